@@ -1,0 +1,97 @@
+"""The only place that says who may do what.
+
+A role is held on a cluster, and the panel's admins hold every role on all of them. With no cluster named, `viewer` is
+any account, `operator` is an operator of some cluster, and `admin` is an admin of the panel.
+"""
+
+from typing import Literal, cast, get_args
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.db.models import QuerySet
+from django.http import Http404
+
+from cluster.models import Cluster, Token
+from cluster.models.people import Membership
+from cluster.results import Problem
+
+Role = Literal["viewer", "operator", "admin"]
+Person = User | AnonymousUser
+
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+class Forbidden(Problem):
+    pass
+
+
+class Hidden(Http404):
+    """To an outsider, a cluster and all that belongs to it do not exist."""
+
+
+def through(token: Token) -> User:
+    """The token's owner, held to its scope in every question below."""
+    vars(token.user)["_token"] = token
+    return token.user
+
+
+def token_of(user: Person) -> Token | None:
+    return getattr(user, "_token", None)
+
+
+def may(user: Person, role: Role, cluster: Cluster | None = None) -> bool:
+    return _holds(user, role, cluster) and _in_scope(token_of(user), role, cluster)
+
+
+def require(user: Person, role: Role, cluster: Cluster | None = None) -> None:
+    if may(user, role, cluster):
+        return
+    if cluster and user.is_active and not may(user, "viewer", cluster):
+        raise Hidden
+    if _holds(user, role, cluster):
+        fix = f"Use one with the {role} role, for {f'{cluster} or ' if cluster else ''}any cluster."
+        raise Forbidden("access.scope", f"This is beyond the scope of the token “{token_of(user)}”.", fix)
+    if cluster:
+        raise Forbidden("access", f"This needs the {role} role on {cluster}.", f"Ask an admin of {cluster}.")
+    needed = "the admin role on the whole panel" if role == "admin" else f"the {role} role"
+    raise Forbidden("access", f"This needs {needed}.", "Ask an admin of this panel.")
+
+
+def role_on(user: Person, cluster: Cluster) -> Role | None:
+    return next((role for role in reversed(ROLES) if may(user, role, cluster)), None)
+
+
+def clusters_of(user: Person, role: Role = "viewer") -> QuerySet[Cluster]:
+    token = token_of(user)
+    if not user.is_active or (token and not covers(token.role, role)):
+        return Cluster.objects.none()
+    found = Cluster.objects.filter(pk=token.cluster_id) if token and token.cluster_id else Cluster.objects.all()
+    if user.is_superuser:
+        return found
+    return found.filter(pk__in=[pk for pk, held in _roles(user).items() if covers(held, role)])
+
+
+def covers(held: str | None, wanted: str) -> bool:
+    return held in ROLES[ROLES.index(cast(Role, wanted)) :]
+
+
+def _holds(user: Person, role: Role, cluster: Cluster | None) -> bool:
+    if not user.is_active or user.is_superuser:
+        return user.is_active
+    if cluster:
+        return covers(_roles(user).get(cluster.pk), role)
+    return role == "viewer" or (role == "operator" and any(covers(held, role) for held in _roles(user).values()))
+
+
+def _in_scope(token: Token | None, role: Role, cluster: Cluster | None) -> bool:
+    """A token for one cluster may read what the whole panel shares, such as recipes, and change none of it."""
+    if token is None:
+        return True
+    here = token.cluster_id is None or (cluster.pk == token.cluster_id if cluster else role == "viewer")
+    return here and covers(token.role, role)
+
+
+def _roles(user: Person) -> dict[int, str]:
+    """Read once for each object, which lasts for one request."""
+    if not hasattr(user, "_roles"):
+        setattr(user, "_roles", dict(Membership.objects.filter(user=user.pk).values_list("cluster", "role")))  # noqa: B010
+    return cast(dict[int, str], getattr(user, "_roles"))  # noqa: B009

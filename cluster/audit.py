@@ -1,0 +1,80 @@
+"""Writes the audit log."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.contrib.auth.models import AnonymousUser, User
+from django.core.serializers.json import DjangoJSONEncoder
+
+from cluster.models import Cluster
+from cluster.models.audit import Entry
+
+MAX_TEXT = 20_000  # characters in one value
+COMMAND_LINE = "command line"  # whoever is on the panel's machine; also the account behind the token there
+
+
+def record(
+    user: User | AnonymousUser | str | None,
+    action: str,
+    target: object = "",
+    cluster: Cluster | None = None,
+    *,
+    before: Any = None,
+    after: Any = None,
+) -> None:
+    """`action` reads like `node.edit`. `before` and `after` are JSON, and never hold a secret."""
+    fields = {
+        "who": user if isinstance(user, str) else user.get_username() if user else "",
+        "action": action,
+        "target": storable(str(target))[:255],
+        "cluster_name": cluster.name if cluster else "",
+        "before": _plain(json.loads(json.dumps(before, cls=DjangoJSONEncoder))),
+        "after": _plain(json.loads(json.dumps(after, cls=DjangoJSONEncoder))),
+    }
+    Entry.objects.create(cluster=cluster, words="\n".join(_leaves(list(fields.values()))).casefold(), **fields)
+
+
+def record_change(
+    user: User | AnonymousUser | None,
+    action: str,
+    target: object,
+    cluster: Cluster | None,
+    old: Mapping[str, Any],
+    new: Mapping[str, Any],
+) -> None:
+    """Only the fields that differ, and nothing if none does."""
+    before, after = difference(old, new)
+    if before or after:
+        record(user, action, target, cluster, before=before or None, after=after or None)
+
+
+def difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    before = {key: value for key, value in old.items() if key not in new or new[key] != value}
+    after = {key: value for key, value in new.items() if key not in old or old[key] != value}
+    return before, after
+
+
+def storable(text: str) -> str:
+    """PostgreSQL refuses NUL, and no database takes half of a surrogate pair."""
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode()
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {storable(key): _plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    if isinstance(value, str):
+        return storable(value[:MAX_TEXT]) + ("…" if len(value) > MAX_TEXT else "")
+    return value
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [part for pair in value.items() for part in pair]
+    if isinstance(value, list):
+        for each in value:
+            yield from _leaves(each)
+    elif value is not None:
+        yield str(value)

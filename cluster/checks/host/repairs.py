@@ -1,0 +1,170 @@
+"""The settings that Patchbay can mend. Each works out its change from a node's facts, and changes nothing itself."""
+
+import difflib
+import re
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from cluster.checks import reach
+from cluster.checks.evidence import Evidence
+from cluster.checks.host import launching, nccl, versions
+from cluster.facts import earlyoom, exports, host
+from cluster.facts.node import NodeFacts
+from cluster.results import Problem
+
+LOGIND_FILE = "/etc/systemd/logind.conf.d/zz-patchbay.conf"
+EARLYOOM_FILE = "/etc/default/earlyoom"
+HEADING = "# Written by Patchbay. Delete this file to undo it.\n"
+
+Files = dict[str, str | None]  # None for a file that does not exist
+
+
+@dataclass(frozen=True)
+class Mend:
+    """One node's change. Whole files stay in memory: only `describe` may be stored, and it has no unchanged line."""
+
+    before: Files = field(default_factory=dict)
+    after: dict[str, str] = field(default_factory=dict)
+    commands: list[list[str]] = field(default_factory=list)  # as root, once the files are written
+
+    def __bool__(self) -> bool:
+        return bool(self.changed or self.commands)
+
+    @property
+    def changed(self) -> list[str]:
+        return [path for path, text in self.after.items() if text != self.before[path]]
+
+    def describe(self) -> dict[str, Any]:
+        live = [f"Run as root: {shlex.join(argv)}" for argv in self.commands]
+        return {"files": [self._diff(path) for path in self.changed], "commands": self.commands, "live": live}
+
+    def _diff(self, path: str) -> dict[str, str]:
+        before = self.before[path]
+        old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, self.after[path]))
+        lines = difflib.unified_diff(old, new, "/dev/null" if before is None else path, path, n=0, lineterm="")
+        return {"path": path, "action": "create" if before is None else "edit", "diff": "\n".join(lines)}
+
+
+def _no_files(node: NodeFacts, evidence: Evidence) -> list[str]:
+    return []
+
+
+@dataclass(frozen=True)
+class Setting:
+    title: str
+    plan: Callable[[NodeFacts, Evidence, Files], Mend]
+    paths: Callable[[NodeFacts, Evidence], list[str]] = _no_files  # the files that `plan` needs
+    afterwards: str = ""
+    needs_reboot: bool = False
+
+
+def refusal(node: NodeFacts, why: str, fix: str = "Mend it by hand.") -> Problem:
+    return Problem("repair.refused", f"On {node.name}, {why}", fix, [node.name])
+
+
+def _remove_ipc(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
+    if not host.removes_ipc(node.raw):
+        return Mend()
+    return Mend(files, {LOGIND_FILE: f"{HEADING}[Login]\nRemoveIPC=no\n"}, [["systemctl", "reload", "systemd-logind"]])
+
+
+def _nccl_settings(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
+    stale, after = nccl.stale_settings(node), {}
+    for path, text in files.items():
+        lines = (text or "").split("\n")
+        for number in sorted({export.line for export in stale if export.path == path}):
+            line = lines[number - 1] if number <= len(lines) else ""
+            names = {export.name for export in stale if (export.path, export.line) == (path, number)}
+            if not re.fullmatch(exports.ASSIGNMENTS, line) or set(re.findall(r"(?<!\S)(\w+)=", line)) != names:
+                raise refusal(node, f"line {number} of {path} holds more than the stale setting.")
+            indent = line[: len(line) - len(line.lstrip())]
+            # In a shell's file the line may be all that an `if` holds, and an empty one is an error.
+            lines[number - 1] = f"{indent}{': ' if exports.is_shell(path) else ''}# {line.lstrip()}"
+        after[path] = "\n".join(lines)
+    return Mend(files, after)
+
+
+def _grub_files(node: NodeFacts, evidence: Evidence) -> dict[str, str]:
+    options = versions.lacking_options(node, evidence.known_bad)
+    return {f"/etc/default/grub.d/zz-patchbay-{re.split('[^A-Za-z0-9_.-]', o)[0]}.cfg": o for o in options}
+
+
+def _kernel_option(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
+    if not (options := _grub_files(node, evidence)):
+        return Mend()
+    if not host.has_tool(node.raw, "update-grub"):
+        fix = f"Add {' '.join(options.values())} to the kernel's options in its boot loader."
+        raise refusal(node, "update-grub is not installed, so it does not seem to boot by GRUB.", fix)
+    line = 'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT {}"\n'
+    return Mend(files, {path: HEADING + line.format(option) for path, option in options.items()}, [["update-grub"]])
+
+
+def _earlyoom(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
+    if not launching.eager_earlyoom(node):
+        return Mend()
+    text = files[EARLYOOM_FILE] or ""
+    *_, found = None, *re.finditer(r"""^EARLYOOM_ARGS=("?)([^"\\\n]*)\1[ \t]*$""", text, re.MULTILINE)
+    if not found or earlyoom.LIMIT.findall(found[2]) != earlyoom.LIMIT.findall(host.printed(node.raw, "earlyoom")):
+        raise refusal(node, f"earlyoom does not take its limit from a plain EARLYOOM_ARGS line in {EARLYOOM_FILE}.")
+    options = f"-m {launching.GOOD_EARLYOOM_PERCENT} {earlyoom.LIMIT.sub('', found[2]).strip()}"
+    after = f'{text[: found.start()]}EARLYOOM_ARGS="{options.strip()}"{text[found.end() :]}'
+    return Mend(files, {EARLYOOM_FILE: after}, [["systemctl", "restart", "earlyoom"]])
+
+
+def _cache_owner(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
+    raw = node.raw
+    if not host.printed(raw, "root's files"):
+        return Mend()
+    folders = list(dict.fromkeys(raw.links[path] for path in host.caches(raw)))
+    if wide := [folder for folder in folders if folder.count("/") < 2]:
+        raise refusal(node, f"a cache is a link to {wide[0]}, which may hold more than the cache.")
+    return Mend(commands=[["chown", "-R", "-h", "--from=0", f"{raw.login['uid']}:{raw.login['gid']}", *folders]])
+
+
+def _docker_group(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
+    lacking = launching.lacks_docker_group(node)
+    return Mend(commands=[["usermod", "-aG", "docker", node.raw.login["user"]]] if lacking else [])
+
+
+def _stale_route(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
+    commands = []
+    for name, route in reach.astray(evidence):
+        if name != node.name or not route or route.is_default:
+            continue
+        is_uplink = node.management and route.device == node.management.name and not route.via
+        if is_uplink or (node.panel_address and node.panel_address in route.to):
+            fix = "Apply a fresh network plan, which keeps clear of that subnet."
+            raise refusal(node, f"the route to {route.to} serves the management network.", fix)
+        given = {"via": route.via, "dev": route.device, "metric": route.metric}
+        commands.append(["ip", "route", "del", str(route.to), *(str(w) for p in given.items() if p[1] for w in p)])
+    return Mend(commands=commands)
+
+
+SETTINGS = {
+    "remove-ipc": Setting("Turn off RemoveIPC", _remove_ipc, lambda node, evidence: [LOGIND_FILE]),
+    "nccl-settings": Setting(
+        "Take out stale NCCL settings",
+        _nccl_settings,
+        lambda node, evidence: sorted({export.path for export in nccl.stale_settings(node)}),
+        "Shells and programs that are already running keep the old values.",
+    ),
+    "kernel-option": Setting(
+        "Add the kernel option",
+        _kernel_option,
+        lambda node, evidence: list(_grub_files(node, evidence)),
+        "It takes effect at the next reboot.",
+        needs_reboot=True,
+    ),
+    "earlyoom": Setting("Lower earlyoom's limit", _earlyoom, lambda node, evidence: [EARLYOOM_FILE]),
+    "cache-owner": Setting("Give the caches back to the login user", _cache_owner),
+    "docker-group": Setting(
+        "Add the login user to the docker group",
+        _docker_group,
+        afterwards="It holds from the next login. Members of that group can act as root without a password.",
+    ),
+    "stale-route": Setting(
+        "Delete the stale route", _stale_route, afterwards="Whatever set it up may do so again after a reboot."
+    ),
+}

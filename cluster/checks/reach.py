@@ -1,0 +1,153 @@
+"""Does traffic take the fabric, and arrive?"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cluster.checks.check import TRAFFIC, check, finding, needs_apply, nodes_of
+from cluster.checks.evidence import Evidence
+from cluster.checks.sources import GUIDE, OWN, OWNERS, github
+from cluster.fabric.blame import culprits
+from cluster.fabric.probes import Path
+from cluster.fabric.wiring import End
+from cluster.facts import firewall
+from cluster.facts.ip import Route, route_to
+from cluster.facts.nic import GID_SLOTS
+from cluster.facts.raw import NOT_INSTALLED
+from cluster.results import Result
+from cluster.text import listed
+
+BLOCKED_ISL = (
+    "If only traffic between two switches is hit, RSTP has likely blocked the link that joins them: "
+    "raise the path cost of one switch's LAN uplink."
+)
+
+
+def has_paths(evidence: Evidence) -> bool:
+    return bool(evidence.probes.paths)
+
+
+@check(
+    "route.default",
+    "No default route leads into the fabric.",
+    "Downloads, updates and DNS go to a peer that does not forward them.",
+    rule="Fails when the preferred default route leads to a peer; warns if it is a spare. A sole one is information.",
+    source=GUIDE,
+)
+def default_route(evidence: Evidence) -> Iterator[Result]:
+    for end, linked in evidence.ports():
+        defaults = [route for route in evidence.facts[end.node].routes if route.is_default and route.table == "main"]
+        for route in defaults:
+            peer = next((name for name, node in evidence.facts.items() if node.holder_of(route.via)), None)
+            if peer and any(route.device == function.name for function in linked.values()):
+                summary = (
+                    f"{end.node}'s default route leads over the fabric, by {route.device} to {peer} ({route.via})."
+                )
+                if len(defaults) == 1:  # the owner may mean that peer to be its gateway
+                    yield finding("info", [end], summary)
+                else:
+                    yield needs_apply(
+                        "fail" if route.metric == min(r.metric for r in defaults) else "warn", [end], summary
+                    )
+
+
+def astray(evidence: Evidence) -> dict[tuple[str, Route | None], list[Path]]:
+    """By node and the route that takes them: the paths that do not leave by their own port."""
+    found: dict[tuple[str, Route | None], list[Path]] = defaultdict(list)
+    for path in evidence.probes.paths:
+        route = route_to(evidence.facts[path.near.node].routes, path.target)
+        if not (route and route.device in (function.name for function in evidence.linked(path.near.end).values())):
+            found[path.near.node, route].append(path)
+    return found
+
+
+@check(
+    "route.peers",
+    "Every peer is routed over its own cable.",
+    "The longest prefix wins, even on an interface that has no link.",
+    (*TRAFFIC, "route.transit"),
+    has_paths,
+    rule="Fails when the best route to a peer's address does not leave by the port that is cabled to it.",
+    source=GUIDE,
+)
+def peer_routes(evidence: Evidence) -> Iterator[Result]:
+    for (node, route), paths in astray(evidence).items():
+        ends = [path.near.end for path in paths]
+        peers = listed(f"{path.far.node} ({path.target})" for path in paths)
+        if route and not route.is_default:
+            summary = (
+                f"A stale route on {node}, {route.to} on {route.device or 'nothing'}, takes the traffic for {peers}."
+            )
+            device = f" dev {route.device}" if route.device else ""
+            fix = f"On {node}, run `sudo ip route del {route.to}{device}`, and remove what sets it up."
+            yield finding("fail", ends, summary, fix, "stale-route")
+        else:
+            yield needs_apply("fail", ends, f"{node} has no route over the fabric to {peers}.")
+
+
+@check(
+    "gid.present",
+    "Every address has its RoCE v2 GID.",
+    "RDMA connects by GID. The index may differ between nodes; Patchbay never pins it.",
+    ("bandwidth", "latency"),
+    rule=f"Fails for an address of a cabled half that is in none of its device's first {GID_SLOTS} slots as RoCE v2.",
+    source=f"{github('MiaAI-Lab/Qwen3.8-Flash-Next-Dual-DGX-Sparks', 30)}; {OWNERS}",
+)
+def gids(evidence: Evidence) -> Iterator[Result]:
+    for end, linked in evidence.ports():
+        unlisted = [(f, a.ip) for f in linked.values() for a in f.interface.routable if a.ip not in f.gids]
+        if lacking := [f"{address} on {f.rdma}" for f, address in unlisted if f.gids_read]:
+            summary = f"{end} has no RoCE v2 GID for {listed(lacking)}."
+            yield finding("fail", [end], summary, f"Reboot {end.node} with its cables in.", "reboot")
+        elif unlisted:
+            devices = listed(dict.fromkeys(f.rdma for f, _ in unlisted))
+            yield finding("unknown", [end], f"The GID table of {devices}, on {end}, could not be read.")
+
+
+def _unanswered(evidence: Evidence, full_size: bool) -> Iterator[tuple[tuple[End, ...], list[Path]]]:
+    """The ports or cables that account for the pings that failed, each with those pings."""
+    paths = evidence.probes.paths
+    if full_size:  # where nothing arrives, size is not the trouble
+        paths = [path for path in paths if not path.is_silent(evidence.facts)]
+    failed = [path for path in paths if path.is_silent(evidence.facts, full_size)]
+    for ends in culprits(evidence.wiring, {p.ends for p in paths}, {p.ends for p in failed}, whole_nodes=False):
+        yield ends, [path for path in failed if path.ends & set(ends)]
+
+
+@check(
+    "ping.plain",
+    "Every half answers a ping from each of its peers.",
+    "Nothing else can work across this link.",
+    (*TRAFFIC, "route.transit"),
+    has_paths,
+    rule="Where a full-size ping is lost, fails when five small ones in a second all go unanswered too.",
+    source=OWN,
+)
+def plain(evidence: Evidence) -> Iterator[Result]:
+    for name, node in evidence.facts.items():
+        if any(key.startswith("ping ") and out.code == NOT_INSTALLED for key, out in node.raw.commands.items()):
+            fix = f"On {name}, run: sudo apt install iputils-ping"
+            yield finding("unknown", [name], f"ping is not installed on {name}.", fix)
+    for ends, (path, *more) in _unanswered(evidence, full_size=False):
+        summary = f"{path.near} gets no answer from {path.far} ({path.target})"
+        filtering = [name for name in nodes_of(ends) if firewall.inbound_filter(evidence.facts[name].raw)]
+        fix = f"Look for a firewall on {listed(filtering or nodes_of(ends))}, and allow the fabric's subnets in it."
+        yield finding("fail", ends, summary + (f", and {len(more)} more pings fail." if more else "."), fix)
+
+
+@check(
+    "ping.jumbo",
+    "Full-size frames cross every link.",
+    "Small packets pass and connections open, and then RDMA moves nothing.",
+    ("bandwidth", "latency"),
+    lambda evidence: any(path.is_answered(evidence.facts) for path in evidence.probes.paths),
+    rule="Fails when a ping of the link's MTU, which may not be fragmented, goes unanswered.",
+    source=GUIDE,
+)
+def jumbo(evidence: Evidence) -> Iterator[Result]:
+    for ends, (path, *_) in _unanswered(evidence, full_size=True):
+        summary = f"The path at {listed(ends)} drops jumbo frames, although its ends have MTU {path.mtu}."
+        fix = "Something between the ends has a smaller MTU. Reseat or replace the cable, or plan MTU 1500."
+        if any(map(evidence.on_switch, ends)):
+            fix = "Raise the MTU of the switch port (on a MikroTik, l2mtu=9216 mtu=9000)."
+            fix += f" {BLOCKED_ISL}" if ends[2:] else ""
+        yield finding("fail", ends, summary, fix)

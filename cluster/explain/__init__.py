@@ -1,0 +1,111 @@
+"""Says what pasted tool output or a log means. A new kind is one reader in `kinds`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+from cluster.explain.kind import Kind, Values, said
+from cluster.explain.kinds import KINDS
+from cluster.explain.paste import Section, sections
+from cluster.results import WORST_FIRST, Problem, Result, Verdict, causes_first, verdict_of
+from cluster.text import decode
+
+MAX_CHARACTERS = 1_000_000
+MAX_BYTES = 2 * MAX_CHARACTERS + 2  # as UTF-16
+MAX_LINES = 20_000
+MAX_OUTPUTS = 200
+MAX_RESULTS = 40  # of one output
+MAX_SUMMARY = 700
+
+_LESS = "Give it the part that matters, such as the last 2,000 lines of a log."
+
+
+class Part(NamedTuple):
+    kind: Kind
+    host: str
+    values: Values
+    results: list[Result]
+
+    def to_json(self) -> dict[str, Any]:
+        verdict = verdict_of(self.results)
+        return {"kind": self.kind.name, "host": self.host or None, "verdict": verdict, "values": self.values}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    parts: list[Part]  # the gravest first
+    unread: list[Result]
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.results) if self.parts else "error"
+
+    @property
+    def results(self) -> list[Result]:
+        several_hosts = len({part.host for part in self.parts}) > 1
+        found = (
+            replace(result, summary=f"{part.host}: {result.summary}") if several_hosts and part.host else result
+            for part in self.parts
+            for result in part.results
+        )
+        return causes_first(dict.fromkeys([*found, *self.unread]))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "results": [result.to_json() for result in self.results],
+            "kind": self.parts[0].kind.name if self.parts else "unknown",
+            "values": self.parts[0].values if self.parts else {},
+            "parts": [part.to_json() for part in self.parts],
+        }
+
+
+def explain(paste: str | bytes) -> Explanation:
+    """Never raises for what it is given: text that it cannot read has the verdict `error`."""
+    try:
+        return _explain(paste)
+    except Problem as problem:
+        return Explanation([], [problem.result])
+
+
+def _explain(paste: str | bytes) -> Explanation:
+    text = decode(paste) if isinstance(paste, bytes) and len(paste) <= MAX_BYTES else paste
+    if isinstance(text, bytes) or len(text) > MAX_CHARACTERS:
+        raise Problem("explain.size", f"The text is longer than {MAX_CHARACTERS:,} characters.", _LESS)
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise Problem("explain.size", f"The text is longer than {MAX_LINES:,} lines.", _LESS)
+    if not text.strip():
+        raise Problem("explain.empty", "There is no text to explain.", "Give it a tool's output or a log.")
+    parts: list[Part] = []
+    unread = []
+    for count, section in enumerate(sections(text), 1):
+        found = list(islice(_parts(section), MAX_OUTPUTS + 1))
+        parts += found
+        if max(count, len(parts)) > MAX_OUTPUTS:
+            raise Problem("explain.size", f"The text holds more than {MAX_OUTPUTS} outputs.", _LESS)
+        if section.command and section.text and not found:
+            summary = f"The output of `{section.command.removeprefix('sudo ').split(' ')[0]}` is not recognised."
+            unread.append(said("info", "explain.unrecognised", f"{summary} The verdict leaves it out."))
+    if not parts:
+        fix = "Paste more of it, or the output of a tool such as ibdev2netdev, ethtool, ib_write_bw or dmesg."
+        raise Problem("explain.unrecognised", "This text is not recognised as a tool's output or a log.", fix)
+    return Explanation(sorted(parts, key=_gravity), unread)
+
+
+def _parts(section: Section) -> Iterator[Part]:
+    for kind in KINDS:
+        for values, results in kind.readings(section):
+            shown = causes_first(dict.fromkeys(results))[:MAX_RESULTS]
+            yield Part(kind, section.host, values, [_on(section.host, result) for result in shown])
+
+
+def _on(host: str, result: Result) -> Result:
+    cause = result.caused_by and result.caused_by + host  # a key ends with its nodes
+    return replace(result, nodes=(host,) if host else (), summary=result.summary[:MAX_SUMMARY], caused_by=cause)
+
+
+def _gravity(part: Part) -> list[int]:
+    counts = Counter(result.status for result in part.results if result.is_problem)
+    return [not counts[status] for status in WORST_FIRST]

@@ -1,0 +1,116 @@
+"""The kernel's log, and the PCI bus."""
+
+import re
+from collections.abc import Iterator
+
+from cluster.checks.host.resources import OUT_OF_MEMORY
+from cluster.explain import ports
+from cluster.explain.kind import NUMBER, Reading, every, first, kind, said
+from cluster.explain.kinds.perftest import REBOOT
+from cluster.explain.paste import Section
+from cluster.facts.kernel_log import Entry, fatal_errors, late_plugs, parse_kernel_log
+from cluster.facts.sysfs import FULL_PCIE, Pcie
+from cluster.results import Result
+from cluster.text import counted
+
+_LOG = rf"(?:mlx5_core|pcieport) \w{{4}}:|cx7-pcie-hotplug|NVRM: |available PCIe bandwidth|{OUT_OF_MEMORY.pattern}"
+_NIC_LINK = (
+    rf"mlx5_core (\S+): ({NUMBER}) Gb/s available PCIe bandwidth[ ,(]+(?:limited by )?({NUMBER}) GT/s PCIe x(\d+)"
+)
+_ADDRESS = r"(?:[0-9a-f]{4}:)?[0-9a-f]{2}:[0-9a-f]{2}\.\d"
+_STATUS = rf"LnkSta: Speed ({NUMBER})GT/s[^,]{{0,20}}, Width x(\d+)"
+
+
+def _judge_pcie(address: str, link: Pcie) -> Result:
+    place = f" at {address}" if address else ""
+    shown = f"The ConnectX-7's PCIe link{place} runs at {link.gigatransfers:g} GT/s x{link.width}"
+    if link.width >= FULL_PCIE.width and link.gigatransfers >= FULL_PCIE.gigatransfers:
+        return said("pass", "nic.pcie", f"{shown}, as it should.")
+    summary = (
+        f"{shown} instead of {FULL_PCIE.gigatransfers:g} GT/s x{FULL_PCIE.width}, so that half of each port is slow."
+    )
+    return said("fail", "nic.pcie", summary, "Unplug the mains for a minute. If it stays, it is a case for the vendor.")
+
+
+@kind("dmesg", "kernel log", _LOG, once=(r"Linux version \d",))
+def kernel_log(section: Section) -> Reading:
+    text = section.text
+    entries, links = parse_kernel_log(text), every(_NIC_LINK, text)
+    plugs = [entry.kind for entry in entries if entry.kind in ("removal", "plugin", "module")]
+    values = {
+        "hot_plugged": bool(late_plugs(entries)),
+        "nic_removed": plugs[-1:] == ["removal"],
+        "out_of_memory": bool(OUT_OF_MEMORY.search(text)),
+        "fatal_pcie_errors": len(fatal_errors(entries)),
+        "firmware": first(r"mlx5_core \S+ firmware version: ([\d.]+)", text),
+        "pcie_gbps": min((float(gbps) for _, gbps, _, _ in links), default=None),
+    }
+    results = [_judge_pcie(at.rpartition(".")[0], Pcie(int(width), float(speed))) for at, _, speed, width in links]
+    if values["nic_removed"]:
+        summary = (
+            "The ConnectX-7 was switched off to save power, since no cable was in. It looks missing, but is not broken."
+        )
+        results.append(said("warn", "nic.present", summary, "Plug the cable in, then reboot."))
+    elif values["hot_plugged"]:
+        summary = "A cable was plugged in while the unit ran. That often throttles the link to 13 Gb/s until a reboot."
+        results.append(said("warn", "link.hotplug", summary, REBOOT))
+    if values["out_of_memory"]:
+        summary = "The unit ran out of memory, which the GPU shares with the host. That can freeze or reset it."
+        results.append(
+            said("fail", "memory.exhausted", summary, "Leave more headroom: lower the model's memory share.")
+        )
+    if values["fatal_pcie_errors"]:
+        fix = "Power it off and on, and improve its cooling. If that recurs, ask the vendor."
+        results.append(
+            said("fail", "nic.errors", "The ConnectX-7 had a fatal PCIe error, which can lock the unit up.", fix)
+        )
+    if xid := first(r"NVRM: Xid \(\S+ (\d+)", text):
+        results.append(
+            said("warn", "gpu.xid", f"The GPU reported error Xid {xid}.", "Look it up in NVIDIA's Xid list.")
+        )
+    if not any(result.is_problem for result in results):
+        results.append(said("pass", "kernel.log", "These kernel lines show no known fault."))
+    return Reading(values, [*results, *_harmless(entries, text)])
+
+
+def _harmless(entries: list[Entry], text: str) -> Iterator[Result]:
+    kinds = {entry.kind for entry in entries}
+    if "power" in kinds:
+        yield said("info", "kernel.power", "The line about insufficient power (27W) is normal: healthy units print it.")
+    if "correctable" in kinds:
+        yield said("info", "kernel.correctable", "Correctable PCIe errors (RxErr) are harmless when a cable is out.")
+    if first(r"(pci 000f:\S+ \S+ Gb/s available)", text):
+        yield said("info", "kernel.gpu_link", "The slow PCIe link at 000f is the GPU's. It is normal, and not the NIC.")
+
+
+@kind(
+    "lspci",
+    "lspci",
+    rf"^{_ADDRESS} (?:[A-Z\d][\w -]{{1,40}}(?: \[\w{{4}}\])?:)|{_STATUS}",
+    once=(rf"^({_ADDRESS}) \w+ contr",),
+)
+def lspci(section: Section) -> Reading:
+    functions: list[str] = []
+    links: dict[str, Pcie] = {}
+    address, is_nic = first(rf"({_ADDRESS})", section.command) or "", None
+    for line in section.text.split("\n"):
+        if head := re.match(rf"({_ADDRESS})(?: (.*))?", line):
+            address, described = head[1], head[2] and not head[2].startswith("Lnk")
+            is_nic = bool(re.search("Mellanox|ConnectX|15b3", line)) if described else None
+            functions += [address] if is_nic else []
+        if status := re.search(_STATUS, line):
+            # With no description, the NIC is known by its place, or by what its link is capable of.
+            by_place = bool(re.match(r"000[02]:01:", address)) or (not address and float(status[1]) > 2.5)
+            if is_nic or (is_nic is None and by_place):
+                links[address or f"#{len(links) + 1}"] = Pcie(int(status[2]), float(status[1]))
+    results = [_judge_pcie(at.rpartition(".")[0], link) for at, link in links.items()]
+    if functions:
+        summary = f"The ConnectX-7 is there, as {counted(len(functions), 'function')}."
+        results.append(said("pass", "nic.present", f"{summary} Each of its two ports shows once on each PCIe link."))
+    elif not links and "Ethernet controller" in section.text:
+        summary = "No ConnectX-7 is listed. Without a cable, a GB10 switches it off soon after boot."
+        results.append(said("warn", "nic.present", summary, ports.CABLE_IT))
+    elif not links:
+        results.append(said("info", "nic.present", "This does not show the ConnectX-7. The GPU at Gen1 x1 is normal."))
+    rows = [{"address": at, "width": link.width, "gigatransfers": link.gigatransfers} for at, link in links.items()]
+    return Reading({"nic_functions": functions, "links": rows}, results)

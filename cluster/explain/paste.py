@@ -1,0 +1,66 @@
+"""Takes off what a terminal, a forum or a mail put around a tool's output, and cuts it at the prompts."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from cluster.serving import secrets
+from cluster.text import CONTROLS, tidy
+
+MAX_LINE = 1000  # no tool says anything that matters further right, and patterns stay quick
+
+_ESCAPES = re.compile(
+    r"(?:\x1b|\^\[)\[[0-?]{0,40}[ -/]?[@-~]|\x1b\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
+)
+_ENDLESS_NUMBER = re.compile(r"(\d{40})\d+")
+_QUOTING = re.compile(r"(?: {0,3}> ?)+")
+_FENCE = re.compile(r"(?:```|~~~)[`~]*[\w-]*$|\[/?(?:code|quote)\b[^\]]*\]$|</?(?:pre|code)>$")
+_PROMPT = re.compile(
+    r"(?:\([\w.-]{1,40}\) ){0,2}"
+    r"(?:\[?[\w.-]{1,64}@(?P<host>[\w.-]{1,70})(?:[: ][^$#%>]{0,200}|\] ?)?[$#%>]|PS [^>]{1,200}>|[$\u276f\u279c])"
+    r"(?: (?P<command>.*))?$"
+)
+
+
+@dataclass(frozen=True)
+class Section:
+    """What one command printed, as far as the paste tells."""
+
+    raw: str  # indented as it came, with lines of any length
+    command: str = ""
+    host: str = ""
+
+    @cached_property
+    def text(self) -> str:
+        """No blank lines, no indent, and one space between words."""
+        lines = (" ".join(line.split())[:MAX_LINE].strip("`") for line in self.raw.split("\n"))
+        return "\n".join(_without_secrets(line) for line in lines if line)
+
+    @cached_property
+    def with_command(self) -> str:
+        return f"{self.text}\n$ {self.command}"
+
+
+def _without_secrets(line: str) -> str:
+    return secrets.masked(line, secrets.found_in(line)) if "hf_" in line or "@" in line else line
+
+
+def sections(paste: str) -> Iterator[Section]:
+    text = CONTROLS.sub("", _ESCAPES.sub("", tidy(paste)))
+    lines: list[str] = []
+    command = host = ""
+    for line in _ENDLESS_NUMBER.sub(r"\1", text).split("\n"):
+        if quoting := _QUOTING.match(line):
+            line = line[quoting.end() :]
+        start = line.strip()[:MAX_LINE]
+        prompt = _PROMPT.match(start)
+        if prompt or _FENCE.match(start):
+            if command or any(lines):
+                yield Section("\n".join(lines), command, host)
+            lines = []
+            command, host = (prompt["command"] or "", prompt["host"] or "") if prompt else ("", "")
+        else:
+            lines.append(line.rstrip())
+    if command or any(lines):
+        yield Section("\n".join(lines), command, host)

@@ -1,0 +1,1 @@
+"""Pure: wiring, address plans and network changes."""

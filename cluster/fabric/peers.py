@@ -1,0 +1,32 @@
+"""What each node's ~/.ssh needs for it to reach the other members."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+KEY_PATH = "~/.ssh/id_patchbay"
+DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")  # ssh drops these once any key is named
+
+
+class Peer(NamedTuple):
+    name: str
+    user: str
+    port: int
+    addresses: tuple[str, ...]
+    host_key: str
+    public_key: str  # empty while it has none
+
+
+def ssh_files(others: Sequence[Peer]) -> dict[str, list[str]]:
+    """The lines for each file. Name resolution is left alone, so `ssh NAME` still works with the fabric down."""
+    config, known = [], []
+    for peer in others:
+        names = (peer.name, f"{peer.name}.local", *peer.addresses)
+        config += [f"Host {' '.join(names)}", f'  User "{peer.user}"', f"  Port {peer.port}"]
+        config += [f"  IdentityFile {path}" for path in (KEY_PATH, *DEFAULT_KEYS)]
+        patterns = (name.lower() if peer.port == 22 else f"[{name.lower()}]:{peer.port}" for name in names)
+        known.append(f"{','.join(patterns)} {peer.host_key}")
+    return {
+        "authorized_keys": [f"{peer.public_key} patchbay-{peer.name}" for peer in others if peer.public_key],
+        "known_hosts": known,
+        "config": [*config, "Host *"] if config else [],  # so that lines added below it belong to no peer
+    }

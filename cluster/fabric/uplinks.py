@@ -1,0 +1,66 @@
+"""What a network change must leave alone, and the ranges that it must keep out of."""
+
+from collections.abc import Collection, Iterator
+
+from cluster.fabric import netplan
+from cluster.fabric.addressing import Claim
+from cluster.fabric.plan import Plan
+from cluster.fabric.wiring import End, Half, Wiring
+from cluster.facts.ip import route_to
+from cluster.facts.node import Facts, NodeFacts
+
+SHORTEST_CLAIM = 8  # VPNs stand in for a default route with 0.0.0.0/1 and the like
+
+
+def protected(node: NodeFacts, facts: Facts) -> dict[str, str]:
+    """The fabric interfaces that also serve as an uplink, and how."""
+    reasons = {}
+    defaults = {route.device for route in node.routes if route.is_default and route.table == "main"}
+    for device in defaults:
+        # One that points at a member leads nowhere, unless it is the only way out.
+        gateways = [route.via for route in node.routes if route.is_default and route.device == device]
+        if len(defaults) == 1 or not any(other.holder_of(via) for via in gateways for other in facts.values()):
+            reasons[device] = "it carries the node's default route"
+    way_back = route_to(node.routes, node.panel_address) if node.panel_address else None
+    # The panel may run on this node, and reach the others from one of its addresses.
+    holders = [node.holder_of(node.ssh_address), *(node.holder_of(other.panel_address) for other in facts.values())]
+    paths = [holder.name for holder in holders if holder]
+    paths += node.ipv6_holders(end for other in facts.values() for end in other.ssh_ends)
+    if way_back and not node.holder_of(node.panel_address):
+        paths.append(way_back.device)
+    reasons |= dict.fromkeys(paths, "the panel's SSH runs over it")
+    return {name: reason for name, reason in reasons.items() if name in node.fabric_names}
+
+
+def owned(node: NodeFacts, former: Plan | None = None) -> set[str]:
+    """The interfaces that Patchbay's own file configures now, or that still have what the former plan gave them."""
+    planned = former.addresses if former else {}
+    return {
+        f.name
+        for f in node.functions.values()
+        if any(stanza.path == netplan.PATH for stanza in node.stanzas_for(f.interface))
+        or planned.get(Half(node.name, f.port, f.side)) in {*f.interface.routable, *node.saved(f.interface).addresses}
+    }
+
+
+def claims(wiring: Wiring, facts: Facts, former: Plan | None = None) -> list[Claim]:
+    found: list[Claim] = []
+    for name, node in facts.items():
+        cabled = {function.name for function in node.functions.values() if End(name, function.port) in wiring.ends}
+        found += _claims(node, cabled | (owned(node, former) - protected(node, facts).keys()))
+    return [claim for claim in found if claim.network.prefixlen >= SHORTEST_CLAIM]
+
+
+def _claims(node: NodeFacts, fabric: Collection[str]) -> Iterator[Claim]:
+    for name, interface in node.interfaces.items():
+        if name not in fabric:
+            for address in interface.addresses:
+                yield Claim(address.network, node.name, f"the subnet of {name}")
+    for route in node.routes:
+        if route.device not in fabric:
+            yield Claim(route.to, node.name, f"a route over {route.device or 'nothing'}", is_route=True)
+    # A stanza whose device is absent or down today, such as a dock, still wants its subnet.
+    ours = {stanza for name in fabric for stanza in node.stanzas_for(node.interfaces[name])}
+    for stanza in node.config.stanzas if node.config else ():
+        if stanza not in ours:
+            yield from (Claim(address.network, node.name, f"set in {stanza.path}") for address in stanza.addresses)

@@ -1,0 +1,1 @@
+"""Pure: raw tool output to typed records, one module a tool."""

@@ -1,0 +1,45 @@
+"""What `apt-get --simulate` says that it would do."""
+
+import re
+from dataclasses import dataclass
+
+# Inst NAME [OLD] (NEW ORIGIN [ARCH]), Conf NAME (NEW ...) and Remv NAME [OLD]
+_ACTION = re.compile(r"^(Inst|Conf|Remv|Purg) (\S+)(?: \[([^\]\s]*)\])?(?: \((\S+))?", re.MULTILINE)
+_KERNEL_IMAGE = re.compile(r"linux-image-(?:unsigned-)?(\d+\.\d+[^:]*)")
+
+
+@dataclass(frozen=True)
+class Change:
+    name: str
+    old: str  # empty for something new
+    new: str  # empty for a removal
+
+    def __str__(self) -> str:
+        if self.old and self.new:
+            return f"{self.name} {self.old} to {self.new}"
+        return f"{self.name} {self.new} (new)" if self.new else f"{self.name} {self.old} (removed)"
+
+
+def parse_changes(text: str) -> list[Change]:
+    """A package that is removed only to be installed again counts once."""
+    changes = {name: Change(name, old, new) for action, name, old, new in _ACTION.findall(text) if action != "Conf"}
+    return list(changes.values())
+
+
+def parse_unfinished(text: str) -> list[str]:
+    """Packages that an interrupted dpkg unpacked and did not configure."""
+    changed = {change.name for change in parse_changes(text)}
+    return [name for action, name, *_ in _ACTION.findall(text) if action == "Conf" and name not in changed]
+
+
+def kernel_in(package: str) -> str:
+    """The release, as `uname -r` gives it, of the kernel that this package holds; else empty."""
+    match = _KERNEL_IMAGE.match(package)
+    return match[1] if match else ""
+
+
+def complaint(text: str) -> str:
+    """The first error, since apt ends with a summary that names no cause."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    errors = (line for line in lines if line.startswith(("E: ", "dpkg: error")))
+    return next(errors, lines[-1] if lines else "").removeprefix("E: ")[:300]

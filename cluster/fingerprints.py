@@ -1,0 +1,10 @@
+"""Host keys as people compare them."""
+
+import base64
+import hashlib
+
+
+def fingerprint(public_key: str) -> str:
+    """Of a key written "TYPE BASE64", as OpenSSH prints it."""
+    digest = hashlib.sha256(base64.b64decode(public_key.split()[1])).digest()
+    return "SHA256:" + base64.b64encode(digest).decode().rstrip("=")

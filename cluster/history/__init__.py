@@ -1,0 +1,1 @@
+"""What a cluster was like, and what has changed since."""

@@ -1,0 +1,30 @@
+"""The data folder. The command line imports this before anything heavy."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+TOKEN_FILE = "token"
+
+
+def folder() -> Path:
+    if chosen := os.environ.get("PATCHBAY_HOME"):
+        return Path(chosen).expanduser().absolute()
+    from platformdirs import user_data_path
+
+    return user_data_path("patchbay")
+
+
+def secret_file(name: str, generate: Callable[[], str]) -> str:
+    """Reads a file that only the owner may read, making it first if need be. Racing processes get the same one."""
+    path = folder() / name
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(generate())
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text()

@@ -1,0 +1,140 @@
+"""What a cluster was like when it last worked, and how it is watched."""
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from cluster.history.snapshot import Snapshot
+from cluster.history.staleness import Reason
+from cluster.history.timetable import Timetable
+from cluster.models.inventory import Cluster, Node
+from cluster.models.jobs import Job, Worker
+
+# The jobs that the watcher or a schedule started. Without `has_key`, excluding these would drop rows that lack it.
+UNATTENDED = models.Q(kind="validate", started_by=None, params__has_key="unattended", params__unattended=True)
+
+
+class Record(models.Model):
+    """What one validation found the cluster to be like."""
+
+    job = models.OneToOneField(Job, models.CASCADE, related_name="record")
+    snapshot = models.JSONField()
+    speeds = models.JSONField(null=True, blank=True, help_text="The snapshot's, apart, so that a chart reads little.")
+
+    def __str__(self) -> str:
+        return f"record of job {self.job_id}"
+
+    def as_snapshot(self) -> Snapshot:
+        return Snapshot.from_json(self.snapshot)
+
+
+class Grounds(models.Model):
+    """All that one validation judged, less its secrets: the cables, the plan and the last run may since have gone."""
+
+    job = models.OneToOneField(Job, models.CASCADE, related_name="grounds")
+    packed = models.BinaryField(help_text="A bundle, gzipped, with its real names.")
+
+    def __str__(self) -> str:
+        return f"grounds of job {self.job_id}"
+
+
+class Baseline(models.Model):
+    """A copy, so that it outlives its job."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="baseline")
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="+")
+    at = models.DateTimeField()
+    snapshot = models.JSONField()
+    chosen_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"baseline of {self.cluster}"
+
+    def as_snapshot(self) -> Snapshot:
+        return Snapshot.from_json(self.snapshot)
+
+
+class Watching(models.Model):
+    """All that the watcher knows of a cluster, so that it can go on after a restart or in another worker."""
+
+    cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="watching")
+    enabled = models.BooleanField(default=True)
+    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, blank=True, help_text="The one that watches it.")
+    signs = models.JSONField(default=dict, help_text="Each node's, as last known.")
+    signs_at = models.DateTimeField(default=timezone.now, help_text="When a validation last replaced them.")
+    reasons = models.JSONField(default=list, help_text="Why the verdict is stale.")
+    stale_at = models.DateTimeField(null=True, blank=True, help_text="When the latest of those reasons arose.")
+    told = models.JSONField(default=list, help_text="The causes that have been announced and are not over.")
+    told_at = models.DateTimeField(null=True, blank=True, help_text="The end of the last validation considered.")
+
+    def __str__(self) -> str:
+        return f"watching {self.cluster}"
+
+    def as_reasons(self) -> list[Reason]:
+        return [Reason(*reason) for reason in self.reasons]
+
+
+class Vitals(models.Model):
+    """The watcher's last look at a node."""
+
+    node = models.OneToOneField(Node, models.CASCADE, related_name="vitals")
+    at = models.DateTimeField()
+    trouble = models.TextField(blank=True, help_text="Why it could not be read.")
+    values = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return f"vitals of {self.node}"
+
+
+class Schedule(models.Model):
+    cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="schedules")
+    full = models.BooleanField(default=False)
+    every = models.CharField(max_length=8)
+    at = models.TimeField()
+    weekday = models.PositiveSmallIntegerField(default=0)
+    zone = models.CharField(max_length=64)
+    due_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"{'Full' if self.full else 'Quick'} validation {self.timetable}"
+
+    @property
+    def timetable(self) -> Timetable:
+        return Timetable(self.every, self.at, self.weekday, self.zone)
+
+
+class Destination(models.Model):
+    """Where changes of state go. Its URL holds a credential, so it is never shown again."""
+
+    name = models.CharField(max_length=60, unique=True)
+    service = models.CharField(max_length=60)
+    sealed_url = models.TextField()
+    delivered_at = models.DateTimeField(null=True, blank=True)
+    error = models.CharField(max_length=200, blank=True, help_text="Why the last attempt failed.")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Delivery(models.Model):
+    """A message that has yet to arrive."""
+
+    destination = models.ForeignKey(Destination, models.CASCADE, related_name="waiting")
+    tone = models.CharField(max_length=8)
+    title = models.CharField(max_length=200)
+    body = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    attempts = models.PositiveIntegerField(default=0)
+    due_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,117 @@
+"""Who holds which role, and how people and scripts prove who they are. Of a secret, only its hash is stored."""
+
+import hashlib
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+
+def digest(secret: str) -> str:
+    """A plain hash will do: these secrets are long and random."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Roles(models.TextChoices):
+    VIEWER = "viewer"
+    OPERATOR = "operator"
+    ADMIN = "admin"
+
+
+class Membership(models.Model):
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
+    cluster = models.ForeignKey("cluster.Cluster", models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=16, choices=Roles)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["user", "cluster"], name="one_role_a_cluster")]
+
+    def __str__(self) -> str:
+        return f"{self.role} of {self.cluster}"
+
+
+class Token(models.Model):
+    """Stands for its owner, up to `role`, and on `cluster` alone if one is named."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
+    name = models.CharField(max_length=100)
+    digest = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=16, choices=Roles, default=Roles.ADMIN)
+    cluster = models.ForeignKey("cluster.Cluster", models.CASCADE, null=True, blank=True, related_name="+")
+    parent = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, related_name="+", help_text="The token that made it."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField(null=True, blank=True, help_text="Only the data folder's own token has none.")
+    used_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def expired(self) -> bool:
+        return bool(self.expires_at and self.expires_at <= timezone.now())
+
+
+class Invitation(models.Model):
+    """A link that works once. It makes a panel admin, or gives `role` on each of `clusters`."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    admin = models.BooleanField(default=False)
+    role = models.CharField(max_length=16, choices=Roles, default=Roles.OPERATOR)
+    clusters = models.ManyToManyField("cluster.Cluster", blank=True, related_name="invitations")
+    note = models.CharField(max_length=100, blank=True)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="+")
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"invitation {self.pk}"
+
+
+class PasswordReset(models.Model):
+    """A link that lets one person choose a new password, once."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"password reset of {self.user}"
+
+
+class Identity(models.Model):
+    """An account at the single sign-on provider. Names and e-mail addresses can change hands; a subject cannot."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
+    issuer = models.CharField(max_length=255)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_account_an_identity")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
+class StatusLink(models.Model):
+    """A link that shows one cluster's state to whoever holds it."""
+
+    cluster = models.ForeignKey("cluster.Cluster", models.CASCADE, related_name="status_links")
+    note = models.CharField(max_length=100, blank=True)
+    digest = models.CharField(max_length=64, unique=True)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"status link {self.pk}"

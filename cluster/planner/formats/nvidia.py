@@ -1,0 +1,26 @@
+"""The configuration of NVIDIA's `spark_cluster_setup` script, from its DGX Spark playbooks."""
+
+import re
+
+from cluster import hosts
+from cluster.planner.design import Design, Unit
+from cluster.planner.formats.place import Place
+from cluster.planner.formats.units import named
+from cluster.results import Result
+
+
+def read(file: Place) -> tuple[Design, list[Result]]:
+    nodes = file["nodes_info"].items(hosts.MAX_NODES)
+    design = Design(named(((node, _unit(node)) for node in nodes), file["nodes_info"]))
+    if all(node["password"].is_empty for node in nodes):
+        return design, []
+    summary = "The passwords in the file were not kept."
+    return design, [Result("import.passwords", "info", (), summary, "Give the password when you add the nodes.")]
+
+
+def _unit(node: Place) -> Unit:
+    address = node["ip_address"]
+    if re.fullmatch(r"<?NODE_\d+_\w+>?", address.text()):
+        raise address.fault(f"{address.text()} is NVIDIA's placeholder", "Put the unit's address in its place.")
+    port, user = node["port"].read(hosts.read_port, 22), node["user"].read(hosts.read_user, "")
+    return Unit("", address.read(hosts.read_address), port, user)

@@ -1,0 +1,178 @@
+"""Patchbay's own cluster file, as `writing.py` writes it and as people edit it."""
+
+import base64
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from ipaddress import IPv4Interface
+from typing import TypeVar, get_args
+
+from cluster import hosts
+from cluster.fabric.addressing import faults_of
+from cluster.fabric.plan import JUMBO_MTU, Origin, Plan
+from cluster.fabric.wiring import HALVES, SWITCH, Cable, End, Half, Socket, Trunk
+from cluster.planner.design import Design, SwitchLogin, Unit
+from cluster.planner.formats.place import CORRECT_IT, Place
+from cluster.planner.formats.units import named
+from cluster.planner.writing import MARK, VERSION
+from cluster.results import Problem, Result
+from cluster.switches.switching import MODELS, Switch, Switching
+from cluster.text import listed
+
+T = TypeVar("T", bound=str)
+Units = tuple[Unit, ...]
+
+FIELDS = (MARK, "name", "description", "nodes", "cables", "switches", "switch_links", "address_plan")
+MAX_DESCRIPTION, MAX_NOTES, MAX_SWITCHES = 500, 4000, 8
+
+
+def read(file: Place) -> tuple[Design, list[Result]]:
+    if (version := file[MARK].text(20)) not in (str(VERSION), f"{VERSION}.0"):
+        raise file[MARK].fault(f"it is of version “{version}”, and this Patchbay reads {VERSION}", "Update Patchbay.")
+    file.allow(FIELDS)
+    nodes = file["nodes"].items(hosts.MAX_NODES)
+    units = named(((node, _unit(node)) for node in nodes), file["nodes"]) if nodes else ()
+    cables, notes = _cables(file["cables"], units)
+    switching, logins = _switching(file, units)
+    name, description = file["name"].text(), file["description"].text(MAX_DESCRIPTION)
+    design = Design(units, cables, switching, _plan(file["address_plan"], units), name, description, logins, notes)
+    faults = faults_of(design.plan, design.wiring, ()) if design.plan else []
+    fix = "The wizard proposes other addresses where these cannot work."
+    return design, [replace(fault, status="warn", fix=fix) for fault in faults[:10]]
+
+
+def _matching(pattern: str, what: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if not re.fullmatch(pattern, text, re.ASCII):
+            raise Problem("import.format", f"“{text[:80]}” is not {what}", CORRECT_IT)
+        return text
+
+    return read
+
+
+def _one_of(choices: tuple[T, ...], text: str) -> T:
+    if found := next((choice for choice in choices if choice.lower() == text.lower()), None):
+        return found
+    raise Problem("import.format", f"“{text[:80]}” is not one of: {', '.join(choices) or 'none is listed'}", CORRECT_IT)
+
+
+_node_name = _matching(r"\w[\w-]{0,69}", "a name of letters, digits, hyphens and underscores")
+_switch_name = _matching(r"[A-Za-z0-9][\w.-]{0,62}", "a name of letters, digits, dots, hyphens and underscores")
+_port_name = _matching(r"\w[\w ./:-]{0,62}", "the name of a switch's port")
+
+
+def _host_key(text: str) -> str:
+    """A comment may follow, as in a `.pub` file. The text is not echoed: it could be a private key."""
+    with suppress(ValueError):
+        kind, blob, *_ = text.split()
+        if base64.b64decode(blob, validate=True).startswith(len(kind).to_bytes(4) + kind.encode("ascii")):
+            return f"{kind} {blob}"
+    raise Problem("import.format", "`host_key` is not a public key", "Write it like `ssh-ed25519 AAAAC3…`.")
+
+
+def _certificate(text: str) -> str:
+    return _matching(r"[0-9a-f]{64}", "a SHA-256 fingerprint")(text.replace(":", "").lower())
+
+
+def _unit(node: Place) -> Unit:
+    node.allow(Unit._fields)
+    address = node["address"].read(hosts.read_address, "")
+    return Unit(
+        node["name"].read(_node_name, "" if address else None),
+        address,
+        node["port"].read(hosts.read_port, 22),
+        node["user"].read(hosts.read_user, ""),
+        node["host_key"].read(_host_key, "", most=4096),
+        node["notes"].text(MAX_NOTES),
+    )
+
+
+def _end(units: Units, text: str) -> End:
+    parts = re.fullmatch(r"(\S+?)\s*(?::|:?\sport)\s*([01])", text, re.IGNORECASE)
+    if parts and (node := next((unit.name for unit in units if unit.name.lower() == parts[1].lower()), None)):
+        return End(node, int(parts[2]))
+    fix = f"Write a node ({listed(unit.name for unit in units)}) and port 0 or 1, like spark1:0."
+    raise Problem("import.format", f"“{text[:80]}” is no port of this cluster", fix)
+
+
+def _end_in_key(units: Units, key: str, place: Place) -> End:
+    return replace(place, value=key).read(partial(_end, units))
+
+
+def _cables(listing: Place, units: Units) -> tuple[tuple[Cable, ...], dict[End, str]]:
+    cables: list[Cable] = []
+    notes = {}
+    for place in listing.items(2 * hosts.MAX_NODES):
+        place.allow(("from", "to", "network", "notes"))
+        near, far = place["from"].read(partial(_end, units)), place["to"].read(str.lower)
+        if far == SWITCH:
+            cable = Cable(near, switch=place["network"].read(_port_name, SWITCH))
+        else:
+            cable = Cable(near, None if far == "unknown" else place["to"].read(partial(_end, units)))
+        taken = [end for other in cables for end in other.ends]
+        if twice := next((end for end in cable.ends if end in taken or cable.a == cable.b), None):
+            raise place.fault(f"{twice} holds two cables")
+        cables.append(cable)
+        notes[near] = place["notes"].text(MAX_NOTES)
+    return tuple(cables), {end: text for end, text in notes.items() if text}
+
+
+def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLogin]]:
+    switches: list[Switch] = []
+    logins, seats = {}, {}
+    taken: set[End | Socket] = set()
+
+    def take(place: Place, port: End | Socket) -> None:
+        if port in taken and port[1] != "":
+            raise place.fault(f"{port} holds two cables")
+        taken.add(port)
+
+    for place in file["switches"].items(MAX_SWITCHES):
+        place.allow(("name", "model", *SwitchLogin._fields, "ports"))
+        name = place["name"].read(_switch_name)
+        if any(name.lower() == other.name.lower() for other in switches):
+            raise place.fault(f"there are two switches named {name}")
+        switches.append(Switch(name, place["model"].read(partial(_one_of, tuple(MODELS)), "other")))
+        if address := place["address"].read(hosts.read_address, ""):
+            port, user = place["port"].read(hosts.read_port, 443), place["user"].read(hosts.read_user, "")
+            logins[name] = SwitchLogin(address, port, user, place["certificate"].read(_certificate, ""))
+        for key, seat in place["ports"].entries().items():
+            end = _end_in_key(units, key, seat)
+            seats[end] = Socket(name, seat.read(_port_name, ""))
+            take(seat, end)
+            take(seat, seats[end])
+
+    def socket(text: str) -> Socket:
+        name, _, port = (part.strip() for part in text.partition(":"))
+        return Socket(_one_of(tuple(switch.name for switch in switches), name), port and _port_name(port))
+
+    links = []
+    for place in file["switch_links"].items(MAX_SWITCHES):
+        place.allow(("from", "to"))
+        links.append(link := Trunk(place["from"].read(socket), place["to"].read(socket)))
+        if link.a.switch == link.b.switch:
+            raise place.fault(f"a link cannot join {link.a.switch} to itself")
+        for side in link:
+            take(place, side)
+    return Switching(tuple(switches), seats, tuple(links)), logins
+
+
+def _plan(place: Place, units: Units) -> Plan | None:
+    if place.is_empty:
+        return None
+    place.allow(("origin", "mtu", "addresses"))
+    addresses: dict[Half, IPv4Interface] = {}
+    for key, halves in place["addresses"].entries().items():
+        end = _end_in_key(units, key, halves)
+        halves.allow([side.lower() for side in HALVES])
+        given = {half: halves[half.side.lower()] for half in end.halves}
+        addresses |= {half: at.read(partial(_address, half)) for half, at in given.items() if not at.is_empty}
+    mtu = place["mtu"].read(lambda text: Plan.from_json({"mtu": text, "addresses": []}).mtu, JUMBO_MTU)
+    return Plan(addresses, mtu, place["origin"].read(partial(_one_of, get_args(Origin)), "edited"))
+
+
+def _address(half: Half, text: str) -> IPv4Interface:
+    row = {"node": half.node, "port": half.port, "half": half.side, "address": text}
+    return Plan.from_json({"addresses": [row]}).addresses[half]

@@ -1,0 +1,27 @@
+"""A file of sparkrun's `~/.config/sparkrun/clusters/`."""
+
+from dataclasses import replace
+
+from cluster import hosts
+from cluster.planner.design import Design, Unit
+from cluster.planner.formats.own import MAX_DESCRIPTION
+from cluster.planner.formats.place import Place
+from cluster.planner.formats.units import named
+from cluster.results import Result
+from cluster.text import listed
+
+TAKEN = ("name", "description", "hosts", "user")
+
+
+def read(file: Place) -> tuple[Design, list[Result]]:
+    """Its `topology` names no ports and no order, so the cables are left for discovery to find."""
+    listing, user = file["hosts"], file["user"].read(hosts.read_user, "")
+    places = [listing] if isinstance(listing.value, str) else listing.items(hosts.MAX_NODES)
+    found = [(place, host) for place in places for host in place.read(hosts.parse_hosts, most=4096)]
+    if len(found) > hosts.MAX_NODES:
+        raise listing.fault(f"there are {len(found)} hosts, and the limit is {hosts.MAX_NODES}")
+    units = named(((at, Unit("", host.address, host.port or 22, host.user or user)) for at, host in found), listing)
+    design = replace(Design(units), name=file["name"].text(), description=file["description"].text(MAX_DESCRIPTION))
+    left = [place.label for key, place in file.entries().items() if key not in TAKEN and not place.is_empty]
+    summary = f"Patchbay has no use for {listed(left[:10])}. It finds the cables by itself."
+    return design, [Result("import.unused", "info", (), ascii(summary)[1:-1])] if left else []

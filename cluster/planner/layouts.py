@@ -1,0 +1,80 @@
+"""The layouts that a number of units allows, each as a design."""
+
+import re
+from dataclasses import replace
+
+from cluster.fabric import blueprint
+from cluster.fabric.layouts import MAX_RING, layouts_for, standard_wiring
+from cluster.fabric.wiring import Layout
+from cluster.hosts import MAX_NODES
+from cluster.planner.design import Design, Unit
+from cluster.results import Problem
+from cluster.switches import crs812
+from cluster.switches.switching import standard_switching
+
+TWO_SWITCHES = "two-switches"
+MIN_ON_TWO_SWITCHES = 4
+SHAPES: dict[str, Layout] = {
+    "single": "single",
+    "pair": "pair",
+    "ring": "ring",
+    "switch": "switch",
+    TWO_SWITCHES: "switch",
+}
+TAKES = {
+    "single": "one unit",
+    "pair": "two units",
+    "ring": f"3 to {MAX_RING} units",
+    "switch": f"2 to {MAX_NODES} units",
+    TWO_SWITCHES: f"{MIN_ON_TWO_SWITCHES} to {MAX_NODES} units",
+}
+SYNONYMS = {
+    "solo": "single",
+    "direct": "pair",
+    "switched": "switch",
+    "one-switch": "switch",
+    **dict.fromkeys(("2-switches", "two-switch", "dual-switch"), TWO_SWITCHES),
+}
+
+
+def names_for(count: int) -> list[str]:
+    """The usual choice first."""
+    if not 1 <= count <= MAX_NODES:
+        raise Problem(
+            "plan.nodes", f"A cluster has from 1 to {MAX_NODES} units, not {count}.", "Give a number in that range."
+        )
+    names: list[str] = [*layouts_for(count)]
+    if len(crs812.PORTS) < count <= 2 * len(crs812.LEGS):  # too many for one CRS812, but not for two
+        return [TWO_SWITCHES, *names]
+    return [*names, TWO_SWITCHES] if count >= MIN_ON_TWO_SWITCHES else names
+
+
+def read_name(text: str) -> str:
+    word = re.sub(r"[\s_]+", "-", text.strip().lower())
+    if (name := SYNONYMS.get(word, word)) not in SHAPES:
+        raise Problem("plan.layout", f"There is no layout named “{text[:40]}”.", f"Choose from {', '.join(SHAPES)}.")
+    return name
+
+
+def require(name: str, count: int) -> None:
+    if name not in (possible := names_for(count)):
+        summary = f"The layout {name} takes {TAKES[name]}, not {count}."
+        raise Problem("plan.layout", summary, f"For {count}, choose {' or '.join(possible)}.")
+
+
+def title_of(name: str, count: int) -> str:
+    titles = {"single": "One unit", "pair": "Pair", "ring": f"Ring of {count}", "switch": "One switch"}
+    return titles.get(name, "Two switches")
+
+
+def design_of(name: str, count: int) -> Design:
+    return laid_out(name, tuple(Unit(f"spark{number}") for number in range(1, count + 1)))
+
+
+def laid_out(name: str, units: tuple[Unit, ...]) -> Design:
+    require(name, len(units))
+    wiring = standard_wiring([unit.name for unit in units], SHAPES[name])
+    design = Design(units, wiring.cables, plan=blueprint.plan_for(wiring) if wiring.cables else None)
+    if SHAPES[name] != "switch":
+        return design
+    return replace(design, switching=standard_switching(wiring.ends, 2 if name == TWO_SWITCHES else 1))

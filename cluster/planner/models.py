@@ -1,0 +1,170 @@
+"""Which of the catalogue's recipes run on a wiring, and which models a person means."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from cluster.fabric.wiring import Wiring
+from cluster.facts.known_bad import KnownBad
+from cluster.results import Problem
+from cluster.serving import catalogue
+from cluster.serving.fields import Speed
+from cluster.serving.fit.assess import STATES, Fit, assess_briefly
+from cluster.serving.fit.config import GIB
+from cluster.serving.fit.estate import Estate, Host
+from cluster.serving.fit.groups import SIZES
+from cluster.serving.fit.memory import GB10_GIB
+from cluster.text import counted, listed, tidy
+
+MAX_WANTED = 12
+WEIGHTS_SHARE = 0.9  # of a unit's memory; the rest is for the cache and the system
+# Bytes a parameter, by a word in the model's name. Four-bit formats also store their scales.
+# A bare count, such as 405B, is taken at four bits, as NVIDIA's own figures are.
+FOUR_BITS = 0.56
+PRECISIONS = (
+    (r"fp8|int8|q8|w8a|(?<!\d)8.?bit", "8 bits", 1),
+    (r"fp4|int4|awq|gptq|q4|w4a|(?<!\d)4.?bit|^[\d. ]+[bt]$", "4 bits", FOUR_BITS),
+    (r"bf16|fp16|16.?bit", "16 bits", 2),
+    ("", "16 bits", 2),
+)
+_VARIANT = re.compile(r"-(nvfp4|fp8|int4|mtp|gguf|\d{4})\b.*", re.IGNORECASE)
+
+
+class Published(NamedTuple):
+    figure: str
+    credit: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Fitting:
+    entry: catalogue.Entry
+    fit: Fit
+
+    @property
+    def family(self) -> str:
+        return family_of(self.entry)
+
+    @property
+    def runs(self) -> bool:
+        return self.fit.state != "no"
+
+    @property
+    def notes(self) -> list[str]:
+        return [result.summary for result in self.fit.problems]
+
+    @property
+    def published(self) -> list[Published]:
+        """Each author's range for one stream, with the wiring that it was measured on."""
+        rates: dict[tuple[str, str], list[Speed]] = {}
+        for speed in self.entry.recipe.speeds:
+            if speed.streams == 1:
+                rates.setdefault((speed.credit, speed.transport or ""), []).append(speed)
+        found = []
+        for (credit, transport), speeds in rates.items():
+            low, high = (f"{pick(one.tokens_per_second for one in speeds):.0f}" for pick in (min, max))
+            figure = f"{low if low == high else f'{low} to {high}'} tok/s" + (f" ({transport})" if transport else "")
+            found.append(Published(figure, credit, speeds[0].url))
+        return found
+
+    def to_json(self) -> dict[str, Any]:
+        recipe = self.entry.recipe
+        return {
+            "name": self.entry.name,
+            "model": recipe.model,
+            "family": self.family,
+            "state": self.fit.state,
+            "nodes": len(self.fit.nodes) or recipe.min_nodes,
+            "transport": self.fit.transport or None,
+            "notes": self.notes,
+            "speeds": [speed.model_dump() for speed in recipe.speeds],
+        }
+
+
+@dataclass(frozen=True)
+class Wish:
+    """A model that is wanted: the catalogue's recipes for it, or else an estimate by its size."""
+
+    name: str
+    recipes: tuple[str, ...] = ()
+    min_nodes: int = 1
+    estimate: str = ""
+
+    def is_met(self, wiring: Wiring, fittings: Iterable[Fitting]) -> bool:
+        if self.recipes:
+            return any(one.runs and one.entry.name in self.recipes for one in fittings)
+        return self.min_nodes <= (2 if wiring.layout == "ring" else len(wiring.nodes))  # with stock NCCL
+
+
+def family_of(entry: catalogue.Entry) -> str:
+    """`org/GLM-5.3-Flash-NVFP4` is GLM-5.3-Flash."""
+    return _VARIANT.sub("", entry.recipe.model.rpartition("/")[2])
+
+
+def families() -> list[str]:
+    return sorted(set(map(family_of, catalogue.entries().values())))
+
+
+def fittings_on(wiring: Wiring) -> tuple[Fitting, ...]:
+    """Those that run first. A limit on the kernel is no caveat for units that are still to be bought."""
+    estate = Estate(wiring, tuple(map(Host, wiring.nodes)), KnownBad())
+    found = []
+    for entry in catalogue.entries().values():
+        fit = assess_briefly(entry.recipe, estate)
+        results = tuple(result for result in fit.results if result.check != "fit.kernel")
+        found.append(Fitting(entry, replace(fit, results=results)))
+    return tuple(sorted(found, key=lambda one: [*STATES.values()].index(one.fit.state)))
+
+
+def read_wishes(texts: Iterable[str]) -> tuple[Wish, ...]:
+    """Each text may hold several names, between commas, semicolons or lines."""
+    names = [name for text in texts for part in re.split(r"[,;\n]", tidy(text)) if (name := part.strip(" \t\"'"))]
+    if len(names) > MAX_WANTED:
+        raise Problem(
+            "plan.model", f"{len(names)} models were named, and a plan takes at most {MAX_WANTED}.", "Name fewer."
+        )
+    return tuple(dict.fromkeys(_wish(name[:200]) for name in names))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+def _wish(name: str) -> Wish:
+    entries = list(catalogue.entries().values())
+    word = _plain(name.rstrip("/").rpartition("/")[2])
+    found = [entry for entry in entries if word in (_plain(entry.name), _plain(family_of(entry)))]
+    if not found and word[:1].isalpha():  # a bare size, such as 7B, is not part of a name
+        names = ((entry, _plain(entry.recipe.model.rpartition("/")[2])) for entry in entries)
+        found = [entry for entry, model in names if word in model or _plain(entry.name).startswith(word)]
+    if not found:
+        return _by_size(name)
+    kinds = sorted(set(map(family_of, found)))
+    if len(kinds) > 1:
+        raise Problem("plan.model", f"“{name}” could be {' or '.join(kinds)}.", "Name one of them.")
+    recipes = tuple(entry.name for entry in found)
+    return Wish(recipes[0] if word == _plain(recipes[0]) else kinds[0], recipes, min(e.recipe.min_nodes for e in found))
+
+
+def _by_size(name: str) -> Wish:
+    size = re.search(r"(?<![a-z0-9.])(?:(\d{1,2})x)?(\d{1,4}(?:\.\d{1,2})?) ?(gib|gb|b|t)(?![a-z])", name.lower())
+    if not size:
+        fix = f"Choose from {listed(families())}, or give a size, such as “70B FP8” or “180 GB”."
+        raise Problem("plan.model", f"The catalogue has no model named “{name}”.", fix)
+    amount, basis, caveat = int(size[1] or 1) * float(size[2]), "", ""
+    gib = amount if size[3] == "gib" else amount * (1000 if size[3] == "t" else 1) * 1e9 / GIB
+    if size[3] in ("b", "t"):
+        words, bits, each = next(row for row in PRECISIONS if re.search(row[0], name.lower()))
+        if not words and (fewer := _units_for(gib * FOUR_BITS)) < _units_for(gib * each):
+            caveat = f" Its name gives no precision: at 4 bits it takes {counted(fewer, 'unit')}. If so, add “FP4”."
+        gib, basis = gib * each, f" at {bits}"
+    nodes = _units_for(gib)
+    estimate = f"About {gib:.0f} GiB of weights{basis} take {counted(nodes, 'unit')}, by size alone.{caveat}"
+    return Wish(name, (), nodes, estimate)
+
+
+def _units_for(gib: float) -> int:
+    least = math.ceil(gib / (GB10_GIB * WEIGHTS_SHARE))
+    return min((count for count in (2 * SIZES[0], *SIZES) if count >= least), default=least)

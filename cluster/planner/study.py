@@ -1,0 +1,163 @@
+"""From a number of units and the models wanted to the layouts, side by side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from cluster.fabric.wiring import Wiring
+from cluster.hosts import MAX_NODES
+from cluster.planner import files, guidance, layouts, parts
+from cluster.planner.design import Design
+from cluster.results import Problem, Result, causes_first, verdict_of
+from cluster.text import counted, listed
+
+if TYPE_CHECKING:  # the recipe reader is slow to import, and a plan without recipes does not need it
+    from cluster.planner.models import Fitting, Wish
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    design: Design
+    fittings: tuple["Fitting", ...]
+    unmet: tuple["Wish", ...]
+
+    @property
+    def title(self) -> str:
+        return layouts.title_of(self.name, len(self.design.units))
+
+    @cached_property
+    def cable_list(self) -> list[parts.Run]:
+        return parts.cable_list(self.design)
+
+    @cached_property
+    def parts(self) -> list[parts.Part]:
+        return parts.parts_of(self.design)
+
+    @property
+    def usd(self) -> int:
+        """Of the parts that have a price."""
+        return sum(part.usd or 0 for part in self.parts)
+
+    @property
+    def cost(self) -> str:
+        switches = len(self.design.switching.switches)
+        return f"${self.usd:,}" + ("", " plus the switch", " plus two switches")[switches]
+
+    @property
+    def trade(self) -> tuple[list[str], list[str]]:
+        return guidance.trade_of(self.name, self.design)
+
+    @property
+    def running(self) -> list["Fitting"]:
+        return [fitting for fitting in self.fittings if fitting.runs]
+
+    @cached_property
+    def files(self) -> dict[str, str]:
+        return files.files_of(self.design)
+
+    def to_json(self) -> dict[str, Any]:
+        wiring, plan = self.design.wiring, self.design.plan
+        pros, cons = self.trade
+        return {
+            "layout": self.name,
+            "title": self.title,
+            "topology": wiring.layout,
+            "cables": [cable.to_json() for cable in wiring.cables],
+            "cable_list": [run._asdict() for run in self.cable_list],
+            "switches": [switch._asdict() for switch in self.design.switching.switches],
+            "addresses": plan.to_json()["addresses"] if plan else [],
+            "mtu": plan and plan.mtu,
+            "parts": [part._asdict() for part in self.parts],
+            "usd": self.usd,
+            "pros": pros,
+            "cons": cons,
+            "recipes": [fitting.to_json() for fitting in self.fittings],
+            "unmet": [wish.name for wish in self.unmet],
+        }
+
+
+@dataclass(frozen=True)
+class Study:
+    count: int
+    options: tuple[Option, ...]  # the recommended one first
+    chosen: Option
+    wishes: tuple["Wish", ...]
+
+    @property
+    def results(self) -> list[Result]:
+        """Whether the chosen layout runs what is wanted."""
+        return causes_first([*map(self._judge, self.wishes), *self._crowding()])
+
+    def _judge(self, wish: "Wish") -> Result:
+        if wish not in self.chosen.unmet and wish.estimate:
+            summary = f"{wish.name} should fit. {wish.estimate}"
+            return Result("plan.model", "unknown", (), summary, "The catalogue has no recipe for it: bring your own.")
+        if wish not in self.chosen.unmet:
+            recipes = listed(one.entry.name for one in self.chosen.running if one.entry.name in wish.recipes)
+            return Result("plan.model", "pass", (), f"{wish.name} runs, by {recipes}.")
+        if wish.min_nodes > self.count:
+            summary = f"{wish.name} needs at least {wish.min_nodes} units. {wish.estimate}".strip()
+            fix = f"Plan for {wish.min_nodes}." if wish.min_nodes <= MAX_NODES else "Choose smaller weights."
+            return Result("plan.model", "fail", (), summary, fix)
+        why = next((one.notes[0] for one in self.chosen.fittings if one.entry.name in wish.recipes), wish.estimate)
+        others = [option.name for option in self.options if wish not in option.unmet]
+        fix = f"Choose {' or '.join(others)}." if others else f"Plan for {wish.min_nodes}."
+        return Result("plan.model", "fail", (), f"{wish.name} does not run on this layout. {why}", fix)
+
+    def _crowding(self) -> Iterator[Result]:
+        if not self.chosen.unmet and (together := sum(wish.min_nodes for wish in self.wishes)) > self.count:
+            summary = f"With units of its own for each, running them all at once takes {together} units."
+            yield Result("plan.together", "info", (), summary, f"On {counted(self.count, 'unit')}, they take turns.")
+
+    def to_json(self) -> dict[str, Any]:
+        results = self.results
+        return {
+            "verdict": verdict_of(results),
+            "results": [result.to_json() for result in results],
+            "nodes": [unit.name for unit in self.chosen.design.units],
+            **self.chosen.to_json(),
+            "files": self.chosen.files,
+            "recommended": self.options[0].name,
+            "layouts": [option.to_json() for option in self.options],
+            "prices": {"currency": "USD", "date": parts.PRICES_OF, "source": parts.PRICES_BY},
+            "ring_or_switch": list(guidance.RING_OR_SWITCH),
+            "fabrics": [fabric._asdict() for fabric in guidance.FABRICS],
+            "credit": guidance.CREDIT,
+        }
+
+
+def study(count: int | None, layout: str = "", wanted: Sequence[str] = (), recipes: bool = True) -> Study:
+    """With no count, it takes the fewest units that run each wanted model."""
+    name = layouts.read_name(layout) if layout.strip() else ""
+    wishes: tuple[Wish, ...] = ()
+    if wanted:
+        from cluster.planner.models import read_wishes
+
+        wishes = read_wishes(wanted)
+    if count is None:
+        count = _fewest(name, wishes)
+    if name:
+        layouts.require(name, count)
+    assessed: dict[Wiring, tuple[Fitting, ...]] = {}  # to a recipe, two switches are one
+    options = []
+    for each in layouts.names_for(count):
+        design = layouts.design_of(each, count)
+        wiring = design.wiring
+        if (recipes or wishes) and wiring not in assessed:
+            from cluster.planner.models import fittings_on
+
+            assessed[wiring] = fittings_on(wiring)
+        fittings = assessed.get(wiring, ())
+        options.append(Option(each, design, fittings, tuple(w for w in wishes if not w.is_met(wiring, fittings))))
+    options.sort(key=lambda option: len(option.unmet))
+    return Study(count, tuple(options), next((one for one in options if one.name == name), options[0]), wishes)
+
+
+def _fewest(name: str, wishes: Sequence["Wish"]) -> int:
+    if not wishes:
+        raise Problem("plan.nodes", "Neither a number of units nor a model was given.", "Give one, or both.")
+    least = min(max(wish.min_nodes for wish in wishes), MAX_NODES)
+    counts = [count for count in range(1, MAX_NODES + 1) if not name or name in layouts.names_for(count)]
+    return next((count for count in counts if count >= least), counts[-1])

@@ -1,0 +1,1 @@
+"""A validation run as a document to keep or to share."""

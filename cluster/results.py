@@ -1,0 +1,76 @@
+"""What a check or a job found, in the shape that pages, the API and the command line share."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+Status = Literal["pass", "warn", "fail", "unknown", "skip", "info"]
+Verdict = Literal["pass", "warn", "fail", "error"]
+
+WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "unknown", "info", "pass", "skip")
+
+
+@dataclass(frozen=True)
+class Result:
+    check: str
+    status: Status
+    nodes: tuple[str, ...]
+    summary: str
+    fix: str = ""
+    why: str = ""
+    ends: tuple[str, ...] = ()  # the ports concerned, such as "spark1:0"
+    repair: str = ""  # the job that can mend it: "apply", "reboot", "discover", or the name of a setting
+    caused_by: str = ""  # the key of the result that this one follows from
+    accepted: str = ""  # who accepted this warning, when and why; its status is then "info"
+    subject: str = ""  # tells apart findings that concern the same nodes, such as those of two switches
+
+    @property
+    def key(self) -> str:
+        """Names the same finding from one run to the next."""
+        return f"{self.check}@{','.join(filter(None, (self.subject, *(self.ends or self.nodes))))}"
+
+    @property
+    def is_problem(self) -> bool:
+        return self.status in ("fail", "warn", "unknown")
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"nodes": list(self.nodes), "ends": list(self.ends), "key": self.key}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Result":
+        known = {name: value for name, value in data.items() if name in cls.__dataclass_fields__}
+        known.update(nodes=tuple(data["nodes"]), ends=tuple(data.get("ends", ())))
+        return cls(**known)
+
+
+class Problem(Exception):
+    """Why something could not be done and what to do next, in words for the owner. Any other exception is a bug."""
+
+    def __init__(self, check: str, summary: str, fix: str, nodes: Iterable[str] = ()) -> None:
+        super().__init__(summary)
+        self.result = Result(check, "fail", tuple(nodes), summary, fix)
+
+
+class Problems(Problem):
+    """Several at once, so that the owner mends them in one go."""
+
+    def __init__(self, results: Iterable[Result]) -> None:
+        self.results = list(results)
+        self.result = self.results[0]
+        Exception.__init__(self, " ".join(result.summary for result in self.results))
+
+
+def results_of(problem: Problem) -> list[Result]:
+    return problem.results if isinstance(problem, Problems) else [problem.result]
+
+
+def verdict_of(results: Iterable[Result]) -> Verdict:
+    statuses = {result.status for result in results}
+    if "fail" in statuses:
+        return "fail"
+    return "warn" if statuses & {"warn", "unknown"} else "pass"
+
+
+def causes_first(results: Iterable[Result]) -> list[Result]:
+    """Problems that stand alone, worst first; then their consequences; then the rest. Ties keep their order."""
+    return sorted(results, key=lambda r: (not r.is_problem, bool(r.caused_by), WORST_FIRST.index(r.status)))

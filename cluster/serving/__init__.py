@@ -1,0 +1,1 @@
+"""Pure: recipes, engines, transports and launch plans."""

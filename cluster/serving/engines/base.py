@@ -1,0 +1,147 @@
+"""What Patchbay must know of an engine to launch it."""
+
+import re
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, NamedTuple
+
+from cluster.serving.shell import Command
+from cluster.text import listed
+
+Runner = Literal["docker", "systemd"]
+
+
+class Weights(NamedTuple):
+    """A Hugging Face repository or a path that the engine will load."""
+
+    name: str
+    revision: str = ""
+    file: str = ""  # a part of the name of the GGUF file wanted
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One rank's place in its group."""
+
+    rank: int
+    addresses: tuple[str, ...]  # by rank: where the ranks meet
+    meeting_ports: tuple[int, ...]
+    direct: tuple[str, ...] = ()  # by rank: its address on the first rank's cable to it
+    network: str = ""  # the subnets of `addresses`
+    api_key: str = ""
+    config: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def nodes(self) -> int:
+        return len(self.addresses)
+
+    @property
+    def address(self) -> str:
+        return self.addresses[self.rank]
+
+    @property
+    def head_address(self) -> str:
+        return self.addresses[0]
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one rank runs, and when."""
+
+    command: Command
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)  # by path in the container, or in a unit's folder
+    prelude: tuple[str, ...] = ()  # shell commands that come first
+    programs: tuple[str, ...] = ()  # that the image must have; `a|b` for either
+    turn: int = 0  # ranks start turn by turn
+    gate: int = 0  # the next turn begins once this port listens
+    private: tuple[range, ...] = ()  # the known ports that only members may reach
+    needs_weights: bool = True
+    serves_head: bool = False  # the first rank must hold a connection to its gate
+
+
+class Engine:
+    """As it stands, an engine whose recipes are read but not launched. A subclass launches one."""
+
+    launches: ClassVar[bool] = False
+    default_image: ClassVar[str] = ""
+    default_port: ClassVar[int] = 8000
+    # A setting's name, and every spelling of its flag, the usual one first.
+    flags: ClassVar[dict[str, tuple[str, ...]]] = {}
+    switches: ClassVar[dict[str, tuple[str, ...]]] = {}  # flags that take no value
+    listing: ClassVar[tuple[str, ...]] = ()  # settings whose flag takes several values
+    secret_flags: ClassVar[dict[str, str]] = {}  # the variable that does the same as the setting's flag
+    meeting_ports: ClassVar[tuple[int, ...]] = ()  # where a search for free ones begins
+    port_span: ClassVar[int] = 1  # how many it uses from each of those on
+    runner: ClassVar[Runner] = "docker"
+    talks: ClassVar[Literal["nccl", "rpc", "verbs"]] = "nccl"
+    follows_cables: ClassVar[bool] = True  # its ranks are numbered as Patchbay says, which a long ring needs
+    open_door: ClassVar[str] = ""  # what in it runs code for whoever connects, and so never starts without a firewall
+    own_secrets: ClassVar[tuple[str, ...]] = ()  # variables that get a new random value at each launch
+    has_config: ClassVar[bool] = False  # defaults without a flag go into its config file
+    placement: ClassVar[tuple[str, ...]] = ()  # flags that Patchbay sets for each rank
+    docker_options: ClassVar[tuple[str, ...]] = ()
+    env: ClassVar[dict[str, str]] = {}
+    offline_env: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, name: str, label: str, program: str, aliases: tuple[str, ...] = ()) -> None:
+        self.name, self.label, self.aliases = name, label, aliases
+        self.program = re.compile(rf"(^|[\s/'\"])({program})($|\s)")
+
+    def generate(self, model: str) -> Command:
+        """The start of the command for a recipe that has none."""
+        return Command(())
+
+    def switched_off(self, flag: str) -> tuple[str, ...]:
+        """How to say no to a switch, where leaving it out is not enough."""
+        return ()
+
+    def tidy(self, command: Command) -> tuple[Command, list[str]]:
+        """Takes out what Patchbay decides, with a note for each."""
+        fixed = [flag for flag in self.placement if command.get(flag) is not None]
+        notes = [f"Patchbay places the ranks, so the command's {listed(fixed)} is replaced."] if fixed else []
+        return command.without(*self.placement), notes
+
+    def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
+        """Why it cannot be launched so, and the fix."""
+        if not self.launches:
+            fix = "Use a recipe for vLLM, SGLang, llama.cpp, TensorRT-LLM or DGPP."
+            return f"Patchbay reads recipes for {self.label} but cannot launch them.", fix
+        return None
+
+    def takes_key(self, command: Command) -> bool:
+        return "api_key" in self.secret_flags
+
+    def part(self, command: Command, seat: Seat) -> Part:
+        return Part(command)
+
+    def doomed_by(self, line: str) -> tuple[str, str] | None:
+        """What a line of its log says has gone wrong although the engine goes on, and the fix."""
+        return None
+
+    def weights(self, command: Command, model: str) -> list[Weights]:
+        return [Weights(model)]
+
+    def generates_text(self, command: Command) -> bool:
+        return True
+
+
+def spelled(*names: str) -> dict[str, tuple[str, ...]]:
+    """Settings whose flag is their name."""
+    return {name: ("--" + name.replace("_", "-"),) for name in names}
+
+
+def size_of(command: Command, *flags: str) -> int:
+    size = command.get(*flags) or ""
+    return int(size) if re.fullmatch("[0-9]{1,6}", size) else 1
+
+
+def block(first: int, count: int = 1) -> range:
+    return range(first, first + count)
+
+
+OFFLINE = {"HF_HUB_OFFLINE": "1", "TRANSFORMERS_OFFLINE": "1"}
+COMPILE_CACHES = {
+    "TRITON_CACHE_DIR": "/cache/compiled/triton",
+    "FLASHINFER_WORKSPACE_BASE": "/cache/compiled",
+    "HF_MODULES_CACHE": "/cache/compiled/modules",
+}

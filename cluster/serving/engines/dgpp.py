@@ -1,0 +1,53 @@
+"""DGPP, a program on the node itself. A recipe's defaults are the keys of `engine` in its own deployment files."""
+
+import json
+
+from cluster.serving.engines.base import Engine, Part, Seat, Weights, block, size_of, spelled
+from cluster.serving.shell import Command
+
+
+class Dgpp(Engine):
+    launches = True
+    runner = "systemd"
+    talks = "verbs"
+    default_port = 18080
+    flags = {
+        "host": ("--bind-host",),
+        "tensor_parallel": ("--world",),
+        **dict.fromkeys(("max_concurrency", "max_num_seqs"), ("--max-concurrency",)),
+        **spelled("port", "kv_capacity", "kv_dtype", "mtp_depth", "prefix_cache_gib", "queue_limit", "bf16_weights"),
+        **spelled("default_max_tokens", "admission", "dflash_model"),
+    }
+    switches = spelled("decode_graph", "mtp")
+    meeting_ports = (29970, 29971)
+    has_config = True
+    placement = ("--rank", "--peer", "--fabric-port", "--journal-port")
+
+    def generate(self, model: str) -> Command:
+        return Command(()).plus("dgpp-serve", "--checkpoint-dir" if model.startswith(("/", "~")) else "--model", model)
+
+    def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
+        if size_of(command, "--world") != nodes:
+            return "DGPP spans nodes only by tensor parallel.", "Set the other parallel sizes to 1."
+        return None
+
+    def part(self, command: Command, seat: Seat) -> Part:
+        programs = tuple(word for word in command.values[:1] if word.endswith("dgpp-serve"))
+        files = {}
+        if seat.config:  # flags overrule the file
+            config = {"model": self.weights(command, "")[0].name, "nodes": seat.addresses, "engine": seat.config}
+            command, files = command.plus("--config", "config.json"), {"config.json": json.dumps(config)}
+        if seat.nodes == 1:
+            return Part(command, files=files, programs=programs)
+        fabric, journal = seat.meeting_ports
+        command = command.plus("--rank", seat.rank, "--fabric-port", fabric, "--journal-port", journal)
+        if seat.rank:
+            return Part(command.plus("--peer", seat.head_address), files=files, programs=programs, turn=1)
+        return Part(command, files=files, programs=programs, gate=journal, private=(block(fabric), block(journal)))
+
+    def weights(self, command: Command, model: str) -> list[Weights]:
+        names = command.get("--model", "--checkpoint-dir") or model, command.get("--dflash-model")
+        return [Weights(name) for name in names if name]
+
+
+ENGINE = Dgpp("dgpp", "DGPP", "dgpp-serve")

@@ -1,0 +1,66 @@
+"""The nftables table that keeps a rank's own ports to the members of its group.
+
+Engines also listen on ports that they pick at random. So a container runs under a group id of its own, and no socket
+of that group may answer a stranger, except from the API's port.
+"""
+
+import hashlib
+import itertools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cluster.facts.raw import Raw, Request
+
+FOLDER = "/run/patchbay-fences"  # emptied by a reboot, as the rules and the ranks are
+PATTERN = f"{FOLDER}/*.nft"
+REQUEST = Request(files=(PATTERN,))
+FIRST_GROUP = 60800  # in a range that neither Ubuntu nor systemd hands out
+
+
+@dataclass(frozen=True)
+class Fence:
+    name: str  # the rank's
+    members: tuple[str, ...]  # their addresses
+    ports: tuple[range, ...]
+    group: int  # 0 for none
+    public_port: int  # 0 for none
+
+    @property
+    def rules(self) -> str:
+        """Replaces an earlier table of that name, in one transaction."""
+        members, table = _set(self.members), f"table inet {table_of(self.name)}"
+        chains = []
+        if self.ports:
+            ports = _set(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in self.ports)
+            refuse = f"tcp dport {ports} tcp flags & (syn | ack) == syn reject with tcp reset"
+            chains += _chain("input", 'iifname "lo" accept', f"ip saddr {members} accept", refuse)
+        if self.group:
+            public = [f"tcp sport {self.public_port} accept"] if self.public_port else []
+            mute = f"meta skgid {self.group} tcp flags & (syn | ack) == syn | ack drop"
+            chains += _chain("output", 'oifname "lo" accept', f"ip daddr {members} accept", *public, mute)
+        return "\n".join([table, f"delete {table}", f"{table} {{", *chains, "}", ""])
+
+
+def _set(items: Iterable[str]) -> str:
+    return f"{{ {', '.join(items)} }}"
+
+
+def _chain(hook: str, *rules: str) -> list[str]:
+    head = f"type filter hook {hook} priority filter - 10; policy accept;"
+    return [f"  chain {hook} {{", *(f"    {line}" for line in (head, *rules)), "  }"]
+
+
+def table_of(name: str) -> str:
+    plain = re.sub(r"\W", "_", name)[:60]
+    return f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def path_of(name: str) -> str:
+    return f"{FOLDER}/{name}.nft"
+
+
+def free_group(raw: Raw) -> int:
+    standing = " ".join(text for path, text in raw.files.items() if path.startswith(FOLDER))
+    taken = set(map(int, re.findall(r"skgid (\d+)", standing)))
+    return next(group for group in itertools.count(FIRST_GROUP) if group not in taken)

@@ -1,0 +1,47 @@
+"""How a cluster's cables let it be shared among several models."""
+
+from cluster.fabric.wiring import Wiring
+from cluster.results import Problem
+from cluster.serving.placement import Group, choose
+
+# Head counts are nearly always divisible by these and seldom by three, five or six.
+SIZES = (8, 4, 2, 1)
+WORDS = {1: "one", 2: "two", 3: "three", 4: "four", 8: "eight"}
+
+Split = tuple[Group, ...]
+
+
+def splits(wiring: Wiring) -> list[Split]:
+    """Each uses every node, in groups whose members are cabled together."""
+    found = (_split(wiring, SIZES[start:]) for start in range(len(SIZES) - 1))
+    return [split for split in dict.fromkeys(found) if 1 < len(split) < len(wiring.nodes)]
+
+
+def described(split: Split) -> str:
+    """Such as "four plus a pair"."""
+    sizes = [len(group.nodes) for group in split]
+    return " plus ".join(_several(sizes.count(size), size) for size in dict.fromkeys(sizes))
+
+
+def _several(count: int, size: int) -> str:
+    if count == 1:
+        return "a pair" if size == 2 else WORDS[size]
+    return f"{WORDS.get(count, count)} {'pairs' if size == 2 else 'alone' if size == 1 else f'{WORDS[size]}s'}"
+
+
+def _split(wiring: Wiring, sizes: tuple[int, ...]) -> Split:
+    groups: list[Group] = []
+    taken: set[str] = set()
+    for size in sizes:
+        while group := _idle_group(wiring, size, taken):
+            groups.append(group)
+            taken.update(group.nodes)
+    return tuple(groups)
+
+
+def _idle_group(wiring: Wiring, size: int, taken: set[str]) -> Group | None:
+    try:
+        group = choose(wiring, size, busy=taken)
+    except Problem:
+        return None
+    return group if taken.isdisjoint(group.nodes) else None

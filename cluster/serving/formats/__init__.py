@@ -1,0 +1,11 @@
+"""Recipe formats. Each turns a document into the fields of `cluster.serving.recipe.Recipe`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from cluster.document import Document
+from cluster.serving.formats import sparkring, sparkrun
+from cluster.serving.formats.referred import Referred
+
+# Each gives None for a document that is not in its format.
+FORMATS: tuple[Callable[[Document, Referred], dict[str, Any] | None], ...] = (sparkring.read, sparkrun.read)

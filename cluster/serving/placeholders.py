@@ -1,0 +1,62 @@
+"""`{name}` in a command, in the dialect of recent sparkrun."""
+
+import re
+from collections.abc import Mapping
+
+from cluster.results import Problem
+
+MAX_PASSES = 10
+MAX_LENGTH = 20_000
+
+_NAME = r"(?<!\$)\{([A-Za-z_][\w.-]*)\}"  # `${NAME}` is the shell's
+_PLAIN, _ESCAPED = re.compile(_NAME), re.compile(r"\{\{|\}\}|" + _NAME)
+
+
+class Filler:
+    """A text with `{{` anywhere doubles its literal braces; in any other, `}}` is just the end of some JSON."""
+
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
+        self._filled: dict[str, str] = {}
+        self.unknown: list[str] = []
+
+    def used(self, name: str) -> bool:
+        return name in self._filled
+
+    def fill(self, text: str, within: tuple[str, ...] = ()) -> str:
+        length = len(text)
+
+        def replace(match: re.Match[str]) -> str:
+            nonlocal length
+            piece = self._value(match[1], within) if match[1] else match[0][0]
+            if (length := length + len(piece) - len(match[0])) > MAX_LENGTH:
+                raise _too_long()
+            return piece
+
+        if length > MAX_LENGTH:
+            raise _too_long()
+        return (_ESCAPED if "{{" in text else _PLAIN).sub(replace, text)
+
+    def _value(self, name: str, within: tuple[str, ...]) -> str:
+        if name not in self._values:
+            self.unknown.append(name)
+            return f"{{{name}}}"
+        if name in within or len(within) >= MAX_PASSES:
+            summary = f"The default `{name}` refers to itself, or is nested more than {MAX_PASSES} deep."
+            raise Problem("recipe.command", summary, "Give it a plain value.")
+        if name not in self._filled:
+            self._filled[name] = self.fill(self._values[name], (*within, name))
+        return self._filled[name]
+
+
+def _too_long() -> Problem:
+    return Problem("recipe.command", f"The command is longer than {MAX_LENGTH:,} characters.", "Shorten it.")
+
+
+def without_escapes(text: str) -> str:
+    """With single braces, unless it would then be filled differently."""
+    if "{{" not in text:
+        return text
+    plain = _ESCAPED.sub(lambda match: match[0] if match[1] else match[0][0], text)
+    same = "{{" not in plain and _PLAIN.findall(plain) == [name for name in _ESCAPED.findall(text) if name]
+    return plain if same else text

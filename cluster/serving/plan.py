@@ -1,0 +1,218 @@
+"""A launch plan: for each rank, what to start, when, and behind which firewall rules."""
+
+import itertools
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Any
+
+from cluster.facts.netconfig import MASK
+from cluster.facts.node import NodeFacts
+from cluster.facts.raw import Raw
+from cluster.results import Result
+from cluster.serving import addressing, docker, fence, inspection, secrets, units, weights
+from cluster.serving.engines.base import Part, Seat, block
+from cluster.serving.fence import Fence
+from cluster.serving.files import File, Files
+from cluster.serving.route import Route
+from cluster.serving.service import Service
+from cluster.serving.site import Site
+from cluster.serving.transports import RING_ONLY, Link, Transport, links
+from cluster.serving.transports.base import Mark
+from cluster.serving.transports.link import fabric_of
+from cluster.text import listed
+
+EVERYWHERE = ("0.0.0.0", "::", "")
+ROOTS_CACHE = f"/root/{weights.CACHE}"
+
+
+@dataclass(frozen=True)
+class Rank:
+    node: str
+    rank: int
+    container: str  # the name of its container or unit
+    link: Link
+    part: Part
+    env: dict[str, str]
+    argv: list[str]
+    calls: list[docker.Call]  # that start it
+    node_files: dict[str, str]  # to write on the node before those
+    mounts: list[str]  # Docker's options for the recipe's own
+    marks: list[Mark]  # what its image must have
+    fence: Fence | None
+    writes_cache: bool
+    image: str  # as its node names it
+
+
+@dataclass(frozen=True)
+class LaunchPlan:
+    service: Service
+    transport: Transport
+    ranks: tuple[Rank, ...]
+    endpoint: str
+    local_url: str  # the same server as its own node reaches it
+    notes: tuple[str, ...]
+    addressing: tuple[Result, ...] = ()  # how the fabric meets what the recipe asks of it
+
+    @property
+    def turns(self) -> list[list[Rank]]:
+        numbers = sorted({rank.part.turn for rank in self.ranks})
+        return [[rank for rank in self.ranks if rank.part.turn == number] for number in numbers]
+
+    def ranks_json(self) -> list[dict[str, Any]]:
+        service = self.service
+        return [
+            {
+                "node": rank.node,
+                "rank": rank.rank,
+                "container": rank.container,
+                "runner": service.engine.runner,
+                "engine": service.engine.name,
+                "transport": self.transport.name,
+                "image": service.image,
+                "address": str(rank.link.address),
+                "devices": list(rank.link.devices),
+                "writes_cache": rank.writes_cache,
+                "env": {name: MASK if service.is_secret(name, value) else value for name, value in rank.env.items()},
+                "argv": [secrets.masked(word, service.secrets) for word in rank.argv],
+            }
+            for rank in self.ranks
+        ]
+
+
+def plan_launch(
+    name: str, route: Route, sites: Mapping[str, Site], head_address: str, files: Files | None = None
+) -> LaunchPlan:
+    """`head_address` is where the panel reaches the first node. `files` are the recipe's, by path in a container."""
+    service, transport, nodes = route.service, route.transport, route.group.nodes
+    facts, halves = {node: site.facts for node, site in sites.items()}, service.options.halves
+    ways = links(route.group, transport, facts, halves)
+    needs = tuple(addressing.findings(service.options, fabric_of(route.group, facts, halves)))
+    addresses, direct = zip(*((str(ways[node].address), str(ways[node].direct)) for node in nodes), strict=True)
+    network = ",".join(dict.fromkeys(str(way.network) for way in ways.values()))
+    ports = _free_ports(service, sites)
+    seats = (
+        Seat(rank, addresses, ports, direct, network, service.api_key, service.config) for rank in range(len(nodes))
+    )
+    ranks = tuple(_rank(name, route, sites, ways[nodes[seat.rank]], seat, files or {}) for seat in seats)
+    notes = [
+        f"The recipe's {variable}={service.env[variable]} is replaced by {value}, which this layout needs."
+        for variable, value in transport.required.items()
+        if service.env.get(variable, value) != value
+    ]
+    if dropped := [variable for variable in service.env if variable not in ranks[0].env]:
+        notes.append(f"Left out, since only a ring of four or more uses them: {listed(dropped)}.")
+    bound = "" if service.host in EVERYWHERE else service.host
+    public = bound or _public_address(sites[nodes[0]].facts, head_address, service.host == "::")
+    local_url = _url(bound or ("::1" if service.host == "::" else "127.0.0.1"), service.port)
+    endpoint = f"{_url(public, service.port)}/v1"
+    return LaunchPlan(service, transport, ranks, endpoint, local_url, (*service.notes, *notes), needs)
+
+
+def _free_ports(service: Service, sites: Mapping[str, Site]) -> tuple[int, ...]:
+    taken, span = {service.port}.union(*(site.ports or () for site in sites.values())), service.engine.port_span
+    found = []
+    for first in service.engine.meeting_ports:
+        found.append(next(port for port in itertools.count(first, span) if taken.isdisjoint(block(port, span))))
+        taken.update(block(found[-1], span))
+    return tuple(found)
+
+
+def _rank(name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: Seat, files: Files) -> Rank:
+    service, node = route.service, route.group.nodes[seat.rank]
+    raw, engine, container = sites[node].facts.raw, service.engine, docker.container_name(name, seat.rank)
+    command = service.command
+    if entrypoint := service.recipe.executor_config.entrypoint:
+        command = command.with_entrypoint(entrypoint)
+    for wanted in service.weights:
+        if wanted.name.startswith("~/"):  # the login user's home, not the container's
+            command = command.swapping(wanted.name, weights.path_on(raw, wanted))
+    part = engine.part(command, seat)
+    held = all(weights.is_held(raw, wanted) or weights.is_path(wanted) for wanted in service.weights)
+    online = service.env.get("HF_HUB_OFFLINE", "1").lower() in ("0", "false", "no", "off", "")
+    offline = (held and not online) or not part.needs_weights
+    env = _env(route, raw, offline) | link.env | part.env
+    guard = _fence(container, service, sites, raw, seat, part)
+    marks = route.transport.marks(service.options, service.env) if engine.talks == "nccl" else []
+    marks += [inspection.program(_at_home(program, raw)) for program in part.programs]
+    mounts = [
+        f"--mount=type=bind,source={_at_home(one.source, raw)},target={one.target}{',readonly' * one.read_only}"
+        for one in service.recipe.mounts
+    ]
+    argv, node_files = part.command.argv, {}
+    image = sites[node].image or service.image
+    if engine.runner == "systemd":
+        home = raw.login["home"]
+        texts = part.files | {"start": units.script(argv, env), "log": ""}  # or the log would be root's
+        node_files = {f"{units.folder(home, container)}/{path}": text for path, text in texts.items()}
+        calls = [docker.Call(units.start(container, raw.login["user"], home))]
+    else:
+        # logind's RemoveIPC deletes a user's shared memory when their last SSH session ends, but never root's.
+        options = ["--user", f"0:{guard.group if guard else 0}", *(docker.RDMA if seat.nodes > 1 else ())]
+        options += [*engine.docker_options, *docker.asked_for(service.recipe.executor_config)[0]]
+        options += [*_model_volumes(service, raw, offline), *mounts]
+        hidden = {variable: value for variable, value in env.items() if service.is_secret(variable, value)}
+        plain = {variable: value for variable, value in env.items() if variable not in hidden}
+        placed = {**files, **{path: File(text.encode()) for path, text in part.files.items()}}
+        whole = _after([*service.steps, *part.prelude], argv)
+        calls = docker.start(name, seat.rank, image, whole, options, plain, hidden, placed)
+    writes_cache = not offline and engine.runner == "docker"
+    return Rank(
+        node, seat.rank, container, link, part, env, argv, calls, node_files, mounts, marks, guard, writes_cache, image
+    )
+
+
+def _env(route: Route, raw: Raw, offline: bool) -> dict[str, str]:
+    service, transport, engine = route.service, route.transport, route.service.engine
+    cache = weights.MOUNTED_AT if engine.runner == "docker" else weights.cache_of(raw)
+    own = {name: value for name, value in service.env.items() if transport.long_ring or not RING_ONLY.fullmatch(name)}
+    env = {"HF_HOME": cache, **engine.env, **(engine.offline_env if offline else {}), **transport.advised}
+    return env | own | transport.libraries(service.options, own)
+
+
+def _fence(name: str, service: Service, sites: Mapping[str, Site], raw: Raw, seat: Seat, part: Part) -> Fence | None:
+    group = fence.free_group(raw) if service.engine.runner == "docker" else 0
+    if seat.nodes == 1 or not (group or part.private):
+        return None
+    fabric = (one.interface for site in sites.values() for one in site.facts.functions.values())
+    members = dict.fromkeys([*seat.addresses, *(str(address.ip) for one in fabric for address in one.routable)])
+    return Fence(name, tuple(members), part.private, group, 0 if seat.rank else service.port)
+
+
+def _after(steps: list[str], argv: list[str]) -> list[str]:
+    """Each step has a shell of its own, and the first that fails ends the container."""
+    script = "".join(f"bash -c {shlex.quote(step)} || exit\n" for step in steps)
+    return ["bash", "-c", f'{script}exec "$@"', "patchbay", *argv] if steps else argv
+
+
+def _at_home(path: str, raw: Raw) -> str:
+    return raw.login["home"] + path[1:] if path.startswith("~/") else path
+
+
+def _model_volumes(service: Service, raw: Raw, offline: bool) -> list[str]:
+    """The whole cache, since snapshots are links into it; read-only if possible, so that root leaves nothing there."""
+    places = [weights.MOUNTED_AT, *([ROOTS_CACHE] if ROOTS_CACHE in f"{service.command.text} {service.env}" else [])]
+    volumes = {place: f"{weights.cache_of(raw)}:{place}{':ro' if offline else ''}" for place in places}
+    paths = {weights.path_on(raw, w) for w in service.weights if weights.is_path(w) and weights.is_held(raw, w)}
+    # A GGUF file may be the first of several, so its folder is mounted.
+    folders = {path.rpartition("/")[0] or path if path.endswith(".gguf") else path for path in paths}
+    volumes |= {folder: f"{folder}:{folder}:ro" for folder in sorted(folders) if folder.startswith("/")}
+    own = {mount.target.rstrip("/") for mount in service.recipe.mounts}  # Docker refuses two at one place
+    return [word for place, volume in volumes.items() if place not in own for word in ("--volume", volume)]
+
+
+def _public_address(facts: NodeFacts, enrolled_as: str, ipv6: bool) -> str:
+    """Loopback, or a short name that may be only an SSH alias, would mean nothing on the user's machine."""
+    with suppress(ValueError):
+        address = ip_address(enrolled_as)
+        if not address.is_loopback and (address.version == 4 or ipv6):
+            return enrolled_as
+    if facts.ssh_address and not facts.ssh_address.is_loopback:
+        return str(facts.ssh_address)
+    return str(facts.management.routable[0].ip) if facts.management else enrolled_as
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"

@@ -1,0 +1,58 @@
+"""The real requests that prove a model ready. `/health` proves nothing: it stays 200 after a worker has died."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+
+class Probe(NamedTuple):
+    name: str
+    path: str
+    fields: dict[str, Any]
+    proof: Callable[[Any], object]
+
+    def body(self, model: str) -> str:
+        return json.dumps({"model": model, **self.fields})
+
+    def succeeded(self, status: int, text: str) -> bool:
+        with suppress(ValueError, LookupError, TypeError, AttributeError):
+            reply = json.loads(text)
+            return status == 200 and not reply.get("error") and bool(self.proof(reply))
+        return False
+
+
+def _generated(reply: Any) -> object:
+    """A thinking model may spend a short budget and leave no text, so tokens count too."""
+    choice = reply["choices"][0]
+    text = choice.get("text") or (choice.get("message") or {}).get("content")
+    return choice.get("finish_reason") != "error" and (text or reply["usage"]["completion_tokens"])
+
+
+_QUESTION = "What is the capital of France?"
+GENERATING = (
+    Probe(
+        "a chat completion",
+        "/v1/chat/completions",
+        {"messages": [{"role": "user", "content": _QUESTION}], "max_tokens": 8},
+        _generated,
+    ),
+    Probe("a completion", "/v1/completions", {"prompt": _QUESTION, "max_tokens": 8}, _generated),
+)
+POOLING = (
+    Probe("an embedding request", "/v1/embeddings", {"input": _QUESTION}, lambda reply: reply["data"][0]["embedding"]),
+    Probe("a rerank request", "/v1/rerank", {"query": _QUESTION, "documents": ["Paris"]}, lambda r: r["results"]),
+    Probe("a pooling request", "/pooling", {"input": _QUESTION}, lambda reply: reply["data"]),
+)
+
+
+def is_not_offered(status: int) -> bool:
+    """The server does not do this kind of thing, as against trying and failing."""
+    return status in (400, 404, 405, 422, 501)
+
+
+def served_name(text: str) -> str:
+    """From `/v1/models`."""
+    with suppress(ValueError, LookupError, TypeError):
+        return str(json.loads(text)["data"][0]["id"])
+    return ""

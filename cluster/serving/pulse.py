@@ -1,0 +1,47 @@
+"""Tells a model that is dead from one that is only too busy to answer a probe."""
+
+FAILED_PROBES = 2
+BLIND_PATIENCE = 5  # times as long, for an engine that does not show its work
+_COUNTERS = ("generated_tokens", "prompt_tokens", "steps")
+
+
+class Pulse:
+    """Times are seconds on any one clock. `patience` is how long probes may go unanswered with no work done."""
+
+    def __init__(self, patience: float, now: float) -> None:
+        self._patience = patience
+        self._began = self._alive_at = now
+        self._reading: dict[str, float] = {}
+        self._failing_since: float | None = None
+        self._errors = self._failures = 0
+        self.worked = False  # since the last probe was due
+        self.death = ""
+
+    @property
+    def in_doubt(self) -> bool:
+        return bool(self._failures)
+
+    @property
+    def served(self) -> float:
+        """Up to its last sign of life: the time that a frozen node waits for its button is no service."""
+        return self._alive_at - self._began
+
+    def read(self, reading: dict[str, float], now: float) -> None:
+        """A long prefill moves no token counter until it ends, but it fills the KV cache."""
+        earlier, self._reading = self._reading, reading or self._reading
+        growing = (*_COUNTERS, "kv_cache_usage")
+        if any(reading[name] > earlier[name] for name in growing if name in reading and name in earlier):
+            self.answered(now)
+            self.worked = True
+
+    def answered(self, now: float) -> None:
+        self._alive_at, self._failing_since, self._errors, self._failures, self.death = now, None, 0, 0, ""
+
+    def failed(self, detail: str, is_error: bool, asked_at: float, now: float) -> None:
+        """An error comes from the engine itself. Silence may be a queue."""
+        self._failing_since = asked_at if self._failing_since is None else self._failing_since
+        self._failures, self._errors = self._failures + 1, self._errors + 1 if is_error else 0
+        shows_work = any(name in self._reading for name in _COUNTERS)
+        overdue = now - self._failing_since >= self._patience * (1 if shows_work else BLIND_PATIENCE)
+        if self._errors >= FAILED_PROBES or (overdue and self._failures >= FAILED_PROBES):
+            self.death = f"It no longer answers a request: {detail}."

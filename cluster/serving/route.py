@@ -1,0 +1,91 @@
+"""Which nodes and which transport a recipe gets on a wiring, or why none. No node is asked."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from cluster.fabric.wiring import Wiring
+from cluster.results import Problem
+from cluster.serving import placement
+from cluster.serving.engines import engine_named
+from cluster.serving.placement import Group
+from cluster.serving.recipe import Recipe
+from cluster.serving.service import Service, resolve
+from cluster.serving.transports import STOCK, TRANSPORTS, Transport, stock
+
+CHECK = "launch.transport"
+
+
+@dataclass(frozen=True)
+class Route:
+    service: Service  # with what the recipe changes for this transport
+    group: Group
+    transport: Transport
+
+
+def route(
+    recipe: Recipe,
+    wiring: Wiring,
+    overrides: Mapping[str, str] | None = None,
+    nodes: Sequence[str] = (),
+    busy: Collection[str] = (),
+    stored: Mapping[str, str] | None = None,
+) -> Route:
+    """The first of the recipe's transports that fits. The override `transport` leaves only that one."""
+    overrides = dict(overrides or {})
+    offered = _offered(recipe, overrides.pop("transport", "").strip().lower())
+    problems, unfit = [], None
+    for transport, options in offered:
+        service = resolve(recipe, overrides, stored, options)
+        try:
+            group = placement.choose(wiring, service.nodes, nodes, busy)
+            if group.shape == "single":
+                return Route(service, group, stock.SINGLE)
+            if transport.fits(group):
+                _check_carries(transport, service)
+                return Route(service, group, transport)
+            unfit = group
+        except Problem as problem:
+            problems.append(problem)
+    if refused := next((problem for problem in problems if problem.result.check == CHECK), None):
+        raise refused
+    if not unfit:
+        raise problems[0]
+    wanted = [transport for transport, options in offered if options in ("", transport.name)]
+    wiring_is = f"a ring of {len(unfit.nodes)}" if unfit.shape == "ring" else TRANSPORTS[unfit.shape].needs
+    summary = f"It runs over {' or '.join(one.label for one in wanted)}, but here it would have {wiring_is}."
+    fix = f"It needs {', or '.join(dict.fromkeys(one.needs for one in wanted))}."
+    raise Problem(CHECK, summary, fix, unfit.nodes)
+
+
+def _offered(recipe: Recipe, chosen: str) -> list[tuple[Transport, str]]:
+    """Each transport, with the name under which the recipe has options for it."""
+    engine = engine_named(recipe.engine, recipe.runtime)
+    own = [one for one in TRANSPORTS.values() if one.uses_nccl == (engine.talks != "verbs")]
+    named: list[tuple[Transport, str]] = [(TRANSPORTS[name], name) for name in recipe.transports]
+    offered = [(one, name) for one, name in named if one in own]
+    if not offered:
+        patched = recipe.env.keys() & {"NCCL_SKIP_TREE_CONNECT", "NCCL_SWITCHLESS_RING_ONLY"}
+        usual = [TRANSPORTS["ring-patched"], *STOCK] if patched else STOCK
+        offered = [(one, "") for one in own if chosen] or [(one, "") for one in usual if one in own] or [(own[0], "")]
+    # On a pair and on a switch alike, every rank is every other's neighbour.
+    for one, twin in ((stock.PAIR, stock.SWITCH), (stock.SWITCH, stock.PAIR)):
+        offered += [(twin, one.name)] if one.name in recipe.transports and one in own else []
+    if chosen and not any(one.name == chosen for one, _ in offered):
+        choices = ", ".join(dict.fromkeys(one.name for one, _ in offered))
+        raise Problem("launch.override", f"The recipe has no transport “{chosen[:40]}”.", f"Choose from {choices}.")
+    return [(one, name) for one, name in offered if chosen in ("", one.name)]
+
+
+def _check_carries(transport: Transport, service: Service) -> None:
+    if not transport.long_ring:
+        return
+    engine = service.engine
+    if engine.talks == "rpc":
+        summary = f"{engine.label} needs a cable from the first node to each other, which a ring of four or more lacks."
+        raise Problem(CHECK, summary, "Use two neighbours, a ring of three or a switch.")
+    if not engine.follows_cables:
+        summary = f"{engine.label} numbers the ranks itself, and on a ring of four or more they must follow the cables."
+        raise Problem(CHECK, summary, "Use `runtime: vllm`, two neighbours or a switch.")
+    if service.parallel.tensor != service.nodes:
+        summary = "A ring of four or more carries only tensor parallel: other layouts join nodes that share no cable."
+        raise Problem(CHECK, summary, f"Set tensor_parallel={service.nodes} and the other sizes to 1, or use a switch.")

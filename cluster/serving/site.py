@@ -1,0 +1,49 @@
+"""What a node must report before a model is launched on it."""
+
+import glob
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+from cluster.fabric import lossless
+from cluster.facts import meminfo, node
+from cluster.facts.node import NodeFacts
+from cluster.facts.raw import Request
+from cluster.serving import weights
+from cluster.serving.docker import Container
+from cluster.serving.service import Service
+
+KERNEL, CMDLINE = "/proc/sys/kernel/osrelease", "/proc/cmdline"
+
+
+def request(service: Service) -> Request:
+    recipe = service.recipe
+    paths = (*(mount.source for mount in recipe.mounts), *(one.path for one in recipe.supply if one.path))
+    files = (meminfo.PATH, KERNEL, CMDLINE, lossless.UNIT_PATH)
+    own = Request(files, tuple(map(glob.escape, paths)), {"listeners": ["ss", "-Hltn"]})
+    return reduce(or_, map(weights.request, service.weights), node.LINK_REQUEST | own)
+
+
+@dataclass(frozen=True)
+class Site:
+    facts: NodeFacts
+    containers: dict[str, Container] = field(default_factory=dict)  # Patchbay's own
+    image_id: str = ""
+    image: str = ""  # the name under which it holds the image, if it does
+
+    @property
+    def ports(self) -> set[int] | None:
+        """The TCP ports in use; None if that could not be read."""
+        if (text := self.facts.raw.stdout("listeners")) is None:
+            return None
+        ports = (row[3].rpartition(":")[2] for row in map(str.split, text.splitlines()) if len(row) > 3)
+        return {int(port) for port in ports if port.isdecimal()}
+
+    @property
+    def memory(self) -> meminfo.Memory:
+        return meminfo.parse_meminfo(self.facts.raw.text(meminfo.PATH))
+
+    def has(self, path: str) -> bool:
+        """Only for the paths that `request` asks about."""
+        raw = self.facts.raw
+        return (raw.login["home"] + path[1:] if path.startswith("~/") else path) in raw.links

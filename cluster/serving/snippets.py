@@ -1,0 +1,25 @@
+"""How to call an endpoint. The key is left to the caller's environment."""
+
+import json
+import shlex
+
+
+def snippets(endpoint: str, model: str, has_key: bool) -> dict[str, str]:
+    question = [{"role": "user", "content": "Hello"}]
+    body = json.dumps({"model": model, "messages": question})
+    curl = shlex.join(["curl", f"{endpoint}/chat/completions", "-H", "Content-Type: application/json", "-d", body])
+    key = 'os.environ["API_KEY"]' if has_key else '"none"'
+    variable = "$API_KEY" if has_key else "none"
+    return {
+        "curl": curl + ' -H "Authorization: Bearer $API_KEY"' * has_key,
+        "Python": "\n".join(
+            [
+                *["import os"] * has_key,
+                "from openai import OpenAI",
+                f"client = OpenAI(base_url={json.dumps(endpoint)}, api_key={key})",
+                f"reply = client.chat.completions.create(model={json.dumps(model)}, messages={json.dumps(question)})",
+                "print(reply.choices[0].message.content)",
+            ]
+        ),
+        "Other tools": f"export OPENAI_BASE_URL={shlex.quote(endpoint)} OPENAI_API_KEY={variable}",
+    }

@@ -1,0 +1,57 @@
+"""A ring on an NCCL that was patched not to connect its trees, which would join nodes that share no cable."""
+
+import re
+from collections.abc import Mapping
+
+from cluster.serving.fields import TransportOptions
+from cluster.serving.transports import stock
+from cluster.serving.transports.base import Env, Fabric, Mark, Transport
+
+LIBRARY = "/opt/sparkring/nccl/libnccl.so.2"
+# Older patches read the first and newer ones the second.
+SWITCHES = {"NCCL_SKIP_TREE_CONNECT": "1", "NCCL_SWITCHLESS_RING_ONLY": "1"}
+REQUIRED = stock.RING.required | SWITCHES
+ADVISED = stock.TUNING | {"NCCL_CROSS_NIC": "1", "NCCL_MIN_NCHANNELS": "4", "NCCL_MAX_NCHANNELS": "4"}
+ADVISED |= {"NCCL_PROTO": "LL,LL128,Simple", "NCCL_P2P_LEVEL": "SYS", "TORCH_USE_RTLD_GLOBAL": "1"}
+
+
+def _library(options: TransportOptions, env: Mapping[str, str]) -> str:
+    preloaded = (path for path in _preloaded(env) if "libnccl" in path)
+    return options.library or env.get("VLLM_NCCL_SO_PATH") or next(preloaded, LIBRARY)
+
+
+def _preloaded(env: Mapping[str, str]) -> list[str]:
+    return re.findall(r"[^\s:]+", env.get("LD_PRELOAD", ""))
+
+
+def libraries(options: TransportOptions, env: Mapping[str, str]) -> Env:
+    """vLLM opens NCCL by its path and PyTorch by its name; both must get the same."""
+    library, others = _library(options, env), (path for path in _preloaded(env) if "libnccl" not in path)
+    return {"VLLM_NCCL_SO_PATH": library, "LD_PRELOAD": ":".join(dict.fromkeys([*options.preload, *others, library]))}
+
+
+def marks(options: TransportOptions, env: Mapping[str, str]) -> list[Mark]:
+    patched = Mark("NCCL patched for rings", _library(options, env), "|".join(SWITCHES).replace("NCCL_", ""))
+    return [patched._replace(sha256=options.sha256), *(Mark("a library to preload", path) for path in options.preload)]
+
+
+def per_rank(fabric: Fabric, node: str) -> Env:
+    """One half of each port, as in the published set-ups."""
+    halves = {half.port: half for half in reversed(fabric.halves(node))}
+    devices = ",".join(fabric.function(halves[port]).rdma for port in sorted(halves))
+    return stock.prefix_length(fabric, node) | {"NCCL_IB_HCA": devices}
+
+
+TRANSPORT = Transport(
+    "ring-patched",
+    "ring with patched NCCL",
+    "a ring of four or more",
+    stock.is_long_ring,
+    REQUIRED,
+    ADVISED,
+    meets_on_fabric=False,
+    long_ring=True,
+    libraries=libraries,
+    per_rank=per_rank,
+    marks=marks,
+)

@@ -1,0 +1,22 @@
+"""DGPP's own RDMA. It opens queue pairs to every peer over the two halves of one port, so a ring cannot carry it."""
+
+from cluster.serving.transports.base import Env, Fabric, Transport
+
+
+def _per_rank(fabric: Fabric, node: str) -> Env:
+    """Lanes are matched by their place in the list, so half A comes first everywhere."""
+    halves = fabric.halves(node)
+    return {
+        "DGPP_ROCE_DEVICES": " ".join(fabric.function(half).rdma for half in halves),
+        "DGPP_ROCE_GID_INDICES": " ".join(str(fabric.gid(half)) for half in halves),
+    }
+
+
+TRANSPORT = Transport(
+    "dgpp",
+    "DGPP's verbs",
+    "two nodes with a cable between them, or nodes on one switch",
+    lambda group: group.shape in ("pair", "switch"),
+    uses_nccl=False,
+    per_rank=_per_rank,
+)
