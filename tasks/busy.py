@@ -1,0 +1,12 @@
+"""The refusal of whatever must wait for a job."""
+
+from cluster.models import Job
+from cluster.results import Problem
+
+
+class Busy(Problem):
+    def __init__(self, job: Job) -> None:
+        who = f", started by {job.started_by}" if job.started_by else ""
+        summary = f"{job.cluster} is busy: “{job.title}” (job {job.pk}{who}) is still running."
+        super().__init__("job.busy", summary, "Wait for it to end, or cancel it.")
+        self.job = job

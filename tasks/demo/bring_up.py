@@ -1,0 +1,78 @@
+"""Takes a demo cluster from bare cables to a served model, by the jobs that a person would start."""
+
+import json
+import logging
+import time
+from pathlib import Path
+
+from django.db import connection
+
+from cluster.models import Cluster, Deployment, Job
+from cluster.models.jobs import ACTIVE
+from tasks import dispatch
+from tasks.busy import Busy
+from tasks.demo.unit import Unit, store
+from tasks.kinds import Params
+
+logger = logging.getLogger(__name__)
+
+STEPS: dict[str, dict[str, object]] = {
+    "enrol": {"accept_host_keys": True},
+    "discover": {},
+    "apply": {},
+    "validate": {"full": True, "seconds": 1},
+    "launch": {"recipe": "demo-pair-chat"},
+}
+POLL_SECONDS = 0.1
+
+
+def plan(checklist: Path) -> None:
+    """The checklist holds the kinds of job still to run, so that a restart of the panel can carry on."""
+    store(checklist, list(STEPS))
+
+
+def carry_on(checklist: Path, cluster: Cluster, units: list[Unit]) -> None:
+    """Gives up for good at a job that does not pass: somebody has cancelled it, or taken the cluster over."""
+    left: list[str] = json.loads(checklist.read_text())
+    try:
+        while cluster.jobs.filter(state__in=ACTIVE).exists():  # those of the last start, and their clean-up
+            time.sleep(POLL_SECONDS)
+        for number, kind in enumerate(left, 1):
+            values, secrets = STEPS[kind], {}
+            if _is_done(cluster, kind):
+                continue
+            if kind == "enrol":
+                values = values | {"hosts": ", ".join(unit.login for unit in units)}
+                secrets = {"password": units[0].spec.password}
+            job = _run(cluster, dispatch.read_params(kind, values), secrets)
+            if job.state != Job.State.PASSED:
+                logger.warning("%s is left as it is: “%s” (job %s) %s", cluster, job, job.pk, job.state)
+                break
+            store(checklist, left[number:])
+    except (Cluster.DoesNotExist, Job.DoesNotExist):
+        logger.info("%s was deleted while it was being brought up", cluster)
+    finally:
+        connection.close()
+    checklist.unlink()
+
+
+def _is_done(cluster: Cluster, kind: str) -> bool:
+    """These two refuse to be repeated, and the panel may have stopped just before they were ticked off."""
+    if kind == "launch":
+        return cluster.deployments.filter(state=Deployment.State.READY).exists()
+    return kind == "enrol" and cluster.nodes.exists()
+
+
+def _run(cluster: Cluster, step: Params, secrets: dict[str, str]) -> Job:
+    while True:
+        cluster.refresh_from_db()
+        try:
+            job = dispatch.enqueue(cluster, step, secrets=secrets)
+        except Busy:
+            time.sleep(POLL_SECONDS)
+        else:
+            break
+    while job.is_active:
+        time.sleep(POLL_SECONDS)
+        job.refresh_from_db()
+    return job

@@ -1,0 +1,44 @@
+"""What a unit's Docker remembers of a container."""
+
+import shlex
+import time
+from dataclasses import dataclass, field
+
+from tasks.demo.process import option
+
+
+@dataclass
+class Container:
+    name: str
+    image: str
+    argv: list[str]
+    env: dict[str, str]
+    labels: dict[str, str]
+    files: dict[str, str] = field(default_factory=dict)  # those copied in
+    log: list[str] = field(default_factory=list)
+    stage: int = 0  # how far its engine has come in starting
+    stage_at: float = field(default_factory=time.time)
+    exit_code: int | None = None
+
+    @property
+    def runs(self) -> bool:
+        return self.exit_code is None
+
+    @property
+    def words(self) -> list[str]:
+        """The engine's command, without the steps and the shell before it."""
+        argv = self.argv[4:] if self.argv[1:2] == ["-c"] and self.argv[3:4] == ["patchbay"] else self.argv
+        if argv[:2] != ["bash", "-c"]:
+            return argv
+        try:
+            return shlex.split(argv[2])
+        except ValueError:  # such as an apostrophe in a comment
+            return argv[2].split()
+
+    def flag(self, *names: str, default: str = "") -> str:
+        return option(self.words, *names, default=default)
+
+    def end(self, code: int, *last_words: str) -> None:
+        if self.runs:
+            self.exit_code = code
+            self.log += last_words

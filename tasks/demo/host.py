@@ -1,0 +1,211 @@
+"""The node script's Host, answered from the model. Nothing here reaches the real machine."""
+
+import errno
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from ipaddress import IPv4Address
+from typing import TYPE_CHECKING
+
+from tasks.demo import engines, streaming, sysfs, wires
+from tasks.demo.disk import ROOT, failure
+from tasks.demo.hardware import GATEWAY
+from tasks.demo.kernel import IP_FORWARD
+from tasks.demo.process import Exit, Process
+from tasks.demo.tools import TOOLS
+from tasks.node.host import NOT_INSTALLED, Host, Lines, Ran
+
+if TYPE_CHECKING:
+    from tasks.demo.unit import Unit
+
+
+FIRST_DYNAMIC_PORT = 40000
+
+
+class Killed(Exception):
+    """A thread cannot be killed, so all that it tries afterwards fails instead."""
+
+
+class SimulatedHost(Host):
+    """One process's view of a unit, valid until it is killed or the unit goes down."""
+
+    def __init__(self, unit: "Unit", user: str) -> None:
+        self.unit, self.kernel, self.user = unit, unit.kernel, user
+        self.killed = threading.Event()
+
+    def as_root(self) -> "SimulatedHost":
+        return SimulatedHost(self.unit, ROOT)
+
+    def check_alive(self) -> None:
+        if self.kernel.halted or self.killed.is_set():
+            raise Killed
+
+    @contextmanager
+    def _looking(self) -> Iterator[None]:
+        with self.unit.lab.lock:
+            self.check_alive()
+            yield
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with self._looking():
+            yield
+            self.unit.save()
+
+    def login(self) -> dict[str, str]:
+        if self.user == ROOT:  # sudo clears the environment
+            return {"user": ROOT, "uid": "0", "gid": "0", "home": "/root", "ssh_connection": ""}
+        connection = f"{GATEWAY} 50000 {self.unit.address} 22"
+        return {"user": self.user, "uid": "1000", "gid": "1000", "home": self.unit.spec.home} | {
+            "ssh_connection": connection
+        }
+
+    def glob(self, pattern: str) -> list[str]:
+        with self._looking():
+            return sysfs.glob(self.unit, pattern) if sysfs.covers(pattern) else self.unit.disk.glob(pattern, self.user)
+
+    def resolve(self, path: str) -> str:
+        with self._looking():
+            return sysfs.resolve(path) if sysfs.covers(path) else self.unit.disk.resolve(path)
+
+    def read(self, path: str) -> str | None:
+        with self._looking():
+            if path in sysfs.ROOT_ONLY and self.user != ROOT:
+                return None
+            return sysfs.read(self.unit, path) if sysfs.covers(path) else self.unit.disk.read(path, self.user)
+
+    def mode(self, path: str) -> int:
+        with self._looking():
+            if entry := self.unit.disk.find(path, self.user):
+                return entry.mode
+            raise failure(errno.ENOENT, path)
+
+    def make_folder(self, path: str, mode: int = 0o755) -> None:
+        with self._changing():
+            self.unit.disk.make_folder(path, mode, self.user)
+
+    def write(self, path: str, text: str, mode: int = 0o600) -> None:
+        with self._changing():
+            self.unit.disk.write(path, text, mode, self.user)
+
+    def link(self, path: str, target: str) -> None:
+        with self._changing():
+            self.unit.disk.link(path, target, self.user)
+
+    def remove(self, path: str) -> None:
+        with self._changing():
+            self.unit.disk.remove(path, self.user)
+
+    def tune(self, path: str, value: str) -> None:
+        with self._looking():
+            if not (found := self.kernel.tunables().get(path)):
+                raise failure(errno.ENOENT, path)
+            if self.user != ROOT:
+                raise failure(errno.EACCES, path)
+            found[0][found[1]] = value.strip()
+            if path == IP_FORWARD:
+                for interface in self.kernel.interfaces.values():
+                    interface.settings["ipv4/forwarding"] = value.strip()
+
+    @contextmanager
+    def lock(self, folder: str) -> Iterator[None]:
+        self.mode(folder)
+        while not self._take(folder):
+            time.sleep(0.01)
+        try:
+            yield
+        finally:
+            self.kernel.locks.discard(folder)
+
+    def _take(self, folder: str) -> bool:
+        with self._looking():
+            free = folder not in self.kernel.locks
+            self.kernel.locks.add(folder)
+            return free
+
+    def run(
+        self,
+        argv: list[str],
+        stdin: str = "",
+        timeout: float = 30,
+        stop: threading.Event | None = None,
+        on_line: Callable[[str], None] | None = None,
+    ) -> Ran:
+        name = argv[0].rpartition("/")[2]
+        process = Process(self, stdin, time.monotonic() + timeout, stop or threading.Event(), on_line)
+        code, complaint = 0, ""
+        with self._looking():
+            if name not in TOOLS or not self.unit.has_tool(name):
+                return Ran(NOT_INSTALLED, "", f"{argv[0]}: No such file or directory")
+            try:
+                TOOLS[name](process, argv[1:])
+            except Exit as ending:
+                code, complaint = ending.code, ending.message
+        if on_line:
+            process.print(*complaint.splitlines())
+            process.flush()
+            return Ran(code)
+        return Ran(code, "".join(f"{line}\n" for line in process.lines), complaint and f"{complaint}\n")
+
+    def exchange_frames(self, interfaces: list[str], payload: bytes, seconds: float) -> dict[str, list[str]]:
+        """An interface hears those neighbours that send the same payload while it listens."""
+        with self._looking():
+            if self.user != ROOT:
+                raise failure(errno.EPERM, "socket")
+            if absent := set(interfaces) - set(self.kernel.interfaces):
+                raise failure(errno.ENODEV, absent.pop())
+            own = [self.kernel.interfaces[name] for name in interfaces]
+            calls = [(interface, payload) for interface in own]
+            self.unit.lab.broadcasts += calls
+        heard: dict[str, set[str]] = {name: set() for name in interfaces}
+        deadline = time.monotonic() + seconds
+        try:
+            while time.monotonic() < deadline:
+                with self._looking():
+                    for interface in own:
+                        for _, other in wires.neighbours(wires.Station(self.unit, interface)):
+                            if (other, payload) in self.unit.lab.broadcasts:
+                                heard[interface.name].add(other.mac)
+                time.sleep(0.02)
+        finally:
+            with self.unit.lab.lock:
+                for call in calls:
+                    self.unit.lab.broadcasts.remove(call)
+        return {name: sorted(macs) for name, macs in heard.items()}
+
+    def http(self, url: str, body: str | None, headers: dict[str, str], timeout: float) -> tuple[int, str]:
+        with self._looking():
+            return engines.answer(self.unit, url, body, headers)
+
+    def stream(self, url: str, body: str | None, headers: dict[str, str], timeout: float) -> Lines:
+        return streaming.as_stream(*self.http(url, body, headers, timeout), body, self.unit.lab.pace)
+
+    def echo(self, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:
+        def returns(source: IPv4Address, target: IPv4Address, size: int) -> bool:
+            chosen = self.kernel.holder_of(source) and self.kernel.route_to(target, "")
+            path = wires.round_trip(self.unit, target, source, "") if chosen and size <= chosen[0].mtu else None
+            return path is not None and size <= path.mtu
+
+        with self._looking():
+            return [self.user == ROOT and returns(IPv4Address(a), IPv4Address(b), size) for a, b, size in calls]
+
+    def listen_tcp(self, seconds: float) -> int:
+        with self._looking():
+            port = FIRST_DYNAMIC_PORT + len(self.kernel.probes)
+            self.kernel.probes[port] = time.monotonic() + seconds
+            return port
+
+    def dial_tcp(self, calls: list[tuple[str, str, int]], timeout: float) -> list[str]:
+        def dial(source: str, target: str, port: int) -> str:
+            own = IPv4Address(source) if source else None
+            if own and not self.kernel.holder_of(own):
+                return "Cannot assign requested address"
+            if not (path := wires.reach(self.unit, target, port, own)):
+                return "timed out"
+            return (
+                "" if port == 22 or path.target.kernel.probes.get(port, 0) > time.monotonic() else "Connection refused"
+            )
+
+        with self._looking():
+            return [dial(*call) for call in calls]

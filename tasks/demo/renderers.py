@@ -1,0 +1,125 @@
+"""Netplan's merging of its files, and what networkd and NetworkManager make of the result."""
+
+from fnmatch import fnmatchcase
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from tasks.demo.disk import Disk
+from tasks.demo.hardware import GATEWAY, MANAGEMENT
+from tasks.demo.kernel import EVERYWHERE, Interface, Kernel, Route
+
+if TYPE_CHECKING:
+    from tasks.demo.unit import Unit
+
+Tree = dict[str, Any]
+FOLDERS = ("/lib/netplan", "/etc/netplan", "/run/netplan")
+
+
+def _merge(old: Any, new: Any) -> Any:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merge(old.get(key), value) for key, value in new.items()}
+    if isinstance(old, list) and isinstance(new, list):
+        return old + [item for item in new if item not in old]
+    return new
+
+
+def _definitions(network: Tree, default_renderer: str) -> dict[str, Tree]:
+    ethernets = dict(network.get("ethernets") or {})
+    renderer = ethernets.pop("renderer", default_renderer)
+    return {name: {"renderer": renderer} | (entry or {}) for name, entry in ethernets.items()}
+
+
+def generate(disk: Disk) -> dict[str, Tree]:
+    """The Ethernet definitions by id. Raises ValueError, naming the file, where netplan would refuse."""
+    by_name = {path.rpartition("/")[2]: path for folder in FOLDERS for path in disk.glob(f"{folder}/*.yaml")}
+    network: Tree = {}
+    for _, path in sorted(by_name.items()):
+        try:
+            document = yaml.load(disk.read(path) or "", getattr(yaml, "CBaseLoader", yaml.BaseLoader)) or {}
+            network = _merge(network, document.get("network") or {})
+            for definition in _definitions(network, "").values():
+                _addresses(definition), _routes(definition), int(definition.get("mtu", 0))
+        except (yaml.YAMLError, ValueError, TypeError, AttributeError, KeyError) as error:
+            raise ValueError(f"{path}: Error in network definition: {' '.join(str(error).split())}") from None
+    return _definitions(network, network.get("renderer", "networkd"))
+
+
+def _is_on(value: object) -> bool:
+    return str(value).lower() in ("true", "yes", "on", "y")
+
+
+def _addresses(definition: Tree) -> list[IPv4Interface]:
+    texts = [next(iter(item)) if isinstance(item, dict) else item for item in definition.get("addresses", [])]
+    for text in texts:
+        if "/" not in text:
+            raise ValueError(f"address '{text}' is missing /prefixlength")
+    return [IPv4Interface(text) for text in texts if ":" not in text]
+
+
+def _routes(definition: Tree) -> list[Route]:
+    old_style = [{"to": "default", "via": definition["gateway4"]}] if "gateway4" in definition else []
+    return [
+        Route(
+            to=EVERYWHERE if route["to"] == "default" else IPv4Network(route["to"], strict=False),
+            via=IPv4Address(route["via"]) if "via" in route else None,
+            metric=int(route.get("metric", 0)),
+            protocol="static",
+        )
+        for route in (*definition.get("routes", []), *old_style)
+        if ":" not in route["to"] + route.get("via", "")
+    ]
+
+
+def matches(name: str, definition: Tree, interface: Interface) -> bool:
+    match = definition.get("match", {"name": name}) or {}
+    return (
+        interface.name != "lo"
+        and fnmatchcase(interface.name, match.get("name", "*"))
+        and match.get("macaddress", interface.mac).lower() == interface.mac
+        and fnmatchcase("mlx5_core" if interface.function else "r8127", str(match.get("driver", "*")))
+    )
+
+
+def profile_name(name: str, definition: Tree) -> str:
+    return str(definition.get("networkmanager", {}).get("name", f"netplan-{name}"))
+
+
+def renderer_of(kernel: Kernel, interface: Interface) -> str:
+    return str(kernel.netplan.get(interface.definition, {}).get("renderer", ""))
+
+
+def choose(kernel: Kernel, interface: Interface) -> str:
+    """networkd takes the first match by name. NetworkManager ends up on a static profile, since DHCP times out."""
+
+    def rank(name: str) -> tuple[bool, bool, str]:
+        by_profile = kernel.netplan[name]["renderer"] == "NetworkManager"
+        return by_profile, by_profile and not kernel.netplan[name].get("addresses"), name
+
+    fitting = (
+        name
+        for name, definition in kernel.netplan.items()
+        if definition["renderer"] in kernel.managers and matches(name, definition, interface)
+    )
+    return min(fitting, key=rank, default="")
+
+
+def configure(unit: "Unit", interface: Interface, name: str) -> None:
+    """Puts the interface under that definition, or under none. As on a real unit, an old MTU stays behind."""
+    if interface.definition or name:
+        interface.addresses, interface.routes, interface.leased = [], [], False
+    interface.definition = name
+    if not name:
+        return
+    definition = unit.kernel.netplan[name]
+    interface.up = True
+    interface.mtu = int(definition.get("mtu", 0)) or interface.mtu
+    if definition.get("link-local") == []:
+        interface.settings["ipv6/addr_gen_mode"] = "1"
+    if interface.linked or _is_on(definition.get("ignore-carrier")):
+        interface.addresses, interface.routes = _addresses(definition), _routes(definition)
+    if interface.name == MANAGEMENT and _is_on(definition.get("dhcp4")):  # only the LAN has a DHCP server
+        interface.leased = True
+        interface.addresses.append(IPv4Interface(f"{unit.address}/24"))
+        interface.routes.append(Route(EVERYWHERE, IPv4Address(GATEWAY), IPv4Address(unit.address), 100, "dhcp"))

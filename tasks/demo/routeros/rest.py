@@ -1,0 +1,166 @@
+"""The REST API, over real HTTPS on loopback."""
+
+import base64
+import datetime
+import hashlib
+import json
+import socket
+import ssl
+import tempfile
+import threading
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from tasks.demo.routeros import status
+from tasks.demo.routeros.menus import ETHERNET, Refusal, Row
+from tasks.demo.sshd import LOOPBACK
+
+if TYPE_CHECKING:
+    from tasks.demo.routeros.device import Device
+
+IDLE_SECONDS = 30
+MAX_BODY = 2**20
+
+
+def new_certificate(name: str) -> str:
+    """Self-signed, followed by its key."""
+    key, now, pem = (
+        ec.generate_private_key(ec.SECP256R1()),
+        datetime.datetime.now(datetime.UTC),
+        serialization.Encoding.PEM,
+    )
+    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
+    draft = x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
+    made = draft.not_valid_before(now).not_valid_after(now + datetime.timedelta(days=3650)).sign(key, hashes.SHA256())
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return (made.public_bytes(pem) + private).decode()
+
+
+class Server:
+    def __init__(self, device: "Device", port: int) -> None:
+        self.device, self._closed = device, False
+        self.load_certificate()
+        try:
+            self._listener = socket.create_server((LOOPBACK, port))
+        except OSError:
+            self._listener = socket.create_server((LOOPBACK, 0))
+        self.port: int = self._listener.getsockname()[1]
+        self._thread = threading.Thread(target=self._accept, daemon=True, name=f"demo-rest-{device.name}")
+        self._thread.start()
+
+    @property
+    def address(self) -> str:
+        return f"{LOOPBACK}:{self.port}"
+
+    def load_certificate(self) -> None:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        with tempfile.NamedTemporaryFile("w", dir=self.device.lab.folder) as file:  # ssl reads keys only from files
+            file.write(self.device.pem)
+            file.flush()
+            context.load_cert_chain(file.name)
+        certificate = x509.load_pem_x509_certificate(self.device.pem.encode())
+        self.fingerprint = hashlib.sha256(certificate.public_bytes(serialization.Encoding.DER)).hexdigest()
+        self._context = context
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(OSError):
+            socket.create_connection((LOOPBACK, self.port), 1).close()  # wakes the thread that accepts
+        self._thread.join(5)
+
+    def _accept(self) -> None:
+        with self._listener:
+            while not self._closed:
+                with suppress(OSError):
+                    threading.Thread(target=self._serve, args=self._listener.accept(), daemon=True).start()
+
+    def _serve(self, connection: socket.socket, peer: tuple[str, int]) -> None:
+        connection.settimeout(IDLE_SECONDS)
+        with suppress(OSError), connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if self.is_reachable():
+                with self._context.wrap_socket(connection, server_side=True) as secured:
+                    _Handler(secured, peer, self)  # type: ignore[arg-type]
+
+    def is_reachable(self) -> bool:
+        lab = self.device.lab
+        with lab.lock:
+            return not lab.closed and lab.network.is_managed(self.device)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    server: Server  # type: ignore[assignment]
+
+    def log_message(self, *_: Any) -> None:
+        pass
+
+    def _answer(self) -> None:
+        device, length = self.server.device, self.headers.get("Content-Length", "")
+        sent = self.rfile.read(min(int(length), MAX_BODY)) if length.isdecimal() else b""
+        login = base64.b64encode(f"{device.make.user}:{device.make.password}".encode()).decode()
+        with device.lab.lock:
+            device.requests = [*device.requests[-999:], f"{self.command} {self.path}"]
+            try:
+                if self.headers.get("Authorization") != f"Basic {login}" or not self.server.is_reachable():
+                    raise Refusal("", 401)
+                code, answer = _carry_out(device, self.command, unquote(self.path), _body(sent))
+            except Refusal as refusal:
+                code = refusal.status
+                answer = {"error": code, "message": HTTPStatus(code).phrase, "detail": str(refusal)}
+        if not self.server.is_reachable():  # a change that cuts the way here loses its own answer
+            self.close_connection = True
+            return
+        data = b"" if answer is None else json.dumps(answer).encode()
+        self.send_response(code)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    do_GET = do_PUT = do_PATCH = do_POST = do_DELETE = _answer
+
+
+def _body(sent: bytes) -> Row:
+    with suppress(ValueError):
+        values = json.loads(sent or b"{}")
+        if isinstance(values, dict) and all(isinstance(value, str) for value in values.values()):
+            return values
+    raise Refusal("Failed to parse json")
+
+
+def _carry_out(device: "Device", method: str, url: str, body: Row) -> tuple[int, object]:
+    if not url.startswith("/rest/"):
+        raise Refusal("", 404)
+    path = url.removeprefix("/rest/")
+    if method == "GET":
+        return 200, status.read(device, path)
+    if method == "PUT":
+        return 201, status.shown(device, path, device.add(path, body))
+    if (method, path) == ("POST", "system/backup/save"):
+        device.back_up(body.get("name", device.name))
+        return 200, []
+    if (method, path) == ("POST", f"{ETHERNET}/monitor") and "once" in body:
+        return 200, [status.monitor(device, _row(device, ETHERNET, key)) for key in body.get("numbers", "").split(",")]
+    if method == "POST":
+        raise Refusal("no such command")
+    menu, _, key = path.rpartition("/")
+    row = _row(device, menu, key)
+    if method == "DELETE":
+        device.remove(menu, row)
+        return 204, None
+    device.set(menu, row, body)
+    return 200, status.shown(device, menu, row)
+
+
+def _row(device: "Device", menu: str, key: str) -> Row:
+    if row := next((row for row in device.rows(menu) if key in (row[".id"], row.get("name"))), None):
+        return row
+    raise Refusal("no such item", 404)

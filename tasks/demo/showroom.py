@@ -1,0 +1,105 @@
+"""The demo's clusters: their units in the lab, and their rows in the panel."""
+
+import threading
+from functools import cache
+from itertools import cycle
+from pathlib import Path
+
+from cluster import home, vault
+from cluster.models import Cluster, Node, Recipe
+from cluster.models.switches import Switch
+from cluster.results import Problem
+from tasks.demo import bring_up
+from tasks.demo.lab import Lab
+from tasks.demo.layouts import LAYOUTS
+from tasks.demo.routeros.device import Device
+from tasks.demo.sshd import LOOPBACK
+from tasks.demo.unit import Unit
+
+RECIPES = Path(__file__).parent / "recipes"
+MAKES = (("nvidia", "networkd"), ("asus", "NetworkManager"), ("dell", "networkd"), ("msi", "NetworkManager"))
+INVITATION = "Simulated: "
+
+
+@cache
+def lab_in(folder: Path) -> Lab:
+    """It lasts as long as the process, and saves each change as it is made."""
+    return Lab(folder)
+
+
+def units_of(cluster: Cluster) -> list[Unit]:
+    """None for a real cluster, or in a panel that was started without the demo."""
+    if not (cluster.simulated and lab_in.cache_info().currsize):
+        return []
+    units = lab_in(home.folder() / "demo").units
+    return [unit for name, unit in units.items() if f"demo-{name.rpartition('-')[0]}" == cluster.name]
+
+
+def switches_of(units: list[Unit]) -> list[Device]:
+    jacks = [cable.jack for unit in units for port in (0, 1) if (cable := unit.cable(port)) and cable.jack]
+    return [units[0].lab.switches[name] for name in dict.fromkeys(jack.split()[0] for jack in jacks)]
+
+
+def open_showroom(layout: str | None) -> list[str]:
+    if layout and layout not in LAYOUTS:
+        raise Problem("demo.layout", f"The demo has no layout “{layout}”.", f"Choose from {', '.join(LAYOUTS)}.")
+    lab = lab_in(home.folder() / "demo")
+    if not lab.units:  # only the first time, so that a deleted recipe stays deleted
+        for path in sorted(RECIPES.glob("*.yaml")):
+            Recipe.objects.get_or_create(name=path.stem, defaults={"text": path.read_text(), "approved": True})
+    for unit in lab.units.values():
+        unit.power_on()  # the panel may have stopped in the middle of a reboot
+        Node.objects.filter(address=LOOPBACK, host_key=unit.host_key).update(port=unit.port)
+    for device in lab.switches.values():
+        Switch.objects.filter(address=LOOPBACK, certificate=device.server.fingerprint).update(port=device.server.port)
+    lines = []
+    for name in [layout] if layout else ["ring", "pair"]:
+        units = _units(lab, name)
+        cluster, is_new = _cluster(name, units, by_hand=bool(layout) or name != "pair")
+        if is_new:
+            _store_switches(cluster, switches_of(units))
+        checklist = lab.folder / f"{cluster.name}.steps"
+        if is_new and not layout and name == "pair":
+            bring_up.plan(checklist)
+        if checklist.exists():
+            threading.Thread(target=bring_up.carry_on, args=(checklist, cluster, units), daemon=True).start()
+        elif not cluster.nodes.exists():
+            lines.append(f"{cluster.name}: {_how_to_add(units)}")
+            continue
+        lines.append(f"{cluster.name}: {LAYOUTS[name][1]}, simulated.")
+    return lines
+
+
+def _units(lab: Lab, layout: str) -> list[Unit]:
+    names = [f"{layout}-{number}" for number in range(1, LAYOUTS[layout][0] + 1)]
+    for name, (brand, renderer) in zip(names, cycle(MAKES)):
+        if name not in lab.units:
+            lab.add(name, brand=brand, renderer=renderer, hides_nic=True).software.offer_updates()
+    if not any(lab[name].cable(0) or lab[name].injected for name in names):
+        lab.wire(layout, *names)
+    return [lab[name] for name in names]
+
+
+def _store_switches(cluster: Cluster, devices: list[Device]) -> None:
+    for device in devices:
+        login = {"user": device.make.user, "sealed_password": vault.seal(device.make.password)}
+        place = {"address": LOOPBACK, "port": device.server.port, "certificate": device.server.fingerprint}
+        cluster.switches.create(name=device.name, **login, **place)
+
+
+def _how_to_add(units: list[Unit]) -> str:
+    hosts = ", ".join(unit.login for unit in units)
+    return f"To add the nodes, paste {hosts} and give the password {units[0].spec.password}"
+
+
+def _cluster(layout: str, units: list[Unit], by_hand: bool) -> tuple[Cluster, bool]:
+    """Ports may have moved, so the description is written again, unless somebody has replaced it."""
+    description = f"{INVITATION}{LAYOUTS[layout][1]}." + (f" {_how_to_add(units)}" if by_hand else "")
+    cluster, is_new = Cluster.objects.get_or_create(
+        name=f"demo-{layout}", defaults={"simulated": True, "description": description}
+    )
+    if not cluster.simulated:
+        summary = f"A cluster of your own is named {cluster.name}, which the demo needs."
+        raise Problem("demo.name", summary, "Run the demo with another PATCHBAY_HOME.")
+    Cluster.objects.filter(pk=cluster.pk, description__startswith=INVITATION).update(description=description)
+    return cluster, is_new

@@ -1,0 +1,158 @@
+"""/sys, /proc and networkd's state files, worked out from a unit's state whenever they are read."""
+
+from collections.abc import Callable
+from functools import partial
+from ipaddress import IPv6Address
+from typing import TYPE_CHECKING
+
+from tasks.demo import renderers, wires
+from tasks.demo.disk import matching, parents
+from tasks.demo.hardware import BRANDS, FUNCTIONS, Function
+from tasks.demo.kernel import Interface
+
+if TYPE_CHECKING:
+    from tasks.demo.unit import Unit
+
+Files = dict[str, object]
+ROOT_ONLY = ("/sys/class/dmi/id/product_serial",)
+MEMORY_KB = 127_600_812
+GID_SLOTS = 16
+LEAKED_CMA_KB = 940_604
+COUNTERS = {
+    "counters": ("symbol_error", "port_rcv_errors", "port_xmit_packets", "port_xmit_data", "port_rcv_data"),
+    "hw_counters": (
+        *("packet_seq_err", "out_of_sequence", "local_ack_timeout_err", "rx_icrc_encapsulated"),
+        *("np_ecn_marked_roce_packets", "np_cnp_sent", "rp_cnp_handled"),
+    ),
+}
+
+
+def covers(path: str) -> bool:
+    return path.startswith(("/sys/", "/proc/", "/run/systemd/netif/"))
+
+
+def gids(unit: "Unit", interface: Interface) -> dict[int, IPv6Address]:
+    """Each address takes two slots: RoCE v1 at the even index, v2 at the odd one."""
+    own = IPv6Address(f"fe80::{interface.mac[-5:].replace(':', '')}")
+    slots = {0: own, 1: own}
+    for number, address in enumerate(interface.addresses):
+        first = 2 + 2 * number + unit.faults.gid_shift + unit.faults.gid_shift % 2
+        slots[first] = slots[first + 1] = IPv6Address(f"::ffff:{address.ip}")
+    return slots
+
+
+def _pci(unit: "Unit", function: Function) -> Files:
+    return {
+        "vendor": "0x15b3",
+        "device": "0x1021",
+        "current_link_width": unit.faults.pcie_width[function.side],
+        "max_link_width": 4,
+        **dict.fromkeys(("current_link_speed", "max_link_speed"), "32.0 GT/s PCIe"),
+    }
+
+
+def _net(unit: "Unit", interface: Interface) -> Files:
+    files: Files = {
+        "ifindex": interface.index,
+        "address": interface.mac,
+        "mtu": interface.mtu,
+        "operstate": "up" if interface.carrier else "down",
+        "carrier_up_count": interface.link_ups,
+        "carrier_down_count": interface.link_downs,
+        "carrier_changes": interface.link_ups + interface.link_downs,
+        **{f"statistics/{name}": interface.counters[name] for name in ("rx_bytes", "tx_bytes", "rx_crc_errors")},
+    }
+    function = interface.function
+    if interface.up:  # otherwise reading these fails
+        speed = wires.speed(unit, function.port) if function else 10_000
+        files |= {"carrier": int(interface.carrier), "speed": speed if interface.carrier else -1}
+    if function:
+        files["phys_port_name"] = f"p{function.port}"
+        files |= {f"device/{name}": value for name, value in _pci(unit, function).items()}
+    return files
+
+
+def _infiniband(unit: "Unit", interface: Interface, function: Function) -> Files:
+    table = gids(unit, interface)
+    port: Files = {
+        "state": "4: ACTIVE" if interface.carrier else "1: DOWN",
+        "phys_state": "5: LinkUp" if interface.carrier else "3: Disabled",
+        "link_layer": "Ethernet",
+        **{f"{folder}/{name}": interface.counters[name] for folder, names in COUNTERS.items() for name in names},
+    }
+    for index in range(max(GID_SLOTS, max(table) + 1)):
+        port[f"gids/{index}"] = (table[index].packed if index in table else bytes(16)).hex(":", 2)
+        if index in table:
+            port[f"gid_attrs/types/{index}"] = "RoCE v2" if index % 2 else "IB/RoCE v1"
+            port[f"gid_attrs/ndevs/{index}"] = interface.name
+    return {f"ports/1/{name}": value for name, value in port.items()} | {"fw_ver": "28.45.4028"}
+
+
+def _dmi(unit: "Unit") -> Files:
+    vendor, product = BRANDS[unit.spec.brand] if unit.spec.gb10 else ("Generic", "Tower PC")
+    serial = f"SIM{unit.number:07}"
+    return {"sys_vendor": vendor, "product_name": product, "product_serial": serial, "bios_version": unit.software.bios}
+
+
+def _proc(unit: "Unit") -> Files:
+    available = MEMORY_KB - 4_000_000
+    memory = {"MemTotal": MEMORY_KB, "MemFree": available - 1_000_000, "MemAvailable": available, "Cached": 1_000_000}
+    memory |= {"CmaTotal": 0, "CmaFree": LEAKED_CMA_KB * unit.software.leaks_cma}
+    return {
+        "meminfo": "\n".join(f"{name + ':':<15}{size:>9} kB" for name, size in memory.items()),
+        "1/stat": "1 (systemd) S" + " 0" * 18 + " 7",
+        "sys/kernel/hostname": unit.spec.hostname,
+        "sys/kernel/osrelease": unit.software.kernel,
+        "cmdline": f"BOOT_IMAGE=/boot/vmlinuz-{unit.software.kernel} {unit.software.options}",
+        "sys/kernel/random/boot_id": unit.boot_id,
+        **{path.removeprefix("/proc/"): table[key] for path, (table, key) in unit.kernel.tunables().items()},
+    }
+
+
+def _networkd(unit: "Unit") -> Files:
+    return {
+        str(
+            link.index
+        ): f"ADMIN_STATE=configured\nNETWORK_FILE=/run/systemd/network/10-netplan-{link.definition}.network"
+        for link in unit.kernel.interfaces.values()
+        if renderers.renderer_of(unit.kernel, link) == "networkd"
+    }
+
+
+def _folders(unit: "Unit") -> dict[str, Callable[[], Files]]:
+    """Lazy, so that reading one file does not work out all the others."""
+    folders: dict[str, Callable[[], Files]] = {
+        "/proc": partial(_proc, unit),
+        "/sys/class/dmi/id": partial(_dmi, unit),
+        "/run/systemd/netif/links": partial(_networkd, unit),
+    }
+    for name, interface in unit.kernel.interfaces.items():
+        folders[f"/sys/class/net/{name}"] = partial(_net, unit, interface)
+        if function := interface.function:
+            folders[f"/sys/class/infiniband/{function.rdma}"] = partial(_infiniband, unit, interface, function)
+            folders[f"/sys/class/infiniband/{function.rdma}/device"] = partial(_pci, unit, function)
+            folders[f"/sys/bus/pci/devices/{function.pci}"] = partial(_pci, unit, function)
+    return folders
+
+
+def read(unit: "Unit", path: str) -> str | None:
+    for folder, files in _folders(unit).items():
+        if path.startswith(f"{folder}/") and (value := files().get(path[len(folder) + 1 :])) is not None:
+            return f"{value}\n"
+    return None
+
+
+def glob(unit: "Unit", pattern: str) -> list[str]:
+    parts, paths = pattern.split("/"), set()
+    for folder, files in _folders(unit).items():
+        if any(matching("/".join(parts[: folder.count("/") + 1]), [*parents(folder), folder])):
+            paths |= {"/".join(f"{folder}/{name}".split("/")[: len(parts)]) for name in files()}
+    return sorted(matching(pattern, paths))
+
+
+def resolve(path: str) -> str:
+    for function in FUNCTIONS:
+        if path in (f"/sys/class/net/{function.netdev}/device", f"/sys/class/infiniband/{function.rdma}/device"):
+            domain = function.pci[:4]
+            return f"/sys/devices/pci{domain}:00/{domain}:00:00.0/{function.pci}"
+    return path

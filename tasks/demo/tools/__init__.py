@@ -1,0 +1,57 @@
+"""The commands that a simulated unit has. Each knows the forms that Patchbay uses, and refuses others."""
+
+from collections.abc import Callable
+
+from tasks.demo.process import Process
+from tasks.demo.tools import (
+    dcb,
+    devices,
+    docker,
+    files,
+    ip,
+    netplan,
+    perftest,
+    ping,
+    store,
+    system,
+    systemd,
+    tcp,
+    updates,
+)
+
+TOOLS: dict[str, Callable[[Process, list[str]], None]] = {
+    "apt-get": updates.apt_get,
+    "chown": files.chown,
+    "date": system.date,
+    "dcb": dcb.dcb,
+    "df": system.df,
+    "docker": docker.docker,
+    "ethtool": devices.ethtool,
+    "find": files.find,
+    "fwupdmgr": updates.fwupdmgr,
+    "grep": files.grep,
+    "ib_write_bw": perftest.ib_write_bw,
+    "ib_write_lat": perftest.ib_write_lat,
+    "id": system.identity,
+    "ip": ip.ip,
+    "iptables": tcp.iptables,
+    "journalctl": system.journalctl,
+    "mkdir": files.mkdir,
+    "netplan": netplan.netplan,
+    "networkctl": netplan.networkctl,
+    "nft": tcp.nft,
+    "nmcli": netplan.nmcli,
+    "nvidia-smi": devices.nvidia_smi,
+    "ping": ping.ping,
+    "python3": store.python3,
+    "rm": files.rm,
+    "ss": ip.ss,
+    "ssh": tcp.ssh,
+    "ssh-keygen": files.ssh_keygen,
+    "stat": files.stat,
+    "systemctl": systemd.systemctl,
+    "systemd-run": systemd.systemd_run,
+    "tail": files.tail,
+    "update-grub": system.update_grub,
+    "usermod": system.usermod,
+}

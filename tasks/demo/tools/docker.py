@@ -1,0 +1,181 @@
+"""Docker. Every image can be pulled, and every container that is run is an inference server."""
+
+import hashlib
+import io
+import json
+import re
+import tarfile
+import time
+from collections import defaultdict
+
+from tasks.demo import engines
+from tasks.demo.containers import Container
+from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.tools import collective
+
+SWITCHES = ("--detach", "-d", "--rm", "--init", "--privileged")
+PULL_SECONDS = 0.3
+ENGINE_PID = 6000
+NOT_STARTED = -1
+
+
+def docker(process: Process, args: list[str]) -> None:
+    if not process.unit.spec.in_docker_group:
+        process.need_root("permission denied while trying to connect to the Docker daemon socket")
+    engines.advance(process.unit.lab)
+    match args:
+        case ["pull", image]:
+            _pull(process, image)
+        case ["tag", image, name] if image in process.unit.images:
+            process.unit.images = sorted({*process.unit.images, name})
+        case ["image", "inspect", "--format", "{{.Id}}", image]:
+            if image not in process.unit.images:
+                raise Exit(f"Error response from daemon: No such image: {image}")
+            process.print(f"sha256:{_digest(image)}")
+        case ["images", *_] if option(args, "--format") == "{{.ID}}\t{{.Repository}}:{{.Tag}}":
+            process.print(*(f"sha256:{_digest(image)}\t{image}" for image in process.unit.images))
+        case ["run", "--rm", *rest] if "probe" in rest:  # a simulated image has whatever is looked for
+            process.print(*["present"] * (len(rest[rest.index("probe") + 1 :]) // 3))
+        case ["run", *rest]:
+            _start(process, _create(process, rest))
+        case ["create", *rest] if "--rm" in rest:
+            collective.create(process, rest)
+        case ["start", "--attach", name]:
+            collective.start(process, name)
+        case ["create", *rest]:
+            _create(process, ["--detach", *rest])
+        case ["cp", "-", place]:
+            _copy_in(process, _named(process, place.partition(":")[0]))
+        case ["start", name]:
+            _start(process, _named(process, name))
+        case ["ps", *rest]:
+            _list(process, rest)
+        case ["inspect", "--format", "{{.State.Pid}}", name]:
+            process.print(str(ENGINE_PID if _named(process, name).runs else 0))
+        case ["inspect", "--format", "{{.Image}}", name]:
+            process.print(f"sha256:{_digest(_named(process, name).image)}")
+        case ["inspect", name]:
+            process.print(json.dumps([_details(_named(process, name))]))
+        case ["logs", *rest, name]:
+            _logs(process, _named(process, name), rest)
+        case ["kill", name]:
+            _named(process, name).end(137)
+            process.unit.save()
+        case ["rm", "--force" | "-f", *names]:
+            for name in [name for name in names if name in process.unit.containers]:
+                process.unit.containers.pop(name).end(137)
+                process.print(name)
+            process.unit.save()
+        case _:
+            raise unsupported("docker", args)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.replace("@sha256:", ":sha256-").encode()).hexdigest()  # a copy is the same image
+
+
+def _named(process: Process, name: str) -> Container:
+    if name not in process.unit.containers:
+        raise Exit(f"Error response from daemon: No such container: {name}")
+    return process.unit.containers[name]
+
+
+def _pull(process: Process, image: str) -> None:
+    unit = process.unit
+    if unit.faults.no_registry:
+        raise Exit(f"Error response from daemon: failed to resolve reference {image}: network is unreachable")
+    process.print(f"Pulling {image} (simulated)")
+    process.sleep(PULL_SECONDS * unit.lab.pace)
+    process.print(f"Digest: sha256:{_digest(image)}", f"Status: Downloaded newer image for {image}")
+    unit.images = sorted({*unit.images, image})
+    unit.save()
+
+
+def _create(process: Process, args: list[str]) -> Container:
+    options: dict[str, list[str]] = defaultdict(list)
+    while args and args[0].startswith("-"):
+        flag, joined, value = args.pop(0).partition("=")
+        options[flag].append(value if joined or flag in SWITCHES or not args else args.pop(0))
+    if not (args and options["--name"] and (options["--detach"] or options["-d"])):
+        raise Exit("docker: the demo simulates only `docker run --detach --name NAME ... IMAGE`", 125)
+    name, (image, *argv) = options["--name"][-1], args
+    if image not in process.unit.images:
+        _pull(process, image)
+    if name in process.unit.containers:
+        raise Exit(
+            f'docker: Error response from daemon: Conflict. The container name "/{name}" is already in use.', 125
+        )
+    from_stdin = process.stdin.splitlines() if "/dev/stdin" in options["--env-file"] else []
+    container = Container(name, image, argv, _pairs(from_stdin + options["--env"]), _pairs(options["--label"]))
+    container.exit_code = NOT_STARTED
+    process.unit.containers[name] = container
+    process.unit.save()
+    return container
+
+
+def _copy_in(process: Process, container: Container) -> None:
+    with tarfile.open(fileobj=io.BytesIO(process.stdin.encode())) as archive:
+        for entry in archive:
+            if file := archive.extractfile(entry):
+                container.files[f"/{entry.name}"] = file.read().decode()
+    process.unit.save()
+
+
+def _start(process: Process, container: Container) -> None:
+    taken = engines.listening(process.unit)
+    container.exit_code, container.stage_at = None, time.time()
+    try:
+        server = engines.Server(process.unit, container)
+        if server.script and server.port in taken:
+            container.end(1, "OSError: [Errno 98] Address already in use")
+    except ValueError as error:
+        container.end(2, f"error: {error}")
+    process.unit.save()
+    process.print(_digest(container.name))
+
+
+def _pairs(texts: list[str]) -> dict[str, str]:
+    return {name: value for name, _, value in (text.partition("=") for text in texts)}
+
+
+def _details(container: Container) -> dict[str, object]:
+    state = {"Status": "running" if container.runs else "exited", "ExitCode": container.exit_code or 0}
+    env = [f"{name}={value}" for name, value in container.env.items()]
+    config = {"Image": container.image, "Cmd": container.argv, "Env": env, "Labels": container.labels}
+    return {"Name": f"/{container.name}", "State": state | {"Running": container.runs}, "Config": config}
+
+
+def _list(process: Process, args: list[str]) -> None:
+    label, _, value = option(args, "--filter").removeprefix("label=").partition("=")
+    for container in process.unit.containers.values():
+        wanted = not label or (label in container.labels and value in ("", container.labels[label]))
+        if wanted and (container.runs or "--all" in args or "-a" in args):
+            process.print(_row(container, option(args, "--format", default="{{.Names}}\t{{.Image}}\t{{.Status}}")))
+
+
+def _row(container: Container, template: str) -> str:
+    fields = {
+        "Names": container.name,
+        "Image": container.image,
+        "State": "running" if container.runs else "exited",
+        "Status": "Up" if container.runs else f"Exited ({container.exit_code})",
+    }
+    try:
+        return re.sub(r"\{\{\.?(.*?)\}\}", lambda match: fields[match[1]], template)
+    except KeyError:
+        raise unsupported("docker", ["ps", "--format", template]) from None
+
+
+def _logs(process: Process, container: Container, args: list[str]) -> None:
+    tail = option(args, "--tail")
+    shown = max(0, len(container.log) - int(tail)) if tail.isdecimal() else 0
+
+    def print_news() -> bool:
+        nonlocal shown
+        if container.runs:
+            engines.Server(process.unit, container).advance()
+        process.print(*container.log[shown:])
+        shown = len(container.log)
+        return not (container.runs and {"--follow", "-f"} & set(args))
+
+    process.wait_until(print_news)

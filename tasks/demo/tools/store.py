@@ -1,0 +1,116 @@
+"""`tasks.store` on a simulated unit. Its hub has every model, as empty files, and no socket is opened."""
+
+import hashlib
+import json
+import shlex
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from tasks.demo import wires
+from tasks.demo.process import Process, option, unsupported
+from tasks.demo.tools.system import FREE_KB
+from tasks.store.landing import Failure
+
+if TYPE_CHECKING:
+    from tasks.demo.unit import Unit
+
+SECONDS = 0.3
+ROOM = {"free": FREE_KB * 1024, "device": 1}
+QUANTISATIONS = ("Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "UD-Q4_K_XL", "MXFP4", "BF16")
+
+
+def python3(process: Process, args: list[str]) -> None:
+    try:
+        verb, arguments = json.loads(process.stdin.splitlines()[-1])
+        act = VERBS[verb.partition(".")[2]]
+    except (ValueError, LookupError):
+        raise unsupported("python3", args) from None
+    try:
+        process.print(json.dumps({"result": act(process, **arguments)}))
+    except (Failure, OSError) as error:
+        process.print(json.dumps({"kind": getattr(error, "kind", "system"), "error": str(error)}))
+
+
+def measure(process: Process, cache: str, folders: list[str]) -> dict[str, Any]:
+    disk, tops = process.unit.disk, tuple(f"{folder}/snapshots/" for folder in folders)
+    texts = {path: disk.read(path) for path in disk.entries if path.startswith(tops)}
+    files = {path: {"size": len(text)} for path, text in texts.items() if text is not None}
+    locked = any(path.startswith(cache) and entry.owner != process.host.user for path, entry in disk.entries.items())
+    return {"files": files, "blobs": {}, "locked": locked, **ROOM}
+
+
+def inventory(process: Process, cache: str) -> dict[str, Any]:
+    disk, models = process.unit.disk, []
+    for folder in disk.glob(f"{cache}/hub/models--*"):
+        size = sum(len(disk.read(blob) or "") for blob in disk.glob(f"{folder}/blobs/*"))
+        revisions = [path.rpartition("/")[2] for path in disk.glob(f"{folder}/snapshots/*")]
+        models.append({"folder": folder.rpartition("/")[2], "bytes": size, "partial": False, "revisions": revisions})
+    return {"models": models, "free": ROOM["free"]}
+
+
+def describe(process: Process, model: str, revision: str = "", **_: Any) -> dict[str, Any]:
+    if process.unit.faults.no_registry:
+        raise Failure("unreachable", "network is unreachable")
+    names = ["model.safetensors", *(f"model-{quantisation}.gguf" for quantisation in QUANTISATIONS)]
+    files = [(name, 0, hashlib.sha256(name.encode()).hexdigest()) for name in names]
+    commit = revision if len(revision) == 40 else hashlib.sha1(f"{model}@{revision}".encode()).hexdigest()
+    return {"commit": commit, "files": files, "config": ""}
+
+
+def download(process: Process, model: str, **arguments: Any) -> None:
+    describe(process, model)
+    _land(process, **arguments)
+
+
+def _land(process: Process, folder: str, commit: str, ref: str, files: list[Any], **_: Any) -> None:
+    process.sleep(SECONDS * min(process.unit.lab.pace, 1))
+    for name, _size, digest in files:
+        process.host.write(f"{folder}/blobs/{digest}", "", 0o644)
+        process.host.link(f"{folder}/snapshots/{commit}/{name}", f"{folder}/blobs/{digest}")
+    process.host.write(f"{folder}/refs/{ref}", commit, 0o644)
+
+
+def _far(unit: "Unit", argv: list[str]) -> "Unit":
+    """Follows each `ssh` in turn over the simulated cables."""
+    while argv[0] == "ssh":
+        path = wires.reach(unit, argv[-2], port=22)
+        key = (unit.read("~/.ssh/id_patchbay.pub") or "").split()[1:2]
+        if not path:
+            raise Failure("broken", f"ssh: connect to host {argv[-2]} port 22: No route to host")
+        if not key or key[0] not in (path.target.read("~/.ssh/authorized_keys") or ""):
+            raise Failure("broken", f"{option(argv, '-l')}@{argv[-2]}: Permission denied (publickey,password).")
+        unit, argv = path.target, shlex.split(argv[-1])
+    return unit
+
+
+def copy_model(process: Process, argv: list[str], source: str, **arguments: Any) -> None:
+    if not _far(process.unit, argv).disk.find(f"{source}/snapshots/{arguments['commit']}"):
+        raise Failure("broken", f"No such file or directory: {source}")
+    _land(process, **arguments)
+
+
+def copy_file(process: Process, argv: list[str], source: str, folder: str, files: list[Any]) -> None:
+    name = files[0][0]
+    if (text := _far(process.unit, argv).disk.read(f"{source}/{name}")) is None:
+        raise Failure("broken", f"No such file or directory: {source}/{name}")
+    process.host.write(f"{folder}/{name}", text)
+
+
+def weigh_image(process: Process, image: str) -> dict[str, int]:
+    return {"size": 0, **ROOM}
+
+
+def pack_image(process: Process, image: str, path: str) -> dict[str, Any]:
+    process.host.write(path, image, 0o644)
+    return {"size": len(image), "digest": hashlib.sha256(image.encode()).hexdigest()}
+
+
+def unpack_image(process: Process, path: str) -> None:
+    if not (image := process.host.read(path)):
+        raise Failure("docker", f"open {path}: no such file or directory")
+    process.unit.images = sorted({*process.unit.images, image})
+    process.unit.save()
+
+
+_ALL = (measure, inventory, describe, download, copy_model, copy_file, weigh_image, pack_image, unpack_image)
+VERBS: dict[str, Callable[..., object]] = {verb.__name__: verb for verb in _ALL}

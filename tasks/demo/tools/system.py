@@ -1,0 +1,60 @@
+"""Tools that report on the system, or set it up."""
+
+import re
+import time
+
+from tasks.demo.process import Exit, Process, option, unsupported
+
+FREE_KB = 3_500_000_000
+
+
+def date(process: Process, args: list[str]) -> None:
+    if args != ["+%s.%N"]:
+        raise unsupported("date", args)
+    process.print(f"{time.time() + process.unit.faults.clock_ahead:.9f}")
+
+
+def df(process: Process, args: list[str]) -> None:
+    if option(args, "--output") != "fstype,avail,file":
+        raise unsupported("df", args)
+    paths = [arg for arg in args if not arg.startswith("-")]
+    found = [path for path in paths if process.unit.disk.find(path)]
+    process.print("Type      Avail File", *(f"ext4 {FREE_KB} {path}" for path in found))
+    if found != paths:
+        raise Exit("\n".join(f"df: {path}: No such file or directory" for path in paths if path not in found))
+
+
+def identity(process: Process, args: list[str]) -> None:
+    spec = process.unit.spec
+    if args not in (["-nG"], ["-nG", spec.user]):
+        raise unsupported("id", args)
+    process.print(" ".join([spec.user, *["sudo"] * (spec.sudo != "none"), *["docker"] * spec.in_docker_group]))
+
+
+def usermod(process: Process, args: list[str]) -> None:
+    if args != ["-aG", "docker", process.unit.spec.user]:
+        raise unsupported("usermod", args)
+    process.need_root("usermod: Permission denied.")
+    process.unit.spec.in_docker_group = True
+    process.unit.save()
+
+
+def update_grub(process: Process, args: list[str]) -> None:
+    process.need_root("grub-mkconfig: You must run this as root")
+    process.unit.software.update_grub(process.unit.disk)
+    process.unit.save()
+
+
+def journalctl(process: Process, args: list[str]) -> None:
+    if "-k" not in args:
+        raise unsupported("journalctl", args)
+    process.need_root("No journal files were opened due to insufficient permissions.")
+    log = process.unit.last_log if option(args, "-b") == "-1" else process.kernel.log
+    if not log:
+        raise Exit("No journal boot entry found from the specified boot offset (-1).")
+    entries = [(seconds, text) for seconds, text in log if re.search(option(args, "--grep"), text)]
+    if not entries:
+        raise Exit
+    for seconds, text in entries:
+        stamp = "" if option(args, "-o") == "cat" else f"[{seconds:12.6f}] {process.unit.spec.hostname} kernel: "
+        process.print(stamp + text)

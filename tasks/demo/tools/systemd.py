@@ -1,0 +1,134 @@
+"""systemctl and systemd-run. A service is a thread."""
+
+import math
+import threading
+import uuid
+from itertools import dropwhile
+from typing import TYPE_CHECKING
+
+from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.tools import services
+from tasks.node import guard
+
+if TYPE_CHECKING:
+    from tasks.demo.host import SimulatedHost
+
+RENDERERS = {"NetworkManager": "NetworkManager", "systemd-networkd": "networkd"}
+SERVICE_PID = 5000
+DENIED = "Interactive authentication required."
+
+
+def start_service(host: "SimulatedHost", name: str, argv: list[str], delay: float = 0) -> None:
+    def run() -> None:
+        try:
+            host.killed.wait(delay)
+            if argv[: len(guard.COMMAND)] != guard.COMMAND:
+                host.run(argv)
+            elif host.read(guard.SCRIPT) and host.unit.has_tool("python3"):
+                guard.main(host, argv[len(guard.COMMAND) :])
+        except Exception:
+            if not (host.killed.is_set() or host.kernel.halted):
+                raise
+        finally:
+            host.kernel.services.pop(name, None)
+
+    host.kernel.services[name] = host.killed
+    threading.Thread(target=run, daemon=True, name=f"demo-{name}").start()
+
+
+def _start_kept(host: "SimulatedHost", name: str, argv: list[str], flags: list[str]) -> None:
+    """A service with a log file, whose ending stays on record."""
+    settings = dict(flag.split("=", 2)[1:] for flag in flags if flag.startswith("--property="))
+    log = settings["StandardOutput"].partition(":")[2]
+    state = {"LoadState": "loaded", "SubState": "running", "Result": "success", "MainPID": str(SERVICE_PID)}
+    state["Description"] = option(flags, "--description")
+
+    def append(line: str) -> None:
+        host.write(log, f"{host.read(log)}{line}\n", 0o644)
+
+    def run() -> None:
+        try:
+            code = host.run(argv, timeout=math.inf, on_line=append).code
+        except Exception:
+            if not host.kernel.halted:
+                raise
+        else:
+            good = str(code) in ("0", settings.get("SuccessExitStatus"))
+            with host.unit.lab.lock:
+                state.update({"SubState": "exited"} if good else {"SubState": "failed", "Result": "exit-code"})
+                state.update(MainPID="0", ExecMainStatus=str(code))
+
+    host.write(log, "", 0o644)
+    host.kernel.kept_units[name] = state
+    threading.Thread(target=run, daemon=True, name=f"demo-{name}").start()
+
+
+def systemd_run(process: Process, args: list[str]) -> None:
+    process.need_root(f"Failed to start transient service unit: {DENIED}")
+    argv = list(dropwhile(lambda arg: arg.startswith("-"), args))
+    flags = args[: len(args) - len(argv)]
+    name = option(flags, "--unit", default=f"run-{uuid.uuid4().hex}")
+    if name in process.kernel.services or name in process.kernel.kept_units:
+        raise Exit(f"Failed to start transient service unit: Unit {name}.service already exists.")
+    if not argv:
+        raise Exit("Command line to execute required.")
+    if "--remain-after-exit" in flags:
+        _start_kept(process.host.as_root(), name, argv, flags)
+        return
+    start_service(process.host.as_root(), name, argv, float(option(flags, "--on-active", default="0").rstrip("s")))
+
+
+def _is_active(process: Process, name: str) -> bool:
+    if name in RENDERERS:
+        return RENDERERS[name] in process.kernel.managers
+    started = name in process.kernel.services or name in process.kernel.oneshots
+    return started or (name in ("ssh", "docker") and process.unit.has_tool(name))
+
+
+def _manage(process: Process, verb: str, name: str, now: bool) -> None:
+    host, wish = process.host, f"{services.WANTED}/{name}.service"
+    if verb == "enable":
+        host.link(wish, f"{services.UNITS}/{name}.service")
+    elif verb == "disable":
+        host.remove(wish)
+    if verb == "restart" or (verb == "disable" and now):
+        services.stop(host, name)
+    if verb in ("start", "restart") or (verb == "enable" and now):
+        services.start(host, name)
+
+
+def systemctl(process: Process, args: list[str]) -> None:
+    verb, *names = [arg.removesuffix(".service") for arg in args if not arg.startswith("-")] or [""]
+    if verb == "is-active":
+        states = [_is_active(process, name) for name in names]
+        process.print(*("active" if state else "inactive" for state in states))
+        if not any(states):
+            raise Exit(code=3)
+        return
+    if verb == "is-system-running":
+        process.print("running")
+        return
+    if verb == "show":
+        state = process.kernel.kept_units.get(names[0], {"LoadState": "not-found", "SubState": "dead"})
+        process.print(*(f"{name}={value}" for name, value in state.items()))
+        return
+    process.need_root(f"Failed to {verb}: {DENIED}")
+    match verb, names:
+        case "start", ["systemd-networkd"]:
+            process.kernel.managers.add("networkd")
+        case ("reload", ["systemd-logind"]) | ("daemon-reload", []):
+            pass
+        case "stop", [name] if name in process.kernel.oneshots:
+            services.stop(process.host, name)
+        case "start" | "stop" | "restart" | "enable" | "disable", [name] if services.text_of(process.host, name):
+            _manage(process, verb, name, "--now" in args)
+        case "stop" | "reset-failed", [name] if process.kernel.kept_units.get(name, {}).get("MainPID") == "0":
+            del process.kernel.kept_units[name]
+        case "kill" | "stop", [name]:
+            if not (switch := process.kernel.services.get(name)):
+                raise Exit(f"Failed to {verb} unit {name}.service: Unit {name}.service not loaded.")
+            switch.set()
+        case "reboot", []:
+            process.unit.reboot()
+        case _:
+            raise unsupported("systemctl", args)

@@ -1,0 +1,64 @@
+"""The firewall's tools, and the SSH client."""
+
+from itertools import dropwhile
+
+from tasks.demo import wires
+from tasks.demo.hardware import FUNCTIONS
+from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.tools import fences
+
+SSH_FAILED = 255
+
+
+def nft(process: Process, args: list[str]) -> None:
+    if args[:1] == ["-f"] or args[:2] == ["delete", "table"]:
+        fences.nft(process, args)
+        return
+    if args != ["list", "ruleset"]:
+        raise unsupported("nft", args)
+    process.need_root("Operation not permitted (you must be root)")
+    if process.kernel.firewalled:
+        fabric = ", ".join(f'"{function.netdev}"' for function in FUNCTIONS)
+        rules = ["type filter hook input priority filter; policy accept;", "tcp dport 22 accept"]
+        rules += [f"iifname {{ {fabric} }} meta l4proto tcp drop"]
+        process.print("table inet firewall {", "\tchain input {", *(f"\t\t{rule}" for rule in rules), "\t}", "}")
+
+
+def iptables(process: Process, args: list[str]) -> None:
+    """As Docker leaves it: forwarding is dropped, unless the chain for users accepts it."""
+    process.need_root("iptables: Permission denied (you must be root)", 4)
+    rules = process.kernel.docker_user
+    chains = {
+        "FORWARD": ["-P FORWARD DROP", "-A FORWARD -j DOCKER-USER"],
+        "DOCKER-USER": ["-N DOCKER-USER", *(f"-A DOCKER-USER {rule}" for rule in rules)],
+    }
+    match list(dropwhile(lambda arg: arg == "-w" or arg.isdecimal(), args)):
+        case ["-S"]:
+            process.print("-P INPUT ACCEPT", "-P OUTPUT ACCEPT", *chains["FORWARD"], *chains["DOCKER-USER"])
+        case ["-S", chain] if chain in chains:
+            process.print(*chains[chain])
+        case ["-I", "DOCKER-USER", *rule]:
+            rules.insert(0, " ".join(rule))
+        case ["-D", "DOCKER-USER", *rule]:
+            if " ".join(rule) not in rules:
+                raise Exit("iptables: Bad rule (does a matching rule exist in that chain?).")
+            rules.remove(" ".join(rule))
+        case ["-F", "DOCKER-USER"]:
+            rules.clear()
+        case ["-N" | "-X" as verb, "DOCKER-USER"]:
+            raise Exit("iptables: Chain already exists." if verb == "-N" else "iptables: Device or resource busy.")
+        case _:
+            raise unsupported("iptables", args)
+
+
+def ssh(process: Process, args: list[str]) -> None:
+    """Logs in with any key in ~/.ssh that the far end has authorised."""
+    if args[-1:] != ["true"]:
+        raise unsupported("ssh", args)
+    address, unit = args[-2], process.unit
+    if not (path := wires.reach(unit, address, port=22)):
+        raise Exit(f"ssh: connect to host {address} port 22: No route to host", SSH_FAILED)
+    user, allowed = option(args, "-l", default=unit.spec.user), path.target.read("~/.ssh/authorized_keys") or ""
+    keys = [(unit.read(file) or "").split()[1:2] for file in unit.disk.glob(f"{unit.spec.home}/.ssh/*.pub")]
+    if user != path.target.spec.user or not any(key and key[0] in allowed.split() for key in keys):
+        raise Exit(f"{user}@{address}: Permission denied (publickey,password).", SSH_FAILED)

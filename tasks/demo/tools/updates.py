@@ -1,0 +1,65 @@
+"""apt-get and fwupdmgr."""
+
+import json
+
+from tasks.demo.process import Exit, Process, unsupported
+
+STEP_SECONDS = 0.6
+
+
+def _verb(args: list[str]) -> str:
+    return " ".join(arg for arg in args if not arg.startswith("-"))
+
+
+def apt_get(process: Process, args: list[str]) -> None:
+    software = process.unit.software
+    if _verb(args) not in ("update", "dist-upgrade"):
+        raise unsupported("apt-get", args)
+    if "--simulate" not in args:
+        process.need_root("E: Could not open lock file (13: Permission denied)", 100)
+    process.print("Reading package lists...")
+    if _verb(args) == "update":
+        if process.unit.faults.no_registry:
+            raise Exit("E: Failed to fetch http://ports.example/InRelease  Temporary failure resolving", 100)
+    elif "--simulate" in args:
+        for name, version in software.pending.items():
+            old = f" [{software.installed[name]}]" if name in software.installed else ""
+            process.print(
+                f"Inst {name}{old} ({version} Simulated [arm64])", f"Conf {name} ({version} Simulated [arm64])"
+            )
+    else:
+        _install(process)
+
+
+def _install(process: Process) -> None:
+    unit = process.unit
+    for name, version in unit.software.pending.items():
+        process.print(f"Unpacking {name} ({version}) ...")
+        process.sleep(STEP_SECONDS * unit.lab.pace)
+        process.wait_until(lambda: not unit.faults.dpkg_stalls)
+        if unit.faults.dpkg_fails:
+            raise Exit(f"dpkg: error processing package {name} (--configure):\nE: dpkg returned an error code (1)", 100)
+        process.print(f"Setting up {name} ({version}) ...")
+        unit.software.installed[name] = version
+        process.host.write("/run/reboot-required", "*** System restart required ***\n", 0o644)
+
+
+def fwupdmgr(process: Process, args: list[str]) -> None:
+    software = process.unit.software
+    due = software.bios_offered not in ("", software.bios)
+    match _verb(args):
+        case "refresh":
+            raise Exit("Metadata is up to date; use --force to refresh again.", 2)
+        case "get-updates" if "--json" in args:
+            device = {"Name": "UEFI", "Version": software.bios, "Releases": [{"Version": software.bios_offered}]}
+            process.print(json.dumps({"Devices": [device] * due}, indent=2))
+        case "upgrade" if "--no-reboot-check" in args:
+            process.need_root("Failed to obtain auth")
+            if not due:
+                raise Exit("No updatable devices", 2)
+            process.sleep(STEP_SECONDS * process.unit.lab.pace)
+            software.bios_staged = software.bios_offered
+            process.unit.save()
+            process.print("Successfully installed firmware")
+        case _:
+            raise unsupported("fwupdmgr", args)

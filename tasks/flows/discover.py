@@ -1,0 +1,25 @@
+"""Finds the cables, and records them as the intended wiring."""
+
+from cluster.fabric.advice import advise
+from cluster.results import Result
+from cluster.text import listed
+from tasks import planned
+from tasks.flows.parts import cables, switches
+from tasks.flows.parts.observe import read_facts, remember
+from tasks.kinds import Discover
+from tasks.run import Run
+
+
+def run(run: Run, params: Discover) -> None:
+    facts = cables.wake_ports(run, run.each("Read", read_facts))
+    remember(run, facts)
+    wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring())
+    cables.note_seen(run, facts, wiring)
+    cables.announce(run, wiring)
+    run.cluster.set_wiring(wiring)
+    causes = switches.learn(run)
+    advice = [*advise(run.cluster.wiring()), *planned.differences(run.cluster, wiring)]
+    run.report(*switches.explain(causes, advice))
+    if replugged := sorted((run.cluster.seen or {})["replugged"]):
+        summary = f"{listed(replugged)} got a cable while running, which often leaves the link at 13 Gb/s."
+        run.report(Result("cables.replugged", "info", tuple(replugged), summary, "Reboot with the cables in."))

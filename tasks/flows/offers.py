@@ -1,0 +1,12 @@
+"""Says what an update would install. It refreshes the nodes' lists, and installs nothing."""
+
+from tasks.flows.parts import offered
+from tasks.kinds.upkeep import Offers
+from tasks.run import Run, raise_any
+
+
+def run(run: Run, params: Offers) -> None:
+    offers, failed = offered.look(run, run.members(params.nodes), params.skip_firmware)
+    run.output["offers"] = [offer.to_json() for offer in offers.values()]
+    run.report(*(result for offer in offers.values() for result in offer.results()))
+    raise_any(failed.values())

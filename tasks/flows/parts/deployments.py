@@ -1,0 +1,74 @@
+"""Keeps the record of deployments true to the nodes."""
+
+from collections.abc import Iterable
+
+from django.utils import timezone
+
+from cluster.facts.raw import Request
+from cluster.models import Deployment
+from cluster.models.serving import LIVE
+from cluster.results import Problem, Result
+from cluster.serving import weights
+from cluster.text import last_line, listed
+from tasks import bell
+from tasks.flows.parts.ranks import Ranks
+from tasks.remote.node import Remote
+from tasks.run import Run
+
+State = Deployment.State
+
+
+def set_state(deployment: Deployment, state: Deployment.State) -> None:
+    """Does nothing if another job has moved it on meanwhile."""
+    unchanged = Deployment.objects.filter(pk=deployment.pk, state=deployment.state)
+    if unchanged.update(state=state, ended_at=None if state in LIVE else deployment.ended_at or timezone.now()):
+        deployment.state = state
+    bell.ring()
+
+
+def members_of(run: Run, deployment: Deployment) -> list[str]:
+    return [node for node in deployment.nodes if node in run.nodes]
+
+
+def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
+    """Those really live on any of these nodes. One that has lost a rank is marked failed; silence proves nothing."""
+    concerned = set(run.nodes if nodes is None else nodes)
+    recorded = run.cluster.deployments.filter(state__in=LIVE).select_related("job")
+    live = [one for one in recorded if nodes is None or concerned & set(one.nodes)]
+    # A launch under way may not have made its containers yet.
+    settled = [one for one in live if not (one.state == State.STARTING and one.job and one.job.is_active)]
+    seen, _ = run.attempt("", Ranks.on, {node for one in settled for node in members_of(run, one)})
+
+    def is_gone(node: str, container: str) -> bool:
+        if node not in seen:
+            return node not in run.nodes
+        return not seen[node].runs(container)
+
+    for one in settled:
+        if gone := tuple(rank["node"] for rank in one.ranks if is_gone(rank["node"], rank["container"])):
+            set_state(one, State.FAILED)
+            summary = f"{one} is no longer running on {listed(gone)}."
+            run.report(Result("deployment.gone", "info", gone, summary, "Launch it again, or stop what is left of it."))
+    return [one for one in live if one.state in LIVE]
+
+
+def still_there(recipe: str, node: str, problem: Problem) -> Result:
+    fix = f"{problem.result.fix} Then stop {recipe} again.".strip()
+    return Result("deployment.stop", "fail", (node,), f"{recipe} may still be running on {node}. {problem}", fix)
+
+
+def return_cache(run: Run, deployment: Deployment, without: Iterable[str] = ()) -> None:
+    """Gives the login user what the engine downloaded as root, which their own tools could not update."""
+
+    fix = f"Run there: sudo chown -R $USER: ~/{weights.CACHE}"
+
+    def give_back(remote: Remote) -> None:
+        output = remote.run(weights.reclaiming(remote.gather(Request())), True, timeout=120)
+        if not output.ok:
+            raise Problem("launch.cache", last_line(output.err), fix)
+
+    wrote = {rank["node"] for rank in deployment.ranks if rank.get("writes_cache")}
+    _, failed = run.attempt("", give_back, (wrote & set(run.nodes)) - set(without))
+    for node, problem in failed.items():
+        summary = f"Files downloaded on {node} may still belong to root: {problem}"
+        run.report(Result("launch.cache", "info", (node,), summary, fix))

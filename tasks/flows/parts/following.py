@@ -1,0 +1,110 @@
+"""Copies every rank's log into the job, and notices when one ends."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from types import TracebackType
+
+from cluster.results import Problem, Result
+from tasks.flows.parts.ranks import Ranks
+from tasks.remote.node import Remote
+from tasks.run import Cancelled, Run
+
+LAST_LINES = 12
+AWAY_SECONDS = 60  # a node that is loading weights may not answer for a while
+
+
+class RankEnded(Exception):
+    pass
+
+
+class Followers:
+    """`containers` maps each node to its rank, and the name of that rank's container or unit."""
+
+    def __init__(
+        self,
+        run: Run,
+        containers: Mapping[str, tuple[int, str]],
+        tail: str = "all",
+        on_line: Callable[[str, str], None] = lambda node, line: None,
+    ) -> None:
+        self.endings: list[Result] = []
+        self._run, self._first, self._tail, self._on_line = run, containers, tail, on_line
+        self._closing = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def __enter__(self) -> "Followers":
+        self.add(self._first)
+        return self
+
+    def add(self, containers: Mapping[str, tuple[int, str]]) -> None:
+        for node, rank in containers.items():
+            thread = threading.Thread(
+                target=self._follow, args=(node, *rank, self._tail), daemon=True, name=f"logs-{node}"
+            )
+            self._threads.append(thread)
+            thread.start()
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._closing.set()
+        for thread in self._threads:
+            thread.join()
+
+    @property
+    def busy(self) -> bool:
+        return any(thread.is_alive() for thread in self._threads)
+
+    def check(self) -> None:
+        self._run.check()
+        if self.endings:
+            raise RankEnded
+
+    def guarded(self, node: str) -> Remote:
+        """A node whose calls are cut short when any rank ends."""
+        return replace(self._run.remotes[node], check=self.check)
+
+    def _check_open(self) -> None:
+        if self._closing.is_set():
+            raise Cancelled
+
+    def _follow(self, node: str, rank: int, name: str, tail: str) -> None:
+        remote = replace(self._run.remotes[node], check=self._check_open)
+        last: deque[str] = deque(maxlen=LAST_LINES)
+        lost_at = None
+
+        def on_line(line: str) -> None:
+            remote.log(line)
+            if line.strip():
+                masked = self._run.recorder.clean(line)  # before a cut can split a secret
+                last.append(masked[:400])
+                self._on_line(node, masked)
+
+        while not self._closing.is_set():
+            try:
+                here = Ranks.on(remote)
+                lost_at = None
+                if name in here.found:
+                    since, tail = tail, "0"
+                    here.follow(name, since, on_line)
+                container = Ranks.on(remote).found.get(name)
+                if not (container and container.runs):
+                    self.endings.append(ended(node, rank, container.status if container else "removed", last))
+                    return
+            except Problem as problem:
+                if time.monotonic() - (lost_at := lost_at or time.monotonic()) > AWAY_SECONDS:
+                    self.endings.append(replace(problem.result, summary=f"Rank {rank} is lost. {problem}"))
+                    return
+            except Cancelled:
+                return
+            self._closing.wait(1)
+
+
+def ended(node: str, rank: int, status: str, last: Sequence[str]) -> Result:
+    how = status.partition(")")[0].lower().replace("exited (", "exit code ")
+    lines = "Its last lines:\n" + "\n".join(last) if last else "It printed nothing."
+    fix = "Mend what its log names, and launch again."
+    if how == "exit code 137":
+        fix = "It was killed, often for want of memory: see `journalctl -k` and `journalctl -u earlyoom` there."
+    return Result("deployment.rank", "fail", (node,), f"Rank {rank} on {node} ended ({how}). {lines}", fix)

@@ -1,0 +1,67 @@
+"""Sets and lifts the memory guard of each rank. `tasks.node.memory` is the other side."""
+
+import json
+from collections.abc import Collection
+
+from cluster.facts.meminfo import GIB
+from cluster.facts.raw import Request
+from cluster.models import Deployment
+from cluster.results import Problem, Result
+from cluster.serving import runners
+from cluster.text import last_line
+from tasks.node import guard, memory
+from tasks.remote import script
+from tasks.remote.node import Remote
+from tasks.run import Run
+
+DEFAULT_FLOOR_GIB = 1.0  # healthy recipes are published that leave only 2
+
+
+def _unit(rank: runners.Recorded) -> str:
+    return f"memory-guard-{rank['container']}"
+
+
+def _ranks(deployment: Deployment) -> dict[str, runners.Recorded]:
+    return {rank["node"]: rank for rank in deployment.ranks}
+
+
+def set_on(run: Run, deployment: Deployment, floor_gib: float | None) -> None:
+    ranks, floor_kb = _ranks(deployment), round((floor_gib or DEFAULT_FLOOR_GIB) * GIB)
+
+    def start(remote: Remote) -> None:
+        rank = ranks[remote.name]
+        orders = json.dumps([rank["container"], floor_kb, runners.process_id(rank), runners.kill(rank)])
+        remote.call("guard.install", True, code=script.sources())
+        remote.run(["systemctl", "stop", _unit(rank)], True)
+        options = ["--quiet", "--collect", f"--unit={_unit(rank)}", "--property=OOMScoreAdjust=-1000"]
+        if not (output := remote.run(["systemd-run", *options, *guard.COMMAND, "memory", orders], True)).ok:
+            raise Problem(
+                "memory.guard", last_line(output.err), "Check that systemd answers on the node, and launch again."
+            )
+
+    for node, problem in run.attempt("", start, ranks)[1].items():
+        summary = f"{node} has no memory guard, so a model that takes all memory would freeze it. {problem}"
+        run.report(Result("memory.guard", "warn", (node,), summary, problem.result.fix))
+
+
+def lift(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
+    ranks = _ranks(deployment)
+    run.attempt("", lambda remote: remote.run(["systemctl", "stop", _unit(ranks[remote.name])], True), nodes)
+
+
+def kills(run: Run, deployment: Deployment) -> list[Result]:
+    """A failure for each rank that its guard has killed."""
+    paths = {
+        node: memory.note_path(rank["container"]) for node, rank in _ranks(deployment).items() if node in run.nodes
+    }
+    notes, _ = run.attempt("", lambda r: r.gather(Request(files=(paths[r.name],))).text(paths[r.name]), paths)
+    return [_killed(deployment, node, **json.loads(note)) for node, note in notes.items() if note]
+
+
+def _killed(deployment: Deployment, node: str, available_kb: int, floor_kb: int) -> Result:
+    summary = (
+        f"The memory guard on {node} killed {deployment}: {available_kb / GIB:.1f} GiB was left, "
+        f"and its floor is {floor_kb / GIB:.1f}."
+    )
+    fix = "Lower the memory share or the context length, stop other work there, or lower memory_floor_gib."
+    return Result("memory.guard", "fail", (node,), summary, fix, "A node that runs out of memory freezes.")

@@ -1,0 +1,60 @@
+"""Asks nodes for their facts."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from django.utils import timezone
+
+from cluster.facts import node
+from cluster.facts.netconfig import scrubbed
+from cluster.facts.node import Facts, NodeFacts
+from cluster.facts.raw import Raw, Request
+from cluster.models import Observation
+from cluster.results import Problem
+from tasks.remote.node import Remote
+from tasks.run import Run
+
+NOTHING_MORE = Request()
+
+
+def read_facts(
+    remote: Remote, more: Request = NOTHING_MORE, more_as_root: Request = NOTHING_MORE, need_root: bool = True
+) -> NodeFacts:
+    """Without `need_root`, a refusal by sudo only leaves some facts unknown."""
+    with ThreadPoolExecutor(1) as pool:
+        as_root = pool.submit(remote.gather, node.ROOT_REQUEST | more_as_root, root=True)
+        raw = remote.gather(node.REQUEST | more)
+        try:
+            raw |= as_root.result()
+        except Problem as problem:
+            if need_root or problem.result.check != "node.sudo":
+                raise
+            raw |= Raw(root_refused=problem.result.summary)
+    facts = NodeFacts(remote.name, raw)
+    _ = facts.interfaces, facts.routes  # a node without `ip` fails here, in its own cell of the grid
+    return facts
+
+
+def read_links(remote: Remote) -> NodeFacts:
+    """Only interfaces, routes and the NIC; needs no root."""
+    return NodeFacts(remote.name, remote.gather(node.LINK_REQUEST))
+
+
+def profile_of(facts: NodeFacts) -> dict[str, object]:
+    identity, management = facts.identity, facts.management
+    return {
+        **{key: getattr(identity, key) for key in ("brand", "os", "kernel", "driver")},
+        "renderer": facts.renderer(next((function.name for function in facts.functions.values()), "")),
+        "management": management.name if management else "",
+        "management_address": str(management.routable[0].ip) if management else "",
+        "has_nic": bool(facts.functions),
+    }
+
+
+def remember(run: Run, facts: Facts) -> None:
+    """Keeps the nodes' pages current, and the raw reports with the job."""
+    for name, one in facts.items():
+        run.cluster.nodes.filter(name=name).update(profile=profile_of(one), seen_at=timezone.now(), offered_host_key="")
+    Observation.objects.bulk_create(
+        Observation(job=run.job, node=name, raw=run.recorder.clean(scrubbed(one.raw).to_json()))
+        for name, one in facts.items()
+    )

@@ -1,0 +1,73 @@
+"""Asks apt and fwupd what they have for a node."""
+
+from collections.abc import Iterable
+
+from cluster.facts import apt, fwupd
+from cluster.facts.raw import NOT_INSTALLED, Request
+from cluster.results import Problem, Result, Status
+from cluster.text import last_line
+from cluster.upkeep import procedure
+from cluster.upkeep.offer import Offer
+from tasks import known_bad
+from tasks.flows.parts import detached
+from tasks.remote.node import Remote
+from tasks.run import Run
+
+REFRESH_SECONDS = 300
+LIST_SECONDS = 120
+REBOOT_REQUIRED, CMDLINE = "/run/reboot-required", "/proc/cmdline"
+DPKG_JOURNAL = "/var/lib/dpkg/updates/[0-9]*"
+
+
+def look(
+    run: Run, nodes: Iterable[str], skip_firmware: bool, refresh: bool = True
+) -> tuple[dict[str, Offer], dict[str, Problem]]:
+    known = known_bad.load()
+
+    def ask(remote: Remote) -> Offer:
+        state = detached.state_of(remote)
+        if state.runs:
+            return Offer(remote.name, busy=True)
+        raw = remote.gather(Request(files=(REBOOT_REQUIRED, CMDLINE), links=(DPKG_JOURNAL,)))
+        offer = Offer(remote.name, needs_reboot=bool(state.step) or REBOOT_REQUIRED in raw.files)
+        offer.cut_short = bool(raw.links)
+        _add_packages(remote, offer, refresh)
+        offer.notes += offer.warnings(known, raw.text(CMDLINE), alone=len(run.nodes) == 1)
+        if not skip_firmware:
+            add_firmware(remote, offer, refresh)
+        return offer
+
+    return run.attempt("Look" if refresh else "", ask, nodes)
+
+
+def _add_packages(remote: Remote, offer: Offer, refresh: bool) -> None:
+    if refresh and not (ran := remote.run(procedure.REFRESH_PACKAGES, True, timeout=REFRESH_SECONDS)).ok:
+        summary = f"{remote.name} could not refresh its package lists, so they may be old: {apt.complaint(ran.err)}"
+        fix = f"Check {remote.name}'s way to the internet, and run there: sudo apt update"
+        offer.notes.append(Result("update.packages", "unknown", (remote.name,), summary, fix))
+    ran = remote.run(procedure.LIST_PACKAGES, True, timeout=LIST_SECONDS)
+    if not ran.ok:
+        summary = f"apt cannot work out an update for {remote.name}: {apt.complaint(ran.err)}"
+        raise Problem("update.packages", summary, "Run there: sudo apt --fix-broken install", [remote.name])
+    offer.packages, offer.unfinished = apt.parse_changes(ran.out), apt.parse_unfinished(ran.out)
+
+
+def add_firmware(remote: Remote, offer: Offer, refresh: bool) -> None:
+    def note(status: Status, summary: str, command: str = "") -> None:
+        fix = command and f"See why on {remote.name} with: sudo fwupdmgr {command}"
+        offer.notes.append(Result("update.firmware", status, (remote.name,), summary, fix))
+
+    if refresh:
+        ran = remote.run(procedure.REFRESH_FIRMWARE, True, timeout=REFRESH_SECONDS)
+        if ran.code not in (0, fwupd.NOTHING_TO_DO, NOT_INSTALLED):
+            reason = last_line(ran.err or ran.out)
+            note("unknown", f"{remote.name} could not refresh its firmware list, so it may be old: {reason}", "refresh")
+    ran = remote.run(procedure.LIST_FIRMWARE, True, timeout=LIST_SECONDS)
+    if ran.code == NOT_INSTALLED:
+        note("skip", f"{remote.name} has no fwupd, so its firmware is left alone.")
+    elif ran.code != fwupd.NOTHING_TO_DO:
+        try:
+            offer.firmware = fwupd.parse_updates(ran.out)
+        except ValueError:
+            reason = last_line(ran.err) or " ".join(ran.out.split())[:300]
+            note("unknown", f"{remote.name} could not list its firmware updates: {reason}", "get-updates")

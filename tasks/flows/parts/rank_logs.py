@@ -1,0 +1,49 @@
+"""Reads along in the ranks' logs: how far they have got, and what a failure means."""
+
+from collections import defaultdict, deque
+from dataclasses import replace
+
+from cluster.explain.known_lines import recognise
+from cluster.models import Deployment
+from cluster.results import Result, verdict_of
+from cluster.serving.progress import progress_of
+from tasks.flows.parts import memory_guard
+from tasks.flows.parts.starting import WAIT
+from tasks.run import Run
+
+KEPT_LINES = 500
+
+
+class RankLogs:
+    def __init__(self, run: Run, deployment: Deployment) -> None:
+        self._run, self._deployment = run, deployment
+        self._lines: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=KEPT_LINES))
+        self._progress: dict[str, str] = {}
+        self._told: set[str] = set()
+
+    def keep(self, node: str, line: str) -> None:
+        self._lines[node].append(line[:2000])
+
+    def hear(self, node: str, line: str) -> None:
+        """While loading. A known line is explained at once, since a hung launch never gets to its failure."""
+        self.keep(node, line)
+        if (progress := progress_of(line)) and progress != self._progress.get(node):
+            self._progress[node] = progress
+            self._run.mark(WAIT, [node], "running", progress)
+        for known in recognise(line[:2000]):
+            if known.is_problem and known.check not in self._told:
+                self._told.add(known.check)
+                self._run.log(f"Patchbay: {known.summary} {known.fix}", node)
+
+    def explain(self, outcome: list[Result]) -> list[Result]:
+        """Puts the causes of a failure first, and folds it under them."""
+        if verdict_of(outcome) != "fail":
+            return outcome
+        known = [
+            replace(result, nodes=(node,))
+            for node, lines in self._lines.items()
+            for result in recognise("\n".join(lines))
+            if result.status == "fail" and not result.caused_by
+        ]
+        causes = memory_guard.kills(self._run, self._deployment) or known
+        return [*causes, *(replace(r, caused_by=causes[0].key) if causes and r.is_problem else r for r in outcome)]

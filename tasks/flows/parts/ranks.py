@@ -1,0 +1,99 @@
+"""The ranks on one node, whether they are containers or systemd units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cluster.facts.raw import Output, Request
+from cluster.results import Problem
+from cluster.serving import docker, fence, units
+from cluster.serving.docker import Container
+from cluster.serving.fence import Fence
+from cluster.serving.plan import Rank
+from cluster.text import last_line
+from tasks.flows.parts.containers import LONG, Docker, DockerAbsent
+from tasks.remote.node import Remote
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """As they stood when the node was reached. A deployment records each one's name as its `container`."""
+
+    remote: Remote
+    found: dict[str, Container]  # by name; `.runs` says whether it lives
+    docker: Docker | None
+    pids: dict[str, str]  # of those that are units
+    fenced: list[str]
+    home: str
+
+    @classmethod
+    def on(cls, remote: Remote) -> "Ranks":
+        try:
+            here = Docker.on(remote)
+        except DockerAbsent:
+            here = None
+        raw = remote.gather(Request(links=(units.PATTERN, fence.PATTERN)))
+        names = [units.name_of(path) for path in raw.links if path.endswith(".service")]
+        states = {name: units.parse_state(remote.run(units.show(name)).out) for name in names}
+        found = (here.found if here else {}) | {name: state for name, (state, _) in states.items()}
+        fenced = [units.name_of(path) for path in raw.links if path.endswith(".nft")]
+        return cls(remote, found, here, {name: pid for name, (_, pid) in states.items()}, fenced, raw.login["home"])
+
+    def runs(self, name: str) -> bool:
+        return name in self.found and self.found[name].runs
+
+    def follow(self, name: str, tail: str, on_line: Callable[[str], None]) -> None:
+        """Returns when it ends. `tail` is how many earlier lines to give, or "all"."""
+        if name in self.pids:
+            self.remote.follow(units.logs(name, self.home, self.pids[name], tail), on_line, LONG)
+        elif self.docker and name in self.found:
+            self.docker.follow(docker.logs(name, tail), on_line)
+
+    def tail(self, name: str, count: int) -> list[str]:
+        """The last lines of its log, without waiting for more."""
+        lines: list[str] = []
+        if name in self.pids:
+            self.remote.follow(units.logs(name, self.home, "0", str(count)), lines.append, LONG)
+        elif self.docker and name in self.found:
+            self.docker.follow(docker.logs(name, str(count), follow=False), lines.append)
+        return lines
+
+    def fence_in(self, rules: Fence) -> None:
+        path = fence.path_of(rules.name)
+        self.remote.call("write", True, path=path, text=rules.rules, mode=0o644)
+        if not (output := self.remote.run(["nft", "-f", path], True)).ok:
+            self.remote.run(["rm", "-f", path], True)
+            raise self._problem("launch.firewall", "set its firewall rules", output, "sudo apt install nftables")
+
+    def start(self, rank: Rank) -> None:
+        if not rank.node_files:
+            here = self.docker or Docker.on(self.remote)
+            for call in rank.calls:
+                here.start(*call)
+            return
+        for path, text in rank.node_files.items():
+            self.remote.call("write", path=path, text=text, mode=0o600)
+        if not (output := self.remote.run(rank.calls[0].argv, True)).ok:
+            self.remote.run(["rm", "-rf", units.folder(self.home, rank.container)])
+            raise self._problem("launch.start", "start its unit", output, "systemctl status")
+
+    def remove(self, recipe: str) -> list[str]:
+        """Removes the recipe's ranks, and only then their firewall rules. Returns the ranks' names."""
+        names = self.docker.remove(recipe) if self.docker else []
+        for name in docker.belonging_to(recipe, self.pids):
+            unit = f"{name}.service"
+            if not (output := self.remote.run(["systemctl", "stop", unit], True, timeout=units.DRAIN_SECONDS + 30)).ok:
+                raise self._problem("deployment.stop", f"stop {name}", output, f"systemctl status {name}")
+            self.remote.run(["systemctl", "reset-failed", unit], True)
+            self.remote.run(["rm", "-rf", units.folder(self.home, name)])
+            names.append(name)
+        for name in docker.belonging_to(recipe, self.fenced):
+            output = self.remote.run(["nft", "delete", "table", "inet", fence.table_of(name)], True)
+            if not output.ok and "No such file" not in output.err:
+                raise self._problem("deployment.stop", "remove its firewall rules", output, "sudo nft list tables")
+            self.remote.run(["rm", "-f", fence.path_of(name)], True)
+        return names
+
+    def _problem(self, check: str, what: str, output: Output, command: str) -> Problem:
+        node = self.remote.name
+        why = next((line for line in output.err.splitlines() if "Error" in line), last_line(output.err))
+        return Problem(check, f"{node} could not {what}: {why}", f"Run there: {command}", [node])

@@ -1,0 +1,59 @@
+"""Validates in the middle of another job, and tells what has become worse."""
+
+from dataclasses import replace
+
+from django.utils import timezone
+
+from cluster.models import Job
+from cluster.results import Problem, Result
+from cluster.upkeep.regressions import Marks, regressions
+from tasks import bell, runner
+from tasks.kinds import Validate
+from tasks.run import Run
+
+
+class _Nested(Validate):
+    """The job around it has the cluster to itself, so there is nothing to wait for."""
+
+    needs_calm = False
+
+    @property
+    def exclusive(self) -> bool:
+        return False
+
+    @property
+    def hurried(self) -> bool:
+        return False
+
+
+def validate(run: Run, step: str, nodes: list[str], full: bool = False) -> Job:
+    """As a job of its own, so that it is the cluster's verdict and part of its history."""
+    params = _Nested(full=full)
+    job = run.cluster.jobs.create(
+        kind=params.kind,
+        title=f"{params.title}, for job {run.job.pk}",
+        params=params.model_dump(mode="json"),
+        sealed_secrets=run.job.sealed_secrets,  # the sudo password, if it was given for this job
+        state=Job.State.RUNNING,
+        worker_id=run.job.worker_id,
+        started_by_id=run.job.started_by_id,
+        started_at=timezone.now(),
+    )
+    bell.ring()
+    run.mark(step, nodes, "running")
+    runner.run_claimed(job, params)
+    job.refresh_from_db()
+    run.log(f"validated in job {job.pk}: {job.verdict}")
+    run.output.setdefault("validations", []).append(job.pk)
+    run.mark(step, nodes, "failed" if job.verdict == "error" else "done")
+    if job.verdict == "error":
+        summary = f"The cluster could not be validated (job {job.pk}). {job.results[0]['summary']}"
+        raise Problem("job.validate", summary, job.results[0]["fix"])
+    return job
+
+
+def worse_than(before: Marks, job: Job) -> list[Result]:
+    """A consequence stands alone if its cause is not among them."""
+    found = regressions(before, job.as_results())
+    keys = {result.key for result in found}
+    return [result if result.caused_by in keys else replace(result, caused_by="") for result in found]

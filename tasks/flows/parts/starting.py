@@ -1,0 +1,169 @@
+"""Starts a plan's ranks in their order, and waits for the model's first answer."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from cluster.results import Problem, Result, verdict_of
+from cluster.serving import weights
+from cluster.serving.plan import LaunchPlan, Rank
+from cluster.text import last_line, listed
+from tasks.flows.parts.asking import ask, is_open
+from tasks.flows.parts.following import Followers, RankEnded
+from tasks.flows.parts.ranks import Ranks
+from tasks.remote.node import Remote
+from tasks.remote.target import Unreachable
+from tasks.run import Run, raise_any
+
+WAIT = "Load the model"
+BROKEN_ANSWERS = 3
+REMINDER_SECONDS = 60
+WORD_SECONDS = 10  # for a follower to say how a rank ended
+
+
+def fence_in(run: Run, plan: LaunchPlan) -> None:
+    """On every node before any rank starts."""
+    fences = {rank.node: rank.fence for rank in plan.ranks if rank.fence}
+    run.check()
+    with run.shielded():
+        _, failed = run.attempt("Firewall", lambda remote: Ranks.on(remote).fence_in(fences[remote.name]), fences)
+    door = plan.service.engine.open_door
+    for node, problem in failed.items():
+        if door:
+            summary = f"{door} runs code for anyone who connects, so it is not started without a firewall. {problem}"
+            failed[node] = Problem("launch.firewall", summary, problem.result.fix, [node])
+        else:
+            summary = f"The ports on which the ranks talk are open to whoever can reach {node}. {problem}"
+            run.report(Result("launch.firewall", "warn", (node,), summary, problem.result.fix))
+    raise_any(failed.values() if door else ())
+
+
+def bring_up(run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str], None]) -> list[Result]:
+    nodes = tuple(rank.node for rank in plan.ranks)
+
+    def heard(node: str, line: str) -> None:
+        on_line(node, line)
+        if doom := plan.service.engine.doomed_by(line):
+            followers.endings.append(Result("deployment.rank", "fail", (node,), *doom))
+
+    started: list[str] = []
+    state = "failed"
+    try:
+        with Followers(run, {}, on_line=heard) as followers:
+            try:
+                for turn in plan.turns:
+                    _start(run, turn)
+                    started += [rank.node for rank in turn]
+                    run.mark(WAIT, [rank.node for rank in turn], "running")
+                    followers.add({rank.node: (rank.rank, rank.container) for rank in turn})
+                    for rank in turn:
+                        _await_gate(run, rank, followers)
+                result = replace(_poll(run, name, plan, followers), nodes=nodes)
+            except RankEnded:
+                return list(followers.endings)
+        if result.status != "pass":
+            return [result]
+        doubts = [*_idle_workers(run, name, plan), *_unenforced_key(run, plan)]
+        if verdict_of(doubts) == "fail":
+            return doubts
+        state = "done"
+        return [result, *doubts]
+    finally:
+        run.mark(WAIT, started, state)
+
+
+def _start(run: Run, turn: list[Rank]) -> None:
+    ranks = {rank.node: rank for rank in turn}
+
+    def start(remote: Remote) -> None:
+        here = Ranks.on(remote)
+        remote.run(["mkdir", "-p", f"{here.home}/{weights.CACHE}"])  # or Docker would, as root
+        here.start(ranks[remote.name])
+
+    run.check()
+    with run.shielded():  # a `docker run` cut short could make its container after the clean-up
+        run.each("Start", start, ranks)
+
+
+def _await_gate(run: Run, rank: Rank, followers: Followers) -> None:
+    """Asks the kernel, since a connection of ours might be taken for a rank's."""
+    remote, port, reminded = followers.guarded(rank.node), rank.part.gate, time.monotonic()
+    while port:
+        try:
+            output = remote.run(["ss", "-Hltn", f"sport = :{port}"])
+        except Unreachable:  # its follower decides when it is lost
+            run.sleep(1)
+            continue
+        if not output.ok:
+            summary = f"{rank.node} could not list its ports: {last_line(output.err)}"
+            raise Problem("node.tools", summary, f"On {rank.node}, run: sudo apt install iproute2", [rank.node])
+        if output.out.strip():
+            return
+        if time.monotonic() - reminded > REMINDER_SECONDS:
+            reminded = time.monotonic()
+            run.log(f"Waiting for rank {rank.rank} to listen on port {port}.", rank.node)
+        run.sleep(0.2)
+
+
+def _idle_workers(run: Run, name: str, plan: LaunchPlan) -> Iterator[Result]:
+    """llama.cpp serves alone, and looks healthy, when it does not use a worker."""
+    gates = {rank.node: rank.part.gate for rank in plan.ranks if rank.part.serves_head}
+    used = run.each("", lambda r: r.run(["ss", "-Htn", "state", "established", f"sport = :{gates[r.name]}"]), gates)
+    fix = "See in its log that it finds that RPC device, and that n_gpu_layers gives it layers."
+    for node, output in used.items():
+        if not output.ok:
+            yield Result("deployment.rank", "unknown", (node,), f"{node} could not say whether {name} uses it.", fix)
+        elif not output.out.strip():
+            yield Result("deployment.rank", "fail", (node,), f"{name} answers, but without its worker on {node}.", fix)
+
+
+def _unenforced_key(run: Run, plan: LaunchPlan) -> list[Result]:
+    """A script of the recipe's own may not pass the key on."""
+    head = plan.ranks[0].node
+    if plan.service.is_engine or not plan.service.api_key or not is_open(run.remotes[head], plan.local_url):
+        return []
+    summary = f"{plan.endpoint} also answers without its API key."
+    return [Result("launch.api_key", "warn", (head,), summary, "Have the recipe's command call the engine itself.")]
+
+
+def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers) -> Result:
+    service, head = plan.service, followers.guarded(plan.ranks[0].node)
+    generates = service.engine.generates_text(service.command)
+    began = reminded = time.monotonic()
+    broken = 0
+    while True:
+        followers.check()
+        try:
+            answer = ask(head, plan.local_url, service.api_key, generates)
+        except Unreachable:  # its follower decides when it is lost
+            run.sleep(1)
+            continue
+        if answer.state == "ready":
+            _confirm_ranks(run, plan, followers)
+            return Result("deployment.ready", "pass", (), f"{name} answered {answer.detail} at {plan.endpoint}.")
+        broken = broken + 1 if answer.state == "broken" else 0
+        if broken == BROKEN_ANSWERS:
+            summary = f"{name} started but cannot answer: {answer.detail}"
+            return Result("deployment.ready", "fail", (), summary, "Mend what its log names, and launch again.")
+        if time.monotonic() - reminded > REMINDER_SECONDS:
+            reminded = time.monotonic()
+            run.log(f"Waiting for {name} after {(reminded - began) / 60:.0f} min: {answer.detail}.")
+        run.sleep(1 if broken else 0.3)
+
+
+def _confirm_ranks(run: Run, plan: LaunchPlan, followers: Followers) -> None:
+    """The head may answer just before word of another rank's end arrives.
+
+    No word comes if Docker could not note a start, as on a full disk: it then lists a live container as created.
+    """
+    deadline = time.monotonic() + WORD_SECONDS
+    while True:
+        seen = run.each("", Ranks.on, [rank.node for rank in plan.ranks])
+        if not (idle := [rank.node for rank in plan.ranks if not seen[rank.node].runs(rank.container)]):
+            break
+        followers.check()
+        if time.monotonic() > deadline:
+            summary = f"The model answers, but its rank on {listed(idle)} is not listed as running."
+            raise Problem("deployment.rank", summary, "See that the disk there has room, and launch again.", idle)
+        run.sleep(0.5)
+    followers.check()

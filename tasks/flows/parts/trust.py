@@ -1,0 +1,66 @@
+"""Keys: the panel's on every node, and the nodes' on each other."""
+
+import re
+
+from cluster.fabric.peers import Peer, ssh_files
+from cluster.fabric.plan import Plan
+from cluster.facts.node import Facts
+from cluster.fingerprints import fingerprint
+from cluster.results import Result
+from tasks.remote import login, openssh
+from tasks.remote.node import Remote
+from tasks.run import Run
+
+PEERS = "Patchbay: the cluster's other nodes"
+
+
+def _panel_block() -> tuple[str, str]:
+    """Labelled by the key, so that two panels do not throw each other out."""
+    key = openssh.public_text(login.panel_key())
+    return f"Patchbay: panel {fingerprint(key)[7:15]}", f"{key} patchbay-panel"
+
+
+def admit_panel(remote: Remote) -> None:
+    label, line = _panel_block()
+    remote.call("trust.set_block", name="authorized_keys", label=label, lines=[line])
+
+
+def withdraw(remote: Remote) -> None:
+    for name in ssh_files([]):
+        remote.call("trust.set_block", name=name, label=PEERS, lines=[])
+    remote.call("trust.drop_key")
+    remote.call("trust.set_block", name="authorized_keys", label=_panel_block()[0], lines=[])
+
+
+def introduce(run: Run, facts: Facts, plan: Plan | None, dry_run: bool = False) -> list[str]:
+    """Lets these nodes log in to each other. Returns those that changed, or would; a failure is only a warning."""
+    create = len(facts) > 1 and not dry_run
+    keys, failed = run.attempt("", lambda remote: remote.call("trust.own_key", create=create), facts)
+    peers = {name: _peer(run, facts, plan, name, key) for name, key in keys.items()}
+
+    def write(remote: Remote) -> bool:
+        files = ssh_files([peer for name, peer in peers.items() if name != remote.name])
+        calls = [{"name": name, "label": PEERS, "lines": lines, "dry_run": dry_run} for name, lines in files.items()]
+        return any([remote.call("trust.set_block", False, **call) for call in calls])  # noqa: C419 (all must run)
+
+    changed, unwritten = run.attempt("" if dry_run else "Node-to-node SSH", write, peers)
+    for name, problem in (failed | unwritten).items():
+        summary = f"Node-to-node SSH is not set up. {problem}"
+        run.report(Result("ssh.peers", "warn", (name,), summary, "Mend that, and apply again."))
+    return [name for name, differed in changed.items() if differed]
+
+
+def _peer(run: Run, facts: Facts, plan: Plan | None, name: str, key: str | None) -> Peer:
+    node, one = run.nodes[name], facts[name]
+    fabric = plan.on(name).values() if plan else [a for f in one.functions.values() for a in f.interface.routable]
+    addresses = (*fabric, *(one.management.routable if one.management else ()))
+    port = one.raw.login["ssh_connection"].rpartition(" ")[2]  # not the panel's, which may be a tunnel's
+    public = re.match(r"[a-z0-9@.-]+ [A-Za-z0-9+/=]+", key or "")
+    return Peer(
+        name=name,
+        user=node.user,
+        port=int(port) if port.isdecimal() else node.port,
+        addresses=tuple(str(address.ip) for address in addresses),
+        host_key=node.host_key,
+        public_key=public[0] if public else "",
+    )

@@ -1,0 +1,37 @@
+"""What is done around a model's ranks: before they start, once they answer and after they stop."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from cluster.models import Deployment
+from cluster.results import Problem
+from cluster.serving.plan import LaunchPlan
+from tasks import restarts
+from tasks.flows.parts import deployments, memory_guard, rdma_proof
+from tasks.flows.parts.asking import served_name
+from tasks.run import Run
+
+
+def before_start(run: Run, deployment: Deployment, plan: LaunchPlan) -> None:
+    """The record exists and earlier ranks are gone. A Problem ends the launch, and `after_stop` follows."""
+    memory_guard.set_on(run, deployment, plan.service.recipe.memory_floor_gib)
+
+
+def when_ready(run: Run, deployment: Deployment) -> None:
+    """Also for a launch that was interrupted and whose model answers."""
+    with run.shielded():
+        name = ""
+        with suppress(Problem):
+            name = served_name(run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key)
+        restarts.take_into_keeping(deployment, name)
+        run.report(*rdma_proof.prove(run, deployment))
+        deployments.return_cache(run, deployment)
+
+
+def after_stop(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
+    """After a stop or a failed launch, under a shield. `nodes` are those known to hold no rank of it any more."""
+    restarts.let_go(deployment)
+    if deployment.state == Deployment.State.STOPPED:  # it may be a try at restarting an earlier copy
+        restarts.call_off(run.cluster, deployment.recipe, nodes, None)
+    memory_guard.lift(run, deployment, nodes)
+    deployments.return_cache(run, deployment, without=set(deployment.nodes) - set(nodes))

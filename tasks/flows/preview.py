@@ -1,0 +1,23 @@
+"""Shows what an apply would change. It changes nothing, on the nodes or in the panel."""
+
+from cluster.fabric.plan import Plan
+from cluster.results import Result
+from cluster.text import listed
+from tasks.flows.parts import trust
+from tasks.flows.parts.proposing import propose
+from tasks.kinds import Preview
+from tasks.run import Run
+
+
+def run(run: Run, params: Preview) -> None:
+    run.output["changed"] = []
+    proposal = propose(run, params.source, Plan.from_json(params.plan) if params.plan else None, params.within)
+    changed = run.output["changed"] = list(proposal.changes)
+    run.output["ssh_changed"] = trust.introduce(run, proposal.facts, proposal.plan, dry_run=True)
+    if changed:
+        summary = f"The plan would change the network of {listed(changed)}."
+    elif proposal.plan.origin == "adopted":
+        summary = "The network that is there works, and can be adopted untouched."
+    else:
+        summary = "Every node's network follows the plan already."
+    run.report(Result("network.preview", "info", tuple(changed), summary))

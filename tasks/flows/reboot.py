@@ -1,0 +1,63 @@
+"""Reboots nodes, waits until they are back, and says what is worse than at the last validation."""
+
+from typing import Any
+
+from cluster.results import Result
+from cluster.text import listed
+from cluster.upkeep.regressions import marks_of
+from tasks.flows.parts import detached, restarting, revalidation
+from tasks.flows.parts.in_use import refuse_if_serving
+from tasks.flows.parts.observe import read_facts
+from tasks.kinds import Reboot
+from tasks.run import Run
+
+
+def run(run: Run, params: Reboot) -> None:
+    nodes = run.members(params.nodes)
+    facts = run.each("Read", read_facts, nodes)
+    refuse_if_serving(run, nodes, "the reboot", params.force)
+    run.each("", lambda remote: detached.wait_if_running(run, remote), nodes)
+    own = [name for name in restarting.panel_nodes(run) if name in nodes]
+    others = [name for name in nodes if name not in own]
+    last = run.cluster.last_validation()
+    if last and run.cluster.jobs.filter(pk__gt=last.pk, output__has_key="change").exists():
+        last = None  # it judged another network, so what differs now is not the reboot's doing
+    boots = {name: node.identity.boot for name, node in facts.items()}
+    in_hand: dict[str, Any] = {
+        "kind": params.kind,
+        "boots": {name: boots[name] for name in others},
+        "links": restarting.links_now(run),
+        "marks": marks_of(last.as_results()) if last else None,
+    }
+    run.output["in_hand"] = in_hand
+    run.save_output()
+    restarting.order(run, others, own)
+    if own:  # last, since this job goes down with it
+        restarting.await_return(run, in_hand["boots"])
+        in_hand["boots"] = boots
+        run.save_output()
+        restarting.order(run, own, own)
+    _finish(run, in_hand)
+
+
+def resume(run: Run) -> None:
+    """For a panel that has come back, with the interrupted job's output as its own."""
+    in_hand = run.output["in_hand"]
+    in_hand["boots"] = {name: boot for name, boot in in_hand["boots"].items() if name in run.nodes}
+    restarting.order_if_missed(run, in_hand["boots"])
+    _finish(run, in_hand)
+
+
+def _finish(run: Run, in_hand: dict[str, Any]) -> None:
+    boots = in_hand["boots"]
+    restarting.await_return(run, boots)
+    run.report(Result("node.reboot", "pass", tuple(boots), f"Rebooted and back: {listed(boots)}."))
+    run.cluster.refresh_from_db(fields=["seen"])
+    if seen := run.cluster.seen:
+        seen["replugged"] = {name: boot for name, boot in seen["replugged"].items() if name not in boots}
+        run.cluster.save(update_fields=["seen"])
+    restarting.await_links(run, in_hand["links"])
+    if in_hand["marks"] is not None:  # a cluster that is still being set up has no verdict to renew
+        job = revalidation.validate(run, "Revalidate", list(boots))
+        run.report(*revalidation.worse_than(in_hand["marks"], job))
+    del run.output["in_hand"]

@@ -1,0 +1,54 @@
+"""Takes a node out of its cluster. Without cleaning, the node need not be reachable."""
+
+from cluster.fabric import netplan, uplinks
+from cluster.fabric.change import change_for
+from cluster.fabric.plan import Plan
+from cluster.results import Problem, Result
+from cluster.text import listed
+from tasks.flows.parts import deployments, flow_control, trust
+from tasks.flows.parts.guarded import Wanted, change_network
+from tasks.flows.parts.in_use import refuse_if_serving
+from tasks.flows.parts.observe import read_facts
+from tasks.kinds import Remove
+from tasks.remote import session
+from tasks.remote.node import Remote
+from tasks.run import Run
+
+
+def run(run: Run, params: Remove) -> None:
+    [name] = run.members([params.node])
+    if serving := [deployment for deployment in deployments.reconcile(run, [name]) if name in deployment.nodes]:
+        raise Problem("deployment.running", f"{listed(serving)} is running on {name}.", "Stop it first.", [name])
+    facts, _ = run.attempt("", read_facts, [other for other in run.nodes if params.clean or other != name])
+    if params.clean:
+        node = facts.get(name) or run.each("Read", read_facts, [name])[name]
+        if change := change_for(node, Plan({}), facts):
+            refuse_if_serving(run, [name], "the clean-up", force=False)
+            if not change_network(run, {name: Wanted(change.state(), change.before)}):
+                return
+        run.each("Clean", _clean, [name])
+        if kept := uplinks.owned(node) & uplinks.protected(node, facts).keys():
+            summary = f"{netplan.PATH} stays on {name} for {listed(sorted(kept))}, which is also an uplink."
+            run.report(Result("node.removed", "warn", (name,), summary, "Delete it once that address is not needed."))
+    with run.shielded():
+        run.nodes.pop(name).forget()
+        session.drop(run.remotes.pop(name).session.target)
+        facts.pop(name, None)
+        introduced = run.cluster.address_plans.exists()  # the keys outlast a rollback
+        revoked = not introduced or facts.keys() == run.nodes.keys()
+        if introduced and revoked:
+            trust.introduce(run, facts, run.cluster.plan())
+    left = (
+        "and Patchbay's network files and keys are off it" if params.clean else "and keeps its configuration and keys"
+    )
+    fix = "Find the cables again and apply, to bring the others up to date." if run.nodes else ""
+    run.report(Result("node.removed", "pass", (name,), f"{name} is out of {run.cluster}, {left}.", fix))
+    if not revoked:
+        summary = f"Not every node could be reached, so the others accept {name}'s key until the next apply."
+        run.report(Result("ssh.peers", "warn", tuple(run.nodes), summary, "Apply once all are reachable."))
+
+
+def _clean(remote: Remote) -> None:
+    remote.call("guard.uninstall", True)
+    flow_control.withdraw(remote)
+    trust.withdraw(remote)

@@ -1,0 +1,68 @@
+"""Restores what was there before the last apply that changed something. It is itself a guarded change."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from cluster.fabric import uplinks
+from cluster.fabric.change import OWN_FILES, RETIRED
+from cluster.facts.node import Facts
+from cluster.models import Cluster
+from cluster.results import Problem, Result
+from cluster.text import listed
+from tasks import inventory
+from tasks.flows.parts import trust
+from tasks.flows.parts.guarded import Wanted, change_network
+from tasks.flows.parts.in_use import refuse_if_serving
+from tasks.flows.parts.observe import read_facts
+from tasks.kinds import Rollback
+from tasks.remote.node import Remote
+from tasks.run import Run
+
+
+def run(run: Run, params: Rollback) -> None:
+    run.output["changed"] = []
+    last = inventory.undoable(run.cluster)
+    nodes = [name for name in last.changed_nodes if name in run.nodes] if last else []
+    if not last or not nodes:
+        summary = f"There is nothing to roll back: no apply has changed {run.cluster}, or the last one is undone."
+        raise Problem("network.rollback", summary, "To change the network, apply another address plan.")
+    facts, _ = run.attempt("", read_facts)
+    wanted = run.each("Read", lambda remote: _old_state(remote, last.change, facts), nodes)
+    refuse_if_serving(run, nodes, "the rollback", params.force)
+    run.output["undone_plan"] = last.pk
+    if change_network(run, wanted):
+        record(run.cluster, run.output)
+        summary = f"The old files, addresses and MTU are back on {listed(nodes)}."
+        run.report(Result("network.rollback", "pass", tuple(nodes), summary))
+        with run.shielded():
+            facts, away = run.attempt("", read_facts)
+            if not away:
+                trust.introduce(run, facts, None)
+
+
+def _old_state(remote: Remote, change: str, facts: Facts) -> Wanted:
+    kept = remote.call("guard.record", True, change=change)
+    node = facts.get(remote.name) or read_facts(remote)
+    for name, reason in uplinks.protected(node, facts).items():
+        if name in kept["before"]["links"]:
+            summary = f"The rollback would change {name} on {node.name}, and {reason}."
+            fix = f"Give {node.name} its management address on its page, and route its traffic over the RJ45 or Wi-Fi."
+            raise Problem("network.uplink", summary, fix, [node.name])
+    # Another file may also configure management, so a later edit of it must not be overwritten.
+    left = {path: file and file["text"] for path, file in kept["after"]["files"].items()}
+    expected = {path: text for path, text in left.items() if path not in OWN_FILES and not path.endswith(RETIRED)}
+    for path, text in expected.items():
+        now, old = node.raw.files.get(path), kept["before"]["files"][path]
+        if now not in (text, old and old["text"]):
+            summary = f"{path} on {node.name} has been edited since the apply, and the rollback would overwrite it."
+            fix = f"Undo that edit, or restore what you need from {path}{RETIRED} by hand."
+            raise Problem("network.rollback", summary, fix, [node.name])
+    return Wanted(kept["before"], {path: node.raw.files.get(path) for path in expected})
+
+
+def record(cluster: Cluster, output: dict[str, Any]) -> None:
+    """Plans stored since, without changing anything, described the undone network too."""
+    undone = cluster.address_plans.filter(pk__gte=output["undone_plan"], rolled_back_at=None)
+    undone.update(rolled_back_at=timezone.now())
+    cluster.mark_changed()

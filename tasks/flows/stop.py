@@ -1,0 +1,40 @@
+"""Removes every rank of a model. It can be repeated, also to reach a node that was away."""
+
+from cluster.models import Deployment, Recipe
+from cluster.results import Problem, Problems, Result
+from cluster.text import listed
+from tasks import restarts
+from tasks.flows.parts import copies, deployments
+from tasks.kinds import Stop
+from tasks.run import Run
+
+STOPPED = Deployment.State.STOPPED
+
+
+def run(run: Run, params: Stop) -> None:
+    found = list(copies.chosen(run, params.recipe, params.nodes, params.deployment))
+    known = next(iter(copies.holdings(run, params.recipe)), None)
+    recipe = Recipe.objects.filter(name__iexact=params.recipe.strip()).first()
+    name = str(known or recipe or params.recipe)
+    restarts.call_off(run.cluster, name, run.members(params.nodes), params.deployment)
+    stopped: list[str] = []
+    left: list[Result] = []
+    for deployment in [one for one in found if one.state != STOPPED] or found[:1]:
+        restarts.expect_stop(deployment)
+        nodes, problems = copies.take_down(run, "Stop", deployment, STOPPED)
+        stopped, left = stopped + nodes, left + problems
+    if params.deployment is None and not (stopped or left):  # with no record, the ranks' names still tell
+        recorded = {node for one in found for node in one.nodes}
+        others = [node for node in run.members(params.nodes) if node not in recorded]
+        with run.shielded():
+            stopped, failed = copies.remove(run, "" if found else "Stop", name, others)
+        left = [deployments.still_there(name, node, problem) for node, problem in failed.items() if not found]
+    if stopped:
+        run.report(Result("deployment.stop", "pass", tuple(stopped), f"Stopped {name} on {listed(stopped)}."))
+    if left:
+        raise Problems(left)
+    if not (stopped or known or recipe):
+        raise Problem("recipe.name", f"Nothing named “{name[:130]}” is stored or running.", "Check the recipe's name.")
+    if not stopped:
+        where = f" on {listed(params.nodes)}" if params.nodes else ""
+        run.report(Result("deployment.stop", "pass", (), f"{name} was not running{where}."))

@@ -1,0 +1,65 @@
+"""Checks the cluster. A quick run only looks, pings and connects; a full one also measures, and logs in."""
+
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+
+from cluster.checks.evidence import Evidence
+from cluster.checks.judge import fold_collective, judge
+from cluster.checks.measured import Flow
+from cluster.facts import congestion, sysfs
+from cluster.facts.raw import Request
+from cluster.reports import matrix
+from tasks.acceptances import with_accepted
+from tasks.flows.parts import bandwidth, collective, deployments, logins
+from tasks.flows.parts.attendance import Attendance
+from tasks.flows.parts.in_use import running_models
+from tasks.flows.parts.observe import remember
+from tasks.flows.parts.validation import collect
+from tasks.history import grounds, note_run
+from tasks.kinds import Validate
+from tasks.run import Run
+
+
+def run(run: Run, params: Validate) -> None:
+    if params.full:
+        run.output["bandwidth"] = []
+    present = Attendance(run, params.hurried)
+    evidence = collect(present)
+    run.report(*present.absences())
+    if params.full:
+        evidence = _in_full(present, params, evidence)
+    remember(run, evidence.facts)
+    judged = with_accepted(run.cluster, judge(evidence))
+    run.report(*judged)
+    if params.full:
+        gathered = (fold_collective(result, run.results) for result in collective.measure(run, evidence))
+        run.report(*with_accepted(run.cluster, gathered))
+    deployments.reconcile(run, list(evidence.facts))
+    grounds.keep(run, evidence, judged)
+    note_run(run, evidence)
+
+
+def _in_full(present: Attendance, params: Validate, evidence: Evidence) -> Evidence:
+    run = present.run
+    if not params.force and (serving := running_models(run, list(evidence.facts), "the bandwidth test")):
+        run.report(*(replace(r, status="unknown", summary=f"Bandwidth was not measured. {r.summary}") for r in serving))
+        return evidence
+    measured, places = bandwidth.measure(run, evidence, params)
+    # Read again, so that what the tests did to the counters belongs to this run and not the next.
+    present.learn("", lambda remote: remote.gather(_counters(evidence, remote.name)))
+    logins.try_all(present, evidence.wiring)
+    run.report(*(result for result in present.absences() if result not in run.results))
+
+    def stayed(flow: Flow) -> bool:
+        return all(end.node in present.facts for end in flow.ends)
+
+    loads = tuple(load for load in measured.loads if all(map(stayed, load.flows)))
+    measured = replace(measured, facts=present.facts, flows=tuple(filter(stayed, measured.flows or ())), loads=loads)
+    run.output |= matrix.output_of(measured, places)
+    return measured
+
+
+def _counters(evidence: Evidence, node: str) -> Request:
+    ports = (congestion.request(halves.values()) for end, halves in evidence.ports() if end.node == node)
+    return reduce(or_, ports, sysfs.COUNTER_REQUEST)

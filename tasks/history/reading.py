@@ -1,0 +1,56 @@
+"""A cluster's past and present, as pages and the API read them."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from cluster.fabric.wiring import Cable
+from cluster.history.chart import Measurement
+from cluster.history.speeds import key_of
+from cluster.models import Cluster, Job
+from cluster.models.history import Watching
+from cluster.models.jobs import FULL
+from tasks import pace
+
+MAX_MEASUREMENTS = 500
+CURRENT_FOR = timedelta(seconds=30 + 3 * pace.LOOK)
+
+
+def runs(cluster: Cluster) -> QuerySet[Job]:
+    """Those that can be compared."""
+    return cluster.jobs.filter(record__isnull=False).exclude(ended_at=None)
+
+
+def listed_runs(cluster: Cluster) -> QuerySet[Job]:
+    """With `changes` and `had_baseline` in place of all that each found."""
+    rows = runs(cluster).select_related("started_by").defer("params", "results", "output")
+    return rows.annotate(changes=F("output__changes"), had_baseline=F("output__baseline"))
+
+
+def measurements(cluster: Cluster, most: int = MAX_MEASUREMENTS) -> dict[Cable, list[Measurement]]:
+    """Oldest first."""
+    measured = cluster.jobs.filter(FULL, kind="validate", record__speeds__isnull=False)
+    rows = list(measured.values_list("pk", "created_at", "record__speeds")[:most])[::-1]
+    keys = {cable: key_of(cable) for cable in cluster.wiring().cables}
+    return {
+        cable: [Measurement(job, at, speeds[key]) for job, at, speeds in rows if speeds and key in speeds]
+        for cable, key in keys.items()
+    }
+
+
+def watching_of(cluster: Cluster) -> Watching:
+    return Watching.objects.filter(cluster=cluster).first() or Watching()
+
+
+def live_nodes(cluster: Cluster, watching: Watching | None = None) -> list[dict[str, Any]]:
+    """Where no watcher has looked lately, `reachable` is None and there are no figures."""
+    enabled, lately = (watching or watching_of(cluster)).enabled, timezone.now() - CURRENT_FOR
+    rows = cluster.nodes.values_list("name", "vitals__at", "vitals__trouble", "vitals__values")
+    return [
+        {"node": name, "reachable": not trouble, "trouble": trouble, **values}
+        if enabled and at and at > lately
+        else {"node": name, "reachable": None, "trouble": ""}
+        for name, at, trouble, values in rows
+    ]

@@ -1,0 +1,1 @@
+"""Looks after models that are ready: gauges, probes, alerts and restarts."""

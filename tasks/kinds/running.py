@@ -1,0 +1,20 @@
+"""Jobs for a model that is running."""
+
+from pydantic import Field
+
+from tasks.kinds.params import Params
+
+
+class Chat(Params):
+    kind, label, minutes = "chat", "Ask a model", 10
+    uses_sudo = False
+    deployment: int
+    message: str = Field(min_length=1, max_length=4000)
+
+
+class Clear(Params):
+    """The panel starts it when a model has lost a rank or stopped answering."""
+
+    kind, label, tidies, minutes = "clear", "Clear away a dead model", True, 15
+    deployment: int
+    reason: str = Field(default="", max_length=1000)

@@ -1,0 +1,75 @@
+"""General operations: read files, run commands, call a local server, listen for neighbours."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from .host import Host, Ran
+
+
+class Call(NamedTuple):
+    """One request under way."""
+
+    host: Host
+    stop: threading.Event
+    emit: Callable[[str], None]
+
+
+def ping(call: Call) -> bool:
+    return True
+
+
+def gather(
+    call: Call, files: list[str], links: list[str], commands: dict[str, list[str]], timeout: float
+) -> dict[str, object]:
+    host, login = call.host, call.host.login()
+
+    def paths(patterns: list[str]) -> list[str]:
+        return [path for p in patterns for path in host.glob(login["home"] + p[1:] if p.startswith("~/") else p)]
+
+    with ThreadPoolExecutor(32) as pool:
+        ran = {name: pool.submit(host.run, argv, "", timeout, call.stop) for name, argv in commands.items()}
+        return {
+            "files": {path: text for path in paths(files) if (text := host.read(path)) is not None},
+            "links": {path: host.resolve(path) for path in paths(links)},
+            "commands": {name: future.result() for name, future in ran.items()},
+            "login": login,
+        }
+
+
+def run(call: Call, argv: list[str], stdin: str, timeout: float, follow: bool) -> Ran:
+    return call.host.run(argv, stdin, timeout, call.stop, call.emit if follow else None)
+
+
+def write(call: Call, path: str, text: str, mode: int) -> None:
+    call.host.write(path, text, mode)
+
+
+def find(call: Call, patterns: list[str]) -> list[str]:
+    return [path for pattern in patterns for path in call.host.glob(pattern)]
+
+
+def http(call: Call, url: str, body: str | None, headers: dict[str, str], timeout: float) -> tuple[int, str]:
+    return call.host.http(url, body, headers, timeout)
+
+
+def frames(call: Call, interfaces: list[str], token: str, seconds: float) -> dict[str, list[str]]:
+    return call.host.exchange_frames(interfaces, token.encode(), seconds)
+
+
+def echo(call: Call, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:
+    return call.host.echo(calls, timeout)
+
+
+def listen(call: Call, seconds: float) -> int:
+    return call.host.listen_tcp(seconds)
+
+
+def dial(call: Call, calls: list[tuple[str, str, int]], timeout: float) -> list[str]:
+    return call.host.dial_tcp(calls, timeout)
+
+
+OPERATIONS: dict[str, Callable[..., object]] = {
+    operation.__name__: operation for operation in (ping, gather, run, write, find, http, frames, echo, listen, dial)
+}

@@ -1,0 +1,252 @@
+"""A network change that undoes itself unless the panel confirms it, whatever becomes of the panel or the power.
+
+Arming saves the old state and starts two watchers: a transient service that sleeps until the deadline, and a unit
+that runs at the next boot. The change itself runs as a third service, so that losing SSH cannot stop it half way.
+"""
+
+import errno
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from . import memory, netstate
+from .basics import Call
+from .host import Host
+from .netstate import State
+
+HOME = "/var/lib/patchbay"
+CHANGES = f"{HOME}/network"
+PENDING = f"{CHANGES}/pending"
+RESERVE = f"{CHANGES}/reserve"  # holds room on the disk for the way back
+RESERVE_BYTES = 1 << 16
+FULL_DISK_SECONDS = 5
+PACKAGE = f"{HOME}/patchbay_node"
+SCRIPT = f"{HOME}/guard.py"
+COMMAND = ["/usr/bin/python3", "-BEsS", SCRIPT]
+UNIT = "/etc/systemd/system/patchbay-rollback.service"
+UNIT_LINK = "/etc/systemd/system/multi-user.target.wants/patchbay-rollback.service"
+
+SCRIPT_TEXT = """import sys
+from patchbay_node import guard, host
+guard.main(host.Host(), sys.argv[1:])
+"""
+UNIT_TEXT = f"""[Unit]
+Description=Undo a network change that Patchbay never confirmed
+ConditionPathExists={PENDING}
+After=network.target NetworkManager.service systemd-networkd.service
+
+[Service]
+Type=oneshot
+ExecStart={" ".join(COMMAND)} boot
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+
+def _record(host: Host, change: str) -> dict[str, State]:
+    text = host.read(f"{CHANGES}/{change}.json")
+    if text is None:
+        raise LookupError(f"its record of that change is gone from {CHANGES}")
+    record: dict[str, State] = json.loads(text)
+    return record
+
+
+def _mark(host: Host, change: str, state: str, detail: str = "") -> None:
+    host.write(f"{CHANGES}/{change}.state", json.dumps({"state": state, "detail": detail}))
+
+
+def _marked(host: Host, change: str) -> dict[str, str]:
+    text = host.read(f"{CHANGES}/{change}.state")
+    return dict(json.loads(text)) if text else {"state": "absent", "detail": ""}
+
+
+def _detach(host: Host, role: str, change: str, *arguments: str) -> None:
+    unit = f"--unit=patchbay-{role}-{change}"
+    ran = host.run(["systemd-run", "--quiet", "--collect", unit, *COMMAND, role, change, *arguments])
+    if ran.code:
+        raise RuntimeError(f"systemd-run failed: {ran.err.strip()}")
+
+
+def _keep(host: Host, path: str, text: str) -> None:
+    if host.read(path) != text:
+        host.write(path, text, 0o644)
+
+
+def install(call: Call, code: dict[str, str]) -> None:
+    """Puts this package on the disk, for the services that run without the panel."""
+    for name, source in code.items():
+        _keep(call.host, f"{PACKAGE}/{name}.py", source)
+    _keep(call.host, SCRIPT, SCRIPT_TEXT)
+
+
+def arm(
+    call: Call, change: str, wanted: State, expected: dict[str, str | None], seconds: int, code: dict[str, str]
+) -> None:
+    """`expected` is what the panel saw in each file; `code` is this package's source."""
+    host = call.host
+    host.make_folder(CHANGES, 0o700)
+    with host.lock(CHANGES):
+        if host.read(PENDING):
+            raise RuntimeError("an earlier change is still waiting to be confirmed or undone")
+        for path, text in expected.items():
+            if host.read(path) != text:
+                raise RuntimeError(f"{path} has been edited meanwhile")
+        install(call, code)
+        _keep(host, UNIT, UNIT_TEXT)
+        host.link(UNIT_LINK, UNIT)
+        wanted = netstate.sparing_copies(host, wanted)
+        record = json.dumps({"before": netstate.snapshot(host, wanted), "after": wanted})
+        host.write(RESERVE, os.urandom(RESERVE_BYTES // 2).hex() + record)
+        host.write(f"{CHANGES}/{change}.json", record)
+        _mark(host, change, "arming")
+        host.write(PENDING, change)
+    try:
+        _detach(host, "watch", change, str(seconds))
+        deadline = time.monotonic() + 10
+        while status(call, change)["state"] == "arming":  # only the watcher's own word proves that it runs
+            if time.monotonic() > deadline:
+                raise RuntimeError("its rollback service did not start")
+            time.sleep(0.02)
+    except Exception:
+        host.remove(PENDING)
+        raise
+
+
+def start(call: Call, change: str) -> None:
+    _detach(call.host, "apply", change)
+
+
+def status(call: Call, change: str) -> dict[str, str]:
+    """The state is absent, arming, armed, applying, applied, failed, confirmed, undoing, restored or unrestored."""
+    pending = call.host.read(PENDING)  # first: the way back marks its end before it removes the marker
+    answer = _marked(call.host, change)
+    if answer["state"] == "applied" and pending != change:
+        answer["state"] = "confirmed"  # removing the marker is the one write that confirms
+    return answer
+
+
+def confirm(call: Call, change: str) -> None:
+    with call.host.lock(CHANGES):
+        if status(call, change)["state"] not in ("applied", "confirmed"):
+            raise RuntimeError("it had already gone back to its old network")
+        if call.host.read(PENDING) == change:
+            call.host.remove(PENDING)
+
+
+def undo(call: Call, change: str) -> None:
+    """Starts the way back now, even from a confirmed change."""
+    host = call.host
+    if status(call, change)["state"] in ("absent", "restored"):
+        return
+    if host.read(PENDING) not in (None, change):
+        raise RuntimeError("another change is under way")
+    host.remove(RESERVE)
+    if host.read(PENDING) is None:
+        host.write(PENDING, change)
+    try:
+        _detach(host, "undo", change)
+    except RuntimeError:  # such as when an earlier undo still runs under that name
+        _go_back(host, change)
+
+
+def record(call: Call, change: str) -> dict[str, State]:
+    return _record(call.host, change)
+
+
+def uninstall(call: Call) -> None:
+    if call.host.read(PENDING):
+        raise RuntimeError("a network change is still waiting to be confirmed or undone")
+    for path in (UNIT_LINK, UNIT):
+        call.host.remove(path)
+    call.host.run(["rm", "-rf", CHANGES, PACKAGE, SCRIPT])
+    call.host.run(["rmdir", HOME])  # only if it is empty: a panel on this node may keep its data there
+
+
+def _apply(host: Host, change: str) -> None:
+    with host.lock(CHANGES):
+        if host.read(PENDING) != change:
+            return
+        try:
+            _mark(host, change, "applying")
+            netstate.reach(host, _record(host, change)["after"])
+            _mark(host, change, "applied")
+        except Exception as error:
+            host.remove(RESERVE)
+            _mark(host, change, "failed", str(error))
+
+
+def _undo(host: Host, change: str) -> None:
+    """A confirmation may still be on its way, from a connection that the panel has given up. It must not win."""
+    _kill_apply(host, change)
+    with host.lock(CHANGES), suppress(OSError):
+        if _marked(host, change)["state"] == "applied" and host.read(PENDING) in (None, change):
+            host.write(PENDING, change)
+            _mark(host, change, "undoing")
+    _restore(host, change)
+
+
+def _kill_apply(host: Host, change: str) -> None:
+    host.run(["systemctl", "kill", "--signal=KILL", f"patchbay-apply-{change}"])  # a hung one holds the lock
+
+
+def _restore(host: Host, change: str) -> None:
+    """Another program may fill the reserve's room too. The way back then waits for more."""
+    while host.read(PENDING) == change:
+        try:
+            _go_back(host, change)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            time.sleep(FULL_DISK_SECONDS)
+
+
+def _go_back(host: Host, change: str) -> None:
+    if host.read(PENDING) != change:
+        return
+    _kill_apply(host, change)
+    with host.lock(CHANGES):
+        if host.read(PENDING) != change:
+            return
+        host.remove(RESERVE)
+        try:
+            if _marked(host, change)["state"] not in ("arming", "armed"):  # else nothing was touched
+                netstate.reach(host, _record(host, change)["before"])
+        except Exception as error:
+            _mark(host, change, "unrestored", str(error))
+        else:
+            _mark(host, change, "restored")
+        host.remove(PENDING)
+
+
+def _watch(host: Host, change: str, seconds: float) -> None:
+    """Sleeps rather than using a timer, whose countdown restarts at each daemon-reload."""
+    deadline = time.monotonic() + seconds
+    _mark(host, change, "armed")
+    while host.read(PENDING) == change and time.monotonic() < deadline:
+        time.sleep(0.2)
+    _restore(host, change)
+
+
+def main(host: Host, arguments: list[str]) -> None:
+    match arguments:
+        case ["watch", change, seconds]:
+            _watch(host, change, float(seconds))
+        case ["apply", change]:
+            _apply(host, change)
+        case ["undo", change]:
+            _undo(host, change)
+        case ["boot"]:
+            _restore(host, host.read(PENDING) or "")
+        case ["memory", orders]:
+            memory.keep_above_floor(host, orders)
+        case _:
+            raise SystemExit("usage: guard.py watch CHANGE SECONDS | apply CHANGE | undo CHANGE | boot | memory ORDERS")
+
+
+OPERATIONS: dict[str, Callable[..., object]] = {
+    f"guard.{operation.__name__}": operation
+    for operation in (install, arm, start, status, confirm, undo, record, uninstall)
+}

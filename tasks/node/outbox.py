@@ -1,0 +1,32 @@
+"""Writes the script's messages, in order. A packet for each line of a busy log would swamp both ends of SSH."""
+
+import json
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+GATHER_SECONDS = 0.005
+MAX_WAITING = 500
+
+
+class Outbox:
+    def __init__(self, send: Callable[[bytes], object]) -> None:
+        self._send = send
+        self._waiting: list[str] = []
+        self._lock = threading.RLock()
+
+    def put(self, message: dict[str, object]) -> None:
+        """A line waits a moment for others. Whoever prints faster than SSH carries is held up."""
+        text = json.dumps(message) + "\n"
+        with self._lock:
+            self._waiting.append(text)
+            if "line" not in message or len(self._waiting) >= MAX_WAITING:
+                self._flush()
+            elif len(self._waiting) == 1:
+                threading.Timer(GATHER_SECONDS, self._flush).start()
+
+    def _flush(self) -> None:
+        with self._lock, suppress(OSError):
+            text, self._waiting = "".join(self._waiting), []
+            if text:
+                self._send(text.encode())

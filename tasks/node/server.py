@@ -1,0 +1,52 @@
+"""Takes JSON requests, a line each, and answers each from a thread of its own."""
+
+import json
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from . import basics, guard, streams, trust
+from .basics import Call
+from .host import Host
+from .outbox import Outbox
+
+OPERATIONS: dict[str, Callable[..., object]] = {
+    name: operation for module in (basics, guard, streams, trust) for name, operation in module.OPERATIONS.items()
+}
+
+
+def serve(host: Host, requests: Iterable[bytes], send: Callable[[bytes], object]) -> None:
+    """Returns when the panel hangs up, after ending whatever it had started."""
+    outbox = Outbox(send)
+    running: dict[int, tuple[Call, threading.Thread]] = {}
+
+    def reply(number: int, **message: object) -> None:
+        outbox.put({"id": number, **message})
+
+    def answer(request: dict[str, Any], call: Call) -> None:
+        try:
+            reply(request["id"], result=OPERATIONS[request["op"]](call, **request["args"]))
+        except Exception as error:
+            reply(request["id"], error=str(error) or type(error).__name__)
+        finally:
+            running.pop(request["id"], None)
+
+    def start(request: dict[str, Any]) -> None:
+        call = Call(host, threading.Event(), lambda line: reply(request["id"], line=line))
+        thread = threading.Thread(target=answer, args=(request, call), daemon=True)
+        running[request["id"]] = call, thread
+        thread.start()
+
+    try:
+        for line in requests:
+            request = json.loads(line)
+            if request["op"] != "stop":
+                start(request)
+            elif entry := running.get(request["id"]):
+                entry[0].stop.set()
+    finally:
+        left = list(running.values())
+        for call, _ in left:
+            call.stop.set()
+        for _, thread in left:
+            thread.join(5)

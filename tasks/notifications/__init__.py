@@ -1,0 +1,1 @@
+"""Tells people of changes of state, through Apprise."""

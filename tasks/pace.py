@@ -1,0 +1,26 @@
+"""How often the watcher looks. Its other waits are multiples of that."""
+
+import logging
+import os
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_SECONDS = 5.0
+
+
+def _read() -> float:
+    text = os.environ.get("PATCHBAY_WATCH_SECONDS", "").strip()
+    try:
+        if 0.1 <= (seconds := float(text or DEFAULT_SECONDS)) <= 3600:
+            return seconds
+    except ValueError:
+        pass
+    logger.warning("PATCHBAY_WATCH_SECONDS is not a number from 0.1 to 3600, so %g is used", DEFAULT_SECONDS)
+    return DEFAULT_SECONDS
+
+
+LOOK = _read()
+GPU = 6 * LOOK  # nvidia-smi costs more than all the files together
+SETTLE = 3 * LOOK
+REBOOT = 18 * LOOK  # how long a node may be away before a validation says so
+RETRY = 6 * LOOK  # of a notification; it doubles each time

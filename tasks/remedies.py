@@ -1,0 +1,78 @@
+"""The one job that mends the nodes which an earlier job has left unlike the others."""
+
+from typing import Any, NamedTuple
+
+from cluster.models import Job
+from cluster.text import listed
+from tasks.kinds import Apply, Params, Recover, Rollback, Stop
+from tasks.kinds.upkeep import Update
+
+
+class Remedy(NamedTuple):
+    label: str
+    params: Params
+    question: str = ""  # asked first
+
+
+def remedy_for(job: Job) -> Remedy | None:
+    """None if nothing differs, or if a job of the remedy's kind has since put it right."""
+    if job.is_active or not (remedy := _reapply(job) or _stop(job) or _go_on(job)):
+        return None
+    later = job.cluster.jobs.filter(pk__gt=job.pk, kind=remedy.params.kind, state=Job.State.PASSED)
+    return None if any(_covers(params, remedy.params) for params in later.values_list("params", flat=True)) else remedy
+
+
+def _covers(done: dict[str, Any], wanted: Params) -> bool:
+    if isinstance(wanted, Stop) and str(done["recipe"]).lower() != wanted.recipe.lower():
+        return False
+    values = wanted.model_dump()
+    if done.get("deployment") not in (None, values.get("deployment")):
+        return False
+    reached, asked = ({name.lower() for name in params.get("nodes", ())} for params in (done, values))
+    return not reached or bool(asked and asked <= reached)
+
+
+def _troubled(job: Job, check: str) -> list[str]:
+    results = (result for result in job.as_results() if result.check == check and result.is_problem)
+    return list(dict.fromkeys(node for result in results for node in result.nodes))
+
+
+def _origin(job: Job) -> Job:
+    """The interrupted job that a recovery speaks for."""
+    while job.kind == Recover.kind and (
+        earlier := job.cluster.jobs.filter(pk=job.params["job"], pk__lt=job.pk).first()
+    ):
+        job = earlier
+    return job
+
+
+def _reapply(job: Job) -> Remedy | None:
+    if (nodes := _troubled(job, "network.restore")) and _origin(job).kind in (Apply.kind, Rollback.kind):
+        return Remedy(f"Bring {listed(nodes)} to the address plan", Apply.model_validate({}))
+    return None
+
+
+def _stop(job: Job) -> Remedy | None:
+    if not (nodes := _troubled(job, "deployment.stop")):
+        return None
+    origin = _origin(job)
+    if origin.kind == Stop.kind:
+        params = Stop.model_validate(origin.params)
+    elif model := job.cluster.deployments.filter(pk=(origin.params | origin.output).get("deployment") or 0).first():
+        params = Stop(recipe=model.recipe, deployment=model.pk)
+    else:
+        return None
+    return Remedy(f"Stop {params.recipe} on {listed(nodes)}", params)
+
+
+def _go_on(job: Job) -> Remedy | None:
+    left = next((list(result.nodes) for result in job.as_results() if result.check == "update.left"), None)
+    if not left or _troubled(job, "update.regression"):  # one click must not spread what made a node worse
+        return None
+    later = job.cluster.jobs.filter(pk__gt=job.pk, kind__in=(Update.kind, Recover.kind))
+    updated = {name for names in later.values_list("output__updated", flat=True) for name in names or ()}
+    if not (left := [name for name in left if name not in updated]):
+        return None
+    chosen = {key: value for key, value in _origin(job).params.items() if key in ("skip_firmware", "full")}
+    label = f"Update and reboot {listed(left)}"
+    return Remedy(label, Update(nodes=left, **chosen), f"{label} now?")

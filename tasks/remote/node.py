@@ -1,0 +1,38 @@
+"""A node as a flow sees it."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cluster.facts.raw import Output, Raw, Request
+from tasks.remote.session import Session
+
+
+@dataclass(frozen=True)
+class Remote:
+    session: Session
+    check: Callable[[], None]  # raises once the job should stop
+    log: Callable[[str], None]
+
+    @property
+    def name(self) -> str:
+        return self.session.target.name
+
+    def call(self, operation: str, /, root: bool = False, **arguments: object) -> Any:
+        """Runs one of the operations in `tasks.node`."""
+        self.check()
+        return self.session.script(root).call(operation, arguments, self.check)
+
+    def gather(self, request: Request, root: bool = False, timeout: float = 10) -> Raw:
+        """Reads all the files and runs all the commands at once, in one round trip."""
+        return Raw.from_json(self.call("gather", root, **asdict(request), timeout=timeout))
+
+    def run(self, argv: list[str], root: bool = False, stdin: str = "", timeout: float = 30) -> Output:
+        return Output(*self.call("run", root, argv=argv, stdin=stdin, timeout=timeout, follow=False))
+
+    def follow(
+        self, argv: list[str], on_line: Callable[[str], None], timeout: float, root: bool = False, stdin: str = ""
+    ) -> Output:
+        """Passes on each line as it is printed. If `on_line` raises, the command is killed."""
+        arguments = {"argv": argv, "stdin": stdin, "timeout": timeout, "follow": True}
+        return Output(*self.session.script(root).call("run", arguments, self.check, on_line))

@@ -1,0 +1,90 @@
+"""Seals every stored secret under a new key, while the panel runs. Every step leaves all of them readable."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.apps import apps
+from django.db.models import Model
+from django.utils import timezone
+
+from cluster import access, audit, vault
+from cluster.results import Problem
+from tasks import bell
+
+# Longer than any job: one that is running may hold a row that it read before the rotation.
+GRACE = timedelta(days=2)
+
+
+@dataclass(frozen=True)
+class Census:
+    secrets: int
+    under_older_keys: int
+    unreadable: list[str]  # where each is stored
+    retired_keys: int
+    rotated_at: datetime | None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    model: type[Model]
+    field: str
+    pk: object
+    sealed: str
+
+    def __str__(self) -> str:
+        return f"{self.model._meta.verbose_name} {self.pk}"
+
+    def seal_again(self) -> None:
+        """Only if it is unchanged: what has been saved meanwhile is newer, and must win."""
+        unchanged = self.model._default_manager.filter(pk=self.pk, **{self.field: self.sealed})
+        unchanged.update(**{self.field: vault.seal(vault.unseal(self.sealed))})
+
+
+def _stored() -> Iterator[_Stored]:
+    for model in apps.get_app_config("cluster").get_models():
+        for field in (field.name for field in model._meta.fields if field.name.startswith("sealed")):
+            rows = model._default_manager.filter(**{f"{field}__gt": ""}).order_by("pk").values_list("pk", field)
+            yield from (_Stored(model, field, pk, sealed) for pk, sealed in rows)
+
+
+def census(user: access.Person) -> Census:
+    access.require(user, "admin")
+    stored = list(_stored())
+    current, *retired = vault.key_ring()
+    older = [one for one in stored if not current.opens(one.sealed)]
+    lost = [str(one) for one in older if not any(key.opens(one.sealed) for key in retired)]
+    rotated_at = retired[0].retired_at if retired else None
+    return Census(len(stored), len(older) - len(lost), lost, len(retired), rotated_at)
+
+
+def rotate(user: access.Person) -> Census:
+    """If it is interrupted, the next rotation finishes its work."""
+    access.require(user, "admin")
+    with vault.changing_keys():
+        current, *retired = vault.key_ring()
+        vault.store_keys([vault.Key.new(), replace(current, retired_at=timezone.now()), *retired])
+        for one in _stored():
+            with suppress(Problem):  # it was unreadable before, and the census names it
+                one.seal_again()
+        _drop_spent_keys()
+    found = census(user)
+    audit.record(user, "vault.rotate", vault.KEY_FILE, after={"secrets": found.secrets})
+    bell.ring()
+    return found
+
+
+def _drop_spent_keys() -> None:
+    stored, limit = list(_stored()), timezone.now() - GRACE
+    vault.store_keys(
+        [
+            key
+            for key in vault.key_ring()
+            if not key.retired_at or key.retired_at > limit or any(key.opens(one.sealed) for one in stored)
+        ]
+    )

@@ -1,0 +1,104 @@
+"""Who has a claim on which nodes, by a reservation or a running model, and how an admin sets one aside."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from cluster import access, audit
+from cluster.models import Cluster, Deployment, Job
+from cluster.models.serving import LIVE
+from cluster.models.sharing import MAX_REASON, Outset, Reservation
+from cluster.results import Problem, Problems, Result
+from cluster.text import listed, tidy
+
+COMMAND_LINE = audit.COMMAND_LINE
+
+
+@dataclass(frozen=True)
+class Claim:
+    key: str
+    result: Result
+
+
+class Claimed(Problems):
+    http_status = 409
+
+    def __init__(self, claims: Iterable[Claim], may_override: bool = False) -> None:
+        super().__init__(claim.result for claim in claims)
+        self.may_override = may_override
+
+
+def reservations_now() -> QuerySet[Reservation]:
+    held = Reservation.objects.filter(until__gt=timezone.now()).exclude(nodes=None)
+    return held.select_related("holder", "cluster").prefetch_related("nodes")
+
+
+def reserved(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Claim]:
+    """Others' reservations of any of these nodes. With no person, everybody's."""
+    claims = []
+    for one in reservations_now().filter(cluster=cluster):
+        if one.holder != person and (shared := tuple(name for name in one.node_names if name in nodes)):
+            note = f" (“{one.note}”)" if one.note else ""
+            summary = f"{one.holder} has reserved {listed(shared)} until {one.until:%F %H:%M} UTC{note}."
+            claims.append(_claim(f"reservation {one.pk}", "node.reserved", shared, summary))
+    return claims
+
+
+def serving(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Claim]:
+    """Others' models on any of these nodes."""
+    live = cluster.deployments.filter(state__in=LIVE).select_related("owner")
+    return [claim for one in live if set(one.nodes) & set(nodes) for claim in of_model(one, person)]
+
+
+def on(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Claim]:
+    return reserved(cluster, nodes, person) + serving(cluster, nodes, person) if nodes else []
+
+
+def of_model(deployment: Deployment, person: User | None) -> list[Claim]:
+    """A model whose owner has left is anybody's."""
+    owner = deployment.owner
+    if owner is None or not owner.is_active or is_same(owner, person):
+        return []
+    state = "is running" if deployment.state in LIVE else "is waiting to restart"
+    summary = f"{owner} {state} {deployment} on {listed(deployment.nodes)}."
+    return [_claim(f"deployment {deployment.pk}", "node.serving", deployment.nodes, summary)]
+
+
+def is_same(owner: User | None, person: User | None) -> bool:
+    """The command line on the panel's machine names nobody, so it shares its work with the panel's admins."""
+    if owner is None or person is None:
+        return False
+    unnamed = COMMAND_LINE in (owner.username, person.username)
+    return owner == person or (unnamed and owner.is_superuser and person.is_superuser)
+
+
+def _claim(key: str, check: str, nodes: Iterable[str], summary: str) -> Claim:
+    fix = "Ask them, or wait. An admin can override this, giving a reason (--override)."
+    return Claim(key, Result(check, "fail", tuple(nodes), summary, fix))
+
+
+def respect(claims: list[Claim], user: User | None, cluster: Cluster, target: object, override: str = "") -> None:
+    """Refuses, unless an admin gives a reason, which is recorded. Call it in the transaction that goes ahead."""
+    if not claims:
+        return
+    reason = " ".join(tidy(override).split())
+    if not (user and reason):
+        raise Claimed(claims, bool(user and access.may(user, "admin", cluster)))
+    access.require(user, "admin", cluster)
+    if len(reason) > MAX_REASON or not reason.isprintable():
+        raise Problem(
+            "override.reason",
+            f"An override's reason is at most {MAX_REASON} characters of plain text.",
+            "Give one short line.",
+        )
+    before = {"claims": [claim.result.summary for claim in claims]}
+    audit.record(user, "claim.override", target, cluster, before=before, after={"reason": reason})
+
+
+def standing_against(job: Job, nodes: Collection[str], person: User | None) -> list[Claim]:
+    """For a job under way: an override covers the claims that the admin met, and no later one."""
+    overridden = Outset.objects.filter(job=job).values_list("overridden", flat=True).first() or ()
+    return [claim for claim in on(job.cluster, nodes, person) if claim.key not in overridden]

@@ -1,0 +1,113 @@
+"""How a file arrives: in pieces, hashed on the way, and under its name only once it is right."""
+
+import fcntl
+import hashlib
+import json
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+PIECE = 1 << 18
+STREAMS = 4
+PARTIAL = ".incomplete"  # as Hugging Face's own tools name it
+SIZES = "patchbay-sizes.json"
+
+
+class Failure(Exception):
+    def __init__(self, kind: str, text: str) -> None:
+        super().__init__(text)
+        self.kind = kind
+
+
+class Item(NamedTuple):
+    name: str
+    size: int
+    digest: str  # SHA-256, or Git's SHA-1 of a blob
+
+
+Source = Callable[[Item, int], Iterable[bytes]]  # an item's bytes from an offset on
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.moved, self.kept, self.told_at = 0, 0, time.monotonic()
+        self.lock = threading.Lock()
+
+    def add(self, moved: int = 0, kept: int = 0) -> None:
+        with self.lock:
+            self.moved, self.kept = self.moved + moved, self.kept + kept
+            if time.monotonic() - self.told_at > 1:
+                self.told_at = time.monotonic()
+                print(json.dumps({"moved": self.moved, "kept": self.kept}), flush=True)
+
+
+def hasher(item: Item) -> Any:
+    return hashlib.sha1(b"blob %d\0" % item.size) if len(item.digest) == 40 else hashlib.sha256()
+
+
+def digest_of(path: Path, state: Any) -> str:
+    with path.open("rb") as file:
+        while piece := file.read(PIECE):
+            state.update(piece)
+    return str(state.hexdigest())
+
+
+def land(path: Path, item: Item, source: Source, progress: Progress) -> None:
+    """What an earlier attempt left is kept, unless the whole then proves wrong."""
+    if path.is_file() and path.stat().st_size == item.size and digest_of(path, hasher(item)) == item.digest:
+        progress.add(kept=item.size)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + PARTIAL)
+    with partial.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure("busy", f"another process is writing {partial}") from None
+        for offset in dict.fromkeys((file.tell() if file.tell() <= item.size else 0, 0)):
+            file.truncate(offset)
+            digest_of(partial, state := hasher(item))
+            progress.add(kept=offset)
+            for piece in source(item, offset) if offset < item.size else ():
+                state.update(piece)
+                file.write(piece)
+                progress.add(moved=len(piece))
+            file.flush()
+            if (size := partial.stat().st_size) < item.size:
+                raise Failure("broken", f"{item.name} broke off after {size} of {item.size} bytes")
+            if state.hexdigest() == item.digest:
+                partial.replace(path)
+                return
+            progress.add(kept=-size)
+    partial.unlink()
+    raise Failure("corrupt", f"{item.name} does not match its hash")
+
+
+def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: Source) -> dict[str, int]:
+    """Into Hugging Face's layout. The snapshot and the ref come last, so no engine finds half a model."""
+    progress = Progress()
+    blobs = sorted({item.digest: item for item in items}.values(), key=lambda item: -item.size)
+    with ThreadPoolExecutor(STREAMS) as pool:
+        list(pool.map(lambda item: land(folder / "blobs" / item.digest, item, source, progress), blobs))
+    (folder / SIZES).write_text(json.dumps(sizes_in(folder) | {item.digest: item.size for item in items}))
+    for item in sorted(items, key=lambda item: item.size):
+        link = folder / "snapshots" / commit / item.name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(os.path.relpath(folder / "blobs" / item.digest, link.parent))
+    if ref != commit:
+        (pointer := folder / "refs" / ref).parent.mkdir(parents=True, exist_ok=True)
+        pointer.write_text(commit)
+    return {"moved": progress.moved}
+
+
+def sizes_in(folder: Path) -> dict[str, int]:
+    """The size that each blob had when it was verified."""
+    try:
+        return dict(json.loads((folder / SIZES).read_text()))
+    except (OSError, ValueError, TypeError):
+        return {}

@@ -1,0 +1,86 @@
+"""Copies files from another node. The receiver asks, so the far end dies with its SSH connection."""
+
+import hashlib
+import json
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from .landing import PIECE, STREAMS, Failure, Item, Progress, land, land_model
+
+READY = b"patchbay-sends\n"
+SENDER = f"""
+import hashlib, json, os, sys
+os.write(1, {READY!r})
+for line in sys.stdin.buffer:
+    path, offset, size, hashed = json.loads(line)
+    state = hashlib.sha256()
+    with open(path, "rb", 0) as file:
+        file.seek(offset)
+        while offset < size:
+            piece = file.read(min({PIECE}, size - offset)) or sys.exit(path + " is too short")
+            offset += len(piece)
+            (state.update if hashed else sys.stdout.buffer.write)(piece)
+    sys.stdout.buffer.write(state.hexdigest().encode() if hashed else b"")
+    sys.stdout.flush()
+"""
+
+
+class Far(threading.local):
+    """A connection for each thread. `argv` starts a Python there that runs the first line it is given."""
+
+    def __init__(self, argv: list[str], folder: str) -> None:
+        self.argv, self.folder = argv, folder
+        self.process: Any = None
+
+    def _connect(self) -> None:
+        self.errors = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the process)
+        self.process = subprocess.Popen(self.argv, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors)
+        self.process.stdin.write(f"{SENDER!r}\n".encode())
+        while not (line := self.process.stdout.readline()).endswith(READY):  # a login shell may talk first
+            if not line:
+                raise self._broken()
+
+    def _broken(self) -> Failure:
+        self.process.wait()
+        self.process = None
+        self.errors.seek(0)
+        said = self.errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return Failure("broken", said or "the connection dropped")
+
+    def read(self, item: Item, offset: int, hashed: bool = False) -> Iterator[bytes]:
+        if not self.process:
+            self._connect()
+        self.process.stdin.write(f"{json.dumps([f'{self.folder}/{item.name}', offset, item.size, hashed])}\n".encode())
+        left = 2 * hashlib.sha256().digest_size if hashed else item.size - offset
+        try:
+            while left:
+                if not (piece := self.process.stdout.read(min(PIECE, left))):
+                    raise self._broken()
+                left -= len(piece)
+                yield piece
+        finally:
+            if left and self.process:  # the rest would be taken for the next file
+                self.process.kill()
+                self.process = None
+
+    def named(self, item: Item) -> Item:
+        """A file that is not named by its hash is hashed where it lies."""
+        return item if item.digest else item._replace(digest=b"".join(self.read(item, 0, True)).decode())
+
+
+def copy_model(argv: list[str], source: str, folder: str, commit: str, ref: str, files: list[Any]) -> dict[str, int]:
+    far = Far(argv, f"{source}/snapshots/{commit}")
+    with ThreadPoolExecutor(STREAMS) as pool:
+        items = list(pool.map(far.named, (Item(*one) for one in files)))
+    return land_model(Path(folder), commit, ref, items, far.read)
+
+
+def copy_file(argv: list[str], source: str, folder: str, files: list[Any]) -> dict[str, int]:
+    item, progress = Item(*files[0]), Progress()
+    land(Path(folder, item.name), item, Far(argv, source).read, progress)
+    return {"moved": progress.moved}

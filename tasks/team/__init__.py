@@ -1,0 +1,1 @@
+"""Roles, and what they allow a job to be given."""

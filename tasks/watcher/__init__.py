@@ -1,0 +1,1 @@
+"""Keeps an eye on every cluster from inside a worker."""

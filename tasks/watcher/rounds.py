@@ -1,0 +1,105 @@
+"""The watcher's round: claim clusters, store what the lookouts saw, and start or announce what is due."""
+
+import logging
+import time
+from contextlib import suppress
+from datetime import datetime
+
+from django.db import IntegrityError, connection
+from django.utils import timezone
+
+from cluster.models import Cluster, Node
+from cluster.models.history import Vitals, Watching
+from cluster.results import Problem
+from tasks import bell, pace
+from tasks.history import schedules
+from tasks.keeping.rounds import Keepers
+from tasks.notifications import announcing
+from tasks.remote import session
+from tasks.remote.target import HostKeyChanged
+from tasks.run import target_of
+from tasks.watcher import revalidation
+from tasks.watcher.lookout import Look, Lookout
+
+logger = logging.getLogger(__name__)
+
+
+class Watcher:
+    def __init__(self, worker_id: int) -> None:
+        self.worker_id = worker_id
+        self._keepers = Keepers()
+        self._lookouts: dict[int, tuple[Lookout, datetime | None]] = {}  # by node; and when a job last reached it
+
+    def watch(self) -> None:
+        while True:
+            try:
+                self.go_round()
+            except Exception:
+                logger.exception("the watcher could not make its round")
+                connection.close()
+            time.sleep(pace.LOOK)
+
+    def go_round(self) -> None:
+        claimed = self._claim()
+        nodes = list(Node.objects.filter(cluster__in=[watching.cluster_id for watching in claimed if watching.enabled]))
+        for gone in self._lookouts.keys() - {node.pk for node in nodes}:
+            _dismiss(self._lookouts.pop(gone)[0])
+        looks = {node: look for node in nodes if (look := self._look_at(node))}
+        with suppress(IntegrityError):  # a node was removed just now
+            _store(looks)
+        for watching in claimed:
+            try:
+                own = {node.name: look for node, look in looks.items() if node.cluster_id == watching.cluster_id}
+                announcing.announce_runs(watching)
+                if own:
+                    revalidation.attend(watching, own)
+                schedules.start_due(watching.cluster)
+            except Exception:
+                logger.exception("the watcher could not attend to %s", watching.cluster)
+        self._keepers.go_round([watching.cluster_id for watching in claimed])
+
+    def _claim(self) -> list[Watching]:
+        """A cluster is its worker's until that worker's row goes, which frees it for another."""
+        for cluster in Cluster.objects.filter(watching__worker=None):
+            Watching.objects.get_or_create(cluster=cluster)
+            Watching.objects.filter(cluster=cluster, worker=None).update(worker=self.worker_id)
+        return list(Watching.objects.filter(worker=self.worker_id).select_related("cluster"))
+
+    def _look_at(self, node: Node) -> Look | None:
+        """A refused login is tried again only once its details are edited, or a job has got in."""
+        try:
+            target = target_of(node)
+        except Problem as problem:
+            return Look(timezone.now(), None, problem=problem)
+        lookout, seen_at = self._lookouts.get(node.pk, (None, None))
+        look = lookout.latest if lookout else None
+        refused = bool(look and look.refused)
+        if lookout is None or lookout.target != target or (refused and node.seen_at != seen_at):
+            if lookout:
+                lookout.stop()
+            lookout, look = Lookout(session.session_for(target)), None
+        lookout.session = session.session_for(target)  # enrolling it again replaces the kept one
+        self._lookouts[node.pk] = lookout, node.seen_at
+        if look and isinstance(look.problem, HostKeyChanged) and not node.offered_host_key:
+            Node.objects.filter(pk=node.pk, host_key=target.host_key).update(offered_host_key=look.problem.offered)
+            bell.ring()
+        return look
+
+
+def _dismiss(lookout: Lookout) -> None:
+    """No connection stays open to a node that is no member any more."""
+    lookout.stop()
+    if not Node.objects.filter(address=lookout.target.address, port=lookout.target.port).exists():
+        session.drop(lookout.target)
+        lookout.session.close()
+
+
+def _store(looks: dict[Node, Look]) -> None:
+    """One write, and no ring: only the pages that show these figures ask for them."""
+    now = timezone.now()
+    rows = [
+        Vitals(node=node, at=now, trouble=str(look.problem or ""), values=look.vitals) for node, look in looks.items()
+    ]
+    Vitals.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["node"], update_fields=["at", "trouble", "values"]
+    )

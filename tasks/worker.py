@@ -1,0 +1,67 @@
+"""The Celery worker: a process of its own, or a thread of the web server where there is no Redis."""
+
+import gc
+import logging
+import os
+import socket
+import threading
+import time
+from pathlib import Path
+
+from django.db import connection
+from django.utils import timezone
+
+from cluster.models import Worker
+from tasks import liveness, pruning, queue, runner
+from tasks.notifications import courier
+from tasks.watcher.rounds import Watcher
+
+logger = logging.getLogger(__name__)
+
+THREADS = 16
+
+
+def work(runs_jobs: bool = True, schedules: bool = True, pulse: Path | None = None) -> None:
+    """Never returns. A stop needs no goodbye: the next worker finds this one's jobs and marks them."""
+    liveness.interrupt_orphans(None)
+    worker = Worker.objects.create(host=socket.gethostname(), pid=os.getpid(), runs_jobs=runs_jobs)
+    gc.freeze()  # as in the web server
+    if schedules:
+        for name, duty in (("watcher", Watcher(worker.pk).watch), ("courier", courier.work), ("pruner", pruning.work)):
+            threading.Thread(target=duty, daemon=True, name=name).start()
+    if runs_jobs:
+        threading.Thread(target=_keep_house, args=(worker, pulse), daemon=True, name="heartbeat").start()
+        _take_jobs(worker)
+    else:
+        _keep_house(worker, pulse)
+
+
+def _take_jobs(worker: Worker) -> None:
+    def run_job(job_id: int) -> None:
+        runner.claim_and_run(job_id, worker.pk)
+
+    queue.app.task(name=queue.TASK, shared=False)(run_job)
+    queue.app.set_default()  # the pool's threads look tasks up in the default app, and drop unknown ones silently
+    queue.app.WorkController(
+        pool_cls="threads",
+        concurrency=THREADS,
+        hostname=f"patchbay-{worker.pk}@{worker.host}",
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    ).start()
+
+
+def _keep_house(worker: Worker, pulse: Path | None) -> None:
+    while True:
+        try:
+            worker.beat_at = timezone.now()
+            worker.save()  # also brings the row back, should another worker have given this one up
+            liveness.interrupt_orphans(worker.pk)
+            liveness.resend_lost()
+            if pulse:
+                pulse.touch()
+        except Exception:
+            logger.exception("the worker missed a heartbeat")
+            connection.close()
+        time.sleep(liveness.BEAT_SECONDS)
