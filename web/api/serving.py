@@ -1,0 +1,45 @@
+"""Deployments. Launching and stopping are jobs."""
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Query, Router
+
+from cluster import access
+from cluster.models import Deployment
+from cluster.models.running import Keeping
+from tasks import recipes
+from web.api import answers, lookup, shapes
+from web.api.paging import LongPage
+from web.api.shapes import Json
+
+router = Router(tags=["serving"])
+
+
+class DeploymentFilter(LongPage):
+    cluster: str = ""
+    state: Deployment.State | None = None
+
+
+def _visible(request: HttpRequest) -> QuerySet[Deployment]:
+    return Deployment.objects.filter(cluster__in=access.clusters_of(request.user)).select_related("cluster")
+
+
+@router.get("/deployments", response=answers.list_of("deployments", answers.Deployment))
+def list_deployments(request: HttpRequest, only: Query[DeploymentFilter]) -> Json:
+    """Newest first, with those that have ended."""
+    rows = lookup.cluster(request, only.cluster).deployments.all() if only.cluster else _visible(request)
+    rows = rows.filter(state=only.state) if only.state else rows
+    return only.of("deployments", rows.select_related("owner"), shapes.deployment)
+
+
+@router.get("/deployments/{deployment}", response=answers.DeploymentDetail)
+def get_deployment(request: HttpRequest, deployment: int) -> Json:
+    row = lookup.numbered(_visible(request), "deployment", deployment)
+    api_key = row.api_key if access.may(request.user, "operator", row.cluster) else ""
+    keeping = Keeping.objects.filter(deployment=row).values("gauges", "trouble", "restart", "restarts", "restart_at")
+    return shapes.deployment(row) | dict(keeping.first() or {}) | {"api_key": api_key or None}
+
+
+@router.delete("/deployments/{deployment}", response={204: None})
+def forget_deployment(request: HttpRequest, deployment: int) -> None:
+    recipes.forget_deployment(request.user, lookup.numbered(_visible(request), "deployment", deployment))

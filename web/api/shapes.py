@@ -1,0 +1,86 @@
+"""The JSON of each stored thing. Fields are listed one by one, so that no secret slips out with a new column."""
+
+from typing import Annotated, Any
+
+from django.db.models import QuerySet
+from pydantic import BaseModel, ConfigDict, Field
+
+from cluster.fingerprints import fingerprint
+from cluster.models import Cable, Cluster, Deployment, Job, Node, Recipe
+from cluster.models.jobs import under_way
+from cluster.models.serving import LIVE
+from tasks import edits, inventory, remedies
+
+Json = dict[str, Any]
+BasedOn = Annotated[str | None, Field(description="The `version` that you read. If it has changed since, 409.")]
+
+
+class Body(BaseModel):
+    """A misspelt field is refused, not ignored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+def fields_of(row: object, *names: str) -> Json:
+    return {name: getattr(row, name) for name in names}
+
+
+def cluster(row: Cluster) -> Json:
+    last = row.last_validation()
+    validation = last and {
+        "job": last.pk,
+        "verdict": last.verdict,
+        "at": last.ended_at,
+        "out_of_date": (last.started_at or last.created_at) < row.changed_at,
+    }
+    return fields_of(row, "name", "description", "simulated", "created_at", "changed_at") | {
+        "version": edits.version(inventory.cluster_values(row)),
+        "nodes": [node(each) for each in row.nodes.all()],
+        "cables": cables(row),
+        "validation": validation,
+        "deployments": [deployment(each) for each in row.deployments.filter(state__in=LIVE).select_related("owner")],
+        "active_jobs": [job_summary(each) for each in summarised(under_way([row]))],
+    }
+
+
+def node(row: Node) -> Json:
+    return fields_of(row, "name", "number", "address", "port", "user", "profile", "seen_at", "sudo_asks") | {
+        "version": edits.version(inventory.node_values(row)),
+        "has_password": bool(row.sealed_password),
+        "fingerprint": fingerprint(row.host_key),
+        "offered_fingerprint": fingerprint(row.offered_host_key) if row.offered_host_key else None,
+    }
+
+
+def cables(row: Cluster) -> list[Json]:
+    return [cable(each) for each in row.cables.order_by("pk").prefetch_related("plugs__node")]
+
+
+def cable(row: Cable) -> Json:
+    return {"id": row.pk, "ends": row.as_wiring().to_json()}
+
+
+def recipe(row: Recipe) -> Json:
+    return fields_of(row, "name", "approved", "saved_at") | {"saved_by": row.saved_by and row.saved_by.username}
+
+
+def deployment(row: Deployment) -> Json:
+    fields = fields_of(row, "id", "recipe", "model", "state", "endpoint", "ranks", "created_at", "ended_at")
+    return fields | {"cluster": row.cluster.name, "job": row.job_id, "owner": row.owner and row.owner.username}
+
+
+def summarised(rows: QuerySet[Job]) -> QuerySet[Job]:
+    """With what `job_summary` reads, and without the large columns."""
+    return rows.select_related("cluster", "started_by").defer("params", "results", "output", "cluster__seen")
+
+
+def job_summary(row: Job) -> Json:
+    fields = fields_of(row, "id", "kind", "title", "state", "cancel_requested", "created_at", "started_at", "ended_at")
+    started_by = row.started_by and row.started_by.username
+    return fields | {"cluster": row.cluster.name, "started_by": started_by, "verdict": row.verdict or None}
+
+
+def job(row: Job) -> Json:
+    found = remedies.remedy_for(row)
+    remedy = found and {"label": found.label, "kind": found.params.kind, "params": found.params.model_dump(mode="json")}
+    return job_summary(row) | fields_of(row, "params", "results", "output") | {"remedy": remedy}

@@ -1,0 +1,19 @@
+"""Cached models. A `list_models` job reads them again, and a `delete_model` job deletes one."""
+
+from django.http import HttpRequest
+from ninja import Router
+
+from tasks import storage
+from web.api import answers, lookup
+from web.api.shapes import Json
+
+router = Router(tags=["storage"])
+
+
+@router.get("/clusters/{cluster}/storage", response=answers.Storage)
+def get_storage(request: HttpRequest, cluster: str) -> Json:
+    """As last read. `free` is each node's free disk in bytes."""
+    found = lookup.cluster(request, cluster)
+    listing = storage.last_listing(found)
+    free, read_at = (listing.output["free"], listing.created_at) if listing else ({}, None)
+    return {"cached": storage.cached(found, listing), "free": free, "read_at": read_at}

@@ -1,0 +1,81 @@
+"""The backup's file: gzip over lines of JSON, the first of which says what it is."""
+
+import gzip
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+from cluster.results import Problem
+from web.backup import cipher
+
+Line = dict[str, Any]
+
+FORMAT = 1
+MARK = "patchbay_backup"
+GZIP_MAGIC = b"\x1f\x8b"
+MAX_LINE_BYTES = 256 << 20
+
+
+def write(path: Path, lines: Iterable[Line], passphrase: str = "") -> None:
+    """The file appears whole or not at all, and only its owner can read it."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".patchbay-") as folder:
+            draft = Path(folder, "draft")
+            draft.touch(0o600)
+            with draft.open("wb") as file:
+                sealer = cipher.Sealer(file, passphrase) if passphrase else None
+                with gzip.GzipFile("", "wb", compresslevel=3, fileobj=sealer or file) as packed:
+                    for line in lines:
+                        packed.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
+                if sealer:
+                    sealer.write_piece()
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        fix = "Choose a folder that you may write to, with room in it."
+        raise Problem("backup.file", f"Cannot write {path}: {error.strerror}.", fix) from None
+
+
+def is_backup(file: IO[bytes]) -> bool:
+    file.seek(0)
+    if file.read(len(cipher.MAGIC)) == cipher.MAGIC:
+        return True
+    try:
+        return bool(next(read(file, str)))
+    except Problem:
+        return False
+
+
+def read(file: IO[bytes], passphrase: Callable[[], str]) -> Iterator[Line]:
+    """From its start. Damage may show only at the last line."""
+    stranger = Problem("backup.file", "That file is not a Patchbay backup.", "Give one that `patchbay backup` made.")
+    file.seek(0)
+    start = file.read(len(cipher.MAGIC))
+    if start != cipher.MAGIC:
+        file.seek(0)
+        if not start.startswith(GZIP_MAGIC):
+            raise stranger
+    try:
+        with gzip.GzipFile(fileobj=cipher.Opener(file, passphrase) if start == cipher.MAGIC else file) as packed:
+            if not (first := packed.readline(MAX_LINE_BYTES)).startswith(f'{{"{MARK}":'.encode()):
+                raise stranger
+            if (header := json.loads(first))[MARK] != FORMAT:
+                raise too_new()
+            yield header
+            while line := packed.readline(MAX_LINE_BYTES):
+                yield json.loads(line)
+    except (EOFError, gzip.BadGzipFile, zlib.error, ValueError):
+        raise damaged() from None
+
+
+def damaged() -> Problem:
+    return Problem("backup.damaged", "The backup is cut short or damaged.", "Copy it again, or use another.")
+
+
+def too_new() -> Problem:
+    return Problem("backup.version", "A newer Patchbay made this backup.", "Upgrade Patchbay, then restore it.")

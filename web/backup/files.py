@@ -1,0 +1,48 @@
+"""The files of the data folder that belong in a backup."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Collection
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from cluster import home
+from web.backup.archive import Line, damaged
+
+KEYS = ("*.key", "id_*", "token")
+OTHERS = ("known-bad.yaml", "demo/*")
+
+
+def dump(patterns: tuple[str, ...]) -> list[Line]:
+    lines = []
+    for pattern in patterns:
+        for path in sorted(home.folder().glob(pattern.replace("/*", "/**/*"))):
+            with suppress(FileNotFoundError, IsADirectoryError):  # a draft may have been renamed just now
+                name = path.relative_to(home.folder()).as_posix()
+                lines.append({"file": name, "content": b64encode(path.read_bytes()).decode()})
+    return lines
+
+
+def check(line: Line) -> None:
+    """A backup writes nowhere but where one reads from."""
+    name = PurePosixPath(line["file"])
+    patterns = [pattern for pattern in (*KEYS, *OTHERS) if ("/" in pattern) == (len(name.parts) > 1)]
+    if ".." in name.parts or not any(fnmatchcase(str(name), pattern) for pattern in patterns):
+        raise damaged()
+
+
+def lost_by(coming: Collection[Line]) -> list[Line]:
+    """Those here that a restore would not bring back. Any command makes a `session.key`, which only signs logins."""
+    return [line for line in dump((*KEYS, *OTHERS)) if line not in coming and line["file"] != "session.key"]
+
+
+def clear() -> None:
+    for line in dump((*KEYS, *OTHERS)):
+        (home.folder() / line["file"]).unlink()
+
+
+def put(line: Line, folder: Path) -> None:
+    path = folder / line["file"]
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.touch(0o600)
+    path.write_bytes(b64decode(line["content"]))

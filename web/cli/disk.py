@@ -1,0 +1,53 @@
+"""Reads the files that commands are given, and writes those that they are asked for."""
+
+import os
+import sys
+from pathlib import Path
+
+from cluster.results import Problem
+from cluster.text import decode
+from web.cli import terminal
+
+MAX_TEXT_BYTES = 512 * 1024
+
+
+def unreadable(name: object, error: OSError) -> Problem:
+    return Problem("cli.file", f"Cannot read {name}: {error.strerror}.", "Check the path.")
+
+
+def unwritable(name: object, error: OSError) -> Problem:
+    return Problem("cli.file", f"Cannot write {name}: {error.strerror}.", "Choose another path.")
+
+
+def read_bytes(name: str, limit: int) -> bytes:
+    try:
+        with Path(os.path.expanduser(name)).open("rb") as file:
+            return file.read(limit)
+    except OSError as error:
+        raise unreadable(name, error) from None
+
+
+def read_bytes_or_stdin(name: str, limit: int) -> bytes:
+    if name != "-":
+        return read_bytes(name, limit)
+    if terminal.can_ask():
+        terminal.say("Paste the text, then press Ctrl-D on an empty line.")
+    try:
+        return sys.stdin.buffer.read(limit) if sys.stdin else b""
+    except OSError as error:
+        raise unreadable("stdin", error) from None
+
+
+def read_text(name: str) -> str:
+    if len(raw := read_bytes(name, MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+        raise Problem("cli.file", f"{name} is larger than {MAX_TEXT_BYTES // 1024} KiB.", "Check the path.")
+    return decode(raw)
+
+
+def write_new(name: str, content: bytes, mode: int = 0o666) -> None:
+    """Never over a file that exists."""
+    try:
+        with open(os.path.expanduser(name), "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+            file.write(content)
+    except OSError as error:
+        raise unwritable(name, error) from None

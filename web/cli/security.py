@@ -1,0 +1,41 @@
+"""The commands for the key that stored secrets are encrypted under."""
+
+from argparse import Namespace
+from typing import Any
+
+from cluster.results import Result
+from cluster.text import listed
+from web.cli import report
+from web.cli.parser import add_command
+from web.cli.report import Report
+
+
+def declare(commands: Any) -> None:
+    key = commands.add_parser("key", help="check or rotate the key that encrypts stored secrets")
+    actions = key.add_subparsers(metavar="ACTION", required=True)
+    add_command(actions, "check", "security.check", "check that every stored secret opens")
+    add_command(actions, "rotate", "security.rotate", "encrypt every stored secret under a new key")
+
+
+def check(args: Namespace) -> Report:
+    from web.cli.client import Client
+
+    return _report(Client().call("GET", "vault"), "the current key")
+
+
+def rotate(args: Namespace) -> Report:
+    from web.cli.client import Client
+
+    return _report(Client().call("POST", "vault", "rotate"), "a new key. Make a new backup")
+
+
+def _report(census: dict[str, Any], key: str) -> Report:
+    older, lost = census["under_older_keys"], census["unreadable"]
+    summary = f"{census['secrets'] - older - len(lost)} of {census['secrets']} stored secrets are under {key}."
+    results = [Result("vault.key", "info", (), summary)]
+    if older:
+        results.append(Result("vault.older", "warn", (), f"{older} are under an older key.", "Rotate again."))
+    if lost:
+        fix = "Put the original vault.key back from a backup, or enter them again."
+        results.append(Result("vault.unreadable", "fail", (), f"No key opens the secret of {listed(lost)}.", fix))
+    return report.of_results(results, **census)

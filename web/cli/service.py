@@ -1,0 +1,47 @@
+"""`service install` and `service remove`."""
+
+import time
+import urllib.request
+from argparse import Namespace
+from contextlib import suppress
+
+from cluster import home
+from cluster.results import Problem, Result
+from web.cli import report
+from web.cli.report import Report
+from web.up import database, service, state
+
+START_SECONDS = 60
+
+
+def install(args: Namespace) -> Report:
+    if args.print:
+        return report.of_results(document=service.unit(args.bind, args.port).rstrip())
+    before = state.read().get("pid")
+    results = service.install(args.bind, args.port)
+    url = _await_panel(before)
+    results.append(Result("service.installed", "pass", (), f"Patchbay is running at {url}, as {service.NAME}."))
+    database.open_used()
+    from web.team import accounts
+
+    link = None if accounts.people().exists() else f"{url}/join/{accounts.invite(admin=True)}"
+    if link:
+        results.append(Result("account.invitation", "info", (), "This link creates the admin's account, once."))
+    return report.of_results(results, url=url, **({"link": link} if link else {}))
+
+
+def remove(args: Namespace) -> Report:
+    summary = f"The service is gone. Its data stays in {home.folder()}." if service.remove() else "There is no service."
+    return report.of_results([Result("service.removed", "info", (), summary)])
+
+
+def _await_panel(old_pid: int | None) -> str:
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline and not service.has_crashed():
+        if (panel := state.read()).get("pid", old_pid) != old_pid:
+            with suppress(OSError), opener.open(f"{panel['url']}/healthz", timeout=10):
+                return str(panel["shared_url"])
+        time.sleep(0.2)
+    fix = f"See why with `{service.journal_command()}`."
+    raise Problem("service.start", "The service is installed, but the panel does not come up.", fix)

@@ -1,0 +1,34 @@
+"""The command that lists and deletes cached models."""
+
+from argparse import Namespace
+from typing import Any
+
+from cluster.results import Problem
+from web.cli.parser import add_command, name_list
+from web.cli.report import Report
+
+
+def declare(commands: Any) -> None:
+    command = add_command(commands, "storage", "storage.storage", "list cached models, or delete one", "cluster")
+    command.add_argument("--delete", metavar="MODEL", help="delete this model")
+    command.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="only from these")
+
+
+def storage(args: Namespace) -> Report:
+    from cluster.serving.transfers import amount
+    from web.cli import text
+    from web.cli.client import Client
+    from web.cli.jobs import run_job
+
+    if args.delete is not None:
+        return run_job(Client(), args.cluster, "delete_model", {"model": args.delete, "nodes": args.nodes})
+    if args.nodes:
+        raise Problem("cli.usage", "--nodes goes with --delete.", "Pass --delete too, or leave it out.")
+    done = run_job(Client(), args.cluster, "list_models", {})
+    if "cached" not in done:
+        return done
+    lines = [
+        f"{amount(row['bytes']):>9}  {row['node']}  {row['model']}{'  (partial)' * row['partial']}"
+        for row in done["cached"]
+    ]
+    return done | {"document": "\n".join([*text.problems(done), *lines]) or "No model is cached."}

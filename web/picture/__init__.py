@@ -1,0 +1,1 @@
+"""The drawing of a cluster. Both modules are pure."""

@@ -1,0 +1,80 @@
+"""What a cable's colour and label say."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from cluster.fabric.wiring import Cable, Wiring
+from cluster.history.speeds import Reading, ends_of, speed_of
+from cluster.results import WORST_FIRST, Result
+
+WORDS = {
+    "pass": "Passed",
+    "warn": "Warning",
+    "fail": "Fault",
+    "unknown": "Unknown",
+    "unchecked": "Unchecked",
+    "planned": "Planned",
+    "plugged": "Plugged in",
+}
+
+
+@dataclass(frozen=True)
+class Mark:
+    state: str
+    gbps: float | None = None
+    is_broken: bool = False  # the speed that it once had would mislead: it may not even be plugged in
+
+    @property
+    def word(self) -> str:
+        return WORDS[self.state]
+
+    @property
+    def label(self) -> str:
+        return self.word if self.gbps is None or self.is_broken else f"{self.gbps:.0f} Gb/s"
+
+
+def results_for(cable: Cable, results: Iterable[Result]) -> list[Result]:
+    """Those about its ports, and those about whole nodes that bear on it."""
+    keys, nodes = {end.key for end in cable.ends}, {end.node for end in cable.ends}
+
+    def concerns(result: Result) -> bool:
+        if result.ends:
+            return not keys.isdisjoint(result.ends)
+        return not nodes.isdisjoint(result.nodes) if result.is_problem else nodes <= set(result.nodes)
+
+    return list(filter(concerns, results))
+
+
+def state_of(cable: Cable, results: Iterable[Result]) -> str:
+    """A node that has a fault, or was not read, leaves its cables unknown. With no result at all they are unchecked."""
+    found = results_for(cable, results)
+    if faults := [result.status for result in found if result.ends and result.is_problem]:
+        return min(faults, key=WORST_FIRST.index)
+    statuses = {result.status for result in found}
+    return "unknown" if statuses & {"fail", "unknown"} else "pass" if "pass" in statuses else "unchecked"
+
+
+def validated(wiring: Wiring, results: Sequence[Result], readings: Sequence[Reading]) -> dict[Cable, Mark]:
+    # Validation does not look at a port that leads to no member.
+    states = {cable: state_of(cable, results) if cable.a in wiring.ends else "unchecked" for cable in wiring.cables}
+    # A reading taken against a faulty partner says nothing of a sound cable.
+    faulty = {end for cable, state in states.items() if state in ("fail", "warn") for end in cable.ends}
+    fair = [reading for reading in readings if faulty.isdisjoint(ends_of(reading))]
+    speeds = {cable: speed_of(cable, readings if cable.a in faulty else fair) for cable in states}
+    return {c: Mark(state, speeds[c], _is_broken(c, results)) for c, state in states.items()}
+
+
+def _is_broken(cable: Cable, results: Iterable[Result]) -> bool:
+    """Whether it has a fault other than being slow."""
+    failed = {result.check for result in results_for(cable, results) if result.ends and result.status == "fail"}
+    return bool(failed) and "bandwidth" not in failed
+
+
+def plugged(wiring: Wiring, advice: Sequence[Result]) -> dict[Cable, Mark]:
+    """What discovery found, with the cables that the advice is about standing out."""
+    states = {cable: state_of(cable, (result for result in advice if result.ends)) for cable in wiring.cables}
+    return {cable: Mark(state if state in ("warn", "fail") else "plugged") for cable, state in states.items()}
+
+
+def planned(wiring: Wiring) -> dict[Cable, Mark]:
+    return dict.fromkeys(wiring.cables, Mark("planned"))

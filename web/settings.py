@@ -1,0 +1,114 @@
+"""Django's settings. All that an owner may set comes from PATCHBAY_* variables; docs/running.md lists them."""
+
+import os
+import secrets
+from pathlib import Path
+from typing import Any
+
+from cluster import home
+from web.database_settings import database
+from web.gate import options
+from web.login_settings import *  # noqa: F403
+
+SOURCE = Path(__file__).resolve().parent.parent
+HOME = home.folder()
+
+SECRET_KEY = home.secret_file("session.key", lambda: secrets.token_urlsafe(50))
+DEBUG = False
+
+PUBLIC_URL = options.public_url()
+HOST_NAMES = options.host_names()
+ALLOWED_HOSTS = ["*"]  # this list cannot say "any IP address", so web.gate.names judges the host instead
+TRUSTED_PROXIES = options.trusted_proxies()
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+HSTS_SECONDS = options.number("PATCHBAY_HSTS_SECONDS", 180 * 24 * 3600)
+RATE_LIMIT = options.number("PATCHBAY_RATE_LIMIT", 100)
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000  # above a recipe's own limit, whose refusal says more
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "axes",
+    "django_htmx",
+    "cluster",
+]
+
+ROOT_URLCONF = "web.urls"
+MIDDLEWARE = [
+    "web.middleware.own_name_only",
+    "django.middleware.security.SecurityMiddleware",
+    "web.middleware.static_files",
+    "web.middleware.page_headers",
+    "web.turns.note_drawing",
+    "web.api.middleware.one_error_shape",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "web.middleware.LoginRequired",
+    "axes.middleware.AxesMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [SOURCE / "templates"],
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+            "builtins": ["django.templatetags.static", "web.tags", "web.fit_tags", "web.sharing_tags"],
+        },
+    }
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [SOURCE / "web" / "static"]
+SERVESTATIC_USE_FINDERS = True
+SERVESTATIC_MAX_AGE = 0  # names carry no hash, so a browser must ask whether an upgrade changed a file
+
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "clusters"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+# Cookies ignore ports, so Django's usual names would clash with any other Django site on this host.
+SESSION_COOKIE_NAME = "patchbay_session"
+CSRF_COOKIE_NAME = "patchbay_csrf"
+CSRF_COOKIE_HTTPONLY = True
+CSRF_FAILURE_VIEW = "web.views.errors.stale_form"
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+
+DATABASES: dict[str, Any] = {"default": database()}
+
+HUB_URL = os.environ.get("PATCHBAY_HUB_URL") or "https://huggingface.co"
+REDIS_URL = os.environ.get("PATCHBAY_REDIS_URL", "")
+EMBEDDED = not REDIS_URL
+BROKER_URL = "memory://" if EMBEDDED else REDIS_URL.replace("unix://", "redis+socket://", 1)
+CHANNEL_LAYERS: dict[str, Any] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
+if not EMBEDDED:
+    CHANNEL_LAYERS["default"] = {
+        "BACKEND": "channels_redis.core.RedisChannelLayer",
+        # By default redis-py drops a socket that idles for 5 s, and refuses the 101st.
+        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 30, "max_connections": 1000}]},
+    }
+
+USE_TZ = True
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # Paramiko logs a traceback for every node that is away, which jobs report better.
+    "loggers": {"paramiko": {"level": "CRITICAL"}, "django.request": {"level": "ERROR"}},
+}

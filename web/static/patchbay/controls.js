@@ -1,0 +1,43 @@
+// Forms and buttons.
+
+function say(form, words) {
+  const banner = Object.assign(document.createElement("p"), { className: "banner fail", textContent: words });
+  form.querySelector(".reply").replaceChildren(banner);
+}
+
+document.addEventListener("htmx:beforeRequest", ({ target }) => target.querySelector(".reply").replaceChildren());
+
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.xhr.status === 403) Object.assign(detail, { shouldSwap: true, isError: false }); // it says why
+});
+
+document.addEventListener("htmx:afterSwap", ({ target }) => target.scrollIntoView({ block: "nearest" }));
+
+document.addEventListener("htmx:responseError", ({ target, detail }) => {
+  const known = {
+    400: "This is more than the panel accepts. Send less text, or a smaller file.",
+    404: "What this form is about no longer exists. Reload the page.",
+  };
+  if ([413, 429].includes(detail.xhr.status)) return say(target, detail.xhr.responseText); // it names the limit
+  say(target, known[detail.xhr.status] ?? "Patchbay met an error of its own. Try again; if it repeats, report what the panel printed.");
+});
+
+document.addEventListener("htmx:sendError", ({ target }) => say(target, "The panel does not answer. Check that it is running, and try again."));
+
+document.addEventListener("change", ({ target }) => target.closest("[data-submit-on-change]")?.requestSubmit());
+
+document.addEventListener("click", async ({ target }) => {
+  const menu = document.querySelector(".menu[open]");
+  if (menu && !menu.contains(target)) menu.open = false;
+  if (!target.matches("[data-copy]")) return;
+  const code = target.previousElementSibling;
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    target.textContent = "Copied";
+  } catch {
+    // A page on plain HTTP has no clipboard API.
+    getSelection().selectAllChildren(code);
+    target.textContent = document.execCommand("copy") ? "Copied" : "Selected";
+  }
+  setTimeout(() => (target.textContent = "Copy"), 1500);
+});

@@ -1,0 +1,4 @@
+import "./controls.js";
+import "./job.js";
+import "./live.js";
+import "./sudo.js";

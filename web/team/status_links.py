@@ -1,0 +1,66 @@
+"""Links that show one cluster's state without a login: no address, log, key or person, and no control."""
+
+import secrets
+from collections import Counter
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+
+from cluster import access, audit
+from cluster.models import Cluster
+from cluster.models.people import StatusLink, digest
+from cluster.results import Problem
+from tasks import bell
+from web.standing import Standing
+from web.team import words
+
+MAX_LINKS = 20  # a cluster
+
+
+def of_cluster(user: access.Person, cluster: Cluster) -> QuerySet[StatusLink]:
+    access.require(user, "admin", cluster)
+    return cluster.status_links.select_related("created_by")
+
+
+@transaction.atomic
+def create(user: access.Person, cluster: Cluster, note: str) -> tuple[StatusLink, str]:
+    if of_cluster(user, cluster).count() >= MAX_LINKS:
+        raise Problem("status_link.count", f"A cluster has at most {MAX_LINKS} status links.", "Revoke one first.")
+    assert isinstance(user, User)
+    secret = secrets.token_urlsafe(24)
+    link = cluster.status_links.create(note=words.label(note), digest=digest(secret), created_by=user)
+    audit.record(user, "status_link.create", link, cluster, after={"note": link.note})
+    transaction.on_commit(bell.ring)
+    return link, secret
+
+
+@transaction.atomic
+def revoke(user: access.Person, link: StatusLink) -> None:
+    access.require(user, "admin", link.cluster)
+    audit.record(user, "status_link.revoke", link, link.cluster, before={"note": link.note})
+    link.delete()
+    transaction.on_commit(bell.ring)
+
+
+def cluster_for(secret: str) -> Cluster | None:
+    return Cluster.objects.filter(status_links__digest=digest(secret)).first()
+
+
+def shown(standing: Standing) -> dict[str, Any]:
+    """Findings are only counted, since their text holds addresses and logins."""
+    causes = Counter(result.status for result in standing.results if not result.caused_by)
+    return {
+        "cluster": standing.cluster.name,
+        "simulated": standing.cluster.simulated,
+        "verdict": standing.verdict or None,
+        "headline": standing.headline,
+        "validated_at": standing.validation and standing.validation.ended_at,
+        "out_of_date": standing.out_of_date,
+        "faults": causes["fail"],
+        "warnings": causes["warn"] + causes["unknown"],
+        "nodes": list(standing.wiring.nodes),
+        "cables": [{"cable": str(c), "state": mark.state, "gbps": mark.gbps} for c, mark in standing.marks.items()],
+        "models": [{"recipe": one.recipe, "state": one.state, "nodes": one.nodes} for one in standing.running],
+    }

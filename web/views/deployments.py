@@ -1,0 +1,33 @@
+"""The models that a cluster runs, and those that it ran."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+
+from cluster.models.serving import LIVE
+from tasks import recipes
+from tasks.kinds.running import Chat
+from web.standing import Standing
+from web.views.common import action, cluster_named, cluster_page, go, page, paged, person
+
+CHATS = 5
+
+
+@page
+def index(request: HttpRequest, name: str) -> HttpResponse:
+    cluster = cluster_named(request, name)
+    ended = paged(request, cluster.deployments.exclude(state__in=LIVE))
+    return cluster_page(request, "deployments/index.html", Standing(cluster), ended=ended)
+
+
+@page
+def detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
+    cluster = cluster_named(request, name)
+    deployment = get_object_or_404(cluster.deployments, pk=pk)
+    chats = reversed(cluster.jobs.filter(kind=Chat.kind, params__deployment=pk)[:CHATS])
+    return cluster_page(request, "deployments/detail.html", Standing(cluster), deployment=deployment, chats=chats)
+
+
+@action
+def forget(request: HttpRequest, name: str, pk: int) -> HttpResponse:
+    recipes.forget_deployment(person(request), get_object_or_404(cluster_named(request, name).deployments, pk=pk))
+    return go(request, "deployments", name, say="The deployment is forgotten.")

@@ -1,0 +1,37 @@
+"""How secrets are kept and how the panel is reached, for its admins."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import URLPattern, path
+
+from cluster import access, home, vault
+from cluster.models import Node
+from tasks import rotation
+from web.api import limits
+from web.views.common import action, go, page, person
+
+
+@page
+def index(request: HttpRequest) -> HttpResponse:
+    census = rotation.census(person(request))
+    nodes = Node.objects.filter(cluster__in=access.clusters_of(person(request))).select_related("cluster")
+    context = {
+        "census": census,
+        "key_file": home.folder() / vault.KEY_FILE,
+        "nodes": nodes.order_by("cluster__name", "number"),
+        "public_url": settings.PUBLIC_URL,
+        "proxies": settings.TRUSTED_PROXIES,
+        "limits": limits.table(),
+    }
+    return render(request, "security/index.html", context)
+
+
+@action
+def rotate(request: HttpRequest) -> HttpResponse:
+    rotation.rotate(person(request))
+    return go(request, "security", say="The key is rotated. Make a new backup: earlier ones hold the old key.")
+
+
+of_cluster: list[URLPattern] = []
+of_panel = [path("security", index, name="security"), path("security/rotate", rotate, name="security-rotate")]

@@ -1,0 +1,33 @@
+"""What is on offer for a cluster's nodes. Looking, updating and rebooting are jobs."""
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path
+
+from tasks import updates
+from web.standing import Standing
+from web.views.common import cluster_named, cluster_page, page
+
+
+@page
+def index(request: HttpRequest, name: str) -> HttpResponse:
+    cluster = cluster_named(request, name)
+    standing, look = Standing(cluster), updates.last_look(cluster)
+    update = updates.last_update(cluster)
+    jobs = filter(None, (standing.latest("offers", "reboot"), update))
+    job = max(jobs, key=lambda job: job.pk, default=None)
+    offers = {offer["node"]: offer for offer in look.output["offers"]} if look else {}
+    return cluster_page(
+        request,
+        "updates/index.html",
+        standing,
+        look=look,
+        updated_before=update and not look,
+        rows=[(node, offers.get(node.name)) for node in cluster.nodes.all()],
+        due=[name for name, offer in offers.items() if offer["has_work"]],
+        warnings=[result for result in look.as_results() if result.is_problem] if look else [],
+        job=None if job == look else job,
+    )
+
+
+of_cluster: list[URLPattern] = [path("updates", index, name="updates")]
+of_panel: list[URLPattern] = []
