@@ -1,0 +1,26 @@
+"""The Storage page, on simulated nodes."""
+
+from playwright.sync_api import expect
+
+from tests.browser.driving import enrol, press
+
+RECIPE = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\ndefaults: {tensor_parallel: 2}"
+
+
+def test_a_launched_model_is_listed_and_can_be_deleted_only_once_stopped(page, panel, lab, tmp_path):
+    enrol(panel, lab, "a", "b", layout="pair")
+    lab.address_by_hand()
+    (recipe := tmp_path / "duo.yaml").write_text(RECIPE)
+    assert panel.cli("recipe", "add", recipe)[0] == 0
+    lab.units["a"].faults.no_registry = True  # so b fetches, and a copies
+    code, launched = panel.cli("launch", "lab", "duo")
+    assert code == 0, launched
+
+    page.goto("/clusters/lab/storage")
+    press(page, "Read the caches")
+    expect(page.get_by_text("In use by duo")).to_have_count(2)
+    assert panel.cli("stop", "lab", "duo")[0] == 0
+    page.reload()
+    page.get_by_role("button", name="Delete", exact=True).first.click()
+    expect(page.locator("#cached tbody tr")).to_have_count(1)
+    assert [row["node"] for row in panel.api("GET", "clusters/lab/storage").json()["cached"]] == ["b"]

@@ -1,0 +1,54 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tasks.demo.lab import Lab
+from tests.harness import ROOT, Panel
+
+RIG_TESTS = Path(__file__).parent / "rig"
+
+settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
+settings.load_profile("repeatable")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rig", action="store_true", help="also run tests/rig, which needs Linux and root")
+    parser.addoption("--no-skips", action="store_true", help="fail a skipped test, unless it only lacks ../shared")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _refuse_skip((yield), item.config)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _refuse_skip((yield), collector.config)
+
+
+def _refuse_skip(report, config):
+    if report.skipped and config.getoption("--no-skips") and not hasattr(report, "wasxfail"):
+        file, _, reason = report.longrepr
+        if (ROOT.parent / "shared").exists() or "shared" not in Path(file).read_text():
+            report.outcome, report.longrepr = "failed", f"Nothing may be skipped here. {reason}"
+    return report
+
+
+def pytest_ignore_collect(collection_path, config):
+    return True if collection_path.is_relative_to(RIG_TESTS) and not config.getoption("--rig") else None
+
+
+@pytest.fixture
+def panel(tmp_path):
+    """A running panel with no clusters, in embedded mode."""
+    with Panel(tmp_path / "home") as running:
+        yield running
+        print(running.output)
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """An empty room for simulated units, which hurry through reboots and bandwidth tests."""
+    with Lab(tmp_path / "lab", pace=0.2) as room:
+        yield room

@@ -1,0 +1,131 @@
+"""Runs a real `patchbay up`, and its command line, as a user would."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+from tests import postgres
+
+ROOT = Path(__file__).resolve().parent.parent
+PATCHBAY = [sys.executable, str(ROOT / "manage.py")]
+PROBE = """
+import sys, urllib.request
+urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sys.argv[1], timeout=30)
+"""
+
+
+def wait_for(condition, what="the condition", seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return value
+
+
+class Panel:
+    """`demo` is True or a layout. `prefix` goes before every command, such as [rig, "ctl"]; it must exec."""
+
+    def __init__(self, home, demo=None, redis=False, prefix=(), env=None, command=PATCHBAY):
+        self.home, self.demo = Path(home), demo
+        self.prefix = [str(word) for word in prefix]
+        self.command = [*self.prefix, *command]
+        self.log = self.home.with_name(f"{self.home.name}.log")
+        self.url = self.setup_link = self.process = None
+        self.port = 0
+        # Keeps the panel away from the developer's own settings, SSH keys and network.
+        user_folder = self.home.with_name(f"{self.home.name}-user")
+        user_folder.mkdir(parents=True, exist_ok=True)
+        foreign = ("PATCHBAY_", "DJANGO_", "SSH_AUTH_SOCK")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+        self.env |= {"HOME": str(user_folder), "PATCHBAY_HOME": str(self.home)}
+        self.env |= {"PATCHBAY_HUB_URL": "http://127.0.0.1:9"}  # no test asks the real hub
+        self.env |= {} if redis else {"PATCHBAY_EMBEDDED": "1"}
+        self.env |= {} if prefix else {"PATCHBAY_MDNS_ADDRESSES": "127.0.0.1"}
+        self.env |= postgres.env_for(self.home) if postgres.EVERYWHERE else {}
+        self.env |= {name: str(value) for name, value in (env or {}).items()}
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def start(self):
+        """Returns once jobs can run. A second start takes the same port."""
+        demo = [] if not self.demo else ["--demo"] if self.demo is True else ["--demo", self.demo]
+        argv = [*self.command, "up", "--port", str(self.port), *demo]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                argv, env=self.env, cwd=self.log.parent, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        try:
+            wait_for(lambda: self._while_alive("Ctrl-C stops it" in self.output), "the panel to start")
+            self.url, port = re.search(r"running at (\S+:(\d+))", self.output).groups()
+            self.port = int(port)
+            self.setup_link = next(iter(re.findall(r"http\S+/join/\S+", self.output)), None)
+            wait_for(lambda: self._while_alive(self.is_healthy()), "/healthz")
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def stop(self, signal_number=signal.SIGTERM):
+        """Returns the exit status."""
+        if not self.process:
+            return None
+        self.process.send_signal(signal_number)
+        try:
+            return self.process.wait(20)
+        finally:
+            self.process.kill()
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    @property
+    def token(self):
+        return (self.home / "token").read_text()
+
+    def is_healthy(self):
+        if self.prefix:  # it may be in another network namespace
+            argv = [*self.prefix, sys.executable, "-c", PROBE, f"{self.url}/healthz"]
+            return subprocess.run(argv, capture_output=True).returncode == 0
+        return httpx.get(f"{self.url}/healthz", trust_env=False, verify=False, timeout=30).status_code == 200
+
+    def api(self, method, route, **options):
+        """An httpx response, with the local token. Not for a panel behind a prefix."""
+        headers = {"Authorization": f"Bearer {self.token}"}
+        url = f"{self.url}/api/v1/{route}"
+        return httpx.request(method, url, headers=headers, trust_env=False, verify=False, timeout=60, **options)
+
+    def spawn(self, *args, **options):
+        """Starts a command and does not wait for it."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen([*self.command, *map(str, args)], env=self.env, text=True, **pipes | options)
+
+    def run(self, *args, stdin=""):
+        """The command as typed, without --json."""
+        argv = [*self.command, *map(str, args)]
+        return subprocess.run(argv, env=self.env, input=stdin, capture_output=True, text=True, timeout=300)
+
+    def cli(self, *args, stdin=""):
+        """The exit status and the JSON."""
+        done = self.run(*args, "--json", stdin=stdin)
+        sys.stderr.write(done.stderr)
+        return done.returncode, json.loads(done.stdout)
+
+    def _while_alive(self, value):
+        assert self.process.poll() is None, f"the panel ended:\n{self.output}"
+        return value

@@ -1,0 +1,74 @@
+"""A throw-away PostgreSQL server. With TESTS_ON_POSTGRES=1, every test's database is in one."""
+
+import atexit
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import psycopg
+
+EVERYWHERE = os.environ.get("TESTS_ON_POSTGRES") == "1"
+SEARCH = os.pathsep.join([os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))])
+INSTALLED = bool(shutil.which("initdb", path=SEARCH))
+# It ends when its stdin does, and so with the tests, however they end.
+TETHER = '"$@" </dev/null & read -r _; kill -s QUIT $!; wait'
+
+
+class Server:
+    """Listens only on a socket in its folder, which also serves a panel in another network namespace."""
+
+    def __init__(self, user="patchbay", password=None, options=()):
+        self.folder = Path(tempfile.mkdtemp(prefix="patchbay-pg-", dir="/tmp"))
+        self.user, self.password = user, password
+        owner = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}  # it refuses to run as root
+        (self.folder / "password").write_text(password or "unused")
+        if owner:
+            shutil.chown(self.folder, "nobody")
+            shutil.chown(self.folder / "password", "nobody")
+        initdb, postgres = (shutil.which(name, path=SEARCH) for name in ("initdb", "postgres"))
+        login = ["-U", user, "--pwfile", "password", "-A", "scram-sha-256" if password else "trust"]
+        where = {"cwd": self.folder, **owner}
+        subprocess.run(
+            [initdb, "-N", "-E", "UTF8", "--no-locale", *login, "data"], capture_output=True, check=True, **where
+        )
+        argv = ["sh", "-c", TETHER, "sh", postgres, "-D", "data", "-F", "-h", "", "-k", self.folder, *options]
+        self.process = subprocess.Popen(argv, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **where)
+        said = [self.process.stderr.readline()]
+        while "ready to accept connections" not in said[-1]:
+            said.append(self.process.stderr.readline())
+            assert said[-1], f"PostgreSQL did not start: {said}"
+        self.process.stderr.close()  # it ignores SIGPIPE
+
+    def stop(self):
+        self.process.stdin.close()
+        self.process.wait()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def connect(self, name="postgres"):
+        return psycopg.connect(host=self.folder, user=self.user, password=self.password, dbname=name, autocommit=True)
+
+    def database(self, name):
+        """Its URL. It is made if need be."""
+        with self.connect() as connection:
+            if not connection.execute("SELECT 1 FROM pg_database WHERE datname = %s", [name]).fetchone():
+                connection.execute(f'CREATE DATABASE "{name}"')
+        return f"postgres://{self.user}@{str(self.folder).replace('/', '%2F')}/{name}"
+
+
+@cache
+def server():
+    started = Server(options=["-N", "300"])
+    atexit.register(started.stop)
+    return started
+
+
+def name_for(home):
+    return f"home_{hashlib.sha256(str(home).encode()).hexdigest()[:16]}"
+
+
+def env_for(home):
+    return {"PATCHBAY_DATABASE_URL": server().database(name_for(home))}

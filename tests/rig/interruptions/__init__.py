@@ -1,0 +1,1 @@
+"""Interrupts jobs on the rig, and judges what is left. See docs/faults.md."""

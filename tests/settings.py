@@ -1,0 +1,22 @@
+"""The product's settings, with a throw-away data folder."""
+
+import atexit
+import os
+import shutil
+import tempfile
+
+from tests import postgres
+
+os.environ["PATCHBAY_HOME"] = tempfile.mkdtemp(prefix="patchbay-tests-")
+os.environ.pop("PATCHBAY_REDIS_URL", None)
+os.environ.pop("PATCHBAY_DATABASE_URL", None)
+if postgres.EVERYWHERE:
+    os.environ |= postgres.env_for(os.environ["PATCHBAY_HOME"])
+atexit.register(shutil.rmtree, os.environ["PATCHBAY_HOME"], ignore_errors=True)
+
+from web.settings import *  # noqa: F403
+from web.settings import DATABASES, HOME
+
+if not postgres.EVERYWHERE:
+    DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}  # a file, so that threads share it as in real use
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,0 +1,187 @@
+"""The rules of an update and a reboot, on simulated units. tests/rig has them with real apt, dpkg and systemd."""
+
+import pytest
+
+from tasks.demo import software
+from tasks.demo.lab import Lab
+from tasks.demo.tools import TOOLS
+from tests.harness import ROOT, Panel, wait_for
+
+
+class Site:
+    def __init__(self, panel, lab, name):
+        self.panel, self.lab, self.name = panel, lab, name
+        self.a, self.b = lab.add("a"), lab.add("b", renderer="NetworkManager")
+        lab.wire("pair")
+        assert self.run("enrol", hosts=lab.hosts(), accept_host_keys=True)["state"] == "passed"
+        assert self.run("discover")["state"] == self.run("apply")["state"] == "passed"
+        for unit in (self.a, self.b):
+            unit.software.offer_updates()
+
+    def start(self, kind, **params):
+        secrets = {"password": "spark-demo"} if kind == "enrol" else {}
+        body = {"cluster": self.name, "kind": kind, "params": params, "secrets": secrets}
+        answer = self.panel.api("POST", "jobs", json=body).json()
+        assert "id" in answer, answer
+        return answer["id"]
+
+    def ended(self, job):
+        return wait_for(lambda: (found := self.panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job")
+
+    def run(self, kind, **params):
+        return self.ended(self.start(kind, **params))
+
+    def lines(self, job):
+        return [e["text"] for e in self.panel.api("GET", f"jobs/{job}/events").json()["events"] if e["kind"] == "line"]
+
+    def await_line(self, job, words):
+        wait_for(lambda: any(words in line for line in self.lines(job)), words)
+
+    def stall_update(self):
+        self.a.faults.dpkg_stalls = True
+        job = self.start("update")
+        self.await_line(job, "Unpacking")
+        return job
+
+    def kernels(self):
+        return [unit.software.kernel for unit in (self.a, self.b)]
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    with Panel(tmp_path_factory.mktemp("update") / "home") as panel:
+        yield panel
+        print(panel.output)
+
+
+@pytest.fixture
+def site(shared, tmp_path):
+    name = tmp_path.name.replace("_", "-")
+    assert shared.api("POST", "clusters", json={"name": name}).status_code == 201
+    with Lab(tmp_path / "lab", pace=0.05) as lab:
+        yield Site(shared, lab, name)
+
+
+OLD, NEW = software.KERNEL, software.NEWER_KERNEL
+
+
+def first(report):
+    return report["results"][0]
+
+
+def test_a_look_installs_nothing_and_an_update_does_each_node(site):
+    panel = site.panel
+    assert panel.cli("recipe", "add", ROOT / "tasks/demo/recipes/demo-pair-chat.yaml")[0] == 0
+    assert site.run("launch", recipe="demo-pair-chat")["state"] == "passed"
+    site.b.spec.missing.append("fwupdmgr")
+
+    code, look = panel.cli("update", site.name, "--dry-run")
+    assert (code, look["verdict"]) == (0, "pass")
+    assert [(o["kernels"], len(o["packages"]), len(o["firmware"])) for o in look["offers"]] == [
+        ([NEW], 3, 1),
+        ([NEW], 3, 0),
+    ]
+    assert [r["nodes"] for r in look["results"] if r["status"] == "skip"] == [["b"]]
+    assert first(panel.cli("update", site.name)[1])["check"] == "cli.confirm"
+    assert panel.api("GET", f"clusters/{site.name}/updates").json()["offers"] == look["offers"]
+    assert len(site.a.software.pending) == 3 and site.a.containers
+
+    code, done = panel.cli("update", site.name, "--yes")
+    assert (code, done["verdict"], done["updated"], done["left"]) == (0, "warn", ["a", "b"], []), done
+    assert first(done)["check"] == "skew.bios"  # the only skew that is left
+    assert site.kernels() == [NEW, NEW] and not (site.a.containers or site.b.containers)
+    assert (site.a.software.bios, site.b.software.bios) == (software.NEWER_BIOS, software.BIOS)
+    assert f"kernel {OLD} to {NEW}" in done["changes"][0] and "UEFI 1.110.12 to 1.110.13" in done["changes"][0]
+    assert [site.ended(job)["verdict"] for job in done["validations"]] == ["pass", "warn", "warn"]
+    assert panel.api("GET", f"clusters/{site.name}/updates").json()["offers"] is None
+
+    boot = site.a.boot_id
+    assert site.run("update")["output"]["updated"] == [] and site.a.boot_id == boot
+
+
+def test_a_bad_kernel_needs_leave_and_then_halts_the_update(site):
+    for unit in (site.a, site.b):
+        unit.software.offer_kernel(software.BAD_KERNEL)
+    assert (first(look := site.run("offers"))["check"], look["verdict"]) == ("update.kernel", "warn")
+    refused = site.run("update")
+    assert refused["state"] == "errored" and "--allow-bad-kernel" in first(refused)["fix"]
+    assert len(site.a.software.pending) == 4
+
+    halted = site.run("update", allow_bad_kernel=True)
+    assert (halted["state"], first(halted)["check"], halted["output"]["left"]) == ("failed", "update.regression", ["b"])
+    assert f"kernel {OLD} to {software.BAD_KERNEL}" in first(halted)["summary"]
+    assert site.kernels() == [software.BAD_KERNEL, OLD]
+
+    site.b.software.options += " kho=off"
+    assert site.run("offers", nodes=["b"])["verdict"] == "pass"
+
+
+def test_a_cancel_lets_the_node_in_hand_finish(site):
+    job = site.stall_update()
+    site.panel.api("POST", f"jobs/{job}/cancel")
+    site.a.server.hang_up()
+    site.await_line(job, "trying again")
+    site.a.faults.dpkg_stalls = False
+    ended = site.ended(job)
+    assert (ended["state"], ended["output"]["updated"], ended["output"]["left"]) == ("cancelled", ["a"], ["b"])
+    assert site.kernels() == [NEW, OLD]
+    assert sum(line.startswith("Unpacking") for line in site.lines(job)) == 3
+
+
+def test_a_failed_installation_is_not_rebooted_into(site):
+    site.a.faults.dpkg_fails, boot = True, site.a.boot_id
+    failed = site.run("update")
+    assert "exit status 100: dpkg: error processing package" in first(failed)["summary"]
+    assert (failed["state"], site.a.boot_id, site.kernels()) == ("errored", boot, [OLD, OLD])
+    site.a.faults.dpkg_fails = False
+    assert site.run("update", nodes=["A"], skip_firmware=True)["output"]["updated"] == ["a"]
+    assert site.a.software.bios == software.BIOS
+
+
+def test_dpkg_is_mended_first_if_it_left_its_journal_though_no_package_is_half_installed(site, monkeypatch):
+    journal = "/var/lib/dpkg/updates/0000"
+    site.a.write(journal, "Package: slow")
+    monkeypatch.setitem(TOOLS, "dpkg", lambda process, args: process.host.remove(journal))
+    job = site.run("update")
+    events = site.panel.api("GET", f"jobs/{job['id']}/events").json()["events"]
+    assert job["state"] == "passed" and {e["node"] for e in events if e["text"] == "Mend dpkg"} == {"a"}
+
+
+def test_lists_that_could_not_be_refreshed_are_no_pass(site):
+    site.a.software, site.a.faults.no_registry = software.Software(), True
+    look = site.run("offers", nodes=["a"])
+    assert [(result["check"], result["status"]) for result in look["results"]] == [("update.packages", "unknown")]
+
+
+def test_a_panel_that_comes_back_finishes_the_node_in_hand(site):
+    job = site.stall_update()
+    site.panel.kill()
+    site.panel.start()
+    recovery = wait_for(lambda: site.ended(job)["output"].get("finished_by"), "the recovery")
+    site.await_line(recovery, "still running")
+    site.a.faults.dpkg_stalls = False
+    ended = site.ended(recovery)
+    assert (ended["state"], ended["output"]["updated"], ended["output"]["left"]) == ("passed", ["a"], ["b"])
+    assert site.kernels() == [NEW, OLD] and site.a.software.bios == software.NEWER_BIOS
+
+
+def test_a_reboot_revalidates_and_names_what_it_broke(site):
+    assert site.run("validate")["verdict"] == "pass"
+    boots = site.a.boot_id, site.b.boot_id
+    assert site.run("reboot", nodes=["b"])["verdict"] == "pass"
+    assert site.a.boot_id == boots[0] and site.b.boot_id not in ("", boots[1])
+    site.b.faults.speed[0] = 100_000
+    assert "100" in first(site.run("reboot"))["summary"]
+
+
+@pytest.mark.parametrize("kind", ["update", "reboot"])
+def test_a_panel_that_comes_back_orders_the_reboot_that_never_came(site, kind, monkeypatch):
+    boot, lost = site.a.boot_id, []
+    monkeypatch.setattr(site.a, "reboot", lambda: lost.append("the order"))
+    job = site.start(kind, nodes=["a"])
+    wait_for(lambda: lost, "the order")
+    site.panel.kill()
+    monkeypatch.undo()
+    site.panel.start()
+    recovery = wait_for(lambda: site.ended(job)["output"].get("finished_by"), "the recovery")
+    assert site.ended(recovery)["state"] == "passed" and site.a.boot_id != boot

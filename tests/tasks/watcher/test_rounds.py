@@ -1,0 +1,49 @@
+"""The watcher's round, made by hand."""
+
+import pytest
+
+from cluster import vault
+from cluster.models import Cluster, Worker
+from cluster.models.history import Watching
+from tasks import pace
+from tasks.history.reading import live_nodes
+from tasks.watcher.rounds import Watcher
+from tasks.watcher.switch import set_watched
+from tests.harness import wait_for
+
+
+@pytest.fixture
+def cluster(db):
+    return Cluster.objects.create(name="lab")
+
+
+def test_one_worker_watches_a_cluster_until_it_is_gone(cluster):
+    first, second = (Worker.objects.create(host="here", pid=pid) for pid in (1, 2))
+    for worker in first, second:
+        Watcher(worker.pk).go_round()
+    assert Watching.objects.get().worker == first
+    first.delete()
+    Watcher(second.pk).go_round()
+    assert Watching.objects.get().worker == second
+
+
+def test_a_refused_password_is_tried_once_and_a_corrected_one_at_once(cluster, lab, admin_user, monkeypatch):
+    monkeypatch.setattr(pace, "LOOK", 0.005)
+    monkeypatch.setenv("HOME", str(lab.folder))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    unit = lab.add("spark1")
+    login = {"address": "127.0.0.1", "port": unit.port, "user": unit.spec.user, "host_key": unit.host_key}
+    cluster.nodes.create(name="spark1", number=1, machine="1", sealed_password=vault.seal("wrong"), **login)
+    watcher = Watcher(Worker.objects.create(host="here", pid=1).pk)
+
+    def look():
+        watcher.go_round()
+        return live_nodes(cluster)[0]
+
+    assert "refused the login" in wait_for(lambda: look()["trouble"])
+    assert not any(look()["reachable"] for _ in range(60))
+    cluster.nodes.update(sealed_password=vault.seal(unit.spec.password))
+    wait_for(lambda: look()["reachable"])
+    assert unit.passwords_heard == 2
+    set_watched(admin_user, cluster, False)
+    assert look()["reachable"] is None

@@ -1,0 +1,20 @@
+"""A validation's bundle."""
+
+import gzip
+import json
+
+from cluster.checks.evidence import Evidence
+from cluster.models.history import Grounds
+from cluster.reports.bundle.contents import Bundle
+from tests.web.routes import Route
+
+ROUTES = [
+    Route("GET /clusters/<name>/jobs/<pk>/bundle", "viewer"),
+    Route("GET /api/v1/clusters/<cluster>/bundle", "viewer"),
+]
+
+
+def furnish(cluster):
+    packed = gzip.compress(json.dumps(Bundle(Evidence({}, cluster.wiring()), ()).to_json()).encode())
+    for job in cluster.jobs.filter(kind="validate"):
+        Grounds.objects.create(job=job, packed=packed)

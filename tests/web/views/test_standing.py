@@ -1,0 +1,66 @@
+from cluster.fabric.wiring import HALVES, Cable, End, Wiring
+from cluster.results import Result
+from web.standing import Standing
+
+
+def give_addresses(cluster):
+    rows = [
+        {"node": half.node, "port": half.port, "half": side, "address": f"10.{cable}.{index}.{host}"}
+        for cable, segment in enumerate(cluster.wiring().segments)
+        for index, side in enumerate(HALVES)
+        for host, half in enumerate(segment.halves(side), 1)
+    ]
+    cluster.address_plans.create(plan={"addresses": rows})
+
+
+def validate(cluster, *faults, **output):
+    results = [*faults, Result("link.up", "pass", cluster.wiring().nodes, "Up.")]
+    state, verdict = ("failed", "fail") if faults else ("passed", "pass")
+    fields = {"results": [result.to_json() for result in results], "output": output}
+    cluster.jobs.create(kind="validate", state=state, verdict=verdict, **fields)
+
+
+def test_the_wizard_resumes_where_the_stored_state_ends(owner, ring):
+    def resumed():
+        return owner.get("/clusters/lab/setup")["Location"].rpartition("/")[2]
+
+    assert resumed() == "network"
+    ring.jobs.create(kind="preview", state="passed")
+    assert resumed() == "apply"
+    give_addresses(ring)
+    assert resumed() == "validate"
+    validate(ring)
+    assert resumed() == "launch"
+
+    a, b, c = ring.wiring().nodes
+    turned = (Cable(End(a, 1), End(b, 1)), Cable(End(a, 0), End(c, 0)), Cable(End(b, 0), End(c, 1)))
+    ring.set_wiring(Wiring((a, b, c), turned))  # the same ports, but the addresses no longer meet
+    assert resumed() == "network"
+    ring.nodes.create(name="spark4", number=4, machine="4")
+    assert resumed() == "cables"
+
+
+def test_a_verdict_older_than_a_change_is_out_of_date(owner, ring):
+    validate(ring)
+    page = owner.get("/clusters/lab/").text
+    assert "Out of date" not in page and 'class="cable pass"' in page
+    ring.mark_changed()
+    page = owner.get("/clusters/lab/").text
+    assert "Out of date" in page and 'class="cable pass"' not in page and "<h2>Was healthy</h2>" in page
+
+
+def test_a_quick_pass_does_not_paint_a_slow_cable_green(ring):
+    slow = {"from": "spark1", "from_port": 0, "to": "spark2", "to_port": 1, "gbps": 13.0}
+    validate(ring, Result("bandwidth", "fail", ("spark1",), "Slow.", ends=("spark1:0",)), bandwidth=[slow])
+    validate(ring, Result("bandwidth.recorded", "warn", ("spark1",), "It was slow.", ends=("spark1:0",)))
+    shown = [(mark.state, mark.label) for mark in Standing(ring).marks.values()]
+    assert shown == [("warn", "13 Gb/s"), ("pass", "Passed"), ("pass", "Passed")]
+    ring.mark_changed()
+    assert [mark.state == "warn" for mark in Standing(ring).marks.values()] == [True, False, False]
+
+
+def test_a_new_watch_does_not_hide_a_reboot_that_went_wrong(owner, ring):
+    refusal = Result("node.reach", "fail", ("spark1",), "spark1 did not come back.")
+    ring.jobs.create(kind="reboot", state="errored", results=[refusal.to_json()])
+    ring.jobs.create(kind="watch", state="running")
+    assert refusal.summary in owner.get("/clusters/lab/setup/cables").text
