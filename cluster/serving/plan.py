@@ -12,7 +12,7 @@ from cluster.facts.netconfig import MASK
 from cluster.facts.node import NodeFacts
 from cluster.facts.raw import Raw
 from cluster.results import Result
-from cluster.serving import addressing, docker, fence, inspection, secrets, units, weights
+from cluster.serving import addressing, docker, fence, inspection, model_access, secrets, units
 from cluster.serving.engines.base import Part, Seat, block
 from cluster.serving.fence import Fence
 from cluster.serving.files import File, Files
@@ -25,7 +25,6 @@ from cluster.serving.transports.link import fabric_of
 from cluster.text import listed
 
 EVERYWHERE = ("0.0.0.0", "::", "")
-ROOTS_CACHE = f"/root/{weights.CACHE}"
 
 
 @dataclass(frozen=True)
@@ -42,8 +41,9 @@ class Rank:
     mounts: list[str]  # Docker's options for the recipe's own
     marks: list[Mark]  # what its image must have
     fence: Fence | None
-    writes_cache: bool
+    access: model_access.Access
     image: str  # as its node names it
+    image_id: str
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,9 @@ class LaunchPlan:
                 "image": service.image,
                 "address": str(rank.link.address),
                 "devices": list(rank.link.devices),
-                "writes_cache": rank.writes_cache,
+                "image_id": rank.image_id,
+                "commits": rank.access.commits,
+                "writes_cache": rank.access.writes_cache,
                 "env": {name: MASK if service.is_secret(name, value) else value for name, value in rank.env.items()},
                 "argv": [secrets.masked(word, service.secrets) for word in rank.argv],
             }
@@ -126,14 +128,9 @@ def _rank(name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: 
     command = service.command
     if entrypoint := service.recipe.executor_config.entrypoint:
         command = command.with_entrypoint(entrypoint)
-    for wanted in service.weights:
-        if wanted.name.startswith("~/"):  # the login user's home, not the container's
-            command = command.swapping(wanted.name, weights.path_on(raw, wanted))
-    part = engine.part(command, seat)
-    held = all(weights.is_held(raw, wanted) or weights.is_path(wanted) for wanted in service.weights)
-    online = service.env.get("HF_HUB_OFFLINE", "1").lower() in ("0", "false", "no", "off", "")
-    offline = (held and not online) or not part.needs_weights
-    env = _env(route, raw, offline) | link.env | part.env
+    part = engine.part(model_access.pointed(command, service, sites[node]), seat)
+    access = model_access.on(service, sites[node], part.needs_weights)
+    env = access.env | _env(route) | link.env | part.env
     guard = _fence(container, service, sites, raw, seat, part)
     marks = route.transport.marks(service.options, service.env) if engine.talks == "nccl" else []
     marks += [inspection.program(_at_home(program, raw)) for program in part.programs]
@@ -152,24 +149,35 @@ def _rank(name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: 
         # logind's RemoveIPC deletes a user's shared memory when their last SSH session ends, but never root's.
         options = ["--user", f"0:{guard.group if guard else 0}", *(docker.RDMA if seat.nodes > 1 else ())]
         options += [*engine.docker_options, *docker.asked_for(service.recipe.executor_config)[0]]
-        options += [*_model_volumes(service, raw, offline), *mounts]
+        options += [*access.options, *mounts]
         hidden = {variable: value for variable, value in env.items() if service.is_secret(variable, value)}
         plain = {variable: value for variable, value in env.items() if variable not in hidden}
         placed = {**files, **{path: File(text.encode()) for path, text in part.files.items()}}
         whole = _after([*service.steps, *part.prelude], argv)
         calls = docker.start(name, seat.rank, image, whole, options, plain, hidden, placed)
-    writes_cache = not offline and engine.runner == "docker"
     return Rank(
-        node, seat.rank, container, link, part, env, argv, calls, node_files, mounts, marks, guard, writes_cache, image
+        node,
+        seat.rank,
+        container,
+        link,
+        part,
+        env,
+        argv,
+        calls,
+        node_files,
+        mounts,
+        marks,
+        guard,
+        access,
+        image,
+        sites[node].image_id,
     )
 
 
-def _env(route: Route, raw: Raw, offline: bool) -> dict[str, str]:
+def _env(route: Route) -> dict[str, str]:
     service, transport, engine = route.service, route.transport, route.service.engine
-    cache = weights.MOUNTED_AT if engine.runner == "docker" else weights.cache_of(raw)
     own = {name: value for name, value in service.env.items() if transport.long_ring or not RING_ONLY.fullmatch(name)}
-    env = {"HF_HOME": cache, **engine.env, **(engine.offline_env if offline else {}), **transport.advised}
-    return env | own | transport.libraries(service.options, own)
+    return engine.env | transport.advised | own | transport.libraries(service.options, own)
 
 
 def _fence(name: str, service: Service, sites: Mapping[str, Site], raw: Raw, seat: Seat, part: Part) -> Fence | None:
@@ -189,18 +197,6 @@ def _after(steps: list[str], argv: list[str]) -> list[str]:
 
 def _at_home(path: str, raw: Raw) -> str:
     return raw.login["home"] + path[1:] if path.startswith("~/") else path
-
-
-def _model_volumes(service: Service, raw: Raw, offline: bool) -> list[str]:
-    """The whole cache, since snapshots are links into it; read-only if possible, so that root leaves nothing there."""
-    places = [weights.MOUNTED_AT, *([ROOTS_CACHE] if ROOTS_CACHE in f"{service.command.text} {service.env}" else [])]
-    volumes = {place: f"{weights.cache_of(raw)}:{place}{':ro' if offline else ''}" for place in places}
-    paths = {weights.path_on(raw, w) for w in service.weights if weights.is_path(w) and weights.is_held(raw, w)}
-    # A GGUF file may be the first of several, so its folder is mounted.
-    folders = {path.rpartition("/")[0] or path if path.endswith(".gguf") else path for path in paths}
-    volumes |= {folder: f"{folder}:{folder}:ro" for folder in sorted(folders) if folder.startswith("/")}
-    own = {mount.target.rstrip("/") for mount in service.recipe.mounts}  # Docker refuses two at one place
-    return [word for place, volume in volumes.items() if place not in own for word in ("--volume", volume)]
 
 
 def _public_address(facts: NodeFacts, enrolled_as: str, ipv6: bool) -> str:

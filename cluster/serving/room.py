@@ -1,20 +1,15 @@
-"""Whether the nodes have the memory and the disk for a launch."""
+"""Whether the nodes have the memory for a launch."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from cluster.facts import meminfo
 from cluster.results import Result
-from cluster.serving import docker, weights
+from cluster.serving import docker
 from cluster.serving.fields import Geometry
 from cluster.serving.fit import memory
 from cluster.serving.service import Service
 from cluster.serving.site import Site
-from cluster.serving.stock import Stock
-from cluster.serving.transfers import amount
 from cluster.text import listed
-
-SPARE_BYTES = 10**9
 
 
 def memory_findings(name: str, service: Service, model: Geometry, sites: Mapping[str, Site]) -> Iterator[Result]:
@@ -40,26 +35,3 @@ def memory_findings(name: str, service: Service, model: Geometry, sites: Mapping
             yield Result("launch.memory", "fail" if others else "warn", (node,), summary, fix)
         else:
             yield Result("launch.memory", "pass", (node,), f"{has}.")
-
-
-def disk_findings(stock: Stock) -> Iterator[Result]:
-    """An image passes through the home folder as an archive. Pieces that have already arrived are not counted."""
-    for node, site in stock.sites.items():
-        if not (home := weights.measured(site.facts.raw)):
-            continue
-        due, free = Counter[int](), {home["device"]: home["free"]}
-        for need in stock.needs:
-            if need.snapshot and node in (*need.lacking, need.downloader):
-                left = (max(0, file.size - home["blobs"].get(file.digest, 0)) for file in need.snapshot.files)
-                due[home["device"]] += sum(left)
-        if room := stock.docker_rooms.get(node):
-            free[room["device"]] = room["free"]
-            due[room["device"]] += stock.image_bytes
-            due[home["device"]] += stock.image_bytes
-        for device, size in (+due).items():
-            summary = f"{node} has {amount(free[device])} of disk free, and {amount(size)} is to arrive."
-            if size + SPARE_BYTES > free[device]:
-                fix = f"Delete models on the Storage page, or images, until {amount(size + SPARE_BYTES)} is free."
-                yield Result("launch.disk", "fail", (node,), summary, fix)
-            else:
-                yield Result("launch.disk", "pass", (node,), summary)

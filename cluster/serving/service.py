@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cluster.document import plain_key
 from cluster.results import Problem, Result
-from cluster.serving import docker, environment, secrets
+from cluster.serving import docker, environment, secrets, wanted
 from cluster.serving.engines import engine_named
 from cluster.serving.engines.base import Engine, Weights, size_of
 from cluster.serving.fields import Layout, TransportOptions
@@ -45,6 +45,9 @@ class Service:
     options: TransportOptions = field(default_factory=TransportOptions)
     wants_key: bool = True
     config: dict[str, object] = field(default_factory=dict)
+    # A relaunch takes what ran before, whatever the names point at now.
+    pinned_commits: dict[str, str] = field(default_factory=dict)  # by repository
+    pinned_image_id: str = ""
 
     @property
     def nodes(self) -> int:
@@ -57,9 +60,7 @@ class Service:
 
     @property
     def weights(self) -> list[Weights]:
-        extra = {one.model: Weights(one.model, one.revision) for one in self.recipe.extra_weights}
-        named = self.engine.weights(self.command, self.recipe.model)
-        return [*named, *(one for name, one in extra.items() if name not in {known.name for known in named})]
+        return wanted.loaded_by(self.recipe, self.engine, self.command, self.env)
 
     @property
     def expert_parallel(self) -> bool:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from cluster.results import Problem, Result, verdict_of
-from cluster.serving import weights
 from cluster.serving.plan import LaunchPlan, Rank
 from cluster.text import last_line, listed
 from tasks.flows.parts.asking import ask, is_open
@@ -77,7 +76,7 @@ def _start(run: Run, turn: list[Rank]) -> None:
 
     def start(remote: Remote) -> None:
         here = Ranks.on(remote)
-        remote.run(["mkdir", "-p", f"{here.home}/{weights.CACHE}"])  # or Docker would, as root
+        remote.run(["mkdir", "-p", *ranks[remote.name].access.folders])
         here.start(ranks[remote.name])
 
     run.check()

@@ -69,7 +69,7 @@ def test_llamas_workers_come_first_each_on_its_cable_to_the_head():
     assert order(plan) == [[(1, 50052), (2, 50052)], [(0, 0)]]
     assert plan.ranks[0].argv[-2:] == ["--rpc", "10.0.0.2:50052,10.1.0.3:50052"]
     assert plan.ranks[2].argv[-4:] == ["--host", "10.1.0.3", "--port", "50052"]
-    assert [rank.writes_cache for rank in plan.ranks] == [True, False, False]
+    assert [rank.access.writes_cache for rank in plan.ranks] == [True, False, False]
 
 
 def test_llamas_word_of_a_lost_worker_is_told_from_a_failed_download():

@@ -6,7 +6,7 @@ import pytest
 
 from cluster.facts.node import NodeFacts
 from cluster.facts.raw import Output, Raw
-from cluster.serving import room, transfers, weights
+from cluster.serving import room, stock_findings, transfers, weights
 from cluster.serving.docker import Container
 from cluster.serving.engines.base import Weights
 from cluster.serving.fields import Geometry
@@ -86,4 +86,4 @@ def test_disk_is_needed_only_for_what_has_not_arrived(arrived, status):
     home = Output(0, json.dumps({"free": 5e9, "device": 1, "blobs": {OLD: arrived}}))
     need = Need(Weights("a/b"), "main", ("n",), Snapshot(NEW, [File("m.safetensors", 10**10, OLD)], []))
     stock = Stock({"n": site(commands={weights.MEASURED: home})}, [need])
-    assert [result.status for result in room.disk_findings(stock)] == [status]
+    assert [result.status for result in stock_findings.disk_findings(stock)] == [status]

@@ -1,0 +1,52 @@
+"""Records a deployment and starts its ranks. A launch that fails leaves none behind."""
+
+from cluster.models import Deployment
+from cluster.results import verdict_of
+from cluster.serving.plan import LaunchPlan
+from tasks import bell
+from tasks.flows.parts import copies, deployments, starting, upkeep_of_ranks
+from tasks.flows.parts.choosing import Choice
+from tasks.flows.parts.rank_logs import RankLogs
+from tasks.run import Cancelled, Overdue, Run, raise_any
+from tasks.sharing import placing
+
+State = Deployment.State
+
+
+def deploy(run: Run, choice: Choice, plan: LaunchPlan) -> None:
+    name, params = choice.name, choice.params
+    nodes = [rank.node for rank in plan.ranks]
+    for earlier, held in copies.holdings(run, name).items():
+        if earlier.state == State.FAILED and (not params.nodes or set(earlier.nodes) & set(nodes)):
+            gone, failed = copies.remove(run, "", name, elsewhere := [node for node in held if node not in nodes])
+            if gone:
+                upkeep_of_ranks.after_stop(run, earlier, [node for node in elsewhere if node not in failed])
+    deployment = run.cluster.deployments.create(
+        recipe=name,
+        model=plan.service.recipe.model,
+        endpoint=plan.endpoint,
+        local_url=plan.local_url,
+        sealed_secrets=Deployment.seal(plan.service.api_key, plan.service.secrets, params.model_dump(mode="json")),
+        ranks=run.recorder.clean(plan.ranks_json()),
+        job=run.job,
+        owner=placing.launcher(run.cluster, params, run.job.started_by),
+    )
+    bell.ring()
+    run.output["deployment"] = deployment.pk
+    try:
+        run.save_output()
+        raise_any(copies.remove(run, "", name, nodes)[1].values())
+        upkeep_of_ranks.before_start(run, deployment, plan)
+        starting.fence_in(run, plan)
+        logs = RankLogs(run, deployment)
+        outcome = logs.explain(starting.bring_up(run, name, plan, logs.hear))
+    except BaseException as reason:
+        cancelled = isinstance(reason, Cancelled) and not isinstance(reason, Overdue)
+        run.report(*copies.take_down(run, "Clean up", deployment, State.STOPPED if cancelled else State.FAILED)[1])
+        raise
+    run.report(*outcome)
+    if verdict_of(outcome) == "fail":
+        run.report(*copies.take_down(run, "Clean up", deployment, State.FAILED)[1])
+        return
+    deployments.set_state(deployment, State.READY)
+    upkeep_of_ranks.when_ready(run, deployment)

@@ -1,0 +1,29 @@
+"""Judges whether a model fits its nodes, by what its files say."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from cluster.facts.meminfo import GIB
+from cluster.results import Problem, Result
+from cluster.serving import room
+from cluster.serving.fields import Geometry
+from cluster.serving.fit import config, model
+from cluster.serving.service import Service
+from cluster.serving.site import Site
+from cluster.serving.stock import Stock
+from tasks import fit
+
+Sites = dict[str, Site]
+
+
+def findings(name: str, service: Service, stock: Stock, sites: Sites) -> Iterator[Result]:
+    main = next((need.snapshot for need in stock.needs if need.wanted == service.weights[0]), None)
+    text, size = (main.config or None, main.weight_bytes or None) if main else (None, None)
+    if main and service.weights[0].name == service.recipe.model.partition(":")[0]:
+        fit.remember(service.recipe, text, size)
+    totals = [site.memory.total_kb / GIB for site in sites.values() if site.memory.total_kb]
+    yield from model.preflight(text, size, service, min(totals, default=None))
+    read = Geometry(size_gib=size / config.GIB if size else None)
+    with suppress(Problem):  # reported just above
+        read = config.read_config(text, size) if text else read
+    yield from room.memory_findings(name, service, config.combined(read, service.recipe.geometry), sites)
