@@ -1,17 +1,22 @@
 """Runs a real `patchbay up`, and its command line, as a user would."""
 
+import atexit
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import httpx
 
 from tests import postgres
+from web.database_settings import SQLITE_FILE
 
 ROOT = Path(__file__).resolve().parent.parent
 PATCHBAY = [sys.executable, str(ROOT / "manage.py")]
@@ -30,11 +35,27 @@ def wait_for(condition, what="the condition", seconds=60):
     return value
 
 
-class Panel:
-    """`demo` is True or a layout. `prefix` goes before every command, such as [rig, "ctl"]; it must exec."""
+@cache
+def migrated_home():
+    """Returns a home whose database `patchbay migrate` has made, and which holds no rows of a panel's."""
+    folder = tempfile.mkdtemp(prefix="patchbay-migrated-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    panel = Panel(Path(folder, "home"))
+    done = panel.run("migrate")
+    assert done.returncode == 0, done.stderr
+    return panel.home
 
-    def __init__(self, home, demo=None, redis=False, prefix=(), env=None, command=PATCHBAY):
+
+class Panel:
+    """A panel in a home of its own.
+
+    `demo` is True or a layout. `prefix` goes before every command, such as [rig, "ctl"]; it must exec.
+    A new home starts with a copy of a migrated database. With `bare`, the panel makes its home and database itself.
+    """
+
+    def __init__(self, home, demo=None, redis=False, prefix=(), env=None, command=PATCHBAY, bare=False):
         self.home, self.demo = Path(home), demo
+        self.bare = bare or "PATCHBAY_DATABASE_URL" in (env or {})
         self.prefix = [str(word) for word in prefix]
         self.command = [*self.prefix, *command]
         self.log = self.home.with_name(f"{self.home.name}.log")
@@ -43,7 +64,7 @@ class Panel:
         # Keeps the panel away from the developer's own settings, SSH keys and network.
         user_folder = self.home.with_name(f"{self.home.name}-user")
         user_folder.mkdir(parents=True, exist_ok=True)
-        foreign = ("PATCHBAY_", "DJANGO_", "SSH_AUTH_SOCK")
+        foreign = ("PATCHBAY_", "DJANGO_", "SSH_AUTH_SOCK", "PYTHONDONTWRITEBYTECODE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
         self.env |= {"HOME": str(user_folder), "PATCHBAY_HOME": str(self.home)}
         self.env |= {"PATCHBAY_HUB_URL": "http://127.0.0.1:9"}  # no test asks the real hub
@@ -60,6 +81,8 @@ class Panel:
 
     def start(self):
         """Returns once jobs can run. A second start takes the same port."""
+        if not self.bare and not self.home.exists():
+            self._copy_database()
         demo = [] if not self.demo else ["--demo"] if self.demo is True else ["--demo", self.demo]
         argv = [*self.command, "up", "--port", str(self.port), *demo]
         with self.log.open("w") as log:
@@ -125,6 +148,14 @@ class Panel:
         done = self.run(*args, "--json", stdin=stdin)
         sys.stderr.write(done.stderr)
         return done.returncode, json.loads(done.stdout)
+
+    def _copy_database(self):
+        self.home.mkdir(mode=0o700)
+        if postgres.EVERYWHERE:
+            postgres.server().copy(postgres.name_for(migrated_home()), postgres.name_for(self.home))
+        else:
+            for file in migrated_home().glob(f"{SQLITE_FILE}*"):
+                shutil.copy(file, self.home)
 
     def _while_alive(self, value):
         assert self.process.poll() is None, f"the panel ended:\n{self.output}"

@@ -58,6 +58,12 @@ class Server:
                 connection.execute(f'CREATE DATABASE "{name}"')
         return f"postgres://{self.user}@{str(self.folder).replace('/', '%2F')}/{name}"
 
+    def copy(self, source, name):
+        """Replaces the database `name` with a copy of `source`."""
+        with self.connect() as connection:
+            connection.execute(f'DROP DATABASE IF EXISTS "{name}"')
+            connection.execute(f'CREATE DATABASE "{name}" TEMPLATE "{source}"')
+
 
 @cache
 def server():

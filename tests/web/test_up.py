@@ -61,7 +61,7 @@ def test_a_signal_ends_everything_and_the_next_start_marks_the_job(tmp_path, red
 
 @needs_redis
 def test_children_that_die_come_back_even_in_a_home_too_long_for_a_socket(tmp_path):
-    with Panel(tmp_path / f"a home {'x' * 110}", redis=True) as panel:
+    with Panel(tmp_path / f"a home {'x' * 110}", redis=True, bare=True) as panel:
         for victim in children(panel):
             os.kill(victim, signal.SIGKILL)
             wait_for(lambda gone=victim: len(children(panel).keys() - {gone}) == 2)
@@ -91,6 +91,13 @@ def test_without_redis_it_says_how_to_get_it(tmp_path):
         assert runs_jobs(panel)
 
 
+@pytest.fixture
+def panel(tmp_path):
+    """A panel that made its own home and database."""
+    with Panel(tmp_path / "home", bare=True) as running:
+        yield running
+
+
 def test_a_home_is_private_and_holds_one_panel_and_a_taken_port_is_named(panel, tmp_path):
     assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [panel.home, *panel.home.iterdir()]} == {0}
     status, report = panel.cli("up", "--port", 0)
@@ -114,7 +121,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     # -S leaves out the editable install, through which the checkout would supply whatever the wheel lacks.
     path = os.pathsep.join([str(site), str(Path(httpx.__file__).parent.parent)])
     command = [sys.executable, "-S", str(site / "bin" / "patchbay")]
-    with Panel(tmp_path / "home", demo="single", env={"PYTHONPATH": path}, command=command) as panel:
+    with Panel(tmp_path / "home", demo="single", env={"PYTHONPATH": path}, command=command, bare=True) as panel:
         assert panel.cli("status")[1]["clusters"]
         assert runs_jobs(panel)
         style = next((site / "patchbay/web/static").rglob("*.css")).relative_to(site / "patchbay/web")

@@ -37,7 +37,6 @@ class Site:
             stack.callback(self.rig, "down")
             self.rig.up(2, "pair", disk="4G")
             env = {"PATCHBAY_HUB_URL": f"http://127.0.0.1:{HUB_PORT}", "PATCHBAY_DATABASE_URL": ""}
-            env |= {"PYTHONDONTWRITEBYTECODE": ""}  # the panel starts many times
             self.panel = Panel(self.folder / "home", redis=True, prefix=[*self.rig.prefix, "ctl"], env=env)
             stack.enter_context(self.panel)
             socket, relay = self.folder / "api", Path(__file__).with_name("relay.py")
