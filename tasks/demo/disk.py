@@ -19,6 +19,7 @@ class Entry:
     text: str = ""  # a link's target
     mode: int = 0o644
     owner: str = ROOT
+    size: int = 0  # of a large file whose bytes are not simulated
 
     def allows(self, user: str, right: int) -> bool:
         return user == ROOT or bool(self.mode >> (6 if user == self.owner else 0) & right)

@@ -1,4 +1,4 @@
-"""`tasks.store` on a simulated unit. Its hub has every model, as empty files, and no socket is opened."""
+"""`tasks.store` on a simulated unit. Its hub has every model, as files that have only a size. No socket is opened."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from tasks.demo import wires
+from tasks.demo.model_sizes import bytes_of
 from tasks.demo.process import Process, option, unsupported
 from tasks.demo.tools.system import FREE_KB
 from tasks.store.landing import Failure
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from tasks.demo.unit import Unit
 
 SECONDS = 0.3
-ROOM = {"free": FREE_KB * 1024, "device": 1}
 QUANTISATIONS = ("Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "UD-Q4_K_XL", "MXFP4", "BF16")
 
 
@@ -31,28 +31,32 @@ def python3(process: Process, args: list[str]) -> None:
         process.print(json.dumps({"kind": getattr(error, "kind", "system"), "error": str(error)}))
 
 
+def _room(unit: "Unit") -> dict[str, int]:
+    return {"free": FREE_KB * 1024 - sum(entry.size for entry in unit.disk.entries.values()), "device": 1}
+
+
 def measure(process: Process, cache: str, folders: list[str]) -> dict[str, Any]:
     disk, tops = process.unit.disk, tuple(f"{folder}/snapshots/" for folder in folders)
-    texts = {path: disk.read(path) for path in disk.entries if path.startswith(tops)}
-    files = {path: {"size": len(text)} for path, text in texts.items() if text is not None}
+    found = {path: disk.find(path) for path in disk.entries if path.startswith(tops)}
+    files = {path: {"size": entry.size} for path, entry in found.items() if entry and entry.kind == "file"}
     locked = any(path.startswith(cache) and entry.owner != process.host.user for path, entry in disk.entries.items())
-    return {"files": files, "blobs": {}, "locked": locked, **ROOM}
+    return {"files": files, "blobs": {}, "locked": locked, **_room(process.unit)}
 
 
 def inventory(process: Process, cache: str) -> dict[str, Any]:
     disk, models = process.unit.disk, []
     for folder in disk.glob(f"{cache}/hub/models--*"):
-        size = sum(len(disk.read(blob) or "") for blob in disk.glob(f"{folder}/blobs/*"))
+        size = sum(disk.entries[blob].size for blob in disk.glob(f"{folder}/blobs/*"))
         revisions = [path.rpartition("/")[2] for path in disk.glob(f"{folder}/snapshots/*")]
         models.append({"folder": folder.rpartition("/")[2], "bytes": size, "partial": False, "revisions": revisions})
-    return {"models": models, "free": ROOM["free"]}
+    return {"models": models, "free": _room(process.unit)["free"]}
 
 
 def describe(process: Process, model: str, revision: str = "", **_: Any) -> dict[str, Any]:
     if process.unit.faults.no_registry:
         raise Failure("unreachable", "network is unreachable")
     names = ["model.safetensors", *(f"model-{quantisation}.gguf" for quantisation in QUANTISATIONS)]
-    files = [(name, 0, hashlib.sha256(name.encode()).hexdigest()) for name in names]
+    files = [(name, bytes_of(model), hashlib.sha256(name.encode()).hexdigest()) for name in names]
     commit = revision if len(revision) == 40 else hashlib.sha1(f"{model}@{revision}".encode()).hexdigest()
     return {"commit": commit, "files": files, "config": ""}
 
@@ -64,8 +68,9 @@ def download(process: Process, model: str, **arguments: Any) -> None:
 
 def _land(process: Process, folder: str, commit: str, ref: str, files: list[Any], **_: Any) -> None:
     process.sleep(SECONDS * min(process.unit.lab.pace, 1))
-    for name, _size, digest in files:
+    for name, size, digest in files:
         process.host.write(f"{folder}/blobs/{digest}", "", 0o644)
+        process.unit.disk.entries[f"{folder}/blobs/{digest}"].size = size
         process.host.link(f"{folder}/snapshots/{commit}/{name}", f"{folder}/blobs/{digest}")
     process.host.write(f"{folder}/refs/{ref}", commit, 0o644)
 
@@ -97,7 +102,7 @@ def copy_file(process: Process, argv: list[str], source: str, folder: str, files
 
 
 def weigh_image(process: Process, image: str) -> dict[str, int]:
-    return {"size": 0, **ROOM}
+    return {"size": 0, **_room(process.unit)}
 
 
 def pack_image(process: Process, image: str, path: str) -> dict[str, Any]:
