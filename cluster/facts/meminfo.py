@@ -14,6 +14,7 @@ class Memory(NamedTuple):
     available_kb: int | None
     cma_total_kb: int | None
     cma_free_kb: int | None
+    droppable_kb: int = 0  # of the page cache: what is neither shared memory nor mapped by a program
 
     @property
     def cma_fault(self) -> bool:
@@ -23,4 +24,7 @@ class Memory(NamedTuple):
 
 def parse_meminfo(text: str) -> Memory:
     found = {name: int(kb) for name, kb in re.findall(r"\b(\w{1,30}):[ \t]+(\d{1,15}) kB", text)}
-    return Memory(*map(found.get, ("MemTotal", "MemAvailable", "CmaTotal", "CmaFree")))
+    droppable = max(0, found.get("Cached", 0) - found.get("Shmem", 0) - found.get("Mapped", 0))
+    return Memory(
+        found.get("MemTotal"), found.get("MemAvailable"), found.get("CmaTotal"), found.get("CmaFree"), droppable
+    )

@@ -16,7 +16,8 @@ LIST = ["docker", "ps", "--all", "--filter", f"label={LABEL}", "--format", "{{.N
 COMPILE_CACHE = "patchbay-compiled:/cache/compiled"  # a volume, so node-local even where the home folder is on NFS
 OPTIONS = (
     *("--gpus", "all", "--network", "host", "--ipc", "host", "--shm-size", "32g", "--cap-add", "IPC_LOCK"),
-    *("--ulimit", "memlock=-1:-1", "--ulimit", "nofile=1048576:1048576", "--restart", "no"),
+    *("--ulimit", "memlock=-1:-1", "--ulimit", "nofile=1048576:1048576", "--ulimit", "stack=67108864"),
+    *("--restart", "no"),
 )
 RDMA = ("--device", "/dev/infiniband")
 
@@ -41,6 +42,11 @@ def container_name(recipe: str, rank: int) -> str:
     plain = re.sub(r"[^A-Za-z0-9_.-]", "-", recipe)
     apart = "" if plain == recipe else "-" + hashlib.sha256(recipe.encode()).hexdigest()[:6]
     return f"patchbay-{plain}{apart}-rank{rank}"
+
+
+def recipe_of(container: str) -> str:
+    """Returns the recipe's name as the container's has it."""
+    return re.sub(r"^patchbay-|-rank\d+$", "", container)
 
 
 def belonging_to(recipe: str, containers: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """The nftables table that keeps a rank's own ports to the members of its group.
 
 Engines also listen on ports that they pick at random. So a container runs under a group id of its own, and no socket
-of that group may answer a stranger, except from the API's port.
+of that group may answer a stranger, except from the port of an open API.
 """
 
 import hashlib
@@ -11,11 +11,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from cluster.facts.raw import Raw, Request
+from cluster.serving import proxy
 
 FOLDER = "/run/patchbay-fences"  # emptied by a reboot, as the rules and the ranks are
 PATTERN = f"{FOLDER}/*.nft"
-REQUEST = Request(files=(PATTERN,))
+REQUEST = Request(files=(PATTERN,), links=(proxy.PATTERN,))
 FIRST_GROUP = 60800  # in a range that neither Ubuntu nor systemd hands out
+PRIORITIES = {"filter": -10, "nat": -110}  # just before those of Docker and of the node's own firewall
+CHECK = ["nft", "--check", "--file", "-"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Fence:
     ports: tuple[range, ...]
     group: int  # 0 for none
     public_port: int  # 0 for none
+    diversion: tuple[int, int] | None = None  # a port of the node, and the one that gets its connections
 
     @property
     def rules(self) -> str:
@@ -39,6 +43,10 @@ class Fence:
             public = [f"tcp sport {self.public_port} accept"] if self.public_port else []
             mute = f"meta skgid {self.group} tcp flags & (syn | ack) == syn | ack drop"
             chains += _chain("output", 'oifname "lo" accept', f"ip daddr {members} accept", *public, mute)
+        if self.diversion:
+            divert = "fib daddr type local tcp dport {} dnat to :{}".format(*self.diversion)
+            chains += _chain("prerouting", divert, kind="nat")
+            chains += _chain("output", f"ip saddr {proxy.OWN_SOURCE} accept", divert, kind="nat")
         return "\n".join([table, f"delete {table}", f"{table} {{", *chains, "}", ""])
 
 
@@ -46,9 +54,9 @@ def _set(items: Iterable[str]) -> str:
     return f"{{ {', '.join(items)} }}"
 
 
-def _chain(hook: str, *rules: str) -> list[str]:
-    head = f"type filter hook {hook} priority filter - 10; policy accept;"
-    return [f"  chain {hook} {{", *(f"    {line}" for line in (head, *rules)), "  }"]
+def _chain(hook: str, *rules: str, kind: str = "filter") -> list[str]:
+    head = f"type {kind} hook {hook} priority {PRIORITIES[kind]}; policy accept;"
+    return [f"  chain {kind}_{hook} {{", *(f"    {line}" for line in (head, *rules)), "  }"]
 
 
 def table_of(name: str) -> str:

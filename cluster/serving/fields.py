@@ -257,6 +257,7 @@ class Geometry(Part):
     max_context: Count | None = None
     quantization: Text = ""  # nvfp4 and fp8-block have rules of their own
     kv_dtype: Text = ""  # the checkpoint's, which `auto` takes
+    lookup_tables: bool = False  # n-gram embeddings, which some engines read from disk
     kv_bytes_per_token: Count | None = None  # all heads and layers together; it replaces the formula
 
 

@@ -12,10 +12,22 @@ from cluster.facts.netconfig import MASK
 from cluster.facts.node import NodeFacts
 from cluster.facts.raw import Raw
 from cluster.results import Result
-from cluster.serving import addressing, docker, fence, inspection, model_access, secrets, units
+from cluster.serving import (
+    addressing,
+    docker,
+    fence,
+    inspection,
+    launchers,
+    model_access,
+    proxy,
+    seccomp,
+    secrets,
+    units,
+)
 from cluster.serving.engines.base import Part, Seat, block
 from cluster.serving.fence import Fence
 from cluster.serving.files import File, Files
+from cluster.serving.proxy import Proxy
 from cluster.serving.route import Route
 from cluster.serving.service import Service
 from cluster.serving.site import Site
@@ -38,6 +50,7 @@ class Rank:
     argv: list[str]
     calls: list[docker.Call]  # that start it
     node_files: dict[str, str]  # to write on the node before those
+    is_unit: bool  # else a container
     mounts: list[str]  # Docker's options for the recipe's own
     marks: list[Mark]  # what its image must have
     fence: Fence | None
@@ -53,6 +66,7 @@ class LaunchPlan:
     ranks: tuple[Rank, ...]
     endpoint: str
     local_url: str  # the same server as its own node reaches it
+    proxy: Proxy | None  # that checks the API key, on the first rank's node
     notes: tuple[str, ...]
     addressing: tuple[Result, ...] = ()  # how the fabric meets what the recipe asks of it
 
@@ -94,11 +108,11 @@ def plan_launch(
     needs = tuple(addressing.findings(service.options, fabric_of(route.group, facts, halves)))
     addresses, direct = zip(*((str(ways[node].address), str(ways[node].direct)) for node in nodes), strict=True)
     network = ",".join(dict.fromkeys(str(way.network) for way in ways.values()))
-    ports = _free_ports(service, sites)
-    seats = (
-        Seat(rank, addresses, ports, direct, network, service.api_key, service.config) for rank in range(len(nodes))
-    )
-    ranks = tuple(_rank(name, route, sites, ways[nodes[seat.rank]], seat, files or {}) for seat in seats)
+    *ports, spare_port = _free_ports(service, sites)
+    front = proxy.for_service(docker.container_name(name, 0), service, spare_port)
+    key = service.api_key if service.engine.takes_key(service.command) else ""
+    seats = (Seat(rank, addresses, tuple(ports), direct, network, key, service.config) for rank in range(len(nodes)))
+    ranks = tuple(_rank(name, route, sites, ways[nodes[seat.rank]], seat, files or {}, front) for seat in seats)
     notes = [
         f"The recipe's {variable}={service.env[variable]} is replaced by {value}, which this layout needs."
         for variable, value in transport.required.items()
@@ -110,28 +124,31 @@ def plan_launch(
     public = bound or _public_address(sites[nodes[0]].facts, head_address, service.host == "::")
     local_url = _url(bound or ("::1" if service.host == "::" else "127.0.0.1"), service.port)
     endpoint = f"{_url(public, service.port)}/v1"
-    return LaunchPlan(service, transport, ranks, endpoint, local_url, (*service.notes, *notes), needs)
+    return LaunchPlan(service, transport, ranks, endpoint, local_url, front, (*service.notes, *notes), needs)
 
 
 def _free_ports(service: Service, sites: Mapping[str, Site]) -> tuple[int, ...]:
+    """Returns those on which the ranks meet, and then one for the key's proxy."""
     taken, span = {service.port}.union(*(site.ports or () for site in sites.values())), service.engine.port_span
     found = []
-    for first in service.engine.meeting_ports:
+    for first in (*service.engine.meeting_ports, proxy.FIRST_PORT):
         found.append(next(port for port in itertools.count(first, span) if taken.isdisjoint(block(port, span))))
         taken.update(block(found[-1], span))
     return tuple(found)
 
 
-def _rank(name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: Seat, files: Files) -> Rank:
+def _rank(
+    name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: Seat, files: Files, front: Proxy | None
+) -> Rank:
     service, node = route.service, route.group.nodes[seat.rank]
     raw, engine, container = sites[node].facts.raw, service.engine, docker.container_name(name, seat.rank)
-    command = service.command
+    command = proxy.behind(front, service.command, service)
     if entrypoint := service.recipe.executor_config.entrypoint:
         command = command.with_entrypoint(entrypoint)
     part = engine.part(model_access.pointed(command, service, sites[node]), seat)
     access = model_access.on(service, sites[node], part.needs_weights)
     env = access.env | _env(route) | link.env | part.env
-    guard = _fence(container, service, sites, raw, seat, part)
+    guard = _fence(container, service, sites, raw, seat, part, front)
     marks = route.transport.marks(service.options, service.env) if engine.talks == "nccl" else []
     marks += [inspection.program(_at_home(program, raw)) for program in part.programs]
     mounts = [
@@ -149,6 +166,9 @@ def _rank(name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: 
         # logind's RemoveIPC deletes a user's shared memory when their last SSH session ends, but never root's.
         options = ["--user", f"0:{guard.group if guard else 0}", *(docker.RDMA if seat.nodes > 1 else ())]
         options += [*engine.docker_options, *docker.asked_for(service.recipe.executor_config)[0]]
+        if seccomp.applies(service.recipe.executor_config):
+            path = f"{units.folder(raw.login['home'], container)}/{seccomp.FILE}"
+            node_files, options = {path: seccomp.profile()}, [*options, f"--security-opt=seccomp={path}"]
         options += [*access.options, *mounts]
         hidden = {variable: value for variable, value in env.items() if service.is_secret(variable, value)}
         plain = {variable: value for variable, value in env.items() if variable not in hidden}
@@ -165,6 +185,7 @@ def _rank(name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: 
         argv,
         calls,
         node_files,
+        engine.runner == "systemd",
         mounts,
         marks,
         guard,
@@ -177,16 +198,26 @@ def _rank(name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: 
 def _env(route: Route) -> dict[str, str]:
     service, transport, engine = route.service, route.transport, route.service.engine
     own = {name: value for name, value in service.env.items() if transport.long_ring or not RING_ONLY.fullmatch(name)}
-    return engine.env | transport.advised | own | transport.libraries(service.options, own)
+    return (
+        launchers.env(engine, service.command, own)
+        | engine.env
+        | transport.advised
+        | own
+        | transport.libraries(service.options, own)
+    )
 
 
-def _fence(name: str, service: Service, sites: Mapping[str, Site], raw: Raw, seat: Seat, part: Part) -> Fence | None:
+def _fence(
+    name: str, service: Service, sites: Mapping[str, Site], raw: Raw, seat: Seat, part: Part, front: Proxy | None
+) -> Fence | None:
+    if seat.nodes == 1:
+        return Fence(name, (), (), 0, 0, (front.engine_port, front.port)) if front and front.diverted else None
     group = fence.free_group(raw) if service.engine.runner == "docker" else 0
-    if seat.nodes == 1 or not (group or part.private):
+    if not (group or part.private):
         return None
     fabric = (one.interface for site in sites.values() for one in site.facts.functions.values())
     members = dict.fromkeys([*seat.addresses, *(str(address.ip) for one in fabric for address in one.routable)])
-    return Fence(name, tuple(members), part.private, group, 0 if seat.rank else service.port)
+    return Fence(name, tuple(members), part.private, group, 0 if seat.rank or front else service.port)
 
 
 def _after(steps: list[str], argv: list[str]) -> list[str]:

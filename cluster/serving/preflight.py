@@ -1,11 +1,12 @@
 """What would spoil a launch, found before anything is started."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 
 from cluster.fabric import lossless
 from cluster.fabric.classes import DSCPS
 from cluster.results import Result
-from cluster.serving import docker, weights
+from cluster.serving import docker, proxy, weights
 from cluster.serving.plan import LaunchPlan
 from cluster.serving.site import Site
 from cluster.text import listed
@@ -14,21 +15,28 @@ Sites = Mapping[str, Site]
 
 
 def preflight(name: str, plan: LaunchPlan, sites: Sites) -> list[Result]:
-    checks = (_port, _paths, _distribution, _neighbours, _network, _traffic_class)
+    checks = (_paths, _distribution, _neighbours, _network, _traffic_class)
     found = [result for check in checks for result in check(name, plan, sites)]
     return found + [Result("recipe.note", "info", (), note) for note in plan.notes]
 
 
-def _port(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
+def port_findings(plan: LaunchPlan, site: Site, launched: Iterable[tuple[int, str]] = ()) -> Iterator[Result]:
+    """`site` is the first rank's, and `launched` gives the port and the recipe of the launches there."""
     head, port = plan.ranks[0].node, plan.service.port
-    site = sites[head]
+    present = {*proxy.standing(site.facts.raw), *(name for name, one in site.containers.items() if one.runs)}
+    holders = [recipe for used, recipe in launched if used == port and docker.container_name(recipe, 0) in present]
+    others = [recipe for recipe in holders if docker.container_name(recipe, 0) != plan.ranks[0].container]
+    free = next(other for other in itertools.count(port + 1) if other not in (site.ports or ()))
     if site.ports is None:
         summary, fix = f"{head} could not list its ports.", f"On {head}, run: sudo apt install iproute2"
         yield Result("launch.port", "unknown", (head,), summary, fix)
     elif port not in site.ports:
         yield Result("launch.port", "pass", (head,), f"Port {port} is free on {head}.")
-    elif not any(site.containers[own].runs for own in docker.belonging_to(name, site.containers)):
-        fix = f"Stop what listens there (`sudo ss -ltnp` names it), or launch with port={port + 1}."
+    elif others:
+        summary = f"The model {others[0]} has port {port} on {head}."
+        yield Result("launch.port", "fail", (head,), summary, f"Stop {others[0]} first, or launch with port={free}.")
+    elif plan.ranks[0].container not in present:  # else it is what is left of this recipe, which is removed first
+        fix = f"Stop what listens there (`sudo ss -ltnp` names it), or launch with port={free}."
         yield Result("launch.port", "fail", (head,), f"Port {port} is in use on {head}.", fix)
     if plan.service.host == "localhost" or plan.service.host.startswith(("127.", "::1")):
         summary = f"The recipe listens on {plan.service.host}, so only programs on {head} can reach it."
@@ -67,7 +75,9 @@ def _neighbours(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
         own = docker.belonging_to(name, site.containers)
         if others := [other for other, container in site.containers.items() if container.runs and other not in own]:
             fix = "If both do not fit in memory, stop the other first."
-            yield Result("launch.shared", "warn", (node,), f"{node} already runs {listed(others)}.", fix)
+            yield Result(
+                "launch.shared", "warn", (node,), f"{node} already runs {listed(map(docker.recipe_of, others))}.", fix
+            )
 
 
 def _network(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:

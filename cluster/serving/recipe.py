@@ -36,6 +36,7 @@ _CAUSES = {
     "string_too_short": "is empty",
     "too_short": "is empty",
 }
+DEFAULT_FLOOR_GIB = 1.0  # healthy recipes are published that leave only 2
 _Listed = BeforeValidator(as_list)
 
 
@@ -78,6 +79,11 @@ class Recipe(BaseModel):
     remarks: Texts = []  # the author's `notes`
     unread: dict[str, Any] = {}  # kept only so that an export has them
     notes: list[str] = []  # what reading it found
+
+    @property
+    def floor_gib(self) -> float:
+        """The memory that must stay available on each node. 0 turns the guard off."""
+        return DEFAULT_FLOOR_GIB if self.memory_floor_gib is None else self.memory_floor_gib
 
 
 def read_recipe(text: str, referred: Referred = nothing) -> Recipe:

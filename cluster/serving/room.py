@@ -1,9 +1,10 @@
 """Whether the nodes have the memory for a launch."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 from cluster.facts import meminfo
-from cluster.results import Result
+from cluster.results import Result, Status
 from cluster.serving import docker
 from cluster.serving.fields import Geometry
 from cluster.serving.fit import memory
@@ -11,27 +12,55 @@ from cluster.serving.service import Service
 from cluster.serving.site import Site
 from cluster.text import listed
 
+IDLE_GIB = 12  # more than DGX OS takes with its desktop
+
 
 def memory_findings(name: str, service: Service, model: Geometry, sites: Mapping[str, Site]) -> Iterator[Result]:
     """MemAvailable counts the cache that can be reclaimed, and leaves out what other models hold."""
-    floor = service.recipe.memory_floor_gib or 0
     for node, site in sites.items():
-        total, available = (kb and kb / meminfo.GIB for kb in site.memory[:2])
-        if not total or available is None:
-            summary = f"{node} did not say how much memory is free."
-            yield Result("launch.memory", "unknown", (node,), summary, "See that /proc/meminfo can be read there.")
-            continue
-        rank = memory.estimate(model, service, total)
-        least = (rank.weights_gib or 0) + rank.pool_gib + floor
-        claimed = rank.limit_gib + floor if rank.limit_gib < total - floor else least
-        own = docker.belonging_to(name, site.containers)
-        others = [other for other, container in site.containers.items() if container.runs and other not in own]
-        has = f"{node} has {available:.1f} GiB of memory available{f' beside {listed(others)}' if others else ''}"
-        fix = f"Stop {'the other model' if others else 'what holds it'}, or lower the engine's share of memory."
-        if least > available:
-            yield Result("launch.memory", "fail", (node,), f"{has}, and a rank needs {least:.1f}.", fix)
-        elif claimed > available:
-            summary = f"{has}, and the engine's share with the floor is {claimed:.1f}."
-            yield Result("launch.memory", "fail" if others else "warn", (node,), summary, fix)
-        else:
-            yield Result("launch.memory", "pass", (node,), f"{has}.")
+        status, summary, fix = _judge(name, service, model, site, node)
+        yield Result("launch.memory", status, (node,), summary, fix)
+
+
+def _judge(name: str, service: Service, model: Geometry, site: Site, node: str) -> tuple[Status, str, str]:
+    total, available = (kb and kb / meminfo.GIB for kb in site.memory[:2])
+    if not total or available is None:
+        return "unknown", f"{node} did not say how much memory is free.", "See that /proc/meminfo can be read there."
+    running = [container for container, state in site.containers.items() if state.runs]
+    if docker.belonging_to(name, running):
+        return "info", f"What is left of {name} holds memory on {node}. It is removed before the launch.", ""
+
+    rank, floor = memory.estimate(model, service, total), service.recipe.floor_gib
+    least = (rank.weights_gib or 0) + rank.pool_gib + floor
+    others = list(map(docker.recipe_of, running))
+    has = f"{node} has {available:.1f} GiB of memory available{f' beside {listed(others)}' if others else ''}"
+    freeing = _freeing(others, total - available)
+    share = math.floor(100 * (available - floor) / total) / 100
+    lowering = f"launch with gpu_memory_utilization={share:g} or less" if share * total > least - floor else ""
+
+    # vLLM refuses to start unless its whole share is free. SGLang takes its share of what it finds.
+    if service.engine.name == "vllm" and rank.claim_gib > available:
+        summary = f"{has}, and vLLM wants its share of {rank.claim_gib:.1f} free before it starts."
+        return "fail", summary, _either(freeing, lowering or "use more nodes or smaller weights")
+    if least > available:
+        summary = f"{has}, and a rank needs {least:.1f} with the floor. {rank.doubt}".strip()
+        fix = _either(freeing, "use more nodes or smaller weights")
+        return "warn" if rank.doubt else "fail", summary, f"{fix} {memory.SIZE_FIX}"
+    if not rank.pool_gib and rank.claim_gib + floor > available:
+        summary = f"{has}, and the engine's share with the floor is {rank.claim_gib + floor:.1f}."
+        return "fail" if others else "warn", summary, _either(freeing, lowering or "lower memory_floor_gib")
+    return "pass", f"{has}.", ""
+
+
+def _freeing(others: list[str], used_gib: float) -> str:
+    """Returns how memory could be freed, or nothing on an idle node."""
+    if others:
+        return f"stop {listed(others)}"
+    if used_gib > IDLE_GIB:
+        return f"end the programs that hold {used_gib:.0f} GiB there (`nvidia-smi` and `top` name them)"
+    return ""
+
+
+def _either(*ways: str) -> str:
+    text = ", or ".join(filter(None, ways))
+    return f"{text[:1].upper()}{text[1:]}."

@@ -9,17 +9,21 @@ from typing import NamedTuple
 
 from cluster.document import plain_key
 from cluster.results import Problem, Result
-from cluster.serving import docker, environment, secrets, wanted
+from cluster.serving import docker, environment, launchers, secrets, wanted
 from cluster.serving.engines import engine_named
 from cluster.serving.engines.base import Engine, Weights, size_of
 from cluster.serving.fields import Layout, TransportOptions
 from cluster.serving.recipe import MAX_NODES, Recipe
 from cluster.serving.settings import DEGREES, Settings
 from cluster.serving.shell import Command
+from cluster.serving.values import fraction
 from cluster.text import counted, listed
 
 EXPERT = "enable_expert_parallel"
 NO_KEY = "none"  # as `api_key`, leaves the endpoint open
+SIZE = "size_gib"  # an override of the recipe's geometry, for the memory checks alone
+SHARES = ("gpu_memory_utilization", "kv_cache_free_gpu_memory_fraction")
+_RANK_LAUNCHER = re.compile(r"\b(torchrun|torch\.distributed\.(run|launch)|deepspeed|accelerate launch)\s")
 
 
 class Parallel(NamedTuple):
@@ -43,6 +47,7 @@ class Service:
     notes: tuple[str, ...]
     steps: tuple[str, ...] = ()  # shell commands to run in each container first: its mods and `pre_exec`
     options: TransportOptions = field(default_factory=TransportOptions)
+    api_key: str = ""
     wants_key: bool = True
     config: dict[str, object] = field(default_factory=dict)
     # A relaunch takes what ran before, whatever the names point at now.
@@ -55,12 +60,18 @@ class Service:
         return math.prod(self.parallel)
 
     @property
-    def api_key(self) -> str:
-        return self.env.get(self.engine.secret_flags.get("api_key", ""), "")
+    def takes_address(self) -> bool:
+        """Whether Patchbay can tell the engine where to listen."""
+        return self.is_engine and {"host", "port"} <= self.engine.flags.keys()
 
     @property
     def weights(self) -> list[Weights]:
         return wanted.loaded_by(self.recipe, self.engine, self.command, self.env)
+
+    @property
+    def image_source(self) -> str:
+        """What to pull if no member holds the image."""
+        return launchers.published_image(self.recipe) or self.image
 
     @property
     def expert_parallel(self) -> bool:
@@ -70,11 +81,13 @@ class Service:
         return secrets.holds_secret(name, value) or any(secret in value for secret in self.secrets)
 
     def with_secrets(self, api_key: str, token: str) -> "Service":
-        """Gives it this key unless it has one or takes none, and this token for what its ranks say to each other."""
+        """Gives it this key unless it has one or is open, and this token for what its ranks say to each other."""
         added = dict.fromkeys(self.engine.own_secrets, token)
-        if self.wants_key and not self.api_key and self.engine.takes_key(self.command):
-            added[self.engine.secret_flags["api_key"]] = api_key
-        return replace(self, env=self.env | added, secrets=(*self.secrets, *added.values()))
+        key = (self.api_key or api_key) if self.wants_key else ""
+        if key and self.engine.takes_key(self.command):
+            added[self.engine.secret_flags["api_key"]] = key
+        hidden = [secret for secret in (*added.values(), key) if len(secret) >= secrets.MIN_LENGTH]
+        return replace(self, api_key=key, env=self.env | added, secrets=tuple(dict.fromkeys([*self.secrets, *hidden])))
 
     def obstacles(self) -> list[Result]:
         """Why no cluster could launch it as it stands."""
@@ -96,13 +109,10 @@ class Service:
         if self.engine.runner != "docker" and (recipe.mods or recipe.pre_exec or recipe.files or recipe.mounts):
             summary = f"{self.engine.label} runs without a container, so it takes no mods, pre_exec, files or mounts."
             found.append((summary, "Prepare the nodes by hand, and remove those."))
-        if self.api_key and not self.engine.takes_key(command):
-            summary = f"{self.engine.label} gets its API key by --config, which this command leaves no room for."
-            found.append((summary, "Put the key in the command's own config file."))
-        scripted = command.before or command.after or command.is_shell
-        if self.engine.launches and self.nodes > 1 and scripted and not self.is_engine:
-            summary = f"The command is a script that shows no call of {self.engine.label} to give each rank's flags to."
-            found.append((summary, "Call the engine in the script itself, or use one node."))
+        if not re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", self.api_key):
+            summary = "The API key has a character that no request could carry, or a blank at one end."
+            found.append((summary, "Use plain letters, digits and punctuation."))
+        found += [self._unknown_command(), self._wrong_share()]
         for name in re.findall(r"^(?:-[\w.-]+=)?\{([A-Za-z_][\w.-]*)\}$", "\n".join(command.values), re.MULTILINE):
             found.append(
                 (f"The command's {{{name}}} has no value.", f"Add `{name}` to `defaults`, or set it at launch.")
@@ -113,6 +123,30 @@ class Service:
         if broken := [name for name, value in self.env.items() if self.is_secret(name, value) and "\n" in value]:
             found.append((f"The secret in {listed(broken)} has a line break.", "Write it on one line."))
         return [Result("recipe.launchable", "fail", (), *reason) for reason in found if reason]
+
+    def _wrong_share(self) -> tuple[str, str] | None:
+        for key in SHARES:
+            word = self.command.word_of(*self.engine.flags.get(key, ()))
+            if word and not word.source and not word.value.startswith("{") and fraction(word.value) is None:
+                summary = f"`{key}` is “{word.value[:40]}”, but must be a share above 0 and at most 1."
+                return summary, "Write 80% as 0.8."
+        return None
+
+    def _unknown_command(self) -> tuple[str, str] | None:
+        """A command that shows no engine is run only as written: on one node, and if `runtime` names its engine."""
+        if self.is_engine or not self.engine.launches:
+            return None
+        label, program = self.engine.label, self.command.values[0][:60]
+        if not self.recipe.runtime or _RANK_LAUNCHER.search(self.command.text):
+            summary = f"The command runs {program}, which is no engine that Patchbay launches."
+            fix = "Call vLLM, SGLang, llama.cpp, TensorRT-LLM or DGPP in it."
+            return summary, fix if self.recipe.runtime else f"{fix} If it is a script for one of them, set `runtime`."
+        if self.nodes > 1:
+            summary = f"The command shows no call of {label} to give each rank's flags to."
+            return summary, "Call the engine in the command itself, or use one node."
+        if self.wants_key and ":" in self.host:
+            return f"The command shows no call of {label}, so its key can be checked only on IPv4.", "Set host=0.0.0.0."
+        return None
 
 
 def resolve(
@@ -131,12 +165,16 @@ def resolve(
     options = next((one for name, one in recipe.transports.items() if name == transport), TransportOptions())
     changes = {"defaults": recipe.defaults | options.defaults, "env": recipe.env | options.env}
     recipe = recipe.model_copy(update=changes | {"container": options.container or recipe.container})
+    recipe, overrides = _sized(recipe, overrides)
+    recipe = recipe.model_copy(update={"supply": [*recipe.supply, *launchers.own_build(recipe)]})
     settings, parallel, notes = _laid_out(recipe, engine, overrides)
     if overrides:
         _refuse_other_code(recipe, engine, settings.command)
     env, env_notes = environment.portable(settings.env, stored)
     if not recipe.container and engine.default_image:
         notes.append(f"No `container` is given; {engine.default_image} is used.")
+    if published := launchers.published_image(recipe):
+        notes.append(f"If no member holds {recipe.container}, {published} is pulled under that name.")
     notes += [options.note, *docker.asked_for(recipe.executor_config)[1]]
     command, command_notes = engine.tidy(settings.command) if settings.is_engine else (settings.command, [])
     command, env = _secrets_to_env(command, env, engine, stored)
@@ -144,7 +182,8 @@ def resolve(
     used = secrets.referred_to(" ".join([command.text, *settings.steps]))
     env = {name: stored[name] for name in used if name in stored} | env
     key_variable = engine.secret_flags.get("api_key", "")
-    wants_key = env.get(key_variable, "").lower() != NO_KEY
+    api_key = _key_without_flag(settings, engine, stored) or env.get(key_variable, "")
+    wants_key = api_key.lower() != NO_KEY
     env = {name: value for name, value in env.items() if wants_key or name != key_variable}
     return Service(
         recipe=recipe,
@@ -160,9 +199,31 @@ def resolve(
         notes=tuple(dict.fromkeys(filter(None, [*recipe.notes, *env_notes, *notes, *command_notes]))),
         steps=(*mods, *settings.steps),
         options=options,
+        api_key=api_key if wants_key else "",
         wants_key=wants_key,
         config=settings.config,
     )
+
+
+def _sized(recipe: Recipe, overrides: Mapping[str, str]) -> tuple[Recipe, dict[str, str]]:
+    """Returns the recipe with the size that the overrides give its model, and the other overrides."""
+    others = {key: value for key, value in overrides.items() if plain_key(key) != SIZE}
+    for text in (value.strip() for key, value in overrides.items() if key not in others):
+        if not re.fullmatch(r"[0-9]{1,5}(\.[0-9]{1,9})?", text) or not float(text):
+            summary = f"`{SIZE}` is “{text[:40]}”, but must be a number above 0."
+            raise Problem("launch.override", summary, "Give the GiB that the weights take on all ranks together.")
+        recipe = recipe.model_copy(update={"geometry": recipe.geometry.model_copy(update={SIZE: float(text)})})
+    return recipe, others
+
+
+def _key_without_flag(settings: Settings, engine: Engine, stored: Mapping[str, str]) -> str:
+    """Returns the setting `api_key` where the command has no flag that carries it."""
+    if settings.is_engine and "api_key" in engine.flags:
+        return ""
+    written = next((value for name, value in settings.values.items() if plain_key(name) == "api_key"), "")
+    if secrets.REFERENCE.fullmatch(written):
+        return stored.get(secrets.referred_to(written)[0], "")
+    return written
 
 
 def _laid_out(recipe: Recipe, engine: Engine, overrides: Mapping[str, str]) -> tuple[Settings, Parallel, list[str]]:

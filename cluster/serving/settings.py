@@ -76,8 +76,8 @@ class Settings:
         if self._engine.has_config and self._generated and unplaced and name in self._written and not known:
             self.config[key] = _typed(value)
         elif name in self._given and unplaced:
-            if key not in (*self._flags, *DEGREES, "port"):
-                choices = ", ".join(sorted({*self._placed, *self._flags, "port"} - {*APPROVED_ONLY}))
+            if key not in (*self._flags, *DEGREES, "port", "api_key"):
+                choices = ", ".join(sorted({*self._placed, *self._flags, "port", "api_key"} - {*APPROVED_ONLY}))
                 raise Problem("launch.override", f"The recipe makes no use of `{name}`.", f"Set one of: {choices}.")
             self.force(key, value)
         elif key in self._flags:
@@ -87,7 +87,7 @@ class Settings:
                 self.command = _with_setting(self.command, self._engine, key, value)
             elif unplaced:
                 self.notes.append(f"The default `{name}` has no effect, since the command does not use it.")
-        elif self._generated and unplaced and name in self._written and key not in DEGREES:
+        elif self._generated and unplaced and name in self._written and key not in (*DEGREES, "api_key"):
             self.notes.append(f"The default `{name}` is ignored: write a `command` that passes it on.")
 
 

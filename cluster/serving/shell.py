@@ -5,7 +5,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
@@ -107,6 +107,13 @@ class Command:
 
     def plus(self, *values: object) -> "Command":
         return replace(self, words=(*self.words, *(Word(str(value)) for value in values)))
+
+    def setting(self, flags: Sequence[str], value: object) -> "Command":
+        """Gives the flag this value, where it stood or else at the end. `flags` are its spellings."""
+        places = self._places(flags)
+        at = places[0][0] if places else len(self.words)
+        rest = self.without(*flags).words
+        return replace(self, words=(*rest[:at], Word(flags[0]), Word(str(value)), *rest[at:]))
 
     def behind(self, *values: object) -> "Command":
         """As the arguments of another program."""

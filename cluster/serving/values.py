@@ -98,3 +98,12 @@ class Part(BaseModel):
     @classmethod
     def from_text(cls, text: str) -> dict[str, Any]:
         return {next(iter(cls.model_fields)): text}
+
+
+def fraction(text: str) -> float | None:
+    """Returns the number if it is above 0 and at most 1."""
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if 0 < number <= 1 else None

@@ -18,6 +18,7 @@ class Container:
     log: list[str] = field(default_factory=list)
     stage: int = 0  # how far its engine has come in starting
     stage_at: float = field(default_factory=time.time)
+    memory_kb: int = 0  # what its engine holds while it runs
     exit_code: int | None = None
 
     @property

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from cluster.serving.engines.sglang import KEY_FILE
-from tasks.demo import tally, wires
+from tasks import key_proxy
+from tasks.demo import memory, proxies, tally, wires
 from tasks.demo.containers import Container
+from tasks.demo.model_sizes import bytes_of
 
 if TYPE_CHECKING:
     from tasks.demo.lab import Lab
@@ -35,6 +37,12 @@ LLAMA = (
     "load_tensors: offloaded 33/33 layers to GPU",
     "main: model loaded",
 )
+TOO_LITTLE = (
+    "ValueError: Free memory on device cuda:0 ({free:.2f}/{total:.2f} GiB) on startup is less than desired GPU memory "
+    "utilization ({share}, {wanted:.2f} GiB)."
+)
+OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory."
+SHARES = {"vLLM": "0.92", "SGLang": "0.8", "TensorRT-LLM": "0.8"}
 HELPER = ("Waiting for the first rank (simulated)",)
 SIZES = (("--tensor-parallel-size", "-tp"), ("--pipeline-parallel-size", "-pp"), ("--data-parallel-size", "-dp"))
 
@@ -85,6 +93,24 @@ class Server:
         if "--headless" in self.container.words or self.is_helper:
             return None
         return int(self.container.flag("--port", default="8080" if self.is_llama else "8000"))
+
+    @property
+    def host(self) -> str:
+        return self.container.flag("--host", default="0.0.0.0")
+
+    @property
+    def weights_kb(self) -> int:
+        """Of this rank. A model's size is in its name."""
+        return bytes_of(" ".join(self.container.words)) // 1024 // max(self.nodes, len(self.helpers() or ()) + 1)
+
+    @property
+    def share(self) -> float:
+        """Of the unit's memory, which it fills with its weights and its KV cache."""
+        if self.is_llama or self.is_helper:
+            return 0
+        return float(
+            self.container.flag("--gpu-memory-utilization", "--mem-fraction-static", default=SHARES[self.engine])
+        )
 
     @property
     def door(self) -> int | None:
@@ -147,12 +173,28 @@ class Server:
             if container.stage == MEETING and not self.group():
                 container.stage_at = time.time()
                 return
-            if container.stage > MEETING and self.unit.faults.out_of_memory:
-                container.end(1, "torch.OutOfMemoryError: CUDA out of memory.")
+            if complaint := self._take_memory():
+                container.end(1, complaint)
             else:
                 container.log.append(self.script[container.stage])
                 container.stage, container.stage_at = container.stage + 1, container.stage_at + step
                 self.unit.save()
+
+    def _take_memory(self) -> str:
+        """Takes this stage's part of its memory. Returns its last words if there is too little."""
+        container, free, wanted = self.container, memory.available_kb(self.unit), self.share * memory.MEMORY_KB
+        if container.stage == 0 and self.engine == "vLLM" and wanted > free:
+            sizes = {"free": free, "total": memory.MEMORY_KB, "wanted": wanted}
+            return TOO_LITTLE.format(share=self.share, **{name: kb / 2**20 for name, kb in sizes.items()})
+        if container.stage <= MEETING:
+            return ""
+        stages = len(self.script) - MEETING - 1
+        more = int(max(wanted, self.weights_kb) / stages)
+        if more > free or self.unit.faults.out_of_memory:
+            return OUT_OF_MEMORY
+        container.memory_kb += more
+        self.unit.kernel.cached_kb += self.weights_kb // stages
+        return ""
 
 
 def running(lab: "Lab") -> list[Server]:
@@ -171,6 +213,12 @@ def listening(unit: "Unit") -> dict[int, Server]:
     return doors | {server.port: server for server in own if server.port and server.started}
 
 
+def addresses(unit: "Unit") -> dict[int, str]:
+    """Returns the address on which each port of an engine or a proxy listens."""
+    hosts = {port: server.host for port, server in listening(unit).items()}
+    return hosts | {port: settings.host for port, settings in proxies.listening(unit).items()}
+
+
 def established(unit: "Unit") -> list[int]:
     """The ports of its helpers that a first rank is connected to."""
     used = (helper for server in running(unit.lab) for helper in server.helpers() or ())
@@ -178,29 +226,45 @@ def established(unit: "Unit") -> list[int]:
 
 
 def answer(unit: "Unit", url: str, body: str | None, headers: dict[str, str]) -> tuple[int, str]:
-    """As with the real vLLM, /health stays good after a rank has died, and only a completion fails."""
+    """Returns the response to a request that this unit makes."""
     parts = urlsplit(url)
-    path = wires.reach(unit, "127.0.0.1" if parts.hostname == "::1" else parts.hostname or "")
-    if not path or not (server := listening(path.target).get(parts.port or 80)):
+    if not (path := wires.reach(unit, "127.0.0.1" if parts.hostname == "::1" else parts.hostname or "")):
         return REFUSED
+    servers, port = listening(path.target), parts.port or 80
+    if not (settings := proxies.at(path.target, port)):
+        server = servers.get(port)
+        heard = server and (path.target is unit or not server.host.startswith("127."))
+        return _respond(server, parts.path, body, headers) if server and heard else REFUSED
+    request = key_proxy.Head(f"{'GET' if body is None else 'POST'} {parts.path} HTTP/1.1", list(headers.items()))
+    try:
+        passed, _ = key_proxy.admit(request, settings.key_sha256)
+    except key_proxy.Answer as refusal:
+        return refusal.status, refusal.body.decode()
+    server = servers.get(settings.engine_port)
+    response = _respond(server, parts.path, body, dict(passed.headers)) if server else REFUSED
+    return _error(503, "The model is still loading, or has stopped.") if response == REFUSED else response
+
+
+def _respond(server: Server, path: str, body: str | None, headers: dict[str, str]) -> tuple[int, str]:
+    """As with the real vLLM, the key guards only /v1, and /health stays good after a rank has died."""
     group, key = server.group(), server.key
     if group and not all(rank.started for rank in group):
         return REFUSED
-    if parts.path == "/health":
+    if path == "/health":
         return 200, '{"status":"ok"}' if server.is_llama else ""
-    if key and headers.get("Authorization") != f"Bearer {key}":
+    if key and (server.is_llama or path.startswith("/v1")) and headers.get("Authorization") != f"Bearer {key}":
         return _error(401, "Unauthorized")
-    if parts.path == "/metrics":
+    if path == "/metrics":
         return 200, tally.metrics(server)
-    if parts.path == "/v1/models":
+    if path == "/v1/models":
         return 200, json.dumps({"object": "list", "data": [{"id": server.model, "object": "model"}]})
-    if body is None or parts.path not in ("/v1/chat/completions", "/v1/completions"):
+    if body is None or path not in ("/v1/chat/completions", "/v1/completions", "/invocations"):
         return _error(404, "Not Found")
     if not group:
         return _error(500, "The engine has lost a rank.")
-    server.container.log.append(f'INFO "POST {parts.path} HTTP/1.1" 200 OK')
+    server.container.log.append(f'INFO "POST {path} HTTP/1.1" 200 OK')
     tally.note(server, group)
-    said = {"message": {"role": "assistant", "content": ANSWER}} if "chat" in parts.path else {"text": ANSWER}
+    said = {"message": {"role": "assistant", "content": ANSWER}} if "chat" in path else {"text": ANSWER}
     choices = [{"index": 0, "finish_reason": "stop", **said}]
     return 200, json.dumps(
         {"model": server.model, "choices": choices, "usage": {"completion_tokens": len(ANSWER.split())}}

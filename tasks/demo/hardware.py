@@ -66,6 +66,7 @@ class Faults:
     pcie_width: dict[str, int] = field(default_factory=lambda: {"A": 4, "B": 4})
     gid_shift: int = 0  # empty slots before the GIDs of IPv4 addresses, rounded up to a pair
     out_of_memory: bool = False  # an engine dies while it loads
+    other_memory_kb: int = 0  # held by a program that is no model
     no_registry: bool = False  # no image can be pulled, and no package list fetched
     cpu_forwarded: list[int] = field(default_factory=list)  # the ports whose frames cross a switch's CPU
     gpu_mhz: int = 2405

@@ -15,6 +15,7 @@ from tasks.demo.kernel import IP_FORWARD
 from tasks.demo.process import Exit, Process
 from tasks.demo.tools import TOOLS
 from tasks.node.host import NOT_INSTALLED, Host, Lines, Ran
+from tasks.node.memory import DROP_CACHES
 
 if TYPE_CHECKING:
     from tasks.demo.unit import Unit
@@ -99,6 +100,9 @@ class SimulatedHost(Host):
 
     def tune(self, path: str, value: str) -> None:
         with self._looking():
+            if path == DROP_CACHES and self.user == ROOT:
+                self.kernel.cached_kb = 0
+                return
             if not (found := self.kernel.tunables().get(path)):
                 raise failure(errno.ENOENT, path)
             if self.user != ROOT:

@@ -73,6 +73,7 @@ class Kernel:
     created: dict[str, dict[str, str]] = field(default_factory=dict)  # containers not yet started, by name
     log: list[tuple[float, str]] = field(default_factory=list)  # with seconds since boot
     booted_at: float = field(default_factory=time.monotonic)
+    cached_kb: int = 0  # of weights in the page cache
     firewalled: bool = False  # TCP that arrives over the fabric is dropped, except SSH
     halted: bool = False
 

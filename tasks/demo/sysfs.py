@@ -5,7 +5,7 @@ from functools import partial
 from ipaddress import IPv6Address
 from typing import TYPE_CHECKING
 
-from tasks.demo import renderers, wires
+from tasks.demo import memory, renderers, wires
 from tasks.demo.disk import matching, parents
 from tasks.demo.hardware import BRANDS, FUNCTIONS, Function
 from tasks.demo.kernel import Interface
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 Files = dict[str, object]
 ROOT_ONLY = ("/sys/class/dmi/id/product_serial",)
-MEMORY_KB = 127_600_812
 GID_SLOTS = 16
 LEAKED_CMA_KB = 940_604
 COUNTERS = {
@@ -95,11 +94,9 @@ def _dmi(unit: "Unit") -> Files:
 
 
 def _proc(unit: "Unit") -> Files:
-    available = MEMORY_KB - 4_000_000
-    memory = {"MemTotal": MEMORY_KB, "MemFree": available - 1_000_000, "MemAvailable": available, "Cached": 1_000_000}
-    memory |= {"CmaTotal": 0, "CmaFree": LEAKED_CMA_KB * unit.software.leaks_cma}
+    sizes = memory.sizes(unit) | {"CmaTotal": 0, "CmaFree": LEAKED_CMA_KB * unit.software.leaks_cma}
     return {
-        "meminfo": "\n".join(f"{name + ':':<15}{size:>9} kB" for name, size in memory.items()),
+        "meminfo": "\n".join(f"{name + ':':<15}{size:>9} kB" for name, size in sizes.items()),
         "1/stat": "1 (systemd) S" + " 0" * 18 + " 7",
         "sys/kernel/hostname": unit.spec.hostname,
         "sys/kernel/osrelease": unit.software.kernel,

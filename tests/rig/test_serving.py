@@ -1,5 +1,6 @@
 """Models in real containers: llama.cpp itself, and stand-ins for engines of several ranks."""
 
+import errno
 import json
 import os
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Panel
+from tests.harness import Panel, wait_for
 from tests.rig.control import Rig
 
 ENGINES = Path(__file__).parent / "engines"
@@ -18,13 +19,13 @@ LLAMA = "model: rig/SmolLM2-135M-Instruct-GGUF:Q8_0\nruntime: llama-cpp\ncontain
 STAND_IN = "model: acme/tiny\nruntime: vllm\ncontainer: rig/stand-in\n"
 IMPORT_STAND_IN = r"""
 cat >/usr/local/bin/vllm; chmod +x /usr/local/bin/vllm
-libraries=$(ldd /usr/bin/python3 | grep -o '/[^ ]*')
+libraries=$(ldd /usr/bin/python3 /usr/lib/python3.*/lib-dynload/_ctypes.* | grep -o '/[^ :]* ' | sort -u)
 tar -ch /usr/local/bin/vllm /usr/bin/python3 /usr/lib/python3.* $libraries | docker import - rig/stand-in
 """
 IMPORT_ALL = r"""
 cd /usr/local/bin; cat >ray; chmod +x ray; cp ray /usr/lib/python3/dist-packages/ray.py
 for name in ggml-rpc-server llama-server dgpp-serve; do cp ray $name; done
-tools="/usr/bin/python3 /usr/bin/bash /usr/bin/sh /usr/bin/grep"
+tools="/usr/bin/python3 /usr/bin/bash /usr/bin/sh /usr/bin/grep /usr/bin/env"
 libraries=$(ldd $tools | grep -o '/[^ :]*' | sort -u)
 tar -ch --hard-dereference $PWD/vllm $PWD/ray $PWD/*-server /usr/lib/python3.* /usr/lib/python3/dist-packages/ray.py \
   $libraries | docker import - rig/all
@@ -38,11 +39,34 @@ request = urllib.request.Request(sys.argv[1] + "/chat/completions", json.dumps(b
 reply = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=120)
 print(json.load(reply)["choices"][0]["message"]["content"])
 """
+POST = """
+import http.client, sys
+for path in sys.argv[2:]:
+    connection = http.client.HTTPConnection(sys.argv[1].removeprefix("http://"), timeout=10)
+    try:
+        connection.request("POST", path, "{}")
+        print(connection.getresponse().status)
+    except OSError:
+        print(0)
+"""
+# Prints the error of io_uring_setup, keyctl and unshare(CLONE_NEWUSER) in turn, and then starts a thread.
+CALLS = """
+import ctypes, os, threading
+libc, x86 = ctypes.CDLL(None, use_errno=True), os.uname().machine == "x86_64"
+for call in (425, 1, None), (250 if x86 else 219, 9999, 0), (272 if x86 else 97, 0x10000000, 0):
+    print(ctypes.get_errno() if libc.syscall(*call) < 0 else 0)
+threading.Thread(target=print, args=["thread"]).start()
+"""
 
 
 def ask(rig, endpoint, key="", check=True):
     """From the management network, as a user would."""
     return rig("ctl", sys.executable, "-c", ASK, endpoint, stdin=key, check=check)
+
+
+def statuses(rig, url, *paths):
+    """What a stranger on the management network gets for a POST to each path; 0 if the port is closed."""
+    return [int(word) for word in rig("ctl", sys.executable, "-c", POST, url.removesuffix("/v1"), *paths).split()]
 
 
 def add_recipes(panel, folder, **texts):
@@ -69,7 +93,7 @@ def test_llama_cpp_answers_outlives_the_panel_holds_off_an_apply_and_stops(rig, 
         rig.sh(1, "cd ~spark; mkdir -p .cache/huggingface; tar -C .cache/huggingface -x", stdin=tar.stdout)
     panel = start_panel()
     rig.enrol(panel)
-    command = "command: llama-server -hf {model} --offline --host {host} --port {port}"
+    command = "command: env -u LLAMA_API_KEY llama-server -hf {model} --offline --host {host} --port {port}"
     add_recipes(panel, tmp_path, plain=LLAMA, written=LLAMA + command)
 
     code, launched = panel.cli("launch", "lab", "plain")
@@ -80,6 +104,8 @@ def test_llama_cpp_answers_outlives_the_panel_holds_off_an_apply_and_stops(rig, 
     assert measured["setup"]["Image digest"] and measured["setup"]["Model revision"]
     panel.stop()
     assert "Paris" in ask(rig, launched["endpoint"], launched["api_key"])
+    assert statuses(rig, launched["endpoint"], "/completion", "/tokenize", "/") == [401] * 3
+    assert statuses(rig, "http://10.77.0.11:28000", "/completion") == [0]
 
     panel.start()
     code, refused = panel.cli("apply", "lab", "--yes", "--fresh")
@@ -120,8 +146,9 @@ def leftovers(rig):
     """Containers, units, firewall rules and files."""
     script = (
         "docker ps -a --format '{{.Names}}'; nft list tables | grep patchbay_ || true;"
-        "systemctl list-units --all --plain --no-legend 'patchbay-*-rank*';"
-        "ls -A /run/patchbay-fences ~spark/.local/state/patchbay 2>/dev/null | grep -e -rank || true"
+        "systemctl list-units --all --plain --no-legend '*patchbay-*-rank*';"
+        "ls -A /run/patchbay-proxies /run/patchbay-fences ~spark/.local/state/patchbay 2>/dev/null"
+        " | grep -e -rank || true"
     )
     return [line for node in rig.nodes for line in rig.sh(node, script).splitlines()]
 
@@ -145,6 +172,13 @@ def test_ranks_meet_over_their_cable_and_a_failed_launch_leaves_nothing(ring, tm
         called = rig.sh(node, "cat /var/log/docker-argv.log")
         assert "--node-rank" in called and KEY not in called
         assert rig.sh(node, "stat -c %U ~spark/.cache/huggingface/downloaded").strip() == "spark"
+    assert statuses(rig, launched["endpoint"], "/invocations") == [401]
+    assert rig.sh(3, "cat /proc/sys/vm/drop_caches").strip() == "3"
+    called = rig.sh(3, "docker exec -i patchbay-group-rank0 python3", stdin=CALLS).split()
+    assert called[0] != str(errno.EPERM) and called[1:] == [str(errno.EPERM), str(errno.EPERM), "thread"]
+    assert KEY not in rig.sh(3, "cat /run/patchbay-proxies/*; systemctl show 'key-proxy-*'")
+    rig.sh(3, "systemctl kill --signal=KILL key-proxy-patchbay-group-rank0")
+    wait_for(lambda: ask(rig, launched["endpoint"], KEY, check=False), "the proxy to come back")
     assert panel.cli("stop", "lab", "group")[0] == 0
 
     code, died = panel.cli("launch", "lab", "group", "--set", "fault=rank1", "--set", f"api_key={KEY}")
@@ -157,6 +191,19 @@ def test_ranks_meet_over_their_cable_and_a_failed_launch_leaves_nothing(ring, tm
     code, embedder = panel.cli("launch", "lab", "embedder")
     assert code == 0 and any("answered an embedding request" in result["summary"] for result in embedder["results"])
     assert panel.cli("stop", "lab", "embedder")[0] == 0
+
+
+def test_a_script_that_drops_the_key_and_keeps_its_port_is_closed_all_the_same(ring, tmp_path):
+    rig, panel = ring
+    command = "command: env -u VLLM_API_KEY /usr/local/bin/vllm --host 0.0.0.0 --port 8000"
+    add_recipes(panel, tmp_path, scripted=pair_of("vllm", command).replace("tensor_parallel: 2, ", ""))
+
+    code, launched = panel.cli("launch", "lab", "scripted", "--nodes", "spark1")
+    assert code == 0 and ask(rig, launched["endpoint"], launched["api_key"])
+    assert statuses(rig, launched["endpoint"], "/v1/chat/completions") == [401]
+    rig.sh(1, "systemctl stop key-proxy-patchbay-scripted-rank0")
+    assert statuses(rig, launched["endpoint"], "/v1/chat/completions") == [0]
+    assert panel.cli("stop", "lab", "scripted")[0] == 0 and leftovers(rig) == []
 
 
 def test_ray_starts_in_order_after_its_mod_and_only_members_reach_it(ring, tmp_path):
@@ -184,7 +231,7 @@ def test_llamas_head_follows_its_workers_and_may_not_serve_alone(ring, tmp_path)
     launch = ("launch", "lab", "rpc", "--nodes", "spark1,spark2")
 
     code, launched = panel.cli(*launch)
-    assert code == 0 and ask(rig, launched["endpoint"]).strip() == "1 workers"
+    assert code == 0 and ask(rig, launched["endpoint"], launched["api_key"]).strip() == "1 workers"
     assert panel.cli("stop", "lab", "rpc")[0] == 0
     for fault, said in (("unreachable", "could not reach its RPC worker"), ("unused", "without its worker on spark2")):
         code, alone = panel.cli(*launch, "--set", f"fault={fault}")
@@ -193,7 +240,7 @@ def test_llamas_head_follows_its_workers_and_may_not_serve_alone(ring, tmp_path)
     rig.sh(2, "mv /usr/sbin/nft /usr/sbin/nft-away; : >/var/log/docker-argv.log")
     code, refused = panel.cli(*launch)
     rig.sh(2, "mv /usr/sbin/nft-away /usr/sbin/nft")
-    assert (code, failure(refused)["check"]) == (2, "launch.firewall")
+    assert (code, failure(refused)["check"]) == (1, "launch.firewall")
     assert "--detach" not in rig.sh(2, "cat /var/log/docker-argv.log") and leftovers(rig) == []
 
 
@@ -202,7 +249,9 @@ def test_dgpp_runs_under_systemd_as_the_login_user(ring, tmp_path):
     add_recipes(panel, tmp_path, native=pair_of("dgpp").replace("acme/tiny", "/usr/share"))
 
     code, launched = panel.cli("launch", "lab", "native", "--nodes", "spark1,spark2")
-    assert code == 0 and ask(rig, launched["endpoint"]).strip() == f"uid 1000 met {launched['ranks'][1]['address']}"
+    assert code == 0 and statuses(rig, launched["endpoint"], "/v1/chat/completions") == [401]
+    answer = ask(rig, launched["endpoint"], launched["api_key"])
+    assert answer.strip() == f"uid 1000 met {launched['ranks'][1]['address']}"
     assert not connects(rig, 3, *rig.hosts(1), 29971)
     assert panel.cli("stop", "lab", "native")[0] == 0
 

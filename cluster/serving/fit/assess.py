@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from cluster.results import Problem, Result, causes_first, results_of, verdict_of
+from cluster.serving import launchers
 from cluster.serving.fields import Geometry
 from cluster.serving.fit import memory, model
 from cluster.serving.fit.config import combined
@@ -143,7 +144,7 @@ def _nodes(way: Route, estate: Estate) -> Iterator[Result]:
 
 
 def _supplies(recipe: Recipe, secrets: Collection[str]) -> Iterator[Result]:
-    for wanted in recipe.supply:
+    for wanted in (*recipe.supply, *launchers.own_build(recipe)):
         if wanted.secret and wanted.secret not in secrets:
             fix = f"{wanted.how} Store it as the secret {wanted.secret}.".strip()
             yield Result("fit.supply", "fail", (), f"You must supply {wanted.what}.", fix)

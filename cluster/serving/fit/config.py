@@ -28,6 +28,7 @@ GROWING = {"full_attention", "attention", "deepseek_sparse_attention", "indexed_
 BOUNDED = {"linear_attention", "sliding_attention", "chunked_attention", "mamba", "conv", "moe", "mlp"}
 # With one of these, the layers' caches differ in ways that no formula here covers.
 IRREGULAR = ("compress_ratios", "compress_rates", "num_kv_shared_layers", "global_head_dim", "block_configs")
+LOOKUP_TABLES = ("engram_layer_ids", "ple_layer_ids")
 HYBRID_WORDS = ("linear_", "mamba", "ssm_", "attn_layer", "attn_type")
 
 Config = dict[str, Any]
@@ -58,6 +59,7 @@ def read_config(text: str | bytes, size_bytes: int | None = None) -> Geometry:
         size_gib=size_bytes / GIB if size_bytes else None,
         attention_layers=_attention_layers(config, found["layers"]) or None,
         quantization=_quantization(quantised),
+        lookup_tables=any(config.get(key) for key in LOOKUP_TABLES),
         kv_dtype="fp8" if quantised.get("kv_cache_scheme") or quantised.get("kv_cache_quant_algo") == "FP8" else "",
     )
 

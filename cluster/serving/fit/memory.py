@@ -9,11 +9,14 @@ from cluster.serving.fields import Geometry
 from cluster.serving.fit.config import GIB
 from cluster.serving.fit.layouts import SHARDING, Layout, expert_ranks
 from cluster.serving.service import Service
+from cluster.serving.values import fraction
 
 GB10_GIB = 121.6  # what Linux sees of its 128 GB
 VLLM_SHARE = 0.92  # its default --gpu-memory-utilization
 KV_BYTES = {"fp8": 1, "bf16": 2, "bfloat16": 2, "float16": 2, "auto": 2}  # by what comes before any `_`
 UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "K": 2**10, "M": 2**20, "G": 2**30}  # as vLLM reads them
+SIZE_FIX = "If the model takes less memory than that, launch with size_gib=N, its GiB on all ranks together."
+ON_DISK = re.compile(r"(ple|engram|ngram)[\w-]*[_-](mmap|disk|nvme|ssd)", re.IGNORECASE)
 UNKNOWN_FIX = "Preview a launch, which reads the model's files, or add `geometry` to the recipe."
 
 
@@ -27,17 +30,21 @@ class Memory:
     kv_tokens: int | None
     limit_gib: float  # what weights and a fixed pool may take
     pool_gib: float  # fixed by the recipe, else 0
+    claim_gib: float  # what the engine takes or wants free at its start, whatever the weights; 0 if it names none
+    doubt: str  # why the weights may take less than their files
 
 
 def estimate(model: Geometry, service: Service, node_gib: float) -> Memory:
     layout, engine = Layout.of(service), service.engine.name
     weights = _weights(model, layout, service)
     pool = (_amount(service.command.get("--kv-cache-memory-bytes", "--kv-cache-memory")) or 0) / GIB
+    claim = node_gib * (_share(service) or 0)  # vLLM wants it free even where a fixed pool takes its place
     share = None if pool else _share(service)
-    limit = node_gib * share if share else node_gib - (service.recipe.memory_floor_gib or 0)
+    limit = claim if share else node_gib - service.recipe.floor_gib
     kv = pool or (max(0, limit - weights) if share and weights is not None else None)
     cost = _token_bytes(model, layout, service) if engine in SHARDING else None
-    return Memory(node_gib, weights, kv, int(kv * GIB / cost) if kv is not None and cost else None, limit, pool)
+    tokens = int(kv * GIB / cost) if kv is not None and cost else None
+    return Memory(node_gib, weights, kv, tokens, limit, pool, claim, _doubt(model, service))
 
 
 def findings(model: Geometry, service: Service, memory: Memory) -> list[Result]:
@@ -51,10 +58,9 @@ def findings(model: Geometry, service: Service, memory: Memory) -> list[Result]:
             fix = "Lower kv_cache_memory_bytes" if pool else "Raise the engine's share of memory"
             fix += ", or use more nodes."
         else:
-            fix = "Use more nodes or smaller weights. If part stays on disk, give the rest as `geometry.size_gib`."
-        # An engine that quantises as it loads holds less than the files do.
-        shrinks = service.command.get("--quantization", "-q") and not model.quantization
-        return [Result("fit.memory", "warn" if shrinks else "fail", (), summary, fix)]
+            fix = "Use more nodes or smaller weights."
+        summary = f"{summary} {memory.doubt}".strip()
+        return [Result("fit.memory", "warn" if memory.doubt else "fail", (), summary, f"{fix} {SIZE_FIX}")]
     if memory.kv_tokens is None:
         return [Result("fit.memory", "pass", (), f"{held}. Its KV capacity is unknown.")]
     summary = f"{held}, and at most {memory.kv_gib:.1f} GiB of KV cache, or {memory.kv_tokens:,} tokens."
@@ -73,11 +79,22 @@ def _weights(model: Geometry, layout: Layout, service: Service) -> float | None:
     return (model.size_gib + drafters) / (across * layout.pipeline)
 
 
+def _doubt(model: Geometry, service: Service) -> str:
+    if service.command.get("--quantization", "-q") and not model.quantization:
+        return "It may fit all the same, since the engine quantises it as it loads."
+    if service.recipe.geometry.size_gib:  # the recipe has said what it holds
+        return ""
+    if model.lookup_tables or ON_DISK.search(" ".join([service.command.text, *service.env, *service.steps])):
+        return "It may fit all the same, if its lookup tables stay on disk."
+    return ""
+
+
 def _share(service: Service) -> float | None:
     given = service.command.get("--gpu-memory-utilization", "--mem-fraction-static")
-    if given is None:
-        return VLLM_SHARE if service.engine.name == "vllm" else None
-    return share if (share := _amount(given)) and share <= 1 else None
+    if given is not None:
+        return fraction(given)
+    in_gigabytes = service.command.get("--gpu-memory-utilization-gb") is not None  # a mod of eugr's adds it
+    return VLLM_SHARE if service.engine.name == "vllm" and not in_gigabytes else None
 
 
 def _token_bytes(model: Geometry, layout: Layout, service: Service) -> float | None:

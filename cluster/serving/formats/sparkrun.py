@@ -21,13 +21,13 @@ OURS = (
 )
 TAKEN = (*BASIC, *HOOKS, *OURS, "metadata")
 READ = ("recipe_version", "runtime", "mode", "cluster_only", "solo_only", "volumes", "draft_model", "notes", "patches")
-SILENT = ("name", "pull_image", "maintainer")
+SILENT = ("name", "pull_image", "maintainer", "build_args")  # the last is read in `launchers`
 OURS_IN_METADATA = "patchbay"  # where a plain sparkrun file carries our fields
 NOT_BUILT = "no image is built, so it must be on the nodes or in a registry"
 IGNORED = {
     "post_commands": "nothing of a recipe runs on the panel's machine",
     "post_exec": "nothing is run after the model is ready",
-    **dict.fromkeys(("build_args", "builder", "builder_config"), NOT_BUILT),
+    **dict.fromkeys(("builder", "builder_config"), NOT_BUILT),
     "variants": "change `defaults` at launch instead",
 }
 SYNONYMS = {"image": "container", "engine": "runtime", "environment": "env", "revision": "model_revision"}

@@ -122,7 +122,7 @@ def _copy_in(process: Process, container: Container) -> None:
 
 
 def _start(process: Process, container: Container) -> None:
-    taken = engines.listening(process.unit)
+    taken = engines.addresses(process.unit)
     container.exit_code, container.stage_at = None, time.time()
     try:
         server = engines.Server(process.unit, container)

@@ -135,6 +135,8 @@ def ss(process: Process, args: list[str]) -> None:
         return
     if not args or not set("ltn") <= set(args[0]):
         raise unsupported("ss", args)
-    ports = sorted({22, *process.kernel.listeners, *engines.listening(process.unit)})
+    hosts = dict.fromkeys((22, *process.kernel.listeners), "0.0.0.0") | engines.addresses(process.unit)
     only = " ".join(args[1:]).rpartition(":")[2].strip(" )")  # as in `sport = :8000`
-    process.print(*(f"LISTEN 0      128    0.0.0.0:{port} 0.0.0.0:*" for port in ports if only in ("", str(port))))
+    process.print(
+        *(f"LISTEN 0      128    {hosts[port]}:{port} 0.0.0.0:*" for port in sorted(hosts) if only in ("", str(port)))
+    )

@@ -6,6 +6,8 @@ import uuid
 from itertools import dropwhile
 from typing import TYPE_CHECKING
 
+from cluster.serving import proxy
+from tasks.demo import engines, proxies
 from tasks.demo.process import Exit, Process, option, unsupported
 from tasks.demo.tools import services
 from tasks.node import guard
@@ -63,6 +65,13 @@ def _start_kept(host: "SimulatedHost", name: str, argv: list[str], flags: list[s
     threading.Thread(target=run, daemon=True, name=f"demo-{name}").start()
 
 
+def _start_proxy(process: Process, name: str, flags: list[str]) -> None:
+    program = next(process.host.read(flag.partition("file:")[2]) or "" for flag in flags if "StandardInput" in flag)
+    if proxies.settings_in(program).port in engines.addresses(process.unit):
+        raise Exit(f"Job for {name}.service failed because the control process exited with error code.")
+    process.host.write(proxies.service_file(name), program)
+
+
 def systemd_run(process: Process, args: list[str]) -> None:
     process.need_root(f"Failed to start transient service unit: {DENIED}")
     argv = list(dropwhile(lambda arg: arg.startswith("-"), args))
@@ -72,6 +81,9 @@ def systemd_run(process: Process, args: list[str]) -> None:
         raise Exit(f"Failed to start transient service unit: Unit {name}.service already exists.")
     if not argv:
         raise Exit("Command line to execute required.")
+    if name.startswith(proxy.unit_of("")):
+        _start_proxy(process, name, flags)
+        return
     if "--remain-after-exit" in flags:
         _start_kept(process.host.as_root(), name, argv, flags)
         return
@@ -118,6 +130,8 @@ def systemctl(process: Process, args: list[str]) -> None:
             process.kernel.managers.add("networkd")
         case ("reload", ["systemd-logind"]) | ("daemon-reload", []):
             pass
+        case "stop", [name] if process.host.read(proxies.service_file(name)):
+            process.host.remove(proxies.service_file(name))
         case "stop", [name] if name in process.kernel.oneshots:
             services.stop(process.host, name)
         case "start" | "stop" | "restart" | "enable" | "disable", [name] if services.text_of(process.host, name):

@@ -11,7 +11,7 @@ SSH_FAILED = 255
 
 
 def nft(process: Process, args: list[str]) -> None:
-    if args[:1] == ["-f"] or args[:2] == ["delete", "table"]:
+    if args[:1] in (["-f"], ["--check"]) or args[:2] == ["delete", "table"]:
         fences.nft(process, args)
         return
     if args != ["list", "ruleset"]:

@@ -45,10 +45,3 @@ def ask(
         if generates and not probes.is_not_offered(status):
             return Answer("broken", complaints[-1])
     return Answer("broken", complaints[0])
-
-
-def is_open(remote: Remote, url: str) -> bool:
-    """Whether it would take a request that has no key."""
-    headers = {"Content-Type": "application/json"}
-    status, _ = remote.call("http", url=f"{url}/v1/chat/completions", body="{}", headers=headers, timeout=10)
-    return status not in (0, 401, 403)

@@ -8,13 +8,15 @@ from cluster.facts.raw import Request
 from cluster.models import Deployment
 from cluster.results import Problem, Result
 from cluster.serving import runners
+from cluster.serving.recipe import DEFAULT_FLOOR_GIB
 from cluster.text import last_line
 from tasks.node import guard, memory
 from tasks.remote import script
 from tasks.remote.node import Remote
 from tasks.run import Run
 
-DEFAULT_FLOOR_GIB = 1.0  # healthy recipes are published that leave only 2
+# It must go on running when the node has no memory left.
+PROPERTIES = ("OOMScoreAdjust=-1000", "MemorySwapMax=0", "MemoryMin=32M")
 
 
 def _unit(rank: runners.Recorded) -> str:
@@ -26,14 +28,15 @@ def _ranks(deployment: Deployment) -> dict[str, runners.Recorded]:
 
 
 def set_on(run: Run, deployment: Deployment, floor_gib: float | None) -> None:
-    ranks, floor_kb = _ranks(deployment), round((floor_gib or DEFAULT_FLOOR_GIB) * GIB)
+    """Starts a guard for each rank. With a floor of 0 it never acts."""
+    ranks, floor_kb = _ranks(deployment), round((DEFAULT_FLOOR_GIB if floor_gib is None else floor_gib) * GIB)
 
     def start(remote: Remote) -> None:
         rank = ranks[remote.name]
         orders = json.dumps([rank["container"], floor_kb, runners.process_id(rank), runners.kill(rank)])
         remote.call("guard.install", True, code=script.sources())
         remote.run(["systemctl", "stop", _unit(rank)], True)
-        options = ["--quiet", "--collect", f"--unit={_unit(rank)}", "--property=OOMScoreAdjust=-1000"]
+        options = ["--quiet", "--collect", f"--unit={_unit(rank)}", *(f"--property={one}" for one in PROPERTIES)]
         if not (output := remote.run(["systemd-run", *options, *guard.COMMAND, "memory", orders], True)).ok:
             raise Problem(
                 "memory.guard", last_line(output.err), "Check that systemd answers on the node, and launch again."

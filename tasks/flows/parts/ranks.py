@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from cluster.facts.raw import Output, Request
 from cluster.results import Problem
-from cluster.serving import docker, fence, units
+from cluster.serving import docker, fence, proxy, units
 from cluster.serving.docker import Container
 from cluster.serving.fence import Fence
 from cluster.serving.plan import Rank
+from cluster.serving.proxy import Proxy
 from cluster.text import last_line
+from tasks import key_proxy
 from tasks.flows.parts.containers import LONG, Docker, DockerAbsent
 from tasks.remote.node import Remote
 
@@ -23,6 +26,7 @@ class Ranks:
     docker: Docker | None
     pids: dict[str, str]  # of those that are units
     fenced: list[str]
+    proxied: list[str]
     home: str
 
     @classmethod
@@ -31,12 +35,13 @@ class Ranks:
             here = Docker.on(remote)
         except DockerAbsent:
             here = None
-        raw = remote.gather(Request(links=(units.PATTERN, fence.PATTERN)))
+        raw = remote.gather(Request(links=(units.PATTERN, fence.PATTERN, proxy.PATTERN)))
         names = [units.name_of(path) for path in raw.links if path.endswith(".service")]
         states = {name: units.parse_state(remote.run(units.show(name)).out) for name in names}
         found = (here.found if here else {}) | {name: state for name, (state, _) in states.items()}
         fenced = [units.name_of(path) for path in raw.links if path.endswith(".nft")]
-        return cls(remote, found, here, {name: pid for name, (_, pid) in states.items()}, fenced, raw.login["home"])
+        pids = {name: pid for name, (_, pid) in states.items()}
+        return cls(remote, found, here, pids, fenced, proxy.standing(raw), raw.login["home"])
 
     def runs(self, name: str) -> bool:
         return name in self.found and self.found[name].runs
@@ -64,20 +69,30 @@ class Ranks:
             self.remote.run(["rm", "-f", path], True)
             raise self._problem("launch.firewall", "set its firewall rules", output, "sudo apt install nftables")
 
+    def start_proxy(self, front: Proxy) -> None:
+        program = front.program(Path(key_proxy.__file__).read_text("utf-8"))
+        self.remote.call("write", True, path=proxy.path_of(front.name), text=program, mode=0o600)
+        if not (output := self.remote.run(proxy.start(front.name), True, timeout=120)).ok:
+            what = f"start the proxy that checks the API key on {front.host}, port {front.port}"
+            raise self._problem("launch.api_key", what, output, f"sudo journalctl -u {proxy.unit_of(front.name)}")
+
     def start(self, rank: Rank) -> None:
-        if not rank.node_files:
-            here = self.docker or Docker.on(self.remote)
-            for call in rank.calls:
-                here.start(*call)
-            return
         for path, text in rank.node_files.items():
-            self.remote.call("write", path=path, text=text, mode=0o600)
-        if not (output := self.remote.run(rank.calls[0].argv, True)).ok:
-            self.remote.run(["rm", "-rf", units.folder(self.home, rank.container)])
+            self.remote.call("write", path=path, text=text, mode=0o600 if rank.is_unit else 0o644)
+        remove_files = ["rm", "-rf", units.folder(self.home, rank.container)]
+        if not rank.is_unit:
+            try:
+                here = self.docker or Docker.on(self.remote)
+                for call in rank.calls:
+                    here.start(*call)
+            finally:
+                self.remote.run(remove_files)  # Docker has read them
+        elif not (output := self.remote.run(rank.calls[0].argv, True)).ok:
+            self.remote.run(remove_files)
             raise self._problem("launch.start", "start its unit", output, "systemctl status")
 
     def remove(self, recipe: str) -> list[str]:
-        """Removes the recipe's ranks, and only then their firewall rules. Returns the ranks' names."""
+        """Removes the recipe's ranks, and only then their proxy and firewall rules. Returns the ranks' names."""
         names = self.docker.remove(recipe) if self.docker else []
         for name in docker.belonging_to(recipe, self.pids):
             unit = f"{name}.service"
@@ -86,6 +101,12 @@ class Ranks:
             self.remote.run(["systemctl", "reset-failed", unit], True)
             self.remote.run(["rm", "-rf", units.folder(self.home, name)])
             names.append(name)
+        for name in docker.belonging_to(recipe, self.proxied):
+            unit = proxy.unit_of(name)
+            output = self.remote.run(["systemctl", "stop", unit], True)
+            if not output.ok and "not loaded" not in output.err:
+                raise self._problem("deployment.stop", "stop its proxy", output, f"systemctl status {unit}")
+            self.remote.run(["rm", "-f", proxy.path_of(name)], True)
         for name in docker.belonging_to(recipe, self.fenced):
             output = self.remote.run(["nft", "delete", "table", "inet", fence.table_of(name)], True)
             if not output.ok and "No such file" not in output.err:

@@ -1,11 +1,14 @@
-"""Whether the nodes and the image have what the transport and the engine need."""
+"""Whether the nodes and the image have what the endpoint, the transport and the engine need."""
 
 from collections.abc import Collection
+from urllib.parse import urlsplit
 
+from cluster.models import Deployment
 from cluster.results import Result
-from cluster.serving import docker, inspection
+from cluster.serving import docker, inspection, preflight
 from cluster.serving.plan import LaunchPlan
 from cluster.serving.site import Site
+from tasks.flows.parts import closure
 from tasks.flows.parts.containers import Docker
 from tasks.remote.node import Remote
 from tasks.run import Run
@@ -16,7 +19,13 @@ def of_hosts(run: Run, plan: LaunchPlan, sites: dict[str, Site]) -> list[Result]
         facts = sites[remote.name].facts
         return list(plan.transport.prerequisites(facts, remote.gather(plan.transport.request(facts))))
 
-    return [*plan.addressing, *(result for found in run.each("", look, sites).values() for result in found)]
+    head = plan.ranks[0].node
+    return [
+        *preflight.port_findings(plan, sites[head], _ports_in_use(run, head)),
+        *closure.obstacles(run, plan),
+        *plan.addressing,
+        *(result for found in run.each("", look, sites).values() for result in found),
+    ]
 
 
 def of_contents(run: Run, plan: LaunchPlan, nodes: Collection[str]) -> list[Result]:
@@ -39,9 +48,13 @@ def of_contents(run: Run, plan: LaunchPlan, nodes: Collection[str]) -> list[Resu
 
 
 def of_endpoint(plan: LaunchPlan) -> list[Result]:
-    service = plan.service
-    if service.api_key or not service.wants_key:
+    if plan.proxy:
         return []
-    summary = f"{service.engine.label} takes no API key here, so whoever reaches {plan.endpoint} can use the model."
-    fix = "Keep it on a trusted network, or launch with host=127.0.0.1 behind a proxy that asks for one."
-    return [Result("launch.api_key", "warn", (plan.ranks[0].node,), summary, fix)]
+    summary = f"It has no API key, as asked, so whoever reaches {plan.endpoint} can use the model."
+    return [Result("launch.api_key", "info", (plan.ranks[0].node,), summary)]
+
+
+def _ports_in_use(run: Run, node: str) -> list[tuple[int, str]]:
+    """Returns the port and the recipe of the latest launches whose first rank was on that node."""
+    recent = run.cluster.deployments.exclude(state=Deployment.State.STOPPED)[:100]
+    return [(urlsplit(one.endpoint).port or 0, one.recipe) for one in recent if one.nodes[:1] == [node]]

@@ -7,12 +7,14 @@ from dataclasses import replace
 from cluster.results import Problem, Result, verdict_of
 from cluster.serving.plan import LaunchPlan, Rank
 from cluster.text import last_line, listed
-from tasks.flows.parts.asking import ask, is_open
+from tasks.flows.parts import closure
+from tasks.flows.parts.asking import ask
 from tasks.flows.parts.following import Followers, RankEnded
+from tasks.flows.parts.page_cache import PageCache
 from tasks.flows.parts.ranks import Ranks
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
-from tasks.run import Run, raise_any
+from tasks.run import Run
 
 WAIT = "Load the model"
 BROKEN_ANSWERS = 3
@@ -21,20 +23,13 @@ WORD_SECONDS = 10  # for a follower to say how a rank ended
 
 
 def fence_in(run: Run, plan: LaunchPlan) -> None:
-    """On every node before any rank starts."""
+    """Sets every firewall and starts the key's proxy. No rank starts without them."""
     fences = {rank.node: rank.fence for rank in plan.ranks if rank.fence}
     run.check()
     with run.shielded():
-        _, failed = run.attempt("Firewall", lambda remote: Ranks.on(remote).fence_in(fences[remote.name]), fences)
-    door = plan.service.engine.open_door
-    for node, problem in failed.items():
-        if door:
-            summary = f"{door} runs code for anyone who connects, so it is not started without a firewall. {problem}"
-            failed[node] = Problem("launch.firewall", summary, problem.result.fix, [node])
-        else:
-            summary = f"The ports on which the ranks talk are open to whoever can reach {node}. {problem}"
-            run.report(Result("launch.firewall", "warn", (node,), summary, problem.result.fix))
-    raise_any(failed.values() if door else ())
+        run.each("Firewall", lambda remote: Ranks.on(remote).fence_in(fences[remote.name]), fences)
+        if front := plan.proxy:
+            run.each("API key", lambda remote: Ranks.on(remote).start_proxy(front), [plan.ranks[0].node])
 
 
 def bring_up(run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str], None]) -> list[Result]:
@@ -47,6 +42,8 @@ def bring_up(run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str]
 
     started: list[str] = []
     state = "failed"
+    cache = PageCache(run, nodes)
+    cache.drop()
     try:
         with Followers(run, {}, on_line=heard) as followers:
             try:
@@ -56,13 +53,13 @@ def bring_up(run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str]
                     run.mark(WAIT, [rank.node for rank in turn], "running")
                     followers.add({rank.node: (rank.rank, rank.container) for rank in turn})
                     for rank in turn:
-                        _await_gate(run, rank, followers)
-                result = replace(_poll(run, name, plan, followers), nodes=nodes)
+                        _await_gate(run, rank, followers, cache)
+                result = replace(_poll(run, name, plan, followers, cache), nodes=nodes)
             except RankEnded:
                 return list(followers.endings)
         if result.status != "pass":
             return [result]
-        doubts = [*_idle_workers(run, name, plan), *_unenforced_key(run, plan)]
+        doubts = [*_idle_workers(run, name, plan), *closure.prove(run, name, plan)]
         if verdict_of(doubts) == "fail":
             return doubts
         state = "done"
@@ -84,7 +81,7 @@ def _start(run: Run, turn: list[Rank]) -> None:
         run.each("Start", start, ranks)
 
 
-def _await_gate(run: Run, rank: Rank, followers: Followers) -> None:
+def _await_gate(run: Run, rank: Rank, followers: Followers, cache: PageCache) -> None:
     """Asks the kernel, since a connection of ours might be taken for a rank's."""
     remote, port, reminded = followers.guarded(rank.node), rank.part.gate, time.monotonic()
     while port:
@@ -101,6 +98,7 @@ def _await_gate(run: Run, rank: Rank, followers: Followers) -> None:
         if time.monotonic() - reminded > REMINDER_SECONDS:
             reminded = time.monotonic()
             run.log(f"Waiting for rank {rank.rank} to listen on port {port}.", rank.node)
+        cache.trim()
         run.sleep(0.2)
 
 
@@ -116,16 +114,7 @@ def _idle_workers(run: Run, name: str, plan: LaunchPlan) -> Iterator[Result]:
             yield Result("deployment.rank", "fail", (node,), f"{name} answers, but without its worker on {node}.", fix)
 
 
-def _unenforced_key(run: Run, plan: LaunchPlan) -> list[Result]:
-    """A script of the recipe's own may not pass the key on."""
-    head = plan.ranks[0].node
-    if plan.service.is_engine or not plan.service.api_key or not is_open(run.remotes[head], plan.local_url):
-        return []
-    summary = f"{plan.endpoint} also answers without its API key."
-    return [Result("launch.api_key", "warn", (head,), summary, "Have the recipe's command call the engine itself.")]
-
-
-def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers) -> Result:
+def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers, cache: PageCache) -> Result:
     service, head = plan.service, followers.guarded(plan.ranks[0].node)
     generates = service.engine.generates_text(service.command)
     began = reminded = time.monotonic()
@@ -147,6 +136,7 @@ def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers) -> Result
         if time.monotonic() - reminded > REMINDER_SECONDS:
             reminded = time.monotonic()
             run.log(f"Waiting for {name} after {(reminded - began) / 60:.0f} min: {answer.detail}.")
+        cache.trim()
         run.sleep(1 if broken else 0.3)
 
 

@@ -11,7 +11,7 @@ from cluster.serving import probes, weights
 from cluster.serving.engines.base import Weights
 from cluster.serving.placement import choose
 from cluster.serving.plan import plan_launch
-from cluster.serving.preflight import preflight
+from cluster.serving.preflight import port_findings, preflight
 from cluster.serving.recipe import read_recipe
 from cluster.serving.route import route
 from cluster.serving.site import Site
@@ -67,7 +67,7 @@ def planned(wiring, flags="", named=(), env="{}", **faults):
     )
     sites = {node: site(wiring, node, **faults) for node in chosen.group.nodes}
     plan = plan_launch("r", chosen, sites, "127.0.0.1")
-    return plan, preflight("r", plan, sites)
+    return plan, [*port_findings(plan, sites[plan.ranks[0].node]), *preflight("r", plan, sites)]
 
 
 def column(plan, variable):

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import pytest
 
+from cluster.facts.meminfo import GIB
 from cluster.serving import docker, fence
+from tasks.demo.engines import Server
 from tasks.demo.host import SimulatedHost
 from tasks.demo.lab import Lab
 from tasks.flows.parts.distribution import ARCHIVES
@@ -22,6 +24,7 @@ RECIPES = {
     "rpc": BASE.replace("runtime: vllm", "runtime: llama-cpp") + "defaults: {tensor_parallel: 3}",
     "sglang": BASE.replace("runtime: vllm", "runtime: sglang") + "defaults: {tensor_parallel: 2}",
     "trtllm": BASE.replace("runtime: vllm", "runtime: trtllm") + "defaults: {tensor_parallel: 2}",
+    "script": BASE + "command: /opt/serve.sh --port {port}",
     "pulled": BASE.replace(":1", ":3"),
     "pinned": BASE.replace(":1", "@sha256:ab12") + "defaults: {tensor_parallel: 2}",
     "copied": BASE.replace(":1", ":4"),
@@ -57,6 +60,11 @@ class Room:
         wait_for(lambda: self.events(job)["ended"], "the job to end")
         return self.panel.api("GET", f"jobs/{job}").json()
 
+    def ask(self, report, key):
+        """The status that another unit gets from the route that vLLM leaves open."""
+        url, headers = report["endpoint"].replace("/v1", "/invocations"), {"Authorization": f"Bearer {key}"}
+        return SimulatedHost(self.lab["c"], "root").http(url, "{}", headers if key else {}, 10)[0]
+
     def containers(self):
         return {name: list(unit.containers) for name, unit in self.lab.units.items() if unit.containers}
 
@@ -91,12 +99,17 @@ def room(ring):
         ring.finish(ring.start("stop", recipe))
     for unit in ring.lab.units.values():
         unit.faults.out_of_memory = unit.faults.no_registry = False
+        unit.faults.other_memory_kb = 0
         for name in list(unit.containers):
             unit.run("docker", "rm", "--force", name)
 
 
 def failures(report):
     return {result["check"]: result for result in report["results"] if result["status"] == "fail"}
+
+
+def statuses(report, check):
+    return [result["status"] for result in report["results"] if result["check"] == check]
 
 
 def test_a_dry_run_gives_the_plan_and_changes_nothing(room):
@@ -136,18 +149,68 @@ def test_a_model_runs_on_the_ring_keeps_its_secrets_and_stops(room):
     code, again = room.launch("trio")
     assert code == 2 and "deployment.running" in failures(again)
     code, beside = room.launch("solo")
-    assert code == 1 and failures(beside)["launch.port"]["nodes"] == ["a"]
+    assert code == 1 and failures(beside)["launch.port"]["summary"] == "The model trio has port 8000 on a."
     assert [room.panel.cli("stop", "c", "trio")[0] for _ in range(2)] == [0, 0]
     assert not room.containers() and room.finish(logs)["state"] == "passed"
 
 
 @pytest.mark.parametrize(("recipe", "nodes"), [("ray", 2), ("rpc", 3), ("sglang", 2), ("trtllm", 2)])
-def test_every_engine_spans_nodes_with_a_key_if_it_takes_one(room, recipe, nodes):
+def test_every_engine_spans_nodes_and_refuses_strangers(room, recipe, nodes):
     code, report = room.launch(recipe)
-    assert (code, len(room.containers()), "api_key" in report) == (0, nodes, recipe != "trtllm")
-    assert ("launch.api_key" in {result["check"] for result in report["results"]}) == (recipe == "trtllm")
+    assert (code, len(room.containers()), statuses(report, "launch.api_key")) == (0, nodes, ["pass"])
+    assert [room.ask(report, key) for key in ("", "wrong", report["api_key"])] == [401, 401, 200]
     assert room.finish(room.start("stop", recipe))["state"] == "passed"
     assert not room.containers() and not room.lab["a"].disk.glob(fence.PATTERN.replace("*", f"*{recipe}*"), "root")
+    assert room.ask(report, "") == 0
+
+
+def test_a_script_is_closed_too_and_only_a_declined_key_opens_it(room):
+    code, report = room.launch("script")
+    assert (code, room.ask(report, ""), room.ask(report, report["api_key"])) == (0, 401, 200)
+    room.finish(room.start("stop", "script"))
+    code, report = room.launch("script", "--set", "api_key=none")
+    assert (code, room.ask(report, ""), "api_key" in report) == (0, 200, False)
+
+
+def test_an_engine_that_listens_past_its_proxy_is_stopped(room, monkeypatch):
+    monkeypatch.setattr(Server, "host", "0.0.0.0")
+    code, report = room.launch("solo")
+    assert code == 1 and "listens on 0.0.0.0:28000" in failures(report)["launch.api_key"]["summary"]
+    assert not room.containers()
+
+
+def test_no_rank_starts_without_its_firewall(room, monkeypatch):
+    monkeypatch.setattr(room.lab["b"], "has_tool", lambda name, has=room.lab["b"].has_tool: name != "nft" and has(name))
+    code, report = room.launch("duo")
+    assert (code, failures(report)["launch.firewall"]["nodes"], room.containers()) == (1, ["b"], {})
+
+
+def test_the_page_cache_is_dropped_before_and_during_a_load(room):
+    unit = room.lab["a"]
+    unit.kernel.cached_kb = 50 * GIB
+    job = room.start_stuck()
+    assert unit.kernel.cached_kb == 0
+    unit.kernel.cached_kb = 50 * GIB
+    wait_for(lambda: unit.kernel.cached_kb == 0, "the second drop")
+    room.lab.pace = 0.05
+    assert room.finish(job)["state"] == "passed"
+
+
+def test_models_share_a_node_only_as_far_as_its_memory_goes(room):
+    assert room.launch("solo", "--set", "gpu_memory_utilization=0.6")[0] == 0
+    beside = ("pulled", "--nodes", "a", "--set", "port=8001")
+    code, report = room.launch(*beside)
+    fix = failures(report)["launch.memory"]["fix"]
+    assert (code, fix) == (1, "Stop solo, or launch with gpu_memory_utilization=0.36 or less.")
+    assert room.launch(*beside, "--set", "gpu_memory_utilization=0.35")[0] == 0
+
+
+def test_the_guard_kills_a_model_when_memory_runs_out(room):
+    assert room.launch("solo")[0] == 0
+    container = room.lab["a"].containers["patchbay-solo-rank0"]
+    room.lab["a"].faults.other_memory_kb = 20 * GIB
+    wait_for(lambda: container.exit_code == 137, "the guard")
+    room.finish(room.start("stop", "solo"))
 
 
 def test_copies_of_a_recipe_run_side_by_side_and_stop_alone(room):
