@@ -16,8 +16,6 @@ GB10 = {"CUTE_DSL_ARCH": "sm_121a"}
 COMPILE_CACHES = {
     "CUTE_DSL_CACHE_DIR": "/cache/compiled/cute-dsl",
     "TILELANG_CACHE_DIR": "/cache/compiled/tilelang",
-    "TORCHINDUCTOR_CACHE_DIR": "/cache/compiled/inductor",
-    "TORCH_EXTENSIONS_DIR": "/cache/compiled/torch-extensions",
 }
 KV_CONNECTOR = ("--kv-transfer-config", "--kv-transfer-config.kv_connector", "--kv-offloading-size")
 

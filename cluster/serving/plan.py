@@ -210,14 +210,14 @@ def _env(route: Route) -> dict[str, str]:
 def _fence(
     name: str, service: Service, sites: Mapping[str, Site], raw: Raw, seat: Seat, part: Part, front: Proxy | None
 ) -> Fence | None:
-    if seat.nodes == 1:
-        return Fence(name, (), (), 0, 0, (front.engine_port, front.port)) if front and front.diverted else None
+    """A lone rank gets one too, unless its endpoint is open: torch's store listens on every address."""
     group = fence.free_group(raw) if service.engine.runner == "docker" else 0
-    if not (group or part.private):
+    diversion = (front.engine_port, front.port) if front and front.diverted else None
+    if (seat.nodes == 1 and not front) or not (group or part.private or diversion):
         return None
     fabric = (one.interface for site in sites.values() for one in site.facts.functions.values())
     members = dict.fromkeys([*seat.addresses, *(str(address.ip) for one in fabric for address in one.routable)])
-    return Fence(name, tuple(members), part.private, group, 0 if seat.rank or front else service.port)
+    return Fence(name, tuple(members), part.private, group, 0 if seat.rank or front else service.port, diversion)
 
 
 def _after(steps: list[str], argv: list[str]) -> list[str]:

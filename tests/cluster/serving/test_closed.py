@@ -42,7 +42,8 @@ def test_the_proxy_has_the_port_and_the_engine_only_loopback(runtime, wiring):
     assert front.key_sha256 == hashlib.sha256(b"made-at-launch").hexdigest() and front.engine_port > 28000
     assert f"host 127.0.0.1 --port {front.engine_port}" in " ".join(head.argv) and "0.0.0.0" not in head.argv
     assert "made-at-launch" not in front.program("") + json.dumps([plan.ranks_json(), head.calls[0].argv])
-    assert not (head.fence and head.fence.public_port)
+    if runtime != "dgpp":  # which runs as the login user
+        assert head.fence.group and not head.fence.public_port
 
 
 @pytest.mark.parametrize("fields", [*({"runtime": runtime} for runtime in RUNTIMES), SCRIPT], ids=[*RUNTIMES, "script"])
