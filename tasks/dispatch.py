@@ -11,10 +11,9 @@ from pydantic import ValidationError
 
 from cluster import access, audit, vault
 from cluster.models import Cluster, Job
-from cluster.models.history import UNATTENDED
 from cluster.models.jobs import ACTIVE, under_way
 from cluster.results import Problem, Result
-from tasks import bell, endings, queue, sudo
+from tasks import bell, endings, queue, sudo, turns
 from tasks.busy import Busy
 from tasks.kinds import KINDS, Params
 from tasks.sharing import claims, job_audit, reach
@@ -71,6 +70,8 @@ def enqueue(
                     False,
                 ):
                     return other
+            if twin := turns.twin_of(cluster, params):
+                raise Busy(twin)
             if len(active) >= MAX_ACTIVE_JOBS:
                 raise Busy(active[-1])
             against = reach.claims_against(cluster, params, user)
@@ -78,16 +79,16 @@ def enqueue(
             if user:  # last, so that nobody types a password only to be refused
                 sudo.require_password(cluster, params, secrets or {})
             if params.exclusive:
-                followers = [other.pk for other in active if KINDS[other.kind].follows]
-                Job.objects.filter(pk__in=followers).update(cancel_requested=True)
-            if user and (params.exclusive or params.needs_calm):  # a run that nobody asked for gives way
-                cluster.jobs.filter(UNATTENDED, state__in=ACTIVE).update(cancel_requested=True)
+                turns.end_followers(cluster)
+            if user and (params.exclusive or params.needs_calm):
+                turns.end_unattended(cluster)
             job = cluster.jobs.create(
                 kind=params.kind,
                 title=params.title[:200],
                 params=values,
                 sealed_secrets=vault.seal(json.dumps(given)) if given else "",
                 exclusive=params.exclusive,
+                output=turns.call_off(cluster, params, user),
                 started_by=user,
             )
             job_audit.note_start(job, params.exclusive or params.tidies, [claim.key for claim in against], given)

@@ -13,6 +13,7 @@ from cluster.results import Problem, Result
 from tasks import dispatch, endings, queue
 from tasks.kinds import Apply, Launch, Recover, Remove, Rollback
 from tasks.kinds.upkeep import Update
+from tasks.sharing.job_audit import ASIDE
 from tasks.updates import still_to_update
 
 BEAT_SECONDS = 2
@@ -61,6 +62,8 @@ def _interrupt(job: Job) -> bool:
 
 
 def _recovery_of(job: Job) -> Recover | None:
+    if ASIDE in job.output:  # it had started no rank, and another change may need the one recovery
+        return None
     if job.kind in LEAVE_TRACES or job.output.get("in_hand"):  # a node in mid-update or mid-reboot
         return Recover(job=job.pk)
     return Recover.model_validate(job.params) if job.kind == Recover.kind else None

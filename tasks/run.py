@@ -51,10 +51,14 @@ class Run:
         self.remotes: dict[str, Remote] = {}
         self._cancelled = threading.Event()
         self._deadline = time.monotonic() + 60 * minutes
+        self.has_deadline = True
         self._shields = 0
         self.recorder = Recorder(job, self._cancelled.set)
 
     def prepare(self) -> None:
+        """Reads the cluster's nodes. A job that has let others run calls it again."""
+        self.cluster.refresh_from_db()
+        self.finish()
         given: dict[str, str] = json.loads(vault.unseal(self.job.sealed_secrets) or "{}")
         self.secrets = {name: secret for name, secret in given.items() if not sudo.is_password(name)}
         self.nodes = {node.name: node for node in self.cluster.nodes.all()}
@@ -75,6 +79,7 @@ class Run:
         """Gives up the root that this job's password opened, and notes where the next job will need one."""
         for loan in self._loans:
             loan.close()
+        self._loans.clear()
         for name, remote in self.remotes.items():
             asks, remote.session.sudo_asks = remote.session.sudo_asks, None
             if asks is not None:
@@ -115,7 +120,7 @@ class Run:
         if not self._shields:
             if self._cancelled.is_set():
                 raise Cancelled
-            if time.monotonic() > self._deadline:
+            if self.has_deadline and time.monotonic() > self._deadline:
                 raise Overdue
 
     def sleep(self, seconds: float) -> None:
@@ -132,6 +137,16 @@ class Run:
             yield
         finally:
             self._shields -= 1
+
+    @contextmanager
+    def without_deadline(self) -> Iterator[None]:
+        """For work that takes as long as the network needs. Its time is not counted against the job."""
+        began, self.has_deadline = time.monotonic(), False
+        try:
+            yield
+        finally:
+            self._deadline += time.monotonic() - began
+            self.has_deadline = True
 
     def spread(self, step: str, work: Mapping[str, Callable[[], T]]) -> tuple[dict[str, T], dict[str, Problem]]:
         """Does every node's work at once, as one column of the grid (none if `step` is empty)."""

@@ -7,15 +7,13 @@ import traceback
 from importlib import import_module
 
 from django.db import InterfaceError, OperationalError, connection
-from django.db.models import Q
 from django.utils import timezone
 
 from cluster.models import Job
-from cluster.models.history import UNATTENDED
-from cluster.models.jobs import ACTIVE
 from cluster.results import Problem, Result, causes_first, results_of, verdict_of
-from tasks import bell, endings
-from tasks.kinds import KINDS, Params
+from tasks import bell, endings, turns
+from tasks.kinds import KINDS, Launch, Params
+from tasks.kinds.storage import Download
 from tasks.run import Cancelled, Overdue, Run
 
 logger = logging.getLogger(__name__)
@@ -34,7 +32,7 @@ def claim_and_run(job_id: int, worker_id: int) -> None:
         connection.close()
     bell.ring()
     params = KINDS[job.kind].model_validate(job.params)
-    if params.follows:
+    if params.follows or isinstance(params, Launch | Download):  # these may take days, and must not fill the pool
         threading.Thread(target=run_claimed, args=(job, params), daemon=True, name=f"job-{job_id}").start()
     else:
         run_claimed(job, params)
@@ -69,7 +67,8 @@ def _end(run: Run, state: Job.State) -> bool:
 def _carry_out(run: Run, params: Params) -> Job.State:
     try:
         if params.exclusive or params.needs_calm:
-            _wait_for_the_panels_own(run)
+            turns.wait_for_the_panels_own(run)
+        turns.wait_for_called_off(run)
         run.prepare()
         import_module(f"tasks.flows.{params.kind}").run(run, params)
     except Problem as problem:
@@ -90,15 +89,3 @@ def _carry_out(run: Run, params: Params) -> Job.State:
         run.report(Result("job.bug", "fail", (), summary, "Please report it, with the panel's own output."))
         return Job.State.ERRORED
     return Job.State.FAILED if verdict_of(run.results) == "fail" else Job.State.PASSED
-
-
-def _wait_for_the_panels_own(run: Run) -> None:
-    """Waits rather than refuses, so that a script can go on as soon as the panel is back."""
-    ahead = Q(kind__in=[kind for kind, params in KINDS.items() if params.tidies]) | (
-        UNATTENDED & Q(cancel_requested=True, pk__lt=run.job.pk)
-    )
-    jobs = run.cluster.jobs.filter(ahead, state__in=ACTIVE)
-    for number, title in jobs.values_list("pk", "title"):
-        run.log(f"Waiting for job {number}: {title}")
-    while jobs.exists():
-        run.sleep(0.05)

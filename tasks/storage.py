@@ -4,9 +4,14 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from django.db.models import Q
+
 from cluster.models import Cluster, Deployment, Job
+from cluster.models.jobs import under_way
 from cluster.models.serving import LIVE
 from cluster.serving.transfers import amount
+from tasks.kinds.storage import Download
+from tasks.sharing.job_audit import ASIDE
 
 KINDS = ("list_models", "delete_model")
 
@@ -18,7 +23,8 @@ def users_of(model: str, nodes: Iterable[str], deployments: Iterable[Deployment]
 
     def words(one: Deployment) -> str:
         brought = one.job.output.get("models", ()) if one.job else ()
-        return " ".join([one.model, *brought, *(word for rank in one.ranks for word in rank["argv"])])
+        ranks = (word for rank in one.ranks for word in (*rank["argv"], *rank.get("commits", ())))
+        return " ".join([one.model, *brought, *ranks])
 
     return [one for one in deployments if wanted & set(one.nodes) and named.search(words(one))]
 
@@ -27,10 +33,33 @@ def last_listing(cluster: Cluster) -> Job | None:
     return cluster.last_job(*KINDS, output__has_key="free")
 
 
+def holders(cluster: Cluster) -> list[Deployment]:
+    """Returns the deployments that need their weights: those that run, and those that may be restarted."""
+    owed = Q(keeping__restart_at__isnull=False) | Q(keeping__settled=False)
+    return list(cluster.deployments.filter(Q(state__in=LIVE) | owed).select_related("job"))
+
+
+def fetching(cluster: Cluster) -> list[Job]:
+    """Returns the downloads under way, those of launches included."""
+    return [job for job in under_way([cluster]) if job.kind == Download.kind or ASIDE in job.output]
+
+
+def bringers_of(cluster: Cluster, model: str) -> list[Job]:
+    return _bringing(model, fetching(cluster))
+
+
+def _bringing(model: str, jobs: Iterable[Job]) -> list[Job]:
+    return [job for job in jobs if model in job.output.get("models", ())]
+
+
 def cached(cluster: Cluster, listing: Job | None) -> list[dict[str, Any]]:
-    live = list(cluster.deployments.filter(state__in=LIVE).select_related("job"))
+    held, jobs = holders(cluster), fetching(cluster)
     return [
         row
-        | {"size": amount(row["bytes"]), "used_by": [one.recipe for one in users_of(row["model"], [row["node"]], live)]}
+        | {
+            "size": amount(row["bytes"]),
+            "used_by": list(dict.fromkeys(one.recipe for one in users_of(row["model"], [row["node"]], held))),
+            "brought_by": [job.pk for job in _bringing(row["model"], jobs)],
+        }
         for row in (listing.output["cached"] if listing else ())
     ]

@@ -20,7 +20,7 @@ def request(service: Service) -> Request:
     recipe = service.recipe
     paths = (*(mount.source for mount in recipe.mounts), *(one.path for one in recipe.supply if one.path))
     files = (meminfo.PATH, KERNEL, CMDLINE, lossless.UNIT_PATH)
-    own = Request(files, tuple(map(glob.escape, paths)), {"listeners": ["ss", "-Hltn"]})
+    own = Request(files, (*map(glob.escape, paths), f"~/{weights.CACHE}/*"), {"listeners": ["ss", "-Hltn"]})
     return reduce(or_, map(weights.request, service.weights), node.LINK_REQUEST | own)
 
 
@@ -30,6 +30,9 @@ class Site:
     containers: dict[str, Container] = field(default_factory=dict)  # Patchbay's own
     image_id: str = ""
     image: str = ""  # the name under which it holds the image, if it does
+    build: str = ""  # names the image's contents alike on every node; read only where IDs differ
+    other_image_id: str = ""  # of a build that it holds under the image's name, but is not to run
+    commits: dict[str, str] = field(default_factory=dict)  # chosen for all ranks, by `revisions.key_of`
 
     @property
     def ports(self) -> set[int] | None:

@@ -1,14 +1,17 @@
-"""Deletes a model from the nodes' caches, unless a deployment uses it there."""
+"""Deletes a model from the nodes' caches, unless a deployment needs it there or a job is bringing it."""
 
-import glob
+from contextlib import suppress
+from typing import Any
 
 from cluster.facts.raw import Request
+from cluster.models.serving import LIVE
 from cluster.results import Problem, Result
 from cluster.serving import weights
-from cluster.text import last_line, listed
+from cluster.serving.model_access import VIEWS
+from cluster.text import listed
 from tasks import storage
 from tasks.flows import list_models
-from tasks.flows.parts import deployments
+from tasks.flows.parts import deployments, store
 from tasks.kinds.storage import DeleteModel, ListModels
 from tasks.remote.node import Remote
 from tasks.run import Run, raise_any
@@ -18,18 +21,21 @@ def run(run: Run, params: DeleteModel) -> None:
     model, nodes = params.model.strip(), run.members(params.nodes)
     if not weights.is_repository(model):
         raise Problem("storage.model", f"“{model[:100]}” is not a model's name.", "Write it as OWNER/NAME.")
-    if users := storage.users_of(model, nodes, deployments.reconcile(run)):
-        raise Problem("storage.in_use", f"{model} is in use by {listed(users)}.", "Stop that first.")
+    deployments.reconcile(run)
+    if jobs := storage.bringers_of(run.cluster, model):
+        summary = f"{model} is being brought by “{jobs[0].title}” (job {jobs[0].pk})."
+        raise Problem("storage.in_use", summary, "Wait for that job to end, or cancel it.")
+    if users := storage.users_of(model, nodes, storage.holders(run.cluster)):
+        waits = all(one.state not in LIVE for one in users)
+        summary = f"{model} is {'needed for the restart of' if waits else 'in use by'} {listed(users)}."
+        raise Problem("storage.in_use", summary, "Stop that first.")
 
     def delete(remote: Remote) -> bool:
-        folder = weights.folder_on(remote.gather(Request()), model)
-        if not remote.call("find", patterns=[glob.escape(folder)]):
-            return False
-        for root in (False, True):  # a container may have downloaded it as root
-            if (output := remote.run(["rm", "-rf", folder], root, timeout=600)).ok:
-                return True
-        summary = f"{remote.name} could not delete {model}: {last_line(output.err)}"
-        raise Problem("storage.delete", summary, f"Remove {folder} by hand.", [remote.name])
+        raw = remote.gather(Request())
+        places: dict[str, Any] = {"folder": weights.folder_on(raw, model), "views": f"{raw.login['home']}/{VIEWS}"}
+        with suppress(store.StoreFailure):  # a container may have downloaded it as root
+            return bool(store.ask(remote, f"delete {model}", "shelf.delete", timeout=600, **places))
+        return bool(store.ask(remote, f"delete {model}", "shelf.delete", True, timeout=600, **places))
 
     held, failed = run.attempt("Delete", delete, nodes)
     list_models.run(run, ListModels())

@@ -2,37 +2,60 @@
 
 import shlex
 
-from cluster.results import verdict_of
+from cluster.results import Result, verdict_of
 from cluster.serving.plan import LaunchPlan, plan_launch
+from cluster.serving.stock import Stock
+from tasks import turns
+from tasks.flows import list_models
 from tasks.flows.parts import choosing, deploying, readiness, supply
+from tasks.flows.parts.choosing import Choice
 from tasks.flows.parts.verdict import require_fresh
 from tasks.kinds import Launch
 from tasks.run import Run
 
 
 def run(run: Run, params: Launch) -> None:
-    choice = choosing.choose(run, params)
-    name, chosen = choice.name, choice.route
-    nodes = chosen.group.nodes
-    require_fresh(run, list(nodes))
-
-    def planned(sites: supply.Sites) -> LaunchPlan:
-        plan = plan_launch(name, chosen, sites, run.nodes[nodes[0]].address, choice.files)
-        run.output |= {"endpoint": plan.endpoint, "ranks": plan.ranks_json(), "transport": plan.transport.name}
-        return plan
-
-    sites = supply.survey(run, chosen.service, nodes)
-    plan = planned(sites)
-    unseen = [node for node in nodes if chosen.service.image and not sites[node].image_id]
-    findings = [*supply.preflight(run, name, plan, sites), *choosing.strangers(run, name, sites)]
-    findings += [*readiness.of_hosts(run, plan, sites), *readiness.of_endpoint(plan)]
-    findings += readiness.of_contents(run, plan, set(nodes) - set(unseen))
-    run.report(*findings)
-    if not params.dry_run and verdict_of(findings) != "fail":
-        plan = planned(supply.provide(run, plan, sites))
-        findings = readiness.of_contents(run, plan, unseen)
-        run.report(*findings)
+    reported: list[Result] = []
+    for rounds_left in range(supply.ROUNDS, -1, -1):  # other jobs run while files arrive, so each round starts anew
+        choice = choosing.choose(run, params)
+        plan, stock, findings = _preflight(run, choice)
+        reported = _report(run, findings, reported)
+        goes_on = not params.dry_run and verdict_of(findings) != "fail"
+        if stock.is_complete or not goes_on:
+            break
+        if not rounds_left:
+            raise supply.still_lacking(plan.service, stock)
+        with turns.aside(run, nodes := choice.route.group.nodes):
+            try:
+                supply.bring(run, plan.service, nodes, stock)
+            finally:
+                list_models.refresh(run)
     for rank in plan.ranks:
         run.log(f"Rank {rank.rank}: {shlex.join(run.recorder.clean(rank.calls[0].argv))}", rank.node)
-    if not params.dry_run and verdict_of(findings) != "fail":
+    if goes_on:
+        supply.arrange(run, plan, stock)
         deploying.deploy(run, choice, plan)
+        list_models.refresh_if_without(run, plan)
+
+
+def _preflight(run: Run, choice: Choice) -> tuple[LaunchPlan, Stock, list[Result]]:
+    name, service, nodes = choice.name, choice.route.service, choice.route.group.nodes
+    require_fresh(run, list(nodes))
+    stock = supply.survey(run, service, nodes, "Preflight")
+    sites = {node: stock.sites[node] for node in nodes}
+    plan = plan_launch(name, choice.route, sites, run.nodes[nodes[0]].address, choice.files)
+    run.output |= {"endpoint": plan.endpoint, "ranks": plan.ranks_json(), "transport": plan.transport.name}
+    run.output["models"] = [one.name for one in service.weights]
+    findings = [*supply.preflight(run, name, plan, stock), *choosing.strangers(run, name, sites)]
+    findings += [*readiness.of_hosts(run, plan, sites), *readiness.of_endpoint(plan)]
+    findings += readiness.of_contents(run, plan, set(nodes) - set(stock.without_image))
+    return plan, stock, findings
+
+
+def _report(run: Run, findings: list[Result], earlier: list[Result]) -> list[Result]:
+    """Reports what is new since an earlier round, and withdraws the problems that have gone. Returns what stands."""
+    now, before = ({(one.key, one.status) for one in results} for results in (findings, earlier))
+    gone = [one for one in earlier if one.is_problem and (one.key, one.status) not in now]
+    run.results = [one for one in run.results if one not in gone]
+    run.report(*(new := [one for one in findings if (one.key, one.status) not in before]))
+    return [one for one in earlier if one not in gone] + new

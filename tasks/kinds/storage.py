@@ -7,6 +7,19 @@ class ListModels(Params):
     kind, label = "list_models", "List cached models"
 
 
+class Download(Params):
+    """Brings a recipe's image and weights to its nodes, and starts nothing."""
+
+    kind, label, minutes = "download", "Download ahead", 15  # the time that the files take is not counted
+    needs_calm = True
+    recipe: str
+    nodes: list[str] = []  # else those that a launch would take
+
+    @property
+    def title(self) -> str:
+        return f"Download {self.recipe[:130]}"
+
+
 class DeleteModel(Params):
     kind, label, minutes = "delete_model", "Delete a cached model", 15
     model: str

@@ -10,6 +10,7 @@ from cluster.models.sharing import Outset
 from cluster.text import listed
 
 CHANGES = ("changes", "repaired", "updated")  # keys of a job's output that tell what it did on the nodes
+ASIDE = "aside"  # in the output of a launch that lets other jobs run while it downloads: its nodes
 
 
 def name_of(job: Job) -> str:
@@ -27,10 +28,16 @@ def note_start(job: Job, changes: bool, overridden: Iterable[str], secrets: Iter
         Outset.objects.create(job=job, state=_state(job.cluster), overridden=list(overridden))
 
 
+def note_return(job: Job) -> None:
+    """Starts the job's record of changes afresh, since other jobs have run while it stood aside."""
+    Outset.objects.filter(job=job).update(state=_state(job.cluster))
+
+
 def note_end(job: Job, state: str, output: dict[str, Any]) -> None:
     if not (outset := Outset.objects.filter(job=job).first()):
         return
-    before, after = audit.difference(outset.state, _state(job.cluster))
+    now = outset.state if ASIDE in (output or job.output) else _state(job.cluster)
+    before, after = audit.difference(outset.state, now)
     done = {key: output[key] for key in CHANGES if output.get(key) and job.kind != "validate"}
     after = {"outcome": state} | done | after
     audit.record(job.started_by, "job.end", name_of(job), job.cluster, before=before or None, after=after)

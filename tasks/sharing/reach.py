@@ -15,7 +15,7 @@ from tasks.kinds import Apply, Discover, Enrol, Launch, Params, Remove, Rollback
 from tasks.kinds.benchmarks import Bench
 from tasks.kinds.repair import Repair
 from tasks.kinds.running import Clear
-from tasks.kinds.storage import DeleteModel
+from tasks.kinds.storage import DeleteModel, Download
 from tasks.kinds.upkeep import Update
 from tasks.sharing import claims, placing
 from tasks.sharing.claims import Claim
@@ -26,6 +26,9 @@ def claims_against(cluster: Cluster, params: Params, user: User | None) -> list[
         return _against_stop(cluster, params, user)
     if params.tidies and user:  # the panel's own are owed to whoever has the claim; a person's are not
         return claims.on(cluster, _tidied(cluster, params), user)
+    if isinstance(params, Download):  # it is meant to run beside models, whoever's they are
+        launch = Launch(recipe=params.recipe, nodes=params.nodes)
+        return claims.reserved(cluster, nodes_of(cluster, launch, user), user)
     if isinstance(params, Launch):
         user = placing.launcher(cluster, params, user)
     nodes = nodes_of(cluster, params, user)

@@ -4,6 +4,8 @@ import json
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,12 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from .landing import PIECE, Failure, Item, land_model
+from .landing import PIECE, Failure, Item, tell
+from .layout import land_model
 
 MAX_LISTING, MAX_CONFIG = 1 << 25, 1 << 20
-ATTEMPTS, MAX_PAGES = 4, 50
+MAX_PAGES, LONGEST_PAUSE = 50, 60
+PUBLIC_HUB = "https://huggingface.co"
 
 
 class _Redirects(HTTPRedirectHandler):
@@ -27,14 +31,60 @@ class _Redirects(HTTPRedirectHandler):
         return new
 
 
+class _Later(Failure):
+    """The hub is busy, or limits our rate. `seconds` is how long it asked us to wait, or 0."""
+
+    def __init__(self, text: str, seconds: float) -> None:
+        super().__init__("later", text)
+        self.seconds = seconds
+
+
+def _asked_wait(headers: Any) -> float:
+    """Returns the seconds in `Retry-After`, which may be a date, or else in the hub's own `RateLimit`."""
+    after = headers.get("Retry-After", "").strip()
+    if after.isdecimal():
+        return int(after)
+    with suppress(ValueError, TypeError):
+        return max(0, parsedate_to_datetime(after).timestamp() - time.time())
+    spent = re.search(r"\br=0; *t=(\d+)", headers.get("RateLimit", ""))
+    return int(spent[1]) if spent else 0
+
+
+class Patience:
+    """Spaces out the tries after a failure, until they have taken `seconds` in a row."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds, self.waited, self.tries = seconds, 0.0, 0
+
+    def wait(self, error: Exception, what: str) -> bool:
+        """Returns False, without waiting, if it is time to give up."""
+        pause = max(getattr(error, "seconds", 0), min(2**self.tries, LONGEST_PAUSE))
+        if self.waited + pause > self.seconds:
+            return False
+        tell(note=f"{what}: {error}. Trying again in {pause:.0f} s.")
+        time.sleep(pause)
+        self.waited, self.tries = self.waited + pause, self.tries + 1
+        return True
+
+
+def token_for(hub: str, token: str) -> str:
+    """Returns the panel's token, or else that of the owner's `hf auth login`, which no mirror is sent."""
+    with suppress(OSError, ValueError):
+        if not token and hub == PUBLIC_HUB:
+            return Path("~/.cache/huggingface/token").expanduser().read_text().strip()
+    return token
+
+
 def _open(url: str, token: str, offset: int = 0, timeout: float = 30) -> Any:
     headers = {"User-Agent": "patchbay"} | ({"Authorization": f"Bearer {token}"} if token else {})
     headers |= {"Range": f"bytes={offset}-"} if offset else {}
     try:
         return build_opener(_Redirects).open(Request(url, headers=headers), timeout=timeout)
     except HTTPError as error:
-        kind = "refused" if error.code in (401, 403, 404) else "unreachable"
-        raise Failure(kind, f"the hub answered {error.code} {error.reason}") from None
+        text = f"the hub answered {error.code} {error.reason}"
+        if error.code < 500 and error.code not in (408, 429):
+            raise Failure("refused", text) from None
+        raise _Later(text, _asked_wait(error.headers)) from None
     except (OSError, HTTPException) as error:
         raise Failure("unreachable", str(getattr(error, "reason", error))) from None
     except ValueError:  # its text would quote the token
@@ -54,7 +104,18 @@ def _tree(url: str, token: str) -> Iterator[Item]:
     raise Failure("refused", f"its list of files has more than {MAX_PAGES} pages")
 
 
-def describe(hub: str, token: str, model: str, revision: str) -> dict[str, Any]:
+def describe(hub: str, token: str, model: str, revision: str, patience: float = 0) -> dict[str, Any]:
+    """Returns a revision's commit and files. It waits for a busy hub, but not for one that cannot be reached."""
+    tries = Patience(patience)
+    while True:
+        try:
+            return _describe(hub, token_for(hub, token), model, revision)
+        except _Later as error:
+            if not tries.wait(error, model):
+                raise
+
+
+def _describe(hub: str, token: str, model: str, revision: str) -> dict[str, Any]:
     """A gated model lists its files to anyone, so it is asking for config.json that shows a refusal."""
     about, config = f"{hub}/api/models/{quote(model)}", ""
     try:
@@ -69,27 +130,38 @@ def describe(hub: str, token: str, model: str, revision: str) -> dict[str, Any]:
     return {"commit": commit, "files": files, "config": config}
 
 
-def download(hub: str, token: str, model: str, folder: str, commit: str, ref: str, files: list[Any]) -> dict[str, int]:
+def download(
+    hub: str, token: str, model: str, folder: str, commit: str, ref: str, files: list[Any], patience: float = 3600
+) -> dict[str, int]:
+    """Checks each file that is there against its hash, and downloads the rest."""
+    token = token_for(hub, token)
+
     def source(item: Item, offset: int) -> Iterator[bytes]:
-        url, failures, why = f"{hub}/{quote(model)}/resolve/{commit}/{quote(item.name)}", 0, "it ended early"
-        while failures < ATTEMPTS:
-            time.sleep(failures)
+        url, tries = f"{hub}/{quote(model)}/resolve/{commit}/{quote(item.name)}", Patience(patience)
+        while offset < item.size:
             began = offset
+            why: Exception = Failure("broken", "it ended early")
             try:
-                with _open(url, token, offset) as answer:
-                    skip = 0 if answer.status == 206 else offset  # not every mirror honours a range
-                    while skip and (piece := answer.read(min(skip, PIECE))):
-                        skip -= len(piece)
-                    while piece := answer.read1(min(PIECE, item.size - offset)):
-                        offset += len(piece)
-                        yield piece
+                for piece in _pieces(url, token, offset, item.size):
+                    offset += len(piece)
+                    yield piece
             except (Failure, OSError, HTTPException) as error:
                 if isinstance(error, Failure) and error.kind == "refused":
                     raise
-                why = str(error)
-            if offset == item.size:
-                return
-            failures = 0 if offset > began else failures + 1
-        raise Failure("broken", f"{item.name} broke off: {why}")
+                why = error
+            if offset > began:
+                tries = Patience(patience)
+            elif not tries.wait(why, item.name):
+                raise Failure("broken", f"{item.name} broke off: {why}")
 
     return land_model(Path(folder), commit, ref, [Item(*one) for one in files], source)
+
+
+def _pieces(url: str, token: str, offset: int, size: int) -> Iterator[bytes]:
+    with _open(url, token, offset) as answer:
+        skip = 0 if answer.status == 206 else offset  # not every mirror honours a range
+        while skip and (piece := answer.read(min(skip, PIECE))):
+            skip -= len(piece)
+        while piece := answer.read1(min(PIECE, size - offset)):
+            offset += len(piece)
+            yield piece

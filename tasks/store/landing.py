@@ -3,18 +3,15 @@
 import fcntl
 import hashlib
 import json
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 PIECE = 1 << 18
 STREAMS = 4
 PARTIAL = ".incomplete"  # as Hugging Face's own tools name it
-SIZES = "patchbay-sizes.json"
 
 
 class Failure(Exception):
@@ -42,7 +39,12 @@ class Progress:
             self.moved, self.kept = self.moved + moved, self.kept + kept
             if time.monotonic() - self.told_at > 1:
                 self.told_at = time.monotonic()
-                print(json.dumps({"moved": self.moved, "kept": self.kept}), flush=True)
+                tell(moved=self.moved, kept=self.kept)
+
+
+def tell(**message: object) -> None:
+    """Sends the panel one line. It is one write, so that threads do not mix their lines."""
+    print(f"{json.dumps(message)}\n", end="", flush=True)
 
 
 def hasher(item: Item) -> Any:
@@ -57,10 +59,11 @@ def digest_of(path: Path, state: Any) -> str:
 
 
 def land(path: Path, item: Item, source: Source, progress: Progress) -> None:
-    """What an earlier attempt left is kept, unless the whole then proves wrong."""
+    """Brings one file. What an earlier attempt left is kept, unless the whole then proves wrong."""
     if path.is_file() and path.stat().st_size == item.size and digest_of(path, hasher(item)) == item.digest:
         progress.add(kept=item.size)
         return
+    path.unlink(missing_ok=True)  # a wrong file must not stay under a right name
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + PARTIAL)
     with partial.open("ab") as file:
@@ -85,29 +88,3 @@ def land(path: Path, item: Item, source: Source, progress: Progress) -> None:
             progress.add(kept=-size)
     partial.unlink()
     raise Failure("corrupt", f"{item.name} does not match its hash")
-
-
-def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: Source) -> dict[str, int]:
-    """Into Hugging Face's layout. The snapshot and the ref come last, so no engine finds half a model."""
-    progress = Progress()
-    blobs = sorted({item.digest: item for item in items}.values(), key=lambda item: -item.size)
-    with ThreadPoolExecutor(STREAMS) as pool:
-        list(pool.map(lambda item: land(folder / "blobs" / item.digest, item, source, progress), blobs))
-    (folder / SIZES).write_text(json.dumps(sizes_in(folder) | {item.digest: item.size for item in items}))
-    for item in sorted(items, key=lambda item: item.size):
-        link = folder / "snapshots" / commit / item.name
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.unlink(missing_ok=True)
-        link.symlink_to(os.path.relpath(folder / "blobs" / item.digest, link.parent))
-    if ref != commit:
-        (pointer := folder / "refs" / ref).parent.mkdir(parents=True, exist_ok=True)
-        pointer.write_text(commit)
-    return {"moved": progress.moved}
-
-
-def sizes_in(folder: Path) -> dict[str, int]:
-    """The size that each blob had when it was verified."""
-    try:
-        return dict(json.loads((folder / SIZES).read_text()))
-    except (OSError, ValueError, TypeError):
-        return {}

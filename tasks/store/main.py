@@ -1,11 +1,10 @@
 """Does one request. Prints a line of JSON for its progress now and then, and one for how it ended."""
 
 import errno
-import json
 from importlib import import_module
 from typing import Any
 
-from .landing import Failure
+from .landing import Failure, tell
 
 
 def main(verb: str, arguments: dict[str, Any]) -> None:
@@ -16,4 +15,4 @@ def main(verb: str, arguments: dict[str, Any]) -> None:
         ending = {"kind": failure.kind, "error": str(failure)}
     except OSError as error:
         ending = {"kind": "full" if error.errno == errno.ENOSPC else "system", "error": str(error)}
-    print(json.dumps(ending), flush=True)
+    tell(**ending)

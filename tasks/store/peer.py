@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .landing import PIECE, STREAMS, Failure, Item, Progress, land, land_model
+from .landing import PIECE, STREAMS, Failure, Item, Progress, land
+from .layout import land_model
 
 READY = b"patchbay-sends\n"
 SENDER = f"""

@@ -1,20 +1,19 @@
-"""What lies on this node's disk: cached models, and images on their way."""
+"""What lies on this node's disk: the models in its cache."""
 
-import hashlib
 import json
 import os
 import shutil
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .landing import PARTIAL, PIECE, Failure, sizes_in
+from .landing import PARTIAL
+from .layout import LOCKS, locked, size_of, sizes_in, write_ref
 
 MAX_HEADER, MAX_CONFIG = 100_000_000, 1 << 20
 
 
-def _room(path: Path) -> dict[str, int]:
+def room(path: Path) -> dict[str, int]:
     nearest = next(one for one in (path, *path.parents) if os.path.exists(one))
     return {"free": shutil.disk_usage(nearest).free, "device": nearest.stat().st_dev}
 
@@ -28,88 +27,100 @@ def _stated_size(path: Path) -> int:
     return -1
 
 
-def measure(cache: str, folders: list[str]) -> dict[str, Any]:
-    """For each file of a snapshot: its size, the size it should have, and what an index or a config says."""
+def measure(cache: str, folders: list[str], copies: str = "") -> dict[str, Any]:
+    """Returns each snapshot file's size, the size it should have, and what an index or a config says.
+
+    `copies` is a folder where the engine writes its own copies of weights.
+    """
     files: dict[str, dict[str, Any]] = {}
     blobs: dict[str, int] = {}
     for folder in map(Path, folders):
-        sizes = sizes_in(folder)
-        with suppress(OSError):
-            blobs |= {blob.name.removesuffix(PARTIAL): blob.stat().st_size for blob in folder.glob("blobs/*")}
+        sizes = {os.path.realpath(folder / "blobs" / name): size for name, size in sizes_in(folder).items()}
+        for blob in folder.glob("blobs/*"):
+            digest = blob.name.partition(".")[0]
+            blobs[digest] = max(blobs.get(digest, 0), size_of(blob))
         for path in folder.glob("snapshots/*/**/*"):
             with suppress(OSError):
-                if not path.is_file():
-                    continue
-                found = files[str(path)] = {"size": path.stat().st_size, "due": sizes.get(path.resolve().name)}
-                if path.suffix == ".safetensors" and found["due"] is None:
-                    found["due"] = _stated_size(path)
-                elif path.name == "config.json":
-                    found["text"] = path.read_text(errors="replace")[:MAX_CONFIG]
-                elif path.name.endswith((".safetensors.index.json", ".bin.index.json")):
-                    try:
-                        found["shards"] = sorted(map(str, set(json.loads(path.read_bytes())["weight_map"].values())))
-                    except (ValueError, LookupError, TypeError, AttributeError):
-                        found["due"] = -1
-    inner = (one for folder in map(Path, folders) for one in (folder, *folder.glob("*"), *folder.glob("*/*")))
-    locked = any(
-        os.path.exists(one) and not os.access(one, os.W_OK) for one in (Path(cache), Path(cache, "hub"), *inner)
-    )
-    return {"files": files, "blobs": blobs, "locked": locked, **_room(Path(cache))}
+                if path.is_file():
+                    files[str(path)] = _about(path, sizes.get(os.path.realpath(path)))
+    found = {"files": files, "blobs": blobs, "locked": _is_locked(Path(cache), folders), **room(Path(cache))}
+    if copies:
+        place = Path(copies).expanduser()
+        found["copies"] = {"largest": max(map(size_of, place.glob("*")), default=0), **room(place)}
+    return found
+
+
+def _about(path: Path, due: Any) -> dict[str, Any]:
+    found = {"size": path.stat().st_size, "due": due}
+    if path.suffix == ".safetensors" and due is None:
+        found["due"] = _stated_size(path)
+    elif path.name == "config.json":
+        found["text"] = path.read_text(errors="replace")[:MAX_CONFIG]
+    elif path.name.endswith((".safetensors.index.json", ".bin.index.json")):
+        try:
+            found["shards"] = sorted(map(str, set(json.loads(path.read_bytes())["weight_map"].values())))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            found["due"] = -1
+    return found
+
+
+def _is_locked(cache: Path, folders: list[str]) -> bool:
+    """Returns whether a download would meet something that it may not write. Finished blobs are never written."""
+    places = [cache, cache / "hub", cache / "hub" / LOCKS]
+    for folder in map(Path, folders):
+        places += [folder, *folder.glob("*"), *folder.glob("snapshots/*"), *folder.glob(f"blobs/*{PARTIAL}")]
+        locks = cache / "hub" / LOCKS / folder.name
+        places += [locks, *locks.glob("*")]
+    return any(os.path.exists(one) and not os.access(one, os.W_OK) for one in places)
 
 
 def inventory(cache: str) -> dict[str, Any]:
+    """Returns each model with the size of its files, wherever their links lead."""
     models = []
     for folder in sorted(Path(cache).glob("hub/models--*")):
-        files = [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
-        size, partial = sum(path.stat().st_size for path in files), any(path.suffix == PARTIAL for path in files)
+        files = {os.path.realpath(path) for path in folder.rglob("*") if os.path.isfile(path)}
+        size, partial = sum(map(size_of, files)), any(path.endswith(PARTIAL) for path in files)
         revisions = sorted(path.name for path in folder.glob("snapshots/*"))
         models.append({"folder": folder.name, "bytes": size, "partial": partial, "revisions": revisions})
-    return {"models": models, "free": _room(Path(cache))["free"]}
+    return {"models": models, "free": room(Path(cache))["free"]}
 
 
-def _docker(*words: str) -> str:
-    done = subprocess.run(["docker", *words], capture_output=True, text=True)
-    if done.returncode:
-        raise Failure("docker", done.stderr.strip().rpartition("\n")[2])
-    return done.stdout.strip()
+def delete(folder: str, views: str) -> bool:
+    """Deletes a model, with its files in the shared store that nothing else uses. Returns whether it was here."""
+    top = Path(folder)
+    if not os.path.lexists(top):
+        return False
+    store = Path(os.path.realpath(top.parent / "blobs"))
+    # Each link goes after its file, so that a deletion which is cut short can be repeated.
+    for link in [] if top.is_symlink() else sorted(top.glob("blobs/*")):
+        if (shared := Path(os.path.realpath(link))).parent.parent == store and shared.parent.is_dir():
+            with locked(shared.with_name(f"{shared.name}.lock")):
+                if not _is_used_beside(top, shared):
+                    shared.unlink(missing_ok=True)
+                    shared.with_name(f"{shared.name}.refs").unlink(missing_ok=True)
+                link.unlink()
+    top.unlink() if top.is_symlink() else shutil.rmtree(top)
+    for shown in Path(views).glob(f"*/hub/{top.name}"):
+        shutil.rmtree(shown.parent.parent, ignore_errors=True)
+    return True
 
 
-def weigh_image(image: str) -> dict[str, int]:
-    """Its size, or 0 if it is not here, and the room where Docker keeps images."""
-    size = 0
-    with suppress(Failure, ValueError):
-        size = int(_docker("image", "inspect", "--format", "{{.Size}}", image))
-    return {"size": size, **_room(Path(_docker("info", "--format", "{{.DockerRootDir}}")))}
+def _is_used_beside(top: Path, shared: Path) -> bool:
+    """Returns whether another repository links to a shared file. The store's own list of links is only a hint."""
+    others = [one / "blobs" for one in top.parent.glob("*--*") if one != top and one.is_dir()]
+    for blobs in others:
+        with suppress(FileNotFoundError), os.scandir(blobs) as entries:  # one that cannot be read ends the deletion
+            if any(entry.is_symlink() and Path(os.readlink(entry)).name == shared.name for entry in entries):
+                return True
+    return False
 
 
-def _save(image: str, archive: Path) -> str:
-    """Returns the archive's hash."""
-    state, owner = hashlib.sha256(), archive.parent.stat()
-    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with archive.open("wb") as file, subprocess.Popen(["docker", "save", image], **pipes) as docker:
-        assert docker.stdout and docker.stderr
-        os.fchmod(file.fileno(), 0o600)
-        os.fchown(file.fileno(), owner.st_uid, -1)
-        while piece := docker.stdout.read(PIECE):
-            state.update(piece)
-            file.write(piece)
-        said = docker.stderr.read().decode(errors="replace")
-    if docker.returncode:
-        raise Failure("docker", said.strip().rpartition("\n")[2])
-    return state.hexdigest()
-
-
-def pack_image(image: str, path: str) -> dict[str, Any]:
-    """An archive that an interrupted copy left is used again, so that the copy can resume."""
-    archive, note = Path(path), Path(f"{path}.sha256")
-    if not (archive.exists() and note.exists() and note.stat().st_size):
-        try:
-            note.write_text(_save(image, archive))
-        except (OSError, Failure):
-            archive.unlink(missing_ok=True)  # half an archive is of no use, and may be what fills the disk
-            raise
-    return {"size": archive.stat().st_size, "digest": note.read_text()}
-
-
-def unpack_image(path: str) -> dict[str, str]:
-    return {"said": _docker("load", "--input", path)}
+def write_view(cache: str, folder: str, refs: dict[str, dict[str, str]]) -> None:
+    """Makes a folder shaped like a cache, in which these refs lead to the owner's snapshots."""
+    for repository, commits in refs.items():
+        owners, shown = Path(cache, "hub", repository), Path(folder, "hub", repository)
+        (owners / "refs").mkdir(exist_ok=True)  # Docker mounts over it, and cannot make it in a read-only mount
+        for name, commit in commits.items():
+            write_ref(shown / "refs", name, commit)
+        with suppress(FileExistsError):
+            (shown / "snapshots").symlink_to(owners / "snapshots")

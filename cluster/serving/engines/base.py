@@ -1,13 +1,20 @@
 """What Patchbay must know of an engine to launch it."""
 
+import json
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import ClassVar, Literal, NamedTuple
 
 from cluster.serving.shell import Command
 from cluster.text import listed
 
 Runner = Literal["docker", "systemd"]
+# Which of a repository's files are loaded. Mistral publishes weights twice, as "hf" and as "mistral".
+# "any" takes Mistral's form where there is one, as vLLM does. "tokenizer" and "file" load no weights.
+Form = Literal["any", "hf", "mistral", "tokenizer", "file"]
 
 
 class Weights(NamedTuple):
@@ -15,7 +22,8 @@ class Weights(NamedTuple):
 
     name: str
     revision: str = ""
-    file: str = ""  # a part of the name of the GGUF file wanted
+    file: str = ""  # a part of the name of the GGUF file wanted; for the form "file", a whole name
+    form: Form = "any"
 
 
 @dataclass(frozen=True)
@@ -119,7 +127,12 @@ class Engine:
         return None
 
     def weights(self, command: Command, model: str) -> list[Weights]:
+        """Returns all that the command loads, the main model first."""
         return [Weights(model)]
+
+    def weights_copy_at(self, env: Mapping[str, str]) -> str:
+        """Returns the folder on a node where a rank writes its own copy of its weights, if it writes one."""
+        return ""
 
     def generates_text(self, command: Command) -> bool:
         return True
@@ -133,6 +146,35 @@ def spelled(*names: str) -> dict[str, tuple[str, ...]]:
 def size_of(command: Command, *flags: str) -> int:
     size = command.get(*flags) or ""
     return int(size) if re.fullmatch("[0-9]{1,6}", size) else 1
+
+
+def values_of(command: Command, *flags: str) -> list[str]:
+    """Returns every value of a flag that takes a list."""
+    names, found = {flag.replace("_", "-") for flag in flags}, []
+    for index, word in enumerate(command.words):
+        name, _, joined = word.value.partition("=")
+        if name.replace("_", "-") in names:
+            found += [
+                joined,
+                *(one.value for one in takewhile(lambda one: not one.is_flag, command.words[index + 1 :])),
+            ]
+    return list(filter(None, found))
+
+
+def adapters(command: Command, flag: str, key: str) -> list[Weights]:
+    """Returns the LoRA repositories that a flag lists, each as PATH, NAME=PATH or JSON with the path under `key`."""
+    found = []
+    for value in values_of(command, flag):
+        path = value.rpartition("=")[2]
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            path = str(json.loads(value)[key])
+        found += on_hub(path)
+    return found
+
+
+def on_hub(name: str | None, revision: str | None = "", file: str = "", form: Form = "any") -> list[Weights]:
+    """Returns the repository that a flag's value names, or nothing for a path or an absent flag."""
+    return [Weights(name, revision or "", file, form)] if name and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name) else []
 
 
 def block(first: int, count: int = 1) -> range:

@@ -1,9 +1,12 @@
 """DGPP, a program on the node itself. A recipe's defaults are the keys of `engine` in its own deployment files."""
 
 import json
+from collections.abc import Mapping
 
 from cluster.serving.engines.base import Engine, Part, Seat, Weights, block, size_of, spelled
 from cluster.serving.shell import Command
+
+MODEL = ("--model", "--checkpoint-dir")
 
 
 class Dgpp(Engine):
@@ -35,7 +38,7 @@ class Dgpp(Engine):
         programs = tuple(word for word in command.values[:1] if word.endswith("dgpp-serve"))
         files = {}
         if seat.config:  # flags overrule the file
-            config = {"model": self.weights(command, "")[0].name, "nodes": seat.addresses, "engine": seat.config}
+            config = {"model": command.get(*MODEL) or "", "nodes": seat.addresses, "engine": seat.config}
             command, files = command.plus("--config", "config.json"), {"config.json": json.dumps(config)}
         if seat.nodes == 1:
             return Part(command, files=files, programs=programs)
@@ -46,8 +49,15 @@ class Dgpp(Engine):
         return Part(command, files=files, programs=programs, gate=journal, private=(block(fabric), block(journal)))
 
     def weights(self, command: Command, model: str) -> list[Weights]:
-        names = command.get("--model", "--checkpoint-dir") or model, command.get("--dflash-model")
-        return [Weights(name) for name in names if name]
+        names = filter(None, (command.get(*MODEL) or model, command.get("--dflash-model")))
+        split = ([name] if name.startswith(("/", "~", ".")) else name.split("@", 1) for name in names)
+        return [Weights(name, "".join(revision), form="hf") for name, *revision in split]
+
+    def weights_copy_at(self, env: Mapping[str, str]) -> str:
+        """Returns where DGPP keeps each rank's resident image, which it writes at a model's first start."""
+        if env.get("DGPP_RESIDENT_CACHE") == "off":
+            return ""
+        return env.get("DGPP_RESIDENT_CACHE_DIR") or "~/.cache/dgpp/resident"
 
 
 ENGINE = Dgpp("dgpp", "DGPP", "dgpp-serve")

@@ -42,7 +42,8 @@ class LlamaCpp(Engine):
     talks = "rpc"
     open_door = "llama.cpp's RPC server"
     env = {"LLAMA_ARG_ENDPOINT_METRICS": "1"}
-    offline_env = {"HF_HUB_OFFLINE": "1", "LLAMA_OFFLINE": "1"}
+    # Build 9222 reads LLAMA_OFFLINE, and later builds LLAMA_ARG_OFFLINE.
+    offline_env = {"HF_HUB_OFFLINE": "1", "LLAMA_OFFLINE": "1", "LLAMA_ARG_OFFLINE": "1"}
 
     def generate(self, model: str) -> Command:
         if model.startswith(("/", "~")):
@@ -75,10 +76,11 @@ class LlamaCpp(Engine):
     def weights(self, command: Command, model: str) -> list[Weights]:
         main = command.get(*REPOSITORY) or command.get("-m", "--model") or model
         draft = command.get("-hfd", "-hfrd", "--hf-repo-draft", "--spec-draft-hf")
-        files = command.get("-hff", "--hf-file"), None
+        vocoder = command.get("-hfv", "-hfrv", "--hf-repo-v")
+        files = command.get("-hff", "--hf-file"), None, command.get("-hffv", "--hf-file-v")
         return [
             Weights(name.partition(":")[0], file=file or name.partition(":")[2] or ".gguf")
-            for name, file in zip((main, draft), files, strict=True)
+            for name, file in zip((main, draft, vocoder), files, strict=True)
             if name
         ]
 

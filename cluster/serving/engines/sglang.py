@@ -1,12 +1,28 @@
 """SGLang. Its ranks start together: with data-parallel attention the first waits for the others before it listens."""
 
 import json
+import re
 
-from cluster.serving.engines.base import COMPILE_CACHES, OFFLINE, Engine, Part, Seat, Weights, block, size_of, spelled
+from cluster.serving.engines.base import (
+    COMPILE_CACHES,
+    OFFLINE,
+    Engine,
+    Form,
+    Part,
+    Seat,
+    Weights,
+    adapters,
+    block,
+    on_hub,
+    size_of,
+    spelled,
+)
 from cluster.serving.shell import Command
 
 KEY_VARIABLE = "PATCHBAY_API_KEY"
 KEY_FILE = "/etc/patchbay/sglang.yaml"  # SGLang reads no key from its environment
+# SGLang loads these in Mistral's form, and any other model in Hugging Face's where a repository has both.
+_MISTRAL_FORM = re.compile("mistral-large-3|mistral-small-4|leanstral", re.IGNORECASE)
 
 
 class Sglang(Engine):
@@ -66,7 +82,13 @@ class Sglang(Engine):
     def weights(self, command: Command, model: str) -> list[Weights]:
         main = command.get("--model-path", "--model") or model
         draft = command.get("--speculative-draft-model-path", "--speculative-draft-model")
-        return [Weights(main, command.get("--revision") or ""), *([Weights(draft)] if draft and draft != main else [])]
+        revision, draft_revision = command.get("--revision") or "", command.get("--speculative-draft-model-revision")
+        form: Form = "any" if _MISTRAL_FORM.search(main) else "hf"
+        wanted = [Weights(main, revision, form="mistral" if command.get("--load-format") == "mistral" else form)]
+        if draft and (draft != main or draft_revision not in (None, revision)):
+            wanted.append(Weights(draft, draft_revision or ""))
+        wanted += on_hub(command.get("--tokenizer-path"), revision, form="tokenizer")
+        return wanted + adapters(command, "--lora-paths", "lora_path")
 
     def generates_text(self, command: Command) -> bool:
         return command.get("--is-embedding") is None

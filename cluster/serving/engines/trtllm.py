@@ -6,7 +6,7 @@ come with this launch's token, and runs it with the worker's own settings.
 
 from itertools import pairwise
 
-from cluster.serving.engines.base import COMPILE_CACHES, OFFLINE, Engine, Part, Seat, Weights, block, size_of
+from cluster.serving.engines.base import COMPILE_CACHES, OFFLINE, Engine, Part, Seat, Weights, block, on_hub, size_of
 from cluster.serving.shell import Command
 
 RELAY_AT = "/etc/patchbay/mpi_relay.py"
@@ -96,7 +96,8 @@ class TensorRtLlm(Engine):
         words = [word for word in command.words if word.value != "serve"]
         named = next((b for a, b in pairwise(words) if a.value.endswith("trtllm-serve") and not b.is_flag), None)
         main = named.value if named and "$" not in named.source else model
-        return [Weights(main, command.get(*self.flags["revision"]) or "")]
+        tokenizer = on_hub(command.get("--tokenizer"), form="tokenizer")
+        return [Weights(main, command.get(*self.flags["revision"]) or "", form="hf"), *tokenizer]
 
 
 ENGINE = TensorRtLlm("trtllm", "TensorRT-LLM", "trtllm-serve", ("tensorrt-llm",))

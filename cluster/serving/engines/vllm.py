@@ -6,7 +6,20 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import ClassVar
 
-from cluster.serving.engines.base import COMPILE_CACHES, OFFLINE, Engine, Part, Seat, Weights, block, size_of, spelled
+from cluster.serving.engines.base import (
+    COMPILE_CACHES,
+    OFFLINE,
+    Engine,
+    Form,
+    Part,
+    Seat,
+    Weights,
+    adapters,
+    block,
+    on_hub,
+    size_of,
+    spelled,
+)
 from cluster.serving.shell import Command
 
 BACKEND = "--distributed-executor-backend"
@@ -91,13 +104,24 @@ class Vllm(Engine):
             config = json.loads(command.get(*self.flags["speculative_config"]) or "")
             draft, pinned = config.get("model"), config.get("revision")
         name, _, quantisation = main.partition(":")
-        wanted = [Weights(name, command.get("--revision") or "", quantisation)]
-        if isinstance(draft, str) and "/" in draft and draft != main:
-            wanted.append(Weights(draft, pinned if isinstance(pinned, str) else ""))
-        return wanted
+        revision, tokenizer_revision = command.get("--revision") or "", command.get("--tokenizer-revision")
+        wanted = [Weights(name, revision, quantisation, _form(command))]
+        pinned = pinned if isinstance(pinned, str) else ""
+        if isinstance(draft, str) and "/" in draft and (draft != main or pinned not in ("", revision)):
+            wanted.append(Weights(draft, pinned))
+        wanted += on_hub(command.get("--tokenizer"), tokenizer_revision, form="tokenizer")
+        wanted += on_hub(command.get("--hf-config-path"), revision, "config.json", "file")
+        return wanted + adapters(command, "--lora-modules", "path")
 
     def generates_text(self, command: Command) -> bool:
         return command.get("--runner") != "pooling" and command.get("--task", "--convert") not in POOLING
+
+
+def _form(command: Command) -> Form:
+    load_format = command.get("--load-format") or "auto"
+    if "mistral" in (load_format, command.get("--config-format")):
+        return "mistral"
+    return "any" if load_format == "auto" and command.get("--config-format") != "hf" else "hf"
 
 
 POOLING = ("embed", "embedding", "classify", "score", "reward")

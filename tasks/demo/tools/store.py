@@ -1,16 +1,21 @@
 """`tasks.store` on a simulated unit. Its hub has every model, as files that have only a size. No socket is opened."""
 
+import fnmatch
 import hashlib
 import json
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tasks.demo import wires
 from tasks.demo.model_sizes import bytes_of
-from tasks.demo.process import Process, option, unsupported
+from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.tools import docker
 from tasks.demo.tools.system import FREE_KB
 from tasks.store.landing import Failure
+from tasks.store.layout import OWN_REFS
 
 if TYPE_CHECKING:
     from tasks.demo.unit import Unit
@@ -35,12 +40,13 @@ def _room(unit: "Unit") -> dict[str, int]:
     return {"free": FREE_KB * 1024 - sum(entry.size for entry in unit.disk.entries.values()), "device": 1}
 
 
-def measure(process: Process, cache: str, folders: list[str]) -> dict[str, Any]:
+def measure(process: Process, cache: str, folders: list[str], copies: str = "") -> dict[str, Any]:
     disk, tops = process.unit.disk, tuple(f"{folder}/snapshots/" for folder in folders)
     found = {path: disk.find(path) for path in disk.entries if path.startswith(tops)}
     files = {path: {"size": entry.size} for path, entry in found.items() if entry and entry.kind == "file"}
     locked = any(path.startswith(cache) and entry.owner != process.host.user for path, entry in disk.entries.items())
-    return {"files": files, "blobs": {}, "locked": locked, **_room(process.unit)}
+    about_copies = {"copies": {"largest": 0, **_room(process.unit)}} if copies else {}
+    return {"files": files, "blobs": {}, "locked": locked, **_room(process.unit), **about_copies}
 
 
 def inventory(process: Process, cache: str) -> dict[str, Any]:
@@ -50,6 +56,34 @@ def inventory(process: Process, cache: str) -> dict[str, Any]:
         revisions = [path.rpartition("/")[2] for path in disk.glob(f"{folder}/snapshots/*")]
         models.append({"folder": folder.rpartition("/")[2], "bytes": size, "partial": False, "revisions": revisions})
     return {"models": models, "free": _room(process.unit)["free"]}
+
+
+def delete(process: Process, folder: str, views: str) -> bool:
+    disk, user = process.unit.disk, process.host.user
+    held = folder in disk.entries
+    for shown in disk.glob(f"{views}/*/hub/{folder.rpartition('/')[2]}"):
+        disk.remove(shown.rsplit("/", 2)[0], user, recursive=True)
+    disk.remove(folder, user, recursive=True)
+    process.unit.save()
+    return held
+
+
+def write_view(process: Process, cache: str, folder: str, refs: dict[str, dict[str, str]]) -> None:
+    for repository, commits in refs.items():
+        for name, commit in commits.items():
+            process.host.write(f"{folder}/hub/{repository}/refs/{name}", commit, 0o644)
+        process.host.link(f"{folder}/hub/{repository}/snapshots", f"{cache}/hub/{repository}/snapshots")
+
+
+def name_commit(process: Process, folder: str, commit: str, ref: str) -> None:
+    owners = process.host.read(f"{folder}/refs/{ref}")
+    if commit not in (ref, owners):
+        process.host.write(f"{folder}/{'refs' if owners is None else OWN_REFS}/{ref}", commit, 0o644)
+
+
+def no_client(process: Process, **_: Any) -> bool:
+    """Neither a simulated unit nor its images have the hub's client."""
+    return False
 
 
 def describe(process: Process, model: str, revision: str = "", **_: Any) -> dict[str, Any]:
@@ -72,7 +106,7 @@ def _land(process: Process, folder: str, commit: str, ref: str, files: list[Any]
         process.host.write(f"{folder}/blobs/{digest}", "", 0o644)
         process.unit.disk.entries[f"{folder}/blobs/{digest}"].size = size
         process.host.link(f"{folder}/snapshots/{commit}/{name}", f"{folder}/blobs/{digest}")
-    process.host.write(f"{folder}/refs/{ref}", commit, 0o644)
+    name_commit(process, folder, commit, ref)
 
 
 def _far(unit: "Unit", argv: list[str]) -> "Unit":
@@ -101,6 +135,17 @@ def copy_file(process: Process, argv: list[str], source: str, folder: str, files
     process.host.write(f"{folder}/{name}", text)
 
 
+def list_builds(process: Process, names: list[str], pattern: str) -> list[tuple[str, str, str]]:
+    """All units have the same image store, so an ID names a build."""
+    found = []
+    for name in [*names, *fnmatch.filter(process.unit.images, pattern)]:
+        asking = replace(process, on_line=None, lines=[])
+        with suppress(Exit):
+            docker.docker(asking, ["image", "inspect", "--format", "{{.Id}}", name])
+            found.append((name, image_id := asking.lines[0].strip(), image_id.removeprefix("sha256:")))
+    return found
+
+
 def weigh_image(process: Process, image: str) -> dict[str, int]:
     return {"size": 0, **_room(process.unit)}
 
@@ -117,5 +162,7 @@ def unpack_image(process: Process, path: str) -> None:
     process.unit.save()
 
 
-_ALL = (measure, inventory, describe, download, copy_model, copy_file, weigh_image, pack_image, unpack_image)
-VERBS: dict[str, Callable[..., object]] = {verb.__name__: verb for verb in _ALL}
+_MODELS = (measure, inventory, delete, write_view, name_commit, describe, download, copy_model)
+_IMAGES = (copy_file, list_builds, weigh_image, pack_image, unpack_image)
+VERBS: dict[str, Callable[..., object]] = {verb.__name__: verb for verb in (*_MODELS, *_IMAGES)}
+VERBS |= {"on_node": no_client, "in_image": no_client}

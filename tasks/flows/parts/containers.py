@@ -10,7 +10,7 @@ from cluster.serving.docker import Container
 from cluster.text import last_line
 from tasks.remote.node import Remote
 
-LONG = 24 * 3600  # the job's own deadline comes first
+LONG = 30 * 24 * 3600  # a download has no deadline, and any other job's own comes first
 
 
 class DockerAbsent(Problem):
@@ -48,11 +48,9 @@ class Docker:
         names = dict.fromkeys((image, docker.copy_name(image)))
         return next(((found, name) for name in names if (found := self.image_id(name))), ("", ""))
 
-    def name_for_copying(self, image: str) -> str:
-        name = docker.copy_name(image)
-        if not self.image_id(name) and not (output := self.remote.run(["docker", "tag", image, name], self.root)).ok:
+    def tag(self, image: str, name: str) -> None:
+        if image != name and not (output := self.remote.run(["docker", "tag", image, name], self.root)).ok:
             raise self._problem("launch.image", f"could not tag {image}: {last_line(output.err)}", "Pull it again.")
-        return name
 
     def pull(self, image: str) -> str:
         said = [""]

@@ -30,7 +30,8 @@ main(*json.loads(sys.stdin.buffer.readline()))
 FIXES = {
     "refused": "Check the model's name and revision. A gated model needs its licence accepted and HF_TOKEN stored.",
     "unreachable": "Give one node a way to the hub, or put the model in any member's cache.",
-    "corrupt": "Delete the model there on the Storage page, and launch again.",
+    "later": "Try again later. A stored HF_TOKEN raises the hub's rate limit.",
+    "corrupt": "Delete the model on the Storage page from the node that it came from, and launch again.",
     "full": "Delete models on the Storage page, and launch again.",
 }
 
@@ -59,6 +60,7 @@ def ask(
     verb: str,
     root: bool = False,
     show: Callable[[str], None] | None = None,
+    timeout: float = 120,
     **arguments: Any,
 ) -> Any:
     """`what` completes "spark1 could not ...", and `show` takes a long task's progress."""
@@ -70,7 +72,9 @@ def ask(
         nonlocal told, ending
         if not line.startswith('{"'):
             ending["error"] = last_line(line) or ending.get("error")
-        elif "moved" not in (message := json.loads(line)):
+        elif "note" in (message := json.loads(line)):
+            remote.log(message["note"])
+        elif "moved" not in message:
             ending = message
         elif show and (now := time.monotonic()) - told > TELL_SECONDS:
             told = now
@@ -79,7 +83,7 @@ def ask(
     if show:
         remote.follow(PYTHON, hear, LONG, root, request(verb, arguments))
     else:  # a followed line is cut at a length that these answers exceed
-        output = remote.run(PYTHON, root, request(verb, arguments), timeout=120)
+        output = remote.run(PYTHON, root, request(verb, arguments), timeout=timeout)
         hear(output.out.strip().rpartition("\n")[2] or last_line(output.err))
     if "result" not in ending:
         raise StoreFailure(remote.name, what, ending["kind"], ending["error"])

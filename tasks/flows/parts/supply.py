@@ -1,56 +1,115 @@
 """What a launch needs on its nodes: looks for it, judges it and brings it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
-from cluster.results import Result
+from cluster.results import Problem, Problems, Result
 from cluster.serving import preflight as checks
-from cluster.serving import stock_findings
+from cluster.serving import revisions, stock_findings, weights
 from cluster.serving.fit import estate
 from cluster.serving.plan import LaunchPlan
 from cluster.serving.service import Service
 from cluster.serving.site import CMDLINE, KERNEL, Site
-from tasks import known_bad, secrets
-from tasks.flows.parts import fitting, stocktaking
-from tasks.flows.parts.distribution import Distribution
+from cluster.serving.stock import Stock, loaders
+from cluster.text import listed
+from tasks import known_bad, secrets, turns
+from tasks.flows.parts import distribution, fetching, fitting, stocktaking, store
+from tasks.remote.node import Remote
 from tasks.run import Run
 
 Sites = dict[str, Site]
+ROUNDS = 3  # of bringing what is lacking and looking again
 
 
-def survey(run: Run, service: Service, nodes: Sequence[str], step: str = "Preflight") -> Sites:
-    return run.each(step, partial(stocktaking.look, service), nodes)
+def survey(run: Run, service: Service, nodes: Sequence[str], step: str, earlier: Stock | None = None) -> Stock:
+    """Returns what the ranks' nodes hold and lack. Changes nothing."""
+    return stocktaking.take(run, service, run.each(step, partial(stocktaking.look, service), nodes), earlier)
 
 
-def preflight(run: Run, name: str, plan: LaunchPlan, sites: Sites) -> list[Result]:
+def findings(service: Service, nodes: Sequence[str], stock: Stock) -> list[Result]:
+    """Returns how the image, the weights and the disks stand."""
+    return [
+        *stock_findings.image_findings(service, nodes, stock),
+        *(result for need in stock.needs for result in stock_findings.model_findings(service, need, stock.sites)),
+        *stock_findings.pin_findings(service, loaders(service, nodes), stock.sites),
+        *stock_findings.disk_findings(service, stock),
+    ]
+
+
+def preflight(run: Run, name: str, plan: LaunchPlan, stock: Stock) -> list[Result]:
     """Changes nothing. A failure among them ends the launch."""
-    service, stock = plan.service, stocktaking.take(run, plan, sites)
+    service, sites = plan.service, {rank.node: stock.sites[rank.node] for rank in plan.ranks}
     raws = {node: site.facts.raw for node, site in sites.items()}
     hosts = [estate.Host(node, raw.text(KERNEL), raw.text(CMDLINE)) for node, raw in raws.items()]
     return [
         *checks.preflight(name, plan, sites),
         *estate.kernel_findings(service.recipe.kernel, hosts, known_bad.load(), alone=service.nodes == 1),
-        *stock_findings.image_findings(plan, stock),
-        *(result for need in stock.needs for result in stock_findings.model_findings(service, need, sites)),
-        *stock_findings.disk_findings(stock),
+        *findings(service, list(sites), stock),
         *fitting.findings(name, service, stock, sites),
         *_secrets(service),
     ]
 
 
-def provide(run: Run, plan: LaunchPlan, sites: Sites) -> Sites:
-    """Puts the image and the weights on the ranks' nodes, and says how those then stand."""
-    service, stock = plan.service, stocktaking.take(run, plan, sites)
-    run.output["models"] = [one.name for one in service.weights]
-    distribution = Distribution(run, stock.sites)
-    if service.image:
-        distribution.bring_image(service.image, sites)
-    for need in stock.needs:
-        distribution.bring_model(need)
-    after = survey(run, service, list(sites), "")
-    if not all(site.image_id for site in sites.values()):
-        run.report(*stock_findings.unequal_images(service.image, {node: site.image_id for node, site in after.items()}))
-    return after
+def bring(run: Run, service: Service, nodes: Sequence[str], stock: Stock) -> None:
+    """Puts the image and the weights on the nodes. A step may take hours, so each looks at the nodes again first."""
+
+    def afresh() -> Stock:
+        nonlocal stock
+        run.prepare()
+        stock = survey(run, service, run.members(nodes), "", stock)
+        failures = [result for result in findings(service, nodes, stock) if result.status == "fail"]
+        if failures := failures + [need.refusal for need in stock.needs if need.refusal and need.waits_for_hub]:
+            raise Problems(failures)
+        return stock
+
+    if stock.without_image:
+        with turns.bringing(run, service.image):
+            if not any(site.image_id for site in afresh().sites.values()):
+                distribution.pull_once(run, service.image, stock)
+                afresh()
+            distribution.copy(run, service.image, stock)
+    for index in [index for index, need in enumerate(stock.needs) if need.is_to_arrive]:
+        with turns.bringing(run, stock.needs[index].wanted.name):
+            if (need := afresh().needs[index]).downloader:
+                fetching.download(run, service, need, stock, [need.downloader])
+                need = afresh().needs[index]
+            if need.holders:
+                fetching.copy(run, service, need, stock)
+
+
+def still_lacking(service: Service, stock: Stock) -> Problem:
+    """Returns the failure for files that were brought several times, and did not stay."""
+    lacks = {need.wanted.name: need.lacking for need in stock.needs if need.is_to_arrive}
+    lacks |= {service.image: stock.without_image} if stock.without_image else {}
+    summary = " ".join(f"{name} is still not whole on {listed(nodes)}." for name, nodes in lacks.items())
+    return Problem("storage.lacking", summary, "See that nothing else changes or deletes it there, and try again.")
+
+
+def arrange(run: Run, plan: LaunchPlan, stock: Stock) -> None:
+    """Writes on each node what leads its rank to the chosen commits."""
+    ranks = {rank.node: rank for rank in plan.ranks}
+
+    def write(remote: Remote) -> None:
+        raw = stock.sites[remote.name].facts.raw
+        if view := ranks[remote.name].access.view:
+            what: dict[str, Any] = {"cache": weights.cache_of(raw), **view._asdict()}
+            try:
+                store.ask(remote, "prepare the model", "shelf.write_view", **what)
+            except store.StoreFailure:
+                fetching.unlock(remote, raw)
+                store.ask(remote, "prepare the model", "shelf.write_view", **what)
+        for need in stock.needs:
+            known = revisions.candidates(need.wanted, need.revision, [raw])
+            if need.snapshot and remote.name in need.holders and need.snapshot.commit not in known:
+                what = {"folder": weights.folder_on(raw, need.wanted.name), "commit": need.snapshot.commit}
+                with suppress(store.StoreFailure):  # the note only saves asking the hub next time
+                    store.ask(remote, "note the commit", "layout.name_commit", ref=need.revision, **what)
+
+    run.each("", write, ranks)
+    if plan.service.image:
+        distribution.sweep(run, plan.service.image, plan.ranks[0].image_id, ranks)
 
 
 def _secrets(service: Service) -> Iterator[Result]:

@@ -1,62 +1,15 @@
 """The node's program as a real process, against a stand-in hub and a second copy of itself."""
 
-import json
-import subprocess
-import sys
+import time
+from email.utils import formatdate
 from pathlib import Path
 
 import pytest
 
-from cluster.facts.raw import Output, Raw
-from cluster.serving import transfers, weights
-from cluster.serving.engines.base import Weights
-from tasks.flows.parts.store import request
-from tests.hub import COMMIT, FILES, SHARDS, Hub
-
-TOKEN, TINY = "hf_" + "t" * 30, Weights("acme/tiny")
-PYTHON = [sys.executable, *transfers.PYTHON[1:]]
-FIRST, SECOND = SHARDS
-
-
-def ask(verb, env=None, /, **arguments):
-    options = {"capture_output": True, "text": True, "check": True, "env": env or {}}
-    done = subprocess.run(PYTHON, input=request(verb, arguments), **options)
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def folder(home):
-    return home / weights.CACHE / "hub/models--acme--tiny"
-
-
-def contents(home):
-    return {path.name: path.read_bytes() for path in (folder(home) / "snapshots" / COMMIT).iterdir()}
-
-
-def seen(home):
-    top = folder(home)
-    sizes = ask("shelf.measure", cache=str(home / weights.CACHE), folders=[str(top)])["result"]
-    links = {str(path): str(path.resolve()) for path in top.glob("snapshots/*/*")}
-    raw = Raw({}, links, {weights.MEASURED: Output(0, json.dumps(sizes))}, {"home": str(home)})
-    return weights.snapshot_on(raw, TINY, COMMIT)
-
-
-@pytest.fixture
-def hub():
-    hub = Hub(token=TOKEN)
-    yield hub
-    hub.close()
-
-
-def download(hub, home, cut_at=None):
-    access = {"hub": hub.url, "token": TOKEN, "model": "acme/tiny"}
-    files = weights.offered(ask("hub.describe", revision="main", **access)["result"], TINY).files
-    hub.cut_at = cut_at
-    return ask("hub.download", folder=str(folder(home)), commit=COMMIT, ref="main", files=files, **access)
-
-
-def copy(source, home):
-    ends = {"source": str(folder(source)), "folder": str(folder(home))}
-    return ask("peer.copy_model", argv=PYTHON, commit=COMMIT, ref="main", files=seen(source).files, **ends)
+from tasks.store import hub as downloader
+from tasks.store.images import build_of
+from tests.hub import COMMIT, FILES
+from tests.tasks.store.node import FIRST, SECOND, TOKEN, ask, contents, copy, download, folder, order, said, seen
 
 
 def test_a_download_survives_broken_answers_and_keeps_the_token_from_other_hosts(hub, tmp_path):
@@ -109,5 +62,54 @@ def test_a_missing_shard_and_one_of_the_wrong_size_are_named(hub, tmp_path, reco
 def test_half_an_archive_is_not_left_on_the_disk(tmp_path):
     (docker := tmp_path / "docker").write_text("#!/bin/sh\necho half; echo no space left on device >&2; exit 1\n")
     docker.chmod(0o755)
-    ending = ask("shelf.pack_image", {"PATH": str(tmp_path)}, image="acme/vllm", path=str(tmp_path / "image.tar"))
+    ending = ask("images.pack_image", {"PATH": str(tmp_path)}, image="acme/vllm", path=str(tmp_path / "image.tar"))
     assert (ending["error"], list(tmp_path.iterdir())) == ("no space left on device", [docker])
+
+
+def test_a_download_waits_for_as_long_as_the_hub_asks(hub, tmp_path):
+    what = order(hub, tmp_path)
+    hub.refusals = [(429, {"Retry-After": 2}), (503, {})]
+    *notes, ending = said("hub.download", ref="main", **what)
+    waits = sorted(line["note"].partition(": ")[2] for line in notes if "note" in line)
+    assert waits == [
+        "the hub answered 429 Too Many Requests. Trying again in 2 s.",
+        "the hub answered 503 Service Unavailable. Trying again in 1 s.",
+    ]
+    assert "result" in ending and seen(tmp_path).faults == []
+
+
+@pytest.mark.parametrize("header", ["Retry-After", "date", "RateLimit"])
+def test_a_wait_that_is_too_long_is_not_cut_short(hub, header):
+    values = {"Retry-After": 900, "date": formatdate(time.time() + 900), "RateLimit": '"api";r=0;t=900'}
+    hub.refusals = [(429, {header.replace("date", "Retry-After"): values[header]})]
+    ending = ask("hub.describe", hub=hub.url, token=TOKEN, model="acme/tiny", revision="main", patience=600)
+    assert (ending["kind"], len(hub.asked)) == ("later", 1)
+
+
+def test_errors_are_borne_for_an_hour(hub, tmp_path, monkeypatch):
+    what, pauses = order(hub, tmp_path), []
+    monkeypatch.setattr(downloader.time, "sleep", pauses.append)
+    hub.refusals = [(503, {})] * 100
+    with pytest.raises(downloader.Failure, match="broke off: the hub answered 503"):
+        downloader.download(ref="main", **what | {"files": what["files"][:1]})
+    assert pauses[:8] == [1, 2, 4, 8, 16, 32, 60, 60] and 3500 < sum(pauses) <= 3600
+
+
+def test_the_owners_own_token_goes_only_to_the_public_hub(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".cache/huggingface").mkdir(parents=True)
+    (tmp_path / ".cache/huggingface/token").write_text("owners\n")
+    asked = [(downloader.PUBLIC_HUB, ""), (downloader.PUBLIC_HUB, "panels"), ("https://mirror.example", "")]
+    assert [downloader.token_for(*one) for one in asked] == ["owners", "panels", ""]
+
+
+def test_a_ref_may_not_lead_out_of_the_cache(tmp_path):
+    ending = ask("layout.name_commit", folder=str(tmp_path / "model"), commit=COMMIT, ref="../../x")
+    assert (ending["kind"], list(tmp_path.iterdir())) == ("refused", [])
+
+
+def test_a_build_is_its_layers_and_settings_whatever_its_id():
+    classic = {"Id": "a", "RootFS": {"Layers": ["1", "2"]}, "Config": {"Env": ["A=1"], "Cmd": None, "User": ""}}
+    containerd = {"Id": "b", "RootFS": {"Layers": ["1", "2"]}, "Config": {"Env": ["A=1"]}}
+    others = [containerd | {"RootFS": {"Layers": ["1", "3"]}}, containerd | {"Config": {"Env": ["A=2"]}}]
+    assert [build_of(one) == build_of(classic) for one in (containerd, *others)] == [True, False, False]

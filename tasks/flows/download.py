@@ -1,0 +1,68 @@
+"""Brings a recipe's image and weights to its nodes ahead of a launch. Whatever runs there goes on running."""
+
+from cluster.models import Recipe
+from cluster.models.serving import LIVE
+from cluster.results import Problem, Problems, Result
+from cluster.serving.recipe import read_recipe
+from cluster.serving.service import Service, resolve
+from cluster.serving.stock import repositories, supplied
+from cluster.text import listed
+from tasks import secrets
+from tasks.flows import list_models
+from tasks.flows.parts import supply
+from tasks.kinds.storage import Download
+from tasks.run import Run
+from tasks.sharing import placing
+
+
+def run(run: Run, params: Download) -> None:
+    service, nodes = _choose(run, params)
+    for secret in service.secrets:
+        run.recorder.hide(secret)
+    run.output["models"] = [one.name for one in service.weights]
+    run.save_output()
+    try:
+        with run.without_deadline():
+            run.report(*_bring(run, service, nodes))
+    finally:
+        list_models.refresh(run)
+    if left := [one.name for one in repositories(service) if one not in supplied(service)]:
+        summary = f"{listed(left)} was not downloaded: the recipe has a cache of its own, or turns copying off."
+        run.report(Result("launch.model", "warn", tuple(nodes), summary, "Put it on the nodes by hand."))
+
+
+def _bring(run: Run, service: Service, nodes: list[str]) -> list[Result]:
+    """Returns how the nodes stand once all has arrived."""
+    stock = supply.survey(run, service, nodes, "Look")
+    for _ in range(supply.ROUNDS):
+        findings = supply.findings(service, nodes, stock)
+        failures = [need.refusal for need in stock.needs if need.refusal]
+        if failures := failures or [result for result in findings if result.status == "fail"]:
+            raise Problems(failures)
+        if stock.is_complete:
+            return findings
+        for result in findings:
+            run.log(result.summary)
+        supply.bring(run, service, nodes, stock)
+        stock = supply.survey(run, service, run.members(nodes), "", stock)
+    raise supply.still_lacking(service, stock)
+
+
+def _choose(run: Run, params: Download) -> tuple[Service, list[str]]:
+    """Returns what a launch would serve, and where. Named nodes need not be a group that could run it."""
+    if not (stored := Recipe.objects.filter(name__iexact=params.recipe.strip()).first()):
+        raise Problem("recipe.name", f"There is no recipe named “{params.recipe[:130]}”.", "Add it first.")
+    if not stored.approved:
+        summary = f"{stored} has not been approved, and a download may run its image on the nodes."
+        raise Problem("recipe.approval", summary, "Ask an admin to read and approve it.")
+    recipe, values, members = read_recipe(stored.text), secrets.values_for(stored.text), run.members(params.nodes)
+    busy = {node for one in run.cluster.deployments.filter(state__in=LIVE) for node in one.nodes}
+    try:
+        chosen = placing.place(
+            run.cluster, run.job.started_by, recipe, {}, members if params.nodes else (), busy, values
+        )
+    except Problem:
+        if not params.nodes:
+            raise
+        return resolve(recipe, {}, values), members
+    return chosen.service, members if params.nodes else list(chosen.group.nodes)

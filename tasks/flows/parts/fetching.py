@@ -1,0 +1,67 @@
+"""Brings a model's files to the nodes that lack them: downloaded once, then copied over the fabric."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from cluster.facts.raw import Raw
+from cluster.results import Problem
+from cluster.serving import weights
+from cluster.serving.service import Service
+from cluster.serving.stock import Need, Stock
+from cluster.text import listed
+from tasks.flows.parts import stocktaking, store
+from tasks.flows.parts.containers import Docker
+from tasks.flows.parts.spreading import Spreading, cell
+from tasks.remote.node import Remote
+from tasks.run import Run
+
+DOWNLOAD, COPY = "Download the model", "Copy the model"
+
+
+def download(run: Run, service: Service, need: Need, stock: Stock, nodes: Iterable[str]) -> None:
+    """Downloads with the hub's own client where a node has one. Our downloader checks that, and does the rest."""
+    assert need.snapshot
+    snapshot, doing = need.snapshot, f"download {need.wanted.name}"
+    access: dict[str, Any] = stocktaking.hub_access(run) | {"model": need.wanted.name}
+
+    def fetch(remote: Remote) -> None:
+        site, show, files = stock.sites[remote.name], cell(run, DOWNLOAD, remote), snapshot.files
+        raw = site.facts.raw
+        if not all(file.digest for file in files):  # the holder's are plain files, whose hashes only the hub knows
+            offer = weights.offered(
+                store.ask(remote, doing, "hub.describe", revision=snapshot.commit, **access), need.wanted
+            )
+            if offer.faults:
+                raise Problem("storage.refused", f"On the hub, {listed(offer.faults[:3])}.", store.FIXES["refused"])
+            files = offer.files
+        unlock(remote, raw)
+        what: dict[str, Any] = access | {"commit": snapshot.commit, "files": files}
+        what["folder"] = weights.folder_on(raw, need.wanted.name)
+        if not store.ask(remote, doing, "client.on_node", show=show, **what) and site.image:
+            remote.run(["mkdir", "-p", f"{weights.cache_of(raw)}/hub"])  # or Docker would make it as root
+            # An image gets no token but the one that its recipe gives it anyway.
+            inside: dict[str, Any] = {"image": site.image, "token": service.env.get("HF_TOKEN", "")}
+            inside["user"] = f"{raw.login['uid']}:{raw.login['gid']}"
+            store.ask(remote, doing, "client.in_image", Docker.on(remote).root, show, **what | inside)
+        store.ask(remote, doing, "hub.download", show=show, ref=need.revision, **what)
+
+    run.each(DOWNLOAD, fetch, nodes)
+
+
+def copy(run: Run, service: Service, need: Need, stock: Stock) -> None:
+    """Copies from the holders to the other nodes that load it. One that no cable reaches downloads its own."""
+    assert need.snapshot
+    name, spreading = need.wanted.name, Spreading(run, stock.sites)
+    raws = {node: site.facts.raw for node, site in stock.sites.items()}
+    folders = {node: weights.folder_on(raw, name) for node, raw in raws.items()}
+    what: dict[str, Any] = {"commit": need.snapshot.commit, "ref": need.revision, "files": need.snapshot.files}
+    run.each("", lambda remote: unlock(remote, raws[remote.name]), need.lacking)
+    copier = spreading.copier(COPY, name, "peer.copy_model", folders, **what)
+    download(run, service, need, stock, spreading.spread(COPY, list(need.holders), need.nodes, copier))
+
+
+def unlock(remote: Remote, raw: Raw) -> None:
+    """Gives the login user the files that a container left in the cache as root, if they are in the way."""
+    if weights.measured(raw).get("locked"):
+        remote.log(f"Giving root's files in ~/{weights.CACHE} to {raw.login['user']}")
+        remote.run(weights.reclaiming(raw), True, timeout=120)

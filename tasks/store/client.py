@@ -1,0 +1,133 @@
+"""Downloads a model with the hub's own client, `huggingface_hub`, from wherever this node can run it.
+
+Whatever the client leaves undone is no failure here: `hub.download` follows it, checks each hash and does the rest.
+"""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from .hub import token_for
+from .landing import STREAMS, Item, tell
+from .layout import partials_of, size_of
+
+STALL_SECONDS = 900
+XET_MEMORY_KB = 16 << 20  # Xet buffers gigabytes, which a model that is being served may need
+# The request comes by standard input, since it holds the token. The driver ends when that closes, in a container too.
+DRIVER = """
+import json, os, sys, threading
+from concurrent.futures import ThreadPoolExecutor
+ask = json.loads(sys.stdin.readline())
+threading.Thread(target=lambda: (os.read(0, 1), os._exit(1)), daemon=True).start()
+os.environ.update(ask["env"])
+import huggingface_hub
+from huggingface_hub import hf_hub_download
+def say(*words): os.write(1, ("patchbay: " + " ".join(words) + "\\n").encode())
+def get(name):
+    try:
+        hf_hub_download(ask["model"], name, revision=ask["commit"], cache_dir=ask["cache"], token=ask["token"] or False)
+    except Exception as error:
+        say("failed", type(error).__name__)
+        raise
+say("version", huggingface_hub.__version__)
+for names in ask["turns"]:
+    with ThreadPoolExecutor(ask["streams"]) as pool:
+        list(pool.map(get, names))
+os._exit(0)
+"""
+_WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
+
+
+def on_node(hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]) -> bool:
+    """Runs a client that the login user has installed. Returns whether there is one."""
+    ask = _request(hub, token_for(hub, token), model, folder, commit, files)
+    return any(_drive([python, "-c", DRIVER], ask, Path(folder), files, "on the node") for python in _pythons())
+
+
+def in_image(
+    image: str, user: str, hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]
+) -> bool:
+    """Runs the client in an image, as `user`, with no GPU and only the models mounted. Returns whether it has one."""
+    ask = _request(hub, token, model, folder, commit, files)
+    ask["env"] |= {"HOME": "/tmp", "HF_HOME": "/tmp/huggingface", "HF_XET_CACHE": "/tmp/xet"}
+    argv = ["docker", "run", "--rm", "--interactive", "--pull=never", "--network", "host", "--user", user]
+    argv += ["--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--volume", f"{ask['cache']}:/hub"]
+    argv += ["--entrypoint", "python3", image, "-c", DRIVER]
+    return _drive(argv, ask | {"cache": "/hub"}, Path(folder), files, f"in {image}")
+
+
+def _pythons() -> Iterator[str]:
+    """Yields the interpreter of each installed `hf` command, and then the node's own."""
+    path = f"{Path.home()}/.local/bin:{os.getenv('PATH', '')}"
+    for command in filter(None, (shutil.which(name, path=path) for name in ("hf", "huggingface-cli"))):
+        with suppress(OSError), open(command, errors="replace") as file:
+            if named := re.search(r"/[^\s'\"]+/python[\d.]*", file.read(500)):
+                yield named[0]
+    yield "python3"
+
+
+def _request(hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]) -> dict[str, Any]:
+    """Returns what to ask of the client. Weights that are partly here are left out: it would start them anew."""
+    items = [Item(*one) for one in files]
+    large = [one for one in items if one.name.endswith(_WEIGHTS)]
+    new = [one.name for one in large if not any(map(size_of, partials_of(Path(folder, "blobs", one.digest))))]
+    # The client links each file as it arrives. With the weights last, a snapshot that has them has the rest.
+    turns = [[one.name for one in items if one not in large], new]
+    env = {"HF_ENDPOINT": hub, "HF_HUB_OFFLINE": "0", "TRANSFORMERS_OFFLINE": "0"}
+    env |= {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    env |= {"HF_HUB_DISABLE_XET": "1"} if _available_kb() < XET_MEMORY_KB else {}
+    what = {"model": model, "commit": commit, "turns": turns, "streams": STREAMS}
+    return {"cache": str(Path(folder).parent), "token": token, "env": env, **what}
+
+
+def _available_kb() -> int:
+    found = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
+    return int(found[1]) if found else 0
+
+
+def _drive(argv: list[str], ask: dict[str, Any], folder: Path, files: list[Any], where: str) -> bool:
+    """Runs the driver, and reports its progress. Returns whether it found the client."""
+    with tempfile.TemporaryFile() as said:
+        try:
+            process = subprocess.Popen(argv, 0, stdin=subprocess.PIPE, stdout=said, stderr=subprocess.DEVNULL, cwd="/")
+        except OSError:
+            return False
+        with process:
+            assert process.stdin
+            with suppress(BrokenPipeError):
+                process.stdin.write(f"{json.dumps(ask)}\n".encode())
+            _watch(process, folder, [Item(*one) for one in files])
+        said.seek(0)
+        words = dict(re.findall(r"^patchbay: (\w+) (\S+)$", said.read().decode(errors="replace"), re.MULTILINE))
+    if "version" not in words:
+        return False
+    client = f"huggingface_hub {words['version']} {where}"
+    why = words.get("failed", "no more arrived")
+    tell(note=f"{client} stopped ({why}), so Patchbay downloads the rest." if process.returncode else f"Used {client}.")
+    return True
+
+
+def _watch(process: Any, folder: Path, items: list[Item]) -> None:
+    """Returns once the process has ended, or nothing has arrived for a long time."""
+
+    def arrived() -> int:
+        blobs = {folder / "blobs" / item.digest: item.size for item in items}
+        return sum(min(size, max(map(size_of, [blob, *partials_of(blob)]))) for blob, size in blobs.items())
+
+    kept = last = arrived()
+    grew_at = time.monotonic()
+    while time.monotonic() - grew_at < STALL_SECONDS:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(2)
+            return
+        if (now := arrived()) != last:
+            last, grew_at = now, time.monotonic()
+        tell(moved=max(0, now - kept), kept=kept)

@@ -1,0 +1,103 @@
+"""Writes a model into a Hugging Face cache, with the hub client's own names and locks."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from .landing import PARTIAL, STREAMS, Failure, Item, Progress, Source, land, tell
+
+LOCKS = ".locks"
+SIZES = "patchbay-sizes.json"
+OWN_REFS = "patchbay-refs"
+
+
+def size_of(path: Any) -> int:
+    """Returns the size of the file that a path leads to, or 0 if there is none."""
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Holds one of the hub client's lock files, waiting for whoever has it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    while True:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)) as file:
+            with suppress(OSError):
+                os.fchmod(file.fileno(), 0o666)  # root may make it, and the owner's client must still take it
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                tell(note=f"Waiting for another program, which holds {path}.")
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if os.fstat(file.fileno()).st_nlink:  # some clients delete the file as they let go
+                yield
+                return
+
+
+def partials_of(blob: Path) -> list[Path]:
+    """Returns what downloads of a blob have left, the longest first. Newer clients put a random word in the name."""
+    return sorted(blob.parent.glob(f"{blob.name}*{PARTIAL}"), key=size_of, reverse=True)
+
+
+def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: Source) -> dict[str, int]:
+    """Brings a snapshot's files. The links and the ref come last, so no engine finds half a model."""
+    progress = Progress()
+
+    def land_blob(item: Item) -> None:
+        blob = folder / "blobs" / item.digest
+        with locked(folder.parent / LOCKS / folder.name / f"{item.digest}.lock"):
+            if left := partials_of(blob):
+                for shorter in left[1:]:
+                    shorter.unlink()
+                left[0].replace(f"{blob}{PARTIAL}")
+            land(blob, item, source, progress)
+            Path(f"{blob}{PARTIAL}").unlink(missing_ok=True)
+
+    blobs = sorted({item.digest: item for item in items}.values(), key=lambda item: -item.size)
+    with ThreadPoolExecutor(STREAMS) as pool:
+        list(pool.map(land_blob, blobs))
+    _replace(folder / SIZES, json.dumps(sizes_in(folder) | {item.digest: item.size for item in items}))
+    for item in sorted(items, key=lambda item: item.size):
+        link, blob = folder / "snapshots" / commit / item.name, folder / "blobs" / item.digest
+        if os.path.realpath(link) != os.path.realpath(blob):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(os.path.relpath(blob, link.parent))
+    name_commit(str(folder), commit, ref)
+    return {"moved": progress.moved}
+
+
+def name_commit(folder: str, commit: str, ref: str) -> None:
+    """Records which commit a branch or tag names. A ref that the cache has is the owner's, and is never changed."""
+    owners = Path(folder, "refs", ref)
+    if ref != commit and not (owners.is_file() and owners.read_text(errors="replace").strip() == commit):
+        write_ref(Path(folder, OWN_REFS if owners.exists() else "refs"), ref, commit)
+
+
+def write_ref(refs: Path, name: str, commit: str) -> None:
+    if {"", ".", ".."} & set(name.split("/")):
+        raise Failure("refused", f"“{name[:100]}” is not the name of a branch or tag")
+    (refs / name).parent.mkdir(parents=True, exist_ok=True)
+    _replace(refs / name, commit)
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_text(text)
+    draft.replace(path)
+
+
+def sizes_in(folder: Path) -> dict[str, int]:
+    """Returns the size that each blob had when it was verified."""
+    try:
+        return dict(json.loads((folder / SIZES).read_text()))
+    except (OSError, ValueError, TypeError):
+        return {}
