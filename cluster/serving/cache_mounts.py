@@ -30,7 +30,8 @@ def options(service: Service, raw: Raw, writable: bool, refs: Mapping[str, str])
     own = {mount.target.rstrip("/"): _on_node(mount.source, raw) for mount in service.recipe.mounts}
     volumes: dict[str, Volume] = {}
     for place in (weights.MOUNTED_AT, weights.ROOTS_CACHE):
-        if place in own or (place == weights.ROOTS_CACHE and place not in text):
+        # A mod's script may use root's cache without the recipe saying so.
+        if place in own or (place == weights.ROOTS_CACHE and place not in text and not service.steps):
             continue
         volumes[place] = Volume(_home_volume(service), False)
         volumes |= {f"{place}/{name}": Volume(f"{cache}/{name}", False) for name in named}

@@ -40,7 +40,8 @@ def image_findings(service: Service, nodes: Sequence[str], stock: Stock) -> Iter
         summary = f"No member holds {image}, which the recipe leaves to you."
         yield Result("launch.image", "fail", lacking, summary, own.how or "Build or load it on any member.")
     else:
-        yield Result("launch.image", "info", lacking, f"{image} is still to be pulled for {listed(lacking)}.")
+        source = f" as {service.image_source}" * (service.image_source != image)
+        yield Result("launch.image", "info", lacking, f"{image} is still to be pulled{source} for {listed(lacking)}.")
 
 
 def _short(image_id: str) -> str:

@@ -1,4 +1,4 @@
-"""Cached models. A `list_models` job reads them again, and a `delete_model` job deletes one."""
+"""Cached models. The jobs `list_models`, `download` and `delete_model` read them again, add one and delete one."""
 
 from django.http import HttpRequest
 from ninja import Router

@@ -1,4 +1,4 @@
-"""The command that lists and deletes cached models."""
+"""The commands that list, download and delete cached models."""
 
 from argparse import Namespace
 from typing import Any
@@ -12,6 +12,16 @@ def declare(commands: Any) -> None:
     command = add_command(commands, "storage", "storage.storage", "list cached models, or delete one", "cluster")
     command.add_argument("--delete", metavar="MODEL", help="delete this model")
     command.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="only from these")
+    about = "bring a recipe's image and weights to its nodes, and start nothing"
+    command = add_command(commands, "download", "storage.download", about, "cluster", "recipe")
+    command.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="to these nodes")
+
+
+def download(args: Namespace) -> Report:
+    from web.cli.client import Client
+    from web.cli.jobs import run_job
+
+    return run_job(Client(), args.cluster, "download", {"recipe": args.recipe, "nodes": args.nodes})
 
 
 def storage(args: Namespace) -> Report:

@@ -3,8 +3,10 @@
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
 
+from cluster.models import Recipe
 from cluster.serving.transfers import amount
 from tasks import storage
+from tasks.kinds.storage import Download
 from web.standing import Standing
 from web.views.common import cluster_named, cluster_page, page
 
@@ -12,10 +14,20 @@ from web.views.common import cluster_named, cluster_page, page
 @page
 def index(request: HttpRequest, name: str) -> HttpResponse:
     standing = Standing(cluster_named(request, name))
-    listing, job = storage.last_listing(standing.cluster), standing.latest(*storage.KINDS)
+    listing = storage.last_listing(standing.cluster)
+    job = standing.cluster.last_job(*storage.KINDS, Download.kind, started_by__isnull=False)
     free = {node: amount(size) for node, size in listing.output["free"].items()} if listing else {}
-    rows = storage.cached(standing.cluster, listing)
-    return cluster_page(request, "storage/index.html", standing, listing=listing, rows=rows, free=free, job=job)
+    return cluster_page(
+        request,
+        "storage/index.html",
+        standing,
+        listing=listing,
+        rows=storage.cached(standing.cluster, listing),
+        free=free,
+        job=job,
+        fetching=[one for one in storage.fetching(standing.cluster) if one != job],
+        recipes=list(Recipe.objects.values_list("name", flat=True)),
+    )
 
 
 of_cluster: list[URLPattern] = [path("storage", index, name="storage")]

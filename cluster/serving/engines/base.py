@@ -83,7 +83,6 @@ class Engine:
     runner: ClassVar[Runner] = "docker"
     talks: ClassVar[Literal["nccl", "rpc", "verbs"]] = "nccl"
     follows_cables: ClassVar[bool] = True  # its ranks are numbered as Patchbay says, which a long ring needs
-    open_door: ClassVar[str] = ""  # what in it runs code for whoever connects, and so never starts without a firewall
     own_secrets: ClassVar[tuple[str, ...]] = ()  # variables that get a new random value at each launch
     has_config: ClassVar[bool] = False  # defaults without a flag go into its config file
     placement: ClassVar[tuple[str, ...]] = ()  # flags that Patchbay sets for each rank

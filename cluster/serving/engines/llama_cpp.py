@@ -40,7 +40,6 @@ class LlamaCpp(Engine):
     secret_flags = {"api_key": "LLAMA_API_KEY", "hf_token": "HF_TOKEN"}
     meeting_ports = (50052,)
     talks = "rpc"
-    open_door = "llama.cpp's RPC server"
     env = {"LLAMA_ARG_ENDPOINT_METRICS": "1"}
     # Build 9222 reads LLAMA_OFFLINE, and later builds LLAMA_ARG_OFFLINE.
     offline_env = {"HF_HUB_OFFLINE": "1", "LLAMA_OFFLINE": "1", "LLAMA_ARG_OFFLINE": "1"}

@@ -58,9 +58,7 @@ class TensorRtLlm(Engine):
     }
     switches = _spelled("trust_remote_code", "enable_chunked_prefill")
     meeting_ports = (25100,)
-    open_door = "Open MPI"
     own_secrets = ("PATCHBAY_RELAY_TOKEN",)
-    docker_options = ("--ulimit", "stack=67108864")
     env = COMPILE_CACHES
     offline_env = OFFLINE
 

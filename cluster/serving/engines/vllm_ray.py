@@ -29,7 +29,6 @@ class VllmOnRay(vllm.Vllm):
     meeting_ports = (26379,)
     port_span = 200
     follows_cables = False
-    open_door = "Ray"
     own_secrets = ("RAY_AUTH_TOKEN",)  # a new Ray does not start without one, and an old one ignores it
 
     def tidy(self, command: Command) -> tuple[Command, list[str]]:

@@ -52,7 +52,7 @@ class Docker:
         if image != name and not (output := self.remote.run(["docker", "tag", image, name], self.root)).ok:
             raise self._problem("launch.image", f"could not tag {image}: {last_line(output.err)}", "Pull it again.")
 
-    def pull(self, image: str) -> str:
+    def pull(self, image: str) -> None:
         said = [""]
 
         def note(line: str) -> None:
@@ -62,7 +62,6 @@ class Docker:
         if not self.follow(docker.pull(image), note).ok:
             fix = "Check its name and the node's way to the registry, or build or load the image on the node."
             raise self._problem("launch.image", f"could not pull {image}: {said[0][:300]}", fix)
-        return self.image_id(image)
 
     def start(self, argv: list[str], stdin: str) -> None:
         if not (output := self.remote.run(argv, self.root, stdin, timeout=300)).ok:

@@ -8,6 +8,7 @@ from typing import Any
 from cluster.facts.raw import Request
 from cluster.results import Problem
 from cluster.serving import builds, docker, transfers
+from cluster.serving.service import Service
 from cluster.serving.stock import Stock
 from cluster.text import listed
 from tasks import turns
@@ -26,27 +27,30 @@ def _archive_of(image: str, image_id: str) -> str:
     return f"{ARCHIVES}/{hashlib.sha256(f'{image} {image_id}'.encode()).hexdigest()[:32]}"
 
 
-def _pull(image: str, remote: Remote) -> None:
-    Docker.on(remote).pull(image)
+def _pull(service: Service, remote: Remote) -> None:
+    here = Docker.on(remote)
+    here.pull(service.image_source)
+    here.tag(service.image_source, service.image)
 
 
-def pull_once(run: Run, image: str, stock: Stock) -> None:
+def pull_once(run: Run, service: Service, stock: Stock) -> None:
     """Pulls the image on the first member that reaches its registry."""
     failures: list[Problem] = []
     for node in stock.sites:
-        if not (failed := run.attempt(PULL, partial(_pull, image), [node])[1]):
+        if not (failed := run.attempt(PULL, partial(_pull, service), [node])[1]):
             return
         failures += failed.values()
     raise_any(failures[:1])
 
 
-def copy(run: Run, image: str, stock: Stock) -> None:
+def copy(run: Run, service: Service, stock: Stock) -> None:
     """Copies the build to run to the ranks that lack it. One that no cable reaches pulls its own."""
+    image = service.image
     uncabled = _copy_by_cable(run, image, stock)
     if differing := [node for node in uncabled if stock.sites[node].other_image_id]:
         summary = f"{image} is another build on {listed(differing)}, and no addressed cable leads to the right one."
         raise Problem("launch.image_ids", summary, "Pull or load the same build on each node.", differing)
-    run.each(PULL, partial(_pull, image), uncabled)
+    run.each(PULL, partial(_pull, service), uncabled)
 
 
 def _copy_by_cable(run: Run, image: str, stock: Stock) -> list[str]:

@@ -67,9 +67,9 @@ def bring(run: Run, service: Service, nodes: Sequence[str], stock: Stock) -> Non
     if stock.without_image:
         with turns.bringing(run, service.image):
             if not any(site.image_id for site in afresh().sites.values()):
-                distribution.pull_once(run, service.image, stock)
+                distribution.pull_once(run, service, stock)
                 afresh()
-            distribution.copy(run, service.image, stock)
+            distribution.copy(run, service, stock)
     for index in [index for index, need in enumerate(stock.needs) if need.is_to_arrive]:
         with turns.bringing(run, stock.needs[index].wanted.name):
             if (need := afresh().needs[index]).downloader:

@@ -45,9 +45,9 @@ def in_the_open(plan):
 
 
 @pytest.mark.parametrize("runtime", ["vllm", "vllm-ray", "sglang", "llama-cpp", "trtllm", "dgpp"])
-def test_a_key_is_made_where_the_engine_takes_one_and_is_on_no_command_line(runtime):
+def test_a_key_is_made_and_is_on_no_command_line(runtime):
     plan = planned(runtime=runtime)
-    assert plan.service.api_key == ("" if runtime in ("trtllm", "dgpp") else KEY)
+    assert plan.service.api_key == KEY
     assert KEY not in in_the_open(plan) and TOKEN not in in_the_open(plan)
 
 
@@ -83,7 +83,7 @@ def test_llamas_word_of_a_lost_worker_is_told_from_a_failed_download():
 def test_sglang_gets_its_key_in_a_file():
     head, worker = planned(runtime="sglang", command="sglang serve --model-path {model} --tp 2 --nnodes 7").ranks
     assert " ".join(head.argv) == (
-        "sglang serve --model-path a/b --tp 2 --host 0.0.0.0 --port 30000 --enable-metrics"
+        "sglang serve --model-path a/b --tp 2 --host 127.0.0.1 --port 28000 --enable-metrics"
         " --config /etc/patchbay/sglang.yaml --dist-init-addr 10.0.0.1:25000 --nnodes 2 --node-rank 0"
     )
     assert json.loads(copied(head)["etc/patchbay/sglang.yaml"]) == {"api-key": KEY}
@@ -94,7 +94,7 @@ def test_tensorrt_is_started_by_mpirun_once_its_workers_wait():
     plan = planned(runtime="trtllm", defaults={"max_model_len": 9})
     assert order(plan) == [[(1, 25100)], [(0, 0)]]
     assert " ".join(plan.ranks[0].argv).endswith(
-        "-np 2 -H 10.0.0.1,10.0.0.2 trtllm-llmapi-launch trtllm-serve a/b --host 0.0.0.0 --port 8000"
+        "-np 2 -H 10.0.0.1,10.0.0.2 trtllm-llmapi-launch trtllm-serve a/b --host 127.0.0.1 --port 28000"
         " --tp_size 2 --max_seq_len 9"
     )
     assert plan.ranks[1].env["OMPI_MCA_btl_tcp_if_include"] == "10.0.0.0/24"
@@ -107,7 +107,7 @@ def test_dgpp_is_a_unit_with_its_defaults_in_a_file():
     peer = plan.ranks[1]
     assert order(plan) == [[(0, 29971)], [(1, 0)]] and plan.service.image == ""
     assert " ".join(peer.argv) == (
-        "dgpp-serve --model a/b --bind-host 0.0.0.0 --port 18080 --world 2 --kv-capacity 9 --config config.json"
+        "dgpp-serve --model a/b --bind-host 127.0.0.1 --port 28000 --world 2 --kv-capacity 9 --config config.json"
         " --rank 1 --fabric-port 29970 --journal-port 29971 --peer 10.0.0.1"
     )
     config = json.loads(peer.node_files["/home/me/.local/state/patchbay/patchbay-r-rank1/config.json"])
@@ -124,7 +124,7 @@ def test_a_units_script_keeps_every_value_literal():
 
 def test_steps_run_in_order_before_the_engine_and_a_failure_ends_them():
     def output(*steps):
-        (rank,) = planned(ALONE, command="echo served", pre_exec=steps, defaults={"word": "two"}).ranks
+        (rank,) = planned(ALONE, runtime="vllm", command="echo served", pre_exec=steps, defaults={"word": "two"}).ranks
         done = subprocess.run(rank.calls[0].argv[rank.calls[0].argv.index("c") + 1 :], capture_output=True, text=True)
         return done.returncode, done.stdout.split()
 

@@ -118,6 +118,7 @@ def test_a_folder_beside_the_models_is_the_owners_if_the_recipe_names_it():
 def test_a_step_that_downloads_or_names_the_models_may_write_there(step, offline):
     access = model_access.on(service(f"pre_exec: ['{step}']"), site(), True)
     assert volumes(access)["/cache/huggingface/hub"] == (f"{CACHE}/hub",)
+    assert volumes(access)["/root/.cache/huggingface/hub"] == (f"{CACHE}/hub",)
     assert (access.writes_cache, "HF_HUB_OFFLINE" in access.env) == (True, offline)
 
 

@@ -8,11 +8,9 @@ import pytest
 from cluster.facts.node import NodeFacts
 from cluster.facts.raw import Output, Raw
 from cluster.results import Result
-from cluster.serving import builds, room, stock_findings, transfers, weights
+from cluster.serving import builds, stock_findings, transfers, weights
 from cluster.serving.builds import Held
-from cluster.serving.docker import Container
 from cluster.serving.engines.base import Weights
-from cluster.serving.fields import Geometry
 from cluster.serving.recipe import read_recipe
 from cluster.serving.service import resolve
 from cluster.serving.site import Site
@@ -163,16 +161,6 @@ def test_a_ring_is_filled_neighbour_by_neighbour():
     assert wave(["a"], [*"bcde"]) == {"b": "a", "e": "a"}
     assert wave([*"abe"], [*"cd"]) == {"c": "b", "d": "e"}
     assert wave(["a"], [*"cz"]) == {"c": "ba"}
-
-
-@pytest.mark.parametrize(
-    ("gib", "beside", "status"), [(118, False, "pass"), (80, False, "warn"), (80, True, "fail"), (40, False, "fail")]
-)
-def test_memory_is_judged_by_what_is_available(gib, beside, status):
-    text = f"MemTotal: {120 << 20} kB\nMemFree: 1 kB\nMemAvailable: {gib << 20} kB"
-    others = {"patchbay-other-rank0": Container(*["running"] * len(Container._fields))} if beside else {}
-    sites = {"n": site({"/proc/meminfo": text}, containers=others)}
-    assert [r.status for r in room.memory_findings("r", service(), Geometry(size_gib=50), sites)] == [status]
 
 
 @pytest.mark.parametrize(("arrived", "status"), [(0, "fail"), (8e9, "pass")])

@@ -1,0 +1,3 @@
+"""Downloading ahead."""
+
+JOBS = {"download": "operator"}
