@@ -1,7 +1,7 @@
 """/sys, /proc and networkd's state files, worked out from a unit's state whenever they are read."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from ipaddress import IPv6Address
 from typing import TYPE_CHECKING
 
@@ -139,12 +139,25 @@ def read(unit: "Unit", path: str) -> str | None:
     return None
 
 
+@lru_cache(maxsize=10_000)
+def _leads_into(pattern: str, folder: str) -> bool:
+    start = "/".join(pattern.split("/")[: folder.count("/") + 1])
+    return any(matching(start, [*parents(folder), folder]))
+
+
+@lru_cache(maxsize=2_000)
+def _matches(pattern: str, folder: str, names: tuple[str, ...]) -> tuple[str, ...]:
+    """Every job asks for the same patterns, and a folder's names seldom change."""
+    depth = pattern.count("/") + 1
+    return tuple(matching(pattern, {"/".join(f"{folder}/{name}".split("/")[:depth]) for name in names}))
+
+
 def glob(unit: "Unit", pattern: str) -> list[str]:
-    parts, paths = pattern.split("/"), set()
+    paths: set[str] = set()
     for folder, files in _folders(unit).items():
-        if any(matching("/".join(parts[: folder.count("/") + 1]), [*parents(folder), folder])):
-            paths |= {"/".join(f"{folder}/{name}".split("/")[: len(parts)]) for name in files()}
-    return sorted(matching(pattern, paths))
+        if _leads_into(pattern, folder):
+            paths.update(_matches(pattern, folder, tuple(files())))
+    return sorted(paths)
 
 
 def resolve(path: str) -> str:

@@ -1,5 +1,6 @@
 """Starts the panel's parts in order, and stops them all on a signal."""
 
+import gc
 import logging
 import os
 import signal
@@ -33,6 +34,7 @@ class Started:
 def run(
     bind: str, port: int, demo: bool, layout: str | None, works: bool, announce: Callable[[Started], None]
 ) -> NoReturn:
+    gc.disable()  # imports leave little garbage, and looking for it takes a fifth of the start
     with ExitStack() as cleanup:
         stop_on_signals(cleanup)
         state.make_home_private()
@@ -67,6 +69,7 @@ def run(
         accounts.admit_local_token()
         link = None if accounts.people().exists() else f"{shared_url}/join/{accounts.invite(admin=True)}"
         web_server = server.Server()
+        _collect_from_now_on()
         notes = [mode, *(_start_demo(layout) if demo else [])]
         if not works:
             notes[0] = "Jobs wait for `patchbay worker`, through the Redis at PATCHBAY_REDIS_URL."
@@ -93,6 +96,7 @@ def run(
 
 
 def run_worker(runs_jobs: bool, schedules: bool, pulse: Path | None) -> NoReturn:
+    gc.disable()
     stop_on_signals(ExitStack())
     state.make_home_private()
     settings_file.load()
@@ -107,6 +111,7 @@ def run_worker(runs_jobs: bool, schedules: bool, pulse: Path | None) -> NoReturn
     database.require_current()
     from tasks import worker
 
+    _collect_from_now_on()
     worker.work(runs_jobs, schedules, pulse)
     _exit(1)
 
@@ -126,6 +131,11 @@ def stop_on_signals(cleanup: ExitStack) -> None:
 
     for number in stops:
         signal.signal(number, stop)
+
+
+def _collect_from_now_on() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def _exit(status: int) -> NoReturn:
