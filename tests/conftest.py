@@ -1,12 +1,15 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from tasks.demo.lab import Lab
+from tests import postgres, repeats, tiers
 from tests.harness import ROOT, Panel
+from tests.tiers import RIG_TESTS
 
-RIG_TESTS = Path(__file__).parent / "rig"
+SQL_FOLDER = os.environ.get("TESTS_SQL")
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")
@@ -15,6 +18,35 @@ settings.load_profile("repeatable")
 def pytest_addoption(parser):
     parser.addoption("--rig", action="store_true", help="also run tests/rig, which needs Linux and root")
     parser.addoption("--no-skips", action="store_true", help="fail a skipped test, unless it only lacks ../shared")
+    parser.addoption("--quick", action="store_true", help="leave e2e tests out, unless a path, -k or -m chooses tests")
+
+
+def pytest_configure(config):
+    if SQL_FOLDER and not postgres.EVERYWHERE:
+        config.pluginmanager.register(repeats.Recording(Path(SQL_FOLDER)))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        tiers.mark(item)
+    yield  # -m and -k choose, and pytest-django sorts
+    named = config.args_source == pytest.Config.ArgsSource.ARGS or config.option.keyword or config.option.markexpr
+    if config.option.quick and not named:
+        _keep(config, items, set(filter(tiers.is_quick, items)))
+    if SQL_FOLDER and postgres.EVERYWHERE:
+        _keep(config, items, repeats.choose(items, repeats.recorded(Path(SQL_FOLDER))))
+    items[:] = tiers.longest_first(items)
+
+
+def _keep(config, items, kept):
+    config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+    items[:] = [item for item in items if item in kept]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    Panel.allowed = bool(item.get_closest_marker("e2e"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -27,11 +27,12 @@ urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sys.argv[1], t
 
 
 def wait_for(condition, what="the condition", seconds=60):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
+    """Returns the condition's first true value. It asks less often as the wait goes on, since asking takes CPU."""
+    began = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting for {what}"
+        time.sleep(min(0.02 + waited / 10, 0.2))
     return value
 
 
@@ -53,7 +54,10 @@ class Panel:
     A new home starts with a copy of a migrated database. With `bare`, the panel makes its home and database itself.
     """
 
+    allowed = True  # false during a test that is not marked e2e
+
     def __init__(self, home, demo=None, redis=False, prefix=(), env=None, command=PATCHBAY, bare=False):
+        assert self.allowed, "tests/tiers.py did not see that this test uses a Panel. Mark it e2e."
         self.home, self.demo = Path(home), demo
         self.bare = bare or "PATCHBAY_DATABASE_URL" in (env or {})
         self.prefix = [str(word) for word in prefix]

@@ -28,7 +28,9 @@ def open_browser(chromium, panel, complaints):
     contexts = []
 
     def open_one():
-        contexts.append(chromium.new_context(base_url=panel.url, permissions=["clipboard-read", "clipboard-write"]))
+        clipboard = ["clipboard-read", "clipboard-write"]
+        # A spinner that turns has the page drawn 60 times a second, in software.
+        contexts.append(chromium.new_context(base_url=panel.url, permissions=clipboard, reduced_motion="reduce"))
         page = contexts[-1].new_page()
         page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
         page.on("pageerror", lambda error: complaints.append(str(error)))

@@ -13,6 +13,7 @@ QUIET = [
     "--disable-component-update",
     "--disable-default-apps",
     "--disable-domain-reliability",
+    "--disable-gpu",
     "--disable-sync",
     "--no-pings",
     "--no-proxy-server",
@@ -22,7 +23,8 @@ QUIET = [
 
 @contextmanager
 def open_chromium():
-    names = ("chromium", "chromium-browser", "google-chrome")
+    # The headless shell is the same engine without the browser's own window, and takes far less CPU.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     if not program:
         pytest.skip(f"none of {', '.join(names)} is on PATH")

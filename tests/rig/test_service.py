@@ -27,6 +27,8 @@ def copy_patchbay(rig):
     paths = [*python, *links, sys.prefix, *(ROOT / part for part in PARTS)]
     with subprocess.Popen(["tar", "-cP", *left_out, *paths], stdout=subprocess.PIPE) as tar:
         rig("root", 1, "tar", "-xP", stdin=tar.stdout)
+    if base == Path("/usr"):  # the environment leads to /usr/bin/python3, which on the node is another version
+        rig("root", 1, "ln", "-sf", python[0], sys.executable)
     rig("root", 1, "chmod", "o+x", *{folder for path in paths for folder in Path(path).parents})
 
 

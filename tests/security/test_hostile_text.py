@@ -27,6 +27,8 @@ RECIPE = {
     "command": 'vllm() { printf "%s\\0" "$@"; }\nvllm serve {model} --port {port} --motto "{motto}" --last',
 }
 
+pytestmark = pytest.mark.database  # PostgreSQL refuses text that SQLite stores
+
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):

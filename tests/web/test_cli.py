@@ -68,6 +68,7 @@ def test_recipes_are_checked_without_a_panel(tmp_path):
     assert "org/model" in report["recipes"][0]["command"]
 
 
+@pytest.mark.smoke
 def test_a_pair_from_bare_cables_to_a_model_and_back(panel, lab, tmp_path):
     hosts = [lab.add(name, password=PASSWORD).login for name in ("left", "right")]
     lab.wire("pair")

@@ -12,6 +12,8 @@ from web import consumers, joblog
 
 SOCKETS = ["/" + str(route.pattern).replace("<int:pk>", "1") for route in consumers.routes]
 
+pytestmark = pytest.mark.database  # the panel reads while another connection writes
+
 
 @pytest.fixture
 def browser(panel):

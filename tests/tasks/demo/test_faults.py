@@ -31,6 +31,8 @@ FIRST_FINDING = {
     "driver-skew": "skew.driver",
 }
 
+pytestmark = pytest.mark.smoke
+
 
 def validate(panel, **params):
     job = panel.api("POST", "jobs", json={"cluster": "c", "kind": "validate", "params": params}).json()["id"]

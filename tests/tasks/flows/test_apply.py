@@ -41,6 +41,7 @@ def ended(panel, job):
     return wait_for(lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job")
 
 
+@pytest.mark.smoke
 def test_only_the_previewed_change_is_made(panel, ring):
     preview = ended(panel, start(panel, "preview", source="nvidia-ring"))
     ring["a"].write(RIVAL, "network: {version: 2, ethernets: {enp1s0f0np0: {mtu: 4000}}}")
@@ -61,6 +62,7 @@ def test_only_the_previewed_change_is_made(panel, ring):
     assert "nothing to roll back" in refusal(panel, "rollback", "c", "--yes")
 
 
+@pytest.mark.database  # for its locks
 def test_a_second_change_a_missing_cable_and_a_dead_node_are_refused(panel, ring):
     ring["a"].cable(0).drops_jumbo = True
     job = start(panel, "apply", rollback_after=600)

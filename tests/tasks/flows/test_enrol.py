@@ -13,6 +13,8 @@ from tests.harness import Panel, wait_for
 PASSWORD = "spark-demo"
 KEYS = "~/.ssh/authorized_keys"
 
+pytestmark = pytest.mark.smoke
+
 
 @pytest.fixture(scope="module")
 def panel(tmp_path_factory):

@@ -10,6 +10,8 @@ from tests.fuzz.mutating import mutated
 from tests.fuzz.test_fuzz import SEED, TIMES
 from tests.harness import Panel, wait_for
 
+pytestmark = [pytest.mark.smoke, pytest.mark.database]  # PostgreSQL refuses text that SQLite stores
+
 
 @pytest.fixture(scope="module")
 def panel(tmp_path_factory):

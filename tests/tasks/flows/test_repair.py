@@ -7,6 +7,8 @@ from tests.harness import Panel, wait_for
 
 CONF = "/etc/nccl.conf"
 
+pytestmark = pytest.mark.smoke
+
 
 @pytest.fixture(scope="module")
 def pair(tmp_path_factory):

@@ -10,6 +10,8 @@ from tests.harness import Panel, wait_for
 
 FULL = ("--full", "--seconds", "1")
 
+pytestmark = pytest.mark.smoke
+
 
 @pytest.fixture(scope="module")
 def ring(tmp_path_factory):

@@ -19,6 +19,8 @@ RECIPE = "model: org/tiny\nruntime: vllm\ncontainer: vllm/vllm-openai:1\ncommand
 PHRASE = "correct horse, café\n"
 CALM = {"PATCHBAY_WATCH_SECONDS": 3600}
 
+pytestmark = pytest.mark.database
+
 
 @pytest.fixture(scope="module")
 def working(tmp_path_factory):

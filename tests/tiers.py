@@ -1,0 +1,78 @@
+"""Marks each test by what its code and its fixtures name.
+
+e2e           a Panel, a Rig or Chromium
+shares_panel  a Panel, in a fixture that outlives the test
+database      Django's test database, or tests.postgres
+"""
+
+import inspect
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from types import CodeType, ModuleType
+
+import pytest
+
+from tests.harness import ROOT
+
+PANEL = "tests.harness.Panel"
+STARTERS = {PANEL, "tests.rig.control.Rig", "tests.browser.driving.open_chromium"}
+RIG_TESTS = ROOT / "tests" / "rig"
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+def _is_ours(thing: object) -> bool:
+    return (inspect.isfunction(thing) or inspect.isclass(thing)) and thing.__module__.startswith("tests.")
+
+
+@cache
+def _named_by(helper: object) -> tuple[object, ...]:
+    """Returns the functions and classes under tests/ that one of them names."""
+    found: list[object] = []
+    if inspect.isclass(helper):
+        found = [*helper.__bases__, *vars(helper).values()]
+    elif inspect.isfunction(helper):
+        names = _names_in(helper.__code__)
+        found = [helper.__globals__[name] for name in names & helper.__globals__.keys()]
+        modules = [one for one in found if isinstance(one, ModuleType) and one.__name__.startswith("tests.")]
+        found += [vars(module)[name] for module in modules for name in names & vars(module).keys()]
+    # A decorator such as `cache` or `contextmanager` keeps the function as __wrapped__.
+    unwrapped = (inspect.getattr_static(one, "__wrapped__", one) for one in found)
+    return tuple(filter(_is_ours, unwrapped))
+
+
+def _used_by(functions: Iterable[object]) -> set[str]:
+    """Returns the full name of each function and class under tests/ that these can reach."""
+    waiting, seen, names = list(functions), set(), set()
+    while waiting:
+        if (helper := waiting.pop()) not in seen:
+            seen.add(helper)
+            names.add(name := f"{helper.__module__}.{helper.__name__}")
+            waiting += () if name in STARTERS else _named_by(helper)
+    return names
+
+
+def mark(item: pytest.Function) -> None:
+    fixtures = [one for chain in item._fixtureinfo.name2fixturedefs.values() for one in chain if _is_ours(one.func)]
+    used = _used_by([inspect.unwrap(item.function), *(one.func for one in fixtures)])
+    if used & STARTERS:
+        item.add_marker("e2e")
+    if PANEL in _used_by(one.func for one in fixtures if one.scope != "function"):
+        item.add_marker("shares_panel")
+    in_process = item.get_closest_marker("django_db") or "django_db_setup" in item.fixturenames
+    if in_process or any(name.startswith("tests.postgres.") for name in used):
+        item.add_marker("database")
+
+
+def is_quick(item: pytest.Item) -> bool:
+    return not item.get_closest_marker("e2e") or bool(item.get_closest_marker("smoke"))
+
+
+def longest_first(items: list[pytest.Item]) -> list[pytest.Item]:
+    """Returns the tests with the rig's files first, then files by their count of e2e tests. No file is reordered."""
+    slow = Counter(item.path for item in items if item.get_closest_marker("e2e"))
+    return sorted(items, key=lambda item: (not item.path.is_relative_to(RIG_TESTS), -slow[item.path], item.path))
