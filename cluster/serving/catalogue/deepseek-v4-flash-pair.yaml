@@ -1,5 +1,6 @@
 description: DeepSeek-V4-Flash on two nodes, with a million tokens of context.
 model: deepseek-ai/DeepSeek-V4-Flash-0731
+model_revision: 7872f01b1d1fe23eabc4c98b48bffcef5a386062 # its author names none; owners' launchers use this one
 runtime: vllm
 container: ghcr.io/fujitsupolycom/gb10-vllm-serving@sha256:6fc26fdad81a18f0fff67ce0a05f6d90165625ea2e1cac8a6f39bfb462017028
 min_nodes: 2

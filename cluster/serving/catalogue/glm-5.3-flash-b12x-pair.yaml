@@ -1,7 +1,8 @@
 description: GLM-5.3-Flash in NVFP4 on two nodes, with the B12X kernels and 500,000 tokens of context.
 model: local-inference-lab/GLM-5.3-Flash-NVFP4-Spark
+model_revision: a608241037e4c2565356bff7ca293f2133888f88 # SparkRing's pin; eugr names none
 runtime: vllm
-container: vllm-node-b12x
+container: eugr/spark-vllm-b12x:latest # what its author's script pulls and tags vllm-node-b12x
 min_nodes: 2
 max_nodes: 2
 transports: [pair, switch]
@@ -36,12 +37,6 @@ env:
   VLLM_USE_MEGA_AOT_ARTIFACT: "1"
   VLLM_USE_V2_MODEL_RUNNER: "1"
   VLLM_WORKER_MULTIPROC_METHOD: spawn
-executor_config:
-  security_opt: [seccomp=unconfined] # the B12X loader uses io_uring, which Docker's own profile forbids
-supply:
-  - what: the image vllm-node-b12x, on one node
-    how: Clone https://github.com/eugr/spark-vllm-docker there, and run `./build-and-copy.sh --exp-b12x` in it.
-    image: vllm-node-b12x
 layouts:
   good: [{tensor: 2}]
   bad:

@@ -1,5 +1,6 @@
 description: GLM-5.3-Flash on four nodes behind a switch, with DGPP, which runs without Docker.
 model: HawkBearPig/GLM-5.3-Flash-NVFP4-FP8
+model_revision: 17b8d4d83e33e836e9549d7e1a8d25b5117203c1 # from DGPP's benchmark records
 runtime: dgpp
 min_nodes: 4
 max_nodes: 4
@@ -21,6 +22,8 @@ supply:
     how: >-
       Install one release from https://github.com/HawkBearPig/dgpp/releases, as that project's docs/release-install.md
       describes, and link its dgpp-serve into ~/.local/bin.
+  - what: the libraries that dgpp-serve links to, on every node
+    how: Run `sudo apt install libibverbs1 ibverbs-providers libnl-route-3-200 libavformat60 libavcodec60 libswscale7`.
 layouts:
   good: [{tensor: 4}]
   bad:

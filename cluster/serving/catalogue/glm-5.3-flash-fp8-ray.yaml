@@ -1,5 +1,6 @@
-description: GLM-5.3-Flash in its original FP8 on four nodes behind a switch, over Ray. Each start installs Ray from the internet.
+description: GLM-5.3-Flash in its original FP8 on four nodes behind a switch, over Ray.
 model: zai-org/GLM-5.3-Flash
+model_revision: 690b705278a3a58e538fcb37c2ca8b5f9511213c # jnardiello's pin; eugr names none
 runtime: vllm-ray
 container: vllm/vllm-openai:glm53-flash-arm64-cu130
 min_nodes: 4
@@ -39,6 +40,9 @@ files:
   - path: mods/fix-persistent-topk-sm120
     repository: https://github.com/eugr/spark-vllm-docker
     commit: c327233ec7c293f2c27469983216e7d7e07a2525
+supply:
+  - what: internet access on every node, at every start
+    how: The image lacks Ray, so each container installs it with pip before the model loads.
 layouts:
   good: [{tensor: 4}]
   bad:

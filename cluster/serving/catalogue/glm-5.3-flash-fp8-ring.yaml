@@ -19,8 +19,10 @@ defaults:
   tensor_parallel: 4
   kv_cache_memory_bytes: 17179869184
   max_model_len: 262144
+# This vLLM opens processor_config.json beside the model's name, so it must be given a folder.
 command: |
-  vllm serve {model} -tp {tensor_parallel} --served-model-name glm-5.3-flash --trust-remote-code \
+  vllm serve /cache/huggingface/hub/models--zai-org--GLM-5.3-Flash/snapshots/{model_revision} \
+    -tp {tensor_parallel} --served-model-name glm-5.3-flash --trust-remote-code \
     --gpu-memory-utilization 0.85 --kv-cache-memory-bytes {kv_cache_memory_bytes} --max-model-len {max_model_len} \
     --max-num-seqs 6 --max-num-batched-tokens 8192 --scheduler-cls adaptive_k_scheduler.AdaptiveKScheduler \
     --kv-cache-dtype fp8_e4m3 --block-size 2304 --moe-backend triton \

@@ -1,5 +1,6 @@
 description: GLM-5.3-Flash in NVFP4 squeezed onto two nodes, text only, in tonyd2wild's patched vLLM.
 model: RedHatAI/GLM-5.3-Flash-NVFP4
+model_revision: 36c184c6cda000a481711306df5adde42f63321a # its author names none; owners' launchers use this one
 runtime: vllm
 # Published as the tag sm121-v11-dflash2.
 container: ghcr.io/tonyd2wild/vllm-glm53-flash@sha256:4def0ef644cb2e9814136dcffd5e385e21bc594f48f3b292234051904abe85a6
@@ -15,8 +16,10 @@ defaults:
   kv_cache_memory_bytes: 4445787956
   max_model_len: 262144
   max_num_seqs: 6
+# This vLLM opens processor_config.json beside the model's name, so it must be given a folder.
 command: |
-  vllm serve {model} -tp {tensor_parallel} --served-model-name glm-5.3-flash --trust-remote-code \
+  vllm serve /cache/huggingface/hub/models--RedHatAI--GLM-5.3-Flash-NVFP4/snapshots/{model_revision} \
+    -tp {tensor_parallel} --served-model-name glm-5.3-flash --trust-remote-code \
     --gpu-memory-utilization 0.85 --kv-cache-memory-bytes {kv_cache_memory_bytes} --max-model-len {max_model_len} \
     --max-num-seqs {max_num_seqs} --max-num-batched-tokens 8192 \
     --kv-cache-dtype fp8_e4m3 --block-size 2304 --moe-backend marlin --enforce-eager \

@@ -1,7 +1,10 @@
-description: Qwen3.5-397B-A17B in INT4 on three nodes, each holding a third of the layers.
+description: >-
+  Qwen3.5-397B-A17B in INT4 on three nodes, each holding a third of the layers.
+  Its weights are not pinned, since its author names no commit and we found none published.
 model: Intel/Qwen3.5-397B-A17B-int4-AutoRound
 runtime: vllm
-container: ghcr.io/spark-arena/dgx-vllm-eugr-nightly-tf5:latest
+# Its author names dgx-vllm-eugr-nightly-tf5, which Spark Arena now lists as a deprecated alias of this image.
+container: eugr/spark-vllm:latest
 min_nodes: 3
 max_nodes: 3
 transports: [ring3, switch]

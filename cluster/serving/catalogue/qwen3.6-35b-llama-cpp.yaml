@@ -2,6 +2,7 @@ description: >-
   Qwen3.6-35B-A3B as a 4-bit GGUF on one node, with llama.cpp. NVIDIA builds that from source; this takes Spark Arena's
   image of it.
 model: unsloth/Qwen3.6-35B-A3B-MTP-GGUF:UD-Q4_K_XL
+model_revision: 5bc3e238d916f48a861bac2f8a1990a0e9b7e98d # its author names none; owners' launchers use this one
 runtime: llama-cpp
 container: ghcr.io/spark-arena/dgx-llama-cpp:latest
 max_nodes: 1

@@ -1,5 +1,6 @@
 description: Qwen3.8-27B in NVFP4 on one node, in little more than half of its memory.
 model: unsloth/Qwen3.8-27B-NVFP4
+model_revision: 7d6f8d4d72f56b92b3cdbf22f156b90e1bab0108 # its author names none; owners' launchers use this one
 runtime: vllm
 container: ghcr.io/styles01/qwen38-mtp3:latest
 max_nodes: 1

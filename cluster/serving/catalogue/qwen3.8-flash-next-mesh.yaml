@@ -50,6 +50,7 @@ env:
   SPARKRING_TOOL_CHOICE_CONTRACT: "1"
   SPARKRING_TRANSPORT_MANIFEST_SHA256: 34c5575f006fef1b9a636dc38dddba774d269c6e77e5a8d8fe9bf51dd05f279e
   SPARKRING_TRANSPORT_PROFILE: tp2-rocenante-adaptive-prepared
+  TVM_FFI_CACHE_DIR: /cache/compiled/tvm-ffi
   VLLM_B12X_KDA_PREFILL_COALESCING: "0"
   VLLM_ENABLE_PCIE_ALLREDUCE: "0"
   VLLM_GLM53_KDA_GATE_SIDE_STREAM: "0"
@@ -73,14 +74,9 @@ env:
   VLLM_USE_V2_MODEL_RUNNER: "1"
   VLLM_WORKER_MULTIPROC_METHOD: spawn
   XDG_CACHE_HOME: /cache/compiled
-executor_config:
-  security_opt: [seccomp=/opt/sparkring/runtime/common/loader-seccomp.json]
 supply:
   - what: SparkRing's forwarding rules on every node
     how: Follow docs/GLM53_SPARK_MESH_HOST_SETUP.md in https://github.com/FujitsuPolycom/sparkring.
-  - what: SparkRing's seccomp profile on every node, which lets the loader use io_uring
-    how: Copy runtime/common/loader-seccomp.json from https://github.com/FujitsuPolycom/sparkring to /opt/sparkring/runtime/common/.
-    path: /opt/sparkring/runtime/common/loader-seccomp.json
 layouts:
   good: [{tensor: 4}]
   bad:

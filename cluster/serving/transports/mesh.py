@@ -34,9 +34,10 @@ def _per_rank(fabric: Fabric, node: str) -> Env:
     if len(indexes := {fabric.gid(half) for half in halves}) > 1:
         summary = f"The virtual mesh takes one GID index a node, but {node} has {listed(sorted(indexes))}."
         raise Problem("launch.network", summary, "Leave each half one address, and reboot the node.", [node])
+    devices, index = ",".join(fabric.function(half).rdma for half in halves), str(indexes.pop())
     return stock.prefix_length(fabric, node) | {
-        "B12X_ROCE_HCA": ",".join(fabric.function(half).rdma for half in halves),
-        "B12X_ROCE_GID_INDEX": str(indexes.pop()),
+        **dict.fromkeys(("NCCL_IB_HCA", "B12X_ROCE_HCA"), devices),
+        **dict.fromkeys(("NCCL_IB_GID_INDEX", "B12X_ROCE_GID_INDEX"), index),
         "B12X_ROCE_PEER_HCA_MAP": PEER_MAPS[fabric.group.nodes.index(node)],
     }
 
@@ -82,8 +83,8 @@ TRANSPORT = replace(
     needs="a ring of four, with each Port 0 cabled to the next node's Port 1",
     fits=_fits,
     required=stock.RING.required | {"NCCL_SWITCHLESS_RING_ONLY": "1", "VLLM_ENABLE_ROCE_ALLREDUCE": "1"},
-    advised=stock.TUNING
-    | {"NCCL_IB_EXTENDED_IPV4_GIDS": "1", "NCCL_IB_PRESERVE_PCI_DOMAIN": "1", "NCCL_CROSS_NIC": "1"}
+    advised=patched.RING_TUNING
+    | {"NCCL_IB_EXTENDED_IPV4_GIDS": "1", "NCCL_IB_PRESERVE_PCI_DOMAIN": "1", "NCCL_IB_ROUTE_DIAGNOSTICS": "1"}
     | {"VLLM_ROCE_ALLREDUCE_MAX_SIZE": "2097152", "B12X_ROCE_OPPOSITE_PATHS": "2"},
     per_rank=_per_rank,
     marks=_marks,

@@ -11,8 +11,9 @@ LIBRARY = "/opt/sparkring/nccl/libnccl.so.2"
 # Older patches read the first and newer ones the second.
 SWITCHES = {"NCCL_SKIP_TREE_CONNECT": "1", "NCCL_SWITCHLESS_RING_ONLY": "1"}
 REQUIRED = stock.RING.required | SWITCHES
-ADVISED = stock.TUNING | {"NCCL_CROSS_NIC": "1", "NCCL_MIN_NCHANNELS": "4", "NCCL_MAX_NCHANNELS": "4"}
-ADVISED |= {"NCCL_PROTO": "LL,LL128,Simple", "NCCL_P2P_LEVEL": "SYS", "TORCH_USE_RTLD_GLOBAL": "1"}
+RING_TUNING = stock.TUNING | {"NCCL_CROSS_NIC": "1", "NCCL_MIN_NCHANNELS": "4", "NCCL_MAX_NCHANNELS": "4"}
+RING_TUNING |= {"NCCL_PROTO": "LL,LL128,Simple", "NCCL_P2P_LEVEL": "SYS"}
+ADVISED = RING_TUNING | {"TORCH_USE_RTLD_GLOBAL": "1"}
 
 
 def _library(options: TransportOptions, env: Mapping[str, str]) -> str:
