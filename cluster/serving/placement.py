@@ -23,18 +23,25 @@ class Group:
         return sorted(end for segment in self.segments if (end := segment.end_on(node)))
 
 
+class NoGroup(Problem):
+    """No such nodes will do. Whoever knows the recipe can add to the fix which other size would."""
+
+    def __init__(self, summary: str, fix: str, nodes: Sequence[str] = ()) -> None:
+        super().__init__("launch.nodes", summary, fix, nodes)
+
+
 def choose(wiring: Wiring, count: int, named: Sequence[str] = (), busy: Collection[str] = ()) -> Group:
     """The named nodes, the first of them serving; else the first that fit, idle ones if possible."""
-    needs = f"The recipe takes {counted(count, 'node')} (tensor x pipeline x data parallel)"
-    resize = "set tensor_parallel or pipeline_parallel to fit."
-    if count > len(wiring.nodes):
-        raise Problem("launch.nodes", f"{needs}, but the cluster has {len(wiring.nodes)}.", f"Add nodes, or {resize}")
+    needs, has = f"The recipe takes {counted(count, 'node')} (tensor x pipeline x data parallel)", len(wiring.nodes)
+    if count > has:
+        fix = f"Add {counted(count - has, 'node')}, or choose a smaller recipe."
+        raise NoGroup(f"{needs}, but the cluster has {has}.", fix)
     if named:
         if len(named) != count:
-            raise Problem("launch.nodes", f"{needs}, not {len(named)}.", f"Name {count}, or {resize}", named)
+            raise NoGroup(f"{needs}, not {len(named)}.", f"Name {count}, or none to let Patchbay choose.", named)
         if group := _group(wiring, named):
             return group
-        raise _not_joined(wiring, named)
+        raise _not_joined(wiring, named, count)
     groups = []
     for nodes in _candidates(wiring, count, busy):
         if group := _group(wiring, nodes):
@@ -75,13 +82,15 @@ def _group(wiring: Wiring, nodes: Sequence[str]) -> Group | None:
     return Group(ranked, "ring", own.segments) if own.layout == "ring" else None
 
 
-def _not_joined(wiring: Wiring, nodes: Sequence[str], count: int = 0) -> Problem:
+def _not_joined(wiring: Wiring, nodes: Sequence[str], count: int) -> Problem:
     apart = next((pair for pair in combinations(nodes, 2) if pair[1] not in wiring.neighbours(pair[0])), nodes)
     summary = f"No cable joins {listed(apart)}." if nodes else f"No {count} of the nodes are all joined by cables."
-    if wiring.layout == "ring":
-        fix = f"Use one node, two neighbours or the whole ring, which runs {', '.join(wiring.cable_order)}."
+    if wiring.layout == "ring" and count == 2:
+        fix = f"Name two neighbours. The ring runs {', '.join(wiring.cable_order)}."
+    elif wiring.layout == "ring":
+        fix = f"A ring carries a model on one node, two neighbours or all its nodes. For {count}, use a switch."
     elif missing := [result for result in advise(wiring) if result.check == "cables.missing"]:
         fix = f"{missing[0].fix} Then record the cables."
     else:
         fix = "Cable them as a pair, a ring or through one switch, and record the cables."
-    return Problem("launch.nodes", summary, fix, nodes)
+    return NoGroup(summary, fix, nodes)

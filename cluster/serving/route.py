@@ -1,6 +1,8 @@
 """Which nodes and which transport a recipe gets on a wiring, or why none. No node is asked."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from cluster.fabric.wiring import Wiring
@@ -10,9 +12,14 @@ from cluster.serving.engines import engine_named
 from cluster.serving.placement import Group
 from cluster.serving.recipe import Recipe
 from cluster.serving.service import Service, resolve
+from cluster.serving.settings import DEGREES
 from cluster.serving.transports import STOCK, TRANSPORTS, Transport, stock
 
 CHECK = "launch.transport"
+
+
+class _NotCarried(Problem):
+    """A long ring cannot carry this engine or layout."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +37,49 @@ def route(
     busy: Collection[str] = (),
     stored: Mapping[str, str] | None = None,
 ) -> Route:
-    """The first of the recipe's transports that fits. The override `transport` leaves only that one."""
+    """Return the first of the recipe's transports that fits. The override `transport` leaves only that one.
+
+    A refusal names other parallel sizes only if the recipe allows them and these nodes can carry them.
+    """
     overrides = dict(overrides or {})
+    try:
+        return _route(recipe, wiring, overrides, nodes, busy, stored)
+    except (placement.NoGroup, _NotCarried) as problem:
+        found = problem.result
+        other = _other_sizes(recipe, wiring, overrides, nodes, stored)
+        fix = f"{found.fix} Or set {other}, if the model fits that way." if other else found.fix
+        raise Problem(found.check, found.summary, fix, found.nodes) from None
+
+
+def _other_sizes(
+    recipe: Recipe, wiring: Wiring, overrides: Mapping[str, str], nodes: Sequence[str], stored: Mapping[str, str] | None
+) -> str:
+    """Return the settings of the largest layout that could be launched here, or "" if there is none."""
+    most = min(len(wiring.nodes), recipe.max_nodes or len(wiring.nodes))
+    listed_good = [(one.tensor or 1, one.pipeline or 1, one.data or 1) for one in recipe.layouts.good]
+    # Attention heads nearly always divide by a power of two, and seldom by anything else.
+    usual = [(size, 1, 1) for size in (16, 8, 4, 2, 1)]
+    for sizes in sorted(listed_good or usual, key=math.prod, reverse=True):
+        if not recipe.min_nodes <= math.prod(sizes) <= most or len(nodes) not in (0, math.prod(sizes)):
+            continue
+        with suppress(Problem):
+            now = resolve(recipe, {k: v for k, v in overrides.items() if k != "transport"}, stored).parallel
+            changed = {key: str(new) for key, new, old in zip(DEGREES, sizes, now, strict=True) if new != old}
+            service = _route(recipe, wiring, {**overrides, **changed}, nodes, (), stored).service
+            if changed and service.parallel == sizes and not service.obstacles():
+                return " and ".join(f"{key}={value}" for key, value in changed.items())
+    return ""
+
+
+def _route(
+    recipe: Recipe,
+    wiring: Wiring,
+    given: Mapping[str, str],
+    nodes: Sequence[str],
+    busy: Collection[str],
+    stored: Mapping[str, str] | None,
+) -> Route:
+    overrides = dict(given)
     offered = _offered(recipe, overrides.pop("transport", "").strip().lower())
     problems, unfit = [], None
     for transport, options in offered:
@@ -82,10 +130,10 @@ def _check_carries(transport: Transport, service: Service) -> None:
     engine = service.engine
     if engine.talks == "rpc":
         summary = f"{engine.label} needs a cable from the first node to each other, which a ring of four or more lacks."
-        raise Problem(CHECK, summary, "Use two neighbours, a ring of three or a switch.")
+        raise _NotCarried(CHECK, summary, "Cable the nodes through a switch.")
     if not engine.follows_cables:
         summary = f"{engine.label} numbers the ranks itself, and on a ring of four or more they must follow the cables."
-        raise Problem(CHECK, summary, "Use `runtime: vllm`, two neighbours or a switch.")
+        raise _NotCarried(CHECK, summary, "Use `runtime: vllm`, or cable the nodes through a switch.")
     if service.parallel.tensor != service.nodes:
         summary = "A ring of four or more carries only tensor parallel: other layouts join nodes that share no cable."
-        raise Problem(CHECK, summary, f"Set tensor_parallel={service.nodes} and the other sizes to 1, or use a switch.")
+        raise _NotCarried(CHECK, summary, "Cable the nodes through a switch.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import subprocess
 
 import pytest
@@ -140,3 +141,30 @@ def test_the_probe_tells_a_patched_library_from_a_stock_an_absent_and_another_on
     assert statuses(Output(0, said)) == list(marks.values())
     assert "fail" not in statuses(Output(0, said), changed=True)
     assert set(statuses(Output(127))) == {"unknown"}
+
+
+@pytest.mark.parametrize(
+    ("wiring", "nodes", "named", "fields", "advised"),
+    [
+        (PAIR, 4, "", {"min_nodes": 4}, None),
+        (PAIR, 4, "", {"layouts": {"good": [{"tensor": 4}]}}, None),
+        (PAIR, 4, "", {"min_nodes": 2, "layouts": {"bad": [{"tensor": 2}]}}, None),
+        (PAIR, 4, "", {}, {"tensor_parallel": "2"}),
+        (PAIR, 4, "", {"layouts": {"good": [{"pipeline": 2}]}}, {"tensor_parallel": "1", "pipeline_parallel": "2"}),
+        (FOUR, 4, "ab", {"min_nodes": 4}, None),
+        (FOUR, 4, "ac", {}, None),
+        (FOUR, 4, "ab", {}, {"tensor_parallel": "2"}),
+        (FOUR, 3, "", {"min_nodes": 3, "max_nodes": 3}, None),
+        (FOUR, 4, "", {"runtime": "llama-cpp", "min_nodes": 4}, None),
+        (FOUR, 4, "", {"runtime": "llama-cpp"}, {"tensor_parallel": "2"}),
+    ],
+)
+def test_other_sizes_are_advised_only_if_they_can_be_launched(wiring, nodes, named, fields, advised):
+    with pytest.raises(Problem) as raised:
+        routed(wiring, nodes, named=named, **fields)
+    fix = raised.value.result.fix
+    assert dict(re.findall(r"(\w+_parallel)=(\d+)", fix)) == (advised or {})
+    if advised:
+        assert routed(wiring, nodes, advised, named, **fields).service.obstacles() == []
+    else:
+        assert "parallel" not in fix
