@@ -1,4 +1,4 @@
-"""Faults by name, to put into a unit and take out again. All but the power cut are also the rig's."""
+"""Faults by name, to put into a unit and take out again. All but the power cut and the memory hog are also the rig's."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ from tasks.demo.tampering import Spot
 from tasks.demo.unit import Unit
 
 FLAPS = 21
+HOG_KB = 100 << 20
 RIVAL = "/etc/netplan/98-other-tool.yaml"
 DEAD_BOND = "bond0"
-GONE_AFTER_BOOT = ("power-cut", "throttle", "flapping", "stale-route", "firewall")
+GONE_AFTER_BOOT = ("power-cut", "throttle", "flapping", "stale-route", "firewall", "memory-hog")
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,11 @@ FAULTS = {
         "Install an older GPU driver",
         lambda s: _set_driver(s, OLDER_DRIVER),
         lambda s: _set_driver(s, s.memo["driver"]),
+        needs="",
+    ),
+    "memory-hog": Fault(
+        "Have another program take 100 GiB",
+        **_setting(lambda unit: unit.faults, "other_memory_kb", HOG_KB, 0),
         needs="",
     ),
     "gid-shift": Fault(
