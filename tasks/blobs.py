@@ -6,6 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from cluster.models.imports import Blob, Recipe, RecipeVersion
+from cluster.models.running import Source
 from cluster.results import Problem
 from cluster.serving.files import MAX_FILE_BYTES, File, Files
 
@@ -40,8 +41,8 @@ def joined(pieces: list[str]) -> bytes:
 
 
 def sweep() -> None:
-    """Deletes what no version of any recipe has."""
-    manifests = [*Recipe.objects.values_list("manifest"), *RecipeVersion.objects.values_list("manifest")]
+    """Deletes what no version of any recipe has, and no deployment was launched from."""
+    manifests = [row for model in (Recipe, RecipeVersion, Source) for row in model.objects.values_list("manifest")]
     used = {entry["sha256"] for (manifest,) in manifests for entry in manifest.values()}
     old = Blob.objects.filter(stored_at__lt=timezone.now() - GRACE)
     for sha256 in set(old.values_list("sha256", flat=True)) - used:

@@ -3,6 +3,8 @@
 import logging
 import os
 
+from cluster.models.serving import FRESH_SECONDS
+
 logger = logging.getLogger(__name__)
 
 DEFAULT_SECONDS = 5.0
@@ -21,6 +23,7 @@ def _read() -> float:
 
 LOOK = _read()
 GPU = 6 * LOOK  # nvidia-smi costs more than all the files together
+FRESH = max(FRESH_SECONDS, 5 * LOOK)  # a model that was last seen longer ago is not shown as ready
 SETTLE = 3 * LOOK
 REBOOT = 18 * LOOK  # how long a node may be away before a validation says so
 RETRY = 6 * LOOK  # of a notification; it doubles each time

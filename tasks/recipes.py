@@ -170,7 +170,7 @@ def approve_recipe(user: access.Person, recipe: Recipe, version: int | None = No
 
 
 def delete_recipe(user: access.Person, recipe: Recipe) -> None:
-    """A model launched from it keeps running, and can still be stopped by that name."""
+    """A model launched from it keeps running, and can still be stopped and relaunched by that name."""
     access.require(user, "admin" if recipe.approved else "operator")
     with transaction.atomic():
         audit.record(user, "recipe.delete", recipe, before=recipe_audit.values(recipe))

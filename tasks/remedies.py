@@ -53,8 +53,9 @@ def _reapply(job: Job) -> Remedy | None:
 
 
 def _stop(job: Job) -> Remedy | None:
-    if not (nodes := _troubled(job, "deployment.stop")):
-        return None
+    failures = (result for result in job.as_results() if (result.check, result.status) == ("deployment.stop", "fail"))
+    if not (nodes := list(dict.fromkeys(node for result in failures for node in result.nodes))):
+        return None  # a node that was only away is cleared by the watcher
     origin = _origin(job)
     if origin.kind == Stop.kind:
         params = Stop.model_validate(origin.params)

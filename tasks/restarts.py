@@ -1,93 +1,123 @@
-"""When a model that died is launched again. The tries are capped, so that one which freezes its node cannot loop."""
+"""When a model that went down is launched again. The tries are capped, so one that freezes its node cannot loop."""
 
 from collections.abc import Collection
 from datetime import timedelta
 
-from django.db.models import QuerySet
+from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from cluster.history.news import Message
 from cluster.models import Cluster, Deployment
 from cluster.models.running import Keeping
 from cluster.models.serving import LIVE
 from cluster.results import Result
-from tasks import pace
-from tasks.notifications.announcing import broadcast, label_of
+from tasks import bell, pace
+from tasks.notifications.deployments import tell
 
 MAX_RESTARTS = 3
 FORGIVEN_AFTER_SECONDS = 3600  # of being seen to serve
 
+Down = Keeping.Down
+_NOT_SERVING = {"settled": True, "gauges": {}, "away": []}
 
-def take_into_keeping(deployment: Deployment, served_as: str) -> None:
-    """It takes over from any copy on its nodes that waited to be restarted, or to be cleared away."""
-    ended = deployment.cluster.deployments.filter(recipe__iexact=deployment.recipe).exclude(state__in=LIVE)
-    for earlier in Keeping.objects.filter(deployment__in=ended, settled=False).select_related("deployment"):
-        if set(earlier.deployment.nodes) <= set(deployment.nodes):
+
+@transaction.atomic
+def take_into_keeping(deployment: Deployment) -> None:
+    """Have a model that has just answered watched. It takes over from any copy that went down on its nodes."""
+    nodes, launch = set(deployment.nodes), deployment.launch
+    ended = Keeping.objects.filter(deployment__cluster=deployment.cluster).exclude(deployment__state__in=LIVE)
+    replaced = []
+    for earlier in ended.filter(Q(settled=False) | Q(down__gt="") | Q(restart_at__isnull=False)):
+        theirs = set(earlier.deployment.nodes)
+        if earlier.deployment.recipe.lower() != deployment.recipe.lower():
+            if theirs & nodes and earlier.settled and not earlier.restart_at and not launch.get("relaunch"):
+                let_go(earlier.deployment)  # somebody has chosen another model for its nodes
+        elif theirs <= nodes or (theirs & nodes and earlier.settled):
             let_go(earlier.deployment)
-    waiting = _waiting(deployment.cluster, deployment.recipe)
-    own = [one for one in waiting if set(one.deployment.nodes) & set(deployment.nodes)]
-    waiting.filter(pk__in=[one.pk for one in own]).update(restart_at=None)
-    automatic = deployment.job is not None and deployment.job.started_by is None
+            replaced.append(earlier)
+    automatic, now = deployment.job is not None and deployment.job.started_by is None, timezone.now()
     fields = {
-        "served_as": served_as[:255],
-        "restart": bool(deployment.launch.get("restart")),
-        "restarts": max((one.restarts for one in own if automatic), default=0),
+        "restart": bool(launch.get("restart")),
+        "restarts": max((one.restarts for one in replaced if automatic), default=0),
+        "looked_at": now,
+        "fresh_until": now + timedelta(seconds=pace.FRESH),
     }
     Keeping.objects.update_or_create(deployment=deployment, defaults=fields)
-    if own:
-        _tell(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
+    if any(one.alerted or (one.settled and one.down == Down.DIED) for one in replaced):
+        tell(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
 
 
 def let_go(deployment: Deployment) -> None:
-    Keeping.objects.filter(deployment=deployment).update(settled=True, restart_at=None, gauges={})
+    """Stop watching it, call off its restart, and stop showing it as down."""
+    Keeping.objects.filter(deployment=deployment).update(restart_at=None, down="", **_NOT_SERVING)
 
 
-def expect_stop(deployment: Deployment) -> None:
-    """Before its ranks go, or a stop that is interrupted would look like a death."""
-    Keeping.objects.filter(deployment=deployment).update(restart=False)
+def pause(deployment: Deployment, reason: str) -> None:
+    """Stop watching it, and have it launched again once the job that is about to stop it has ended."""
+    Keeping.objects.update_or_create(
+        deployment=deployment,
+        defaults={"down": Down.PAUSED, "trouble": reason, "fix": "", "restarts": 0, "restart_at": timezone.now()}
+        | _NOT_SERVING,
+    )
 
 
-def call_off(cluster: Cluster, recipe: str, nodes: Collection[str], number: int | None) -> None:
-    """A stop also means the copies that are dead and waiting to be restarted."""
-    for keeping in _waiting(cluster, recipe):
-        if number in (None, keeping.deployment.pk) and set(nodes) & set(keeping.deployment.nodes):
-            let_go(keeping.deployment)
+def watch_again(deployment: Deployment) -> None:
+    """Go back to watching a model that could not be stopped."""
+    Keeping.objects.filter(deployment=deployment).update(settled=False, restart_at=None, down="", trouble="", fix="")
 
 
-def _waiting(cluster: Cluster, recipe: str) -> QuerySet[Keeping]:
+def call_off(cluster: Cluster, recipe: str, nodes: Collection[str], number: int | None) -> list[Deployment]:
+    """Let go of the recipe's copies that are down on these nodes. Return those that were waiting to restart."""
+    meant = [
+        keeping
+        for keeping in _down(cluster, recipe)
+        if number in (None, keeping.deployment.pk) and set(nodes) & set(keeping.deployment.nodes)
+    ]
+    for keeping in meant:
+        let_go(keeping.deployment)
+    return [keeping.deployment for keeping in meant if keeping.restart_at]
+
+
+def _down(cluster: Cluster, recipe: str) -> QuerySet[Keeping]:
     copies = Keeping.objects.filter(deployment__cluster=cluster, deployment__recipe__iexact=recipe)
-    return copies.exclude(restart_at=None).select_related("deployment")
+    return copies.filter(Q(down__gt="") | Q(restart_at__isnull=False)).select_related("deployment")
 
 
-def note_death(keeping: Keeping, cause: Result) -> str:
-    """Alerts, and says what happens next."""
+@transaction.atomic
+def note_death(deployment: Deployment, cause: Result) -> str:
+    """Record the cause, plan the restart and alert. Return what happens next."""
+    keeping = Keeping.objects.filter(deployment=deployment, settled=False).first()
+    if keeping is None:
+        return "It has been stopped or launched again meanwhile."
     again = keeping.restart and keeping.restarts < MAX_RESTARTS
-    keeping.settled, keeping.trouble, keeping.gauges = True, cause.summary.partition(" Its last lines")[0], {}
-    keeping.restart_at = timezone.now() + _pause(keeping.restarts) if again else None
-    keeping.save()
+    trouble = cause.summary.partition(" Its last lines")[0]
+    restart_at = timezone.now() + _pause(keeping.restarts) if again else None
+    Keeping.objects.filter(pk=keeping.pk).update(
+        down=Down.DIED, trouble=trouble, fix=cause.fix, restart_at=restart_at, **_NOT_SERVING
+    )
     if again:
         outlook = f"It will be launched again (try {keeping.restarts + 1} of {MAX_RESTARTS})."
     else:
         outlook = f"After {MAX_RESTARTS} restarts it is left stopped." if keeping.restart else "It is left stopped."
-    _tell(keeping.deployment, "fail", "has stopped", f"{keeping.trouble}\n{cause.fix}\n{outlook}")
+    tell(deployment, "fail", "has stopped", trouble, cause.fix, outlook)
+    transaction.on_commit(bell.ring)
     return outlook
 
 
 def note_try(keeping: Keeping) -> None:
-    """Counted before its outcome is known, since the try may take the panel's own node down."""
+    """Count a try before its outcome is known, since it may take the panel's own node down."""
     tries = keeping.restarts + 1
     pending = Keeping.objects.filter(pk=keeping.pk).exclude(restart_at=None)
     pending.update(restarts=tries, restart_at=timezone.now() + _pause(tries))
 
 
-def give_up(keeping: Keeping) -> None:
-    if Keeping.objects.filter(pk=keeping.pk).exclude(restart_at=None).update(restart_at=None):
-        _tell(keeping.deployment, "fail", "could not be restarted", f"{MAX_RESTARTS} launches have failed.")
+@transaction.atomic
+def give_up(keeping: Keeping, failure: str) -> None:
+    """Stop trying, and alert. `failure` is why the last try failed."""
+    if Keeping.objects.filter(pk=keeping.pk).exclude(restart_at=None).update(restart_at=None, alerted=True):
+        tell(keeping.deployment, "fail", "could not be restarted", f"Gave up after {MAX_RESTARTS} tries.", failure)
+        transaction.on_commit(bell.ring)
 
 
 def _pause(tries: int) -> timedelta:
     return timedelta(seconds=pace.LOOK * 4**tries)
-
-
-def _tell(deployment: Deployment, tone: str, news: str, body: str) -> None:
-    broadcast(Message(tone, f"{label_of(deployment.cluster)}: {deployment} {news}"[:200], body))

@@ -1,6 +1,9 @@
 """What is known of the updates that wait for a cluster."""
 
+from collections.abc import Collection
+
 from cluster.models import Cluster, Job
+from cluster.models.serving import LIVE
 from cluster.results import Result
 from cluster.text import listed
 
@@ -22,6 +25,21 @@ def last_update(cluster: Cluster) -> Job | None:
     while job and (successor := cluster.jobs.filter(pk=job.output.get("finished_by", 0)).first()):
         job = successor
     return job
+
+
+def effect_on_models(cluster: Cluster, nodes: Collection[str], act: str = "the update") -> list[Result]:
+    """Return what `act` on these nodes will do to each model that runs there."""
+    results = []
+    for one in cluster.deployments.filter(state__in=LIVE).select_related("source").order_by("pk"):
+        if set(one.nodes) & set(nodes):
+            at, stops = tuple(one.nodes), f"{one} is stopped for {act}"
+            if hasattr(one, "source"):
+                summary = f"{stops}, then brought back on {listed(at)} with the same address and key."
+                results.append(Result("update.models", "info", at, summary))
+            else:
+                summary = f"{stops} and cannot be brought back: the recipe that it ran from is no longer stored."
+                results.append(Result("update.models", "warn", at, summary, "Launch a recipe anew afterwards."))
+    return results
 
 
 def still_to_update(nodes: list[str]) -> Result:

@@ -1,10 +1,12 @@
 """The models that were launched from recipes."""
 
 import json
+from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from cluster import vault
 from cluster.models.inventory import Cluster
@@ -14,6 +16,8 @@ from cluster.serving.engines import engine_named
 from cluster.serving.shell import Command
 
 LIVE = ("starting", "ready")
+CONDITIONS = ("starting", "ready", "unreachable", "unknown", "stopping")  # of one whose state is live
+FRESH_SECONDS = 25  # how long a look at a model counts, at the least
 
 
 class Deployment(models.Model):
@@ -35,11 +39,13 @@ class Deployment(models.Model):
     owner = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, help_text="It outlasts a restart."
     )
+    uncleared = models.JSONField(null=True, blank=True, help_text="Nodes from which its ranks have yet to be removed.")
     created_at = models.DateTimeField(auto_now_add=True)
     ended_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
         ordering = ["-id"]
+        indexes = [models.Index(fields=["cluster"], condition=models.Q(uncleared__isnull=False), name="uncleared")]
 
     def __str__(self) -> str:
         return self.recipe
@@ -47,6 +53,19 @@ class Deployment(models.Model):
     @property
     def nodes(self) -> list[str]:
         return [rank["node"] for rank in self.ranks]
+
+    @property
+    def condition(self) -> str:
+        """Return the state to show. It is ready only while the watcher has lately seen it serve."""
+        if self.state != self.State.READY:
+            return self.state
+        keeping = getattr(self, "keeping", None)
+        if keeping and keeping.settled:
+            return "stopping"
+        if keeping and keeping.away:
+            return "unreachable"
+        fresh_until = (keeping and keeping.fresh_until) or self.created_at + timedelta(seconds=FRESH_SECONDS)
+        return "unknown" if (keeping and keeping.trouble) or fresh_until < timezone.now() else "ready"
 
     @property
     def generates_text(self) -> bool:

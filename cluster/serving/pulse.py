@@ -1,8 +1,19 @@
 """Tells a model that is dead from one that is only too busy to answer a probe."""
 
+import re
+
 FAILED_PROBES = 2
 BLIND_PATIENCE = 5  # times as long, for an engine that does not show its work
 _COUNTERS = ("generated_tokens", "prompt_tokens", "steps")
+_MESSAGE = re.compile(r'"(?:message|detail|error)": ?"((?:[^"\\]|\\.)+)')
+
+
+def in_words(detail: str) -> str:
+    """Return a failed request's detail with the engine's own message in place of its JSON."""
+    before, brace, body = detail.partition("{")
+    found = _MESSAGE.search(body)
+    plain = before + found[1].replace("\\n", " ").replace("\\", "") if brace and found else before
+    return plain.rstrip(" .:[")
 
 
 class Pulse:
@@ -15,6 +26,7 @@ class Pulse:
         self._failing_since: float | None = None
         self._errors = self._failures = 0
         self.worked = False  # since the last probe was due
+        self.complaint = ""  # about the last probe that failed
         self.death = ""
 
     @property
@@ -41,7 +53,8 @@ class Pulse:
         """An error comes from the engine itself. Silence may be a queue."""
         self._failing_since = asked_at if self._failing_since is None else self._failing_since
         self._failures, self._errors = self._failures + 1, self._errors + 1 if is_error else 0
+        self.complaint = f"Its last request failed: {in_words(detail)}."
         shows_work = any(name in self._reading for name in _COUNTERS)
         overdue = now - self._failing_since >= self._patience * (1 if shows_work else BLIND_PATIENCE)
         if self._errors >= FAILED_PROBES or (overdue and self._failures >= FAILED_PROBES):
-            self.death = f"It no longer answers a request: {detail}."
+            self.death = f"It no longer answers a request: {in_words(detail)}."

@@ -4,6 +4,7 @@ import json
 
 from cluster.models import Deployment
 from cluster.results import Problem, Result
+from cluster.serving.pulse import in_words
 from tasks.flows.parts.asking import headers_for, served_name
 from tasks.kinds.running import Chat
 from tasks.run import Run
@@ -15,7 +16,7 @@ SECONDS = 300
 def run(run: Run, params: Chat) -> None:
     deployment = run.cluster.deployments.filter(pk=params.deployment, state=Deployment.State.READY).first()
     if deployment is None:
-        raise Problem("chat", "That model is not serving.", "Launch it first.")
+        raise Problem("chat", "That model is not serving.", "Wait until it is ready, or launch it again.")
     for secret in deployment.secrets:
         run.recorder.hide(secret)
     head, url, key = run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key
@@ -28,7 +29,7 @@ def run(run: Run, params: Chat) -> None:
         choice = json.loads(text)["choices"][0]
         answer = str(choice["message"].get("content") or "")
     except (ValueError, LookupError, TypeError, AttributeError):
-        said = " ".join(run.recorder.clean(text).split())[:300]
+        said = in_words(" ".join(run.recorder.clean(text).split()))[:300]
         summary = f"{deployment} gave no chat answer ({status or 'no reply'}): {said}"
         run.report(Result("chat", "fail", (head.name,), summary, "Look at its log."))
         return

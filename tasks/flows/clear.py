@@ -1,52 +1,92 @@
-"""Finds out why a model died, removes all its ranks, and alerts. A single rank is never repaired."""
+"""Finds out why a model died, removes all its ranks, and alerts. A single rank is never repaired.
 
+It runs beside other jobs. It touches only nodes that no later launch of the recipe has taken, and a launch that
+takes one waits for it: see `copies.await_clearing`.
+"""
+
+from dataclasses import replace
 from functools import partial
 
 from cluster.models import Deployment
 from cluster.models.running import Keeping
+from cluster.models.serving import LIVE
 from cluster.results import Result
+from cluster.serving import causes
+from cluster.text import listed
 from tasks import restarts
 from tasks.flows.parts import copies, deployments
+from tasks.flows.parts.boots import boot_of
 from tasks.flows.parts.following import ended
 from tasks.flows.parts.rank_logs import KEPT_LINES, RankLogs
 from tasks.flows.parts.ranks import Ranks
 from tasks.kinds.running import Clear
+from tasks.notifications.deployments import tell
 from tasks.remote.node import Remote
+from tasks.remote.target import Unreachable
 from tasks.run import Run
+
+State = Deployment.State
 
 
 def run(run: Run, params: Clear) -> None:
-    unsettled = Keeping.objects.filter(deployment__cluster=run.cluster, settled=False)
-    keeping = unsettled.filter(deployment=params.deployment).select_related("deployment").first()
-    if keeping is None:
-        run.report(Result("deployment.gone", "info", (), "It has been stopped or cleared away already."))
-        return
-    deployment = keeping.deployment
+    deployment = run.cluster.deployments.filter(pk=params.deployment).first()
+    keeping = Keeping.objects.filter(deployment=params.deployment, settled=False).first()
+    with run.shielded():
+        if deployment and deployment.uncleared and params.leftovers:
+            _remove_leftovers(run, deployment)
+        elif deployment and keeping and not params.leftovers:
+            _clear_away(run, deployment, keeping, params.reason)
+        else:
+            run.report(Result("deployment.gone", "info", (), "It has been stopped or cleared away already."))
+
+
+def _clear_away(run: Run, deployment: Deployment, keeping: Keeping, reason: str) -> None:
     for secret in deployment.secrets:
         run.recorder.hide(secret)
-    logs = RankLogs(run, deployment)
-    with run.shielded():
-        read = partial(_last_words, run, logs, deployment)
-        endings = [
-            one for one in run.attempt("Read logs", read, deployments.members_of(run, deployment))[0].values() if one
-        ]
-        summary = f"{deployment} has died. {params.reason}".strip()
-        unexplained = Result("deployment.dead", "fail", tuple(deployment.nodes), summary, "Read its ranks' logs.")
-        found = logs.explain(endings or [unexplained])
-        run.report(*found, *copies.take_down(run, "Stop the rest", deployment, Deployment.State.FAILED)[1])
-        deployments.set_state(deployment, Deployment.State.FAILED)
-        outlook = restarts.note_death(keeping, found[0])
+    deployments.set_state(deployment, State.FAILED)
+    found = _diagnose(run, deployment, keeping, reason)
+    run.report(*found)
+    Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes)  # in case this job is interrupted
+    outlook = restarts.note_death(deployment, Result.from_json(run.recorder.clean_result(found[0])))
+    run.report(*copies.take_down(run, "Stop the rest", deployment, State.FAILED)[1])
     run.report(Result("deployment.restart", "info", (), outlook))
 
 
-def _last_words(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> Result | None:
-    """Copies the end of this node's log into the job, and says how its rank ended, if it has."""
+def _diagnose(run: Run, deployment: Deployment, keeping: Keeping, reason: str) -> list[Result]:
+    """Return why it died, the root cause first. A node that is off or has rebooted explains all else."""
+    logs, held = RankLogs(run, deployment), copies.holdings(run, deployment.recipe).get(deployment, [])
+    seen, failed = run.attempt("Read logs", partial(_last_words, run, logs, deployment), held)
+    off = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
+    rebooted = [node for node, (boot, _) in seen.items() if keeping.boots.get(node, boot) != boot]
+    endings = [ending for node, (_, ending) in seen.items() if ending and node not in rebooted]
+    if found := [*([causes.off(off)] if off else ()), *([causes.rebooted(rebooted)] if rebooted else ())]:
+        return [*found, *(replace(ending, caused_by=found[0].key) for ending in endings)]
+    summary = f"{deployment} has died. {reason}".strip()
+    unexplained = Result("deployment.dead", "fail", tuple(deployment.nodes), summary, "Read its ranks' logs.")
+    return logs.explain(endings or [unexplained])
+
+
+def _last_words(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> tuple[str, Result | None]:
+    """Copy the end of this node's log into the job. Return the node's boot, and how its rank ended, if it has."""
     rank, here = next(rank for rank in deployment.ranks if rank["node"] == remote.name), Ranks.on(remote)
     lines = run.recorder.clean(here.tail(rank["container"], KEPT_LINES))
     for line in lines:
         remote.log(line)
         logs.keep(remote.name, line)
     if here.runs(rank["container"]):
-        return None
-    found = here.found.get(rank["container"])
-    return ended(remote.name, rank["rank"], found.status if found else "removed", [line[:400] for line in lines[-12:]])
+        return boot_of(remote), None
+    found, last = here.found.get(rank["container"]), [line[:400] for line in lines[-12:]]
+    return boot_of(remote), ended(remote.name, rank["rank"], found.status if found else "removed", last)
+
+
+def _remove_leftovers(run: Run, deployment: Deployment) -> None:
+    """Finish a stop that could not reach a node, or that was interrupted."""
+    state = State.STOPPED if deployment.state in LIVE else State(deployment.state)
+    removed, left = copies.take_down(run, "Remove", deployment, state)
+    if removed or not left:
+        where = f"Removed what was left of {deployment} on {listed(removed)}."
+        summary = where if removed else f"Nothing was left of {deployment}."
+        run.report(Result("deployment.stop", "pass", tuple(removed), summary))
+    run.report(*left)
+    if failures := [f"{result.summary} {result.fix}" for result in left if result.status == "fail"]:
+        tell(deployment, "warn", "could not be removed", *run.recorder.clean(failures))

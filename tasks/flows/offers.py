@@ -1,5 +1,6 @@
 """Says what an update would install. It refreshes the nodes' lists, and installs nothing."""
 
+from tasks import updates
 from tasks.flows.parts import offered
 from tasks.kinds.upkeep import Offers
 from tasks.run import Run, raise_any
@@ -9,4 +10,5 @@ def run(run: Run, params: Offers) -> None:
     offers, failed = offered.look(run, run.members(params.nodes), params.skip_firmware)
     run.output["offers"] = [offer.to_json() for offer in offers.values()]
     run.report(*(result for offer in offers.values() for result in offer.results()))
+    run.report(*updates.effect_on_models(run.cluster, [name for name, offer in offers.items() if offer.has_work]))
     raise_any(failed.values())

@@ -1,11 +1,13 @@
 """Reboots nodes, waits until they are back, and says what is worse than at the last validation."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from cluster.results import Result
 from cluster.text import listed
 from cluster.upkeep.regressions import marks_of
-from tasks.flows.parts import detached, restarting, revalidation
+from tasks.flows.parts import detached, pausing, restarting, revalidation
 from tasks.flows.parts.in_use import refuse_if_serving
 from tasks.flows.parts.observe import read_facts
 from tasks.kinds import Reboot
@@ -17,12 +19,31 @@ def run(run: Run, params: Reboot) -> None:
     facts = run.each("Read", read_facts, nodes)
     refuse_if_serving(run, nodes, "the reboot", params.force)
     run.each("", lambda remote: detached.wait_if_running(run, remote), nodes)
+    pausing.announce(run, nodes, "the reboot")
+    with _models_brought_back(run):
+        pausing.pause(run, nodes, "the reboot")
+        _reboot(run, params, {name: node.identity.boot for name, node in facts.items()})
+
+
+@contextmanager
+def _models_brought_back(run: Run) -> Iterator[None]:
+    """Launch the stopped models again. If the reboot is cut short, their nodes may be down, so the watcher does it."""
+    try:
+        yield
+    except BaseException:
+        pausing.leave_to_watcher(run)
+        raise
+    run.save_output()
+    pausing.bring_back(run)
+
+
+def _reboot(run: Run, params: Reboot, boots: dict[str, str]) -> None:
+    nodes = list(boots)
     own = [name for name in restarting.panel_nodes(run) if name in nodes]
     others = [name for name in nodes if name not in own]
     last = run.cluster.last_validation()
     if last and run.cluster.jobs.filter(pk__gt=last.pk, output__has_key="change").exists():
         last = None  # it judged another network, so what differs now is not the reboot's doing
-    boots = {name: node.identity.boot for name, node in facts.items()}
     in_hand: dict[str, Any] = {
         "kind": params.kind,
         "boots": {name: boots[name] for name in others},
@@ -44,8 +65,9 @@ def resume(run: Run) -> None:
     """For a panel that has come back, with the interrupted job's output as its own."""
     in_hand = run.output["in_hand"]
     in_hand["boots"] = {name: boot for name, boot in in_hand["boots"].items() if name in run.nodes}
-    restarting.order_if_missed(run, in_hand["boots"])
-    _finish(run, in_hand)
+    with _models_brought_back(run):
+        restarting.order_if_missed(run, in_hand["boots"])
+        _finish(run, in_hand)
 
 
 def _finish(run: Run, in_hand: dict[str, Any]) -> None:

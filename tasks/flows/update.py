@@ -10,11 +10,9 @@ from cluster.results import Problems, Result
 from cluster.text import counted, listed
 from cluster.upkeep.offer import KNOWN_BAD, Offer
 from cluster.upkeep.regressions import Marks, is_skew, marks_of
-from tasks.flows import stop
-from tasks.flows.parts import deployments, detached, offered, restarting, revalidation
+from tasks.flows.parts import deployments, detached, offered, pausing, restarting, revalidation
 from tasks.flows.parts.in_use import refuse_if_serving
 from tasks.flows.parts.observe import read_facts
-from tasks.kinds import Stop
 from tasks.kinds.upkeep import Update
 from tasks.run import Run, raise_any
 from tasks.updates import still_to_update
@@ -40,6 +38,7 @@ def run(run: Run, params: Update) -> None:
     if not due:
         return
     _refuse_foreign_models(run, due, params)
+    pausing.announce(run, due, "the update")
     own = restarting.panel_nodes(run)
     due.sort(key=lambda name: name in own)
     run.save_output()
@@ -48,7 +47,7 @@ def run(run: Run, params: Update) -> None:
         for name in list(due):
             run.check()  # between nodes is the one place where a cancel or the deadline acts
             with run.shielded():
-                _stop_models(run, name)
+                pausing.pause(run, [name], "the update")
                 refuse_if_serving(run, [name], "the update", params.force)
                 if marks is None:
                     marks = marks_of(revalidation.validate(run, "Validate", due, params.full).as_results())
@@ -58,7 +57,7 @@ def run(run: Run, params: Update) -> None:
             if marks is None:
                 break
     finally:
-        _say_what_is_left(run)
+        _wind_up(run)
 
 
 def resume(run: Run) -> None:
@@ -74,7 +73,7 @@ def resume(run: Run) -> None:
                 refuse_if_serving(run, [name], "the rest of the update", in_hand["params"]["force"])
             _see_through(run, in_hand)
     finally:
-        _say_what_is_left(run)
+        _wind_up(run)
 
 
 def _refuse_bad_kernels(offers: list[Offer], params: Update) -> None:
@@ -86,13 +85,6 @@ def _refuse_bad_kernels(offers: list[Offer], params: Update) -> None:
 def _refuse_foreign_models(run: Run, nodes: list[str], params: Update) -> None:
     ours = {name for deployment in deployments.reconcile(run, nodes) for name in deployment.nodes}
     refuse_if_serving(run, [name for name in nodes if name not in ours], "the update", params.force)
-
-
-def _stop_models(run: Run, name: str) -> None:
-    for deployment in deployments.reconcile(run, [name]):
-        stop.run(run, Stop(recipe=deployment.recipe, deployment=deployment.pk))
-        summary = f"{deployment} was stopped for the update."
-        run.report(Result("update.stopped", "info", tuple(deployment.nodes), summary, "Launch it again."))
 
 
 def _facts(run: Run, name: str) -> NodeFacts:
@@ -192,7 +184,10 @@ def _firmware_that_took(run: Run, in_hand: InHand) -> list[Change]:
     return [] if after.notes else [change for change in wanted if change not in after.firmware]
 
 
-def _say_what_is_left(run: Run) -> None:
+def _wind_up(run: Run) -> None:
+    """Bring the models back and say what is left, however the update has ended."""
     run.output.pop("in_hand", None)  # only a job that the panel left has anything to hand on
+    run.save_output()
+    pausing.bring_back(run)
     if left := run.output["left"]:
         run.report(still_to_update(left))

@@ -1,22 +1,23 @@
-"""The watcher's round of the models: store their gauges, clear away the dead, and restart those that ask for it."""
+"""The watcher's round of the models: store how they are, clear away the dead, and restart those that are owed it."""
 
 from collections.abc import Collection
 from contextlib import suppress
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
-from cluster.models import Cluster, Deployment
-from cluster.models.jobs import ACTIVE
+from cluster.models import Deployment
+from cluster.models.jobs import under_way
 from cluster.models.running import Keeping
 from cluster.models.serving import LIVE
 from cluster.results import Problem
 from cluster.serving.secrets import masked
-from tasks import dispatch, restarts
-from tasks.flows.parts import copies
-from tasks.keeping.keeper import Keeper
-from tasks.kinds import Launch
+from tasks import dispatch, relaunching, restarts
+from tasks.flows.parts import deployments
+from tasks.keeping import recording
+from tasks.keeping.leftovers import Leftovers
+from tasks.keeping.monitor import DeploymentMonitor
+from tasks.kinds import Recover
 from tasks.kinds.running import Clear
 from tasks.remote.session import session_for
 from tasks.run import target_of
@@ -24,20 +25,22 @@ from tasks.run import target_of
 
 class Keepers:
     def __init__(self) -> None:
-        self._keepers: dict[int, Keeper] = {}
+        self._monitors: dict[int, DeploymentMonitor] = {}
+        self._leftovers = Leftovers()
 
     def go_round(self, cluster_ids: Collection[int]) -> None:
-        """A busy cluster refuses the job, and the next round asks again."""
+        """Attend to every model of these clusters. If a job is refused, the next round asks again."""
         own = Keeping.objects.filter(deployment__cluster__in=cluster_ids).select_related("deployment__cluster")
         kept = list(own.filter(settled=False))
-        for gone in self._keepers.keys() - {keeping.pk for keeping in kept}:
-            self._keepers.pop(gone).stop()
+        for gone in self._monitors.keys() - {keeping.pk for keeping in kept}:
+            self._monitors.pop(gone).stop()
         for keeping in kept:
             with suppress(Problem):
                 self._attend(keeping)
-        for keeping in own.filter(restart_at__lte=timezone.now()):
+        self._leftovers.go_round(cluster_ids)
+        for number in own.exclude(restart_at=None).values_list("pk", flat=True):
             with suppress(Problem):
-                _restart(keeping)
+                _restart(number)
 
     def _attend(self, keeping: Keeping) -> None:
         deployment = keeping.deployment
@@ -46,36 +49,53 @@ class Keepers:
         if deployment.state not in LIVE or len(sessions) < len(deployment.nodes):  # a job saw it first
             _clear(deployment, "")
             return
-        keeper = self._keepers.get(keeping.pk) or self._keepers.setdefault(keeping.pk, Keeper(deployment, sessions))
-        keeper.sessions = sessions
-        unsettled = Keeping.objects.filter(pk=keeping.pk, settled=False)
-        unsettled.update(gauges=keeper.gauges, trouble=keeper.trouble, looked_at=timezone.now())
-        if keeping.restarts and keeper.pulse.served > restarts.FORGIVEN_AFTER_SECONDS:
-            unsettled.update(restarts=0)
-        if death := keeper.death:
+        if keeping.pk not in self._monitors:
+            self._monitors[keeping.pk] = DeploymentMonitor(deployment, sessions)
+        monitor = self._monitors[keeping.pk]
+        for name, session in sessions.items():
+            monitor.nodes[name].session = session
+        if death := monitor.lost_rank or monitor.pulse.death:
             _clear(deployment, masked(death, deployment.secrets)[:1000])
+        else:
+            recording.record(keeping, monitor)
 
 
-def _is_changing(cluster: Cluster) -> bool:
-    return cluster.jobs.filter(Q(exclusive=True) | Q(kind=Clear.kind), state__in=ACTIVE).exists()
+def _clear(deployment: Deployment, reason: str) -> None:
+    """Show it as dead at once, and have it cleared away beside whatever job is running."""
+    with transaction.atomic():
+        watched = Keeping.objects.filter(deployment=deployment, settled=False)
+        if not watched.exists():  # a stop, an update or a reboot has taken it over, and that is no death
+            return
+        deployments.set_state(deployment, Deployment.State.FAILED)
+        watched.filter(down="").update(down=Keeping.Down.DIED, trouble=reason or "It is no longer running.", fix="")
+    with transaction.atomic():
+        if not under_way([deployment.cluster]).filter(kind=Clear.kind, params__deployment=deployment.pk).exists():
+            dispatch.enqueue(deployment.cluster, Clear(deployment=deployment.pk, reason=reason))
 
 
 @transaction.atomic
-def _clear(deployment: Deployment, reason: str) -> None:
-    if not _is_changing(deployment.cluster):  # a stop under way looks like a death
-        dispatch.enqueue(deployment.cluster, Clear(deployment=deployment.pk, reason=reason))
-
-
-def _restart(keeping: Keeping) -> None:
-    deployment: Deployment = keeping.deployment
-    cluster = deployment.cluster
-    if _is_changing(cluster):  # perhaps the last try
+def _restart(number: int) -> None:
+    """Start the next try if it is due. The row is read again, since a stop or a try may just have ended."""
+    keeping = Keeping.objects.filter(pk=number).select_related("deployment__cluster").first()
+    if keeping is None or keeping.restart_at is None:
         return
-    tries = cluster.jobs.filter(kind=Launch.kind, started_by=None, created_at__gt=deployment.created_at)
-    if tries.filter(cancel_requested=True, params__recipe=deployment.recipe, params__nodes=deployment.nodes).exists():
+    deployment = keeping.deployment
+    last_try = relaunching.tries_at(deployment).first()
+    if last_try and last_try.is_active:
+        return
+    if last_try and last_try.cancel_requested:
         restarts.let_go(deployment)
+    elif under_way([deployment.cluster]).filter(kind__in=(Clear.kind, Recover.kind)).exists():
+        return  # a try that was interrupted may turn out to have worked
     elif keeping.restarts >= restarts.MAX_RESTARTS:
-        restarts.give_up(keeping)
-    elif not cluster.nodes.filter(name__in=deployment.nodes, vitals__trouble__gt="").exists():  # else wait for them
-        dispatch.enqueue(cluster, copies.launch_of(deployment))
+        restarts.give_up(keeping, relaunching.failure_of(last_try) if last_try else "")
+    elif keeping.restart_at <= timezone.now() and not _must_wait(deployment):
+        dispatch.enqueue(deployment.cluster, relaunching.launch_of(deployment))
         restarts.note_try(keeping)
+
+
+def _must_wait(deployment: Deployment) -> bool:
+    """Say whether a node of it is away, or another job is changing the cluster."""
+    cluster = deployment.cluster
+    missed = cluster.nodes.filter(name__in=deployment.nodes, vitals__trouble__gt="")
+    return bool(deployment.uncleared) or missed.exists() or under_way([cluster]).filter(exclusive=True).exists()

@@ -13,8 +13,13 @@ class Chat(Params):
 
 
 class Clear(Params):
-    """The panel starts it when a model has lost a rank or stopped answering."""
+    """The panel starts it when a model has lost a rank or stopped answering, and when a node with leftovers is back."""
 
     kind, label, tidies, minutes = "clear", "Clear away a dead model", True, 15
     deployment: int
     reason: str = Field(default="", max_length=1000)
+    leftovers: bool = Field(default=False, description="Only remove what a stop has left on a node that was away.")
+
+    @property
+    def title(self) -> str:
+        return "Remove what is left of a model" if self.leftovers else self.label

@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from pydantic import model_validator
+
 from cluster.serving.secrets import found_in, is_secret
 from tasks.kinds.params import Params
 
@@ -13,10 +15,20 @@ class Launch(Params):
     overrides: dict[str, str] = {}
     dry_run: bool = False
     restart: bool = False  # start it again when a rank dies
+    relaunch: bool = False  # the recipe's last deployment again, exactly as it ran; `nodes` chooses among copies
+    deployment: int | None = None  # with `relaunch`: that deployment
+
+    @model_validator(mode="after")
+    def _check_relaunch(self) -> Self:
+        if self.relaunch and self.overrides:
+            raise ValueError("a relaunch repeats the settings that it ran with, and takes no overrides")
+        if self.deployment is not None and not self.relaunch:
+            raise ValueError("`deployment` needs `relaunch`")
+        return self
 
     @property
     def title(self) -> str:
-        return f"{'Preview' if self.dry_run else 'Launch'} {self.recipe}"
+        return f"{'Preview' if self.dry_run else 'Relaunch' if self.relaunch else 'Launch'} {self.recipe}"
 
     @property
     def exclusive(self) -> bool:

@@ -13,6 +13,7 @@ from tasks.notifications import destinations, sender
 
 logger = logging.getLogger(__name__)
 
+POLL_SECONDS = 1
 MAX_PAUSE_SECONDS = 3600
 CLAIM = timedelta(seconds=2 * sender.TIMEOUT_SECONDS)
 
@@ -25,7 +26,7 @@ def work() -> None:
         except Exception:
             logger.exception("could not deliver notifications")
             connection.close()
-        time.sleep(pace.LOOK)
+        time.sleep(min(pace.LOOK, POLL_SECONDS))
 
 
 def deliver_due() -> bool:

@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from cluster.models import Cluster
 from cluster.serving.recipe import Recipe
 from cluster.serving.route import Route, route
+from tasks import relaunching
 from tasks.kinds import Launch
 from tasks.sharing import claims
 
@@ -31,7 +32,7 @@ def place(
 
 def launcher(cluster: Cluster, params: Launch, user: User | None) -> User | None:
     """A launch that the panel starts by itself is a restart, on behalf of whoever launched it before."""
-    if user:
+    if user or not params.relaunch:
         return user
-    earlier = cluster.deployments.filter(recipe__iexact=params.recipe).select_related("owner")
-    return next((one.owner for one in earlier[:50] if one.nodes == params.nodes), None)
+    earlier = relaunching.find(cluster, params)
+    return earlier.owner if earlier else None

@@ -24,7 +24,7 @@ def on(clusters: Iterable[Cluster]) -> Work:
     models = Deployment.objects.filter(cluster__in=clusters, state__in=LIVE)
     return Work(
         [job for job in jobs if not KINDS[job.kind].follows],
-        list(models.select_related("cluster", "owner")),
+        list(models.select_related("cluster", "owner", "keeping")),
         reserved(clusters),
     )
 

@@ -96,5 +96,6 @@ def _drop_work_in_hand() -> None:
     starting = Deployment.objects.filter(state=Deployment.State.STARTING)
     starting.update(state=Deployment.State.FAILED, ended_at=timezone.now())
     Keeping.objects.update(restart_at=None)
+    Deployment.objects.update(uncleared=None)
     Delivery.objects.all().delete()
     Worker.objects.all().delete()

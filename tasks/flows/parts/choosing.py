@@ -4,33 +4,59 @@ from dataclasses import dataclass, replace
 from secrets import token_hex
 
 from cluster.models import Deployment, Recipe
+from cluster.models.running import Source
 from cluster.results import Problem, Problems, Result
-from cluster.serving import docker, files
+from cluster.serving import causes, docker, files
 from cluster.serving.engines import engine_named
+from cluster.serving.files import Files
 from cluster.serving.recipe import read_recipe
 from cluster.serving.route import Route
-from cluster.serving.service import resolve
+from cluster.serving.service import Service, resolve
 from cluster.text import listed
-from tasks import secrets
+from tasks import relaunching, secrets
 from tasks.flows.parts import copies, deployments, supply
 from tasks.kinds import Launch
 from tasks.run import Run
 from tasks.sharing import claims, placing
+
+SAME_KEY = "default_api_key"  # an override: the key to use if the recipe gives none
 
 
 @dataclass(frozen=True)
 class Choice:
     name: str  # the recipe's
     route: Route
-    files: files.Files  # by path in a container
+    files: Files  # by path in a container
     params: Launch  # with its secret overrides
+    source: Recipe | Source  # as it was read
+    kept: Files  # by path in the recipe
 
 
 def choose(run: Run, params: Launch) -> Choice:
-    """Reads the recipe and picks its nodes. Changes nothing on them."""
-    stored = _approved(params.recipe)
-    params = params.model_copy(update={"overrides": params.overrides | run.secrets})
-    return Choice(stored.name, *_choose(run, stored, params), params)
+    """Read the recipe, or what a relaunch ran before, and pick the nodes. Changes nothing on them."""
+    if not params.relaunch:
+        stored = _approved(params.recipe)
+        return _choose(
+            run, stored.name, stored, params.model_copy(update={"overrides": params.overrides | run.secrets})
+        )
+    earlier = _earlier(run, params)
+    before = earlier.launch
+    same = {"nodes": earlier.nodes, "deployment": earlier.pk, "overrides": before.get("overrides", {})}
+    params = params.model_copy(update=same | {"restart": params.restart or before.get("restart", False)})
+    return _choose(run, earlier.recipe, earlier.source, params, earlier)
+
+
+def _earlier(run: Run, params: Launch) -> Deployment:
+    earlier, anew = relaunching.find(run.cluster, params), "Launch a recipe anew, with `patchbay launch` or Run."
+    if earlier is None:
+        where = listed(params.nodes)[:200] or run.cluster
+        raise Problem("deployment.relaunch", f"“{params.recipe[:130]}” has no earlier launch on {where}.", anew)
+    if not hasattr(earlier, "source"):
+        raise Problem("deployment.relaunch", f"The recipe that {earlier} ran from is no longer stored.", anew)
+    if gone := [node for node in earlier.nodes if node not in run.nodes]:
+        summary = f"{earlier} ran on {listed(gone)}, which {run.cluster} no longer has."
+        raise Problem("deployment.relaunch", summary, anew, gone)
+    return earlier
 
 
 def _approved(name: str) -> Recipe:
@@ -45,25 +71,29 @@ def _approved(name: str) -> Recipe:
     return recipe
 
 
-def _choose(run: Run, stored: Recipe, params: Launch) -> tuple[Route, files.Files]:
-    """The nodes, the transport and the recipe's files. A dry run goes on past what stands in the way."""
-    recipe, kept, values = read_recipe(stored.text), stored.files(), secrets.values_for(stored.text)
-    overrides = dict(params.overrides)
-    api_key = overrides.pop(copies.SAME_KEY, "") or f"sk-{token_hex(24)}"
+def _choose(run: Run, name: str, source: Recipe | Source, params: Launch, earlier: Deployment | None = None) -> Choice:
+    """Pick the nodes and the transport. A dry run goes on past what stands in the way."""
+    recipe, kept, values = read_recipe(source.text), source.files(), secrets.values_for(source.text)
+    overrides, former_key = dict(params.overrides), earlier.api_key if earlier else ""
+    default_key = overrides.pop(SAME_KEY, "")
     if not engine_named(recipe.engine).launches:
         raise Problems(resolve(recipe).obstacles())
 
     members = run.members(params.nodes)
     live = deployments.reconcile(run)
-    busy = {node for one in live for node in one.nodes}
+    busy, named = {node for one in live for node in one.nodes}, members if params.nodes else ()
     person = placing.launcher(run.cluster, params, run.job.started_by)
-    chosen = placing.place(run.cluster, person, recipe, overrides, members if params.nodes else (), busy, values)
-    service = chosen.service.with_secrets(api_key, token_hex(24))
+    chosen = placing.place(run.cluster, person, recipe, overrides, named, busy, values)
+    if former_key and chosen.service.api_key not in ("", former_key):  # a stored secret has changed since
+        chosen = placing.place(run.cluster, person, recipe, overrides | {"api_key": former_key}, named, busy, values)
+    service = chosen.service.with_secrets(former_key or default_key or f"sk-{token_hex(24)}", token_hex(24))
+    service = _pinned(service, earlier) if earlier else service
     for secret in service.secrets:
         run.recorder.hide(secret)
 
     # A second copy is started only on nodes named for it, so that a repeated command starts nothing.
-    obstacles = [_already_running(one) for one in live if one.recipe == stored.name and set(one.nodes) & set(members)]
+    running = [one for one in live if one.recipe.lower() == name.lower() and set(one.nodes) & set(members)]
+    obstacles = [_already_running(one, len(run.nodes) - len(busy) >= service.nodes and not earlier) for one in running]
     obstacles += [claim.result for claim in claims.standing_against(run.job, chosen.group.nodes, person)]
     obstacles += service.obstacles()
     for need in files.missing(recipe, kept):
@@ -71,13 +101,24 @@ def _choose(run: Run, stored: Recipe, params: Launch) -> tuple[Route, files.File
     if obstacles and not params.dry_run:
         raise Problems(obstacles)
     run.report(*obstacles)
-    return replace(chosen, service=service), files.placed(recipe, kept)
+    return Choice(name, replace(chosen, service=service), files.placed(recipe, kept), params, source, kept)
 
 
-def _already_running(deployment: Deployment) -> Result:
-    summary = f"{deployment} is already running on {listed(deployment.nodes)}, at {deployment.endpoint}."
-    fix = "Stop it first, or name other nodes for another copy."
-    return Result("deployment.running", "fail", tuple(deployment.nodes), summary, fix)
+def _pinned(service: Service, earlier: Deployment) -> Service:
+    """Return the service, held to the weights and the image that the earlier ranks ran. The first rank's count."""
+    commits = {name: commit for rank in reversed(earlier.ranks) for name, commit in rank.get("commits", {}).items()}
+    return replace(service, pinned_commits=commits, pinned_image_id=earlier.ranks[0].get("image_id", ""))
+
+
+def _already_running(deployment: Deployment, has_room: bool) -> Result:
+    nodes = tuple(deployment.nodes)
+    if deployment.condition == "unreachable":
+        cause = causes.off(deployment.keeping.away)
+        summary = f"{deployment} is unreachable, and may still be running. {cause.summary}"
+        return Result("deployment.running", "fail", nodes, summary, f"{cause.fix} Or stop {deployment} first.")
+    summary = f"{deployment} is already running on {listed(nodes)}, at {deployment.endpoint}."
+    fix = "Stop it first, or name other nodes for another copy." if has_room else "Stop it first."
+    return Result("deployment.running", "fail", nodes, summary, fix)
 
 
 def strangers(run: Run, name: str, sites: supply.Sites) -> list[Result]:

@@ -3,24 +3,21 @@
 from collections.abc import Collection
 from contextlib import suppress
 
+from django.db import transaction
+
 from cluster.models import Deployment, Job
+from cluster.models.jobs import under_way
+from cluster.models.serving import LIVE
 from cluster.results import Problem, Result
+from tasks import bell, relaunching, restarts
 from tasks.flows.parts import deployments, upkeep_of_ranks
 from tasks.flows.parts.asking import ask
 from tasks.flows.parts.ranks import Ranks
-from tasks.kinds import Launch
+from tasks.kinds.running import Clear
+from tasks.remote.target import Unreachable
 from tasks.run import Run
 
 State = Deployment.State
-SAME_KEY = "default_api_key"  # an override: the key to use if the recipe gives none
-
-
-def launch_of(deployment: Deployment) -> Launch:
-    """What starts it again: the same recipe, nodes, overrides, `restart` and key."""
-    kept = deployment.launch
-    overrides = kept.get("overrides", {}) | ({SAME_KEY: deployment.api_key} if deployment.api_key else {})
-    fixed = {"recipe": deployment.recipe, "nodes": deployment.nodes, "overrides": overrides}
-    return Launch.model_validate(kept | fixed)
 
 
 def holdings(run: Run, recipe: str) -> dict[Deployment, list[str]]:
@@ -50,8 +47,36 @@ def remove(run: Run, step: str, recipe: str, nodes: Collection[str]) -> tuple[li
     return [node for node, names in removed.items() if names], failed
 
 
+def await_clearing(run: Run, recipe: str) -> None:
+    """Wait for the jobs that are removing earlier ranks of the recipe, which they know only by name.
+
+    Call it once the new deployment is stored: a job that starts after that leaves its nodes alone.
+    """
+    earlier = set(run.cluster.deployments.filter(recipe__iexact=recipe).values_list("pk", flat=True))
+    clearing = under_way([run.cluster]).filter(kind=Clear.kind)
+    for job in [job for job in clearing if job.params["deployment"] in earlier]:
+        run.log(f"Waiting for job {job.pk}: {job.title}")
+        while clearing.filter(pk=job.pk).exists():
+            run.sleep(0.05)
+
+
+def stop(run: Run, deployment: Deployment, pause_reason: str = "") -> tuple[list[str], list[Result]]:
+    """Take it down on purpose. With a reason, it is launched again afterwards."""
+    with transaction.atomic():  # first, so that it is no death, and the watcher finishes it if this job is interrupted
+        if pause_reason:
+            restarts.pause(deployment, pause_reason)
+        else:
+            restarts.let_go(deployment)
+        Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes or None)
+    bell.ring()
+    return take_down(run, "Stop", deployment, State.STOPPED)
+
+
 def take_down(run: Run, step: str, deployment: Deployment, state: Deployment.State) -> tuple[list[str], list[Result]]:
-    """Removes its ranks and their firewall rules. Gives the nodes that had one, and what may be left."""
+    """Remove its ranks and their firewall rules. Return the nodes that had one, and what may be left.
+
+    A node that is away is noted, and the watcher has it cleared when it answers again.
+    """
     with run.shielded():
         nodes = holdings(run, deployment.recipe).get(deployment, [])
         # A unit's first rank drains its requests and then releases the others.
@@ -59,10 +84,30 @@ def take_down(run: Run, step: str, deployment: Deployment, state: Deployment.Sta
         stopped, failed = remove(run, step, deployment.recipe, head)
         more, also_failed = remove(run, step, deployment.recipe, nodes[len(head) :])
         stopped, failed = stopped + more, failed | also_failed
-        if deployment.state != State.STOPPED and (stopped or not failed or deployment.state == State.STARTING):
-            deployments.set_state(deployment, State.FAILED if failed else state)
+        away = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
+        _note_outcome(deployment, state, away, removed_any=bool(stopped), refused=len(failed) > len(away))
         upkeep_of_ranks.after_stop(run, deployment, [node for node in nodes if node not in failed])
-    return stopped, [deployments.still_there(deployment.recipe, node, problem) for node, problem in failed.items()]
+    return stopped, [
+        deployments.left_for_later(deployment.recipe, node)
+        if node in away
+        else deployments.still_there(deployment.recipe, node, problem)
+        for node, problem in failed.items()
+    ]
+
+
+@transaction.atomic
+def _note_outcome(
+    deployment: Deployment, state: Deployment.State, away: list[str], removed_any: bool, refused: bool
+) -> None:
+    row = Deployment.objects.filter(pk=deployment.pk)
+    deployment.state = row.values_list("state", flat=True).first() or deployment.state  # another job may have set it
+    if refused and not removed_any and deployment.state == State.READY:  # it is as it was
+        restarts.watch_again(deployment)
+        row.update(uncleared=None)
+        return
+    row.update(uncleared=away or None)
+    if deployment.state in LIVE or (deployment.state == State.FAILED and not refused):
+        deployments.set_state(deployment, State.FAILED if refused else state)
 
 
 def clean_up_after(run: Run, job: Job) -> None:
@@ -70,14 +115,13 @@ def clean_up_after(run: Run, job: Job) -> None:
     for deployment in run.cluster.deployments.filter(job=job).exclude(state=State.STOPPED):
         nodes = tuple(deployment.nodes)
         if deployment in deployments.reconcile(run, nodes) and _answers(run, deployment):
-            deployments.set_state(deployment, State.READY)
             upkeep_of_ranks.when_ready(run, deployment)
             run.report(Result("deployment.ready", "pass", nodes, f"{deployment} answers at {deployment.endpoint}."))
         else:
             deployment.refresh_from_db()
             run.report(*take_down(run, "Clean up", deployment, State.FAILED)[1])
             summary = f"The launch of {deployment} was interrupted before the model answered, and has been undone."
-            run.report(Result("deployment.interrupted", "warn", nodes, summary, "Launch it again."))
+            run.report(Result("deployment.interrupted", "warn", nodes, summary, relaunching.advice(deployment)))
 
 
 def _answers(run: Run, deployment: Deployment) -> bool:

@@ -1,10 +1,13 @@
 """Records a deployment and starts its ranks. A launch that fails leaves none behind."""
 
+from django.db import transaction
+
 from cluster.models import Deployment
+from cluster.models.running import Source
 from cluster.results import verdict_of
 from cluster.serving.plan import LaunchPlan
-from tasks import bell
-from tasks.flows.parts import copies, deployments, starting, upkeep_of_ranks
+from tasks import bell, blobs, restarts
+from tasks.flows.parts import copies, starting, upkeep_of_ranks
 from tasks.flows.parts.choosing import Choice
 from tasks.flows.parts.rank_logs import RankLogs
 from tasks.run import Cancelled, Overdue, Run, raise_any
@@ -21,8 +24,36 @@ def deploy(run: Run, choice: Choice, plan: LaunchPlan) -> None:
             gone, failed = copies.remove(run, "", name, elsewhere := [node for node in held if node not in nodes])
             if gone:
                 upkeep_of_ranks.after_stop(run, earlier, [node for node in elsewhere if node not in failed])
+    deployment = _record(run, choice, plan)
+    bell.ring()
+    run.output["deployment"] = deployment.pk
+    try:
+        run.save_output()
+        copies.await_clearing(run, name)
+        raise_any(copies.remove(run, "", name, nodes)[1].values())
+        upkeep_of_ranks.before_start(run, deployment, plan)
+        starting.fence_in(run, plan)
+        logs = RankLogs(run, deployment)
+        outcome = logs.explain(starting.bring_up(run, name, plan, logs.hear))
+    except BaseException as reason:
+        cancelled = isinstance(reason, Cancelled) and not isinstance(reason, Overdue)
+        if cancelled:  # it may be a try at restarting an earlier copy
+            restarts.call_off(run.cluster, name, nodes, None)
+        run.report(*copies.take_down(run, "Clean up", deployment, State.STOPPED if cancelled else State.FAILED)[1])
+        raise
+    run.report(*outcome)
+    if verdict_of(outcome) == "fail":
+        run.report(*copies.take_down(run, "Clean up", deployment, State.FAILED)[1])
+        return
+    upkeep_of_ranks.when_ready(run, deployment)
+
+
+@transaction.atomic
+def _record(run: Run, choice: Choice, plan: LaunchPlan) -> Deployment:
+    """Store the deployment with all that a relaunch needs. The recipe may have been edited or deleted meanwhile."""
+    params, source = choice.params, choice.source
     deployment = run.cluster.deployments.create(
-        recipe=name,
+        recipe=choice.name,
         model=plan.service.recipe.model,
         endpoint=plan.endpoint,
         local_url=plan.local_url,
@@ -31,22 +62,6 @@ def deploy(run: Run, choice: Choice, plan: LaunchPlan) -> None:
         job=run.job,
         owner=placing.launcher(run.cluster, params, run.job.started_by),
     )
-    bell.ring()
-    run.output["deployment"] = deployment.pk
-    try:
-        run.save_output()
-        raise_any(copies.remove(run, "", name, nodes)[1].values())
-        upkeep_of_ranks.before_start(run, deployment, plan)
-        starting.fence_in(run, plan)
-        logs = RankLogs(run, deployment)
-        outcome = logs.explain(starting.bring_up(run, name, plan, logs.hear))
-    except BaseException as reason:
-        cancelled = isinstance(reason, Cancelled) and not isinstance(reason, Overdue)
-        run.report(*copies.take_down(run, "Clean up", deployment, State.STOPPED if cancelled else State.FAILED)[1])
-        raise
-    run.report(*outcome)
-    if verdict_of(outcome) == "fail":
-        run.report(*copies.take_down(run, "Clean up", deployment, State.FAILED)[1])
-        return
-    deployments.set_state(deployment, State.READY)
-    upkeep_of_ranks.when_ready(run, deployment)
+    same = {"text": source.text, "origin": source.origin, "version": source.version}
+    Source.objects.create(deployment=deployment, manifest=blobs.store(choice.kept), **same)
+    return deployment

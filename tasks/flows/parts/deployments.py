@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from django.db import transaction
 from django.utils import timezone
 
 from cluster.facts.raw import Request
@@ -10,7 +11,7 @@ from cluster.models.serving import LIVE
 from cluster.results import Problem, Result
 from cluster.serving import weights
 from cluster.text import last_line, listed
-from tasks import bell
+from tasks import bell, relaunching
 from tasks.flows.parts.ranks import Ranks
 from tasks.remote.node import Remote
 from tasks.run import Run
@@ -23,7 +24,7 @@ def set_state(deployment: Deployment, state: Deployment.State) -> None:
     unchanged = Deployment.objects.filter(pk=deployment.pk, state=deployment.state)
     if unchanged.update(state=state, ended_at=None if state in LIVE else deployment.ended_at or timezone.now()):
         deployment.state = state
-    bell.ring()
+    transaction.on_commit(bell.ring)
 
 
 def members_of(run: Run, deployment: Deployment) -> list[str]:
@@ -48,13 +49,18 @@ def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
         if gone := tuple(rank["node"] for rank in one.ranks if is_gone(rank["node"], rank["container"])):
             set_state(one, State.FAILED)
             summary = f"{one} is no longer running on {listed(gone)}."
-            run.report(Result("deployment.gone", "info", gone, summary, "Launch it again, or stop what is left of it."))
+            run.report(Result("deployment.gone", "info", gone, summary, relaunching.advice(one)))
     return [one for one in live if one.state in LIVE]
 
 
 def still_there(recipe: str, node: str, problem: Problem) -> Result:
     fix = f"{problem.result.fix} Then stop {recipe} again.".strip()
     return Result("deployment.stop", "fail", (node,), f"{recipe} may still be running on {node}. {problem}", fix)
+
+
+def left_for_later(recipe: str, node: str) -> Result:
+    summary = f"{node} is off, or cut off from the panel, so its rank of {recipe} could not be removed."
+    return Result("deployment.stop", "warn", (node,), summary, f"Patchbay removes it when {node} answers again.")
 
 
 def return_cache(run: Run, deployment: Deployment, without: Iterable[str] = ()) -> None:

@@ -8,8 +8,11 @@ from dataclasses import replace
 from types import TracebackType
 
 from cluster.results import Problem, Result
+from cluster.serving import causes
+from tasks.flows.parts.boots import boot_of
 from tasks.flows.parts.ranks import Ranks
 from tasks.remote.node import Remote
+from tasks.remote.target import Unreachable
 from tasks.run import Cancelled, Run
 
 LAST_LINES = 12
@@ -72,7 +75,7 @@ class Followers:
     def _follow(self, node: str, rank: int, name: str, tail: str) -> None:
         remote = replace(self._run.remotes[node], check=self._check_open)
         last: deque[str] = deque(maxlen=LAST_LINES)
-        lost_at = None
+        lost_at, boot = None, ""
 
         def on_line(line: str) -> None:
             remote.log(line)
@@ -84,17 +87,21 @@ class Followers:
         while not self._closing.is_set():
             try:
                 here = Ranks.on(remote)
-                lost_at = None
+                lost_at, boot = None, boot or boot_of(remote)
                 if name in here.found:
                     since, tail = tail, "0"
                     here.follow(name, since, on_line)
                 container = Ranks.on(remote).found.get(name)
                 if not (container and container.runs):
-                    self.endings.append(ended(node, rank, container.status if container else "removed", last))
+                    ending = ended(node, rank, container.status if container else "removed", last)
+                    self.endings.append(ending if boot_of(remote) == boot else causes.rebooted([node]))
                     return
             except Problem as problem:
                 if time.monotonic() - (lost_at := lost_at or time.monotonic()) > AWAY_SECONDS:
-                    self.endings.append(replace(problem.result, summary=f"Rank {rank} is lost. {problem}"))
+                    cause = causes.off([node]) if isinstance(problem, Unreachable) else problem.result
+                    self.endings.append(
+                        replace(problem.result, summary=f"Rank {rank} is lost. {cause.summary}", fix=cause.fix)
+                    )
                     return
             except Cancelled:
                 return

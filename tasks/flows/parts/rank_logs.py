@@ -6,6 +6,7 @@ from dataclasses import replace
 from cluster.explain.known_lines import recognise
 from cluster.models import Deployment
 from cluster.results import Result, verdict_of
+from cluster.serving.causes import REBOOTED
 from cluster.serving.progress import progress_of
 from tasks.flows.parts import memory_guard
 from tasks.flows.parts.starting import WAIT
@@ -39,6 +40,8 @@ class RankLogs:
         """Puts the causes of a failure first, and folds it under them."""
         if verdict_of(outcome) != "fail":
             return outcome
+        if rebooted := [result for result in outcome if result.check == REBOOTED]:
+            return [*rebooted, *(replace(r, caused_by=rebooted[0].key) for r in outcome if r not in rebooted)]
         known = [
             replace(result, nodes=(node,))
             for node, lines in self._lines.items()

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from cluster.facts.identity import BOOT_FILES, parse_boot
+from cluster.facts.identity import BOOT_FILES
 from cluster.facts.node import NodeFacts
 from cluster.facts.raw import Request
 from cluster.results import Problem
 from cluster.text import last_line
+from tasks.flows.parts.boots import boot_of
 from tasks.flows.parts.observe import read_links
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
@@ -58,7 +59,7 @@ def order(run: Run, nodes: list[str], own: list[str]) -> None:
 
 def order_if_missed(run: Run, boots: Mapping[str, str]) -> None:
     """A worker may die between noting a reboot and ordering it. A node that refuses is on its way down."""
-    now, _ = run.attempt("", lambda remote: parse_boot(remote.gather(Request(files=BOOT_FILES))), boots)
+    now, _ = run.attempt("", boot_of, boots)
     with suppress(Problem):
         order(run, [name for name, boot in now.items() if boot == boots[name]], [])
 
@@ -71,7 +72,7 @@ def await_return(run: Run, boots: Mapping[str, str], minutes: float = RETURN_MIN
         fault, fix = "has not come back", "Look at its power light and its screen."
         while time.monotonic() < deadline:
             try:
-                if parse_boot(remote.gather(Request(files=BOOT_FILES))) != boots[remote.name]:
+                if boot_of(remote) != boots[remote.name]:
                     remote.run(["systemctl", "is-system-running", "--wait"], timeout=BOOT_SECONDS)
                     return
                 fault, fix = "has not rebooted", "Run there: sudo reboot"

@@ -3,12 +3,16 @@
 from collections.abc import Collection
 from contextlib import suppress
 
+from django.db import transaction
+
 from cluster.models import Deployment
+from cluster.models.running import Keeping
 from cluster.results import Problem
 from cluster.serving.plan import LaunchPlan
 from tasks import restarts
 from tasks.flows.parts import deployments, memory_guard, rdma_proof
 from tasks.flows.parts.asking import served_name
+from tasks.flows.parts.boots import boot_of
 from tasks.run import Run
 
 
@@ -18,20 +22,22 @@ def before_start(run: Run, deployment: Deployment, plan: LaunchPlan) -> None:
 
 
 def when_ready(run: Run, deployment: Deployment) -> None:
-    """Also for a launch that was interrupted and whose model answers."""
+    """Mark it ready and have it watched. Also for a launch that was interrupted and whose model answers."""
     with run.shielded():
+        boots, _ = run.attempt("", boot_of, deployments.members_of(run, deployment))
+        with transaction.atomic():
+            deployments.set_state(deployment, Deployment.State.READY)
+            restarts.take_into_keeping(deployment)
+            Keeping.objects.filter(deployment=deployment).update(boots=boots)
         name = ""
         with suppress(Problem):
             name = served_name(run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key)
-        restarts.take_into_keeping(deployment, name)
+        Keeping.objects.filter(deployment=deployment).update(served_as=name[:255])
         run.report(*rdma_proof.prove(run, deployment))
         deployments.return_cache(run, deployment)
 
 
 def after_stop(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
     """After a stop or a failed launch, under a shield. `nodes` are those known to hold no rank of it any more."""
-    restarts.let_go(deployment)
-    if deployment.state == Deployment.State.STOPPED:  # it may be a try at restarting an earlier copy
-        restarts.call_off(run.cluster, deployment.recipe, nodes, None)
     memory_guard.lift(run, deployment, nodes)
     deployments.return_cache(run, deployment, without=set(deployment.nodes) - set(nodes))

@@ -84,3 +84,19 @@ def test_only_time_alive_counts_as_service_and_a_recovery_is_no_death():
     assert pulse.death and pulse.served == 5
     pulse.answered(602)
     assert not pulse.death
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ('{"error": {"message": "EngineCore met an \\"issue\\".", "code": 500}}', ': EngineCore met an "issue".'),
+        ('{"detail":"Not ready"}', ": Not ready."),
+        ('{"object": "error", "co', "."),
+        ("Bad gateway", ": Bad gateway."),
+    ],
+)
+def test_a_death_gives_the_engines_message_and_not_its_json(body, said):
+    pulse = Pulse(patience=6, now=0)
+    for minute in (1, 2):
+        pulse.failed(f"/v1/completions gave 500: {body}", True, minute, minute)
+    assert pulse.death == f"It no longer answers a request: /v1/completions gave 500{said}"

@@ -7,6 +7,8 @@ from tasks.demo.lab import Lab
 from tasks.demo.tools import TOOLS
 from tests.harness import ROOT, Panel, wait_for
 
+pytestmark = pytest.mark.e2e
+
 
 class Site:
     def __init__(self, panel, lab, name):
@@ -43,6 +45,17 @@ class Site:
         self.await_line(job, "Unpacking")
         return job
 
+    def launch(self):
+        assert self.panel.cli("recipe", "add", ROOT / "tasks/demo/recipes/demo-pair-chat.yaml")[0] == 0
+        assert self.run("launch", recipe="demo-pair-chat", nodes=["b", "a"])["state"] == "passed"
+        return self.serving()
+
+    def serving(self):
+        """The nodes, address, key and owner of each model that is ready."""
+        rows = self.panel.api("GET", "deployments", params={"cluster": self.name, "state": "ready"}).json()
+        models = [self.panel.api("GET", f"deployments/{row['id']}").json() for row in rows["deployments"]]
+        return [([r["node"] for r in one["ranks"]], one["endpoint"], one["api_key"], one["owner"]) for one in models]
+
     def kernels(self):
         return [unit.software.kernel for unit in (self.a, self.b)]
 
@@ -71,8 +84,7 @@ def first(report):
 
 def test_a_look_installs_nothing_and_an_update_does_each_node(site):
     panel = site.panel
-    assert panel.cli("recipe", "add", ROOT / "tasks/demo/recipes/demo-pair-chat.yaml")[0] == 0
-    assert site.run("launch", recipe="demo-pair-chat")["state"] == "passed"
+    before = site.launch()
     site.b.spec.missing.append("fwupdmgr")
 
     code, look = panel.cli("update", site.name, "--dry-run")
@@ -82,6 +94,8 @@ def test_a_look_installs_nothing_and_an_update_does_each_node(site):
         ([NEW], 3, 0),
     ]
     assert [r["nodes"] for r in look["results"] if r["status"] == "skip"] == [["b"]]
+    promise = "demo-pair-chat is stopped for the update, then brought back on b and a with the same address and key."
+    assert promise in [result["summary"] for result in look["results"]]
     assert first(panel.cli("update", site.name)[1])["check"] == "cli.confirm"
     assert panel.api("GET", f"clusters/{site.name}/updates").json()["offers"] == look["offers"]
     assert len(site.a.software.pending) == 3 and site.a.containers
@@ -89,7 +103,8 @@ def test_a_look_installs_nothing_and_an_update_does_each_node(site):
     code, done = panel.cli("update", site.name, "--yes")
     assert (code, done["verdict"], done["updated"], done["left"]) == (0, "warn", ["a", "b"], []), done
     assert first(done)["check"] == "skew.bios"  # the only skew that is left
-    assert site.kernels() == [NEW, NEW] and not (site.a.containers or site.b.containers)
+    assert site.kernels() == [NEW, NEW] and site.serving() == before and promise in site.lines(done["job"])
+    assert not panel.api("GET", "jobs", params={"cluster": site.name, "kind": "clear"}).json()["jobs"]
     assert (site.a.software.bios, site.b.software.bios) == (software.NEWER_BIOS, software.BIOS)
     assert f"kernel {OLD} to {NEW}" in done["changes"][0] and "UEFI 1.110.12 to 1.110.13" in done["changes"][0]
     assert [site.ended(job)["verdict"] for job in done["validations"]] == ["pass", "warn", "warn"]
@@ -116,7 +131,8 @@ def test_a_bad_kernel_needs_leave_and_then_halts_the_update(site):
     assert site.run("offers", nodes=["b"])["verdict"] == "pass"
 
 
-def test_a_cancel_lets_the_node_in_hand_finish(site):
+def test_a_cancel_lets_the_node_in_hand_finish_and_brings_the_models_back(site):
+    before = site.launch()
     job = site.stall_update()
     site.panel.api("POST", f"jobs/{job}/cancel")
     site.a.server.hang_up()
@@ -124,15 +140,17 @@ def test_a_cancel_lets_the_node_in_hand_finish(site):
     site.a.faults.dpkg_stalls = False
     ended = site.ended(job)
     assert (ended["state"], ended["output"]["updated"], ended["output"]["left"]) == ("cancelled", ["a"], ["b"])
-    assert site.kernels() == [NEW, OLD]
+    assert site.kernels() == [NEW, OLD] and site.serving() == before
     assert sum(line.startswith("Unpacking") for line in site.lines(job)) == 3
 
 
 def test_a_failed_installation_is_not_rebooted_into(site):
+    before = site.launch()
     site.a.faults.dpkg_fails, boot = True, site.a.boot_id
     failed = site.run("update")
     assert "exit status 100: dpkg: error processing package" in first(failed)["summary"]
     assert (failed["state"], site.a.boot_id, site.kernels()) == ("errored", boot, [OLD, OLD])
+    assert site.serving() == before
     site.a.faults.dpkg_fails = False
     assert site.run("update", nodes=["A"], skip_firmware=True)["output"]["updated"] == ["a"]
     assert site.a.software.bios == software.BIOS
@@ -154,6 +172,7 @@ def test_lists_that_could_not_be_refreshed_are_no_pass(site):
 
 
 def test_a_panel_that_comes_back_finishes_the_node_in_hand(site):
+    before = site.launch()
     job = site.stall_update()
     site.panel.kill()
     site.panel.start()
@@ -163,6 +182,18 @@ def test_a_panel_that_comes_back_finishes_the_node_in_hand(site):
     ended = site.ended(recovery)
     assert (ended["state"], ended["output"]["updated"], ended["output"]["left"]) == ("passed", ["a"], ["b"])
     assert site.kernels() == [NEW, OLD] and site.a.software.bios == software.NEWER_BIOS
+    assert site.serving() == before
+
+
+def test_a_forced_reboot_brings_the_model_back_and_fails_while_it_stays_down(site):
+    before = site.launch()
+    assert first(site.run("reboot", nodes=["a"]))["check"] == "deployment.running"
+    assert site.run("reboot", nodes=["a"], force=True)["state"] == "passed" and site.serving() == before
+    site.a.faults.out_of_memory = True
+    failed = site.run("reboot", nodes=["a"], force=True)
+    site.a.faults.out_of_memory = False
+    assert failed["state"] == "failed" and "demo-pair-chat did not come back" in first(failed)["summary"]
+    assert wait_for(site.serving, "the watcher's own try") == before
 
 
 def test_a_reboot_revalidates_and_names_what_it_broke(site):

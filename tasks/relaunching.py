@@ -1,0 +1,45 @@
+"""Finds the deployment that a relaunch repeats, and the jobs that have tried to repeat it."""
+
+import shlex
+
+from django.db.models import QuerySet
+
+from cluster.models import Cluster, Deployment, Job
+from tasks.kinds import Launch
+
+
+def launch_of(deployment: Deployment) -> Launch:
+    """Return the parameters of the job that starts this deployment again."""
+    return Launch(recipe=deployment.recipe, nodes=deployment.nodes, relaunch=True, deployment=deployment.pk)
+
+
+def advice(deployment: Deployment) -> str:
+    """Say how to start it again by hand."""
+    command = shlex.join(["patchbay", "relaunch", deployment.cluster.name, deployment.recipe])
+    return f"Press Launch again on its page, or run `{command}`."
+
+
+def find(cluster: Cluster, params: Launch) -> Deployment | None:
+    """Return the deployment with the given id, or else the recipe's newest that has a rank on every named node.
+
+    One that became ready is preferred to a later launch that failed.
+    """
+    rows = cluster.deployments.filter(recipe__iexact=params.recipe.strip()).select_related("keeping", "owner")
+    if params.deployment is not None:
+        rows = rows.filter(pk=params.deployment)
+    named = {name.lower() for name in params.nodes}
+    found = [one for one in rows if named <= {node.lower() for node in one.nodes}]
+    return min(found, key=lambda one: not hasattr(one, "keeping"), default=None)
+
+
+def tries_at(deployment: Deployment) -> QuerySet[Job]:
+    """Return the jobs that have tried to start it again since it ended, newest first."""
+    since = deployment.ended_at or deployment.created_at
+    launches = Job.objects.filter(cluster=deployment.cluster_id, kind=Launch.kind, pk__gt=deployment.job_id or 0)
+    return launches.filter(created_at__gte=since, params__deployment=deployment.pk, params__dry_run=False)
+
+
+def failure_of(job: Job) -> str:
+    """Return the first cause of a try that failed, without the lines of the log."""
+    causes = (result.summary for result in job.as_results() if result.is_problem)
+    return next(causes, "").partition(" Its last lines")[0]

@@ -1,0 +1,142 @@
+"""What a relaunch repeats, and when the watcher starts one. No node is asked."""
+
+from datetime import timedelta
+
+import pytest
+from django.contrib.auth.models import User
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
+
+from cluster.models import Cluster, Deployment
+from cluster.models.imports import Blob
+from cluster.models.running import Keeping, Source
+from cluster.results import Problem
+from cluster.serving.files import File
+from tasks import blobs, dispatch, recipes, relaunching, restarts
+from tasks.flows.parts import choosing
+from tasks.keeping.rounds import Keepers
+from tasks.kinds import Launch
+from tasks.run import Run
+
+TEXT = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n"
+
+
+@pytest.fixture
+def cluster(db):
+    return Cluster.objects.create(name="c")
+
+
+def deployed(cluster, state, *nodes, ran=True, recipe="r", **keeping):
+    one = cluster.deployments.create(recipe=recipe, state=state, ranks=[{"node": node} for node in nodes])
+    if ran:
+        Keeping.objects.create(deployment=one, **keeping)
+    return one
+
+
+def waiting(cluster, node="a"):
+    return deployed(cluster, "failed", node, settled=True, down="died", restart=True, restart_at=timezone.now())
+
+
+def test_the_last_deployment_that_served_is_repeated_unless_another_is_named(cluster):
+    on_a, on_b = deployed(cluster, "stopped", "a"), deployed(cluster, "stopped", "b")
+    never_ready = deployed(cluster, "failed", "b", ran=False)
+    asked = ({}, {"nodes": ["A"]}, {"deployment": never_ready.pk}, {"nodes": ["a", "b"]})
+    found = [relaunching.find(cluster, Launch(recipe=" R ", relaunch=True, **more)) for more in asked]
+    assert found == [on_b, on_a, never_ready, None]
+
+
+@pytest.mark.parametrize("given", [{"relaunch": True, "overrides": {"port": "1"}}, {"deployment": 1}])
+def test_a_relaunch_takes_no_other_settings(given):
+    with pytest.raises(Problem, match="relaunch"):
+        dispatch.read_params("launch", {"recipe": "r"} | given)
+
+
+def test_a_relaunch_has_the_files_weights_and_image_that_ran_after_the_recipe_is_deleted(cluster):
+    admin, patch = User.objects.create_superuser("admin"), File(b"echo patched")
+    recipe = recipes.save_recipe(admin, "r", TEXT, {"patch.sh": patch})
+    cluster.nodes.create(name="a", number=1, address="127.0.0.1", machine="a")
+    ranks = [{"node": "a", "commits": {"acme/tiny": "c0ffee"}, "image_id": "sha256:ab"}]
+    sealed = Deployment.seal("the-key", (), {"overrides": {"port": "8123"}, "restart": True})
+    earlier = cluster.deployments.create(recipe="r", state="stopped", ranks=ranks, sealed_secrets=sealed)
+    Source.objects.create(deployment=earlier, text=recipe.text, manifest=recipe.manifest, version=1)
+    Blob.objects.update(stored_at=timezone.now() - 2 * blobs.GRACE)
+    recipes.delete_recipe(admin, recipe)
+
+    run = Run(cluster.jobs.create(kind="launch"), 1)
+    run.prepare()
+    run.secrets = {"api_key": "slipped-in"}
+    choice = choosing.choose(run, Launch(recipe="r", relaunch=True))
+    run.recorder.close()
+    service = choice.route.service
+    assert (service.pinned_commits, service.pinned_image_id) == ({"acme/tiny": "c0ffee"}, "sha256:ab")
+    assert (service.api_key, service.port, choice.params.restart) == ("the-key", 8123, True)
+    assert choice.kept == {"patch.sh": patch}
+
+    recipes.forget_deployment(admin, earlier)
+    blobs.sweep()
+    assert not Blob.objects.exists()
+
+
+def test_a_dead_copy_that_was_launched_again_by_hand_is_not_mourned(cluster):
+    for state, node in (("failed", "a"), ("failed", "b"), ("ready", "a")):
+        restarts.take_into_keeping(deployed(cluster, state, node, ran=False))
+    assert list(Keeping.objects.order_by("pk").values_list("settled", flat=True)) == [True, False, False]
+
+
+def test_another_model_on_its_nodes_ends_the_notice_of_a_death_but_not_a_pending_restart(cluster):
+    deployed(cluster, "failed", "a", settled=True, down="died")
+    waiting(cluster)
+    restarts.take_into_keeping(deployed(cluster, "ready", "a", recipe="other", ran=False))
+    assert list(Keeping.objects.order_by("pk").values_list("down", flat=True)) == ["", "died", ""]
+
+
+def test_an_embedding_model_is_not_probed_for_text():
+    for flags, generates in (([], True), (["--embeddings"], False)):
+        assert Deployment(ranks=[{"engine": "llama-cpp", "argv": ["llama-server", *flags]}]).generates_text == generates
+
+
+def test_a_cancelled_restart_is_not_tried_again(cluster):
+    waiting(cluster)
+    Keepers().go_round([cluster.pk])
+    cluster.jobs.update(cancel_requested=True, state="cancelled", ended_at=timezone.now())
+    Keeping.objects.update(restart_at=timezone.now())
+    Keepers().go_round([cluster.pk])
+    assert (cluster.jobs.count(), Keeping.objects.get().restart_at) == (1, None)
+
+
+def test_no_second_try_starts_while_the_first_downloads(cluster):
+    waiting(cluster)
+    Keepers().go_round([cluster.pk])
+    cluster.jobs.update(state="running", exclusive=False)
+    Keeping.objects.update(restart_at=timezone.now())
+    Keepers().go_round([cluster.pk])
+    assert (cluster.jobs.count(), Keeping.objects.get().restarts) == (1, 1)
+
+
+def test_released_deployments_get_the_recipe_that_they_ran(transactional_db):
+    released = [("cluster", "0001_initial")]
+    (executor := MigrationExecutor(connection)).migrate(released)
+    apps = executor.loader.project_state(released).apps
+
+    def model(name):
+        return apps.get_model("cluster", name).objects
+
+    try:
+        now, hour = timezone.now(), timedelta(hours=1)
+        cluster = model("Cluster").create(name="c").pk
+        for name in ("same", "edited", "made-anew"):
+            model("Recipe").create(name=name, text=f"{name} today", approved=True, version=2)
+        model("Recipe").filter(name="same").update(saved_at=now - 3 * hour)
+        edited = model("Recipe").get(name="edited").pk
+        for number, text, at in ((1, "edited then", now - 3 * hour), (2, "edited today", now)):
+            model("RecipeVersion").create(recipe_id=edited, number=number, text=text, approved=True, saved_at=at)
+        for name in ("same", "edited", "made-anew", "deleted"):
+            last = model("Deployment").create(cluster_id=cluster, recipe=name, state="failed").pk
+        model("Deployment").update(created_at=now - hour)
+        model("Keeping").create(deployment_id=last, settled=True, restart_at=now)
+    finally:
+        (latest := MigrationExecutor(connection)).migrate(latest.loader.graph.leaf_nodes())
+    found = set(Source.objects.values_list("deployment__recipe", "text", "version"))
+    assert found == {("same", "same today", 2), ("edited", "edited then", 1)}
+    assert (Deployment.objects.count(), Keeping.objects.get().down) == (4, "died")
