@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 from cluster.history.speeds import key_of
 from cluster.models import Cluster, Job, Worker
 from cluster.models.running import Keeping
-from cluster.models.serving import LIVE
+from cluster.models.serving import CONDITIONS
 from cluster.results import WORST_FIRST
 from tasks import liveness
 from web.standing import Standing
@@ -42,8 +42,11 @@ GAUGES = {
     "cable_bandwidth_bytes_per_second": ("cluster cable", "Its slower direction, as last measured."),
     "cluster_measured_timestamp_seconds": ("cluster", "When the last bandwidth test ended."),
     "jobs": ("cluster kind state", "Stored jobs. It falls when old ones are deleted."),
-    "deployments": ("cluster state", "Models that are starting or ready."),
-    "deployment_ready": ("cluster deployment recipe", "1 if the model is ready and answers the watcher."),
+    "deployments": ("cluster state", "Models that have not ended, by state."),
+    "deployment_ready": (
+        "cluster deployment recipe",
+        "1 if the watcher has just seen it serve; 0 if not, or if it died.",
+    ),
     "deployment_tokens_per_second": ("cluster deployment recipe", "Generated between the last two looks."),
     "deployment_requests_running": ("cluster deployment recipe", "Requests being served."),
     "deployment_requests_waiting": ("cluster deployment recipe", "Requests in its queue."),
@@ -136,9 +139,12 @@ def _jobs(standing: Standing) -> Iterator[Sample]:
 
 
 def _deployments(standing: Standing) -> Iterator[Sample]:
-    for state in LIVE:
-        yield "deployments", (state,), sum(one.state == state for one in standing.running)
+    for state in CONDITIONS:
+        yield "deployments", (state,), sum(one.condition == state for one in standing.running)
     for one in standing.running:
         keeping, labels = getattr(one, "keeping", None) or Keeping(), (one.pk, one.recipe)
-        yield "deployment_ready", labels, one.state == "ready" and not keeping.trouble
-        yield from _figures(OF_MODEL, {} if keeping.trouble else keeping.gauges, labels)
+        yield "deployment_ready", labels, one.condition == "ready"
+        yield from _figures(OF_MODEL, keeping.gauges if one.condition == "ready" else {}, labels)
+    for outage in standing.outages:
+        if outage.deployment not in standing.running:
+            yield "deployment_ready", (outage.deployment.pk, outage.deployment.recipe), 0

@@ -8,11 +8,13 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
+from django.utils import timezone
 
 from cluster.models import AddressPlan, Cluster, Deployment, Job, Node, Recipe
 from cluster.models.audit import Entry
-from cluster.models.history import Watching
+from cluster.models.history import Vitals, Watching
 from cluster.models.jobs import ACTIVE
+from cluster.models.running import Keeping
 from cluster.models.serving import LIVE
 
 _last_reading: tuple[float, dict[int | None, str]] = (float("-inf"), {})
@@ -40,7 +42,11 @@ def _read() -> dict[int | None, str]:
         Cluster.objects.values_list("pk", "description", "seen", "changed_at", *newest),
         Node.objects.values_list("cluster", "pk", "address", "port", "user", "host_key", "offered_host_key"),
         Job.objects.filter(state__in=ACTIVE).values_list("cluster", "pk", "state", "cancel_requested"),
-        live.values_list("cluster", "pk", "state", "endpoint", "keeping__trouble"),
+        live.values_list("cluster", "pk", "state", "endpoint", "keeping__trouble", "keeping__settled"),
+        live.filter(keeping__fresh_until__gt=timezone.now()).values_list("cluster", "pk"),
+        Deployment.objects.filter(uncleared__isnull=False).values_list("cluster", "pk", "uncleared"),
+        Keeping.objects.exclude(down="").values_list("deployment__cluster", "pk", "trouble", "restarts", "restart_at"),
+        Vitals.objects.exclude(trouble="").values_list("node__cluster", "node"),
         Watching.objects.values_list("cluster", "enabled", "reasons"),
     ]
     rows: dict[int | None, list[object]] = defaultdict(list)

@@ -12,6 +12,7 @@ from cluster.models.jobs import FULL, under_way
 from cluster.models.serving import LIVE
 from cluster.results import Result
 from tasks.kinds import KINDS
+from web import outages
 from web.past import Past
 from web.picture import marks
 
@@ -78,6 +79,26 @@ class Standing:
     def running(self) -> list[Deployment]:
         return list(self.cluster.deployments.filter(state__in=LIVE).select_related("keeping", "owner"))
 
+    @property
+    def serving(self) -> list[Deployment]:
+        return [one for one in self.running if one.condition in ("starting", "ready")]
+
+    @cached_property
+    def outages(self) -> list[outages.Outage]:
+        return outages.of_cluster(self.cluster, self.running)
+
+    @cached_property
+    def failed_stop(self) -> Job | None:
+        """Return the last change of the cluster, if it was a stop that did not work."""
+        last = self.cluster.jobs.filter(exclusive=True).defer("results", "output").first()
+        return last if last and (last.kind, last.state) == ("stop", Job.State.ERRORED) else None
+
+    @cached_property
+    def away(self) -> set[str]:
+        """Return the nodes that do not answer the watcher."""
+        missed = {live["node"] for live in self.past.live_nodes if live["reachable"] is False}
+        return missed.union(*(one.keeping.away for one in self.running if one.condition == "unreachable"))
+
     @cached_property
     def validation(self) -> Job | None:
         return self.cluster.last_validation()
@@ -96,11 +117,17 @@ class Standing:
 
     @property
     def out_of_date(self) -> bool:
-        return self.validation is not None and self.predates_change(self.validation)
+        """Say whether the cluster has changed since the verdict, or has lost a node that the verdict passed."""
+        if self.validation is None:
+            return False
+        return self.predates_change(self.validation) or (self.verdict in ("pass", "warn") and bool(self.away))
 
     @property
     def stale_reasons(self) -> list[str]:
-        return [reason.text for reason in self.past.watching.as_reasons()] if self.out_of_date else []
+        if not self.out_of_date:
+            return []
+        noted = [reason.text for reason in self.past.watching.as_reasons()]
+        return noted or [f"{name} does not answer" for name in sorted(self.away)]
 
     def predates_change(self, job: Job) -> bool:
         return (job.started_at or job.created_at) < self.cluster.changed_at
@@ -147,7 +174,7 @@ class Standing:
             applied or (cabled and self.pending is not None),
             applied,
             self.verdict in ("pass", "warn") and not self.out_of_date,
-            any(deployment.state == Deployment.State.READY for deployment in self.running),
+            any(deployment.condition == "ready" for deployment in self.running),
         )
         awaited = "apply" if self.pending and self.pending.output.get("changed") else ""
         return [Step(index + 1, name, done[index], name == awaited) for index, name in enumerate(STEPS)]

@@ -2,7 +2,7 @@
 
 import shlex
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -45,9 +45,9 @@ WITHHELD = SafeString('<span class="withheld empty">Your role does not allow thi
 TONES = {
     "pass": ("pass", "passed", "ready", "plugged", "success"),
     "warn": ("warn", "warning"),
-    "fail": ("fail", "failed"),
+    "fail": ("fail", "failed", "unreachable"),
     "unknown": ("unknown", "error", "errored", "interrupted"),
-    "busy": ("queued", "running", "starting"),
+    "busy": ("queued", "running", "starting", "stopping"),
     "info": ("info",),
 }
 
@@ -92,6 +92,12 @@ def ago(moment: datetime | None) -> str:
     span = _span((timezone.now() - moment).total_seconds())
     words = f"{span} ago" if span else "just now"
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%F %T} UTC", words)
+
+
+@register.filter
+def is_notable(job: Job) -> bool:
+    """Say whether a job under way gets a banner: it changes the cluster, or it downloads."""
+    return job.exclusive or job.kind == "download" or bool(job.output.get("aside"))
 
 
 @register.filter
@@ -231,13 +237,16 @@ def findings(
 
 
 @register.inclusion_tag("parts/picture.html")
-def picture(cluster: Cluster, wiring: Wiring, marks: Mapping[Cable, Mark], link_cables: bool = True) -> dict[str, Any]:
+def picture(
+    cluster: Cluster, wiring: Wiring, marks: Mapping[Cable, Mark], link_cables: bool = True, away: Collection[str] = ()
+) -> dict[str, Any]:
     drawing = geometry.draw(wiring)
     states = {end: mark.state for cable, mark in marks.items() for end in cable.ends}
     return {
         "cluster": cluster,
         "drawing": drawing,
         "link_cables": link_cables,
+        "away": away,
         "routes": [(route, marks[route.cable]) for route in drawing.routes],
         "units": [
             (unit, [(port, box, states.get(End(unit.name, port), "")) for port, box in unit.cages.items()])

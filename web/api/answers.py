@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from cluster.results import Status, Verdict
 
+DeploymentState = Literal["starting", "ready", "unreachable", "unknown", "stopping", "failed", "stopped"]
+
 
 class Answer(BaseModel):
     model_config = ConfigDict(extra="allow")
@@ -122,7 +124,8 @@ class Deployment(Answer):
     cluster: str
     recipe: str
     model: str
-    state: Literal["starting", "ready", "failed", "stopped"]
+    state: DeploymentState = Field(description="`ready` only while the watcher has lately seen it serve.")
+    trouble: str = Field(description="Why it is not serving, or why it ended.")
     endpoint: str = Field(description="The OpenAI-compatible base URL.")
     ranks: list[dict[str, Any]] = Field(description="Each has `node`, `rank`, `env` and `argv`, secrets masked.")
     job: int | None
@@ -133,6 +136,18 @@ class Deployment(Answer):
 
 class DeploymentDetail(Deployment):
     api_key: str | None = Field(description="Null for a viewer, or if it has none.")
+
+
+class Outage(Answer):
+    deployment: int
+    recipe: str
+    nodes: list[str]
+    state: DeploymentState
+    status: Status
+    summary: str = Field(description="What has happened, and its cause.")
+    fix: str
+    outlook: str = Field(description="What Patchbay does next: a restart, or nothing.")
+    failed_tries: list[dict[str, Any]] = Field(description="At launching it again. Each has `job` and `summary`.")
 
 
 class Validation(Answer):
@@ -152,7 +167,8 @@ class Cluster(Answer):
     nodes: list[Node]
     cables: list[Cable]
     validation: Validation | None
-    deployments: list[Deployment] = Field(description="Those that are starting or ready.")
+    deployments: list[Deployment] = Field(description="Those that have not ended.")
+    outages: list[Outage] = Field(description="The models that should be serving and are not.")
     active_jobs: list[JobSummary]
 
 

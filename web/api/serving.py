@@ -1,4 +1,4 @@
-"""Deployments. Launching and stopping are jobs."""
+"""Deployments. Launching, relaunching and stopping are jobs."""
 
 from django.db.models import QuerySet
 from django.http import HttpRequest
@@ -7,6 +7,7 @@ from ninja import Query, Router
 from cluster import access
 from cluster.models import Deployment
 from cluster.models.running import Keeping
+from cluster.models.serving import CONDITIONS, LIVE
 from tasks import recipes
 from web.api import answers, lookup, shapes
 from web.api.paging import LongPage
@@ -17,7 +18,7 @@ router = Router(tags=["serving"])
 
 class DeploymentFilter(LongPage):
     cluster: str = ""
-    state: Deployment.State | None = None
+    state: answers.DeploymentState | None = None
 
 
 def _visible(request: HttpRequest) -> QuerySet[Deployment]:
@@ -28,15 +29,19 @@ def _visible(request: HttpRequest) -> QuerySet[Deployment]:
 def list_deployments(request: HttpRequest, only: Query[DeploymentFilter]) -> Json:
     """Newest first, with those that have ended."""
     rows = lookup.cluster(request, only.cluster).deployments.all() if only.cluster else _visible(request)
-    rows = rows.filter(state=only.state) if only.state else rows
-    return only.of("deployments", rows.select_related("owner"), shapes.deployment)
+    rows = rows.select_related("owner", "keeping")
+    if only.state in CONDITIONS:
+        rows = rows.filter(pk__in=[one.pk for one in rows.filter(state__in=LIVE) if one.condition == only.state])
+    elif only.state:
+        rows = rows.filter(state=only.state)
+    return only.of("deployments", rows, shapes.deployment)
 
 
 @router.get("/deployments/{deployment}", response=answers.DeploymentDetail)
 def get_deployment(request: HttpRequest, deployment: int) -> Json:
     row = lookup.numbered(_visible(request), "deployment", deployment)
     api_key = row.api_key if access.may(request.user, "operator", row.cluster) else ""
-    keeping = Keeping.objects.filter(deployment=row).values("gauges", "trouble", "restart", "restarts", "restart_at")
+    keeping = Keeping.objects.filter(deployment=row).values("gauges", "restart", "restarts", "restart_at")
     return shapes.deployment(row) | dict(keeping.first() or {}) | {"api_key": api_key or None}
 
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from cluster.fingerprints import fingerprint
 from cluster.models import Cable, Cluster, Deployment, Job, Node, Recipe
 from cluster.models.jobs import under_way
-from cluster.models.serving import LIVE
 from tasks import edits, inventory, remedies
+from web.standing import Standing
 
 Json = dict[str, Any]
 BasedOn = Annotated[str | None, Field(description="The `version` that you read. If it has changed since, 409.")]
@@ -26,19 +26,21 @@ def fields_of(row: object, *names: str) -> Json:
 
 
 def cluster(row: Cluster) -> Json:
-    last = row.last_validation()
+    standing = Standing(row)
+    last = standing.validation
     validation = last and {
         "job": last.pk,
         "verdict": last.verdict,
         "at": last.ended_at,
-        "out_of_date": (last.started_at or last.created_at) < row.changed_at,
+        "out_of_date": standing.out_of_date,
     }
     return fields_of(row, "name", "description", "simulated", "created_at", "changed_at") | {
         "version": edits.version(inventory.cluster_values(row)),
         "nodes": [node(each) for each in row.nodes.all()],
         "cables": cables(row),
         "validation": validation,
-        "deployments": [deployment(each) for each in row.deployments.filter(state__in=LIVE).select_related("owner")],
+        "deployments": [deployment(each) for each in standing.running],
+        "outages": [outage.to_json() for outage in standing.outages],
         "active_jobs": [job_summary(each) for each in summarised(under_way([row]))],
     }
 
@@ -65,7 +67,9 @@ def recipe(row: Recipe) -> Json:
 
 
 def deployment(row: Deployment) -> Json:
-    fields = fields_of(row, "id", "recipe", "model", "state", "endpoint", "ranks", "created_at", "ended_at")
+    fields = fields_of(row, "id", "recipe", "model", "endpoint", "ranks", "created_at", "ended_at")
+    keeping = getattr(row, "keeping", None)
+    fields |= {"state": row.condition, "trouble": keeping.trouble if keeping else ""}
     return fields | {"cluster": row.cluster.name, "job": row.job_id, "owner": row.owner and row.owner.username}
 
 

@@ -61,7 +61,13 @@ def get_activity(request: HttpRequest, cluster: str = "") -> Json:
     return {
         "jobs": [shapes.job_summary(job) for job in found.jobs],
         "deployments": [
-            {"id": one.pk, "cluster": one.cluster.name, "recipe": one.recipe, "nodes": one.nodes, "state": one.state}
+            {
+                "id": one.pk,
+                "cluster": one.cluster.name,
+                "recipe": one.recipe,
+                "nodes": one.nodes,
+                "state": one.condition,
+            }
             | {"owner": one.owner and one.owner.username}
             for one in found.deployments
         ],

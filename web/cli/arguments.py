@@ -82,7 +82,7 @@ def _nodes(commands: Any) -> None:
     reboot = add_command(commands, "reboot", "nodes.reboot", "reboot nodes and wait for them", "cluster")
     reboot.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="these, not all")
     reboot.flag("--yes", "do not ask")
-    reboot.flag("--force", "even under a running model")
+    reboot.flag("--force", "even under a running model; Patchbay's own are stopped and brought back")
 
 
 def _network(commands: Any) -> None:
@@ -115,6 +115,11 @@ def _serving(commands: Any) -> None:
     launch.add_argument("--set", metavar="KEY=VALUE", type=pair, action="append", default=[], help="change a default")
     launch.flag("--restart", "launch it again if a rank dies or a node reboots, up to three times")
     launch.flag("--dry-run", "only give the plan and its preflight")
+    does = "start a recipe's last deployment again, exactly as it ran"
+    again = add_command(commands, "relaunch", "serving.relaunch", does, "cluster", "recipe")
+    again.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="the copy on these")
+    again.flag("--restart", "from now on, also launch it again if it dies")
+    again.flag("--dry-run", "only give the plan and its preflight")
     for name, does in (("stop", "stop every rank of a model"), ("logs", "follow every rank's log until Ctrl-C")):
         add_command(commands, name, f"serving.{name}", does, "cluster", "recipe").add_argument(
             "--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="only the copy on these"

@@ -44,6 +44,12 @@ class Client:
             raise Problem("cli.url", "PATCHBAY_URL is no web address.", "Write it like http://host:7420.") from None
         self._token = token
 
+    def page(self, *route: object) -> str:
+        """Return the address of one of the panel's pages."""
+        base = self._place.path.rstrip("/").removesuffix("/api/v1")
+        segments = "/".join(quote(str(part), safe="") for part in route)
+        return f"{self._place.scheme}://{self._place.netloc.rpartition('@')[2]}{base}/{segments}"
+
     def call(self, method: str, *route: object, body: object = None, **query: object) -> dict[str, Any]:
         """Each part of the route is one segment, whatever it holds."""
         base = self._place.path.rstrip("/").removesuffix("/api/v1")

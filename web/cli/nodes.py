@@ -69,19 +69,30 @@ def remove(args: Namespace) -> Report:
 def reboot(args: Namespace) -> Report:
     client = Client()
     if not args.yes:
-        members = client.call("GET", "clusters", args.cluster)["nodes"]
-        terminal.confirm(f"Reboot {listed(args.nodes or [node['name'] for node in members])}?")
+        cluster = client.call("GET", "clusters", args.cluster)
+        nodes = args.nodes or [node["name"] for node in cluster["nodes"]]
+        if args.force and cluster["deployments"]:
+            terminal.say("Models that Patchbay started there are stopped first, and brought back afterwards.")
+        terminal.confirm(f"Reboot {listed(nodes)}?")
     return run_job(client, args.cluster, "reboot", {"nodes": args.nodes, "force": args.force})
 
 
 def status(args: Namespace) -> Report:
-    """Touches no node: the verdict is that of the last validations."""
+    """Touches no node: the verdict is that of the last validations, and of the watcher's last look at each model."""
     client = Client()
     clusters = [client.call("GET", "clusters", args.cluster)] if args.cluster else client.every("clusters", "clusters")
     if not clusters:
         none = Result("cluster.none", "info", (), "There are no clusters yet.", "Create one with `patchbay add`.")
         return report.of_results([none], clusters=[])
-    return report.of_results(map(_standing, clusters), clusters=clusters)
+    outages = [_outage(cluster["name"], outage) for cluster in clusters for outage in cluster["outages"]]
+    return report.of_results([*outages, *map(_standing, clusters)], clusters=clusters)
+
+
+def _outage(cluster: str, outage: dict[str, Any]) -> Result:
+    tries = [f"A try failed (job {one['job']}): {one['summary']}" for one in outage["failed_tries"]]
+    summary = "\n".join(filter(None, [f"{cluster}: {outage['summary']}", *tries, outage["outlook"]]))
+    nodes, subject = tuple(outage["nodes"]), outage["recipe"]
+    return Result("deployment.state", outage["status"], nodes, summary, outage["fix"], subject=subject)
 
 
 def _standing(cluster: dict[str, Any]) -> Result:

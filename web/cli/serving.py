@@ -1,7 +1,9 @@
 """The commands for the models launched from recipes."""
 
+import re
 import sys
 from argparse import Namespace
+from typing import Any
 
 from web.cli import terminal
 from web.cli.client import Client
@@ -11,12 +13,28 @@ from web.cli.report import Report
 
 def launch(args: Namespace) -> Report:
     params = {"recipe": args.recipe, "nodes": args.nodes, "overrides": dict(args.set), "dry_run": args.dry_run}
+    return _launch(args.cluster, params | {"restart": args.restart})
+
+
+def relaunch(args: Namespace) -> Report:
+    params = {"recipe": args.recipe, "nodes": args.nodes, "restart": args.restart, "dry_run": args.dry_run}
+    return _launch(args.cluster, params | {"relaunch": True})
+
+
+def _launch(cluster: str, params: dict[str, Any]) -> Report:
     client = Client()
-    found = run_job(client, args.cluster, "launch", params | {"restart": args.restart})
+    found = run_job(client, cluster, "launch", params, show=_show_launch)
     if found["verdict"] in ("pass", "warn") and found.get("deployment"):  # a job's record holds no secret
-        api_key = client.call("GET", "deployments", found["deployment"])["api_key"]
-        found |= {"api_key": api_key} if api_key else {}
+        deployment = client.call("GET", "deployments", found["deployment"])
+        found |= {"api_key": deployment["api_key"]} if deployment["api_key"] else {}
+        found["chat"] = client.page("clusters", deployment["cluster"], "deployments", deployment["id"])
     return found
+
+
+def _show_launch(event: Event) -> None:
+    """Leave out each rank's command with its dozens of variables. The job's log and `--dry-run` have them."""
+    if not (event["kind"] == "line" and re.match(r"Rank \d+: ", event["text"])):
+        show_progress(event)
 
 
 def stop(args: Namespace) -> Report:

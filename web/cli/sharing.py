@@ -67,6 +67,7 @@ def who(args: Namespace) -> Report:
         *(f"{_by(one['started_by'])}: {one['title']} in {one['cluster']} (job {one['id']})" for one in found["jobs"]),
         *(
             f"{_by(one['owner'])} serves {one['recipe']} on {listed(one['nodes'])} in {one['cluster']}"
+            + ("" if one["state"] == "ready" else f": it is {one['state']}")
             for one in found["deployments"]
         ),
         *map(_reservation, found["reservations"]),

@@ -23,6 +23,8 @@ def render(report: Report, shown: Iterable[str] = (), dry_run: bool = False) -> 
     sections = SECTIONS | {"changed": lambda nodes: _changed(nodes, dry_run)}
     if dry_run:
         sections["ranks"] = _ranks
+    elif report["verdict"] in ("fail", "error"):  # a launch that failed serves nothing there
+        del sections["endpoint"]
     details = [
         line for key, show in sections.items() if key in report and key not in shown for line in show(report[key])
     ]
@@ -148,6 +150,7 @@ SECTIONS: dict[str, Callable[[Any], Iterable[str]]] = {
     "stored": lambda names: [f"Stored {listed(names)}."] if names else [],
     "endpoint": lambda url: [f"Endpoint: {url}"] if url else [],
     "api_key": lambda key: [f"API key: {key}"] if key else [],
+    "chat": lambda url: [f"Chat with it: {url}"],
     "clusters": _clusters,
     "link": lambda link: [link],
 }

@@ -32,7 +32,7 @@ def update(args: Namespace) -> Report:
         if args.dry_run or look["verdict"] == "error" or not due:
             return look
         terminal.say(text.render(look).rpartition("\n")[0])
-        terminal.confirm(f"Stop the models on {listed(due)}, then update and reboot each in turn?")
+        terminal.confirm(f"Update and reboot {listed(due)} in turn? Their models are stopped and brought back.")
         scope["nodes"] = due
     options = {"allow_bad_kernel": args.allow_bad_kernel, "full": args.full, "force": args.force}
     return run_job(client, args.cluster, "update", scope | options)

@@ -51,6 +51,8 @@ def cluster_for(secret: str) -> Cluster | None:
 def shown(standing: Standing) -> dict[str, Any]:
     """Findings are only counted, since their text holds addresses and logins."""
     causes = Counter(result.status for result in standing.results if not result.caused_by)
+    ended = [outage.deployment for outage in standing.outages if outage.deployment not in standing.running]
+    models = [*standing.running, *ended]
     return {
         "cluster": standing.cluster.name,
         "simulated": standing.cluster.simulated,
@@ -62,5 +64,6 @@ def shown(standing: Standing) -> dict[str, Any]:
         "warnings": causes["warn"] + causes["unknown"],
         "nodes": list(standing.wiring.nodes),
         "cables": [{"cable": str(c), "state": mark.state, "gbps": mark.gbps} for c, mark in standing.marks.items()],
-        "models": [{"recipe": one.recipe, "state": one.state, "nodes": one.nodes} for one in standing.running],
+        "away": sorted(standing.away),
+        "models": [{"recipe": one.recipe, "state": one.condition, "nodes": one.nodes} for one in models],
     }

@@ -15,7 +15,7 @@ CHOICES = 100
 def index(request: HttpRequest, name: str) -> HttpResponse:
     standing = Standing(cluster_named(request, name))
     runs = paged(request, benchmarks.visible_to(person(request)))
-    ready = [deployment for deployment in standing.running if deployment.state == "ready"]
+    ready = [deployment for deployment in standing.running if deployment.condition == "ready"]
     return cluster_page(
         request, "benchmarks/index.html", standing, runs=runs, ready=ready, job=standing.latest("bench")
     )

@@ -1,8 +1,11 @@
 """The models that a cluster runs, and those that it ran."""
 
+from typing import Any
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
+from cluster.models import Deployment, Job
 from cluster.models.serving import LIVE
 from tasks import recipes
 from tasks.kinds.running import Chat
@@ -10,6 +13,18 @@ from web.standing import Standing
 from web.views.common import action, cluster_named, cluster_page, go, page, paged, person
 
 CHATS = 5
+
+
+def _chats(deployment: Deployment) -> list[Job]:
+    return list(deployment.cluster.jobs.filter(kind=Chat.kind, params__deployment=deployment.pk)[:CHATS])[::-1]
+
+
+def launched_by(request: HttpRequest, standing: Standing, job: Job | None) -> dict[str, Any]:
+    """Return what a page needs to end a launch on its model. The key opens by itself for whoever launched it."""
+    found = (one for one in standing.running if job and one.job_id == job.pk and one.state == Deployment.State.READY)
+    if not (job and (deployment := next(found, None))):
+        return {}
+    return {"launched": deployment, "chats": _chats(deployment), "show_key": job.started_by_id == request.user.pk}
 
 
 @page
@@ -23,7 +38,7 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
 def detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     cluster = cluster_named(request, name)
     deployment = get_object_or_404(cluster.deployments, pk=pk)
-    chats = reversed(cluster.jobs.filter(kind=Chat.kind, params__deployment=pk)[:CHATS])
+    chats = _chats(deployment)
     return cluster_page(request, "deployments/detail.html", Standing(cluster), deployment=deployment, chats=chats)
 
 

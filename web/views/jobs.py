@@ -14,6 +14,7 @@ from tasks.kinds import Preview
 from web import downloads, forms, joblog
 from web.standing import Standing
 from web.views.common import action, based_on, cluster_named, cluster_page, go, page, paged, person, start_job, stay
+from web.views.deployments import launched_by
 
 
 def _job(request: HttpRequest, pk: int) -> Job:
@@ -36,7 +37,8 @@ def index(request: HttpRequest, name: str = "") -> HttpResponse:
 @page
 def detail(request: HttpRequest, pk: int) -> HttpResponse:
     job = _job(request, pk)
-    return cluster_page(request, "jobs/detail.html", Standing(job.cluster), job=job)
+    standing = Standing(job.cluster)
+    return cluster_page(request, "jobs/detail.html", standing, job=job, **launched_by(request, standing, job))
 
 
 @require_safe

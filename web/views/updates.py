@@ -16,6 +16,7 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     jobs = filter(None, (standing.latest("offers", "reboot"), update))
     job = max(jobs, key=lambda job: job.pk, default=None)
     offers = {offer["node"]: offer for offer in look.output["offers"]} if look else {}
+    due = [name for name, offer in offers.items() if offer["has_work"]]
     return cluster_page(
         request,
         "updates/index.html",
@@ -23,8 +24,11 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
         look=look,
         updated_before=update and not look,
         rows=[(node, offers.get(node.name)) for node in cluster.nodes.all()],
-        due=[name for name, offer in offers.items() if offer["has_work"]],
-        warnings=[result for result in look.as_results() if result.is_problem] if look else [],
+        due=due,
+        effects=updates.effect_on_models(cluster, due),
+        warnings=[result for result in look.as_results() if result.is_problem and result.check != "update.models"]
+        if look
+        else [],
         job=None if job == look else job,
     )
 

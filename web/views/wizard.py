@@ -20,6 +20,7 @@ from tasks import growth, inventory, planned
 from web.picture import marks
 from web.standing import STEPS, Standing
 from web.views.common import cluster_named, cluster_page, page
+from web.views.deployments import launched_by
 
 Context = dict[str, Any]
 
@@ -35,10 +36,13 @@ def step(request: HttpRequest, name: str, step: str) -> HttpResponse:
         raise Http404
     standing = Standing(cluster_named(request, name))
     index = STEPS.index(step)
-    context = {"step": standing.steps[index], "following": standing.steps[index + 1 : index + 2]}
+    context: Context = {"step": standing.steps[index], "following": standing.steps[index + 1 : index + 2]}
     if needed := next((earlier for earlier in standing.steps[: NEEDS[step]] if not earlier.done), None):
         return cluster_page(request, "wizard/early.html", standing, needed=needed, **context)
-    return cluster_page(request, f"wizard/{step}.html", standing, **context, **CONTEXTS[step](standing, request.GET))
+    context |= CONTEXTS[step](standing, request.GET)
+    if step == "launch":
+        context |= launched_by(request, standing, context["job"])
+    return cluster_page(request, f"wizard/{step}.html", standing, **context)
 
 
 def _nodes(standing: Standing, query: QueryDict) -> Context:
@@ -157,7 +161,8 @@ def _launch(standing: Standing, query: QueryDict) -> Context:
     chosen = next((r for wish in wishes for r in stored if r.name == wish), stored[0] if stored else None)
     context: Context = {"job": job, "recipes": stored, "chosen": chosen}
     if chosen:
-        context["typed"] = job.params if job and job.params["recipe"] == chosen.name else {}
+        repeats = job and job.params["recipe"] == chosen.name and not job.params.get("relaunch")
+        context["typed"] = job.params if job and repeats else {}
         try:
             context["recipe"] = read_recipe(chosen.text)
         except Problem as problem:
