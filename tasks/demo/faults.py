@@ -1,4 +1,4 @@
-"""Faults by name, to put into a unit and take out again. All but the power cut and the memory hog are also the rig's."""
+"""Faults by name, to put into a unit and take out again. The rig has all but `power-cut` and `memory-hog`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
