@@ -62,7 +62,7 @@ def of_deployment(one: Deployment) -> Outage | None:
     keeping: Keeping = getattr(one, "keeping", None) or Keeping()
     match one.condition:
         case "unreachable":
-            outlook = "If its ranks have ended when it answers again, it is restarted." if keeping.restart else ""
+            outlook = "If it turns out to have died, it is restarted once its nodes answer." if keeping.restart else ""
             return Outage(one, "fail", "is unreachable", keeping.trouble, keeping.fix, outlook)
         case "unknown":
             fix = keeping.fix or "If this lasts, check that the panel's worker is running."

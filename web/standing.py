@@ -89,9 +89,11 @@ class Standing:
 
     @cached_property
     def failed_stop(self) -> Job | None:
-        """Return the last change of the cluster, if it was a stop that did not work."""
+        """Return the last change of the cluster, if it was a stop that left a rank running."""
         last = self.cluster.jobs.filter(exclusive=True).defer("results", "output").first()
-        return last if last and (last.kind, last.state) == ("stop", Job.State.ERRORED) else None
+        if last is None or (last.kind, last.state) != ("stop", Job.State.ERRORED):
+            return None
+        return last if any(result.check == "deployment.stop" for result in last.as_results()) else None
 
     @cached_property
     def away(self) -> set[str]:
@@ -126,8 +128,8 @@ class Standing:
     def stale_reasons(self) -> list[str]:
         if not self.out_of_date:
             return []
-        noted = [reason.text for reason in self.past.watching.as_reasons()]
-        return noted or [f"{name} does not answer" for name in sorted(self.away)]
+        away = [f"{name} does not answer" for name in sorted(self.away)]
+        return list(dict.fromkeys([*away, *(reason.text for reason in self.past.watching.as_reasons())]))
 
     def predates_change(self, job: Job) -> bool:
         return (job.started_at or job.created_at) < self.cluster.changed_at

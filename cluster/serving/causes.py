@@ -17,5 +17,5 @@ def off(nodes: Sequence[str]) -> Result:
 
 def rebooted(nodes: Sequence[str]) -> Result:
     """Return the finding for nodes whose ranks ended with a reboot."""
-    fix = "If nobody meant that, check the power supply, and read there: journalctl -b -1 -e"
+    fix = "If nobody meant that, check the power supply, and read `journalctl -b -1 -e` there."
     return Result(REBOOTED, "fail", tuple(nodes), f"{listed(nodes)} rebooted.", fix)

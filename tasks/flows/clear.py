@@ -55,10 +55,11 @@ def _clear_away(run: Run, deployment: Deployment, keeping: Keeping, reason: str)
 def _diagnose(run: Run, deployment: Deployment, keeping: Keeping, reason: str) -> list[Result]:
     """Return why it died, the root cause first. A node that is off or has rebooted explains all else."""
     logs, held = RankLogs(run, deployment), copies.holdings(run, deployment.recipe).get(deployment, [])
-    seen, failed = run.attempt("Read logs", partial(_last_words, run, logs, deployment), held)
+    boots, failed = run.attempt("", boot_of, held)
     off = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
-    rebooted = [node for node, (boot, _) in seen.items() if keeping.boots.get(node, boot) != boot]
-    endings = [ending for node, (_, ending) in seen.items() if ending and node not in rebooted]
+    rebooted = [node for node, boot in boots.items() if keeping.boots.get(node, boot) != boot]
+    seen, _ = run.attempt("Read logs", partial(_last_words, run, logs, deployment), boots)
+    endings = [ending for node, ending in seen.items() if ending and node not in rebooted]
     if found := [*([causes.off(off)] if off else ()), *([causes.rebooted(rebooted)] if rebooted else ())]:
         return [*found, *(replace(ending, caused_by=found[0].key) for ending in endings)]
     summary = f"{deployment} has died. {reason}".strip()
@@ -66,17 +67,17 @@ def _diagnose(run: Run, deployment: Deployment, keeping: Keeping, reason: str) -
     return logs.explain(endings or [unexplained])
 
 
-def _last_words(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> tuple[str, Result | None]:
-    """Copy the end of this node's log into the job. Return the node's boot, and how its rank ended, if it has."""
+def _last_words(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> Result | None:
+    """Copy the end of this node's log into the job. Return how its rank ended, if it has."""
     rank, here = next(rank for rank in deployment.ranks if rank["node"] == remote.name), Ranks.on(remote)
     lines = run.recorder.clean(here.tail(rank["container"], KEPT_LINES))
     for line in lines:
         remote.log(line)
         logs.keep(remote.name, line)
     if here.runs(rank["container"]):
-        return boot_of(remote), None
+        return None
     found, last = here.found.get(rank["container"]), [line[:400] for line in lines[-12:]]
-    return boot_of(remote), ended(remote.name, rank["rank"], found.status if found else "removed", last)
+    return ended(remote.name, rank["rank"], found.status if found else "removed", last)
 
 
 def _remove_leftovers(run: Run, deployment: Deployment) -> None:

@@ -32,6 +32,7 @@ class DeploymentMonitor:
         self._generates = deployment.generates_text
         self._ranks, self._url, self._key = deployment.ranks, deployment.local_url, deployment.api_key
         self._answers = deployment.condition == "ready"  # else it must answer a request before it counts as ready
+        self._asked_at: float | None = None  # of a probe that is under way
         self._stopped = threading.Event()
         self._reading: tuple[dict[str, float], float] = {}, 0.0
         self.nodes = {rank["node"]: NodeMonitor(sessions[rank["node"]], rank["container"]) for rank in self._ranks}
@@ -51,6 +52,8 @@ class DeploymentMonitor:
             return trouble
         if self.pulse.in_doubt:
             return Result("deployment.ready", "unknown", (), self.pulse.complaint, "Read its ranks' logs.")
+        if (asked_at := self._asked_at) and time.monotonic() - asked_at > pace.FRESH:
+            return Result("deployment.ready", "unknown", (), "It has yet to answer a request.", "Read its ranks' logs.")
         return None
 
     @property
@@ -82,12 +85,16 @@ class DeploymentMonitor:
             except Exception:
                 logger.exception("could not look at a model")
                 self._answers, pause = False, pace.REBOOT
+            self._asked_at = None
 
     def _look(self, looks: int) -> None:
+        had_metrics = bool(self._reading[0])
         self._read_gauges()
         if looks == 1 and self.gauges["running"]:  # the next reading shows its work sooner than a queued probe would
             return
-        if not self._answers or self.pulse.in_doubt or looks % LOOKS_BETWEEN_PROBES == 0:
+        if fell_silent := had_metrics and not self._reading[0]:
+            self.pulse.worked = False
+        if fell_silent or not self._answers or self.pulse.in_doubt or looks % LOOKS_BETWEEN_PROBES == 0:
             self._probe()
             self._answers = not self.pulse.in_doubt
 
@@ -102,7 +109,7 @@ class DeploymentMonitor:
     def _probe(self) -> None:
         """Put a request to it, unless it has worked since the last probe: then one might only wait in its queue."""
         if not self.pulse.worked:
-            asked_at = time.monotonic()
+            asked_at = self._asked_at = time.monotonic()
             answer = ask(self._head.remote, self._url, self._key, self._generates, PROBE_SECONDS)
             self._read_gauges()
             if answer.state == "ready":

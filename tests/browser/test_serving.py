@@ -1,11 +1,21 @@
-"""A running model's page, and its benchmarks."""
+"""A running model's page, its benchmarks, and its power cut."""
 
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.driving import enrol, follow, press
+from tests.browser.driving import barriers, enrol, follow, press
+from tests.harness import Panel
+
+pytestmark = pytest.mark.e2e
 
 
-def test_a_model_is_asked_shows_its_key_on_request_and_is_measured(page, panel, lab, tmp_path):
+@pytest.fixture
+def panel(tmp_path):
+    with Panel(tmp_path / "home", env={"PATCHBAY_WATCH_SECONDS": 0.5}) as running:
+        yield running
+
+
+def test_a_model_is_asked_shows_its_key_on_request_is_measured_and_is_launched_again(page, panel, lab, tmp_path):
     enrol(panel, lab, "one", layout="single")
     (tmp_path / "solo.yaml").write_text("model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n")
     assert panel.cli("recipe", "add", tmp_path / "solo.yaml")[0] == 0
@@ -28,3 +38,13 @@ def test_a_model_is_asked_shows_its_key_on_request_and_is_measured(page, panel, 
     follow(page, "Run 1: solo")
     press(page, "Compare")
     expect(page.locator("#compared-figures")).to_contain_text("Aggregate, 32 streams")
+
+    follow(page, "Overview")
+    lab["one"].power_off()
+    expect(page.locator(".outage")).to_contain_text("one is off")
+    expect(page.locator("#running")).to_contain_text("Unreachable")
+    lab["one"].power_on()
+    expect(page.locator(".outage")).to_contain_text("one rebooted.")
+    assert barriers(page) == []
+    press(page, "Launch again")
+    expect(page.locator("#launched")).to_contain_text(launched["api_key"])

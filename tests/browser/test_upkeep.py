@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from tests.browser.driving import press
 from tests.harness import Panel, wait_for
 
+pytestmark = pytest.mark.e2e
+
 
 @pytest.fixture
 def panel(tmp_path):
@@ -27,8 +29,9 @@ def test_a_fault_is_injected_found_and_cleared_and_the_pair_is_updated(page):
     page.goto("/clusters/demo-pair/updates")
     press(page, "Look for updates")
     expect(page.locator("#offers")).to_contain_text("3 packages (kernel 6.17.0-1032-nvidia) and 1 firmware update")
-    expect(page.locator("#update")).to_contain_text("This stops demo-pair-chat")
+    expect(page.locator("#update")).to_contain_text("demo-pair-chat is stopped for the update, then brought back")
     press(page, "Update")
     expect(page.locator("main")).to_contain_text("Updated pair-2, with no regression")
+    expect(page.locator("main")).to_contain_text("demo-pair-chat is back on pair-1 and pair-2 with the same key")
     press(page, "Look for updates")
     expect(page.get_by_text("Up to date")).to_have_count(2)

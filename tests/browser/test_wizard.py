@@ -1,9 +1,12 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import barriers, enrol, follow, join, press
 from tests.web.behind import add_job, write
+
+pytestmark = pytest.mark.e2e
 
 NAMES = ("spark1", "spark2", "spark3")
 RECIPE = """\
@@ -87,6 +90,8 @@ def test_from_bare_cables_to_a_served_model_while_a_teammate_watches(page, open_
     assert not units[0].containers
     press(page, "Launch")
     expect(steps_done).to_have_count(6)
+    expect(page.locator("#running")).to_contain_text("sk-")
+    expect(page.get_by_label("Your message")).to_be_visible()
     follow(page, "Finish")
 
     expect(page.locator("#verdict h2")).to_have_text("Healthy")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tasks.demo import engines, faults
 from tasks.demo.hardware import MANAGEMENT
 from tasks.demo.lab import Lab
 from tests.harness import Panel, wait_for
@@ -141,6 +142,20 @@ def test_failed_tries_and_giving_up_are_shown_until_the_model_is_stopped(site):
     assert all("memory" in one["summary"] for one in outage["failed_tries"]) and not site.a.containers
     site.run("stop", recipe="solo", deployment=model["id"])
     assert site.outages() == []
+
+
+def test_another_program_that_takes_the_memory_is_named_by_the_guard(site):
+    site.launch("solo")
+    faults.inject(site.a, "memory-hog")
+    assert "The memory guard on a killed solo" in site.await_alert("solo has stopped")
+
+
+def test_an_engine_that_runs_but_does_not_answer_is_not_ready(site, monkeypatch):
+    model = site.launch("solo")
+    monkeypatch.setattr(engines, "answer", lambda *request: (503, ""))
+    assert site.await_state(model, "unknown")["trouble"].startswith("Its last request failed")
+    monkeypatch.undo()
+    site.await_state(model, "ready")
 
 
 def test_a_dead_rank_stops_the_group_with_its_cause_and_a_stop_is_no_death(site):

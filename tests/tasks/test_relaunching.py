@@ -14,10 +14,11 @@ from cluster.models.running import Keeping, Source
 from cluster.results import Problem
 from cluster.serving.files import File
 from tasks import blobs, dispatch, recipes, relaunching, restarts
-from tasks.flows.parts import choosing
+from tasks.flows.parts import choosing, copies
 from tasks.keeping.rounds import Keepers
 from tasks.kinds import Launch
-from tasks.run import Run
+from tasks.kinds.running import Clear
+from tasks.run import Overdue, Run
 
 TEXT = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n"
 
@@ -76,6 +77,20 @@ def test_a_relaunch_has_the_files_weights_and_image_that_ran_after_the_recipe_is
     recipes.forget_deployment(admin, earlier)
     blobs.sweep()
     assert not Blob.objects.exists()
+
+
+def test_a_launch_starts_no_rank_while_earlier_ones_of_that_name_are_being_cleared(transactional_db):
+    cluster = Cluster.objects.create(name="c")
+    clearing = dispatch.enqueue(cluster, Clear(deployment=deployed(cluster, "failed", "a").pk))
+    run = Run(cluster.jobs.create(kind="launch"), minutes=0)  # so any wait is overdue
+    try:
+        copies.await_clearing(run, "another")
+        with pytest.raises(Overdue):
+            copies.await_clearing(run, "r")
+        cluster.jobs.filter(pk=clearing.pk).update(state="failed")
+        copies.await_clearing(run, "r")
+    finally:
+        run.recorder.close()
 
 
 def test_a_dead_copy_that_was_launched_again_by_hand_is_not_mourned(cluster):

@@ -10,7 +10,7 @@ from web.team import links, status_links
 from web.views.common import action, cluster_named, person, stay
 from web.views.members import shown_once
 
-REFRESH_SECONDS = 15
+REFRESH_SECONDS = 5
 
 
 @action
