@@ -5,7 +5,9 @@ Like the real one, it sends large files from another address.
 
 import hashlib
 import json
+import os
 import re
+import stat
 import sys
 import threading
 import time
@@ -162,4 +164,7 @@ if __name__ == "__main__":  # ADDRESS PORT TOKEN, and then MODEL=FOLDER for each
     for model, _, folder in (word.partition("=") for word in sys.argv[4:]):
         served.models[model] = {path.name: path.read_bytes() for path in Path(folder).iterdir()}
     print("serving", flush=True)
-    threading.Event().wait()
+    if stat.S_ISFIFO(os.fstat(0).st_mode):  # a test that started it ends it by closing the pipe
+        sys.stdin.read()
+    else:
+        threading.Event().wait()

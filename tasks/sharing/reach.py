@@ -10,7 +10,7 @@ from cluster.models import Cluster, Deployment, Recipe
 from cluster.models.serving import LIVE
 from cluster.results import Problem
 from cluster.serving.recipe import read_recipe
-from tasks import secrets
+from tasks import relaunching, secrets
 from tasks.kinds import Apply, Discover, Enrol, Launch, Params, Remove, Rollback, Stop, Validate
 from tasks.kinds.benchmarks import Bench
 from tasks.kinds.repair import Repair
@@ -42,6 +42,9 @@ def nodes_of(cluster: Cluster, params: Params, user: User | None) -> list[str]:
         return []
     named = _members(cluster, getattr(params, "nodes", ()))
     match params:
+        case Launch() if params.relaunch:
+            earlier = relaunching.find(cluster, params)
+            return earlier.nodes if earlier else []
         case Launch() if not params.nodes:
             return _placed(cluster, params, user)
         case Stop() | Bench():

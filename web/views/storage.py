@@ -17,6 +17,8 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     listing = storage.last_listing(standing.cluster)
     job = standing.cluster.last_job(*storage.KINDS, Download.kind, started_by__isnull=False)
     free = {node: amount(size) for node, size in listing.output["free"].items()} if listing else {}
+    unknowns = [result for result in listing.as_results() if result.status == "unknown"] if listing else []
+    unread = list(dict.fromkeys(node for result in unknowns for node in result.nodes))
     return cluster_page(
         request,
         "storage/index.html",
@@ -24,8 +26,8 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
         listing=listing,
         rows=storage.cached(standing.cluster, listing),
         free=free,
+        unread=unread,
         job=job,
-        fetching=[one for one in storage.fetching(standing.cluster) if one != job],
         recipes=list(Recipe.objects.values_list("name", flat=True)),
     )
 

@@ -146,6 +146,23 @@ def test_a_pinned_launch_leaves_the_owners_main_alone(room):
     assert room.lab["a"].read(ref) == main != PIN
 
 
+def test_a_relaunch_loads_the_commit_that_ran_though_main_has_moved(room):
+    (ran, _) = room.panel.cli("launch", "c", "old")[1]["ranks"]
+    assert room.finish(room.start("stop", "old"))["state"] == "passed"
+    assert room.finish(room.start("download", "pinned", nodes=["a", "b"]))["state"] == "passed"
+    unit, ref = room.lab["a"], f"{room.lab['a'].spec.home}/.cache/huggingface/hub/models--acme--old/refs/main"
+    unit.disk.write(ref, PIN, user=unit.spec.user)
+    try:
+        assert room.panel.cli("launch", "c", "old", "--dry-run")[1]["ranks"][0]["commits"] == {"acme/old": PIN}
+        code, again = room.panel.cli("relaunch", "c", "old")
+        assert (code, [(one["commits"], one["image_id"]) for one in again["ranks"]]) == (
+            0,
+            [(ran["commits"], ran["image_id"])] * 2,
+        )
+    finally:
+        unit.disk.write(ref, ran["commits"]["acme/old"], user=unit.spec.user)
+
+
 def test_a_download_is_refused_before_it_fills_the_disk(room):
     code, report = room.panel.cli("download", "c", "huge", "--nodes", "b")
     assert code and (failure(report)["check"], failure(report)["nodes"]) == ("launch.disk", ["b"])
