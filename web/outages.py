@@ -92,5 +92,7 @@ def _outlook(one: Deployment, keeping: Keeping) -> str:
         return f"Patchbay gave up after {MAX_RESTARTS} tries, so it is left stopped."
     if not keeping.restart_at:
         return "It is left stopped."
+    if keeping.down == Keeping.Down.PAUSED and not keeping.restarts:
+        return "It will be launched again with the same address and key, once its nodes are back."
     when = f"once {listed(one.uncleared)} answers" if one.uncleared else "once its nodes answer and are free"
     return f"It will be launched again {when} (try {keeping.restarts + 1} of {MAX_RESTARTS})."

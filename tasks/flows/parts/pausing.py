@@ -56,6 +56,7 @@ def bring_back(run: Run) -> None:
         nodes, job = deployments.members_of(run, deployment), _relaunch(run, deployment)
         if job.state == Job.State.PASSED:
             summary = f"{deployment} is back on {listed(nodes)} with the same key, at {job.output['endpoint']}."
+            run.log(summary)
             run.report(Result("deployment.relaunch", "pass", tuple(nodes), summary))
             run.output.setdefault("relaunched", []).append(job.output["deployment"])
         elif job.cancel_requested:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from cluster.models import Deployment, Token
 from cluster.models.people import digest
-from cluster.models.running import Keeping
+from cluster.models.running import Keeping, Source
 from cluster.results import Result
 from web import revision
 from web.team import status_links
@@ -84,6 +84,8 @@ def test_overview_opens_with_a_death_its_cause_its_tries_and_giving_up(owner, ri
 
 def test_launch_again_starts_a_relaunch_of_that_deployment(owner, ring, model):
     Deployment.objects.update(state="stopped")
+    assert "Launch again" not in owner.get(f"/clusters/lab/deployments/{model.pk}").text, "its recipe is not stored"
+    Source.objects.create(deployment=model, text="model: a/b", version=1)
     page = owner.get(f"/clusters/lab/deployments/{model.pk}").text
     form = re.search(r'<form id="relaunch-.*?</form>', page, re.S)[0]
     owner.post(re.search(r'action="([^"]+)"', form)[1], dict(re.findall(r'name="(\w+)" value="([^"]*)"', form)))
