@@ -101,7 +101,9 @@ class Service:
                 else f"at most {recipe.max_nodes or MAX_NODES}"
             )
             summary = f"Its parallel sizes take {counted(self.nodes, 'node')}, but the recipe runs on {limit}."
-            found.append((summary, "Change tensor_parallel or pipeline_parallel."))
+            wanted = recipe.min_nodes if self.nodes < recipe.min_nodes else recipe.max_nodes or MAX_NODES
+            fix = f"Give it {counted(wanted, 'node')}: tensor, pipeline and data parallel must multiply to that."
+            found.append((summary, fix))
         for bad in recipe.layouts.bad:
             if _matches(bad, self.parallel, None) and bad.expert in (None, self.expert_parallel):
                 summary = f"The recipe says that this parallel layout does not work. {bad.reason}".strip()

@@ -128,6 +128,7 @@ class Unit:
             if not (self.running or self.lab.closed):
                 self.boot_id = str(uuid.uuid4())
                 self.faults.throttled = False
+                self.faults.other_memory_kb = 0
                 self.injected = {name: memo for name, memo in self.injected.items() if memo["survives_boot"]}
                 self.disk.remove("/run", recursive=True)
                 self.software.boot()

@@ -171,7 +171,7 @@ def test_ranks_meet_over_their_cable_and_a_failed_launch_leaves_nothing(ring, tm
     for node in (1, 3):
         called = rig.sh(node, "cat /var/log/docker-argv.log")
         assert "--node-rank" in called and KEY not in called
-        assert rig.sh(node, "stat -c %U ~spark/.cache/huggingface/downloaded").strip() == "spark"
+        assert rig.sh(node, "stat -c %U ~spark/.cache/huggingface/hub/downloaded").strip() == "spark"
     assert statuses(rig, launched["endpoint"], "/invocations") == [401]
     assert rig.sh(3, "cat /proc/sys/vm/drop_caches").strip() == "3"
     called = rig.sh(3, "docker exec -i patchbay-group-rank0 python3", stdin=CALLS).split()

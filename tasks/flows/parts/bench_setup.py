@@ -35,12 +35,13 @@ def setup_of(run: Run, deployment: Deployment) -> dict[str, str]:
     facts = run.each("Versions", read, deployment.nodes)
     wiring, flags = run.cluster.wiring(), flags_of(head["argv"])
     others = [one for one in deployments.reconcile(run, deployment.nodes) if one != deployment]
+    commit = head.get("commits", {}).get(deployment.model.partition(":")[0])  # none if the engine fetched it
     return {
         "Topology": describe(wiring).partition(":")[0].rstrip(".") if len(ranks) > 1 else "One node",
         "Transport": head.get("transport", ""),
         "Nodes": str(len(ranks)),
         "Model": deployment.model,
-        "Model revision": _revision(facts[head["node"]].raw, flags.get("--revision", "main")),
+        "Model revision": commit or _revision(facts[head["node"]].raw, flags.get("--revision", "main")),
         "Engine": head.get("engine", ""),
         "Image": head.get("image") or "none",
         "Image digest": _all([(node.raw.stdout("image") or "").strip() for node in facts.values()]),

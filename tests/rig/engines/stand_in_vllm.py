@@ -20,7 +20,7 @@ fault, key = os.getenv("FAULT"), os.getenv("VLLM_API_KEY")
 print(f"rank {args.node_rank} starts with key {key}", flush=True)
 
 if not os.getenv("HF_HUB_OFFLINE"):
-    Path(os.environ["HF_HOME"], "downloaded").touch()
+    Path(os.environ["HF_HOME"], "hub/downloaded").touch()
 if fault == f"rank{args.node_rank}":
     sys.exit("the stand-in dies as told")
 

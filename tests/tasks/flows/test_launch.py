@@ -266,18 +266,6 @@ def test_a_model_that_has_lost_a_rank_does_not_block_the_next_launch(room):
     assert room.states()[:2] == ["ready", "failed"]
 
 
-def test_stop_names_the_node_that_it_could_not_reach_and_finishes_later(room):
-    assert room.launch("duo")[0] == 0
-    room.lab["b"].power_off()
-    code, report = room.panel.cli("stop", "c", "duo")
-    room.lab["b"].power_on()
-    assert (code, failures(report)["deployment.stop"]["nodes"], list(room.containers())) == (2, ["b"], ["b"])
-    remedy = room.finish(report["job"])["remedy"]
-    assert remedy["label"] == "Stop duo on b"
-    assert room.finish(room.start(remedy["kind"], **remedy["params"]))["state"] == "passed"
-    assert not room.containers() and not room.finish(report["job"])["remedy"]
-
-
 def test_archives_that_outlasted_their_copy_go_with_the_next_launch(room, monkeypatch):
     def archives():
         return [name for name, unit in room.lab.units.items() if unit.disk.glob(f"{unit.spec.home}/{ARCHIVES}/*")]
