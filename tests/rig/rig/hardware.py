@@ -1,4 +1,3 @@
-#!/usr/bin/python3 -S
 """One node's simulated GB10 hardware: its state file, and the /sys and /proc files made from it.
 
 gb10-hardware show               print the state
@@ -10,8 +9,6 @@ gb10-hardware watch              follow link and address changes (a service runs
 import fcntl
 import json
 import os
-import socket
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -155,6 +152,8 @@ def grouped(raw: bytes) -> str:
 
 def gid_table(mac: str, ipv4: list[str], ipv6: list[str], shifted: bool) -> list[Gid]:
     """The default GID, then one per address; each as RoCE v1 and as RoCE v2."""
+    import socket  # here and below: most calls of a tool need neither this nor subprocess, and both are slow to import
+
     octets = bytes.fromhex(mac.replace(":", ""))
     link_local = bytes.fromhex("fe80") + bytes(6)
     entries = {link_local + bytes([octets[0] ^ 2]) + octets[1:3] + b"\xff\xfe" + octets[3:]: ""}
@@ -167,6 +166,8 @@ def gid_table(mac: str, ipv4: list[str], ipv6: list[str], shifted: bool) -> list
 
 
 def read_ports(state: State) -> list[Port]:
+    import subprocess
+
     links = {link["ifname"]: link for link in json.loads(subprocess.check_output(["/usr/sbin/ip", "-j", "address"]))}
     ports = []
     for function in FUNCTIONS:
@@ -391,6 +392,8 @@ def boot(node: int) -> None:
 
 
 def watch() -> None:
+    import subprocess
+
     monitor = subprocess.Popen(["/usr/sbin/ip", "monitor", "link", "address"], stdout=subprocess.PIPE)
     assert monitor.stdout
     time.sleep(0.1)  # let it subscribe, so that nothing falls between the first look and the first event
@@ -426,7 +429,7 @@ def change(assignments: list[str]) -> None:
         write_nic(state)
 
 
-if __name__ == "__main__":
+def start() -> None:
     match sys.argv[1:]:
         case ["show"]:
             print(STATE.read_text(), end="")

@@ -116,13 +116,12 @@ network:
 YAML
 
   install -D -t usr/local/lib/gb10 "$HERE"/*.py
-  install "$HERE/docker" usr/local/bin
+  install -d -m 777 usr/local/lib/gb10/__pycache__
+  install "$HERE"/{docker,uname} usr/local/bin
   install -m 666 /dev/null var/log/docker-argv.log
-  ln -s ../lib/gb10/hardware.py usr/local/bin/gb10-hardware
   ln -s ../lib/gb10/dcb.py usr/local/sbin/dcb
-  for tool in ib_write_bw ib_write_lat; do ln -s ../lib/gb10/perftest.py usr/local/bin/$tool; done
-  for tool in ethtool ibdev2netdev ibv_devinfo nvidia-ctk nvidia-smi rdma show_gids uname; do
-    ln -s ../lib/gb10/tools.py usr/local/bin/$tool
+  for tool in gb10-hardware ib_write_{bw,lat} ethtool ibdev2netdev ibv_devinfo nvidia-{ctk,smi} rdma show_gids; do
+    ln -s ../lib/gb10/launch.py usr/local/bin/$tool
   done
 }
 
@@ -160,7 +159,7 @@ boot() { # PID 1 of a node
   mount_disk "$1"
   mount_kernel
   [ -e usr/local/bin/gb10-hardware ] || first_boot "$1"
-  chroot . /usr/local/bin/gb10-hardware boot "$1"
+  chroot . env -i /usr/local/bin/gb10-hardware boot "$1"
   mount_hardware
   mkdir -p .old
   pivot_root . .old

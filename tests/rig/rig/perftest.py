@@ -1,4 +1,3 @@
-#!/usr/bin/python3 -S
 """Stand-ins for ib_write_bw and ib_write_lat.
 
 The two sides meet over TCP and send real UDP frames between the chosen devices to learn what
@@ -410,7 +409,7 @@ def main() -> None:
         Path(options.flags.get("out_json_file", "perftest_out.json")).write_text(report + "\n")
 
 
-if __name__ == "__main__":
+def start() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     main()

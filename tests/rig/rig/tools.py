@@ -1,9 +1,7 @@
-#!/usr/bin/python3 -S
-"""Stand-ins for the tools that report on a GB10. The name this file is called by selects one."""
+"""Stand-ins for the tools that report on a GB10. The name that launch.py is called by selects one."""
 
 import json
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -30,12 +28,6 @@ def option(args: list[str], *names: str) -> str | None:
         if name in names:
             return value if equals else following
     return None
-
-
-def uname(state: State, args: list[str]) -> None:
-    real = subprocess.run(["/usr/bin/uname", *args], stdout=subprocess.PIPE, text=True)
-    print(real.stdout.replace(os.uname().release, state["kernel"]), end="")
-    sys.exit(real.returncode)
 
 
 def ibdev2netdev(state: State, args: list[str]) -> None:
@@ -372,8 +364,8 @@ TOOLS = {
     "nvidia-smi": nvidia_smi,
     "rdma": rdma,
     "show_gids": show_gids,
-    "uname": uname,
 }
 
-if __name__ == "__main__":
+
+def start() -> None:
     TOOLS[Path(sys.argv[0]).name](load(), sys.argv[1:])
