@@ -1,11 +1,12 @@
 """Each fault that the demo can inject is the first finding, and clearing it gives a clean pass again."""
 
+import re
 import subprocess
 
 import pytest
 
 from cluster.results import Problem
-from tasks.demo import faults
+from tasks.demo import faults, sysfs
 from tasks.demo.lab import Lab
 from tests.harness import ROOT, Panel, wait_for
 
@@ -53,7 +54,7 @@ def ring(tmp_path_factory):
         yield panel, lab["b"]
 
 
-@pytest.mark.parametrize("name", faults.FAULTS)
+@pytest.mark.parametrize("name", [name for name in faults.FAULTS if name != "memory-hog"])
 def test_it_is_the_first_finding_until_it_is_cleared(ring, name):
     """The harmless ones come last, and so also show that all before them were cleared."""
     panel, unit = ring
@@ -72,10 +73,25 @@ def test_it_is_the_first_finding_until_it_is_cleared(ring, name):
         assert "b" in found[0]["nodes"] and found[0]["status"] != "unknown" and found[0]["fix"]
 
 
+def test_the_memory_hog_holds_100_gib_until_it_is_cleared(lab):
+    """It is a launch that it stops, so a validation has no finding for it."""
+    unit = lab.add("a")
+
+    def available_gib():
+        return int(re.search(r"MemAvailable: +(\d+)", sysfs.read(unit, "/proc/meminfo"))[1]) / 2**20
+
+    before = available_gib()
+    faults.inject(unit, "memory-hog")
+    assert before - available_gib() == pytest.approx(100)
+    faults.clear(unit, "memory-hog")
+    assert available_gib() == before
+
+
 def test_every_fault_of_the_rig_is_here():
     listing = subprocess.check_output(["sed", "-n", r"s/^fault_\(.*\)() {.*/\1/p", ROOT / "tests/rig/rig/faults.sh"])
+    demo_only = ("power-cut", "memory-hog")
     of_the_switch = {"pfc-ignored"}  # in the demo, that is a setting of its switch
-    assert {*listing.decode().replace("_", "-").split(), "power-cut"} - of_the_switch == set(faults.FAULTS)
+    assert {*listing.decode().replace("_", "-").split(), *demo_only} - of_the_switch == set(faults.FAULTS)
 
 
 def test_faults_that_share_a_file_clear_in_any_order_and_after_a_restart(pair):
