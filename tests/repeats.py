@@ -25,6 +25,7 @@ class Recording:
         sitecustomize.record()
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        sitecustomize.seen.clear()
         with self.log.open("rb") as log:
             log.seek(self.read_up_to)
             whole_lines = b"".join(log.read().rpartition(b"\n")[:2])
@@ -35,7 +36,7 @@ class Recording:
 
 
 def recorded(folder: Path) -> dict[str, set[str]]:
-    """Returns the statements by test. A process that serves several tests names a statement only for the first."""
+    """Returns the statements by test. A panel that serves several tests names a statement only for the first."""
     lines = (line for file in folder.glob("*.jsonl") for line in file.read_text().splitlines())
     return {test: set(statements) for test, statements in map(json.loads, lines)}
 
@@ -55,7 +56,7 @@ def choose(items: list[pytest.Item], statements: dict[str, set[str]]) -> set[pyt
         if item.get_closest_marker("database"):
             keep(item)
     # A browser costs the most, so its tests come last.
-    for item in sorted(items, key=lambda item: "chromium" in item.fixturenames):
+    for item in sorted(items, key=lambda item: item.path.parent.name == "browser"):
         if statements.get(item.nodeid, set()) - sent:
             keep(item)
     return chosen

@@ -2,7 +2,7 @@
 
 e2e           a Panel, a Rig or Chromium
 shares_panel  a Panel, in a fixture that outlives the test
-database      Django's test database, or tests.postgres
+database      Django's test database without Chromium, or tests.postgres
 """
 
 import inspect
@@ -16,7 +16,8 @@ import pytest
 from tests.harness import ROOT
 
 PANEL = "tests.harness.Panel"
-STARTERS = {PANEL, "tests.rig.control.Rig", "tests.browser.driving.open_chromium"}
+CHROMIUM = "tests.browser.driving.open_chromium"
+STARTERS = {PANEL, CHROMIUM, "tests.rig.control.Rig"}
 RIG_TESTS = ROOT / "tests" / "rig"
 
 
@@ -64,7 +65,7 @@ def mark(item: pytest.Function) -> None:
     if PANEL in _used_by(one.func for one in fixtures if one.scope != "function"):
         item.add_marker("shares_panel")
     in_process = item.get_closest_marker("django_db") or "django_db_setup" in item.fixturenames
-    if in_process or any(name.startswith("tests.postgres.") for name in used):
+    if (in_process and CHROMIUM not in used) or any(name.startswith("tests.postgres.") for name in used):
         item.add_marker("database")
 
 

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-_seen: set[str] = set()
+seen: set[str] = set()
 
 
 def shape(sql: str) -> str:
@@ -19,8 +19,8 @@ def shape(sql: str) -> str:
 
 
 def _note(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
-    if sql not in _seen:
-        _seen.add(sql)
+    if sql not in seen:
+        seen.add(sql)
         with open(os.environ["TESTS_SQL_LOG"], "a") as log:  # at once, since a test may kill the process
             log.write(f"{shape(sql)}\n")
     return execute(sql, *rest)
