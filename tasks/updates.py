@@ -32,7 +32,7 @@ def effect_on_models(cluster: Cluster, nodes: Collection[str], act: str = "the u
     results = []
     for one in cluster.deployments.filter(state__in=LIVE).select_related("source").order_by("pk"):
         if set(one.nodes) & set(nodes):
-            at, stops = tuple(one.nodes), f"{one} is stopped for {act}"
+            at, stops = tuple(one.nodes), f"{one} will be stopped for {act}"
             if hasattr(one, "source"):
                 summary = f"{stops}, then brought back on {listed(at)} with the same address and key."
                 results.append(Result("update.models", "info", at, summary))

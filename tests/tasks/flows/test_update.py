@@ -94,7 +94,9 @@ def test_a_look_installs_nothing_and_an_update_does_each_node(site):
         ([NEW], 3, 0),
     ]
     assert [r["nodes"] for r in look["results"] if r["status"] == "skip"] == [["b"]]
-    promise = "demo-pair-chat is stopped for the update, then brought back on b and a with the same address and key."
+    promise = (
+        "demo-pair-chat will be stopped for the update, then brought back on b and a with the same address and key."
+    )
     assert promise in [result["summary"] for result in look["results"]]
     assert first(panel.cli("update", site.name)[1])["check"] == "cli.confirm"
     assert panel.api("GET", f"clusters/{site.name}/updates").json()["offers"] == look["offers"]
