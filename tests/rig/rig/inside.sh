@@ -152,6 +152,8 @@ mount_hardware() { # lay the files that hardware.py keeps in /run/gb10 over /sys
   mount --bind $live/proc/osrelease proc/sys/kernel/osrelease
   mount --bind $live/proc/cmdline proc/cmdline
   mount --bind $live/proc/meminfo proc/meminfo
+  : >$live/proc/drop_caches # the kernel's own is closed to a user namespace
+  mount --bind $live/proc/drop_caches proc/sys/vm/drop_caches
 }
 
 boot() { # PID 1 of a node
