@@ -35,7 +35,8 @@ def get(name):
     try:
         hf_hub_download(ask["model"], name, revision=ask["commit"], cache_dir=ask["cache"], token=ask["token"] or False)
     except Exception as error:
-        say("failed", type(error).__name__)
+        text = str(error).replace(ask["token"] or "\\0", "*")
+        say("failed", type(error).__name__ + ":", *text.split()[:30])
         raise
 say("version", huggingface_hub.__version__)
 for names in ask["turns"]:
@@ -106,7 +107,7 @@ def _drive(argv: list[str], ask: dict[str, Any], folder: Path, files: list[Any],
                 process.stdin.write(f"{json.dumps(ask)}\n".encode())
             _watch(process, folder, [Item(*one) for one in files])
         said.seek(0)
-        words = dict(re.findall(r"^patchbay: (\w+) (\S+)$", said.read().decode(errors="replace"), re.MULTILINE))
+        words = dict(re.findall(r"^patchbay: (\w+) (.+)$", said.read().decode(errors="replace"), re.MULTILINE))
     if "version" not in words:
         return False
     client = f"huggingface_hub {words['version']} {where}"
