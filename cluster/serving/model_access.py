@@ -19,7 +19,7 @@ from cluster.serving.shell import Command, Word
 from cluster.serving.site import Site
 from cluster.serving.wanted import IN_CONTAINER, ON_NODE
 
-VIEWS = ".cache/patchbay/views"  # in the login user's home
+VIEWS = ".local/share/patchbay/views"  # in the login user's home; not in ~/.cache, which Docker often makes as root
 _DOWNLOADS = re.compile(r"\b(hf|huggingface-cli) +download\b|\b(snapshot|hf_hub)_download\(")
 
 

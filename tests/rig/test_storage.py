@@ -27,7 +27,8 @@ def ring(tmp_path_factory):
         with open(image) as file:
             rig.sh(1, "docker import - rig/llama-cpp", stdin=file)
         with subprocess.Popen(["tar", "-C", cache, "-c", FOLDER], stdout=-1) as tar:
-            rig.sh(1, f"mkdir -p {CACHE}; tar -C {CACHE} -x; chown spark: ~spark/.cache", stdin=tar.stdout)
+            rig.sh(1, f"mkdir -p {CACHE}; tar -C {CACHE} -x", stdin=tar.stdout)
+        rig.sh(3, "mkdir -p ~spark/.cache; chown root: ~spark/.cache")  # as `docker run -v` leaves it
         rig.sh(3, "gpasswd -d spark docker")
         hub = {"PATCHBAY_HUB_URL": "http://127.0.0.1:8099"}  # on each node itself
         with Panel(folder / "home", prefix=[*rig.prefix, "ctl"], env=hub) as panel:

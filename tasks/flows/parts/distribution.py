@@ -66,10 +66,14 @@ def _copy_by_cable(run: Run, image: str, stock: Stock) -> list[str]:
     folders = {node: f"{site.facts.raw.login['home']}/{archive}" for node, site in sites.items()}
 
     def ask(what: str, verb: str, remote: Remote, **arguments: Any) -> Any:
-        remote.run(["mkdir", "-p", folders[remote.name]])  # or root would own it
         path = f"{folders[remote.name]}/image.tar"
         return store.ask(remote, f"{what} {image}", verb, Docker.on(remote).root, remote.log, path=path, **arguments)
 
+    def make_folder(remote: Remote) -> None:
+        store.make_folder(remote, sites[remote.name].facts.raw, folders[remote.name])
+
+    reachable = [node for node in lacking if transfers.next_wave(spreading.links, [source], [node])]
+    run.each("", make_folder, [source, *reachable])
     Docker.on(run.remotes[source]).tag(held.image, name)
     packed = run.each("Pack the image", partial(ask, "save", "images.pack_image", image=name), [source])[source]
     files = [("image.tar", packed["size"], packed["digest"])]

@@ -38,7 +38,6 @@ def download(run: Run, service: Service, need: Need, stock: Stock, nodes: Iterab
         what: dict[str, Any] = access | {"commit": snapshot.commit, "files": files}
         what["folder"] = weights.folder_on(raw, need.wanted.name)
         if not store.ask(remote, doing, "client.on_node", show=show, **what) and site.image:
-            remote.run(["mkdir", "-p", f"{weights.cache_of(raw)}/hub"])  # or Docker would make it as root
             # An image gets no token but the one that its recipe gives it anyway.
             inside: dict[str, Any] = {"image": site.image, "token": service.env.get("HF_TOKEN", "")}
             inside["user"] = f"{raw.login['uid']}:{raw.login['gid']}"
@@ -61,7 +60,8 @@ def copy(run: Run, service: Service, need: Need, stock: Stock) -> None:
 
 
 def unlock(remote: Remote, raw: Raw) -> None:
-    """Gives the login user the files that a container left in the cache as root, if they are in the way."""
+    """Makes a cache that the login user can write to, taking back what a container has left there as root."""
     if weights.measured(raw).get("locked"):
         remote.log(f"Giving root's files in ~/{weights.CACHE} to {raw.login['user']}")
         remote.run(weights.reclaiming(raw), True, timeout=120)
+    store.make_folder(remote, raw, f"{weights.cache_of(raw)}/hub")

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from cluster.facts.raw import Raw
 from cluster.results import Problem
 from cluster.serving.transfers import PYTHON, progress
 from cluster.text import last_line
@@ -88,3 +89,12 @@ def ask(
     if "result" not in ending:
         raise StoreFailure(remote.name, what, ending["kind"], ending["error"])
     return ending["result"]
+
+
+def make_folder(remote: Remote, raw: Raw, path: str) -> None:
+    """Makes a folder under ~/.cache as the login user. `docker run -v` may have made ~/.cache itself as root."""
+    if not remote.run(["mkdir", "-p", path]).ok:
+        login = raw.login
+        remote.run(["chown", "--from=0", f"{login['uid']}:{login['gid']}", f"{login['home']}/.cache"], True)
+        if not (output := remote.run(["mkdir", "-p", path])).ok:
+            raise StoreFailure(remote.name, f"make {path}", "system", last_line(output.err))

@@ -65,6 +65,8 @@ def cluster(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, Lab(folder / "lab", pace=0.1) as lab, Panel(folder / "home") as panel:
         patch.setitem(store.VERBS, "download", held)
         hosts = [lab.add(name).login for name in "ab"]
+        for unit in lab.units.values():  # as root, as `docker run -v` leaves it
+            unit.disk.make_folder(f"{unit.spec.home}/.cache")
         lab.wire("pair")
         lab.address_by_hand()
         assert panel.cli("add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n")[0] == 0
