@@ -87,6 +87,7 @@ class LaunchPlan:
                 "transport": self.transport.name,
                 "image": service.image,
                 "address": str(rank.link.address),
+                "engine_port": self.proxy.moved_to if self.proxy and not rank.rank else None,
                 "devices": list(rank.link.devices),
                 "image_id": rank.image_id,
                 "commits": rank.access.commits,
@@ -212,7 +213,7 @@ def _fence(
 ) -> Fence | None:
     """A lone rank gets one too, unless its endpoint is open: torch's store listens on every address."""
     group = fence.free_group(raw) if service.engine.runner == "docker" else 0
-    diversion = (front.engine_port, front.port) if front and front.diverted else None
+    diversion = (front.engine_port, front.port) if front and front.diverted and not seat.rank else None
     if (seat.nodes == 1 and not front) or not (group or part.private or diversion):
         return None
     fabric = (one.interface for site in sites.values() for one in site.facts.functions.values())

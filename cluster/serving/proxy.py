@@ -33,6 +33,11 @@ class Proxy:
     key_sha256: str
     diverted: bool  # the engine keeps the public port, and the firewall sends its traffic here
 
+    @property
+    def moved_to(self) -> int | None:
+        """The port on loopback to which the engine was moved, if it was."""
+        return None if self.diverted else self.engine_port
+
     def program(self, code: str) -> str:
         """Returns the proxy's code, with the call that starts it."""
         names = ("host", "port", "engine_host", "engine_port", "key_sha256")

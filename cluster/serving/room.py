@@ -12,6 +12,7 @@ from cluster.serving.service import Service
 from cluster.serving.site import Site
 from cluster.text import listed
 
+START_GIB = 3  # an allowance for an engine's own processes, CUDA and NCCL; not measured
 IDLE_GIB = 12  # more than DGX OS takes with its desktop
 
 
@@ -35,20 +36,27 @@ def _judge(name: str, service: Service, model: Geometry, site: Site, node: str) 
     others = list(map(docker.recipe_of, running))
     has = f"{node} has {available:.1f} GiB of memory available{f' beside {listed(others)}' if others else ''}"
     freeing = _freeing(others, total - available)
-    share = math.floor(100 * (available - floor) / total) / 100
-    lowering = f"launch with gpu_memory_utilization={share:g} or less" if share * total > least - floor else ""
+    # vLLM refuses to start unless its share of the whole is free. SGLang takes its share of what it finds.
+    is_vllm = service.engine.name == "vllm"
+    base = total if is_vllm else available
+    claim = rank.claim_gib * base / total
+    share = math.floor(100 * (available - floor - START_GIB) / max(base, 1)) / 100
+    holds_weights = share > 0 and (rank.doubt or share * base > least - floor)
+    lowering = f"launch with gpu_memory_utilization={share:g} or less" if holds_weights else ""
+    shrinking = "use more nodes or smaller weights"
 
-    # vLLM refuses to start unless its whole share is free. SGLang takes its share of what it finds.
-    if service.engine.name == "vllm" and rank.claim_gib > available:
-        summary = f"{has}, and vLLM wants its share of {rank.claim_gib:.1f} free before it starts."
-        return "fail", summary, _either(freeing, lowering or "use more nodes or smaller weights")
+    if claim > available:
+        summary = f"{has}, and vLLM wants its share of {claim:.1f} free before it starts."
+        return "fail", summary, _either(freeing, lowering or shrinking)
     if least > available:
         summary = f"{has}, and a rank needs {least:.1f} with the floor. {rank.doubt}".strip()
-        fix = _either(freeing, "use more nodes or smaller weights")
-        return "warn" if rank.doubt else "fail", summary, f"{fix} {memory.SIZE_FIX}"
-    if not rank.pool_gib and rank.claim_gib + floor > available:
-        summary = f"{has}, and the engine's share with the floor is {rank.claim_gib + floor:.1f}."
+        return "warn" if rank.doubt else "fail", summary, f"{_either(freeing, shrinking)} {memory.SIZE_FIX}"
+    if not rank.pool_gib and claim + floor > available:
+        summary = f"{has}, and the engine's share with the floor is {claim + floor:.1f}."
         return "fail" if others else "warn", summary, _either(freeing, lowering or "lower memory_floor_gib")
+    if is_vllm and claim and claim + START_GIB > available:
+        summary = f"{has}. vLLM wants its share of {claim:.1f} free once its own processes have started."
+        return "warn", summary, _either(freeing, lowering or shrinking)
     return "pass", f"{has}.", ""
 
 

@@ -20,7 +20,9 @@ from cluster.serving.values import fraction
 from cluster.text import counted, listed
 
 EXPERT = "enable_expert_parallel"
-NO_KEY = "none"  # as `api_key`, leaves the endpoint open
+NO_KEY = "none"  # as the override `api_key`, leaves the endpoint open
+NOT_KEYS = (NO_KEY, "null", "false", "true", "no", "off")
+OPEN_FIX = "To serve without a key, launch with api_key=none."
 SIZE = "size_gib"  # an override of the recipe's geometry, for the memory checks alone
 SHARES = ("gpu_memory_utilization", "kv_cache_free_gpu_memory_fraction")
 _RANK_LAUNCHER = re.compile(r"\b(torchrun|torch\.distributed\.(run|launch)|deepspeed|accelerate launch)\s")
@@ -61,8 +63,9 @@ class Service:
 
     @property
     def takes_address(self) -> bool:
-        """Whether Patchbay can tell the engine where to listen."""
-        return self.is_engine and {"host", "port"} <= self.engine.flags.keys()
+        """Whether Patchbay can tell the engine where to listen. It edits only a script's last call."""
+        called_once = self.is_engine and not self.engine.program.search(" ".join(self.command.before.split()))
+        return called_once and {"host", "port"} <= self.engine.flags.keys()
 
     @property
     def weights(self) -> list[Weights]:
@@ -114,6 +117,8 @@ class Service:
         if not re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", self.api_key):
             summary = "The API key has a character that no request could carry, or a blank at one end."
             found.append((summary, "Use plain letters, digits and punctuation."))
+        if self.wants_key and ":" in self.host and not self.takes_address:
+            found.append(("The key of a script's engine can be checked only on IPv4.", "Launch with host=0.0.0.0."))
         found += [self._unknown_command(), self._wrong_share()]
         for name in re.findall(r"^(?:-[\w.-]+=)?\{([A-Za-z_][\w.-]*)\}$", "\n".join(command.values), re.MULTILINE):
             found.append(
@@ -146,8 +151,6 @@ class Service:
         if self.nodes > 1:
             summary = f"The command shows no call of {label} to give each rank's flags to."
             return summary, "Call the engine in the command itself, or use one node."
-        if self.wants_key and ":" in self.host:
-            return f"The command shows no call of {label}, so its key can be checked only on IPv4.", "Set host=0.0.0.0."
         return None
 
 
@@ -185,8 +188,12 @@ def resolve(
     env = {name: stored[name] for name in used if name in stored} | env
     key_variable = engine.secret_flags.get("api_key", "")
     api_key = _key_without_flag(settings, engine, stored) or env.get(key_variable, "")
-    wants_key = api_key.lower() != NO_KEY
-    env = {name: value for name, value in env.items() if wants_key or name != key_variable}
+    wants_key = not any(
+        plain_key(name).lstrip("_") == "api_key" and value.lower() == NO_KEY for name, value in overrides.items()
+    )
+    if api_key.lower() in NOT_KEYS or not wants_key:
+        notes += [f"The API key “{api_key}” is replaced by a new one. {OPEN_FIX}"] * wants_key
+        api_key, env = "", {name: value for name, value in env.items() if name != key_variable}
     return Service(
         recipe=recipe,
         engine=engine,
@@ -201,7 +208,7 @@ def resolve(
         notes=tuple(dict.fromkeys(filter(None, [*recipe.notes, *env_notes, *notes, *command_notes]))),
         steps=(*mods, *settings.steps),
         options=options,
-        api_key=api_key if wants_key else "",
+        api_key=api_key,
         wants_key=wants_key,
         config=settings.config,
     )

@@ -90,11 +90,12 @@ def _doubt(model: Geometry, service: Service) -> str:
 
 
 def _share(service: Service) -> float | None:
-    given = service.command.get("--gpu-memory-utilization", "--mem-fraction-static")
+    """Returns None where a script, a config file or a mod of eugr's may set it unseen."""
+    given = service.command.get(*service.engine.flags.get("gpu_memory_utilization", ()))
     if given is not None:
         return fraction(given)
-    in_gigabytes = service.command.get("--gpu-memory-utilization-gb") is not None  # a mod of eugr's adds it
-    return VLLM_SHARE if service.engine.name == "vllm" and not in_gigabytes else None
+    unseen = not service.is_engine or service.command.get("--config", "--gpu-memory-utilization-gb") is not None
+    return VLLM_SHARE if service.engine.name == "vllm" and not unseen else None
 
 
 def _token_bytes(model: Geometry, layout: Layout, service: Service) -> float | None:

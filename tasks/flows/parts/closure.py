@@ -1,10 +1,9 @@
 """Whether a model is closed to strangers: can it be, before the launch, and is it, once it answers."""
 
-from collections.abc import Iterator
-
 from cluster.results import Problem, Result
 from cluster.serving import fence
 from cluster.serving.plan import LaunchPlan
+from cluster.serving.service import OPEN_FIX
 from cluster.text import listed
 from tasks.remote.node import Remote
 from tasks.run import Run
@@ -14,7 +13,6 @@ ROUTES = (
     *(("POST", path) for path in ("/v1/chat/completions", "/invocations", "/generate", "/completion", "/tokenize")),
     ("GET", "/v1/models"),
 )
-OPEN_FIX = "To serve without a key, launch with api_key=none."
 
 
 def obstacles(run: Run, plan: LaunchPlan) -> list[Result]:
@@ -41,21 +39,17 @@ def obstacles(run: Run, plan: LaunchPlan) -> list[Result]:
     return [result for found in run.each("", look, nodes).values() for result in found]
 
 
-def prove(run: Run, name: str, plan: LaunchPlan) -> Iterator[Result]:
-    """Asks the endpoint without the key, and looks for a way to the engine that misses the proxy."""
-    if not (front := plan.proxy):
-        return
-    head = run.remotes[plan.ranks[0].node]
-    statuses = {path: _status(head, method, plan.local_url + path) for method, path in ROUTES}
+def prove(head: Remote, name: str, url: str, moved_to: int | None) -> Result:
+    """Asks the endpoint without the key, and looks whether an engine that was moved to loopback stays there."""
+    statuses = {path: _status(head, method, url + path) for method, path in ROUTES}
     if answered := [f"{path} ({status or 'no reply'})" for path, status in statuses.items() if status != 401]:
         summary = f"Asked without its API key, {name} did not refuse {listed(answered)}."
-        fix = f"See that nothing else on {head.name} listens on port {plan.service.port} or flushes its firewall."
-        yield Result("launch.api_key", "fail", (head.name,), summary, f"{fix} {OPEN_FIX}")
-    elif not front.diverted and (exposed := _exposed(head, front.engine_port)):
+        fix = f"See that nothing else on {head.name} takes its port or flushes the firewall."
+        return Result("launch.api_key", "fail", (head.name,), summary, f"{fix} {OPEN_FIX}")
+    if moved_to and (exposed := _exposed(head, moved_to)):
         summary = f"{name} ignored the address that it was given and listens on {listed(exposed)}, past its API key."
-        yield Result("launch.api_key", "fail", (head.name,), summary, f"Have it obey --host. {OPEN_FIX}")
-    else:
-        yield Result("launch.api_key", "pass", (head.name,), f"{name} refuses requests without its API key.")
+        return Result("launch.api_key", "fail", (head.name,), summary, f"Have it obey --host. {OPEN_FIX}")
+    return Result("launch.api_key", "pass", (head.name,), f"{name} refuses requests without its API key.")
 
 
 def _status(head: Remote, method: str, url: str) -> int:

@@ -10,7 +10,7 @@ from cluster.models.jobs import under_way
 from cluster.models.serving import LIVE
 from cluster.results import Problem, Result
 from tasks import bell, relaunching, restarts
-from tasks.flows.parts import deployments, upkeep_of_ranks
+from tasks.flows.parts import closure, deployments, upkeep_of_ranks
 from tasks.flows.parts.asking import ask
 from tasks.flows.parts.ranks import Ranks
 from tasks.kinds.running import Clear
@@ -120,12 +120,19 @@ def clean_up_after(run: Run, job: Job) -> None:
         else:
             deployment.refresh_from_db()
             run.report(*take_down(run, "Clean up", deployment, State.FAILED)[1])
-            summary = f"The launch of {deployment} was interrupted before the model answered, and has been undone."
+            summary = f"The launch of {deployment} was interrupted before the model was ready, and has been undone."
             run.report(Result("deployment.interrupted", "warn", nodes, summary, relaunching.advice(deployment)))
 
 
 def _answers(run: Run, deployment: Deployment) -> bool:
+    """Says whether it answers a request with its key, and refuses those without."""
+    url, key = deployment.local_url, deployment.api_key
     with suppress(Problem):
         head = run.remotes[deployment.nodes[0]]
-        return ask(head, deployment.local_url, deployment.api_key, deployment.generates_text, 60).state == "ready"
+        if ask(head, url, key, deployment.generates_text, 60).state != "ready":
+            return False
+        if not key:
+            return True
+        run.report(proof := closure.prove(head, deployment.recipe, url, deployment.ranks[0].get("engine_port")))
+        return proof.status == "pass"
     return False

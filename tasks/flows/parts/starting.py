@@ -59,7 +59,9 @@ def bring_up(run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str]
                 return list(followers.endings)
         if result.status != "pass":
             return [result]
-        doubts = [*_idle_workers(run, name, plan), *closure.prove(run, name, plan)]
+        doubts = list(_idle_workers(run, name, plan))
+        if plan.proxy:
+            doubts.append(closure.prove(run.remotes[nodes[0]], name, plan.local_url, plan.proxy.moved_to))
         if verdict_of(doubts) == "fail":
             return doubts
         state = "done"

@@ -96,3 +96,19 @@ def test_a_port_in_use_names_the_model_that_has_it(running, launched, fix):
     head = site(ALONE, "a", listening=[8000, 8001])
     head = replace(head, containers={f"patchbay-{running}-rank0": Container("running", "Up")})
     assert [result.fix for result in port_findings(planned(), head, launched)] == ([fix] if fix else [])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"env": {"VLLM_API_KEY": "none"}}, {"command": "vllm serve a/b --api-key None"}, {"defaults": {"api_key": False}}],
+)
+def test_only_the_launch_can_open_an_endpoint(fields):
+    plan = planned(**fields)
+    assert plan.proxy and plan.ranks[0].env["VLLM_API_KEY"] == "made-at-launch"
+    assert any("replaced by a new one" in note for note in plan.notes)
+
+
+def test_a_script_that_calls_its_engine_twice_keeps_its_port():
+    plan = planned(PAIR, command="vllm serve a/b --port {port} || vllm serve a/b --port {port} --enforce-eager")
+    assert plan.ranks[0].argv[-1].count("--port 8000") == 2
+    assert [rank.fence.diversion for rank in plan.ranks] == [(8000, plan.proxy.port), None]

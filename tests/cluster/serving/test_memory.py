@@ -38,9 +38,11 @@ def judged(available_gib, served, size_gib=50, running=()):
         ("", 110, "fail"),  # its default share, 0.92, is 110.4
         ("--gpu-memory-utilization 0.5", 59.9, "fail"),
         ("--gpu-memory-utilization 0.5", 60.5, "warn"),  # it starts, and then runs below the floor
-        ("--gpu-memory-utilization 0.5", 61.1, "pass"),
+        ("--gpu-memory-utilization 0.5", 61.1, "warn"),  # its own processes may take the rest first
+        ("--gpu-memory-utilization 0.5", 63.1, "pass"),
+        ("--config /own.yaml", 100, "pass"),  # which may hold its share
         ("--gpu-memory-utilization 0.9 --kv-cache-memory-bytes 1G", 100, "fail"),
-        ("--gpu-memory-utilization 0.8 --kv-cache-memory-bytes 1G", 96.5, "pass"),
+        ("--gpu-memory-utilization 0.8 --kv-cache-memory-bytes 1G", 99.5, "pass"),
     ],
 )
 def test_vllm_needs_its_whole_share_free(flags, available, status):
@@ -48,13 +50,22 @@ def test_vllm_needs_its_whole_share_free(flags, available, status):
 
 
 def test_sglang_takes_its_share_of_what_is_free():
-    assert judged(80, service("--mem-fraction-static 0.8", program="sglang serve")).status == "warn"
+    sglang = service("--mem-fraction-static 0.8", program="sglang serve")
+    assert judged(60, sglang, size_gib=35, running=["chat"]).status == "pass"
+
+
+def test_a_scripts_share_is_not_guessed():
+    assert judged(100, service(program="/opt/serve.sh", runtime="vllm")).status == "pass"
+
+
+def test_a_lower_share_is_offered_to_a_model_whose_tables_may_stay_on_disk():
+    assert "gpu_memory_utilization=0.88" in judged(110, service(env={"VLLM_PLE_MMAP": "1"}), size_gib=130).fix
 
 
 def test_the_advice_fits_the_node_and_the_share_that_it_names_passes():
     greedy = service("--gpu-memory-utilization 0.99")
-    assert judged(116, greedy).fix == "Launch with gpu_memory_utilization=0.95 or less."
-    assert judged(116, service(overrides={"gpu_memory_utilization": "0.95"})).status == "pass"
+    assert judged(116, greedy).fix == "Launch with gpu_memory_utilization=0.93 or less."
+    assert judged(116, service(overrides={"gpu_memory_utilization": "0.93"})).status == "pass"
     assert judged(30, greedy, running=["chat"]).fix == "Stop chat, or use more nodes or smaller weights."
     assert judged(70, greedy).fix.startswith("End the programs that hold 50 GiB there")
 

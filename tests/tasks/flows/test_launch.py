@@ -201,8 +201,8 @@ def test_models_share_a_node_only_as_far_as_its_memory_goes(room):
     beside = ("pulled", "--nodes", "a", "--set", "port=8001")
     code, report = room.launch(*beside)
     fix = failures(report)["launch.memory"]["fix"]
-    assert (code, fix) == (1, "Stop solo, or launch with gpu_memory_utilization=0.36 or less.")
-    assert room.launch(*beside, "--set", "gpu_memory_utilization=0.35")[0] == 0
+    assert (code, fix) == (1, "Stop solo, or launch with gpu_memory_utilization=0.33 or less.")
+    assert room.launch(*beside, "--set", "gpu_memory_utilization=0.33")[0] == 0
 
 
 def test_the_guard_kills_a_model_when_memory_runs_out(room):
@@ -298,15 +298,19 @@ def test_a_launch_interrupted_just_after_the_first_answer_is_finished(room, monk
     assert recovery["params"] == {"job": job} and "deployment.ready" in [r["check"] for r in recovery["results"]]
 
 
-@pytest.mark.parametrize(("loaded", "state"), [(True, "ready"), (False, "failed")])
-def test_an_interrupted_launch_is_kept_only_if_it_answers(room, loaded, state):
+@pytest.mark.parametrize(
+    ("loaded", "host", "state"),
+    [(True, "127.0.0.1", "ready"), (False, "127.0.0.1", "failed"), (True, "0.0.0.0", "failed")],
+)
+def test_an_interrupted_launch_is_kept_only_if_it_answers_and_is_closed(room, monkeypatch, loaded, host, state):
+    monkeypatch.setattr(Server, "host", host)
     job = room.start_stuck(overrides={"api_key": KEY})
     room.panel.kill()
     room.lab.pace = 0 if loaded else STUCK
     room.panel.start()
     wait_for(lambda: room.states()[0] != "starting", "the recovery")
     assert room.finish(job + 1)["kind"] == "recover"
-    assert (room.states()[0], bool(room.containers())) == (state, loaded)
+    assert (room.states()[0], bool(room.containers())) == (state, state == "ready")
 
 
 @pytest.mark.parametrize(
