@@ -183,6 +183,9 @@ def forget_deployment(user: access.Person, deployment: Deployment) -> None:
     access.require(user, "operator", deployment.cluster)
     if deployment.state in LIVE:
         raise Problem("deployment.running", f"{deployment} is still running.", "Stop it first.")
+    if away := deployment.cluster.nodes.filter(name__in=deployment.uncleared or ()):
+        summary = f"A rank of {deployment} may be left on {listed(away)}, and Patchbay has yet to remove it."
+        raise Problem("deployment.running", summary, "Wait until that node answers, or remove it from the cluster.")
     with transaction.atomic():
         before = {"model": deployment.model, "nodes": deployment.nodes, "state": deployment.state}
         waiting = Keeping.objects.filter(deployment=deployment).exclude(restart_at=None).exists()

@@ -5,6 +5,7 @@ import shlex
 from django.db.models import QuerySet
 
 from cluster.models import Cluster, Deployment, Job
+from cluster.models.serving import LIVE
 from tasks.kinds import Launch
 
 
@@ -43,3 +44,11 @@ def failure_of(job: Job) -> str:
     """Return the first cause of a try that failed, without the lines of the log."""
     causes = (result.summary for result in job.as_results() if result.is_problem)
     return next(causes, "").partition(" Its last lines")[0]
+
+
+def successors(deployment: Deployment) -> list[Deployment]:
+    """Return the live models that were launched on its nodes since it ended, and were not there before."""
+    since = deployment.ended_at or deployment.created_at
+    later = deployment.cluster.deployments.filter(state__in=LIVE, created_at__gt=since)
+    new = (one for one in later.select_related("job") if not (one.job and one.job.params.get("relaunch")))
+    return [one for one in new if set(one.nodes) & set(deployment.nodes)]

@@ -27,13 +27,17 @@ def given_for(node: str, secrets: Mapping[str, str]) -> str | None:
     return secrets.get(f"{SECRET}:{node}", secrets.get(SECRET))
 
 
+def without_password(cluster: Cluster) -> list[str]:
+    """Returns the nodes whose sudo asks for a password that is not kept."""
+    return list(cluster.nodes.filter(sudo_asks=True, sealed_password="").values_list("name", flat=True))
+
+
 def require_password(cluster: Cluster, params: Params, secrets: Mapping[str, str]) -> None:
     """Refuses a job before it starts, so that a page or a terminal can ask and send it again."""
     for name in filter(is_password, secrets):
         check_password(secrets[name])
-    if params.uses_sudo:
-        asking = cluster.nodes.filter(sudo_asks=True, sealed_password="").values_list("name", flat=True)
-        if nodes := [name for name in asking if given_for(name, secrets) is None]:
-            summary = f"sudo on {listed(nodes)} needs a password, and Patchbay keeps none."
-            fix = f"Give it for this job (in the API, as the secret `{SECRET}`), or store it on the node's page."
-            raise Problem("job.password", summary, fix, nodes)
+    asking = without_password(cluster) if params.uses_sudo else []
+    if nodes := [name for name in asking if given_for(name, secrets) is None]:
+        summary = f"sudo on {listed(nodes)} needs a password, and Patchbay keeps none."
+        fix = f"Give it for this job (in the API, as the secret `{SECRET}`), or store it on the node's page."
+        raise Problem("job.password", summary, fix, nodes)

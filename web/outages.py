@@ -12,6 +12,7 @@ from cluster.results import Status
 from cluster.text import listed
 from tasks import relaunching
 from tasks.restarts import MAX_RESTARTS
+from tasks.sharing import claims
 
 SHOWN_TRIES = 5
 UNWATCHED = "Nothing has looked at it lately."
@@ -92,6 +93,10 @@ def _outlook(one: Deployment, keeping: Keeping) -> str:
         return f"Patchbay gave up after {MAX_RESTARTS} tries, so it is left stopped."
     if not keeping.restart_at:
         return "It is left stopped."
+    if claimed := claims.against_restart(one):
+        return f"It waits for its nodes: {claimed[0].result.summary}"
+    if others := relaunching.successors(one):
+        return f"It waits for its nodes, on which {listed(others)} has been launched since."
     if keeping.down == Keeping.Down.PAUSED and not keeping.restarts:
         return "It will be launched again with the same address and key, once its nodes are back."
     when = f"once {listed(one.uncleared)} answers" if one.uncleared else "once its nodes answer and are free"

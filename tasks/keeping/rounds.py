@@ -95,7 +95,9 @@ def _restart(number: int) -> None:
 
 
 def _must_wait(deployment: Deployment) -> bool:
-    """Say whether a node of it is away, or another job is changing the cluster."""
+    """Say whether a node of it is away or taken, or another job is changing the cluster."""
+    if relaunching.successors(deployment):
+        return True
     cluster = deployment.cluster
     missed = cluster.nodes.filter(name__in=deployment.nodes, vitals__trouble__gt="")
     return bool(deployment.uncleared) or missed.exists() or under_way([cluster]).filter(exclusive=True).exists()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -9,6 +10,7 @@ from django.utils import timezone
 
 from cluster import access, audit
 from cluster.models import Cluster, Deployment, Job
+from cluster.models.running import Keeping
 from cluster.models.serving import LIVE
 from cluster.models.sharing import MAX_REASON, Outset, Reservation
 from cluster.results import Problem, Problems, Result
@@ -36,10 +38,12 @@ def reservations_now() -> QuerySet[Reservation]:
     return held.select_related("holder", "cluster").prefetch_related("nodes")
 
 
-def reserved(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Claim]:
-    """Others' reservations of any of these nodes. With no person, everybody's."""
-    claims = []
-    for one in reservations_now().filter(cluster=cluster):
+def reserved(
+    cluster: Cluster, nodes: Collection[str], person: User | None, since: datetime | None = None
+) -> list[Claim]:
+    """Others' reservations of any of these nodes. With no person, everybody's. `since` leaves out older ones."""
+    claims, held = [], reservations_now().filter(cluster=cluster)
+    for one in held.filter(created_at__gt=since) if since else held:
         if one.holder != person and (shared := tuple(name for name in one.node_names if name in nodes)):
             note = f" (“{one.note}”)" if one.note else ""
             summary = f"{one.holder} has reserved {listed(shared)} until {one.until:%F %H:%M} UTC{note}."
@@ -55,6 +59,17 @@ def serving(cluster: Cluster, nodes: Collection[str], person: User | None) -> li
 
 def on(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Claim]:
     return reserved(cluster, nodes, person) + serving(cluster, nodes, person) if nodes else []
+
+
+def against_restart(deployment: Deployment) -> list[Claim]:
+    """Returns what keeps the panel from launching it again.
+
+    A model that an update or a reboot stopped is owed its place, so only a later reservation counts.
+    """
+    cluster, nodes, owner = deployment.cluster, deployment.nodes, deployment.owner
+    if Keeping.objects.filter(deployment=deployment, down=Keeping.Down.PAUSED).exists():
+        return reserved(cluster, nodes, owner, deployment.ended_at)
+    return on(cluster, nodes, owner)
 
 
 def of_model(deployment: Deployment, person: User | None) -> list[Claim]:

@@ -29,8 +29,9 @@ def claims_against(cluster: Cluster, params: Params, user: User | None) -> list[
     if isinstance(params, Download):  # it is meant to run beside models, whoever's they are
         launch = Launch(recipe=params.recipe, nodes=params.nodes)
         return claims.reserved(cluster, nodes_of(cluster, launch, user), user)
-    if isinstance(params, Launch):
-        user = placing.launcher(cluster, params, user)
+    if isinstance(params, Launch) and params.relaunch and not user:
+        earlier = relaunching.find(cluster, params)
+        return claims.against_restart(earlier) if earlier else []
     nodes = nodes_of(cluster, params, user)
     return claims.reserved(cluster, nodes, user) if isinstance(params, DeleteModel) else claims.on(cluster, nodes, user)
 

@@ -19,6 +19,7 @@ from tasks.keeping.rounds import Keepers
 from tasks.kinds import Launch
 from tasks.kinds.running import Clear
 from tasks.run import Overdue, Run
+from web import outages
 
 TEXT = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n"
 
@@ -155,3 +156,52 @@ def test_released_deployments_get_the_recipe_that_they_ran(transactional_db):
     found = set(Source.objects.values_list("deployment__recipe", "text", "version"))
     assert found == {("same", "same today", 2), ("edited", "edited then", 1)}
     assert (Deployment.objects.count(), Keeping.objects.get().down) == (4, "died")
+
+
+@pytest.fixture
+def node(cluster):
+    return cluster.nodes.create(name="a", number=1, address="127.0.0.1", machine="a")
+
+
+def tries_after_a_round(cluster):
+    Keepers().go_round([cluster.pk])
+    return cluster.jobs.filter(kind="launch").count()
+
+
+@pytest.mark.parametrize(("reserved_first", "tries"), [(True, 1), (False, 0)])
+def test_only_a_later_reservation_keeps_an_updated_nodes_model_down(cluster, node, reserved_first, tries):
+    paused = deployed(cluster, "stopped", "a", settled=True, down="paused", restart_at=timezone.now())
+    later = timezone.now() + timedelta(hours=1)
+    cluster.reservations.create(holder=User.objects.create_user("admin"), until=later).nodes.add(node)
+    cluster.deployments.update(ended_at=timezone.now() if reserved_first else paused.created_at)
+    paused.refresh_from_db()
+    assert ("admin has reserved a" in outages.of_deployment(paused).outlook) == (not tries)
+    assert tries_after_a_round(cluster) == tries
+
+
+def test_a_restart_waits_while_a_newer_model_has_its_node(cluster, node):
+    dead, other = waiting(cluster), deployed(cluster, "ready", "a", ran=False, recipe="other")
+    assert tries_after_a_round(cluster) == 0 and "other has been launched since" in outages.of_deployment(dead).outlook
+    other.delete()
+    assert tries_after_a_round(cluster) == 1
+
+
+def test_a_rank_that_has_yet_to_be_removed_is_not_forgotten(cluster, node):
+    stopped, admin = deployed(cluster, "stopped", "a"), User.objects.create_superuser("admin")
+    stopped.uncleared = ["a"]
+    with pytest.raises(Problem, match="may be left on a"):
+        recipes.forget_deployment(admin, stopped)
+    node.delete()
+    recipes.forget_deployment(admin, stopped)
+    assert not cluster.deployments.exists()
+
+
+def test_no_restart_is_promised_that_would_need_a_password(cluster, node):
+    recipes.save_recipe(User.objects.create_superuser("admin"), "r", TEXT)
+    cluster.nodes.update(sudo_asks=True)
+    run = Run(cluster.jobs.create(kind="launch"), 1)
+    run.prepare()
+    with pytest.raises(Problem, match="A restart needs sudo on a"):
+        choosing.choose(run, Launch(recipe="r", restart=True))
+    assert choosing.choose(run, Launch(recipe="r")).route.group.nodes == ("a",)
+    run.recorder.close()

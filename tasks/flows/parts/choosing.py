@@ -1,5 +1,6 @@
 """Chooses what a launch starts, and on which nodes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from secrets import token_hex
 
@@ -13,7 +14,7 @@ from cluster.serving.recipe import read_recipe
 from cluster.serving.route import Route
 from cluster.serving.service import Service, resolve
 from cluster.text import listed
-from tasks import relaunching, secrets
+from tasks import relaunching, secrets, sudo
 from tasks.flows.parts import copies, deployments, supply
 from tasks.kinds import Launch
 from tasks.run import Run
@@ -94,7 +95,12 @@ def _choose(run: Run, name: str, source: Recipe | Source, params: Launch, earlie
     # A second copy is started only on nodes named for it, so that a repeated command starts nothing.
     running = [one for one in live if one.recipe.lower() == name.lower() and set(one.nodes) & set(members)]
     obstacles = [_already_running(one, len(run.nodes) - len(busy) >= service.nodes and not earlier) for one in running]
-    obstacles += [claim.result for claim in claims.standing_against(run.job, chosen.group.nodes, person)]
+    if earlier and not run.job.started_by:
+        obstacles += [claim.result for claim in claims.against_restart(earlier)]
+    else:
+        obstacles += [claim.result for claim in claims.standing_against(run.job, chosen.group.nodes, person)]
+    if params.restart and not earlier:
+        obstacles += _unrestartable(run, service, chosen.group.nodes)
     obstacles += service.obstacles()
     for need in files.missing(recipe, kept):
         obstacles.append(Result("recipe.launchable", "fail", (), f"The recipe's files lack {need.what}.", need.fix))
@@ -102,6 +108,16 @@ def _choose(run: Run, name: str, source: Recipe | Source, params: Launch, earlie
         raise Problems(obstacles)
     run.report(*obstacles)
     return Choice(name, replace(chosen, service=service), files.placed(recipe, kept), params, source, kept)
+
+
+def _unrestartable(run: Run, service: Service, nodes: Sequence[str]) -> list[Result]:
+    """Return a failure if a restart would need a sudo password, which nobody would be there to give."""
+    asking = tuple(node for node in sudo.without_password(run.cluster) if node in nodes)
+    if not asking or (service.nodes == 1 and not service.wants_key):
+        return []
+    summary = f"A restart needs sudo on {listed(asking)}, and Patchbay keeps no password for that."
+    fix = "Store the password on the node's page, or launch without restart."
+    return [Result("deployment.restart", "fail", asking, summary, fix)]
 
 
 def _pinned(service: Service, earlier: Deployment) -> Service:
