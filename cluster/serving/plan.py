@@ -166,7 +166,7 @@ def _rank(
     else:
         # logind's RemoveIPC deletes a user's shared memory when their last SSH session ends, but never root's.
         options = ["--user", f"0:{guard.group if guard else 0}", *(docker.RDMA if seat.nodes > 1 else ())]
-        options += [*engine.docker_options, *docker.asked_for(service.recipe.executor_config)[0]]
+        options += docker.asked_for(service.recipe.executor_config)[0]
         if seccomp.applies(service.recipe.executor_config):
             path = f"{units.folder(raw.login['home'], container)}/{seccomp.FILE}"
             node_files, options = {path: seccomp.profile()}, [*options, f"--security-opt=seccomp={path}"]

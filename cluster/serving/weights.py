@@ -117,7 +117,8 @@ def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
         if path.startswith(top) and (path in facts if facts is not None else target in blobs or "/blobs/" not in target)
     }
     names = needed(targets, weights)
-    files, faults = [], list(gaps(names, weights))
+    due = needed({*targets, *measured(raw).get("arriving", {}).get(top, ())}, weights)
+    files, faults = [], [*gaps(names, weights), *(f"{name} is missing" for name in due if name not in targets)]
     for name in names:
         about, blob = (facts or {}).get(top + name, {}), blobs.get(targets[name], "")
         files.append(File(name, about.get("size", 0), blob if DIGEST.fullmatch(blob) else ""))

@@ -17,7 +17,7 @@ from typing import Any
 
 from .hub import token_for
 from .landing import STREAMS, Item, tell
-from .layout import partials_of, size_of
+from .layout import expect, partials_of, size_of
 
 STALL_SECONDS = 900
 XET_MEMORY_KB = 16 << 20  # Xet buffers gigabytes, which a model that is being served may need
@@ -48,7 +48,8 @@ _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
 
 
 def on_node(hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]) -> bool:
-    """Runs a client that the login user has installed. Returns whether there is one."""
+    """Runs a client that the login user has installed. Returns whether there is one. It comes before `in_image`."""
+    expect(Path(folder), commit, [Item(*one).name for one in files])
     ask = _request(hub, token_for(hub, token), model, folder, commit, files)
     return any(_drive([python, "-c", DRIVER], ask, Path(folder), files, "on the node") for python in _pythons())
 

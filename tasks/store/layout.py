@@ -14,6 +14,7 @@ from .landing import PARTIAL, STREAMS, Failure, Item, Progress, Source, land, te
 LOCKS = ".locks"
 SIZES = "patchbay-sizes.json"
 OWN_REFS = "patchbay-refs"
+ARRIVING = "patchbay-arriving"  # a file for each commit whose download has not finished, with its files' names
 
 
 def size_of(path: Any) -> int:
@@ -71,8 +72,23 @@ def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: S
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)
             link.symlink_to(os.path.relpath(blob, link.parent))
+    if all((folder / "snapshots" / commit / name).exists() for name in arriving(folder, commit)):
+        (folder / ARRIVING / commit).unlink(missing_ok=True)
     name_commit(str(folder), commit, ref)
     return {"moved": progress.moved}
+
+
+def expect(folder: Path, commit: str, names: list[str]) -> None:
+    """Records the files that are to arrive. The hub's client links each at once, so half a model may look whole."""
+    (folder / ARRIVING).mkdir(parents=True, exist_ok=True)
+    _replace(folder / ARRIVING / commit, json.dumps(sorted({*arriving(folder, commit), *names})))
+
+
+def arriving(folder: Path, commit: str) -> list[str]:
+    try:
+        return list(map(str, json.loads((folder / ARRIVING / commit).read_text())))
+    except (OSError, ValueError, TypeError):
+        return []
 
 
 def name_commit(folder: str, commit: str, ref: str) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .landing import PARTIAL
-from .layout import LOCKS, locked, size_of, sizes_in, write_ref
+from .layout import LOCKS, arriving, locked, size_of, sizes_in, write_ref
 
 MAX_HEADER, MAX_CONFIG = 100_000_000, 1 << 20
 
@@ -34,16 +34,19 @@ def measure(cache: str, folders: list[str], copies: str = "") -> dict[str, Any]:
     """
     files: dict[str, dict[str, Any]] = {}
     blobs: dict[str, int] = {}
+    due: dict[str, list[str]] = {}  # by snapshot
     for folder in map(Path, folders):
         sizes = {os.path.realpath(folder / "blobs" / name): size for name, size in sizes_in(folder).items()}
         for blob in folder.glob("blobs/*"):
             digest = blob.name.partition(".")[0]
             blobs[digest] = max(blobs.get(digest, 0), size_of(blob))
+        due |= {f"{path}/": names for path in folder.glob("snapshots/*") if (names := arriving(folder, path.name))}
         for path in folder.glob("snapshots/*/**/*"):
             with suppress(OSError):
                 if path.is_file():
                     files[str(path)] = _about(path, sizes.get(os.path.realpath(path)))
     found = {"files": files, "blobs": blobs, "locked": _is_locked(Path(cache), folders), **room(Path(cache))}
+    found["arriving"] = due
     if copies:
         place = Path(copies).expanduser()
         found["copies"] = {"largest": max(map(size_of, place.glob("*")), default=0), **room(place)}

@@ -309,7 +309,7 @@ class Updates(Answer):
 
 
 class Storage(Answer):
-    cached: list[dict[str, Any]] = Field(description="Each has `node`, `model`, `bytes` and `used_by`.")
+    cached: list[dict[str, Any]] = Field(description="Each has `node`, `model`, `bytes`, `used_by` and `brought_by`.")
     free: dict[str, Any]
     read_at: datetime | None
 

@@ -86,7 +86,6 @@ class Engine:
     own_secrets: ClassVar[tuple[str, ...]] = ()  # variables that get a new random value at each launch
     has_config: ClassVar[bool] = False  # defaults without a flag go into its config file
     placement: ClassVar[tuple[str, ...]] = ()  # flags that Patchbay sets for each rank
-    docker_options: ClassVar[tuple[str, ...]] = ()
     env: ClassVar[dict[str, str]] = {}
     offline_env: ClassVar[dict[str, str]] = {}
 

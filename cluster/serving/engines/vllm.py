@@ -37,11 +37,12 @@ class Vllm(Engine):
         "tensor_parallel": ("--tensor-parallel-size", "-tp"),
         "pipeline_parallel": ("--pipeline-parallel-size", "-pp"),
         "data_parallel": ("--data-parallel-size", "-dp"),
+        "gpu_memory_utilization": ("--gpu-memory-utilization", "--device-memory-utilization"),
         "quantization": ("--quantization", "-q"),
         "speculative_config": ("--speculative-config", "-sc"),
         "compilation_config": ("--compilation-config", "-cc"),
         **spelled("host", "port", "served_model_name", "revision", "api_key", "hf_token", "runner", "dtype", "seed"),
-        **spelled("max_model_len", "max_num_seqs", "max_num_batched_tokens", "gpu_memory_utilization", "block_size"),
+        **spelled("max_model_len", "max_num_seqs", "max_num_batched_tokens", "block_size"),
         **spelled("kv_cache_dtype", "kv_cache_memory_bytes", "load_format", "attention_backend", "chat_template"),
         **spelled("tokenizer", "tokenizer_mode", "tool_call_parser", "reasoning_parser"),
     }

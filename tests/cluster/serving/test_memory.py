@@ -40,6 +40,7 @@ def judged(available_gib, served, size_gib=50, running=()):
         ("--gpu-memory-utilization 0.5", 60.5, "warn"),  # it starts, and then runs below the floor
         ("--gpu-memory-utilization 0.5", 61.1, "warn"),  # its own processes may take the rest first
         ("--gpu-memory-utilization 0.5", 63.1, "pass"),
+        ("--device-memory-utilization 0.5", 70, "pass"),
         ("--config /own.yaml", 100, "pass"),  # which may hold its share
         ("--gpu-memory-utilization 0.9 --kv-cache-memory-bytes 1G", 100, "fail"),
         ("--gpu-memory-utilization 0.8 --kv-cache-memory-bytes 1G", 99.5, "pass"),

@@ -11,7 +11,7 @@ import pytest
 
 from cluster.serving import weights
 from tasks.flows.parts.store import request
-from tests.hub import COMMIT, FILES, Hub, etag
+from tests.hub import COMMIT, FILES, Hub, etag, safetensors
 from tests.tasks.store import node
 from tests.tasks.store.node import FIRST, ask, cache, client, contents, copy, download, facts, folder, order, said, seen
 
@@ -101,6 +101,17 @@ def test_a_nodes_own_client_downloads_and_we_only_check(hub, tmp_path):
     assert ask("hub.download", ref="main", **what)["result"]["moved"] == 0
     assert contents(tmp_path) == NEEDED and "client" in hub.agents
     assert f"/{COMMIT}/" in client(tmp_path, WHERE)
+
+
+def test_a_download_that_the_client_broke_off_is_not_whole_until_it_is_finished(hub, tmp_path):
+    files = hub.models["acme/tiny"] = {"config.json": b"{}", "2_Dense/model.safetensors": FILES[FIRST]}
+    files["model.safetensors"] = weights_file = safetensors(b"y" * 5000)
+    what = order(hub, tmp_path)
+    del files["model.safetensors"]
+    ask("client.on_node", with_client(tmp_path), **what)
+    assert seen(tmp_path).faults == ["model.safetensors is missing"]
+    files["model.safetensors"] = weights_file
+    assert "result" in ask("hub.download", ref="main", **what) and seen(tmp_path).faults == []
 
 
 def test_a_node_without_a_client_says_so(hub, tmp_path):
