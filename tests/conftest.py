@@ -23,7 +23,8 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if SQL_FOLDER and not postgres.EVERYWHERE:
-        config.pluginmanager.register(repeats.Recording(Path(SQL_FOLDER)))
+        only_reports = bool(config.getoption("numprocesses", None)) and not hasattr(config, "workerinput")
+        config.pluginmanager.register(repeats.Recording(Path(SQL_FOLDER), only_reports))
 
 
 @pytest.hookimpl(wrapper=True)

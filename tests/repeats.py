@@ -1,28 +1,46 @@
-"""Chooses the tests to repeat on PostgreSQL, so that every statement sent to SQLite is sent there too.
+"""Chooses the tests to repeat on PostgreSQL, so that every statement which may behave differently there is sent.
 
 Two runs share the folder named in TESTS_SQL. The first, on SQLite, records the statements of each test.
-The second keeps each test marked `database`, and each other test that sent a statement which no kept test sent.
+The second keeps each test marked `database`, and then the quickest others that send the remaining such statements.
 """
 
 import json
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 from tests.recorder import sitecustomize
 
+# An insert meets PostgreSQL's limits on a column. Django writes JSON lookups and the others for each database apart.
+MAY_DIFFER = re.compile(
+    r"^INSERT|JSON_| LIKE |GROUP BY|DISTINCT|NULLS "
+    r"|\b(CAST|CASE|COALESCE|SUM|MAX|MIN|AVG|django_\w+(?=\())\b"
+)
+
+
+class Recorded(NamedTuple):
+    statements: frozenset[str] = frozenset()
+    seconds: float = 0
+
 
 class Recording:
     """A pytest plugin for the first run."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, only_reports: bool) -> None:
+        self.only_reports = only_reports  # as xdist's controller does
         self.log, self.results = folder / f"{os.getpid()}.sql", folder / f"{os.getpid()}.jsonl"
         self.log.touch()
-        self.read_up_to = 0
+        self.read_up_to, self.seconds = 0, 0.0
         paths = [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH", "")]
         os.environ.update(TESTS_SQL_LOG=str(self.log), PYTHONPATH=os.pathsep.join(filter(None, paths)))
         sitecustomize.record()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.seconds += report.duration
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         sitecustomize.seen.clear()
@@ -30,36 +48,44 @@ class Recording:
             log.seek(self.read_up_to)
             whole_lines = b"".join(log.read().rpartition(b"\n")[:2])
         self.read_up_to += len(whole_lines)
-        if whole_lines:
+        if not self.only_reports:
             with self.results.open("a") as results:
-                print(json.dumps([nodeid, sorted(set(whole_lines.decode().splitlines()))]), file=results)
+                statements = sorted(set(whole_lines.decode().splitlines()))
+                print(json.dumps([nodeid, statements, self.seconds]), file=results)
+        self.seconds = 0
 
 
-def recorded(folder: Path) -> dict[str, set[str]]:
-    """Returns the statements by test. A panel that serves several tests names a statement only for the first."""
+def recorded(folder: Path) -> dict[str, Recorded]:
+    """Returns what each test sent that may differ. A shared panel names a statement only for its first test."""
     lines = (line for file in folder.glob("*.jsonl") for line in file.read_text().splitlines())
-    return {test: set(statements) for test, statements in map(json.loads, lines)}
+    rows = map(json.loads, lines)
+    return {test: Recorded(frozenset(filter(MAY_DIFFER.search, sent)), seconds) for test, sent, seconds in rows}
 
 
-def choose(items: list[pytest.Item], statements: dict[str, set[str]]) -> set[pytest.Item]:
-    chosen: set[pytest.Item] = set()
-    sent: set[str] = set()
+def choose(items: list[pytest.Item], records: dict[str, Recorded]) -> set[pytest.Item]:
+    record = {item: records.get(item.nodeid, Recorded()) for item in items}
+    chosen = {one for item in items if item.get_closest_marker("database") for one in _with_earlier(item, items)}
+    groups = [_with_earlier(item, items) for item in items if item not in chosen and record[item].statements]
 
-    def keep(item: pytest.Item) -> None:
-        # Tests that share a panel may rely on what the earlier ones left in it.
-        earlier = (one for one in items[: items.index(item)] if one.path == item.path and _shares_a_panel(one))
-        for one in (*(earlier if _shares_a_panel(item) else ()), item):
-            chosen.add(one)
-            sent.update(statements.get(one.nodeid, ()))
+    def statements(group: Iterable[pytest.Item]) -> set[str]:
+        return set().union(*(record[item].statements for item in group))
 
-    for item in items:
-        if item.get_closest_marker("database"):
-            keep(item)
-    # A browser costs the most, so its tests come last.
-    for item in sorted(items, key=lambda item: item.path.parent.name == "browser"):
-        if statements.get(item.nodeid, set()) - sent:
-            keep(item)
+    def gain_a_second(group: list[pytest.Item]) -> float:
+        seconds = sum(record[item].seconds for item in group if item not in chosen)
+        return len(statements(group) & unsent) / max(seconds, 0.01)
+
+    unsent = statements(items) - statements(chosen)
+    while unsent:
+        best = max(groups, key=gain_a_second)
+        chosen.update(best)
+        unsent -= statements(best)
     return chosen
+
+
+def _with_earlier(item: pytest.Item, items: list[pytest.Item]) -> list[pytest.Item]:
+    """Returns the test, after those on whose leavings in a shared panel it may rely."""
+    earlier = items[: items.index(item)] if _shares_a_panel(item) else []
+    return [*(one for one in earlier if one.path == item.path and _shares_a_panel(one)), item]
 
 
 def _shares_a_panel(item: pytest.Item) -> bool:

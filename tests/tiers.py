@@ -74,6 +74,13 @@ def is_quick(item: pytest.Item) -> bool:
 
 
 def longest_first(items: list[pytest.Item]) -> list[pytest.Item]:
-    """Returns the tests with the rig's files first, then files by their count of e2e tests. No file is reordered."""
+    """Returns the tests with the files that have most e2e tests first. No file is reordered.
+
+    The rig's files keep the cores busy, and the others often wait, so the two kinds take turns.
+    """
     slow = Counter(item.path for item in items if item.get_closest_marker("e2e"))
-    return sorted(items, key=lambda item: (not item.path.is_relative_to(RIG_TESTS), -slow[item.path], item.path))
+    files = sorted({item.path for item in items}, key=lambda path: (-slow[path], path))
+    places = {}
+    for on_rig in (True, False):
+        places |= {path: n for n, path in enumerate(p for p in files if p.is_relative_to(RIG_TESTS) == on_rig)}
+    return sorted(items, key=lambda item: (places[item.path], item.path))

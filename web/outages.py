@@ -56,7 +56,8 @@ def of_cluster(cluster: Cluster, running: Iterable[Deployment]) -> list[Outage]:
     """Return those of the running models that are in doubt, then the ended ones that still need attention."""
     wanted = Q(keeping__down__gt="") | Q(uncleared__isnull=False)
     ended = cluster.deployments.filter(wanted, state__in=("failed", "stopped")).select_related("keeping")
-    return [outage for one in (*running, *ended) if (outage := of_deployment(one))]
+    latest = {one.pk: one for one in (*running, *ended)}  # one may have ended since `running` was read
+    return [outage for one in latest.values() if (outage := of_deployment(one))]
 
 
 def of_deployment(one: Deployment) -> Outage | None:

@@ -2,16 +2,23 @@
 
 from playwright.sync_api import expect
 
+from tasks.demo.host import SimulatedHost
+from tasks.node.host import Ran
 from tests.browser.driving import barriers, enrol, press
 
 
-def test_a_stop_that_missed_a_node_is_finished_from_its_page(page, panel, lab, tmp_path):
+def test_a_stop_that_a_node_refused_is_finished_from_its_page(page, panel, lab, tmp_path, monkeypatch):
     enrol(panel, lab, "one", layout="single")
     (tmp_path / "solo.yaml").write_text("model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n")
     assert panel.cli("recipe", "add", tmp_path / "solo.yaml")[0] == panel.cli("launch", "lab", "solo")[0] == 0
-    lab["one"].power_off()
+    run = SimulatedHost.run
+
+    def with_a_stuck_container(host, argv, *more):
+        return Ran(1, "", "cannot kill container") if argv[:2] == ["docker", "rm"] else run(host, argv, *more)
+
+    monkeypatch.setattr(SimulatedHost, "run", with_a_stuck_container)
     missed = f"/jobs/{panel.cli('stop', 'lab', 'solo')[1]['job']}"
-    lab["one"].power_on()
+    monkeypatch.undo()
     assert "patchbay-solo-rank0" in lab["one"].containers
 
     page.goto(missed)

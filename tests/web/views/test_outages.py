@@ -7,11 +7,11 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
-from cluster.models import Deployment, Token
+from cluster.models import Cluster, Deployment, Token
 from cluster.models.people import digest
 from cluster.models.running import Keeping, Source
 from cluster.results import Result
-from web import revision
+from web import outages, revision
 from web.team import status_links
 
 OFF = "spark1 is off, or cut off from the panel."
@@ -109,3 +109,11 @@ def test_a_launch_ends_on_the_address_key_and_chat_with_its_variables_folded(own
     owner.force_login(viewer := User.objects.create_user("viewer"))
     ring.memberships.create(user=viewer, role="viewer")
     assert 'id="key-' not in owner.get(f"/jobs/{model.job_id}").text
+
+
+def test_a_model_that_dies_while_a_page_is_drawn_is_listed_once(db):
+    cluster = Cluster.objects.create(name="racing")
+    deployment = cluster.deployments.create(recipe="r", state="ready", ranks=[{"node": "a"}])
+    Keeping.objects.create(deployment=deployment, away=["a"], down="died")
+    cluster.deployments.update(state="failed")
+    assert [outage.headline for outage in outages.of_cluster(cluster, [deployment])] == ["has died"]
