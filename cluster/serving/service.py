@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cluster.document import plain_key
 from cluster.results import Problem, Result
-from cluster.serving import docker, environment, launchers, secrets, wanted
+from cluster.serving import api_keys, docker, environment, launchers, secrets, wanted
 from cluster.serving.engines import engine_named
 from cluster.serving.engines.base import Engine, Weights, size_of
 from cluster.serving.fields import Layout, TransportOptions
@@ -20,9 +20,6 @@ from cluster.serving.values import fraction
 from cluster.text import counted, listed
 
 EXPERT = "enable_expert_parallel"
-NO_KEY = "none"  # as the override `api_key`, leaves the endpoint open
-NOT_KEYS = (NO_KEY, "null", "false", "true", "no", "off")
-OPEN_FIX = "To serve without a key, launch with api_key=none."
 SIZE = "size_gib"  # an override of the recipe's geometry, for the memory checks alone
 SHARES = ("gpu_memory_utilization", "kv_cache_free_gpu_memory_fraction")
 _RANK_LAUNCHER = re.compile(r"\b(torchrun|torch\.distributed\.(run|launch)|deepspeed|accelerate launch)\s")
@@ -186,14 +183,9 @@ def resolve(
     mods = [f"export WORKSPACE_DIR=$PWD; cd {shlex.quote(mod.at)} && bash run.sh" for mod in recipe.mods]
     used = secrets.referred_to(" ".join([command.text, *settings.steps]))
     env = {name: stored[name] for name in used if name in stored} | env
-    key_variable = engine.secret_flags.get("api_key", "")
-    api_key = _key_without_flag(settings, engine, stored) or env.get(key_variable, "")
-    wants_key = not any(
-        plain_key(name).lstrip("_") == "api_key" and value.lower() == NO_KEY for name, value in overrides.items()
-    )
-    if api_key.lower() in NOT_KEYS or not wants_key:
-        notes += [f"The API key “{api_key}” is replaced by a new one. {OPEN_FIX}"] * wants_key
-        api_key, env = "", {name: value for name, value in env.items() if name != key_variable}
+    key = api_keys.given(settings, engine, env, overrides, stored)
+    if not key.value:
+        env.pop(engine.secret_flags.get("api_key", ""), None)
     return Service(
         recipe=recipe,
         engine=engine,
@@ -205,11 +197,11 @@ def resolve(
         host=settings.effective("host"),
         port=settings.number("port", 65535),
         parallel=parallel,
-        notes=tuple(dict.fromkeys(filter(None, [*recipe.notes, *env_notes, *notes, *command_notes]))),
+        notes=tuple(dict.fromkeys(filter(None, [*recipe.notes, *env_notes, *notes, *command_notes, key.note]))),
         steps=(*mods, *settings.steps),
         options=options,
-        api_key=api_key,
-        wants_key=wants_key,
+        api_key=key.value,
+        wants_key=key.wanted,
         config=settings.config,
     )
 
@@ -223,16 +215,6 @@ def _sized(recipe: Recipe, overrides: Mapping[str, str]) -> tuple[Recipe, dict[s
             raise Problem("launch.override", summary, "Give the GiB that the weights take on all ranks together.")
         recipe = recipe.model_copy(update={"geometry": recipe.geometry.model_copy(update={SIZE: float(text)})})
     return recipe, others
-
-
-def _key_without_flag(settings: Settings, engine: Engine, stored: Mapping[str, str]) -> str:
-    """Returns the setting `api_key` where the command has no flag that carries it."""
-    if settings.is_engine and "api_key" in engine.flags:
-        return ""
-    written = next((value for name, value in settings.values.items() if plain_key(name) == "api_key"), "")
-    if secrets.REFERENCE.fullmatch(written):
-        return stored.get(secrets.referred_to(written)[0], "")
-    return written
 
 
 def _laid_out(recipe: Recipe, engine: Engine, overrides: Mapping[str, str]) -> tuple[Settings, Parallel, list[str]]:

@@ -15,7 +15,7 @@ PANEL_ADMINS = (Enrol, Find)
 # A recipe may put any other setting into a script, a path or a plug-in's name, so only these are known to be harmless.
 NUMBERS = (
     *("port", "tensor_parallel", "pipeline_parallel", "data_parallel", "gpu_memory_utilization", "max_model_len"),
-    *("max_num_seqs", "max_num_batched_tokens", "block_size", "seed", "num_speculative_tokens"),
+    *("max_num_seqs", "max_num_batched_tokens", "block_size", "seed", "num_speculative_tokens", "size_gib"),
     *(
         "ep_size",
         "expert_parallel",

@@ -2,8 +2,8 @@
 
 from cluster.results import Problem, Result
 from cluster.serving import fence
+from cluster.serving.api_keys import OPEN_FIX
 from cluster.serving.plan import LaunchPlan
-from cluster.serving.service import OPEN_FIX
 from cluster.text import listed
 from tasks.remote.node import Remote
 from tasks.run import Run
