@@ -159,9 +159,9 @@ def resolve(
 ) -> Service:
     """`stored` are the secrets that the recipe may refer to, and `transport` names the options that apply."""
     overrides, stored = overrides or {}, stored or {}
-    for key, value in overrides.items():
+    for setting, value in overrides.items():
         if stored.keys() & secrets.referred_to(value):
-            summary = f"The value of `{key[:100]}` refers to a stored secret, which only the recipe may do."
+            summary = f"The value of `{setting[:100]}` refers to a stored secret, which only the recipe may do."
             raise Problem("launch.override", summary, "Edit the recipe to use it.")
     engine = engine_named(recipe.engine, recipe.runtime)
     options = next((one for name, one in recipe.transports.items() if name == transport), TransportOptions())
