@@ -1,7 +1,7 @@
 """Brings an image to the nodes that lack it: pulled once, then copied over the fabric."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 from typing import Any
 
@@ -86,17 +86,22 @@ def _copy_by_cable(run: Run, image: str, stock: Stock) -> list[str]:
         raise
     reached = [node for node in lacking if node not in uncabled]
     run.each("Load the image", partial(ask, "load", "images.unpack_image"), reached)
-    if _discard(run, archive, [source]):  # first, since only an archive on a rank leads a later launch to it
-        _discard(run, archive, reached)
+    _discard_ranks_last(run, archive, [source], reached)
     return uncabled
 
 
-def sweep(run: Run, image: str, image_id: str, ranks: Iterable[str]) -> None:
+def sweep(run: Run, image: str, image_id: str, ranks: Collection[str]) -> None:
     """Removes archives that outlasted their use: Docker may finish loading one after its job was interrupted."""
     archive = _archive_of(image, image_id)
     found, _ = run.attempt("", lambda remote: remote.gather(Request(links=(f"~/{archive}",))).links, ranks)
     if any(found.values()) and not turns.bringer_of(run, image):
-        _discard(run, archive, run.nodes)
+        _discard_ranks_last(run, archive, [node for node in run.nodes if node not in ranks], ranks)
+
+
+def _discard_ranks_last(run: Run, archive: str, others: Iterable[str], ranks: Iterable[str]) -> None:
+    """Removes an archive. The ranks keep theirs while another node is away, since a later launch looks only there."""
+    if _discard(run, archive, others):
+        _discard(run, archive, ranks)
 
 
 def _discard(run: Run, archive: str, nodes: Iterable[str]) -> bool:

@@ -266,7 +266,7 @@ def test_a_model_that_has_lost_a_rank_does_not_block_the_next_launch(room):
     assert room.states()[:2] == ["ready", "failed"]
 
 
-def test_archives_that_outlasted_their_copy_go_with_the_next_launch(room, monkeypatch):
+def test_archives_that_outlasted_their_copy_go_with_the_next_launch_that_reaches_both_ends(room, monkeypatch):
     def archives():
         return [name for name, unit in room.lab.units.items() if unit.disk.glob(f"{unit.spec.home}/{ARCHIVES}/*")]
 
@@ -276,6 +276,10 @@ def test_archives_that_outlasted_their_copy_go_with_the_next_launch(room, monkey
         monkeypatch.setattr(unit, "has_tool", lambda name, has=unit.has_tool: name != "rm" and has(name))
     assert room.launch("copied", "--nodes", "c")[0] == 0
     monkeypatch.undo()
+    assert room.panel.cli("stop", "c", "copied")[0] == 0 and archives() == ["a", "c"]
+    room.lab["a"].power_off()
+    assert room.launch("copied", "--nodes", "c")[0] == 0
+    room.lab["a"].power_on()
     assert room.panel.cli("stop", "c", "copied")[0] == 0 and archives() == ["a", "c"]
     assert room.launch("copied", "--nodes", "c")[0] == 0 and archives() == []
 
