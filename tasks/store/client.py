@@ -99,7 +99,10 @@ def _drive(argv: list[str], ask: dict[str, Any], folder: Path, files: list[Any],
     """Runs the driver, and reports its progress. Returns whether it found the client."""
     with tempfile.TemporaryFile() as said:
         try:
-            process = subprocess.Popen(argv, 0, stdin=subprocess.PIPE, stdout=said, stderr=subprocess.DEVNULL, cwd="/")
+            # A cancel kills our process group. Killed while it starts, `docker run` would leave its container behind.
+            process = subprocess.Popen(
+                argv, 0, stdin=subprocess.PIPE, stdout=said, stderr=subprocess.DEVNULL, cwd="/", start_new_session=True
+            )
         except OSError:
             return False
         with process:
