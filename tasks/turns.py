@@ -44,10 +44,11 @@ def wait_for_the_panels_own(run: Run) -> None:
     ahead = Q(kind__in=[kind for kind, params in KINDS.items() if params.tidies]) | (
         UNATTENDED & Q(cancel_requested=True, pk__lt=run.job.pk)
     )
-    _wait_for(run, _active(run.cluster).filter(ahead))
+    wait_for(run, _active(run.cluster).filter(ahead))
 
 
-def _wait_for(run: Run, jobs: QuerySet[Job]) -> None:
+def wait_for(run: Run, jobs: QuerySet[Job]) -> None:
+    """Names these jobs in the log, and returns once none is left."""
     for number, title in jobs.values_list("pk", "title"):
         run.log(f"Waiting for job {number}: {title}")
     while jobs.exists():
@@ -170,7 +171,7 @@ def call_off(cluster: Cluster, params: Params, user: User | None) -> dict[str, A
 def wait_for_called_off(run: Run) -> None:
     """Reports the launches that this stop has cancelled, once they have ended."""
     if numbers := run.job.output.get(CALLED_OFF):
-        _wait_for(run, _active(run.cluster).filter(pk__in=numbers))
+        wait_for(run, _active(run.cluster).filter(pk__in=numbers))
         for job in run.cluster.jobs.filter(pk__in=numbers):
             summary = f"Cancelled “{job.title}” (job {job.pk}), which was downloading. What has arrived is kept."
             run.report(Result("deployment.stop", "pass", (), summary))

@@ -51,6 +51,10 @@ class Stock:
         """Whether nothing is left that Patchbay can bring."""
         return not (self.without_image or any(need.is_to_arrive for need in self.needs))
 
+    def main_need(self, service: Service) -> Need | None:
+        """Returns the need for the main model, if Patchbay brings it."""
+        return next((need for need in self.needs if need.wanted == service.weights[0]), None)
+
 
 def has_own_cache(service: Service) -> bool:
     """Returns whether the recipe leads its engine to another cache than the login user's."""

@@ -139,7 +139,7 @@ def disk_findings(service: Service, stock: Stock) -> Iterator[Result]:
 
 def _copy_bytes(service: Service, stock: Stock, node: str, home: dict[str, Any]) -> int:
     """Returns the size of the copy of its weights that the node's rank writes, or 0 if it writes none."""
-    main = next((need for need in stock.needs if need.wanted == service.weights[0]), None)
+    main = stock.main_need(service)
     if "copies" not in home or (main and node not in main.nodes):
         return 0
     files = main.snapshot.weight_bytes * COPY_SHARE if main and main.snapshot else 0

@@ -9,7 +9,7 @@ from cluster.models import Deployment, Job
 from cluster.models.jobs import under_way
 from cluster.models.serving import LIVE
 from cluster.results import Problem, Result
-from tasks import bell, relaunching, restarts
+from tasks import bell, relaunching, restarts, turns
 from tasks.flows.parts import closure, deployments, upkeep_of_ranks
 from tasks.flows.parts.asking import ask
 from tasks.flows.parts.ranks import Ranks
@@ -54,10 +54,7 @@ def await_clearing(run: Run, recipe: str) -> None:
     """
     earlier = set(run.cluster.deployments.filter(recipe__iexact=recipe).values_list("pk", flat=True))
     clearing = under_way([run.cluster]).filter(kind=Clear.kind)
-    for job in [job for job in clearing if job.params["deployment"] in earlier]:
-        run.log(f"Waiting for job {job.pk}: {job.title}")
-        while clearing.filter(pk=job.pk).exists():
-            run.sleep(0.05)
+    turns.wait_for(run, clearing.filter(pk__in=[job.pk for job in clearing if job.params["deployment"] in earlier]))
 
 
 def stop(run: Run, deployment: Deployment, pause_reason: str = "") -> tuple[list[str], list[Result]]:

@@ -17,7 +17,7 @@ Sites = dict[str, Site]
 
 
 def findings(name: str, service: Service, stock: Stock, sites: Sites) -> Iterator[Result]:
-    main = next((need.snapshot for need in stock.needs if need.wanted == service.weights[0]), None)
+    main = need.snapshot if (need := stock.main_need(service)) else None
     text, size = (main.config or None, main.weight_bytes or None) if main else (None, None)
     if main and service.weights[0].name == service.recipe.model.partition(":")[0]:
         fit.remember(service.recipe, text, size)
