@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterable
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 from cluster.facts.raw import Request
@@ -22,9 +23,16 @@ ARCHIVES = ".cache/patchbay/images"
 PULL, COPY = "Pull the image", "Copy the image"
 
 
-def _archive_of(image: str, image_id: str) -> str:
-    """Returns its folder, from the login user's home."""
-    return f"{ARCHIVES}/{hashlib.sha256(f'{image} {image_id}'.encode()).hexdigest()[:32]}"
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _label_of(image: str) -> str:
+    """Returns the name of an empty folder that lies beside each archive made for a recipe's image.
+
+    The archive's own name depends on the tag and ID that the source gave it, which a later launch does not know.
+    """
+    return f"for-{_hash(image)}"
 
 
 def _pull(service: Service, remote: Remote) -> None:
@@ -59,10 +67,10 @@ def _copy_by_cable(run: Run, image: str, stock: Stock) -> list[str]:
     if not (wave := transfers.next_wave(spreading.links, [node for node in sites if sites[node].image_id], lacking)):
         return lacking
     source = next(iter(wave.values()))[-1].end
-    held, name = sites[source], docker.copy_name(image)
+    held, name, label = sites[source], docker.copy_name(image), _label_of(image)
     if held.other_image_id or any(sites[node].other_image_id for node in lacking):
         name = image = builds.own_name(image, held.build)  # so that the owner's own tags stay as they are
-    archive = _archive_of(image, held.image_id)
+    archive = f"{ARCHIVES}/{_hash(f'{image} {held.image_id}')}"
     folders = {node: f"{site.facts.raw.login['home']}/{archive}" for node, site in sites.items()}
 
     def ask(what: str, verb: str, remote: Remote, **arguments: Any) -> Any:
@@ -70,7 +78,7 @@ def _copy_by_cable(run: Run, image: str, stock: Stock) -> list[str]:
         return store.ask(remote, f"{what} {image}", verb, Docker.on(remote).root, remote.log, path=path, **arguments)
 
     def make_folder(remote: Remote) -> None:
-        store.make_folder(remote, sites[remote.name].facts.raw, folders[remote.name])
+        store.make_folder(remote, sites[remote.name].facts.raw, f"{folders[remote.name]}/{label}")
 
     reachable = [node for node in lacking if transfers.next_wave(spreading.links, [source], [node])]
     run.each("", make_folder, [source, *reachable])
@@ -90,12 +98,14 @@ def _copy_by_cable(run: Run, image: str, stock: Stock) -> list[str]:
     return uncabled
 
 
-def sweep(run: Run, image: str, image_id: str, ranks: Collection[str]) -> None:
+def sweep(run: Run, image: str, ranks: Collection[str]) -> None:
     """Removes archives that outlasted their use: Docker may finish loading one after its job was interrupted."""
-    archive = _archive_of(image, image_id)
-    found, _ = run.attempt("", lambda remote: remote.gather(Request(links=(f"~/{archive}",))).links, ranks)
-    if any(found.values()) and not turns.bringer_of(run, image):
-        _discard_ranks_last(run, archive, [node for node in run.nodes if node not in ranks], ranks)
+    labels = Request(links=(f"~/{ARCHIVES}/*/{_label_of(image)}",))
+    found, _ = run.attempt("", lambda remote: remote.gather(labels).links, ranks)
+    names = {PurePosixPath(label).parent.name for paths in found.values() for label in paths}
+    if names and not turns.bringer_of(run, image):
+        for name in names:
+            _discard_ranks_last(run, f"{ARCHIVES}/{name}", [node for node in run.nodes if node not in ranks], ranks)
 
 
 def _discard_ranks_last(run: Run, archive: str, others: Iterable[str], ranks: Iterable[str]) -> None:

@@ -109,7 +109,7 @@ def arrange(run: Run, plan: LaunchPlan, stock: Stock) -> None:
 
     run.each("", write, ranks)
     if plan.service.image:
-        distribution.sweep(run, plan.service.image, plan.ranks[0].image_id, ranks)
+        distribution.sweep(run, plan.service.image, ranks)
 
 
 def _secrets(service: Service) -> Iterator[Result]:
