@@ -16,6 +16,7 @@ let headStart;
 let wanted = false;
 let working = false;
 let leaving = false;
+let fetching = new AbortController();
 let awaiting = false; // this reader pressed a button and has done nothing since, so its outcome is brought into view
 
 async function pageIn(response) {
@@ -34,7 +35,7 @@ async function followAround(response) {
 }
 
 async function fetchAndMorph() {
-  const response = await fetch(location.href, { headers: { "HX-Request": "true" } });
+  const response = await fetch(location.href, { headers: { "HX-Request": "true" }, signal: fetching.signal });
   if (!isLive) return followAround(response);
   if ([204, 401, 403].includes(response.status)) {
     // Logged out, or what the page showed is gone. If a form here deleted it, that form's answer leads on.
@@ -55,10 +56,10 @@ async function refresh() {
   wanted = true;
   if (working) return;
   working = true;
-  while (wanted && !document.hidden) {
+  while (wanted && !document.hidden && !fetching.signal.aborted) {
     await headStart;
     wanted = false;
-    const failed = await fetchAndMorph().then(() => false, () => true);
+    const failed = await fetchAndMorph().then(() => false, () => !fetching.signal.aborted);
     document.getElementById("offline").hidden = !failed;
     wanted ||= failed;
     await new Promise((resolve) => setTimeout(resolve, failed ? RETRY_MS : PAUSE_MS));
@@ -76,10 +77,18 @@ function awaitFirstStep({ target }) {
   });
 }
 
+// Logging out and changing a password end the session. A refresh that still used it would be refused,
+// and its answer would delete the new session's cookie.
+function pauseForNewSession({ target }) {
+  if (target.hasAttribute("data-ends-session")) fetching.abort();
+}
+
 listen(() => "/ws/panel", refresh, refresh);
 setInterval(refresh, AGEING_MS);
 document.addEventListener("stored", refresh);
 document.addEventListener("submit", awaitFirstStep, true);
+document.addEventListener("submit", pauseForNewSession, true);
+window.addEventListener("pageshow", ({ persisted }) => persisted && (fetching = new AbortController()));
 document.addEventListener("submit", () => (awaiting = true), true);
 for (const type of ["keydown", "pointerdown", "wheel"]) document.addEventListener(type, () => (awaiting = false));
 document.addEventListener("visibilitychange", refresh);
