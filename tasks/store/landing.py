@@ -25,6 +25,11 @@ class Item(NamedTuple):
     size: int
     digest: str  # SHA-256, or Git's SHA-1 of a blob
 
+    @property
+    def is_in_git(self) -> bool:
+        """Whether it is one of the small files that the hub keeps in Git itself, such as config.json."""
+        return len(self.digest) == 40
+
 
 Source = Callable[[Item, int], Iterable[bytes]]  # an item's bytes from an offset on
 
@@ -48,7 +53,7 @@ def tell(**message: object) -> None:
 
 
 def hasher(item: Item) -> Any:
-    return hashlib.sha1(b"blob %d\0" % item.size) if len(item.digest) == 40 else hashlib.sha256()
+    return hashlib.sha1(b"blob %d\0" % item.size) if item.is_in_git else hashlib.sha256()
 
 
 def digest_of(path: Path, state: Any) -> str:
@@ -58,9 +63,13 @@ def digest_of(path: Path, state: Any) -> str:
     return str(state.hexdigest())
 
 
+def is_whole(path: Path, item: Item) -> bool:
+    return path.is_file() and path.stat().st_size == item.size and digest_of(path, hasher(item)) == item.digest
+
+
 def land(path: Path, item: Item, source: Source, progress: Progress) -> None:
     """Brings one file. What an earlier attempt left is kept, unless the whole then proves wrong."""
-    if path.is_file() and path.stat().st_size == item.size and digest_of(path, hasher(item)) == item.digest:
+    if is_whole(path, item):
         progress.add(kept=item.size)
         return
     path.unlink(missing_ok=True)  # a wrong file must not stay under a right name

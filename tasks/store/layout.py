@@ -3,17 +3,19 @@
 import fcntl
 import json
 import os
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .landing import PARTIAL, STREAMS, Failure, Item, Progress, Source, land, tell
+from .landing import PARTIAL, STREAMS, Failure, Item, Progress, Source, is_whole, land, tell
 
 LOCKS = ".locks"
 SIZES = "patchbay-sizes.json"
 OWN_REFS = "patchbay-refs"
+REPLACED = "patchbay-replaced"  # the owner's files that differed from the commit's
 ARRIVING = "patchbay-arriving"  # a file for each commit whose download has not finished, with its files' names
 
 
@@ -51,6 +53,10 @@ def partials_of(blob: Path) -> list[Path]:
 def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: Source) -> dict[str, int]:
     """Brings a snapshot's files. The links and the ref come last, so no engine finds half a model."""
     progress = Progress()
+    with ThreadPoolExecutor(STREAMS) as pool:
+        kept = list(pool.map(lambda item: _keep_owners(folder, commit, item), items))
+    progress.add(kept=sum(item.size for n, item in enumerate(items) if kept[n]))
+    items = [item for n, item in enumerate(items) if not kept[n]]
 
     def land_blob(item: Item) -> None:
         blob = folder / "blobs" / item.digest
@@ -76,6 +82,25 @@ def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: S
         (folder / ARRIVING / commit).unlink(missing_ok=True)
     name_commit(str(folder), commit, ref)
     return {"moved": progress.moved}
+
+
+def _keep_owners(folder: Path, commit: str, item: Item) -> bool:
+    """Returns whether the snapshot has the right file outside the blobs, as `scp` leaves it.
+
+    A file that the owner has changed is moved aside, since all ranks must load the same.
+    """
+    path, blob = folder / "snapshots" / commit / item.name, folder / "blobs" / item.digest
+    is_blob = os.path.realpath(path) == os.path.realpath(blob)
+    if not path.is_file() or (is_blob and not item.is_in_git):  # nobody edits weights through their link
+        return False
+    if is_whole(path, item):
+        return not is_blob
+    if is_blob or not path.is_symlink():
+        (folder / REPLACED).mkdir(exist_ok=True)
+        aside = Path(tempfile.mkdtemp(prefix=f"{commit[:12]}-", dir=folder / REPLACED), path.name)
+        (blob if is_blob else path).replace(aside)
+        tell(note=f"{item.name} differed from the commit's, and is replaced. The earlier file is now {aside}.")
+    return False
 
 
 def expect(folder: Path, commit: str, names: list[str]) -> None:

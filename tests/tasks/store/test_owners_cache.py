@@ -68,6 +68,22 @@ def test_a_model_whose_shared_file_is_gone_is_mended(owner, hub):
     assert download(hub, owner)["result"]["moved"] == len(FILES[FIRST]) and contents(owner) == FILES
 
 
+def test_plain_files_are_kept_and_an_edited_one_is_moved_aside(hub, tmp_path):
+    (snapshot := folder(tmp_path) / "snapshots" / COMMIT).mkdir(parents=True)
+    (snapshot / FIRST).write_bytes(FILES[FIRST])
+    (snapshot / "config.json").write_text("patched")
+    moved = download(hub, tmp_path)["result"]["moved"]
+    assert contents(tmp_path) == NEEDED and moved == sum(map(len, NEEDED.values())) - len(FILES[FIRST])
+    assert [path.read_text() for path in folder(tmp_path).glob("patchbay-replaced/*/*")] == ["patched"]
+    assert seen(tmp_path).faults == [] and client(tmp_path, "scan_cache_dir().warnings") == "[]"
+
+
+def test_a_file_that_was_edited_through_its_link_is_moved_aside(owner, hub):
+    (folder(owner) / "snapshots" / COMMIT / "config.json").write_text("patched")
+    assert download(hub, owner)["result"]["moved"] == len(FILES["config.json"]) and contents(owner) == FILES
+    assert [path.read_text() for path in folder(owner).glob("patchbay-replaced/*/config.json")] == ["patched"]
+
+
 def test_the_client_finds_our_download_offline_and_fetches_none_of_it_again(hub, tmp_path):
     download(hub, tmp_path)
     assert Path(client(tmp_path, WHERE)).read_bytes() == FILES["config.json"]
