@@ -20,6 +20,7 @@ OPTIONS = (
     *("--restart", "no"),
 )
 RDMA = ("--device", "/dev/infiniband")
+LOOK_SECONDS = 120
 
 
 class Container(NamedTuple):
@@ -113,8 +114,14 @@ def _copy_in(container: str, files: Mapping[str, File]) -> Call:
 
 
 def look_inside(image: str, mounts: Iterable[str], script: str, arguments: Iterable[str]) -> list[str]:
+    """Returns a command that runs the script in the image.
+
+    A cancel kills the command's process group. Killed while it starts, `docker run` would leave its container behind.
+    So it gets a session and a time limit of its own.
+    """
+    apart = ["setsid", "--wait", "timeout", "--kill-after=5", str(LOOK_SECONDS)]
     options = ["--rm", "--pull=never", "--network", "none", "--user", "0:0", *mounts, "--entrypoint", ""]
-    return ["docker", "run", *options, image, "sh", "-c", script, "probe", *arguments]
+    return [*apart, "docker", "run", *options, image, "sh", "-c", script, "probe", *arguments]
 
 
 def copy_name(image: str) -> str:

@@ -45,6 +45,7 @@ TOOLS: dict[str, Callable[[Process, list[str]], None]] = {
     "ping": ping.ping,
     "python3": store.python3,
     "rm": files.rm,
+    "setsid": docker.setsid,
     "ss": ip.ss,
     "ssh": tcp.ssh,
     "ssh-keygen": files.ssh_keygen,

@@ -19,6 +19,15 @@ ENGINE_PID = 6000
 NOT_STARTED = -1
 
 
+def setsid(process: Process, args: list[str]) -> None:
+    """Runs Docker, which is all that Patchbay starts in a session of its own."""
+    match args:
+        case ["--wait", "timeout", _, _, "docker", *rest]:
+            docker(process, rest)
+        case _:
+            raise unsupported("setsid", args)
+
+
 def docker(process: Process, args: list[str]) -> None:
     if not process.unit.spec.in_docker_group:
         process.need_root("permission denied while trying to connect to the Docker daemon socket")

@@ -38,7 +38,7 @@ def of_contents(run: Run, plan: LaunchPlan, nodes: Collection[str]) -> list[Resu
         arguments = inspection.arguments(rank.marks)
         if service.image:
             argv = docker.look_inside(rank.image, rank.mounts, inspection.SCRIPT, arguments)
-            output = remote.run(argv, Docker.on(remote).root, timeout=120)
+            output = remote.run(argv, Docker.on(remote).root, timeout=docker.LOOK_SECONDS + 10)
         else:
             output = remote.run(["sh", "-c", inspection.SCRIPT, "probe", *arguments])
         changed = bool(service.steps or service.recipe.files)

@@ -1,10 +1,15 @@
-"""A cancel kills the store script's process group. Docker's client must still get to remove its container."""
+"""A cancel kills a command's process group. Docker's client must still get to remove its container."""
 
 import os
 import signal
 import subprocess
 import sys
+import threading
 
+import pytest
+
+from cluster.serving import docker
+from tasks.node import host
 from tests.harness import wait_for
 
 DOCKER = '#!/bin/sh\ntouch "$CONTAINER"\ncat >/dev/null\nrm "$CONTAINER"\n'
@@ -16,9 +21,9 @@ client.in_image("acme/vllm", "1:1", "http://127.0.0.1:1", "", "acme/tiny", sys.a
 
 
 def test_a_cancelled_download_leaves_no_container(tmp_path):
-    docker, container = tmp_path / "docker", tmp_path / "container"
-    docker.write_text(DOCKER)
-    docker.chmod(0o755)
+    program, container = tmp_path / "docker", tmp_path / "container"
+    program.write_text(DOCKER)
+    program.chmod(0o755)
     env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CONTAINER": str(container)}
     with subprocess.Popen([sys.executable, "-c", DOWNLOAD, tmp_path], env=env, start_new_session=True) as script:
         try:
@@ -26,3 +31,13 @@ def test_a_cancelled_download_leaves_no_container(tmp_path):
         finally:
             os.killpg(script.pid, signal.SIGKILL)
     wait_for(lambda: not container.exists(), "its removal")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs setsid, which nodes have")
+def test_a_cancelled_look_inside_an_image_leaves_no_container(tmp_path, monkeypatch):
+    program, container, cancel = tmp_path / "docker", tmp_path / "container", threading.Event()
+    program.write_text(f"#!/bin/sh\ntouch {container}\necho created\nsleep 1\nrm {container}\n")
+    program.chmod(0o755)
+    monkeypatch.setattr(host, "SYSTEM_PATH", str(tmp_path))
+    ran = host.Host().run(docker.look_inside("acme/vllm", [], "true", []), stop=cancel, on_line=lambda _: cancel.set())
+    assert ran.code and not container.exists()
