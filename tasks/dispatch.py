@@ -13,7 +13,7 @@ from cluster import access, audit, vault
 from cluster.models import Cluster, Job
 from cluster.models.jobs import ACTIVE, under_way
 from cluster.results import Problem, Result
-from tasks import bell, endings, queue, sudo, turns
+from tasks import bell, endings, queue, relaunching, sudo, turns
 from tasks.busy import Busy
 from tasks.kinds import KINDS, Params
 from tasks.sharing import claims, job_audit, reach
@@ -43,7 +43,7 @@ def start(
     """`override` is an admin's reason for going ahead on nodes that others have reserved or are serving from."""
     starting.require(user, cluster, params, secrets)
     assert isinstance(user, User)
-    return enqueue(cluster, params, user, secrets, override)
+    return enqueue(cluster, relaunching.with_deployment(cluster, params), user, secrets, override)
 
 
 def enqueue(

@@ -1,12 +1,15 @@
 """Finds the deployment that a relaunch repeats, and the jobs that have tried to repeat it."""
 
 import shlex
+from datetime import datetime
+from itertools import product
 
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from cluster.models import Cluster, Deployment, Job
 from cluster.models.serving import LIVE
-from tasks.kinds import Launch
+from tasks.kinds import Launch, Params
 
 
 def launch_of(deployment: Deployment) -> Launch:
@@ -33,6 +36,13 @@ def find(cluster: Cluster, params: Launch) -> Deployment | None:
     return min(found, key=lambda one: not hasattr(one, "keeping"), default=None)
 
 
+def with_deployment(cluster: Cluster, params: Params) -> Params:
+    """Return a relaunch's parameters with the id of the deployment that it repeats, so that it counts as a try."""
+    if isinstance(params, Launch) and params.relaunch and (earlier := find(cluster, params)):
+        return params.model_copy(update={"deployment": earlier.pk})
+    return params
+
+
 def tries_at(deployment: Deployment) -> QuerySet[Job]:
     """Return the jobs that have tried to start it again since it ended, newest first."""
     since = deployment.ended_at or deployment.created_at
@@ -50,5 +60,23 @@ def successors(deployment: Deployment) -> list[Deployment]:
     """Return the live models that were launched on its nodes since it ended, and were not there before."""
     since = deployment.ended_at or deployment.created_at
     later = deployment.cluster.deployments.filter(state__in=LIVE, created_at__gt=since)
-    new = (one for one in later.select_related("job") if not (one.job and one.job.params.get("relaunch")))
-    return [one for one in new if set(one.nodes) & set(deployment.nodes)]
+    on_its_nodes = (one for one in later.select_related("job") if set(one.nodes) & set(deployment.nodes))
+    return [one for one in on_its_nodes if not (_is_relaunch(one) and _have_run_together(deployment, one))]
+
+
+def _is_relaunch(deployment: Deployment) -> bool:
+    return bool(deployment.job and deployment.job.params.get("relaunch"))
+
+
+def _have_run_together(first: Deployment, second: Deployment) -> bool:
+    """Say whether their recipes have ever served from one node at the same time."""
+    served = first.cluster.deployments.filter(keeping__isnull=False)
+    pairs = product(served.filter(recipe=first.recipe), served.filter(recipe=second.recipe))
+    return any(
+        set(one.nodes) & set(other.nodes) and one.created_at < _end_of(other) and other.created_at < _end_of(one)
+        for one, other in pairs
+    )
+
+
+def _end_of(deployment: Deployment) -> datetime:
+    return timezone.now() if deployment.state in LIVE else deployment.ended_at or deployment.created_at

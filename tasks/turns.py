@@ -22,7 +22,7 @@ from tasks.sharing import job_audit
 from tasks.sharing.job_audit import ASIDE
 
 BRINGING, CALLED_OFF = "bringing", "called_off"  # keys of a job's output
-POLL_SECONDS = 0.3
+POLL_SECONDS = 0.2
 
 
 def _active(cluster: Cluster) -> QuerySet[Job]:
@@ -48,11 +48,8 @@ def wait_for_the_panels_own(run: Run) -> None:
 
 
 def wait_for(run: Run, jobs: QuerySet[Job]) -> None:
-    """Names these jobs in the log, and returns once none is left."""
-    for number, title in jobs.values_list("pk", "title"):
-        run.log(f"Waiting for job {number}: {title}")
-    while jobs.exists():
-        run.sleep(0.05)
+    """Returns once none of these jobs is left."""
+    _wait_while(run, lambda: jobs.all().first())
 
 
 @contextmanager
@@ -95,6 +92,7 @@ def _take_turn(run: Run) -> Job | None:
 
 
 def _wait_while(run: Run, obstacle: Callable[[], Job | None]) -> None:
+    """Asks until no job is in the way, and names each one in the log."""
     told = None
     while job := obstacle():
         if job != told:

@@ -1,6 +1,5 @@
 """Brings a recipe's image and weights to its nodes ahead of a launch. Whatever runs there goes on running."""
 
-from cluster.models import Recipe
 from cluster.models.serving import LIVE
 from cluster.results import Problem, Problems, Result
 from cluster.serving.recipe import read_recipe
@@ -9,7 +8,7 @@ from cluster.serving.stock import repositories, supplied
 from cluster.text import listed
 from tasks import secrets
 from tasks.flows import list_models
-from tasks.flows.parts import supply
+from tasks.flows.parts import choosing, supply
 from tasks.kinds.storage import Download
 from tasks.run import Run
 from tasks.sharing import placing
@@ -50,11 +49,7 @@ def _bring(run: Run, service: Service, nodes: list[str]) -> list[Result]:
 
 def _choose(run: Run, params: Download) -> tuple[Service, list[str]]:
     """Returns what a launch would serve, and where. Named nodes need not be a group that could run it."""
-    if not (stored := Recipe.objects.filter(name__iexact=params.recipe.strip()).first()):
-        raise Problem("recipe.name", f"There is no recipe named “{params.recipe[:130]}”.", "Add it first.")
-    if not stored.approved:
-        summary = f"{stored} has not been approved, and a download may run its image on the nodes."
-        raise Problem("recipe.approval", summary, "Ask an admin to read and approve it.")
+    stored = choosing.approved(params.recipe)
     recipe, values, members = read_recipe(stored.text), secrets.values_for(stored.text), run.members(params.nodes)
     busy = {node for one in run.cluster.deployments.filter(state__in=LIVE) for node in one.nodes}
     try:

@@ -186,6 +186,25 @@ def test_a_restart_waits_while_a_newer_model_has_its_node(cluster, node):
     assert tries_after_a_round(cluster) == 1
 
 
+@pytest.mark.parametrize(("ran_beside_it", "tries"), [(True, 1), (False, 0)])
+def test_a_restart_waits_for_a_relaunched_model_unless_they_have_shared_the_node(cluster, node, ran_beside_it, tries):
+    before, dead = deployed(cluster, "stopped", "a", recipe="other", settled=True), waiting(cluster)
+    cluster.deployments.update(ended_at=timezone.now())
+    if not ran_beside_it:
+        cluster.deployments.filter(pk=before.pk).update(ended_at=dead.created_at)
+    relaunched = deployed(cluster, "ready", "a", ran=False, recipe="other")
+    relaunched.job = cluster.jobs.create(kind="update", params={"relaunch": True}, state="passed")
+    relaunched.save()
+    assert tries_after_a_round(cluster) == tries
+
+
+def test_a_relaunch_by_name_shows_as_a_try(cluster, node):
+    dead = deployed(cluster, "failed", "a", settled=True, down="died")
+    job = dispatch.start(User.objects.create_superuser("admin"), cluster, Launch(recipe="r", relaunch=True))
+    outage = outages.of_deployment(dead)
+    assert (outage.trying, outage.outlook) == (job, "It is being launched again.")
+
+
 def test_a_rank_that_has_yet_to_be_removed_is_not_forgotten(cluster, node):
     stopped, admin = deployed(cluster, "stopped", "a"), User.objects.create_superuser("admin")
     stopped.uncleared = ["a"]
@@ -204,4 +223,7 @@ def test_no_restart_is_promised_that_would_need_a_password(cluster, node):
     with pytest.raises(Problem, match="A restart needs sudo on a"):
         choosing.choose(run, Launch(recipe="r", restart=True))
     assert choosing.choose(run, Launch(recipe="r")).route.group.nodes == ("a",)
+    Source.objects.create(deployment=deployed(cluster, "stopped", "a", settled=True), text=TEXT, version=1)
+    with pytest.raises(Problem, match="A restart needs sudo on a"):
+        choosing.choose(run, Launch(recipe="r", relaunch=True, restart=True))
     run.recorder.close()

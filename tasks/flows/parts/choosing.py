@@ -36,7 +36,7 @@ class Choice:
 def choose(run: Run, params: Launch) -> Choice:
     """Read the recipe, or what a relaunch ran before, and pick the nodes. Changes nothing on them."""
     if not params.relaunch:
-        stored = _approved(params.recipe)
+        stored = approved(params.recipe)
         return _choose(
             run, stored.name, stored, params.model_copy(update={"overrides": params.overrides | run.secrets})
         )
@@ -60,7 +60,8 @@ def _earlier(run: Run, params: Launch) -> Deployment:
     return earlier
 
 
-def _approved(name: str) -> Recipe:
+def approved(name: str) -> Recipe:
+    """Returns the stored recipe of that name, if an admin has approved it."""
     recipe = Recipe.objects.filter(name__iexact=name.strip()).first()
     if recipe is None:
         known = listed(Recipe.objects.values_list("name", flat=True)[:20])
@@ -99,7 +100,7 @@ def _choose(run: Run, name: str, source: Recipe | Source, params: Launch, earlie
         obstacles += [claim.result for claim in claims.against_restart(earlier)]
     else:
         obstacles += [claim.result for claim in claims.standing_against(run.job, chosen.group.nodes, person)]
-    if params.restart and not earlier:
+    if params.restart and not (earlier and earlier.launch.get("restart")):
         obstacles += _unrestartable(run, service, chosen.group.nodes)
     obstacles += service.obstacles()
     for need in files.missing(recipe, kept):
