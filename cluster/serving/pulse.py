@@ -38,6 +38,10 @@ class Pulse:
         """Up to its last sign of life: the time that a frozen node waits for its button is no service."""
         return self._alive_at - self._began
 
+    def quiet_for(self, now: float) -> float:
+        """Return the seconds since it last worked or answered."""
+        return now - self._alive_at
+
     def read(self, reading: dict[str, float], now: float) -> None:
         """A long prefill moves no token counter until it ends, but it fills the KV cache."""
         earlier, self._reading = self._reading, reading or self._reading

@@ -19,6 +19,7 @@ from tasks.run import Cancelled
 logger = logging.getLogger(__name__)
 
 LOOKS_BETWEEN_PROBES = 12
+LOOKS_OF_QUIET = 3  # older work than this no longer shows that it serves
 PROBE_SECONDS = 180
 LOOKS_OF_PATIENCE = 72
 
@@ -92,9 +93,12 @@ class DeploymentMonitor:
         self._read_gauges()
         if looks == 1 and self.gauges["running"]:  # the next reading shows its work sooner than a queued probe would
             return
-        if fell_silent := had_metrics and not self._reading[0]:
+        fell_silent = had_metrics and not self._reading[0]
+        quiet = self.pulse.quiet_for(time.monotonic()) > LOOKS_OF_QUIET * pace.LOOK
+        if fell_silent or quiet:
             self.pulse.worked = False
-        if fell_silent or not self._answers or self.pulse.in_doubt or looks % LOOKS_BETWEEN_PROBES == 0:
+        stalled = quiet and self.gauges["running"]
+        if fell_silent or stalled or not self._answers or self.pulse.in_doubt or looks % LOOKS_BETWEEN_PROBES == 0:
             self._probe()
             self._answers = not self.pulse.in_doubt
 
@@ -107,7 +111,7 @@ class DeploymentMonitor:
         self.pulse.read(reading, now)
 
     def _probe(self) -> None:
-        """Put a request to it, unless it has worked since the last probe: then one might only wait in its queue."""
+        """Put a request to it, unless it has just worked: then one might only wait in its queue."""
         if not self.pulse.worked:
             asked_at = self._asked_at = time.monotonic()
             answer = ask(self._head.remote, self._url, self._key, self._generates, PROBE_SECONDS)

@@ -15,7 +15,7 @@ from tasks.remote.login import REFUSALS
 from tasks.remote.node import Remote
 from tasks.remote.script import SILENT_SECONDS
 from tasks.remote.session import Session
-from tasks.remote.target import Unreachable
+from tasks.remote.target import Target, Unreachable
 from tasks.run import Cancelled
 
 logger = logging.getLogger(__name__)
@@ -34,6 +34,7 @@ class NodeMonitor:
         self.lost = False  # the node answers, and its rank does not run
         self.trouble: Result | None = None  # the node answers, but could not be asked
         self._misses = 0
+        self._refused_by_sudo: Target | None = None
         self._waiting_since: float | None = None
         self._stopped = threading.Event()
         threading.Thread(target=self._watch, daemon=True, name=f"monitor-{session.target.name}").start()
@@ -88,7 +89,21 @@ class NodeMonitor:
         began, boot = timezone.now(), boot_of(self.remote)
         if self.seen_at and boot == self.boot and looks % LOOKS_BETWEEN_RANKS:
             return
-        if self._container and not Ranks.on(self.remote).runs(self._container):
+        if self._container and self._rank_is_gone(boot):
             self.lost = True
         else:
             self.seen_at, self.boot, self.trouble = began, boot, None
+
+    def _rank_is_gone(self, boot: str) -> bool:
+        """Ask Docker. Where that needs a sudo password that is not kept, only a reboot proves the rank gone.
+
+        The model's own monitor then notices any other death, by its metrics and its requests.
+        """
+        if (login := self.session.target) != self._refused_by_sudo:  # more wrong passwords might lock the account
+            try:
+                return not Ranks.on(self.remote).runs(self._container)
+            except Problem as problem:
+                if problem.result.check != "node.sudo":
+                    raise
+                self._refused_by_sudo = login
+        return self.boot not in ("", boot)

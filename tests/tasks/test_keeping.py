@@ -5,6 +5,7 @@ import pytest
 from tasks.demo import engines, faults
 from tasks.demo.hardware import MANAGEMENT
 from tasks.demo.lab import Lab
+from tasks.keeping.monitor import LOOKS_BETWEEN_PROBES
 from tests.harness import Panel, wait_for
 from tests.webhook import Webhook
 
@@ -156,6 +157,35 @@ def test_an_engine_that_runs_but_does_not_answer_is_not_ready(site, monkeypatch)
     assert site.await_state(model, "unknown")["trouble"].startswith("Its last request failed")
     monkeypatch.undo()
     site.await_state(model, "ready")
+
+
+def test_an_engine_that_hangs_while_busy_is_asked_within_a_few_looks(site, monkeypatch):
+    model, readings, busy_for = site.launch("solo"), [], 2
+
+    def hanging(unit, url, body, headers):
+        if not url.endswith("/metrics"):
+            return 503, ""
+        readings.append(site.deployment(model["id"])["state"])
+        tokens = 1000 * min(len(readings), busy_for)
+        return 200, f"vllm:generation_tokens_total {tokens}\nvllm:num_requests_running 3\n"
+
+    monkeypatch.setattr(engines, "answer", hanging)
+    site.await_state(model, "unknown")
+    assert readings.count("ready") < LOOKS_BETWEEN_PROBES
+
+
+def test_a_model_whose_docker_needs_a_password_that_is_not_kept_is_still_watched(site):
+    model = site.launch("solo", nodes=["a"])
+    site.a.spec.in_docker_group = False
+    site.panel.api("PATCH", f"clusters/{site.name}/nodes/a", json={"password": ""}).raise_for_status()
+    site.panel.stop()  # which ends its session as root
+    site.panel.start()
+    container = site.a.containers["patchbay-solo-rank0"]
+    served = len(container.log)
+    wait_for(lambda: len(container.log) > served + 1, "two probes")
+    assert site.deployment(model["id"])["state"] == "ready"
+    site.a.power_cycle()
+    site.await_state(model, "failed")
 
 
 def test_a_dead_rank_stops_the_group_with_its_cause_and_a_stop_is_no_death(site):
