@@ -15,11 +15,12 @@ from pathlib import Path
 
 import httpx
 
-from tests import postgres
+from tests import forking, postgres
 from web.database_settings import SQLITE_FILE
 
 ROOT = Path(__file__).resolve().parent.parent
-PATCHBAY = [sys.executable, str(ROOT / "manage.py")]
+MANAGE = str(ROOT / "manage.py")
+PATCHBAY = [sys.executable, MANAGE]
 PROBE = """
 import sys, urllib.request
 urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sys.argv[1], timeout=30)
@@ -52,6 +53,7 @@ class Panel:
 
     `demo` is True or a layout. `prefix` goes before every command, such as [rig, "ctl"]; it must exec.
     A new home starts with a copy of a migrated database. With `bare`, the panel makes its home and database itself.
+    A panel and its commands are forked, to save time. With `redis`, `prefix` or `bare`, each starts a new Python.
     """
 
     allowed = True  # false during a test that is not marked e2e
@@ -62,6 +64,7 @@ class Panel:
         self.bare = bare or "PATCHBAY_DATABASE_URL" in (env or {})
         self.prefix = [str(word) for word in prefix]
         self.command = [*self.prefix, *command]
+        self.forks = self.command == PATCHBAY and not (redis or bare)
         self.log = self.home.with_name(f"{self.home.name}.log")
         self.url = self.setup_link = self.process = None
         self.port = 0
@@ -88,11 +91,7 @@ class Panel:
         if not self.bare and not self.home.exists():
             self._copy_database()
         demo = [] if not self.demo else ["--demo"] if self.demo is True else ["--demo", self.demo]
-        argv = [*self.command, "up", "--port", str(self.port), *demo]
-        with self.log.open("w") as log:
-            self.process = subprocess.Popen(
-                argv, env=self.env, cwd=self.log.parent, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+        self.process = self._start_up(["up", "--port", str(self.port), *demo])
         try:
             wait_for(lambda: self._while_alive("Ctrl-C stops it" in self.output), "the panel to start")
             self.url, port = re.search(r"running at (\S+:(\d+))", self.output).groups()
@@ -144,6 +143,8 @@ class Panel:
 
     def run(self, *args, stdin=""):
         """The command as typed, without --json."""
+        if self.forks:
+            return forking.run([MANAGE, *map(str, args)], self.env, stdin, timeout=300)
         argv = [*self.command, *map(str, args)]
         return subprocess.run(argv, env=self.env, input=stdin, capture_output=True, text=True, timeout=300)
 
@@ -152,6 +153,13 @@ class Panel:
         done = self.run(*args, "--json", stdin=stdin)
         sys.stderr.write(done.stderr)
         return done.returncode, json.loads(done.stdout)
+
+    def _start_up(self, words):
+        with self.log.open("w") as log:
+            if self.forks:
+                return forking.Forked([MANAGE, *words], self.env, self.log.parent, Path(os.devnull), self.log, self.log)
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            return subprocess.Popen([*self.command, *words], env=self.env, cwd=self.log.parent, **streams)
 
     def _copy_database(self):
         self.home.mkdir(mode=0o700)

@@ -82,4 +82,5 @@ def test_postgresql_gets_each_test_with_a_new_statement_and_those_before_it_on_i
 def test_statements_that_differ_only_in_their_data_are_one():
     assert shape("INSERT INTO t VALUES (%s, %s), (%s, %s)") == shape("INSERT INTO t\nVALUES (%s, %s)")
     assert shape("SELECT a FROM t WHERE a IN (%s, %s) LIMIT 21") == shape("SELECT a FROM t WHERE a IN (%s) LIMIT 1")
+    assert shape("JSON_TYPE(a) IN ('null','true','false')") == shape("JSON_TYPE(a) IN ('false','null','true')")
     assert shape("SELECT a FROM t") != shape("SELECT b FROM t")

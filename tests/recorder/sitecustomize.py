@@ -15,6 +15,7 @@ seen: set[str] = set()
 def shape(sql: str) -> str:
     """Returns the statement on one line, without what varies with its data: numbers and the lengths of lists."""
     sql = re.sub(r"%s(, %s)+", "%s", re.sub(r"\d+", "0", " ".join(sql.split())))
+    sql = re.sub(r"IN \((,?'(true|false|null)')+\)", "IN (%s)", sql)  # Django's order of these differs by process
     return re.sub(r"(, \(%s\))+", "", sql)
 
 
