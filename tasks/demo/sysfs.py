@@ -1,8 +1,8 @@
 """/sys, /proc and networkd's state files, worked out from a unit's state whenever they are read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
-from ipaddress import IPv6Address
+from ipaddress import IPv4Interface, IPv6Address
 from typing import TYPE_CHECKING
 
 from tasks.demo import memory, renderers, wires
@@ -31,11 +31,15 @@ def covers(path: str) -> bool:
 
 
 def gids(unit: "Unit", interface: Interface) -> dict[int, IPv6Address]:
+    return _gids(interface.mac, interface.addresses, unit.faults.gid_shift)
+
+
+def _gids(mac: str, addresses: Iterable[IPv4Interface], shift: int) -> dict[int, IPv6Address]:
     """Each address takes two slots: RoCE v1 at the even index, v2 at the odd one."""
-    own = IPv6Address(f"fe80::{interface.mac[-5:].replace(':', '')}")
+    own = IPv6Address(f"fe80::{mac[-5:].replace(':', '')}")
     slots = {0: own, 1: own}
-    for number, address in enumerate(interface.addresses):
-        first = 2 + 2 * number + unit.faults.gid_shift + unit.faults.gid_shift % 2
+    for number, address in enumerate(addresses):
+        first = 2 + 2 * number + shift + shift % 2
         slots[first] = slots[first + 1] = IPv6Address(f"::ffff:{address.ip}")
     return slots
 
@@ -71,20 +75,27 @@ def _net(unit: "Unit", interface: Interface) -> Files:
     return files
 
 
-def _infiniband(unit: "Unit", interface: Interface, function: Function) -> Files:
-    table = gids(unit, interface)
-    port: Files = {
-        "state": "4: ACTIVE" if interface.carrier else "1: DOWN",
-        "phys_state": "5: LinkUp" if interface.carrier else "3: Disabled",
-        "link_layer": "Ethernet",
-        **{f"{folder}/{name}": interface.counters[name] for folder, names in COUNTERS.items() for name in names},
+def _infiniband(unit: "Unit", interface: Interface) -> Files:
+    counters = ((folder, name) for folder, names in COUNTERS.items() for name in names)
+    return {
+        "ports/1/state": "4: ACTIVE" if interface.carrier else "1: DOWN",
+        "ports/1/phys_state": "5: LinkUp" if interface.carrier else "3: Disabled",
+        "ports/1/link_layer": "Ethernet",
+        **{f"ports/1/{folder}/{name}": interface.counters[name] for folder, name in counters},
+        **_gid_files(interface.name, interface.mac, tuple(interface.addresses), unit.faults.gid_shift),
+        "fw_ver": "28.45.4028",
     }
+
+
+@lru_cache(maxsize=1_000)
+def _gid_files(netdev: str, mac: str, addresses: tuple[IPv4Interface, ...], shift: int) -> Files:
+    table, files = _gids(mac, addresses, shift), Files()
     for index in range(max(GID_SLOTS, max(table) + 1)):
-        port[f"gids/{index}"] = (table[index].packed if index in table else bytes(16)).hex(":", 2)
+        files[f"ports/1/gids/{index}"] = (table[index].packed if index in table else bytes(16)).hex(":", 2)
         if index in table:
-            port[f"gid_attrs/types/{index}"] = "RoCE v2" if index % 2 else "IB/RoCE v1"
-            port[f"gid_attrs/ndevs/{index}"] = interface.name
-    return {f"ports/1/{name}": value for name, value in port.items()} | {"fw_ver": "28.45.4028"}
+            files[f"ports/1/gid_attrs/types/{index}"] = "RoCE v2" if index % 2 else "IB/RoCE v1"
+            files[f"ports/1/gid_attrs/ndevs/{index}"] = netdev
+    return files
 
 
 def _dmi(unit: "Unit") -> Files:
@@ -126,7 +137,7 @@ def _folders(unit: "Unit") -> dict[str, Callable[[], Files]]:
     for name, interface in unit.kernel.interfaces.items():
         folders[f"/sys/class/net/{name}"] = partial(_net, unit, interface)
         if function := interface.function:
-            folders[f"/sys/class/infiniband/{function.rdma}"] = partial(_infiniband, unit, interface, function)
+            folders[f"/sys/class/infiniband/{function.rdma}"] = partial(_infiniband, unit, interface)
             folders[f"/sys/class/infiniband/{function.rdma}/device"] = partial(_pci, unit, function)
             folders[f"/sys/bus/pci/devices/{function.pci}"] = partial(_pci, unit, function)
     return folders
