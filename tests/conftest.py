@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(20_000)  # collecting as often as the default does takes 7% of the tests' own time
     if SQL_FOLDER and not postgres.EVERYWHERE:
         only_reports = bool(config.getoption("numprocesses", None)) and not hasattr(config, "workerinput")
         config.pluginmanager.register(repeats.Recording(Path(SQL_FOLDER), only_reports))
@@ -38,6 +40,10 @@ def pytest_collection_modifyitems(config, items):
     if SQL_FOLDER and postgres.EVERYWHERE:
         _keep(config, items, repeats.choose(items, repeats.recorded(Path(SQL_FOLDER))))
     items[:] = tiers.longest_first(items)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all that was imported
 
 
 def _keep(config, items, kept):

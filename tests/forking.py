@@ -1,8 +1,9 @@
-"""Runs a Python script in a process that is forked from a server, which has already done most of its imports.
+"""Runs a Python script in a process that is forked from a server, which has already done its imports.
 
-The tests start hundreds of panels and commands, and those imports would take a sixth of their time.
+The tests start hundreds of panels and commands, and those imports would take a quarter of their time.
 """
 
+import ctypes
 import multiprocessing
 import os
 import runpy
@@ -15,17 +16,25 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["tests.preloaded"])
+_context.set_forkserver_preload([__name__, "tests.preloaded"])
 _lock = threading.Lock()  # an exit status can be read only once, and starting a process reads those of the others
+
+
+class Script(NamedTuple):
+    argv: list[str]
+    env: dict[str, str]
+    cwd: Path
+    beside: int | None = None  # a process whose network namespace it joins
 
 
 class Forked:
     """A running script, with the methods of `subprocess.Popen` that the tests use. Its streams are files' paths."""
 
-    def __init__(self, argv: list[str], env: dict[str, str], cwd: Path, stdin: Path, stdout: Path, stderr: Path):
-        self._process = _context.Process(target=_run, args=(argv, env, cwd, stdin, stdout, stderr), daemon=True)
+    def __init__(self, script: Script, stdin: Path, stdout: Path, stderr: Path) -> None:
+        self._process = _context.Process(target=_run, args=(script, stdin, stdout, stderr), daemon=True)
         with _lock:
             self._process.start()
         self.pid = self._process.pid
@@ -55,26 +64,29 @@ class Forked:
         self.send_signal(signal.SIGKILL)
 
 
-def run(argv: list[str], env: dict[str, str], stdin: str, timeout: float) -> subprocess.CompletedProcess[str]:
+def run(script: Script, stdin: str, timeout: float) -> subprocess.CompletedProcess[str]:
     """Runs a script to its end, as `subprocess.run` would."""
     with TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
         streams[0].write_text(stdin)
-        process = Forked(argv, env, Path.cwd(), *streams)
+        process = Forked(script, *streams)
         try:
             code = process.wait(timeout)
         finally:
             process.kill()
-        return subprocess.CompletedProcess(argv, code, streams[1].read_text(), streams[2].read_text())
+        return subprocess.CompletedProcess(script.argv, code, streams[1].read_text(), streams[2].read_text())
 
 
-def _run(argv: list[str], env: dict[str, str], cwd: Path, stdin: Path, stdout: Path, stderr: Path) -> None:
+def _run(script: Script, stdin: Path, stdout: Path, stderr: Path) -> None:
+    if script.beside:
+        with open(f"/proc/{script.beside}/ns/net") as network:
+            assert ctypes.CDLL(None).setns(network.fileno(), 0) == 0
     os.environ.clear()
-    os.environ.update(env)
-    os.chdir(cwd)
+    os.environ.update(script.env)
+    os.chdir(script.cwd)
     for number, path, mode in ((0, stdin, "r"), (1, stdout, "a"), (2, stderr, "a")):
         with path.open(mode) as file:
             os.dup2(file.fileno(), number)
     sys.stdin = open(0, closefd=False)  # noqa: SIM115 (multiprocessing has replaced it with /dev/null)
-    sys.argv = argv
-    runpy.run_path(argv[0], run_name="__main__")
+    sys.argv = script.argv
+    runpy.run_path(script.argv[0], run_name="__main__")

@@ -25,6 +25,7 @@ PROBE = """
 import sys, urllib.request
 urllib.request.build_opener(urllib.request.ProxyHandler({})).open(sys.argv[1], timeout=30)
 """
+HTTP = httpx.Client(trust_env=False, verify=False, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def wait_for(condition, what="the condition", seconds=60):
@@ -51,9 +52,11 @@ def migrated_home():
 class Panel:
     """A panel in a home of its own.
 
-    `demo` is True or a layout. `prefix` goes before every command, such as [rig, "ctl"]; it must exec.
+    `demo` is True or a layout. `prefix` goes before every command, such as [rig, "ctl"].
+    It must exec, and change only the network namespace.
     A new home starts with a copy of a migrated database. With `bare`, the panel makes its home and database itself.
-    A panel and its commands are forked, to save time. With `redis`, `prefix` or `bare`, each starts a new Python.
+    The panel and its commands are forked, to save time. With `redis` or `prefix` the panel starts a new Python,
+    and with `bare` or `command` its commands do too.
     """
 
     allowed = True  # false during a test that is not marked e2e
@@ -64,7 +67,8 @@ class Panel:
         self.bare = bare or "PATCHBAY_DATABASE_URL" in (env or {})
         self.prefix = [str(word) for word in prefix]
         self.command = [*self.prefix, *command]
-        self.forks = self.command == PATCHBAY and not (redis or bare)
+        self._forks_commands = command == PATCHBAY and not bare
+        self._forks_panel = self._forks_commands and not (redis or prefix)
         self.log = self.home.with_name(f"{self.home.name}.log")
         self.url = self.setup_link = self.process = None
         self.port = 0
@@ -128,13 +132,13 @@ class Panel:
         if self.prefix:  # it may be in another network namespace
             argv = [*self.prefix, sys.executable, "-c", PROBE, f"{self.url}/healthz"]
             return subprocess.run(argv, capture_output=True).returncode == 0
-        return httpx.get(f"{self.url}/healthz", trust_env=False, verify=False, timeout=30).status_code == 200
+        return HTTP.get(f"{self.url}/healthz", timeout=30).status_code == 200
 
     def api(self, method, route, **options):
         """An httpx response, with the local token. Not for a panel behind a prefix."""
         headers = {"Authorization": f"Bearer {self.token}"}
         url = f"{self.url}/api/v1/{route}"
-        return httpx.request(method, url, headers=headers, trust_env=False, verify=False, timeout=60, **options)
+        return HTTP.request(method, url, headers=headers, timeout=60, **options)
 
     def spawn(self, *args, **options):
         """Starts a command and does not wait for it."""
@@ -143,8 +147,10 @@ class Panel:
 
     def run(self, *args, stdin=""):
         """The command as typed, without --json."""
-        if self.forks:
-            return forking.run([MANAGE, *map(str, args)], self.env, stdin, timeout=300)
+        beside = self.process.pid if self.prefix and self.process and self.process.poll() is None else None
+        if self._forks_commands and (beside or not self.prefix):
+            script = forking.Script([MANAGE, *map(str, args)], self.env, Path.cwd(), beside)
+            return forking.run(script, stdin, timeout=300)
         argv = [*self.command, *map(str, args)]
         return subprocess.run(argv, env=self.env, input=stdin, capture_output=True, text=True, timeout=300)
 
@@ -156,8 +162,9 @@ class Panel:
 
     def _start_up(self, words):
         with self.log.open("w") as log:
-            if self.forks:
-                return forking.Forked([MANAGE, *words], self.env, self.log.parent, Path(os.devnull), self.log, self.log)
+            if self._forks_panel:
+                script = forking.Script([MANAGE, *words], self.env, self.log.parent)
+                return forking.Forked(script, Path(os.devnull), self.log, self.log)
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             return subprocess.Popen([*self.command, *words], env=self.env, cwd=self.log.parent, **streams)
 

@@ -1,30 +1,62 @@
-"""What the fork server of tests/forking.py imports once for all of its children.
+"""Imports the whole product in the fork server of tests/forking.py.
 
-Only modules that read neither the environment nor Django's settings on import may be named here.
+Those imports need Django's settings, so they are made with those of an empty home.
+A child reads its own settings when its command sets Django up, as a new process would.
 """
 
 import gc
+import os
 import pkgutil
-from importlib import import_module
+import sys
+from importlib import import_module, reload
+from tempfile import TemporaryDirectory
 
-MODULES = """
-    celery.app.base celery.concurrency.thread celery.worker.consumer celery.worker.worker channels.routing
-    cryptography.fernet django.contrib.auth.hashers django.contrib.staticfiles.finders django.core.handlers.asgi
-    django.core.management.commands.migrate django.db.backends.sqlite3.base django.template.backends.django
-    django.test django.views.generic httpx kombu.transport.memory psycopg servestatic.middleware
-    uvicorn.protocols.http.auto uvicorn.protocols.websockets.auto
-    tests.forking web.cli.main
+import django
+from django.conf import settings
+from django.db import connections
+
+LIBRARIES = """
+    celery.concurrency.thread celery.worker.worker django.core.handlers.asgi django.core.management.commands.migrate
+    django.template.backends.django kombu.transport.memory psycopg uvicorn.protocols.http.auto
+    uvicorn.protocols.websockets.auto
 """
-WHOLE_PACKAGES = """
-    cluster.checks cluster.explain cluster.fabric cluster.facts cluster.history cluster.planner cluster.reports
-    cluster.serving cluster.switches cluster.upkeep tasks.node tasks.remote
-"""
+SETTINGS = ("web.login_settings", "web.settings")
+READ_SETTINGS_ON_IMPORT = ("tasks.pace", "tasks.queue")
+LEFT_TO_THE_CHILD = ("web.asgi",)  # it makes the middleware
+
+_set_up = django.setup
+
+
+def _import_all() -> None:
+    _set_up()
+    for name in LIBRARIES.split():
+        import_module(name)
+    for top in ("cluster", "tasks", "web"):
+        for module in pkgutil.walk_packages(import_module(top).__path__, f"{top}."):
+            if module.name not in LEFT_TO_THE_CHILD:
+                import_module(module.name)
+
+
+def _set_up_in_child() -> None:
+    django.setup = _set_up
+    for name in SETTINGS:
+        reload(sys.modules[name])
+    for name, value in vars(sys.modules["web.settings"]).items():
+        if name.isupper():
+            setattr(settings, name, value)
+    del connections["default"]
+    connections.settings = connections.configure_settings(settings.DATABASES)
+    for name in READ_SETTINGS_ON_IMPORT:
+        reload(sys.modules[name])
+    _set_up()
+
 
 gc.disable()
-for name in MODULES.split():
-    import_module(name)
-for name in WHOLE_PACKAGES.split():
-    for module in pkgutil.walk_packages(import_module(name).__path__, f"{name}."):
-        import_module(module.name)
+for variable in [name for name in os.environ if name.startswith("PATCHBAY_")]:
+    del os.environ[variable]
+with TemporaryDirectory() as home:
+    os.environ.update(PATCHBAY_HOME=home, DJANGO_SETTINGS_MODULE="web.settings")
+    _import_all()
+django.setup = _set_up_in_child
 gc.freeze()  # or each child's first collection would copy all of the server's memory
 gc.enable()
