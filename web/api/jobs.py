@@ -22,6 +22,7 @@ from web.api.shapes import Body, Json
 router = Router(tags=["jobs"])
 
 POLL_SECONDS = 0.025  # as often as a job stores a batch; unlike the bell, a look cannot be lost
+QUIET_POLL_SECONDS = 0.25  # a job may be quiet for minutes
 
 
 class NewJob(Body):
@@ -104,9 +105,9 @@ def download_log(request: HttpRequest, job: int) -> StreamingHttpResponse:
 def list_events(request: HttpRequest, job: int, cursor: Query[Cursor]) -> Json:
     """`ended` says that no event follows these."""
     row = lookup.job(request, job)
-    deadline = time.monotonic() + (cursor.wait if row.is_active else 0)
-    while not (events := joblog.after(row.pk, cursor.after)) and time.monotonic() < deadline:
-        time.sleep(POLL_SECONDS)
+    began, patience = time.monotonic(), cursor.wait if row.is_active else 0
+    while not (events := joblog.after(row.pk, cursor.after)) and (waited := time.monotonic() - began) < patience:
+        time.sleep(min(POLL_SECONDS + waited / 10, QUIET_POLL_SECONDS))
     return {
         "events": events,
         "cursor": events[-1]["number"] if events else cursor.after,
