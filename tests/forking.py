@@ -27,7 +27,7 @@ class Script(NamedTuple):
     argv: list[str]
     env: dict[str, str]
     cwd: Path
-    beside: int | None = None  # a process whose network namespace it joins
+    prefix: list[str]  # a command that leads into a network namespace, or nothing
 
 
 class Forked:
@@ -77,10 +77,17 @@ def run(script: Script, stdin: str, timeout: float) -> subprocess.CompletedProce
         return subprocess.CompletedProcess(script.argv, code, streams[1].read_text(), streams[2].read_text())
 
 
-def _run(script: Script, stdin: Path, stdout: Path, stderr: Path) -> None:
-    if script.beside:
-        with open(f"/proc/{script.beside}/ns/net") as network:
+def _join_network(prefix: list[str]) -> None:
+    argv = [*prefix, "sh", "-c", "echo; read -r _"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as inside:
+        assert inside.stdout.readline(), f"{prefix} failed"
+        with open(f"/proc/{inside.pid}/ns/net") as network:
             assert ctypes.CDLL(None).setns(network.fileno(), 0) == 0
+
+
+def _run(script: Script, stdin: Path, stdout: Path, stderr: Path) -> None:
+    if script.prefix:
+        _join_network(script.prefix)
     os.environ.clear()
     os.environ.update(script.env)
     os.chdir(script.cwd)

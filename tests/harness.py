@@ -29,12 +29,16 @@ HTTP = httpx.Client(trust_env=False, verify=False, limits=httpx.Limits(max_keepa
 
 
 def wait_for(condition, what="the condition", seconds=60):
-    """Returns the condition's first true value. It asks less often as the wait goes on, since asking takes CPU."""
-    began = time.monotonic()
+    """Returns the condition's first true value.
+
+    Asking takes CPU from what is awaited. So it asks less often as the wait goes on, and if asking is slow.
+    """
+    began = asked_at = time.monotonic()
     while not (value := condition()):
-        waited = time.monotonic() - began
+        waited, cost = time.monotonic() - began, time.monotonic() - asked_at
         assert waited < seconds, f"gave up waiting for {what}"
-        time.sleep(min(0.02 + waited / 10, 0.2))
+        time.sleep(min(0.02 + waited / 10, 0.2) + min(10 * cost, 0.4))
+        asked_at = time.monotonic()
     return value
 
 
@@ -55,8 +59,7 @@ class Panel:
     `demo` is True or a layout. `prefix` goes before every command, such as [rig, "ctl"].
     It must exec, and change only the network namespace.
     A new home starts with a copy of a migrated database. With `bare`, the panel makes its home and database itself.
-    The panel and its commands are forked, to save time. With `redis` or `prefix` the panel starts a new Python,
-    and with `bare` or `command` its commands do too.
+    The panel and its commands are forked, to save time. With `bare` or `command`, each starts a new Python.
     """
 
     allowed = True  # false during a test that is not marked e2e
@@ -67,8 +70,7 @@ class Panel:
         self.bare = bare or "PATCHBAY_DATABASE_URL" in (env or {})
         self.prefix = [str(word) for word in prefix]
         self.command = [*self.prefix, *command]
-        self._forks_commands = command == PATCHBAY and not bare
-        self._forks_panel = self._forks_commands and not (redis or prefix)
+        self._forks = command == PATCHBAY and not bare
         self.log = self.home.with_name(f"{self.home.name}.log")
         self.url = self.setup_link = self.process = None
         self.port = 0
@@ -147,9 +149,8 @@ class Panel:
 
     def run(self, *args, stdin=""):
         """The command as typed, without --json."""
-        beside = self.process.pid if self.prefix and self.process and self.process.poll() is None else None
-        if self._forks_commands and (beside or not self.prefix):
-            script = forking.Script([MANAGE, *map(str, args)], self.env, Path.cwd(), beside)
+        if self._forks:
+            script = forking.Script([MANAGE, *map(str, args)], self.env, Path.cwd(), self.prefix)
             return forking.run(script, stdin, timeout=300)
         argv = [*self.command, *map(str, args)]
         return subprocess.run(argv, env=self.env, input=stdin, capture_output=True, text=True, timeout=300)
@@ -162,8 +163,8 @@ class Panel:
 
     def _start_up(self, words):
         with self.log.open("w") as log:
-            if self._forks_panel:
-                script = forking.Script([MANAGE, *words], self.env, self.log.parent)
+            if self._forks:
+                script = forking.Script([MANAGE, *words], self.env, self.log.parent, self.prefix)
                 return forking.Forked(script, Path(os.devnull), self.log, self.log)
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             return subprocess.Popen([*self.command, *words], env=self.env, cwd=self.log.parent, **streams)

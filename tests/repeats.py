@@ -1,13 +1,14 @@
-"""Chooses the tests to repeat on PostgreSQL, so that every statement which may behave differently there is sent.
+"""Chooses the tests to repeat on PostgreSQL, so that all SQL which may behave differently there is sent.
 
 Two runs share the folder named in TESTS_SQL. The first, on SQLite, records the statements of each test.
-The second keeps each test marked `database`, and then the quickest others that send the remaining such statements.
+The second keeps each test marked `database`, and then the quickest others that send the rest of that SQL.
 """
 
 import json
 import os
 import re
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +16,10 @@ import pytest
 
 from tests.recorder import sitecustomize
 
-# An insert meets PostgreSQL's limits on a column. Django writes JSON lookups and the others for each database apart.
-MAY_DIFFER = re.compile(
-    r"^INSERT|JSON_| LIKE |GROUP BY|DISTINCT|NULLS "
-    r"|\b(CAST|CASE|COALESCE|SUM|MAX|MIN|AVG|django_\w+(?=\())\b"
-)
+# PostgreSQL is stricter about the types that an insert gives, and about the columns of a group.
+MAY_DIFFER_AS_A_WHOLE = re.compile(r"^INSERT|GROUP BY|DISTINCT")
+# Django writes these for each database apart.
+MAY_DIFFER = re.compile(r"JSON_| LIKE |NULLS |\b(CAST|CASE|COALESCE|SUM|MAX|MIN|AVG|django_\w+(?=\())\b")
 
 
 class Recorded(NamedTuple):
@@ -59,7 +59,15 @@ def recorded(folder: Path) -> dict[str, Recorded]:
     """Returns what each test sent that may differ. A shared panel names a statement only for its first test."""
     lines = (line for file in folder.glob("*.jsonl") for line in file.read_text().splitlines())
     rows = map(json.loads, lines)
-    return {test: Recorded(frozenset(filter(MAY_DIFFER.search, sent)), seconds) for test, sent, seconds in rows}
+    return {test: Recorded(frozenset(chain(*map(parts_of, sent))), seconds) for test, sent, seconds in rows}
+
+
+def parts_of(statement: str) -> list[str]:
+    """Returns the conditions and column lists that may differ, or the statement if it may differ as a whole."""
+    if MAY_DIFFER_AS_A_WHOLE.search(statement):
+        return [statement]
+    parts = re.split(r" (?:FROM|WHERE|AND|OR|ORDER BY|LIMIT) ", statement)
+    return [part.strip("()") for part in parts if MAY_DIFFER.search(part)]
 
 
 def choose(items: list[pytest.Item], records: dict[str, Recorded]) -> set[pytest.Item]:

@@ -10,6 +10,7 @@ import pytest
 from tests import postgres
 from tests.harness import ROOT
 from tests.recorder.sitecustomize import shape
+from tests.repeats import parts_of
 
 SAMPLE = """
 import pytest
@@ -77,6 +78,12 @@ def test_postgresql_gets_each_test_with_a_new_statement_and_those_before_it_on_i
     (folder := tmp_path / "sql").mkdir()
     assert len(passed(TESTS_SQL=str(folder))) == 8
     assert passed(TESTS_SQL=str(folder), TESTS_ON_POSTGRES="1") == {"in_process", "first", "reads_again", "writes"}
+
+
+def test_a_lookup_counts_once_whatever_plain_conditions_stand_beside_it():
+    assert parts_of("SELECT a FROM t WHERE (b = %s AND c LIKE %s)") == parts_of("DELETE FROM t WHERE c LIKE %s") != []
+    assert parts_of("SELECT a FROM t WHERE b = %s") == []
+    assert parts_of(grouped := "SELECT a FROM t GROUP BY a") == [grouped]
 
 
 def test_statements_that_differ_only_in_their_data_are_one():

@@ -94,7 +94,9 @@ def shared(tmp_path_factory):
 @pytest.fixture
 def site(shared, tmp_path):
     with Lab(tmp_path / "lab", pace=0.05) as lab:
-        yield Site(*shared, lab, tmp_path)
+        site = Site(*shared, lab, tmp_path)
+        yield site
+        site.panel.api("PATCH", f"clusters/{site.name}/watcher", json={"enabled": False})  # its nodes are about to go
 
 
 def what_ran(model):
