@@ -13,7 +13,9 @@ from tempfile import TemporaryDirectory
 
 import django
 from django.conf import settings
+from django.contrib.auth.hashers import PBKDF2PasswordHasher
 from django.db import connections
+from django.urls import reverse
 
 LIBRARIES = """
     celery.concurrency.thread celery.worker.worker django.core.handlers.asgi django.core.management.commands.migrate
@@ -35,6 +37,7 @@ def _import_all() -> None:
         for module in pkgutil.walk_packages(import_module(top).__path__, f"{top}."):
             if module.name not in LEFT_TO_THE_CHILD:
                 import_module(module.name)
+    reverse("login")  # compiles the pattern of every route
 
 
 def _set_up_in_child() -> None:
@@ -58,5 +61,7 @@ with TemporaryDirectory() as home:
     os.environ.update(PATCHBAY_HOME=home, DJANGO_SETTINGS_MODULE="web.settings")
     _import_all()
 django.setup = _set_up_in_child
+PBKDF2PasswordHasher.iterations = 1000  # Django's own number takes half a second at each login
+gc.set_threshold(20_000)
 gc.freeze()  # or each child's first collection would copy all of the server's memory
 gc.enable()

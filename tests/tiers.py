@@ -9,6 +9,7 @@ import inspect
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from types import CodeType, ModuleType
 
 import pytest
@@ -19,6 +20,7 @@ PANEL = "tests.harness.Panel"
 CHROMIUM = "tests.browser.driving.open_chromium"
 STARTERS = {PANEL, CHROMIUM, "tests.rig.control.Rig"}
 RIG_TESTS = ROOT / "tests" / "rig"
+COSTS = {"e2e": 20, "database": 1}  # of a test with that mark, roughly
 
 
 def _names_in(code: CodeType) -> set[str]:
@@ -74,11 +76,13 @@ def is_quick(item: pytest.Item) -> bool:
 
 
 def longest_first(items: list[pytest.Item]) -> list[pytest.Item]:
-    """Returns the tests with the files that have most e2e tests first. No file is reordered.
+    """Returns the tests with the files that should take longest first. No file is reordered.
 
     The rig's files keep the cores busy, and the others often wait, so the two kinds take turns.
     """
-    slow = Counter(item.path for item in items if item.get_closest_marker("e2e"))
+    slow: Counter[Path] = Counter()
+    for item in items:
+        slow[item.path] += next((cost for name, cost in COSTS.items() if item.get_closest_marker(name)), 0)
     files = sorted({item.path for item in items}, key=lambda path: (-slow[path], path))
     places = {}
     for on_rig in (True, False):

@@ -7,11 +7,13 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 seen: set[str] = set()
 
 
+@cache
 def shape(sql: str) -> str:
     """Returns the statement on one line, without what varies with its data: numbers and the lengths of lists."""
     sql = re.sub(r"%s(, %s)+", "%s", re.sub(r"\d+", "0", " ".join(sql.split())))
