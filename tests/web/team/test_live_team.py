@@ -53,8 +53,11 @@ def test_revoking_a_token_closes_its_sockets(panel):
 
 
 def test_the_bell_is_silent_about_another_cluster(panel):
+    person = crowd.join(panel, "outsider", "admin", "annex")
+    # The watcher's first look at annex would be news of its own.
+    panel.api("PATCH", "clusters/annex/watcher", json={"enabled": False}).raise_for_status()
     with (
-        crowd.open_socket(panel, "/ws/panel", crowd.join(panel, "outsider", "admin", "annex").headers) as outsider,
+        crowd.open_socket(panel, "/ws/panel", person.headers) as outsider,
         crowd.open_socket(panel, "/ws/panel", crowd.token(panel, cluster="lab")) as insider,
     ):
         heard = [outsider.recv(60)]
