@@ -37,6 +37,7 @@ class Followers:
         self._run, self._first, self._tail, self._on_line = run, containers, tail, on_line
         self._closing = threading.Event()
         self._threads: list[threading.Thread] = []
+        self._unheard: dict[str, str] = {}  # the ranks of which no line has come yet, by node
 
     def __enter__(self) -> "Followers":
         self.add(self._first)
@@ -44,6 +45,7 @@ class Followers:
 
     def add(self, containers: Mapping[str, tuple[int, str]]) -> None:
         for node, rank in containers.items():
+            self._unheard[node] = rank[1]
             thread = threading.Thread(
                 target=self._follow, args=(node, *rank, self._tail), daemon=True, name=f"logs-{node}"
             )
@@ -64,6 +66,14 @@ class Followers:
         if self.endings:
             raise RankEnded
 
+    def await_first_lines(self, seconds: float) -> None:
+        """Waits for the log of each rank that has printed something. A model may answer before that is being read."""
+        unheard, deadline = dict(self._unheard), time.monotonic() + seconds
+        tails, _ = self._run.attempt("", lambda remote: Ranks.on(remote).tail(unheard[remote.name], 1), unheard)
+        due = [node for node, lines in tails.items() if "".join(lines).strip()]
+        while any(node in self._unheard for node in due) and time.monotonic() < deadline:
+            self._run.sleep(0.05)
+
     def guarded(self, node: str) -> Remote:
         """A node whose calls are cut short when any rank ends."""
         return replace(self._run.remotes[node], check=self.check)
@@ -83,6 +93,7 @@ class Followers:
                 masked = self._run.recorder.clean(line)  # before a cut can split a secret
                 last.append(masked[:400])
                 self._on_line(node, masked)
+                self._unheard.pop(node, None)
 
         while not self._closing.is_set():
             try:

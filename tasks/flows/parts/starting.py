@@ -129,6 +129,7 @@ def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers, cache: Pa
             run.sleep(1)
             continue
         if answer.state == "ready":
+            followers.await_first_lines(WORD_SECONDS)
             _confirm_ranks(run, plan, followers)
             return Result("deployment.ready", "pass", (), f"{name} answered {answer.detail} at {plan.endpoint}.")
         broken = broken + 1 if answer.state == "broken" else 0

@@ -69,7 +69,6 @@ def llama_server(args):
     fault, workers = os.getenv("FAULT"), []
     if fault == "unreachable":
         print(f"0.00.010.992 E Failed to connect to {args.rpc}", flush=True)
-        time.sleep(20)  # the real one now loads its model, so that line is read long before it answers
     elif fault != "unused":
         workers = [dial(place) for place in args.rpc.split(",")]
     serve(args.host, args.port, f"{len(workers)} workers")

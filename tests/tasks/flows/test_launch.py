@@ -1,6 +1,7 @@
 """Launch, logs and stop, through a real panel on simulated nodes."""
 
 import json
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -249,6 +250,18 @@ def test_a_live_rank_that_docker_lists_as_only_created_ends_the_launch(room, mon
     monkeypatch.setattr(SimulatedHost, "run", with_a_stale_list)
     first = room.finish(room.start("launch", "duo", nodes=["a", "b"]))["results"][0]
     assert "on b is not listed as running" in first["summary"] and not room.containers()
+
+
+def test_the_log_of_a_model_that_answers_at_once_is_not_lost(room, monkeypatch):
+    run = SimulatedHost.run
+
+    def slow_to_follow(host, argv, *more):
+        time.sleep(3 if "--follow" in argv else 0)
+        return run(host, argv, *more)
+
+    monkeypatch.setattr(SimulatedHost, "run", slow_to_follow)
+    job = room.finish(room.start("launch", "solo"))
+    assert job["state"] == "passed" and "Starting vLLM" in room.panel.api("GET", f"jobs/{job['id']}/log").text
 
 
 def test_a_cancelled_launch_leaves_no_container(room):
