@@ -49,7 +49,7 @@ def wait_for_the_panels_own(run: Run) -> None:
 
 def wait_for(run: Run, jobs: QuerySet[Job]) -> None:
     """Returns once none of these jobs is left."""
-    _wait_while(run, lambda: jobs.all().first())
+    _wait_while(run, jobs.first)
 
 
 @contextmanager

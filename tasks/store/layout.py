@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +55,9 @@ def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: S
     """Brings a snapshot's files. The links and the ref come last, so no engine finds half a model."""
     progress = Progress()
     with ThreadPoolExecutor(STREAMS) as pool:
-        kept = list(pool.map(lambda item: _keep_owners(folder, commit, item), items))
-    progress.add(kept=sum(item.size for n, item in enumerate(items) if kept[n]))
-    items = [item for n, item in enumerate(items) if not kept[n]]
+        kept = set(compress(items, pool.map(lambda item: _keep_owners(folder, commit, item), items)))
+    progress.add(kept=sum(item.size for item in kept))
+    items = [item for item in items if item not in kept]
 
     def land_blob(item: Item) -> None:
         blob = folder / "blobs" / item.digest
