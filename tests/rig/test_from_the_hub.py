@@ -33,6 +33,11 @@ libraries=$(ldd $programs | grep -o '\s/[^ ]*' | sort -u)
 tar -ch /usr/local/bin/vllm /usr/bin/python3 /usr/lib/python3.* /opt/client /etc/ssl/certs/*.crt $libraries \
   --no-recursion /tmp | docker import --change 'ENV PYTHONPATH=/opt/client' - rig/stand-in
 """
+# Leaves image archives behind, as a job does that is interrupted while Docker loads one.
+SPARE_ARCHIVES = """
+printf '%s\\n' '#!/bin/sh' 'case "$*" in *patchbay/images*) exit; esac' 'exec /bin/rm "$@"' >/usr/local/bin/rm
+chmod +x /usr/local/bin/rm
+"""
 
 
 class Pair(NamedTuple):
@@ -132,6 +137,8 @@ def test_the_client_in_an_image_downloads_and_ranks_get_one_build(pair):
     rig.sh(1, IMPORT_WITH_CLIENT, stdin=(ENGINES / "stand_in_vllm.py").read_text())
     rig.sh(2, "tar -c /etc/hostname | docker import - rig/stand-in")  # another build, which cannot serve
     owners = rig.sh(2, image_id := "docker image inspect --format {{.Id}} rig/stand-in")
+    for node in rig.nodes:
+        rig.sh(node, SPARE_ARCHIVES)
 
     report = launch(panel, "duo")
     assert "That name is another build on spark2" in str(report["results"])
@@ -143,8 +150,11 @@ def test_the_client_in_an_image_downloads_and_ranks_get_one_build(pair):
     again = panel.cli("launch", "lab", "duo", "--dry-run")[1]
     assert "rig/stand-in is on spark1 and spark2." in [result["summary"] for result in again["results"]]
 
+    archives = "ls ~spark/.cache/patchbay/images"
+    assert all(rig.sh(node, f"rm /usr/local/bin/rm; {archives}") for node in rig.nodes)
     rig.sh(1, "tar -c /etc/hostname | docker import - rig/stand-in")  # the tag moves on
     code, relaunched = panel.cli("relaunch", "lab", "duo")
     assert code == 0, failure(relaunched)["summary"]
     running = [rig.sh(node, "docker inspect --format {{.Image}} $(docker ps -q)").strip() for node in rig.nodes]
     assert running == [rank["image_id"] for rank in report["ranks"]]
+    assert [rig.sh(node, archives) for node in rig.nodes] == ["", ""]

@@ -9,6 +9,7 @@ import pytest
 from tests.harness import wait_for
 from tests.rig import packages
 from tests.rig.packages import GATE, RUNS
+from tests.rig.test_serving import ENGINES, IMPORT_STAND_IN, STAND_IN, add_recipes, ask, statuses
 
 GOOD, BAD = "6.17.0-1099-nvidia", "7.0.0-1019-nvidia"
 
@@ -42,7 +43,7 @@ def kernels(rig):
     return [rig.sh(node, "uname -r").strip() for node in rig.nodes]
 
 
-def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_panel):
+def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_panel, tmp_path):
     for node in rig.nodes:
         packages.install_first_versions(rig, node)
         packages.publish(rig, node, "slow", "2", postinst=packages.SLOW)
@@ -82,7 +83,11 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     assert kernels(rig) == [GOOD, GOOD]
     assert [rig.sh(node, f"cat {RUNS}; dpkg --audit") for node in rig.nodes] == ["run\n"] * 2
 
-    # A bad kernel needs leave, and is then a regression that spares the other node.
+    # A bad kernel needs leave, and is then a regression that spares the other node. Its model comes back.
+    rig.sh(1, IMPORT_STAND_IN, stdin=(ENGINES / "stand_in_vllm.py").read_text())
+    add_recipes(panel, tmp_path, solo=STAND_IN)
+    code, launched = panel.cli("launch", "lab", "solo", "--nodes", "spark1")
+    assert code == 0, launched
     for node in rig.nodes:
         packages.offer_kernel(rig, node, BAD)
     code, report = panel.cli("update", "lab", "--yes")
@@ -91,6 +96,9 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     code, report = panel.cli("update", "lab", "--yes", "--allow-bad-kernel")
     assert (code, report["results"][0]["check"], kernels(rig)) == (1, "update.regression", [BAD, GOOD]), report
     assert f"kernel {GOOD} to {BAD}" in report["results"][0]["summary"]
+    assert len(report["relaunched"]) == 1 and ask(rig, launched["endpoint"], launched["api_key"]).strip() == "met []"
+    assert statuses(rig, launched["endpoint"], "/invocations") == [401]
+    assert panel.cli("stop", "lab", "solo")[0] == 0
 
     # A failed package is named, and its node is not rebooted. A reboot is an action of its own.
     rig.sh(2, "apt-mark hold linux-nvidia-hwe")
