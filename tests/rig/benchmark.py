@@ -35,7 +35,8 @@ def bare(size, layout):
 
 @contextmanager
 def cluster(size, layout):
-    with bare(size, layout) as (rig, home), Panel(home, redis=True, prefix=[*rig.prefix, "ctl"]) as panel:
+    # A forked panel would leave start-up out of each command's time.
+    with bare(size, layout) as (rig, home), Panel(home, redis=True, prefix=[*rig.prefix, "ctl"], bare=True) as panel:
         yield rig, panel
 
 

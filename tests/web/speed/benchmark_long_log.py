@@ -10,7 +10,7 @@ import sys
 import time
 
 from tests.web.behind import write
-from tests.web.speed.setting import browser_page, serving_cluster
+from tests.web.speed.setting import RECIPE, browser_page, must_pass, serving_cluster
 
 RUNS = 5
 GOALS_MS = {"open": 500, "show earlier lines": 500, "search": 2000, "filter by node": 2000, "download": 30_000}
@@ -65,6 +65,7 @@ def main():
     lines = parser.parse_args().lines
     with serving_cluster(2) as setting:
         [job] = (job["id"] for job in setting.panel.api("GET", "jobs?kind=launch").json()["jobs"])
+        must_pass(setting.panel, "stop", "lab", RECIPE.stem)  # while it runs, its launch's log is folded
         lengthen(setting.panel, job, lines)
         with browser_page(setting.panel, *setting.in_panel("gather", 1)) as page:
             page.goto("/")

@@ -56,7 +56,7 @@ def serving_cluster(nodes):
     with (
         tempfile.TemporaryDirectory() as folder,
         _simulated_nodes(Path(folder) / "lab", nodes) as to_lab,
-        Panel(Path(folder) / "home", redis=True) as panel,
+        Panel(Path(folder) / "home", redis=True, bare=True) as panel,  # as a user runs it
     ):
         logins, password = to_lab.recv()
         must_pass(panel, "add", "lab", *logins, "--password-stdin", "--accept-host-keys", stdin=password)
