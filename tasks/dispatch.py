@@ -13,7 +13,7 @@ from cluster import access, audit, vault
 from cluster.models import Cluster, Job
 from cluster.models.jobs import ACTIVE, under_way
 from cluster.results import Problem, Result
-from tasks import bell, endings, queue, relaunching, sudo, turns
+from tasks import bell, endings, preempting, queue, relaunching, sudo
 from tasks.busy import Busy
 from tasks.kinds import KINDS, Params
 from tasks.sharing import claims, job_audit, reach
@@ -70,7 +70,7 @@ def enqueue(
                     False,
                 ):
                     return other
-            if twin := turns.twin_of(cluster, params):
+            if twin := preempting.twin_of(cluster, params):
                 raise Busy(twin)
             if len(active) >= MAX_ACTIVE_JOBS:
                 raise Busy(active[-1])
@@ -79,16 +79,16 @@ def enqueue(
             if user:  # last, so that nobody types a password only to be refused
                 sudo.require_password(cluster, params, secrets or {})
             if params.exclusive:
-                turns.end_followers(cluster)
+                preempting.end_followers(cluster)
             if user and (params.exclusive or params.needs_calm):
-                turns.end_unattended(cluster)
+                preempting.end_unattended(cluster)
             job = cluster.jobs.create(
                 kind=params.kind,
                 title=params.title[:200],
                 params=values,
                 sealed_secrets=vault.seal(json.dumps(given)) if given else "",
                 exclusive=params.exclusive,
-                output=turns.call_off(cluster, params, user),
+                output=preempting.call_off(cluster, params, user),
                 started_by=user,
             )
             job_audit.note_start(job, params.exclusive or params.tidies, [claim.key for claim in against], given)

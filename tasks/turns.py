@@ -3,40 +3,24 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
-from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from cluster import audit
-from cluster.models import Cluster, Job
+from cluster.models import Job
 from cluster.models.history import UNATTENDED
-from cluster.models.jobs import ACTIVE
+from cluster.models.jobs import under_way
 from cluster.results import Result
 from tasks import bell
-from tasks.kinds import KINDS, Launch, Params, Stop
-from tasks.kinds.storage import DeleteModel, Download
+from tasks.kinds import KINDS, Launch
+from tasks.kinds.storage import DeleteModel
+from tasks.preempting import CALLED_OFF, end_followers
 from tasks.run import Cancelled, Run
 from tasks.sharing import job_audit
 from tasks.sharing.job_audit import ASIDE
 
-BRINGING, CALLED_OFF = "bringing", "called_off"  # keys of a job's output
+BRINGING = "bringing"  # a key of a job's output
 POLL_SECONDS = 0.2
-
-
-def _active(cluster: Cluster) -> QuerySet[Job]:
-    return cluster.jobs.filter(state__in=ACTIVE)
-
-
-def end_followers(cluster: Cluster) -> None:
-    kinds = [kind for kind, params in KINDS.items() if params.follows]
-    _active(cluster).filter(kind__in=kinds).update(cancel_requested=True)
-
-
-def end_unattended(cluster: Cluster) -> None:
-    """Cancels a run that nobody asked for."""
-    _active(cluster).filter(UNATTENDED).update(cancel_requested=True)
 
 
 def wait_for_the_panels_own(run: Run) -> None:
@@ -44,7 +28,7 @@ def wait_for_the_panels_own(run: Run) -> None:
     ahead = Q(kind__in=[kind for kind, params in KINDS.items() if params.tidies]) | (
         UNATTENDED & Q(cancel_requested=True, pk__lt=run.job.pk)
     )
-    wait_for(run, _active(run.cluster).filter(ahead))
+    wait_for(run, under_way([run.cluster]).filter(ahead))
 
 
 def wait_for(run: Run, jobs: QuerySet[Job]) -> None:
@@ -79,7 +63,7 @@ def aside(run: Run, nodes: Sequence[str]) -> Iterator[None]:
 def _take_turn(run: Run) -> Job | None:
     """Returns the job that has the turn, if it could not be taken."""
     run.cluster.lock()
-    if holder := _active(run.cluster).filter(exclusive=True).first():
+    if holder := under_way([run.cluster]).filter(exclusive=True).first():
         return holder
     own = Job.objects.filter(pk=run.job.pk, state=Job.State.RUNNING, cancel_requested=False)
     if not own.update(exclusive=True):
@@ -108,7 +92,7 @@ def bringing(run: Run, name: str) -> Iterator[None]:
     @transaction.atomic
     def claim() -> Job | None:
         run.cluster.lock()
-        deleting = _active(run.cluster).filter(kind=DeleteModel.kind, params__model__icontains=name)
+        deleting = under_way([run.cluster]).filter(kind=DeleteModel.kind, params__model__icontains=name)
         if other := bringer_of(run, name) or deleting.first():
             return other
         run.output[BRINGING] = name
@@ -125,51 +109,14 @@ def bringing(run: Run, name: str) -> Iterator[None]:
 
 def bringer_of(run: Run, name: str) -> Job | None:
     """Returns another job that is bringing this model or image now."""
-    others = _active(run.cluster).filter(output__has_key=BRINGING).exclude(pk=run.job.pk)
+    others = under_way([run.cluster]).filter(output__has_key=BRINGING).exclude(pk=run.job.pk)
     return next((job for job in others if job.output[BRINGING] == name), None)
-
-
-def _launches_aside(cluster: Cluster, recipe: str, nodes: Sequence[str]) -> list[Job]:
-    """Returns the recipe's launches that stand aside, for any of these nodes, or for any node if none is named."""
-    named = {node.lower() for node in nodes}
-    return [
-        job
-        for job in _active(cluster).filter(kind=Launch.kind, output__has_key=ASIDE, cancel_requested=False)
-        if job.params["recipe"].strip().lower() == recipe.strip().lower()
-        and (not named or named & {node.lower() for node in job.output[ASIDE]})
-    ]
-
-
-def twin_of(cluster: Cluster, params: Params) -> Job | None:
-    """Returns a job that is downloading for the same request, so that a repeated command starts nothing."""
-    if isinstance(params, Download):
-        same = _active(cluster).filter(kind=params.kind, cancel_requested=False)
-        return next((job for job in same if job.params == params.model_dump(mode="json")), None)
-    if isinstance(params, Launch) and params.exclusive:
-        return next(iter(_launches_aside(cluster, params.recipe, params.nodes)), None)
-    return None
-
-
-def call_off(cluster: Cluster, params: Params, user: User | None) -> dict[str, Any]:
-    """Cancels the launches that a stop means and that are still downloading. Returns the stop's first output."""
-    if not isinstance(params, Stop):
-        return {}
-    nodes = params.nodes
-    if params.deployment is not None:
-        if not (deployment := cluster.deployments.filter(pk=params.deployment).first()):
-            return {}
-        nodes = deployment.nodes
-    jobs = _launches_aside(cluster, params.recipe, nodes)
-    for job in jobs:
-        Job.objects.filter(pk=job.pk).update(cancel_requested=True)
-        audit.record(user, "job.cancel", job_audit.name_of(job), cluster, before={"state": job.state})
-    return {CALLED_OFF: [job.pk for job in jobs]} if jobs else {}
 
 
 def wait_for_called_off(run: Run) -> None:
     """Reports the launches that this stop has cancelled, once they have ended."""
     if numbers := run.job.output.get(CALLED_OFF):
-        wait_for(run, _active(run.cluster).filter(pk__in=numbers))
+        wait_for(run, under_way([run.cluster]).filter(pk__in=numbers))
         for job in run.cluster.jobs.filter(pk__in=numbers):
             summary = f"Cancelled “{job.title}” (job {job.pk}), which was downloading. What has arrived is kept."
             run.report(Result("deployment.stop", "pass", (), summary))

@@ -127,3 +127,11 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         style = next((site / "patchbay/web/static").rglob("*.css")).relative_to(site / "patchbay/web")
         for url in (panel.setup_link, f"{panel.url}/{style}"):
             assert httpx.get(url, trust_env=False).status_code == 200
+
+
+def test_the_web_server_does_not_load_the_ssh_library():
+    """It would hold 10 MB, and only a worker needs it."""
+    script = "import sys, web.asgi, django.urls; django.urls.resolve('/healthz'); print(*sys.modules)"
+    env = os.environ | {"DJANGO_SETTINGS_MODULE": "web.settings"}
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=env, text=True).split()
+    assert "web.views.jobs" in loaded and "paramiko" not in loaded

@@ -57,6 +57,7 @@ def run(
         redis_url, mode = broker.provide(lock, cleanup)
         os.environ["PATCHBAY_REDIS_URL"] = redis_url
         database.set_up_django()
+        _collect_from_now_on()  # migrations leave some 60 MB of garbage
         database.migrate()
 
         from cluster.models import Worker
@@ -69,7 +70,6 @@ def run(
         accounts.admit_local_token()
         link = None if accounts.people().exists() else f"{shared_url}/join/{accounts.invite(admin=True)}"
         web_server = server.Server()
-        _collect_from_now_on()
         notes = [mode, *(_start_demo(layout) if demo else [])]
         if not works:
             notes[0] = "Jobs wait for `patchbay worker`, through the Redis at PATCHBAY_REDIS_URL."
