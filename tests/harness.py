@@ -111,13 +111,13 @@ class Panel:
 
     def stop(self, signal_number=signal.SIGTERM):
         """Returns the exit status."""
-        if not self.process:
+        if not (process := self.process):  # read once: another thread may start the panel again meanwhile
             return None
-        self.process.send_signal(signal_number)
+        process.send_signal(signal_number)
         try:
-            return self.process.wait(20)
+            return process.wait(20)
         finally:
-            self.process.kill()
+            process.kill()
 
     def kill(self):
         self.stop(signal.SIGKILL)
