@@ -35,7 +35,7 @@ def bare(size, layout):
 
 @contextmanager
 def cluster(size, layout):
-    # A forked panel would leave start-up out of each command's time.
+    # A forked panel would hold less memory than a user's does.
     with bare(size, layout) as (rig, home), Panel(home, redis=True, prefix=[*rig.prefix, "ctl"], bare=True) as panel:
         yield rig, panel
 
