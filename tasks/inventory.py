@@ -12,7 +12,7 @@ from cluster.fabric import wiring
 from cluster.fabric.wiring import SWITCH, End, Wiring
 from cluster.fingerprints import fingerprint as fingerprint_of
 from cluster.models import AddressPlan, Cable, Cluster, Job, Node
-from cluster.models.jobs import ACTIVE
+from cluster.models.jobs import under_way
 from cluster.models.serving import LIVE
 from cluster.results import Problem
 from cluster.text import listed, tidy
@@ -29,7 +29,7 @@ def editing(user: Person, cluster: Cluster, role: Role = "operator") -> Iterator
     access.require(user, role, cluster)
     with transaction.atomic():
         cluster.lock()
-        if job := cluster.jobs.filter(exclusive=True, state__in=ACTIVE).first():
+        if job := under_way([cluster]).filter(exclusive=True).first():
             raise Busy(job)
         yield
     bell.ring()
@@ -80,7 +80,7 @@ def delete_cluster(user: Person, cluster: Cluster) -> None:
     access.require(user, "admin", cluster)
     history.stand_down(user, cluster)
     with editing(user, cluster, "admin"):
-        if job := cluster.jobs.filter(state__in=ACTIVE).first():
+        if job := under_way([cluster]).first():
             raise Busy(job)
         if live := cluster.deployments.filter(state__in=LIVE):
             raise Problem("deployment.running", f"{cluster} is serving {listed(live)}.", "Stop it first.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from django.db import connection
 
 from cluster.models import Cluster, Deployment, Job
-from cluster.models.jobs import ACTIVE
+from cluster.models.jobs import under_way
 from tasks import dispatch
 from tasks.busy import Busy
 from tasks.demo.unit import Unit, store
@@ -35,7 +35,7 @@ def carry_on(checklist: Path, cluster: Cluster, units: list[Unit]) -> None:
     """Gives up for good at a job that does not pass: somebody has cancelled it, or taken the cluster over."""
     left: list[str] = json.loads(checklist.read_text())
     try:
-        while cluster.jobs.filter(state__in=ACTIVE).exists():  # those of the last start, and their clean-up
+        while under_way([cluster]).exists():  # those of the last start, and their clean-up
             time.sleep(POLL_SECONDS)
         for number, kind in enumerate(left, 1):
             values, secrets = STEPS[kind], {}

@@ -11,7 +11,7 @@ from django.utils import timezone
 from cluster import access, audit
 from cluster.models import Cluster, Node
 from cluster.models.history import UNATTENDED
-from cluster.models.jobs import ACTIVE
+from cluster.models.jobs import under_way
 from cluster.models.sharing import MAX_RESERVATION_NOTE, Reservation
 from cluster.moments import read_future
 from cluster.results import Problem
@@ -50,7 +50,7 @@ def reserve(
         cluster.reservations.exclude(pk__in=claims.reservations_now().values("pk")).delete()
         made = cluster.reservations.create(holder=user, until=end, note=note)
         made.nodes.set(nodes)
-        cluster.jobs.filter(UNATTENDED, params__full=True, state__in=ACTIVE).update(cancel_requested=True)
+        under_way([cluster]).filter(UNATTENDED, params__full=True).update(cancel_requested=True)
         audit.record(user, "reservation.add", made, cluster, before=before, after=_values(made))
     bell.ring()
     return made
@@ -105,7 +105,7 @@ def _nodes(cluster: Cluster, names: Iterable[str]) -> list[Node]:
 
 def _require_no_job(cluster: Cluster, nodes: list[str], user: User) -> None:
     """A reservation would promise what another's change, under way there, does not keep."""
-    for job in cluster.jobs.filter(exclusive=True, state__in=ACTIVE).exclude(started_by=user):
+    for job in under_way([cluster]).filter(exclusive=True).exclude(started_by=user):
         params = KINDS[job.kind].model_validate(job.params)
         if set(nodes) & set(reach.nodes_of(cluster, params, job.started_by)):
             raise Busy(job)
