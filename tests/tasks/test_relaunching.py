@@ -14,7 +14,7 @@ from cluster.models.running import Keeping, Source
 from cluster.results import Problem
 from cluster.serving.files import File
 from tasks import blobs, dispatch, recipes, relaunching, restarts
-from tasks.flows.parts import choosing, copies
+from tasks.flows.parts import choosing, copies, deployments
 from tasks.keeping.rounds import Keepers
 from tasks.kinds import Launch
 from tasks.kinds.running import Clear
@@ -30,7 +30,8 @@ def cluster(db):
 
 
 def deployed(cluster, state, *nodes, ran=True, recipe="r", **keeping):
-    one = cluster.deployments.create(recipe=recipe, state=state, ranks=[{"node": node} for node in nodes])
+    ranks = [{"node": node, "container": "rank"} for node in nodes]
+    one = cluster.deployments.create(recipe=recipe, state=state, ranks=ranks)
     if ran:
         Keeping.objects.create(deployment=one, **keeping)
     return one
@@ -92,6 +93,21 @@ def test_a_launch_starts_no_rank_while_earlier_ones_of_that_name_are_being_clear
         copies.await_clearing(run, "r")
     finally:
         run.recorder.close()
+
+
+def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running_for_that_job(cluster):
+    class Overtaken(Run):
+        def attempt(self, *arguments):
+            Keepers().go_round([cluster.pk])
+            return super().attempt(*arguments)
+
+    deployed(cluster, "ready", "a")
+    run = Overtaken(cluster.jobs.create(kind="launch"), 1)
+    try:
+        assert deployments.reconcile(run) == []
+    finally:
+        run.recorder.close()
+    assert Keeping.objects.get().down == "died"
 
 
 def test_a_dead_copy_that_was_launched_again_by_hand_is_not_mourned(cluster):

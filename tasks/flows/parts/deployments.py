@@ -20,10 +20,11 @@ State = Deployment.State
 
 
 def set_state(deployment: Deployment, state: Deployment.State) -> None:
-    """Does nothing if another job has moved it on meanwhile."""
-    unchanged = Deployment.objects.filter(pk=deployment.pk, state=deployment.state)
-    if unchanged.update(state=state, ended_at=None if state in LIVE else deployment.ended_at or timezone.now()):
-        deployment.state = state
+    """Store the state, unless another job has stored one meanwhile. `deployment.state` becomes the one that stands."""
+    row = Deployment.objects.filter(pk=deployment.pk)
+    ended_at = None if state in LIVE else deployment.ended_at or timezone.now()
+    row.filter(state=deployment.state).update(state=state, ended_at=ended_at)
+    deployment.state = row.values_list("state", flat=True).first() or state  # it may have been forgotten
     transaction.on_commit(bell.ring)
 
 
