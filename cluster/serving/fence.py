@@ -15,7 +15,7 @@ from cluster.serving import proxy
 
 FOLDER = "/run/patchbay-fences"  # emptied by a reboot, as the rules and the ranks are
 PATTERN = f"{FOLDER}/*.nft"
-REQUEST = Request(files=(PATTERN,), links=(proxy.PATTERN,))
+REQUEST = Request(files=(PATTERN,))
 FIRST_GROUP = 60800  # in a range that neither Ubuntu nor systemd hands out
 PRIORITIES = {"filter": -10, "nat": -110}  # just before those of Docker and of the node's own firewall
 CHECK = ["nft", "--check", "--file", "-"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from cluster.fabric import lossless
 from cluster.fabric.classes import DSCPS
 from cluster.results import Result
-from cluster.serving import docker, proxy, weights
+from cluster.serving import docker, weights
 from cluster.serving.plan import LaunchPlan
 from cluster.serving.site import Site
 from cluster.text import listed
@@ -23,7 +23,7 @@ def preflight(name: str, plan: LaunchPlan, sites: Sites) -> list[Result]:
 def port_findings(plan: LaunchPlan, site: Site, launched: Iterable[tuple[int, str]] = ()) -> Iterator[Result]:
     """`site` is the first rank's, and `launched` gives the port and the recipe of the launches there."""
     head, port = plan.ranks[0].node, plan.service.port
-    present = {*proxy.standing(site.facts.raw), *(name for name, one in site.containers.items() if one.runs)}
+    present = {*site.proxied, *(name for name, one in site.containers.items() if one.runs)}
     holders = [recipe for used, recipe in launched if used == port and docker.container_name(recipe, 0) in present]
     others = [recipe for recipe in holders if docker.container_name(recipe, 0) != plan.ranks[0].container]
     free = next(other for other in itertools.count(port + 1) if other not in (site.ports or ()))

@@ -35,7 +35,7 @@ def look(service: Service, remote: Remote) -> Site:
     sizes = store.ask(remote, "read its cache", "shelf.measure", folders=folders, **places)
     raw |= Raw(commands={weights.MEASURED: Output(0, json.dumps(sizes))})
     image_id, image = (here.docker or Docker.on(remote)).find(service.image) if service.image else ("", "")
-    return Site(NodeFacts(remote.name, raw), here.found, image_id, image)
+    return Site(NodeFacts(remote.name, raw), here.found, image_id, image, tuple(here.proxied))
 
 
 def hub_access(run: Run) -> dict[str, Any]:

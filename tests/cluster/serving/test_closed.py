@@ -93,9 +93,10 @@ def test_what_is_refused(fields, words):
     ],
 )
 def test_a_port_in_use_names_the_model_that_has_it(running, launched, fix):
-    head = site(ALONE, "a", listening=[8000, 8001])
-    head = replace(head, containers={f"patchbay-{running}-rank0": Container("running", "Up")})
-    assert [result.fix for result in port_findings(planned(), head, launched)] == ([fix] if fix else [])
+    head, rank = site(ALONE, "a", listening=[8000, 8001]), f"patchbay-{running}-rank0"
+    for holder in ({"containers": {rank: Container("running", "Up")}}, {"proxied": (rank,)}):
+        found = port_findings(planned(), replace(head, **holder), launched)
+        assert [result.fix for result in found] == ([fix] if fix else [])
 
 
 @pytest.mark.parametrize(
