@@ -1,5 +1,6 @@
 """The whole job on real sshd, sudo, netplan, networkd and NetworkManager."""
 
+import json
 from ipaddress import ip_interface
 
 from tests.harness import wait_for
@@ -15,7 +16,7 @@ def problems(report):
 
 def passes(panel, *options):
     code, report = panel.cli("validate", "lab", *options)
-    assert (code, report["verdict"]) == (0, "pass"), problems(report)
+    assert (code, report["verdict"]) == (0, "pass"), json.dumps(problems(report), indent=1)
     return report
 
 
