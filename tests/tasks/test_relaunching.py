@@ -95,12 +95,13 @@ def test_a_launch_starts_no_rank_while_earlier_ones_of_that_name_are_being_clear
         run.recorder.close()
 
 
-def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running_for_that_job(cluster):
+def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running_for_that_job(transactional_db):
     class Overtaken(Run):
         def attempt(self, *arguments):
             Keepers().go_round([cluster.pk])
             return super().attempt(*arguments)
 
+    cluster = Cluster.objects.create(name="c")
     deployed(cluster, "ready", "a")
     run = Overtaken(cluster.jobs.create(kind="launch"), 1)
     try:
