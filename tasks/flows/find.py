@@ -10,7 +10,7 @@ from tasks.kinds import Find
 from tasks.run import Run
 
 SERVICE = "_ssh._tcp.local."
-LISTEN_SECONDS = 2
+LISTEN_SECONDS = 3  # an answer may come only to the second query, which goes out after a second
 MAX_FOUND = 200
 
 
