@@ -3,10 +3,11 @@ import os
 from pathlib import Path
 
 import pytest
+from django.db import connection
 from hypothesis import settings
 
 from tasks.demo.lab import Lab
-from tests import postgres, repeats, tiers
+from tests import migrated, postgres, repeats, tiers
 from tests.harness import ROOT, Panel
 from tests.tiers import RIG_TESTS
 
@@ -76,6 +77,13 @@ def _refuse_skip(report, config):
 
 def pytest_ignore_collect(collection_path, config):
     return True if collection_path.is_relative_to(RIG_TESTS) and not config.getoption("--rig") else None
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """Has Django's test database start as a copy of the migrated one."""
+    migrated.copy_to(connection.settings_dict["TEST"]["NAME"])
+    return True
 
 
 @pytest.fixture

@@ -1,21 +1,17 @@
 """Runs a real `patchbay up`, and its command line, as a user would."""
 
-import atexit
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
-from functools import cache
 from pathlib import Path
 
 import httpx
 
-from tests import forking, postgres
+from tests import forking, migrated, postgres
 from web.database_settings import SQLITE_FILE
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -40,17 +36,6 @@ def wait_for(condition, what="the condition", seconds=60):
         time.sleep(min(0.02 + waited / 10, 0.2) + min(10 * cost, 0.4))
         asked_at = time.monotonic()
     return value
-
-
-@cache
-def migrated_home():
-    """Returns a home whose database `patchbay migrate` has made, and which holds no rows of a panel's."""
-    folder = tempfile.mkdtemp(prefix="patchbay-migrated-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    panel = Panel(Path(folder, "home"))
-    done = panel.run("migrate")
-    assert done.returncode == 0, done.stderr
-    return panel.home
 
 
 class Panel:
@@ -171,11 +156,7 @@ class Panel:
 
     def _copy_database(self):
         self.home.mkdir(mode=0o700)
-        if postgres.EVERYWHERE:
-            postgres.server().copy(postgres.name_for(migrated_home()), postgres.name_for(self.home))
-        else:
-            for file in migrated_home().glob(f"{SQLITE_FILE}*"):
-                shutil.copy(file, self.home)
+        migrated.copy_to(postgres.name_for(self.home) if postgres.EVERYWHERE else self.home / SQLITE_FILE)
 
     def _while_alive(self, value):
         assert self.process.poll() is None, f"the panel ended:\n{self.output}"

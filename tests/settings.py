@@ -17,6 +17,8 @@ atexit.register(shutil.rmtree, os.environ["PATCHBAY_HOME"], ignore_errors=True)
 from web.settings import *  # noqa: F403
 from web.settings import DATABASES, HOME
 
-if not postgres.EVERYWHERE:
-    DATABASES["default"]["TEST"] = {"NAME": HOME / "test.sqlite3"}  # a file, so that threads share it as in real use
+# SQLite's is a file, so that threads share it as in real use.
+DATABASES["default"]["TEST"] = {
+    "NAME": postgres.name_for(HOME / "test") if postgres.EVERYWHERE else HOME / "test.sqlite3"
+}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -19,6 +19,7 @@ from tests.harness import ROOT
 PANEL = "tests.harness.Panel"
 CHROMIUM = "tests.browser.driving.open_chromium"
 STARTERS = {PANEL, CHROMIUM, "tests.rig.control.Rig"}
+NOT_LOOKED_INTO = STARTERS | {"tests.migrated.copy_to"}  # they name tests.postgres, whatever the test
 RIG_TESTS = ROOT / "tests" / "rig"
 COSTS = {"e2e": 20, "database": 1}  # of a test with that mark, roughly
 
@@ -55,7 +56,7 @@ def _used_by(functions: Iterable[object]) -> set[str]:
         if (helper := waiting.pop()) not in seen:
             seen.add(helper)
             names.add(name := f"{helper.__module__}.{helper.__name__}")
-            waiting += () if name in STARTERS else _named_by(helper)
+            waiting += () if name in NOT_LOOKED_INTO else _named_by(helper)
     return names
 
 
