@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from ipaddress import ip_interface
 from pathlib import Path
 from typing import NamedTuple
 
@@ -160,6 +161,18 @@ def test_a_lost_echo_is_not_credited_with_another_paths_reply(bench):
         assert bench.rig.sh(1, shlex.join(["python3", "-c", program])).strip() == "[False, True]"
     finally:
         bench.rig.sh(1, "nft delete table inet lossy")
+
+
+def test_replies_that_wait_for_arp_on_one_node_do_not_silence_another(bench):
+    near, far = ([ip_interface(one) for nic in FABRIC for one in bench.rig.links(node)[nic][1]] for node in (1, 2))
+    source, target = next((one, other) for one in near for other in far if one.network == other.network)
+    detour, ping = f"{source.ip} via {source.network[-2]}", f"taskset -c {min(os.sched_getaffinity(0))} ping -q"
+    bench.rig.sh(2, f"ip route add {detour}")
+    try:
+        said = bench.rig.sh(1, f"! {ping} -c20 -i0.01 -W0.1 -s8972 {target.ip}; {ping} -c1 -W1 127.0.0.1", check=False)
+    finally:
+        bench.rig.sh(2, f"ip route del {detour}")
+    assert re.findall(r"(\d+) received", said) == ["0", "1"]
 
 
 def test_a_silent_node_does_not_hide_the_others(bench):

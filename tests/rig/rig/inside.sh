@@ -25,6 +25,9 @@ add_nics() {
       "type veth peer ${NICS[k]} mtu 1500 address $mac:${MAC_ENDS[k]} netns n$i"
   done | ip -n wire -batch -
   printf 'link set %s up\n' $MGMT "${NICS[@]}" | ip -n "n$i" -batch -
+  # The kernel sends ICMP for all namespaces from one socket for each CPU. Ten jumbo replies that wait for ARP fill it,
+  # and then no node of any rig answers a ping. This lets one wait for each neighbour.
+  nsenter --net="/run/netns/n$i" sysctl -qw $(printf 'net.ipv4.neigh.%s.unres_qlen_bytes=32768 ' "${NICS[@]}")
 }
 
 remove_nics() { # routes, firewall rules and counters go with the namespace
