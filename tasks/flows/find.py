@@ -10,7 +10,7 @@ from tasks.kinds import Find
 from tasks.run import Run
 
 SERVICE = "_ssh._tcp.local."
-LISTEN_SECONDS = 3  # an answer may come only to the second query, which goes out after a second
+LISTEN_SECONDS = 3  # a node that has just announced itself answers only after 1.2 s, and a busy one later
 MAX_FOUND = 200
 
 
