@@ -30,7 +30,7 @@ class Site:
     containers: dict[str, Container] = field(default_factory=dict)  # Patchbay's own
     image_id: str = ""
     image: str = ""  # the name under which it holds the image, if it does
-    proxied: tuple[str, ...] = ()  # the ranks that have a proxy; read before the ports, since one may be stopping
+    proxied: tuple[str, ...] = ()  # the ranks that have a proxy
     build: str = ""  # names the image's contents alike on every node; read only where IDs differ
     other_image_id: str = ""  # of a build that it holds under the image's name, but is not to run
     commits: dict[str, str] = field(default_factory=dict)  # chosen for all ranks, by `revisions.key_of`

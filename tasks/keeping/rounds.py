@@ -47,7 +47,7 @@ class Keepers:
         nodes = deployment.cluster.nodes.filter(name__in=deployment.nodes)
         sessions = {node.name: session_for(target_of(node)) for node in nodes}
         if deployment.state not in LIVE or len(sessions) < len(deployment.nodes):  # a job saw it first
-            _clear(deployment, "")
+            deployments.have_cleared(deployment)
             return
         if keeping.pk not in self._monitors:
             self._monitors[keeping.pk] = DeploymentMonitor(deployment, sessions)
@@ -55,22 +55,9 @@ class Keepers:
         for name, session in sessions.items():
             monitor.nodes[name].session = session
         if death := monitor.lost_rank or monitor.pulse.death:
-            _clear(deployment, masked(death, deployment.secrets)[:1000])
+            deployments.have_cleared(deployment, masked(death, deployment.secrets)[:1000])
         else:
             recording.record(keeping, monitor)
-
-
-def _clear(deployment: Deployment, reason: str) -> None:
-    """Show it as dead at once, and have it cleared away beside whatever job is running."""
-    with transaction.atomic():
-        watched = Keeping.objects.filter(deployment=deployment, settled=False)
-        if not watched.exists():  # a stop, an update or a reboot has taken it over, and that is no death
-            return
-        deployments.set_state(deployment, Deployment.State.FAILED)
-        watched.filter(down="").update(down=Keeping.Down.DIED, trouble=reason or "It is no longer running.", fix="")
-    with transaction.atomic():
-        if not under_way([deployment.cluster]).filter(kind=Clear.kind, params__deployment=deployment.pk).exists():
-            dispatch.enqueue(deployment.cluster, Clear(deployment=deployment.pk, reason=reason))
 
 
 @transaction.atomic

@@ -1,5 +1,6 @@
 """What a relaunch repeats, and when the watcher starts one. No node is asked."""
 
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -95,20 +96,28 @@ def test_a_launch_starts_no_rank_while_earlier_ones_of_that_name_are_being_clear
         run.recorder.close()
 
 
-def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running_for_that_job(transactional_db):
+def test_a_stop_removes_no_rank_while_it_is_being_cleared(transactional_db):
+    dead = deployed(cluster := Cluster.objects.create(name="c"), "failed", "a")
+    dispatch.enqueue(cluster, Clear(deployment=dead.pk))
+    run = Run(cluster.jobs.create(kind="stop"), minutes=0)  # so any wait is overdue
+    with closing(run.recorder), pytest.raises(Overdue):
+        copies.stop(run, dead)
+
+
+@pytest.mark.parametrize("node", ["silent", "gone"])
+def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running_for_it(transactional_db, node):
     class Overtaken(Run):
-        def attempt(self, *arguments):
-            Keepers().go_round([cluster.pk])
-            return super().attempt(*arguments)
+        def attempt(self, *_):
+            deployments.have_cleared(Deployment.objects.get())
+            return {}, {}
 
     cluster = Cluster.objects.create(name="c")
-    deployed(cluster, "ready", "a")
+    cluster.nodes.create(name="silent", number=1, address="127.0.0.1", machine="a")
+    deployed(cluster, "ready", node)
     run = Overtaken(cluster.jobs.create(kind="launch"), 1)
-    try:
+    run.prepare()
+    with closing(run.recorder):
         assert deployments.reconcile(run) == []
-    finally:
-        run.recorder.close()
-    assert Keeping.objects.get().down == "died"
 
 
 def test_a_dead_copy_that_was_launched_again_by_hand_is_not_mourned(cluster):

@@ -50,7 +50,7 @@ def remove(run: Run, step: str, recipe: str, nodes: Collection[str]) -> tuple[li
 def await_clearing(run: Run, recipe: str) -> None:
     """Wait for the jobs that are removing earlier ranks of the recipe, which they know only by name.
 
-    Call it once the new deployment is stored: a job that starts after that leaves its nodes alone.
+    A launch calls it once its deployment is stored: a job that starts after that leaves its nodes alone.
     """
     earlier = set(run.cluster.deployments.filter(recipe__iexact=recipe).values_list("pk", flat=True))
     clearing = under_way([run.cluster]).filter(kind=Clear.kind)
@@ -66,6 +66,7 @@ def stop(run: Run, deployment: Deployment, pause_reason: str = "") -> tuple[list
             restarts.let_go(deployment)
         Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes or None)
     bell.ring()
+    await_clearing(run, deployment.recipe)  # Docker refuses to remove a container twice at once
     return take_down(run, "Stop", deployment, State.STOPPED)
 
 

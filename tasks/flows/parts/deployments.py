@@ -7,12 +7,15 @@ from django.utils import timezone
 
 from cluster.facts.raw import Request
 from cluster.models import Deployment
+from cluster.models.jobs import under_way
+from cluster.models.running import Keeping
 from cluster.models.serving import LIVE
 from cluster.results import Problem, Result
 from cluster.serving import weights
 from cluster.text import last_line, listed
-from tasks import bell, relaunching
+from tasks import bell, dispatch, relaunching, turns
 from tasks.flows.parts.ranks import Ranks
+from tasks.kinds.running import Clear
 from tasks.remote.node import Remote
 from tasks.run import Run
 
@@ -20,12 +23,25 @@ State = Deployment.State
 
 
 def set_state(deployment: Deployment, state: Deployment.State) -> None:
-    """Store the state, unless another job has stored one meanwhile. `deployment.state` becomes the one that stands."""
-    row = Deployment.objects.filter(pk=deployment.pk)
-    ended_at = None if state in LIVE else deployment.ended_at or timezone.now()
-    row.filter(state=deployment.state).update(state=state, ended_at=ended_at)
-    deployment.state = row.values_list("state", flat=True).first() or state  # it may have been forgotten
+    """Does nothing if another job has moved it on meanwhile."""
+    unchanged = Deployment.objects.filter(pk=deployment.pk, state=deployment.state)
+    if unchanged.update(state=state, ended_at=None if state in LIVE else deployment.ended_at or timezone.now()):
+        deployment.state = state
     transaction.on_commit(bell.ring)
+
+
+def have_cleared(deployment: Deployment, reason: str = "") -> None:
+    """Show it as dead at once, and have it cleared away beside whatever job is running."""
+    with transaction.atomic():
+        watched = Keeping.objects.filter(deployment=deployment, settled=False)
+        if not watched.exists():  # a stop, an update or a reboot has taken it over, and that is no death
+            return
+        set_state(deployment, State.FAILED)
+        watched.filter(down="").update(down=Keeping.Down.DIED, trouble=reason or "It is no longer running.", fix="")
+    with transaction.atomic():
+        deployment.cluster.lock()  # a job and the watcher may both have seen the death
+        if not under_way([deployment.cluster]).filter(kind=Clear.kind, params__deployment=deployment.pk).exists():
+            dispatch.enqueue(deployment.cluster, Clear(deployment=deployment.pk, reason=reason))
 
 
 def members_of(run: Run, deployment: Deployment) -> list[str]:
@@ -33,7 +49,10 @@ def members_of(run: Run, deployment: Deployment) -> list[str]:
 
 
 def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
-    """Those really live on any of these nodes. One that has lost a rank is marked failed; silence proves nothing."""
+    """Those really live on any of these nodes. One that has lost a rank is marked failed; silence proves nothing.
+
+    A job that changes the cluster waits until the dead are cleared away: their other ranks still hold ports and memory.
+    """
     concerned = set(run.nodes if nodes is None else nodes)
     recorded = run.cluster.deployments.filter(state__in=LIVE).select_related("job")
     live = [one for one in recorded if nodes is None or concerned & set(one.nodes)]
@@ -51,7 +70,16 @@ def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
             set_state(one, State.FAILED)
             summary = f"{one} is no longer running on {listed(gone)}."
             run.report(Result("deployment.gone", "info", gone, summary, relaunching.advice(one)))
-    return [one for one in live if one.state in LIVE]
+    if run.job.exclusive:
+        _clear_the_dead(run, concerned)
+    return list(recorded.filter(pk__in=[one.pk for one in live]))  # the watcher may have seen a death meanwhile
+
+
+def _clear_the_dead(run: Run, nodes: set[str]) -> None:
+    for one in run.cluster.deployments.filter(state=State.FAILED, keeping__settled=False):
+        if nodes & set(one.nodes):
+            have_cleared(one)
+    turns.wait_for(run, under_way([run.cluster]).filter(kind=Clear.kind))
 
 
 def still_there(recipe: str, node: str, problem: Problem) -> Result:

@@ -29,7 +29,8 @@ BRIEF_SECONDS, PATIENT_SECONDS = 3, 3600  # for a hub that is busy: while other 
 
 
 def look(service: Service, remote: Remote) -> Site:
-    here, raw = Ranks.on(remote), remote.gather(site.request(service) | fence.REQUEST)
+    here = Ranks.on(remote)  # before the ports, so that one held by a rank or proxy that is stopping has an owner
+    raw = remote.gather(site.request(service) | fence.REQUEST)
     folders = [weights.folder_on(raw, one.name) for one in repositories(service)]
     places: dict[str, Any] = {"cache": weights.cache_of(raw), "copies": service.engine.weights_copy_at(service.env)}
     sizes = store.ask(remote, "read its cache", "shelf.measure", folders=folders, **places)

@@ -121,6 +121,13 @@ def test_a_dry_run_gives_the_plan_and_changes_nothing(room):
     assert not room.containers() and room.lab["b"].run(*docker.image_id("acme/vllm:2")).code == 1
 
 
+def test_a_launch_has_a_model_that_has_just_died_cleared_away_first(room):
+    assert room.launch("duo", "--nodes", "a,b")[0] == 0
+    room.lab["b"].run("docker", "kill", "patchbay-duo-rank1")
+    code, report = room.launch("solo", "--nodes", "a")
+    assert (code, failures(report), room.containers()) == (0, {}, {"a": ["patchbay-solo-rank0"]})
+
+
 def test_a_missing_image_is_pulled(room):
     assert room.launch("pulled")[0] == 0
     assert room.lab["a"].run(*docker.image_id("acme/vllm:3")).code == 0
