@@ -164,7 +164,8 @@ def test_a_lost_echo_is_not_credited_with_another_paths_reply(bench):
 
 
 def test_replies_that_wait_for_arp_on_one_node_do_not_silence_another(bench):
-    near, far = ([ip_interface(one) for nic in FABRIC for one in bench.rig.links(node)[nic][1]] for node in (1, 2))
+    links = bench.rig.links(1), bench.rig.links(2)
+    near, far = ([ip_interface(one) for nic in FABRIC for one in own[nic][1]] for own in links)
     source, target = next((one, other) for one in near for other in far if one.network == other.network)
     detour, ping = f"{source.ip} via {source.network[-2]}", f"taskset -c {min(os.sched_getaffinity(0))} ping -q"
     bench.rig.sh(2, f"ip route add {detour}")
