@@ -133,6 +133,13 @@ def test_a_bad_kernel_needs_leave_and_then_halts_the_update(site):
     assert site.run("offers", nodes=["b"])["verdict"] == "pass"
 
 
+def test_the_last_rank_of_a_model_that_has_just_died_is_not_taken_for_a_strangers(site):
+    site.launch()
+    site.a.run("docker", "kill", *site.a.containers)
+    job = site.run("update", nodes=["b"])
+    assert (job["state"], site.kernels(), site.serving()) == ("passed", [OLD, NEW], []), job["results"]
+
+
 def test_a_cancel_lets_the_node_in_hand_finish_and_brings_the_models_back(site):
     before = site.launch()
     job = site.stall_update()
