@@ -4,7 +4,7 @@ A role is held on a cluster, and the panel's admins hold every role on all of th
 any account, `operator` is an operator of some cluster, and `admin` is an admin of the panel.
 """
 
-from typing import Literal, cast, get_args
+from typing import Any, Literal, cast, get_args
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import QuerySet
@@ -44,9 +44,13 @@ def require(user: Person, role: Role, cluster: Cluster | None = None) -> None:
         raise Hidden
     if _holds(user, role, cluster):
         fix = f"Use one with the {role} role, for {f'{cluster} or ' if cluster else ''}any cluster."
-        raise Forbidden("access.scope", f"This is beyond the scope of the token “{token_of(user)}”.", fix)
+        raise Forbidden(
+            "access.scope", f"This is beyond the scope of the token “{token_of(user)}”.", fix
+        )
     if cluster:
-        raise Forbidden("access", f"This needs the {role} role on {cluster}.", f"Ask an admin of {cluster}.")
+        raise Forbidden(
+            "access", f"This needs the {role} role on {cluster}.", f"Ask an admin of {cluster}."
+        )
     needed = "the admin role on the whole panel" if role == "admin" else f"the {role} role"
     raise Forbidden("access", f"This needs {needed}.", "Ask an admin of this panel.")
 
@@ -59,7 +63,11 @@ def clusters_of(user: Person, role: Role = "viewer") -> QuerySet[Cluster]:
     token = token_of(user)
     if not user.is_active or (token and not covers(token.role, role)):
         return Cluster.objects.none()
-    found = Cluster.objects.filter(pk=token.cluster_id) if token and token.cluster_id else Cluster.objects.all()
+    found = (
+        Cluster.objects.filter(pk=token.cluster_id)
+        if token and token.cluster_id
+        else Cluster.objects.all()
+    )
     if user.is_superuser:
         return found
     return found.filter(pk__in=[pk for pk, held in _roles(user).items() if covers(held, role)])
@@ -74,19 +82,24 @@ def _holds(user: Person, role: Role, cluster: Cluster | None) -> bool:
         return user.is_active
     if cluster:
         return covers(_roles(user).get(cluster.pk), role)
-    return role == "viewer" or (role == "operator" and any(covers(held, role) for held in _roles(user).values()))
+    return role == "viewer" or (
+        role == "operator" and any(covers(held, role) for held in _roles(user).values())
+    )
 
 
 def _in_scope(token: Token | None, role: Role, cluster: Cluster | None) -> bool:
     """A token for one cluster may read what the whole panel shares, such as recipes, and change none of it."""
     if token is None:
         return True
-    here = token.cluster_id is None or (cluster.pk == token.cluster_id if cluster else role == "viewer")
+    here = token.cluster_id is None or (
+        cluster.pk == token.cluster_id if cluster else role == "viewer"
+    )
     return here and covers(token.role, role)
 
 
 def _roles(user: Person) -> dict[int, str]:
     """Read once for each object, which lasts for one request."""
     if not hasattr(user, "_roles"):
-        setattr(user, "_roles", dict(Membership.objects.filter(user=user.pk).values_list("cluster", "role")))  # noqa: B010
-    return cast(dict[int, str], getattr(user, "_roles"))  # noqa: B009
+        memberships = Membership.objects.filter(user=user.pk)
+        cast(Any, user)._roles = dict(memberships.values_list("cluster", "role"))
+    return cast(dict[int, str], cast(Any, user)._roles)

@@ -11,7 +11,9 @@ from cluster.models import Cluster, Token
 from cluster.models.audit import Entry
 
 MAX_TEXT = 20_000  # characters in one value
-COMMAND_LINE = "command line"  # whoever is on the panel's machine; also the account behind the token there
+COMMAND_LINE = (
+    "command line"  # whoever is on the panel's machine; also the account behind the token there
+)
 
 
 def record(
@@ -38,7 +40,9 @@ def record(
         "before": _plain(json.loads(json.dumps(before, cls=DjangoJSONEncoder))),
         "after": _plain(json.loads(json.dumps(after, cls=DjangoJSONEncoder))),
     }
-    Entry.objects.create(cluster=cluster, words="\n".join(_leaves(list(fields.values()))).casefold(), **fields)
+    Entry.objects.create(
+        cluster=cluster, words="\n".join(_leaves(list(fields.values()))).casefold(), **fields
+    )
 
 
 def record_change(
@@ -55,7 +59,9 @@ def record_change(
         record(user, action, target, cluster, before=before or None, after=after or None)
 
 
-def difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def difference(
+    old: Mapping[str, Any], new: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
     before = {key: value for key, value in old.items() if key not in new or new[key] != value}
     after = {key: value for key, value in new.items() if key not in old or old[key] != value}
     return before, after

@@ -43,9 +43,13 @@ class Room:
 
 def room() -> Room:
     """Measure the disk. One that can hold no more files has no room."""
-    found = os.statvfs(next(path for path in (home.folder(), *home.folder().parents) if path.exists()))
+    found = os.statvfs(
+        next(path for path in (home.folder(), *home.folder().parents) if path.exists())
+    )
     out_of_inodes = found.f_files > 0 and found.f_favail < FEWEST_INODES
-    return Room(0 if out_of_inodes else found.f_bavail * found.f_frsize, found.f_blocks * found.f_frsize)
+    return Room(
+        0 if out_of_inodes else found.f_bavail * found.f_frsize, found.f_blocks * found.f_frsize
+    )
 
 
 def explains(error: BaseException) -> bool:
@@ -55,7 +59,8 @@ def explains(error: BaseException) -> bool:
 
 def warning_level() -> float | None:
     """Return the free bytes below which the owner wants a warning, if they have chosen a level."""
-    if not (text := os.environ.get(WARN_SETTING, "").strip()):
+    text = os.environ.get(WARN_SETTING, "").strip()
+    if not text:
         return None
     try:
         gigabytes = float(text)

@@ -24,7 +24,9 @@ class Malformed(Problem):
 
     def __init__(self, cause: str, line: int | None, fix: str) -> None:
         summary = f"Line {line} of the recipe: {cause}." if line else f"The recipe {cause}."
-        super().__init__("recipe.format", summary, fix or "Correct it; docs/recipes.md describes the format.")
+        super().__init__(
+            "recipe.format", summary, fix or "Correct it; docs/recipes.md describes the format."
+        )
         self.cause, self.line, self.fix = cause, line, fix
 
 
@@ -68,7 +70,9 @@ class Document:
     def line_of(self, *path: object) -> int | None:
         """Of the nearest thing around it, if it is not written."""
         keys = tuple(map(plain_key, path))
-        return next((self.lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in self.lines), None)
+        return next(
+            (self.lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in self.lines), None
+        )
 
 
 def plain_key(key: object) -> str:
@@ -77,9 +81,13 @@ def plain_key(key: object) -> str:
 
 def read_document(text: str, max_bytes: int = MAX_BYTES) -> Document:
     if len(text) > max_bytes or len(text.encode(errors="replace")) > max_bytes:
-        raise malformed(f"is larger than the limit of {max_bytes // 1024} KB", fix="Check that it is the right file.")
+        raise malformed(
+            f"is larger than the limit of {max_bytes // 1024} KB",
+            fix="Check that it is the right file.",
+        )
     text = unfenced(tidy(text)).rstrip("\x1a")
-    if (uncommented := re.sub(r"(?m)^[ \t]*//.*$", "", text)).lstrip().startswith("{"):
+    uncommented = re.sub(r"(?m)^[ \t]*//.*$", "", text)
+    if uncommented.lstrip().startswith("{"):
         text = uncommented.replace("\t", " ")  # JSON may be indented with tabs; YAML may not
     try:
         return _parse(text)
@@ -91,7 +99,9 @@ def read_document(text: str, max_bytes: int = MAX_BYTES) -> Document:
 
 def _with_spaces(text: str) -> Document:
     """Tabs are taken for spaces if their width makes no difference to what belongs where."""
-    text = _GAP.sub(r"\1 ", "\n".join(line.rstrip(" \t") for line in text.split("\n"))).replace("\t#", " #")
+    text = _GAP.sub(r"\1 ", "\n".join(line.rstrip(" \t") for line in text.split("\n"))).replace(
+        "\t#", " #"
+    )
     readings, faults = [], []
     for spaced in dict.fromkeys(_indented(text, width) for width in TAB_WIDTHS):
         try:
@@ -100,8 +110,15 @@ def _with_spaces(text: str) -> Document:
             faults.append(fault)
     if not readings:
         raise faults[0]
-    if differing := [line for other in readings for _, line in other.lines.items() ^ readings[0].lines.items()]:
-        raise malformed("tabs and spaces are mixed, so its depth is unclear", min(differing), "Indent with spaces.")
+    differing = [
+        line for other in readings for _, line in other.lines.items() ^ readings[0].lines.items()
+    ]
+    if differing:
+        raise malformed(
+            "tabs and spaces are mixed, so its depth is unclear",
+            min(differing),
+            "Indent with spaces.",
+        )
     return readings[0]
 
 
@@ -116,20 +133,32 @@ def _parse(text: str) -> Document:
         if not roots:
             raise Empty
         if len(roots) > 1:
-            raise malformed("a second document begins", roots[1].start_mark.line + 1, "Keep one document a file.")
+            raise malformed(
+                "a second document begins",
+                roots[1].start_mark.line + 1,
+                "Keep one document a file.",
+            )
         if not isinstance(roots[0], yaml.MappingNode):
-            raise malformed("expected fields, each written `name: value`", roots[0].start_mark.line + 1)
+            raise malformed(
+                "expected fields, each written `name: value`", roots[0].start_mark.line + 1
+            )
         lines: dict[tuple[str, ...], int] = {}
         notes = tuple(_index(roots[0], (), lines))
         data = _Loader("").construct_document(roots[0])
-        return Document({plain_key(key): value for key, value in data.items()}, lines, notes, text, roots[0])
+        return Document(
+            {plain_key(key): value for key, value in data.items()}, lines, notes, text, roots[0]
+        )
     except yaml.MarkedYAMLError as error:
         raise _explain(error) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise malformed("it holds a control character", line, "Save it as plain UTF-8 text.") from None
+        raise malformed(
+            "it holds a control character", line, "Save it as plain UTF-8 text."
+        ) from None
     except (ValueError, LookupError, AttributeError):  # how PyYAML meets `!!int x` and its like
-        raise malformed("has a value that does not fit its `!!` tag", fix="Remove the tag.") from None
+        raise malformed(
+            "has a value that does not fit its `!!` tag", fix="Remove the tag."
+        ) from None
 
 
 def _explain(error: yaml.MarkedYAMLError) -> Problem:
@@ -153,7 +182,11 @@ def _check_limits(text: str) -> None:
             if event.anchor not in sizes or any(event.anchor == anchor for anchor, _, _ in opened):
                 raise malformed(f"the alias *{event.anchor} refers to itself or to nothing", line)
             more_values, more_characters, more_depth = sizes[event.anchor]
-            values, characters, depth = values + more_values, characters + more_characters, depth + more_depth
+            values, characters, depth = (
+                values + more_values,
+                characters + more_characters,
+                depth + more_depth,
+            )
         elif isinstance(event, yaml.ScalarEvent):
             values, characters = values + 1, characters + len(event.value)
             sizes[event.anchor or ""] = 1, len(event.value), 0
@@ -162,7 +195,11 @@ def _check_limits(text: str) -> None:
             values += 1
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, values_before, characters_before = opened.pop()
-            sizes[anchor or ""] = values - values_before, characters - characters_before, deepest - len(opened)
+            sizes[anchor or ""] = (
+                values - values_before,
+                characters - characters_before,
+                deepest - len(opened),
+            )
         deepest = max(deepest, depth)
         if depth > MAX_DEPTH:
             raise malformed(f"it is nested deeper than the limit of {MAX_DEPTH}", line)
@@ -171,7 +208,9 @@ def _check_limits(text: str) -> None:
             raise malformed(f"with its aliases written out it passes the limit of {limit}", line)
 
 
-def _index(node: yaml.Node, path: tuple[str, ...], lines: dict[tuple[str, ...], int]) -> Iterator[str]:
+def _index(
+    node: yaml.Node, path: tuple[str, ...], lines: dict[tuple[str, ...], int]
+) -> Iterator[str]:
     """Fills `lines`, and gives a note on each key that comes twice."""
     if isinstance(node, yaml.SequenceNode):
         for number, item in enumerate(node.value):
@@ -182,6 +221,9 @@ def _index(node: yaml.Node, path: tuple[str, ...], lines: dict[tuple[str, ...], 
         for key, value in node.value:
             name, line = str(key.value) if path else plain_key(key.value), key.start_mark.line + 1
             if name in seen:
-                yield f"`{'.'.join((*path, name))[:100]}` is on lines {seen[name]} and {line}; the later one counts."
+                yield (
+                    f"`{'.'.join((*path, name))[:100]}` is on lines {seen[name]} and {line}; the"
+                    " later one counts."
+                )
             seen[name] = lines[(*path, plain_key(name))] = line
             yield from _index(value, (*path, plain_key(name)), lines)

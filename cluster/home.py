@@ -10,7 +10,8 @@ TOKEN_FILE = "token"
 
 
 def folder() -> Path:
-    if chosen := os.environ.get("PATCHBAY_HOME"):
+    chosen = os.environ.get("PATCHBAY_HOME")
+    if chosen:
         return Path(chosen).expanduser().absolute()
     from platformdirs import user_data_path
 

@@ -20,10 +20,14 @@ _HEADINGS = {
     "port": r"(ssh )?port",
 }
 _PLACES = ("address", "host", "name")
-_COMMENT = re.compile(r"(?<!\S)#.*|#[^@]*$")  # not the # in a password, whose start would then be echoed
+_COMMENT = re.compile(
+    r"(?<!\S)#.*|#[^@]*$"
+)  # not the # in a password, whose start would then be echoed
 _WRAPPING = re.compile(r"```\w*|sep=.?")  # a chat's code fence, and Excel's hint
 _BULLET = re.compile(r"^\s*(?:[-*•$]|\d{1,2}[.)])\s+")
-_SSH_COMMAND = re.compile(r"ssh\s+(?:-p\s*(?P<before>\S+)\s+)?(?P<host>[^\s-]\S*)(?:\s+-p\s*(?P<after>\S+))?")
+_SSH_COMMAND = re.compile(
+    r"ssh\s+(?:-p\s*(?P<before>\S+)\s+)?(?P<host>[^\s-]\S*)(?:\s+-p\s*(?P<after>\S+))?"
+)
 _NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_-]{1,63}){0,8}")
 _USER = re.compile(r"\w[\w.@\\-]{0,63}", re.ASCII)
 _QUOTES = "\"'`“”‘’"  # noqa: RUF001
@@ -37,15 +41,27 @@ class Host(NamedTuple):
     def __str__(self) -> str:
         if self.port is None:
             return self.address
-        return f"[{self.address}]:{self.port}" if ":" in self.address else f"{self.address}:{self.port}"
+        return (
+            f"[{self.address}]:{self.port}"
+            if ":" in self.address
+            else f"{self.address}:{self.port}"
+        )
 
 
 def parse_hosts(text: str) -> list[Host]:
     """Names, addresses and `user@host:port`, between commas, semicolons, blanks or lines. Repeats are kept."""
-    lines = [line for raw in tidy(text).split("\n") if (line := _BULLET.sub("", _COMMENT.sub("", raw))).strip()]
+    lines = [
+        line
+        for raw in tidy(text).split("\n")
+        if (line := _BULLET.sub("", _COMMENT.sub("", raw))).strip()
+    ]
     hosts = _hosts_in([line for line in lines if not _WRAPPING.fullmatch(line.strip())])
     if not hosts:
-        raise Problem("hosts", "No host was given.", "Type a name or an address for each node, such as spark1.local.")
+        raise Problem(
+            "hosts",
+            "No host was given.",
+            "Type a name or an address for each node, such as spark1.local.",
+        )
     if len(set(hosts)) > MAX_NODES:
         raise Problem(
             "hosts",
@@ -65,13 +81,17 @@ def _hosts_in(lines: list[str]) -> list[Host]:
         rows = [_cells(row, delimiter) for row in lines[number + 1 :]]
         is_even = delimiter != " " and rows and all(len(row) == len(headings) for row in rows)
         if set(headings) & set(_PLACES) and (is_even or sum(map(bool, headings)) > 1):
-            return [host for row in rows for host in _of_row(dict(zip(headings, row, strict=False)))]
+            return [
+                host for row in rows for host in _of_row(dict(zip(headings, row, strict=False)))
+            ]
     return _listed_in(lines)
 
 
 def _meaning(heading: str) -> str:
     words = re.sub(r"[_-]", " ", heading.lower()).strip(f" \t:,;{_QUOTES}")
-    return next((meaning for meaning, pattern in _HEADINGS.items() if re.fullmatch(pattern, words)), "")
+    return next(
+        (meaning for meaning, pattern in _HEADINGS.items() if re.fullmatch(pattern, words)), ""
+    )
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -99,7 +119,8 @@ def _listed_in(lines: list[str]) -> list[Host]:
 
 
 def _words(line: str) -> list[str]:
-    if command := _SSH_COMMAND.fullmatch(line):
+    command = _SSH_COMMAND.fullmatch(line)
+    if command:
         port = command["before"] or command["after"]
         return [f"{command['host']}:{port}" if port else command["host"]]
     if re.match(rf"\[\s*[{_QUOTES}].*\]$", line):  # a list out of JSON or YAML
@@ -111,11 +132,17 @@ def _words(line: str) -> list[str]:
 def _host(word: str) -> Host:
     user, _, place = word.removeprefix("ssh://").rpartition("@")
     if ":" in user:  # not echoed: it holds a password
-        raise Problem("hosts", f"The entry for {place[:80]} holds a password.", "Give the password separately.")
+        raise Problem(
+            "hosts",
+            f"The entry for {place[:80]} holds a password.",
+            "Give the password separately.",
+        )
     place = re.sub(r"/\d{0,2}$", "", place)
     parts = re.fullmatch(r"\[(.+)\](?::(.*))?", place) or re.fullmatch(r"([^:]*):([^:]*)", place)
     address, port = parts.groups() if parts else (place, None)
-    return Host(read_address(address), read_user(user) if user else "", read_port(port) if port else None)
+    return Host(
+        read_address(address), read_user(user) if user else "", read_port(port) if port else None
+    )
 
 
 def read_address(text: str) -> str:
@@ -124,7 +151,9 @@ def read_address(text: str) -> str:
         if re.fullmatch(r"[\w:.%-]+", address, re.ASCII):  # a zone may otherwise hold anything
             return str(IPv6Address(address))
     with suppress(ValueError):
-        if re.fullmatch(r"[0-9.]+", address):  # the resolver would read 010 as octal, and 10.1 as 10.0.0.1
+        if re.fullmatch(
+            r"[0-9.]+", address
+        ):  # the resolver would read 010 as octal, and 10.1 as 10.0.0.1
             return str(IPv4Address(".".join(str(int(part)) for part in address.split("."))))
         if _NAME.fullmatch(address.lower()):
             return address.lower()
@@ -134,20 +163,29 @@ def read_address(text: str) -> str:
 
 def read_user(text: str) -> str:
     if not _USER.fullmatch(text.strip()):
-        raise Problem("hosts", f"“{text[:80]}” is not a user name.", "Give the name that you log in with.")
+        raise Problem(
+            "hosts", f"“{text[:80]}” is not a user name.", "Give the name that you log in with."
+        )
     return text.strip()
 
 
 def read_port(text: str) -> int:
     if not (re.fullmatch(r"[0-9]{1,5}", text.strip()) and 0 < int(text) < 65536):
-        raise Problem("hosts", f"“{text[:80]}” is not a port from 1 to 65535.", "SSH usually listens on 22.")
+        raise Problem(
+            "hosts", f"“{text[:80]}” is not a port from 1 to 65535.", "SSH usually listens on 22."
+        )
     return int(text)
 
 
 def node_name(hostname: str, taken: set[str]) -> str:
     """A node is named by its host name, made safe for addresses and config files, and unique in its cluster."""
     base = re.sub(r"[^A-Za-z0-9_-]+", "-", hostname.partition(".")[0]).strip("-")[:63]
-    if base.lower() in ("", "localhost"):  # the peers' SSH settings would send `ssh localhost` astray
+    if base.lower() in (
+        "",
+        "localhost",
+    ):  # the peers' SSH settings would send `ssh localhost` astray
         base = "node"
     candidates = (base, *(f"{base}-{number}" for number in range(2, len(taken) + 3)))
-    return next(name for name in candidates if name.lower() not in {other.lower() for other in taken})
+    return next(
+        name for name in candidates if name.lower() not in {other.lower() for other in taken}
+    )

@@ -18,9 +18,11 @@ def read_future(text: str, now: datetime, zone: str = "UTC") -> datetime:
     """A day with no time means its end. A time with no day means its next occurrence."""
     words, place = _words(text, "for|in|until|till"), _zone(zone)
     with suppress(ValueError, OverflowError):
-        if span := _span(words):
+        span = _span(words)
+        if span:
             return now + span
-        if moment := _stamp(words, place, end=True) or _next(words, now.astimezone(place)):
+        moment = _stamp(words, place, end=True) or _next(words, now.astimezone(place))
+        if moment:
             return moment.astimezone(UTC)
     raise _unreadable(text, "2h, 18:00, tomorrow 9:00 or 2026-03-01 09:00")
 
@@ -31,9 +33,11 @@ def read_past(text: str, now: datetime, zone: str = "UTC", end: bool = False) ->
     today = now.astimezone(place).date()
     words = {"today": str(today), "yesterday": str(today - timedelta(days=1))}.get(words, words)
     with suppress(ValueError, OverflowError):
-        if span := _span(words):
+        span = _span(words)
+        if span:
             return now - span
-        if moment := _stamp(words, place, end):
+        moment = _stamp(words, place, end)
+        if moment:
             return moment.astimezone(UTC)
     raise _unreadable(text, "7d, yesterday, 2026-03-01 or 2026-03-01 09:00")
 
@@ -43,14 +47,21 @@ def _words(text: str, openers: str) -> str:
 
 
 def _unreadable(text: str, examples: str) -> Problem:
-    return Problem("time.text", f"“{text[:60]}” is not a time that Patchbay can read.", f"Write it like {examples}.")
+    return Problem(
+        "time.text",
+        f"“{text[:60]}” is not a time that Patchbay can read.",
+        f"Write it like {examples}.",
+    )
 
 
 def _zone(name: str) -> ZoneInfo:
     wanted = name.strip().lower().replace(" ", "_") or "utc"
-    if known := next((each for each in zones() if each.lower() == wanted), None):
+    known = next((each for each in zones() if each.lower() == wanted), None)
+    if known:
         return ZoneInfo(known)
-    raise Problem("time.zone", f"“{name[:60]}” is not a time zone.", "Name one like Europe/Berlin, or UTC.")
+    raise Problem(
+        "time.zone", f"“{name[:60]}” is not a time zone.", "Name one like Europe/Berlin, or UTC."
+    )
 
 
 def _span(words: str) -> timedelta | None:
@@ -58,7 +69,8 @@ def _span(words: str) -> timedelta | None:
         return None
     seconds = 0.0
     for number, unit in re.findall(_PART, words):
-        if not (size := next((size for name, size in UNITS.items() if name.startswith(unit)), 0)):
+        size = next((size for name, size in UNITS.items() if name.startswith(unit)), 0)
+        if not size:
             return None
         seconds += float(number.replace(",", ".")) * size
     return timedelta(seconds=seconds)
@@ -68,11 +80,16 @@ def _stamp(words: str, place: ZoneInfo, end: bool) -> datetime | None:
     """Only year first, since 01/02 is two different days."""
     if re.fullmatch(r"\d{4}-\d\d-\d\d", words):
         return datetime.combine(date.fromisoformat(words) + timedelta(days=end), time(), place)
-    if spoken := re.fullmatch(rf"(\d{{4}}-\d\d-\d\d),? ({_CLOCK})", words):
+    spoken = re.fullmatch(rf"(\d{{4}}-\d\d-\d\d),? ({_CLOCK})", words)
+    if spoken:
         clock = _clock(spoken[2])
-        return None if clock is None else datetime.combine(date.fromisoformat(spoken[1]), clock, place)
+        return (
+            None if clock is None else datetime.combine(date.fromisoformat(spoken[1]), clock, place)
+        )
     if re.match(r"\d{4}-\d\d-\d\d[t ]", words):
-        moment = datetime.fromisoformat(words.removesuffix(" utc").upper() + ("Z" if words.endswith(" utc") else ""))
+        moment = datetime.fromisoformat(
+            words.removesuffix(" utc").upper() + ("Z" if words.endswith(" utc") else "")
+        )
         return moment if moment.tzinfo else moment.replace(tzinfo=place)
     return None
 
@@ -94,7 +111,8 @@ def _next(words: str, now: datetime) -> datetime | None:
     ]
     if named and not rest:
         return datetime.combine(named[0] + timedelta(days=1), time(), now.tzinfo)
-    if (clock := _clock(rest if named else words)) is None:
+    clock = _clock(rest if named else words)
+    if clock is None:
         return None
     moments = [datetime.combine(day, clock, now.tzinfo) for day in named or days]
     return next((moment for moment in moments if moment > now), moments[0])

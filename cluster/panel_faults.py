@@ -10,7 +10,9 @@ CARRIES_ON = "Models keep running, and the panel carries on by itself once there
 class PanelFault(Problem):
     """A fault that keeps the panel from recording. `title` names no path, so strangers may see it."""
 
-    def __init__(self, check: str, title: str, detail: str, fix: str, http_status: int = 503) -> None:
+    def __init__(
+        self, check: str, title: str, detail: str, fix: str, http_status: int = 503
+    ) -> None:
         super().__init__(check, f"{title}: {detail}.", fix)
         self.check, self.title, self.http_status = check, title, http_status
 
@@ -28,7 +30,10 @@ def postgres_disk_full() -> PanelFault:
 
 
 def sqlite_unusable(reason: str) -> PanelFault:
-    fix = f"Check that the disk of {home.folder()} is writable, not full and within its quota. See also `dmesg`."
+    fix = (
+        f"Check that the disk of {home.folder()} is writable, not full and within its quota. See"
+        " also `dmesg`."
+    )
     return PanelFault("panel.database", "The panel cannot write to its disk", reason, fix)
 
 
@@ -38,19 +43,32 @@ def postgres_unusable(reason: str) -> PanelFault:
 
 
 def database_damaged(where: str) -> PanelFault:
-    fix = f"{RESTORE} Without a backup, `patchbay reset database` starts an empty panel. Both keep the damaged file."
-    return PanelFault("panel.damaged", "The panel's database is damaged", f"{where} cannot be read in full", fix)
+    fix = (
+        f"{RESTORE} Without a backup, `patchbay reset database` starts an empty panel. Both keep"
+        " the damaged file."
+    )
+    return PanelFault(
+        "panel.damaged", "The panel's database is damaged", f"{where} cannot be read in full", fix
+    )
 
 
 def key_lost(name: str, what_is_wrong: str) -> PanelFault:
     fix = (
-        "Put the original file back, or stop the panel and run `patchbay restore --keys FILE` with your latest backup. "
-        "Without a backup, `patchbay reset keys` makes a new key, and lists what you must enter again."
+        "Put the original file back, or stop the panel and run `patchbay restore --keys FILE` with"
+        " your latest backup. Without a backup, `patchbay reset keys` makes a new key, and lists"
+        " what you must enter again."
     )
     detail = f"{home.folder() / name} {what_is_wrong}"
-    return PanelFault("ssh.key" if name.startswith("id_") else "vault.key", "The panel has lost a key", detail, fix)
+    return PanelFault(
+        "ssh.key" if name.startswith("id_") else "vault.key",
+        "The panel has lost a key",
+        detail,
+        fix,
+    )
 
 
 def key_unreadable(path: str) -> PanelFault:
     fix = "Give the file to the user who runs the panel, with `chown`."
-    return PanelFault("vault.key", "The panel cannot read a key", f"permission to read {path} is denied", fix)
+    return PanelFault(
+        "vault.key", "The panel cannot read a key", f"permission to read {path} is denied", fix
+    )

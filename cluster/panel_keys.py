@@ -30,11 +30,17 @@ class Key:
             key = serialization.load_ssh_private_key(self.private.encode(), None).public_key()
         except (ValueError, TypeError):
             raise panel_faults.key_lost(f"{KEY_FILE}*", "holds no readable key") from None
-        return key.public_bytes(serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH).decode()
+        return key.public_bytes(
+            serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
+        ).decode()
 
 
 def _generate() -> str:
-    form = serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
+    form = (
+        serialization.Encoding.PEM,
+        serialization.PrivateFormat.OpenSSH,
+        serialization.NoEncryption(),
+    )
     return Ed25519PrivateKey.generate().private_bytes(*form).decode()
 
 

@@ -16,7 +16,20 @@ MIN_SPLIT = 20  # the start of a shorter secret may be an ordinary word
 MIN_PIECE = 8
 
 # Most lines hold none of these, and need no closer look.
-_HINTS = ("key", "_token", "-token", "pass", "bearer", "basic", "hf_", "@", "sudo", "request", "response", "obj=")
+_HINTS = (
+    "key",
+    "_token",
+    "-token",
+    "pass",
+    "bearer",
+    "basic",
+    "hf_",
+    "@",
+    "sudo",
+    "request",
+    "response",
+    "obj=",
+)
 _NAME = r"(?:api[_-]?keys?|(?:hf|hub|auth|access)[_-]token|secret(?:[_-]access)?[_-]key|password|passwd)"
 _QUOTED = r"""\\?"[^"\\]{1,2000}\\?"|'[^']{1,2000}'"""
 _BARE = r"""(?!(?:None|null|true|false|True|False)\b)[^\s'"\\,;&()\[\]{}$<*][^\s'"\\,;&()\[\]{}]*"""
@@ -38,7 +51,8 @@ _SHAPES = [
 # What people ask a model, and its answers, as vLLM and SGLang print them when they log requests.
 _CONVERSATION = re.compile(
     r"(Received request \S+: prompt: |Request \S+ (?:details: prompt|JSON body): "
-    r"|Generated response \S+(?: \([a-z ]+\))?(?: details)?: output\w*: |(?:Receive|Finish): obj=).*"
+    r"|Generated response \S+(?: \([a-z ]+\))?(?: details)?: output\w*: |(?:Receive|Finish):"
+    r" obj=).*"
 )
 # Words that announce a password, as in `[sudo] password for me: ` or `the password is `.
 _ANNOUNCED = r"""(?i:pass(?:word|wd|phrase)?|pwd?)(?:['"]?(?: for \S+)? ?[:=] ?| is | was )['"]?"""
@@ -56,7 +70,9 @@ class Secrets:
     def add(self, secret: str) -> None:
         """Masks it wherever it occurs, also where it is quoted or encoded."""
         if secret:
-            self._anywhere = sorted({*self._anywhere, *spellings(secret), *encodings(secret)}, key=len, reverse=True)
+            self._anywhere = sorted(
+                {*self._anywhere, *spellings(secret), *encodings(secret)}, key=len, reverse=True
+            )
             self._long = "\n".join(one for one in self._anywhere if len(one) >= MIN_SPLIT)
 
     def add_password(self, password: str, public: str) -> None:
@@ -86,7 +102,9 @@ class Secrets:
     def _without_pieces(self, line: str) -> str:
         """Masks the start of a long secret at the end of a line, its middle as a line, and its end at the start."""
         text = line.strip()
-        if len(text) < MIN_PIECE or not (text[:MIN_PIECE] in self._long or text[-MIN_PIECE:] in self._long):
+        if len(text) < MIN_PIECE or not (
+            text[:MIN_PIECE] in self._long or text[-MIN_PIECE:] in self._long
+        ):
             return line
         if text in self._long:
             return MASK
@@ -104,7 +122,9 @@ def _places_of(password: str, is_public: bool) -> re.Pattern[str]:
     plain = "|".join(map(re.escape, sorted(spellings(password), key=len, reverse=True)))
     places = [rf"{_ANNOUNCED}(?=(?:{plain})(?![\w-]))"]
     if not is_public:
-        places.append(rf"^\s*(?=(?:{plain})\s*$)")  # echoed by a terminal, or by a wrapper around sudo
+        places.append(
+            rf"^\s*(?=(?:{plain})\s*$)"
+        )  # echoed by a terminal, or by a wrapper around sudo
         if len(password) > 4 and not _LETTERS_OR_NUMBER.fullmatch(password):
             places.append(rf"(?<![A-Za-z0-9])(?=(?:{plain})(?![A-Za-z0-9]))")
     encoded = "|".join(map(re.escape, sorted(encodings(password), key=len, reverse=True)))
@@ -120,7 +140,15 @@ def spellings(secret: str) -> set[str]:
     raw = secret.encode(errors="replace")
     in_json = (json.dumps(secret, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False))
     in_url = quote(raw, safe=""), quote(raw), quote_plus(raw)
-    return {secret, *in_json, html.escape(secret), repr(secret)[1:-1], repr(raw)[2:-1], *in_url, in_shell}
+    return {
+        secret,
+        *in_json,
+        html.escape(secret),
+        repr(secret)[1:-1],
+        repr(raw)[2:-1],
+        *in_url,
+        in_shell,
+    }
 
 
 def encodings(secret: str) -> set[str]:
@@ -135,7 +163,9 @@ def _in_base64(raw: bytes) -> Iterator[str]:
     """Base64 takes three bytes at a time, so the text depends on how many come before the secret."""
     yield base64.b64encode(raw).decode()
     for before, first in ((0, 0), (1, 2), (2, 3)):
-        last = (before + len(raw)) * 8 // 6  # the characters at both ends also depend on the neighbouring bytes
+        last = (
+            (before + len(raw)) * 8 // 6
+        )  # the characters at both ends also depend on the neighbouring bytes
         yield base64.b64encode(bytes(before) + raw).decode()[first:last]
 
 

@@ -19,10 +19,14 @@ class Result:
     fix: str = ""
     why: str = ""
     ends: tuple[str, ...] = ()  # the ports concerned, such as "spark1:0"
-    repair: str = ""  # the job that can mend it: "apply", "reboot", "discover", or the name of a setting
+    repair: str = (
+        ""  # the job that can mend it: "apply", "reboot", "discover", or the name of a setting
+    )
     caused_by: str = ""  # the key of the result that this one follows from
     accepted: str = ""  # who accepted this warning, when and why; its status is then "info"
-    subject: str = ""  # tells apart findings that concern the same nodes, such as those of two switches
+    subject: str = (
+        ""  # tells apart findings that concern the same nodes, such as those of two switches
+    )
 
     @property
     def key(self) -> str:
@@ -73,4 +77,6 @@ def verdict_of(results: Iterable[Result]) -> Verdict:
 
 def causes_first(results: Iterable[Result]) -> list[Result]:
     """Problems that stand alone, worst first; then their consequences; then the rest. Ties keep their order."""
-    return sorted(results, key=lambda r: (not r.is_problem, bool(r.caused_by), WORST_FIRST.index(r.status)))
+    return sorted(
+        results, key=lambda r: (not r.is_problem, bool(r.caused_by), WORST_FIRST.index(r.status))
+    )

@@ -22,7 +22,9 @@ def decode(raw: bytes) -> str:
 
 def tidy(text: str) -> str:
     """Drops what a paste brings along unseen, and ends lines one way."""
-    return text.translate(_INVISIBLE).replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
+    return (
+        text.translate(_INVISIBLE).replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
+    )
 
 
 def unfenced(text: str) -> str:

@@ -32,7 +32,9 @@ class Key:
 
     @property
     def line(self) -> str:
-        return f"{self.text} {self.retired_at.isoformat()}\n" if self.retired_at else f"{self.text}\n"
+        return (
+            f"{self.text} {self.retired_at.isoformat()}\n" if self.retired_at else f"{self.text}\n"
+        )
 
     def opens(self, sealed: str) -> bool:
         try:
@@ -71,9 +73,15 @@ def seal(text: str) -> str:
 
 def unseal(sealed: str) -> str:
     try:
-        return MultiFernet([Fernet(key.text) for key in key_ring()]).decrypt(sealed).decode() if sealed else ""
+        return (
+            MultiFernet([Fernet(key.text) for key in key_ring()]).decrypt(sealed).decode()
+            if sealed
+            else ""
+        )
     except (InvalidToken, ValueError):
-        raise Problem("vault.key", f"A stored secret does not open with {home.folder() / KEY_FILE}.", RESTORE) from None
+        raise Problem(
+            "vault.key", f"A stored secret does not open with {home.folder() / KEY_FILE}.", RESTORE
+        ) from None
 
 
 @contextmanager
@@ -83,7 +91,9 @@ def changing_keys() -> Iterator[None]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Problem("vault.busy", "The key is being rotated already.", "Wait for that to end.") from None
+            raise Problem(
+                "vault.busy", "The key is being rotated already.", "Wait for that to end."
+            ) from None
         yield
 
 

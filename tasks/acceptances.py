@@ -21,13 +21,21 @@ def with_accepted(cluster: Cluster, results: Iterable[Result]) -> list[Result]:
     """For a new run. An acceptance whose finding has changed or worsened lapses for good; one that is absent waits."""
     found = list(results)
     for one in cluster.acceptances.filter(state=State.ACTIVE):
-        again = [result for result in found if result.key == one.key and result.status in ("warn", "fail")]
+        again = [
+            result
+            for result in found
+            if result.key == one.key and result.status in ("warn", "fail")
+        ]
         if again and not any(_covers(one, result) for result in again):
-            cluster.acceptances.filter(pk=one.pk).update(state=State.LAPSED, ended_at=timezone.now())
+            cluster.acceptances.filter(pk=one.pk).update(
+                state=State.LAPSED, ended_at=timezone.now()
+            )
     return _marked(cluster, found)
 
 
-def accept(user: access.Person, cluster: Cluster, finding: str, reason: str, summary: str = "") -> Acceptance:
+def accept(
+    user: access.Person, cluster: Cluster, finding: str, reason: str, summary: str = ""
+) -> Acceptance:
     """`finding` is a key, or a check's name. `summary` is what the person was looking at."""
     access.require(user, "operator", cluster)
     reason = " ".join(tidy(reason).split())
@@ -37,11 +45,23 @@ def accept(user: access.Person, cluster: Cluster, finding: str, reason: str, sum
     with transaction.atomic():
         results = _current(cluster)
         chosen = _warning(results, finding.strip(), summary)
-        follow = [[r.key, r.summary] for r in results if r.caused_by == chosen.key and r.status == "warn"]
+        follow = [
+            [r.key, r.summary] for r in results if r.caused_by == chosen.key and r.status == "warn"
+        ]
         made = cluster.acceptances.create(
-            key=chosen.key, summary=chosen.summary, consequences=follow, reason=reason, accepted_by=user.get_username()
+            key=chosen.key,
+            summary=chosen.summary,
+            consequences=follow,
+            reason=reason,
+            accepted_by=user.get_username(),
         )
-        audit.record(user, "warning.accept", made.key, cluster, after={"warning": made.summary, "reason": reason})
+        audit.record(
+            user,
+            "warning.accept",
+            made.key,
+            cluster,
+            after={"warning": made.summary, "reason": reason},
+        )
         _restate(cluster)
     return made
 
@@ -50,7 +70,9 @@ def revoke(user: access.Person, acceptance: Acceptance) -> None:
     access.require(user, "operator", acceptance.cluster)
     with transaction.atomic():
         active = Acceptance.objects.filter(pk=acceptance.pk, state=State.ACTIVE)
-        if not active.update(state=State.REVOKED, revoked_by=user.get_username(), ended_at=timezone.now()):
+        if not active.update(
+            state=State.REVOKED, revoked_by=user.get_username(), ended_at=timezone.now()
+        ):
             raise Problem(
                 "acceptance.ended",
                 f"Acceptance {acceptance.pk} is no longer in force.",
@@ -82,8 +104,14 @@ def _marked(cluster: Cluster, results: list[Result]) -> list[Result]:
 
 def _standing_runs(cluster: Cluster) -> list[Job]:
     """The last validation, and the last full one, whose measurements a quick run does not replace."""
-    last_full = cluster.jobs.filter(kind="validate", params__full=True, state__in=("passed", "failed")).first()
-    return list(dict.fromkeys(job for job in (cluster.last_validation(), last_full) if job and job.state != "errored"))
+    last_full = cluster.jobs.filter(
+        kind="validate", params__full=True, state__in=("passed", "failed")
+    ).first()
+    return list(
+        dict.fromkeys(
+            job for job in (cluster.last_validation(), last_full) if job and job.state != "errored"
+        )
+    )
 
 
 def _current(cluster: Cluster) -> list[Result]:
@@ -96,16 +124,28 @@ def _current(cluster: Cluster) -> list[Result]:
 
 
 def _warning(results: list[Result], finding: str, summary: str) -> Result:
-    named = [r for r in results if finding.lower() in (r.key.lower(), r.check) and (r.is_problem or r.accepted)]
-    warnings = [r for r in named if r.status == "warn" and (not summary or still_holds(tidy(summary), r.summary))]
+    named = [
+        r
+        for r in results
+        if finding.lower() in (r.key.lower(), r.check) and (r.is_problem or r.accepted)
+    ]
+    warnings = [
+        r
+        for r in named
+        if r.status == "warn" and (not summary or still_holds(tidy(summary), r.summary))
+    ]
     if len({result.key for result in warnings}) == 1:
         return warnings[0]
-    keys = listed(dict.fromkeys(result.key for result in warnings or results if result.status == "warn"))
+    keys = listed(
+        dict.fromkeys(result.key for result in warnings or results if result.status == "warn")
+    )
     fix = f"Choose from {keys}." if keys else "The last validation has no warning left to accept."
     if warnings:
         raise Problem("acceptance.finding", f"Several warnings are named {finding}.", fix)
     if any(result.status == "warn" for result in named):
-        raise Problem("acceptance.finding", "That warning has changed since you read it.", "Read it again.")
+        raise Problem(
+            "acceptance.finding", "That warning has changed since you read it.", "Read it again."
+        )
     if named and named[0].accepted:
         raise Problem(
             "acceptance.finding",
@@ -114,13 +154,21 @@ def _warning(results: list[Result], finding: str, summary: str) -> Result:
         )
     if named:
         why = "is a fault" if named[0].status == "fail" else "could not be read"
-        raise Problem("acceptance.finding", f"{named[0].key} {why}, and only a warning can be accepted.", named[0].fix)
-    raise Problem("acceptance.finding", f"The last validation has no warning named “{finding[:200]}”.", fix)
+        raise Problem(
+            "acceptance.finding",
+            f"{named[0].key} {why}, and only a warning can be accepted.",
+            named[0].fix,
+        )
+    raise Problem(
+        "acceptance.finding", f"The last validation has no warning named “{finding[:200]}”.", fix
+    )
 
 
 def _restate(cluster: Cluster) -> None:
     """So that the verdict follows at once, without another run."""
     for job in _standing_runs(cluster):
         results = _marked(cluster, job.as_results())
-        Job.objects.filter(pk=job.pk).update(results=[r.to_json() for r in results], verdict=verdict_of(results))
+        Job.objects.filter(pk=job.pk).update(
+            results=[r.to_json() for r in results], verdict=verdict_of(results)
+        )
     transaction.on_commit(bell.ring)

@@ -37,7 +37,8 @@ def ring(topic: str = PANEL) -> None:
     """Returns at once, from any thread."""
     with _choosing:
         if _loop is None or _loop.is_closed():
-            use_loop(loop := asyncio.new_event_loop())
+            loop = asyncio.new_event_loop()
+            use_loop(loop)
             threading.Thread(target=loop.run_forever, daemon=True, name="bell").start()
         assert _loop
         asyncio.run_coroutine_threadsafe(_send(topic), _loop)

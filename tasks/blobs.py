@@ -14,7 +14,9 @@ GRACE = timedelta(hours=1)  # for an upload in pieces to be finished
 
 
 def put(file: File) -> str:
-    Blob.objects.update_or_create(sha256=file.sha256, defaults={"content": file.content, "stored_at": timezone.now()})
+    Blob.objects.update_or_create(
+        sha256=file.sha256, defaults={"content": file.content, "stored_at": timezone.now()}
+    )
     return file.sha256
 
 
@@ -29,9 +31,13 @@ def store(files: Files) -> dict[str, Any]:
 def joined(pieces: list[str]) -> bytes:
     content = b""
     for sha256 in pieces:
-        if not (blob := Blob.objects.filter(sha256=sha256).first()):
-            raise Problem("recipe.files", f"The panel has no piece {sha256[:64]}.", "Upload it again.")
-        if len(content := content + bytes(blob.content)) > MAX_FILE_BYTES:
+        blob = Blob.objects.filter(sha256=sha256).first()
+        if not blob:
+            raise Problem(
+                "recipe.files", f"The panel has no piece {sha256[:64]}.", "Upload it again."
+            )
+        content = content + bytes(blob.content)
+        if len(content) > MAX_FILE_BYTES:
             raise Problem(
                 "recipe.files",
                 f"A file is larger than the limit of {MAX_FILE_BYTES >> 20} MB.",
@@ -42,7 +48,11 @@ def joined(pieces: list[str]) -> bytes:
 
 def sweep() -> None:
     """Deletes what no version of any recipe has, and no deployment was launched from."""
-    manifests = [row for model in (Recipe, RecipeVersion, Source) for row in model.objects.values_list("manifest")]
+    manifests = [
+        row
+        for model in (Recipe, RecipeVersion, Source)
+        for row in model.objects.values_list("manifest")
+    ]
     used = {entry["sha256"] for (manifest,) in manifests for entry in manifest.values()}
     old = Blob.objects.filter(stored_at__lt=timezone.now() - GRACE)
     for sha256 in set(old.values_list("sha256", flat=True)) - used:

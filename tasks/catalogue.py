@@ -18,7 +18,9 @@ class NoEntry(Problem):
 def entry_named(name: str) -> catalogue.Entry:
     name, entries = tidy(name).strip().lower().removesuffix(".yaml")[:130], catalogue.entries()
     if name not in entries:
-        near = [known for known in entries if name in known] or get_close_matches(name, entries, cutoff=0.5)
+        near = [known for known in entries if name in known] or get_close_matches(
+            name, entries, cutoff=0.5
+        )
         fix = f"The nearest: {listed(near)}." if near else "`patchbay catalogue` lists them."
         raise NoEntry("catalogue.missing", f"The catalogue has no entry named “{name}”.", fix)
     return entries[name]
@@ -32,13 +34,19 @@ def add(user: access.Person, name: str) -> tuple[Recipe, list[Result]]:
     if recipe and recipe.text != entry.text:
         summary = f"There is already a recipe named {recipe}, and it differs from the catalogue's."
         raise Problem("recipe.name", summary, "Use that one, or delete it first.")
-    recipe = recipe or recipes.save_recipe(user, entry.name, entry.text, remark="From the catalogue")
+    recipe = recipe or recipes.save_recipe(
+        user, entry.name, entry.text, remark="From the catalogue"
+    )
     warnings = []
     try:
         recipe = imports.fetch_files(user, recipe)
     except Problem as problem:
         lacks = f"{recipe} is stored without its author's files."
-        warnings = [replace(r, status="warn", summary=f"{lacks} {r.summary}") for r in results_of(problem)]
+        warnings = [
+            replace(r, status="warn", summary=f"{lacks} {r.summary}") for r in results_of(problem)
+        ]
     if not recipe.approved:
-        warnings.append(Result("recipe.approval", "warn", (), f"{recipe} is not approved yet.", "Ask an admin."))
+        warnings.append(
+            Result("recipe.approval", "warn", (), f"{recipe} is not approved yet.", "Ask an admin.")
+        )
     return recipe, warnings

@@ -31,10 +31,16 @@ def keep_answer(job: Job, answer: str) -> None:
 
 def read(user: access.Person, job: Job) -> Said | None:
     """Returns None to anybody but the asker, admins included, and to a token that could not have asked."""
-    if job.kind != Chat.kind or job.started_by_id != user.pk or not access.may(user, Chat.role, job.cluster):
+    if (
+        job.kind != Chat.kind
+        or job.started_by_id != user.pk
+        or not access.may(user, Chat.role, job.cluster)
+    ):
         return None
     row = Exchange.objects.filter(job=job).first()
     try:
-        return Said(vault.unseal(row.sealed_message), vault.unseal(row.sealed_answer)) if row else None
+        return (
+            Said(vault.unseal(row.sealed_message), vault.unseal(row.sealed_answer)) if row else None
+        )
     except Problem:  # its key is lost, which the Security page reports
         return None

@@ -26,12 +26,18 @@ MAX_ACTIVE_JOBS = 20  # a cluster
 def read_params(kind: str, values: Mapping[str, Any]) -> Params:
     """Checks what a form or a request gave."""
     if kind not in KINDS:
-        raise Problem("job.kind", f"There is no kind of job named “{kind}”.", f"Choose from {', '.join(KINDS)}.")
+        raise Problem(
+            "job.kind",
+            f"There is no kind of job named “{kind}”.",
+            f"Choose from {', '.join(KINDS)}.",
+        )
     try:
         return KINDS[kind].model_validate(values)
     except ValidationError as error:
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise Problem("job.params", "; ".join(faults) + ".", "Correct that, and start the job again.") from None
+        raise Problem(
+            "job.params", "; ".join(faults) + ".", "Correct that, and start the job again."
+        ) from None
 
 
 def start(
@@ -65,7 +71,9 @@ def enqueue(
             cluster.lock()
             active = list(under_way([cluster]))
             for other in active:
-                if (params.exclusive and other.exclusive) or (params.needs_calm and KINDS[other.kind].disturbs):
+                if (params.exclusive and other.exclusive) or (
+                    params.needs_calm and KINDS[other.kind].disturbs
+                ):
                     raise Busy(other)
                 if params.follows and (other.kind, other.params, other.cancel_requested) == (
                     params.kind,
@@ -73,7 +81,8 @@ def enqueue(
                     False,
                 ):
                     return other
-            if twin := preempting.twin_of(cluster, params):
+            twin = preempting.twin_of(cluster, params)
+            if twin:
                 raise Busy(twin)
             if len(active) >= MAX_ACTIVE_JOBS:
                 raise Busy(active[-1])
@@ -96,10 +105,14 @@ def enqueue(
                 token=access.token_of(user) if user else None,
             )
             chats.keep(job, params)
-            job_audit.note_start(job, params.exclusive or params.tidies, [claim.key for claim in against], given)
+            job_audit.note_start(
+                job, params.exclusive or params.tidies, [claim.key for claim in against], given
+            )
             transaction.on_commit(partial(queue.send, job.pk))
             transaction.on_commit(bell.ring)
-    except IntegrityError:  # PostgreSQL lets two transactions past the look above, but not past the constraint
+    except (
+        IntegrityError
+    ):  # PostgreSQL lets two transactions past the look above, but not past the constraint
         raise Busy(cluster.jobs.filter(exclusive=True).latest("pk")) from None
     return job
 
@@ -109,11 +122,23 @@ def cancel(user: access.Person, job: Job) -> None:
     access.require(user, "operator", job.cluster)
     assert isinstance(user, User)
     with transaction.atomic():
-        if Job.objects.filter(pk=job.pk, state__in=ACTIVE, cancel_requested=False).update(cancel_requested=True):
-            loading = [claim for one in job.deployment_set.all() for claim in claims.of_model(one, user)]
+        if Job.objects.filter(pk=job.pk, state__in=ACTIVE, cancel_requested=False).update(
+            cancel_requested=True
+        ):
+            loading = [
+                claim for one in job.deployment_set.all() for claim in claims.of_model(one, user)
+            ]
             if loading and not access.may(user, "admin", job.cluster):
                 raise claims.Claimed(loading)
-            claims.respect(loading, user, job.cluster, f"Cancel {job_audit.name_of(job)}", "Cancelled by an admin")
-            audit.record(user, "job.cancel", job_audit.name_of(job), job.cluster, before={"state": job.state})
+            claims.respect(
+                loading,
+                user,
+                job.cluster,
+                f"Cancel {job_audit.name_of(job)}",
+                "Cancelled by an admin",
+            )
+            audit.record(
+                user, "job.cancel", job_audit.name_of(job), job.cluster, before={"state": job.state}
+            )
     endings.end_if_queued(job, "The job was cancelled before it began.")
     bell.ring()

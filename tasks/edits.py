@@ -15,9 +15,18 @@ class Conflict(Problem):
     http_status = 409
 
     def __init__(
-        self, summary: str, current: Mapping[str, object], version: str, check: str = "edit.conflict", diff: str = ""
+        self,
+        summary: str,
+        current: Mapping[str, object],
+        version: str,
+        check: str = "edit.conflict",
+        diff: str = "",
     ) -> None:
-        super().__init__(check, summary, "Yours is not saved yet. Take over what you want of theirs, and save again.")
+        super().__init__(
+            check,
+            summary,
+            "Yours is not saved yet. Take over what you want of theirs, and save again.",
+        )
         self.current, self.version, self.diff = dict(current), version, diff
 
 
@@ -27,7 +36,11 @@ def version(values: Mapping[str, object]) -> str:
 
 
 def require_unchanged(
-    based_on: str | None, current: Mapping[str, object], action: str, target: object, cluster: Cluster | None = None
+    based_on: str | None,
+    current: Mapping[str, object],
+    action: str,
+    target: object,
+    cluster: Cluster | None = None,
 ) -> None:
     """Call it in the transaction that saves, with the row locked. `action` and `target` are the edit's, as audited."""
     if not based_on or based_on == version(current):

@@ -14,16 +14,24 @@ from tasks.sharing import job_audit
 
 
 def end(
-    job: Job, state: Job.State, verdict: str, results: list[dict[str, Any]], output: dict[str, Any] | None = None
+    job: Job,
+    state: Job.State,
+    verdict: str,
+    results: list[dict[str, Any]],
+    output: dict[str, Any] | None = None,
 ) -> bool:
     """Does nothing, and says so, if the job has moved on from the state in which the caller saw it."""
-    fields = {"results": results, "ended_at": timezone.now()} | ({} if output is None else {"output": output})
+    fields = {"results": results, "ended_at": timezone.now()} | (
+        {} if output is None else {"output": output}
+    )
     with transaction.atomic():
         unchanged = Job.objects.filter(pk=job.pk, state=job.state)
         if not unchanged.update(state=state, verdict=verdict, sealed_secrets="", **fields):
             return False
         last = job.events.aggregate(last=Max("number"))["last"] or 0
-        job.events.create(number=last + 1, kind=Event.Kind.END, data={"state": state.value, "verdict": verdict})
+        job.events.create(
+            number=last + 1, kind=Event.Kind.END, data={"state": state.value, "verdict": verdict}
+        )
         job_audit.note_end(job, state.value, output or {})
         transaction.on_commit(partial(bell.ring, bell.job_topic(job.pk)))
         transaction.on_commit(bell.ring)
@@ -33,4 +41,9 @@ def end(
 def end_if_queued(job: Job, summary: str) -> None:
     """End a cancelled job that has not begun. A running one ends itself."""
     if job.state == Job.State.QUEUED:
-        end(job, Job.State.CANCELLED, "error", [Result("job.cancelled", "unknown", (), summary).to_json()])
+        end(
+            job,
+            Job.State.CANCELLED,
+            "error",
+            [Result("job.cancelled", "unknown", (), summary).to_json()],
+        )

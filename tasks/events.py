@@ -54,7 +54,9 @@ class Recorder:
     def clean(self, value: Any) -> Any:
         """The same JSON, fit to be stored and shown."""
         if isinstance(value, str):
-            value = _COLOURS.sub("", value)  # first, since a highlighter may have put some inside a secret
+            value = _COLOURS.sub(
+                "", value
+            )  # first, since a highlighter may have put some inside a secret
             return _UNPRINTABLE.sub("\ufffd", self.secrets.mask(value))
         if isinstance(value, dict):
             return {key: self.clean(item) for key, item in value.items()}
@@ -65,7 +67,9 @@ class Recorder:
         cleaned: dict[str, Any] = self.clean(result.to_json())
         return cleaned | {"summary": self.secrets.mask_prose(cleaned["summary"])}
 
-    def add(self, kind: str, node: str = "", text: str = "", data: dict[str, Any] | None = None) -> None:
+    def add(
+        self, kind: str, node: str = "", text: str = "", data: dict[str, Any] | None = None
+    ) -> None:
         text, data = self.secrets.mask_prose(self.clean(text)), self.clean(data)
         with self._adding:
             if self._closed or (kind == Event.Kind.LINE and (self._full or self._short_of_room)):
@@ -97,7 +101,9 @@ class Recorder:
             self._news.wait(CANCEL_POLL_SECONDS)
             self._news.clear()
             try:
-                if time.monotonic() - looked_at >= CANCEL_POLL_SECONDS:  # first, since storing may keep failing
+                if (
+                    time.monotonic() - looked_at >= CANCEL_POLL_SECONDS
+                ):  # first, since storing may keep failing
                     looked_at = time.monotonic()
                     self._look_for_a_stop()
                     self._look_at_room()
@@ -110,8 +116,11 @@ class Recorder:
         connection.close()
 
     def _look_for_a_stop(self) -> None:
-        for state, asked in Job.objects.filter(pk=self._job_id).values_list("state", "cancel_requested"):
-            if given_up := state == Job.State.INTERRUPTED:  # this worker was taken for dead, and the log has its end
+        for state, asked in Job.objects.filter(pk=self._job_id).values_list(
+            "state", "cancel_requested"
+        ):
+            given_up = state == Job.State.INTERRUPTED
+            if given_up:  # this worker was taken for dead, and the log has its end
                 with self._adding:
                     self._closed = True
                     self._batch.clear()
@@ -122,11 +131,15 @@ class Recorder:
         """Leave lines out while the last of the reserve is needed for steps, results and endings."""
         short = reserve.is_running_out()
         if short and not self._short_of_room:
-            self.add(Event.Kind.LINE, text="The panel's disk is full, so lines are left out until it has room.")
+            self.add(
+                Event.Kind.LINE,
+                text="The panel's disk is full, so lines are left out until it has room.",
+            )
         self._short_of_room = short
 
     def _flush(self) -> None:
-        if batch := self._batch[:]:
+        batch = self._batch[:]
+        if batch:
             _insert(self._job_id, batch)
             with self._adding:
                 del self._batch[: len(batch)]
@@ -144,4 +157,6 @@ def _insert(job_id: int, batch: list[Said]) -> None:
             for number, at, kind, node, text, data in rows:
                 stored = None if data is None else field.get_db_prep_save(data, connection)
                 values += job_id, number, adapt(at), kind, node, text, stored
-            cursor.execute(statement + ", ".join(["(%s, %s, %s, %s, %s, %s, %s)"] * len(rows)), values)
+            cursor.execute(
+                statement + ", ".join(["(%s, %s, %s, %s, %s, %s, %s)"] * len(rows)), values
+            )

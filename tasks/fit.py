@@ -41,26 +41,39 @@ def remember(recipe: Read, config: str | bytes | None, size_bytes: int | None) -
     found = Geometry(size_gib=size_bytes / GIB if size_bytes else None)
     with suppress(Problem):
         found = read_config(config, size_bytes) if config else found
-    if known := found.model_dump(exclude_defaults=True):
-        row, _ = ModelGeometry.objects.get_or_create(model=recipe.model, revision=recipe.model_revision)
-        kept = {name: value for name, value in row.geometry.items() if name == "size_gib" or not found.heads}
+    known = found.model_dump(exclude_defaults=True)
+    if known:
+        row, _ = ModelGeometry.objects.get_or_create(
+            model=recipe.model, revision=recipe.model_revision
+        )
+        kept = {
+            name: value
+            for name, value in row.geometry.items()
+            if name == "size_gib" or not found.heads
+        }
         ModelGeometry.objects.filter(pk=row.pk).update(geometry=kept | known)
 
 
 def rows(cluster: Cluster) -> list[Row]:
     """The stored recipes and then the rest of the catalogue, in each those that run first."""
     estate, secret_names = estate_of(cluster), frozenset(secrets.names())
-    geometries = {(row.model, row.revision): Geometry(**row.geometry) for row in ModelGeometry.objects.all()}
+    geometries = {
+        (row.model, row.revision): Geometry(**row.geometry) for row in ModelGeometry.objects.all()
+    }
 
     def fit_of(text: str) -> Fit:
         recipe = _read(text)
-        return _assess(text, estate, geometries.get((recipe.model, recipe.model_revision)), secret_names)
+        return _assess(
+            text, estate, geometries.get((recipe.model, recipe.model_revision)), secret_names
+        )
 
     found = []
     for stored in Recipe.objects.all():
         try:
             recipe = _read(stored.text)
-            found.append(Row(stored.name, True, recipe, fit_of(stored.text).plus(_unready(stored, recipe))))
+            found.append(
+                Row(stored.name, True, recipe, fit_of(stored.text).plus(_unready(stored, recipe)))
+            )
         except Problem as problem:
             found.append(Row(stored.name, True, None, Fit(tuple(results_of(problem)))))
     taken = {row.name.lower() for row in found}
@@ -72,7 +85,11 @@ def rows(cluster: Cluster) -> list[Row]:
 def estate_of(cluster: Cluster) -> Estate:
     validation = cluster.last_validation()
     texts = [KeyTextTransform(path, "raw__files") for path in ("/proc/cmdline", meminfo.PATH)]
-    seen = {row[0]: row[1:] for row in validation.observations.values_list("node", *texts)} if validation else {}
+    seen = (
+        {row[0]: row[1:] for row in validation.observations.values_list("node", *texts)}
+        if validation
+        else {}
+    )
     live = list(cluster.deployments.filter(state__in=LIVE))
     hosts = []
     for node in cluster.nodes.all():
@@ -80,7 +97,9 @@ def estate_of(cluster: Cluster) -> Estate:
         total_kb = meminfo.parse_meminfo(memory or "").total_kb
         serving = tuple(deployment.recipe for deployment in live if node.name in deployment.nodes)
         kernel = node.profile.get("kernel") or ""
-        hosts.append(Host(node.name, kernel, cmdline or "", total_kb and total_kb / meminfo.GIB, serving))
+        hosts.append(
+            Host(node.name, kernel, cmdline or "", total_kb and total_kb / meminfo.GIB, serving)
+        )
     faulty = validation is not None and validation.verdict == "fail"
     return Estate(cluster.wiring(), tuple(hosts), known_bad.load(), faulty)
 
@@ -89,13 +108,22 @@ _read = lru_cache(CACHED)(read_recipe)
 
 
 @lru_cache(CACHED)
-def _assess(text: str, estate: Estate, geometry: Geometry | None, secret_names: frozenset[str]) -> Fit:
+def _assess(
+    text: str, estate: Estate, geometry: Geometry | None, secret_names: frozenset[str]
+) -> Fit:
     return assess(_read(text), estate, geometry, secret_names)
 
 
 def _unready(stored: Recipe, recipe: Read) -> list[Result]:
     lacking = files.missing(recipe, dict.fromkeys(stored.manifest, files.File(b"")))
-    found = [Result("recipe.files", "fail", (), f"The recipe lacks {need.what}.", need.fix) for need in lacking]
+    found = [
+        Result("recipe.files", "fail", (), f"The recipe lacks {need.what}.", need.fix)
+        for need in lacking
+    ]
     if not stored.approved:
-        found.append(Result("recipe.approval", "fail", (), "It is not approved yet.", "Ask an admin to read it."))
+        found.append(
+            Result(
+                "recipe.approval", "fail", (), "It is not approved yet.", "Ask an admin to read it."
+            )
+        )
     return found

@@ -63,7 +63,9 @@ def import_repository(
         texts = _recipes_in(commit, [path.strip().strip("/") for path in paths or [browsed_path]])
         names = _names(list(texts), commit)
         for path, text in texts.items():
-            found = Found(path, names[path], exists=Recipe.objects.filter(name__iexact=names[path]).exists())
+            found = Found(
+                path, names[path], exists=Recipe.objects.filter(name__iexact=names[path]).exists()
+            )
             done.found.append(found)
             try:
                 bundle = gather(text, path, commit)
@@ -73,7 +75,11 @@ def import_repository(
                 if dry_run:
                     continue
                 if found.exists and not overwrite:
-                    raise Problem("recipe.name", f"There is already a recipe named {found.name}.", "Ask to replace it.")
+                    raise Problem(
+                        "recipe.name",
+                        f"There is already a recipe named {found.name}.",
+                        "Ask to replace it.",
+                    )
                 origin = {"repository": url, "commit": commit.id, "path": path}
                 remark = f"Imported from {commit.id[:10]}"
                 recipe = recipes.save_recipe(
@@ -90,7 +96,10 @@ def import_repository(
             except Problem as problem:
                 found.notes = [f"{result.summary} {result.fix}" for result in results_of(problem)]
                 if not dry_run:
-                    done.results += [replace(each, summary=f"{path}: {each.summary}") for each in results_of(problem)]
+                    done.results += [
+                        replace(each, summary=f"{path}: {each.summary}")
+                        for each in results_of(problem)
+                    ]
     return done
 
 
@@ -106,15 +115,24 @@ def _fetched(
         whose = "For a recipe that is not approved" if is_admin else "Except for its admins"
         hosts = listed(settings.GIT_HOSTS.replace(",", " ").split()) or "no host"
         summary = f"{whose}, the panel fetches only from {hosts}, and not from {url[:200]}."
-        first = "Read and approve the recipe" if is_admin else "Ask an admin of the panel to fetch it"
-        raise access.Forbidden("import.host", summary, f"{first}, or have the host added to PATCHBAY_GIT_HOSTS.")
+        first = (
+            "Read and approve the recipe" if is_admin else "Ask an admin of the panel to fetch it"
+        )
+        raise access.Forbidden(
+            "import.host", summary, f"{first}, or have the host added to PATCHBAY_GIT_HOSTS."
+        )
     return repository.fetched(url, ref, redirects=is_admin)
 
 
 def _recipes_in(commit: repository.Commit, wanted: list[str]) -> dict[str, str]:
     within = tuple(f"{path}/" if path not in ("", ".") else "" for path in wanted)
-    if absent := [path for path in wanted if path not in ("", ".") and not commit.sizes(path)]:
-        raise Problem("import.path", f"The repository has no {listed(absent)[:300]}.", "Check the path and its case.")
+    absent = [path for path in wanted if path not in ("", ".") and not commit.sizes(path)]
+    if absent:
+        raise Problem(
+            "import.path",
+            f"The repository has no {listed(absent)[:300]}.",
+            "Check the path and its case.",
+        )
     sizes = {
         path: size
         for path, size in commit.listing.items()
@@ -123,11 +141,19 @@ def _recipes_in(commit: repository.Commit, wanted: list[str]) -> dict[str, str]:
     }
     narrow = "Name the folder or file that you want."
     if sum(sizes.values()) > MAX_SEARCHED_BYTES:
-        raise Problem("import.size", f"It has more than {MAX_SEARCHED_BYTES >> 20} MB of YAML and JSON.", narrow)
+        raise Problem(
+            "import.size",
+            f"It has more than {MAX_SEARCHED_BYTES >> 20} MB of YAML and JSON.",
+            narrow,
+        )
     texts = {path: decode(file.content) for path, file in commit.read(list(sizes)).items()}
-    texts = {path: text for path, text in texts.items() if path in wanted or looks_like_recipe(text)}
+    texts = {
+        path: text for path, text in texts.items() if path in wanted or looks_like_recipe(text)
+    }
     if not texts:
-        raise Problem("import.empty", "No recipe was found there.", "Check the branch and the folder.")
+        raise Problem(
+            "import.empty", "No recipe was found there.", "Check the branch and the folder."
+        )
     if len(texts) > MAX_RECIPES:
         raise Problem("import.size", f"It has more than {MAX_RECIPES} recipes.", narrow)
     return texts
@@ -140,8 +166,14 @@ def _names(paths: list[str], commit: repository.Commit) -> dict[str, str]:
     for path in paths:
         stem = posixpath.splitext(path)[0].split("/")
         alike = counts[posixpath.basename(path).lower()] > 1
-        twins = [other for other in commit.listing if other.split("/")[-2:] == path.split("/")[-2:]] if alike else []
-        names[path] = "-".join(stem if len(twins) > 1 else stem[-2:] if alike else stem[-1:])[-128:].lstrip("-._")
+        twins = (
+            [other for other in commit.listing if other.split("/")[-2:] == path.split("/")[-2:]]
+            if alike
+            else []
+        )
+        names[path] = "-".join(stem if len(twins) > 1 else stem[-2:] if alike else stem[-1:])[
+            -128:
+        ].lstrip("-._")
     return names
 
 
@@ -152,13 +184,18 @@ def fetch_files(user: access.Person, recipe: Recipe) -> Recipe:
     sources: dict[tuple[str, str], list[str]] = {}
     for taken in read_recipe(recipe.text).files:
         if taken.repository and not files.under(kept, taken.path):
-            sources.setdefault((repository.address(taken.repository)[0], taken.commit), []).append(taken.path)
+            sources.setdefault((repository.address(taken.repository)[0], taken.commit), []).append(
+                taken.path
+            )
     if len(sources) > MAX_SOURCES:
-        raise Problem("import.size", f"Its files come from more than {MAX_SOURCES} commits.", "Name fewer.")
+        raise Problem(
+            "import.size", f"Its files come from more than {MAX_SOURCES} commits.", "Name fewer."
+        )
     new: dict[str, File] = {}
     for (url, pinned), paths in sources.items():
         with _fetched(user, url, pinned, unread=not recipe.approved) as commit:
-            if absent := [path for path in paths if not commit.sizes(path)]:
+            absent = [path for path in paths if not commit.sizes(path)]
+            if absent:
                 summary = f"{url} has no {listed(absent)} at {pinned[:10]}, or only a link."
                 raise Problem("import.path", summary, "Correct `files` in the recipe.")
             new |= take(commit, {path: path for path in paths})[0]
@@ -174,8 +211,16 @@ def fetch_mods(user: access.Person, recipe: Recipe, url: str, ref: str = "") -> 
     if not lacking:
         return recipe
     with _fetched(user, url, ref.strip() or browsed_ref) as commit:
-        new, _ = take(commit, mod_places(read.model_copy(update={"mods": lacking}), commit, [folder, ""]))
+        new, _ = take(
+            commit, mod_places(read.model_copy(update={"mods": lacking}), commit, [folder, ""])
+        )
     if not new:
         summary = f"{url} has no mod named {listed(mod.name for mod in lacking)}."
-        raise Problem("import.path", summary, "Look in the recipe's own repository, or in eugr/spark-vllm-docker.")
-    return recipes.change_files(user, recipe, new, f"Mods from {url[:150]} at {commit.id[:10]}", unread=True)
+        raise Problem(
+            "import.path",
+            summary,
+            "Look in the recipe's own repository, or in eugr/spark-vllm-docker.",
+        )
+    return recipes.change_files(
+        user, recipe, new, f"Mods from {url[:150]} at {commit.id[:10]}", unread=True
+    )

@@ -30,16 +30,20 @@ def editing(user: Person, cluster: Cluster, role: Role = "operator") -> Iterator
     access.require(user, role, cluster)
     with transaction.atomic():
         cluster.lock()
-        if job := under_way([cluster]).filter(exclusive=True).first():
+        job = under_way([cluster]).filter(exclusive=True).first()
+        if job:
             raise Busy(job)
         yield
     bell.ring()
 
 
 def _description(text: str) -> str:
-    if len(text := audit.storable(tidy(text).strip())) > MAX_DESCRIPTION:
+    text = audit.storable(tidy(text).strip())
+    if len(text) > MAX_DESCRIPTION:
         raise Problem(
-            "cluster.description", f"A description holds at most {MAX_DESCRIPTION} characters.", "Shorten it."
+            "cluster.description",
+            f"A description holds at most {MAX_DESCRIPTION} characters.",
+            "Shorten it.",
         )
     return text
 
@@ -51,10 +55,15 @@ def create_cluster(user: Person, name: str, description: str = "") -> Cluster:
         fix = "Use up to 63 letters, digits, dots, hyphens and underscores, such as lab-ring."
         raise Problem("cluster.name", f"“{name[:80]}” cannot name a cluster.", fix)
     with transaction.atomic():
-        if twin := Cluster.objects.filter(name__iexact=name).first():
-            raise Problem("cluster.name", f"There is already a cluster named {twin}.", "Choose another name.")
+        twin = Cluster.objects.filter(name__iexact=name).first()
+        if twin:
+            raise Problem(
+                "cluster.name", f"There is already a cluster named {twin}.", "Choose another name."
+            )
         cluster = Cluster.objects.create(name=name, description=_description(description))
-        audit.record(user, "cluster.add", cluster, cluster, after={"name": name, **cluster_values(cluster)})
+        audit.record(
+            user, "cluster.add", cluster, cluster, after={"name": name, **cluster_values(cluster)}
+        )
     bell.ring()
     return cluster
 
@@ -64,12 +73,16 @@ def cluster_values(cluster: Cluster) -> dict[str, object]:
     return {"description": cluster.description}
 
 
-def describe_cluster(user: Person, cluster: Cluster, description: str, based_on: str | None = None) -> None:
+def describe_cluster(
+    user: Person, cluster: Cluster, description: str, based_on: str | None = None
+) -> None:
     access.require(user, "operator", cluster)
     with transaction.atomic():
         cluster.lock()
         cluster.refresh_from_db()
-        edits.require_unchanged(based_on, old := cluster_values(cluster), "cluster.edit", cluster, cluster)
+        edits.require_unchanged(
+            based_on, old := cluster_values(cluster), "cluster.edit", cluster, cluster
+        )
         cluster.description = _description(description)
         cluster.save(update_fields=["description"])
         audit.record_change(user, "cluster.edit", cluster, cluster, old, cluster_values(cluster))
@@ -81,10 +94,14 @@ def delete_cluster(user: Person, cluster: Cluster, override: str = "") -> None:
     access.require(user, "admin", cluster)
     history.stand_down(user, cluster)
     with editing(user, cluster, "admin"):
-        if job := under_way([cluster]).first():
+        job = under_way([cluster]).first()
+        if job:
             raise Busy(job)
-        if live := cluster.deployments.filter(state__in=LIVE):
-            raise Problem("deployment.running", f"{cluster} is serving {listed(live)}.", "Stop it first.")
+        live = cluster.deployments.filter(state__in=LIVE)
+        if live:
+            raise Problem(
+                "deployment.running", f"{cluster} is serving {listed(live)}.", "Stop it first."
+            )
         claims.respect_on(cluster.wiring().nodes, user, cluster, f"Delete {cluster}", override)
         before = {"nodes": list(cluster.wiring().nodes), **cluster_values(cluster)}
         audit.record(user, "cluster.delete", cluster, cluster, before=before)
@@ -122,38 +139,57 @@ def edit_node(
             node.sealed_password = vault.seal(password)
         node.save(update_fields=["address", "port", "user", "sealed_password"])
         replaced = {"password": "replaced"} if password and old["password"] == "stored" else {}
-        audit.record_change(user, "node.edit", node, node.cluster, old, node_values(node) | replaced)
+        audit.record_change(
+            user, "node.edit", node, node.cluster, old, node_values(node) | replaced
+        )
 
 
 def _require_own_host_key(user: Person, node: Node) -> None:
     """Units from one disk image share a host key, so the pin would not stop a move to another cluster's node."""
-    twins = Node.objects.filter(host_key=node.host_key).exclude(cluster__in=access.clusters_of(user, "admin"))
+    twins = Node.objects.filter(host_key=node.host_key).exclude(
+        cluster__in=access.clusters_of(user, "admin")
+    )
     if twins.exists():
-        summary = f"{node} shares its host key with another machine, so only an admin of the panel may move it."
-        raise access.Forbidden("node.host_key", summary, "Ask one, and give each unit host keys of its own.")
+        summary = (
+            f"{node} shares its host key with another machine, so only an admin of the panel may"
+            " move it."
+        )
+        raise access.Forbidden(
+            "node.host_key", summary, "Ask one, and give each unit host keys of its own."
+        )
 
 
 def accept_host_key(user: Person, node: Node, fingerprint: str) -> None:
     """Takes the fingerprint that the admin saw, in case yet another key has been offered since."""
     with editing(user, node.cluster, "admin"):
         access.require(user, "admin")  # it trusts another machine with the panel's own key
-        if not node.offered_host_key or fingerprint_of(node.offered_host_key) != fingerprint.strip():
+        if (
+            not node.offered_host_key
+            or fingerprint_of(node.offered_host_key) != fingerprint.strip()
+        ):
             summary = f"{node} is not offering a new host key with that fingerprint."
             raise Problem("node.host_key", summary, "Revalidate, and look again.", [node.name])
-        old, new = ({"fingerprint": fingerprint_of(key)} for key in (node.host_key, node.offered_host_key))
+        old, new = (
+            {"fingerprint": fingerprint_of(key)} for key in (node.host_key, node.offered_host_key)
+        )
         audit.record(user, "node.accept_key", node, node.cluster, before=old, after=new)
         node.accept_offered_key()
 
 
 def _free_end(current: Wiring, text: str) -> End:
     parts = re.fullmatch(r"(.+?)\s*(?::|\sport)\s*([01])", text.strip(), re.IGNORECASE)
-    node = next((name for name in current.nodes if parts and name.lower() == parts[1].lower()), None)
+    node = next(
+        (name for name in current.nodes if parts and name.lower() == parts[1].lower()), None
+    )
     if not (parts and node):
         fix = f"Write a node ({listed(current.nodes)}) and port 0 or 1, like spark1:0."
         raise Problem("cable.end", f"“{text[:80]}” is no port of this cluster.", fix)
     end = End(node, int(parts[2]))
-    if cable := current.cable_at(end):
-        raise Problem("cable.end", f"{end} already holds a cable ({cable}).", "Remove that one first.", [node])
+    cable = current.cable_at(end)
+    if cable:
+        raise Problem(
+            "cable.end", f"{end} already holds a cable ({cable}).", "Remove that one first.", [node]
+        )
     return end
 
 
@@ -163,9 +199,13 @@ def add_cable(user: Person, cluster: Cluster, a: str, b: str, override: str = ""
         near = _free_end(current, a)
         far = None if b.strip().lower() == SWITCH else _free_end(current, b)
         if far and far.node == near.node:
-            raise Problem("cable.end", f"A cable cannot join {near.node} to itself.", "Choose another node.")
+            raise Problem(
+                "cable.end", f"A cable cannot join {near.node} to itself.", "Choose another node."
+            )
         cable = wiring.Cable(near, far, "" if far else SWITCH)
-        claims.respect_on([end.node for end in cable.ends], user, cluster, f"Add the cable {cable}", override)
+        claims.respect_on(
+            [end.node for end in cable.ends], user, cluster, f"Add the cable {cable}", override
+        )
         cluster.set_wiring(Wiring(current.nodes, (*current.cables, cable)))
         audit.record(user, "cable.add", cable, cluster, after={"ends": cable.to_json()})
 
@@ -174,7 +214,9 @@ def remove_cable(user: Person, cable: Cable, override: str = "") -> None:
     with editing(user, cable.cluster):
         nodes = [end.node for end in cable.as_wiring().ends]
         claims.respect_on(nodes, user, cable.cluster, f"Remove the cable {cable}", override)
-        audit.record(user, "cable.remove", cable, cable.cluster, before={"ends": cable.as_wiring().to_json()})
+        audit.record(
+            user, "cable.remove", cable, cable.cluster, before={"ends": cable.as_wiring().to_json()}
+        )
         cable.delete()
         cable.cluster.mark_changed()
 
@@ -194,14 +236,23 @@ def delete_job(user: Person, job: Job) -> None:
 def plan_values(cluster: Cluster) -> dict[str, object]:
     """What an edited address plan replaces."""
     plan = cluster.plan()
-    return {"MTU": plan.mtu, **{str(half): str(address) for half, address in plan.addresses.items()}} if plan else {}
+    return (
+        {"MTU": plan.mtu, **{str(half): str(address) for half, address in plan.addresses.items()}}
+        if plan
+        else {}
+    )
 
 
 def require_plan_unchanged(cluster: Cluster, based_on: str | None) -> None:
     """An edited plan names every address, so one begun before another's apply would undo that."""
     if based_on and based_on != edits.version(current := plan_values(cluster)):
-        last = cluster.jobs.filter(kind__in=("apply", "rollback")).select_related("started_by").first()
-        summary = f"{(last and last.started_by) or 'Somebody'} changed the address plan after you opened it."
+        last = (
+            cluster.jobs.filter(kind__in=("apply", "rollback")).select_related("started_by").first()
+        )
+        summary = (
+            f"{(last and last.started_by) or 'Somebody'} changed the address plan after you"
+            " opened it."
+        )
         raise edits.Conflict(summary, current, edits.version(current))
 
 

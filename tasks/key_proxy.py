@@ -59,11 +59,20 @@ class Answer(Exception):
     """A response that the proxy gives itself."""
 
     def __init__(self, status: int, message: str = "", headers: Headers | None = None) -> None:
-        error = {"error": {"message": message, "type": HTTPStatus(status).name.lower(), "code": status}}
+        error = {
+            "error": {"message": message, "type": HTTPStatus(status).name.lower(), "code": status}
+        }
         body = json.dumps(error).encode() if message else b""
-        described = [("Content-Type", "application/json"), ("Content-Length", str(len(body)))] if body else []
+        described = (
+            [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+            if body
+            else []
+        )
         always = [("Access-Control-Allow-Origin", "*"), ("Connection", "close")]
-        head = Head(f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", [*(headers or ()), *described, *always])
+        head = Head(
+            f"HTTP/1.1 {status} {HTTPStatus(status).phrase}",
+            [*(headers or ()), *described, *always],
+        )
         self.status, self.head, self.body = status, head, body
 
 
@@ -76,7 +85,8 @@ async def read_head(reader: StreamReader) -> Head:
     first, *lines = text.split("\r\n")[:-2]
     headers = []
     for line in lines:
-        if not (header := HEADER_LINE.fullmatch(line)):
+        header = HEADER_LINE.fullmatch(line)
+        if not header:
             raise ValueError("one of its headers is malformed")
         headers.append((header[1], header[2].strip(" \t")))
     return Head(first, headers)
@@ -94,18 +104,28 @@ def key_in(request: Head, key_sha256: str) -> str:
 
 def admit(request: Head, key_sha256: str) -> tuple[Head, bool]:
     """Returns the head to send to the engine, and whether the client's further bytes may follow it."""
-    if not (parts := REQUEST_LINE.fullmatch(request.line)):
+    parts = REQUEST_LINE.fullmatch(request.line)
+    if not parts:
         raise ValueError("it is not HTTP/1.1")
     method, path = parts[1], parts[2].partition("?")[0]
-    if key := key_in(request, key_sha256):
+    key = key_in(request, key_sha256)
+    if key:
         upgrades = request.get("upgrade").lower() == "websocket"
         request = request.setting("Authorization", f"Bearer {key}")
         return request.setting("Connection", "Upgrade" if upgrades else "close"), True
     if method in ("GET", "HEAD") and path in OPEN_PATHS:
         line = request.line.replace(parts[2], path, 1)
-        headers = [("Host", "localhost"), ("Accept", request.get("accept") or "*/*"), ("Connection", "close")]
+        headers = [
+            ("Host", "localhost"),
+            ("Accept", request.get("accept") or "*/*"),
+            ("Connection", "close"),
+        ]
         return Head(line, headers), False
-    if method == "OPTIONS" and request.get("origin") and request.get("access-control-request-method"):
+    if (
+        method == "OPTIONS"
+        and request.get("origin")
+        and request.get("access-control-request-method")
+    ):
         # A browser asks first, and sends no key with the question. The engine never hears it.
         allowed = [
             (f"Access-Control-Allow-{kind}", request.get(f"access-control-request-{asked}"))
@@ -143,7 +163,9 @@ async def send_response(engine: StreamReader, client: StreamWriter) -> None:
 
 async def relay(settings: Settings, reader: StreamReader, writer: StreamWriter) -> None:
     try:
-        request, has_key = admit(await asyncio.wait_for(read_head(reader), HEAD_SECONDS), settings.key_sha256)
+        request, has_key = admit(
+            await asyncio.wait_for(read_head(reader), HEAD_SECONDS), settings.key_sha256
+        )
     except ValueError as error:
         raise Answer(400, f"The request cannot be read: {error}.") from None
     try:
@@ -152,7 +174,9 @@ async def relay(settings: Settings, reader: StreamReader, writer: StreamWriter) 
             settings.engine_host, settings.engine_port, local_addr=source, limit=MAX_HEAD_BYTES
         )
     except OSError:
-        raise Answer(503, "The model is still loading, or has stopped.", [("Retry-After", "5")]) from None
+        raise Answer(
+            503, "The model is still loading, or has stopped.", [("Retry-After", "5")]
+        ) from None
     with closing(to_engine):
         to_engine.write(request.encode())
         sending = asyncio.create_task(send_rest(reader, to_engine) if has_key else discard(reader))
@@ -181,15 +205,22 @@ async def attend(settings: Settings, reader: StreamReader, writer: StreamWriter)
 
 
 def tell_systemd_ready() -> None:
-    if address := os.environ.get("NOTIFY_SOCKET"):
+    address = os.environ.get("NOTIFY_SOCKET")
+    if address:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
             systemd.sendto(b"READY=1", re.sub("^@", "\0", address))
 
 
 async def serve(settings: Settings) -> None:
-    host = "" if settings.host == "::" else settings.host  # both kinds of address, as the engines take it
+    host = (
+        "" if settings.host == "::" else settings.host
+    )  # both kinds of address, as the engines take it
     server = await asyncio.start_server(
-        lambda *streams: attend(settings, *streams), host, settings.port, limit=MAX_HEAD_BYTES, backlog=BACKLOG
+        lambda *streams: attend(settings, *streams),
+        host,
+        settings.port,
+        limit=MAX_HEAD_BYTES,
+        backlog=BACKLOG,
     )
     tell_systemd_ready()
     await server.serve_forever()

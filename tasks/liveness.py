@@ -15,7 +15,9 @@ LOST_AFTER = timedelta(seconds=3)
 
 
 def is_alive(worker: Worker) -> bool:
-    if worker.host == socket.gethostname():  # no need to wait out the heartbeat of a process that is gone
+    if (
+        worker.host == socket.gethostname()
+    ):  # no need to wait out the heartbeat of a process that is gone
         try:
             os.kill(worker.pid, 0)
         except OSError:
@@ -26,14 +28,19 @@ def is_alive(worker: Worker) -> bool:
 def jobs_can_run() -> bool:
     """False while a dead worker's jobs have yet to be marked."""
     alive = [worker.pk for worker in Worker.objects.filter(runs_jobs=True) if is_alive(worker)]
-    return bool(alive) and not Job.objects.filter(state=Job.State.RUNNING).exclude(worker__in=alive).exists()
+    return (
+        bool(alive)
+        and not Job.objects.filter(state=Job.State.RUNNING).exclude(worker__in=alive).exists()
+    )
 
 
 def interrupt_orphans(own_id: int | None) -> None:
     """Forget the workers that are dead, and end their jobs."""
     this_process = socket.gethostname(), os.getpid()
     for worker in Worker.objects.exclude(pk=own_id or 0):
-        if not is_alive(worker) or (worker.host, worker.pid) == this_process:  # a container reuses its pids
+        if (
+            not is_alive(worker) or (worker.host, worker.pid) == this_process
+        ):  # a container reuses its pids
             worker.delete()
     for job in Job.objects.filter(state=Job.State.RUNNING, worker=None):
         recovery.cut_short(job, Job.State.INTERRUPTED, [])

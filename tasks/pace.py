@@ -17,7 +17,9 @@ def _read() -> float:
             return seconds
     except ValueError:
         pass
-    logger.warning("PATCHBAY_WATCH_SECONDS is not a number from 0.1 to 3600, so %g is used", DEFAULT_SECONDS)
+    logger.warning(
+        "PATCHBAY_WATCH_SECONDS is not a number from 0.1 to 3600, so %g is used", DEFAULT_SECONDS
+    )
     return DEFAULT_SECONDS
 
 

@@ -8,7 +8,9 @@ from tasks.health import monitor
 from tasks.notifications import urgent
 
 STEADY_SECONDS = 10  # a download that frees and takes room must not send an alert each time
-TOLD_FILE = "alerted"  # the title of the open alert, so that a start neither repeats it nor forgets its end
+TOLD_FILE = (
+    "alerted"  # the title of the open alert, so that a start neither repeats it nor forgets its end
+)
 
 
 class PanelAlerts:
@@ -27,7 +29,9 @@ class PanelAlerts:
         if title != self._told:
             if not is_worse and time.monotonic() - self._last_true_at < STEADY_SECONDS:
                 return
-            body = f"{finding.summary} {finding.fix}" if finding else "It records and alerts as usual."
+            body = (
+                f"{finding.summary} {finding.fix}" if finding else "It records and alerts as usual."
+            )
             urgent.announce_without_database("panel", title or monitor.WELL, body, good=not title)
             self._told = title
             self._store()

@@ -42,8 +42,16 @@ def state(user: access.Person) -> State:
     access.require(user, "admin")
     current = panel_keys.current().public
     nodes = Node.objects.select_related("cluster").order_by("cluster__name", "number")
-    behind = [{"cluster": node.cluster.name, "node": node.name} for node in nodes if is_behind(node, current)]
-    jobs = Job.objects.filter(state__in=ACTIVE, kind=InstallKey.kind).order_by("pk").values_list("pk", flat=True)
+    behind = [
+        {"cluster": node.cluster.name, "node": node.name}
+        for node in nodes
+        if is_behind(node, current)
+    ]
+    jobs = (
+        Job.objects.filter(state__in=ACTIVE, kind=InstallKey.kind)
+        .order_by("pk")
+        .values_list("pk", flat=True)
+    )
     return State(fingerprint(current), behind, list(jobs))
 
 
@@ -81,17 +89,31 @@ def _replace_and_start_jobs(user: User) -> State:
 def _note_holders(key: str) -> None:
     """A node without a record has the one key that the panel has had so far."""
     nodes = list(Node.objects.all())
-    if full := [node.name for node in nodes if len(node.panel_keys) >= MAX_KEYS]:
+    full = [node.name for node in nodes if len(node.panel_keys) >= MAX_KEYS]
+    if full:
         summary = f"{listed(full)} did not finish the last {MAX_KEYS - 1} rotations."
-        raise Problem("ssh.panel_key", summary, "See why in the last job that installed the key, and mend that.", full)
-    Node.objects.filter(pk__in=[node.pk for node in nodes if not node.panel_keys]).update(panel_keys=[key])
+        raise Problem(
+            "ssh.panel_key",
+            summary,
+            "See why in the last job that installed the key, and mend that.",
+            full,
+        )
+    Node.objects.filter(pk__in=[node.pk for node in nodes if not node.panel_keys]).update(
+        panel_keys=[key]
+    )
 
 
 def drop_spent_keys() -> None:
     """Delete the retired keys that no node may still accept. An enrolment under way may be installing one."""
-    with suppress(Problem), vault.changing_keys(), transaction.atomic():  # a rotation that holds the lock does it later
+    with (
+        suppress(Problem),
+        vault.changing_keys(),
+        transaction.atomic(),
+    ):  # a rotation that holds the lock does it later
         if not Job.objects.filter(state__in=ACTIVE, kind=Enrol.kind).exists():
-            panel_keys.drop_retired({key for keys in Node.objects.values_list("panel_keys", flat=True) for key in keys})
+            panel_keys.drop_retired(
+                {key for keys in Node.objects.values_list("panel_keys", flat=True) for key in keys}
+            )
 
 
 def catch_up(cluster: Cluster, answered: Mapping[str, datetime]) -> None:
@@ -103,7 +125,9 @@ def catch_up(cluster: Cluster, answered: Mapping[str, datetime]) -> None:
         if not last.ended_at:
             return
         waiting = last.output.get("refused", []) if timezone.now() - last.ended_at < RETRY else []
-        behind = {name: at for name, at in behind.items() if at > last.ended_at and name not in waiting}
+        behind = {
+            name: at for name, at in behind.items() if at > last.ended_at and name not in waiting
+        }
     if behind:
         with suppress(Problem):  # it is busy, and the next round asks again
             dispatch.enqueue(cluster, InstallKey())

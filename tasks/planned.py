@@ -43,7 +43,9 @@ class Progress:
     @cached_property
     def real(self) -> Design:
         """The design, in the nodes' own names."""
-        return matching.in_real_names(self.design, self.matches, [node.name for node in self.members])
+        return matching.in_real_names(
+            self.design, self.matches, [node.name for node in self.members]
+        )
 
     @property
     def wiring(self) -> Wiring | None:
@@ -54,7 +56,8 @@ class Progress:
         return Wiring(tuple(node.name for node in self.members), planned.cables, planned.trunks)
 
     def differences(self, seen: Wiring) -> list[Result]:
-        if not (wiring := self.wiring):
+        wiring = self.wiring
+        if not wiring:
             return []
         cables = rewiring.differences(wiring, seen)
         ports = list(matching.misseated(self.real.switching, switching_of(self.row.cluster)))
@@ -66,10 +69,13 @@ def unit_of(node: Node) -> Unit:
 
 
 def progress_of(cluster: Cluster) -> Progress | None:
-    if not (row := ClusterPlan.objects.filter(cluster=cluster).first()):
+    row = ClusterPlan.objects.filter(cluster=cluster).first()
+    if not row:
         return None
     design, members = Design.from_json(row.design), tuple(map(unit_of, cluster.nodes.all()))
-    return Progress(row, design, members, matching.match(design, members, row.chosen, cluster.seen_wiring()))
+    return Progress(
+        row, design, members, matching.match(design, members, row.chosen, cluster.seen_wiring())
+    )
 
 
 def addresses_of(cluster: Cluster) -> Plan | None:
@@ -86,7 +92,11 @@ def differences(cluster: Cluster, seen: Wiring) -> list[Result]:
 def still_to_add(cluster: Cluster) -> dict[str, str]:
     """What the form for adding nodes starts with."""
     progress = progress_of(cluster)
-    return {"hosts": "\n".join(unit.host for unit in progress.awaited if unit.address)} if progress else {}
+    return (
+        {"hosts": "\n".join(unit.host for unit in progress.awaited if unit.address)}
+        if progress
+        else {}
+    )
 
 
 def vouches(cluster: Cluster, address: str, port: int, key: str) -> bool:
@@ -95,9 +105,16 @@ def vouches(cluster: Cluster, address: str, port: int, key: str) -> bool:
     keyed = [unit for unit in progress.awaited if unit.host_key] if progress else []
     if any(unit.host_key == key for unit in keyed):
         return True
-    if unit := next((unit for unit in keyed if (unit.address, unit.port) == (address, port)), None):
-        summary = f"{address} has the host key {fingerprint(key)}; the cluster file has {fingerprint(unit.host_key)}."
-        fix = f"If {unit.name} was reinstalled, use `patchbay add` with --fingerprint, or drop the plan."
+    unit = next((unit for unit in keyed if (unit.address, unit.port) == (address, port)), None)
+    if unit:
+        summary = (
+            f"{address} has the host key {fingerprint(key)}; the cluster file has"
+            f" {fingerprint(unit.host_key)}."
+        )
+        fix = (
+            f"If {unit.name} was reinstalled, use `patchbay add` with --fingerprint, or drop the"
+            " plan."
+        )
         raise Problem("node.host_key", summary, fix, [address])
     return False
 
@@ -107,7 +124,8 @@ def follow_host_key(node: Node, key: str) -> None:
     progress = progress_of(node.cluster)
     if progress:
         units = (
-            unit._replace(host_key=key) if unit.host_key and own == node.name else unit for unit, own in progress.units
+            unit._replace(host_key=key) if unit.host_key and own == node.name else unit
+            for unit, own in progress.units
         )
         progress.row.design = replace(progress.design, units=tuple(units)).to_json()
         progress.row.save(update_fields=["design"])
@@ -122,10 +140,20 @@ def settle(cluster: Cluster) -> None:
     real = progress.real
     if real.switching.seats:
         store_switching(cluster, real.switching)
-    notes = {unit.name: unit.notes for unit in real.units} | {subject_of(c): real.notes_on(c) for c in real.cables}
+    notes = {unit.name: unit.notes for unit in real.units} | {
+        subject_of(c): real.notes_on(c) for c in real.cables
+    }
     cluster.notes.filter(saved_by=NOTES_BY).delete()
-    rows = (Note(cluster=cluster, subject=key, text=text, saved_by=NOTES_BY) for key, text in notes.items() if text)
+    rows = (
+        Note(cluster=cluster, subject=key, text=text, saved_by=NOTES_BY)
+        for key, text in notes.items()
+        if text
+    )
     Note.objects.bulk_create(rows, ignore_conflicts=True)
-    if progress.wiring and all(unit.host_key for unit in real.units) and not cluster.cables.exists():
+    if (
+        progress.wiring
+        and all(unit.host_key for unit in real.units)
+        and not cluster.cables.exists()
+    ):
         cluster.set_wiring(progress.wiring)
     ClusterPlan.objects.filter(pk=progress.row.pk).update(settled=True)

@@ -32,7 +32,9 @@ def _launches_aside(cluster: Cluster, recipe: str, nodes: Sequence[str]) -> list
     named = {node.lower() for node in nodes}
     return [
         job
-        for job in under_way([cluster]).filter(kind=Launch.kind, output__has_key=ASIDE, cancel_requested=False)
+        for job in under_way([cluster]).filter(
+            kind=Launch.kind, output__has_key=ASIDE, cancel_requested=False
+        )
         if job.params["recipe"].strip().lower() == recipe.strip().lower()
         and (not named or named & {node.lower() for node in job.output[ASIDE]})
     ]
@@ -54,11 +56,14 @@ def call_off(cluster: Cluster, params: Params, user: User | None) -> dict[str, A
         return {}
     nodes = params.nodes
     if params.deployment is not None:
-        if not (deployment := cluster.deployments.filter(pk=params.deployment).first()):
+        deployment = cluster.deployments.filter(pk=params.deployment).first()
+        if not deployment:
             return {}
         nodes = deployment.nodes
     jobs = _launches_aside(cluster, params.recipe, nodes)
     for job in jobs:
         Job.objects.filter(pk=job.pk).update(cancel_requested=True)
-        audit.record(user, "job.cancel", job_audit.name_of(job), cluster, before={"state": job.state})
+        audit.record(
+            user, "job.cancel", job_audit.name_of(job), cluster, before={"state": job.state}
+        )
     return {CALLED_OFF: [job.pk for job in jobs]} if jobs else {}

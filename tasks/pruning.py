@@ -30,7 +30,9 @@ def keep_days() -> int:
     text = os.environ.get("PATCHBAY_KEEP_DAYS", "").strip() or str(DEFAULT_DAYS)
     if not (text.isdecimal() and len(text) < 6 and int(text) <= MAX_DAYS):
         fix = f"Give a number up to {MAX_DAYS}, or 0 to keep everything."
-        raise Problem("prune.days", f"PATCHBAY_KEEP_DAYS is “{text[:40]}”, which is no number of days.", fix)
+        raise Problem(
+            "prune.days", f"PATCHBAY_KEEP_DAYS is “{text[:40]}”, which is no number of days.", fix
+        )
     return int(text)
 
 
@@ -80,7 +82,9 @@ def _prune(job: Job, days: int) -> None:
         job.observations.all().delete()
         Grounds.objects.filter(job=job).delete()
         ended_at = job.ended_at or timezone.now()
-        notice = f"This job's log and raw samples were removed after {days} days. Its results are kept."
+        notice = (
+            f"This job's log and raw samples were removed after {days} days. Its results are kept."
+        )
         job.events.create(number=1, at=ended_at, kind=Event.Kind.LINE, text=notice)
         ending = {"state": job.state, "verdict": job.verdict}
         job.events.create(number=2, at=ended_at, kind=Event.Kind.END, data=ending)

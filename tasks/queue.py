@@ -11,7 +11,9 @@ TASK = "patchbay.job"
 
 app = Celery("patchbay", set_as_current=False, fixups=[])
 app.conf.update(
-    broker_url="memory://localhost" if settings.EMBEDDED else settings.BROKER_URL,  # Kombu warns without a host
+    broker_url=(
+        "memory://localhost" if settings.EMBEDDED else settings.BROKER_URL
+    ),  # Kombu warns without a host
     broker_transport_options={"polling_interval": 0.02} if settings.EMBEDDED else {},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,

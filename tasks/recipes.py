@@ -48,13 +48,20 @@ def save_recipe(
     assert isinstance(user, User)
     name, text = tidy(name).strip(), editable(tidy(text))
     if not _NAME.fullmatch(name):
-        fix = "Use up to 128 letters, digits, spaces, dots and hyphens, beginning with a letter or digit."
+        fix = (
+            "Use up to 128 letters, digits, spaces, dots and hyphens, beginning with a letter or"
+            " digit."
+        )
         raise Problem("recipe.name", f"“{name[:130]}” cannot be a recipe's name.", fix)
     service_of(text)
     files.check(kept or {})
     with transaction.atomic():
-        recipe = Recipe.objects.select_for_update().filter(name__iexact=name).first() or Recipe(name=name, version=0)
-        if recipe.approved:  # operators propose drafts; an edit would stop this one on every cluster
+        recipe = Recipe.objects.select_for_update().filter(name__iexact=name).first() or Recipe(
+            name=name, version=0
+        )
+        if (
+            recipe.approved
+        ):  # operators propose drafts; an edit would stop this one on every cluster
             access.require(user, "admin")
         if based_on not in (None, recipe.version):
             raise recipe_audit.conflict(recipe, based_on)
@@ -91,7 +98,9 @@ def _without_secrets(user: User, name: str, text: str) -> tuple[str, tuple[str, 
         try:
             service_of(text)
         except Problem as problem:
-            summary = f"With ${{NAME}} in place of its secrets, the recipe no longer reads. {problem}"
+            summary = (
+                f"With ${{NAME}} in place of its secrets, the recipe no longer reads. {problem}"
+            )
             raise Problem("recipe.secret", summary, "Keep tokens and keys in `env` only.") from None
     return text, tuple(moved)
 
@@ -106,20 +115,26 @@ def _still_pinned(recipe: Recipe, text: str) -> dict[str, object]:
         for new in read_recipe(text).files
         if new.repository and (new.path, new.repository, new.commit) not in known
     )
-    return {path: entry for path, entry in recipe.manifest.items() if not f"{path}/".startswith(stale)}
+    return {
+        path: entry for path, entry in recipe.manifest.items() if not f"{path}/".startswith(stale)
+    }
 
 
 def _save_as_new_version(recipe: Recipe, remark: str) -> None:
     recipe.version += 1
     recipe.save()
     same = ("text", "manifest", "origin", "approved", "saved_by", "saved_at")
-    recipe.versions.create(number=recipe.version, remark=remark[:200], **{key: getattr(recipe, key) for key in same})
+    recipe.versions.create(
+        number=recipe.version, remark=remark[:200], **{key: getattr(recipe, key) for key in same}
+    )
     if recipe.versions.filter(number__lte=recipe.version - MAX_VERSIONS).delete()[0]:
         blobs.sweep()
 
 
 def _mark_approved(recipe: Recipe) -> bool:
-    if not Recipe.objects.filter(pk=recipe.pk, text=recipe.text, version=recipe.version).update(approved=True):
+    if not Recipe.objects.filter(pk=recipe.pk, text=recipe.text, version=recipe.version).update(
+        approved=True
+    ):
         return False
     recipe.versions.filter(number=recipe.version).update(approved=True)
     return True
@@ -138,7 +153,14 @@ def change_files(
     remark = remark or f"Changed {listed(changed)}"
     based_on = based_on or recipe.version
     return save_recipe(
-        user, recipe.name, recipe.text, kept, based_on=based_on, remark=remark, approves=False, unread=unread
+        user,
+        recipe.name,
+        recipe.text,
+        kept,
+        based_on=based_on,
+        remark=remark,
+        approves=False,
+        unread=unread,
     )
 
 
@@ -162,9 +184,15 @@ def approve_recipe(user: access.Person, recipe: Recipe, version: int | None = No
     access.require(user, "admin")
     with transaction.atomic():
         if version not in (None, recipe.version) or not _mark_approved(recipe):
-            raise Problem("recipe.approval", f"{recipe} has changed meanwhile.", "Read it again before you approve it.")
+            raise Problem(
+                "recipe.approval",
+                f"{recipe} has changed meanwhile.",
+                "Read it again before you approve it.",
+            )
         after = {"approved": True, "version": recipe.version}
-        audit.record(user, "recipe.approve", recipe, before={"approved": recipe.approved}, after=after)
+        audit.record(
+            user, "recipe.approve", recipe, before={"approved": recipe.approved}, after=after
+        )
     recipe.approved = True
     bell.ring()
 
@@ -183,13 +211,23 @@ def forget_deployment(user: access.Person, deployment: Deployment) -> None:
     access.require(user, "operator", deployment.cluster)
     if deployment.state in LIVE:
         raise Problem("deployment.running", f"{deployment} is still running.", "Stop it first.")
-    if away := deployment.cluster.nodes.filter(name__in=deployment.uncleared or ()):
-        summary = f"A rank of {deployment} may be left on {listed(away)}, and Patchbay has yet to remove it."
-        raise Problem("deployment.running", summary, "Wait until that node answers, or remove it from the cluster.")
+    away = deployment.cluster.nodes.filter(name__in=deployment.uncleared or ())
+    if away:
+        summary = (
+            f"A rank of {deployment} may be left on {listed(away)}, and Patchbay has yet to"
+            " remove it."
+        )
+        raise Problem(
+            "deployment.running",
+            summary,
+            "Wait until that node answers, or remove it from the cluster.",
+        )
     with transaction.atomic():
         before = {"model": deployment.model, "nodes": deployment.nodes, "state": deployment.state}
         waiting = Keeping.objects.filter(deployment=deployment).exclude(restart_at=None).exists()
-        if waiting and (others := claims.of_model(deployment, user if isinstance(user, User) else None)):
+        if waiting and (
+            others := claims.of_model(deployment, user if isinstance(user, User) else None)
+        ):
             raise claims.Claimed(others)  # it would never be restarted
         audit.record(user, "deployment.forget", deployment, deployment.cluster, before=before)
         deployment.delete()

@@ -29,12 +29,17 @@ def _broke(job: Job) -> bool:
 @transaction.atomic  # so that no job ends without its recovery
 def cut_short(job: Job, state: Job.State, causes: list[dict[str, Any]]) -> None:
     """End a running job. With no causes, its worker died. Does nothing if it has ended meanwhile."""
-    if not (stored := Job.objects.filter(pk=job.pk, state=Job.State.RUNNING).first()):
+    stored = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING).first()
+    if not stored:
         return
     summary = "The job was cut short." if causes else "The panel stopped while this job ran."
     results = [Result("job.interrupted", "unknown", (), summary, _recover(stored, state))]
     output = stored.output
-    if stored.kind in (Update.kind, Recover.kind) and output.get("left") and "in_hand" not in output:
+    if (
+        stored.kind in (Update.kind, Recover.kind)
+        and output.get("left")
+        and "in_hand" not in output
+    ):
         results.append(still_to_update(output["left"]))
     endings.end(stored, state, "error", [*causes, *(result.to_json() for result in results)])
 
@@ -42,12 +47,21 @@ def cut_short(job: Job, state: Job.State, causes: list[dict[str, Any]]) -> None:
 def _recover(job: Job, state: Job.State) -> str:
     """Start the job's recovery, if it needs one. Return what the owner should do."""
     if state == Job.State.ERRORED and job.kind == Recover.kind:
-        earlier = job.cluster.jobs.filter(kind=Recover.kind, pk__lt=job.pk)[: MAX_BROKEN_RECOVERIES - 1]
+        earlier = job.cluster.jobs.filter(kind=Recover.kind, pk__lt=job.pk)[
+            : MAX_BROKEN_RECOVERIES - 1
+        ]
         if sum(map(_broke, earlier)) == MAX_BROKEN_RECOVERIES - 1:
-            return "Recovery keeps failing, so it is not tried again. Validate the cluster to see where it stands."
-    if params := _recovery_of(job):
+            return (
+                "Recovery keeps failing, so it is not tried again. Validate the cluster to see"
+                " where it stands."
+            )
+    params = _recovery_of(job)
+    if params:
         with suppress(Problem):
-            return f"Job {dispatch.enqueue(job.cluster, params).pk} inspects the nodes, and says what is left to do."
+            return (
+                f"Job {dispatch.enqueue(job.cluster, params).pk} inspects the nodes, and says what"
+                " is left to do."
+            )
     return "Run it again."
 
 

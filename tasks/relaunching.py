@@ -14,7 +14,9 @@ from tasks.kinds import Launch, Params
 
 def launch_of(deployment: Deployment) -> Launch:
     """Return the parameters of the job that starts this deployment again."""
-    return Launch(recipe=deployment.recipe, nodes=deployment.nodes, relaunch=True, deployment=deployment.pk)
+    return Launch(
+        recipe=deployment.recipe, nodes=deployment.nodes, relaunch=True, deployment=deployment.pk
+    )
 
 
 def advice(deployment: Deployment) -> str:
@@ -28,7 +30,9 @@ def find(cluster: Cluster, params: Launch) -> Deployment | None:
 
     One that became ready is preferred to a later launch that failed.
     """
-    rows = cluster.deployments.filter(recipe__iexact=params.recipe.strip()).select_related("keeping", "owner")
+    rows = cluster.deployments.filter(recipe__iexact=params.recipe.strip()).select_related(
+        "keeping", "owner"
+    )
     if params.deployment is not None:
         rows = rows.filter(pk=params.deployment)
     named = {name.lower() for name in params.nodes}
@@ -46,8 +50,12 @@ def with_deployment(cluster: Cluster, params: Params) -> Params:
 def tries_at(deployment: Deployment) -> QuerySet[Job]:
     """Return the jobs that have tried to start it again since it ended, newest first."""
     since = deployment.ended_at or deployment.created_at
-    launches = Job.objects.filter(cluster=deployment.cluster_id, kind=Launch.kind, pk__gt=deployment.job_id or 0)
-    return launches.filter(created_at__gte=since, params__deployment=deployment.pk, params__dry_run=False)
+    launches = Job.objects.filter(
+        cluster=deployment.cluster_id, kind=Launch.kind, pk__gt=deployment.job_id or 0
+    )
+    return launches.filter(
+        created_at__gte=since, params__deployment=deployment.pk, params__dry_run=False
+    )
 
 
 def failure_of(job: Job) -> str:
@@ -60,8 +68,14 @@ def successors(deployment: Deployment) -> list[Deployment]:
     """Return the live models that were launched on its nodes since it ended, and were not there before."""
     since = deployment.ended_at or deployment.created_at
     later = deployment.cluster.deployments.filter(state__in=LIVE, created_at__gt=since)
-    on_its_nodes = (one for one in later.select_related("job") if set(one.nodes) & set(deployment.nodes))
-    return [one for one in on_its_nodes if not (_is_relaunch(one) and _have_run_together(deployment, one))]
+    on_its_nodes = (
+        one for one in later.select_related("job") if set(one.nodes) & set(deployment.nodes)
+    )
+    return [
+        one
+        for one in on_its_nodes
+        if not (_is_relaunch(one) and _have_run_together(deployment, one))
+    ]
 
 
 def _is_relaunch(deployment: Deployment) -> bool:
@@ -73,10 +87,14 @@ def _have_run_together(first: Deployment, second: Deployment) -> bool:
     served = first.cluster.deployments.filter(keeping__isnull=False)
     pairs = product(served.filter(recipe=first.recipe), served.filter(recipe=second.recipe))
     return any(
-        set(one.nodes) & set(other.nodes) and one.created_at < _end_of(other) and other.created_at < _end_of(one)
+        set(one.nodes) & set(other.nodes)
+        and one.created_at < _end_of(other)
+        and other.created_at < _end_of(one)
         for one, other in pairs
     )
 
 
 def _end_of(deployment: Deployment) -> datetime:
-    return timezone.now() if deployment.state in LIVE else deployment.ended_at or deployment.created_at
+    return (
+        timezone.now() if deployment.state in LIVE else deployment.ended_at or deployment.created_at
+    )

@@ -26,7 +26,9 @@ MAX_ENTRIES = 50_000
 MAX_LISTING_BYTES = 16 * 2**20
 AT_ONCE = threading.BoundedSemaphore(2)
 _BY_HAND = "Clone it yourself, and store its recipes with `patchbay recipe add`."
-_PASSED_ON = re.compile(r"PATH|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|GIT_SSL_CA(INFO|PATH)", re.IGNORECASE)
+_PASSED_ON = re.compile(
+    r"PATH|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|GIT_SSL_CA(INFO|PATH)", re.IGNORECASE
+)
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "credential.helper=", "gc.auto=0", "maintenance.auto=false"),
     *("fetch.unpackLimit=1", "core.bigFileThreshold=16m", "pack.threads=1"),
@@ -41,11 +43,16 @@ def is_local(url: str) -> bool:
 def address(typed: str) -> tuple[str, str, str]:
     """The repository; and the branch and path, if it is the address of a page on GitHub."""
     url = re.sub(r"^(?=(github|gitlab)\.com/)", "https://", tidy(typed).strip())
-    if browsed := _BROWSED.fullmatch(url):
+    browsed = _BROWSED.fullmatch(url)
+    if browsed:
         return browsed[1], browsed[2], browsed[3] or ""
     if re.match(r"\w+://[^/]*@", url):
         raise Problem("import.url", "A repository's address may hold no login.", _BY_HAND)
-    if len(url) > 500 or not url.isprintable() or not (is_local(url) or re.fullmatch(r"https?://\w[^\s?#]*", url)):
+    if (
+        len(url) > 500
+        or not url.isprintable()
+        or not (is_local(url) or re.fullmatch(r"https?://\w[^\s?#]*", url))
+    ):
         fix = "Give its https:// address, or its whole path on the panel's machine."
         raise Problem("import.url", "That is not an address from which Patchbay fetches.", fix)
     return url, "", ""
@@ -54,7 +61,9 @@ def address(typed: str) -> tuple[str, str, str]:
 def is_on(url: str, hosts: str) -> bool:
     """`hosts` has commas between them. Each is a name with any port, for HTTPS, or begins with `http://`."""
     names = hosts.lower().replace(",", " ").split()
-    origins = {name.rstrip("/") if "://" in name else f"https://{name.rstrip('/')}" for name in names}
+    origins = {
+        name.rstrip("/") if "://" in name else f"https://{name.rstrip('/')}" for name in names
+    }
     return "/".join(url.lower().split("/")[:3]) in origins
 
 
@@ -62,9 +71,13 @@ class Commit(Listed):
     def __init__(self, git: "_Git", commit: str) -> None:
         self._git, self.id = git, commit
         self._objects: dict[str, tuple[str, bool]] = {}
-        rows = git.run("ls-tree", "-r", "-l", "-z", commit, most=MAX_LISTING_BYTES).split(b"\0")[:-1]
+        rows = git.run("ls-tree", "-r", "-l", "-z", commit, most=MAX_LISTING_BYTES).split(b"\0")[
+            :-1
+        ]
         if len(rows) > MAX_ENTRIES:
-            raise Problem("import.size", f"The repository has more than {MAX_ENTRIES:,} files.", _BY_HAND)
+            raise Problem(
+                "import.size", f"The repository has more than {MAX_ENTRIES:,} files.", _BY_HAND
+            )
         sizes, others = {}, []
         for row in rows:
             about, path = row.decode(errors="replace").split("\t", 1)
@@ -90,24 +103,44 @@ class Commit(Listed):
 def fetched(url: str, ref: str = "", redirects: bool = False) -> Iterator[Commit]:
     """`ref` is a branch, a tag or a whole commit id. `url` has passed `address`."""
     if ref and not re.fullmatch(r"\w[\w./+@-]{0,199}", ref, re.ASCII):
-        raise Problem("import.ref", f"“{ref[:100]}” is no branch, tag or commit.", "Leave it empty for the latest.")
+        raise Problem(
+            "import.ref",
+            f"“{ref[:100]}” is no branch, tag or commit.",
+            "Leave it empty for the latest.",
+        )
     if not shutil.which("git"):
         raise Problem("import.git", "The panel's machine has no git.", "Install git.")
     if not AT_ONCE.acquire(blocking=False):
-        raise Problem("import.busy", "Other repositories are being fetched.", "Try again in a minute.")
+        raise Problem(
+            "import.busy", "Other repositories are being fetched.", "Try again in a minute."
+        )
     try:
         with tempfile.TemporaryDirectory(prefix="patchbay-git-") as folder:
-            git = _Git(Path(folder), "file" if is_local(url) else "https:http" if url[4] == ":" else "https")
+            git = _Git(
+                Path(folder),
+                "file" if is_local(url) else "https:http" if url[4] == ":" else "https",
+            )
             git.run("init", "--quiet", "--bare", "--template=")
             git.run("config", "http.followRedirects", "initial" if redirects else "false")
-            source = re.sub(r"^(https://gitlab\.com/.*?)(\.git)?/?$", r"\1.git", url)  # or GitLab would redirect
+            source = re.sub(
+                r"^(https://gitlab\.com/.*?)(\.git)?/?$", r"\1.git", url
+            )  # or GitLab would redirect
             git.run(
-                "fetch", "--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules", "--", source, ref or "HEAD"
+                "fetch",
+                "--quiet",
+                "--depth=1",
+                "--no-tags",
+                "--no-recurse-submodules",
+                "--",
+                source,
+                ref or "HEAD",
             )
             commit = git.run("rev-parse", "--verify", "FETCH_HEAD^{commit}").decode().strip()
             if re.fullmatch(r"[0-9a-f]{40}", ref) and commit != ref:
                 raise Problem(
-                    "import.ref", f"The repository gave {commit} for {ref}.", "Name a commit, not a tag's id."
+                    "import.ref",
+                    f"The repository gave {commit} for {ref}.",
+                    "Name a commit, not a tag's id.",
                 )
             yield Commit(git, commit)
     finally:
@@ -119,7 +152,9 @@ class _Git:
 
     def __init__(self, folder: Path, protocols: str) -> None:
         self._folder, self._deadline = folder, time.monotonic() + MAX_SECONDS
-        self._env = {name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)} | {
+        self._env = {
+            name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)
+        } | {
             "HOME": str(folder),
             "LC_ALL": "C",
             "GIT_DIR": str(folder / "objects.git"),
@@ -137,7 +172,13 @@ class _Git:
         stdin.write_text(given)
         with stdin.open("rb") as source, stdout.open("wb") as out, stderr.open("wb") as err:
             process = subprocess.Popen(
-                command, stdin=source, stdout=out, stderr=err, cwd=self._folder, env=self._env, start_new_session=True
+                command,
+                stdin=source,
+                stdout=out,
+                stderr=err,
+                cwd=self._folder,
+                env=self._env,
+                start_new_session=True,
             )
         try:
             while True:
@@ -165,17 +206,34 @@ class _Git:
             limit = f"{MAX_BYTES >> 20} MB or {MAX_ENTRIES:,} files"
             raise Problem("import.size", f"The repository passes the limit of {limit}.", _BY_HAND)
         if time.monotonic() > self._deadline:
-            raise Problem("import.time", f"The repository did not arrive within {MAX_SECONDS} seconds.", _BY_HAND)
+            raise Problem(
+                "import.time",
+                f"The repository did not arrive within {MAX_SECONDS} seconds.",
+                _BY_HAND,
+            )
 
 
 def _failure(said: str) -> Problem:
     if "could not read Username" in said:
         return Problem(
-            "import.fetch", "The repository is private, or does not exist.", f"Check its address. {_BY_HAND}"
+            "import.fetch",
+            "The repository is private, or does not exist.",
+            f"Check its address. {_BY_HAND}",
         )
     if re.search(r"returned error: 30\d", said):
-        summary = "That address redirects to another, which Patchbay follows only for an admin of the panel."
-        return Problem("import.redirect", summary, "Give the address that it leads to. It may need .git at its end.")
-    cause = next((line for line in said.splitlines() if line.startswith("fatal: ")), said).removeprefix("fatal: ")
+        summary = (
+            "That address redirects to another, which Patchbay follows only for an admin of the"
+            " panel."
+        )
+        return Problem(
+            "import.redirect",
+            summary,
+            "Give the address that it leads to. It may need .git at its end.",
+        )
+    cause = next(
+        (line for line in said.splitlines() if line.startswith("fatal: ")), said
+    ).removeprefix("fatal: ")
     fix = "Check the address, and the branch, tag or commit. A commit needs all its 40 digits."
-    return Problem("import.fetch", f"git could not fetch it: {cause.strip()[:300].rstrip('.')}.", fix)
+    return Problem(
+        "import.fetch", f"git could not fetch it: {cause.strip()[:300].rstrip('.')}.", fix
+    )

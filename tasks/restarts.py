@@ -25,17 +25,27 @@ _NOT_SERVING = {"settled": True, "gauges": {}, "away": []}
 def take_into_keeping(deployment: Deployment) -> None:
     """Have a model that has just answered watched. It takes over from any copy that went down on its nodes."""
     nodes, launch = set(deployment.nodes), deployment.launch
-    ended = Keeping.objects.filter(deployment__cluster=deployment.cluster).exclude(deployment__state__in=LIVE)
+    ended = Keeping.objects.filter(deployment__cluster=deployment.cluster).exclude(
+        deployment__state__in=LIVE
+    )
     replaced = []
     for earlier in ended.filter(Q(settled=False) | Q(down__gt="") | Q(restart_at__isnull=False)):
         theirs = set(earlier.deployment.nodes)
         if earlier.deployment.recipe.lower() != deployment.recipe.lower():
-            if theirs & nodes and earlier.settled and not earlier.restart_at and not launch.get("relaunch"):
+            if (
+                theirs & nodes
+                and earlier.settled
+                and not earlier.restart_at
+                and not launch.get("relaunch")
+            ):
                 let_go(earlier.deployment)  # somebody has chosen another model for its nodes
         elif theirs <= nodes or (theirs & nodes and earlier.settled):
             let_go(earlier.deployment)
             replaced.append(earlier)
-    automatic, now = deployment.job is not None and deployment.job.started_by is None, timezone.now()
+    automatic, now = (
+        deployment.job is not None and deployment.job.started_by is None,
+        timezone.now(),
+    )
     fields = {
         "restart": bool(launch.get("restart")),
         "restarts": max((one.restarts for one in replaced if automatic), default=0),
@@ -56,17 +66,27 @@ def pause(deployment: Deployment, reason: str) -> None:
     """Stop watching it, and have it launched again once the job that is about to stop it has ended."""
     Keeping.objects.update_or_create(
         deployment=deployment,
-        defaults={"down": Down.PAUSED, "trouble": reason, "fix": "", "restarts": 0, "restart_at": timezone.now()}
+        defaults={
+            "down": Down.PAUSED,
+            "trouble": reason,
+            "fix": "",
+            "restarts": 0,
+            "restart_at": timezone.now(),
+        }
         | _NOT_SERVING,
     )
 
 
 def watch_again(deployment: Deployment) -> None:
     """Go back to watching a model that could not be stopped."""
-    Keeping.objects.filter(deployment=deployment).update(settled=False, restart_at=None, down="", trouble="", fix="")
+    Keeping.objects.filter(deployment=deployment).update(
+        settled=False, restart_at=None, down="", trouble="", fix=""
+    )
 
 
-def call_off(cluster: Cluster, recipe: str, nodes: Collection[str], number: int | None) -> list[Deployment]:
+def call_off(
+    cluster: Cluster, recipe: str, nodes: Collection[str], number: int | None
+) -> list[Deployment]:
     """Let go of the recipe's copies that are down on these nodes. Return those that were waiting to restart."""
     meant = [
         keeping
@@ -98,7 +118,11 @@ def note_death(deployment: Deployment, cause: Result) -> str:
     if again:
         outlook = f"It will be launched again (try {keeping.restarts + 1} of {MAX_RESTARTS})."
     else:
-        outlook = f"After {MAX_RESTARTS} restarts it is left stopped." if keeping.restart else "It is left stopped."
+        outlook = (
+            f"After {MAX_RESTARTS} restarts it is left stopped."
+            if keeping.restart
+            else "It is left stopped."
+        )
     tell(deployment, "fail", "has stopped", trouble, cause.fix, outlook)
     transaction.on_commit(bell.ring)
     return outlook
@@ -114,8 +138,18 @@ def note_try(keeping: Keeping) -> None:
 @transaction.atomic
 def give_up(keeping: Keeping, failure: str) -> None:
     """Stop trying, and alert. `failure` is why the last try failed."""
-    if Keeping.objects.filter(pk=keeping.pk).exclude(restart_at=None).update(restart_at=None, alerted=True):
-        tell(keeping.deployment, "fail", "could not be restarted", f"Gave up after {MAX_RESTARTS} tries.", failure)
+    if (
+        Keeping.objects.filter(pk=keeping.pk)
+        .exclude(restart_at=None)
+        .update(restart_at=None, alerted=True)
+    ):
+        tell(
+            keeping.deployment,
+            "fail",
+            "could not be restarted",
+            f"Gave up after {MAX_RESTARTS} tries.",
+            failure,
+        )
         transaction.on_commit(bell.ring)
 
 

@@ -51,7 +51,11 @@ class Stored:
             rows.update(**{self.field: ""})
         else:
             rows.delete()
-        return f"{self.model._meta.verbose_name} {name}" if name else str(self.model._meta.verbose_name_plural)
+        return (
+            f"{self.model._meta.verbose_name} {name}"
+            if name
+            else str(self.model._meta.verbose_name_plural)
+        )
 
     def seal_again(self) -> None:
         """Only if it is unchanged: what has been saved meanwhile is newer, and must win."""
@@ -59,12 +63,22 @@ class Stored:
         unchanged.update(**{self.field: vault.seal(vault.unseal(self.sealed))})
 
 
-def stored_secrets(models: Iterable[type[Model]] | None = None, most: int | None = None) -> Iterator[Stored]:
+def stored_secrets(
+    models: Iterable[type[Model]] | None = None, most: int | None = None
+) -> Iterator[Stored]:
     """Yield the secrets in these models' tables, or in all. `most` takes only the newest of each column."""
     for model in apps.get_models() if models is None else models:
-        for field in (field.name for field in model._meta.fields if field.name.startswith("sealed")):
-            rows = model._default_manager.filter(**{f"{field}__gt": ""}).order_by("-pk").values_list("pk", field)
-            yield from (Stored(model, field, pk, sealed) for pk, sealed in reversed(list(rows[:most])))
+        for field in (
+            field.name for field in model._meta.fields if field.name.startswith("sealed")
+        ):
+            rows = (
+                model._default_manager.filter(**{f"{field}__gt": ""})
+                .order_by("-pk")
+                .values_list("pk", field)
+            )
+            yield from (
+                Stored(model, field, pk, sealed) for pk, sealed in reversed(list(rows[:most]))
+            )
 
 
 def census(user: access.Person) -> Census:
@@ -99,6 +113,8 @@ def _drop_spent_keys() -> None:
         [
             key
             for key in vault.key_ring()
-            if not key.retired_at or key.retired_at > limit or any(key.opens(one.sealed) for one in stored)
+            if not key.retired_at
+            or key.retired_at > limit
+            or any(key.opens(one.sealed) for one in stored)
         ]
     )

@@ -35,7 +35,13 @@ class Overdue(Cancelled):
 def target_of(node: Node) -> Target:
     rows = Node.objects.filter(cluster=node.cluster_id).exclude(pk=node.pk)
     others = (
-        Member(row.name, Place(row.address, row.port), row.host_key, row.machine, Hardware.from_json(row.hardware))
+        Member(
+            row.name,
+            Place(row.address, row.port),
+            row.host_key,
+            row.machine,
+            Hardware.from_json(row.hardware),
+        )
         for row in rows.defer("profile")
     )
     return Target(
@@ -76,11 +82,20 @@ class Run:
         self.cluster.refresh_from_db()
         self.finish()
         given: dict[str, str] = json.loads(vault.unseal(self.job.sealed_secrets) or "{}")
-        self.secrets = {name: secret for name, secret in given.items() if not sudo.is_password(name)}
+        self.secrets = {
+            name: secret for name, secret in given.items() if not sudo.is_password(name)
+        }
         self.nodes = {node.name: node for node in self.cluster.nodes.all()}
-        self.remotes = {name: self.remote(self._session(node, given)) for name, node in self.nodes.items()}
-        public = " ".join(f"{node.name} {node.user}" for node in self.nodes.values()) + json.dumps(self.job.params)
-        for secret in (*given.values(), *(remote.session.target.password for remote in self.remotes.values())):
+        self.remotes = {
+            name: self.remote(self._session(node, given)) for name, node in self.nodes.items()
+        }
+        public = " ".join(f"{node.name} {node.user}" for node in self.nodes.values()) + json.dumps(
+            self.job.params
+        )
+        for secret in (
+            *given.values(),
+            *(remote.session.target.password for remote in self.remotes.values()),
+        ):
             self.recorder.secrets.add_password(secret, public)
 
     def _session(self, node: Node, given: Mapping[str, str]) -> Session:
@@ -104,7 +119,8 @@ class Run:
 
     def _store_sightings(self) -> None:
         for node in self.nodes.values():
-            if news := sightings.store(node):
+            news = sightings.store(node)
+            if news:
                 self.log(news, node.name)
 
     def remote(self, session: Session) -> Remote:
@@ -113,9 +129,12 @@ class Run:
     def members(self, names: Iterable[str] = ()) -> list[str]:
         """The named nodes, or all. Refuses a name that is no member, and a cluster without nodes."""
         if not self.nodes:
-            raise Problem("cluster.nodes", f"{self.cluster} has no nodes yet.", "Add its nodes first.")
+            raise Problem(
+                "cluster.nodes", f"{self.cluster} has no nodes yet.", "Add its nodes first."
+            )
         known = {name.lower(): name for name in self.nodes}
-        if strangers := [name for name in names if name.lower() not in known]:
+        strangers = [name for name in names if name.lower() not in known]
+        if strangers:
             summary = f"{self.cluster} has no node named {listed(strangers)}."
             raise Problem("cluster.nodes", summary, f"Choose from {listed(self.nodes)}.")
         return list(dict.fromkeys(known[name.lower()] for name in names)) or list(self.nodes)
@@ -127,12 +146,16 @@ class Run:
     def report(self, *results: Result) -> None:
         for result in map(_with_advice, results):
             self.results.append(result)
-            self.recorder.add(Event.Kind.RESULT, text=result.summary, data=self.recorder.clean_result(result))
+            self.recorder.add(
+                Event.Kind.RESULT, text=result.summary, data=self.recorder.clean_result(result)
+            )
 
     def mark(self, step: str, nodes: Iterable[str], state: str, note: str = "") -> None:
         """Fills cells of the job's grid: running, done or failed. The note says how far a running one has got."""
         for node in nodes:
-            self.recorder.add(Event.Kind.STEP, node, step, {"state": state} | ({"note": note} if note else {}))
+            self.recorder.add(
+                Event.Kind.STEP, node, step, {"state": state} | ({"note": note} if note else {})
+            )
 
     def save_output(self) -> None:
         """Stores the output so far, for whoever must clean up if this worker dies."""
@@ -170,7 +193,9 @@ class Run:
             self._deadline += time.monotonic() - began
             self.has_deadline = True
 
-    def spread(self, step: str, work: Mapping[str, Callable[[], T]]) -> tuple[dict[str, T], dict[str, Problem]]:
+    def spread(
+        self, step: str, work: Mapping[str, Callable[[], T]]
+    ) -> tuple[dict[str, T], dict[str, Problem]]:
         """Does every node's work at once, as one column of the grid (none if `step` is empty)."""
 
         def do(name: str) -> T:
@@ -210,7 +235,9 @@ class Run:
         names = self.members() if nodes is None else nodes
         return self.spread(step, {name: partial(work, self.remotes[name]) for name in names})
 
-    def each(self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None) -> dict[str, T]:
+    def each(
+        self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None
+    ) -> dict[str, T]:
         """Like `attempt`, but the flow goes on only if every node succeeds."""
         done, failed = self.attempt(step, work, nodes)
         raise_any(failed.values())
@@ -219,12 +246,18 @@ class Run:
 
 def _with_advice(result: Result) -> Result:
     """Any tool may meet a full disk, and then the step's usual advice would mislead."""
-    if not (result.nodes and result.is_problem and "no space left on device" in result.summary.lower()):
+    if not (
+        result.nodes and result.is_problem and "no space left on device" in result.summary.lower()
+    ):
         return result
-    fix = f"Make room on the disk of {listed(result.nodes)}, such as on the Storage page, and run this again."
+    fix = (
+        f"Make room on the disk of {listed(result.nodes)}, such as on the Storage page, and run"
+        " this again."
+    )
     return replace(result, fix=fix)
 
 
 def raise_any(problems: Iterable[Problem]) -> None:
-    if results := [result for problem in problems for result in results_of(problem)]:
+    results = [result for problem in problems for result in results_of(problem)]
+    if results:
         raise Problems(dict.fromkeys(results))

@@ -24,13 +24,18 @@ RETRY_SECONDS = 1
 
 
 def claim_and_run(job_id: int, worker_id: int) -> None:
-    if not (job := _claim(job_id, worker_id)):
+    job = _claim(job_id, worker_id)
+    if not job:
         return
     try:
         bell.ring()
         params = KINDS[job.kind].model_validate(job.params)
-        if params.follows or isinstance(params, Launch | Download):  # these may take days, and must not fill the pool
-            threading.Thread(target=run_claimed, args=(job, params), daemon=True, name=f"job-{job_id}").start()
+        if params.follows or isinstance(
+            params, Launch | Download
+        ):  # these may take days, and must not fill the pool
+            threading.Thread(
+                target=run_claimed, args=(job, params), daemon=True, name=f"job-{job_id}"
+            ).start()
         else:
             run_claimed(job, params)
     except Exception as error:
@@ -43,7 +48,9 @@ def _claim(job_id: int, worker_id: int) -> Job | None:
     try:
         with transaction.atomic():
             queued = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
-            if queued.update(state=Job.State.RUNNING, worker_id=worker_id, started_at=timezone.now()):
+            if queued.update(
+                state=Job.State.RUNNING, worker_id=worker_id, started_at=timezone.now()
+            ):
                 return Job.objects.select_related("cluster").get(pk=job_id)
     except Exception as error:
         monitor.log_failure(f"could not claim job {job_id}", error)
@@ -80,7 +87,15 @@ def _carry_out(run: Run, params: Params) -> Job.State:
             return Job.State.PASSED
         if isinstance(reason, Overdue):
             summary = f"It did not finish in {params.minutes:g} minutes."
-            run.report(Result("job.deadline", "fail", (), summary, "See in its log what it waited for, and try again."))
+            run.report(
+                Result(
+                    "job.deadline",
+                    "fail",
+                    (),
+                    summary,
+                    "See in its log what it waited for, and try again.",
+                )
+            )
             return Job.State.ERRORED
         run.report(Result("job.cancelled", "unknown", (), "The job was cancelled."))
         return Job.State.CANCELLED
@@ -97,31 +112,52 @@ def _end(run: Run, state: Job.State) -> None:
 
 def _end_abnormally(job: Job, error: Exception, run: Run | None) -> None:
     """End the job as if its worker had been killed. Its stored output stands, since recovery goes by that."""
-    if fault := database.fault_behind(error):
+    fault = database.fault_behind(error)
+    if fault:
         state = Job.State.INTERRUPTED
-        cause = Result(fault.check, "fail", (), f"{fault.title}, so this job could not go on.", fault.result.fix)
+        cause = Result(
+            fault.check,
+            "fail",
+            (),
+            f"{fault.title}, so this job could not go on.",
+            fault.result.fix,
+        )
     else:
         trace = traceback.format_exc()
         logger.error("job %s broke\n%s", job.pk, run.recorder.clean(trace) if run else trace)
         state = Job.State.ERRORED
         summary = f"Patchbay met an error of its own: {type(error).__name__}: {error}"
-        cause = Result(recovery.BUG, "fail", (), summary, "Please report it, with the panel's own output.")
+        cause = Result(
+            recovery.BUG, "fail", (), summary, "Please report it, with the panel's own output."
+        )
     connection.close()
     results = [cause.to_json()]
     if run:
-        results = [run.recorder.clean_result(result) for result in causes_first([cause, *run.results])]
+        results = [
+            run.recorder.clean_result(result) for result in causes_first([cause, *run.results])
+        ]
         run.report(cause)
         for step in (run.finish, run.recorder.close):
             try:
                 _keep_trying(job, step)
-            except Exception as failure:  # it may be what broke the job, which must end all the same
+            except (
+                Exception
+            ) as failure:  # it may be what broke the job, which must end all the same
                 logger.error("could not wind job %s up: %s", job.pk, type(failure).__name__)
     with database.unless_damaged():
         _keep_trying(job, lambda: recovery.cut_short(job, state, results))
         return
-    with database.unless_damaged():  # its log or its recovery cannot be stored, but its own row may be sound
+    with (
+        database.unless_damaged()
+    ):  # its log or its recovery cannot be stored, but its own row may be sound
         running = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING)
-        running.update(state=state, verdict="error", results=results, ended_at=timezone.now(), sealed_secrets="")
+        running.update(
+            state=state,
+            verdict="error",
+            results=results,
+            ended_at=timezone.now(),
+            sealed_secrets="",
+        )
 
 
 def _keep_trying(job: Job, store: Callable[[], object]) -> None:
@@ -130,7 +166,9 @@ def _keep_trying(job: Job, store: Callable[[], object]) -> None:
         try:
             store()
         except Exception as error:
-            may_pass = isinstance(error, OperationalError | InterfaceError) or database.fault_behind(error)
+            may_pass = isinstance(
+                error, OperationalError | InterfaceError
+            ) or database.fault_behind(error)
             if not may_pass or database.is_damage(error):
                 raise
             monitor.log_failure(f"could not store the end of job {job.pk}", error)

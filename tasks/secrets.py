@@ -20,12 +20,16 @@ def set_secret(user: access.Person, name: str, value: str) -> Secret:
     assert isinstance(user, User)
     name, value = tidy(name).strip().upper(), tidy(value).strip()
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,99}", name) or re.fullmatch(r"HF_[A-Z0-9]{30,}", name):
-        fix = "Use up to 100 letters, digits and _, as in HF_TOKEN."  # not repeated: it may be the secret itself
+        fix = (  # not repeated: it may be the secret itself
+            "Use up to 100 letters, digits and _, as in HF_TOKEN."
+        )
         raise Problem("secret.name", "That cannot be a secret's name.", fix)
     if not secrets.MIN_LENGTH <= len(value) <= MAX_LENGTH or not value.isprintable():
         summary = f"A secret is one line of {secrets.MIN_LENGTH} to {MAX_LENGTH:,} characters."
         raise Problem("secret.value", summary, "Paste it again.")
-    secret, new = Secret.objects.update_or_create(name=name, defaults={"sealed": vault.seal(value), "saved_by": user})
+    secret, new = Secret.objects.update_or_create(
+        name=name, defaults={"sealed": vault.seal(value), "saved_by": user}
+    )
     audit.record(user, "secret.add" if new else "secret.replace", name)
     bell.ring()
     return secret
@@ -48,7 +52,9 @@ def adopt(user: User, wanted: str, value: str) -> str:
 def delete_secret(user: access.Person, name: str) -> None:
     access.require(user, "admin")
     if not Secret.objects.filter(name=name.upper()).delete()[0]:
-        raise Problem("secret.name", "There is no secret of that name.", "See `patchbay secret list`.")
+        raise Problem(
+            "secret.name", "There is no secret of that name.", "See `patchbay secret list`."
+        )
     audit.record(user, "secret.delete", name.upper())
     bell.ring()
 
@@ -70,7 +76,11 @@ def value_of(name: str) -> str:
 def values_for(text: str) -> dict[str, str]:
     """Only those that this recipe's text names, and so that its approval covers."""
     wanted = set(secrets.referred_to(text))
-    return {secret.name: vault.unseal(secret.sealed) for secret in Secret.objects.all() if secret.name in wanted}
+    return {
+        secret.name: vault.unseal(secret.sealed)
+        for secret in Secret.objects.all()
+        if secret.name in wanted
+    }
 
 
 def users_of() -> dict[str, list[str]]:

@@ -16,13 +16,25 @@ def store(node: Node) -> str:
     kept.sighting = None
     values = {**seen.found._asdict(), "hardware": seen.hardware.to_json(), "offered_host_key": ""}
     with transaction.atomic():
-        unedited = Node.objects.filter(pk=node.pk, host_key__in=kept.target.host_keys, **seen.stored._asdict())
+        unedited = Node.objects.filter(
+            pk=node.pk, host_key__in=kept.target.host_keys, **seen.stored._asdict()
+        )
         if not unedited.update(**values):
             return ""
         node.refresh_from_db(fields=list(values))
         if seen.found == seen.stored:
             return ""
-        audit.record(None, "node.move", node, node.cluster, before=seen.stored._asdict(), after=seen.found._asdict())
+        audit.record(
+            None,
+            "node.move",
+            node,
+            node.cluster,
+            before=seen.stored._asdict(),
+            after=seen.found._asdict(),
+        )
     kept.retarget(kept.target)
     bell.ring()
-    return f"it has moved from {seen.stored.address} to {seen.found.address}, and is reached there from now on"
+    return (
+        f"it has moved from {seen.stored.address} to {seen.found.address}, and is reached there"
+        " from now on"
+    )

@@ -16,7 +16,9 @@ from tasks.sharing.job_audit import ASIDE
 KINDS = ("list_models", "delete_model")
 
 
-def users_of(model: str, nodes: Iterable[str], deployments: Iterable[Deployment]) -> list[Deployment]:
+def users_of(
+    model: str, nodes: Iterable[str], deployments: Iterable[Deployment]
+) -> list[Deployment]:
     """A drafter, or a model given by its path in the cache, shows in a rank's command or in what its launch brought."""
     names = "|".join(map(re.escape, (model, f"models--{model.replace('/', '--')}")))
     named, wanted = re.compile(rf"(?<![\w.-])({names})(?![\w.-])"), set(nodes)
@@ -58,7 +60,9 @@ def cached(cluster: Cluster, listing: Job | None) -> list[dict[str, Any]]:
         row
         | {
             "size": amount(row["bytes"]),
-            "used_by": list(dict.fromkeys(one.recipe for one in users_of(row["model"], [row["node"]], held))),
+            "used_by": list(
+                dict.fromkeys(one.recipe for one in users_of(row["model"], [row["node"]], held))
+            ),
             "brought_by": [job.pk for job in _bringing(row["model"], jobs)],
         }
         for row in (listing.output["cached"] if listing else ())

@@ -29,7 +29,9 @@ def given_for(node: str, secrets: Mapping[str, str]) -> str | None:
 
 def without_password(cluster: Cluster) -> list[str]:
     """Returns the nodes whose sudo asks for a password that is not kept."""
-    return list(cluster.nodes.filter(sudo_asks=True, sealed_password="").values_list("name", flat=True))
+    return list(
+        cluster.nodes.filter(sudo_asks=True, sealed_password="").values_list("name", flat=True)
+    )
 
 
 def require_password(cluster: Cluster, params: Params, secrets: Mapping[str, str]) -> None:
@@ -37,7 +39,11 @@ def require_password(cluster: Cluster, params: Params, secrets: Mapping[str, str
     for name in filter(is_password, secrets):
         check_password(secrets[name])
     asking = without_password(cluster) if params.uses_sudo else []
-    if nodes := [name for name in asking if given_for(name, secrets) is None]:
+    nodes = [name for name in asking if given_for(name, secrets) is None]
+    if nodes:
         summary = f"sudo on {listed(nodes)} needs a password, and Patchbay keeps none."
-        fix = f"Give it for this job (in the API, as the secret `{SECRET}`), or store it on the node's page."
+        fix = (
+            f"Give it for this job (in the API, as the secret `{SECRET}`), or store it on the"
+            " node's page."
+        )
         raise Problem("job.password", summary, fix, nodes)

@@ -37,29 +37,65 @@ def values_of(switch: Switch) -> dict[str, object]:
 
 
 def address_of(switch: Switch) -> str:
-    return str(hosts.Host(switch.address, port=None if switch.port == HTTPS else switch.port)) if switch.address else ""
+    return (
+        str(hosts.Host(switch.address, port=None if switch.port == HTTPS else switch.port))
+        if switch.address
+        else ""
+    )
 
 
-def add(user: Person, cluster: Cluster, name: str, model: str, connection: Connection, fingerprint: str = "") -> Switch:
+def add(
+    user: Person,
+    cluster: Cluster,
+    name: str,
+    model: str,
+    connection: Connection,
+    fingerprint: str = "",
+) -> Switch:
     with editing(user, cluster, "admin"):
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", name := tidy(name).strip()):
             fix = "Use up to 63 letters, digits, hyphens and underscores, such as switch1."
             raise Problem("switch.name", f"“{name[:80]}” cannot name a switch.", fix)
-        if cluster.switches.filter(name__iexact=name).exists() or cluster.nodes.filter(name__iexact=name).exists():
-            raise Problem("switch.name", f"{cluster} has a switch or a node named {name}.", "Choose another name.")
+        if (
+            cluster.switches.filter(name__iexact=name).exists()
+            or cluster.nodes.filter(name__iexact=name).exists()
+        ):
+            raise Problem(
+                "switch.name",
+                f"{cluster} has a switch or a node named {name}.",
+                "Choose another name.",
+            )
         if cluster.switches.count() >= MAX_SWITCHES:
-            raise Problem("switch.count", f"A cluster holds at most {MAX_SWITCHES} switches.", "Remove one first.")
-        switch = Switch(cluster=cluster, name=name, certificate=_digest(fingerprint) if fingerprint.strip() else "")
+            raise Problem(
+                "switch.count",
+                f"A cluster holds at most {MAX_SWITCHES} switches.",
+                "Remove one first.",
+            )
+        switch = Switch(
+            cluster=cluster,
+            name=name,
+            certificate=_digest(fingerprint) if fingerprint.strip() else "",
+        )
         _connect(switch, model, connection)
-        audit.record(user, "switch.add", switch, cluster, after=values_of(switch) | {"certificate": switch.certificate})
+        audit.record(
+            user,
+            "switch.add",
+            switch,
+            cluster,
+            after=values_of(switch) | {"certificate": switch.certificate},
+        )
     return switch
 
 
-def edit(user: Person, switch: Switch, model: str, connection: Connection, based_on: str | None = None) -> None:
+def edit(
+    user: Person, switch: Switch, model: str, connection: Connection, based_on: str | None = None
+) -> None:
     """The pinned certificate stays. Only a panel admin moves a switch without knowing its password."""
     with editing(user, switch.cluster, "admin"):
         switch.refresh_from_db()
-        edits.require_unchanged(based_on, old := values_of(switch), "switch.edit", switch, switch.cluster)
+        edits.require_unchanged(
+            based_on, old := values_of(switch), "switch.edit", switch, switch.cluster
+        )
         had_password = bool(switch.sealed_password)
         _connect(switch, model, connection)
         moved = switch.address and address_of(switch) != old["address"]
@@ -72,9 +108,14 @@ def edit(user: Person, switch: Switch, model: str, connection: Connection, based
 
 def _connect(switch: Switch, model: str, connection: Connection) -> None:
     if model not in MODELS:
-        raise Problem("switch.model", f"“{model[:80]}” is no kind of switch.", f"Choose from {listed(MODELS)}.")
+        raise Problem(
+            "switch.model",
+            f"“{model[:80]}” is no kind of switch.",
+            f"Choose from {listed(MODELS)}.",
+        )
     place, switch.model = (switch.address, switch.port), model
-    if not (typed := tidy(connection.address).strip()):
+    typed = tidy(connection.address).strip()
+    if not typed:
         switch.address, switch.port, switch.user, switch.sealed_password = "", HTTPS, "", ""
     elif model != "crs812":
         fix = "Leave the address empty, and follow the checklist."
@@ -85,8 +126,15 @@ def _connect(switch: Switch, model: str, connection: Connection) -> None:
         switch.user = host.user or hosts.read_user(tidy(connection.user).strip() or "admin")
         if connection.password is not None or not switch.sealed_password:
             switch.sealed_password = vault.seal(_password(connection.password or ""))
-        if twin := switch.cluster.switches.filter(address=switch.address, port=switch.port).exclude(name=switch.name):
-            raise Problem("switch.address", f"{twin[0]} is at that address already.", "Give each switch its own.")
+        twin = switch.cluster.switches.filter(address=switch.address, port=switch.port).exclude(
+            name=switch.name
+        )
+        if twin:
+            raise Problem(
+                "switch.address",
+                f"{twin[0]} is at that address already.",
+                "Give each switch its own.",
+            )
     if place != (switch.address, switch.port):
         switch.seen, switch.seen_at, switch.offered_certificate = None, None, ""
     switch.save()
@@ -109,7 +157,9 @@ def _host(text: str) -> hosts.Host:
 
 def _password(text: str) -> str:
     if not (0 < len(text) <= MAX_PASSWORD and text.isprintable()):
-        summary = f"The switch's password is needed, as one line of up to {MAX_PASSWORD} characters."
+        summary = (
+            f"The switch's password is needed, as one line of up to {MAX_PASSWORD} characters."
+        )
         raise Problem("switch.password", summary, "If it has none, set one with `/password` first.")
     return text
 
@@ -129,12 +179,18 @@ def accept_certificate(user: Person, switch: Switch, fingerprint: str) -> None:
     """
     with editing(user, switch.cluster, "admin"):
         switch.refresh_from_db()
-        old, switch.certificate, switch.offered_certificate = switch.certificate, _digest(fingerprint), ""
+        old, switch.certificate, switch.offered_certificate = (
+            switch.certificate,
+            _digest(fingerprint),
+            "",
+        )
         before, after = {"certificate": old}, {"certificate": switch.certificate}
         if old not in ("", switch.certificate) and not access.may(user, "admin"):
             switch.sealed_password, after["password"] = "", "forgotten"
         switch.save(update_fields=["certificate", "offered_certificate", "sealed_password"])
-        audit.record(user, "switch.accept_certificate", switch, switch.cluster, before=before, after=after)
+        audit.record(
+            user, "switch.accept_certificate", switch, switch.cluster, before=before, after=after
+        )
 
 
 def remove(user: Person, switch: Switch, override: str = "") -> None:
@@ -152,23 +208,34 @@ def plug(user: Person, switch: Switch, port: str, far: str, override: str = "") 
     with editing(user, cluster):
         stored, near = switching_of(cluster), _socket(switch, port)
         other = _far_end(switch, far)
-        claims.respect_on(_nodes_using(stored, near, other), user, cluster, f"Record {other} in {near}", override)
+        claims.respect_on(
+            _nodes_using(stored, near, other), user, cluster, f"Record {other} in {near}", override
+        )
         new = _without(stored, near, other)
         if isinstance(other, End):
             store_switching(cluster, replace(new, seats=new.seats | {other: near}))
         else:
             store_switching(cluster, replace(new, links=(*new.links, Trunk(near, other))))
         cluster.mark_changed()
-        audit.record(user, "switch.plug", near, cluster, before=_at(stored, near), after={"far": str(other)})
+        audit.record(
+            user, "switch.plug", near, cluster, before=_at(stored, near), after={"far": str(other)}
+        )
 
 
 def unplug(user: Person, switch: Switch, port: str, override: str = "") -> None:
     cluster = switch.cluster
     with editing(user, cluster):
         stored, near = switching_of(cluster), Socket(switch.name, port)
-        if not (before := _at(stored, near)):
-            raise Problem("switch.port", f"Nothing is recorded in {switch}'s port {port[:80]}.", "Reload the page.")
-        claims.respect_on(_nodes_using(stored, near), user, cluster, f"Forget what is in {near}", override)
+        before = _at(stored, near)
+        if not before:
+            raise Problem(
+                "switch.port",
+                f"Nothing is recorded in {switch}'s port {port[:80]}.",
+                "Reload the page.",
+            )
+        claims.respect_on(
+            _nodes_using(stored, near), user, cluster, f"Forget what is in {near}", override
+        )
         store_switching(cluster, _without(stored, near))
         cluster.mark_changed()
         audit.record(user, "switch.unplug", near, cluster, before=before)
@@ -194,8 +261,16 @@ def _at(switching: Switching, socket: Socket) -> dict[str, str] | None:
 
 
 def _without(switching: Switching, *places: Socket | End) -> Switching:
-    seats = {end: socket for end, socket in switching.seats.items() if end not in places and socket not in places}
-    return replace(switching, seats=seats, links=tuple(one for one in switching.links if not set(one) & set(places)))
+    seats = {
+        end: socket
+        for end, socket in switching.seats.items()
+        if end not in places and socket not in places
+    }
+    return replace(
+        switching,
+        seats=seats,
+        links=tuple(one for one in switching.links if not set(one) & set(places)),
+    )
 
 
 def _socket(switch: Switch, port: str) -> Socket:
@@ -210,11 +285,14 @@ def _socket(switch: Switch, port: str) -> Socket:
 
 
 def _far_end(switch: Switch, text: str) -> End | Socket:
-    parts = re.fullmatch(r"([\w-]+)(?:\s*:\s*|\s+port\s*|\s+)(\S.*)", tidy(text)[:200].strip(), re.IGNORECASE)
+    parts = re.fullmatch(
+        r"([\w-]+)(?:\s*:\s*|\s+port\s*|\s+)(\S.*)", tidy(text)[:200].strip(), re.IGNORECASE
+    )
     name, port = parts.groups() if parts else ("", "")
     if port in ("0", "1") and (node := switch.cluster.nodes.filter(name__iexact=name).first()):
         return End(node.name, int(port))
-    if other := switch.cluster.switches.filter(name__iexact=name).exclude(pk=switch.pk).first():
+    other = switch.cluster.switches.filter(name__iexact=name).exclude(pk=switch.pk).first()
+    if other:
         return _socket(other, port)
     fix = "Write a node's port, like spark1:0, or another switch's, like switch2:qsfp56-2-1."
     raise Problem("switch.port", f"“{text[:80]}” is no port of {switch.cluster}.", fix)
@@ -222,5 +300,9 @@ def _far_end(switch: Switch, text: str) -> End | Socket:
 
 def commands(switch: Switch, lossless: bool = False) -> str:
     if switch.model != "crs812":
-        raise Problem("switch.model", f"{switch} is no {crs812.TITLE}, so it has no commands.", "Follow its checklist.")
+        raise Problem(
+            "switch.model",
+            f"{switch} is no {crs812.TITLE}, so it has no commands.",
+            "Follow its checklist.",
+        )
     return planned_commands(switching_of(switch.cluster), switch.name, lossless)

@@ -63,7 +63,8 @@ def aside(run: Run, nodes: Sequence[str]) -> Iterator[None]:
 def _take_turn(run: Run) -> Job | None:
     """Returns the job that has the turn, if it could not be taken."""
     run.cluster.lock()
-    if holder := under_way([run.cluster]).filter(exclusive=True).first():
+    holder = under_way([run.cluster]).filter(exclusive=True).first()
+    if holder:
         return holder
     own = Job.objects.filter(pk=run.job.pk, state=Job.State.RUNNING, cancel_requested=False)
     if not own.update(exclusive=True):
@@ -92,8 +93,11 @@ def bringing(run: Run, name: str) -> Iterator[None]:
     @transaction.atomic
     def claim() -> Job | None:
         run.cluster.lock()
-        deleting = under_way([run.cluster]).filter(kind=DeleteModel.kind, params__model__icontains=name)
-        if other := bringer_of(run, name) or deleting.first():
+        deleting = under_way([run.cluster]).filter(
+            kind=DeleteModel.kind, params__model__icontains=name
+        )
+        other = bringer_of(run, name) or deleting.first()
+        if other:
             return other
         run.output[BRINGING] = name
         run.save_output()
@@ -115,8 +119,12 @@ def bringer_of(run: Run, name: str) -> Job | None:
 
 def wait_for_called_off(run: Run) -> None:
     """Reports the launches that this stop has cancelled, once they have ended."""
-    if numbers := run.job.output.get(CALLED_OFF):
+    numbers = run.job.output.get(CALLED_OFF)
+    if numbers:
         wait_for(run, under_way([run.cluster]).filter(pk__in=numbers))
         for job in run.cluster.jobs.filter(pk__in=numbers):
-            summary = f"Cancelled “{job.title}” (job {job.pk}), which was downloading. What has arrived is kept."
+            summary = (
+                f"Cancelled “{job.title}” (job {job.pk}), which was downloading. What has arrived"
+                " is kept."
+            )
             run.report(Result("deployment.stop", "pass", (), summary))

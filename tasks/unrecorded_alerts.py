@@ -9,7 +9,9 @@ from cluster.history.signs import Signs
 from tasks.health import monitor
 from tasks.notifications import urgent
 
-ROUNDS_BACK = 8  # a change that is this recent when writes begin to fail may not have been announced yet
+ROUNDS_BACK = (
+    8  # a change that is this recent when writes begin to fail may not have been announced yet
+)
 
 
 class UnrecordedAlerts:
@@ -20,7 +22,8 @@ class UnrecordedAlerts:
 
     def announce(self, signs: Mapping[str, Signs], dead_models: Iterable[str]) -> None:
         """Call it in each round of the watcher. A loss is sent once, when two rounds in a row have seen it."""
-        if not (fault := monitor.failed_write()):
+        fault = monitor.failed_write()
+        if not fault:
             self._earlier.append(signs)
             self._last = set()
             if not monitor.fault():  # on a full disk, a write may still succeed now and then
@@ -32,7 +35,9 @@ class UnrecordedAlerts:
         new, self._last = sorted((losses & self._last) - self._told), losses
         if new:
             self._told.update(new)
-            body = "\n".join([*new, f"{fault.title}, so the panel cannot record this or act on it."])
+            body = "\n".join(
+                [*new, f"{fault.title}, so the panel cannot record this or act on it."]
+            )
             subject = str(timezone.now())  # of its own, so that no later alert replaces it
             urgent.announce_without_database(subject, new[0].rstrip("."), body)
 

@@ -26,10 +26,16 @@ def work(runs_jobs: bool = True, schedules: bool = True, pulse: Path | None = No
     worker = _register(runs_jobs)
     gc.freeze()  # as in the web server
     if schedules:
-        for name, duty in (("watcher", Watcher(worker.pk).watch), ("courier", courier.work), ("pruner", pruning.work)):
+        for name, duty in (
+            ("watcher", Watcher(worker.pk).watch),
+            ("courier", courier.work),
+            ("pruner", pruning.work),
+        ):
             threading.Thread(target=duty, daemon=True, name=name).start()
     if runs_jobs:
-        threading.Thread(target=_keep_house, args=(worker, pulse), daemon=True, name="heartbeat").start()
+        threading.Thread(
+            target=_keep_house, args=(worker, pulse), daemon=True, name="heartbeat"
+        ).start()
         _take_jobs(worker)
     else:
         _keep_house(worker, pulse)
@@ -40,7 +46,9 @@ def _register(runs_jobs: bool) -> Worker:
     while True:
         try:
             liveness.interrupt_orphans(None)
-            return Worker.objects.create(host=socket.gethostname(), pid=os.getpid(), runs_jobs=runs_jobs)
+            return Worker.objects.create(
+                host=socket.gethostname(), pid=os.getpid(), runs_jobs=runs_jobs
+            )
         except Exception as error:
             if not database.fault_behind(error):
                 raise

@@ -23,16 +23,25 @@ def measure(what, work, runs):
         work()
         times["elapsed"].append(1000 * (time.perf_counter() - elapsed))
         times["processor"].append(1000 * (processor_seconds() - processor))
-    figures = (f"{statistics.median(ms):.0f} ms {name} ({min(ms):.0f} to {max(ms):.0f})" for name, ms in times.items())
+    figures = (
+        f"{statistics.median(ms):.0f} ms {name} ({min(ms):.0f} to {max(ms):.0f})"
+        for name, ms in times.items()
+    )
     print(f"{what}, {runs} runs: {', '.join(figures)}")
 
 
 def command(*words):
-    subprocess.run([*PATCHBAY, "plan", "--nodes", "16", "--json", *words], check=True, capture_output=True)
+    subprocess.run(
+        [*PATCHBAY, "plan", "--nodes", "16", "--json", *words], check=True, capture_output=True
+    )
 
 
 if __name__ == "__main__":
-    measure("Both layouts, with files and every recipe's fit", lambda: json.dumps(study(16).to_json()), 21)
+    measure(
+        "Both layouts, with files and every recipe's fit",
+        lambda: json.dumps(study(16).to_json()),
+        21,
+    )
     measure("The same without recipes", lambda: json.dumps(study(16, recipes=False).to_json()), 21)
     measure("The whole command", command, 5)
     measure("The whole command with --no-recipes", lambda: command("--no-recipes"), 5)

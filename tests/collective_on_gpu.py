@@ -24,7 +24,9 @@ def plan():
     launch, _ = planned(PAIR, "-tp 2")
     links = {rank.node: rank.link for rank in launch.ranks}
     images = dict.fromkeys(links, "image")
-    commands = collective.create_ranks(images, launch.transport, links, collective.FIRST_PORT, collective.MIN_BYTES)
+    commands = collective.create_ranks(
+        images, launch.transport, links, collective.FIRST_PORT, collective.MIN_BYTES
+    )
     return {node: {"env": _variables(argv), "program": argv[-1]} for node, argv in commands.items()}
 
 
@@ -41,7 +43,9 @@ def _run_case(ranks, changes):
     for node, rank in ranks.items():
         env = os.environ | rank["env"] | ONE_MACHINE | changes | {"NCCL_HOSTID": node}
         argv = [sys.executable, "-c", rank["program"]]
-        started[node] = subprocess.Popen(argv, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        started[node] = subprocess.Popen(
+            argv, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
     return {node: process.communicate()[0].splitlines() for node, process in started.items()}
 
 

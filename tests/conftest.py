@@ -18,15 +18,29 @@ settings.load_profile("repeatable")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--rig", action="store_true", help="also run tests/rig, which needs Linux and root")
-    parser.addoption("--no-skips", action="store_true", help="fail a skipped test, unless it only lacks ../shared")
-    parser.addoption("--quick", action="store_true", help="leave e2e tests out, unless a path, -k or -m chooses tests")
+    parser.addoption(
+        "--rig", action="store_true", help="also run tests/rig, which needs Linux and root"
+    )
+    parser.addoption(
+        "--no-skips",
+        action="store_true",
+        help="fail a skipped test, unless it only lacks ../shared",
+    )
+    parser.addoption(
+        "--quick",
+        action="store_true",
+        help="leave e2e tests out, unless a path, -k or -m chooses tests",
+    )
 
 
 def pytest_configure(config):
-    gc.set_threshold(20_000)  # collecting as often as the default does takes 7% of the tests' own time
+    gc.set_threshold(
+        20_000
+    )  # collecting as often as the default does takes 7% of the tests' own time
     if SQL_FOLDER and not postgres.EVERYWHERE:
-        only_reports = bool(config.getoption("numprocesses", None)) and not hasattr(config, "workerinput")
+        only_reports = bool(config.getoption("numprocesses", None)) and not hasattr(
+            config, "workerinput"
+        )
         config.pluginmanager.register(repeats.Recording(Path(SQL_FOLDER), only_reports))
 
 
@@ -35,7 +49,11 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         tiers.mark(item)
     yield  # -m and -k choose, and pytest-django sorts
-    named = config.args_source == pytest.Config.ArgsSource.ARGS or config.option.keyword or config.option.markexpr
+    named = (
+        config.args_source == pytest.Config.ArgsSource.ARGS
+        or config.option.keyword
+        or config.option.markexpr
+    )
     if config.option.quick and not named:
         _keep(config, items, set(filter(tiers.is_quick, items)))
     if SQL_FOLDER and postgres.EVERYWHERE:
@@ -76,7 +94,11 @@ def _refuse_skip(report, config):
 
 
 def pytest_ignore_collect(collection_path, config):
-    return True if collection_path.is_relative_to(RIG_TESTS) and not config.getoption("--rig") else None
+    return (
+        True
+        if collection_path.is_relative_to(RIG_TESTS) and not config.getoption("--rig")
+        else None
+    )
 
 
 @pytest.fixture(scope="session")

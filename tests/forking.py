@@ -20,7 +20,9 @@ from typing import NamedTuple
 
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload([__name__, "tests.preloaded"])
-_lock = threading.Lock()  # an exit status can be read only once, and starting a process reads those of the others
+_lock = (
+    threading.Lock()
+)  # an exit status can be read only once, and starting a process reads those of the others
 
 
 class Script(NamedTuple):
@@ -34,7 +36,9 @@ class Forked:
     """A running script, with the methods of `subprocess.Popen` that the tests use. Its streams are files' paths."""
 
     def __init__(self, script: Script, stdin: Path, stdout: Path, stderr: Path) -> None:
-        self._process = _context.Process(target=_run, args=(script, stdin, stdout, stderr), daemon=True)
+        self._process = _context.Process(
+            target=_run, args=(script, stdin, stdout, stderr), daemon=True
+        )
         with _lock:
             self._process.start()
         self.pid = self._process.pid
@@ -74,7 +78,9 @@ def run(script: Script, stdin: str, timeout: float) -> subprocess.CompletedProce
             code = process.wait(timeout)
         finally:
             process.kill()
-        return subprocess.CompletedProcess(script.argv, code, streams[1].read_text(), streams[2].read_text())
+        return subprocess.CompletedProcess(
+            script.argv, code, streams[1].read_text(), streams[2].read_text()
+        )
 
 
 def _join_network(prefix: list[str]) -> None:

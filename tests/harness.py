@@ -50,7 +50,17 @@ class Panel:
 
     allowed = True  # false during a test that is not marked e2e
 
-    def __init__(self, home, demo=None, redis=False, prefix=(), env=None, command=PATCHBAY, bare=False, flags=()):
+    def __init__(
+        self,
+        home,
+        demo=None,
+        redis=False,
+        prefix=(),
+        env=None,
+        command=PATCHBAY,
+        bare=False,
+        flags=(),
+    ):
         assert self.allowed, "tests/tiers.py did not see that this test uses a Panel. Mark it e2e."
         self.home, self.demo, self.flags = Path(home), demo, [str(word) for word in flags]
         self.bare = bare or "PATCHBAY_DATABASE_URL" in (env or {})
@@ -64,7 +74,9 @@ class Panel:
         user_folder = self.home.with_name(f"{self.home.name}-user")
         user_folder.mkdir(parents=True, exist_ok=True)
         foreign = ("PATCHBAY_", "DJANGO_", "SSH_AUTH_SOCK", "PYTHONDONTWRITEBYTECODE")
-        self.env = {name: value for name, value in os.environ.items() if not name.startswith(foreign)}
+        self.env = {
+            name: value for name, value in os.environ.items() if not name.startswith(foreign)
+        }
         self.env |= {"HOME": str(user_folder), "PATCHBAY_HOME": str(self.home)}
         self.env |= {"PATCHBAY_HUB_URL": "http://127.0.0.1:9"}  # no test asks the real hub
         self.env |= {"PATCHBAY_DISK_WARN_GB": "0"}  # nor depends on how full this machine is
@@ -86,7 +98,9 @@ class Panel:
         demo = [] if not self.demo else ["--demo"] if self.demo is True else ["--demo", self.demo]
         self.process = self._start_up(["up", "--port", str(self.port), *demo, *self.flags])
         try:
-            wait_for(lambda: self._while_alive("Ctrl-C stops it" in self.output), "the panel to start")
+            wait_for(
+                lambda: self._while_alive("Ctrl-C stops it" in self.output), "the panel to start"
+            )
             self.url, port = re.search(r"running at (\S+:(\d+))", self.output).groups()
             self.port = int(port)
             if self.url.startswith("https"):  # from this machine it also takes plain HTTP
@@ -100,7 +114,8 @@ class Panel:
 
     def stop(self, signal_number=signal.SIGTERM):
         """Returns the exit status."""
-        if not (process := self.process):  # read once: another thread may start the panel again meanwhile
+        process = self.process
+        if not process:  # read once: another thread may start the panel again meanwhile
             return None
         process.send_signal(signal_number)
         try:
@@ -134,7 +149,9 @@ class Panel:
     def spawn(self, *args, **options):
         """Starts a command and does not wait for it."""
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen([*self.command, *map(str, args)], env=self.env, text=True, **pipes | options)
+        return subprocess.Popen(
+            [*self.command, *map(str, args)], env=self.env, text=True, **pipes | options
+        )
 
     def run(self, *args, stdin=""):
         """The command as typed, without --json."""
@@ -142,7 +159,9 @@ class Panel:
             script = forking.Script([MANAGE, *map(str, args)], self.env, Path.cwd(), self.prefix)
             return forking.run(script, stdin, timeout=300)
         argv = [*self.command, *map(str, args)]
-        return subprocess.run(argv, env=self.env, input=stdin, capture_output=True, text=True, timeout=300)
+        return subprocess.run(
+            argv, env=self.env, input=stdin, capture_output=True, text=True, timeout=300
+        )
 
     def cli(self, *args, stdin=""):
         """The exit status and the JSON."""
@@ -156,11 +175,15 @@ class Panel:
                 script = forking.Script([MANAGE, *words], self.env, self.log.parent, self.prefix)
                 return forking.Forked(script, Path(os.devnull), self.log, self.log)
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            return subprocess.Popen([*self.command, *words], env=self.env, cwd=self.log.parent, **streams)
+            return subprocess.Popen(
+                [*self.command, *words], env=self.env, cwd=self.log.parent, **streams
+            )
 
     def _copy_database(self):
         self.home.mkdir(mode=0o700)
-        migrated.copy_to(postgres.name_for(self.home) if postgres.EVERYWHERE else self.home / SQLITE_FILE)
+        migrated.copy_to(
+            postgres.name_for(self.home) if postgres.EVERYWHERE else self.home / SQLITE_FILE
+        )
 
     def _while_alive(self, value):
         assert self.process.poll() is None, f"the panel ended:\n{self.output}"

@@ -21,11 +21,15 @@ LARGE, CHUNK = 1_000_000, 1 << 16
 
 
 def safetensors(data):
-    header = json.dumps({"w": {"dtype": "U8", "shape": [len(data)], "data_offsets": [0, len(data)]}}).encode()
+    header = json.dumps(
+        {"w": {"dtype": "U8", "shape": [len(data)], "data_offsets": [0, len(data)]}}
+    ).encode()
     return len(header).to_bytes(8, "little") + header + data
 
 
-SHARDS = {f"model-0000{n}-of-00002.safetensors": safetensors(bytes([n]) * 2_000_000) for n in (1, 2)}
+SHARDS = {
+    f"model-0000{n}-of-00002.safetensors": safetensors(bytes([n]) * 2_000_000) for n in (1, 2)
+}
 FILES = SHARDS | {
     "config.json": b'{"num_hidden_layers": 2, "num_attention_heads": 4, "hidden_size": 64}',
     "model.safetensors.index.json": json.dumps({"weight_map": dict(enumerate(SHARDS))}).encode(),
@@ -41,7 +45,9 @@ class Hub:
         self.cut_at = None  # each answer breaks off after so many bytes
         self.refusals = []  # a status and headers for each of the next requests
         self.servers = [ThreadingHTTPServer((address, number), Handler) for number in (port, 0)]
-        self.url, self.far_url = (f"http://{address}:{server.server_port}" for server in self.servers)
+        self.url, self.far_url = (
+            f"http://{address}:{server.server_port}" for server in self.servers
+        )
         for server in self.servers:
             server.hub = self
             threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -55,7 +61,9 @@ class Hub:
 @cache
 def etag(data):
     large = len(data) > LARGE
-    return (hashlib.sha256(data) if large else hashlib.sha1(b"blob %d\0%s" % (len(data), data))).hexdigest()
+    return (
+        hashlib.sha256(data) if large else hashlib.sha1(b"blob %d\0%s" % (len(data), data))
+    ).hexdigest()
 
 
 def xet_hash(data):
@@ -71,7 +79,10 @@ def xorb(data):
 
 
 def entry(name, data):
-    large = {"lfs": {"oid": etag(data), "size": len(data), "pointerSize": 130}, "xetHash": xet_hash(data)}
+    large = {
+        "lfs": {"oid": etag(data), "size": len(data), "pointerSize": 130},
+        "xetHash": xet_hash(data),
+    }
     return {
         "type": "file",
         "path": name,
@@ -84,9 +95,14 @@ def entry(name, data):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, key = self.server.hub, self.headers["Authorization"]
-        far, offset = self.server is hub.servers[1], int(re.search(r"\d+", self.headers["Range"] or "0")[0])
+        far, offset = (
+            self.server is hub.servers[1],
+            int(re.search(r"\d+", self.headers["Range"] or "0")[0]),
+        )
         hub.asked.append((far, self.path.rpartition("/")[2], offset, key))
-        route = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)/([\w-]+)/([^/?]+)/?([^?]*).*", self.path)
+        route = re.fullmatch(
+            r"(?:/api/models)?/([^/]+/[^/]+)/([\w-]+)/([^/?]+)/?([^?]*).*", self.path
+        )
         if hub.refusals:
             status, headers = hub.refusals.pop(0)
             self.answer(status, **headers)
@@ -114,11 +130,17 @@ class Handler(BaseHTTPRequestHandler):
         elif verb == "xet-read-token":
             about = {"casUrl": hub.far_url, "accessToken": "xet", "exp": int(time.time()) + 3600}
             names = ("X-Xet-Cas-Url", "X-Xet-Access-Token", "X-Xet-Token-Expiration")
-            self.answer(200, json.dumps(about).encode(), **dict(zip(names, about.values(), strict=True)))
+            self.answer(
+                200, json.dumps(about).encode(), **dict(zip(names, about.values(), strict=True))
+            )
         elif name not in files:
             self.answer(404, **{"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
         elif len(data := files[name]) > LARGE and self.server is hub.servers[0]:
-            about = {"X-Repo-Commit": commit, "X-Linked-Etag": f'"{etag(data)}"', "X-Linked-Size": len(data)}
+            about = {
+                "X-Repo-Commit": commit,
+                "X-Linked-Etag": f'"{etag(data)}"',
+                "X-Linked-Size": len(data),
+            }
             xet = {"X-Xet-Hash": xet_hash(data)}
             xet["X-Xet-Refresh-Route"] = f"{hub.url}/api/models/{model}/xet-read-token/{commit}"
             self.answer(302, Location=hub.far_url + self.path, **about, **xet)
@@ -129,7 +151,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def xet(self):
         hub, name = self.server.hub, self.path.rpartition("/")[2]
-        data = next(data for files in hub.models.values() for data in files.values() if xet_hash(data) == name)
+        data = next(
+            data
+            for files in hub.models.values()
+            for data in files.values()
+            if xet_hash(data) == name
+        )
         if self.path.startswith("/xorbs/"):
             self.answer(206, xorb(data))
         elif self.path.startswith("/v2/"):
@@ -138,14 +165,23 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(416)
         else:
             chunks = {"start": 0, "end": -(-len(data) // CHUNK)}
-            where = {"url": f"{hub.far_url}/xorbs/{name}", "url_range": {"start": 0, "end": len(xorb(data)) - 1}}
+            where = {
+                "url": f"{hub.far_url}/xorbs/{name}",
+                "url_range": {"start": 0, "end": len(xorb(data)) - 1},
+            }
             terms = [{"hash": name, "unpacked_length": len(data), "range": chunks}]
-            plan = {"offset_into_first_range": start, "terms": terms, "fetch_info": {name: [where | {"range": chunks}]}}
+            plan = {
+                "offset_into_first_range": start,
+                "terms": terms,
+                "fetch_info": {name: [where | {"range": chunks}]},
+            }
             self.answer(200, json.dumps(plan).encode())
 
     def note_agent(self):
         if self.command == "GET":
-            self.server.hub.agents.add("client" if "hf_hub/" in self.headers["User-Agent"] else "patchbay")
+            self.server.hub.agents.add(
+                "client" if "hf_hub/" in self.headers["User-Agent"] else "patchbay"
+            )
 
     def answer(self, status, body=b"", **headers):
         self.send_response(status)

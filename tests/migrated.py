@@ -35,7 +35,11 @@ def copy_to(name: str | Path) -> None:
 
 
 def _migrate() -> None:
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("PATCHBAY_", "DJANGO_"))}
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("PATCHBAY_", "DJANGO_"))
+    }
     env |= {"PATCHBAY_HOME": str(HOME)} | (postgres.env_for(HOME) if postgres.EVERYWHERE else {})
     subprocess.run([sys.executable, MANAGE, "migrate"], env=env, check=True, timeout=300)
     DONE.touch()

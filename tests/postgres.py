@@ -12,7 +12,9 @@ from pathlib import Path
 import psycopg
 
 EVERYWHERE = os.environ.get("TESTS_ON_POSTGRES") == "1"
-SEARCH = os.pathsep.join([os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))])
+SEARCH = os.pathsep.join(
+    [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin")))]
+)
 INSTALLED = bool(shutil.which("initdb", path=SEARCH))
 USER = "patchbay"
 # It ends when its stdin does, and so with the tests, however they end.
@@ -26,12 +28,16 @@ class Client:
         self.folder, self.user, self.password = Path(folder), user, password
 
     def connect(self, name="postgres"):
-        return psycopg.connect(host=self.folder, user=self.user, password=self.password, dbname=name, autocommit=True)
+        return psycopg.connect(
+            host=self.folder, user=self.user, password=self.password, dbname=name, autocommit=True
+        )
 
     def database(self, name):
         """Its URL. It is made if need be."""
         with self.connect() as connection:
-            if not connection.execute("SELECT 1 FROM pg_database WHERE datname = %s", [name]).fetchone():
+            if not connection.execute(
+                "SELECT 1 FROM pg_database WHERE datname = %s", [name]
+            ).fetchone():
                 connection.execute(f'CREATE DATABASE "{name}"')
         return f"postgres://{self.user}@{str(self.folder).replace('/', '%2F')}/{name}"
 
@@ -47,7 +53,9 @@ class Server(Client):
 
     def __init__(self, user=USER, password=None, options=()):
         super().__init__(tempfile.mkdtemp(prefix="patchbay-pg-", dir="/tmp"), user, password)
-        owner = {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}  # it refuses to run as root
+        owner = (
+            {"user": "nobody", "extra_groups": []} if os.geteuid() == 0 else {}
+        )  # it refuses to run as root
         (self.folder / "password").write_text(password or "unused")
         if owner:
             shutil.chown(self.folder, "nobody")
@@ -56,10 +64,29 @@ class Server(Client):
         login = ["-U", user, "--pwfile", "password", "-A", "scram-sha-256" if password else "trust"]
         where = {"cwd": self.folder, **owner}
         subprocess.run(
-            [initdb, "-N", "-E", "UTF8", "--no-locale", *login, "data"], capture_output=True, check=True, **where
+            [initdb, "-N", "-E", "UTF8", "--no-locale", *login, "data"],
+            capture_output=True,
+            check=True,
+            **where,
         )
-        argv = ["sh", "-c", TETHER, "sh", postgres, "-D", "data", "-F", "-h", "", "-k", self.folder, *options]
-        self.process = subprocess.Popen(argv, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **where)
+        argv = [
+            "sh",
+            "-c",
+            TETHER,
+            "sh",
+            postgres,
+            "-D",
+            "data",
+            "-F",
+            "-h",
+            "",
+            "-k",
+            self.folder,
+            *options,
+        ]
+        self.process = subprocess.Popen(
+            argv, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **where
+        )
         said = [self.process.stderr.readline()]
         while "ready to accept connections" not in said[-1]:
             said.append(self.process.stderr.readline())
@@ -75,7 +102,8 @@ class Server(Client):
 @cache
 def server():
     """Returns the server that this process inherited, as xdist's workers do, or else starts one."""
-    if folder := os.environ.get("TESTS_POSTGRES_FOLDER"):
+    folder = os.environ.get("TESTS_POSTGRES_FOLDER")
+    if folder:
         return Client(folder)
     started = Server(options=["-N", "1000"])
     os.environ["TESTS_POSTGRES_FOLDER"] = str(started.folder)

@@ -19,7 +19,9 @@ from tests.recorder import sitecustomize
 # PostgreSQL is stricter about the types that an insert gives, and about the columns of a group.
 MAY_DIFFER_AS_A_WHOLE = re.compile(r"^INSERT|GROUP BY|DISTINCT")
 # Django writes these for each database apart.
-MAY_DIFFER = re.compile(r"JSON_| LIKE |NULLS |\b(CAST|CASE|COALESCE|SUM|MAX|MIN|AVG|django_\w+(?=\())\b")
+MAY_DIFFER = re.compile(
+    r"JSON_| LIKE |NULLS |\b(CAST|CASE|COALESCE|SUM|MAX|MIN|AVG|django_\w+(?=\())\b"
+)
 
 
 class Recorded(NamedTuple):
@@ -36,7 +38,9 @@ class Recording:
         self.log.touch()
         self.read_up_to, self.seconds = 0, 0.0
         paths = [str(Path(sitecustomize.__file__).parent), os.environ.get("PYTHONPATH", "")]
-        os.environ.update(TESTS_SQL_LOG=str(self.log), PYTHONPATH=os.pathsep.join(filter(None, paths)))
+        os.environ.update(
+            TESTS_SQL_LOG=str(self.log), PYTHONPATH=os.pathsep.join(filter(None, paths))
+        )
         sitecustomize.record()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -59,7 +63,10 @@ def recorded(folder: Path) -> dict[str, Recorded]:
     """Returns what each test sent that may differ. A shared panel names a statement only for its first test."""
     lines = (line for file in folder.glob("*.jsonl") for line in file.read_text().splitlines())
     rows = map(json.loads, lines)
-    return {test: Recorded(frozenset(chain(*map(parts_of, sent))), seconds) for test, sent, seconds in rows}
+    return {
+        test: Recorded(frozenset(chain(*map(parts_of, sent))), seconds)
+        for test, sent, seconds in rows
+    }
 
 
 def parts_of(statement: str) -> list[str]:
@@ -72,8 +79,17 @@ def parts_of(statement: str) -> list[str]:
 
 def choose(items: list[pytest.Item], records: dict[str, Recorded]) -> set[pytest.Item]:
     record = {item: records.get(item.nodeid, Recorded()) for item in items}
-    chosen = {one for item in items if item.get_closest_marker("database") for one in _with_earlier(item, items)}
-    groups = [_with_earlier(item, items) for item in items if item not in chosen and record[item].statements]
+    chosen = {
+        one
+        for item in items
+        if item.get_closest_marker("database")
+        for one in _with_earlier(item, items)
+    }
+    groups = [
+        _with_earlier(item, items)
+        for item in items
+        if item not in chosen and record[item].statements
+    ]
 
     def statements(group: Iterable[pytest.Item]) -> set[str]:
         return set().union(*(record[item].statements for item in group))

@@ -36,7 +36,9 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_the_paths_that_it_names_exist(page):
-    named = re.findall(r"`((?:cluster|tasks|web|tests|scripts)/[a-z_/.-]*)`", page.read_text("utf-8"))
+    named = re.findall(
+        r"`((?:cluster|tasks|web|tests|scripts)/[a-z_/.-]*)`", page.read_text("utf-8")
+    )
     examples = ("cluster/serving/engines/acme.py", "cluster/serving/transports/tcp.py")
     assert [path for path in named if not (ROOT / path).exists() and path not in examples] == []
 
@@ -66,13 +68,18 @@ def test_the_example_of_a_check(value, status):
 def test_the_example_of_an_engine(monkeypatch):
     monkeypatch.setattr(engines, "ENGINES", (*engines.ENGINES, example("An engine", {})["ENGINE"]))
     for number, rank in enumerate(planned(runtime="acme").ranks):
-        assert re.fullmatch(rf"acme-serve --model a/b .*--ranks 2 .*:26000 --rank {number}", " ".join(rank.argv))
+        assert re.fullmatch(
+            rf"acme-serve --model a/b .*--ranks 2 .*:26000 --rank {number}", " ".join(rank.argv)
+        )
         assert rank.env["ACME_API_KEY"] == KEY
 
 
 def test_the_example_of_a_transport(monkeypatch):
     monkeypatch.setitem(transports.TRANSPORTS, "tcp", example("A transport", {})["TRANSPORT"])
-    assert [rank.env["NCCL_NET"] for rank in planned(overrides={"transport": "tcp"}).ranks] == ["Socket", "Socket"]
+    assert [rank.env["NCCL_NET"] for rank in planned(overrides={"transport": "tcp"}).ranks] == [
+        "Socket",
+        "Socket",
+    ]
 
 
 def test_a_recipe_can_name_every_transport():

@@ -58,8 +58,22 @@ def passed(tmp_path):
     (tmp_path / "tests/test_sample.py").write_text(SAMPLE)
 
     def run(*options, **variables):
-        env = {name: value for name, value in os.environ.items() if not name.startswith(("TESTS_", "PYTEST_"))}
-        argv = [sys.executable, "-P", "-m", "pytest", "-p", "tests.conftest", "--import-mode=importlib", "-v", *options]
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("TESTS_", "PYTEST_"))
+        }
+        argv = [
+            sys.executable,
+            "-P",
+            "-m",
+            "pytest",
+            "-p",
+            "tests.conftest",
+            "--import-mode=importlib",
+            "-v",
+            *options,
+        ]
         env |= {"PYTHONPATH": str(ROOT), **variables}
         done = subprocess.run(argv, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
@@ -74,20 +88,39 @@ def test_a_quick_run_leaves_out_what_uses_a_panel_unless_it_is_smoke(passed):
 
 @pytest.mark.e2e
 @pytest.mark.skipif(not postgres.INSTALLED, reason="PostgreSQL is not installed")
-def test_postgresql_gets_each_test_with_a_new_statement_and_those_before_it_on_its_panel(passed, tmp_path):
-    (folder := tmp_path / "sql").mkdir()
+def test_postgresql_gets_each_test_with_a_new_statement_and_those_before_it_on_its_panel(
+    passed, tmp_path
+):
+    folder = tmp_path / "sql"
+    folder.mkdir()
     assert len(passed(TESTS_SQL=str(folder))) == 8
-    assert passed(TESTS_SQL=str(folder), TESTS_ON_POSTGRES="1") == {"in_process", "first", "reads_again", "writes"}
+    assert passed(TESTS_SQL=str(folder), TESTS_ON_POSTGRES="1") == {
+        "in_process",
+        "first",
+        "reads_again",
+        "writes",
+    }
 
 
 def test_a_lookup_counts_once_whatever_plain_conditions_stand_beside_it():
-    assert parts_of("SELECT a FROM t WHERE (b = %s AND c LIKE %s)") == parts_of("DELETE FROM t WHERE c LIKE %s") != []
+    assert (
+        parts_of("SELECT a FROM t WHERE (b = %s AND c LIKE %s)")
+        == parts_of("DELETE FROM t WHERE c LIKE %s")
+        != []
+    )
     assert parts_of("SELECT a FROM t WHERE b = %s") == []
-    assert parts_of(grouped := "SELECT a FROM t GROUP BY a") == [grouped]
+    grouped = "SELECT a FROM t GROUP BY a"
+    assert parts_of(grouped) == [grouped]
 
 
 def test_statements_that_differ_only_in_their_data_are_one():
-    assert shape("INSERT INTO t VALUES (%s, %s), (%s, %s)") == shape("INSERT INTO t\nVALUES (%s, %s)")
-    assert shape("SELECT a FROM t WHERE a IN (%s, %s) LIMIT 21") == shape("SELECT a FROM t WHERE a IN (%s) LIMIT 1")
-    assert shape("JSON_TYPE(a) IN ('null','true','false')") == shape("JSON_TYPE(a) IN ('false','null','true')")
+    assert shape("INSERT INTO t VALUES (%s, %s), (%s, %s)") == shape(
+        "INSERT INTO t\nVALUES (%s, %s)"
+    )
+    assert shape("SELECT a FROM t WHERE a IN (%s, %s) LIMIT 21") == shape(
+        "SELECT a FROM t WHERE a IN (%s) LIMIT 1"
+    )
+    assert shape("JSON_TYPE(a) IN ('null','true','false')") == shape(
+        "JSON_TYPE(a) IN ('false','null','true')"
+    )
     assert shape("SELECT a FROM t") != shape("SELECT b FROM t")

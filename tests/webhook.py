@@ -17,7 +17,10 @@ class Webhook:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                message, status = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), hook.status
+                message, status = (
+                    json.loads(self.rfile.read(int(self.headers["Content-Length"]))),
+                    hook.status,
+                )
                 if status == 200:
                     hook.messages.append(message)
                     hook.paths.append(self.path)

@@ -17,7 +17,8 @@ from web import downloads, exports
 def download(cluster: Cluster, number: int | None, identify: bool) -> HttpResponse:
     """Of the last validation, unless a job's number is given."""
     job = exports.validation(cluster, number)
-    if not (grounds := Grounds.objects.filter(job=job).first()):
+    grounds = Grounds.objects.filter(job=job).first()
+    if not grounds:
         cause = "was pruned for its age" if job.pruned else "ended before it had judged any node"
         fix = "Run `patchbay validate` again, and bundle that."
         raise Problem("bundle.job", f"Job {job.pk} {cause}, so it has no facts to bundle.", fix)

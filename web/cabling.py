@@ -38,7 +38,11 @@ class Cabling:
     def plan(self) -> Wiring | None:
         """The planner's wiring, if that is the one to aim for."""
         plan = self.progress.wiring if self.progress else None
-        if not plan or self.wish not in (None, plan.layout) or (self.follows_record and plan != self.recorded):
+        if (
+            not plan
+            or self.wish not in (None, plan.layout)
+            or (self.follows_record and plan != self.recorded)
+        ):
             return None
         return plan
 
@@ -47,21 +51,39 @@ class Cabling:
         if self.plan or self.follows_record:
             return (self.plan or self.recorded).layout
         current = self.seen or self.recorded
-        expected = "switch" if self.switching.switches and not current.segments else present_layout(current)
-        return next((one for wish in (self.wish, expected, *self.layouts) for one in self.layouts if one == wish), None)
+        expected = (
+            "switch"
+            if self.switching.switches and not current.segments
+            else present_layout(current)
+        )
+        return next(
+            (
+                one
+                for wish in (self.wish, expected, *self.layouts)
+                for one in self.layouts
+                if one == wish
+            ),
+            None,
+        )
 
     @cached_property
     def _current(self) -> Wiring:
         """On the way to a switch, a cable without a link is taken to lead there."""
         current = self.seen or self.recorded
-        return ports.with_dark_cables(current, self.ports, to_switch=True) if self.layout == "switch" else current
+        return (
+            ports.with_dark_cables(current, self.ports, to_switch=True)
+            if self.layout == "switch"
+            else current
+        )
 
     @cached_property
     def wanted(self) -> Wiring | None:
         if self.plan or self.follows_record:
             return self.plan or self.recorded
         if self.layout == "switch":
-            return rewiring.nearest(self._current.seated(self.switching.seats, self.switching.links), "switch")
+            return rewiring.nearest(
+                self._current.seated(self.switching.seats, self.switching.links), "switch"
+            )
         return rewiring.nearest(self._current, self.layout) if self.layout else None
 
     @property
@@ -71,7 +93,9 @@ class Cabling:
     @property
     def is_kept(self) -> bool:
         """Say whether the wiring to aim for is a recorded one that differs from the standard."""
-        return self.follows_record and any(result.check == "cables.cage" for result in advise(self.recorded))
+        return self.follows_record and any(
+            result.check == "cables.cage" for result in advise(self.recorded)
+        )
 
     @cached_property
     def moves(self) -> list[rewiring.Move]:
@@ -91,23 +115,36 @@ class Cabling:
             return []
         results = [result for result in self._flaws if result.status != "pass"]
         if self.follows_record:
-            results = [result for result in results if result.check in ("cables.loop", "cables.stranger")]
-            results += [replace(r, repair="") for r in record_faults(self.recorded, self.seen, self.ports)]
-        elif self.plan and self.progress:  # the plan's moves replace those towards the standard wiring
+            results = [
+                result for result in results if result.check in ("cables.loop", "cables.stranger")
+            ]
+            results += [
+                replace(r, repair="") for r in record_faults(self.recorded, self.seen, self.ports)
+            ]
+        elif (
+            self.plan and self.progress
+        ):  # the plan's moves replace those towards the standard wiring
             results = [result for result in results if result.check != "cables.cage"]
             results += self.progress.differences(self._current) if self.seen.cables else []
         return [self._in_step(result) for result in results if result.status != "pass"]
 
     def _in_step(self, result: Result) -> Result:
         """Make a fix agree with the moves: the quickest way to join an island need not lead to the wiring shown."""
-        if result.status == "fail" and any(self.ports.get(End.from_key(key)) == "dark" for key in result.ends):
+        if result.status == "fail" and any(
+            self.ports.get(End.from_key(key)) == "dark" for key in result.ends
+        ):
             return replace(result, repair="switch") if self._manages_switch else result
         if result.check != "cables.missing" or not (self.seen and self.seen.cables):
             return result
         if all(move.text.rstrip(".") in result.fix for move in self.moves):
             return result
         return replace(
-            result, fix=self.moves[0].text if len(self.moves) == 1 else "Make the moves that are listed below."
+            result,
+            fix=(
+                self.moves[0].text
+                if len(self.moves) == 1
+                else "Make the moves that are listed below."
+            ),
         )
 
     @cached_property
@@ -121,7 +158,9 @@ class Cabling:
     @property
     def is_unusual(self) -> bool:
         """Say whether recording what is plugged in would depart from the standard, the plan or the record."""
-        departs = any(r.check in ("cables.cage", "cables.planned") and r.is_problem for r in self.advice)
+        departs = any(
+            r.check in ("cables.cage", "cables.planned") and r.is_problem for r in self.advice
+        )
         return departs or (self.follows_record and self.standing.is_unplugged)
 
     @cached_property
@@ -131,4 +170,8 @@ class Cabling:
 
     @property
     def drawn_marks(self) -> dict[Cable, marks.Mark]:
-        return marks.plugged(self.drawn, self.advice, ports.dark_ends(self.ports)) if self.drawn else {}
+        return (
+            marks.plugged(self.drawn, self.advice, ports.dark_ends(self.ports))
+            if self.drawn
+            else {}
+        )

@@ -81,13 +81,16 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         await self.close(code)
 
     async def _guard(self) -> int:
-        await asyncio.sleep(random.uniform(0, 2 * CHECK_SECONDS))  # or sockets that opened together would ask together
+        await asyncio.sleep(
+            random.uniform(0, 2 * CHECK_SECONDS)
+        )  # or sockets that opened together would ask together
         checked, due = None, 0.0
         while True:
             rights = await permissions.version()
             if rights != checked or time.monotonic() > due:
                 checked, due = rights, time.monotonic() + RECHECK_SECONDS * random.uniform(0.5, 1)
-                if code := await read(self._why_close):
+                code = await read(self._why_close)
+                if code:
                     return code
             await asyncio.sleep(CHECK_SECONDS)
 
@@ -102,8 +105,14 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         self.sees_all = access.may(user, "admin")
         if self.sees_all:
             return None
-        self.roles = {one.pk: access.role_on(user, one) for one in access.clusters_of(user).only("pk")}
-        lowered = [pk for pk, role in before.items() if role and not access.covers(self.roles.get(pk), role)]
+        self.roles = {
+            one.pk: access.role_on(user, one) for one in access.clusters_of(user).only("pk")
+        }
+        lowered = [
+            pk
+            for pk, role in before.items()
+            if role and not access.covers(self.roles.get(pk), role)
+        ]
         return DEMOTED if saw_all or Cluster.objects.filter(pk__in=lowered).exists() else None
 
     def _caller(self) -> access.Person:
@@ -112,7 +121,9 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if scheme.lower() == "bearer":
             return tokens.holder_of(secret.strip()) or AnonymousUser()
         key = self.scope["cookies"].get(settings.SESSION_COOKIE_NAME)
-        request: Any = SimpleNamespace(session=import_module(settings.SESSION_ENGINE).SessionStore(key))
+        request: Any = SimpleNamespace(
+            session=import_module(settings.SESSION_ENGINE).SessionStore(key)
+        )
         return auth.get_user(request)
 
 
@@ -149,7 +160,13 @@ class JobSocket(Follower):
 
     def _summary(self, above: int, skipped: int) -> str:
         nodes = list(Node.objects.filter(cluster__jobs=self.job_id).values_list("name", flat=True))
-        return json.dumps({"events": joblog.outline(self.job_id, above, skipped), "skipped": skipped, "nodes": nodes})
+        return json.dumps(
+            {
+                "events": joblog.outline(self.job_id, above, skipped),
+                "skipped": skipped,
+                "nodes": nodes,
+            }
+        )
 
 
 class PanelSocket(Follower):

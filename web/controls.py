@@ -7,12 +7,22 @@ from tasks.team import starting
 
 # Any other route is an operator's. `proposer` is an operator of some cluster, and `panel` an admin of the panel.
 _ROUTES = {
-    "account": "explain-text token-add token-revoke sso-disconnect session-end sessions-end notice-dismiss",
+    "account": (
+        "explain-text token-add token-revoke sso-disconnect session-end sessions-end notice-dismiss"
+    ),
     "proposer": "catalogue-add recipe-add recipe-import-look recipe-import-take",
-    "editor": "recipe-save recipe-delete recipe-fetch recipe-restore recipe-files-add recipe-file-remove",
-    "admin": "cluster-delete job-delete node-edit member-set cluster-invite status-link-add status-link-revoke",
-    "panel": "cluster-add node-accept-key recipe-approve catalogue-launch secret-set secret-delete destination-add "
-    "destination-test destination-remove invite person-edit person-reset person-revoke",
+    "editor": (
+        "recipe-save recipe-delete recipe-fetch recipe-restore recipe-files-add recipe-file-remove"
+    ),
+    "admin": (
+        "cluster-delete job-delete node-edit member-set cluster-invite status-link-add"
+        " status-link-revoke"
+    ),
+    "panel": (
+        "cluster-add node-accept-key recipe-approve catalogue-launch secret-set secret-delete"
+        " destination-add destination-test destination-remove invite person-edit person-reset"
+        " person-revoke"
+    ),
 }
 NEEDS = {route: need for need, routes in _ROUTES.items() for route in routes.split()}
 

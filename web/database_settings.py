@@ -11,7 +11,8 @@ SQLITE_FILE = "patchbay.sqlite3"
 
 
 def database() -> dict[str, Any]:
-    if url := os.environ.get("PATCHBAY_DATABASE_URL", "").strip():
+    url = os.environ.get("PATCHBAY_DATABASE_URL", "").strip()
+    if url:
         return _postgres(url)
     return {
         "ENGINE": "django.db.backends.sqlite3",
@@ -21,7 +22,9 @@ def database() -> dict[str, Any]:
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
             # Without secure_delete, a secret that was replaced or removed would stay in a free page.
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
+            ),
         },
     }
 
@@ -35,7 +38,9 @@ def _postgres(url: str) -> dict[str, Any]:
         found = {}
     if found.get("ENGINE") != "django.db.backends.postgresql" or not found.get("NAME"):
         fix = "Write it like postgres://user@host/name, and give the password as PGPASSWORD."
-        raise Problem("up.database", "PATCHBAY_DATABASE_URL is not the URL of a PostgreSQL database.", fix)
+        raise Problem(
+            "up.database", "PATCHBAY_DATABASE_URL is not the URL of a PostgreSQL database.", fix
+        )
     if not find_spec("psycopg"):
         fix = "Install it beside Patchbay: pip install 'psycopg[binary]'."
         raise Problem("up.database", "PostgreSQL needs the package psycopg.", fix)

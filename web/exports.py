@@ -26,7 +26,11 @@ from web.standing import HEADLINES
 
 Format = Literal["html", "json", "markdown"]
 
-FILES = {"html": ("html", "text/html"), "json": ("json", "application/json"), "markdown": ("md", "text/markdown")}
+FILES = {
+    "html": ("html", "text/html"),
+    "json": ("json", "application/json"),
+    "markdown": ("md", "text/markdown"),
+}
 STYLES = ("base.css", "parts.css", "picture.css", "report.css")
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 ENDED = (Job.State.PASSED, Job.State.FAILED, Job.State.ERRORED)
@@ -39,7 +43,9 @@ class Export(NamedTuple):
 
     def as_download(self) -> HttpResponse:
         ending, media = FILES[self.format]
-        response = downloads.whole(f"patchbay-run-{self.report.job}.{ending}", f"{media}; charset=utf-8", self.document)
+        response = downloads.whole(
+            f"patchbay-run-{self.report.job}.{ending}", f"{media}; charset=utf-8", self.document
+        )
         response["Content-Security-Policy"] = CONTENT_POLICY
         return response
 
@@ -50,7 +56,9 @@ def export(cluster: Cluster, number: int | None, format: Format, identify: bool)
         summary = "The Markdown is for posting, so it never holds identifying details."
         raise Problem("report.identify", summary, "Choose html or json to keep them.")
     job = validation(cluster, number)
-    facts = {row.node: NodeFacts(row.node, Raw.from_json(row.raw)) for row in job.observations.all()}
+    facts = {
+        row.node: NodeFacts(row.node, Raw.from_json(row.raw)) for row in job.observations.all()
+    }
     report = _report(job, facts).rewritten(privacy.without_secrets)
     if not identify:
         report = privacy.anonymised(report, facts, known_words(cluster))
@@ -61,7 +69,11 @@ def export(cluster: Cluster, number: int | None, format: Format, identify: bool)
 def validation(cluster: Cluster, number: int | None) -> Job:
     job = cluster.last_validation() if number is None else cluster.jobs.filter(pk=number).first()
     if job is None:
-        summary = f"{cluster} has not been validated yet." if number is None else f"{cluster} has no job {number}."
+        summary = (
+            f"{cluster} has not been validated yet."
+            if number is None
+            else f"{cluster} has no job {number}."
+        )
         raise Problem("report.job", summary, "Run `patchbay validate`, and report on that.")
     if job.kind != "validate" or job.state not in ENDED:
         summary = f"Job {job.pk} is not a validation that has run to its end."
@@ -99,7 +111,9 @@ def _wiring_of(job: Job, facts: Facts) -> Wiring:
     sure = Wiring(names, tuple(c for c in found.cables if c.b or c.a not in unsure))
     faulty = {end for result in results if result.is_problem for end in result.ends}
     missed = [cable for cable in cables if cable in unread or cable.a.key in faulty]
-    return Wiring(names, (*sure.cables, *(c for c in missed if not any(map(sure.cable_at, c.ends)))))
+    return Wiring(
+        names, (*sure.cables, *(c for c in missed if not any(map(sure.cable_at, c.ends))))
+    )
 
 
 def known_words(cluster: Cluster) -> dict[str, list[str]]:
@@ -127,6 +141,8 @@ def _html(report: Report) -> str:
         "findings": arrange(report.results),
         "policy": CONTENT_POLICY,
         "styles": mark_safe("\n".join((folder / name).read_text() for name in STYLES)),
-        "picture": mark_safe(re.sub(r' href="/[^"]*"', "", picture)),  # its links lead into the panel
+        "picture": mark_safe(
+            re.sub(r' href="/[^"]*"', "", picture)
+        ),  # its links lead into the panel
     }
     return render_to_string("explain/report.html", context)

@@ -13,10 +13,13 @@ logger = logging.getLogger(__name__)
 
 def explained(error: BaseException | None) -> tuple[int, Problem] | None:
     """Return the HTTP status and the refusal, or None for a bug."""
-    if fault := database.fault_behind(error):
+    fault = database.fault_behind(error)
+    if fault:
         return fault.http_status, fault
     if database.is_busy(error):
-        return 503, Problem("panel.busy", "The panel's database is busy, so nothing was stored.", "Try again.")
+        return 503, Problem(
+            "panel.busy", "The panel's database is busy, so nothing was stored.", "Try again."
+        )
     if _lost_its_row(error):
         logger.warning("a request met another that changed the same rows: %r", error)
         summary = "What this request is about was changed or deleted at the same moment."

@@ -43,7 +43,8 @@ class Feed:
             if piece.after > cursor:
                 edge = piece.after
         # No further than the next shared piece, so that it falls in with the others.
-        if own := await read(_piece, self.job_id, cursor, min(edge - cursor, joblog.BATCH)):
+        own = await read(_piece, self.job_id, cursor, min(edge - cursor, joblog.BATCH))
+        if own:
             return own
         raise LogRemoved
 
@@ -88,7 +89,8 @@ def joined(job_id: int, last_number: int) -> Iterator[Feed]:
 
 
 def _piece(job_id: int, cursor: int, most: int) -> Piece | None:
-    if not (events := joblog.after(job_id, cursor, most)):
+    events = joblog.after(job_id, cursor, most)
+    if not events:
         return None
     message = json.dumps({"events": events}, separators=(",", ":"))
     return Piece(cursor, events[-1]["number"], events[-1]["kind"] == Event.Kind.END, message)

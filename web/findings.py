@@ -47,5 +47,9 @@ def arrange(results: Iterable[Result]) -> Findings:
         if result not in findings:
             findings[root_of(result)].consequences.append(result)
     rest = [result for result in ordered if not result.accepted]
-    notes, passes, skipped = ([r for r in rest if r.status == status] for status in ("info", "pass", "skip"))
-    return Findings(list(findings.values()), notes, passes, skipped, [r for r in ordered if r.accepted])
+    notes, passes, skipped = (
+        [r for r in rest if r.status == status] for status in ("info", "pass", "skip")
+    )
+    return Findings(
+        list(findings.values()), notes, passes, skipped, [r for r in ordered if r.accepted]
+    )

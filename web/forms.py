@@ -21,7 +21,9 @@ def job_params(kind: str, form: QueryDict) -> Params:
     values: dict[str, Any] = {}
     for name, field in (KINDS[kind].model_fields if kind in KINDS else {}).items():
         if get_origin(field.annotation) is list:
-            values[name] = [item for entry in form.getlist(name) for item in SEPARATOR.split(entry) if item]
+            values[name] = [
+                item for entry in form.getlist(name) for item in SEPARATOR.split(entry) if item
+            ]
         elif text := tidy(form.get(name, "")).strip():
             values[name] = text
     if kind == "enrol":
@@ -29,7 +31,9 @@ def job_params(kind: str, form: QueryDict) -> Params:
         ticked = [host for host in form.getlist("found") if host not in typed.split()]
         values["hosts"] = "\n".join([typed, *ticked]).strip()
         if not values["hosts"]:
-            raise Problem("node.hosts", "No host was given.", "Type each unit's name or address, one a line.")
+            raise Problem(
+                "node.hosts", "No host was given.", "Type each unit's name or address, one a line."
+            )
     if values.get("source") == "edited":
         values["plan"] = _plan(form)
     if "overrides" in values:
@@ -55,8 +59,14 @@ def _plan(form: QueryDict) -> dict[str, Any]:
     rows = []
     for node in form.getlist("plan_node"):
         for end in (End(node, port) for port in PORTS):
-            typed = ((side, tidy(form.get(f"address:{end.key}:{side}", "")).strip()) for side in HALVES)
-            rows += [{"node": node, "port": end.port, "half": side, "address": text} for side, text in typed if text]
+            typed = (
+                (side, tidy(form.get(f"address:{end.key}:{side}", "")).strip()) for side in HALVES
+            )
+            rows += [
+                {"node": node, "port": end.port, "half": side, "address": text}
+                for side, text in typed
+                if text
+            ]
     return {"origin": "edited", "mtu": form.get("mtu", ""), "addresses": rows}
 
 
@@ -65,6 +75,8 @@ def _overrides(text: str) -> dict[str, str]:
     for line in filter(str.strip, text.splitlines()):
         key, equals, value = line.partition("=")
         if not (equals and key.strip()):
-            raise Problem("launch.override", f"“{line[:80]}” is not a setting.", "Write one KEY=VALUE a line.")
+            raise Problem(
+                "launch.override", f"“{line[:80]}” is not a setting.", "Write one KEY=VALUE a line."
+            )
         overrides[key.strip()] = value.strip()
     return overrides

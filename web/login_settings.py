@@ -3,7 +3,10 @@
 import os
 from datetime import timedelta
 
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
 
 # Failures count against a name at an address, so nobody elsewhere can lock the owner out; and every lock ends.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
@@ -16,7 +19,14 @@ AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False
 AXES_VERBOSE = False
-AXES_SENSITIVE_PARAMETERS = ["username", "ip_address", "csrfmiddlewaretoken", "old", "again", "next"]
+AXES_SENSITIVE_PARAMETERS = [
+    "username",
+    "ip_address",
+    "csrfmiddlewaretoken",
+    "old",
+    "again",
+    "next",
+]
 
 OIDC_ISSUER = os.environ.get("PATCHBAY_OIDC_ISSUER", "").strip()
 OIDC_CLIENT_ID = os.environ.get("PATCHBAY_OIDC_CLIENT_ID", "").strip()

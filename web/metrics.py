@@ -28,22 +28,40 @@ GAUGES = {
     "panel_ok": ("", "0 while its disk is full, its database is unusable or a key is lost."),
     "panel_disk_free_bytes": ("", "Room on the disk of the data folder."),
     "cluster_info": ("cluster layout simulated", "Always 1."),
-    "cluster_verdict": ("cluster verdict", "1 for the verdict of the last validation, 0 for the others."),
+    "cluster_verdict": (
+        "cluster verdict",
+        "1 for the verdict of the last validation, 0 for the others.",
+    ),
     "cluster_verdict_stale": ("cluster", "1 if that verdict is out of date."),
     "cluster_validated_timestamp_seconds": ("cluster", "When that validation ended."),
     "cluster_results": ("cluster status", "Results of that validation."),
     "cluster_nodes": ("cluster", "Members."),
-    "node_up": ("cluster node", "1 if the watcher reached it just now. Absent while nothing watches it."),
+    "node_up": (
+        "cluster node",
+        "1 if the watcher reached it just now. Absent while nothing watches it.",
+    ),
     "node_memory_total_bytes": ("cluster node", "Unified memory."),
     "node_memory_used_bytes": ("cluster node", "Unified memory that is not available."),
     "node_gpu_utilization_ratio": ("cluster node", "How busy its GPU is."),
     "node_gpu_temperature_celsius": ("cluster node", "Its GPU's temperature."),
     "link_up": ("cluster node port", "1 if both halves of the port have a carrier."),
     "link_speed_bytes_per_second": ("cluster node port", "The negotiated speed."),
-    "link_receive_bytes_per_second": ("cluster node port", "Traffic in, with RDMA, between the last two looks."),
-    "link_transmit_bytes_per_second": ("cluster node port", "Traffic out, with RDMA, between the last two looks."),
-    "cable_state": ("cluster cable state", "1 for what the last validation found of the cable, 0 for the others."),
-    "cable_bandwidth_bytes_per_second": ("cluster cable", "Its slower direction, as last measured."),
+    "link_receive_bytes_per_second": (
+        "cluster node port",
+        "Traffic in, with RDMA, between the last two looks.",
+    ),
+    "link_transmit_bytes_per_second": (
+        "cluster node port",
+        "Traffic out, with RDMA, between the last two looks.",
+    ),
+    "cable_state": (
+        "cluster cable state",
+        "1 for what the last validation found of the cable, 0 for the others.",
+    ),
+    "cable_bandwidth_bytes_per_second": (
+        "cluster cable",
+        "Its slower direction, as last measured.",
+    ),
     "cluster_measured_timestamp_seconds": ("cluster", "When the last bandwidth test ended."),
     "jobs": ("cluster kind state", "Stored jobs. It falls when old ones are deleted."),
     "deployments": ("cluster state", "Models that have not ended, by state."),
@@ -51,10 +69,16 @@ GAUGES = {
         "cluster deployment recipe",
         "1 if the watcher has just seen it serve; 0 if not, or if it died.",
     ),
-    "deployment_tokens_per_second": ("cluster deployment recipe", "Generated between the last two looks."),
+    "deployment_tokens_per_second": (
+        "cluster deployment recipe",
+        "Generated between the last two looks.",
+    ),
     "deployment_requests_running": ("cluster deployment recipe", "Requests being served."),
     "deployment_requests_waiting": ("cluster deployment recipe", "Requests in its queue."),
-    "deployment_kv_cache_ratio": ("cluster deployment recipe", "How much of its KV cache is in use."),
+    "deployment_kv_cache_ratio": (
+        "cluster deployment recipe",
+        "How much of its KV cache is in use.",
+    ),
 }
 # The gauge for each stored figure, and the factor to base units.
 OF_NODE = {
@@ -97,7 +121,9 @@ class Metrics(Collector):
         for standing in map(Standing, self.clusters):
             for part in (_verdict, _nodes, _cables, _jobs, _deployments):
                 for name, labels, value in part(standing):
-                    families[name].add_metric([standing.cluster.name, *map(str, labels)], float(value))
+                    families[name].add_metric(
+                        [standing.cluster.name, *map(str, labels)], float(value)
+                    )
         return families.values()
 
 
@@ -117,7 +143,11 @@ def _verdict(standing: Standing) -> Iterator[Sample]:
         yield "cluster_verdict_stale", (), standing.out_of_date
         yield "cluster_validated_timestamp_seconds", (), standing.validation.ended_at.timestamp()
         for status in WORST_FIRST:
-            yield "cluster_results", (status,), sum(result.status == status for result in standing.results)
+            yield (
+                "cluster_results",
+                (status,),
+                sum(result.status == status for result in standing.results),
+            )
 
 
 def _nodes(standing: Standing) -> Iterator[Sample]:
@@ -139,7 +169,11 @@ def _cables(standing: Standing) -> Iterator[Sample]:
 
 
 def _jobs(standing: Standing) -> Iterator[Sample]:
-    counts = Job.objects.filter(cluster=standing.cluster).values_list("kind", "state").annotate(Count("pk"))
+    counts = (
+        Job.objects.filter(cluster=standing.cluster)
+        .values_list("kind", "state")
+        .annotate(Count("pk"))
+    )
     for kind, state, count in counts.order_by("kind", "state"):
         yield "jobs", (kind, state), count
 

@@ -34,7 +34,8 @@ Respond = Callable[[HttpRequest], HttpResponse]
 def own_name_only(get_response: Respond) -> Respond:
     def respond(request: HttpRequest) -> HttpResponse:
         host = request.META.get("HTTP_HOST") or request.META["SERVER_NAME"]
-        if problem := names.refusal_of(host):
+        problem = names.refusal_of(host)
+        if problem:
             return turn_away(request.path_info, 400, problem)
         response = get_response(request)
         if request.is_secure():
@@ -57,7 +58,9 @@ def static_files(get_response: Respond) -> Respond:
     serve: Any = async_to_sync(ServeStaticMiddleware(sync_to_async(get_response)))
 
     def respond(request: HttpRequest) -> HttpResponse:
-        handle: Respond = serve if request.path_info.startswith(settings.STATIC_URL) else get_response
+        handle: Respond = (
+            serve if request.path_info.startswith(settings.STATIC_URL) else get_response
+        )
         return handle(request)
 
     return respond
@@ -71,10 +74,14 @@ class LoginRequired(LoginRequiredMiddleware):
         view_args: tuple[Any, ...],
         view_kwargs: dict[Any, Any],
     ) -> HttpResponseBase | None:
-        if request.path_info.startswith(f"/{API_PREFIX}"):  # it asks for a token itself, and refuses in JSON
+        if request.path_info.startswith(
+            f"/{API_PREFIX}"
+        ):  # it asks for a token itself, and refuses in JSON
             return None
         refusal = super().process_view(request, view_func, view_args, view_kwargs)
-        if refusal and "HX-Request" in request.headers:  # or the login form would land inside the page
+        if (
+            refusal and "HX-Request" in request.headers
+        ):  # or the login form would land inside the page
             page = urlsplit(request.headers.get("HX-Current-URL", "/")).path
             return HttpResponseClientRedirect(redirect_to_login(page).url, status=401)
         return refusal

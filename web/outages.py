@@ -48,15 +48,21 @@ class Outage:
             "summary": f"{one} {self.headline}. {self.cause}".strip(),
             "fix": self.fix,
             "outlook": self.outlook,
-            "failed_tries": [{"job": job.pk, "summary": failure} for job, failure in self.failed_tries],
+            "failed_tries": [
+                {"job": job.pk, "summary": failure} for job, failure in self.failed_tries
+            ],
         }
 
 
 def of_cluster(cluster: Cluster, running: Iterable[Deployment]) -> list[Outage]:
     """Return those of the running models that are in doubt, then the ended ones that still need attention."""
     wanted = Q(keeping__down__gt="") | Q(uncleared__isnull=False)
-    ended = cluster.deployments.filter(wanted, state__in=("failed", "stopped")).select_related("keeping")
-    latest = {one.pk: one for one in (*running, *ended)}  # one may have ended since `running` was read
+    ended = cluster.deployments.filter(wanted, state__in=("failed", "stopped")).select_related(
+        "keeping"
+    )
+    latest = {
+        one.pk: one for one in (*running, *ended)
+    }  # one may have ended since `running` was read
     return [outage for one in latest.values() if (outage := of_deployment(one))]
 
 
@@ -64,7 +70,11 @@ def of_deployment(one: Deployment) -> Outage | None:
     keeping: Keeping = getattr(one, "keeping", None) or Keeping()
     match one.condition:
         case "unreachable":
-            outlook = "If it turns out to have died, it is restarted once its nodes answer." if keeping.restart else ""
+            outlook = (
+                "If it turns out to have died, it is restarted once its nodes answer."
+                if keeping.restart
+                else ""
+            )
             return Outage(one, "fail", "is unreachable", keeping.trouble, keeping.fix, outlook)
         case "unknown":
             fix = keeping.fix or "If this lasts, check that the panel's worker is running."
@@ -73,7 +83,13 @@ def of_deployment(one: Deployment) -> Outage | None:
             return _down(one, keeping)
         case "failed" | "stopped" if one.uncleared:
             cause = f"{listed(one.uncleared)} was off or cut off, so a rank may be left there."
-            return Outage(one, "warn", "is stopped", cause, outlook="Patchbay removes it when the node answers again.")
+            return Outage(
+                one,
+                "warn",
+                "is stopped",
+                cause,
+                outlook="Patchbay removes it when the node answers again.",
+            )
     return None
 
 
@@ -84,7 +100,9 @@ def _down(one: Deployment, keeping: Keeping) -> Outage:
     headline = "is stopped" if keeping.down == Keeping.Down.PAUSED else "has died"
     outlook = "It is being launched again." if trying else _outlook(one, keeping)
     status: Status = "warn" if as_planned else "fail"
-    return Outage(one, status, headline, keeping.trouble, keeping.fix, outlook, tries, keeping.settled)
+    return Outage(
+        one, status, headline, keeping.trouble, keeping.fix, outlook, tries, keeping.settled
+    )
 
 
 def _outlook(one: Deployment, keeping: Keeping) -> str:
@@ -94,11 +112,17 @@ def _outlook(one: Deployment, keeping: Keeping) -> str:
         return f"Patchbay gave up after {MAX_RESTARTS} tries, so it is left stopped."
     if not keeping.restart_at:
         return "It is left stopped."
-    if claimed := claims.against_restart(one):
+    claimed = claims.against_restart(one)
+    if claimed:
         return f"It waits for its nodes: {claimed[0].result.summary}"
-    if others := relaunching.successors(one):
+    others = relaunching.successors(one)
+    if others:
         return f"It waits for its nodes, on which {listed(others)} has been launched since."
     if keeping.down == Keeping.Down.PAUSED and not keeping.restarts:
         return "It will be launched again with the same address and key, once its nodes are back."
-    when = f"once {listed(one.uncleared)} answers" if one.uncleared else "once its nodes answer and are free"
+    when = (
+        f"once {listed(one.uncleared)} answers"
+        if one.uncleared
+        else "once its nodes answer and are free"
+    )
     return f"It will be launched again {when} (try {keeping.restarts + 1} of {MAX_RESTARTS})."

@@ -7,7 +7,9 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 
 PAGE_SIZE = 30
-COUNTED = 1000  # rows at a time, as the reader goes on. To count them all would take longer every day
+COUNTED = (
+    1000  # rows at a time, as the reader goes on. To count them all would take longer every day
+)
 
 
 class _Pages(Paginator):  # type: ignore[type-arg]
@@ -27,4 +29,6 @@ class _Pages(Paginator):  # type: ignore[type-arg]
 def page_of(rows: QuerySet[Any], number: str) -> "Page[Any]":
     """The first page if `number` is none, and the last if it is too high."""
     wanted = max(1, int(number)) if number.isdecimal() and len(number) < 10 else 1
-    return _Pages(rows, ((wanted - 1) * PAGE_SIZE // COUNTED + 1) * COUNTED + PAGE_SIZE).get_page(wanted)
+    return _Pages(rows, ((wanted - 1) * PAGE_SIZE // COUNTED + 1) * COUNTED + PAGE_SIZE).get_page(
+        wanted
+    )

@@ -30,7 +30,11 @@ class Past:
     def comparable(self) -> list[tuple[str, str]]:
         """Each run's number and label. A template would take ten times as long to word them."""
         rows = reading.runs(self.cluster).values_list("pk", "ended_at", "verdict")[:MAX_CHOICES]
-        return [(str(pk), f"Run {pk}, {at.day} {at:%b %H:%M %Z}, {verdict}") for pk, at, verdict in rows if at]
+        return [
+            (str(pk), f"Run {pk}, {at.day} {at:%b %H:%M %Z}, {verdict}")
+            for pk, at, verdict in rows
+            if at
+        ]
 
     @cached_property
     def charts(self) -> dict[Cable, chart.Chart]:
@@ -48,4 +52,8 @@ class Past:
     @cached_property
     def undelivered(self) -> list[str]:
         """The names of the destinations at which a message has failed and still waits."""
-        return list(Destination.objects.filter(waiting__attempts__gt=0).values_list("name", flat=True).distinct())
+        return list(
+            Destination.objects.filter(waiting__attempts__gt=0)
+            .values_list("name", flat=True)
+            .distinct()
+        )

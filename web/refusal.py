@@ -8,5 +8,9 @@ from tasks.edits import Conflict
 
 def refusal(status: int, problem: Problem) -> JsonResponse:
     results = [result.to_json() for result in results_of(problem)]
-    more = {"current": problem.current, "version": problem.version} if isinstance(problem, Conflict) else {}
+    more = (
+        {"current": problem.current, "version": problem.version}
+        if isinstance(problem, Conflict)
+        else {}
+    )
     return JsonResponse({"verdict": "error", "results": results, **more}, status=status)

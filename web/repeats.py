@@ -21,7 +21,9 @@ class _Press:
     acting: threading.Lock = field(default_factory=threading.Lock)
 
 
-_last: dict[str | None, _Press] = {}  # by session. Only the latest counts, so that on, off and on again ends as on
+_last: dict[
+    str | None, _Press
+] = {}  # by session. Only the latest counts, so that on, off and on again ends as on
 _looking = threading.Lock()
 
 
@@ -45,7 +47,9 @@ def once(request: HttpRequest, act: Callable[[], HttpResponse]) -> HttpResponse:
 
 def _digest(request: HttpRequest) -> str:
     fields = [pair for pair in request.POST.lists() if pair[0] != "csrfmiddlewaretoken"]
-    found = hashlib.sha256(ascii((request.get_full_path(), "HX-Request" in request.headers, fields)).encode())
+    found = hashlib.sha256(
+        ascii((request.get_full_path(), "HX-Request" in request.headers, fields)).encode()
+    )
     for name in request.FILES:
         for upload in request.FILES.getlist(name):
             found.update(ascii(upload.name).encode() + upload.read())

@@ -29,7 +29,9 @@ def current(clusters: Collection[int] | None = None, since: float | None = None)
         if since is None or _last_reading[0] < since:
             _last_reading = time.monotonic(), _read()
         parts = _last_reading[1].items()
-    return _digest([part for part in parts if clusters is None or part[0] is None or part[0] in clusters])
+    return _digest(
+        [part for part in parts if clusters is None or part[0] is None or part[0] in clusters]
+    )
 
 
 def _read() -> dict[int | None, str]:
@@ -41,12 +43,22 @@ def _read() -> dict[int | None, str]:
     live = Deployment.objects.filter(state__in=LIVE)
     tables: list[QuerySet[Any, tuple[Any, ...]]] = [
         Cluster.objects.values_list("pk", "description", "seen", "changed_at", *newest),
-        Node.objects.values_list("cluster", "pk", "address", "port", "user", "host_key", "offered_host_key"),
-        Job.objects.filter(state__in=ACTIVE).values_list("cluster", "pk", "state", "cancel_requested"),
-        live.values_list("cluster", "pk", "state", "endpoint", "keeping__trouble", "keeping__settled"),
+        Node.objects.values_list(
+            "cluster", "pk", "address", "port", "user", "host_key", "offered_host_key"
+        ),
+        Job.objects.filter(state__in=ACTIVE).values_list(
+            "cluster", "pk", "state", "cancel_requested"
+        ),
+        live.values_list(
+            "cluster", "pk", "state", "endpoint", "keeping__trouble", "keeping__settled"
+        ),
         live.filter(keeping__fresh_until__gt=timezone.now()).values_list("cluster", "pk"),
-        Deployment.objects.filter(uncleared__isnull=False).values_list("cluster", "pk", "uncleared"),
-        Keeping.objects.exclude(down="").values_list("deployment__cluster", "pk", "trouble", "restarts", "restart_at"),
+        Deployment.objects.filter(uncleared__isnull=False).values_list(
+            "cluster", "pk", "uncleared"
+        ),
+        Keeping.objects.exclude(down="").values_list(
+            "deployment__cluster", "pk", "trouble", "restarts", "restart_at"
+        ),
         Vitals.objects.exclude(trouble="").values_list("node__cluster", "node"),
         Watching.objects.values_list("cluster", "enabled", "reasons"),
     ]

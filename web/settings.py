@@ -18,7 +18,9 @@ DEBUG = False
 
 PUBLIC_URL = options.public_url()
 HOST_NAMES = options.host_names()
-ALLOWED_HOSTS = ["*"]  # this list cannot say "any IP address", so web.gate.names judges the host instead
+ALLOWED_HOSTS = [
+    "*"
+]  # this list cannot say "any IP address", so web.gate.names judges the host instead
 TRUSTED_PROXIES = options.trusted_proxies()
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 HSTS_SECONDS = options.number("PATCHBAY_HSTS_SECONDS", 180 * 24 * 3600)
@@ -76,7 +78,9 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [SOURCE / "web" / "static"]
 SERVESTATIC_USE_FINDERS = True
-SERVESTATIC_MAX_AGE = 0  # names carry no hash, so a browser must ask whether an upgrade changed a file
+SERVESTATIC_MAX_AGE = (
+    0  # names carry no hash, so a browser must ask whether an upgrade changed a file
+)
 
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "clusters"
@@ -97,7 +101,9 @@ MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 DATABASES: dict[str, Any] = {"default": database()}
 
 HUB_URL = os.environ.get("PATCHBAY_HUB_URL") or "https://huggingface.co"
-GIT_HOSTS = os.environ.get("PATCHBAY_GIT_HOSTS", "github.com,gitlab.com,codeberg.org,huggingface.co")
+GIT_HOSTS = os.environ.get(
+    "PATCHBAY_GIT_HOSTS", "github.com,gitlab.com,codeberg.org,huggingface.co"
+)
 REDIS_URL = os.environ.get("PATCHBAY_REDIS_URL", "")
 EMBEDDED = not REDIS_URL
 BROKER_URL = "memory://" if EMBEDDED else REDIS_URL.replace("unix://", "redis+socket://", 1)
@@ -106,7 +112,9 @@ if not EMBEDDED:
     CHANNEL_LAYERS["default"] = {
         "BACKEND": "channels_redis.core.RedisChannelLayer",
         # By default redis-py drops a socket that idles for 5 s, and refuses the 101st.
-        "CONFIG": {"hosts": [{"address": REDIS_URL, "socket_timeout": 30, "max_connections": 1000}]},
+        "CONFIG": {
+            "hosts": [{"address": REDIS_URL, "socket_timeout": 30, "max_connections": 1000}]
+        },
     }
 
 USE_TZ = True

@@ -64,7 +64,9 @@ def about(found: dict[str, Note], thing: Cable | str) -> Note | None:
 @register.filter
 def local_time(moment: datetime) -> SafeString:
     """A script rewrites it in the reader's zone."""
-    return format_html('<time datetime="{}" data-local>{}</time>', moment.isoformat(), f"{moment:%F %H:%M} UTC")
+    return format_html(
+        '<time datetime="{}" data-local>{}</time>', moment.isoformat(), f"{moment:%F %H:%M} UTC"
+    )
 
 
 @register.filter
@@ -79,4 +81,10 @@ def _in_words(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, list):
         return ", ".join(map(_in_words, value))
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else "" if value is None else str(value)
+    return (
+        json.dumps(value, ensure_ascii=False)
+        if isinstance(value, dict)
+        else ""
+        if value is None
+        else str(value)
+    )

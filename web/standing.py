@@ -52,7 +52,10 @@ def plan_fits(plan: Plan | None, wiring: Wiring) -> bool:
     addresses = plan.addresses if plan else {}
     for segment in wiring.segments:
         for side in HALVES:
-            networks = {addresses[half].network if half in addresses else None for half in segment.halves(side)}
+            networks = {
+                addresses[half].network if half in addresses else None
+                for half in segment.halves(side)
+            }
             if len(networks) > 1 or None in networks:
                 return False
     return True
@@ -80,7 +83,11 @@ class Standing:
     @cached_property
     def active(self) -> list[Job]:
         """Jobs under way, less those that only watch."""
-        return [job for job in under_way([self.cluster]).select_related("started_by") if not KINDS[job.kind].follows]
+        return [
+            job
+            for job in under_way([self.cluster]).select_related("started_by")
+            if not KINDS[job.kind].follows
+        ]
 
     @cached_property
     def validating(self) -> Job | None:
@@ -89,11 +96,15 @@ class Standing:
     @property
     def awaiting_verdict(self) -> bool:
         """A run that nobody asked for gives way, so it is no reason to hold a button back."""
-        return any(job.kind == "validate" and not job.params.get("unattended") for job in self.active)
+        return any(
+            job.kind == "validate" and not job.params.get("unattended") for job in self.active
+        )
 
     @cached_property
     def running(self) -> list[Deployment]:
-        return list(self.cluster.deployments.filter(state__in=LIVE).select_related("keeping", "owner"))
+        return list(
+            self.cluster.deployments.filter(state__in=LIVE).select_related("keeping", "owner")
+        )
 
     @property
     def serving(self) -> list[Deployment]:
@@ -109,21 +120,31 @@ class Standing:
         last = self.cluster.jobs.filter(exclusive=True).defer("results", "output").first()
         if last is None or (last.kind, last.state) != ("stop", Job.State.ERRORED):
             return None
-        return last if any(result.check == "deployment.stop" for result in last.as_results()) else None
+        return (
+            last if any(result.check == "deployment.stop" for result in last.as_results()) else None
+        )
 
     @cached_property
     def away(self) -> set[str]:
         """Return the nodes that do not answer the watcher."""
         missed = {live["node"] for live in self.past.live_nodes if live["reachable"] is False}
-        return missed.union(*(one.keeping.away for one in self.running if one.condition == "unreachable"))
+        return missed.union(
+            *(one.keeping.away for one in self.running if one.condition == "unreachable")
+        )
 
     @cached_property
     def unlinked(self) -> list[Cable]:
         """Return the cables that the watcher has seen without a link since the verdict, though their nodes answer."""
         if self.validation is None:
             return []
-        ports = reading.ports_without_link(self.cluster, self.validation.ended_at or self.validation.created_at)
-        cables = (cable for cable in self.wiring.cables if cable.a in self.wiring.ends and not self._is_cut_off(cable))
+        ports = reading.ports_without_link(
+            self.cluster, self.validation.ended_at or self.validation.created_at
+        )
+        cables = (
+            cable
+            for cable in self.wiring.cables
+            if cable.a in self.wiring.ends and not self._is_cut_off(cable)
+        )
         return [cable for cable in cables if not ports.isdisjoint(cable.ends)]
 
     def _is_cut_off(self, cable: Cable) -> bool:
@@ -143,14 +164,20 @@ class Standing:
 
     @property
     def headline(self) -> str:
-        return "Was healthy" if self.verdict == "pass" and self.out_of_date else HEADLINES[self.verdict]
+        return (
+            "Was healthy"
+            if self.verdict == "pass" and self.out_of_date
+            else HEADLINES[self.verdict]
+        )
 
     @property
     def out_of_date(self) -> bool:
         """Say whether the cluster has changed since the verdict, or has lost a node or link that the verdict passed."""
         if self.validation is None:
             return False
-        if monitor.fault() or self.predates_change(self.validation):  # a panel at fault may have recorded nothing since
+        if monitor.fault() or self.predates_change(
+            self.validation
+        ):  # a panel at fault may have recorded nothing since
             return True
         return self.verdict in ("pass", "warn") and bool(self.away or self.unlinked)
 
@@ -160,8 +187,13 @@ class Standing:
             return []
         away = [f"{name} does not answer" for name in sorted(self.away)]
         lost = [f"The cable from {cable} lost its link" for cable in self.unlinked]
-        own = [fault.title] if (fault := monitor.fault()) else []
-        return list(dict.fromkeys([*own, *away, *lost, *(reason.text for reason in self.past.watching.as_reasons())]))
+        fault = monitor.fault()
+        own = [fault.title] if fault else []
+        return list(
+            dict.fromkeys(
+                [*own, *away, *lost, *(reason.text for reason in self.past.watching.as_reasons())]
+            )
+        )
 
     def predates_change(self, job: Job) -> bool:
         return (job.started_at or job.created_at) < self.cluster.changed_at
@@ -177,15 +209,25 @@ class Standing:
     @cached_property
     def marks(self) -> dict[Cable, marks.Mark]:
         # A change may have mended anything else, but only a measurement clears a slow link.
-        results = [r for r in self.results if not self.out_of_date or (r.check == RECORDED and r.is_problem)]
+        results = [
+            r
+            for r in self.results
+            if not self.out_of_date or (r.check == RECORDED and r.is_problem)
+        ]
         found = marks.validated(self.wiring, results, self.readings)
         for cable, mark in found.items():
             if self._is_cut_off(cable) or cable in self.unlinked:
                 found[cable] = marks.Mark("fail" if mark.state == "fail" else "unknown")
             elif marks.is_broken(cable, self.results):
                 found[cable] = marks.Mark(mark.state)
-        seen = Wiring.from_json(self.cluster.seen).cables if self.cluster.seen else ()  # whoever has come or gone since
-        absent = [cable for cable, mark in found.items() if mark.state == "unchecked" and cable not in seen]
+        seen = (
+            Wiring.from_json(self.cluster.seen).cables if self.cluster.seen else ()
+        )  # whoever has come or gone since
+        absent = [
+            cable
+            for cable, mark in found.items()
+            if mark.state == "unchecked" and cable not in seen
+        ]
         return found | dict.fromkeys(absent, marks.Mark("planned"))
 
     @cached_property
@@ -200,13 +242,21 @@ class Standing:
         if self.predates_change(preview) or later.filter(state=Job.State.PASSED).exists():
             return True
         attempts = later.filter(params__preview=preview.pk)
-        return any(result.check == "network.preview" for job in attempts for result in job.as_results())
+        return any(
+            result.check == "network.preview" for job in attempts for result in job.as_results()
+        )
 
     def was_overtaken(self, preview: Job) -> bool:
         """Say whether this preview showed a change, and became outdated without being applied."""
-        if preview.state != Job.State.PASSED or not preview.output.get("changed") or not self.is_outdated(preview):
+        if (
+            preview.state != Job.State.PASSED
+            or not preview.output.get("changed")
+            or not self.is_outdated(preview)
+        ):
             return False
-        applies = self.cluster.jobs.filter(kind="apply", pk__gt=preview.pk, params__preview=preview.pk)
+        applies = self.cluster.jobs.filter(
+            kind="apply", pk__gt=preview.pk, params__preview=preview.pk
+        )
         return not applies.filter(state__in=(*ACTIVE, Job.State.PASSED)).exists()
 
     @property
@@ -236,14 +286,20 @@ class Standing:
     def _held(self) -> dict[str, holdings.Held]:
         """Each node's addresses, if it was read after the last apply or rollback. Those check their own outcome."""
         nodes = self.cluster.nodes.all()
-        if last := self._newest_plan:
+        last = self._newest_plan
+        if last:
             nodes = nodes.filter(seen_at__gt=last.rolled_back_at or last.applied_at)
-        return {name: profile.get("addresses", {}) for name, profile in nodes.values_list("name", "profile")}
+        return {
+            name: profile.get("addresses", {})
+            for name, profile in nodes.values_list("name", "profile")
+        }
 
     @property
     def has_addresses(self) -> bool:
         """Say whether any node is known to have a fabric address."""
-        return bool(self.plan and self.plan.addresses) or any(any(held.values()) for held in self._held.values())
+        return bool(self.plan and self.plan.addresses) or any(
+            any(held.values()) for held in self._held.values()
+        )
 
     @cached_property
     def lacking(self) -> list[Half]:
@@ -261,12 +317,21 @@ class Standing:
         """Say why the applied plan needs another apply. Empty if it does not."""
         if not self.plan:
             return ""
-        if nodes := list(dict.fromkeys(half.node for half in self.lacking)):
+        nodes = list(dict.fromkeys(half.node for half in self.lacking))
+        if nodes:
             return f"{listed(nodes)} did not have the plan's addresses when last read."
         if not self.in_force:
             return "The plan does not fit the cables that are recorded now."
-        if ends := list(dict.fromkeys(half.end for half in self.plan.addresses if half.end not in self.wiring.ends)):
-            return f"The plan still addresses {listed(ends)}, where no recorded cable leads to a member."
+        ends = list(
+            dict.fromkeys(
+                half.end for half in self.plan.addresses if half.end not in self.wiring.ends
+            )
+        )
+        if ends:
+            return (
+                f"The plan still addresses {listed(ends)}, where no recorded cable leads to a"
+                " member."
+            )
         return ""
 
     @cached_property
@@ -294,7 +359,10 @@ class Standing:
             "apply": bool(self.shortfall or (self.pending and self.pending.output.get("changed"))),
             "validate": self.is_unplugged,
         }
-        return [Step(index + 1, name, done[index], reopened.get(name, False)) for index, name in enumerate(STEPS)]
+        return [
+            Step(index + 1, name, done[index], reopened.get(name, False))
+            for index, name in enumerate(STEPS)
+        ]
 
     @property
     def next_step(self) -> Step:

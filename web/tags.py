@@ -60,13 +60,17 @@ def tone(state: str) -> str:
 
 @register.simple_tag
 def icon(state: str) -> SafeString:
-    return format_html('<svg class="icon {0}" aria-hidden="true"><use href="#icon-{0}"/></svg>', tone(state))
+    return format_html(
+        '<svg class="icon {0}" aria-hidden="true"><use href="#icon-{0}"/></svg>', tone(state)
+    )
 
 
 @register.simple_tag
 def status(state: str, word: str = "") -> SafeString:
     """Always an icon and a word, never a colour alone."""
-    word = word or {"warn": "Warning", "fail": "Fault", "skip": "Skipped", "info": "Note"}.get(state, state.title())
+    word = word or {"warn": "Warning", "fail": "Fault", "skip": "Skipped", "info": "Note"}.get(
+        state, state.title()
+    )
     return format_html('<span class="status {}">{}{}</span>', tone(state), icon(state), word)
 
 
@@ -92,7 +96,9 @@ def ago(moment: datetime | None) -> str:
         return "never"
     span = _span((timezone.now() - moment).total_seconds())
     words = f"{span} ago" if span else "just now"
-    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%F %T} UTC", words)
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%F %T} UTC", words
+    )
 
 
 @register.filter
@@ -116,7 +122,11 @@ register.filter("remedy", remedies.remedy_for)
 def hidden_fields(params: Params) -> SafeString:
     """What `forms.job_params` reads back."""
     values = params.model_dump(exclude_defaults=True).items()
-    pairs = ((name, item) for name, value in values for item in (value if isinstance(value, list) else [value]))
+    pairs = (
+        (name, item)
+        for name, value in values
+        for item in (value if isinstance(value, list) else [value])
+    )
     return format_html_join("", '<input type="hidden" name="{}" value="{}">', pairs)
 
 
@@ -144,7 +154,9 @@ def diff_lines(diff: str) -> list[tuple[str, str]]:
     lines = diff.splitlines()
     if [line[:4] for line in lines[:2]] == ["--- ", "+++ "]:
         del lines[:2]
-    return [({"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "same"), line) for line in lines]
+    return [
+        ({"+": "added", "-": "removed", "@": "hunk"}.get(line[:1], "same"), line) for line in lines
+    ]
 
 
 @register.filter
@@ -170,11 +182,17 @@ def shape(wiring: Wiring) -> str:
     count = len(wiring.nodes)
     if count and not wiring.cables and wiring.layout != "single":
         return f"{count} units, no cables"
-    names = {"single": "One unit", "pair": "Pair", "ring": f"Ring of {count}", "switch": f"{count} units on a switch"}
+    names = {
+        "single": "One unit",
+        "pair": "Pair",
+        "ring": f"Ring of {count}",
+        "switch": f"{count} units on a switch",
+    }
     if wiring.switch_count > 1:
         names["switch"] = f"{count} units on {wiring.switch_count} switches"
     return names.get(
-        wiring.layout, f"{count} units, {text.counted(len(wiring.cables), 'cable')}" if count else "No nodes"
+        wiring.layout,
+        f"{count} units, {text.counted(len(wiring.cables), 'cable')}" if count else "No nodes",
     )
 
 
@@ -193,11 +211,15 @@ def tab(context: template.Context, label: str, route: str, *also: str) -> SafeSt
     """A link to a part of the cluster, marked as current there and on the routes in `also`."""
     current = context["request"].resolver_match.url_name in (route, *also)
     url = reverse(route, args=[context["cluster"].name])
-    return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if current else "false", label)
+    return format_html(
+        '<a href="{}" aria-current="{}">{}</a>', url, "page" if current else "false", label
+    )
 
 
 @register.simple_block_tag(takes_context=True)
-def form(context: template.Context, content: str, route: str, *args: object, **options: object) -> SafeString:
+def form(
+    context: template.Context, content: str, route: str, *args: object, **options: object
+) -> SafeString:
     """A form that is posted without leaving the page, so that a refusal costs nothing that was typed.
 
     Its options are `id` (needed), `css`, `confirm` (a question), `auto` (post at once) and `upload`. It is left
@@ -205,13 +227,23 @@ def form(context: template.Context, content: str, route: str, *args: object, **o
     """
     if not _may_use(context, route, args, options):
         return WITHHELD
-    values = {"action": reverse(route, args=args), "content": content, "csrf_token": context.get("csrf_token")}
+    values = {
+        "action": reverse(route, args=args),
+        "content": content,
+        "csrf_token": context.get("csrf_token"),
+    }
     return render_to_string("parts/form.html", values | options)
 
 
-def _may_use(context: template.Context, route: str, args: tuple[object, ...], options: Mapping[str, Any]) -> bool:
+def _may_use(
+    context: template.Context, route: str, args: tuple[object, ...], options: Mapping[str, Any]
+) -> bool:
     user, job = context["user"], context.get("job")
-    cluster = options.get("on") or context.get("cluster") or (job.cluster if isinstance(job, Job) else None)
+    cluster = (
+        options.get("on")
+        or context.get("cluster")
+        or (job.cluster if isinstance(job, Job) else None)
+    )
     if route == "start" and cluster and "needs" not in options:
         return controls.may_start(user, cluster, str(args[1]))
     need = options.get("needs") or controls.NEEDS.get(route, "operator")
@@ -239,7 +271,11 @@ def findings(
 
 @register.inclusion_tag("parts/picture.html")
 def picture(
-    cluster: Cluster, wiring: Wiring, marks: Mapping[Cable, Mark], link_cables: bool = True, away: Collection[str] = ()
+    cluster: Cluster,
+    wiring: Wiring,
+    marks: Mapping[Cable, Mark],
+    link_cables: bool = True,
+    away: Collection[str] = (),
 ) -> dict[str, Any]:
     drawing = geometry.draw(wiring)
     states = {end: mark.state for cable, mark in marks.items() for end in cable.ends}
@@ -250,7 +286,13 @@ def picture(
         "away": away,
         "routes": [(route, marks[route.cable]) for route in drawing.routes],
         "units": [
-            (unit, [(port, box, states.get(End(unit.name, port), "")) for port, box in unit.cages.items()])
+            (
+                unit,
+                [
+                    (port, box, states.get(End(unit.name, port), ""))
+                    for port, box in unit.cages.items()
+                ],
+            )
             for unit in drawing.units
         ],
     }

@@ -11,7 +11,9 @@ from django.http import HttpRequest, HttpResponse
 
 from web.middleware import API_PREFIX
 
-SHORTEST_SECONDS = 0.03  # time for the page that was told last to ask, and room for a click after each drawing
+SHORTEST_SECONDS = (
+    0.03  # time for the page that was told last to ask, and room for a click after each drawing
+)
 LONGEST_SECONDS = 0.25
 LOOK_SECONDS = 0.01
 
@@ -20,7 +22,9 @@ _easel = threading.Lock()
 _last_turn = _last_drawn = float("-inf")
 
 
-def note_drawing(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+def note_drawing(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
     """Pages are drawn one at a time, as Python's threads only slow each other down; but none waits long for that.
 
     Forms and the API are left out, since they may only be waiting.

@@ -19,30 +19,44 @@ ABOVE = ("address", "route", "gid", *TRAFFIC)
 
 def _held(evidence: Evidence, linked: dict[Half, Function]) -> dict[Half, list[IPv4Interface]]:
     """Returns the fabric addresses of those halves that have any."""
-    held = {half: lan.fabric_addresses(evidence.facts[half.node], f.interface) for half, f in linked.items()}
+    held = {
+        half: lan.fabric_addresses(evidence.facts[half.node], f.interface)
+        for half, f in linked.items()
+    }
     return {half: addresses for half, addresses in held.items() if addresses}
 
 
 @check(
     "address.assigned",
     "Both halves of every cabled port have an address.",
-    "RoCE finds a device by its address. With one half unaddressed, the link gives about half its bandwidth.",
+    "RoCE finds a device by its address. With one half unaddressed, the link gives about half its"
+    " bandwidth.",
     (*ABOVE, "mtu", "config.dhcp", "arp"),
-    rule="Fails for a half with a link and no IPv4 address, or only a 169.254 one or a lease from the LAN. "
-    "Says so if its files give it one.",
+    rule=(
+        "Fails for a half with a link and no IPv4 address, or only a 169.254 one or a lease from"
+        " the LAN. Says so if its files give it one."
+    ),
     source=f"{GUIDE}; {OWNERS}",
 )
 def assigned(evidence: Evidence) -> Iterator[Result]:
     linked = evidence.linked(*evidence.wiring.ends)
     held = _held(evidence, linked)
     bare = {half: function.interface for half, function in linked.items() if half not in held}
-    saved = {half: sorted(evidence.facts[half.node].saved(one).addresses) for half, one in bare.items()}
+    saved = {
+        half: sorted(evidence.facts[half.node].saved(one).addresses) for half, one in bare.items()
+    }
     if len(bare) == len(linked) and not any(saved.values()):
-        only = ", only link-local ones (169.254)" if any(one.addresses for one in bare.values()) else ""
+        only = (
+            ", only link-local ones (169.254)"
+            if any(one.addresses for one in bare.values())
+            else ""
+        )
         if any(one.leases for one in bare.values()):
             only = " of its own, only leases from the LAN that shares its switch"
         summary = f"The fabric has no addresses{only}."
-        yield finding("fail", (half.end for half in bare), summary, "Apply a network plan.", "apply")
+        yield finding(
+            "fail", (half.end for half in bare), summary, "Apply a network plan.", "apply"
+        )
         return
     for end in dict.fromkeys(half.end for half in bare):
         own = [half for half in bare if half.end == end]
@@ -50,11 +64,22 @@ def assigned(evidence: Evidence) -> Iterator[Result]:
         stray = [address.ip for half in own for address in bare[half].addresses]
         kind = "LAN's lease" if any(bare[half].leases for half in own) else "link-local"
         only = f", only the {kind} {listed(stray)}" if stray else ""
-        if lost := [half for half in own if saved[half]]:
+        lost = [half for half in own if saved[half]]
+        if lost:
             wanted = listed(address for half in lost for address in saved[half])
-            summary = f"{place} has no address{only}, although its saved configuration gives it {wanted}."
-            commands = "; ".join(_reconnect(evidence.facts[end.node], bare[half].name) for half in lost)
-            yield finding("fail", [end], summary, f"On {end.node}, run `{commands}`, or apply the plan again.", "apply")
+            summary = (
+                f"{place} has no address{only}, although its saved configuration gives it {wanted}."
+            )
+            commands = "; ".join(
+                _reconnect(evidence.facts[end.node], bare[half].name) for half in lost
+            )
+            yield finding(
+                "fail",
+                [end],
+                summary,
+                f"On {end.node}, run `{commands}`, or apply the plan again.",
+                "apply",
+            )
         else:
             yield needs_apply("fail", [end], f"{place} has no address{only}.")
 
@@ -62,7 +87,9 @@ def assigned(evidence: Evidence) -> Iterator[Result]:
 def _reconnect(node: NodeFacts, interface: str) -> str:
     if node.renderer(interface) == "networkd":
         return f"sudo networkctl reconfigure {interface}"
-    return f"sudo nmcli device disconnect {interface}; sudo nmcli device connect {interface}"  # `reapply` is too weak
+    return (  # `reapply` is too weak
+        f"sudo nmcli device disconnect {interface}; sudo nmcli device connect {interface}"
+    )
 
 
 @check(
@@ -74,9 +101,16 @@ def _reconnect(node: NodeFacts, interface: str) -> str:
 )
 def link_local(evidence: Evidence) -> Iterator[Result]:
     for end, linked in evidence.ports():
-        addressed = [function.interface for function in linked.values() if function.interface.routable]
-        if stray := [f"{a.ip} on {one.name}" for one in addressed for a in one.addresses if a.is_link_local]:
-            yield needs_apply("warn", [end], f"{end} also has the link-local address {listed(stray)}.")
+        addressed = [
+            function.interface for function in linked.values() if function.interface.routable
+        ]
+        stray = [
+            f"{a.ip} on {one.name}" for one in addressed for a in one.addresses if a.is_link_local
+        ]
+        if stray:
+            yield needs_apply(
+                "warn", [end], f"{end} also has the link-local address {listed(stray)}."
+            )
 
 
 @check(
@@ -89,11 +123,21 @@ def link_local(evidence: Evidence) -> Iterator[Result]:
 )
 def halves_apart(evidence: Evidence) -> Iterator[Result]:
     for segment, linked in evidence.segments():
-        held = Counter((h.end, net) for h, own in _held(evidence, linked).items() for net in {a.network for a in own})
-        if shared := {end: subnet for (end, subnet), count in held.items() if count > 1}:
-            summary = f"Both halves of {listed(shared)} are in the same subnet, {next(iter(shared.values()))}."
+        held = Counter(
+            (h.end, net)
+            for h, own in _held(evidence, linked).items()
+            for net in {a.network for a in own}
+        )
+        shared = {end: subnet for (end, subnet), count in held.items() if count > 1}
+        if shared:
+            summary = (
+                f"Both halves of {listed(shared)} are in the same subnet,"
+                f" {next(iter(shared.values()))}."
+            )
             fix = "Give each half a subnet of its own: apply a fresh network plan."
-            yield finding("warn", [end for end in segment.ends if end in shared], summary, fix, "apply")
+            yield finding(
+                "warn", [end for end in segment.ends if end in shared], summary, fix, "apply"
+            )
 
 
 @check(
@@ -102,7 +146,10 @@ def halves_apart(evidence: Evidence) -> Iterator[Result]:
     "Peers and running models expect the planned addresses.",
     ABOVE,
     lambda evidence: evidence.plan is not None and has_links(evidence),
-    rule="Fails when a half lacks its planned address. Warns of a cabled port that the plan leaves out.",
+    rule=(
+        "Fails when a half lacks its planned address. Warns of a cabled port that the plan leaves"
+        " out."
+    ),
     source=OWN,
 )
 def as_planned(evidence: Evidence) -> Iterator[Result]:
@@ -112,7 +159,10 @@ def as_planned(evidence: Evidence) -> Iterator[Result]:
         if any(half not in evidence.plan.addresses for half in held):
             yield needs_apply("warn", [end], f"The address plan does not cover {end}.")
         elif wrong := [half for half in held if evidence.plan.addresses[half] not in held[half]]:
-            words = (f"{half} has {listed(held[half])} instead of {evidence.plan.addresses[half]}" for half in wrong)
+            words = (
+                f"{half} has {listed(held[half])} instead of {evidence.plan.addresses[half]}"
+                for half in wrong
+            )
             yield needs_apply("fail", [end], f"{listed(words)}.")
 
 
@@ -131,16 +181,30 @@ def subnets_agree(evidence: Evidence) -> Iterator[Result]:
         held = _held(evidence, linked)
         for side in HALVES:
             lane = {half: own for half, own in held.items() if half.side == side}
-            votes = Counter(subnet for addresses in lane.values() for subnet in {a.network for a in addresses})
-            agreed = {subnet for subnet, count in votes.most_common(1) if count > 1 or len(lane) == 1}
-            odd += [half for half, addresses in lane.items() if not agreed & {a.network for a in addresses}]
+            votes = Counter(
+                subnet for addresses in lane.values() for subnet in {a.network for a in addresses}
+            )
+            agreed = {
+                subnet for subnet, count in votes.most_common(1) if count > 1 or len(lane) == 1
+            }
+            odd += [
+                half
+                for half, addresses in lane.items()
+                if not agreed & {a.network for a in addresses}
+            ]
             for half, addresses in lane.items():
                 for address in addresses:
                     holders[address.ip].append(half)
         if odd:
-            words = listed(f"{half} has {listed(linked[half].interface.routable)}" for half in sorted(odd))
+            words = listed(
+                f"{half} has {listed(linked[half].interface.routable)}" for half in sorted(odd)
+            )
             summary = f"Linked ports are in different subnets: {words}."
-            yield needs_apply("fail", [end for end in segment.ends if any(h.end == end for h in odd)], summary)
+            yield needs_apply(
+                "fail", [end for end in segment.ends if any(h.end == end for h in odd)], summary
+            )
     for ip, halves in holders.items():
         if len(halves) > 1:
-            yield needs_apply("fail", (h.end for h in halves), f"{listed(halves)} have the same address, {ip}.")
+            yield needs_apply(
+                "fail", (h.end for h in halves), f"{listed(halves)} have the same address, {ip}."
+            )

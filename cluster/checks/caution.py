@@ -13,7 +13,9 @@ from cluster.results import Problem, Result
 def with_cautions(results: Iterable[Result], facts: Facts) -> list[Result]:
     """Returns the results. Where one concerns a port that is an uplink, its fix first moves management elsewhere."""
     results = list(results)
-    named = {End.from_key(key).node for result in results if result.fix for key in result.ends} & facts.keys()
+    named = {
+        End.from_key(key).node for result in results if result.fix for key in result.ends
+    } & facts.keys()
     cautions: dict[str, str] = {}
     for name in sorted(named):
         with suppress(Problem):  # a report that cannot be parsed has a finding of its own
@@ -23,9 +25,16 @@ def with_cautions(results: Iterable[Result], facts: Facts) -> list[Result]:
 
 def _cautions(node: NodeFacts, facts: Facts) -> dict[str, str]:
     ends = uplinks.protected_ends(node, facts)
-    return {end.key: f"Leave {end} alone while {reason}. {uplinks.way_out(node)}" for end, reason in ends.items()}
+    return {
+        end.key: f"Leave {end} alone while {reason}. {uplinks.way_out(node)}"
+        for end, reason in ends.items()
+    }
 
 
 def _cautioned(result: Result, cautions: dict[str, str]) -> Result:
     first = [cautions[key] for key in result.ends if key in cautions]
-    return replace(result, fix=f"{' '.join(first)} Only then: {result.fix}") if first and result.fix else result
+    return (
+        replace(result, fix=f"{' '.join(first)} Only then: {result.fix}")
+        if first and result.fix
+        else result
+    )

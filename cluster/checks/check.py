@@ -11,7 +11,13 @@ Judge = Callable[[Evidence], Iterable[Result]]
 Applies = Callable[[Evidence], bool]
 
 APPLY_AGAIN = "Apply the network plan again."
-TRAFFIC = ("ping", "tcp", "ssh.login", "bandwidth", "latency")  # the families that need packets to arrive
+TRAFFIC = (
+    "ping",
+    "tcp",
+    "ssh.login",
+    "bandwidth",
+    "latency",
+)  # the families that need packets to arrive
 
 
 def has_links(evidence: Evidence) -> bool:
@@ -31,12 +37,16 @@ class Check:
     name: str
     passes: str  # what a pass means, as a sentence
     why: str
-    explains: tuple[str, ...]  # the checks, or families such as "ping", whose findings follow from this one's
+    explains: tuple[
+        str, ...
+    ]  # the checks, or families such as "ping", whose findings follow from this one's
     applies: Applies
     judge: Judge
     rule: str = ""  # the threshold, in words
     source: str = ""  # where that threshold comes from
-    warns_ahead: bool = False  # its warnings are of trouble to come, and so explain nothing that is seen now
+    warns_ahead: bool = (
+        False  # its warnings are of trouble to come, and so explain nothing that is seen now
+    )
 
     def can_cause(self, result: Result) -> bool:
         return result.status == "fail" or (result.status == "warn" and not self.warns_ahead)
@@ -51,8 +61,18 @@ class Check:
                 found = True
                 yield replace(result, check=result.check or self.name, why=result.why or self.why)
         except Exception as error:  # a node may print anything, and the other checks still count
-            summary = f"The check {self.name} could not read what the nodes reported ({type(error).__name__}: {error})."
-            yield Result(self.name, "unknown", tuple(evidence.facts), summary[:400], "Please report it.", self.why)
+            summary = (
+                f"The check {self.name} could not read what the nodes reported"
+                f" ({type(error).__name__}: {error})."
+            )
+            yield Result(
+                self.name,
+                "unknown",
+                tuple(evidence.facts),
+                summary[:400],
+                "Please report it.",
+                self.why,
+            )
             return
         if not found:
             yield Result(self.name, "pass", tuple(evidence.facts), self.passes)
@@ -71,7 +91,9 @@ def check(
     return lambda judge: Check(name, passes, why, explains, applies, judge, rule, source)
 
 
-def finding(status: Status, at: Iterable[End | str], summary: str, fix: str = "", repair: str = "") -> Result:
+def finding(
+    status: Status, at: Iterable[End | str], summary: str, fix: str = "", repair: str = ""
+) -> Result:
     """At ports, or at whole nodes."""
     places = list(dict.fromkeys(at))
     nodes = dict.fromkeys(place.node if isinstance(place, End) else place for place in places)

@@ -19,7 +19,8 @@ SAVED = ("address.saved", "mtu.saved")
 
 def _readable(evidence: Evidence) -> Iterator[tuple[End, NodeFacts, list[Interface]]]:
     for end, linked in evidence.ports():
-        if (node := evidence.facts[end.node]).config:
+        node = evidence.facts[end.node]
+        if node.config:
             yield end, node, [function.interface for function in linked.values()]
 
 
@@ -30,7 +31,8 @@ def _any_readable(evidence: Evidence) -> bool:
 @check(
     "config.files",
     "Every node's network files can be read.",
-    "They decide what the fabric is after a reboot, and netplan refuses all of them if one is broken.",
+    "They decide what the fabric is after a reboot, and netplan refuses all of them if one is"
+    " broken.",
     SAVED,
     rule="Warns of a netplan file that is not valid YAML. Unknown without root.",
     source=OWN,
@@ -38,19 +40,30 @@ def _any_readable(evidence: Evidence) -> bool:
 def files(evidence: Evidence) -> Iterator[Result]:
     for name, node in evidence.facts.items():
         if node.config is None:
-            summary = f"Whether {name}'s addresses and MTU survive a reboot could not be read: {node.raw.root_refused}"
-            yield finding("unknown", [name], summary, f"Give {name} its sudo password, on its page.")
+            summary = (
+                f"Whether {name}'s addresses and MTU survive a reboot could not be read:"
+                f" {node.raw.root_refused}"
+            )
+            yield finding(
+                "unknown", [name], summary, f"Give {name} its sudo password, on its page."
+            )
         elif broken := node.config.unreadable:
-            yield finding("warn", [name], f"{listed(broken)} on {name} is not valid YAML.", CORRECT_FILE)
+            yield finding(
+                "warn", [name], f"{listed(broken)} on {name} is not valid YAML.", CORRECT_FILE
+            )
 
 
 @check(
     "config.rivals",
     "No two files configure the same fabric interface.",
-    "Netplan adds up address lists across files, so the next reboot or apply changes the interface.",
+    "Netplan adds up address lists across files, so the next reboot or apply changes the"
+    " interface.",
     SAVED,
     _any_readable,
-    rule="Warns when more than one netplan file or NetworkManager profile gives a cabled half an address.",
+    rule=(
+        "Warns when more than one netplan file or NetworkManager profile gives a cabled half an"
+        " address."
+    ),
     source=github("spark-arena/sparkrun", 208),
 )
 def rivals(evidence: Evidence) -> Iterator[Result]:
@@ -61,9 +74,14 @@ def rivals(evidence: Evidence) -> Iterator[Result]:
             if len({stanza.path for stanza in giving}) > 1:
                 contested.setdefault(end.node, {}).setdefault(end, giving)
     for ports in contested.values():
-        words = listed(f"{stanza.path} gives {listed(stanza.addresses)}" for stanza in next(iter(ports.values())))
+        words = listed(
+            f"{stanza.path} gives {listed(stanza.addresses)}"
+            for stanza in next(iter(ports.values()))
+        )
         fix = "Apply the network plan again: it retires the rival file, and keeps a copy."
-        yield finding("warn", ports, f"Rival netplan files configure {listed(ports)}: {words}.", fix, "apply")
+        yield finding(
+            "warn", ports, f"Rival netplan files configure {listed(ports)}: {words}.", fix, "apply"
+        )
 
 
 @check(
@@ -72,17 +90,33 @@ def rivals(evidence: Evidence) -> Iterator[Result]:
     "A profile that names no interface may land on any at the next boot, management included.",
     SAVED,
     _any_readable,
-    rule="Warns of a profile with a cabled half's address that names no interface or MAC, such as by `match: {}`.",
+    rule=(
+        "Warns of a profile with a cabled half's address that names no interface or MAC, such as by"
+        " `match: {}`."
+    ),
     source=OWNERS,
 )
 def unbound(evidence: Evidence) -> Iterator[Result]:
     for end, node, interfaces in _readable(evidence):
         for interface in interfaces:
-            held = (s for s in node.stanzas_for(interface) if set(s.addresses) & set(interface.routable))
-            if loose := next((stanza for stanza in held if _is_unbound(node, stanza)), None):
-                summary = f"{loose.path} holds the address of {end} ({interface.name}), but is bound to no interface."
-                line = f"interface-name={interface.name}" if loose.is_profile else f"match: {{name: {interface.name}}}"
-                fix = f"On {end.node}, add `{line}` to that profile. It takes effect at the next boot."
+            held = (
+                s for s in node.stanzas_for(interface) if set(s.addresses) & set(interface.routable)
+            )
+            loose = next((stanza for stanza in held if _is_unbound(node, stanza)), None)
+            if loose:
+                summary = (
+                    f"{loose.path} holds the address of {end} ({interface.name}), but is bound to"
+                    " no interface."
+                )
+                line = (
+                    f"interface-name={interface.name}"
+                    if loose.is_profile
+                    else f"match: {{name: {interface.name}}}"
+                )
+                fix = (
+                    f"On {end.node}, add `{line}` to that profile. It takes effect at the next"
+                    " boot."
+                )
                 yield finding("warn", [end], summary, fix)
                 break
 
@@ -97,34 +131,59 @@ def _is_unbound(node: NodeFacts, stanza: Stanza) -> bool:
 
 
 def _leases(evidence: Evidence) -> dict[End, list[IPv4Interface]]:
-    return {end: [lease for f in linked.values() for lease in f.interface.leases] for end, linked in evidence.ports()}
+    return {
+        end: [lease for f in linked.values() for lease in f.interface.leases]
+        for end, linked in evidence.ports()
+    }
 
 
 @check(
     "config.dhcp",
     "No cabled port asks for DHCP.",
-    "A lease brings the LAN's routes onto the fabric. With no server, the retries are suspected of disturbing mDNS.",
+    "A lease brings the LAN's routes onto the fabric. With no server, the retries are suspected of"
+    " disturbing mDNS.",
     ("route.default", "address.ipv6", "arp"),
     lambda evidence: _any_readable(evidence) or any(_leases(evidence).values()),
-    rule="Warns when a cabled half has a lease, or its files ask for one. "
-    "A stock profile that waits beside a static one is information.",
+    rule=(
+        "Warns when a cabled half has a lease, or its files ask for one. "
+        "A stock profile that waits beside a static one is information."
+    ),
     source=f"{github('NVIDIA/dgx-spark-playbooks', 56)} (cause unconfirmed)",
 )
 def dhcp(evidence: Evidence) -> Iterator[Result]:
     leases = _leases(evidence)
     for end in filter(leases.get, leases):
-        yield needs_apply("warn", [end], f"{end} has leased {listed(leases[end])} from a DHCP server.")
+        yield needs_apply(
+            "warn", [end], f"{end} has leased {listed(leases[end])} from a DHCP server."
+        )
     for end, node, interfaces in _readable(evidence):
         if leases[end]:
             continue
-        asking = {path for one in interfaces if node.saved(one).dhcp for path in node.saved(one).paths}
-        stanzas = ((one, s) for one in interfaces for s in node.stanzas_for(one) if s.dhcp and not node.is_shared(s))
-        waiting = {s.path for one, s in stanzas if s not in node.saved(one).stanzas and not s.in_memory}
+        asking = {
+            path for one in interfaces if node.saved(one).dhcp for path in node.saved(one).paths
+        }
+        stanzas = (
+            (one, s)
+            for one in interfaces
+            for s in node.stanzas_for(one)
+            if s.dhcp and not node.is_shared(s)
+        )
+        waiting = {
+            s.path for one, s in stanzas if s not in node.saved(one).stanzas and not s.in_memory
+        }
         if asking:
-            yield needs_apply("warn", [end], f"{end} asks for an address by DHCP, as {listed(sorted(asking))} says.")
+            yield needs_apply(
+                "warn",
+                [end],
+                f"{end} asks for an address by DHCP, as {listed(sorted(asking))} says.",
+            )
         elif waiting:
-            summary = f"{end} still has a stock DHCP profile, which is idle: {listed(sorted(waiting))}."
-            yield finding("info", [end], summary, "Remove it by its bound interface, never by its number.")
+            summary = (
+                f"{end} still has a stock DHCP profile, which is idle: {listed(sorted(waiting))}."
+            )
+            yield finding(
+                "info", [end], summary, "Remove it by its bound interface, never by its number."
+            )
 
 
 @check(
@@ -138,9 +197,17 @@ def dhcp(evidence: Evidence) -> Iterator[Result]:
 )
 def saved_addresses(evidence: Evidence) -> Iterator[Result]:
     for end, node, interfaces in _readable(evidence):
-        if lost := [a for i in interfaces for a in i.fixed if a not in node.saved(i).addresses]:
-            yield needs_apply("warn", [end], f"No file gives {end} its {listed(lost)}, so a reboot will lose it.")
-        elif new := [a for i in interfaces if i.routable for a in sorted(node.saved(i).addresses - {*i.routable})]:
+        lost = [a for i in interfaces for a in i.fixed if a not in node.saved(i).addresses]
+        if lost:
+            yield needs_apply(
+                "warn", [end], f"No file gives {end} its {listed(lost)}, so a reboot will lose it."
+            )
+        elif new := [
+            a
+            for i in interfaces
+            if i.routable
+            for a in sorted(node.saved(i).addresses - {*i.routable})
+        ]:
             yield needs_apply("warn", [end], f"{end} will get {listed(new)} at its next reboot.")
 
 
@@ -149,12 +216,17 @@ def saved_addresses(evidence: Evidence) -> Iterator[Result]:
     "Every MTU survives a reboot.",
     "RDMA then stalls with retry errors, long after the cause.",
     applies=_any_readable,
-    rule="Warns when a half's live MTU differs from that in its files, which is 1500 if they give none.",
+    rule=(
+        "Warns when a half's live MTU differs from that in its files, which is 1500 if they give"
+        " none."
+    ),
     source=OWNERS,
 )
 def saved_mtu(evidence: Evidence) -> Iterator[Result]:
     for end, node, interfaces in _readable(evidence):
         sizes = {(interface.mtu, node.saved(interface).mtu) for interface in interfaces}
         for now, later in sorted(pair for pair in sizes if pair[0] != pair[1])[:1]:
-            summary = f"{end} has MTU {now}, which is not saved in netplan: a reboot will bring {later}."
+            summary = (
+                f"{end} has MTU {now}, which is not saved in netplan: a reboot will bring {later}."
+            )
             yield needs_apply("warn", [end], summary)

@@ -19,8 +19,8 @@ STARVED = 0.5  # of an equal share
 
 CONSIDER_PFC = "If models often share this link, turn on PFC and ECN, from the Bandwidth page."
 PATH_FIX = (
-    "On the switch, look at the ports' drop counters, and keep every fabric port in the one offloaded bridge. "
-    "Then turn on PFC and ECN, from the Bandwidth page."
+    "On the switch, look at the ports' drop counters, and keep every fabric port in the one"
+    " offloaded bridge. Then turn on PFC and ECN, from the Bandwidth page."
 )
 
 
@@ -32,34 +32,75 @@ class Behaviour(NamedTuple):
 
 
 def behaviour(evidence: Evidence, load: Load) -> Behaviour:
-    if unmeasured := next((flow for flow in load.flows if flow.gbps is None), None):
-        return Behaviour("unknown", "Not measured", f"It could not be measured: {unmeasured.trouble}")
+    unmeasured = next((flow for flow in load.flows if flow.gbps is None), None)
+    if unmeasured:
+        return Behaviour(
+            "unknown", "Not measured", f"It could not be measured: {unmeasured.trouble}"
+        )
     ends = {end for flow in load.flows for end in flow.ends}
-    if any(flow.ends <= ends and readings.falls_short(evidence, flow) for flow in evidence.flows or ()):
-        return Behaviour("skip", "Slow even alone", "That says nothing, as the link is slow for one flow too.")
+    if any(
+        flow.ends <= ends and readings.falls_short(evidence, flow) for flow in evidence.flows or ()
+    ):
+        return Behaviour(
+            "skip", "Slow even alone", "That says nothing, as the link is slow for one flow too."
+        )
     rates = [flow.gbps or 0 for flow in load.flows]
-    rose = {name: sum(flow.counters.get(name, 0) for flow in load.flows) for name in (TIMEOUTS, SLOWED, PAUSED)}
+    rose = {
+        name: sum(flow.counters.get(name, 0) for flow in load.flows)
+        for name in (TIMEOUTS, SLOWED, PAUSED)
+    }
     resent = sum(resends(flow.counters) for flow in load.flows)
-    lost = f"{resent:,} resends and {rose[TIMEOUTS]:,} timeouts" if rose[TIMEOUTS] else f"{resent:,} resends"
+    lost = (
+        f"{resent:,} resends and {rose[TIMEOUTS]:,} timeouts"
+        if rose[TIMEOUTS]
+        else f"{resent:,} resends"
+    )
     losing = resent >= FEW_RESENDS or rose[TIMEOUTS] > 0
     fair = min(rates) >= STARVED * sum(rates) / len(rates)
-    least = BACKED_OFF if losing or rose[SLOWED] else readings.USABLE  # pauses alone keep the link full
+    least = (
+        BACKED_OFF if losing or rose[SLOWED] else readings.USABLE
+    )  # pauses alone keep the link full
     fast = min(rates) >= readings.USABLE if load.opposed else sum(rates) >= least and fair
     if losing and (load.opposed or not fast):
-        return Behaviour("warn", "Drops packets", f"The path drops packets under load: {lost}.", PATH_FIX)
+        return Behaviour(
+            "warn", "Drops packets", f"The path drops packets under load: {lost}.", PATH_FIX
+        )
     if not fast:
-        fix = "Stop other traffic and measure again. On a switch, look for a queue shaper, or pauses that never end."
-        return Behaviour("warn", "Slow under load", "Nothing was lost, but the link should carry more.", fix)
+        fix = (
+            "Stop other traffic and measure again. On a switch, look for a queue shaper, or pauses"
+            " that never end."
+        )
+        return Behaviour(
+            "warn", "Slow under load", "Nothing was lost, but the link should carry more.", fix
+        )
     if not all(RESENT in flow.counters for flow in load.flows):
-        return Behaviour("unknown", "No counters", "The rates are healthy, but the loss counters could not be read.")
+        return Behaviour(
+            "unknown",
+            "No counters",
+            "The rates are healthy, but the loss counters could not be read.",
+        )
     if losing and all(lossless.priority_of(evidence, end) is not None for end in ends):
-        fix = "On every port of the switch, trust DSCP, put 0 and 26 in one class, and turn PFC on for it."
-        return Behaviour("warn", "PFC is ignored", f"The nodes have PFC on, yet packets were dropped: {lost}.", fix)
+        fix = (
+            "On every port of the switch, trust DSCP, put 0 and 26 in one class, and turn PFC on"
+            " for it."
+        )
+        return Behaviour(
+            "warn",
+            "PFC is ignored",
+            f"The nodes have PFC on, yet packets were dropped: {lost}.",
+            fix,
+        )
     if losing:
-        meaning = f"That is congestion control at work, not a fault: the senders backed off, with {lost}."
+        meaning = (
+            f"That is congestion control at work, not a fault: the senders backed off, with {lost}."
+        )
         return Behaviour("info", "Healthy, with resends", meaning, CONSIDER_PFC)
-    means = [words for name, words in ((SLOWED, "ECN slowed"), (PAUSED, "PFC paused")) if rose[name]]
-    return Behaviour("pass", "Healthy", f"{' and '.join(means)} the senders; nothing was lost." if means else "")
+    means = [
+        words for name, words in ((SLOWED, "ECN slowed"), (PAUSED, "PFC paused")) if rose[name]
+    ]
+    return Behaviour(
+        "pass", "Healthy", f"{' and '.join(means)} the senders; nothing was lost." if means else ""
+    )
 
 
 @check(
@@ -68,9 +109,10 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
     "A path that drops packets under load makes RDMA stall, just when several ranks send at once.",
     applies=lambda evidence: bool(evidence.loads),
     rule=(
-        f"Load rounds. Two flows one way must total {readings.USABLE} Gb/s, or {BACKED_OFF} if resends or ECN slowed "
-        "them, neither under half its share; resends are then information, unless the nodes have PFC on. One flow "
-        f"each way must reach {readings.USABLE} with under {FEW_RESENDS} resends."
+        f"Load rounds. Two flows one way must total {readings.USABLE} Gb/s, or {BACKED_OFF} if"
+        " resends or ECN slowed them, neither under half its share; resends are then information,"
+        f" unless the nodes have PFC on. One flow each way must reach {readings.USABLE} with under"
+        f" {FEW_RESENDS} resends."
     ),
     source=f"{GUIDE} measures {BACKED_OFF} on one half through a switch; the thresholds are {OWN}",
 )
@@ -79,8 +121,16 @@ def congestion(evidence: Evidence) -> Iterator[Result]:
         ends = [end for flow in load.flows for end in flow.test]
         rates = " + ".join(f"{flow.gbps:.1f}" for flow in load.flows if flow.gbps is not None)
         if not load.planned:
-            summary = f"Tests that ran at once shared a link ({rates} Gb/s), and were healthy when run again alone."
-            yield finding("info", ends, summary, "Record which switch each node is on, from the Switches page.")
+            summary = (
+                f"Tests that ran at once shared a link ({rates} Gb/s), and were healthy when run"
+                " again alone."
+            )
+            yield finding(
+                "info",
+                ends,
+                summary,
+                "Record which switch each node is on, from the Switches page.",
+            )
         elif (found := behaviour(evidence, load)).status != "pass":
             summary = f"{load.title}{f': {rates} Gb/s' if rates else ''}. {found.meaning}"
             yield finding(found.status, ends, summary, found.fix)

@@ -24,7 +24,9 @@ class Evidence:
     seen: Wiring | None = None  # None if the cables could not be listened to
     plan: Plan | None = None
     flows: tuple[Flow, ...] | None = None  # None in a quick run
-    loopback: dict[str, float] = field(default_factory=dict)  # Gb/s from a suspect node's NIC to itself
+    loopback: dict[str, float] = field(
+        default_factory=dict
+    )  # Gb/s from a suspect node's NIC to itself
     previous: Facts = field(default_factory=dict)  # each node's facts at its last validation
     earlier: tuple[Result, ...] = ()  # what the last validation found
     own_changes: int = 0  # how often Patchbay has changed the network since `previous`
@@ -32,7 +34,9 @@ class Evidence:
     known_bad: KnownBad = field(default_factory=shipped)
     loads: tuple[Load, ...] = ()
     switching: Switching = field(default_factory=Switching)
-    switch_facts: dict[str, SwitchFacts] = field(default_factory=dict)  # of the managed ones, by name
+    switch_facts: dict[str, SwitchFacts] = field(
+        default_factory=dict
+    )  # of the managed ones, by name
 
     @cached_property
     def probes(self) -> Probes:
@@ -44,23 +48,38 @@ class Evidence:
     def linked(self, *ends: End) -> dict[Half, Function]:
         """The halves of these ports that have a link. Without one, addresses and speed say nothing."""
         functions = {half: self.function(half) for end in ends for half in end.halves}
-        return {half: function for half, function in functions.items() if function and function.interface.carrier}
+        return {
+            half: function
+            for half, function in functions.items()
+            if function and function.interface.carrier
+        }
 
     def ports(self) -> Iterator[tuple[End, dict[Half, Function]]]:
         """Each cabled port that has a link, with its halves."""
         return ((end, halves) for end in self.wiring.ends if (halves := self.linked(end)))
 
     def segments(self) -> Iterator[tuple[Segment, dict[Half, Function]]]:
-        return ((segment, halves) for segment in self.wiring.segments if (halves := self.linked(*segment.ends)))
+        return (
+            (segment, halves)
+            for segment in self.wiring.segments
+            if (halves := self.linked(*segment.ends))
+        )
 
     def cables(self) -> Iterator[tuple[Cable, list[End]]]:
         """Each cable between members that has a link, with those of its ends that could be read."""
         live = dict(self.ports())
-        return ((cable, ends) for cable in self.wiring.cables if (ends := [end for end in cable.ends if end in live]))
+        return (
+            (cable, ends)
+            for cable in self.wiring.cables
+            if (ends := [end for end in cable.ends if end in live])
+        )
 
     def on_switch(self, end: End) -> bool:
         cable = self.wiring.cable_at(end)
         return bool(cable and cable.switch)
 
     def same_boot(self, node: str) -> bool:
-        return node in self.previous and self.previous[node].identity.boot == self.facts[node].identity.boot
+        return (
+            node in self.previous
+            and self.previous[node].identity.boot == self.facts[node].identity.boot
+        )

@@ -11,8 +11,8 @@ from cluster.text import listed
 
 REPAIR = "host-keys"
 WHY = (
-    "Some factory images gave every unit the same keys (CVE-2026-24218). Whoever has such a unit can pose as yours, "
-    "and be sent your passwords."
+    "Some factory images gave every unit the same keys (CVE-2026-24218). Whoever has such a unit"
+    " can pose as yours, and be sent your passwords."
 )
 FIX = "Give each unit its own: use Preview the repair, or `patchbay repair CLUSTER host-keys`."
 
@@ -23,7 +23,8 @@ def cloned(facts: Facts) -> list[str]:
     return [
         name
         for name, node in facts.items()
-        if host_keys.pin_of(node.raw) == "cloned" or any(keys[name] & keys[other] for other in keys if other != name)
+        if host_keys.pin_of(node.raw) == "cloned"
+        or any(keys[name] & keys[other] for other in keys if other != name)
     ]
 
 
@@ -44,7 +45,10 @@ def repair_effects(node: NodeFacts, facts: Facts) -> list[str]:
     return [
         f"Replace {listed(host_keys.public_keys(node.raw))} with keys made on {node.name}.",
         "Restart sshd, only if it still offers the old key. Open connections stay.",
-        "Pin the new key, and replace the old ones in ~/.ssh/known_hosts on each member and on the panel's machine.",
+        (
+            "Pin the new key, and replace the old ones in ~/.ssh/known_hosts on each member and on"
+            " the panel's machine."
+        ),
     ]
 
 
@@ -53,14 +57,22 @@ def repair_effects(node: NodeFacts, facts: Facts) -> list[str]:
     "No host key is known to be shared with another unit.",
     WHY,
     applies=lambda evidence: any(host_keys.pin_of(node.raw) for node in evidence.facts.values()),
-    rule="Warns if two members have a public key in common, or if the pinned key was ever seen on another unit that "
-    "this panel manages. A unit whose twins the panel has never met passes.",
+    rule=(
+        "Warns if two members have a public key in common, or if the pinned key was ever seen on"
+        " another unit that this panel manages. A unit whose twins the panel has never met passes."
+    ),
     source="NVIDIA's security bulletin for CVE-2026-24218",
 )
 def own_keys(evidence: Evidence) -> Iterator[Result]:
     changing = unfinished(evidence.facts)
     if changing:
-        summary = f"The change of host keys on {listed(changing)} was not finished, so the old keys may still count."
-        yield finding("warn", changing, summary, "Run the repair again: it goes on where it stopped.", REPAIR)
-    if nodes := [name for name in cloned(evidence.facts) if name not in changing]:
+        summary = (
+            f"The change of host keys on {listed(changing)} was not finished, so the old keys may"
+            " still count."
+        )
+        yield finding(
+            "warn", changing, summary, "Run the repair again: it goes on where it stopped.", REPAIR
+        )
+    nodes = [name for name in cloned(evidence.facts) if name not in changing]
+    if nodes:
         yield warning(nodes)

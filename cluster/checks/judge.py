@@ -31,7 +31,22 @@ from cluster.results import Result, causes_first
 
 # From the wire upwards. Of two findings that are equally bad, the earlier comes first.
 THEMES = (
-    *(switches, cables, links, pcie, addresses, mtu, config, lan, inferred, reach, routes, peers, host_keys, counters),
+    *(
+        switches,
+        cables,
+        links,
+        pcie,
+        addresses,
+        mtu,
+        config,
+        lan,
+        inferred,
+        reach,
+        routes,
+        peers,
+        host_keys,
+        counters,
+    ),
     *(*host.THEMES, bandwidth, lossless, congestion),
 )
 SPOIL_COLLECTIVES = ("bandwidth", "link.up", "kernel.known", "kernel.cma", "gpu.answers")
@@ -55,7 +70,11 @@ def judge(evidence: Evidence) -> list[Result]:
     # Earlier causes claim first, so of two that could explain each other, the one nearer the wire does.
     for check, cause in problems:
         for other, result in problems if check.can_cause(cause) else ():
-            follows = other is not check and _explains(check, result) and _touches(cause, result, evidence.wiring)
+            follows = (
+                other is not check
+                and _explains(check, result)
+                and _touches(cause, result, evidence.wiring)
+            )
             if follows and result not in causes and root(cause) != result:
                 causes[result] = cause
     folded = (replace(r, caused_by=root(r).key) if r in causes else r for _, r in found)
@@ -64,7 +83,9 @@ def judge(evidence: Evidence) -> list[Result]:
 
 def fold_collective(result: Result, judged: list[Result]) -> Result:
     """It crosses every node and link, so whatever slows or stops RDMA anywhere explains it."""
-    names = {check.name for check in CHECKS if "bandwidth" in check.explains} | set(SPOIL_COLLECTIVES)
+    names = {check.name for check in CHECKS if "bandwidth" in check.explains} | set(
+        SPOIL_COLLECTIVES
+    )
     causes = (r for r in judged if r.check in names and r.status in ("fail", "warn"))
     cause = next(causes, None) if result.is_problem else None
     return replace(result, caused_by=cause.caused_by or cause.key) if cause else result
@@ -78,4 +99,6 @@ def _touches(cause: Result, result: Result, wiring: Wiring) -> bool:
     if not (cause.ends and result.ends):
         return bool(set(cause.nodes) & set(result.nodes))
     cables = filter(None, (wiring.cable_at(End.from_key(key)) for key in cause.ends))
-    return bool({*cause.ends, *(end.key for cable in cables for end in cable.ends)} & set(result.ends))
+    return bool(
+        {*cause.ends, *(end.key for cable in cables for end in cable.ends)} & set(result.ends)
+    )

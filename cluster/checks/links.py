@@ -27,11 +27,21 @@ def halves_up(evidence: Evidence) -> Iterator[Result]:
             function = evidence.function(half)
             if function and half not in linked:
                 summary = f"{half} ({function.name}) is down while its twin is up."
-                yield finding("fail", [end], summary, f"Apply the network plan again, or reboot {end.node}.", "apply")
+                yield finding(
+                    "fail",
+                    [end],
+                    summary,
+                    f"Apply the network plan again, or reboot {end.node}.",
+                    "apply",
+                )
             elif function and function.rdma_active is None:
-                yield finding("unknown", [end], f"The state of {function.rdma}, on {half}, could not be read.")
+                yield finding(
+                    "unknown", [end], f"The state of {function.rdma}, on {half}, could not be read."
+                )
             elif function and not function.rdma_active:
-                state = f"{function.rdma} is not active" if function.rdma else "it has no RDMA device"
+                state = (
+                    f"{function.rdma} is not active" if function.rdma else "it has no RDMA device"
+                )
                 fix = f"On {end.node}, run `sudo modprobe mlx5_ib`, or reboot it."
                 yield finding("fail", [end], f"{half} has a link, but {state}.", fix, "reboot")
 
@@ -46,16 +56,28 @@ def halves_up(evidence: Evidence) -> Iterator[Result]:
 )
 def speed(evidence: Evidence) -> Iterator[Result]:
     for cable, _ in evidence.cables():
-        speeds = {half: function.speed_mbps for half, function in evidence.linked(*cable.ends).items()}
+        speeds = {
+            half: function.speed_mbps for half, function in evidence.linked(*cable.ends).items()
+        }
         slowest = min(filter(None, speeds.values()), default=FULL_SPEED_MBPS)
         if slowest < FULL_SPEED_MBPS:
-            fix = "Reseat the cable and reboot. If it stays slow, use a 200G cable such as Amphenol NJAAKK-N911."
+            fix = (
+                "Reseat the cable and reboot. If it stays slow, use a 200G cable such as Amphenol"
+                " NJAAKK-N911."
+            )
             if cable.switch:
-                fix = "On the switch, turn auto-negotiation off for that port and force 200G (200G-baseCR4)."
-            summary = f"The link from {cable} runs at a speed of {slowest / 1000:g}G instead of 200G."
+                fix = (
+                    "On the switch, turn auto-negotiation off for that port and force 200G"
+                    " (200G-baseCR4)."
+                )
+            summary = (
+                f"The link from {cable} runs at a speed of {slowest / 1000:g}G instead of 200G."
+            )
             yield finding("fail", cable.ends, summary, fix)
         elif unread := [half for half, speed in speeds.items() if speed is None]:
-            yield finding("unknown", cable.ends, f"The speed of {listed(unread)} could not be read.")
+            yield finding(
+                "unknown", cable.ends, f"The speed of {listed(unread)} could not be read."
+            )
 
 
 def _reports(evidence: Evidence, option: str) -> dict[End, str]:
@@ -68,23 +90,40 @@ def _reports(evidence: Evidence, option: str) -> dict[End, str]:
     "Every link corrects errors with RS FEC.",
     "At 200G a copper cable flips millions of bits, and only Reed-Solomon correction mends them.",
     ("link.flaps", "link.errors"),
-    rule="Warns when a port is forced to another mode, or a cable's ends differ. Auto with none active is information.",
+    rule=(
+        "Warns when a port is forced to another mode, or a cable's ends differ. Auto with none"
+        " active is information."
+    ),
     source=f"{OWNERS}: forcing RS on such a link did not change its bandwidth",
 )
 def fec(evidence: Evidence) -> Iterator[Result]:
-    modes = {end: ethtool.parse_fec(report) for end, report in _reports(evidence, "--show-fec").items()}
+    modes = {
+        end: ethtool.parse_fec(report) for end, report in _reports(evidence, "--show-fec").items()
+    }
     for _, ends in evidence.cables():
         known = {end: mode for end in ends if (mode := modes[end])}
-        words = listed(f"{end} has {mode.active} (set to {mode.configured})" for end, mode in known.items())
-        forced = [end for end, mode in known.items() if not {"auto", "rs"} & set(mode.configured.lower().split())]
+        words = listed(
+            f"{end} has {mode.active} (set to {mode.configured})" for end, mode in known.items()
+        )
+        forced = [
+            end
+            for end, mode in known.items()
+            if not {"auto", "rs"} & set(mode.configured.lower().split())
+        ]
         other = [end for end, mode in known.items() if "RS" not in mode.active.split()]
-        if odd := [end for end in other if end in forced] or (other if len(other) < len(known) else []):
+        odd = [end for end in other if end in forced] or (other if len(other) < len(known) else [])
+        if odd:
             interface = next(iter(evidence.linked(odd[0]).values())).name
             fix = f"On {odd[0].node}, run `sudo ethtool --set-fec {interface} encoding rs`."
-            yield finding("warn", [*odd, *ends], f"A link lacks RS error correction (FEC): {words}.", fix)
+            yield finding(
+                "warn", [*odd, *ends], f"A link lacks RS error correction (FEC): {words}.", fix
+            )
         elif other:
-            yield finding("info", ends, f"No RS FEC is reported: {words}. Healthy links have shown this too.")
-    if unread := [end for end, mode in modes.items() if not mode]:
+            yield finding(
+                "info", ends, f"No RS FEC is reported: {words}. Healthy links have shown this too."
+            )
+    unread = [end for end, mode in modes.items() if not mode]
+    if unread:
         yield finding("skip", unread, f"ethtool does not give the FEC mode of {listed(unread)}.")
 
 
@@ -92,18 +131,28 @@ def fec(evidence: Evidence) -> Iterator[Result]:
     "link.cable",
     "Every cable is a part that is known to work.",
     "Another part may work as well: the measured bandwidth decides.",
-    rule=f"Information unless it is one of {', '.join((*ethtool.APPROVED_CABLES, *ethtool.REPORTED_CABLES))}.",
+    rule=(
+        "Information unless it is one of"
+        f" {', '.join((*ethtool.APPROVED_CABLES, *ethtool.REPORTED_CABLES))}."
+    ),
     source=f"NVIDIA's user guide for the first three; {OWNERS}",
 )
 def cable_part(evidence: Evidence) -> Iterator[Result]:
-    modules = {end: ethtool.parse_module(report) for end, report in _reports(evidence, "-m").items()}
+    modules = {
+        end: ethtool.parse_module(report) for end, report in _reports(evidence, "-m").items()
+    }
     unread = []
     for cable, ends in evidence.cables():
         module = next((modules[end] for end in ends if modules[end].part), None)
         if not module:
             unread += ends
         elif not module.is_known:
-            summary = f"The cable from {cable} is {module.vendor} {module.part}, which is not on NVIDIA's list."
+            summary = (
+                f"The cable from {cable} is {module.vendor} {module.part}, which is not on NVIDIA's"
+                " list."
+            )
             yield finding("info", ends, summary, "Measure it with a full validation.")
     if unread:
-        yield finding("skip", unread, f"The label of the cable in {listed(unread)} could not be read.")
+        yield finding(
+            "skip", unread, f"The label of the cable in {listed(unread)} could not be read."
+        )

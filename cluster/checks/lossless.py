@@ -12,8 +12,13 @@ from cluster.results import Result
 from cluster.switches.facts import Lossless
 from cluster.text import listed
 
-ON_NODES = "Turn it on for the nodes from the Bandwidth page (`patchbay lossless`), or off everywhere."
-ON_SWITCH = "Turn it on for the switch from the Switches page, or off for the nodes (`patchbay lossless --off`)."
+ON_NODES = (
+    "Turn it on for the nodes from the Bandwidth page (`patchbay lossless`), or off everywhere."
+)
+ON_SWITCH = (
+    "Turn it on for the switch from the Switches page, or off for the nodes (`patchbay lossless"
+    " --off`)."
+)
 
 
 def switched_ports(evidence: Evidence) -> list[End]:
@@ -23,7 +28,9 @@ def switched_ports(evidence: Evidence) -> list[End]:
 def settings_of(evidence: Evidence, end: End) -> dict[str, dcb.Qos]:
     """By interface; empty unless both halves could be read."""
     raw = evidence.facts[end.node].raw if end.node in evidence.facts else None
-    found = {half.name: dcb.parse_qos(raw, half.name) for half in evidence.linked(end).values() if raw}
+    found = {
+        half.name: dcb.parse_qos(raw, half.name) for half in evidence.linked(end).values() if raw
+    }
     return {name: qos for name, qos in found.items() if qos} if all(found.values()) else {}
 
 
@@ -39,13 +46,19 @@ def _switch_side(evidence: Evidence, end: End) -> list[Lossless]:
     facts = evidence.switch_facts.get(seat.switch) if seat else None
     if not (seat and seat.port and facts) or facts.trouble:
         return []
-    onwards = (socket.port for trunk in evidence.wiring.trunks for socket in trunk if socket.switch == seat.switch)
+    onwards = (
+        socket.port
+        for trunk in evidence.wiring.trunks
+        for socket in trunk
+        if socket.switch == seat.switch
+    )
     return [facts.lossless(port) for port in (seat.port, *onwards) if port]
 
 
 def switch_agrees(evidence: Evidence, end: End, priority: int | None) -> bool | None:
     """Whether the switch pauses DSCP 0 as the node does, if that is known."""
-    if not (ports := _switch_side(evidence, end)):
+    ports = _switch_side(evidence, end)
+    if not ports:
         return None
     if priority is None:
         return not ports[0].pfc
@@ -63,14 +76,29 @@ def _is_installed(evidence: Evidence, end: End) -> bool:
 
 def _on_nodes(evidence: Evidence, read: list[End], on: dict[End, int]) -> Iterator[Result]:
     off = [end for end in read if end not in on]
-    if lapsed := [end for end in off if _is_installed(evidence, end)]:
-        summary = f"PFC was turned on for {listed(lapsed)}, and is off now, as after a reload of the driver."
-        yield finding("warn", lapsed, summary, f"On {listed(nodes_of(lapsed))}, run: sudo systemctl restart {UNIT}")
-    if partly := [end for end in off if _pauses(evidence, end) and end not in lapsed]:
-        summary = f"PFC is on for {listed(partly)}, but not for DSCP 0, which NCCL sends unless {TRAFFIC_CLASS} is set."
+    lapsed = [end for end in off if _is_installed(evidence, end)]
+    if lapsed:
+        summary = (
+            f"PFC was turned on for {listed(lapsed)}, and is off now, as after a reload of the"
+            " driver."
+        )
+        yield finding(
+            "warn",
+            lapsed,
+            summary,
+            f"On {listed(nodes_of(lapsed))}, run: sudo systemctl restart {UNIT}",
+        )
+    partly = [end for end in off if _pauses(evidence, end) and end not in lapsed]
+    if partly:
+        summary = (
+            f"PFC is on for {listed(partly)}, but not for DSCP 0, which NCCL sends unless"
+            f" {TRAFFIC_CLASS} is set."
+        )
         yield finding("warn", partly, summary, ON_NODES)
     if on and (lacking := [end for end in off if end not in (*lapsed, *partly)]):
-        yield finding("warn", lacking, f"PFC is off for {listed(lacking)}, and on for {listed(on)}.", ON_NODES)
+        yield finding(
+            "warn", lacking, f"PFC is off for {listed(lacking)}, and on for {listed(on)}.", ON_NODES
+        )
     if len(set(on.values())) > 1:
         words = listed(f"{priority} for {end}" for end, priority in on.items())
         yield finding("warn", on, f"The nodes pause different priorities: {words}.", ON_NODES)
@@ -81,24 +109,49 @@ def _on_nodes(evidence: Evidence, read: list[End], on: dict[End, int]) -> Iterat
         if not all(dcb.ecn_switches(evidence.facts[end.node].raw, name, priority).values())
     ]
     if deaf:
-        yield finding("warn", deaf, f"ECN is off for {listed(dict.fromkeys(deaf))}, although PFC is on.", ON_NODES)
+        yield finding(
+            "warn",
+            deaf,
+            f"ECN is off for {listed(dict.fromkeys(deaf))}, although PFC is on.",
+            ON_NODES,
+        )
 
 
 def _against_switch(evidence: Evidence, read: list[End], on: dict[End, int]) -> Iterator[Result]:
     agreed = {end: switch_agrees(evidence, end, on.get(end)) for end in read}
-    if ignored := [end for end in on if agreed[end] is False]:
+    ignored = [end for end in on if agreed[end] is False]
+    if ignored:
         summary = (
-            f"PFC is on for {listed(ignored)}, but the switch does not pause that traffic on every port of its way."
+            f"PFC is on for {listed(ignored)}, but the switch does not pause that traffic on every"
+            " port of its way."
         )
         yield finding("warn", ignored, summary, ON_SWITCH)
-    if not on and (deaf := [end for end in read if agreed[end] is False and not _is_installed(evidence, end)]):
-        yield finding("warn", deaf, f"The switch has PFC on, and {listed(deaf)} would ignore its pauses.", ON_NODES)
-    if unmarked := [end for end in on if agreed[end] and not all(port.ecn for port in _switch_side(evidence, end))]:
-        summary = f"The switch pauses {listed(unmarked)}, and sets no ECN marks. Nothing is lost that way either."
+    if not on and (
+        deaf := [end for end in read if agreed[end] is False and not _is_installed(evidence, end)]
+    ):
+        yield finding(
+            "warn",
+            deaf,
+            f"The switch has PFC on, and {listed(deaf)} would ignore its pauses.",
+            ON_NODES,
+        )
+    unmarked = [
+        end
+        for end in on
+        if agreed[end] and not all(port.ecn for port in _switch_side(evidence, end))
+    ]
+    if unmarked:
+        summary = (
+            f"The switch pauses {listed(unmarked)}, and sets no ECN marks. Nothing is lost that way"
+            " either."
+        )
         yield finding("info", unmarked, summary)
-    if unseen := [end for end in on if agreed[end] is None]:
+    unseen = [end for end in on if agreed[end] is None]
+    if unseen:
         summary = f"PFC is on for {listed(unseen)}, and the switch's side of it cannot be read."
-        yield finding("info", unseen, summary, "The load rounds show whether the switch pauses or drops.")
+        yield finding(
+            "info", unseen, summary, "The load rounds show whether the switch pauses or drops."
+        )
 
 
 def _against_nccl(evidence: Evidence, on: dict[End, int]) -> Iterator[Result]:
@@ -107,8 +160,9 @@ def _against_nccl(evidence: Evidence, on: dict[End, int]) -> Iterator[Result]:
             dscp = dscp_of(export.value) if export.name == TRAFFIC_CLASS else None
             if dscp is not None and priority_of(evidence, end, dscp) != priority:
                 summary = (
-                    f"On {end.node}, {TRAFFIC_CLASS}={export.value} ({export.path}, line {export.line}) sends NCCL's "
-                    f"traffic as DSCP {dscp}, outside the priority that pauses."
+                    f"On {end.node}, {TRAFFIC_CLASS}={export.value} ({export.path}, line"
+                    f" {export.line}) sends NCCL's traffic as DSCP {dscp}, outside the priority"
+                    " that pauses."
                 )
                 yield finding("warn", [end], summary, "Take that line out.")
 
@@ -116,12 +170,14 @@ def _against_nccl(evidence: Evidence, on: dict[End, int]) -> Iterator[Result]:
 @check(
     "lossless.agree",
     "The nodes and the switch agree on whether RoCE is lossless.",
-    "A pause that the other side ignores, or traffic outside the paused class, is dropped as if there were no PFC.",
+    "A pause that the other side ignores, or traffic outside the paused class, is dropped as if"
+    " there were no PFC.",
     ("congestion",),
     lambda evidence: bool(switched_ports(evidence)),
     rule=(
-        "On a switch. PFC may be off everywhere. Otherwise warns unless every node and every switch port that can be "
-        f"read pauses the priority of DSCP 0, ECN is on, and no host's {TRAFFIC_CLASS} leaves that priority."
+        "On a switch. PFC may be off everywhere. Otherwise warns unless every node and every"
+        " switch port that can be read pauses the priority of DSCP 0, ECN is on, and no host's"
+        f" {TRAFFIC_CLASS} leaves that priority."
     ),
     source=OWN,
 )
@@ -129,14 +185,32 @@ def agree(evidence: Evidence) -> Iterator[Result]:
     ports = switched_ports(evidence)
     read = [end for end in ports if settings_of(evidence, end)]
     on = {end: priority for end in read if (priority := priority_of(evidence, end)) is not None}
-    found = [*_on_nodes(evidence, read, on), *_against_switch(evidence, read, on), *_against_nccl(evidence, on)]
+    found = [
+        *_on_nodes(evidence, read, on),
+        *_against_switch(evidence, read, on),
+        *_against_nccl(evidence, on),
+    ]
     yield from found
     if read == ports and not found:
-        where = "the nodes and the switch" if all(_switch_side(evidence, end) for end in ports) else "every node"
-        yield finding(
-            "pass", evidence.facts, f"PFC is on for {where}." if on else f"PFC is off for {where}, as it may be."
+        where = (
+            "the nodes and the switch"
+            if all(_switch_side(evidence, end) for end in ports)
+            else "every node"
         )
-    if unread := [end for end in ports if end not in read]:
-        expected = on or any(_is_installed(evidence, e) or switch_agrees(evidence, e, None) is False for e in unread)
+        yield finding(
+            "pass",
+            evidence.facts,
+            f"PFC is on for {where}." if on else f"PFC is off for {where}, as it may be.",
+        )
+    unread = [end for end in ports if end not in read]
+    if unread:
+        expected = on or any(
+            _is_installed(evidence, e) or switch_agrees(evidence, e, None) is False for e in unread
+        )
         summary = f"`dcb` does not give the PFC settings of {listed(unread)}."
-        yield finding("unknown" if expected else "skip", unread, summary, "It is part of iproute2 5.11 and later.")
+        yield finding(
+            "unknown" if expected else "skip",
+            unread,
+            summary,
+            "It is part of iproute2 5.11 and later.",
+        )

@@ -74,7 +74,11 @@ nodes.
 def _table(*rows: Iterable[str]) -> str:
     head, *body = ([cell.replace("|", "\\|") for cell in row] for row in rows)
     return "\n".join(
-        ["| " + " | ".join(head) + " |", "|---" * len(head) + "|", *(f"| {' | '.join(r)} |" for r in body)]
+        [
+            "| " + " | ".join(head) + " |",
+            "|---" * len(head) + "|",
+            *(f"| {' | '.join(r)} |" for r in body),
+        ]
     )
 
 
@@ -92,6 +96,8 @@ def _heading(theme: ModuleType) -> str:
 def page() -> str:
     sections = [_section(_heading(theme), checks_of(theme)) for theme in THEMES]
     sections.append(_section("Does a collective run at full speed?", host.MEASURED))
-    rows = ((reading.sign, reading.cause, reading.fix.format(nodes="the node")) for reading in READINGS)
+    rows = (
+        (reading.sign, reading.cause, reading.fix.format(nodes="the node")) for reading in READINGS
+    )
     readings = _table(("Reading", "Likely cause", "Fix"), *rows)
     return "\n\n".join([OPENING, *sections, READINGS_OPENING, readings, CLOSING]) + "\n"

@@ -17,7 +17,9 @@ class Flow(NamedTuple):
     resent: int = 0  # how often the sender sent packets again meanwhile
     latency_us: float | None = None  # measured one way a link
     latency_trouble: str = ""
-    counters: dict[str, int] = {}  # how far each congestion counter rose meanwhile, at the end that counts it
+    counters: dict[
+        str, int
+    ] = {}  # how far each congestion counter rose meanwhile, at the end that counts it
 
     @property
     def ends(self) -> frozenset[End]:
@@ -34,7 +36,9 @@ class Load(NamedTuple):
     link: str  # in words, such as "the link between sw1 and sw2"
     opposed: bool  # one each way, rather than both one way
     flows: tuple[Flow, ...]
-    planned: bool = True  # otherwise they were tests that turned out to share it, and each was then run alone
+    planned: bool = (
+        True  # otherwise they were tests that turned out to share it, and each was then run alone
+    )
 
     @property
     def title(self) -> str:

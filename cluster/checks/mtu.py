@@ -24,11 +24,15 @@ def match(evidence: Evidence) -> Iterator[Result]:
         # Where nothing is planned, the commonest size is right, and of two equally common the larger.
         usual = max(sizes.values(), key=lambda size: (list(sizes.values()).count(size), size))
         wanted = evidence.plan.mtu if evidence.plan else usual
-        if odd := [half for half, size in sizes.items() if size != wanted]:
+        odd = [half for half, size in sizes.items() if size != wanted]
+        if odd:
             ends = list(dict.fromkeys(half.end for half in odd))
             right = listed(dict.fromkeys(half.node for half in sizes if half.end not in ends))
             whole = len(odd) == 2 * len(ends)
-            summary = f"{listed(ends if whole else odd)} {'have' if (ends if whole else odd)[1:] else 'has'} MTU "
+            summary = (
+                f"{listed(ends if whole else odd)}"
+                f" {'have' if (ends if whole else odd)[1:] else 'has'} MTU "
+            )
             summary += f"{listed(sorted({sizes[half] for half in odd}))}; "
             summary += f"it is {wanted} on {right}." if right else f"it should be {wanted}."
             status: Status = "fail" if len(set(sizes.values())) > 1 else "warn"
@@ -47,5 +51,8 @@ def jumbo(evidence: Evidence) -> Iterator[Result]:
     small = {half: size for half, size in small.items() if size < JUMBO_MTU}
     if small:
         ends = list(dict.fromkeys(half.end for half in small))
-        summary = f"Jumbo frames are off on {listed(ends)}: the MTU is {listed(sorted(set(small.values())))}."
+        summary = (
+            f"Jumbo frames are off on {listed(ends)}: the MTU is"
+            f" {listed(sorted(set(small.values())))}."
+        )
         yield finding("info", ends, summary, f"For full speed, apply a plan with MTU {JUMBO_MTU}.")

@@ -22,7 +22,9 @@ class Reading(NamedTuple):
 
 
 def falls_short(evidence: Evidence, flow: Flow) -> bool:
-    jumbo = all(function.interface.mtu >= JUMBO_MTU for function in evidence.linked(*flow.ends).values())
+    jumbo = all(
+        function.interface.mtu >= JUMBO_MTU for function in evidence.linked(*flow.ends).values()
+    )
     return flow.gbps is not None and flow.gbps < (HEALTHY if jumbo else USABLE)
 
 
@@ -42,14 +44,16 @@ READINGS = (
     Reading(
         "0, on either half",
         lambda flow, switched: not all(flow.halves.values()),
-        "The test connects but moves nothing, likely because full-size frames are dropped on the way.",
+        "The test connects but moves nothing, likely because full-size frames are dropped on the"
+        " way.",
         "Give both ends, and every switch port between them, the same MTU.",
     ),
     Reading(
         "10 to 16 on each half",
         lambda flow, switched: all(map(is_throttled, _singly(flow))),
         "That is the mark of a throttled NIC, likely from a cable plugged in while running.",
-        "Reboot {nodes} with the cables in. If that fails, unplug the mains for a minute; then update the driver.",
+        "Reboot {nodes} with the cables in. If that fails, unplug the mains for a minute; then"
+        " update the driver.",
         "reboot",
     ),
     Reading(
@@ -74,22 +78,30 @@ READINGS = (
         "each half healthy alone, and under 115 together",
         lambda flow, switched: _only_together(flow) and sum(flow.halves.values()) < 115,
         "Something on the way likely caps the link at 100G.",
-        "Check every link's speed. On a switch, look for a queue shaper such as egress-rate-queue3.",
+        "Check every link's speed. On a switch, look for a queue shaper such as"
+        " egress-rate-queue3.",
     ),
     Reading(
         "each half healthy alone, and over 150 together on a switch, with resends",
         lambda flow, switched: (
-            switched and _only_together(flow) and sum(flow.halves.values()) > 150 and flow.resent > 0
+            switched
+            and _only_together(flow)
+            and sum(flow.halves.values()) > 150
+            and flow.resent > 0
         ),
-        "Packets are lost on the way, likely because another sender shares a link between switches.",
-        "Measure again when nothing else uses the switches. If it stays, look at their ports' error counters.",
+        "Packets are lost on the way, likely because another sender shares a link between"
+        " switches.",
+        "Measure again when nothing else uses the switches. If it stays, look at their ports' error"
+        " counters.",
         status="warn",
     ),
     Reading(
         "anything else, with resends",
         lambda flow, switched: flow.resent > 0,
-        "Packets are lost on the way: likely a bad cable, or a switch between the ends that forwards in its CPU.",
-        "Reseat or replace the cable, and reboot. On a switch, keep every fabric port in one offloaded bridge.",
+        "Packets are lost on the way: likely a bad cable, or a switch between the ends that"
+        " forwards in its CPU.",
+        "Reseat or replace the cable, and reboot. On a switch, keep every fabric port in one"
+        " offloaded bridge.",
     ),
 )
 UNEXPLAINED = Reading(

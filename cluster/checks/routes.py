@@ -29,21 +29,40 @@ def _is_routed(evidence: Evidence) -> bool:
     "Neighbours answer, and traffic for the nodes beyond them leaves by the default route.",
     ("route.saved",),
     lambda evidence: has_links(evidence) and needs_routes(evidence.wiring),
-    rule="Fails when a planned route is missing on a port with a link. With none planned or found, information.",
+    rule=(
+        "Fails when a planned route is missing on a port with a link. With none planned or found,"
+        " information."
+    ),
     source=RING_HOSTS,
 )
 def distant(evidence: Evidence) -> Iterator[Result]:
     if not (evidence.plan and evidence.plan.routes):
         if not evidence.probes.relays:
-            summary = "Nodes that share no cable have no routes to each other. Some ring recipes need them."
+            summary = (
+                "Nodes that share no cable have no routes to each other. Some ring recipes need"
+                " them."
+            )
             yield finding(
-                "info", evidence.facts, summary, "Apply the automatic network plan, which adds them.", "apply"
+                "info",
+                evidence.facts,
+                summary,
+                "Apply the automatic network plan, which adds them.",
+                "apply",
             )
         return
     for end, linked in evidence.ports():
         node = evidence.facts[end.node]
-        planned = ((route, function) for half, function in linked.items() for route in evidence.plan.routes_by(half))
-        if lost := [route for route, function in planned if not node.has_route(function.name, route.to, route.via)]:
+        planned = (
+            (route, function)
+            for half, function in linked.items()
+            for route in evidence.plan.routes_by(half)
+        )
+        lost = [
+            route
+            for route, function in planned
+            if not node.has_route(function.name, route.to, route.via)
+        ]
+        if lost:
             words = listed(f"{route.to} via {route.via}" for route in lost)
             yield needs_apply("fail", [end], f"{end} is missing its route to {words}.")
 
@@ -54,8 +73,11 @@ def distant(evidence: Evidence) -> Iterator[Result]:
     "Neighbours answer and the nodes beyond them do not, which looks like a dead cable.",
     ("route.saved",),
     applies=lambda evidence: bool(evidence.probes.relays),
-    rule="Pings each fabric address that is routed through a neighbour, and follows a lost one to a missing route, "
-    "forwarding that is off or a firewall. Fails where the plan has routes; otherwise warns.",
+    rule=(
+        "Pings each fabric address that is routed through a neighbour, and follows a lost one to a"
+        " missing route, forwarding that is off or a firewall. Fails where the plan has routes;"
+        " otherwise warns."
+    ),
     source=RING_HOSTS,
 )
 def transit(evidence: Evidence) -> Iterator[Result]:
@@ -65,14 +87,22 @@ def transit(evidence: Evidence) -> Iterator[Result]:
         for relay in evidence.probes.relays
         if facts[relay.near].raw.commands[relay.name].code not in (0, NOT_INSTALLED)
     ]
-    faults = [fault if planned else replace(fault, status="warn") for fault in transit_faults(facts, lost)]
+    faults = [
+        fault if planned else replace(fault, status="warn") for fault in transit_faults(facts, lost)
+    ]
     # A dead cable or a missing route has its own finding, and cuts every way that leads over it.
     cut = [result for result in distant.judge(evidence) if result.is_problem] if faults else []
     dark = [end for end in evidence.wiring.ends if not evidence.linked(end)]
     if cut or dark:
-        faults = [fault for fault in faults if fault.check in ("route.forwarding", "route.firewall")]
+        faults = [
+            fault for fault in faults if fault.check in ("route.forwarding", "route.firewall")
+        ]
         if lost and not faults:
-            yield finding("skip", facts, "Routes through neighbours can be judged once every link and route is there.")
+            yield finding(
+                "skip",
+                facts,
+                "Routes through neighbours can be judged once every link and route is there.",
+            )
     yield from (replace(fault, check="") for fault in faults)
 
 
@@ -87,14 +117,22 @@ def transit_faults(facts: Facts, lost: Sequence[Trip]) -> list[Result]:
             ways.append((follow(facts, trip.far, there.source), there.source))
         crossings = [crossing for way, _ in ways for crossing in way.crossings]
         effect = f"{trip.near} gets no answer from {trip.far} ({trip.target})"
-        causes = [cause for crossing in crossings if (cause := _obstacle(facts[crossing.node], crossing, effect))]
+        causes = [
+            cause
+            for crossing in crossings
+            if (cause := _obstacle(facts[crossing.node], crossing, effect))
+        ]
         for node, address in ((way.stuck_at, address) for way, address in ways if way.stuck_at):
             summary = f"{node} has no route over the fabric that leads to {address}, so {effect}."
-            causes.append(Result("route.distant", "fail", (node,), summary, APPLY_AGAIN, repair="apply"))
+            causes.append(
+                Result("route.distant", "fail", (node,), summary, APPLY_AGAIN, repair="apply")
+            )
         for cause in causes:
             found.setdefault((cause.check, cause.nodes), cause)
         if not causes:
-            unexplained.append((trip, list(dict.fromkeys(crossing.node for crossing in crossings)) or [trip.far]))
+            unexplained.append(
+                (trip, list(dict.fromkeys(crossing.node for crossing in crossings)) or [trip.far])
+            )
     return [*found.values(), *_suspects(unexplained)]
 
 
@@ -102,15 +140,32 @@ def _obstacle(node: NodeFacts, crossing: Crossing, effect: str) -> Result | None
     name, inward, outward = crossing
     if node.forwards(inward) is False:
         summary = f"Forwarding is off on {name} ({inward}), so {effect}."
-        fix = f"{APPLY_AGAIN} If it goes off again, look for what sets net.ipv4.ip_forward=0 on {name}."
+        fix = (
+            f"{APPLY_AGAIN} If it goes off again, look for what sets net.ipv4.ip_forward=0 on"
+            f" {name}."
+        )
         return Result("route.forwarding", "fail", (name,), summary, fix, repair="apply")
-    if rule := firewall.transit_filter(node.raw, inward, outward):
-        summary = f"The firewall on {name} drops what should pass from {inward} to {outward} ({rule}), so {effect}."
+    rule = firewall.transit_filter(node.raw, inward, outward)
+    if rule:
+        summary = (
+            f"The firewall on {name} drops what should pass from {inward} to {outward} ({rule}), so"
+            f" {effect}."
+        )
         if firewall.USER_CHAIN in rule or rule.startswith("Docker"):
-            fix = f"{APPLY_AGAIN} It accepts that traffic first in the {firewall.USER_CHAIN} chain, at every boot."
+            fix = (
+                f"{APPLY_AGAIN} It accepts that traffic first in the {firewall.USER_CHAIN} chain,"
+                " at every boot."
+            )
             return Result("route.firewall", "fail", (name,), summary, fix, repair="apply")
-        fix = f"In the firewall of {name}, accept forwarding between its fabric interfaces, both ways."
-        fix += f" With ufw: `sudo ufw route allow in on {inward} out on {outward}`." if "ufw" in rule else ""
+        fix = (
+            f"In the firewall of {name}, accept forwarding between its fabric interfaces, both"
+            " ways."
+        )
+        fix += (
+            f" With ufw: `sudo ufw route allow in on {inward} out on {outward}`."
+            if "ufw" in rule
+            else ""
+        )
         return Result("route.firewall", "fail", (name,), summary, fix)
     return None
 
@@ -120,10 +175,13 @@ def _suspects(lost: list[tuple[Trip, list[str]]]) -> Iterator[Result]:
     while lost:
         node = Counter(name for _, through in lost for name in through).most_common(1)[0][0]
         trip = next(trip for trip, through in lost if node in through)
-        summary = f"{trip.near} routes {trip.far} ({trip.target}) through {node}, and gets no answer."
+        summary = (
+            f"{trip.near} routes {trip.far} ({trip.target}) through {node}, and gets no answer."
+        )
         fix = (
-            f"Look for a firewall on {node} (`sudo nft list ruleset`). It must accept traffic between the fabric "
-            f"interfaces, which Docker's does in its {firewall.USER_CHAIN} chain."
+            f"Look for a firewall on {node} (`sudo nft list ruleset`). It must accept traffic"
+            f" between the fabric interfaces, which Docker's does in its {firewall.USER_CHAIN}"
+            " chain."
         )
         yield Result("route.transit", "fail", (node,), summary, fix)
         lost = [(trip, through) for trip, through in lost if node not in through]
@@ -134,7 +192,10 @@ def _suspects(lost: list[tuple[Trip, list[str]]]) -> Iterator[Result]:
     "Routes, forwarding and the firewall's rules for them survive a reboot.",
     "Distant nodes answer today, and stop after the next reboot or start of Docker.",
     applies=_is_routed,
-    rule="Warns when no file holds a planned route or turns forwarding on, or the firewall's rules are not in place.",
+    rule=(
+        "Warns when no file holds a planned route or turns forwarding on, or the firewall's rules"
+        " are not in place."
+    ),
     source=OWN,
 )
 def saved(evidence: Evidence) -> Iterator[Result]:
@@ -143,10 +204,16 @@ def saved(evidence: Evidence) -> Iterator[Result]:
     for name, node in evidence.facts.items():
         if not node.config:
             yield finding(
-                "unknown", [name], f"Whether {name}'s routes survive a reboot could not be read without root."
+                "unknown",
+                [name],
+                f"Whether {name}'s routes survive a reboot could not be read without root.",
             )
             continue
-        own = {half: function.interface for half in plan.on(name) if (function := evidence.function(half))}
+        own = {
+            half: function.interface
+            for half in plan.on(name)
+            if (function := evidence.function(half))
+        }
         lacks = [
             f"its route to {route.to}"
             for half, interface in own.items()
@@ -154,11 +221,20 @@ def saved(evidence: Evidence) -> Iterator[Result]:
             if (route.to, route.via) not in node.saved(interface).routes
         ]
         if plan.forwards(name):
-            if any(f"/{one.name}/forwarding = 1" not in node.raw.text(netplan.SYSCTL_PATH) for one in own.values()):
+            if any(
+                f"/{one.name}/forwarding = 1" not in node.raw.text(netplan.SYSCTL_PATH)
+                for one in own.values()
+            ):
                 lacks.append("forwarding")
-            passages = forwarding.passages({half: interface.name for half, interface in own.items()})
+            passages = forwarding.passages(
+                {half: interface.name for half, interface in own.items()}
+            )
             shut = any(firewall.lacks_passage(node.raw, *passage) for passage in passages)
             if shut or not firewall.forward_unit_enabled(node.raw):
                 lacks.append(f"its rules in the firewall's {firewall.USER_CHAIN} chain")
         if lacks:
-            yield needs_apply("warn", [name], f"After a reboot or a start of Docker, {name} may lack {listed(lacks)}.")
+            yield needs_apply(
+                "warn",
+                [name],
+                f"After a reboot or a start of Docker, {name} may lack {listed(lacks)}.",
+            )

@@ -18,7 +18,9 @@ SILENCE = ("cables", *TRAFFIC, *SLOWNESS)
 
 def _survey(evidence: Evidence) -> Survey:
     mtu = evidence.plan.mtu if evidence.plan else JUMBO_MTU
-    return survey_of(evidence.switching, evidence.switch_facts, evidence.wiring, evidence.facts, mtu)
+    return survey_of(
+        evidence.switching, evidence.switch_facts, evidence.wiring, evidence.facts, mtu
+    )
 
 
 def _has_ports(evidence: Evidence) -> bool:
@@ -35,12 +37,26 @@ def _has_vlan(evidence: Evidence) -> bool:
     return vlans.fabric_vlan(_survey(evidence)) is not None
 
 
-def _trap(name: str, passes: str, why: str, explains: tuple[str, ...], rule: str, source: str = GUIDE) -> Check:
+def _trap(
+    name: str, passes: str, why: str, explains: tuple[str, ...], rule: str, source: str = GUIDE
+) -> Check:
     def judge(evidence: Evidence) -> Iterator[Result]:
         return (fault.result(name) for fault in TRAPS[name](_survey(evidence)))
 
-    applies = {"switch.trunk": _has_trunk, "switch.rstp": _has_trunk, "switch.vlan": _has_vlan}.get(name, _has_ports)
-    return Check(name, passes, why, explains, applies, judge, rule, source, name in ("switch.rstp", "switch.shaper"))
+    applies = {"switch.trunk": _has_trunk, "switch.rstp": _has_trunk, "switch.vlan": _has_vlan}.get(
+        name, _has_ports
+    )
+    return Check(
+        name,
+        passes,
+        why,
+        explains,
+        applies,
+        judge,
+        rule,
+        source,
+        name in ("switch.rstp", "switch.shaper"),
+    )
 
 
 @check(
@@ -48,7 +64,10 @@ def _trap(name: str, passes: str, why: str, explains: tuple[str, ...], rule: str
     "Every switch with a login could be read.",
     "Its settings are unknown, so its faults can only be inferred from the nodes.",
     applies=lambda evidence: bool(evidence.switch_facts),
-    rule="Unknown when a switch does not answer, refuses the login, or shows a certificate that nobody has accepted.",
+    rule=(
+        "Unknown when a switch does not answer, refuses the login, or shows a certificate that"
+        " nobody has accepted."
+    ),
     source=OWN,
 )
 def read(evidence: Evidence) -> Iterator[Result]:
@@ -63,8 +82,9 @@ link = _trap(
     "No node waits for a link that a switch's port fails to negotiate.",
     "A 400G cage tries to make one link of a breakout's two legs, and never falls back.",
     ("link", "address", "route", "mtu", "gid", *SILENCE),
-    "Fails for a port that has a cable and no link, and is not forced to 200G, while a node has a cable and no link. "
-    "A breakout's leg that claims a link and hears nobody counts as having none.",
+    "Fails for a port that has a cable and no link, and is not forced to 200G, while a node has a"
+    " cable and no link. A breakout's leg that claims a link and hears nobody counts as having"
+    " none.",
 )
 trunk = _trap(
     "switch.trunk",
@@ -105,7 +125,8 @@ bridge = _trap(
 offload = _trap(
     "switch.offload",
     "The switch's chip forwards for every port of the fabric.",
-    "The chip offloads one bridge only. The CPU forwards the rest, at under 5 Gb/s, while every ping passes.",
+    "The chip offloads one bridge only. The CPU forwards the rest, at under 5 Gb/s, while every"
+    " ping passes.",
     SILENCE,
     "Fails for a port in a second bridge, with hw=no, or without the H flag.",
 )
@@ -114,13 +135,15 @@ vlan = _trap(
     "No switch port of the fabric is left on the LAN.",
     "The other ports are kept apart from the LAN, so its node cannot reach them.",
     SILENCE,
-    "Once Patchbay keeps the fabric in a VLAN, or must, fails for a port of the LAN's bridge that is outside it.",
+    "Once Patchbay keeps the fabric in a VLAN, or must, fails for a port of the LAN's bridge that"
+    " is outside it.",
     OWN,
 )
 rstp = _trap(
     "switch.rstp",
     "RSTP lets the link between the switches forward.",
-    "Two LAN uplinks make a loop, which RSTP breaks at the fast link. The detour gives under 5 Gb/s.",
+    "Two LAN uplinks make a loop, which RSTP breaks at the fast link. The detour gives under 5"
+    " Gb/s.",
     ("ping.jumbo", *SLOWNESS),
     "Fails when an end's role is alternate or backup. Warns beforehand, if the link is still down.",
 )
@@ -129,6 +152,7 @@ shaper = _trap(
     "No queue shaper holds the fabric back.",
     "Some versions of RouterOS accept at most 100G for a queue, which halves a 200G link.",
     SLOWNESS,
-    "Fails when the queue that unmarked RoCE takes (1, or 3 with PFC) is capped below 200G; warns for the other.",
+    "Fails when the queue that unmarked RoCE takes (1, or 3 with PFC) is capped below 200G; warns"
+    " for the other.",
     OWNERS,
 )

@@ -33,7 +33,12 @@ class Part(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         verdict = verdict_of(self.results)
-        return {"kind": self.kind.name, "host": self.host or None, "verdict": verdict, "values": self.values}
+        return {
+            "kind": self.kind.name,
+            "host": self.host or None,
+            "verdict": verdict,
+            "values": self.values,
+        }
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,11 @@ class Explanation:
     def results(self) -> list[Result]:
         several_hosts = len({part.host for part in self.parts}) > 1
         found = (
-            replace(result, summary=f"{part.host}: {result.summary}") if several_hosts and part.host else result
+            (
+                replace(result, summary=f"{part.host}: {result.summary}")
+                if several_hosts and part.host
+                else result
+            )
             for part in self.parts
             for result in part.results
         )
@@ -76,11 +85,15 @@ def explain(paste: str | bytes) -> Explanation:
 def _explain(paste: str | bytes) -> Explanation:
     text = decode(paste) if isinstance(paste, bytes) and len(paste) <= MAX_BYTES else paste
     if isinstance(text, bytes) or len(text) > MAX_CHARACTERS:
-        raise Problem("explain.size", f"The text is longer than {MAX_CHARACTERS:,} characters.", _LESS)
+        raise Problem(
+            "explain.size", f"The text is longer than {MAX_CHARACTERS:,} characters.", _LESS
+        )
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
         raise Problem("explain.size", f"The text is longer than {MAX_LINES:,} lines.", _LESS)
     if not text.strip():
-        raise Problem("explain.empty", "There is no text to explain.", "Give it a tool's output or a log.")
+        raise Problem(
+            "explain.empty", "There is no text to explain.", "Give it a tool's output or a log."
+        )
     parts: list[Part] = []
     unread = []
     for count, section in enumerate(sections(text), 1):
@@ -89,18 +102,31 @@ def _explain(paste: str | bytes) -> Explanation:
         if max(count, len(parts)) > MAX_OUTPUTS:
             raise Problem("explain.size", f"The text holds more than {MAX_OUTPUTS} outputs.", _LESS)
         if section.command and section.text and not found:
-            summary = f"The output of `{section.command.removeprefix('sudo ').split(' ')[0]}` is not recognised."
-            unread.append(said("info", "explain.unrecognised", f"{summary} The verdict leaves it out."))
+            summary = (
+                f"The output of `{section.command.removeprefix('sudo ').split(' ')[0]}` is not"
+                " recognised."
+            )
+            unread.append(
+                said("info", "explain.unrecognised", f"{summary} The verdict leaves it out.")
+            )
     if not parts:
-        fix = "Paste more of it, or the output of a tool such as ibdev2netdev, ethtool, ib_write_bw or dmesg."
-        raise Problem("explain.unrecognised", "This text is not recognised as a tool's output or a log.", fix)
+        fix = (
+            "Paste more of it, or the output of a tool such as ibdev2netdev, ethtool, ib_write_bw"
+            " or dmesg."
+        )
+        raise Problem(
+            "explain.unrecognised", "This text is not recognised as a tool's output or a log.", fix
+        )
     return Explanation(sorted(parts, key=_gravity), unread)
 
 
 def _best_reading(section: Section) -> list[Part]:
     """Read the section as it came, and with wrapped lines joined again. Keep the reading that found the most."""
     forms = dict.fromkeys(tuple(section.cleaned(way)) for way in wrapping.ways_to_read(section.raw))
-    readings = [list(islice((part for each in form for part in _parts(each)), MAX_OUTPUTS + 1)) for form in forms]
+    readings = [
+        list(islice((part for each in form for part in _parts(each)), MAX_OUTPUTS + 1))
+        for form in forms
+    ]
     lengths = [sum(each.raw.count("\n") for each in form) for form in forms]
     if max(lengths) - min(lengths) < wrapping.BEYOND_DOUBT:  # then no guess may hide a failure
         readings = [parts for parts in readings if any(map(_is_failed_log, parts))] or readings
@@ -113,7 +139,12 @@ def _is_failed_log(part: Part) -> bool:
 
 def _yield_of(parts: list[Part]) -> int:
     """How many values were read, and how many faults were named."""
-    figures = [value for part in parts for name, value in part.values.items() if name not in ("faults", "error")]
+    figures = [
+        value
+        for part in parts
+        for name, value in part.values.items()
+        if name not in ("faults", "error")
+    ]
     named = {result.key for part in parts for result in part.results if is_named(result)}
     return _count(figures) + len(named)
 
@@ -128,12 +159,16 @@ def _parts(section: Section) -> Iterator[Part]:
     for kind in KINDS:
         for values, results, leads in kind.readings(section):
             shown = causes_first(dict.fromkeys(results))[:MAX_RESULTS]
-            yield Part(kind, section.host, values, [_on(section.host, result) for result in shown], leads)
+            yield Part(
+                kind, section.host, values, [_on(section.host, result) for result in shown], leads
+            )
 
 
 def _on(host: str, result: Result) -> Result:
     cause = result.caused_by and result.caused_by + host  # a key ends with its nodes
-    return replace(result, nodes=(host,) if host else (), summary=result.summary[:MAX_SUMMARY], caused_by=cause)
+    return replace(
+        result, nodes=(host,) if host else (), summary=result.summary[:MAX_SUMMARY], caused_by=cause
+    )
 
 
 def _gravity(part: Part) -> list[int]:

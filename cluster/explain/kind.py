@@ -34,7 +34,9 @@ class Kind:
     def readings(self, section: Section) -> Iterator[Reading]:
         if self.sign.search(section.with_command):
             for output in self._outputs(section):
-                if (output is section or self.sign.search(output.with_command)) and (reading := self.read(output)):
+                if (output is section or self.sign.search(output.with_command)) and (
+                    reading := self.read(output)
+                ):
                     yield reading
 
     def _outputs(self, section: Section) -> Iterator[Section]:
@@ -59,7 +61,9 @@ class Kind:
 KINDS: list[Kind] = []
 
 
-def kind(name: str, title: str, sign: str, once: tuple[str, ...] = ()) -> Callable[[Reader], Reader]:
+def kind(
+    name: str, title: str, sign: str, once: tuple[str, ...] = ()
+) -> Callable[[Reader], Reader]:
     """Registers a reader, which runs where `sign` is found and may still decline.
 
     `once` has, in their order, the lines that the tool prints once a run, or once for what their groups capture.

@@ -18,7 +18,8 @@ _QUOTING = re.compile(r"(?: {0,3}> ?)+")
 _FENCE = re.compile(r"(?:```|~~~)[`~]*[\w-]*$|\[/?(?:code|quote)\b[^\]]*\]$|</?(?:pre|code)>$")
 _PROMPT = re.compile(
     r"(?:\([\w.-]{1,40}\) ){0,2}"
-    r"(?:\[?[\w.-]{1,64}@(?P<host>[\w.-]{1,70})(?:[: ][^$#%>]{0,200}|\] ?)?[$#%>]|PS [^>]{1,200}>|[$\u276f\u279c])"
+    r"(?:\[?[\w.-]{1,64}@(?P<host>[\w.-]{1,70})(?:[: ][^$#%>]{0,200}|\] ?)?[$#%>]|PS"
+    r" [^>]{1,200}>|[$\u276f\u279c])"
     r"(?: (?P<command>.*))?$"
 )
 
@@ -63,7 +64,8 @@ def sections(paste: str) -> Iterator[Section]:
     lines: list[str] = []
     command = host = ""
     for line in _ENDLESS_NUMBER.sub(r"\1", text).split("\n"):
-        if quoting := _QUOTING.match(line):
+        quoting = _QUOTING.match(line)
+        if quoting:
             line = line[quoting.end() :]
         start = line.strip()[:MAX_LINE]
         prompt = _PROMPT.match(start)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 MOST = 0.5  # of the lines must name a host for any to count
 
 _HOST = re.compile(
-    r"(?:([a-z][\w.-]{0,69}|\d+(?:\.\d+){3})(?::| {1,40}\|)|\[([a-z][\w./-]{0,69})\])(?: |$)", re.IGNORECASE
+    r"(?:([a-z][\w.-]{0,69}|\d+(?:\.\d+){3})(?::| {1,40}\|)|\[([a-z][\w./-]{0,69})\])(?: |$)",
+    re.IGNORECASE,
 )
 # What tools themselves begin their lines with.
 _NO_HOST = re.compile(
@@ -50,7 +51,9 @@ def _hosts(lines: Sequence[str]) -> set[str]:
     return names if names and sum(counts[name] for name in names) >= MOST * len(filled) else set()
 
 
-def split(lines: Sequence[str], unwrap: Callable[[Sequence[str]], list[str]]) -> dict[str, list[str]]:
+def split(
+    lines: Sequence[str], unwrap: Callable[[Sequence[str]], list[str]]
+) -> dict[str, list[str]]:
     """Return each host's lines, unwrapped and bare. A prefix that every line has was put on after any wrapping."""
     hosts = _hosts(lines)
     if not all(_host(line) in hosts for line in lines if line.strip()):

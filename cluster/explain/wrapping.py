@@ -36,7 +36,9 @@ def ways_to_read(text: str) -> tuple[Unwrap, ...]:
 def at_the_edge(lines: Sequence[str]) -> list[str]:
     """Undo a terminal's wrapping, which breaks a line in any place once it is full."""
     width = max(map(len, lines), default=0)
-    if width not in USUAL_WIDTHS and (width not in EDGE_WIDTHS or sum(len(line) == width for line in lines) < 2):
+    if width not in USUAL_WIDTHS and (
+        width not in EDGE_WIDTHS or sum(len(line) == width for line in lines) < 2
+    ):
         return list(lines)
     glues = {width: "", width - 1: " "}  # a space in the last column is often lost in copying
     return _join(lines, [glues.get(len(line), glues.get(len(line.expandtabs()))) for line in lines])
@@ -54,7 +56,9 @@ def _word_glue(before: str, line: str, width: int) -> str | None:
     word = line.partition(" ")[0]
     if not before.strip() or not word or len(before) + 1 + len(word) <= width:
         return None
-    if len(word) == width and len(before) < width:  # a word that is broken anyway would have filled that line
+    if (
+        len(word) == width and len(before) < width
+    ):  # a word that is broken anyway would have filled that line
         return None
     is_broken_word = len(before) >= width and len(before.rpartition(" ")[2] + word) > width
     return "" if is_broken_word or re.fullmatch(r"[A-Za-z]-", before[-2:]) else " "

@@ -47,7 +47,9 @@ def _loops(wiring: Wiring) -> Iterator[Result]:
     for cable in wiring.cables:
         if cable.b and cable.b.node == cable.a.node:
             summary = f"A cable joins {cable.a.node}'s two ports to each other."
-            yield Result("cables.loop", "fail", (cable.a.node,), summary, "Plug one end into another node.")
+            yield Result(
+                "cables.loop", "fail", (cable.a.node,), summary, "Plug one end into another node."
+            )
 
 
 def _gaps_or_dark(wiring: Wiring, dark: Sequence[End]) -> Iterator[Result]:
@@ -57,20 +59,34 @@ def _gaps_or_dark(wiring: Wiring, dark: Sequence[End]) -> Iterator[Result]:
     ends = [end for end in dark if end.node in cut_off]
     nodes = tuple(dict.fromkeys(end.node for end in ends))
     if ends:
-        summary = f"{listed(ends)} {'each hold' if ends[1:] else 'holds'} a cable, but no link comes up."
-        fix = f"If it leads to a switch, {FORCE_PORTS} Otherwise push the far end in, and switch that unit on."
-        yield Result("cables.missing", "fail", nodes, summary, fix, ends=tuple(end.key for end in ends))
+        summary = (
+            f"{listed(ends)} {'each hold' if ends[1:] else 'holds'} a cable, but no link comes up."
+        )
+        fix = (
+            f"If it leads to a switch, {FORCE_PORTS} Otherwise push the far end in, and switch that"
+            " unit on."
+        )
+        yield Result(
+            "cables.missing", "fail", nodes, summary, fix, ends=tuple(end.key for end in ends)
+        )
     for gap in gaps:
         if set(gap.nodes).isdisjoint(nodes):
             yield gap
-        elif not wiring.segments and (rest := tuple(node for node in gap.nodes if node not in nodes)):
+        elif not wiring.segments and (
+            rest := tuple(node for node in gap.nodes if node not in nodes)
+        ):
             yield replace(gap, nodes=rest, summary=f"No cable joins {listed(rest)} to the others.")
 
 
 def _gaps(wiring: Wiring) -> Iterator[Result]:
     if len(wiring.islands) > 1 and not wiring.segments:
-        fix = f"Plug the cables in, and push each until it clicks. If they are in and lead to a switch, {FORCE_PORTS}"
-        yield Result("cables.missing", "fail", wiring.nodes, f"No cable joins {listed(wiring.nodes)}.", fix)
+        fix = (
+            "Plug the cables in, and push each until it clicks. If they are in and lead to a"
+            f" switch, {FORCE_PORTS}"
+        )
+        yield Result(
+            "cables.missing", "fail", wiring.nodes, f"No cable joins {listed(wiring.nodes)}.", fix
+        )
     elif len(wiring.islands) > 1:
         yield from _islands(wiring)
     elif loose := _open_ends(wiring):
@@ -86,12 +102,18 @@ def _gaps(wiring: Wiring) -> Iterator[Result]:
 
 
 def _free(wiring: Wiring, nodes: tuple[str, ...]) -> list[End]:
-    return [End(node, port) for node in nodes for port in PORTS if End(node, port) not in wiring.ends]
+    return [
+        End(node, port) for node in nodes for port in PORTS if End(node, port) not in wiring.ends
+    ]
 
 
 def _open_ends(wiring: Wiring) -> list[End]:
     """Of a chain that one more cable would make a ring."""
-    is_chain = len(wiring.islands) == 1 and wiring.layout == "other" and not any(s.switched for s in wiring.segments)
+    is_chain = (
+        len(wiring.islands) == 1
+        and wiring.layout == "other"
+        and not any(s.switched for s in wiring.segments)
+    )
     return sorted(_free(wiring, wiring.nodes), key=lambda end: end.port) if is_chain else []
 
 
@@ -105,33 +127,63 @@ def _islands(wiring: Wiring) -> Iterator[Result]:
         if cable:
             kept = (other for other in mended.cables if not set(other.ends) & set(cable.ends))
             mended, joined = Wiring(wiring.nodes, (*kept, cable)), (*joined, *island)
-            if loose := _open_ends(mended):
+            loose = _open_ends(mended)
+            if loose:
                 fix += f" Another, from {loose[0]} to {loose[1]}, closes the ring."
-        yield Result("cables.missing", "fail", island, f"No cable joins {listed(island)} to {listed(main)}.", fix)
+        yield Result(
+            "cables.missing",
+            "fail",
+            island,
+            f"No cable joins {listed(island)} to {listed(main)}.",
+            fix,
+        )
 
 
-def _join(wiring: Wiring, main: tuple[str, ...], island: tuple[str, ...]) -> tuple[str, Cable | None]:
+def _join(
+    wiring: Wiring, main: tuple[str, ...], island: tuple[str, ...]
+) -> tuple[str, Cable | None]:
     """What to do, and the cable that it adds."""
     switched = [cable for cable in wiring.cables if cable.switch]
     near, far = _free(wiring, main), _free(wiring, island)
     if any(cable.a.node in island for cable in switched):
-        return "They are on a switch of their own. Join the two switches by a 200G cable, and bring its ports up.", None
+        return (
+            (
+                "They are on a switch of their own. Join the two switches by a 200G cable, and"
+                " bring its ports up."
+            ),
+            None,
+        )
     if switched and (deaf := next(filter(wiring.cable_at, far), None)):
         return (
-            f"{deaf} has a link, but hears no member. Move its cable to their switch, or join the two switches.",
+            (
+                f"{deaf} has a link, but hears no member. Move its cable to their switch, or join"
+                " the two switches."
+            ),
             None,
         )
     if switched and far:
-        cable = Cable(min(far, key=lambda end: end.port != switched[0].a.port), switch=switched[0].switch)
+        cable = Cable(
+            min(far, key=lambda end: end.port != switched[0].a.port), switch=switched[0].switch
+        )
     elif near and far:
-        cable = Cable(*min(((a, b) for a in near for b in far), key=lambda pair: pair[0].port == pair[1].port))
+        cable = Cable(
+            *min(((a, b) for a in near for b in far), key=lambda pair: pair[0].port == pair[1].port)
+        )
     elif not (near or far or switched):
-        return f"{exchange(End(main[0], 1), End(island[0], 1))}, which makes one ring of the two.", None
+        return (
+            f"{exchange(End(main[0], 1), End(island[0], 1))}, which makes one ring of the two.",
+            None,
+        )
     else:
         closed = island if not far else main
-        opened = next(cable for cable in reversed(wiring.cables) if cable.b and cable.a.node in closed)
+        opened = next(
+            cable for cable in reversed(wiring.cables) if cable.b and cable.a.node in closed
+        )
         target = "the switch" if switched else (near or far)[0]
-        return f"Every port of {listed(closed)} is taken. Move the plug in {opened.b} to {target}.", None
+        return (
+            f"Every port of {listed(closed)} is taken. Move the plug in {opened.b} to {target}.",
+            None,
+        )
     already = f" If it is in already, {FORCE_PORTS}" if cable.switch else ""
     return f"Plug a cable from {cable}, and push it in until it clicks.{already}", cable
 
@@ -142,7 +194,10 @@ def misplaced(wiring: Wiring) -> list[End]:
         order = wiring.cable_order
         ahead = dict(zip(order, (*order[1:], order[0]), strict=True))
         against = [node for node in order if wiring.neighbours(node)[0] != ahead[node]]
-        return [End(node, 0) for node in min(against, [node for node in order if node not in against], key=len)]
+        return [
+            End(node, 0)
+            for node in min(against, [node for node in order if node not in against], key=len)
+        ]
     if wiring.layout == "switch" and len(wiring.segments) == 1:
         usual = Counter(end.port for end in wiring.ends).most_common(1)[0][0]
         return [end for end in wiring.ends if end.port != usual]
@@ -160,8 +215,12 @@ def reversed_runs(wiring: Wiring) -> list[tuple[End, End]]:
     runs = (list(run) for is_wrong, run in groupby(order, wrong.__contains__) if is_wrong)
 
     def outer(run: list[str]) -> tuple[End, End]:
-        inner = {end for s in wiring.segments if all(end.node in run for end in s.ends) for end in s.ends}
-        first, last = (End(node, port) for node in run for port in PORTS if End(node, port) not in inner)
+        inner = {
+            end for s in wiring.segments if all(end.node in run for end in s.ends) for end in s.ends
+        }
+        first, last = (
+            End(node, port) for node in run for port in PORTS if End(node, port) not in inner
+        )
         return first, last
 
     return [outer(run) for run in runs]
@@ -182,7 +241,10 @@ def _cages(wiring: Wiring) -> Iterator[Result]:
             yield finding((first, last), summary, exchange(first, last), why)
         return
     for end in misplaced(wiring):
-        summary = f"{end.node} reaches the switch by Port {end.port}, and the others by Port {1 - end.port}."
+        summary = (
+            f"{end.node} reaches the switch by Port {end.port}, and the others by Port"
+            f" {1 - end.port}."
+        )
         why = "Many recipes name one interface for all nodes."
         yield finding(tuple(End(end.node, port) for port in PORTS), summary, move(wiring, end), why)
 
@@ -190,6 +252,11 @@ def _cages(wiring: Wiring) -> Iterator[Result]:
 def _strangers(wiring: Wiring) -> Iterator[Result]:
     for cable in wiring.cables:
         if not cable.b and cable.a not in wiring.ends:
-            summary = f"{cable.a} has a link, but no other member is heard on it. Patchbay leaves that port alone."
+            summary = (
+                f"{cable.a} has a link, but no other member is heard on it. Patchbay leaves that"
+                " port alone."
+            )
             fix = "If it leads to another unit, add that one as a node."
-            yield Result("cables.stranger", "info", (cable.a.node,), summary, fix, ends=(cable.a.key,))
+            yield Result(
+                "cables.stranger", "info", (cable.a.node,), summary, fix, ends=(cable.a.key,)
+            )

@@ -32,4 +32,8 @@ def files_for(wiring: Wiring, plan: Plan, node: str) -> dict[str, str]:
         netplan.PATH: netplan.render(stanzas),
         netplan.SYSCTL_PATH: netplan.render_sysctl(dict.fromkeys(names.values(), settings)),
     }
-    return files | ({FORWARD_UNIT: forwarding.render_unit(forwarding.passages(names))} if plan.forwards(node) else {})
+    return files | (
+        {FORWARD_UNIT: forwarding.render_unit(forwarding.passages(names))}
+        if plan.forwards(node)
+        else {}
+    )

@@ -14,7 +14,9 @@ def describe(change: Change) -> dict[str, Any]:
 
 
 def _file(path: str, before: str | None, after: str | None) -> dict[str, str]:
-    old, new = ([] if text is None else without_secrets(path, text).splitlines() for text in (before, after))
+    old, new = (
+        [] if text is None else without_secrets(path, text).splitlines() for text in (before, after)
+    )
     names = ("/dev/null" if text is None else path for text in (before, after))
     lines = difflib.unified_diff(old, new, next(names), next(names), lineterm="")
     action = "create" if before is None else "retire" if after is None else "edit"

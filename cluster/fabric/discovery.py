@@ -4,7 +4,9 @@ from cluster.fabric.ports import States
 from cluster.fabric.wiring import PORTS, SWITCH, Cable, End, Wiring
 from cluster.facts.node import Facts
 
-Heard = dict[str, dict[str, list[str]]]  # by node and interface: the MACs whose frames arrived there
+Heard = dict[
+    str, dict[str, list[str]]
+]  # by node and interface: the MACs whose frames arrived there
 UNREAD: States = {}
 
 
@@ -13,14 +15,21 @@ def linked_ends(facts: Facts) -> list[End]:
         End(name, port)
         for name, node in facts.items()
         for port in PORTS
-        if any(function.port == port and function.interface.carrier for function in node.functions.values())
+        if any(
+            function.port == port and function.interface.carrier
+            for function in node.functions.values()
+        )
     ]
 
 
 def hearing_groups(facts: Facts, heard: Heard) -> list[list[End]]:
     """Ports that share a wire or a switch. A port also hears its own other half, which adds nothing."""
     ends = linked_ends(facts)
-    owners = {f.interface.mac: End(name, f.port) for name, node in facts.items() for f in node.functions.values()}
+    owners = {
+        f.interface.mac: End(name, f.port)
+        for name, node in facts.items()
+        for f in node.functions.values()
+    }
     groups = {end: {end} for end in ends}
     for name, node in facts.items():
         for function in node.functions.values():
@@ -44,7 +53,10 @@ def wiring_from(nodes: tuple[str, ...], groups: list[list[End]], serials: dict[E
             cables.append(Cable(group[0], group[1]))
         else:
             switches += 1
-            cables += [Cable(end, switch=SWITCH if switches == 1 else f"{SWITCH}{switches}") for end in group]
+            cables += [
+                Cable(end, switch=SWITCH if switches == 1 else f"{SWITCH}{switches}")
+                for end in group
+            ]
     return Wiring(nodes, tuple(cables))
 
 
@@ -55,7 +67,9 @@ def newly_plugged(
 
     A link also appears when either end boots, or when a switch's port is set up. Neither is plugging.
     """
-    filled = {end.node for end, state in now.items() if state == "dark" and before.get(end) == "empty"}
+    filled = {
+        end.node for end, state in now.items() if state == "dark" and before.get(end) == "empty"
+    }
     return (filled - rebooted) | {
         end.node
         for cable in new.cables
@@ -63,5 +77,8 @@ def newly_plugged(
         for end in cable.ends
         if end.node in old.nodes
         and not rebooted & {other.node for other in cable.ends}
-        and ((was := old.cable_at(end)) is None or (was.b and cable.b and set(was.ends) != set(cable.ends)))
+        and (
+            (was := old.cable_at(end)) is None
+            or (was.b and cable.b and set(was.ends) != set(cable.ends))
+        )
     }

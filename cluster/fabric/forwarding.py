@@ -15,7 +15,12 @@ Passage = tuple[str, str]  # in by this interface, out by that
 def passages(names: Mapping[Half, str]) -> list[Passage]:
     """Both ways between the like halves of a node's two ports."""
     halves = sorted(names)
-    return [(names[a], names[b]) for a in halves for b in halves if a.side == b.side and a.port != b.port]
+    return [
+        (names[a], names[b])
+        for a in halves
+        for b in halves
+        if a.side == b.side and a.port != b.port
+    ]
 
 
 def render_unit(wanted: list[Passage]) -> str:

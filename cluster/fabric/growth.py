@@ -62,25 +62,47 @@ class Growth:
         }
 
 
-def grow(current: Wiring, plan: Plan | None, numbers: Mapping[str, int], more: int = 0, layout: str = "") -> Growth:
+def grow(
+    current: Wiring, plan: Plan | None, numbers: Mapping[str, int], more: int = 0, layout: str = ""
+) -> Growth:
     """With `more` nodes than there are. Unless a layout is named, the present one stays where it can."""
     size = len(current.nodes) + more
     if more < 0 or not 1 <= size <= MAX_NODES:
-        summary = f"That would make {counted(size, 'node')}." if more >= 0 else "A cluster grows by 0 or more nodes."
+        summary = (
+            f"That would make {counted(size, 'node')}."
+            if more >= 0
+            else "A cluster grows by 0 or more nodes."
+        )
         raise Problem("growth.size", summary, f"A cluster has 1 to {MAX_NODES}.")
     layouts = layouts_for(size)
-    chosen = next((one for one in layouts if one == (layout.strip().lower() or present_layout(current))), None)
+    chosen = next(
+        (one for one in layouts if one == (layout.strip().lower() or present_layout(current))), None
+    )
     if layout.strip() and not chosen:
         fix = f"Choose {' or '.join(layouts)}. A ring takes 3 to {MAX_RING}."
-        raise Problem("growth.layout", f"{counted(size, 'node')} cannot be wired as “{layout[:30]}”.", fix)
+        raise Problem(
+            "growth.layout", f"{counted(size, 'node')} cannot be wired as “{layout[:30]}”.", fix
+        )
     names = (name for number in count(1) if (name := f"new{number}") not in current.nodes)
     newcomers = tuple(islice(names, more))
     current = Wiring((*current.nodes, *newcomers), current.cables, current.trunks)
     wanted = rewiring.nearest(current, chosen or layouts[0])
-    numbers = {**numbers, **dict(zip(newcomers, count(max(numbers.values(), default=0) + 1), strict=False))}
+    numbers = {
+        **numbers,
+        **dict(zip(newcomers, count(max(numbers.values(), default=0) + 1), strict=False)),
+    }
     before = plan or Plan({}, JUMBO_MTU)
-    after = routing.routed(Plan(allocate(wanted, (), numbers, before.addresses, {}, quorum=1), before.mtu), wanted)
-    return Growth(chosen or layouts[0], wanted, newcomers, rewiring.moves(current, wanted), after, fates(before, after))
+    after = routing.routed(
+        Plan(allocate(wanted, (), numbers, before.addresses, {}, quorum=1), before.mtu), wanted
+    )
+    return Growth(
+        chosen or layouts[0],
+        wanted,
+        newcomers,
+        rewiring.moves(current, wanted),
+        after,
+        fates(before, after),
+    )
 
 
 def present_layout(wiring: Wiring) -> Layout:

@@ -11,7 +11,11 @@ def split(tested: set[Pair], bad: set[Pair]) -> tuple[list[End], list[End]] | No
     for pair in tested - bad:
         joined = [group for group in groups if group & pair]
         groups = [group for group in groups if group not in joined] + [set().union(*joined)]
-    if len(groups) != 2 or min(map(len, groups)) < 2 or any(pair <= group for pair in bad for group in groups):
+    if (
+        len(groups) != 2
+        or min(map(len, groups)) < 2
+        or any(pair <= group for pair in bad for group in groups)
+    ):
         return None
     first, second = sorted(map(sorted, groups))
     return first, second

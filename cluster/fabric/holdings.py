@@ -6,7 +6,9 @@ from cluster.fabric.plan import Plan
 from cluster.fabric.wiring import Half
 from cluster.facts.node import NodeFacts
 
-Held = dict[str, list[str]]  # by port and half, such as `0A`. A half that could not be judged is left out.
+Held = dict[
+    str, list[str]
+]  # by port and half, such as `0A`. A half that could not be judged is left out.
 
 
 def held_by(node: NodeFacts) -> Held:
@@ -23,5 +25,11 @@ def held_by(node: NodeFacts) -> Held:
 
 def lacking(plan: Plan, held: Mapping[str, Held]) -> list[Half]:
     """Return the halves that were seen without their planned address. `held` is by node."""
-    found = {half: held.get(half.node, {}).get(f"{half.port}{half.side}") for half in plan.addresses}
-    return [half for half, own in found.items() if own is not None and str(plan.addresses[half]) not in own]
+    found = {
+        half: held.get(half.node, {}).get(f"{half.port}{half.side}") for half in plan.addresses
+    }
+    return [
+        half
+        for half, own in found.items()
+        if own is not None and str(plan.addresses[half]) not in own
+    ]

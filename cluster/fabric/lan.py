@@ -10,7 +10,9 @@ from cluster.facts.node import Facts, NodeFacts
 
 def leases(node: NodeFacts, interface: Interface) -> list[IPv4Interface]:
     """Returns the addresses that this fabric interface has leased in the subnet of one of the node's LAN ports."""
-    subnets = {address.network for port in node.lan_ports if port.carrier for address in port.routable}
+    subnets = {
+        address.network for port in node.lan_ports if port.carrier for address in port.routable
+    }
     return [lease for lease in interface.leases if lease.network in subnets]
 
 
@@ -28,8 +30,12 @@ def is_spare(node: NodeFacts, route: Route) -> bool:
     others = [other for other in node.routes if other.device in live and other.table == "main"]
     if any(other.via == route.via and route.to.subnet_of(other.to) for other in others):
         return True
-    leased = route.via and any(route.via in lease.network for lease in node.interfaces[route.device].leases)
-    return bool(leased) and any(other.to == route.to and other.metric <= route.metric for other in others)
+    leased = route.via and any(
+        route.via in lease.network for lease in node.interfaces[route.device].leases
+    )
+    return bool(leased) and any(
+        other.to == route.to and other.metric <= route.metric for other in others
+    )
 
 
 def needed_routes(node: NodeFacts) -> tuple[Route, ...]:
@@ -39,7 +45,10 @@ def needed_routes(node: NodeFacts) -> tuple[Route, ...]:
 
 def strays(interface: Interface) -> list[str]:
     """Returns the addresses that it has made up itself. Each takes slots in the RDMA device's GID table."""
-    return [*(str(address.ip) for address in interface.addresses if address.is_link_local), *interface.advertised]
+    return [
+        *(str(address.ip) for address in interface.addresses if address.is_link_local),
+        *interface.advertised,
+    ]
 
 
 def ports_to_restrict(node: NodeFacts) -> list[str]:
@@ -51,7 +60,12 @@ def ports_to_restrict(node: NodeFacts) -> list[str]:
     if arrival and arrival.name in node.fabric_names:
         return []
     live = {port.name for port in node.lan_ports if port.carrier} | node.fabric_names
-    hidden = [address.ip for name, other in node.interfaces.items() if name not in live for address in other.routable]
+    hidden = [
+        address.ip
+        for name, other in node.interfaces.items()
+        if name not in live
+        for address in other.routable
+    ]
     return [
         port.name
         for port in node.lan_ports
@@ -70,13 +84,27 @@ def answering_ports(wiring: Wiring, facts: Facts) -> dict[str, list[str]]:
     A port that answers a request notes the sender in the ARP table, so a fabric address there shows a shared switch.
     """
     nodes = [node for name, node in facts.items() if name in switched_nodes(wiring)]
-    functions = [(node, function.interface) for node in nodes for function in node.functions.values()]
-    lan = {address.network for node in nodes for port in node.lan_ports for address in port.routable}
-    fabric = {a.ip for _, interface in functions for a in interface.routable if not any(a.ip in net for net in lan)}
+    functions = [
+        (node, function.interface) for node in nodes for function in node.functions.values()
+    ]
+    lan = {
+        address.network for node in nodes for port in node.lan_ports for address in port.routable
+    }
+    fabric = {
+        a.ip
+        for _, interface in functions
+        for a in interface.routable
+        if not any(a.ip in net for net in lan)
+    }
     shared = {lease.network for node, interface in functions for lease in leases(node, interface)}
     for node in nodes:
         heard = {entry.device for entry in arp.neighbours(node.raw) if entry.address in fabric}
-        shared |= {address.network for port in node.lan_ports if port.name in heard for address in port.routable}
+        shared |= {
+            address.network
+            for port in node.lan_ports
+            if port.name in heard
+            for address in port.routable
+        }
     found = {
         node.name: [
             port.name

@@ -16,11 +16,15 @@ def layouts_for(count: int) -> list[Layout]:
     return ["switch", "ring"] if count <= MAX_RING else ["switch"]
 
 
-def standard_wiring(nodes: Sequence[str], layout: Layout, switches: int = 1, cables: int = 1) -> Wiring:
+def standard_wiring(
+    nodes: Sequence[str], layout: Layout, switches: int = 1, cables: int = 1
+) -> Wiring:
     """A pair may have two `cables`. Two `switches` take half of the nodes each, and have a link between them."""
     following = list(zip(nodes, (*nodes[1:], *nodes[:1]), strict=True))
     wanted = {
-        "pair": [Cable(End(a, port), End(b, port)) for a, b in following[:1] for port in PORTS[:cables]],
+        "pair": [
+            Cable(End(a, port), End(b, port)) for a, b in following[:1] for port in PORTS[:cables]
+        ],
         "ring": [Cable(End(a, 0), End(b, 1)) for a, b in following],
         "switch": [Cable(End(node, 0), switch=SWITCH) for node in nodes],
     }
@@ -28,5 +32,8 @@ def standard_wiring(nodes: Sequence[str], layout: Layout, switches: int = 1, cab
     if layout != "switch" or switches == 1:
         return wiring
     first, second = Socket(f"{SWITCH}1"), Socket(f"{SWITCH}2")
-    sockets = {End(node, 0): first if 2 * index < len(nodes) else second for index, node in enumerate(nodes)}
+    sockets = {
+        End(node, 0): first if 2 * index < len(nodes) else second
+        for index, node in enumerate(nodes)
+    }
     return wiring.seated(sockets, [Trunk(first, second)])

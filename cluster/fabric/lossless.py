@@ -46,7 +46,9 @@ def state_of(raw: Raw, interface: str, qos: dcb.Qos) -> Before:
         {
             "pfc": PRIORITY in qos.pfc,
             "dscp": {dscp: qos.dscp[dscp] for dscp in DSCPS if dscp in qos.dscp},
-            "ecn_off": [role for role, on in dcb.ecn_switches(raw, interface, PRIORITY).items() if not on],
+            "ecn_off": [
+                role for role, on in dcb.ecn_switches(raw, interface, PRIORITY).items() if not on
+            ],
             "pause": dcb.global_pause(raw, interface),
         }
     )
@@ -66,17 +68,26 @@ def _pfc(interface: str, state: str) -> Command:
 
 
 def _ecn(interface: str, state: Before, value: int) -> list[Command]:
-    return [["sh", "-c", f"echo {value} > {dcb.ecn_path(interface, role, PRIORITY)}"] for role in state.ecn_off]
+    return [
+        ["sh", "-c", f"echo {value} > {dcb.ecn_path(interface, role, PRIORITY)}"]
+        for role in state.ecn_off
+    ]
 
 
 def setting(interface: str, state: Before) -> list[Command]:
     """The first DSCP entry also makes the card trust DSCP, and the driver lets an entry replace an older one."""
-    return [*_map("add", interface, dict.fromkeys(DSCPS, PRIORITY)), _pfc(interface, "on"), *_ecn(interface, state, 1)]
+    return [
+        *_map("add", interface, dict.fromkeys(DSCPS, PRIORITY)),
+        _pfc(interface, "on"),
+        *_ecn(interface, state, 1),
+    ]
 
 
 def undoing(interface: str, before: Before, now: Before) -> list[Command]:
     added = {dscp: priority for dscp, priority in now.dscp.items() if dscp not in before.dscp}
-    replaced = {dscp: priority for dscp, priority in before.dscp.items() if now.dscp.get(dscp) != priority}
+    replaced = {
+        dscp: priority for dscp, priority in before.dscp.items() if now.dscp.get(dscp) != priority
+    }
     pause = [word for way in before.pause if way not in now.pause for word in (way, "on")]
     return [
         *([_pfc(interface, "off")] if now.pfc and not before.pfc else []),
@@ -89,13 +100,30 @@ def undoing(interface: str, before: Before, now: Before) -> list[Command]:
 
 def unit_text(befores: dict[str, Before]) -> str:
     """The card forgets these settings at every boot. It may appear late, hence the retries."""
-    record = json.dumps({name: before.model_dump(exclude_defaults=True) for name, before in befores.items()})
-    starts = (f"ExecStart={shlex.join(argv)}" for name, before in befores.items() for argv in setting(name, before))
+    record = json.dumps(
+        {name: before.model_dump(exclude_defaults=True) for name, before in befores.items()}
+    )
+    starts = (
+        f"ExecStart={shlex.join(argv)}"
+        for name, before in befores.items()
+        for argv in setting(name, before)
+    )
     lines = (
-        "# Written by Patchbay. To undo it, run `patchbay lossless CLUSTER --off`, or disable it and reboot.",
+        (
+            "# Written by Patchbay. To undo it, run `patchbay lossless CLUSTER --off`, or disable"
+            " it and reboot."
+        ),
         f"{_RECORD}{record}",
         *("[Unit]", "Description=PFC and ECN for RoCE", "After=network.target", ""),
-        *("[Service]", "Type=oneshot", "RemainAfterExit=yes", "Restart=on-failure", "RestartSec=15", *starts, ""),
+        *(
+            "[Service]",
+            "Type=oneshot",
+            "RemainAfterExit=yes",
+            "Restart=on-failure",
+            "RestartSec=15",
+            *starts,
+            "",
+        ),
         *("[Install]", "WantedBy=multi-user.target", ""),
     )
     return "\n".join(lines)

@@ -12,7 +12,9 @@ from cluster.facts.netconfig import NetConfig, Tree, load
 
 PATH = "/etc/netplan/90-patchbay-fabric.yaml"
 SYSCTL_PATH = "/etc/sysctl.d/90-patchbay-fabric.conf"
-HEADER = "# Written by Patchbay. Change the address plan there: the next apply overwrites this file.\n"
+HEADER = (
+    "# Written by Patchbay. Change the address plan there: the next apply overwrites this file.\n"
+)
 
 # Otherwise either half answers ARP for the other's address, and traffic arrives on the wrong one.
 ARP_SETTINGS = {"arp_ignore": "1", "arp_announce": "2"}
@@ -24,30 +26,54 @@ FORWARDING = {"forwarding": "1"}
 
 def settings_for(plan: Plan, node: str) -> dict[str, str]:
     """For each of the node's fabric interfaces."""
-    return ARP_SETTINGS | (ROUTED_SETTINGS if plan.routes else {}) | (FORWARDING if plan.forwards(node) else {})
+    return (
+        ARP_SETTINGS
+        | (ROUTED_SETTINGS if plan.routes else {})
+        | (FORWARDING if plan.forwards(node) else {})
+    )
 
 
 def stanza(
-    stanza_id: str, interface: str, renderer: str, address: IPv4Interface, mtu: int, routes: Iterable[Route] = ()
+    stanza_id: str,
+    interface: str,
+    renderer: str,
+    address: IPv4Interface,
+    mtu: int,
+    routes: Iterable[Route] = (),
 ) -> Tree:
     """The renderer is set on the device, since one for the whole file would also move management."""
     match: Tree = {} if stanza_id == interface else {"match": {"name": interface}}
     fixed = {"dhcp4": False, "dhcp6": False, "link-local": [], "optional": True}
-    tree = match | ({"renderer": renderer} if renderer else {}) | {"addresses": [str(address)], "mtu": mtu} | fixed
+    tree = (
+        match
+        | ({"renderer": renderer} if renderer else {})
+        | {"addresses": [str(address)], "mtu": mtu}
+        | fixed
+    )
     # With no IPv6 settings, netplan has NetworkManager leave IPv6 to the kernel, which follows any router.
-    tree |= {"networkmanager": {"passthrough": {"ipv6.method": "disabled"}}} if renderer == "NetworkManager" else {}
+    tree |= (
+        {"networkmanager": {"passthrough": {"ipv6.method": "disabled"}}}
+        if renderer == "NetworkManager"
+        else {}
+    )
     rows = [{"to": str(route.to), "via": str(route.via)} for route in routes]
     return tree | ({"routes": rows} if rows else {})
 
 
 def render(stanzas: Mapping[str, Tree]) -> str:
     tree = {"network": {"version": 2, "ethernets": dict(stanzas)}}
-    return HEADER + yaml.dump(tree, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False)
+    return HEADER + yaml.dump(
+        tree, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False
+    )
 
 
 def render_sysctl(settings: Mapping[str, Mapping[str, str]]) -> str:
     """`settings` are by interface."""
-    lines = (f"net/ipv4/conf/{name}/{key} = {value}\n" for name, own in settings.items() for key, value in own.items())
+    lines = (
+        f"net/ipv4/conf/{name}/{key} = {value}\n"
+        for name, own in settings.items()
+        for key, value in own.items()
+    )
     return HEADER + "".join(lines)
 
 
@@ -55,7 +81,9 @@ def without(text: str, ids: Collection[str]) -> str | None:
     """The file less these Ethernet devices, or None if nothing that matters is left. The rest keeps its lines."""
     wanted = load(text)
     network = wanted["network"]
-    network["ethernets"] = {name: entry for name, entry in network["ethernets"].items() if name not in ids}
+    network["ethernets"] = {
+        name: entry for name, entry in network["ethernets"].items() if name not in ids
+    }
     if not network["ethernets"]:
         del network["ethernets"]
     if not network.keys() - {"version"}:

@@ -6,7 +6,11 @@ from typing import NamedTuple
 from cluster.facts import known_hosts
 
 KEY_PATH = "~/.ssh/id_patchbay"
-DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")  # ssh drops these once any key is named
+DEFAULT_KEYS = (
+    "~/.ssh/id_ed25519",
+    "~/.ssh/id_ecdsa",
+    "~/.ssh/id_rsa",
+)  # ssh drops these once any key is named
 
 
 class Peer(NamedTuple):
@@ -27,9 +31,15 @@ def ssh_files(others: Sequence[Peer]) -> dict[str, list[str]]:
         config += [f"Host {' '.join(names)}", f'  User "{peer.user}"', f"  Port {peer.port}"]
         config += [f"  IdentityFile {path}" for path in (KEY_PATH, *DEFAULT_KEYS)]
         patterns = ",".join(known_hosts.name_for(name, peer.port) for name in names)
-        known += [f"{patterns} {key}" for key in dict.fromkeys((peer.host_key, peer.next_host_key)) if key]
+        known += [
+            f"{patterns} {key}" for key in dict.fromkeys((peer.host_key, peer.next_host_key)) if key
+        ]
     return {
-        "authorized_keys": [f"{peer.public_key} patchbay-{peer.name}" for peer in others if peer.public_key],
+        "authorized_keys": [
+            f"{peer.public_key} patchbay-{peer.name}" for peer in others if peer.public_key
+        ],
         "known_hosts": known,
-        "config": [*config, "Host *"] if config else [],  # so that lines added below it belong to no peer
+        "config": (
+            [*config, "Host *"] if config else []
+        ),  # so that lines added below it belong to no peer
     }

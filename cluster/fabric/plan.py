@@ -33,13 +33,19 @@ class Plan:
     routes: tuple[Route, ...] = ()
 
     def on(self, node: str) -> dict[Half, IPv4Interface]:
-        return {half: address for half, address in sorted(self.addresses.items()) if half.node == node}
+        return {
+            half: address for half, address in sorted(self.addresses.items()) if half.node == node
+        }
 
     def among(self, nodes: Collection[str]) -> "Plan":
         """Return the plan without other nodes' addresses, and without the routes that start at or pass through them."""
-        addresses = {half: address for half, address in self.addresses.items() if half.node in nodes}
+        addresses = {
+            half: address for half, address in self.addresses.items() if half.node in nodes
+        }
         ips = {address.ip for address in addresses.values()}
-        routes = tuple(route for route in self.routes if route.half.node in nodes and route.via in ips)
+        routes = tuple(
+            route for route in self.routes if route.half.node in nodes and route.via in ips
+        )
         return replace(self, addresses=addresses, routes=routes)
 
     def routes_by(self, half: Half) -> list[Route]:
@@ -50,7 +56,9 @@ class Plan:
         return any(route.via in own for route in self.routes)
 
     def to_json(self) -> dict[str, Any]:
-        rows = [_half_json(half) | {"address": str(address)} for half, address in self.addresses.items()]
+        rows = [
+            _half_json(half) | {"address": str(address)} for half, address in self.addresses.items()
+        ]
         routes = {"routes": [route.to_json() for route in self.routes]} if self.routes else {}
         return {"origin": self.origin, "mtu": self.mtu, "addresses": rows, **routes}
 
@@ -59,12 +67,20 @@ class Plan:
         """Also reads what a person typed, so it says what is wrong."""
         mtu = str(data.get("mtu", JUMBO_MTU)).strip()
         if not (mtu.isdecimal() and len(mtu) < 6 and int(mtu) in MTU_RANGE):
-            raise Problem("plan.mtu", f"“{mtu}” is not an MTU from 1500 to 9216.", f"Use {JUMBO_MTU}.")
+            raise Problem(
+                "plan.mtu", f"“{mtu}” is not an MTU from 1500 to 9216.", f"Use {JUMBO_MTU}."
+            )
         try:
             halves = {_half(row): str(row["address"]) for row in data["addresses"]}
-            routes = [Route(_half(r), IPv4Network(r["to"]), IPv4Address(r["via"])) for r in data.get("routes") or ()]
+            routes = [
+                Route(_half(r), IPv4Network(r["to"]), IPv4Address(r["via"]))
+                for r in data.get("routes") or ()
+            ]
         except (LookupError, TypeError, ValueError):
-            fix = "Give `addresses` as a list, each with node, port, half and address. Routes follow from them."
+            fix = (
+                "Give `addresses` as a list, each with node, port, half and address. Routes follow"
+                " from them."
+            )
             raise Problem("plan.valid", "That is not an address plan.", fix) from None
         addresses = {half: _address(half, text) for half, text in halves.items()}
         return cls(addresses, int(mtu), data.get("origin", "edited"), tuple(routes))
@@ -84,4 +100,6 @@ def _address(half: Half, text: str) -> IPv4Interface:
         return IPv4Interface(text if "/" in text else f"{text}/24")
     except ValueError:
         summary = f"“{text}” for {half} is not an IPv4 address."
-        raise Problem("plan.address", summary, "Write it like 192.168.100.1/24.", [half.node]) from None
+        raise Problem(
+            "plan.address", summary, "Write it like 192.168.100.1/24.", [half.node]
+        ) from None

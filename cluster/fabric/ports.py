@@ -25,7 +25,11 @@ def _state(node: NodeFacts, port: int) -> State:
         return "off"
     if node.is_empty(port):
         return "empty"
-    return "dark" if ethtool.parse_link(node.raw.stdout(ethtool.report_name(port)) or "").reason else "unknown"
+    return (
+        "dark"
+        if ethtool.parse_link(node.raw.stdout(ethtool.report_name(port)) or "").reason
+        else "unknown"
+    )
 
 
 def dark_ends(states: States) -> list[End]:
@@ -34,6 +38,8 @@ def dark_ends(states: States) -> list[End]:
 
 def with_dark_cables(wiring: Wiring, states: States, to_switch: bool) -> Wiring:
     """Add the cables that are in but have no link. They lead to the switch, or else to something unknown."""
-    ends = (end for end in dark_ends(states) if end.node in wiring.nodes and not wiring.cable_at(end))
+    ends = (
+        end for end in dark_ends(states) if end.node in wiring.nodes and not wiring.cable_at(end)
+    )
     cables = (Cable(end, switch=SWITCH if to_switch else "") for end in ends)
     return Wiring(wiring.nodes, (*wiring.cables, *cables), wiring.trunks)

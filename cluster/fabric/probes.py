@@ -31,7 +31,9 @@ class Path(NamedTuple):
 
     @property
     def dial(self) -> "Dial":
-        return Dial(self.near.node, self.far.node, self.source, self.target, (self.near.end, self.far.end))
+        return Dial(
+            self.near.node, self.far.node, self.source, self.target, (self.near.end, self.far.end)
+        )
 
     def ping(self, full_size: bool) -> list[str]:
         """Bound to the address, not the interface: without arp_ignore the reply may arrive on the other half."""
@@ -110,7 +112,9 @@ def path_between(facts: Facts, near: Half, far: Half) -> Path | None:
     for source in here.interface.routable:
         for target in there.interface.routable:
             if source.network == target.network and source != target:
-                return Path(near, far, source.ip, target.ip, min(here.interface.mtu, there.interface.mtu))
+                return Path(
+                    near, far, source.ip, target.ip, min(here.interface.mtu, there.interface.mtu)
+                )
     return None
 
 
@@ -121,7 +125,9 @@ def pairs_of_halves(wiring: Wiring) -> Iterator[tuple[Half, Half]]:
 
 
 def paths(wiring: Wiring, facts: Facts) -> list[Path]:
-    return [path for near, far in pairs_of_halves(wiring) if (path := path_between(facts, near, far))]
+    return [
+        path for near, far in pairs_of_halves(wiring) if (path := path_between(facts, near, far))
+    ]
 
 
 def _dials(paths: list[Path], facts: Facts) -> list[Dial]:
@@ -142,6 +148,8 @@ def _relays(paths: list[Path], facts: Facts) -> list[Relay]:
         for name, node in facts.items()
         if any(route.via in holders for route in node.routes)
         for target, far in holders.items()
-        if (route := route_to(node.routes, target)) and route.via in holders and not route.is_default
+        if (route := route_to(node.routes, target))
+        and route.via in holders
+        and not route.is_default
         if len({name, holders[route.via], far}) == 3
     ]

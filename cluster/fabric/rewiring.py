@@ -31,7 +31,9 @@ def nearest(current: Wiring, layout: Layout) -> Wiring:
             emptier = min(sorted(load), key=load.__getitem__)
             sockets[node] = Socket(emptier)
             load[emptier] += 1
-    cables = (Cable(End(node, port), switch=SWITCH, socket=sockets.get(node)) for node in current.nodes)
+    cables = (
+        Cable(End(node, port), switch=SWITCH, socket=sockets.get(node)) for node in current.nodes
+    )
     return Wiring(current.nodes, tuple(cables), current.trunks)
 
 
@@ -61,8 +63,14 @@ def moves(current: Wiring, wanted: Wiring) -> list[Move]:
     # A port that leads to no member may lead to storage, and is left alone unless it is needed.
     old = [c for c in current.cables if c.a not in kept and (c.b or c.switch or c.a in needed)]
     reused = _matched(old, new)
-    pulled = [Move(f"Unplug the cable from {cable}.", cable.ends) for cable in old if cable not in reused.values()]
-    plugged = [Move(f"Plug a cable from {cable}.", cable.ends) for cable in new if cable not in reused]
+    pulled = [
+        Move(f"Unplug the cable from {cable}.", cable.ends)
+        for cable in old
+        if cable not in reused.values()
+    ]
+    plugged = [
+        Move(f"Plug a cable from {cable}.", cable.ends) for cable in new if cable not in reused
+    ]
     shifts = {_only(was, cable): _only(cable, was) for cable, was in reused.items()}
     return [*pulled, *_shifted(shifts), *plugged]
 
@@ -88,7 +96,9 @@ def _matched(old: list[Cable], new: list[Cable]) -> dict[Cable, Cable]:
 
     def place(was: Cable, tried: set[Cable]) -> bool:
         nodes = {end.node for end in was.ends}
-        for cable in sorted(new, key=lambda cable: (cable in reused, {end.node for end in cable.ends} != nodes)):
+        for cable in sorted(
+            new, key=lambda cable: (cable in reused, {end.node for end in cable.ends} != nodes)
+        ):
             if cable not in tried and fits(was, cable):
                 tried.add(cable)
                 if cable not in reused or place(reused[cable], tried):
@@ -103,7 +113,9 @@ def _matched(old: list[Cable], new: list[Cable]) -> dict[Cable, Cable]:
 
 def _shifted(shifts: dict[End, End]) -> Iterator[Move]:
     while shifts:
-        source = next((source for source, target in shifts.items() if target not in shifts), min(shifts))
+        source = next(
+            (source for source, target in shifts.items() if target not in shifts), min(shifts)
+        )
         target = shifts.pop(source)
         if shifts.get(target) == source:
             del shifts[target]
@@ -115,7 +127,10 @@ def _shifted(shifts: dict[End, End]) -> Iterator[Move]:
 
 def exchange(one: End, other: End) -> str:
     if one.node == other.node:
-        return f"Swap the two cables in {one.node}: move the one in Port 0 to Port 1, and the other to Port 0"
+        return (
+            f"Swap the two cables in {one.node}: move the one in Port 0 to Port 1, and the other to"
+            " Port 0"
+        )
     return f"Exchange the plugs in {one} and {other}"
 
 
@@ -123,7 +138,10 @@ def differences(planned: Wiring, seen: Wiring) -> list[Result]:
     """A warning for each move that is still to be made, or a pass."""
     found = []
     for move in moves(seen, planned):
-        nodes, keys = tuple(dict.fromkeys(end.node for end in move.ends)), tuple(end.key for end in move.ends)
+        nodes, keys = (
+            tuple(dict.fromkeys(end.node for end in move.ends)),
+            tuple(end.key for end in move.ends),
+        )
         end = next((end for end in move.ends if planned.cable_at(end)), move.ends[0])
         summary = f"{end} leads to {_far_end(seen, end)}; in the plan, to {_far_end(planned, end)}."
         found.append(Result("cables.planned", "warn", nodes, summary, move.text, ends=keys))
@@ -131,6 +149,10 @@ def differences(planned: Wiring, seen: Wiring) -> list[Result]:
 
 
 def _far_end(wiring: Wiring, near: End) -> str:
-    if not (cable := wiring.cable_at(near)):
+    cable = wiring.cable_at(near)
+    if not cable:
         return "nothing"
-    return next((str(end) for end in cable.ends if end != near), "the switch" if cable.switch else "no member")
+    return next(
+        (str(end) for end in cable.ends if end != near),
+        "the switch" if cable.switch else "no member",
+    )

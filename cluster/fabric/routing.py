@@ -9,7 +9,11 @@ from cluster.fabric.wiring import End, Half, Segment, Wiring
 
 
 def needs_routes(wiring: Wiring) -> bool:
-    return any(len(wiring.neighbours(node)) < len(island) - 1 for island in wiring.islands for node in island)
+    return any(
+        len(wiring.neighbours(node)) < len(island) - 1
+        for island in wiring.islands
+        for node in island
+    )
 
 
 def routed(plan: Plan, wiring: Wiring) -> Plan:
@@ -23,11 +27,15 @@ def routes_for(wiring: Wiring, addresses: Mapping[Half, IPv4Interface]) -> tuple
     routes: dict[tuple[str, IPv4Network], Route] = {}
     for node in wiring.nodes:
         for segment, own, gateway in _first_hops(wiring, node):
-            for near, via, far in zip(own.halves, gateway.halves, segment.ends[0].halves, strict=True):
+            for near, via, far in zip(
+                own.halves, gateway.halves, segment.ends[0].halves, strict=True
+            ):
                 if {near, via, far} <= addresses.keys():
                     subnet = addresses[far].network
                     routes.setdefault((node, subnet), Route(near, subnet, addresses[via].ip))
-    return tuple(sorted(routes.values(), key=lambda route: (wiring.nodes.index(route.half.node), route)))
+    return tuple(
+        sorted(routes.values(), key=lambda route: (wiring.nodes.index(route.half.node), route))
+    )
 
 
 def _first_hops(wiring: Wiring, node: str) -> Iterator[tuple[Segment, End, End]]:

@@ -23,7 +23,9 @@ class Contest(NamedTuple):
 
 def among(wiring: Wiring, nodes: Container[str]) -> Wiring:
     """Without the cables of the others, so that a circle closes around a node that is away."""
-    return Wiring(wiring.nodes, tuple(c for c in wiring.cables if all(end.node in nodes for end in c.ends)))
+    return Wiring(
+        wiring.nodes, tuple(c for c in wiring.cables if all(end.node in nodes for end in c.ends))
+    )
 
 
 def recorded_places(wiring: Wiring) -> dict[End, str]:
@@ -32,7 +34,9 @@ def recorded_places(wiring: Wiring) -> dict[End, str]:
 
 def survey(wiring: Wiring, places: Places) -> list[Test]:
     """Latency tests that tell which ports share a switch: from each to the first, where nothing is on record."""
-    unplaced = (s for s in wiring.segments if s.switched and s.ends[2:] and places.keys().isdisjoint(s.ends))
+    unplaced = (
+        s for s in wiring.segments if s.switched and s.ends[2:] and places.keys().isdisjoint(s.ends)
+    )
     return [(end, segment.ends[0]) for segment in unplaced for end in segment.ends[1:]]
 
 
@@ -45,7 +49,9 @@ def surveyed_places(latencies: Mapping[Test, float]) -> dict[End, str]:
     places: dict[End, str] = {}
     for anchor in dict.fromkeys(target for _, target in latencies):
         timed = sorted(
-            (us, end) for (end, target), us in latencies.items() if target == anchor and us <= SLOW_MICROSECONDS
+            (us, end)
+            for (end, target), us in latencies.items()
+            if target == anchor and us <= SLOW_MICROSECONDS
         )
         groups = [[anchor, timed[0][1]]] if timed else []
         for (before, _), (after, end) in pairwise(timed):
@@ -65,7 +71,9 @@ def _by_switch(segment: Segment, places: Places) -> dict[str, list[End]]:
 
 def cover(wiring: Wiring, places: Places) -> list[Test]:
     """Each port sends to the next, in a circle. That covers every cable, and any link between switches, both ways."""
-    circles = ([end for group in _by_switch(s, places).values() for end in group] for s in wiring.segments)
+    circles = (
+        [end for group in _by_switch(s, places).values() for end in group] for s in wiring.segments
+    )
     return [test for ends in circles for test in pairwise((*ends, ends[0]))]
 
 
@@ -95,7 +103,9 @@ def rounds(wiring: Wiring, places: Places, tests: Iterable[Test]) -> list[list[T
     crossing = {test: may_cross(wiring, places, test) for test in tests}
     schedule: list[list[Test]] = []
     held: list[set[str | None]] = []
-    for test in sorted(crossing, key=lambda test: not crossing[test]):  # the others fill in beside them
+    for test in sorted(
+        crossing, key=lambda test: not crossing[test]
+    ):  # the others fill in beside them
         needs = {test[0].node, test[1].node, *([None] if crossing[test] else [])}
         free = next((number for number, taken in enumerate(held) if not taken & needs), len(held))
         if free == len(held):
@@ -109,7 +119,9 @@ def rounds(wiring: Wiring, places: Places, tests: Iterable[Test]) -> list[list[T
 def contests(wiring: Wiring, places: Places) -> Iterator[Contest]:
     """The load rounds: on the link between two switches, or else on one port. A cable can only be loaded each way."""
     for segment in wiring.segments:
-        sides = [(name, ends) for name, ends in _by_switch(segment, places).items() if name and ends[1:]]
+        sides = [
+            (name, ends) for name, ends in _by_switch(segment, places).items() if name and ends[1:]
+        ]
         if sides[1:]:
             (here, (a, b, *_)), (there, (c, d, *_)) = sides[:2]
             link = f"the link between {here} and {there}"

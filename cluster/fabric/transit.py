@@ -48,9 +48,16 @@ def follow(facts: Facts, near: str, target: IPv4Address) -> Way:
         if inward:
             crossings.append(Crossing(here, inward, route.device))
         else:
-            source = next((address.ip for address in facts[here].interfaces[route.device].routable), None)
-        holders = ((name, held) for name, node in facts.items() if (held := node.holder_of(route.via or target)))
-        if not (onward := next(holders, None)):
+            source = next(
+                (address.ip for address in facts[here].interfaces[route.device].routable), None
+            )
+        holders = (
+            (name, held)
+            for name, node in facts.items()
+            if (held := node.holder_of(route.via or target))
+        )
+        onward = next(holders, None)
+        if not onward:
             break
         if onward[0] in (near, *(crossing.node for crossing in crossings)):
             return Way(source, tuple(crossings), here)

@@ -86,7 +86,10 @@ class Cable:
     socket: Socket | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return f"{self.a} to {self.b or self.socket or ('the switch' if self.switch else 'something unknown')}"
+        return (
+            f"{self.a} to"
+            f" {self.b or self.socket or ('the switch' if self.switch else 'something unknown')}"
+        )
 
     @property
     def box(self) -> str:
@@ -124,23 +127,33 @@ class Wiring:
     def __post_init__(self) -> None:
         """One order for cables and their ends, so that equal wirings compare equal."""
         turned = (
-            Cable(cable.b, cable.a) if cable.b and self._rank(cable.b) < self._rank(cable.a) else cable
+            (
+                Cable(cable.b, cable.a)
+                if cable.b and self._rank(cable.b) < self._rank(cable.a)
+                else cable
+            )
             for cable in self.cables
         )
-        object.__setattr__(self, "cables", tuple(sorted(turned, key=lambda cable: self._rank(cable.a))))
+        object.__setattr__(
+            self, "cables", tuple(sorted(turned, key=lambda cable: self._rank(cable.a)))
+        )
 
     def _rank(self, end: End) -> tuple[int, int]:
         return self.nodes.index(end.node), end.port
 
     def seated(self, sockets: Mapping[End, Socket], trunks: Iterable[Trunk] = ()) -> "Wiring":
         """The same wiring, with what is known of its switches."""
-        cables = (replace(c, socket=sockets.get(c.a, c.socket)) if c.switch else c for c in self.cables)
+        cables = (
+            replace(c, socket=sockets.get(c.a, c.socket)) if c.switch else c for c in self.cables
+        )
         return Wiring(self.nodes, tuple(cables), tuple(trunks))
 
     def among(self, nodes: Iterable[str]) -> "Wiring":
         """Only these nodes, and the cables that stay among them."""
         chosen = set(nodes)
-        cables = tuple(cable for cable in self.cables if all(end.node in chosen for end in cable.ends))
+        cables = tuple(
+            cable for cable in self.cables if all(end.node in chosen for end in cable.ends)
+        )
         return Wiring(tuple(node for node in self.nodes if node in chosen), cables, self.trunks)
 
     @property
@@ -169,14 +182,19 @@ class Wiring:
     @cached_property
     def segments(self) -> tuple[Segment, ...]:
         """A node with both ports on one switch joins two segments, since its subnets must differ."""
-        direct = [Segment(cable.ends) for cable in self.cables if cable.b and cable.a.node != cable.b.node]
+        direct = [
+            Segment(cable.ends) for cable in self.cables if cable.b and cable.a.node != cable.b.node
+        ]
         rails: dict[tuple[str, int], list[End]] = defaultdict(list)
         plugged: Counter[tuple[str, str]] = Counter()
         for cable in self.cables:
             if cable.switch:
                 rails[cable.switch, plugged[cable.switch, cable.a.node]].append(cable.a)
                 plugged[cable.switch, cable.a.node] += 1
-        return (*direct, *(Segment(tuple(ends), switched=True) for ends in rails.values() if len(ends) > 1))
+        return (
+            *direct,
+            *(Segment(tuple(ends), switched=True) for ends in rails.values() if len(ends) > 1),
+        )
 
     @property
     def ends(self) -> list[End]:
@@ -198,7 +216,10 @@ class Wiring:
                 for node in group:
                     group.extend(other for other in self.neighbours(node) if other not in group)
                 groups.append(group)
-        return tuple(tuple(sorted(group, key=self.nodes.index)) for group in sorted(groups, key=len, reverse=True))
+        return tuple(
+            tuple(sorted(group, key=self.nodes.index))
+            for group in sorted(groups, key=len, reverse=True)
+        )
 
     @cached_property
     def layout(self) -> Layout:
@@ -206,7 +227,9 @@ class Wiring:
             return "single"
         if len(self.islands) != 1:
             return "other"
-        if all(segment.switched and len(segment.ends) == len(self.nodes) for segment in self.segments):
+        if all(
+            segment.switched and len(segment.ends) == len(self.nodes) for segment in self.segments
+        ):
             return "switch"
         if any(segment.switched for segment in self.segments):
             return "other"
@@ -230,7 +253,11 @@ class Wiring:
             | ({"socket": list(cable.socket)} if cable.socket else {})
             for cable in self.cables
         ]
-        trunks = {"trunks": [[list(trunk.a), list(trunk.b)] for trunk in self.trunks]} if self.trunks else {}
+        trunks = (
+            {"trunks": [[list(trunk.a), list(trunk.b)] for trunk in self.trunks]}
+            if self.trunks
+            else {}
+        )
         return {"nodes": list(self.nodes), "cables": cables, **trunks}
 
     @classmethod

@@ -24,19 +24,29 @@ class Change:
 def parse_installed(text: str) -> frozenset[str]:
     """Return the packages that are installed, wholly or in part."""
     rows = (line.partition(" ") for line in text.splitlines())
-    return frozenset(name for state, _, name in rows if name and state not in ("not-installed", "config-files"))
+    return frozenset(
+        name for state, _, name in rows if name and state not in ("not-installed", "config-files")
+    )
 
 
 def parse_changes(text: str) -> list[Change]:
     """A package that is removed only to be installed again counts once."""
-    changes = {name: Change(name, old, new) for action, name, old, new in _ACTION.findall(text) if action != "Conf"}
+    changes = {
+        name: Change(name, old, new)
+        for action, name, old, new in _ACTION.findall(text)
+        if action != "Conf"
+    }
     return list(changes.values())
 
 
 def parse_unfinished(text: str) -> list[str]:
     """Packages that an interrupted dpkg unpacked and did not configure."""
     changed = {change.name for change in parse_changes(text)}
-    return [name for action, name, *_ in _ACTION.findall(text) if action == "Conf" and name not in changed]
+    return [
+        name
+        for action, name, *_ in _ACTION.findall(text)
+        if action == "Conf" and name not in changed
+    ]
 
 
 def kernel_in(package: str) -> str:

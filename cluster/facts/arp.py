@@ -36,12 +36,16 @@ def neighbours(raw: Raw) -> list[Neighbour]:
 
 def has_resolved(raw: Raw, route: Route) -> bool:
     """Whether the table has a MAC for that route's gateway."""
-    return any((entry.address, entry.device) == (route.via, route.device) for entry in neighbours(raw))
+    return any(
+        (entry.address, entry.device) == (route.via, route.device) for entry in neighbours(raw)
+    )
 
 
 def setting(raw: Raw, interface: str, name: str) -> int:
     """Returns the value in force, which is the larger of the interface's own and that of `all`."""
-    return max(raw.number(f"/proc/sys/net/ipv4/conf/{scope}/{name}") or 0 for scope in ("all", interface))
+    return max(
+        raw.number(f"/proc/sys/net/ipv4/conf/{scope}/{name}") or 0 for scope in ("all", interface)
+    )
 
 
 def answers_for_others(raw: Raw, interface: str) -> bool:

@@ -15,7 +15,9 @@ class Offset(NamedTuple):
 
 def timed(answer: Output, asked_at: float, answered_at: float) -> Raw:
     """The node's answer, between the panel's own readings."""
-    return Raw(commands={"clock": answer._replace(out=f"{asked_at} {answer.out.strip()} {answered_at}")})
+    return Raw(
+        commands={"clock": answer._replace(out=f"{asked_at} {answer.out.strip()} {answered_at}")}
+    )
 
 
 def parse_offset(text: str) -> Offset | None:
@@ -23,6 +25,8 @@ def parse_offset(text: str) -> Offset | None:
         asked_at, node, answered_at = map(float, text.split())
     except ValueError:
         return None
-    if not all(0 <= moment < LATEST for moment in (asked_at, node, answered_at)):  # `nan` and `inf` are floats too
+    if not all(
+        0 <= moment < LATEST for moment in (asked_at, node, answered_at)
+    ):  # `nan` and `inf` are floats too
         return None
     return Offset(node - (asked_at + answered_at) / 2, abs(answered_at - asked_at) / 2)

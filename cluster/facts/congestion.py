@@ -12,11 +12,20 @@ class Counter(NamedTuple):
     name: str
     title: str
     at_sender: bool
-    statistic: str = ""  # a pattern for its lines of `ethtool -S`; without one it is a file in hw_counters
+    statistic: str = (
+        ""  # a pattern for its lines of `ethtool -S`; without one it is a file in hw_counters
+    )
 
 
-RESENT, TIMEOUTS, SLOWED, PAUSED = "packet_seq_err", "local_ack_timeout_err", "rp_cnp_handled", "rx_pause"
-ADAPTIVE = "roce_adp_retrans"  # the card sent again on its own timer, with no word from the receiver
+RESENT, TIMEOUTS, SLOWED, PAUSED = (
+    "packet_seq_err",
+    "local_ack_timeout_err",
+    "rp_cnp_handled",
+    "rx_pause",
+)
+ADAPTIVE = (  # the card sent again on its own timer, with no word from the receiver
+    "roce_adp_retrans"
+)
 RESENDS = (RESENT, ADAPTIVE)
 COUNTERS = (
     Counter(PAUSED, "Pauses received", True, r"rx_(?:prio\d|global)_pause"),
@@ -38,11 +47,15 @@ def _path(function: Function, counter: Counter) -> str:
 
 def _report(halves: Collection[Function]) -> dict[str, list[str]]:
     """The halves repeat the port's statistics, so one is asked."""
-    return {f"ethtool -S port {half.port}": ["ethtool", "-S", half.name] for half in list(halves)[:1]}
+    return {
+        f"ethtool -S port {half.port}": ["ethtool", "-S", half.name] for half in list(halves)[:1]
+    }
 
 
 def request(halves: Collection[Function], with_port: bool = True) -> Request:
-    files = tuple(_path(half, counter) for half in halves for counter in COUNTERS if not counter.statistic)
+    files = tuple(
+        _path(half, counter) for half in halves for counter in COUNTERS if not counter.statistic
+    )
     return Request(files, commands=_report(halves) if with_port else {})
 
 
@@ -52,9 +65,18 @@ def parse_counters(raw: Raw, halves: Collection[Function]) -> dict[str, int]:
     counts = {}
     for counter in COUNTERS:
         if counter.statistic:
-            found = [int(n) for n in re.findall(rf"^\s*{counter.statistic}: (\d{{1,20}})$", statistics, re.MULTILINE)]
+            found = [
+                int(n)
+                for n in re.findall(
+                    rf"^\s*{counter.statistic}: (\d{{1,20}})$", statistics, re.MULTILINE
+                )
+            ]
         else:
-            found = [number for half in halves if (number := raw.number(_path(half, counter))) is not None]
+            found = [
+                number
+                for half in halves
+                if (number := raw.number(_path(half, counter))) is not None
+            ]
         if found:
             counts[counter.name] = sum(found)
     return counts
@@ -62,7 +84,11 @@ def parse_counters(raw: Raw, halves: Collection[Function]) -> dict[str, int]:
 
 def rise(before: dict[str, int], after: dict[str, int], at_sender: bool) -> dict[str, int]:
     names = (counter.name for counter in COUNTERS if counter.at_sender == at_sender)
-    return {name: max(0, after[name] - before[name]) for name in names if name in before and name in after}
+    return {
+        name: max(0, after[name] - before[name])
+        for name in names
+        if name in before and name in after
+    }
 
 
 def resends(rises: dict[str, int]) -> int:

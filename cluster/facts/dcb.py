@@ -25,7 +25,9 @@ def ecn_path(interface: str, role: str, priority: int | str) -> str:
 
 
 def pfc_request(interfaces: Iterable[str]) -> Request:
-    return Request(commands={f"dcb pfc {name}": ["dcb", "pfc", "show", "dev", name] for name in interfaces})
+    return Request(
+        commands={f"dcb pfc {name}": ["dcb", "pfc", "show", "dev", name] for name in interfaces}
+    )
 
 
 def detail_request(interfaces: Iterable[str]) -> Request:
@@ -43,11 +45,14 @@ def _pairs(text: str | None, heading: str) -> list[tuple[str, str]]:
 
 
 def parse_qos(raw: Raw, interface: str) -> Qos | None:
-    if not (switches := _pairs(raw.stdout(f"dcb pfc {interface}"), "prio-pfc")):
+    switches = _pairs(raw.stdout(f"dcb pfc {interface}"), "prio-pfc")
+    if not switches:
         return None
     mapped = _pairs(raw.stdout(f"dcb app {interface}"), "dscp-prio")
     pausing = frozenset(int(priority) for priority, state in switches if state == "on")
-    return Qos(pausing, {int(dscp): int(priority) for dscp, priority in mapped if priority.isdecimal()})
+    return Qos(
+        pausing, {int(dscp): int(priority) for dscp, priority in mapped if priority.isdecimal()}
+    )
 
 
 def ecn_switches(raw: Raw, interface: str, priority: int) -> dict[str, bool]:
@@ -58,4 +63,7 @@ def ecn_switches(raw: Raw, interface: str, priority: int) -> dict[str, bool]:
 
 def global_pause(raw: Raw, interface: str) -> list[str]:
     """The ways, "rx" and "tx", in which the whole port pauses."""
-    return [way.lower() for way in re.findall(r"^([RT]X):\s+on$", raw.stdout(f"ethtool -a {interface}") or "", re.M)]
+    return [
+        way.lower()
+        for way in re.findall(r"^([RT]X):\s+on$", raw.stdout(f"ethtool -a {interface}") or "", re.M)
+    ]

@@ -10,5 +10,7 @@ DEFAULT_PERCENT = 10
 def minimum_percent(options: str, total_kb: int) -> float:
     """The share of memory below which it kills. Given both limits, it takes the lower."""
     limits = dict(LIMIT.findall(options))
-    percents = [float(value) * (100 / total_kb if flag == "M" else 1) for flag, value in limits.items()]
+    percents = [
+        float(value) * (100 / total_kb if flag == "M" else 1) for flag, value in limits.items()
+    ]
     return min(percents, default=DEFAULT_PERCENT)

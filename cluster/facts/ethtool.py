@@ -28,7 +28,9 @@ class Module(NamedTuple):
 
     @property
     def is_known(self) -> bool:
-        return any(_plain(part) in _plain(self.part) for part in (*APPROVED_CABLES, *REPORTED_CABLES))
+        return any(
+            _plain(part) in _plain(self.part) for part in (*APPROVED_CABLES, *REPORTED_CABLES)
+        )
 
 
 def _plain(part: str) -> str:
@@ -42,7 +44,8 @@ def parse_fields(text: str) -> dict[str, str]:
 
 
 def _leading_number(text: str) -> int | None:
-    return int(digits[0]) if (digits := re.match(r"[0-9]{1,20}", text)) else None
+    digits = re.match(r"[0-9]{1,20}", text)
+    return int(digits[0]) if digits else None
 
 
 def parse_link(text: str) -> Link:
@@ -56,8 +59,11 @@ def parse_link(text: str) -> Link:
 def parse_fec(text: str) -> Fec | None:
     """From `ethtool --show-fec`. Older versions say only "Configured"."""
     fields = parse_fields(text)
-    configured = fields.get("Supported/Configured FEC encodings") or fields.get("Configured FEC encodings", "")
-    return Fec(configured, active) if (active := fields.get("Active FEC encoding")) else None
+    configured = fields.get("Supported/Configured FEC encodings") or fields.get(
+        "Configured FEC encodings", ""
+    )
+    active = fields.get("Active FEC encoding")
+    return Fec(configured, active) if active else None
 
 
 def parse_module(text: str) -> Module:

@@ -8,7 +8,18 @@ from cluster.facts.raw import Raw
 PLAIN_FILES = ("/etc/nccl.conf", "~/.nccl.conf", "/etc/environment")
 SHELL_FILES = (
     *("/etc/profile", "/etc/profile.d/*.sh", "/etc/bash.bashrc"),
-    *(f"~/.{name}" for name in ("profile", "bash_profile", "bash_login", "bashrc", "zshenv", "zprofile", "zshrc")),
+    *(
+        f"~/.{name}"
+        for name in (
+            "profile",
+            "bash_profile",
+            "bash_login",
+            "bashrc",
+            "zshenv",
+            "zprofile",
+            "zshrc",
+        )
+    ),
 )
 NAMES = "NCCL_[A-Z0-9_]+|(GLOO|TP)_SOCKET_IFNAME|VLLM_HOST_IP"
 _ONE = rf"({NAMES})=[-A-Za-z0-9_.,:/=^$`'" + '"]*'
@@ -37,7 +48,9 @@ def parse_exports(raw: Raw) -> list[Export]:
     output = raw.commands.get(COMMAND)
     return [
         Export(path, int(line), name, value.strip("\"'"))
-        for path, line, words in re.findall(r"^(/.*?):(\d{1,9}):(.*)$", output.out if output else "", re.MULTILINE)
+        for path, line, words in re.findall(
+            r"^(/.*?):(\d{1,9}):(.*)$", output.out if output else "", re.MULTILINE
+        )
         if words.split()[:1] == ["export"] or not is_shell(path)
         for name, value in re.findall(r"(?<!\S)(\w+)=(\S*)", words)
     ]

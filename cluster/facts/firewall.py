@@ -4,23 +4,33 @@ import re
 
 from cluster.facts.raw import Raw, Request
 
-ROOT_REQUEST = Request(commands={"nft rules": ["nft", "list", "ruleset"], "iptables rules": ["iptables", "-S"]})
+ROOT_REQUEST = Request(
+    commands={"nft rules": ["nft", "list", "ruleset"], "iptables rules": ["iptables", "-S"]}
+)
 
 USER_CHAIN = "DOCKER-USER"  # Docker consults it before its own rules, and never empties it
 FORWARD_UNIT = "/etc/systemd/system/patchbay-forward.service"
 FORWARD_REQUEST = Request(
     files=(FORWARD_UNIT, FORWARD_UNIT.replace("/system/", "/system/multi-user.target.wants/")),
-    commands={f"chain {chain}": ["iptables", "-w", "2", "-S", chain] for chain in ("FORWARD", USER_CHAIN)},
+    commands={
+        f"chain {chain}": ["iptables", "-w", "2", "-S", chain] for chain in ("FORWARD", USER_CHAIN)
+    },
 )
 
 
 def inbound_filter(raw: Raw) -> str:
     """What may drop incoming packets, if anything. Patchbay's own tables guard single ports, and do not count."""
     table = ""
-    for block in re.split(r"^\s*(?=table |chain )", raw.stdout("nft rules") or "", flags=re.MULTILINE):
+    for block in re.split(
+        r"^\s*(?=table |chain )", raw.stdout("nft rules") or "", flags=re.MULTILINE
+    ):
         if block.startswith("table "):
             table = block.partition("{")[0].strip()
-        elif "patchbay_" not in table and "hook input" in block and re.search(r"\b(drop|reject)\b", block):
+        elif (
+            "patchbay_" not in table
+            and "hook input" in block
+            and re.search(r"\b(drop|reject)\b", block)
+        ):
             return "ufw" if "ufw-" in block else f"nftables {table}"
     rules = raw.stdout("iptables rules") or ""
     if re.search(r"^-(P INPUT|A INPUT .*-j) (DROP|REJECT)", rules, re.MULTILINE):
@@ -35,7 +45,9 @@ def forward_unit_enabled(raw: Raw) -> bool:
 def lacks_passage(raw: Raw, inward: str, outward: str) -> bool:
     """Whether iptables could be read, and Docker's chain for users lacks our rule for this, or drops it earlier."""
     rule = f"-A {USER_CHAIN} -i {inward} -o {outward} -j ACCEPT"
-    passes = rule in _rules(raw, USER_CHAIN) and _fate(raw, USER_CHAIN, inward, outward)[0] == "ACCEPT"
+    passes = (
+        rule in _rules(raw, USER_CHAIN) and _fate(raw, USER_CHAIN, inward, outward)[0] == "ACCEPT"
+    )
     return raw.stdout("chain FORWARD") is not None and not passes
 
 
@@ -47,7 +59,15 @@ def transit_filter(raw: Raw, inward: str, outward: str) -> str:
     if target not in ("DROP", "REJECT"):
         return ""
     rules = raw.stdout("chain FORWARD") or ""
-    owner = "" if rule.startswith("-A") else "Docker's " if USER_CHAIN in rules else "ufw's " if "ufw-" in rules else ""
+    owner = (
+        ""
+        if rule.startswith("-A")
+        else "Docker's "
+        if USER_CHAIN in rules
+        else "ufw's "
+        if "ufw-" in rules
+        else ""
+    )
     return f"{owner}`{rule}`"
 
 
@@ -58,17 +78,26 @@ def _rules(raw: Raw, chain: str) -> list[str]:
 def _fate(raw: Raw, chain: str, inward: str, outward: str) -> tuple[str, str]:
     """The first verdict of a rule that asks about nothing but interfaces, and that rule."""
     for rule in _rules(raw, chain):
-        plain = re.fullmatch(r"-A \S+(?: -i (\S+))?(?: -o (\S+))?(?: -m comment --comment .+?)? -j (\S+).*", rule)
+        plain = re.fullmatch(
+            r"-A \S+(?: -i (\S+))?(?: -o (\S+))?(?: -m comment --comment .+?)? -j (\S+).*", rule
+        )
         if not (plain and _names(plain[1], inward) and _names(plain[2], outward)):
             continue
         if plain[3] == "RETURN":
             break
         if plain[3] in ("ACCEPT", "DROP", "REJECT"):
             return plain[3], rule
-        if plain[3] == USER_CHAIN != chain and (found := _fate(raw, USER_CHAIN, inward, outward))[0]:
+        if (
+            plain[3] == USER_CHAIN != chain
+            and (found := _fate(raw, USER_CHAIN, inward, outward))[0]
+        ):
             return found
     return "", ""
 
 
 def _names(pattern: str | None, interface: str) -> bool:
-    return not pattern or pattern == interface or (pattern.endswith("+") and interface.startswith(pattern[:-1]))
+    return (
+        not pattern
+        or pattern == interface
+        or (pattern.endswith("+") and interface.startswith(pattern[:-1]))
+    )

@@ -6,11 +6,19 @@ from typing import NamedTuple
 from cluster.facts.raw import Raw, Request
 
 FIELDS = ("name", "driver_version", "clocks.sm", "utilization.gpu", "power.draw", "temperature.gpu")
-REQUEST = Request(commands={"gpu": ["nvidia-smi", f"--query-gpu={','.join(FIELDS)}", "--format=csv,noheader,nounits"]})
+REQUEST = Request(
+    commands={
+        "gpu": ["nvidia-smi", f"--query-gpu={','.join(FIELDS)}", "--format=csv,noheader,nounits"]
+    }
+)
 PROCESS_REQUEST = Request(
     commands={
         "gpu processes": [
-            *("nvidia-smi", "--query-compute-apps=pid,used_memory,process_name", "--format=csv,noheader,nounits")
+            *(
+                "nvidia-smi",
+                "--query-compute-apps=pid,used_memory,process_name",
+                "--format=csv,noheader,nounits",
+            )
         ]
     }
 )
@@ -45,20 +53,39 @@ def parse_csv(text: str, fields: tuple[str, ...] = ()) -> list[Gpu]:
     gpus = []
     for line in text.splitlines():
         cells = [cell.strip() for cell in line.split(",")]
-        names = tuple(_ALIASES.get(name, name) for cell in cells for name in [cell.partition(" [")[0]])
+        names = tuple(
+            _ALIASES.get(name, name) for cell in cells for name in [cell.partition(" [")[0]]
+        )
         if set(names) & {*_LOOKS, *FIELDS}:
             fields = names
             continue
         row = dict(zip(fields, cells, strict=False)) if fields else _by_look(cells)
         if len(cells) > 1 and len(row) >= min(len(cells), 2):
             numbers = (_number(row.get(field, "")) for field in FIELDS[2:])
-            name, driver, capability = (row.get(field, "") for field in (*FIELDS[:2], "compute_cap"))
-            gpus.append(Gpu(name, driver, next(numbers), next(numbers), next(numbers), next(numbers), capability))
+            name, driver, capability = (
+                row.get(field, "") for field in (*FIELDS[:2], "compute_cap")
+            )
+            gpus.append(
+                Gpu(
+                    name,
+                    driver,
+                    next(numbers),
+                    next(numbers),
+                    next(numbers),
+                    next(numbers),
+                    capability,
+                )
+            )
     return gpus
 
 
 def _by_look(cells: list[str]) -> dict[str, str]:
-    return {field: cell for field, look in _LOOKS.items() for cell in reversed(cells) if re.fullmatch(look, cell)}
+    return {
+        field: cell
+        for field, look in _LOOKS.items()
+        for cell in reversed(cells)
+        if re.fullmatch(look, cell)
+    }
 
 
 def _number(cell: str) -> float | None:
@@ -82,7 +109,10 @@ def _is_count(cell: str) -> bool:
 
 
 def parse_processes(raw: Raw) -> list[Process]:
-    rows = ([cell.strip() for cell in line.split(",", 2)] for line in (raw.stdout("gpu processes") or "").splitlines())
+    rows = (
+        [cell.strip() for cell in line.split(",", 2)]
+        for line in (raw.stdout("gpu processes") or "").splitlines()
+    )
     return [
         Process(int(row[0]), int(row[1]) if _is_count(row[1]) else None, row[2])
         for row in rows
@@ -91,4 +121,8 @@ def parse_processes(raw: Raw) -> list[Process]:
 
 
 def likely_models(raw: Raw) -> list[Process]:
-    return [process for process in parse_processes(raw) if process.mib is None or process.mib >= MODEL_MIB]
+    return [
+        process
+        for process in parse_processes(raw)
+        if process.mib is None or process.mib >= MODEL_MIB
+    ]

@@ -14,7 +14,9 @@ from cluster.facts import ip
 from cluster.facts.raw import Raw, Request
 
 HOSTNAME = "/proc/sys/kernel/hostname"
-REQUEST = Request(files=(HOSTNAME, "/sys/class/net/*/address"), commands={"addresses": ["ip", "-j", "address"]})
+REQUEST = Request(
+    files=(HOSTNAME, "/sys/class/net/*/address"), commands={"addresses": ["ip", "-j", "address"]}
+)
 
 # A USB adapter (enx, wlx) can move to another unit. A bridge's address follows from the machine id.
 _BUILT_IN = re.compile(r"(en|wl)[^x.][^.]*|eth\d+")
@@ -47,7 +49,9 @@ class Hardware:
 def parse_hardware(raw: Raw, dialled: str) -> Hardware:
     """Read the answer to `REQUEST`. `dialled` is the address or name by which the panel reached the unit."""
     macs = {
-        path.split("/")[-2]: raw.text(path) for path in raw.files if re.fullmatch("/sys/class/net/.*/address", path)
+        path.split("/")[-2]: raw.text(path)
+        for path in raw.files
+        if re.fullmatch("/sys/class/net/.*/address", path)
     }
     lan, lan_port = None, ""
     with suppress(ValueError, LookupError, TypeError):
@@ -58,6 +62,10 @@ def parse_hardware(raw: Raw, dialled: str) -> Hardware:
                 if str(address.ip) == dialled and not address.is_loopback:
                     lan, lan_port = address.network, name
         # NetworkManager may give a port a random address. Then `ip` also shows the permanent one.
-        macs |= {row["ifname"]: str(row["permaddr"]) for row in json.loads(listing) if "permaddr" in row}
-    own = frozenset(mac for name, mac in macs.items() if _BUILT_IN.fullmatch(name) and _MAC.fullmatch(mac))
+        macs |= {
+            row["ifname"]: str(row["permaddr"]) for row in json.loads(listing) if "permaddr" in row
+        }
+    own = frozenset(
+        mac for name, mac in macs.items() if _BUILT_IN.fullmatch(name) and _MAC.fullmatch(mac)
+    )
     return Hardware(own, lan, lan_port)

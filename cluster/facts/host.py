@@ -14,7 +14,12 @@ DOCKER_DATA = "/var/lib/docker"
 MODEL_CACHE = "~/.cache/huggingface"
 COMPILE_CACHES = ("~/.cache/vllm", "~/.cache/flashinfer", "~/.triton")
 MODELS = f"{MODEL_CACHE}/hub/models--*"
-LOGIND_FOLDERS = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/run/systemd", "/etc/systemd")  # the last wins
+LOGIND_FOLDERS = (
+    "/usr/lib/systemd",
+    "/usr/local/lib/systemd",
+    "/run/systemd",
+    "/etc/systemd",
+)  # the last wins
 LINGER = "/var/lib/systemd/linger"
 REBOOT_REQUIRED = "/run/reboot-required"
 RESERVE = "/proc/sys/vm/min_free_kbytes"
@@ -23,17 +28,39 @@ RESERVE = "/proc/sys/vm/min_free_kbytes"
 REQUEST = Request(
     files=(
         *(meminfo.PATH, "/proc/cmdline", RESERVE, f"{MODELS}/refs/main"),
-        *("/etc/systemd/logind.conf", *(f"{folder}/logind.conf.d/*.conf" for folder in LOGIND_FOLDERS)),
+        *(
+            "/etc/systemd/logind.conf",
+            *(f"{folder}/logind.conf.d/*.conf" for folder in LOGIND_FOLDERS),
+        ),
     ),
     links=(
-        *(f"{at}/{tool}" for tool in ("docker", "earlyoom", "update-grub", *GPU_RUNTIMES) for at in BINARY_FOLDERS),
-        *(*DOCKER_SOCKETS, DOCKER_DATA, f"{LINGER}/*", REBOOT_REQUIRED, "~/", MODEL_CACHE, *COMPILE_CACHES),
-        *(f"{MODELS}/snapshots/*", f"{MODELS}/blobs/*.incomplete", *exports.PLAIN_FILES, *exports.SHELL_FILES),
+        *(
+            f"{at}/{tool}"
+            for tool in ("docker", "earlyoom", "update-grub", *GPU_RUNTIMES)
+            for at in BINARY_FOLDERS
+        ),
+        *(
+            *DOCKER_SOCKETS,
+            DOCKER_DATA,
+            f"{LINGER}/*",
+            REBOOT_REQUIRED,
+            "~/",
+            MODEL_CACHE,
+            *COMPILE_CACHES,
+        ),
+        *(
+            f"{MODELS}/snapshots/*",
+            f"{MODELS}/blobs/*.incomplete",
+            *exports.PLAIN_FILES,
+            *exports.SHELL_FILES,
+        ),
         grub.DROP_INS,
     ),
 )
 ROOT_REQUEST = grub.ROOT_REQUEST | Request(
-    commands={"last boot": ["journalctl", "-k", "-b", "-1", "-n", "200", "-q", "-o", "cat", "--no-pager"]}
+    commands={
+        "last boot": ["journalctl", "-k", "-b", "-1", "-n", "200", "-q", "-o", "cat", "--no-pager"]
+    }
 )
 
 
@@ -60,16 +87,34 @@ def caches(raw: Raw) -> list[str]:
 def follow_up(raw: Raw) -> Request:
     """What can be asked only once REQUEST has said which paths exist."""
     commands = {
-        "disks": ["df", "-k", "--output=fstype,avail,file", "/", *present(raw, "~/", DOCKER_DATA), *caches(raw)]
+        "disks": [
+            "df",
+            "-k",
+            "--output=fstype,avail,file",
+            "/",
+            *present(raw, "~/", DOCKER_DATA),
+            *caches(raw),
+        ]
     }
     if has_tool(raw, "docker"):
         commands["groups"] = ["id", "-nG", raw.login["user"]]
     if has_tool(raw, "earlyoom"):
         commands["earlyoom"] = ["pgrep", "-a", "-x", "earlyoom"]
-    if paths := present(raw, *exports.PLAIN_FILES, *exports.SHELL_FILES):
+    paths = present(raw, *exports.PLAIN_FILES, *exports.SHELL_FILES)
+    if paths:
         commands[exports.COMMAND] = exports.command(paths)
     if caches(raw) and raw.login["uid"] != "0":
-        commands["root's files"] = ["find", "-H", *caches(raw), "-maxdepth", "5", "-uid", "0", "-print", "-quit"]
+        commands["root's files"] = [
+            "find",
+            "-H",
+            *caches(raw),
+            "-maxdepth",
+            "5",
+            "-uid",
+            "0",
+            "-print",
+            "-quit",
+        ]
     return Request(commands=commands)
 
 
@@ -97,6 +142,8 @@ def removes_ipc(raw: Raw) -> bool:
         for path, text in raw.files.items()
         if path.startswith(f"{folder}/logind.conf.d/")
     }
-    texts = "\n".join([raw.text("/etc/systemd/logind.conf"), *(drop_ins[name] for name in sorted(drop_ins))])
+    texts = "\n".join(
+        [raw.text("/etc/systemd/logind.conf"), *(drop_ins[name] for name in sorted(drop_ins))]
+    )
     values = re.findall(r"^[ \t]*RemoveIPC[ \t]*=[ \t]*(\w+)", texts, re.MULTILINE)
     return not values or values[-1].lower() not in ("no", "n", "false", "f", "off", "0")

@@ -21,12 +21,19 @@ def public_part(text: str) -> str:
 
 def public_keys(raw: Raw) -> dict[str, str]:
     """Return each public key, by the path of its private half."""
-    files = ((_PUBLIC_FILE.fullmatch(path), public_part(text)) for path, text in sorted(raw.files.items()))
+    files = (
+        (_PUBLIC_FILE.fullmatch(path), public_part(text))
+        for path, text in sorted(raw.files.items())
+    )
     return {path[1]: key for path, key in files if path and key}
 
 
 def certificates(raw: Raw) -> list[str]:
-    return [path for path in raw.files if path.startswith("/etc/ssh/") and path.endswith("_key-cert.pub")]
+    return [
+        path
+        for path in raw.files
+        if path.startswith("/etc/ssh/") and path.endswith("_key-cert.pub")
+    ]
 
 
 def with_pin(raw: Raw, pin: Pin) -> Raw:

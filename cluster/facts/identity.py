@@ -11,7 +11,10 @@ REQUEST = Request(
     files=(
         *("/etc/os-release", "/etc/dgx-release", "/etc/machine-id", *BOOT_FILES),
         *(f"/proc/sys/kernel/{name}" for name in ("hostname", "osrelease")),
-        *(f"/sys/class/dmi/id/{name}" for name in ("sys_vendor", "product_name", "product_family", "board_name")),
+        *(
+            f"/sys/class/dmi/id/{name}"
+            for name in ("sys_vendor", "product_name", "product_family", "board_name")
+        ),
         *("/sys/class/dmi/id/bios_version", "/sys/class/infiniband/*/fw_ver"),
     ),
 )
@@ -53,7 +56,10 @@ def parse_assignments(text: str) -> dict[str, str]:
 
 
 def brand_of(dmi: str) -> str | None:
-    return next((name for pattern, name in BRANDS if re.search(pattern, dmi, re.IGNORECASE | re.DOTALL)), None)
+    return next(
+        (name for pattern, name in BRANDS if re.search(pattern, dmi, re.IGNORECASE | re.DOTALL)),
+        None,
+    )
 
 
 def dgx_version(release: dict[str, str]) -> str:
@@ -68,7 +74,8 @@ def parse_boot(raw: Raw) -> str:
 
 def parse_identity(raw: Raw) -> Identity:
     vendor, product, board, family = (
-        raw.text(f"/sys/class/dmi/id/{name}") for name in ("sys_vendor", "product_name", "board_name", "product_family")
+        raw.text(f"/sys/class/dmi/id/{name}")
+        for name in ("sys_vendor", "product_name", "board_name", "product_family")
     )
     brand = brand_of(f"{vendor} {product} {board}")
     dgx = parse_assignments(raw.text("/etc/dgx-release"))
@@ -76,7 +83,9 @@ def parse_identity(raw: Raw) -> Identity:
     card = gpu.state(raw)
     firmware = {raw.text(path) for path in raw.files if path.endswith("/fw_ver")} - {""}
     # A GPU that answers settles it. Without a driver, the firmware's and the OS's word must do.
-    is_gb10 = "GB10" in card.name if card else bool(brand) or "DGX Spark" in (family, dgx.get("DGX_NAME"))
+    is_gb10 = (
+        "GB10" in card.name if card else bool(brand) or "DGX Spark" in (family, dgx.get("DGX_NAME"))
+    )
     return Identity(
         hostname=raw.text("/proc/sys/kernel/hostname"),
         brand=brand or f"{vendor} {product}".strip(),

@@ -2,9 +2,17 @@
 
 import re
 
-FIRMWARE_MANAGER = "nvidia-spark-mlnx-firmware-manager"  # its package starts it, and so does each boot
+FIRMWARE_MANAGER = (  # its package starts it, and so does each boot
+    "nvidia-spark-mlnx-firmware-manager"
+)
 SHOW_MANAGER = ["systemctl", "show", FIRMWARE_MANAGER, "--property=ActiveState,SubState,Job"]
-LIST_LOCKS = ["lslocks", "--noheadings", "--raw", "--notruncate", "--output=COMMAND,PID,PATH"]  # paths need root
+LIST_LOCKS = [
+    "lslocks",
+    "--noheadings",
+    "--raw",
+    "--notruncate",
+    "--output=COMMAND,PID,PATH",
+]  # paths need root
 APT_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock")
 
 
@@ -24,4 +32,8 @@ def manager_failed(shown: str) -> bool:
 def lock_holders(listing: str) -> list[str]:
     """Return the programs that hold a lock of apt or dpkg, such as `apt-get (pid 812)`."""
     rows = (line.split(" ") for line in listing.splitlines())
-    return list(dict.fromkeys(f"{row[0]} (pid {row[1]})" for row in rows if len(row) == 3 and row[2] in APT_LOCKS))
+    return list(
+        dict.fromkeys(
+            f"{row[0]} (pid {row[1]})" for row in rows if len(row) == 3 and row[2] in APT_LOCKS
+        )
+    )

@@ -20,7 +20,9 @@ class Interface:
     master: str = ""  # the bond or bridge that holds it
     ipv6: tuple[str, ...] = field(default=(), compare=False)
     leases: tuple[IPv4Interface, ...] = ()  # those of its addresses that expire
-    advertised: tuple[str, ...] = field(default=(), compare=False)  # the IPv6 ones that a router gave
+    advertised: tuple[str, ...] = field(
+        default=(), compare=False
+    )  # the IPv6 ones that a router gave
 
     @property
     def routable(self) -> tuple[IPv4Interface, ...]:
@@ -72,10 +74,14 @@ def parse_interfaces(text: str) -> dict[str, Interface]:
 
 
 def _interface(row: Row) -> Interface:
-    if not (name := _get(row, "ifname", "")):
+    name = _get(row, "ifname", "")
+    if not name:
         raise ValueError("an interface has no name")
     flags, entries = _get(row, "flags", list[str]()), _objects(row.get("addr_info", []))
-    ipv4, ipv6 = ([entry for entry in entries if entry.get("family") == family] for family in ("inet", "inet6"))
+    ipv4, ipv6 = (
+        [entry for entry in entries if entry.get("family") == family]
+        for family in ("inet", "inet6")
+    )
     fixed, leases = [e for e in ipv4 if not e.get("dynamic")], [e for e in ipv4 if e.get("dynamic")]
     return Interface(
         name=name,
@@ -87,7 +93,9 @@ def _interface(row: Row) -> Interface:
         master=_get(row, "master", ""),
         ipv6=tuple(_get(entry, "local", "") for entry in ipv6),
         leases=tuple(address for address in map(_address, leases) if not address.is_link_local),
-        advertised=tuple(_get(e, "local", "") for e in ipv6 if e.get("dynamic") and e.get("scope") == "global"),
+        advertised=tuple(
+            _get(e, "local", "") for e in ipv6 if e.get("dynamic") and e.get("scope") == "global"
+        ),
     )
 
 
@@ -99,7 +107,9 @@ def parse_routes(text: str) -> tuple[Route, ...]:
     """Routes that lead somewhere or block something; not the kernel's entries for its own addresses."""
     return tuple(
         Route(
-            to=IPv4Network("0.0.0.0/0" if row.get("dst") == "default" else _get(row, "dst", ""), strict=False),
+            to=IPv4Network(
+                "0.0.0.0/0" if row.get("dst") == "default" else _get(row, "dst", ""), strict=False
+            ),
             device=_get(hop, "dev", ""),
             via=IPv4Address(_get(hop, "gateway", "")) if "gateway" in hop else None,
             metric=_get(row, "metric", 0),

@@ -17,15 +17,23 @@ def parse_interfaces(text: str) -> list[Interface]:
     """The MTU is 0 where it was not printed."""
     found: list[Interface] = []
     for line in text.split("\n"):
-        if long := re.match(LONG, line):
+        long = re.match(LONG, line)
+        if long:
             flags = long[2].split(",")
             master = re.search(r" master (\S+)", line)
             up, carrier = "UP" in flags, "LOWER_UP" in flags
-            found.append(Interface(long[1], "", int(long[3]), up, carrier, (), master[1] if master else ""))
+            found.append(
+                Interface(long[1], "", int(long[3]), up, carrier, (), master[1] if master else "")
+            )
         elif brief := re.match(BRIEF, line):
-            mac, enabled = re.search(_MAC, line), "<" not in line or bool(re.search(r"[<,]UP[,>]", line))
+            mac, enabled = (
+                re.search(_MAC, line),
+                "<" not in line or bool(re.search(r"[<,]UP[,>]", line)),
+            )
             carrier = brief[2] in ("UP", "UNKNOWN")
-            found.append(Interface(brief[1], mac[0] if mac else "", 0, enabled, carrier, _addresses(line)))
+            found.append(
+                Interface(brief[1], mac[0] if mac else "", 0, enabled, carrier, _addresses(line))
+            )
         elif found and line.startswith("inet ") and len(found[-1].addresses) < 100:
             found[-1] = replace(found[-1], addresses=found[-1].addresses + _addresses(line))
         elif found and line.startswith("link/ether "):
@@ -48,6 +56,8 @@ def parse_routes(text: str) -> list[tuple[Route, bool]]:
         metric = re.search(r" metric (\d+)", rest)
         with suppress(ValueError):
             network = IPv4Network("0.0.0.0/0" if to == "default" else to, strict=False)
-            route = Route(network, device, IPv4Address(via) if via else None, int(metric[1]) if metric else 0)
+            route = Route(
+                network, device, IPv4Address(via) if via else None, int(metric[1]) if metric else 0
+            )
             found.append((route, "linkdown" not in rest))
     return found

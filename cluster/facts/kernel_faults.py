@@ -11,7 +11,10 @@ from cluster.results import WORST_FIRST, Status
 
 _VENDOR = "If it recurs, run `sudo nvidia-bug-report.sh` and open a case with the vendor."
 _REBOOT = f"Reboot the unit. {_VENDOR}"
-_POWER_CYCLE = "Unplug the unit from the mains for a minute. If it recurs, update its firmware, then ask the vendor."
+_POWER_CYCLE = (
+    "Unplug the unit from the mains for a minute. If it recurs, update its firmware, then ask the"
+    " vendor."
+)
 _COOL = "Give the unit more air, and cap its clock with `sudo nvidia-smi -lgc 0,2000`."
 
 
@@ -27,7 +30,11 @@ class Fault(NamedTuple):
 _RESET: tuple[Status, str, str] = ("fail", "NVIDIA says that the GPU must be reset", _REBOOT)
 _ACTIONS: dict[str, tuple[Status, str, str]] = {
     "IGNORE": ("info", "NVIDIA says that this needs no action", ""),
-    "WORKFLOW_XID_45": ("info", "NVIDIA says that this only follows from another error, or from a program's end", ""),
+    "WORKFLOW_XID_45": (
+        "info",
+        "NVIDIA says that this only follows from another error, or from a program's end",
+        "",
+    ),
     "RESTART_APP": (
         "warn",
         "NVIDIA says to restart the program, and that the GPU needs no reset",
@@ -39,7 +46,11 @@ _ACTIONS: dict[str, tuple[Status, str, str]] = {
     "RESTART_BM": ("fail", "NVIDIA says that the machine must be restarted", _REBOOT),
     "": ("warn", "NVIDIA's catalogue gives no action for it", _VENDOR),
 }
-_INVESTIGATE: tuple[Status, str, str] = ("fail", "NVIDIA says that this must be looked into", _REBOOT)
+_INVESTIGATE: tuple[Status, str, str] = (
+    "fail",
+    "NVIDIA says that this must be looked into",
+    _REBOOT,
+)
 
 _XID = re.compile(r"\bXid \([^)\n]{0,60}\):? ?(\d{1,4})\b(.*)")
 _MLX5 = r"mlx5\w{0,9} .{0,200}"
@@ -47,7 +58,12 @@ _MLX5 = r"mlx5\w{0,9} .{0,200}"
 _LINES = (
     (
         r"fallen off the bus",
-        Fault("gpu.lost", "fail", "the GPU has fallen off the bus: the driver can no longer reach it.", _REBOOT),
+        Fault(
+            "gpu.lost",
+            "fail",
+            "the GPU has fallen off the bus: the driver can no longer reach it.",
+            _REBOOT,
+        ),
     ),
     (
         r"RmInitAdapter failed|rm_init_adapter failed",
@@ -55,28 +71,60 @@ _LINES = (
     ),
     (
         r"NVRM: API mismatch",
-        Fault("gpu.driver", "fail", "the GPU driver was updated, but the old one is still loaded.", "Reboot."),
+        Fault(
+            "gpu.driver",
+            "fail",
+            "the GPU driver was updated, but the old one is still loaded.",
+            "Reboot.",
+        ),
     ),
     (
-        r"health compromised|" + _MLX5 + r"(?:Fatal error \d+ detected|Health issue observed.{0,80}severity\([0-3]\))",
-        Fault("nic.health", "fail", "the ConnectX-7's firmware failed its driver's health check.", _POWER_CYCLE),
+        r"health compromised|"
+        + _MLX5
+        + r"(?:Fatal error \d+ detected|Health issue observed.{0,80}severity\([0-3]\))",
+        Fault(
+            "nic.health",
+            "fail",
+            "the ConnectX-7's firmware failed its driver's health check.",
+            _POWER_CYCLE,
+        ),
     ),
     (
-        r"Will cause a leak of a command resource|" + _MLX5 + r"(?:firmware internal error|health recovery failed)",
-        Fault("nic.health", "fail", "the ConnectX-7's firmware stopped answering its driver.", _POWER_CYCLE),
+        r"Will cause a leak of a command resource|"
+        + _MLX5
+        + r"(?:firmware internal error|health recovery failed)",
+        Fault(
+            "nic.health",
+            "fail",
+            "the ConnectX-7's firmware stopped answering its driver.",
+            _POWER_CYCLE,
+        ),
     ),
     (
         _MLX5 + r"Health issue observed.{0,80}severity\(4\)",
-        Fault("nic.health", "warn", "the ConnectX-7's firmware reported a warning about its health.", _POWER_CYCLE),
+        Fault(
+            "nic.health",
+            "warn",
+            "the ConnectX-7's firmware reported a warning about its health.",
+            _POWER_CYCLE,
+        ),
     ),
     (
         r"mlx5_core.{0,200}(?:probe .{0,40}failed with error|mlx5_(?:load|init)_one failed)",
         Fault("nic.start", "fail", "the driver could not start the ConnectX-7.", _POWER_CYCLE),
     ),
-    (_MLX5 + r"High [Tt]emperature", Fault("nic.heat", "warn", "the ConnectX-7 or its cable is too hot.", _COOL)),
+    (
+        _MLX5 + r"High [Tt]emperature",
+        Fault("nic.heat", "warn", "the ConnectX-7 or its cable is too hot.", _COOL),
+    ),
     (
         _MLX5 + r"Cable error",
-        Fault("cable.error", "warn", "the ConnectX-7 refused a cable.", "Reseat or change the cable, then reboot."),
+        Fault(
+            "cable.error",
+            "warn",
+            "the ConnectX-7 refused a cable.",
+            "Reseat or change the cable, then reboot.",
+        ),
     ),
     (
         _MLX5 + r"(?:TX timeout|transmit queue \d+ timed out)|NETDEV WATCHDOG: .{0,40}mlx5",
@@ -93,18 +141,29 @@ _LINES = (
     (
         r"BUG: soft lockup|hard LOCKUP|rcu_\w{1,20} (?:self-)?detected stall",
         Fault(
-            "kernel.lockup", "fail", "a processor locked up. On a GB10 that often follows a lack of memory.", _REBOOT
+            "kernel.lockup",
+            "fail",
+            "a processor locked up. On a GB10 that often follows a lack of memory.",
+            _REBOOT,
         ),
     ),
     (
         r"task \S{1,40} blocked for more than",
         Fault(
-            "kernel.hung", "warn", "a process hung in the kernel for minutes.", "See that memory and disk are not full."
+            "kernel.hung",
+            "warn",
+            "a process hung in the kernel for minutes.",
+            "See that memory and disk are not full.",
         ),
     ),
     (
         r"I/O error, dev nvme|EXT4-fs error|nvme\d+: controller is down",
-        Fault("disk.errors", "fail", "the disk reported errors.", "Back up your files, and ask the vendor."),
+        Fault(
+            "disk.errors",
+            "fail",
+            "the disk reported errors.",
+            "Back up your files, and ask the vendor.",
+        ),
     ),
 )
 _COMPILED = [(re.compile(pattern), fault) for pattern, fault in _LINES]
@@ -118,11 +177,15 @@ def _catalogue() -> dict[str, list[str]]:
 
 
 def _xid(code: int, rest: str) -> Fault:
-    description, action = _catalogue().get(str(code), ["a code that is not in our copy of the catalogue", ""])
+    description, action = _catalogue().get(
+        str(code), ["a code that is not in our copy of the catalogue", ""]
+    )
     if action == "XID_154":  # the line itself names the action
         action = "IGNORE" if re.search(r"to \w+ \(None\)", rest) else "RESET_GPU"
     status, advice, fix = _ACTIONS.get(action, _INVESTIGATE)
-    return Fault("gpu.xid", status, f"the GPU reported Xid {code} ({description}). {advice}.", fix, code)
+    return Fault(
+        "gpu.xid", status, f"the GPU reported Xid {code} ({description}). {advice}.", fix, code
+    )
 
 
 def _faults(text: str) -> Iterator[Fault]:

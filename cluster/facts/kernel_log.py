@@ -25,7 +25,10 @@ _JOURNAL = ["-q", "--no-pager", "-o", "short-monotonic", "--grep", _GREP]
 
 THIS_BOOT, LAST_BOOT = "kernel log", "kernel log of the last boot"
 ROOT_REQUEST = Request(
-    commands={name: ["journalctl", "-k", "-b", boot, *_JOURNAL] for name, boot in ((THIS_BOOT, "0"), (LAST_BOOT, "-1"))}
+    commands={
+        name: ["journalctl", "-k", "-b", boot, *_JOURNAL]
+        for name, boot in ((THIS_BOOT, "0"), (LAST_BOOT, "-1"))
+    }
 )
 
 
@@ -44,9 +47,16 @@ def parse_kernel_log(text: str) -> list[Entry]:
     """The lines that say something about the NIC, PCIe or GPU memory."""
     entries = []
     for line in text.splitlines():
-        if kind := next((kind for kind, pattern in _KINDS.items() if re.search(pattern, line)), None):
+        kind = next((kind for kind, pattern in _KINDS.items() if re.search(pattern, line)), None)
+        if kind:
             stamp = re.match(r"\s*\[\s*([0-9]+\.[0-9]+)\]\s*(\S+ kernel: )?", line)
-            entries.append(Entry(kind, float(stamp[1]) if stamp else None, line[stamp.end() if stamp else 0 :].strip()))
+            entries.append(
+                Entry(
+                    kind,
+                    float(stamp[1]) if stamp else None,
+                    line[stamp.end() if stamp else 0 :].strip(),
+                )
+            )
     return entries
 
 
@@ -60,7 +70,9 @@ def late_plugs(entries: list[Entry]) -> list[Entry]:
     late, removed = [], False
     for entry in entries:
         removed = removed or entry.kind == "removal"
-        after_boot = entry.kind == "plugin" if entry.seconds is None else entry.seconds > BOOT_SECONDS
+        after_boot = (
+            entry.kind == "plugin" if entry.seconds is None else entry.seconds > BOOT_SECONDS
+        )
         if entry.kind in ("plugin", "module") and (removed or after_boot):
             late.append(entry)
     return late

@@ -45,7 +45,9 @@ class Entry:
 
     def covers(self, version: str) -> bool:
         """7.0.0-1019 covers 7.0.0-1019-nvidia and the package's 7.0.0-1019.19, but not 7.0.0-10190."""
-        return any(fnmatchcase(version.lower(), self.version.lower() + rest) for rest in ("", "[-.+~_]*"))
+        return any(
+            fnmatchcase(version.lower(), self.version.lower() + rest) for rest in ("", "[-.+~_]*")
+        )
 
 
 @dataclass(frozen=True)
@@ -54,15 +56,23 @@ class KnownBad:
     drivers: tuple[Entry, ...] = ()
     problem: Result | None = None  # why the owner's additions are left out
 
-    def kernel(self, version: str, cmdline: str = "", packages: Collection[str] = ()) -> Entry | None:
+    def kernel(
+        self, version: str, cmdline: str = "", packages: Collection[str] = ()
+    ) -> Entry | None:
         """`packages` are for a kernel that is yet to boot: only its options tell of a running one."""
-        return _worst(tuple(e for e in self.kernels if e.unless_package not in packages), version, cmdline)
+        return _worst(
+            tuple(e for e in self.kernels if e.unless_package not in packages), version, cmdline
+        )
 
     def driver(self, version: str) -> Entry | None:
         return _worst(self.drivers, version, "")
 
     def __or__(self, other: "KnownBad") -> "KnownBad":
-        return KnownBad(self.kernels + other.kernels, self.drivers + other.drivers, self.problem or other.problem)
+        return KnownBad(
+            self.kernels + other.kernels,
+            self.drivers + other.drivers,
+            self.problem or other.problem,
+        )
 
 
 def has_option(cmdline: str, option: str) -> bool:
@@ -72,8 +82,14 @@ def has_option(cmdline: str, option: str) -> bool:
 
 
 def _worst(entries: tuple[Entry, ...], version: str, cmdline: str) -> Entry | None:
-    matching = [e for e in entries if version and e.covers(version) and not has_option(cmdline, e.unless_option)]
-    worst = min(matching, key=lambda entry: ("ok", "fail", "warn", "info").index(entry.status), default=None)
+    matching = [
+        e
+        for e in entries
+        if version and e.covers(version) and not has_option(cmdline, e.unless_option)
+    ]
+    worst = min(
+        matching, key=lambda entry: ("ok", "fail", "warn", "info").index(entry.status), default=None
+    )
     return None if worst and worst.status == "ok" else worst
 
 
@@ -94,11 +110,15 @@ def parse_known_bad(text: str, name: str = FILE) -> KnownBad:
     except Empty:
         return KnownBad()
     except Malformed as fault:
-        raise malformed(name, fault.cause if fault.line else f"it {fault.cause}", fault.line) from None
+        raise malformed(
+            name, fault.cause if fault.line else f"it {fault.cause}", fault.line
+        ) from None
     found: dict[str, tuple[Entry, ...]] = {}
     for section, rows in _mapping(root, SECTIONS, name).items():
         if rows.value and not isinstance(rows, yaml.SequenceNode):
-            raise _fault(name, rows, f"`{section}` must be a list, each entry starting with “- version:”")
+            raise _fault(
+                name, rows, f"`{section}` must be a list, each entry starting with “- version:”"
+            )
         found[section] = tuple(_entry(row, name) for row in rows.value)
     return KnownBad(found.get("kernels", ()), found.get("drivers", ()))
 
@@ -125,11 +145,15 @@ def _entry(node: yaml.Node, name: str) -> Entry:
     values: dict[str, Any] = {}
     for field, value in _mapping(node, tuple(FIELDS), name).items():
         pattern, meaning = FIELDS[field]
-        if not (isinstance(value.value, str) and re.fullmatch(pattern, text := " ".join(value.value.split()))):
+        if not (
+            isinstance(value.value, str)
+            and re.fullmatch(pattern, text := " ".join(value.value.split()))
+        ):
             raise _fault(name, value, f"`{field}` must be {meaning}")
         values[field] = text
     status = cast(Severity, values.pop("status", "fail").lower())
-    if lacking := [f"`{field}`" for field in ("version", "problem") if field not in values]:
+    lacking = [f"`{field}`" for field in ("version", "problem") if field not in values]
+    if lacking:
         raise _fault(name, node, f"this entry lacks {listed(lacking)}")
     rdma_only = values.pop("rdma_only", "").lower() in ("true", "yes")
     return Entry(**values, status=status, rdma_only=rdma_only)

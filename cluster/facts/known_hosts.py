@@ -50,14 +50,18 @@ def rekeyed(text: str, changes: Sequence[KeyChange], keep_old: bool) -> str:
         moving = {
             change.keys[key]: own
             for change in changes
-            if key in change.keys and (own := [written for written in names if _is_one_of(written, change.names)])
+            if key in change.keys
+            and (own := [written for written in names if _is_one_of(written, change.names)])
         }
-        staying = [written for written in names if not any(written in own for own in moving.values())]
+        staying = [
+            written for written in names if not any(written in own for own in moving.values())
+        ]
         if keep_old or not moving:
             result.append(line)
         elif staying:
             result.append(f"{','.join(staying)} {line.split(None, 1)[1]}")
         for new, own in moving.items():
-            if lacking := [written for written in own if (written, new) not in present]:
+            lacking = [written for written in own if (written, new) not in present]
+            if lacking:
                 result.append(f"{','.join(lacking)} {new}")
     return "\n".join(result)

@@ -14,7 +14,9 @@ class Memory(NamedTuple):
     available_kb: int | None
     cma_total_kb: int | None
     cma_free_kb: int | None
-    droppable_kb: int = 0  # of the page cache: what is neither shared memory nor mapped by a program
+    droppable_kb: int = (
+        0  # of the page cache: what is neither shared memory nor mapped by a program
+    )
 
     @property
     def cma_fault(self) -> bool:
@@ -26,5 +28,9 @@ def parse_meminfo(text: str) -> Memory:
     found = {name: int(kb) for name, kb in re.findall(r"\b(\w{1,30}):[ \t]+(\d{1,15}) kB", text)}
     droppable = max(0, found.get("Cached", 0) - found.get("Shmem", 0) - found.get("Mapped", 0))
     return Memory(
-        found.get("MemTotal"), found.get("MemAvailable"), found.get("CmaTotal"), found.get("CmaFree"), droppable
+        found.get("MemTotal"),
+        found.get("MemAvailable"),
+        found.get("CmaTotal"),
+        found.get("CmaFree"),
+        droppable,
     )

@@ -29,16 +29,33 @@ class Report(NamedTuple):
 
 def parse_report(text: str) -> Report | None:
     """None unless it holds a row or the average. Its closing "OK" only says that the data arrived."""
-    rows = tuple(_row(*found.groups()) for line in text.splitlines() if (found := _ROW.fullmatch(line)))
+    rows = tuple(
+        _row(*found.groups()) for line in text.splitlines() if (found := _ROW.fullmatch(line))
+    )
     printed = re.search(rf"Avg bus bandwidth\s*:\s*({_NUMBER})", text)
     if not (rows or printed):
         return None
-    average = float(printed[1]) if printed else sum(row.busbw + row.in_place_busbw for row in rows) / len(rows) / 2
+    average = (
+        float(printed[1])
+        if printed
+        else sum(row.busbw + row.in_place_busbw for row in rows) / len(rows) / 2
+    )
     name = re.search(r"Collective test \w+: (\w+)", text)
     bounds = re.search(r"Out of bounds values\s*:\s*(\d{1,15})", text)
     wrong = max(sum(row.wrong for row in rows), int(bounds[1]) if bounds else 0)
-    return Report(name[1] if name else "", len(set(re.findall(r"#\s+Rank\s+(\d+)", text))), rows, average, wrong)
+    return Report(
+        name[1] if name else "",
+        len(set(re.findall(r"#\s+Rank\s+(\d+)", text))),
+        rows,
+        average,
+        wrong,
+    )
 
 
 def _row(size: str, busbw: str, wrong: str, in_place: str, wrong_in_place: str) -> Row:
-    return Row(int(size), float(busbw), float(in_place), sum(int(n) for n in (wrong, wrong_in_place) if n != "N/A"))
+    return Row(
+        int(size),
+        float(busbw),
+        float(in_place),
+        sum(int(n) for n in (wrong, wrong_in_place) if n != "N/A"),
+    )

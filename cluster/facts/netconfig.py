@@ -16,19 +16,28 @@ from cluster.facts import yaml_size
 from cluster.facts.ip import Interface
 from cluster.facts.raw import Raw, Request
 
-NETPLAN_FOLDERS = ("/lib/netplan", "/etc/netplan", "/run/netplan")  # a later one shadows a file of the same name
+NETPLAN_FOLDERS = (
+    "/lib/netplan",
+    "/etc/netplan",
+    "/run/netplan",
+)  # a later one shadows a file of the same name
 PROFILE_FOLDER = "/etc/NetworkManager/system-connections"
 MEMORY_FOLDER = "/run/NetworkManager/system-connections"  # profiles that a reboot loses
 PROFILE_FOLDERS = (PROFILE_FOLDER, MEMORY_FOLDER)
 ROOT_REQUEST = Request(
-    files=(*(f"{folder}/*.yaml" for folder in NETPLAN_FOLDERS), *(f"{folder}/*" for folder in PROFILE_FOLDERS))
+    files=(
+        *(f"{folder}/*.yaml" for folder in NETPLAN_FOLDERS),
+        *(f"{folder}/*" for folder in PROFILE_FOLDERS),
+    )
 )
 
 _FROM_NETPLAN = f"{MEMORY_FOLDER}/netplan-"  # these repeat what the netplan files say
 _IGNORED_PROFILES = ("~", ".nmmeta", ".pem", ".der")  # NetworkManager does not load these
 
 MASK = "********"
-_SECRET_KEY = re.compile(r"pass(word|phrase)|psk|secret|private|shared|(^|[.-])(pass|cak|pin|keys?\d?)$", re.IGNORECASE)
+_SECRET_KEY = re.compile(
+    r"pass(word|phrase)|psk|secret|private|shared|(^|[.-])(pass|cak|pin|keys?\d?)$", re.IGNORECASE
+)
 
 Tree = dict[str, Any]
 
@@ -48,7 +57,9 @@ class Stanza:
     default_route: bool = False
     at_boot: bool = True  # whether it is still there after a reboot, and comes up by itself
     routes: tuple[tuple[IPv4Network, IPv4Address], ...] = ()  # to where, and through whom
-    automatic: bool = False  # NetworkManager makes it anew at each boot, unless the interface has another profile
+    automatic: bool = (
+        False  # NetworkManager makes it anew at each boot, unless the interface has another profile
+    )
 
     @property
     def is_profile(self) -> bool:
@@ -95,8 +106,14 @@ class NetConfig:
         ]
         # Files add to each other by id, so a `match` in one holds for all.
         matches = {name: entry for _, name, entry in entries if "match" in entry}
-        from_netplan = (_from_netplan(path, name, entry, matches.get(name)) for path, name, entry in entries)
-        profiles = (_from_profile(path, text) for path, text in self.files.items() if path.startswith(PROFILE_FOLDERS))
+        from_netplan = (
+            _from_netplan(path, name, entry, matches.get(name)) for path, name, entry in entries
+        )
+        profiles = (
+            _from_profile(path, text)
+            for path, text in self.files.items()
+            if path.startswith(PROFILE_FOLDERS)
+        )
         return (*from_netplan, *filter(None, profiles))
 
     def users_of(self, stanza_id: str) -> Iterator[tuple[str, str]]:
@@ -104,17 +121,26 @@ class NetConfig:
         for path, tree in self.netplan.items():
             for kind in ("bonds", "bridges", "vlans", "vrfs"):
                 for name, entry in _mapping(_mapping(tree).get(kind)).items():
-                    if stanza_id in (*_strings(_mapping(entry).get("interfaces")), _mapping(entry).get("link")):
+                    if stanza_id in (
+                        *_strings(_mapping(entry).get("interfaces")),
+                        _mapping(entry).get("link"),
+                    ):
                         yield path, name
 
 
 def parse_netconfig(raw: Raw) -> NetConfig | None:
     """None when the files could not be read, which needs root."""
-    return None if raw.root_refused else NetConfig({path: text for path, text in raw.files.items() if _ours(path)})
+    return (
+        None
+        if raw.root_refused
+        else NetConfig({path: text for path, text in raw.files.items() if _ours(path)})
+    )
 
 
 def _ours(path: str) -> bool:
-    return path.rpartition("/")[0] in (*NETPLAN_FOLDERS, *PROFILE_FOLDERS) and not path.startswith(_FROM_NETPLAN)
+    return path.rpartition("/")[0] in (*NETPLAN_FOLDERS, *PROFILE_FOLDERS) and not path.startswith(
+        _FROM_NETPLAN
+    )
 
 
 def load(text: str) -> Any:
@@ -129,7 +155,11 @@ def network_tree(text: str) -> Tree | None:
         document = load(text)
     except (yaml.YAMLError, RecursionError):
         return None
-    return _mapping(_mapping(document).get("network")) if not document or isinstance(document, dict) else None
+    return (
+        _mapping(_mapping(document).get("network"))
+        if not document or isinstance(document, dict)
+        else None
+    )
 
 
 def _mapping(value: object) -> Tree:
@@ -138,7 +168,9 @@ def _mapping(value: object) -> Tree:
 
 def _strings(value: object) -> tuple[str, ...]:
     items = value if isinstance(value, list) else [value] if value else []
-    return tuple(str(next(iter(item), "")) if isinstance(item, dict) else str(item) for item in items)
+    return tuple(
+        str(next(iter(item), "")) if isinstance(item, dict) else str(item) for item in items
+    )
 
 
 def _ipv4(texts: tuple[str, ...]) -> tuple[IPv4Interface, ...]:
@@ -158,7 +190,11 @@ def _routes(pairs: Iterable[tuple[object, object]]) -> tuple[tuple[IPv4Network, 
 
 
 def _number(value: object) -> int | None:
-    return int(value) if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}", value) and int(value) else None
+    return (
+        int(value)
+        if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}", value) and int(value)
+        else None
+    )
 
 
 def _from_netplan(path: str, name: str, entry: Tree, matching: Tree | None) -> Stanza:
@@ -169,7 +205,11 @@ def _from_netplan(path: str, name: str, entry: Tree, matching: Tree | None) -> S
     bound = _mapping(profile.get("passthrough")).get("connection.interface-name")
     by_hand = _mapping(profile.get("passthrough")).get("connection.autoconnect") == "false"
     # NetworkManager sometimes saves a profile with an empty `match`; its name still tells whose it is.
-    meant = None if match else re.fullmatch(r"(?:netplan-)?(en[Pp]\d\w+)", str(profile.get("name", name)))
+    meant = (
+        None
+        if match
+        else re.fullmatch(r"(?:netplan-)?(en[Pp]\d\w+)", str(profile.get("name", name)))
+    )
     return Stanza(
         path=path,
         id=name,
@@ -178,8 +218,11 @@ def _from_netplan(path: str, name: str, entry: Tree, matching: Tree | None) -> S
         drivers=_strings(match.get("driver")),
         addresses=_ipv4(_strings(entry.get("addresses"))),
         mtu=_number(entry.get("mtu")),
-        dhcp=str(entry["dhcp4"]).lower() in ("true", "yes", "on", "y") if "dhcp4" in entry else None,
-        default_route="gateway4" in entry or any(_mapping(r).get("to") in ("default", "0.0.0.0/0") for r in routes),
+        dhcp=(
+            str(entry["dhcp4"]).lower() in ("true", "yes", "on", "y") if "dhcp4" in entry else None
+        ),
+        default_route="gateway4" in entry
+        or any(_mapping(r).get("to") in ("default", "0.0.0.0/0") for r in routes),
         at_boot=not (path.startswith("/run/") or "activation-mode" in entry or by_hand),
         routes=_routes((_mapping(route).get("to"), _mapping(route).get("via")) for route in routes),
     )
@@ -193,12 +236,23 @@ def _from_profile(path: str, text: str) -> Stanza | None:
         profile.read_string(text)
     except configparser.Error:
         return None
-    connection, ipv4 = (dict(profile[name]) if name in profile else {} for name in ("connection", "ipv4"))
-    wired = next((dict(profile[name]) for name in ("ethernet", "802-3-ethernet") if name in profile), {})
-    if connection.get("type") not in ("ethernet", "802-3-ethernet") or connection.get("autoconnect") == "false":
+    connection, ipv4 = (
+        dict(profile[name]) if name in profile else {} for name in ("connection", "ipv4")
+    )
+    wired = next(
+        (dict(profile[name]) for name in ("ethernet", "802-3-ethernet") if name in profile), {}
+    )
+    if (
+        connection.get("type") not in ("ethernet", "802-3-ethernet")
+        or connection.get("autoconnect") == "false"
+    ):
         return None
-    addresses = [value.split(",") for key, value in ipv4.items() if re.fullmatch(r"address(es)?\d*", key)]
-    routes = [f"{value},".split(",") for key, value in ipv4.items() if re.fullmatch(r"routes?\d*", key)]
+    addresses = [
+        value.split(",") for key, value in ipv4.items() if re.fullmatch(r"address(es)?\d*", key)
+    ]
+    routes = [
+        f"{value},".split(",") for key, value in ipv4.items() if re.fullmatch(r"routes?\d*", key)
+    ]
     automatic = profile.get(".nmmeta", "nm-generated", fallback="") == "true"
     return Stanza(
         path=path,
@@ -224,7 +278,8 @@ def without_secrets(path: str, text: str) -> str:
         text = re.sub(r"(?ms)^(\[vpn-secrets\]).*?(?=^\[|\Z)", rf"\1\n# {MASK}\n", text)
         pairs = (line.partition("=") for line in text.split("\n"))
         return "\n".join(
-            key + sign + (MASK if sign and _SECRET_KEY.search(key) else value) for key, sign, value in pairs
+            key + sign + (MASK if sign and _SECRET_KEY.search(key) else value)
+            for key, sign, value in pairs
         )
     if not _ours(path):
         return text
@@ -244,7 +299,9 @@ def _masked_comment(comment: str) -> str:
 
 def _masked(value: object) -> object:
     if isinstance(value, dict):
-        return {key: MASK if _SECRET_KEY.search(key) else _masked(item) for key, item in value.items()}
+        return {
+            key: MASK if _SECRET_KEY.search(key) else _masked(item) for key, item in value.items()
+        }
     return [_masked(item) for item in value] if isinstance(value, list) else value
 
 

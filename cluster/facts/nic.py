@@ -16,7 +16,11 @@ REQUEST = Request(
     files=(
         *(f"/sys/class/net/*/{name}" for name in ("device/vendor", "phys_port_name", "speed")),
         "/sys/class/infiniband/*/ports/1/state",
-        *(f"/sys/class/infiniband/*/ports/1/{t}/{n}" for t in ("gids", "gid_attrs/types") for n in ("?", "[1-3]?")),
+        *(
+            f"/sys/class/infiniband/*/ports/1/{t}/{n}"
+            for t in ("gids", "gid_attrs/types")
+            for n in ("?", "[1-3]?")
+        ),
     ),
     links=("/sys/class/net/*/device", "/sys/class/infiniband/*/device"),
 )
@@ -34,7 +38,9 @@ class Function:
     rdma_active: bool | None  # None if its state could not be read
     speed_mbps: int | None
     gids: dict[IPv4Address, int]  # the index of each address's RoCE v2 GID
-    gids_read: bool  # False if a slot held nonsense, so that an address may have a GID that is not listed
+    gids_read: (
+        bool  # False if a slot held nonsense, so that an address may have a GID that is not listed
+    )
 
     @property
     def name(self) -> str:
@@ -76,9 +82,15 @@ def parse_functions(raw: Raw, interfaces: dict[str, Interface]) -> dict[tuple[in
 
 def unidentified(raw: Raw) -> list[str]:
     """The interfaces on the PCI bus whose vendor file holds no vendor's id. Any of them may be the NIC's."""
-    vendors = (f"{path}/vendor" for path, target in raw.links.items() if _PCI.fullmatch(target.rpartition("/")[2]))
+    vendors = (
+        f"{path}/vendor"
+        for path, target in raw.links.items()
+        if _PCI.fullmatch(target.rpartition("/")[2])
+    )
     read = (path for path in vendors if path.startswith("/sys/class/net/") and path in raw.files)
-    return [path.split("/")[4] for path in read if not re.fullmatch(r"0x[0-9a-f]{4}", raw.text(path))]
+    return [
+        path.split("/")[4] for path in read if not re.fullmatch(r"0x[0-9a-f]{4}", raw.text(path))
+    ]
 
 
 def _is_active(text: str) -> bool | None:
@@ -90,7 +102,8 @@ def _roce_v2_gids(raw: Raw, folder: str) -> tuple[dict[IPv4Address, int], bool]:
     """With whether every slot made sense."""
     found, read = {}, True
     for index in reversed(range(GID_SLOTS)):
-        if (path := f"{folder}/gid_attrs/types/{index}") not in raw.files or raw.text(path) == ROCE_V1:
+        path = f"{folder}/gid_attrs/types/{index}"
+        if path not in raw.files or raw.text(path) == ROCE_V1:
             continue  # the kernel refuses to give an empty slot's type
         try:
             address = IPv6Address(raw.text(f"{folder}/gids/{index}")).ipv4_mapped

@@ -18,14 +18,21 @@ Renderer = Literal["networkd", "NetworkManager"]
 
 # Enough to follow links and addresses, and quick enough to ask for many times a second.
 LINK_REQUEST = nic.REQUEST | Request(
-    commands={"addresses": ["ip", "-j", "address"], "routes": ["ip", "-j", "-4", "route", "show", "table", "all"]}
+    commands={
+        "addresses": ["ip", "-j", "address"],
+        "routes": ["ip", "-j", "-4", "route", "show", "table", "all"],
+    }
 )
 REQUEST = (
     LINK_REQUEST
     | identity.REQUEST
     | arp.REQUEST
     | Request(
-        files=("/run/systemd/netif/links/*", "/sys/class/net/*/ifindex", "/proc/sys/net/ipv4/conf/*/forwarding"),
+        files=(
+            "/run/systemd/netif/links/*",
+            "/sys/class/net/*/ifindex",
+            "/proc/sys/net/ipv4/conf/*/forwarding",
+        ),
         commands={
             "managers": ["systemctl", "is-active", "NetworkManager", "systemd-networkd"],
             "managed": ["nmcli", "-t", "-f", "DEVICE,TYPE,STATE", "device"],
@@ -47,7 +54,9 @@ class Saved:
 
     @property
     def addresses(self) -> set[IPv4Interface]:
-        return {address for stanza in self.stanzas for address in stanza.addresses}  # netplan joins these lists
+        return {
+            address for stanza in self.stanzas for address in stanza.addresses
+        }  # netplan joins these lists
 
     @property
     def mtu(self) -> int:
@@ -55,7 +64,9 @@ class Saved:
 
     @property
     def dhcp(self) -> bool:
-        return next((stanza.dhcp for stanza in reversed(self.stanzas) if stanza.dhcp is not None), False)
+        return next(
+            (stanza.dhcp for stanza in reversed(self.stanzas) if stanza.dhcp is not None), False
+        )
 
     @property
     def default_route(self) -> bool:
@@ -79,7 +90,12 @@ class NodeFacts:
         output = self.raw.commands[command]
         if not output.ok:
             summary = f"{self.name} could not list its {command}: {last_line(output.err)}"
-            raise Problem("node.tools", summary, f"On {self.name}, run: sudo apt install iproute2", [self.name])
+            raise Problem(
+                "node.tools",
+                summary,
+                f"On {self.name}, run: sudo apt install iproute2",
+                [self.name],
+            )
         try:
             return parse(output.out)
         except ValueError as error:
@@ -87,7 +103,9 @@ class NodeFacts:
 
     def _unreadable(self, what: str, cause: str) -> Problem:
         summary = f"What {self.name} reported as its {what} could not be read ({cause[:200]})."
-        return Problem("node.report", summary, "Try again. If it stays so, please report it.", [self.name])
+        return Problem(
+            "node.report", summary, "Try again. If it stays so, please report it.", [self.name]
+        )
 
     @cached_property
     def identity(self) -> identity.Identity:
@@ -104,7 +122,8 @@ class NodeFacts:
     @cached_property
     def functions(self) -> dict[tuple[int, str], nic.Function]:
         """Empty on an uncabled unit, whose NIC leaves the PCI bus soon after boot."""
-        if unidentified := nic.unidentified(self.raw):
+        unidentified = nic.unidentified(self.raw)
+        if unidentified:
             raise self._unreadable("network cards", f"no vendor's id for {listed(unidentified)}")
         return nic.parse_functions(self.raw, self.interfaces)
 
@@ -120,12 +139,18 @@ class NodeFacts:
     def lan_ports(self) -> list[ip.Interface]:
         """The wired and wireless ports that are not the fabric's. A bond or bridge stands for its members."""
         ports = (i for name, i in self.interfaces.items() if name.startswith(PORT_PREFIXES))
-        names = {port.master or port.name for port in ports if port.name.partition(".")[0] not in self.fabric_names}
+        names = {
+            port.master or port.name
+            for port in ports
+            if port.name.partition(".")[0] not in self.fabric_names
+        }
         return [interface for name, interface in self.interfaces.items() if name in names]
 
     def _ssh_address(self, field: int) -> IPv4Address | None:
         try:
-            return IPv4Address(self.raw.login["ssh_connection"].split()[field].removeprefix("::ffff:"))
+            return IPv4Address(
+                self.raw.login["ssh_connection"].split()[field].removeprefix("::ffff:")
+            )
         except (LookupError, ValueError):  # over IPv6, or not set
             return None
 
@@ -146,19 +171,33 @@ class NodeFacts:
     def ipv6_holders(self, addresses: Iterable[str]) -> list[str]:
         """The names of the interfaces that hold any of these."""
         wanted = {address.partition("%")[0] for address in addresses}
-        return [name for name, interface in self.interfaces.items() for own in interface.ipv6 if own in wanted]
+        return [
+            name
+            for name, interface in self.interfaces.items()
+            for own in interface.ipv6
+            if own in wanted
+        ]
 
     def holder_of(self, address: IPv4Address | None) -> ip.Interface | None:
-        return next((i for i in self.interfaces.values() if any(own.ip == address for own in i.addresses)), None)
+        return next(
+            (i for i in self.interfaces.values() if any(own.ip == address for own in i.addresses)),
+            None,
+        )
 
     @cached_property
     def management(self) -> ip.Interface | None:
         """The uplink that SSH arrives on; for loopback, a tunnel or the fabric, the likeliest other one."""
-        defaults = [route.device for route in sorted(self.routes, key=lambda route: route.metric) if route.is_default]
+        defaults = [
+            route.device
+            for route in sorted(self.routes, key=lambda route: route.metric)
+            if route.is_default
+        ]
         uplinks = [
             interface
             for interface in self.interfaces.values()
-            if interface.routable and interface.carrier and interface.name not in ("lo", *self.fabric_names)
+            if interface.routable
+            and interface.carrier
+            and interface.name not in ("lo", *self.fabric_names)
         ]
         arrival = self.holder_of(self.ssh_address)
         return min(
@@ -185,28 +224,49 @@ class NodeFacts:
 
     def is_empty(self, port: int) -> bool:
         """Whether that cage is known to hold no cable."""
-        return "No cable" in ethtool.parse_link(self.raw.stdout(ethtool.report_name(port)) or "").reason
+        return (
+            "No cable"
+            in ethtool.parse_link(self.raw.stdout(ethtool.report_name(port)) or "").reason
+        )
 
     def forwards(self, interface: str) -> bool | None:
         """Whether it passes on what arrives there. `ip_forward` only sets this on all interfaces at once."""
-        return {"0": False, "1": True}.get(self.raw.text(f"/proc/sys/net/ipv4/conf/{interface}/forwarding"))
+        return {"0": False, "1": True}.get(
+            self.raw.text(f"/proc/sys/net/ipv4/conf/{interface}/forwarding")
+        )
 
     def has_route(self, interface: str, to: IPv4Network, via: IPv4Address) -> bool:
-        return any((r.device, r.to, r.via, r.table) == (interface, to, via, "main") for r in self.routes)
+        return any(
+            (r.device, r.to, r.via, r.table) == (interface, to, via, "main") for r in self.routes
+        )
 
     def stanzas_for(self, interface: ip.Interface) -> list[netconfig.Stanza]:
         driver = FABRIC_DRIVER if interface.name in self.fabric_names else ""
-        return [stanza for stanza in (self.config.stanzas if self.config else ()) if stanza.matches(interface, driver)]
+        return [
+            stanza
+            for stanza in (self.config.stanzas if self.config else ())
+            if stanza.matches(interface, driver)
+        ]
 
     def is_shared(self, stanza: netconfig.Stanza) -> bool:
         """Whether it is a pattern that may also configure an uplink."""
-        uplinks = (interface for name, interface in self.interfaces.items() if name not in self.fabric_names)
-        drivers = [driver for driver in ("", *stanza.drivers) if not fnmatchcase(FABRIC_DRIVER, driver)]
+        uplinks = (
+            interface
+            for name, interface in self.interfaces.items()
+            if name not in self.fabric_names
+        )
+        drivers = [
+            driver for driver in ("", *stanza.drivers) if not fnmatchcase(FABRIC_DRIVER, driver)
+        ]
         return any(stanza.matches(interface, driver) for interface in uplinks for driver in drivers)
 
     def saved(self, interface: ip.Interface) -> Saved:
         """A catch-all pattern does not count, nor does a DHCP profile that waits beside a static one."""
-        own = [stanza for stanza in self.stanzas_for(interface) if stanza.at_boot and not self.is_shared(stanza)]
+        own = [
+            stanza
+            for stanza in self.stanzas_for(interface)
+            if stanza.at_boot and not self.is_shared(stanza)
+        ]
         if self.renderer(interface.name) == "networkd":
             own = [stanza for stanza in own if not stanza.is_profile]
         own = [stanza for stanza in own if not stanza.automatic] or own

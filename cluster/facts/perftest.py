@@ -3,26 +3,35 @@
 import re
 from statistics import fmean
 
-_TO_GBPS = {"Gb": 1.0, "MiB": 8 * 2**20 / 1e9, "MB": 8 * 2**20 / 1e9}  # older builds say MB and mean MiB
+_TO_GBPS = {
+    "Gb": 1.0,
+    "MiB": 8 * 2**20 / 1e9,
+    "MB": 8 * 2**20 / 1e9,
+}  # older builds say MB and mean MiB
 
 
 def _column(text: str, heading: str) -> list[tuple[float, float]]:
     """The message size and this column's figure, for each row under the first header that has it."""
     lines = iter(text.splitlines())
-    header = next((line[line.index("#bytes") :] for line in lines if heading in line.partition("#bytes")[2]), "")
+    header = next(
+        (line[line.index("#bytes") :] for line in lines if heading in line.partition("#bytes")[2]),
+        "",
+    )
     column = len(re.findall(r"#|\]", header.partition(heading)[0]))
     rows = (line.split() for line in lines)
     return [
         (float(cells[0]), float(cells[column]))
         for cells in rows
-        if len(cells) > column and all(re.fullmatch(r"[0-9]{1,20}(\.[0-9]+)?", cell) for cell in cells)
+        if len(cells) > column
+        and all(re.fullmatch(r"[0-9]{1,20}(\.[0-9]+)?", cell) for cell in cells)
     ]
 
 
 def parse_bandwidth(text: str) -> float | None:
     """The average in Gb/s at the last message size, or None if no row was printed."""
     for unit, factor in _TO_GBPS.items():
-        if rows := _column(text, f"BW average[{unit}/sec]"):
+        rows = _column(text, f"BW average[{unit}/sec]")
+        if rows:
             return fmean(rate for size, rate in rows if size == rows[-1][0]) * factor
     return None
 

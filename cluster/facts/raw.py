@@ -28,7 +28,9 @@ class Request:
     commands: dict[str, list[str]] = field(default_factory=dict)
 
     def __or__(self, other: "Request") -> "Request":
-        return Request(self.files + other.files, self.links + other.links, self.commands | other.commands)
+        return Request(
+            self.files + other.files, self.links + other.links, self.commands | other.commands
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,9 @@ class Raw:
         return output.out if output and output.ok else None
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"commands": {name: list(output) for name, output in self.commands.items()}}
+        return vars(self) | {
+            "commands": {name: list(output) for name, output in self.commands.items()}
+        }
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Raw":

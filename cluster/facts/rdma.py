@@ -40,16 +40,27 @@ def _field(pattern: str, text: str) -> str | None:
 
 def parse_ibdev2netdev(text: str) -> list[Device]:
     """With -v, the PCI address comes first and the card's details stand before the arrow."""
-    rows = re.findall(r"^(?:[\d:.a-f]{12} )?(\w+) .{0,300}?==> (\S+) \((Up|Down)\)", text, re.MULTILINE)
+    rows = re.findall(
+        r"^(?:[\d:.a-f]{12} )?(\w+) .{0,300}?==> (\S+) \((Up|Down)\)", text, re.MULTILINE
+    )
     return [Device(name, state == "Up", netdev) for name, netdev, state in rows]
 
 
 def parse_links(text: str) -> list[Device]:
     """`rdma link`, plain or as JSON, which may be cut short."""
     plain = re.findall(r"^(?:link |\d+/\d+: )(\w+)/\d+:? (.*\bstate .*)", text, re.MULTILINE)
-    objects = [re.sub(r'[":,\s]+', " ", row) for row in re.findall(r"\{[^{}]*\}", text) if '"physical_state"' in row]
+    objects = [
+        re.sub(r'[":,\s]+', " ", row)
+        for row in re.findall(r"\{[^{}]*\}", text)
+        if '"physical_state"' in row
+    ]
     return [
-        Device(name, " state ACTIVE" in f" {row}", _field(r"netdev (\S+)", row), _field(r"physical_state (\w+)", row))
+        Device(
+            name,
+            " state ACTIVE" in f" {row}",
+            _field(r"netdev (\S+)", row),
+            _field(r"physical_state (\w+)", row),
+        )
         for name, row in [*plain, *((_field(r"ifname (\w+)", row) or "", row) for row in objects)]
     ]
 
@@ -80,7 +91,9 @@ def parse_guids(text: str) -> dict[str, str]:
     """Each device's node GUID, from `ibv_devices`, or `rdma dev` plain or as JSON."""
     table = re.findall(r"^(\w+) ([0-9a-f]{16})$", text, re.MULTILINE)
     plain = re.findall(r"^\d+: (\w+): node_type .{0,100}?node_guid (\S+)", text, re.MULTILINE)
-    return dict(table + plain + re.findall(r'"ifname": ?"(\w+)"[^{}]{0,200}?"node_guid": ?"([\w:]+)"', text))
+    return dict(
+        table + plain + re.findall(r'"ifname": ?"(\w+)"[^{}]{0,200}?"node_guid": ?"([\w:]+)"', text)
+    )
 
 
 def parse_gids(text: str) -> list[Gid]:

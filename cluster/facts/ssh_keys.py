@@ -19,7 +19,9 @@ def _keys_in(text: str) -> set[str]:
 
 def _usable(raw: Raw) -> dict[str, set[str]]:
     """By the path of the private half, where that exists."""
-    public = {path.removesuffix(".pub"): text for path, text in raw.files.items() if path.endswith(".pub")}
+    public = {
+        path.removesuffix(".pub"): text for path, text in raw.files.items() if path.endswith(".pub")
+    }
     return {path: _keys_in(text) for path, text in public.items() if path in raw.links}
 
 
@@ -37,7 +39,9 @@ def admits(host: Raw, guest: Raw) -> bool:
 
 
 def was_introduced(name: str, raws: dict[str, Raw]) -> bool:
-    return has_own_key(raws[name]) or any(f"patchbay-{name}" in _authorized(raw).split() for raw in raws.values())
+    return has_own_key(raws[name]) or any(
+        f"patchbay-{name}" in _authorized(raw).split() for raw in raws.values()
+    )
 
 
 def login_name(peer: str) -> str:

@@ -13,11 +13,19 @@ _COUNTERS = {
     for path in (
         f"{_NET}/carrier_down_count",
         f"{_NET}/statistics/rx_crc_errors",
-        *(f"{_RDMA}/counters/{name}" for name in ("symbol_error", "port_rcv_errors", "port_xmit_packets")),
-        *(f"{_RDMA}/hw_counters/{name}" for name in ("packet_seq_err", "roce_adp_retrans", "rx_icrc_encapsulated")),
+        *(
+            f"{_RDMA}/counters/{name}"
+            for name in ("symbol_error", "port_rcv_errors", "port_xmit_packets")
+        ),
+        *(
+            f"{_RDMA}/hw_counters/{name}"
+            for name in ("packet_seq_err", "roce_adp_retrans", "rx_icrc_encapsulated")
+        ),
     )
 }
-COUNTER_REQUEST = Request(files=tuple(path.format(net="*", rdma="*") for path in _COUNTERS.values()))
+COUNTER_REQUEST = Request(
+    files=tuple(path.format(net="*", rdma="*") for path in _COUNTERS.values())
+)
 REQUEST = COUNTER_REQUEST | Request(files=("/sys/class/net/*/device/current_link_*",))
 
 
@@ -35,5 +43,8 @@ def counter(raw: Raw, function: Function, name: str) -> int | None:
 
 def pcie_link(raw: Raw, function: Function) -> Pcie | None:
     prefix = f"/sys/class/net/{function.name}/device/current_link"
-    width, speed = raw.number(f"{prefix}_width"), re.match(r"[0-9]+(\.[0-9]+)?", raw.text(f"{prefix}_speed"))
+    width, speed = (
+        raw.number(f"{prefix}_width"),
+        re.match(r"[0-9]+(\.[0-9]+)?", raw.text(f"{prefix}_speed")),
+    )
     return Pcie(width, float(speed[0])) if width and speed else None

@@ -50,5 +50,10 @@ def draw(measurements: Sequence[Measurement], healthy: int) -> Chart:
         share = index / (len(shown) - 1) if len(shown) > 1 else 0.5
         return round(LEFT + INSET + (RIGHT - LEFT - 2 * INSET) * share)
 
-    points = [Point(x(index), y(each.gbps), each, each.gbps >= healthy) for index, each in enumerate(shown)]
-    return Chart(points, [(gbps, y(gbps)) for gbps in range(0, top + 1, top // 4)], healthy, y(healthy))
+    points = [
+        Point(x(index), y(each.gbps), each, each.gbps >= healthy)
+        for index, each in enumerate(shown)
+    ]
+    return Chart(
+        points, [(gbps, y(gbps)) for gbps in range(0, top + 1, top // 4)], healthy, y(healthy)
+    )

@@ -23,13 +23,23 @@ class Change:
     cable: Cable | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return {"subject": self.subject, "what": self.what, "before": self.before, "after": self.after}
+        return {
+            "subject": self.subject,
+            "what": self.what,
+            "before": self.before,
+            "after": self.after,
+        }
 
 
 def compare(before: Snapshot, after: Snapshot) -> list[Change]:
     speeds = list(_speeds(before, after))
     # A quick pass may have taken in an update that only this measurement shows to be harmful.
-    slowed = {end.node for c in speeds if c.cable and float(c.after) < float(c.before) for end in c.cable.ends}
+    slowed = {
+        end.node
+        for c in speeds
+        if c.cable and float(c.after) < float(c.before)
+        for end in c.cable.ends
+    }
     changes = []
     for name in dict.fromkeys([*after.wiring.nodes, *before.wiring.nodes]):
         was, now = _presence(before, name), _presence(after, name)
@@ -42,9 +52,15 @@ def compare(before: Snapshot, after: Snapshot) -> list[Change]:
 
 
 def differences(node: str, before: Traits, after: Traits) -> list[Change]:
-    changed = {label: (before[label], now) for label, now in after.items() if before.get(label, now) != now}
+    changed = {
+        label: (before[label], now) for label, now in after.items() if before.get(label, now) != now
+    }
     # Saving what is also live is one change, not two.
-    echoes = {label for label, pair in changed.items() if " saved " in label and changed.get(_live(label)) == pair}
+    echoes = {
+        label
+        for label, pair in changed.items()
+        if " saved " in label and changed.get(_live(label)) == pair
+    }
     return [Change(node, label, *pair) for label, pair in changed.items() if label not in echoes]
 
 
@@ -53,14 +69,22 @@ def _live(label: str) -> str:
 
 
 def _presence(snapshot: Snapshot, name: str) -> str:
-    return "read" if name in snapshot.nodes else "not read" if name in snapshot.wiring.nodes else "no member"
+    return (
+        "read"
+        if name in snapshot.nodes
+        else "not read"
+        if name in snapshot.wiring.nodes
+        else "no member"
+    )
 
 
 def _cables(before: Snapshot, after: Snapshot) -> Iterator[Change]:
     """Nothing is known of the cables of a node that was not read, at either of their ends."""
     read = before.nodes.keys() & after.nodes.keys()
     cables = (*before.wiring.cables, *after.wiring.cables)
-    doubtful = {end for cable in cables if any(e.node not in read for e in cable.ends) for end in cable.ends}
+    doubtful = {
+        end for cable in cables if any(e.node not in read for e in cable.ends) for end in cable.ends
+    }
     for cable in cables:
         was, now = (cable in snapshot.wiring.cables for snapshot in (before, after))
         if was != now and doubtful.isdisjoint(cable.ends):
@@ -71,7 +95,11 @@ def _cables(before: Snapshot, after: Snapshot) -> Iterator[Change]:
 def _speeds(before: Snapshot, after: Snapshot) -> Iterator[Change]:
     for cable in after.wiring.cables:
         was, now = (snapshot.speeds.get(key_of(cable)) for snapshot in (before, after))
-        if was is not None and now is not None and abs(now - was) > max(1, SPEED_NOISE * max(was, now)):
+        if (
+            was is not None
+            and now is not None
+            and abs(now - was) > max(1, SPEED_NOISE * max(was, now))
+        ):
             yield Change(str(cable), "Gb/s", f"{was:.0f}", f"{now:.0f}", cable)
 
 
@@ -85,7 +113,9 @@ def phrase(change: Change) -> str:
     if change.what == OPTIONS:
         old, new = set(before.split()), set(after.split())
         parts = (("gained", new - old), ("lost", old - new))
-        return f"{OPTIONS} " + listed(f"{verb} {_short(' '.join(sorted(words)))}" for verb, words in parts if words)
+        return f"{OPTIONS} " + listed(
+            f"{verb} {_short(' '.join(sorted(words)))}" for verb, words in parts if words
+        )
     flavour = before[before.rfind("-") :]
     if change.what == "kernel" and flavour[1:].isalpha() and after.endswith(flavour):
         before, after = before.removesuffix(flavour), after.removesuffix(flavour)
@@ -108,10 +138,13 @@ def sentences(before: Snapshot, after: Snapshot) -> list[str]:
             phrases.setdefault(change.subject, []).append(phrase(change))
     of_cables = []
     for change in changes:
-        if not (cable := change.cable):
+        cable = change.cable
+        if not cable:
             continue
         if change.what == "cable":
-            of_cables.append(f"The cable from {cable} is {'gone' if change.after == 'absent' else 'new'}")
+            of_cables.append(
+                f"The cable from {cable} is {'gone' if change.after == 'absent' else 'new'}"
+            )
             continue
         verb = "fell" if float(change.after) < float(change.before) else "rose"
         moved = f"{verb} from {change.before} to {change.after} Gb/s"
@@ -119,7 +152,9 @@ def sentences(before: Snapshot, after: Snapshot) -> list[str]:
         if len(suspects) == 1:
             node, port = suspects[0]
             only = sum(end.node == node for each in after.wiring.cables for end in each.ends) == 1
-            phrases[node].append(f"its cable {moved}" if only else f"its cable in Port {port} {moved}")
+            phrases[node].append(
+                f"its cable {moved}" if only else f"its cable in Port {port} {moved}"
+            )
         else:
             of_cables.append(f"The cable from {cable} {moved}")
     alike: dict[str, list[str]] = {}

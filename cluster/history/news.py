@@ -33,33 +33,52 @@ def is_unread(node: str, results: Iterable[Result]) -> bool:
     return any(r.check in UNREAD and r.is_problem and node in r.nodes for r in results)
 
 
-def open_causes(told: Iterable[Result], results: Sequence[Result], errored: bool = False) -> list[Result]:
+def open_causes(
+    told: Iterable[Result], results: Sequence[Result], errored: bool = False
+) -> list[Result]:
     """Return what is wrong after a run. What the run could not judge stays as it was."""
     found = [r for r in results if r.is_problem and not r.caused_by and r.check not in NOT_A_STATE]
     found_again = set(map(identity, found))
     others = [cause for cause in told if identity(cause) not in found_again]
-    return causes_first([*found, *(cause for cause in others if errored or _is_unjudged(cause, results))])
+    return causes_first(
+        [*found, *(cause for cause in others if errored or _is_unjudged(cause, results))]
+    )
 
 
 def _is_unjudged(cause: Result, results: Sequence[Result]) -> bool:
     if cause.check in UNREAD:
         return False
-    if cause.check.startswith(MEASURED) and not any(r.check == cause.check and r.status != "skip" for r in results):
+    if cause.check.startswith(MEASURED) and not any(
+        r.check == cause.check and r.status != "skip" for r in results
+    ):
         return True
-    if any(r.is_problem and identity(r) == identity(cause) for r in results):  # now as a consequence
+    if any(
+        r.is_problem and identity(r) == identity(cause) for r in results
+    ):  # now as a consequence
         return True
     for lost in (result for result in results if result.check == NO_LINK and result.is_problem):
-        about_its_cables = cause.check.startswith("cables.") and not cause.ends and set(cause.nodes) & set(lost.nodes)
+        about_its_cables = (
+            cause.check.startswith("cables.")
+            and not cause.ends
+            and set(cause.nodes) & set(lost.nodes)
+        )
         if about_its_cables or set(cause.ends) & set(lost.ends):
             return True
     return any(is_unread(node, results) for node in cause.nodes)
 
 
 def message_for(
-    cluster: str, told: Sequence[Result], causes: Sequence[Result], changes: Sequence[str] = (), validated: bool = True
+    cluster: str,
+    told: Sequence[Result],
+    causes: Sequence[Result],
+    changes: Sequence[str] = (),
+    validated: bool = True,
 ) -> Message | None:
     """Return the message that says how `causes` differ from those already told, if they do."""
-    known, remaining = {(identity(cause), cause.status) for cause in told}, set(map(identity, causes))
+    known, remaining = (
+        {(identity(cause), cause.status) for cause in told},
+        set(map(identity, causes)),
+    )
     new = [cause for cause in causes if (identity(cause), cause.status) not in known]
     ended = [cause for cause in told if identity(cause) not in remaining]
     if not new and not ended:
@@ -85,7 +104,9 @@ def _ending(cause: Result, causes: Sequence[Result]) -> str:
 
 def _some(lines: list[str]) -> list[str]:
     more = [f"And {len(lines) - MAX_LINES} more."] if len(lines) > MAX_LINES else []
-    return [without_mentions(" ".join(line.split())[:MAX_LINE]) for line in lines[:MAX_LINES]] + more
+    return [
+        without_mentions(" ".join(line.split())[:MAX_LINE]) for line in lines[:MAX_LINES]
+    ] + more
 
 
 def without_mentions(text: str) -> str:

@@ -44,6 +44,8 @@ def of_cables(cables: Iterable[Cable], answering: Mapping[str, Signs]) -> list[P
         fault = None
         if not all(str(end.port) in answering[end.node].drops for end in cable.ends):
             fix = "Push both ends in until they click, then validate."
-            fault = Result(news.NO_LINK, "fail", nodes, f"There is no link from {cable}.", fix, ends=ends)
+            fault = Result(
+                news.NO_LINK, "fail", nodes, f"There is no link from {cable}.", fix, ends=ends
+            )
         found.append(Presence(nodes, ends, fault))
     return found

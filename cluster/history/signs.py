@@ -14,7 +14,16 @@ NET = "/sys/class/net"
 REQUEST = Request(
     files=(
         *(*BOOT_FILES, *VERSION_FILES, REBOOT_REQUIRED),
-        *(f"{NET}/*/{name}" for name in ("device/vendor", "phys_port_name", "carrier", "speed", "carrier_down_count")),
+        *(
+            f"{NET}/*/{name}"
+            for name in (
+                "device/vendor",
+                "phys_port_name",
+                "carrier",
+                "speed",
+                "carrier_down_count",
+            )
+        ),
     ),
     links=(f"{NET}/*/device", "/sys/class/infiniband/*/device"),
 )
@@ -26,11 +35,17 @@ class Signs:
     boot: str = ""
     versions: Traits = field(default_factory=dict)
     awaits_reboot: bool = False
-    drops: dict[str, int] = field(default_factory=dict)  # of each port that has a link: how often it has lost it
+    drops: dict[str, int] = field(
+        default_factory=dict
+    )  # of each port that has a link: how often it has lost it
 
     def after(self, known: "Signs") -> "Signs":
         """What this look did not tell stays as it was known."""
-        return replace(known, away=True) if self.away else replace(self, versions=known.versions | self.versions)
+        return (
+            replace(known, away=True)
+            if self.away
+            else replace(self, versions=known.versions | self.versions)
+        )
 
     def to_json(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -42,7 +57,10 @@ AWAY = Signs(away=True)
 def functions_of(raw: Raw) -> list[nic.Function]:
     """From sysfs alone, since running `ip` every few seconds would cost more than all the rest."""
     names = (path.split("/")[4] for path in raw.links if path.startswith(f"{NET}/"))
-    interfaces = {name: Interface(name, "", 0, True, raw.text(f"{NET}/{name}/carrier") == "1", ()) for name in names}
+    interfaces = {
+        name: Interface(name, "", 0, True, raw.text(f"{NET}/{name}/carrier") == "1", ())
+        for name in names
+    }
     return list(nic.parse_functions(raw, interfaces).values())
 
 

@@ -33,9 +33,17 @@ def _between(name: str, before: Signs, after: Signs, wiring: Wiring) -> Iterator
         was, now = before.drops.get(str(port)), after.drops.get(str(port))
         if was != now and before.boot:
             cable = wiring.cable_at(end := End(name, port))
-            event = "lost its link" if now is None else "gained a link" if was is None else "lost and regained its link"
+            event = (
+                "lost its link"
+                if now is None
+                else "gained a link"
+                if was is None
+                else "lost and regained its link"
+            )
             yield Reason(
-                "link", (cable.a if cable else end).key, f"{f'The cable from {cable}' if cable else end} {event}"
+                "link",
+                (cable.a if cable else end).key,
+                f"{f'The cable from {cable}' if cable else end} {event}",
             )
 
 
@@ -43,13 +51,26 @@ def reasons_after(
     reasons: list[Reason], before: Mapping[str, Signs], after: Mapping[str, Signs], wiring: Wiring
 ) -> list[Reason]:
     """Adds what two looks show. A link goes with the node at either end, so that is not said as well."""
-    found = [reason for name in after if name in before for reason in _between(name, before[name], after[name], wiring)]
+    found = [
+        reason
+        for name in after
+        if name in before
+        for reason in _between(name, before[name], after[name], wiring)
+    ]
     latest = list({reason[:2]: reason for reason in (*reasons, *found)}.values())
     gone = {reason.subject for reason in latest if reason.topic == "presence"}
-    explained = {cable.a.key for cable in wiring.cables if any(end.node in gone for end in cable.ends)}
-    return [reason for reason in latest if not (reason.topic == "link" and reason.subject in explained)]
+    explained = {
+        cable.a.key for cable in wiring.cables if any(end.node in gone for end in cable.ends)
+    }
+    return [
+        reason for reason in latest if not (reason.topic == "link" and reason.subject in explained)
+    ]
 
 
 def pause_after(runs_this_hour: int, settle_seconds: float) -> float:
     """Keeps a flapping link from being validated without end."""
-    return 0 if runs_this_hour < FREE_RUNS else min(MAX_PAUSE, settle_seconds * float(2 ** min(runs_this_hour, 20)))
+    return (
+        0
+        if runs_this_hour < FREE_RUNS
+        else min(MAX_PAUSE, settle_seconds * float(2 ** min(runs_this_hour, 20)))
+    )

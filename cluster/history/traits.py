@@ -9,7 +9,9 @@ from cluster.facts.node import NodeFacts
 from cluster.facts.raw import Raw, Request
 from cluster.text import listed
 
-Traits = dict[str, str]  # by label; what could not be read is absent, and so never counts as a change
+Traits = dict[
+    str, str
+]  # by label; what could not be read is absent, and so never counts as a change
 
 BIOS = "/sys/class/dmi/id/bios_version"
 OPTIONS = "kernel options"
@@ -24,7 +26,11 @@ REQUEST = Request(files=(*VERSION_FILES, "/sys/class/net/*/device/current_link_w
 def versions(raw: Raw) -> Traits:
     """Needs only files, so that the watcher can ask often."""
     identity = parse_identity(raw)
-    options = (word for word in raw.text("/proc/cmdline").split() if not word.startswith(("BOOT_IMAGE=", "initrd=")))
+    options = (
+        word
+        for word in raw.text("/proc/cmdline").split()
+        if not word.startswith(("BOOT_IMAGE=", "initrd="))
+    )
     found = {
         "kernel": identity.kernel,
         OPTIONS: " ".join(sorted(options)),
@@ -41,10 +47,12 @@ def traits_of(node: NodeFacts) -> Traits:
         "ConnectX-7": "present" if node.functions else "absent",
     }
     for port in PORTS:
-        if halves := [function for function in node.functions.values() if function.port == port]:
+        halves = [function for function in node.functions.values() if function.port == port]
+        if halves:
             found |= {f"Port {port} {label}": value for label, value in _port(node, halves).items()}
     widths = {
-        f.side: node.raw.text(f"/sys/class/net/{f.name}/device/current_link_width") for f in node.functions.values()
+        f.side: node.raw.text(f"/sys/class/net/{f.name}/device/current_link_width")
+        for f in node.functions.values()
     }
     found["PCIe width"] = _distinct(f"x{width}" for width in widths.values() if width)
     return {label: value for label, value in found.items() if value}
@@ -52,11 +60,16 @@ def traits_of(node: NodeFacts) -> Traits:
 
 def _port(node: NodeFacts, halves: list[Function]) -> Traits:
     found = {}
-    if all(half.interface.carrier for half in halves):  # addresses go with the link, which is news enough
+    if all(
+        half.interface.carrier for half in halves
+    ):  # addresses go with the link, which is news enough
         found = {
             "link": _distinct(f"{half.speed_mbps / 1000:g}G" for half in halves if half.speed_mbps),
             "MTU": _distinct(str(half.interface.mtu) for half in halves),
-            "addresses": _distinct(str(a) for half in halves for a in sorted(half.interface.routable)) or "none",
+            "addresses": (
+                _distinct(str(a) for half in halves for a in sorted(half.interface.routable))
+                or "none"
+            ),
         }
     if node.config and not node.raw.root_refused:
         saved = [node.saved(half.interface) for half in halves]

@@ -26,19 +26,26 @@ def vitals_of(raw: Raw, gpu: Gpu | None, earlier: Raw | None, seconds: float) ->
     for port in dict.fromkeys(function.port for function in functions):
         halves = [function for function in functions if function.port == port]
         speeds = [half.speed_mbps // 1000 for half in halves if half.speed_mbps]
-        link = {"link": all(half.interface.carrier for half in halves), "link_gbps": min(speeds, default=None)}
+        link = {
+            "link": all(half.interface.carrier for half in halves),
+            "link_gbps": min(speeds, default=None),
+        }
         rates = {f"{way}_gbps": _rate(halves, way, raw, earlier, seconds) for way in ("rx", "tx")}
         ports.append({"port": port, **link, **rates})
     return {
         "memory_gib": total and round(total / meminfo.GIB, 1),
-        "memory_used_gib": round((total - available) / meminfo.GIB, 1) if total and available is not None else None,
+        "memory_used_gib": round((total - available) / meminfo.GIB, 1)
+        if total and available is not None
+        else None,
         "gpu_percent": gpu and gpu.utilization,
         "gpu_celsius": gpu and gpu.celsius,
         "ports": ports,
     }
 
 
-def _rate(halves: list[Function], way: str, raw: Raw, earlier: Raw | None, seconds: float) -> float | None:
+def _rate(
+    halves: list[Function], way: str, raw: Raw, earlier: Raw | None, seconds: float
+) -> float | None:
     """RDMA bypasses the interface's statistics, and its own counters go in words of four bytes."""
     rdma = {"rx": "port_rcv_data", "tx": "port_xmit_data"}[way]
     counters = {f"{NET}/{half.name}/statistics/{way}_bytes": 1 for half in halves}
@@ -46,7 +53,9 @@ def _rate(halves: list[Function], way: str, raw: Raw, earlier: Raw | None, secon
     growth = [
         (now - then) * size
         for path, size in counters.items()
-        if earlier and (now := raw.number(path)) is not None and (then := earlier.number(path)) is not None
+        if earlier
+        and (now := raw.number(path)) is not None
+        and (then := earlier.number(path)) is not None
     ]
     if not growth or min(growth) < 0 or seconds <= 0:  # counters start again with the node
         return None

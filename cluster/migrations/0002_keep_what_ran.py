@@ -15,15 +15,26 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Source",
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
                 ("text", models.TextField()),
                 (
                     "manifest",
-                    models.JSONField(blank=True, default=dict, help_text="By path: sha256, size and executable."),
+                    models.JSONField(
+                        blank=True, default=dict, help_text="By path: sha256, size and executable."
+                    ),
                 ),
                 (
                     "origin",
-                    models.JSONField(blank=True, default=dict, help_text="If imported: repository, commit and path."),
+                    models.JSONField(
+                        blank=True,
+                        default=dict,
+                        help_text="If imported: repository, commit and path.",
+                    ),
                 ),
                 ("version", models.PositiveIntegerField(help_text="The recipe's, at the time.")),
             ],
@@ -35,13 +46,17 @@ class Migration(migrations.Migration):
             model_name="deployment",
             name="uncleared",
             field=models.JSONField(
-                blank=True, help_text="Nodes from which its ranks have yet to be removed.", null=True
+                blank=True,
+                help_text="Nodes from which its ranks have yet to be removed.",
+                null=True,
             ),
         ),
         migrations.AddField(
             model_name="keeping",
             name="alerted",
-            field=models.BooleanField(default=False, help_text="People were told that it is unreachable."),
+            field=models.BooleanField(
+                default=False, help_text="People were told that it is unreachable."
+            ),
         ),
         migrations.AddField(
             model_name="keeping",
@@ -51,7 +66,9 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="keeping",
             name="boots",
-            field=models.JSONField(default=dict, help_text="By node, the boot in which its rank ran."),
+            field=models.JSONField(
+                default=dict, help_text="By node, the boot in which its rank ran."
+            ),
         ),
         migrations.AddField(
             model_name="keeping",
@@ -71,34 +88,49 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="keeping",
             name="fresh_until",
-            field=models.DateTimeField(blank=True, help_text="When that look is too old to rely on.", null=True),
+            field=models.DateTimeField(
+                blank=True, help_text="When that look is too old to rely on.", null=True
+            ),
         ),
         migrations.AlterField(
             model_name="keeping",
             name="looked_at",
-            field=models.DateTimeField(blank=True, help_text="When all its ranks were last seen running.", null=True),
+            field=models.DateTimeField(
+                blank=True, help_text="When all its ranks were last seen running.", null=True
+            ),
         ),
         migrations.AlterField(
             model_name="keeping",
             name="settled",
-            field=models.BooleanField(default=False, help_text="It is stopped, being stopped, or cleared away."),
+            field=models.BooleanField(
+                default=False, help_text="It is stopped, being stopped, or cleared away."
+            ),
         ),
         migrations.AddIndex(
             model_name="deployment",
-            index=models.Index(condition=models.Q(("uncleared__isnull", False)), fields=["cluster"], name="uncleared"),
+            index=models.Index(
+                condition=models.Q(("uncleared__isnull", False)),
+                fields=["cluster"],
+                name="uncleared",
+            ),
         ),
         migrations.AddField(
             model_name="source",
             name="deployment",
             field=models.OneToOneField(
-                on_delete=django.db.models.deletion.CASCADE, related_name="source", to="cluster.deployment"
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="source",
+                to="cluster.deployment",
             ),
         ),
         migrations.AddField(
             model_name="source",
             name="saved_by",
             field=models.ForeignKey(
-                blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL
+                blank=True,
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                to=settings.AUTH_USER_MODEL,
             ),
         ),
     ]

@@ -7,8 +7,13 @@ from django.db import migrations
 
 def fill_in(apps: Any, schema_editor: Any) -> None:
     """Give each deployment the approved version of its recipe that was current when its launch began."""
-    recipes, sources = apps.get_model("cluster", "Recipe").objects, apps.get_model("cluster", "Source").objects
-    for deployment in apps.get_model("cluster", "Deployment").objects.select_related("job").iterator():
+    recipes, sources = (
+        apps.get_model("cluster", "Recipe").objects,
+        apps.get_model("cluster", "Source").objects,
+    )
+    for deployment in (
+        apps.get_model("cluster", "Deployment").objects.select_related("job").iterator()
+    ):
         began = (deployment.job and deployment.job.started_at) or deployment.created_at
         recipe = recipes.filter(name__iexact=deployment.recipe).first()
         if recipe is None:

@@ -11,7 +11,9 @@ LOGGED_REQUESTS = (": prompt: ", " JSON body: ", "Generated response ", ": obj="
 
 
 def seal_chats(apps: Any, schema_editor: Any) -> None:
-    if home.has_lost(vault.KEY_FILE):  # a panel that had sealed nothing has no key, nor has its backup
+    if home.has_lost(
+        vault.KEY_FILE
+    ):  # a panel that had sealed nothing has no key, nor has its backup
         vault.read_or_make()
     jobs, exchanges = (apps.get_model("cluster", name).objects for name in ("Job", "Exchange"))
     for pk in list(jobs.filter(kind="chat").values_list("pk", flat=True)):
@@ -26,7 +28,9 @@ def seal_chats(apps: Any, schema_editor: Any) -> None:
                     text=result["summary"], data=result
                 )
         message, job.params["message"] = job.params.get("message", ""), "(private)"
-        exchanges.create(job=job, sealed_message=vault.seal(message), sealed_answer=vault.seal(answer))
+        exchanges.create(
+            job=job, sealed_message=vault.seal(message), sealed_answer=vault.seal(answer)
+        )
         job.save(update_fields=["params", "output", "results"])
 
 
@@ -42,14 +46,20 @@ def remove_what_leavers_hold(apps: Any, schema_editor: Any) -> None:
         return apps.get_model("cluster", name).objects
 
     def lacks(person: str, cluster: str, *roles: str) -> Any:
-        held = rows("Membership").filter(user=OuterRef(person), cluster=OuterRef(cluster), role__in=roles)
-        return Q(**{f"{person}__is_active": False}) | (Q(**{f"{person}__is_superuser": False}) & ~Exists(held))
+        held = rows("Membership").filter(
+            user=OuterRef(person), cluster=OuterRef(cluster), role__in=roles
+        )
+        return Q(**{f"{person}__is_active": False}) | (
+            Q(**{f"{person}__is_superuser": False}) & ~Exists(held)
+        )
 
     rows("StatusLink").filter(lacks("created_by", "cluster", "admin")).delete()
     rows("Reservation").filter(lacks("holder", "cluster", "operator", "admin")).delete()
     rows("PasswordReset").filter(created_by__is_superuser=False).delete()
     for invitation in rows("Invitation").filter(created_by__is_superuser=False):
-        administered = rows("Membership").filter(user=invitation.created_by, role="admin").values("cluster")
+        administered = (
+            rows("Membership").filter(user=invitation.created_by, role="admin").values("cluster")
+        )
         if invitation.admin or invitation.clusters.exclude(pk__in=administered).exists():
             invitation.delete()
 

@@ -17,9 +17,13 @@ class Acceptance(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="acceptances")
     key = models.TextField()
     summary = models.TextField()
-    consequences = models.JSONField(default=list, help_text="Key and summary of the warnings folded under it.")
+    consequences = models.JSONField(
+        default=list, help_text="Key and summary of the warnings folded under it."
+    )
     reason = models.CharField(max_length=MAX_REASON)
-    accepted_by = models.CharField(max_length=150, help_text="A name, so that it outlives the account.")
+    accepted_by = models.CharField(
+        max_length=150, help_text="A name, so that it outlives the account."
+    )
     accepted_at = models.DateTimeField(default=timezone.now)
     state = models.CharField(max_length=8, choices=State, default=State.ACTIVE)
     revoked_by = models.CharField(max_length=150, blank=True)

@@ -7,10 +7,14 @@ from cluster.serving.bench.figures import Figure
 
 
 class Benchmark(models.Model):
-    cluster = models.ForeignKey(Cluster, models.SET_NULL, null=True, blank=True, related_name="benchmarks")
+    cluster = models.ForeignKey(
+        Cluster, models.SET_NULL, null=True, blank=True, related_name="benchmarks"
+    )
     recipe = models.CharField(max_length=128)
     simulated = models.BooleanField(default=False)
-    setup = models.JSONField(help_text="Pairs of a name and a text, in order: all that could move the figures.")
+    setup = models.JSONField(
+        help_text="Pairs of a name and a text, in order: all that could move the figures."
+    )
     figures = models.JSONField()
     correct = models.BooleanField(help_text="Whether the model got the sum right.")
     created_at = models.DateTimeField(auto_now_add=True)

@@ -9,7 +9,9 @@ class ModelGeometry(models.Model):
     geometry = models.JSONField(default=dict)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["model", "revision"], name="one_geometry_a_revision")]
+        constraints = [
+            models.UniqueConstraint(fields=["model", "revision"], name="one_geometry_a_revision")
+        ]
 
     def __str__(self) -> str:
         return self.model

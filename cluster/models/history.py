@@ -12,7 +12,9 @@ from cluster.models.jobs import Job, Worker
 from cluster.results import Result
 
 # The jobs that the watcher or a schedule started. Without `has_key`, excluding these would drop rows that lack it.
-UNATTENDED = models.Q(kind="validate", started_by=None, params__has_key="unattended", params__unattended=True)
+UNATTENDED = models.Q(
+    kind="validate", started_by=None, params__has_key="unattended", params__unattended=True
+)
 
 
 class Record(models.Model):
@@ -20,7 +22,9 @@ class Record(models.Model):
 
     job = models.OneToOneField(Job, models.CASCADE, related_name="record")
     snapshot = models.JSONField()
-    speeds = models.JSONField(null=True, blank=True, help_text="The snapshot's, apart, so that a chart reads little.")
+    speeds = models.JSONField(
+        null=True, blank=True, help_text="The snapshot's, apart, so that a chart reads little."
+    )
 
     def __str__(self) -> str:
         return f"record of job {self.job_id}"
@@ -46,7 +50,9 @@ class Baseline(models.Model):
     job = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="+")
     at = models.DateTimeField()
     snapshot = models.JSONField()
-    chosen_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+")
+    chosen_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, related_name="+"
+    )
 
     def __str__(self) -> str:
         return f"baseline of {self.cluster}"
@@ -60,13 +66,23 @@ class Watching(models.Model):
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="watching")
     enabled = models.BooleanField(default=True)
-    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, blank=True, help_text="The one that watches it.")
+    worker = models.ForeignKey(
+        Worker, models.SET_NULL, null=True, blank=True, help_text="The one that watches it."
+    )
     signs = models.JSONField(default=dict, help_text="Each node's, as last known.")
-    signs_at = models.DateTimeField(default=timezone.now, help_text="When a validation last replaced them.")
+    signs_at = models.DateTimeField(
+        default=timezone.now, help_text="When a validation last replaced them."
+    )
     reasons = models.JSONField(default=list, help_text="Why the verdict is stale.")
-    stale_at = models.DateTimeField(null=True, blank=True, help_text="When the latest of those reasons arose.")
-    told = models.JSONField(default=list, help_text="The causes that have been announced and are not over.")
-    told_at = models.DateTimeField(null=True, blank=True, help_text="The end of the last validation considered.")
+    stale_at = models.DateTimeField(
+        null=True, blank=True, help_text="When the latest of those reasons arose."
+    )
+    told = models.JSONField(
+        default=list, help_text="The causes that have been announced and are not over."
+    )
+    told_at = models.DateTimeField(
+        null=True, blank=True, help_text="The end of the last validation considered."
+    )
 
     def __str__(self) -> str:
         return f"watching {self.cluster}"

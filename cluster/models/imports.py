@@ -20,8 +20,12 @@ class Blob(models.Model):
 
 class Contents(models.Model):
     text = models.TextField()
-    manifest = models.JSONField(default=dict, blank=True, help_text="By path: sha256, size and executable.")
-    origin = models.JSONField(default=dict, blank=True, help_text="If imported: repository, commit and path.")
+    manifest = models.JSONField(
+        default=dict, blank=True, help_text="By path: sha256, size and executable."
+    )
+    origin = models.JSONField(
+        default=dict, blank=True, help_text="If imported: repository, commit and path."
+    )
     saved_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
 
     class Meta:
@@ -37,12 +41,18 @@ class Contents(models.Model):
 
 class Recipe(Contents):
     name = models.CharField(max_length=128, unique=True)
-    approved = models.BooleanField(default=False, help_text="A recipe is code that runs as root on the nodes.")
-    version = models.PositiveIntegerField(default=1, help_text="Rises with each change of its text or files.")
+    approved = models.BooleanField(
+        default=False, help_text="A recipe is code that runs as root on the nodes."
+    )
+    version = models.PositiveIntegerField(
+        default=1, help_text="Rises with each change of its text or files."
+    )
     saved_at = models.DateTimeField(auto_now=True)
 
     versions: "models.Manager[RecipeVersion]"
-    moved: tuple[str, ...] = ()  # the secrets that the save which gave this object took out of the text
+    moved: tuple[
+        str, ...
+    ] = ()  # the secrets that the save which gave this object took out of the text
 
     class Meta:
         ordering = ["name"]
@@ -60,7 +70,9 @@ class RecipeVersion(Contents):
 
     class Meta:
         ordering = ["-number"]
-        constraints = [models.UniqueConstraint(fields=["recipe", "number"], name="one_version_a_number")]
+        constraints = [
+            models.UniqueConstraint(fields=["recipe", "number"], name="one_version_a_number")
+        ]
 
     def __str__(self) -> str:
         return f"version {self.number}"

@@ -19,9 +19,13 @@ class Cluster(models.Model):
     name = models.CharField(max_length=63, unique=True)
     description = models.CharField(max_length=500, blank=True)
     simulated = models.BooleanField(default=False, help_text="Only a label: no job reads it.")
-    seen = models.JSONField(null=True, blank=True, help_text="The wiring that discovery last found.")
+    seen = models.JSONField(
+        null=True, blank=True, help_text="The wiring that discovery last found."
+    )
     seen_at = models.DateTimeField(null=True, blank=True)
-    changed_at = models.DateTimeField(default=timezone.now, help_text="An older verdict is out of date.")
+    changed_at = models.DateTimeField(
+        default=timezone.now, help_text="An older verdict is out of date."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -35,9 +39,14 @@ class Cluster(models.Model):
         names = tuple(self.nodes.values_list("name", flat=True))
         plugs = Plug.objects.filter(cable__cluster=self).order_by("cable", "node__number", "port")
         ends: dict[tuple[int, str], list[End]] = {}
-        for cable, switch, node, port in plugs.values_list("cable", "cable__switch", "node__name", "port"):
+        for cable, switch, node, port in plugs.values_list(
+            "cable", "cable__switch", "node__name", "port"
+        ):
             ends.setdefault((cable, switch), []).append(End(node, port))
-        cables = tuple(wiring.Cable(a, far[0] if far else None, switch) for (_, switch), (a, *far) in ends.items())
+        cables = tuple(
+            wiring.Cable(a, far[0] if far else None, switch)
+            for (_, switch), (a, *far) in ends.items()
+        )
         switching = switching_of(self)
         return Wiring(names, cables).seated(switching.seats, switching.links)
 
@@ -62,7 +71,9 @@ class Cluster(models.Model):
         nodes = {node.name: node for node in self.nodes.all()}
         for cable in new:
             row = self.cables.create(switch=cable.switch)
-            Plug.objects.bulk_create(Plug(cable=row, node=nodes[end.node], port=end.port) for end in cable.ends)
+            Plug.objects.bulk_create(
+                Plug(cable=row, node=nodes[end.node], port=end.port) for end in cable.ends
+            )
         if gone or new:
             self.mark_changed()
 
@@ -83,7 +94,9 @@ class Cluster(models.Model):
 
     def last_job(self, *kinds: str, **conditions: object) -> "Job | None":
         """A kind at a time: asked for several in order of id, SQLite would walk the whole history."""
-        found = [job for kind in kinds if (job := self.jobs.filter(kind=kind, **conditions).first())]
+        found = [
+            job for kind in kinds if (job := self.jobs.filter(kind=kind, **conditions).first())
+        ]
         return max(found, key=lambda job: job.pk, default=None)
 
     def last_validation(self) -> "Job | None":
@@ -94,20 +107,36 @@ class Cluster(models.Model):
 class Node(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="nodes")
     name = models.CharField(max_length=70)
-    number = models.PositiveSmallIntegerField(help_text="Its place in the cluster, and its host number on a switch.")
+    number = models.PositiveSmallIntegerField(
+        help_text="Its place in the cluster, and its host number on a switch."
+    )
     address = models.CharField(max_length=255)
     port = models.PositiveIntegerField(default=22)
     user = models.CharField(max_length=64)
     sealed_password = models.TextField(blank=True)
-    sudo_asks = models.BooleanField(default=False, help_text="Whether sudo wanted a password when it was last run.")
+    sudo_asks = models.BooleanField(
+        default=False, help_text="Whether sudo wanted a password when it was last run."
+    )
     host_key = models.TextField()
-    offered_host_key = models.TextField(blank=True, help_text="A changed key that nobody has accepted yet.")
-    next_host_key = models.TextField(blank=True, help_text="Accepted too, until a change of its keys is finished.")
-    cloned_host_key = models.TextField(blank=True, help_text="A key that it was seen to share with another unit.")
-    panel_keys = models.JSONField(default=list, help_text="The panel's public keys that it may accept.")
-    hardware = models.JSONField(default=dict, help_text="Its MAC addresses and its LAN. Empty until it is reached.")
+    offered_host_key = models.TextField(
+        blank=True, help_text="A changed key that nobody has accepted yet."
+    )
+    next_host_key = models.TextField(
+        blank=True, help_text="Accepted too, until a change of its keys is finished."
+    )
+    cloned_host_key = models.TextField(
+        blank=True, help_text="A key that it was seen to share with another unit."
+    )
+    panel_keys = models.JSONField(
+        default=list, help_text="The panel's public keys that it may accept."
+    )
+    hardware = models.JSONField(
+        default=dict, help_text="Its MAC addresses and its LAN. Empty until it is reached."
+    )
     machine = models.CharField(max_length=255, unique=True)
-    profile = models.JSONField(default=dict, help_text="Brand, OS, kernel and the like, as last seen.")
+    profile = models.JSONField(
+        default=dict, help_text="Brand, OS, kernel and the like, as last seen."
+    )
     seen_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -133,7 +162,12 @@ class Node(models.Model):
 
     def accept_offered_key(self) -> None:
         """Pin it. The node may be a replacement, so its hardware is learnt again."""
-        self.host_key, self.offered_host_key, self.next_host_key, self.hardware = self.offered_host_key, "", "", {}
+        self.host_key, self.offered_host_key, self.next_host_key, self.hardware = (
+            self.offered_host_key,
+            "",
+            "",
+            {},
+        )
         self.save(update_fields=["host_key", "offered_host_key", "next_host_key", "hardware"])
         self.note_twins()
 
@@ -148,7 +182,9 @@ class Node(models.Model):
 
 class Cable(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="cables")
-    switch = models.CharField(max_length=63, blank=True, help_text="The switch at its far end, if any.")
+    switch = models.CharField(
+        max_length=63, blank=True, help_text="The switch at its far end, if any."
+    )
 
     def __str__(self) -> str:
         return str(self.as_wiring())
@@ -169,7 +205,9 @@ class Plug(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["node", "port"], name="one_cable_a_port"),
-            models.CheckConstraint(condition=models.Q(port__in=wiring.PORTS), name="two_ports_a_node"),
+            models.CheckConstraint(
+                condition=models.Q(port__in=wiring.PORTS), name="two_ports_a_node"
+            ),
         ]
 
     def __str__(self) -> str:

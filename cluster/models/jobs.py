@@ -21,7 +21,9 @@ class HasBandwidth(models.Func):
     output_field = models.BooleanField()
 
     def as_sqlite(self, compiler: Any, connection: Any, **extra: Any) -> Any:
-        return self.as_sql(compiler, connection, template="JSON_TYPE(%(expressions)s, '$.bandwidth') IS NOT NULL")
+        return self.as_sql(
+            compiler, connection, template="JSON_TYPE(%(expressions)s, '$.bandwidth') IS NOT NULL"
+        )
 
 
 FULL = models.Q(HasBandwidth("output"))
@@ -61,12 +63,18 @@ class Job(models.Model):
     state = models.CharField(max_length=16, choices=State, default=State.QUEUED)
     verdict = models.CharField(max_length=8, blank=True)
     results = models.JSONField(default=list)
-    output = models.JSONField(default=dict, help_text="The keys that this kind of job adds to its JSON.")
+    output = models.JSONField(
+        default=dict, help_text="The keys that this kind of job adds to its JSON."
+    )
     cancel_requested = models.BooleanField(default=False)
-    pruned = models.BooleanField(db_default=False, help_text="Its log and raw samples were removed for their age.")
+    pruned = models.BooleanField(
+        db_default=False, help_text="Its log and raw samples were removed for their age."
+    )
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, blank=True)
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True)
-    token = models.ForeignKey("cluster.Token", models.SET_NULL, null=True, blank=True, related_name="+")
+    token = models.ForeignKey(
+        "cluster.Token", models.SET_NULL, null=True, blank=True, related_name="+"
+    )
     created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
@@ -77,13 +85,23 @@ class Job(models.Model):
             models.Index(fields=["cluster", "kind", "-id"]),
             models.Index(fields=["cluster", "state", "kind"], name="job_by_state_and_kind"),
             models.Index(fields=["state"]),
-            models.Index(fields=["cluster", "kind", "-id"], condition=FULL, name="job_with_bandwidth"),
-            models.Index(fields=["cluster", "-id"], condition=models.Q(exclusive=True), name="job_that_changes"),
-            models.Index(fields=["id"], condition=models.Q(sealed_secrets__gt=""), name="job_with_secrets"),
+            models.Index(
+                fields=["cluster", "kind", "-id"], condition=FULL, name="job_with_bandwidth"
+            ),
+            models.Index(
+                fields=["cluster", "-id"],
+                condition=models.Q(exclusive=True),
+                name="job_that_changes",
+            ),
+            models.Index(
+                fields=["id"], condition=models.Q(sealed_secrets__gt=""), name="job_with_secrets"
+            ),
         ]
         constraints = [
             models.UniqueConstraint(
-                fields=["cluster"], condition=models.Q(exclusive=True, state__in=ACTIVE), name="one_change_a_cluster"
+                fields=["cluster"],
+                condition=models.Q(exclusive=True, state__in=ACTIVE),
+                name="one_change_a_cluster",
             )
         ]
 
@@ -128,7 +146,13 @@ class Event(models.Model):
     class Meta:
         ordering = ["number"]
         constraints = [models.UniqueConstraint(fields=["job", "number"], name="one_event_a_number")]
-        indexes = [models.Index(fields=["job", "number"], condition=models.Q(data__isnull=False), name="all_but_lines")]
+        indexes = [
+            models.Index(
+                fields=["job", "number"],
+                condition=models.Q(data__isnull=False),
+                name="all_but_lines",
+            )
+        ]
 
     def __str__(self) -> str:
         return self.text

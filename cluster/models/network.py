@@ -9,7 +9,9 @@ from cluster.models.inventory import Cluster
 class AddressPlan(models.Model):
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="address_plans")
     plan = models.JSONField()
-    change = models.CharField(max_length=32, blank=True, help_text="The name under which nodes keep their old state.")
+    change = models.CharField(
+        max_length=32, blank=True, help_text="The name under which nodes keep their old state."
+    )
     changed_nodes = models.JSONField(default=list)
     applied_at = models.DateTimeField(auto_now_add=True)
     rolled_back_at = models.DateTimeField(null=True, blank=True)

@@ -29,7 +29,9 @@ class Membership(models.Model):
 
     class Meta:
         ordering = ["pk"]
-        constraints = [models.UniqueConstraint(fields=["user", "cluster"], name="one_role_a_cluster")]
+        constraints = [
+            models.UniqueConstraint(fields=["user", "cluster"], name="one_role_a_cluster")
+        ]
 
     def __str__(self) -> str:
         return f"{self.role} of {self.cluster}"
@@ -42,10 +44,16 @@ class Token(models.Model):
     name = models.CharField(max_length=100)
     digest = models.CharField(max_length=64, unique=True)
     role = models.CharField(max_length=16, choices=Roles, default=Roles.ADMIN)
-    cluster = models.ForeignKey("cluster.Cluster", models.CASCADE, null=True, blank=True, related_name="+")
-    parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="+", help_text=MADE_WITH)
+    cluster = models.ForeignKey(
+        "cluster.Cluster", models.CASCADE, null=True, blank=True, related_name="+"
+    )
+    parent = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, related_name="+", help_text=MADE_WITH
+    )
     created_at = models.DateTimeField(auto_now_add=True)
-    expires_at = models.DateTimeField(null=True, blank=True, help_text="Only the data folder's own token has none.")
+    expires_at = models.DateTimeField(
+        null=True, blank=True, help_text="Only the data folder's own token has none."
+    )
     used_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -76,8 +84,12 @@ class Invitation(models.Model):
     role = models.CharField(max_length=16, choices=Roles, default=Roles.OPERATOR)
     clusters = models.ManyToManyField("cluster.Cluster", blank=True, related_name="invitations")
     note = models.CharField(max_length=100, blank=True)
-    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="+")
-    token = models.ForeignKey(Token, models.CASCADE, null=True, blank=True, related_name="+", help_text=MADE_WITH)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="+"
+    )
+    token = models.ForeignKey(
+        Token, models.CASCADE, null=True, blank=True, related_name="+", help_text=MADE_WITH
+    )
     expires_at = models.DateTimeField()
 
     class Meta:
@@ -93,7 +105,9 @@ class PasswordReset(models.Model):
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64, unique=True)
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
-    token = models.ForeignKey(Token, models.CASCADE, null=True, blank=True, related_name="+", help_text=MADE_WITH)
+    token = models.ForeignKey(
+        Token, models.CASCADE, null=True, blank=True, related_name="+", help_text=MADE_WITH
+    )
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:
@@ -108,7 +122,9 @@ class Identity(models.Model):
     subject = models.CharField(max_length=255)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_account_an_identity")]
+        constraints = [
+            models.UniqueConstraint(fields=["issuer", "subject"], name="one_account_an_identity")
+        ]
 
     def __str__(self) -> str:
         return f"{self.subject} at {self.issuer}"
@@ -120,8 +136,12 @@ class StatusLink(models.Model):
     cluster = models.ForeignKey("cluster.Cluster", models.CASCADE, related_name="status_links")
     note = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, unique=True)
-    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="+")
-    token = models.ForeignKey(Token, models.CASCADE, null=True, blank=True, related_name="+", help_text=MADE_WITH)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, null=True, blank=True, related_name="+"
+    )
+    token = models.ForeignKey(
+        Token, models.CASCADE, null=True, blank=True, related_name="+", help_text=MADE_WITH
+    )
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

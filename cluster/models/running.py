@@ -13,19 +13,33 @@ class Keeping(models.Model):
         PAUSED = "paused"  # an update or a reboot stopped it
 
     deployment = models.OneToOneField(Deployment, models.CASCADE, related_name="keeping")
-    served_as = models.CharField(max_length=255, blank=True, help_text="The name that requests must give.")
+    served_as = models.CharField(
+        max_length=255, blank=True, help_text="The name that requests must give."
+    )
     boots = models.JSONField(default=dict, help_text="By node, the boot in which its rank ran.")
     gauges = models.JSONField(default=dict)
     away = models.JSONField(default=list, help_text="Its nodes that do not answer.")
     trouble = models.TextField(blank=True, help_text="Why it cannot be asked, or why it ended.")
     fix = models.TextField(blank=True, help_text="What to do about that.")
-    looked_at = models.DateTimeField(null=True, blank=True, help_text="When all its ranks were last seen running.")
-    fresh_until = models.DateTimeField(null=True, blank=True, help_text="When that look is too old to rely on.")
-    alerted = models.BooleanField(default=False, help_text="People were told that it is unreachable.")
-    settled = models.BooleanField(default=False, help_text="It is stopped, being stopped, or cleared away.")
-    down = models.CharField(max_length=8, choices=Down, blank=True, help_text="Why, until it is replaced or stopped.")
+    looked_at = models.DateTimeField(
+        null=True, blank=True, help_text="When all its ranks were last seen running."
+    )
+    fresh_until = models.DateTimeField(
+        null=True, blank=True, help_text="When that look is too old to rely on."
+    )
+    alerted = models.BooleanField(
+        default=False, help_text="People were told that it is unreachable."
+    )
+    settled = models.BooleanField(
+        default=False, help_text="It is stopped, being stopped, or cleared away."
+    )
+    down = models.CharField(
+        max_length=8, choices=Down, blank=True, help_text="Why, until it is replaced or stopped."
+    )
     restart = models.BooleanField(default=False)
-    restarts = models.PositiveSmallIntegerField(default=0, help_text="Tries in a row, handed on to its successor.")
+    restarts = models.PositiveSmallIntegerField(
+        default=0, help_text="Tries in a row, handed on to its successor."
+    )
     restart_at = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:

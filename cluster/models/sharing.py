@@ -37,14 +37,18 @@ class Note(models.Model):
     """Tied to names and not to rows, since discovery drops a cable's row whenever the cable is out."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="notes")
-    subject = models.CharField(max_length=160, help_text="A node, or a cable's ports, as in `spark1:0 spark2:1`.")
+    subject = models.CharField(
+        max_length=160, help_text="A node, or a cable's ports, as in `spark1:0 spark2:1`."
+    )
     text = models.TextField()
     saved_by = models.CharField(max_length=150)
     saved_at = models.DateTimeField(auto_now=True)
 
     class Meta:
         ordering = ["subject"]
-        constraints = [models.UniqueConstraint(fields=["cluster", "subject"], name="one_note_a_subject")]
+        constraints = [
+            models.UniqueConstraint(fields=["cluster", "subject"], name="one_note_a_subject")
+        ]
 
     def __str__(self) -> str:
         return self.text
@@ -69,7 +73,9 @@ class Outset(models.Model):
 
     job = models.OneToOneField(Job, models.CASCADE, related_name="outset")
     state = models.JSONField(help_text="The cluster as it was, for the audit log to compare with.")
-    overridden = models.JSONField(default=list, help_text="The keys of the claims that an admin set aside.")
+    overridden = models.JSONField(
+        default=list, help_text="The keys of the claims that an admin set aside."
+    )
 
     def __str__(self) -> str:
         return f"outset of {self.job}"

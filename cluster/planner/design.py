@@ -60,15 +60,24 @@ class Design:
             return End(names.get(end.node, end.node), end.port)
 
         plan = self.plan and Plan(
-            {Half(*moved(half.end), half.side): address for half, address in self.plan.addresses.items()},
+            {
+                Half(*moved(half.end), half.side): address
+                for half, address in self.plan.addresses.items()
+            },
             self.plan.mtu,
             self.plan.origin,
         )
         return replace(
             self,
             units=tuple(unit._replace(name=names.get(unit.name, unit.name)) for unit in self.units),
-            cables=tuple(Cable(moved(cable.a), cable.b and moved(cable.b), cable.switch) for cable in self.cables),
-            switching=replace(self.switching, seats={moved(end): seat for end, seat in self.switching.seats.items()}),
+            cables=tuple(
+                Cable(moved(cable.a), cable.b and moved(cable.b), cable.switch)
+                for cable in self.cables
+            ),
+            switching=replace(
+                self.switching,
+                seats={moved(end): seat for end, seat in self.switching.seats.items()},
+            ),
             plan=plan,
             cable_notes={moved(end): notes for end, notes in self.cable_notes.items()},
         )

@@ -42,12 +42,17 @@ def files_of(design: Design) -> dict[str, str]:
     }
     if plan:
         for node in wiring.nodes:
-            files |= {f"{node}{path}": text for path, text in blueprint.files_for(wiring, plan, node).items()}
+            files |= {
+                f"{node}{path}": text
+                for path, text in blueprint.files_for(wiring, plan, node).items()
+            }
     for name, model in switching.switches:
         if model == "crs812":
             files[f"{name}.rsc"] = planned_commands(switching, name)
         else:
-            files[f"{name}-checklist.txt"] = "".join(f"[ ] {line}\n" for line in checklist(switching, name))
+            files[f"{name}-checklist.txt"] = "".join(
+                f"[ ] {line}\n" for line in checklist(switching, name)
+            )
     return files
 
 

@@ -40,7 +40,9 @@ def names_for(count: int) -> list[str]:
     """The usual choice first."""
     if not 1 <= count <= MAX_NODES:
         raise Problem(
-            "plan.nodes", f"A cluster has from 1 to {MAX_NODES} units, not {count}.", "Give a number in that range."
+            "plan.nodes",
+            f"A cluster has from 1 to {MAX_NODES} units, not {count}.",
+            "Give a number in that range.",
         )
     names: list[str] = [*layouts_for(count)]
     if units_served(1) < count <= units_served(2):  # too many for one CRS812, but not for two
@@ -50,8 +52,13 @@ def names_for(count: int) -> list[str]:
 
 def read_name(text: str) -> str:
     word = re.sub(r"[\s_]+", "-", text.strip().lower())
-    if (name := SYNONYMS.get(word, word)) not in SHAPES:
-        raise Problem("plan.layout", f"There is no layout named “{text[:40]}”.", f"Choose from {', '.join(SHAPES)}.")
+    name = SYNONYMS.get(word, word)
+    if name not in SHAPES:
+        raise Problem(
+            "plan.layout",
+            f"There is no layout named “{text[:40]}”.",
+            f"Choose from {', '.join(SHAPES)}.",
+        )
     return name
 
 
@@ -62,7 +69,12 @@ def require(name: str, count: int) -> None:
 
 
 def title_of(name: str, count: int) -> str:
-    titles = {"single": "One unit", "pair": "Pair", "ring": f"Ring of {count}", "switch": "One switch"}
+    titles = {
+        "single": "One unit",
+        "pair": "Pair",
+        "ring": f"Ring of {count}",
+        "switch": "One switch",
+    }
     return titles.get(name, "Two switches")
 
 
@@ -73,7 +85,11 @@ def design_of(name: str, count: int) -> Design:
 def laid_out(name: str, units: tuple[Unit, ...]) -> Design:
     require(name, len(units))
     wiring = standard_wiring([unit.name for unit in units], SHAPES[name])
-    design = Design(units, wiring.cables, plan=blueprint.plan_for(wiring) if wiring.cables else None)
+    design = Design(
+        units, wiring.cables, plan=blueprint.plan_for(wiring) if wiring.cables else None
+    )
     if SHAPES[name] != "switch":
         return design
-    return replace(design, switching=standard_switching(wiring.ends, 2 if name == TWO_SWITCHES else 1))
+    return replace(
+        design, switching=standard_switching(wiring.ends, 2 if name == TWO_SWITCHES else 1)
+    )

@@ -17,7 +17,9 @@ SIGNS: tuple[Callable[[Unit], object], ...] = (
 )
 
 
-def match(design: Design, nodes: Sequence[Unit], chosen: Mapping[str, str], seen: Wiring | None) -> dict[str, str]:
+def match(
+    design: Design, nodes: Sequence[Unit], chosen: Mapping[str, str], seen: Wiring | None
+) -> dict[str, str]:
     """By unit. What a person has `chosen` stands, then what identifies a unit, then the order of enrolment.
 
     Units that nothing identifies are alike, so on a ring they take the order of the real cables.
@@ -26,15 +28,30 @@ def match(design: Design, nodes: Sequence[Unit], chosen: Mapping[str, str], seen
     found = {unit: node for unit, node in chosen.items() if node in members}
     for sign in SIGNS:
         for unit in design.units:
-            alike = (node.name for node in nodes if node.name not in found.values() and sign(node) == sign(unit))
+            alike = (
+                node.name
+                for node in nodes
+                if node.name not in found.values() and sign(node) == sign(unit)
+            )
             if unit.name not in found and sign(unit) and (name := next(alike, None)):
                 found[unit.name] = name
     order = [unit.name for unit in design.units]
-    if not found and seen and seen.layout == design.wiring.layout == "ring" and len(members) == len(order):
+    if (
+        not found
+        and seen
+        and seen.layout == design.wiring.layout == "ring"
+        and len(members) == len(order)
+    ):
         order, members = list(design.wiring.cable_order), list(seen.cable_order)
-    known = {unit.name for unit in design.units if unit.host_key}  # another machine is not that unit
+    known = {
+        unit.name for unit in design.units if unit.host_key
+    }  # another machine is not that unit
     spare = [name for name in members if name not in found.values()]
-    return found | dict(zip((name for name in order if name not in found and name not in known), spare, strict=False))
+    return found | dict(
+        zip(
+            (name for name in order if name not in found and name not in known), spare, strict=False
+        )
+    )
 
 
 def in_real_names(design: Design, matches: Mapping[str, str], members: Sequence[str]) -> Design:
@@ -51,8 +68,21 @@ def misseated(planned: Switching, found: Switching) -> Iterator[Result]:
     names = {switch.name for switch in planned.switches}
     for end, wanted in planned.seats.items():
         seat = found.seats.get(end, wanted)
-        strayed = seat.switch in names - {wanted.switch}  # a switch of another name may well be the planned one
+        strayed = seat.switch in names - {
+            wanted.switch
+        }  # a switch of another name may well be the planned one
         if strayed or seat.port != wanted.port:
             summary = f"{end} is in {seat}; in the plan, in {wanted}."
-            fix = f"Move its cable to {wanted}." if strayed else "It works as it is. Mend the label, or move the cable."
-            yield Result("cables.planned", "warn" if strayed else "info", (end.node,), summary, fix, ends=(end.key,))
+            fix = (
+                f"Move its cable to {wanted}."
+                if strayed
+                else "It works as it is. Mend the label, or move the cable."
+            )
+            yield Result(
+                "cables.planned",
+                "warn" if strayed else "info",
+                (end.node,),
+                summary,
+                fix,
+                ends=(end.key,),
+            )

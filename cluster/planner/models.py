@@ -64,8 +64,12 @@ class Fitting:
                 rates.setdefault((speed.credit, speed.transport or ""), []).append(speed)
         found = []
         for (credit, transport), speeds in rates.items():
-            low, high = (f"{pick(one.tokens_per_second for one in speeds):.0f}" for pick in (min, max))
-            figure = f"{low if low == high else f'{low} to {high}'} tok/s" + (f" ({transport})" if transport else "")
+            low, high = (
+                f"{pick(one.tokens_per_second for one in speeds):.0f}" for pick in (min, max)
+            )
+            figure = f"{low if low == high else f'{low} to {high}'} tok/s" + (
+                f" ({transport})" if transport else ""
+            )
             found.append(Published(figure, credit, speeds[0].url))
         return found
 
@@ -95,7 +99,9 @@ class Wish:
     def is_met(self, wiring: Wiring, fittings: Iterable[Fitting]) -> bool:
         if self.recipes:
             return any(one.runs and one.entry.name in self.recipes for one in fittings)
-        return self.min_nodes <= (2 if wiring.layout == "ring" else len(wiring.nodes))  # with stock NCCL
+        return self.min_nodes <= (
+            2 if wiring.layout == "ring" else len(wiring.nodes)
+        )  # with stock NCCL
 
 
 def family_of(entry: catalogue.Entry) -> str:
@@ -120,10 +126,17 @@ def fittings_on(wiring: Wiring) -> tuple[Fitting, ...]:
 
 def read_wishes(texts: Iterable[str]) -> tuple[Wish, ...]:
     """Each text may hold several names, between commas, semicolons or lines."""
-    names = [name for text in texts for part in re.split(r"[,;\n]", tidy(text)) if (name := part.strip(" \t\"'"))]
+    names = [
+        name
+        for text in texts
+        for part in re.split(r"[,;\n]", tidy(text))
+        if (name := part.strip(" \t\"'"))
+    ]
     if len(names) > MAX_WANTED:
         raise Problem(
-            "plan.model", f"{len(names)} models were named, and a plan takes at most {MAX_WANTED}.", "Name fewer."
+            "plan.model",
+            f"{len(names)} models were named, and a plan takes at most {MAX_WANTED}.",
+            "Name fewer.",
         )
     return tuple(dict.fromkeys(_wish(name[:200]) for name in names))
 
@@ -138,18 +151,26 @@ def _wish(name: str) -> Wish:
     found = [entry for entry in entries if word in (_plain(entry.name), _plain(family_of(entry)))]
     if not found and word[:1].isalpha():  # a bare size, such as 7B, is not part of a name
         names = ((entry, _plain(entry.recipe.model.rpartition("/")[2])) for entry in entries)
-        found = [entry for entry, model in names if word in model or _plain(entry.name).startswith(word)]
+        found = [
+            entry for entry, model in names if word in model or _plain(entry.name).startswith(word)
+        ]
     if not found:
         return _by_size(name)
     kinds = sorted(set(map(family_of, found)))
     if len(kinds) > 1:
         raise Problem("plan.model", f"“{name}” could be {' or '.join(kinds)}.", "Name one of them.")
     recipes = tuple(entry.name for entry in found)
-    return Wish(recipes[0] if word == _plain(recipes[0]) else kinds[0], recipes, min(e.recipe.min_nodes for e in found))
+    return Wish(
+        recipes[0] if word == _plain(recipes[0]) else kinds[0],
+        recipes,
+        min(e.recipe.min_nodes for e in found),
+    )
 
 
 def _by_size(name: str) -> Wish:
-    size = re.search(r"(?<![a-z0-9.])(?:(\d{1,2})x)?(\d{1,4}(?:\.\d{1,2})?) ?(gib|gb|b|t)(?![a-z])", name.lower())
+    size = re.search(
+        r"(?<![a-z0-9.])(?:(\d{1,2})x)?(\d{1,4}(?:\.\d{1,2})?) ?(gib|gb|b|t)(?![a-z])", name.lower()
+    )
     if not size:
         fix = f"Choose from {listed(families())}, or give a size, such as “70B FP8” or “180 GB”."
         raise Problem("plan.model", f"The catalogue has no model named “{name}”.", fix)
@@ -158,10 +179,16 @@ def _by_size(name: str) -> Wish:
     if size[3] in ("b", "t"):
         words, bits, each = next(row for row in PRECISIONS if re.search(row[0], name.lower()))
         if not words and (fewer := _units_for(gib * FOUR_BITS)) < _units_for(gib * each):
-            caveat = f" Its name gives no precision: at 4 bits it takes {counted(fewer, 'unit')}. If so, add “FP4”."
+            caveat = (
+                f" Its name gives no precision: at 4 bits it takes {counted(fewer, 'unit')}. If so,"
+                " add “FP4”."
+            )
         gib, basis = gib * each, f" at {bits}"
     nodes = _units_for(gib)
-    estimate = f"About {gib:.0f} GiB of weights{basis} take {counted(nodes, 'unit')}, by size alone.{caveat}"
+    estimate = (
+        f"About {gib:.0f} GiB of weights{basis} take {counted(nodes, 'unit')}, by size"
+        f" alone.{caveat}"
+    )
     return Wish(name, (), nodes, estimate)
 
 

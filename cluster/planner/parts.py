@@ -41,13 +41,23 @@ def cable_list(design: Design) -> list[Run]:
     numbers: dict[object, int] = {}
     wiring, runs = design.wiring, []
     ring = wiring.layout == "ring"
-    for cable in sorted(wiring.cables, key=lambda one: ring and one.a.port):  # in the order of the ring
-        start, end = (cable.b, cable.a) if ring and cable.a.port else (cable.a, cable.b or cable.socket)
+    for cable in sorted(
+        wiring.cables, key=lambda one: ring and one.a.port
+    ):  # in the order of the ring
+        start, end = (
+            (cable.b, cable.a) if ring and cable.a.port else (cable.a, cable.b or cable.socket)
+        )
         if cable.socket and (leg := crs812.leg_of(cable.socket.port)):
-            number = numbers.setdefault((cable.socket.switch, crs812.cage_of(cable.socket.port)), len(numbers) + 1)
-            runs.append(Run(f"{number}{'ab'[leg - 1]}", str(start), str(end), f"breakout, leg {leg}"))
+            number = numbers.setdefault(
+                (cable.socket.switch, crs812.cage_of(cable.socket.port)), len(numbers) + 1
+            )
+            runs.append(
+                Run(f"{number}{'ab'[leg - 1]}", str(start), str(end), f"breakout, leg {leg}")
+            )
         else:
-            runs.append(Run(str(numbers.setdefault(cable, len(numbers) + 1)), str(start), str(end), "cable"))
+            runs.append(
+                Run(str(numbers.setdefault(cable, len(numbers) + 1)), str(start), str(end), "cable")
+            )
     links = enumerate(design.switching.links, len(numbers) + 1)
     return [*runs, *(Run(str(number), str(link.a), str(link.b), "cable") for number, link in links)]
 
@@ -60,11 +70,22 @@ def parts_of(design: Design) -> list[Part]:
     cable_usd, packs = _cheapest(cables)
     ports = max((len(design.switching.ports_of(switch.name)) for switch in switches), default=0)
     if switches and switches[0].model == "crs812":
-        note = f"About 34 W each. Its list price is reported as about ${CRS812_USD:,} ({CRS812_PRICE_BY}): check it."
+        note = (
+            f"About 34 W each. Its list price is reported as about ${CRS812_USD:,}"
+            f" ({CRS812_PRICE_BY}): check it."
+        )
         switch = Part(CRS812, len(switches), None, note)
     else:
-        switch = Part(f"Ethernet switch with {ports} ports of 200G", len(switches), None, "It must pass jumbo frames.")
-    breakout = "NADDOD Q2Q56-400G-CU1, one for two units. That its legs plug straight into the units is inferred."
+        switch = Part(
+            f"Ethernet switch with {ports} ports of 200G",
+            len(switches),
+            None,
+            "It must pass jumbo frames.",
+        )
+    breakout = (
+        "NADDOD Q2Q56-400G-CU1, one for two units. That its legs plug straight into the units is"
+        " inferred."
+    )
     parts = (
         Part("QSFP cable", cables, cable_usd, f"{CABLES}.{packs}"),
         Part("Breakout, QSFP-DD to 2 x QSFP56", breakouts, breakouts * BREAKOUT_USD, breakout),
@@ -79,5 +100,7 @@ def _cheapest(cables: int) -> tuple[int, str]:
     for size, price in CABLE_PACKS_USD.items():
         count, left = divmod(left, size)
         usd += count * price
-        packs += [f"{counted(count, 'pack')} of {size}" if size > 1 else "a single one"] * bool(count)
+        packs += [f"{counted(count, 'pack')} of {size}" if size > 1 else "a single one"] * bool(
+            count
+        )
     return usd, f" Priced as {listed(packs)}." if cables > 1 else ""

@@ -12,7 +12,9 @@ from cluster.planner.design import Design
 from cluster.results import Problem, Result, causes_first, verdict_of
 from cluster.text import counted, listed
 
-if TYPE_CHECKING:  # the recipe reader is slow to import, and a plan without recipes does not need it
+if (
+    TYPE_CHECKING
+):  # the recipe reader is slow to import, and a plan without recipes does not need it
     from cluster.planner.models import Fitting, Wish
 
 
@@ -104,23 +106,51 @@ class Study:
     def _judge(self, wish: "Wish") -> Result:
         if wish not in self.chosen.unmet and wish.estimate:
             summary = f"{wish.name} should fit. {wish.estimate}"
-            return Result("plan.model", "unknown", (), summary, "The catalogue has no recipe for it: bring your own.")
+            return Result(
+                "plan.model",
+                "unknown",
+                (),
+                summary,
+                "The catalogue has no recipe for it: bring your own.",
+            )
         if wish not in self.chosen.unmet:
-            recipes = listed(one.entry.name for one in self.chosen.running if one.entry.name in wish.recipes)
+            recipes = listed(
+                one.entry.name for one in self.chosen.running if one.entry.name in wish.recipes
+            )
             return Result("plan.model", "pass", (), f"{wish.name} runs, by {recipes}.")
         if wish.min_nodes > self.count:
             summary = f"{wish.name} needs at least {wish.min_nodes} units. {wish.estimate}".strip()
-            fix = f"Plan for {wish.min_nodes}." if wish.min_nodes <= MAX_NODES else "Choose smaller weights."
+            fix = (
+                f"Plan for {wish.min_nodes}."
+                if wish.min_nodes <= MAX_NODES
+                else "Choose smaller weights."
+            )
             return Result("plan.model", "fail", (), summary, fix)
-        why = next((one.notes[0] for one in self.chosen.fittings if one.entry.name in wish.recipes), wish.estimate)
+        why = next(
+            (one.notes[0] for one in self.chosen.fittings if one.entry.name in wish.recipes),
+            wish.estimate,
+        )
         others = [option.name for option in self.options if wish not in option.unmet]
         fix = f"Choose {' or '.join(others)}." if others else f"Plan for {wish.min_nodes}."
-        return Result("plan.model", "fail", (), f"{wish.name} does not run on this layout. {why}", fix)
+        return Result(
+            "plan.model", "fail", (), f"{wish.name} does not run on this layout. {why}", fix
+        )
 
     def _crowding(self) -> Iterator[Result]:
-        if not self.chosen.unmet and (together := sum(wish.min_nodes for wish in self.wishes)) > self.count:
-            summary = f"With units of its own for each, running them all at once takes {together} units."
-            yield Result("plan.together", "info", (), summary, f"On {counted(self.count, 'unit')}, they take turns.")
+        if (
+            not self.chosen.unmet
+            and (together := sum(wish.min_nodes for wish in self.wishes)) > self.count
+        ):
+            summary = (
+                f"With units of its own for each, running them all at once takes {together} units."
+            )
+            yield Result(
+                "plan.together",
+                "info",
+                (),
+                summary,
+                f"On {counted(self.count, 'unit')}, they take turns.",
+            )
 
     def to_json(self) -> dict[str, Any]:
         results = self.results
@@ -139,7 +169,9 @@ class Study:
         }
 
 
-def study(count: int | None, layout: str = "", wanted: Sequence[str] = (), recipes: bool = True) -> Study:
+def study(
+    count: int | None, layout: str = "", wanted: Sequence[str] = (), recipes: bool = True
+) -> Study:
     """With no count, it takes the fewest units that run each wanted model."""
     name = layouts.read_name(layout) if layout.strip() else ""
     wishes: tuple[Wish, ...] = ()
@@ -161,14 +193,27 @@ def study(count: int | None, layout: str = "", wanted: Sequence[str] = (), recip
 
             assessed[wiring] = fittings_on(wiring)
         fittings = assessed.get(wiring, ())
-        options.append(Option(each, design, fittings, tuple(w for w in wishes if not w.is_met(wiring, fittings))))
+        options.append(
+            Option(
+                each, design, fittings, tuple(w for w in wishes if not w.is_met(wiring, fittings))
+            )
+        )
     options.sort(key=lambda option: len(option.unmet))
-    return Study(count, tuple(options), next((one for one in options if one.name == name), options[0]), wishes)
+    return Study(
+        count,
+        tuple(options),
+        next((one for one in options if one.name == name), options[0]),
+        wishes,
+    )
 
 
 def _fewest(name: str, wishes: Sequence["Wish"]) -> int:
     if not wishes:
-        raise Problem("plan.nodes", "Neither a number of units nor a model was given.", "Give one, or both.")
+        raise Problem(
+            "plan.nodes", "Neither a number of units nor a model was given.", "Give one, or both."
+        )
     least = min(max(wish.min_nodes for wish in wishes), MAX_NODES)
-    counts = [count for count in range(1, MAX_NODES + 1) if not name or name in layouts.names_for(count)]
+    counts = [
+        count for count in range(1, MAX_NODES + 1) if not name or name in layouts.names_for(count)
+    ]
     return next((count for count in counts if count >= least), counts[-1])

@@ -20,13 +20,17 @@ def write_design(design: Design) -> str:
         MARK: VERSION,
         "name": design.name,
         "description": design.description,
-        "nodes": [_given(unit._asdict() | {"port": unit.address and unit.port}) for unit in design.units],
+        "nodes": [
+            _given(unit._asdict() | {"port": unit.address and unit.port}) for unit in design.units
+        ],
         "cables": [_cable(cable, design.notes_on(cable)) for cable in design.wiring.cables],
         "switches": [_switch(design, switch) for switch in design.switching.switches],
         "switch_links": [{"from": ":".join(link.a), "to": ":".join(link.b)} for link in links],
         "address_plan": design.plan and _plan(design.plan, design.wiring.nodes),
     }
-    return HEADER + str(yaml.dump(_given(data), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000))
+    return HEADER + str(
+        yaml.dump(_given(data), Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    )
 
 
 def _given(fields: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +39,14 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _cable(cable: Cable, notes: str) -> dict[str, Any]:
     start, end = cable.to_json()
-    return _given({"from": start, "to": end, "network": cable.switch != SWITCH and cable.switch, "notes": notes})
+    return _given(
+        {
+            "from": start,
+            "to": end,
+            "network": cable.switch != SWITCH and cable.switch,
+            "notes": notes,
+        }
+    )
 
 
 def _switch(design: Design, switch: Switch) -> dict[str, Any]:

@@ -18,21 +18,26 @@ class DatabaseWrapper(base.DatabaseWrapper):
         super().__init__(*args, **kwargs)
         self.execute_wrappers.append(_without_nul)
 
-    def set_autocommit(self, autocommit: bool, force_begin_transaction_with_broken_autocommit: bool = False) -> None:
+    def set_autocommit(
+        self, autocommit: bool, force_begin_transaction_with_broken_autocommit: bool = False
+    ) -> None:
         """`atomic` begins here. With one transaction at a time, nothing slips between a look and its write."""
         super().set_autocommit(autocommit, force_begin_transaction_with_broken_autocommit)
         if not autocommit:
             try:
                 with self.wrap_database_errors:
                     self.connection.execute(
-                        f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; SELECT pg_advisory_xact_lock({TURN})"
+                        f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; SELECT"
+                        f" pg_advisory_xact_lock({TURN})"
                     )
             except Exception:
                 self.close()  # no `atomic` block was entered, so none would end this transaction
                 raise
 
 
-def _without_nul(execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]) -> Any:
+def _without_nul(
+    execute: Callable[..., Any], sql: str, params: Any, many: bool, context: dict[str, Any]
+) -> Any:
     return execute(sql, _storable(params), many, context)
 
 

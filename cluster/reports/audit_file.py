@@ -31,11 +31,19 @@ def _csv(batches: Batches) -> Iterator[str]:
     yield "\ufeff" + ",".join(COLUMNS) + "\r\n"  # without the mark, Excel does not read UTF-8
     for batch in batches:
         out = io.StringIO()
-        csv.writer(out, quoting=csv.QUOTE_ALL).writerows([_cell(row[name]) for name in COLUMNS] for row in batch)
+        csv.writer(out, quoting=csv.QUOTE_ALL).writerows(
+            [_cell(row[name]) for name in COLUMNS] for row in batch
+        )
         yield out.getvalue()
 
 
 def _cell(value: object) -> str:
     """An apostrophe keeps a formula as text."""
-    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = (
+        ""
+        if value is None
+        else value
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )
     return _FORMULA.sub(r"\1'", text)

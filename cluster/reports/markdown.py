@@ -8,7 +8,9 @@ from cluster.results import Result, causes_first
 from cluster.text import counted
 
 WORDS = {"fail": "Fault", "warn": "Warning", "unknown": "Unknown", "info": "Note"}
-_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#!$@]|:(?=//|\w+:)|(?<=www)\.|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )")
+_SPECIAL = re.compile(
+    r"[\\`*_\[\]<>|&~#!$@]|:(?=//|\w+:)|(?<=www)\.|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"
+)
 
 
 def plain(text: str) -> str:
@@ -19,7 +21,10 @@ def plain(text: str) -> str:
 def _prose(text: str) -> str:
     """Keeps `commands` as code, within which nothing is markup."""
     pieces = re.split(r"((?<![`\\])`[^`<\[]+`(?!`))", " ".join(text.split()))
-    return "".join(piece if index % 2 else _SPECIAL.sub(r"\\\g<0>", piece) for index, piece in enumerate(pieces))
+    return "".join(
+        piece if index % 2 else _SPECIAL.sub(r"\\\g<0>", piece)
+        for index, piece in enumerate(pieces)
+    )
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
@@ -43,9 +48,13 @@ def _findings(results: Iterable[Result]) -> Iterator[str]:
     for result in shown:
         if result.caused_by not in causes:
             yield _finding(result, follows=False)
-            yield from (_finding(each, follows=True) for each in following if each.caused_by == result.key)
+            yield from (
+                _finding(each, follows=True) for each in following if each.caused_by == result.key
+            )
             following = [each for each in following if each.caused_by != result.key]
-    passed, skipped = (sum(result.status == status for result in ordered) for status in ("pass", "skip"))
+    passed, skipped = (
+        sum(result.status == status for result in ordered) for status in ("pass", "skip")
+    )
     yield f"- {counted(passed, 'check')} passed" + (f", {skipped} skipped." if skipped else ".")
 
 
@@ -55,7 +64,10 @@ def render(report: Report) -> str:
     size = f"{counted(len(report.nodes), 'node')} ({report.wiring.layout})"
     changes = [f"- {plain(change)}" for change in report.changes or ()]
     unchanged = "There was no baseline to compare with." if report.changes is None else "Nothing."
-    speeds = [(str(cable), "not measured" if gbps is None else f"{gbps:.1f}") for cable, gbps in report.cables]
+    speeds = [
+        (str(cable), "not measured" if gbps is None else f"{gbps:.1f}")
+        for cable, gbps in report.cables
+    ]
     blocks = [
         [f"## Patchbay validation: {report.verdict}"],
         [f"{depth} validation of {size}, {report.at:%Y-%m-%d %H:%M} UTC.{simulated}"],

@@ -32,9 +32,21 @@ def _flow(flow: Flow) -> Row:
 
 
 def _port(evidence: Evidence, end: End, places: Places) -> Row:
-    counters = congestion.parse_counters(evidence.facts[end.node].raw, evidence.linked(end).values())
-    pfc = lossless.priority_of(evidence, end) is not None if lossless.settings_of(evidence, end) else None
-    return {"node": end.node, "port": end.port, "switch": places.get(end), "pfc": pfc, "counters": counters}
+    counters = congestion.parse_counters(
+        evidence.facts[end.node].raw, evidence.linked(end).values()
+    )
+    pfc = (
+        lossless.priority_of(evidence, end) is not None
+        if lossless.settings_of(evidence, end)
+        else None
+    )
+    return {
+        "node": end.node,
+        "port": end.port,
+        "switch": places.get(end),
+        "pfc": pfc,
+        "counters": counters,
+    }
 
 
 def output_of(evidence: Evidence, places: Places) -> dict[str, list[Row]]:
@@ -43,7 +55,12 @@ def output_of(evidence: Evidence, places: Places) -> dict[str, list[Row]]:
     return {
         "bandwidth": [_flow(flow) for flow in evidence.flows or () if flow.gbps is not None],
         "load": [
-            {"title": load.title, "opposed": load.opposed, "flows": list(map(_flow, load.flows)), **found._asdict()}
+            {
+                "title": load.title,
+                "opposed": load.opposed,
+                "flows": list(map(_flow, load.flows)),
+                **found._asdict(),
+            }
             for load, found in judged
         ],
         "ports": [_port(evidence, end, places) for end, _ in evidence.ports()],
@@ -54,7 +71,11 @@ def problems(results: Iterable[Result]) -> list[Result]:
     """Those that the figures show, with the causes that were found for them."""
     found = [result for result in results if result.is_problem]
     shown = [result for result in found if result.check.partition(".")[0] in CHECKS]
-    return [result for result in found if result in shown or any(result.key == one.caused_by for one in shown)]
+    return [
+        result
+        for result in found
+        if result in shown or any(result.key == one.caused_by for one in shown)
+    ]
 
 
 class Cell(NamedTuple):
@@ -64,7 +85,9 @@ class Cell(NamedTuple):
 
     @property
     def shade(self) -> str:
-        return "" if self.gbps is None else next(word for least, word in SHADES if self.gbps >= least)
+        return (
+            "" if self.gbps is None else next(word for least, word in SHADES if self.gbps >= least)
+        )
 
 
 class HeatMap(NamedTuple):

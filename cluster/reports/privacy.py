@@ -16,7 +16,20 @@ from cluster.serving import secrets
 WITHHELD = "reason withheld"
 # As a name, one of these says nothing about an owner, and replacing it would garble the report's own sentences.
 COMMON_WORDS = (
-    *("cable", "cluster", "docker", "fabric", "gb10", "gpu", "link", "node", "pair", "port", "ring", "root"),
+    *(
+        "cable",
+        "cluster",
+        "docker",
+        "fabric",
+        "gb10",
+        "gpu",
+        "link",
+        "node",
+        "pair",
+        "port",
+        "ring",
+        "root",
+    ),
     *("single", SWITCH, "test", "the", "unit", "user"),
 )
 # These are also part of products, versions and paths, so they count as names only alone and in lower case.
@@ -37,7 +50,8 @@ SHAPES = {
     "ipv4": r"(?<![\d.])\d{1,3}(?:\.\d{1,3}){3}(?!\.?\d)",
 }
 LOCAL_NAME = (
-    r"(?<![\w.-])(?:[\w-]{1,63}\.){1,6}(?:local|lan|home|internal|localdomain|home\.arpa|ts\.net)\b(?![/-]|\.\w)"
+    r"(?<![\w.-])(?:[\w-]{1,63}\.){1,6}"
+    r"(?:local|lan|home|internal|localdomain|home\.arpa|ts\.net)\b(?![/-]|\.\w)"
 )
 
 
@@ -52,7 +66,10 @@ def anonymised(report: Report, facts: Facts, known: Mapping[str, Iterable[str]])
     """`known` lists, under `host`, `user` and `reason`, what the panel knows beyond the nodes' own reports."""
     disguise = _Disguise(report, facts, known)
     hidden = report.rewritten(disguise.text, disguise.name)
-    results = [replace(result, accepted=WITHHELD) if result.accepted else result for result in hidden.results]
+    results = [
+        replace(result, accepted=WITHHELD) if result.accepted else result
+        for result in hidden.results
+    ]
     return replace(hidden, cluster="cluster", results=results, anonymous=True)
 
 
@@ -69,22 +86,39 @@ class _Disguise:
             self._learn(node.identity.hostname, self.name(name))
         for cable in report.wiring.cables:
             self._learn_as("switch", [cable.switch])
-        self._learn_as("host", [*_former_members(report), *(n for result in report.results for n in result.nodes)])
+        self._learn_as(
+            "host",
+            [*_former_members(report), *(n for result in report.results for n in result.nodes)],
+        )
         for sort, words in known.items():
-            self._learn_as(sort, [word for word in words if not re.fullmatch(r"[\d.]+|[\da-f:]*:[\da-f:]*", word)])
+            self._learn_as(
+                sort,
+                [word for word in words if not re.fullmatch(r"[\d.]+|[\da-f:]*:[\da-f:]*", word)],
+            )
         self._learn(report.cluster, "cluster")
         for result in report.results:
             self._learn(result.accepted, WITHHELD)
         for node in facts.values():
             self._learn_as("user", [node.raw.login.get("user", "")])
             self._learn(node.raw.login.get("home", "").rstrip("/"), "~")
-            outputs = [*node.raw.files.values(), *(output.out for output in node.raw.commands.values())]
-            serials = [*node.identity.machine.split("/"), *(s for out in outputs for s in re.findall(SERIALS, out))]
+            outputs = [
+                *node.raw.files.values(),
+                *(output.out for output in node.raw.commands.values()),
+            ]
+            serials = [
+                *node.identity.machine.split("/"),
+                *(s for out in outputs for s in re.findall(SERIALS, out)),
+            ]
             self._learn_as("serial", [serial for serial in serials if len(serial) > 4])
-            self._outside |= {node.panel_address, *(r.via for r in node.routes if r.device not in node.fabric_names)}
+            self._outside |= {
+                node.panel_address,
+                *(r.via for r in node.routes if r.device not in node.fabric_names),
+            }
             for interface in node.interfaces.values():
                 if interface.name in node.fabric_names:
-                    self._fabric |= {address.network for address in interface.addresses if address.is_private}
+                    self._fabric |= {
+                        address.network for address in interface.addresses if address.is_private
+                    }
                 else:
                     self._outside |= {address.ip for address in interface.addresses}
         self._lans = {
@@ -123,7 +157,8 @@ class _Disguise:
         return self._given[key]
 
     def _replace(self, match: re.Match[str]) -> str:
-        if word := match["word"]:
+        word = match["word"]
+        if word:
             ending = re.search(r"\.(?:yaml|conf|service|nmconnection)$", match["domain"])
             return self._words.get(word.lower(), "name") + (ending[0] if ending else "")
         sort, value = match.lastgroup or "", match[0]
@@ -153,10 +188,16 @@ def _pattern_of(word: str) -> str:
 
 
 def is_telling(word: str) -> bool:
-    return len(word) > 1 and not (word.isdecimal() and len(word) < 5) and word.lower() not in COMMON_WORDS
+    return (
+        len(word) > 1
+        and not (word.isdecimal() and len(word) < 5)
+        and word.lower() not in COMMON_WORDS
+    )
 
 
 def _former_members(report: Report) -> list[str]:
     """A node that has left is known only from the sentence that says so."""
-    subjects = (change.partition(": ")[0] for change in report.changes or () if "left the cluster" in change)
+    subjects = (
+        change.partition(": ")[0] for change in report.changes or () if "left the cluster" in change
+    )
     return [name for subject in subjects for name in re.split(r", | and ", subject)]

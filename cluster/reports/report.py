@@ -33,7 +33,10 @@ class Report:
     def traits(self) -> list[tuple[str, list[str]]]:
         """Each label, with its value on every node."""
         labels = dict.fromkeys(label for traits in self.nodes.values() for label in traits)
-        return [(label[0].upper() + label[1:], [t.get(label, "") for t in self.nodes.values()]) for label in labels]
+        return [
+            (label[0].upper() + label[1:], [t.get(label, "") for t in self.nodes.values()])
+            for label in labels
+        ]
 
     @property
     def cables(self) -> list[tuple[Cable, float | None]]:
@@ -41,7 +44,10 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            **{name: getattr(self, name) for name in ("verdict", "cluster", "simulated", "anonymous", "job", "full")},
+            **{
+                name: getattr(self, name)
+                for name in ("verdict", "cluster", "simulated", "anonymous", "job", "full")
+            },
             "at": self.at.isoformat(timespec="seconds"),
             "changes": self.changes,
             "topology": self.wiring.layout,
@@ -74,14 +80,24 @@ class Report:
                 accepted=text(old.accepted),
             )
 
-        cables = (Cable(end(c.a), c.b and end(c.b), c.switch and name(c.switch)) for c in self.wiring.cables)
+        cables = (
+            Cable(end(c.a), c.b and end(c.b), c.switch and name(c.switch))
+            for c in self.wiring.cables
+        )
         figures = ("gbps", "from_port", "to_port")
         return replace(
             self,
             wiring=Wiring(tuple(map(name, self.wiring.nodes)), tuple(cables)),
-            nodes={name(node): {k: text(v) for k, v in traits.items()} for node, traits in self.nodes.items()},
+            nodes={
+                name(node): {k: text(v) for k, v in traits.items()}
+                for node, traits in self.nodes.items()
+            },
             bandwidth=[
-                {"from": name(row["from"]), "to": name(row["to"]), **{key: row[key] for key in figures}}
+                {
+                    "from": name(row["from"]),
+                    "to": name(row["to"]),
+                    **{key: row[key] for key in figures},
+                }
                 for row in self.bandwidth
             ],
             changes=None if self.changes is None else [text(change) for change in self.changes],

@@ -16,7 +16,8 @@ def say(**facts: object) -> None:
 
 def main() -> None:
     rank, ranks, port, size, seconds = (
-        int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "MASTER_PORT", "GATHER_BYTES", "GATHER_SECONDS")
+        int(os.environ[name])
+        for name in ("RANK", "WORLD_SIZE", "MASTER_PORT", "GATHER_BYTES", "GATHER_SECONDS")
     )
     # Ends even inside a stuck collective, and even if the panel has gone.
     faulthandler.dump_traceback_later(seconds, exit=True)
@@ -25,7 +26,12 @@ def main() -> None:
 
     patience = timedelta(seconds=seconds * 0.8)
     has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
-    say(stage="meeting", torch=torch.__version__, cuda_build=bool(torch.version.cuda), has_nccl=has_nccl)
+    say(
+        stage="meeting",
+        torch=torch.__version__,
+        cuda_build=bool(torch.version.cuda),
+        has_nccl=has_nccl,
+    )
     store = distributed.TCPStore(os.environ["MASTER_ADDR"], port, ranks, rank == 0, patience)
     store.set(f"nccl {rank}", str(has_nccl))
     on_gpu = all(store.get(f"nccl {other}") == b"True" for other in range(ranks))
@@ -34,7 +40,9 @@ def main() -> None:
     own = torch.full((count,), rank + 1.0, dtype=torch.float32, device=device)
     gathered = torch.zeros(count * ranks, dtype=torch.float32, device=device)
     # torch 2.13 has renamed it.
-    all_gather = getattr(distributed, "all_gather_single", None) or distributed.all_gather_into_tensor
+    all_gather = (
+        getattr(distributed, "all_gather_single", None) or distributed.all_gather_into_tensor
+    )
 
     def gather(rounds: int) -> float:
         began = time.perf_counter()
@@ -45,11 +53,16 @@ def main() -> None:
         return (time.perf_counter() - began) / rounds
 
     say(stage="gathering", backend=backend)
-    distributed.init_process_group(backend, store=store, rank=rank, world_size=ranks, timeout=patience)
+    distributed.init_process_group(
+        backend, store=store, rank=rank, world_size=ranks, timeout=patience
+    )
     gather(3)
     gathered.zero_()
     took = gather(ROUNDS)
-    intact = all(float(part.min()) == float(part.max()) == n + 1 for n, part in enumerate(gathered.chunk(ranks)))
+    intact = all(
+        float(part.min()) == float(part.max()) == n + 1
+        for n, part in enumerate(gathered.chunk(ranks))
+    )
     # Bus bandwidth as nccl-tests defines it for an all-gather.
     busbw = 4 * count * (ranks - 1) / took / 1e9
     say(stage="done", asked=size, size=4 * count * ranks, busbw=busbw, intact=intact)

@@ -20,12 +20,21 @@ class Key(NamedTuple):
 
 
 def given(
-    settings: Settings, engine: Engine, env: Mapping[str, str], overrides: Mapping[str, str], stored: Mapping[str, str]
+    settings: Settings,
+    engine: Engine,
+    env: Mapping[str, str],
+    overrides: Mapping[str, str],
+    stored: Mapping[str, str],
 ) -> Key:
     """`env` has the key of any flag in the command. Only an override can open the endpoint."""
-    if any(plain_key(name).lstrip("_") == "api_key" and value.lower() == NO_KEY for name, value in overrides.items()):
+    if any(
+        plain_key(name).lstrip("_") == "api_key" and value.lower() == NO_KEY
+        for name, value in overrides.items()
+    ):
         return Key("", wanted=False)
-    value = _without_flag(settings, engine, stored) or env.get(engine.secret_flags.get("api_key", ""), "")
+    value = _without_flag(settings, engine, stored) or env.get(
+        engine.secret_flags.get("api_key", ""), ""
+    )
     if value.lower() in NOT_KEYS:
         return Key("", True, f"The API key “{value}” is replaced by a new one. {OPEN_FIX}")
     return Key(value, True)
@@ -35,7 +44,9 @@ def _without_flag(settings: Settings, engine: Engine, stored: Mapping[str, str])
     """Returns the setting `api_key` where the command has no flag that carries it."""
     if settings.is_engine and "api_key" in engine.flags:
         return ""
-    written = next((value for name, value in settings.values.items() if plain_key(name) == "api_key"), "")
+    written = next(
+        (value for name, value in settings.values.items() if plain_key(name) == "api_key"), ""
+    )
     if secrets.REFERENCE.fullmatch(written):
         return stored.get(secrets.referred_to(written)[0], "")
     return written

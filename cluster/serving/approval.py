@@ -31,9 +31,13 @@ def as_root(service: Service, text: str, stored: Mapping[str, str | None]) -> li
     """
     recipe = service.recipe
     docker = recipe.executor_config.model_dump(exclude_defaults=True)
-    steps = [step.run or f"copy {step.copied} to {step.dest or 'the folder of mods'}" for step in recipe.pre_exec]
+    steps = [
+        step.run or f"copy {step.copied} to {step.dest or 'the folder of mods'}"
+        for step in recipe.pre_exec
+    ]
     transports = {
-        name: how.model_dump(exclude_defaults=True, exclude={"note"}) for name, how in recipe.transports.items()
+        name: how.model_dump(exclude_defaults=True, exclude={"note"})
+        for name, how in recipe.transports.items()
     }
     layouts = [
         layout.model_dump(exclude_defaults=True, exclude={"reason"})
@@ -46,25 +50,38 @@ def as_root(service: Service, text: str, stored: Mapping[str, str | None]) -> li
     ]
     weights += [(entry.name, entry.revision) for entry in recipe.distribution_config.models.entries]
     sections = {
-        "Image": [service.image, *(entry.name for entry in recipe.distribution_config.containers.entries)],
-        "Weights": list(dict.fromkeys(f"{name} at {revision}" if revision else name for name, revision in weights)),
+        "Image": [
+            service.image,
+            *(entry.name for entry in recipe.distribution_config.containers.entries),
+        ],
+        "Weights": list(
+            dict.fromkeys(
+                f"{name} at {revision}" if revision else name for name, revision in weights
+            )
+        ),
         "Docker options that it asks for": _settings(docker),
         "Folders of the node that it mounts": [
             f"{mount.source} at {mount.target}, {'read-only' if mount.read_only else 'writable'}"
             for mount in recipe.mounts
         ],
         "Stored secrets that it is given": [
-            f"{name}, set by {stored[name] or 'a former user'}" for name in secrets.referred_to(text) if name in stored
+            f"{name}, set by {stored[name] or 'a former user'}"
+            for name in secrets.referred_to(text)
+            if name in stored
         ],
         "Variables": _settings(recipe.env | service.env),
         "By transport": _settings({name: how for name, how in transports.items() if how}),
         "By layout": [as_text(layout) for layout in layouts],
-        "Values of its placeholders": _settings(recipe.defaults) if any("{" in step for step in steps) else [],
+        "Values of its placeholders": (
+            _settings(recipe.defaults) if any("{" in step for step in steps) else []
+        ),
         "Mods, whose files are below": [f"{mod.at}/run.sh" for mod in recipe.mods],
         "Before the engine": steps,
         "Command": [service.command.text],
     }
-    return [(heading, revealed("\n".join(lines))) for heading, lines in sections.items() if any(lines)]
+    return [
+        (heading, revealed("\n".join(lines))) for heading, lines in sections.items() if any(lines)
+    ]
 
 
 def _settings(values: dict[str, Any]) -> list[str]:
@@ -79,5 +96,9 @@ def shown_files(recipe: Recipe | None, kept: Files) -> list[ShownFile]:
         places = list(files.placed(recipe, {path: file})) if recipe else []
         seen = None if text is None else revealed(text)
         holds_secret = bool(secrets.found_in(text or ""))
-        shown.append(ShownFile(path, len(file.content), file.sha256, seen, places, path in scripts, holds_secret))
+        shown.append(
+            ShownFile(
+                path, len(file.content), file.sha256, seen, places, path in scripts, holds_secret
+            )
+        )
     return shown

@@ -33,28 +33,51 @@ def unpack(raw: bytes) -> tuple[str, Bundle]:
     """The one recipe nearest its top, and that recipe's path."""
     try:
         tree = _Archive(zipfile.ZipFile(io.BytesIO(raw)))
-        texts = {path: text_at(tree, path) or "" for path in tree.listing if path.endswith((".yaml", ".yml", ".json"))}
+        texts = {
+            path: text_at(tree, path) or ""
+            for path in tree.listing
+            if path.endswith((".yaml", ".yml", ".json"))
+        }
         found = [path for path, text in texts.items() if looks_like_recipe(text)]
-        found = [path for path in found if path.count("/") == min(each.count("/") for each in found)]
+        found = [
+            path for path in found if path.count("/") == min(each.count("/") for each in found)
+        ]
         if len(found) != 1:
             held = f"several recipes: {listed(found[:5])}" if found else "no recipe"
-            raise Problem("recipe.archive", f"The ZIP file holds {held}.", "Pack one recipe with its mods.")
+            raise Problem(
+                "recipe.archive", f"The ZIP file holds {held}.", "Pack one recipe with its mods."
+            )
         return found[0], gather(texts[found[0]], found[0], tree)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError):
-        raise Problem("recipe.archive", "The ZIP file is damaged or encrypted.", "Pack it again.") from None
+        raise Problem(
+            "recipe.archive", "The ZIP file is damaged or encrypted.", "Pack it again."
+        ) from None
 
 
 class _Archive(Listed):
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        entries = [e for e in archive.infolist() if not e.is_dir() and not e.filename.startswith("__MACOSX/")]
+        entries = [
+            e
+            for e in archive.infolist()
+            if not e.is_dir() and not e.filename.startswith("__MACOSX/")
+        ]
         if len(entries) > MAX_ENTRIES or sum(entry.file_size for entry in entries) > MAX_BYTES:
             summary = f"The ZIP file holds more than {MAX_ENTRIES:,} files or {MAX_BYTES >> 20} MB."
             raise Problem("recipe.archive", summary, "Pack only the recipe and its mods.")
-        if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
-            raise Problem("recipe.archive", "The ZIP file is compressed in an unusual way.", "Pack it with Deflate.")
+        if any(
+            entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            for entry in entries
+        ):
+            raise Problem(
+                "recipe.archive",
+                "The ZIP file is compressed in an unusual way.",
+                "Pack it with Deflate.",
+            )
         links = [entry.filename for entry in entries if stat.S_ISLNK(entry.external_attr >> 16)]
         self._archive = archive
-        self._entries = {e.filename.replace("\\", "/"): e for e in entries if e.filename not in links}
+        self._entries = {
+            e.filename.replace("\\", "/"): e for e in entries if e.filename not in links
+        }
         super().__init__({path: entry.file_size for path, entry in self._entries.items()}, links)
 
     def read(self, paths: list[str]) -> dict[str, File]:

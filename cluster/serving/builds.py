@@ -37,13 +37,25 @@ def own_name(image: str, build: str) -> str:
     return f"{repository_of(image)}:{OWN_TAG}{build[:12]}"
 
 
-def settled(sites: Mapping[str, Site], held: Mapping[str, Sequence[Held]], pinned_id: str) -> dict[str, Site]:
+def settled(
+    sites: Mapping[str, Site], held: Mapping[str, Sequence[Held]], pinned_id: str
+) -> dict[str, Site]:
     """Returns the sites, each holding the image only if it has the pinned build, or else the first holder's."""
     wanted = [(node, pinned_id or site.image_id) for node, site in sites.items()]
-    build = next((one.build for node, image_id in wanted for one in held.get(node, ()) if one.image_id == image_id), "")
+    build = next(
+        (
+            one.build
+            for node, image_id in wanted
+            for one in held.get(node, ())
+            if one.image_id == image_id
+        ),
+        "",
+    )
     found = {}
     for node, site in sites.items():
         right = next((one for one in held.get(node, ()) if one.build == build), Held("", "", ""))
         other = site.image_id if site.image_id != right.image_id else ""
-        found[node] = replace(site, image=right.name, image_id=right.image_id, build=right.build, other_image_id=other)
+        found[node] = replace(
+            site, image=right.name, image_id=right.image_id, build=right.build, other_image_id=other
+        )
     return found

@@ -12,7 +12,13 @@ def off(nodes: Sequence[str]) -> Result:
     """Return the finding for nodes that do not answer. From outside, a frozen or unplugged node looks the same."""
     verb, its = ("are", "their") if nodes[1:] else ("is", "its")
     summary = f"{listed(nodes)} {verb} off, or cut off from the panel."
-    return Result("deployment.node_off", "fail", tuple(nodes), summary, f"Check {its} power and network cable.")
+    return Result(
+        "deployment.node_off",
+        "fail",
+        tuple(nodes),
+        summary,
+        f"Check {its} power and network cable.",
+    )
 
 
 def rebooted(nodes: Sequence[str]) -> Result:

@@ -12,11 +12,39 @@ from cluster.serving.fields import Executor
 from cluster.serving.files import File
 
 LABEL = "patchbay.recipe"
-LIST = ["docker", "ps", "--all", "--filter", f"label={LABEL}", "--format", "{{.Names}}\t{{.State}}\t{{.Status}}"]
-COMPILE_CACHE = "patchbay-compiled:/cache/compiled"  # a volume, so node-local even where the home folder is on NFS
+LIST = [
+    "docker",
+    "ps",
+    "--all",
+    "--filter",
+    f"label={LABEL}",
+    "--format",
+    "{{.Names}}\t{{.State}}\t{{.Status}}",
+]
+COMPILE_CACHE = (  # a volume, so node-local even where the home folder is on NFS
+    "patchbay-compiled:/cache/compiled"
+)
 OPTIONS = (
-    *("--gpus", "all", "--network", "host", "--ipc", "host", "--shm-size", "32g", "--cap-add", "IPC_LOCK"),
-    *("--ulimit", "memlock=-1:-1", "--ulimit", "nofile=1048576:1048576", "--ulimit", "stack=67108864"),
+    *(
+        "--gpus",
+        "all",
+        "--network",
+        "host",
+        "--ipc",
+        "host",
+        "--shm-size",
+        "32g",
+        "--cap-add",
+        "IPC_LOCK",
+    ),
+    *(
+        "--ulimit",
+        "memlock=-1:-1",
+        "--ulimit",
+        "nofile=1048576:1048576",
+        "--ulimit",
+        "stack=67108864",
+    ),
     *("--restart", "no"),
 )
 RDMA = ("--device", "/dev/infiniband")
@@ -63,17 +91,37 @@ class Call(NamedTuple):
 def asked_for(executor: Executor) -> tuple[list[str], list[str]]:
     """The options of a recipe's `executor_config` that are honoured, and a note on each that is not."""
     lists = {"cap-add": executor.cap_add, "ulimit": executor.ulimit, "device": executor.devices}
-    lists |= {"security-opt": executor.security_opt, "shm-size": [executor.shm_size], "ipc": [executor.ipc]}
-    lists |= {"memory": [executor.memory_limit], "label": [x for x in executor.labels if not x.startswith("patchbay")]}
+    lists |= {
+        "security-opt": executor.security_opt,
+        "shm-size": [executor.shm_size],
+        "ipc": [executor.ipc],
+    }
+    lists |= {
+        "memory": [executor.memory_limit],
+        "label": [x for x in executor.labels if not x.startswith("patchbay")],
+    }
     options = [f"--{flag}={value}" for flag, values in lists.items() for value in values if value]
     ignored = {
         "user": (executor.user not in ("", "root", "0", "0:0"), "every container runs as root"),
-        "network": (executor.network not in ("", "host"), "every container uses the node's network"),
+        "network": (
+            executor.network not in ("", "host"),
+            "every container uses the node's network",
+        ),
         "gpus": (executor.gpus not in ("", "all"), "a node has one GPU"),
-        "auto_remove": (executor.auto_remove, "a rank that ends is kept until its log has been read"),
-        "restart_policy": (executor.restart_policy not in ("", "no"), "ranks restart only together, by the panel"),
+        "auto_remove": (
+            executor.auto_remove,
+            "a rank that ends is kept until its log has been read",
+        ),
+        "restart_policy": (
+            executor.restart_policy not in ("", "no"),
+            "ranks restart only together, by the panel",
+        ),
     }
-    notes = [f"`executor_config.{key}` is ignored: {why}." for key, (given, why) in ignored.items() if given]
+    notes = [
+        f"`executor_config.{key}` is ignored: {why}."
+        for key, (given, why) in ignored.items()
+        if given
+    ]
     return options + ["--privileged"] * bool(executor.privileged), notes
 
 
@@ -88,14 +136,31 @@ def start(
     files: Mapping[str, File],
 ) -> list[Call]:
     name = container_name(recipe, rank)
-    command = ["--name", name, "--label", f"{LABEL}={recipe}", "--label", f"patchbay.rank={rank}", *OPTIONS, *options]
-    command += ["--volume", COMPILE_CACHE, *(word for item in env.items() for word in ("--env", "=".join(item)))]
+    command = [
+        "--name",
+        name,
+        "--label",
+        f"{LABEL}={recipe}",
+        "--label",
+        f"patchbay.rank={rank}",
+        *OPTIONS,
+        *options,
+    ]
+    command += [
+        "--volume",
+        COMPILE_CACHE,
+        *(word for item in env.items() for word in ("--env", "=".join(item))),
+    ]
     command += ["--env-file", "/dev/stdin"] if secret_env else []
     command += ["--entrypoint", "", image, *argv]
     hidden = "".join(f"{name}={value}\n" for name, value in secret_env.items())
     if not files:
         return [Call(["docker", "run", "--detach", *command], hidden)]
-    return [Call(["docker", "create", *command], hidden), _copy_in(name, files), Call(["docker", "start", name])]
+    return [
+        Call(["docker", "create", *command], hidden),
+        _copy_in(name, files),
+        Call(["docker", "start", name]),
+    ]
 
 
 def _copy_in(container: str, files: Mapping[str, File]) -> Call:
@@ -113,14 +178,26 @@ def _copy_in(container: str, files: Mapping[str, File]) -> Call:
         return Call(["sh", "-c", unpack, container], base64.b64encode(packed.getvalue()).decode())
 
 
-def look_inside(image: str, mounts: Iterable[str], script: str, arguments: Iterable[str]) -> list[str]:
+def look_inside(
+    image: str, mounts: Iterable[str], script: str, arguments: Iterable[str]
+) -> list[str]:
     """Returns a command that runs the script in the image.
 
     A cancel kills the command's process group. Killed while it starts, `docker run` would leave its container behind.
     So it gets a session and a time limit of its own.
     """
     apart = ["setsid", "--wait", "timeout", "--kill-after=5", str(LOOK_SECONDS)]
-    options = ["--rm", "--pull=never", "--network", "none", "--user", "0:0", *mounts, "--entrypoint", ""]
+    options = [
+        "--rm",
+        "--pull=never",
+        "--network",
+        "none",
+        "--user",
+        "0:0",
+        *mounts,
+        "--entrypoint",
+        "",
+    ]
     return [*apart, "docker", "run", *options, image, "sh", "-c", script, "probe", *arguments]
 
 

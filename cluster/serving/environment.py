@@ -23,15 +23,24 @@ def portable(env: Mapping[str, str], stored: Mapping[str, str]) -> tuple[dict[st
     for name, written in env.items():
         # What is stored is taken out first, since a secret may itself look like a reference.
         value = _FALLBACK.sub(r"\2", expand(written, dict.fromkeys(stored, "x")))
-        if _REFERENCE.fullmatch(value) if is_secret(name) else _REFERENCE.search(value) or (written and not value):
+        if (
+            _REFERENCE.fullmatch(value)
+            if is_secret(name)
+            else _REFERENCE.search(value) or (written and not value)
+        ):
             absent = listed(one for one in referred_to(written) if one not in stored)
             notes.append(f"{name} is left out: no stored secret is named {absent}.")
         elif not (_NETWORK.fullmatch(name) or _CACHE.fullmatch(name)):
-            kept[name] = expand(_FALLBACK.sub(lambda one: one[0] if one[1] in stored else one[2], written), stored)
-    if fixed := [name for name in env if _NETWORK.fullmatch(name)]:
+            kept[name] = expand(
+                _FALLBACK.sub(lambda one: one[0] if one[1] in stored else one[2], written), stored
+            )
+    fixed = [name for name in env if _NETWORK.fullmatch(name)]
+    if fixed:
         notes.append(
-            f"Replaced: {listed(fixed)}. Each rank's network settings come from its cables, with no GID index."
+            f"Replaced: {listed(fixed)}. Each rank's network settings come from its cables, with no"
+            " GID index."
         )
-    if fixed := [name for name in env if _CACHE.fullmatch(name)]:
+    fixed = [name for name in env if _CACHE.fullmatch(name)]
+    if fixed:
         notes.append(f"Replaced: {listed(fixed)}. The login user's Hugging Face cache is used.")
     return kept, notes

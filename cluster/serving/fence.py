@@ -17,7 +17,10 @@ FOLDER = "/run/patchbay-fences"  # emptied by a reboot, as the rules and the ran
 PATTERN = f"{FOLDER}/*.nft"
 REQUEST = Request(files=(PATTERN,))
 FIRST_GROUP = 60800  # in a range that neither Ubuntu nor systemd hands out
-PRIORITIES = {"filter": -10, "nat": -110}  # just before those of Docker and of the node's own firewall
+PRIORITIES = {
+    "filter": -10,
+    "nat": -110,
+}  # just before those of Docker and of the node's own firewall
 CHECK = ["nft", "--check", "--file", "-"]
 
 
@@ -28,7 +31,9 @@ class Fence:
     ports: tuple[range, ...]
     group: int  # 0 for none
     public_port: int  # 0 for none
-    diversion: tuple[int, int] | None = None  # a port of the node, and the one that gets its connections
+    diversion: tuple[int, int] | None = (
+        None  # a port of the node, and the one that gets its connections
+    )
 
     @property
     def rules(self) -> str:
@@ -36,13 +41,17 @@ class Fence:
         members, table = _set(self.members), f"table inet {table_of(self.name)}"
         chains = []
         if self.ports:
-            ports = _set(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in self.ports)
+            ports = _set(
+                f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in self.ports
+            )
             refuse = f"tcp dport {ports} tcp flags & (syn | ack) == syn reject with tcp reset"
             chains += _chain("input", 'iifname "lo" accept', f"ip saddr {members} accept", refuse)
         if self.group:
             public = [f"tcp sport {self.public_port} accept"] if self.public_port else []
             mute = f"meta skgid {self.group} tcp flags & (syn | ack) == syn | ack drop"
-            chains += _chain("output", 'oifname "lo" accept', f"ip daddr {members} accept", *public, mute)
+            chains += _chain(
+                "output", 'oifname "lo" accept', f"ip daddr {members} accept", *public, mute
+            )
         if self.diversion:
             divert = "fib daddr type local tcp dport {} dnat to :{}".format(*self.diversion)
             chains += _chain("prerouting", divert, kind="nat")

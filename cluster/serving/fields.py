@@ -44,7 +44,9 @@ class Need(Part):
 class Mod(Part):
     """A folder whose `run.sh` runs in every container before the engine."""
 
-    reference: Annotated[Filled, matching(r"[\w@~./+ -]{1,300}(?<![/.])/?", "a folder's name, such as mods/fix-chat")]
+    reference: Annotated[
+        Filled, matching(r"[\w@~./+ -]{1,300}(?<![/.])/?", "a folder's name, such as mods/fix-chat")
+    ]
 
     @property
     def name(self) -> str:
@@ -128,19 +130,28 @@ class TransportOptions(Part):
 
     note: Text = ""
     library: ContainerPath = ""
-    sha256: Annotated[Text, matching(r"[0-9a-f]{64}", "64 hexadecimal digits")] = ""  # of the library
+    sha256: Annotated[Text, matching(r"[0-9a-f]{64}", "64 hexadecimal digits")] = (
+        ""  # of the library
+    )
     preload: Annotated[list[ContainerPath], _Listed] = []  # before the library
     container: Image = ""
     env: Variables = {}
     defaults: Defaults = {}
-    halves: Annotated[Literal["", "one", "both"], BeforeValidator(_halves)] = ""  # of each port, for the ranks
-    subnets: Annotated[Text, AfterValidator(_range)] = ""  # the fabric's addresses must lie in this range
+    halves: Annotated[Literal["", "one", "both"], BeforeValidator(_halves)] = (
+        ""  # of each port, for the ranks
+    )
+    subnets: Annotated[Text, AfterValidator(_range)] = (
+        ""  # the fabric's addresses must lie in this range
+    )
 
 
 def by_name(value: object) -> dict[str, Any]:
     """A list of names stands for those transports without options."""
     named = value if isinstance(value, dict) else dict.fromkeys(map(str, as_list(value)))
-    return {str(name).strip().lower().replace("_", "-"): options or {} for name, options in named.items()}
+    return {
+        str(name).strip().lower().replace("_", "-"): options or {}
+        for name, options in named.items()
+    }
 
 
 class Layout(Part):
@@ -162,18 +173,27 @@ class Layouts(Part):
 class Mount(Part):
     """A file or folder of each node, in its container."""
 
-    source: Annotated[Filled, matching(r"(~/|/)[^:,\x00-\x1f]{0,500}", "a path on the node that begins with / or ~/")]
+    source: Annotated[
+        Filled,
+        matching(r"(~/|/)[^:,\x00-\x1f]{0,500}", "a path on the node that begins with / or ~/"),
+    ]
     target: ContainerPath
     read_only: bool = True
 
     @classmethod
     def from_text(cls, text: str) -> dict[str, Any]:
         """Docker's `source:target:ro`."""
-        source, target, mode = (*re.sub(r"^\$\{?HOME\}?/", "~/", text.strip()).split(":", 2), "", "")[:3]
+        source, target, mode = (
+            *re.sub(r"^\$\{?HOME\}?/", "~/", text.strip()).split(":", 2),
+            "",
+            "",
+        )[:3]
         return {"source": source, "target": target or source, "read_only": "ro" in mode.split(",")}
 
 
-KernelVersion = Annotated[Text, matching(r"\d+(\.\d+)*[\w.+-]*", "a kernel's version, such as 6.17.0-1032")]
+KernelVersion = Annotated[
+    Text, matching(r"\d+(\.\d+)*[\w.+-]*", "a kernel's version, such as 6.17.0-1032")
+]
 
 
 class BadKernel(Part):
@@ -199,7 +219,9 @@ class Source(Part):
     @classmethod
     def _either_spelling(cls, value: object) -> object:
         if isinstance(value, dict):
-            return {plain_key(key).replace("license", "licence"): item for key, item in value.items()}
+            return {
+                plain_key(key).replace("license", "licence"): item for key, item in value.items()
+            }
         return value
 
 
@@ -252,13 +274,17 @@ class Geometry(Part):
     linear_key_heads: Count | None = None
     linear_value_heads: Count | None = None
     attention_layers: Count | None = None  # those whose cache grows with every token
-    latent_dim: Count | None = None  # what latent attention caches for a token and layer, in place of keys and values
+    latent_dim: Count | None = (
+        None  # what latent attention caches for a token and layer, in place of keys and values
+    )
     dense_width: Count | None = None
     max_context: Count | None = None
     quantization: Text = ""  # nvfp4 and fp8-block have rules of their own
     kv_dtype: Text = ""  # the checkpoint's, which `auto` takes
     lookup_tables: bool = False  # n-gram embeddings, which some engines read from disk
-    kv_bytes_per_token: Count | None = None  # all heads and layers together; it replaces the formula
+    kv_bytes_per_token: Count | None = (
+        None  # all heads and layers together; it replaces the formula
+    )
 
 
 class Speed(Part):

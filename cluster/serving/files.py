@@ -44,7 +44,11 @@ def check_sizes(sizes: Mapping[str, int]) -> None:
         raise Problem("recipe.files", f"The recipe's files pass the limit of {limit}.", fix)
     for path, size in sizes.items():
         if size > MAX_FILE_BYTES:
-            raise Problem("recipe.files", f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB.", fix)
+            raise Problem(
+                "recipe.files",
+                f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB.",
+                fix,
+            )
 
 
 def check(files: Files) -> None:
@@ -53,14 +57,21 @@ def check(files: Files) -> None:
         parts = path.split("/")
         if len(path) > 300 or {"", ".", ".."} & {*parts} or not path.isprintable() or "\\" in path:
             fix = "Use a path like mods/fix/run.sh, without `..`."
-            raise Problem("recipe.files", f"{path[:100]!r} cannot be the name of a recipe's file.", fix)
-        if clash := next((p for n in range(1, len(parts)) if (p := "/".join(parts[:n])) in files), None):
-            raise Problem("recipe.files", f"{clash} is both a file and a folder.", "Rename one of them.")
+            raise Problem(
+                "recipe.files", f"{path[:100]!r} cannot be the name of a recipe's file.", fix
+            )
+        clash = next((p for n in range(1, len(parts)) if (p := "/".join(parts[:n])) in files), None)
+        if clash:
+            raise Problem(
+                "recipe.files", f"{clash} is both a file and a folder.", "Rename one of them."
+            )
 
 
 def under(files: Files, path: str) -> dict[str, File]:
     """That file, or those in that folder."""
-    return {name: file for name, file in files.items() if name == path or name.startswith(f"{path}/")}
+    return {
+        name: file for name, file in files.items() if name == path or name.startswith(f"{path}/")
+    }
 
 
 def copied_from(step: Step) -> str:
@@ -71,7 +82,9 @@ def copied_from(step: Step) -> str:
 
 def placed(recipe: Recipe, files: Files) -> dict[str, File]:
     """By absolute path in the container."""
-    places = [(mod.folder, mod.at) for mod in recipe.mods] + [(taken.path, taken.at) for taken in recipe.files]
+    places = [(mod.folder, mod.at) for mod in recipe.mods] + [
+        (taken.path, taken.at) for taken in recipe.files
+    ]
     for step in recipe.pre_exec:
         if step.copied:
             path = copied_from(step)
@@ -88,17 +101,24 @@ def saved_for_windows(files: Files) -> list[str]:
     """A note on each script that bash would misread. What runs is what was approved, so none is converted."""
     marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return [
-        f"{path} has Windows line ends or a byte-order mark, which bash misreads. Save it as UTF-8 with LF line ends."
+        f"{path} has Windows line ends or a byte-order mark, which bash misreads. Save it as UTF-8"
+        " with LF line ends."
         for path, file in files.items()
-        if path.endswith(".sh") and (file.content.startswith(marks) or file.content.partition(b"\n")[0].endswith(b"\r"))
+        if path.endswith(".sh")
+        and (file.content.startswith(marks) or file.content.partition(b"\n")[0].endswith(b"\r"))
     ]
 
 
 def missing(recipe: Recipe, files: Files) -> list[Need]:
     """What the recipe names and its files lack."""
-    beside = "Import the recipe from its repository, or add it with `patchbay recipe add` from a folder that has it."
+    beside = (
+        "Import the recipe from its repository, or add it with `patchbay recipe add` from a folder"
+        " that has it."
+    )
     needs = [
-        Need(what=f"the mod {mod.reference}", fix=beside) for mod in recipe.mods if f"{mod.folder}/run.sh" not in files
+        Need(what=f"the mod {mod.reference}", fix=beside)
+        for mod in recipe.mods
+        if f"{mod.folder}/run.sh" not in files
     ]
     for taken in recipe.files:
         if not under(files, taken.path):
@@ -106,5 +126,7 @@ def missing(recipe: Recipe, files: Files) -> list[Need]:
             needs.append(Need(what=taken.path, fix=fix if taken.repository else beside))
     for step in recipe.pre_exec:
         if step.copied and not under(files, path := copied_from(step)):
-            needs.append(Need(what=f"{step.copied}, to copy", fix=f"Add it to the recipe's files as {path}."))
+            needs.append(
+                Need(what=f"{step.copied}, to copy", fix=f"Add it to the recipe's files as {path}.")
+            )
     return needs

@@ -50,7 +50,10 @@ def editable(text: str, referred: Referred = nothing) -> str:
 def gather(text: str, path: str, tree: Tree) -> Bundle:
     """`path` is the recipe's own."""
     folders = _upwards(posixpath.dirname(path))
-    text = editable(text, lambda name: next(filter(None, (text_at(tree, _join(f, name)) for f in folders)), None))
+    text = editable(
+        text,
+        lambda name: next(filter(None, (text_at(tree, _join(f, name)) for f in folders)), None),
+    )
     recipe = read_recipe(text)
     places = mod_places(recipe, tree, folders)
     named = [taken.path for taken in recipe.files] + [
@@ -58,7 +61,9 @@ def gather(text: str, path: str, tree: Tree) -> Bundle:
     ]
     # Only from its own folder and nothing hidden, so that a stranger's recipe cannot ask for ~/.ssh.
     places |= {
-        name: _join(folders[0], name) for name in named if name not in places and not re.search(r"(^|/)\.", name)
+        name: _join(folders[0], name)
+        for name in named
+        if name not in places and not re.search(r"(^|/)\.", name)
     }
     return Bundle(text, *take(tree, places))
 
@@ -75,8 +80,13 @@ def take(tree: Tree, places: dict[str, str]) -> tuple[dict[str, File], list[str]
             continue
         for path, size in tree.sizes(place).items():
             if not {".git", "__pycache__"} & set(path.split("/")):
-                sources[name + path.removeprefix(place)], sizes[name + path.removeprefix(place)] = path, size
-        notes += [f"{link} is left out: it is a link or a submodule." for link in tree.links(place)[:20]]
+                sources[name + path.removeprefix(place)], sizes[name + path.removeprefix(place)] = (
+                    path,
+                    size,
+                )
+        notes += [
+            f"{link} is left out: it is a link or a submodule." for link in tree.links(place)[:20]
+        ]
     files.check_sizes(sizes)
     read = tree.read(list(dict.fromkeys(sources.values())))
     found = {name: read[path] for name, path in sources.items()}
@@ -86,14 +96,25 @@ def take(tree: Tree, places: dict[str, str]) -> tuple[dict[str, File], list[str]
 
 def text_at(tree: Tree, path: str) -> str | None:
     size = tree.sizes(path).get(path) if path else None
-    return decode(tree.read([path])[path].content) if size is not None and size <= 2 * MAX_BYTES else None
+    return (
+        decode(tree.read([path])[path].content)
+        if size is not None and size <= 2 * MAX_BYTES
+        else None
+    )
 
 
 def _find_mod(mod: Mod, tree: Tree, folders: list[str]) -> str:
     """As sparkrun does: beside the recipe, then in its registry."""
-    name = re.sub(r"^@[^/]*/", "", mod.reference).removeprefix("./").removeprefix("mods/").rstrip("/")
-    near = [_join(folder, each) for folder in folders for each in (f"mods/{name}", name, f"mods/{mod.name}")]
-    if found := next((place for place in near if place and _is_mod(tree, place)), None):
+    name = (
+        re.sub(r"^@[^/]*/", "", mod.reference).removeprefix("./").removeprefix("mods/").rstrip("/")
+    )
+    near = [
+        _join(folder, each)
+        for folder in folders
+        for each in (f"mods/{name}", name, f"mods/{mod.name}")
+    ]
+    found = next((place for place in near if place and _is_mod(tree, place)), None)
+    if found:
         return found
     anywhere = [place for place in tree.folders_named(mod.name) if _is_mod(tree, place)]
     return anywhere[0] if len(anywhere) == 1 else ""
@@ -129,14 +150,22 @@ class Listed:
         return [name for name in self._others if f"{name}/".startswith(f"{path}/")]
 
     def folders_named(self, name: str) -> list[str]:
-        return [posixpath.dirname(path) for path in self.listing if f"/{path}".endswith(f"/{name}/run.sh")]
+        return [
+            posixpath.dirname(path)
+            for path in self.listing
+            if f"/{path}".endswith(f"/{name}/run.sh")
+        ]
 
 
 def looks_like_recipe(text: str) -> bool:
     """Among the other YAML and JSON of a repository."""
-    if re.search(r'"schema"\s*:\s*"sparkring-(recipe|sparkcache-composition|serving-profile)/', text):
+    if re.search(
+        r'"schema"\s*:\s*"sparkring-(recipe|sparkcache-composition|serving-profile)/', text
+    ):
         return True
     keys = set(re.findall(r"""(?m)^(?:[ \t{]{0,4}")?(\w+)"?:""", text.lower()))
     return "recipe_version" in keys or (
-        "model" in keys and "schema" not in keys and bool(keys & {"container", "runtime", "command"})
+        "model" in keys
+        and "schema" not in keys
+        and bool(keys & {"container", "runtime", "command"})
     )

@@ -32,7 +32,9 @@ def arguments(marks: Sequence[Mark]) -> list[str]:
     return [word for mark in marks for word in (mark.paths, mark.text, mark.sha256)]
 
 
-def judge(node: str, image: str, marks: Sequence[Mark], output: Output, may_be_added: bool) -> Iterator[Result]:
+def judge(
+    node: str, image: str, marks: Sequence[Mark], output: Output, may_be_added: bool
+) -> Iterator[Result]:
     """`may_be_added` if the recipe changes its container before the engine starts."""
     where, words = f"{image} on {node}" if image else node, output.out.split()[-len(marks) :]
     if not output.ok or len(words) != len(marks):
@@ -40,14 +42,30 @@ def judge(node: str, image: str, marks: Sequence[Mark], output: Output, may_be_a
     for mark, word in zip(marks, words, strict=True):
         status: Status = "warn" if may_be_added else "fail"
         at = f" at {mark.paths}" if mark.paths and mark.certain else ""
-        fix = "Use an image that has it, or mount it from the node." if image else f"Install it on {node}."
+        fix = (
+            "Use an image that has it, or mount it from the node."
+            if image
+            else f"Install it on {node}."
+        )
         if word == "present":
             yield Result("launch.contents", "pass", (node,), f"{where} has {mark.what}.")
         elif word == "changed":
             summary = f"In {where}, {mark.paths} is not the build that the recipe pins."
-            yield Result("launch.contents", status, (node,), summary, "Use that build, or correct the SHA-256.")
+            yield Result(
+                "launch.contents",
+                status,
+                (node,),
+                summary,
+                "Use that build, or correct the SHA-256.",
+            )
         elif word == "other" or (word == "absent" and mark.certain):
             yield Result("launch.contents", status, (node,), f"{where} lacks {mark.what}{at}.", fix)
         else:
             summary = f"Patchbay could not tell whether {where} has {mark.what}."
-            yield Result("launch.contents", "unknown", (node,), summary, "If the ranks hang or end, suspect that.")
+            yield Result(
+                "launch.contents",
+                "unknown",
+                (node,),
+                summary,
+                "If the ranks hang or end, suspect that.",
+            )

@@ -33,7 +33,9 @@ def env(engine: Engine, command: Command, own: Mapping[str, str]) -> dict[str, s
         return {}
     # vLLM refuses expandable segments beside a KV connector, and torch has a newer name for the variable.
     keeps_allocator = command.get(*KV_CONNECTOR) is not None or "PYTORCH_ALLOC_CONF" in own
-    return GB10 | COMPILE_CACHES | ({} if keeps_allocator else {ALLOCATOR: "expandable_segments:True"})
+    return (
+        GB10 | COMPILE_CACHES | ({} if keeps_allocator else {ALLOCATOR: "expandable_segments:True"})
+    )
 
 
 def published_image(recipe: Recipe) -> str:
@@ -48,7 +50,11 @@ def published_image(recipe: Recipe) -> str:
 def own_build(recipe: Recipe) -> list[Supply]:
     """Returns the image that the owner must build, where none is published for the recipe's local tag."""
     image = recipe.container
-    if not _LOCAL_TAG.fullmatch(image) or published_image(recipe) or any(one.image == image for one in recipe.supply):
+    if (
+        not _LOCAL_TAG.fullmatch(image)
+        or published_image(recipe)
+        or any(one.image == image for one in recipe.supply)
+    ):
         return []
     command = shlex.join(["./build-and-copy.sh", "-t", image, *_build_arguments(recipe)])[:300]
     how = f"In a checkout of eugr/spark-vllm-docker on any member, run: {command}"

@@ -9,7 +9,9 @@ import yaml
 from cluster.serving import secrets
 from cluster.serving.recipe import recipe_document
 
-Keep = Callable[[str, str], str]  # given a name to go by and a value, stores it and gives the secret's name
+Keep = Callable[
+    [str, str], str
+]  # given a name to go by and a value, stores it and gives the secret's name
 
 # Narrower than `secrets.is_secret`, since a wrong guess here changes the recipe: `eos_token` is no secret.
 _NAME = re.compile(
@@ -22,8 +24,12 @@ _NO_SECRET = re.compile(
 )
 _BARE = r"""[^\s'"`$;&|<>()\[\]{}\\-][^\s'"`;&|<>()\[\]\\]{0,999}+"""
 _VALUE = r"""(?:'([^'\n]{1,999})'|"([^"\n]{1,999})"|(""" + _BARE + r""")(?![^\s'";&|\\]))"""
-_IN_SHELL = re.compile(r"(?<![\w-])((--[\w-]{1,60})(?:=|(?:[ \t]|\\\n){1,80})|([A-Z][A-Z0-9_]{0,99})=)" + _VALUE)
-_IN_COMMENT = re.compile(r"(#[ \t-]{0,80}([\w.-]{1,100}):[ \t]+)" + _VALUE + r"(?=[ \t]*(?:#|$))", re.MULTILINE)
+_IN_SHELL = re.compile(
+    r"(?<![\w-])((--[\w-]{1,60})(?:=|(?:[ \t]|\\\n){1,80})|([A-Z][A-Z0-9_]{0,99})=)" + _VALUE
+)
+_IN_COMMENT = re.compile(
+    r"(#[ \t-]{0,80}([\w.-]{1,100}):[ \t]+)" + _VALUE + r"(?=[ \t]*(?:#|$))", re.MULTILINE
+)
 _FALLBACK = re.compile(r"\$\{(\w{1,100}):?-([^{}$\n]{1,999})\}")
 _BEARER = re.compile(r"(?<=Bearer )[\w.~+/=-]{8,999}")
 _ANCHOR = re.compile(r"(?:[&!]\S+\s+)*")
@@ -34,12 +40,17 @@ def without_secrets(text: str, keep: Keep) -> str:
     document = recipe_document(text)
     mover = _Mover(keep)
     # An alias gives one value several names, of which a secret's counts.
-    named = sorted(_scalars(document.root, ""), key=lambda each: _is_literal(each[0], each[1].value))
+    named = sorted(
+        _scalars(document.root, ""), key=lambda each: _is_literal(each[0], each[1].value)
+    )
     scalars = {node.start_mark.index: (name, node) for name, node in named}
     pieces, position = [], 0
     for start, (name, node) in sorted(scalars.items()):
         written = document.text[start : node.end_mark.index]
-        pieces += [mover.in_comments(document.text[position:start]), mover.in_scalar(name, node, written)]
+        pieces += [
+            mover.in_comments(document.text[position:start]),
+            mover.in_scalar(name, node, written),
+        ]
         position = node.end_mark.index
     moved = "".join([*pieces, mover.in_comments(document.text[position:])])
     return mover.repeats(moved) if mover.moved else text
@@ -56,7 +67,9 @@ def _scalars(node: yaml.Node, name: str) -> Iterator[tuple[str, yaml.ScalarNode]
     else:
         for before, item in zip([None, *node.value], node.value, strict=False):
             flag = (
-                before.value if isinstance(before, yaml.ScalarNode) and re.fullmatch(r"--[\w-]+", before.value) else ""
+                before.value
+                if isinstance(before, yaml.ScalarNode) and re.fullmatch(r"--[\w-]+", before.value)
+                else ""
             )
             yield from _scalars(item, flag or name)
 
@@ -64,7 +77,12 @@ def _scalars(node: yaml.Node, name: str) -> Iterator[tuple[str, yaml.ScalarNode]
 def _is_literal(name: str, value: str) -> bool:
     value = value.strip()
     is_reference = secrets.REFERENCE.fullmatch(value) or "${" in value
-    return len(name) < 200 and bool(_NAME.fullmatch(name)) and not is_reference and not _NO_SECRET.fullmatch(value)
+    return (
+        len(name) < 200
+        and bool(_NAME.fullmatch(name))
+        and not is_reference
+        and not _NO_SECRET.fullmatch(value)
+    )
 
 
 class _Mover:
@@ -97,25 +115,39 @@ class _Mover:
         return text
 
     def _in_text(self, text: str) -> str:
-        text = _FALLBACK.sub(lambda f: self._reference(f[1], f[2]) if _is_literal(f[1], f[2]) else f[0], text)
+        text = _FALLBACK.sub(
+            lambda f: self._reference(f[1], f[2]) if _is_literal(f[1], f[2]) else f[0], text
+        )
         text = _IN_SHELL.sub(lambda found: self._setting(found, found[2] or found[3]), text)
         text = _BEARER.sub(lambda found: self._reference("API_KEY", found[0]), text)
         for value in sorted(set(secrets.found_in(text)), key=len, reverse=True):
             if "$" not in value:
-                text = text.replace(value, self._reference("HF_TOKEN" if value.startswith("hf_") else "LOGIN", value))
+                text = text.replace(
+                    value,
+                    self._reference("HF_TOKEN" if value.startswith("hf_") else "LOGIN", value),
+                )
         return text
 
     def _setting(self, found: re.Match[str], name: str) -> str:
         """Its quotes go too, since single ones would keep the shell from filling it in."""
         value = next(group for group in found.groups()[-3:] if group)
         is_prose = (
-            found[1][-1].isspace() and value.isalpha() and len(value) < secrets.MIN_LENGTH and self._in_comment(found)
+            found[1][-1].isspace()
+            and value.isalpha()
+            and len(value) < secrets.MIN_LENGTH
+            and self._in_comment(found)
         )
-        return found[1] + self._reference(name, value) if _is_literal(name, value) and not is_prose else found[0]
+        return (
+            found[1] + self._reference(name, value)
+            if _is_literal(name, value) and not is_prose
+            else found[0]
+        )
 
     @staticmethod
     def _in_comment(found: re.Match[str]) -> bool:
-        return "#" in found.string[found.string.rfind("\n", 0, found.start()) + 1 : found.start() + 1]
+        return (
+            "#" in found.string[found.string.rfind("\n", 0, found.start()) + 1 : found.start() + 1]
+        )
 
     def _reference(self, name: str, value: str) -> str:
         if value not in self.moved:

@@ -13,14 +13,21 @@ PATHS = {"dgpp": "/metrics/prometheus", "trtllm": "/prometheus/metrics"}
 NAMES = {
     "running": ("num_requests_running", "requests_processing", "num_running_reqs"),
     "waiting": ("num_requests_waiting", "requests_deferred", "num_queue_reqs"),
-    "kv_cache_usage": ("kv_cache_usage_perc", "gpu_cache_usage_perc", "kv_cache_usage_ratio", "token_usage"),
+    "kv_cache_usage": (
+        "kv_cache_usage_perc",
+        "gpu_cache_usage_perc",
+        "kv_cache_usage_ratio",
+        "token_usage",
+    ),
     "preemptions": ("num_preemptions_total",),
     "prompt_tokens": ("prompt_tokens_total",),
     "generated_tokens": ("generation_tokens_total", "tokens_predicted_total"),
     "steps": ("n_decode_total",),  # llama.cpp counts tokens only as a request ends
     "tokens_per_second": ("predicted_tokens_seconds",),
 }
-_WANTED = re.compile(rf"[ \t]*(?:vllm|llamacpp|sglang|dgpp|trtllm)[:_]({'|'.join(chain(*NAMES.values()))})\b")
+_WANTED = re.compile(
+    rf"[ \t]*(?:vllm|llamacpp|sglang|dgpp|trtllm)[:_]({'|'.join(chain(*NAMES.values()))})\b"
+)
 LARGEST = 1e99  # so that no sum or rate overflows
 
 
@@ -29,9 +36,14 @@ def read_metrics(text: str) -> dict[str, float]:
     series: dict[str, list[float]] = {}
     for (name, _), value in _samples(text).items():
         series.setdefault(name, []).append(value)
-    found = {gauge: next((series[name] for name in names if name in series), []) for gauge, names in NAMES.items()}
+    found = {
+        gauge: next((series[name] for name in names if name in series), [])
+        for gauge, names in NAMES.items()
+    }
     return {
-        gauge: max(values) if gauge == "kv_cache_usage" else sum(values) for gauge, values in found.items() if values
+        gauge: max(values) if gauge == "kv_cache_usage" else sum(values)
+        for gauge, values in found.items()
+        if values
     }
 
 
@@ -39,7 +51,8 @@ def _samples(text: str) -> dict[tuple[str, frozenset[tuple[str, str]]], float]:
     """Return the last value of each wanted series. Lines are parsed singly, so that a garbled one costs only itself."""
     found = {}
     for line in text.splitlines():
-        if wanted := _WANTED.match(line):
+        wanted = _WANTED.match(line)
+        if wanted:
             with suppress(ValueError, LookupError, OverflowError):
                 [family] = text_string_to_metric_families(line)
                 sample = family.samples[0]
@@ -48,12 +61,16 @@ def _samples(text: str) -> dict[tuple[str, frozenset[tuple[str, str]]], float]:
     return found
 
 
-def gauges_of(now: dict[str, float], earlier: dict[str, float], seconds: float) -> dict[str, float | None]:
+def gauges_of(
+    now: dict[str, float], earlier: dict[str, float], seconds: float
+) -> dict[str, float | None]:
     """The rate is the mean since the earlier reading. What is not known is None."""
     tokens = now.get("generated_tokens", -1) - earlier.get("generated_tokens", math.inf)
     return {
         "tokens_per_second": round(tokens / seconds, 1) if tokens >= 0 and seconds > 0 else None,
         "running": now.get("running"),
         "waiting": now.get("waiting"),
-        "kv_cache_percent": round(100 * now["kv_cache_usage"], 1) if "kv_cache_usage" in now else None,
+        "kv_cache_percent": (
+            round(100 * now["kv_cache_usage"], 1) if "kv_cache_usage" in now else None
+        ),
     }

@@ -19,7 +19,9 @@ from cluster.serving.shell import Command, Word
 from cluster.serving.site import Site
 from cluster.serving.wanted import IN_CONTAINER, ON_NODE
 
-VIEWS = ".local/share/patchbay/views"  # in the login user's home; not in ~/.cache, which Docker often makes as root
+VIEWS = (  # in the login user's home; not in ~/.cache, which Docker often makes as root
+    ".local/share/patchbay/views"
+)
 _DOWNLOADS = re.compile(r"\b(hf|huggingface-cli) +download\b|\b(snapshot|hf_hub)_download\(")
 
 
@@ -49,7 +51,10 @@ def pointed(command: Command, service: Service, site: Site) -> Command:
     if stock.has_own_cache(service):
         return command
     cache = weights.MOUNTED_AT if service.engine.runner == "docker" else weights.cache_of(raw)
-    command = _edited(command, lambda text: re.sub(rf"(?<![\w./-]){ON_NODE}(?=/hub/models--)", lambda _: cache, text))
+    command = _edited(
+        command,
+        lambda text: re.sub(rf"(?<![\w./-]){ON_NODE}(?=/hub/models--)", lambda _: cache, text),
+    )
     if _is_online(service, held) and _takes_revision(service):
         for wanted, commit in held.items():
             command = _at_commit(command, service, wanted, commit)
@@ -69,7 +74,9 @@ def on(service: Service, site: Site, needs_weights: bool) -> Access:
         home = view.folder if view else weights.cache_of(raw)
         return Access({"HF_HOME": home} | env, [], [hub], commits, False, view)
     # A step that names a model's files may change them.
-    writable = online or bool(re.search(rf"{IN_CONTAINER}/hub\b", " ".join([service.command.before, *service.steps])))
+    writable = online or bool(
+        re.search(rf"{IN_CONTAINER}/hub\b", " ".join([service.command.before, *service.steps]))
+    )
     refs = {folder: f"{view.folder}/hub/{folder}/refs" for folder in view.refs} if view else {}
     options, writes = cache_mounts.options(service, raw, writable, refs)
     return Access({"HF_HOME": weights.MOUNTED_AT} | env, options, [hub], commits, writes, view)
@@ -79,7 +86,8 @@ def _held(service: Service, site: Site) -> dict[Weights, str]:
     """Returns the commit of each repository that is whole on the node, or is being brought there."""
     found = {}
     for wanted in [] if stock.has_own_cache(service) else stock.repositories(service):
-        if commit := site.commits.get(revisions.key_of(service, wanted)):
+        commit = site.commits.get(revisions.key_of(service, wanted))
+        if commit:
             found[wanted] = commit
         elif snapshot := stock.need_of(service, wanted, (), {"": site}).snapshot:
             found[wanted] = snapshot.commit
@@ -94,7 +102,9 @@ def _is_online(service: Service, held: dict[Weights, str]) -> bool:
     downloads = bool(_DOWNLOADS.search(" ".join([service.command.text, *service.steps])))
     asked = downloads if setting is None else setting.lower() in ("0", "false", "no", "off", "")
     # Online, an engine that takes no revision would follow the hub's `main`.
-    return asked and (_takes_revision(service) or not any(revisions.needs_patchbay(service, one) for one in held))
+    return asked and (
+        _takes_revision(service) or not any(revisions.needs_patchbay(service, one) for one in held)
+    )
 
 
 def _takes_revision(service: Service) -> bool:
@@ -111,11 +121,16 @@ def _at_commit(command: Command, service: Service, wanted: Weights, commit: str)
     if wanted.name == service.weights[0].name:
         return command.swapping(wanted.revision, commit) if wanted.revision else command
     path = f"{weights.MOUNTED_AT}/hub/{weights.folder_of(wanted.name)}/snapshots/{commit}"
-    return _edited(command, lambda text: re.sub(rf"(?<![\w./-]){re.escape(wanted.name)}(?![\w./=-])", path, text))
+    return _edited(
+        command,
+        lambda text: re.sub(rf"(?<![\w./-]){re.escape(wanted.name)}(?![\w./=-])", path, text),
+    )
 
 
 def _edited(command: Command, edit: Callable[[str], str]) -> Command:
-    return replace(command, words=tuple(Word(edit(word.value), edit(word.source)) for word in command.words))
+    return replace(
+        command, words=tuple(Word(edit(word.value), edit(word.source)) for word in command.words)
+    )
 
 
 def _view(raw: Raw, held: dict[Weights, str]) -> View | None:

@@ -29,7 +29,8 @@ class Filler:
         def replace(match: re.Match[str]) -> str:
             nonlocal length
             piece = self._value(match[1], within) if match[1] else match[0][0]
-            if (length := length + len(piece) - len(match[0])) > MAX_LENGTH:
+            length = length + len(piece) - len(match[0])
+            if length > MAX_LENGTH:
                 raise _too_long()
             return piece
 
@@ -42,7 +43,9 @@ class Filler:
             self.unknown.append(name)
             return f"{{{name}}}"
         if name in within or len(within) >= MAX_PASSES:
-            summary = f"The default `{name}` refers to itself, or is nested more than {MAX_PASSES} deep."
+            summary = (
+                f"The default `{name}` refers to itself, or is nested more than {MAX_PASSES} deep."
+            )
             raise Problem("recipe.command", summary, "Give it a plain value.")
         if name not in self._filled:
             self._filled[name] = self.fill(self._values[name], (*within, name))
@@ -50,7 +53,9 @@ class Filler:
 
 
 def _too_long() -> Problem:
-    return Problem("recipe.command", f"The command is longer than {MAX_LENGTH:,} characters.", "Shorten it.")
+    return Problem(
+        "recipe.command", f"The command is longer than {MAX_LENGTH:,} characters.", "Shorten it."
+    )
 
 
 def without_escapes(text: str) -> str:
@@ -58,5 +63,7 @@ def without_escapes(text: str) -> str:
     if "{{" not in text:
         return text
     plain = _ESCAPED.sub(lambda match: match[0] if match[1] else match[0][0], text)
-    same = "{{" not in plain and _PLAIN.findall(plain) == [name for name in _ESCAPED.findall(text) if name]
+    same = "{{" not in plain and _PLAIN.findall(plain) == [
+        name for name in _ESCAPED.findall(text) if name
+    ]
     return plain if same else text

@@ -30,33 +30,49 @@ class NoGroup(Problem):
         super().__init__("launch.nodes", summary, fix, nodes)
 
 
-def choose(wiring: Wiring, count: int, named: Sequence[str] = (), busy: Collection[str] = ()) -> Group:
+def choose(
+    wiring: Wiring, count: int, named: Sequence[str] = (), busy: Collection[str] = ()
+) -> Group:
     """The named nodes, the first of them serving; else the first that fit, idle ones if possible."""
-    needs, has = f"The recipe takes {counted(count, 'node')} (tensor x pipeline x data parallel)", len(wiring.nodes)
+    needs, has = (
+        f"The recipe takes {counted(count, 'node')} (tensor x pipeline x data parallel)",
+        len(wiring.nodes),
+    )
     if count > has:
         fix = f"Add {counted(count - has, 'node')}, or choose a smaller recipe."
         raise NoGroup(f"{needs}, but the cluster has {has}.", fix)
     if named:
         if len(named) != count:
-            raise NoGroup(f"{needs}, not {len(named)}.", f"Name {count}, or none to let Patchbay choose.", named)
-        if group := _group(wiring, named):
+            raise NoGroup(
+                f"{needs}, not {len(named)}.",
+                f"Name {count}, or none to let Patchbay choose.",
+                named,
+            )
+        group = _group(wiring, named)
+        if group:
             return group
         raise _not_joined(wiring, named, count)
     groups = []
     for nodes in _candidates(wiring, count, busy):
-        if group := _group(wiring, nodes):
+        group = _group(wiring, nodes)
+        if group:
             if not any(node in busy for node in nodes) and _switches(wiring, group) == 1:
                 return group
             groups.append(group)
     if not groups:
         raise _not_joined(wiring, (), count)
-    return min(groups, key=lambda group: (sum(node in busy for node in group.nodes), _switches(wiring, group)))
+    return min(
+        groups,
+        key=lambda group: (sum(node in busy for node in group.nodes), _switches(wiring, group)),
+    )
 
 
 def _switches(wiring: Wiring, group: Group) -> int:
     """Ranks on two switches share the one link between them."""
     ends = (end for node in group.nodes for end in group.ends_on(node))
-    return max(1, len({cable.box for end in ends if (cable := wiring.cable_at(end)) and cable.switch}))
+    return max(
+        1, len({cable.box for end in ends if (cable := wiring.cable_at(end)) and cable.switch})
+    )
 
 
 def _candidates(wiring: Wiring, count: int, busy: Collection[str]) -> list[Sequence[str]]:
@@ -64,31 +80,54 @@ def _candidates(wiring: Wiring, count: int, busy: Collection[str]) -> list[Seque
     runs = [(order * 2)[start : start + count] for start in range(len(order))]
     shared = [[end.node for end in segment.ends] for segment in wiring.segments]
     boxes = dict.fromkeys(cable.box for cable in wiring.cables if cable.switch)
-    shared += [list(dict.fromkeys(cable.a.node for cable in wiring.cables if cable.box == box)) for box in boxes]
+    shared += [
+        list(dict.fromkeys(cable.a.node for cable in wiring.cables if cable.box == box))
+        for box in boxes
+    ]
     shared += map(list, wiring.islands)
-    return [*runs, *(sorted(nodes, key=lambda node: node in busy)[:count] for nodes in shared if len(nodes) >= count)]
+    return [
+        *runs,
+        *(
+            sorted(nodes, key=lambda node: node in busy)[:count]
+            for nodes in shared
+            if len(nodes) >= count
+        ),
+    ]
 
 
 def _group(wiring: Wiring, nodes: Sequence[str]) -> Group | None:
     if len(nodes) == 1:
         return Group(tuple(nodes), "single")
     own = wiring.among(nodes)
-    order = [node for node in (own if own.layout == "ring" else wiring).cable_order if node in nodes]
+    order = [
+        node for node in (own if own.layout == "ring" else wiring).cable_order if node in nodes
+    ]
     head = order.index(nodes[0])
     ranked = (*order[head:], *order[:head])
     # One segment is enough: a second cable shares the same two PCIe links.
-    if shared := next((segment for segment in wiring.segments if all(map(segment.end_on, nodes))), None):
+    shared = next((segment for segment in wiring.segments if all(map(segment.end_on, nodes))), None)
+    if shared:
         return Group(ranked, "switch" if shared.switched else "pair", (shared,))
     return Group(ranked, "ring", own.segments) if own.layout == "ring" else None
 
 
 def _not_joined(wiring: Wiring, nodes: Sequence[str], count: int) -> Problem:
-    apart = next((pair for pair in combinations(nodes, 2) if pair[1] not in wiring.neighbours(pair[0])), nodes)
-    summary = f"No cable joins {listed(apart)}." if nodes else f"No {count} of the nodes are all joined by cables."
+    apart = next(
+        (pair for pair in combinations(nodes, 2) if pair[1] not in wiring.neighbours(pair[0])),
+        nodes,
+    )
+    summary = (
+        f"No cable joins {listed(apart)}."
+        if nodes
+        else f"No {count} of the nodes are all joined by cables."
+    )
     if wiring.layout == "ring" and count == 2:
         fix = f"Name two neighbours. The ring runs {', '.join(wiring.cable_order)}."
     elif wiring.layout == "ring":
-        fix = f"A ring carries a model on one node, two neighbours or all its nodes. For {count}, use a switch."
+        fix = (
+            f"A ring carries a model on one node, two neighbours or all its nodes. For {count}, use"
+            " a switch."
+        )
     elif missing := [result for result in advise(wiring) if result.check == "cables.missing"]:
         fix = f"{missing[0].fix} Then record the cables."
     else:

@@ -92,7 +92,10 @@ class LaunchPlan:
                 "image_id": rank.image_id,
                 "commits": rank.access.commits,
                 "writes_cache": rank.access.writes_cache,
-                "env": {name: MASK if service.is_secret(name, value) else value for name, value in rank.env.items()},
+                "env": {
+                    name: MASK if service.is_secret(name, value) else value
+                    for name, value in rank.env.items()
+                },
                 "argv": [secrets.masked(word, service.secrets) for word in rank.argv],
             }
             for rank in self.ranks
@@ -100,51 +103,85 @@ class LaunchPlan:
 
 
 def plan_launch(
-    name: str, route: Route, sites: Mapping[str, Site], head_address: str, files: Files | None = None
+    name: str,
+    route: Route,
+    sites: Mapping[str, Site],
+    head_address: str,
+    files: Files | None = None,
 ) -> LaunchPlan:
     """`head_address` is where the panel reaches the first node. `files` are the recipe's, by path in a container."""
     service, transport, nodes = route.service, route.transport, route.group.nodes
     facts, halves = {node: site.facts for node, site in sites.items()}, service.options.halves
     ways = links(route.group, transport, facts, halves)
     needs = tuple(addressing.findings(service.options, fabric_of(route.group, facts, halves)))
-    addresses, direct = zip(*((str(ways[node].address), str(ways[node].direct)) for node in nodes), strict=True)
+    addresses, direct = zip(
+        *((str(ways[node].address), str(ways[node].direct)) for node in nodes), strict=True
+    )
     network = ",".join(dict.fromkeys(str(way.network) for way in ways.values()))
     *ports, spare_port = _free_ports(service, sites)
     front = proxy.for_service(docker.container_name(name, 0), service, spare_port)
     key = service.api_key if service.engine.takes_key(service.command) else ""
-    seats = (Seat(rank, addresses, tuple(ports), direct, network, key, service.config) for rank in range(len(nodes)))
-    ranks = tuple(_rank(name, route, sites, ways[nodes[seat.rank]], seat, files or {}, front) for seat in seats)
+    seats = (
+        Seat(rank, addresses, tuple(ports), direct, network, key, service.config)
+        for rank in range(len(nodes))
+    )
+    ranks = tuple(
+        _rank(name, route, sites, ways[nodes[seat.rank]], seat, files or {}, front)
+        for seat in seats
+    )
     notes = [
-        f"The recipe's {variable}={service.env[variable]} is replaced by {value}, which this layout needs."
+        f"The recipe's {variable}={service.env[variable]} is replaced by {value}, which this layout"
+        " needs."
         for variable, value in transport.required.items()
         if service.env.get(variable, value) != value
     ]
-    if dropped := [variable for variable in service.env if variable not in ranks[0].env]:
+    dropped = [variable for variable in service.env if variable not in ranks[0].env]
+    if dropped:
         notes.append(f"Left out, since only a ring of four or more uses them: {listed(dropped)}.")
     bound = "" if service.host in EVERYWHERE else service.host
     public = bound or _public_address(sites[nodes[0]].facts, head_address, service.host == "::")
     local_url = _url(bound or ("::1" if service.host == "::" else "127.0.0.1"), service.port)
     endpoint = f"{_url(public, service.port)}/v1"
-    return LaunchPlan(service, transport, ranks, endpoint, local_url, front, (*service.notes, *notes), needs)
+    return LaunchPlan(
+        service, transport, ranks, endpoint, local_url, front, (*service.notes, *notes), needs
+    )
 
 
 def _free_ports(service: Service, sites: Mapping[str, Site]) -> tuple[int, ...]:
     """Returns those on which the ranks meet, and then one for the key's proxy."""
-    taken, span = {service.port}.union(*(site.ports or () for site in sites.values())), service.engine.port_span
+    taken, span = (
+        {service.port}.union(*(site.ports or () for site in sites.values())),
+        service.engine.port_span,
+    )
     found = []
     for first in (*service.engine.meeting_ports, proxy.FIRST_PORT):
-        found.append(next(port for port in itertools.count(first, span) if taken.isdisjoint(block(port, span))))
+        found.append(
+            next(
+                port for port in itertools.count(first, span) if taken.isdisjoint(block(port, span))
+            )
+        )
         taken.update(block(found[-1], span))
     return tuple(found)
 
 
 def _rank(
-    name: str, route: Route, sites: Mapping[str, Site], link: Link, seat: Seat, files: Files, front: Proxy | None
+    name: str,
+    route: Route,
+    sites: Mapping[str, Site],
+    link: Link,
+    seat: Seat,
+    files: Files,
+    front: Proxy | None,
 ) -> Rank:
     service, node = route.service, route.group.nodes[seat.rank]
-    raw, engine, container = sites[node].facts.raw, service.engine, docker.container_name(name, seat.rank)
+    raw, engine, container = (
+        sites[node].facts.raw,
+        service.engine,
+        docker.container_name(name, seat.rank),
+    )
     command = proxy.behind(front, service.command, service)
-    if entrypoint := service.recipe.executor_config.entrypoint:
+    entrypoint = service.recipe.executor_config.entrypoint
+    if entrypoint:
         command = command.with_entrypoint(entrypoint)
     part = engine.part(model_access.pointed(command, service, sites[node]), seat)
     access = model_access.on(service, sites[node], part.needs_weights)
@@ -160,18 +197,32 @@ def _rank(
     image = sites[node].image or service.image
     if engine.runner == "systemd":
         home = raw.login["home"]
-        texts = part.files | {"start": units.script(argv, env), "log": ""}  # or the log would be root's
-        node_files = {f"{units.folder(home, container)}/{path}": text for path, text in texts.items()}
+        texts = part.files | {
+            "start": units.script(argv, env),
+            "log": "",
+        }  # or the log would be root's
+        node_files = {
+            f"{units.folder(home, container)}/{path}": text for path, text in texts.items()
+        }
         calls = [docker.Call(units.start(container, raw.login["user"], home))]
     else:
         # logind's RemoveIPC deletes a user's shared memory when their last SSH session ends, but never root's.
-        options = ["--user", f"0:{guard.group if guard else 0}", *(docker.RDMA if seat.nodes > 1 else ())]
+        options = [
+            "--user",
+            f"0:{guard.group if guard else 0}",
+            *(docker.RDMA if seat.nodes > 1 else ()),
+        ]
         options += docker.asked_for(service.recipe.executor_config)[0]
         if seccomp.applies(service.recipe.executor_config):
             path = f"{units.folder(raw.login['home'], container)}/{seccomp.FILE}"
-            node_files, options = {path: seccomp.profile()}, [*options, f"--security-opt=seccomp={path}"]
+            node_files, options = (
+                {path: seccomp.profile()},
+                [*options, f"--security-opt=seccomp={path}"],
+            )
         options += [*access.options, *mounts]
-        hidden = {variable: value for variable, value in env.items() if service.is_secret(variable, value)}
+        hidden = {
+            variable: value for variable, value in env.items() if service.is_secret(variable, value)
+        }
         plain = {variable: value for variable, value in env.items() if variable not in hidden}
         placed = {**files, **{path: File(text.encode()) for path, text in part.files.items()}}
         whole = _after([*service.steps, *part.prelude], argv)
@@ -198,7 +249,11 @@ def _rank(
 
 def _env(route: Route) -> dict[str, str]:
     service, transport, engine = route.service, route.transport, route.service.engine
-    own = {name: value for name, value in service.env.items() if transport.long_ring or not RING_ONLY.fullmatch(name)}
+    own = {
+        name: value
+        for name, value in service.env.items()
+        if transport.long_ring or not RING_ONLY.fullmatch(name)
+    }
     return (
         launchers.env(engine, service.command, own)
         | engine.env
@@ -209,16 +264,33 @@ def _env(route: Route) -> dict[str, str]:
 
 
 def _fence(
-    name: str, service: Service, sites: Mapping[str, Site], raw: Raw, seat: Seat, part: Part, front: Proxy | None
+    name: str,
+    service: Service,
+    sites: Mapping[str, Site],
+    raw: Raw,
+    seat: Seat,
+    part: Part,
+    front: Proxy | None,
 ) -> Fence | None:
     """A lone rank gets one too, unless its endpoint is open: torch's store listens on every address."""
     group = fence.free_group(raw) if service.engine.runner == "docker" else 0
-    diversion = (front.engine_port, front.port) if front and front.diverted and not seat.rank else None
+    diversion = (
+        (front.engine_port, front.port) if front and front.diverted and not seat.rank else None
+    )
     if (seat.nodes == 1 and not front) or not (group or part.private or diversion):
         return None
     fabric = (one.interface for site in sites.values() for one in site.facts.functions.values())
-    members = dict.fromkeys([*seat.addresses, *(str(address.ip) for one in fabric for address in one.routable)])
-    return Fence(name, tuple(members), part.private, group, 0 if seat.rank or front else service.port, diversion)
+    members = dict.fromkeys(
+        [*seat.addresses, *(str(address.ip) for one in fabric for address in one.routable)]
+    )
+    return Fence(
+        name,
+        tuple(members),
+        part.private,
+        group,
+        0 if seat.rank or front else service.port,
+        diversion,
+    )
 
 
 def _after(steps: list[str], argv: list[str]) -> list[str]:

@@ -40,8 +40,18 @@ GENERATING = (
     Probe("a completion", "/v1/completions", {"prompt": _QUESTION, "max_tokens": 8}, _generated),
 )
 POOLING = (
-    Probe("an embedding request", "/v1/embeddings", {"input": _QUESTION}, lambda reply: reply["data"][0]["embedding"]),
-    Probe("a rerank request", "/v1/rerank", {"query": _QUESTION, "documents": ["Paris"]}, lambda r: r["results"]),
+    Probe(
+        "an embedding request",
+        "/v1/embeddings",
+        {"input": _QUESTION},
+        lambda reply: reply["data"][0]["embedding"],
+    ),
+    Probe(
+        "a rerank request",
+        "/v1/rerank",
+        {"query": _QUESTION, "documents": ["Paris"]},
+        lambda r: r["results"],
+    ),
     Probe("a pooling request", "/pooling", {"input": _QUESTION}, lambda reply: reply["data"]),
 )
 

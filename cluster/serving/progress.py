@@ -3,7 +3,9 @@
 import re
 
 # A drafter's shards count up to 100% a second time, so a full bar does not mean ready.
-_BAR = re.compile(r"(Loading|Capturing)[^:|]{0,60}:\s{0,4}(\d{1,3})%[^\[]{0,120}(?:\[[\d:]+<([\d:]+))?")
+_BAR = re.compile(
+    r"(Loading|Capturing)[^:|]{0,60}:\s{0,4}(\d{1,3})%[^\[]{0,120}(?:\[[\d:]+<([\d:]+))?"
+)
 _BARS = {"Loading": "Weights", "Capturing": "CUDA graphs"}
 _STAGES = {
     "Starting to load model": "Weights",
@@ -19,7 +21,8 @@ _STAGES = {
 
 def progress_of(line: str) -> str:
     """Empty if the line says nothing of it."""
-    if bars := _BAR.findall(line):
+    bars = _BAR.findall(line)
+    if bars:
         what, percent, left = bars[-1]
         return f"{_BARS[what]} {percent}%" + (f", {left} left" if left.strip("0:") else "")
     return next((stage for words, stage in _STAGES.items() if words in line), "")

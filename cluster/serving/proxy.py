@@ -18,7 +18,13 @@ FIRST_PORT = 28000
 LOOPBACK = "127.0.0.1"
 OWN_SOURCE = "127.80.66.1"  # by which the firewall knows the proxy's own calls
 PROPERTIES = (
-    *("Type=notify", "Restart=always", "RestartSec=1", "StartLimitIntervalSec=0", "LimitNOFILE=65536"),
+    *(
+        "Type=notify",
+        "Restart=always",
+        "RestartSec=1",
+        "StartLimitIntervalSec=0",
+        "LimitNOFILE=65536",
+    ),
     *("DynamicUser=yes", "AmbientCapabilities=CAP_NET_BIND_SERVICE", "OOMScoreAdjust=-900"),
 )
 
@@ -41,7 +47,9 @@ class Proxy:
     def program(self, code: str) -> str:
         """Returns the proxy's code, with the call that starts it."""
         names = ("host", "port", "engine_host", "engine_port", "key_sha256")
-        settings = {name: getattr(self, name) for name in names} | {"source": OWN_SOURCE if self.diverted else ""}
+        settings = {name: getattr(self, name) for name in names} | {
+            "source": OWN_SOURCE if self.diverted else ""
+        }
         return f"{code}\nmain({json.dumps(settings)!r})\n"
 
 
@@ -61,7 +69,9 @@ def behind(proxy: Proxy | None, command: Command, service: Service) -> Command:
     if not proxy or proxy.diverted:
         return command
     flags = service.engine.flags
-    return command.setting(flags["host"], proxy.engine_host).setting(flags["port"], proxy.engine_port)
+    return command.setting(flags["host"], proxy.engine_host).setting(
+        flags["port"], proxy.engine_port
+    )
 
 
 def path_of(name: str) -> str:
@@ -74,12 +84,18 @@ def unit_of(name: str) -> str:
 
 def standing(raw: Raw) -> list[str]:
     """Returns the names of the ranks that have a proxy on that node."""
-    return [path.removeprefix(f"{FOLDER}/").removesuffix(".py") for path in raw.links if path.startswith(f"{FOLDER}/")]
+    return [
+        path.removeprefix(f"{FOLDER}/").removesuffix(".py")
+        for path in raw.links
+        if path.startswith(f"{FOLDER}/")
+    ]
 
 
 def start(name: str) -> list[str]:
     """The command returns once the proxy listens. systemd opens the file, so only root need read it."""
-    properties = (f"--property={one}" for one in (*PROPERTIES, f"StandardInput=file:{path_of(name)}"))
+    properties = (
+        f"--property={one}" for one in (*PROPERTIES, f"StandardInput=file:{path_of(name)}")
+    )
     return [
         "systemd-run",
         "--quiet",

@@ -46,12 +46,20 @@ class Pulse:
         """A long prefill moves no token counter until it ends, but it fills the KV cache."""
         earlier, self._reading = self._reading, reading or self._reading
         growing = (*_COUNTERS, "kv_cache_usage")
-        if any(reading[name] > earlier[name] for name in growing if name in reading and name in earlier):
+        if any(
+            reading[name] > earlier[name] for name in growing if name in reading and name in earlier
+        ):
             self.answered(now)
             self.worked = True
 
     def answered(self, now: float) -> None:
-        self._alive_at, self._failing_since, self._errors, self._failures, self.death = now, None, 0, 0, ""
+        self._alive_at, self._failing_since, self._errors, self._failures, self.death = (
+            now,
+            None,
+            0,
+            0,
+            "",
+        )
 
     def failed(self, detail: str, is_error: bool, asked_at: float, now: float) -> None:
         """An error comes from the engine itself. Silence may be a queue."""
@@ -59,6 +67,8 @@ class Pulse:
         self._failures, self._errors = self._failures + 1, self._errors + 1 if is_error else 0
         self.complaint = f"Its last request failed: {in_words(detail)}."
         shows_work = any(name in self._reading for name in _COUNTERS)
-        overdue = now - self._failing_since >= self._patience * (1 if shows_work else BLIND_PATIENCE)
+        overdue = now - self._failing_since >= self._patience * (
+            1 if shows_work else BLIND_PATIENCE
+        )
         if self._errors >= FAILED_PROBES or (overdue and self._failures >= FAILED_PROBES):
             self.death = f"It no longer answers a request: {in_words(detail)}."

@@ -29,7 +29,16 @@ from cluster.text import tidy
 
 __all__ = ["MAX_NODES", "Need", "Recipe", "as_text", "read_recipe", "recipe_in"]
 
-DESCRIPTIVE = ("description", "metadata", "source", "geometry", "speeds", "remarks", "post_exec", "post_commands")
+DESCRIPTIVE = (
+    "description",
+    "metadata",
+    "source",
+    "geometry",
+    "speeds",
+    "remarks",
+    "post_exec",
+    "post_commands",
+)
 _CAUSES = {
     "missing": "is missing",
     "extra_forbidden": "is not a field that Patchbay knows",
@@ -38,7 +47,9 @@ _CAUSES = {
     "too_short": "is empty",
 }
 DEFAULT_FLOOR_GIB = 1.0  # healthy recipes are published that leave only 2
-_LOOKS_LIKE_RECIPE = re.compile(r"""(?mi)^[ \t]*(\{|["']?(model|command|container|runtime)["']?[ \t]*:)""")
+_LOOKS_LIKE_RECIPE = re.compile(
+    r"""(?mi)^[ \t]*(\{|["']?(model|command|container|runtime)["']?[ \t]*:)"""
+)
 _Listed = BeforeValidator(as_list)
 
 
@@ -47,7 +58,9 @@ class Recipe(BaseModel):
 
     model: ModelName
     model_revision: Revision = ""
-    engine: Annotated[Text, matching(r"[\w. -]{1,40}", "an engine's name, such as vllm or llama-cpp")] = ""
+    engine: Annotated[
+        Text, matching(r"[\w. -]{1,40}", "an engine's name, such as vllm or llama-cpp")
+    ] = ""
     runtime: str = ""  # as it was written, since `vllm-ray` says more than the engine
     container: Image = ""
     description: Text = ""
@@ -65,7 +78,9 @@ class Recipe(BaseModel):
     executor_config: fields.Executor = fields.Executor()
     distribution_config: fields.Distribution = fields.Distribution()
 
-    transports: Annotated[dict[fields.TransportName, fields.TransportOptions], BeforeValidator(fields.by_name)] = {}
+    transports: Annotated[
+        dict[fields.TransportName, fields.TransportOptions], BeforeValidator(fields.by_name)
+    ] = {}
     layouts: fields.Layouts = fields.Layouts()
     mounts: Annotated[list[fields.Mount], _Listed] = []
     memory_floor_gib: Size | None = None
@@ -101,7 +116,9 @@ def recipe_document(text: str) -> Document:
 
 
 def recipe_in(document: Document, referred: Referred = nothing) -> Recipe:
-    found = next((found for read in FORMATS if (found := read(document, referred)) is not None), None)
+    found = next(
+        (found for read in FORMATS if (found := read(document, referred)) is not None), None
+    )
     if found is None:
         fix = "Write it as sparkrun's or eugr's YAML, or SparkRing's JSON."
         raise malformed("is in no format that Patchbay reads", fix=fix)
@@ -119,15 +136,25 @@ def _validated(document: Document, found: dict[str, Any]) -> tuple[Recipe, list[
     try:
         return Recipe.model_validate(found), []
     except ValidationError as error:
-        faults = [(str(fault["loc"][0]), _explain(document, dict(fault)).result) for fault in error.errors()]
-    if grave := [result for field, result in faults if field not in DESCRIPTIVE]:
+        faults = [
+            (str(fault["loc"][0]), _explain(document, dict(fault)).result)
+            for fault in error.errors()
+        ]
+    grave = [result for field, result in faults if field not in DESCRIPTIVE]
+    if grave:
         raise Problems(grave[:10])
-    notes = {field: f"{result.summary} So `{field}` is ignored." for field, result in reversed(faults)}
-    return Recipe.model_validate({key: found[key] for key in found.keys() - notes.keys()}), list(notes.values())
+    notes = {
+        field: f"{result.summary} So `{field}` is ignored." for field, result in reversed(faults)
+    }
+    return Recipe.model_validate({key: found[key] for key in found.keys() - notes.keys()}), list(
+        notes.values()
+    )
 
 
 def _explain(document: Document, fault: dict[str, Any]) -> Problem:
-    path = ["runtime" if part == "engine" else str(part) for part in fault["loc"] if part != "[key]"]
+    path = [
+        "runtime" if part == "engine" else str(part) for part in fault["loc"] if part != "[key]"
+    ]
     if fault["type"] == "missing" and len(path) == 1:
         return malformed(f"has no `{path[0]}`", fix=f"Add a line that begins `{path[0]}:`.")
     cause = _CAUSES.get(fault["type"]) or re.sub(r"^(Value error,|Input|String) ", "", fault["msg"])

@@ -22,13 +22,18 @@ def service_of(text: str, stored: Iterable[str] = ()) -> Service:
     document = recipe_document(text)
     recipe = recipe_in(document)
     try:
-        return resolve(recipe, {}, dict.fromkeys(set(stored) & set(secrets.referred_to(text)), MASK))
+        return resolve(
+            recipe, {}, dict.fromkeys(set(stored) & set(secrets.referred_to(text)), MASK)
+        )
     except Problem as problem:
         key = re.search(r"`([\w.-]+)`", str(problem))
         line = document.lines.get(("defaults", key[1])) if key else None
-        if not (line := line or document.line_of("command")):
+        line = line or document.line_of("command")
+        if not line:
             raise
-        raise Problem(problem.result.check, f"Line {line} of the recipe: {problem}", problem.result.fix) from None
+        raise Problem(
+            problem.result.check, f"Line {line} of the recipe: {problem}", problem.result.fix
+        ) from None
 
 
 def review(text: str, kept: Files | None = None, stored: Iterable[str] = ()) -> dict[str, Any]:
@@ -40,11 +45,21 @@ def review(text: str, kept: Files | None = None, stored: Iterable[str] = ()) -> 
         service = service_of(text, stored)
     except Problem as problem:
         notes = [f"{result.summary} {result.fix}" for result in results_of(problem)]
-        nothing = {"engine": "", "model": "", "command": "", "launchable": False, "obstacles": [], "warnings": []}
+        nothing = {
+            "engine": "",
+            "model": "",
+            "command": "",
+            "launchable": False,
+            "obstacles": [],
+            "warnings": [],
+        }
         return {"ok": False, **nothing, "notes": notes, "problem": problem.result.to_json()}
     obstacles = [f"{result.summary} {result.fix}" for result in service.obstacles()]
     if kept is not None:
-        obstacles += [f"The recipe lacks {need.what}. {need.fix}" for need in files.missing(service.recipe, kept)]
+        obstacles += [
+            f"The recipe lacks {need.what}. {need.fix}"
+            for need in files.missing(service.recipe, kept)
+        ]
     warnings = service.warnings()
     return {
         "ok": True,
@@ -77,7 +92,11 @@ class Change:
 
 
 def changes(old_text: str, old: Files, new_text: str, new: Files) -> list[Change]:
-    found = [_change("Recipe text", File(old_text.encode()) if old_text else None, File(new_text.encode()))]
+    found = [
+        _change(
+            "Recipe text", File(old_text.encode()) if old_text else None, File(new_text.encode())
+        )
+    ]
     found += [_change(path, old.get(path), new.get(path)) for path in sorted({*old, *new})]
     return [change for change in found if change]
 
@@ -89,9 +108,14 @@ def _change(path: str, old: File | None, new: File | None) -> Change | None:
     before, after = (file.text if file else "" for file in (old, new))
     if before is None or after is None:
         return Change(path, action, "", "It is not text.")
-    if before.count("\n") + after.count("\n") > MAX_DIFF_LINES or len(before) + len(after) > 100 * MAX_DIFF_LINES:
+    if (
+        before.count("\n") + after.count("\n") > MAX_DIFF_LINES
+        or len(before) + len(after) > 100 * MAX_DIFF_LINES
+    ):
         return Change(path, action, "", "It is too long to compare here.")
-    lines = difflib.unified_diff(revealed(before).splitlines(), revealed(after).splitlines(), path, path, lineterm="")
+    lines = difflib.unified_diff(
+        revealed(before).splitlines(), revealed(after).splitlines(), path, path, lineterm=""
+    )
     remark = ""
     if old and new and old.executable != new.executable:
         remark = f"It is {'now' if new.executable else 'no longer'} executable."

@@ -14,7 +14,11 @@ SHORTEST_COMMIT = 7
 def key_of(service: Service, wanted: Weights) -> str:
     """Returns the repository's name, with the revision added if the recipe loads another revision of it first."""
     first = next((one for one in service.weights if one.name == wanted.name), wanted)
-    return wanted.name if first.revision == wanted.revision else f"{wanted.name}@{wanted.revision or MAIN}"
+    return (
+        wanted.name
+        if first.revision == wanted.revision
+        else f"{wanted.name}@{wanted.revision or MAIN}"
+    )
 
 
 def revision_of(service: Service, wanted: Weights) -> str:
@@ -23,7 +27,12 @@ def revision_of(service: Service, wanted: Weights) -> str:
     pins = {one.model: one.revision for one in recipe.extra_weights}
     main = recipe.model.partition(":")[0]
     pins[main] = recipe.model_revision or pins.get(main, "")
-    return service.pinned_commits.get(key_of(service, wanted)) or wanted.revision or pins.get(wanted.name) or MAIN
+    return (
+        service.pinned_commits.get(key_of(service, wanted))
+        or wanted.revision
+        or pins.get(wanted.name)
+        or MAIN
+    )
 
 
 def needs_patchbay(service: Service, wanted: Weights) -> bool:
@@ -36,7 +45,14 @@ def candidates(wanted: Weights, revision: str, raws: Collection[Raw]) -> list[st
     if weights.COMMIT.fullmatch(revision):
         return [revision]
     asked = wanted._replace(revision=revision)
-    named = [weights.commit_on(raw, asked, refs) for refs in ("refs", weights.OWN_REFS) for raw in raws]
+    named = [
+        weights.commit_on(raw, asked, refs) for refs in ("refs", weights.OWN_REFS) for raw in raws
+    ]
     if len(revision) >= SHORTEST_COMMIT:
-        named += [commit for raw in raws for commit in weights.commits_on(raw, wanted) if commit.startswith(revision)]
+        named += [
+            commit
+            for raw in raws
+            for commit in weights.commits_on(raw, wanted)
+            if commit.startswith(revision)
+        ]
     return list(dict.fromkeys(named))

@@ -16,25 +16,40 @@ START_GIB = 3  # an allowance for an engine's own processes, CUDA and NCCL; not 
 IDLE_GIB = 12  # more than DGX OS takes with its desktop
 
 
-def memory_findings(name: str, service: Service, model: Geometry, sites: Mapping[str, Site]) -> Iterator[Result]:
+def memory_findings(
+    name: str, service: Service, model: Geometry, sites: Mapping[str, Site]
+) -> Iterator[Result]:
     """MemAvailable counts the cache that can be reclaimed, and leaves out what other models hold."""
     for node, site in sites.items():
         status, summary, fix = _judge(name, service, model, site, node)
         yield Result("launch.memory", status, (node,), summary, fix)
 
 
-def _judge(name: str, service: Service, model: Geometry, site: Site, node: str) -> tuple[Status, str, str]:
+def _judge(
+    name: str, service: Service, model: Geometry, site: Site, node: str
+) -> tuple[Status, str, str]:
     total, available = (kb and kb / meminfo.GIB for kb in site.memory[:2])
     if not total or available is None:
-        return "unknown", f"{node} did not say how much memory is free.", "See that /proc/meminfo can be read there."
+        return (
+            "unknown",
+            f"{node} did not say how much memory is free.",
+            "See that /proc/meminfo can be read there.",
+        )
     running = [container for container, state in site.containers.items() if state.runs]
     if docker.belonging_to(name, running):
-        return "info", f"What is left of {name} holds memory on {node}. It is removed before the launch.", ""
+        return (
+            "info",
+            f"What is left of {name} holds memory on {node}. It is removed before the launch.",
+            "",
+        )
 
     rank, floor = memory.estimate(model, service, total), service.recipe.floor_gib
     least = (rank.weights_gib or 0) + rank.pool_gib + floor
     others = list(map(docker.recipe_of, running))
-    has = f"{node} has {available:.1f} GiB of memory available{f' beside {listed(others)}' if others else ''}"
+    has = (
+        f"{node} has {available:.1f} GiB of memory"
+        f" available{f' beside {listed(others)}' if others else ''}"
+    )
     freeing = _freeing(others, total - available)
     # vLLM refuses to start unless its share of the whole is free. SGLang takes its share of what it finds.
     is_vllm = service.engine.name == "vllm"
@@ -50,12 +65,22 @@ def _judge(name: str, service: Service, model: Geometry, site: Site, node: str) 
         return "fail", summary, _either(freeing, lowering or shrinking)
     if least > available:
         summary = f"{has}, and a rank needs {least:.1f} with the floor. {rank.doubt}".strip()
-        return "warn" if rank.doubt else "fail", summary, f"{_either(freeing, shrinking)} {memory.SIZE_FIX}"
+        return (
+            "warn" if rank.doubt else "fail",
+            summary,
+            f"{_either(freeing, shrinking)} {memory.SIZE_FIX}",
+        )
     if not rank.pool_gib and claim + floor > available:
         summary = f"{has}, and the engine's share with the floor is {claim + floor:.1f}."
-        return "fail" if others else "warn", summary, _either(freeing, lowering or "lower memory_floor_gib")
+        return (
+            "fail" if others else "warn",
+            summary,
+            _either(freeing, lowering or "lower memory_floor_gib"),
+        )
     if is_vllm and claim and claim + START_GIB > available:
-        summary = f"{has}. vLLM wants its share of {claim:.1f} free once its own processes have started."
+        summary = (
+            f"{has}. vLLM wants its share of {claim:.1f} free once its own processes have started."
+        )
         return "warn", summary, _either(freeing, lowering or shrinking)
     return "pass", f"{has}.", ""
 
@@ -65,7 +90,10 @@ def _freeing(others: list[str], used_gib: float) -> str:
     if others:
         return f"stop {listed(others)}"
     if used_gib > IDLE_GIB:
-        return f"end the programs that hold {used_gib:.0f} GiB there (`nvidia-smi` and `top` name them)"
+        return (
+            f"end the programs that hold {used_gib:.0f} GiB there (`nvidia-smi` and `top` name"
+            " them)"
+        )
     return ""
 
 

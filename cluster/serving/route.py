@@ -52,19 +52,34 @@ def route(
 
 
 def _other_sizes(
-    recipe: Recipe, wiring: Wiring, overrides: Mapping[str, str], nodes: Sequence[str], stored: Mapping[str, str] | None
+    recipe: Recipe,
+    wiring: Wiring,
+    overrides: Mapping[str, str],
+    nodes: Sequence[str],
+    stored: Mapping[str, str] | None,
 ) -> str:
     """Return the settings of the largest layout that could be launched here, or "" if there is none."""
     most = min(len(wiring.nodes), recipe.max_nodes or len(wiring.nodes))
-    listed_good = [(one.tensor or 1, one.pipeline or 1, one.data or 1) for one in recipe.layouts.good]
+    listed_good = [
+        (one.tensor or 1, one.pipeline or 1, one.data or 1) for one in recipe.layouts.good
+    ]
     # Attention heads nearly always divide by a power of two, and seldom by anything else.
     usual = [(size, 1, 1) for size in (16, 8, 4, 2, 1)]
     for sizes in sorted(listed_good or usual, key=math.prod, reverse=True):
-        if not recipe.min_nodes <= math.prod(sizes) <= most or len(nodes) not in (0, math.prod(sizes)):
+        if not recipe.min_nodes <= math.prod(sizes) <= most or len(nodes) not in (
+            0,
+            math.prod(sizes),
+        ):
             continue
         with suppress(Problem):
-            now = resolve(recipe, {k: v for k, v in overrides.items() if k != "transport"}, stored).parallel
-            changed = {key: str(new) for key, new, old in zip(DEGREES, sizes, now, strict=True) if new != old}
+            now = resolve(
+                recipe, {k: v for k, v in overrides.items() if k != "transport"}, stored
+            ).parallel
+            changed = {
+                key: str(new)
+                for key, new, old in zip(DEGREES, sizes, now, strict=True)
+                if new != old
+            }
             service = _route(recipe, wiring, {**overrides, **changed}, nodes, (), stored).service
             if changed and service.parallel == sizes and not service.obstacles():
                 return " and ".join(f"{key}={value}" for key, value in changed.items())
@@ -94,13 +109,19 @@ def _route(
             unfit = group
         except Problem as problem:
             problems.append(problem)
-    if refused := next((problem for problem in problems if problem.result.check == CHECK), None):
+    refused = next((problem for problem in problems if problem.result.check == CHECK), None)
+    if refused:
         raise refused
     if not unfit:
         raise problems[0]
     wanted = [transport for transport, options in offered if options in ("", transport.name)]
-    wiring_is = f"a ring of {len(unfit.nodes)}" if unfit.shape == "ring" else TRANSPORTS[unfit.shape].needs
-    summary = f"It runs over {' or '.join(one.label for one in wanted)}, but here it would have {wiring_is}."
+    wiring_is = (
+        f"a ring of {len(unfit.nodes)}" if unfit.shape == "ring" else TRANSPORTS[unfit.shape].needs
+    )
+    summary = (
+        f"It runs over {' or '.join(one.label for one in wanted)}, but here it would have"
+        f" {wiring_is}."
+    )
     fix = f"It needs {', or '.join(dict.fromkeys(one.needs for one in wanted))}."
     raise Problem(CHECK, summary, fix, unfit.nodes)
 
@@ -114,13 +135,21 @@ def _offered(recipe: Recipe, chosen: str) -> list[tuple[Transport, str]]:
     if not offered:
         patched = recipe.env.keys() & {"NCCL_SKIP_TREE_CONNECT", "NCCL_SWITCHLESS_RING_ONLY"}
         usual = [TRANSPORTS["ring-patched"], *STOCK] if patched else STOCK
-        offered = [(one, "") for one in own if chosen] or [(one, "") for one in usual if one in own] or [(own[0], "")]
+        offered = (
+            [(one, "") for one in own if chosen]
+            or [(one, "") for one in usual if one in own]
+            or [(own[0], "")]
+        )
     # On a pair and on a switch alike, every rank is every other's neighbour.
     for one, twin in ((stock.PAIR, stock.SWITCH), (stock.SWITCH, stock.PAIR)):
         offered += [(twin, one.name)] if one.name in recipe.transports and one in own else []
     if chosen and not any(one.name == chosen for one, _ in offered):
         choices = ", ".join(dict.fromkeys(one.name for one, _ in offered))
-        raise Problem("launch.override", f"The recipe has no transport “{chosen[:40]}”.", f"Choose from {choices}.")
+        raise Problem(
+            "launch.override",
+            f"The recipe has no transport “{chosen[:40]}”.",
+            f"Choose from {choices}.",
+        )
     return [(one, name) for one, name in offered if chosen in ("", one.name)]
 
 
@@ -129,11 +158,22 @@ def _check_carries(transport: Transport, service: Service) -> None:
         return
     engine = service.engine
     if engine.talks == "rpc":
-        summary = f"{engine.label} needs a cable from the first node to each other, which a ring of four or more lacks."
+        summary = (
+            f"{engine.label} needs a cable from the first node to each other, which a ring of four"
+            " or more lacks."
+        )
         raise _NotCarried(CHECK, summary, "Cable the nodes through a switch.")
     if not engine.follows_cables:
-        summary = f"{engine.label} numbers the ranks itself, and on a ring of four or more they must follow the cables."
-        raise _NotCarried(CHECK, summary, "Use `runtime: vllm`, or cable the nodes through a switch.")
+        summary = (
+            f"{engine.label} numbers the ranks itself, and on a ring of four or more they must"
+            " follow the cables."
+        )
+        raise _NotCarried(
+            CHECK, summary, "Use `runtime: vllm`, or cable the nodes through a switch."
+        )
     if service.parallel.tensor != service.nodes:
-        summary = "A ring of four or more carries only tensor parallel: other layouts join nodes that share no cable."
+        summary = (
+            "A ring of four or more carries only tensor parallel: other layouts join nodes that"
+            " share no cable."
+        )
         raise _NotCarried(CHECK, summary, "Cable the nodes through a switch.")

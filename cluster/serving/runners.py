@@ -13,7 +13,13 @@ def is_unit(rank: Recorded) -> bool:
 def process_id(rank: Recorded) -> list[str]:
     """Prints its main process's id; 0 or nothing once it has ended."""
     if is_unit(rank):
-        return ["systemctl", "show", "--property=MainPID", "--value", f"{rank['container']}.service"]
+        return [
+            "systemctl",
+            "show",
+            "--property=MainPID",
+            "--value",
+            f"{rank['container']}.service",
+        ]
     return ["docker", "inspect", "--format", "{{.State.Pid}}", rank["container"]]
 
 

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Mapping
 from cluster.facts.netconfig import MASK
 
 MIN_LENGTH = 6  # to hunt for a shorter one in a text would garble the text
-_NAME = re.compile(r"(^|[_.-])((?<!per[_-])token|secret|password|passwd|pass|(api|access)?key|credentials?)$", re.I)
+_NAME = re.compile(
+    r"(^|[_.-])((?<!per[_-])token|secret|password|passwd|pass|(api|access)?key|credentials?)$", re.I
+)
 _VALUE = re.compile(r"\bhf_[A-Za-z0-9]{20,}|(?<=://)[^\s/:@]{1,200}:[^\s/@]{1,200}(?=@)")
 
 

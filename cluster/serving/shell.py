@@ -71,7 +71,9 @@ class Command:
         for start, word in enumerate(self.words):
             if word.is_flag:
                 name, joined, _ = word.value.partition("=")
-                apart = not joined and start + 1 < len(self.words) and not self.words[start + 1].is_flag
+                apart = (
+                    not joined and start + 1 < len(self.words) and not self.words[start + 1].is_flag
+                )
                 uses.setdefault(name.replace("_", "-"), []).append((start, start + 1 + apart))
         return uses
 
@@ -82,7 +84,8 @@ class Command:
 
     def word_of(self, *flags: str) -> Word | None:
         """The last value given; an empty one for a flag without."""
-        if not (places := self._places(flags)):
+        places = self._places(flags)
+        if not places:
             return None
         start, end = places[-1]
         last = self.words[end - 1]
@@ -96,14 +99,20 @@ class Command:
         gone = {index for start, end in self._places(flags) for index in range(start, end)}
         if not gone:
             return self
-        return replace(self, words=tuple(word for index, word in enumerate(self.words) if index not in gone))
+        return replace(
+            self, words=tuple(word for index, word in enumerate(self.words) if index not in gone)
+        )
 
     def first_only(self, *flags: str) -> "Command":
         """Of a flag that takes a list, keeps the first value."""
         gone: set[int] = set()
         for _, end in self._places(flags):
-            gone.update(takewhile(lambda index: not self.words[index].is_flag, range(end, len(self.words))))
-        return replace(self, words=tuple(word for index, word in enumerate(self.words) if index not in gone))
+            gone.update(
+                takewhile(lambda index: not self.words[index].is_flag, range(end, len(self.words)))
+            )
+        return replace(
+            self, words=tuple(word for index, word in enumerate(self.words) if index not in gone)
+        )
 
     def plus(self, *values: object) -> "Command":
         return replace(self, words=(*self.words, *(Word(str(value)) for value in values)))
@@ -124,16 +133,24 @@ class Command:
         words = entrypoint.split()
         if words[-1].rpartition("/")[2] == self.values[0].rpartition("/")[2]:
             return replace(self, words=self.words[1:]).behind(*words)
-        return self if re.fullmatch(r"(\S*/)?(ba)?sh", words[0]) and len(words) < 3 else self.behind(*words)
+        return (
+            self
+            if re.fullmatch(r"(\S*/)?(ba)?sh", words[0]) and len(words) < 3
+            else self.behind(*words)
+        )
 
     def swapping(self, old: str, new: str) -> "Command":
-        return replace(self, words=tuple(Word(new) if word.value == old else word for word in self.words))
+        return replace(
+            self, words=tuple(Word(new) if word.value == old else word for word in self.words)
+        )
 
 
 @dataclass(frozen=True)
 class Script:
     text: str
-    spans: tuple[tuple[int, int, tuple[Word, ...]], ...]  # each simple command's start, end and words
+    spans: tuple[
+        tuple[int, int, tuple[Word, ...]], ...
+    ]  # each simple command's start, end and words
 
     @property
     def wrapped(self) -> str:
@@ -146,7 +163,11 @@ class Script:
         """`since` drops the text before that offset."""
         start, end, words = self.spans[index]
         before, after = self.text[since:start], self.text[end:]
-        return Command(words, "" if _is_blank(before) else before.lstrip("\n; "), "" if _is_blank(after) else after)
+        return Command(
+            words,
+            "" if _is_blank(before) else before.lstrip("\n; "),
+            "" if _is_blank(after) else after,
+        )
 
 
 def _is_blank(text: str) -> bool:
@@ -155,15 +176,22 @@ def _is_blank(text: str) -> bool:
 
 def parse(text: str) -> Script:
     text = re.sub(r"\\[ \t]+\n", "\\\\\n", text)  # an unseen blank would end the command there
-    text = _GAP.sub(lambda gap: gap[1] or gap[0], text)  # so would an empty line or a commented-out flag
+    text = _GAP.sub(
+        lambda gap: gap[1] or gap[0], text
+    )  # so would an empty line or a commented-out flag
     text = re.sub(r"(?<=\s)\\\s*\Z", "", text).strip()
     spans: list[tuple[int, int, tuple[Word, ...]]] = []
     words: list[Word] = []
     start = end = at = 0
     while at < len(text):
-        if not (token := _TOKEN.match(text, at)):
+        token = _TOKEN.match(text, at)
+        if not token:
             line = text.count("\n", 0, at) + 1
-            raise Problem("recipe.command", f"Line {line} of the command has a quote that is not closed.", "Close it.")
+            raise Problem(
+                "recipe.command",
+                f"Line {line} of the command has a quote that is not closed.",
+                "Close it.",
+            )
         if token["word"]:
             start, end = start if words else at, token.end()
             words.append(_word(token["word"]))

@@ -18,9 +18,14 @@ KERNEL, CMDLINE = "/proc/sys/kernel/osrelease", "/proc/cmdline"
 
 def request(service: Service) -> Request:
     recipe = service.recipe
-    paths = (*(mount.source for mount in recipe.mounts), *(one.path for one in recipe.supply if one.path))
+    paths = (
+        *(mount.source for mount in recipe.mounts),
+        *(one.path for one in recipe.supply if one.path),
+    )
     files = (meminfo.PATH, KERNEL, CMDLINE, lossless.UNIT_PATH)
-    own = Request(files, (*map(glob.escape, paths), f"~/{weights.CACHE}/*"), {"listeners": ["ss", "-Hltn"]})
+    own = Request(
+        files, (*map(glob.escape, paths), f"~/{weights.CACHE}/*"), {"listeners": ["ss", "-Hltn"]}
+    )
     return reduce(or_, map(weights.request, service.weights), node.LINK_REQUEST | own)
 
 
@@ -33,14 +38,19 @@ class Site:
     proxied: tuple[str, ...] = ()  # the ranks that have a proxy
     build: str = ""  # names the image's contents alike on every node; read only where IDs differ
     other_image_id: str = ""  # of a build that it holds under the image's name, but is not to run
-    commits: dict[str, str] = field(default_factory=dict)  # chosen for all ranks, by `revisions.key_of`
+    commits: dict[str, str] = field(
+        default_factory=dict
+    )  # chosen for all ranks, by `revisions.key_of`
 
     @property
     def ports(self) -> set[int] | None:
         """The TCP ports in use; None if that could not be read."""
-        if (text := self.facts.raw.stdout("listeners")) is None:
+        text = self.facts.raw.stdout("listeners")
+        if text is None:
             return None
-        ports = (row[3].rpartition(":")[2] for row in map(str.split, text.splitlines()) if len(row) > 3)
+        ports = (
+            row[3].rpartition(":")[2] for row in map(str.split, text.splitlines()) if len(row) > 3
+        )
         return {int(port) for port in ports if port.isdecimal()}
 
     @property

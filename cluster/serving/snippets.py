@@ -7,7 +7,9 @@ import shlex
 def snippets(endpoint: str, model: str, has_key: bool) -> dict[str, str]:
     question = [{"role": "user", "content": "Hello"}]
     body = json.dumps({"model": model, "messages": question})
-    curl = shlex.join(["curl", f"{endpoint}/chat/completions", "-H", "Content-Type: application/json", "-d", body])
+    curl = shlex.join(
+        ["curl", f"{endpoint}/chat/completions", "-H", "Content-Type: application/json", "-d", body]
+    )
     key = 'os.environ["API_KEY"]' if has_key else '"none"'
     variable = "$API_KEY" if has_key else "none"
     return {
@@ -17,7 +19,10 @@ def snippets(endpoint: str, model: str, has_key: bool) -> dict[str, str]:
                 *["import os"] * has_key,
                 "from openai import OpenAI",
                 f"client = OpenAI(base_url={json.dumps(endpoint)}, api_key={key})",
-                f"reply = client.chat.completions.create(model={json.dumps(model)}, messages={json.dumps(question)})",
+                (
+                    f"reply = client.chat.completions.create(model={json.dumps(model)},"
+                    f" messages={json.dumps(question)})"
+                ),
                 "print(reply.choices[0].message.content)",
             ]
         ),

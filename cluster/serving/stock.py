@@ -43,7 +43,9 @@ class Stock:
     sites: dict[str, Site]  # the ranks' first; other members' only if something is lacking
     needs: list[Need]
     image_bytes: int = 0  # 0 if no member holds it
-    docker_rooms: dict[str, dict[str, int]] = field(default_factory=dict)  # free and device, where it is lacking
+    docker_rooms: dict[str, dict[str, int]] = field(
+        default_factory=dict
+    )  # free and device, where it is lacking
     without_image: tuple[str, ...] = ()  # the ranks' nodes that lack the build to run
 
     @property
@@ -60,8 +62,13 @@ def has_own_cache(service: Service) -> bool:
     """Returns whether the recipe leads its engine to another cache than the login user's."""
     places = (weights.MOUNTED_AT, f"{weights.MOUNTED_AT}/hub")
     mounted = any(mount.target.rstrip("/") in places for mount in service.recipe.mounts)
-    homes = (service.env.get("HF_HOME", weights.MOUNTED_AT), *(service.env.get(name) for name in _OWN_CACHE))
-    return mounted or any(home and not home.startswith((weights.MOUNTED_AT, weights.ROOTS_CACHE)) for home in homes)
+    homes = (
+        service.env.get("HF_HOME", weights.MOUNTED_AT),
+        *(service.env.get(name) for name in _OWN_CACHE),
+    )
+    return mounted or any(
+        home and not home.startswith((weights.MOUNTED_AT, weights.ROOTS_CACHE)) for home in homes
+    )
 
 
 def repositories(service: Service) -> list[Weights]:
@@ -77,12 +84,20 @@ def supplied(service: Service) -> list[Weights]:
 def loaders(service: Service, nodes: Sequence[str]) -> list[str]:
     """Returns the nodes, given in the order of their ranks, whose ranks read the weights."""
     blank, engine = ("",) * len(nodes), service.engine
-    seats = {node: Seat(rank, blank, engine.meeting_ports, blank) for rank, node in enumerate(nodes)}
-    return [node for node, seat in seats.items() if engine.part(service.command, seat).needs_weights]
+    seats = {
+        node: Seat(rank, blank, engine.meeting_ports, blank) for rank, node in enumerate(nodes)
+    }
+    return [
+        node for node, seat in seats.items() if engine.part(service.command, seat).needs_weights
+    ]
 
 
 def need_of(
-    service: Service, wanted: Weights, nodes: Sequence[str], sites: Mapping[str, Site], commit: str = ""
+    service: Service,
+    wanted: Weights,
+    nodes: Sequence[str],
+    sites: Mapping[str, Site],
+    commit: str = "",
 ) -> Need:
     """Returns one commit for all ranks: the first that the revision names and a member holds whole.
 
@@ -92,10 +107,13 @@ def need_of(
     raws = {node: site.facts.raw for node, site in sites.items()}
     for one in [commit] if commit else revisions.candidates(wanted, revision, raws.values()):
         found = {node: weights.snapshot_on(raw, wanted, one) for node, raw in raws.items()}
-        if whole := {node: snapshot for node, snapshot in found.items() if not snapshot.faults}:
+        whole = {node: snapshot for node, snapshot in found.items() if not snapshot.faults}
+        if whole:
             # Members may hold different formats. All get the one that the engine would pick from among them.
             picked = set(needed({name for held in whole.values() for name in _sizes(held)}, wanted))
-            best = max(whole.values(), key=lambda held: (_sizes(held).keys() <= picked, len(held.files)))
+            best = max(
+                whole.values(), key=lambda held: (_sizes(held).keys() <= picked, len(held.files))
+            )
             holders = tuple(node for node, held in whole.items() if _sizes(held) == _sizes(best))
             return Need(wanted, revision, tuple(nodes), best, holders)
     return Need(wanted, revision, tuple(nodes), None)

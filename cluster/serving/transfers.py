@@ -11,7 +11,10 @@ from cluster.facts.node import NodeFacts
 PYTHON = ["python3", "-I", "-c", "import sys;exec(eval(sys.stdin.buffer.readline()))"]
 SSH_OPTIONS = (
     *("BatchMode=yes", "StrictHostKeyChecking=yes", "ConnectTimeout=10", "ServerAliveInterval=10"),
-    *("ProxyCommand=none", "ControlPath=none"),  # the user's own settings might lead over another network
+    *(
+        "ProxyCommand=none",
+        "ControlPath=none",
+    ),  # the user's own settings might lead over another network
     *("Compression=no", "Ciphers=^aes128-gcm@openssh.com"),
 )
 
@@ -48,8 +51,12 @@ def hops(wiring: Wiring, facts: Mapping[str, NodeFacts]) -> list[Hop]:
         for a, b in combinations(addresses, 2):
             for x, y in product(addresses[a], addresses[b]):
                 if x.network == y.network and x != y:
-                    found.setdefault((a, b), Hop(a, b, str(x.ip), str(y.ip), facts[b].raw.login["user"]))
-                    found.setdefault((b, a), Hop(b, a, str(y.ip), str(x.ip), facts[a].raw.login["user"]))
+                    found.setdefault(
+                        (a, b), Hop(a, b, str(x.ip), str(y.ip), facts[b].raw.login["user"])
+                    )
+                    found.setdefault(
+                        (b, a), Hop(b, a, str(y.ip), str(x.ip), facts[a].raw.login["user"])
+                    )
     return list(found.values())
 
 
@@ -65,12 +72,18 @@ def _ways(links: Sequence[Hop], node: str, holders: Collection[str]) -> Iterator
                     yield queue[-1]
 
 
-def next_wave(links: Sequence[Hop], holders: Collection[str], lacking: Collection[str]) -> dict[str, Way]:
+def next_wave(
+    links: Sequence[Hop], holders: Collection[str], lacking: Collection[str]
+) -> dict[str, Way]:
     """The copies that can run now. A node waits for one on its way that needs the files too; others only pass on."""
     wave: dict[str, Way] = {}
     for node in lacking:
         busy = [way[-1].end for way in wave.values()]
-        way = min(_ways(links, node, holders), key=lambda way: (len(way), busy.count(way[-1].end)), default=None)
+        way = min(
+            _ways(links, node, holders),
+            key=lambda way: (len(way), busy.count(way[-1].end)),
+            default=None,
+        )
         if way and not any(hop.end in lacking for hop in way):
             wave[node] = way
     return wave
@@ -84,7 +97,9 @@ def command(way: Way) -> list[str]:
 
 
 def amount(size: float) -> str:
-    unit, name = next(((u, n) for u, n in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if size >= u), (1e3, "kB"))
+    unit, name = next(
+        ((u, n) for u, n in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if size >= u), (1e3, "kB")
+    )
     return f"{size / unit:.1f} {name}"
 
 
@@ -94,4 +109,7 @@ def progress(moved: int, kept: int, total: int, seconds: float) -> str:
     if not moved:
         return done
     left = max(0, total - moved - kept) * seconds / moved
-    return f"{done} at {amount(moved / seconds)}/s, {f'{left / 60:.0f} min' if left > 90 else f'{left:.0f} s'} left"
+    return (
+        f"{done} at {amount(moved / seconds)}/s,"
+        f" {f'{left / 60:.0f} min' if left > 90 else f'{left:.0f} s'} left"
+    )

@@ -35,7 +35,11 @@ def with_hyphens(word: Word, engine: Engine) -> Word:
     if not flag or not _DASH.search(flag[0]):
         return word
     name = _DASH.sub("-", flag[2])
-    known = {spelling for spellings in (engine.flags | engine.switches).values() for spelling in spellings}
+    known = {
+        spelling
+        for spellings in (engine.flags | engine.switches).values()
+        for spelling in spellings
+    }
     is_short = f"-{name}" in known or (len(name) <= LONGEST_SHORT_FLAG and f"--{name}" not in known)
     meant = ("-" if is_short and len(flag[1]) == 1 else "--") + name
     return Word(word.value.replace(flag[0], meant, 1), word.source.replace(flag[0], meant, 1))
@@ -45,17 +49,26 @@ def find(command: Command, engine: Engine, model: str) -> list[Typo]:
     """Return the values that have lost their flag, the flags that have lost their value, and curly quotes."""
     curly = [word for word in command.words if _CURLY_QUOTE.search(word.value)]
     if curly:  # the shell splits such a value anywhere, so nothing else can be judged
-        summary = f"{_quoted(curly[0])} in the command has curly quotes, which the shell and JSON take for letters."
+        summary = (
+            f"{_quoted(curly[0])} in the command has curly quotes, which the shell and JSON take"
+            " for letters."
+        )
         return [Typo(summary, "Type them again as ' and \".", is_certain=False)]
     line = " ".join(value.replace(" ", "_") for value in command.values)
     program = engine.program.search(line)
     program_end = line.count(" ", 0, program.end(2)) + 1 if program else 0
-    starts = [index for index, word in enumerate(command.words) if word.is_flag and index >= program_end]
+    starts = [
+        index for index, word in enumerate(command.words) if word.is_flag and index >= program_end
+    ]
     positional = command.words[program_end : starts[0] if starts else None]
-    found = [_lost_flag(word, engine, True) for word in positional if _JSON_MEMBER.match(word.value)]
+    found = [
+        _lost_flag(word, engine, True) for word in positional if _JSON_MEMBER.match(word.value)
+    ]
     for start, end in zip(starts, [*starts[1:], len(command.words)], strict=False):
         flag, *values = command.words[start:end]
-        if not any(value.source for value in (flag, *values)):  # only the container's shell knows what those become
+        if not any(
+            value.source for value in (flag, *values)
+        ):  # only the container's shell knows what those become
             found += _judge(flag.value, values, engine, "" if positional else model)
     return found
 
@@ -64,12 +77,22 @@ def _judge(flag: str, values: Sequence[Word], engine: Engine, model: str) -> Ite
     """Judge one flag with the words up to the next. `model` may stand among them, if it has not come yet."""
     name, joined, _ = flag.partition("=")
     name = name.replace("_", "-")
-    keys = {key for key, spellings in engine.flags.items() if name in (one.replace("_", "-") for one in spellings)}
-    is_switch = any(name == one.replace("_", "-") for spellings in engine.switches.values() for one in spellings)
+    keys = {
+        key
+        for key, spellings in engine.flags.items()
+        if name in (one.replace("_", "-") for one in spellings)
+    }
+    is_switch = any(
+        name == one.replace("_", "-") for spellings in engine.switches.values() for one in spellings
+    )
     if keys and not (values or joined) and keys.isdisjoint(OPTIONAL_VALUE):
         summary = f"{name} has no value in the command, so {engine.label} would refuse it."
         yield Typo(summary, "Write its value after it, or remove it.", is_certain=True)
-    takes_list = not keys.isdisjoint(engine.listing) if keys else not is_switch and bool(_LIST_FLAG.search(name))
+    takes_list = (
+        not keys.isdisjoint(engine.listing)
+        if keys
+        else not is_switch and bool(_LIST_FLAG.search(name))
+    )
     for word in values if joined or is_switch else values[1:]:
         if model and (word.value == model or "/" in word.value):
             model = ""
@@ -81,13 +104,23 @@ def _judge(flag: str, values: Sequence[Word], engine: Engine, model: str) -> Ite
 
 def _lost_flag(word: Word, engine: Engine, is_certain: bool) -> Typo:
     if not is_certain:
-        summary = f"{_quoted(word)} in the command follows another value, so it may have lost its flag."
-        return Typo(summary, "Put its flag before it, unless the flag before takes several values.", is_certain)
-    summary = f"{_quoted(word)} in the command has lost its flag. {engine.label} refuses extra arguments."
+        summary = (
+            f"{_quoted(word)} in the command follows another value, so it may have lost its flag."
+        )
+        return Typo(
+            summary,
+            "Put its flag before it, unless the flag before takes several values.",
+            is_certain,
+        )
+    summary = (
+        f"{_quoted(word)} in the command has lost its flag. {engine.label} refuses extra arguments."
+    )
     flag = _likely_flag(word.value, engine)
     braces = _JSON_MEMBER.match(word.value) and not word.value.lstrip().startswith("{")
     fix = f"Put {f'its flag, probably {flag},' if flag else 'its flag'} before it"
-    return Typo(summary, fix + (", and { } around the JSON." if braces else ", or remove it."), is_certain)
+    return Typo(
+        summary, fix + (", and { } around the JSON." if braces else ", or remove it."), is_certain
+    )
 
 
 def _likely_flag(value: str, engine: Engine) -> str:
@@ -109,9 +142,19 @@ def refuse_command_line(text: str) -> None:
     start = f"the `{call[2]}` part" if call else "the engine's own command"
     if re.search(r"\b(docker|podman) (container )?run ", line):
         before = line[: call.start()].split()[-1:] if call else []
-        image = f" ({before[0][:100]})" if before and re.fullmatch(r"[\w.-]+[/:][\w./:@-]+", before[0]) else ""
-        fix = f"Write a recipe with the image{image} in `container`, {start} in `command`, and the model in `model`."
+        image = (
+            f" ({before[0][:100]})"
+            if before and re.fullmatch(r"[\w.-]+[/:][\w./:@-]+", before[0])
+            else ""
+        )
+        fix = (
+            f"Write a recipe with the image{image} in `container`, {start} in `command`, and the"
+            " model in `model`."
+        )
         raise Problem("recipe.format", "This is a `docker run` line, not a recipe.", fix)
     if call:
-        fix = f"Write a recipe with {start} in `command`, the model in `model`, and the image in `container`."
+        fix = (
+            f"Write a recipe with {start} in `command`, the model in `model`, and the image in"
+            " `container`."
+        )
         raise Problem("recipe.format", "This is a command line, not a recipe.", fix)

@@ -14,7 +14,11 @@ MAX_NODES = 64
 def as_text(value: object) -> str:
     """A value as a command line or the environment takes it."""
     try:
-        text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+        text = (
+            value
+            if isinstance(value, str)
+            else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+        )
     except TypeError:
         raise ValueError("must be text, a number, a list or a mapping") from None
     if re.search(r"[\x00\ud800-\udfff]", text):
@@ -53,7 +57,9 @@ def matching(pattern: str, wanted: str) -> AfterValidator:
 
 def as_list(value: object) -> list[Any]:
     """One item may be written without its dash."""
-    return [item for item in (value if isinstance(value, list) else [value]) if item not in (None, "")]
+    return [
+        item for item in (value if isinstance(value, list) else [value]) if item not in (None, "")
+    ]
 
 
 def _inside(text: str) -> str:
@@ -65,18 +71,26 @@ def _inside(text: str) -> str:
 
 Text = Annotated[str, BeforeValidator(scalar)]
 Texts = Annotated[list[Text], BeforeValidator(as_list)]
-VariableName = Annotated[str, Field(min_length=1), matching(r"[A-Za-z_]\w*", "named with letters, digits and _")]
-Variables = Annotated[dict[VariableName, Annotated[str, BeforeValidator(as_text)]], BeforeValidator(pairs)]
+VariableName = Annotated[
+    str, Field(min_length=1), matching(r"[A-Za-z_]\w*", "named with letters, digits and _")
+]
+Variables = Annotated[
+    dict[VariableName, Annotated[str, BeforeValidator(as_text)]], BeforeValidator(pairs)
+]
 Defaults = Annotated[dict[str, Annotated[Any, AfterValidator(_setting)]], BeforeValidator(pairs)]
 ModelName = Annotated[
-    Text, Field(min_length=1), matching(r"[\w~/][\w./:@+-]{0,254}", "a name like org/model, or a path")
+    Text,
+    Field(min_length=1),
+    matching(r"[\w~/][\w./:@+-]{0,254}", "a name like org/model, or a path"),
 ]
 Revision = Annotated[Text, matching(r"\w[\w./-]{0,99}", "a branch, tag or commit")]
 Image = Annotated[Text, matching(r"\w[\w./:@-]{0,400}", "an image's name, such as org/image:tag")]
 Commit = Annotated[Text, matching(r"[0-9a-f]{40}|[0-9a-f]{64}", "a whole commit id, of 40 digits")]
 Link = Annotated[Text, matching(r"https?://\S{1,500}", "an address that begins https://")]
 InnerPath = Annotated[Text, AfterValidator(_inside)]
-ContainerPath = Annotated[Text, matching(r"(?!.*/\.\.(/|$))/[^:,\x00-\x1f]{1,500}", "a path that begins with /")]
+ContainerPath = Annotated[
+    Text, matching(r"(?!.*/\.\.(/|$))/[^:,\x00-\x1f]{1,500}", "a path that begins with /")
+]
 Count = Annotated[int, Field(ge=1, le=10**9)]
 Size = Annotated[float, Field(ge=0, le=10**6)]
 

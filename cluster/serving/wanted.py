@@ -17,14 +17,18 @@ _IN_CACHE = re.compile(
 )
 
 
-def loaded_by(recipe: Recipe, engine: Engine, command: Command, env: dict[str, str]) -> list[Weights]:
+def loaded_by(
+    recipe: Recipe, engine: Engine, command: Command, env: dict[str, str]
+) -> list[Weights]:
     """Returns them with the main model first."""
     found: list[Weights] = []
     for one in engine.weights(command, recipe.model):
         path = _IN_CACHE.match(one.name)
         _add(found, _named_by(path, one) if path else one)
     named = {one.name for one in found}
-    found += [Weights(one.model, one.revision) for one in recipe.extra_weights if one.model not in named]
+    found += [
+        Weights(one.model, one.revision) for one in recipe.extra_weights if one.model not in named
+    ]
     for one in _in_paths([command.text, *env.values(), *(step.run for step in recipe.pre_exec)]):
         _add(found, one)
     return list(dict.fromkeys(found))
@@ -47,7 +51,11 @@ def _named_by(path: re.Match[str], loaded: Weights) -> Weights:
 
 def _add(found: list[Weights], one: Weights) -> None:
     """Adds it, unless an earlier entry brings the same files."""
-    same = [known for known in found if known.name == one.name and one.revision in ("", known.revision)]
+    same = [
+        known for known in found if known.name == one.name and one.revision in ("", known.revision)
+    ]
     whole = any(known.form != "tokenizer" and not known.file for known in same)
-    if not (whole and not one.file) and not (same and one == Weights(one.name, one.revision) and same[0].file):
+    if not (whole and not one.file) and not (
+        same and one == Weights(one.name, one.revision) and same[0].file
+    ):
         found.append(one._replace(revision=same[0].revision) if same else one)

@@ -7,7 +7,9 @@ from cluster.serving.engines.base import Weights
 
 SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
 _SHARD = re.compile(r"(.*)-\d{5}-of-(\d{5})(\.\w+)")
-_NEVER_LOADED = re.compile(r"(original|onnx|openvino|coreml|metal|runs)/.*|.*\.(onnx|onnx_data|h5|msgpack|ot|tflite)")
+_NEVER_LOADED = re.compile(
+    r"(original|onnx|openvino|coreml|metal|runs)/.*|.*\.(onnx|onnx_data|h5|msgpack|ot|tflite)"
+)
 _OTHER_FORMAT = re.compile(
     r"(pytorch_model|consolidated|training_args|optimizer|model)[^/]*\.(bin|pt|pth)(\.index\.json)?"
 )
@@ -25,12 +27,22 @@ def needed(names: Iterable[str], weights: Weights) -> list[str]:
         return _quantisation([name for name in names if name.endswith(".gguf")], weights.file)
     names = [name for name in names if not _NEVER_LOADED.fullmatch(name)]
     if weights.form == "tokenizer":
-        return [name for name in names if "/" not in name and not name.endswith((*SUFFIXES, ".index.json"))]
+        return [
+            name
+            for name in names
+            if "/" not in name and not name.endswith((*SUFFIXES, ".index.json"))
+        ]
     if not any(name.endswith(".safetensors") for name in names):
         return names
-    names = [name for name in names if not (name.endswith(".gguf") or _OTHER_FORMAT.fullmatch(name))]
-    mistral, hf = ({name for name in names if form.fullmatch(name)} for form in (_MISTRAL_FORM, _HF_FORM))
-    if weights.form == "mistral" or (_has_weights(mistral) and (weights.form == "any" or not _has_weights(hf))):
+    names = [
+        name for name in names if not (name.endswith(".gguf") or _OTHER_FORMAT.fullmatch(name))
+    ]
+    mistral, hf = (
+        {name for name in names if form.fullmatch(name)} for form in (_MISTRAL_FORM, _HF_FORM)
+    )
+    if weights.form == "mistral" or (
+        _has_weights(mistral) and (weights.form == "any" or not _has_weights(hf))
+    ):
         return [name for name in names if name not in hf]
     return [name for name in names if name not in mistral]
 
@@ -40,7 +52,10 @@ def _quantisation(ggufs: list[str], file: str) -> list[str]:
     models = [name for name in ggufs if name not in projectors]
     wanted = ("q4_k_m", "q8_0", "") if file == ".gguf" else (file.lower(),)  # llama.cpp's order
     matches = [
-        name for part in wanted for name in models if re.search(rf"(?<![a-z]){re.escape(part)}[.-]", name.lower())
+        name
+        for part in wanted
+        for name in models
+        if re.search(rf"(?<![a-z]){re.escape(part)}[.-]", name.lower())
     ]
     matches += [name for name in models if wanted[-1] in name.lower()]
     chosen = [name for name in models if matches and _set_of(name) == _set_of(matches[0])]
@@ -48,7 +63,8 @@ def _quantisation(ggufs: list[str], file: str) -> list[str]:
 
 
 def _set_of(name: str) -> str:
-    return shard[1] if (shard := _SHARD.fullmatch(name)) else name
+    shard = _SHARD.fullmatch(name)
+    return shard[1] if shard else name
 
 
 def _has_weights(names: Iterable[str]) -> bool:
@@ -63,8 +79,16 @@ def gaps(names: list[str], weights: Weights) -> Iterator[str]:
         yield from [] if any(map(_TOKENIZER.fullmatch, names)) else ["the tokenizer is missing"]
     elif not _has_weights(names):
         yield "the weights are missing"
-    shards = [shard.groups() for name in names if name.endswith(SUFFIXES) and (shard := _SHARD.fullmatch(name))]
+    shards = [
+        shard.groups()
+        for name in names
+        if name.endswith(SUFFIXES) and (shard := _SHARD.fullmatch(name))
+    ]
     for stem, count, suffix in dict.fromkeys(shards):  # some count from 0
-        absent = [name for n in range(1, int(count) + 1) if (name := f"{stem}-{n:05}-of-{count}{suffix}") not in names]
+        absent = [
+            name
+            for n in range(1, int(count) + 1)
+            if (name := f"{stem}-{n:05}-of-{count}{suffix}") not in names
+        ]
         if shards.count((stem, count, suffix)) < int(count):
             yield from (f"{name} is missing" for name in absent)

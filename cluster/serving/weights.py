@@ -14,7 +14,9 @@ ROOTS_CACHE = f"/root/{CACHE}"
 MEASURED = "weights"  # among a node's commands: the sizes of its files, and its free disk
 DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 COMMIT = re.compile(r"[0-9a-f]{40}")
-OWN_REFS = "patchbay-refs"  # in a repository's folder: what the hub said of a name whose ref names another commit
+OWN_REFS = (  # in a repository's folder: what the hub said of a name whose ref names another commit
+    "patchbay-refs"
+)
 
 
 class File(NamedTuple):
@@ -34,7 +36,9 @@ class Snapshot(NamedTuple):
     @property
     def weight_bytes(self) -> int:
         loaded = [file for file in self.files if file.name.endswith(SUFFIXES)]
-        return sum(file.size for file in [file for file in loaded if "/" not in file.name] or loaded)
+        return sum(
+            file.size for file in [file for file in loaded if "/" not in file.name] or loaded
+        )
 
 
 def is_path(weights: Weights) -> bool:
@@ -48,7 +52,14 @@ def cache_of(raw: Raw) -> str:
 def reclaiming(raw: Raw) -> list[str]:
     """The command that gives root's files in the cache to the login user."""
     # With its closing slash a cache that is a link is entered; no link within it is followed.
-    return ["chown", "-R", "-h", "--from=0", f"{raw.login['uid']}:{raw.login['gid']}", f"{cache_of(raw)}/"]
+    return [
+        "chown",
+        "-R",
+        "-h",
+        "--from=0",
+        f"{raw.login['uid']}:{raw.login['gid']}",
+        f"{cache_of(raw)}/",
+    ]
 
 
 def path_on(raw: Raw, weights: Weights) -> str:
@@ -56,7 +67,9 @@ def path_on(raw: Raw, weights: Weights) -> str:
 
 
 def is_repository(name: str) -> bool:
-    return bool(re.fullmatch(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", name, re.ASCII)) and "--" not in name
+    return (
+        bool(re.fullmatch(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", name, re.ASCII)) and "--" not in name
+    )
 
 
 def folder_on(raw: Raw, name: str) -> str:
@@ -76,7 +89,9 @@ def request(weights: Weights) -> Request:
         return Request(links=(weights.name,))
     folder = f"~/{CACHE}/hub/{folder_of(weights.name)}"
     links = (*(f"{folder}/snapshots/*{'/*' * depth}" for depth in (1, 2, 3)), f"{folder}/blobs/*")
-    refs = tuple(f"{folder}/{top}{'/*' * depth}" for top in ("refs", OWN_REFS) for depth in (1, 2, 3))
+    refs = tuple(
+        f"{folder}/{top}{'/*' * depth}" for top in ("refs", OWN_REFS) for depth in (1, 2, 3)
+    )
     return Request(refs, links)
 
 
@@ -88,7 +103,11 @@ def offered(listing: dict[str, Any], weights: Weights) -> Snapshot:
     """From the hub's answer, whose names become paths on a node."""
     files = {name: File(name, size, digest) for name, size, digest in listing["files"]}
     names = needed(files, weights)
-    odd = [n for n in names if {"", ".", ".."} & set(n.split("/")) or not DIGEST.fullmatch(str(files[n].digest))]
+    odd = [
+        n
+        for n in names
+        if {"", ".", ".."} & set(n.split("/")) or not DIGEST.fullmatch(str(files[n].digest))
+    ]
     odd += [] if DIGEST.fullmatch(str(listing["commit"])) else ["its commit"]
     faults = [*gaps(names, weights), *(f"{name} is listed wrongly" for name in odd)]
     return Snapshot(listing["commit"], [files[name] for name in names], faults, listing["config"])
@@ -96,12 +115,17 @@ def offered(listing: dict[str, Any], weights: Weights) -> Snapshot:
 
 def commit_on(raw: Raw, weights: Weights, refs: str = "refs") -> str:
     """Returns the commit that the revision names in this node's cache, or else the revision itself."""
-    return raw.text(f"{folder_on(raw, weights.name)}/{refs}/{weights.revision or 'main'}") or weights.revision
+    return (
+        raw.text(f"{folder_on(raw, weights.name)}/{refs}/{weights.revision or 'main'}")
+        or weights.revision
+    )
 
 
 def commits_on(raw: Raw, weights: Weights) -> list[str]:
     top = f"{folder_on(raw, weights.name)}/snapshots/"
-    return sorted({path.removeprefix(top).partition("/")[0] for path in raw.links if path.startswith(top)})
+    return sorted(
+        {path.removeprefix(top).partition("/")[0] for path in raw.links if path.startswith(top)}
+    )
 
 
 def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
@@ -109,23 +133,33 @@ def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
     top = f"{folder}/snapshots/{commit}/"
     # A blob may be a link into the cache's shared store, whose names are hashes of another kind.
     blobs = {
-        target: path.rpartition("/")[2] for path, target in raw.links.items() if path.startswith(f"{folder}/blobs/")
+        target: path.rpartition("/")[2]
+        for path, target in raw.links.items()
+        if path.startswith(f"{folder}/blobs/")
     }
     targets = {
         path.removeprefix(top): target
         for path, target in raw.links.items()
-        if path.startswith(top) and (path in facts if facts is not None else target in blobs or "/blobs/" not in target)
+        if path.startswith(top)
+        and (path in facts if facts is not None else target in blobs or "/blobs/" not in target)
     }
     names = needed(targets, weights)
     due = needed({*targets, *measured(raw).get("arriving", {}).get(top, ())}, weights)
-    files, faults = [], [*gaps(names, weights), *(f"{name} is missing" for name in due if name not in targets)]
+    files, faults = (
+        [],
+        [*gaps(names, weights), *(f"{name} is missing" for name in due if name not in targets)],
+    )
     for name in names:
         about, blob = (facts or {}).get(top + name, {}), blobs.get(targets[name], "")
         files.append(File(name, about.get("size", 0), blob if DIGEST.fullmatch(blob) else ""))
         if about.get("due") not in (None, files[-1].size):
             faults.append(f"{name} has the wrong size")
         beside = name[: name.rfind("/") + 1]
-        faults += [f"{beside}{shard} is missing" for shard in about.get("shards", ()) if beside + shard not in targets]
+        faults += [
+            f"{beside}{shard} is missing"
+            for shard in about.get("shards", ())
+            if beside + shard not in targets
+        ]
     config = (facts or {}).get(f"{top}config.json", {}).get("text", "")
     return Snapshot(commit, files, list(dict.fromkeys(faults)), config)
 

@@ -37,7 +37,9 @@ def _merged(edits: list[Edit]) -> list[Edit]:
         ):  # what follows its first mention may depend on it
             continue
         first = rows.get(key, edit) if edit.action == "add" else rows.pop(key, edit)
-        rows[key] = edit._replace(values=first.values | edit.values, before=edit.before | first.before)
+        rows[key] = edit._replace(
+            values=first.values | edit.values, before=edit.before | first.before
+        )
     return list(rows.values())
 
 
@@ -52,9 +54,16 @@ def revert_script(edits: list[Edit]) -> str:
 
 
 def digest(wanted: Changes) -> str:
-    scripts = sorted((name, commands(edits), commands(undoing(edits))) for name, edits in wanted.items())
+    scripts = sorted(
+        (name, commands(edits), commands(undoing(edits))) for name, edits in wanted.items()
+    )
     return hashlib.sha256(repr(scripts).encode()).hexdigest()
 
 
 def describe(name: str, edits: list[Edit]) -> dict[str, Any]:
-    return {"switch": name, "diff": diff(edits), "commands": commands(edits), "undo": commands(undoing(edits))}
+    return {
+        "switch": name,
+        "diff": diff(edits),
+        "commands": commands(edits),
+        "undo": commands(undoing(edits)),
+    }

@@ -31,13 +31,21 @@ class Edit(NamedTuple):
     def undone(self) -> "Edit":
         if self.action == "set":
             return self._replace(values=self.before, before=self.values)
-        return Edit("remove" if self.action == "add" else "add", self.menu, self.where, self.before, self.values)
+        return Edit(
+            "remove" if self.action == "add" else "add",
+            self.menu,
+            self.where,
+            self.before,
+            self.values,
+        )
 
     def holds(self, facts: SwitchFacts) -> bool:
         row = facts.row(self.menu, self.where)
         if self.action == "remove":
             return not row
-        return bool(row) and all(_same(key, row.get(key), value) for key, value in self.values.items())
+        return bool(row) and all(
+            _same(key, row.get(key), value) for key, value in self.values.items()
+        )
 
 
 def _same(key: str, found: str | None, wanted: str | None) -> bool:
@@ -45,15 +53,20 @@ def _same(key: str, found: str | None, wanted: str | None) -> bool:
         return gbps(found or "") == gbps(wanted or "")
     if key in _LISTS:
         return set((found or "").split(",")) == set((wanted or "").split(","))
-    return _CONSOLE_WORDS.get(found or "", found or None) == _CONSOLE_WORDS.get(wanted or "", wanted)
+    return _CONSOLE_WORDS.get(found or "", found or None) == _CONSOLE_WORDS.get(
+        wanted or "", wanted
+    )
 
 
 def ensure(facts: SwitchFacts, menu: str, where: Row, values: Values) -> list[Edit]:
     """What gives that row these values, adding it if need be. Nothing if it has them."""
-    if not (row := facts.row(menu, where)):
+    row = facts.row(menu, where)
+    if not row:
         return [Edit("add", menu, where, values)]
     changed = {key: value for key, value in values.items() if not _same(key, row.get(key), value)}
-    before = {key: row.get(key) or None for key in changed if row.get(key) or key.startswith(_UNSETTABLE)}
+    before = {
+        key: row.get(key) or None for key in changed if row.get(key) or key.startswith(_UNSETTABLE)
+    }
     before |= {key: row.get(key, "") for key in changed if key in _LISTS}
     return [Edit("set", menu, where, changed, before)] if changed else []
 
@@ -61,7 +74,11 @@ def ensure(facts: SwitchFacts, menu: str, where: Row, values: Values) -> list[Ed
 def remove(facts: SwitchFacts, menu: str, where: Row, keeping: Iterable[str]) -> list[Edit]:
     """`keeping` names the values that would bring the row back."""
     row = facts.row(menu, where)
-    return [Edit("remove", menu, where, {}, {key: row[key] for key in keeping if key in row})] if row else []
+    return (
+        [Edit("remove", menu, where, {}, {key: row[key] for key in keeping if key in row})]
+        if row
+        else []
+    )
 
 
 def undoing(edits: Iterable[Edit]) -> list[Edit]:
@@ -73,13 +90,20 @@ def quoted(text: str) -> str:
     text = _CONSOLE_WORDS.get(text, text)
     if text.isascii() and text.replace("-", "").replace(".", "").isalnum():
         return text
-    plain = (byte in range(32, 127) and chr(byte) not in '"\\$?' for byte in text.encode(errors="replace"))
+    plain = (
+        byte in range(32, 127) and chr(byte) not in '"\\$?'
+        for byte in text.encode(errors="replace")
+    )
     parts = zip(text.encode(errors="replace"), plain, strict=True)
-    return '"' + "".join(chr(byte) if is_plain else f"\\{byte:02X}" for byte, is_plain in parts) + '"'
+    return (
+        '"' + "".join(chr(byte) if is_plain else f"\\{byte:02X}" for byte, is_plain in parts) + '"'
+    )
 
 
 def _pairs(values: Values | Row) -> str:
-    return " ".join(f"!{key}" if value is None else f"{key}={quoted(value)}" for key, value in values.items())
+    return " ".join(
+        f"!{key}" if value is None else f"{key}={quoted(value)}" for key, value in values.items()
+    )
 
 
 def diff(edits: Iterable[Edit]) -> str:

@@ -28,7 +28,15 @@ QOS_QUEUES = f"{CHIPS}/qos/tx-manager/queue"
 QOS_PFC = f"{CHIPS}/qos/priority-flow-control"
 
 NEEDED = (RESOURCE, ETHERNET, BRIDGES, MEMBERS, VLANS, HOSTS)
-OPTIONAL = (SCHEDULER, CHIPS, QOS_PORTS, QOS_PROFILES, QOS_MAPS, QOS_QUEUES, QOS_PFC)  # old versions lack some
+OPTIONAL = (
+    SCHEDULER,
+    CHIPS,
+    QOS_PORTS,
+    QOS_PROFILES,
+    QOS_MAPS,
+    QOS_QUEUES,
+    QOS_PFC,
+)  # old versions lack some
 
 ROCE_CLASS, DEFAULT_CLASS = PRIORITY, 1
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
@@ -73,7 +81,11 @@ class Port:
 
     @property
     def linked(self) -> bool:
-        return self.link.get("status") == "link-ok" if self.link else is_on(self.ethernet.get("running"))
+        return (
+            self.link.get("status") == "link-ok"
+            if self.link
+            else is_on(self.ethernet.get("running"))
+        )
 
     @property
     def gbps(self) -> float:
@@ -169,12 +181,17 @@ class SwitchFacts:
     @property
     def macs(self) -> set[str]:
         """Its own, of bridges and ports."""
-        return {row.get("mac-address", "").lower() for row in (*self.rows(BRIDGES), *self.rows(ETHERNET))} - {""}
+        return {
+            row.get("mac-address", "").lower()
+            for row in (*self.rows(BRIDGES), *self.rows(ETHERNET))
+        } - {""}
 
     def hosts_at(self, port: Port) -> set[str]:
         """The MACs that the bridge has learnt there."""
         learnt = (row for row in self.rows(HOSTS) if not is_on(row.get("local")))
-        there = (row for row in learnt if row.get("on-interface", row.get("interface")) == port.label)
+        there = (
+            row for row in learnt if row.get("on-interface", row.get("interface")) == port.label
+        )
         return {row.get("mac-address", "").lower() for row in there}
 
     def is_dark(self, port: Port) -> bool:
@@ -185,7 +202,9 @@ class SwitchFacts:
     @property
     def main_bridge(self) -> str:
         """The one that the chip offloads or, failing that, the one with most ports. Empty if there is none."""
-        names = [row.get("name", "") for row in self.rows(BRIDGES) if not is_on(row.get("disabled"))]
+        names = [
+            row.get("name", "") for row in self.rows(BRIDGES) if not is_on(row.get("disabled"))
+        ]
 
         def weight(name: str) -> tuple[bool, int]:
             members = [port for port in self.ports.values() if port.bridge == name]
@@ -197,14 +216,34 @@ class SwitchFacts:
         qos = self.ports[port].qos if port in self.ports else {}
         pause = self.row(QOS_PFC, {"name": qos.get("pfc", "")})
         both_ways = is_on(pause.get("rx")) and is_on(pause.get("tx"))
-        queue = self.row(QOS_QUEUES, {"tx-manager": qos.get("tx-manager", "default"), "traffic-class": str(ROCE_CLASS)})
-        profiles = {row.get("name") for row in self.rows(QOS_PROFILES) if row.get("traffic-class") == str(ROCE_CLASS)}
-        maps = (row for row in self.rows(QOS_MAPS) if row.get("map", "default") == qos.get("map", "default"))
+        queue = self.row(
+            QOS_QUEUES,
+            {"tx-manager": qos.get("tx-manager", "default"), "traffic-class": str(ROCE_CLASS)},
+        )
+        profiles = {
+            row.get("name")
+            for row in self.rows(QOS_PROFILES)
+            if row.get("traffic-class") == str(ROCE_CLASS)
+        }
+        maps = (
+            row
+            for row in self.rows(QOS_MAPS)
+            if row.get("map", "default") == qos.get("map", "default")
+        )
         return Lossless(
             numbers(pause.get("traffic-class", "")) if both_ways else (),
             is_on(queue.get("ecn")),
             qos.get("trust-l3") in ("trust", "keep"),
-            tuple(sorted({n for row in maps if row.get("profile") in profiles for n in numbers(row.get("dscp", ""))})),
+            tuple(
+                sorted(
+                    {
+                        n
+                        for row in maps
+                        if row.get("profile") in profiles
+                        for n in numbers(row.get("dscp", ""))
+                    }
+                )
+            ),
         )
 
 

@@ -27,6 +27,10 @@ def port_rows(switching: Switching, switch: Switch, facts: SwitchFacts) -> list[
 def _seen(facts: SwitchFacts, name: str) -> dict[str, Any]:
     port = facts.ports[name]
     plain = ("label", "has_cable", "linked", "gbps", "fec", "l2mtu", "bridge", "offloaded", "role")
-    shapers = [rate for queue in (DEFAULT_CLASS, ROCE_CLASS) if 0 < (rate := port.shaper(queue)) < crs812.GBPS]
+    shapers = [
+        rate
+        for queue in (DEFAULT_CLASS, ROCE_CLASS)
+        if 0 < (rate := port.shaper(queue)) < crs812.GBPS
+    ]
     more = {"shaper_gbps": min(shapers, default=None), "lossless": facts.lossless(name).is_on}
     return {key: getattr(port, key) for key in plain} | more

@@ -24,4 +24,8 @@ def room_for(wanted: Wiring, switching: Switching) -> list[Result]:
     summary = f"{owned} 200G ports for {ports} units"
     if needed > ports:
         return [Result(CHECK, "warn", (), f"{summary}, not {needed}.", fix)]
-    return [Result(CHECK, "info", (), f"{summary}, so this leaves none free.")] if needed == ports else []
+    return (
+        [Result(CHECK, "info", (), f"{summary}, so this leaves none free.")]
+        if needed == ports
+        else []
+    )

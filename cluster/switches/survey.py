@@ -25,13 +25,21 @@ class Survey:
         return [facts for facts in self.switches.values() if not facts.trouble]
 
     def port(self, socket: Socket) -> Port | None:
-        return self.switches[socket.switch].ports.get(socket.port) if socket.switch in self.switches else None
+        return (
+            self.switches[socket.switch].ports.get(socket.port)
+            if socket.switch in self.switches
+            else None
+        )
 
     def fabric_ports(self, facts: SwitchFacts) -> list[Port]:
         """A cable with no link counts while a node lacks one. A port that links to a stranger is never touched."""
         known = self.switching.ports_of(facts.name)
         fast = [port for port in facts.ports.values() if port.is_fast]
-        lit = {crs812.cage_of(port.name) for port in fast if port.gbps > crs812.GBPS and not facts.is_dark(port)}
+        lit = {
+            crs812.cage_of(port.name)
+            for port in fast
+            if port.gbps > crs812.GBPS and not facts.is_dark(port)
+        }
 
         def is_awaited(port: Port) -> bool:
             return facts.is_dark(port) and crs812.cage_of(port.name) not in lit
@@ -66,9 +74,17 @@ class Survey:
 
 
 def survey_of(
-    switching: Switching, switches: Mapping[str, SwitchFacts], wiring: Wiring, facts: Facts, mtu: int
+    switching: Switching,
+    switches: Mapping[str, SwitchFacts],
+    wiring: Wiring,
+    facts: Facts,
+    mtu: int,
 ) -> Survey:
-    uplinks = tuple(end for node in facts.values() for end in protected_ends(node, facts)) if switches else ()
+    uplinks = (
+        tuple(end for node in facts.values() for end in protected_ends(node, facts))
+        if switches
+        else ()
+    )
     return Survey(switching, switches, unlinked_nodes(wiring, switching, facts), mtu, uplinks)
 
 
@@ -78,9 +94,18 @@ def unlinked_nodes(wiring: Wiring, switching: Switching, facts: Facts) -> tuple[
     A port that is known to be empty waits for a cable, and not for the switch.
     """
     wanted = [cable.a for cable in wiring.cables if cable.switch] or list(switching.seats)
-    lit = {End(name, f.port) for name, node in facts.items() for f in node.functions.values() if f.interface.carrier}
-    wanted += [End(name, port) for name in facts.keys() - {end.node for end in lit} for port in PORTS]
+    lit = {
+        End(name, f.port)
+        for name, node in facts.items()
+        for f in node.functions.values()
+        if f.interface.carrier
+    }
+    wanted += [
+        End(name, port) for name in facts.keys() - {end.node for end in lit} for port in PORTS
+    ]
     dark = {
-        end.node for end in wanted if end.node in facts and end not in lit and not facts[end.node].is_empty(end.port)
+        end.node
+        for end in wanted
+        if end.node in facts and end not in lit and not facts[end.node].is_empty(end.port)
     }
     return tuple(name for name in facts if name in dark)

@@ -35,14 +35,18 @@ class Switching:
 
     def ports_of(self, switch: str) -> dict[str, End | Socket]:
         """Its ports that carry the fabric, each with what is at the cable's other end."""
-        cables: list[tuple[Socket, End | Socket]] = [(port, end) for end, port in self.seats.items()]
+        cables: list[tuple[Socket, End | Socket]] = [
+            (port, end) for end, port in self.seats.items()
+        ]
         cables += [pair for a, b in self.links for pair in ((a, b), (b, a))]
         return {at.port: other for at, other in cables if at.switch == switch and at.port}
 
     def crossings(self, source: End, target: End) -> tuple[tuple[str, str], ...]:
         """Each (from, to) step between switches that a packet takes. None on one switch, or where that is unknown."""
         ways: dict[str, tuple[tuple[str, str], ...]] = {self.switch_of(source): ()}
-        steps = [pair for a, b in self.links for pair in ((a.switch, b.switch), (b.switch, a.switch))]
+        steps = [
+            pair for a, b in self.links for pair in ((a.switch, b.switch), (b.switch, a.switch))
+        ]
         for _ in self.links:
             for here, there in steps:
                 if here in ways and there not in ways:
@@ -81,6 +85,9 @@ def standard_switching(ends: Sequence[End], count: int = 1) -> Switching:
     elif count == 2:  # whole breakouts on the first switch: six nodes need three that way, not four
         each += each % 2 if len(ends) > 2 and each < len(crs812.LEGS) else 0
     switches = tuple(Switch(f"switch{number}", model) for number in range(1, count + 1))
-    seats = {end: Socket(switches[index // each].name, ports[index % each]) for index, end in enumerate(ends)}
+    seats = {
+        end: Socket(switches[index // each].name, ports[index % each])
+        for index, end in enumerate(ends)
+    }
     joints = [Socket(switch.name, joint) for switch in switches]
     return Switching(switches, seats, tuple(map(Trunk, joints, joints[1:])))

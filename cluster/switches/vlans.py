@@ -16,24 +16,46 @@ FIRST_ID = 100
 def holds_the_lan(survey: Survey, facts: SwitchFacts) -> bool:
     """Whether its main bridge has a slow port, or links to something that is no part of the fabric."""
     fabric = survey.fabric_ports(facts)
-    others = (port for port in facts.ports.values() if port.bridge == facts.main_bridge != "" and port not in fabric)
+    others = (
+        port
+        for port in facts.ports.values()
+        if port.bridge == facts.main_bridge != "" and port not in fabric
+    )
     return any(port.linked or not port.is_fast for port in others)
 
 
 def in_second_bridge(survey: Survey, facts: SwitchFacts) -> list[Port]:
-    return [port for port in survey.fabric_ports(facts) if port.bridge not in ("", facts.main_bridge)]
+    return [
+        port for port in survey.fabric_ports(facts) if port.bridge not in ("", facts.main_bridge)
+    ]
 
 
 def fabric_vlan(survey: Survey) -> int | None:
     """Returns the VLAN that the fabric has from Patchbay or needs now. None if it was never kept apart."""
-    if ids := [number(row.get("vlan-ids", "")) for facts in survey.read if (row := facts.row(VLANS, OWN_ROW))]:
+    ids = [
+        number(row.get("vlan-ids", ""))
+        for facts in survey.read
+        if (row := facts.row(VLANS, OWN_ROW))
+    ]
+    if ids:
         return ids[0] or None
-    if not any(in_second_bridge(survey, facts) and holds_the_lan(survey, facts) for facts in survey.read):
+    if not any(
+        in_second_bridge(survey, facts) and holds_the_lan(survey, facts) for facts in survey.read
+    ):
         return None
     texts = [row.get("vlan-ids", "") for facts in survey.read for row in facts.rows(VLANS)]
-    texts += [row.get("pvid", "") for facts in survey.read for row in (*facts.rows(MEMBERS), *facts.rows(BRIDGES))]
-    spans = [(int(a), int(b or a)) for a, b in re.findall(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", ",".join(texts))]
-    return next(vlan for vlan in count(FIRST_ID) if not any(first <= vlan <= last for first, last in spans))
+    texts += [
+        row.get("pvid", "")
+        for facts in survey.read
+        for row in (*facts.rows(MEMBERS), *facts.rows(BRIDGES))
+    ]
+    spans = [
+        (int(a), int(b or a))
+        for a, b in re.findall(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", ",".join(texts))
+    ]
+    return next(
+        vlan for vlan in count(FIRST_ID) if not any(first <= vlan <= last for first, last in spans)
+    )
 
 
 def obstacle(survey: Survey) -> str:
@@ -47,15 +69,25 @@ def _obstacle(survey: Survey, facts: SwitchFacts) -> str:
     strangers = [port for port in facts.ports.values() if port.linked and port not in fabric]
     if len(seconds) > 1 or any(_filters(facts, bridge) for bridge in seconds):
         return f"{facts.name} splits the fabric into several networks"
-    if sharing := [port.label for port in strangers if port.bridge in seconds]:
-        return f"{listed(sharing)} on {facts.name} is in the fabric's bridge too, and would be cut off"
+    sharing = [port.label for port in strangers if port.bridge in seconds]
+    if sharing:
+        return (
+            f"{listed(sharing)} on {facts.name} is in the fabric's bridge too, and would be cut off"
+        )
     moving = [port for port in fabric if not _is_member(facts, port)]
-    if uplinks := [str(far) for port in moving if (far := survey.far_end(facts, port)) in survey.uplinks]:
+    uplinks = [
+        str(far) for port in moving if (far := survey.far_end(facts, port)) in survey.uplinks
+    ]
+    if uplinks:
         return f"{listed(uplinks)} carries its node's SSH or default route, and would leave the LAN"
     if not fabric or _filters(facts, main):
         return ""
     members = [row for row in facts.rows(MEMBERS) if row.get("bridge") == main]
-    rows = [row for row in facts.rows(VLANS) if row.get("bridge") == main and row != facts.row(VLANS, OWN_ROW)]
+    rows = [
+        row
+        for row in facts.rows(VLANS)
+        if row.get("bridge") == main and row != facts.row(VLANS, OWN_ROW)
+    ]
     if rows or any(row.get("pvid", "1") != "1" for row in members if not facts.row(VLANS, OWN_ROW)):
         return f"VLAN filtering would bring the unused VLAN settings of {facts.name} into force"
     if len([port for port in strangers if port.bridge == main]) > 1:
@@ -83,7 +115,9 @@ def _is_member(facts: SwitchFacts, port: Port) -> bool:
     row = facts.row(VLANS, OWN_ROW)
     if not (row and port.bridge == row.get("bridge") and _filters(facts, port.bridge)):
         return False
-    return port.label in row.get("tagged", "").split(",") or port.member.get("pvid") == row.get("vlan-ids")
+    return port.label in row.get("tagged", "").split(",") or port.member.get("pvid") == row.get(
+        "vlan-ids"
+    )
 
 
 def joining(survey: Survey, facts: SwitchFacts, ports: list[Port], vlan: int) -> list[Edit]:

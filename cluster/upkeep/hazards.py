@@ -54,7 +54,9 @@ class System:
         first = _newest(self.installed) or self.running
         if not self.menu.pinned:
             return [first]
-        return [self.running, first] if self.menu.saved and first != self.running else [self.running]
+        return (
+            [self.running, first] if self.menu.saved and first != self.running else [self.running]
+        )
 
     def options_of(self, release: str) -> str:
         return self.menu.options.get(release, self.cmdline)
@@ -62,8 +64,12 @@ class System:
 
 def parse_system(raw: Raw) -> System:
     installed = apt.parse_installed(raw.stdout(INSTALLED) or "")
-    with_modules = frozenset(path.split("/")[3] for path in raw.links if path.startswith("/lib/modules/"))
-    return System(installed, raw.text(RELEASE), raw.text(CMDLINE), grub.parse_menu(raw), with_modules)
+    with_modules = frozenset(
+        path.split("/")[3] for path in raw.links if path.startswith("/lib/modules/")
+    )
+    return System(
+        installed, raw.text(RELEASE), raw.text(CMDLINE), grub.parse_menu(raw), with_modules
+    )
 
 
 def of_update(offer: Offer, system: System, known: KnownBad, alone: bool) -> list[Result]:
@@ -79,21 +85,38 @@ def of_update(offer: Offer, system: System, known: KnownBad, alone: bool) -> lis
 
 def of_reboot(node: str, system: System, known: KnownBad, alone: bool) -> list[Result]:
     """Judge what is on disk after an installation. A module's build, or a package's boot option, may not have taken."""
-    return [result for release in system.next_kernels for result in of_boot(node, release, system, known, alone)]
+    return [
+        result
+        for release in system.next_kernels
+        for result in of_boot(node, release, system, known, alone)
+    ]
 
 
 def of_boot(node: str, release: str, system: System, known: KnownBad, alone: bool) -> list[Result]:
     """Return a warning for each harm that booting this installed kernel would do."""
     found = []
     if _named(f"{_PREBUILT}.*|{_DKMS}", system.installed) and release not in system.with_modules:
-        summary = f"{node} would boot kernel {release}, which has no NVIDIA module, and so have no GPU."
-        fix = f"Install the module there (see `apt list 'linux-modules-nvidia-*-{release}'`), and run this again."
+        summary = (
+            f"{node} would boot kernel {release}, which has no NVIDIA module, and so have no GPU."
+        )
+        fix = (
+            f"Install the module there (see `apt list 'linux-modules-nvidia-*-{release}'`), and run"
+            " this again."
+        )
         found.append(Result(NO_MODULES, "warn", (node,), summary, fix))
     entry = known.kernel(release, system.options_of(release))
-    if entry and release != system.running and entry.status != "info" and not (entry.rdma_only and alone):
+    if (
+        entry
+        and release != system.running
+        and entry.status != "info"
+        and not (entry.rdma_only and alone)
+    ):
         summary = f"{node} would boot kernel {release}, which is known to be bad. {entry.problem}"
         cure = f"Add {entry.unless_option} to GRUB's options there and run `sudo update-grub`"
-        fix = f"{cure if entry.unless_option else 'Remove that kernel there'}, or allow it (--allow-bad-kernel)."
+        fix = (
+            f"{cure if entry.unless_option else 'Remove that kernel there'}, or allow it"
+            " (--allow-bad-kernel)."
+        )
         found.append(Result(KNOWN_BAD, "warn", (node,), summary, f"{fix} Then run this again."))
     return found
 
@@ -105,7 +128,11 @@ def _named(pattern: str, packages: Iterable[str]) -> list[str]:
 def _newest(packages: Iterable[str]) -> str:
     """Return the kernel that GRUB puts first."""
     releases = filter(None, map(apt.kernel_in, packages))
-    return max(releases, key=lambda release: ([int(n) for n in re.findall(r"\d{1,18}", release)], release), default="")
+    return max(
+        releases,
+        key=lambda release: ([int(n) for n in re.findall(r"\d{1,18}", release)], release),
+        default="",
+    )
 
 
 def _hold(packages: Iterable[str]) -> str:
@@ -113,10 +140,20 @@ def _hold(packages: Iterable[str]) -> str:
 
 
 def _removals(node: str, removed: set[str], after: frozenset[str]) -> Iterator[Result]:
-    lost = {what: _named(pattern, removed) for what, pattern in ESSENTIALS.items() if not _named(pattern, after)}
-    if packages := [name for names in lost.values() for name in names]:
-        summary = f"Updating {node} would remove {listed(what for what, names in lost.items() if names)}."
-        fix = f"Run {_hold(packages)} there, and update again: apt then leaves out whatever conflicts."
+    lost = {
+        what: _named(pattern, removed)
+        for what, pattern in ESSENTIALS.items()
+        if not _named(pattern, after)
+    }
+    packages = [name for names in lost.values() for name in names]
+    if packages:
+        summary = (
+            f"Updating {node} would remove {listed(what for what, names in lost.items() if names)}."
+        )
+        fix = (
+            f"Run {_hold(packages)} there, and update again: apt then leaves out whatever"
+            " conflicts."
+        )
         yield Result(REMOVAL, "warn", (node,), summary, fix)
 
 
@@ -132,24 +169,51 @@ def _lost_modules(offer: Offer, system: System, after: frozenset[str]) -> Iterat
     for release in dict.fromkeys([_newest(after), *[system.running] * system.menu.pinned]):
         is_new = release in offer.kernels and release not in map(apt.kernel_in, system.installed)
         if (is_new or _has_modules(release, system.installed)) and not _has_modules(release, after):
-            summary = f"Updating {offer.node} would leave kernel {release} without NVIDIA's modules, and so no GPU."
-            kept = _named(_METAPACKAGE, system.installed) if is_new else _named(_PREBUILT + ".*", system.installed)
+            summary = (
+                f"Updating {offer.node} would leave kernel {release} without NVIDIA's modules, and"
+                " so no GPU."
+            )
+            kept = (
+                _named(_METAPACKAGE, system.installed)
+                if is_new
+                else _named(_PREBUILT + ".*", system.installed)
+            )
             hold = f", or run {_hold(kept)} there to update the rest" if kept else ""
-            yield Result(NO_MODULES, "warn", (offer.node,), summary, f"Wait until the modules are published{hold}.")
+            yield Result(
+                NO_MODULES,
+                "warn",
+                (offer.node,),
+                summary,
+                f"Wait until the modules are published{hold}.",
+            )
 
 
-def _bad_kernels(offer: Offer, system: System, after: frozenset[str], known: KnownBad, alone: bool) -> Iterator[Result]:
+def _bad_kernels(
+    offer: Offer, system: System, after: frozenset[str], known: KnownBad, alone: bool
+) -> Iterator[Result]:
     """A boot option cures a kernel, and so does a package that sets it. An unreadable list clears none."""
     metapackages = _named(_METAPACKAGE, system.installed)
     hold = f"keep this one with {_hold(metapackages)} there, " if metapackages else ""
     for release in offer.kernels:
-        if entry := known.kernel(release, system.options_of(system.next_kernels[0]), after):
-            status: Status = "info" if entry.status == "info" or (entry.rdma_only and alone) else "warn"
-            summary = f"{offer.node} is offered kernel {release}, which is known to be bad. {entry.problem}"
+        entry = known.kernel(release, system.options_of(system.next_kernels[0]), after)
+        if entry:
+            status: Status = (
+                "info" if entry.status == "info" or (entry.rdma_only and alone) else "warn"
+            )
+            summary = (
+                f"{offer.node} is offered kernel {release}, which is known to be bad."
+                f" {entry.problem}"
+            )
             fix = f"Wait for a newer kernel, {hold}or allow it (--allow-bad-kernel)."
-            fix += f" With {entry.unless_option} among its boot options it is safe." * bool(entry.unless_option)
-            fix += f" `sudo apt install {entry.unless_package}` sets that." * bool(entry.unless_package)
+            fix += f" With {entry.unless_option} among its boot options it is safe." * bool(
+                entry.unless_option
+            )
+            fix += f" `sudo apt install {entry.unless_package}` sets that." * bool(
+                entry.unless_package
+            )
             yield Result(KNOWN_BAD, status, (offer.node,), summary, fix)
     if offer.kernels and known.problem:
-        summary = f"The kernel on offer for {offer.node} could not be judged. {known.problem.summary}"
+        summary = (
+            f"The kernel on offer for {offer.node} could not be judged. {known.problem.summary}"
+        )
         yield Result(KNOWN_BAD, "unknown", (offer.node,), summary, known.problem.fix)

@@ -14,7 +14,9 @@ class Offer:
     packages: list[Change] = field(default_factory=list)
     firmware: list[Change] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
-    cut_short: bool = False  # dpkg left its journal behind, and apt refuses to run until that is worked off
+    cut_short: bool = (
+        False  # dpkg left its journal behind, and apt refuses to run until that is worked off
+    )
     needs_reboot: bool = False  # for something that is installed already
     busy: bool = False  # an update is running, so nothing else could be learnt
     busy_with: str = ""  # as a clause, if it is not Patchbay's update
@@ -22,7 +24,11 @@ class Offer:
 
     @property
     def kernels(self) -> list[str]:
-        return [release for change in self.packages if change.new and (release := kernel_in(change.name))]
+        return [
+            release
+            for change in self.packages
+            if change.new and (release := kernel_in(change.name))
+        ]
 
     @property
     def steps(self) -> list[str]:
@@ -38,8 +44,12 @@ class Offer:
     def contents(self) -> str:
         """Such as `12 packages (kernel 6.17.0-1032-nvidia) and 1 firmware update`."""
         removed = sum(not change.new for change in self.packages)
-        asides = [f"kernel {release}" for release in self.kernels] + [f"{removed} removed"] * bool(removed)
-        packages = counted(len(self.packages), "package") + (f" ({', '.join(asides)})" if asides else "")
+        asides = [f"kernel {release}" for release in self.kernels] + [f"{removed} removed"] * bool(
+            removed
+        )
+        packages = counted(len(self.packages), "package") + (
+            f" ({', '.join(asides)})" if asides else ""
+        )
         parts = {
             packages: self.packages,
             counted(len(self.firmware), "firmware update"): self.firmware,
@@ -50,7 +60,10 @@ class Offer:
     @property
     def standing(self) -> tuple[Status, str]:
         if self.busy:
-            return "info", f"Busy: {self.busy_with}" if self.busy_with else "An update is still running"
+            return (
+                "info",
+                f"Busy: {self.busy_with}" if self.busy_with else "An update is still running",
+            )
         if self.has_work:
             return "info", self.contents or "Needs a reboot to finish an earlier update"
         if any(note.is_problem for note in self.notes):
@@ -66,4 +79,9 @@ class Offer:
     def to_json(self) -> dict[str, Any]:
         fields = {name: value for name, value in asdict(self).items() if name != "notes"}
         status, headline = self.standing
-        return fields | {"kernels": self.kernels, "has_work": self.has_work, "status": status, "headline": headline}
+        return fields | {
+            "kernels": self.kernels,
+            "has_work": self.has_work,
+            "status": status,
+            "headline": headline,
+        }

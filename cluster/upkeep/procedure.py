@@ -4,7 +4,12 @@ from dataclasses import dataclass
 
 from cluster.facts.fwupd import NOTHING_TO_DO
 
-REFRESH_PACKAGES = ["apt-get", "--quiet", "--error-on=any", "update"]  # else an unreachable source exits 0
+REFRESH_PACKAGES = [
+    "apt-get",
+    "--quiet",
+    "--error-on=any",
+    "update",
+]  # else an unreachable source exits 0
 LIST_PACKAGES = ["apt-get", "--simulate", "dist-upgrade"]
 _UNASKED = ["--no-unreported-check", "--no-metadata-check", "--no-remote-check"]
 REFRESH_FIRMWARE = ["fwupdmgr", "refresh", *_UNASKED]
@@ -14,7 +19,13 @@ _KEEP_EDITED_FILES = ["--force-confdef", "--force-confold"]
 STEPS = {
     "repair": ["dpkg", *_KEEP_EDITED_FILES, "--configure", "--pending"],
     "packages": [
-        *("apt-get", "--quiet", "--yes", "--option=DPkg::Lock::Timeout=900", "--option=Dpkg::Use-Pty=0"),
+        *(
+            "apt-get",
+            "--quiet",
+            "--yes",
+            "--option=DPkg::Lock::Timeout=900",
+            "--option=Dpkg::Use-Pty=0",
+        ),
         *(f"--option=Dpkg::Options::={option}" for option in _KEEP_EDITED_FILES),
         "dist-upgrade",
     ],
@@ -24,7 +35,12 @@ STEPS = {
 
 # One name for every step, so that systemd itself refuses a second while one runs.
 UNIT = "patchbay-update"
-SHOW_UNIT = ["systemctl", "show", UNIT, "--property=LoadState,SubState,Result,MainPID,ExecMainStatus,Description"]
+SHOW_UNIT = [
+    "systemctl",
+    "show",
+    UNIT,
+    "--property=LoadState,SubState,Result,MainPID,ExecMainStatus,Description",
+]
 _DESCRIPTION = "Patchbay update: "
 
 
@@ -34,10 +50,19 @@ def log_of(step: str) -> str:
 
 def detached(step: str) -> list[str]:
     """The unit outlives SSH and the panel, and keeps its ending until the node reboots."""
-    properties = [f"StandardOutput=truncate:{log_of(step)}", "KillMode=process", "OOMPolicy=continue"]
+    properties = [
+        f"StandardOutput=truncate:{log_of(step)}",
+        "KillMode=process",
+        "OOMPolicy=continue",
+    ]
     properties += [f"SuccessExitStatus={NOTHING_TO_DO}"] if step == "firmware" else []
     # needrestart would restart this very unit once a library under it changes.
-    environment = ["DEBIAN_FRONTEND=noninteractive", "NEEDRESTART_SUSPEND=1", "LC_ALL=C.UTF-8", "HOME=/root"]
+    environment = [
+        "DEBIAN_FRONTEND=noninteractive",
+        "NEEDRESTART_SUSPEND=1",
+        "LC_ALL=C.UTF-8",
+        "HOME=/root",
+    ]
     return [
         *("systemd-run", "--quiet", f"--unit={UNIT}", f"--description={_DESCRIPTION}{step}"),
         *("--service-type=exec", "--remain-after-exit"),
@@ -67,5 +92,7 @@ def parse_unit(text: str) -> UnitState:
         runs=state not in ("exited", "failed", "dead"),
         failed=state == "failed",
         pid=fields.get("MainPID", ""),
-        ending=f"exit status {status}" if fields.get("Result") == "exit-code" else f"signal {status}",
+        ending=(
+            f"exit status {status}" if fields.get("Result") == "exit-code" else f"signal {status}"
+        ),
     )

@@ -22,7 +22,9 @@ def is_skew(result: Result) -> bool:
 
 def _places(result: Result) -> list[str]:
     """Apart, since a finding that loses one of its nodes is no new finding."""
-    check = "bandwidth" if result.check == RECORDED else result.check  # the same finding, measured or remembered
+    check = (
+        "bandwidth" if result.check == RECORDED else result.check
+    )  # the same finding, measured or remembered
     return [f"{check}@{place}" for place in result.ends or result.nodes or ("",)]
 
 
@@ -68,4 +70,7 @@ def is_measured(node: str, cabled: Iterable[End], readings: Iterable[Reading]) -
     """Say whether the node has sent and received in these tests, on each port of it that has a cable on record."""
     tests = list(map(ends_of, readings))
     own = {end for end in cabled if end.node == node}
-    return all(ends and own <= ends for ends in ({t[way] for t in tests if t[way].node == node} for way in (0, 1)))
+    return all(
+        ends and own <= ends
+        for ends in ({t[way] for t in tests if t[way].node == node} for way in (0, 1))
+    )

@@ -26,9 +26,14 @@ def start(unit: "Unit") -> None:
     kernel.log.append((0, f"Linux version {unit.software.kernel} (simulated)"))
     with suppress(ValueError):  # with a broken file netplan configures nothing, management included
         kernel.netplan = renderers.generate(unit.disk)
-    kernel.managers = {unit.spec.renderer, *(definition["renderer"] for definition in kernel.netplan.values())}
+    kernel.managers = {
+        unit.spec.renderer,
+        *(definition["renderer"] for definition in kernel.netplan.values()),
+    }
     own = [IPv4Interface("127.0.0.1/8")]
-    kernel.interfaces["lo"] = Interface("lo", 1, "00:00:00:00:00:00", mtu=65536, up=True, linked=True, addresses=own)
+    kernel.interfaces["lo"] = Interface(
+        "lo", 1, "00:00:00:00:00:00", mtu=65536, up=True, linked=True, addresses=own
+    )
     _add(unit, Interface(MANAGEMENT, 2, _mac(unit, 2), linked=True))
     _apply_sysctl(unit, "/proc/sys/")
     unit.lab.notice_cables()
@@ -66,7 +71,9 @@ def _mac(unit: "Unit", index: int) -> str:
 
 def _add(unit: "Unit", interface: Interface) -> None:
     unit.kernel.interfaces[interface.name] = interface
-    interface.up = "NetworkManager" in unit.kernel.managers  # networkd leaves alone what no file names
+    interface.up = (
+        "NetworkManager" in unit.kernel.managers
+    )  # networkd leaves alone what no file names
     _apply_sysctl(unit, f"/{interface.name}/")
     renderers.configure(unit, interface, renderers.choose(unit.kernel, interface))
 
@@ -74,7 +81,9 @@ def _add(unit: "Unit", interface: Interface) -> None:
 def _apply_sysctl(unit: "Unit", only_within: str) -> None:
     tunables = unit.kernel.tunables()
     for file in unit.disk.glob("/etc/sysctl.d/*.conf"):
-        for name, value in re.findall(r"^\s*-?([\w.*/]+)\s*=\s*(\S+)", unit.disk.read(file) or "", re.MULTILINE):
+        for name, value in re.findall(
+            r"^\s*-?([\w.*/]+)\s*=\s*(\S+)", unit.disk.read(file) or "", re.MULTILINE
+        ):
             for path in matching(f"/proc/sys/{name.replace('.', '/')}", tunables):
                 if only_within in path:
                     table, key = tunables[path]

@@ -46,7 +46,9 @@ def carry_on(checklist: Path, cluster: Cluster, units: list[Unit]) -> None:
                 secrets = {"password": units[0].spec.password}
             job = _run(cluster, dispatch.read_params(kind, values), secrets)
             if job.state != Job.State.PASSED:
-                logger.warning("%s is left as it is: “%s” (job %s) %s", cluster, job, job.pk, job.state)
+                logger.warning(
+                    "%s is left as it is: “%s” (job %s) %s", cluster, job, job.pk, job.state
+                )
                 break
             store(checklist, left[number:])
     except (Cluster.DoesNotExist, Job.DoesNotExist):

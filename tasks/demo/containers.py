@@ -28,7 +28,11 @@ class Container:
     @property
     def words(self) -> list[str]:
         """The engine's command, without the steps and the shell before it."""
-        argv = self.argv[4:] if self.argv[1:2] == ["-c"] and self.argv[3:4] == ["patchbay"] else self.argv
+        argv = (
+            self.argv[4:]
+            if self.argv[1:2] == ["-c"] and self.argv[3:4] == ["patchbay"]
+            else self.argv
+        )
         if argv[:2] != ["bash", "-c"]:
             return argv
         try:

@@ -71,7 +71,9 @@ class Disk:
         return entry.text if entry and entry.kind == "file" and entry.allows(user, READ) else None
 
     def glob(self, pattern: str, user: str = ROOT) -> list[str]:
-        return sorted(path for path in matching(pattern, self.entries) if self._reachable(path, user))
+        return sorted(
+            path for path in matching(pattern, self.entries) if self._reachable(path, user)
+        )
 
     def _may_change(self, path: str, user: str) -> None:
         folder = self.entries[posixpath.dirname(path)]
@@ -85,7 +87,9 @@ class Disk:
         for folder in (*parents(path), path):
             if folder not in self.entries:
                 self._may_change(folder, user)
-                self.entries[folder] = Entry("folder", mode=mode if folder == path else 0o755, owner=user)
+                self.entries[folder] = Entry(
+                    "folder", mode=mode if folder == path else 0o755, owner=user
+                )
 
     def write(self, path: str, text: str, mode: int = 0o644, user: str = ROOT) -> None:
         """Replaces the file as a rename would, so the folder's permissions decide."""

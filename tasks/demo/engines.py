@@ -38,13 +38,17 @@ LLAMA = (
     "main: model loaded",
 )
 TOO_LITTLE = (
-    "ValueError: Free memory on device cuda:0 ({free:.2f}/{total:.2f} GiB) on startup is less than desired GPU memory "
-    "utilization ({share}, {wanted:.2f} GiB)."
+    "ValueError: Free memory on device cuda:0 ({free:.2f}/{total:.2f} GiB) on startup is less than"
+    " desired GPU memory utilization ({share}, {wanted:.2f} GiB)."
 )
 OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory."
 SHARES = {"vLLM": "0.92", "SGLang": "0.8", "TensorRT-LLM": "0.8"}
 HELPER = ("Waiting for the first rank (simulated)",)
-SIZES = (("--tensor-parallel-size", "-tp"), ("--pipeline-parallel-size", "-pp"), ("--data-parallel-size", "-dp"))
+SIZES = (
+    ("--tensor-parallel-size", "-tp"),
+    ("--pipeline-parallel-size", "-pp"),
+    ("--data-parallel-size", "-dp"),
+)
 
 
 @dataclass
@@ -61,7 +65,9 @@ class Server:
     @cached_property
     def engine(self) -> str:
         words = " ".join(self.container.words)
-        return "SGLang" if "sglang" in words else "TensorRT-LLM" if "trtllm-serve" in words else "vLLM"
+        return (
+            "SGLang" if "sglang" in words else "TensorRT-LLM" if "trtllm-serve" in words else "vLLM"
+        )
 
     @cached_property
     def is_helper(self) -> bool:
@@ -72,7 +78,11 @@ class Server:
     @property
     def model(self) -> str:
         aliases = ("--served-model-name", "--served_model_name", "--alias", "-a")
-        named = aliases, ("-hf", "--hf-repo", "--model", "--model-path"), ("serve", "trtllm-serve", "-m")
+        named = (
+            aliases,
+            ("-hf", "--hf-repo", "--model", "--model-path"),
+            ("serve", "trtllm-serve", "-m"),
+        )
         return next((name for flags in named if (name := self.container.flag(*flags))), "model")
 
     @property
@@ -86,7 +96,9 @@ class Server:
     @property
     def meeting_place(self) -> tuple[str, str]:
         address, _, port = self.container.flag("--dist-init-addr").partition(":")
-        return self.container.flag("--master-addr", default=address), self.container.flag("--master-port", default=port)
+        return self.container.flag("--master-addr", default=address), self.container.flag(
+            "--master-port", default=port
+        )
 
     @property
     def port(self) -> int | None:
@@ -101,7 +113,11 @@ class Server:
     @property
     def weights_kb(self) -> int:
         """Of this rank. A model's size is in its name."""
-        return bytes_of(" ".join(self.container.words)) // 1024 // max(self.nodes, len(self.helpers() or ()) + 1)
+        return (
+            bytes_of(" ".join(self.container.words))
+            // 1024
+            // max(self.nodes, len(self.helpers() or ()) + 1)
+        )
 
     @property
     def share(self) -> float:
@@ -109,14 +125,17 @@ class Server:
         if self.is_llama or self.is_helper:
             return 0
         return float(
-            self.container.flag("--gpu-memory-utilization", "--mem-fraction-static", default=SHARES[self.engine])
+            self.container.flag(
+                "--gpu-memory-utilization", "--mem-fraction-static", default=SHARES[self.engine]
+            )
         )
 
     @property
     def door(self) -> int | None:
         """The port at which it waits for its fellows."""
         container = self.container
-        if ray := container.env.get("RAY_ADDRESS"):
+        ray = container.env.get("RAY_ADDRESS")
+        if ray:
             return None if self.is_helper else int(ray.rpartition(":")[2])
         return int(container.flag("--port", "wait")) if self.is_helper else None
 
@@ -130,15 +149,22 @@ class Server:
     @cached_property
     def script(self) -> list[str]:
         texts = HELPER if self.is_helper else LLAMA if self.is_llama else VLLM
-        lines = [line.format(engine=self.engine, model=self.model, nodes=self.nodes, rank=self.rank) for line in texts]
-        return [*lines, f"Listening on port {self.port}" if self.port else "INFO The worker is ready"]
+        lines = [
+            line.format(engine=self.engine, model=self.model, nodes=self.nodes, rank=self.rank)
+            for line in texts
+        ]
+        return [
+            *lines,
+            f"Listening on port {self.port}" if self.port else "INFO The worker is ready",
+        ]
 
     def helpers(self) -> list["Server"] | None:
         """Those that it was told of, if it reaches them all."""
         container, others = self.container, [one for one in running(self.unit.lab) if one.is_helper]
         if self.is_helper:
             return []
-        if ray := container.env.get("RAY_ADDRESS"):
+        ray = container.env.get("RAY_ADDRESS")
+        if ray:
             found = [one for one in others if one.container.env.get("RAY_ADDRESS") == ray]
             wanted = math.prod(int(container.flag(*flags, default="1")) for flags in SIZES) - 1
             return found if len(found) == wanted else None
@@ -146,7 +172,11 @@ class Server:
         if container.words[:1] == ["mpirun"]:
             port = container.flag("plm_rsh_agent").split()[-1]
             places = [[host, port] for host in container.flag("-H").split(",")[1:]]
-        doors = {(path.target, int(port)) for host, port in places if (path := wires.reach(self.unit, host))}
+        doors = {
+            (path.target, int(port))
+            for host, port in places
+            if (path := wires.reach(self.unit, host))
+        }
         found = [one for one in others if (one.unit, one.door) in doors]
         return found if len(found) == len(places) else None
 
@@ -157,7 +187,8 @@ class Server:
     def group(self) -> list["Server"] | None:
         """All its ranks, if each runs and finds the first at the address that it was given."""
         if self.nodes == 1:
-            return None if (helpers := self.helpers()) is None else [self, *helpers]
+            helpers = self.helpers()
+            return None if helpers is None else [self, *helpers]
         fellows = {
             other.rank: other
             for other in running(self.unit.lab)
@@ -173,7 +204,8 @@ class Server:
             if container.stage == MEETING and not self.group():
                 container.stage_at = time.time()
                 return
-            if complaint := self._take_memory():
+            complaint = self._take_memory()
+            if complaint:
                 container.end(1, complaint)
             else:
                 container.log.append(self.script[container.stage])
@@ -182,10 +214,16 @@ class Server:
 
     def _take_memory(self) -> str:
         """Takes this stage's part of its memory. Returns its last words if there is too little."""
-        container, free, wanted = self.container, memory.available_kb(self.unit), self.share * memory.MEMORY_KB
+        container, free, wanted = (
+            self.container,
+            memory.available_kb(self.unit),
+            self.share * memory.MEMORY_KB,
+        )
         if container.stage == 0 and self.engine == "vLLM" and wanted > free:
             sizes = {"free": free, "total": memory.MEMORY_KB, "wanted": wanted}
-            return TOO_LITTLE.format(share=self.share, **{name: kb / 2**20 for name, kb in sizes.items()})
+            return TOO_LITTLE.format(
+                share=self.share, **{name: kb / 2**20 for name, kb in sizes.items()}
+            )
         if container.stage <= MEETING:
             return ""
         stages = len(self.script) - MEETING - 1
@@ -198,7 +236,12 @@ class Server:
 
 
 def running(lab: "Lab") -> list[Server]:
-    return [Server(unit, one) for unit in lab.units.values() for one in unit.containers.values() if one.runs]
+    return [
+        Server(unit, one)
+        for unit in lab.units.values()
+        for one in unit.containers.values()
+        if one.runs
+    ]
 
 
 def advance(lab: "Lab") -> None:
@@ -228,46 +271,70 @@ def established(unit: "Unit") -> list[int]:
 def answer(unit: "Unit", url: str, body: str | None, headers: dict[str, str]) -> tuple[int, str]:
     """Returns the response to a request that this unit makes."""
     parts = urlsplit(url)
-    if not (path := wires.reach(unit, "127.0.0.1" if parts.hostname == "::1" else parts.hostname or "")):
+    path = wires.reach(unit, "127.0.0.1" if parts.hostname == "::1" else parts.hostname or "")
+    if not path:
         return REFUSED
     servers, port = listening(path.target), parts.port or 80
-    if not (settings := proxies.at(path.target, port)):
+    settings = proxies.at(path.target, port)
+    if not settings:
         server = servers.get(port)
         heard = server and (path.target is unit or not server.host.startswith("127."))
         return _respond(server, parts.path, body, headers) if server and heard else REFUSED
-    request = key_proxy.Head(f"{'GET' if body is None else 'POST'} {parts.path} HTTP/1.1", list(headers.items()))
+    request = key_proxy.Head(
+        f"{'GET' if body is None else 'POST'} {parts.path} HTTP/1.1", list(headers.items())
+    )
     try:
         passed, _ = key_proxy.admit(request, settings.key_sha256)
     except key_proxy.Answer as refusal:
         return refusal.status, refusal.body.decode()
     server = servers.get(settings.engine_port)
     response = _respond(server, parts.path, body, dict(passed.headers)) if server else REFUSED
-    return _error(503, "The model is still loading, or has stopped.") if response == REFUSED else response
+    return (
+        _error(503, "The model is still loading, or has stopped.")
+        if response == REFUSED
+        else response
+    )
 
 
-def _respond(server: Server, path: str, body: str | None, headers: dict[str, str]) -> tuple[int, str]:
+def _respond(
+    server: Server, path: str, body: str | None, headers: dict[str, str]
+) -> tuple[int, str]:
     """As with the real vLLM, the key guards only /v1, and /health stays good after a rank has died."""
     group, key = server.group(), server.key
     if group and not all(rank.started for rank in group):
         return REFUSED
     if path == "/health":
         return 200, '{"status":"ok"}' if server.is_llama else ""
-    if key and (server.is_llama or path.startswith("/v1")) and headers.get("Authorization") != f"Bearer {key}":
+    if (
+        key
+        and (server.is_llama or path.startswith("/v1"))
+        and headers.get("Authorization") != f"Bearer {key}"
+    ):
         return _error(401, "Unauthorized")
     if path == "/metrics":
         return 200, tally.metrics(server)
     if path == "/v1/models":
-        return 200, json.dumps({"object": "list", "data": [{"id": server.model, "object": "model"}]})
+        return 200, json.dumps(
+            {"object": "list", "data": [{"id": server.model, "object": "model"}]}
+        )
     if body is None or path not in ("/v1/chat/completions", "/v1/completions", "/invocations"):
         return _error(404, "Not Found")
     if not group:
         return _error(500, "The engine has lost a rank.")
     server.container.log.append(f'INFO "POST {path} HTTP/1.1" 200 OK')
     tally.note(server, group)
-    said = {"message": {"role": "assistant", "content": ANSWER}} if "chat" in path else {"text": ANSWER}
+    said = (
+        {"message": {"role": "assistant", "content": ANSWER}}
+        if "chat" in path
+        else {"text": ANSWER}
+    )
     choices = [{"index": 0, "finish_reason": "stop", **said}]
     return 200, json.dumps(
-        {"model": server.model, "choices": choices, "usage": {"completion_tokens": len(ANSWER.split())}}
+        {
+            "model": server.model,
+            "choices": choices,
+            "usage": {"completion_tokens": len(ANSWER.split())},
+        }
     )
 
 

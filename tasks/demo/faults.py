@@ -24,7 +24,9 @@ GONE_AFTER_BOOT = ("power-cut", "throttle", "flapping", "stale-route", "firewall
 class Fault:
     title: str
     put: Callable[[Spot], object]
-    take: Callable[[Spot], object] = lambda spot: None  # beyond putting back the netplan files that were edited
+    take: Callable[[Spot], object] = lambda spot: (
+        None
+    )  # beyond putting back the netplan files that were edited
     needs: str = "cable"  # "", "cable" or "addresses"
     hidden: bool = False  # only a bandwidth test shows it
     harmless: bool = False  # it looks wrong, and must pass
@@ -42,7 +44,8 @@ def _set_speed(spot: Spot, mbps: int) -> None:
 
 
 def _set_jumbo(spot: Spot, dropped: bool) -> None:
-    if cable := spot.unit.cable(spot.port):
+    cable = spot.unit.cable(spot.port)
+    if cable:
         cable.drops_jumbo = dropped
 
 
@@ -63,29 +66,42 @@ def _same_subnet(spot: Spot) -> None:
     network = spot.halves[0].addresses[0].network
     free = [host for host in network.hosts() if host not in used]
     if len(free) < len(ends):
-        raise Problem("demo.fault", f"{network} has no room for the second halves.", "Choose another fault.")
+        raise Problem(
+            "demo.fault", f"{network} has no room for the second halves.", "Choose another fault."
+        )
     for (unit, halves), host in zip(ends, free[-len(ends) :], strict=True):
         spot.edit(unit, halves[1], addresses=[f"{host}/{network.prefixlen}"])
 
 
 def _peer(spot: Spot) -> IPv4Interface:
-    return next(halves[0].addresses[0] for unit, halves in tampering.link_of(spot) if unit is not spot.unit)
+    return next(
+        halves[0].addresses[0] for unit, halves in tampering.link_of(spot) if unit is not spot.unit
+    )
 
 
 def _default_route(spot: Spot) -> None:
-    spot.edit(spot.unit, spot.halves[0], routes=[{"to": "0.0.0.0/0", "via": str(_peer(spot).ip), "metric": 50}])
+    spot.edit(
+        spot.unit,
+        spot.halves[0],
+        routes=[{"to": "0.0.0.0/0", "via": str(_peer(spot).ip), "metric": 50}],
+    )
 
 
 def _stale_route(spot: Spot) -> None:
     route = Route(IPv4Network(_peer(spot).ip))
-    spot.unit.kernel.interfaces[DEAD_BOND] = Interface(DEAD_BOND, 20, "02:5a:10:00:ff:ff", up=True, routes=[route])
+    spot.unit.kernel.interfaces[DEAD_BOND] = Interface(
+        DEAD_BOND, 20, "02:5a:10:00:ff:ff", up=True, routes=[route]
+    )
 
 
 def _flap(spot: Spot, times: int) -> None:
     cable = spot.unit.cable(spot.port)
     for unit, halves in tampering.link_of(spot):
         for half in halves if unit is spot.unit or not (cable and cable.switch) else ():
-            half.link_downs, half.link_ups = max(0, half.link_downs + times), max(1, half.link_ups + times)
+            half.link_downs, half.link_ups = (
+                max(0, half.link_downs + times),
+                max(1, half.link_ups + times),
+            )
 
 
 def _boot_kernel(unit: Unit, present: bool, option: str = "") -> None:
@@ -117,29 +133,47 @@ def _rival(spot: Spot) -> None:
 
 FAULTS = {
     "unplugged": Fault("Pull out the cable", tampering.pull_cable, tampering.restore_cables),
-    "power-cut": Fault("Cut the power", lambda s: s.unit.power_off(), lambda s: s.unit.power_on(), needs=""),
-    "miswired": Fault("Move the cable to the other port", tampering.swap_ports, tampering.restore_cables),
+    "power-cut": Fault(
+        "Cut the power", lambda s: s.unit.power_off(), lambda s: s.unit.power_on(), needs=""
+    ),
+    "miswired": Fault(
+        "Move the cable to the other port", tampering.swap_ports, tampering.restore_cables
+    ),
     "throttle": Fault(
-        "Throttle the NIC to 13 Gb/s", **_setting(lambda unit: unit.faults, "throttled", True, False), hidden=True
+        "Throttle the NIC to 13 Gb/s",
+        **_setting(lambda unit: unit.faults, "throttled", True, False),
+        hidden=True,
     ),
     "pcie-x2": Fault(
         "Train one PCIe half at x2",
         lambda s: s.unit.faults.pcie_width.update(B=2),
         lambda s: s.unit.faults.pcie_width.update(B=4),
     ),
-    "speed-100g": Fault("Negotiate 100G", lambda s: _set_speed(s, 100_000), lambda s: _set_speed(s, FULL_SPEED)),
-    "flapping": Fault(f"Drop the link {FLAPS} times", lambda s: _flap(s, FLAPS), lambda s: _flap(s, -FLAPS)),
+    "speed-100g": Fault(
+        "Negotiate 100G", lambda s: _set_speed(s, 100_000), lambda s: _set_speed(s, FULL_SPEED)
+    ),
+    "flapping": Fault(
+        f"Drop the link {FLAPS} times", lambda s: _flap(s, FLAPS), lambda s: _flap(s, -FLAPS)
+    ),
     "cpu-forwarded": Fault(
         "Forward through a switch's CPU",
         lambda s: s.unit.faults.cpu_forwarded.append(s.port),
         lambda s: s.unit.faults.cpu_forwarded.clear(),
         hidden=True,
     ),
-    "path-mtu": Fault("Drop jumbo frames on the wire", lambda s: _set_jumbo(s, True), lambda s: _set_jumbo(s, False)),
+    "path-mtu": Fault(
+        "Drop jumbo frames on the wire",
+        lambda s: _set_jumbo(s, True),
+        lambda s: _set_jumbo(s, False),
+    ),
     "mtu-mismatch": Fault("Give one end another MTU", _mtu_mismatch, needs="addresses"),
-    "mtu-not-persistent": Fault("Leave the MTU out of netplan", _mtu_not_persistent, needs="addresses"),
+    "mtu-not-persistent": Fault(
+        "Leave the MTU out of netplan", _mtu_not_persistent, needs="addresses"
+    ),
     "half-unaddressed": Fault(
-        "Take the second half's address", lambda s: s.edit(s.unit, s.halves[1], addresses=None), needs="addresses"
+        "Take the second half's address",
+        lambda s: s.edit(s.unit, s.halves[1], addresses=None),
+        needs="addresses",
     ),
     "same-subnet": Fault("Put both halves in one subnet", _same_subnet, needs="addresses"),
     "default-route": Fault("Point the default route at a peer", _default_route, needs="addresses"),
@@ -150,11 +184,19 @@ FAULTS = {
         needs="addresses",
     ),
     "rival-netplan": Fault(
-        "Add another tool's netplan file", _rival, lambda s: s.unit.disk.remove(RIVAL), needs="addresses"
+        "Add another tool's netplan file",
+        _rival,
+        lambda s: s.unit.disk.remove(RIVAL),
+        needs="addresses",
     ),
-    "firewall": Fault("Drop TCP on the fabric", **_setting(lambda unit: unit.kernel, "firewalled", True, False)),
+    "firewall": Fault(
+        "Drop TCP on the fabric", **_setting(lambda unit: unit.kernel, "firewalled", True, False)
+    ),
     "bad-kernel": Fault(
-        "Boot kernel 7.0.0-1019", lambda s: _boot_kernel(s.unit, True), lambda s: _boot_kernel(s.unit, False), needs=""
+        "Boot kernel 7.0.0-1019",
+        lambda s: _boot_kernel(s.unit, True),
+        lambda s: _boot_kernel(s.unit, False),
+        needs="",
     ),
     "driver-skew": Fault(
         "Install an older GPU driver",
@@ -168,7 +210,10 @@ FAULTS = {
         needs="",
     ),
     "gid-shift": Fault(
-        "Shift the GID table", **_setting(lambda unit: unit.faults, "gid_shift", 2, 0), needs="", harmless=True
+        "Shift the GID table",
+        **_setting(lambda unit: unit.faults, "gid_shift", 2, 0),
+        needs="",
+        harmless=True,
     ),
     "kho-off": Fault(
         "Boot all with kernel 7.0.0-1019 and kho=off",
@@ -182,7 +227,11 @@ FAULTS = {
 
 def _named(name: str) -> Fault:
     if name not in FAULTS:
-        raise Problem("demo.fault", f"The demo has no fault “{name[:60]}”.", f"Choose from {', '.join(FAULTS)}.")
+        raise Problem(
+            "demo.fault",
+            f"The demo has no fault “{name[:60]}”.",
+            f"Choose from {', '.join(FAULTS)}.",
+        )
     return FAULTS[name]
 
 

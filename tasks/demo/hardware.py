@@ -7,7 +7,9 @@ Renderer = Literal["networkd", "NetworkManager"]
 Sudo = Literal["password", "nopasswd", "none"]
 
 MANAGEMENT = "enP7s7"
-LAN = "192.0.2"  # reserved for documentation, so no address that the demo shows belongs to a real machine
+LAN = (  # reserved for documentation, so no address that the demo shows belongs to a real machine
+    "192.0.2"
+)
 GATEWAY = f"{LAN}.1"
 FULL_SPEED = 200_000
 
@@ -35,7 +37,9 @@ class Function(NamedTuple):
 
 
 FUNCTIONS = tuple(
-    Function(port, side, f"en{bus}s0f{port}np{port}", f"roce{bus}s0f{port}", f"{domain}:01:00.{port}")
+    Function(
+        port, side, f"en{bus}s0f{port}np{port}", f"roce{bus}s0f{port}", f"{domain}:01:00.{port}"
+    )
     for side, bus, domain in (("A", "p1", "0000"), ("B", "P2p1", "0002"))
     for port in (0, 1)
 )
@@ -68,7 +72,9 @@ class Faults:
     out_of_memory: bool = False  # an engine dies while it loads
     other_memory_kb: int = 0  # held by a program that is no model
     no_registry: bool = False  # no image can be pulled, and no package list fetched
-    cpu_forwarded: list[int] = field(default_factory=list)  # the ports whose frames cross a switch's CPU
+    cpu_forwarded: list[int] = field(
+        default_factory=list
+    )  # the ports whose frames cross a switch's CPU
     gpu_mhz: int = 2405
     clock_ahead: float = 0  # seconds
     dpkg_stalls: bool = False  # an update waits until this is cleared

@@ -64,7 +64,11 @@ class SimulatedHost(Host):
 
     def glob(self, pattern: str) -> list[str]:
         with self._looking():
-            return sysfs.glob(self.unit, pattern) if sysfs.covers(pattern) else self.unit.disk.glob(pattern, self.user)
+            return (
+                sysfs.glob(self.unit, pattern)
+                if sysfs.covers(pattern)
+                else self.unit.disk.glob(pattern, self.user)
+            )
 
     def resolve(self, path: str) -> str:
         with self._looking():
@@ -74,11 +78,16 @@ class SimulatedHost(Host):
         with self._looking():
             if path in sysfs.ROOT_ONLY and self.user != ROOT:
                 return None
-            return sysfs.read(self.unit, path) if sysfs.covers(path) else self.unit.disk.read(path, self.user)
+            return (
+                sysfs.read(self.unit, path)
+                if sysfs.covers(path)
+                else self.unit.disk.read(path, self.user)
+            )
 
     def mode(self, path: str) -> int:
         with self._looking():
-            if entry := self.unit.disk.find(path, self.user):
+            entry = self.unit.disk.find(path, self.user)
+            if entry:
                 return entry.mode
             raise failure(errno.ENOENT, path)
 
@@ -103,7 +112,8 @@ class SimulatedHost(Host):
             if path == DROP_CACHES and self.user == ROOT:
                 self.kernel.cached_kb = 0
                 return
-            if not (found := self.kernel.tunables().get(path)):
+            found = self.kernel.tunables().get(path)
+            if not found:
                 raise failure(errno.ENOENT, path)
             if self.user != ROOT:
                 raise failure(errno.EACCES, path)
@@ -138,7 +148,9 @@ class SimulatedHost(Host):
         env: dict[str, str] | None = None,
     ) -> Ran:
         name = argv[0].rpartition("/")[2]
-        process = Process(self, stdin, time.monotonic() + timeout, stop or threading.Event(), on_line)
+        process = Process(
+            self, stdin, time.monotonic() + timeout, stop or threading.Event(), on_line
+        )
         code, complaint = 0, ""
         with self._looking():
             if name not in TOOLS or not self.unit.has_tool(name):
@@ -151,14 +163,19 @@ class SimulatedHost(Host):
             process.print(*complaint.splitlines())
             process.flush()
             return Ran(code)
-        return Ran(code, "".join(f"{line}\n" for line in process.lines), complaint and f"{complaint}\n")
+        return Ran(
+            code, "".join(f"{line}\n" for line in process.lines), complaint and f"{complaint}\n"
+        )
 
-    def exchange_frames(self, interfaces: list[str], payload: bytes, seconds: float) -> dict[str, list[str]]:
+    def exchange_frames(
+        self, interfaces: list[str], payload: bytes, seconds: float
+    ) -> dict[str, list[str]]:
         """An interface hears those neighbours that send the same payload while it listens."""
         with self._looking():
             if self.user != ROOT:
                 raise failure(errno.EPERM, "socket")
-            if absent := set(interfaces) - set(self.kernel.interfaces):
+            absent = set(interfaces) - set(self.kernel.interfaces)
+            if absent:
                 raise failure(errno.ENODEV, absent.pop())
             own = [self.kernel.interfaces[name] for name in interfaces]
             calls = [(interface, payload) for interface in own]
@@ -179,21 +196,32 @@ class SimulatedHost(Host):
                     self.unit.lab.broadcasts.remove(call)
         return {name: sorted(macs) for name, macs in heard.items()}
 
-    def http(self, url: str, body: str | None, headers: dict[str, str], timeout: float) -> tuple[int, str]:
+    def http(
+        self, url: str, body: str | None, headers: dict[str, str], timeout: float
+    ) -> tuple[int, str]:
         with self._looking():
             return engines.answer(self.unit, url, body, headers)
 
     def stream(self, url: str, body: str | None, headers: dict[str, str], timeout: float) -> Lines:
-        return streaming.as_stream(*self.http(url, body, headers, timeout), body, self.unit.lab.pace)
+        return streaming.as_stream(
+            *self.http(url, body, headers, timeout), body, self.unit.lab.pace
+        )
 
     def echo(self, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:
         def returns(source: IPv4Address, target: IPv4Address, size: int) -> bool:
             chosen = self.kernel.holder_of(source) and self.kernel.route_to(target, "")
-            path = wires.round_trip(self.unit, target, source, "") if chosen and size <= chosen[0].mtu else None
+            path = (
+                wires.round_trip(self.unit, target, source, "")
+                if chosen and size <= chosen[0].mtu
+                else None
+            )
             return path is not None and size <= path.mtu
 
         with self._looking():
-            return [self.user == ROOT and returns(IPv4Address(a), IPv4Address(b), size) for a, b, size in calls]
+            return [
+                self.user == ROOT and returns(IPv4Address(a), IPv4Address(b), size)
+                for a, b, size in calls
+            ]
 
     def listen_tcp(self, seconds: float) -> int:
         with self._looking():
@@ -206,10 +234,13 @@ class SimulatedHost(Host):
             own = IPv4Address(source) if source else None
             if own and not self.kernel.holder_of(own):
                 return "Cannot assign requested address"
-            if not (path := wires.reach(self.unit, target, port, own)):
+            path = wires.reach(self.unit, target, port, own)
+            if not path:
                 return "timed out"
             return (
-                "" if port == 22 or path.target.kernel.probes.get(port, 0) > time.monotonic() else "Connection refused"
+                ""
+                if port == 22 or path.target.kernel.probes.get(port, 0) > time.monotonic()
+                else "Connection refused"
             )
 
         with self._looking():

@@ -40,7 +40,14 @@ STOCK_PROFILE = """network:
 
 def fresh_disk(spec: Spec) -> Disk:
     disk = Disk()
-    for folder in ("/home", "/run", "/var/lib/docker", "/var/log", "/etc/sysctl.d", "/etc/systemd/system"):
+    for folder in (
+        "/home",
+        "/run",
+        "/var/lib/docker",
+        "/var/log",
+        "/etc/sysctl.d",
+        "/etc/systemd/system",
+    ):
         disk.make_folder(folder)
     disk.make_folder("/root", 0o700)
     disk.make_folder("/tmp", 0o1777)
@@ -54,7 +61,9 @@ def fresh_disk(spec: Spec) -> Disk:
         disk.write("/etc/netplan/50-cloud-init.yaml", NETWORKD, 0o600)
         return disk
     disk.write("/etc/netplan/00-installer-config.yaml", NETWORK_MANAGER, 0o600)
-    for number, interface in enumerate([MANAGEMENT, *(function.netdev for function in FUNCTIONS if spec.gb10)], 1):
+    for number, interface in enumerate(
+        [MANAGEMENT, *(function.netdev for function in FUNCTIONS if spec.gb10)], 1
+    ):
         profile = uuid.uuid5(uuid.NAMESPACE_DNS, f"{interface}.{spec.hostname}")
         text = STOCK_PROFILE.format(id=profile, interface=interface, number=number)
         disk.write(f"/etc/netplan/90-NM-{profile}.yaml", text, 0o600)

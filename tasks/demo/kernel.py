@@ -63,14 +63,24 @@ class Kernel:
     settings: dict[str, str] = field(default_factory=lambda: {IP_FORWARD: "0"})
     netplan: dict[str, dict[str, Any]] = field(default_factory=dict)  # as last generated, by id
     managers: set[str] = field(default_factory=set)  # the renderers that run
-    services: dict[str, threading.Event] = field(default_factory=dict)  # transient ones, each with its kill switch
-    oneshots: dict[str, str] = field(default_factory=dict)  # active services, each with the text that started it
-    docker_user: list[str] = field(default_factory=list)  # that chain's rules; what none accepts, Docker drops
+    services: dict[str, threading.Event] = field(
+        default_factory=dict
+    )  # transient ones, each with its kill switch
+    oneshots: dict[str, str] = field(
+        default_factory=dict
+    )  # active services, each with the text that started it
+    docker_user: list[str] = field(
+        default_factory=list
+    )  # that chain's rules; what none accepts, Docker drops
     locks: set[str] = field(default_factory=set)
     listeners: dict[int, object] = field(default_factory=dict)  # by TCP port
     probes: dict[int, float] = field(default_factory=dict)  # ports that only accept, and until when
-    kept_units: dict[str, dict[str, str]] = field(default_factory=dict)  # what `systemctl show` knows
-    created: dict[str, dict[str, str]] = field(default_factory=dict)  # containers not yet started, by name
+    kept_units: dict[str, dict[str, str]] = field(
+        default_factory=dict
+    )  # what `systemctl show` knows
+    created: dict[str, dict[str, str]] = field(
+        default_factory=dict
+    )  # containers not yet started, by name
     log: list[tuple[float, str]] = field(default_factory=list)  # with seconds since boot
     booted_at: float = field(default_factory=time.monotonic)
     cached_kb: int = 0  # of weights in the page cache
@@ -83,11 +93,15 @@ class Kernel:
 
     def forwards(self, inward: Interface, outward: Interface) -> bool:
         rule = f"-i {inward.name} -o {outward.name} -j "
-        verdict = next((own.removeprefix(rule) for own in self.docker_user if own.startswith(rule)), "DROP")
+        verdict = next(
+            (own.removeprefix(rule) for own in self.docker_user if own.startswith(rule)), "DROP"
+        )
         return inward.settings["ipv4/forwarding"] == "1" and verdict == "ACCEPT"
 
     def holder_of(self, address: IPv4Address) -> Interface | None:
-        return next((interface for interface in self.interfaces.values() if interface.holds(address)), None)
+        return next(
+            (interface for interface in self.interfaces.values() if interface.holds(address)), None
+        )
 
     def routes(self) -> list[tuple[Interface, Route]]:
         return [
@@ -96,12 +110,19 @@ class Kernel:
             if interface.up and interface.name != "lo"
             for route in (
                 *interface.routes,
-                *(Route(own.network, source=own.ip, protocol="kernel") for own in interface.addresses),
+                *(
+                    Route(own.network, source=own.ip, protocol="kernel")
+                    for own in interface.addresses
+                ),
             )
         ]
 
     def route_to(self, address: IPv4Address, device: str = "") -> tuple[Interface, Route] | None:
-        fitting = [(i, route) for i, route in self.routes() if address in route.to and device in ("", i.name)]
+        fitting = [
+            (i, route)
+            for i, route in self.routes()
+            if address in route.to and device in ("", i.name)
+        ]
         return min(fitting, key=lambda pair: (-pair[1].to.prefixlen, pair[1].metric), default=None)
 
     def tunables(self) -> dict[str, tuple[dict[str, str], str]]:
@@ -109,5 +130,8 @@ class Kernel:
         found = {path: (self.settings, path) for path in self.settings}
         for name, interface in self.interfaces.items():
             for key in interface.settings:
-                found[f"/proc/sys/net/{key.replace('/', f'/conf/{name}/')}"] = interface.settings, key
+                found[f"/proc/sys/net/{key.replace('/', f'/conf/{name}/')}"] = (
+                    interface.settings,
+                    key,
+                )
         return found

@@ -47,7 +47,9 @@ class Lab:
                 self.switches[name] = Device(self, name, number, kept)
             self.network = Network(self)
             for number, name in enumerate(state["units"], 1):
-                self.units[name] = Unit(self, name, number, json.loads(self.unit_file(number).read_text()))
+                self.units[name] = Unit(
+                    self, name, number, json.loads(self.unit_file(number).read_text())
+                )
             for unit in self.units.values():
                 if unit.boot_id:  # it was running, and keeps its containers and its faults
                     boot.start(unit)
@@ -94,11 +96,15 @@ class Lab:
         """A new unit, switched on. The keywords are the fields of Spec; the host name defaults to the name."""
         wanted = Spec(spec.pop("hostname", name), **spec)
         if wanted.brand not in BRANDS:
-            raise ValueError(f"There is no brand “{wanted.brand}”. Choose from {', '.join(BRANDS)}.")
+            raise ValueError(
+                f"There is no brand “{wanted.brand}”. Choose from {', '.join(BRANDS)}."
+            )
         with self.lock:
             if name in self.units:
                 raise ValueError(f"The lab already has a unit named {name}.")
-            unit = self.units[name] = Unit(self, name, len(self.units) + 1, {"spec": asdict(wanted)})
+            unit = self.units[name] = Unit(
+                self, name, len(self.units) + 1, {"spec": asdict(wanted)}
+            )
             unit.power_on()
             self.save()
         return unit
@@ -108,13 +114,18 @@ class Lab:
         with self.lock:
             if name in self.switches:
                 raise ValueError(f"The lab already has a switch named {name}.")
-            device = self.switches[name] = Device(self, name, len(self.switches) + 1, {"make": make})
+            device = self.switches[name] = Device(
+                self, name, len(self.switches) + 1, {"make": make}
+            )
             self.notice_cables()
             self.save()
         return device
 
     def _free_jack(self, jack: str) -> str:
-        used = {*(cable.jack for cable in self.cables), *(end for trunk in self.trunks for end in (trunk.a, trunk.b))}
+        used = {
+            *(cable.jack for cable in self.cables),
+            *(end for trunk in self.trunks for end in (trunk.a, trunk.b)),
+        }
         if jack not in {f"{name} {port}" for name in self.switches for port in FAST} - used:
             raise ValueError(f"{jack} is no free port of a switch.")
         return jack
@@ -137,9 +148,16 @@ class Lab:
         """
         ends, switch = ([near, far], "") if ":" in far else ([near], far)
         with self.lock:
-            free = {f"{name}:{port}" for name, unit in self.units.items() for port in (0, 1) if not unit.cable(port)}
+            free = {
+                f"{name}:{port}"
+                for name, unit in self.units.items()
+                for port in (0, 1)
+                if not unit.cable(port)
+            }
             if len(free.intersection(ends)) < len(ends):
-                raise ValueError(f"Cannot plug {near} into {far}. The free ports are {', '.join(sorted(free))}.")
+                raise ValueError(
+                    f"Cannot plug {near} into {far}. The free ports are {', '.join(sorted(free))}."
+                )
             jack = self._free_jack(switch) if " " in switch else ""
             cable = Cable(ends, _serial(), MANAGED if jack else switch, jack=jack)
             self.cables.append(cable)
@@ -190,5 +208,7 @@ class Lab:
                     stanza = {"addresses": [address], "dhcp4": False, "link-local": [], "mtu": mtu}
                     stanzas.setdefault(name, {})[function.netdev] = stanza
         for name, ethernets in stanzas.items():
-            self[name].write(HAND_MADE, yaml.safe_dump({"network": {"version": 2, "ethernets": ethernets}}))
+            self[name].write(
+                HAND_MADE, yaml.safe_dump({"network": {"version": 2, "ethernets": ethernets}})
+            )
             self[name].run("netplan", "apply")

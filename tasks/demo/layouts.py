@@ -16,7 +16,10 @@ LEGS = ("qsfp56-dd-1-1", "qsfp56-dd-1-5", "qsfp56-dd-2-1", "qsfp56-dd-2-5")
 
 
 def cables_for(layout: str, names: list[str]) -> list[tuple[str, str]]:
-    ring = [(f"{name}:0", f"{following}:1") for name, following in zip(names, names[1:] + names[:1], strict=True)]
+    ring = [
+        (f"{name}:0", f"{following}:1")
+        for name, following in zip(names, names[1:] + names[:1], strict=True)
+    ]
     match layout:
         case "single":
             return []

@@ -20,5 +20,10 @@ def sizes(unit: "Unit") -> dict[str, int]:
     """Returns the lines of /proc/meminfo."""
     available = available_kb(unit)
     cached = min(available, IDLE_CACHE_KB + unit.kernel.cached_kb)
-    memory = {"MemTotal": MEMORY_KB, "MemFree": available - cached, "MemAvailable": available, "Cached": cached}
+    memory = {
+        "MemTotal": MEMORY_KB,
+        "MemFree": available - cached,
+        "MemAvailable": available,
+        "Cached": cached,
+    }
     return memory | {"SwapTotal": SWAP_KB, "SwapFree": SWAP_KB}

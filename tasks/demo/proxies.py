@@ -11,7 +11,9 @@ from tasks.key_proxy import Settings
 if TYPE_CHECKING:
     from tasks.demo.unit import Unit
 
-SERVICES = "/run/systemd/transient"  # on the disk, so that they outlast the panel as the containers do
+SERVICES = (
+    "/run/systemd/transient"  # on the disk, so that they outlast the panel as the containers do
+)
 
 
 def service_file(name: str) -> str:
@@ -24,7 +26,9 @@ def settings_in(program: str) -> Settings:
 
 
 def listening(unit: "Unit") -> dict[int, Settings]:
-    programs = (unit.disk.read(path) or "" for path in unit.disk.glob(service_file(proxy.unit_of("*"))))
+    programs = (
+        unit.disk.read(path) or "" for path in unit.disk.glob(service_file(proxy.unit_of("*")))
+    )
     return {settings.port: settings for settings in map(settings_in, programs)}
 
 

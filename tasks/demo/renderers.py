@@ -33,16 +33,25 @@ def _definitions(network: Tree, default_renderer: str) -> dict[str, Tree]:
 
 def generate(disk: Disk, root: str = "") -> dict[str, Tree]:
     """The Ethernet definitions by id. Raises ValueError, naming the file, where netplan would refuse."""
-    by_name = {path.rpartition("/")[2]: path for folder in FOLDERS for path in disk.glob(f"{root}{folder}/*.yaml")}
+    by_name = {
+        path.rpartition("/")[2]: path
+        for folder in FOLDERS
+        for path in disk.glob(f"{root}{folder}/*.yaml")
+    }
     network: Tree = {}
     for _, path in sorted(by_name.items()):
         try:
-            document = yaml.load(disk.read(path) or "", getattr(yaml, "CBaseLoader", yaml.BaseLoader)) or {}
+            document = (
+                yaml.load(disk.read(path) or "", getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+                or {}
+            )
             network = _merge(network, document.get("network") or {})
             for definition in _definitions(network, "").values():
                 _addresses(definition), _routes(definition), int(definition.get("mtu", 0))
         except (yaml.YAMLError, ValueError, TypeError, AttributeError, KeyError) as error:
-            raise ValueError(f"{path}: Error in network definition: {' '.join(str(error).split())}") from None
+            raise ValueError(
+                f"{path}: Error in network definition: {' '.join(str(error).split())}"
+            ) from None
     return _definitions(network, network.get("renderer", "networkd"))
 
 
@@ -51,7 +60,10 @@ def _is_on(value: object) -> bool:
 
 
 def _addresses(definition: Tree) -> list[IPv4Interface]:
-    texts = [next(iter(item)) if isinstance(item, dict) else item for item in definition.get("addresses", [])]
+    texts = [
+        next(iter(item)) if isinstance(item, dict) else item
+        for item in definition.get("addresses", [])
+    ]
     for text in texts:
         if "/" not in text:
             raise ValueError(f"address '{text}' is missing /prefixlength")
@@ -59,7 +71,9 @@ def _addresses(definition: Tree) -> list[IPv4Interface]:
 
 
 def _routes(definition: Tree) -> list[Route]:
-    old_style = [{"to": "default", "via": definition["gateway4"]}] if "gateway4" in definition else []
+    old_style = (
+        [{"to": "default", "via": definition["gateway4"]}] if "gateway4" in definition else []
+    )
     return [
         Route(
             to=EVERYWHERE if route["to"] == "default" else IPv4Network(route["to"], strict=False),
@@ -78,7 +92,9 @@ def matches(name: str, definition: Tree, interface: Interface) -> bool:
         interface.name != "lo"
         and fnmatchcase(interface.name, match.get("name", "*"))
         and match.get("macaddress", interface.mac).lower() == interface.mac
-        and fnmatchcase("mlx5_core" if interface.function else "r8127", str(match.get("driver", "*")))
+        and fnmatchcase(
+            "mlx5_core" if interface.function else "r8127", str(match.get("driver", "*"))
+        )
     )
 
 
@@ -119,7 +135,11 @@ def configure(unit: "Unit", interface: Interface, name: str) -> None:
         interface.settings["ipv6/addr_gen_mode"] = "1"
     if interface.linked or _is_on(definition.get("ignore-carrier")):
         interface.addresses, interface.routes = _addresses(definition), _routes(definition)
-    if interface.name == MANAGEMENT and _is_on(definition.get("dhcp4")):  # only the LAN has a DHCP server
+    if interface.name == MANAGEMENT and _is_on(
+        definition.get("dhcp4")
+    ):  # only the LAN has a DHCP server
         interface.leased = True
         interface.addresses.append(IPv4Interface(f"{unit.address}/24"))
-        interface.routes.append(Route(EVERYWHERE, IPv4Address(GATEWAY), IPv4Address(unit.address), 100, "dhcp"))
+        interface.routes.append(
+            Route(EVERYWHERE, IPv4Address(GATEWAY), IPv4Address(unit.address), 100, "dhcp")
+        )

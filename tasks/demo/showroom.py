@@ -17,7 +17,12 @@ from tasks.demo.sshd import LOOPBACK
 from tasks.demo.unit import Unit
 
 RECIPES = Path(__file__).parent / "recipes"
-MAKES = (("nvidia", "networkd"), ("asus", "NetworkManager"), ("dell", "networkd"), ("msi", "NetworkManager"))
+MAKES = (
+    ("nvidia", "networkd"),
+    ("asus", "NetworkManager"),
+    ("dell", "networkd"),
+    ("msi", "NetworkManager"),
+)
 INVITATION = "Simulated: "
 
 
@@ -32,26 +37,43 @@ def units_of(cluster: Cluster) -> list[Unit]:
     if not (cluster.simulated and lab_in.cache_info().currsize):
         return []
     units = lab_in(home.folder() / "demo").units
-    return [unit for name, unit in units.items() if f"demo-{name.rpartition('-')[0]}" == cluster.name]
+    return [
+        unit for name, unit in units.items() if f"demo-{name.rpartition('-')[0]}" == cluster.name
+    ]
 
 
 def switches_of(units: list[Unit]) -> list[Device]:
-    jacks = [cable.jack for unit in units for port in (0, 1) if (cable := unit.cable(port)) and cable.jack]
-    return [units[0].lab.switches[name] for name in dict.fromkeys(jack.split()[0] for jack in jacks)]
+    jacks = [
+        cable.jack
+        for unit in units
+        for port in (0, 1)
+        if (cable := unit.cable(port)) and cable.jack
+    ]
+    return [
+        units[0].lab.switches[name] for name in dict.fromkeys(jack.split()[0] for jack in jacks)
+    ]
 
 
 def open_showroom(layout: str | None) -> list[str]:
     if layout and layout not in LAYOUTS:
-        raise Problem("demo.layout", f"The demo has no layout “{layout}”.", f"Choose from {', '.join(LAYOUTS)}.")
+        raise Problem(
+            "demo.layout",
+            f"The demo has no layout “{layout}”.",
+            f"Choose from {', '.join(LAYOUTS)}.",
+        )
     lab = lab_in(home.folder() / "demo")
     if not lab.units:  # only the first time, so that a deleted recipe stays deleted
         for path in sorted(RECIPES.glob("*.yaml")):
-            Recipe.objects.get_or_create(name=path.stem, defaults={"text": path.read_text(), "approved": True})
+            Recipe.objects.get_or_create(
+                name=path.stem, defaults={"text": path.read_text(), "approved": True}
+            )
     for unit in lab.units.values():
         unit.power_on()  # the panel may have stopped in the middle of a reboot
         Node.objects.filter(address=LOOPBACK, host_key=unit.host_key).update(port=unit.port)
     for device in lab.switches.values():
-        Switch.objects.filter(address=LOOPBACK, certificate=device.server.fingerprint).update(port=device.server.port)
+        Switch.objects.filter(address=LOOPBACK, certificate=device.server.fingerprint).update(
+            port=device.server.port
+        )
     lines = []
     for name in [layout] if layout else ["ring", "pair"]:
         units = _units(lab, name)
@@ -62,7 +84,9 @@ def open_showroom(layout: str | None) -> list[str]:
         if is_new and not layout and name == "pair":
             bring_up.plan(checklist)
         if checklist.exists():
-            threading.Thread(target=bring_up.carry_on, args=(checklist, cluster, units), daemon=True).start()
+            threading.Thread(
+                target=bring_up.carry_on, args=(checklist, cluster, units), daemon=True
+            ).start()
         elif not cluster.nodes.exists():
             lines.append(f"{cluster.name}: {_how_to_add(units)}")
             continue
@@ -83,7 +107,11 @@ def _units(lab: Lab, layout: str) -> list[Unit]:
 def _store_switches(cluster: Cluster, devices: list[Device]) -> None:
     for device in devices:
         login = {"user": device.make.user, "sealed_password": vault.seal(device.make.password)}
-        place = {"address": LOOPBACK, "port": device.server.port, "certificate": device.server.fingerprint}
+        place = {
+            "address": LOOPBACK,
+            "port": device.server.port,
+            "certificate": device.server.fingerprint,
+        }
         cluster.switches.create(name=device.name, **login, **place)
 
 
@@ -94,12 +122,16 @@ def _how_to_add(units: list[Unit]) -> str:
 
 def _cluster(layout: str, units: list[Unit], by_hand: bool) -> tuple[Cluster, bool]:
     """Ports may have moved, so the description is written again, unless somebody has replaced it."""
-    description = f"{INVITATION}{LAYOUTS[layout][1]}." + (f" {_how_to_add(units)}" if by_hand else "")
+    description = f"{INVITATION}{LAYOUTS[layout][1]}." + (
+        f" {_how_to_add(units)}" if by_hand else ""
+    )
     cluster, is_new = Cluster.objects.get_or_create(
         name=f"demo-{layout}", defaults={"simulated": True, "description": description}
     )
     if not cluster.simulated:
         summary = f"A cluster of your own is named {cluster.name}, which the demo needs."
         raise Problem("demo.name", summary, "Run the demo with another PATCHBAY_HOME.")
-    Cluster.objects.filter(pk=cluster.pk, description__startswith=INVITATION).update(description=description)
+    Cluster.objects.filter(pk=cluster.pk, description__startswith=INVITATION).update(
+        description=description
+    )
     return cluster, is_new

@@ -43,11 +43,19 @@ class Software:
     def kernels(self) -> list[str]:
         """The installed releases, newest first."""
         releases = [name.removeprefix(IMAGE) for name in self.installed if name.startswith(IMAGE)]
-        return sorted(releases, key=lambda release: [int(n) for n in re.findall(r"\d+", release)], reverse=True)
+        return sorted(
+            releases,
+            key=lambda release: [int(n) for n in re.findall(r"\d+", release)],
+            reverse=True,
+        )
 
     @property
     def pending(self) -> dict[str, str]:
-        return {name: version for name, version in self.offered.items() if self.installed.get(name) != version}
+        return {
+            name: version
+            for name, version in self.offered.items()
+            if self.installed.get(name) != version
+        }
 
     @property
     def leaks_cma(self) -> bool:
@@ -59,7 +67,11 @@ class Software:
     def offer_updates(self) -> None:
         """A harmless release: kernel, driver, a library, the UEFI and the NIC's firmware."""
         self.offer_kernel(NEWER_KERNEL)
-        self.offered |= {DRIVER_PACKAGE: NEWER_DRIVER, "openssl": "3.0.13-0ubuntu3.6", FIRMWARE_MANAGER: "6.0.1-1"}
+        self.offered |= {
+            DRIVER_PACKAGE: NEWER_DRIVER,
+            "openssl": "3.0.13-0ubuntu3.6",
+            FIRMWARE_MANAGER: "6.0.1-1",
+        }
         self.bios_offered = NEWER_BIOS
 
     def boot(self) -> None:
@@ -72,4 +84,6 @@ class Software:
         """Takes each setting to add to those before it, as drop-in files do."""
         text = "\n".join(disk.read(path) or "" for path in disk.glob("/etc/default/grub.d/*.cfg"))
         values = re.findall(r'^GRUB_CMDLINE_LINUX\w*="(.*)"', text, re.MULTILINE)
-        self.boot_options = " ".join([OPTIONS, *(word for word in " ".join(values).split() if "$" not in word)])
+        self.boot_options = " ".join(
+            [OPTIONS, *(word for word in " ".join(values).split() if "$" not in word)]
+        )

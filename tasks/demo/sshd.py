@@ -9,7 +9,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import paramiko
-from paramiko.common import AUTH_FAILED, AUTH_SUCCESSFUL, OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED, OPEN_SUCCEEDED
+from paramiko.common import (
+    AUTH_FAILED,
+    AUTH_SUCCESSFUL,
+    OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED,
+    OPEN_SUCCEEDED,
+)
 
 from tasks.demo import keys
 from tasks.demo.disk import ROOT
@@ -42,7 +47,9 @@ class Server:
         except OSError:
             self._listener = socket.create_server((LOOPBACK, 0))
         self.port: int = self._listener.getsockname()[1]
-        self._thread = threading.Thread(target=self._accept, daemon=True, name=f"demo-sshd-{unit.name}")
+        self._thread = threading.Thread(
+            target=self._accept, daemon=True, name=f"demo-sshd-{unit.name}"
+        )
         self._thread.start()
 
     def _accept(self) -> None:
@@ -57,10 +64,15 @@ class Server:
                 connection.close()
                 return
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._connections = [*(other for other in self._connections if other.fileno() >= 0), connection]
+            self._connections = [
+                *(other for other in self._connections if other.fileno() >= 0),
+                connection,
+            ]
             transport = paramiko.Transport(connection)
             transport.set_log_channel(__name__)
-            transport.add_server_key(paramiko.Ed25519Key.from_private_key(io.StringIO(self.unit.disk.read(HOST_KEY))))
+            transport.add_server_key(
+                paramiko.Ed25519Key.from_private_key(io.StringIO(self.unit.disk.read(HOST_KEY)))
+            )
             transport.start_server(threading.Event(), Login(self.unit))
 
     def hang_up(self) -> None:
@@ -104,7 +116,9 @@ class Login(paramiko.ServerInterface):
 
     def check_channel_exec_request(self, channel: paramiko.Channel, command: bytes) -> bool:
         arguments = self.unit, channel, command.decode(errors="replace")
-        threading.Thread(target=_session, args=arguments, daemon=True, name=f"demo-{self.unit.name}").start()
+        threading.Thread(
+            target=_session, args=arguments, daemon=True, name=f"demo-{self.unit.name}"
+        ).start()
         return True
 
 
@@ -115,7 +129,8 @@ def _session(unit: "Unit", channel: paramiko.Channel, command: str) -> None:
             if complaint:
                 channel.sendall_stderr(f"{complaint}\n".encode())
                 # Paramiko acknowledges the request only after starting this thread, and a close must not overtake that.
-                if transport := channel.get_transport():
+                transport = channel.get_transport()
+                if transport:
                     transport.global_request("keepalive@openssh.com")
             channel.send_exit_status(1 if complaint else 0)
         finally:
@@ -145,7 +160,9 @@ def _execute(unit: "Unit", channel: paramiko.Channel, command: str) -> str:
     return ""
 
 
-def _sudo(unit: "Unit", channel: paramiko.Channel, stdin: io.BufferedIOBase, words: list[str]) -> str:
+def _sudo(
+    unit: "Unit", channel: paramiko.Channel, stdin: io.BufferedIOBase, words: list[str]
+) -> str:
     """As the real one does, it asks for the password before it says that the user is no sudoer."""
     spec = unit.spec
     if not unit.has_tool("sudo"):

@@ -19,16 +19,30 @@ ROOT_ONLY = ("/sys/class/dmi/id/product_serial",)
 GID_SLOTS = 16
 LEAKED_CMA_KB = 940_604
 COUNTERS = {
-    "counters": ("symbol_error", "port_rcv_errors", "port_xmit_packets", "port_xmit_data", "port_rcv_data"),
+    "counters": (
+        "symbol_error",
+        "port_rcv_errors",
+        "port_xmit_packets",
+        "port_xmit_data",
+        "port_rcv_data",
+    ),
     "hw_counters": (
-        *("packet_seq_err", "roce_adp_retrans", "out_of_sequence", "local_ack_timeout_err", "rx_icrc_encapsulated"),
+        *(
+            "packet_seq_err",
+            "roce_adp_retrans",
+            "out_of_sequence",
+            "local_ack_timeout_err",
+            "rx_icrc_encapsulated",
+        ),
         *("np_ecn_marked_roce_packets", "np_cnp_sent", "rp_cnp_handled"),
     ),
 }
 
 
 def covers(path: str) -> bool:
-    return path.startswith(("/sys/", "/proc/", "/run/systemd/netif/", "/boot/grub/", "/lib/modules/"))
+    return path.startswith(
+        ("/sys/", "/proc/", "/run/systemd/netif/", "/boot/grub/", "/lib/modules/")
+    )
 
 
 def gids(unit: "Unit", interface: Interface) -> dict[int, IPv6Address]:
@@ -64,7 +78,10 @@ def _net(unit: "Unit", interface: Interface) -> Files:
         "carrier_up_count": interface.link_ups,
         "carrier_down_count": interface.link_downs,
         "carrier_changes": interface.link_ups + interface.link_downs,
-        **{f"statistics/{name}": interface.counters[name] for name in ("rx_bytes", "tx_bytes", "rx_crc_errors")},
+        **{
+            f"statistics/{name}": interface.counters[name]
+            for name in ("rx_bytes", "tx_bytes", "rx_crc_errors")
+        },
     }
     function = interface.function
     if interface.up:  # otherwise reading these fails
@@ -83,7 +100,9 @@ def _infiniband(unit: "Unit", interface: Interface) -> Files:
         "ports/1/phys_state": "5: LinkUp" if interface.carrier else "3: Disabled",
         "ports/1/link_layer": "Ethernet",
         **{f"ports/1/{folder}/{name}": interface.counters[name] for folder, name in counters},
-        **_gid_files(interface.name, interface.mac, tuple(interface.addresses), unit.faults.gid_shift),
+        **_gid_files(
+            interface.name, interface.mac, tuple(interface.addresses), unit.faults.gid_shift
+        ),
         "fw_ver": unit.software.nic_firmware,
     }
 
@@ -92,7 +111,9 @@ def _infiniband(unit: "Unit", interface: Interface) -> Files:
 def _gid_files(netdev: str, mac: str, addresses: tuple[IPv4Interface, ...], shift: int) -> Files:
     table, files = _gids(mac, addresses, shift), Files()
     for index in range(max(GID_SLOTS, max(table) + 1)):
-        files[f"ports/1/gids/{index}"] = (table[index].packed if index in table else bytes(16)).hex(":", 2)
+        files[f"ports/1/gids/{index}"] = (table[index].packed if index in table else bytes(16)).hex(
+            ":", 2
+        )
         if index in table:
             files[f"ports/1/gid_attrs/types/{index}"] = "RoCE v2" if index % 2 else "IB/RoCE v1"
             files[f"ports/1/gid_attrs/ndevs/{index}"] = netdev
@@ -102,7 +123,12 @@ def _gid_files(netdev: str, mac: str, addresses: tuple[IPv4Interface, ...], shif
 def _dmi(unit: "Unit") -> Files:
     vendor, product = BRANDS[unit.spec.brand] if unit.spec.gb10 else ("Generic", "Tower PC")
     serial = f"SIM{unit.number:07}"
-    return {"sys_vendor": vendor, "product_name": product, "product_serial": serial, "bios_version": unit.software.bios}
+    return {
+        "sys_vendor": vendor,
+        "product_name": product,
+        "product_serial": serial,
+        "bios_version": unit.software.bios,
+    }
 
 
 def _proc(unit: "Unit") -> Files:
@@ -114,7 +140,10 @@ def _proc(unit: "Unit") -> Files:
         "sys/kernel/osrelease": unit.software.kernel,
         "cmdline": f"BOOT_IMAGE=/boot/vmlinuz-{unit.software.kernel} {unit.software.options}",
         "sys/kernel/random/boot_id": unit.boot_id,
-        **{path.removeprefix("/proc/"): table[key] for path, (table, key) in unit.kernel.tunables().items()},
+        **{
+            path.removeprefix("/proc/"): table[key]
+            for path, (table, key) in unit.kernel.tunables().items()
+        },
     }
 
 
@@ -129,12 +158,17 @@ def _networkd(unit: "Unit") -> Files:
 
 
 def _grub(unit: "Unit") -> Files:
-    entries = (f"\tlinux\t/boot/vmlinuz-{release} {unit.software.boot_options}" for release in unit.software.kernels)
+    entries = (
+        f"\tlinux\t/boot/vmlinuz-{release} {unit.software.boot_options}"
+        for release in unit.software.kernels
+    )
     return {"grub.cfg": "\n".join(['set default="0"', *entries])}
 
 
 def _modules(unit: "Unit") -> Files:
-    releases = (name.removeprefix(MODULES) for name in unit.software.installed if name.startswith(MODULES))
+    releases = (
+        name.removeprefix(MODULES) for name in unit.software.installed if name.startswith(MODULES)
+    )
     return {f"{release}/kernel/nvidia-580-open/nvidia.ko": "" for release in releases}
 
 
@@ -149,8 +183,11 @@ def _folders(unit: "Unit") -> dict[str, Callable[[], Files]]:
     }
     for name, interface in unit.kernel.interfaces.items():
         folders[f"/sys/class/net/{name}"] = partial(_net, unit, interface)
-        if function := interface.function:
-            folders[f"/sys/class/infiniband/{function.rdma}"] = partial(_infiniband, unit, interface)
+        function = interface.function
+        if function:
+            folders[f"/sys/class/infiniband/{function.rdma}"] = partial(
+                _infiniband, unit, interface
+            )
             folders[f"/sys/class/infiniband/{function.rdma}/device"] = partial(_pci, unit, function)
             folders[f"/sys/bus/pci/devices/{function.pci}"] = partial(_pci, unit, function)
     return folders
@@ -158,7 +195,10 @@ def _folders(unit: "Unit") -> dict[str, Callable[[], Files]]:
 
 def read(unit: "Unit", path: str) -> str | None:
     for folder, files in _folders(unit).items():
-        if path.startswith(f"{folder}/") and (value := files().get(path[len(folder) + 1 :])) is not None:
+        if (
+            path.startswith(f"{folder}/")
+            and (value := files().get(path[len(folder) + 1 :])) is not None
+        ):
             return f"{value}\n"
     return None
 
@@ -173,7 +213,9 @@ def _leads_into(pattern: str, folder: str) -> bool:
 def _matches(pattern: str, folder: str, names: tuple[str, ...]) -> tuple[str, ...]:
     """Every job asks for the same patterns, and a folder's names seldom change."""
     depth = pattern.count("/") + 1
-    return tuple(matching(pattern, {"/".join(f"{folder}/{name}".split("/")[:depth]) for name in names}))
+    return tuple(
+        matching(pattern, {"/".join(f"{folder}/{name}".split("/")[:depth]) for name in names})
+    )
 
 
 def glob(unit: "Unit", pattern: str) -> list[str]:
@@ -186,7 +228,10 @@ def glob(unit: "Unit", pattern: str) -> list[str]:
 
 def resolve(path: str) -> str:
     for function in FUNCTIONS:
-        if path in (f"/sys/class/net/{function.netdev}/device", f"/sys/class/infiniband/{function.rdma}/device"):
+        if path in (
+            f"/sys/class/net/{function.netdev}/device",
+            f"/sys/class/infiniband/{function.rdma}/device",
+        ):
             domain = function.pci[:4]
             return f"/sys/devices/pci{domain}:00/{domain}:00:00.0/{function.pci}"
     return path

@@ -34,8 +34,11 @@ class Spot:
     def edit(self, unit: Unit, interface: Interface, **settings: object) -> None:
         """Changes the interface's netplan settings and applies them. None removes one."""
         for key, value in settings.items():
-            if change := _set(unit, interface.definition, key, value):
-                self.memo.setdefault("edits", []).append([unit.name, interface.definition, key, value, *change])
+            change = _set(unit, interface.definition, key, value)
+            if change:
+                self.memo.setdefault("edits", []).append(
+                    [unit.name, interface.definition, key, value, *change]
+                )
 
     def undo_edits(self) -> None:
         """Setting by setting, since other faults may share the file. One that has been mended since is left."""
@@ -47,7 +50,9 @@ class Spot:
 
 
 def _stanza(document: Any, definition: str) -> dict[str, Any] | None:
-    stanza: dict[str, Any] | None = ((document or {}).get("network", {}).get("ethernets") or {}).get(definition)
+    stanza: dict[str, Any] | None = (
+        (document or {}).get("network", {}).get("ethernets") or {}
+    ).get(definition)
     return stanza
 
 
@@ -55,13 +60,16 @@ def _set(unit: Unit, definition: str, key: str, value: object) -> tuple[str, obj
     """In the first file that defines it. Returns that file, and the value that it had."""
     for path in unit.disk.glob("/etc/netplan/*.yaml"):
         document = yaml.safe_load(unit.read(path) or "")
-        if (stanza := _stanza(document, definition)) is not None:
+        stanza = _stanza(document, definition)
+        if stanza is not None:
             old = stanza.pop(key, None)
             stanza |= {} if value is None else {key: value}
             unit.write(path, yaml.safe_dump(document, sort_keys=False))
             if unit.running:
                 unit.kernel.netplan = renderers.generate(unit.disk)
-                for interface in [i for i in unit.kernel.interfaces.values() if i.definition == definition]:
+                for interface in [
+                    i for i in unit.kernel.interfaces.values() if i.definition == definition
+                ]:
                     renderers.configure(unit, interface, definition)
             return path, old
     return None
@@ -72,25 +80,37 @@ def locate(unit: Unit, needs: str) -> Spot:
         raise Problem("demo.fault", f"{unit.name} is switched off.", "Restore its power first.")
     cabled = [port for port in (0, 1) if unit.cable(port)]
     if needs and not cabled:
-        raise Problem("demo.fault", f"{unit.name} has no cable.", "Choose another unit or another fault.")
+        raise Problem(
+            "demo.fault", f"{unit.name} has no cable.", "Choose another unit or another fault."
+        )
     spot = Spot(unit, {"port": next(iter(cabled), 0)})
     if needs == "addresses":
         ends = link_of(spot)
         if len(ends) < 2 or not all(half.addresses for _, halves in ends for half in halves):
             summary = f"That fault needs addresses at both ends of {unit.name}'s Port {spot.port}."
-            raise Problem("demo.fault", summary, "Apply the network plan, or clear the other faults, first.")
+            raise Problem(
+                "demo.fault", summary, "Apply the network plan, or clear the other faults, first."
+            )
     return spot
 
 
 def _ends(unit: Unit, cable: Cable | None) -> list[tuple[Unit, int]]:
-    cables = [other for other in unit.lab.cables if cable and (other is cable or other.switch == cable.switch != "")]
+    cables = [
+        other
+        for other in unit.lab.cables
+        if cable and (other is cable or other.switch == cable.switch != "")
+    ]
     ends = (end.rpartition(":") for other in cables for end in other.ends)
     return [(unit.lab[name], int(port)) for name, _, port in ends]
 
 
 def link_of(spot: Spot) -> list[tuple[Unit, list[Interface]]]:
     """Each running unit on the spot's cable or switch, with its two halves there."""
-    return [(unit, _halves(unit, port)) for unit, port in _ends(spot.unit, spot.unit.cable(spot.port)) if unit.running]
+    return [
+        (unit, _halves(unit, port))
+        for unit, port in _ends(spot.unit, spot.unit.cable(spot.port))
+        if unit.running
+    ]
 
 
 def cabled_with(unit: Unit) -> list[Unit]:
@@ -126,8 +146,15 @@ def swap_ports(spot: Spot) -> None:
 def restore_cables(spot: Spot) -> None:
     """Whatever is in their ports has to give way. Nothing is throttled, as it would be on real units."""
     lab, cables = spot.unit.lab, [Cable(**cable) for cable in spot.memo["cables"]]
-    ends, serials = {end for cable in cables for end in cable.ends}, {cable.serial for cable in cables}
-    lab.cables = [cable for cable in lab.cables if not ends.intersection(cable.ends) and cable.serial not in serials]
+    ends, serials = (
+        {end for cable in cables for end in cable.ends},
+        {cable.serial for cable in cables},
+    )
+    lab.cables = [
+        cable
+        for cable in lab.cables
+        if not ends.intersection(cable.ends) and cable.serial not in serials
+    ]
     lab.notice_cables()
     lab.cables += cables
     lab.notice_cables()

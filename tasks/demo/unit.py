@@ -38,12 +38,16 @@ class Unit:
         self.spec = Spec(**state["spec"])
         self.faults = Faults(**state.get("faults", {}))
         self.software = Software(**state.get("software", {}))
-        self.injected: dict[str, dict[str, Any]] = state.get("injected", {})  # faults, and how to undo each
+        self.injected: dict[str, dict[str, Any]] = state.get(
+            "injected", {}
+        )  # faults, and how to undo each
         self.last_log: list[tuple[float, str]] = []
         entries = {path: Entry(**entry) for path, entry in state.get("disk", {}).items()}
         self.disk = Disk(entries) if entries else install.fresh_disk(self.spec)
         self.images: list[str] = state.get("images", [])
-        self.containers = {entry["name"]: Container(**entry) for entry in state.get("containers", [])}
+        self.containers = {
+            entry["name"]: Container(**entry) for entry in state.get("containers", [])
+        }
         self.boot_id: str = state.get("boot_id", "")
         self.kernel = Kernel(halted=True)
         self.logins = self.passwords_heard = 0
@@ -98,7 +102,9 @@ class Unit:
         return name not in self.spec.missing and not absent.get(name)
 
     def cable(self, port: int) -> Cable | None:
-        return next((cable for cable in self.lab.cables if f"{self.name}:{port}" in cable.ends), None)
+        return next(
+            (cable for cable in self.lab.cables if f"{self.name}:{port}" in cable.ends), None
+        )
 
     def _path(self, path: str) -> str:
         return self.spec.home + path[1:] if path.startswith("~/") else path
@@ -110,7 +116,9 @@ class Unit:
     def write(self, path: str, text: str, mode: int = 0o600) -> None:
         """A path under ~/ is written by the login user, any other by root."""
         with self.lab.lock:
-            self.disk.write(self._path(path), text, mode, self.spec.user if path.startswith("~/") else ROOT)
+            self.disk.write(
+                self._path(path), text, mode, self.spec.user if path.startswith("~/") else ROOT
+            )
             self.save()
 
     def run(self, *argv: str) -> Ran:
@@ -129,7 +137,9 @@ class Unit:
                 self.boot_id = str(uuid.uuid4())
                 self.faults.throttled = False
                 self.faults.other_memory_kb = 0
-                self.injected = {name: memo for name, memo in self.injected.items() if memo["survives_boot"]}
+                self.injected = {
+                    name: memo for name, memo in self.injected.items() if memo["survives_boot"]
+                }
                 self.disk.remove("/run", recursive=True)
                 self.software.boot()
                 install.place_tools(self)

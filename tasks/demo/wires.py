@@ -33,7 +33,9 @@ class Path:
     def mtu(self) -> int:
         """The largest packet that arrives."""
         stations = [station for hop in self.hops for station in hop]
-        limits = (PLAIN_MTU if s.cable and s.cable.drops_jumbo else s.interface.mtu for s in stations)
+        limits = (
+            PLAIN_MTU if s.cable and s.cable.drops_jumbo else s.interface.mtu for s in stations
+        )
         return min((*limits, *(crossing(*hop).mtu for hop in self.hops)), default=65536)
 
 
@@ -60,14 +62,22 @@ def _ports(unit: "Unit", cables: list[Cable]) -> list[tuple["Unit", int]]:
 
 def is_linked(unit: "Unit", port: int) -> bool:
     cable = unit.cable(port)
-    return bool(cable and _jack_mbps(unit, cable) and all(other.running for other, _ in _ports(unit, [cable])))
+    return bool(
+        cable
+        and _jack_mbps(unit, cable)
+        and all(other.running for other, _ in _ports(unit, [cable]))
+    )
 
 
 def speed(unit: "Unit", port: int) -> int:
     """A link runs at the speed of its slower end."""
-    if not (cable := unit.cable(port)):
+    cable = unit.cable(port)
+    if not cable:
         return FULL_SPEED
-    return min(_jack_mbps(unit, cable) or FULL_SPEED, *(other.faults.speed[at] for other, at in _ports(unit, [cable])))
+    return min(
+        _jack_mbps(unit, cable) or FULL_SPEED,
+        *(other.faults.speed[at] for other, at in _ports(unit, [cable])),
+    )
 
 
 def neighbours(station: Station) -> list[Station]:
@@ -75,8 +85,13 @@ def neighbours(station: Station) -> list[Station]:
     unit, interface = station
     if not interface.carrier:
         return []
-    if cable := station.cable:
-        cables = [other for other in unit.lab.cables if other.switch == cable.switch] if cable.switch else [cable]
+    cable = station.cable
+    if cable:
+        cables = (
+            [other for other in unit.lab.cables if other.switch == cable.switch]
+            if cable.switch
+            else [cable]
+        )
         cables = [other for other in cables if _way_across(unit, cable, other)]
         found = [
             Station(other, candidate)
@@ -85,10 +100,16 @@ def neighbours(station: Station) -> list[Station]:
             if candidate.function and candidate.function.port == port
         ]
     elif interface.name == MANAGEMENT:
-        found = [Station(u, u.kernel.interfaces[MANAGEMENT]) for u in unit.lab.units.values() if u.running]
+        found = [
+            Station(u, u.kernel.interfaces[MANAGEMENT])
+            for u in unit.lab.units.values()
+            if u.running
+        ]
     else:
         found = []
-    return [other for other in found if other.interface.carrier and other.interface is not interface]
+    return [
+        other for other in found if other.interface.carrier and other.interface is not interface
+    ]
 
 
 def _answers_arp(station: Station, address: IPv4Address) -> Station | None:
@@ -97,7 +118,10 @@ def _answers_arp(station: Station, address: IPv4Address) -> Station | None:
         other
         for other in neighbours(station)
         if other.interface.holds(address)
-        or (other.interface.settings["ipv4/arp_ignore"] == "0" and other.unit.kernel.holder_of(address))
+        or (
+            other.interface.settings["ipv4/arp_ignore"] == "0"
+            and other.unit.kernel.holder_of(address)
+        )
     ]
     return min(willing, key=lambda other: not other.interface.holds(address), default=None)
 
@@ -106,10 +130,15 @@ def one_way(unit: "Unit", address: IPv4Address, device: str = "") -> Path | None
     hops: list[tuple[Station, Station]] = []
     while not (address.is_loopback or unit.kernel.holder_of(address)):
         chosen = unit.kernel.route_to(address, "" if hops else device)
-        if not chosen or len(hops) > MAX_HOPS or (hops and not unit.kernel.forwards(hops[-1][1].interface, chosen[0])):
+        if (
+            not chosen
+            or len(hops) > MAX_HOPS
+            or (hops and not unit.kernel.forwards(hops[-1][1].interface, chosen[0]))
+        ):
             return None
         near = Station(unit, chosen[0])
-        if not (far := _answers_arp(near, chosen[1].via or address)):
+        far = _answers_arp(near, chosen[1].via or address)
+        if not far:
             return None
         hops.append((near, far))
         unit = far.unit
@@ -119,12 +148,15 @@ def one_way(unit: "Unit", address: IPv4Address, device: str = "") -> Path | None
 def source_for(unit: "Unit", address: IPv4Address, device: str = "") -> IPv4Address | None:
     if address.is_loopback or unit.kernel.holder_of(address):
         return address
-    if not (chosen := unit.kernel.route_to(address, device)):
+    chosen = unit.kernel.route_to(address, device)
+    if not chosen:
         return None
     return chosen[1].source or next((own.ip for own in chosen[0].addresses), None)
 
 
-def round_trip(unit: "Unit", address: IPv4Address, source: IPv4Address | None = None, device: str = "") -> Path | None:
+def round_trip(
+    unit: "Unit", address: IPv4Address, source: IPv4Address | None = None, device: str = ""
+) -> Path | None:
     """The way there, if the answer also finds its way back."""
     source = source or source_for(unit, address, device)
     there = one_way(unit, address, device)
@@ -135,8 +167,12 @@ def round_trip(unit: "Unit", address: IPv4Address, source: IPv4Address | None = 
 def reach(unit: "Unit", host: str, port: int = 0, source: IPv4Address | None = None) -> Path | None:
     """The way of a TCP connection to an address as it was typed."""
     try:
-        path = round_trip(unit, IPv4Address("127.0.0.1" if host in ("localhost", "0.0.0.0") else host), source)
+        path = round_trip(
+            unit, IPv4Address("127.0.0.1" if host in ("localhost", "0.0.0.0") else host), source
+        )
     except ValueError:
         return None
     ends = [path.hops[0][0], path.hops[-1][1]] if path and path.hops and port != 22 else []
-    return None if any(end.unit.kernel.firewalled and end.interface.function for end in ends) else path
+    return (
+        None if any(end.unit.kernel.firewalled and end.interface.function for end in ends) else path
+    )

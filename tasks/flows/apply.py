@@ -26,7 +26,9 @@ def run(run: Run, params: Apply) -> None:
     remember(run, proposal.facts)
     if proposal.changes:
         refuse_if_serving(run, list(proposal.changes), "the apply", params.force)
-        wanted = {name: Wanted(change.state(), change.before) for name, change in proposal.changes.items()}
+        wanted = {
+            name: Wanted(change.state(), change.before) for name, change in proposal.changes.items()
+        }
         if not change_network(run, wanted, params.rollback_after, partial(_prove, run, proposal)):
             return
     record(run.cluster, run.output)
@@ -50,10 +52,17 @@ def _as_asked(run: Run, params: Apply) -> Proposal:
 def _as_previewed(run: Run, job_id: int) -> Proposal:
     preview = run.cluster.jobs.filter(pk=job_id, kind=Preview.kind, state=Job.State.PASSED).first()
     if not preview:
-        raise Problem("network.preview", f"Job {job_id} is no finished preview of {run.cluster}.", "Preview again.")
+        raise Problem(
+            "network.preview",
+            f"Job {job_id} is no finished preview of {run.cluster}.",
+            "Preview again.",
+        )
     proposal = propose(run, "edited", Plan.from_json(preview.output["plan"]), frozen=True)
     if proposal.digest != preview.output["digest"]:
-        summary = "The nodes have changed since the preview, so the change would not be the one that was shown."
+        summary = (
+            "The nodes have changed since the preview, so the change would not be the one that was"
+            " shown."
+        )
         raise Problem("network.preview", summary, "Preview again.")
     return proposal
 
@@ -64,12 +73,16 @@ def _prove(run: Run, proposal: Proposal, deadline: float) -> list[Result]:
 
     def look() -> list[Result]:
         facts = run.each("", read_links)
-        return pings.silent_links(run, proposal.wiring, facts) or pings.silent_routes(run, proposal.plan, facts)
+        return pings.silent_links(run, proposal.wiring, facts) or pings.silent_routes(
+            run, proposal.plan, facts
+        )
 
     while (faults := look()) and time.monotonic() < deadline:
         run.sleep(0.3)
     for name in run.nodes:
-        run.mark("Ping", [name], "failed" if any(name in fault.nodes for fault in faults) else "done")
+        run.mark(
+            "Ping", [name], "failed" if any(name in fault.nodes for fault in faults) else "done"
+        )
     return faults
 
 
@@ -77,5 +90,7 @@ def record(cluster: Cluster, output: dict[str, Any]) -> None:
     """Stores the outcome once all nodes have confirmed. It may be called twice."""
     current, change = cluster.address_plan(), output.get("change", "")
     if current is None or current.plan != output["plan"] or change not in ("", current.change):
-        cluster.address_plans.create(plan=output["plan"], change=change, changed_nodes=output["changed"])
+        cluster.address_plans.create(
+            plan=output["plan"], change=change, changed_nodes=output["changed"]
+        )
         cluster.mark_changed()

@@ -38,7 +38,9 @@ class Asker:
         url = f"{self.deployment.local_url}/v1/chat/completions"
         bodies = [prompts.body(self.model, text, tokens, to_the_end) for text in texts]
         headers = headers_for(self.deployment.api_key)
-        answers = self.head.call("streams", url=url, bodies=bodies, headers=headers, timeout=SILENCE_SECONDS)
+        answers = self.head.call(
+            "streams", url=url, bodies=bodies, headers=headers, timeout=SILENCE_SECONDS
+        )
         return [read_reply(status, lines) for status, lines in answers]
 
 
@@ -47,7 +49,11 @@ def run(run: Run, params: Bench) -> None:
     for secret in deployment.secrets:
         run.recorder.hide(secret)
     setup, head = setup_of(run, deployment), deployment.nodes[0]
-    ask = Asker(run.remotes[head], deployment, served_name(run.remotes[head], deployment.local_url, deployment.api_key))
+    ask = Asker(
+        run.remotes[head],
+        deployment,
+        served_name(run.remotes[head], deployment.local_url, deployment.api_key),
+    )
     figures: list[Figure] = []
     step = "Correctness"
     try:
@@ -63,7 +69,9 @@ def run(run: Run, params: Bench) -> None:
     except BadReply as fault:
         run.mark(step, [head], "failed")
         summary = f"{deployment} could not be measured: {fault}"
-        run.report(Result("bench", "fail", (head,), summary, "Look at its log. Nothing was stored."))
+        run.report(
+            Result("bench", "fail", (head,), summary, "Look at its log. Nothing was stored.")
+        )
         return
     setup |= {"Thinking": "on" if thought else "off", "Tokens a request": str(params.tokens)}
     stored = Benchmark.objects.create(
@@ -75,7 +83,9 @@ def run(run: Run, params: Bench) -> None:
         correct=correct,
     )
     run.output |= {"benchmark": stored.pk, "figures": stored.figures, "setup": stored.as_setup()}
-    summary = f"{counted(len(figures), 'figure')} of {deployment} are stored as benchmark {stored.pk}."
+    summary = (
+        f"{counted(len(figures), 'figure')} of {deployment} are stored as benchmark {stored.pk}."
+    )
     run.report(Result("bench", "pass", tuple(deployment.nodes), summary))
 
 
@@ -84,9 +94,13 @@ def _ready(run: Run, params: Bench) -> Deployment:
     chosen = copies.chosen(run, params.recipe, params.nodes, params.deployment)
     ready = [one for one in live if one in chosen and one.state == Deployment.State.READY]
     if not ready:
-        raise Problem("bench", f"“{params.recipe[:130]}” is not serving on {run.cluster}.", "Launch it first.")
+        raise Problem(
+            "bench", f"“{params.recipe[:130]}” is not serving on {run.cluster}.", "Launch it first."
+        )
     if ready[1:]:
-        raise Problem("bench", f"{len(ready)} copies of {ready[0]} are serving.", "Choose one with --nodes.")
+        raise Problem(
+            "bench", f"{len(ready)} copies of {ready[0]} are serving.", "Choose one with --nodes."
+        )
     return ready[0]
 
 
@@ -101,14 +115,23 @@ def _check_a_sum(run: Run, ask: Asker) -> tuple[bool, bool]:
     except BadReply as fault:
         if fault.status != REFUSED:
             raise
-        [reply] = ask([prompts.QUESTION], 64, to_the_end=False)  # its context is shorter than the budget
+        [reply] = ask(
+            [prompts.QUESTION], 64, to_the_end=False
+        )  # its context is shorter than the budget
     answer = reply.text.rpartition("</think>")[2].strip()
     correct = bool(re.search(rf"(?<![\d.,]){prompts.ANSWER}(?![.,]?\d)", answer))
     if correct:
-        run.report(Result("bench.correct", "pass", (), f"It says that 17 times 23 is {prompts.ANSWER}."))
+        run.report(
+            Result("bench.correct", "pass", (), f"It says that 17 times 23 is {prompts.ANSWER}.")
+        )
     else:
-        summary = f"Asked for 17 times 23, which is {prompts.ANSWER}, it said {json.dumps(answer[:80])}."
-        fix = "A very small model may simply not know. For a large one, check the recipe's image and patches."
+        summary = (
+            f"Asked for 17 times 23, which is {prompts.ANSWER}, it said {json.dumps(answer[:80])}."
+        )
+        fix = (
+            "A very small model may simply not know. For a large one, check the recipe's image and"
+            " patches."
+        )
         run.report(Result("bench.correct", "warn", (), summary, fix))
     return correct, reply.thought
 
@@ -116,25 +139,42 @@ def _check_a_sum(run: Run, ask: Asker) -> tuple[bool, bool]:
 def _decode(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
     for kind, text in prompts.DECODE.items():
         replies = [ask([_salted(text)], params.tokens)[0] for _ in range(params.repeats)]
-        if rates := tuple(rate for reply in replies if (rate := reply.decode_rate)):
+        rates = tuple(rate for reply in replies if (rate := reply.decode_rate))
+        if rates:
             yield Figure(f"Decode, {kind}", "tok/s", rates)
         else:
             run.report(
-                Result("bench.decode", "unknown", (), f"Its {kind} was not streamed as it was made, so has no rate.")
+                Result(
+                    "bench.decode",
+                    "unknown",
+                    (),
+                    f"Its {kind} was not streamed as it was made, so has no rate.",
+                )
             )
 
 
 def _prefill(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
     for size in sorted(set(params.prompt_tokens or PROMPT_TOKENS)):
         try:
-            replies = [ask([prompts.filler(size, secrets.token_hex(4))], 1)[0] for _ in range(params.repeats)]
+            replies = [
+                ask([prompts.filler(size, secrets.token_hex(4))], 1)[0]
+                for _ in range(params.repeats)
+            ]
         except BadReply as fault:
             if fault.status != REFUSED:
                 raise
-            run.report(Result("bench.prefill", "info", (), f"A prompt of {size} tokens was refused: {fault}"))
+            run.report(
+                Result(
+                    "bench.prefill", "info", (), f"A prompt of {size} tokens was refused: {fault}"
+                )
+            )
             continue
-        yield Figure(f"Prefill, {size} tokens", "tok/s", tuple(r.prompt_tokens / r.first_at for r in replies))
-        yield Figure(f"First token, {size} tokens", "ms", tuple(1000 * reply.first_at for reply in replies))
+        yield Figure(
+            f"Prefill, {size} tokens", "tok/s", tuple(r.prompt_tokens / r.first_at for r in replies)
+        )
+        yield Figure(
+            f"First token, {size} tokens", "ms", tuple(1000 * reply.first_at for reply in replies)
+        )
 
 
 def _aggregate(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
@@ -146,7 +186,16 @@ def _aggregate(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
         except BadReply as fault:
             if fault.status not in QUEUE_FULL or count == 1:
                 raise
-            run.report(Result("bench.streams", "info", (), f"It does not take {count} requests at once: {fault}"))
+            run.report(
+                Result(
+                    "bench.streams",
+                    "info",
+                    (),
+                    f"It does not take {count} requests at once: {fault}",
+                )
+            )
             return
-        rates = tuple(sum(r.tokens for r in batch) / max(r.last_at for r in batch) for batch in batches)
+        rates = tuple(
+            sum(r.tokens for r in batch) / max(r.last_at for r in batch) for batch in batches
+        )
         yield Figure(f"Aggregate, {counted(count, 'stream')}", "tok/s", rates)

@@ -15,16 +15,26 @@ SECONDS = 300
 
 
 def run(run: Run, params: Chat) -> None:
-    deployment = run.cluster.deployments.filter(pk=params.deployment, state=Deployment.State.READY).first()
+    deployment = run.cluster.deployments.filter(
+        pk=params.deployment, state=Deployment.State.READY
+    ).first()
     if deployment is None:
-        raise Problem("chat", "That model is not serving.", "Wait until it is ready, or launch it again.")
+        raise Problem(
+            "chat", "That model is not serving.", "Wait until it is ready, or launch it again."
+        )
     for secret in deployment.secrets:
         run.recorder.hide(secret)
     head, url, key = run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key
     messages = [{"role": "user", "content": chats.message_of(run.job)}]
-    body = json.dumps({"model": served_name(head, url, key), "messages": messages, "max_tokens": MAX_TOKENS})
+    body = json.dumps(
+        {"model": served_name(head, url, key), "messages": messages, "max_tokens": MAX_TOKENS}
+    )
     status, text = head.call(
-        "http", url=f"{url}/v1/chat/completions", body=body, headers=headers_for(key), timeout=SECONDS
+        "http",
+        url=f"{url}/v1/chat/completions",
+        body=body,
+        headers=headers_for(key),
+        timeout=SECONDS,
     )
     try:
         choice = json.loads(text)["choices"][0]

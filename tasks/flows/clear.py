@@ -37,7 +37,11 @@ def run(run: Run, params: Clear) -> None:
         elif deployment and keeping and not params.leftovers:
             _clear_away(run, deployment, keeping, params.reason)
         else:
-            run.report(Result("deployment.gone", "info", (), "It has been stopped or cleared away already."))
+            run.report(
+                Result(
+                    "deployment.gone", "info", (), "It has been stopped or cleared away already."
+                )
+            )
 
 
 def _clear_away(run: Run, deployment: Deployment, keeping: Keeping, reason: str) -> None:
@@ -46,7 +50,9 @@ def _clear_away(run: Run, deployment: Deployment, keeping: Keeping, reason: str)
     deployments.set_state(deployment, State.FAILED)
     found = _diagnose(run, deployment, keeping, reason)
     run.report(*found)
-    Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes)  # in case this job is interrupted
+    Deployment.objects.filter(pk=deployment.pk).update(
+        uncleared=deployment.nodes
+    )  # in case this job is interrupted
     outlook = restarts.note_death(deployment, Result.from_json(run.recorder.clean_result(found[0])))
     run.report(*copies.take_down(run, "Stop the rest", deployment, State.FAILED)[1])
     run.report(Result("deployment.restart", "info", (), outlook))
@@ -54,22 +60,34 @@ def _clear_away(run: Run, deployment: Deployment, keeping: Keeping, reason: str)
 
 def _diagnose(run: Run, deployment: Deployment, keeping: Keeping, reason: str) -> list[Result]:
     """Return why it died, the root cause first. A node that is off or has rebooted explains all else."""
-    logs, held = RankLogs(run, deployment), copies.holdings(run, deployment.recipe).get(deployment, [])
+    logs, held = (
+        RankLogs(run, deployment),
+        copies.holdings(run, deployment.recipe).get(deployment, []),
+    )
     boots, failed = run.attempt("", boot_of, held)
     off = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
     rebooted = [node for node, boot in boots.items() if keeping.boots.get(node, boot) != boot]
     seen, _ = run.attempt("Read logs", partial(_last_words, run, logs, deployment), boots)
     endings = [ending for node, ending in seen.items() if ending and node not in rebooted]
-    if found := [*([causes.off(off)] if off else ()), *([causes.rebooted(rebooted)] if rebooted else ())]:
+    found = [
+        *([causes.off(off)] if off else ()),
+        *([causes.rebooted(rebooted)] if rebooted else ()),
+    ]
+    if found:
         return [*found, *(replace(ending, caused_by=found[0].key) for ending in endings)]
     summary = f"{deployment} has died. {reason}".strip()
-    unexplained = Result("deployment.dead", "fail", tuple(deployment.nodes), summary, "Read its ranks' logs.")
+    unexplained = Result(
+        "deployment.dead", "fail", tuple(deployment.nodes), summary, "Read its ranks' logs."
+    )
     return logs.explain(endings or [unexplained])
 
 
 def _last_words(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> Result | None:
     """Copy the end of this node's log into the job. Return how its rank ended, if it has."""
-    rank, here = next(rank for rank in deployment.ranks if rank["node"] == remote.name), Ranks.on(remote)
+    rank, here = (
+        next(rank for rank in deployment.ranks if rank["node"] == remote.name),
+        Ranks.on(remote),
+    )
     lines = run.recorder.clean(here.tail(rank["container"], KEPT_LINES))
     for line in lines:
         remote.log(line)
@@ -89,5 +107,6 @@ def _remove_leftovers(run: Run, deployment: Deployment) -> None:
         summary = where if removed else f"Nothing was left of {deployment}."
         run.report(Result("deployment.stop", "pass", tuple(removed), summary))
     run.report(*left)
-    if failures := [f"{result.summary} {result.fix}" for result in left if result.status == "fail"]:
+    failures = [f"{result.summary} {result.fix}" for result in left if result.status == "fail"]
+    if failures:
         tell(deployment, "warn", "could not be removed", *run.recorder.clean(failures))

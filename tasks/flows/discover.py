@@ -24,19 +24,38 @@ def run(run: Run, params: Discover) -> None:
     run.cluster.set_wiring(wiring)
     causes = switches.learn(run)
     states = growth.port_states(run.cluster)
-    meant = ports.with_dark_cables(wiring, states, to_switch=True) if run.cluster.switches.exists() else wiring
-    advice = [*advise(run.cluster.wiring(), ports.dark_ends(states)), *planned.differences(run.cluster, meant)]
+    meant = (
+        ports.with_dark_cables(wiring, states, to_switch=True)
+        if run.cluster.switches.exists()
+        else wiring
+    )
+    advice = [
+        *advise(run.cluster.wiring(), ports.dark_ends(states)),
+        *planned.differences(run.cluster, meant),
+    ]
     run.report(*with_cautions(switches.explain(causes, advice), facts))
-    if replugged := sorted((run.cluster.seen or {})["replugged"]):
-        summary = f"{listed(replugged)} got a cable while running, which often leaves the link at 13 Gb/s."
-        run.report(Result("cables.replugged", "info", tuple(replugged), summary, "Reboot with the cables in."))
+    replugged = sorted((run.cluster.seen or {})["replugged"])
+    if replugged:
+        summary = (
+            f"{listed(replugged)} got a cable while running, which often leaves the link at 13"
+            " Gb/s."
+        )
+        run.report(
+            Result(
+                "cables.replugged", "info", tuple(replugged), summary, "Reboot with the cables in."
+            )
+        )
 
 
 def _respect_reservations(run: Run, found: Wiring) -> None:
     """Refuses to drop a recorded cable of a node that somebody else has reserved. It may only be out for now."""
     gone = [cable for cable in run.cluster.wiring().cables if cable not in found.cables]
     nodes = {end.node for cable in gone for end in cable.ends}
-    if held := claims.reserved(run.cluster, nodes, run.job.started_by):
-        summary = f"Nothing was recorded, since that would remove {listed(gone)}. {held[0].result.summary}"
+    held = claims.reserved(run.cluster, nodes, run.job.started_by)
+    if held:
+        summary = (
+            f"Nothing was recorded, since that would remove {listed(gone)}."
+            f" {held[0].result.summary}"
+        )
         fix = "Ask them, or wait. An admin can remove the cable on its page, giving a reason."
         raise Problem("node.reserved", summary, fix, held[0].result.nodes)

@@ -25,9 +25,15 @@ def run(run: Run, params: Download) -> None:
             run.report(*_bring(run, service, nodes))
     finally:
         list_models.refresh(run)
-    if left := [one.name for one in repositories(service) if one not in supplied(service)]:
-        summary = f"{listed(left)} was not downloaded: the recipe has a cache of its own, or turns copying off."
-        run.report(Result("launch.model", "warn", tuple(nodes), summary, "Put it on the nodes by hand."))
+    left = [one.name for one in repositories(service) if one not in supplied(service)]
+    if left:
+        summary = (
+            f"{listed(left)} was not downloaded: the recipe has a cache of its own, or turns"
+            " copying off."
+        )
+        run.report(
+            Result("launch.model", "warn", tuple(nodes), summary, "Put it on the nodes by hand.")
+        )
 
 
 def _bring(run: Run, service: Service, nodes: list[str]) -> list[Result]:
@@ -36,7 +42,8 @@ def _bring(run: Run, service: Service, nodes: list[str]) -> list[Result]:
     for _ in range(supply.ROUNDS):
         findings = supply.findings(service, nodes, stock)
         failures = [need.refusal for need in stock.needs if need.refusal]
-        if failures := failures or [result for result in findings if result.status == "fail"]:
+        failures = failures or [result for result in findings if result.status == "fail"]
+        if failures:
             raise Problems(failures)
         if stock.is_complete:
             return findings
@@ -50,11 +57,21 @@ def _bring(run: Run, service: Service, nodes: list[str]) -> list[Result]:
 def _choose(run: Run, params: Download) -> tuple[Service, list[str]]:
     """Returns what a launch would serve, and where. Named nodes need not be a group that could run it."""
     stored = choosing.approved(params.recipe)
-    recipe, values, members = read_recipe(stored.text), secrets.values_for(stored.text), run.members(params.nodes)
+    recipe, values, members = (
+        read_recipe(stored.text),
+        secrets.values_for(stored.text),
+        run.members(params.nodes),
+    )
     busy = {node for one in run.cluster.deployments.filter(state__in=LIVE) for node in one.nodes}
     try:
         chosen = placing.place(
-            run.cluster, run.job.started_by, recipe, {}, members if params.nodes else (), busy, values
+            run.cluster,
+            run.job.started_by,
+            recipe,
+            {},
+            members if params.nodes else (),
+            busy,
+            values,
         )
     except Problem:
         if not params.nodes:

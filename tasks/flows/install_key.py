@@ -22,7 +22,9 @@ def run(run: Run, params: InstallKey) -> None:
     def record(name: str, keys: list[str]) -> None:
         run.cluster.nodes.filter(name=name).update(panel_keys=list(dict.fromkeys(keys)))
 
-    with transaction.atomic():  # or another rotation could delete this key before any node is known to need it
+    with (
+        transaction.atomic()
+    ):  # or another rotation could delete this key before any node is known to need it
         new, *retired = panel_keys.ring()
         members = run.cluster.nodes.filter(name__in=run.nodes)
         nodes = {node.name: node for node in members if panel_key.is_behind(node, new.public)}
@@ -32,8 +34,13 @@ def run(run: Run, params: InstallKey) -> None:
     def install(remote: Remote) -> None:
         trust.admit_panel(remote, new.public)
         if not _admits(remote, new):
-            fix = "Check that its sshd reads ~/.ssh/authorized_keys, and that only its user can write to ~/.ssh."
-            raise Problem("ssh.panel_key", f"{remote.name} does not accept the new key.", fix, [remote.name])
+            fix = (
+                "Check that its sshd reads ~/.ssh/authorized_keys, and that only its user can write"
+                " to ~/.ssh."
+            )
+            raise Problem(
+                "ssh.panel_key", f"{remote.name} does not accept the new key.", fix, [remote.name]
+            )
 
     def revoke(remote: Remote) -> list[str]:
         """Return the panel keys that are left beside the new one."""
@@ -42,7 +49,12 @@ def run(run: Run, params: InstallKey) -> None:
             trust.revoke_panel(remote, public)
         if any(_admits(remote, key) for key in retired if key.public in held):
             summary = f"{remote.name} accepts an old key by a line that Patchbay did not write."
-            raise Problem("ssh.panel_key", summary, "Delete that line from its ~/.ssh/authorized_keys.", [remote.name])
+            raise Problem(
+                "ssh.panel_key",
+                summary,
+                "Delete that line from its ~/.ssh/authorized_keys.",
+                [remote.name],
+            )
         return [key for key in trust.panel_keys_on(remote) if key != new.public]
 
     reached, away = run.attempt("Reach", lambda remote: remote.call("ping"), nodes)
@@ -59,7 +71,9 @@ def run(run: Run, params: InstallKey) -> None:
 
 def _admits(remote: Remote, key: Key) -> bool:
     try:
-        identify.connect(replace(remote.session.target, password="", private_key=key.private)).script.transport.close()
+        identify.connect(
+            replace(remote.session.target, password="", private_key=key.private)
+        ).script.transport.close()
     except Problem as problem:
         if problem.result.check == "node.login":
             return False
@@ -68,20 +82,43 @@ def _admits(remote: Remote, key: Key) -> bool:
 
 
 def _report(run: Run, done: dict[str, list[str]], failed: dict[str, Problem]) -> None:
-    run.output["refused"] = [name for name, problem in failed.items() if not isinstance(problem, Unreachable)]
+    run.output["refused"] = [
+        name for name, problem in failed.items() if not isinstance(problem, Unreachable)
+    ]
     clean = [name for name, others in done.items() if not others]
     if clean or not (done or failed):
-        summary = f"The new key works on {listed(clean)}, and no old one does." if clean else "No node has an old key."
+        summary = (
+            f"The new key works on {listed(clean)}, and no old one does."
+            if clean
+            else "No node has an old key."
+        )
         run.report(Result("ssh.panel_key", "pass", tuple(clean), summary))
     for name in done.keys() - clean:
         others = listed(map(fingerprint, done[name]))
-        summary = f"The new key works on {name}. So does a panel key that this panel has no record of: {others}."
-        fix = "It is another panel's, or newer than a restored backup. To revoke it, edit ~/.ssh/authorized_keys."
+        summary = (
+            f"The new key works on {name}. So does a panel key that this panel has no record of:"
+            f" {others}."
+        )
+        fix = (
+            "It is another panel's, or newer than a restored backup. To revoke it, edit"
+            " ~/.ssh/authorized_keys."
+        )
         run.report(Result("ssh.panel_key", "warn", (name,), summary, fix))
     for name, problem in failed.items():
         summary = f"An old key of the panel may still open {name}. {problem}"
         if name in run.output["refused"]:
-            run.report(Result("ssh.panel_key", "fail", (name,), summary, f"{problem.result.fix} Then rotate again."))
+            run.report(
+                Result(
+                    "ssh.panel_key",
+                    "fail",
+                    (name,),
+                    summary,
+                    f"{problem.result.fix} Then rotate again.",
+                )
+            )
         else:
-            fix = "The watcher finishes this once the node answers. If the cluster is not watched, rotate again."
+            fix = (
+                "The watcher finishes this once the node answers. If the cluster is not watched,"
+                " rotate again."
+            )
             run.report(Result("ssh.panel_key", "warn", (name,), summary, fix))

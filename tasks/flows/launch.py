@@ -16,7 +16,9 @@ from tasks.run import Run
 
 def run(run: Run, params: Launch) -> None:
     reported: list[Result] = []
-    for rounds_left in range(supply.ROUNDS, -1, -1):  # other jobs run while files arrive, so each round starts anew
+    for rounds_left in range(
+        supply.ROUNDS, -1, -1
+    ):  # other jobs run while files arrive, so each round starts anew
         choice = choosing.choose(run, params)
         plan, stock, findings = _preflight(run, choice)
         reported = _report(run, findings, reported)
@@ -31,7 +33,9 @@ def run(run: Run, params: Launch) -> None:
             finally:
                 list_models.refresh(run)
     for rank in plan.ranks:
-        run.log(f"Rank {rank.rank}: {shlex.join(run.recorder.clean(rank.calls[0].argv))}", rank.node)
+        run.log(
+            f"Rank {rank.rank}: {shlex.join(run.recorder.clean(rank.calls[0].argv))}", rank.node
+        )
     if goes_on:
         supply.arrange(run, plan, stock)
         deploying.deploy(run, choice, plan)
@@ -44,7 +48,11 @@ def _preflight(run: Run, choice: Choice) -> tuple[LaunchPlan, Stock, list[Result
     stock = supply.survey(run, service, nodes, "Preflight")
     sites = {node: stock.sites[node] for node in nodes}
     plan = plan_launch(name, choice.route, sites, run.nodes[nodes[0]].address, choice.files)
-    run.output |= {"endpoint": plan.endpoint, "ranks": plan.ranks_json(), "transport": plan.transport.name}
+    run.output |= {
+        "endpoint": plan.endpoint,
+        "ranks": plan.ranks_json(),
+        "transport": plan.transport.name,
+    }
     run.output["models"] = [one.name for one in service.weights]
     findings = [*supply.preflight(run, name, plan, stock), *choosing.strangers(run, name, sites)]
     findings += [*readiness.of_hosts(run, plan, sites), *readiness.of_endpoint(plan)]

@@ -17,7 +17,12 @@ from tasks.run import Run
 
 def run(run: Run, params: ListModels) -> None:
     def look(remote: Remote) -> Any:
-        return store.ask(remote, "read its cache", "shelf.inventory", cache=weights.cache_of(remote.gather(Request())))
+        return store.ask(
+            remote,
+            "read its cache",
+            "shelf.inventory",
+            cache=weights.cache_of(remote.gather(Request())),
+        )
 
     found, failed = run.attempt("Read the cache", look)
     run.report(*(replace(problem.result, status="unknown") for problem in failed.values()))
@@ -45,5 +50,10 @@ def refresh_if_without(run: Run, plan: LaunchPlan) -> None:
     listing = storage.last_listing(run.cluster)
     shown = {(row["model"], row["node"]) for row in listing.output["cached"]} if listing else set()
     names = [one.name for one in plan.service.weights if weights.is_repository(one.name)]
-    if any((name, rank.node) not in shown for name in names for rank in plan.ranks if rank.part.needs_weights):
+    if any(
+        (name, rank.node) not in shown
+        for name in names
+        for rank in plan.ranks
+        if rank.part.needs_weights
+    ):
         refresh(run)

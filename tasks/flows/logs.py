@@ -15,7 +15,11 @@ def run(run: Run, params: Logs) -> None:
     found = copies.chosen(run, params.recipe, params.nodes, params.deployment)
     deployment = min(found, key=lambda one: one.state not in LIVE, default=None)
     if deployment is None:
-        raise Problem("deployment.logs", f"“{params.recipe[:130]}” has not been launched here.", "Launch it first.")
+        raise Problem(
+            "deployment.logs",
+            f"“{params.recipe[:130]}” has not been launched here.",
+            "Launch it first.",
+        )
     for secret in deployment.secrets:
         run.recorder.hide(secret)
     seen, away = run.attempt("", Ranks.on, found[deployment])
@@ -27,13 +31,18 @@ def run(run: Run, params: Logs) -> None:
     if not containers:
         raise_any(away.values())
         deployments.reconcile(run, deployment.nodes)
-        raise Problem("deployment.logs", f"{deployment} has no ranks left.", "Its launch job keeps the first log.")
+        raise Problem(
+            "deployment.logs",
+            f"{deployment} has no ranks left.",
+            "Its launch job keeps the first log.",
+        )
     run.report(*(problem.result for problem in away.values()))
 
     with Followers(run, containers, str(EARLIER_LINES)) as followers:
         told = 0
         while followers.busy or told < len(followers.endings):
-            if news := followers.endings[told:]:
+            news = followers.endings[told:]
+            if news:
                 told += len(news)
                 run.report(*news)
                 deployments.reconcile(run, deployment.nodes)

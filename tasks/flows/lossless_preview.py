@@ -18,5 +18,7 @@ def run(run: Run, params: LosslessPreview) -> None:
     if changes:
         summary = f"This would change {listed(changes)}, whose links may drop for a few seconds."
     else:
-        summary = "Patchbay has set no PFC on any node." if params.off else "PFC and ECN are on already."
+        summary = (
+            "Patchbay has set no PFC on any node." if params.off else "PFC and ECN are on already."
+        )
     run.report(Result("lossless.preview", "info", tuple(changes), summary))

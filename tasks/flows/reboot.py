@@ -99,20 +99,29 @@ def _finish(run: Run, in_hand: dict[str, Any]) -> None:
     restarting.await_return(run, boots)
     run.report(Result("node.reboot", "pass", tuple(boots), f"Rebooted and back: {listed(boots)}."))
     run.cluster.refresh_from_db(fields=["seen"])
-    if seen := run.cluster.seen:
-        seen["replugged"] = {name: boot for name, boot in seen["replugged"].items() if name not in boots}
+    seen = run.cluster.seen
+    if seen:
+        seen["replugged"] = {
+            name: boot for name, boot in seen["replugged"].items() if name not in boots
+        }
         run.cluster.save(update_fields=["seen"])
     restarting.await_links(run, in_hand["links"])
-    run.report(*(result for found in run.each("", flashing.troubles, boots).values() for result in found))
+    run.report(
+        *(result for found in run.each("", flashing.troubles, boots).values() for result in found)
+    )
     _revalidate(run, list(boots), in_hand["marks"], bool(in_hand.get("measures")))
     del run.output["in_hand"]
 
 
 def _revalidate(run: Run, nodes: list[str], marks: Marks | None, measures: bool) -> None:
     """Report what is worse and, if a slow link was to be cured, how it measures now."""
-    if marks is None and not measures:  # a cluster that is still being set up has no verdict to renew
+    if (
+        marks is None and not measures
+    ):  # a cluster that is still being set up has no verdict to renew
         return
     job = revalidation.validate(run, "Revalidate", nodes, full=measures)
     worse = [] if marks is None else regressions(marks, job.as_results())
-    links = [r for r in job.as_results() if measures and r.check in ("bandwidth", RECORDED, *STOOD_BACK)]
+    links = [
+        r for r in job.as_results() if measures and r.check in ("bandwidth", RECORDED, *STOOD_BACK)
+    ]
     run.report(*revalidation.excerpt(list(dict.fromkeys([*worse, *links]))))

@@ -28,19 +28,26 @@ def run(run: Run, params: Recover) -> None:
         return
     newer = run.cluster.jobs.filter(pk__gt=params.job, output__has_key="change")
     if not job or "change" not in job.output or newer.exists():
-        run.report(Result("network.restore", "info", (), f"Job {params.job} left no change to settle."))
+        run.report(
+            Result("network.restore", "info", (), f"Job {params.job} left no change to settle.")
+        )
         return
     with run.shielded():
         _settle(run, job)
 
 
 def _settle(run: Run, job: Job) -> None:
-    change, nodes = job.output["change"], [name for name in job.output["changed"] if name in run.nodes]
+    change, nodes = (
+        job.output["change"],
+        [name for name in job.output["changed"] if name in run.nodes],
+    )
     if not (_is_recorded(job) or _all_confirmed(run, change, nodes)):
         guarded.go_back(run, change, nodes, own_deadline=0)
     elif job.kind == Remove.kind and nodes:
         run.cluster.mark_changed()
-        summary = f"The fabric addresses are off {nodes[0]}, but it is still a member of {run.cluster}."
+        summary = (
+            f"The fabric addresses are off {nodes[0]}, but it is still a member of {run.cluster}."
+        )
         run.report(Result("node.removed", "warn", tuple(nodes), summary, "Remove it again."))
     else:
         if job.kind in RECORDERS:
@@ -59,14 +66,18 @@ def _is_recorded(job: Job) -> bool:
 
 def _all_confirmed(run: Run, change: str, nodes: list[str]) -> bool:
     deadline = time.monotonic() + PATIENCE_SECONDS
-    statuses, away = run.attempt("Inspect", lambda remote: guarded.status_of(run, remote, change, deadline), nodes)
+    statuses, away = run.attempt(
+        "Inspect", lambda remote: guarded.status_of(run, remote, change, deadline), nodes
+    )
     return not away and all(status["state"] == "confirmed" for status in statuses.values())
 
 
 def _finish(run: Run, job: Job) -> None:
     """An update or a reboot is carried forward, since neither can be undone."""
     earlier = job.output
-    job.output = {key: value for key, value in earlier.items() if key != "in_hand"} | {"finished_by": run.job.pk}
+    job.output = {key: value for key, value in earlier.items() if key != "in_hand"} | {
+        "finished_by": run.job.pk
+    }
     job.results = [result | {"fix": f"Job {run.job.pk} took it up."} for result in job.results]
     with transaction.atomic():  # one of the two jobs always has it in hand
         job.save(update_fields=["output", "results"])

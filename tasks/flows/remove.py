@@ -20,25 +20,52 @@ from tasks.remote import session
 from tasks.remote.node import Remote
 from tasks.run import Run
 
-WITHOUT_CLEANING = "remove the node without cleaning up (leave out --clean); it then keeps its configuration and keys"
+WITHOUT_CLEANING = (
+    "remove the node without cleaning up (leave out --clean); it then keeps its configuration and"
+    " keys"
+)
 
 
 def run(run: Run, params: Remove) -> None:
     [name] = run.members([params.node])
-    if serving := [deployment for deployment in deployments.reconcile(run, [name]) if name in deployment.nodes]:
-        raise Problem("deployment.running", f"{listed(serving)} is running on {name}.", "Stop it first.", [name])
-    facts, _ = run.attempt("", read_facts, [other for other in run.nodes if params.clean or other != name])
+    serving = [
+        deployment for deployment in deployments.reconcile(run, [name]) if name in deployment.nodes
+    ]
+    if serving:
+        raise Problem(
+            "deployment.running",
+            f"{listed(serving)} is running on {name}.",
+            "Stop it first.",
+            [name],
+        )
+    facts, _ = run.attempt(
+        "", read_facts, [other for other in run.nodes if params.clean or other != name]
+    )
     if params.clean:
         node = facts.get(name) or _read_again(run, name)
-        if change := change_for(node, Plan({}), facts):
-            if models := running_models(run, [name], "the clean-up", instead=WITHOUT_CLEANING):
+        change = change_for(node, Plan({}), facts)
+        if change:
+            models = running_models(run, [name], "the clean-up", instead=WITHOUT_CLEANING)
+            if models:
                 raise Problems(models)
             if not change_network(run, {name: Wanted(change.state(), change.before)}):
                 return
         run.each("Clean", _clean, [name])
-        if kept := uplinks.owned(node) & uplinks.protected(node, facts).keys():
-            summary = f"{netplan.PATH} stays on {name} for {listed(sorted(kept))}, which is also an uplink."
-            run.report(Result("node.removed", "warn", (name,), summary, "Delete it once that address is not needed."))
+        kept = uplinks.owned(node) & uplinks.protected(node, facts).keys()
+        if kept:
+            summary = (
+                f"{netplan.PATH} stays on {name} for {listed(sorted(kept))}, which is also an"
+                " uplink."
+            )
+            run.report(
+                Result(
+                    "node.removed",
+                    "warn",
+                    (name,),
+                    summary,
+                    "Delete it once that address is not needed.",
+                )
+            )
     with run.shielded():
         with transaction.atomic():
             run.nodes.pop(name).forget()
@@ -50,13 +77,22 @@ def run(run: Run, params: Remove) -> None:
         if introduced and revoked:
             trust.introduce(run, facts, run.cluster.plan())
     left = (
-        "and Patchbay's network files and keys are off it" if params.clean else "and keeps its configuration and keys"
+        "and Patchbay's network files and keys are off it"
+        if params.clean
+        else "and keeps its configuration and keys"
     )
     fix = "Find the cables again and apply, to bring the others up to date." if run.nodes else ""
-    run.report(Result("node.removed", "pass", (name,), f"{name} is out of {run.cluster}, {left}.", fix))
+    run.report(
+        Result("node.removed", "pass", (name,), f"{name} is out of {run.cluster}, {left}.", fix)
+    )
     if not revoked:
-        summary = f"Not every node could be reached, so the others accept {name}'s key until the next apply."
-        run.report(Result("ssh.peers", "warn", tuple(run.nodes), summary, "Apply once all are reachable."))
+        summary = (
+            f"Not every node could be reached, so the others accept {name}'s key until the next"
+            " apply."
+        )
+        run.report(
+            Result("ssh.peers", "warn", tuple(run.nodes), summary, "Apply once all are reachable.")
+        )
 
 
 def _read_again(run: Run, name: str) -> NodeFacts:
@@ -65,7 +101,9 @@ def _read_again(run: Run, name: str) -> NodeFacts:
         return run.each("Read", read_facts, [name])[name]
     except Problem as problem:
         more = f"If {name} is off or gone, {WITHOUT_CLEANING}."
-        raise Problems([replace(one, fix=f"{one.fix} {more}".strip()) for one in results_of(problem)]) from None
+        raise Problems(
+            [replace(one, fix=f"{one.fix} {more}".strip()) for one in results_of(problem)]
+        ) from None
 
 
 def _exempt_from_rollback(cluster: Cluster, name: str) -> None:

@@ -12,19 +12,26 @@ from tasks.run import Run
 
 def run(run: Run, params: Repair) -> None:
     run.output["repaired"] = []
-    preview = run.cluster.jobs.filter(pk=params.preview, kind=RepairPreview.kind, state=Job.State.PASSED).first()
+    preview = run.cluster.jobs.filter(
+        pk=params.preview, kind=RepairPreview.kind, state=Job.State.PASSED
+    ).first()
     if not preview:
         summary = f"Job {params.preview} is no finished preview of a repair of {run.cluster}."
         raise Problem("repair.preview", summary, "Preview again.")
     if not preview.output["needed_on"]:
         raise Problem(
-            "repair.preview", f"Job {params.preview} found nothing to repair.", "Revalidate to see what is left."
+            "repair.preview",
+            f"Job {params.preview} found nothing to repair.",
+            "Revalidate to see what is left.",
         )
     setting, nodes = SETTINGS[preview.output["setting"]], run.members(preview.output["needed_on"])
     evidence = mending.look(run, nodes, "Read")
     mends = mending.plan(run, setting, evidence, nodes)
     if mending.digest(mends) != preview.output["digest"]:
-        summary = "The nodes have changed since the preview, so the change would not be the one that was shown."
+        summary = (
+            "The nodes have changed since the preview, so the change would not be the one that was"
+            " shown."
+        )
         raise Problem("repair.preview", summary, "Preview again.")
     run.output |= {key: preview.output[key] for key in ("setting", "diffs")}
     run.check()
@@ -37,11 +44,20 @@ def run(run: Run, params: Repair) -> None:
             "Repair", lambda r: mending.carry_out(r, evidence.facts[r.name], mends[r.name]), nodes
         )
         run.report(*(problem.result for problem in failed.values()))
-        left = mending.plan(run, setting, mending.look(run, list(done), "Prove"), list(done)) if done else {}
+        left = (
+            mending.plan(run, setting, mending.look(run, list(done), "Prove"), list(done))
+            if done
+            else {}
+        )
     if left:
         summary = f"The change was made on {listed(left)}, but the fault is still there."
-        run.report(Result("repair.done", "fail", tuple(left), summary, "Validate, and mend the rest by hand."))
-    if repaired := [name for name in done if name not in left]:
+        run.report(
+            Result(
+                "repair.done", "fail", tuple(left), summary, "Validate, and mend the rest by hand."
+            )
+        )
+    repaired = [name for name in done if name not in left]
+    if repaired:
         run.output["repaired"] = repaired
         summary = f"{setting.title}: done on {listed(repaired)}. {setting.afterwards}".strip()
         if setting.awaits_reboot:

@@ -15,11 +15,18 @@ def run(run: Run, params: RepairPreview) -> None:
     mends = mending.plan(run, setting, evidence, nodes)
     run.output |= {
         "needed_on": list(mends),
-        "diffs": [{"node": name, "renderer": params.setting, **mend.describe()} for name, mend in mends.items()],
+        "diffs": [
+            {"node": name, "renderer": params.setting, **mend.describe()}
+            for name, mend in mends.items()
+        ],
         "digest": mending.digest(mends),
     }
     awaits = setting.awaits_reboot
-    waiting = tuple(name for name in nodes if name not in mends and awaits and awaits(evidence.facts[name], evidence))
+    waiting = tuple(
+        name
+        for name in nodes
+        if name not in mends and awaits and awaits(evidence.facts[name], evidence)
+    )
     if mends:
         summary = f"The repair would change {listed(mends)}. {setting.afterwards}"
         run.report(Result("repair.preview", "info", tuple(mends), summary.strip()))

@@ -24,11 +24,23 @@ def run(run: Run, params: Rollback) -> None:
     run.output["changed"] = []
     last = inventory.undoable(run.cluster)
     if not last:
-        summary = f"There is nothing to roll back: no apply has changed {run.cluster}, or the last one is undone."
-        raise Problem("network.rollback", summary, "To change the network, apply another address plan.")
+        summary = (
+            f"There is nothing to roll back: no apply has changed {run.cluster}, or the last one is"
+            " undone."
+        )
+        raise Problem(
+            "network.rollback", summary, "To change the network, apply another address plan."
+        )
     if params.undoes not in (None, last.pk):
-        summary = "Another plan has been applied since, so the rollback would not be the one that was shown."
-        raise Problem("network.rollback", summary, "See what is in force under Network, and roll back from there.")
+        summary = (
+            "Another plan has been applied since, so the rollback would not be the one that was"
+            " shown."
+        )
+        raise Problem(
+            "network.rollback",
+            summary,
+            "See what is in force under Network, and roll back from there.",
+        )
     nodes = last.changed_members()
     facts, _ = run.attempt("", read_facts)
     wanted = run.each("Read", lambda remote: _old_state(remote, last.change, facts), nodes)
@@ -54,11 +66,18 @@ def _old_state(remote: Remote, change: str, facts: Facts) -> Wanted:
             raise Problem("network.uplink", summary, uplinks.way_out(node), [node.name])
     # Another file may also configure management, so a later edit of it must not be overwritten.
     left = {path: file and file["text"] for path, file in kept["after"]["files"].items()}
-    expected = {path: text for path, text in left.items() if path not in OWN_FILES and not path.endswith(RETIRED)}
+    expected = {
+        path: text
+        for path, text in left.items()
+        if path not in OWN_FILES and not path.endswith(RETIRED)
+    }
     for path, text in expected.items():
         now, old = node.raw.files.get(path), kept["before"]["files"][path]
         if now not in (text, old and old["text"]):
-            summary = f"{path} on {node.name} has been edited since the apply, and the rollback would overwrite it."
+            summary = (
+                f"{path} on {node.name} has been edited since the apply, and the rollback would"
+                " overwrite it."
+            )
             fix = f"Undo that edit, or restore what you need from {path}{RETIRED} by hand."
             raise Problem("network.rollback", summary, fix, [node.name])
     return Wanted(kept["before"], {path: node.raw.files.get(path) for path in expected})

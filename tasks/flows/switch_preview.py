@@ -30,7 +30,10 @@ def run(run: Run, params: SwitchPreview) -> None:
     if proposal.changes:
         summary = f"The change would touch {listed(proposal.changes)}."
     elif not any(proposal.survey.fabric_ports(facts) for facts in proposal.survey.read):
-        summary = f"No node of {run.cluster} was found on {listed(proposal.logins)}, so there is nothing to change."
+        summary = (
+            f"No node of {run.cluster} was found on {listed(proposal.logins)}, so there is nothing"
+            " to change."
+        )
     else:
         summary = f"No setting needs to change on {listed(proposal.logins)}."
     run.report(Result("switch.preview", "info", (), summary))
@@ -38,21 +41,37 @@ def run(run: Run, params: SwitchPreview) -> None:
 
 def propose(run: Run, lossless: bool | None) -> Proposal:
     run.output |= {"changed_switches": [], "switch_diffs": []}
-    if not (logins := switches.logins(run)):
+    logins = switches.logins(run)
+    if not logins:
         fix = "Add it under Switches, or with `patchbay switch add`."
         raise Problem("switch.none", f"{run.cluster} has no switch that Patchbay logs in to.", fix)
     nodes = switches.hear_nodes(run, "Read")
-    with suppress(Problem):  # a node whose ports are switched off sends nothing, so the switch would not know it
+    with suppress(
+        Problem
+    ):  # a node whose ports are switched off sends nothing, so the switch would not know it
         if cables.wake_ports(run, nodes) is not nodes:
             nodes = switches.hear_nodes(run)
     survey = switches.survey(run, logins, nodes, "Read")
-    if unread := [facts.trouble for facts in survey.switches.values() if facts.trouble]:
+    unread = [facts.trouble for facts in survey.switches.values() if facts.trouble]
+    if unread:
         raise Problems(unread)
     switches.log_ports(run, survey)
-    if busy := [facts.name for facts in survey.read if facts.row(SCHEDULER, {"name": change.REVERT})]:
-        fix = f"Wait for that. To keep the change, remove the scheduler's entry {change.REVERT} there."
-        raise Problem("switch.reverting", f"{listed(busy)} will soon take back an earlier, unconfirmed change.", fix)
+    busy = [facts.name for facts in survey.read if facts.row(SCHEDULER, {"name": change.REVERT})]
+    if busy:
+        fix = (
+            f"Wait for that. To keep the change, remove the scheduler's entry {change.REVERT}"
+            " there."
+        )
+        raise Problem(
+            "switch.reverting",
+            f"{listed(busy)} will soon take back an earlier, unconfirmed change.",
+            fix,
+        )
     changes = change.changes(survey, lossless)
     diffs = [change.describe(name, edits) for name, edits in changes.items()]
-    run.output |= {"changed_switches": list(changes), "switch_diffs": diffs, "digest": change.digest(changes)}
+    run.output |= {
+        "changed_switches": list(changes),
+        "switch_diffs": diffs,
+        "digest": change.digest(changes),
+    }
     return Proposal(logins, nodes, survey, changes)

@@ -14,7 +14,15 @@ from cluster.text import counted, listed
 from cluster.upkeep import hazards, regressions
 from cluster.upkeep.offer import Offer
 from tasks import known_bad
-from tasks.flows.parts import deployments, detached, flashing, offered, pausing, restarting, revalidation
+from tasks.flows.parts import (
+    deployments,
+    detached,
+    flashing,
+    offered,
+    pausing,
+    restarting,
+    revalidation,
+)
 from tasks.flows.parts.in_use import refuse_if_serving
 from tasks.flows.parts.observe import read_facts
 from tasks.kinds.upkeep import Update
@@ -33,10 +41,20 @@ def run(run: Run, params: Update) -> None:
     nodes = run.members(params.nodes)
     run.output |= {"updated": [], "left": nodes, "changes": []}
     _, away = run.attempt("", lambda remote: detached.wait_if_running(run, remote))  # on any member
-    raise_any(problem for name, problem in away.items() if name in nodes or problem.result.check == "update.install")
+    raise_any(
+        problem
+        for name, problem in away.items()
+        if name in nodes or problem.result.check == "update.install"
+    )
     offers = offered.look_when_idle(run, nodes, params.skip_firmware)
     _refuse_hazards((note for offer in offers.values() for note in offer.notes), params)
-    run.report(*(r for offer in offers.values() for r in (offer.notes if offer.has_work else offer.results())))
+    run.report(
+        *(
+            r
+            for offer in offers.values()
+            for r in (offer.notes if offer.has_work else offer.results())
+        )
+    )
     due = run.output["left"] = [name for name in nodes if offers[name].has_work]
     if not due:
         return
@@ -68,15 +86,24 @@ def resume(run: Run) -> None:
         if in_hand["rebooting"]:
             restarting.order_if_missed(run, {name: in_hand["boot"]})
         else:
-            run.each("Wait", lambda r: detached.require_success(r, detached.wait_if_running(run, r)), [name])
+            run.each(
+                "Wait",
+                lambda r: detached.require_success(r, detached.wait_if_running(run, r)),
+                [name],
+            )
             refuse_if_serving(run, [name], "the rest of the update", in_hand["params"]["force"])
         _see_through(run, in_hand)
 
 
-def _refuse_hazards(notes: Iterable[Result], params: Update, opening: str = "The update was refused.") -> None:
+def _refuse_hazards(
+    notes: Iterable[Result], params: Update, opening: str = "The update was refused."
+) -> None:
     barring = set(hazards.HAZARDS) - ({hazards.KNOWN_BAD} if params.allow_bad_kernel else set())
-    if found := [note for note in notes if note.check in barring and note.is_problem]:
-        raise Problems(replace(note, status="fail", summary=f"{opening} {note.summary}") for note in found)
+    found = [note for note in notes if note.check in barring and note.is_problem]
+    if found:
+        raise Problems(
+            replace(note, status="fail", summary=f"{opening} {note.summary}") for note in found
+        )
 
 
 def _refuse_foreign_models(run: Run, nodes: list[str], params: Update) -> None:
@@ -145,21 +172,41 @@ def _reboot(run: Run, in_hand: InHand) -> None:
 def _is_no_worse(run: Run, in_hand: InHand, job: Job, changes: str) -> bool:
     """Report how the validation compares with the one before this node."""
     name, readings = in_hand["node"], job.output.get("bandwidth", [])
-    worse = revalidation.worse_than(in_hand["marks"], job) or regressions.slowdowns(in_hand.get("rates", {}), readings)
+    worse = revalidation.worse_than(in_hand["marks"], job) or regressions.slowdowns(
+        in_hand.get("rates", {}), readings
+    )
     cabled = run.cluster.wiring().ends
     has_links = in_hand["links"].get(name) or any(end.node == name for end in cabled)
     doubtful = [*run.output.get("unmeasured", ()), *([name] if has_links else [])]
-    run.output["unmeasured"] = [node for node in doubtful if not regressions.is_measured(node, cabled, readings)]
+    run.output["unmeasured"] = [
+        node for node in doubtful if not regressions.is_measured(node, cabled, readings)
+    ]
     if worse:
         run.mark("Revalidate", [name], "failed")
-        summary = f"The cluster is worse since {name} was updated, so the update halted. What changed: {changes}."
-        fix = f"Mend what follows (job {job.pk} has the whole validation), then update again to go on."
+        summary = (
+            f"The cluster is worse since {name} was updated, so the update halted. What changed:"
+            f" {changes}."
+        )
+        fix = (
+            f"Mend what follows (job {job.pk} has the whole validation), then update again to"
+            " go on."
+        )
         run.report(Result("update.regression", "fail", (name,), summary, fix), *worse)
         return False
-    outcome = "and the quick checks are no worse" if name in run.output["unmeasured"] else "with no regression"
+    outcome = (
+        "and the quick checks are no worse"
+        if name in run.output["unmeasured"]
+        else "with no regression"
+    )
     run.report(Result("update.node", "pass", (name,), f"Updated {name}, {outcome}: {changes}."))
     if not run.output["left"]:
-        run.report(*(result for result in job.as_results() if result.is_problem and regressions.is_skew(result)))
+        run.report(
+            *(
+                result
+                for result in job.as_results()
+                if result.is_problem and regressions.is_skew(result)
+            )
+        )
     return True
 
 
@@ -187,11 +234,15 @@ def _changes(run: Run, in_hand: InHand) -> str:
     name, old = in_hand["node"], in_hand["versions"]
     now = _facts(run, name).identity
     moved = [key for key in old if old[key] != getattr(now, key)]
-    words = [f"{VERSIONS[key]} {old[key] or 'none'} to {getattr(now, key) or 'none'}" for key in moved]
+    words = [
+        f"{VERSIONS[key]} {old[key] or 'none'} to {getattr(now, key) or 'none'}" for key in moved
+    ]
     words += [f"firmware of {change}" for change in _firmware_that_took(run, in_hand)]
     packages = [Change(**change) for change in in_hand["packages"]]
     if packages:
-        words.append(listed(packages) if len(packages) <= MAX_NAMED else counted(len(packages), "package"))
+        words.append(
+            listed(packages) if len(packages) <= MAX_NAMED else counted(len(packages), "package")
+        )
     return "; ".join(words) or "only a reboot"
 
 
@@ -204,7 +255,10 @@ def _firmware_that_took(run: Run, in_hand: InHand) -> list[Change]:
     run.report(*after.notes)
     for change in (change for change in wanted if change in after.firmware):
         summary = f"{name}'s {change.name} still has firmware {change.old}, not {change.new}."
-        fix = "Some devices need the unit shut down and switched on. See there: sudo fwupdmgr get-history"
+        fix = (
+            "Some devices need the unit shut down and switched on. See there: sudo fwupdmgr"
+            " get-history"
+        )
         run.report(Result("update.firmware", "warn", (name,), summary, fix))
     return [] if after.notes else [change for change in wanted if change not in after.firmware]
 
@@ -224,8 +278,10 @@ def _wind_up(run: Run, params: Update) -> None:
     """Bring the models back, and say what is left."""
     run.output.pop("in_hand", None)  # only a job that was cut short has anything to hand on
     run.save_output()
-    if unmeasured := run.output.get("unmeasured"):
+    unmeasured = run.output.get("unmeasured")
+    if unmeasured:
         run.report(not_measured(unmeasured, on_purpose=not params.full))
     pausing.bring_back(run)
-    if left := run.output["left"]:
+    left = run.output["left"]
+    if left:
         run.report(still_to_update(left))

@@ -34,7 +34,9 @@ def run(run: Run, params: Validate) -> None:
     judged = with_accepted(run.cluster, judge(evidence))
     run.report(*judged)
     if params.full:
-        gathered = (fold_collective(result, run.results) for result in collective.measure(run, evidence))
+        gathered = (
+            fold_collective(result, run.results) for result in collective.measure(run, evidence)
+        )
         run.report(*with_accepted(run.cluster, gathered))
     deployments.reconcile(run, list(evidence.facts))
     grounds.keep(run, evidence, judged)
@@ -43,12 +45,30 @@ def run(run: Run, params: Validate) -> None:
 
 def _in_full(present: Attendance, params: Validate, evidence: Evidence) -> Evidence:
     run = present.run
-    serving = [] if params.force else running_models(run, list(evidence.facts), "the bandwidth test")
+    serving = (
+        [] if params.force else running_models(run, list(evidence.facts), "the bandwidth test")
+    )
     # A test within another job was not cleared with the people who have reserved the other nodes.
-    reserved = claims.reserved(run.cluster, evidence.facts, run.job.started_by) if params.measures_around_models else []
-    in_use = [*serving, *(replace(claim.result, fix="Measure again once that has ended.") for claim in reserved)]
-    run.report(*(replace(r, status="unknown", summary=f"Bandwidth was not measured. {r.summary}") for r in in_use))
-    idle = {name: node for name, node in evidence.facts.items() if not any(name in r.nodes for r in in_use)}
+    reserved = (
+        claims.reserved(run.cluster, evidence.facts, run.job.started_by)
+        if params.measures_around_models
+        else []
+    )
+    in_use = [
+        *serving,
+        *(replace(claim.result, fix="Measure again once that has ended.") for claim in reserved),
+    ]
+    run.report(
+        *(
+            replace(r, status="unknown", summary=f"Bandwidth was not measured. {r.summary}")
+            for r in in_use
+        )
+    )
+    idle = {
+        name: node
+        for name, node in evidence.facts.items()
+        if not any(name in r.nodes for r in in_use)
+    }
     if in_use and not (params.measures_around_models and len(idle) > 1):
         return evidence
     measured, places = bandwidth.measure(run, replace(evidence, facts=idle), params)
@@ -61,11 +81,18 @@ def _in_full(present: Attendance, params: Validate, evidence: Evidence) -> Evide
         return all(end.node in present.facts for end in flow.ends)
 
     loads = tuple(load for load in measured.loads if all(map(stayed, load.flows)))
-    measured = replace(measured, facts=present.facts, flows=tuple(filter(stayed, measured.flows or ())), loads=loads)
+    measured = replace(
+        measured,
+        facts=present.facts,
+        flows=tuple(filter(stayed, measured.flows or ())),
+        loads=loads,
+    )
     run.output |= matrix.output_of(measured, places)
     return measured
 
 
 def _counters(evidence: Evidence, node: str) -> Request:
-    ports = (congestion.request(halves.values()) for end, halves in evidence.ports() if end.node == node)
+    ports = (
+        congestion.request(halves.values()) for end, halves in evidence.ports() if end.node == node
+    )
     return reduce(or_, ports, sysfs.COUNTER_REQUEST)

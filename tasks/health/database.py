@@ -15,7 +15,12 @@ DAMAGE_FILE = "database.damaged"  # one process tells the others; the next start
 SQLITE_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 # Damage that comes with no such code: in the header, the list of tables, or a stored text.
 SQLITE_GARBLED = ("unsupported file format", "no such table", "Could not decode to UTF-8")
-SQLITE_UNUSABLE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY)
+SQLITE_UNUSABLE = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_READONLY,
+)
 # PostgreSQL's SQLSTATE codes, whole or by their class.
 POSTGRES_FULL = "53100"
 POSTGRES_DAMAGED = ("XX001", "XX002")
@@ -30,8 +35,12 @@ def fault_behind(error: BaseException | None) -> PanelFault | None:
             return error
         if disk.explains(error):
             return panel_faults.disk_full()
-        if isinstance(error, UnicodeDecodeError) and error.object.startswith(b"malformed database schema"):
-            return _note_damage()  # SQLite's message quotes the garbled bytes, so Python could not read it
+        if isinstance(error, UnicodeDecodeError) and error.object.startswith(
+            b"malformed database schema"
+        ):
+            return (
+                _note_damage()
+            )  # SQLite's message quotes the garbled bytes, so Python could not read it
         if isinstance(error, Error):
             fault = _of_sqlite(error) if connection.vendor == "sqlite" else _of_postgres(error)
             if fault:
@@ -63,7 +72,11 @@ def _of_sqlite(error: Error) -> PanelFault | None:
         return damaged()
     if code not in SQLITE_UNUSABLE:
         return None
-    return panel_faults.disk_full() if disk.room().is_full else panel_faults.sqlite_unusable(str(error))
+    return (
+        panel_faults.disk_full()
+        if disk.room().is_full
+        else panel_faults.sqlite_unusable(str(error))
+    )
 
 
 def _of_postgres(error: Error) -> PanelFault | None:
@@ -107,7 +120,9 @@ def _note_damage() -> PanelFault:
 def require_intact() -> None:
     """Read all of SQLite's file, and raise if it is damaged. PostgreSQL has no such check built in."""
     if connection.vendor == "sqlite":
-        check = "integrity_check" if damage_file().exists() else "quick_check"  # the first also compares indexes
+        check = (
+            "integrity_check" if damage_file().exists() else "quick_check"
+        )  # the first also compares indexes
         with connection.cursor() as cursor:
             if cursor.execute(f"PRAGMA {check}(1)").fetchone() != ("ok",):
                 raise _note_damage()
@@ -115,7 +130,9 @@ def require_intact() -> None:
 
 def require_file() -> None:
     """Raise if SQLite's file was deleted or emptied under the panel."""
-    if connection.vendor == "sqlite" and not (Path(place()).exists() and Path(place()).stat().st_size):
+    if connection.vendor == "sqlite" and not (
+        Path(place()).exists() and Path(place()).stat().st_size
+    ):
         # Each new connection would wait for the older ones to close, which some never do.
         connection.settings_dict["OPTIONS"]["timeout"] = 0
         raise _note_damage()
@@ -128,5 +145,9 @@ def try_writing() -> None:
         if connection.vendor == "sqlite":
             cursor.execute("PRAGMA user_version = 0")
         else:
-            cursor.execute("CREATE TEMP TABLE IF NOT EXISTS room_probe (filler text) ON COMMIT DELETE ROWS")
-            cursor.execute("INSERT INTO room_probe SELECT repeat('x', 1000) FROM generate_series(1, 256)")
+            cursor.execute(
+                "CREATE TEMP TABLE IF NOT EXISTS room_probe (filler text) ON COMMIT DELETE ROWS"
+            )
+            cursor.execute(
+                "INSERT INTO room_probe SELECT repeat('x', 1000) FROM generate_series(1, 256)"
+            )

@@ -39,7 +39,9 @@ def stamps() -> list[tuple[str, int]]:
 
 def lost(models: Models) -> tuple[bool, bool]:
     """Say whether the vault's key fails that check for any secret, and whether the SSH key fails it."""
-    return _fails(lambda: _require_vault_key(models, every_secret=True)), _fails(lambda: _require_ssh_key(models))
+    return _fails(lambda: _require_vault_key(models, every_secret=True)), _fails(
+        lambda: _require_ssh_key(models)
+    )
 
 
 def make_missing() -> None:
@@ -70,15 +72,21 @@ def _require_vault_key(models: Models, every_secret: bool) -> None:
         raise panel_faults.key_lost(vault.KEY_FILE, "opens none of the stored secrets")
     closed = [one for one in stored if not one.opens_with(ring)] if every_secret else []
     if closed:
-        raise panel_faults.key_lost(vault.KEY_FILE, f"does not open the secret of {listed(closed[:MAX_NAMED])}")
+        raise panel_faults.key_lost(
+            vault.KEY_FILE, f"does not open the secret of {listed(closed[:MAX_NAMED])}"
+        )
 
 
 def _require_ssh_key(models: Models) -> None:
     if not _exists(panel_keys.KEY_FILE, needed=any(nodes.exists() for nodes in _nodes(models))):
         return
-    own = {key.public for key in panel_keys.ring()}  # first, since a rotation may drop one that the nodes have left
+    own = {
+        key.public for key in panel_keys.ring()
+    }  # first, since a rotation may drop one that the nodes have left
     accepted = [getattr(node, "panel_keys", []) for nodes in _nodes(models) for node in nodes]
-    if accepted and all(keys and own.isdisjoint(keys) for keys in accepted):  # none is listed if it is not known
+    if accepted and all(
+        keys and own.isdisjoint(keys) for keys in accepted
+    ):  # none is listed if it is not known
         raise panel_faults.key_lost(panel_keys.KEY_FILE, "is not the key that the nodes were given")
 
 

@@ -19,7 +19,9 @@ logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 2
 SHORTEST_SCAN_PAUSE_SECONDS = 10
-SCAN_PAUSE_FACTOR = 500  # reading the whole database takes at most one part in this many of the time
+SCAN_PAUSE_FACTOR = (
+    500  # reading the whole database takes at most one part in this many of the time
+)
 LOW = "The panel's disk is nearly full"
 WELL = "The panel is working normally again"
 
@@ -44,7 +46,8 @@ def failed_write() -> PanelFault | None:
 
 def finding() -> Result | None:
     """Return the fault, or else the warning of a disk that is filling."""
-    if found := fault():
+    found = fault()
+    if found:
         return found.result
     room = disk.room()
     if not room.is_low:
@@ -56,7 +59,8 @@ def finding() -> Result | None:
 
 def title() -> str:
     """Name the finding in a few words, with no path or figure. Empty if all is well."""
-    if found := fault():
+    found = fault()
+    if found:
         return found.title
     return LOW if disk.room().is_low else ""
 
@@ -81,7 +85,9 @@ def _watch() -> NoReturn:
         try:
             _look(scan=began >= scan_at)
             if began >= scan_at:
-                scan_at = began + max(SHORTEST_SCAN_PAUSE_SECONDS, SCAN_PAUSE_FACTOR * (time.monotonic() - began))
+                scan_at = began + max(
+                    SHORTEST_SCAN_PAUSE_SECONDS, SCAN_PAUSE_FACTOR * (time.monotonic() - began)
+                )
             if title() != told:
                 told, found = title(), finding()
                 logger.warning("%s", f"{found.summary} {found.fix}" if found else WELL)
@@ -103,7 +109,8 @@ def _look(scan: bool) -> None:
     try:
         database.require_file()
         database.try_writing()
-        if (stamps := keys.stamps()) != _fitting_keys or scan:  # finding the secrets reads every job's row
+        stamps = keys.stamps()
+        if stamps != _fitting_keys or scan:  # finding the secrets reads every job's row
             _fitting_keys = None
             keys.require_fitting(list(apps.get_models()))
             _fitting_keys = stamps

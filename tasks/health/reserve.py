@@ -32,12 +32,18 @@ def keep() -> None:
         return
     log = Path(f"{connection.settings_dict['NAME']}-wal")
     with connection.cursor() as cursor:
-        cursor.execute("DROP TABLE IF EXISTS disk_reserve")  # the last round may have been cut short
+        cursor.execute(
+            "DROP TABLE IF EXISTS disk_reserve"
+        )  # the last round may have been cut short
         if room.is_full:
-            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")  # so that the log starts again from its beginning
+            cursor.execute(
+                "PRAGMA wal_checkpoint(PASSIVE)"
+            )  # so that the log starts again from its beginning
         elif _free_bytes() < room.reserve * 3 / 4 or log.stat().st_size < room.reserve:
             cursor.execute(f"CREATE TABLE disk_reserve AS SELECT zeroblob({room.reserve})")
-            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")  # only now does the database's file grow
+            cursor.execute(
+                "PRAGMA wal_checkpoint(PASSIVE)"
+            )  # only now does the database's file grow
             cursor.execute("DROP TABLE disk_reserve")
 
 
@@ -49,5 +55,7 @@ def is_running_out() -> bool:
 
 def _free_bytes() -> int:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size")
+        cursor.execute(
+            "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        )
         return int(cursor.fetchone()[0])

@@ -23,14 +23,18 @@ if TYPE_CHECKING:  # pages use this module too, and need no SSH
 
 def note_run(run: "Run", evidence: Evidence) -> None:
     """Call it once the results are reported."""
-    taken = snapshot.take(evidence.facts, evidence.wiring, evidence.seen, run.output.get("bandwidth", ()))
+    taken = snapshot.take(
+        evidence.facts, evidence.wiring, evidence.seen, run.output.get("bandwidth", ())
+    )
     found = Snapshot.from_json(run.recorder.clean(taken.to_json()))
     with transaction.atomic():
         Record.objects.update_or_create(
             job=run.job, defaults={"snapshot": found.to_json(), "speeds": found.speeds or None}
         )
         baseline = baseline_of(run.cluster)
-        run.output["changes"] = changes = sentences(baseline.as_snapshot(), found) if baseline else []
+        run.output["changes"] = changes = (
+            sentences(baseline.as_snapshot(), found) if baseline else []
+        )
         run.output["baseline"] = baseline and describe(baseline)
         # What changed while nobody was looking must still be news at the owner's next run.
         unseen = changes and Job.objects.filter(UNATTENDED, pk=run.job.pk).exists()
@@ -43,8 +47,13 @@ def _reset_signs(run: "Run", evidence: Evidence) -> None:
     """From now on the watcher compares the nodes with what this run saw, even after a restart."""
     watching, _ = Watching.objects.select_for_update().get_or_create(cluster=run.cluster)
     known = {name: signs.Signs(**watching.signs.get(name, {})) for name in run.nodes}
-    seen = {name: signs.signs_of(node.raw, node.identity.driver) for name, node in evidence.facts.items()}
-    watching.signs = {name: seen.get(name, signs.AWAY).after(known[name]).to_json() for name in run.nodes}
+    seen = {
+        name: signs.signs_of(node.raw, node.identity.driver)
+        for name, node in evidence.facts.items()
+    }
+    watching.signs = {
+        name: seen.get(name, signs.AWAY).after(known[name]).to_json() for name in run.nodes
+    }
     watching.signs_at, watching.reasons, watching.stale_at = timezone.now(), [], None
     watching.save(update_fields=["signs", "signs_at", "reasons", "stale_at"])
 
@@ -52,7 +61,12 @@ def _reset_signs(run: "Run", evidence: Evidence) -> None:
 def _set_baseline(job: Job, found: Snapshot, chosen_by: User | None = None) -> None:
     old = baseline_of(job.cluster)
     kept = found.succeeding(old.as_snapshot()) if old else found
-    fields = {"job": job, "at": job.ended_at or timezone.now(), "snapshot": kept.to_json(), "chosen_by": chosen_by}
+    fields = {
+        "job": job,
+        "at": job.ended_at or timezone.now(),
+        "snapshot": kept.to_json(),
+        "chosen_by": chosen_by,
+    }
     Baseline.objects.update_or_create(cluster=job.cluster, defaults=fields)
 
 
@@ -71,10 +85,16 @@ def changes_since_baseline(job: Job) -> list[str]:
 
 def snapshot_of(cluster: Cluster, run: str) -> Snapshot:
     """`run` is a job's number, or `baseline`."""
-    if (run := run.strip().lower()) == "baseline":
-        if baseline := baseline_of(cluster):
+    run = run.strip().lower()
+    if run == "baseline":
+        baseline = baseline_of(cluster)
+        if baseline:
             return baseline.as_snapshot()
-        raise Problem("history.baseline", f"{cluster} has no baseline yet.", "The first run that passes becomes it.")
+        raise Problem(
+            "history.baseline",
+            f"{cluster} has no baseline yet.",
+            "The first run that passes becomes it.",
+        )
     records = Record.objects.filter(job__cluster=cluster)
     if run.isdecimal() and len(run) < 10 and (record := records.filter(job=int(run)).first()):
         if THINNED in record.job.output:
@@ -92,10 +112,19 @@ def choose_baseline(user: access.Person, job: Job) -> None:
     found = snapshot_of(job.cluster, str(job.pk))
     if job.verdict not in ("pass", "warn"):
         fix = "Choose a run that passed, with or without warnings."
-        raise Problem("history.baseline", f"Run {job.pk} did not pass, so it cannot be the baseline.", fix)
+        raise Problem(
+            "history.baseline", f"Run {job.pk} did not pass, so it cannot be the baseline.", fix
+        )
     with transaction.atomic():
         old = baseline_of(job.cluster)
         _set_baseline(job, found, user)
         before = old and {"run": old.job_id}
-        audit.record(user, "baseline.choose", f"run {job.pk}", job.cluster, before=before, after={"run": job.pk})
+        audit.record(
+            user,
+            "baseline.choose",
+            f"run {job.pk}",
+            job.cluster,
+            before=before,
+            after={"run": job.pk},
+        )
     bell.ring()

@@ -13,6 +13,12 @@ def require_deletable(job: Job) -> None:
     judged = job.cluster.last_job("validate", state__in=(Job.State.PASSED, Job.State.FAILED))
     measured = last_measurement(job.cluster)
     if job in (job.cluster.last_validation(), judged, measured):
-        summary = f"Job {job.pk} holds the latest findings about {job.cluster}, and deleting it would hide them."
-        fix = f"Validate again{', with bandwidth' if job == measured else ''}. Then it can be deleted."
+        summary = (
+            f"Job {job.pk} holds the latest findings about {job.cluster}, and deleting it would"
+            " hide them."
+        )
+        fix = (
+            f"Validate again{', with bandwidth' if job == measured else ''}. Then it can be"
+            " deleted."
+        )
         raise Problem("job.delete", summary, fix)

@@ -21,7 +21,9 @@ def keep(run: Run, evidence: Evidence, judged: Sequence[Result]) -> None:
     switches = {name: _settings_of(switch) for name, switch in evidence.switch_facts.items()}
     others = tuple(result for result in run.results if result not in judged)
     bundle = Bundle(replace(evidence, facts=facts, switch_facts=switches), tuple(judged), others)
-    packed = gzip.compress(json.dumps(run.recorder.clean(bundle.to_json())).encode(), compresslevel=3)
+    packed = gzip.compress(
+        json.dumps(run.recorder.clean(bundle.to_json())).encode(), compresslevel=3
+    )
     Grounds.objects.create(job=run.job, packed=packed)
 
 

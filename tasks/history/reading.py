@@ -35,7 +35,11 @@ def measurements(cluster: Cluster, most: int = MAX_MEASUREMENTS) -> dict[Cable, 
     rows = list(measured.values_list("pk", "created_at", "record__speeds")[:most])[::-1]
     keys = {cable: key_of(cable) for cable in cluster.wiring().cables}
     return {
-        cable: [Measurement(job, at, speeds[key]) for job, at, speeds in rows if speeds and key in speeds]
+        cable: [
+            Measurement(job, at, speeds[key])
+            for job, at, speeds in rows
+            if speeds and key in speeds
+        ]
         for cable, key in keys.items()
     }
 
@@ -47,7 +51,12 @@ def watching_of(cluster: Cluster) -> Watching:
 def ports_without_link(cluster: Cluster, since: datetime) -> set[End]:
     """Return the ports in which the watcher's last look, if it began after `since`, found no link."""
     rows = cluster.nodes.filter(vitals__at__gt=since).values_list("name", "vitals__values")
-    return {End(name, port["port"]) for name, values in rows for port in values.get("ports", ()) if not port["link"]}
+    return {
+        End(name, port["port"])
+        for name, values in rows
+        for port in values.get("ports", ())
+        if not port["link"]
+    }
 
 
 def live_nodes(cluster: Cluster, watching: Watching | None = None) -> list[dict[str, Any]]:
@@ -55,8 +64,10 @@ def live_nodes(cluster: Cluster, watching: Watching | None = None) -> list[dict[
     enabled, lately = (watching or watching_of(cluster)).enabled, timezone.now() - CURRENT_FOR
     rows = cluster.nodes.values_list("name", "vitals__at", "vitals__trouble", "vitals__values")
     return [
-        {"node": name, "reachable": not trouble, "trouble": trouble, **values}
-        if enabled and at and at > lately
-        else {"node": name, "reachable": None, "trouble": ""}
+        (
+            {"node": name, "reachable": not trouble, "trouble": trouble, **values}
+            if enabled and at and at > lately
+            else {"node": name, "reachable": None, "trouble": ""}
+        )
         for name, at, trouble, values in rows
     ]

@@ -16,17 +16,31 @@ from tasks.sharing import claims
 MAX_SCHEDULES = 10  # a cluster
 
 
-def add(user: access.Person, cluster: Cluster, full: bool, every: str, at: str, weekday: str, zone: str) -> Schedule:
+def add(
+    user: access.Person, cluster: Cluster, full: bool, every: str, at: str, weekday: str, zone: str
+) -> Schedule:
     """Adding the same one again changes nothing."""
     access.require(user, "operator", cluster)
     timetable = read_timetable(every, at, weekday, zone)
     with transaction.atomic():
         due = {"due_at": timetable.next_after(timezone.now())}
-        schedule, is_new = cluster.schedules.get_or_create(full=full, **vars(timetable), defaults=due)
+        schedule, is_new = cluster.schedules.get_or_create(
+            full=full, **vars(timetable), defaults=due
+        )
         if cluster.schedules.count() > MAX_SCHEDULES:
-            raise Problem("schedule.count", f"A cluster has at most {MAX_SCHEDULES} schedules.", "Remove one first.")
+            raise Problem(
+                "schedule.count",
+                f"A cluster has at most {MAX_SCHEDULES} schedules.",
+                "Remove one first.",
+            )
         if is_new:
-            audit.record(user, "schedule.add", schedule, cluster, after={"when": str(timetable), "bandwidth": full})
+            audit.record(
+                user,
+                "schedule.add",
+                schedule,
+                cluster,
+                after={"when": str(timetable), "bandwidth": full},
+            )
     bell.ring()
     return schedule
 

@@ -8,13 +8,18 @@ from cluster.results import Result
 
 THINNED = "thinned"  # a key of a job's output
 NOTICE = Result(
-    "job.pruned", "info", (), "The checks that passed were removed for their age. The day's last run still has them."
+    "job.pruned",
+    "info",
+    (),
+    "The checks that passed were removed for their age. The day's last run still has them.",
 )
 
 
 def thin_pruned_runs() -> None:
     """Thin those whose logs have been pruned. A day keeps one run that measured speeds, and one that did not."""
-    runs = Job.objects.filter(kind="validate", pruned=True, record__isnull=False).exclude(output__has_key=THINNED)
+    runs = Job.objects.filter(kind="validate", pruned=True, record__isnull=False).exclude(
+        output__has_key=THINNED
+    )
     kept = set()
     for pk, cluster, at, speeds in list(
         runs.order_by("-pk").values_list("pk", "cluster", "created_at", "record__speeds")
@@ -31,10 +36,19 @@ def _thin(number: int) -> None:
     if record is None:  # it was deleted just now
         return
     job = record.job
-    job.results = [*(result for result in job.results if result["status"] not in ("pass", "skip")), NOTICE.to_json()]
-    job.output = {key: value for key, value in job.output.items() if key != "ports"} | {THINNED: True}
+    job.results = [
+        *(result for result in job.results if result["status"] not in ("pass", "skip")),
+        NOTICE.to_json(),
+    ]
+    job.output = {key: value for key, value in job.output.items() if key != "ports"} | {
+        THINNED: True
+    }
     for reading in job.output.get("bandwidth", ()):
-        reading["counters"] = {name: count for name, count in reading.get("counters", {}).items() if count}
+        reading["counters"] = {
+            name: count for name, count in reading.get("counters", {}).items() if count
+        }
     job.save(update_fields=["results", "output"])
     record.delete()  # SQLite would keep the room of a row that had only shrunk
-    Record.objects.create(job=job, snapshot=record.snapshot | {"nodes": {}}, speeds=record.speeds or None)
+    Record.objects.create(
+        job=job, snapshot=record.snapshot | {"nodes": {}}, speeds=record.speeds or None
+    )

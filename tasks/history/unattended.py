@@ -35,7 +35,9 @@ class Unattended(Validate):
 
 def at_work(cluster: Cluster) -> bool:
     """Following a log is no work."""
-    return any(not KINDS[kind].follows for kind in under_way([cluster]).values_list("kind", flat=True))
+    return any(
+        not KINDS[kind].follows for kind in under_way([cluster]).values_list("kind", flat=True)
+    )
 
 
 def runs_of(cluster: Cluster) -> QuerySet[Job]:
@@ -46,11 +48,17 @@ def start(cluster: Cluster, because: str, full: bool = False) -> Job | None:
     """None if it must wait."""
     with suppress(Busy, Claimed, PanelFault), transaction.atomic():
         if not at_work(cluster):
-            old = runs_of(cluster).filter(params__full=False).values_list("pk", flat=True)[KEPT_QUICK_RUNS:]
+            old = (
+                runs_of(cluster)
+                .filter(params__full=False)
+                .values_list("pk", flat=True)[KEPT_QUICK_RUNS:]
+            )
             Job.objects.filter(pk__in=list(old)).exclude(
                 pk__in=Baseline.objects.exclude(job=None).values("job")
             ).delete()
-            params = Unattended.model_validate({"because": because, "full": full, "unattended": True})
+            params = Unattended.model_validate(
+                {"because": because, "full": full, "unattended": True}
+            )
             return dispatch.enqueue(cluster, params)
     return None
 

@@ -14,7 +14,13 @@ from tasks.kinds.upkeep import Update
 from tasks.remote.session import session_for
 from tasks.run import target_of
 
-REMOVERS = (Stop.kind, Clear.kind, Update.kind, Reboot.kind, Recover.kind)  # these may be removing them right now
+REMOVERS = (
+    Stop.kind,
+    Clear.kind,
+    Update.kind,
+    Reboot.kind,
+    Recover.kind,
+)  # these may be removing them right now
 
 
 class Leftovers:
@@ -23,7 +29,9 @@ class Leftovers:
 
     def go_round(self, cluster_ids: Collection[int]) -> None:
         awaited: dict[tuple[int, str], NodeMonitor] = {}
-        rows = Deployment.objects.filter(cluster__in=cluster_ids, uncleared__isnull=False).select_related("cluster")
+        rows = Deployment.objects.filter(
+            cluster__in=cluster_ids, uncleared__isnull=False
+        ).select_related("cluster")
         for deployment in rows:
             with suppress(Problem):  # the next round asks again
                 awaited |= self._attend(deployment)

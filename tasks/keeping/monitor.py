@@ -32,12 +32,21 @@ class DeploymentMonitor:
         self.gauges: dict[str, float | None] = {}
         self.pulse = Pulse(LOOKS_OF_PATIENCE * pace.LOOK, time.monotonic())
         self._generates = deployment.generates_text
-        self._ranks, self._url, self._key = deployment.ranks, deployment.local_url, deployment.api_key
-        self._answers = deployment.condition == "ready"  # else it must answer a request before it counts as ready
+        self._ranks, self._url, self._key = (
+            deployment.ranks,
+            deployment.local_url,
+            deployment.api_key,
+        )
+        self._answers = (
+            deployment.condition == "ready"
+        )  # else it must answer a request before it counts as ready
         self._asked_at: float | None = None  # of a probe that is under way
         self._stopped = threading.Event()
         self._reading: tuple[dict[str, float], float] = {}, 0.0
-        self.nodes = {rank["node"]: NodeMonitor(sessions[rank["node"]], rank["container"]) for rank in self._ranks}
+        self.nodes = {
+            rank["node"]: NodeMonitor(sessions[rank["node"]], rank["container"])
+            for rank in self._ranks
+        }
         self._head = self.nodes[self._ranks[0]["node"]]
         threading.Thread(target=self._watch, daemon=True, name=f"monitor-{deployment.pk}").start()
 
@@ -45,17 +54,29 @@ class DeploymentMonitor:
     def lost_rank(self) -> str:
         """Name the first rank that is known not to run."""
         lost = (rank for rank in self._ranks if self.nodes[rank["node"]].lost)
-        return next((f"Rank {rank['rank']} on {rank['node']} is no longer running." for rank in lost), "")
+        return next(
+            (f"Rank {rank['rank']} on {rank['node']} is no longer running." for rank in lost), ""
+        )
 
     @property
     def doubt(self) -> Result | None:
         """Say why it may not be serving, though its nodes answer."""
-        if trouble := next((node.trouble for node in self.nodes.values() if node.trouble), None):
+        trouble = next((node.trouble for node in self.nodes.values() if node.trouble), None)
+        if trouble:
             return trouble
         if self.pulse.in_doubt:
-            return Result("deployment.ready", "unknown", (), self.pulse.complaint, "Read its ranks' logs.")
-        if (asked_at := self._asked_at) and time.monotonic() - asked_at > pace.FRESH:
-            return Result("deployment.ready", "unknown", (), "It has yet to answer a request.", "Read its ranks' logs.")
+            return Result(
+                "deployment.ready", "unknown", (), self.pulse.complaint, "Read its ranks' logs."
+            )
+        asked_at = self._asked_at
+        if asked_at and time.monotonic() - asked_at > pace.FRESH:
+            return Result(
+                "deployment.ready",
+                "unknown",
+                (),
+                "It has yet to answer a request.",
+                "Read its ranks' logs.",
+            )
         return None
 
     @property
@@ -92,20 +113,30 @@ class DeploymentMonitor:
     def _look(self, looks: int) -> None:
         had_metrics = bool(self._reading[0])
         self._read_gauges()
-        if looks == 1 and self.gauges["running"]:  # the next reading shows its work sooner than a queued probe would
+        if (
+            looks == 1 and self.gauges["running"]
+        ):  # the next reading shows its work sooner than a queued probe would
             return
         fell_silent = had_metrics and not self._reading[0]
         quiet = self.pulse.quiet_for(time.monotonic()) > LOOKS_OF_QUIET * pace.LOOK
         if fell_silent or quiet:
             self.pulse.worked = False
         stalled = quiet and self.gauges["running"]
-        if fell_silent or stalled or not self._answers or self.pulse.in_doubt or looks % LOOKS_BETWEEN_PROBES == 0:
+        if (
+            fell_silent
+            or stalled
+            or not self._answers
+            or self.pulse.in_doubt
+            or looks % LOOKS_BETWEEN_PROBES == 0
+        ):
             self._probe()
             self._answers = not self.pulse.in_doubt
 
     def _read_gauges(self) -> None:
         url = self._url + metrics.PATHS.get(self._ranks[0].get("engine", ""), "/metrics")
-        status, text = self._head.remote.call("http", url=url, body=None, headers=headers_for(self._key), timeout=10)
+        status, text = self._head.remote.call(
+            "http", url=url, body=None, headers=headers_for(self._key), timeout=10
+        )
         (earlier, then), now = self._reading, time.monotonic()
         reading = metrics.read_metrics(text) if status == 200 else {}
         self.gauges, self._reading = metrics.gauges_of(reading, earlier, now - then), (reading, now)
@@ -120,5 +151,7 @@ class DeploymentMonitor:
             if answer.state == "ready":
                 self.pulse.answered(time.monotonic())
             elif not self.pulse.worked:
-                self.pulse.failed(answer.detail, answer.state == "broken", asked_at, time.monotonic())
+                self.pulse.failed(
+                    answer.detail, answer.state == "broken", asked_at, time.monotonic()
+                )
         self.pulse.worked = False

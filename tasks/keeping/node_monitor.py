@@ -29,7 +29,9 @@ class NodeMonitor:
 
     def __init__(self, session: Session, container: str = "") -> None:
         self.session, self._container = session, container
-        self.seen_at: datetime | None = None  # when its rank was last seen running; None since any failure
+        self.seen_at: datetime | None = (
+            None  # when its rank was last seen running; None since any failure
+        )
         self.boot = ""  # in which its rank was seen running
         self.lost = False  # the node answers, and its rank does not run
         self.trouble: Result | None = None  # the node answers, but could not be asked
@@ -37,13 +39,18 @@ class NodeMonitor:
         self._refused_by_sudo: Target | None = None
         self._waiting_since: float | None = None
         self._stopped = threading.Event()
-        threading.Thread(target=self._watch, daemon=True, name=f"monitor-{session.target.name}").start()
+        threading.Thread(
+            target=self._watch, daemon=True, name=f"monitor-{session.target.name}"
+        ).start()
 
     @property
     def away(self) -> bool:
         """Whether it has missed two looks, or been silent for long. Timeouts add up, so the clock counts too."""
         since = self._waiting_since
-        silent = since is not None and time.monotonic() - max(since, self.session.heard_at) > SILENT_SECONDS
+        silent = (
+            since is not None
+            and time.monotonic() - max(since, self.session.heard_at) > SILENT_SECONDS
+        )
         return silent or self._misses >= MISSES
 
     @property
@@ -65,7 +72,9 @@ class NodeMonitor:
         looks, pause, refused_until = 0, 0.0, 0.0
         while not self.lost and not self._stopped.wait(pause):
             looks, pause, session = looks + 1, pace.LOOK, self.session
-            if time.monotonic() < refused_until and not session.is_connected:  # another login might lock the account
+            if (
+                time.monotonic() < refused_until and not session.is_connected
+            ):  # another login might lock the account
                 continue
             if self.seen_at:  # a first login may be slow, and has time limits of its own
                 self._waiting_since = time.monotonic()
@@ -76,8 +85,12 @@ class NodeMonitor:
                 continue
             except Problem as problem:
                 self.seen_at, self.trouble = None, problem.result
-                if problem.result.check in REFUSALS:  # a booting node turns everyone away, so it gets one more try
-                    refused_until = time.monotonic() + (pace.REBOOT / 2 if self._misses else 10 * pace.REBOOT)
+                if (
+                    problem.result.check in REFUSALS
+                ):  # a booting node turns everyone away, so it gets one more try
+                    refused_until = time.monotonic() + (
+                        pace.REBOOT / 2 if self._misses else 10 * pace.REBOOT
+                    )
             except Cancelled:
                 return
             except Exception:
@@ -99,7 +112,8 @@ class NodeMonitor:
 
         The model's own monitor then notices any other death, by its metrics and its requests.
         """
-        if (login := self.session.target) != self._refused_by_sudo:  # more wrong passwords might lock the account
+        login = self.session.target
+        if login != self._refused_by_sudo:  # more wrong passwords might lock the account
             try:
                 return not Ranks.on(self.remote).runs(self._container)
             except Problem as problem:

@@ -30,7 +30,9 @@ class Keepers:
 
     def go_round(self, cluster_ids: Collection[int]) -> None:
         """Attend to every model of these clusters. If a job is refused, the next round asks again."""
-        own = Keeping.objects.filter(deployment__cluster__in=cluster_ids).select_related("deployment__cluster")
+        own = Keeping.objects.filter(deployment__cluster__in=cluster_ids).select_related(
+            "deployment__cluster"
+        )
         kept = list(own.filter(settled=False))
         for gone in self._monitors.keys() - {keeping.pk for keeping in kept}:
             self._monitors.pop(gone).stop()
@@ -50,7 +52,9 @@ class Keepers:
         deployment = keeping.deployment
         nodes = deployment.cluster.nodes.filter(name__in=deployment.nodes)
         sessions = {node.name: session_for(target_of(node)) for node in nodes}
-        if deployment.state not in LIVE or len(sessions) < len(deployment.nodes):  # a job saw it first
+        if deployment.state not in LIVE or len(sessions) < len(
+            deployment.nodes
+        ):  # a job saw it first
             deployments.have_cleared(deployment)
             return
         if keeping.pk not in self._monitors:
@@ -58,7 +62,8 @@ class Keepers:
         monitor = self._monitors[keeping.pk]
         for name, session in sessions.items():
             monitor.nodes[name].session = session
-        if death := monitor.lost_rank or monitor.pulse.death:
+        death = monitor.lost_rank or monitor.pulse.death
+        if death:
             deployments.have_cleared(deployment, masked(death, deployment.secrets)[:1000])
         else:
             recording.record(keeping, monitor)
@@ -91,4 +96,8 @@ def _must_wait(deployment: Deployment) -> bool:
         return True
     cluster = deployment.cluster
     missed = cluster.nodes.filter(name__in=deployment.nodes, vitals__trouble__gt="")
-    return bool(deployment.uncleared) or missed.exists() or under_way([cluster]).filter(exclusive=True).exists()
+    return (
+        bool(deployment.uncleared)
+        or missed.exists()
+        or under_way([cluster]).filter(exclusive=True).exists()
+    )

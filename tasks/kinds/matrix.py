@@ -16,5 +16,7 @@ class LosslessPreview(Params):
 
 class Lossless(Params):
     kind, label, changes, disturbs = "lossless", "Change PFC and ECN", True, True
-    preview: int = Field(ge=1, lt=1 << 31, description="The preview job whose change, and no other, is to be made.")
+    preview: int = Field(
+        ge=1, lt=1 << 31, description="The preview job whose change, and no other, is to be made."
+    )
     force: bool = Field(default=False, description="Even under a running model.")

@@ -21,8 +21,12 @@ class Enrol(Params):
     hosts: str = Field(max_length=MAX_HOST_TEXT)
     user: str = Field("", max_length=64)
     accept_host_keys: bool = False
-    keep_password: bool = Field(True, description="If not, each job that needs sudo is given the password.")
-    fingerprints: list[str] = Field([], max_length=64, description="Host keys that the user has seen and trusts.")
+    keep_password: bool = Field(
+        True, description="If not, each job that needs sudo is given the password."
+    )
+    fingerprints: list[str] = Field(
+        [], max_length=64, description="Host keys that the user has seen and trusts."
+    )
 
     @field_validator("hosts")
     @classmethod
@@ -36,7 +40,9 @@ class Remove(Params):
     role = "admin"
     disturbs = True
     node: str
-    clean: bool = Field(False, description="Also take Patchbay's configuration, rollback unit and keys off it.")
+    clean: bool = Field(
+        False, description="Also take Patchbay's configuration, rollback unit and keys off it."
+    )
 
     @property
     def title(self) -> str:

@@ -16,12 +16,20 @@ class Params(BaseModel):
     label: ClassVar[str]
     role: ClassVar[Role] = "operator"
     changes: ClassVar[bool] = False
-    follows: ClassVar[bool] = False  # it watches until told to stop: outside the pool, and a change ends it
+    follows: ClassVar[bool] = (
+        False  # it watches until told to stop: outside the pool, and a change ends it
+    )
     disturbs: ClassVar[bool] = False  # while it runs, links and addresses come and go
     needs_calm: ClassVar[bool] = False  # such a job under way would make its findings false
-    tidies: ClassVar[bool] = False  # the panel's own, and brief: other jobs wait for it rather than being refused
-    frees: ClassVar[bool] = False  # it only stops or deletes, so it may start while the panel's disk is full
-    uses_sudo: ClassVar[bool] = True  # where no password is kept, whoever starts it is asked for one
+    tidies: ClassVar[bool] = (
+        False  # the panel's own, and brief: other jobs wait for it rather than being refused
+    )
+    frees: ClassVar[bool] = (
+        False  # it only stops or deletes, so it may start while the panel's disk is full
+    )
+    uses_sudo: ClassVar[bool] = (
+        True  # where no password is kept, whoever starts it is asked for one
+    )
     minutes: ClassVar[float] = 5
 
     @property

@@ -15,7 +15,8 @@ class RepairPreview(Params):
     @field_validator("setting")
     @classmethod
     def _is_known(cls, setting: str) -> str:
-        if (name := setting.strip().lower().replace("_", "-")) not in SETTINGS:
+        name = setting.strip().lower().replace("_", "-")
+        if name not in SETTINGS:
             raise ValueError(f"choose from {listed(SETTINGS)}")
         return name
 
@@ -26,4 +27,6 @@ class RepairPreview(Params):
 
 class Repair(Params):
     kind, label, changes, minutes = "repair", "Repair a setting", True, 15
-    preview: int = Field(ge=1, lt=1 << 31, description="The preview job whose change, and no other, is to be made.")
+    preview: int = Field(
+        ge=1, lt=1 << 31, description="The preview job whose change, and no other, is to be made."
+    )

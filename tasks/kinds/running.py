@@ -23,7 +23,9 @@ class Clear(Params):
     kind, label, tidies, minutes = "clear", "Clear away a dead model", True, 15
     deployment: int
     reason: str = Field(default="", max_length=1000)
-    leftovers: bool = Field(default=False, description="Only remove what a stop has left on a node that was away.")
+    leftovers: bool = Field(
+        default=False, description="Only remove what a stop has left on a node that was away."
+    )
 
     @property
     def title(self) -> str:

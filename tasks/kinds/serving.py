@@ -15,27 +15,36 @@ class Launch(Params):
     overrides: dict[str, str] = {}
     dry_run: bool = False
     restart: bool = False  # start it again when a rank dies
-    relaunch: bool = False  # the recipe's last deployment again, exactly as it ran; `nodes` chooses among copies
+    relaunch: bool = (
+        False  # the recipe's last deployment again, exactly as it ran; `nodes` chooses among copies
+    )
     deployment: int | None = None  # with `relaunch`: that deployment
 
     @model_validator(mode="after")
     def _check_relaunch(self) -> Self:
         if self.relaunch and self.overrides:
-            raise ValueError("a relaunch repeats the settings that it ran with, and takes no overrides")
+            raise ValueError(
+                "a relaunch repeats the settings that it ran with, and takes no overrides"
+            )
         if self.deployment is not None and not self.relaunch:
             raise ValueError("`deployment` needs `relaunch`")
         return self
 
     @property
     def title(self) -> str:
-        return f"{'Preview' if self.dry_run else 'Relaunch' if self.relaunch else 'Launch'} {self.recipe}"
+        return (
+            f"{'Preview' if self.dry_run else 'Relaunch' if self.relaunch else 'Launch'}"
+            f" {self.recipe}"
+        )
 
     @property
     def exclusive(self) -> bool:
         return not self.dry_run
 
     def split_secrets(self) -> tuple[Self, dict[str, str]]:
-        secrets = {key: value for key, value in self.overrides.items() if is_secret(key) or found_in(value)}
+        secrets = {
+            key: value for key, value in self.overrides.items() if is_secret(key) or found_in(value)
+        }
         plain = {key: value for key, value in self.overrides.items() if key not in secrets}
         return self.model_copy(update={"overrides": plain}), secrets
 

@@ -10,7 +10,11 @@ class ListModels(Params):
 class Download(Params):
     """Brings a recipe's image and weights to its nodes, and starts nothing."""
 
-    kind, label, minutes = "download", "Download ahead", 15  # the time that the files take is not counted
+    kind, label, minutes = (
+        "download",
+        "Download ahead",
+        15,
+    )  # the time that the files take is not counted
     needs_calm = True
     recipe: str
     nodes: list[str] = []  # else those that a launch would take

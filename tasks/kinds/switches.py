@@ -16,6 +16,10 @@ class SwitchPreview(Params):
 class SwitchApply(SwitchPreview):
     kind, label, changes, minutes = "switch_apply", "Change the switches", True, 15
     disturbs = True
-    preview: int | None = Field(None, description="The preview job whose change, and no other, is to be made.")
-    revert_after: int = Field(120, ge=5, le=600, description="Seconds until a switch takes back an unconfirmed change.")
+    preview: int | None = Field(
+        None, description="The preview job whose change, and no other, is to be made."
+    )
+    revert_after: int = Field(
+        120, ge=5, le=600, description="Seconds until a switch takes back an unconfirmed change."
+    )
     force: bool = False

@@ -6,7 +6,12 @@ from tasks.kinds.params import Params
 
 
 class Reboot(Params):
-    kind, label, changes, minutes = "reboot", "Reboot", True, 240  # it may have to wait for an update to end
+    kind, label, changes, minutes = (
+        "reboot",
+        "Reboot",
+        True,
+        240,
+    )  # it may have to wait for an update to end
     disturbs = True
     nodes: list[str] = Field([], description="All, if none is named.")
     allow_bad_kernel: bool = False

@@ -11,7 +11,9 @@ class Validate(Params):
     kind, label, needs_calm, minutes = "validate", "Validate", True, 120
     full: bool = False
     seconds: int = Field(default=5, ge=1, le=60)
-    all_pairs: bool = Field(default=False, description="Measure between all ports that hear each other. Implies full.")
+    all_pairs: bool = Field(
+        default=False, description="Measure between all ports that hear each other. Implies full."
+    )
     load: bool = Field(default=False, description="Add the load rounds. Implies full.")
     force: bool = False
     unattended: bool = Field(default=False, description="Set by the watcher and by schedules.")
@@ -23,7 +25,12 @@ class Validate(Params):
 
     @property
     def title(self) -> str:
-        if more := [words for words, wanted in (("all pairs", self.all_pairs), ("load rounds", self.load)) if wanted]:
+        more = [
+            words
+            for words, wanted in (("all pairs", self.all_pairs), ("load rounds", self.load))
+            if wanted
+        ]
+        if more:
             return f"Validate with {' and '.join(more)}"
         return "Validate with bandwidth" if self.full else self.label
 

@@ -26,10 +26,17 @@ def gather(
     host, login = call.host, call.host.login()
 
     def paths(patterns: list[str]) -> list[str]:
-        return [path for p in patterns for path in host.glob(login["home"] + p[1:] if p.startswith("~/") else p)]
+        return [
+            path
+            for p in patterns
+            for path in host.glob(login["home"] + p[1:] if p.startswith("~/") else p)
+        ]
 
     with ThreadPoolExecutor(32) as pool:
-        ran = {name: pool.submit(host.run, argv, "", timeout, call.stop) for name, argv in commands.items()}
+        ran = {
+            name: pool.submit(host.run, argv, "", timeout, call.stop)
+            for name, argv in commands.items()
+        }
         return {
             "files": {path: text for path in paths(files) if (text := host.read(path)) is not None},
             "links": {path: host.resolve(path) for path in paths(links)},
@@ -50,7 +57,9 @@ def find(call: Call, patterns: list[str]) -> list[str]:
     return [path for pattern in patterns for path in call.host.glob(pattern)]
 
 
-def http(call: Call, url: str, body: str | None, headers: dict[str, str], timeout: float) -> tuple[int, str]:
+def http(
+    call: Call, url: str, body: str | None, headers: dict[str, str], timeout: float
+) -> tuple[int, str]:
     return call.host.http(url, body, headers, timeout)
 
 
@@ -71,5 +80,6 @@ def dial(call: Call, calls: list[tuple[str, str, int]], timeout: float) -> list[
 
 
 OPERATIONS: dict[str, Callable[..., object]] = {
-    operation.__name__: operation for operation in (ping, gather, run, write, find, http, frames, echo, listen, dial)
+    operation.__name__: operation
+    for operation in (ping, gather, run, write, find, http, frames, echo, listen, dial)
 }

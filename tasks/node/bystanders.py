@@ -22,8 +22,14 @@ def keeping_files(host: Host, changing: Collection[str]) -> Iterator[None]:
         for name, row in live.interfaces(host).items()
         if name not in changing
     )
-    in_use = {name for state in states for name in re.findall(rf"^NETWORK_FILE={GENERATED}(.+)$", state, re.MULTILINE)}
-    kept = [name for name in in_use if not host.run(["ln", "-f", GENERATED + name, ASIDE + name]).code]
+    in_use = {
+        name
+        for state in states
+        for name in re.findall(rf"^NETWORK_FILE={GENERATED}(.+)$", state, re.MULTILINE)
+    }
+    kept = [
+        name for name in in_use if not host.run(["ln", "-f", GENERATED + name, ASIDE + name]).code
+    ]
     try:
         yield
     finally:
@@ -41,7 +47,9 @@ def keeping_addresses(host: Host, changing: Collection[str]) -> Iterator[None]:
     finally:
         after, routes_after = live.interfaces(host), live.fixed_routes(host)
         for name in (before.keys() & after.keys()) - set(changing):
-            for address in set(live.fixed_addresses(before[name])) - set(live.fixed_addresses(after[name])):
+            for address in set(live.fixed_addresses(before[name])) - set(
+                live.fixed_addresses(after[name])
+            ):
                 host.run(["ip", "address", "add", address, "dev", name])
             for route in routes.get(name, ()):
                 if route not in routes_after.get(name, ()):

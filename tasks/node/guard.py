@@ -65,7 +65,9 @@ def _marked(host: Host, change: str) -> dict[str, str]:
 
 def _detach(host: Host, role: str, change: str, *arguments: str) -> None:
     unit = f"--unit=patchbay-{role}-{change}"
-    ran = host.run(["systemd-run", "--quiet", "--collect", unit, *COMMAND, role, change, *arguments])
+    ran = host.run(
+        ["systemd-run", "--quiet", "--collect", unit, *COMMAND, role, change, *arguments]
+    )
     if ran.code:
         raise RuntimeError(f"systemd-run failed: {ran.err.strip()}")
 
@@ -83,7 +85,12 @@ def install(call: Call, code: dict[str, str]) -> None:
 
 
 def arm(
-    call: Call, change: str, wanted: State, expected: dict[str, str | None], seconds: int, code: dict[str, str]
+    call: Call,
+    change: str,
+    wanted: State,
+    expected: dict[str, str | None],
+    seconds: int,
+    code: dict[str, str],
 ) -> None:
     """`expected` is what the panel saw in each file; `code` is this package's source."""
     host = call.host
@@ -106,7 +113,9 @@ def arm(
     try:
         _detach(host, "watch", change, str(seconds))
         deadline = time.monotonic() + 10
-        while status(call, change)["state"] == "arming":  # only the watcher's own word proves that it runs
+        while (
+            status(call, change)["state"] == "arming"
+        ):  # only the watcher's own word proves that it runs
             if time.monotonic() > deadline:
                 raise RuntimeError("its rollback service did not start")
             time.sleep(0.02)
@@ -121,12 +130,21 @@ def start(call: Call, change: str) -> None:
 
 def status(call: Call, change: str) -> dict[str, str]:
     """The state is absent, arming, armed, applying, applied, failed, confirmed, undoing, restored or unrestored."""
-    pending = call.host.read(PENDING)  # first: the way back marks its end before it removes the marker
+    pending = call.host.read(
+        PENDING
+    )  # first: the way back marks its end before it removes the marker
     answer = _marked(call.host, change)
     if answer["state"] == "applied" and pending != change:
         answer["state"] = "confirmed"  # removing the marker is the one write that confirms
-    elif answer["state"] in ("applied", "unrestored") and pending == change and not call.host.glob(RESERVE):
-        return {"state": "undoing", "detail": ""}  # every way back frees the reserve first, even on a full disk
+    elif (
+        answer["state"] in ("applied", "unrestored")
+        and pending == change
+        and not call.host.glob(RESERVE)
+    ):
+        return {
+            "state": "undoing",
+            "detail": "",
+        }  # every way back frees the reserve first, even on a full disk
     return answer
 
 
@@ -166,7 +184,9 @@ def uninstall(call: Call) -> None:
     for path in (UNIT_LINK, UNIT):
         call.host.remove(path)
     call.host.run(["rm", "-rf", CHANGES, PACKAGE, SCRIPT])
-    call.host.run(["rmdir", HOME])  # only if it is empty: a panel on this node may keep its data there
+    call.host.run(
+        ["rmdir", HOME]
+    )  # only if it is empty: a panel on this node may keep its data there
 
 
 def _apply(host: Host, change: str) -> None:
@@ -192,7 +212,9 @@ def _undo(host: Host, change: str) -> None:
 
 
 def _kill_apply(host: Host, change: str) -> None:
-    host.run(["systemctl", "kill", "--signal=KILL", f"patchbay-apply-{change}"])  # a hung one holds the lock
+    host.run(
+        ["systemctl", "kill", "--signal=KILL", f"patchbay-apply-{change}"]
+    )  # a hung one holds the lock
 
 
 def _restore(host: Host, change: str) -> None:
@@ -215,7 +237,10 @@ def _go_back(host: Host, change: str) -> None:
             return
         host.remove(RESERVE)
         try:
-            if _marked(host, change)["state"] not in ("arming", "armed"):  # else nothing was touched
+            if _marked(host, change)["state"] not in (
+                "arming",
+                "armed",
+            ):  # else nothing was touched
                 netstate.reach(host, _record(host, change)["before"])
         except Exception as error:
             _mark(host, change, "unrestored", str(error))
@@ -246,7 +271,10 @@ def main(host: Host, arguments: list[str]) -> None:
         case ["memory", orders]:
             memory.keep_above_floor(host, orders)
         case _:
-            raise SystemExit("usage: guard.py watch CHANGE SECONDS | apply CHANGE | undo CHANGE | boot | memory ORDERS")
+            raise SystemExit(
+                "usage: guard.py watch CHANGE SECONDS | apply CHANGE | undo CHANGE | boot | memory"
+                " ORDERS"
+            )
 
 
 OPERATIONS: dict[str, Callable[..., object]] = {

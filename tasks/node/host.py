@@ -115,7 +115,11 @@ class Host:
         env: dict[str, str] | None = None,
     ) -> Ran:
         """Ends the command's whole group on `stop` or after `timeout`. `on_line` takes both streams as they come."""
-        environment = os.environ | {"LC_ALL": "C.UTF-8", "LANGUAGE": "", "PATH": f"{SYSTEM_PATH}:{os.getenv('PATH')}"}
+        environment = os.environ | {
+            "LC_ALL": "C.UTF-8",
+            "LANGUAGE": "",
+            "PATH": f"{SYSTEM_PATH}:{os.getenv('PATH')}",
+        }
         try:
             process = subprocess.Popen(
                 argv,
@@ -154,7 +158,9 @@ class Host:
             return Ran(TIMED_OUT, out, f"{err or ''}\n{argv[0]} did not finish in {timeout:g} s")
         return Ran(process.returncode, out, err or "")
 
-    def exchange_frames(self, interfaces: list[str], payload: bytes, seconds: float) -> dict[str, list[str]]:
+    def exchange_frames(
+        self, interfaces: list[str], payload: bytes, seconds: float
+    ) -> dict[str, list[str]]:
         """Broadcasts the payload on each interface, and returns for each the MACs from which it heard the same."""
         heard: dict[str, set[str]] = {name: set() for name in interfaces}
         with ExitStack() as stack:
@@ -169,7 +175,9 @@ class Host:
                     next_call = now + 0.05
                     for endpoint, name in sockets.items():
                         with suppress(OSError):  # the link may drop at any moment
-                            endpoint.sendto(payload.ljust(46, b"\0"), (name, ETHER_TYPE, 0, 0, b"\xff" * 6))
+                            endpoint.sendto(
+                                payload.ljust(46, b"\0"), (name, ETHER_TYPE, 0, 0, b"\xff" * 6)
+                            )
                 for endpoint in select.select(list(sockets), [], [], next_call - now)[0]:
                     with suppress(OSError):
                         data, sender = endpoint.recvfrom(2048)
@@ -179,14 +187,20 @@ class Host:
 
     def echo(self, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:
         """For each source, target and packet size: whether one ICMP echo came back. It needs root."""
-        mark = int.from_bytes(os.urandom(2), "big") >> 1  # small enough for the checksum not to carry
+        mark = (
+            int.from_bytes(os.urandom(2), "big") >> 1
+        )  # small enough for the checksum not to carry
         answered, waiting = [False] * len(calls), {}
         with ExitStack() as stack:
             for index, (source, target, size) in enumerate(calls):
                 # Numbered, because a raw socket also hears other paths' replies until it is connected.
-                header = struct.pack("!BxHHH", ECHO_REQUEST, 0xFFFF - (ECHO_REQUEST << 8) - mark - index, mark, index)
+                header = struct.pack(
+                    "!BxHHH", ECHO_REQUEST, 0xFFFF - (ECHO_REQUEST << 8) - mark - index, mark, index
+                )
                 with suppress(OSError):
-                    endpoint = stack.enter_context(socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP))
+                    endpoint = stack.enter_context(
+                        socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP)
+                    )
                     endpoint.setblocking(False)
                     endpoint.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, NEVER_FRAGMENT)
                     endpoint.bind((source, 0))
@@ -223,7 +237,9 @@ class Host:
         with ThreadPoolExecutor(64) as pool:
             return list(pool.map(lambda call: dial(*call), calls))
 
-    def http(self, url: str, body: str | None, headers: dict[str, str], timeout: float) -> tuple[int, str]:
+    def http(
+        self, url: str, body: str | None, headers: dict[str, str], timeout: float
+    ) -> tuple[int, str]:
         """GET, or POST when there is a body. Status 0 means no answer, and the text then says why."""
         status, text = 0, ""
         with closing(self.stream(url, body, headers, timeout)) as answer:
@@ -241,7 +257,9 @@ class Host:
         parts = urllib.parse.urlsplit(url)
         with closing(http.client.HTTPConnection(parts.netloc, timeout=timeout)) as connection:
             try:
-                connection.request("GET" if body is None else "POST", parts.path, body and body.encode(), headers)
+                connection.request(
+                    "GET" if body is None else "POST", parts.path, body and body.encode(), headers
+                )
                 response = connection.getresponse()
                 yield response.status, ""
                 while line := response.readline(MAX_FILE):

@@ -19,7 +19,10 @@ def _generate(call: Call, path: str) -> dict[str, str]:
     try:
         for draft in drafts:
             host.remove(draft)
-        made = host.run(["ssh-keygen", "-q", "-t", kind, "-N", "", "-C", "patchbay-host", "-f", DRAFT], timeout=120)
+        made = host.run(
+            ["ssh-keygen", "-q", "-t", kind, "-N", "", "-C", "patchbay-host", "-f", DRAFT],
+            timeout=120,
+        )
         private, public = (host.read(draft) for draft in drafts)
     finally:
         for draft in drafts:
@@ -47,4 +50,6 @@ def finish(call: Call) -> None:
     call.host.remove(STAGED)
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {f"host_keys.{op.__name__}": op for op in (stage, install, finish)}
+OPERATIONS: dict[str, Callable[..., object]] = {
+    f"host_keys.{op.__name__}": op for op in (stage, install, finish)
+}

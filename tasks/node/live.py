@@ -24,12 +24,16 @@ def fixed_addresses(interface: Row) -> list[str]:
     return sorted(
         f"{entry['local']}/{entry['prefixlen']}"
         for entry in interface["addr_info"]
-        if entry["family"] == "inet" and not entry.get("dynamic") and not entry["local"].startswith("169.254.")
+        if entry["family"] == "inet"
+        and not entry.get("dynamic")
+        and not entry["local"].startswith("169.254.")
     )
 
 
 def has_lease(interface: Row) -> bool:
-    return any(entry["family"] == "inet" and entry.get("dynamic") for entry in interface["addr_info"])
+    return any(
+        entry["family"] == "inet" and entry.get("dynamic") for entry in interface["addr_info"]
+    )
 
 
 def fixed_routes(host: Host) -> dict[str, list[list[str]]]:
@@ -38,6 +42,11 @@ def fixed_routes(host: Host) -> dict[str, list[list[str]]]:
     routes: dict[str, list[list[str]]] = {}
     for row in _rows(host, "-4", "route"):
         if "dev" in row and row.get("protocol") not in ("kernel", "dhcp"):
-            words = (word for name, key in options.items() if key in row for word in (name, str(row[key])))
+            words = (
+                word
+                for name, key in options.items()
+                if key in row
+                for word in (name, str(row[key]))
+            )
             routes.setdefault(row["dev"], []).append([row["dst"], *words])
     return routes

@@ -32,7 +32,10 @@ class Shortage:
     def is_fatal(self, meminfo: str, now: float) -> bool:
         """True once memory has stayed below the floor with no relief from swap, or is about to run out."""
         sizes = {name: int(kb) for name, kb in re.findall(r"(\S+):\s+(\d+) kB", meminfo)}
-        self.available_kb, swap_free = sizes.get("MemAvailable", self._floor_kb), sizes.get("SwapFree", 0)
+        self.available_kb, swap_free = (
+            sizes.get("MemAvailable", self._floor_kb),
+            sizes.get("SwapFree", 0),
+        )
         if self.available_kb >= self._floor_kb:
             self._since, self._empty_looks = None, 0
             return False
@@ -62,9 +65,15 @@ def keep_above_floor(host: Host, orders: str) -> None:
             if pid and not found:
                 return
             pid = found
-    host.write(note_path(rank), json.dumps({"available_kb": shortage.available_kb, "floor_kb": floor_kb}), 0o644)
+    host.write(
+        note_path(rank),
+        json.dumps({"available_kb": shortage.available_kb, "floor_kb": floor_kb}),
+        0o644,
+    )
     if host.read(f"/proc/{pid}/stat"):
-        host.run(["kill", "-KILL", pid])  # first, since Docker's client is slow to start on a starved node
+        host.run(
+            ["kill", "-KILL", pid]
+        )  # first, since Docker's client is slow to start on a starved node
     host.run(kill)
 
 

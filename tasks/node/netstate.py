@@ -39,7 +39,9 @@ class Link(_Kept):
 
 
 class _Extras(TypedDict, total=False):
-    units: list[str]  # each is stopped before the files change, and then enabled and started if its file exists
+    units: list[
+        str
+    ]  # each is stopped before the files change, and then enabled and started if its file exists
     uplinks: dict[str, dict[str, str]]  # settings of interfaces that are otherwise left alone
 
 
@@ -55,7 +57,9 @@ def _setting_path(interface: str, setting: str) -> str:
 
 
 def _settings(host: Host, interface: str, keys: Iterable[str]) -> dict[str, str]:
-    return {key: value.strip() for key in keys if (value := host.read(_setting_path(interface, key)))}
+    return {
+        key: value.strip() for key in keys if (value := host.read(_setting_path(interface, key)))
+    }
 
 
 def _tune(host: Host, interface: str, settings: dict[str, str]) -> None:
@@ -104,9 +108,15 @@ def snapshot(host: Host, wanted: State) -> State:
     managed = _by_profiles(links)
     for profile in profiles.listed(host) if managed else ():
         if profile.device in managed:
-            links[profile.device].update({"profile": profile.name, "active": profiles.kept(host, profile)})
-    uplinks = {name: _settings(host, name, keys) for name, keys in wanted.get("uplinks", {}).items()}
-    return State(files=files, links=links, units=wanted.get("units", []), uplinks=uplinks, is_snapshot=True)
+            links[profile.device].update(
+                {"profile": profile.name, "active": profiles.kept(host, profile)}
+            )
+    uplinks = {
+        name: _settings(host, name, keys) for name, keys in wanted.get("uplinks", {}).items()
+    }
+    return State(
+        files=files, links=links, units=wanted.get("units", []), uplinks=uplinks, is_snapshot=True
+    )
 
 
 def _by_profiles(links: dict[str, Link]) -> dict[str, Link]:
@@ -127,8 +137,11 @@ def reach(host: Host, state: State) -> None:
         with bystanders.keeping_addresses(host, state["links"]):
             with bystanders.keeping_files(host, state["links"]):
                 loaded = _generate(host, state)
-            complaints = [ran.err.strip() for ran in (loaded, *_activate(host, state["links"])) if ran.code]
-            if differences := _settle(host, state["links"], by_any_means):
+            complaints = [
+                ran.err.strip() for ran in (loaded, *_activate(host, state["links"])) if ran.code
+            ]
+            differences = _settle(host, state["links"], by_any_means)
+            if differences:
                 faults += differences + complaints
         _restrict_uplinks(host, state)
         faults += _start(host, units)
@@ -143,10 +156,13 @@ def _generate(host: Host, state: State) -> Ran:
         raise RuntimeError(f"netplan refused the configuration: {trial.reason(generated.err)}")
     if state.get("units"):
         host.run(["systemctl", "daemon-reload"])  # it runs netplan's generator too
-    if not (links := _by_profiles(state["links"])):
+    links = _by_profiles(state["links"])
+    if not links:
         return Ran(0)
     # Ubuntu's NetworkManager runs netplan too, before it reads a profile.
-    return profiles.load(host, state["links"], state["files"], [link.get("active", {}) for link in links.values()])
+    return profiles.load(
+        host, state["links"], state["files"], [link.get("active", {}) for link in links.values()]
+    )
 
 
 def _restrict_uplinks(host: Host, state: State) -> None:
@@ -159,7 +175,9 @@ def _restrict_uplinks(host: Host, state: State) -> None:
 
 def _write_files(host: Host, files: dict[str, File | None]) -> list[str]:
     faults = []
-    for path, file in sorted(files.items(), key=lambda item: item[1] is not None):  # removing first frees space
+    for path, file in sorted(
+        files.items(), key=lambda item: item[1] is not None
+    ):  # removing first frees space
         try:
             if file is None:
                 host.remove(path)
@@ -178,7 +196,8 @@ def _start(host: Host, units: list[str]) -> list[str]:
             host.remove(wish)
             continue
         host.link(wish, path)
-        if (ran := host.run(["systemctl", "start", unit])).code:
+        ran = host.run(["systemctl", "start", unit])
+        if ran.code:
             faults.append(f"{unit} did not start: {ran.err.strip()}")
     return faults
 
@@ -188,11 +207,16 @@ def _activate(host: Host, links: dict[str, Link]) -> list[Ran]:
     networkd = [name for name, link in links.items() if link["renderer"] == "networkd"]
     done = []
     if networkd:
-        done += [host.run(["systemctl", "start", "systemd-networkd"]), host.run(["networkctl", "reload"])]
+        done += [
+            host.run(["systemctl", "start", "systemd-networkd"]),
+            host.run(["networkctl", "reload"]),
+        ]
         done += [host.run(["networkctl", "reconfigure", *networkd])]
     for name, link in links.items():
         if link["profile"]:
-            wait = SETTLE_SECONDS if link["addresses"] else 0  # a DHCP profile may wait for a server in vain
+            wait = (
+                SETTLE_SECONDS if link["addresses"] else 0
+            )  # a DHCP profile may wait for a server in vain
             uuid = link.get("active", {}).get("uuid", "")
             done.append(profiles.activate(host, name, links, link["profile"], uuid, wait))
     return done
@@ -208,12 +232,17 @@ def _settle(host: Host, links: dict[str, Link], by_any_means: bool) -> list[str]
             difference
             for name, link in links.items()
             if name in rows  # an uncabled NIC leaves the bus
-            for difference in _correct(host, rows[name], link, add_addresses=by_any_means and waited > 1)
+            for difference in _correct(
+                host, rows[name], link, add_addresses=by_any_means and waited > 1
+            )
         ]
         differences += [
             f"{name} still has a DHCP lease"
             for name, link in links.items()
-            if not by_any_means and link["addresses"] and name in rows and live.has_lease(rows[name])
+            if not by_any_means
+            and link["addresses"]
+            and name in rows
+            and live.has_lease(rows[name])
         ]
         calm = 0 if differences else calm + 1
         if calm == 2 or waited > SETTLE_SECONDS:
@@ -234,7 +263,18 @@ def _correct(host: Host, row: dict[str, Any], link: Link, add_addresses: bool) -
     differences = []
     if row["mtu"] != link["mtu"] or ("UP" in row["flags"]) != link["enabled"]:
         differences.append(f"{name} did not take MTU {link['mtu']}")
-        host.run(["ip", "link", "set", "dev", name, "mtu", str(link["mtu"]), "up" if link["enabled"] else "down"])
+        host.run(
+            [
+                "ip",
+                "link",
+                "set",
+                "dev",
+                name,
+                "mtu",
+                str(link["mtu"]),
+                "up" if link["enabled"] else "down",
+            ]
+        )
     for address in set(held) - set(link["addresses"]):
         differences.append(f"{name} still has {address}")
         host.run(["ip", "address", "delete", address, "dev", name])

@@ -19,7 +19,9 @@ def reason(complaint: str) -> str:
 def try_netplan(call: Call, files: dict[str, str | None]) -> str:
     """Generates from a copy of the node's netplan files with these changes. Returns why netplan refuses, if it does."""
     host, root = call.host, f"/run/patchbay-trial-{os.urandom(6).hex()}"
-    merged = {path: host.read(path) for folder in FOLDERS for path in host.glob(f"{folder}*.yaml")} | files
+    merged = {
+        path: host.read(path) for folder in FOLDERS for path in host.glob(f"{folder}*.yaml")
+    } | files
     host.make_folder(root, 0o700)
     try:
         for path, text in merged.items():

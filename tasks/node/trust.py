@@ -17,7 +17,9 @@ def set_block(call: Call, name: str, label: str, lines: list[str], dry_run: bool
     path, begin, end = f"{_folder(call)}/{name}", f"# BEGIN {label}", f"# END {label}"
     old = call.host.read(path)
     if old is None and call.host.glob(path):
-        raise PermissionError(f"{path} cannot be read; make it belong to {call.host.login()['user']}")
+        raise PermissionError(
+            f"{path} cannot be read; make it belong to {call.host.login()['user']}"
+        )
     if len(old or "") >= MAX_FILE:  # only its start was read, and the rest would be lost
         raise ValueError(f"{path} is too large to edit; keep it under {MAX_FILE >> 20} MiB")
     before = (old or "").splitlines()
@@ -39,7 +41,9 @@ def own_key(call: Call, create: bool) -> str | None:
     if create and not (call.host.glob(path) and call.host.glob(f"{path}.pub")):
         drop_key(call)
         call.host.make_folder(_folder(call), 0o700)
-        made = call.host.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "patchbay-node", "-f", path])
+        made = call.host.run(
+            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "patchbay-node", "-f", path]
+        )
         if made.code:
             raise RuntimeError(made.err.strip())
     return call.host.read(f"{path}.pub") if call.host.glob(path) else None
@@ -50,4 +54,6 @@ def drop_key(call: Call) -> None:
         call.host.remove(f"{_folder(call)}/{KEY_NAME}{suffix}")
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {f"trust.{op.__name__}": op for op in (set_block, own_key, drop_key)}
+OPERATIONS: dict[str, Callable[..., object]] = {
+    f"trust.{op.__name__}": op for op in (set_block, own_key, drop_key)
+}

@@ -32,9 +32,17 @@ def unannounced_runs(watching: Watching) -> list[Job]:
 
 
 @transaction.atomic
-def announce(watching: Watching, causes: Sequence[Result], changes: Sequence[str] = (), validated: bool = True) -> None:
+def announce(
+    watching: Watching,
+    causes: Sequence[Result],
+    changes: Sequence[str] = (),
+    validated: bool = True,
+) -> None:
     """Store the causes that are open now, and queue a message if they differ from those already told."""
-    if message := news.message_for(label_of(watching.cluster), watching.as_told(), causes, changes, validated):
+    message = news.message_for(
+        label_of(watching.cluster), watching.as_told(), causes, changes, validated
+    )
+    if message:
         broadcast(message)
     watching.told = [result.to_json() for result in causes]
     watching.save(update_fields=["told", "told_at"])

@@ -22,7 +22,9 @@ def work() -> None:
     while True:
         try:
             for delivery in claim_due():
-                threading.Thread(target=_deliver_all, args=(delivery,), daemon=True, name="delivery").start()
+                threading.Thread(
+                    target=_deliver_all, args=(delivery,), daemon=True, name="delivery"
+                ).start()
         except Exception as error:
             monitor.log_failure("could not look for notifications", error)
             connection.close()
@@ -64,7 +66,9 @@ def attempt(delivery: Delivery) -> bool:
     """Send a claimed message, and say whether the next may follow."""
     row = Delivery.objects.filter(pk=delivery.pk)
     late = timezone.now() - delivery.created_at > timedelta(minutes=1)
-    body = delivery.body + (f"\nThis dates from {delivery.created_at:%F %H:%M} UTC." if late else "")
+    body = delivery.body + (
+        f"\nThis dates from {delivery.created_at:%F %H:%M} UTC." if late else ""
+    )
     outcome = destinations.deliver(delivery.destination, delivery.tone, delivery.title, body)
     in_the_way = outcome.blames_message and delivery.destination.waiting.count() > 1
     if outcome.should_retry and not in_the_way:

@@ -40,7 +40,9 @@ def send(url: str, tone: str = "", title: str = "", body: str = "") -> Outcome:
     request = json.dumps([url, tone, title, body])
     try:
         argv = [sys.executable, "-P", __file__]
-        done = subprocess.run(argv, input=request, capture_output=True, text=True, timeout=TIMEOUT_SECONDS)
+        done = subprocess.run(
+            argv, input=request, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
+        )
         return Outcome(*json.loads(done.stdout.splitlines()[-1]))
     except subprocess.TimeoutExpired:
         return Outcome(error=f"No answer came in {TIMEOUT_SECONDS} s.")
@@ -67,7 +69,9 @@ def _refused(service: str, status: int) -> Outcome:
 def _send_here(url: str, tone: str, title: str, body: str) -> Outcome:
     import apprise
 
-    apprise.URLBase.socket_read_timeout = ANSWER_SECONDS  # its own is 4 s; `rto` in a URL still wins
+    apprise.URLBase.socket_read_timeout = (
+        ANSWER_SECONDS  # its own is 4 s; `rto` in a URL still wins
+    )
     asset = apprise.AppriseAsset(app_id="Patchbay", app_desc="Patchbay")
     service = apprise.Apprise.instantiate(url, asset=asset)
     kind = TYPES.get(tone, "info")
@@ -87,7 +91,8 @@ def _notify(service: Any, kind: str, title: str, body: str) -> Outcome:
     # Declared as text, so that Apprise escapes it for a service that reads HTML or Markdown.
     if apprise.Apprise(service).notify(body, title, kind, apprise.NotifyFormat.TEXT):
         return Outcome(name)
-    if status := re.search(r"error=([1-5]\d\d)\b", log.complaints):
+    status = re.search(r"error=([1-5]\d\d)\b", log.complaints)
+    if status:
         return _refused(name, int(status[1]))
     # A TLS handshake that stalls is worded alike, but with the time allowed for connecting.
     if f"(read timeout={service.socket_read_timeout})" in log.details:

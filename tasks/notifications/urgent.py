@@ -41,7 +41,9 @@ def announce_without_database(subject: str, title: str, body: str, good: bool = 
         message = Message("pass" if good else "fail", title, body)
         for sealed in _urls:
             arguments = (sealed, subject, message, _senders.get((sealed, subject)))
-            _senders[sealed, subject] = threading.Thread(target=_deliver, args=arguments, daemon=True)
+            _senders[sealed, subject] = threading.Thread(
+                target=_deliver, args=arguments, daemon=True
+            )
             _senders[sealed, subject].start()
 
 

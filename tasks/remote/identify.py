@@ -31,7 +31,9 @@ def log_in(transport: paramiko.Transport, target: Target) -> Identified:
     login.log_in(transport, target)
     try:
         script = Script(transport, target, root=False)
-        raw = Raw.from_json(script.call("gather", asdict(hardware.REQUEST) | {"timeout": READ_SECONDS}))
+        raw = Raw.from_json(
+            script.call("gather", asdict(hardware.REQUEST) | {"timeout": READ_SECONDS})
+        )
         seen = hardware.parse_hardware(raw, target.address)
         require_same_unit(target, seen, raw.text(hardware.HOSTNAME))
     except BaseException:
@@ -45,11 +47,22 @@ def require_same_unit(target: Target, seen: Hardware, hostname: str) -> None:
     other = next((member for member in target.others if member.hardware.macs & seen.macs), None)
     if target.hardware.contradicts(seen):
         raise WrongUnit(target, other)
-    if not target.hardware.macs and (other := other or _twin_named(target, hosts.node_name(hostname, set()))):
+    if not target.hardware.macs and (
+        other := other or _twin_named(target, hosts.node_name(hostname, set()))
+    ):
         raise WrongUnit(target, other)
 
 
 def _twin_named(target: Target, name: str) -> Member | None:
-    if re.fullmatch(rf"{re.escape(name)}(-\d+)?", target.name):  # units with one host name are numbered
+    if re.fullmatch(
+        rf"{re.escape(name)}(-\d+)?", target.name
+    ):  # units with one host name are numbered
         return None
-    return next((other for other in target.others if (other.name, other.host_key) == (name, target.host_key)), None)
+    return next(
+        (
+            other
+            for other in target.others
+            if (other.name, other.host_key) == (name, target.host_key)
+        ),
+        None,
+    )

@@ -45,24 +45,33 @@ class Peer:
         self._script.call("dial", {"calls": calls, "timeout": DIAL_SECONDS})
 
     def table(self) -> str:
-        return Raw.from_json(self._script.call("gather", asdict(arp.TABLE_REQUEST) | {"timeout": 1})).text(arp.TABLE)
+        return Raw.from_json(
+            self._script.call("gather", asdict(arp.TABLE_REQUEST) | {"timeout": 1})
+        ).text(arp.TABLE)
 
 
 def mac_of(address: str) -> str:
     """Return the MAC that this machine sends to for the address. It is empty behind a router."""
-    return next((entry.mac for entry in arp.parse_table(Here().table()) if str(entry.address) == address), "")
+    return next(
+        (entry.mac for entry in arp.parse_table(Here().table()) if str(entry.address) == address),
+        "",
+    )
 
 
 def is_this_machine(unit: Hardware) -> bool:
     """Say whether the panel runs on that unit. A machine's ARP table never lists the machine itself."""
-    return any((Host().read(path) or "").strip() in unit.macs for path in Host().glob("/sys/class/net/*/address"))
+    return any(
+        (Host().read(path) or "").strip() in unit.macs
+        for path in Host().glob("/sys/class/net/*/address")
+    )
 
 
 def own_address(lan: IPv4Network, address: str) -> str:
     """Return the address on that LAN from which this machine reaches that one. Empty without one, or an ARP table."""
     with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect((address, DISCARD_PORT))  # it sends nothing
-        if IPv4Address(own := probe.getsockname()[0]) in lan and Here().table():
+        own = probe.getsockname()[0]
+        if IPv4Address(own) in lan and Here().table():
             return str(own)
     return ""
 
@@ -79,5 +88,7 @@ def addresses_of(unit: Hardware, former: IPv4Address, observer: Observer) -> Ite
     for block in blocks(unit.lan, former) if unit.lan else ():
         observer.dial([("", str(address), DISCARD_PORT) for address in block])
         time.sleep(ANSWER_SECONDS)
-        answering = {entry.address for entry in arp.parse_table(observer.table()) if entry.mac in unit.macs}
+        answering = {
+            entry.address for entry in arp.parse_table(observer.table()) if entry.mac in unit.macs
+        }
         yield from (str(address) for address in block if address in answering)

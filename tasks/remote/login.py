@@ -14,7 +14,10 @@ from tasks.remote.target import HostKeyChanged, Target, Unproven, Unreachable, W
 CONNECT_SECONDS = 5
 LOGIN_SECONDS = 15
 NO_ANSWER = "it does not answer"
-STRANGERS = ("node.host_key", "node.identity")  # another machine answers, and has been sent no password
+STRANGERS = (
+    "node.host_key",
+    "node.identity",
+)  # another machine answers, and has been sent no password
 REFUSALS = ("node.login", *STRANGERS)  # trying again at once will not help
 
 
@@ -25,13 +28,20 @@ def open_socket(target: Target) -> socket.socket | paramiko.ProxyCommand:
             return paramiko.ProxyCommand(settings.proxy_command)
         connection = socket.create_connection((settings.hostname, target.port), CONNECT_SECONDS)
     except (socket.gaierror, UnicodeError, openssh.NameNotFound):
-        raise Unreachable(target, "its name does not resolve", "Check the spelling, or use its IP address.") from None
+        raise Unreachable(
+            target, "its name does not resolve", "Check the spelling, or use its IP address."
+        ) from None
     except ConnectionRefusedError:
-        fix = "Check that it has started, and the port. Then start SSH on it: sudo systemctl enable --now ssh"
+        fix = (
+            "Check that it has started, and the port. Then start SSH on it: sudo systemctl enable"
+            " --now ssh"
+        )
         raise Unreachable(target, "the connection was refused", fix) from None
     except OSError as error:
         raise Unreachable(target, (error.strerror or "the connection timed out").lower()) from None
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or every small request waits 40 ms
+    connection.setsockopt(
+        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+    )  # or every small request waits 40 ms
     return connection
 
 
@@ -52,7 +62,9 @@ def connect(target: Target) -> tuple[paramiko.Transport, str]:
     """The connection, not yet logged in, and the host key that it proved."""
     transport = paramiko.Transport(open_socket(target))
     transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = LOGIN_SECONDS
-    pinned_types = [key.partition(" ")[0].replace("ssh-rsa", "rsa-sha2-512") for key in target.host_keys]
+    pinned_types = [
+        key.partition(" ")[0].replace("ssh-rsa", "rsa-sha2-512") for key in target.host_keys
+    ]
     options = transport.get_security_options()
     options.key_types = sorted(options.key_types, key=lambda name: name not in pinned_types)
     try:
@@ -82,10 +94,14 @@ def _may_hear_password(transport: paramiko.Transport, target: Target) -> bool:
     return not (target.key_is_cloned or known.lan)
 
 
-def _attempts(transport: paramiko.Transport, target: Target, with_password: bool) -> Iterator[Callable[[], object]]:
+def _attempts(
+    transport: paramiko.Transport, target: Target, with_password: bool
+) -> Iterator[Callable[[], object]]:
     """What was given comes before what was found, since sshd allows six tries."""
     if target.private_key:
-        yield partial(transport.auth_publickey, target.user, openssh.read_private_key(target.private_key))
+        yield partial(
+            transport.auth_publickey, target.user, openssh.read_private_key(target.private_key)
+        )
         return
     current, *retired = panel_keys.ring()
     for own in (current, *(key for key in retired if key.public in target.panel_keys)):
@@ -108,10 +124,16 @@ def log_in(transport: paramiko.Transport, target: Target) -> None:
             raise Unproven(target)
         offered = "key" if target.private_key else "password" if target.password else ""
         if offered:
-            summary = f"{target.name} refused the login: wrong {offered} or user name for {target.user}."
-            raise target.problem("node.login", summary, f"Check the user name and {offered}, and try again.")
+            summary = (
+                f"{target.name} refused the login: wrong {offered} or user name for {target.user}."
+            )
+            raise target.problem(
+                "node.login", summary, f"Check the user name and {offered}, and try again."
+            )
         summary = f"{target.name} accepts no key for {target.user}, and no password was given."
-        raise target.problem("node.login", summary, "Add the node with its password or a private key.")
+        raise target.problem(
+            "node.login", summary, "Add the node with its password or a private key."
+        )
     except BaseException:
         transport.close()
         raise

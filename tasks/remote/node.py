@@ -27,11 +27,20 @@ class Remote:
         """Reads all the files and runs all the commands at once, in one round trip."""
         return Raw.from_json(self.call("gather", root, **asdict(request), timeout=timeout))
 
-    def run(self, argv: list[str], root: bool = False, stdin: str = "", timeout: float = 30) -> Output:
-        return Output(*self.call("run", root, argv=argv, stdin=stdin, timeout=timeout, follow=False))
+    def run(
+        self, argv: list[str], root: bool = False, stdin: str = "", timeout: float = 30
+    ) -> Output:
+        return Output(
+            *self.call("run", root, argv=argv, stdin=stdin, timeout=timeout, follow=False)
+        )
 
     def follow(
-        self, argv: list[str], on_line: Callable[[str], None], timeout: float, root: bool = False, stdin: str = ""
+        self,
+        argv: list[str],
+        on_line: Callable[[str], None],
+        timeout: float,
+        root: bool = False,
+        stdin: str = "",
     ) -> Output:
         """Passes on each line as it is printed. If `on_line` raises, the command is killed."""
         arguments = {"argv": argv, "stdin": stdin, "timeout": timeout, "follow": True}

@@ -56,17 +56,28 @@ def settings_for(address: str, port: int | None = None, user: str = "") -> Setti
     def expand(text: str) -> str:
         return re.sub("%(.)", lambda found: tokens.get(found[1], found[0]), text)
 
-    if jumps := values.get("proxyjump"):
+    jumps = values.get("proxyjump")
+    if jumps:
         *earlier, last = jumps.split(",")
         hops = ["-J", ",".join(earlier)] if earlier else []
-        proxy = shlex.join(["ssh", "-oBatchMode=yes", *hops, "-W", f"[{hostname}]:{own_port}", f"ssh://{last}"])
+        proxy = shlex.join(
+            ["ssh", "-oBatchMode=yes", *hops, "-W", f"[{hostname}]:{own_port}", f"ssh://{last}"]
+        )
     elif command := values.get("proxycommand"):
         proxy = shlex.join(["sh", "-c", f"exec {expand(command)}"])
     else:
         proxy = ""
-    identities = tuple(os.path.expandvars(expand(value)) for key, value in lines if key == "identityfile")
+    identities = tuple(
+        os.path.expandvars(expand(value)) for key, value in lines if key == "identityfile"
+    )
     return Settings(
-        hostname, own_port, own_user, proxy, alias, identities, _paths(values.get("userknownhostsfile", ""))
+        hostname,
+        own_port,
+        own_user,
+        proxy,
+        alias,
+        identities,
+        _paths(values.get("userknownhostsfile", "")),
     )
 
 
@@ -75,19 +86,32 @@ def _dump(path: Path, address: str, port: int | None, user: str) -> list[str]:
     given = [*(["-p", str(port)] if port else []), *(["-l", user] if user else [])]
     argv = ["ssh", "-G", "-T", "-F", str(path), *given, "--", address]
     try:
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=READ_SECONDS)
+        done = subprocess.run(
+            argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=READ_SECONDS
+        )
     except OSError as error:
         fix = "Install OpenSSH's client on the panel's machine: sudo apt install openssh-client"
-        raise Problem("ssh.config", f"Cannot run ssh to read {path}: {error.strerror}.", fix) from None
+        raise Problem(
+            "ssh.config", f"Cannot run ssh to read {path}: {error.strerror}.", fix
+        ) from None
     except subprocess.TimeoutExpired:
         summary = f"ssh did not finish reading {path} in {READ_SECONDS} s."
         raise Problem("ssh.config", summary, f"See what `ssh -G {address}` waits for.") from None
     complaint = done.stderr.decode(errors="replace").strip()
     if done.returncode and "Could not resolve host" in complaint:
         fix = f"Check the spelling and CanonicalDomains in {path}, or use its IP address."
-        raise NameNotFound("node.reachable", f"{address} is unreachable: its name does not resolve.", fix, [address])
+        raise NameNotFound(
+            "node.reachable",
+            f"{address} is unreachable: its name does not resolve.",
+            fix,
+            [address],
+        )
     if done.returncode:
-        raise Problem("ssh.config", f"Cannot read {path}: {' '.join(complaint.splitlines()[:2])}", "Correct that file.")
+        raise Problem(
+            "ssh.config",
+            f"Cannot read {path}: {' '.join(complaint.splitlines()[:2])}",
+            "Correct that file.",
+        )
     return os.fsdecode(done.stdout).splitlines()
 
 
@@ -99,14 +123,18 @@ def _paths(text: str) -> tuple[str, ...]:
     """Split a list that ssh prints without quotes. Its ~/.ssh is taken to be the one under HOME."""
     theirs = f"{_account().pw_dir.rstrip('/')}/.ssh/"
     paths = (path for path in re.split(" (?=[/~])", text) if path not in ("", "none"))
-    return tuple(f"~/.ssh/{path.removeprefix(theirs)}" if path.startswith(theirs) else path for path in paths)
+    return tuple(
+        f"~/.ssh/{path.removeprefix(theirs)}" if path.startswith(theirs) else path for path in paths
+    )
 
 
 def known_host_keys(settings: Settings) -> list[str]:
     found = []
     for path in settings.known_hosts_files:
         with suppress(OSError):
-            found += known_hosts.keys_of(Path(path).expanduser().read_text(errors="replace"), settings.known_as)
+            found += known_hosts.keys_of(
+                Path(path).expanduser().read_text(errors="replace"), settings.known_as
+            )
     return found
 
 
@@ -120,8 +148,13 @@ def read_private_key(text: str) -> paramiko.PKey:
         with suppress(paramiko.SSHException, ValueError, TypeError, IndexError):
             return kind.from_private_key(io.StringIO(text.strip() + "\n"))
     if "PRIVATE KEY" not in text:
-        raise Problem("ssh.key", "That is not a private key.", "Give the file without .pub in its name.")
-    fix = "If it has a passphrase, load it into ssh-agent on the panel's machine, or log in by password."
+        raise Problem(
+            "ssh.key", "That is not a private key.", "Give the file without .pub in its name."
+        )
+    fix = (
+        "If it has a passphrase, load it into ssh-agent on the panel's machine, or log in by"
+        " password."
+    )
     raise Problem("ssh.key", "The private key cannot be read.", fix)
 
 

@@ -20,8 +20,9 @@ ANSWER_SECONDS = 15  # a new l2mtu resets the switch's chip first
 MAX_ANSWER_BYTES = 8 * 2**20
 MAX_VALUE_LENGTH = 200
 ALLOW_SCHEDULER = (
-    "On the switch, run `/system device-mode update scheduler=yes`. Within 5 minutes, briefly press its reset or mode "
-    "button, or unplug its power. The switch then reboots, so stop any model first. Or download the commands."
+    "On the switch, run `/system device-mode update scheduler=yes`. Within 5 minutes, briefly press"
+    " its reset or mode button, or unplug its power. The switch then reboots, so stop any model"
+    " first. Or download the commands."
 )
 
 
@@ -45,9 +46,16 @@ class Refused(Problem):
 
 class UnknownCertificate(Problem):
     def __init__(self, login: Login, offered: str) -> None:
-        what = "another certificate than the accepted one" if login.certificate else "a certificate not yet accepted"
+        what = (
+            "another certificate than the accepted one"
+            if login.certificate
+            else "a certificate not yet accepted"
+        )
         summary = f"{login.name} shows {what} (SHA-256 {offered}), so it was sent no password."
-        fix = "Compare that with `/certificate print detail` on the switch. An admin can accept it under Switches."
+        fix = (
+            "Compare that with `/certificate print detail` on the switch. An admin can accept it"
+            " under Switches."
+        )
         super().__init__("switch.certificate", summary, fix)
         self.offered = offered
 
@@ -57,7 +65,10 @@ class _Pinned(http.client.HTTPSConnection):
 
     def __init__(self, login: Login) -> None:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # self-signed: the pin decides
+        context.check_hostname, context.verify_mode = (
+            False,
+            ssl.CERT_NONE,
+        )  # self-signed: the pin decides
         super().__init__(login.address, login.port, timeout=CONNECT_SECONDS, context=context)
         self.login = login
 
@@ -86,18 +97,35 @@ class RouterOS:
         status, data = self._exchange(method, path, body)
         if status == 401:
             summary = f"{self.name} refused the login of {self.login.user}."
-            raise Problem("switch.login", summary, "Correct it under Switches. Its group needs the policy rest-api.")
+            raise Problem(
+                "switch.login",
+                summary,
+                "Correct it under Switches. Its group needs the policy rest-api.",
+            )
         try:
             answer = json.loads(data.decode(errors="replace") or "[]")
         except (ValueError, RecursionError):
             answer = None
         if status >= 400 and isinstance(answer, dict) and "error" in answer:
             reason = _text(answer.get("detail") or answer.get("message"))
-            raise Refused("switch.refused", f"{self.name} refused {method} /{path}: {reason}.", _advice(reason))
+            raise Refused(
+                "switch.refused",
+                f"{self.name} refused {method} /{path}: {reason}.",
+                _advice(reason),
+            )
         rows = answer if isinstance(answer, list) else [answer]
-        if status >= 300 or len(data) > MAX_ANSWER_BYTES or not all(isinstance(row, dict) for row in rows):
-            summary = f"{self.name} does not answer like RouterOS's REST API (HTTP {status} for /rest/{path})."
-            raise Problem("switch.answer", summary, "Check its address, and that it runs RouterOS 7.")
+        if (
+            status >= 300
+            or len(data) > MAX_ANSWER_BYTES
+            or not all(isinstance(row, dict) for row in rows)
+        ):
+            summary = (
+                f"{self.name} does not answer like RouterOS's REST API (HTTP {status} for"
+                f" /rest/{path})."
+            )
+            raise Problem(
+                "switch.answer", summary, "Check its address, and that it runs RouterOS 7."
+            )
         return [{_text(key): _text(value) for key, value in row.items()} for row in rows]
 
     def _exchange(self, method: str, path: str, body: dict[str, Any] | None) -> tuple[int, bytes]:
@@ -110,8 +138,15 @@ class RouterOS:
             data = response.read(MAX_ANSWER_BYTES + 1)
         except (OSError, http.client.HTTPException) as error:
             self._connection.close()
-            reason = getattr(error, "reason", None) or getattr(error, "strerror", None) or type(error).__name__
-            summary = f"{self.name} does not answer HTTPS at {self.login.address}, port {self.login.port} ({reason})."
+            reason = (
+                getattr(error, "reason", None)
+                or getattr(error, "strerror", None)
+                or type(error).__name__
+            )
+            summary = (
+                f"{self.name} does not answer HTTPS at {self.login.address}, port {self.login.port}"
+                f" ({reason})."
+            )
             fix = "Check its address, and that its service www-ssl is on and has a certificate."
             raise Unreachable("switch.reachable", summary, fix) from None
         return response.status, data
@@ -119,17 +154,28 @@ class RouterOS:
     def read(self) -> SwitchFacts:
         menus = {menu: self.call("GET", menu) for menu in facts.NEEDED}
         found = SwitchFacts(self.name, menus)
-        if not (
-            fast := [row.get(".id", "") for row in menus[facts.ETHERNET] if row.get("default-name") in crs812.PORTS]
-        ):
-            summary = f"{self.name} is a {found.board or 'device'} without the ports of a {crs812.TITLE}."
-            raise Problem("switch.model", summary, "Store it as another switch, and follow the checklist.")
-        menus[facts.MONITOR] = self.call("POST", facts.MONITOR, {"numbers": ",".join(fast), "once": ""})
+        fast = [
+            row.get(".id", "")
+            for row in menus[facts.ETHERNET]
+            if row.get("default-name") in crs812.PORTS
+        ]
+        if not fast:
+            summary = (
+                f"{self.name} is a {found.board or 'device'} without the ports of a {crs812.TITLE}."
+            )
+            raise Problem(
+                "switch.model", summary, "Store it as another switch, and follow the checklist."
+            )
+        menus[facts.MONITOR] = self.call(
+            "POST", facts.MONITOR, {"numbers": ",".join(fast), "once": ""}
+        )
         for menu in facts.OPTIONAL:
             with suppress(Refused):
                 menus[menu] = self.call("GET", menu)
         # The owner's scripts may hold secrets, and only the entries' names are needed.
-        menus[facts.SCHEDULER] = [{"name": row.get("name", "")} for row in menus.get(facts.SCHEDULER, [])]
+        menus[facts.SCHEDULER] = [
+            {"name": row.get("name", "")} for row in menus.get(facts.SCHEDULER, [])
+        ]
         return found
 
     def find(self, menu: str, where: Row) -> Row:
@@ -139,7 +185,11 @@ class RouterOS:
         if edit.action == "add":
             self.call("PUT", edit.menu, {**edit.where, **edit.values})
         elif not (row := self.find(edit.menu, edit.where)):
-            raise Refused("switch.refused", f"{self.name} no longer has the row for: {edit.command}", "Preview again.")
+            raise Refused(
+                "switch.refused",
+                f"{self.name} no longer has the row for: {edit.command}",
+                "Preview again.",
+            )
         elif edit.action == "set":
             self.call("PATCH", f"{edit.menu}/{row['.id']}", edit.values)
         else:

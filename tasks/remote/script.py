@@ -41,7 +41,10 @@ SILENT_SECONDS = 10
 
 @cache
 def sources() -> dict[str, str]:
-    return {path.stem: path.read_text() for path in sorted((Path(__file__).parent.parent / "node").glob("*.py"))}
+    return {
+        path.stem: path.read_text()
+        for path in sorted((Path(__file__).parent.parent / "node").glob("*.py"))
+    }
 
 
 class Script:
@@ -58,7 +61,9 @@ class Script:
             self._start(sudo_talk.prefix(bool(target.password)) if root else "")
         except paramiko.ChannelException:  # the connection is sound, and other jobs are using it
             fix = "Wait for another job to end, or raise MaxSessions in its sshd_config."
-            raise target.problem("node.busy", f"SSH on {target.name} allows no more sessions.", fix) from None
+            raise target.problem(
+                "node.busy", f"SSH on {target.name} allows no more sessions.", fix
+            ) from None
         except (OSError, EOFError, paramiko.SSHException):
             transport.close()
             raise Unreachable(target, "the connection dropped") from None
@@ -69,7 +74,9 @@ class Script:
     def _start(self, sudo: str) -> None:
         """Skips whatever the shell's start-up files print, and gives sudo the password only when it asks."""
         channel = self._channel = self.transport.open_session(timeout=SILENT_SECONDS)
-        channel.set_combine_stderr(True)  # one stream to drain: unread stderr would stall the channel
+        channel.set_combine_stderr(
+            True
+        )  # one stream to drain: unread stderr would stall the channel
         channel.settimeout(START_SECONDS)
         channel.exec_command(sudo + COMMAND)
         said = ""
@@ -79,7 +86,8 @@ class Script:
             asks = sudo_talk.prompts_in(said) if sudo else 0
             if asks > 1 or not chunk:
                 channel.close()
-                if plainer := sudo_talk.prefix_to_retry(sudo, said):
+                plainer = sudo_talk.prefix_to_retry(sudo, said)
+                if plainer:
                     self._start(plainer)
                     return
                 raise self._why_not_started(said, root=bool(sudo))
@@ -95,8 +103,13 @@ class Script:
             return Unreachable(target, "the connection dropped")
         if root:
             return sudo_talk.refusal(target, said)
-        fix = f"Check that `ssh {target.user}@{target.address} python3 -V` works. If not: sudo apt install python3"
-        return target.problem("node.tools", f"{target.name} cannot run python3: {last_line(said)}", fix)
+        fix = (
+            f"Check that `ssh {target.user}@{target.address} python3 -V` works. If not: sudo apt"
+            " install python3"
+        )
+        return target.problem(
+            "node.tools", f"{target.name} cannot run python3: {last_line(said)}", fix
+        )
 
     def close(self) -> None:
         """The script ends what it had started, and exits."""
@@ -122,8 +135,13 @@ class Script:
         self.alive = False
 
     def _send(self, number: int, operation: str, arguments: dict[str, Any]) -> None:
-        with self._sending, suppress(OSError, EOFError, paramiko.SSHException):  # the waiting caller notices
-            self._channel.sendall(json.dumps({"id": number, "op": operation, "args": arguments}).encode() + b"\n")
+        with (
+            self._sending,
+            suppress(OSError, EOFError, paramiko.SSHException),
+        ):  # the waiting caller notices
+            self._channel.sendall(
+                json.dumps({"id": number, "op": operation, "args": arguments}).encode() + b"\n"
+            )
 
     def call(
         self,
@@ -147,13 +165,17 @@ class Script:
                     self._give_up_if_gone(time.monotonic() - max(asked_at, self.heard_at), patience)
                     if time.monotonic() - max(prodded_at, self.heard_at) > QUIET_SECONDS:
                         prodded_at = time.monotonic()
-                        self._send(0, "ping", {})  # TCP and SSH keepalives do not notice a silent peer
+                        self._send(
+                            0, "ping", {}
+                        )  # TCP and SSH keepalives do not notice a silent peer
                     continue
                 if "line" in message:
                     on_line(message["line"])
                 elif "error" in message:
                     fix = "Put that right on the node, and try again."
-                    raise self.target.problem("node.operation", f"{self.target.name}: {message['error']}.", fix)
+                    raise self.target.problem(
+                        "node.operation", f"{self.target.name}: {message['error']}.", fix
+                    )
                 else:
                     return message["result"]
         except BaseException:
@@ -168,6 +190,8 @@ class Script:
             raise Unreachable(self.target, "it stopped answering")
         if not self.alive and self._last_words and self.transport.is_active():
             summary = f"Patchbay's script ended on {self.target.name}: {self._last_words}"
-            raise self.target.problem("node.tools", summary, "It needs Python 3.10 or later, as DGX OS has.")
+            raise self.target.problem(
+                "node.tools", summary, "It needs Python 3.10 or later, as DGX OS has."
+            )
         if not self.alive:
             raise Unreachable(self.target, "the connection dropped")

@@ -25,7 +25,8 @@ class _Pace:
         self._due = 0.0
 
     def take_turn(self) -> bool:
-        if (now := time.monotonic()) < self._due:
+        now = time.monotonic()
+        if now < self._due:
             return False
         self._began = self._began or now
         self._due = now + min(max((now - self._began) / 4, MIN_PAUSE), MAX_PAUSE)
@@ -42,18 +43,27 @@ class Search:
         self._among_members.end_pause()
         self._on_lan.end_pause()
 
-    def try_after(self, problem: Problem, target: Target, peers: list[Script]) -> identify.Identified | None:
+    def try_after(
+        self, problem: Problem, target: Target, peers: list[Script]
+    ) -> identify.Identified | None:
         """Return a connection to the same unit at another address. It needs the pinned key and the same hardware."""
         taken, former = problem.result.check in login.REFUSALS, _literal(target.address)
         if former and target.hardware.macs and (taken or isinstance(problem, Unreachable)):
             with suppress(Problem):  # the peer that was asked has gone too
                 for place in self._places(target, former, taken, peers):
-                    if found := _try(replace(target, address=place.address, port=place.port, password="")):
+                    found = _try(
+                        replace(target, address=place.address, port=place.port, password="")
+                    )
+                    if found:
                         return found
         return None
 
-    def _places(self, target: Target, former: IPv4Address, taken: bool, peers: list[Script]) -> Iterator[Place]:
-        if taken and self._among_members.take_turn():  # another machine has its address, so it may have that one's
+    def _places(
+        self, target: Target, former: IPv4Address, taken: bool, peers: list[Script]
+    ) -> Iterator[Place]:
+        if (
+            taken and self._among_members.take_turn()
+        ):  # another machine has its address, so it may have that one's
             yield from (other.place for other in target.others if _literal(other.place.address))
         network = target.hardware.lan
         if not (network and former in network and self._on_lan.take_turn()):
@@ -66,7 +76,10 @@ class Search:
             return
         observers: list[lan.Observer] = [lan.Here()] if own else [*map(lan.Peer, peers)]
         for observer in observers[:1]:
-            yield from (Place(address, target.port) for address in lan.addresses_of(target.hardware, former, observer))
+            yield from (
+                Place(address, target.port)
+                for address in lan.addresses_of(target.hardware, former, observer)
+            )
 
 
 def _literal(address: str) -> IPv4Address | None:

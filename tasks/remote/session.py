@@ -46,7 +46,9 @@ class Session:
         """The script as the login user or as root, after connecting again if the node has been away."""
         with self._starting[root]:
             script = self._scripts.get(root)
-            if root and script and script.target.password != self.target.password:  # it changed as the script started
+            if (
+                root and script and script.target.password != self.target.password
+            ):  # it changed as the script started
                 script.close()
             if script and script.alive and script.transport.is_active():
                 with suppress(Unreachable):
@@ -55,7 +57,9 @@ class Session:
                     return script
             try:
                 transport = self._connection()
-                script = self._scripts.get(root)  # a new connection brings the script that identified the unit
+                script = self._scripts.get(
+                    root
+                )  # a new connection brings the script that identified the unit
                 if not (script and script.alive and script.transport is transport):
                     script = self._scripts[root] = Script(transport, self.target, root)
             except SudoNeedsPassword:
@@ -98,7 +102,9 @@ class Session:
     def _connection(self) -> paramiko.Transport:
         asked_at = time.monotonic()
         with self._connecting:
-            if self._failure and self._failure[0] > asked_at:  # it failed while this caller waited its turn
+            if (
+                self._failure and self._failure[0] > asked_at
+            ):  # it failed while this caller waited its turn
                 raise self._failure[1]
             if not (self._transport and self._transport.is_active()):
                 try:
@@ -112,7 +118,8 @@ class Session:
         try:
             return identify.connect(self.target)
         except Problem as problem:
-            if found := self._search.try_after(problem, self.target, _peers_of(self.target)):
+            found = self._search.try_after(problem, self.target, _peers_of(self.target))
+            if found:
                 return found
             raise
 
@@ -121,8 +128,14 @@ class Session:
         place, hardware = found.script.target.place, self.target.hardware.updated(found.hardware)
         if (place, hardware) != (self._stored, self.target.hardware):
             self.sighting = Sighting(self._stored, place, hardware)
-        self._scripts[False], self._transport, self._search = found.script, found.script.transport, Search()
-        self._update(replace(self.target, address=place.address, port=place.port, hardware=hardware))
+        self._scripts[False], self._transport, self._search = (
+            found.script,
+            found.script.transport,
+            Search(),
+        )
+        self._update(
+            replace(self.target, address=place.address, port=place.port, hardware=hardware)
+        )
         return self._transport
 
     def close(self) -> None:
@@ -193,8 +206,14 @@ def kept_for(machine: str) -> Session | None:
 
 def _peers_of(target: Target) -> list[Script]:
     """Return the running scripts of the other members that are on the node's LAN."""
-    sessions = (kept_for(other.machine) for other in target.others if other.hardware.lan == target.hardware.lan)
-    scripts = (session._scripts.get(False) for session in sessions if session and session.is_connected)
+    sessions = (
+        kept_for(other.machine)
+        for other in target.others
+        if other.hardware.lan == target.hardware.lan
+    )
+    scripts = (
+        session._scripts.get(False) for session in sessions if session and session.is_connected
+    )
     return [script for script in scripts if script and script.alive]
 
 

@@ -16,7 +16,9 @@ _WANTS_PASSWORD = re.compile(
     r"|incorrect (password|authentication) attempt",
     re.IGNORECASE,
 )
-_NOT_ALLOWED = re.compile(r"not in the sudoers file|is not allowed to|may not run|I'm afraid I can't do that")
+_NOT_ALLOWED = re.compile(
+    r"not in the sudoers file|is not allowed to|may not run|I'm afraid I can't do that"
+)
 
 
 def prefix(has_password: bool) -> str:
@@ -43,5 +45,10 @@ def refusal(target: Target, said: str) -> Problem:
         reason = "sudo-rs finds no rule that allows it." if "I'm afraid" in reason else reason
         fix = f"As an administrator of {target.name}, run: sudo usermod -aG sudo {target.user}"
     else:
-        fix = f"Run `ssh {target.user}@{target.address} sudo -S true`, and mend what sudo complains of."
-    return target.problem("node.sudo", f"{target.user} cannot use sudo on {target.name}: {reason}", fix)
+        fix = (
+            f"Run `ssh {target.user}@{target.address} sudo -S true`, and mend what sudo"
+            " complains of."
+        )
+    return target.problem(
+        "node.sudo", f"{target.user} cannot use sudo on {target.name}: {reason}", fix
+    )

@@ -61,7 +61,10 @@ class Unreachable(Problem):
     def __init__(self, target: Target, reason: str, fix: str = "") -> None:
         where = target.address if target.port == 22 else f"{target.address} port {target.port}"
         label = where if target.name == target.address else f"{target.name} ({where})"
-        fix = fix or "Check that it is switched on. If it is, check its network cable, its address and its SSH port."
+        fix = (
+            fix
+            or "Check that it is switched on. If it is, check its network cable, its address and its SSH port."
+        )
         super().__init__("node.reachable", f"{label} is unreachable: {reason}.", fix, [target.name])
 
 
@@ -69,10 +72,12 @@ class SudoNeedsPassword(Problem):
     def __init__(self, target: Target) -> None:
         fault = "refused the password" if target.password else "needs a password"
         fix = (
-            "Start the job yourself and give the password when asked (in a script: --sudo-password-stdin), "
-            "or store it on the node's page."
+            "Start the job yourself and give the password when asked (in a script:"
+            " --sudo-password-stdin), or store it on the node's page."
         )
-        super().__init__("node.sudo", f"sudo on {target.name} {fault} for {target.user}.", fix, [target.name])
+        super().__init__(
+            "node.sudo", f"sudo on {target.name} {fault} for {target.user}.", fix, [target.name]
+        )
 
 
 class Unproven(Problem):
@@ -80,19 +85,32 @@ class Unproven(Problem):
 
     def __init__(self, target: Target) -> None:
         summary = (
-            f"What answers at {target.name}'s address accepts no key for {target.user}. It was not sent the "
-            "password, since it may be another unit with the same host key."
+            f"What answers at {target.name}'s address accepts no key for {target.user}. It was not"
+            " sent the password, since it may be another unit with the same host key."
         )
-        fix = f"Check that {target.address} is still {target.name}. If so, add it again with its password."
+        fix = (
+            f"Check that {target.address} is still {target.name}. If so, add it again with its"
+            " password."
+        )
         super().__init__("node.login", summary, fix, [target.name])
 
 
 class WrongUnit(Problem):
     def __init__(self, target: Target, member: Member | None) -> None:
         other = member.name if member else f"Another unit with {target.name}'s host key"
-        summary = f"{other} answers at {target.name}'s address, {target.address}. It was sent no password or change."
-        fix = f"Switch {target.name} on, or give its present address on its page. Reserve its address in your router."
-        cause = "it was reinstalled from the same image" if member else "its disk is now in another unit"
+        summary = (
+            f"{other} answers at {target.name}'s address, {target.address}. It was sent no password"
+            " or change."
+        )
+        fix = (
+            f"Switch {target.name} on, or give its present address on its page. Reserve its address"
+            " in your router."
+        )
+        cause = (
+            "it was reinstalled from the same image"
+            if member
+            else "its disk is now in another unit"
+        )
         fix += f" If {cause}, remove the node and add it again."
         super().__init__("node.identity", summary, fix, [target.name])
 
@@ -103,8 +121,9 @@ class HostKeyChanged(Problem):
             "node.host_key",
             f"The host key of {target.name} has changed: it offers {fingerprint(offered)}, and "
             f"{fingerprint(target.host_key)} is pinned. No password or key was sent.",
-            "If the node was reinstalled, compare with `ssh-keygen -lf /etc/ssh/ssh_host_ed25519_key.pub` at its "
-            "console; an admin then accepts the new key on the node's page. If not, another machine has its address.",
+            "If the node was reinstalled, compare with `ssh-keygen -lf"
+            " /etc/ssh/ssh_host_ed25519_key.pub` at its console; an admin then accepts the new key"
+            " on the node's page. If not, another machine has its address.",
             [target.name],
         )
         self.offered = offered

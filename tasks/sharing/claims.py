@@ -49,11 +49,22 @@ def reserved(
     """Others' reservations of any of these nodes. With no person, everybody's. `since` leaves out older ones."""
     claims, held = [], reservations_now().filter(cluster=cluster)
     for one in held.filter(created_at__gt=since) if since else held:
-        if one.holder != person and (shared := tuple(name for name in one.node_names if name in nodes)):
+        if one.holder != person and (
+            shared := tuple(name for name in one.node_names if name in nodes)
+        ):
             note = f" (“{one.note}”)" if one.note else ""
-            summary = f"{one.holder} has reserved {listed(shared)} until {one.until:%F %H:%M} UTC{note}."
+            summary = (
+                f"{one.holder} has reserved {listed(shared)} until {one.until:%F %H:%M} UTC{note}."
+            )
             result = _refusal("node.reserved", shared, summary)
-            claims.append(Claim(f"reservation {one.pk}", result, one.holder, f"your reservation of {listed(shared)}"))
+            claims.append(
+                Claim(
+                    f"reservation {one.pk}",
+                    result,
+                    one.holder,
+                    f"your reservation of {listed(shared)}",
+                )
+            )
     return claims
 
 
@@ -81,14 +92,21 @@ def against_restart(deployment: Deployment) -> list[Claim]:
 def of_model(deployment: Deployment, person: User | None) -> list[Claim]:
     """A model whose owner has left, or may no longer launch there, is anybody's."""
     owner = deployment.owner
-    if owner is None or is_same(owner, person) or not access.may(owner, "operator", deployment.cluster):
+    if (
+        owner is None
+        or is_same(owner, person)
+        or not access.may(owner, "operator", deployment.cluster)
+    ):
         return []
     state = "is running" if deployment.state in LIVE else "is waiting to restart"
     summary = f"{owner} {state} {deployment} on {listed(deployment.nodes)}."
     result = _refusal("node.serving", deployment.nodes, summary)
     return [
         Claim(
-            f"deployment {deployment.pk}", result, owner, f"your claim to {listed(deployment.nodes)} for {deployment}"
+            f"deployment {deployment.pk}",
+            result,
+            owner,
+            f"your claim to {listed(deployment.nodes)} for {deployment}",
         )
     ]
 
@@ -106,7 +124,9 @@ def _refusal(check: str, nodes: Iterable[str], summary: str) -> Result:
     return Result(check, "fail", tuple(nodes), summary, fix)
 
 
-def respect(claims: list[Claim], user: User | None, cluster: Cluster, target: object, override: str = "") -> None:
+def respect(
+    claims: list[Claim], user: User | None, cluster: Cluster, target: object, override: str = ""
+) -> None:
     """Refuses, unless an admin gives a reason. That is recorded, and the holders are told.
 
     Call it in the transaction that goes ahead.
@@ -133,7 +153,9 @@ def respect(claims: list[Claim], user: User | None, cluster: Cluster, target: ob
         broadcast(Message("warn", title[:200], without_mentions(f"For {holder}: {text}")))
 
 
-def respect_on(nodes: Collection[str], user: access.Person, cluster: Cluster, target: str, override: str) -> None:
+def respect_on(
+    nodes: Collection[str], user: access.Person, cluster: Cluster, target: str, override: str
+) -> None:
     """Like `respect`, for an edit of what is stored about these nodes."""
     assert isinstance(user, User)
     respect(on(cluster, nodes, user), user, cluster, target, override)

@@ -22,13 +22,18 @@ def name_of(job: Job) -> str:
 
 def note_start(job: Job, changes: bool, overridden: Iterable[str], secrets: Iterable[str]) -> None:
     """`secrets` are names only. A launch takes them as settings, which must not go unrecorded."""
-    given = {name: value for name, value in job.params.items() if value not in (None, "", [], {}, False)}
+    given = {
+        name: value for name, value in job.params.items() if value not in (None, "", [], {}, False)
+    }
     if job.params.get("lossless") is False:  # it turns PFC off, where None leaves it alone
         given["lossless"] = False
     given.pop("message", None)  # a chat's, which is private
-    if names := sorted(secrets):
+    names = sorted(secrets)
+    if names:
         given["given in secret"] = names
-    audit.record(job.started_by, "job.start", name_of(job), job.cluster, after={"kind": job.kind} | given)
+    audit.record(
+        job.started_by, "job.start", name_of(job), job.cluster, after={"kind": job.kind} | given
+    )
     if changes:
         Outset.objects.create(job=job, state=_state(job.cluster), overridden=list(overridden))
 
@@ -39,7 +44,8 @@ def note_return(job: Job) -> None:
 
 
 def note_end(job: Job, state: str, output: dict[str, Any]) -> None:
-    if not (outset := Outset.objects.filter(job=job).first()):
+    outset = Outset.objects.filter(job=job).first()
+    if not outset:
         return
     output = output or job.output
     now = outset.state if ASIDE in output else _state(job.cluster)
@@ -49,8 +55,18 @@ def note_end(job: Job, state: str, output: dict[str, Any]) -> None:
     for diff in output.get(DIFFS.get(job.kind, ""), ()):
         verb = "changed" if state == Job.State.PASSED else "tried"
         after[f"{verb} on {diff.get('switch') or diff['node']}"] = _in_lines(diff)
-    token = Token.objects.filter(pk=job.token_id).first() if job.token_id else None  # it may have been revoked since
-    audit.record(job.started_by, "job.end", name_of(job), job.cluster, before=before or None, after=after, token=token)
+    token = (
+        Token.objects.filter(pk=job.token_id).first() if job.token_id else None
+    )  # it may have been revoked since
+    audit.record(
+        job.started_by,
+        "job.end",
+        name_of(job),
+        job.cluster,
+        before=before or None,
+        after=after,
+        token=token,
+    )
     outset.delete()
 
 
@@ -65,11 +81,20 @@ def _state(cluster: Cluster) -> dict[str, str]:
     """Flat, so that a difference names just what changed."""
     nodes = list(cluster.nodes.all())
     state = {f"node {node}": f"{node.user}@{node.address}:{node.port}" for node in nodes}
-    state |= {f"cable {' to '.join(cable.to_json())}": "recorded" for cable in cluster.wiring().cables}
+    state |= {
+        f"cable {' to '.join(cable.to_json())}": "recorded" for cable in cluster.wiring().cables
+    }
     state |= {f"password of {node}": "stored" for node in nodes if node.sealed_password}
-    state |= {f"switch port of {end.key}": str(socket) for end, socket in switching_of(cluster).seats.items()}
-    if plan := cluster.plan():
-        state |= {f"address {half.end.key}:{half.side}": str(address) for half, address in plan.addresses.items()}
+    state |= {
+        f"switch port of {end.key}": str(socket)
+        for end, socket in switching_of(cluster).seats.items()
+    }
+    plan = cluster.plan()
+    if plan:
+        state |= {
+            f"address {half.end.key}:{half.side}": str(address)
+            for half, address in plan.addresses.items()
+        }
         state["MTU"] = str(plan.mtu)
     for one in cluster.deployments.filter(state__in=LIVE):
         state[f"model {one} on {listed(one.nodes)}"] = one.state

@@ -18,4 +18,6 @@ def tell(person: User, text: str) -> None:
 def of(user: access.Person) -> QuerySet[Notice]:
     """Newest first. A token for one cluster gets none, since they may name another."""
     token = access.token_of(user)
-    return Notice.objects.none() if token and token.cluster_id else Notice.objects.filter(user=user.pk)
+    return (
+        Notice.objects.none() if token and token.cluster_id else Notice.objects.filter(user=user.pk)
+    )

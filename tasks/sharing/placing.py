@@ -23,7 +23,9 @@ def place(
 ) -> Route:
     """Idle nodes first, then those that run the person's own models, and others' only as a last resort."""
     wiring = cluster.wiring()
-    claimed = {node for claim in claims.on(cluster, wiring.nodes, person) for node in claim.result.nodes}
+    claimed = {
+        node for claim in claims.on(cluster, wiring.nodes, person) for node in claim.result.nodes
+    }
     chosen = route(recipe, wiring, overrides, named, {*busy, *claimed}, values)
     if claimed & set(chosen.group.nodes) and not named:
         return route(recipe, wiring, overrides, named, claimed, values)

@@ -24,7 +24,9 @@ from tasks.sharing.claims import Claim
 def claims_against(cluster: Cluster, params: Params, user: User | None) -> list[Claim]:
     if isinstance(params, Stop):
         return _against_stop(cluster, params, user)
-    if params.tidies and user:  # the panel's own are owed to whoever has the claim; a person's are not
+    if (
+        params.tidies and user
+    ):  # the panel's own are owed to whoever has the claim; a person's are not
         return claims.on(cluster, _tidied(cluster, params), user)
     if isinstance(params, Download):  # it is meant to run beside models, whoever's they are
         launch = Launch(recipe=params.recipe, nodes=params.nodes)
@@ -33,13 +35,19 @@ def claims_against(cluster: Cluster, params: Params, user: User | None) -> list[
         earlier = relaunching.find(cluster, params)
         return claims.against_restart(earlier) if earlier else []
     nodes = nodes_of(cluster, params, user)
-    return claims.reserved(cluster, nodes, user) if isinstance(params, DeleteModel) else claims.on(cluster, nodes, user)
+    return (
+        claims.reserved(cluster, nodes, user)
+        if isinstance(params, DeleteModel)
+        else claims.on(cluster, nodes, user)
+    )
 
 
 def nodes_of(cluster: Cluster, params: Params, user: User | None) -> list[str]:
     """A changing job of a kind that is not named here disturbs the nodes that it names, or else all."""
     loads = isinstance(params, Validate) and params.full
-    if not (params.exclusive or params.disturbs or loads) or isinstance(params, Discover | Enrol | InstallKey):
+    if not (params.exclusive or params.disturbs or loads) or isinstance(
+        params, Discover | Enrol | InstallKey
+    ):
         return []
     named = _members(cluster, getattr(params, "nodes", ()))
     match params:
@@ -63,12 +71,18 @@ def nodes_of(cluster: Cluster, params: Params, user: User | None) -> list[str]:
 
 def _members(cluster: Cluster, names: Iterable[str]) -> list[str]:
     wanted = {name.lower() for name in names}
-    return [name for name in cluster.nodes.values_list("name", flat=True) if not wanted or name.lower() in wanted]
+    return [
+        name
+        for name in cluster.nodes.values_list("name", flat=True)
+        if not wanted or name.lower() in wanted
+    ]
 
 
 def _tidied(cluster: Cluster, params: Params) -> list[str]:
     if isinstance(params, Clear):
-        return [node for one in cluster.deployments.filter(pk=params.deployment) for node in one.nodes]
+        return [
+            node for one in cluster.deployments.filter(pk=params.deployment) for node in one.nodes
+        ]
     return _members(cluster, ())
 
 
@@ -84,7 +98,9 @@ def _placed(cluster: Cluster, params: Launch, user: User | None) -> list[str]:
         busy = {node for one in cluster.deployments.filter(state__in=LIVE) for node in one.nodes}
         with suppress(Problem):
             recipe, values = read_recipe(stored.text), secrets.values_for(stored.text)
-            return list(placing.place(cluster, user, recipe, params.overrides, (), busy, values).group.nodes)
+            return list(
+                placing.place(cluster, user, recipe, params.overrides, (), busy, values).group.nodes
+            )
     return []
 
 
@@ -104,7 +120,11 @@ def _against_stop(cluster: Cluster, params: Stop, user: User | None) -> list[Cla
     recorded = cluster.deployments.filter(recipe__iexact=params.recipe.strip())
     copies = _copies(cluster, params)
     if not (copies or ((last := recorded.first()) and claims.is_same(last.owner, user))):
-        return claims.reserved(cluster, _members(cluster, params.nodes), user)  # it removes ranks by name alone
+        return claims.reserved(
+            cluster, _members(cluster, params.nodes), user
+        )  # it removes ranks by name alone
     others = [one for one in copies if not claims.is_same(one.owner, user)]
     nodes = [node for one in others for node in one.nodes]
-    return [claim for one in others for claim in claims.of_model(one, user)] + claims.reserved(cluster, nodes, user)
+    return [claim for one in others for claim in claims.of_model(one, user)] + claims.reserved(
+        cluster, nodes, user
+    )

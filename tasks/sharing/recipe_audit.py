@@ -9,7 +9,10 @@ from tasks import edits
 
 
 def values(recipe: Recipe) -> dict[str, Any]:
-    files = {f"file {path}": edits.version({"entry": entry})[:8] for path, entry in recipe.manifest.items()}
+    files = {
+        f"file {path}": edits.version({"entry": entry})[:8]
+        for path, entry in recipe.manifest.items()
+    }
     return {"version": recipe.version, "approved": recipe.approved, "text": recipe.text} | files
 
 
@@ -39,4 +42,6 @@ def conflict(recipe: Recipe, based_on: int | None) -> edits.Conflict:
 
 
 def _diff(old: str, new: str, around: int) -> list[str]:
-    return list(unified_diff(old.splitlines(), new.splitlines(), "opened", "stored", n=around, lineterm=""))
+    return list(
+        unified_diff(old.splitlines(), new.splitlines(), "opened", "stored", n=around, lineterm="")
+    )

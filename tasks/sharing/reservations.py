@@ -41,10 +41,20 @@ def reserve(
         cluster.lock()
         nodes = _nodes(cluster, names)
         wanted = [node.name for node in nodes]
-        claims.respect(claims.on(cluster, wanted, user), user, cluster, f"Reserve {listed(wanted)}", override)
+        claims.respect(
+            claims.on(cluster, wanted, user), user, cluster, f"Reserve {listed(wanted)}", override
+        )
         _require_no_job(cluster, wanted, user)
-        replaced = [one for one in claims.reservations_now().filter(cluster=cluster) if set(one.nodes.all()) & {*nodes}]
-        before = {"replaces": [" ".join(map(str, _values(one).values())) for one in replaced]} if replaced else None
+        replaced = [
+            one
+            for one in claims.reservations_now().filter(cluster=cluster)
+            if set(one.nodes.all()) & {*nodes}
+        ]
+        before = (
+            {"replaces": [" ".join(map(str, _values(one).values())) for one in replaced]}
+            if replaced
+            else None
+        )
         for one in replaced:
             one.nodes.remove(*nodes)
         cluster.reservations.exclude(pk__in=claims.reservations_now().values("pk")).delete()
@@ -70,21 +80,36 @@ def release(user: access.Person, reservation: Reservation, override: str = "") -
 
 def remove(by: access.Person | str, reservation: Reservation) -> None:
     """Asks for no role."""
-    audit.record(by, "reservation.release", reservation, reservation.cluster, before=_values(reservation))
+    audit.record(
+        by, "reservation.release", reservation, reservation.cluster, before=_values(reservation)
+    )
     reservation.delete()
 
 
 def _values(one: Reservation) -> dict[str, Any]:
-    return {"holder": one.holder.username, "nodes": str(one), "until": f"{one.until:%F %H:%M} UTC", "note": one.note}
+    return {
+        "holder": one.holder.username,
+        "nodes": str(one),
+        "until": f"{one.until:%F %H:%M} UTC",
+        "note": one.note,
+    }
 
 
 def _end(text: str, zone: str) -> datetime:
     now = timezone.now()
     end = read_future(text, now, zone)
     if end <= now:
-        raise Problem("reservation.until", f"{end:%F %H:%M} UTC has passed.", "Give a later time, or a span like 2h.")
+        raise Problem(
+            "reservation.until",
+            f"{end:%F %H:%M} UTC has passed.",
+            "Give a later time, or a span like 2h.",
+        )
     if end > now + timedelta(days=MAX_DAYS):
-        raise Problem("reservation.until", f"A reservation lasts at most {MAX_DAYS} days.", "It can be renewed.")
+        raise Problem(
+            "reservation.until",
+            f"A reservation lasts at most {MAX_DAYS} days.",
+            "It can be renewed.",
+        )
     return end
 
 
@@ -92,7 +117,9 @@ def _note(text: str) -> str:
     note = audit.storable(" ".join(tidy(text).split()))
     if len(note) > MAX_RESERVATION_NOTE:
         raise Problem(
-            "reservation.note", f"A reservation's note holds at most {MAX_RESERVATION_NOTE} characters.", "Shorten it."
+            "reservation.note",
+            f"A reservation's note holds at most {MAX_RESERVATION_NOTE} characters.",
+            "Shorten it.",
         )
     return note
 
@@ -102,7 +129,8 @@ def _nodes(cluster: Cluster, names: Iterable[str]) -> list[Node]:
     wanted = [word for name in names for word in tidy(name).lower().replace(",", " ").split()]
     if not known:
         raise Problem("cluster.nodes", f"{cluster} has no nodes yet.", "Add its nodes first.")
-    if strangers := [name for name in wanted if name not in known]:
+    strangers = [name for name in wanted if name not in known]
+    if strangers:
         summary = f"{cluster} has no node named {listed(strangers)[:200]}."
         raise Problem("cluster.nodes", summary, f"Choose from {listed(known.values())}.")
     return [node for name, node in known.items() if not wanted or name in wanted]

@@ -51,17 +51,44 @@ def on_node(hub: str, token: str, model: str, folder: str, commit: str, files: l
     """Runs a client that the login user has installed. Returns whether there is one. It comes before `in_image`."""
     expect(Path(folder), commit, [Item(*one).name for one in files])
     ask = _request(hub, token_for(hub, token), model, folder, commit, files)
-    return any(_drive([python, "-c", DRIVER], ask, Path(folder), files, "on the node") for python in _pythons())
+    return any(
+        _drive([python, "-c", DRIVER], ask, Path(folder), files, "on the node")
+        for python in _pythons()
+    )
 
 
 def in_image(
-    image: str, user: str, hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]
+    image: str,
+    user: str,
+    hub: str,
+    token: str,
+    model: str,
+    folder: str,
+    commit: str,
+    files: list[Any],
 ) -> bool:
     """Runs the client in an image, as `user`, with no GPU and only the models mounted. Returns whether it has one."""
     ask = _request(hub, token, model, folder, commit, files)
     ask["env"] |= {"HOME": "/tmp", "HF_HOME": "/tmp/huggingface", "HF_XET_CACHE": "/tmp/xet"}
-    argv = ["docker", "run", "--rm", "--interactive", "--pull=never", "--network", "host", "--user", user]
-    argv += ["--cap-drop", "ALL", "--security-opt", "no-new-privileges", "--volume", f"{ask['cache']}:/hub"]
+    argv = [
+        "docker",
+        "run",
+        "--rm",
+        "--interactive",
+        "--pull=never",
+        "--network",
+        "host",
+        "--user",
+        user,
+    ]
+    argv += [
+        "--cap-drop",
+        "ALL",
+        "--security-opt",
+        "no-new-privileges",
+        "--volume",
+        f"{ask['cache']}:/hub",
+    ]
     argv += ["--entrypoint", "python3", image, "-c", DRIVER]
     return _drive(argv, ask | {"cache": "/hub"}, Path(folder), files, f"in {image}")
 
@@ -69,18 +96,27 @@ def in_image(
 def _pythons() -> Iterator[str]:
     """Yields the interpreter of each installed `hf` command, and then the node's own."""
     path = f"{Path.home()}/.local/bin:{os.getenv('PATH', '')}"
-    for command in filter(None, (shutil.which(name, path=path) for name in ("hf", "huggingface-cli"))):
+    for command in filter(
+        None, (shutil.which(name, path=path) for name in ("hf", "huggingface-cli"))
+    ):
         with suppress(OSError), open(command, errors="replace") as file:
-            if named := re.search(r"/[^\s'\"]+/python[\d.]*", file.read(500)):
+            named = re.search(r"/[^\s'\"]+/python[\d.]*", file.read(500))
+            if named:
                 yield named[0]
     yield "python3"
 
 
-def _request(hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]) -> dict[str, Any]:
+def _request(
+    hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]
+) -> dict[str, Any]:
     """Returns what to ask of the client. Weights that are partly here are left out: it would start them anew."""
     items = [Item(*one) for one in files]
     large = [one for one in items if one.name.endswith(_WEIGHTS)]
-    new = [one.name for one in large if not any(map(size_of, partials_of(Path(folder, "blobs", one.digest))))]
+    new = [
+        one.name
+        for one in large
+        if not any(map(size_of, partials_of(Path(folder, "blobs", one.digest))))
+    ]
     # The client links each file as it arrives. With the weights last, a snapshot that has them has the rest.
     turns = [[one.name for one in items if one not in large], new]
     env = {"HF_ENDPOINT": hub, "HF_HUB_OFFLINE": "0", "TRANSFORMERS_OFFLINE": "0"}
@@ -95,13 +131,21 @@ def _available_kb() -> int:
     return int(found[1]) if found else 0
 
 
-def _drive(argv: list[str], ask: dict[str, Any], folder: Path, files: list[Any], where: str) -> bool:
+def _drive(
+    argv: list[str], ask: dict[str, Any], folder: Path, files: list[Any], where: str
+) -> bool:
     """Runs the driver, and reports its progress. Returns whether it found the client."""
     with tempfile.TemporaryFile() as said:
         try:
             # A cancel kills our process group. Killed while it starts, `docker run` would leave its container behind.
             process = subprocess.Popen(
-                argv, 0, stdin=subprocess.PIPE, stdout=said, stderr=subprocess.DEVNULL, cwd="/", start_new_session=True
+                argv,
+                0,
+                stdin=subprocess.PIPE,
+                stdout=said,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                start_new_session=True,
             )
         except OSError:
             return False
@@ -111,12 +155,22 @@ def _drive(argv: list[str], ask: dict[str, Any], folder: Path, files: list[Any],
                 process.stdin.write(f"{json.dumps(ask)}\n".encode())
             _watch(process, folder, [Item(*one) for one in files])
         said.seek(0)
-        words = dict(re.findall(r"^patchbay: (\w+) (.+)$", said.read().decode(errors="replace"), re.MULTILINE))
+        words = dict(
+            re.findall(
+                r"^patchbay: (\w+) (.+)$", said.read().decode(errors="replace"), re.MULTILINE
+            )
+        )
     if "version" not in words:
         return False
     client = f"huggingface_hub {words['version']} {where}"
     why = words.get("failed", "no more arrived")
-    tell(note=f"{client} stopped ({why}), so Patchbay downloads the rest." if process.returncode else f"Used {client}.")
+    tell(
+        note=(
+            f"{client} stopped ({why}), so Patchbay downloads the rest."
+            if process.returncode
+            else f"Used {client}."
+        )
+    )
     return True
 
 
@@ -125,7 +179,9 @@ def _watch(process: Any, folder: Path, items: list[Item]) -> None:
 
     def arrived() -> int:
         blobs = {folder / "blobs" / item.digest: item.size for item in items}
-        return sum(min(size, max(map(size_of, [blob, *partials_of(blob)]))) for blob, size in blobs.items())
+        return sum(
+            min(size, max(map(size_of, [blob, *partials_of(blob)]))) for blob, size in blobs.items()
+        )
 
     kept = last = arrived()
     grew_at = time.monotonic()
@@ -133,6 +189,7 @@ def _watch(process: Any, folder: Path, items: list[Item]) -> None:
         with suppress(subprocess.TimeoutExpired):
             process.wait(2)
             return
-        if (now := arrived()) != last:
+        now = arrived()
+        if now != last:
             last, grew_at = now, time.monotonic()
         tell(moved=max(0, now - kept), kept=kept)

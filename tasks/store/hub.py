@@ -98,13 +98,16 @@ def _tree(url: str, token: str) -> Iterator[Item]:
             for one in json.loads(answer.read(MAX_LISTING)):
                 if one["type"] == "file":
                     yield Item(one["path"], int(one["size"]), (one.get("lfs") or one)["oid"])
-            if not (following := re.search(r'<([^>]*)>; *rel="next"', answer.headers.get("Link", ""))):
+            following = re.search(r'<([^>]*)>; *rel="next"', answer.headers.get("Link", ""))
+            if not following:
                 return
         query = urlsplit(following[1]).query  # the token goes to no address that an answer names
     raise Failure("refused", f"its list of files has more than {MAX_PAGES} pages")
 
 
-def describe(hub: str, token: str, model: str, revision: str, patience: float = 0) -> dict[str, Any]:
+def describe(
+    hub: str, token: str, model: str, revision: str, patience: float = 0
+) -> dict[str, Any]:
     """Returns a revision's commit and files. It waits for a busy hub, but not for one that cannot be reached."""
     tries = Patience(patience)
     while True:
@@ -123,7 +126,9 @@ def _describe(hub: str, token: str, model: str, revision: str) -> dict[str, Any]
             commit = json.loads(answer.read(MAX_LISTING))["sha"]
         files = list(_tree(f"{about}/tree/{quote(commit)}", token))
         if any(file.name == "config.json" for file in files):
-            with _open(f"{hub}/{quote(model)}/resolve/{quote(commit)}/config.json", token, timeout=10) as answer:
+            with _open(
+                f"{hub}/{quote(model)}/resolve/{quote(commit)}/config.json", token, timeout=10
+            ) as answer:
                 config = answer.read(MAX_CONFIG).decode(errors="replace")
     except (ValueError, LookupError, TypeError, OSError, HTTPException):
         raise Failure("unreachable", "its answer is not a list of a model's files") from None
@@ -131,7 +136,14 @@ def _describe(hub: str, token: str, model: str, revision: str) -> dict[str, Any]
 
 
 def download(
-    hub: str, token: str, model: str, folder: str, commit: str, ref: str, files: list[Any], patience: float = 3600
+    hub: str,
+    token: str,
+    model: str,
+    folder: str,
+    commit: str,
+    ref: str,
+    files: list[Any],
+    patience: float = 3600,
 ) -> dict[str, int]:
     """Checks each file that is there against its hash, and downloads the rest."""
     token = token_for(hub, token)

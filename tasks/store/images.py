@@ -24,7 +24,9 @@ def _docker(*words: str) -> str:
 
 def list_builds(names: list[str], pattern: str) -> list[tuple[str, str, str]]:
     """Returns the name, ID and build of each image here that has one of the names, or a tag like the pattern."""
-    tagged = _docker("images", "--filter", f"reference={pattern}", "--format", "{{.Repository}}:{{.Tag}}").split()
+    tagged = _docker(
+        "images", "--filter", f"reference={pattern}", "--format", "{{.Repository}}:{{.Tag}}"
+    ).split()
     found = []
     for name in [*names, *tagged]:
         with suppress(Failure):
@@ -36,7 +38,9 @@ def list_builds(names: list[str], pattern: str) -> list[tuple[str, str, str]]:
 def build_of(image: dict[str, Any]) -> str:
     """Returns a hash of an image's layers and settings, which unlike its ID is the same in both of Docker's stores."""
     settings = [(image.get("Config") or {}).get(name) or None for name in SETTINGS]
-    return hashlib.sha256(json.dumps([image["RootFS"].get("Layers"), settings]).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps([image["RootFS"].get("Layers"), settings]).encode()
+    ).hexdigest()
 
 
 def weigh_image(image: str) -> dict[str, int]:
@@ -71,7 +75,9 @@ def pack_image(image: str, path: str) -> dict[str, Any]:
         try:
             note.write_text(_save(image, archive))
         except (OSError, Failure):
-            archive.unlink(missing_ok=True)  # half an archive is of no use, and may be what fills the disk
+            archive.unlink(
+                missing_ok=True
+            )  # half an archive is of no use, and may be what fills the disk
             raise
     return {"size": archive.stat().st_size, "digest": note.read_text()}
 

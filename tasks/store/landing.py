@@ -64,7 +64,11 @@ def digest_of(path: Path, state: Any) -> str:
 
 
 def is_whole(path: Path, item: Item) -> bool:
-    return path.is_file() and path.stat().st_size == item.size and digest_of(path, hasher(item)) == item.digest
+    return (
+        path.is_file()
+        and path.stat().st_size == item.size
+        and digest_of(path, hasher(item)) == item.digest
+    )
 
 
 def land(path: Path, item: Item, source: Source, progress: Progress) -> None:
@@ -89,7 +93,8 @@ def land(path: Path, item: Item, source: Source, progress: Progress) -> None:
                 file.write(piece)
                 progress.add(moved=len(piece))
             file.flush()
-            if (size := partial.stat().st_size) < item.size:
+            size = partial.stat().st_size
+            if size < item.size:
                 raise Failure("broken", f"{item.name} broke off after {size} of {item.size} bytes")
             if state.hexdigest() == item.digest:
                 partial.replace(path)

@@ -17,7 +17,9 @@ LOCKS = ".locks"
 SIZES = "patchbay-sizes.json"
 OWN_REFS = "patchbay-refs"
 REPLACED = "patchbay-replaced"  # the owner's files that differed from the commit's
-ARRIVING = "patchbay-arriving"  # a file for each commit whose download has not finished, with its files' names
+ARRIVING = (  # a file for each commit whose download has not finished, with its files' names
+    "patchbay-arriving"
+)
 
 
 def size_of(path: Any) -> int:
@@ -35,7 +37,9 @@ def locked(path: Path) -> Iterator[None]:
     while True:
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)) as file:
             with suppress(OSError):
-                os.fchmod(file.fileno(), 0o666)  # root may make it, and the owner's client must still take it
+                os.fchmod(
+                    file.fileno(), 0o666
+                )  # root may make it, and the owner's client must still take it
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -51,18 +55,23 @@ def partials_of(blob: Path) -> list[Path]:
     return sorted(blob.parent.glob(f"{blob.name}*{PARTIAL}"), key=size_of, reverse=True)
 
 
-def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: Source) -> dict[str, int]:
+def land_model(
+    folder: Path, commit: str, ref: str, items: list[Item], source: Source
+) -> dict[str, int]:
     """Brings a snapshot's files. The links and the ref come last, so no engine finds half a model."""
     progress = Progress()
     with ThreadPoolExecutor(STREAMS) as pool:
-        kept = set(compress(items, pool.map(lambda item: _keep_owners(folder, commit, item), items)))
+        kept = set(
+            compress(items, pool.map(lambda item: _keep_owners(folder, commit, item), items))
+        )
     progress.add(kept=sum(item.size for item in kept))
     items = [item for item in items if item not in kept]
 
     def land_blob(item: Item) -> None:
         blob = folder / "blobs" / item.digest
         with locked(folder.parent / LOCKS / folder.name / f"{item.digest}.lock"):
-            if left := partials_of(blob):
+            left = partials_of(blob)
+            if left:
                 for shorter in left[1:]:
                     shorter.unlink()
                 left[0].replace(f"{blob}{PARTIAL}")
@@ -72,7 +81,9 @@ def land_model(folder: Path, commit: str, ref: str, items: list[Item], source: S
     blobs = sorted({item.digest: item for item in items}.values(), key=lambda item: -item.size)
     with ThreadPoolExecutor(STREAMS) as pool:
         list(pool.map(land_blob, blobs))
-    _replace(folder / SIZES, json.dumps(sizes_in(folder) | {item.digest: item.size for item in items}))
+    _replace(
+        folder / SIZES, json.dumps(sizes_in(folder) | {item.digest: item.size for item in items})
+    )
     for item in sorted(items, key=lambda item: item.size):
         link, blob = folder / "snapshots" / commit / item.name, folder / "blobs" / item.digest
         if os.path.realpath(link) != os.path.realpath(blob):
@@ -92,7 +103,9 @@ def _keep_owners(folder: Path, commit: str, item: Item) -> bool:
     """
     path, blob = folder / "snapshots" / commit / item.name, folder / "blobs" / item.digest
     is_blob = os.path.realpath(path) == os.path.realpath(blob)
-    if not path.is_file() or (is_blob and not item.is_in_git):  # nobody edits weights through their link
+    if not path.is_file() or (
+        is_blob and not item.is_in_git
+    ):  # nobody edits weights through their link
         return False
     if is_whole(path, item):
         return not is_blob
@@ -100,7 +113,12 @@ def _keep_owners(folder: Path, commit: str, item: Item) -> bool:
         (folder / REPLACED).mkdir(exist_ok=True)
         aside = Path(tempfile.mkdtemp(prefix=f"{commit[:12]}-", dir=folder / REPLACED), path.name)
         (blob if is_blob else path).replace(aside)
-        tell(note=f"{item.name} differed from the commit's, and is replaced. The earlier file is now {aside}.")
+        tell(
+            note=(
+                f"{item.name} differed from the commit's, and is replaced. The earlier file is now"
+                f" {aside}."
+            )
+        )
     return False
 
 
@@ -120,7 +138,9 @@ def arriving(folder: Path, commit: str) -> list[str]:
 def name_commit(folder: str, commit: str, ref: str) -> None:
     """Records which commit a branch or tag names. A ref that the cache has is the owner's, and is never changed."""
     owners = Path(folder, "refs", ref)
-    if ref != commit and not (owners.is_file() and owners.read_text(errors="replace").strip() == commit):
+    if ref != commit and not (
+        owners.is_file() and owners.read_text(errors="replace").strip() == commit
+    ):
         write_ref(Path(folder, OWN_REFS if owners.exists() else "refs"), ref, commit)
 
 

@@ -10,7 +10,9 @@ from .landing import Failure, tell
 def main(verb: str, arguments: dict[str, Any]) -> None:
     module, _, function = verb.partition(".")
     try:
-        ending = {"result": getattr(import_module(f".{module}", __package__), function)(**arguments)}
+        ending = {
+            "result": getattr(import_module(f".{module}", __package__), function)(**arguments)
+        }
     except Failure as failure:
         ending = {"kind": failure.kind, "error": str(failure)}
     except OSError as error:

@@ -40,9 +40,13 @@ class Far(threading.local):
 
     def _connect(self) -> None:
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115 (lives as long as the process)
-        self.process = subprocess.Popen(self.argv, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors)
+        self.process = subprocess.Popen(
+            self.argv, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors
+        )
         self.process.stdin.write(f"{SENDER!r}\n".encode())
-        while not (line := self.process.stdout.readline()).endswith(READY):  # a login shell may talk first
+        while not (line := self.process.stdout.readline()).endswith(
+            READY
+        ):  # a login shell may talk first
             if not line:
                 raise self._broken()
 
@@ -56,11 +60,14 @@ class Far(threading.local):
     def read(self, item: Item, offset: int, hashed: bool = False) -> Iterator[bytes]:
         if not self.process:
             self._connect()
-        self.process.stdin.write(f"{json.dumps([f'{self.folder}/{item.name}', offset, item.size, hashed])}\n".encode())
+        self.process.stdin.write(
+            f"{json.dumps([f'{self.folder}/{item.name}', offset, item.size, hashed])}\n".encode()
+        )
         left = 2 * hashlib.sha256().digest_size if hashed else item.size - offset
         try:
             while left:
-                if not (piece := self.process.stdout.read(min(PIECE, left))):
+                piece = self.process.stdout.read(min(PIECE, left))
+                if not piece:
                     raise self._broken()
                 left -= len(piece)
                 yield piece
@@ -71,10 +78,16 @@ class Far(threading.local):
 
     def named(self, item: Item) -> Item:
         """A file that is not named by its hash is hashed where it lies."""
-        return item if item.digest else item._replace(digest=b"".join(self.read(item, 0, True)).decode())
+        return (
+            item
+            if item.digest
+            else item._replace(digest=b"".join(self.read(item, 0, True)).decode())
+        )
 
 
-def copy_model(argv: list[str], source: str, folder: str, commit: str, ref: str, files: list[Any]) -> dict[str, int]:
+def copy_model(
+    argv: list[str], source: str, folder: str, commit: str, ref: str, files: list[Any]
+) -> dict[str, int]:
     far = Far(argv, f"{source}/snapshots/{commit}")
     with ThreadPoolExecutor(STREAMS) as pool:
         items = list(pool.map(far.named, (Item(*one) for one in files)))

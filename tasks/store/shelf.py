@@ -21,8 +21,11 @@ def room(path: Path) -> dict[str, int]:
 def _stated_size(path: Path) -> int:
     """A safetensors file says how long it is. -1 if it does not even do that."""
     with suppress(ValueError, LookupError, TypeError, AttributeError), path.open("rb") as file:
-        if (length := int.from_bytes(file.read(8), "little")) < MAX_HEADER:
-            tensors = (one for name, one in json.loads(file.read(length)).items() if name != "__metadata__")
+        length = int.from_bytes(file.read(8), "little")
+        if length < MAX_HEADER:
+            tensors = (
+                one for name, one in json.loads(file.read(length)).items() if name != "__metadata__"
+            )
             return 8 + length + int(max((one["data_offsets"][1] for one in tensors), default=0))
     return -1
 
@@ -36,16 +39,28 @@ def measure(cache: str, folders: list[str], copies: str = "") -> dict[str, Any]:
     blobs: dict[str, int] = {}
     due: dict[str, list[str]] = {}  # by snapshot
     for folder in map(Path, folders):
-        sizes = {os.path.realpath(folder / "blobs" / name): size for name, size in sizes_in(folder).items()}
+        sizes = {
+            os.path.realpath(folder / "blobs" / name): size
+            for name, size in sizes_in(folder).items()
+        }
         for blob in folder.glob("blobs/*"):
             digest = blob.name.partition(".")[0]
             blobs[digest] = max(blobs.get(digest, 0), size_of(blob))
-        due |= {f"{path}/": names for path in folder.glob("snapshots/*") if (names := arriving(folder, path.name))}
+        due |= {
+            f"{path}/": names
+            for path in folder.glob("snapshots/*")
+            if (names := arriving(folder, path.name))
+        }
         for path in folder.glob("snapshots/*/**/*"):
             with suppress(OSError):
                 if path.is_file():
                     files[str(path)] = _about(path, sizes.get(os.path.realpath(path)))
-    found = {"files": files, "blobs": blobs, "locked": _is_locked(Path(cache), folders), **room(Path(cache))}
+    found = {
+        "files": files,
+        "blobs": blobs,
+        "locked": _is_locked(Path(cache), folders),
+        **room(Path(cache)),
+    }
     found["arriving"] = due
     if copies:
         place = Path(copies).expanduser()
@@ -61,7 +76,9 @@ def _about(path: Path, due: Any) -> dict[str, Any]:
         found["text"] = path.read_text(errors="replace")[:MAX_CONFIG]
     elif path.name.endswith((".safetensors.index.json", ".bin.index.json")):
         try:
-            found["shards"] = sorted(map(str, set(json.loads(path.read_bytes())["weight_map"].values())))
+            found["shards"] = sorted(
+                map(str, set(json.loads(path.read_bytes())["weight_map"].values()))
+            )
         except (ValueError, LookupError, TypeError, AttributeError):
             found["due"] = -1
     return found
@@ -71,7 +88,12 @@ def _is_locked(cache: Path, folders: list[str]) -> bool:
     """Returns whether a download would meet something that it may not write. Finished blobs are never written."""
     places = [cache, cache / "hub", cache / "hub" / LOCKS]
     for folder in map(Path, folders):
-        places += [folder, *folder.glob("*"), *folder.glob("snapshots/*"), *folder.glob(f"blobs/*{PARTIAL}")]
+        places += [
+            folder,
+            *folder.glob("*"),
+            *folder.glob("snapshots/*"),
+            *folder.glob(f"blobs/*{PARTIAL}"),
+        ]
         locks = cache / "hub" / LOCKS / folder.name
         places += [locks, *locks.glob("*")]
     return any(os.path.exists(one) and not os.access(one, os.W_OK) for one in places)
@@ -84,7 +106,9 @@ def inventory(cache: str) -> dict[str, Any]:
         files = {os.path.realpath(path) for path in folder.rglob("*") if os.path.isfile(path)}
         size, partial = sum(map(size_of, files)), any(path.endswith(PARTIAL) for path in files)
         revisions = sorted(path.name for path in folder.glob("snapshots/*"))
-        models.append({"folder": folder.name, "bytes": size, "partial": partial, "revisions": revisions})
+        models.append(
+            {"folder": folder.name, "bytes": size, "partial": partial, "revisions": revisions}
+        )
     return {"models": models, "free": room(Path(cache))["free"]}
 
 
@@ -96,7 +120,8 @@ def delete(folder: str, views: str) -> bool:
     store = Path(os.path.realpath(top.parent / "blobs"))
     # Each link goes after its file, so that a deletion which is cut short can be repeated.
     for link in [] if top.is_symlink() else sorted(top.glob("blobs/*")):
-        if (shared := Path(os.path.realpath(link))).parent.parent == store and shared.parent.is_dir():
+        shared = Path(os.path.realpath(link))
+        if shared.parent.parent == store and shared.parent.is_dir():
             with locked(shared.with_name(f"{shared.name}.lock")):
                 if not _is_used_beside(top, shared):
                     shared.unlink(missing_ok=True)
@@ -112,8 +137,14 @@ def _is_used_beside(top: Path, shared: Path) -> bool:
     """Returns whether another repository links to a shared file. The store's own list of links is only a hint."""
     others = [one / "blobs" for one in top.parent.glob("*--*") if one != top and one.is_dir()]
     for blobs in others:
-        with suppress(FileNotFoundError), os.scandir(blobs) as entries:  # one that cannot be read ends the deletion
-            if any(entry.is_symlink() and Path(os.readlink(entry)).name == shared.name for entry in entries):
+        with (
+            suppress(FileNotFoundError),
+            os.scandir(blobs) as entries,
+        ):  # one that cannot be read ends the deletion
+            if any(
+                entry.is_symlink() and Path(os.readlink(entry)).name == shared.name
+                for entry in entries
+            ):
                 return True
     return False
 
@@ -122,7 +153,9 @@ def write_view(cache: str, folder: str, refs: dict[str, dict[str, str]]) -> None
     """Makes a folder shaped like a cache, in which these refs lead to the owner's snapshots."""
     for repository, commits in refs.items():
         owners, shown = Path(cache, "hub", repository), Path(folder, "hub", repository)
-        (owners / "refs").mkdir(exist_ok=True)  # Docker mounts over it, and cannot make it in a read-only mount
+        (owners / "refs").mkdir(
+            exist_ok=True
+        )  # Docker mounts over it, and cannot make it in a read-only mount
         for name, commit in commits.items():
             write_ref(shown / "refs", name, commit)
         with suppress(FileExistsError):

@@ -41,7 +41,12 @@ class Alerts:
         for job in announcing.unannounced_runs(watching):
             self._announce_run(watching, job)
         now, hold = timezone.now(), timedelta(seconds=pace.ALERT)
-        if due := {subject for subject in current if subject in self._waiting and now - self._since[subject] >= hold}:
+        due = {
+            subject
+            for subject in current
+            if subject in self._waiting and now - self._since[subject] >= hold
+        }
+        if due:
             announcing.announce(watching, self._applied(due, watching.as_told()), validated=False)
             self._waiting -= due
 
@@ -53,10 +58,14 @@ class Alerts:
     def _announce_run(self, watching: Watching, job: Job) -> None:
         began = job.started_at or job.created_at
         later = {subject for subject, since in self._since.items() if since > began}
-        causes = news.open_causes(watching.as_told(), job.as_results(), job.state == Job.State.ERRORED)
+        causes = news.open_causes(
+            watching.as_told(), job.as_results(), job.state == Job.State.ERRORED
+        )
         watching.told_at = job.ended_at
         # A long run must not take back what was announced while it ran.
-        announcing.announce(watching, self._applied(later - self._waiting, causes), changes_since_baseline(job))
+        announcing.announce(
+            watching, self._applied(later - self._waiting, causes), changes_since_baseline(job)
+        )
         if job.state != Job.State.ERRORED:
             self._waiting &= later
 
@@ -74,7 +83,9 @@ class Alerts:
             for name, look in looks.items()
             if not look.problem or look.problem.result.check in news.NO_ANSWER
         ]
-        answering = {name: look.signs for name, look in looks.items() if look.signs and not look.problem}
+        answering = {
+            name: look.signs for name, look in looks.items() if look.signs and not look.problem
+        }
         recorded = cluster.wiring()
         states += presence.of_cables(self._cables_of(cluster, recorded), answering)
         self._forget_removed(recorded.nodes)
@@ -110,7 +121,10 @@ class Alerts:
             self._cables = set(recorded.cables)
         elif seen := cluster.seen_wiring():
             taken = {end for cable in seen.cables for end in cable.ends}
-            self._cables = {*seen.cables, *(cable for cable in self._cables if taken.isdisjoint(cable.ends))}
+            self._cables = {
+                *seen.cables,
+                *(cable for cable in self._cables if taken.isdisjoint(cable.ends)),
+            }
         return self._cables
 
 

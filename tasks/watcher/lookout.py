@@ -47,7 +47,9 @@ class Lookout:
         self._earlier: tuple[Raw, float] | None = None
         self._gpu: gpu.Gpu | None = None
         self._gpu_due = 0.0
-        threading.Thread(target=self._watch, daemon=True, name=f"lookout-{self.target.name}").start()
+        threading.Thread(
+            target=self._watch, daemon=True, name=f"lookout-{self.target.name}"
+        ).start()
 
     def stop(self) -> None:
         self._stopped.set()
@@ -61,14 +63,21 @@ class Lookout:
             except Problem as problem:
                 self._earlier, self._gpu_due = None, 0
                 check = problem.result.check
-                if check == "node.login" and was_away:  # a booting node turns everyone away: one more try
+                if (
+                    check == "node.login" and was_away
+                ):  # a booting node turns everyone away: one more try
                     pause, was_away = pace.REBOOT / 2, False
                     continue
                 certain = was_away or check in REFUSALS
-                self.latest, was_away = Look(began, signs.AWAY if certain else None, problem=problem), True
+                self.latest, was_away = (
+                    Look(began, signs.AWAY if certain else None, problem=problem),
+                    True,
+                )
                 if check in STRANGERS:  # the node may yet turn up, there or elsewhere
                     pause = pace.SETTLE
-                elif isinstance(problem, Unproven):  # the same, but each try is a failed login in somebody's log
+                elif isinstance(
+                    problem, Unproven
+                ):  # the same, but each try is a failed login in somebody's log
                     pause = pace.REBOOT
                 elif check in REFUSALS:
                     return
@@ -84,10 +93,16 @@ class Lookout:
             driver, self._gpu_due = self._gpu.driver if self._gpu else "", now + pace.GPU
         earlier, then = self._earlier or (None, now)
         self._earlier = raw, now
-        return Look(began, signs.signs_of(raw, driver), vitals.vitals_of(raw, self._gpu, earlier, now - then))
+        return Look(
+            began,
+            signs.signs_of(raw, driver),
+            vitals.vitals_of(raw, self._gpu, earlier, now - then),
+        )
 
     def _gather(self, request: Request) -> Raw:
         """Holds on to the script. Asking the session anew would drop a slow connection that a job is waiting on."""
         if not (self._script and self._script.alive and self._script.transport.is_active()):
             self._script = self.session.script(root=False)
-        return Raw.from_json(self._script.call("gather", asdict(request) | {"timeout": COMMAND_SECONDS}))
+        return Raw.from_json(
+            self._script.call("gather", asdict(request) | {"timeout": COMMAND_SECONDS})
+        )

@@ -18,7 +18,9 @@ class Revalidation:
     """For one cluster."""
 
     def __init__(self) -> None:
-        self._unsettled_since = timezone.now()  # the first of a run of changes with no calm between them
+        self._unsettled_since = (
+            timezone.now()
+        )  # the first of a run of changes with no calm between them
 
     def attend(self, watching: Watching, looks: dict[str, Look], has_news: bool) -> None:
         """Note what has changed, and validate when it is due. `has_news` says that an alert depends on it.
@@ -27,7 +29,11 @@ class Revalidation:
         """
         if not watching.signs:  # not validated yet
             return
-        seen = {name: look.signs for name, look in looks.items() if look.signs and look.at > watching.signs_at}
+        seen = {
+            name: look.signs
+            for name, look in looks.items()
+            if look.signs and look.at > watching.signs_at
+        }
         known = {name: Signs(**values) for name, values in watching.signs.items()}
         now = known | {name: signs.after(known.get(name, signs)) for name, signs in seen.items()}
         if (now == known and not watching.reasons) or unattended.at_work(watching.cluster):
@@ -38,8 +44,12 @@ class Revalidation:
             _note(watching, known, now)
             watching.refresh_from_db(fields=["reasons", "stale_at"])
         # After a refusal, a validation would only try the same login again.
-        if not any(look.refused for look in looks.values()) and self._is_due(watching, looks, has_news):
-            unattended.start(watching.cluster, "Revalidate: " + "; ".join(r.text for r in watching.as_reasons()))
+        if not any(look.refused for look in looks.values()) and self._is_due(
+            watching, looks, has_news
+        ):
+            unattended.start(
+                watching.cluster, "Revalidate: " + "; ".join(r.text for r in watching.as_reasons())
+            )
 
     def _is_due(self, watching: Watching, looks: dict[str, Look], has_news: bool) -> bool:
         cluster, changed_at = watching.cluster, watching.stale_at
@@ -54,7 +64,11 @@ class Revalidation:
         """Say whether links alone have kept changing for so long that no calm can be waited for."""
         only_links = all(reason.topic == "link" for reason in watching.as_reasons())
         lasted = (watching.stale_at or self._unsettled_since) - self._unsettled_since
-        return only_links and lasted.total_seconds() >= pace.ALERT and not any(look.problem for look in looks.values())
+        return (
+            only_links
+            and lasted.total_seconds() >= pace.ALERT
+            and not any(look.problem for look in looks.values())
+        )
 
 
 def _has_passed(seconds: float, since: datetime) -> bool:
@@ -67,10 +81,16 @@ def _note(watching: Watching, known: dict[str, Signs], now: dict[str, Signs]) ->
     news = staleness.reasons_after([], known, now, wiring)
     fields: dict[str, object] = {"signs": {name: signs.to_json() for name, signs in now.items()}}
     if news:
-        fields |= {"reasons": staleness.reasons_after(before, known, now, wiring), "stale_at": timezone.now()}
+        fields |= {
+            "reasons": staleness.reasons_after(before, known, now, wiring),
+            "stale_at": timezone.now(),
+        }
     with transaction.atomic():
         # A validation that has ended meanwhile knows better.
-        if not (Watching.objects.filter(pk=watching.pk, signs_at=watching.signs_at).update(**fields) and news):
+        if not (
+            Watching.objects.filter(pk=watching.pk, signs_at=watching.signs_at).update(**fields)
+            and news
+        ):
             return
         _outdate(cluster)
     bell.ring()
@@ -104,5 +124,9 @@ def _was_tried(cluster: Cluster, changed_at: datetime) -> bool:
 def _has_paused(cluster: Cluster) -> bool:
     """Say whether the pause after the last automatic run is over."""
     hour_ago = timezone.now() - timedelta(hours=1)
-    recent = list(unattended.runs_of(cluster).filter(created_at__gt=hour_ago).values_list("created_at", flat=True))
+    recent = list(
+        unattended.runs_of(cluster)
+        .filter(created_at__gt=hour_ago)
+        .values_list("created_at", flat=True)
+    )
     return not recent or _has_passed(staleness.pause_after(len(recent), pace.SETTLE), recent[0])

@@ -31,7 +31,9 @@ class Watcher:
         self._keepers = Keepers()
         self._alerts: dict[int, Alerts] = defaultdict(Alerts)  # by cluster
         self._revalidations: dict[int, Revalidation] = defaultdict(Revalidation)
-        self._lookouts: dict[int, tuple[Lookout, datetime | None]] = {}  # by node; and when a job last reached it
+        self._lookouts: dict[
+            int, tuple[Lookout, datetime | None]
+        ] = {}  # by node; and when a job last reached it
 
     def watch(self) -> None:
         unrecorded = UnrecordedAlerts()
@@ -46,12 +48,19 @@ class Watcher:
 
     def _signs(self) -> dict[str, Signs]:
         """Return what each node showed at its last look. It reads no database."""
-        looks = {f"{one.target.name} ({one.target.address})": one.latest for one, _ in self._lookouts.values()}
+        looks = {
+            f"{one.target.name} ({one.target.address})": one.latest
+            for one, _ in self._lookouts.values()
+        }
         return {name: look.signs for name, look in looks.items() if look and look.signs}
 
     def go_round(self) -> None:
         claimed = self._claim()
-        nodes = list(Node.objects.filter(cluster__in=[watching.cluster_id for watching in claimed if watching.enabled]))
+        nodes = list(
+            Node.objects.filter(
+                cluster__in=[watching.cluster_id for watching in claimed if watching.enabled]
+            )
+        )
         for gone in self._lookouts.keys() - {node.pk for node in nodes}:
             _dismiss(self._lookouts.pop(gone)[0])
         looks = {node: look for node in nodes if (look := self._look_at(node))}
@@ -59,13 +68,22 @@ class Watcher:
             _store(looks)
         for watching in claimed:
             try:
-                own = {node.name: look for node, look in looks.items() if node.cluster_id == watching.cluster_id}
+                own = {
+                    node.name: look
+                    for node, look in looks.items()
+                    if node.cluster_id == watching.cluster_id
+                }
                 alerts = self._alerts[watching.cluster_id]
                 alerts.announce(watching, own)
                 if own:
-                    self._revalidations[watching.cluster_id].attend(watching, own, alerts.has_news(watching))
+                    self._revalidations[watching.cluster_id].attend(
+                        watching, own, alerts.has_news(watching)
+                    )
                 schedules.start_due(watching.cluster)
-                panel_key.catch_up(watching.cluster, {name: look.at for name, look in own.items() if not look.problem})
+                panel_key.catch_up(
+                    watching.cluster,
+                    {name: look.at for name, look in own.items() if not look.problem},
+                )
             except Exception as error:
                 monitor.log_failure(f"the watcher could not attend to {watching.cluster}", error)
         self._keepers.go_round([watching.cluster_id for watching in claimed])
@@ -94,7 +112,9 @@ class Watcher:
         lookout.session = session.session_for(target)  # enrolling it again replaces the kept one
         self._lookouts[node.pk] = lookout, node.seen_at
         if look and isinstance(look.problem, HostKeyChanged) and not node.offered_host_key:
-            Node.objects.filter(pk=node.pk, host_key=target.host_key).update(offered_host_key=look.problem.offered)
+            Node.objects.filter(pk=node.pk, host_key=target.host_key).update(
+                offered_host_key=look.problem.offered
+            )
             bell.ring()
         return look
 
@@ -111,9 +131,17 @@ def _store(looks: dict[Node, Look]) -> None:
     """One write, and no ring: only the pages that show these figures ask for them."""
     now = timezone.now()  # trouble holds until the next look, but an answer grows old
     rows = [
-        Vitals(node=node, at=now if look.problem else look.at, trouble=str(look.problem or ""), values=look.vitals)
+        Vitals(
+            node=node,
+            at=now if look.problem else look.at,
+            trouble=str(look.problem or ""),
+            values=look.vitals,
+        )
         for node, look in looks.items()
     ]
     Vitals.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["node"], update_fields=["at", "trouble", "values"]
+        rows,
+        update_conflicts=True,
+        unique_fields=["node"],
+        update_fields=["at", "trouble", "values"],
     )

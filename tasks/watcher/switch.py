@@ -11,7 +11,9 @@ def set_watched(user: access.Person, cluster: Cluster, enabled: bool) -> None:
     access.require(user, "operator", cluster)
     was = Watching.objects.get_or_create(cluster=cluster)[0].enabled
     Watching.objects.filter(cluster=cluster).update(enabled=enabled)
-    audit.record_change(user, "watcher.switch", cluster, cluster, {"enabled": was}, {"enabled": enabled})
+    audit.record_change(
+        user, "watcher.switch", cluster, cluster, {"enabled": was}, {"enabled": enabled}
+    )
     if not enabled:
         Vitals.objects.filter(node__cluster=cluster).delete()
     bell.ring()

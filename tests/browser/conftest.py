@@ -30,9 +30,16 @@ def open_browser(chromium, panel, complaints):
     def open_one():
         clipboard = ["clipboard-read", "clipboard-write"]
         # A spinner that turns has the page drawn 60 times a second, in software.
-        contexts.append(chromium.new_context(base_url=panel.url, permissions=clipboard, reduced_motion="reduce"))
+        contexts.append(
+            chromium.new_context(base_url=panel.url, permissions=clipboard, reduced_motion="reduce")
+        )
         page = contexts[-1].new_page()
-        page.on("console", lambda message: message.type in ("error", "warning") and complaints.append(message.text))
+        page.on(
+            "console",
+            lambda message: (
+                message.type in ("error", "warning") and complaints.append(message.text)
+            ),
+        )
         page.on("pageerror", lambda error: complaints.append(str(error)))
         page.on("dialog", lambda dialog: dialog.accept())
         return page

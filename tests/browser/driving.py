@@ -39,9 +39,13 @@ def barriers(page):
     for theme, width in (("light", 1280), ("dark", 390)):
         page.emulate_media(color_scheme=theme)
         page.set_viewport_size({"width": width, "height": 720})
-        for rule in page.evaluate("axe.run({resultTypes: ['violations']}).then((all) => all.violations)"):
+        for rule in page.evaluate(
+            "axe.run({resultTypes: ['violations']}).then((all) => all.violations)"
+        ):
             if rule["impact"] in ("serious", "critical"):
-                found += [f"{theme}: {rule['id']} at {node['html'][:150]}" for node in rule["nodes"]]
+                found += [
+                    f"{theme}: {rule['id']} at {node['html'][:150]}" for node in rule["nodes"]
+                ]
         if page.evaluate("document.documentElement.scrollWidth") > width:
             found.append(f"the page is wider than {width} pixels")
     page.emulate_media(color_scheme="light")

@@ -44,7 +44,9 @@ def test_no_page_has_a_serious_barrier(db, client):
     world.build()
     client.force_login(User.objects.get(username="founder"))
     declared = [route for route in routes.declared().values() if route.method == "GET"]
-    addresses = {route.address for route in declared if not route.pattern.startswith(("/api/", "/healthz"))}
+    addresses = {
+        route.address for route in declared if not route.pattern.startswith(("/api/", "/healthz"))
+    }
     addresses |= {"/api/v1/docs", "/nowhere", *(f"/clusters/lab/setup/{step}" for step in STEPS)}
     pages = pages_of(client, sorted(addresses)) | pages_of(Client(), ["/login"])
     assert len(pages) >= 50
@@ -55,7 +57,12 @@ def test_no_page_has_a_serious_barrier(db, client):
             found += [f"{address}: {barrier}" for barrier in barriers(page)]
         assert not found, "\n".join(found)
 
-        show(page, pages["/login"].replace("</main>", '<p style="color: var(--line)">Unreadable</p></main>'))
+        show(
+            page,
+            pages["/login"].replace(
+                "</main>", '<p style="color: var(--line)">Unreadable</p></main>'
+            ),
+        )
         assert [barrier.split(" at ")[0] for barrier in barriers(page)] == [
             "light: color-contrast",
             "dark: color-contrast",

@@ -14,7 +14,9 @@ def test_the_guide_leads_from_a_pair_to_a_routed_ring(page, panel, lab):
     page.wait_for_url("**/grow?size=4")
     follow(page, "Ring")
     guide = page.url
-    expect(page.locator("#grow-cables li").first).to_have_text("Move the plug in b Port 0 to b Port 1.")
+    expect(page.locator("#grow-cables li").first).to_have_text(
+        "Move the plug in b Port 0 to b Port 1."
+    )
     expect(page.locator("#fate-stays")).to_contain_text("a Port 0 A")
 
     units = [lab.add(name) for name in "cd"]
@@ -40,7 +42,9 @@ def test_the_guide_leads_from_a_pair_to_a_routed_ring(page, panel, lab):
     expect(page.locator("#grow-apply")).to_contain_text("Done")
     expect(page.locator("#grow-validate")).not_to_contain_text("Done")
     assert (
-        not lab["b"].kernel.interfaces["enp1s0f0np0"].holds(lab["b"].kernel.interfaces["enp1s0f1np1"].addresses[0].ip)
+        not lab["b"]
+        .kernel.interfaces["enp1s0f0np0"]
+        .holds(lab["b"].kernel.interfaces["enp1s0f1np1"].addresses[0].ip)
     )
     page.goto("/clusters/lab/grow?size=9&layout=ring")
     expect(page.locator("#faults")).to_contain_text("9 nodes cannot be wired as “ring”")

@@ -20,13 +20,18 @@ def test_a_job_replays_after_a_reload_and_can_be_cancelled(page, panel, lab):
     expect(page.locator(".card > header .status")).to_have_text("Cancelled")
     expect(page.locator(".log p").last).to_contain_text("The job ended: cancelled.")
     expect(page.locator(".grid td.busy")).to_have_count(0)
-    lines, cells = page.locator(".log p").all_text_contents(), page.locator(".grid td").all_text_contents()
+    lines, cells = (
+        page.locator(".log p").all_text_contents(),
+        page.locator(".grid td").all_text_contents(),
+    )
     page.reload()
     expect(page.locator(".log p")).to_have_text(lines)
     expect(page.locator(".grid td")).to_have_text(cells)
 
 
-@pytest.mark.parametrize("path, button", [("", "Revalidate"), ("setup/validate", "Run the quick checks")])
+@pytest.mark.parametrize(
+    "path, button", [("", "Revalidate"), ("setup/validate", "Run the quick checks")]
+)
 def test_a_page_names_the_step_of_a_job_started_there(page, panel, lab, path, button):
     enrol(panel, lab, "spark1", "spark2", layout="pair")
     for command in (["discover", "lab"], ["apply", "lab", "--yes"], ["validate", "lab"]):
@@ -99,7 +104,9 @@ def test_a_refresh_disturbs_no_typing_focus_or_fold(page, panel):
     theirs = '{"hosts": "theirs", "user": "them"}'
     write(panel, "UPDATE cluster_job SET kind = 'enrol', state = 'errored', params = ?", [[theirs]])
     expect(page.locator("#heading")).to_contain_text("Renamed elsewhere")
-    expect(page.get_by_label("User unless")).to_have_value("them")  # a field that was left alone follows
+    expect(page.get_by_label("User unless")).to_have_value(
+        "them"
+    )  # a field that was left alone follows
     page.keyboard.type("1")
     expect(page.get_by_label("Hosts")).to_have_value("spark1")
     expect(page.get_by_label("Private key")).to_be_visible()

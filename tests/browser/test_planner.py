@@ -13,7 +13,9 @@ def test_a_plan_becomes_a_cluster_and_a_file(page, panel, lab):
     expect(page.locator("#wishes")).to_contain_text("Your models on 3 units")
     expect(page.locator("#parts")).to_contain_text("$435")
     follow(page, "Printable cable list")
-    expect(page.locator("#cable-list tbody tr").last).to_have_text("3spark3 Port 0spark1 Port 1cable")
+    expect(page.locator("#cable-list tbody tr").last).to_have_text(
+        "3spark3 Port 0spark1 Port 1cable"
+    )
     follow(page, "Back")
     page.get_by_label("Name", exact=True).fill("lab")
     press(page, "Create cluster")
@@ -22,10 +24,17 @@ def test_a_plan_becomes_a_cluster_and_a_file(page, panel, lab):
     logins = [lab.add(name).login for name in ("ada", "bo", "cy")]
     for near, far in (("ada:0", "bo:1"), ("bo:0", "cy:1")):
         lab.plug(near, far, throttle=False)
-    assert panel.cli("add", "lab", *logins, "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+    assert (
+        panel.cli(
+            "add", "lab", *logins, "--password-stdin", "--accept-host-keys", stdin="spark-demo"
+        )[0]
+        == 0
+    )
     expect(page.locator("#planned")).to_contain_text("Every unit is here")
     page.goto("/clusters/lab/setup/cables")
-    expect(page.locator("#advice")).to_contain_text("ada Port 1 leads to nothing; in the plan, to cy Port 0")
+    expect(page.locator("#advice")).to_contain_text(
+        "ada Port 1 leads to nothing; in the plan, to cy Port 0"
+    )
 
     page.goto("/clusters/lab/settings")
     with page.expect_download() as download:

@@ -18,7 +18,10 @@ def panel(tmp_path):
 
 def test_a_recipe_is_imported_approved_edited_and_exported(panel, page, tmp_path):
     origin = tmp_path / "origin"
-    commit(origin, {"recipes/one.yaml": TEXT + "mods: [mods/fix]\n", "mods/fix/run.sh": "echo patched\n"})
+    commit(
+        origin,
+        {"recipes/one.yaml": TEXT + "mods: [mods/fix]\n", "mods/fix/run.sh": "echo patched\n"},
+    )
     page.goto("/import-recipes")
     page.get_by_label("Repository").fill(str(origin))
     page.get_by_role("button", name="Look for recipes").click()

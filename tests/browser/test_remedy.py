@@ -7,14 +7,24 @@ from tasks.node.host import Ran
 from tests.browser.driving import barriers, enrol, press
 
 
-def test_a_stop_that_a_node_refused_is_finished_from_its_page(page, panel, lab, tmp_path, monkeypatch):
+def test_a_stop_that_a_node_refused_is_finished_from_its_page(
+    page, panel, lab, tmp_path, monkeypatch
+):
     enrol(panel, lab, "one", layout="single")
     (tmp_path / "solo.yaml").write_text("model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n")
-    assert panel.cli("recipe", "add", tmp_path / "solo.yaml")[0] == panel.cli("launch", "lab", "solo")[0] == 0
+    assert (
+        panel.cli("recipe", "add", tmp_path / "solo.yaml")[0]
+        == panel.cli("launch", "lab", "solo")[0]
+        == 0
+    )
     run = SimulatedHost.run
 
     def with_a_stuck_container(host, argv, *more):
-        return Ran(1, "", "cannot kill container") if argv[:2] == ["docker", "rm"] else run(host, argv, *more)
+        return (
+            Ran(1, "", "cannot kill container")
+            if argv[:2] == ["docker", "rm"]
+            else run(host, argv, *more)
+        )
 
     monkeypatch.setattr(SimulatedHost, "run", with_a_stuck_container)
     missed = f"/jobs/{panel.cli('stop', 'lab', 'solo')[1]['job']}"

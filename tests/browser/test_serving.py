@@ -15,7 +15,9 @@ def panel(tmp_path):
         yield running
 
 
-def test_a_model_is_asked_shows_its_key_on_request_is_measured_and_is_launched_again(page, panel, lab, tmp_path):
+def test_a_model_is_asked_shows_its_key_on_request_is_measured_and_is_launched_again(
+    page, panel, lab, tmp_path
+):
     enrol(panel, lab, "one", layout="single")
     (tmp_path / "solo.yaml").write_text("model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n")
     assert panel.cli("recipe", "add", tmp_path / "solo.yaml")[0] == 0

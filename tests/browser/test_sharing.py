@@ -26,7 +26,9 @@ def ann(page, open_browser, panel, lab):
     return hers
 
 
-def test_a_reservation_shows_live_steers_launches_and_is_overridden(page, ann, panel, lab, tmp_path):
+def test_a_reservation_shows_live_steers_launches_and_is_overridden(
+    page, ann, panel, lab, tmp_path
+):
     lab.address_by_hand()
     for unit in lab.units.values():
         unit.run("docker", "pull", "acme/vllm:1")
@@ -62,12 +64,21 @@ def test_a_reservation_shows_live_steers_launches_and_is_overridden(page, ann, p
     ann.goto("/clusters/lab/audit")
     ann.get_by_label("Action").fill("claim")
     press(ann, "Search")
-    expect(ann.locator(".entries .after")).to_have_text(["Afterreason=urgent", "Afterreasona new cable"])
+    expect(ann.locator(".entries .after")).to_have_text(
+        ["Afterreason=urgent", "Afterreasona new cable"]
+    )
     with ann.expect_download() as download:
         follow(ann, "CSV")
-    assert panel.cli("audit", "lab", "--action", "claim", "--export", tmp_path / "log.CSV")[1]["count"] == 2
-    assert (saved := download.value.path().read_bytes()) == (tmp_path / "log.CSV").read_bytes()
-    assert [row["who"] for row in csv.DictReader(io.StringIO(saved.decode()))] == ["command line", "owner"]
+    assert (
+        panel.cli("audit", "lab", "--action", "claim", "--export", tmp_path / "log.CSV")[1]["count"]
+        == 2
+    )
+    saved = download.value.path().read_bytes()
+    assert saved == (tmp_path / "log.CSV").read_bytes()
+    assert [row["who"] for row in csv.DictReader(io.StringIO(saved.decode()))] == [
+        "command line",
+        "owner",
+    ]
 
 
 def test_a_form_follows_others_until_it_is_typed_in_and_then_loses_nothing(page, ann, panel):

@@ -10,10 +10,13 @@ pytestmark = pytest.mark.e2e
 RECIPE = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\ndefaults: {tensor_parallel: 2}"
 
 
-def test_a_model_is_downloaded_ahead_and_can_be_deleted_only_once_stopped(page, panel, lab, tmp_path):
+def test_a_model_is_downloaded_ahead_and_can_be_deleted_only_once_stopped(
+    page, panel, lab, tmp_path
+):
     enrol(panel, lab, "a", "b", layout="pair")
     lab.address_by_hand()
-    (recipe := tmp_path / "duo.yaml").write_text(RECIPE)
+    recipe = tmp_path / "duo.yaml"
+    recipe.write_text(RECIPE)
     assert panel.cli("recipe", "add", recipe)[0] == 0
     lab.units["a"].faults.no_registry = True  # so b fetches, and a copies
     page.goto("/clusters/lab/storage")
@@ -29,7 +32,9 @@ def test_a_model_is_downloaded_ahead_and_can_be_deleted_only_once_stopped(page, 
     page.reload()
     page.get_by_role("button", name="Delete", exact=True).first.click()
     expect(page.locator("#cached tbody tr")).to_have_count(1)
-    assert [row["node"] for row in panel.api("GET", "clusters/lab/storage").json()["cached"]] == ["b"]
+    assert [row["node"] for row in panel.api("GET", "clusters/lab/storage").json()["cached"]] == [
+        "b"
+    ]
 
     lab.units["b"].power_off()
     press(page, "Read the caches")

@@ -9,7 +9,12 @@ def test_a_switch_is_added_trusted_checked_and_set_up_from_the_page(page, panel,
     for name, leg in (("a", 1), ("b", 5)):
         lab.add(name, renderer="NetworkManager")
         lab.plug(f"{name}:0", f"core qsfp56-dd-1-{leg}", throttle=False)
-    assert panel.cli("add", "lab", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+    assert (
+        panel.cli(
+            "add", "lab", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo"
+        )[0]
+        == 0
+    )
 
     page.goto("/clusters/lab/setup/cables")
     expect(page.locator("#advice")).to_contain_text("a Port 0 and b Port 0 each hold a cable")
@@ -21,11 +26,15 @@ def test_a_switch_is_added_trusted_checked_and_set_up_from_the_page(page, panel,
     expect(page.locator("#switch-switch1")).to_contain_text(device.server.fingerprint)
     assert device.requests == []
     press(page, "Accept this certificate")
-    expect(page.locator("#switch-check")).to_contain_text("a cable gives no link in qsfp56-dd-1-1 and qsfp56-dd-1-5")
+    expect(page.locator("#switch-check")).to_contain_text(
+        "a cable gives no link in qsfp56-dd-1-1 and qsfp56-dd-1-5"
+    )
 
     press(page, "Preview the change")
     expect(page.locator("#diffs .added").first).to_contain_text("speed=200G-baseCR4")
-    commands = page.request.get(page.get_by_role("link", name="Download the commands").get_attribute("href")).text()
+    commands = page.request.get(
+        page.get_by_role("link", name="Download the commands").get_attribute("href")
+    ).text()
     assert "[find default-name=qsfp56-dd-1-5] l2mtu=9216" in commands
     press(page, "Make this change")
     expect(page.get_by_text("The change is made.")).to_be_visible()

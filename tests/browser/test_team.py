@@ -3,7 +3,9 @@ from playwright.sync_api import expect
 from tests.browser.driving import follow, join, press
 
 
-def test_a_teammates_page_follows_their_role_and_a_status_link_its_revocation(page, open_browser, panel):
+def test_a_teammates_page_follows_their_role_and_a_status_link_its_revocation(
+    page, open_browser, panel
+):
     panel.api("POST", "clusters", json={"name": "lab"})
     page.goto("/clusters/lab/people")
     page.locator("#invite select").select_option("viewer")
@@ -26,7 +28,8 @@ def test_a_teammates_page_follows_their_role_and_a_status_link_its_revocation(pa
 
     page.get_by_role("button", name="Make a status link").dblclick()
     link = page.locator("#add-status-link code").inner_text()
-    (wall := open_browser()).goto(link)
+    wall = open_browser()
+    wall.goto(link)
     expect(wall.get_by_role("heading", name="Not validated yet")).to_be_visible()
     press(page, "Revoke status link 1")
     expect(page.locator("#status-link-1")).to_have_count(0)

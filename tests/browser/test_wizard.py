@@ -19,7 +19,9 @@ defaults: {port: 8000, pipeline_parallel: 3}
 
 
 def test_from_bare_cables_to_a_served_model_while_a_teammate_watches(page, open_browser, lab):
-    units = [lab.add(name, renderer=("networkd", "NetworkManager")[name == "spark2"]) for name in NAMES]
+    units = [
+        lab.add(name, renderer=("networkd", "NetworkManager")[name == "spark2"]) for name in NAMES
+    ]
     page.get_by_label("Name").fill("lab")
     press(page, "Create cluster")
     page.wait_for_url("**/setup/nodes")
@@ -58,7 +60,9 @@ def test_from_bare_cables_to_a_served_model_while_a_teammate_watches(page, open_
     lab.plug("spark3:0", "spark1:1")
     expect(page.locator("#seen .cable.plugged")).to_have_count(3)
     press(page, "Reboot 3 units")
-    expect(teammate.locator(".banner.busy")).to_contain_text("Reboot is under way, started by owner")
+    expect(teammate.locator(".banner.busy")).to_contain_text(
+        "Reboot is under way, started by owner"
+    )
     expect(page.locator("#replugged")).to_have_count(0)
     press(page, "Record this wiring")
     expect(steps_done).to_have_count(2)
@@ -143,7 +147,9 @@ def test_a_plan_edited_by_hand_survives_its_mistakes_and_can_be_rolled_back(page
     near.fill("10.9.8.1")
     far.fill("10.9.8.two")
     press(page, "Preview these addresses")
-    expect(page.locator("main")).to_contain_text("“10.9.8.two” for spark2 Port 0 half A is not an IPv4 address")
+    expect(page.locator("main")).to_contain_text(
+        "“10.9.8.two” for spark2 Port 0 half A is not an IPv4 address"
+    )
     expect(near).to_have_value("10.9.8.1")
     far.fill("10.9.8.2")
     press(page, "Preview these addresses")
@@ -173,7 +179,9 @@ def test_a_plan_edited_by_hand_survives_its_mistakes_and_can_be_rolled_back(page
 def test_one_unit_is_ticked_from_those_found_and_needs_no_cable(page, panel, lab):
     unit = lab.add("spark1")
     add_job(panel)
-    found = json.dumps({"found": [{"name": "spark1.local", "address": "127.0.0.1", "port": unit.port}]})
+    found = json.dumps(
+        {"found": [{"name": "spark1.local", "address": "127.0.0.1", "port": unit.port}]}
+    )
     write(panel, "UPDATE cluster_job SET kind = 'find', output = ?", [[found]])
     page.goto("/clusters/lab/setup")
     page.get_by_label("spark1.local").check()

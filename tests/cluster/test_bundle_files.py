@@ -15,7 +15,9 @@ DATA = json.loads(TEXT)
 FORMS = {
     "windows": TEXT.replace("\n", "\r\n").encode("utf-16"),
     "fenced": f"```json\n{TEXT}```\n".encode("utf-8-sig"),
-    "reordered": json.dumps(DATA | {"facts": dict(reversed(DATA["facts"].items()))}, indent="\t").encode(),
+    "reordered": json.dumps(
+        DATA | {"facts": dict(reversed(DATA["facts"].items()))}, indent="\t"
+    ).encode(),
 }
 
 

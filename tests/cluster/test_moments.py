@@ -37,7 +37,9 @@ def test_a_time_is_read_in_the_persons_zone(typed, utc):
     assert f"{read_future(typed, NOW, 'europe/berlin'):%m-%d %H:%M}" == utc
 
 
-@pytest.mark.parametrize("typed", ["", "2", "01/02/2026", "25:00", "13pm", "2026-02-30", "2 months", "-2h", "soon"])
+@pytest.mark.parametrize(
+    "typed", ["", "2", "01/02/2026", "25:00", "13pm", "2026-02-30", "2 months", "-2h", "soon"]
+)
 def test_what_could_mean_two_times_or_none_is_refused(typed):
     with pytest.raises(Problem, match="not a time"):
         read_future(typed, NOW)
@@ -49,7 +51,11 @@ def test_the_past_counts_back_and_a_last_day_includes_its_end():
     assert read_past("2026-03-26", NOW, end=True) == datetime(2026, 3, 27, tzinfo=UTC)
 
 
-@given(st.lists(st.sampled_from([*"0129:-+ TZhw,.\0", "9999-12-31", "0001-01-01", "99999", "pm", "sun"])).map("".join))
+@given(
+    st.lists(
+        st.sampled_from([*"0129:-+ TZhw,.\0", "9999-12-31", "0001-01-01", "99999", "pm", "sun"])
+    ).map("".join)
+)
 def test_any_text_gives_a_time_or_a_reason(typed):
     for read in (read_future, read_past):
         try:

@@ -64,7 +64,12 @@ def test_a_hugging_face_token_shows_by_itself():
 
 @given(st.text(min_size=1))
 def test_every_usual_quoting_of_a_secret_holds_one_of_its_spellings(secret):
-    for printed in (json.dumps([secret]), repr([secret]), quote(secret, safe=""), shlex.quote(secret)):
+    for printed in (
+        json.dumps([secret]),
+        repr([secret]),
+        quote(secret, safe=""),
+        shlex.quote(secret),
+    ):
         assert any(spelling in printed for spelling in spellings(secret))
 
 
@@ -75,14 +80,20 @@ def shown(password, line):
 
 
 @pytest.mark.parametrize("password", ["nvidia", "spark", "tiger", "1234", "x7!kQ", "a"])
-@pytest.mark.parametrize("line", ["[sudo] password for me: §", "the password is §.", "SUDO_PASS='§'", '{"pwd": "§"}'])
+@pytest.mark.parametrize(
+    "line", ["[sudo] password for me: §", "the password is §.", "SUDO_PASS='§'", '{"pwd": "§"}']
+)
 def test_a_short_password_is_masked_where_it_stands_as_one(password, line):
     assert shown(password, line.replace("§", password)) == line.replace("§", "********")
 
 
 @pytest.mark.parametrize("password", ["nvidia", "spark", "spark1", "docker", "gb10", "9000", "a"])
 def test_a_password_that_is_an_ordinary_word_does_not_show_by_its_absence(password):
-    for line in ("nvidia", "nvidia@spark1: nvidia-smi shows a gb10", "docker on a spark has MTU 9000"):
+    for line in (
+        "nvidia",
+        "nvidia@spark1: nvidia-smi shows a gb10",
+        "docker on a spark has MTU 9000",
+    ):
         assert shown(password, line) == line
 
 
@@ -109,4 +120,8 @@ def test_an_encoded_secret_is_masked_wherever_it_begins(encode, before):
 def test_a_secret_that_is_split_over_lines_is_masked():
     secret = "sk-0a1b2c3d4e5f6a7b8c9d0e1f2a3b4c5d6e7f"
     lines = [f"its key is {secret[:12]}", f"  {secret[12:26]}", f"{secret[26:]}, and more"]
-    assert [shown(secret, line) for line in lines] == ["its key is ********", "********", "********, and more"]
+    assert [shown(secret, line) for line in lines] == [
+        "its key is ********",
+        "********",
+        "********, and more",
+    ]

@@ -3,12 +3,56 @@
 import json
 import re
 
-ODD_NUMBERS = ("0", "-1", "1e999", "nan", "inf", "9" * 30, "9" * 400, "9" * 5000, "²", "٣", "1.2.3", "1,5", ".", "0x1f")
+ODD_NUMBERS = (
+    "0",
+    "-1",
+    "1e999",
+    "nan",
+    "inf",
+    "9" * 30,
+    "9" * 400,
+    "9" * 5000,
+    "²",
+    "٣",
+    "1.2.3",
+    "1,5",
+    ".",
+    "0x1f",
+)
 ODD_WORDS = (
-    *("", " ", "\n", "\t", "\r\n", "\0", "\ufffd", "\ufeff", "\x1b[31m", "\x85", "\u2028", "İ", "N/A", "null", "~"),
+    *(
+        "",
+        " ",
+        "\n",
+        "\t",
+        "\r\n",
+        "\0",
+        "\ufffd",
+        "\ufeff",
+        "\x1b[31m",
+        "\x85",
+        "\u2028",
+        "İ",
+        "N/A",
+        "null",
+        "~",
+    ),
     *"{}[]()'\"\\:,-=#%*&!|>@/$`",
     *("${", "{{"),
-    *("[]", "{}", "&a ", "*a", "<<: ", "? ", "!!set ", "!!binary ", "---\n", "2026-13-45", "[" * 2000, "a" * 3000),
+    *(
+        "[]",
+        "{}",
+        "&a ",
+        "*a",
+        "<<: ",
+        "? ",
+        "!!set ",
+        "!!binary ",
+        "---\n",
+        "2026-13-45",
+        "[" * 2000,
+        "a" * 3000,
+    ),
 )
 ODD_VALUES = (
     None,
@@ -52,12 +96,18 @@ def mutated_value(value, random):
 
 def mutated_bytes(raw, random):
     at = random.randrange(len(raw))
-    return raw[:at] + random.randbytes(random.randrange(4)) + raw[at + random.choice((1, 2, 4, len(raw))) :]
+    return (
+        raw[:at]
+        + random.randbytes(random.randrange(4))
+        + raw[at + random.choice((1, 2, 4, len(raw))) :]
+    )
 
 
 def _replacing(pattern, choices):
     def way(text, random):
-        start, end = random.choice([found.span() for found in re.finditer(pattern, text)] or [(0, 0)])
+        start, end = random.choice(
+            [found.span() for found in re.finditer(pattern, text)] or [(0, 0)]
+        )
         return text[:start] + random.choice(choices) + text[end:]
 
     return way
@@ -65,7 +115,9 @@ def _replacing(pattern, choices):
 
 def _cut(text, random):
     start, end = sorted(random.randint(0, len(text)) for _ in range(2))
-    return random.choice((text[:start], text[start:], text[:start] + text[end:], text[:end] + text[start:]))
+    return random.choice(
+        (text[:start], text[start:], text[:start] + text[end:], text[:end] + text[start:])
+    )
 
 
 def _lines(text, random):
@@ -83,8 +135,17 @@ def _structure(text, random):
         return _value(text, random)
 
 
-_value = _replacing(r"(?<=: ).*", (*ODD_NUMBERS, "[]", "{}", "[[a]]", "{a: [b]}", "[{a: b}]", "true", "null", "''"))
+_value = _replacing(
+    r"(?<=: ).*", (*ODD_NUMBERS, "[]", "{}", "[[a]]", "{a: [b]}", "[{a: b}]", "true", "null", "''")
+)
 _WAYS = (
-    *(_cut, _lines, _structure, _structure, _replacing(r"\d+", ODD_NUMBERS), _replacing(r"\d+", ODD_NUMBERS)),
+    *(
+        _cut,
+        _lines,
+        _structure,
+        _structure,
+        _replacing(r"\d+", ODD_NUMBERS),
+        _replacing(r"\d+", ODD_NUMBERS),
+    ),
     *(_replacing(r"\w+", ODD_WORDS), _replacing(r"\W", ODD_WORDS), _replacing(r"\b", ODD_WORDS)),
 )

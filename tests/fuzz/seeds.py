@@ -4,12 +4,21 @@ import json
 
 from cluster.facts.netconfig import PROFILE_FOLDER
 
-HOSTS = ("spark1.local, nvidia@10.0.0.2:2222\n[fe80::1]:22 # spare", "ssh -p 22 me@spark-3;ssh://me@192.168.1.4:22")
+HOSTS = (
+    "spark1.local, nvidia@10.0.0.2:2222\n[fe80::1]:22 # spare",
+    "ssh -p 22 me@spark-3;ssh://me@192.168.1.4:22",
+)
 TOOLS = (
-    "Inst libc6 [2.39-0] (2.39-1 Ubuntu:24.04 [arm64])\nConf libc6 (2.39-1 Ubuntu)\nRemv old [1]\nE: Broken packages",
+    (
+        "Inst libc6 [2.39-0] (2.39-1 Ubuntu:24.04 [arm64])\nConf libc6 (2.39-1 Ubuntu)\nRemv old"
+        " [1]\nE: Broken packages"
+    ),
     "4242, 90112, /usr/bin/python3\n77, [N/A], Xorg",
     "612 /usr/bin/earlyoom -m 2,1 -M 4096",
-    'vllm:num_requests_running{engine="0"} 2.0\nvllm:generation_tokens_total 1.5e+06\nvllm:kv_cache_usage_perc 0.25',
+    (
+        'vllm:num_requests_running{engine="0"} 2.0\nvllm:generation_tokens_total'
+        " 1.5e+06\nvllm:kv_cache_usage_perc 0.25"
+    ),
 )
 FWUPD = json.dumps({"Devices": [{"Name": "UEFI", "Version": "1", "Releases": [{"Version": "2"}]}]})
 STREAM = (
@@ -30,7 +39,10 @@ MODEL_CONFIG = json.dumps(
             "num_experts": 64,
             "layer_types": ["linear_attention", "full_attention"] * 2,
         },
-        "quantization_config": {"quant_method": "fp8", "config_groups": {"a": {"weights": {"num_bits": 4}}}},
+        "quantization_config": {
+            "quant_method": "fp8",
+            "config_groups": {"a": {"weights": {"num_bits": 4}}},
+        },
     }
 )
 NETWORK_FILES = {
@@ -61,6 +73,8 @@ NETWORK_FILES = {
         home:
           password: not-a-real-one
 """,
-    f"{PROFILE_FOLDER}/cx7.nmconnection": "[connection]\nid=cx7\ntype=ethernet\ninterface-name=enp1s0f0np0\n"
-    "[ethernet]\nmtu=9000\n[ipv4]\nmethod=manual\naddress1=192.168.100.1/24,192.168.100.2\nroute1=10.0.0.0/8,10.0.0.1\n",
+    f"{PROFILE_FOLDER}/cx7.nmconnection": (
+        "[connection]\nid=cx7\ntype=ethernet\ninterface-name=enp1s0f0np0\n"
+        "[ethernet]\nmtu=9000\n[ipv4]\nmethod=manual\naddress1=192.168.100.1/24,192.168.100.2\nroute1=10.0.0.0/8,10.0.0.1\n"
+    ),
 }

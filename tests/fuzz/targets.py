@@ -40,7 +40,9 @@ def texts(folder, *patterns):
 
 @cache
 def bundles():
-    return [files.read(path.read_bytes()) for path in sorted((ROOT / "tests/replays").glob("*.json*"))]
+    return [
+        files.read(path.read_bytes()) for path in sorted((ROOT / "tests/replays").glob("*.json*"))
+    ]
 
 
 @cache
@@ -72,14 +74,21 @@ def tools_outside_validation(random):
     text = tool_output(random)
     for parse in (apt.parse_changes, apt.parse_unfinished, apt.complaint, progress.progress_of):
         parse(text)
-    for parse in (perftest.parse_bandwidth, perftest.parse_latency, nccl_tests.parse_report, metrics.read_metrics):
+    for parse in (
+        perftest.parse_bandwidth,
+        perftest.parse_latency,
+        nccl_tests.parse_report,
+        metrics.read_metrics,
+    ):
         is_json(parse(text))
     gpu.likely_models(Raw(commands={"gpu processes": Output(0, text)}))
     earlyoom.minimum_percent(text, 1 << 27)
     with suppress(ValueError):
         fwupd.parse_updates(pick(random, [seeds.FWUPD]))
     with suppress(replies.BadReply):
-        events = [pick(random, [event]) if random.random() < 0.5 else event for event in seeds.STREAM]
+        events = [
+            pick(random, [event]) if random.random() < 0.5 else event for event in seeds.STREAM
+        ]
         replies.read_reply(200, [(float(at), f"data: {event}") for at, event in enumerate(events)])
 
 
@@ -88,11 +97,16 @@ def host_list(random):
 
 
 def known_bad_list(random):
-    known_bad.parse_known_bad(pick(random, texts(ROOT / "cluster/facts", known_bad.FILE))).kernel("7.0.0-1019")
+    known_bad.parse_known_bad(pick(random, texts(ROOT / "cluster/facts", known_bad.FILE))).kernel(
+        "7.0.0-1019"
+    )
 
 
 def recipe(random):
-    own = [*texts(ROOT / "cluster/serving/catalogue", "*.yaml"), *texts(ROOT / "tasks/demo/recipes", "*.yaml")]
+    own = [
+        *texts(ROOT / "cluster/serving/catalogue", "*.yaml"),
+        *texts(ROOT / "tasks/demo/recipes", "*.yaml"),
+    ]
     is_json(review.review(pick(random, own, texts(SHARED / "recipes", "*.yaml", "*.json"))))
 
 
@@ -101,7 +115,11 @@ def recipe_command(random):
 
 
 def recipe_archive(random):
-    archive.unpack(mutated_bytes(archive.pack("chat", texts(ROOT / "tasks/demo/recipes", "*.yaml")[0], {}), random))
+    archive.unpack(
+        mutated_bytes(
+            archive.pack("chat", texts(ROOT / "tasks/demo/recipes", "*.yaml")[0], {}), random
+        )
+    )
 
 
 def model_config(random):
@@ -114,7 +132,9 @@ def cluster_file(random):
 
 def network_file(random):
     path, text = random.choice(list(seeds.NETWORK_FILES.items()))
-    text = pick(random, [text], texts(SHARED / "samples/netplan", "*") if path.endswith(".yaml") else ())
+    text = pick(
+        random, [text], texts(SHARED / "samples/netplan", "*") if path.endswith(".yaml") else ()
+    )
     for version in (text, netconfig.without_secrets(path, text)):
         config = netconfig.NetConfig({path: version})
         for stanza in config.stanzas:
@@ -124,7 +144,9 @@ def network_file(random):
 def garbled_report(raw, random):
     """The GID tables would otherwise take most of the damage."""
     found, commands = dict(raw.files), dict(raw.commands)
-    for path in random.sample([path for path in found if "/gid" not in path or path.endswith("/3")], 12):
+    for path in random.sample(
+        [path for path in found if "/gid" not in path or path.endswith("/3")], 12
+    ):
         found[path] = mutated(found[path], random)
     for name in random.sample(list(commands), 4):
         commands[name] = commands[name]._replace(out=mutated(commands[name].out, random))
@@ -142,7 +164,10 @@ def node_report(random):
     assert judge(evidence)
     is_json([profile_of(node), report.describe(node), signs.signs_of(node.raw, "").to_json()])
     is_json(
-        [snapshot.take(evidence.facts, evidence.wiring, None, ()).to_json(), netconfig.scrubbed(node.raw).to_json()]
+        [
+            snapshot.take(evidence.facts, evidence.wiring, None, ()).to_json(),
+            netconfig.scrubbed(node.raw).to_json(),
+        ]
     )
     node.ipv6_holders(["fe80::1"])
 
@@ -160,10 +185,14 @@ def switch_answers(random):
     if random.random() < 0.2:
         del menus[random.choice(list(menus))]
     switches = evidence.switch_facts | {facts.name: replace(facts, menus=menus)}
-    switching = learning.learn(evidence.switching, switches, learning.owners_of_macs(evidence.facts))
+    switching = learning.learn(
+        evidence.switching, switches, learning.owners_of_macs(evidence.facts)
+    )
     survey = Survey(switching, switches)
     traps.results(survey)
-    is_json([panel.port_rows(switching, switch, switches[switch.name]) for switch in switching.switches])
+    is_json(
+        [panel.port_rows(switching, switch, switches[switch.name]) for switch in switching.switches]
+    )
     for name, edits in change.changes(survey, random.choice((None, True, False))).items():
         change.describe(name, edits)
         change.revert_script(edits)
@@ -172,14 +201,19 @@ def switch_answers(random):
 def bundle_file(random):
     raw = json.dumps(mutated_value(small_bundle().to_json(), random)).encode()
     if random.random() < 0.2:
-        raw = mutated_bytes(gzip.compress(raw, 1, mtime=0) if random.random() < 0.5 else raw, random)
+        raw = mutated_bytes(
+            gzip.compress(raw, 1, mtime=0) if random.random() < 0.5 else raw, random
+        )
     is_json([result.to_json() for result in replay(files.read(raw)).results])
 
 
 def bundle_making(random):
     """A cluster that reports nonsense is the one whose bundle is wanted."""
     bundle = small_bundle()
-    facts = {name: NodeFacts(name, garbled_report(node.raw, random)) for name, node in bundle.evidence.facts.items()}
+    facts = {
+        name: NodeFacts(name, garbled_report(node.raw, random))
+        for name, node in bundle.evidence.facts.items()
+    }
     bundle = replace(bundle, evidence=replace(bundle.evidence, facts=facts, previous={}))
     files.write(disguise.anonymised(disguise.without_secrets(bundle), {}))
 

@@ -22,9 +22,15 @@ def test_garbled_input_gives_a_result_or_a_reason(target):
         except Problem as problem:
             assert problem.result.summary
         except Exception as error:
-            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "-packages" not in frame.filename]
+            frames = [
+                frame
+                for frame in traceback.extract_tb(error.__traceback__)
+                if "-packages" not in frame.filename
+            ]
             place = " < ".join(f"{frame.filename}:{frame.lineno}" for frame in frames[:-4:-1])
-            crashes.setdefault(place, f"round {number}: {type(error).__name__}: {str(error)[:120]} at {place}")
+            crashes.setdefault(
+                place, f"round {number}: {type(error).__name__}: {str(error)[:120]} at {place}"
+            )
     if crashes:
         pytest.fail("\n".join(crashes.values()), pytrace=False)
     assert read, "every input was refused, so nothing behind the first check was tried"

@@ -17,14 +17,18 @@ seen: set[str] = set()
 def shape(sql: str) -> str:
     """Returns the statement on one line, without what varies with its data: numbers and the lengths of lists."""
     sql = re.sub(r"%s(, %s)+", "%s", re.sub(r"\d+", "0", " ".join(sql.split())))
-    sql = re.sub(r"IN \((,?'(true|false|null)')+\)", "IN (%s)", sql)  # Django's order of these differs by process
+    sql = re.sub(
+        r"IN \((,?'(true|false|null)')+\)", "IN (%s)", sql
+    )  # Django's order of these differs by process
     return re.sub(r"(, \(%s\))+", "", sql)
 
 
 def _note(execute: Callable[..., Any], sql: str, *rest: Any) -> Any:
     if sql not in seen:
         seen.add(sql)
-        with open(os.environ["TESTS_SQL_LOG"], "a") as log:  # at once, since a test may kill the process
+        with open(
+            os.environ["TESTS_SQL_LOG"], "a"
+        ) as log:  # at once, since a test may kill the process
             log.write(f"{shape(sql)}\n")
     return execute(sql, *rest)
 

@@ -36,7 +36,10 @@ def bare(size, layout):
 @contextmanager
 def cluster(size, layout):
     # A forked panel would hold less memory than a user's does.
-    with bare(size, layout) as (rig, home), Panel(home, redis=True, prefix=[*rig.prefix, "ctl"], bare=True) as panel:
+    with (
+        bare(size, layout) as (rig, home),
+        Panel(home, redis=True, prefix=[*rig.prefix, "ctl"], bare=True) as panel,
+    ):
         yield rig, panel
 
 
@@ -52,7 +55,10 @@ def timed(act):
 
 
 def spread(times):
-    return f"median {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f}, {len(times)} runs)"
+    return (
+        f"median {statistics.median(times):.2f} s ({min(times):.2f} to {max(times):.2f},"
+        f" {len(times)} runs)"
+    )
 
 
 class Timing:
@@ -85,7 +91,10 @@ def goal(met, text):
 
 
 def faster(job, ours, theirs, times):
-    text = f"{job}: {theirs / ours:.1f} times faster (goal {times})\n  Patchbay: {ours}\n  sparkrun: {theirs}"
+    text = (
+        f"{job}: {theirs / ours:.1f} times faster (goal {times})\n  Patchbay: {ours}\n  sparkrun:"
+        f" {theirs}"
+    )
     return goal(theirs / ours >= times, text)
 
 
@@ -118,11 +127,15 @@ def on_a_switch(command):
         theirs = Timing().take(rig, lambda: sparkrun.setup("check"), RUNS)
     yield faster("Quick validation, four on a switch", four, theirs, 5)
     yield goal(four.logins == 0, "and no new login")
-    yield goal(sixteen / four <= 4, f"16 nodes take {sixteen / four:.1f} times as long (goal 4): {sixteen}")
+    yield goal(
+        sixteen / four <= 4, f"16 nodes take {sixteen / four:.1f} times as long (goal 4): {sixteen}"
+    )
 
 
 def family(pid):
-    children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, text=True).stdout.split()
+    children = subprocess.run(
+        ["pgrep", "-P", str(pid)], capture_output=True, text=True
+    ).stdout.split()
     return [pid, *(descendant for child in children for descendant in family(child))]
 
 
@@ -136,7 +149,10 @@ def weigh(stats):
 def at_rest(command):
     def weigh_all():
         own = weigh(Path(f"/proc/{pid}/stat").read_text() for pid in family(panel.process.pid))
-        return own, [weigh(rig.sh(node, "cat /proc/[0-9]*/stat", check=False).splitlines()) for node in rig.nodes]
+        return own, [
+            weigh(rig.sh(node, "cat /proc/[0-9]*/stat", check=False).splitlines())
+            for node in rig.nodes
+        ]
 
     with cluster(8, "switch") as (rig, panel):
         bring_up(rig, panel)
@@ -144,8 +160,14 @@ def at_rest(command):
         time.sleep(IDLE_SECONDS)
         (megabytes, after), nodes_after = weigh_all()
     share = (after - before) / IDLE_SECONDS
-    busiest = max(late - early for (_, early), (_, late) in zip(nodes_before, nodes_after, strict=True)) / IDLE_SECONDS
-    yield goal(megabytes < 300 and share < 0.03, f"At rest with 8 nodes: {megabytes:.0f} MB, {share:.1%} of a core")
+    busiest = (
+        max(late - early for (_, early), (_, late) in zip(nodes_before, nodes_after, strict=True))
+        / IDLE_SECONDS
+    )
+    yield goal(
+        megabytes < 300 and share < 0.03,
+        f"At rest with 8 nodes: {megabytes:.0f} MB, {share:.1%} of a core",
+    )
     yield goal(busiest < 0.01, f"All processes of the busiest node: {busiest:.2%} of a core")
 
 
@@ -154,12 +176,19 @@ PARTS = {"ring": on_a_ring, "switch": on_a_switch, "rest": at_rest}
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--python", default="python3.12", help="what sparkrun is installed with: 3.12 or later")
+    parser.add_argument(
+        "--python", default="python3.12", help="what sparkrun is installed with: 3.12 or later"
+    )
     parser.add_argument("--only", choices=PARTS)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         command = args.only != "rest" and benchmark_sparkrun.install(args.python, Path(folder))
-        met = [met for name, part in PARTS.items() if args.only in (name, None) for met in part(command)]
+        met = [
+            met
+            for name, part in PARTS.items()
+            if args.only in (name, None)
+            for met in part(command)
+        ]
     print(f"Load average: {os.getloadavg()[0]:.1f}")
     return int(not all(met))
 

@@ -31,8 +31,12 @@ def webhook(site):
     log = site.folder / "messages"
     log.write_text("")
     argv = [*site.panel.prefix, sys.executable, "-m", __spec__.name, log]
-    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=ROOT) as process:
-        site.api("POST", "destinations", json={"name": "hook", "url": process.stdout.readline().strip()})
+    with subprocess.Popen(
+        argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=ROOT
+    ) as process:
+        site.api(
+            "POST", "destinations", json={"name": "hook", "url": process.stdout.readline().strip()}
+        )
         yield lambda: json.loads(log.read_text() or "[]")
 
 
@@ -42,7 +46,10 @@ def changes(site):
 
     def pull_and_kill():
         site.rig("unplug", "c1")
-        wait_for(lambda: site.stored("SELECT 1 FROM cluster_job WHERE state = 'running'"), "the revalidation")
+        wait_for(
+            lambda: site.stored("SELECT 1 FROM cluster_job WHERE state = 'running'"),
+            "the revalidation",
+        )
         KillWorker(site, 2, None).strike()
 
     for _ in range(2):
@@ -67,7 +74,11 @@ def main():
             change()
             wait_for(lambda number=number: time.sleep(0.2) or messages()[number:], "the alert", 300)
             message = messages()[number]
-            print(f"{name}: {time.monotonic() - began:.0f} s, “{message['title']}” {message['message']!r}", flush=True)
+            print(
+                f"{name}: {time.monotonic() - began:.0f} s, “{message['title']}”"
+                f" {message['message']!r}",
+                flush=True,
+            )
         time.sleep(QUIET_SECONDS)
         print(f"{number + 1} changes, {len(messages())} messages")
 

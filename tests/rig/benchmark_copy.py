@@ -26,8 +26,12 @@ print(time.monotonic() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_
 def measure(rig, script, stdin=None):
     """Megabytes a second, and the megabytes of the receiver's largest process."""
     rig.sh(2, f"rm -rf {TARGET}; install -d -o spark {TARGET}")
-    said = rig("root", 2, "runuser", "-u", "spark", "--", "python3", "-c", MEASURE, script, stdin=stdin)
-    arrived = rig.sh(2, f"find {TARGET} -type f -size {SHARD_BYTES}c ! -name '*.incomplete'").split()
+    said = rig(
+        "root", 2, "runuser", "-u", "spark", "--", "python3", "-c", MEASURE, script, stdin=stdin
+    )
+    arrived = rig.sh(
+        2, f"find {TARGET} -type f -size {SHARD_BYTES}c ! -name '*.incomplete'"
+    ).split()
     assert len(arrived) == SHARDS
     seconds, kilobytes = map(float, said.split())
     return SHARDS * SHARD_BYTES / seconds / 1e6, kilobytes / 1e3
@@ -36,23 +40,44 @@ def measure(rig, script, stdin=None):
 def compare(rig):
     far, own = (rig.links(node)["enp1s0f0np0"][1][0].partition("/")[0] for node in (1, 2))
     key = rig.sh(
-        2, "runuser -u spark -- sh -c 'mkdir -p ~/.ssh; ssh-keygen -q -N \"\" -t ed25519 -f ~/.ssh/id_ed25519'"
+        2,
+        'runuser -u spark -- sh -c \'mkdir -p ~/.ssh; ssh-keygen -q -N "" -t ed25519 -f'
+        " ~/.ssh/id_ed25519'",
     )
     key += rig.sh(2, f"ssh-keyscan {far} >~spark/.ssh/known_hosts; cat ~spark/.ssh/id_ed25519.pub")
-    rig.sh(1, "runuser -u spark -- sh -c 'mkdir -p ~/.ssh; cat >>~/.ssh/authorized_keys'", stdin=key)
-    files = [(name, SHARD_BYTES, digest) for digest, name in map(str.split, rig.sh(1, MAKE).splitlines())]
+    rig.sh(
+        1, "runuser -u spark -- sh -c 'mkdir -p ~/.ssh; cat >>~/.ssh/authorized_keys'", stdin=key
+    )
+    files = [
+        (name, SHARD_BYTES, digest) for digest, name in map(str.split, rig.sh(1, MAKE).splitlines())
+    ]
     argv = command((Hop("spark2", "spark1", own, far, "spark"),))
-    what = {"argv": argv, "source": SOURCE, "folder": TARGET, "commit": COMMIT, "ref": "main", "files": files}
+    what = {
+        "argv": argv,
+        "source": SOURCE,
+        "folder": TARGET,
+        "commit": COMMIT,
+        "ref": "main",
+        "files": files,
+    }
     runs = {"tar | ssh": [], "Patchbay": []}
     for _ in range(RUNS):  # in turns, so that both meet the same load
-        runs["tar | ssh"].append(measure(rig, f"ssh {far} tar -C {SOURCE} -c . | tar -C {TARGET} -x"))
+        runs["tar | ssh"].append(
+            measure(rig, f"ssh {far} tar -C {SOURCE} -c . | tar -C {TARGET} -x")
+        )
         runs["Patchbay"].append(measure(rig, shlex.join(PYTHON), request("peer.copy_model", what)))
     medians = {}
     for name, figures in runs.items():
         speeds, memory = zip(*figures, strict=True)
         medians[name] = statistics.median(speeds)
-        print(f"{name}: {medians[name]:.0f} MB/s ({min(speeds):.0f} to {max(speeds):.0f}), {max(memory):.0f} MB")
-    print(f"Ratio: {medians['Patchbay'] / medians['tar | ssh']:.0%}; load average {os.getloadavg()[0]:.1f}")
+        print(
+            f"{name}: {medians[name]:.0f} MB/s ({min(speeds):.0f} to {max(speeds):.0f}),"
+            f" {max(memory):.0f} MB"
+        )
+    print(
+        f"Ratio: {medians['Patchbay'] / medians['tar | ssh']:.0%}; load average"
+        f" {os.getloadavg()[0]:.1f}"
+    )
 
 
 def main():

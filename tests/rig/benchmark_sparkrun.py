@@ -26,12 +26,28 @@ class Sparkrun:
         keys.mkdir(0o700, parents=True)
         users = Path("/etc/passwd").read_text()
         (home / "passwd").write_text(users.replace(f":{pwd.getpwuid(0).pw_dir}:", f":{home}:", 1))
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys / "id_ed25519"], check=True)
+        subprocess.run(
+            ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys / "id_ed25519"], check=True
+        )
         (keys / "known_hosts").write_text(rig("ctl", "ssh-keyscan", *rig.hosts()))
         for node in rig.nodes:
-            rig("ssh", node, "cat >> .ssh/authorized_keys", stdin=(keys / "id_ed25519.pub").read_text())
+            rig(
+                "ssh",
+                node,
+                "cat >> .ssh/authorized_keys",
+                stdin=(keys / "id_ed25519.pub").read_text(),
+            )
             rig.write(node, "/etc/sudoers.d/zz-sparkrun", "spark ALL=(ALL) NOPASSWD: ALL\n")
-        self.run("cluster", "create", "lab", "--hosts", ",".join(rig.hosts()), "--user", "spark", "--default")
+        self.run(
+            "cluster",
+            "create",
+            "lab",
+            "--hosts",
+            ",".join(rig.hosts()),
+            "--user",
+            "spark",
+            "--default",
+        )
 
     def bring_up(self):
         self.setup("cx7")
@@ -44,6 +60,16 @@ class Sparkrun:
     def run(self, *words):
         settings = [f"HOME={self.home}", "SPARKRUN_NO_TELEMETRY=1", "SPARKRUN_NO_DEFAULT_PLUGINS=1"]
         private = [shutil.which("unshare"), "--mount", "sh", "-c", ENTER, "sh"]
-        argv = [*self.rig.prefix, "ctl", "env", "-i", "PATH=/usr/bin:/bin", *settings, *private, self.command, *words]
+        argv = [
+            *self.rig.prefix,
+            "ctl",
+            "env",
+            "-i",
+            "PATH=/usr/bin:/bin",
+            *settings,
+            *private,
+            self.command,
+            *words,
+        ]
         done = subprocess.run(argv, input="y\n", capture_output=True, text=True, timeout=900)
         assert done.returncode == 0, done.stdout + done.stderr

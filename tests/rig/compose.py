@@ -25,10 +25,15 @@ exec setpriv --reuid "$AS" --regid "$AS" --clear-groups --no-new-privs --pdeaths
 
 
 def config(password):
-    has_plugin = shutil.which("docker") and not subprocess.run(["docker", "compose"], capture_output=True).returncode
+    has_plugin = (
+        shutil.which("docker")
+        and not subprocess.run(["docker", "compose"], capture_output=True).returncode
+    )
     argv = [*(["docker", "compose"] if has_plugin else ["docker-compose"]), "config"]
     env = {"PATH": os.environ["PATH"], "PATCHBAY_DB_PASSWORD": password}
-    env |= dict.fromkeys(("PATCHBAY_BIND", "PATCHBAY_PUBLIC_URL", "PATCHBAY_TRUSTED_PROXIES"), "")  # whatever .env says
+    env |= dict.fromkeys(
+        ("PATCHBAY_BIND", "PATCHBAY_PUBLIC_URL", "PATCHBAY_TRUSTED_PROXIES"), ""
+    )  # whatever .env says
     return subprocess.run(argv, cwd=ROOT, env=env, capture_output=True, text=True)
 
 
@@ -53,7 +58,9 @@ class Stack:
             self.await_healthy(name)
 
     def await_healthy(self, name):
-        wait_for(lambda: self.is_healthy(name) or self._assert_alive(name), f"{name} to be healthy", 120)
+        wait_for(
+            lambda: self.is_healthy(name) or self._assert_alive(name), f"{name} to be healthy", 120
+        )
 
     def is_healthy(self, name):
         kind, *argv = self.services[name.partition("-")[0]]["healthcheck"]["test"]
@@ -67,7 +74,10 @@ class Stack:
 
     def start_postgres(self):
         """First what its image's entry point does."""
-        first = 'initdb -N -E UTF8 -A scram-sha-256 -U "$POSTGRES_USER" --pwfile <(echo "$POSTGRES_PASSWORD")'
+        first = (
+            'initdb -N -E UTF8 -A scram-sha-256 -U "$POSTGRES_USER" --pwfile <(echo'
+            ' "$POSTGRES_PASSWORD")'
+        )
         database = 'echo "CREATE DATABASE $POSTGRES_DB" | postgres --single postgres'
         sockets = "echo \"unix_socket_directories = ''\" >> $PGDATA/postgresql.conf"
         done = self.run("postgres", ["bash", "-ec", f"{first}; {database}; {sockets}"])
@@ -78,7 +88,9 @@ class Stack:
         process = self.running.pop(name)
         process.kill()
         process.wait()
-        (self.folder / f"tmp-{name}/pulse").unlink(missing_ok=True)  # a new container has an empty /tmp
+        (self.folder / f"tmp-{name}/pulse").unlink(
+            missing_ok=True
+        )  # a new container has an empty /tmp
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()
@@ -93,12 +105,26 @@ class Stack:
         own.chmod(0o1777)
         # A checkout under /tmp must stay in sight, so the private /tmp is mounted elsewhere and named in its place.
         argv = [word.replace("/tmp/", "/mnt/") for word in map(str, argv)]
-        argv = [*{"patchbay": PATCHBAY, "python": [sys.executable]}.get(argv[0], argv[:1]), *argv[1:]]
+        argv = [
+            *{"patchbay": PATCHBAY, "python": [sys.executable]}.get(argv[0], argv[:1]),
+            *argv[1:],
+        ]
         built = "build" in service
-        env = (self.image_env if built else {"PGDATA": "/srv/data"}) | service.get("environment", {})
-        env = {key: value.replace("$$", "$") for key, value in env.items()}  # `config` writes it for another reading
-        env |= {"SERVICE": name, "STACK_FOLDER": self.folder, "AS": self.image_user if built else NOBODY}
-        env |= {"PATH": f"{postgres.SEARCH}:{Path(sys.executable).parent}", "PATCHBAY_HUB_URL": "http://127.0.0.1:9"}
+        env = (self.image_env if built else {"PGDATA": "/srv/data"}) | service.get(
+            "environment", {}
+        )
+        env = {
+            key: value.replace("$$", "$") for key, value in env.items()
+        }  # `config` writes it for another reading
+        env |= {
+            "SERVICE": name,
+            "STACK_FOLDER": self.folder,
+            "AS": self.image_user if built else NOBODY,
+        }
+        env |= {
+            "PATH": f"{postgres.SEARCH}:{Path(sys.executable).parent}",
+            "PATCHBAY_HUB_URL": "http://127.0.0.1:9",
+        }
         apart = ["unshare", "--mount", "--uts", "--pid", "--kill-child", "sh", "-ec", ENTER, "sh"]
         outside = {key: value for key, value in os.environ.items() if key.startswith("RIG_")}
         env = outside | {key: str(value) for key, value in env.items()}

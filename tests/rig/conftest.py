@@ -20,7 +20,9 @@ def start_panel(rig, tmp_path):
     panels = []
 
     def start():
-        panels.append(Panel(tmp_path / f"home{len(panels)}", redis=True, prefix=[*rig.prefix, "ctl"]).start())
+        panels.append(
+            Panel(tmp_path / f"home{len(panels)}", redis=True, prefix=[*rig.prefix, "ctl"]).start()
+        )
         return panels[-1]
 
     yield start

@@ -19,9 +19,13 @@ class Rig:
 
     def __call__(self, *args, stdin=None, check=True, env=None):
         """Runs a verb of `rig` and returns what it printed. `stdin` is text or an open file."""
-        source = {"input": stdin} if isinstance(stdin, str) else {"stdin": stdin or subprocess.DEVNULL}
+        source = (
+            {"input": stdin} if isinstance(stdin, str) else {"stdin": stdin or subprocess.DEVNULL}
+        )
         argv = [*self.prefix, *map(str, args)]
-        done = subprocess.run(argv, capture_output=True, text=True, env=os.environ | (env or {}), **source)
+        done = subprocess.run(
+            argv, capture_output=True, text=True, env=os.environ | (env or {}), **source
+        )
         assert not (check and done.returncode), f"{argv} failed:\n{done.stdout}{done.stderr}"
         return done.stdout
 
@@ -48,7 +52,9 @@ class Rig:
     def enrol(self, panel, *nodes, cluster="lab"):
         """Adds the nodes, or all, and records the cables."""
         options = ("--user", "spark", "--password-stdin", "--accept-host-keys")
-        code, added = panel.cli("add", cluster, *self.hosts(*nodes), *options, stdin=f"{PASSWORD}\n")
+        code, added = panel.cli(
+            "add", cluster, *self.hosts(*nodes), *options, stdin=f"{PASSWORD}\n"
+        )
         assert code == 0, added
         return panel.cli("discover", cluster)[1]
 
@@ -58,17 +64,29 @@ class Rig:
     def links(self, node):
         """Each physical interface's MTU and fixed IPv4 addresses."""
         rows = json.loads(self("root", node, "ip", "-j", "address"))
-        fixed = lambda entry: entry["family"] == "inet" and not entry["local"].startswith("169.254.")  # noqa: E731
+
+        def fixed(entry):
+            return entry["family"] == "inet" and not entry["local"].startswith("169.254.")
+
         return {
-            row["ifname"]: (row["mtu"], [f"{e['local']}/{e['prefixlen']}" for e in row["addr_info"] if fixed(e)])
+            row["ifname"]: (
+                row["mtu"],
+                [f"{e['local']}/{e['prefixlen']}" for e in row["addr_info"] if fixed(e)],
+            )
             for row in rows
             if row["ifname"].startswith("en")
         }
 
     def network(self, node):
         """All that an apply may change: files with their modes, interfaces and ARP settings."""
-        files = self.sh(node, f"find {CONFIG_FOLDERS} -type f -printf '%p %m ' -exec cksum {{}} ';' | sort")
-        arp = self.sh(node, "grep . /proc/sys/net/ipv4/conf/en*/arp_ignore /proc/sys/net/ipv4/conf/en*/arp_announce")
+        files = self.sh(
+            node, f"find {CONFIG_FOLDERS} -type f -printf '%p %m ' -exec cksum {{}} ';' | sort"
+        )
+        arp = self.sh(
+            node,
+            "grep . /proc/sys/net/ipv4/conf/en*/arp_ignore"
+            " /proc/sys/net/ipv4/conf/en*/arp_announce",
+        )
         return files, self.links(node), arp
 
     def networks(self):

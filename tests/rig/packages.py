@@ -5,12 +5,16 @@ from cluster.facts.installers import FIRMWARE_MANAGER
 REPOSITORY = "/srv/offers"
 GATE = "/run/let-postinst-end"
 RUNS = "/var/log/postinst-runs"
-SLOW = f"echo run >> {RUNS}; echo postinst is waiting; until [ -e {GATE} ]; do sleep 0.1; done; echo postinst is done"
+SLOW = (
+    f"echo run >> {RUNS}; echo postinst is waiting; until [ -e {GATE} ]; do sleep 0.1; done; echo"
+    " postinst is done"
+)
 MODULES = "linux-modules-nvidia-580-open-"
 # As NVIDIA's package does: it starts a service that goes on after dpkg has ended. This one writes until GATE exists.
 FLASHED = "/var/log/flashed"
 FLASH = (
-    f"systemd-run --quiet --unit={FIRMWARE_MANAGER} sh -c 'until [ -e {GATE} ]; do sleep 0.1; done; touch {FLASHED}'"
+    f"systemd-run --quiet --unit={FIRMWARE_MANAGER} sh -c 'until [ -e {GATE} ]; do sleep 0.1; done;"
+    f" touch {FLASHED}'"
 )
 
 _PUBLISH = """
@@ -45,6 +49,8 @@ def offer_kernel(rig, node, release, with_modules=True):
     image = f"linux-image-{release}"
     publish(rig, node, image, "1", postinst=f"/usr/local/bin/gb10-hardware set kernel={release}")
     folder = f"/lib/modules/{release}/kernel/nvidia-580-open"
-    publish(rig, node, MODULES + release, "1", postinst=f"mkdir -p {folder}; touch {folder}/nvidia.ko")
+    publish(
+        rig, node, MODULES + release, "1", postinst=f"mkdir -p {folder}; touch {folder}/nvidia.ko"
+    )
     depends = f"{image}, {MODULES}{release}" if with_modules else image
     publish(rig, node, "linux-nvidia-hwe", release.removesuffix("-nvidia"), depends=depends)

@@ -49,7 +49,8 @@ print(json.dumps(statuses))
 
 def fill(rig, venv, cache):
     with subprocess.Popen(
-        [ENGINES / "pack-torch-image", venv, "/bin/sh", "/usr/bin/lscpu", "/usr/bin/uname"], stdout=-1
+        [ENGINES / "pack-torch-image", venv, "/bin/sh", "/usr/bin/lscpu", "/usr/bin/uname"],
+        stdout=-1,
     ) as packing:
         rig.sh(1, "docker import - rig/torch", stdin=packing.stdout)
     rig.sh(1, ADD_PROGRAM, stdin=PROGRAM)
@@ -62,7 +63,11 @@ def route_table(rig):
     """Each method and path, as vLLM logs them when it starts."""
     log = rig.sh(1, "docker logs patchbay-smol-rank0 2>&1")
     rows = re.findall(r"Route: (\S+), Methods: ([A-Z, ]+)", log)
-    return [(method, re.sub(r"\{.*?\}", "x", path)) for path, methods in rows for method in methods.split(", ")]
+    return [
+        (method, re.sub(r"\{.*?\}", "x", path))
+        for path, methods in rows
+        for method in methods.split(", ")
+    ]
 
 
 def main(venv, cache):
@@ -73,20 +78,37 @@ def main(venv, cache):
             rig.enrol(panel)
             assert panel.cli("apply", "lab", "--yes")[0] == 0
             add_recipes(panel, folder, smol=RECIPE)
-            with panel.spawn("launch", "lab", "smol", "--nodes", "spark1,spark2", "--json", stderr=None) as launch:
+            with panel.spawn(
+                "launch", "lab", "smol", "--nodes", "spark1,spark2", "--json", stderr=None
+            ) as launch:
                 launched = json.load(launch.stdout)
             assert launch.returncode == 0, launched["results"]
         # The panel is down from here on.
         print("Answer:", ask(rig, launched["endpoint"], launched["api_key"]).strip())
         routes, address = route_table(rig), launched["endpoint"].split("/")[2]
-        outside = json.loads(rig("ctl", sys.executable, "-c", REQUESTS, stdin=json.dumps([address, routes, {}])))
+        outside = json.loads(
+            rig("ctl", sys.executable, "-c", REQUESTS, stdin=json.dumps([address, routes, {}]))
+        )
         inside = json.loads(
-            rig("root", 1, "python3", "-c", REQUESTS, stdin=json.dumps(["127.0.0.1:28000", routes, {}]))
+            rig(
+                "root",
+                1,
+                "python3",
+                "-c",
+                REQUESTS,
+                stdin=json.dumps(["127.0.0.1:28000", routes, {}]),
+            )
         )
         unrefused = {route: status for route, status in outside.items() if status != 401}
-        print(f"Of {len(outside)} routes, the engine itself leaves open:", [r for r, s in inside.items() if s != 401])
+        print(
+            f"Of {len(outside)} routes, the engine itself leaves open:",
+            [r for r, s in inside.items() if s != 401],
+        )
         print("The endpoint leaves open:", unrefused)
-        assert len(outside) > 10 and {route.split()[1] for route in unrefused} <= {"/health", "/metrics"}
+        assert len(outside) > 10 and {route.split()[1] for route in unrefused} <= {
+            "/health",
+            "/metrics",
+        }
         for node in (1, 2):
             ports = {int(port) for port in re.findall(r":(\d+) ", rig.sh(node, "ss -Hltn"))}
             reached = {port for port in ports if connects(rig, 3, *rig.hosts(node), port)}

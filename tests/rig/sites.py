@@ -19,7 +19,9 @@ class Layout(NamedTuple):
 
 LAYOUTS = {
     "pair": Layout(2, ("cable c1 1:0 2:0",), "pair"),
-    "shared-lan": Layout(3, ("cable sw 1:0 2:0 3:0", "join sw lan", "fault cloned-keys"), "switch", "ubuntu", "dhcp"),
+    "shared-lan": Layout(
+        3, ("cable sw 1:0 2:0 3:0", "join sw lan", "fault cloned-keys"), "switch", "ubuntu", "dhcp"
+    ),
     "two-switches": Layout(4, ("cable sw1 1:0 2:0", "cable sw2 3:0 4:0", "join sw1 sw2"), "switch"),
     "mixed": Layout(4, ("cable sw 1:0 2:0 3:0", "cable c1 2:1 4:0"), "other"),
 }

@@ -23,7 +23,10 @@ class SmallDisk:
 
     def __enter__(self):
         self.folder.mkdir(parents=True)
-        subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={self.size},mode=700", "small", self.folder], check=True)
+        subprocess.run(
+            ["mount", "-t", "tmpfs", "-o", f"size={self.size},mode=700", "small", self.folder],
+            check=True,
+        )
         return self
 
     def __exit__(self, *_):
@@ -55,7 +58,8 @@ class SmallDisk:
 
     def _keep_full(self):
         while self._downloading.is_set():
-            if free := self.free_bytes():
+            free = self.free_bytes()
+            if free:
                 self.take(free)
             time.sleep(0.005)
 
@@ -78,8 +82,14 @@ class SmallDisk:
         with closing(self._connect()) as database:
             for statement in ("PRAGMA secure_delete = OFF", "DROP TABLE ballast", "VACUUM"):
                 database.execute(statement).fetchall()
-            wait_for(lambda: not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0], "a checkpoint")
-            wait_for(lambda: database.execute("PRAGMA freelist_count").fetchall()[0][0] > 100, "the reserve")
+            wait_for(
+                lambda: not database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0],
+                "a checkpoint",
+            )
+            wait_for(
+                lambda: database.execute("PRAGMA freelist_count").fetchall()[0][0] > 100,
+                "the reserve",
+            )
 
     def _connect(self):
         return sqlite3.connect(self.folder / SQLITE_FILE, timeout=20, isolation_level=None)
@@ -90,5 +100,8 @@ def _until_full(database, statement):
         try:
             database.execute(statement)
         except sqlite3.OperationalError as error:
-            assert error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR), error
+            assert error.sqlite_errorcode & 0xFF in (
+                sqlite3.SQLITE_FULL,
+                sqlite3.SQLITE_IOERR,
+            ), error
             return

@@ -39,10 +39,21 @@ END = 'for file in /out/*; do echo "=== ${file##*/}"; cat $file; done; echo "===
 
 def build(root: Path) -> None:
     """Unpack Debian 13's packages, and drop the kernel modules that the test does not load."""
-    subprocess.run(["mmdebstrap", "--variant=extract", f"--include={PACKAGES}", "trixie", root], check=True)
+    subprocess.run(
+        ["mmdebstrap", "--variant=extract", f"--include={PACKAGES}", "trixie", root], check=True
+    )
     [modules] = (root / "usr/lib/modules").iterdir()
     subprocess.run(["chroot", root, "depmod", modules.name], check=True)
-    listing = ["chroot", root, "modprobe", "--set-version", modules.name, "--show-depends", "--all", *MODULES]
+    listing = [
+        "chroot",
+        root,
+        "modprobe",
+        "--set-version",
+        modules.name,
+        "--show-depends",
+        "--all",
+        *MODULES,
+    ]
     needed = subprocess.run(listing, check=True, capture_output=True, text=True).stdout
     for module in modules.rglob("*.ko*"):
         if module.name not in needed:
@@ -55,17 +66,24 @@ def script(tests: "dict[str, Tool]", first_port: int) -> str:
     """Return the guest's init. Like a validation, it starts a test's servers, waits until they listen, then sends."""
     lines = [BOOT, f"modprobe --all {' '.join(MODULES)}"]
     for number, (device, address) in enumerate(HALVES.items()):
-        lines += [f"ip link add half{number} mtu 9000 up type dummy", f"ip address add {address}/24 dev half{number}"]
+        lines += [
+            f"ip link add half{number} mtu 9000 up type dummy",
+            f"ip address add {address}/24 dev half{number}",
+        ]
         lines += [f"rdma link add {device} type rxe netdev half{number}"]
     for index, (name, tool) in enumerate(tests.items()):
         ports = dict(enumerate(HALVES, first_port + index * len(HALVES)))
         for role, (port, device) in product(ROLES, ports.items()):
-            command = shlex.join(tool.argv(device, GID, port, HALVES[device] if role == "client" else ""))
+            command = shlex.join(
+                tool.argv(device, GID, port, HALVES[device] if role == "client" else "")
+            )
             file = f"/out/{name}.{device}.{role}"
             lines += [f"echo {command} > {file}.command"]
             lines += [f"(timeout 60 {command} > {file}.out 2> {file}.err; echo $? > {file}.code) &"]
             if role == "server":
-                lines += [f"timeout 20 sh -c 'until ss -Hltn | grep -q :{port}; do sleep 0.1; done'"]
+                lines += [
+                    f"timeout 20 sh -c 'until ss -Hltn | grep -q :{port}; do sleep 0.1; done'"
+                ]
         lines += ["wait"]
     return "\n".join([*lines, END, ""])
 
@@ -76,10 +94,24 @@ def boot(folder: Path, init: str) -> dict[str, str]:
     (root / "init").write_text(init)
     (root / "init").chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc > ../initrd", shell=True, cwd=root, check=True)
-    machine = ["-m", "2G", "-smp", "2", "-nic", "none", "-display", "none", "-no-reboot", "-serial", "file:console"]
+    machine = [
+        "-m",
+        "2G",
+        "-smp",
+        "2",
+        "-nic",
+        "none",
+        "-display",
+        "none",
+        "-no-reboot",
+        "-serial",
+        "file:console",
+    ]
     kernel = ["-kernel", "kernel", "-initrd", "initrd", "-append", "console=ttyS0 quiet panic=-1"]
     subprocess.run(["qemu-system-x86_64", *machine, *kernel], cwd=folder, check=True, timeout=360)
-    _, *parts = re.split(r"^=== (.*)\n", (folder / "console").read_text(errors="replace"), flags=re.MULTILINE)
+    _, *parts = re.split(
+        r"^=== (.*)\n", (folder / "console").read_text(errors="replace"), flags=re.MULTILINE
+    )
     return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
@@ -104,7 +136,10 @@ def main(folder: Path) -> int:
             try:
                 figure = perftests.figure_of("the guest", tool, Output(int(code), out, err))
             except perftests.Unmeasured as trouble:
-                said, broken = str(trouble), broken or not str(trouble).endswith(perftests.UNCALIBRATED)
+                said, broken = (
+                    str(trouble),
+                    broken or not str(trouble).endswith(perftests.UNCALIBRATED),
+                )
             else:
                 said, broken = str(figure), broken or figure <= 0
                 measured.add(tool)

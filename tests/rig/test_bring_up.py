@@ -11,7 +11,9 @@ MANAGEMENT_LOG = "journalctl -q -u systemd-networkd -u NetworkManager | grep -E 
 
 
 def problems(report):
-    return [result for result in report["results"] if result["status"] in ("fail", "warn", "unknown")]
+    return [
+        result for result in report["results"] if result["status"] in ("fail", "warn", "unknown")
+    ]
 
 
 def passes(panel, *options):
@@ -34,7 +36,11 @@ def test_a_mixed_ring_goes_from_bare_cables_to_a_pass_that_survives_a_reboot(rig
     ]
     code, preview = panel.cli("apply", "lab", "--dry-run")
     assert (code, preview["changed"]) == (0, ALL)
-    assert [diff["renderer"] for diff in preview["diffs"]] == ["networkd", "NetworkManager", "networkd"]
+    assert [diff["renderer"] for diff in preview["diffs"]] == [
+        "networkd",
+        "NetworkManager",
+        "networkd",
+    ]
     assert rig.networks() == bare
 
     management = [rig.sh(node, MANAGEMENT_LOG) for node in rig.nodes]
@@ -53,7 +59,10 @@ def test_a_mixed_ring_goes_from_bare_cables_to_a_pass_that_survives_a_reboot(rig
     assert rig.networks() == addressed
 
     peer = ip_interface(links[1]["enp1s0f1np1"][1][0]).ip
-    assert rig("ssh", 1, f"ssh -oBatchMode=yes -oStrictHostKeyChecking=yes {peer} hostname") == "spark2\n"
+    assert (
+        rig("ssh", 1, f"ssh -oBatchMode=yes -oStrictHostKeyChecking=yes {peer} hostname")
+        == "spark2\n"
+    )
 
     for node in rig.nodes:
         rig("reboot", node)
@@ -80,13 +89,21 @@ def test_a_working_network_is_adopted_and_rivals_are_retired_and_restored(rig, s
 
     # One file now configures management, a fabric port and Wi-Fi; and a profile of nmcli's wants another port.
     wifi = "  wifis:\n    wlP9s9:\n      access-points: {home: {password: wifi-secret-1}}\n"
-    rig.sh(1, "cat >>/etc/netplan/00-mgmt.yaml", stdin="    enp1s0f0np0:\n      addresses: [10.9.9.1/24]\n" + wifi)
+    rig.sh(
+        1,
+        "cat >>/etc/netplan/00-mgmt.yaml",
+        stdin="    enp1s0f0np0:\n      addresses: [10.9.9.1/24]\n" + wifi,
+    )
     static = "ipv4.method manual ipv4.addresses 10.9.8.2/24"
     rig.sh(2, f"nmcli connection add type ethernet con-name old ifname enP2p1s0f0np0 {static}")
     contested = rig.networks()
     code, applied = panel.cli("apply", "lab", "--yes")
     assert (code, applied["changed"]) == (0, ["spark1", "spark2"]), problems(applied)
-    actions = {(d["node"], f["path"].rpartition("/")[2]): f["action"] for d in applied["diffs"] for f in d["files"]}
+    actions = {
+        (d["node"], f["path"].rpartition("/")[2]): f["action"]
+        for d in applied["diffs"]
+        for f in d["files"]
+    }
     assert actions["spark1", "00-mgmt.yaml"] == "edit"
     assert actions["spark1", "40-cx7.yaml"] == actions["spark2", "old.nmconnection"] == "retire"
     assert rig.sh(1, "cat /etc/netplan/00-mgmt.yaml").endswith("metric: 100}]\n" + wifi)
@@ -100,11 +117,16 @@ def test_a_working_network_is_adopted_and_rivals_are_retired_and_restored(rig, s
 
 def test_a_cluster_grows_is_rewired_and_shrinks(rig, start_panel):
     rig.up(3, "switch")
-    rig.sh(3, "ip address add 192.168.105.7/21 dev enP7s7; netplan generate")  # now any reload restarts management
+    rig.sh(
+        3, "ip address add 192.168.105.7/21 dev enP7s7; netplan generate"
+    )  # now any reload restarts management
     rig.sh(1, "ip link set enp1s0f0np0 down; ip link set enP2p1s0f0np0 down")
     panel = start_panel()
     found = rig.enrol(panel, 1, 2)
-    assert (found["topology"], found["cables"]) == ("switch", [["spark1:0", "switch"], ["spark2:0", "switch"]])
+    assert (found["topology"], found["cables"]) == (
+        "switch",
+        [["spark1:0", "switch"], ["spark2:0", "switch"]],
+    )
     assert panel.cli("apply", "lab", "--yes")[0] == 0
 
     assert rig.enrol(panel, 3)["topology"] == "switch"
@@ -124,11 +146,18 @@ def test_a_cluster_grows_is_rewired_and_shrinks(rig, start_panel):
     assert not any(ip_interface(row["address"]).ip in taken for row in applied["plan"]["addresses"])
 
     assert panel.cli("remove", "lab", "spark3", "--clean", "--yes")[0] == 0
-    assert rig.sh(3, "grep -rli patchbay /etc/netplan /etc/sysctl.d /etc/systemd /home/spark/.ssh || true") == ""
+    assert (
+        rig.sh(
+            3, "grep -rli patchbay /etc/netplan /etc/sysctl.d /etc/systemd /home/spark/.ssh || true"
+        )
+        == ""
+    )
     assert "spark3" not in rig.sh(1, "cat /home/spark/.ssh/*")
     assert panel.cli("apply", "lab", "--yes")[1]["changed"] == ["spark1", "spark2"]
     assert rig.links(1)["enp1s0f1np1"] == rig.links(3)["enp1s0f0np0"] == (1500, [])
-    assert [result["check"] for result in problems(panel.cli("validate", "lab")[1])] == ["cables.hotplug"]
+    assert [result["check"] for result in problems(panel.cli("validate", "lab")[1])] == [
+        "cables.hotplug"
+    ]
     passes(panel, "--full", "--seconds", "1")  # a measurement shows that the plugging did no harm
 
 
@@ -155,11 +184,15 @@ def test_real_sshd_and_sudo_with_odd_users(rig, start_panel):
     rig.up(2, "pair")
     rig.sh(1, "useradd -m guest; echo guest:guest | chpasswd")
     rig.sh(2, "useradd -m -s /bin/bash -G sudo ada; echo 'ada:pa ss $x' | chpasswd")
-    rig.sh(2, "sed -i '1i echo welcome; printf noise >&2; export LANG=de_DE.UTF-8' /home/ada/.bashrc")
+    rig.sh(
+        2, "sed -i '1i echo welcome; printf noise >&2; export LANG=de_DE.UTF-8' /home/ada/.bashrc"
+    )
     panel = start_panel()
 
     def add(host, password):
-        code, report = panel.cli("add", "lab", host, "--password-stdin", "--accept-host-keys", stdin=password)
+        code, report = panel.cli(
+            "add", "lab", host, "--password-stdin", "--accept-host-keys", stdin=password
+        )
         return code, report["results"][0]["summary"]
 
     assert add("spark@10.77.0.11", "wrong") == (
@@ -177,5 +210,9 @@ def test_real_sshd_and_sudo_with_odd_users(rig, start_panel):
     rig("reboot", 2)
     logins = rig.logins()
     code, report = panel.cli("apply", "lab", "--yes")
-    assert (code, report["results"][0]["check"], report["results"][0]["nodes"]) == (2, "node.host_key", ["spark2"])
+    assert (code, report["results"][0]["check"], report["results"][0]["nodes"]) == (
+        2,
+        "node.host_key",
+        ["spark2"],
+    )
     assert rig.logins() == logins

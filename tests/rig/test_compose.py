@@ -26,8 +26,14 @@ def test_there_is_no_default_password_and_only_the_panel_has_a_port():
     services = yaml.safe_load(compose.config("x").stdout)["services"]
     assert [name for name, service in services.items() if "ports" in service] == ["web"]
     assert "127.0.0.1" in str(services["web"]["ports"])
-    assert services.keys() - {name for name, service in services.items() if "healthcheck" in service} == {"migrate"}
-    assert all(service.get("user", "root") != "root" for service in services.values() if "build" not in service)
+    assert services.keys() - {
+        name for name, service in services.items() if "healthcheck" in service
+    } == {"migrate"}
+    assert all(
+        service.get("user", "root") != "root"
+        for service in services.values()
+        if "build" not in service
+    )
     assert services["worker"]["deploy"]["replicas"] == len(WORKERS)
 
 
@@ -55,12 +61,25 @@ def test_the_stack_brings_up_a_ring_and_outlives_a_worker(rig, stack):
         stack.start(name)
     stack.await_healthy("web")
 
-    cli("add", "lab", *rig.hosts(), "--user", "spark", "--password-stdin", "--accept-host-keys", stdin="spark\n")
+    cli(
+        "add",
+        "lab",
+        *rig.hosts(),
+        "--user",
+        "spark",
+        "--password-stdin",
+        "--accept-host-keys",
+        stdin="spark\n",
+    )
     assert cli("discover", "lab")["topology"] == "ring"
     assert len(cli("apply", "lab", "--yes")["changed"]) == 3
     assert cli("validate", "lab", "--full", "--seconds", "1")["verdict"] == "pass"
-    hosts = "SELECT DISTINCT host FROM cluster_worker w JOIN {} x ON x.worker_id = w.id ORDER BY host"
-    wait_for(lambda: ask("SELECT count(*) FROM cluster_vitals") == ["3"], "the scheduler's readings")
+    hosts = (
+        "SELECT DISTINCT host FROM cluster_worker w JOIN {} x ON x.worker_id = w.id ORDER BY host"
+    )
+    wait_for(
+        lambda: ask("SELECT count(*) FROM cluster_vitals") == ["3"], "the scheduler's readings"
+    )
     assert ask(hosts.format("cluster_watching")) == ["scheduler"]
 
     for lost, left in (WORKERS, reversed(WORKERS)):

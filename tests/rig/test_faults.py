@@ -21,7 +21,9 @@ SIZE, LAYOUT, *SET_UP = os.environ.get("FAULT_RIG", "3 ring address discover").s
 NAME = f"faults-{os.getpid()}"
 FULL = ("--full", "--seconds", "1")
 HEALTHY = "throttled=false pcie_width.1=4 gpu_driver=580.142 gid_shift=false " + " ".join(
-    f"cages.{cage}.{setting}" for cage in (0, 1) for setting in ("speed=200000", "cpu_forwarded=false")
+    f"cages.{cage}.{setting}"
+    for cage in (0, 1)
+    for setting in ("speed=200000", "cpu_forwarded=false")
 )
 GOOD_KERNEL = "kernel=6.17.0-1032-nvidia cma_total_kb=131072 cma_free_kb=118528"
 
@@ -39,11 +41,20 @@ class Bench:
         return report
 
     def problems(self, *options):
-        return [r for r in self.validate(*options)["results"] if r["status"] in ("fail", "warn", "unknown")]
+        return [
+            r
+            for r in self.validate(*options)["results"]
+            if r["status"] in ("fail", "warn", "unknown")
+        ]
 
     def reset_hardware(self):
         with ThreadPoolExecutor() as pool:
-            list(pool.map(lambda node: self.rig.sh(node, f"gb10-hardware set {HEALTHY} {GOOD_KERNEL}"), self.rig.nodes))
+            list(
+                pool.map(
+                    lambda node: self.rig.sh(node, f"gb10-hardware set {HEALTHY} {GOOD_KERNEL}"),
+                    self.rig.nodes,
+                )
+            )
 
     def restore_network(self):
         """netplan leaves addresses and routes that it no longer knows, so those go first."""
@@ -57,10 +68,12 @@ class Bench:
         """Cable, then reboot, as the findings advise."""
         now = {name: ends for name, *ends in map(str.split, self.rig("cable").splitlines())}
         for name, ends in now.items():
-            if stray := set(ends) - set(self.cables[name]):
+            stray = set(ends) - set(self.cables[name])
+            if stray:
                 self.rig("unplug", name, *stray)
         for name, ends in self.cables.items():
-            if missing := set(ends) - set(now.get(name, ())):
+            missing = set(ends) - set(now.get(name, ()))
+            if missing:
                 self.rig("cable", name, *missing)
         self.rig("reboot", 2)
 
@@ -91,10 +104,18 @@ FAULTS = {
     "driver-skew": Fault(".*skew.*", "580.95.05", "(?i)update", HARDWARE),
     "throttle": Fault("bandwidth", "throttled", "Reboot spark2 with", HARDWARE, full=True),
     "cpu-forwarded": Fault("bandwidth", "packet_seq_err.*CPU", "bridge", HARDWARE, full=True),
-    "firewall": Fault("tcp.fabric", "firewall on spark2 ", "allow", on_spark2("nft delete table inet firewall")),
-    "stale-route": Fault("route.peers", "stale route .* bond0", "ip route del", on_spark2("ip link delete bond0")),
-    "rival-netplan": Fault("config.rivals", "98-other-tool.yaml", "retires", on_spark2("rm /etc/netplan/98-*")),
-    "flapping": Fault("link.flaps", "dropped 2[1-9] times", "replace the cable", lambda bench: None),
+    "firewall": Fault(
+        "tcp.fabric", "firewall on spark2 ", "allow", on_spark2("nft delete table inet firewall")
+    ),
+    "stale-route": Fault(
+        "route.peers", "stale route .* bond0", "ip route del", on_spark2("ip link delete bond0")
+    ),
+    "rival-netplan": Fault(
+        "config.rivals", "98-other-tool.yaml", "retires", on_spark2("rm /etc/netplan/98-*")
+    ),
+    "flapping": Fault(
+        "link.flaps", "dropped 2[1-9] times", "replace the cable", lambda bench: None
+    ),
     "mtu-mismatch": Fault("mtu.match", "^spark2 Port . has MTU 1500", "Apply", NETWORK),
     "mtu-not-persistent": Fault("mtu.saved", "MTU 9000.*reboot", "Apply", NETWORK),
     "half-unaddressed": Fault("address.assigned", "half B .* no address", "Apply", NETWORK),
@@ -102,7 +123,9 @@ FAULTS = {
     "default-route": Fault("route.default", "default route", "Apply", NETWORK),
     "path-mtu": Fault("ping.jumbo", "drops jumbo frames", "MTU", Bench.pass_jumbo_frames),
     "unplugged": Fault("link.up", "unplugged at spark2", "Push it into spark2", Bench.replug),
-    "miswired": Fault("cables.(match|addressed_port)", "cage", "(Move|Swap) .*spark2", Bench.replug),
+    "miswired": Fault(
+        "cables.(match|addressed_port)", "cage", "(Move|Swap) .*spark2", Bench.replug
+    ),
 }
 
 
@@ -111,7 +134,9 @@ def bench(tmp_path_factory):
     rig = Rig(NAME)
     try:
         rig.up(int(SIZE), LAYOUT)
-        with Panel(tmp_path_factory.mktemp("faults") / "home", redis=True, prefix=[*rig.prefix, "ctl"]) as panel:
+        with Panel(
+            tmp_path_factory.mktemp("faults") / "home", redis=True, prefix=[*rig.prefix, "ctl"]
+        ) as panel:
             options = ("--user", "spark", "--password-stdin", "--accept-host-keys")
             assert panel.cli("add", "lab", *rig.hosts(), *options, stdin=f"{PASSWORD}\n")[0] == 0
             if "address" in SET_UP:
@@ -127,7 +152,11 @@ def bench(tmp_path_factory):
 
 def test_the_table_holds_every_fault(bench):
     listed = {line.split()[0] for line in bench.rig("faults").splitlines() if "HEALTHY" not in line}
-    elsewhere = {"pfc-ignored", "cloned-keys", "swapped-addresses"}  # see test_matrix.py and test_identity.py
+    elsewhere = {
+        "pfc-ignored",
+        "cloned-keys",
+        "swapped-addresses",
+    }  # see test_matrix.py and test_identity.py
     assert listed == {*FAULTS, *elsewhere}
 
 
@@ -137,9 +166,10 @@ def test_a_healthy_rig_passes_cleanly_with_no_new_login(bench):
     report = bench.validate()
     statuses = {result["check"]: result["status"] for result in report["results"]}
     assert report["verdict"] == "pass", report
-    assert {statuses[check] for check in ("link.fec", "link.cable", "link.flaps", "pcie.link", "tcp.fabric")} == {
-        "pass"
-    }
+    assert {
+        statuses[check]
+        for check in ("link.fec", "link.cable", "link.flaps", "pcie.link", "tcp.fabric")
+    } == {"pass"}
     assert (statuses["cables.hotplug"], statuses["pcie.errors"]) == ("skip", "skip")
     assert bench.rig.logins() == logins
 
@@ -167,11 +197,20 @@ def test_a_lost_echo_is_not_credited_with_another_paths_reply(bench):
 def test_replies_that_wait_for_arp_on_one_node_do_not_silence_another(bench):
     links = bench.rig.links(1), bench.rig.links(2)
     near, far = ([ip_interface(one) for nic in FABRIC for one in own[nic][1]] for own in links)
-    source, target = next((one, other) for one in near for other in far if one.network == other.network)
-    detour, ping = f"{source.ip} via {source.network[-2]}", f"taskset -c {min(os.sched_getaffinity(0))} ping -q"
+    source, target = next(
+        (one, other) for one in near for other in far if one.network == other.network
+    )
+    detour, ping = (
+        f"{source.ip} via {source.network[-2]}",
+        f"taskset -c {min(os.sched_getaffinity(0))} ping -q",
+    )
     bench.rig.sh(2, f"ip route add {detour}")
     try:
-        said = bench.rig.sh(1, f"! {ping} -c20 -i0.01 -W0.1 -s8972 {target.ip}; {ping} -c1 -W1 127.0.0.1", check=False)
+        said = bench.rig.sh(
+            1,
+            f"! {ping} -c20 -i0.01 -W0.1 -s8972 {target.ip}; {ping} -c1 -W1 127.0.0.1",
+            check=False,
+        )
     finally:
         bench.rig.sh(2, f"ip route del {detour}")
     assert re.findall(r"(\d+) received", said) == ["0", "1"]
@@ -180,14 +219,21 @@ def test_replies_that_wait_for_arp_on_one_node_do_not_silence_another(bench):
 def test_a_silent_node_does_not_hide_the_others(bench):
     bench.validate()
     bench.rig("fault", "pcie-x2", 1)
-    mute = "add table inet mute; add chain inet mute in { type filter hook input priority 0; policy drop; }"
+    mute = (
+        "add table inet mute; add chain inet mute in { type filter hook input priority 0; policy"
+        " drop; }"
+    )
     bench.rig("root", 2, "nft", mute)
     try:
         problems = bench.problems()
     finally:
         bench.rig.sh(2, "nft delete table inet mute")
         bench.reset_hardware()
-    found = [(problem["check"], problem["nodes"]) for problem in problems if problem["status"] != "unknown"]
+    found = [
+        (problem["check"], problem["nodes"])
+        for problem in problems
+        if problem["status"] != "unknown"
+    ]
     assert found == [("node.reachable", ["spark2"]), ("pcie.link", ["spark1"])]
 
 

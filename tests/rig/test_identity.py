@@ -31,7 +31,11 @@ def clones(tmp_path_factory):
 
 
 def problems(panel, *words, stdin=""):
-    return [r for r in panel.cli(*words, stdin=stdin)[1]["results"] if r["status"] in ("fail", "warn", "unknown")]
+    return [
+        r
+        for r in panel.cli(*words, stdin=stdin)[1]["results"]
+        if r["status"] in ("fail", "warn", "unknown")
+    ]
 
 
 def checks(panel):
@@ -57,14 +61,25 @@ def test_after_the_repair_openssh_accepts_the_new_keys(clones):
     owners.write_text(before := rig("ctl", "ssh-keyscan", "-H", *rig.hosts()))
     old = {line.split()[2] for line in before.splitlines() if not line.startswith("#")}
     assert panel.cli("repair", "lab", "host-keys", "--yes")[1]["repaired"] == ["spark1", "spark2"]
-    offered = [line.split()[2] for line in rig("ctl", "ssh-keyscan", *rig.hosts()).splitlines() if line[0] != "#"]
+    offered = [
+        line.split()[2]
+        for line in rig("ctl", "ssh-keyscan", *rig.hosts()).splitlines()
+        if line[0] != "#"
+    ]
     assert len({*offered} - old) == len(offered) == 4
     strict = "-o BatchMode=yes -o StrictHostKeyChecking=yes"
     for near, far in ((1, "10.77.0.11"), (2, "10.77.0.12")):
-        assert rig.sh(near, f"runuser -u spark -- ssh {strict} {far} hostname") == f"spark{3 - near}\n"
-        own = f"ssh -F none -i {rig.state}/key -o UserKnownHostsFile={owners} {strict} spark@{far} hostname"
+        assert (
+            rig.sh(near, f"runuser -u spark -- ssh {strict} {far} hostname") == f"spark{3 - near}\n"
+        )
+        own = (
+            f"ssh -F none -i {rig.state}/key -o UserKnownHostsFile={owners} {strict} spark@{far}"
+            " hostname"
+        )
         assert rig("ctl", *own.split()) == f"spark{3 - near}\n"
-        assert not any(key in owners.read_text() + rig.sh(near, "cat ~spark/.ssh/known_hosts") for key in old)
+        assert not any(
+            key in owners.read_text() + rig.sh(near, "cat ~spark/.ssh/known_hosts") for key in old
+        )
     assert checks(panel) == []
 
 
@@ -79,19 +94,26 @@ def test_a_node_is_found_at_an_address_that_nobody_has_given(clones):
 
 def test_after_a_rotation_only_the_new_key_logs_in(clones, tmp_path):
     rig, panel = clones
-    (old := tmp_path / "old").touch(0o600)
+    old = tmp_path / "old"
+    old.touch(0o600)
     old.write_text((panel.home / "id_ed25519").read_text())
     assert problems(panel, "key", "rotate-ssh") == []
     options = "-F none -o BatchMode=yes -o IdentitiesOnly=yes -o StrictHostKeyChecking=no"
     options += f" -o UserKnownHostsFile={tmp_path}/known_hosts"
     for key, code in ((panel.home / "id_ed25519", 0), (old, 255)):
         login = [*rig.prefix, "ctl", "ssh", *options.split(), "-i", key, "spark@10.77.0.77", "true"]
-        assert subprocess.run(login, stdin=subprocess.DEVNULL, capture_output=True).returncode == code
+        assert (
+            subprocess.run(login, stdin=subprocess.DEVNULL, capture_output=True).returncode == code
+        )
 
 
 def test_the_refusals_of_sudo_rs_are_told_apart(clones):
     rig, panel = clones
-    rig.sh(2, "useradd -m -G sudo ada; useradd -m bob; for user in ada bob; do cp -r ~spark/.ssh /home/$user; done")
+    rig.sh(
+        2,
+        "useradd -m -G sudo ada; useradd -m bob; for user in ada bob; do cp -r ~spark/.ssh"
+        " /home/$user; done",
+    )
     rig.sh(2, "chown -R ada /home/ada; chown -R bob /home/bob; echo ada:other | chpasswd -c SHA256")
     for user, password, cause in (
         ("ada", "", "needs a password"),

@@ -15,10 +15,15 @@ def test_the_memory_guard_and_a_power_cut_are_named_as_causes(rig, start_panel, 
         rig.sh(node, IMPORT_STAND_IN, stdin=(ENGINES / "stand_in_vllm.py").read_text())
     panel = start_panel()
     rig.enrol(panel)
-    add_recipes(panel, tmp_path, duo=STAND_IN + "defaults: {tensor_parallel: 2}\nmemory_floor_gib: 4\n")
+    add_recipes(
+        panel, tmp_path, duo=STAND_IN + "defaults: {tensor_parallel: 2}\nmemory_floor_gib: 4\n"
+    )
     code, launched = panel.cli("launch", "lab", "duo")
     # The stand-in's ranks really do talk over TCP.
-    assert (code, [r["status"] for r in launched["results"] if r["check"] == "deployment.rdma"]) == (0, ["warn"])
+    assert (
+        code,
+        [r["status"] for r in launched["results"] if r["check"] == "deployment.rdma"],
+    ) == (0, ["warn"])
 
     panel.stop()
     rig.sh(1, "gb10-hardware set mem_available_kb=5000000")
@@ -37,7 +42,11 @@ def test_the_memory_guard_and_a_power_cut_are_named_as_causes(rig, start_panel, 
     for node in rig.nodes:
         rig.sh(node, "gb10-hardware set mem_available_kb=120000000")
     code, again = panel.cli("relaunch", "lab", "duo")
-    assert (code, again["endpoint"], again["api_key"]) == (0, launched["endpoint"], launched["api_key"])
+    assert (code, again["endpoint"], again["api_key"]) == (
+        0,
+        launched["endpoint"],
+        launched["api_key"],
+    )
     rig("off", 1)
     wait_for(lambda: "spark1 is off" in outage(panel), "the power cut to show")
     assert panel.cli("stop", "lab", "duo")[1]["verdict"] == "warn"
@@ -47,4 +56,6 @@ def test_the_memory_guard_and_a_power_cut_are_named_as_causes(rig, start_panel, 
 
 
 def outage(panel):
-    return " ".join(one["summary"] for one in panel.cli("status", "lab")[1]["clusters"][0]["outages"])
+    return " ".join(
+        one["summary"] for one in panel.cli("status", "lab")[1]["clusters"][0]["outages"]
+    )

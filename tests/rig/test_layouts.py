@@ -19,8 +19,9 @@ CASES = {
     "switch of mixed ports": (3, "switch", ["sw 1:0 2:1 3:0"]),
 }
 TRANSIT = (
-    "ip -4 route | grep 'via .*np[01]' || true; grep . /proc/sys/net/ipv4/conf/en*np[01]/forwarding;"
-    "iptables -S | grep np0 || true; find /etc/systemd/system -name 'patchbay-forward*'"
+    "ip -4 route | grep 'via .*np[01]' || true; grep ."
+    " /proc/sys/net/ipv4/conf/en*np[01]/forwarding;iptables -S | grep np0 || true; find"
+    " /etc/systemd/system -name 'patchbay-forward*'"
 )
 
 
@@ -36,9 +37,14 @@ def bring_up(rig, panel, layout):
 
 def unanswered(rig, node):
     """The fabric addresses of all nodes that this one gets no full-size answer from."""
-    links = (link for other in rig.nodes for name, link in rig.links(other).items() if name in FABRIC)
+    links = (
+        link for other in rig.nodes for name, link in rig.links(other).items() if name in FABRIC
+    )
     addresses = " ".join(str(ip_interface(address).ip) for _, held in links for address in held)
-    return rig.sh(node, f"for a in {addresses}; do ping -qnc1 -i0.2 -w3 -Mdo -s8972 $a >/dev/null || echo $a; done")
+    return rig.sh(
+        node,
+        f"for a in {addresses}; do ping -qnc1 -i0.2 -w3 -Mdo -s8972 $a >/dev/null || echo $a; done",
+    )
 
 
 def start_docker(rig):
@@ -61,7 +67,9 @@ def test_from_bare_cables_to_a_full_pass(rig, start_panel, case):
 @pytest.mark.parametrize("name", ["two-switches", "mixed"])
 def test_two_switches_and_a_mixture(rig, start_panel, name):
     LAYOUTS[name].build(rig)
-    rig.sh(2, "sed -i s/enP7s7/enP7s8/ /etc/netplan/00-mgmt.yaml")  # an edit that its owner has not applied
+    rig.sh(
+        2, "sed -i s/enP7s7/enP7s8/ /etc/netplan/00-mgmt.yaml"
+    )  # an edit that its owner has not applied
     applied = bring_up(rig, start_panel(), LAYOUTS[name].topology)
     assert rig.sh(2, "nmcli -g GENERAL.CONNECTION device show enP7s7") == "netplan-enP7s7\n"
     assert ("routes" in applied["plan"]) == (name == "mixed")
@@ -79,7 +87,9 @@ def test_a_ring_of_four_forwards_past_docker_across_a_reboot_and_rolls_back(rig,
 
     for node in rig.nodes:
         rig("reboot", node)
-    wait_for(lambda: not any(unanswered(rig, node) for node in rig.nodes), "the routes to come back")
+    wait_for(
+        lambda: not any(unanswered(rig, node) for node in rig.nodes), "the routes to come back"
+    )
     assert rig.sh(1, "cat /proc/sys/net/ipv4/conf/enP7s7/forwarding") == "0\n"
     start_docker(rig)  # this time after the rules
     passes(panel)
@@ -89,12 +99,20 @@ def test_a_ring_of_four_forwards_past_docker_across_a_reboot_and_rolls_back(rig,
     assert (rig.networks(), [rig.sh(node, TRANSIT) for node in rig.nodes]) == bare
     assert panel.cli("apply", "lab", "--yes")[0] == 0
 
-    route = next(row for row in json.loads(rig.sh(4, "ip -j route")) if "gateway" in row and row["dev"] in FABRIC)
+    route = next(
+        row
+        for row in json.loads(rig.sh(4, "ip -j route"))
+        if "gateway" in row and row["dev"] in FABRIC
+    )
     rig.sh(2, "iptables -F DOCKER-USER")
     rig.sh(1, f"echo 0 >/proc/sys/net/ipv4/conf/{FABRIC[0]}/forwarding")
     rig.sh(4, f"ip route del {route['dst']}")
     code, report = panel.cli("validate", "lab")
-    causes = {tuple(result["nodes"]): result["summary"] for result in problems(report) if not result["caused_by"]}
+    causes = {
+        tuple(result["nodes"]): result["summary"]
+        for result in problems(report)
+        if not result["caused_by"]
+    }
     assert (code, sorted(causes)) == (1, [("spark1",), ("spark2",), ("spark4",)]), causes
     assert causes["spark1",].startswith("Forwarding is off on spark1")
     assert "Docker's `-P FORWARD DROP`" in causes["spark2",]

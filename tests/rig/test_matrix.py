@@ -21,7 +21,10 @@ def test_the_matrix_and_pfc_on_a_switch(rig, start_panel):
     rig.enrol(panel)
     code, report = panel.cli("validate", "lab", "--all-pairs", "--load", "--seconds", "1")
     assert code == 0 and len({(flow["from"], flow["to"]) for flow in report["bandwidth"]}) == 12
-    assert all(flow["gbps"] > 184 and flow["counters"]["packet_seq_err"] == 0 for flow in report["bandwidth"])
+    assert all(
+        flow["gbps"] > 184 and flow["counters"]["packet_seq_err"] == 0
+        for flow in report["bandwidth"]
+    )
     assert [load["word"] for load in report["load"]] == ["Healthy, with resends", "Healthy"]
     usual = problems(report)
     assert not {"congestion", "rdma.resent", "lossless.agree"} & set(usual)
@@ -30,17 +33,23 @@ def test_the_matrix_and_pfc_on_a_switch(rig, start_panel):
     before = [settings(rig, node) for node in (1, 2)]
     assert panel.cli("lossless", "lab", "--yes")[0] == 0
     lossless = settings(rig, 2)
-    assert lossless.count("3:on") == lossless.count("dscp-prio 0:3 26:3") == 2 and lossless.endswith("1\n")
+    assert lossless.count("3:on") == lossless.count(
+        "dscp-prio 0:3 26:3"
+    ) == 2 and lossless.endswith("1\n")
     rig("reboot", 2)
     assert settings(rig, 2) == lossless
     report = panel.cli("validate", "lab", "--load", "--seconds", "2")[1]
     assert problems(report) == usual and all(port["pfc"] for port in report["ports"])
     assert all(
-        flow["counters"]["rx_pause"] and not flow["counters"]["packet_seq_err"] for flow in report["load"][0]["flows"]
+        flow["counters"]["rx_pause"] and not flow["counters"]["packet_seq_err"]
+        for flow in report["load"][0]["flows"]
     )
 
     rig("fault", "pfc-ignored", 1)
-    assert panel.cli("validate", "lab", "--load", "--seconds", "2")[1]["load"][0]["word"] == "PFC is ignored"
+    assert (
+        panel.cli("validate", "lab", "--load", "--seconds", "2")[1]["load"][0]["word"]
+        == "PFC is ignored"
+    )
 
     assert panel.cli("lossless", "lab", "--off", "--yes")[0] == 0
     assert [settings(rig, node) for node in (1, 2)] == before

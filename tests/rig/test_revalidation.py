@@ -18,8 +18,13 @@ def test_a_reboot_a_kernel_and_a_pulled_cable_are_each_revalidated(rig, tmp_path
         def run_after(job):
             def ended():
                 time.sleep(0.3)
-                with closing(sqlite3.connect(panel.home / "patchbay.sqlite3", timeout=30)) as database:
-                    query = "SELECT id, title, verdict, output FROM cluster_job WHERE id > ? AND verdict != ''"
+                with closing(
+                    sqlite3.connect(panel.home / "patchbay.sqlite3", timeout=30)
+                ) as database:
+                    query = (
+                        "SELECT id, title, verdict, output FROM cluster_job WHERE id > ? AND"
+                        " verdict != ''"
+                    )
                     return database.execute(query, [job]).fetchone()
 
             number, title, verdict, output = wait_for(ended, "a run that nobody asked for", 120)
@@ -47,4 +52,8 @@ def test_a_reboot_a_kernel_and_a_pulled_cable_are_each_revalidated(rig, tmp_path
         rig("unplug", "c1")
         _, title, verdict, changes = run_after(slow["job"])
         cable = "The cable from spark1 Port 0 to spark2 Port 0"
-        assert (title, verdict, changes[-1]) == (f"Revalidate: {cable} lost its link", "fail", f"{cable} is gone")
+        assert (title, verdict, changes[-1]) == (
+            f"Revalidate: {cable} lost its link",
+            "fail",
+            f"{cable} is gone",
+        )

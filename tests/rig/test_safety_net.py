@@ -27,7 +27,10 @@ def start_apply_that_cannot_confirm(rig, panel, seconds):
     rig.sh(1, "sysctl -qw net.ipv4.icmp_echo_ignore_all=1")
     command = panel.spawn("apply", "lab", "--yes", "--fresh", "--rollback-after", seconds)
     for node in rig.nodes:
-        wait_for(lambda node=node: f"192.168.100.{node}/24" in rig.links(node)["enp1s0f0np0"][1], "the new address")
+        wait_for(
+            lambda node=node: f"192.168.100.{node}/24" in rig.links(node)["enp1s0f0np0"][1],
+            "the new address",
+        )
     return command
 
 
@@ -80,7 +83,9 @@ def test_a_cancel_a_restart_a_dead_fabric_and_a_bad_file_each_leave_the_old_netw
     assert (code, report["changed"], report["results"][0]["check"]) == (1, [], "ping.plain")
     assert rig.networks() == old
 
-    rig.write(2, "/etc/netplan/70-typo.yaml", "network: {version: 2, ethernets: {eth9: {adresses: []}}}\n")
+    rig.write(
+        2, "/etc/netplan/70-typo.yaml", "network: {version: 2, ethernets: {eth9: {adresses: []}}}\n"
+    )
     old = rig.networks()
     code, report = pair.cli("apply", "lab", "--yes", "--fresh")
     assert (code, report["results"][0]["nodes"]) == (2, ["spark2"])

@@ -15,7 +15,11 @@ UNUSED = ("playwright", "mypy*", "ruff", "config-3*", "*-stubs", "hypothesis", "
 def copy_patchbay(rig):
     """With this very Python, at the same paths."""
     # A checkout may lie under /tmp, which a node empties when it boots.
-    rig.sh(1, "systemctl mask tmp.mount; touch /etc/tmpfiles.d/tmp.conf; ! mountpoint -q /tmp || umount -l /tmp")
+    rig.sh(
+        1,
+        "systemctl mask tmp.mount; touch /etc/tmpfiles.d/tmp.conf; ! mountpoint -q /tmp || umount"
+        " -l /tmp",
+    )
     base = Path(sys.base_prefix)
     library = f"lib/python{sys.version_info[0]}.{sys.version_info[1]}"
     python = [Path(sys.executable).resolve(), base / library, *base.glob("lib/libpython*.so*")]
@@ -27,7 +31,9 @@ def copy_patchbay(rig):
     paths = [*python, *links, sys.prefix, *(ROOT / part for part in PARTS)]
     with subprocess.Popen(["tar", "-cP", *left_out, *paths], stdout=subprocess.PIPE) as tar:
         rig("root", 1, "tar", "-xP", stdin=tar.stdout)
-    if base == Path("/usr"):  # the environment leads to /usr/bin/python3, which on the node is another version
+    if base == Path(
+        "/usr"
+    ):  # the environment leads to /usr/bin/python3, which on the node is another version
         rig("root", 1, "ln", "-sf", python[0], sys.executable)
     rig("root", 1, "chmod", "o+x", *{folder for path in paths for folder in Path(path).parents})
 
@@ -37,12 +43,28 @@ def test_the_service_returns_after_a_reboot_and_can_be_removed(rig):
     copy_patchbay(rig)
 
     def cli(*args):
-        settings = [f"PATCHBAY_HOME={HOME}", "PATCHBAY_KEEP_DAYS=7", "PATCHBAY_MDNS_ADDRESSES=127.0.0.1"]
-        said = rig("root", 1, "env", *settings, sys.executable, ROOT / "manage.py", *args, "--json", check=False)
+        settings = [
+            f"PATCHBAY_HOME={HOME}",
+            "PATCHBAY_KEEP_DAYS=7",
+            "PATCHBAY_MDNS_ADDRESSES=127.0.0.1",
+        ]
+        said = rig(
+            "root",
+            1,
+            "env",
+            *settings,
+            sys.executable,
+            ROOT / "manage.py",
+            *args,
+            "--json",
+            check=False,
+        )
         return json.loads(said or "{}")  # a node that is still booting says nothing
 
     installed = cli("service", "install", "--port", 7500)
-    assert installed["verdict"] == "pass", rig.sh(1, "journalctl -u patchbay | tail -30") + str(installed)
+    assert installed["verdict"] == "pass", rig.sh(1, "journalctl -u patchbay | tail -30") + str(
+        installed
+    )
     assert installed["link"].startswith("http://127.0.0.1:7500/join/")
     assert "KEEP_DAYS" not in rig.sh(1, "systemctl cat patchbay")
     assert 'PATCHBAY_KEEP_DAYS="7"' in rig("root", 1, "cat", f"{HOME}/settings.env")

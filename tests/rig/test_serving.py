@@ -30,7 +30,9 @@ libraries=$(ldd $tools | grep -o '/[^ :]*' | sort -u)
 tar -ch --hard-dereference $PWD/vllm $PWD/ray $PWD/*-server /usr/lib/python3.* /usr/lib/python3/dist-packages/ray.py \
   $libraries | docker import - rig/all
 """
-CONNECTS = "import socket, sys; socket.create_connection((sys.argv[1], int(sys.argv[2])), 2); print('in')"
+CONNECTS = (
+    "import socket, sys; socket.create_connection((sys.argv[1], int(sys.argv[2])), 2); print('in')"
+)
 ASK = """
 import json, sys, urllib.request
 body = {"messages": [{"role": "user", "content": "What is the capital of France?"}], "temperature": 0, "max_tokens": 16}
@@ -66,7 +68,10 @@ def ask(rig, endpoint, key="", check=True):
 
 def statuses(rig, url, *paths):
     """What a stranger on the management network gets for a POST to each path; 0 if the port is closed."""
-    return [int(word) for word in rig("ctl", sys.executable, "-c", POST, url.removesuffix("/v1"), *paths).split()]
+    return [
+        int(word)
+        for word in rig("ctl", sys.executable, "-c", POST, url.removesuffix("/v1"), *paths).split()
+    ]
 
 
 def add_recipes(panel, folder, **texts):
@@ -76,24 +81,39 @@ def add_recipes(panel, folder, **texts):
 
 
 def containers(rig):
-    return [name for node in rig.nodes for name in rig.sh(node, "docker ps -a --format '{{.Names}}'").split()]
+    return [
+        name
+        for node in rig.nodes
+        for name in rig.sh(node, "docker ps -a --format '{{.Names}}'").split()
+    ]
 
 
 def failure(report):
     return next(result for result in report["results"] if result["status"] == "fail")
 
 
-def test_llama_cpp_answers_outlives_the_panel_holds_off_an_apply_and_stops(rig, start_panel, tmp_path):
+def test_llama_cpp_answers_outlives_the_panel_holds_off_an_apply_and_stops(
+    rig, start_panel, tmp_path
+):
     image, cache = subprocess.check_output([ENGINES / "build-llama-image"], text=True).split()
     rig.up(2, "pair")
     rig("address")
     with open(image) as file:
         rig.sh(1, "docker import - rig/llama-cpp", stdin=file)
-    with subprocess.Popen(["tar", "-C", cache, "-c", "hub/models--rig--SmolLM2-135M-Instruct-GGUF"], stdout=-1) as tar:
-        rig.sh(1, "cd ~spark; mkdir -p .cache/huggingface; tar -C .cache/huggingface -x", stdin=tar.stdout)
+    with subprocess.Popen(
+        ["tar", "-C", cache, "-c", "hub/models--rig--SmolLM2-135M-Instruct-GGUF"], stdout=-1
+    ) as tar:
+        rig.sh(
+            1,
+            "cd ~spark; mkdir -p .cache/huggingface; tar -C .cache/huggingface -x",
+            stdin=tar.stdout,
+        )
     panel = start_panel()
     rig.enrol(panel)
-    command = "command: env -u LLAMA_API_KEY llama-server -hf {model} --offline --host {host} --port {port}"
+    command = (
+        "command: env -u LLAMA_API_KEY llama-server -hf {model} --offline --host {host} --port"
+        " {port}"
+    )
     add_recipes(panel, tmp_path, plain=LLAMA, written=LLAMA + command)
 
     code, launched = panel.cli("launch", "lab", "plain")
@@ -114,7 +134,9 @@ def test_llama_cpp_answers_outlives_the_panel_holds_off_an_apply_and_stops(rig, 
     assert panel.cli("stop", "lab", "plain")[0] == 0
     assert containers(rig) == []
 
-    code, launched = panel.cli("launch", "lab", "written", "--set", "port=8001", "--set", f"api_key={KEY}")
+    code, launched = panel.cli(
+        "launch", "lab", "written", "--set", "port=8001", "--set", f"api_key={KEY}"
+    )
     assert code == 0 and "Paris" in ask(rig, launched["endpoint"], KEY)
     assert ask(rig, launched["endpoint"], "another-key", check=False) == ""
 
@@ -130,7 +152,9 @@ def ring(tmp_path_factory):
         for node in (1, 2):
             rig.sh(node, IMPORT_ALL, stdin=(ENGINES / "stand_in_others.py").read_text())
         rig.sh(3, "gpasswd -d spark docker")
-        with Panel(tmp_path_factory.mktemp("engines") / "home", prefix=[*rig.prefix, "ctl"]) as panel:
+        with Panel(
+            tmp_path_factory.mktemp("engines") / "home", prefix=[*rig.prefix, "ctl"]
+        ) as panel:
             rig.enrol(panel)
             yield rig, panel
     finally:
@@ -171,32 +195,46 @@ def test_ranks_meet_over_their_cable_and_a_failed_launch_leaves_nothing(ring, tm
     for node in (1, 3):
         called = rig.sh(node, "cat /var/log/docker-argv.log")
         assert "--node-rank" in called and KEY not in called
-        assert rig.sh(node, "stat -c %U ~spark/.cache/huggingface/hub/downloaded").strip() == "spark"
+        assert (
+            rig.sh(node, "stat -c %U ~spark/.cache/huggingface/hub/downloaded").strip() == "spark"
+        )
     assert statuses(rig, launched["endpoint"], "/invocations") == [401]
     assert rig.sh(3, "cat /proc/sys/vm/drop_caches").strip() == "3"
     called = rig.sh(3, "docker exec -i patchbay-group-rank0 python3", stdin=CALLS).split()
-    assert called[0] != str(errno.EPERM) and called[1:] == [str(errno.EPERM), str(errno.EPERM), "thread"]
+    assert called[0] != str(errno.EPERM) and called[1:] == [
+        str(errno.EPERM),
+        str(errno.EPERM),
+        "thread",
+    ]
     assert KEY not in rig.sh(3, "cat /run/patchbay-proxies/*; systemctl show 'key-proxy-*'")
     rig.sh(3, "systemctl kill --signal=KILL key-proxy-patchbay-group-rank0")
     wait_for(lambda: ask(rig, launched["endpoint"], KEY, check=False), "the proxy to come back")
     assert panel.cli("stop", "lab", "group")[0] == 0
 
-    code, died = panel.cli("launch", "lab", "group", "--set", "fault=rank1", "--set", f"api_key={KEY}")
+    code, died = panel.cli(
+        "launch", "lab", "group", "--set", "fault=rank1", "--set", f"api_key={KEY}"
+    )
     assert (code, failure(died)["nodes"], leftovers(rig)) == (1, ["spark2"], [])
-    assert {"rank 1 starts with key ********", "the stand-in dies as told"} < {*failure(died)["summary"].splitlines()}
+    assert {"rank 1 starts with key ********", "the stand-in dies as told"} < {
+        *failure(died)["summary"].splitlines()
+    }
 
     code, mute = panel.cli("launch", "lab", "group", "--set", "fault=completion")
     assert (code, containers(rig)) == (1, []) and "the engine is dead" in failure(mute)["summary"]
 
     code, embedder = panel.cli("launch", "lab", "embedder")
-    assert code == 0 and any("answered an embedding request" in result["summary"] for result in embedder["results"])
+    assert code == 0 and any(
+        "answered an embedding request" in result["summary"] for result in embedder["results"]
+    )
     assert panel.cli("stop", "lab", "embedder")[0] == 0
 
 
 def test_a_script_that_drops_the_key_and_keeps_its_port_is_closed_all_the_same(ring, tmp_path):
     rig, panel = ring
     command = "command: env -u VLLM_API_KEY /usr/local/bin/vllm --host 0.0.0.0 --port 8000"
-    add_recipes(panel, tmp_path, scripted=pair_of("vllm", command).replace("tensor_parallel: 2, ", ""))
+    add_recipes(
+        panel, tmp_path, scripted=pair_of("vllm", command).replace("tensor_parallel: 2, ", "")
+    )
 
     code, launched = panel.cli("launch", "lab", "scripted", "--nodes", "spark1")
     assert code == 0 and ask(rig, launched["endpoint"], launched["api_key"])
@@ -208,10 +246,15 @@ def test_a_script_that_drops_the_key_and_keeps_its_port_is_closed_all_the_same(r
 
 def test_ray_starts_in_order_after_its_mod_and_only_members_reach_it(ring, tmp_path):
     rig, panel = ring
-    (mod := tmp_path / "mods/fix").mkdir(parents=True)
+    mod = tmp_path / "mods/fix"
+    mod.mkdir(parents=True)
     (mod / "run.sh").write_text("python3 -c \"print(open('blob', 'rb').read().hex())\" >/modded")
     (mod / "blob").write_bytes(b"\xff\x00")
-    add_recipes(panel, tmp_path, rayed=pair_of("vllm-ray", "mods: [mods/fix]\npre_exec: [echo step >>/modded]"))
+    add_recipes(
+        panel,
+        tmp_path,
+        rayed=pair_of("vllm-ray", "mods: [mods/fix]\npre_exec: [echo step >>/modded]"),
+    )
 
     code, launched = panel.cli("launch", "lab", "rayed", "--nodes", "spark1,spark2")
     assert code == 0 and ask(rig, launched["endpoint"], launched["api_key"])
@@ -233,7 +276,10 @@ def test_llamas_head_follows_its_workers_and_may_not_serve_alone(ring, tmp_path)
     code, launched = panel.cli(*launch)
     assert code == 0 and ask(rig, launched["endpoint"], launched["api_key"]).strip() == "1 workers"
     assert panel.cli("stop", "lab", "rpc")[0] == 0
-    for fault, said in (("unreachable", "could not reach its RPC worker"), ("unused", "without its worker on spark2")):
+    for fault, said in (
+        ("unreachable", "could not reach its RPC worker"),
+        ("unused", "without its worker on spark2"),
+    ):
         code, alone = panel.cli(*launch, "--set", f"fault={fault}")
         assert code == 1 and said in failure(alone)["summary"]
 
@@ -255,8 +301,14 @@ def test_dgpp_runs_under_systemd_as_the_login_user(ring, tmp_path):
     assert not connects(rig, 3, *rig.hosts(1), 29971)
     assert panel.cli("stop", "lab", "native")[0] == 0
 
-    code, died = panel.cli("launch", "lab", "native", "--nodes", "spark1,spark2", "--set", "fault=peer")
-    assert code == 1 and "(exit code 1)" in failure(died)["summary"] and "dies as told" in failure(died)["summary"]
+    code, died = panel.cli(
+        "launch", "lab", "native", "--nodes", "spark1,spark2", "--set", "fault=peer"
+    )
+    assert (
+        code == 1
+        and "(exit code 1)" in failure(died)["summary"]
+        and "dies as told" in failure(died)["summary"]
+    )
     code, absent = panel.cli("launch", "lab", "native", "--nodes", "spark2,spark3", "--dry-run")
     assert (code, failure(absent)["summary"]) == (1, "spark3 lacks the program dgpp-serve.")
     assert leftovers(rig) == []

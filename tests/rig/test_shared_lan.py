@@ -9,22 +9,41 @@ from tests.rig.test_bring_up import passes, problems
 
 CABLED = FABRIC[:2]
 ARP_IGNORE = "/proc/sys/net/ipv4/conf/enP7s7/arp_ignore"
-GENERATED = "ls -i /run/systemd/network/*enP7s7* 2>/dev/null || true; ls -d /run/patchbay* 2>/dev/null || true"
+GENERATED = (
+    "ls -i /run/systemd/network/*enP7s7* 2>/dev/null || true; ls -d /run/patchbay* 2>/dev/null ||"
+    " true"
+)
 
 
 def learnt(rig, node):
     """The fabric interfaces that have a lease, and those that have an IPv6 address from the LAN's router."""
-    rows = [row for row in json.loads(rig("root", node, "ip", "-j", "address")) if row["ifname"] in FABRIC]
-    held = {(row["ifname"], entry["family"]) for row in rows for entry in row["addr_info"] if entry.get("dynamic")}
+    rows = [
+        row
+        for row in json.loads(rig("root", node, "ip", "-j", "address"))
+        if row["ifname"] in FABRIC
+    ]
+    held = {
+        (row["ifname"], entry["family"])
+        for row in rows
+        for entry in row["addr_info"]
+        if entry.get("dynamic")
+    }
     return [[name for name in FABRIC if (name, family) in held] for family in ("inet", "inet6")]
 
 
 def await_leases(rig):
-    wait_for(lambda: all(learnt(rig, node) == [list(CABLED)] * 2 for node in rig.nodes), "the fabric's leases")
+    wait_for(
+        lambda: all(learnt(rig, node) == [list(CABLED)] * 2 for node in rig.nodes),
+        "the fabric's leases",
+    )
 
 
 def causes(panel):
-    return {result["check"] for result in problems(panel.cli("validate", "lab")[1]) if not result["caused_by"]}
+    return {
+        result["check"]
+        for result in problems(panel.cli("validate", "lab")[1])
+        if not result["caused_by"]
+    }
 
 
 def answers_to(rig, node, address):
@@ -49,7 +68,11 @@ def test_from_bare_cables_to_a_full_pass_and_back(rig, start_panel):
     untouched = [rig.sh(node, GENERATED) for node in rig.nodes]
     code, applied = panel.cli("apply", "lab", "--yes")
     assert code == 0, problems(applied)
-    assert [diff["renderer"] for diff in applied["diffs"]] == ["NetworkManager", "networkd", "NetworkManager"]
+    assert [diff["renderer"] for diff in applied["diffs"]] == [
+        "NetworkManager",
+        "networkd",
+        "NetworkManager",
+    ]
     assert [rig.sh(node, GENERATED) for node in rig.nodes] == untouched
     assert [learnt(rig, node) for node in rig.nodes] == [[[], []]] * 3
     assert answers_to(rig, 1, "192.168.100.2") == {"11"}
@@ -63,7 +86,10 @@ def test_from_bare_cables_to_a_full_pass_and_back(rig, start_panel):
     rig("reboot", 1)  # its NetworkManager now makes fewer profiles, and numbers them anew
     rig("reboot", 2)
     wait_for(lambda: all(rig.links(node)[CABLED[1]][1] for node in (1, 2)), "the addresses")
-    assert [rig.links(node)["enP7s7"][1] for node in (1, 2)] == [["10.77.0.12/24"], ["10.77.0.11/24"]]
+    assert [rig.links(node)["enP7s7"][1] for node in (1, 2)] == [
+        ["10.77.0.12/24"],
+        ["10.77.0.11/24"],
+    ]
     assert (learnt(rig, 1), answers_to(rig, 2, "192.168.100.1")) == ([[], []], {"11"})
     code, undone = panel.cli("rollback", "lab", "--yes")
     assert code == 0, problems(undone)

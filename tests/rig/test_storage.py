@@ -9,7 +9,15 @@ import pytest
 from tests.harness import Panel, wait_for
 from tests.hub import SHARDS
 from tests.rig.control import Rig
-from tests.rig.test_serving import ENGINES, IMPORT_STAND_IN, LLAMA, STAND_IN, add_recipes, ask, failure
+from tests.rig.test_serving import (
+    ENGINES,
+    IMPORT_STAND_IN,
+    LLAMA,
+    STAND_IN,
+    add_recipes,
+    ask,
+    failure,
+)
 
 MODEL, TOKEN = "rig/SmolLM2-135M-Instruct-GGUF", "hf_" + "t" * 30
 FOLDER = f"hub/models--{MODEL.replace('/', '--')}"
@@ -28,7 +36,9 @@ def ring(tmp_path_factory):
             rig.sh(1, "docker import - rig/llama-cpp", stdin=file)
         with subprocess.Popen(["tar", "-C", cache, "-c", FOLDER], stdout=-1) as tar:
             rig.sh(1, f"mkdir -p {CACHE}; tar -C {CACHE} -x", stdin=tar.stdout)
-        rig.sh(3, "mkdir -p ~spark/.cache; chown root: ~spark/.cache")  # as `docker run -v` leaves it
+        rig.sh(
+            3, "mkdir -p ~spark/.cache; chown root: ~spark/.cache"
+        )  # as `docker run -v` leaves it
         rig.sh(3, "gpasswd -d spark docker")
         hub = {"PATCHBAY_HUB_URL": "http://127.0.0.1:8099"}  # on each node itself
         with Panel(folder / "home", prefix=[*rig.prefix, "ctl"], env=hub) as panel:
@@ -53,7 +63,10 @@ def copying(rig):
 def test_a_cancelled_copy_resumes_and_the_model_answers_two_cables_away(ring):
     rig, panel = ring
     code, preview = panel.cli("launch", "lab", "plain", "--nodes", "spark3", "--dry-run")
-    assert code == 0 and sum("copied from spark1" in result["summary"] for result in preview["results"]) == 2
+    assert (
+        code == 0
+        and sum("copied from spark1" in result["summary"] for result in preview["results"]) == 2
+    )
 
     slow = "for link in /sys/class/net/en*np*; do tc qdisc {} dev ${{link##*/}} root {}; done"
     rig.sh(1, slow.format("add", "tbf rate 40mbit burst 100k latency 100ms"))
@@ -70,7 +83,12 @@ def test_a_cancelled_copy_resumes_and_the_model_answers_two_cables_away(ring):
     assert "Paris" in ask(rig, launched["endpoint"], launched["api_key"])
     fabric, management = received(rig, 3)
     assert fabric > 200e6 and management < 10e6
-    assert len({rig.sh(node, "docker image inspect --format {{.Id}} rig/llama-cpp") for node in (1, 3)}) == 1
+    assert (
+        len(
+            {rig.sh(node, "docker image inspect --format {{.Id}} rig/llama-cpp") for node in (1, 3)}
+        )
+        == 1
+    )
     assert rig.sh(3, f"find {CACHE} ! -user spark; ls ~spark/.cache/patchbay/images") == ""
 
     assert [row["node"] for row in panel.cli("storage", "lab")[1]["cached"]] == ["spark1", "spark3"]
@@ -79,8 +97,15 @@ def test_a_cancelled_copy_resumes_and_the_model_answers_two_cables_away(ring):
     code, deleted = panel.cli("storage", "lab", "--delete", MODEL, "--nodes", "spark3")
     assert (code, [row["node"] for row in deleted["cached"]]) == (0, ["spark1"])
 
-    rig.sh(1, f"printf x | dd of=$(ls {CACHE}/{FOLDER}/snapshots/*/*.gguf) bs=1 seek=99999999 conv=notrunc")
-    assert failure(panel.cli("launch", "lab", "plain", "--nodes", "spark3")[1])["check"] == "storage.corrupt"
+    rig.sh(
+        1,
+        f"printf x | dd of=$(ls {CACHE}/{FOLDER}/snapshots/*/*.gguf) bs=1 seek=99999999"
+        " conv=notrunc",
+    )
+    assert (
+        failure(panel.cli("launch", "lab", "plain", "--nodes", "spark3")[1])["check"]
+        == "storage.corrupt"
+    )
 
 
 def test_the_only_node_that_reaches_the_hub_downloads_for_the_ranks(ring):
@@ -95,7 +120,9 @@ def test_the_only_node_that_reaches_the_hub_downloads_for_the_ranks(ring):
     assert code == 0, launched
     assert any("downloaded on spark4" in result["summary"] for result in launched["results"])
     for node in (1, 2):
-        assert rig.sh(node, f"cd {CACHE}/hub/*tiny/snapshots/*; ls -L *.safetensors").split() == list(SHARDS)
+        assert rig.sh(
+            node, f"cd {CACHE}/hub/*tiny/snapshots/*; ls -L *.safetensors"
+        ).split() == list(SHARDS)
     assert panel.cli("stop", "lab", "duo")[0] == 0
 
     shard = f"$(ls {CACHE}/hub/*tiny/snapshots/*/model-00001*)"

@@ -54,9 +54,15 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     rig.enrol(panel)
     old = kernels(rig)[0]
     code, look = panel.cli("update", "lab", "--dry-run")
-    assert (code, look["verdict"], [offer["kernels"] for offer in look["offers"]]) == (0, "pass", [[GOOD], [GOOD]])
+    assert (code, look["verdict"], [offer["kernels"] for offer in look["offers"]]) == (
+        0,
+        "pass",
+        [[GOOD], [GOOD]],
+    )
     assert {"name": "slow", "old": "1", "new": "2"} in look["offers"][0]["packages"]
-    assert [result["status"] for result in look["results"] if result["check"] == "update.firmware"] == ["skip"] * 2
+    assert [
+        result["status"] for result in look["results"] if result["check"] == "update.firmware"
+    ] == ["skip"] * 2
 
     # spark1: SSH drops, and the job is cancelled, in the middle of dpkg.
     command = panel.spawn(*UPDATE, "--json")
@@ -69,7 +75,9 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     rest, report = command.stderr.read(), json.loads(command.stdout.read())
     assert "postinst is done" in rest and "postinst is waiting" not in rest
     assert (report["updated"], report["left"], boots) == (["spark1"], ["spark2"], [1]), report
-    assert kernels(rig) == [GOOD, old] and not [r for r in report["results"] if r["status"] == "fail"]
+    assert kernels(rig) == [GOOD, old] and not [
+        r for r in report["results"] if r["status"] == "fail"
+    ]
 
     # spark2: the panel dies in the middle of dpkg. A new job waits for what is running.
     command = panel.spawn(*UPDATE)
@@ -96,9 +104,16 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     assert code == 2 and "apt-mark hold linux-nvidia-hwe" in report["results"][0]["fix"]
     assert kernels(rig) == [GOOD, GOOD]
     code, report = panel.cli(*UPDATE, "--allow-bad-kernel")
-    assert (code, report["results"][0]["check"], kernels(rig)) == (1, "update.regression", [BAD, GOOD]), report
+    assert (code, report["results"][0]["check"], kernels(rig)) == (
+        1,
+        "update.regression",
+        [BAD, GOOD],
+    ), report
     assert f"kernel {GOOD} to {BAD}" in report["results"][0]["summary"]
-    assert len(report["relaunched"]) == 1 and ask(rig, launched["endpoint"], launched["api_key"]).strip() == "met []"
+    assert (
+        len(report["relaunched"]) == 1
+        and ask(rig, launched["endpoint"], launched["api_key"]).strip() == "met []"
+    )
     assert statuses(rig, launched["endpoint"], "/invocations") == [401]
     assert panel.cli("stop", "lab", "solo")[0] == 0
 
@@ -106,9 +121,10 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     packages.offer_kernel(rig, 2, "7.1.0-1-nvidia", with_modules=False)
     packages.publish(rig, 2, "slow", "3", conflicts="openssh-server")
     code, report = panel.cli(*UPDATE, "--allow-bad-kernel")
-    assert (code, [result["check"] for result in report["results"]]) == (2, ["update.removal", "update.modules"]), (
-        report
-    )
+    assert (code, [result["check"] for result in report["results"]]) == (
+        2,
+        ["update.removal", "update.modules"],
+    ), report
     for result in report["results"]:
         rig.sh(2, result["fix"].split("`")[1].removeprefix("sudo "))
     assert panel.cli("update", "lab", "--dry-run")[1]["offers"][1]["packages"] == []
@@ -124,7 +140,10 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     rig.sh(2, "apt-get update; systemd-run --quiet apt-get install --yes slow")
     wait_for(lambda: rig.sh(2, f"cat {RUNS}") == "run\n" * 2, "the other apt")
     look = panel.cli("update", "lab", "--dry-run", "--nodes", "spark2")[1]
-    assert "locked by" in look["offers"][0]["headline"] and "apt-get (pid" in look["offers"][0]["headline"]
+    assert (
+        "locked by" in look["offers"][0]["headline"]
+        and "apt-get (pid" in look["offers"][0]["headline"]
+    )
     command = panel.spawn("reboot", "lab", "--nodes", "spark2", "--yes", "--json")
     for awaited in ("apt-get (pid", FIRMWARE_MANAGER):
         await_line(command, awaited)

@@ -28,10 +28,17 @@ def crawl(client, *starts):
     """Every page and download that links lead to, by address. A link with a query is followed but leads no further."""
     found, waiting = {}, ["/", *starts]
     while waiting:
-        if (address := waiting.pop()) not in found:
+        address = waiting.pop()
+        if address not in found:
             found[address] = answer = client.get(address, follow_redirects=False)
             assert answer.status_code < 500, address
-            if "?" not in address and answer.headers.get("Content-Type", "").startswith("text/html"):
+            if "?" not in address and answer.headers.get("Content-Type", "").startswith(
+                "text/html"
+            ):
                 links = map(html.unescape, re.findall(r'href="(/[^"#]*)', answer.text))
-                waiting += [link for link in links if not link.startswith(("/static/", "/catalogue/", "/planner?"))]
+                waiting += [
+                    link
+                    for link in links
+                    if not link.startswith(("/static/", "/catalogue/", "/planner?"))
+                ]
     return found

@@ -16,7 +16,9 @@ from tests.security import browsing
 
 LINE = """=1+1"'><hostile onload=x>7*7 $(touch ran) `touch ran`; touch ran #"""
 LINES = f"{LINE}\nnetwork: {{hostile: 1}}\nProxyCommand touch ran\x1b]0;title\x07"
-NAME = "1-1-hostile-onload-x-7-7-touch-ran-touch-ran-touch-ran-network-"  # what the node is called instead
+NAME = (  # what the node is called instead
+    "1-1-hostile-onload-x-7-7-touch-ran-touch-ran-touch-ran-network-"
+)
 RECIPE = {
     "model": "acme/tiny",
     "runtime": "vllm",
@@ -24,7 +26,9 @@ RECIPE = {
     "description": LINE,
     "defaults": {"motto": "plain"},
     "env": {"MOTTO": LINE},
-    "command": 'vllm() { printf "%s\\0" "$@"; }\nvllm serve {model} --port {port} --motto "{motto}" --last',
+    "command": (
+        'vllm() { printf "%s\\0" "$@"; }\nvllm serve {model} --port {port} --motto "{motto}" --last'
+    ),
 }
 
 pytestmark = pytest.mark.database  # PostgreSQL refuses text that SQLite stores
@@ -33,7 +37,11 @@ pytestmark = pytest.mark.database  # PostgreSQL refuses text that SQLite stores
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hostile")
-    with Lab(folder / "lab", pace=0.05) as lab, Panel(folder / "home") as panel, browsing.owner_of(panel) as owner:
+    with (
+        Lab(folder / "lab", pace=0.05) as lab,
+        Panel(folder / "home") as panel,
+        browsing.owner_of(panel) as owner,
+    ):
         units = lab.add("a", hostname=LINES), lab.add("b")
         lab.wire("pair")
         units[0].run("docker", "pull", "acme/vllm:1")
@@ -49,12 +57,14 @@ def world(tmp_path_factory):
             assert code == 0, report
         for subject in ("b", "b:0"):
             panel.api("PUT", f"clusters/c/notes/{subject}", json={"text": LINES}).raise_for_status()
-        panel.api("POST", "clusters/c/reservations", json={"until": "2h", "note": LINE}).raise_for_status()
+        panel.api(
+            "POST", "clusters/c/reservations", json={"until": "2h", "note": LINE}
+        ).raise_for_status()
         panel.api("PATCH", "clusters/c", json={"description": LINE}).raise_for_status()
         units[0].containers["patchbay-solo-rank0"].log.append(LINES)
-        logs = panel.api("POST", "jobs", json={"cluster": "c", "kind": "logs", "params": {"recipe": "solo"}}).json()[
-            "id"
-        ]
+        logs = panel.api(
+            "POST", "jobs", json={"cluster": "c", "kind": "logs", "params": {"recipe": "solo"}}
+        ).json()["id"]
         wait_for(lambda: "ProxyCommand" in panel.api("GET", f"jobs/{logs}/events").text, "the log")
         panel.api("POST", f"jobs/{logs}/cancel")
         yield panel, lab, owner, logs
@@ -76,21 +86,35 @@ class Reading(HTMLParser):
 def test_in_pages(world):
     *_, owner, logs = world
     pages = browsing.crawl(owner, "/api/v1/clusters/c/report?format=html&identify=true")
-    read = {address: Reading(page.text) for address, page in pages.items() if "html" in page.headers["Content-Type"]}
+    read = {
+        address: Reading(page.text)
+        for address, page in pages.items()
+        if "html" in page.headers["Content-Type"]
+    }
     assert [address for address, page in read.items() if page.names & {"hostile", "onload"}] == []
-    assert {"/clusters/c/nodes/b", "/recipes/solo"} <= {address for address, page in read.items() if LINE in page.text}
+    assert {"/clusters/c/nodes/b", "/recipes/solo"} <= {
+        address for address, page in read.items() if LINE in page.text
+    }
     assert all(page.headers["X-Content-Type-Options"] == "nosniff" for page in pages.values())
     log = pages[f"/jobs/{logs}/log"]
-    assert log.headers["Content-Type"].startswith("text/plain") and LINE in log.text and "\x1b" not in log.text
+    assert (
+        log.headers["Content-Type"].startswith("text/plain")
+        and LINE in log.text
+        and "\x1b" not in log.text
+    )
 
 
 def test_in_shells(world, tmp_path):
     panel, lab, *_ = world
     container = lab["a"].containers["patchbay-solo-rank0"]
     assert container.env["MOTTO"] == LINE
-    [rank] = panel.cli("launch", "c", "solo", "--nodes", "b", "--dry-run", "--set", f"motto={LINE}")[1]["ranks"]
+    [rank] = panel.cli(
+        "launch", "c", "solo", "--nodes", "b", "--dry-run", "--set", f"motto={LINE}"
+    )[1]["ranks"]
     argv = rank["argv"][rank["argv"].index("bash") :]
-    printed = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True, check=True).stdout.split("\0")
+    printed = subprocess.run(
+        argv, cwd=tmp_path, capture_output=True, text=True, check=True
+    ).stdout.split("\0")
     assert printed[printed.index("--motto") + 1 :][:2] == [LINE, "--last"]
     assert not list(tmp_path.iterdir())
 
@@ -99,7 +123,10 @@ def test_in_the_nodes_files(world):
     panel, lab, *_ = world
     for unit in lab.units.values():
         written = unit.read(netplan.PATH)
-        assert yaml.safe_load(written)["network"].keys() == {"version", "ethernets"} and "hostile" not in written
+        assert (
+            yaml.safe_load(written)["network"].keys() == {"version", "ethernets"}
+            and "hostile" not in written
+        )
     config = lab["b"].read("~/.ssh/config")
     assert f"Host {NAME} {NAME}.local " in config and "ProxyCommand" not in config
     plan = panel.api("GET", "clusters/c/plans").json()["plans"][0]["plan"]
@@ -126,7 +153,11 @@ def test_in_exports(world):
         assert exported["description"] == exported["env"]["MOTTO"] == LINE
     sheet = panel.api("GET", "audit/export", params={"format": "csv"}).text
     cells = [cell for row in csv.reader(io.StringIO(sheet)) for cell in row]
-    assert any("<hostile" in cell for cell in cells) and not any(cell.startswith(tuple("=+-@")) for cell in cells)
-    assert json.dumps(LINE)[1:-1] in panel.api("GET", "audit/export", params={"format": "json"}).text
+    assert any("<hostile" in cell for cell in cells) and not any(
+        cell.startswith(tuple("=+-@")) for cell in cells
+    )
+    assert (
+        json.dumps(LINE)[1:-1] in panel.api("GET", "audit/export", params={"format": "json"}).text
+    )
     described = yaml.safe_load(panel.api("GET", "clusters/c/file").json()["text"])
     assert described["description"] == LINE

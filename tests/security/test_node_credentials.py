@@ -28,7 +28,9 @@ class Room:
 
     def start(self, kind, secrets=None, **params):
         return self.panel.api(
-            "POST", "jobs", json={"cluster": "c", "kind": kind, "params": params, "secrets": secrets or {}}
+            "POST",
+            "jobs",
+            json={"cluster": "c", "kind": kind, "params": params, "secrets": secrets or {}},
         )
 
     def finish(self, started):
@@ -40,7 +42,9 @@ class Room:
         return [channel for channel in self.as_root if not channel.closed]
 
     def set_password(self, node, password):
-        self.panel.api("PATCH", f"clusters/c/nodes/{node}", json={"password": password}).raise_for_status()
+        self.panel.api(
+            "PATCH", f"clusters/c/nodes/{node}", json={"password": password}
+        ).raise_for_status()
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +54,8 @@ def room(tmp_path_factory):
 
     def sudo(unit, channel, stdin, words):
         room.sudo_runs.append(unit.name)
-        if not (refusal := real_sudo(unit, channel, stdin, words)):
+        refusal = real_sudo(unit, channel, stdin, words)
+        if not refusal:
             room.as_root.append(channel)
         return refusal
 
@@ -79,7 +84,9 @@ def unread(report):
 
 def test_nothing_is_kept_and_no_root_outlives_its_job(room):
     assert behind.read(room.panel, "SELECT sealed_password FROM cluster_node") == [("",), ("",)]
-    assert not any(sealed for (sealed,) in behind.read(room.panel, "SELECT sealed_secrets FROM cluster_job"))
+    assert not any(
+        sealed for (sealed,) in behind.read(room.panel, "SELECT sealed_secrets FROM cluster_job")
+    )
     assert room.as_root
     wait_for(lambda: not room.roots(), "the root channels to close")
 
@@ -88,7 +95,11 @@ def test_the_api_asks_before_anything_starts(room):
     for secrets, nodes in (({}, ["a", "b"]), ({"sudo_password:a": "x"}, ["b"])):
         refused = room.start("reboot", secrets)
         [result] = refused.json()["results"]
-        assert (refused.status_code, result["check"], result["nodes"]) == (400, "job.password", nodes)
+        assert (refused.status_code, result["check"], result["nodes"]) == (
+            400,
+            "job.password",
+            nodes,
+        )
     assert "line break" in room.start("reboot", {"sudo_password": "x\nimport os"}).text
     assert not room.panel.api("GET", "jobs", params={"kind": "reboot"}).json()["jobs"]
 
@@ -98,7 +109,9 @@ def test_a_job_cannot_borrow_the_root_of_another_and_says_what_it_could_not_read
     wait_for(room.roots, "the other job's root")
     code, report = room.panel.cli("validate", "c")  # as cron would: no terminal, and no password
     assert (code, report["verdict"]) == (0, "warn")
-    assert any("could not be read: sudo on a needs a password" in summary for summary in unread(report))
+    assert any(
+        "could not be read: sudo on a needs a password" in summary for summary in unread(report)
+    )
     room.panel.api("POST", f"jobs/{watching.json()['id']}/cancel")
     room.finish(watching)
     wait_for(lambda: not room.roots(), "the root channels to close")
@@ -114,7 +127,9 @@ def test_a_wrong_password_is_tried_once(room):
 
 def test_a_terminal_is_asked_for_each_node(room):
     ours, theirs = pty.openpty()
-    with room.panel.spawn("validate", "c", "--json", stdin=theirs, start_new_session=True) as command:
+    with room.panel.spawn(
+        "validate", "c", "--json", stdin=theirs, start_new_session=True
+    ) as command:
         said = b""
         for node, password in PASSWORDS.items():
             while f"Password for sudo on {node}".encode() not in said:
@@ -132,7 +147,9 @@ def test_the_password_lasts_through_an_update_with_its_reboot_and_its_validation
     update = room.finish(room.start("update", EACH, nodes=["a"], skip_firmware=True))
     assert update["state"] == "passed" and update["output"]["validations"], update
     for job in update["output"]["validations"]:
-        assert not any("sudo" in summary for summary in unread(room.panel.api("GET", f"jobs/{job}").json()))
+        assert not any(
+            "sudo" in summary for summary in unread(room.panel.api("GET", f"jobs/{job}").json())
+        )
     wait_for(lambda: not room.roots(), "the root channels to close")
 
 
@@ -155,11 +172,24 @@ def test_a_changed_host_key_is_sent_no_credential_by_any_job_until_it_is_accepte
     impostor.power_cycle()
     before = [unit.read(netplan.PATH) for unit in room.lab.units.values()]
     assert all(before)
-    offered = wait_for(lambda: room.panel.api("GET", "clusters/c/nodes/b").json()["offered_fingerprint"], "the watcher")
+    offered = wait_for(
+        lambda: room.panel.api("GET", "clusters/c/nodes/b").json()["offered_fingerprint"],
+        "the watcher",
+    )
     assert offered == fingerprint(impostor.host_key)
 
     kinds = {
-        kind: {} for kind in ("validate", "discover", "preview", "apply", "rollback", "offers", "update", "reboot")
+        kind: {}
+        for kind in (
+            "validate",
+            "discover",
+            "preview",
+            "apply",
+            "rollback",
+            "offers",
+            "update",
+            "reboot",
+        )
     }
     kinds |= {"enrol": {"hosts": impostor.login, "accept_host_keys": True}, "list_models": {}}
     for kind, params in kinds.items():

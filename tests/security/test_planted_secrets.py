@@ -45,7 +45,10 @@ def overheard(panel):
 
 def task_bodies(heard):
     """Celery wraps them in Base64."""
-    return [base64.b64decode(part.partition(b"\\")[0]) for part in bytes(heard).split(b'\\"body\\": \\"')[1:]]
+    return [
+        base64.b64decode(part.partition(b"\\")[0])
+        for part in bytes(heard).split(b'\\"body\\": \\"')[1:]
+    ]
 
 
 def use_them_all(panel, lab, folder):
@@ -59,20 +62,43 @@ def use_them_all(panel, lab, folder):
     for unit in a, b:
         unit.run("docker", "pull", "acme/vllm:1")
     done("add", "c", a.login, "--password-stdin", "--accept-host-keys", stdin=KEPT)
-    done("add", "c", b.login, "--password-stdin", "--accept-host-keys", "--no-keep-password", stdin=ASKED)
+    done(
+        "add",
+        "c",
+        b.login,
+        "--password-stdin",
+        "--accept-host-keys",
+        "--no-keep-password",
+        stdin=ASKED,
+    )
     done("secret", "set", "LICENCE", stdin=STORED)
     (folder / "duo.yaml").write_text(RECIPE)
     done("recipe", "add", folder / "duo.yaml")
-    for words in (("discover", "c"), ("apply", "c", "--yes"), ("launch", "c", "duo", "--set", f"api_key={API_KEY}")):
+    for words in (
+        ("discover", "c"),
+        ("apply", "c", "--yes"),
+        ("launch", "c", "duo", "--set", f"api_key={API_KEY}"),
+    ):
         done(*words, "--sudo-password-stdin", stdin=ASKED)
     head = a.containers["patchbay-duo-rank0"]
-    assert [head.env[name] for name in ("VLLM_API_KEY", "HF_TOKEN", "LICENCE")] == [API_KEY, TYPED, STORED]
+    assert [head.env[name] for name in ("VLLM_API_KEY", "HF_TOKEN", "LICENCE")] == [
+        API_KEY,
+        TYPED,
+        STORED,
+    ]
 
     # The engine tells all, while the key is rotated under the job that follows it.
-    body = {"cluster": "c", "kind": "logs", "params": {"recipe": "duo"}, "secrets": {"sudo_password": ASKED}}
+    body = {
+        "cluster": "c",
+        "kind": "logs",
+        "params": {"recipe": "duo"},
+        "secrets": {"sudo_password": ASKED},
+    }
     logs = panel.api("POST", "jobs", json=body).raise_for_status().json()["id"]
     assert done("key", "rotate")["under_older_keys"] == 0
-    head.log.append(f"environment: {head.env}, passwords: {[KEPT, ASKED]}, admin_api_key='{UNANNOUNCED}' told")
+    head.log.append(
+        f"environment: {head.env}, passwords: {[KEPT, ASKED]}, admin_api_key='{UNANNOUNCED}' told"
+    )
     wait_for(lambda: "' told" in panel.api("GET", f"jobs/{logs}/events").text, "the engine's line")
     done("stop", "c", "duo", "--sudo-password-stdin", stdin=ASKED)
     wait_for(lambda: panel.api("GET", f"jobs/{logs}/events").json()["ended"], "the log's end")
@@ -97,17 +123,31 @@ def test_a_planted_secret_is_in_no_database_log_broker_message_or_page(tmp_path,
         finally:
             second_worker.terminate()
         jobs = [job["id"] for job in panel.api("GET", "jobs").json()["jobs"]]
-        routes = ["clusters/c", "secrets", "recipes/duo", "recipes/duo/versions", "destinations", "audit", "vault"]
+        routes = [
+            "clusters/c",
+            "secrets",
+            "recipes/duo",
+            "recipes/duo/versions",
+            "destinations",
+            "audit",
+            "vault",
+        ]
         routes += [f"jobs/{job}{part}" for job in jobs for part in ("", "/events")]
         places = {route: panel.api("GET", route).raise_for_status().content for route in routes}
         pages = browsing.crawl(owner)
         places |= {address: page.content for address, page in pages.items()}
-        places |= {"database": behind.stored(panel), "broker": bytes(heard), "tasks": b"".join(task_bodies(heard))}
+        places |= {
+            "database": behind.stored(panel),
+            "broker": bytes(heard),
+            "tasks": b"".join(task_bodies(heard)),
+        }
         places |= {"output": (panel.output + "".join(second_worker.communicate())).encode()}
         places |= {str(file): file.read_bytes() for file in panel.home.rglob("*") if file.is_file()}
         secrets = [KEPT, ASKED, STORED, TYPED, API_KEY, UNANNOUNCED, HOOK, browsing.PASSWORD]
 
-    assert len(task_bodies(heard)) >= 8 and b"' told" in places["database"]  # the search looks where things are
+    assert (
+        len(task_bodies(heard)) >= 8 and b"' told" in places["database"]
+    )  # the search looks where things are
     assert {"/security", "/clusters/c/nodes/a", f"/jobs/{jobs[0]}/log"} <= pages.keys()
     found = {
         (secret, place)

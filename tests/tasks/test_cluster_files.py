@@ -29,24 +29,37 @@ def test_a_plan_checks_the_cables_and_its_cluster_survives_export_and_import(pan
     assert panel.api("DELETE", "clusters/lab").status_code == 204
 
     file.write_text(edited := exported.replace("192.168.100.", "10.77.0."))
-    assert panel.cli("import", file, "--add", "--password-stdin", stdin=PASSWORD)[1]["nodes"] == ["ada", "bo"]
+    assert panel.cli("import", file, "--add", "--password-stdin", stdin=PASSWORD)[1]["nodes"] == [
+        "ada",
+        "bo",
+    ]
     assert panel.run("export", "lab").stdout == edited
     proposed = panel.cli("apply", "lab", "--dry-run")[1]["plan"]["addresses"]
-    assert [row["address"] for row in proposed if row["half"] == "A"] == ["10.77.0.1/24", "10.77.0.2/24"]
+    assert [row["address"] for row in proposed if row["half"] == "A"] == [
+        "10.77.0.1/24",
+        "10.77.0.2/24",
+    ]
 
 
 def test_a_host_key_in_the_file_is_held_to_and_nvidias_file_adds_nodes(panel, lab, tmp_path):
     user, _, place = lab.add("ada").login.partition("@")
     address, port = place.split(":")
     node = {"address": address, "port": int(port), "user": user, "host_key": KEY_A}
-    (own := tmp_path / "own.yaml").write_text(yaml.safe_dump({"patchbay_cluster": 1, "nodes": [node]}))
+    own = tmp_path / "own.yaml"
+    own.write_text(yaml.safe_dump({"patchbay_cluster": 1, "nodes": [node]}))
     add = ["--add", "--accept-host-keys", "--password-stdin"]
     status, found = panel.cli("import", own, *add, stdin=PASSWORD)
-    assert (status > 0, "the cluster file has SHA256:" in found["results"][0]["summary"]) == (True, True)
+    assert (status > 0, "the cluster file has SHA256:" in found["results"][0]["summary"]) == (
+        True,
+        True,
+    )
     assert panel.api("GET", "clusters/own").json()["nodes"] == []
 
-    nodes_info = [{"ip_address": address, "port": int(port), "user": user, "password": "not this one"}]
-    (theirs := tmp_path / "spark_config.json").write_text(json.dumps({"nodes_info": nodes_info}))
+    nodes_info = [
+        {"ip_address": address, "port": int(port), "user": user, "password": "not this one"}
+    ]
+    theirs = tmp_path / "spark_config.json"
+    theirs.write_text(json.dumps({"nodes_info": nodes_info}))
     status, found = panel.cli("import", theirs, *add, stdin=PASSWORD)
     assert (status, found["cluster"], found["nodes"]) == (0, "spark_config", ["ada"])
 
@@ -55,13 +68,25 @@ def test_a_plan_checks_the_switches_ports_once_they_are_known(panel, lab):
     for name in "abcd":
         lab.add(name, renderer="NetworkManager")
         lab.plug(f"{name}:0", "switch", throttle=False)
-    assert panel.cli("plan", "--nodes", 4, "--layout", "two-switches", "--no-recipes", "--create", "lab")[0] == 0
+    assert (
+        panel.cli(
+            "plan", "--nodes", 4, "--layout", "two-switches", "--no-recipes", "--create", "lab"
+        )[0]
+        == 0
+    )
     for unit in lab.units.values():
-        assert panel.cli("add", "lab", unit.login, "--password-stdin", "--accept-host-keys", stdin=PASSWORD)[0] == 0
+        assert (
+            panel.cli(
+                "add", "lab", unit.login, "--password-stdin", "--accept-host-keys", stdin=PASSWORD
+            )[0]
+            == 0
+        )
 
     def differences():
         results = panel.cli("discover", "lab")[1]["results"]
-        return [(one["status"], one["summary"]) for one in results if one["check"] == "cables.planned"]
+        return [
+            (one["status"], one["summary"]) for one in results if one["check"] == "cables.planned"
+        ]
 
     assert differences() == [("pass", "The cables are as planned.")]
     for switch, end in (("switch1", "a:0"), ("switch2", "b:0")):

@@ -64,17 +64,23 @@ def leaves_what_cannot_be_stored(run, params):
 
 
 @pytest.mark.parametrize("flow", [breaks, leaves_what_cannot_be_stored])
-def test_a_change_that_breaks_gets_the_recovery_of_a_killed_one(transactional_db, monkeypatch, flow):
+def test_a_change_that_breaks_gets_the_recovery_of_a_killed_one(
+    transactional_db, monkeypatch, flow
+):
     monkeypatch.setattr(apply, "run", flow)
     job = Cluster.objects.create(name="c").jobs.create(kind="apply", state="running")
     runner.run_claimed(job, Apply())
     job.refresh_from_db()
-    assert (job.state, job.output) == ("errored", {"changed": ["a"]}) and recovery.was_cut_short(job)
+    assert (job.state, job.output) == ("errored", {"changed": ["a"]}) and recovery.was_cut_short(
+        job
+    )
     assert job.cluster.jobs.get(state="queued").params == {"job": job.pk}
 
 
 def test_a_job_ends_although_its_log_is_damaged(transactional_db):
-    job = Cluster.objects.create(name="c").jobs.create(kind="recover", state="running", params={"job": 0})
+    job = Cluster.objects.create(name="c").jobs.create(
+        kind="recover", state="running", params={"job": 0}
+    )
 
     def fail_on_events(execute, sql, *more):
         if "cluster_event" in sql:
@@ -88,7 +94,9 @@ def test_a_job_ends_although_its_log_is_damaged(transactional_db):
 
 
 def test_a_job_that_cannot_even_begin_ends(transactional_db):
-    job = Cluster.objects.create(name="c").jobs.create(kind="validate", params={"from_another_version": 1})
+    job = Cluster.objects.create(name="c").jobs.create(
+        kind="validate", params={"from_another_version": 1}
+    )
     runner.claim_and_run(job.pk, None)
     job.refresh_from_db()
     assert (job.state, job.results[0]["check"]) == ("errored", "job.bug")

@@ -42,7 +42,10 @@ def test_a_short_password_is_masked_in_the_log_and_not_in_data(run):
     run.job.sealed_secrets = vault.seal('{"sudo_password": "enp1s0"}')
     run.prepare()
     run.log("sudo read enp1s0")
-    assert (stored(run), run.recorder.clean({"name": "enp1s0"})) == (["sudo read ********"], {"name": "enp1s0"})
+    assert (stored(run), run.recorder.clean({"name": "enp1s0"})) == (
+        ["sudo read ********"],
+        {"name": "enp1s0"},
+    )
 
 
 def test_a_job_whose_worker_was_taken_for_dead_stops_and_adds_nothing_to_its_log(run):
@@ -54,9 +57,16 @@ def test_a_job_whose_worker_was_taken_for_dead_stops_and_adds_nothing_to_its_log
 
 
 def test_a_large_batch_is_stored_whole_and_as_django_would(run):
-    began, texts = timezone.now(), [f"{number}% of 'it' %s" for number in range(3 * events.ROWS_AN_INSERT)]
+    began, texts = (
+        timezone.now(),
+        [f"{number}% of 'it' %s" for number in range(3 * events.ROWS_AN_INSERT)],
+    )
     run.log("\n".join(texts), "a")
     run.mark("Step", ["a"], "running", "half")
     assert stored(run) == [*texts, "Step"]
     [step] = run.job.events.filter(data__isnull=False, at__range=(began, timezone.now()))
-    assert (step.number, step.kind, step.data) == (len(texts) + 1, "step", {"state": "running", "note": "half"})
+    assert (step.number, step.kind, step.data) == (
+        len(texts) + 1,
+        "step",
+        {"state": "running", "note": "half"},
+    )

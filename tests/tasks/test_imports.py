@@ -53,14 +53,25 @@ def served(origin, settings):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             if self.path.startswith("/moved/"):
-                self.wfile.write(f"HTTP/1.0 301 Moved\r\nLocation: /origin/{self.path[7:]}\r\n\r\n".encode())
+                self.wfile.write(
+                    f"HTTP/1.0 301 Moved\r\nLocation: /origin/{self.path[7:]}\r\n\r\n".encode()
+                )
                 return
             path, _, query = self.path.partition("?")
-            env = {"GIT_PROJECT_ROOT": str(origin.parent), "GIT_HTTP_EXPORT_ALL": "1", "PATH": os.environ["PATH"]}
+            env = {
+                "GIT_PROJECT_ROOT": str(origin.parent),
+                "GIT_HTTP_EXPORT_ALL": "1",
+                "PATH": os.environ["PATH"],
+            }
             env |= {"PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": self.command}
-            env |= {"CONTENT_TYPE": self.headers.get("Content-Type", ""), "GIT_PROTOCOL": "version=2"}
+            env |= {
+                "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+                "GIT_PROTOCOL": "version=2",
+            }
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            answer = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True, check=False)
+            answer = subprocess.run(
+                ["git", "http-backend"], input=body, env=env, capture_output=True, check=False
+            )
             self.wfile.write(b"HTTP/1.0 200 OK\r\n" + answer.stdout)
 
         do_POST = do_GET
@@ -81,7 +92,10 @@ def operator(db):
 
 def test_recipes_come_with_their_mods_at_the_commit_that_was_looked_at(operator, origin, served):
     seen = imports.import_repository(operator, served, dry_run=True)
-    assert [(found.name, found.ok, found.files) for found in seen.found] == [("bad", False, 0), ("one", True, 2)]
+    assert [(found.name, found.ok, found.files) for found in seen.found] == [
+        ("bad", False, 0),
+        ("one", True, 2),
+    ]
     assert not Recipe.objects.exists()
     commit(origin, {"mods/fix/run.sh": "echo later\n"})
     done = imports.import_repository(operator, served, seen.commit)
@@ -92,20 +106,29 @@ def test_recipes_come_with_their_mods_at_the_commit_that_was_looked_at(operator,
         "/workspace/mods/fix/run.sh": files.File(b"echo first\n", True),
         "/workspace/mods/fix/data/a.patch": files.File(b"patch\n"),
     }
-    assert "already a recipe" in imports.import_repository(operator, served, "", ["recipes/deep"]).results[0].summary
+    assert (
+        "already a recipe"
+        in imports.import_repository(operator, served, "", ["recipes/deep"]).results[0].summary
+    )
 
 
 def test_nothing_runs_and_nothing_outside_is_read(admin_user, origin, tmp_path, monkeypatch):
-    (private := tmp_path / "private").write_text("private")
+    private = tmp_path / "private"
+    private.write_text("private")
     (origin / "mods/fix/link").symlink_to(private)
     commit(origin / "mods/fix/inner", {"a": "a"})
-    asks = (
-        TEXT + f"mods: [fix]\nfiles: [.hidden]\npre_exec: [{{copy: {private}}}]\npost_commands: [touch {tmp_path}/ran]"
+    asks = TEXT + (
+        f"mods: [fix]\nfiles: [.hidden]\npre_exec: [{{copy: {private}}}]\npost_commands: [touch"
+        f" {tmp_path}/ran]"
     )
     commit(origin, {"asks.yaml": asks, ".hidden": "x", ".gitattributes": "* filter=own\n"})
-    (hook := tmp_path / "reference-transaction").write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    hook = tmp_path / "reference-transaction"
+    hook.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
     hook.chmod(0o755)
-    settings = f'[core]\nhooksPath={tmp_path}\n[filter "own"]\nsmudge={hook}\n[uploadpack]\npackObjectsHook={hook}\n'
+    settings = (
+        f"[core]\nhooksPath={tmp_path}\n[filter"
+        f' "own"]\nsmudge={hook}\n[uploadpack]\npackObjectsHook={hook}\n'
+    )
     (tmp_path / ".gitconfig").write_text(settings)
     monkeypatch.setenv("HOME", str(tmp_path))
     done = imports.import_repository(admin_user, str(origin), "", ["asks.yaml"])
@@ -115,7 +138,9 @@ def test_nothing_runs_and_nothing_outside_is_read(admin_user, origin, tmp_path, 
     assert not (tmp_path / "ran").exists() and not Recipe.objects.get().approved
 
 
-@pytest.mark.parametrize("url", ["ext::true", "--upload-pack=true", "ssh://127.0.0.1/a", "http://a:b@127.0.0.1/a", ""])
+@pytest.mark.parametrize(
+    "url", ["ext::true", "--upload-pack=true", "ssh://127.0.0.1/a", "http://a:b@127.0.0.1/a", ""]
+)
 def test_other_addresses_are_refused_before_git_starts(url):
     with pytest.raises(Problem) as raised:
         repository.address(url)
@@ -132,7 +157,9 @@ def test_only_an_admin_reads_the_panels_disk_or_approves(operator, origin, serve
 def test_an_operator_makes_the_panel_connect_to_listed_hosts_only(operator, admin_user):
     with socket.create_server(("127.0.0.1", 0)) as inner:
         url = f"http://127.0.0.1:{inner.getsockname()[1]}/a"
-        text = TEXT + f"mods: [fix]\nfiles: [{{path: a, repository: '{url}', commit: '{'a' * 40}'}}]\n"
+        text = (
+            TEXT + f"mods: [fix]\nfiles: [{{path: a, repository: '{url}', commit: '{'a' * 40}'}}]\n"
+        )
         proposed = recipes.save_recipe(operator, "r", text)
         for attempt in (
             lambda: imports.import_repository(operator, url, dry_run=True),
@@ -149,7 +176,12 @@ def test_an_operator_makes_the_panel_connect_to_listed_hosts_only(operator, admi
 
 def test_a_listed_host_is_matched_whole():
     assert repository.is_on("https://Git.example/a/b", "other.example, git.example")
-    for url in ("http://git.example/a", "https://git.example:8443/a", "https://git.example.test/a", "/git.example"):
+    for url in (
+        "http://git.example/a",
+        "https://git.example:8443/a",
+        "https://git.example.test/a",
+        "/git.example",
+    ):
         assert not repository.is_on(url, "git.example")
 
 
@@ -173,8 +205,14 @@ def test_limits_of_size_and_time(origin, monkeypatch):
 
 
 def test_an_authors_files_follow_the_commit_in_the_text(admin_user, operator, origin, served):
-    first, second = git(origin, "rev-parse", "HEAD"), commit(origin, {"mods/fix/run.sh": "echo later\n"})
-    text = TEXT + f"mods: [fix]\nfiles: [{{path: mods/fix, repository: '{served}', commit: '{first}'}}]\n"
+    first, second = (
+        git(origin, "rev-parse", "HEAD"),
+        commit(origin, {"mods/fix/run.sh": "echo later\n"}),
+    )
+    text = (
+        TEXT
+        + f"mods: [fix]\nfiles: [{{path: mods/fix, repository: '{served}', commit: '{first}'}}]\n"
+    )
     recipe = imports.fetch_files(admin_user, recipes.save_recipe(admin_user, "r", text))
     assert recipe.approved and recipe.files()["mods/fix/run.sh"].content == b"echo first\n"
     recipe = recipes.save_recipe(admin_user, "r", text.replace(first, second))
@@ -188,7 +226,9 @@ def test_an_authors_files_follow_the_commit_in_the_text(admin_user, operator, or
 def test_mods_come_from_another_repository(admin_user, served):
     recipe = recipes.save_recipe(admin_user, "r", TEXT + "mods: ['@other/fix', absent]")
     recipe = imports.fetch_mods(admin_user, recipe, served)
-    assert [need.what for need in files.missing(read_recipe(recipe.text), recipe.files())] == ["the mod absent"]
+    assert [need.what for need in files.missing(read_recipe(recipe.text), recipe.files())] == [
+        "the mod absent"
+    ]
     with pytest.raises(Problem, match="no mod named absent"):
         imports.fetch_mods(admin_user, recipe, served)
 

@@ -55,12 +55,16 @@ class Site:
         return self.get(f"deployments/{number}")
 
     def await_state(self, model, state):
-        return wait_for(lambda: (now := self.deployment(model["id"]))["state"] == state and now, state)
+        return wait_for(
+            lambda: (now := self.deployment(model["id"]))["state"] == state and now, state
+        )
 
     def successor(self, model):
         def ready():
             rows = self.get("deployments", cluster=self.name, state="ready")["deployments"]
-            return next((self.deployment(row["id"]) for row in rows if row["id"] > model["id"]), None)
+            return next(
+                (self.deployment(row["id"]) for row in rows if row["id"] > model["id"]), None
+            )
 
         return wait_for(ready, "the restart")
 
@@ -73,7 +77,9 @@ class Site:
         return self.get(f"clusters/{self.name}")["outages"]
 
     def alerts(self, news):
-        return [one["message"] for one in self.hook.messages if one["title"] == f"{self.name}: {news}"]
+        return [
+            one["message"] for one in self.hook.messages if one["title"] == f"{self.name}: {news}"
+        ]
 
     def await_alert(self, news):
         return wait_for(lambda: self.alerts(news), news)[-1]
@@ -96,22 +102,34 @@ def site(shared, tmp_path):
     with Lab(tmp_path / "lab", pace=0.05) as lab:
         site = Site(*shared, lab, tmp_path)
         yield site
-        site.panel.api("PATCH", f"clusters/{site.name}/watcher", json={"enabled": False})  # its nodes are about to go
+        site.panel.api(
+            "PATCH", f"clusters/{site.name}/watcher", json={"enabled": False}
+        )  # its nodes are about to go
 
 
 def what_ran(model):
-    return model["model"], model["endpoint"], model["api_key"], [(r["node"], r["argv"]) for r in model["ranks"]]
+    return (
+        model["model"],
+        model["endpoint"],
+        model["api_key"],
+        [(r["node"], r["argv"]) for r in model["ranks"]],
+    )
 
 
 def test_a_power_cut_shows_alerts_and_ends_in_a_restart_of_exactly_what_ran(site):
     site.add_recipe("edited", SOLO)
     first = site.launch("edited", restart=True, overrides={"max_model_len": "4096"})
-    wait_for(lambda: site.deployment(first["id"])["gauges"].get("tokens_per_second") is not None, "the gauges")
+    wait_for(
+        lambda: site.deployment(first["id"])["gauges"].get("tokens_per_second") is not None,
+        "the gauges",
+    )
     assert site.run("chat", deployment=first["id"], message="Hi")["output"]["answer"]
     site.add_recipe("edited", SOLO.replace("tiny", "other"))
 
     site.a.power_off()
-    assert site.await_state(first, "unreachable")["trouble"] == "a is off, or cut off from the panel."
+    assert (
+        site.await_state(first, "unreachable")["trouble"] == "a is off, or cut off from the panel."
+    )
     assert "a is off" in site.await_alert("edited is unreachable")
     code, status = site.panel.cli("status", site.name)
     assert code == 1 and "edited is unreachable. a is off" in status["results"][0]["summary"]
@@ -119,7 +137,10 @@ def test_a_power_cut_shows_alerts_and_ends_in_a_restart_of_exactly_what_ran(site
     site.a.power_on()
     assert "a rebooted." in site.await_alert("edited has stopped")
     second = site.successor(first)
-    assert what_ran(second) == what_ran(first) and (second["restart"], second["restarts"]) == (True, 1)
+    assert what_ran(second) == what_ran(first) and (second["restart"], second["restarts"]) == (
+        True,
+        1,
+    )
     assert site.await_alert("edited is serving again") and site.outages() == []
     assert len(site.alerts("edited is unreachable")) == 1
 
@@ -141,8 +162,12 @@ def test_failed_tries_and_giving_up_are_shown_until_the_model_is_stopped(site):
     site.a.run("docker", "kill", model["ranks"][0]["container"])
     assert "Gave up after 3 tries" in site.await_alert("solo could not be restarted")
     [outage] = site.outages()
-    assert (len(outage["failed_tries"]), outage["status"]) == (3, "fail") and "gave up" in outage["outlook"]
-    assert all("memory" in one["summary"] for one in outage["failed_tries"]) and not site.a.containers
+    assert (len(outage["failed_tries"]), outage["status"]) == (3, "fail") and "gave up" in outage[
+        "outlook"
+    ]
+    assert (
+        all("memory" in one["summary"] for one in outage["failed_tries"]) and not site.a.containers
+    )
     site.run("stop", recipe="solo", deployment=model["id"])
     assert site.outages() == []
 
@@ -179,7 +204,9 @@ def test_an_engine_that_hangs_while_busy_is_asked_within_a_few_looks(site, monke
 def test_a_model_whose_docker_needs_a_password_that_is_not_kept_is_still_watched(site):
     model = site.launch("solo", nodes=["a"])
     site.a.spec.in_docker_group = False
-    site.panel.api("PATCH", f"clusters/{site.name}/nodes/a", json={"password": ""}).raise_for_status()
+    site.panel.api(
+        "PATCH", f"clusters/{site.name}/nodes/a", json={"password": ""}
+    ).raise_for_status()
     site.panel.stop()  # which ends its session as root
     site.panel.start()
     container = site.a.containers["patchbay-solo-rank0"]
@@ -199,7 +226,11 @@ def test_a_dead_rank_stops_the_group_with_its_cause_and_a_stop_is_no_death(site)
     )
     [cleared] = wait_for(lambda: site.ended("clear"), "the clearing")
     cause, ending, *_ = cleared["results"]
-    assert (cause["check"], cause["nodes"], ending["caused_by"]) == ("nccl.memory", ["b"], cause["key"])
+    assert (cause["check"], cause["nodes"], ending["caused_by"]) == (
+        "nccl.memory",
+        ["b"],
+        cause["key"],
+    )
     assert not site.a.containers and site.deployment(model["id"])["restart_at"] is None
     assert len(site.ended("launch")) == 2
 
@@ -214,7 +245,9 @@ def test_a_death_is_cleared_and_announced_while_another_copy_loads(site):
     wait_for(lambda: site.ended("clear"), "the clearing")
     assert (site.get(f"jobs/{loading}")["state"], bool(site.a.containers)) == ("running", False)
     site.lab.pace = 0
-    assert site.finish(loading)["state"] == "passed" and site.b.containers["patchbay-solo-rank0"].runs
+    assert (
+        site.finish(loading)["state"] == "passed" and site.b.containers["patchbay-solo-rank0"].runs
+    )
 
 
 def test_clearing_spares_the_ranks_of_a_newer_launch_on_the_same_node(site):
@@ -234,8 +267,14 @@ def test_a_model_is_stopped_while_its_node_is_off_and_the_rest_goes_when_that_is
     site.a.power_off()
     site.await_state(model, "unreachable")
     code, stopped = site.panel.cli("stop", site.name, "solo")
-    assert (code, stopped["verdict"], site.deployment(model["id"])["state"]) == (0, "warn", "stopped")
-    assert "a is off" in stopped["results"][0]["summary"] and [one["status"] for one in site.outages()] == ["warn"]
+    assert (code, stopped["verdict"], site.deployment(model["id"])["state"]) == (
+        0,
+        "warn",
+        "stopped",
+    )
+    assert "a is off" in stopped["results"][0]["summary"] and [
+        one["status"] for one in site.outages()
+    ] == ["warn"]
     site.a.power_on()
     [cleared] = wait_for(lambda: site.ended("clear"), "the clearing")
     assert cleared["results"][0]["summary"] == "Removed what was left of solo on a."
@@ -259,15 +298,23 @@ def test_a_stop_that_was_interrupted_is_finished_and_is_no_death(site):
     assert not (site.a.containers or site.b.containers or site.alerts("duo has stopped"))
 
 
-def test_a_relaunch_keeps_its_nodes_settings_and_key_when_the_recipe_is_gone_and_its_secret_has_changed(site):
+def test_a_relaunch_keeps_its_nodes_settings_and_key_when_the_recipe_is_gone_and_its_secret_has_changed(
+    site,
+):
     def set_key(value):
         site.panel.api("PUT", "secrets/ENGINE_KEY", json={"value": value}).raise_for_status()
 
     set_key("the-first-key")
     site.add_recipe("gone", DUO + "\nenv: {VLLM_API_KEY: '${ENGINE_KEY}'}")
-    assert site.panel.cli("relaunch", site.name, "gone")[1]["results"][0]["check"] == "deployment.relaunch"
+    assert (
+        site.panel.cli("relaunch", site.name, "gone")[1]["results"][0]["check"]
+        == "deployment.relaunch"
+    )
     first = site.launch("gone", nodes=["b", "a"], overrides={"port": "8123"})
-    assert site.panel.cli("relaunch", site.name, "gone")[1]["results"][0]["check"] == "deployment.running"
+    assert (
+        site.panel.cli("relaunch", site.name, "gone")[1]["results"][0]["check"]
+        == "deployment.running"
+    )
     site.run("stop", recipe="gone")
     site.panel.api("DELETE", "recipes/gone").raise_for_status()
     set_key("the-second-key")
@@ -276,7 +323,9 @@ def test_a_relaunch_keeps_its_nodes_settings_and_key_when_the_recipe_is_gone_and
     code, again = site.panel.cli("relaunch", site.name, "GONE")
     assert (code, again["endpoint"], again["api_key"]) == (0, first["endpoint"], "the-first-key")
     assert what_ran(site.deployment(again["deployment"])) == what_ran(first)
-    assert again["chat"] == f"{site.panel.url}/clusters/{site.name}/deployments/{again['deployment']}"
+    assert (
+        again["chat"] == f"{site.panel.url}/clusters/{site.name}/deployments/{again['deployment']}"
+    )
 
 
 def test_a_reboot_while_the_model_loads_is_named(site):
@@ -285,6 +334,9 @@ def test_a_reboot_while_the_model_loads_is_named(site):
     site.lab.pace = STUCK
     loading = site.start("launch", recipe="solo", nodes=["a"])
     wait_for(lambda: site.a.containers.get("patchbay-solo-rank0"), "the rank").log.append("Loading")
-    wait_for(lambda: any(e["text"] == "Loading" for e in site.get(f"jobs/{loading}/events")["events"]), "its log")
+    wait_for(
+        lambda: any(e["text"] == "Loading" for e in site.get(f"jobs/{loading}/events")["events"]),
+        "its log",
+    )
     site.a.power_cycle()
     assert site.finish(loading)["results"][0]["summary"] == "a rebooted."

@@ -49,7 +49,11 @@ class Engine:
             self.left.set()
             return
         headers = {name.decode(): value.decode() for name, value in scope["headers"]}
-        echo = {"sha256": hashlib.sha256(body).hexdigest(), "headers": headers, "query": scope["query_string"].decode()}
+        echo = {
+            "sha256": hashlib.sha256(body).hexdigest(),
+            "headers": headers,
+            "query": scope["query_string"].decode(),
+        }
         await send({"type": "http.response.body", "body": json.dumps(echo).encode()})
 
 
@@ -61,7 +65,13 @@ def free_port():
 @contextmanager
 def proxy_before(engine_port, folder):
     front = Proxy(
-        "r", "127.0.0.1", free_port(), "127.0.0.1", engine_port, hashlib.sha256(KEY.encode()).hexdigest(), False
+        "r",
+        "127.0.0.1",
+        free_port(),
+        "127.0.0.1",
+        engine_port,
+        hashlib.sha256(KEY.encode()).hexdigest(),
+        False,
     )
     program = folder / "proxy.py"
     program.write_text(front.program(Path(key_proxy.__file__).read_text()))
@@ -69,10 +79,14 @@ def proxy_before(engine_port, folder):
         systemd.bind(str(folder / "notify"))
         systemd.settimeout(60)
         env = os.environ | {"NOTIFY_SOCKET": str(folder / "notify")}
-        with subprocess.Popen([sys.executable, "-IS", "-"], stdin=stdin, stderr=subprocess.PIPE, env=env) as process:
+        with subprocess.Popen(
+            [sys.executable, "-IS", "-"], stdin=stdin, stderr=subprocess.PIPE, env=env
+        ) as process:
             try:
                 assert systemd.recv(100) == b"READY=1"
-                with httpx.Client(base_url=f"http://127.0.0.1:{front.port}", trust_env=False, timeout=60) as client:
+                with httpx.Client(
+                    base_url=f"http://127.0.0.1:{front.port}", trust_env=False, timeout=60
+                ) as client:
                     yield client
             finally:
                 process.kill()
@@ -82,7 +96,9 @@ def proxy_before(engine_port, folder):
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
     engine, port = Engine(), free_port()
-    server = uvicorn.Server(uvicorn.Config(engine, port=port, lifespan="off", log_config=None, interface="asgi3"))
+    server = uvicorn.Server(
+        uvicorn.Config(engine, port=port, lifespan="off", log_config=None, interface="asgi3")
+    )
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
     wait_for(lambda: server.started)
@@ -111,9 +127,27 @@ def exchange(client, request):
 
 @pytest.mark.parametrize("method", ["GET", "POST", "PUT", "DELETE", "HEAD", "OPTIONS"])
 def test_no_request_reaches_the_engine_without_the_key(engine, client, method):
-    paths = ["/", "/v1/models", "/invocations", "/tokenize", "/healthz", "/health/", "/metrics/x", "/x?/health"]
-    wrong = [{}, {"Authorization": "Bearer"}, {"Authorization": f"Bearer {KEY}x"}, {"Authorization": KEY}]
-    statuses = {client.request(method, path, headers=headers).status_code for path in paths for headers in wrong}
+    paths = [
+        "/",
+        "/v1/models",
+        "/invocations",
+        "/tokenize",
+        "/healthz",
+        "/health/",
+        "/metrics/x",
+        "/x?/health",
+    ]
+    wrong = [
+        {},
+        {"Authorization": "Bearer"},
+        {"Authorization": f"Bearer {KEY}x"},
+        {"Authorization": KEY},
+    ]
+    statuses = {
+        client.request(method, path, headers=headers).status_code
+        for path in paths
+        for headers in wrong
+    }
     assert (statuses, engine.heard) == ({401}, [])
 
 
@@ -128,7 +162,10 @@ def test_health_and_metrics_are_open_only_for_reading(engine, client):
     [
         b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n",
         b"GET /health HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n",
-        b"GET /health HTTP/1.1\r\nHost: a\r\nContent-Length: 0\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n",
+        (
+            b"GET /health HTTP/1.1\r\nHost: a\r\nContent-Length: 0\r\nTransfer-Encoding:"
+            b" chunked\r\n\r\n0\r\n\r\n"
+        ),
     ],
 )
 def test_nothing_follows_an_open_request_on_its_connection(engine, client, first):
@@ -137,7 +174,10 @@ def test_nothing_follows_an_open_request_on_its_connection(engine, client, first
 
 
 def test_a_pooled_connection_does_not_keep_the_key(engine, client):
-    assert [client.get("/v1/models", headers=headers).status_code for headers in (BEARER, {})] == [200, 401]
+    assert [client.get("/v1/models", headers=headers).status_code for headers in (BEARER, {})] == [
+        200,
+        401,
+    ]
 
 
 @pytest.mark.parametrize(
@@ -159,13 +199,17 @@ def test_a_malformed_request_is_refused(engine, client, request_bytes):
 def test_a_request_with_the_key_arrives_whole(client, chunked):
     body = bytes(range(256)) * 20_000
     content = iter([body[:7], body[7:]]) if chunked else body
-    echo = client.post("/v1/audio?a=b", content=content, headers=BEARER | {"Expect": "100-continue"}).json()
+    echo = client.post(
+        "/v1/audio?a=b", content=content, headers=BEARER | {"Expect": "100-continue"}
+    ).json()
     assert (echo["sha256"], echo["query"]) == (hashlib.sha256(body).hexdigest(), "a=b")
 
 
 def test_a_large_request_without_the_key_still_hears_why(client):
     refused = client.post("/v1/chat/completions", content=b"a" * 20_000_000)
-    assert refused.status_code == 401 and "Authorization: Bearer" in refused.json()["error"]["message"]
+    assert (
+        refused.status_code == 401 and "Authorization: Bearer" in refused.json()["error"]["message"]
+    )
 
 
 def test_anthropics_header_is_passed_on_as_the_engines_take_it(client):
@@ -190,11 +234,18 @@ def test_a_websocket_needs_the_key_too(client):
 
 def test_a_browsers_question_is_answered_without_the_engine(engine, client):
     asked = {"Origin": "http://chat", "Access-Control-Request-Method": "POST"}
-    answer = client.options("/v1/completions", headers=asked | {"Access-Control-Request-Headers": "authorization"})
-    assert (answer.status_code, answer.headers["Access-Control-Allow-Headers"]) == (204, "authorization")
+    answer = client.options(
+        "/v1/completions", headers=asked | {"Access-Control-Request-Headers": "authorization"}
+    )
+    assert (answer.status_code, answer.headers["Access-Control-Allow-Headers"]) == (
+        204,
+        "authorization",
+    )
     assert engine.heard == []
 
 
 def test_a_model_that_is_loading_is_closed_already(tmp_path_factory):
     with proxy_before(free_port(), tmp_path_factory.mktemp("p")) as client:
-        assert [client.get("/v1/models", headers=headers).status_code for headers in ({}, BEARER)] == [401, 503]
+        assert [
+            client.get("/v1/models", headers=headers).status_code for headers in ({}, BEARER)
+        ] == [401, 503]

@@ -18,14 +18,19 @@ def sent(db, monkeypatch, tmp_path):
     titles = []
     monkeypatch.setenv("PATCHBAY_HOME", str(tmp_path))
     monkeypatch.delenv(disk.WARN_SETTING)
-    monkeypatch.setattr(urgent, "announce_without_database", lambda subject, title, *_, **__: titles.append(title))
+    monkeypatch.setattr(
+        urgent, "announce_without_database", lambda subject, title, *_, **__: titles.append(title)
+    )
     return titles
 
 
 @pytest.mark.parametrize(("total", "level"), [(8, 1), (100, 5), (1000, 20), (4000, 50)])
 def test_a_larger_disk_warns_earlier(monkeypatch, total, level):
     monkeypatch.delenv(disk.WARN_SETTING)
-    assert disk.Room(level * GB - 1, total * GB).is_low and not disk.Room(level * GB, total * GB).is_low
+    assert (
+        disk.Room(level * GB - 1, total * GB).is_low
+        and not disk.Room(level * GB, total * GB).is_low
+    )
 
 
 def test_a_start_neither_repeats_an_alert_nor_forgets_its_end(sent, monkeypatch):

@@ -32,7 +32,9 @@ def test_approval_is_of_the_text(admin_user, operator):
     assert not Recipe.objects.get(name="r").approved
 
 
-@pytest.mark.parametrize(("name", "text"), [("r", "model: ["), ("r", TEXT + "command: vllm serve 'a"), ("../r", TEXT)])
+@pytest.mark.parametrize(
+    ("name", "text"), [("r", "model: ["), ("r", TEXT + "command: vllm serve 'a"), ("../r", TEXT)]
+)
 def test_a_bad_recipe_is_not_stored(admin_user, name, text):
     with pytest.raises(Problem):
         recipes.save_recipe(admin_user, name, text)

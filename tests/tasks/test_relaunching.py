@@ -39,18 +39,24 @@ def deployed(cluster, state, *nodes, ran=True, recipe="r", **keeping):
 
 
 def waiting(cluster, node="a"):
-    return deployed(cluster, "failed", node, settled=True, down="died", restart=True, restart_at=timezone.now())
+    return deployed(
+        cluster, "failed", node, settled=True, down="died", restart=True, restart_at=timezone.now()
+    )
 
 
 def test_the_last_deployment_that_served_is_repeated_unless_another_is_named(cluster):
     on_a, on_b = deployed(cluster, "stopped", "a"), deployed(cluster, "stopped", "b")
     never_ready = deployed(cluster, "failed", "b", ran=False)
     asked = ({}, {"nodes": ["A"]}, {"deployment": never_ready.pk}, {"nodes": ["a", "b"]})
-    found = [relaunching.find(cluster, Launch(recipe=" R ", relaunch=True, **more)) for more in asked]
+    found = [
+        relaunching.find(cluster, Launch(recipe=" R ", relaunch=True, **more)) for more in asked
+    ]
     assert found == [on_b, on_a, never_ready, None]
 
 
-@pytest.mark.parametrize("given", [{"relaunch": True, "overrides": {"port": "1"}}, {"deployment": 1}])
+@pytest.mark.parametrize(
+    "given", [{"relaunch": True, "overrides": {"port": "1"}}, {"deployment": 1}]
+)
 def test_a_relaunch_takes_no_other_settings(given):
     with pytest.raises(Problem, match="relaunch"):
         dispatch.read_params("launch", {"recipe": "r"} | given)
@@ -62,7 +68,9 @@ def test_a_relaunch_has_the_files_weights_and_image_that_ran_after_the_recipe_is
     cluster.nodes.create(name="a", number=1, address="127.0.0.1", machine="a")
     ranks = [{"node": "a", "commits": {"acme/tiny": "c0ffee"}, "image_id": "sha256:ab"}]
     sealed = Deployment.seal("the-key", (), {"overrides": {"port": "8123"}, "restart": True})
-    earlier = cluster.deployments.create(recipe="r", state="stopped", ranks=ranks, sealed_secrets=sealed)
+    earlier = cluster.deployments.create(
+        recipe="r", state="stopped", ranks=ranks, sealed_secrets=sealed
+    )
     Source.objects.create(deployment=earlier, text=recipe.text, manifest=recipe.manifest, version=1)
     Blob.objects.update(stored_at=timezone.now() - 2 * blobs.GRACE)
     recipes.delete_recipe(admin, recipe)
@@ -73,7 +81,10 @@ def test_a_relaunch_has_the_files_weights_and_image_that_ran_after_the_recipe_is
     choice = choosing.choose(run, Launch(recipe="r", relaunch=True))
     run.recorder.close()
     service = choice.route.service
-    assert (service.pinned_commits, service.pinned_image_id) == ({"acme/tiny": "c0ffee"}, "sha256:ab")
+    assert (service.pinned_commits, service.pinned_image_id) == (
+        {"acme/tiny": "c0ffee"},
+        "sha256:ab",
+    )
     assert (service.api_key, service.port, choice.params.restart) == ("the-key", 8123, True)
     assert choice.kept == {"patch.sh": patch}
 
@@ -82,7 +93,9 @@ def test_a_relaunch_has_the_files_weights_and_image_that_ran_after_the_recipe_is
     assert not Blob.objects.exists()
 
 
-def test_a_launch_starts_no_rank_while_earlier_ones_of_that_name_are_being_cleared(transactional_db):
+def test_a_launch_starts_no_rank_while_earlier_ones_of_that_name_are_being_cleared(
+    transactional_db,
+):
     cluster = Cluster.objects.create(name="c")
     clearing = dispatch.enqueue(cluster, Clear(deployment=deployed(cluster, "failed", "a").pk))
     run = Run(cluster.jobs.create(kind="launch"), minutes=0)  # so any wait is overdue
@@ -97,7 +110,8 @@ def test_a_launch_starts_no_rank_while_earlier_ones_of_that_name_are_being_clear
 
 
 def test_a_stop_removes_no_rank_while_it_is_being_cleared(transactional_db):
-    dead = deployed(cluster := Cluster.objects.create(name="c"), "failed", "a")
+    cluster = Cluster.objects.create(name="c")
+    dead = deployed(cluster, "failed", "a")
     dispatch.enqueue(cluster, Clear(deployment=dead.pk))
     run = Run(cluster.jobs.create(kind="stop"), minutes=0)  # so any wait is overdue
     with closing(run.recorder), pytest.raises(Overdue):
@@ -105,7 +119,9 @@ def test_a_stop_removes_no_rank_while_it_is_being_cleared(transactional_db):
 
 
 @pytest.mark.parametrize("node", ["silent", "gone"])
-def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running_for_it(transactional_db, node):
+def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running_for_it(
+    transactional_db, node
+):
     class Overtaken(Run):
         def attempt(self, *_):
             deployments.have_cleared(Deployment.objects.get())
@@ -123,7 +139,11 @@ def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running
 def test_a_dead_copy_that_was_launched_again_by_hand_is_not_mourned(cluster):
     for state, node in (("failed", "a"), ("failed", "b"), ("ready", "a")):
         restarts.take_into_keeping(deployed(cluster, state, node, ran=False))
-    assert list(Keeping.objects.order_by("pk").values_list("settled", flat=True)) == [True, False, False]
+    assert list(Keeping.objects.order_by("pk").values_list("settled", flat=True)) == [
+        True,
+        False,
+        False,
+    ]
 
 
 def test_another_model_on_its_nodes_ends_the_notice_of_a_death_but_not_a_pending_restart(cluster):
@@ -135,7 +155,12 @@ def test_another_model_on_its_nodes_ends_the_notice_of_a_death_but_not_a_pending
 
 def test_an_embedding_model_is_not_probed_for_text():
     for flags, generates in (([], True), (["--embeddings"], False)):
-        assert Deployment(ranks=[{"engine": "llama-cpp", "argv": ["llama-server", *flags]}]).generates_text == generates
+        assert (
+            Deployment(
+                ranks=[{"engine": "llama-cpp", "argv": ["llama-server", *flags]}]
+            ).generates_text
+            == generates
+        )
 
 
 def test_a_cancelled_restart_is_not_tried_again(cluster):
@@ -158,7 +183,8 @@ def test_no_second_try_starts_while_the_first_downloads(cluster):
 
 def test_released_deployments_get_the_recipe_that_they_ran(transactional_db):
     released = [("cluster", "0001_initial")]
-    (executor := MigrationExecutor(connection)).migrate(released)
+    executor = MigrationExecutor(connection)
+    executor.migrate(released)
     apps = executor.loader.project_state(released).apps
 
     def model(name):
@@ -172,13 +198,16 @@ def test_released_deployments_get_the_recipe_that_they_ran(transactional_db):
         model("Recipe").filter(name="same").update(saved_at=now - 3 * hour)
         edited = model("Recipe").get(name="edited").pk
         for number, text, at in ((1, "edited then", now - 3 * hour), (2, "edited today", now)):
-            model("RecipeVersion").create(recipe_id=edited, number=number, text=text, approved=True, saved_at=at)
+            model("RecipeVersion").create(
+                recipe_id=edited, number=number, text=text, approved=True, saved_at=at
+            )
         for name in ("same", "edited", "made-anew", "deleted"):
             last = model("Deployment").create(cluster_id=cluster, recipe=name, state="failed").pk
         model("Deployment").update(created_at=now - hour)
         model("Keeping").create(deployment_id=last, settled=True, restart_at=now)
     finally:
-        (latest := MigrationExecutor(connection)).migrate(latest.loader.graph.leaf_nodes())
+        latest = MigrationExecutor(connection)
+        latest.migrate(latest.loader.graph.leaf_nodes())
     found = set(Source.objects.values_list("deployment__recipe", "text", "version"))
     assert found == {("same", "same today", 2), ("edited", "edited then", 1)}
     assert (Deployment.objects.count(), Keeping.objects.get().down) == (4, "died")
@@ -195,10 +224,16 @@ def tries_after_a_round(cluster):
 
 
 @pytest.mark.parametrize(("reserved_first", "tries"), [(True, 1), (False, 0)])
-def test_only_a_later_reservation_keeps_an_updated_nodes_model_down(cluster, node, reserved_first, tries):
-    paused = deployed(cluster, "stopped", "a", settled=True, down="paused", restart_at=timezone.now())
+def test_only_a_later_reservation_keeps_an_updated_nodes_model_down(
+    cluster, node, reserved_first, tries
+):
+    paused = deployed(
+        cluster, "stopped", "a", settled=True, down="paused", restart_at=timezone.now()
+    )
     later = timezone.now() + timedelta(hours=1)
-    cluster.reservations.create(holder=User.objects.create_user("admin"), until=later).nodes.add(node)
+    cluster.reservations.create(holder=User.objects.create_user("admin"), until=later).nodes.add(
+        node
+    )
     cluster.deployments.update(ended_at=timezone.now() if reserved_first else paused.created_at)
     paused.refresh_from_db()
     assert ("admin has reserved a" in outages.of_deployment(paused).outlook) == (not tries)
@@ -207,13 +242,18 @@ def test_only_a_later_reservation_keeps_an_updated_nodes_model_down(cluster, nod
 
 def test_a_restart_waits_while_a_newer_model_has_its_node(cluster, node):
     dead, other = waiting(cluster), deployed(cluster, "ready", "a", ran=False, recipe="other")
-    assert tries_after_a_round(cluster) == 0 and "other has been launched since" in outages.of_deployment(dead).outlook
+    assert (
+        tries_after_a_round(cluster) == 0
+        and "other has been launched since" in outages.of_deployment(dead).outlook
+    )
     other.delete()
     assert tries_after_a_round(cluster) == 1
 
 
 @pytest.mark.parametrize(("ran_beside_it", "tries"), [(True, 1), (False, 0)])
-def test_a_restart_waits_for_a_relaunched_model_unless_they_have_shared_the_node(cluster, node, ran_beside_it, tries):
+def test_a_restart_waits_for_a_relaunched_model_unless_they_have_shared_the_node(
+    cluster, node, ran_beside_it, tries
+):
     before, dead = deployed(cluster, "stopped", "a", recipe="other", settled=True), waiting(cluster)
     cluster.deployments.update(ended_at=timezone.now())
     if not ran_beside_it:
@@ -226,7 +266,9 @@ def test_a_restart_waits_for_a_relaunched_model_unless_they_have_shared_the_node
 
 def test_a_relaunch_by_name_shows_as_a_try(cluster, node):
     dead = deployed(cluster, "failed", "a", settled=True, down="died")
-    job = dispatch.start(User.objects.create_superuser("admin"), cluster, Launch(recipe="r", relaunch=True))
+    job = dispatch.start(
+        User.objects.create_superuser("admin"), cluster, Launch(recipe="r", relaunch=True)
+    )
     outage = outages.of_deployment(dead)
     assert (outage.trying, outage.outlook) == (job, "It is being launched again.")
 
@@ -249,7 +291,9 @@ def test_no_restart_is_promised_that_would_need_a_password(cluster, node):
     with pytest.raises(Problem, match="A restart needs sudo on a"):
         choosing.choose(run, Launch(recipe="r", restart=True))
     assert choosing.choose(run, Launch(recipe="r")).route.group.nodes == ("a",)
-    Source.objects.create(deployment=deployed(cluster, "stopped", "a", settled=True), text=TEXT, version=1)
+    Source.objects.create(
+        deployment=deployed(cluster, "stopped", "a", settled=True), text=TEXT, version=1
+    )
     with pytest.raises(Problem, match="A restart needs sudo on a"):
         choosing.choose(run, Launch(recipe="r", relaunch=True, restart=True))
     run.recorder.close()

@@ -19,7 +19,10 @@ def cluster():
 @pytest.fixture
 def overdue(cluster):
     """A launch that has the cluster's turn, and no time left."""
-    run = Run(cluster.jobs.create(kind="launch", params={"recipe": "r"}, exclusive=True, state="running"), minutes=-1)
+    run = Run(
+        cluster.jobs.create(kind="launch", params={"recipe": "r"}, exclusive=True, state="running"),
+        minutes=-1,
+    )
     run.recorder.close()
     return run
 
@@ -71,11 +74,17 @@ def test_an_interrupted_download_leaves_the_one_recovery_to_a_change(cluster):
 
 
 @pytest.mark.parametrize(
-    ("settled", "restarts", "kept"), [(False, False, True), (True, True, True), (True, False, False)]
+    ("settled", "restarts", "kept"),
+    [(False, False, True), (True, True, True), (True, False, False)],
 )
 def test_weights_are_kept_for_a_model_that_may_be_restarted(cluster, settled, restarts, kept):
     ranks = [{"node": "a", "argv": [], "commits": {"acme/draft": "1"}}]
     dead = cluster.deployments.create(recipe="r", model="acme/tiny", state="failed", ranks=ranks)
-    Keeping.objects.create(deployment=dead, settled=settled, restart_at=timezone.now() if restarts else None)
-    users = [storage.users_of(model, ["a"], storage.holders(cluster)) for model in ("acme/tiny", "acme/draft")]
+    Keeping.objects.create(
+        deployment=dead, settled=settled, restart_at=timezone.now() if restarts else None
+    )
+    users = [
+        storage.users_of(model, ["a"], storage.holders(cluster))
+        for model in ("acme/tiny", "acme/draft")
+    ]
     assert users == [[dead] * kept] * 2

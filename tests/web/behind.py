@@ -13,10 +13,16 @@ def on_postgres(panel):
 def write(panel, statement, rows=((),)):
     """Places for values are `?`."""
     if on_postgres(panel):
-        with postgres.server().connect(postgres.name_for(panel.home)) as database, database.transaction():
+        with (
+            postgres.server().connect(postgres.name_for(panel.home)) as database,
+            database.transaction(),
+        ):
             database.cursor().executemany(statement.replace("?", "%s"), rows)
         return
-    with closing(sqlite3.connect(panel.home / "patchbay.sqlite3", timeout=30)) as database, database:
+    with (
+        closing(sqlite3.connect(panel.home / "patchbay.sqlite3", timeout=30)) as database,
+        database,
+    ):
         database.executemany(statement, rows)
 
 
@@ -33,7 +39,9 @@ def stored(panel):
     if not on_postgres(panel):
         return b"".join(path.read_bytes() for path in panel.home.glob("*.sqlite3*"))
     tables = read(panel, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-    return "\n".join(row for (name,) in tables for (row,) in read(panel, f"SELECT t::text FROM {name} t")).encode()
+    return "\n".join(
+        row for (name,) in tables for (row,) in read(panel, f"SELECT t::text FROM {name} t")
+    ).encode()
 
 
 def add_job(panel):
@@ -41,9 +49,9 @@ def add_job(panel):
     assert panel.api("POST", "clusters", json={"name": "lab"}).is_success
     write(
         panel,
-        "INSERT INTO cluster_job (cluster_id, kind, title, params, sealed_secrets, exclusive, state, verdict,"
-        " results, output, cancel_requested, created_at)"
-        " VALUES (1, 'logs', 'Logs', '{}', '', FALSE, 'passed', 'pass', '[]', '{}', FALSE, CURRENT_TIMESTAMP)",
+        "INSERT INTO cluster_job (cluster_id, kind, title, params, sealed_secrets, exclusive,"
+        " state, verdict, results, output, cancel_requested, created_at) VALUES (1, 'logs', 'Logs',"
+        " '{}', '', FALSE, 'passed', 'pass', '[]', '{}', FALSE, CURRENT_TIMESTAMP)",
     )
 
 
@@ -54,5 +62,8 @@ def add_events(panel, numbers, kind="line", text="line {}"):
         panel,
         "INSERT INTO cluster_event (job_id, at, number, kind, node, text, data)"
         " VALUES (1, CURRENT_TIMESTAMP, ?, ?, ?, ?, ?)",
-        [(number, kind, ("even", "odd")[number % 2], text.format(number), data) for number in numbers],
+        [
+            (number, kind, ("even", "odd")[number % 2], text.format(number), data)
+            for number in numbers
+        ],
     )

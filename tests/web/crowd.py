@@ -19,7 +19,9 @@ class Person:
         return {"Cookie": cookies, "Origin": self.url, "X-CSRFToken": self.cookies["patchbay_csrf"]}
 
     def send(self, method, path, **options):
-        return httpx.request(method, self.url + path, headers=self.headers, trust_env=False, timeout=60, **options)
+        return httpx.request(
+            method, self.url + path, headers=self.headers, trust_env=False, timeout=60, **options
+        )
 
 
 def join(panel, name, role=None, *clusters):
@@ -29,7 +31,9 @@ def join(panel, name, role=None, *clusters):
     with httpx.Client(trust_env=False, timeout=60) as client:
         client.get(link)
         form = {"username": name, "password": PASSWORD, "again": PASSWORD}
-        assert client.post(link, data=form | {"csrfmiddlewaretoken": client.cookies["patchbay_csrf"]}).is_redirect
+        assert client.post(
+            link, data=form | {"csrfmiddlewaretoken": client.cookies["patchbay_csrf"]}
+        ).is_redirect
         return Person(panel.url, dict(client.cookies))
 
 
@@ -39,4 +43,9 @@ def token(panel, **scope):
 
 
 def open_socket(panel, path, headers):
-    return connect(panel.url.replace("http", "ws") + path, additional_headers=headers, proxy=None, open_timeout=60)
+    return connect(
+        panel.url.replace("http", "ws") + path,
+        additional_headers=headers,
+        proxy=None,
+        open_timeout=60,
+    )

@@ -52,7 +52,11 @@ def test_a_session_reads_freely_but_changes_only_with_its_csrf_token(user, setti
     client = Client(enforce_csrf_checks=True)
     client.force_login(user)
     assert client.get("/api/v1/openapi.json").json()["info"]["title"] == "Patchbay"
-    request = {"path": "/api/v1/clusters", "data": {"name": "lab"}, "content_type": "application/json"}
+    request = {
+        "path": "/api/v1/clusters",
+        "data": {"name": "lab"},
+        "content_type": "application/json",
+    }
     assert refusal(client.post(**request)) == (403, "api.csrf")
     client.cookies[settings.CSRF_COOKIE_NAME] = token = "a" * 32
     assert client.post(**request, headers={"X-CSRFToken": token}).status_code == 201
@@ -68,8 +72,18 @@ def test_a_session_reads_freely_but_changes_only_with_its_csrf_token(user, setti
         ("get", "jobs?limit=501", None, (400, "api.request")),
         ("get", "jobs?cursor=nonsense", None, (400, "api.cursor")),
         ("get", "jobs?cursor=é", None, (400, "api.cursor")),
-        ("get", "jobs?cursor=" + base64.b64encode(b'["-pk", "a"]').decode(), None, (400, "api.cursor")),
-        ("get", "jobs?cursor=" + base64.b64encode(b'["name", 1]').decode(), None, (400, "api.cursor")),
+        (
+            "get",
+            "jobs?cursor=" + base64.b64encode(b'["-pk", "a"]').decode(),
+            None,
+            (400, "api.cursor"),
+        ),
+        (
+            "get",
+            "jobs?cursor=" + base64.b64encode(b'["name", 1]').decode(),
+            None,
+            (400, "api.cursor"),
+        ),
         ("get", "jobs/one", None, (400, "api.request")),
         ("get", "clusters/a%00b", None, (400, "api.request")),
         pytest.param("get", "jobs?" + "a=1&" * 5000, None, (400, "api.request"), id="fields"),
@@ -82,7 +96,12 @@ def test_a_session_reads_freely_but_changes_only_with_its_csrf_token(user, setti
         pytest.param("post", "clusters", "[" * 100_000, (400, "api.json"), id="deep"),
         pytest.param("post", "clusters", " " * 2_000_000, (413, "api.size"), id="large"),
         ("post", "jobs", {"cluster": "lab", "kind": "dance"}, (400, "job.kind")),
-        ("post", "jobs", {"cluster": "lab", "kind": "validate", "params": {"seconds": 0}}, (400, "job.params")),
+        (
+            "post",
+            "jobs",
+            {"cluster": "lab", "kind": "validate", "params": {"seconds": 0}},
+            (400, "job.params"),
+        ),
     ],
 )
 def test_refusals_have_one_shape(call, method, route, body, expected):
@@ -90,17 +109,32 @@ def test_refusals_have_one_shape(call, method, route, body, expected):
 
 
 def test_a_job_is_started_listed_cancelled_and_read_from_a_cursor(call):
-    new = {"cluster": "LAB", "kind": "enrol", "params": {"hosts": "a"}, "secrets": {"password": "hush-hush"}}
+    new = {
+        "cluster": "LAB",
+        "kind": "enrol",
+        "params": {"hosts": "a"},
+        "secrets": {"password": "hush-hush"},
+    }
     job = call("post", "jobs", new).json()["id"]
     assert refusal(call("post", "jobs", new)) == (409, "job.busy")
     assert b"hush" not in call("get", f"jobs/{job}").content
-    assert [each["id"] for each in call("get", "jobs?cluster=lab&state=queued").json()["jobs"]] == [job]
+    assert [each["id"] for each in call("get", "jobs?cluster=lab&state=queued").json()["jobs"]] == [
+        job
+    ]
     assert call("get", f"jobs?before={job}").json() == {"jobs": [], "next": None}
-    assert call("get", f"jobs/{job}/events?wait=0.05").json() == {"events": [], "cursor": 0, "ended": False}
+    assert call("get", f"jobs/{job}/events?wait=0.05").json() == {
+        "events": [],
+        "cursor": 0,
+        "ended": False,
+    }
     assert call("post", f"jobs/{job}/cancel").json()["state"] == "cancelled"
     page = call("get", f"jobs/{job}/events").json()
     assert ([event["kind"] for event in page["events"]], page["ended"]) == (["end"], True)
-    assert call("get", f"jobs/{job}/events?after=1&wait=30").json() == {"events": [], "cursor": 1, "ended": True}
+    assert call("get", f"jobs/{job}/events?after=1&wait=30").json() == {
+        "events": [],
+        "cursor": 1,
+        "ended": True,
+    }
 
 
 def test_nodes_and_cables_are_edited(call):
@@ -129,13 +163,17 @@ def test_a_teammate_stores_a_recipe_but_cannot_approve_it(call, user):
     assert refusal(call("post", "recipes/small/approve")) == (403, "access")
 
 
-@pytest.mark.parametrize("broken", [(shapes, "cluster"), (tokens, "holder_of")], ids=["route", "guard"])
+@pytest.mark.parametrize(
+    "broken", [(shapes, "cluster"), (tokens, "holder_of")], ids=["route", "guard"]
+)
 def test_a_bug_has_the_same_shape_and_tells_nothing(call, monkeypatch, broken):
     def break_down(*_, **__):
         raise RuntimeError("inner workings")
 
     monkeypatch.setattr(*broken, break_down)
-    answer = Client(raise_request_exception=False).get("/api/v1/clusters", headers={"Authorization": "Bearer secret"})
+    answer = Client(raise_request_exception=False).get(
+        "/api/v1/clusters", headers={"Authorization": "Bearer secret"}
+    )
     assert refusal(answer) == (500, "api.bug")
     assert "inner workings" not in answer.text
 
@@ -157,7 +195,10 @@ def test_a_list_by_name_is_paged_too_and_a_full_last_page_has_no_next(call):
         Recipe.objects.create(name=name)
     first = call("get", "recipes?limit=2").json()
     second = call("get", f"recipes?limit=2&cursor={first['next']}").json()
-    assert ([row["name"] for row in first["recipes"] + second["recipes"]], second["next"]) == (list("abcd"), None)
+    assert ([row["name"] for row in first["recipes"] + second["recipes"]], second["next"]) == (
+        list("abcd"),
+        None,
+    )
 
 
 @pytest.mark.parametrize("key", ["clusters", "jobs", "deployments", "benchmarks"])
@@ -169,7 +210,10 @@ def test_a_list_holds_only_the_clusters_of_whoever_asks(call, user, key):
     assert len(call("get", key).json()[key]) == 2
     demote(user, "viewer")
     page = call("get", f"{key}?limit=1").json()
-    assert ([row.get("cluster") or row["name"] for row in page[key]], page["next"]) == (["lab"], None)
+    assert ([row.get("cluster") or row["name"] for row in page[key]], page["next"]) == (
+        ["lab"],
+        None,
+    )
 
 
 def test_a_cable_has_its_state_and_speed_and_a_cluster_its_next_step(call):
@@ -182,7 +226,13 @@ def test_a_cable_has_its_state_and_speed_and_a_cluster_its_next_step(call):
     near, far = lab.wiring().cables[0].ends
     reading = {"from": "a", "from_port": near.port, "to": "b", "to_port": far.port, "gbps": 13.0}
     slow = Result("bandwidth", "fail", ("a", "b"), "Slow.", ends=(near.key, far.key)).to_json()
-    lab.jobs.create(kind="validate", state="failed", verdict="fail", results=[slow], output={"bandwidth": [reading]})
+    lab.jobs.create(
+        kind="validate",
+        state="failed",
+        verdict="fail",
+        results=[slow],
+        output={"bandwidth": [reading]},
+    )
     cable = call("get", f"clusters/lab/cables/{lab.cables.get().pk}").json()
     assert (cable["state"], cable["gbps"], cable["results"]) == ("fail", 13.0, [slow])
 
@@ -190,9 +240,14 @@ def test_a_cable_has_its_state_and_speed_and_a_cluster_its_next_step(call):
 def test_one_file_of_a_recipe_is_added_read_compared_and_removed(call):
     text = "model: org/model\nruntime: vllm\ncontainer: image\n"
     call("put", "recipes/small", {"text": text})
-    content, route = base64.b64encode(b"echo hi\n").decode(), "recipes/small/file?path=mods/a/run.sh"
+    content, route = (
+        base64.b64encode(b"echo hi\n").decode(),
+        "recipes/small/file?path=mods/a/run.sh",
+    )
     piece = call("post", "recipe-pieces", {"base64": content}).json()["sha256"]
-    assert list(call("put", route, {"pieces": [piece], "executable": True}).json()["files"]) == ["mods/a/run.sh"]
+    assert list(call("put", route, {"pieces": [piece], "executable": True}).json()["files"]) == [
+        "mods/a/run.sh"
+    ]
     assert call("get", route).json() == {"base64": content, "executable": True}
     [change] = call("get", "recipes/small/versions/2").json()["changes"]
     assert "+echo hi" in change["diff"]
@@ -205,13 +260,21 @@ def test_one_file_of_a_recipe_is_added_read_compared_and_removed(call):
 
 def test_an_edit_from_an_old_version_is_refused_with_what_is_stored(call):
     opened = call("get", "clusters/lab").json()["version"]
-    latest = call("patch", "clusters/lab", {"description": "first", "based_on": opened}).json()["version"]
+    latest = call("patch", "clusters/lab", {"description": "first", "based_on": opened}).json()[
+        "version"
+    ]
     late = call("patch", "clusters/lab", {"description": "second", "based_on": opened})
     assert refusal(late) == (409, "edit.conflict")
     assert (late.json()["current"], late.json()["version"]) == ({"description": "first"}, latest)
 
 
 def test_a_list_that_is_worked_out_is_paged_too(call):
-    whole, first = (call("get", f"clusters/lab/recipes{query}").json() for query in ("", "?limit=3"))
+    whole, first = (
+        call("get", f"clusters/lab/recipes{query}").json() for query in ("", "?limit=3")
+    )
     rest = call("get", f"clusters/lab/recipes?cursor={first['next']}").json()
-    assert (len(first["recipes"]), first["recipes"] + rest["recipes"], rest["next"]) == (3, whole["recipes"], None)
+    assert (len(first["recipes"]), first["recipes"] + rest["recipes"], rest["next"]) == (
+        3,
+        whole["recipes"],
+        None,
+    )

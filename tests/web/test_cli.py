@@ -8,7 +8,12 @@ import sys
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+)
 
 from tasks.demo.lab import Lab
 from tests.harness import ROOT, Panel, wait_for
@@ -51,7 +56,10 @@ def test_what_cannot_run_is_one_object_and_status_2(tmp_path, args, check):
 
 
 def test_client_commands_import_nothing_heavy():
-    script = "import sys, web.cli.main, web.cli.nodes, web.cli.network, web.cli.serving; print(*sys.modules)"
+    script = (
+        "import sys, web.cli.main, web.cli.nodes, web.cli.network, web.cli.serving;"
+        " print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
     assert not {"django", "pydantic", "httpx", "paramiko", "celery"} & set(loaded)
 
@@ -61,8 +69,10 @@ def test_a_node_cannot_redraw_the_terminal():
 
 
 def test_recipes_are_checked_without_a_panel(tmp_path):
-    (good := tmp_path / "good.yaml").write_text(RECIPE, encoding="utf-16")
-    (bad := tmp_path / "bad.yaml").write_text("model: [")
+    good = tmp_path / "good.yaml"
+    good.write_text(RECIPE, encoding="utf-16")
+    bad = tmp_path / "bad.yaml"
+    bad.write_text("model: [")
     status, report = Panel(tmp_path / "home").cli("recipe", "check", good, bad)
     assert (status, [recipe["ok"] for recipe in report["recipes"]]) == (1, [True, False])
     assert "org/model" in report["recipes"][0]["command"]
@@ -77,7 +87,10 @@ def test_a_pair_from_bare_cables_to_a_model_and_back(panel, lab, tmp_path):
     assert (status, len(report["untrusted"])) == (2, 2)
     assert "--accept-host-keys" in report["results"][-1]["fix"]
     assert panel.cli("status")[1]["clusters"] == []
-    assert panel.cli(*add, "--accept-host-keys", stdin=f"{PASSWORD}\r\n")[1]["nodes"] == ["left", "right"]
+    assert panel.cli(*add, "--accept-host-keys", stdin=f"{PASSWORD}\r\n")[1]["nodes"] == [
+        "left",
+        "right",
+    ]
     assert "Topology: pair" in panel.run("discover", "lab").stdout
 
     assert "Network to change on: left and right" in panel.run("apply", "lab", "--dry-run").stdout
@@ -92,11 +105,14 @@ def test_a_pair_from_bare_cables_to_a_model_and_back(panel, lab, tmp_path):
     assert "left to right" in panel.run("validate", "lab", "--full", "--seconds", 1).stdout
     assert panel.cli("status", "lab")[1]["verdict"] == "pass"
 
-    (recipe := tmp_path / "small.yaml").write_text(RECIPE)
+    recipe = tmp_path / "small.yaml"
+    recipe.write_text(RECIPE)
     assert panel.cli("recipe", "add", recipe)[1]["stored"] == ["small"]
     recipe.write_text(f"{RECIPE}description: edited\n")
     assert "now at version 2" in panel.run("recipe", "add", recipe).stdout
-    status, report = panel.cli("launch", "lab", "small", "--nodes", "left", "--set", "api_key=open-sesame")
+    status, report = panel.cli(
+        "launch", "lab", "small", "--nodes", "left", "--set", "api_key=open-sesame"
+    )
     assert (status, report["api_key"]) == (0, "open-sesame")
     logs = panel.spawn("logs", "lab", "small")
     assert logs.stdout.readline().startswith("left: ")
@@ -110,7 +126,9 @@ def test_a_pair_from_bare_cables_to_a_model_and_back(panel, lab, tmp_path):
     assert panel.cli("stop", "lab", "small")[0] == 0
     assert panel.cli("rollback", "lab", "--yes")[1]["changed"] == ["left", "right"]
     assert panel.cli("reboot", "lab", "--nodes", "left", "--yes")[0] == 0
-    assert panel.cli("validate", "lab")[1]["results"][0]["summary"].startswith("left Port 0 is switched off")
+    assert panel.cli("validate", "lab")[1]["results"][0]["summary"].startswith(
+        "left Port 0 is switched off"
+    )
     assert panel.cli("remove", "lab", "RIGHT", "--yes")[0] == 0
     assert "lab: 1 node, 0 cables" in panel.run("status").stdout
 
@@ -118,7 +136,9 @@ def test_a_pair_from_bare_cables_to_a_model_and_back(panel, lab, tmp_path):
 def test_add_asks_on_a_terminal_for_trust_and_then_for_the_password(panel, lab):
     unit = lab.add("solo")
     keyboard, terminal = pty.openpty()
-    command = panel.spawn("add", "lab", unit.login, "--json", stdin=terminal, start_new_session=True)
+    command = panel.spawn(
+        "add", "lab", unit.login, "--json", stdin=terminal, start_new_session=True
+    )
     shown = ""
     for prompt, answer in (("[y/N] ", "y"), ("for sudo: ", unit.spec.password)):
         while not shown.endswith(prompt):
@@ -136,13 +156,18 @@ def test_add_logs_in_with_a_key_file(panel, lab, tmp_path):
     key, unit = Ed25519PrivateKey.generate(), lab.add("solo", sudo="nopasswd")
     public = key.public_key().public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH)
     unit.write("~/.ssh/authorized_keys", f"{public.decode()}\n", 0o600)
-    (file := tmp_path / "key").write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
-    assert panel.cli("add", "lab", unit.login, "--key", file, "--accept-host-keys")[1]["nodes"] == ["solo"]
+    file = tmp_path / "key"
+    file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()))
+    assert panel.cli("add", "lab", unit.login, "--key", file, "--accept-host-keys")[1]["nodes"] == [
+        "solo"
+    ]
 
 
 def test_ctrl_c_cancels_the_job(panel, lab):
     unit = lab.add("solo")
-    panel.cli("add", "lab", unit.login, "--password-stdin", "--accept-host-keys", stdin=unit.spec.password)
+    panel.cli(
+        "add", "lab", unit.login, "--password-stdin", "--accept-host-keys", stdin=unit.spec.password
+    )
     lab.pace = 100
     command = panel.spawn("reboot", "lab", "--yes", "--json")
     [job] = wait_for(lambda: panel.api("GET", "jobs?state=running").json()["jobs"])
@@ -155,9 +180,18 @@ def test_ctrl_c_cancels_the_job(panel, lab):
 def test_another_machine_needs_the_token_and_no_proxy_sees_it(panel, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         proxy.setblocking(False)
-        env = {"PATCHBAY_URL": f"{panel.url}/", "http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}"}
-        for token, check in ((panel.token, "cluster.none"), ("wrong", "api.login"), ("", "cli.token")):
-            elsewhere = Panel(tmp_path / "elsewhere", env=env | {"PATCHBAY_TOKEN": token, "no_proxy": ""})
+        env = {
+            "PATCHBAY_URL": f"{panel.url}/",
+            "http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}",
+        }
+        for token, check in (
+            (panel.token, "cluster.none"),
+            ("wrong", "api.login"),
+            ("", "cli.token"),
+        ):
+            elsewhere = Panel(
+                tmp_path / "elsewhere", env=env | {"PATCHBAY_TOKEN": token, "no_proxy": ""}
+            )
             assert checks(elsewhere.cli("status")[1]) == [check]
         with pytest.raises(BlockingIOError):
             proxy.accept()
@@ -172,7 +206,10 @@ def test_accounts_are_managed_on_the_panels_machine(panel):
     url, secret = panel.cli("invite", "--admin")[1]["link"].split("/join/")
     assert url == panel.url
     assert django(f"join({secret!r}, 'owner', 'the first password').is_superuser") == "True"
-    assert panel.cli("reset-password", "owner", "--password-stdin", stdin="the second password\n")[0] == 0
+    assert (
+        panel.cli("reset-password", "owner", "--password-stdin", stdin="the second password\n")[0]
+        == 0
+    )
     assert django("person('owner').check_password('the second password')") == "True"
     panel.stop()
     assert panel.start().setup_link is None
@@ -185,14 +222,25 @@ def test_a_piped_secret_is_one_line_and_may_be_long(panel):
 
 
 def test_the_audit_log_is_not_exported_over_a_file(panel, tmp_path):
-    (old := tmp_path / "old.csv").write_text("kept")
-    assert (checks(panel.cli("audit", "--export", old)[1]), old.read_text()) == (["cli.file"], "kept")
+    old = tmp_path / "old.csv"
+    old.write_text("kept")
+    assert (checks(panel.cli("audit", "--export", old)[1]), old.read_text()) == (
+        ["cli.file"],
+        "kept",
+    )
 
 
 def test_storage_names_the_node_that_it_could_not_read(panel, tmp_path):
     with Lab(tmp_path / "lab") as lab:
         unit = lab.add("left")
-        panel.cli("add", "lab", unit.login, "--password-stdin", "--accept-host-keys", stdin=unit.spec.password)
+        panel.cli(
+            "add",
+            "lab",
+            unit.login,
+            "--password-stdin",
+            "--accept-host-keys",
+            stdin=unit.spec.password,
+        )
         assert panel.run("storage", "lab").stdout == "No model is cached.\n"
     said = panel.run("storage", "lab").stdout
     assert "left" in said and "No model" not in said

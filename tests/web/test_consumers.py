@@ -20,7 +20,9 @@ def browser(panel):
     with httpx.Client(base_url=panel.url, trust_env=False) as client:
         client.get(panel.setup_link)
         form = {"username": "owner", "password": "a long phrase", "again": "a long phrase"}
-        client.post(panel.setup_link, data=form | {"csrfmiddlewaretoken": client.cookies["patchbay_csrf"]})
+        client.post(
+            panel.setup_link, data=form | {"csrfmiddlewaretoken": client.cookies["patchbay_csrf"]}
+        )
         add_job(panel)
         yield client
 
@@ -28,7 +30,12 @@ def browser(panel):
 def open_socket(panel, path, session, origin="own"):
     headers = {"Cookie": f"patchbay_session={session}"} if session else {}
     origin = panel.url if origin == "own" else origin
-    return connect(panel.url.replace("http", "ws") + path, origin=origin, additional_headers=headers, proxy=None)
+    return connect(
+        panel.url.replace("http", "ws") + path,
+        origin=origin,
+        additional_headers=headers,
+        proxy=None,
+    )
 
 
 def numbers(socket):
@@ -37,10 +44,19 @@ def numbers(socket):
 
 def test_only_a_logged_in_page_of_this_panel_gets_in(panel, browser):
     session = browser.cookies["patchbay_session"]
-    callers = [(None, "own"), ("x" * 32, "own"), (session, None), (session, "http://127.0.0.1:1"), (session, "null")]
+    callers = [
+        (None, "own"),
+        ("x" * 32, "own"),
+        (session, None),
+        (session, "http://127.0.0.1:1"),
+        (session, "null"),
+    ]
     for path in SOCKETS:
         for cookie, origin in callers:
-            with pytest.raises(InvalidStatus, match="403"), open_socket(panel, path, cookie, origin):
+            with (
+                pytest.raises(InvalidStatus, match="403"),
+                open_socket(panel, path, cookie, origin),
+            ):
                 pass
 
 

@@ -27,7 +27,9 @@ def admin(transactional_db, client):
         ("post", "/clusters/lab/describe", {}),
     ],
 )
-def test_a_cluster_that_is_deleted_under_a_request_gives_a_conflict(admin, monkeypatch, method, path, body):
+def test_a_cluster_that_is_deleted_under_a_request_gives_a_conflict(
+    admin, monkeypatch, method, path, body
+):
     set_autocommit = connection.set_autocommit
 
     def delete_before_the_first_transaction(*args, **kwargs):

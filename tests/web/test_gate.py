@@ -29,7 +29,9 @@ def test_an_owner_is_not_locked_out(client, db, settings, monkeypatch, host):
     assert client.get("/login", headers={"Host": host}).status_code == 200
 
 
-@pytest.mark.parametrize("host", ["rebound.example", "127.0.0.1.rebound.example", "a.local.example", "nots.net"])
+@pytest.mark.parametrize(
+    "host", ["rebound.example", "127.0.0.1.rebound.example", "a.local.example", "nots.net"]
+)
 def test_a_strangers_name_is_refused_with_the_setting_to_change(client, host):
     for address in ("/login", "/healthz", "/static/patchbay/base.css", "/api/v1/clusters"):
         answer = client.get(address, headers={"Host": host, "X-Forwarded-Host": "localhost"})
@@ -38,7 +40,8 @@ def test_a_strangers_name_is_refused_with_the_setting_to_change(client, host):
 
 
 @pytest.mark.parametrize(
-    "typed", ["https://Panel.Example.org:443/", " panel.example.org\r", "'https://panel.example.org'"]
+    "typed",
+    ["https://Panel.Example.org:443/", " panel.example.org\r", "'https://panel.example.org'"],
 )
 def test_the_public_address_is_read_as_people_write_it(monkeypatch, typed):
     monkeypatch.setenv("PATCHBAY_PUBLIC_URL", typed)
@@ -75,18 +78,26 @@ def test_twenty_busy_pages_and_a_command_fit_behind_one_address(settings):
     limiter = rate.Limiter(settings.RATE_LIMIT, lambda: now[0])
     for _ in range(2000):  # a page refreshes at most every 150 ms, and a command polls every 25
         now[0] += 0.15
-        assert all(limiter.admits("office", caller) for caller in [*map(str, range(20)), *["token"] * 6])
+        assert all(
+            limiter.admits("office", caller) for caller in [*map(str, range(20)), *["token"] * 6]
+        )
 
 
 def test_the_manual_states_the_limits_that_are_enforced():
     manual = Path(ROOT, "docs/security.md").read_text()
-    assert "".join(f"| {row.what} | {row.limit} | {row.beyond} |\n" for row in limits.table()) in manual
+    assert (
+        "".join(f"| {row.what} | {row.limit} | {row.beyond} |\n" for row in limits.table())
+        in manual
+    )
 
 
 @pytest.fixture(scope="module")
 def proxied(tmp_path_factory):
     """A panel behind a proxy on its own machine, and its admin."""
-    panel = Panel(tmp_path_factory.mktemp("proxied") / "home", env={"PATCHBAY_PUBLIC_URL": f"https://{PUBLIC}"})
+    panel = Panel(
+        tmp_path_factory.mktemp("proxied") / "home",
+        env={"PATCHBAY_PUBLIC_URL": f"https://{PUBLIC}"},
+    )
     with panel, browsing.owner_of(panel) as owner:
         yield panel, owner
 
@@ -96,7 +107,11 @@ def test_under_tls_cookies_are_secure_and_forms_work(proxied, headers):
     url = f"{proxied[0].url}/login"
     page = httpx.get(url, headers=headers, trust_env=False)
     assert page.headers["Strict-Transport-Security"] == "max-age=15552000"
-    form = {"username": "owner", "password": browsing.PASSWORD, "csrfmiddlewaretoken": browsing.token_in(page)}
+    form = {
+        "username": "owner",
+        "password": browsing.PASSWORD,
+        "csrfmiddlewaretoken": browsing.token_in(page),
+    }
     headers = headers | {"Cookie": page.headers["Set-Cookie"].partition(";")[0]}
     forged, done = (
         httpx.post(url, data=form, headers=headers | {"Origin": origin}, trust_env=False)
@@ -104,7 +119,9 @@ def test_under_tls_cookies_are_secure_and_forms_work(proxied, headers):
     )
     assert (forged.status_code, done.status_code) == (403, 302)
     cookies = done.headers.get_list("Set-Cookie")
-    assert len(cookies) == 2 and all(word in cookie for cookie in cookies for word in ("Secure", "HttpOnly", "Lax"))
+    assert len(cookies) == 2 and all(
+        word in cookie for cookie in cookies for word in ("Secure", "HttpOnly", "Lax")
+    )
 
 
 def test_plain_http_beside_the_proxy_still_logs_in(proxied):
@@ -136,7 +153,9 @@ def test_a_socket_opens_only_for_the_panels_own_pages(proxied, host, origin, adm
     headers = {"Cookie": f"patchbay_session={owner.cookies['patchbay_session']}"}
     with socket.create_connection(("127.0.0.1", panel.port)) as wire:
         try:
-            with connect(f"ws://{host}/ws/panel", sock=wire, origin=origin, additional_headers=headers) as opened:
+            with connect(
+                f"ws://{host}/ws/panel", sock=wire, origin=origin, additional_headers=headers
+            ) as opened:
                 heard = opened.recv(30)
         except InvalidStatus:
             heard = ""
@@ -146,20 +165,34 @@ def test_a_socket_opens_only_for_the_panels_own_pages(proxied, host, origin, adm
 def test_too_much_is_refused_before_it_is_sent_and_when_it_comes_in_chunks(proxied):
     panel = proxied[0]
     with socket.create_connection(("127.0.0.1", panel.port), 30) as wire:
-        head = "POST /explain HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=x\r\n"
+        head = (
+            "POST /explain HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data;"
+            " boundary=x\r\n"
+        )
         wire.sendall(f"{head}Content-Length: {door.MAX_UPLOAD_BYTES + 1}\r\n\r\n".encode())
         assert wire.recv(100).startswith(b"HTTP/1.1 413")
     answer = panel.api("POST", "explain", content=iter([b" " * 2**20] * 5))
-    assert (answer.status_code, answer.json()["results"][0]["summary"]) == (413, "A request may hold at most 4 MB.")
+    assert (answer.status_code, answer.json()["results"][0]["summary"]) == (
+        413,
+        "A request may hold at most 4 MB.",
+    )
 
 
 def test_without_a_proxy_no_forwarded_header_counts_and_a_flood_is_told_to_wait(tmp_path):
-    with Panel(tmp_path / "home", env={"PATCHBAY_RATE_LIMIT": 1}) as panel, browsing.owner_of(panel) as owner:
+    with (
+        Panel(tmp_path / "home", env={"PATCHBAY_RATE_LIMIT": 1}) as panel,
+        browsing.owner_of(panel) as owner,
+    ):
         claims = {"X-Forwarded-For": "192.0.2.66", "X-Forwarded-Proto": "https"}
         page = owner.get("/security", headers=claims)
         assert "<dd>127.0.0.1</dd>" in page.text and "Plain HTTP" in page.text
-        assert "PATCHBAY_PUBLIC_URL" in owner.post("/security/rotate", headers={"Origin": "https://a.ts.net"}).text
-        refused = next(answer for _ in range(500) if (answer := owner.get("/api/v1/limits")).status_code != 200)
+        assert (
+            "PATCHBAY_PUBLIC_URL"
+            in owner.post("/security/rotate", headers={"Origin": "https://a.ts.net"}).text
+        )
+        refused = next(
+            answer for _ in range(500) if (answer := owner.get("/api/v1/limits")).status_code != 200
+        )
         assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
         assert "PATCHBAY_RATE_LIMIT" in refused.json()["results"][0]["fix"]
         assert panel.api("GET", "limits").status_code == 200

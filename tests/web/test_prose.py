@@ -4,7 +4,10 @@ from web.prose import lead_first, with_code
 
 
 def test_code_is_set_as_code_and_stays_text():
-    assert with_code("Run `a <b>`, <i>not</i> `c") == "Run <code>a &lt;b&gt;</code>, &lt;i&gt;not&lt;/i&gt; `c"
+    assert (
+        with_code("Run `a <b>`, <i>not</i> `c")
+        == "Run <code>a &lt;b&gt;</code>, &lt;i&gt;not&lt;/i&gt; `c"
+    )
 
 
 @pytest.mark.parametrize(

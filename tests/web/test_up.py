@@ -13,8 +13,12 @@ import pytest
 
 from tests.harness import ROOT, Panel, wait_for
 
-needs_redis = pytest.mark.skipif(not shutil.which("redis-server"), reason="redis-server is not on PATH")
-both_modes = pytest.mark.parametrize("redis", [False, pytest.param(True, marks=needs_redis)], ids=["embedded", "redis"])
+needs_redis = pytest.mark.skipif(
+    not shutil.which("redis-server"), reason="redis-server is not on PATH"
+)
+both_modes = pytest.mark.parametrize(
+    "redis", [False, pytest.param(True, marks=needs_redis)], ids=["embedded", "redis"]
+)
 
 
 def processes():
@@ -25,7 +29,11 @@ def processes():
 
 
 def children(panel):
-    return {pid: command for pid, (parent, _, command) in processes().items() if parent == panel.process.pid}
+    return {
+        pid: command
+        for pid, (parent, _, command) in processes().items()
+        if parent == panel.process.pid
+    }
 
 
 def all_gone(groups):
@@ -40,15 +48,22 @@ def runs_jobs(panel):
 def start_stuck_job(panel, silent):
     panel.api("POST", "clusters", json={"name": "lab"})
     params = {"hosts": f"me@127.0.0.1:{silent.getsockname()[1]}"}
-    job = panel.api("POST", "jobs", json={"cluster": "lab", "kind": "enrol", "params": params}).json()["id"]
+    job = panel.api(
+        "POST", "jobs", json={"cluster": "lab", "kind": "enrol", "params": params}
+    ).json()["id"]
     wait_for(lambda: panel.api("GET", f"jobs/{job}").json()["state"] == "running")
     return job
 
 
 @both_modes
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
+@pytest.mark.parametrize(
+    "stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name
+)
 def test_a_signal_ends_everything_and_the_next_start_marks_the_job(tmp_path, redis, stop):
-    with socket.create_server(("127.0.0.1", 0)) as silent, Panel(tmp_path / "home", redis=redis) as panel:
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        Panel(tmp_path / "home", redis=redis) as panel,
+    ):
         job, started = start_stuck_job(panel, silent), children(panel)
         assert len(started) == (2 if redis else 0)
         assert panel.stop(stop) == (-stop if stop == signal.SIGKILL else 0)
@@ -74,7 +89,9 @@ def test_a_configured_redis_is_used_and_an_absent_one_reported(tmp_path_factory)
     panel = Panel(folder / "home", redis=True, env={"PATCHBAY_REDIS_URL": f"unix://{folder}/s"})
     status, report = panel.cli("up", "--port", 0)
     assert (status, report["results"][0]["check"]) == (2, "up.redis")
-    with subprocess.Popen(["redis-server", "--port", "0", "--save", "", "--unixsocket", f"{folder}/s"]) as server:
+    with subprocess.Popen(
+        ["redis-server", "--port", "0", "--save", "", "--unixsocket", f"{folder}/s"]
+    ) as server:
         try:
             wait_for((folder / "s").exists)
             with panel:
@@ -99,12 +116,17 @@ def panel(tmp_path):
 
 
 def test_a_home_is_private_and_holds_one_panel_and_a_taken_port_is_named(panel, tmp_path):
-    assert {stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [panel.home, *panel.home.iterdir()]} == {0}
+    assert {
+        stat.S_IMODE(path.stat().st_mode) & 0o077 for path in [panel.home, *panel.home.iterdir()]
+    } == {0}
     status, report = panel.cli("up", "--port", 0)
     assert status == 2
     assert f"already running from {panel.home} at {panel.url}" in report["results"][0]["summary"]
     status, report = Panel(tmp_path / "other").cli("up", "--port", panel.port)
-    assert (status, report["results"][0]["summary"]) == (2, f"Port {panel.port} is in use on 127.0.0.1.")
+    assert (status, report["results"][0]["summary"]) == (
+        2,
+        f"Port {panel.port} is in use on 127.0.0.1.",
+    )
 
 
 def test_the_wheel_runs_outside_the_checkout(tmp_path):
@@ -121,17 +143,25 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
     # -S leaves out the editable install, through which the checkout would supply whatever the wheel lacks.
     path = os.pathsep.join([str(site), str(Path(httpx.__file__).parent.parent)])
     command = [sys.executable, "-S", str(site / "bin" / "patchbay")]
-    with Panel(tmp_path / "home", demo="single", env={"PYTHONPATH": path}, command=command, bare=True) as panel:
+    with Panel(
+        tmp_path / "home", demo="single", env={"PYTHONPATH": path}, command=command, bare=True
+    ) as panel:
         assert panel.cli("status")[1]["clusters"]
         assert runs_jobs(panel)
-        style = next((site / "patchbay/web/static").rglob("*.css")).relative_to(site / "patchbay/web")
+        style = next((site / "patchbay/web/static").rglob("*.css")).relative_to(
+            site / "patchbay/web"
+        )
         for url in (panel.setup_link, f"{panel.url}/{style}"):
             assert httpx.get(url, trust_env=False).status_code == 200
 
 
 def test_the_web_server_does_not_load_the_ssh_library():
     """It would hold 10 MB, and only a worker needs it."""
-    script = "import sys, web.asgi, django.urls; django.urls.resolve('/healthz'); print(*sys.modules)"
+    script = (
+        "import sys, web.asgi, django.urls; django.urls.resolve('/healthz'); print(*sys.modules)"
+    )
     env = os.environ | {"DJANGO_SETTINGS_MODULE": "web.settings"}
-    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=env, text=True).split()
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=ROOT, env=env, text=True
+    ).split()
     assert "web.views.jobs" in loaded and "paramiko" not in loaded

@@ -157,5 +157,7 @@ NO_TWIN = {
     "reset": "whoever follows a reset link has no token",
     "status": "it needs no login, and has its own JSON",
     "status-json": "it is for scripts already",
-    **dict.fromkeys(("sso-start", "sso-join", "sso-return"), "only a browser can visit the provider"),
+    **dict.fromkeys(
+        ("sso-start", "sso-join", "sso-return"), "only a browser can visit the provider"
+    ),
 }

@@ -41,7 +41,9 @@ def _number_from(first):
     """PostgreSQL's sequences survive a rollback, and take no notice of a row that was given its id."""
     with connection.cursor() as cursor:
         if first:
-            statements = connection.ops.sequence_reset_by_name_sql(no_style(), connection.introspection.sequence_list())
+            statements = connection.ops.sequence_reset_by_name_sql(
+                no_style(), connection.introspection.sequence_list()
+            )
         else:
             statements = connection.ops.sequence_reset_sql(no_style(), apps.get_models())
         for statement in statements if connection.vendor == "postgresql" else ():
@@ -51,7 +53,14 @@ def _number_from(first):
 def _cluster(name, nodes):
     cluster = Cluster.objects.create(name=name)
     for number, node in enumerate(nodes, 1):
-        cluster.nodes.create(name=node, number=number, address="127.0.0.1", user="me", host_key=HOST_KEY, machine=node)
+        cluster.nodes.create(
+            name=node,
+            number=number,
+            address="127.0.0.1",
+            user="me",
+            host_key=HOST_KEY,
+            machine=node,
+        )
     cluster.set_wiring(standard_wiring(nodes, "ring"))
     return cluster
 
@@ -60,8 +69,12 @@ def _hidden():
     cluster = _cluster(HIDDEN, [f"{HIDDEN}{number}" for number in (1, 2, 3)])
     member = User.objects.create(username=f"{HIDDEN}-member")
     cluster.memberships.create(user=member, role="admin")
-    cluster.jobs.create(kind="validate", title=HIDDEN, state="passed", verdict="pass", ended_at=timezone.now())
-    cluster.jobs.create(kind="discover", title=HIDDEN, state="running", exclusive=True, started_by=member)
+    cluster.jobs.create(
+        kind="validate", title=HIDDEN, state="passed", verdict="pass", ended_at=timezone.now()
+    )
+    cluster.jobs.create(
+        kind="discover", title=HIDDEN, state="running", exclusive=True, started_by=member
+    )
     cluster.deployments.create(recipe="lab", model=HIDDEN, endpoint=HIDDEN, state="ready", ranks=[])
     for owner in (cluster, None):  # a benchmark outlives its cluster
         Benchmark.objects.create(cluster=owner, recipe=HIDDEN, setup=[], figures=[], correct=True)
@@ -73,7 +86,9 @@ def _fill(ring, founder):
     ring.description, ring.seen = HOSTILE, ring.wiring().to_json() | {"replugged": {"spark1": ""}}
     ring.save()
     profile = dict.fromkeys(("brand", "os", "kernel", "driver", "renderer", "management"), HOSTILE)
-    ring.nodes.update(profile=profile, address=HOSTILE, user=HOSTILE, sealed_password=vault.seal(SECRET))
+    ring.nodes.update(
+        profile=profile, address=HOSTILE, user=HOSTILE, sealed_password=vault.seal(SECRET)
+    )
     plan = Plan({}).to_json()
     ring.address_plans.create(plan=plan, change="1", changed_nodes=[HOSTILE])
     ranks = [{"node": HOSTILE, "rank": 0, "env": {HOSTILE: HOSTILE}, "argv": [HOSTILE]}]
@@ -90,18 +105,41 @@ def _fill(ring, founder):
         Result(HOSTILE, status, ("spark1",), HOSTILE, HOSTILE, HOSTILE, ("spark1:0",)).to_json()
         for status in ("fail", "info", "pass")
     ]
-    params = {"hosts": HOSTILE, "user": HOSTILE, "recipe": "lab", "source": "fresh", "overrides": {HOSTILE: HOSTILE}}
+    params = {
+        "hosts": HOSTILE,
+        "user": HOSTILE,
+        "recipe": "lab",
+        "source": "fresh",
+        "overrides": {HOSTILE: HOSTILE},
+    }
     params |= {"setting": "earlyoom", "nodes": [HOSTILE]}
-    kinds = ("validate", "enrol", "find", "discover", "apply", "launch", "preview", "repair_preview")
+    kinds = (
+        "validate",
+        "enrol",
+        "find",
+        "discover",
+        "apply",
+        "launch",
+        "preview",
+        "repair_preview",
+    )
     for pk, kind in enumerate(kinds, 1):
         state = "passed" if kind == "preview" else "failed"
-        fields = {"title": HOSTILE, "params": params, "results": results, "output": output, "ended_at": timezone.now()}
+        fields = {
+            "title": HOSTILE,
+            "params": params,
+            "results": results,
+            "output": output,
+            "ended_at": timezone.now(),
+        }
         ring.jobs.create(pk=pk, kind=kind, state=state, verdict="fail", **fields)
     ring.deployments.create(
         pk=1, recipe=HOSTILE, model=HOSTILE, endpoint=HOSTILE, state="ready", ranks=ranks,
         sealed_secrets=Deployment.seal(SECRET, ()),
     )  # fmt: skip
     figures = [Figure(HOSTILE, "tok/s", (1, 2)).to_json()]
-    Benchmark.objects.create(pk=1, cluster=ring, recipe=HOSTILE, setup=[[HOSTILE] * 2], figures=figures, correct=True)
+    Benchmark.objects.create(
+        pk=1, cluster=ring, recipe=HOSTILE, setup=[[HOSTILE] * 2], figures=figures, correct=True
+    )
     text = f"model: a/b\ncontainer: c\ndescription: </textarea>{HOSTILE}\n"
     recipes.save_recipe(founder, "lab", text, {"notes.txt": File(HOSTILE.encode())})

@@ -25,7 +25,13 @@ from web.api import (
 from web.api.guard import SECURITY, StrictParser
 from web.api.openapi import DescribedAPI
 
-api = DescribedAPI(title="Patchbay", version="1", urls_namespace="api", parser=StrictParser(), openapi_extra=SECURITY)
+api = DescribedAPI(
+    title="Patchbay",
+    version="1",
+    urls_namespace="api",
+    parser=StrictParser(),
+    openapi_extra=SECURITY,
+)
 errors.handle_in(api)
 for area in (
     clusters,

@@ -8,7 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from cluster.results import Status, Verdict
 
-DeploymentState = Literal["starting", "ready", "unreachable", "unknown", "stopping", "failed", "stopped"]
+DeploymentState = Literal[
+    "starting", "ready", "unreachable", "unknown", "stopping", "failed", "stopped"
+]
 
 
 class Answer(BaseModel):
@@ -19,7 +21,10 @@ class Answer(BaseModel):
 def list_of(key: str, row: type[Answer], paged: bool = True) -> type[Answer]:
     fields: dict[str, Any] = {key: (list[row], ...)}  # type: ignore[valid-type]
     if paged:
-        fields["next"] = (str | None, Field(description="The `cursor` of the next page; null on the last."))
+        fields["next"] = (
+            str | None,
+            Field(description="The `cursor` of the next page; null on the last."),
+        )
     return create_model(f"{key.title()}{'Page' if paged else 'List'}", __base__=Answer, **fields)
 
 
@@ -61,8 +66,12 @@ class Remedy(Answer):
 class Job(JobSummary):
     params: dict[str, Any]
     results: list[Finding] = Field(description="Root causes first.")
-    output: dict[str, Any] = Field(description="The keys that the matching command adds to its JSON.")
-    remedy: Remedy | None = Field(description="The job to start, if this one left some nodes unlike the others.")
+    output: dict[str, Any] = Field(
+        description="The keys that the matching command adds to its JSON."
+    )
+    remedy: Remedy | None = Field(
+        description="The job to start, if this one left some nodes unlike the others."
+    )
 
 
 class JobKind(Answer):
@@ -89,7 +98,9 @@ class Events(Answer):
 
 class EarlierEvents(Answer):
     events: list[Event]
-    before: int = Field(description="Send it to look further back. It is 1 once the whole log has been searched.")
+    before: int = Field(
+        description="Send it to look further back. It is 1 once the whole log has been searched."
+    )
 
 
 class Node(Answer):
@@ -104,7 +115,9 @@ class Node(Answer):
     sudo_asks: bool = Field(description="Whether sudo wanted a password when it was last run.")
     version: str = Field(description="Send it as an edit's `based_on`.")
     fingerprint: str
-    offered_fingerprint: str | None = Field(description="Of a changed host key that nobody has accepted yet.")
+    offered_fingerprint: str | None = Field(
+        description="Of a changed host key that nobody has accepted yet."
+    )
 
 
 class Cable(Answer):
@@ -124,10 +137,14 @@ class Deployment(Answer):
     cluster: str
     recipe: str
     model: str
-    state: DeploymentState = Field(description="`ready` only while the watcher has lately seen it serve.")
+    state: DeploymentState = Field(
+        description="`ready` only while the watcher has lately seen it serve."
+    )
     trouble: str = Field(description="Why it is not serving, or why it ended.")
     endpoint: str = Field(description="The OpenAI-compatible base URL.")
-    ranks: list[dict[str, Any]] = Field(description="Each has `node`, `rank`, `env` and `argv`, secrets masked.")
+    ranks: list[dict[str, Any]] = Field(
+        description="Each has `node`, `rank`, `env` and `argv`, secrets masked."
+    )
     job: int | None
     owner: str | None
     created_at: datetime
@@ -147,7 +164,9 @@ class Outage(Answer):
     summary: str = Field(description="What has happened, and its cause.")
     fix: str
     outlook: str = Field(description="What Patchbay does next: a restart, or nothing.")
-    failed_tries: list[dict[str, Any]] = Field(description="At launching it again. Each has `job` and `summary`.")
+    failed_tries: list[dict[str, Any]] = Field(
+        description="At launching it again. Each has `job` and `summary`."
+    )
 
 
 class Validation(Answer):
@@ -177,7 +196,9 @@ class SetUp(Answer):
     next_step: str
     seen: dict[str, Any] | None = Field(description="The cables that discovery last found.")
     advice: list[Finding]
-    pending_preview: int | None = Field(description="The caller's `preview` job that is ready to be applied.")
+    pending_preview: int | None = Field(
+        description="The caller's `preview` job that is ready to be applied."
+    )
 
 
 class AppliedPlan(Answer):
@@ -273,11 +294,15 @@ class AddressPlan(Answer):
     plan: dict[str, Any] | None
     version: str = Field(description="Send it as `based_on` with an edited plan.")
     applied_at: datetime | None
-    rollback: dict[str, Any] | None = Field(description="What a `rollback` job would undo: `applied_at` and `nodes`.")
+    rollback: dict[str, Any] | None = Field(
+        description="What a `rollback` job would undo: `applied_at` and `nodes`."
+    )
 
 
 class Baseline(Answer):
-    baseline: dict[str, Any] | None = Field(description="Its job, and the `nodes` and `cables` as they were.")
+    baseline: dict[str, Any] | None = Field(
+        description="Its job, and the `nodes` and `cables` as they were."
+    )
 
 
 class RunComparison(Answer):
@@ -299,7 +324,9 @@ class Speeds(Answer):
 class Watcher(Answer):
     enabled: bool
     stale: list[str] = Field(description="Why the last verdict no longer holds.")
-    nodes: list[dict[str, Any]] = Field(description="Each has `node`, `reachable` and, if it is, its figures.")
+    nodes: list[dict[str, Any]] = Field(
+        description="Each has `node`, `reachable` and, if it is, its figures."
+    )
 
 
 class Updates(Answer):
@@ -309,7 +336,9 @@ class Updates(Answer):
 
 
 class Storage(Answer):
-    cached: list[dict[str, Any]] = Field(description="Each has `node`, `model`, `bytes`, `used_by` and `brought_by`.")
+    cached: list[dict[str, Any]] = Field(
+        description="Each has `node`, `model`, `bytes`, `used_by` and `brought_by`."
+    )
     free: dict[str, Any]
     read_at: datetime | None
 

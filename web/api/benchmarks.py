@@ -17,7 +17,10 @@ def _find(request: HttpRequest, number: int) -> Benchmark:
 
 
 def _shape(row: Benchmark) -> Json:
-    fields = {name: getattr(row, name) for name in ("id", "recipe", "simulated", "correct", "figures", "created_at")}
+    fields = {
+        name: getattr(row, name)
+        for name in ("id", "recipe", "simulated", "correct", "figures", "created_at")
+    }
     return fields | {"cluster": row.cluster and row.cluster.name, "setup": row.as_setup()}
 
 

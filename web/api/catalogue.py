@@ -17,12 +17,23 @@ from web.api.shapes import Json
 router = Router(tags=["catalogue"])
 
 SHOWN = {
-    *("description", "model", "engine", "container", "min_nodes", "layouts", "memory_floor_gib", "geometry"),
+    *(
+        "description",
+        "model",
+        "engine",
+        "container",
+        "min_nodes",
+        "layouts",
+        "memory_floor_gib",
+        "geometry",
+    ),
     *("source", "files", "supply", "extra_weights"),
 }
 
 
-@router.get("/catalogue", response=answers.list_of("catalogue", answers.CatalogueEntry, paged=False))
+@router.get(
+    "/catalogue", response=answers.list_of("catalogue", answers.CatalogueEntry, paged=False)
+)
 def list_catalogue(request: HttpRequest) -> Json:
     access.require(request.user, "viewer")
     stored = _stored_names()
@@ -74,5 +85,7 @@ def _shape(entry: Entry, stored: set[str]) -> Json:
         "stored": entry.name.lower() in stored,
         **entry.recipe.model_dump(mode="json", include=SHOWN),
         "transports": list(entry.recipe.transports),
-        "speeds": [speed.model_dump() | {"run_by_patchbay": False} for speed in entry.recipe.speeds],
+        "speeds": [
+            speed.model_dump() | {"run_by_patchbay": False} for speed in entry.recipe.speeds
+        ],
     }

@@ -56,7 +56,9 @@ def list_clusters(request: HttpRequest, page: Query[LongPage]) -> Json:
 
 @router.post("/clusters", response={201: answers.Cluster})
 def create_cluster(request: HttpRequest, body: NewCluster) -> Status[Json]:
-    return Status(201, shapes.cluster(inventory.create_cluster(request.user, body.name, body.description)))
+    return Status(
+        201, shapes.cluster(inventory.create_cluster(request.user, body.name, body.description))
+    )
 
 
 @router.get("/clusters/{cluster}", response=answers.Cluster)
@@ -66,7 +68,9 @@ def get_cluster(request: HttpRequest, cluster: str) -> Json:
 
 @router.patch("/clusters/{cluster}", response=answers.Cluster)
 def describe_cluster(request: HttpRequest, cluster: str, body: ClusterEdit) -> Json:
-    inventory.describe_cluster(request.user, lookup.cluster(request, cluster), body.description, body.based_on)
+    inventory.describe_cluster(
+        request.user, lookup.cluster(request, cluster), body.description, body.based_on
+    )
     return get_cluster(request, cluster)
 
 
@@ -79,7 +83,10 @@ def delete_cluster(request: HttpRequest, cluster: str, override: str = "") -> No
 def get_progress(request: HttpRequest, cluster: str) -> Json:
     """How far the cluster has come from bare cables to a served model, and what is plugged in."""
     standing = Standing(lookup.cluster(request, cluster), request.user)
-    seen, dark = standing.cluster.seen_wiring(), ports.dark_ends(growth.port_states(standing.cluster))
+    seen, dark = (
+        standing.cluster.seen_wiring(),
+        ports.dark_ends(growth.port_states(standing.cluster)),
+    )
     return {
         "steps": [{"name": step.name, "done": step.ticked} for step in standing.steps],
         "next_step": standing.next_step.name,
@@ -89,7 +96,9 @@ def get_progress(request: HttpRequest, cluster: str) -> Json:
     }
 
 
-@router.get("/clusters/{cluster}/nodes", response=answers.list_of("nodes", answers.Node, paged=False))
+@router.get(
+    "/clusters/{cluster}/nodes", response=answers.list_of("nodes", answers.Node, paged=False)
+)
 def list_nodes(request: HttpRequest, cluster: str) -> Json:
     return {"nodes": [shapes.node(row) for row in lookup.cluster(request, cluster).nodes.all()]}
 
@@ -103,7 +112,14 @@ def get_node(request: HttpRequest, cluster: str, node: str) -> Json:
 def edit_node(request: HttpRequest, cluster: str, node: str, body: NodeEdit) -> Json:
     row = lookup.node(request, cluster, node)
     inventory.edit_node(
-        request.user, row, body.address, body.port, body.user, body.password, body.based_on, body.override
+        request.user,
+        row,
+        body.address,
+        body.port,
+        body.user,
+        body.password,
+        body.based_on,
+        body.override,
     )
     return get_node(request, cluster, node)
 
@@ -114,12 +130,17 @@ def accept_host_key(request: HttpRequest, cluster: str, node: str, body: HostKey
     return get_node(request, cluster, node)
 
 
-@router.get("/clusters/{cluster}/cables", response=answers.list_of("cables", answers.Cable, paged=False))
+@router.get(
+    "/clusters/{cluster}/cables", response=answers.list_of("cables", answers.Cable, paged=False)
+)
 def list_cables(request: HttpRequest, cluster: str) -> Json:
     return {"cables": shapes.cables(lookup.cluster(request, cluster))}
 
 
-@router.post("/clusters/{cluster}/cables", response={201: answers.list_of("cables", answers.Cable, paged=False)})
+@router.post(
+    "/clusters/{cluster}/cables",
+    response={201: answers.list_of("cables", answers.Cable, paged=False)},
+)
 def add_cable(request: HttpRequest, cluster: str, body: NewCable) -> Status[Json]:
     """Answers with all of the cluster's cables."""
     inventory.add_cable(request.user, lookup.cluster(request, cluster), *body.ends, body.override)
@@ -165,5 +186,6 @@ def get_address_plan(request: HttpRequest, cluster: str) -> Json:
         "plan": stored and stored.plan,
         "version": edits.version(inventory.plan_values(row)),
         "applied_at": stored and stored.applied_at,
-        "rollback": undoable and {"applied_at": undoable.applied_at, "nodes": undoable.changed_members()},
+        "rollback": undoable
+        and {"applied_at": undoable.applied_at, "nodes": undoable.changed_members()},
     }

@@ -20,7 +20,11 @@ router = Router(tags=["demo"])
 
 def _units(cluster: Cluster) -> list["Unit"]:
     if not cluster.simulated:
-        raise Problem("demo.cluster", f"{cluster} is not simulated.", "`patchbay up --demo` adds clusters that are.")
+        raise Problem(
+            "demo.cluster",
+            f"{cluster} is not simulated.",
+            "`patchbay up --demo` adds clusters that are.",
+        )
     from tasks.demo import showroom
 
     return showroom.units_of(cluster)
@@ -29,7 +33,8 @@ def _units(cluster: Cluster) -> list["Unit"]:
 def _chosen(request: HttpRequest, cluster: str, name: str) -> "Unit":
     row = lookup.cluster(request, cluster)
     access.require(request.user, "operator", row)
-    if unit := next((unit for unit in _units(row) if unit.name == name), None):
+    unit = next((unit for unit in _units(row) if unit.name == name), None)
+    if unit:
         return unit
     raise Problem("demo.unit", f"{row} has no such simulated unit.", "Name one of its nodes.")
 

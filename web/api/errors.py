@@ -35,8 +35,13 @@ def bare_refusal(status: int) -> JsonResponse:
         return refusal(500, Problem("api.bug", "Patchbay met an error of its own.", fix))
     if status == 404:
         summary = "There is no such thing, or you have no role in its cluster."
-        return refusal(404, Problem("api.missing", summary, "Check the address, or ask an admin for a role."))
-    return refusal(status, Problem("api.request", f"The request was refused: {HTTPStatus(status).phrase}.", SEE_DOCS))
+        return refusal(
+            404, Problem("api.missing", summary, "Check the address, or ask an admin for a role.")
+        )
+    return refusal(
+        status,
+        Problem("api.request", f"The request was refused: {HTTPStatus(status).phrase}.", SEE_DOCS),
+    )
 
 
 def handle_in(api: NinjaAPI) -> None:
@@ -47,18 +52,28 @@ def handle_in(api: NinjaAPI) -> None:
 def _answer(request: HttpRequest, error: Exception) -> JsonResponse:
     if isinstance(error, Problem):
         usual = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
-        return refusal(getattr(error, "http_status", 404 if isinstance(error, Http404) else usual), error)
+        return refusal(
+            getattr(error, "http_status", 404 if isinstance(error, Http404) else usual), error
+        )
     if isinstance(error, ValidationError):
         faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors[:MAX_FAULTS])
         return refusal(400, Problem("api.request", "; ".join(faults) + ".", SEE_DOCS))
     if isinstance(error, HttpError):
         cause = error.__cause__  # Ninja wraps what the parser raises
-        problem = cause if isinstance(cause, Problem) else Problem("api.request", str(error), SEE_DOCS)
+        problem = (
+            cause if isinstance(cause, Problem) else Problem("api.request", str(error), SEE_DOCS)
+        )
         return refusal(error.status_code, problem)
-    for kind, status in ((Http404, 404), (PermissionDenied, 403), (SuspiciousOperation, 400), (BadRequest, 400)):
+    for kind, status in (
+        (Http404, 404),
+        (PermissionDenied, 403),
+        (SuspiciousOperation, 400),
+        (BadRequest, 400),
+    ):
         if isinstance(error, kind):
             return bare_refusal(status)
-    if found := failures.explained(error):
+    found = failures.explained(error)
+    if found:
         return refusal(*found)
     logger.error("%s %s broke", request.method, request.path, exc_info=error)
     return bare_refusal(500)

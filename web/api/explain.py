@@ -34,10 +34,16 @@ def get_report(
 ) -> HttpResponse:
     """The file itself; with `wrapped`, the JSON report with the file's text as its `document`."""
     made = exports.export(lookup.cluster(request, cluster), job, format, identify)
-    return JsonResponse(made.report.to_json() | {"document": made.document}) if wrapped else made.as_download()
+    return (
+        JsonResponse(made.report.to_json() | {"document": made.document})
+        if wrapped
+        else made.as_download()
+    )
 
 
 @router.get("/clusters/{cluster}/bundle")
-def get_bundle(request: HttpRequest, cluster: str, job: int | None = None, identify: bool = False) -> HttpResponse:
+def get_bundle(
+    request: HttpRequest, cluster: str, job: int | None = None, identify: bool = False
+) -> HttpResponse:
     """A validation's raw, redacted facts, which `patchbay replay` judges again."""
     return bundles.download(lookup.cluster(request, cluster), job, identify)

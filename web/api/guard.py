@@ -38,12 +38,18 @@ class GuardedAPI(NinjaAPI):
     @property
     def urls(self) -> tuple[list[Any], str, str]:
         patterns, app, namespace = super().urls
-        routes = [route for route in patterns if isinstance(route, URLPattern) and route.name != "api-root"]
+        routes = [
+            route
+            for route in patterns
+            if isinstance(route, URLPattern) and route.name != "api-root"
+        ]
         for route in routes:
             if route.name in ("openapi-json", "openapi-view"):  # Ninja's own views take any method
                 route.callback = require_safe(route.callback)
         routes += [path("", _no_route, name="api-root"), re_path("", _no_route)]
-        guarded = [URLPattern(r.pattern, _guarded(r.callback), r.default_args, r.name) for r in routes]
+        guarded = [
+            URLPattern(r.pattern, _guarded(r.callback), r.default_args, r.name) for r in routes
+        ]
         return guarded, app, namespace
 
     def get_openapi_schema(self, **options: Any) -> Any:
@@ -76,20 +82,35 @@ def refuse_stranger(request: HttpRequest) -> HttpResponse | None:
     if request.user.is_authenticated:
         return None
     unknown = "The panel does not know this token: it may have expired or been revoked."
-    fix = "Make a token under Account, or use the one in the file `token` in the panel's data folder."
-    response = refusal(401, Problem("api.login", unknown if by_token else "This needs a login.", fix))
+    fix = (
+        "Make a token under Account, or use the one in the file `token` in the panel's data folder."
+    )
+    response = refusal(
+        401, Problem("api.login", unknown if by_token else "This needs a login.", fix)
+    )
     response["WWW-Authenticate"] = "Bearer"
     return response
 
 
 def _refuse(request: HttpRequest) -> HttpResponse | None:
-    if response := refuse_stranger(request):
+    response = refuse_stranger(request)
+    if response:
         return response
     if _is_too_large(request):
-        return refusal(413, Problem("api.size", f"A request may hold at most {MAX_BODY_BYTES:,} bytes.", "Send less."))
+        return refusal(
+            413,
+            Problem(
+                "api.size", f"A request may hold at most {MAX_BODY_BYTES:,} bytes.", "Send less."
+            ),
+        )
     if not access.token_of(request.user) and check_csrf(request):
-        fix = f"Send the value of the {settings.CSRF_COOKIE_NAME} cookie as X-CSRFToken, or use a bearer token."
-        return refusal(403, Problem("api.csrf", "A change made with a session needs its CSRF token.", fix))
+        fix = (
+            f"Send the value of the {settings.CSRF_COOKIE_NAME} cookie as X-CSRFToken, or use a"
+            " bearer token."
+        )
+        return refusal(
+            403, Problem("api.csrf", "A change made with a session needs its CSRF token.", fix)
+        )
     return None
 
 
@@ -101,7 +122,9 @@ def _is_too_large(request: HttpRequest) -> bool:
 
 
 def _no_route(request: HttpRequest) -> HttpResponse:
-    return refusal(404, Problem("api.route", "The API has no such route.", "See /api/v1/openapi.json."))
+    return refusal(
+        404, Problem("api.route", "The API has no such route.", "See /api/v1/openapi.json.")
+    )
 
 
 class StrictParser(Parser):
@@ -111,9 +134,13 @@ class StrictParser(Parser):
         except RecursionError:
             raise _too_deep() from None
         except ValueError as error:
-            raise Problem("api.json", f"The request is not JSON: {error}.", "Correct it there.") from None
+            raise Problem(
+                "api.json", f"The request is not JSON: {error}.", "Correct it there."
+            ) from None
         if not isinstance(body, dict):
-            raise Problem("api.json", "The request is not a JSON object.", "Send its fields inside { and }.")
+            raise Problem(
+                "api.json", "The request is not a JSON object.", "Send its fields inside { and }."
+            )
         _check(body, 1)
         return body
 
@@ -126,7 +153,9 @@ def _check(value: object, depth: int) -> None:
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check(item, depth + 1)
     elif isinstance(value, str) and _NOT_TEXT.search(value):
-        raise Problem("api.json", "The request holds a NUL or bytes that are not text.", "Send UTF-8 text.")
+        raise Problem(
+            "api.json", "The request holds a NUL or bytes that are not text.", "Send UTF-8 text."
+        )
     elif isinstance(value, float) and not math.isfinite(value):
         raise Problem("api.json", f"{value} is not a JSON number.", "Send a finite one.")
 

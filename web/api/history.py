@@ -42,15 +42,23 @@ class NewDestination(Body):
 @router.get("/clusters/{cluster}/runs", response=answers.list_of("runs", answers.JobSummary))
 def list_runs(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
     """The validations that can be compared, newest first."""
-    return page.of("runs", shapes.summarised(reading.runs(lookup.cluster(request, cluster))), shapes.job_summary)
+    return page.of(
+        "runs",
+        shapes.summarised(reading.runs(lookup.cluster(request, cluster))),
+        shapes.job_summary,
+    )
 
 
 @router.get("/clusters/{cluster}/baseline", response=answers.Baseline)
 def get_baseline(request: HttpRequest, cluster: str) -> Json:
-    if not (row := baselines.baseline_of(lookup.cluster(request, cluster))):
+    row = baselines.baseline_of(lookup.cluster(request, cluster))
+    if not row:
         return {"baseline": None}
     found = row.as_snapshot()
-    cables = [{"ends": cable.to_json(), "gbps": found.speeds.get(key_of(cable))} for cable in found.wiring.cables]
+    cables = [
+        {"ends": cable.to_json(), "gbps": found.speeds.get(key_of(cable))}
+        for cable in found.wiring.cables
+    ]
     return {"baseline": baselines.describe(row) | {"nodes": found.nodes, "cables": cables}}
 
 
@@ -63,20 +71,32 @@ def choose_baseline(request: HttpRequest, cluster: str, body: ChosenRun) -> Json
 
 
 @router.get("/clusters/{cluster}/compare", response=answers.RunComparison)
-def compare_runs(request: HttpRequest, cluster: str, before: str = "baseline", after: str = "") -> Json:
+def compare_runs(
+    request: HttpRequest, cluster: str, before: str = "baseline", after: str = ""
+) -> Json:
     """Each run is a job's number or `baseline`. `after` is the latest run unless given."""
     row = lookup.cluster(request, cluster)
     after = after or str(reading.runs(row).values_list("pk", flat=True).first() or "")
     old, new = (baselines.snapshot_of(row, run) for run in (before, after))
     differences = [change.to_json() for change in compare(old, new)]
-    return {"before": before, "after": after, "changes": sentences(old, new), "differences": differences}
+    return {
+        "before": before,
+        "after": after,
+        "changes": sentences(old, new),
+        "differences": differences,
+    }
 
 
 @router.get("/clusters/{cluster}/speeds", response=answers.Speeds)
 def list_speeds(request: HttpRequest, cluster: str) -> Json:
     """Each cable's figures from the last 500 bandwidth tests, oldest first."""
     found = reading.measurements(lookup.cluster(request, cluster)).items()
-    return {"cables": [{"ends": c.to_json(), "measurements": [each._asdict() for each in rows]} for c, rows in found]}
+    return {
+        "cables": [
+            {"ends": c.to_json(), "measurements": [each._asdict() for each in rows]}
+            for c, rows in found
+        ]
+    }
 
 
 @router.get("/clusters/{cluster}/watcher", response=answers.Watcher)
@@ -94,18 +114,33 @@ def switch_watcher(request: HttpRequest, cluster: str, body: WatcherEdit) -> Jso
 
 def _schedule(row: Schedule) -> Json:
     weekday = WEEKDAYS[row.weekday] if row.every == "week" else None
-    when = {"every": row.every, "at": f"{row.at:%H:%M}", "weekday": weekday, "zone": row.zone, "due_at": row.due_at}
+    when = {
+        "every": row.every,
+        "at": f"{row.at:%H:%M}",
+        "weekday": weekday,
+        "zone": row.zone,
+        "due_at": row.due_at,
+    }
     return {"id": row.pk, "full": row.full, **when}
 
 
-@router.get("/clusters/{cluster}/schedules", response=answers.list_of("schedules", answers.Schedule))
+@router.get(
+    "/clusters/{cluster}/schedules", response=answers.list_of("schedules", answers.Schedule)
+)
 def list_schedules(request: HttpRequest, cluster: str, page: Query[LongPage]) -> Json:
-    return page.of("schedules", lookup.cluster(request, cluster).schedules.all(), _schedule, by="pk")
+    return page.of(
+        "schedules", lookup.cluster(request, cluster).schedules.all(), _schedule, by="pk"
+    )
 
 
 @router.post("/clusters/{cluster}/schedules", response={201: answers.Schedule})
 def add_schedule(request: HttpRequest, cluster: str, body: NewSchedule) -> Status[Json]:
-    return Status(201, _schedule(schedules.add(request.user, lookup.cluster(request, cluster), **body.model_dump())))
+    return Status(
+        201,
+        _schedule(
+            schedules.add(request.user, lookup.cluster(request, cluster), **body.model_dump())
+        ),
+    )
 
 
 @router.delete("/clusters/{cluster}/schedules/{schedule}", response={204: None})
@@ -127,7 +162,9 @@ def _find_destination(request: HttpRequest, number: int) -> Destination:
 @router.get("/destinations", response=answers.list_of("destinations", answers.Destination))
 def list_destinations(request: HttpRequest, page: Query[LongPage]) -> Json:
     access.require(request.user, "admin")
-    return page.of("destinations", Destination.objects.prefetch_related("waiting"), _destination, by="name")
+    return page.of(
+        "destinations", Destination.objects.prefetch_related("waiting"), _destination, by="name"
+    )
 
 
 @router.post("/destinations", response={201: answers.Destination})

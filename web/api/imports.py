@@ -63,8 +63,15 @@ class Value(Body):
 
 def _shown(row: Recipe) -> Json:
     seen = review(row.text, row.files(), secrets.names())
-    more = {"version": row.version, "files": row.manifest, "origin": row.origin or None, "moved": row.moved}
-    return shapes.recipe(row) | more | {key: seen[key] for key in ("launchable", "obstacles", "notes")}
+    more = {
+        "version": row.version,
+        "files": row.manifest,
+        "origin": row.origin or None,
+        "moved": row.moved,
+    }
+    return (
+        shapes.recipe(row) | more | {key: seen[key] for key in ("launchable", "obstacles", "notes")}
+    )
 
 
 def _version(row: RecipeVersion) -> Json:
@@ -73,15 +80,20 @@ def _version(row: RecipeVersion) -> Json:
 
 
 def _numbered(request: HttpRequest, recipe: str, number: int) -> RecipeVersion:
-    if found := lookup.recipe(request, recipe).versions.filter(number=number).first():
+    found = lookup.recipe(request, recipe).versions.filter(number=number).first()
+    if found:
         return found
-    raise Missing("version.missing", f"{recipe} has no version {number}.", "Choose one from its history.")
+    raise Missing(
+        "version.missing", f"{recipe} has no version {number}.", "Choose one from its history."
+    )
 
 
 @router.get("/recipes", response=answers.list_of("recipes", answers.Recipe))
 def list_recipes(request: HttpRequest, page: Query[LongPage]) -> Json:
     access.require(request.user, "viewer")
-    return page.of("recipes", Recipe.objects.select_related("saved_by").defer("text"), shapes.recipe, by="name")
+    return page.of(
+        "recipes", Recipe.objects.select_related("saved_by").defer("text"), shapes.recipe, by="name"
+    )
 
 
 @router.get("/recipes/{recipe}", response=answers.RecipeDetail)
@@ -99,19 +111,30 @@ def save_recipe(request: HttpRequest, recipe: str, body: RecipeText) -> Json:
         kept[path] = File(blobs.joined(upload.pieces), upload.executable)
         check_sizes({name: len(file.content) for name, file in kept.items()})
     given = None if body.files is None else kept
-    return _shown(recipes.save_recipe(request.user, recipe, body.text, given, based_on=body.version))
+    return _shown(
+        recipes.save_recipe(request.user, recipe, body.text, given, based_on=body.version)
+    )
 
 
 @router.post("/recipes/{recipe}/check", response=answers.RecipeReview)
 def check_recipe(request: HttpRequest, recipe: str, body: Draft) -> Json:
     """What this text would run with the recipe's files. Nothing is stored."""
-    return review(body.text, dict.fromkeys(lookup.recipe(request, recipe).manifest, File(b"")), secrets.names())
+    return review(
+        body.text,
+        dict.fromkeys(lookup.recipe(request, recipe).manifest, File(b"")),
+        secrets.names(),
+    )
 
 
 def _file(row: Recipe, path: str) -> File:
-    if found := row.files().get(path):
+    found = row.files().get(path)
+    if found:
         return found
-    raise Missing("recipe.file", f"{row} has no file “{path[:200]}”.", "Choose one that the recipe's page lists.")
+    raise Missing(
+        "recipe.file",
+        f"{row} has no file “{path[:200]}”.",
+        "Choose one that the recipe's page lists.",
+    )
 
 
 def _encoded(file: File) -> Json:
@@ -125,7 +148,9 @@ def get_recipe_file(request: HttpRequest, recipe: str, path: str) -> Json:
 
 
 @router.put("/recipes/{recipe}/file", response=answers.RecipeDetail)
-def save_recipe_file(request: HttpRequest, recipe: str, path: str, body: Upload, version: int | None = None) -> Json:
+def save_recipe_file(
+    request: HttpRequest, recipe: str, path: str, body: Upload, version: int | None = None
+) -> Json:
     """Adds or replaces one file. With `version`, it is refused if that is not the latest."""
     row = lookup.recipe(request, recipe)
     access.require(request.user, "operator")
@@ -134,7 +159,9 @@ def save_recipe_file(request: HttpRequest, recipe: str, path: str, body: Upload,
 
 
 @router.delete("/recipes/{recipe}/file", response={204: None})
-def delete_recipe_file(request: HttpRequest, recipe: str, path: str, version: int | None = None) -> None:
+def delete_recipe_file(
+    request: HttpRequest, recipe: str, path: str, version: int | None = None
+) -> None:
     row = lookup.recipe(request, recipe)
     access.require(request.user, "operator")
     _file(row, path)
@@ -169,13 +196,19 @@ def export_recipe(request: HttpRequest, recipe: str, format: str = "patchbay") -
 def fetch_files(request: HttpRequest, recipe: str, body: Source) -> Json:
     """Takes what `files` names; with `repository`, also the mods that it lacks."""
     row = imports.fetch_files(request.user, lookup.recipe(request, recipe))
-    return _shown(imports.fetch_mods(request.user, row, body.repository, body.ref) if body.repository else row)
+    return _shown(
+        imports.fetch_mods(request.user, row, body.repository, body.ref) if body.repository else row
+    )
 
 
-@router.get("/recipes/{recipe}/versions", response=answers.list_of("versions", answers.RecipeVersion))
+@router.get(
+    "/recipes/{recipe}/versions", response=answers.list_of("versions", answers.RecipeVersion)
+)
 def list_versions(request: HttpRequest, recipe: str, page: Query[LongPage]) -> Json:
     """Newest first."""
-    rows = lookup.recipe(request, recipe).versions.select_related("saved_by").defer("text", "manifest")
+    rows = (
+        lookup.recipe(request, recipe).versions.select_related("saved_by").defer("text", "manifest")
+    )
     return page.of("versions", rows, _version, by="-number")
 
 
@@ -184,7 +217,9 @@ def get_version(request: HttpRequest, recipe: str, version: int) -> Json:
     """With its `text` and `files`, and its `changes` from the version before."""
     row = _numbered(request, recipe, version)
     before = row.recipe.versions.filter(number__lt=version).first() or RecipeVersion()
-    changed = [asdict(change) for change in changes(before.text, before.files(), row.text, row.files())]
+    changed = [
+        asdict(change) for change in changes(before.text, before.files(), row.text, row.files())
+    ]
     return _version(row) | {"text": row.text, "files": row.manifest, "changes": changed}
 
 

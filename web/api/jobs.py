@@ -30,9 +30,15 @@ class NewJob(Body):
     cluster: str
     kind: str = Field(description="One of the kinds of job.", examples=["validate"])
     params: dict[str, Any] = Field({}, description="Those that its kind takes.")
-    secrets: dict[str, str] = Field({}, description="Kept encrypted until the job ends, and never shown.")
-    override: str = Field("", description="An admin's reason for going ahead on nodes that others hold.")
-    based_on: str | None = Field(None, description="The `version` of the address plan that an edited one began from.")
+    secrets: dict[str, str] = Field(
+        {}, description="Kept encrypted until the job ends, and never shown."
+    )
+    override: str = Field(
+        "", description="An admin's reason for going ahead on nodes that others hold."
+    )
+    based_on: str | None = Field(
+        None, description="The `version` of the address plan that an edited one began from."
+    )
 
 
 class JobFilter(Page):
@@ -50,7 +56,10 @@ class Cursor(BaseModel):
 @router.post("/jobs", response={201: answers.Job})
 def start_job(request: HttpRequest, body: NewJob) -> Status[Json]:
     """Whatever touches a node is a job. Read its events until `ended`, then get it for its verdict."""
-    cluster, params = lookup.cluster(request, body.cluster), dispatch.read_params(body.kind, body.params)
+    cluster, params = (
+        lookup.cluster(request, body.cluster),
+        dispatch.read_params(body.kind, body.params),
+    )
     inventory.require_plan_unchanged(cluster, body.based_on)
     job = dispatch.start(request.user, cluster, params, body.secrets, body.override)
     return Status(201, shapes.job(job, request.user))
@@ -65,7 +74,9 @@ def list_jobs(request: HttpRequest, only: Query[JobFilter]) -> Json:
         else in_any_of(access.clusters_of(request.user))
     )
     wanted = {"kind": only.kind or None, "state": only.state, "pk__lt": only.before}
-    rows = Job.objects.filter(where, **{name: value for name, value in wanted.items() if value is not None})
+    rows = Job.objects.filter(
+        where, **{name: value for name, value in wanted.items() if value is not None}
+    )
     return only.of("jobs", shapes.summarised(rows), shapes.job_summary)
 
 
@@ -75,7 +86,12 @@ def list_job_kinds(request: HttpRequest) -> Json:
     access.require(request.user, "viewer")
     return {
         "kinds": [
-            {"kind": kind, "label": params.label, "role": least_role(params), "params": params.model_json_schema()}
+            {
+                "kind": kind,
+                "label": params.label,
+                "role": least_role(params),
+                "params": params.model_json_schema(),
+            }
             for kind, params in sorted(KINDS.items())
         ]
     }
@@ -108,9 +124,14 @@ def list_events(request: HttpRequest, job: int, cursor: Query[Cursor]) -> Json:
     """`ended` says that no event follows these."""
     row = lookup.job(request, job)
     began, patience = time.monotonic(), cursor.wait if row.is_active else 0
-    while not (events := joblog.after(row.pk, cursor.after)) and (waited := time.monotonic() - began) < patience:
+    while (
+        not (events := joblog.after(row.pk, cursor.after))
+        and (waited := time.monotonic() - began) < patience
+    ):
         time.sleep(min(POLL_SECONDS + waited / 10, QUIET_POLL_SECONDS))
-    if not events and patience and (fault := monitor.failed_write()):  # the job's end may never be stored
+    if (
+        not events and patience and (fault := monitor.failed_write())
+    ):  # the job's end may never be stored
         raise fault
     return {
         "events": events,

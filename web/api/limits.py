@@ -31,15 +31,29 @@ def _rate(callers: int) -> str:
 
 
 def table() -> list[Limit]:
-    unread, refused, later = "413, before it is read", "refused, naming the limit", "429, with Retry-After"
+    unread, refused, later = (
+        "413, before it is read",
+        "refused, naming the limit",
+        "429, with Retry-After",
+    )
     return [
         Limit("Requests with one token or session", _rate(1), later),
         Limit("Requests from one address", _rate(rate.CALLERS_AN_ADDRESS), later),
         Limit("An upload", _size(door.MAX_UPLOAD_BYTES), unread),
         Limit("Any other request", _size(door.MAX_BODY_BYTES), unread),
-        Limit("JSON for the API", f"{_size(guard.MAX_BODY_BYTES)}, {guard.MAX_DEPTH} levels deep", refused),
-        Limit("A paste to explain", f"{explain.MAX_CHARACTERS:,} characters, {explain.MAX_LINES:,} lines", refused),
-        Limit("A recipe", f"{_size(document.MAX_BYTES)}, {document.MAX_DEPTH} levels deep", refused),
+        Limit(
+            "JSON for the API",
+            f"{_size(guard.MAX_BODY_BYTES)}, {guard.MAX_DEPTH} levels deep",
+            refused,
+        ),
+        Limit(
+            "A paste to explain",
+            f"{explain.MAX_CHARACTERS:,} characters, {explain.MAX_LINES:,} lines",
+            refused,
+        ),
+        Limit(
+            "A recipe", f"{_size(document.MAX_BYTES)}, {document.MAX_DEPTH} levels deep", refused
+        ),
         Limit(
             "A recipe with its YAML aliases written out",
             f"{document.MAX_VALUES:,} values, {_size(document.MAX_EXPANDED)}",
@@ -47,13 +61,19 @@ def table() -> list[Limit]:
         ),
         Limit(
             "A recipe's files",
-            f"{files.MAX_FILES} files, {_size(files.MAX_FILE_BYTES)} each, {_size(files.MAX_TOTAL_BYTES)} in all",
+            f"{files.MAX_FILES} files, {_size(files.MAX_FILE_BYTES)} each,"
+            f" {_size(files.MAX_TOTAL_BYTES)} in all",
             refused,
         ),
-        Limit("A cluster file", f"{_size(formats.MAX_BYTES)}, {document.MAX_DEPTH} levels deep", refused),
+        Limit(
+            "A cluster file",
+            f"{_size(formats.MAX_BYTES)}, {document.MAX_DEPTH} levels deep",
+            refused,
+        ),
         Limit(
             "A node's netplan file",
-            f"{_size(yaml_size.MAX_SIZE)} with its aliases written out, {yaml_size.MAX_DEPTH} levels deep",
+            f"{_size(yaml_size.MAX_SIZE)} with its aliases written out, {yaml_size.MAX_DEPTH}"
+            " levels deep",
             "it counts as unreadable",
         ),
         Limit("A stored secret", f"{secrets.MAX_LENGTH:,} characters", refused),

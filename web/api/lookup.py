@@ -16,12 +16,18 @@ MAX_CHOICES = 20
 
 
 def cluster(request: HttpRequest, name: str) -> Cluster:
-    if_none = "Create it with `patchbay add`." if access.may(request.user, "admin") else "Ask an admin for a role."
+    if_none = (
+        "Create it with `patchbay add`."
+        if access.may(request.user, "admin")
+        else "Ask an admin for a role."
+    )
     return _named(access.clusters_of(request.user), "cluster", name, if_none)
 
 
 def node(request: HttpRequest, cluster_name: str, name: str) -> Node:
-    return _named(cluster(request, cluster_name).nodes.all(), "node", name, "Add it with `patchbay add`.")
+    return _named(
+        cluster(request, cluster_name).nodes.all(), "node", name, "Add it with `patchbay add`."
+    )
 
 
 def recipe(request: HttpRequest, name: str) -> Recipe:
@@ -35,13 +41,19 @@ def job(request: HttpRequest, number: int) -> Job:
 
 
 def numbered(rows: QuerySet[M], noun: str, number: int) -> M:
-    if found := rows.filter(pk=number).first():
+    found = rows.filter(pk=number).first()
+    if found:
         return found
-    raise Missing(f"{noun}.missing", f"There is no {noun} {number}.", "Check the number, or ask an admin for a role.")
+    raise Missing(
+        f"{noun}.missing",
+        f"There is no {noun} {number}.",
+        "Check the number, or ask an admin for a role.",
+    )
 
 
 def _named(rows: QuerySet[M], noun: str, name: str, if_none: str) -> M:
-    if found := rows.filter(name=name).first() or rows.filter(name__iexact=name).first():
+    found = rows.filter(name=name).first() or rows.filter(name__iexact=name).first()
+    if found:
         return found
     names = list(rows.values_list("name", flat=True)[:MAX_CHOICES])
     fix = f"Choose from {listed(names)}." if names else if_none

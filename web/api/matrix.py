@@ -16,13 +16,17 @@ def get_bandwidth(request: HttpRequest, cluster: str) -> Json:
     """The last measurement: flows, load rounds, each port's counters, and Gb/s by sender and receiver."""
     standing = Standing(lookup.cluster(request, cluster))
     job = standing.measurement
-    figures: dict[str, list[matrix.Row]] = {key: job.output.get(key, []) if job else [] for key in matrix.KEYS}
+    figures: dict[str, list[matrix.Row]] = {
+        key: job.output.get(key, []) if job else [] for key in matrix.KEYS
+    }
     heat = matrix.heat_map(figures["bandwidth"], figures["ports"])
     return {
         "job": job and job.pk,
         "measured_at": job and job.created_at,
         "out_of_date": bool(job and standing.predates_change(job)),
         "matrix": {"nodes": heat.nodes, "gbps": [[cell.gbps for cell in row] for row in heat.rows]},
-        "problems": [result.to_json() for result in matrix.problems(job.as_results() if job else ())],
+        "problems": [
+            result.to_json() for result in matrix.problems(job.as_results() if job else ())
+        ],
         **figures,
     }

@@ -12,14 +12,20 @@ from web.refusal import refusal
 KEPT_HEADERS = ("Allow", "Retry-After", "WWW-Authenticate")
 
 
-def one_error_shape(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+def one_error_shape(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
     def respond(request: HttpRequest) -> HttpResponse:
         if not request.path_info.startswith(f"/{API_PREFIX}"):
             return get_response(request)
         if "%00" in request.get_full_path():  # PostgreSQL cannot even be asked for such a name
-            return refusal(400, Problem("api.request", "The address holds a NUL.", "Take the %00 out of it."))
+            return refusal(
+                400, Problem("api.request", "The address holds a NUL.", "Take the %00 out of it.")
+            )
         response = get_response(request)
-        if response.status_code < 400 or response.get("Content-Type", "").startswith("application/json"):
+        if response.status_code < 400 or response.get("Content-Type", "").startswith(
+            "application/json"
+        ):
             return response
         shaped = bare_refusal(response.status_code)
         for name in filter(response.has_header, KEPT_HEADERS):

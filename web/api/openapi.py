@@ -29,14 +29,25 @@ class DescribedAPI(GuardedAPI):
 
     def get_openapi_schema(self, *args: Any, **options: Any) -> Any:
         schema = super().get_openapi_schema(*args, **options)
-        operations = [operation for methods in schema["paths"].values() for operation in methods.values()]
-        refused = {"application/json": {"schema": {"$ref": REFERENCE.format(model=Refusal.__name__)}}}
+        operations = [
+            operation for methods in schema["paths"].values() for operation in methods.values()
+        ]
+        refused = {
+            "application/json": {"schema": {"$ref": REFERENCE.format(model=Refusal.__name__)}}
+        }
         for operation in operations:
-            if operation["summary"].lower() == (words := operation["operationId"].replace("_", " ")):
+            if operation["summary"].lower() == (
+                words := operation["operationId"].replace("_", " ")
+            ):
                 operation["summary"] = words.capitalize()
             operation["responses"]["default"] = {"description": "Refused", "content": refused}
-        schema["tags"] = [{"name": tag} for tag in dict.fromkeys(t for op in operations for t in op.get("tags", ()))]
+        schema["tags"] = [
+            {"name": tag}
+            for tag in dict.fromkeys(t for op in operations for t in op.get("tags", ()))
+        ]
         models = schema["components"]["schemas"]
-        models |= models_json_schema([(Refusal, "serialization")], ref_template=REFERENCE)[1]["$defs"]
+        models |= models_json_schema([(Refusal, "serialization")], ref_template=REFERENCE)[1][
+            "$defs"
+        ]
         models["NewJob"]["properties"]["kind"]["enum"] = sorted(KINDS)
         return schema

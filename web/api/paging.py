@@ -25,7 +25,9 @@ class Page(BaseModel):
     limit: int = Field(DEFAULT_LIMIT, ge=1, le=MAX_LIMIT, description="The most rows to give.")
     cursor: str = Field("", max_length=2000, description="The `next` of the page before.")
 
-    def of(self, key: str, rows: QuerySet[M], shape: Callable[[M], Any], by: str = "-pk") -> dict[str, Any]:
+    def of(
+        self, key: str, rows: QuerySet[M], shape: Callable[[M], Any], by: str = "-pk"
+    ) -> dict[str, Any]:
         found, following = self.cut(rows, by)
         return {key: [shape(row) for row in found], "next": following}
 
@@ -34,7 +36,9 @@ class Page(BaseModel):
         field = by.removeprefix("-")
         if self.cursor:
             try:
-                rows = rows.filter(**{f"{field}__{'gt' if by == field else 'lt'}": _read(self.cursor, by)})
+                rows = rows.filter(
+                    **{f"{field}__{'gt' if by == field else 'lt'}": _read(self.cursor, by)}
+                )
             except ValueError:  # text, where the field is a number
                 raise _foreign() from None
         found = list(rows.order_by(by)[: self.limit + 1])
@@ -47,7 +51,9 @@ class Page(BaseModel):
         last = str(_read(self.cursor, "place")) if self.cursor else ""
         found = sorted((row for row in rows if place(row) > last), key=place)
         more = len(found) > self.limit
-        return found[: self.limit], _written("place", place(found[self.limit - 1])) if more else None
+        return found[: self.limit], (
+            _written("place", place(found[self.limit - 1])) if more else None
+        )
 
 
 class LongPage(Page):
@@ -63,7 +69,9 @@ def _written(by: str, last: int | str) -> str:
 def _read(cursor: str, by: str) -> int | str:
     with suppress(ValueError, TypeError, RecursionError):
         order, last = json.loads(base64.urlsafe_b64decode(cursor + "=="))
-        if order == by and (isinstance(last, int) or (isinstance(last, str) and b"\0" not in last.encode())):
+        if order == by and (
+            isinstance(last, int) or (isinstance(last, str) and b"\0" not in last.encode())
+        ):
             return last
     raise _foreign()
 

@@ -54,13 +54,21 @@ def download_plan_files(request: HttpRequest, nodes: int, layout: str = "") -> H
 @router.post("/planner/clusters", response={201: Json})
 def create_planned_cluster(request: HttpRequest, body: Planned) -> Status[Json]:
     """A cluster with no nodes yet, whose cables will be checked against the plan."""
-    return Status(201, _created(cluster_files.create_planned(request.user, body.name, body.nodes, body.layout), []))
+    return Status(
+        201,
+        _created(
+            cluster_files.create_planned(request.user, body.name, body.nodes, body.layout), []
+        ),
+    )
 
 
 @router.post("/cluster-files", response={201: Json})
 def import_cluster(request: HttpRequest, body: ClusterFile) -> Status[Json]:
     """A new cluster from Patchbay's, NVIDIA's or sparkrun's file. `hosts` are then for an `enrol` job."""
-    return Status(201, _created(*cluster_files.import_cluster(request.user, body.text, body.name, body.file_name)))
+    return Status(
+        201,
+        _created(*cluster_files.import_cluster(request.user, body.text, body.name, body.file_name)),
+    )
 
 
 @router.get("/clusters/{cluster}/file")
@@ -96,7 +104,10 @@ def _report(results: list[Result]) -> Json:
 
 
 def _created(cluster: Cluster, remarks: list[Result]) -> Json:
-    return _report(remarks) | {"cluster": cluster.name, "hosts": planned.still_to_add(cluster).get("hosts", "").split()}
+    return _report(remarks) | {
+        "cluster": cluster.name,
+        "hosts": planned.still_to_add(cluster).get("hosts", "").split(),
+    }
 
 
 def _progress(cluster: Cluster) -> Json:
@@ -104,7 +115,15 @@ def _progress(cluster: Cluster) -> Json:
     results = planned.differences(cluster, seen) if seen else []
     if progress.design.cables and not results:
         summary = "The cables have not been compared with the plan."
-        results = [Result("cables.planned", "unknown", (), summary, "Add exactly the planned units, then discover.")]
+        results = [
+            Result(
+                "cables.planned",
+                "unknown",
+                (),
+                summary,
+                "Add exactly the planned units, then discover.",
+            )
+        ]
     return _report(results) | {
         "units": [{"unit": unit.name, "node": node or None} for unit, node in progress.units],
         "unplanned": progress.unplanned,

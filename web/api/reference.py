@@ -18,7 +18,12 @@ from web.prose import with_code
 
 Schema = Mapping[str, Any]
 
-BOUNDS = {"minimum": "from {}", "exclusiveMinimum": "above {}", "maximum": "up to {}", "maxLength": "up to {} long"}
+BOUNDS = {
+    "minimum": "from {}",
+    "exclusiveMinimum": "above {}",
+    "maximum": "up to {}",
+    "maxLength": "up to {} long",
+}
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,17 @@ class Reference(DocsBase):
             "paragraphs": map(with_code, document["info"]["description"].split("\n\n")),
             "tags": tags.items(),
             "kinds": [
-                (kind, params.label, least_role(params), _fields(params.model_json_schema(), links=False))
+                (
+                    kind,
+                    params.label,
+                    least_role(params),
+                    _fields(params.model_json_schema(), links=False),
+                )
                 for kind, params in sorted(KINDS.items())
             ],
-            "models": [(name, _fields(model), _type(model)) for name, model in sorted(models.items())],
+            "models": [
+                (name, _fields(model), _type(model)) for name, model in sorted(models.items())
+            ],
             "base": request.build_absolute_uri(request.path.removesuffix("/docs")),
         }
         return render(request, "api/reference.html", context)
@@ -62,7 +74,9 @@ def _operation(operation: Schema, models: Schema) -> dict[str, Any]:
     return {
         "id": operation["operationId"],
         "summary": operation["summary"],
-        "about": with_code(" ".join(part["description"] for part in (operation, body) if "description" in part)),
+        "about": with_code(
+            " ".join(part["description"] for part in (operation, body) if "description" in part)
+        ),
         "query": [_field(one["name"], one["schema"], one["required"]) for one in asked],
         "body": _fields(body),
         "status": f"{status} {answer['description']}",
@@ -72,7 +86,10 @@ def _operation(operation: Schema, models: Schema) -> dict[str, Any]:
 
 def _fields(model: Schema, links: bool = True) -> list[Field]:
     required = model.get("required", ())
-    return [_field(name, schema, name in required, links) for name, schema in model.get("properties", {}).items()]
+    return [
+        _field(name, schema, name in required, links)
+        for name, schema in model.get("properties", {}).items()
+    ]
 
 
 def _field(name: str, schema: Schema, required: bool, links: bool = True) -> Field:
@@ -85,14 +102,23 @@ def _field(name: str, schema: Schema, required: bool, links: bool = True) -> Fie
 
 def _type(schema: Schema, links: bool = True) -> SafeString:
     if "$ref" in schema:
-        return format_html('<a href="#schema-{0}">{0}</a>', _name(schema)) if links else escape(_name(schema))
-    if choices := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        return (
+            format_html('<a href="#schema-{0}">{0}</a>', _name(schema))
+            if links
+            else escape(_name(schema))
+        )
+    choices = schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf")
+    if choices:
         return mark_safe(" or ".join(_type(choice, links) for choice in choices))
-    if values := schema.get("enum") or ("const" in schema and [schema["const"]]):
+    values = schema.get("enum") or ("const" in schema and [schema["const"]])
+    if values:
         return escape(" | ".join(map(json.dumps, values)))
     if schema.get("type") == "array":
-        return format_html("list of {}", _type(schema.get("items") or schema.get("prefixItems", [{}])[0], links))
-    if isinstance(values := schema.get("additionalProperties"), dict) and values:
+        return format_html(
+            "list of {}", _type(schema.get("items") or schema.get("prefixItems", [{}])[0], links)
+        )
+    values = schema.get("additionalProperties")
+    if isinstance(values, dict) and values:
         return format_html("map of {}", _type(values, links))
     return escape(schema.get("format") or schema.get("type", "anything"))
 

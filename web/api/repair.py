@@ -14,7 +14,9 @@ router = Router(tags=["acceptances"])
 
 
 class NewAcceptance(Body):
-    finding: str = Field(description="A warning's `key`, or its `check` if only one warning has that.")
+    finding: str = Field(
+        description="A warning's `key`, or its `check` if only one warning has that."
+    )
     reason: str
 
 
@@ -23,7 +25,9 @@ def _shape(row: Acceptance) -> Json:
     return {name: getattr(row, name) for name in names} | {"revoked_by": row.revoked_by or None}
 
 
-@router.get("/clusters/{cluster}/acceptances", response=answers.list_of("acceptances", answers.Acceptance))
+@router.get(
+    "/clusters/{cluster}/acceptances", response=answers.list_of("acceptances", answers.Acceptance)
+)
 def list_acceptances(request: HttpRequest, cluster: str, page: Query[LongPage]) -> Json:
     """Newest first, with those that were revoked or have lapsed."""
     return page.of("acceptances", lookup.cluster(request, cluster).acceptances.all(), _shape)
@@ -31,12 +35,16 @@ def list_acceptances(request: HttpRequest, cluster: str, page: Query[LongPage]) 
 
 @router.post("/clusters/{cluster}/acceptances", response={201: answers.Acceptance})
 def accept_warning(request: HttpRequest, cluster: str, body: NewAcceptance) -> Status[Json]:
-    made = acceptances.accept(request.user, lookup.cluster(request, cluster), body.finding, body.reason)
+    made = acceptances.accept(
+        request.user, lookup.cluster(request, cluster), body.finding, body.reason
+    )
     return Status(201, _shape(made))
 
 
 @router.post("/clusters/{cluster}/acceptances/{acceptance}/revoke", response=answers.Acceptance)
 def revoke_acceptance(request: HttpRequest, cluster: str, acceptance: int) -> Json:
-    row = lookup.numbered(lookup.cluster(request, cluster).acceptances.all(), "acceptance", acceptance)
+    row = lookup.numbered(
+        lookup.cluster(request, cluster).acceptances.all(), "acceptance", acceptance
+    )
     acceptances.revoke(request.user, row)
     return _shape(row)

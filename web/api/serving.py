@@ -22,16 +22,24 @@ class DeploymentFilter(LongPage):
 
 
 def _visible(request: HttpRequest) -> QuerySet[Deployment]:
-    return Deployment.objects.filter(cluster__in=access.clusters_of(request.user)).select_related("cluster")
+    return Deployment.objects.filter(cluster__in=access.clusters_of(request.user)).select_related(
+        "cluster"
+    )
 
 
 @router.get("/deployments", response=answers.list_of("deployments", answers.Deployment))
 def list_deployments(request: HttpRequest, only: Query[DeploymentFilter]) -> Json:
     """Newest first, with those that have ended."""
-    rows = lookup.cluster(request, only.cluster).deployments.all() if only.cluster else _visible(request)
+    rows = (
+        lookup.cluster(request, only.cluster).deployments.all()
+        if only.cluster
+        else _visible(request)
+    )
     rows = rows.select_related("owner", "keeping")
     if only.state in CONDITIONS:
-        rows = rows.filter(pk__in=[one.pk for one in rows.filter(state__in=LIVE) if one.condition == only.state])
+        rows = rows.filter(
+            pk__in=[one.pk for one in rows.filter(state__in=LIVE) if one.condition == only.state]
+        )
     elif only.state:
         rows = rows.filter(state=only.state)
     return only.of("deployments", rows, shapes.deployment)
@@ -41,10 +49,14 @@ def list_deployments(request: HttpRequest, only: Query[DeploymentFilter]) -> Jso
 def get_deployment(request: HttpRequest, deployment: int) -> Json:
     row = lookup.numbered(_visible(request), "deployment", deployment)
     api_key = row.api_key if access.may(request.user, "operator", row.cluster) else ""
-    keeping = Keeping.objects.filter(deployment=row).values("gauges", "restart", "restarts", "restart_at")
+    keeping = Keeping.objects.filter(deployment=row).values(
+        "gauges", "restart", "restarts", "restart_at"
+    )
     return shapes.deployment(row) | dict(keeping.first() or {}) | {"api_key": api_key or None}
 
 
 @router.delete("/deployments/{deployment}", response={204: None})
 def forget_deployment(request: HttpRequest, deployment: int) -> None:
-    recipes.forget_deployment(request.user, lookup.numbered(_visible(request), "deployment", deployment))
+    recipes.forget_deployment(
+        request.user, lookup.numbered(_visible(request), "deployment", deployment)
+    )

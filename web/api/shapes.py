@@ -13,8 +13,12 @@ from tasks import chats, edits, inventory, remedies
 from web.standing import Standing
 
 Json = dict[str, Any]
-BasedOn = Annotated[str | None, Field(description="The `version` that you read. If it has changed since, 409.")]
-Override = Annotated[str, Field(description="An admin's reason for going ahead on nodes that others hold.")]
+BasedOn = Annotated[
+    str | None, Field(description="The `version` that you read. If it has changed since, 409.")
+]
+Override = Annotated[
+    str, Field(description="An admin's reason for going ahead on nodes that others hold.")
+]
 
 
 class Body(BaseModel):
@@ -48,7 +52,9 @@ def cluster(row: Cluster) -> Json:
 
 
 def node(row: Node) -> Json:
-    return fields_of(row, "name", "number", "address", "port", "user", "profile", "seen_at", "sudo_asks") | {
+    return fields_of(
+        row, "name", "number", "address", "port", "user", "profile", "seen_at", "sudo_asks"
+    ) | {
         "version": edits.version(inventory.node_values(row)),
         "has_password": bool(row.sealed_password),
         "fingerprint": fingerprint(row.host_key),
@@ -65,34 +71,62 @@ def cable(row: Cable) -> Json:
 
 
 def recipe(row: Recipe) -> Json:
-    return fields_of(row, "name", "approved", "saved_at") | {"saved_by": row.saved_by and row.saved_by.username}
+    return fields_of(row, "name", "approved", "saved_at") | {
+        "saved_by": row.saved_by and row.saved_by.username
+    }
 
 
 def deployment(row: Deployment) -> Json:
     fields = fields_of(row, "id", "recipe", "model", "endpoint", "ranks", "created_at", "ended_at")
     keeping = getattr(row, "keeping", None)
     fields |= {"state": row.condition, "trouble": keeping.trouble if keeping else ""}
-    return fields | {"cluster": row.cluster.name, "job": row.job_id, "owner": row.owner and row.owner.username}
+    return fields | {
+        "cluster": row.cluster.name,
+        "job": row.job_id,
+        "owner": row.owner and row.owner.username,
+    }
 
 
 def summarised(rows: QuerySet[Job]) -> QuerySet[Job]:
     """With what `job_summary` reads, and without the large columns."""
-    return rows.select_related("cluster", "started_by").defer("params", "results", "output", "cluster__seen")
+    return rows.select_related("cluster", "started_by").defer(
+        "params", "results", "output", "cluster__seen"
+    )
 
 
 def job_summary(row: Job) -> Json:
-    fields = fields_of(row, "id", "kind", "title", "state", "cancel_requested", "created_at", "started_at", "ended_at")
+    fields = fields_of(
+        row,
+        "id",
+        "kind",
+        "title",
+        "state",
+        "cancel_requested",
+        "created_at",
+        "started_at",
+        "ended_at",
+    )
     started_by = row.started_by and row.started_by.username
-    return fields | {"cluster": row.cluster.name, "started_by": started_by, "verdict": row.verdict or None}
+    return fields | {
+        "cluster": row.cluster.name,
+        "started_by": started_by,
+        "verdict": row.verdict or None,
+    }
 
 
 def job(row: Job, reader: access.Person | None = None) -> Json:
     """A chat's message and answer are added for the reader who asked."""
     found = remedies.remedy_for(row)
-    remedy = found and {"label": found.label, "kind": found.params.kind, "params": found.params.model_dump(mode="json")}
+    remedy = found and {
+        "label": found.label,
+        "kind": found.params.kind,
+        "params": found.params.model_dump(mode="json"),
+    }
     shape = job_summary(row) | fields_of(row, "params", "results", "output") | {"remedy": remedy}
     if reader and (said := chats.read(reader, row)):
         shape["params"] = row.params | {"message": said.message}
         if row.state in (Job.State.PASSED, Job.State.FAILED):
-            shape["output"] = row.output | {"answer" if row.state == Job.State.PASSED else "error": said.answer}
+            shape["output"] = row.output | {
+                "answer" if row.state == Job.State.PASSED else "error": said.answer
+            }
     return shape

@@ -19,7 +19,9 @@ router = Router(tags=["sharing"])
 
 
 class NewReservation(Body):
-    until: str = Field(description="A span such as 2h, or a time such as 18:00 or 2026-03-01T09:00:00Z.")
+    until: str = Field(
+        description="A span such as 2h, or a time such as 18:00 or 2026-03-01T09:00:00Z."
+    )
     nodes: list[str] = Field([], max_length=64, description="All, if none is named.")
     note: str = ""
     zone: str = Field("UTC", description="For a time that names no offset.")
@@ -28,7 +30,9 @@ class NewReservation(Body):
 
 class NoteEdit(Body):
     text: str = Field(description="Empty removes the note.")
-    based_on: str | None = Field(None, description="The `version` that was read. If it has changed, the answer is 409.")
+    based_on: str | None = Field(
+        None, description="The `version` that was read. If it has changed, the answer is 409."
+    )
 
 
 class AuditSearch(trail.Search):
@@ -44,13 +48,27 @@ class AuditExport(AuditSearch):
 
 
 def _reservation(row: Reservation) -> Json:
-    who = {"id": row.pk, "cluster": row.cluster.name, "holder": row.holder.username, "nodes": row.node_names}
+    who = {
+        "id": row.pk,
+        "cluster": row.cluster.name,
+        "holder": row.holder.username,
+        "nodes": row.node_names,
+    }
     return who | {"until": row.until, "note": row.note, "created_at": row.created_at}
 
 
 def _note(row: Note) -> Json:
-    saved = {"saved_by": row.saved_by, "saved_at": row.saved_at} if row.text else {"saved_by": None, "saved_at": None}
-    return {"subject": row.subject, "text": row.text, "version": notes.version_of(row.text), **saved}
+    saved = (
+        {"saved_by": row.saved_by, "saved_at": row.saved_at}
+        if row.text
+        else {"saved_by": None, "saved_at": None}
+    )
+    return {
+        "subject": row.subject,
+        "text": row.text,
+        "version": notes.version_of(row.text),
+        **saved,
+    }
 
 
 @router.get("/activity")
@@ -92,12 +110,16 @@ def list_reservations(request: HttpRequest, cluster: str, page: Query[Page]) -> 
 def reserve_nodes(request: HttpRequest, cluster: str, body: NewReservation) -> Status[Json]:
     """Reserving nodes that you hold already gives them the new time and note."""
     row = lookup.cluster(request, cluster)
-    made = reservations.reserve(request.user, row, body.nodes, body.until, body.note, body.zone, body.override)
+    made = reservations.reserve(
+        request.user, row, body.nodes, body.until, body.note, body.zone, body.override
+    )
     return Status(201, _reservation(made))
 
 
 @router.delete("/clusters/{cluster}/reservations/{reservation}", response={204: None})
-def release_reservation(request: HttpRequest, cluster: str, reservation: int, override: str = "") -> None:
+def release_reservation(
+    request: HttpRequest, cluster: str, reservation: int, override: str = ""
+) -> None:
     """Somebody else's needs an admin, with a reason in `override`."""
     rows = lookup.cluster(request, cluster).reservations.all()
     reservations.release(request.user, lookup.numbered(rows, "reservation", reservation), override)
@@ -120,7 +142,11 @@ def get_note(request: HttpRequest, cluster: str, subject: str) -> Json:
 @router.put("/clusters/{cluster}/notes/{subject}")
 def write_note(request: HttpRequest, cluster: str, subject: str, body: NoteEdit) -> Json:
     """Writes, replaces or removes the note on a node or cable."""
-    return _note(notes.write(request.user, lookup.cluster(request, cluster), subject, body.text, body.based_on))
+    return _note(
+        notes.write(
+            request.user, lookup.cluster(request, cluster), subject, body.text, body.based_on
+        )
+    )
 
 
 @router.get("/audit")

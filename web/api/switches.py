@@ -24,7 +24,8 @@ class NewSwitch(Body):
     name: str
     model: Model = "crs812"
     address: str = Field(
-        "", description="HOST or HOST:PORT of its HTTPS service. Without it, Patchbay does not log in."
+        "",
+        description="HOST or HOST:PORT of its HTTPS service. Without it, Patchbay does not log in.",
     )
     user: str = "admin"
     password: str | None = None
@@ -45,13 +46,16 @@ class SwitchCertificate(Body):
 
 class SwitchPlug(Body):
     port: str
-    far: str = Field(description="A node's port, `spark1:0`, or another switch's, `switch2:qsfp56-2-1`.")
+    far: str = Field(
+        description="A node's port, `spark1:0`, or another switch's, `switch2:qsfp56-2-1`."
+    )
     override: Override = ""
 
 
 def _named(request: HttpRequest, cluster: str, name: str) -> Switch:
     rows = list(lookup.cluster(request, cluster).switches.all())
-    if found := next((row for row in rows if row.name.lower() == name.lower()), None):
+    found = next((row for row in rows if row.name.lower() == name.lower()), None)
+    if found:
         return found
     fix = f"Choose from {listed(rows)}." if rows else "Add it with `patchbay switch add`."
     raise Missing("switch.missing", f"There is no switch named “{name[:80]}”.", fix)
@@ -64,15 +68,24 @@ def _shape(row: Switch) -> Json:
 @router.get("/clusters/{cluster}/switches")
 def list_switches(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
     """Each with its ports as last read, or its checklist."""
-    switching = switching_of(row := lookup.cluster(request, cluster))
+    row = lookup.cluster(request, cluster)
+    switching = switching_of(row)
     return page.of("switches", row.switches.all(), lambda switch: shape(switch, switching), by="pk")
 
 
 @router.post("/clusters/{cluster}/switches", response={201: Json})
 def add_switch(request: HttpRequest, cluster: str, body: NewSwitch) -> Status[Json]:
     """Its password is sent to it only once its certificate has been accepted."""
-    connection, row = switches.Connection(body.address, body.user, body.password), lookup.cluster(request, cluster)
-    return Status(201, _shape(switches.add(request.user, row, body.name, body.model, connection, body.fingerprint)))
+    connection, row = (
+        switches.Connection(body.address, body.user, body.password),
+        lookup.cluster(request, cluster),
+    )
+    return Status(
+        201,
+        _shape(
+            switches.add(request.user, row, body.name, body.model, connection, body.fingerprint)
+        ),
+    )
 
 
 @router.get(ONE)
@@ -98,21 +111,29 @@ def remove_switch(request: HttpRequest, cluster: str, switch: str, override: str
 
 
 @router.post(f"{ONE}/certificate")
-def accept_switch_certificate(request: HttpRequest, cluster: str, switch: str, body: SwitchCertificate) -> Json:
+def accept_switch_certificate(
+    request: HttpRequest, cluster: str, switch: str, body: SwitchCertificate
+) -> Json:
     """Pins the certificate with this SHA-256."""
-    switches.accept_certificate(request.user, row := _named(request, cluster, switch), body.fingerprint)
+    switches.accept_certificate(
+        request.user, row := _named(request, cluster, switch), body.fingerprint
+    )
     return _shape(row)
 
 
 @router.post(f"{ONE}/ports")
 def plug_switch_port(request: HttpRequest, cluster: str, switch: str, body: SwitchPlug) -> Json:
     """Records what is in a port. On a switch that is read, what is seen there replaces it."""
-    switches.plug(request.user, row := _named(request, cluster, switch), body.port, body.far, body.override)
+    switches.plug(
+        request.user, row := _named(request, cluster, switch), body.port, body.far, body.override
+    )
     return _shape(row)
 
 
 @router.delete(f"{ONE}/ports", response={204: None})
-def unplug_switch_port(request: HttpRequest, cluster: str, switch: str, port: str, override: str = "") -> None:
+def unplug_switch_port(
+    request: HttpRequest, cluster: str, switch: str, port: str, override: str = ""
+) -> None:
     """Forgets what is in a port."""
     switches.unplug(request.user, _named(request, cluster, switch), port, override)
 
@@ -128,6 +149,8 @@ def inject_switch_fault(request: HttpRequest, cluster: str, fault: str) -> None:
 
 
 @router.get(f"{ONE}/commands")
-def get_switch_commands(request: HttpRequest, cluster: str, switch: str, lossless: bool = False) -> Json:
+def get_switch_commands(
+    request: HttpRequest, cluster: str, switch: str, lossless: bool = False
+) -> Json:
     """The RouterOS commands that set it up from its factory state."""
     return {"commands": switches.commands(_named(request, cluster, switch), lossless)}

@@ -14,7 +14,17 @@ from web.api import lookup
 from web.api.errors import Missing
 from web.api.paging import Page
 from web.api.shapes import Body, Json, fields_of
-from web.team import accounts, invitations, links, passwords, roles, sessions, sso, status_links, tokens
+from web.team import (
+    accounts,
+    invitations,
+    links,
+    passwords,
+    roles,
+    sessions,
+    sso,
+    status_links,
+    tokens,
+)
 
 router = Router(tags=["people"])
 
@@ -22,7 +32,10 @@ router = Router(tags=["people"])
 class PasswordChange(Body):
     old: str
     new: str
-    revoke: bool = Field(False, description="Also revoke your tokens, this one included, and the links that you made.")
+    revoke: bool = Field(
+        False,
+        description="Also revoke your tokens, this one included, and the links that you made.",
+    )
 
 
 class PersonEdit(Body):
@@ -45,7 +58,9 @@ class NewInvitation(Body):
 
 class NewToken(Body):
     name: str
-    role: access.Role = Field("viewer", description="The most that it may do. It never does more than its owner.")
+    role: access.Role = Field(
+        "viewer", description="The most that it may do. It never does more than its owner."
+    )
     cluster: str | None = Field(None, description="The one cluster that it may reach.")
     days: int = tokens.DEFAULT_DAYS
 
@@ -61,7 +76,9 @@ def get_me(request: HttpRequest) -> Json:
     return {
         "username": user.username,
         "panel_admin": access.may(user, "admin"),
-        "roles": {cluster.name: access.role_on(user, cluster) for cluster in access.clusters_of(user)},
+        "roles": {
+            cluster.name: access.role_on(user, cluster) for cluster in access.clusters_of(user)
+        },
         "token": token and _token(token),
     }
 
@@ -134,7 +151,9 @@ def list_members(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
 def set_role(request: HttpRequest, cluster: str, username: str, body: NewRole) -> Json:
     """Gives an account a role, in place of any that it had here."""
     row = lookup.cluster(request, cluster)
-    return _member(roles.members(row).get(user=roles.set_role(request.user, row, username, body.role)))
+    return _member(
+        roles.members(row).get(user=roles.set_role(request.user, row, username, body.role))
+    )
 
 
 @router.delete("/clusters/{cluster}/members/{username}", response={204: None})
@@ -160,7 +179,10 @@ def create_invitation(request: HttpRequest, body: NewInvitation) -> Status[Json]
 @router.delete("/invitations/{invitation}", response={204: None})
 def revoke_invitation(request: HttpRequest, invitation: int) -> None:
     """Its link stops working at once."""
-    invitations.revoke(request.user, lookup.numbered(invitations.visible_to(request.user), "invitation", invitation))
+    invitations.revoke(
+        request.user,
+        lookup.numbered(invitations.visible_to(request.user), "invitation", invitation),
+    )
 
 
 @router.get("/tokens")
@@ -186,7 +208,11 @@ def revoke_token(request: HttpRequest, token: int) -> None:
 @router.get("/clusters/{cluster}/status-links")
 def list_status_links(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
     """Without their secrets, which are not stored."""
-    return page.of("status_links", status_links.of_cluster(request.user, lookup.cluster(request, cluster)), _link)
+    return page.of(
+        "status_links",
+        status_links.of_cluster(request.user, lookup.cluster(request, cluster)),
+        _link,
+    )
 
 
 @router.post("/clusters/{cluster}/status-links", response={201: Json})
@@ -205,9 +231,14 @@ def revoke_status_link(request: HttpRequest, cluster: str, link: int) -> None:
 
 def _account(request: HttpRequest, username: str) -> User:
     access.require(request.user, "admin")
-    if person := accounts.named(username):
+    person = accounts.named(username)
+    if person:
         return person
-    raise Missing("account.username", f"There is no account named “{username[:150]}”.", "See `patchbay people list`.")
+    raise Missing(
+        "account.username",
+        f"There is no account named “{username[:150]}”.",
+        "See `patchbay people list`.",
+    )
 
 
 def _person(row: Any) -> Json:

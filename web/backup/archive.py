@@ -38,7 +38,11 @@ def is_backup(file: IO[bytes]) -> bool:
 
 def read(file: IO[bytes], passphrase: Callable[[], str]) -> Iterator[Line]:
     """From its start. Damage may show only at the last line."""
-    stranger = Problem("backup.file", "That file is not a Patchbay backup.", "Give one that `patchbay backup` made.")
+    stranger = Problem(
+        "backup.file",
+        "That file is not a Patchbay backup.",
+        "Give one that `patchbay backup` made.",
+    )
     file.seek(0)
     start = file.read(len(cipher.MAGIC))
     if start != cipher.MAGIC:
@@ -46,10 +50,14 @@ def read(file: IO[bytes], passphrase: Callable[[], str]) -> Iterator[Line]:
         if not start.startswith(GZIP_MAGIC):
             raise stranger
     try:
-        with gzip.GzipFile(fileobj=cipher.Opener(file, passphrase) if start == cipher.MAGIC else file) as packed:
-            if not (first := packed.readline(MAX_LINE_BYTES)).startswith(f'{{"{MARK}":'.encode()):
+        with gzip.GzipFile(
+            fileobj=cipher.Opener(file, passphrase) if start == cipher.MAGIC else file
+        ) as packed:
+            first = packed.readline(MAX_LINE_BYTES)
+            if not first.startswith(f'{{"{MARK}":'.encode()):
                 raise stranger
-            if (header := json.loads(first))[MARK] != FORMAT:
+            header = json.loads(first)
+            if header[MARK] != FORMAT:
                 raise too_new()
             yield header
             while line := packed.readline(MAX_LINE_BYTES):
@@ -59,8 +67,12 @@ def read(file: IO[bytes], passphrase: Callable[[], str]) -> Iterator[Line]:
 
 
 def damaged() -> Problem:
-    return Problem("backup.damaged", "The backup is cut short or damaged.", "Copy it again, or use another.")
+    return Problem(
+        "backup.damaged", "The backup is cut short or damaged.", "Copy it again, or use another."
+    )
 
 
 def too_new() -> Problem:
-    return Problem("backup.version", "A newer Patchbay made this backup.", "Upgrade Patchbay, then restore it.")
+    return Problem(
+        "backup.version", "A newer Patchbay made this backup.", "Upgrade Patchbay, then restore it."
+    )

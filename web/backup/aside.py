@@ -34,5 +34,8 @@ def keep_sqlite(name: str) -> Path:
 def sqlite_files() -> list[Path]:
     """Close the database, and return its files. An owner's copy, such as NAME.bak, is none of them."""
     connection.close()
-    paths = (Path(f"{connection.settings_dict['NAME']}{suffix}") for suffix in ("", "-wal", "-shm", "-journal"))
+    paths = (
+        Path(f"{connection.settings_dict['NAME']}{suffix}")
+        for suffix in ("", "-wal", "-shm", "-journal")
+    )
     return [path for path in paths if path.exists()]

@@ -23,7 +23,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
         cleanup.callback(partial.unlink, missing_ok=True)
         nameless = _open_nameless(path.parent)
-        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600) if nameless is None else nameless
+        descriptor = (
+            os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+            if nameless is None
+            else nameless
+        )
         file = cleanup.enter_context(open(descriptor, "w+b"))
         yield file
         file.flush()

@@ -21,7 +21,9 @@ def dump(patterns: tuple[str, ...]) -> list[Line]:
         for path in sorted(home.folder().glob(pattern.replace("/*", "/**/*"))):
             if path.name in LEFT_OUT:
                 continue
-            with suppress(FileNotFoundError, IsADirectoryError):  # a draft may have been renamed just now
+            with suppress(
+                FileNotFoundError, IsADirectoryError
+            ):  # a draft may have been renamed just now
                 name = path.relative_to(home.folder()).as_posix()
                 lines.append({"file": name, "content": b64encode(path.read_bytes()).decode()})
     return lines
@@ -30,14 +32,20 @@ def dump(patterns: tuple[str, ...]) -> list[Line]:
 def check(line: Line) -> None:
     """A backup writes nowhere but where one reads from."""
     name = PurePosixPath(line["file"])
-    patterns = [pattern for pattern in (*KEYS, *OTHERS) if ("/" in pattern) == (len(name.parts) > 1)]
+    patterns = [
+        pattern for pattern in (*KEYS, *OTHERS) if ("/" in pattern) == (len(name.parts) > 1)
+    ]
     if ".." in name.parts or not any(fnmatchcase(str(name), pattern) for pattern in patterns):
         raise damaged()
 
 
 def lost_by(coming: Collection[Line]) -> list[Line]:
     """Those here that a restore would not bring back. Any command makes a `session.key`, which only signs logins."""
-    return [line for line in dump((*KEYS, *OTHERS)) if line not in coming and line["file"] != "session.key"]
+    return [
+        line
+        for line in dump((*KEYS, *OTHERS))
+        if line not in coming and line["file"] != "session.key"
+    ]
 
 
 def clear(patterns: tuple[str, ...] = (*KEYS, *OTHERS)) -> None:

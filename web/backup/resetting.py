@@ -26,7 +26,11 @@ def reset_keys(confirm: Callable[[str], None]) -> KeysReset:
     models = tables.present_models()
     vault_is_lost, ssh_is_lost = keys.lost(models)
     if not (vault_is_lost or ssh_is_lost):
-        raise Problem("reset.needless", "The keys fit the database, so nothing was changed.", "Start the panel.")
+        raise Problem(
+            "reset.needless",
+            "The keys fit the database, so nothing was changed.",
+            "Start the panel.",
+        )
     confirm("Replace the lost keys, and forget each stored secret that no key opens?")
     kept = saving.save_first(aside.occasion("reset"))
     ring, stored = keys.readable_ring(), list(rotation.stored_secrets(models))
@@ -38,7 +42,12 @@ def reset_keys(confirm: Callable[[str], None]) -> KeysReset:
     with transaction.atomic():
         forgotten = list(dict.fromkeys(one.forget() for one in lost))
         if not tables.due(tables.applied()):
-            audit.record(audit.COMMAND_LINE, "keys.reset", home.folder(), after={"secrets forgotten": len(lost)})
+            audit.record(
+                audit.COMMAND_LINE,
+                "keys.reset",
+                home.folder(),
+                after={"secrets forgotten": len(lost)},
+            )
         if ssh_is_lost:
             keys.forget_accepted(models)
     return KeysReset(kept, forgotten, ssh_is_lost)
@@ -47,8 +56,12 @@ def reset_keys(confirm: Callable[[str], None]) -> KeysReset:
 def reset_database(confirm: Callable[[str], None]) -> Path:
     """Set the broken database aside, so that the next start makes a new one. The SSH key stays."""
     if _is_sound():
-        raise Problem("reset.needless", "The database is sound, so nothing was changed.", "Start the panel.")
-    confirm("Start an empty panel, without the clusters, recipes, history and accounts that were here?")
+        raise Problem(
+            "reset.needless", "The database is sound, so nothing was changed.", "Start the panel."
+        )
+    confirm(
+        "Start an empty panel, without the clusters, recipes, history and accounts that were here?"
+    )
     name = aside.occasion("before-reset")
     if connection.vendor == "sqlite":
         kept = aside.keep_sqlite(name)

@@ -31,7 +31,10 @@ def restore(file: IO[bytes], passphrase: Callable[[], str], replace: bool) -> Re
     unfinished = soundness.restoring_file()
     is_used = not unfinished.exists() and _is_used()
     if is_used and not replace:
-        fix = "Set PATCHBAY_HOME to an empty folder, or pass --replace, which backs this one up first."
+        fix = (
+            "Set PATCHBAY_HOME to an empty folder, or pass --replace, which backs this one up"
+            " first."
+        )
         raise Problem("restore.home", f"The panel in {home.folder()} already has a database.", fix)
     passphrase = cache(passphrase)
     made_at, migrations, coming = _check(file, passphrase)
@@ -71,10 +74,14 @@ def restore_keys(file: IO[bytes], passphrase: Callable[[], str]) -> Restored:
     models = tables.present_models()
     vault_is_lost, ssh_is_lost = keys.lost(models)
     if not (vault_is_lost or ssh_is_lost):
-        raise Problem("restore.home", "The keys fit the database, so nothing was changed.", "Start the panel.")
+        raise Problem(
+            "restore.home", "The keys fit the database, so nothing was changed.", "Start the panel."
+        )
     before = files.dump(files.KEYS)
     kept = aside.keep_files(before, f"keys-before-{aside.occasion('restore')}")
-    newer = [vault.Key(key.text, timezone.now()) for key in keys.readable_ring()]  # secrets may be under either
+    newer = [
+        vault.Key(key.text, timezone.now()) for key in keys.readable_ring()
+    ]  # secrets may be under either
     for line in coming:
         if vault_is_lost and line["file"] == vault.KEY_FILE:
             files.put(line, home.folder())
@@ -85,8 +92,13 @@ def restore_keys(file: IO[bytes], passphrase: Callable[[], str]) -> Restored:
         files.clear(files.KEYS)
         for line in before:
             files.put(line, home.folder())
-        fix = "Use a backup that was made after the last rotation. Without one, run `patchbay reset keys`."
-        raise Problem("restore.keys", "The keys in this backup do not fit either, so none was taken.", fix)
+        fix = (
+            "Use a backup that was made after the last rotation. Without one, run `patchbay reset"
+            " keys`."
+        )
+        raise Problem(
+            "restore.keys", "The keys in this backup do not fit either, so none was taken.", fix
+        )
     return Restored(made_at, kept)
 
 
@@ -94,7 +106,11 @@ def require_replaceable() -> None:
     """Raise unless a damaged database can be set aside."""
     if connection.vendor != "sqlite":
         fix = "Create an empty database, name it in PATCHBAY_DATABASE_URL, and run this again."
-        raise Problem("restore.home", "A damaged PostgreSQL database cannot be set aside, so it is left alone.", fix)
+        raise Problem(
+            "restore.home",
+            "A damaged PostgreSQL database cannot be set aside, so it is left alone.",
+            fix,
+        )
 
 
 def _is_used() -> bool:
@@ -126,13 +142,21 @@ def _set_aside(lost: list[archive.Line], occasion: str, replace: bool) -> Path |
         return None
     if not replace:
         names = listed(dict.fromkeys(line["file"].partition("/")[0] for line in lost))
-        summary = f"{home.folder()} holds another panel's {names}, though these settings name an empty database."
-        fix = "Set PATCHBAY_HOME to an empty folder, or pass --replace, which sets those files aside first."
+        summary = (
+            f"{home.folder()} holds another panel's {names}, though these settings name an empty"
+            " database."
+        )
+        fix = (
+            "Set PATCHBAY_HOME to an empty folder, or pass --replace, which sets those files aside"
+            " first."
+        )
         raise Problem("restore.home", summary, fix)
     return aside.keep_files(lost, f"files-before-{occasion}")
 
 
-def _check(file: IO[bytes], passphrase: Callable[[], str]) -> tuple[str, list[tables.Migration], list[archive.Line]]:
+def _check(
+    file: IO[bytes], passphrase: Callable[[], str]
+) -> tuple[str, list[tables.Migration], list[archive.Line]]:
     lines = archive.read(file, passphrase)
     try:
         header = next(lines)
@@ -144,7 +168,9 @@ def _check(file: IO[bytes], passphrase: Callable[[], str]) -> tuple[str, list[ta
             if "file" in line:
                 files.check(line)
                 coming.append(line)
-            elif set(line["columns"]) != {field.column for field in models[line["table"]]._meta.local_concrete_fields}:
+            elif set(line["columns"]) != {
+                field.column for field in models[line["table"]]._meta.local_concrete_fields
+            }:
                 raise archive.damaged()
         return str(header["made_at"]), migrations, coming
     except (LookupError, TypeError, ValueError):

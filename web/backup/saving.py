@@ -28,7 +28,9 @@ def save(path: Path, passphrase: str = "") -> None:
     soundness.require_sound(every_secret=True)
     path = Path(os.path.realpath(path))  # replace the file that a link names, and never the link
     if path.exists() and not _is_backup(path):
-        raise Problem("backup.file", f"{path} exists, and is not a backup.", "Give the name of a new file.")
+        raise Problem(
+            "backup.file", f"{path} exists, and is not a backup.", "Give the name of a new file."
+        )
     with _writing(path) as draft:
         archive.write(draft, _lines(), passphrase)
         new = _contents(archive.read(draft, lambda: passphrase))  # which also proves that it opens
@@ -83,23 +85,37 @@ def _require_successor(path: Path, passphrase: str, new: Contents) -> None:
             old = _contents(archive.read(file, lambda: passphrase))
     except Problem as problem:
         if problem.result.check != "backup.damaged" and not new.clusters:
-            summary = f"This panel has no clusters, so it does not replace {path}, which it cannot read."
+            summary = (
+                f"This panel has no clusters, so it does not replace {path}, which it cannot read."
+            )
             raise Problem("backup.file", summary, fix) from None
         return  # the passphrase has changed, or there is nothing to lose
     if old.clusters and old.first_start != new.first_start:
-        raise Problem("backup.file", f"{path} is a backup of another panel, so it was not replaced.", fix)
+        raise Problem(
+            "backup.file", f"{path} is a backup of another panel, so it was not replaced.", fix
+        )
 
 
 def _lines() -> Iterator[archive.Line]:
     while True:
         keys = files.dump(files.KEYS)
         with tables.snapshot():
-            if keys != files.dump(files.KEYS):  # a rotation: these keys might not open this moment's secrets
+            if keys != files.dump(
+                files.KEYS
+            ):  # a rotation: these keys might not open this moment's secrets
                 continue
             migrations = tables.applied()
             if tables.unknown(migrations):
-                raise Problem("backup.version", "A newer Patchbay has used this database.", "Back it up with that one.")
-            yield {archive.MARK: archive.FORMAT, "made_at": timezone.now().isoformat(), "migrations": migrations}
+                raise Problem(
+                    "backup.version",
+                    "A newer Patchbay has used this database.",
+                    "Back it up with that one.",
+                )
+            yield {
+                archive.MARK: archive.FORMAT,
+                "made_at": timezone.now().isoformat(),
+                "migrations": migrations,
+            }
             yield from (*keys, *files.dump(files.OTHERS))
             yield from tables.dump(migrations)
             return

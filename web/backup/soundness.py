@@ -17,8 +17,13 @@ def restoring_file() -> Path:
 
 def require_no_restore() -> None:
     if restoring_file().exists():
-        summary = f"A restore into {home.folder()} did not finish, so only part of the panel is there."
-        fix = "Run `patchbay restore FILE` again. Without that backup, `patchbay reset database` starts an empty panel."
+        summary = (
+            f"A restore into {home.folder()} did not finish, so only part of the panel is there."
+        )
+        fix = (
+            "Run `patchbay restore FILE` again. Without that backup, `patchbay reset database`"
+            " starts an empty panel."
+        )
         raise Problem("restore.unfinished", summary, fix)
 
 
@@ -39,9 +44,12 @@ def require_database() -> None:
     database.require_intact()
     database.damage_file().unlink(missing_ok=True)
     if is_emptied():
-        summary = f"A panel has run from {home.folder()}, but {database.place()} is missing or empty."
+        summary = (
+            f"A panel has run from {home.folder()}, but {database.place()} is missing or empty."
+        )
         fix = (
-            f"If its data is in another database, set PATCHBAY_DATABASE_URL as before. Or: {panel_faults.RESTORE} "
-            "Without a backup, `patchbay reset database` starts an empty panel."
+            "If its data is in another database, set PATCHBAY_DATABASE_URL as before. Or:"
+            f" {panel_faults.RESTORE} Without a backup, `patchbay reset database` starts an empty"
+            " panel."
         )
         raise Problem("up.database", summary, fix)

@@ -19,7 +19,12 @@ Migration = tuple[str, str]
 ACCOUNTS = "auth_user"
 LEFT_OUT = ("django_session",)  # a stolen backup should not be a login
 BATCH_ROWS = 2000
-HEAVY_BATCH_ROWS = {"cluster_blob": 1, "cluster_observation": 50, "cluster_job": 50, "cluster_recipeversion": 50}
+HEAVY_BATCH_ROWS = {
+    "cluster_blob": 1,
+    "cluster_observation": 50,
+    "cluster_job": 50,
+    "cluster_recipeversion": 50,
+}
 
 
 def applied() -> list[Migration]:
@@ -61,9 +66,13 @@ def models_at(migrations: list[Migration]) -> dict[str, type[Model]]:
 def snapshot() -> Iterator[None]:
     """One moment of the database. Not `atomic`, which would hold up every writer."""
     with connection.cursor() as cursor:
-        cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        cursor.execute(
+            "BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ"
+        )
         try:
-            cursor.execute("SELECT count(*) FROM django_migrations")  # the moment is that of the first read
+            cursor.execute(
+                "SELECT count(*) FROM django_migrations"
+            )  # the moment is that of the first read
             yield
         finally:
             cursor.execute("ROLLBACK")
@@ -74,7 +83,9 @@ def dump(migrations: list[Migration]) -> Iterator[Line]:
         if table in LEFT_OUT:
             continue
         fields = {field.column: field for field in model._meta.local_concrete_fields}
-        everything = model._base_manager.order_by("pk").values_list("pk", *(one.attname for one in fields.values()))
+        everything = model._base_manager.order_by("pk").values_list(
+            "pk", *(one.attname for one in fields.values())
+        )
         size, rest = HEAVY_BATCH_ROWS.get(table, BATCH_ROWS), everything
         while batch := list(rest[:size]):
             rows = [list(map(_to_json, fields.values(), row[1:])) for row in batch]
@@ -86,7 +97,9 @@ def create(migrations: list[Migration]) -> None:
     """Unlike the `migrate` command, this adds no rows of its own."""
     executor = MigrationExecutor(connection)
     everything = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    executor.migrate(migrations, [step for step in everything if (step[0].app_label, step[0].name) in migrations])
+    executor.migrate(
+        migrations, [step for step in everything if (step[0].app_label, step[0].name) in migrations]
+    )
 
 
 def fill(model: type[Model], line: Line) -> None:
@@ -96,7 +109,9 @@ def fill(model: type[Model], line: Line) -> None:
     names, places = ", ".join(map(quote, line["columns"])), ", ".join(["%s"] * len(fields))
     rows = [list(map(_to_database, fields, row)) for row in line["rows"]]
     with connection.cursor() as cursor:
-        cursor.executemany(f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({places})", rows)
+        cursor.executemany(
+            f"INSERT INTO {quote(model._meta.db_table)} ({names}) VALUES ({places})", rows
+        )
 
 
 def count_on(models: Iterable[type[Model]]) -> None:

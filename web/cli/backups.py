@@ -32,7 +32,9 @@ def backup(args: Namespace) -> Report:
     results = [Result("backup.made", "pass", (), f"The panel is backed up to {path}.")]
     if not passphrase:
         summary = "The backup is not encrypted, and holds the keys to every node."
-        results.append(Result("backup.clear", "info", (), summary, f"Keep it private, or set {PASSPHRASE}."))
+        results.append(
+            Result("backup.clear", "info", (), summary, f"Keep it private, or set {PASSPHRASE}.")
+        )
     return report.of_results(results, file=str(path), encrypted=bool(passphrase))
 
 
@@ -49,14 +51,22 @@ def restore(args: Namespace) -> Report:
             if args.keys:
                 done = restoring.restore_keys(file, lambda: _given_passphrase(args) or _ask())
                 summary = (
-                    f"The lost keys are back, and the database is as it was. The old files are in {done.replaced}."
+                    "The lost keys are back, and the database is as it was. The old files are in"
+                    f" {done.replaced}."
                 )
-                return report.of_results([Result("backup.restored", "pass", (), summary)], made_at=done.made_at)
+                return report.of_results(
+                    [Result("backup.restored", "pass", (), summary)], made_at=done.made_at
+                )
             done = restoring.restore(file, lambda: _given_passphrase(args) or _ask(), args.replace)
-    if last := state.read():
+    last = state.read()
+    if last:
         state.write(**last | {"database": connection.vendor})
-    summary = f"{home.folder()} now holds the panel as of {done.made_at[:16].replace('T', ' ')} UTC."
-    results = [Result("backup.restored", "pass", (), f"{summary} Start it, and validate each cluster.")]
+    summary = (
+        f"{home.folder()} now holds the panel as of {done.made_at[:16].replace('T', ' ')} UTC."
+    )
+    results = [
+        Result("backup.restored", "pass", (), f"{summary} Start it, and validate each cluster.")
+    ]
     if done.replaced:
         results.append(Result("backup.made", "info", (), f"What was there is in {done.replaced}."))
     return report.of_results(results, made_at=done.made_at)
@@ -75,7 +85,9 @@ def _open(args: Namespace) -> IO[bytes]:
     """A pipe is copied first, since a backup is read twice."""
     if args.file == "-" and args.passphrase_stdin:
         raise Problem(
-            "backup.passphrase", "The backup and its passphrase cannot both be on stdin.", f"Set {PASSPHRASE}."
+            "backup.passphrase",
+            "The backup and its passphrase cannot both be on stdin.",
+            f"Set {PASSPHRASE}.",
         )
     try:
         source = sys.stdin.buffer if args.file == "-" else Path(args.file).expanduser().open("rb")
@@ -84,12 +96,18 @@ def _open(args: Namespace) -> IO[bytes]:
         state.make_home_private()
         shutil.copyfileobj(source, copy := tempfile.TemporaryFile(dir=home.folder()))  # noqa: SIM115
     except OSError as error:
-        raise Problem("backup.file", f"Cannot read {args.file}: {error.strerror}.", "Check the path.") from None
+        raise Problem(
+            "backup.file", f"Cannot read {args.file}: {error.strerror}.", "Check the path."
+        ) from None
     return copy
 
 
 def _given_passphrase(args: Namespace) -> str:
-    return terminal.password_from_stdin("--passphrase-stdin") if args.passphrase_stdin else os.getenv(PASSPHRASE, "")
+    return (
+        terminal.password_from_stdin("--passphrase-stdin")
+        if args.passphrase_stdin
+        else os.getenv(PASSPHRASE, "")
+    )
 
 
 def _ask(prompt: str = "The backup's passphrase: ") -> str:
@@ -103,19 +121,28 @@ def _new_passphrase(args: Namespace) -> str:
     """Ask a person at a terminal, unless they have chosen. A script is not asked."""
     if args.no_passphrase:
         if args.passphrase or args.passphrase_stdin:
-            raise Problem("cli.usage", "--no-passphrase contradicts the other option.", "Give one of the two.")
+            raise Problem(
+                "cli.usage", "--no-passphrase contradicts the other option.", "Give one of the two."
+            )
         return ""
-    if given := _given_passphrase(args):
+    given = _given_passphrase(args)
+    if given:
         return given
     if args.passphrase:
         return _ask_twice()
     if not terminal.can_ask():
         return ""
-    terminal.say("A backup holds root on every node, so it is encrypted. To leave it open, pass --no-passphrase.")
+    terminal.say(
+        "A backup holds root on every node, so it is encrypted. To leave it open, pass"
+        " --no-passphrase."
+    )
     return _ask_twice()
 
 
 def _ask_twice() -> str:
-    if (passphrase := _ask()) != _ask("Again: "):
-        raise Problem("backup.passphrase", "The two passphrases differ, so no backup was made.", "Try again.")
+    passphrase = _ask()
+    if passphrase != _ask("Again: "):
+        raise Problem(
+            "backup.passphrase", "The two passphrases differ, so no backup was made.", "Try again."
+        )
     return passphrase

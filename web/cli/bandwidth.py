@@ -13,9 +13,16 @@ def bandwidth(args: Namespace) -> Report:
     last = Client().call("GET", "clusters", args.cluster, "bandwidth")
     if not last["job"]:
         fix = f"Run: patchbay validate {args.cluster} --full"
-        raise Problem("bandwidth.none", f"The bandwidth of {args.cluster} has not been measured.", fix)
+        raise Problem(
+            "bandwidth.none", f"The bandwidth of {args.cluster} has not been measured.", fix
+        )
     since = " The cluster has changed since." if last["out_of_date"] else ""
-    note = Result("bandwidth.matrix", "info", (), f"Job {last['job']}, {text.moment(last['measured_at'])}.{since}")
+    note = Result(
+        "bandwidth.matrix",
+        "info",
+        (),
+        f"Job {last['job']}, {text.moment(last['measured_at'])}.{since}",
+    )
     args.shown = ("bandwidth",)
     return report.of_results([*map(Result.from_json, last.pop("problems")), note], **last)
 
@@ -23,6 +30,9 @@ def bandwidth(args: Namespace) -> Report:
 def lossless(args: Namespace) -> Report:
     client = Client()
     preview = run_job(client, args.cluster, "lossless_preview", {"off": args.off})
-    if stop := previews.reason_to_stop(args, preview):
+    stop = previews.reason_to_stop(args, preview)
+    if stop:
         return stop
-    return run_job(client, args.cluster, "lossless", {"preview": preview["job"], "force": args.force})
+    return run_job(
+        client, args.cluster, "lossless", {"preview": preview["job"], "force": args.force}
+    )

@@ -30,14 +30,19 @@ class _Folder:
         self._top = top.resolve()
 
     def sizes(self, path: str) -> dict[str, int]:
-        return {name: (self._top / name).stat().st_size for name in self._within(path) if self._is_plain(name)}
+        return {
+            name: (self._top / name).stat().st_size
+            for name in self._within(path)
+            if self._is_plain(name)
+        }
 
     def links(self, path: str) -> list[str]:
         return [name for name in self._within(path) if not self._is_plain(name)]
 
     def read(self, paths: list[str]) -> dict[str, File]:
         return {
-            path: File((file := self._top / path).read_bytes(), bool(file.stat().st_mode & 0o100)) for path in paths
+            path: File((file := self._top / path).read_bytes(), bool(file.stat().st_mode & 0o100))
+            for path in paths
         }
 
     def folders_named(self, name: str) -> list[str]:
@@ -55,7 +60,9 @@ class _Folder:
         for folder, folders, names in os.walk(path):
             folders[:] = [each for each in folders if each not in (".git", "__pycache__")]
             linked = [each for each in folders if Path(folder, each).is_symlink()]
-            found += [Path(folder, each).relative_to(self._top).as_posix() for each in (*names, *linked)]
+            found += [
+                Path(folder, each).relative_to(self._top).as_posix() for each in (*names, *linked)
+            ]
             if len(found) > 2 * MAX_FILES:
                 break
         return sorted(found)

@@ -15,11 +15,18 @@ def declare(commands: Any) -> None:
     meaning = "save a validation's raw, redacted facts, to send with a bug report"
     command = add_command(commands, "bundle", "bundles.bundle", meaning, "cluster")
     command.add_argument(
-        "file", metavar="FILE", nargs="?", help="(patchbay-bundle-JOB.json); gzipped if it ends in .gz"
+        "file",
+        metavar="FILE",
+        nargs="?",
+        help="(patchbay-bundle-JOB.json); gzipped if it ends in .gz",
     )
-    command.add_argument("--job", metavar="N", type=within(1, 2**31), help="this validation, not the last")
+    command.add_argument(
+        "--job", metavar="N", type=within(1, 2**31), help="this validation, not the last"
+    )
     command.flag("--identify", "keep names, addresses and serial numbers")
-    command = add_command(commands, "replay", "bundles.replay", "judge a bundle again; needs no panel")
+    command = add_command(
+        commands, "replay", "bundles.replay", "judge a bundle again; needs no panel"
+    )
     command.add_argument("file", metavar="FILE", help="or - for stdin")
 
 
@@ -31,16 +38,28 @@ def bundle(args: Namespace) -> Report:
     from web.cli.client import Client
 
     query = {"identify": args.identify} | ({"job": args.job} if args.job else {})
-    found = files.read(json.dumps(Client().call("GET", "clusters", args.cluster, "bundle", **query)).encode())
+    found = files.read(
+        json.dumps(Client().call("GET", "clusters", args.cluster, "bundle", **query)).encode()
+    )
     job = (found.about or {}).get("job")
     path = os.path.expanduser(args.file or f"patchbay-bundle-{int(job or 0)}.json")
     content = files.write(found).encode()
-    disk.write_new(path, gzip.compress(content, mtime=0) if path.lower().endswith(".gz") else content, 0o600)
-    held = "It holds names, addresses and serial numbers." if args.identify else "Read it before you post it."
+    disk.write_new(
+        path, gzip.compress(content, mtime=0) if path.lower().endswith(".gz") else content, 0o600
+    )
+    held = (
+        "It holds names, addresses and serial numbers."
+        if args.identify
+        else "Read it before you post it."
+    )
     results = [Result("bundle.saved", "info", (), f"Job {job} is saved in {path}. {held}")]
-    if differences := replaying.replay(found).differences:
+    differences = replaying.replay(found).differences
+    if differences:
         summary = "Judged again, it gives other results than the run did."
-        fix = "Send it all the same; `patchbay replay` lists them. A stand-in for a name, or an upgrade, can do this."
+        fix = (
+            "Send it all the same; `patchbay replay` lists them. A stand-in for a name, or an"
+            " upgrade, can do this."
+        )
         results.append(Result("bundle.differs", "warn", (), summary, fix))
     return report.of_results(results, file=path, job=job, differences=differences)
 
@@ -54,4 +73,6 @@ def replay(args: Namespace) -> Report:
     answer = report.of_results(results, differences=differences, about=found.about)
     if args.json:
         return answer
-    return answer | {"document": "\n".join([text.render(answer), *(differences or ["The run found the same."])])}
+    return answer | {
+        "document": "\n".join([text.render(answer), *(differences or ["The run found the same."])])
+    }

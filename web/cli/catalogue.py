@@ -15,17 +15,27 @@ MARGIN = " " * 8
 
 
 def declare(commands: Any) -> None:
-    command = add_command(commands, "catalogue", "catalogue.browse", "list the recipes that come with Patchbay")
+    command = add_command(
+        commands, "catalogue", "catalogue.browse", "list the recipes that come with Patchbay"
+    )
     actions = command.add_subparsers(metavar="ACTION")
     add_command(actions, "show", "catalogue.show", "print one as YAML", "name")
     add_command(actions, "add", "catalogue.add", "store one, with its author's files", "name")
-    add_command(commands, "recipes", "catalogue.fits", "say which recipes a cluster can run, or why not", "cluster")
+    add_command(
+        commands,
+        "recipes",
+        "catalogue.fits",
+        "say which recipes a cluster can run, or why not",
+        "cluster",
+    )
 
 
 def browse(args: Namespace) -> Report:
     entries = _call("GET", "catalogue")["catalogue"]
     lines = [line for entry in entries for line in _entry(entry)]
-    lines.append("Speeds are their authors', and not run by us. Store one with: patchbay catalogue add NAME")
+    lines.append(
+        "Speeds are their authors', and not run by us. Store one with: patchbay catalogue add NAME"
+    )
     return _listing(args, lines, catalogue=entries)
 
 
@@ -46,7 +56,9 @@ def fits(args: Namespace) -> Report:
         found = more | {"recipes": found["recipes"] + more["recipes"]}
     lines = [line for row in found["recipes"] for line in _fit(row)]
     for split in found["splits"]:
-        lines.append(f"Side by side, {split['summary']}: {'; '.join(map(','.join, split['groups']))}")
+        lines.append(
+            f"Side by side, {split['summary']}: {'; '.join(map(','.join, split['groups']))}"
+        )
     return _listing(args, lines, **found)
 
 
@@ -62,11 +74,16 @@ def _listing(args: Namespace, lines: list[str], **found: Any) -> Report:
 
 def _entry(entry: dict[str, Any]) -> Iterator[str]:
     over = f" over {' or '.join(entry['transports'])}" if entry["transports"] else ""
-    yield f"{entry['name']}: {counted(entry['min_nodes'], 'node')}{over}{' (stored)' if entry['stored'] else ''}"
+    yield (
+        f"{entry['name']}:"
+        f" {counted(entry['min_nodes'], 'node')}{over}{' (stored)' if entry['stored'] else ''}"
+    )
     yield MARGIN + entry["description"]
     yield from (f"{MARGIN}You supply {wanted['what']}." for wanted in entry["supply"])
     for speed in entry["speeds"][:1]:
-        figure = f"{speed['tokens_per_second']:g} tok/s" + (f" ({speed['workload']})" if speed["workload"] else "")
+        figure = f"{speed['tokens_per_second']:g} tok/s" + (
+            f" ({speed['workload']})" if speed["workload"] else ""
+        )
         yield f"{MARGIN}{figure}, published by {speed['credit']}. {speed['note']}".rstrip()
 
 

@@ -27,27 +27,37 @@ class Refused(Problems):
 
 class Client:
     def __init__(self) -> None:
-        url, token = (os.environ.get(name, "").strip() for name in ("PATCHBAY_URL", "PATCHBAY_TOKEN"))
+        url, token = (
+            os.environ.get(name, "").strip() for name in ("PATCHBAY_URL", "PATCHBAY_TOKEN")
+        )
         if url and not token:
             fix = "Make a token in that panel, under Account and tokens, and set it to that."
             raise Problem("cli.token", "PATCHBAY_URL is set, but PATCHBAY_TOKEN is not.", fix)
         self._fingerprint = os.environ.get("PATCHBAY_FINGERPRINT", "").strip()
         scheme = "https" if self._fingerprint else "http"
         if self._fingerprint and url.lower().startswith("http://"):
-            summary = "PATCHBAY_FINGERPRINT is set, but PATCHBAY_URL is plain HTTP. No token was sent."
-            raise Problem("cli.url", summary, "Write https:// in PATCHBAY_URL, or unset PATCHBAY_FINGERPRINT.")
+            summary = (
+                "PATCHBAY_FINGERPRINT is set, but PATCHBAY_URL is plain HTTP. No token was sent."
+            )
+            raise Problem(
+                "cli.url", summary, "Write https:// in PATCHBAY_URL, or unset PATCHBAY_FINGERPRINT."
+            )
         if not url:
             url, local_token, self._fingerprint = _local_panel()
             token = token or local_token
         if not (token.isascii() and token.isprintable()):
-            raise Problem("cli.token", "PATCHBAY_TOKEN holds characters that no token has.", "Copy it again.")
+            raise Problem(
+                "cli.token", "PATCHBAY_TOKEN holds characters that no token has.", "Copy it again."
+            )
         try:
             self._place = urlsplit(url if "://" in url else f"{scheme}://{url}")
             _ = self._place.port  # raises if it is no number
             if self._place.scheme not in ("http", "https") or not self._place.hostname:
                 raise ValueError
         except ValueError:
-            raise Problem("cli.url", "PATCHBAY_URL is no web address.", "Write it like https://host:7420.") from None
+            raise Problem(
+                "cli.url", "PATCHBAY_URL is no web address.", "Write it like https://host:7420."
+            ) from None
         self._token = token
 
     def page(self, *route: object) -> str:
@@ -56,16 +66,23 @@ class Client:
         segments = "/".join(quote(str(part), safe="") for part in route)
         return f"{self._place.scheme}://{self._place.netloc.rpartition('@')[2]}{base}/{segments}"
 
-    def call(self, method: str, *route: object, body: object = None, **query: object) -> dict[str, Any]:
+    def call(
+        self, method: str, *route: object, body: object = None, **query: object
+    ) -> dict[str, Any]:
         """Each part of the route is one segment, whatever it holds."""
         base = self._place.path.rstrip("/").removesuffix("/api/v1")
         segments = "/".join(quote(str(part), safe="", errors="replace") for part in route)
-        path = f"{base}/api/v1/{segments}" + (f"?{urlencode(query, errors='replace')}" if query else "")
+        path = f"{base}/api/v1/{segments}" + (
+            f"?{urlencode(query, errors='replace')}" if query else ""
+        )
         where = f"{self._place.scheme}://{self._place.netloc.rpartition('@')[2]}"
         try:
             status, raw = self._send(method, path, None if body is None else json.dumps(body))
         except (OSError, UnicodeError, http.client.HTTPException) as error:
-            summary = f"The panel at {where} does not answer: {getattr(error, 'strerror', None) or error}."
+            summary = (
+                f"The panel at {where} does not answer:"
+                f" {getattr(error, 'strerror', None) or error}."
+            )
             raise Problem("cli.panel", summary, "Check that `patchbay up` is running.") from None
         try:
             answer = {} if status == 204 else dict(json.loads(raw))
@@ -108,7 +125,8 @@ def _local_panel() -> tuple[str, str, str]:
     token = home.folder() / home.TOKEN_FILE
     deadline = time.monotonic() + START_SECONDS
     while state.is_running() and time.monotonic() < deadline:
-        if (found := state.read()) and token.exists():
+        found = state.read()
+        if found and token.exists():
             return found["url"], token.read_text().strip(), found.get("fingerprint", "")
         time.sleep(0.05)  # it is starting for the first time
     fix = "Start it with `patchbay up`, or set PATCHBAY_URL and PATCHBAY_TOKEN."

@@ -20,19 +20,29 @@ def connect(place: SplitResult, fingerprint: str, timeout: float) -> http.client
     context = ssl.create_default_context()
     if fingerprint:
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    connection = http.client.HTTPSConnection(host, place.port or 443, timeout=timeout, context=context)
+    connection = http.client.HTTPSConnection(
+        host, place.port or 443, timeout=timeout, context=context
+    )
     try:
         connection.connect()
     except ssl.SSLCertVerificationError as error:
         summary = f"This machine does not trust the certificate of {host}: {error.verify_message}."
-        fix = "If the panel made its own, set PATCHBAY_FINGERPRINT to the SHA-256 that it printed as it started."
+        fix = (
+            "If the panel made its own, set PATCHBAY_FINGERPRINT to the SHA-256 that it printed as"
+            " it started."
+        )
         raise Problem("cli.certificate", summary, fix) from None
     offered = hashlib.sha256(connection.sock.getpeercert(binary_form=True) or b"").hexdigest()
     # As typed, or as a browser or `openssl x509 -fingerprint` shows it.
     if fingerprint and offered != re.sub(r"[:\s]", "", fingerprint.rpartition("=")[2]).lower():
         connection.close()
-        summary = f"The certificate of {host} does not have the expected fingerprint. No token was sent."
-        fix = "Compare PATCHBAY_FINGERPRINT with the SHA-256 that the panel printed at its last start."
+        summary = (
+            f"The certificate of {host} does not have the expected fingerprint. No token was sent."
+        )
+        fix = (
+            "Compare PATCHBAY_FINGERPRINT with the SHA-256 that the panel printed at its last"
+            " start."
+        )
         raise Problem("cli.certificate", summary, fix)
     return connection
 

@@ -39,15 +39,20 @@ def read_bytes_or_stdin(name: str, limit: int) -> bytes:
 
 
 def read_text(name: str) -> str:
-    if len(raw := read_bytes(name, MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
-        raise Problem("cli.file", f"{name} is larger than {MAX_TEXT_BYTES // 1024} KiB.", "Check the path.")
+    raw = read_bytes(name, MAX_TEXT_BYTES + 1)
+    if len(raw) > MAX_TEXT_BYTES:
+        raise Problem(
+            "cli.file", f"{name} is larger than {MAX_TEXT_BYTES // 1024} KiB.", "Check the path."
+        )
     return decode(raw)
 
 
 def write_new(name: str, content: bytes, mode: int = 0o666) -> None:
     """Never over a file that exists."""
     try:
-        with open(os.path.expanduser(name), "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file:
+        with open(
+            os.path.expanduser(name), "xb", opener=lambda path, flags: os.open(path, flags, mode)
+        ) as file:
             file.write(content)
     except OSError as error:
         raise unwritable(name, error) from None

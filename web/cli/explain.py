@@ -10,11 +10,19 @@ from web.cli.report import Report
 
 
 def declare(commands: Any) -> None:
-    command = add_command(commands, "explain", "explain.explain", "say what a tool's output or a log means")
+    command = add_command(
+        commands, "explain", "explain.explain", "say what a tool's output or a log means"
+    )
     command.add_argument("file", metavar="FILE", help="or - for stdin")
-    command = add_command(commands, "report", "explain.report", "print a validation as a report to share", "cluster")
-    command.add_argument("--job", metavar="N", type=within(1, 2**31), help="this validation, not the last")
-    command.add_argument("--format", choices=["html", "json", "markdown"], help="(markdown; json with --json)")
+    command = add_command(
+        commands, "report", "explain.report", "print a validation as a report to share", "cluster"
+    )
+    command.add_argument(
+        "--job", metavar="N", type=within(1, 2**31), help="this validation, not the last"
+    )
+    command.add_argument(
+        "--format", choices=["html", "json", "markdown"], help="(markdown; json with --json)"
+    )
     command.flag("--identify", "keep names, addresses and serial numbers (not in Markdown)")
 
 
@@ -27,7 +35,9 @@ def explain(args: Namespace) -> Report:
         return found
     # Here what passed is the answer, so it is spelt out and not just counted.
     titles = listed(dict.fromkeys(part.kind.title for part in explanation.parts))
-    passes = [f"PASS    {result.summary}" for result in explanation.results if result.status == "pass"]
+    passes = [
+        f"PASS    {result.summary}" for result in explanation.results if result.status == "pass"
+    ]
     *findings, verdict = text.render(found).split("\n")
     problems = "\n".join(text.problems(found)).splitlines()
     lines = [f"Read as {titles}.", *problems, *passes, *findings[len(problems) :], verdict]
@@ -38,7 +48,9 @@ def report(args: Namespace) -> Report:
     from web.cli.client import Client
 
     format = args.format or ("json" if args.json else "markdown")
-    query = {"format": format, "identify": args.identify, "wrapped": True} | ({"job": args.job} if args.job else {})
+    query = {"format": format, "identify": args.identify, "wrapped": True} | (
+        {"job": args.job} if args.job else {}
+    )
     found = Client().call("GET", "clusters", args.cluster, "report", **query)
     document = found.pop("document").rstrip("\n")
     return found if args.json and format == "json" else found | {"document": document}

@@ -25,7 +25,9 @@ def show_progress(event: Event) -> None:
     elif event["kind"] == "step" and event["data"].get("note"):
         terminal.say(f"{node}{event['text']}: {event['data']['note']}")
     elif event["kind"] == "step" and event["data"]["state"] != "done":
-        terminal.say(f"{node}{event['text']}{'...' if event['data']['state'] == 'running' else ': failed'}")
+        terminal.say(
+            f"{node}{event['text']}{'...' if event['data']['state'] == 'running' else ': failed'}"
+        )
 
 
 def _events(client: Client, number: int, cursor: int) -> Iterator[tuple[int, list[Event]]]:
@@ -67,7 +69,9 @@ def run_job(
                 show(event)
 
     try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, STOPS)  # a job cannot be cancelled before its number is known
+        signal.pthread_sigmask(
+            signal.SIG_BLOCK, STOPS
+        )  # a job cannot be cancelled before its number is known
         try:
             number = client.call("POST", "jobs", body=body)["id"]
         finally:
@@ -78,14 +82,19 @@ def run_job(
             raise
         try:
             client.call("POST", "jobs", number, "cancel")
-            terminal.say(f"Cancelling job {number}. Press Ctrl-C again to leave it to clean up alone.")
+            terminal.say(
+                f"Cancelling job {number}. Press Ctrl-C again to leave it to clean up alone."
+            )
             follow(number)
         except KeyboardInterrupt:
             summary = f"Interrupted before job {number} had ended."
-            return report.of_problem(Problem("cli.interrupted", summary, "See `patchbay status`."), job=number)
+            return report.of_problem(
+                Problem("cli.interrupted", summary, "See `patchbay status`."), job=number
+            )
     except Problem as problem:
         if number is None:
-            if answered := sudo.answer_to(problem, secrets or {}):
+            answered = sudo.answer_to(problem, secrets or {})
+            if answered:
                 return run_job(client, cluster, kind, params, answered, show)
             raise
         return report.of_problem(problem, job=number)

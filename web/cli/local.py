@@ -18,15 +18,31 @@ def up(args: Namespace) -> NoReturn:
     from web.up import panel
 
     def announce(started: panel.Started) -> None:
-        lines = [f"Patchbay is running at {started.url}", f"Its data is in {home.folder()}", *started.notes]
+        lines = [
+            f"Patchbay is running at {started.url}",
+            f"Its data is in {home.folder()}",
+            *started.notes,
+        ]
         if started.setup_link:
-            lines += ["", "Open this one-time link to create the admin's account:", f"  {started.setup_link}", ""]
-        terminal.write("\n".join([*lines, "Ctrl-C stops it."]), sys.stderr if args.json else sys.stdout)
+            lines += [
+                "",
+                "Open this one-time link to create the admin's account:",
+                f"  {started.setup_link}",
+                "",
+            ]
+        terminal.write(
+            "\n".join([*lines, "Ctrl-C stops it."]), sys.stderr if args.json else sys.stdout
+        )
         if args.json:
-            print(json.dumps(report.of_results(url=started.url, setup_link=started.setup_link)), flush=True)
+            print(
+                json.dumps(report.of_results(url=started.url, setup_link=started.setup_link)),
+                flush=True,
+            )
 
     tls_options.into_settings(args)
-    panel.run(args.bind, args.port, args.demo is not None, args.demo or None, not args.no_worker, announce)
+    panel.run(
+        args.bind, args.port, args.demo is not None, args.demo or None, not args.no_worker, announce
+    )
 
 
 def worker(args: Namespace) -> NoReturn:
@@ -53,7 +69,9 @@ def prune(args: Namespace) -> Report:
 
     days = pruning.keep_days()
     count = pruning.due(days).count() if args.dry_run else pruning.prune(days)
-    summary = f"Jobs whose logs and samples {'would be' if args.dry_run else 'were'} removed: {count}."
+    summary = (
+        f"Jobs whose logs and samples {'would be' if args.dry_run else 'were'} removed: {count}."
+    )
     return report.of_results([Result("prune.done", "info", (), summary)], jobs=count, days=days)
 
 
@@ -77,10 +95,17 @@ def reset_password(args: Namespace) -> Report:
         password = terminal.password_from_stdin()
     elif not terminal.can_ask():
         raise Problem("cli.password", "There is no terminal to ask on.", "Pass --password-stdin.")
-    elif (password := terminal.ask_password(f"New password for {user}: ")) != terminal.ask_password("Again: "):
-        raise Problem("cli.password", "The two passwords differ, so nothing was changed.", "Try again.")
+    elif (password := terminal.ask_password(f"New password for {user}: ")) != terminal.ask_password(
+        "Again: "
+    ):
+        raise Problem(
+            "cli.password", "The two passwords differ, so nothing was changed.", "Try again."
+        )
     accounts.reset_password(user, password)
-    summary = f"{user} has a new password, and is logged out everywhere. Their tokens and links are revoked."
+    summary = (
+        f"{user} has a new password, and is logged out everywhere. Their tokens and links are"
+        " revoked."
+    )
     return report.of_results([Result("account.password", "info", (), summary)])
 
 
@@ -95,4 +120,6 @@ def _open_home() -> str:
     """Returns the address that the panel has, or last had, or would have."""
     database.open_used()
     database.require_current()
-    return str(state.read().get("shared_url") or options.public_url() or f"http://127.0.0.1:{DEFAULT_PORT}")
+    return str(
+        state.read().get("shared_url") or options.public_url() or f"http://127.0.0.1:{DEFAULT_PORT}"
+    )

@@ -37,7 +37,9 @@ def _carry_out(argv: list[str], args: Namespace) -> Report:
     try:
         arguments.parser().parse_args(argv or ["--help"], args)
         if not args.function:
-            raise Problem("cli.usage", "`django` must be the first word.", "See `patchbay django help`.")
+            raise Problem(
+                "cli.usage", "`django` must be the first word.", "See `patchbay django help`."
+            )
         jobs.OVERRIDE.set(getattr(args, "override", ""))
         module, function = args.function.split(".")
         found: Report = getattr(import_module(f"web.cli.{module}"), function)(args)
@@ -46,16 +48,22 @@ def _carry_out(argv: list[str], args: Namespace) -> Report:
     except Problem as problem:
         return report.of_problem(problem)
     except KeyboardInterrupt:
-        return report.of_problem(Problem("cli.interrupted", "Interrupted.", "Run it again when you are ready."))
+        return report.of_problem(
+            Problem("cli.interrupted", "Interrupted.", "Run it again when you are ready.")
+        )
     except PermissionError as error:
         fix = "Run this as the user who runs the panel, or set PATCHBAY_URL and PATCHBAY_TOKEN."
-        return report.of_problem(Problem("cli.permission", f"Cannot use {error.filename}: {error.strerror}.", fix))
+        return report.of_problem(
+            Problem("cli.permission", f"Cannot use {error.filename}: {error.strerror}.", fix)
+        )
     except Exception as error:
         if disk.explains(error):
             return report.of_problem(panel_faults.disk_full())
         terminal.say(traceback.format_exc())
         summary = f"Patchbay met an error of its own: {type(error).__name__}: {error}"
-        return report.of_problem(Problem("cli.bug", summary, "Please report it, with the lines above."))
+        return report.of_problem(
+            Problem("cli.bug", summary, "Please report it, with the lines above.")
+        )
     return found
 
 

@@ -26,25 +26,35 @@ def apply(args: Namespace) -> Report:
     preview = run_job(client, args.cluster, "preview", source)
     if args.dry_run or preview["verdict"] in ("fail", "error"):
         return preview
-    if touched := list(dict.fromkeys([*preview["changed"], *preview["ssh_changed"]])):
+    touched = list(dict.fromkeys([*preview["changed"], *preview["ssh_changed"]]))
+    if touched:
         if terminal.can_ask():
             terminal.say("\n".join([*text.problems(preview), *text.diffs(preview["diffs"])]))
         try:
             terminal.confirm(f"Apply this to {listed(touched)}?")
         except Problem as problem:
-            return report.of_problem(problem, **({} if terminal.can_ask() else {"diffs": preview["diffs"]}), changed=[])
+            return report.of_problem(
+                problem, **({} if terminal.can_ask() else {"diffs": preview["diffs"]}), changed=[]
+            )
         args.shown = ("diffs",)
     return run_job(client, args.cluster, "apply", change | {"preview": preview["job"]})
 
 
 def _rolled_back(client: Client, cluster: str) -> dict[str, Any]:
     """Return the plan that was last rolled back, with the addresses of today's members only."""
-    undone = [row for row in client.every("plans", "clusters", cluster, "plans") if row["rolled_back_at"]]
+    undone = [
+        row for row in client.every("plans", "clusters", cluster, "plans") if row["rolled_back_at"]
+    ]
     if not undone:
-        raise Problem("plan.again", f"No plan of {cluster} has been rolled back.", "Leave out --again.")
+        raise Problem(
+            "plan.again", f"No plan of {cluster} has been rolled back.", "Leave out --again."
+        )
     plan = max(undone, key=lambda row: row["rolled_back_at"])["plan"]
     members = {node["name"] for node in client.call("GET", "clusters", cluster)["nodes"]}
-    return {"mtu": plan["mtu"], "addresses": [row for row in plan["addresses"] if row["node"] in members]}
+    return {
+        "mtu": plan["mtu"],
+        "addresses": [row for row in plan["addresses"] if row["node"] in members],
+    }
 
 
 def rollback(args: Namespace) -> Report:
@@ -57,7 +67,10 @@ def rollback(args: Namespace) -> Report:
                 f"{args.cluster} has no change to roll back.",
                 "To change the network, apply another address plan.",
             )
-        terminal.confirm(f"Put {listed(last['nodes'])} back as before the apply of {text.moment(last['applied_at'])}?")
+        terminal.confirm(
+            f"Put {listed(last['nodes'])} back as before the apply of"
+            f" {text.moment(last['applied_at'])}?"
+        )
     return run_job(client, args.cluster, "rollback", {"force": args.force})
 
 

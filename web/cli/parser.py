@@ -17,9 +17,17 @@ class Parser(ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options, allow_abbrev=False)
-        self.add_argument("--json", action="store_true", default=SUPPRESS, help="print one JSON object on stdout")
-        meaning = SUPPRESS if " " in self.prog else "with any command: read the sudo password for nodes that keep none"
-        self.add_argument("--sudo-password-stdin", action=sudo.FromStdin, nargs=0, default=SUPPRESS, help=meaning)
+        self.add_argument(
+            "--json", action="store_true", default=SUPPRESS, help="print one JSON object on stdout"
+        )
+        meaning = (
+            SUPPRESS
+            if " " in self.prog
+            else "with any command: read the sudo password for nodes that keep none"
+        )
+        self.add_argument(
+            "--sudo-password-stdin", action=sudo.FromStdin, nargs=0, default=SUPPRESS, help=meaning
+        )
 
     def error(self, message: str) -> NoReturn:
         raise Problem("cli.usage", f"{self.prog}: {message}", f"See `{self.prog} --help`.")
@@ -32,7 +40,9 @@ class Parser(ArgumentParser):
 
 
 def add_command(commands: Any, name: str, function: str, meaning: str, *arguments: str) -> Parser:
-    command: Parser = commands.add_parser(name, help=meaning, description=f"{meaning[0].upper()}{meaning[1:]}.")
+    command: Parser = commands.add_parser(
+        name, help=meaning, description=f"{meaning[0].upper()}{meaning[1:]}."
+    )
     command.set_defaults(function=function)
     for argument in arguments:
         command.add_argument(argument, metavar=argument.upper())
@@ -49,7 +59,8 @@ def within(low: int, high: int) -> Callable[[str], int]:
 
 
 def name_list(text: str) -> list[str]:
-    if names := text.replace(",", " ").split():
+    names = text.replace(",", " ").split()
+    if names:
         return names
     raise ArgumentTypeError("name at least one node")
 

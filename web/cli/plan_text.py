@@ -22,14 +22,22 @@ def render(study: Study, found: Report) -> str:
         "Recipes that fit, and other people's speeds for one stream": _recipes(chosen),
         "Ring or switch": map(_wrapped, guidance.RING_OR_SWITCH if study.count >= 3 else ()),
     }
-    blocks = ["\n".join([title, *lines]) for title, body in sections.items() if (lines := list(body))]
+    blocks = [
+        "\n".join([title, *lines]) for title, body in sections.items() if (lines := list(body))
+    ]
     passes = [f"PASS    {result.summary}" for result in study.results if result.status == "pass"]
-    ending = ["\n".join([*passes, text.render({key: found[key] for key in ("verdict", "results")})])]
-    return "\n\n".join([*blocks, fill(guidance.CREDIT, WIDTH), *(ending if found["results"] else ())])
+    ending = [
+        "\n".join([*passes, text.render({key: found[key] for key in ("verdict", "results")})])
+    ]
+    return "\n\n".join(
+        [*blocks, fill(guidance.CREDIT, WIDTH), *(ending if found["results"] else ())]
+    )
 
 
 def _wrapped(words: str, mark: str = "  - ") -> str:
-    return fill(words, WIDTH, initial_indent=mark, subsequent_indent=" " * len(mark), break_on_hyphens=False)
+    return fill(
+        words, WIDTH, initial_indent=mark, subsequent_indent=" " * len(mark), break_on_hyphens=False
+    )
 
 
 def _table(rows: Iterable[Sequence[object]]) -> list[str]:
@@ -40,24 +48,37 @@ def _table(rows: Iterable[Sequence[object]]) -> list[str]:
 
 def _layouts(study: Study) -> Iterator[str]:
     for option in study.options:
-        recipes = f", {len(option.running)} of {len(option.fittings)} recipes" if option.fittings else ""
-        recommended = " (recommended)" if option is study.options[0] and len(study.options) > 1 else ""
+        recipes = (
+            f", {len(option.running)} of {len(option.fittings)} recipes" if option.fittings else ""
+        )
+        recommended = (
+            " (recommended)" if option is study.options[0] and len(study.options) > 1 else ""
+        )
         yield f"  {option.name}{recommended}: {option.cost}{recipes}"
         for mark, points in zip("+-", option.trade, strict=True):
             yield from (_wrapped(point, f"    {mark} ") for point in points)
 
 
 def _addresses(option: Option) -> list[str]:
-    if not (plan := option.design.plan):
+    plan = option.design.plan
+    if not plan:
         return []
-    rows = _table((end, *(plan.addresses[half] for half in end.halves)) for end in option.design.wiring.ends)
-    return [*rows, f"  MTU {plan.mtu}" + (f", and {len(plan.routes)} routes to non-neighbours" if plan.routes else "")]
+    rows = _table(
+        (end, *(plan.addresses[half] for half in end.halves)) for end in option.design.wiring.ends
+    )
+    return [
+        *rows,
+        f"  MTU {plan.mtu}"
+        + (f", and {len(plan.routes)} routes to non-neighbours" if plan.routes else ""),
+    ]
 
 
 def _parts(option: Option) -> Iterator[str]:
     for part in option.parts:
         unpriced = f"about ${part.estimated_usd:,}" if part.estimated_usd else "no price given"
-        yield f"  {part.quantity} x {part.name}: {unpriced if part.usd is None else f'${part.usd:,}'}"
+        yield (
+            f"  {part.quantity} x {part.name}: {unpriced if part.usd is None else f'${part.usd:,}'}"
+        )
         yield _wrapped(part.note, " " * 6)
 
 

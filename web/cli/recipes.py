@@ -29,34 +29,61 @@ def add(args: Namespace) -> Report:
         name = Path(file).stem
         try:
             if name in stored:
-                raise Problem("recipe.name", f"It would replace {stored[name]} as {name}.", "Rename one of them.")
+                raise Problem(
+                    "recipe.name",
+                    f"It would replace {stored[name]} as {name}.",
+                    "Rename one of them.",
+                )
             bundle = read_bundle(file)
             uploads = {path: _upload(client, each) for path, each in bundle.files.items()}
-            recipe = client.call("PUT", "recipes", name, body={"text": bundle.text, "files": uploads or None})
+            recipe = client.call(
+                "PUT", "recipes", name, body={"text": bundle.text, "files": uploads or None}
+            )
         except Problem as problem:
-            if problem.result.check == "cli.panel" or (isinstance(problem, Refused) and problem.status == 401):
+            if problem.result.check == "cli.panel" or (
+                isinstance(problem, Refused) and problem.status == 401
+            ):
                 raise
-            results += [replace(result, summary=f"{file}: {result.summary}") for result in results_of(problem)]
+            results += [
+                replace(result, summary=f"{file}: {result.summary}")
+                for result in results_of(problem)
+            ]
             continue
         stored[recipe["name"]] = file
-        said = [f"Took {counted(len(uploads), 'file')} with it: {listed(uploads)[:500]}."] if uploads else []
+        said = (
+            [f"Took {counted(len(uploads), 'file')} with it: {listed(uploads)[:500]}."]
+            if uploads
+            else []
+        )
         if recipe["version"] > 1:
-            said.append(f"It is now at version {recipe['version']}; its page keeps the earlier ones.")
+            said.append(
+                f"It is now at version {recipe['version']}; its page keeps the earlier ones."
+            )
         results += _about(recipe, [*said, *bundle.notes])
     return _stored(results, stored=list(stored))
 
 
 def _upload(client: Client, file: File) -> dict[str, Any]:
-    pieces = (file.content[start : start + PIECE_BYTES] for start in range(0, len(file.content), PIECE_BYTES))
-    sent = [client.call("POST", "recipe-pieces", body={"base64": base64.b64encode(each).decode()}) for each in pieces]
+    pieces = (
+        file.content[start : start + PIECE_BYTES]
+        for start in range(0, len(file.content), PIECE_BYTES)
+    )
+    sent = [
+        client.call("POST", "recipe-pieces", body={"base64": base64.b64encode(each).decode()})
+        for each in pieces
+    ]
     return {"pieces": [piece["sha256"] for piece in sent], "executable": file.executable}
 
 
 def _about(recipe: dict[str, Any], notes: list[str]) -> list[Result]:
     name = recipe["name"]
-    moved = [f"A value in it is now the stored secret {secret}." for secret in recipe.get("moved", ())]
+    moved = [
+        f"A value in it is now the stored secret {secret}." for secret in recipe.get("moved", ())
+    ]
     results = [
-        Result("recipe.note", "warn" if note in recipe["obstacles"] else "info", (), f"{name}: {note}")
+        Result(
+            "recipe.note", "warn" if note in recipe["obstacles"] else "info", (), f"{name}: {note}"
+        )
         for note in (*notes, *moved, *recipe["notes"])
     ]
     if not recipe["approved"]:
@@ -80,11 +107,20 @@ def check(args: Namespace) -> Report:
             seen["notes"] += bundle.notes
         except Problem as problem:
             notes = [f"{result.summary} {result.fix}" for result in results_of(problem)]
-            seen = {"ok": False, "launchable": False, "engine": "", "model": "", "command": "", "notes": notes}
+            seen = {
+                "ok": False,
+                "launchable": False,
+                "engine": "",
+                "model": "",
+                "command": "",
+                "notes": notes,
+            }
             unread = unread or problem.result.check == "cli.file"
         recipes.append({"file": file, **seen})
         if seen["ok"]:
-            doubts = [f"{file} cannot be launched as it is. {obstacle}" for obstacle in seen["obstacles"]]
+            doubts = [
+                f"{file} cannot be launched as it is. {obstacle}" for obstacle in seen["obstacles"]
+            ]
             doubts += [f"{file}: {warning}" for warning in seen["warnings"]]
             passed = Result("recipe.check", "pass", (), f"{file} reads and renders.")
             results += [Result("recipe.check", "warn", (), doubt) for doubt in doubts] or [passed]
@@ -94,37 +130,65 @@ def check(args: Namespace) -> Report:
 
 
 def import_repository(args: Namespace) -> Report:
-    url = str(Path(args.repository).resolve()) if Path(args.repository, ".git").exists() else args.repository
-    body = {"repository": url} | {key: getattr(args, key) for key in ("ref", "paths", "dry_run", "replace", "approve")}
+    url = (
+        str(Path(args.repository).resolve())
+        if Path(args.repository, ".git").exists()
+        else args.repository
+    )
+    body = {"repository": url} | {
+        key: getattr(args, key) for key in ("ref", "paths", "dry_run", "replace", "approve")
+    }
     done = Client().call("POST", "recipe-imports", body=body)
     results = [Result("import.commit", "info", (), f"{done['repository']} is at {done['commit']}.")]
     results += map(Result.from_json, done.pop("results"))
     for found in done["found"]:
         if args.dry_run:
-            summary = f"{found['path']}: {found['model'] if found['ok'] else ' '.join(found['notes'])}"
+            summary = (
+                f"{found['path']}: {found['model'] if found['ok'] else ' '.join(found['notes'])}"
+            )
             results.append(Result("import.found", "info", (), summary))
         elif found["name"] in done["stored"]:
             results += _about(found | {"approved": True}, [])
     if done["stored"] and not args.approve:
-        results.append(Result("recipe.approval", "info", (), "New recipes await an admin's approval, on their pages."))
+        results.append(
+            Result(
+                "recipe.approval",
+                "info",
+                (),
+                "New recipes await an admin's approval, on their pages.",
+            )
+        )
     return _stored(results, **done)
 
 
 def fetch(args: Namespace) -> Report:
-    recipe = Client().call("POST", "recipes", args.recipe, "fetch", body={"repository": args.mods, "ref": args.ref})
+    recipe = Client().call(
+        "POST", "recipes", args.recipe, "fetch", body={"repository": args.mods, "ref": args.ref}
+    )
     return report.of_results(_about(recipe, [f"It has {counted(len(recipe['files']), 'file')}."]))
 
 
 def export(args: Namespace) -> Report:
     found = Client().call("GET", "recipes", args.recipe, "export", format=args.format)
-    kept = {path: File(base64.b64decode(f["base64"]), f["executable"]) for path, f in found["files"].items()}
+    kept = {
+        path: File(base64.b64decode(f["base64"]), f["executable"])
+        for path, f in found["files"].items()
+    }
     packed = args.output.lower().endswith(".zip")
     if kept and not packed:
-        terminal.say(f"This leaves out its {counted(len(kept), 'file')}; `--output {found['name']}.zip` has all.")
+        terminal.say(
+            f"This leaves out its {counted(len(kept), 'file')}; `--output {found['name']}.zip` has"
+            " all."
+        )
     if not args.output:
         return report.of_results(document=found["text"].removesuffix("\n"))
-    disk.write_new(args.output, archive.pack(found["name"], found["text"], kept) if packed else found["text"].encode())
-    return report.of_results([Result("recipe.export", "info", (), f"Wrote {args.output}.")], file=args.output)
+    disk.write_new(
+        args.output,
+        archive.pack(found["name"], found["text"], kept) if packed else found["text"].encode(),
+    )
+    return report.of_results(
+        [Result("recipe.export", "info", (), f"Wrote {args.output}.")], file=args.output
+    )
 
 
 def list_recipes(args: Namespace) -> Report:
@@ -144,7 +208,10 @@ def set_secret(args: Namespace) -> Report:
 
 def list_secrets(args: Namespace) -> Report:
     rows = Client().every("secrets", "secrets")
-    lines = [row["name"] + (f"  used by {listed(row['recipes'])}" if row["recipes"] else "") for row in rows]
+    lines = [
+        row["name"] + (f"  used by {listed(row['recipes'])}" if row["recipes"] else "")
+        for row in rows
+    ]
     return report.of_results(secrets=rows, document="\n".join(lines) or "No secrets yet.")
 
 

@@ -12,22 +12,38 @@ from web.cli.report import Report
 
 
 def declare(commands: Any) -> None:
-    mend = add_command(commands, "repair", "repair.repair", "show a setting's repair and make it", "cluster", "setting")
-    mend.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="these, not all")
+    mend = add_command(
+        commands,
+        "repair",
+        "repair.repair",
+        "show a setting's repair and make it",
+        "cluster",
+        "setting",
+    )
+    mend.add_argument(
+        "--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="these, not all"
+    )
     mend.flag("--dry-run", "only show it")
     mend.flag("--yes", "do not ask")
     meaning = "accept a warning, named by its check or its key"
     accept = add_command(commands, "accept", "repair.accept", meaning, "cluster", "finding")
     accept.add_argument("--reason", metavar="TEXT", required=True, help="why it can stay")
     add_command(commands, "accepted", "repair.accepted", "list the accepted warnings", "cluster")
-    revoke = add_command(commands, "revoke", "repair.revoke", "let an accepted warning count again", "cluster")
-    revoke.add_argument("number", metavar="NUMBER", type=int, help="as `patchbay accepted` lists it")
+    revoke = add_command(
+        commands, "revoke", "repair.revoke", "let an accepted warning count again", "cluster"
+    )
+    revoke.add_argument(
+        "number", metavar="NUMBER", type=int, help="as `patchbay accepted` lists it"
+    )
 
 
 def repair(args: Namespace) -> Report:
     client = Client()
-    preview = run_job(client, args.cluster, "repair_preview", {"setting": args.setting, "nodes": args.nodes})
-    if stop := previews.reason_to_stop(args, preview, repaired=[]):
+    preview = run_job(
+        client, args.cluster, "repair_preview", {"setting": args.setting, "nodes": args.nodes}
+    )
+    stop = previews.reason_to_stop(args, preview, repaired=[])
+    if stop:
         return stop
     return run_job(client, args.cluster, "repair", {"preview": preview["job"]})
 
@@ -42,7 +58,9 @@ def accepted(args: Namespace) -> Report:
 
 
 def revoke(args: Namespace) -> Report:
-    return _report([Client().call("POST", "clusters", args.cluster, "acceptances", args.number, "revoke")])
+    return _report(
+        [Client().call("POST", "clusters", args.cluster, "acceptances", args.number, "revoke")]
+    )
 
 
 def _report(rows: list[dict[str, Any]]) -> Report:
@@ -51,5 +69,8 @@ def _report(rows: list[dict[str, Any]]) -> Report:
         f"Accepted by {row['accepted_by']} on {text.moment(row['accepted_at'])}: {row['reason']}"
         for row in rows
     ]
-    notes = (Result("acceptance", "info", (), line) for line in lines or ["No warning has been accepted."])
+    notes = (
+        Result("acceptance", "info", (), line)
+        for line in lines or ["No warning has been accepted."]
+    )
     return report.of_results(notes, acceptances=rows)

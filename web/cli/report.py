@@ -12,7 +12,11 @@ EXIT_STATUS = {"pass": 0, "warn": 0, "fail": 1, "error": 2}
 
 def of_results(results: Iterable[Result] = (), **more: Any) -> Report:
     ordered = causes_first(results)
-    return {"verdict": verdict_of(ordered), "results": [result.to_json() for result in ordered], **more}
+    return {
+        "verdict": verdict_of(ordered),
+        "results": [result.to_json() for result in ordered],
+        **more,
+    }
 
 
 def of_problem(problem: Problem, **more: Any) -> Report:
@@ -24,4 +28,6 @@ def of_job(job: dict[str, Any]) -> Report:
 
 
 def has_check(report: Report, *checks: str) -> bool:
-    return any(result["check"] in checks and result["status"] == "fail" for result in report["results"])
+    return any(
+        result["check"] in checks and result["status"] == "fail" for result in report["results"]
+    )

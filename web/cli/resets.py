@@ -16,14 +16,35 @@ def keys(args: Namespace) -> Report:
 
     with database.errors_named():
         done = resetting.reset_keys(_confirmation(args))
-    results = [Result("reset.keys", "info", (), f"The panel can start again. What was there is in {done.kept}.")]
+    results = [
+        Result(
+            "reset.keys",
+            "info",
+            (),
+            f"The panel can start again. What was there is in {done.kept}.",
+        )
+    ]
     if done.forgotten:
         summary = f"These have lost their secret: {listed(done.forgotten)}."
-        fix = "Enter each password, secret and destination again. Stop each running model, and launch it anew."
+        fix = (
+            "Enter each password, secret and destination again. Stop each running model, and launch"
+            " it anew."
+        )
         results.append(Result("vault.unreadable", "warn", (), summary, fix))
     if done.new_ssh_key:
-        fix = "Add each node again with `patchbay add`. Remove the old key from its ~/.ssh/authorized_keys."
-        results.append(Result("ssh.panel_key", "warn", (), "The panel has a new SSH key, which no node has yet.", fix))
+        fix = (
+            "Add each node again with `patchbay add`. Remove the old key from its"
+            " ~/.ssh/authorized_keys."
+        )
+        results.append(
+            Result(
+                "ssh.panel_key",
+                "warn",
+                (),
+                "The panel has a new SSH key, which no node has yet.",
+                fix,
+            )
+        )
     return report.of_results(results)
 
 

@@ -11,11 +11,15 @@ from web.cli.report import Report
 
 
 def declare(commands: Any) -> None:
-    key = commands.add_parser("key", help="check or rotate the key that encrypts stored secrets, or the SSH key")
+    key = commands.add_parser(
+        "key", help="check or rotate the key that encrypts stored secrets, or the SSH key"
+    )
     actions = key.add_subparsers(metavar="ACTION", required=True)
     add_command(actions, "check", "security.check", "check that every stored secret opens")
     add_command(actions, "rotate", "security.rotate", "encrypt every stored secret under a new key")
-    add_command(actions, "rotate-ssh", "security.rotate_ssh", "replace the panel's SSH key on every node")
+    add_command(
+        actions, "rotate-ssh", "security.rotate_ssh", "replace the panel's SSH key on every node"
+    )
 
 
 def check(args: Namespace) -> Report:
@@ -45,19 +49,34 @@ def rotate_ssh(args: Namespace) -> Report:
     state = client.call("GET", "ssh-key")
     for cluster in sorted({row["cluster"] for row in state["behind"]} - attended):
         summary = f"{cluster} is busy with another job, so the old key still opens its nodes."
-        fix = "The watcher finishes this once that job has ended. If the cluster is not watched, rotate again."
+        fix = (
+            "The watcher finishes this once that job has ended. If the cluster is not watched,"
+            " rotate again."
+        )
         results.append(Result("ssh.panel_key", "warn", (), summary, fix))
-    summary = f"The panel's SSH key is now {state['fingerprint']}. Make a new backup: earlier ones lack it."
+    summary = (
+        f"The panel's SSH key is now {state['fingerprint']}. Make a new backup: earlier ones"
+        " lack it."
+    )
     return report.of_results([*results, Result("ssh.panel_key", "info", (), summary)], **state)
 
 
 def _report(census: dict[str, Any], key: str) -> Report:
     older, lost = census["under_older_keys"], census["unreadable"]
-    summary = f"{census['secrets'] - older - len(lost)} of {census['secrets']} stored secrets are under {key}."
+    summary = (
+        f"{census['secrets'] - older - len(lost)} of {census['secrets']} stored secrets are under"
+        f" {key}."
+    )
     results = [Result("vault.key", "info", (), summary)]
     if older:
-        results.append(Result("vault.older", "warn", (), f"{older} are under an older key.", "Rotate again."))
+        results.append(
+            Result("vault.older", "warn", (), f"{older} are under an older key.", "Rotate again.")
+        )
     if lost:
         fix = "Put the original vault.key back from a backup, or enter them again."
-        results.append(Result("vault.unreadable", "fail", (), f"No key opens the secret of {listed(lost)}.", fix))
+        results.append(
+            Result(
+                "vault.unreadable", "fail", (), f"No key opens the secret of {listed(lost)}.", fix
+            )
+        )
     return report.of_results(results, **census)

@@ -12,22 +12,36 @@ from web.cli.report import Report
 
 
 def launch(args: Namespace) -> Report:
-    params = {"recipe": args.recipe, "nodes": args.nodes, "overrides": dict(args.set), "dry_run": args.dry_run}
+    params = {
+        "recipe": args.recipe,
+        "nodes": args.nodes,
+        "overrides": dict(args.set),
+        "dry_run": args.dry_run,
+    }
     return _launch(args.cluster, params | {"restart": args.restart})
 
 
 def relaunch(args: Namespace) -> Report:
-    params = {"recipe": args.recipe, "nodes": args.nodes, "restart": args.restart, "dry_run": args.dry_run}
+    params = {
+        "recipe": args.recipe,
+        "nodes": args.nodes,
+        "restart": args.restart,
+        "dry_run": args.dry_run,
+    }
     return _launch(args.cluster, params | {"relaunch": True})
 
 
 def _launch(cluster: str, params: dict[str, Any]) -> Report:
     client = Client()
     found = run_job(client, cluster, "launch", params, show=_show_launch)
-    if found["verdict"] in ("pass", "warn") and found.get("deployment"):  # a job's record holds no secret
+    if found["verdict"] in ("pass", "warn") and found.get(
+        "deployment"
+    ):  # a job's record holds no secret
         deployment = client.call("GET", "deployments", found["deployment"])
         found |= {"api_key": deployment["api_key"]} if deployment["api_key"] else {}
-        found["chat"] = client.page("clusters", deployment["cluster"], "deployments", deployment["id"])
+        found["chat"] = client.page(
+            "clusters", deployment["cluster"], "deployments", deployment["id"]
+        )
     return found
 
 
@@ -43,7 +57,9 @@ def stop(args: Namespace) -> Report:
 
 def logs(args: Namespace) -> Report:
     show = show_progress if args.json else _show_log
-    return run_job(Client(), args.cluster, "logs", {"recipe": args.recipe, "nodes": args.nodes}, show=show)
+    return run_job(
+        Client(), args.cluster, "logs", {"recipe": args.recipe, "nodes": args.nodes}, show=show
+    )
 
 
 def _show_log(event: Event) -> None:

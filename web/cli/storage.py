@@ -9,12 +9,23 @@ from web.cli.report import Report
 
 
 def declare(commands: Any) -> None:
-    command = add_command(commands, "storage", "storage.storage", "list cached models, or delete one", "cluster")
+    command = add_command(
+        commands, "storage", "storage.storage", "list cached models, or delete one", "cluster"
+    )
     command.add_argument("--delete", metavar="MODEL", help="delete this model")
-    command.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="only from these")
+    command.add_argument(
+        "--nodes",
+        metavar="A,B",
+        type=name_list,
+        action="extend",
+        default=[],
+        help="only from these",
+    )
     about = "bring a recipe's image and weights to its nodes, and start nothing"
     command = add_command(commands, "download", "storage.download", about, "cluster", "recipe")
-    command.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="to these nodes")
+    command.add_argument(
+        "--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="to these nodes"
+    )
 
 
 def download(args: Namespace) -> Report:
@@ -31,9 +42,13 @@ def storage(args: Namespace) -> Report:
     from web.cli.jobs import run_job
 
     if args.delete is not None:
-        return run_job(Client(), args.cluster, "delete_model", {"model": args.delete, "nodes": args.nodes})
+        return run_job(
+            Client(), args.cluster, "delete_model", {"model": args.delete, "nodes": args.nodes}
+        )
     if args.nodes:
-        raise Problem("cli.usage", "--nodes goes with --delete.", "Pass --delete too, or leave it out.")
+        raise Problem(
+            "cli.usage", "--nodes goes with --delete.", "Pass --delete too, or leave it out."
+        )
     done = run_job(Client(), args.cluster, "list_models", {})
     if "cached" not in done:
         return done

@@ -22,7 +22,12 @@ def answer_to(refusal: Problem, sent: dict[str, str]) -> dict[str, str]:
     for node in refusal.result.nodes:
         if node not in _answers and "" not in _answers and terminal.can_ask():
             blank = "the same" if last else "none"
-            _answers[node] = terminal.ask_password(f"Password for sudo on {node} (Enter for {blank}): ") or last
+            _answers[node] = (
+                terminal.ask_password(f"Password for sudo on {node} (Enter for {blank}): ") or last
+            )
         last = _answers.get(node, "")
-    wanted = {f"sudo_password:{node}": _answers.get(node, _answers.get("", "")) for node in refusal.result.nodes}
+    wanted = {
+        f"sudo_password:{node}": _answers.get(node, _answers.get("", ""))
+        for node in refusal.result.nodes
+    }
     return {} if wanted.items() <= sent.items() else sent | wanted

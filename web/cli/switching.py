@@ -32,14 +32,20 @@ def add(args: Namespace) -> Report:
     if not switch["address"]:
         return _report([switch])
     found = _preview(args)
-    if (offered := _call(args, "GET", args.name)["offered_certificate"]) and not args.fingerprint:
+    offered = _call(args, "GET", args.name)["offered_certificate"]
+    if offered and not args.fingerprint:
         if not args.accept_certificate:
             try:
                 terminal.confirm(f"{args.name} shows the certificate {offered}. Is that its own?")
             except Problem:
-                fix = f"Compare it, then run: patchbay switch trust {args.cluster} {args.name} {offered}"
+                fix = (
+                    f"Compare it, then run: patchbay switch trust {args.cluster} {args.name}"
+                    f" {offered}"
+                )
                 summary = f"{args.name} is stored, and its certificate is not accepted yet."
-                return report.of_problem(Problem("switch.certificate", summary, fix), offered_certificate=offered)
+                return report.of_problem(
+                    Problem("switch.certificate", summary, fix), offered_certificate=offered
+                )
         _call(args, "POST", args.name, "certificate", body={"fingerprint": offered})
         found = _preview(args)
     switch = _call(args, "GET", args.name)
@@ -51,7 +57,9 @@ def edit(args: Namespace) -> Report:
 
 
 def trust(args: Namespace) -> Report:
-    return _report([_call(args, "POST", args.name, "certificate", body={"fingerprint": args.fingerprint})])
+    return _report(
+        [_call(args, "POST", args.name, "certificate", body={"fingerprint": args.fingerprint})]
+    )
 
 
 def show(args: Namespace) -> Report:
@@ -79,14 +87,18 @@ def commands(args: Namespace) -> Report:
 
 
 def _preview(args: Namespace, lossless: str | None = None) -> Report:
-    return run_job(Client(), args.cluster, "switch_preview", {"lossless": lossless and lossless == "on"})
+    return run_job(
+        Client(), args.cluster, "switch_preview", {"lossless": lossless and lossless == "on"}
+    )
 
 
 def check(args: Namespace) -> Report:
     preview = _preview(args)
     if preview["verdict"] != "pass":
         return preview
-    found = [*map(Result.from_json, preview["findings"])] or [*map(Result.from_json, preview["results"])]
+    found = [*map(Result.from_json, preview["findings"])] or [
+        *map(Result.from_json, preview["results"])
+    ]
     return report.of_results(found, job=preview["job"])
 
 
@@ -95,16 +107,22 @@ def apply(args: Namespace) -> Report:
     if preview["verdict"] != "pass":
         return preview
     reasons = [*text.problems(preview | {"results": preview["findings"]})]
-    diffs = [f"{diff['switch']}:\n{indent(diff['diff'], '    ')}" for diff in preview["switch_diffs"]]
+    diffs = [
+        f"{diff['switch']}:\n{indent(diff['diff'], '    ')}" for diff in preview["switch_diffs"]
+    ]
     if args.dry_run or not diffs:
-        return preview | {"document": "\n".join([*reasons, *diffs, preview["results"][0]["summary"]])}
+        return preview | {
+            "document": "\n".join([*reasons, *diffs, preview["results"][0]["summary"]])
+        }
     if not args.yes:
         if terminal.can_ask():
             terminal.say("\n".join([*reasons, *diffs]))
         try:
             terminal.confirm(f"Make this change on {listed(preview['changed_switches'])}?")
         except Problem as problem:
-            return report.of_problem(problem, switch_diffs=preview["switch_diffs"], changed_switches=[])
+            return report.of_problem(
+                problem, switch_diffs=preview["switch_diffs"], changed_switches=[]
+            )
     params = {"preview": preview["job"], "revert_after": args.revert_after, "force": args.force}
     return run_job(Client(), args.cluster, "switch_apply", params)
 
@@ -116,7 +134,10 @@ def _report(switches: list[dict[str, Any]]) -> Report:
 
 def _lines(switch: dict[str, Any]) -> Iterator[str]:
     read = f", read {text.moment(switch['seen_at'])}" if switch["seen_at"] else ""
-    yield f"{switch['name']}: {switch['title']}, {'at ' + switch['address'] if switch['address'] else 'no login'}{read}"
+    yield (
+        f"{switch['name']}: {switch['title']},"
+        f" {'at ' + switch['address'] if switch['address'] else 'no login'}{read}"
+    )
     if switch["offered_certificate"]:
         yield f"  It shows a certificate that nobody has accepted: {switch['offered_certificate']}"
     for row in switch["ports"]:
@@ -125,7 +146,9 @@ def _lines(switch: dict[str, Any]) -> Iterator[str]:
         seen, state = row["seen"], ""
         if seen and seen["linked"]:
             chip = "offloaded" if seen["offloaded"] else "not offloaded"
-            state = f"{seen['gbps']:g}G, {seen['fec']}, l2mtu {seen['l2mtu']}, {chip}, {seen['role']}"
+            state = (
+                f"{seen['gbps']:g}G, {seen['fec']}, l2mtu {seen['l2mtu']}, {chip}, {seen['role']}"
+            )
         elif seen:
             state = "no link" if seen["has_cable"] else "empty"
         yield f"  {row['port']:<16}{far or '-':<24} {state}".rstrip()

@@ -19,7 +19,9 @@ NUMBER = within(1, 10**9)
 def declare(commands: Any) -> None:
     people = _group(commands, "people", "list people, and change what they may do")
     add_command(people, "list", "team.list_people", "list people and their roles")
-    role = add_command(people, "role", "team.set_role", "give or take a role on a cluster", "cluster", "username")
+    role = add_command(
+        people, "role", "team.set_role", "give or take a role on a cluster", "cluster", "username"
+    )
     role.add_argument("role", choices=[*ROLES, "none"])
     for name, does, change in (
         ("promote", "make somebody an admin of the whole panel", {"panel_admin": True}),
@@ -33,30 +35,46 @@ def declare(commands: Any) -> None:
 
     session = _group(commands, "session", "list and end your sessions in browsers")
     add_command(session, "list", "team.list_sessions", "list them")
-    add_command(session, "end", "team.end_session", "end one").add_argument("id", help="as listed, or `all`")
+    add_command(session, "end", "team.end_session", "end one").add_argument(
+        "id", help="as listed, or `all`"
+    )
 
     invitation = _group(commands, "invitation", "list and revoke the links that `invite` makes")
     add_command(invitation, "list", "team.list_invitations", "list unused invitations")
-    add_command(invitation, "revoke", "team.revoke_invitation", "revoke one").add_argument("id", type=NUMBER)
+    add_command(invitation, "revoke", "team.revoke_invitation", "revoke one").add_argument(
+        "id", type=NUMBER
+    )
 
     token = _group(commands, "token", "make, list and revoke API tokens")
-    create = add_command(token, "create", "team.create_token", "make a token, and print it once", "name")
-    create.add_argument("--role", choices=ROLES, default="viewer", help="the most that it may do (%(default)s)")
+    create = add_command(
+        token, "create", "team.create_token", "make a token, and print it once", "name"
+    )
+    create.add_argument(
+        "--role", choices=ROLES, default="viewer", help="the most that it may do (%(default)s)"
+    )
     create.add_argument("--cluster", help="the one cluster that it may reach")
-    create.add_argument("--days", metavar="N", type=int, default=90, help="how long it lasts (%(default)s)")
+    create.add_argument(
+        "--days", metavar="N", type=int, default=90, help="how long it lasts (%(default)s)"
+    )
     add_command(token, "list", "team.list_tokens", "list tokens")
     add_command(token, "revoke", "team.revoke_token", "revoke one").add_argument("id", type=NUMBER)
 
     link = _group(commands, "status-link", "make, list and revoke read-only status links")
-    create = add_command(link, "create", "team.create_link", "make a link, and print it once", "cluster")
+    create = add_command(
+        link, "create", "team.create_link", "make a link, and print it once", "cluster"
+    )
     create.add_argument("--note", default="", help="who or what it is for")
     add_command(link, "list", "team.list_links", "list a cluster's links", "cluster")
-    add_command(link, "revoke", "team.revoke_link", "revoke one", "cluster").add_argument("id", type=NUMBER)
+    add_command(link, "revoke", "team.revoke_link", "revoke one", "cluster").add_argument(
+        "id", type=NUMBER
+    )
 
 
 def list_people(args: Namespace) -> Report:
     rows = _client().every("people", "people")
-    return _said("account", [_person(row) for row in rows] or ["There is no account yet."], people=rows)
+    return _said(
+        "account", [_person(row) for row in rows] or ["There is no account yet."], people=rows
+    )
 
 
 def set_role(args: Namespace) -> Report:
@@ -65,7 +83,11 @@ def set_role(args: Namespace) -> Report:
         _client().call("DELETE", *route)
         return _said("account.role", [f"{args.username} has no role on {args.cluster}."])
     member = _client().call("PUT", *route, body={"role": args.role})
-    return _said("account.role", [f"{member['username']} is now {args.role} of {args.cluster}."], member=member)
+    return _said(
+        "account.role",
+        [f"{member['username']} is now {args.role} of {args.cluster}."],
+        member=member,
+    )
 
 
 def edit_person(args: Namespace) -> Report:
@@ -76,14 +98,18 @@ def edit_person(args: Namespace) -> Report:
 def revoke_access(args: Namespace) -> Report:
     link = _client().call("POST", "people", args.username, "revoke-access")["link"]
     summary = (
-        f"{args.username}'s password, sessions, tokens and links have ended. This link lets them in, within a day."
+        f"{args.username}'s password, sessions, tokens and links have ended. This link lets them"
+        " in, within a day."
     )
     return _said("account.access", [summary], link=link)
 
 
 def list_sessions(args: Namespace) -> Report:
     rows = _client().call("GET", "me", "sessions")["sessions"]
-    lines = [f"{row['id']}: {row['browser']} at {row['address']}, until {row['expires_at'][:10]}" for row in rows]
+    lines = [
+        f"{row['id']}: {row['browser']} at {row['address']}, until {row['expires_at'][:10]}"
+        for row in rows
+    ]
     return _said("session", lines or ["This token's owner is logged in nowhere."], sessions=rows)
 
 
@@ -97,7 +123,10 @@ def end_session(args: Namespace) -> Report:
 
 def list_invitations(args: Namespace) -> Report:
     rows = _client().every("invitations", "invitations")
-    lines = [f"{row['id']}: {_offer(row)}, until {row['expires_at'][:10]}. {row['note']}".strip() for row in rows]
+    lines = [
+        f"{row['id']}: {_offer(row)}, until {row['expires_at'][:10]}. {row['note']}".strip()
+        for row in rows
+    ]
     return _said("account.invitation", lines or ["No invitation is waiting."], invitations=rows)
 
 
@@ -110,7 +139,9 @@ def create_token(args: Namespace) -> Report:
     body = {"name": args.name, "role": args.role, "cluster": args.cluster, "days": args.days}
     row = _client().call("POST", "tokens", body=body)
     secret = row.pop("secret")
-    return _said("token", [_token(row), f"It is shown only now: {secret}"], token=row, secret=secret)
+    return _said(
+        "token", [_token(row), f"It is shown only now: {secret}"], token=row, secret=secret
+    )
 
 
 def list_tokens(args: Namespace) -> Report:
@@ -133,7 +164,9 @@ def create_link(args: Namespace) -> Report:
 
 def list_links(args: Namespace) -> Report:
     rows = _client().every("status_links", "clusters", args.cluster, "status-links")
-    lines = [f"{row['id']}: made on {row['created_at'][:10]}. {row['note']}".strip() for row in rows]
+    lines = [
+        f"{row['id']}: made on {row['created_at'][:10]}. {row['note']}".strip() for row in rows
+    ]
     return _said("status_link", lines or [f"{args.cluster} has no status link."], status_links=rows)
 
 
@@ -158,9 +191,13 @@ def _said(check: str, lines: list[str], **more: Any) -> Report:
 
 def _person(row: dict[str, Any]) -> str:
     held = (
-        ["admin of the panel"] if row["panel_admin"] else [f"{role} of {name}" for name, role in row["roles"].items()]
+        ["admin of the panel"]
+        if row["panel_admin"]
+        else [f"{role} of {name}" for name, role in row["roles"].items()]
     )
-    return f"{row['username']}: {listed(held) or 'no role'}{'' if row['active'] else ' (deactivated)'}"
+    return (
+        f"{row['username']}: {listed(held) or 'no role'}{'' if row['active'] else ' (deactivated)'}"
+    )
 
 
 def _offer(row: dict[str, Any]) -> str:

@@ -15,7 +15,13 @@ Rows = list[dict[str, Any]]
 
 PROBLEMS = ("fail", "warn", "unknown")
 LABELS = {"why": "Why", "fix": "Fix", "accepted": "Accepted"}
-COUNTED = {"fail": "failed", "warn": "warned", "unknown": "unknown", "pass": "passed", "skip": "skipped"}
+COUNTED = {
+    "fail": "failed",
+    "warn": "warned",
+    "unknown": "unknown",
+    "pass": "passed",
+    "skip": "skipped",
+}
 
 
 def render(report: Report, shown: Iterable[str] = (), dry_run: bool = False) -> str:
@@ -26,12 +32,19 @@ def render(report: Report, shown: Iterable[str] = (), dry_run: bool = False) -> 
     elif report["verdict"] in ("fail", "error"):  # a launch that failed serves nothing there
         del sections["endpoint"]
     details = [
-        line for key, show in sections.items() if key in report and key not in shown for line in show(report[key])
+        line
+        for key, show in sections.items()
+        if key in report and key not in shown
+        for line in show(report[key])
     ]
     notes = [_finding(result) for result in report["results"] if result["status"] == "info"]
     counts = Counter(result["status"] for result in report["results"])
-    tally = ", ".join(f"{counts[status]} {word}" for status, word in COUNTED.items() if counts[status])
-    verdict = f"Verdict: {report['verdict']}" + (f" ({tally})" if tally and report["verdict"] != "error" else "")
+    tally = ", ".join(
+        f"{counts[status]} {word}" for status, word in COUNTED.items() if counts[status]
+    )
+    verdict = f"Verdict: {report['verdict']}" + (
+        f" ({tally})" if tally and report["verdict"] != "error" else ""
+    )
     ending = [] if "differences" in report else [verdict]  # a comparison judges nothing
     return "\n".join([*_changes(report), *problems(report), *notes, *details, *ending])
 
@@ -56,7 +69,11 @@ def problems(report: Report) -> Iterator[str]:
     for result in found:
         if result["caused_by"] not in causes:
             yield _finding(result)
-            yield from (f"        So: {each['summary']}" for each in folded if each["caused_by"] == result["key"])
+            yield from (
+                f"        So: {each['summary']}"
+                for each in folded
+                if each["caused_by"] == result["key"]
+            )
             folded = [each for each in folded if each["caused_by"] != result["key"]]
 
 
@@ -87,22 +104,33 @@ def _cable(ends: list[str]) -> str:
 
 
 def _bandwidth(rows: Rows) -> list[str]:
-    return [f"{row['from']} to {row['to']}: {row['gbps']:.1f} Gb/s" for row in rows if row["gbps"] is not None]
+    return [
+        f"{row['from']} to {row['to']}: {row['gbps']:.1f} Gb/s"
+        for row in rows
+        if row["gbps"] is not None
+    ]
 
 
 def _matrix(matrix: dict[str, Any]) -> Iterator[str]:
     width = max(map(len, ["From/to", *matrix["nodes"]]))
     rows = zip(matrix["nodes"], matrix["gbps"], strict=True)
-    cells = ([node, *("-" if gbps is None else f"{gbps:.1f}" for gbps in row)] for node, row in rows)
+    cells = (
+        [node, *("-" if gbps is None else f"{gbps:.1f}" for gbps in row)] for node, row in rows
+    )
     yield "Gb/s, both halves together:"
-    yield from ("  ".join(cell.rjust(width) for cell in row) for row in (["From/to", *matrix["nodes"]], *cells))
+    yield from (
+        "  ".join(cell.rjust(width) for cell in row)
+        for row in (["From/to", *matrix["nodes"]], *cells)
+    )
 
 
 def _load(loads: Rows) -> Iterator[str]:
     for load in loads:
         yield f"{load['title']}: {load['word'].lower()}"
         for flow in (flow for flow in load["flows"] if flow["gbps"] is not None):
-            risen = "".join(f", {name} +{count:,}" for name, count in flow["counters"].items() if count)
+            risen = "".join(
+                f", {name} +{count:,}" for name, count in flow["counters"].items() if count
+            )
             yield f"  {_bandwidth([flow])[0]}{risen}"
 
 
@@ -126,12 +154,22 @@ def _clusters(clusters: Rows) -> Iterator[str]:
     for cluster in clusters:
         label, last = " (simulated)" if cluster["simulated"] else "", cluster["validation"]
         validated = f"; validated {moment(last['at'])}: {last['verdict']}" if last else ""
-        size = f"{counted(len(cluster['nodes']), 'node')}, {counted(len(cluster['cables']), 'cable')}"
+        size = (
+            f"{counted(len(cluster['nodes']), 'node')}, {counted(len(cluster['cables']), 'cable')}"
+        )
         yield f"{cluster['name']}{label}: {size}{validated}"
-        yield from (f"  {node['name']}  {node['user']}@{node['address']}:{node['port']}" for node in cluster["nodes"])
+        yield from (
+            f"  {node['name']}  {node['user']}@{node['address']}:{node['port']}"
+            for node in cluster["nodes"]
+        )
         yield from (_cable(cable["ends"]) for cable in cluster["cables"])
-        yield from (f"  {each['recipe']} is {each['state']}  {each['endpoint']}" for each in cluster["deployments"])
-        yield from (f"  Job {job['id']} is {job['state']}: {job['title']}" for job in cluster["active_jobs"])
+        yield from (
+            f"  {each['recipe']} is {each['state']}  {each['endpoint']}"
+            for each in cluster["deployments"]
+        )
+        yield from (
+            f"  Job {job['id']} is {job['state']}: {job['title']}" for job in cluster["active_jobs"]
+        )
 
 
 SECTIONS: dict[str, Callable[[Any], Iterable[str]]] = {
@@ -144,7 +182,9 @@ SECTIONS: dict[str, Callable[[Any], Iterable[str]]] = {
     "bandwidth": _bandwidth,
     "matrix": _matrix,
     "load": _load,
-    "figures": lambda figures: [f"{figure['name']:<28}{Figure.from_json(figure)}" for figure in figures],
+    "figures": lambda figures: [
+        f"{figure['name']:<28}{Figure.from_json(figure)}" for figure in figures
+    ],
     "benchmark": lambda number: [f"Stored as benchmark {number}."],
     "recipes": _recipes,
     "stored": lambda names: [f"Stored {listed(names)}."] if names else [],

@@ -8,9 +8,15 @@ from web.cli.parser import Parser
 
 
 def declare(command: Parser) -> None:
-    command.add_argument("--tls-cert", metavar="FILE", type=Path, help="serve HTTPS with this certificate, in PEM")
-    command.add_argument("--tls-key", metavar="FILE", type=Path, help="its key, if that is in another file")
-    command.flag("--plain-http", "serve other machines without TLS, for use behind a proxy or a VPN")
+    command.add_argument(
+        "--tls-cert", metavar="FILE", type=Path, help="serve HTTPS with this certificate, in PEM"
+    )
+    command.add_argument(
+        "--tls-key", metavar="FILE", type=Path, help="its key, if that is in another file"
+    )
+    command.flag(
+        "--plain-http", "serve other machines without TLS, for use behind a proxy or a VPN"
+    )
 
 
 def into_settings(args: Namespace) -> None:

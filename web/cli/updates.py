@@ -10,8 +10,12 @@ from web.cli.report import Report
 
 
 def declare(commands: Any) -> None:
-    command = add_command(commands, "update", "updates.update", "update OS and firmware, a node at a time", "cluster")
-    command.add_argument("--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="these, not all")
+    command = add_command(
+        commands, "update", "updates.update", "update OS and firmware, a node at a time", "cluster"
+    )
+    command.add_argument(
+        "--nodes", metavar="A,B", type=name_list, action="extend", default=[], help="these, not all"
+    )
     command.flag("--dry-run", "only say what is on offer")
     command.flag("--yes", "do not ask")
     command.flag("--skip-firmware", "leave the firmware alone")
@@ -33,7 +37,13 @@ def update(args: Namespace) -> Report:
         if args.dry_run or look["verdict"] == "error" or not due:
             return look
         terminal.say(text.render(look).rpartition("\n")[0])
-        terminal.confirm(f"Update and reboot {listed(due)} in turn? Their models are stopped and brought back.")
+        terminal.confirm(
+            f"Update and reboot {listed(due)} in turn? Their models are stopped and brought back."
+        )
         scope["nodes"] = due
-    options = {"allow_bad_kernel": args.allow_bad_kernel, "full": args.full or not args.quick, "force": args.force}
+    options = {
+        "allow_bad_kernel": args.allow_bad_kernel,
+        "full": args.full or not args.quick,
+        "force": args.force,
+    }
     return run_job(client, args.cluster, "update", scope | options)

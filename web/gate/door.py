@@ -54,12 +54,16 @@ class Door:
             await self._serve(scope, headers, receive, send)
         else:
             summary = f"Too many requests: the limit is {self._limiter.rate} a second."
-            problem = Problem("request.rate", summary, "Wait a moment. PATCHBAY_RATE_LIMIT sets the limit.")
+            problem = Problem(
+                "request.rate", summary, "Wait a moment. PATCHBAY_RATE_LIMIT sets the limit."
+            )
             response = turn_away(scope["path"], 429, problem)
             response["Retry-After"] = "1"
             await answer(send, response)
 
-    async def _serve(self, scope: Message, headers: dict[str, str], receive: Receive, send: Send) -> None:
+    async def _serve(
+        self, scope: Message, headers: dict[str, str], receive: Receive, send: Send
+    ) -> None:
         uploads = headers.get("content-type", "").lower().startswith("multipart/")
         limit, received = MAX_UPLOAD_BYTES if uploads else MAX_BODY_BYTES, 0
 
@@ -72,17 +76,22 @@ class Door:
             return message
 
         try:
-            if (length := headers.get("content-length", "")).isdecimal() and float(length) > limit:
+            length = headers.get("content-length", "")
+            if length.isdecimal() and float(length) > limit:
                 raise _TooLarge
             await self._application(scope, counted, send)
         except _TooLarge:
-            summary = f"{'An upload' if uploads else 'A request'} may hold at most {limit // 2**20} MB."
+            summary = (
+                f"{'An upload' if uploads else 'A request'} may hold at most {limit // 2**20} MB."
+            )
             problem = Problem("request.size", summary, "Send only the part that matters.")
             await answer(send, turn_away(scope["path"], 413, problem))
 
 
 def headers_of(scope: Message) -> dict[str, str]:
-    return {name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())}
+    return {
+        name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())
+    }
 
 
 async def refuse_socket(receive: Receive, send: Send) -> None:

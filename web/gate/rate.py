@@ -29,7 +29,12 @@ class Limiter:
 
     def __init__(self, rate: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.rate = rate
-        self._callers, self._addresses = Buckets(rate, clock), Buckets(rate * CALLERS_AN_ADDRESS, clock)
+        self._callers, self._addresses = (
+            Buckets(rate, clock),
+            Buckets(rate * CALLERS_AN_ADDRESS, clock),
+        )
 
     def admits(self, address: str, credential: str) -> bool:
-        return not self.rate or (self._callers.take((address, hash(credential))) and self._addresses.take(address))
+        return not self.rate or (
+            self._callers.take((address, hash(credential))) and self._addresses.take(address)
+        )

@@ -127,16 +127,35 @@ def draw(wiring: Wiring) -> Drawing:
         xs = sorted(x for cable, x in lanes.items() if cable.box == name)
         cages = tuple(Box(x - pitch // 2 + 1, top + 13, pitch - 2, 14) for x in xs)
         switches[name] = Switch(
-            name, Box(0, top, max(xs, default=FIRST_LANE - pitch - BEND) + pitch, SWITCH_HEIGHT), cages
+            name,
+            Box(0, top, max(xs, default=FIRST_LANE - pitch - BEND) + pitch, SWITCH_HEIGHT),
+            cages,
         )
 
-    routes = tuple(_route(cable, rows, spacing, lanes.get(cable), switches.get(cable.box)) for cable in wiring.cables)
-    boxes = [*(u.box for u in units), *(s.box for s in switches.values()), *(route.label for route in routes)]
+    routes = tuple(
+        _route(cable, rows, spacing, lanes.get(cable), switches.get(cable.box))
+        for cable in wiring.cables
+    )
+    boxes = [
+        *(u.box for u in units),
+        *(s.box for s in switches.values()),
+        *(route.label for route in routes),
+    ]
     points = [Point(box.x + box.width, box.y + box.height) for box in boxes]
     points += [Point(x + BEND, y + BEND) for route in routes for x, y in route.points]
-    width = max([FIRST_LANE + BEND, *(point.x for point in points)])  # one scale for all small clusters
+    width = max(
+        [FIRST_LANE + BEND, *(point.x for point in points)]
+    )  # one scale for all small clusters
     height = max((point.y for point in points), default=0)
-    return Drawing(width, height, units, tuple(switches.values()), routes, _bridges(wiring, switches), spacing is SLIM)
+    return Drawing(
+        width,
+        height,
+        units,
+        tuple(switches.values()),
+        routes,
+        _bridges(wiring, switches),
+        spacing is SLIM,
+    )
 
 
 def _as_one_box(wiring: Wiring) -> Wiring:
@@ -154,7 +173,11 @@ def _spacing(wiring: Wiring) -> Spacing:
 def _rows(wiring: Wiring) -> dict[str, int]:
     """In cable order, but with the units of one switch together."""
     boxes = {cable.a.node: cable.box for cable in reversed(wiring.cables) if cable.switch}
-    order = sorted(wiring.nodes, key=boxes.__getitem__) if wiring.layout == "switch" else wiring.cable_order
+    order = (
+        sorted(wiring.nodes, key=boxes.__getitem__)
+        if wiring.layout == "switch"
+        else wiring.cable_order
+    )
     return {name: row for row, name in enumerate(order)}
 
 
@@ -169,14 +192,18 @@ def _bridges(wiring: Wiring, switches: dict[str, Switch]) -> tuple[Bridge, ...]:
     for index, trunk in enumerate(wiring.trunks):
         upper, lower = sorted(switches[socket.switch].box.y for socket in trunk)
         x = TRUNK_X + 24 * index - 8
-        bridges.append(Bridge(trunk, (Box(x, upper + SWITCH_HEIGHT - 10, 16, 7), Box(x, lower + 3, 16, 7))))
+        bridges.append(
+            Bridge(trunk, (Box(x, upper + SWITCH_HEIGHT - 10, 16, 7), Box(x, lower + 3, 16, 7)))
+        )
     return tuple(bridges)
 
 
 def _unit(name: str, row: int, spacing: Spacing) -> Unit:
     top = spacing.top(row)
     y = top + spacing.cage_top
-    cages = {port: Box(PORT_X[port] - CAGE_WIDTH // 2, y, CAGE_WIDTH, CAGE_HEIGHT) for port in PORTS}
+    cages = {
+        port: Box(PORT_X[port] - CAGE_WIDTH // 2, y, CAGE_WIDTH, CAGE_HEIGHT) for port in PORTS
+    }
     return Unit(name, Box(0, top, UNIT_WIDTH, spacing.unit), cages, Box(RJ45_X, y, 22, CAGE_HEIGHT))
 
 
@@ -190,10 +217,16 @@ def _lanes(wiring: Wiring, rows: dict[str, int]) -> tuple[dict[Cable, int], int]
     taken: list[set[int]] = []
     lanes: dict[Cable, int] = {}
     boxes = ["", *_boxes(wiring)]
-    for cable in sorted(spans, key=lambda cable: (boxes.index(cable.box), len(spans[cable]), cable.a.port)):
+    for cable in sorted(
+        spans, key=lambda cable: (boxes.index(cable.box), len(spans[cable]), cable.a.port)
+    ):
         if lanes and (last := next(reversed(lanes))).switch and last.box != cable.box:
             taken.append(set())  # keeps clear of the upper switch's edge
-        free = (lane for lane, used in enumerate(taken) if not cable.switch and used.isdisjoint(spans[cable]))
+        free = (
+            lane
+            for lane, used in enumerate(taken)
+            if not cable.switch and used.isdisjoint(spans[cable])
+        )
         lanes[cable] = lane = next(free, len(taken))
         if lane == len(taken):
             taken.append(set())
@@ -202,16 +235,24 @@ def _lanes(wiring: Wiring, rows: dict[str, int]) -> tuple[dict[Cable, int], int]
     return {cable: FIRST_LANE + lane * pitch for cable, lane in lanes.items()}, pitch
 
 
-def _route(cable: Cable, rows: dict[str, int], spacing: Spacing, lane: int | None, switch: Switch | None) -> Route:
+def _route(
+    cable: Cable, rows: dict[str, int], spacing: Spacing, lane: int | None, switch: Switch | None
+) -> Route:
     upper, *others = sorted(cable.ends, key=lambda end: (rows[end.node], end.port))
     floor = spacing.top(rows[upper.node]) + spacing.unit
 
     def leaving(end: End, depth: int) -> list[Point]:
         x, top = PORT_X[end.port], spacing.top(rows[end.node])
-        return [Point(x, top + spacing.cage_top + CAGE_HEIGHT), Point(x, top + spacing.unit + depth)]
+        return [
+            Point(x, top + spacing.cage_top + CAGE_HEIGHT),
+            Point(x, top + spacing.unit + depth),
+        ]
 
     if lane is not None:
-        points = [*leaving(upper, spacing.tracks[upper.port]), Point(lane, floor + spacing.tracks[upper.port])]
+        points = [
+            *leaving(upper, spacing.tracks[upper.port]),
+            Point(lane, floor + spacing.tracks[upper.port]),
+        ]
         if switch:
             points.append(Point(lane, switch.cages[0].y))
         else:
@@ -222,10 +263,18 @@ def _route(cable: Cable, rows: dict[str, int], spacing: Spacing, lane: int | Non
     elif others[0].node == upper.node:
         points = [*leaving(upper, spacing.stub), *reversed(leaving(others[0], spacing.stub))]
     else:
-        arrival = Point(PORT_X[others[0].port], spacing.top(rows[others[0].node]) + spacing.cage_top)
-        out, over = (20, 20) if upper.port == 0 else (8, 38)  # aslant from Port 1, so that two cross cleanly
+        arrival = Point(
+            PORT_X[others[0].port], spacing.top(rows[others[0].node]) + spacing.cage_top
+        )
+        out, over = (
+            (20, 20) if upper.port == 0 else (8, 38)
+        )  # aslant from Port 1, so that two cross cleanly
         start, turn = leaving(upper, out)
-        points = [start, arrival] if arrival.x == start.x else [start, turn, Point(arrival.x, floor + over), arrival]
+        points = (
+            [start, arrival]
+            if arrival.x == start.x
+            else [start, turn, Point(arrival.x, floor + over), arrival]
+        )
 
     if lane is None:
         aside = 4 if others else 10  # a stub's tip needs room
@@ -233,7 +282,9 @@ def _route(cable: Cable, rows: dict[str, int], spacing: Spacing, lane: int | Non
         middle = floor + spacing.stub
     else:
         left, middle = PORT_X[1] + 16, floor + spacing.tracks[upper.port]
-    return Route(cable, tuple(points), Box(left, middle - LABEL_HEIGHT // 2, LABEL_WIDTH, LABEL_HEIGHT))
+    return Route(
+        cable, tuple(points), Box(left, middle - LABEL_HEIGHT // 2, LABEL_WIDTH, LABEL_HEIGHT)
+    )
 
 
 def _towards(corner: Point, other: Point) -> Point:

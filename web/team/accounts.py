@@ -32,8 +32,11 @@ def invite(admin: bool, role: str = "operator", clusters: Sequence[str] = ()) ->
     known = {cluster.name.lower(): cluster for cluster in Cluster.objects.all()}
     if EVERY_CLUSTER in clusters or (not clusters and len(known) == 1):
         clusters = list(known)
-    if unknown := [name for name in clusters if name.lower() not in known]:
-        fix = f"Choose from {listed(known.values())}." if known else "Create it with `patchbay add`."
+    unknown = [name for name in clusters if name.lower() not in known]
+    if unknown:
+        fix = (
+            f"Choose from {listed(known.values())}." if known else "Create it with `patchbay add`."
+        )
         raise Problem("cluster.missing", f"There is no cluster named “{unknown[0]}”.", fix)
     return invitations.issue(None, admin, role, [known[name.lower()] for name in clusters])[1]
 
@@ -43,9 +46,20 @@ def role_given_by(secret: str) -> list[Result]:
     invitation = invitations.find(secret)
     if not invitation or invitation.admin or not Cluster.objects.exists():
         return []
-    if clusters := list(invitation.clusters.all()):
-        return [Result("account.role", "info", (), f"It makes them {invitation.role} of {listed(clusters)}.")]
-    fix = "Give one later with `patchbay people role`, or make a link with --cluster NAME or --all-clusters."
+    clusters = list(invitation.clusters.all())
+    if clusters:
+        return [
+            Result(
+                "account.role",
+                "info",
+                (),
+                f"It makes them {invitation.role} of {listed(clusters)}.",
+            )
+        ]
+    fix = (
+        "Give one later with `patchbay people role`, or make a link with --cluster NAME or"
+        " --all-clusters."
+    )
     return [Result("account.role", "warn", (), "No cluster was named, so it gives no role.", fix)]
 
 
@@ -90,7 +104,8 @@ def named(username: str) -> User | None:
 
 def person(username: str) -> User:
     """For the panel's own machine: its refusal names everybody."""
-    if user := named(username):
+    user = named(username)
+    if user:
         return user
     names = listed(people().order_by("username"))
     fix = f"Choose from {names}." if names else "Create one with `patchbay invite --admin`."
@@ -136,8 +151,14 @@ def set_password(user: User, password: str) -> None:
 def admit_local_token() -> None:
     """Makes the token in the data folder an admin's, and revokes any earlier one with all that it made."""
     # The account is stored first: a start takes a token without any account for a lost database.
-    user = User.objects.filter(username=LOCAL_USER).first() or User.objects.create_superuser(LOCAL_USER)
+    user = User.objects.filter(username=LOCAL_USER).first() or User.objects.create_superuser(
+        LOCAL_USER
+    )
     secret = home.secret_file(home.TOKEN_FILE, lambda: secrets.token_urlsafe(32)).strip()
     with transaction.atomic():
-        tokens.destroy(LOCAL_USER, user.tokens.filter(expires_at=None).exclude(digest=digest(secret)))
-        Token.objects.get_or_create(user=user, expires_at=None, defaults={"name": "local", "digest": digest(secret)})
+        tokens.destroy(
+            LOCAL_USER, user.tokens.filter(expires_at=None).exclude(digest=digest(secret))
+        )
+        Token.objects.get_or_create(
+            user=user, expires_at=None, defaults={"name": "local", "digest": digest(secret)}
+        )

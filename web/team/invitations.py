@@ -82,7 +82,9 @@ def with_digest(hashed: str) -> Invitation | None:
 def working() -> QuerySet[Invitation]:
     """Returns those that have not expired, and that their maker could still make today."""
     offered = Invitation.clusters.through.objects.filter(invitation=OuterRef("pk"))
-    held = Membership.objects.filter(user=OuterRef("invitation__created_by"), cluster=OuterRef("cluster"), role="admin")
+    held = Membership.objects.filter(
+        user=OuterRef("invitation__created_by"), cluster=OuterRef("cluster"), role="admin"
+    )
     as_clusters_admin = Q(Exists(offered), ~Exists(offered.exclude(Exists(held))), admin=False)
     allowed = Q(Q(created_by__is_superuser=True) | as_clusters_admin, created_by__is_active=True)
     return Invitation.objects.filter(Q(created_by=None) | allowed, expires_at__gt=timezone.now())
@@ -92,7 +94,9 @@ def working() -> QuerySet[Invitation]:
 def redeem(invitation: Invitation | None, user: User) -> None:
     """Uses it up. It lowers no role that the person holds already."""
     clusters = list(invitation.clusters.all()) if invitation else []
-    if not invitation or not Invitation.objects.filter(pk=invitation.pk).delete()[1].get(Invitation._meta.label):
+    if not invitation or not Invitation.objects.filter(pk=invitation.pk).delete()[1].get(
+        Invitation._meta.label
+    ):
         fix = "Ask an admin for a new one, or run `patchbay invite` on the panel's machine."
         raise Problem("account.invitation", "This link has been used, or has expired.", fix)
     if invitation.admin:
@@ -102,8 +106,17 @@ def redeem(invitation: Invitation | None, user: User) -> None:
     for cluster in clusters:
         held = user.memberships.filter(cluster=cluster).values_list("role", flat=True).first()
         if not access.covers(held, invitation.role):
-            Membership.objects.update_or_create(user=user, cluster=cluster, defaults={"role": invitation.role})
-            audit.record(user, "role.set", user, cluster, before={"role": held}, after={"role": invitation.role})
+            Membership.objects.update_or_create(
+                user=user, cluster=cluster, defaults={"role": invitation.role}
+            )
+            audit.record(
+                user,
+                "role.set",
+                user,
+                cluster,
+                before={"role": held},
+                after={"role": invitation.role},
+            )
     transaction.on_commit(bell.ring)
 
 

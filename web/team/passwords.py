@@ -43,7 +43,9 @@ def offer_reset(user: access.Person, person: User) -> str:
     """The secret of /reset/SECRET. The admin never learns the password, and the old one works until then."""
     access.require(user, "admin")
     if not person.is_active:
-        raise Problem("account.inactive", f"{person} is deactivated.", "Reactivate the account first.")
+        raise Problem(
+            "account.inactive", f"{person} is deactivated.", "Reactivate the account first."
+        )
     secret = secrets.token_urlsafe(24)
     values = {
         "digest": digest(secret),
@@ -73,7 +75,9 @@ def revoke_access(user: access.Person, person: User) -> str:
 def resettable(secret: str) -> User | None:
     """A link ends with its maker's role."""
     offers = PasswordReset.objects.filter(created_by__is_superuser=True, created_by__is_active=True)
-    offer = offers.filter(digest=digest(secret), expires_at__gt=timezone.now(), user__is_active=True).first()
+    offer = offers.filter(
+        digest=digest(secret), expires_at__gt=timezone.now(), user__is_active=True
+    ).first()
     return offer.user if offer else None
 
 
@@ -81,6 +85,10 @@ def resettable(secret: str) -> User | None:
 def take_reset(secret: str, password: str) -> User:
     person = resettable(secret)
     if not person or not PasswordReset.objects.filter(digest=digest(secret)).delete()[0]:
-        raise Problem("account.reset", "This link has been used, or has expired.", "Ask an admin for a new one.")
+        raise Problem(
+            "account.reset",
+            "This link has been used, or has expired.",
+            "Ask an admin for a new one.",
+        )
     accounts.reset_password(person, password, person)
     return person

@@ -27,7 +27,9 @@ def revoke_credentials(by: By, person: User) -> None:
 
 def follow_roles(by: By, person: User) -> None:
     """Removes all that the person's present roles would not allow them to make."""
-    person = User.objects.get(pk=person.pk)  # without the roles or the token that this request began with
+    person = User.objects.get(
+        pk=person.pk
+    )  # without the roles or the token that this request began with
     visible, operated, administered = (access.clusters_of(person, role) for role in access.ROLES)
     tokens.destroy(by, person.tokens.exclude(cluster=None).exclude(cluster__in=visible))
     _delete_links(
@@ -38,10 +40,18 @@ def follow_roles(by: By, person: User) -> None:
     )
     if not access.may(person, "admin"):
         PasswordReset.objects.filter(created_by=person).delete()
-    for reservation in claims.reservations_now().filter(holder=person).exclude(cluster__in=operated):
-        notices.tell(person, f"Your reservation of {reservation} in {reservation.cluster} ended with your role there.")
+    for reservation in (
+        claims.reservations_now().filter(holder=person).exclude(cluster__in=operated)
+    ):
+        notices.tell(
+            person,
+            f"Your reservation of {reservation} in {reservation.cluster} ended with your role"
+            " there.",
+        )
         reservations.remove(by, reservation)
-    beyond = [job for job in waiting.jobs().filter(started_by=person) if not _may_start(person, job)]
+    beyond = [
+        job for job in waiting.jobs().filter(started_by=person) if not _may_start(person, job)
+    ]
     waiting.cancel(by, beyond, f"{person} no longer has the role that it needs")
 
 
@@ -53,7 +63,9 @@ def _may_start(person: User, job: Job) -> bool:
     return True
 
 
-def _delete_links(by: By, person: User, invited: QuerySet[Invitation], shown: QuerySet[StatusLink]) -> None:
+def _delete_links(
+    by: By, person: User, invited: QuerySet[Invitation], shown: QuerySet[StatusLink]
+) -> None:
     for invitation in invited.filter(created_by=person):
         invitations.remove(by, invitation)
     for link in shown.filter(created_by=person):

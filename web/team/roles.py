@@ -18,8 +18,12 @@ def visible_to(user: access.Person) -> QuerySet[User]:
     shared = Membership.objects.filter(cluster__in=access.clusters_of(user))
     rows = accounts.people()
     if not access.may(user, "admin"):
-        rows = rows.filter(Q(pk=user.pk) | Q(is_superuser=True) | Q(pk__in=shared.values("user")), is_active=True)
-    roles = Prefetch("memberships", shared.select_related("cluster").order_by("cluster__name"), to_attr="shared")
+        rows = rows.filter(
+            Q(pk=user.pk) | Q(is_superuser=True) | Q(pk__in=shared.values("user")), is_active=True
+        )
+    roles = Prefetch(
+        "memberships", shared.select_related("cluster").order_by("cluster__name"), to_attr="shared"
+    )
     return rows.order_by("username").prefetch_related(roles)
 
 
@@ -33,7 +37,11 @@ def set_role(user: access.Person, cluster: Cluster, username: str, role: str | N
     access.require(user, "admin", cluster)
     person, wanted = accounts.named(username), None if role is None else words.role(role)
     if person is None:
-        raise Problem("account.username", f"There is no account named “{username[:150]}”.", "Invite them instead.")
+        raise Problem(
+            "account.username",
+            f"There is no account named “{username[:150]}”.",
+            "Invite them instead.",
+        )
     rows = cluster.memberships.filter(user=person)
     held = rows.values_list("role", flat=True).first()
     if wanted == held:
@@ -50,15 +58,26 @@ def set_role(user: access.Person, cluster: Cluster, username: str, role: str | N
 
 
 @transaction.atomic
-def edit(user: access.Person, person: User, admin: bool | None = None, active: bool | None = None) -> None:
+def edit(
+    user: access.Person, person: User, admin: bool | None = None, active: bool | None = None
+) -> None:
     """Nobody is deleted, so that jobs and the audit log keep their names."""
     access.require(user, "admin")
     # The lock keeps two admins from removing each other at once.
-    admins = list(accounts.people().select_for_update().filter(is_superuser=True, is_active=True).order_by("pk"))
+    admins = list(
+        accounts.people()
+        .select_for_update()
+        .filter(is_superuser=True, is_active=True)
+        .order_by("pk")
+    )
     person.refresh_from_db()
     before = {"panel_admin": person.is_superuser, "active": person.is_active}
     if admins == [person] and False in (admin, active):
-        raise Problem("account.last_admin", f"{person} is the panel's last admin.", "Make somebody else one first.")
+        raise Problem(
+            "account.last_admin",
+            f"{person} is the panel's last admin.",
+            "Make somebody else one first.",
+        )
     person.is_superuser = person.is_superuser if admin is None else admin
     person.is_active = person.is_active if active is None else active
     after = {"panel_admin": person.is_superuser, "active": person.is_active}
@@ -69,6 +88,12 @@ def edit(user: access.Person, person: User, admin: bool | None = None, active: b
         sessions.end_all_of(person)
         revoking.revoke_credentials(user, person)
     revoking.follow_roles(user, person)
-    verb = "edit" if person.is_active == before["active"] else "reactivate" if person.is_active else "deactivate"
+    verb = (
+        "edit"
+        if person.is_active == before["active"]
+        else "reactivate"
+        if person.is_active
+        else "deactivate"
+    )
     audit.record(user, f"person.{verb}", person, before=before, after=after)
     transaction.on_commit(bell.ring)

@@ -24,7 +24,13 @@ STORED_LENGTH = 40  # all that Django's column holds
 
 # In order: Edge also calls itself Chrome, Chrome calls itself Safari, and Android calls itself Linux.
 _BROWSERS = {"Edg": "Edge", "Firefox|FxiOS": "Firefox", "Chrom|CriOS": "Chrome", "Safari": "Safari"}
-_SYSTEMS = {"iPhone|iPad": "iOS", "Android": "Android", "Windows": "Windows", "Mac OS": "macOS", "Linux": "Linux"}
+_SYSTEMS = {
+    "iPhone|iPad": "iOS",
+    "Android": "Android",
+    "Windows": "Windows",
+    "Mac OS": "macOS",
+    "Linux": "Linux",
+}
 
 
 def stored_key(cookie: str | None) -> str:
@@ -35,7 +41,9 @@ class SessionStore(db.SessionStore):
     """Stores a hash of the cookie, so that a copy of the database opens no session."""
 
     def _get_session_from_db(self) -> Session | None:
-        row = Session.objects.filter(pk=stored_key(self.session_key), expire_date__gt=timezone.now()).first()
+        row = Session.objects.filter(
+            pk=stored_key(self.session_key), expire_date__gt=timezone.now()
+        ).first()
         if row is None:
             self._session_key = None
         return row
@@ -99,7 +107,11 @@ def end(request: HttpRequest, wanted: str) -> None:
     """Ends one of the caller's sessions. Its sockets close within about a second."""
     logins = [one for one in of_caller(request) if one.id == wanted]
     if not logins:
-        raise Problem("session.missing", "You have no such session. It may have ended already.", "List them again.")
+        raise Problem(
+            "session.missing",
+            "You have no such session. It may have ended already.",
+            "List them again.",
+        )
     _end(request, logins)
 
 
@@ -115,7 +127,12 @@ def end_all_of(person: User) -> None:
 def _end(request: HttpRequest, logins: list[Login]) -> None:
     Session.objects.filter(pk__in=[one.id for one in logins]).delete()
     for one in logins:
-        audit.record(request.user, "session.end", request.user, before={"browser": one.browser, "address": one.address})
+        audit.record(
+            request.user,
+            "session.end",
+            request.user,
+            before={"browser": one.browser, "address": one.address},
+        )
     transaction.on_commit(bell.ring)
 
 
@@ -125,7 +142,9 @@ def _open(person: User) -> list[tuple[Session, dict[str, Any]]]:
     decoded = ((row, row.get_decoded()) for row in rows if len(row.pk) == STORED_LENGTH)
     theirs = str(person.pk), person.get_session_auth_hash()
     return [
-        (row, data) for row, data in decoded if (data.get(auth.SESSION_KEY), data.get(auth.HASH_SESSION_KEY)) == theirs
+        (row, data)
+        for row, data in decoded
+        if (data.get(auth.SESSION_KEY), data.get(auth.HASH_SESSION_KEY)) == theirs
     ]
 
 

@@ -32,7 +32,10 @@ def name() -> str:
 
 def begin(request: HttpRequest) -> HttpResponse:
     with _provider() as provider:
-        return cast(HttpResponse, provider.authorize_redirect(request, links.absolute(request, "sso-return")))
+        return cast(
+            HttpResponse,
+            provider.authorize_redirect(request, links.absolute(request, "sso-return")),
+        )
 
 
 def finish(request: HttpRequest) -> Claims:
@@ -41,7 +44,11 @@ def finish(request: HttpRequest) -> Claims:
         claims = provider.authorize_access_token(request).get("userinfo") or {}
     subject = claims.get("sub")
     if not (isinstance(subject, str) and 0 < len(subject) <= 255 and subject.isprintable()):
-        raise Problem("sso.refused", "The provider sent no ID token that names you.", "Allow the scope openid there.")
+        raise Problem(
+            "sso.refused",
+            "The provider sent no ID token that names you.",
+            "Allow the scope openid there.",
+        )
     return dict(claims)
 
 
@@ -49,13 +56,18 @@ def finish(request: HttpRequest) -> Claims:
 def account_for(claims: Claims, invitation: Invitation | None) -> User:
     identity = Identity.objects.filter(**_key(claims)).first()
     if identity and not identity.user.is_active:
-        raise Problem("account.inactive", "This account is deactivated.", "Ask an admin of this panel.")
+        raise Problem(
+            "account.inactive", "This account is deactivated.", "Ask an admin of this panel."
+        )
     if identity:
         if invitation:
             invitations.redeem(invitation, identity.user)
         return identity.user
     if not invitation:
-        fix = "Ask an admin for an invitation link, or log in with your password and connect it under Account."
+        fix = (
+            "Ask an admin for an invitation link, or log in with your password and connect it under"
+            " Account."
+        )
         raise Problem("sso.unknown", "No account here is connected to that sign-on.", fix)
     user = accounts.admit(invitation, _free_name(claims), None)
     connect(user, claims)
@@ -66,7 +78,11 @@ def account_for(claims: Claims, invitation: Invitation | None) -> User:
 def connect(user: User, claims: Claims) -> None:
     identity, made = Identity.objects.get_or_create(**_key(claims), defaults={"user": user})
     if identity.user != user:
-        raise Problem("sso.taken", "That sign-on is connected to another account here.", "Disconnect it there first.")
+        raise Problem(
+            "sso.taken",
+            "That sign-on is connected to another account here.",
+            "Disconnect it there first.",
+        )
     if made:
         audit.record(user, "sso.connect", user, after=_key(claims))
 
@@ -98,20 +114,28 @@ def _provider() -> Iterator[Any]:
     from joserfc.errors import JoseError
 
     if not name():
-        raise Problem("sso.off", "Single sign-on is not set up on this panel.", "Log in with your password.")
+        raise Problem(
+            "sso.off", "Single sign-on is not set up on this panel.", "Log in with your password."
+        )
     issuer = settings.OIDC_ISSUER.rstrip("/")
     try:
         yield _client(issuer, settings.OIDC_CLIENT_ID, settings.OIDC_CLIENT_SECRET)
     except (AuthlibBaseError, JoseError) as error:
         if error.error == "mismatching_issuer":
             summary = f"The provider at {issuer} calls itself by another name."
-            raise Problem("sso.issuer", summary, "Set PATCHBAY_OIDC_ISSUER to its `issuer`, exactly.") from None
+            raise Problem(
+                "sso.issuer", summary, "Set PATCHBAY_OIDC_ISSUER to its `issuer`, exactly."
+            ) from None
         summary = f"The sign-on was not accepted ({str(error.error)[:80]})."
-        raise Problem("sso.refused", summary, "Start again, or log in with your password.") from None
+        raise Problem(
+            "sso.refused", summary, "Start again, or log in with your password."
+        ) from None
     except (OSError, ValueError, RuntimeError) as error:
         logger.warning("single sign-on at %s failed: %s", issuer, error)
         summary = f"{issuer} does not answer as an OpenID provider."
-        raise Problem("sso.provider", summary, "Log in with your password. The panel's output has the cause.") from None
+        raise Problem(
+            "sso.provider", summary, "Log in with your password. The panel's output has the cause."
+        ) from None
 
 
 @cache

@@ -28,7 +28,11 @@ def of_cluster(user: access.Person, cluster: Cluster) -> QuerySet[StatusLink]:
 @transaction.atomic
 def create(user: access.Person, cluster: Cluster, note: str) -> tuple[StatusLink, str]:
     if of_cluster(user, cluster).count() >= MAX_LINKS:
-        raise Problem("status_link.count", f"A cluster has at most {MAX_LINKS} status links.", "Revoke one first.")
+        raise Problem(
+            "status_link.count",
+            f"A cluster has at most {MAX_LINKS} status links.",
+            "Revoke one first.",
+        )
     assert isinstance(user, User)
     secret = secrets.token_urlsafe(24)
     link = cluster.status_links.create(
@@ -64,7 +68,11 @@ def _working() -> QuerySet[StatusLink]:
 def shown(standing: Standing) -> dict[str, Any]:
     """Findings are only counted, since their text holds addresses and logins."""
     causes = Counter(result.status for result in standing.results if not result.caused_by)
-    ended = [outage.deployment for outage in standing.outages if outage.deployment not in standing.running]
+    ended = [
+        outage.deployment
+        for outage in standing.outages
+        if outage.deployment not in standing.running
+    ]
     models = [*standing.running, *ended]
     return {
         "cluster": standing.cluster.name,
@@ -76,7 +84,12 @@ def shown(standing: Standing) -> dict[str, Any]:
         "faults": causes["fail"],
         "warnings": causes["warn"] + causes["unknown"],
         "nodes": list(standing.wiring.nodes),
-        "cables": [{"cable": str(c), "state": mark.state, "gbps": mark.gbps} for c, mark in standing.marks.items()],
+        "cables": [
+            {"cable": str(c), "state": mark.state, "gbps": mark.gbps}
+            for c, mark in standing.marks.items()
+        ],
         "away": sorted(standing.away),
-        "models": [{"recipe": one.recipe, "state": one.condition, "nodes": one.nodes} for one in models],
+        "models": [
+            {"recipe": one.recipe, "state": one.condition, "nodes": one.nodes} for one in models
+        ],
     }

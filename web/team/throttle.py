@@ -27,7 +27,9 @@ def counted_as(request: HttpRequest, credentials: Mapping[str, Any] | None) -> s
     return _key(str(name))
 
 
-def answer(request: HttpRequest, response: HttpResponse, credentials: object = None) -> HttpResponse:
+def answer(
+    request: HttpRequest, response: HttpResponse, credentials: object = None
+) -> HttpResponse:
     """The view has said why already. An open page shows a refusal in its form only if the status is kept."""
     if "HX-Request" not in request.headers:
         response.status_code = Throttled.http_status
@@ -46,4 +48,6 @@ def unlock(user: User) -> None:
 
 
 def _key(name: str) -> str:
-    return salted_hmac("login", name.strip().lower().encode(errors="replace"), algorithm="sha256").hexdigest()[:32]
+    return salted_hmac(
+        "login", name.strip().lower().encode(errors="replace"), algorithm="sha256"
+    ).hexdigest()[:32]

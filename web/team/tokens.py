@@ -29,8 +29,13 @@ def require_own_account(user: access.Person) -> User:
     access.require(user, "viewer")
     assert isinstance(user, User)
     if not is_unscoped(user):
-        summary = f"The token “{access.token_of(user)}” is limited, so it cannot manage its owner's account."
-        raise access.Forbidden("access.scope", summary, "Use the panel's pages, or a token with no limits.")
+        summary = (
+            f"The token “{access.token_of(user)}” is limited, so it cannot manage its owner's"
+            " account."
+        )
+        raise access.Forbidden(
+            "access.scope", summary, "Use the panel's pages, or a token with no limits."
+        )
     return user
 
 
@@ -52,15 +57,28 @@ def expiry(user: access.Person | None, life: timedelta) -> datetime:
     return min(end, token.expires_at) if token and token.expires_at else end
 
 
-def create(user: access.Person, name: str, role: str, cluster: Cluster | None, days: int) -> tuple[Token, str]:
+def create(
+    user: access.Person, name: str, role: str, cluster: Cluster | None, days: int
+) -> tuple[Token, str]:
     owner, parent = require_own_account(user), access.token_of(user)
     access.require(user, "viewer", cluster)
-    if not (name := words.label(name)):
-        raise Problem("token.name", "A token needs a name.", "Name it after what will use it, such as prometheus.")
+    name = words.label(name)
+    if not name:
+        raise Problem(
+            "token.name",
+            "A token needs a name.",
+            "Name it after what will use it, such as prometheus.",
+        )
     if not 1 <= days <= MAX_DAYS:
-        raise Problem("token.days", f"A token lasts from 1 to {MAX_DAYS} days.", "Choose a number in that range.")
+        raise Problem(
+            "token.days",
+            f"A token lasts from 1 to {MAX_DAYS} days.",
+            "Choose a number in that range.",
+        )
     if owner.tokens.count() >= MAX_TOKENS:
-        raise Problem("token.count", f"A person holds at most {MAX_TOKENS} tokens.", "Revoke one first.")
+        raise Problem(
+            "token.count", f"A person holds at most {MAX_TOKENS} tokens.", "Revoke one first."
+        )
     secret = PREFIX + secrets.token_urlsafe(32)
     with transaction.atomic():
         token = owner.tokens.create(
@@ -91,11 +109,18 @@ def destroy(by: access.Person | str, chosen: QuerySet[Token]) -> None:
     while generation:
         family |= {token.pk: token for token in generation}
         generation = list(Token.objects.filter(parent__in=generation))
-    waiting.cancel(by, waiting.jobs().filter(token__in=family), "the token that started it was revoked")
+    waiting.cancel(
+        by, waiting.jobs().filter(token__in=family), "the token that started it was revoked"
+    )
     for token in family.values():
         kinds: Any = Invitation, PasswordReset, StatusLink
         links = [str(link) for kind in kinds for link in kind.objects.filter(token=token)]
-        audit.record(by, "token.revoke", token, before=_described(token) | ({"links": links} if links else {}))
+        audit.record(
+            by,
+            "token.revoke",
+            token,
+            before=_described(token) | ({"links": links} if links else {}),
+        )
     Token.objects.filter(pk__in=family).delete()
 
 

@@ -19,20 +19,36 @@ SOCKET = "redis.sock"
 USABLE_PATH = re.compile(r"[A-Za-z0-9_./-]{1,100}")
 SPARE_PREFIX = "/tmp/patchbay-redis-"
 START_SECONDS = 10
-GET_REDIS = "For a separate worker, install Redis (`sudo apt install redis-server` or `brew install redis`)."
+GET_REDIS = (
+    "For a separate worker, install Redis (`sudo apt install redis-server` or `brew install"
+    " redis`)."
+)
 DO_WITHOUT = "Or set PATCHBAY_EMBEDDED=1 to run without Redis."
 
 
 def provide(lock: int, cleanup: ExitStack) -> tuple[str, str]:
     """Returns Redis's URL, empty for embedded mode, and a line for the owner."""
     if os.environ.get("PATCHBAY_EMBEDDED", "").lower() not in ("", "0", "false", "no", "off"):
-        return "", "Embedded mode, as PATCHBAY_EMBEDDED asks: jobs run inside the web server, without Redis."
-    if url := os.environ.get("PATCHBAY_REDIS_URL"):
+        return (
+            "",
+            (
+                "Embedded mode, as PATCHBAY_EMBEDDED asks: jobs run inside the web server, without"
+                " Redis."
+            ),
+        )
+    url = os.environ.get("PATCHBAY_REDIS_URL")
+    if url:
         _ping(url)
         return url, "Jobs run in a worker process, through the Redis at PATCHBAY_REDIS_URL."
     server = next(filter(None, map(shutil.which, SERVERS)), None)
     if not server:
-        return "", f"Embedded mode: there is no Redis on PATH, so jobs run inside the web server. {GET_REDIS}"
+        return (
+            "",
+            (
+                "Embedded mode: there is no Redis on PATH, so jobs run inside the web server."
+                f" {GET_REDIS}"
+            ),
+        )
     path = home.folder() / SOCKET
     if not USABLE_PATH.fullmatch(str(path)):
         path = Path(tempfile.mkdtemp(prefix=SPARE_PREFIX), SOCKET)
@@ -40,8 +56,18 @@ def provide(lock: int, cleanup: ExitStack) -> tuple[str, str]:
     cleanup.callback(path.unlink, missing_ok=True)
     log = home.folder() / "redis.log"
     log.write_text("")
-    options = {"port": 0, "unixsocket": path, "unixsocketperm": 600, "save": "", "dir": path.parent, "logfile": log}
-    argv = [server, *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+    options = {
+        "port": 0,
+        "unixsocket": path,
+        "unixsocketperm": 600,
+        "save": "",
+        "dir": path.parent,
+        "logfile": log,
+    }
+    argv = [
+        server,
+        *(word for name, value in options.items() for word in (f"--{name}", str(value))),
+    ]
     cleanup.callback(Child("Redis", argv, lock).stop)
     if not _listens(path):
         raise Problem("up.redis", f"{server} did not start.", f"See {log}. {DO_WITHOUT}")
@@ -82,4 +108,6 @@ def _ping(url: str) -> None:
     except (ValueError, TypeError):  # the message might quote a password
         raise Problem("up.redis", "PATCHBAY_REDIS_URL is not the URL of a Redis.", fix) from None
     except RedisError as error:
-        raise Problem("up.redis", f"The Redis at PATCHBAY_REDIS_URL does not answer: {error}", fix) from None
+        raise Problem(
+            "up.redis", f"The Redis at PATCHBAY_REDIS_URL does not answer: {error}", fix
+        ) from None

@@ -17,7 +17,9 @@ MAX_PAUSE_SECONDS = 10
 
 
 class Child:
-    def __init__(self, name: str, argv: list[str], lock: int, on_start: Callable[[int], None] | None = None) -> None:
+    def __init__(
+        self, name: str, argv: list[str], lock: int, on_start: Callable[[int], None] | None = None
+    ) -> None:
         self._name, self._argv, self._lock, self._on_start = name, argv, lock, on_start
         self._stopping = False
         self._process = self._spawn()
@@ -32,9 +34,13 @@ class Child:
 
     def _spawn(self) -> "subprocess.Popen[bytes]":
         argv = ["/bin/sh", "-c", TETHER, self._name, *self._argv]
-        process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=2, pass_fds=[self._lock], start_new_session=True)
+        process = subprocess.Popen(
+            argv, stdin=subprocess.PIPE, stdout=2, pass_fds=[self._lock], start_new_session=True
+        )
         if self._on_start:
-            with suppress(OSError):  # on a full disk, the child must still be the one that is watched
+            with suppress(
+                OSError
+            ):  # on a full disk, the child must still be the one that is watched
                 self._on_start(process.pid)
         return process
 
@@ -50,7 +56,11 @@ class Child:
             if self._stopping:
                 return
             self._cut_tether()
-            pause = 0.1 if time.monotonic() - began > STEADY_SECONDS else min(2 * pause, MAX_PAUSE_SECONDS)
+            pause = (
+                0.1
+                if time.monotonic() - began > STEADY_SECONDS
+                else min(2 * pause, MAX_PAUSE_SECONDS)
+            )
             logger.warning("%s ended with status %s; starting it again", self._name, status)
             time.sleep(pause)
             try:

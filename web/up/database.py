@@ -20,8 +20,12 @@ logger = logging.getLogger(__name__)
 def set_up_django() -> None:
     state.make_home_private()
     settings_file.load()
-    for name in ("session.key", home.TOKEN_FILE):  # made anew, these only end logins; empty, they would be no secret
-        if (path := home.folder() / name).exists() and not path.read_bytes().strip():
+    for name in (
+        "session.key",
+        home.TOKEN_FILE,
+    ):  # made anew, these only end logins; empty, they would be no secret
+        path = home.folder() / name
+        if path.exists() and not path.read_bytes().strip():
             path.unlink()
     os.environ["DJANGO_SETTINGS_MODULE"] = "web.settings"
     django.setup()
@@ -29,13 +33,20 @@ def set_up_django() -> None:
 
 def open_used() -> None:
     """For a command beside the panel, whose shell may lack the panel's settings."""
-    if not (last := state.read()) and not (home.folder() / "session.key").exists():
+    last = state.read()
+    if not last and not (home.folder() / "session.key").exists():
         fix = "Run this on the panel's machine, with its PATCHBAY_HOME, after `patchbay up`."
         raise Problem("cli.home", f"No panel has run from {home.folder()}.", fix)
     set_up_django()
     if last.get("database") not in (None, connection.vendor):
-        summary = f"This panel last ran on {last['database']}, but these settings name {connection.vendor}."
-        fix = f"Set PATCHBAY_DATABASE_URL as for the panel, here or in {home.folder() / settings_file.NAME}."
+        summary = (
+            f"This panel last ran on {last['database']}, but these settings name"
+            f" {connection.vendor}."
+        )
+        fix = (
+            "Set PATCHBAY_DATABASE_URL as for the panel, here or in"
+            f" {home.folder() / settings_file.NAME}."
+        )
         raise Problem("up.database", summary, fix)
 
 
@@ -46,12 +57,19 @@ def errors_named() -> Iterator[None]:
     except (DatabaseError, UnicodeDecodeError) as error:
         from tasks.health.database import fault_behind
 
-        if (fault := fault_behind(error)) and fault.check != "panel.database":
+        fault = fault_behind(error)
+        if fault and fault.check != "panel.database":
             raise fault from None
         if not isinstance(error, DatabaseError):
             raise
-        where = "PATCHBAY_DATABASE_URL" if connection.vendor != "sqlite" else connection.settings_dict["NAME"]
-        raise Problem("up.database", f"Cannot use the database: {str(error).strip()}", f"Check {where}.") from None
+        where = (
+            "PATCHBAY_DATABASE_URL"
+            if connection.vendor != "sqlite"
+            else connection.settings_dict["NAME"]
+        )
+        raise Problem(
+            "up.database", f"Cannot use the database: {str(error).strip()}", f"Check {where}."
+        ) from None
 
 
 def migrate(take_home: bool = False) -> None:
@@ -67,7 +85,10 @@ def migrate(take_home: bool = False) -> None:
             held = state.keep_workers_out()
             if done:
                 # Named by the state, so that an upgrade which fails again and again pushes no older backup out.
-                logger.warning("backed up to %s before upgrading the database", saving.save_first(f"upgrade-{done}"))
+                logger.warning(
+                    "backed up to %s before upgrading the database",
+                    saving.save_first(f"upgrade-{done}"),
+                )
             call_command("migrate", interactive=False, verbosity=0)
             os.close(held)
     for file in home.folder().glob(f"{SQLITE_FILE}*"):
@@ -91,6 +112,9 @@ def _migrations() -> tuple[int, int]:
     loader = MigrationLoader(connection)
     done, known = set(loader.applied_migrations), set(loader.graph.nodes)
     if done - known:
-        fix = f"Upgrade Patchbay, or restore an older backup from {home.folder() / 'backups'} into an empty folder."
+        fix = (
+            f"Upgrade Patchbay, or restore an older backup from {home.folder() / 'backups'} into an"
+            " empty folder."
+        )
         raise Problem("up.database", "A newer Patchbay has upgraded this database.", fix)
     return len(done), len(known - done)

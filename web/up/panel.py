@@ -35,7 +35,12 @@ class Started:
 
 
 def run(
-    bind: str, port: int, demo: bool, layout: str | None, works: bool, announce: Callable[[Started], None]
+    bind: str,
+    port: int,
+    demo: bool,
+    layout: str | None,
+    works: bool,
+    announce: Callable[[Started], None],
 ) -> NoReturn:
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of the start
     with ExitStack() as cleanup:
@@ -43,7 +48,9 @@ def run(
         state.make_home_private()
         settings_file.load()
         if not works and not os.environ.get("PATCHBAY_REDIS_URL"):
-            raise Problem("up.redis", "Workers that run apart need a Redis.", "Set PATCHBAY_REDIS_URL.")
+            raise Problem(
+                "up.redis", "Workers that run apart need a Redis.", "Set PATCHBAY_REDIS_URL."
+            )
         disk.warning_level()  # a mistake in it is told now
         lock = state.lock()
         last = state.read()
@@ -53,8 +60,18 @@ def run(
         vendor = "postgresql" if os.environ.get("PATCHBAY_DATABASE_URL", "").strip() else "sqlite"
 
         def record(worker_pid: int | None, redis_url: str = "", used: str | None = vendor) -> None:
-            places = {"url": url, "shared_url": shared_url, "redis_socket": broker.private_socket(redis_url)}
-            state.write(**places, fingerprint=listener.fingerprint, pid=os.getpid(), worker=worker_pid, database=used)
+            places = {
+                "url": url,
+                "shared_url": shared_url,
+                "redis_socket": broker.private_socket(redis_url),
+            }
+            state.write(
+                **places,
+                fingerprint=listener.fingerprint,
+                pid=os.getpid(),
+                worker=worker_pid,
+                database=used,
+            )
 
         record(last.get("worker"), used=last.get("database"))  # the new one may not open
         broker.sweep(last.get("redis_socket", ""))
@@ -74,7 +91,11 @@ def run(
             # The lock proves it dead, even if its process id lives on as a zombie or as another program's.
             Worker.objects.filter(host=socket.gethostname(), pid=last.get("worker") or 0).delete()
             accounts.admit_local_token()
-            link = None if accounts.people().exists() else f"{shared_url}/join/{accounts.invite(admin=True)}"
+            link = (
+                None
+                if accounts.people().exists()
+                else f"{shared_url}/join/{accounts.invite(admin=True)}"
+            )
         keys.make_missing()
         reserve.hold_log()
         monitor.start(reserve.keep)
@@ -85,14 +106,17 @@ def run(
             record(None)
         elif redis_url:
             argv = [sys.executable, str(state.MANAGE), "worker"]
-            cleanup.callback(Child("The worker", argv, lock, lambda pid: record(pid, redis_url)).stop)
+            cleanup.callback(
+                Child("The worker", argv, lock, lambda pid: record(pid, redis_url)).stop
+            )
         else:
             record(os.getpid())
             threading.Thread(target=_work_embedded, daemon=True, name="worker").start()
         if last.get("database") not in (None, vendor):
             notes.append(
-                f"It last ran on {last['database']} and now uses {vendor}, so what it stored there is not shown. "
-                "Check PATCHBAY_DATABASE_URL, or move the data with `patchbay backup` and `patchbay restore`."
+                f"It last ran on {last['database']} and now uses {vendor}, so what it stored there"
+                " is not shown. Check PATCHBAY_DATABASE_URL, or move the data with `patchbay"
+                " backup` and `patchbay restore`."
             )
         _load_pages()
         if works:
@@ -112,7 +136,9 @@ def run_worker(runs_jobs: bool, schedules: bool, pulse: Path | None) -> NoReturn
     if not os.environ.get("PATCHBAY_REDIS_URL"):
         path = state.read().get("redis_socket") if state.is_running() else None
         if not path:
-            fix = "Set PATCHBAY_REDIS_URL as for the panel. `patchbay up` starts a worker by itself."
+            fix = (
+                "Set PATCHBAY_REDIS_URL as for the panel. `patchbay up` starts a worker by itself."
+            )
             raise Problem("worker.redis", "A worker needs the Redis of a running panel.", fix)
         os.environ["PATCHBAY_REDIS_URL"] = f"unix://{path}"
     state.join_workers()

@@ -44,7 +44,9 @@ def listen(address: str, port: int) -> Listener:
     if not files and options.is_loopback(options.published_address() or bound.getsockname()[0]):
         return Listener(bound)
     if options.plain_http():
-        return Listener(bound, notes=["It serves plain HTTP, as asked: passwords cross the network in clear."])
+        return Listener(
+            bound, notes=["It serves plain HTTP, as asked: passwords cross the network in clear."]
+        )
     secure = tls.of_owner(*files) if files else tls.self_signed()
     if not options.public_url().startswith("https"):
         # HSTS would cover the models on this machine's other ports, and bar a browser from a renewed certificate.
@@ -56,16 +58,22 @@ def listen(address: str, port: int) -> Listener:
 
 def _bind(address: str, port: int) -> socket.socket:
     try:
-        found = socket.getaddrinfo(address.strip("[]"), port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP)
+        found = socket.getaddrinfo(
+            address.strip("[]"), port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
+        )
         family, kind, protocol, _, place = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        listener = socket.socket(family, kind, protocol)  # asyncio sets TCP_NODELAY only where the protocol is named
+        listener = socket.socket(
+            family, kind, protocol
+        )  # asyncio sets TCP_NODELAY only where the protocol is named
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(place)
         listener.listen(1024)
     except (OSError, UnicodeError) as error:
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
             summary = f"Port {port} is in use on {address}."
-            raise Problem("up.port", summary, "Stop what uses it, or choose another with --port.") from None
+            raise Problem(
+                "up.port", summary, "Stop what uses it, or choose another with --port."
+            ) from None
         summary = f"Cannot listen on {address} port {port}: {getattr(error, 'strerror', error)}."
         raise Problem(
             "up.bind", summary, "Give --bind an address of this machine, and --port one above 1023."
@@ -76,13 +84,17 @@ def _bind(address: str, port: int) -> socket.socket:
 def urls_of(listener: Listener) -> tuple[str, str]:
     """Return the panel's address for programs on this machine, and for people."""
     host, port = listener.socket.getsockname()[:2]
-    local, shared = (LOOPBACK_FOR[host], socket.gethostname()) if host in LOOPBACK_FOR else (host, host)
+    local, shared = (
+        (LOOPBACK_FOR[host], socket.gethostname()) if host in LOOPBACK_FOR else (host, host)
+    )
 
     def url(name: str, secure: bool) -> str:
         return f"{'https' if secure else 'http'}://{f'[{name}]' if ':' in name else name}:{port}"
 
     secure = listener.context is not None
-    return url(local, secure and not options.is_loopback(local)), url(listener.name or shared, secure)
+    return url(local, secure and not options.is_loopback(local)), url(
+        listener.name or shared, secure
+    )
 
 
 class Server(uvicorn.Server):
@@ -106,7 +118,9 @@ class Server(uvicorn.Server):
 
     def serve_forever(self, listener: Listener) -> None:
         gc.freeze()  # or each full collection walks all that was imported, and holds every page up meanwhile
-        self._loop.run_until_complete(self._serve_both(listener) if listener.context else self.serve([listener.socket]))
+        self._loop.run_until_complete(
+            self._serve_both(listener) if listener.context else self.serve([listener.socket])
+        )
 
     async def _serve_both(self, listener: Listener) -> None:
         """Take HTTPS and HTTP on one port, which uvicorn cannot. `HttpsOnly` says who may use HTTP."""
@@ -138,12 +152,18 @@ class Server(uvicorn.Server):
         self._loop.remove_reader(connection)
         try:
             secure = connection.recv(1, socket.MSG_PEEK) == TLS_HANDSHAKE
-            await self._loop.connect_accepted_socket(self._protocol, connection, ssl=context if secure else None)
+            await self._loop.connect_accepted_socket(
+                self._protocol, connection, ssl=context if secure else None
+            )
         except OSError:  # it sent nothing, or does not trust the certificate
             connection.close()
 
     def _protocol(self) -> asyncio.Protocol:
-        arguments = {"config": self.config, "server_state": self.server_state, "app_state": self.lifespan.state}
+        arguments = {
+            "config": self.config,
+            "server_state": self.server_state,
+            "app_state": self.lifespan.state,
+        }
         return self.config.http_protocol_class(**arguments)
 
     @contextmanager

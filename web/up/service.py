@@ -12,7 +12,10 @@ from cluster.results import Problem, Result
 from web.up import settings_file, state
 
 NAME = "patchbay.service"
-MARK = "# Written by `patchbay service install`, which replaces it. Make changes with `systemctl edit`."
+MARK = (
+    "# Written by `patchbay service install`, which replaces it. Make changes with `systemctl"
+    " edit`."
+)
 UNIT = """\
 {mark}
 [Unit]
@@ -37,7 +40,9 @@ def unit(flags: list[str]) -> str:
     return UNIT.format(
         mark=MARK,
         home=_quoted(f"PATCHBAY_HOME={home.folder()}"),
-        path=_quoted(f"PATH={os.environ.get('PATH', os.defpath)}"),  # where Redis and git were found
+        path=_quoted(
+            f"PATH={os.environ.get('PATH', os.defpath)}"
+        ),  # where Redis and git were found
         command=" ".join(_quoted(word).replace("$", "$$") for word in argv),
         target="multi-user.target" if _is_system() else "default.target",
     )
@@ -49,7 +54,9 @@ def install(flags: list[str]) -> list[Result]:
     if state.is_running() and _systemctl("is-active", NAME, check=False).returncode:
         fix = "Stop it with Ctrl-C, then install the service."
         raise Problem("service.running", f"A panel is already running from {home.folder()}.", fix)
-    _systemctl("show-environment")  # fails where there is no systemd to ask, before anything is written
+    _systemctl(
+        "show-environment"
+    )  # fails where there is no systemd to ask, before anything is written
     text, kept = unit(flags), settings_file.add(os.environ)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
@@ -60,7 +67,10 @@ def install(flags: list[str]) -> list[Result]:
     if kept:
         summary = f"{', '.join(kept)} went into {home.folder() / settings_file.NAME}."
         results.append(Result("service.settings", "info", (), summary))
-    if not _is_system() and subprocess.run(["loginctl", "enable-linger"], capture_output=True).returncode:
+    if (
+        not _is_system()
+        and subprocess.run(["loginctl", "enable-linger"], capture_output=True).returncode
+    ):
         summary = "The service runs only while you are logged in."
         fix = f"Run: sudo loginctl enable-linger {getpass.getuser()}"
         results.append(Result("service.boot", "warn", (), summary, fix))
@@ -68,7 +78,8 @@ def install(flags: list[str]) -> list[Result]:
 
 
 def remove() -> bool:
-    if not (path := _own_unit_file()).exists():
+    path = _own_unit_file()
+    if not path.exists():
         return False
     _systemctl("disable", "--now", NAME)
     path.unlink()
@@ -77,7 +88,10 @@ def remove() -> bool:
 
 
 def has_crashed() -> bool:
-    return _systemctl("show", "--value", "--property=SubState", NAME).stdout.strip() not in ("running", "start")
+    return _systemctl("show", "--value", "--property=SubState", NAME).stdout.strip() not in (
+        "running",
+        "start",
+    )
 
 
 def journal_command() -> str:
@@ -92,9 +106,17 @@ def _own_unit_file() -> Path:
     if not shutil.which("systemctl"):
         fix = "Have this machine's own supervisor run `patchbay up`."
         raise Problem("service.systemd", "This machine has no systemd.", fix)
-    if _is_system() and os.environ.get("SUDO_USER", "root") != "root" and not os.environ.get("PATCHBAY_HOME"):
+    if (
+        _is_system()
+        and os.environ.get("SUDO_USER", "root") != "root"
+        and not os.environ.get("PATCHBAY_HOME")
+    ):
         summary = "Under sudo, the service would use root's data folder and SSH keys, not yours."
-        raise Problem("service.sudo", summary, "Run it without sudo. For a service of root's, set PATCHBAY_HOME.")
+        raise Problem(
+            "service.sudo",
+            summary,
+            "Run it without sudo. For a service of root's, set PATCHBAY_HOME.",
+        )
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     path = Path("/etc/systemd/system", NAME) if _is_system() else config / "systemd/user" / NAME
     if path.exists() and not path.read_text().startswith(MARK):
@@ -113,5 +135,9 @@ def _systemctl(*words: str, check: bool = True) -> "subprocess.CompletedProcess[
 
 def _quoted(word: str) -> str:
     if not word.isprintable():
-        raise Problem("service.unit", f"{word!r} holds a line break or a control character.", "Use another path.")
+        raise Problem(
+            "service.unit",
+            f"{word!r} holds a line break or a control character.",
+            "Use another path.",
+        )
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'

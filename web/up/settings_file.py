@@ -32,8 +32,12 @@ def read() -> dict[str, str]:
         match = LINE.fullmatch(line)
         if match and match[1].upper() in NOT_THE_PANELS:
             summary = f"{match[1].upper()} has no effect in {home.folder() / NAME}."
-            raise Problem("up.settings", summary, f"Delete line {number}, and set it in the environment.")
-        if not (match and is_setting(match[1].upper())) or "\0" in line:  # not quoted back: it may hold a password
+            raise Problem(
+                "up.settings", summary, f"Delete line {number}, and set it in the environment."
+            )
+        if (
+            not (match and is_setting(match[1].upper())) or "\0" in line
+        ):  # not quoted back: it may hold a password
             summary = f"Line {number} of {home.folder() / NAME} is not one of the panel's settings."
             raise Problem("up.settings", summary, "Write it like PATCHBAY_WATCH_SECONDS=5.")
         quoted = re.fullmatch(r"""(["'])(.*)\1(?:\s+#.*)?""", match[2])
@@ -44,9 +48,18 @@ def read() -> dict[str, str]:
 def add(values: Mapping[str, str]) -> list[str]:
     """Keeps what the owner wrote; a later line wins. Gives the names that were added."""
     kept = read()
-    new = {name: value for name, value in sorted(values.items()) if is_setting(name) and kept.get(name) != value}
-    if broken := [name for name, value in new.items() if not value.isprintable()]:
-        raise Problem("up.settings", f"{broken[0]} holds a line break or a control character.", "Set it again.")
+    new = {
+        name: value
+        for name, value in sorted(values.items())
+        if is_setting(name) and kept.get(name) != value
+    }
+    broken = [name for name, value in new.items() if not value.isprintable()]
+    if broken:
+        raise Problem(
+            "up.settings",
+            f"{broken[0]} holds a line break or a control character.",
+            "Set it again.",
+        )
     if new:
         lines = [*_text().splitlines(), *(f'{name}="{value}"' for name, value in new.items())]
         (home.folder() / NAME).write_text("\n".join(lines) + "\n", encoding="utf-8")
@@ -59,5 +72,9 @@ def _text() -> str:
     if not path.exists():
         return ""
     if path.stat().st_size > MAX_BYTES:
-        raise Problem("up.settings", f"{path} is larger than {MAX_BYTES // 1024} KiB.", "Keep only settings in it.")
+        raise Problem(
+            "up.settings",
+            f"{path} is larger than {MAX_BYTES // 1024} KiB.",
+            "Keep only settings in it.",
+        )
     return decode(path.read_bytes())

@@ -24,7 +24,9 @@ def make_home_private() -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         found = folder.stat()
-        if found.st_uid == os.getuid() and not found.st_mode & stat.S_ISVTX:  # not a common folder such as /tmp
+        if (
+            found.st_uid == os.getuid() and not found.st_mode & stat.S_ISVTX
+        ):  # not a common folder such as /tmp
             folder.chmod(0o700)
         if not is_running():
             disk.free_spare_if_full()
@@ -33,7 +35,9 @@ def make_home_private() -> None:
         if disk.explains(error):
             raise
         summary = f"Cannot use {folder} as the data folder: {error.strerror}."
-        raise Problem("up.home", summary, "Set PATCHBAY_HOME to a folder that you may write to.") from None
+        raise Problem(
+            "up.home", summary, "Set PATCHBAY_HOME to a folder that you may write to."
+        ) from None
 
 
 def lock() -> int:
@@ -45,7 +49,11 @@ def lock() -> int:
             other = read()
             where = f" at {other['url']} (process {other['pid']})" if other else ""
             summary = f"A panel is already running from {home.folder()}{where}."
-            raise Problem("up.running", summary, "Use that one, stop it, or set PATCHBAY_HOME to another folder.")
+            raise Problem(
+                "up.running",
+                summary,
+                "Use that one, stop it, or set PATCHBAY_HOME to another folder.",
+            )
         time.sleep(0.05)
     return descriptor
 
@@ -58,7 +66,10 @@ def join_workers() -> None:
 def keep_workers_out() -> int:
     descriptor = _open_workers_lock()
     if not _try_lock(descriptor, fcntl.LOCK_EX):
-        summary = f"A worker or scheduler is running from {home.folder()}, and its database is about to change."
+        summary = (
+            f"A worker or scheduler is running from {home.folder()}, and its database is about to"
+            " change."
+        )
         raise Problem("up.running", summary, "Stop every one of them first.")
     return descriptor
 

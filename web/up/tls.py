@@ -35,8 +35,16 @@ def of_owner(certificate: Path, key: Path) -> Tls:
     fix = "Give the certificate with its chain, and its key without a passphrase, both in PEM."
     context, leaf = _load(certificate, key, fix)
     expired = leaf.not_valid_after_utc < datetime.now(UTC)
-    notes = [f"The certificate in {certificate} expired on {leaf.not_valid_after_utc:%Y-%m-%d}."] if expired else []
-    lists = (each.value for each in leaf.extensions if isinstance(each.value, x509.SubjectAlternativeName))
+    notes = (
+        [f"The certificate in {certificate} expired on {leaf.not_valid_after_utc:%Y-%m-%d}."]
+        if expired
+        else []
+    )
+    lists = (
+        each.value
+        for each in leaf.extensions
+        if isinstance(each.value, x509.SubjectAlternativeName)
+    )
     names = tuple(name for each in lists for name in each.get_values_for_type(x509.DNSName))
     return Tls(context, _fingerprint(leaf), notes, names)
 
@@ -50,7 +58,10 @@ def self_signed() -> Tls:
         _make(certificate, key)
     context, leaf = _load(certificate, key, fix)
     notes = [
-        "It made its own certificate, so a browser warns at the first visit. Go on if it shows this SHA-256:",
+        (
+            "It made its own certificate, so a browser warns at the first visit. Go on if it shows"
+            " this SHA-256:"
+        ),
         f"  {_fingerprint(leaf)}",
     ]
     return Tls(context, _fingerprint(leaf), notes)
@@ -63,7 +74,9 @@ def _load(certificate: Path, key: Path, fix: str) -> tuple[ssl.SSLContext, x509.
         key.read_bytes()  # OpenSSL would not say which file it cannot read
         context.load_cert_chain(certificate, key, password="")  # or it would ask on the terminal
     except ssl.SSLError:
-        raise Problem("up.tls", f"{key} is not the unencrypted key of the certificate in {certificate}.", fix) from None
+        raise Problem(
+            "up.tls", f"{key} is not the unencrypted key of the certificate in {certificate}.", fix
+        ) from None
     except OSError as error:
         raise Problem("up.tls", f"Cannot read {error.filename}: {error.strerror}.", fix) from None
     except ValueError:
@@ -77,19 +90,25 @@ def _fingerprint(certificate: x509.Certificate) -> str:
 
 def _make(certificate_file: Path, key_file: Path) -> None:
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, f"Patchbay on {socket.gethostname()}"[:64])])
+    name = x509.Name(
+        [x509.NameAttribute(NameOID.COMMON_NAME, f"Patchbay on {socket.gethostname()}"[:64])]
+    )
     builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
     builder = builder.not_valid_before(now - timedelta(days=1)).not_valid_after(now + LIFE)
     for extension in (
         x509.SubjectAlternativeName(_own_names()),
-        x509.BasicConstraints(ca=False, path_length=None),  # so that trusting it trusts nothing else
+        x509.BasicConstraints(
+            ca=False, path_length=None
+        ),  # so that trusting it trusts nothing else
         x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
         x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
         x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()),
     ):
         builder = builder.add_extension(extension, critical=False)
     pem = serialization.Encoding.PEM
-    key_text = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
+    key_text = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    ).decode()
     certificate_text = builder.sign(key, hashes.SHA256()).public_bytes(pem).decode()
     # The certificate goes first and comes last, so that a start that is killed here leaves no unmatched pair.
     certificate_file.unlink(missing_ok=True)
@@ -101,9 +120,18 @@ def _make(certificate_file: Path, key_file: Path) -> None:
 def _own_names() -> list[x509.GeneralName]:
     """Return the names and addresses by which this machine is known today."""
     host = socket.gethostname().lower()
-    addresses = [ip.ip if ip.is_IPv4 else ip.ip[0] for adapter in ifaddr.get_adapters() for ip in adapter.ips]
+    addresses = [
+        ip.ip if ip.is_IPv4 else ip.ip[0] for adapter in ifaddr.get_adapters() for ip in adapter.ips
+    ]
     public = urlsplit(options.public_url()).hostname or ""
-    words = [host, f"{host.partition('.')[0]}.local", "localhost", public, *options.host_names(), *map(str, addresses)]
+    words = [
+        host,
+        f"{host.partition('.')[0]}.local",
+        "localhost",
+        public,
+        *options.host_names(),
+        *map(str, addresses),
+    ]
     names: list[x509.GeneralName] = []
     for word in dict.fromkeys(words):
         try:

@@ -41,7 +41,9 @@ def add_token(request: HttpRequest) -> HttpResponse:
     cluster = cluster_named(request, form["cluster"]) if form.get("cluster") else None
     typed = form.get("days", "").strip() or str(tokens.DEFAULT_DAYS)
     days = int(typed) if typed.isdecimal() and len(typed) < 9 else 0
-    token, secret = tokens.create(person(request), form.get("name", ""), form.get("role", "viewer"), cluster, days)
+    token, secret = tokens.create(
+        person(request), form.get("name", ""), form.get("role", "viewer"), cluster, days
+    )
     return shown_once(request, secret, f"It works until {token.expires_at:%Y-%m-%d}.")
 
 
@@ -70,7 +72,11 @@ def leave_for_provider(request: HttpRequest, secret: str = "") -> HttpResponse:
     connecting = request.user.is_authenticated and "connect" in request.GET
     try:
         if connecting and not constant_time_compare(request.GET["connect"], _connect_key(request)):
-            raise Problem("sso.stale", "The link was out of date, or came from another site.", "Start from Account.")
+            raise Problem(
+                "sso.stale",
+                "The link was out of date, or came from another site.",
+                "Start from Account.",
+            )
         away = sso.begin(request)
     except Problem as problem:
         return _refused(request, problem)
@@ -78,7 +84,9 @@ def leave_for_provider(request: HttpRequest, secret: str = "") -> HttpResponse:
     request.session[PURPOSE] = {
         "connect": connecting,
         "invitation": secret and digest(secret),
-        "next": after if after.startswith("/") and url_has_allowed_host_and_scheme(after, None) else "/",
+        "next": (
+            after if after.startswith("/") and url_has_allowed_host_and_scheme(after, None) else "/"
+        ),
     }
     return away
 
@@ -111,7 +119,9 @@ def disconnect(request: HttpRequest) -> HttpResponse:
 
 def _connect_key(request: HttpRequest) -> str:
     """Without it, another site could connect its owner's sign-on to this account."""
-    return salted_hmac("sso.connect", request.session.session_key or "", algorithm="sha256").hexdigest()[:32]
+    return salted_hmac(
+        "sso.connect", request.session.session_key or "", algorithm="sha256"
+    ).hexdigest()[:32]
 
 
 def _refused(request: HttpRequest, problem: Problem) -> HttpResponse:

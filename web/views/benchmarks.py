@@ -17,24 +17,36 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     runs = paged(request, benchmarks.visible_to(person(request)))
     ready = [deployment for deployment in standing.running if deployment.condition == "ready"]
     return cluster_page(
-        request, "benchmarks/index.html", standing, runs=runs, ready=ready, job=standing.latest("bench")
+        request,
+        "benchmarks/index.html",
+        standing,
+        runs=runs,
+        ready=ready,
+        job=standing.latest("bench"),
     )
 
 
 @page
 def detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     """With `?against=`, beside another run."""
-    standing, visible = Standing(cluster_named(request, name)), benchmarks.visible_to(person(request))
+    standing, visible = (
+        Standing(cluster_named(request, name)),
+        benchmarks.visible_to(person(request)),
+    )
     run, against = get_object_or_404(visible, pk=pk), request.GET.get("against", "")
     other = get_object_or_404(visible, pk=against) if against.isdecimal() else None
     both = benchmarks.Comparison(run, other) if other else None
     others = visible.exclude(pk=pk)[:CHOICES]
-    return cluster_page(request, "benchmarks/detail.html", standing, run=run, both=both, others=others)
+    return cluster_page(
+        request, "benchmarks/detail.html", standing, run=run, both=both, others=others
+    )
 
 
 @action
 def delete(request: HttpRequest, name: str, pk: int) -> HttpResponse:
-    benchmarks.delete(person(request), get_object_or_404(benchmarks.visible_to(person(request)), pk=pk))
+    benchmarks.delete(
+        person(request), get_object_or_404(benchmarks.visible_to(person(request)), pk=pk)
+    )
     return go(request, "benchmarks", name, say=f"Benchmark {pk} is deleted.")
 
 

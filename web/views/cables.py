@@ -24,9 +24,18 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     standing = Standing(cluster_named(request, name))
     ends = (End(node, port) for node in standing.wiring.nodes for port in PORTS)
     free = [end for end in ends if not standing.wiring.cable_at(end)]
-    written, recorded = {note.subject: note for note in standing.cluster.notes.all()}, notes.subjects(standing.wiring)
-    strays = [(note, notes.version_of(note.text)) for subject, note in written.items() if subject not in recorded]
-    return cluster_page(request, "cables/index.html", standing, free=free, notes=written, strays=strays)
+    written, recorded = (
+        {note.subject: note for note in standing.cluster.notes.all()},
+        notes.subjects(standing.wiring),
+    )
+    strays = [
+        (note, notes.version_of(note.text))
+        for subject, note in written.items()
+        if subject not in recorded
+    ]
+    return cluster_page(
+        request, "cables/index.html", standing, free=free, notes=written, strays=strays
+    )
 
 
 @page
@@ -43,7 +52,9 @@ def detail(request: HttpRequest, name: str, end: str) -> HttpResponse:
         mark=standing.marks[cable],
         results=marks.results_for(cable, standing.results),
         readings=readings_for(cable, standing.readings),
-        addresses={end: [plan and plan.addresses.get(half) for half in end.halves] for end in cable.ends},
+        addresses={
+            end: [plan and plan.addresses.get(half) for half in end.halves] for end in cable.ends
+        },
     )
 
 
@@ -51,10 +62,17 @@ def detail(request: HttpRequest, name: str, end: str) -> HttpResponse:
 def add(request: HttpRequest, name: str) -> HttpResponse:
     a, b = request.POST.get("a", ""), request.POST.get("b", "")
     inventory.add_cable(person(request), cluster_named(request, name), a, b, override(request))
-    return go(request, "cables", name, say="The cable is recorded. Apply the network plan to give it addresses.")
+    return go(
+        request,
+        "cables",
+        name,
+        say="The cable is recorded. Apply the network plan to give it addresses.",
+    )
 
 
 @action
 def remove(request: HttpRequest, name: str, end: str) -> HttpResponse:
-    inventory.remove_cable(person(request), _cable(cluster_named(request, name), end), override(request))
+    inventory.remove_cable(
+        person(request), _cable(cluster_named(request, name), end), override(request)
+    )
     return go(request, "cables", name, say="The cable is removed from the record.")

@@ -17,7 +17,10 @@ from web.views.common import action, cluster_named, go, page, person, start_job
 def index(request: HttpRequest) -> HttpResponse:
     stored = {name.lower(): name for name in Recipe.objects.values_list("name", flat=True)}
     by_size = sorted(entries().values(), key=lambda entry: entry.recipe.min_nodes)
-    rows = [{"entry": entry, "nodes": entry.recipe.min_nodes, "stored": stored.get(entry.name)} for entry in by_size]
+    rows = [
+        {"entry": entry, "nodes": entry.recipe.min_nodes, "stored": stored.get(entry.name)}
+        for entry in by_size
+    ]
     return render(request, "catalogue/index.html", {"rows": rows})
 
 
@@ -25,7 +28,8 @@ def index(request: HttpRequest) -> HttpResponse:
 def add(request: HttpRequest) -> HttpResponse:
     """The recipe's own page says what it still lacks."""
     recipe, warnings = catalogue.add(person(request), request.POST.get("recipe", ""))
-    if unfetched := [warning for warning in warnings if warning.check != "recipe.approval"]:
+    unfetched = [warning for warning in warnings if warning.check != "recipe.approval"]
+    if unfetched:
         raise Problems(unfetched)
     return go(request, "recipe", recipe.name, say=f"{recipe} is added.")
 
@@ -41,4 +45,7 @@ def launch(request: HttpRequest, name: str) -> HttpResponse:
 
 
 of_cluster = [path("launch-from-catalogue", launch, name="catalogue-launch")]
-of_panel = [path("catalogue", index, name="catalogue"), path("catalogue/add", add, name="catalogue-add")]
+of_panel = [
+    path("catalogue", index, name="catalogue"),
+    path("catalogue/add", add, name="catalogue-add"),
+]

@@ -6,7 +6,16 @@ from django.shortcuts import render
 from cluster import access
 from tasks import edits, inventory
 from web.standing import Standing
-from web.views.common import action, based_on, cluster_named, cluster_page, go, override, page, person
+from web.views.common import (
+    action,
+    based_on,
+    cluster_named,
+    cluster_page,
+    go,
+    override,
+    page,
+    person,
+)
 
 RECENT_JOBS = 6
 
@@ -22,7 +31,9 @@ def index(request: HttpRequest) -> HttpResponse:
 def overview(request: HttpRequest, name: str) -> HttpResponse:
     cluster = cluster_named(request, name)
     jobs = cluster.jobs.select_related("started_by").defer("results", "output")[:RECENT_JOBS]
-    return cluster_page(request, "clusters/overview.html", Standing(cluster, person(request)), jobs=jobs)
+    return cluster_page(
+        request, "clusters/overview.html", Standing(cluster, person(request)), jobs=jobs
+    )
 
 
 @page
@@ -35,14 +46,18 @@ def settings(request: HttpRequest, name: str) -> HttpResponse:
 @action
 def create(request: HttpRequest) -> HttpResponse:
     form = request.POST
-    cluster = inventory.create_cluster(person(request), form.get("name", ""), form.get("description", ""))
+    cluster = inventory.create_cluster(
+        person(request), form.get("name", ""), form.get("description", "")
+    )
     return go(request, "setup", cluster.name)
 
 
 @action
 def describe(request: HttpRequest, name: str) -> HttpResponse:
     description = request.POST.get("description", "")
-    inventory.describe_cluster(person(request), cluster_named(request, name), description, based_on(request))
+    inventory.describe_cluster(
+        person(request), cluster_named(request, name), description, based_on(request)
+    )
     return go(request, "cluster", name, say="The description is saved.")
 
 

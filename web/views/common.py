@@ -44,7 +44,9 @@ def page(view: View[P]) -> View[P]:
         except Http404:
             if not _in_place(request):
                 raise
-            return HttpResponse(status=204)  # an open page asked after what has been deleted since: no error
+            return HttpResponse(
+                status=204
+            )  # an open page asked after what has been deleted since: no error
 
     return require_safe(show)
 
@@ -104,7 +106,9 @@ def override(request: HttpRequest) -> str:
 
 def start_job(request: HttpRequest, cluster: Cluster, params: Params) -> Job:
     """With what a refusal may have asked the form for: a password, or an admin's reason to override."""
-    return dispatch.start(person(request), cluster, params, forms.job_secrets(request.POST), override(request))
+    return dispatch.start(
+        person(request), cluster, params, forms.job_secrets(request.POST), override(request)
+    )
 
 
 def person(request: HttpRequest) -> User:
@@ -117,7 +121,9 @@ def cluster_named(request: HttpRequest, name: str) -> Cluster:
     return cluster
 
 
-def cluster_page(request: HttpRequest, template: str, standing: Standing, **context: Any) -> HttpResponse:
+def cluster_page(
+    request: HttpRequest, template: str, standing: Standing, **context: Any
+) -> HttpResponse:
     return render(request, template, {"cluster": standing.cluster, "standing": standing, **context})
 
 

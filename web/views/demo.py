@@ -30,7 +30,9 @@ def _chosen(request: HttpRequest, name: str) -> "Unit":
     for unit in _units(cluster):
         if unit.name == request.POST.get("unit"):
             return unit
-    raise Problem("demo.unit", f"{cluster} has no such simulated unit.", "Reload the page, and choose one.")
+    raise Problem(
+        "demo.unit", f"{cluster} has no such simulated unit.", "Reload the page, and choose one."
+    )
 
 
 @page
@@ -44,7 +46,12 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     from tasks.demo.showroom import switches_of
 
     present = [(unit.name, key, FAULTS[key]) for unit in units for key in list(unit.injected)]
-    context = {"units": units, "faults": FAULTS, "present": present, "traps": TRAPS if switches_of(units) else {}}
+    context = {
+        "units": units,
+        "faults": FAULTS,
+        "present": present,
+        "traps": TRAPS if switches_of(units) else {},
+    }
     return cluster_page(request, "demo/faults.html", Standing(cluster), **context)
 
 
@@ -56,7 +63,9 @@ def spring(request: HttpRequest, name: str) -> HttpResponse:
     from tasks.demo.routeros import traps
 
     traps.spring(showroom.switches_of(_units(cluster)), request.POST.get("fault", ""))
-    return go(request, "demo-faults", name, say="The switches have that fault now. Validate to find it.")
+    return go(
+        request, "demo-faults", name, say="The switches have that fault now. Validate to find it."
+    )
 
 
 @action

@@ -18,13 +18,19 @@ CHATS = 5
 def _chats(request: HttpRequest, deployment: Deployment) -> list[tuple[Job, chats.Said]]:
     """Returns the reader's own last ones, oldest first."""
     user = person(request)
-    jobs = deployment.cluster.jobs.filter(kind=Chat.kind, params__deployment=deployment.pk, started_by=user)
+    jobs = deployment.cluster.jobs.filter(
+        kind=Chat.kind, params__deployment=deployment.pk, started_by=user
+    )
     return [(job, said) for job in list(jobs[:CHATS])[::-1] if (said := chats.read(user, job))]
 
 
 def launched_by(request: HttpRequest, standing: Standing, job: Job | None) -> dict[str, Any]:
     """Return what a page needs to end a launch on its model. The key opens by itself for whoever launched it."""
-    found = (one for one in standing.running if job and one.job_id == job.pk and one.state == Deployment.State.READY)
+    found = (
+        one
+        for one in standing.running
+        if job and one.job_id == job.pk and one.state == Deployment.State.READY
+    )
     if not (job and (deployment := next(found, None))):
         return {}
     show_key = job.started_by_id == request.user.pk
@@ -43,10 +49,14 @@ def detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     cluster = cluster_named(request, name)
     deployment = get_object_or_404(cluster.deployments, pk=pk)
     own = _chats(request, deployment)
-    return cluster_page(request, "deployments/detail.html", Standing(cluster), deployment=deployment, chats=own)
+    return cluster_page(
+        request, "deployments/detail.html", Standing(cluster), deployment=deployment, chats=own
+    )
 
 
 @action
 def forget(request: HttpRequest, name: str, pk: int) -> HttpResponse:
-    recipes.forget_deployment(person(request), get_object_or_404(cluster_named(request, name).deployments, pk=pk))
+    recipes.forget_deployment(
+        person(request), get_object_or_404(cluster_named(request, name).deployments, pk=pk)
+    )
     return go(request, "deployments", name, say="The deployment is forgotten.")

@@ -24,18 +24,29 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def _explained(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
     """Answer without the database, which may be the cause."""
-    if not (found := failures.explained(error)):
+    found = failures.explained(error)
+    if not found:
         return None
     status, problem = found
-    if "HX-Request" in request.headers or request.path_info.startswith((f"/{API_PREFIX}", "/metrics")):
+    if "HX-Request" in request.headers or request.path_info.startswith(
+        (f"/{API_PREFIX}", "/metrics")
+    ):
         return turn_away(request.path_info, status, problem)
-    return HttpResponse(render_to_string("unavailable.html", {"result": problem.result}), status=status)
+    return HttpResponse(
+        render_to_string("unavailable.html", {"result": problem.result}), status=status
+    )
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     if not request.is_secure() and request.headers.get("Origin", "").startswith("https://"):
-        summary = "The form came from another site, or through a reverse proxy that the panel does not know of."
-        fix = "If the proxy is yours, set PATCHBAY_PUBLIC_URL to the address in your browser and restart the panel."
+        summary = (
+            "The form came from another site, or through a reverse proxy that the panel does not"
+            " know of."
+        )
+        fix = (
+            "If the proxy is yours, set PATCHBAY_PUBLIC_URL to the address in your browser and"
+            " restart the panel."
+        )
         return refuse(request, Problem("form.origin", summary, fix), 403)
     summary = "The form was out of date, or came from another site."
     return refuse(request, Problem("form.stale", summary, "Reload the page and try again."), 403)

@@ -38,9 +38,15 @@ def explain_text(request: HttpRequest) -> HttpResponse:
         "explanation": explanation,
         "findings": arrange(explanation.results),
         "read_as": list(dict.fromkeys(part.kind.title for part in explanation.parts)),
-        "values": json.dumps([part.to_json() for part in explanation.parts], indent=2, ensure_ascii=False),
+        "values": json.dumps(
+            [part.to_json() for part in explanation.parts], indent=2, ensure_ascii=False
+        ),
     }
-    return render(request, "explain/answer.html" if "HX-Request" in request.headers else "explain/index.html", context)
+    return render(
+        request,
+        "explain/answer.html" if "HX-Request" in request.headers else "explain/index.html",
+        context,
+    )
 
 
 @page
@@ -48,7 +54,9 @@ def report(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     cluster, format = cluster_named(request, name), request.GET.get("format", "html")
     try:
         if format not in exports.FILES:
-            raise Problem("report.format", "There is no such format.", f"Choose from {listed(exports.FILES)}.")
+            raise Problem(
+                "report.format", "There is no such format.", f"Choose from {listed(exports.FILES)}."
+            )
         identify = request.GET.get("identify") == "true"
         return exports.export(cluster, pk, cast(exports.Format, format), identify).as_download()
     except Problem as problem:

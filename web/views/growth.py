@@ -31,7 +31,9 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     seen = standing.cluster.seen_wiring() or standing.wiring
     stay = {cable: marks.Mark("plugged") for cable in change.wanted.cables if cable in seen.cables}
     recorded = standing.wiring == change.wanted
-    applied = recorded and standing.steps[3].done and all(fate.word == "stays" for fate in change.fates)
+    applied = (
+        recorded and standing.steps[3].done and all(fate.word == "stays" for fate in change.fates)
+    )
     return cluster_page(
         request,
         "growth/index.html",

@@ -13,12 +13,15 @@ from tasks.health import database, monitor
 @require_safe
 def healthz(request: HttpRequest) -> HttpResponse:
     obstacle = _obstacle()
-    return HttpResponse(f"{obstacle or 'ok'}\n", content_type="text/plain", status=503 if obstacle else 200)
+    return HttpResponse(
+        f"{obstacle or 'ok'}\n", content_type="text/plain", status=503 if obstacle else 200
+    )
 
 
 def _obstacle() -> str:
     """Say why no job can run. Anybody may ask, so it names no path."""
-    if fault := monitor.fault():
+    fault = monitor.fault()
+    if fault:
         return fault.title
     try:
         return "" if liveness.jobs_can_run() else "no worker is ready"

@@ -26,11 +26,16 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
 def comparison(request: HttpRequest, name: str) -> HttpResponse:
     standing = Standing(cluster_named(request, name))
     newest = reading.runs(standing.cluster).values_list("pk", flat=True).first()
-    chosen = {"before": request.GET.get("before", "baseline"), "after": request.GET.get("after", str(newest or ""))}
+    chosen = {
+        "before": request.GET.get("before", "baseline"),
+        "after": request.GET.get("after", str(newest or "")),
+    }
     try:
         before, after = (baselines.snapshot_of(standing.cluster, run) for run in chosen.values())
     except Problem as problem:
-        return cluster_page(request, "history/compare.html", standing, chosen=chosen, results=[problem.result])
+        return cluster_page(
+            request, "history/compare.html", standing, chosen=chosen, results=[problem.result]
+        )
     found = {"changes": sentences(before, after), "rows": compare(before, after)}
     return cluster_page(request, "history/compare.html", standing, chosen=chosen, **found)
 
@@ -44,7 +49,9 @@ def vitals(request: HttpRequest, name: str) -> HttpResponse:
 
 @action
 def choose_baseline(request: HttpRequest, name: str, pk: int) -> HttpResponse:
-    baselines.choose_baseline(person(request), get_object_or_404(cluster_named(request, name).jobs, pk=pk))
+    baselines.choose_baseline(
+        person(request), get_object_or_404(cluster_named(request, name).jobs, pk=pk)
+    )
     return go(request, "history", name, say=f"Run {pk} is the baseline.")
 
 
@@ -52,19 +59,25 @@ def choose_baseline(request: HttpRequest, name: str, pk: int) -> HttpResponse:
 def watch(request: HttpRequest, name: str) -> HttpResponse:
     enabled = request.POST.get("enabled") == "true"
     set_watched(person(request), cluster_named(request, name), enabled)
-    return go(request, "cluster-settings", name, say=f"The watcher is {'on' if enabled else 'off'}.")
+    return go(
+        request, "cluster-settings", name, say=f"The watcher is {'on' if enabled else 'off'}."
+    )
 
 
 @action
 def add_schedule(request: HttpRequest, name: str) -> HttpResponse:
     when = (request.POST.get(field, "") for field in ("every", "at", "weekday", "zone"))
-    added = schedules.add(person(request), cluster_named(request, name), request.POST.get("full") == "true", *when)
+    added = schedules.add(
+        person(request), cluster_named(request, name), request.POST.get("full") == "true", *when
+    )
     return go(request, "cluster-settings", name, say=f"Scheduled: {added}.")
 
 
 @action
 def remove_schedule(request: HttpRequest, name: str, pk: int) -> HttpResponse:
-    schedules.remove(person(request), get_object_or_404(cluster_named(request, name).schedules, pk=pk))
+    schedules.remove(
+        person(request), get_object_or_404(cluster_named(request, name).schedules, pk=pk)
+    )
     return go(request, "cluster-settings", name, say="The schedule is removed.")
 
 
@@ -77,7 +90,9 @@ def notifications(request: HttpRequest) -> HttpResponse:
 
 @action
 def add_destination(request: HttpRequest) -> HttpResponse:
-    added = destinations.add(person(request), request.POST.get("name", ""), request.POST.get("url", ""))
+    added = destinations.add(
+        person(request), request.POST.get("name", ""), request.POST.get("url", "")
+    )
     return go(request, "notifications", say=f"{added} is added. Send it a test.")
 
 

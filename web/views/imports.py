@@ -19,14 +19,17 @@ def form(request: HttpRequest) -> HttpResponse:
 @action
 def look(request: HttpRequest) -> HttpResponse:
     url, ref, folder = (request.POST.get(key, "").strip() for key in ("repository", "ref", "path"))
-    done = imports.import_repository(person(request), url, ref, [folder] if folder else None, dry_run=True)
+    done = imports.import_repository(
+        person(request), url, ref, [folder] if folder else None, dry_run=True
+    )
     return render(request, "recipes/found.html", {"done": done})
 
 
 @action
 def take(request: HttpRequest) -> HttpResponse:
     """At the commit that was looked at, whatever the branch has become."""
-    if not (paths := request.POST.getlist("chosen")):
+    paths = request.POST.getlist("chosen")
+    if not paths:
         raise Problem("import.empty", "No recipe is ticked.", "Tick those that you want.")
     url, commit = request.POST.get("fetched_from", ""), request.POST.get("commit", "")
     done = imports.import_repository(person(request), url, commit, paths, overwrite=True)
@@ -39,7 +42,9 @@ def take(request: HttpRequest) -> HttpResponse:
 def fetch(request: HttpRequest, name: str) -> HttpResponse:
     recipe = get_object_or_404(Recipe, name=name)
     if "repository" in request.POST:
-        imports.fetch_mods(person(request), recipe, request.POST["repository"], request.POST.get("ref", ""))
+        imports.fetch_mods(
+            person(request), recipe, request.POST["repository"], request.POST.get("ref", "")
+        )
     else:
         imports.fetch_files(person(request), recipe)
     return go(request, "recipe", name, say="The files are fetched.")
@@ -58,7 +63,11 @@ of_panel: list[URLPattern] = [
     path("recipes/<str:name>/add-files", recipe_files.add, name="recipe-files-add"),
     path("recipes/<str:name>/remove-file", recipe_files.remove, name="recipe-file-remove"),
     path("recipes/<str:name>/history", recipe_history.index, name="recipe-history"),
-    path("recipes/<str:name>/history/<int:number>/restore", recipe_history.restore, name="recipe-restore"),
+    path(
+        "recipes/<str:name>/history/<int:number>/restore",
+        recipe_history.restore,
+        name="recipe-restore",
+    ),
     path("secrets", secrets.index, name="recipe-secrets"),
     path("secrets/set", secrets.save, name="secret-set"),
     path("secrets/delete", secrets.delete, name="secret-delete"),

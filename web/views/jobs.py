@@ -2,7 +2,13 @@
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest, JsonResponse, StreamingHttpResponse
+from django.http import (
+    HttpRequest,
+    HttpResponse,
+    HttpResponseBadRequest,
+    JsonResponse,
+    StreamingHttpResponse,
+)
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.views.decorators.http import require_safe
@@ -16,10 +22,25 @@ from tasks import dispatch, inventory
 from tasks.kinds import Preview
 from web import downloads, forms, joblog
 from web.standing import Standing
-from web.views.common import action, based_on, cluster_named, cluster_page, go, page, paged, person, start_job, stay
+from web.views.common import (
+    action,
+    based_on,
+    cluster_named,
+    cluster_page,
+    go,
+    page,
+    paged,
+    person,
+    start_job,
+    stay,
+)
 from web.views.deployments import launched_by
 
-PREVIEW_PAGES = {"repair": "repair", "lossless": "lossless", "switch_apply": "switch-change"}  # by kind of job
+PREVIEW_PAGES = {
+    "repair": "repair",
+    "lossless": "lossless",
+    "switch_apply": "switch-change",
+}  # by kind of job
 
 
 def _job(request: HttpRequest, pk: int) -> Job:
@@ -51,7 +72,8 @@ def _preview_behind(standing: Standing, job: Job) -> dict[str, Any]:
     """Return what the page of a change that did not go through needs to offer its preview again."""
     if job.is_active or job.state == Job.State.PASSED or not (pk := job.params.get("preview")):
         return {}
-    if route := PREVIEW_PAGES.get(job.kind):
+    route = PREVIEW_PAGES.get(job.kind)
+    if route:
         return {"preview_page": reverse(route, args=[job.cluster.name, pk])} if pk > 0 else {}
     preview = job.cluster.jobs.filter(kind=Preview.kind, pk=pk).first()
     return {"outdated": preview} if preview and standing.was_overtaken(preview) else {}
@@ -67,10 +89,14 @@ def earlier(request: HttpRequest, pk: int) -> HttpResponse:
     """For the log's script, which is sent only the end of a long log."""
     job = _job(request, pk)
     try:
-        return JsonResponse(joblog.earlier(job.pk, joblog.Search.model_validate(request.GET.dict())))
+        return JsonResponse(
+            joblog.earlier(job.pk, joblog.Search.model_validate(request.GET.dict()))
+        )
     except ValidationError as error:
         fault = error.errors()[0]
-        return HttpResponseBadRequest(f"{fault['loc'][0]}: {fault['msg']}.", content_type="text/plain")
+        return HttpResponseBadRequest(
+            f"{fault['loc'][0]}: {fault['msg']}.", content_type="text/plain"
+        )
 
 
 @action
@@ -81,7 +107,11 @@ def start(request: HttpRequest, name: str, kind: str) -> HttpResponse:
         inventory.require_plan_unchanged(cluster, based_on(request))
     job = start_job(request, cluster, params)
     if "show" in request.POST:
-        return go(request, "step", name, "network") if kind == Preview.kind else go(request, "job", job.pk)
+        return (
+            go(request, "step", name, "network")
+            if kind == Preview.kind
+            else go(request, "job", job.pk)
+        )
     return trigger_client_event(stay(request, "job", job.pk), "started", {"job": job.pk})
 
 

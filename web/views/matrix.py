@@ -42,7 +42,11 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     """The last measurement or, with `?job=`, an earlier one."""
     standing, number = Standing(cluster_named(request, name)), request.GET.get("job", "")
     runs = standing.cluster.jobs.filter(kind="validate")
-    shown = get_object_or_404(runs, pk=number) if number.isdecimal() and len(number) < 10 else standing.measurement
+    shown = (
+        get_object_or_404(runs, pk=number)
+        if number.isdecimal() and len(number) < 10
+        else standing.measurement
+    )
     context = {
         "shown": shown,
         "outdated": shown and standing.predates_change(shown),
@@ -52,13 +56,17 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
         "switched": any(cable.switch for cable in standing.wiring.cables),
         "agreement": [result for result in standing.results if result.check == "lossless.agree"],
     }
-    return cluster_page(request, "bandwidth/index.html", standing, **context, **_figures(shown) if shown else {})
+    return cluster_page(
+        request, "bandwidth/index.html", standing, **context, **_figures(shown) if shown else {}
+    )
 
 
 @action
 def preview(request: HttpRequest, name: str) -> HttpResponse:
     params = forms.job_params(LosslessPreview.kind, request.POST)
-    return go(request, "lossless", name, start_job(request, cluster_named(request, name), params).pk)
+    return go(
+        request, "lossless", name, start_job(request, cluster_named(request, name), params).pk
+    )
 
 
 @page
@@ -67,7 +75,12 @@ def change(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     shown = get_object_or_404(cluster.jobs, pk=pk, kind=LosslessPreview.kind)
     made = cluster.jobs.filter(kind=Lossless.kind, params__preview=pk).first()
     return cluster_page(
-        request, "bandwidth/lossless.html", Standing(cluster), preview=shown, made=made, job=made or shown
+        request,
+        "bandwidth/lossless.html",
+        Standing(cluster),
+        preview=shown,
+        made=made,
+        job=made or shown,
     )
 
 

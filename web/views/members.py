@@ -31,7 +31,9 @@ def of_cluster(request: HttpRequest, name: str) -> HttpResponse:
     user, cluster = person(request), cluster_named(request, name)
     context = {
         "members": roles.members(cluster),
-        "panel_admins": accounts.people().filter(is_superuser=True, is_active=True).order_by("username"),
+        "panel_admins": accounts.people()
+        .filter(is_superuser=True, is_active=True)
+        .order_by("username"),
         "roles": access.ROLES,
     }
     if access.may(user, "admin", cluster):
@@ -54,7 +56,9 @@ def set_role(request: HttpRequest, name: str) -> HttpResponse:
     if is_own and role != "admin" and "step_down" not in request.POST:
         access.require(user, "admin", cluster)
         summary = "This would take your own admin role away, and you could not give it back."
-        raise Problem("account.self", summary, "If you mean that, choose Step down beside your name.")
+        raise Problem(
+            "account.self", summary, "If you mean that, choose Step down beside your name."
+        )
     roles.set_role(user, cluster, username, wanted)
     if is_own and wanted is None:
         return go(request, "clusters", say=f"You have left {name}.")
@@ -64,7 +68,9 @@ def set_role(request: HttpRequest, name: str) -> HttpResponse:
 @action
 def invite(request: HttpRequest) -> HttpResponse:
     access.require(person(request), "admin")
-    return _invite(request, [cluster_named(request, name) for name in request.POST.getlist("clusters")])
+    return _invite(
+        request, [cluster_named(request, name) for name in request.POST.getlist("clusters")]
+    )
 
 
 @action
@@ -74,14 +80,18 @@ def invite_to_cluster(request: HttpRequest, name: str) -> HttpResponse:
 
 @action
 def revoke_invitation(request: HttpRequest, pk: int) -> HttpResponse:
-    invitations.revoke(person(request), get_object_or_404(invitations.visible_to(person(request)), pk=pk))
+    invitations.revoke(
+        person(request), get_object_or_404(invitations.visible_to(person(request)), pk=pk)
+    )
     return stay(request, "people")
 
 
 @action
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
     access.require(person(request), "admin")
-    changes = {key: request.POST[key] == "true" for key in ("admin", "active") if key in request.POST}
+    changes = {
+        key: request.POST[key] == "true" for key in ("admin", "active") if key in request.POST
+    }
     roles.edit(person(request), get_object_or_404(accounts.people(), pk=pk), **changes)
     return stay(request, "people")
 
@@ -90,7 +100,9 @@ def edit(request: HttpRequest, pk: int) -> HttpResponse:
 def offer_reset(request: HttpRequest, pk: int) -> HttpResponse:
     access.require(person(request), "admin")
     secret = passwords.offer_reset(person(request), get_object_or_404(accounts.people(), pk=pk))
-    return shown_once(request, links.absolute(request, "reset", secret), "It works once, within a day.")
+    return shown_once(
+        request, links.absolute(request, "reset", secret), "It works once, within a day."
+    )
 
 
 @action
@@ -98,7 +110,11 @@ def revoke_access(request: HttpRequest, pk: int) -> HttpResponse:
     access.require(person(request), "admin")
     whose = get_object_or_404(accounts.people(), pk=pk)
     link = links.absolute(request, "reset", passwords.revoke_access(person(request), whose))
-    return shown_once(request, link, f"{whose} is locked out until they use it to choose a password, within a day.")
+    return shown_once(
+        request,
+        link,
+        f"{whose} is locked out until they use it to choose a password, within a day.",
+    )
 
 
 def shown_once(request: HttpRequest, text: str, terms: str) -> HttpResponse:
@@ -109,7 +125,9 @@ def shown_once(request: HttpRequest, text: str, terms: str) -> HttpResponse:
 
 def _invite(request: HttpRequest, clusters: Sequence[Cluster]) -> HttpResponse:
     role = request.POST.get("role", "operator")
-    made, secret = invitations.create(person(request), role == "panel", role, clusters, request.POST.get("note", ""))
+    made, secret = invitations.create(
+        person(request), role == "panel", role, clusters, request.POST.get("note", "")
+    )
     if made.admin:
         gives = "It makes an admin of the whole panel."
     elif clusters:

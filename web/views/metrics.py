@@ -11,7 +11,8 @@ from web.api.guard import refuse_stranger
 @login_not_required  # it asks for a token itself: a scraper cannot follow the way to the login page
 @require_safe
 def scrape(request: HttpRequest) -> HttpResponse:
-    if refusal := refuse_stranger(request):
+    refusal = refuse_stranger(request)
+    if refusal:
         return refusal
     from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 

@@ -19,5 +19,8 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
         current=standing.applied,
         undoable=inventory.undoable(cluster),
         history=history,
-        plans=[(row, row.as_plan().among(members), [n for n in row.changed_nodes if n in members]) for row in history],
+        plans=[
+            (row, row.as_plan().among(members), [n for n in row.changed_nodes if n in members])
+            for row in history
+        ],
     )

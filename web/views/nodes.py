@@ -7,7 +7,16 @@ from cluster.fabric.wiring import PORTS, End
 from cluster.models import Node
 from tasks import edits, inventory
 from web.standing import Standing
-from web.views.common import action, based_on, cluster_named, cluster_page, go, override, page, person
+from web.views.common import (
+    action,
+    based_on,
+    cluster_named,
+    cluster_page,
+    go,
+    override,
+    page,
+    person,
+)
 
 
 def _node(request: HttpRequest, name: str, node: str) -> Node:
@@ -48,5 +57,7 @@ def edit(request: HttpRequest, name: str, node: str) -> HttpResponse:
 
 @action
 def accept_key(request: HttpRequest, name: str, node: str) -> HttpResponse:
-    inventory.accept_host_key(person(request), _node(request, name, node), request.POST.get("fingerprint", ""))
+    inventory.accept_host_key(
+        person(request), _node(request, name, node), request.POST.get("fingerprint", "")
+    )
     return go(request, "node", name, node, say=f"The new host key of {node} is pinned.")

@@ -38,7 +38,10 @@ class Login(views.LoginView):
     form_class = LoginForm
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(**kwargs) | {"nobody_yet": not accounts.people().exists(), "sso": sso.name()}
+        return super().get_context_data(**kwargs) | {
+            "nobody_yet": not accounts.people().exists(),
+            "sso": sso.name(),
+        }
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         sessions.log_in(self.request, form.get_user())
@@ -68,11 +71,17 @@ class PasswordChange(View):
     def post(self, request: HttpRequest) -> HttpResponse:
         revoke = "revoke" in request.POST
         try:
-            passwords.change(request, request.POST.get("old", ""), _new_password(request.POST), revoke)
+            passwords.change(
+                request, request.POST.get("old", ""), _new_password(request.POST), revoke
+            )
         except Problem as problem:
             return self.get(request, results_of(problem))
-        tokens = "Your tokens and links are revoked." if revoke else "Your tokens and links still work."
-        messages.success(request, f"Your password is changed, and your other browsers are logged out. {tokens}")
+        tokens = (
+            "Your tokens and links are revoked." if revoke else "Your tokens and links still work."
+        )
+        messages.success(
+            request, f"Your password is changed, and your other browsers are logged out. {tokens}"
+        )
         return redirect("clusters")
 
 
@@ -92,8 +101,18 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             return redirect("clusters")
         except Problem as problem:
             results = results_of(problem)
-    context = {"invitation": invitation, "secret": secret, "results": results, "username": form.get("username", "")}
-    return render(request, "people/join.html", context | {"sso": sso.name()}, status=200 if invitation else 404)
+    context = {
+        "invitation": invitation,
+        "secret": secret,
+        "results": results,
+        "username": form.get("username", ""),
+    }
+    return render(
+        request,
+        "people/join.html",
+        context | {"sso": sso.name()},
+        status=200 if invitation else 404,
+    )
 
 
 @login_not_required
@@ -107,7 +126,12 @@ def reset(request: HttpRequest, secret: str) -> HttpResponse:
             return redirect("clusters")
         except Problem as problem:
             results = results_of(problem)
-    return render(request, "people/reset.html", {"whose": whose, "results": results}, status=200 if whose else 404)
+    return render(
+        request,
+        "people/reset.html",
+        {"whose": whose, "results": results},
+        status=200 if whose else 404,
+    )
 
 
 def _new_password(form: QueryDict) -> str:

@@ -26,14 +26,26 @@ FIRST_COUNT = 4  # the fewest at which the choice of layout matters
 def _count(query: QueryDict) -> int | None:
     text = query.get("nodes", "").strip()
     if text and not (text.isdecimal() and len(text) < 6):
-        raise Problem("plan.nodes", f"“{text[:40]}” is not a number of units.", f"Give one from 1 to {MAX_NODES}.")
+        raise Problem(
+            "plan.nodes",
+            f"“{text[:40]}” is not a number of units.",
+            f"Give one from 1 to {MAX_NODES}.",
+        )
     return int(text) if text else None
 
 
 def _shown(studied: Study) -> dict[str, Any]:
-    options = [(one, one.design.wiring, marks.planned(one.design.wiring)) for one in studied.options]
+    options = [
+        (one, one.design.wiring, marks.planned(one.design.wiring)) for one in studied.options
+    ]
     chosen, wiring, planned = next(row for row in options if row[0] is studied.chosen)
-    shown = {"study": studied, "options": options, "chosen": chosen, "wiring": wiring, "marks": planned}
+    shown = {
+        "study": studied,
+        "options": options,
+        "chosen": chosen,
+        "wiring": wiring,
+        "marks": planned,
+    }
     return shown | {"prices_of": parts.PRICES_OF, "guidance": guidance}
 
 
@@ -52,9 +64,13 @@ def index(request: HttpRequest) -> HttpResponse:
     }
     try:
         count = _count(query)
-        studied = study(FIRST_COUNT if count is None and not wanted else count, query.get("layout", ""), wanted)
+        studied = study(
+            FIRST_COUNT if count is None and not wanted else count, query.get("layout", ""), wanted
+        )
     except Problem as problem:
-        return render(request, "planner/index.html", context | {"results": results_of(problem)}, status=400)
+        return render(
+            request, "planner/index.html", context | {"results": results_of(problem)}, status=400
+        )
     columns = [{one.entry.name: one for one in option.fittings} for option in studied.options]
     names = {name for wish in studied.wishes for name in wish.recipes} or columns[0]
     recipes = [[column[name] for column in columns] for name in sorted(names)]
@@ -75,7 +91,9 @@ def sheet(request: HttpRequest) -> HttpResponse:
 def files(request: HttpRequest) -> HttpResponse:
     access.require(person(request), "viewer")
     try:
-        return plan_downloads.plan_files(study(_count(request.GET), request.GET.get("layout", ""), recipes=False))
+        return plan_downloads.plan_files(
+            study(_count(request.GET), request.GET.get("layout", ""), recipes=False)
+        )
     except Problem as problem:
         return refuse(request, problem, 400)
 
@@ -85,7 +103,11 @@ def create(request: HttpRequest) -> HttpResponse:
     access.require(person(request), "admin")
     form = request.POST
     name, layout = form.get("name", ""), form.get("layout", "")
-    return go(request, "setup", cluster_files.create_planned(person(request), name, _count(form) or 0, layout).name)
+    return go(
+        request,
+        "setup",
+        cluster_files.create_planned(person(request), name, _count(form) or 0, layout).name,
+    )
 
 
 @action
@@ -93,14 +115,20 @@ def import_file(request: HttpRequest) -> HttpResponse:
     access.require(person(request), "admin")
     text, upload = request.POST.get("text", ""), request.FILES.get("file")
     if bool(upload) == bool(text.strip()):
-        raise Problem("import.file", "A cluster needs one file to import.", "Give either a file or pasted text.")
+        raise Problem(
+            "import.file",
+            "A cluster needs one file to import.",
+            "Give either a file or pasted text.",
+        )
     if upload:
         text = decode(upload.read(4 * MAX_BYTES))
     name, file_name = request.POST.get("name", ""), (upload.name or "") if upload else ""
     cluster, remarks = cluster_files.import_cluster(person(request), text, name, file_name)
     messages.success(request, f"{cluster} is imported.")
     for remark in remarks:
-        (messages.warning if remark.is_problem else messages.info)(request, f"{remark.summary} {remark.fix}")
+        (messages.warning if remark.is_problem else messages.info)(
+            request, f"{remark.summary} {remark.fix}"
+        )
     return go(request, "setup", cluster.name)
 
 

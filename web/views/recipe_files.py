@@ -35,7 +35,8 @@ def export(request: HttpRequest, name: str) -> HttpResponse:
 @page
 def download(request: HttpRequest, name: str) -> HttpResponse:
     path = request.GET.get("path", "")
-    if file := get_object_or_404(Recipe, name=name).files().get(path):
+    file = get_object_or_404(Recipe, name=name).files().get(path)
+    if file:
         return _attachment(path.rpartition("/")[2], file.content)
     return go(request, "recipe", name)
 
@@ -43,7 +44,9 @@ def download(request: HttpRequest, name: str) -> HttpResponse:
 @action
 def add(request: HttpRequest, name: str) -> HttpResponse:
     folder = tidy(request.POST.get("folder", "")).strip().strip("/")
-    uploads = {f"{folder}/{upload.name}".lstrip("/"): upload for upload in request.FILES.getlist("files")}
+    uploads = {
+        f"{folder}/{upload.name}".lstrip("/"): upload for upload in request.FILES.getlist("files")
+    }
     if not uploads:
         raise Problem("recipe.files", "No file is chosen.", "Choose one or more.")
     files.check_sizes({path: upload.size or 0 for path, upload in uploads.items()})
@@ -58,5 +61,7 @@ def add(request: HttpRequest, name: str) -> HttpResponse:
 def remove(request: HttpRequest, name: str) -> HttpResponse:
     path = request.POST.get("path", "")
     recipe = get_object_or_404(Recipe, name=name)
-    recipes.change_files(person(request), recipe, {path: None}, f"Removed {path}", based_on=opened_version(request))
+    recipes.change_files(
+        person(request), recipe, {path: None}, f"Removed {path}", based_on=opened_version(request)
+    )
     return go(request, "recipe-edit", name, say="The file is removed.")

@@ -9,7 +9,17 @@ from tasks import acceptances
 from tasks.kinds.repair import Repair, RepairPreview
 from web import forms
 from web.standing import Standing
-from web.views.common import action, cluster_named, cluster_page, go, page, paged, person, start_job, stay
+from web.views.common import (
+    action,
+    cluster_named,
+    cluster_page,
+    go,
+    page,
+    paged,
+    person,
+    start_job,
+    stay,
+)
 
 
 @page
@@ -17,7 +27,9 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     standing = Standing(cluster_named(request, name))
     mendable = [result for result in standing.results if result.repair in SETTINGS]
     rows = paged(request, standing.cluster.acceptances.order_by("state", "-pk"))
-    return cluster_page(request, "repairs/index.html", standing, mendable=mendable, acceptances=rows)
+    return cluster_page(
+        request, "repairs/index.html", standing, mendable=mendable, acceptances=rows
+    )
 
 
 @action
@@ -38,14 +50,18 @@ def detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
 
 @action
 def accept(request: HttpRequest, name: str) -> HttpResponse:
-    finding, reason, summary = (request.POST.get(field, "") for field in ("finding", "reason", "summary"))
+    finding, reason, summary = (
+        request.POST.get(field, "") for field in ("finding", "reason", "summary")
+    )
     acceptances.accept(person(request), cluster_named(request, name), finding, reason, summary)
     return stay(request, "cluster", name)
 
 
 @action
 def revoke(request: HttpRequest, name: str, pk: int) -> HttpResponse:
-    acceptances.revoke(person(request), get_object_or_404(cluster_named(request, name).acceptances, pk=pk))
+    acceptances.revoke(
+        person(request), get_object_or_404(cluster_named(request, name).acceptances, pk=pk)
+    )
     return stay(request, "repairs", name)
 
 

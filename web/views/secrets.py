@@ -15,7 +15,8 @@ def index(request: HttpRequest) -> HttpResponse:
     access.require(person(request), "admin")
     users = secrets.users_of()
     rows = [
-        (secret, users.get(secret.name, [])) for secret in Secret.objects.select_related("saved_by").defer("sealed")
+        (secret, users.get(secret.name, []))
+        for secret in Secret.objects.select_related("saved_by").defer("sealed")
     ]
     return render(request, "recipes/secrets.html", {"rows": rows})
 
@@ -23,7 +24,9 @@ def index(request: HttpRequest) -> HttpResponse:
 @sensitive_post_parameters()
 @action
 def save(request: HttpRequest) -> HttpResponse:
-    secret = secrets.set_secret(person(request), request.POST.get("name", ""), request.POST.get("value", ""))
+    secret = secrets.set_secret(
+        person(request), request.POST.get("name", ""), request.POST.get("value", "")
+    )
     return go(request, "recipe-secrets", say=f"{secret} is stored.")
 
 

@@ -15,7 +15,9 @@ from web.views.common import action, go, page, person
 @page
 def index(request: HttpRequest) -> HttpResponse:
     census = rotation.census(person(request))
-    nodes = Node.objects.filter(cluster__in=access.clusters_of(person(request))).select_related("cluster")
+    nodes = Node.objects.filter(cluster__in=access.clusters_of(person(request))).select_related(
+        "cluster"
+    )
     context = {
         "census": census,
         "ssh_key": panel_key.state(person(request)),
@@ -31,13 +33,21 @@ def index(request: HttpRequest) -> HttpResponse:
 @action
 def rotate(request: HttpRequest) -> HttpResponse:
     rotation.rotate(person(request))
-    return go(request, "security", say="The key is rotated. Make a new backup: earlier ones hold the old key.")
+    return go(
+        request,
+        "security",
+        say="The key is rotated. Make a new backup: earlier ones hold the old key.",
+    )
 
 
 @action
 def rotate_ssh_key(request: HttpRequest) -> HttpResponse:
     panel_key.rotate(person(request))
-    return go(request, "security", say="The panel has a new SSH key. Make a new backup: earlier ones lack it.")
+    return go(
+        request,
+        "security",
+        say="The panel has a new SSH key. Make a new backup: earlier ones lack it.",
+    )
 
 
 of_cluster: list[URLPattern] = []

@@ -13,13 +13,27 @@ from tasks.sharing import claims, notes, notices, reservations, trail
 from web.downloads import streamed
 from web.paging import PAGE_SIZE
 from web.standing import Standing
-from web.views.common import action, based_on, cluster_named, cluster_page, go, override, page, person, refuse, stay
+from web.views.common import (
+    action,
+    based_on,
+    cluster_named,
+    cluster_page,
+    go,
+    override,
+    page,
+    person,
+    refuse,
+    stay,
+)
 
 
 @page
 def reserved(request: HttpRequest, name: str) -> HttpResponse:
     cluster = cluster_named(request, name)
-    context = {"reservations": claims.reservations_now().filter(cluster=cluster), "chosen": request.GET.getlist("node")}
+    context = {
+        "reservations": claims.reservations_now().filter(cluster=cluster),
+        "chosen": request.GET.getlist("node"),
+    }
     return cluster_page(request, "sharing/reservations.html", Standing(cluster), **context)
 
 
@@ -49,12 +63,18 @@ def dismiss(request: HttpRequest, pk: int) -> HttpResponse:
 @action
 def write_note(request: HttpRequest, name: str) -> HttpResponse:
     subject, text = request.POST.get("subject", ""), request.POST.get("text", "")
-    note = notes.write(person(request), cluster_named(request, name), subject, text, based_on(request))
-    return trigger_client_event(stay(request, "cluster", name), "stored", {"version": notes.version_of(note.text)})
+    note = notes.write(
+        person(request), cluster_named(request, name), subject, text, based_on(request)
+    )
+    return trigger_client_event(
+        stay(request, "cluster", name), "stored", {"version": notes.version_of(note.text)}
+    )
 
 
 def _search(request: HttpRequest) -> trail.Search:
-    return trail.Search(**{name: request.GET[name] for name in trail.Search.model_fields if name in request.GET})
+    return trail.Search(
+        **{name: request.GET[name] for name in trail.Search.model_fields if name in request.GET}
+    )
 
 
 @page
@@ -65,7 +85,8 @@ def audit(request: HttpRequest, name: str = "") -> HttpResponse:
         entries, refusal = trail.find(person(request), search, cluster), []
     except Problem as problem:
         entries, refusal = Entry.objects.none(), results_of(problem)
-    if (before := request.GET.get("before", "")[:18]).isdecimal():
+    before = request.GET.get("before", "")[:18]
+    if before.isdecimal():
         entries = entries.filter(pk__lt=int(before))
     rows = list(entries[: PAGE_SIZE + 1])
     older = rows[-2].pk if len(rows) > PAGE_SIZE else None

@@ -16,7 +16,9 @@ REFRESH_SECONDS = 5
 
 @action
 def add(request: HttpRequest, name: str) -> HttpResponse:
-    _, secret = status_links.create(person(request), cluster_named(request, name), request.POST.get("note", ""))
+    _, secret = status_links.create(
+        person(request), cluster_named(request, name), request.POST.get("note", "")
+    )
     return shown_once(
         request,
         links.absolute(request, "status", secret),
@@ -34,7 +36,8 @@ def revoke(request: HttpRequest, name: str, pk: int) -> HttpResponse:
 @login_not_required
 @require_safe
 def show(request: HttpRequest, secret: str, as_json: bool = False) -> HttpResponse:
-    if (cluster := status_links.cluster_for(secret)) is None:
+    cluster = status_links.cluster_for(secret)
+    if cluster is None:
         raise Http404
     standing = Standing(cluster)
     fault = monitor.fault()
@@ -42,7 +45,12 @@ def show(request: HttpRequest, secret: str, as_json: bool = False) -> HttpRespon
     headers = {"X-Robots-Tag": "noindex"}
     if as_json:
         return JsonResponse(shown, headers=headers)
-    context = {"shown": shown, "cluster": cluster, "wiring": standing.wiring, "marks": standing.marks}
+    context = {
+        "shown": shown,
+        "cluster": cluster,
+        "wiring": standing.wiring,
+        "marks": standing.marks,
+    }
     response = render(request, "people/status.html", context)
     for name, value in (headers | {"Refresh": str(REFRESH_SECONDS)}).items():
         response[name] = value

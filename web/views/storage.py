@@ -17,7 +17,9 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     listing = storage.last_listing(standing.cluster)
     job = standing.cluster.last_job(*storage.KINDS, Download.kind, started_by__isnull=False)
     free = {node: amount(size) for node, size in listing.output["free"].items()} if listing else {}
-    unknowns = [result for result in listing.as_results() if result.status == "unknown"] if listing else []
+    unknowns = (
+        [result for result in listing.as_results() if result.status == "unknown"] if listing else []
+    )
     unread = list(dict.fromkeys(node for result in unknowns for node in result.nodes))
     return cluster_page(
         request,

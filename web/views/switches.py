@@ -16,7 +16,18 @@ from tasks.kinds.switches import SwitchApply, SwitchPreview
 from web import downloads, forms
 from web.standing import Standing
 from web.switch_shapes import shape
-from web.views.common import action, based_on, cluster_named, cluster_page, go, override, page, person, start_job, stay
+from web.views.common import (
+    action,
+    based_on,
+    cluster_named,
+    cluster_page,
+    go,
+    override,
+    page,
+    person,
+    start_job,
+    stay,
+)
 
 
 def _switch(request: HttpRequest, name: str, switch: str) -> Switch:
@@ -25,7 +36,9 @@ def _switch(request: HttpRequest, name: str, switch: str) -> Switch:
 
 def _connection(request: HttpRequest) -> switches.Connection:
     form = request.POST
-    return switches.Connection(form.get("address", ""), form.get("user", ""), form.get("password") or None)
+    return switches.Connection(
+        form.get("address", ""), form.get("user", ""), form.get("password") or None
+    )
 
 
 def _read_soon(request: HttpRequest, switch: Switch) -> None:
@@ -41,18 +54,25 @@ def _download(name: str, text: str) -> HttpResponse:
 
 @page
 def index(request: HttpRequest, name: str) -> HttpResponse:
-    standing = Standing(cluster := cluster_named(request, name))
+    cluster = cluster_named(request, name)
+    standing = Standing(cluster)
     switching, rows = switching_of(cluster), list(cluster.switches.all())
     last = cluster.last_job(SwitchPreview.kind, SwitchApply.kind)
     validated_since = last and standing.validation and standing.validation.pk > last.pk
     context = {
-        "flagged": [r for r in standing.results if validated_since and r.repair == "switch" and r.status == "fail"],
+        "flagged": [
+            r
+            for r in standing.results
+            if validated_since and r.repair == "switch" and r.status == "fail"
+        ],
         "switches": [shape(row, switching) for row in rows],
         "managed": any(row.address for row in rows),
         "models": MODELS,
         "ends": [End(node, port) for node in standing.wiring.nodes for port in PORTS],
         "checklist": checklist(switching, ""),
-        "next_name": next(f"switch{n}" for n in range(1, len(rows) + 2) if f"switch{n}" not in map(str, rows)),
+        "next_name": next(
+            f"switch{n}" for n in range(1, len(rows) + 2) if f"switch{n}" not in map(str, rows)
+        ),
         "has_room": len(rows) < switches.MAX_SWITCHES,
         "last": last,
         "found": [Result.from_json(one) for one in last.output.get("findings", ())] if last else [],
@@ -62,8 +82,17 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
 
 @action
 def add(request: HttpRequest, name: str) -> HttpResponse:
-    called, model, fingerprint = (request.POST.get(field, "") for field in ("name", "model", "fingerprint"))
-    made = switches.add(person(request), cluster_named(request, name), called, model, _connection(request), fingerprint)
+    called, model, fingerprint = (
+        request.POST.get(field, "") for field in ("name", "model", "fingerprint")
+    )
+    made = switches.add(
+        person(request),
+        cluster_named(request, name),
+        called,
+        model,
+        _connection(request),
+        fingerprint,
+    )
     _read_soon(request, made)
     return go(request, "switches", name, say=f"{made} is added.")
 
@@ -71,7 +100,9 @@ def add(request: HttpRequest, name: str) -> HttpResponse:
 @action
 def edit(request: HttpRequest, name: str, switch: str) -> HttpResponse:
     row = _switch(request, name, switch)
-    switches.edit(person(request), row, request.POST.get("model", ""), _connection(request), based_on(request))
+    switches.edit(
+        person(request), row, request.POST.get("model", ""), _connection(request), based_on(request)
+    )
     _read_soon(request, row)
     return go(request, "switches", name, say=f"{row} is saved.")
 
@@ -99,7 +130,12 @@ def plug(request: HttpRequest, name: str, switch: str) -> HttpResponse:
 
 @action
 def unplug(request: HttpRequest, name: str, switch: str) -> HttpResponse:
-    switches.unplug(person(request), _switch(request, name, switch), request.POST.get("port", ""), override(request))
+    switches.unplug(
+        person(request),
+        _switch(request, name, switch),
+        request.POST.get("port", ""),
+        override(request),
+    )
     return stay(request, "switches", name)
 
 
@@ -113,7 +149,9 @@ def commands(request: HttpRequest, name: str, switch: str) -> HttpResponse:
 
 @action
 def preview(request: HttpRequest, name: str) -> HttpResponse:
-    job = start_job(request, cluster_named(request, name), forms.job_params(SwitchPreview.kind, request.POST))
+    job = start_job(
+        request, cluster_named(request, name), forms.job_params(SwitchPreview.kind, request.POST)
+    )
     return go(request, "switch-change", name, job.pk)
 
 

@@ -26,7 +26,11 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
         rows=[(node, offers.get(node.name)) for node in cluster.nodes.all()],
         due=due,
         effects=updates.effect_on_models(cluster, due),
-        warnings=[result for result in look.as_results() if result.is_problem and result.check != "update.models"]
+        warnings=[
+            result
+            for result in look.as_results()
+            if result.is_problem and result.check != "update.models"
+        ]
         if look
         else [],
         job=None if job == look else job,

@@ -22,7 +22,9 @@ Context = dict[str, Any]
 
 @page
 def resume(request: HttpRequest, name: str) -> HttpResponse:
-    return redirect("step", name, Standing(cluster_named(request, name), person(request)).next_step.name)
+    return redirect(
+        "step", name, Standing(cluster_named(request, name), person(request)).next_step.name
+    )
 
 
 @page
@@ -31,8 +33,12 @@ def step(request: HttpRequest, name: str, step: str) -> HttpResponse:
         raise Http404
     standing = Standing(cluster_named(request, name), person(request))
     index = STEPS.index(step)
-    context: Context = {"step": standing.steps[index], "following": standing.steps[index + 1 : index + 2]}
-    if needed := next((earlier for earlier in standing.steps[: NEEDS[step]] if not earlier.done), None):
+    context: Context = {
+        "step": standing.steps[index],
+        "following": standing.steps[index + 1 : index + 2],
+    }
+    needed = next((earlier for earlier in standing.steps[: NEEDS[step]] if not earlier.done), None)
+    if needed:
         return cluster_page(request, "wizard/early.html", standing, needed=needed, **context)
     context |= CONTEXTS[step](standing, request.GET)
     if step == "launch":
@@ -51,8 +57,12 @@ def _nodes(standing: Standing, query: QueryDict) -> Context:
         "typed": unfinished.params if unfinished else planned.still_to_add(standing.cluster),
         "progress": planned.progress_of(standing.cluster),
         "untrusted": unfinished.output.get("untrusted") if unfinished else None,
-        "refusals": unfinished
-        and [r for r in unfinished.as_results() if r.is_problem and r.check != "node.fingerprint"],
+        "refusals": (
+            unfinished
+            and [
+                r for r in unfinished.as_results() if r.is_problem and r.check != "node.fingerprint"
+            ]
+        ),
         "form_id": f"enrol-{added.pk if added else 0}",
         "find": find,
         "found": [host for host in found if (host["address"], host["port"]) not in members],
@@ -64,7 +74,10 @@ def _cables(standing: Standing, query: QueryDict) -> Context:
     cabling = Cabling(standing, query.get("layout") or None)
     last = standing.latest("watch", "discover", "reboot")
     # The watch starts again after a reboot or a recording, and must not hide that it went wrong.
-    change, broken_watch = standing.latest("discover", "reboot"), last and last.kind == "watch" and not last.is_active
+    change, broken_watch = (
+        standing.latest("discover", "reboot"),
+        last and last.kind == "watch" and not last.is_active,
+    )
     seen = cabling.seen and [cable.to_json() for cable in cabling.seen.cables]
     if (
         change
@@ -80,10 +93,17 @@ def _cables(standing: Standing, query: QueryDict) -> Context:
         "progress": cabling.progress,
         "recorded": cabling.seen == standing.wiring,
         "linkable": cabling.drawn == standing.wiring,
-        "replugged": [name for name in nodes if cluster.seen and name in cluster.seen.get("replugged", {})],
+        "replugged": [
+            name for name in nodes if cluster.seen and name in cluster.seen.get("replugged", {})
+        ],
         "job": last,
         "shown_jobs": [job for job in shown if job and job.state != Job.State.PASSED],
-        "watching": last is not None and last.kind == "watch" and last.is_active and not last.cancel_requested,
+        "watching": (
+            last is not None
+            and last.kind == "watch"
+            and last.is_active
+            and not last.cancel_requested
+        ),
         "last_change": cluster.jobs.filter(exclusive=True).first(),
     }
 
@@ -94,8 +114,14 @@ def _network(standing: Standing, query: QueryDict) -> Context:
     plan = Plan.from_json(previewed) if previewed else None
     last_good = standing.own("preview", state=Job.State.PASSED)
     # An automatic plan is simply previewed anew. One that the reader chose must not give way to it.
-    chosen = last_good and (last_good.params.get("source") != "automatic" or last_good.params.get("within"))
-    outdated = last_good if not job and last_good and chosen and standing.was_overtaken(last_good) else None
+    chosen = last_good and (
+        last_good.params.get("source") != "automatic" or last_good.params.get("within")
+    )
+    outdated = (
+        last_good
+        if not job and last_good and chosen and standing.was_overtaken(last_good)
+        else None
+    )
     fates = job.output.get("addresses", []) if job and standing.pending else []
     draft = plan or (Plan.from_json(last_good.output["plan"]) if last_good else standing.plan)
     typed = job.params.get("plan") if job and not plan else None  # a refused edit stays in its form
@@ -104,7 +130,11 @@ def _network(standing: Standing, query: QueryDict) -> Context:
         "plan": plan,
         "outdated": outdated,
         "may_adopt": standing.has_addresses or (job and job.output.get("adoptable")),
-        "fates": fates if any(row["before"] for row in fates) and job and job.output.get("changed") else [],
+        "fates": (
+            fates
+            if any(row["before"] for row in fates) and job and job.output.get("changed")
+            else []
+        ),
         "draft": _draft(wiring, typed or (draft.to_json() if draft else {})),
         "source": job.params["source"] if job else "" if outdated else "automatic",
         "ring_of_three": wiring.layout == "ring" and len(wiring.nodes) == 3,
@@ -115,16 +145,32 @@ def _draft(wiring: Wiring, plan: dict[str, Any]) -> Context:
     """For the form. `plan` may be anything that was sent as one."""
     rows = plan["addresses"] if isinstance(plan.get("addresses"), list) else []
     places = ("node", "port", "half")
-    texts = {tuple(str(row.get(key)) for key in places): row.get("address") for row in rows if isinstance(row, dict)}
-    halves = {end: {side: texts.get((end.node, str(end.port), side)) or "" for side in HALVES} for end in wiring.ends}
-    return {"mtu": plan.get("mtu"), "rows": [{"end": end, "halves": own} for end, own in halves.items()]}
+    texts = {
+        tuple(str(row.get(key)) for key in places): row.get("address")
+        for row in rows
+        if isinstance(row, dict)
+    }
+    halves = {
+        end: {side: texts.get((end.node, str(end.port), side)) or "" for side in HALVES}
+        for end in wiring.ends
+    }
+    return {
+        "mtu": plan.get("mtu"),
+        "rows": [{"end": end, "halves": own} for end, own in halves.items()],
+    }
 
 
 def _apply(standing: Standing, query: QueryDict) -> Context:
     """An open page names its preview, and keeps it even if the same account makes another."""
     number = query.get("preview", "")
-    shown = standing.own("preview", **{"pk": number} if number.isdecimal() and len(number) < 10 else {})
-    preview = shown if shown and shown.state == Job.State.PASSED and not standing.is_outdated(shown) else None
+    shown = standing.own(
+        "preview", **{"pk": number} if number.isdecimal() and len(number) < 10 else {}
+    )
+    preview = (
+        shown
+        if shown and shown.state == Job.State.PASSED and not standing.is_outdated(shown)
+        else None
+    )
     job = standing.latest("apply", "rollback")
     if job and preview and not job.is_active and job.pk < preview.pk:
         job = None  # it was about an earlier change
@@ -138,7 +184,10 @@ def _apply(standing: Standing, query: QueryDict) -> Context:
 
 
 def _validate(standing: Standing, query: QueryDict) -> Context:
-    return {"job": standing.latest("validate"), "should_measure": standing.wiring.ends and not standing.running}
+    return {
+        "job": standing.latest("validate"),
+        "should_measure": standing.wiring.ends and not standing.running,
+    }
 
 
 def _launch(standing: Standing, query: QueryDict) -> Context:
@@ -147,7 +196,9 @@ def _launch(standing: Standing, query: QueryDict) -> Context:
         job = own  # a preview is shown to its maker only
     stored = list(Recipe.objects.defer("text"))
     wishes = (query.get("recipe"), own and own.params["recipe"])
-    chosen = next((r for wish in wishes for r in stored if r.name == wish), stored[0] if stored else None)
+    chosen = next(
+        (r for wish in wishes for r in stored if r.name == wish), stored[0] if stored else None
+    )
     context: Context = {"job": job, "recipes": stored, "chosen": chosen}
     if chosen:
         repeats = own and own.params["recipe"] == chosen.name and not own.params.get("relaunch")

@@ -31,7 +31,9 @@ def on_each_node(look: Callable[[NodeFacts, Evidence], Iterable[Seen]]) -> Judge
             for seen in dict.fromkeys(look(node, evidence)):
                 places[seen].append(name)
         for seen, nodes in places.items():
-            yield finding(seen.status, nodes, f"On {listed(nodes)}, {seen.what}", seen.fix, seen.repair)
+            yield finding(
+                seen.status, nodes, f"On {listed(nodes)}, {seen.what}", seen.fix, seen.repair
+            )
 
     return judge
 

@@ -30,7 +30,9 @@ class Mend:
     before: Files = field(default_factory=dict)
     after: dict[str, str] = field(default_factory=dict)
     commands: list[list[str]] = field(default_factory=list)  # as root, once the files are written
-    effects: list[str] = field(default_factory=list)  # of a repair that has a flow of its own, as sentences
+    effects: list[str] = field(
+        default_factory=list
+    )  # of a repair that has a flow of its own, as sentences
 
     def __bool__(self) -> bool:
         return bool(self.changed or self.commands or self.effects)
@@ -41,13 +43,26 @@ class Mend:
 
     def describe(self) -> dict[str, Any]:
         live = [f"Run as root: {shlex.join(argv)}" for argv in self.commands] + self.effects
-        return {"files": [self._diff(path) for path in self.changed], "commands": self.commands, "live": live}
+        return {
+            "files": [self._diff(path) for path in self.changed],
+            "commands": self.commands,
+            "live": live,
+        }
 
     def _diff(self, path: str) -> dict[str, str]:
         before = self.before[path]
-        old, new = (text.removesuffix("\n").split("\n") if text else [] for text in (before, self.after[path]))
-        lines = difflib.unified_diff(old, new, "/dev/null" if before is None else path, path, n=0, lineterm="")
-        return {"path": path, "action": "create" if before is None else "edit", "diff": "\n".join(lines)}
+        old, new = (
+            text.removesuffix("\n").split("\n") if text else []
+            for text in (before, self.after[path])
+        )
+        lines = difflib.unified_diff(
+            old, new, "/dev/null" if before is None else path, path, n=0, lineterm=""
+        )
+        return {
+            "path": path,
+            "action": "create" if before is None else "edit",
+            "diff": "\n".join(lines),
+        }
 
 
 def _no_files(node: NodeFacts, evidence: Evidence) -> list[str]:
@@ -71,7 +86,11 @@ def refusal(node: NodeFacts, why: str, fix: str = "Mend it by hand.") -> Problem
 def _remove_ipc(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
     if not host.removes_ipc(node.raw):
         return Mend()
-    return Mend(files, {LOGIND_FILE: f"{HEADING}[Login]\nRemoveIPC=no\n"}, [["systemctl", "reload", "systemd-logind"]])
+    return Mend(
+        files,
+        {LOGIND_FILE: f"{HEADING}[Login]\nRemoveIPC=no\n"},
+        [["systemctl", "reload", "systemd-logind"]],
+    )
 
 
 def _nccl_settings(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
@@ -80,8 +99,13 @@ def _nccl_settings(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
         lines = (text or "").split("\n")
         for number in sorted({export.line for export in stale if export.path == path}):
             line = lines[number - 1] if number <= len(lines) else ""
-            names = {export.name for export in stale if (export.path, export.line) == (path, number)}
-            if not re.fullmatch(exports.ASSIGNMENTS, line) or set(re.findall(r"(?<!\S)(\w+)=", line)) != names:
+            names = {
+                export.name for export in stale if (export.path, export.line) == (path, number)
+            }
+            if (
+                not re.fullmatch(exports.ASSIGNMENTS, line)
+                or set(re.findall(r"(?<!\S)(\w+)=", line)) != names
+            ):
                 raise refusal(node, f"line {number} of {path} holds more than the stale setting.")
             indent = line[: len(line) - len(line.lstrip())]
             # In a shell's file the line may be all that an `if` holds, and an empty one is an error.
@@ -92,26 +116,45 @@ def _nccl_settings(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
 
 def _grub_files(node: NodeFacts, evidence: Evidence) -> dict[str, str]:
     options = versions.lacking_options(node, evidence.known_bad)
-    return {grub.drop_in(option): option for option in options if not versions.is_set_for_next_boot(node, option)}
+    return {
+        grub.drop_in(option): option
+        for option in options
+        if not versions.is_set_for_next_boot(node, option)
+    }
 
 
 def _kernel_option(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
-    if not (options := _grub_files(node, evidence)):
+    options = _grub_files(node, evidence)
+    if not options:
         return Mend()
     if not host.has_tool(node.raw, "update-grub"):
         fix = f"Add {' '.join(options.values())} to the kernel's options in its boot loader."
-        raise refusal(node, "update-grub is not installed, so it does not seem to boot by GRUB.", fix)
+        raise refusal(
+            node, "update-grub is not installed, so it does not seem to boot by GRUB.", fix
+        )
     line = 'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT {}"\n'
-    return Mend(files, {path: HEADING + line.format(option) for path, option in options.items()}, [["update-grub"]])
+    return Mend(
+        files,
+        {path: HEADING + line.format(option) for path, option in options.items()},
+        [["update-grub"]],
+    )
 
 
 def _earlyoom(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
     if not launching.eager_earlyoom(node):
         return Mend()
     text = files[EARLYOOM_FILE] or ""
-    *_, found = None, *re.finditer(r"""^EARLYOOM_ARGS=("?)([^"\\\n]*)\1[ \t]*$""", text, re.MULTILINE)
-    if not found or earlyoom.LIMIT.findall(found[2]) != earlyoom.LIMIT.findall(host.printed(node.raw, "earlyoom")):
-        raise refusal(node, f"earlyoom does not take its limit from a plain EARLYOOM_ARGS line in {EARLYOOM_FILE}.")
+    *_, found = (
+        None,
+        *re.finditer(r"""^EARLYOOM_ARGS=("?)([^"\\\n]*)\1[ \t]*$""", text, re.MULTILINE),
+    )
+    if not found or earlyoom.LIMIT.findall(found[2]) != earlyoom.LIMIT.findall(
+        host.printed(node.raw, "earlyoom")
+    ):
+        raise refusal(
+            node,
+            f"earlyoom does not take its limit from a plain EARLYOOM_ARGS line in {EARLYOOM_FILE}.",
+        )
     options = f"-m {launching.GOOD_EARLYOOM_PERCENT} {earlyoom.LIMIT.sub('', found[2]).strip()}"
     after = f'{text[: found.start()]}EARLYOOM_ARGS="{options.strip()}"{text[found.end() :]}'
     return Mend(files, {EARLYOOM_FILE: after}, [["systemctl", "restart", "earlyoom"]])
@@ -122,9 +165,14 @@ def _cache_owner(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
     if not host.printed(raw, "root's files"):
         return Mend()
     folders = list(dict.fromkeys(raw.links[path] for path in host.caches(raw)))
-    if wide := [folder for folder in folders if SYSTEM_FOLDER.fullmatch(folder)]:
+    wide = [folder for folder in folders if SYSTEM_FOLDER.fullmatch(folder)]
+    if wide:
         raise refusal(node, f"a cache is a link to {wide[0]}, which may hold more than the cache.")
-    return Mend(commands=[["chown", "-R", "-h", "--from=0", f"{raw.login['uid']}:{raw.login['gid']}", *folders]])
+    return Mend(
+        commands=[
+            ["chown", "-R", "-h", "--from=0", f"{raw.login['uid']}:{raw.login['gid']}", *folders]
+        ]
+    )
 
 
 def _docker_group(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
@@ -141,7 +189,15 @@ def _stale_route(node: NodeFacts, evidence: Evidence, files: Files) -> Mend:
             fix = "Apply a fresh network plan, which keeps clear of that subnet."
             raise refusal(node, f"the route to {route.to} serves another network.", fix)
         given = {"via": route.via, "dev": route.device, "metric": route.metric}
-        commands.append(["ip", "route", "del", str(route.to), *(str(w) for p in given.items() if p[1] for w in p)])
+        commands.append(
+            [
+                "ip",
+                "route",
+                "del",
+                str(route.to),
+                *(str(w) for p in given.items() if p[1] for w in p),
+            ]
+        )
     return Mend(commands=commands)
 
 
@@ -164,12 +220,17 @@ SETTINGS = {
         "It takes effect at the next reboot.",
         lambda node, evidence: bool(versions.lacking_options(node, evidence.known_bad)),
     ),
-    "earlyoom": Setting("Lower earlyoom's limit", _earlyoom, lambda node, evidence: [EARLYOOM_FILE]),
+    "earlyoom": Setting(
+        "Lower earlyoom's limit", _earlyoom, lambda node, evidence: [EARLYOOM_FILE]
+    ),
     "cache-owner": Setting("Give the caches back to the login user", _cache_owner),
     "docker-group": Setting(
         "Add the login user to the docker group",
         _docker_group,
-        afterwards="It holds from the next login. Members of that group can act as root without a password.",
+        afterwards=(
+            "It holds from the next login. Members of that group can act as root without a"
+            " password."
+        ),
     ),
     host_keys.REPAIR: Setting(
         "Give each unit its own host keys",
@@ -177,6 +238,8 @@ SETTINGS = {
         afterwards="Other computers that log in to these units will warn of a changed key.",
     ),
     "stale-route": Setting(
-        "Delete the stale route", _stale_route, afterwards="Whatever set it up may do so again after a reboot."
+        "Delete the stale route",
+        _stale_route,
+        afterwards="Whatever set it up may do so again after a reboot.",
     ),
 }

@@ -41,18 +41,25 @@ def _catching_up(evidence: Evidence, behind: list[str], ahead: list[str], field:
     for suspect, part in ((_has_bad_kernel, "kernel"), (_has_bad_driver, "driver")):
         bad = [node.name for node in new if suspect(node, evidence)]
         if bad and not all(suspect(node, evidence) for node in old):
-            return f"Mend {listed(bad)} first: an update may bring the same bad {part} to {listed(behind)}."
+            return (
+                f"Mend {listed(bad)} first: an update may bring the same bad {part} to"
+                f" {listed(behind)}."
+            )
     for source, target in product(new, old):
         release = source.identity.kernel
         entry = evidence.known_bad.kernel(release, target.raw.text("/proc/cmdline"))
         if entry and entry.unless_option and release != target.identity.kernel:
             return (
-                f"Update {listed(behind)} only from the Updates page, which installs kernel {release} only together "
-                f"with {entry.unless_option}. Without that option it is known to be bad."
+                f"Update {listed(behind)} only from the Updates page, which installs kernel"
+                f" {release} only together with {entry.unless_option}. Without that option it is"
+                " known to be bad."
             )
     fix = f"Update {listed(behind)} to match, and reboot."
     if field == "nic_firmware":
-        return f"{fix} If nothing is on offer, keep a cable in and read there: sudo journalctl -u {FIRMWARE_MANAGER}"
+        return (
+            f"{fix} If nothing is on offer, keep a cable in and read there: sudo journalctl -u"
+            f" {FIRMWARE_MANAGER}"
+        )
     return fix
 
 
@@ -60,22 +67,34 @@ def _comparable(evidence: Evidence, field: str) -> list[dict[str, str]]:
     """Groups of nodes that should agree, with their versions. Each maker numbers its own BIOS."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name, node in evidence.facts.items():
-        if version := getattr(node.identity, field):
+        version = getattr(node.identity, field)
+        if version:
             groups[node.identity.brand if field == "bios" else ""][name] = version
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _same(field: str, noun: str, explains: tuple[str, ...] = (), suspect: Suspect | None = None) -> Check:
+def _same(
+    field: str, noun: str, explains: tuple[str, ...] = (), suspect: Suspect | None = None
+) -> Check:
     def judge(evidence: Evidence) -> Iterator[Result]:
         for versions in _comparable(evidence, field):
-            doubted = {name for name in versions if suspect and suspect(evidence.facts[name], evidence)}
-            votes = Counter([v for name, v in versions.items() if name not in doubted] or versions.values())
+            doubted = {
+                name for name in versions if suspect and suspect(evidence.facts[name], evidence)
+            }
+            votes = Counter(
+                [v for name, v in versions.items() if name not in doubted] or versions.values()
+            )
             usual = max(votes, key=lambda version: (votes[version], _newness(version)))
             others = [name for name, version in versions.items() if version == usual]
             for odd in dict.fromkeys(version for version in versions.values() if version != usual):
                 nodes = [name for name, version in versions.items() if version == odd]
-                summary = f"The {noun} on {listed(nodes)} is {odd}, which differs from {usual} on {listed(others)}."
-                behind, ahead = (nodes, others) if _newness(odd) < _newness(usual) else (others, nodes)
+                summary = (
+                    f"The {noun} on {listed(nodes)} is {odd}, which differs from {usual} on"
+                    f" {listed(others)}."
+                )
+                behind, ahead = (
+                    (nodes, others) if _newness(odd) < _newness(usual) else (others, nodes)
+                )
                 fix = _catching_up(evidence, behind, ahead, field)
                 if doubted & set(nodes) and not doubted & set(others) and behind is others:
                     fix = f"Take {listed(nodes)} to {usual}."
@@ -88,13 +107,18 @@ def _same(field: str, noun: str, explains: tuple[str, ...] = (), suspect: Suspec
         "Mixed versions have made steps uneven, and the slowest node sets the pace.",
         explains,
         lambda evidence: bool(_comparable(evidence, field)),
-        rule=f"Warns if nodes{among} differ. The odd one is the known-bad one, else the minority, else the older.",
+        rule=(
+            f"Warns if nodes{among} differ. The odd one is the known-bad one, else the minority,"
+            " else the older."
+        ),
         source="https://github.com/tonyd2wild/DeepSeek-V4.1-Flash-vLLM-DGX-Spark/issues/1",
     )(judge)
 
 
 # A node that missed an update differs in all of these, and that is one finding.
-system = _same("os", "OS", ("skew.kernel", "skew.driver", "skew.nic_firmware", "skew.bios"), _has_bad_kernel)
+system = _same(
+    "os", "OS", ("skew.kernel", "skew.driver", "skew.nic_firmware", "skew.bios"), _has_bad_kernel
+)
 kernel = _same("kernel", "kernel", suspect=_has_bad_kernel)
 driver = _same("driver", "GPU driver", suspect=_has_bad_driver)
 firmware = _same("nic_firmware", "NIC firmware")
@@ -106,13 +130,20 @@ bios = _same("bios", "BIOS")
     "The nodes' clocks agree.",
     "Ranks' logs no longer line up, and certificates and package lists may be refused.",
     applies=lambda evidence: len(evidence.facts) > 1,
-    rule=f"Warns if a clock is over {MAX_CLOCK_SECONDS} s from the others'. On a pair, the panel's clock decides.",
+    rule=(
+        f"Warns if a clock is over {MAX_CLOCK_SECONDS} s from the others'. On a pair, the panel's"
+        " clock decides."
+    ),
     source=OWN_RULE,
 )
 def clocks(evidence: Evidence) -> Iterator[Result]:
-    read = {name: clock.parse_offset(node.raw.stdout("clock") or "") for name, node in evidence.facts.items()}
+    read = {
+        name: clock.parse_offset(node.raw.stdout("clock") or "")
+        for name, node in evidence.facts.items()
+    }
     offsets = {name: offset for name, offset in read.items() if offset}
-    if unread := [name for name in read if name not in offsets]:
+    unread = [name for name in read if name not in offsets]
+    if unread:
         yield finding("unknown", unread, f"The clock of {listed(unread)} could not be read.")
     if not offsets:
         return
@@ -122,6 +153,12 @@ def clocks(evidence: Evidence) -> Iterator[Result]:
     for name, offset in offsets.items():
         apart = offset.seconds - offsets[usual].seconds
         if abs(apart) - offset.doubt - offsets[usual].doubt > MAX_CLOCK_SECONDS:
-            summary = f"The clock of {name} is {abs(apart):.0f} s {'ahead of' if apart > 0 else 'behind'} the others'."
-            fix = f"On {name}, run `sudo timedatectl set-ntp true`, and see that it can reach a time server."
+            summary = (
+                f"The clock of {name} is {abs(apart):.0f} s {'ahead of' if apart > 0 else 'behind'}"
+                " the others'."
+            )
+            fix = (
+                f"On {name}, run `sudo timedatectl set-ntp true`, and see that it can reach a time"
+                " server."
+            )
             yield finding("warn", [name], summary, fix)

@@ -21,13 +21,21 @@ def bad_kernel(node: NodeFacts, known: KnownBad) -> Entry | None:
 def lacking_options(node: NodeFacts, known: KnownBad) -> list[str]:
     """The kernel options that would cure this node."""
     entry = bad_kernel(node, known)
-    wanted = {entry.unless_option if entry else "", KHO_OFF if host.memory(node.raw).cma_fault else ""}
-    return sorted(option for option in wanted if option and not has_option(node.raw.text("/proc/cmdline"), option))
+    wanted = {
+        entry.unless_option if entry else "",
+        KHO_OFF if host.memory(node.raw).cma_fault else "",
+    }
+    return sorted(
+        option
+        for option in wanted
+        if option and not has_option(node.raw.text("/proc/cmdline"), option)
+    )
 
 
 def is_set_for_next_boot(node: NodeFacts, option: str) -> bool:
     """Say whether GRUB has this option for the running kernel. Without root, Patchbay's own file has to tell."""
-    if menu := grub.parse_menu(node.raw).options:
+    menu = grub.parse_menu(node.raw).options
+    if menu:
         return has_option(menu.get(node.identity.kernel, ""), option)
     return grub.drop_in(option) in node.raw.links
 
@@ -60,7 +68,10 @@ def readable(evidence: Evidence) -> Iterator[Result]:
     "Links, pings and an idle bandwidth test can all pass on such a kernel.",
     ("kernel.cma", "skew.kernel", "skew.os"),
     always,
-    rule="The status that the list of known-bad versions gives, unless the kernel has the option that cures it.",
+    rule=(
+        "The status that the list of known-bad versions gives, unless the kernel has the option"
+        " that cures it."
+    ),
     source="known-bad.yaml, whose entries name their sources",
 )
 @on_each_node
@@ -70,12 +81,19 @@ def kernel(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
         yield Seen("unknown", "the kernel's version could not be read.")
     elif entry := bad_kernel(node, evidence.known_bad):
         if entry.unless_option and not node.raw.text("/proc/cmdline"):
-            yield Seen("unknown", f"kernel {version} needs {entry.unless_option}, and its options could not be read.")
+            yield Seen(
+                "unknown",
+                f"kernel {version} needs {entry.unless_option}, and its options could not be read.",
+            )
             return
         without = f" without {entry.unless_option}" if entry.unless_option else ""
         what = f"kernel {version}{without} is known to be bad. {entry.problem}"
         status, fix = _status(entry, evidence), entry.fix or "Boot another kernel."
-        yield _lacks(node, entry.unless_option, status, what, fix) if without else Seen(status, what, fix)
+        yield (
+            _lacks(node, entry.unless_option, status, what, fix)
+            if without
+            else Seen(status, what, fix)
+        )
 
 
 @check(
@@ -90,9 +108,14 @@ def kernel(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 @on_each_node
 def cma(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     if host.memory(node.raw).cma_fault:
-        what = "the kernel has pages that cannot be pinned (CmaFree exceeds CmaTotal), likely from kexec handover."
+        what = (
+            "the kernel has pages that cannot be pinned (CmaFree exceeds CmaTotal), likely from"
+            " kexec handover."
+        )
         if KHO_OFF in lacking_options(node, evidence.known_bad):
-            yield _lacks(node, KHO_OFF, "fail", what, f"Boot it with {KHO_OFF}, or boot another kernel.")
+            yield _lacks(
+                node, KHO_OFF, "fail", what, f"Boot it with {KHO_OFF}, or boot another kernel."
+            )
         else:
             yield Seen("fail", what, f"It has {KHO_OFF} already, so boot another kernel.")
 
@@ -107,7 +130,8 @@ def cma(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 )
 @on_each_node
 def driver(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
-    if entry := evidence.known_bad.driver(node.identity.driver):
+    entry = evidence.known_bad.driver(node.identity.driver)
+    if entry:
         what = f"the GPU driver is {node.identity.driver}. {entry.problem}"
         yield Seen(_status(entry, evidence), what, entry.fix or "Install another driver.")
 

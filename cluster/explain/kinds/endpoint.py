@@ -13,7 +13,8 @@ from cluster.text import counted, listed
 
 MAX_BROKEN_OBJECTS = 20
 _ANSWER = (
-    r'"object": ?"(?:chat\.completion|text_completion|list|model|error)|"error": ?\{|"choices": ?\[|"status": ?"ok"'
+    r'"object": ?"(?:chat\.completion|text_completion|list|model|error)|"error": ?\{|"choices":'
+    r' ?\[|"status": ?"ok"'
 )
 FULL_CACHE = 0.9
 
@@ -47,7 +48,9 @@ def response(section: Section) -> Reading | None:
     objects = list(_objects(section.raw))
     status = number(next(reversed(every(r"^HTTP/[\d.]+ (\d{3})\b", section.text)), None))
     errors = [
-        m for o in objects if (m := _at(o, "error", "message") or (o.get("object") == "error" and _at(o, "message")))
+        m
+        for o in objects
+        if (m := _at(o, "error", "message") or (o.get("object") == "error" and _at(o, "message")))
     ]
     models = [m for o in objects for row in _at(o, "data", a=list) or () if (m := _at(row, "id"))]
     replies = [o for o in objects if _at(o, "choices", a=list) is not None]
@@ -55,16 +58,25 @@ def response(section: Section) -> Reading | None:
     if errors:
         values["error"], result = errors[0], _refusal(errors[0])
     elif status and status >= 400:
-        fix = "Send the API key." if status == 401 else "Check the address, and read the server's log."
+        fix = (
+            "Send the API key."
+            if status == 401
+            else "Check the address, and read the server's log."
+        )
         result = said("fail", "endpoint.error", f"The server answered with HTTP {status}.", fix)
     elif replies:
         result = _reply(replies, "[DONE]" in section.text, values)
     elif models:
         values["models"] = models
-        summary = f"The server offers {listed(models)}. Only a real request proves that it can generate."
+        summary = (
+            f"The server offers {listed(models)}. Only a real request proves that it can generate."
+        )
         result = said("pass", "endpoint.models", summary)
     elif status or any(each == {"status": "ok"} for each in objects):
-        summary = "The server answers. /health can say so with a dead worker: only a real request proves it works."
+        summary = (
+            "The server answers. /health can say so with a dead worker: only a real request proves"
+            " it works."
+        )
         result = said("pass", "endpoint.health", summary)
     elif first(r'("object": ?"(?:chat\.completion|model)|"choices": ?\[)', section.text):
         result = said(
@@ -83,25 +95,44 @@ def _refusal(message: str) -> Result:
     if "does not exist" in message:
         fix = "Ask for a model that /v1/models lists."
     elif "EngineCore" in message:
-        fix = "The engine has crashed. Read every rank's log for the first error, then restart all ranks."
-    return said("fail", "endpoint.error", f"The server answered with an error: {message[:300]}", fix)
+        fix = (
+            "The engine has crashed. Read every rank's log for the first error, then restart all"
+            " ranks."
+        )
+    return said(
+        "fail", "endpoint.error", f"The server answered with an error: {message[:300]}", fix
+    )
 
 
 def _reply(replies: list[dict[str, Any]], done: bool, values: Values) -> Result:
     def latest(*path: str | int, a: type | tuple[type, ...] = str) -> Any:
-        return next((found for reply in reversed(replies) if (found := _at(reply, *path, a=a)) is not None), None)
+        return next(
+            (found for reply in reversed(replies) if (found := _at(reply, *path, a=a)) is not None),
+            None,
+        )
 
     def count(name: str) -> int | None:
         found = number(str(latest("usage", name, a=(int, float, str))))
         return None if found is None else int(found)
 
     places = (("message", "content"), ("delta", "content"), ("text",))
-    content = "".join(_at(reply, "choices", 0, *place) or "" for reply in replies for place in places)
+    content = "".join(
+        _at(reply, "choices", 0, *place) or "" for reply in replies for place in places
+    )
     tokens, finish = count("completion_tokens"), latest("choices", 0, "finish_reason")
-    values |= {"model": latest("model"), "content": content, "finish_reason": finish, "completion_tokens": tokens}
+    values |= {
+        "model": latest("model"),
+        "content": content,
+        "finish_reason": finish,
+        "completion_tokens": tokens,
+    }
     values["prompt_tokens"] = count("prompt_tokens")
     if not (finish or done):
-        return said("unknown", "endpoint.reply", "The reply has no end: the stream broke off, or the paste did.")
+        return said(
+            "unknown",
+            "endpoint.reply",
+            "The reply has no end: the stream broke off, or the paste did.",
+        )
     if finish in ("error", "abort"):
         summary = f"The server broke its reply off, with the finish reason “{finish}”."
         return said("fail", "endpoint.reply", summary, "Read the server's log.")
@@ -114,15 +145,25 @@ def _metrics(text: str, prefix: str) -> Reading | None:
     samples = [line for line in text.splitlines() if line.startswith(prefix) and line[-1].isdigit()]
     values = read_metrics("\n".join(samples))
     state = [f"{values[key]:g} requests {key}" for key in ("running", "waiting") if key in values]
-    state += [f"the KV cache {values['kv_cache_usage']:.1%} full"] if "kv_cache_usage" in values else []
-    summary = f"The server has {listed(state)}." if state else "These metrics do not show the queue."
+    state += (
+        [f"the KV cache {values['kv_cache_usage']:.1%} full"] if "kv_cache_usage" in values else []
+    )
+    summary = (
+        f"The server has {listed(state)}." if state else "These metrics do not show the queue."
+    )
     results = [said("pass" if state else "info", "endpoint.load", summary)]
     if values.get("waiting") and values.get("kv_cache_usage", 0) >= FULL_CACHE:
         fix = "Shorten the contexts, raise the memory share, or use more nodes."
-        results.append(said("warn", "endpoint.queue", "Requests wait because the KV cache is full.", fix))
+        results.append(
+            said("warn", "endpoint.queue", "Requests wait because the KV cache is full.", fix)
+        )
     elif values.get("waiting"):
         summary = "Requests wait, likely at the limit of those that may run at once."
-        results.append(said("info", "endpoint.queue", summary, "Raise max_num_seqs, or --parallel in llama.cpp."))
+        results.append(
+            said(
+                "info", "endpoint.queue", summary, "Raise max_num_seqs, or --parallel in llama.cpp."
+            )
+        )
     return Reading(dict(values), results) if samples else None
 
 
@@ -131,6 +172,11 @@ def vllm_metrics(section: Section) -> Reading | None:
     return _metrics(section.text, "vllm:")
 
 
-@kind("llama.cpp-metrics", "llama.cpp metrics", r"^llamacpp:\w", once=(r"^llamacpp:prompt_tokens_total ",))
+@kind(
+    "llama.cpp-metrics",
+    "llama.cpp metrics",
+    r"^llamacpp:\w",
+    once=(r"^llamacpp:prompt_tokens_total ",),
+)
 def llama_metrics(section: Section) -> Reading | None:
     return _metrics(section.text, "llamacpp:")

@@ -11,7 +11,8 @@ from cluster.results import Result
 from cluster.text import listed
 
 _FAILED = (
-    r"NVIDIA-SMI has failed|^Failed to initialize NVML|^No devices were found|Unable to determine the device handle"
+    r"NVIDIA-SMI has failed|^Failed to initialize NVML|^No devices were found|Unable to determine"
+    r" the device handle"
     r"|GPU requires reset|^\|.{0,40}ERR! ERR!|^GPU Recovery Action ?: (?:Reset|Reboot)"
 )
 _ROW = r"^\| \d+ (NVIDIA [\w -]{1,40}?) (?:On|Off) \|"
@@ -22,12 +23,22 @@ _CSV = (
 )
 
 
-@kind("nvidia-smi", "nvidia-smi", rf"NVIDIA-SMI \d|{_ROW}|{_PROCESS}|{_FAILED}", once=(r"NVIDIA-SMI \d",))
+@kind(
+    "nvidia-smi",
+    "nvidia-smi",
+    rf"NVIDIA-SMI \d|{_ROW}|{_PROCESS}|{_FAILED}",
+    once=(r"NVIDIA-SMI \d",),
+)
 def table(section: Section) -> Reading:
     text = section.text
     if re.search(_FAILED, text, re.MULTILINE):
-        fix = "After an update, reboot. If it stays, install the NVIDIA modules for the running kernel."
-        return Reading({}, [said("fail", "gpu.present", "nvidia-smi cannot reach the GPU or its driver.", fix)])
+        fix = (
+            "After an update, reboot. If it stays, install the NVIDIA modules for the running"
+            " kernel."
+        )
+        return Reading(
+            {}, [said("fail", "gpu.present", "nvidia-smi cannot reach the GPU or its driver.", fix)]
+        )
     processes = [
         {"pid": int(pid), "type": use, "name": name, "mib": number(mib)}
         for pid, use, name, mib in every(_PROCESS, text)
@@ -43,12 +54,19 @@ def table(section: Section) -> Reading:
         "processes": processes,
     }
     results = list(_judge(values, "Not Supported" in text))
-    if large := [f"{p['name']} ({p['mib']} MiB)" for p in processes if (p["mib"] or 0) >= gpu.MODEL_MIB]:
-        results.append(said("info", "gpu.processes", f"A new model must share the memory with {listed(large)}."))
+    large = [f"{p['name']} ({p['mib']} MiB)" for p in processes if (p["mib"] or 0) >= gpu.MODEL_MIB]
+    if large:
+        results.append(
+            said(
+                "info", "gpu.processes", f"A new model must share the memory with {listed(large)}."
+            )
+        )
     return Reading(values, results)
 
 
-@kind("nvidia-smi", "nvidia-smi", r"^GPU Current Temp ?:|^[HS]W Thermal Slowdown ?: (?:Not )?Active")
+@kind(
+    "nvidia-smi", "nvidia-smi", r"^GPU Current Temp ?:|^[HS]W Thermal Slowdown ?: (?:Not )?Active"
+)
 def details(section: Section) -> Reading:
     text = section.text
     values = {
@@ -60,7 +78,14 @@ def details(section: Section) -> Reading:
     }
     results = list(_judge(values, no_memory=False))
     if first(r"(Thermal Slowdown) ?: Active", text):
-        results.append(said("warn", "gpu.slowdown", "The driver is slowing the GPU down because it is hot.", COOL_IT))
+        results.append(
+            said(
+                "warn",
+                "gpu.slowdown",
+                "The driver is slowing the GPU down because it is hot.",
+                COOL_IT,
+            )
+        )
     return Reading(values, results)
 
 
@@ -76,7 +101,9 @@ def csv(section: Section) -> Reading | None:
         | {"memory_total_mib": number(first(rf"\b({NUMBER}) MiB", rows))}
         for one in gpus
     ]
-    return Reading(each[-1], [result for values in each for result in _judge(values, "N/A" in rows)])
+    return Reading(
+        each[-1], [result for values in each for result in _judge(values, "N/A" in rows)]
+    )
 
 
 def _is_plausible(found: gpu.Gpu) -> bool:
@@ -93,17 +120,34 @@ def _judge(values: Values, no_memory: bool) -> Iterator[Result]:
         "gpu.present",
         f"{values['name'] or 'The GPU'} answers" + (f", with driver {driver}." if driver else "."),
     )
-    if bad := known_bad.shipped().driver(driver or ""):
+    bad = known_bad.shipped().driver(driver or "")
+    if bad:
         yield said(
-            "pass" if bad.status == "ok" else bad.status, "versions.driver", f"Driver {driver}: {bad.problem}", bad.fix
+            "pass" if bad.status == "ok" else bad.status,
+            "versions.driver",
+            f"Driver {driver}: {bad.problem}",
+            bad.fix,
         )
     if (values["utilization"] or 0) >= BUSY_PERCENT and 0 < (values.get("sm_mhz") or 0) < LOW_MHZ:
         summary = (
-            f"The GPU is busy at only {values['sm_mhz']:g} MHz, where about 2400 is usual: likely a stuck power state."
+            f"The GPU is busy at only {values['sm_mhz']:g} MHz, where about 2400 is usual: likely a"
+            " stuck power state."
         )
-        yield said("warn", "gpu.clock", summary, "Unplug the mains for a minute. If it stays, ask the vendor.")
+        yield said(
+            "warn",
+            "gpu.clock",
+            summary,
+            "Unplug the mains for a minute. If it stays, ask the vendor.",
+        )
     if (values["celsius"] or 0) >= HOT_CELSIUS:
-        summary = f"The GPU is at {values['celsius']:g} °C. So hot, a GB10 slows down, and has been seen to switch off."
+        summary = (
+            f"The GPU is at {values['celsius']:g} °C. So hot, a GB10 slows down, and has been seen"
+            " to switch off."
+        )
         yield said("warn", "gpu.temperature", summary, COOL_IT)
     if no_memory:
-        yield said("info", "gpu.memory", "A GB10 shows no memory figure, since it shares the host's. Use `free -h`.")
+        yield said(
+            "info",
+            "gpu.memory",
+            "A GB10 shows no memory figure, since it shares the host's. Use `free -h`.",
+        )

@@ -4,7 +4,18 @@ import re
 from collections.abc import Iterable, Sequence
 
 from cluster.explain import ports
-from cluster.explain.kind import IPV4, NUMBER, Reading, Values, every, first, kind, last, number, said
+from cluster.explain.kind import (
+    IPV4,
+    NUMBER,
+    Reading,
+    Values,
+    every,
+    first,
+    kind,
+    last,
+    number,
+    said,
+)
 from cluster.explain.logs import READY, VLLM
 from cluster.explain.paste import Section
 from cluster.results import Result
@@ -12,12 +23,17 @@ from cluster.text import listed
 
 _ANY = r"\S"  # a fault can be in any text, so these readers look at all and may decline
 _LLAMA = (
-    r"^\d+\.\d\d\.\d{3}\.\d{3} [IWED] |\b(?:llama_model_loader|llama_context|load_tensors|ggml_cuda_init): "
+    r"^\d+\.\d\d\.\d{3}\.\d{3} [IWED]"
+    r" |\b(?:llama_model_loader|llama_context|load_tensors|ggml_cuda_init): "
     r"|^Starting RPC server|^Accepted client connection|main: server is listening on"
 )
 _ENGINES = {
-    "sglang": re.compile(r"/sglang/srt/|server_args=ServerArgs\(|server is fired up|(?:Prefill|Decode) batch[.,] #"),
-    "trtllm": re.compile(r"\[TRT-LLM\] \[|\[TensorRT-LLM\] TensorRT.LLM version|/tensorrt_llm/\S+\.py"),
+    "sglang": re.compile(
+        r"/sglang/srt/|server_args=ServerArgs\(|server is fired up|(?:Prefill|Decode) batch[.,] #"
+    ),
+    "trtllm": re.compile(
+        r"\[TRT-LLM\] \[|\[TensorRT-LLM\] TensorRT.LLM version|/tensorrt_llm/\S+\.py"
+    ),
     "vllm": VLLM,
     "llama.cpp": re.compile(_LLAMA, re.MULTILINE),
     "ray": re.compile(r"Ray runtime started|^\(raylet\b|Connected to Ray cluster", re.MULTILINE),
@@ -91,21 +107,42 @@ def nccl(section: Section) -> Reading | None:
     sockets = any(result.check == "nccl.sockets" for result in results)
     values |= {"devices": devices, "transport": "Socket" if sockets else "IB" if devices else None}
     if len(devices) == 1:
-        summary = f"NCCL uses only {devices[0]}, one half of the cable, which gives about 13.5 GB/s instead of 22."
-        results.append(said("warn", "nccl.halves", summary, "List both halves in NCCL_IB_HCA, and address both."))
+        summary = (
+            f"NCCL uses only {devices[0]}, one half of the cable, which gives about 13.5 GB/s"
+            " instead of 22."
+        )
+        results.append(
+            said(
+                "warn", "nccl.halves", summary, "List both halves in NCCL_IB_HCA, and address both."
+            )
+        )
     elif devices and not sockets:
         results.append(said("pass", "nccl.halves", f"NCCL uses RDMA over {listed(devices)}."))
     if first(r"(GID_INDEX set by environment)", text):
         summary = (
-            f"The GID index is pinned to {values.get('gid_index')}. It works only while that is right on every node."
+            f"The GID index is pinned to {values.get('gid_index')}. It works only while that is"
+            " right on every node."
         )
         results.append(said("info", "nccl.gid_index", summary, "Leave NCCL_IB_GID_INDEX unset."))
-    if not _has_problem([*results, *section.log.results]) and (warning := first(r"NCCL WARN (.{1,300})", text)):
-        results.append(said("unknown", "nccl.warning", f"NCCL warns of something that is not known here: {warning}"))
-    if (oob := values.get("oob_interface", "")).startswith("wl"):
+    if not _has_problem([*results, *section.log.results]) and (
+        warning := first(r"NCCL WARN (.{1,300})", text)
+    ):
+        results.append(
+            said(
+                "unknown",
+                "nccl.warning",
+                f"NCCL warns of something that is not known here: {warning}",
+            )
+        )
+    oob = values.get("oob_interface", "")
+    if oob.startswith("wl"):
         summary = f"NCCL's control traffic rides Wi-Fi ({oob}), so serving stops when Wi-Fi drops."
-        results.append(said("warn", "nccl.control", summary, "Set NCCL_SOCKET_IFNAME to a wired interface."))
-    nothing = said("info", "nccl.log", "These NCCL lines show no fault, nor which transport is used.")
+        results.append(
+            said("warn", "nccl.control", summary, "Set NCCL_SOCKET_IFNAME to a wired interface.")
+        )
+    nothing = said(
+        "info", "nccl.log", "These NCCL lines show no fault, nor which transport is used."
+    )
     values["ports"] = ports.ports_up(dict.fromkeys(devices, True))
     return Reading(values, results or [nothing], _lead(section.log.results) == "nccl")
 
@@ -113,22 +150,32 @@ def nccl(section: Section) -> Reading | None:
 def _engine(section: Section) -> str:
     """Name the program that wrote the log: by its own lines, or else by the faults that it shows."""
     by_lines = (name for name, sign in _ENGINES.items() if sign.search(section.text))
-    by_faults = (name for result in section.log.results if (name := result.check.rpartition(".")[0]) in _ENGINES)
+    by_faults = (
+        name
+        for result in section.log.results
+        if (name := result.check.rpartition(".")[0]) in _ENGINES
+    )
     return next(by_lines, None) or next(by_faults, "")
 
 
 def _is_of(name: str, section: Section) -> bool:
     """llama.cpp's lines are like no other's, while SGLang prints some of vLLM's, and each of them Ray's."""
-    return _engine(section) == name or (name == "llama.cpp" and bool(_ENGINES[name].search(section.text)))
+    return _engine(section) == name or (
+        name == "llama.cpp" and bool(_ENGINES[name].search(section.text))
+    )
 
 
 def _reading(section: Section, values: Values, more: Iterable[Result] = ()) -> Reading:
     """An engine's reading holds all of the log's findings, whichever library each comes from."""
     results = section.log.results
-    return Reading(values | _faults(section, results), [*results, *more], _lead(results) not in ("", "nccl"))
+    return Reading(
+        values | _faults(section, results), [*results, *more], _lead(results) not in ("", "nccl")
+    )
 
 
-def _readiness(section: Section, check: str, started: str | None, unfinished: str, fix: str = "") -> list[Result]:
+def _readiness(
+    section: Section, check: str, started: str | None, unfinished: str, fix: str = ""
+) -> list[Result]:
     troubled = _has_problem(section.log.results)
     if started:
         return [said("info" if troubled else "pass", check, started)]
@@ -136,7 +183,10 @@ def _readiness(section: Section, check: str, started: str | None, unfinished: st
 
 
 def _unfinished(title: str) -> str:
-    return f"This part of {title} log shows no known fault, and does not show the server becoming ready."
+    return (
+        f"This part of {title} log shows no known fault, and does not show the server becoming"
+        " ready."
+    )
 
 
 @kind("vllm", "vLLM log", _ANY)
@@ -145,13 +195,19 @@ def vllm(section: Section) -> Reading | None:
         return None
     text = section.text
     values = _values(text, VLLM_FIGURES, VLLM_WORDS)
-    values |= {"ready": bool(re.search(READY, text)), "stalls": text.count("No available shared memory")}
+    values |= {
+        "ready": bool(re.search(READY, text)),
+        "stalls": text.count("No available shared memory"),
+    }
     unfinished = _unfinished("a vLLM")
-    if progress := every(_PROGRESS, text):
+    progress = every(_PROGRESS, text)
+    if progress:
         values |= {"shards_loaded": int(progress[-1][0]), "shards": int(progress[-1][1])}
         unfinished += f" It has loaded {values['shards_loaded']} of {values['shards']} shards."
     facts = [f"{values[key]:,} {words}" for key, words in _VLLM_FACTS if key in values]
-    started = "vLLM started" + (f", with {listed(facts)}." if facts else ".") if values["ready"] else None
+    started = (
+        "vLLM started" + (f", with {listed(facts)}." if facts else ".") if values["ready"] else None
+    )
     fix = "Rank 0 is ready at “Application startup complete”."
     return _reading(section, values, _readiness(section, "vllm.ready", started, unfinished, fix))
 
@@ -164,13 +220,19 @@ def llama_cpp(section: Section) -> Reading | None:
     if not _is_of("llama.cpp", section):
         return None
     text = section.text
-    figures = {"context": r"\bn_ctx = (\d+)", "layers_offloaded": r"offloaded (\d+)/", "layers": r"offloaded \d+/(\d+)"}
+    figures = {
+        "context": r"\bn_ctx = (\d+)",
+        "layers_offloaded": r"offloaded (\d+)/",
+        "layers": r"offloaded \d+/(\d+)",
+    }
     values = _values(text, figures, {"address": r"(?:server is listening on|^endpoint :) (\S+)"})
     workers = list(dict.fromkeys(every(r"using device RPC\d+ \(([\w.:-]+)\)", text)))
     values |= {"ready": "address" in values, "rpc_workers": workers}
     rpc = f", with RPC to {listed(workers)}." if workers else "."
     started = f"llama.cpp listens on {values['address']}{rpc}" if values["ready"] else None
-    return _reading(section, values, _readiness(section, "llama.cpp.ready", started, _unfinished("a llama.cpp")))
+    return _reading(
+        section, values, _readiness(section, "llama.cpp.ready", started, _unfinished("a llama.cpp"))
+    )
 
 
 def _plain_engine(name: str, title: str, ready: str) -> None:

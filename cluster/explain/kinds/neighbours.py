@@ -16,10 +16,23 @@ def lldpctl(section: Section) -> Reading:
         local, name = block.partition(",")[0][:40], first(r"^SysName: (.*)", block)
         # Linux gives a MAC as the port's id, and the name in its description.
         port = first(r"^PortID: (?:ifname|local) (.*)", block) or first(r"^PortDescr: (.*)", block)
-        neighbours.append({"interface": local, "name": name, "port": port, "mac": first(r"^PortID: mac (\S+)", block)})
-        summary = f"{local} hears {name or 'a neighbour'}" + (f", on its port {port}." if port else ".")
+        neighbours.append(
+            {
+                "interface": local,
+                "name": name,
+                "port": port,
+                "mac": first(r"^PortID: mac (\S+)", block),
+            }
+        )
+        summary = f"{local} hears {name or 'a neighbour'}" + (
+            f", on its port {port}." if port else "."
+        )
         results.append(said("info", "lldp.neighbour", summary))
-    none = said("info", "lldp.neighbour", "No neighbour was heard. That proves little: the far end must run LLDP too.")
+    none = said(
+        "info",
+        "lldp.neighbour",
+        "No neighbour was heard. That proves little: the far end must run LLDP too.",
+    )
     return Reading({"neighbours": neighbours}, results or [none])
 
 
@@ -27,17 +40,36 @@ def lldpctl(section: Section) -> Reading:
 def routeros(section: Section) -> Reading:
     names = "current-firmware|upgrade-firmware|name|status|rate|fec|auto-negotiation"
     fields = dict(every(rf"^({names}): (\S+)$", section.text))
-    now, offered, status = (fields.get(key, "") for key in ("current-firmware", "upgrade-firmware", "status"))
+    now, offered, status = (
+        fields.get(key, "") for key in ("current-firmware", "upgrade-firmware", "status")
+    )
     port = fields.get("name", "The switch port")
     results = []
     if now and version_order(now) < version_order(offered):
-        summary = f"The switch's boot firmware, {now}, is behind its RouterOS, which brings {offered}."
-        results.append(said("warn", "switch.firmware", summary, "Run `/system routerboard upgrade` and reboot it."))
+        summary = (
+            f"The switch's boot firmware, {now}, is behind its RouterOS, which brings {offered}."
+        )
+        results.append(
+            said(
+                "warn",
+                "switch.firmware",
+                summary,
+                "Run `/system routerboard upgrade` and reboot it.",
+            )
+        )
     elif now and offered:
-        results.append(said("pass", "switch.firmware", f"The switch's boot firmware, {now}, is up to date."))
+        results.append(
+            said("pass", "switch.firmware", f"The switch's boot firmware, {now}, is up to date.")
+        )
     if status in ("no-link", "auto-init-failed"):
-        results.append(said("fail", "switch.link", f"{port} has no link ({status}).", ports.FORCE_200G))
-    elif (gbps := number(fields.get("rate", "").removesuffix("Gbps"))) and not port.startswith(("ether", "sfp")):
+        results.append(
+            said("fail", "switch.link", f"{port} has no link ({status}).", ports.FORCE_200G)
+        )
+    elif (gbps := number(fields.get("rate", "").removesuffix("Gbps"))) and not port.startswith(
+        ("ether", "sfp")
+    ):
         results.append(ports.judge_speed(port, gbps))
     values = {key.replace("-", "_"): value for key, value in fields.items()}
-    return Reading(values, results or [said("info", "switch.status", "This is part of a RouterOS report.")])
+    return Reading(
+        values, results or [said("info", "switch.status", "This is part of a RouterOS report.")]
+    )

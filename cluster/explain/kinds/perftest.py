@@ -14,7 +14,10 @@ from cluster.results import Result
 
 CRAWLING = 10  # Gb/s: slower than a throttled NIC
 NEAR_FULL_SPEED = 100  # Gb/s: small frames have not held such a link back
-REBOOT = "Reboot both nodes with the cable in. If that fails, unplug the mains for a minute; then update."
+REBOOT = (
+    "Reboot both nodes with the cable in. If that fails, unplug the mains for a minute; then"
+    " update."
+)
 _GID = "Run show_gids on each node, and pass -x the index of its RoCE v2 GID with an IPv4 address."
 _RERUN = "Start the server again, then the client, with the same options."
 # A line, what it means ({0} is its group) and the fix. The first that is found counts.
@@ -29,7 +32,11 @@ FAILURES = (
         "There is no such RDMA device.",
         ports.CABLE_IT,
     ),
-    (r"Port number \d state is Down", "The device's port is down.", "Pass -d a name that ibdev2netdev shows as Up."),
+    (
+        r"Port number \d state is Down",
+        "The device's port is down.",
+        "Pass -d a name that ibdev2netdev shows as Up.",
+    ),
     (
         r"Couldn't connect to (\S+:\d+)",
         "No server listens at {0}.",
@@ -55,7 +62,11 @@ FAILURES = (
         "The other end hung up, or it was no perftest: a port probe does this.",
         _RERUN,
     ),
-    (r"Failed status 12", "Packets went unanswered until the retries ran out.", f"Set MTU {JUMBO_MTU} along the path."),
+    (
+        r"Failed status 12",
+        "Packets went unanswered until the retries ran out.",
+        f"Set MTU {JUMBO_MTU} along the path.",
+    ),
     (r"Failed status (\d+)", "A transfer ended with the error status {0}.", _RERUN),
     (
         r"Couldn't allocate MR",
@@ -80,28 +91,48 @@ def _common(section: Section) -> tuple[Values, list[Result]]:
     values: Values = {"device": _setting("Device", text), "link_type": _setting("Link type", text)}
     values |= {key: number(_setting(name, text)) for key, name in figures.items()}
     for pattern, summary, fix in FAILURES:
-        if match := re.search(pattern, text):
-            return values, [said("fail", "perftest.failed", f"The test failed. {summary.format(*match.groups())}", fix)]
+        match = re.search(pattern, text)
+        if match:
+            return values, [
+                said(
+                    "fail",
+                    "perftest.failed",
+                    f"The test failed. {summary.format(*match.groups())}",
+                    fix,
+                )
+            ]
     return values, []
 
 
 def _rows(text: str) -> list[list[str]]:
-    return [row.split() for row in every(rf"^\d+ \d+(?: {NUMBER}){{2,}}$", text.partition("#bytes")[2])]
+    return [
+        row.split() for row in every(rf"^\d+ \d+(?: {NUMBER}){{2,}}$", text.partition("#bytes")[2])
+    ]
 
 
 def _no_figure(section: Section) -> Result:
     if "#bytes" in section.text:
-        summary = "The test printed its header but no result, as it does with a wrong GID, although it may exit 0."
+        summary = (
+            "The test printed its header but no result, as it does with a wrong GID, although it"
+            " may exit 0."
+        )
         return said("fail", "perftest.failed", summary, _GID)
     if first(r"^(Usage:|Version: \d)", section.text):
-        return said("info", "perftest.help", "This is perftest's help or version, not a measurement.")
+        return said(
+            "info", "perftest.help", "This is perftest's help or version, not a measurement."
+        )
     summary = "There is no result here. A server waits for ever until a client connects."
     return said(
-        "unknown", "perftest.result", summary, "Run the same command on the other node, with this one's address."
+        "unknown",
+        "perftest.result",
+        summary,
+        "Run the same command on the other node, with this one's address.",
     )
 
 
-@kind("ib_write_bw", "ib_write_bw", rf"{_BANDWIDTH}|{_FAILED}|^ib_\w+_bw start a server", once=_ONCE)
+@kind(
+    "ib_write_bw", "ib_write_bw", rf"{_BANDWIDTH}|{_FAILED}|^ib_\w+_bw start a server", once=_ONCE
+)
 def bandwidth(section: Section) -> Reading | None:
     text = section.text
     if re.search(_LATENCY, section.with_command, re.MULTILINE):
@@ -109,17 +140,28 @@ def bandwidth(section: Section) -> Reading | None:
     values, results = _common(section)
     rows, gbps = _rows(text), parse_bandwidth(text)
     size, iterations = map(
-        number, rows[-1][:2] if rows else (_setting("MsgSize", text), _setting("n iterations", text))
+        number,
+        rows[-1][:2] if rows else (_setting("MsgSize", text), _setting("n iterations", text)),
     )
     average, peak = map(
-        number, (rows[-1][3], rows[-1][2]) if rows else (_setting(f"BW {n}", text) for n in ("average", "peak"))
+        number,
+        (
+            (rows[-1][3], rows[-1][2])
+            if rows
+            else (_setting(f"BW {n}", text) for n in ("average", "peak"))
+        ),
     )
     if gbps is None and average is not None:
         # The JSON names no unit, but its message rate, in millions a second, gives Gb/s.
         from_rate = (number(_setting("MsgRate", text)) or 0) * (size or 0) * 8 / 1000
         gbps = from_rate if from_rate and average > 10 * from_rate else average
     peak_gbps = round(peak * gbps / average, 2) if peak and gbps and average else None
-    values |= {"gbps": gbps and round(gbps, 2), "peak_gbps": peak_gbps, "bytes": size, "rows": len(rows)}
+    values |= {
+        "gbps": gbps and round(gbps, 2),
+        "peak_gbps": peak_gbps,
+        "bytes": size,
+        "rows": len(rows),
+    }
     if results:
         return Reading(values, results)
     if gbps is None:
@@ -130,40 +172,71 @@ def bandwidth(section: Section) -> Reading | None:
     each_way = gbps / 2 if both_ways else gbps
     results = [_judge(each_way, values, " each way" if both_ways else "")]
     if not peak:
-        results.append(said("info", "perftest.peak", "A peak of 0.00 only means that the peak was not measured."))
+        results.append(
+            said(
+                "info", "perftest.peak", "A peak of 0.00 only means that the peak was not measured."
+            )
+        )
     if values["mtu"] and values["mtu"] < ports.ROCE_JUMBO_MTU and each_way < NEAR_FULL_SPEED:
         summary = (
-            f"The RoCE MTU is {values['mtu']}, so at least one end has no jumbo frames. About 92 Gb/s is normal then."
+            f"The RoCE MTU is {values['mtu']}, so at least one end has no jumbo frames. About 92"
+            " Gb/s is normal then."
         )
-        results.append(said("info", "mtu.jumbo", summary, f"For full speed, set MTU {JUMBO_MTU} on both ends."))
+        results.append(
+            said("info", "mtu.jumbo", summary, f"For full speed, set MTU {JUMBO_MTU} on both ends.")
+        )
     return Reading(values, results)
 
 
 def _nothing_moved(iterations: float | None) -> Result:
     if iterations:
-        summary = "Data moved, but perftest could not calibrate its clock, so its 0 Gb/s is no measurement."
+        summary = (
+            "Data moved, but perftest could not calibrate its clock, so its 0 Gb/s is no"
+            " measurement."
+        )
         return said("unknown", "bandwidth", summary, "Run it again on idle nodes.")
-    summary = "Not one message arrived, although the test may exit 0. The path likely drops jumbo frames."
-    return said("fail", "bandwidth", summary, f"Set MTU {JUMBO_MTU} on both ends, and l2mtu 9216 on a switch's ports.")
+    summary = (
+        "Not one message arrived, although the test may exit 0. The path likely drops jumbo frames."
+    )
+    return said(
+        "fail",
+        "bandwidth",
+        summary,
+        f"Set MTU {JUMBO_MTU} on both ends, and l2mtu 9216 on a switch's ports.",
+    )
 
 
 def _judge(gbps: float, values: Values, direction: str) -> Result:
     measured = f"{gbps:.2f} Gb/s{direction}"
     if gbps >= HEALTHY_ALONE:
-        summary = f"{measured} is healthy. One test uses one half of the cable; both halves at once make 200G."
+        summary = (
+            f"{measured} is healthy. One test uses one half of the cable; both halves at once make"
+            " 200G."
+        )
         return said("pass", "bandwidth", summary)
     slow = f"{measured} is slow: one half of a healthy cable moves {HEALTHY_ALONE} to 112."
     if values["bytes"] and values["bytes"] < 4096:
-        summary = f"{measured} with messages of {values['bytes']} bytes, which are too small to fill the link."
+        summary = (
+            f"{measured} with messages of {values['bytes']} bytes, which are too small to fill the"
+            " link."
+        )
         return said("unknown", "bandwidth", summary, "Run it with -s 65536 -q 4.")
     if is_throttled(gbps):
         cause = "That is the mark of a throttled NIC, likely from a cable plugged in while running."
         return said("fail", "bandwidth", f"{slow} {cause}", REBOOT)
     if gbps < CRAWLING:
-        cause = "Likely a switch forwards it in its CPU or over the LAN, or the device is Soft-RoCE."
-        fix = "On a switch, keep all fabric ports in one offloaded bridge, and see that RSTP blocks none."
+        cause = (
+            "Likely a switch forwards it in its CPU or over the LAN, or the device is Soft-RoCE."
+        )
+        fix = (
+            "On a switch, keep all fabric ports in one offloaded bridge, and see that RSTP blocks"
+            " none."
+        )
         return said("fail", "bandwidth", f"{slow} {cause}", fix)
-    fix = "Stop other traffic and run it with -q 4. At about half, look for a PCIe link at x2 in `sudo lspci -vv`."
+    fix = (
+        "Stop other traffic and run it with -q 4. At about half, look for a PCIe link at x2 in"
+        " `sudo lspci -vv`."
+    )
     return said("fail" if gbps * len(HALVES) < USABLE else "warn", "bandwidth", slow, fix)
 
 
@@ -180,7 +253,12 @@ def latency(section: Section) -> Reading:
     if results or typical is None:
         return Reading(values, results or [_no_figure(section)])
     if typical <= SLOW_MICROSECONDS:
-        return Reading(values, [said("pass", "latency", f"A typical latency of {typical:g} µs is healthy.")])
+        return Reading(
+            values, [said("pass", "latency", f"A typical latency of {typical:g} µs is healthy.")]
+        )
     summary = f"A typical latency of {typical:g} µs is high: a direct cable takes about 1.5."
-    fix = "Measure again on idle nodes, with small messages. Then look for a switch that forwards in its CPU."
+    fix = (
+        "Measure again on idle nodes, with small messages. Then look for a switch that forwards in"
+        " its CPU."
+    )
     return Reading(values, [said("warn", "latency", summary, fix)])

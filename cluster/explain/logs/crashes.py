@@ -21,22 +21,38 @@ Shape = Literal[
 
 _TRACEBACK = "Traceback (most recent call last)"
 _FRAME = re.compile(r"(?:^|\W )File \\?\"[^\"]{1,400}\", line \d+(?:, in (\S+))?")
-_CHAIN = re.compile(r"During handling of the above exception|The above exception was the direct cause")
+_CHAIN = re.compile(
+    r"During handling of the above exception|The above exception was the direct cause"
+)
 _NAME = r"(?:[A-Za-z_]\w{0,60}\.){0,8}"
 _EXCEPTION = re.compile(
     rf"{_NAME}(?:[A-Z]\w{{0,60}})?(?<=\w)(?:Error|Exception)(?:\(\w+\))?(?::|$)|Exception:|KeyboardInterrupt"
 )
-_ANY_EXCEPTION = re.compile(rf"{_NAME}(?:(?<=\.)[A-Z]\w+|(?:[A-Z][a-z]+){{2,8}}|Exception|\w*error)(?:: .*)?$")
+_ANY_EXCEPTION = re.compile(
+    rf"{_NAME}(?:(?<=\.)[A-Z]\w+|(?:[A-Z][a-z]+){{2,8}}|Exception|\w*error)(?:: .*)?$"
+)
 _CONTINUED = re.compile(r":$|validation errors? for \w+$")  # the reason is on the next lines
-_PREFIXED_EXCEPTION = re.compile(rf"(?<=[\]):|>] ){_NAME}[A-Z]\w{{0,60}}(?:Error|Exception)(?:: |$)")
+_PREFIXED_EXCEPTION = re.compile(
+    rf"(?<=[\]):|>] ){_NAME}[A-Z]\w{{0,60}}(?:Error|Exception)(?:: |$)"
+)
 _UNFINISHED_ERROR = re.compile(rf"{_EXCEPTION.pattern}|\w+\.[\w.]+$")
-_STOPPED = re.compile(r"KeyboardInterrupt|asyncio\.(?:exceptions\.)?CancelledError|SystemExit(?:: 0)?$")
+_STOPPED = re.compile(
+    r"KeyboardInterrupt|asyncio\.(?:exceptions\.)?CancelledError|SystemExit(?:: 0)?$"
+)
 _GROUP = re.compile(r"(?:\w+\.)?(?:Base)?ExceptionGroup: |\S*RemoteTraceback:")
-_OUTERMOST = ("<module>", "_run_module_as_main", "_bootstrap")  # the frames from which nothing catches an exception
+_OUTERMOST = (
+    "<module>",
+    "_run_module_as_main",
+    "_bootstrap",
+)  # the frames from which nothing catches an exception
 _IGNORED = re.compile(r"Exception ignored |_report_usage")
 _COPES = re.compile(r"(?i)fall(?:ing)? ?back|ignor|skipp|optional|retry|continuing|disabl")
-_TROUBLE = re.compile(r"(?i)fail|error|exception|can ?not|can't|could ?n[o']t|unable|invalid|not found|denied|refus")
-_CAUGHT = re.compile(r"Exception in (?:thread|ASGI|callback)|exception was never retrieved|^--- Logging error")
+_TROUBLE = re.compile(
+    r"(?i)fail|error|exception|can ?not|can't|could ?n[o']t|unable|invalid|not found|denied|refus"
+)
+_CAUGHT = re.compile(
+    r"Exception in (?:thread|ASGI|callback)|exception was never retrieved|^--- Logging error"
+)
 
 
 class Error(NamedTuple):
@@ -54,17 +70,30 @@ class Judged(NamedTuple):
 
 def judge_errors(lines: Sequence[Line], deaths: Collection[int]) -> Judged:
     """Return every error in the lines. `deaths` are the lines that are known to report a crash."""
-    deaths = {*deaths, *(at for at, line in enumerate(lines) if line.level != "quiet" and ENDING.search(line.message))}
+    deaths = {
+        *deaths,
+        *(
+            at
+            for at, line in enumerate(lines)
+            if line.level != "quiet" and ENDING.search(line.message)
+        ),
+    }
     survived = _survived(lines, deaths)
     limits = [_limit(line, alive) for line, alive in zip(lines, survived, strict=True)]
     errors = []
     in_traceback: set[int] = set()
     for error in _exceptions(lines, survived, deaths):
         errors.append(error)
-        own = [at for at in range(max(error.start, error.at - 400), error.at + 1) if at not in in_traceback]
+        own = [
+            at
+            for at in range(max(error.start, error.at - 400), error.at + 1)
+            if at not in in_traceback
+        ]
         in_traceback.update(own)
         for at in own:
-            if lines[at].level == lines[error.at].level and (at == error.at or error.status != "fail"):
+            if lines[at].level == lines[error.at].level and (
+                at == error.at or error.status != "fail"
+            ):
                 limits[at] = error.status
     raised = {error.at for error in errors}
     for at in range(len(lines)):
@@ -90,7 +119,9 @@ def _limit(line: Line, survived: bool) -> Status:
     return "info" if survived or line.message.startswith("NCCL INFO") else "warn"
 
 
-def _exceptions(lines: Sequence[Line], survived: Sequence[bool], deaths: Collection[int]) -> Iterator[Error]:
+def _exceptions(
+    lines: Sequence[Line], survived: Sequence[bool], deaths: Collection[int]
+) -> Iterator[Error]:
     """Python's exceptions. The tracebacks of several ranks may be interleaved, and may lack their first lines."""
     start = frame = None  # of the traceback that is being read
     last_frame, outermost, chain = -NEAR_FRAME - 1, "", None
@@ -105,7 +136,9 @@ def _exceptions(lines: Sequence[Line], survived: Sequence[bool], deaths: Collect
         elif match := _FRAME.search(line.message):
             start = at if start is None else start
             frame, outermost, last_frame = at, outermost or match[1] or "?", at
-        elif quote := _exception(line, at - last_frame <= NEAR_FRAME, None if frame is None else lines[frame]):
+        elif quote := _exception(
+            line, at - last_frame <= NEAR_FRAME, None if frame is None else lines[frame]
+        ):
             first = at if start is None else start
             if chain and lines[chain.at].level == line.level and not _STOPPED.match(chain.quote):
                 first, status = chain.start, chain.status
@@ -114,7 +147,11 @@ def _exceptions(lines: Sequence[Line], survived: Sequence[bool], deaths: Collect
                 status = _judge_exception(lines, first, at, outermost in _OUTERMOST, alive, served)
             if _CONTINUED.search(quote):
                 quote = " ".join([quote, *_continuation(lines, at)])
-            if " " not in quote and frame is not None and not _FRAME.search(source := _source(lines, frame, at)):
+            if (
+                " " not in quote
+                and frame is not None
+                and not _FRAME.search(source := _source(lines, frame, at))
+            ):
                 quote = f"{quote}, at: {source}" if source else quote
             shape: Shape = "ending" if _GROUP.match(quote) or _STOPPED.match(quote) else "message"
             previous = Error(shape, first, at, quote, status)
@@ -124,7 +161,11 @@ def _exceptions(lines: Sequence[Line], survived: Sequence[bool], deaths: Collect
         status = _judge_exception(lines, start, frame, False, survived[frame], served)
         is_traceback = _TRACEBACK in lines[start].message
         yield Error(
-            "ending", start, frame, lines[frame].message, "warn" if status == "fail" and not is_traceback else status
+            "ending",
+            start,
+            frame,
+            lines[frame].message,
+            "warn" if status == "fail" and not is_traceback else status,
         )
 
 
@@ -132,7 +173,11 @@ def _exception(line: Line, near_frame: bool, frame: Line | None) -> str:
     """Return the exception on the line, if any. One with an unusual name is known only by following its frames."""
     message = line.message
     ends_frames = near_frame and frame is not None and frame.level == line.level
-    if _EXCEPTION.match(message) or _GROUP.match(message) or (ends_frames and _ANY_EXCEPTION.match(message)):
+    if (
+        _EXCEPTION.match(message)
+        or _GROUP.match(message)
+        or (ends_frames and _ANY_EXCEPTION.match(message))
+    ):
         return message
     match = _PREFIXED_EXCEPTION.search(message) if near_frame else None
     return message[match.start() :] if match else ""
@@ -142,7 +187,11 @@ def _continuation(lines: Sequence[Line], at: int) -> list[str]:
     """Return the next lines of an exception's message."""
 
     def belongs(line: Line) -> bool:
-        starts_more = _TRACEBACK in line.message or _FRAME.search(line.message) or _EXCEPTION.match(line.message)
+        starts_more = (
+            _TRACEBACK in line.message
+            or _FRAME.search(line.message)
+            or _EXCEPTION.match(line.message)
+        )
         return line[1:] == lines[at][1:] and not starts_more
 
     return [line.message for line in takewhile(belongs, lines[at + 1 : at + 1 + CONTINUED_LINES])]
@@ -158,7 +207,9 @@ def _judge_exception(
 ) -> Status:
     """An exception fails unless something shows that it was caught."""
     line, before = lines[at], lines[start - 1] if start else Line("", "")
-    introduction = f"{before.message} {lines[start].message.partition(_TRACEBACK)[0] if start < at else ''}"
+    introduction = (
+        f"{before.message} {lines[start].message.partition(_TRACEBACK)[0] if start < at else ''}"
+    )
     if line.level == "quiet":
         return _limit(line, survived)
     if start < at and _IGNORED.search(introduction):
@@ -168,7 +219,11 @@ def _judge_exception(
     optional_import = line.message.startswith(("ImportError", "ModuleNotFoundError"))
     if uncaught and not line.level and not optional_import:
         return "fail"
-    logged = before.level and _TROUBLE.search(before.message) and not before.message.startswith("NCCL INFO")
+    logged = (
+        before.level
+        and _TROUBLE.search(before.message)
+        and not before.message.startswith("NCCL INFO")
+    )
     if logged and start < at and _COPES.search(introduction):
         return "info" if survived else "warn" if before.level == "quiet" else "fail"
     caught = logged or line.level == "loud" or optional_import or _CAUGHT.search(introduction)
@@ -194,8 +249,12 @@ def _other_error(lines: Sequence[Line], at: int, survived: bool) -> Error | None
         return Error("remark", at, at, message, "info")  # the reader of NCCL's figures reports it
     is_last = at >= len(lines) - LAST_LINES
     # Prose has such words too, so they count only at the end of what a logger wrote.
-    if line.level == "loud" or (is_last and GIVING_UP.match(message) and any(other.stamped for other in lines)):
-        return Error("remark", at, at, message, "info" if survived else "fail" if is_last else "warn")
+    if line.level == "loud" or (
+        is_last and GIVING_UP.match(message) and any(other.stamped for other in lines)
+    ):
+        return Error(
+            "remark", at, at, message, "info" if survived else "fail" if is_last else "warn"
+        )
     return None
 
 

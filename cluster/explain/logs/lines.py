@@ -7,13 +7,15 @@ from cluster.text import CONTROLS, tidy
 
 READY = r"Application startup complete|server is listening on|server is fired up and ready"
 VLLM = re.compile(
-    r"\((?:APIServer|EngineCore|Worker)\w* pid=\d|(?:INFO|WARNING|ERROR) \d\d-\d\d [\d:]{8} \[?[\w/]+\.py:\d+\]"
+    r"\((?:APIServer|EngineCore|Worker)\w* pid=\d|(?:INFO|WARNING|ERROR) \d\d-\d\d [\d:]{8}"
+    r" \[?[\w/]+\.py:\d+\]"
     r"|Loading safetensors |vLLM is using nccl"
 )
 _SERVING = re.compile(rf"{READY}|POST /\S+ (?:HTTP/[\d.]+\"|[\d.]+) [24]\d\d\b")
 
 _ESCAPES = re.compile(
-    r"(?:\x1b|\^\[)\[[0-?]{0,40}[ -/]?[@-~]|\x1b\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
+    r"(?:\x1b|\^\[)\[[0-?]{0,40}["
+    r" -/]?[@-~]|\x1b\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
 )
 _LEVEL = r"(?:DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL|FATAL)"
 _TAGS = (
@@ -35,7 +37,8 @@ _QUIET = re.compile(r"\b(?:DEBUG|INFO|WARNING|WARN)\b|" + _LETTER.format("[DIW]"
 _WARNING = re.compile(r"NCCL INFO |[Ww]arning: |(?:\S+:\d+: )?\w+Warning: ")
 # The kernel's lines and a model's replies may speak of errors that are not this program's.
 _FOREIGN = re.compile(
-    r"^(?:\[ ?\d+\.\d+\]|\[\w{3} \w{3} \d+ [\d:]{8} \d{4}\])|\bkernel: |NVRM: |mlx5_core |\"(?:content|text)\": ?\""
+    r"^(?:\[ ?\d+\.\d+\]|\[\w{3} \w{3} \d+ [\d:]{8} \d{4}\])|\bkernel: |NVRM: |mlx5_core"
+    r" |\"(?:content|text)\": ?\""
 )
 _RAISED = re.compile(r"\w(?:Error|Exception): |what\(\): ")
 _PROGRAM_DIED = re.compile(r": segfault at |unexpected fatal signal")  # as the kernel reports it
@@ -62,7 +65,9 @@ def plain(text: str) -> str:
 def is_foreign(line: str) -> bool:
     """Whether it is the kernel's line or a model's reply. An exception may mention either, and is still one."""
     foreign = _FOREIGN.search(line)
-    return bool(foreign and not (_RAISED.search(line, 0, foreign.start()) or _PROGRAM_DIED.search(line)))
+    return bool(
+        foreign and not (_RAISED.search(line, 0, foreign.start()) or _PROGRAM_DIED.search(line))
+    )
 
 
 def parse_lines(text: str) -> list[Line]:
@@ -76,7 +81,8 @@ def parse_lines(text: str) -> list[Line]:
 
 
 def _parse(line: str) -> Line:
-    end = match.end() if (match := _HEAD.match(line)) else 0
+    match = _HEAD.match(line)
+    end = match.end() if match else 0
     head, message = line[:end], line[end:]
     stamped = any(map(str.isdigit, head))
     if _QUIET.search(head) or _WARNING.match(message):

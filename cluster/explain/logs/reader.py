@@ -19,7 +19,12 @@ MESSAGE_LINES = 10  # an error's message may go on for so many lines
 
 ERROR, VLLM_ERROR, FURTHER, ENDED = "log.error", "vllm.error", "log.further_error", "log.ended"
 _ORDER = ("cause", "hint", "symptom", "ending", "slowdown")
-_KERNEL_CAUSES = ("memory.exhausted", "gpu.xid", "gpu.lost", "nic.health")  # they explain a crash too
+_KERNEL_CAUSES = (
+    "memory.exhausted",
+    "gpu.xid",
+    "gpu.lost",
+    "nic.health",
+)  # they explain a crash too
 _UNKNOWN = "The cause is not known here. Search the program's issue tracker for that message."
 
 
@@ -44,9 +49,15 @@ def read_log(text: str) -> Log:
     """Return what the log shows to be wrong."""
     lines = parse_lines(text)
     hits = _hits(lines)
-    deaths = {hit.lines[0] for hit in hits if _is_death(hit.fault) and lines[hit.lines[0]].level != "quiet"}
+    deaths = {
+        hit.lines[0]
+        for hit in hits
+        if _is_death(hit.fault) and lines[hit.lines[0]].level != "quiet"
+    }
     errors, limits = judge_errors(lines, deaths)
-    known = _known(hits, lines, limits, {e.at for e in errors if e.status == "fail" and e.shape == "message"})
+    known = _known(
+        hits, lines, limits, {e.at for e in errors if e.status == "fail" and e.shape == "message"}
+    )
     named = {at for hit in hits if hit.fault.role != "slowdown" for at in hit.lines}
     unnamed = [error for error in errors if error.at not in named]
     found = _with_errors(known, unnamed, errors, lines, VLLM_ERROR if VLLM.search(text) else ERROR)
@@ -84,7 +95,9 @@ def fold(results: Iterable[Result], within_one_log: bool = False) -> list[Result
     The results may be of several ranks' logs. Those of one log come with their cause first already.
     """
     results = list(results)
-    of_logs = (result for result in results if result.check in _roles() or result.check in _KERNEL_CAUSES)
+    of_logs = (
+        result for result in results if result.check in _roles() or result.check in _KERNEL_CAUSES
+    )
     failures = [result for result in of_logs if result.status == "fail" and not result.caused_by]
     if not failures:
         return causes_first(results)
@@ -94,11 +107,15 @@ def fold(results: Iterable[Result], within_one_log: bool = False) -> list[Result
     symptoms = {
         result.key
         for result in results
-        if result.is_problem and _role(result) in ("hint", "symptom", "ending") and result.key != lead.key
+        if result.is_problem
+        and _role(result) in ("hint", "symptom", "ending")
+        and result.key != lead.key
         if within_one_log or _rank(result) > _rank(lead)
     }
     others = [r for r in results if r is not lead]
-    folded = (replace(r, caused_by=lead.key) if {r.key, r.caused_by} & symptoms else r for r in others)
+    folded = (
+        replace(r, caused_by=lead.key) if {r.key, r.caused_by} & symptoms else r for r in others
+    )
     return causes_first([lead, *folded])
 
 
@@ -130,17 +147,25 @@ def _hits(lines: Sequence[Line]) -> list[_Hit]:
     text = "\n".join(line.message for line in lines)
     starts = list(accumulate(len(line.message) + 1 for line in lines))
     hits = [
-        _Hit(fault, match, range(bisect_right(starts, match.start()), bisect_right(starts, match.end() - 1) + 1))
+        _Hit(
+            fault,
+            match,
+            range(bisect_right(starts, match.start()), bisect_right(starts, match.end() - 1) + 1),
+        )
         for fault in known_faults()
         if fault.role != "family"
         for match in fault.matches(text)
     ]
     harmless = {hit.lines[-1] for hit in hits if hit.fault.status == "info"}
-    hits = [hit for hit in hits if not lines[hit.lines[-1]].message.startswith(("raise ", "except "))]
+    hits = [
+        hit for hit in hits if not lines[hit.lines[-1]].message.startswith(("raise ", "except "))
+    ]
     return [hit for hit in hits if hit.fault.status == "info" or hit.lines[-1] not in harmless]
 
 
-def _known(hits: Sequence[_Hit], lines: Sequence[Line], limits: Sequence[Status], raised: set[int]) -> list[_Found]:
+def _known(
+    hits: Sequence[_Hit], lines: Sequence[Line], limits: Sequence[Status], raised: set[int]
+) -> list[_Found]:
     """One finding for each check: from its gravest match, and of those from the first row's first."""
     served = max((at for at, line in enumerate(lines) if line.shows_service), default=-1)
     gravest: dict[str, tuple[Status, _Hit]] = {}
@@ -189,18 +214,27 @@ def _shortened(line: str, keep: str = "") -> str:
 
 
 def _with_errors(
-    known: list[_Found], unnamed: list[Error], errors: list[Error], lines: Sequence[Line], check: str
+    known: list[_Found],
+    unnamed: list[Error],
+    errors: list[Error],
+    lines: Sequence[Line],
+    check: str,
 ) -> list[_Found]:
     """Add the errors that the table does not name. The failure that explains the others comes first."""
     raised = {error.at for error in errors if error.shape == "message"}
     failures = [found for found in known if found.result.status == "fail"]
-    failures.sort(key=lambda f: (_rank(f.result), _role(f.result) == "symptom" and f.at not in raised, f.at))
+    failures.sort(
+        key=lambda f: (_rank(f.result), _role(f.result) == "symptom" and f.at not in raised, f.at)
+    )
     rest = [found for found in known if found.result.status != "fail"]
     lead = next((found for found in failures if _role(found.result) in ("cause", "hint")), None)
     fatal = [error for error in unnamed if error.status == "fail"]
     messages = list({e.quote: e for e in reversed(fatal) if e.shape == "message"}.values())
     messages.sort(key=lambda error: error.at)
-    crashed = [*(f.at for f in failures if _role(f.result) != "slowdown"), *(error.at for error in fatal)]
+    crashed = [
+        *(f.at for f in failures if _role(f.result) != "slowdown"),
+        *(error.at for error in fatal),
+    ]
     if not crashed:
         return [*failures, *_survived(unnamed, check), *rest]
     if not messages and not lead:
@@ -208,7 +242,9 @@ def _with_errors(
     added = []
     if messages:
         first, *further = messages
-        if not lead or lead.at > _end_of(first, errors) + (MESSAGE_LINES if _role(lead.result) == "cause" else 0):
+        if not lead or lead.at > _end_of(first, errors) + (
+            MESSAGE_LINES if _role(lead.result) == "cause" else 0
+        ):
             failures.insert(0, _unnamed(first, check))
         else:
             further = messages
@@ -229,7 +265,9 @@ def _unnamed(error: Error, check: str) -> _Found:
         match = next(fault.matches(error.quote), None) if fault.role == "family" else None
         if match:
             summary, fix = fault.words(match)
-            return found._replace(result=replace(found.result, summary=f"{found.result.summary} {summary}", fix=fix))
+            return found._replace(
+                result=replace(found.result, summary=f"{found.result.summary} {summary}", fix=fix)
+            )
     return found
 
 
@@ -240,8 +278,14 @@ def _end_of(first: Error, errors: Sequence[Error]) -> int:
 
 def _last_words(errors: Sequence[Error], crash: int) -> list[Error]:
     """What was last logged as going wrong before a crash that gives no reason of its own."""
-    told = (e for e in errors if e.shape == "remark" and e.at <= crash and (e.status == "fail" or tells_of_trouble(e)))
-    return [error for error in told if error.status != "info" or error.quote.startswith("NCCL WARN")][-1:]
+    told = (
+        e
+        for e in errors
+        if e.shape == "remark" and e.at <= crash and (e.status == "fail" or tells_of_trouble(e))
+    )
+    return [
+        error for error in told if error.status != "info" or error.quote.startswith("NCCL WARN")
+    ][-1:]
 
 
 def _ending(error: Error, lines: Sequence[Line]) -> _Found:
@@ -249,11 +293,17 @@ def _ending(error: Error, lines: Sequence[Line]) -> _Found:
         summary = "The program crashed, and its traceback is cut off before the error, at: “{}”"
         return _quoted(error, ENDED, "fail", summary, "Paste the lines that follow.")
     found = _quoted(
-        error, ENDED, "fail", "The program ended abnormally: “{}”", "Read the lines before it, and `sudo dmesg`."
+        error,
+        ENDED,
+        "fail",
+        "The program ended abnormally: “{}”",
+        "Read the lines before it, and `sudo dmesg`.",
     )
     if not error.at:
         return found
-    summary = f"{found.result.summary} The line before is: “{_shortened(lines[error.at - 1].message)}”"
+    summary = (
+        f"{found.result.summary} The line before is: “{_shortened(lines[error.at - 1].message)}”"
+    )
     return found._replace(result=replace(found.result, summary=summary))
 
 
@@ -262,7 +312,9 @@ def _survived(errors: Sequence[Error], check: str) -> list[_Found]:
     shown = [error for error in errors if not error.quote.startswith("NCCL WARN")]
     if not shown:
         return []
-    error = min(shown, key=lambda error: (WORST_FIRST.index(error.status), error.shape != "message"))
+    error = min(
+        shown, key=lambda error: (WORST_FIRST.index(error.status), error.shape != "message")
+    )
     if error.status == "info":
         return [_quoted(error, check, "info", "The program met an error and went on: “{}”")]
     summary = "The program met an error that may not have stopped it: “{}”"

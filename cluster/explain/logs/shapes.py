@@ -15,9 +15,11 @@ DEADLY = _any_of(
     r"panicked at |^panic: |^memory allocation of \d+ bytes failed|has overflowed its stack",  # Rust, Go
     r"\bfatal (?:runtime )?error: |^FATAL\b|^Fatal (?!Python)|LLVM ERROR",
     r"Fatal Python error: (?!Aborted|Segm|Bus|Illegal)",
-    r"\bCUDA (?:\w+ )?[Ee]rror\b[ :]|\b(?:Cuda|CUDA|NCCL) failure\b|\bCU(?:BLAS|DNN)_STATUS_(?!SUCCESS)",
+    r"\bCUDA (?:\w+ )?[Ee]rror\b[ :]|\b(?:Cuda|CUDA|NCCL)"
+    r" failure\b|\bCU(?:BLAS|DNN)_STATUS_(?!SUCCESS)",
     r"^double free or |^(?:free|malloc|realloc|munmap_chunk)\(\): |^corrupted (?:size|double|top)",  # glibc
-    r"\*\*\* [\w ]{1,60} detected \*\*\*|stack smashing detected|^pure virtual method called|Sanitizer: ?[A-Za-z]",
+    r"\*\*\* [\w ]{1,60} detected \*\*\*|stack smashing detected|^pure virtual method"
+    r" called|Sanitizer: ?[A-Za-z]",
     r"^Exception in thread \"main\"|^Unhandled [Ee]xception\b",  # Java, .NET
     r"^\S+\.rb:\d+:in .{1,300}\([\w:]+\)$|^(?!\S*[Ww]arn).{1,300} at \S+ line \d+\.$",  # Ruby, Perl
     r"^(?:PANIC|Fatal): |\blevel\"?[=:] ?\"?(?i:fatal|panic|critical)\b|^Out of memory\b(?!: Kill)",
@@ -25,8 +27,8 @@ DEADLY = _any_of(
 )
 
 _REFUSALS = (
-    "command not found|not found|No such file or directory|Permission denied|Operation not permitted|unbound variable"
-    "|Connection refused|Connection timed out|No route to host"
+    "command not found|not found|No such file or directory|Permission denied|Operation not"
+    " permitted|unbound variable|Connection refused|Connection timed out|No route to host"
 )
 # Errors of a command, after which a script may go on.
 COMPLAINT = _any_of(
@@ -47,20 +49,27 @@ GIVING_UP = re.compile(
 )
 
 _SIGNALS = (
-    "Aborted|Abort trap|Segmentation fault|Illegal instruction|Floating point exception|Trace/breakpoint trap"
-    "|Bus error|Killed"
+    "Aborted|Abort trap|Segmentation fault|Illegal instruction|Floating point"
+    " exception|Trace/breakpoint trap|Bus error|Killed"
 )
-_FAILURE = r"(?!143|130|-15|-2\b|15/)-?[1-9]"  # an exit status other than success, Ctrl-C or a request to stop
+_FAILURE = (  # an exit status other than success, Ctrl-C or a request to stop
+    r"(?!143|130|-15|-2\b|15/)-?[1-9]"
+)
 # Lines that say that a program ended abnormally, but not why.
 ENDING = _any_of(
-    rf"(?:^|: line \d+: \d+ |^\d+ )(?:{_SIGNALS})\b(?! by| process)|\(core dumped\)|Fatal Python error",
-    r"terminate called |terminating (?:due to|with) uncaught|\bggml_abort\b|^goroutine \d+ \[running\]",
+    rf"(?:^|: line \d+: \d+ |^\d+ )(?:{_SIGNALS})\b(?! by| process)|\(core dumped\)|Fatal Python"
+    r" error",
+    r"terminate called |terminating (?:due to|with) uncaught|\bggml_abort\b|^goroutine \d+"
+    r" \[running\]",
     r"\bSIG(?:SEGV|ABRT|ILL|FPE|BUS)\b(?! handler)|Segfault encountered",
     r"(?:[Cc]aught|[Rr]eceived|by|on|with|to) signal:? (?:4|6|7|8|9|11)\b",
-    r"Process received signal|MPI_ABORT was invoked|called MPI_Abort|Check failure stack trace|^==\d+== ?ABORTING",
-    r"^zsh: (?:killed|abort|segmentation fault|bus error|illegal)|^Abort(?:ing)?[.!]*$|\bSIGKILL received",
+    r"Process received signal|MPI_ABORT was invoked|called MPI_Abort|Check failure stack"
+    r" trace|^==\d+== ?ABORTING",
+    r"^zsh: (?:killed|abort|segmentation fault|bus error|illegal)|^Abort(?:ing)?[.!]*$|\bSIGKILL"
+    r" received",
     rf"^Exit {_FAILURE}\d* |: segfault at \w+ ip |unexpected fatal signal",  # a shell's job; the kernel
-    rf"\b[Ee]xit(?:ed|ing)? ?(?:with )?(?:non-zero )?(?:exit )?(?:[Cc]ode|status)\"?[ :=(]{{1,4}}{_FAILURE}",
+    r"\b[Ee]xit(?:ed|ing)? ?(?:with )?(?:non-zero )?(?:exit )?(?:[Cc]ode|status)\"?["
+    rf" :=(]{{1,4}}{_FAILURE}",
     rf"\b(?:Exited|Restarting|non-zero exit) \({_FAILURE}|returned a non-zero code",  # Docker
     rf"code=(?:exited|killed|dumped), status={_FAILURE}|Failed with result '",  # systemd
     r"^g?make(?:\[\d+\])?: \*\*\* |^FAILED: |^compilation terminated|Application startup failed",

@@ -30,7 +30,10 @@ class Fault:
 
     @cached_property
     def _compiled(self) -> list[re.Pattern[str]]:
-        return [re.compile(pattern.replace(" ", r"\s"), re.MULTILINE | re.DOTALL) for pattern in self.patterns]
+        return [
+            re.compile(pattern.replace(" ", r"\s"), re.MULTILINE | re.DOTALL)
+            for pattern in self.patterns
+        ]
 
     def matches(self, text: str) -> Iterator[re.Match[str]]:
         """A space in a pattern also matches the end of a line."""
@@ -43,11 +46,16 @@ class Fault:
         more = {}
         if "needed" in match.groupdict():
             short = max(float(match["needed"]) - float(match["available"]), 0.01)
-            more = {"short": f"{round(short, 2):g}", "share": f"{math.ceil(short / GIB_PER_HUNDREDTH) / 100:.2f}"}
+            more = {
+                "short": f"{round(short, 2):g}",
+                "share": f"{math.ceil(short / GIB_PER_HUNDREDTH) / 100:.2f}",
+            }
         return self.summary.format(*groups, **more), self.fix.format(*groups, **more)
 
 
 @cache
 def known_faults() -> tuple[Fault, ...]:
     files = sorted(Path(__file__).with_name("faults").glob("*.toml"))
-    return tuple(Fault(**row) for file in files for row in tomllib.loads(file.read_text("utf-8"))["fault"])
+    return tuple(
+        Fault(**row) for file in files for row in tomllib.loads(file.read_text("utf-8"))["fault"]
+    )

@@ -20,7 +20,13 @@ def read_design(text: str) -> tuple[Design, list[Result]]:
         raise unreadable(fault.cause, fault.line, fault.fix) from None
     reader = next((reader for field, reader in READERS.items() if field in document.data), None)
     if reader is None:
-        fix = f"Patchbay's own has the line `{MARK}: 1`, NVIDIA's has `nodes_info`, and sparkrun's has `hosts`."
+        fix = (
+            f"Patchbay's own has the line `{MARK}: 1`, NVIDIA's has `nodes_info`, and sparkrun's"
+            " has `hosts`."
+        )
         raise unreadable("is in no format that Patchbay reads", fix=fix)
     design, remarks = reader(Place(document, (), document.data))
-    return design, [*(Result("import.repeat", "warn", (), note) for note in document.notes[:10]), *remarks]
+    return design, [
+        *(Result("import.repeat", "warn", (), note) for note in document.notes[:10]),
+        *remarks,
+    ]

@@ -15,12 +15,16 @@ def read(file: Place) -> tuple[Design, list[Result]]:
     if all(node["password"].is_empty for node in nodes):
         return design, []
     summary = "The passwords in the file were not kept."
-    return design, [Result("import.passwords", "info", (), summary, "Give the password when you add the nodes.")]
+    return design, [
+        Result("import.passwords", "info", (), summary, "Give the password when you add the nodes.")
+    ]
 
 
 def _unit(node: Place) -> Unit:
     address = node["ip_address"]
     if re.fullmatch(r"<?NODE_\d+_\w+>?", address.text()):
-        raise address.fault(f"{address.text()} is NVIDIA's placeholder", "Put the unit's address in its place.")
+        raise address.fault(
+            f"{address.text()} is NVIDIA's placeholder", "Put the unit's address in its place."
+        )
     port, user = node["port"].read(hosts.read_port, 22), node["user"].read(hosts.read_user, "")
     return Unit("", address.read(hosts.read_address), port, user)

@@ -24,20 +24,41 @@ from cluster.text import listed
 T = TypeVar("T", bound=str)
 Units = tuple[Unit, ...]
 
-FIELDS = (MARK, "name", "description", "nodes", "cables", "switches", "switch_links", "address_plan")
+FIELDS = (
+    MARK,
+    "name",
+    "description",
+    "nodes",
+    "cables",
+    "switches",
+    "switch_links",
+    "address_plan",
+)
 MAX_DESCRIPTION, MAX_NOTES, MAX_SWITCHES = 500, 4000, 8
 
 
 def read(file: Place) -> tuple[Design, list[Result]]:
-    if (version := file[MARK].text(20)) not in (str(VERSION), f"{VERSION}.0"):
-        raise file[MARK].fault(f"it is of version “{version}”, and this Patchbay reads {VERSION}", "Update Patchbay.")
+    version = file[MARK].text(20)
+    if version not in (str(VERSION), f"{VERSION}.0"):
+        raise file[MARK].fault(
+            f"it is of version “{version}”, and this Patchbay reads {VERSION}", "Update Patchbay."
+        )
     file.allow(FIELDS)
     nodes = file["nodes"].items(hosts.MAX_NODES)
     units = named(((node, _unit(node)) for node in nodes), file["nodes"]) if nodes else ()
     cables, notes = _cables(file["cables"], units)
     switching, logins = _switching(file, units)
     name, description = file["name"].text(), file["description"].text(MAX_DESCRIPTION)
-    design = Design(units, cables, switching, _plan(file["address_plan"], units), name, description, logins, notes)
+    design = Design(
+        units,
+        cables,
+        switching,
+        _plan(file["address_plan"], units),
+        name,
+        description,
+        logins,
+        notes,
+    )
     faults = faults_of(design.plan, design.wiring, ()) if design.plan else []
     fix = "The wizard proposes other addresses where these cannot work."
     return design, [replace(fault, status="warn", fix=fix) for fault in faults[:10]]
@@ -53,13 +74,20 @@ def _matching(pattern: str, what: str) -> Callable[[str], str]:
 
 
 def _one_of(choices: tuple[T, ...], text: str) -> T:
-    if found := next((choice for choice in choices if choice.lower() == text.lower()), None):
+    found = next((choice for choice in choices if choice.lower() == text.lower()), None)
+    if found:
         return found
-    raise Problem("import.format", f"“{text[:80]}” is not one of: {', '.join(choices) or 'none is listed'}", CORRECT_IT)
+    raise Problem(
+        "import.format",
+        f"“{text[:80]}” is not one of: {', '.join(choices) or 'none is listed'}",
+        CORRECT_IT,
+    )
 
 
 _node_name = _matching(r"\w[\w-]{0,69}", "a name of letters, digits, hyphens and underscores")
-_switch_name = _matching(r"[A-Za-z0-9][\w.-]{0,62}", "a name of letters, digits, dots, hyphens and underscores")
+_switch_name = _matching(
+    r"[A-Za-z0-9][\w.-]{0,62}", "a name of letters, digits, dots, hyphens and underscores"
+)
 _port_name = _matching(r"\w[\w ./:-]{0,62}", "the name of a switch's port")
 
 
@@ -67,9 +95,13 @@ def _host_key(text: str) -> str:
     """A comment may follow, as in a `.pub` file. The text is not echoed: it could be a private key."""
     with suppress(ValueError):
         kind, blob, *_ = text.split()
-        if base64.b64decode(blob, validate=True).startswith(len(kind).to_bytes(4) + kind.encode("ascii")):
+        if base64.b64decode(blob, validate=True).startswith(
+            len(kind).to_bytes(4) + kind.encode("ascii")
+        ):
             return f"{kind} {blob}"
-    raise Problem("import.format", "`host_key` is not a public key", "Write it like `ssh-ed25519 AAAAC3…`.")
+    raise Problem(
+        "import.format", "`host_key` is not a public key", "Write it like `ssh-ed25519 AAAAC3…`."
+    )
 
 
 def _certificate(text: str) -> str:
@@ -91,7 +123,9 @@ def _unit(node: Place) -> Unit:
 
 def _end(units: Units, text: str) -> End:
     parts = re.fullmatch(r"(\S+?)\s*(?::|:?\sport)\s*([01])", text, re.IGNORECASE)
-    if parts and (node := next((unit.name for unit in units if unit.name.lower() == parts[1].lower()), None)):
+    if parts and (
+        node := next((unit.name for unit in units if unit.name.lower() == parts[1].lower()), None)
+    ):
         return End(node, int(parts[2]))
     fix = f"Write a node ({listed(unit.name for unit in units)}) and port 0 or 1, like spark1:0."
     raise Problem("import.format", f"“{text[:80]}” is no port of this cluster", fix)
@@ -110,9 +144,12 @@ def _cables(listing: Place, units: Units) -> tuple[tuple[Cable, ...], dict[End, 
         if far == SWITCH:
             cable = Cable(near, switch=place["network"].read(_port_name, SWITCH))
         else:
-            cable = Cable(near, None if far == "unknown" else place["to"].read(partial(_end, units)))
+            cable = Cable(
+                near, None if far == "unknown" else place["to"].read(partial(_end, units))
+            )
         taken = [end for other in cables for end in other.ends]
-        if twice := next((end for end in cable.ends if end in taken or cable.a == cable.b), None):
+        twice = next((end for end in cable.ends if end in taken or cable.a == cable.b), None)
+        if twice:
             raise place.fault(f"{twice} holds two cables")
         cables.append(cable)
         notes[near] = place["notes"].text(MAX_NOTES)
@@ -135,9 +172,15 @@ def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLo
         if any(name.lower() == other.name.lower() for other in switches):
             raise place.fault(f"there are two switches named {name}")
         switches.append(Switch(name, place["model"].read(partial(_one_of, tuple(MODELS)), "other")))
-        if address := place["address"].read(hosts.read_address, ""):
-            port, user = place["port"].read(hosts.read_port, 443), place["user"].read(hosts.read_user, "")
-            logins[name] = SwitchLogin(address, port, user, place["certificate"].read(_certificate, ""))
+        address = place["address"].read(hosts.read_address, "")
+        if address:
+            port, user = (
+                place["port"].read(hosts.read_port, 443),
+                place["user"].read(hosts.read_user, ""),
+            )
+            logins[name] = SwitchLogin(
+                address, port, user, place["certificate"].read(_certificate, "")
+            )
         for key, seat in place["ports"].entries().items():
             end = _end_in_key(units, key, seat)
             seats[end] = Socket(name, seat.read(_port_name, ""))
@@ -146,7 +189,9 @@ def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLo
 
     def socket(text: str) -> Socket:
         name, _, port = (part.strip() for part in text.partition(":"))
-        return Socket(_one_of(tuple(switch.name for switch in switches), name), port and _port_name(port))
+        return Socket(
+            _one_of(tuple(switch.name for switch in switches), name), port and _port_name(port)
+        )
 
     links = []
     for place in file["switch_links"].items(MAX_SWITCHES):
@@ -168,8 +213,12 @@ def _plan(place: Place, units: Units) -> Plan | None:
         end = _end_in_key(units, key, halves)
         halves.allow([side.lower() for side in HALVES])
         given = {half: halves[half.side.lower()] for half in end.halves}
-        addresses |= {half: at.read(partial(_address, half)) for half, at in given.items() if not at.is_empty}
-    mtu = place["mtu"].read(lambda text: Plan.from_json({"mtu": text, "addresses": []}).mtu, JUMBO_MTU)
+        addresses |= {
+            half: at.read(partial(_address, half)) for half, at in given.items() if not at.is_empty
+        }
+    mtu = place["mtu"].read(
+        lambda text: Plan.from_json({"mtu": text, "addresses": []}).mtu, JUMBO_MTU
+    )
     return Plan(addresses, mtu, place["origin"].read(partial(_one_of, get_args(Origin)), "edited"))
 
 

@@ -43,7 +43,10 @@ class Place:
             return {}
         if not isinstance(self.value, dict):
             raise self.fault(f"{self.label} must be a mapping, with one `name: value` a line")
-        return {str(key): Place(self.document, (*self.path, str(key)), value) for key, value in self.value.items()}
+        return {
+            str(key): Place(self.document, (*self.path, str(key)), value)
+            for key, value in self.value.items()
+        }
 
     def __getitem__(self, name: str) -> "Place":
         found = {plain_key(key): place for key, place in self.entries().items()}
@@ -51,9 +54,15 @@ class Place:
 
     def allow(self, names: Collection[str]) -> None:
         for key, place in self.entries().items():
-            if plain_key(key) not in names and not key.startswith(("x-", "x_")):  # those hold anchors
+            if plain_key(key) not in names and not key.startswith(
+                ("x-", "x_")
+            ):  # those hold anchors
                 near = get_close_matches(plain_key(key)[:60], list(names), 1)
-                fix = f"Did you mean `{near[0]}`?" if near else f"The fields here are {', '.join(names)}."
+                fix = (
+                    f"Did you mean `{near[0]}`?"
+                    if near
+                    else f"The fields here are {', '.join(names)}."
+                )
                 raise place.fault(f"{place.label} is not a field that Patchbay knows", fix)
 
     def items(self, most: int) -> list["Place"]:
@@ -63,7 +72,10 @@ class Place:
             raise self.fault(f"{self.label} must be a list, with `- ` before each entry")
         if len(self.value) > most:
             raise self.fault(f"{self.label} has {len(self.value)} entries, and the limit is {most}")
-        return [Place(self.document, (*self.path, index), value) for index, value in enumerate(self.value)]
+        return [
+            Place(self.document, (*self.path, index), value)
+            for index, value in enumerate(self.value)
+        ]
 
     def text(self, most: int = 255) -> str:
         if not isinstance(self.value, str | int | float | None):
@@ -71,13 +83,16 @@ class Place:
         text = "" if self.value is None else str(self.value).strip()
         if len(text) > most:
             raise self.fault(f"{self.label} is longer than the limit of {most:,} characters")
-        if _UNSTORABLE.search(text := text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")):
+        if _UNSTORABLE.search(
+            text := text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        ):
             raise self.fault(f"{self.label} holds a control character")
         return text.lower() if isinstance(self.value, bool) else text
 
     def read(self, reader: Callable[[str], T], default: T | None = None, most: int = 255) -> T:
         """With no default, the value must be there."""
-        if not (text := self.text(most)):
+        text = self.text(most)
+        if not text:
             if default is None:
                 raise self.fault(f"{self.label} is missing")
             return default

@@ -20,8 +20,19 @@ def read(file: Place) -> tuple[Design, list[Result]]:
     found = [(place, host) for place in places for host in place.read(hosts.parse_hosts, most=4096)]
     if len(found) > hosts.MAX_NODES:
         raise listing.fault(f"there are {len(found)} hosts, and the limit is {hosts.MAX_NODES}")
-    units = named(((at, Unit("", host.address, host.port or 22, host.user or user)) for at, host in found), listing)
-    design = replace(Design(units), name=file["name"].text(), description=file["description"].text(MAX_DESCRIPTION))
-    left = [place.label for key, place in file.entries().items() if key not in TAKEN and not place.is_empty]
+    units = named(
+        ((at, Unit("", host.address, host.port or 22, host.user or user)) for at, host in found),
+        listing,
+    )
+    design = replace(
+        Design(units),
+        name=file["name"].text(),
+        description=file["description"].text(MAX_DESCRIPTION),
+    )
+    left = [
+        place.label
+        for key, place in file.entries().items()
+        if key not in TAKEN and not place.is_empty
+    ]
     summary = f"Patchbay has no use for {listed(left[:10])}. It finds the cables by itself."
     return design, [Result("import.unused", "info", (), ascii(summary)[1:-1])] if left else []

@@ -13,7 +13,9 @@ def named(found: Iterable[tuple[Place, Unit]], listing: Place) -> tuple[Unit, ..
     units: list[Unit] = []
     pairs = list(found)
     for number, (place, unit) in enumerate(pairs, 1):
-        if unit.address and any((unit.address, unit.port) == (other.address, other.port) for other in units):
+        if unit.address and any(
+            (unit.address, unit.port) == (other.address, other.port) for other in units
+        ):
             raise place.fault(f"{unit.address} is listed twice", "Give each unit its own address.")
         if any(unit.name.lower() == other.name.lower() for other in units):
             raise place.fault(f"there are two nodes named {unit.name}", "Give each its own name.")

@@ -43,8 +43,13 @@ class Bundle:
             "seen": evidence.seen and evidence.seen.to_json(),
             "plan": evidence.plan and evidence.plan.to_json(),
             "switching": evidence.switching.to_json(),
-            "flows": None if evidence.flows is None else [flow._asdict() for flow in evidence.flows],
-            "loads": [load._asdict() | {"flows": [flow._asdict() for flow in load.flows]} for load in evidence.loads],
+            "flows": (
+                None if evidence.flows is None else [flow._asdict() for flow in evidence.flows]
+            ),
+            "loads": [
+                load._asdict() | {"flows": [flow._asdict() for flow in load.flows]}
+                for load in evidence.loads
+            ],
             "loopback": evidence.loopback,
             "own_changes": evidence.own_changes,
             "replugged": evidence.replugged,

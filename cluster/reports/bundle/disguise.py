@@ -19,13 +19,17 @@ _SHAPES = {
     "key": r"(?<![\w+/])(?-i:AAAA)[\w+/=]+",
     "fingerprint": privacy.SHAPES["fingerprint"],
     "model": r"(?<=/models--)[^/\s]+",
-    "keyfile": r"(?<=/\.ssh/)(?!(?:id_patchbay|authorized_keys|known_hosts|config)(?![\w-]))[^/\s\"'`:]+?"
-    r"(?=(?:\.pub)?(?:[/\s\"'`:]|$))",
+    "keyfile": (
+        r"(?<=/\.ssh/)(?!(?:id_patchbay|authorized_keys|known_hosts|config)(?![\w-]))[^/\s\"'`:]+?"
+        r"(?=(?:\.pub)?(?:[/\s\"'`:]|$))"
+    ),
     "user": r"(?:(?<=/home/)|(?<=/linger/))[^/\s\"'`]*[\w$]",
     "mail": r"(?<![\w.+-])[\w.+-]{1,64}@[a-z][\w-]*(?:\.[a-z][\w-]*)+",
     "id": privacy.SHAPES["id"],
-    "ipv6": rf"(?<![\w:])[0-9a-f]{{4}}(?::[0-9a-f]{{4}}){{7}}(?![\w:])|(?![0-9a-f]{{4}}(?::[0-9a-f]{{4}}){{3}}(?!:))"
-    rf"(?![0-9a-f]{{2}}(?::[0-9a-f]{{2}}){{5}}(?![\w:])){privacy.SHAPES['ipv6']}",
+    "ipv6": (
+        rf"(?<![\w:])[0-9a-f]{{4}}(?::[0-9a-f]{{4}}){{7}}(?![\w:])|(?![0-9a-f]{{4}}(?::[0-9a-f]{{4}}){{3}}(?!:))"
+        rf"(?![0-9a-f]{{2}}(?::[0-9a-f]{{2}}){{5}}(?![\w:])){privacy.SHAPES['ipv6']}"
+    ),
     "mac": privacy.SHAPES["mac"],
     "guid": privacy.SHAPES["guid"],
     "ipv4": privacy.SHAPES["ipv4"] + r"(?:/\d\d?\b)?",
@@ -54,7 +58,9 @@ def _without_reasons(bundle: Bundle) -> Bundle:
         return tuple(replace(r, accepted=privacy.WITHHELD) if r.accepted else r for r in results)
 
     evidence = replace(bundle.evidence, earlier=withheld(bundle.evidence.earlier))
-    return replace(bundle, evidence=evidence, judged=withheld(bundle.judged), others=withheld(bundle.others))
+    return replace(
+        bundle, evidence=evidence, judged=withheld(bundle.judged), others=withheld(bundle.others)
+    )
 
 
 class _Disguise:
@@ -64,7 +70,10 @@ class _Disguise:
         evidence = bundle.evidence
         for number, name in enumerate(evidence.wiring.nodes, 1):
             self._learn(name, f"node{number}")
-        self._learn_as("host", (name for result in (*evidence.earlier, *bundle.others) for name in result.nodes))
+        self._learn_as(
+            "host",
+            (name for result in (*evidence.earlier, *bundle.others) for name in result.nodes),
+        )
         for name, node in (*evidence.facts.items(), *evidence.previous.items()):
             self._learn_of_node(name, node.raw)
         self._learn_of_switches(bundle)
@@ -74,7 +83,10 @@ class _Disguise:
             self._stand_ins.id(found)
         self._in_facts = self._pattern()
         for sort, words in known.items():
-            self._learn_as(sort, (word for word in words if not re.fullmatch(r"[\d.]+|[\da-f:]*:[\da-f:]*", word)))
+            self._learn_as(
+                sort,
+                (word for word in words if not re.fullmatch(r"[\d.]+|[\da-f:]*:[\da-f:]*", word)),
+            )
         self._in_sentences = self._pattern()
 
     def text(self, text: str) -> str:
@@ -86,20 +98,32 @@ class _Disguise:
     def _learn_of_node(self, name: str, raw: Raw) -> None:
         hostname = raw.text("/proc/sys/kernel/hostname")
         for word in (hostname, hostname.partition(".")[0]):
-            self._learn(word, self._words.get(name.lower()) or self._stand_ins.word("host", hostname))
+            self._learn(
+                word, self._words.get(name.lower()) or self._stand_ins.word("host", hostname)
+            )
         home = raw.login.get("home", "").rstrip("/")
         self._learn_as("user", [raw.login.get("user", ""), home.rpartition("/")[2]])
         texts = [*raw.files.values(), *(output.out for output in raw.commands.values())]
         serials = [serial for text in texts for serial in re.findall(privacy.SERIALS, text)]
-        self._learn_as("serial", (s for s in (raw.text("/sys/class/dmi/id/product_serial"), *serials) if len(s) > 4))
+        self._learn_as(
+            "serial",
+            (s for s in (raw.text("/sys/class/dmi/id/product_serial"), *serials) if len(s) > 4),
+        )
 
     def _learn_of_switches(self, bundle: Bundle) -> None:
         evidence = bundle.evidence
-        names = [*(switch.name for switch in evidence.switching.switches), *(c.box for c in evidence.wiring.cables)]
+        names = [
+            *(switch.name for switch in evidence.switching.switches),
+            *(c.box for c in evidence.wiring.cables),
+        ]
         self._learn_as("switch", names)
         for facts in evidence.switch_facts.values():
-            self._learn_as("serial", (row.get("sfp-vendor-serial", "").strip() for row in facts.rows(MONITOR)))
-            renamed = (row for row in facts.rows(ETHERNET) if row.get("name") != row.get("default-name"))
+            self._learn_as(
+                "serial", (row.get("sfp-vendor-serial", "").strip() for row in facts.rows(MONITOR))
+            )
+            renamed = (
+                row for row in facts.rows(ETHERNET) if row.get("name") != row.get("default-name")
+            )
             self._learn_as("port", (row.get("name", "") for row in renamed))
 
     def _learn(self, word: str, stand_in: str) -> None:
@@ -119,7 +143,8 @@ class _Disguise:
         return re.compile(f"{shapes}|{named}|(?P<host>{privacy.LOCAL_NAME})", re.IGNORECASE)
 
     def _replace(self, match: re.Match[str]) -> str:
-        if word := match["word"]:
+        word = match["word"]
+        if word:
             ending = _FILE_ENDING.search(match["domain"])
             return self._words.get(word.lower(), "name") + (ending[0] if ending else "")
         sort, value = match.lastgroup or "", match[0]

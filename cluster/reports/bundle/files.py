@@ -27,12 +27,21 @@ def read(raw: bytes) -> Bundle:
     try:
         data = json.loads(unfenced(decode(_unpacked(raw))), parse_constant=_no_number)
     except (ValueError, RecursionError):
-        raise Problem("bundle.format", "This is not a bundle, or it is cut short: it is no JSON.", _AGAIN) from None
+        raise Problem(
+            "bundle.format", "This is not a bundle, or it is cut short: it is no JSON.", _AGAIN
+        ) from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
-        raise Problem("bundle.format", "This JSON is not a bundle. A report cannot be replayed.", _AGAIN)
+        raise Problem(
+            "bundle.format", "This JSON is not a bundle. A report cannot be replayed.", _AGAIN
+        )
     if data.get("version") != VERSION:
-        summary = f"The bundle has version {ascii(data.get('version'))[:20]}, and this Patchbay reads {VERSION}."
-        raise Problem("bundle.version", summary, "Replay it with the Patchbay that made it, or a later one.")
+        summary = (
+            f"The bundle has version {ascii(data.get('version'))[:20]}, and this Patchbay reads"
+            f" {VERSION}."
+        )
+        raise Problem(
+            "bundle.version", summary, "Replay it with the Patchbay that made it, or a later one."
+        )
     try:
         json.dumps(data, ensure_ascii=False).encode()  # half a character could not be printed
         return Bundle.from_json(data)
@@ -54,11 +63,15 @@ def _unpacked(raw: bytes) -> bytes:
         try:
             raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(MAX_BYTES + 1)
         except (OSError, EOFError, zlib.error):
-            raise Problem("bundle.damaged", "The bundle's compression is damaged or cut short.", _AGAIN) from None
+            raise Problem(
+                "bundle.damaged", "The bundle's compression is damaged or cut short.", _AGAIN
+            ) from None
     if len(raw) > MAX_BYTES:
         raise _too_large(_AGAIN)
     return raw
 
 
 def _too_large(fix: str) -> Problem:
-    return Problem("bundle.size", f"The bundle is larger than the limit of {MAX_BYTES >> 20} MB.", fix)
+    return Problem(
+        "bundle.size", f"The bundle is larger than the limit of {MAX_BYTES >> 20} MB.", fix
+    )

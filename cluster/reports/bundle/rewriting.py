@@ -8,8 +8,22 @@ from cluster.reports.bundle.contents import Bundle, Json
 
 Change = Callable[[str], str]
 
-_BY_NAME = ("facts", "previous", "switch_facts", "loopback", "seats")  # tables whose keys are the owner's words
-_FIXED = ("format", "check", "status", "repair", "model", "origin", "half")  # values that are our own words
+_BY_NAME = (
+    "facts",
+    "previous",
+    "switch_facts",
+    "loopback",
+    "seats",
+)  # tables whose keys are the owner's words
+_FIXED = (
+    "format",
+    "check",
+    "status",
+    "repair",
+    "model",
+    "origin",
+    "half",
+)  # values that are our own words
 _SENTENCES = ("summary", "fix", "accepted")
 _KERNELS_OWN = ("/sys/class/dmi/", "/proc/meminfo", "/proc/sys/kernel/osrelease", "/etc/os-release")
 
@@ -20,7 +34,11 @@ def rewritten(bundle: Bundle, change: Change, change_sentence: Change) -> Bundle
             if key == "caused_by":
                 check, sign, places = value.partition("@")
                 return check + sign + change(places)
-            return value if key in _FIXED else (change_sentence if key in _SENTENCES else change)(value)
+            return (
+                value
+                if key in _FIXED
+                else (change_sentence if key in _SENTENCES else change)(value)
+            )
         if isinstance(value, dict) and key in _BY_NAME:
             each = (lambda raw: _report(raw, change)) if key in ("facts", "previous") else walk
             return {change(name): each(item) for name, item in value.items()}
@@ -34,7 +52,9 @@ def rewritten(bundle: Bundle, change: Change, change_sentence: Change) -> Bundle
 def _report(raw: Json, change: Change) -> Json:
     def content(path: str, text: str) -> str:
         """A host may be named after its product, and a version may look like an address."""
-        return text if path.startswith(_KERNELS_OWN) and not path.endswith("serial") else change(text)
+        return (
+            text if path.startswith(_KERNELS_OWN) and not path.endswith("serial") else change(text)
+        )
 
     return {
         "files": {change(path): content(path, text) for path, text in raw["files"].items()},

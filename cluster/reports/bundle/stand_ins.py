@@ -54,7 +54,11 @@ class StandIns:
     def _ipv4(self, address: IPv4Address) -> IPv4Address:
         """Private ones stay. Two others that share their first bits go on sharing them."""
         value = int(address)
-        if not (address.is_global or address in _SHARED) or address.is_multicast or not value & 0xFFFFFF:
+        if (
+            not (address.is_global or address in _SHARED)
+            or address.is_multicast
+            or not value & 0xFFFFFF
+        ):
             return address
         made = _RESERVED + (self.number("octet", value >> 24) - 1) % 15
         for shift in range(23, 7, -1):
@@ -73,5 +77,11 @@ class StandIns:
         elif int(address) < 2 or address == IPv6Address("fe80::"):
             return text
         else:
-            value = int(IPv6Address("fe80::" if address.is_link_local else "2001:db8::")) | self.number("ipv6", address)
-        return value.to_bytes(16).hex(":", 2) if len(text) == 39 or address.ipv4_mapped else str(IPv6Address(value))
+            value = int(
+                IPv6Address("fe80::" if address.is_link_local else "2001:db8::")
+            ) | self.number("ipv6", address)
+        return (
+            value.to_bytes(16).hex(":", 2)
+            if len(text) == 39 or address.ipv4_mapped
+            else str(IPv6Address(value))
+        )

@@ -20,7 +20,9 @@ class Figure:
         return median(self.samples)
 
     def __str__(self) -> str:
-        spread = f" ({min(self.samples):.1f} to {max(self.samples):.1f})" if self.samples[1:] else ""
+        spread = (
+            f" ({min(self.samples):.1f} to {max(self.samples):.1f})" if self.samples[1:] else ""
+        )
         return f"{self.median:.1f} {self.unit}{spread}"
 
     def to_json(self) -> dict[str, Any]:
@@ -43,7 +45,12 @@ class Row(NamedTuple):
 def compare_figures(first: list[Figure], second: list[Figure]) -> list[Row]:
     before, after = ({figure.name: figure for figure in figures} for figures in (first, second))
     return [
-        Row(name, str(before.get(name, "")), str(after.get(name, "")), _change(before.get(name), after.get(name)))
+        Row(
+            name,
+            str(before.get(name, "")),
+            str(after.get(name, "")),
+            _change(before.get(name), after.get(name)),
+        )
         for name in before | after
     ]
 
@@ -54,7 +61,9 @@ def _change(first: Figure | None, second: Figure | None) -> str:
     change = f"{second.median / first.median - 1:+.0%}"
     if min(len(first.samples), len(second.samples)) < 2:
         return f"{change}, spread unknown"
-    overlap = max(min(first.samples), min(second.samples)) <= min(max(first.samples), max(second.samples))
+    overlap = max(min(first.samples), min(second.samples)) <= min(
+        max(first.samples), max(second.samples)
+    )
     return f"{change}, within the spread" if overlap else change
 
 
@@ -63,7 +72,15 @@ def compare_setups(first: dict[str, str], second: dict[str, str]) -> list[Row]:
     rows = []
     for name in first | second:
         a, b = first.get(name, "not set"), second.get(name, "not set")
-        remark = "unknown" if "" in (a, b) else "" if a == b else "compared" if name in LAYOUT else "differs"
+        remark = (
+            "unknown"
+            if "" in (a, b)
+            else ""
+            if a == b
+            else "compared"
+            if name in LAYOUT
+            else "differs"
+        )
         rows.append(Row(name, a or "unknown", b or "unknown", remark))
     return rows
 
@@ -74,7 +91,15 @@ def caveats(setup: list[Row]) -> list[str]:
 
 def flags_of(argv: list[str]) -> dict[str, str]:
     """An engine's command as one entry a flag, less those that only say where it runs."""
-    places = ("--host", "--port", "--master-addr", "--master-port", "--dist-init-addr", "--rpc", "--api-key")
+    places = (
+        "--host",
+        "--port",
+        "--master-addr",
+        "--master-port",
+        "--dist-init-addr",
+        "--rpc",
+        "--api-key",
+    )
     flags: dict[str, list[str]] = {}
     current = flags["Command"] = []
     for word in argv:

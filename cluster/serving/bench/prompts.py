@@ -5,15 +5,26 @@ import random
 
 # Speculative decoding gains far more on code and maths than on prose, so they are measured apart.
 DECODE = {
-    "prose": "Write a long story about a lighthouse keeper who finds a letter addressed to next year.",
-    "code": "Write a Python module with an LRU cache class, type annotations, docstrings and unit tests.",
-    "maths": "Solve 3x^2 - 14x + 8 = 0 step by step, then find the area between that curve and the x axis.",
+    "prose": (
+        "Write a long story about a lighthouse keeper who finds a letter addressed to next year."
+    ),
+    "code": (
+        "Write a Python module with an LRU cache class, type annotations, docstrings and unit"
+        " tests."
+    ),
+    "maths": (
+        "Solve 3x^2 - 14x + 8 = 0 step by step, then find the area between that curve and the x"
+        " axis."
+    ),
 }
 QUESTION, ANSWER = "What is 17 times 23? Answer with the number only.", "391"
 THINKING_BUDGET = 1024  # with less, a thinking model may end before it answers
 
 # Each is one token in common vocabularies, so a prompt comes out near the length that was asked for.
-_WORDS = "time year people way day man thing world life hand part child eye place work week case point water room"
+_WORDS = (
+    "time year people way day man thing world life hand part child eye place work week case point"
+    " water room"
+)
 
 
 def salted(text: str, salt: str) -> str:

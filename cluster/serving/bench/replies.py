@@ -35,9 +35,15 @@ class Reply:
 def read_reply(status: int, lines: Sequence[tuple[float, str]]) -> Reply:
     if status != 200:
         said = " ".join(line for _, line in lines)
-        raise BadReply(f"it answered {status}: {said}" if status else f"it did not answer: {said}", status)
+        raise BadReply(
+            f"it answered {status}: {said}" if status else f"it did not answer: {said}", status
+        )
     try:
-        events = [(at, json.loads(line[5:])) for at, line in lines if line.startswith("data:") and "{" in line]
+        events = [
+            (at, json.loads(line[5:]))
+            for at, line in lines
+            if line.startswith("data:") and "{" in line
+        ]
         return _from_events(events)
     except (ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError):
         raise BadReply("its stream is not in OpenAI's format") from None
@@ -46,8 +52,12 @@ def read_reply(status: int, lines: Sequence[tuple[float, str]]) -> Reply:
 def _from_events(events: list[tuple[float, Any]]) -> Reply:
     times, text, thought, usage = [], "", False, None
     for at, event in events:
-        if error := event.get("error"):  # vLLM sends these inside a 200
-            raise BadReply(f"it failed in mid-answer: {error.get('message') if isinstance(error, dict) else error}")
+        error = event.get("error")
+        if error:  # vLLM sends these inside a 200
+            raise BadReply(
+                "it failed in mid-answer:"
+                f" {error.get('message') if isinstance(error, dict) else error}"
+            )
         usage = event.get("usage") or usage
         for choice in event.get("choices") or ():
             delta = choice.get("delta") or {}
@@ -61,5 +71,7 @@ def _from_events(events: list[tuple[float, Any]]) -> Reply:
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
     computed, tokens = int(usage["prompt_tokens"]) - int(cached), int(usage["completion_tokens"])
     thought = thought or "think>" in text  # many chat templates write the opening tag themselves
-    unseen = not thought and bool((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
+    unseen = not thought and bool(
+        (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
+    )
     return Reply(times[0], times[-1], computed, tokens, text, thought or unseen, unseen)

@@ -16,5 +16,7 @@ class Entry:
 
 @cache
 def entries() -> dict[str, Entry]:
-    texts = {path.stem: path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+    texts = {
+        path.stem: path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.yaml"))
+    }
     return {name: Entry(name, text, read_recipe(text)) for name, text in texts.items()}

@@ -18,10 +18,12 @@ def engine_named(name: str, runtime: str = "") -> Engine:
 
 def identify(runtime: str, command: str, model: str) -> tuple[str, list[str]]:
     """The engine's own name, from the recipe's word for it or else from its command; and notes."""
-    if runtime := _plain(runtime):
+    runtime = _plain(runtime)
+    if runtime:
         return engine_named(runtime).name, []
     flat = " ".join(command.replace("\\\n", " ").split())
-    if found := next((engine for engine in ENGINES if engine.program.search(flat)), None):
+    found = next((engine for engine in ENGINES if engine.program.search(flat)), None)
+    if found:
         return found.name, []
     guess = llama_cpp.ENGINE if "gguf" in model.lower() else vllm.ENGINE
     return guess.name, [f"No `runtime` is given; {guess.label} is assumed."]

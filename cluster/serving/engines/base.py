@@ -57,7 +57,9 @@ class Part:
 
     command: Command
     env: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(default_factory=dict)  # by path in the container, or in a unit's folder
+    files: dict[str, str] = field(
+        default_factory=dict
+    )  # by path in the container, or in a unit's folder
     prelude: tuple[str, ...] = ()  # shell commands that come first
     programs: tuple[str, ...] = ()  # that the image must have; `a|b` for either
     turn: int = 0  # ranks start turn by turn
@@ -77,13 +79,19 @@ class Engine:
     flags: ClassVar[dict[str, tuple[str, ...]]] = {}
     switches: ClassVar[dict[str, tuple[str, ...]]] = {}  # flags that take no value
     listing: ClassVar[tuple[str, ...]] = ()  # settings whose flag takes several values
-    secret_flags: ClassVar[dict[str, str]] = {}  # the variable that does the same as the setting's flag
+    secret_flags: ClassVar[
+        dict[str, str]
+    ] = {}  # the variable that does the same as the setting's flag
     meeting_ports: ClassVar[tuple[int, ...]] = ()  # where a search for free ones begins
     port_span: ClassVar[int] = 1  # how many it uses from each of those on
     runner: ClassVar[Runner] = "docker"
     talks: ClassVar[Literal["nccl", "rpc", "verbs"]] = "nccl"
-    follows_cables: ClassVar[bool] = True  # its ranks are numbered as Patchbay says, which a long ring needs
-    own_secrets: ClassVar[tuple[str, ...]] = ()  # variables that get a new random value at each launch
+    follows_cables: ClassVar[bool] = (
+        True  # its ranks are numbered as Patchbay says, which a long ring needs
+    )
+    own_secrets: ClassVar[
+        tuple[str, ...]
+    ] = ()  # variables that get a new random value at each launch
     has_config: ClassVar[bool] = False  # defaults without a flag go into its config file
     placement: ClassVar[tuple[str, ...]] = ()  # flags that Patchbay sets for each rank
     env: ClassVar[dict[str, str]] = {}
@@ -104,7 +112,11 @@ class Engine:
     def tidy(self, command: Command) -> tuple[Command, list[str]]:
         """Takes out what Patchbay decides, with a note for each."""
         fixed = [flag for flag in self.placement if command.get(flag) is not None]
-        notes = [f"Patchbay places the ranks, so the command's {listed(fixed)} is replaced."] if fixed else []
+        notes = (
+            [f"Patchbay places the ranks, so the command's {listed(fixed)} is replaced."]
+            if fixed
+            else []
+        )
         return command.without(*self.placement), notes
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
@@ -154,7 +166,10 @@ def values_of(command: Command, *flags: str) -> list[str]:
         if name.replace("_", "-") in names:
             found += [
                 joined,
-                *(one.value for one in takewhile(lambda one: not one.is_flag, command.words[index + 1 :])),
+                *(
+                    one.value
+                    for one in takewhile(lambda one: not one.is_flag, command.words[index + 1 :])
+                ),
             ]
     return list(filter(None, found))
 
@@ -170,9 +185,15 @@ def adapters(command: Command, flag: str, key: str) -> list[Weights]:
     return found
 
 
-def on_hub(name: str | None, revision: str | None = "", file: str = "", form: Form = "any") -> list[Weights]:
+def on_hub(
+    name: str | None, revision: str | None = "", file: str = "", form: Form = "any"
+) -> list[Weights]:
     """Returns the repository that a flag's value names, or nothing for a path or an absent flag."""
-    return [Weights(name, revision or "", file, form)] if name and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name) else []
+    return (
+        [Weights(name, revision or "", file, form)]
+        if name and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)
+        else []
+    )
 
 
 def block(first: int, count: int = 1) -> range:

@@ -18,7 +18,15 @@ class Dgpp(Engine):
         "host": ("--bind-host",),
         "tensor_parallel": ("--world",),
         **dict.fromkeys(("max_concurrency", "max_num_seqs"), ("--max-concurrency",)),
-        **spelled("port", "kv_capacity", "kv_dtype", "mtp_depth", "prefix_cache_gib", "queue_limit", "bf16_weights"),
+        **spelled(
+            "port",
+            "kv_capacity",
+            "kv_dtype",
+            "mtp_depth",
+            "prefix_cache_gib",
+            "queue_limit",
+            "bf16_weights",
+        ),
         **spelled("default_max_tokens", "admission", "dflash_model"),
     }
     switches = spelled("decode_graph", "mtp")
@@ -27,7 +35,9 @@ class Dgpp(Engine):
     placement = ("--rank", "--peer", "--fabric-port", "--journal-port")
 
     def generate(self, model: str) -> Command:
-        return Command(()).plus("dgpp-serve", "--checkpoint-dir" if model.startswith(("/", "~")) else "--model", model)
+        return Command(()).plus(
+            "dgpp-serve", "--checkpoint-dir" if model.startswith(("/", "~")) else "--model", model
+        )
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
         if size_of(command, "--world") != nodes:
@@ -38,19 +48,38 @@ class Dgpp(Engine):
         programs = tuple(word for word in command.values[:1] if word.endswith("dgpp-serve"))
         files = {}
         if seat.config:  # flags overrule the file
-            config = {"model": command.get(*MODEL) or "", "nodes": seat.addresses, "engine": seat.config}
-            command, files = command.plus("--config", "config.json"), {"config.json": json.dumps(config)}
+            config = {
+                "model": command.get(*MODEL) or "",
+                "nodes": seat.addresses,
+                "engine": seat.config,
+            }
+            command, files = (
+                command.plus("--config", "config.json"),
+                {"config.json": json.dumps(config)},
+            )
         if seat.nodes == 1:
             return Part(command, files=files, programs=programs)
         fabric, journal = seat.meeting_ports
-        command = command.plus("--rank", seat.rank, "--fabric-port", fabric, "--journal-port", journal)
+        command = command.plus(
+            "--rank", seat.rank, "--fabric-port", fabric, "--journal-port", journal
+        )
         if seat.rank:
-            return Part(command.plus("--peer", seat.head_address), files=files, programs=programs, turn=1)
-        return Part(command, files=files, programs=programs, gate=journal, private=(block(fabric), block(journal)))
+            return Part(
+                command.plus("--peer", seat.head_address), files=files, programs=programs, turn=1
+            )
+        return Part(
+            command,
+            files=files,
+            programs=programs,
+            gate=journal,
+            private=(block(fabric), block(journal)),
+        )
 
     def weights(self, command: Command, model: str) -> list[Weights]:
         names = filter(None, (command.get(*MODEL) or model, command.get("--dflash-model")))
-        split = ([name] if name.startswith(("/", "~", ".")) else name.split("@", 1) for name in names)
+        split = (
+            [name] if name.startswith(("/", "~", ".")) else name.split("@", 1) for name in names
+        )
         return [Weights(name, "".join(revision), form="hf") for name, *revision in split]
 
     def weights_copy_at(self, env: Mapping[str, str]) -> str:

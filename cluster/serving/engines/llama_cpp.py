@@ -29,7 +29,14 @@ class LlamaCpp(Engine):
         "flash_attn": ("--flash-attn", "-fa"),
         "hf_token": ("--hf-token", "-hft"),
         **spelled(
-            "host", "port", "api_key", "split_mode", "tensor_split", "chat_template", "reasoning_format", "pooling"
+            "host",
+            "port",
+            "api_key",
+            "split_mode",
+            "tensor_split",
+            "chat_template",
+            "reasoning_format",
+            "pooling",
         ),
     }
     switches = {
@@ -60,15 +67,29 @@ class LlamaCpp(Engine):
             return Part(command)
         port = seat.meeting_ports[0]
         if seat.rank == 0:
-            return Part(command.plus("--rpc", ",".join(f"{address}:{port}" for address in seat.direct[1:])), turn=1)
-        worker = Command(()).plus("sh", "-c", _WORKER, "rpc-server", "--host", seat.direct[seat.rank], "--port", port)
+            return Part(
+                command.plus("--rpc", ",".join(f"{address}:{port}" for address in seat.direct[1:])),
+                turn=1,
+            )
+        worker = Command(()).plus(
+            "sh", "-c", _WORKER, "rpc-server", "--host", seat.direct[seat.rank], "--port", port
+        )
         return Part(
-            worker, programs=(WORKERS,), gate=port, private=(block(port),), needs_weights=False, serves_head=True
+            worker,
+            programs=(WORKERS,),
+            gate=port,
+            private=(block(port),),
+            needs_weights=False,
+            serves_head=True,
         )
 
     def doomed_by(self, line: str) -> tuple[str, str] | None:
-        if lost := re.search(r"Failed to connect to ([0-9.]+:[0-9]+)\s*$", line):
-            summary = f"llama.cpp could not reach its worker at {lost[1]}, and would have served without it."
+        lost = re.search(r"Failed to connect to ([0-9.]+:[0-9]+)\s*$", line)
+        if lost:
+            summary = (
+                f"llama.cpp could not reach its worker at {lost[1]}, and would have served"
+                " without it."
+            )
             return summary, "Validate the cluster, and let that port through the worker's firewall."
         return None
 

@@ -34,11 +34,30 @@ class Sglang(Engine):
         "pipeline_parallel": ("--pp-size", "--pipeline-parallel-size", "--pp"),
         "ep_size": ("--ep-size", "--expert-parallel-size", "--ep"),
         **dict.fromkeys(("context_length", "max_model_len"), ("--context-length",)),
-        **dict.fromkeys(("mem_fraction_static", "gpu_memory_utilization"), ("--mem-fraction-static",)),
+        **dict.fromkeys(
+            ("mem_fraction_static", "gpu_memory_utilization"), ("--mem-fraction-static",)
+        ),
         **dict.fromkeys(("max_running_requests", "max_num_seqs"), ("--max-running-requests",)),
-        **dict.fromkeys(("chunked_prefill_size", "max_num_batched_tokens"), ("--chunked-prefill-size",)),
-        **spelled("host", "port", "served_model_name", "revision", "api_key", "dtype", "quantization", "load_format"),
-        **spelled("kv_cache_dtype", "attention_backend", "chat_template", "tool_call_parser", "reasoning_parser"),
+        **dict.fromkeys(
+            ("chunked_prefill_size", "max_num_batched_tokens"), ("--chunked-prefill-size",)
+        ),
+        **spelled(
+            "host",
+            "port",
+            "served_model_name",
+            "revision",
+            "api_key",
+            "dtype",
+            "quantization",
+            "load_format",
+        ),
+        **spelled(
+            "kv_cache_dtype",
+            "attention_backend",
+            "chat_template",
+            "tool_call_parser",
+            "reasoning_parser",
+        ),
     }
     switches = spelled("trust_remote_code", "enable_metrics", "is_embedding")
     secret_flags = {"api_key": KEY_VARIABLE}
@@ -56,35 +75,53 @@ class Sglang(Engine):
         return super().tidy(command.without("--enable-metrics").plus("--enable-metrics"))
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
-        sizes = (size_of(command, *self.flags[key]) for key in ("tensor_parallel", "pipeline_parallel"))
+        sizes = (
+            size_of(command, *self.flags[key]) for key in ("tensor_parallel", "pipeline_parallel")
+        )
         if next(sizes) * next(sizes) != nodes:
             summary = "SGLang spans nodes only by tensor and pipeline parallel."
             return summary, "Set data_parallel to 1, and launch a copy on each group of nodes."
         return None
 
     def takes_key(self, command: Command) -> bool:
-        return command.get("--config") is None and bool(self.program.search(" ".join(command.values)))
+        return command.get("--config") is None and bool(
+            self.program.search(" ".join(command.values))
+        )
 
     def part(self, command: Command, seat: Seat) -> Part:
         files = {}
         if seat.api_key and seat.rank == 0:
-            command, files = command.plus("--config", KEY_FILE), {KEY_FILE: json.dumps({"api-key": seat.api_key})}
+            command, files = (
+                command.plus("--config", KEY_FILE),
+                {KEY_FILE: json.dumps({"api-key": seat.api_key})},
+            )
         if seat.nodes == 1:
             return Part(command, files=files)
         port = seat.meeting_ports[0]
         command = command.plus("--dist-init-addr", f"{seat.head_address}:{port}")
         command = command.plus("--nnodes", seat.nodes, "--node-rank", seat.rank)
         env = {"SGLANG_HOST_IP": seat.address}
-        if seat.rank:  # each runs a health server, which would otherwise take the model's port on its node
+        if (
+            seat.rank
+        ):  # each runs a health server, which would otherwise take the model's port on its node
             command = command.without("--port").plus("--port", port + self.port_span - 1)
         return Part(command, env, files, private=(block(port, self.port_span),))
 
     def weights(self, command: Command, model: str) -> list[Weights]:
         main = command.get("--model-path", "--model") or model
         draft = command.get("--speculative-draft-model-path", "--speculative-draft-model")
-        revision, draft_revision = command.get("--revision") or "", command.get("--speculative-draft-model-revision")
+        revision, draft_revision = (
+            command.get("--revision") or "",
+            command.get("--speculative-draft-model-revision"),
+        )
         form: Form = "any" if _MISTRAL_FORM.search(main) else "hf"
-        wanted = [Weights(main, revision, form="mistral" if command.get("--load-format") == "mistral" else form)]
+        wanted = [
+            Weights(
+                main,
+                revision,
+                form="mistral" if command.get("--load-format") == "mistral" else form,
+            )
+        ]
         if draft and (draft != main or draft_revision not in (None, revision)):
             wanted.append(Weights(draft, draft_revision or ""))
         wanted += on_hub(command.get("--tokenizer-path"), revision, form="tokenizer")

@@ -6,7 +6,17 @@ come with this launch's token, and runs it with the worker's own settings.
 
 from itertools import pairwise
 
-from cluster.serving.engines.base import COMPILE_CACHES, OFFLINE, Engine, Part, Seat, Weights, block, on_hub, size_of
+from cluster.serving.engines.base import (
+    COMPILE_CACHES,
+    OFFLINE,
+    Engine,
+    Part,
+    Seat,
+    Weights,
+    block,
+    on_hub,
+    size_of,
+)
 from cluster.serving.shell import Command
 
 RELAY_AT = "/etc/patchbay/mpi_relay.py"
@@ -52,8 +62,18 @@ class TensorRtLlm(Engine):
         **dict.fromkeys(("max_seq_len", "max_model_len"), ("--max_seq_len",)),
         **dict.fromkeys(("max_batch_size", "max_num_seqs"), ("--max_batch_size",)),
         **dict.fromkeys(("max_num_tokens", "max_num_batched_tokens"), ("--max_num_tokens",)),
-        **dict.fromkeys(("kv_cache_free_gpu_memory_fraction", "free_gpu_memory_fraction"), _fraction),
-        **_spelled("host", "port", "backend", "tokenizer", "served_model_name", "kv_cache_dtype", "chat_template"),
+        **dict.fromkeys(
+            ("kv_cache_free_gpu_memory_fraction", "free_gpu_memory_fraction"), _fraction
+        ),
+        **_spelled(
+            "host",
+            "port",
+            "backend",
+            "tokenizer",
+            "served_model_name",
+            "kv_cache_dtype",
+            "chat_template",
+        ),
         **_spelled("reasoning_parser", "tool_parser", "extra_llm_api_options"),
     }
     switches = _spelled("trust_remote_code", "enable_chunked_prefill")
@@ -66,33 +86,54 @@ class TensorRtLlm(Engine):
         return Command(()).plus("trtllm-serve", model)
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
-        sizes = (size_of(command, *self.flags[key]) for key in ("tensor_parallel", "pipeline_parallel"))
+        sizes = (
+            size_of(command, *self.flags[key]) for key in ("tensor_parallel", "pipeline_parallel")
+        )
         if next(sizes) * next(sizes) != nodes:
             summary = "TensorRT-LLM spans nodes only by tensor and pipeline parallel."
             return summary, "Set data_parallel to 1, and launch a copy on each group of nodes."
         if nodes > 1 and {"mpirun", "mpiexec", "trtllm-llmapi-launch"} & {*command.values}:
-            return "The command starts MPI itself.", "Begin it with trtllm-serve: Patchbay adds mpirun."
+            return (
+                "The command starts MPI itself.",
+                "Begin it with trtllm-serve: Patchbay adds mpirun.",
+            )
         return None
 
     def part(self, command: Command, seat: Seat) -> Part:
         if seat.nodes == 1:
             return Part(command)
-        port, files, programs = seat.meeting_ports[0], {RELAY_AT: RELAY}, ("python3", "mpirun", "trtllm-llmapi-launch")
+        port, files, programs = (
+            seat.meeting_ports[0],
+            {RELAY_AT: RELAY},
+            ("python3", "mpirun", "trtllm-llmapi-launch"),
+        )
         # mpirun gives every rank its own OMPI_MCA_*, so these name subnets and not the first node's interface.
-        env = dict.fromkeys(("OMPI_MCA_btl_tcp_if_include", "OMPI_MCA_oob_tcp_if_include"), seat.network)
+        env = dict.fromkeys(
+            ("OMPI_MCA_btl_tcp_if_include", "OMPI_MCA_oob_tcp_if_include"), seat.network
+        )
         if seat.rank:
             wait = Command(()).plus("python3", RELAY_AT, "wait", port, seat.address)
             return Part(wait, env, files, programs=programs, gate=port, private=(block(port),))
         command = command.behind(
             *("mpirun", "--allow-run-as-root", "--leave-session-attached", "--bind-to", "none"),
-            *("--mca", "plm_rsh_agent", f"python3 {RELAY_AT} call {port}", "--mca", "plm_rsh_no_tree_spawn", 1),
+            *(
+                "--mca",
+                "plm_rsh_agent",
+                f"python3 {RELAY_AT} call {port}",
+                "--mca",
+                "plm_rsh_no_tree_spawn",
+                1,
+            ),
             *("-np", seat.nodes, "-H", ",".join(seat.addresses), "trtllm-llmapi-launch"),
         )
         return Part(command, env, files, programs=programs, turn=1)
 
     def weights(self, command: Command, model: str) -> list[Weights]:
         words = [word for word in command.words if word.value != "serve"]
-        named = next((b for a, b in pairwise(words) if a.value.endswith("trtllm-serve") and not b.is_flag), None)
+        named = next(
+            (b for a, b in pairwise(words) if a.value.endswith("trtllm-serve") and not b.is_flag),
+            None,
+        )
         main = named.value if named and "$" not in named.source else model
         tokenizer = on_hub(command.get("--tokenizer"), form="tokenizer")
         return [Weights(main, command.get(*self.flags["revision"]) or "", form="hf"), *tokenizer]

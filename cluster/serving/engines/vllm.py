@@ -25,8 +25,22 @@ from cluster.serving.shell import Command
 BACKEND = "--distributed-executor-backend"
 PLACEMENT = (
     *("--nnodes", "-n", "--node-rank", "-r", "--master-addr", "--master-port", "--headless"),
-    *("--data-parallel-rank", "-dpn", "--data-parallel-start-rank", "-dpr", "--data-parallel-size-local", "-dpl"),
-    *("--data-parallel-address", "-dpa", "--data-parallel-rpc-port", "-dpp", "--data-parallel-backend", "-dpb"),
+    *(
+        "--data-parallel-rank",
+        "-dpn",
+        "--data-parallel-start-rank",
+        "-dpr",
+        "--data-parallel-size-local",
+        "-dpl",
+    ),
+    *(
+        "--data-parallel-address",
+        "-dpa",
+        "--data-parallel-rpc-port",
+        "-dpp",
+        "--data-parallel-backend",
+        "-dpb",
+    ),
 )
 
 
@@ -41,9 +55,25 @@ class Vllm(Engine):
         "quantization": ("--quantization", "-q"),
         "speculative_config": ("--speculative-config", "-sc"),
         "compilation_config": ("--compilation-config", "-cc"),
-        **spelled("host", "port", "served_model_name", "revision", "api_key", "hf_token", "runner", "dtype", "seed"),
+        **spelled(
+            "host",
+            "port",
+            "served_model_name",
+            "revision",
+            "api_key",
+            "hf_token",
+            "runner",
+            "dtype",
+            "seed",
+        ),
         **spelled("max_model_len", "max_num_seqs", "max_num_batched_tokens", "block_size"),
-        **spelled("kv_cache_dtype", "kv_cache_memory_bytes", "load_format", "attention_backend", "chat_template"),
+        **spelled(
+            "kv_cache_dtype",
+            "kv_cache_memory_bytes",
+            "load_format",
+            "attention_backend",
+            "chat_template",
+        ),
         **spelled("tokenizer", "tokenizer_mode", "tool_call_parser", "reasoning_parser"),
     }
     switches = {
@@ -55,7 +85,10 @@ class Vllm(Engine):
     secret_flags = {"api_key": "VLLM_API_KEY", "hf_token": "HF_TOKEN"}
     meeting_ports: ClassVar[tuple[int, ...]] = (25000, 13345)
     placement = PLACEMENT
-    env = COMPILE_CACHES | {"VLLM_CACHE_ROOT": "/cache/compiled/vllm", "VLLM_ENGINE_READY_TIMEOUT_S": "3600"}
+    env = COMPILE_CACHES | {
+        "VLLM_CACHE_ROOT": "/cache/compiled/vllm",
+        "VLLM_ENGINE_READY_TIMEOUT_S": "3600",
+    }
     offline_env = OFFLINE
 
     def generate(self, model: str) -> Command:
@@ -70,27 +103,43 @@ class Vllm(Engine):
         if command.get(BACKEND) == "ray":
             command = command.without(BACKEND)
             notes.append(RAY_NOTE)
-        if (one_key := command.first_only("--api-key")) != command:
+        one_key = command.first_only("--api-key")
+        if one_key != command:
             command = one_key
-            notes.append("Only the first API key is used: vLLM takes no more than one from its environment.")
+            notes.append(
+                "Only the first API key is used: vLLM takes no more than one from its environment."
+            )
         return command, notes
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
         if re.search(r"\bray\s+start\b", command.before):
             summary = "The command starts Ray itself, which would run code for anyone who connects."
-            return summary, "Remove `ray start`. With `runtime: vllm-ray`, Patchbay starts it behind a firewall."
+            return (
+                summary,
+                (
+                    "Remove `ray start`. With `runtime: vllm-ray`, Patchbay starts it behind a"
+                    " firewall."
+                ),
+            )
         return None
 
     def part(self, command: Command, seat: Seat) -> Part:
         if seat.nodes == 1:
             return Part(command)
-        command = command.without(BACKEND).plus(BACKEND, "mp", "--nnodes", seat.nodes, "--node-rank", seat.rank)
-        command = command.plus("--master-addr", seat.head_address, "--master-port", seat.meeting_ports[0])
+        command = command.without(BACKEND).plus(
+            BACKEND, "mp", "--nnodes", seat.nodes, "--node-rank", seat.rank
+        )
+        command = command.plus(
+            "--master-addr", seat.head_address, "--master-port", seat.meeting_ports[0]
+        )
         ports = seat.meeting_ports[:1]
         if size_of(command, *self.flags["data_parallel"]) > 1:
             # vLLM derives the data-parallel rank from the node's. Naming it would make each replica its own server.
             command = command.plus("--data-parallel-address", seat.head_address)
-            command, ports = command.plus("--data-parallel-rpc-port", seat.meeting_ports[1]), seat.meeting_ports
+            command, ports = (
+                command.plus("--data-parallel-rpc-port", seat.meeting_ports[1]),
+                seat.meeting_ports,
+            )
         if seat.rank:
             return Part(command.without("--api-server-count", "-asc").plus("--headless"))
         return Part(command, private=tuple(map(block, ports)))
@@ -105,17 +154,27 @@ class Vllm(Engine):
             config = json.loads(command.get(*self.flags["speculative_config"]) or "")
             draft, pinned = config.get("model"), config.get("revision")
         name, _, quantisation = main.partition(":")
-        revision, tokenizer_revision = command.get("--revision") or "", command.get("--tokenizer-revision")
+        revision, tokenizer_revision = (
+            command.get("--revision") or "",
+            command.get("--tokenizer-revision"),
+        )
         wanted = [Weights(name, revision, quantisation, _form(command))]
         pinned = pinned if isinstance(pinned, str) else ""
-        if isinstance(draft, str) and "/" in draft and (draft != main or pinned not in ("", revision)):
+        if (
+            isinstance(draft, str)
+            and "/" in draft
+            and (draft != main or pinned not in ("", revision))
+        ):
             wanted.append(Weights(draft, pinned))
         wanted += on_hub(command.get("--tokenizer"), tokenizer_revision, form="tokenizer")
         wanted += on_hub(command.get("--hf-config-path"), revision, "config.json", "file")
         return wanted + adapters(command, "--lora-modules", "path")
 
     def generates_text(self, command: Command) -> bool:
-        return command.get("--runner") != "pooling" and command.get("--task", "--convert") not in POOLING
+        return (
+            command.get("--runner") != "pooling"
+            and command.get("--task", "--convert") not in POOLING
+        )
 
 
 def _form(command: Command) -> Form:
@@ -126,6 +185,11 @@ def _form(command: Command) -> Form:
 
 
 POOLING = ("embed", "embedding", "classify", "score", "reward")
-RAY_NOTE = "The command names Ray, which many images lack; vLLM's own backend is used unless `runtime` is vllm-ray."
-PROGRAM = r"vllm serve|vllm\.entrypoints\.[\w.]+|toolchain\.py serve"  # the last is SparkRing's wrapper
+RAY_NOTE = (
+    "The command names Ray, which many images lack; vLLM's own backend is used unless `runtime` is"
+    " vllm-ray."
+)
+PROGRAM = (  # the last is SparkRing's wrapper
+    r"vllm serve|vllm\.entrypoints\.[\w.]+|toolchain\.py serve"
+)
 ENGINE = Vllm("vllm", "vLLM", PROGRAM, ("vllm-distributed", "vllm-ray", "eugr-vllm", "eugr"))

@@ -31,7 +31,9 @@ class Fit:
     layout: Layout | None = None
     memory: Memory | None = None
     overrides: Mapping[str, str] = field(default_factory=dict)  # that a launch needs
-    layouts: tuple[Layout, ...] | None = None  # all that the model allows on up to the cluster's nodes
+    layouts: tuple[Layout, ...] | None = (
+        None  # all that the model allows on up to the cluster's nodes
+    )
 
     @property
     def state(self) -> str:
@@ -40,7 +42,11 @@ class Fit:
     @property
     def problems(self) -> list[Result]:
         """What stops it, or else its caveats."""
-        return [r for r in causes_first(self.results) if (r.status == "fail" if self.state == "no" else r.is_problem)]
+        return [
+            r
+            for r in causes_first(self.results)
+            if (r.status == "fail" if self.state == "no" else r.is_problem)
+        ]
 
     @property
     def settings(self) -> list[str]:
@@ -58,20 +64,31 @@ class Fit:
             "transport": self.transport or None,
             "layout": self.layout and self.layout._asdict(),
             "overrides": dict(self.overrides),
-            "memory": self.memory and {name: (n := getattr(self.memory, name)) and round(n, 1) for name in figures},
-            "layouts": None if self.layouts is None else [layout._asdict() for layout in self.layouts],
+            "memory": (
+                self.memory
+                and {name: (n := getattr(self.memory, name)) and round(n, 1) for name in figures}
+            ),
+            "layouts": (
+                None if self.layouts is None else [layout._asdict() for layout in self.layouts]
+            ),
         }
 
 
-def assess(recipe: Recipe, estate: Estate, read: Geometry | None = None, secrets: Collection[str] = ()) -> Fit:
+def assess(
+    recipe: Recipe, estate: Estate, read: Geometry | None = None, secrets: Collection[str] = ()
+) -> Fit:
     """`read` is from the model's config.json, and `secrets` names those that are stored."""
     try:
         service = resolve(recipe)
     except Problem as problem:
         return Fit(tuple(results_of(problem)))
     geometry = combined(read, recipe.geometry)
-    by_size = [model.workable(geometry, service, size) for size in range(len(estate.wiring.nodes), 0, -1)]
-    layouts = None if None in by_size else tuple(layout for some in by_size for layout in some or ())
+    by_size = [
+        model.workable(geometry, service, size) for size in range(len(estate.wiring.nodes), 0, -1)
+    ]
+    layouts = (
+        None if None in by_size else tuple(layout for some in by_size for layout in some or ())
+    )
     fit = _try(recipe, estate, geometry, {})
     if _wants_another_layout(fit):
         fit = _otherwise(fit, service, estate, geometry, layouts or ())
@@ -100,28 +117,55 @@ def _try(recipe: Recipe, estate: Estate, geometry: Geometry, overrides: Mapping[
         return Fit(tuple(results_of(problem)))
     service, nodes = way.service, way.group.nodes
     node_gib = estate.memory_gib(nodes)
-    results = (*service.obstacles(), *model.judge(geometry, service, node_gib), *_nodes(way, estate))
+    results = (
+        *service.obstacles(),
+        *model.judge(geometry, service, node_gib),
+        *_nodes(way, estate),
+    )
     estimate = memory.estimate(geometry, service, node_gib)
     return Fit(results, nodes, way.transport.name, Layout.of(service), estimate, overrides)
 
 
-def _otherwise(failed: Fit, service: Service, estate: Estate, geometry: Geometry, valid: tuple[Layout, ...]) -> Fit:
+def _otherwise(
+    failed: Fit, service: Service, estate: Estate, geometry: Geometry, valid: tuple[Layout, ...]
+) -> Fit:
     """A layout that the recipe lists as good is offered. One that is only worked out is named in the fix."""
     recipe, cause = service.recipe, failed.problems[0]
     good = [Layout.from_good(layout) for layout in recipe.layouts.good]
     allowed = range(recipe.min_nodes, (recipe.max_nodes or len(estate.hosts)) + 1)
     # Data parallel saves a dense model nothing, and a pipeline is slower than a tensor split.
-    worked_out = sorted((one for one in valid if one.data == 1 and one.nodes in allowed), key=lambda one: one.pipeline)
-    for layout in [one for one in dict.fromkeys([*good, *worked_out]) if one != Layout.of(service)][:MAX_TRIES]:
+    worked_out = sorted(
+        (one for one in valid if one.data == 1 and one.nodes in allowed),
+        key=lambda one: one.pipeline,
+    )
+    for layout in [one for one in dict.fromkeys([*good, *worked_out]) if one != Layout.of(service)][
+        :MAX_TRIES
+    ]:
         fit = _try(recipe, estate, geometry, layout.overrides(service))
         if fit.state == "no":
             continue
         if layout in good:
             summary = f"{cause.summary} It runs as {layout}, which the recipe also lists."
-            return fit.plus([Result("fit.other_layout", "warn", (), summary, f"Launch with {listed(fit.settings)}.")])
+            return fit.plus(
+                [
+                    Result(
+                        "fit.other_layout",
+                        "warn",
+                        (),
+                        summary,
+                        f"Launch with {listed(fit.settings)}.",
+                    )
+                ]
+            )
         if fit.memory and fit.memory.weights_gib:
-            fix = f"{cause.fix} By calculation it fits on {listed(fit.nodes)} with {listed(fit.settings)}."
-            return replace(failed, results=tuple(replace(r, fix=fix) if r is cause else r for r in failed.results))
+            fix = (
+                f"{cause.fix} By calculation it fits on {listed(fit.nodes)} with"
+                f" {listed(fit.settings)}."
+            )
+            return replace(
+                failed,
+                results=tuple(replace(r, fix=fix) if r is cause else r for r in failed.results),
+            )
     if cause.check == "launch.nodes" and recipe.min_nodes > len(estate.hosts):
         fix = f"It takes no fewer than {recipe.min_nodes}: add nodes, or choose a smaller recipe."
         return replace(failed, results=(replace(cause, fix=fix),))
@@ -130,17 +174,32 @@ def _otherwise(failed: Fit, service: Service, estate: Estate, geometry: Geometry
 
 def _nodes(way: Route, estate: Estate) -> Iterator[Result]:
     service, hosts = way.service, estate.among(way.group.nodes)
-    if busy := tuple(host.name for host in hosts if host.serving):
+    busy = tuple(host.name for host in hosts if host.serving)
+    if busy:
         models = listed(dict.fromkeys(name for host in hosts for name in host.serving))
         summary = f"Too few nodes are free: {models} runs on {listed(busy)}."
-        yield Result("fit.in_use", "fail", busy, summary, "Stop that, or launch by hand if both fit in memory.")
-    yield from kernel_findings(service.recipe.kernel, hosts, estate.known_bad, alone=len(hosts) == 1)
+        yield Result(
+            "fit.in_use",
+            "fail",
+            busy,
+            summary,
+            "Stop that, or launch by hand if both fit in memory.",
+        )
+    yield from kernel_findings(
+        service.recipe.kernel, hosts, estate.known_bad, alone=len(hosts) == 1
+    )
     if way.transport.caveat:
         yield way.transport.caveat
     if service.options.note:
         yield Result("fit.transport_note", "warn", (), service.options.note)
     if estate.faulty:
-        yield Result("fit.verdict", "warn", (), "The last validation found a fault.", "Mend it, and validate again.")
+        yield Result(
+            "fit.verdict",
+            "warn",
+            (),
+            "The last validation found a fault.",
+            "Mend it, and validate again.",
+        )
 
 
 def _supplies(recipe: Recipe, secrets: Collection[str]) -> Iterator[Result]:

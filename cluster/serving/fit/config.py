@@ -25,9 +25,23 @@ NAMES = {
     "max_context": ("max_position_embeddings", "n_positions"),
 }
 GROWING = {"full_attention", "attention", "deepseek_sparse_attention", "indexed_attention"}
-BOUNDED = {"linear_attention", "sliding_attention", "chunked_attention", "mamba", "conv", "moe", "mlp"}
+BOUNDED = {
+    "linear_attention",
+    "sliding_attention",
+    "chunked_attention",
+    "mamba",
+    "conv",
+    "moe",
+    "mlp",
+}
 # With one of these, the layers' caches differ in ways that no formula here covers.
-IRREGULAR = ("compress_ratios", "compress_rates", "num_kv_shared_layers", "global_head_dim", "block_configs")
+IRREGULAR = (
+    "compress_ratios",
+    "compress_rates",
+    "num_kv_shared_layers",
+    "global_head_dim",
+    "block_configs",
+)
 LOOKUP_TABLES = ("engram_layer_ids", "ple_layer_ids")
 HYBRID_WORDS = ("linear_", "mamba", "ssm_", "attn_layer", "attn_type")
 
@@ -42,12 +56,20 @@ def read_config(text: str | bytes, size_bytes: int | None = None) -> Geometry:
         config = next((inner for key in NESTED if (inner := _part(config, key))), config)
     found: dict[str, Any] = {name: _count(config, *keys) for name, keys in NAMES.items()}
     heads, hidden = found["heads"], found["hidden_size"]
-    if rank := _count(config, "kv_lora_rank"):
-        found |= {"latent_dim": rank + (_count(config, "qk_rope_head_dim") or 0), "kv_heads": None, "head_dim": None}
+    rank = _count(config, "kv_lora_rank")
+    if rank:
+        found |= {
+            "latent_dim": rank + (_count(config, "qk_rope_head_dim") or 0),
+            "kv_heads": None,
+            "head_dim": None,
+        }
     elif heads:
         found["kv_heads"] = 1 if config.get("multi_query") is True else found["kv_heads"] or heads
-        found["head_dim"] = found["head_dim"] or (hidden // heads if hidden and hidden % heads == 0 else None)
-    if linear := _count(_part(config, "linear_attn_config"), "num_heads"):
+        found["head_dim"] = found["head_dim"] or (
+            hidden // heads if hidden and hidden % heads == 0 else None
+        )
+    linear = _count(_part(config, "linear_attn_config"), "num_heads")
+    if linear:
         found |= {"linear_key_heads": linear, "linear_value_heads": linear}
     if found["experts"]:
         found["expert_width"] = found["expert_width"] or _count(config, "intermediate_size")
@@ -60,7 +82,9 @@ def read_config(text: str | bytes, size_bytes: int | None = None) -> Geometry:
         attention_layers=_attention_layers(config, found["layers"]) or None,
         quantization=_quantization(quantised),
         lookup_tables=any(config.get(key) for key in LOOKUP_TABLES),
-        kv_dtype="fp8" if quantised.get("kv_cache_scheme") or quantised.get("kv_cache_quant_algo") == "FP8" else "",
+        kv_dtype="fp8"
+        if quantised.get("kv_cache_scheme") or quantised.get("kv_cache_quant_algo") == "FP8"
+        else "",
     )
 
 
@@ -69,15 +93,21 @@ def combined(read: Geometry | None, written: Geometry) -> Geometry:
     if read is None:
         return written
     known = read.model_dump(exclude_defaults=True)
-    return written.model_copy(update=known | ({"size_gib": written.size_gib} if written.size_gib else {}))
+    return written.model_copy(
+        update=known | ({"size_gib": written.size_gib} if written.size_gib else {})
+    )
 
 
 def _parse(text: str | bytes) -> Config:
     fix = "Download the model again."
     if len(text) > MAX_BYTES:
-        raise Problem("fit.config", f"The model's config.json is larger than {MAX_BYTES >> 20} MB.", fix)
+        raise Problem(
+            "fit.config", f"The model's config.json is larger than {MAX_BYTES >> 20} MB.", fix
+        )
     try:
-        config = json.loads((decode(text) if isinstance(text, bytes) else text).removeprefix("\ufeff"))
+        config = json.loads(
+            (decode(text) if isinstance(text, bytes) else text).removeprefix("\ufeff")
+        )
     except (ValueError, RecursionError):
         config = None
     if not isinstance(config, dict):
@@ -86,24 +116,32 @@ def _parse(text: str | bytes) -> Config:
 
 
 def _part(config: Config, key: str) -> Config:
-    return value if isinstance(value := config.get(key), dict) else {}
+    value = config.get(key)
+    return value if isinstance(value, dict) else {}
 
 
 def _count(config: Config, *keys: str) -> int | None:
-    return next((value for key in keys if type(value := config.get(key)) is int and 0 < value <= 10**9), None)
+    return next(
+        (value for key in keys if type(value := config.get(key)) is int and 0 < value <= 10**9),
+        None,
+    )
 
 
 def _attention_layers(config: Config, layers: int | None) -> int | None:
     if not layers or any(config.get(key) for key in IRREGULAR):
         return None
-    if isinstance(kinds := config.get("layer_types") or config.get("layers_block_type"), list):
+    kinds = config.get("layer_types") or config.get("layers_block_type")
+    if isinstance(kinds, list):
         known = {*map(str, kinds)} <= GROWING | BOUNDED
         return sum(kind in GROWING for kind in kinds) if known else None
-    if isinstance(full := _part(config, "linear_attn_config").get("full_attn_layers"), list):
+    full = _part(config, "linear_attn_config").get("full_attn_layers")
+    if isinstance(full, list):
         return len(full)
-    if isinstance(pattern := config.get("hybrid_override_pattern"), str):
+    pattern = config.get("hybrid_override_pattern")
+    if isinstance(pattern, str):
         return pattern.count("*")
-    if interval := _count(config, "full_attention_interval", "sliding_window_pattern"):
+    interval = _count(config, "full_attention_interval", "sliding_window_pattern")
+    if interval:
         return layers // interval
     windowed = config.get("sliding_window") and config.get("use_sliding_window") is not False
     hybrid = any(word in key for key in config for word in HYBRID_WORDS)
@@ -111,11 +149,15 @@ def _attention_layers(config: Config, layers: int | None) -> int | None:
 
 
 def _quantization(quantised: Config) -> str:
-    groups = [group for group in _part(quantised, "config_groups").values() if isinstance(group, dict)]
+    groups = [
+        group for group in _part(quantised, "config_groups").values() if isinstance(group, dict)
+    ]
     formats = [part.get(key) for part in (quantised, *groups) for key in ("quant_algo", "format")]
     if any("nvfp4" in str(name).lower() for name in formats):
         return "nvfp4"
     if quantised.get("quant_method") == "fp8" and quantised.get("weight_block_size") == [128, 128]:
         return "fp8-block"
     method = quantised.get("quant_method")
-    return method[:40] if isinstance(method, str) and method.isascii() and method.isprintable() else ""
+    return (
+        method[:40] if isinstance(method, str) and method.isascii() and method.isprintable() else ""
+    )

@@ -37,7 +37,9 @@ class Estate:
         return min((host.memory_gib or GB10_GIB for host in self.among(nodes)), default=GB10_GIB)
 
 
-def kernel_findings(wanted: Kernel, hosts: list[Host], known_bad: KnownBad, alone: bool) -> list[Result]:
+def kernel_findings(
+    wanted: Kernel, hosts: list[Host], known_bad: KnownBad, alone: bool
+) -> list[Result]:
     """One result for all the nodes that share a fault."""
     nodes: dict[tuple[Status, str, str], list[str]] = {}
     for host in hosts:
@@ -49,25 +51,53 @@ def kernel_findings(wanted: Kernel, hosts: list[Host], known_bad: KnownBad, alon
     ]
 
 
-def _kernel_faults(wanted: Kernel, host: Host, known_bad: KnownBad, alone: bool) -> Iterator[tuple[Status, str, str]]:
+def _kernel_faults(
+    wanted: Kernel, host: Host, known_bad: KnownBad, alone: bool
+) -> Iterator[tuple[Status, str, str]]:
     version = host.kernel
-    if not (running := _numbers(version)):
+    running = _numbers(version)
+    if not running:
         if wanted != Kernel():
-            yield "unknown", "the kernel is unknown, and the recipe limits it.", "Validate the cluster."
+            yield (
+                "unknown",
+                "the kernel is unknown, and the recipe limits it.",
+                "Validate the cluster.",
+            )
         return
     if running < _numbers(wanted.min):
-        yield "fail", f"kernel {version} is older than the recipe's {wanted.min}.", "Update the node."
-    if (most := _numbers(wanted.max)) and running[: len(most)] > most:
-        yield "fail", f"kernel {version} is newer than the recipe's {wanted.max}.", "Boot an older kernel."
-    own = tuple(Entry(bad.version, bad.reason, unless_option=bad.unless_cmdline) for bad in wanted.bad)
+        yield (
+            "fail",
+            f"kernel {version} is older than the recipe's {wanted.min}.",
+            "Update the node.",
+        )
+    most = _numbers(wanted.max)
+    if most and running[: len(most)] > most:
+        yield (
+            "fail",
+            f"kernel {version} is newer than the recipe's {wanted.max}.",
+            "Boot an older kernel.",
+        )
+    own = tuple(
+        Entry(bad.version, bad.reason, unless_option=bad.unless_cmdline) for bad in wanted.bad
+    )
     general = tuple(entry for entry in known_bad.kernels if not (alone and entry.rdma_only))
-    entry = KnownBad(own).kernel(version, host.cmdline) or KnownBad(general).kernel(version, host.cmdline)
+    entry = KnownBad(own).kernel(version, host.cmdline) or KnownBad(general).kernel(
+        version, host.cmdline
+    )
     if entry and entry.unless_option and not host.cmdline:
         summary = f"kernel {version} needs {entry.unless_option}, and its options are unknown."
         yield "unknown", summary, "Validate the cluster."
     elif entry and entry.status != "ok":
-        fix = f"Boot it with {entry.unless_option}." if entry.unless_option else "Boot another kernel."
-        yield entry.status, f"kernel {version} is known to be bad. {entry.problem}", entry.fix or fix
+        fix = (
+            f"Boot it with {entry.unless_option}."
+            if entry.unless_option
+            else "Boot another kernel."
+        )
+        yield (
+            entry.status,
+            f"kernel {version} is known to be bad. {entry.problem}",
+            entry.fix or fix,
+        )
 
 
 def _numbers(version: str) -> tuple[int, ...]:

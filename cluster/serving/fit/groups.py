@@ -26,7 +26,10 @@ def described(split: Split) -> str:
 def _several(count: int, size: int) -> str:
     if count == 1:
         return "a pair" if size == 2 else WORDS[size]
-    return f"{WORDS.get(count, count)} {'pairs' if size == 2 else 'alone' if size == 1 else f'{WORDS[size]}s'}"
+    return (
+        f"{WORDS.get(count, count)}"
+        f" {'pairs' if size == 2 else 'alone' if size == 1 else f'{WORDS[size]}s'}"
+    )
 
 
 def _split(wiring: Wiring, sizes: tuple[int, ...]) -> Split:

@@ -32,7 +32,9 @@ class Layout(NamedTuple):
         return self.tensor * self.pipeline * self.data
 
     def __str__(self) -> str:
-        sizes = [f"{name} {size}" for name, size in zip(self._fields[:3], self, strict=False) if size > 1]
+        sizes = [
+            f"{name} {size}" for name, size in zip(self._fields[:3], self, strict=False) if size > 1
+        ]
         return (" x ".join(sizes) or "one node") + (" with expert parallel" if self.expert else "")
 
     def matches(self, bad: fields.Layout) -> bool:
@@ -41,12 +43,20 @@ class Layout(NamedTuple):
     def overrides(self, service: Service) -> dict[str, str]:
         """What a launch of that service must set to get this layout."""
         now = Layout.of(service)
-        sizes = zip(("tensor_parallel", "pipeline_parallel", "data_parallel"), self, now, strict=False)
+        sizes = zip(
+            ("tensor_parallel", "pipeline_parallel", "data_parallel"), self, now, strict=False
+        )
         changed = {name: str(size) for name, size, old in sizes if size != old}
-        sized = next((key for key in ("ep_size", "expert_parallel") if key in service.engine.flags), None)
+        sized = next(
+            (key for key in ("ep_size", "expert_parallel") if key in service.engine.flags), None
+        )
         if sized and (self.expert or now.expert):
             return changed | {sized: str(self.tensor if self.expert else 1)}
-        return changed | ({"enable_expert_parallel": str(self.expert).lower()} if self.expert != now.expert else {})
+        return changed | (
+            {"enable_expert_parallel": str(self.expert).lower()}
+            if self.expert != now.expert
+            else {}
+        )
 
 
 def faults(model: Geometry, layout: Layout, engine: str, moe_backend: str = "") -> list[Result]:
@@ -70,7 +80,11 @@ def valid(model: Geometry, nodes: int, engine: str) -> list[Layout] | None:
         for expert in (False, True)
     )
     spanned = (one for one in candidates if one.data == 1 or engine == "vllm")
-    offered = (one for one in spanned if not one.expert or (model.experts and expert_ranks(one, engine) > 1))
+    offered = (
+        one
+        for one in spanned
+        if not one.expert or (model.experts and expert_ranks(one, engine) > 1)
+    )
     return [layout for layout in offered if not faults(model, layout, engine)]
 
 
@@ -87,15 +101,29 @@ def _attention(model: Geometry, layout: Layout) -> Iterator[tuple[Status, str]]:
         "linear-attention value heads": model.linear_value_heads,
         "feed-forward units": model.dense_width,
     }
-    if uneven := next((f"{count} {what}" for what, count in split.items() if count and count % tensor), None):
+    uneven = next(
+        (f"{count} {what}" for what, count in split.items() if count and count % tensor), None
+    )
+    if uneven:
         yield "fail", f"The model's {uneven} do not divide among {tensor} tensor ranks."
     elif (kv := model.kv_heads) and not model.latent_dim and kv % tensor and tensor % kv:
-        yield "fail", f"The model's {kv} KV heads can be neither shared out nor copied evenly to {tensor} tensor ranks."
+        yield (
+            "fail",
+            (
+                f"The model's {kv} KV heads can be neither shared out nor copied evenly to {tensor}"
+                " tensor ranks."
+            ),
+        )
     if model.layers and layout.pipeline > model.layers:
-        yield "fail", f"The model's {model.layers} layers are too few for {layout.pipeline} pipeline stages."
+        yield (
+            "fail",
+            f"The model's {model.layers} layers are too few for {layout.pipeline} pipeline stages.",
+        )
 
 
-def _experts(model: Geometry, layout: Layout, engine: str, moe_backend: str) -> Iterator[tuple[Status, str]]:
+def _experts(
+    model: Geometry, layout: Layout, engine: str, moe_backend: str
+) -> Iterator[tuple[Status, str]]:
     ranks, width = expert_ranks(layout, engine), model.expert_width
     if layout.expert:
         if model.dense_width and not model.experts and engine == "vllm":
@@ -104,8 +132,19 @@ def _experts(model: Geometry, layout: Layout, engine: str, moe_backend: str) -> 
             yield "fail", f"SGLang cannot share {model.experts} experts evenly among {ranks} ranks."
     elif width and width % ranks:
         yield "fail", f"An expert's width of {width} does not divide among {ranks} ranks."
-    elif width and ranks > 1 and engine == "vllm" and moe_backend in ("", "auto", "flashinfer_cutlass"):
+    elif (
+        width
+        and ranks > 1
+        and engine == "vllm"
+        and moe_backend in ("", "auto", "flashinfer_cutlass")
+    ):
         step = SLICES.get(model.quantization, 1)
         if width // ranks % step:
             need = f"vLLM's usual {model.quantization} kernel needs a multiple of {step}"
-            yield "warn", f"Each of {ranks} ranks gets {width // ranks} of an expert's width of {width}, and {need}."
+            yield (
+                "warn",
+                (
+                    f"Each of {ranks} ranks gets {width // ranks} of an expert's width of {width},"
+                    f" and {need}."
+                ),
+            )

@@ -8,4 +8,7 @@ from cluster.serving.formats import sparkring, sparkrun
 from cluster.serving.formats.referred import Referred
 
 # Each gives None for a document that is not in its format.
-FORMATS: tuple[Callable[[Document, Referred], dict[str, Any] | None], ...] = (sparkring.read, sparkrun.read)
+FORMATS: tuple[Callable[[Document, Referred], dict[str, Any] | None], ...] = (
+    sparkring.read,
+    sparkrun.read,
+)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
-Referred = Callable[[str], str | None]  # a file's text by the path that the recipe gives, if it is at hand
+Referred = Callable[
+    [str], str | None
+]  # a file's text by the path that the recipe gives, if it is at hand
 
 
 def nothing(path: str) -> None:

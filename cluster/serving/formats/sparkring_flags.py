@@ -6,23 +6,71 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
-PROGRAMS = {"vllm": "vllm serve {model}", "sglang": "python3 -m sglang.launch_server --model-path {model}"}
-_SHARED = ("served_model_name", "dtype", "quantization", "kv_cache_dtype", "load_format", "attention_backend")
+PROGRAMS = {
+    "vllm": "vllm serve {model}",
+    "sglang": "python3 -m sglang.launch_server --model-path {model}",
+}
+_SHARED = (
+    "served_model_name",
+    "dtype",
+    "quantization",
+    "kv_cache_dtype",
+    "load_format",
+    "attention_backend",
+)
 # Fields named as their flags are.
 PLAIN = {
     "vllm": (
         *_SHARED,
-        *("tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size", "decode_context_parallel_size"),
-        *("max_model_len", "max_num_seqs", "max_num_batched_tokens", "gpu_memory_utilization", "block_size"),
-        *("tokenizer_mode", "tool_call_parser", "reasoning_parser", "max_cudagraph_capture_size", "mamba_cache_mode"),
-        *("cp_kv_cache_interleave_size", "dcp_kv_cache_interleave_size", "kv_cache_memory_bytes", "moe_backend"),
-        *("linear_backend", "kda_prefill_backend", "prefill_schedule_interval", "limit_mm_per_prompt"),
-        *("async_scheduling", "enable_chunked_prefill", "enable_prefix_caching", "enable_expert_parallel"),
+        *(
+            "tensor_parallel_size",
+            "pipeline_parallel_size",
+            "data_parallel_size",
+            "decode_context_parallel_size",
+        ),
+        *(
+            "max_model_len",
+            "max_num_seqs",
+            "max_num_batched_tokens",
+            "gpu_memory_utilization",
+            "block_size",
+        ),
+        *(
+            "tokenizer_mode",
+            "tool_call_parser",
+            "reasoning_parser",
+            "max_cudagraph_capture_size",
+            "mamba_cache_mode",
+        ),
+        *(
+            "cp_kv_cache_interleave_size",
+            "dcp_kv_cache_interleave_size",
+            "kv_cache_memory_bytes",
+            "moe_backend",
+        ),
+        *(
+            "linear_backend",
+            "kda_prefill_backend",
+            "prefill_schedule_interval",
+            "limit_mm_per_prompt",
+        ),
+        *(
+            "async_scheduling",
+            "enable_chunked_prefill",
+            "enable_prefix_caching",
+            "enable_expert_parallel",
+        ),
         *("enforce_eager", "trust_remote_code", "scheduler_reserve_full_isl"),
     ),
     "sglang": (
         *_SHARED,
-        *("context_length", "chunked_prefill_size", "max_running_requests", "max_total_tokens", "mem_fraction_static"),
+        *(
+            "context_length",
+            "chunked_prefill_size",
+            "max_running_requests",
+            "max_total_tokens",
+            "mem_fraction_static",
+        ),
         *("tool_call_parser", "reasoning_parser", "trust_remote_code"),
     ),
 }
@@ -53,7 +101,9 @@ DEFAULT_NAMES = {
     "pp_size": "pipeline_parallel",
 }
 # What Patchbay sets by itself, and what only describes.
-_UNSAID = re.compile(r"node_count|distributed_executor_backend|preferred|sircl|(.*_)?(note|status|observed)")
+_UNSAID = re.compile(
+    r"node_count|distributed_executor_backend|preferred|sircl|(.*_)?(note|status|observed)"
+)
 
 
 @dataclass
@@ -78,11 +128,19 @@ def from_fields(engine: str, program: str, serving: dict[str, Any]) -> Line:
         if isinstance(value, bool):
             line.parts += [f"--{flag}"] if value else [f"--no-{flag}"] if engine == "vllm" else []
         elif value is not None:
-            line.defaults[default] = json.dumps(value, default=str) if isinstance(value, dict | list) else value
-            line.parts.append(
-                f"--{flag} {{{default}}}" if isinstance(value, int | float) else f"--{flag} '{{{default}}}'"
+            line.defaults[default] = (
+                json.dumps(value, default=str) if isinstance(value, dict | list) else value
             )
-    line.left_out = [key for key, value in serving.items() if key not in names and value and not _UNSAID.fullmatch(key)]
+            line.parts.append(
+                f"--{flag} {{{default}}}"
+                if isinstance(value, int | float)
+                else f"--{flag} '{{{default}}}'"
+            )
+    line.left_out = [
+        key
+        for key, value in serving.items()
+        if key not in names and value and not _UNSAID.fullmatch(key)
+    ]
     return line
 
 

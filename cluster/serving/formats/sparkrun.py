@@ -13,14 +13,34 @@ from cluster.serving.formats.referred import Referred
 from cluster.serving.values import as_list
 from cluster.text import listed
 
-BASIC = ("model", "model_revision", "container", "command", "description", "defaults", "env", "min_nodes", "max_nodes")
+BASIC = (
+    "model",
+    "model_revision",
+    "container",
+    "command",
+    "description",
+    "defaults",
+    "env",
+    "min_nodes",
+    "max_nodes",
+)
 HOOKS = ("mods", "pre_exec", "post_exec", "post_commands", "executor_config", "distribution_config")
 OURS = (
     *("transports", "layouts", "mounts", "memory_floor_gib", "kernel", "source", "files", "supply"),
     *("extra_weights", "geometry", "speeds", "needs"),
 )
 TAKEN = (*BASIC, *HOOKS, *OURS, "metadata")
-READ = ("recipe_version", "runtime", "mode", "cluster_only", "solo_only", "volumes", "draft_model", "notes", "patches")
+READ = (
+    "recipe_version",
+    "runtime",
+    "mode",
+    "cluster_only",
+    "solo_only",
+    "volumes",
+    "draft_model",
+    "notes",
+    "patches",
+)
 SILENT = ("name", "pull_image", "maintainer", "build_args")  # the last is read in `launchers`
 OURS_IN_METADATA = "patchbay"  # where a plain sparkrun file carries our fields
 NOT_BUILT = "no image is built, so it must be on the nodes or in a registry"
@@ -30,7 +50,12 @@ IGNORED = {
     **dict.fromkeys(("builder", "builder_config"), NOT_BUILT),
     "variants": "change `defaults` at launch instead",
 }
-SYNONYMS = {"image": "container", "engine": "runtime", "environment": "env", "revision": "model_revision"}
+SYNONYMS = {
+    "image": "container",
+    "engine": "runtime",
+    "environment": "env",
+    "revision": "model_revision",
+}
 GEOMETRY = {
     "num_layers": "layers",
     "num_kv_heads": "kv_heads",
@@ -38,7 +63,9 @@ GEOMETRY = {
     "model_params": "parameters",
     "model_vram": "size_gib",
 }
-_SERVED = re.compile(r"""(?:\bvllm\s+serve|\s--model(?:-path)?|\s-hf)[\s=\\]+['"]?([\w/~][^\s\\'"]*)""")
+_SERVED = re.compile(
+    r"""(?:\bvllm\s+serve|\s--model(?:-path)?|\s-hf)[\s=\\]+['"]?([\w/~][^\s\\'"]*)"""
+)
 _FALLBACK = re.compile(r"\$\{\w+:?-([^{}]+)\}")
 
 
@@ -65,7 +92,9 @@ def read(document: Document, referred: Referred) -> dict[str, Any] | None:
     fields["needs"] = as_list(data.get("needs"))
     if "patches" in data:
         what = f"the patches {listed(as_list(data['patches']))}"[:300]
-        fields["needs"].append({"what": what, "fix": "Make a mod or an image that applies them, then remove this."})
+        fields["needs"].append(
+            {"what": what, "fix": "Make a mod or an image that applies them, then remove this."}
+        )
     notes += _take_docker(fields, as_list(data.get("volumes")))
     unread = {key: value for key, value in data.items() if key not in (*TAKEN, *READ)}
     if str(data.get("recipe_version")) == "1":
@@ -97,33 +126,44 @@ def _take_metadata(fields: dict[str, Any], metadata: dict[str, Any]) -> None:
     ):
         del metadata["description"]
     geometry = {ours: metadata[theirs] for theirs, ours in GEOMETRY.items() if theirs in metadata}
-    fields.setdefault("geometry", {key: value for key, value in geometry.items() if _fits(Geometry, {key: value})})
+    fields.setdefault(
+        "geometry", {key: value for key, value in geometry.items() if _fits(Geometry, {key: value})}
+    )
 
 
 def _take_names(fields: dict[str, Any]) -> None:
     """The model and the image, which some authors give in `defaults` or only in the command."""
     defaults = _mapping(fields.get("defaults"))
-    if isinstance(words := fields.get("command"), list) and all(isinstance(word, str | int | float) for word in words):
+    words = fields.get("command")
+    if isinstance(words, list) and all(isinstance(word, str | int | float) for word in words):
         fields["command"] = _joined([str(word) for word in words])
     served = _SERVED.search(str(fields.get("command")))
-    if (
-        model := defaults.get("model")
+    model = (
+        defaults.get("model")
         or (served and served[1])
         or defaults.get("model_path")
         or defaults.get("model_id")
-    ):
+    )
+    if model:
         fields.setdefault("model", model)
     for key in ("model", "container"):
-        if isinstance(name := fields.get(key), str):
+        name = fields.get(key)
+        if isinstance(name, str):
             name = _FALLBACK.sub(r"\1", name)
-            fields[key] = re.sub(r"\{(\w+)\}", lambda found: str(defaults.get(found[1], found[0])), name)
+            fields[key] = re.sub(
+                r"\{(\w+)\}", lambda found: str(defaults.get(found[1], found[0])), name
+            )
 
 
 def _joined(items: list[str]) -> str:
     """A list is either one argument an item, as in Docker Compose, or pieces of the command line."""
     if " " in items[0].strip():
-        return "".join(f"{' ' if item.startswith('-') else chr(10)}{item}" for item in items).strip()
-    return " ".join(item if re.fullmatch(r"\{\w+\}|\$\{\w+\}", item) else shlex.quote(item) for item in items)
+        return "".join(
+            f"{' ' if item.startswith('-') else chr(10)}{item}" for item in items
+        ).strip()
+    return " ".join(
+        item if re.fullmatch(r"\{\w+\}|\$\{\w+\}", item) else shlex.quote(item) for item in items
+    )
 
 
 def _take_docker(fields: dict[str, Any], volumes: list[Any]) -> list[str]:
@@ -134,17 +174,28 @@ def _take_docker(fields: dict[str, Any], volumes: list[Any]) -> list[str]:
         for key in ("ulimit", "labels"):
             if isinstance(options.get(key), dict):
                 options[key] = [f"{name}={value}" for name, value in options[key].items()]
-        fields["executor_config"] = {key: value for key, value in options.items() if _fits(Executor, {key: value})}
+        fields["executor_config"] = {
+            key: value for key, value in options.items() if _fits(Executor, {key: value})
+        }
         unfit = [key for key in options if key not in fields["executor_config"]]
-        notes += [f"`executor_config.{key[:60]}` is ignored: Patchbay cannot read it." for key in unfit]
+        notes += [
+            f"`executor_config.{key[:60]}` is ignored: Patchbay cannot read it." for key in unfit
+        ]
     fields["mounts"] = as_list(fields.get("mounts"))
     known = [Mount.model_validate(mount) for mount in fields["mounts"] if _fits(Mount, mount)]
     for volume in [each for item in volumes for each in _volumes(item)]:
         if not _fits(Mount, volume):
             fix = "Give it in `mounts`, as /path/on/node:/path/in/container, and remove this."
             fields["needs"].append({"what": f"the volume {str(volume)[:200]}", "fix": fix})
-        elif (mount := Mount.model_validate(volume)).source.rstrip("/").endswith("/.cache/huggingface"):
-            notes.append(f"The volume {mount.source} is left out: the login user's Hugging Face cache is mounted.")
+        elif (
+            (mount := Mount.model_validate(volume))
+            .source.rstrip("/")
+            .endswith("/.cache/huggingface")
+        ):
+            notes.append(
+                f"The volume {mount.source} is left out: the login user's Hugging Face cache is"
+                " mounted."
+            )
         elif mount not in known:
             fields["mounts"].append(volume)
     return notes
@@ -167,13 +218,18 @@ def _fits(kind: type[Executor | Geometry | Mount], value: object) -> bool:
 
 def _notes(data: dict[str, Any]) -> list[str]:
     notes = []
-    if (version := str(data.get("recipe_version", 2))) not in ("1", "2", "1.0", "2.0"):
+    version = str(data.get("recipe_version", 2))
+    if version not in ("1", "2", "1.0", "2.0"):
         notes.append(f"Recipe version {version[:20]} is unknown; it is read as version 2.")
     for key in data:
         if key in IGNORED:
             if data[key] != "docker-pull":
                 notes.append(f"`{key}` is ignored: {IGNORED[key]}.")
         elif key not in (*TAKEN, *READ, *SILENT):
-            alike = difflib.get_close_matches(key[:60], [name for name in (*TAKEN, *READ) if name not in data], 1, 0.8)
-            notes.append(f"`{key[:60]}` is ignored." + (f" Did you mean `{alike[0]}`?" if alike else ""))
+            alike = difflib.get_close_matches(
+                key[:60], [name for name in (*TAKEN, *READ) if name not in data], 1, 0.8
+            )
+            notes.append(
+                f"`{key[:60]}` is ignored." + (f" Did you mean `{alike[0]}`?" if alike else "")
+            )
     return notes

@@ -8,9 +8,14 @@ from cluster.serving.transports.base import Transport
 from cluster.serving.transports.link import Link, links
 
 STOCK = (stock.PAIR, stock.SWITCH, stock.RING3, stock.RING)
-TRANSPORTS = {one.name: one for one in (*STOCK, patched.TRANSPORT, sircl.TRANSPORT, mesh.TRANSPORT, verbs.TRANSPORT)}
+TRANSPORTS = {
+    one.name: one
+    for one in (*STOCK, patched.TRANSPORT, sircl.TRANSPORT, mesh.TRANSPORT, verbs.TRANSPORT)
+}
 # Some of these act by being set at all, so they are dropped where the wiring is no long ring.
-RING_ONLY = re.compile(r"NCCL_(SKIP_TREE_CONNECT|SWITCHLESS_\w+)|SIRCL_ENABLED|VLLM_SPARK_TP4_\w*MODE")
+RING_ONLY = re.compile(
+    r"NCCL_(SKIP_TREE_CONNECT|SWITCHLESS_\w+)|SIRCL_ENABLED|VLLM_SPARK_TP4_\w*MODE"
+)
 
 __all__ = ["RING_ONLY", "STOCK", "TRANSPORTS", "Link", "Transport", "links", "transport_for"]
 

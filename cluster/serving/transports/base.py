@@ -41,14 +41,22 @@ class Fabric:
     def between(self, node: str, other: str) -> list[tuple[Half, Half]]:
         """The two ends of each lane that joins them, half A first."""
         ends = ((segment.end_on(node), segment.end_on(other)) for segment in self.group.segments)
-        lanes = (lane for near, far in ends if near and far for lane in zip(near.halves, far.halves, strict=True))
+        lanes = (
+            lane
+            for near, far in ends
+            if near and far
+            for lane in zip(near.halves, far.halves, strict=True)
+        )
         return [lane for lane in lanes if lane[0] in self.usable]
 
     def gid(self, half: Half) -> int:
         address = self.usable[half].ip
-        if (index := self.function(half).gids.get(address)) is None:
+        index = self.function(half).gids.get(address)
+        if index is None:
             summary = f"{half} has no RoCE v2 GID for {address}."
-            raise Problem("launch.network", summary, "Apply the network plan, then validate.", [half.node])
+            raise Problem(
+                "launch.network", summary, "Apply the network plan, then validate.", [half.node]
+            )
         return index
 
 

@@ -31,7 +31,9 @@ def fabric_of(group: Group, facts: Facts, halves: str = "") -> Fabric:
     """`halves` is the recipe's option of that name."""
     usable = _usable_halves(group, facts)
     first = {half.end: half for half in sorted(usable, reverse=True)}
-    return Fabric(group, facts, {half: usable[half] for half in first.values()} if halves == "one" else usable)
+    return Fabric(
+        group, facts, {half: usable[half] for half in first.values()} if halves == "one" else usable
+    )
 
 
 def links(group: Group, transport: Transport, facts: Facts, halves: str = "") -> dict[str, Link]:
@@ -49,12 +51,21 @@ def _link(node: str, transport: Transport, fabric: Fabric, all_halves: bool) -> 
         interface, address = management.name, management.routable[0]
     else:
         summary = f"{node} has no management address, at which the ranks of a ring must meet."
-        raise Problem("launch.network", summary, "Connect its RJ45 port to the same network as the others.", [node])
+        raise Problem(
+            "launch.network",
+            summary,
+            "Connect its RJ45 port to the same network as the others.",
+            [node],
+        )
     devices, env = tuple(fabric.function(half).rdma for half in own), {}
     if transport.uses_nccl:
         env = dict.fromkeys(SOCKET_VARIABLES if own else SOCKET_VARIABLES[:2], interface)
-        env |= {"VLLM_HOST_IP": str(address.ip)} | ({"NCCL_IB_HCA": ",".join(devices)} if own else {})
-    direct = next((fabric.usable[near] for near, _ in fabric.between(node, fabric.group.nodes[0])), address)
+        env |= {"VLLM_HOST_IP": str(address.ip)} | (
+            {"NCCL_IB_HCA": ",".join(devices)} if own else {}
+        )
+    direct = next(
+        (fabric.usable[near] for near, _ in fabric.between(node, fabric.group.nodes[0])), address
+    )
     env = transport.required | env | transport.per_rank(fabric, node)
     if all_halves and "NCCL_IB_HCA" in env:  # a transport may have picked fewer
         env["NCCL_IB_HCA"] = ",".join(devices)
@@ -68,9 +79,18 @@ def _usable_halves(group: Group, facts: Facts) -> dict[Half, IPv4Interface]:
         found: dict[Half, IPv4Interface] = {}
         for side in HALVES:
             halves = [half for half in segment.halves(side) if half.node in group.nodes]
-            held = {half: _addresses(facts[half.node].functions.get((half.port, half.side))) for half in halves}
-            if shared := set.intersection(*({address.network for address in own} for own in held.values())):
-                found |= {half: next(a for a in own if a.network == min(shared)) for half, own in held.items()}
+            held = {
+                half: _addresses(facts[half.node].functions.get((half.port, half.side)))
+                for half in halves
+            }
+            shared = set.intersection(
+                *({address.network for address in own} for own in held.values())
+            )
+            if shared:
+                found |= {
+                    half: next(a for a in own if a.network == min(shared))
+                    for half, own in held.items()
+                }
         if not found:
             ends = [end for end in segment.ends if end.node in group.nodes]
             summary = f"{listed(ends)} have no working RDMA link with addresses in one subnet."

@@ -11,7 +11,11 @@ LIBRARY = "/opt/sparkring/nccl/libnccl.so.2"
 # Older patches read the first and newer ones the second.
 SWITCHES = {"NCCL_SKIP_TREE_CONNECT": "1", "NCCL_SWITCHLESS_RING_ONLY": "1"}
 REQUIRED = stock.RING.required | SWITCHES
-RING_TUNING = stock.TUNING | {"NCCL_CROSS_NIC": "1", "NCCL_MIN_NCHANNELS": "4", "NCCL_MAX_NCHANNELS": "4"}
+RING_TUNING = stock.TUNING | {
+    "NCCL_CROSS_NIC": "1",
+    "NCCL_MIN_NCHANNELS": "4",
+    "NCCL_MAX_NCHANNELS": "4",
+}
 RING_TUNING |= {"NCCL_PROTO": "LL,LL128,Simple", "NCCL_P2P_LEVEL": "SYS"}
 ADVISED = RING_TUNING | {"TORCH_USE_RTLD_GLOBAL": "1"}
 
@@ -27,13 +31,24 @@ def _preloaded(env: Mapping[str, str]) -> list[str]:
 
 def libraries(options: TransportOptions, env: Mapping[str, str]) -> Env:
     """vLLM opens NCCL by its path and PyTorch by its name; both must get the same."""
-    library, others = _library(options, env), (path for path in _preloaded(env) if "libnccl" not in path)
-    return {"VLLM_NCCL_SO_PATH": library, "LD_PRELOAD": ":".join(dict.fromkeys([*options.preload, *others, library]))}
+    library, others = (
+        _library(options, env),
+        (path for path in _preloaded(env) if "libnccl" not in path),
+    )
+    return {
+        "VLLM_NCCL_SO_PATH": library,
+        "LD_PRELOAD": ":".join(dict.fromkeys([*options.preload, *others, library])),
+    }
 
 
 def marks(options: TransportOptions, env: Mapping[str, str]) -> list[Mark]:
-    patched = Mark("NCCL patched for rings", _library(options, env), "|".join(SWITCHES).replace("NCCL_", ""))
-    return [patched._replace(sha256=options.sha256), *(Mark("a library to preload", path) for path in options.preload)]
+    patched = Mark(
+        "NCCL patched for rings", _library(options, env), "|".join(SWITCHES).replace("NCCL_", "")
+    )
+    return [
+        patched._replace(sha256=options.sha256),
+        *(Mark("a library to preload", path) for path in options.preload),
+    ]
 
 
 def per_rank(fabric: Fabric, node: str) -> Env:

@@ -13,13 +13,19 @@ LIBRARY = "/opt/spark-sircl/libspark_transport_capi.so"
 
 def _libraries(options: TransportOptions, env: Mapping[str, str]) -> Env:
     library = env.get("SPARK_TP4_LIBRARY", LIBRARY)
-    own = {"SPARK_TP4_LIBRARY": library, "PYTHONPATH": env.get("PYTHONPATH") or posixpath.dirname(library)}
+    own = {
+        "SPARK_TP4_LIBRARY": library,
+        "PYTHONPATH": env.get("PYTHONPATH") or posixpath.dirname(library),
+    }
     return patched.libraries(options, env) | own
 
 
 def _marks(options: TransportOptions, env: Mapping[str, str]) -> list[Mark]:
     digest = env.get("SPARKRING_SIRCL_NATIVE_SHA256", "")
-    return [*patched.marks(options, env), Mark("SIRCL", env.get("SPARK_TP4_LIBRARY", LIBRARY), sha256=digest)]
+    return [
+        *patched.marks(options, env),
+        Mark("SIRCL", env.get("SPARK_TP4_LIBRARY", LIBRARY), sha256=digest),
+    ]
 
 
 def _per_rank(fabric: Fabric, node: str) -> Env:

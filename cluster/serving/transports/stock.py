@@ -9,9 +9,18 @@ from cluster.serving.placement import Group
 from cluster.serving.transports.base import Env, Fabric, Mark, Transport
 
 # With NCCL_NET set, NCCL fails instead of falling back to TCP. Given the version and family, it finds the GID itself.
-ROCE = {"NCCL_NET": "IB", "NCCL_IB_DISABLE": "0", "NCCL_IB_ROCE_VERSION_NUM": "2", "NCCL_IB_ADDR_FAMILY": "AF_INET"}
+ROCE = {
+    "NCCL_NET": "IB",
+    "NCCL_IB_DISABLE": "0",
+    "NCCL_IB_ROCE_VERSION_NUM": "2",
+    "NCCL_IB_ADDR_FAMILY": "AF_INET",
+}
 TUNING = {"NCCL_CUMEM_ENABLE": "0", "NCCL_IGNORE_CPU_AFFINITY": "1", "NCCL_IB_MERGE_NICS": "0"}
-BY_SUBNET = ROCE | {"NCCL_NET_PLUGIN": "none", "NCCL_IB_SUBNET_AWARE_ROUTING": "1", "NCCL_IB_MERGE_NICS": "0"}
+BY_SUBNET = ROCE | {
+    "NCCL_NET_PLUGIN": "none",
+    "NCCL_IB_SUBNET_AWARE_ROUTING": "1",
+    "NCCL_IB_MERGE_NICS": "0",
+}
 # In the order in which PyTorch would find them.
 LIBRARIES = (
     "/opt/*/lib/python3*/site-packages/nvidia/nccl/lib/libnccl.so.2"
@@ -26,7 +35,11 @@ def is_long_ring(group: Group) -> bool:
 
 def prefix_length(fabric: Fabric, node: str) -> Env:
     """NCCL takes every subnet for a /24 unless told."""
-    return {"NCCL_IB_SUBNET_PREFIX_LEN": str(max(address.network.prefixlen for address in fabric.usable.values()))}
+    return {
+        "NCCL_IB_SUBNET_PREFIX_LEN": str(
+            max(address.network.prefixlen for address in fabric.usable.values())
+        )
+    }
 
 
 def _address_range(fabric: Fabric, node: str) -> Env:
@@ -85,7 +98,8 @@ RING = Transport(
         "warn",
         (),
         "Stock NCCL on a ring of four or more is newer and less proven than the patched one.",
-        "If the ranks hang while connecting, use a recipe for `ring-patched`, two neighbours or a switch.",
+        "If the ranks hang while connecting, use a recipe for `ring-patched`, two neighbours or a"
+        " switch.",
     ),
     per_rank=prefix_length,
     marks=_routes_by_subnet,

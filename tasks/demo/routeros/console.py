@@ -12,14 +12,17 @@ if TYPE_CHECKING:
 _STRING = r'"(?:[^"\\$]|\\[0-9A-F]{2}|\\["\\$])*"'  # a bare $ would name a variable
 _PAIR = re.compile(rf" (?:!([a-z0-9-]+)|([a-z0-9-]+)=({_STRING}|[\w.,-]+))", re.ASCII)
 _PAIRS = rf"(?: (?:![a-z0-9-]+|[a-z0-9-]+=(?:{_STRING}|[\w.,-]+)))*"
-_COMMAND = re.compile(rf"/([a-z /-]+?)[ /](add|set|remove|save)(?: \[find({_PAIRS})\])?({_PAIRS})", re.ASCII)
+_COMMAND = re.compile(
+    rf"/([a-z /-]+?)[ /](add|set|remove|save)(?: \[find({_PAIRS})\])?({_PAIRS})", re.ASCII
+)
 _GUARDED = re.compile(r":do \{ (.*) \} on-error=\{\}")
 
 
 def run(device: "Device", script: str) -> None:
     """Stops at the first command that fails."""
     for line in map(str.strip, script.splitlines()):
-        if guarded := _GUARDED.fullmatch(line):
+        guarded = _GUARDED.fullmatch(line)
+        if guarded:
             parts = _parse(guarded[1])
             with suppress(Refusal):
                 _carry_out(device, parts)
@@ -28,13 +31,19 @@ def run(device: "Device", script: str) -> None:
 
 
 def _parse(line: str) -> re.Match[str]:
-    if not (parts := _COMMAND.fullmatch(line)):
+    parts = _COMMAND.fullmatch(line)
+    if not parts:
         raise Refusal(f"syntax error: {line}")
     return parts
 
 
 def _carry_out(device: "Device", parts: re.Match[str]) -> None:
-    path, verb, where, values = parts[1].replace(" ", "/"), parts[2], _values(parts[3] or ""), _values(parts[4])
+    path, verb, where, values = (
+        parts[1].replace(" ", "/"),
+        parts[2],
+        _values(parts[3] or ""),
+        _values(parts[4]),
+    )
     if (path, verb) == ("system/backup", "save"):
         device.back_up(values.get("name") or device.name)
     elif verb == "add":
@@ -48,11 +57,18 @@ def _carry_out(device: "Device", parts: re.Match[str]) -> None:
 
 
 def _values(text: str) -> dict[str, str | None]:
-    return {unset or key: None if unset else _unquoted(value) for unset, key, value in _PAIR.findall(text)}
+    return {
+        unset or key: None if unset else _unquoted(value)
+        for unset, key, value in _PAIR.findall(text)
+    }
 
 
 def _unquoted(value: str) -> str:
     def byte(escape: re.Match[bytes]) -> bytes:
         return bytes.fromhex(escape[1].decode()) if len(escape[1]) == 2 else escape[1]
 
-    return re.sub(rb"\\([0-9A-F]{2}|.)", byte, value[1:-1].encode()).decode() if value[0] == '"' else value
+    return (
+        re.sub(rb"\\([0-9A-F]{2}|.)", byte, value[1:-1].encode()).decode()
+        if value[0] == '"'
+        else value
+    )

@@ -9,7 +9,17 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from tasks.demo.routeros import console, menus
-from tasks.demo.routeros.menus import ETHERNET, MAP, MEMBER, MENUS, PROFILE, QOS_PORT, SCHEDULER, Refusal, Row
+from tasks.demo.routeros.menus import (
+    ETHERNET,
+    MAP,
+    MEMBER,
+    MENUS,
+    PROFILE,
+    QOS_PORT,
+    SCHEDULER,
+    Refusal,
+    Row,
+)
 from tasks.demo.routeros.rest import Server, new_certificate
 
 if TYPE_CHECKING:
@@ -24,7 +34,9 @@ class Make:
     password: str = "switch-demo"
     version: str = "7.25"
     uplink: bool = True  # a cable from ether1 to the LAN
-    lan_over_trunks: bool = True  # off, as when a VLAN keeps management from the link between switches
+    lan_over_trunks: bool = (
+        True  # off, as when a VLAN keeps management from the link between switches
+    )
     scheduler: bool = True  # whether its device-mode allows one
 
 
@@ -73,7 +85,10 @@ class Device:
             raise Refusal("no such command or directory")
         own = self.menus[PROFILE][1:] if path == MAP and self.release >= MAPS_ITSELF else []
         made = {"map": "default", "dynamic": "true"}
-        maps = [made | {".id": f"*F{row['.id'][1:]}", "dscp": row["dscp"], "profile": row["name"]} for row in own]
+        maps = [
+            made | {".id": f"*F{row['.id'][1:]}", "dscp": row["dscp"], "profile": row["name"]}
+            for row in own
+        ]
         return [*self.menus[path], *maps]
 
     def find(self, path: str, **where: str) -> Row:
@@ -104,7 +119,10 @@ class Device:
     def set(self, path: str, row: Row, values: Mapping[str, str | None]) -> None:
         new = self._checked(path, row, values)
         if new.get("name") != row.get("name"):
-            for other, key in (*self._references(path), *([(QOS_PORT, "name")] if path == ETHERNET else [])):
+            for other, key in (
+                *self._references(path),
+                *([(QOS_PORT, "name")] if path == ETHERNET else []),
+            ):
                 for user in (user for user in self.menus[other] if user.get(key) == row["name"]):
                     user[key] = new["name"]
         row.clear()
@@ -114,7 +132,11 @@ class Device:
     def remove(self, path: str, row: Row) -> None:
         if MENUS[path].defaults is None or row not in self.menus[path]:
             raise Refusal("failure: cannot remove this item")
-        if any(user.get(key) == row["name"] for other, key in self._references(path) for user in self.menus[other]):
+        if any(
+            user.get(key) == row["name"]
+            for other, key in self._references(path)
+            for user in self.menus[other]
+        ):
             raise Refusal("failure: it is in use")
         self.menus[path].remove(row)
         self._changed(path, row)
@@ -125,7 +147,10 @@ class Device:
 
     def _references(self, path: str) -> list[tuple[str, str]]:
         return [
-            (other, key) for other, menu in MENUS.items() for key, rule in menu.accepts.items() if rule == f"@{path}"
+            (other, key)
+            for other, menu in MENUS.items()
+            for key, rule in menu.accepts.items()
+            if rule == f"@{path}"
         ]
 
     def _checked(self, path: str, row: Row, values: Mapping[str, str | None]) -> Row:
@@ -139,7 +164,9 @@ class Device:
                 new[key] = self._value(key, menu.accepts[key], value)
         if path == ETHERNET and int(new["mtu"]) > int(new["l2mtu"]):
             raise Refusal("failure: could not set MTU")
-        others = (other for other in self.rows(path) if other is not row and menu.defaults is not None)
+        others = (
+            other for other in self.rows(path) if other is not row and menu.defaults is not None
+        )
         if menu.defaults is not None and menu.unique not in new:
             raise Refusal(f"missing ={menu.unique}=")
         if any(other[menu.unique] == new[menu.unique] for other in others):
@@ -152,7 +179,9 @@ class Device:
         if isinstance(rule, range):
             fits = value.isdecimal() and int(value) in rule
         else:
-            fits = bool(self.find(rule[1:], name=value) if rule[0] == "@" else re.fullmatch(rule, value))
+            fits = bool(
+                self.find(rule[1:], name=value) if rule[0] == "@" else re.fullmatch(rule, value)
+            )
         if not fits:
             raise Refusal(f"input does not match any value of {key}")
         if not key.startswith("egress-rate"):
@@ -169,7 +198,8 @@ class Device:
 
     def _wind(self, entry: Row) -> None:
         """In real seconds, whatever the lab's pace, since the panel counts them too."""
-        if old := self._timers.pop(entry[".id"], None):
+        old = self._timers.pop(entry[".id"], None)
+        if old:
             old.cancel()
         if entry in self.menus[SCHEDULER] and (seconds := int(entry["interval"][:-1])):
             timer = self._timers[entry[".id"]] = threading.Timer(seconds, self._fire, [entry])

@@ -17,7 +17,13 @@ LANES = (
     *(f"qsfp56-dd-{cage}-{lane}" for cage in (1, 2) for lane in range(1, 9)),
 )
 PORTS = (*COPPER, *LANES, *(f"sfp56-{number}" for number in range(1, 9)))
-SPEEDS = {"50G-baseCR": 50, "100G-baseCR2": 100, "100G-baseCR4": 100, "200G-baseCR4": 200, "400G-baseCR8": 400}
+SPEEDS = {
+    "50G-baseCR": 50,
+    "100G-baseCR2": 100,
+    "100G-baseCR4": 100,
+    "200G-baseCR4": 200,
+    "400G-baseCR8": 400,
+}
 RATES = tuple(f"egress-rate-queue{queue}" for queue in range(8))
 UNSETTABLE = ("path-cost", "internal-path-cost", *RATES)
 
@@ -50,12 +56,21 @@ MENUS = {
         }
     ),
     BRIDGE: Menu(
-        {"name": ".+", "protocol-mode": "none|stp|rstp|mstp", "disabled": FLAG, "vlan-filtering": FLAG},
+        {
+            "name": ".+",
+            "protocol-mode": "none|stp|rstp|mstp",
+            "disabled": FLAG,
+            "vlan-filtering": FLAG,
+        },
         {"protocol-mode": "rstp", "disabled": "false", "vlan-filtering": "false"},
     ),
     MEMBER: Menu(
         {"interface": f"@{ETHERNET}", "bridge": f"@{BRIDGE}", "hw": FLAG, "disabled": FLAG}
-        | {"pvid": range(1, 4095), "path-cost": range(1, 200_000_001), "internal-path-cost": range(1, 200_000_001)},
+        | {
+            "pvid": range(1, 4095),
+            "path-cost": range(1, 200_000_001),
+            "internal-path-cost": range(1, 200_000_001),
+        },
         {"hw": "true", "disabled": "false", "pvid": "1"},
         "interface",
     ),
@@ -65,20 +80,48 @@ MENUS = {
         "vlan-ids",
     ),
     CHIP: Menu({"qos-hw-offloading": FLAG}),
-    QOS_PORT: Menu({"trust-l3": "ignore|trust|keep", "pfc": f"@{PFC}", **dict.fromkeys(RATES, r"[0-9.]+[kMG]?(bps)?")}),
-    PROFILE: Menu({"name": ".+", "dscp": range(64), "traffic-class": CLASS}, {"dscp": "0", "traffic-class": "1"}),
-    MAP: Menu({"dscp": range(64), "profile": f"@{PROFILE}"}, {"map": "default", "dynamic": "false"}, "dscp"),
-    QUEUE: Menu(
-        {"schedule": "strict-priority|high-priority-group|low-priority-group", "weight": range(256), "ecn": FLAG}
+    QOS_PORT: Menu(
+        {
+            "trust-l3": "ignore|trust|keep",
+            "pfc": f"@{PFC}",
+            **dict.fromkeys(RATES, r"[0-9.]+[kMG]?(bps)?"),
+        }
     ),
-    PFC: Menu({"name": ".+", "traffic-class": CLASS, "rx": FLAG, "tx": FLAG}, {"rx": "false", "tx": "false"}),
-    SCHEDULER: Menu({"name": ".+", "interval": r"[0-9]+s", "on-event": TEXT, "policy": TEXT}, {"interval": "0s"}),
+    PROFILE: Menu(
+        {"name": ".+", "dscp": range(64), "traffic-class": CLASS},
+        {"dscp": "0", "traffic-class": "1"},
+    ),
+    MAP: Menu(
+        {"dscp": range(64), "profile": f"@{PROFILE}"},
+        {"map": "default", "dynamic": "false"},
+        "dscp",
+    ),
+    QUEUE: Menu(
+        {
+            "schedule": "strict-priority|high-priority-group|low-priority-group",
+            "weight": range(256),
+            "ecn": FLAG,
+        }
+    ),
+    PFC: Menu(
+        {"name": ".+", "traffic-class": CLASS, "rx": FLAG, "tx": FLAG},
+        {"rx": "false", "tx": "false"},
+    ),
+    SCHEDULER: Menu(
+        {"name": ".+", "interval": r"[0-9]+s", "on-event": TEXT, "policy": TEXT}, {"interval": "0s"}
+    ),
 }
 
 
 def factory_state() -> dict[str, list[Row]]:
     """One bridge holds every port, and every port negotiates."""
-    port = {"auto-negotiation": "true", "fec-mode": "auto", "l2mtu": "1584", "mtu": "1500", "disabled": "false"}
+    port = {
+        "auto-negotiation": "true",
+        "fec-mode": "auto",
+        "l2mtu": "1584",
+        "mtu": "1500",
+        "disabled": "false",
+    }
     qos = {"map": "default", "tx-manager": "default", "trust-l3": "ignore", "pfc": "disabled"}
     schedules = ["low-priority-group"] * 3 + ["high-priority-group"] * 3 + ["strict-priority"] * 2
     rows: dict[str, list[Row]] = {
@@ -89,13 +132,22 @@ def factory_state() -> dict[str, list[Row]]:
         QOS_PORT: [{"name": name} | qos for name in PORTS],
         PROFILE: [{"name": "default"}],
         QUEUE: [
-            {"tx-manager": "default", "traffic-class": str(n), "schedule": one, "weight": str(n + 1), "ecn": "false"}
+            {
+                "tx-manager": "default",
+                "traffic-class": str(n),
+                "schedule": one,
+                "weight": str(n + 1),
+                "ecn": "false",
+            }
             for n, one in enumerate(schedules)
         ],
         PFC: [{"name": "disabled", "traffic-class": ""}],
     }
     return {
-        path: [{".id": f"*{n:X}"} | (menu.defaults or {}) | row for n, row in enumerate(rows.get(path, ()), 1)]
+        path: [
+            {".id": f"*{n:X}"} | (menu.defaults or {}) | row
+            for n, row in enumerate(rows.get(path, ()), 1)
+        ]
         for path, menu in MENUS.items()
     }
 

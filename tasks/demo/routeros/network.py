@@ -44,7 +44,9 @@ class Step(NamedTuple):
 class Crossing(NamedTuple):
     gbps: float = math.inf  # the most that the way lets through, both halves together
     in_cpu: bool = False
-    links: tuple[tuple[str, str], ...] = ()  # each link between switches that it takes, as (from, to)
+    links: tuple[
+        tuple[str, str], ...
+    ] = ()  # each link between switches that it takes, as (from, to)
     switches: int = 0
     pfc: bool = False
     ecn: bool = False
@@ -56,18 +58,30 @@ class Network:
 
     def __init__(self, lab: "Lab") -> None:
         self.devices = dict(lab.switches)
-        self.speeds: dict[Jack, int] = {}  # Gb/s, of the ports that have a link or would with their unit on
+        self.speeds: dict[
+            Jack, int
+        ] = {}  # Gb/s, of the ports that have a link or would with their unit on
         for jack in (Jack.of(cable.jack) for cable in lab.cables if cable.jack):
             offer = self._offer(jack)
             self.speeds[jack] = 200 if offer is None else offer * (offer in (100, 200))
         wires: list[tuple[Jack, Jack | None]] = []
         for a, b in ((Jack.of(trunk.a), Jack.of(trunk.b)) for trunk in lab.trunks):
-            self.speeds[a] = self.speeds[b] = (self._offer(a) or 0) * (self._offer(a) == self._offer(b))
+            self.speeds[a] = self.speeds[b] = (self._offer(a) or 0) * (
+                self._offer(a) == self._offer(b)
+            )
             wires.append((a, b))
-        for jack in (Jack(name, COPPER[0]) for name, device in self.devices.items() if device.make.uplink):
-            self.speeds[jack] = 10 * (self.devices[jack.switch].port(jack.port)["disabled"] == "false")
+        for jack in (
+            Jack(name, COPPER[0]) for name, device in self.devices.items() if device.make.uplink
+        ):
+            self.speeds[jack] = 10 * (
+                self.devices[jack.switch].port(jack.port)["disabled"] == "false"
+            )
             wires.append((jack, None))
-        self.bridges = {jack: bridge for jack, gbps in self.speeds.items() if gbps and (bridge := self._bridge(jack))}
+        self.bridges = {
+            jack: bridge
+            for jack, gbps in self.speeds.items()
+            if gbps and (bridge := self._bridge(jack))
+        }
         live = [(a, b) for a, b in wires if a in self.bridges and (b is None or b in self.bridges)]
         steps = [Step(self.bridges[a], a, b, self.bridges[b] if b else LAN) for a, b in live]
         self.roles: dict[Jack, str] = {}
@@ -85,7 +99,9 @@ class Network:
         if not jack.port.startswith("qsfp56-dd"):
             return forced
         first = device.port(f"{jack.port[:-1]}1")  # unless forced to less, it takes all eight lanes
-        return (forced or 0) * (first["auto-negotiation"] == "false" and first.get("speed") != "400G-baseCR8")
+        return (forced or 0) * (
+            first["auto-negotiation"] == "false" and first.get("speed") != "400G-baseCR8"
+        )
 
     def _bridge(self, jack: Jack) -> Bridge | None:
         device = self.devices[jack.switch]
@@ -94,7 +110,11 @@ class Network:
 
     def _cost(self, jack: Jack | None) -> int:
         usual = FAST_COST if jack and jack.port not in COPPER else COPPER_COST
-        return int(self.devices[jack.switch].member(jack.port).get("path-cost", usual)) if jack else usual
+        return (
+            int(self.devices[jack.switch].member(jack.port).get("path-cost", usual))
+            if jack
+            else usual
+        )
 
     def _span(self, steps: list[Step]) -> list[Step]:
         """Each bridge keeps its cheapest way to the root. On any other link, the end further from the root blocks."""
@@ -109,26 +129,40 @@ class Network:
                     tree += [steps[index]] if index >= 0 else []
                     for index, step in enumerate(steps):
                         if step.here == bridge:
-                            heapq.heappush(waiting, (cost + self._cost(step.into), step.there, index))
+                            heapq.heappush(
+                                waiting, (cost + self._cost(step.into), step.there, index)
+                            )
         for step in steps:
             nearer = min(step.here, step.there, key=lambda bridge: (costs[bridge], bridge))
             if step.into:
                 self.designated[step.into] = step.into if nearer == step.there else step.out
                 self.roles[step.into] = (
-                    "root" if step in tree else "designated" if nearer == step.there else "alternate"
+                    "root"
+                    if step in tree
+                    else "designated"
+                    if nearer == step.there
+                    else "alternate"
                 )
         return [*tree, *(step.back for step in tree)]
 
     def way(self, start: Bridge, goal: Bridge) -> list[Step] | None:
         ways: dict[Bridge, list[Step]] = {start: []}
         for _ in self.forwarding:
-            ways = {step.there: [*ways[step.here], step] for step in self.forwarding if step.here in ways} | ways
+            ways = {
+                step.there: [*ways[step.here], step]
+                for step in self.forwarding
+                if step.here in ways
+            } | ways
         return ways.get(goal)
 
     def is_managed(self, device: "Device") -> bool:
         """Its address is on its first bridge, which needs a way to the LAN."""
         way = self.way((device.name, device.menus[BRIDGE][0]["name"]), LAN)
-        return way is not None and (len(way) == 1 or device.make.lan_over_trunks) and self._passes(None, way, None)
+        return (
+            way is not None
+            and (len(way) == 1 or device.make.lan_over_trunks)
+            and self._passes(None, way, None)
+        )
 
     def hears_the_lan(self, jack: Jack) -> bool:
         way = self.way(self.bridges[jack], LAN)
@@ -156,7 +190,11 @@ class Network:
     def is_offloaded(self, jack: Jack) -> bool:
         """The chip takes the first bridge that has a port asking for it."""
         device = self.devices[jack.switch]
-        asking = [row["name"] for row in device.menus[BRIDGE] if device.find(MEMBER, bridge=row["name"], hw="true")]
+        asking = [
+            row["name"]
+            for row in device.menus[BRIDGE]
+            if device.find(MEMBER, bridge=row["name"], hw="true")
+        ]
         member = device.member(jack.port)
         return member.get("hw") == "true" and member["bridge"] == asking[0]
 
@@ -166,7 +204,10 @@ class Network:
         return self._crossings[near, far]
 
     def _cross(self, near: Jack, far: Jack) -> Crossing | None:
-        if not {near, far} <= set(self.bridges) or (way := self.way(self.bridges[near], self.bridges[far])) is None:
+        if (
+            not {near, far} <= set(self.bridges)
+            or (way := self.way(self.bridges[near], self.bridges[far])) is None
+        ):
             return None
         if not self._passes(near, way, far):
             return None
@@ -174,14 +215,18 @@ class Network:
         exits = [*(step.out for step in way if step.out), far]
         jacks, detour = [*entries, *exits], any(step.there == LAN for step in way)
         queues = [self._queue(jack) for jack in entries]
-        rates = [self._qos(jack).get(f"egress-rate-queue{queue}") for jack, queue in zip(exits, queues, strict=True)]
+        rates = [
+            self._qos(jack).get(f"egress-rate-queue{queue}")
+            for jack, queue in zip(exits, queues, strict=True)
+        ]
         in_cpu = not all(map(self.is_offloaded, jacks))
         caps = [int(rate) / 1e9 for rate in rates if rate and 0 < int(rate) < 200e9]
         caps += [LAN_GBPS] * detour + [CPU_GBPS] * in_cpu
         caps += [self.speeds[jack] * 0.98 for jack in exits[:-1] if self.speeds[jack] < 200]
         sizes = [int(self.devices[jack.switch].port(jack.port)["l2mtu"]) for jack in jacks]
         marking = (
-            self.devices[jack.switch].find(QUEUE, traffic_class=q) for jack, q in zip(exits, queues, strict=True)
+            self.devices[jack.switch].find(QUEUE, traffic_class=q)
+            for jack, q in zip(exits, queues, strict=True)
         )
         return Crossing(
             min(caps, default=math.inf),
@@ -203,4 +248,8 @@ class Network:
         return device.find(PROFILE, name=mapped.get("profile", "default"))["traffic-class"]
 
     def _pauses(self, jack: Jack, queue: str) -> bool:
-        return bool(self.devices[jack.switch].find(PFC, name=self._qos(jack)["pfc"], traffic_class=queue, tx="true"))
+        return bool(
+            self.devices[jack.switch].find(
+                PFC, name=self._qos(jack)["pfc"], traffic_class=queue, tx="true"
+            )
+        )

@@ -38,8 +38,14 @@ def new_certificate(name: str) -> str:
     )
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     draft = x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
-    made = draft.not_valid_before(now).not_valid_after(now + datetime.timedelta(days=3650)).sign(key, hashes.SHA256())
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    made = (
+        draft.not_valid_before(now)
+        .not_valid_after(now + datetime.timedelta(days=3650))
+        .sign(key, hashes.SHA256())
+    )
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
     return (made.public_bytes(pem) + private).decode()
 
 
@@ -52,7 +58,9 @@ class Server:
         except OSError:
             self._listener = socket.create_server((LOOPBACK, 0))
         self.port: int = self._listener.getsockname()[1]
-        self._thread = threading.Thread(target=self._accept, daemon=True, name=f"demo-rest-{device.name}")
+        self._thread = threading.Thread(
+            target=self._accept, daemon=True, name=f"demo-rest-{device.name}"
+        )
         self._thread.start()
 
     @property
@@ -61,25 +69,33 @@ class Server:
 
     def load_certificate(self) -> None:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        with tempfile.NamedTemporaryFile("w", dir=self.device.lab.folder) as file:  # ssl reads keys only from files
+        with tempfile.NamedTemporaryFile(
+            "w", dir=self.device.lab.folder
+        ) as file:  # ssl reads keys only from files
             file.write(self.device.pem)
             file.flush()
             context.load_cert_chain(file.name)
         certificate = x509.load_pem_x509_certificate(self.device.pem.encode())
-        self.fingerprint = hashlib.sha256(certificate.public_bytes(serialization.Encoding.DER)).hexdigest()
+        self.fingerprint = hashlib.sha256(
+            certificate.public_bytes(serialization.Encoding.DER)
+        ).hexdigest()
         self._context = context
 
     def close(self) -> None:
         self._closed = True
         with suppress(OSError):
-            socket.create_connection((LOOPBACK, self.port), 1).close()  # wakes the thread that accepts
+            socket.create_connection(
+                (LOOPBACK, self.port), 1
+            ).close()  # wakes the thread that accepts
         self._thread.join(5)
 
     def _accept(self) -> None:
         with self._listener:
             while not self._closed:
                 with suppress(OSError):
-                    threading.Thread(target=self._serve, args=self._listener.accept(), daemon=True).start()
+                    threading.Thread(
+                        target=self._serve, args=self._listener.accept(), daemon=True
+                    ).start()
 
     def _serve(self, connection: socket.socket, peer: tuple[str, int]) -> None:
         connection.settimeout(IDLE_SECONDS)
@@ -109,7 +125,10 @@ class _Handler(BaseHTTPRequestHandler):
         with device.lab.lock:
             device.requests = [*device.requests[-999:], f"{self.command} {self.path}"]
             try:
-                if self.headers.get("Authorization") != f"Basic {login}" or not self.server.is_reachable():
+                if (
+                    self.headers.get("Authorization") != f"Basic {login}"
+                    or not self.server.is_reachable()
+                ):
                     raise Refusal("", 401)
                 code, answer = _carry_out(device, self.command, unquote(self.path), _body(sent))
             except Refusal as refusal:
@@ -148,7 +167,10 @@ def _carry_out(device: "Device", method: str, url: str, body: Row) -> tuple[int,
         device.back_up(body.get("name", device.name))
         return 200, []
     if (method, path) == ("POST", f"{ETHERNET}/monitor") and "once" in body:
-        return 200, [status.monitor(device, _row(device, ETHERNET, key)) for key in body.get("numbers", "").split(",")]
+        return 200, [
+            status.monitor(device, _row(device, ETHERNET, key))
+            for key in body.get("numbers", "").split(",")
+        ]
     if method == "POST":
         raise Refusal("no such command")
     menu, _, key = path.rpartition("/")
@@ -161,6 +183,7 @@ def _carry_out(device: "Device", method: str, url: str, body: Row) -> tuple[int,
 
 
 def _row(device: "Device", menu: str, key: str) -> Row:
-    if row := next((row for row in device.rows(menu) if key in (row[".id"], row.get("name"))), None):
+    row = next((row for row in device.rows(menu) if key in (row[".id"], row.get("name"))), None)
+    if row:
         return row
     raise Refusal("no such item", 404)

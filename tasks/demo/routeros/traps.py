@@ -23,7 +23,9 @@ def _each(command: str, ports: list[str]) -> str:
 
 _ETHERNET = "/interface ethernet set [find default-name={}] "
 TRAPS = {
-    "breakout": Trap("Let the breakouts negotiate", _each(_ETHERNET + "auto-negotiation=yes", LEGS)),
+    "breakout": Trap(
+        "Let the breakouts negotiate", _each(_ETHERNET + "auto-negotiation=yes", LEGS)
+    ),
     "l2mtu": Trap("Leave l2mtu as it came", _each(_ETHERNET + "l2mtu=1584 mtu=1500", FAST)),
     "rstp": Trap(
         "Give the LAN uplink its usual path cost",
@@ -36,11 +38,18 @@ TRAPS = {
     ),
     "shaper": Trap(
         "Cap the queues at 100G",
-        _each("/interface ethernet switch qos port set [find name={}] egress-rate-queue1=100G", FAST)
+        _each(
+            "/interface ethernet switch qos port set [find name={}] egress-rate-queue1=100G", FAST
+        )
         + "\n"
-        + _each("/interface ethernet switch qos port set [find name={}] egress-rate-queue3=100G", FAST),
+        + _each(
+            "/interface ethernet switch qos port set [find name={}] egress-rate-queue3=100G", FAST
+        ),
     ),
-    "leg-100g": Trap("Force one leg to 100G", _each(_ETHERNET + "auto-negotiation=no speed=100G-baseCR4", LEGS[:1])),
+    "leg-100g": Trap(
+        "Force one leg to 100G",
+        _each(_ETHERNET + "auto-negotiation=no speed=100G-baseCR4", LEGS[:1]),
+    ),
     "fec-off": Trap("Turn FEC off on one leg", _each(_ETHERNET + "fec-mode=off", LEGS[:1])),
 }
 
@@ -48,8 +57,16 @@ TRAPS = {
 def spring(devices: list["Device"], name: str) -> None:
     """It stays until the switches are mended, by Patchbay or at their consoles."""
     if name not in TRAPS:
-        raise Problem("demo.fault", f"The demo has no switch fault “{name[:60]}”.", f"Choose from {', '.join(TRAPS)}.")
+        raise Problem(
+            "demo.fault",
+            f"The demo has no switch fault “{name[:60]}”.",
+            f"Choose from {', '.join(TRAPS)}.",
+        )
     if not devices:
-        raise Problem("demo.fault", "This cluster has no simulated switch.", "Start with `--demo two-switches`.")
+        raise Problem(
+            "demo.fault",
+            "This cluster has no simulated switch.",
+            "Start with `--demo two-switches`.",
+        )
     for device in devices:
         device.run(TRAPS[name].script)

@@ -17,7 +17,8 @@ def create(process: Process, args: list[str]) -> None:
 
 
 def start(process: Process, name: str) -> None:
-    if (env := process.kernel.created.pop(name, None)) is None:
+    env = process.kernel.created.pop(name, None)
+    if env is None:
         raise Exit(f"Error response from daemon: No such container: {name}")
     if "GATHER_BYTES" not in env:  # it only looks for torch
         return
@@ -31,5 +32,8 @@ def start(process: Process, name: str) -> None:
     if not wires.reach(unit, env["MASTER_ADDR"]):
         raise Exit("torch.distributed.DistNetworkError: the connection to rank 0 timed out")
     say(stage="gathering", backend="nccl")
-    gbps = min((perftest.port_rate(unit, port) for port in (0, 1) if wires.is_linked(unit, port)), default=0)
+    gbps = min(
+        (perftest.port_rate(unit, port) for port in (0, 1) if wires.is_linked(unit, port)),
+        default=0,
+    )
     say(stage="done", asked=size, size=size, busbw=gbps / 8 * EFFICIENCY, intact=True)

@@ -33,13 +33,17 @@ def dcb(process: Process, args: list[str]) -> None:
         raise unsupported("dcb", args)
     interface = process.kernel.interfaces.get(words[3])
     if not (interface and interface.function):
-        raise Exit(f"Attribute read: {'Operation not supported' if interface else 'No such device'}")
+        raise Exit(
+            f"Attribute read: {'Operation not supported' if interface else 'No such device'}"
+        )
     card, pairs = card_of(interface), [word.partition(":")[::2] for word in words[5:]]
     if words[1] != "show":
         process.need_root("Attribute write: Operation not permitted")
     match words[:2] + words[4:5]:
         case ["pfc", "show"]:
-            states = (f"{priority}:{'on' if priority in card.pfc else 'off'} " for priority in PRIORITIES)
+            states = (
+                f"{priority}:{'on' if priority in card.pfc else 'off'} " for priority in PRIORITIES
+            )
             process.print("pfc-cap 8 macsec-bypass off delay 7 ", f"prio-pfc {''.join(states)}")
         case ["pfc", "set", "prio-pfc"]:
             for priority, state in pairs:

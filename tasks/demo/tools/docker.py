@@ -43,7 +43,9 @@ def docker(process: Process, args: list[str]) -> None:
             process.print(f"sha256:{_digest(image)}")
         case ["images", *_] if option(args, "--format") == "{{.ID}}\t{{.Repository}}:{{.Tag}}":
             process.print(*(f"sha256:{_digest(image)}\t{image}" for image in process.unit.images))
-        case ["run", "--rm", *rest] if "probe" in rest:  # a simulated image has whatever is looked for
+        case ["run", "--rm", *rest] if (
+            "probe" in rest
+        ):  # a simulated image has whatever is looked for
             process.print(*["present"] * (len(rest[rest.index("probe") + 1 :]) // 3))
         case ["run", *rest]:
             _start(process, _create(process, rest))
@@ -80,7 +82,9 @@ def docker(process: Process, args: list[str]) -> None:
 
 
 def _digest(text: str) -> str:
-    return hashlib.sha256(text.replace("@sha256:", ":sha256-").encode()).hexdigest()  # a copy is the same image
+    return hashlib.sha256(
+        text.replace("@sha256:", ":sha256-").encode()
+    ).hexdigest()  # a copy is the same image
 
 
 def _named(process: Process, name: str) -> Container:
@@ -92,7 +96,10 @@ def _named(process: Process, name: str) -> Container:
 def _pull(process: Process, image: str) -> None:
     unit = process.unit
     if unit.faults.no_registry:
-        raise Exit(f"Error response from daemon: failed to resolve reference {image}: network is unreachable")
+        raise Exit(
+            f"Error response from daemon: failed to resolve reference {image}: network is"
+            " unreachable"
+        )
     process.print(f"Pulling {image} (simulated)")
     process.sleep(PULL_SECONDS * unit.lab.pace)
     process.print(f"Digest: sha256:{_digest(image)}", f"Status: Downloaded newer image for {image}")
@@ -106,16 +113,22 @@ def _create(process: Process, args: list[str]) -> Container:
         flag, joined, value = args.pop(0).partition("=")
         options[flag].append(value if joined or flag in SWITCHES or not args else args.pop(0))
     if not (args and options["--name"] and (options["--detach"] or options["-d"])):
-        raise Exit("docker: the demo simulates only `docker run --detach --name NAME ... IMAGE`", 125)
+        raise Exit(
+            "docker: the demo simulates only `docker run --detach --name NAME ... IMAGE`", 125
+        )
     name, (image, *argv) = options["--name"][-1], args
     if image not in process.unit.images:
         _pull(process, image)
     if name in process.unit.containers:
         raise Exit(
-            f'docker: Error response from daemon: Conflict. The container name "/{name}" is already in use.', 125
+            f'docker: Error response from daemon: Conflict. The container name "/{name}" is already'
+            " in use.",
+            125,
         )
     from_stdin = process.stdin.splitlines() if "/dev/stdin" in options["--env-file"] else []
-    container = Container(name, image, argv, _pairs(from_stdin + options["--env"]), _pairs(options["--label"]))
+    container = Container(
+        name, image, argv, _pairs(from_stdin + options["--env"]), _pairs(options["--label"])
+    )
     container.exit_code = NOT_STARTED
     process.unit.containers[name] = container
     process.unit.save()
@@ -125,7 +138,8 @@ def _create(process: Process, args: list[str]) -> Container:
 def _copy_in(process: Process, container: Container) -> None:
     with tarfile.open(fileobj=io.BytesIO(process.stdin.encode())) as archive:
         for entry in archive:
-            if file := archive.extractfile(entry):
+            file = archive.extractfile(entry)
+            if file:
                 container.files[f"/{entry.name}"] = file.read().decode()
     process.unit.save()
 
@@ -148,10 +162,22 @@ def _pairs(texts: list[str]) -> dict[str, str]:
 
 
 def _details(container: Container) -> dict[str, object]:
-    state = {"Status": "running" if container.runs else "exited", "ExitCode": container.exit_code or 0}
+    state = {
+        "Status": "running" if container.runs else "exited",
+        "ExitCode": container.exit_code or 0,
+    }
     env = [f"{name}={value}" for name, value in container.env.items()]
-    config = {"Image": container.image, "Cmd": container.argv, "Env": env, "Labels": container.labels}
-    return {"Name": f"/{container.name}", "State": state | {"Running": container.runs}, "Config": config}
+    config = {
+        "Image": container.image,
+        "Cmd": container.argv,
+        "Env": env,
+        "Labels": container.labels,
+    }
+    return {
+        "Name": f"/{container.name}",
+        "State": state | {"Running": container.runs},
+        "Config": config,
+    }
 
 
 def _list(process: Process, args: list[str]) -> None:
@@ -159,7 +185,12 @@ def _list(process: Process, args: list[str]) -> None:
     for container in process.unit.containers.values():
         wanted = not label or (label in container.labels and value in ("", container.labels[label]))
         if wanted and (container.runs or "--all" in args or "-a" in args):
-            process.print(_row(container, option(args, "--format", default="{{.Names}}\t{{.Image}}\t{{.Status}}")))
+            process.print(
+                _row(
+                    container,
+                    option(args, "--format", default="{{.Names}}\t{{.Image}}\t{{.Status}}"),
+                )
+            )
 
 
 def _row(container: Container, template: str) -> str:

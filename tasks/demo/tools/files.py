@@ -43,7 +43,9 @@ def chown(process: Process, args: list[str]) -> None:
     process.need_root(f"chown: changing ownership of '{words[1]}': Operation not permitted")
     for path, entry in disk.entries.items():
         if path == top or ("-R" in args and path.startswith(f"{top}/")):
-            entry.owner = ROOT if words[0].partition(":")[0] in ("0", ROOT) else process.unit.spec.user
+            entry.owner = (
+                ROOT if words[0].partition(":")[0] in ("0", ROOT) else process.unit.spec.user
+            )
     process.unit.save()
 
 
@@ -64,7 +66,8 @@ def ssh_keygen(process: Process, args: list[str]) -> None:
 def stat(process: Process, args: list[str]) -> None:
     if option(args, "-c") != "%a":
         raise unsupported("stat", args)
-    if not (entry := process.unit.disk.find(args[-1], process.host.user)):
+    entry = process.unit.disk.find(args[-1], process.host.user)
+    if not entry:
         raise Exit(f"stat: cannot statx '{args[-1]}': No such file or directory")
     process.print(f"{entry.mode:o}")
 
@@ -74,15 +77,27 @@ def find(process: Process, args: list[str]) -> None:
     if option(args, "-uid") != "0" or "-quit" not in args:
         raise unsupported("find", args)
     disk = process.unit.disk
-    tops = tuple(f"{disk.resolve(top)}/" for top in takewhile(lambda arg: arg[0] != "-", args[args[0] == "-H" :]))
-    owned = [path for path, entry in disk.entries.items() if entry.owner == ROOT and f"{path}/".startswith(tops)]
+    tops = tuple(
+        f"{disk.resolve(top)}/"
+        for top in takewhile(lambda arg: arg[0] != "-", args[args[0] == "-H" :])
+    )
+    owned = [
+        path
+        for path, entry in disk.entries.items()
+        if entry.owner == ROOT and f"{path}/".startswith(tops)
+    ]
     process.print(*owned[:1])
 
 
 def grep(process: Process, args: list[str]) -> None:
     if args[:1] != ["-aHnoE"]:
         raise unsupported("grep", args)
-    pattern = args[1].replace("[:space:]", r"\s").replace("[:blank:]", r" \t").replace("[:alnum:]", "a-zA-Z0-9")
+    pattern = (
+        args[1]
+        .replace("[:space:]", r"\s")
+        .replace("[:blank:]", r" \t")
+        .replace("[:alnum:]", "a-zA-Z0-9")
+    )
     for path in args[2:]:
         for number, line in enumerate((process.host.read(path) or "").splitlines(), 1):
             process.print(*(f"{path}:{number}:{match[0]}" for match in re.finditer(pattern, line)))
@@ -98,7 +113,9 @@ def tail(process: Process, args: list[str]) -> None:
     def print_news() -> bool:
         nonlocal shown
         lines = (process.host.read(args[-1]) or "").splitlines()
-        process.print(*(lines[int(count) - 1 :] if count[0] == "+" else lines[-int(count) :])[shown:])
+        process.print(
+            *(lines[int(count) - 1 :] if count[0] == "+" else lines[-int(count) :])[shown:]
+        )
         shown = len(lines)
         return not any(unit["MainPID"] == pid for unit in process.kernel.kept_units.values())
 

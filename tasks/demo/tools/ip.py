@@ -15,17 +15,27 @@ def ip(process: Process, args: list[str]) -> None:
     words = [arg for arg in args if not arg.startswith("-")]
     try:
         match words:
-            case ["address" | "addr" | "link"] | ["address" | "addr" | "link", "show", *_] if "-j" in args:
-                named = [_device(process, words[-1])] if len(words) > 2 else process.kernel.interfaces.values()
+            case ["address" | "addr" | "link"] | ["address" | "addr" | "link", "show", *_] if (
+                "-j" in args
+            ):
+                named = (
+                    [_device(process, words[-1])]
+                    if len(words) > 2
+                    else process.kernel.interfaces.values()
+                )
                 process.print(json.dumps([_interface_row(interface) for interface in named]))
-            case ["route"] | ["route", "show"] | ["route", "show", "table", "all" | "main"] if "-j" in args:
+            case ["route"] | ["route", "show"] | ["route", "show", "table", "all" | "main"] if (
+                "-j" in args
+            ):
                 process.print(json.dumps([_route_row(*pair) for pair in process.kernel.routes()]))
             case ["route", "get", address, *_] if "-j" in args:
                 process.print(json.dumps([_route_get(process, IPv4Address(address))]))
             case ["link", "set", "dev", name, *changes] | ["link", "set", name, *changes]:
                 _set_link(_to_change(process, name), changes)
             case ["address" | "addr", "add" | "delete" | "del" as verb, address, "dev", name]:
-                _set_address(_to_change(process, name), IPv4Interface(address), wanted=verb == "add")
+                _set_address(
+                    _to_change(process, name), IPv4Interface(address), wanted=verb == "add"
+                )
             case ["route", "add" | "replace", to, *rest]:
                 _replace_route(_to_change(process, option(rest, "dev")), to, rest)
             case ["route", "del" | "delete", to, *rest]:
@@ -55,7 +65,10 @@ def _interface_row(interface: Interface) -> dict[str, object]:
     return {
         "ifindex": interface.index,
         "ifname": interface.name,
-        "flags": [*(["LOOPBACK"] if interface.name == "lo" else ["BROADCAST", "MULTICAST"]), *state],
+        "flags": [
+            *(["LOOPBACK"] if interface.name == "lo" else ["BROADCAST", "MULTICAST"]),
+            *state,
+        ],
         "mtu": interface.mtu,
         "operstate": "UP" if interface.carrier else "DOWN",
         "address": interface.mac,
@@ -83,17 +96,22 @@ def _route_row(interface: Interface, route: Route) -> dict[str, object]:
 
 
 def _route_get(process: Process, address: IPv4Address) -> dict[str, object]:
-    row: dict[str, object] = {"dst": str(address), "prefsrc": str(wires.source_for(process.unit, address))}
+    row: dict[str, object] = {
+        "dst": str(address),
+        "prefsrc": str(wires.source_for(process.unit, address)),
+    }
     if address.is_loopback or process.kernel.holder_of(address):
         return row | {"type": "local", "dev": "lo"}
-    if not (chosen := process.kernel.route_to(address)):
+    chosen = process.kernel.route_to(address)
+    if not chosen:
         raise Exit("RTNETLINK answers: Network is unreachable", 2)
     interface, route = chosen
     return row | {"dev": interface.name} | ({"gateway": str(route.via)} if route.via else {})
 
 
 def _set_link(interface: Interface, changes: list[str]) -> None:
-    if mtu := option(changes, "mtu"):
+    mtu = option(changes, "mtu")
+    if mtu:
         if int(mtu) not in MTU_RANGE:
             raise Exit("Error: mtu is outside the device's range.", 2)
         interface.mtu = int(mtu)
@@ -107,7 +125,9 @@ def _set_address(interface: Interface, address: IPv4Interface, wanted: bool) -> 
         interface.addresses.append(address)
     else:
         interface.addresses.remove(address)
-        interface.routes = [route for route in interface.routes if not route.via or _on_link(interface, route.via)]
+        interface.routes = [
+            route for route in interface.routes if not route.via or _on_link(interface, route.via)
+        ]
 
 
 def _on_link(interface: Interface, address: IPv4Address) -> bool:
@@ -115,30 +135,46 @@ def _on_link(interface: Interface, address: IPv4Address) -> bool:
 
 
 def _replace_route(interface: Interface, to: str, words: list[str]) -> None:
-    via, source = (IPv4Address(text) if (text := option(words, name)) else None for name in ("via", "src"))
+    via, source = (
+        IPv4Address(text) if (text := option(words, name)) else None for name in ("via", "src")
+    )
     if via and not _on_link(interface, via):
         raise Exit("Error: Nexthop has invalid gateway.", 2)
     network = EVERYWHERE if to == "default" else IPv4Network(to)
-    new = Route(network, via, source, int(option(words, "metric") or 0), option(words, "proto") or "boot")
-    interface.routes = [*(old for old in interface.routes if (old.to, old.metric) != (new.to, new.metric)), new]
+    new = Route(
+        network, via, source, int(option(words, "metric") or 0), option(words, "proto") or "boot"
+    )
+    interface.routes = [
+        *(old for old in interface.routes if (old.to, old.metric) != (new.to, new.metric)),
+        new,
+    ]
 
 
 def _delete_route(interface: Interface, to: str) -> None:
     network = EVERYWHERE if to == "default" else IPv4Network(to)
-    if not (found := [route for route in interface.routes if route.to == network]):
+    found = [route for route in interface.routes if route.to == network]
+    if not found:
         raise Exit("RTNETLINK answers: No such process", 2)
     interface.routes.remove(found[0])
 
 
 def ss(process: Process, args: list[str]) -> None:
     if args[:3] == ["-Htn", "state", "established"]:
-        in_use = (port for port in engines.established(process.unit) if args[-1].endswith(f":{port}"))
+        in_use = (
+            port for port in engines.established(process.unit) if args[-1].endswith(f":{port}")
+        )
         process.print(*(f"0 0 0.0.0.0:{port} 0.0.0.0:*" for port in in_use))
         return
     if not args or not set("ltn") <= set(args[0]):
         raise unsupported("ss", args)
-    hosts = dict.fromkeys((22, *process.kernel.listeners), "0.0.0.0") | engines.addresses(process.unit)
+    hosts = dict.fromkeys((22, *process.kernel.listeners), "0.0.0.0") | engines.addresses(
+        process.unit
+    )
     only = " ".join(args[1:]).rpartition(":")[2].strip(" )")  # as in `sport = :8000`
     process.print(
-        *(f"LISTEN 0      128    {hosts[port]}:{port} 0.0.0.0:*" for port in sorted(hosts) if only in ("", str(port)))
+        *(
+            f"LISTEN 0      128    {hosts[port]}:{port} 0.0.0.0:*"
+            for port in sorted(hosts)
+            if only in ("", str(port))
+        )
     )

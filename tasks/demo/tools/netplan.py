@@ -81,12 +81,17 @@ def nmcli(process: Process, args: list[str]) -> None:
             process.need_root("Error: failed to load connections: access denied.")
             _drop_orphans(process)
         case [*_, "connection", "up", "uuid", profile, "ifname", _]:
-            process.need_root("Error: Connection activation failed: Not authorized to control networking.", 4)
+            process.need_root(
+                "Error: Connection activation failed: Not authorized to control networking.", 4
+            )
             interface = _device(process, option(args, "ifname"))
             if profile not in profiles:
                 raise Exit(f"Error: unknown connection '{profile}'.", 10)
             if not renderers.matches(profile, process.kernel.netplan[profile], interface):
-                raise Exit(f"Error: device '{interface.name}' not compatible with connection '{profile}'.", 4)
+                raise Exit(
+                    f"Error: device '{interface.name}' not compatible with connection '{profile}'.",
+                    4,
+                )
             renderers.configure(process.unit, interface, profile)
         case _:
             raise unsupported("nmcli", args)

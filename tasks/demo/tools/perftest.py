@@ -40,16 +40,24 @@ class Stream:
 
 def _test(process: Process, args: list[str], seconds: float) -> Stream:
     device, port = option(args, "-d"), int(option(args, "-p", default="18515"))
-    interface = next((i for i in process.kernel.interfaces.values() if i.function and i.function.rdma == device), None)
+    interface = next(
+        (i for i in process.kernel.interfaces.values() if i.function and i.function.rdma == device),
+        None,
+    )
     if not interface:
         raise Exit(f"IB device {device} not found\n Unable to find the Infiniband/RoCE device")
     if not interface.carrier:
-        raise Exit(" Port number 1 state is Down\n Couldn't set the link layer\n Couldn't get context for the device")
+        raise Exit(
+            " Port number 1 state is Down\n Couldn't set the link layer\n Couldn't get context for"
+            " the device"
+        )
     index = int(option(args, "-x", default="3"))
     gid = sysfs.gids(process.unit, interface).get(index)
     station, address = Station(process.unit, interface), gid.ipv4_mapped if gid else None
     servers = [
-        arg for before, arg in zip(["", *args], args, strict=False) if arg[0] != "-" and before not in FLAGS_WITH_VALUES
+        arg
+        for before, arg in zip(["", *args], args, strict=False)
+        if arg[0] != "-" and before not in FLAGS_WITH_VALUES
     ]
     if servers:
         stream = _send(process, station, address, servers[0], port, seconds)
@@ -70,9 +78,10 @@ def ib_write_lat(process: Process, args: list[str]) -> None:
         RULE,
         "                    RDMA_Write Latency Test",
         RULE,
-        " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]    t_stdev[usec]"
-        "   99% percentile[usec]   99.9% percentile[usec]",
-        f" 2       {option(args, '-n', default='1000'):<14}" + "".join(f"{figure:<15.2f}" for figure in figures),
+        " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]   "
+        " t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec]",
+        f" 2       {option(args, '-n', default='1000'):<14}"
+        + "".join(f"{figure:<15.2f}" for figure in figures),
         RULE,
     )
 
@@ -92,7 +101,8 @@ def ib_write_bw(process: Process, args: list[str]) -> None:
         f" GID index       : {index}",
         RULE,
         " #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]",
-        f" {size:<10} {int(messages * seconds):<16} 0.00               {stream.gbps:<6.2f}\t\t   {messages / 1e6:.6f}",
+        f" {size:<10} {int(messages * seconds):<16} 0.00               {stream.gbps:<6.2f}\t\t  "
+        f" {messages / 1e6:.6f}",
         RULE,
     )
 
@@ -100,7 +110,9 @@ def ib_write_bw(process: Process, args: list[str]) -> None:
 def _serve(process: Process, stream: Stream, port: int) -> Stream:
     listeners = process.kernel.listeners
     if port in listeners:
-        raise Exit(f"Couldn't listen to port {port}\nUnable to open file descriptor for socket connection")
+        raise Exit(
+            f"Couldn't listen to port {port}\nUnable to open file descriptor for socket connection"
+        )
     listeners[port] = stream
     process.print("* Waiting for client to connect... *")
     try:
@@ -113,7 +125,12 @@ def _serve(process: Process, stream: Stream, port: int) -> Stream:
 
 
 def _send(
-    process: Process, station: Station, gid: IPv4Address | None, server: str, port: int, seconds: float
+    process: Process,
+    station: Station,
+    gid: IPv4Address | None,
+    server: str,
+    port: int,
+    seconds: float,
 ) -> Stream:
     lab = process.unit.lab
     control = wires.reach(process.unit, server)
@@ -126,12 +143,20 @@ def _send(
     try:
         stream.mtu = min(_roce_mtu(station), _roce_mtu(stream.receiver))
         gbps = _rate(stream, lab.streams)
-        for _ in range(SAMPLES):  # the lowest, so that the figure does not hang on which thread started first
+        for _ in range(
+            SAMPLES
+        ):  # the lowest, so that the figure does not hang on which thread started first
             process.sleep(seconds * lab.pace / SAMPLES)
             gbps = min(gbps, _rate(stream, lab.streams))
-        path = wires.round_trip(process.unit, stream.gid, gid, station.interface.name) if gid and stream.gid else None
+        path = (
+            wires.round_trip(process.unit, stream.gid, gid, station.interface.name)
+            if gid and stream.gid
+            else None
+        )
         if path and not stream.ended:
-            stream.gbps = gbps if path.mtu > stream.mtu else 0  # the real one, too, exits 0 when big frames are lost
+            stream.gbps = (
+                gbps if path.mtu > stream.mtu else 0
+            )  # the real one, too, exits 0 when big frames are lost
             _count(station, stream.receiver, int(stream.gbps * 1e9 / 8 * seconds), stream.contended)
     finally:
         stream.ended = True
@@ -141,10 +166,16 @@ def _send(
 
 def _count(sender: Station, receiver: Station, size: int, contended: bool) -> None:
     packets, paused = size // 4096, _pauses(sender, receiver)
-    lost = packets // 50 if _crosses_cpu(sender, receiver) else packets // 700 * (contended and not paused)
+    lost = (
+        packets // 50
+        if _crosses_cpu(sender, receiver)
+        else packets // 700 * (contended and not paused)
+    )
     pauses = packets // 100 * (contended and paused)
     marks = packets // 200 * (contended and wires.crossing(sender, receiver).ecn)
-    sender.interface.counters.update(port_xmit_data=size // 4, port_xmit_packets=packets, packet_seq_err=lost)
+    sender.interface.counters.update(
+        port_xmit_data=size // 4, port_xmit_packets=packets, packet_seq_err=lost
+    )
     sender.interface.counters.update(rx_pause=pauses, rp_cnp_handled=marks)
     receiver.interface.counters.update(port_rcv_data=size // 4, out_of_sequence=lost)
     receiver.interface.counters.update(np_ecn_marked_roce_packets=marks, np_cnp_sent=marks)
@@ -156,19 +187,35 @@ def _pauses(sender: Station, receiver: Station) -> bool:
 
 def _crosses_cpu(sender: Station, receiver: Station) -> bool:
     ends = (sender, receiver) if sender.unit is not receiver.unit else ()
-    by_fault = (end.interface.function and end.interface.function.port in end.unit.faults.cpu_forwarded for end in ends)
+    by_fault = (
+        end.interface.function and end.interface.function.port in end.unit.faults.cpu_forwarded
+        for end in ends
+    )
     return any(by_fault) or bool(ends and wires.crossing(sender, receiver).in_cpu)
 
 
 def port_rate(unit: "Unit", port: int) -> float:
     """What both halves carry together, in Gb/s."""
     faults = unit.faults
-    halves = sum(THROTTLED if faults.throttled else HALF_DIRECT * width / 4 for width in faults.pcie_width.values())
-    return min(halves, CPU_FORWARDED if port in faults.cpu_forwarded else wires.speed(unit, port) / 1000 * WIRE_SHARE)
+    halves = sum(
+        THROTTLED if faults.throttled else HALF_DIRECT * width / 4
+        for width in faults.pcie_width.values()
+    )
+    return min(
+        halves,
+        (
+            CPU_FORWARDED
+            if port in faults.cpu_forwarded
+            else wires.speed(unit, port) / 1000 * WIRE_SHARE
+        ),
+    )
 
 
 def _roce_mtu(station: Station) -> int:
-    return next((size for size in (4096, 2048, 1024, 512) if size + ROCE_HEADERS <= station.interface.mtu), 256)
+    return next(
+        (size for size in (4096, 2048, 1024, 512) if size + ROCE_HEADERS <= station.interface.mtu),
+        256,
+    )
 
 
 def _rate(stream: Stream, streams: list[Stream]) -> float:
@@ -178,9 +225,21 @@ def _rate(stream: Stream, streams: list[Stream]) -> float:
         station: Station = getattr(stream, end)
         unit, function, cable = station.unit, station.interface.function, station.cable
         assert function
-        beside = [getattr(other, end).interface.function for other in streams if getattr(other, end).unit is unit]
-        half = HALF_SMALL_MTU if stream.mtu < 4096 else HALF_SWITCHED if cable and cable.switch else HALF_DIRECT
-        half = THROTTLED if unit.faults.throttled else half * unit.faults.pcie_width[function.side] / 4
+        beside = [
+            getattr(other, end).interface.function
+            for other in streams
+            if getattr(other, end).unit is unit
+        ]
+        half = (
+            HALF_SMALL_MTU
+            if stream.mtu < 4096
+            else HALF_SWITCHED
+            if cable and cable.switch
+            else HALF_DIRECT
+        )
+        half = (
+            THROTTLED if unit.faults.throttled else half * unit.faults.pcie_width[function.side] / 4
+        )
         wire = wires.speed(unit, function.port) / 1000 * WIRE_SHARE
         if stream.sender and _crosses_cpu(stream.sender, stream.receiver):
             wire = CPU_FORWARDED
@@ -195,12 +254,17 @@ def _switched_links(stream: Stream) -> dict[object, float]:
     if not (sender and receiver.cable and receiver.cable.switch) or sender.unit is receiver.unit:
         return {}
     way = wires.crossing(sender, receiver)
-    return {receiver.cable.serial: min(TRUNK, way.gbps), **dict.fromkeys(way.links, min(TRUNK, way.gbps))}
+    return {
+        receiver.cable.serial: min(TRUNK, way.gbps),
+        **dict.fromkeys(way.links, min(TRUNK, way.gbps)),
+    }
 
 
 def _through_switches(stream: Stream, streams: list[Stream]) -> Iterator[float]:
     for link, gbps in _switched_links(stream).items():
-        senders = [other.sender for other in streams if other.sender and link in _switched_links(other)]
+        senders = [
+            other.sender for other in streams if other.sender and link in _switched_links(other)
+        ]
         contended = len({sender.unit.name for sender in senders}) > 1
         stream.contended |= contended
         dropping = contended and stream.sender and not _pauses(stream.sender, stream.receiver)

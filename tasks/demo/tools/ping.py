@@ -13,7 +13,11 @@ def ping(process: Process, args: list[str]) -> None:
     device = origin if origin in process.kernel.interfaces else ""
     try:
         address = IPv4Address(args[-1])
-        source = IPv4Address(origin) if origin and not device else wires.source_for(unit, address, device)
+        source = (
+            IPv4Address(origin)
+            if origin and not device
+            else wires.source_for(unit, address, device)
+        )
     except ValueError:
         raise Exit(f"ping: {args[-1]}: Name or service not known", 2) from None
     if source and not source.is_loopback and not process.kernel.holder_of(source):
@@ -21,7 +25,9 @@ def ping(process: Process, args: list[str]) -> None:
     chosen = process.kernel.route_to(address, device)
     if not source or not (chosen or source == address):
         raise Exit("ping: connect: Network is unreachable", 2)
-    process.print(f"PING {address} ({address}) from {source} : {size}({size + HEADERS}) bytes of data.", "")
+    process.print(
+        f"PING {address} ({address}) from {source} : {size}({size + HEADERS}) bytes of data.", ""
+    )
     process.print(f"--- {address} ping statistics ---")
     own_mtu = chosen[0].mtu if chosen else size + HEADERS
     if option(args, "-M") == "do" and size + HEADERS > own_mtu:

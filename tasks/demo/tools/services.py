@@ -21,7 +21,9 @@ def start(host: "SimulatedHost", name: str) -> None:
     text = text_of(host, name) or ""
     if name not in host.kernel.oneshots:
         if not _run_lines(host, text, "ExecStart"):
-            raise Exit(f"Job for {name}.service failed because the control process exited with error code.")
+            raise Exit(
+                f"Job for {name}.service failed because the control process exited with error code."
+            )
         if "RemainAfterExit=yes" in text:
             host.kernel.oneshots[name] = text
 

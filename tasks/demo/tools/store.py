@@ -37,14 +37,24 @@ def python3(process: Process, args: list[str]) -> None:
 
 
 def _room(unit: "Unit") -> dict[str, int]:
-    return {"free": FREE_KB * 1024 - sum(entry.size for entry in unit.disk.entries.values()), "device": 1}
+    return {
+        "free": FREE_KB * 1024 - sum(entry.size for entry in unit.disk.entries.values()),
+        "device": 1,
+    }
 
 
 def measure(process: Process, cache: str, folders: list[str], copies: str = "") -> dict[str, Any]:
     disk, tops = process.unit.disk, tuple(f"{folder}/snapshots/" for folder in folders)
     found = {path: disk.find(path) for path in disk.entries if path.startswith(tops)}
-    files = {path: {"size": entry.size} for path, entry in found.items() if entry and entry.kind == "file"}
-    locked = any(path.startswith(cache) and entry.owner != process.host.user for path, entry in disk.entries.items())
+    files = {
+        path: {"size": entry.size}
+        for path, entry in found.items()
+        if entry and entry.kind == "file"
+    }
+    locked = any(
+        path.startswith(cache) and entry.owner != process.host.user
+        for path, entry in disk.entries.items()
+    )
     about_copies = {"copies": {"largest": 0, **_room(process.unit)}} if copies else {}
     return {"files": files, "blobs": {}, "locked": locked, **_room(process.unit), **about_copies}
 
@@ -54,7 +64,14 @@ def inventory(process: Process, cache: str) -> dict[str, Any]:
     for folder in disk.glob(f"{cache}/hub/models--*"):
         size = sum(disk.entries[blob].size for blob in disk.glob(f"{folder}/blobs/*"))
         revisions = [path.rpartition("/")[2] for path in disk.glob(f"{folder}/snapshots/*")]
-        models.append({"folder": folder.rpartition("/")[2], "bytes": size, "partial": False, "revisions": revisions})
+        models.append(
+            {
+                "folder": folder.rpartition("/")[2],
+                "bytes": size,
+                "partial": False,
+                "revisions": revisions,
+            }
+        )
     return {"models": models, "free": _room(process.unit)["free"]}
 
 
@@ -72,13 +89,17 @@ def write_view(process: Process, cache: str, folder: str, refs: dict[str, dict[s
     for repository, commits in refs.items():
         for name, commit in commits.items():
             process.host.write(f"{folder}/hub/{repository}/refs/{name}", commit, 0o644)
-        process.host.link(f"{folder}/hub/{repository}/snapshots", f"{cache}/hub/{repository}/snapshots")
+        process.host.link(
+            f"{folder}/hub/{repository}/snapshots", f"{cache}/hub/{repository}/snapshots"
+        )
 
 
 def name_commit(process: Process, folder: str, commit: str, ref: str) -> None:
     owners = process.host.read(f"{folder}/refs/{ref}")
     if commit not in (ref, owners):
-        process.host.write(f"{folder}/{'refs' if owners is None else OWN_REFS}/{ref}", commit, 0o644)
+        process.host.write(
+            f"{folder}/{'refs' if owners is None else OWN_REFS}/{ref}", commit, 0o644
+        )
 
 
 def no_client(process: Process, **_: Any) -> bool:
@@ -91,7 +112,11 @@ def describe(process: Process, model: str, revision: str = "", **_: Any) -> dict
         raise Failure("unreachable", "network is unreachable")
     names = ["model.safetensors", *(f"model-{quantisation}.gguf" for quantisation in QUANTISATIONS)]
     files = [(name, bytes_of(model), hashlib.sha256(name.encode()).hexdigest()) for name in names]
-    commit = revision if len(revision) == 40 else hashlib.sha1(f"{model}@{revision}".encode()).hexdigest()
+    commit = (
+        revision
+        if len(revision) == 40
+        else hashlib.sha1(f"{model}@{revision}".encode()).hexdigest()
+    )
     return {"commit": commit, "files": files, "config": ""}
 
 
@@ -117,7 +142,10 @@ def _far(unit: "Unit", argv: list[str]) -> "Unit":
         if not path:
             raise Failure("broken", f"ssh: connect to host {argv[-2]} port 22: No route to host")
         if not key or key[0] not in (path.target.read("~/.ssh/authorized_keys") or ""):
-            raise Failure("broken", f"{option(argv, '-l')}@{argv[-2]}: Permission denied (publickey,password).")
+            raise Failure(
+                "broken",
+                f"{option(argv, '-l')}@{argv[-2]}: Permission denied (publickey,password).",
+            )
         unit, argv = path.target, shlex.split(argv[-1])
     return unit
 
@@ -128,9 +156,12 @@ def copy_model(process: Process, argv: list[str], source: str, **arguments: Any)
     _land(process, **arguments)
 
 
-def copy_file(process: Process, argv: list[str], source: str, folder: str, files: list[Any]) -> None:
+def copy_file(
+    process: Process, argv: list[str], source: str, folder: str, files: list[Any]
+) -> None:
     name = files[0][0]
-    if (text := _far(process.unit, argv).disk.read(f"{source}/{name}")) is None:
+    text = _far(process.unit, argv).disk.read(f"{source}/{name}")
+    if text is None:
         raise Failure("broken", f"No such file or directory: {source}/{name}")
     process.host.write(f"{folder}/{name}", text)
 
@@ -142,7 +173,9 @@ def list_builds(process: Process, names: list[str], pattern: str) -> list[tuple[
         asking = replace(process, on_line=None, lines=[])
         with suppress(Exit):
             docker.docker(asking, ["image", "inspect", "--format", "{{.Id}}", name])
-            found.append((name, image_id := asking.lines[0].strip(), image_id.removeprefix("sha256:")))
+            found.append(
+                (name, image_id := asking.lines[0].strip(), image_id.removeprefix("sha256:"))
+            )
     return found
 
 
@@ -156,7 +189,8 @@ def pack_image(process: Process, image: str, path: str) -> dict[str, Any]:
 
 
 def unpack_image(process: Process, path: str) -> None:
-    if not (image := process.host.read(path)):
+    image = process.host.read(path)
+    if not image:
         raise Failure("docker", f"open {path}: no such file or directory")
     process.unit.images = sorted({*process.unit.images, image})
     process.unit.save()

@@ -21,14 +21,20 @@ def df(process: Process, args: list[str]) -> None:
     found = [path for path in paths if process.unit.disk.find(path)]
     process.print("Type      Avail File", *(f"ext4 {FREE_KB} {path}" for path in found))
     if found != paths:
-        raise Exit("\n".join(f"df: {path}: No such file or directory" for path in paths if path not in found))
+        raise Exit(
+            "\n".join(
+                f"df: {path}: No such file or directory" for path in paths if path not in found
+            )
+        )
 
 
 def identity(process: Process, args: list[str]) -> None:
     spec = process.unit.spec
     if args not in (["-nG"], ["-nG", spec.user]):
         raise unsupported("id", args)
-    process.print(" ".join([spec.user, *["sudo"] * (spec.sudo != "none"), *["docker"] * spec.in_docker_group]))
+    process.print(
+        " ".join([spec.user, *["sudo"] * (spec.sudo != "none"), *["docker"] * spec.in_docker_group])
+    )
 
 
 def usermod(process: Process, args: list[str]) -> None:
@@ -56,5 +62,9 @@ def journalctl(process: Process, args: list[str]) -> None:
     if not entries:
         raise Exit
     for seconds, text in entries:
-        stamp = "" if option(args, "-o") == "cat" else f"[{seconds:12.6f}] {process.unit.spec.hostname} kernel: "
+        stamp = (
+            ""
+            if option(args, "-o") == "cat"
+            else f"[{seconds:12.6f}] {process.unit.spec.hostname} kernel: "
+        )
         process.print(stamp + text)

@@ -44,7 +44,12 @@ def _start_kept(host: "SimulatedHost", name: str, argv: list[str], flags: list[s
     """A service with a log file, whose ending stays on record."""
     settings = dict(flag.split("=", 2)[1:] for flag in flags if flag.startswith("--property="))
     log = settings["StandardOutput"].partition(":")[2]
-    state = {"LoadState": "loaded", "SubState": "running", "Result": "success", "MainPID": str(SERVICE_PID)}
+    state = {
+        "LoadState": "loaded",
+        "SubState": "running",
+        "Result": "success",
+        "MainPID": str(SERVICE_PID),
+    }
     state["Description"] = option(flags, "--description")
 
     def append(line: str) -> None:
@@ -59,7 +64,11 @@ def _start_kept(host: "SimulatedHost", name: str, argv: list[str], flags: list[s
         else:
             good = str(code) in ("0", settings.get("SuccessExitStatus"))
             with host.unit.lab.lock:
-                state.update({"SubState": "exited"} if good else {"SubState": "failed", "Result": "exit-code"})
+                state.update(
+                    {"SubState": "exited"}
+                    if good
+                    else {"SubState": "failed", "Result": "exit-code"}
+                )
                 state.update(MainPID="0", ExecMainStatus=str(code))
 
     host.write(log, "", 0o644)
@@ -68,9 +77,15 @@ def _start_kept(host: "SimulatedHost", name: str, argv: list[str], flags: list[s
 
 
 def _start_proxy(process: Process, name: str, flags: list[str]) -> None:
-    program = next(process.host.read(flag.partition("file:")[2]) or "" for flag in flags if "StandardInput" in flag)
+    program = next(
+        process.host.read(flag.partition("file:")[2]) or ""
+        for flag in flags
+        if "StandardInput" in flag
+    )
     if proxies.settings_in(program).port in engines.addresses(process.unit):
-        raise Exit(f"Job for {name}.service failed because the control process exited with error code.")
+        raise Exit(
+            f"Job for {name}.service failed because the control process exited with error code."
+        )
     process.host.write(proxies.service_file(name), program)
 
 
@@ -89,7 +104,12 @@ def systemd_run(process: Process, args: list[str]) -> None:
     if "--remain-after-exit" in flags:
         _start_kept(process.host.as_root(), name, argv, flags)
         return
-    start_service(process.host.as_root(), name, argv, float(option(flags, "--on-active", default="0").rstrip("s")))
+    start_service(
+        process.host.as_root(),
+        name,
+        argv,
+        float(option(flags, "--on-active", default="0").rstrip("s")),
+    )
 
 
 def _is_active(process: Process, name: str) -> bool:
@@ -123,7 +143,9 @@ def systemctl(process: Process, args: list[str]) -> None:
         process.print("running")
         return
     if verb == "show":
-        state = process.kernel.kept_units.get(names[0], RUNNING if names[0] in process.kernel.services else ABSENT)
+        state = process.kernel.kept_units.get(
+            names[0], RUNNING if names[0] in process.kernel.services else ABSENT
+        )
         process.print(*(f"{name}={value}" for name, value in state.items()))
         return
     process.need_root(f"Failed to {verb}: {DENIED}")
@@ -136,12 +158,17 @@ def systemctl(process: Process, args: list[str]) -> None:
             process.host.remove(proxies.service_file(name))
         case "stop", [name] if name in process.kernel.oneshots:
             services.stop(process.host, name)
-        case "start" | "stop" | "restart" | "enable" | "disable", [name] if services.text_of(process.host, name):
+        case "start" | "stop" | "restart" | "enable" | "disable", [name] if services.text_of(
+            process.host, name
+        ):
             _manage(process, verb, name, "--now" in args)
-        case "stop" | "reset-failed", [name] if process.kernel.kept_units.get(name, {}).get("MainPID") == "0":
+        case "stop" | "reset-failed", [name] if (
+            process.kernel.kept_units.get(name, {}).get("MainPID") == "0"
+        ):
             del process.kernel.kept_units[name]
         case "kill" | "stop", [name]:
-            if not (switch := process.kernel.services.get(name)):
+            switch = process.kernel.services.get(name)
+            if not switch:
                 raise Exit(f"Failed to {verb} unit {name}.service: Unit {name}.service not loaded.")
             switch.set()
         case "reboot", []:

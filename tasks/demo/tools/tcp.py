@@ -21,7 +21,13 @@ def nft(process: Process, args: list[str]) -> None:
         fabric = ", ".join(f'"{function.netdev}"' for function in FUNCTIONS)
         rules = ["type filter hook input priority filter; policy accept;", "tcp dport 22 accept"]
         rules += [f"iifname {{ {fabric} }} meta l4proto tcp drop"]
-        process.print("table inet firewall {", "\tchain input {", *(f"\t\t{rule}" for rule in rules), "\t}", "}")
+        process.print(
+            "table inet firewall {",
+            "\tchain input {",
+            *(f"\t\t{rule}" for rule in rules),
+            "\t}",
+            "}",
+        )
 
 
 def iptables(process: Process, args: list[str]) -> None:
@@ -34,7 +40,9 @@ def iptables(process: Process, args: list[str]) -> None:
     }
     match list(dropwhile(lambda arg: arg == "-w" or arg.isdecimal(), args)):
         case ["-S"]:
-            process.print("-P INPUT ACCEPT", "-P OUTPUT ACCEPT", *chains["FORWARD"], *chains["DOCKER-USER"])
+            process.print(
+                "-P INPUT ACCEPT", "-P OUTPUT ACCEPT", *chains["FORWARD"], *chains["DOCKER-USER"]
+            )
         case ["-S", chain] if chain in chains:
             process.print(*chains[chain])
         case ["-I", "DOCKER-USER", *rule]:
@@ -46,7 +54,11 @@ def iptables(process: Process, args: list[str]) -> None:
         case ["-F", "DOCKER-USER"]:
             rules.clear()
         case ["-N" | "-X" as verb, "DOCKER-USER"]:
-            raise Exit("iptables: Chain already exists." if verb == "-N" else "iptables: Device or resource busy.")
+            raise Exit(
+                "iptables: Chain already exists."
+                if verb == "-N"
+                else "iptables: Device or resource busy."
+            )
         case _:
             raise unsupported("iptables", args)
 
@@ -56,9 +68,16 @@ def ssh(process: Process, args: list[str]) -> None:
     if args[-1:] != ["true"]:
         raise unsupported("ssh", args)
     address, unit = args[-2], process.unit
-    if not (path := wires.reach(unit, address, port=22)):
+    path = wires.reach(unit, address, port=22)
+    if not path:
         raise Exit(f"ssh: connect to host {address} port 22: No route to host", SSH_FAILED)
-    user, allowed = option(args, "-l", default=unit.spec.user), path.target.read("~/.ssh/authorized_keys") or ""
-    keys = [(unit.read(file) or "").split()[1:2] for file in unit.disk.glob(f"{unit.spec.home}/.ssh/*.pub")]
+    user, allowed = (
+        option(args, "-l", default=unit.spec.user),
+        path.target.read("~/.ssh/authorized_keys") or "",
+    )
+    keys = [
+        (unit.read(file) or "").split()[1:2]
+        for file in unit.disk.glob(f"{unit.spec.home}/.ssh/*.pub")
+    ]
     if user != path.target.spec.user or not any(key and key[0] in allowed.split() for key in keys):
         raise Exit(f"{user}@{address}: Permission denied (publickey,password).", SSH_FAILED)

@@ -26,12 +26,16 @@ def apt_get(process: Process, args: list[str]) -> None:
     process.print("Reading package lists...")
     if _verb(args) == "update":
         if process.unit.faults.no_registry:
-            raise Exit("E: Failed to fetch http://ports.example/InRelease  Temporary failure resolving", 100)
+            raise Exit(
+                "E: Failed to fetch http://ports.example/InRelease  Temporary failure resolving",
+                100,
+            )
     elif "--simulate" in args:
         for name, version in software.pending.items():
             old = f" [{software.installed[name]}]" if name in software.installed else ""
             process.print(
-                f"Inst {name}{old} ({version} Simulated [arm64])", f"Conf {name} ({version} Simulated [arm64])"
+                f"Inst {name}{old} ({version} Simulated [arm64])",
+                f"Conf {name} ({version} Simulated [arm64])",
             )
     else:
         _install(process)
@@ -44,7 +48,11 @@ def _install(process: Process) -> None:
         process.sleep(STEP_SECONDS * unit.lab.pace)
         process.wait_until(lambda: not unit.faults.dpkg_stalls)
         if unit.faults.dpkg_fails:
-            raise Exit(f"dpkg: error processing package {name} (--configure):\nE: dpkg returned an error code (1)", 100)
+            raise Exit(
+                f"dpkg: error processing package {name} (--configure):\nE: dpkg returned an error"
+                " code (1)",
+                100,
+            )
         process.print(f"Setting up {name} ({version}) ...")
         unit.software.installed[name] = version
         process.host.write("/run/reboot-required", "*** System restart required ***\n", 0o644)
@@ -76,10 +84,21 @@ def devlink(process: Process, args: list[str]) -> None:
     if _verb(args) != "dev info":
         raise unsupported("devlink", args)
     software = process.unit.software
-    versions = {"running": {"fw.version": software.nic_firmware}, "stored": {"fw.version": software.nic_stored}}
-    functions = (interface.function for interface in process.kernel.interfaces.values() if interface.function)
+    versions = {
+        "running": {"fw.version": software.nic_firmware},
+        "stored": {"fw.version": software.nic_stored},
+    }
+    functions = (
+        interface.function for interface in process.kernel.interfaces.values() if interface.function
+    )
     process.print(
-        json.dumps({"info": {f"pci/{f.pci}": {"driver": "mlx5_core", "versions": versions} for f in functions}})
+        json.dumps(
+            {
+                "info": {
+                    f"pci/{f.pci}": {"driver": "mlx5_core", "versions": versions} for f in functions
+                }
+            }
+        )
     )
 
 
@@ -100,7 +119,11 @@ def fwupdmgr(process: Process, args: list[str]) -> None:
         case "refresh":
             raise Exit("Metadata is up to date; use --force to refresh again.", 2)
         case "get-updates" if "--json" in args:
-            device = {"Name": "UEFI", "Version": software.bios, "Releases": [{"Version": software.bios_offered}]}
+            device = {
+                "Name": "UEFI",
+                "Version": software.bios,
+                "Releases": [{"Version": software.bios_offered}],
+            }
             process.print(json.dumps({"Devices": [device] * due}, indent=2))
         case "upgrade" if "--no-reboot-check" in args:
             process.need_root("Failed to obtain auth")

@@ -14,21 +14,33 @@ class Answer(NamedTuple):
 
 
 def headers_for(api_key: str) -> dict[str, str]:
-    return {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {api_key}"} if api_key else {})
+    return {"Content-Type": "application/json"} | (
+        {"Authorization": f"Bearer {api_key}"} if api_key else {}
+    )
 
 
 def served_name(remote: Remote, url: str, api_key: str) -> str:
-    _, listing = remote.call("http", url=f"{url}/v1/models", body=None, headers=headers_for(api_key), timeout=10)
+    _, listing = remote.call(
+        "http", url=f"{url}/v1/models", body=None, headers=headers_for(api_key), timeout=10
+    )
     return probes.served_name(listing)
 
 
 def ask(
-    remote: Remote, url: str, api_key: str, generates: bool = True, seconds: float = FIRST_ANSWER_SECONDS
+    remote: Remote,
+    url: str,
+    api_key: str,
+    generates: bool = True,
+    seconds: float = FIRST_ANSWER_SECONDS,
 ) -> Answer:
     headers = headers_for(api_key)
-    status, text = remote.call("http", url=f"{url}/v1/models", body=None, headers=headers, timeout=10)
+    status, text = remote.call(
+        "http", url=f"{url}/v1/models", body=None, headers=headers, timeout=10
+    )
     if status in (401, 403):
-        return Answer("broken", f"/v1/models gave {status}: it wants an API key that the recipe does not give")
+        return Answer(
+            "broken", f"/v1/models gave {status}: it wants an API key that the recipe does not give"
+        )
     if status in (0, 429, 502, 503):
         return Answer("waiting", "it is not serving yet")
     model, complaints = probes.served_name(text), []

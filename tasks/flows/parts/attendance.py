@@ -21,7 +21,9 @@ from tasks.run import Run, raise_any
 
 T = TypeVar("T")
 
-SILENT_SECONDS = 4  # once logged in, and after another node has finished; a busy node still answers a prod
+SILENT_SECONDS = (
+    4  # once logged in, and after another node has finished; a busy node still answers a prod
+)
 KNOCK_AFTER, KNOCK_SECONDS = 0.5, 1.2  # the knock outlasts one lost SYN
 MISSED_FOR = timedelta(minutes=1)  # how long the watcher's word counts
 
@@ -31,10 +33,14 @@ class Attendance:
         self.run, self._hurried = run, hurried
         self.facts: Facts = {}
         self.away: dict[str, Problem] = {}
-        missed = run.cluster.nodes.filter(vitals__trouble__gt="", vitals__at__gt=timezone.now() - MISSED_FOR)
+        missed = run.cluster.nodes.filter(
+            vitals__trouble__gt="", vitals__at__gt=timezone.now() - MISSED_FOR
+        )
         self._missed = set(missed.values_list("name", flat=True))
 
-    def ask(self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None) -> dict[str, T]:
+    def ask(
+        self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None
+    ) -> dict[str, T]:
         """What the named nodes answered, or all that are left. Raises only when no node at all is left."""
         finished = threading.Event()
         names = list(self.facts if nodes is None else nodes)
@@ -51,14 +57,19 @@ class Attendance:
             raise_any(self.away.values())
         return answers
 
-    def learn(self, step: str, work: Callable[[Remote], Raw], nodes: Iterable[str] | None = None) -> None:
+    def learn(
+        self, step: str, work: Callable[[Remote], Raw], nodes: Iterable[str] | None = None
+    ) -> None:
         for name, raw in self.ask(step, work, nodes).items():
             self.facts[name] = NodeFacts(name, self.facts[name].raw | raw)
 
     def absences(self) -> list[Result]:
         """A node that answered something unreadable has no known fault."""
         results = (result for problem in self.away.values() for result in results_of(problem))
-        return [replace(result, status="unknown") if result.check == "node.report" else result for result in results]
+        return [
+            replace(result, status="unknown") if result.check == "node.report" else result
+            for result in results
+        ]
 
 
 def _aside(work: Callable[[], T]) -> Future[T]:
@@ -88,12 +99,17 @@ class _Doubt:
 
     def weigh(self) -> None:
         now = time.monotonic()
-        if not self._session.is_connected or now - max(self._since, self._session.heard_at) < KNOCK_AFTER:
+        if (
+            not self._session.is_connected
+            or now - max(self._since, self._session.heard_at) < KNOCK_AFTER
+        ):
             self._knocked = None
             return
         door, knocked_at = self._knocked = self._knocked or (_knock(self._session), now)
         if not door.done() and now - knocked_at > KNOCK_SECONDS:
-            raise Unreachable(self._session.target, "it stopped answering, and takes no new connection")
+            raise Unreachable(
+                self._session.target, "it stopped answering, and takes no new connection"
+            )
 
 
 def _require_return(remote: Remote, finished: threading.Event) -> None:
@@ -106,11 +122,15 @@ def _require_return(remote: Remote, finished: threading.Event) -> None:
     door.result()
 
 
-def _unless_silent(remote: Remote, work: Callable[[Remote], T], finished: threading.Event, hurried: bool) -> T:
+def _unless_silent(
+    remote: Remote, work: Callable[[Remote], T], finished: threading.Event, hurried: bool
+) -> T:
     logged_in = threading.Event()
 
     def log_in_and_work() -> T:
-        remote.session.script(root=False)  # a login has time limits of its own, and a prod would only repeat it
+        remote.session.script(
+            root=False
+        )  # a login has time limits of its own, and a prod would only repeat it
         logged_in.set()
         return work(remote)
 
@@ -119,15 +139,21 @@ def _unless_silent(remote: Remote, work: Callable[[Remote], T], finished: thread
     while not wait([answer], 0.25).done:
         remote.check()
         if hurried and finished.is_set():
-            (doubt := doubt or _Doubt(remote.session)).weigh()
+            doubt = doubt or _Doubt(remote.session)
+            doubt.weigh()
         if finished.is_set() and logged_in.is_set() and (prod is None or prod.done()):
             prod, prodded_at = _aside(lambda: remote.call("ping")), time.monotonic()
         elif prod and time.monotonic() - prodded_at > SILENT_SECONDS:
-            raise Unreachable(remote.session.target, f"it stayed silent for {SILENT_SECONDS} s after others answered")
+            raise Unreachable(
+                remote.session.target,
+                f"it stayed silent for {SILENT_SECONDS} s after others answered",
+            )
     try:
         value = answer.result()
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        summary = f"What {remote.name} reported could not be read ({type(error).__name__}: {error})."
+        summary = (
+            f"What {remote.name} reported could not be read ({type(error).__name__}: {error})."
+        )
         raise Problem("node.report", summary[:400], "Please report it.", [remote.name]) from error
     finished.set()
     return value

@@ -24,11 +24,16 @@ LONGEST_MINUTES = 90  # leaves the job time for closer looks
 
 def measure(run: Run, evidence: Evidence, params: Validate) -> tuple[Evidence, Places]:
     """The facts must be fresh: a GID's index moves whenever an address does."""
-    bench, wiring = Testbench(run, evidence, params.seconds), schedule.among(evidence.wiring, evidence.facts)
+    bench, wiring = (
+        Testbench(run, evidence, params.seconds),
+        schedule.among(evidence.wiring, evidence.facts),
+    )
     run.mark(STEP, dict.fromkeys(end.node for end in wiring.ends), "running")
     places = schedule.recorded_places(wiring)
     timed = bench.latencies(schedule.survey(wiring, places))
-    places |= schedule.surveyed_places({test: us for test, us in timed.items() if isinstance(us, float)})
+    places |= schedule.surveyed_places(
+        {test: us for test, us in timed.items() if isinstance(us, float)}
+    )
     tests = schedule.all_pairs(wiring) if params.all_pairs else schedule.cover(wiring, places)
     rounds = schedule.rounds(wiring, places, tests)
     _refuse_if_endless(len(rounds), params.seconds)
@@ -38,18 +43,28 @@ def measure(run: Run, evidence: Evidence, params: Validate) -> tuple[Evidence, P
     latencies |= {frozenset(test): us for test, us in bench.latencies(untimed).items()}
     found, clashes = _in_rounds(bench, rounds)
     found |= {test: _with_latency(found[test], latencies[frozenset(test)]) for test in one_way}
-    found |= {flow.test: _halves_alone(bench, flow) for flow in _slowest(evidence, [found[test] for test in tests])}
+    found |= {
+        flow.test: _halves_alone(bench, flow)
+        for flow in _slowest(evidence, [found[test] for test in tests])
+    }
     flows = [found[test] for test in tests]
     loopback = _loopback(bench, flows)
     _mark_ended(run, STEP, flows)
     loads = _under_load(bench, list(schedule.contests(wiring, places))) if params.load else []
-    return replace(evidence, flows=tuple(flows), loopback=loopback, loads=(*clashes, *loads)), places
+    return (
+        replace(evidence, flows=tuple(flows), loopback=loopback, loads=(*clashes, *loads)),
+        places,
+    )
 
 
 def _refuse_if_endless(rounds: int, seconds: int) -> None:
     if rounds * seconds > LONGEST_MINUTES * 60:
         summary = f"{rounds} rounds of {seconds} s would take more than {LONGEST_MINUTES} minutes."
-        raise Problem("bandwidth.length", summary, f"Measure for {LONGEST_MINUTES * 60 // rounds} s a test, or less.")
+        raise Problem(
+            "bandwidth.length",
+            summary,
+            f"Measure for {LONGEST_MINUTES * 60 // rounds} s a test, or less.",
+        )
 
 
 def _mark_ended(run: Run, step: str, flows: list[Flow]) -> None:
@@ -68,13 +83,23 @@ def _in_rounds(bench: Testbench, rounds: list[list[Test]]) -> tuple[dict[Test, F
         bench.run.log(f"bandwidth round {number + 1} of {len(rounds)}: about {left} s left")
         flows = next(results)
         found |= {flow.test: flow for flow in flows}
-        short = [flow for flow in flows if evidence.on_switch(flow.source) and readings.falls_short(evidence, flow)]
+        short = [
+            flow
+            for flow in flows
+            if evidence.on_switch(flow.source) and readings.falls_short(evidence, flow)
+        ]
         together += [short] if short[1:] else []
     results.close()
     for [flow] in bench.rounds([[flow.test] for short in together for flow in short]):
         found[flow.test] = flow
-    cured = (short for short in together if not any(readings.falls_short(evidence, found[f.test]) for f in short))
-    return found, [Load("a link between switches", False, tuple(short), planned=False) for short in cured]
+    cured = (
+        short
+        for short in together
+        if not any(readings.falls_short(evidence, found[f.test]) for f in short)
+    )
+    return found, [
+        Load("a link between switches", False, tuple(short), planned=False) for short in cured
+    ]
 
 
 def _with_latency(flow: Flow, microseconds: float | str) -> Flow:
@@ -89,7 +114,10 @@ def _slowest(evidence: Evidence, flows: list[Flow]) -> list[Flow]:
     """Of those that fall short, each port's slowest: a finding tells of no other."""
     short = [flow for flow in flows if readings.falls_short(evidence, flow)]
     ends = dict.fromkeys(end for flow in short for end in flow.test)
-    worst = {min((flow for flow in short if end in flow.ends), key=lambda flow: flow.gbps or 0).test for end in ends}
+    worst = {
+        min((flow for flow in short if end in flow.ends), key=lambda flow: flow.gbps or 0).test
+        for end in ends
+    }
     return [flow for flow in short if flow.test in worst]
 
 
@@ -100,14 +128,22 @@ def _brief(bench: Testbench) -> Tool:
 def _halves_alone(bench: Testbench, flow: Flow) -> Flow:
     with suppress(Unmeasured, Problem):  # the figure for both together stands without these
         if all(flow.halves.values()):
-            bench.run.log(f"{flow.source} to {flow.target} falls short: one half at a time", flow.source.node)
-            return flow._replace(alone={p.near.side: bench.figure(_brief(bench), p) for p in bench.paths(*flow.test)})
+            bench.run.log(
+                f"{flow.source} to {flow.target} falls short: one half at a time", flow.source.node
+            )
+            return flow._replace(
+                alone={p.near.side: bench.figure(_brief(bench), p) for p in bench.paths(*flow.test)}
+            )
     return flow
 
 
 def _loopback(bench: Testbench, flows: list[Flow]) -> dict[str, float]:
     """Has each end of a throttled link send to itself, which crosses its NIC and no cable."""
-    throttled = [flow for flow in flows if flow.halves and all(map(readings.is_throttled, flow.halves.values()))]
+    throttled = [
+        flow
+        for flow in flows
+        if flow.halves and all(map(readings.is_throttled, flow.halves.values()))
+    ]
     ends = {end.node: (end, *(flow.ends - {end})) for flow in throttled for end in flow.ends}
 
     def to_itself(own: End, other: End) -> float | None:
@@ -116,13 +152,19 @@ def _loopback(bench: Testbench, flows: list[Flow]) -> dict[str, float]:
             return bench.figure(_brief(bench), path._replace(far=path.near, target=path.source))
         return None
 
-    rates, _ = bench.run.spread("", {name: partial(to_itself, *pair) for name, pair in ends.items()})
+    rates, _ = bench.run.spread(
+        "", {name: partial(to_itself, *pair) for name, pair in ends.items()}
+    )
     return {name: gbps for name, gbps in rates.items() if gbps is not None}
 
 
 def _under_load(bench: Testbench, contests: list[schedule.Contest]) -> list[Load]:
     bench.run.log(f"load rounds: about {len(contests) * bench.seconds} s")
-    bench.run.mark(LOAD_STEP, dict.fromkeys(end.node for c in contests for test in c.tests for end in test), "running")
+    bench.run.mark(
+        LOAD_STEP,
+        dict.fromkeys(end.node for c in contests for test in c.tests for end in test),
+        "running",
+    )
     results = zip(contests, bench.rounds([contest.tests for contest in contests]), strict=True)
     loads = [Load(contest.link, contest.opposed, tuple(flows)) for contest, flows in results]
     _mark_ended(bench.run, LOAD_STEP, [flow for load in loads for flow in load.flows])

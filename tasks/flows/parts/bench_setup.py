@@ -19,7 +19,9 @@ from tasks.run import Run
 
 VERSIONS = {"OS": "os", "Kernel": "kernel", "Driver": "driver", "NIC firmware": "nic_firmware"}
 # These follow from the transport and the addresses.
-_PLACED = re.compile(r"NCCL_|GLOO_|UCX_|OMPI_|DGPP_|HF_|TRANSFORMERS_|.*(IFNAME|IF_NAME|HOST_IP|API_KEY)$")
+_PLACED = re.compile(
+    r"NCCL_|GLOO_|UCX_|OMPI_|DGPP_|HF_|TRANSFORMERS_|.*(IFNAME|IF_NAME|HOST_IP|API_KEY)$"
+)
 
 
 def setup_of(run: Run, deployment: Deployment) -> dict[str, str]:
@@ -28,39 +30,68 @@ def setup_of(run: Run, deployment: Deployment) -> dict[str, str]:
 
     def read(remote: Remote) -> NodeFacts:
         image = Request(
-            commands={"image": ["docker", "inspect", "--format", "{{.Image}}", ranks[remote.name]["container"]]}
+            commands={
+                "image": [
+                    "docker",
+                    "inspect",
+                    "--format",
+                    "{{.Image}}",
+                    ranks[remote.name]["container"],
+                ]
+            }
         )
         return read_facts(remote, Request(files=(refs,)), image, need_root=False)
 
     facts = run.each("Versions", read, deployment.nodes)
     wiring, flags = run.cluster.wiring(), flags_of(head["argv"])
     others = [one for one in deployments.reconcile(run, deployment.nodes) if one != deployment]
-    commit = head.get("commits", {}).get(deployment.model.partition(":")[0])  # none if the engine fetched it
+    commit = head.get("commits", {}).get(
+        deployment.model.partition(":")[0]
+    )  # none if the engine fetched it
     return {
-        "Topology": describe(wiring).partition(":")[0].rstrip(".") if len(ranks) > 1 else "One node",
+        "Topology": (
+            describe(wiring).partition(":")[0].rstrip(".") if len(ranks) > 1 else "One node"
+        ),
         "Transport": head.get("transport", ""),
         "Nodes": str(len(ranks)),
         "Model": deployment.model,
-        "Model revision": commit or _revision(facts[head["node"]].raw, flags.get("--revision", "main")),
+        "Model revision": (
+            commit or _revision(facts[head["node"]].raw, flags.get("--revision", "main"))
+        ),
         "Engine": head.get("engine", ""),
         "Image": head.get("image") or "none",
         "Image digest": _all([(node.raw.stdout("image") or "").strip() for node in facts.values()]),
         "Mods, files and mounts": patches_of(deployment),
-        **{label: _all([getattr(node.identity, key) for node in facts.values()]) for label, key in VERSIONS.items()},
+        **{
+            label: _all([getattr(node.identity, key) for node in facts.values()])
+            for label, key in VERSIONS.items()
+        },
         "Sharing its nodes": counted(len(others), "other model"),
         **flags,
-        **{name: value or "empty" for name, value in sorted(head["env"].items()) if not _PLACED.match(name)},
+        **{
+            name: value or "empty"
+            for name, value in sorted(head["env"].items())
+            if not _PLACED.match(name)
+        },
     }
 
 
 def patches_of(deployment: Deployment) -> str:
     """A digest of what the recipe changed in its image, as it stood at the launch."""
     began = deployment.job.created_at if deployment.job else deployment.created_at
-    version = RecipeVersion.objects.filter(recipe__name=deployment.recipe, saved_at__lte=began).first()
+    version = RecipeVersion.objects.filter(
+        recipe__name=deployment.recipe, saved_at__lte=began
+    ).first()
     if version is None:
         return ""
     recipe = read_recipe(version.text)
-    changes = (recipe.mods, recipe.pre_exec, recipe.files, recipe.mounts, sorted(version.manifest.items()))
+    changes = (
+        recipe.mods,
+        recipe.pre_exec,
+        recipe.files,
+        recipe.mounts,
+        sorted(version.manifest.items()),
+    )
     return hashlib.sha256(repr(changes).encode()).hexdigest()[:12] if any(changes) else "none"
 
 

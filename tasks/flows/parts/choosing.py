@@ -38,23 +38,42 @@ def choose(run: Run, params: Launch) -> Choice:
     if not params.relaunch:
         stored = approved(params.recipe)
         return _choose(
-            run, stored.name, stored, params.model_copy(update={"overrides": params.overrides | run.secrets})
+            run,
+            stored.name,
+            stored,
+            params.model_copy(update={"overrides": params.overrides | run.secrets}),
         )
     earlier = _earlier(run, params)
     before = earlier.launch
-    same = {"nodes": earlier.nodes, "deployment": earlier.pk, "overrides": before.get("overrides", {})}
-    params = params.model_copy(update=same | {"restart": params.restart or before.get("restart", False)})
+    same = {
+        "nodes": earlier.nodes,
+        "deployment": earlier.pk,
+        "overrides": before.get("overrides", {}),
+    }
+    params = params.model_copy(
+        update=same | {"restart": params.restart or before.get("restart", False)}
+    )
     return _choose(run, earlier.recipe, earlier.source, params, earlier)
 
 
 def _earlier(run: Run, params: Launch) -> Deployment:
-    earlier, anew = relaunching.find(run.cluster, params), "Launch a recipe anew, with `patchbay launch` or Run."
+    earlier, anew = (
+        relaunching.find(run.cluster, params),
+        "Launch a recipe anew, with `patchbay launch` or Run.",
+    )
     if earlier is None:
         where = listed(params.nodes)[:200] or run.cluster
-        raise Problem("deployment.relaunch", f"“{params.recipe[:130]}” has no earlier launch on {where}.", anew)
+        raise Problem(
+            "deployment.relaunch",
+            f"“{params.recipe[:130]}” has no earlier launch on {where}.",
+            anew,
+        )
     if not hasattr(earlier, "source"):
-        raise Problem("deployment.relaunch", f"The recipe that {earlier} ran from is no longer stored.", anew)
-    if gone := [node for node in earlier.nodes if node not in run.nodes]:
+        raise Problem(
+            "deployment.relaunch", f"The recipe that {earlier} ran from is no longer stored.", anew
+        )
+    gone = [node for node in earlier.nodes if node not in run.nodes]
+    if gone:
         summary = f"{earlier} ran on {listed(gone)}, which {run.cluster} no longer has."
         raise Problem("deployment.relaunch", summary, anew, gone)
     return earlier
@@ -73,7 +92,9 @@ def approved(name: str) -> Recipe:
     return recipe
 
 
-def _choose(run: Run, name: str, source: Recipe | Source, params: Launch, earlier: Deployment | None = None) -> Choice:
+def _choose(
+    run: Run, name: str, source: Recipe | Source, params: Launch, earlier: Deployment | None = None
+) -> Choice:
     """Pick the nodes and the transport. A dry run goes on past what stands in the way."""
     recipe, kept, values = read_recipe(source.text), source.files(), secrets.values_for(source.text)
     overrides, former_key = dict(params.overrides), earlier.api_key if earlier else ""
@@ -86,29 +107,49 @@ def _choose(run: Run, name: str, source: Recipe | Source, params: Launch, earlie
     busy, named = {node for one in live for node in one.nodes}, members if params.nodes else ()
     person = placing.launcher(run.cluster, params, run.job.started_by)
     chosen = placing.place(run.cluster, person, recipe, overrides, named, busy, values)
-    if former_key and chosen.service.api_key not in ("", former_key):  # a stored secret has changed since
-        chosen = placing.place(run.cluster, person, recipe, overrides | {"api_key": former_key}, named, busy, values)
-    service = chosen.service.with_secrets(former_key or default_key or f"sk-{token_hex(24)}", token_hex(24))
+    if former_key and chosen.service.api_key not in (
+        "",
+        former_key,
+    ):  # a stored secret has changed since
+        chosen = placing.place(
+            run.cluster, person, recipe, overrides | {"api_key": former_key}, named, busy, values
+        )
+    service = chosen.service.with_secrets(
+        former_key or default_key or f"sk-{token_hex(24)}", token_hex(24)
+    )
     service = _pinned(service, earlier) if earlier else service
     for secret in service.secrets:
         run.recorder.hide(secret)
 
     # A second copy is started only on nodes named for it, so that a repeated command starts nothing.
-    running = [one for one in live if one.recipe.lower() == name.lower() and set(one.nodes) & set(members)]
-    obstacles = [_already_running(one, len(run.nodes) - len(busy) >= service.nodes and not earlier) for one in running]
+    running = [
+        one for one in live if one.recipe.lower() == name.lower() and set(one.nodes) & set(members)
+    ]
+    obstacles = [
+        _already_running(one, len(run.nodes) - len(busy) >= service.nodes and not earlier)
+        for one in running
+    ]
     if earlier and not run.job.started_by:
         obstacles += [claim.result for claim in claims.against_restart(earlier)]
     else:
-        obstacles += [claim.result for claim in claims.standing_against(run.job, chosen.group.nodes, person)]
+        obstacles += [
+            claim.result for claim in claims.standing_against(run.job, chosen.group.nodes, person)
+        ]
     if params.restart and not (earlier and earlier.launch.get("restart")):
         obstacles += _unrestartable(run, service, chosen.group.nodes)
     obstacles += service.obstacles()
     for need in files.missing(recipe, kept):
-        obstacles.append(Result("recipe.launchable", "fail", (), f"The recipe's files lack {need.what}.", need.fix))
+        obstacles.append(
+            Result(
+                "recipe.launchable", "fail", (), f"The recipe's files lack {need.what}.", need.fix
+            )
+        )
     if obstacles and not params.dry_run:
         raise Problems(obstacles)
     run.report(*obstacles)
-    return Choice(name, replace(chosen, service=service), files.placed(recipe, kept), params, source, kept)
+    return Choice(
+        name, replace(chosen, service=service), files.placed(recipe, kept), params, source, kept
+    )
 
 
 def _unrestartable(run: Run, service: Service, nodes: Sequence[str]) -> list[Result]:
@@ -123,8 +164,14 @@ def _unrestartable(run: Run, service: Service, nodes: Sequence[str]) -> list[Res
 
 def _pinned(service: Service, earlier: Deployment) -> Service:
     """Return the service, held to the weights and the image that the earlier ranks ran. The first rank's count."""
-    commits = {name: commit for rank in reversed(earlier.ranks) for name, commit in rank.get("commits", {}).items()}
-    return replace(service, pinned_commits=commits, pinned_image_id=earlier.ranks[0].get("image_id", ""))
+    commits = {
+        name: commit
+        for rank in reversed(earlier.ranks)
+        for name, commit in rank.get("commits", {}).items()
+    }
+    return replace(
+        service, pinned_commits=commits, pinned_image_id=earlier.ranks[0].get("image_id", "")
+    )
 
 
 def _already_running(deployment: Deployment, has_room: bool) -> Result:
@@ -132,7 +179,9 @@ def _already_running(deployment: Deployment, has_room: bool) -> Result:
     if deployment.condition == "unreachable":
         cause = causes.off(deployment.keeping.away)
         summary = f"{deployment} is unreachable, and may still be running. {cause.summary}"
-        return Result("deployment.running", "fail", nodes, summary, f"{cause.fix} Or stop {deployment} first.")
+        return Result(
+            "deployment.running", "fail", nodes, summary, f"{cause.fix} Or stop {deployment} first."
+        )
     summary = f"{deployment} is already running on {listed(nodes)}, at {deployment.endpoint}."
     fix = "Stop it first, or name other nodes for another copy." if has_room else "Stop it first."
     return Result("deployment.running", "fail", nodes, summary, fix)
@@ -144,7 +193,14 @@ def strangers(run: Run, name: str, sites: supply.Sites) -> list[Result]:
     nodes = tuple(
         node
         for node, site in sites.items()
-        if node not in known and any(site.containers[own].runs for own in docker.belonging_to(name, site.containers))
+        if node not in known
+        and any(site.containers[own].runs for own in docker.belonging_to(name, site.containers))
     )
-    summary = f"{name} is already running on {listed(nodes)}, though this panel has no record of it."
-    return [Result("deployment.running", "fail", nodes, summary, f"Stop {name} first.")] if nodes else []
+    summary = (
+        f"{name} is already running on {listed(nodes)}, though this panel has no record of it."
+    )
+    return (
+        [Result("deployment.running", "fail", nodes, summary, f"Stop {name} first.")]
+        if nodes
+        else []
+    )

@@ -43,7 +43,11 @@ def measure(run: Run, evidence: Evidence) -> list[Result]:
     except Needless as reason:
         return [result("skip", nodes, f"The NCCL test was left out. {reason}")]
     except Problem as problem:
-        return [result("unknown", problem.result.nodes or nodes, f"The NCCL test did not finish. {problem}")]
+        return [
+            result(
+                "unknown", problem.result.nodes or nodes, f"The NCCL test did not finish. {problem}"
+            )
+        ]
 
 
 def _measure(run: Run, evidence: Evidence) -> Result:
@@ -62,13 +66,21 @@ def _measure(run: Run, evidence: Evidence) -> Result:
     image, ids = _find_image(run, dockers)
     rooms = run.each("", lambda remote: remote.gather(ROOM), nodes)
     free = {name: host.memory(raw).available_kb or 0 for name, raw in rooms.items()}
-    if not (size := collective.size_for(1024 * min(free.values()))):
+    size = collective.size_for(1024 * min(free.values()))
+    if not size:
         raise Needless(f"{min(free, key=free.__getitem__)} has too little free memory for it.")
     taken = Site(NodeFacts(group.nodes[0], rooms[group.nodes[0]])).ports or ()
     port = next(port for port in itertools.count(collective.FIRST_PORT) if port not in taken)
-    run.log(f"all-gather of up to {size >> 20} MiB in {image}, with the settings for a {transport.name}")
-    with _containers(run, dockers, collective.create_ranks(ids, transport, links, port, size)) as refusals:
-        logs = {name: RankLog(complaint=refusals.get(name, ""), ended_alone=name in refusals) for name in dockers}
+    run.log(
+        f"all-gather of up to {size >> 20} MiB in {image}, with the settings for a {transport.name}"
+    )
+    with _containers(
+        run, dockers, collective.create_ranks(ids, transport, links, port, size)
+    ) as refusals:
+        logs = {
+            name: RankLog(complaint=refusals.get(name, ""), ended_alone=name in refusals)
+            for name in dockers
+        }
         if not refusals:
             _gather(run, dockers, logs)
     return judge_ranks(image, logs, ring=group.shape == "ring")
@@ -79,36 +91,56 @@ def _ask(docker: Docker, argv: list[str]) -> Output:
 
 
 def _find_image(run: Run, dockers: Dockers) -> tuple[str, dict[str, str]]:
-    listings = run.each("", lambda remote: _ask(dockers[remote.name], collective.LIST_IMAGES).out, dockers)
-    used = (rank.get("image", "") for one in run.cluster.deployments.all()[:20] for rank in one.ranks)
+    listings = run.each(
+        "", lambda remote: _ask(dockers[remote.name], collective.LIST_IMAGES).out, dockers
+    )
+    used = (
+        rank.get("image", "") for one in run.cluster.deployments.all()[:20] for rank in one.ranks
+    )
     for image, ids in collective.candidates(listings, used).items():
         run.log(f"looking for torch in {image}")
-        with _containers(run, dockers, {name: collective.create_probe(ids[name]) for name in dockers}) as refusals:
+        with _containers(
+            run, dockers, {name: collective.create_probe(ids[name]) for name in dockers}
+        ) as refusals:
             if refusals:
                 continue
-            if all(run.each("", lambda remote: _ask(dockers[remote.name], collective.START).ok, dockers).values()):
+            if all(
+                run.each(
+                    "", lambda remote: _ask(dockers[remote.name], collective.START).ok, dockers
+                ).values()
+            ):
                 return image, ids
     raise Needless("No container image with torch is on every node, and the test pulls none.")
 
 
 @contextmanager
-def _containers(run: Run, dockers: Dockers, commands: Mapping[str, list[str]]) -> Iterator[dict[str, str]]:
+def _containers(
+    run: Run, dockers: Dockers, commands: Mapping[str, list[str]]
+) -> Iterator[dict[str, str]]:
     """Gives the nodes that refused, and why. A cancel waits for the creation, which would else outrun the removal."""
 
     def create(remote: Remote) -> Output:
-        _ask(dockers[remote.name], collective.REMOVE)  # one that a killed worker made and never started
+        _ask(
+            dockers[remote.name], collective.REMOVE
+        )  # one that a killed worker made and never started
         return _ask(dockers[remote.name], commands[remote.name])
 
     try:
         with run.shielded():
             made = run.each("", create, dockers)
-        yield {name: last_line(output.err) or "Docker refused it." for name, output in made.items() if not output.ok}
+        yield {
+            name: last_line(output.err) or "Docker refused it."
+            for name, output in made.items()
+            if not output.ok
+        }
     finally:
         with run.shielded():
             _, away = run.attempt("", lambda remote: _remove(run, dockers[remote.name]), dockers)
             for name, problem in away.items():
                 summary = f"The NCCL test's container may be left on {name}. {problem}"
-                run.report(result("unknown", [name], summary, f"Run there: {' '.join(collective.REMOVE)}"))
+                run.report(
+                    result("unknown", [name], summary, f"Run there: {' '.join(collective.REMOVE)}")
+                )
 
 
 def _remove(run: Run, docker: Docker) -> None:
@@ -143,11 +175,15 @@ def _gather(run: Run, dockers: Dockers, logs: Mapping[str, RankLog]) -> None:
         try:
             with suppress(AnotherRankEnded):
                 guarded = replace(remote, check=check)
-                guarded.follow(collective.START, note, collective.SECONDS + 30, dockers[remote.name].root)
+                guarded.follow(
+                    collective.START, note, collective.SECONDS + 30, dockers[remote.name].root
+                )
                 log.ended_alone = not failed.is_set()
         finally:
             if log.said.get("stage") != "done":
                 failed.set()
 
     run.each(STEP, attend, dockers)
-    run.mark(STEP, [name for name, log in logs.items() if log.said.get("stage") != "done"], "failed")
+    run.mark(
+        STEP, [name for name, log in logs.items() if log.said.get("stage") != "done"], "failed"
+    )

@@ -33,9 +33,15 @@ class Docker:
             output = remote.run(docker.LIST, root=True)
         if not output.ok:
             name, absent = remote.name, output.code == NOT_INSTALLED
-            summary = f"Docker is not installed on {name}." if absent else f"Docker on {name} says: {_why(output)}"
+            summary = (
+                f"Docker is not installed on {name}."
+                if absent
+                else f"Docker on {name} says: {_why(output)}"
+            )
             fix = (
-                "Install Docker and NVIDIA's container toolkit." if absent else "Run there: sudo systemctl start docker"
+                "Install Docker and NVIDIA's container toolkit."
+                if absent
+                else "Run there: sudo systemctl start docker"
             )
             raise (DockerAbsent if absent else Problem)("node.docker", summary, fix, [name])
         return cls(remote, root, docker.parse_containers(output.out))
@@ -50,8 +56,13 @@ class Docker:
         return next(((found, name) for name in names if (found := self.image_id(name))), ("", ""))
 
     def tag(self, image: str, name: str) -> None:
-        if image != name and not (output := self.remote.run(["docker", "tag", image, name], self.root)).ok:
-            raise self._problem("launch.image", f"could not tag {image}: {last_line(output.err)}", "Pull it again.")
+        if (
+            image != name
+            and not (output := self.remote.run(["docker", "tag", image, name], self.root)).ok
+        ):
+            raise self._problem(
+                "launch.image", f"could not tag {image}: {last_line(output.err)}", "Pull it again."
+            )
 
     def pull(self, image: str) -> None:
         said = [""]
@@ -61,12 +72,23 @@ class Docker:
             self.remote.log(line)
 
         if not self.follow(docker.pull(image), note).ok:
-            fix = "Check its name and the node's way to the registry, or build or load the image on the node."
-            raise self._problem("launch.image", f"could not pull {image}: {said[0][:300]}", _known_fix(said[0]) or fix)
+            fix = (
+                "Check its name and the node's way to the registry, or build or load the image on"
+                " the node."
+            )
+            raise self._problem(
+                "launch.image",
+                f"could not pull {image}: {said[0][:300]}",
+                _known_fix(said[0]) or fix,
+            )
 
     def start(self, argv: list[str], stdin: str) -> None:
-        if not (output := self.remote.run(argv, self.root, stdin, timeout=300)).ok:
-            fix = "Check that the image has the recipe's program, and that `docker run --gpus all` works there."
+        output = self.remote.run(argv, self.root, stdin, timeout=300)
+        if not output.ok:
+            fix = (
+                "Check that the image has the recipe's program, and that `docker run --gpus all`"
+                " works there."
+            )
             what = f"could not start its container: {_why(output)}"
             raise self._problem("launch.start", what, _known_fix(output.err) or fix)
 
@@ -75,11 +97,14 @@ class Docker:
 
     def remove(self, recipe: str) -> list[str]:
         """Removes the recipe's containers, and returns their names."""
-        if names := docker.belonging_to(recipe, self.found):
+        names = docker.belonging_to(recipe, self.found)
+        if names:
             output = self.remote.run(docker.remove(names), self.root, timeout=120)
             if not output.ok and docker.belonging_to(recipe, Docker.on(self.remote).found):
                 fix = "Stop it again. A container stuck in the GPU driver goes only with a reboot."
-                raise self._problem("deployment.stop", f"could not remove {names[0]}: {_why(output)}", fix)
+                raise self._problem(
+                    "deployment.stop", f"could not remove {names[0]}: {_why(output)}", fix
+                )
         return names
 
     def _problem(self, check: str, what: str, fix: str) -> Problem:

@@ -31,7 +31,9 @@ def holdings(run: Run, recipe: str) -> dict[Deployment, list[str]]:
     return found
 
 
-def chosen(run: Run, recipe: str, nodes: Collection[str], number: int | None) -> dict[Deployment, list[str]]:
+def chosen(
+    run: Run, recipe: str, nodes: Collection[str], number: int | None
+) -> dict[Deployment, list[str]]:
     """Those with a rank on any of these nodes, or the one with this id; with neither, all."""
     wanted = set(run.members(nodes)) if nodes else None
     return {
@@ -41,7 +43,9 @@ def chosen(run: Run, recipe: str, nodes: Collection[str], number: int | None) ->
     }
 
 
-def remove(run: Run, step: str, recipe: str, nodes: Collection[str]) -> tuple[list[str], dict[str, Problem]]:
+def remove(
+    run: Run, step: str, recipe: str, nodes: Collection[str]
+) -> tuple[list[str], dict[str, Problem]]:
     """The nodes that had a rank, and those on which one may be left."""
     removed, failed = run.attempt(step, lambda remote: Ranks.on(remote).remove(recipe), nodes)
     return [node for node, names in removed.items() if names], failed
@@ -52,14 +56,23 @@ def await_clearing(run: Run, recipe: str) -> None:
 
     A launch calls it once its deployment is stored: a job that starts after that leaves its nodes alone.
     """
-    earlier = set(run.cluster.deployments.filter(recipe__iexact=recipe).values_list("pk", flat=True))
+    earlier = set(
+        run.cluster.deployments.filter(recipe__iexact=recipe).values_list("pk", flat=True)
+    )
     clearing = under_way([run.cluster]).filter(kind=Clear.kind)
-    turns.wait_for(run, clearing.filter(pk__in=[job.pk for job in clearing if job.params["deployment"] in earlier]))
+    turns.wait_for(
+        run,
+        clearing.filter(pk__in=[job.pk for job in clearing if job.params["deployment"] in earlier]),
+    )
 
 
-def stop(run: Run, deployment: Deployment, pause_reason: str = "") -> tuple[list[str], list[Result]]:
+def stop(
+    run: Run, deployment: Deployment, pause_reason: str = ""
+) -> tuple[list[str], list[Result]]:
     """Take it down on purpose. With a reason, it is launched again afterwards."""
-    with transaction.atomic():  # first, so that it is no death, and the watcher finishes it if this job is interrupted
+    with (
+        transaction.atomic()
+    ):  # first, so that it is no death, and the watcher finishes it if this job is interrupted
         if pause_reason:
             restarts.pause(deployment, pause_reason)
         else:
@@ -70,7 +83,9 @@ def stop(run: Run, deployment: Deployment, pause_reason: str = "") -> tuple[list
     return take_down(run, "Stop", deployment, State.STOPPED)
 
 
-def take_down(run: Run, step: str, deployment: Deployment, state: Deployment.State) -> tuple[list[str], list[Result]]:
+def take_down(
+    run: Run, step: str, deployment: Deployment, state: Deployment.State
+) -> tuple[list[str], list[Result]]:
     """Remove its ranks and their firewall rules. Return the nodes that had one, and what may be left.
 
     A node that is away is noted, and the watcher has it cleared when it answers again.
@@ -78,27 +93,39 @@ def take_down(run: Run, step: str, deployment: Deployment, state: Deployment.Sta
     with run.shielded():
         nodes = holdings(run, deployment.recipe).get(deployment, [])
         # A unit's first rank drains its requests and then releases the others.
-        head = nodes[:1] if deployment.ranks and deployment.ranks[0].get("runner") == "systemd" else []
+        head = (
+            nodes[:1] if deployment.ranks and deployment.ranks[0].get("runner") == "systemd" else []
+        )
         stopped, failed = remove(run, step, deployment.recipe, head)
         more, also_failed = remove(run, step, deployment.recipe, nodes[len(head) :])
         stopped, failed = stopped + more, failed | also_failed
         away = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
-        _note_outcome(deployment, state, away, removed_any=bool(stopped), refused=len(failed) > len(away))
+        _note_outcome(
+            deployment, state, away, removed_any=bool(stopped), refused=len(failed) > len(away)
+        )
         upkeep_of_ranks.after_stop(run, deployment, [node for node in nodes if node not in failed])
     return stopped, [
-        deployments.left_for_later(deployment.recipe, node)
-        if node in away
-        else deployments.still_there(deployment.recipe, node, problem)
+        (
+            deployments.left_for_later(deployment.recipe, node)
+            if node in away
+            else deployments.still_there(deployment.recipe, node, problem)
+        )
         for node, problem in failed.items()
     ]
 
 
 @transaction.atomic
 def _note_outcome(
-    deployment: Deployment, state: Deployment.State, away: list[str], removed_any: bool, refused: bool
+    deployment: Deployment,
+    state: Deployment.State,
+    away: list[str],
+    removed_any: bool,
+    refused: bool,
 ) -> None:
     row = Deployment.objects.filter(pk=deployment.pk)
-    deployment.state = row.values_list("state", flat=True).first() or deployment.state  # another job may have set it
+    deployment.state = (
+        row.values_list("state", flat=True).first() or deployment.state
+    )  # another job may have set it
     if refused and not removed_any and deployment.state == State.READY:  # it is as it was
         restarts.watch_again(deployment)
         row.update(uncleared=None)
@@ -114,12 +141,26 @@ def clean_up_after(run: Run, job: Job) -> None:
         nodes = tuple(deployment.nodes)
         if deployment in deployments.reconcile(run, nodes) and _answers(run, deployment):
             upkeep_of_ranks.when_ready(run, deployment)
-            run.report(Result("deployment.ready", "pass", nodes, f"{deployment} answers at {deployment.endpoint}."))
+            run.report(
+                Result(
+                    "deployment.ready",
+                    "pass",
+                    nodes,
+                    f"{deployment} answers at {deployment.endpoint}.",
+                )
+            )
         else:
             deployment.refresh_from_db()
             run.report(*take_down(run, "Clean up", deployment, State.FAILED)[1])
-            summary = f"The launch of {deployment} was interrupted before the model was ready, and has been undone."
-            run.report(Result("deployment.interrupted", "warn", nodes, summary, relaunching.advice(deployment)))
+            summary = (
+                f"The launch of {deployment} was interrupted before the model was ready, and has"
+                " been undone."
+            )
+            run.report(
+                Result(
+                    "deployment.interrupted", "warn", nodes, summary, relaunching.advice(deployment)
+                )
+            )
 
 
 def _answers(run: Run, deployment: Deployment) -> bool:
@@ -131,6 +172,10 @@ def _answers(run: Run, deployment: Deployment) -> bool:
             return False
         if not key:
             return True
-        run.report(proof := closure.prove(head, deployment.recipe, url, deployment.ranks[0].get("engine_port")))
+        run.report(
+            proof := closure.prove(
+                head, deployment.recipe, url, deployment.ranks[0].get("engine_port")
+            )
+        )
         return proof.status == "pass"
     return False

@@ -21,9 +21,13 @@ def deploy(run: Run, choice: Choice, plan: LaunchPlan) -> None:
     nodes = [rank.node for rank in plan.ranks]
     for earlier, held in copies.holdings(run, name).items():
         if earlier.state == State.FAILED and (not params.nodes or set(earlier.nodes) & set(nodes)):
-            gone, failed = copies.remove(run, "", name, elsewhere := [node for node in held if node not in nodes])
+            gone, failed = copies.remove(
+                run, "", name, elsewhere := [node for node in held if node not in nodes]
+            )
             if gone:
-                upkeep_of_ranks.after_stop(run, earlier, [node for node in elsewhere if node not in failed])
+                upkeep_of_ranks.after_stop(
+                    run, earlier, [node for node in elsewhere if node not in failed]
+                )
     deployment = _record(run, choice, plan)
     bell.ring()
     run.output["deployment"] = deployment.pk
@@ -39,7 +43,11 @@ def deploy(run: Run, choice: Choice, plan: LaunchPlan) -> None:
         cancelled = isinstance(reason, Cancelled) and not isinstance(reason, Overdue)
         if cancelled:  # it may be a try at restarting an earlier copy
             restarts.call_off(run.cluster, name, nodes, None)
-        run.report(*copies.take_down(run, "Clean up", deployment, State.STOPPED if cancelled else State.FAILED)[1])
+        run.report(
+            *copies.take_down(
+                run, "Clean up", deployment, State.STOPPED if cancelled else State.FAILED
+            )[1]
+        )
         raise
     run.report(*outcome)
     if verdict_of(outcome) == "fail":
@@ -57,7 +65,9 @@ def _record(run: Run, choice: Choice, plan: LaunchPlan) -> Deployment:
         model=plan.service.recipe.model,
         endpoint=plan.endpoint,
         local_url=plan.local_url,
-        sealed_secrets=Deployment.seal(plan.service.api_key, plan.service.secrets, params.model_dump(mode="json")),
+        sealed_secrets=Deployment.seal(
+            plan.service.api_key, plan.service.secrets, params.model_dump(mode="json")
+        ),
         ranks=run.recorder.clean(plan.ranks_json()),
         job=run.job,
         owner=placing.launcher(run.cluster, params, run.job.started_by),

@@ -25,7 +25,9 @@ State = Deployment.State
 def set_state(deployment: Deployment, state: Deployment.State) -> None:
     """Does nothing if another job has moved it on meanwhile."""
     unchanged = Deployment.objects.filter(pk=deployment.pk, state=deployment.state)
-    if unchanged.update(state=state, ended_at=None if state in LIVE else deployment.ended_at or timezone.now()):
+    if unchanged.update(
+        state=state, ended_at=None if state in LIVE else deployment.ended_at or timezone.now()
+    ):
         deployment.state = state
     transaction.on_commit(bell.ring)
 
@@ -34,13 +36,21 @@ def have_cleared(deployment: Deployment, reason: str = "") -> None:
     """Show it as dead at once, and have it cleared away beside whatever job is running."""
     with transaction.atomic():
         watched = Keeping.objects.filter(deployment=deployment, settled=False)
-        if not watched.exists():  # a stop, an update or a reboot has taken it over, and that is no death
+        if (
+            not watched.exists()
+        ):  # a stop, an update or a reboot has taken it over, and that is no death
             return
         set_state(deployment, State.FAILED)
-        watched.filter(down="").update(down=Keeping.Down.DIED, trouble=reason or "It is no longer running.", fix="")
+        watched.filter(down="").update(
+            down=Keeping.Down.DIED, trouble=reason or "It is no longer running.", fix=""
+        )
     with transaction.atomic():
         deployment.cluster.lock()  # a job and the watcher may both have seen the death
-        if not under_way([deployment.cluster]).filter(kind=Clear.kind, params__deployment=deployment.pk).exists():
+        if (
+            not under_way([deployment.cluster])
+            .filter(kind=Clear.kind, params__deployment=deployment.pk)
+            .exists()
+        ):
             dispatch.enqueue(deployment.cluster, Clear(deployment=deployment.pk, reason=reason))
 
 
@@ -57,7 +67,9 @@ def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
     recorded = run.cluster.deployments.filter(state__in=LIVE).select_related("job")
     live = [one for one in recorded if nodes is None or concerned & set(one.nodes)]
     # A launch under way may not have made its containers yet.
-    settled = [one for one in live if not (one.state == State.STARTING and one.job and one.job.is_active)]
+    settled = [
+        one for one in live if not (one.state == State.STARTING and one.job and one.job.is_active)
+    ]
     seen, _ = run.attempt("", Ranks.on, {node for one in settled for node in members_of(run, one)})
 
     def is_gone(node: str, container: str) -> bool:
@@ -66,13 +78,16 @@ def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
         return not seen[node].runs(container)
 
     for one in settled:
-        if gone := tuple(rank["node"] for rank in one.ranks if is_gone(rank["node"], rank["container"])):
+        gone = tuple(rank["node"] for rank in one.ranks if is_gone(rank["node"], rank["container"]))
+        if gone:
             set_state(one, State.FAILED)
             summary = f"{one} is no longer running on {listed(gone)}."
             run.report(Result("deployment.gone", "info", gone, summary, relaunching.advice(one)))
     if run.job.exclusive:
         _clear_the_dead(run, concerned)
-    return list(recorded.filter(pk__in=[one.pk for one in live]))  # the watcher may have seen a death meanwhile
+    return list(
+        recorded.filter(pk__in=[one.pk for one in live])
+    )  # the watcher may have seen a death meanwhile
 
 
 def _clear_the_dead(run: Run, nodes: set[str]) -> None:
@@ -84,12 +99,26 @@ def _clear_the_dead(run: Run, nodes: set[str]) -> None:
 
 def still_there(recipe: str, node: str, problem: Problem) -> Result:
     fix = f"{problem.result.fix} Then stop {recipe} again.".strip()
-    return Result("deployment.stop", "fail", (node,), f"{recipe} may still be running on {node}. {problem}", fix)
+    return Result(
+        "deployment.stop",
+        "fail",
+        (node,),
+        f"{recipe} may still be running on {node}. {problem}",
+        fix,
+    )
 
 
 def left_for_later(recipe: str, node: str) -> Result:
-    summary = f"{node} is off, or cut off from the panel, so its rank of {recipe} could not be removed."
-    return Result("deployment.stop", "warn", (node,), summary, f"Patchbay removes it when {node} answers again.")
+    summary = (
+        f"{node} is off, or cut off from the panel, so its rank of {recipe} could not be removed."
+    )
+    return Result(
+        "deployment.stop",
+        "warn",
+        (node,),
+        summary,
+        f"Patchbay removes it when {node} answers again.",
+    )
 
 
 def return_cache(run: Run, deployment: Deployment, without: Iterable[str] = ()) -> None:

@@ -35,16 +35,28 @@ def wait_if_running(run: Run, remote: Remote) -> UnitState:
 
 
 def carry_out(run: Run, remote: Remote, step: str) -> None:
-    if (last := wait_if_running(run, remote)).step:  # what is left of it holds the name
+    last = wait_if_running(run, remote)
+    if last.step:  # what is left of it holds the name
         remote.run(["systemctl", "reset-failed" if last.failed else "stop", UNIT], root=True)
     with suppress(Unreachable):  # it may have started all the same
-        if not (ran := remote.run(procedure.detached(step), root=True)).ok:
+        ran = remote.run(procedure.detached(step), root=True)
+        if not ran.ok:
             summary = f"{remote.name} would not start its update: {last_line(ran.err)}"
-            raise Problem("update.install", summary, f"Run there: systemctl status {UNIT}", [remote.name])
+            raise Problem(
+                "update.install", summary, f"Run there: systemctl status {UNIT}", [remote.name]
+            )
     state = _follow(run, remote, step)
     if state.step != step:
-        summary = f"The update ({step}) of {remote.name} did not run to its end: the node may have restarted."
-        raise Problem("update.install", summary, "Update it again, which also mends what was cut short.", [remote.name])
+        summary = (
+            f"The update ({step}) of {remote.name} did not run to its end: the node may have"
+            " restarted."
+        )
+        raise Problem(
+            "update.install",
+            summary,
+            "Update it again, which also mends what was cut short.",
+            [remote.name],
+        )
     require_success(remote, state)
 
 
@@ -70,14 +82,19 @@ def _follow(run: Run, remote: Remote, step: str) -> UnitState:
             shown = seen
             remote.log(line)
 
-    while time.monotonic() - began < 3600 * FOLLOW_HOURS and time.monotonic() - heard < 60 * AWAY_MINUTES:
+    while (
+        time.monotonic() - began < 3600 * FOLLOW_HOURS
+        and time.monotonic() - heard < 60 * AWAY_MINUTES
+    ):
         try:
             state, seen = state_of(remote), 0
             heard, away = time.monotonic(), False
             if state.step != step:
                 return state
             live = ["--follow", "--sleep-interval=0.2", f"--pid={state.pid}"] if state.runs else []
-            remote.follow(["tail", "--lines=+1", *live, procedure.log_of(step)], show, SPELL_SECONDS)
+            remote.follow(
+                ["tail", "--lines=+1", *live, procedure.log_of(step)], show, SPELL_SECONDS
+            )
             if not state.runs:
                 return state
             run.sleep(0.1)
@@ -86,6 +103,18 @@ def _follow(run: Run, remote: Remote, step: str) -> UnitState:
                 remote.log(f"{problem} The update goes on by itself; trying again.")
             away = True
             run.sleep(1)
-    reason = f"has not answered for {AWAY_MINUTES} minutes" if away else f"is still updating after {FOLLOW_HOURS} hours"
-    fix = f"Do not cut its power. Read {procedure.log_of(step)} there; a new update job waits for this one."
-    raise Problem("update.install", f"{remote.name} {reason}. Its update was left running.", fix, [remote.name])
+    reason = (
+        f"has not answered for {AWAY_MINUTES} minutes"
+        if away
+        else f"is still updating after {FOLLOW_HOURS} hours"
+    )
+    fix = (
+        f"Do not cut its power. Read {procedure.log_of(step)} there; a new update job waits for"
+        " this one."
+    )
+    raise Problem(
+        "update.install",
+        f"{remote.name} {reason}. Its update was left running.",
+        fix,
+        [remote.name],
+    )

@@ -45,7 +45,8 @@ def pull_once(run: Run, service: Service, stock: Stock) -> None:
     """Pulls the image on the first member that reaches its registry."""
     failures: list[Problem] = []
     for node in stock.sites:
-        if not (failed := run.attempt(PULL, partial(_pull, service), [node])[1]):
+        failed = run.attempt(PULL, partial(_pull, service), [node])[1]
+        if not failed:
             return
         failures += failed.values()
     raise_any(failures[:1])
@@ -55,27 +56,46 @@ def copy(run: Run, service: Service, stock: Stock) -> None:
     """Copies the build to run to the ranks that lack it. One that no cable reaches pulls its own."""
     image = service.image
     uncabled = _copy_by_cable(run, image, stock)
-    if differing := [node for node in uncabled if stock.sites[node].other_image_id]:
-        summary = f"{image} is another build on {listed(differing)}, and no addressed cable leads to the right one."
-        raise Problem("launch.image_ids", summary, "Pull or load the same build on each node.", differing)
+    differing = [node for node in uncabled if stock.sites[node].other_image_id]
+    if differing:
+        summary = (
+            f"{image} is another build on {listed(differing)}, and no addressed cable leads to the"
+            " right one."
+        )
+        raise Problem(
+            "launch.image_ids", summary, "Pull or load the same build on each node.", differing
+        )
     run.each(PULL, partial(_pull, service), uncabled)
 
 
 def _copy_by_cable(run: Run, image: str, stock: Stock) -> list[str]:
     """Copies it as an archive, since a file can be resumed and checked. Returns the nodes that no cable reaches."""
     sites, lacking, spreading = stock.sites, list(stock.without_image), Spreading(run, stock.sites)
-    if not (wave := transfers.next_wave(spreading.links, [node for node in sites if sites[node].image_id], lacking)):
+    wave = transfers.next_wave(
+        spreading.links, [node for node in sites if sites[node].image_id], lacking
+    )
+    if not wave:
         return lacking
     source = next(iter(wave.values()))[-1].end
     held, name, label = sites[source], docker.copy_name(image), _label_of(image)
     if held.other_image_id or any(sites[node].other_image_id for node in lacking):
-        name = image = builds.own_name(image, held.build)  # so that the owner's own tags stay as they are
+        name = image = builds.own_name(
+            image, held.build
+        )  # so that the owner's own tags stay as they are
     archive = f"{ARCHIVES}/{_hash(f'{image} {held.image_id}')}"
     folders = {node: f"{site.facts.raw.login['home']}/{archive}" for node, site in sites.items()}
 
     def ask(what: str, verb: str, remote: Remote, **arguments: Any) -> Any:
         path = f"{folders[remote.name]}/image.tar"
-        return store.ask(remote, f"{what} {image}", verb, Docker.on(remote).root, remote.log, path=path, **arguments)
+        return store.ask(
+            remote,
+            f"{what} {image}",
+            verb,
+            Docker.on(remote).root,
+            remote.log,
+            path=path,
+            **arguments,
+        )
 
     def make_folder(remote: Remote) -> None:
         store.make_folder(remote, sites[remote.name].facts.raw, f"{folders[remote.name]}/{label}")
@@ -83,7 +103,9 @@ def _copy_by_cable(run: Run, image: str, stock: Stock) -> list[str]:
     reachable = [node for node in lacking if transfers.next_wave(spreading.links, [source], [node])]
     run.each("", make_folder, [source, *reachable])
     Docker.on(run.remotes[source]).tag(held.image, name)
-    packed = run.each("Pack the image", partial(ask, "save", "images.pack_image", image=name), [source])[source]
+    packed = run.each(
+        "Pack the image", partial(ask, "save", "images.pack_image", image=name), [source]
+    )[source]
     files = [("image.tar", packed["size"], packed["digest"])]
     try:
         copier = spreading.copier(COPY, image, "peer.copy_file", folders, files=files)
@@ -105,10 +127,14 @@ def sweep(run: Run, image: str, ranks: Collection[str]) -> None:
     names = {PurePosixPath(label).parent.name for paths in found.values() for label in paths}
     if names and not turns.bringer_of(run, image):
         for name in names:
-            _discard_ranks_last(run, f"{ARCHIVES}/{name}", [node for node in run.nodes if node not in ranks], ranks)
+            _discard_ranks_last(
+                run, f"{ARCHIVES}/{name}", [node for node in run.nodes if node not in ranks], ranks
+            )
 
 
-def _discard_ranks_last(run: Run, archive: str, others: Iterable[str], ranks: Iterable[str]) -> None:
+def _discard_ranks_last(
+    run: Run, archive: str, others: Iterable[str], ranks: Iterable[str]
+) -> None:
     """Removes an archive. The ranks keep theirs while another node is away, since a later launch looks only there."""
     if _discard(run, archive, others):
         _discard(run, archive, ranks)
@@ -118,6 +144,8 @@ def _discard(run: Run, archive: str, nodes: Iterable[str]) -> bool:
     """Removes an archive, and returns whether all the nodes answered."""
 
     def remove(remote: Remote) -> None:
-        remote.run(["rm", "-rf", f"{remote.gather(Request()).login['home']}/{archive}"], timeout=120)
+        remote.run(
+            ["rm", "-rf", f"{remote.gather(Request()).login['home']}/{archive}"], timeout=120
+        )
 
     return not run.attempt("", remove, nodes)[1]

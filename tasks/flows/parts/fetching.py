@@ -27,12 +27,19 @@ def download(run: Run, service: Service, need: Need, stock: Stock, nodes: Iterab
     def fetch(remote: Remote) -> None:
         site, show, files = stock.sites[remote.name], cell(run, DOWNLOAD, remote), snapshot.files
         raw = site.facts.raw
-        if not all(file.digest for file in files):  # the holder's are plain files, whose hashes only the hub knows
+        if not all(
+            file.digest for file in files
+        ):  # the holder's are plain files, whose hashes only the hub knows
             offer = weights.offered(
-                store.ask(remote, doing, "hub.describe", revision=snapshot.commit, **access), need.wanted
+                store.ask(remote, doing, "hub.describe", revision=snapshot.commit, **access),
+                need.wanted,
             )
             if offer.faults:
-                raise Problem("storage.refused", f"On the hub, {listed(offer.faults[:3])}.", store.FIXES["refused"])
+                raise Problem(
+                    "storage.refused",
+                    f"On the hub, {listed(offer.faults[:3])}.",
+                    store.FIXES["refused"],
+                )
             files = offer.files
         unlock(remote, raw)
         what: dict[str, Any] = access | {"commit": snapshot.commit, "files": files}
@@ -41,7 +48,9 @@ def download(run: Run, service: Service, need: Need, stock: Stock, nodes: Iterab
             # An image gets no token but the one that its recipe gives it anyway.
             inside: dict[str, Any] = {"image": site.image, "token": service.env.get("HF_TOKEN", "")}
             inside["user"] = f"{raw.login['uid']}:{raw.login['gid']}"
-            store.ask(remote, doing, "client.in_image", Docker.on(remote).root, show, **what | inside)
+            store.ask(
+                remote, doing, "client.in_image", Docker.on(remote).root, show, **what | inside
+            )
         store.ask(remote, doing, "hub.download", show=show, ref=need.revision, **what)
 
     run.each(DOWNLOAD, fetch, nodes)
@@ -53,10 +62,16 @@ def copy(run: Run, service: Service, need: Need, stock: Stock) -> None:
     name, spreading = need.wanted.name, Spreading(run, stock.sites)
     raws = {node: site.facts.raw for node, site in stock.sites.items()}
     folders = {node: weights.folder_on(raw, name) for node, raw in raws.items()}
-    what: dict[str, Any] = {"commit": need.snapshot.commit, "ref": need.revision, "files": need.snapshot.files}
+    what: dict[str, Any] = {
+        "commit": need.snapshot.commit,
+        "ref": need.revision,
+        "files": need.snapshot.files,
+    }
     run.each("", lambda remote: unlock(remote, raws[remote.name]), need.lacking)
     copier = spreading.copier(COPY, name, "peer.copy_model", folders, **what)
-    download(run, service, need, stock, spreading.spread(COPY, list(need.holders), need.nodes, copier))
+    download(
+        run, service, need, stock, spreading.spread(COPY, list(need.holders), need.nodes, copier)
+    )
 
 
 def unlock(remote: Remote, raw: Raw) -> None:

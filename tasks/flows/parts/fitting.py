@@ -17,7 +17,8 @@ Sites = dict[str, Site]
 
 
 def findings(name: str, service: Service, stock: Stock, sites: Sites) -> Iterator[Result]:
-    main = need.snapshot if (need := stock.main_need(service)) else None
+    need = stock.main_need(service)
+    main = need.snapshot if need else None
     text, size = (main.config or None, main.weight_bytes or None) if main else (None, None)
     if main and service.weights[0].name == service.recipe.model.partition(":")[0]:
         fit.remember(service.recipe, text, size)
@@ -26,4 +27,6 @@ def findings(name: str, service: Service, stock: Stock, sites: Sites) -> Iterato
     read = Geometry(size_gib=size / config.GIB if size else None)
     with suppress(Problem):  # reported just above
         read = config.read_config(text, size) if text else read
-    yield from room.memory_findings(name, service, config.combined(read, service.recipe.geometry), sites)
+    yield from room.memory_findings(
+        name, service, config.combined(read, service.recipe.geometry), sites
+    )

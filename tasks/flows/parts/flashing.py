@@ -14,8 +14,11 @@ def pending(remote: Remote) -> str:
 def troubles(remote: Remote) -> list[Result]:
     """Return the warnings for a node that has just booted, and whose firmware manager has ended."""
     name, found = remote.name, []
-    if version := pending(remote):
-        summary = f"Firmware {version} is written to the NIC of {name}, which still runs the old one."
+    version = pending(remote)
+    if version:
+        summary = (
+            f"Firmware {version} is written to the NIC of {name}, which still runs the old one."
+        )
         fix = f"Reboot {name}. If this stays, shut it down and unplug the mains for a minute."
         found.append(Result("update.firmware", "warn", (name,), summary, fix, repair="reboot"))
     if installers.manager_failed(remote.run(installers.SHOW_MANAGER).out):

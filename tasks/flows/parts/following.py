@@ -47,12 +47,17 @@ class Followers:
         for node, rank in containers.items():
             self._unheard[node] = rank[1]
             thread = threading.Thread(
-                target=self._follow, args=(node, *rank, self._tail), daemon=True, name=f"logs-{node}"
+                target=self._follow,
+                args=(node, *rank, self._tail),
+                daemon=True,
+                name=f"logs-{node}",
             )
             self._threads.append(thread)
             thread.start()
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
         self._closing.set()
         for thread in self._threads:
             thread.join()
@@ -69,7 +74,9 @@ class Followers:
     def await_first_lines(self, seconds: float) -> None:
         """Waits for the log of each rank that has printed something. A model may answer before that is being read."""
         unheard, deadline = dict(self._unheard), time.monotonic() + seconds
-        tails, _ = self._run.attempt("", lambda remote: Ranks.on(remote).tail(unheard[remote.name], 1), unheard)
+        tails, _ = self._run.attempt(
+            "", lambda remote: Ranks.on(remote).tail(unheard[remote.name], 1), unheard
+        )
         due = [node for node, lines in tails.items() if "".join(lines).strip()]
         while any(node in self._unheard for node in due) and time.monotonic() < deadline:
             self._run.sleep(0.05)
@@ -105,13 +112,21 @@ class Followers:
                 container = Ranks.on(remote).found.get(name)
                 if not (container and container.runs):
                     ending = ended(node, rank, container.status if container else "removed", last)
-                    self.endings.append(ending if boot_of(remote) == boot else causes.rebooted([node]))
+                    self.endings.append(
+                        ending if boot_of(remote) == boot else causes.rebooted([node])
+                    )
                     return
             except Problem as problem:
                 if time.monotonic() - (lost_at := lost_at or time.monotonic()) > AWAY_SECONDS:
-                    cause = causes.off([node]) if isinstance(problem, Unreachable) else problem.result
+                    cause = (
+                        causes.off([node]) if isinstance(problem, Unreachable) else problem.result
+                    )
                     self.endings.append(
-                        replace(problem.result, summary=f"Rank {rank} is lost. {cause.summary}", fix=cause.fix)
+                        replace(
+                            problem.result,
+                            summary=f"Rank {rank} is lost. {cause.summary}",
+                            fix=cause.fix,
+                        )
                     )
                     return
             except Cancelled:
@@ -124,5 +139,10 @@ def ended(node: str, rank: int, status: str, last: Sequence[str]) -> Result:
     lines = "Its last lines:\n" + "\n".join(last) if last else "It printed nothing."
     fix = "Mend what its log names, and launch again."
     if how == "exit code 137":
-        fix = "It was killed, often for want of memory: see `journalctl -k` and `journalctl -u earlyoom` there."
-    return Result("deployment.rank", "fail", (node,), f"Rank {rank} on {node} ended ({how}). {lines}", fix)
+        fix = (
+            "It was killed, often for want of memory: see `journalctl -k` and `journalctl -u"
+            " earlyoom` there."
+        )
+    return Result(
+        "deployment.rank", "fail", (node,), f"Rank {rank} on {node} ended ({how}). {lines}", fix
+    )

@@ -46,9 +46,18 @@ def change_network(
     def arm(remote: Remote) -> None:
         state, expected = wanted[remote.name]
         remote.call(
-            "guard.arm", True, change=change, wanted=state, expected=expected, seconds=seconds, code=script.sources()
+            "guard.arm",
+            True,
+            change=change,
+            wanted=state,
+            expected=expected,
+            seconds=seconds,
+            code=script.sources(),
         )
-        remote.log(f"saved its network; it goes back by itself in {seconds} s, or at its next boot, unless confirmed")
+        remote.log(
+            f"saved its network; it goes back by itself in {seconds} s, or at its next boot, unless"
+            " confirmed"
+        )
 
     try:
         with run.shielded():  # or an undo could overtake the arming
@@ -57,9 +66,14 @@ def change_network(
         touched = True
         run.each("Apply", lambda remote: _apply(run, remote, change, deadline), wanted)
         run.each("Reach", lambda remote: _reach(run, remote, change, deadline), wanted)
-        if faults := prove(deadline):
+        faults = prove(deadline)
+        if faults:
             # A node that has gone back meanwhile is the cause, and no cable.
-            run.each("", lambda remote: _require_applied(remote, status_of(run, remote, change, deadline)), wanted)
+            run.each(
+                "",
+                lambda remote: _require_applied(remote, status_of(run, remote, change, deadline)),
+                wanted,
+            )
             run.report(*faults)
             return False
         run.check()
@@ -93,8 +107,12 @@ def status_of(run: Run, remote: Remote, change: str, deadline: float) -> dict[st
     return dict(_retry(run, deadline, lambda: remote.call("guard.status", True, change=change)))
 
 
-def _await(run: Run, remote: Remote, change: str, states: Collection[str], deadline: float) -> dict[str, str]:
-    while (status := status_of(run, remote, change, deadline))["state"] not in states and time.monotonic() < deadline:
+def _await(
+    run: Run, remote: Remote, change: str, states: Collection[str], deadline: float
+) -> dict[str, str]:
+    while (status := status_of(run, remote, change, deadline))[
+        "state"
+    ] not in states and time.monotonic() < deadline:
         run.sleep(0.05)
     return status
 
@@ -102,7 +120,9 @@ def _await(run: Run, remote: Remote, change: str, states: Collection[str], deadl
 def _apply(run: Run, remote: Remote, change: str, deadline: float) -> None:
     with suppress(Unreachable):  # it may have started all the same
         remote.call("guard.start", True, change=change)
-    _require_applied(remote, _await(run, remote, change, ("applied", "failed", *GONE_BACK), deadline))
+    _require_applied(
+        remote, _await(run, remote, change, ("applied", "failed", *GONE_BACK), deadline)
+    )
 
 
 def _reach(run: Run, remote: Remote, change: str, deadline: float) -> None:
@@ -124,31 +144,57 @@ def _require_applied(remote: Remote, status: dict[str, str]) -> None:
 
 def _not_taken(remote: Remote, why: str) -> Problem:
     fix = "Mend that and apply again. On a slow node, allow more time with --rollback-after."
-    return Problem("network.apply", f"{remote.name} did not take the change: {why}.", fix, [remote.name])
+    return Problem(
+        "network.apply", f"{remote.name} did not take the change: {why}.", fix, [remote.name]
+    )
 
 
 def go_back(run: Run, change: str, nodes: list[str], own_deadline: float) -> None:
     """Hurries each node back, and reports where it stands. One that is cut off goes back at its own deadline."""
 
     def undo(remote: Remote) -> None:
-        _retry(run, own_deadline + RESTORE_SECONDS, lambda: remote.call("guard.undo", True, change=change))
-        status = _await(run, remote, change, ("absent", "restored", "unrestored"), time.monotonic() + RESTORE_SECONDS)
+        _retry(
+            run,
+            own_deadline + RESTORE_SECONDS,
+            lambda: remote.call("guard.undo", True, change=change),
+        )
+        status = _await(
+            run,
+            remote,
+            change,
+            ("absent", "restored", "unrestored"),
+            time.monotonic() + RESTORE_SECONDS,
+        )
         if status["state"] not in ("absent", "restored"):
-            summary = f"{remote.name} is not wholly back on its old network: {status['detail'] or 'it is still at it'}."
-            raise Problem("network.restore", summary, "Validate to see what differs, and apply again.", [remote.name])
+            summary = (
+                f"{remote.name} is not wholly back on its old network:"
+                f" {status['detail'] or 'it is still at it'}."
+            )
+            raise Problem(
+                "network.restore",
+                summary,
+                "Validate to see what differs, and apply again.",
+                [remote.name],
+            )
 
     back, failed = run.attempt("Go back", undo, nodes)
     if back:
-        summary = f"Nothing has changed on {listed(back)}: the old files, addresses and MTU are in place."
+        summary = (
+            f"Nothing has changed on {listed(back)}: the old files, addresses and MTU are in place."
+        )
         run.report(Result("network.restore", "info", tuple(back), summary))
     if failed:
         run.cluster.mark_changed()
     for name, problem in failed.items():
         if isinstance(problem, Unreachable):
             summary = (
-                f"{name} cannot be asked. It undoes an unconfirmed change by itself, at the latest when it boots, "
-                "but keeps one that it had just confirmed."
+                f"{name} cannot be asked. It undoes an unconfirmed change by itself, at the latest"
+                " when it boots, but keeps one that it had just confirmed."
             )
-            run.report(Result("network.restore", "unknown", (name,), summary, "Apply again once it is back."))
+            run.report(
+                Result(
+                    "network.restore", "unknown", (name,), summary, "Apply again once it is back."
+                )
+            )
         else:
             run.report(problem.result)

@@ -14,7 +14,9 @@ from tasks.run import Run
 
 def complete(run: Run, evidence: Evidence) -> Evidence:
     """The facts must hold the answers to `host.REQUEST`."""
-    facts = run.each("", lambda remote: follow_up(remote, evidence.facts[remote.name]), evidence.facts)
+    facts = run.each(
+        "", lambda remote: follow_up(remote, evidence.facts[remote.name]), evidence.facts
+    )
     return replace(evidence, facts=facts, known_bad=known_bad.load())
 
 

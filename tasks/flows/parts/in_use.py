@@ -12,13 +12,15 @@ def running_models(run: Run, nodes: list[str], act: str, instead: str = "") -> l
     fix = f"Stop it first, or {instead or f'force {act} (--force)'}."
     results = []
     for deployment in deployments.reconcile(run, nodes):
-        if shared := [name for name in deployment.nodes if name in nodes]:
+        shared = [name for name in deployment.nodes if name in nodes]
+        if shared:
             summary = f"{deployment} is running on {listed(shared)}, and {act} would disturb it."
             results.append(Result("deployment.running", "fail", tuple(shared), summary, fix))
     others = [name for name in nodes if not any(name in result.nodes for result in results)]
     reports, _ = run.attempt("", lambda remote: remote.gather(gpu.PROCESS_REQUEST), others)
     for name, raw in reports.items():
-        if processes := gpu.likely_models(raw):
+        processes = gpu.likely_models(raw)
+        if processes:
             named = listed(f"{process.name} (pid {process.pid})" for process in processes)
             summary = f"A model is running on {name}'s GPU, and {act} would disturb it: {named}."
             results.append(Result("deployment.running", "fail", (name,), summary, fix))

@@ -21,8 +21,13 @@ def at_work(remote: Remote) -> str:
     said = remote.gather(REQUEST, root=True).commands
     for name, output in said.items():
         if not output.ok:
-            summary = f"{remote.name} cannot say whether something is being installed: {last_line(output.err)}"
-            raise Problem(BUSY, summary, f"Run there: sudo {' '.join(REQUEST.commands[name])}", [remote.name])
+            summary = (
+                f"{remote.name} cannot say whether something is being installed:"
+                f" {last_line(output.err)}"
+            )
+            raise Problem(
+                BUSY, summary, f"Run there: sudo {' '.join(REQUEST.commands[name])}", [remote.name]
+            )
     if installers.manager_runs(said["manager"].out):
         return f"{FIRMWARE_MANAGER} is checking or writing the NIC's firmware"
     holders = installers.lock_holders(said["locks"].out)
@@ -35,7 +40,10 @@ def wait(run: Run, remote: Remote) -> None:
     while work:
         if time.monotonic() > deadline:
             summary = f"{remote.name} is still busy after {WAIT_MINUTES} minutes: {work}."
-            fix = "Do not cut its power. Let that end, or see there why it hangs; then run this job again."
+            fix = (
+                "Do not cut its power. Let that end, or see there why it hangs; then run this job"
+                " again."
+            )
             raise Problem(BUSY, summary, fix, [remote.name])
         if work != told:
             remote.log(f"{work}: waiting for it")

@@ -8,13 +8,23 @@ from tasks.flows.parts.attendance import Attendance
 from tasks.remote.node import Remote
 
 # It asks nothing, changes no file and leaves no connection behind.
-OPTIONS = ("BatchMode=yes", "ConnectTimeout=5", "StrictHostKeyChecking=yes", "UpdateHostKeys=no", "ControlPath=none")
+OPTIONS = (
+    "BatchMode=yes",
+    "ConnectTimeout=5",
+    "StrictHostKeyChecking=yes",
+    "UpdateHostKeys=no",
+    "ControlPath=none",
+)
 
 
 def try_all(present: Attendance, wiring: Wiring) -> None:
     facts, names = present.facts, list(present.facts)
     # The first way that has just carried TCP: over the fabric if there is a link, or else over management.
-    open_ways = (d for d in probes.Probes.among(wiring, facts).dials if facts[d.near].raw.stdout(d.name) is not None)
+    open_ways = (
+        d
+        for d in probes.Probes.among(wiring, facts).dials
+        if facts[d.near].raw.stdout(d.name) is not None
+    )
     addresses = {(dial.near, dial.far): dial.target for dial in reversed(list(open_ways))}
 
     def log_in(remote: Remote) -> Raw:
@@ -22,7 +32,9 @@ def try_all(present: Attendance, wiring: Wiring) -> None:
         place, outputs = names.index(remote.name), {}
         for peer in names[place + 1 :] + names[:place]:
             login = facts[peer].raw.login
-            if (remote.name, peer) in addresses and ssh_keys.admits(facts[peer].raw, facts[remote.name].raw):
+            if (remote.name, peer) in addresses and ssh_keys.admits(
+                facts[peer].raw, facts[remote.name].raw
+            ):
                 port = login["ssh_connection"].rpartition(" ")[2] or "22"
                 options = [word for option in OPTIONS for word in ("-o", option)]
                 argv = [

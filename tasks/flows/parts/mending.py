@@ -43,7 +43,9 @@ def plan(run: Run, setting: Setting, evidence: Evidence, nodes: list[str]) -> di
 
 def digest(mends: dict[str, Mend]) -> str:
     """Of what a preview shows. The rest of a file may change meanwhile: the repair keeps it as it then is."""
-    return hashlib.sha256(json.dumps({name: mend.describe() for name, mend in mends.items()}).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps({name: mend.describe() for name, mend in mends.items()}).encode()
+    ).hexdigest()
 
 
 def _needs_root(node: NodeFacts, path: str) -> bool:
@@ -52,8 +54,12 @@ def _needs_root(node: NodeFacts, path: str) -> bool:
 
 
 def _read(remote: Remote, node: NodeFacts, paths: list[str]) -> Files:
-    files = {path: remote.gather(Request(files=(path,)), _needs_root(node, path)).files.get(path) for path in paths}
-    if large := [path for path, text in files.items() if len(text or "") >= MAX_FILE]:
+    files = {
+        path: remote.gather(Request(files=(path,)), _needs_root(node, path)).files.get(path)
+        for path in paths
+    }
+    large = [path for path, text in files.items() if len(text or "") >= MAX_FILE]
+    if large:
         raise refusal(node, f"{large[0]} is larger than {MAX_FILE >> 20} MiB.")
     return files
 
@@ -75,9 +81,14 @@ def carry_out(remote: Remote, node: NodeFacts, mend: Mend) -> None:
             with suppress(Problem):
                 _put(remote, node, path, mend.before[path], is_new=False)
                 restored.append(path)
-        states = (f" {path} is {'as it was' if path in restored else 'still changed'}." for path in written)
+        states = (
+            f" {path} is {'as it was' if path in restored else 'still changed'}."
+            for path in written
+        )
         summary = f"The repair failed on {node.name}: {str(problem).rstrip('.')}.{''.join(states)}"
-        raise Problem("repair.failed", summary, "Mend that, and preview again.", [node.name]) from None
+        raise Problem(
+            "repair.failed", summary, "Mend that, and preview again.", [node.name]
+        ) from None
 
 
 def _put(remote: Remote, node: NodeFacts, path: str, text: str | None, is_new: bool) -> None:

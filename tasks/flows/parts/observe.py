@@ -18,7 +18,10 @@ NOTHING_MORE = Request()
 
 
 def read_facts(
-    remote: Remote, more: Request = NOTHING_MORE, more_as_root: Request = NOTHING_MORE, need_root: bool = True
+    remote: Remote,
+    more: Request = NOTHING_MORE,
+    more_as_root: Request = NOTHING_MORE,
+    need_root: bool = True,
 ) -> NodeFacts:
     """Without `need_root`, a refusal by sudo only leaves some facts unknown."""
     with ThreadPoolExecutor(1) as pool:
@@ -31,7 +34,10 @@ def read_facts(
                 raise
             raw |= Raw(root_refused=problem.result.summary)
     facts = NodeFacts(remote.name, host_keys.with_pin(raw, remote.session.target.pin))
-    _ = facts.interfaces, facts.routes  # a node without `ip` fails here, in its own cell of the grid
+    _ = (
+        facts.interfaces,
+        facts.routes,
+    )  # a node without `ip` fails here, in its own cell of the grid
     return facts
 
 
@@ -44,7 +50,9 @@ def profile_of(facts: NodeFacts) -> dict[str, object]:
     identity, management = facts.identity, facts.management
     return {
         **{key: getattr(identity, key) for key in ("brand", "os", "kernel", "driver")},
-        "renderer": facts.renderer(next((function.name for function in facts.functions.values()), "")),
+        "renderer": facts.renderer(
+            next((function.name for function in facts.functions.values()), "")
+        ),
         "management": management.name if management else "",
         "management_address": str(management.routable[0].ip) if management else "",
         "addresses": holdings.held_by(facts),
@@ -55,7 +63,9 @@ def profile_of(facts: NodeFacts) -> dict[str, object]:
 def remember(run: Run, facts: Facts) -> None:
     """Keeps the nodes' pages current, and the raw reports with the job."""
     for name, one in facts.items():
-        run.cluster.nodes.filter(name=name).update(profile=profile_of(one), seen_at=timezone.now(), offered_host_key="")
+        run.cluster.nodes.filter(name=name).update(
+            profile=profile_of(one), seen_at=timezone.now(), offered_host_key=""
+        )
     Observation.objects.bulk_create(
         Observation(job=run.job, node=name, raw=run.recorder.clean(scrubbed(one.raw).to_json()))
         for name, one in facts.items()

@@ -28,7 +28,8 @@ def look(
         state = detached.state_of(remote)
         if state.runs:
             return Offer(remote.name, busy=True)
-        if work := installers.at_work(remote):  # a running dpkg would look like one that was cut short
+        work = installers.at_work(remote)
+        if work:  # a running dpkg would look like one that was cut short
             return Offer(remote.name, busy=True, busy_with=work)
         raw = remote.gather(Request(files=(REBOOT_REQUIRED,), links=(DPKG_JOURNAL,)))
         waits = state.step or REBOOT_REQUIRED in raw.files or flashing.pending(remote)
@@ -43,7 +44,9 @@ def look(
     return run.attempt("Look" if refresh else "", ask, nodes)
 
 
-def look_when_idle(run: Run, nodes: list[str], skip_firmware: bool, refresh: bool = True) -> dict[str, Offer]:
+def look_when_idle(
+    run: Run, nodes: list[str], skip_firmware: bool, refresh: bool = True
+) -> dict[str, Offer]:
     """Return each node's offer, once nothing else is installing there. Raises if a node cannot tell."""
 
     def wait(remote: Remote) -> None:
@@ -53,28 +56,38 @@ def look_when_idle(run: Run, nodes: list[str], skip_firmware: bool, refresh: boo
     while True:
         offers, failed = look(run, nodes, skip_firmware, refresh)
         raise_any(failed.values())
-        if not (busy := [name for name, offer in offers.items() if offer.busy]):
+        busy = [name for name, offer in offers.items() if offer.busy]
+        if not busy:
             return offers
         run.each("", wait, busy)
 
 
 def system_of(remote: Remote) -> hazards.System:
     raw = remote.gather(hazards.ROOT_REQUEST, root=True, timeout=LIST_SECONDS)
-    if not (listing := raw.commands[hazards.INSTALLED]).ok:
+    listing = raw.commands[hazards.INSTALLED]
+    if not listing.ok:
         summary = f"{remote.name} cannot list its packages: {last_line(listing.err)}"
         raise Problem("update.packages", summary, "Run there: sudo dpkg --audit", [remote.name])
     return hazards.parse_system(raw)
 
 
 def _add_packages(remote: Remote, offer: Offer, refresh: bool) -> None:
-    if refresh and not (ran := remote.run(procedure.REFRESH_PACKAGES, True, timeout=REFRESH_SECONDS)).ok:
-        summary = f"{remote.name} could not refresh its package lists, so they may be old: {apt.complaint(ran.err)}"
+    if (
+        refresh
+        and not (ran := remote.run(procedure.REFRESH_PACKAGES, True, timeout=REFRESH_SECONDS)).ok
+    ):
+        summary = (
+            f"{remote.name} could not refresh its package lists, so they may be old:"
+            f" {apt.complaint(ran.err)}"
+        )
         fix = f"Check {remote.name}'s way to the internet, and run there: sudo apt update"
         offer.notes.append(Result("update.packages", "unknown", (remote.name,), summary, fix))
     ran = remote.run(procedure.LIST_PACKAGES, True, timeout=LIST_SECONDS)
     if not ran.ok:
         summary = f"apt cannot work out an update for {remote.name}: {apt.complaint(ran.err)}"
-        raise Problem("update.packages", summary, "Run there: sudo apt --fix-broken install", [remote.name])
+        raise Problem(
+            "update.packages", summary, "Run there: sudo apt --fix-broken install", [remote.name]
+        )
     offer.packages, offer.unfinished = apt.parse_changes(ran.out), apt.parse_unfinished(ran.out)
 
 
@@ -87,7 +100,11 @@ def add_firmware(remote: Remote, offer: Offer, refresh: bool) -> None:
         ran = remote.run(procedure.REFRESH_FIRMWARE, True, timeout=REFRESH_SECONDS)
         if ran.code not in (0, fwupd.NOTHING_TO_DO, NOT_INSTALLED):
             reason = last_line(ran.err or ran.out)
-            note("unknown", f"{remote.name} could not refresh its firmware list, so it may be old: {reason}", "refresh")
+            note(
+                "unknown",
+                f"{remote.name} could not refresh its firmware list, so it may be old: {reason}",
+                "refresh",
+            )
     ran = remote.run(procedure.LIST_FIRMWARE, True, timeout=LIST_SECONDS)
     if ran.code == NOT_INSTALLED:
         note("skip", f"{remote.name} has no fwupd, so its firmware is left alone.")
@@ -96,4 +113,8 @@ def add_firmware(remote: Remote, offer: Offer, refresh: bool) -> None:
             offer.firmware = fwupd.parse_updates(ran.out)
         except ValueError:
             reason = last_line(ran.err) or " ".join(ran.out.split())[:300]
-            note("unknown", f"{remote.name} could not list its firmware updates: {reason}", "get-updates")
+            note(
+                "unknown",
+                f"{remote.name} could not list its firmware updates: {reason}",
+                "get-updates",
+            )

@@ -23,11 +23,18 @@ class PageCache:
 
     def drop(self) -> None:
         """Before any rank starts. A node that cannot is reported, and left alone afterwards."""
-        done, failed = self._run.attempt("Free memory", lambda remote: _drop(remote, flush=True), self._nodes)
+        done, failed = self._run.attempt(
+            "Free memory", lambda remote: _drop(remote, flush=True), self._nodes
+        )
         self._nodes = list(done)
         for node, problem in failed.items():
-            summary = f"{node} could not drop its page cache, so the engine may find less memory than is free."
-            self._run.report(Result("memory.cache", "info", (node,), f"{summary} {problem}", problem.result.fix))
+            summary = (
+                f"{node} could not drop its page cache, so the engine may find less memory than is"
+                " free."
+            )
+            self._run.report(
+                Result("memory.cache", "info", (node,), f"{summary} {problem}", problem.result.fix)
+            )
 
     def trim(self) -> None:
         """Drops it again where it has grown. It may be called as often as a caller likes."""

@@ -46,8 +46,19 @@ def pause(run: Run, nodes: Collection[str], act: str) -> None:
         run.report(*left)
         if not hasattr(deployment, "source"):
             restarts.let_go(deployment)
-            summary = f"{deployment} was stopped for {act}, and the recipe that it ran from is no longer stored."
-            run.report(Result("update.stopped", "warn", tuple(deployment.nodes), summary, "Launch a recipe anew."))
+            summary = (
+                f"{deployment} was stopped for {act}, and the recipe that it ran from is no longer"
+                " stored."
+            )
+            run.report(
+                Result(
+                    "update.stopped",
+                    "warn",
+                    tuple(deployment.nodes),
+                    summary,
+                    "Launch a recipe anew.",
+                )
+            )
 
 
 def bring_back(run: Run) -> None:
@@ -55,15 +66,28 @@ def bring_back(run: Run) -> None:
     for deployment in _still_paused(run):
         nodes, job = deployments.members_of(run, deployment), _relaunch(run, deployment)
         if job.state == Job.State.PASSED:
-            summary = f"{deployment} is back on {listed(nodes)} with the same key, at {job.output['endpoint']}."
+            summary = (
+                f"{deployment} is back on {listed(nodes)} with the same key, at"
+                f" {job.output['endpoint']}."
+            )
             run.log(summary)
             run.report(Result("deployment.relaunch", "pass", tuple(nodes), summary))
             run.output.setdefault("relaunched", []).append(job.output["deployment"])
         elif job.cancel_requested:
             summary = f"{deployment} is left stopped: its relaunch (job {job.pk}) was cancelled."
-            run.report(Result("deployment.relaunch", "warn", tuple(nodes), summary, relaunching.advice(deployment)))
+            run.report(
+                Result(
+                    "deployment.relaunch",
+                    "warn",
+                    tuple(nodes),
+                    summary,
+                    relaunching.advice(deployment),
+                )
+            )
         else:
-            summary = f"{deployment} did not come back (job {job.pk}). {relaunching.failure_of(job)}"
+            summary = (
+                f"{deployment} did not come back (job {job.pk}). {relaunching.failure_of(job)}"
+            )
             fix = f"Patchbay tries up to {restarts.MAX_RESTARTS} more times, once its nodes answer."
             run.report(Result("deployment.relaunch", "fail", tuple(nodes), summary, fix))
             Keeping.objects.filter(deployment=deployment).update(alerted=True)
@@ -73,13 +97,19 @@ def bring_back(run: Run) -> None:
 def leave_to_watcher(run: Run) -> None:
     """Report the models that stay down until their nodes answer."""
     for deployment in _still_paused(run):
-        summary = f"{deployment} is still stopped. Patchbay launches it again once its nodes answer."
+        summary = (
+            f"{deployment} is still stopped. Patchbay launches it again once its nodes answer."
+        )
         run.report(Result("deployment.relaunch", "warn", tuple(deployment.nodes), summary))
 
 
 def _still_paused(run: Run) -> list[Deployment]:
     own = run.cluster.deployments.filter(pk__in=run.output.get("paused", ()))
-    return list(own.filter(keeping__down=Keeping.Down.PAUSED, keeping__restart_at__isnull=False).order_by("pk"))
+    return list(
+        own.filter(keeping__down=Keeping.Down.PAUSED, keeping__restart_at__isnull=False).order_by(
+            "pk"
+        )
+    )
 
 
 def _relaunch(run: Run, deployment: Deployment) -> Job:

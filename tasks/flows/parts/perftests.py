@@ -43,7 +43,12 @@ LATENCY = Tool("ib_write_lat", "-n 1000", 1, perftest.parse_latency)
 
 
 def bandwidth_for(seconds: int) -> Tool:
-    return Tool("ib_write_bw", f"-D {seconds} -s 65536 -q 4 --report_gbits", seconds, perftest.parse_bandwidth)
+    return Tool(
+        "ib_write_bw",
+        f"-D {seconds} -s 65536 -q 4 --report_gbits",
+        seconds,
+        perftest.parse_bandwidth,
+    )
 
 
 class Ports:
@@ -56,7 +61,9 @@ class Ports:
     def take(self, remote: Remote, number: int) -> list[int]:
         if remote.name not in self._free:
             taken = _listening(remote)
-            self._free.setdefault(remote.name, (port for port in count(FIRST_PORT) if port not in taken))
+            self._free.setdefault(
+                remote.name, (port for port in count(FIRST_PORT) if port not in taken)
+            )
         with self._lock:
             return list(islice(self._free[remote.name], number))
 
@@ -84,19 +91,28 @@ class Trial:
     def figures(self) -> dict[str, float]:
         """By half."""
         sender = self._remote(self.paths[0].near.node)
-        clients = zip(self.paths, self._start(sender, self._ports.result(), server=False), strict=True)
-        return {path.near.side: figure_of(sender.name, self.tool, client.result()) for path, client in clients}
+        clients = zip(
+            self.paths, self._start(sender, self._ports.result(), server=False), strict=True
+        )
+        return {
+            path.near.side: figure_of(sender.name, self.tool, client.result())
+            for path, client in clients
+        }
 
     def _serve(self, ports: Ports) -> list[int]:
         receiver = self._remote(self.paths[0].far.node)
         taken = ports.take(receiver, len(self.paths))
-        _await_servers(self.run, receiver, self.tool, self._start(receiver, taken, server=True), set(taken))
+        _await_servers(
+            self.run, receiver, self.tool, self._start(receiver, taken, server=True), set(taken)
+        )
         return taken
 
     def _start(self, remote: Remote, ports: list[int], server: bool) -> list[Future[Output]]:
         ways = zip(self.paths, ports, strict=True)
         commands = [_command(self.facts, self.tool, path, server, port) for path, port in ways]
-        timeout = (self.tool.seconds + START_SECONDS) * (4 if server else 1)  # a server also waits out a round
+        timeout = (self.tool.seconds + START_SECONDS) * (
+            4 if server else 1
+        )  # a server also waits out a round
         return [self._pool.submit(remote.run, argv, timeout=timeout) for argv in commands]
 
     def _remote(self, node: str) -> Remote:
@@ -113,7 +129,9 @@ def _command(facts: Facts, tool: Tool, path: Path, server: bool, port: int) -> l
     function = probes.function_at(facts, half)
     if not function or address not in function.gids:
         raise Unmeasured(f"{half} has no RoCE v2 GID.")
-    return tool.argv(function.rdma, function.gids[address], port, "" if server else str(path.target))
+    return tool.argv(
+        function.rdma, function.gids[address], port, "" if server else str(path.target)
+    )
 
 
 def _listening(remote: Remote) -> set[int]:
@@ -123,11 +141,14 @@ def _listening(remote: Remote) -> set[int]:
     return {int(port) for port in re.findall(r":(\d+)\s", listing.out)}
 
 
-def _await_servers(run: Run, remote: Remote, tool: Tool, servers: list[Future[Output]], ports: set[int]) -> None:
+def _await_servers(
+    run: Run, remote: Remote, tool: Tool, servers: list[Future[Output]], ports: set[int]
+) -> None:
     """Watches the listening sockets: connecting to see whether a server is ready would end it."""
     deadline = time.monotonic() + START_SECONDS
     while not ports <= _listening(remote):
-        if ended := next((server for server in servers if server.done()), None):
+        ended = next((server for server in servers if server.done()), None)
+        if ended:
             figure_of(remote.name, tool, ended.result())
         if time.monotonic() > deadline:
             raise Unmeasured(f"{tool.name} did not start listening on {remote.name}.")

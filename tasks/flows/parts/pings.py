@@ -18,7 +18,9 @@ from tasks.run import Run
 ECHO_SECONDS = 0.5
 
 
-def send(remote: Remote, paths: Sequence[Path], also: Request = NOTHING_MORE, root: bool = False) -> Raw:
+def send(
+    remote: Remote, paths: Sequence[Path], also: Request = NOTHING_MORE, root: bool = False
+) -> Raw:
     """A full-size ping on each of the node's paths, and where that is lost, both sizes side by side."""
     own = [path for path in paths if path.near.node == remote.name]
     raw = _echo(remote, own) if root else remote.gather(_request(own, [True]))
@@ -32,11 +34,17 @@ def _echo(remote: Remote, paths: Sequence[Path]) -> Raw:
     """Spares a process for each path, of which a switch has many. Only `ping` itself may then call one lost."""
     calls = [(str(path.source), str(path.target), path.mtu) for path in paths]
     answered = remote.call("echo", True, calls=calls, timeout=ECHO_SECONDS)
-    return Raw(commands={path.name(True): Output(int(not ok)) for path, ok in zip(paths, answered, strict=True)})
+    return Raw(
+        commands={
+            path.name(True): Output(int(not ok)) for path, ok in zip(paths, answered, strict=True)
+        }
+    )
 
 
 def _request(paths: Sequence[Path], full_sizes: list[bool]) -> Request:
-    return Request(commands={path.name(full): path.ping(full) for path in paths for full in full_sizes})
+    return Request(
+        commands={path.name(full): path.ping(full) for path in paths for full in full_sizes}
+    )
 
 
 def silent_links(run: Run, wiring: Wiring, facts: Facts) -> list[Result]:
@@ -47,7 +55,9 @@ def silent_links(run: Run, wiring: Wiring, facts: Facts) -> list[Result]:
         outputs = send(remote, paths).commands
         if any(output.code == NOT_INSTALLED for output in outputs.values()):
             fix = f"On {remote.name}, run: sudo apt install iputils-ping"
-            raise Problem("node.tools", f"ping is not installed on {remote.name}.", fix, [remote.name])
+            raise Problem(
+                "node.tools", f"ping is not installed on {remote.name}.", fix, [remote.name]
+            )
         return {name for name, output in outputs.items() if output.ok}
 
     answered = run.each("", ping, facts)
@@ -60,9 +70,14 @@ def silent_links(run: Run, wiring: Wiring, facts: Facts) -> list[Result]:
             check, summary = "ping.plain", f"{near} gets no answer from {far}."
             fix = "Check that cable, then find the cables again."
         else:
-            check, summary = "ping.jumbo", f"Frames of {path.mtu} bytes do not pass from {near} to {far}."
+            check, summary = (
+                "ping.jumbo",
+                f"Frames of {path.mtu} bytes do not pass from {near} to {far}.",
+            )
             fix = "Raise the MTU of the switch's ports (l2mtu 9216), or edit the plan to MTU 1500."
-        result = Result(check, "fail", (near.node, far.node), summary, fix, ends=(near.end.key, far.end.key))
+        result = Result(
+            check, "fail", (near.node, far.node), summary, fix, ends=(near.end.key, far.end.key)
+        )
         faults.setdefault(frozenset((near.end, far.end)), result)
     return list(faults.values())
 
@@ -73,10 +88,14 @@ def silent_routes(run: Run, plan: Plan, facts: Facts) -> list[Result]:
 
     def ping(remote: Remote) -> list[transit.Trip]:
         own = {str(trip.target): trip for trip in trips if trip.near == remote.name}
-        outputs = remote.gather(Request(commands={target: [*probes.PING, target] for target in own})).commands
+        outputs = remote.gather(
+            Request(commands={target: [*probes.PING, target] for target in own})
+        ).commands
         return [own[target] for target, output in outputs.items() if not output.ok]
 
     # Without its route, a ping would leave by the default one.
     lost = [trip for trip in trips if transit.follow(facts, trip.near, trip.target).stuck_at]
-    lost = lost or [trip for own in run.each("", ping, {trip.near for trip in trips}).values() for trip in own]
+    lost = lost or [
+        trip for own in run.each("", ping, {trip.near for trip in trips}).values() for trip in own
+    ]
     return transit_faults(run.each("", read_facts, facts), lost) if lost else []

@@ -36,15 +36,21 @@ class Proposal:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-def propose(run: Run, source: Source, plan: Plan | None, within: str = "", frozen: bool = False) -> Proposal:
+def propose(
+    run: Run, source: Source, plan: Plan | None, within: str = "", frozen: bool = False
+) -> Proposal:
     """With `frozen`, the plan is one that was previewed, and is taken as it is."""
-    facts = run.each("Read", lambda remote: read_facts(remote, more_as_root=Request(files=(PENDING,))))
+    facts = run.each(
+        "Read", lambda remote: read_facts(remote, more_as_root=Request(files=(PENDING,)))
+    )
     refuse_pending(facts)
     wiring = _wiring(run, facts)
     numbers = {name: node.number for name, node in run.nodes.items()}
     stored = run.cluster.plan()
     situation = Situation(wiring, facts, numbers, stored or planned.addresses_of(run.cluster))
-    sound = bool(wiring.ends) and not any(flaw.status == "fail" for flaw in situation.flaws_of_found)
+    sound = bool(wiring.ends) and not any(
+        flaw.status == "fail" for flaw in situation.flaws_of_found
+    )
     adoptable = sound and not pings.silent_links(run, wiring, facts)
     chosen, warnings = choose(situation, "edited" if frozen else source, plan, adoptable, within)
     chosen = plan if frozen and plan else chosen
@@ -52,25 +58,34 @@ def propose(run: Run, source: Source, plan: Plan | None, within: str = "", froze
     changes, problems = {}, []
     for name, node in facts.items():
         try:
-            changes[name] = change_for(node, chosen, facts, stored, name in lan.switched_nodes(wiring))
+            changes[name] = change_for(
+                node, chosen, facts, stored, name in lan.switched_nodes(wiring)
+            )
         except Problem as problem:
             problems.append(problem)
     raise_any(problems)
-    proposal = Proposal(wiring, facts, chosen, {name: change for name, change in changes.items() if change})
-    run.each("Try netplan", lambda remote: _try_netplan(remote, changes[remote.name]), proposal.changes)
+    proposal = Proposal(
+        wiring, facts, chosen, {name: change for name, change in changes.items() if change}
+    )
+    run.each(
+        "Try netplan", lambda remote: _try_netplan(remote, changes[remote.name]), proposal.changes
+    )
     run.output |= {
         "plan": chosen.to_json(),
         "addresses": [fate.to_json() for fate in growth.fates(stored or situation.found, chosen)],
         "adoptable": adoptable,
         "digest": proposal.digest,
-        "diffs": [{"node": name, **diffs.describe(change)} for name, change in proposal.changes.items()],
+        "diffs": [
+            {"node": name, **diffs.describe(change)} for name, change in proposal.changes.items()
+        ],
     }
     return proposal
 
 
 def _try_netplan(remote: Remote, change: Change) -> None:
     """Raises unless the node's own netplan takes its files as they would be after the change."""
-    if reason := remote.call("try_netplan", True, files=change.files):
+    reason = remote.call("try_netplan", True, files=change.files)
+    if reason:
         summary = f"netplan on {remote.name} would refuse its files: {reason}"
         raise Problem("network.files", summary, CORRECT_FILE, [remote.name])
 
@@ -78,7 +93,12 @@ def _try_netplan(remote: Remote, change: Change) -> None:
 def refuse_pending(facts: Facts) -> None:
     fix = "Wait: the node undoes it by itself at its deadline."
     raise_any(
-        Problem("network.pending", f"An earlier change on {name} has been neither confirmed nor undone.", fix, [name])
+        Problem(
+            "network.pending",
+            f"An earlier change on {name} has been neither confirmed nor undone.",
+            fix,
+            [name],
+        )
         for name, node in facts.items()
         if PENDING in node.raw.files
     )
@@ -91,9 +111,15 @@ def _wiring(run: Run, facts: Facts) -> Wiring:
         fix = f"Find the cables first: patchbay discover {run.cluster}"
         raise Problem("cables.missing", f"No cables are recorded for {run.cluster}.", fix)
     ends = (end for cable in wiring.cables for end in cable.ends)  # an empty port may well be down
-    awake = all(f.interface.enabled for end in ends for f in facts[end.node].functions.values() if f.port == end.port)
+    awake = all(
+        f.interface.enabled
+        for end in ends
+        for f in facts[end.node].functions.values()
+        if f.port == end.port
+    )
     faults = [result for result in advise(wiring) if result.check == "cables.loop"]
     faults += wiring_faults(wiring, cables.find_wiring(run, facts, wiring), facts) if awake else []
-    if failures := [fault for fault in faults if fault.status == "fail"]:
+    failures = [fault for fault in faults if fault.status == "fail"]
+    if failures:
         raise Problems(failures)
     return wiring

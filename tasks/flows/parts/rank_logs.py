@@ -28,7 +28,8 @@ class RankLogs:
     def hear(self, node: str, line: str) -> None:
         """While loading. A known line is explained at once, since a hung launch never gets to its failure."""
         self.keep(node, line)
-        if (progress := progress_of(line)) and progress != self._progress.get(node):
+        progress = progress_of(line)
+        if progress and progress != self._progress.get(node):
             self._progress[node] = progress
             self._run.mark(WAIT, [node], "running", progress)
         for known in named_in(line[:2000]):
@@ -40,7 +41,17 @@ class RankLogs:
         """Puts the causes of a failure first, and folds it under them."""
         if verdict_of(outcome) != "fail":
             return outcome
-        if rebooted := [result for result in outcome if result.check == REBOOTED]:
-            return [*rebooted, *(replace(r, caused_by=rebooted[0].key) for r in outcome if r not in rebooted)]
+        rebooted = [result for result in outcome if result.check == REBOOTED]
+        if rebooted:
+            return [
+                *rebooted,
+                *(replace(r, caused_by=rebooted[0].key) for r in outcome if r not in rebooted),
+            ]
         causes = memory_guard.kills(self._run, self._deployment) or causes_in(self._lines)
-        return [*causes, *(replace(r, caused_by=causes[0].key) if causes and r.is_problem else r for r in outcome)]
+        return [
+            *causes,
+            *(
+                replace(r, caused_by=causes[0].key) if causes and r.is_problem else r
+                for r in outcome
+            ),
+        ]

@@ -65,16 +65,22 @@ class Ranks:
     def fence_in(self, rules: Fence) -> None:
         path = fence.path_of(rules.name)
         self.remote.call("write", True, path=path, text=rules.rules, mode=0o644)
-        if not (output := self.remote.run(["nft", "-f", path], True)).ok:
+        output = self.remote.run(["nft", "-f", path], True)
+        if not output.ok:
             self.remote.run(["rm", "-f", path], True)
-            raise self._problem("launch.firewall", "set its firewall rules", output, "sudo apt install nftables")
+            raise self._problem(
+                "launch.firewall", "set its firewall rules", output, "sudo apt install nftables"
+            )
 
     def start_proxy(self, front: Proxy) -> None:
         program = front.program(Path(key_proxy.__file__).read_text("utf-8"))
         self.remote.call("write", True, path=proxy.path_of(front.name), text=program, mode=0o600)
-        if not (output := self.remote.run(proxy.start(front.name), True, timeout=120)).ok:
+        output = self.remote.run(proxy.start(front.name), True, timeout=120)
+        if not output.ok:
             what = f"start the proxy that checks the API key on {front.host}, port {front.port}"
-            raise self._problem("launch.api_key", what, output, f"sudo journalctl -u {proxy.unit_of(front.name)}")
+            raise self._problem(
+                "launch.api_key", what, output, f"sudo journalctl -u {proxy.unit_of(front.name)}"
+            )
 
     def start(self, rank: Rank) -> None:
         for path, text in rank.node_files.items():
@@ -96,8 +102,13 @@ class Ranks:
         names = self.docker.remove(recipe) if self.docker else []
         for name in docker.belonging_to(recipe, self.pids):
             unit = f"{name}.service"
-            if not (output := self.remote.run(["systemctl", "stop", unit], True, timeout=units.DRAIN_SECONDS + 30)).ok:
-                raise self._problem("deployment.stop", f"stop {name}", output, f"systemctl status {name}")
+            output = self.remote.run(
+                ["systemctl", "stop", unit], True, timeout=units.DRAIN_SECONDS + 30
+            )
+            if not output.ok:
+                raise self._problem(
+                    "deployment.stop", f"stop {name}", output, f"systemctl status {name}"
+                )
             self.remote.run(["systemctl", "reset-failed", unit], True)
             self.remote.run(["rm", "-rf", units.folder(self.home, name)])
             names.append(name)
@@ -105,16 +116,22 @@ class Ranks:
             unit = proxy.unit_of(name)
             output = self.remote.run(["systemctl", "stop", unit], True)
             if not output.ok and "not loaded" not in output.err:
-                raise self._problem("deployment.stop", "stop its proxy", output, f"systemctl status {unit}")
+                raise self._problem(
+                    "deployment.stop", "stop its proxy", output, f"systemctl status {unit}"
+                )
             self.remote.run(["rm", "-f", proxy.path_of(name)], True)
         for name in docker.belonging_to(recipe, self.fenced):
             output = self.remote.run(["nft", "delete", "table", "inet", fence.table_of(name)], True)
             if not output.ok and "No such file" not in output.err:
-                raise self._problem("deployment.stop", "remove its firewall rules", output, "sudo nft list tables")
+                raise self._problem(
+                    "deployment.stop", "remove its firewall rules", output, "sudo nft list tables"
+                )
             self.remote.run(["rm", "-f", fence.path_of(name)], True)
         return names
 
     def _problem(self, check: str, what: str, output: Output, command: str) -> Problem:
         node = self.remote.name
-        why = next((line for line in output.err.splitlines() if "Error" in line), last_line(output.err))
+        why = next(
+            (line for line in output.err.splitlines() if "Error" in line), last_line(output.err)
+        )
         return Problem(check, f"{node} could not {what}: {why}", f"Run there: {command}", [node])

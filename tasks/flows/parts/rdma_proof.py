@@ -18,9 +18,20 @@ def prove(run: Run, deployment: Deployment) -> list[Result]:
     if len(nodes) == 1:
         return []
     if head.get("engine") == "llama-cpp":
-        return [Result(CHECK, "skip", nodes, "llama.cpp's RPC may use TCP, which RDMA counters do not show.")]
+        return [
+            Result(
+                CHECK,
+                "skip",
+                nodes,
+                "llama.cpp's RPC may use TCP, which RDMA counters do not show.",
+            )
+        ]
     if any(word.startswith(("--data-parallel", "-dp", "--dp")) for word in head["argv"]):
-        return [Result(CHECK, "skip", nodes, "With data parallel, one request need not cross the fabric.")]
+        return [
+            Result(
+                CHECK, "skip", nodes, "With data parallel, one request need not cross the fabric."
+            )
+        ]
     devices = {rank["node"]: rank.get("devices", ()) for rank in deployment.ranks}
 
     def count(remote: Remote) -> int:
@@ -33,17 +44,43 @@ def prove(run: Run, deployment: Deployment) -> list[Result]:
 
     try:
         before = run.each("", count, nodes)
-        answer = ask(run.remotes[nodes[0]], deployment.local_url, deployment.api_key, deployment.generates_text, 60)
+        answer = ask(
+            run.remotes[nodes[0]],
+            deployment.local_url,
+            deployment.api_key,
+            deployment.generates_text,
+            60,
+        )
         if answer.state != "ready":
-            raise Problem(CHECK, f"A second request failed: {answer.detail}", "Read the model's log.")
+            raise Problem(
+                CHECK, f"A second request failed: {answer.detail}", "Read the model's log."
+            )
         run.sleep(0.1)  # the kernel caches these counters for some milliseconds
         moved = {node: after - before[node] for node, after in run.each("", count, nodes).items()}
     except Problem as problem:
         summary = f"Whether {deployment} uses the fabric is not known. {problem}"
         return [Result(CHECK, "unknown", nodes, summary, problem.result.fix)]
-    if idle := tuple(node for node, size in moved.items() if size <= 0):
-        summary = f"{deployment} answered, but no RDMA traffic moved on {listed(idle)}: its ranks likely talk over TCP."
-        fix = "Launch with NCCL_DEBUG=INFO in the recipe's env, and look for NET/IB. The image needs libibverbs."
-        return [Result(CHECK, "warn", idle, summary, fix, "Over sockets a collective is about seven times slower.")]
-    summary = f"One request moved at least {min(moved.values()) / 1e3:,.0f} kB over RDMA on every rank."
+    idle = tuple(node for node, size in moved.items() if size <= 0)
+    if idle:
+        summary = (
+            f"{deployment} answered, but no RDMA traffic moved on {listed(idle)}: its ranks likely"
+            " talk over TCP."
+        )
+        fix = (
+            "Launch with NCCL_DEBUG=INFO in the recipe's env, and look for NET/IB. The image needs"
+            " libibverbs."
+        )
+        return [
+            Result(
+                CHECK,
+                "warn",
+                idle,
+                summary,
+                fix,
+                "Over sockets a collective is about seven times slower.",
+            )
+        ]
+    summary = (
+        f"One request moved at least {min(moved.values()) / 1e3:,.0f} kB over RDMA on every rank."
+    )
     return [Result(CHECK, "pass", nodes, summary)]

@@ -17,7 +17,9 @@ from tasks.run import Run
 def of_hosts(run: Run, plan: LaunchPlan, sites: dict[str, Site]) -> list[Result]:
     def look(remote: Remote) -> list[Result]:
         facts = sites[remote.name].facts
-        return list(plan.transport.prerequisites(facts, remote.gather(plan.transport.request(facts))))
+        return list(
+            plan.transport.prerequisites(facts, remote.gather(plan.transport.request(facts)))
+        )
 
     head = plan.ranks[0].node
     return [
@@ -57,4 +59,6 @@ def of_endpoint(plan: LaunchPlan) -> list[Result]:
 def _ports_in_use(run: Run, node: str) -> list[tuple[int, str]]:
     """Returns the port and the recipe of the latest launches whose first rank was on that node."""
     recent = run.cluster.deployments.exclude(state=Deployment.State.STOPPED)[:100]
-    return [(urlsplit(one.endpoint).port or 0, one.recipe) for one in recent if one.nodes[:1] == [node]]
+    return [
+        (urlsplit(one.endpoint).port or 0, one.recipe) for one in recent if one.nodes[:1] == [node]
+    ]

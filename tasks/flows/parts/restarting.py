@@ -34,10 +34,16 @@ def _own(path: str) -> str | None:
 
 def panel_nodes(run: Run) -> list[str]:
     """The node, if any, that runs this panel. In a container, only the kernel's boot id gives it away."""
-    reports, _ = run.attempt("", lambda remote: remote.gather(Request(files=(MACHINE_ID, HOSTNAME, BOOT_ID))))
+    reports, _ = run.attempt(
+        "", lambda remote: remote.gather(Request(files=(MACHINE_ID, HOSTNAME, BOOT_ID)))
+    )
 
     def sharing(*paths: str) -> list[str]:
-        return [name for name, raw in reports.items() if all(raw.text(path) == _own(path) for path in paths)]
+        return [
+            name
+            for name, raw in reports.items()
+            if all(raw.text(path) == _own(path) for path in paths)
+        ]
 
     return sharing(MACHINE_ID, HOSTNAME) or (sharing(BOOT_ID) if len(sharing(BOOT_ID)) == 1 else [])
 
@@ -51,7 +57,10 @@ def order(run: Run, nodes: list[str], own: list[str]) -> None:
 
     def reboot(remote: Remote) -> None:
         if remote.name in own:
-            remote.log("this panel runs here and goes down too; it finishes the job when it is started again")
+            remote.log(
+                "this panel runs here and goes down too; it finishes the job when it is started"
+                " again"
+            )
         timer = ["--on-active=1", "--timer-property=AccuracySec=100ms"]
         ran = remote.run(["systemd-run", "--quiet", *timer, "systemctl", "reboot"], root=True)
         if not ran.ok:
@@ -90,14 +99,18 @@ def await_return(run: Run, boots: Mapping[str, str], minutes: float = RETURN_MIN
             except Problem as problem:  # logins are refused while it goes down and comes up
                 fault, fix = f"has not let the panel back in ({problem})", problem.result.fix
             run.sleep(0.5)
-        raise Problem("node.reboot", f"{remote.name} {fault} in {minutes:g} minutes.", fix, [remote.name])
+        raise Problem(
+            "node.reboot", f"{remote.name} {fault} in {minutes:g} minutes.", fix, [remote.name]
+        )
 
     run.each("Return", wait, boots)
     await_installers(run, boots)
 
 
 def _links_of(node: NodeFacts) -> list[str]:
-    linked = [function.interface for function in node.functions.values() if function.interface.carrier]
+    linked = [
+        function.interface for function in node.functions.values() if function.interface.carrier
+    ]
     # One without an address is not waited for: if no file names it, it may stay down after a boot.
     return [f"{interface.name} {address}" for interface in linked for address in interface.routable]
 
@@ -111,6 +124,10 @@ def await_links(run: Run, before: Links) -> None:
     deadline = time.monotonic() + SETTLE_SECONDS
     while time.monotonic() < deadline:
         now = links_now(run)
-        if all(set(links) <= set(now.get(name, ())) for name, links in before.items() if name in run.nodes):
+        if all(
+            set(links) <= set(now.get(name, ()))
+            for name, links in before.items()
+            if name in run.nodes
+        ):
             return
         run.sleep(0.5)

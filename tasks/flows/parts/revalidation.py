@@ -63,4 +63,6 @@ def worse_than(before: Marks, job: Job) -> list[Result]:
 def excerpt(found: list[Result]) -> list[Result]:
     """Return some of a validation's results for another job. A consequence whose cause is left out stands alone."""
     keys = {result.key for result in found}
-    return [result if result.caused_by in keys else replace(result, caused_by="") for result in found]
+    return [
+        result if result.caused_by in keys else replace(result, caused_by="") for result in found
+    ]

@@ -22,18 +22,32 @@ class Spreading:
         self.tried: set[Hop] = set()
 
     def spread(
-        self, step: str, holders: list[str], nodes: Collection[str], copy: Callable[[Remote, Way], None]
+        self,
+        step: str,
+        holders: list[str],
+        nodes: Collection[str],
+        copy: Callable[[Remote, Way], None],
     ) -> list[str]:
         """Returns the nodes to which no cable leads. A holder whose copy proves corrupt is mended from another."""
-        run, lacking, corrupt = self.run, [node for node in nodes if node not in holders], list[Problem]()
+        run, lacking, corrupt = (
+            self.run,
+            [node for node in nodes if node not in holders],
+            list[Problem](),
+        )
         mended: set[str] = set()
         while wave := transfers.next_wave(self.links, holders, lacking):
             self._trust({hop for way in wave.values() for hop in way})
-            done, failed = run.spread(step, {node: partial(copy, run.remotes[node], way) for node, way in wave.items()})
-            raise_any(problem for problem in failed.values() if problem.result.check != "storage.corrupt")
+            done, failed = run.spread(
+                step, {node: partial(copy, run.remotes[node], way) for node, way in wave.items()}
+            )
+            raise_any(
+                problem for problem in failed.values() if problem.result.check != "storage.corrupt"
+            )
             corrupt += failed.values()
             sources = {wave[node][-1].end for node in failed}
-            raise_any(failed.values() if sources & mended else ())  # then the fault is not the holder's
+            raise_any(
+                failed.values() if sources & mended else ()
+            )  # then the fault is not the holder's
             mended |= sources
             holders = [node for node in holders if node not in sources] + list(done)
             lacking = [node for node in nodes if node not in holders]
@@ -46,14 +60,27 @@ class Spreading:
     ) -> Callable[[Remote, Way], None]:
         def copy(remote: Remote, way: Way) -> None:
             holder, show = way[-1].end, cell(self.run, step, remote)
-            ends: dict[str, Any] = {"source": folders[holder], "folder": folders[remote.name], **what}
-            store.ask(remote, f"copy {name} from {holder}", operation, show=show, argv=transfers.command(way), **ends)
+            ends: dict[str, Any] = {
+                "source": folders[holder],
+                "folder": folders[remote.name],
+                **what,
+            }
+            store.ask(
+                remote,
+                f"copy {name} from {holder}",
+                operation,
+                show=show,
+                argv=transfers.command(way),
+                **ends,
+            )
 
         return copy
 
     def _trust(self, hops: set[Hop]) -> None:
         def refused(remote: Remote) -> bool:
-            return not all(remote.run(hop.ssh(["true"])).ok for hop in untried if hop.start == remote.name)
+            return not all(
+                remote.run(hop.ssh(["true"])).ok for hop in untried if hop.start == remote.name
+            )
 
         untried = hops - self.tried
         self.tried |= hops

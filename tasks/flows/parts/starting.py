@@ -28,16 +28,22 @@ def fence_in(run: Run, plan: LaunchPlan) -> None:
     run.check()
     with run.shielded():
         run.each("Firewall", lambda remote: Ranks.on(remote).fence_in(fences[remote.name]), fences)
-        if front := plan.proxy:
-            run.each("API key", lambda remote: Ranks.on(remote).start_proxy(front), [plan.ranks[0].node])
+        front = plan.proxy
+        if front:
+            run.each(
+                "API key", lambda remote: Ranks.on(remote).start_proxy(front), [plan.ranks[0].node]
+            )
 
 
-def bring_up(run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str], None]) -> list[Result]:
+def bring_up(
+    run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str], None]
+) -> list[Result]:
     nodes = tuple(rank.node for rank in plan.ranks)
 
     def heard(node: str, line: str) -> None:
         on_line(node, line)
-        if doom := plan.service.engine.doomed_by(line):
+        doom = plan.service.engine.doomed_by(line)
+        if doom:
             followers.endings.append(Result("deployment.rank", "fail", (node,), *doom))
 
     started: list[str] = []
@@ -61,7 +67,9 @@ def bring_up(run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str]
             return [result]
         doubts = list(_idle_workers(run, name, plan))
         if plan.proxy:
-            doubts.append(closure.prove(run.remotes[nodes[0]], name, plan.local_url, plan.proxy.moved_to))
+            doubts.append(
+                closure.prove(run.remotes[nodes[0]], name, plan.local_url, plan.proxy.moved_to)
+            )
         if verdict_of(doubts) == "fail":
             return doubts
         state = "done"
@@ -94,7 +102,12 @@ def _await_gate(run: Run, rank: Rank, followers: Followers, cache: PageCache) ->
             continue
         if not output.ok:
             summary = f"{rank.node} could not list its ports: {last_line(output.err)}"
-            raise Problem("node.tools", summary, f"On {rank.node}, run: sudo apt install iproute2", [rank.node])
+            raise Problem(
+                "node.tools",
+                summary,
+                f"On {rank.node}, run: sudo apt install iproute2",
+                [rank.node],
+            )
         if output.out.strip():
             return
         if time.monotonic() - reminded > REMINDER_SECONDS:
@@ -107,13 +120,29 @@ def _await_gate(run: Run, rank: Rank, followers: Followers, cache: PageCache) ->
 def _idle_workers(run: Run, name: str, plan: LaunchPlan) -> Iterator[Result]:
     """llama.cpp serves alone, and looks healthy, when it does not use a worker."""
     gates = {rank.node: rank.part.gate for rank in plan.ranks if rank.part.serves_head}
-    used = run.each("", lambda r: r.run(["ss", "-Htn", "state", "established", f"sport = :{gates[r.name]}"]), gates)
+    used = run.each(
+        "",
+        lambda r: r.run(["ss", "-Htn", "state", "established", f"sport = :{gates[r.name]}"]),
+        gates,
+    )
     fix = "See in its log that it finds that RPC device, and that n_gpu_layers gives it layers."
     for node, output in used.items():
         if not output.ok:
-            yield Result("deployment.rank", "unknown", (node,), f"{node} could not say whether {name} uses it.", fix)
+            yield Result(
+                "deployment.rank",
+                "unknown",
+                (node,),
+                f"{node} could not say whether {name} uses it.",
+                fix,
+            )
         elif not output.out.strip():
-            yield Result("deployment.rank", "fail", (node,), f"{name} answers, but without its worker on {node}.", fix)
+            yield Result(
+                "deployment.rank",
+                "fail",
+                (node,),
+                f"{name} answers, but without its worker on {node}.",
+                fix,
+            )
 
 
 def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers, cache: PageCache) -> Result:
@@ -131,11 +160,22 @@ def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers, cache: Pa
         if answer.state == "ready":
             followers.await_first_lines(WORD_SECONDS)
             _confirm_ranks(run, plan, followers)
-            return Result("deployment.ready", "pass", (), f"{name} answered {answer.detail} at {plan.endpoint}.")
+            return Result(
+                "deployment.ready",
+                "pass",
+                (),
+                f"{name} answered {answer.detail} at {plan.endpoint}.",
+            )
         broken = broken + 1 if answer.state == "broken" else 0
         if broken == BROKEN_ANSWERS:
             summary = f"{name} started but cannot answer: {answer.detail}"
-            return Result("deployment.ready", "fail", (), summary, "Mend what its log names, and launch again.")
+            return Result(
+                "deployment.ready",
+                "fail",
+                (),
+                summary,
+                "Mend what its log names, and launch again.",
+            )
         if time.monotonic() - reminded > REMINDER_SECONDS:
             reminded = time.monotonic()
             run.log(f"Waiting for {name} after {(reminded - began) / 60:.0f} min: {answer.detail}.")
@@ -151,11 +191,17 @@ def _confirm_ranks(run: Run, plan: LaunchPlan, followers: Followers) -> None:
     deadline = time.monotonic() + WORD_SECONDS
     while True:
         seen = run.each("", Ranks.on, [rank.node for rank in plan.ranks])
-        if not (idle := [rank.node for rank in plan.ranks if not seen[rank.node].runs(rank.container)]):
+        idle = [rank.node for rank in plan.ranks if not seen[rank.node].runs(rank.container)]
+        if not idle:
             break
         followers.check()
         if time.monotonic() > deadline:
             summary = f"The model answers, but its rank on {listed(idle)} is not listed as running."
-            raise Problem("deployment.rank", summary, "See that the disk there has room, and launch again.", idle)
+            raise Problem(
+                "deployment.rank",
+                summary,
+                "See that the disk there has room, and launch again.",
+                idle,
+            )
         run.sleep(0.5)
     followers.check()

@@ -25,22 +25,33 @@ from tasks.remote.node import Remote
 from tasks.run import Run
 
 Sites = dict[str, Site]
-BRIEF_SECONDS, PATIENT_SECONDS = 3, 3600  # for a hub that is busy: while other jobs wait, and while they need not
+BRIEF_SECONDS, PATIENT_SECONDS = (
+    3,
+    3600,
+)  # for a hub that is busy: while other jobs wait, and while they need not
 
 
 def look(service: Service, remote: Remote) -> Site:
-    here = Ranks.on(remote)  # before the ports, so that one held by a rank or proxy that is stopping has an owner
+    here = Ranks.on(
+        remote
+    )  # before the ports, so that one held by a rank or proxy that is stopping has an owner
     raw = remote.gather(site.request(service) | fence.REQUEST)
     folders = [weights.folder_on(raw, one.name) for one in repositories(service)]
-    places: dict[str, Any] = {"cache": weights.cache_of(raw), "copies": service.engine.weights_copy_at(service.env)}
+    places: dict[str, Any] = {
+        "cache": weights.cache_of(raw),
+        "copies": service.engine.weights_copy_at(service.env),
+    }
     sizes = store.ask(remote, "read its cache", "shelf.measure", folders=folders, **places)
     raw |= Raw(commands={weights.MEASURED: Output(0, json.dumps(sizes))})
-    image_id, image = (here.docker or Docker.on(remote)).find(service.image) if service.image else ("", "")
+    image_id, image = (
+        (here.docker or Docker.on(remote)).find(service.image) if service.image else ("", "")
+    )
     return Site(NodeFacts(remote.name, raw), here.found, image_id, image, tuple(here.proxied))
 
 
 def hub_access(run: Run) -> dict[str, Any]:
-    if token := secrets.value_of(secrets.HF_TOKEN):
+    token = secrets.value_of(secrets.HF_TOKEN)
+    if token:
         run.recorder.hide(token)
     return {"hub": settings.HUB_URL.rstrip("/"), "token": token}
 
@@ -51,7 +62,9 @@ def take(run: Run, service: Service, ranks: Sites, earlier: Stock | None = None)
     sites = _with_one_build(run, service, ranks)
     needs = _needs(service, list(ranks), sites, chosen)
     if _without_image(service, ranks, sites) or any(need.lacking for need in needs):
-        others = run.attempt("", partial(look, service), [node for node in run.nodes if node not in ranks])[0]
+        others = run.attempt(
+            "", partial(look, service), [node for node in run.nodes if node not in ranks]
+        )[0]
         sites = _with_one_build(run, service, ranks | others)
         needs = _needs(service, list(ranks), sites, chosen)
     commits: dict[str, str] = {}
@@ -75,9 +88,14 @@ def _commit_of(need: Need | None) -> str:
     return need.snapshot.commit if need and need.snapshot else ""
 
 
-def _needs(service: Service, nodes: Sequence[str], sites: Sites, chosen: Mapping[Weights, Need]) -> list[Need]:
+def _needs(
+    service: Service, nodes: Sequence[str], sites: Sites, chosen: Mapping[Weights, Need]
+) -> list[Need]:
     loading = loaders(service, nodes)
-    return [need_of(service, one, loading, sites, _commit_of(chosen.get(one))) for one in supplied(service)]
+    return [
+        need_of(service, one, loading, sites, _commit_of(chosen.get(one)))
+        for one in supplied(service)
+    ]
 
 
 def _without_image(service: Service, ranks: Sites, sites: Sites) -> tuple[str, ...]:
@@ -87,13 +105,17 @@ def _without_image(service: Service, ranks: Sites, sites: Sites) -> tuple[str, .
 def _with_one_build(run: Run, service: Service, sites: Sites) -> Sites:
     """Returns the sites, of which only those that hold the build to run count as holding the image."""
     image, pinned = service.image, service.pinned_image_id
-    if not image or (builds.agree(list(sites.values()), pinned) and not (pinned and _lacks_image(sites))):
+    if not image or (
+        builds.agree(list(sites.values()), pinned) and not (pinned and _lacks_image(sites))
+    ):
         return sites
     names = list(filter(None, dict.fromkeys((image, docker.copy_name(image), pinned))))
 
     def read(remote: Remote) -> list[builds.Held]:
         asked: dict[str, Any] = {"names": names, "pattern": builds.own_name(image, "*")}
-        found = store.ask(remote, "ask Docker", "images.list_builds", Docker.on(remote).root, **asked)
+        found = store.ask(
+            remote, "ask Docker", "images.list_builds", Docker.on(remote).root, **asked
+        )
         return [builds.Held(*one) for one in found]
 
     return builds.settled(sites, run.each("", read, sites), pinned)
@@ -103,12 +125,16 @@ def _lacks_image(sites: Sites) -> bool:
     return not all(one.image_id for one in sites.values())
 
 
-def _image_room(run: Run, service: Service, sites: Sites, bare: Sequence[str]) -> tuple[int, dict[str, Any]]:
+def _image_room(
+    run: Run, service: Service, sites: Sites, bare: Sequence[str]
+) -> tuple[int, dict[str, Any]]:
     """Returns the image's size, and the room that Docker has on each node that lacks it."""
 
     def weigh(remote: Remote) -> Any:
         image = sites[remote.name].image or service.image
-        return store.ask(remote, "ask Docker", "images.weigh_image", Docker.on(remote).root, image=image)
+        return store.ask(
+            remote, "ask Docker", "images.weigh_image", Docker.on(remote).root, image=image
+        )
 
     holder = [node for node in sites if sites[node].image_id][:1]
     rooms = run.attempt("", weigh, [*bare, *holder] if bare and holder else [])[0]
@@ -119,10 +145,16 @@ def _image_room(run: Run, service: Service, sites: Sites, bare: Sequence[str]) -
 def _from_hub(run: Run, service: Service, need: Need, sites: Sites, commit: str) -> Need:
     """Returns the need with what the hub offers. One member with a way there is enough, and a loader is asked first."""
     name, patience = need.wanted.name, BRIEF_SECONDS if run.has_deadline else PATIENT_SECONDS
-    asked: dict[str, Any] = hub_access(run) | {"model": name, "revision": commit or need.revision, "patience": patience}
+    asked: dict[str, Any] = hub_access(run) | {
+        "model": name,
+        "revision": commit or need.revision,
+        "patience": patience,
+    }
 
     def describe(remote: Remote) -> Any:
-        return store.ask(remote, f"ask the hub for {name}", "hub.describe", timeout=patience + 120, **asked)
+        return store.ask(
+            remote, f"ask the hub for {name}", "hub.describe", timeout=patience + 120, **asked
+        )
 
     first = need.lacking[0]
     listings, failed = run.attempt("", describe, [first])
@@ -133,7 +165,12 @@ def _from_hub(run: Run, service: Service, need: Need, sites: Sites, commit: str)
     node, listing = next(iter(listings.items()))
     snapshot = weights.offered(listing, need.wanted)
     if snapshot.faults:
-        summary, fix = f"On the hub, {listed(snapshot.faults[:3])}.", "Check the model's name and quantisation."
+        summary, fix = (
+            f"On the hub, {listed(snapshot.faults[:3])}.",
+            "Check the model's name and quantisation.",
+        )
         return replace(need, refusal=Problem("storage.refused", summary, fix).result)
-    held = need_of(service, need.wanted, need.nodes, sites, snapshot.commit)  # a pinned download leaves no ref
+    held = need_of(
+        service, need.wanted, need.nodes, sites, snapshot.commit
+    )  # a pinned download leaves no ref
     return held if held.snapshot else replace(need, snapshot=snapshot, downloader=node)

@@ -29,10 +29,15 @@ from patchbay_store.main import main
 main(*json.loads(sys.stdin.buffer.readline()))
 """
 FIXES = {
-    "refused": "Check the model's name and revision. A gated model needs its licence accepted and HF_TOKEN stored.",
+    "refused": (
+        "Check the model's name and revision. A gated model needs its licence accepted and HF_TOKEN"
+        " stored."
+    ),
     "unreachable": "Give one node a way to the hub, or put the model in any member's cache.",
     "later": "Try again later. A stored HF_TOKEN raises the hub's rate limit.",
-    "corrupt": "Delete the model on the Storage page from the node that it came from, and launch again.",
+    "corrupt": (
+        "Delete the model on the Storage page from the node that it came from, and launch again."
+    ),
     "full": "Delete models on the Storage page, and launch again.",
 }
 
@@ -40,7 +45,9 @@ FIXES = {
 class StoreFailure(Problem):
     def __init__(self, node: str, what: str, kind: str, why: str) -> None:
         fix = FIXES.get(kind, "Mend that, and try again: what has arrived is kept.")
-        super().__init__(f"storage.{kind}", f"{node} could not {what}: {why[:300].rstrip('.')}.", fix, [node])
+        super().__init__(
+            f"storage.{kind}", f"{node} could not {what}: {why[:300].rstrip('.')}.", fix, [node]
+        )
         self.kind = kind
 
 
@@ -95,6 +102,9 @@ def make_folder(remote: Remote, raw: Raw, path: str) -> None:
     """Makes a folder under ~/.cache as the login user. `docker run -v` may have made ~/.cache itself as root."""
     if not remote.run(["mkdir", "-p", path]).ok:
         login = raw.login
-        remote.run(["chown", "--from=0", f"{login['uid']}:{login['gid']}", f"{login['home']}/.cache"], True)
-        if not (output := remote.run(["mkdir", "-p", path])).ok:
+        remote.run(
+            ["chown", "--from=0", f"{login['uid']}:{login['gid']}", f"{login['home']}/.cache"], True
+        )
+        output = remote.run(["mkdir", "-p", path])
+        if not output.ok:
             raise StoreFailure(remote.name, f"make {path}", "system", last_line(output.err))

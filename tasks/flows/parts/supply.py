@@ -23,16 +23,24 @@ Sites = dict[str, Site]
 ROUNDS = 3  # of bringing what is lacking and looking again
 
 
-def survey(run: Run, service: Service, nodes: Sequence[str], step: str, earlier: Stock | None = None) -> Stock:
+def survey(
+    run: Run, service: Service, nodes: Sequence[str], step: str, earlier: Stock | None = None
+) -> Stock:
     """Returns what the ranks' nodes hold and lack. Changes nothing."""
-    return stocktaking.take(run, service, run.each(step, partial(stocktaking.look, service), nodes), earlier)
+    return stocktaking.take(
+        run, service, run.each(step, partial(stocktaking.look, service), nodes), earlier
+    )
 
 
 def findings(service: Service, nodes: Sequence[str], stock: Stock) -> list[Result]:
     """Returns how the image, the weights and the disks stand."""
     return [
         *stock_findings.image_findings(service, nodes, stock),
-        *(result for need in stock.needs for result in stock_findings.model_findings(service, need, stock.sites)),
+        *(
+            result
+            for need in stock.needs
+            for result in stock_findings.model_findings(service, need, stock.sites)
+        ),
         *stock_findings.pin_findings(service, loaders(service, nodes), stock.sites),
         *stock_findings.disk_findings(service, stock),
     ]
@@ -45,7 +53,9 @@ def preflight(run: Run, name: str, plan: LaunchPlan, stock: Stock) -> list[Resul
     hosts = [estate.Host(node, raw.text(KERNEL), raw.text(CMDLINE)) for node, raw in raws.items()]
     return [
         *checks.preflight(name, plan, sites),
-        *estate.kernel_findings(service.recipe.kernel, hosts, known_bad.load(), alone=service.nodes == 1),
+        *estate.kernel_findings(
+            service.recipe.kernel, hosts, known_bad.load(), alone=service.nodes == 1
+        ),
         *findings(service, list(sites), stock),
         *fitting.findings(name, service, stock, sites),
         *_secrets(service),
@@ -60,7 +70,10 @@ def bring(run: Run, service: Service, nodes: Sequence[str], stock: Stock) -> Non
         run.prepare()
         stock = survey(run, service, run.members(nodes), "", stock)
         failures = [result for result in findings(service, nodes, stock) if result.status == "fail"]
-        if failures := failures + [need.refusal for need in stock.needs if need.refusal and need.waits_for_hub]:
+        failures = failures + [
+            need.refusal for need in stock.needs if need.refusal and need.waits_for_hub
+        ]
+        if failures:
             raise Problems(failures)
         return stock
 
@@ -72,7 +85,8 @@ def bring(run: Run, service: Service, nodes: Sequence[str], stock: Stock) -> Non
             distribution.copy(run, service, stock)
     for index in [index for index, need in enumerate(stock.needs) if need.is_to_arrive]:
         with turns.bringing(run, stock.needs[index].wanted.name):
-            if (need := afresh().needs[index]).downloader:
+            need = afresh().needs[index]
+            if need.downloader:
                 fetching.download(run, service, need, stock, [need.downloader])
                 need = afresh().needs[index]
             if need.holders:
@@ -83,8 +97,14 @@ def still_lacking(service: Service, stock: Stock) -> Problem:
     """Returns the failure for files that were brought several times, and did not stay."""
     lacks = {need.wanted.name: need.lacking for need in stock.needs if need.is_to_arrive}
     lacks |= {service.image: stock.without_image} if stock.without_image else {}
-    summary = " ".join(f"{name} is still not whole on {listed(nodes)}." for name, nodes in lacks.items())
-    return Problem("storage.lacking", summary, "See that nothing else changes or deletes it there, and try again.")
+    summary = " ".join(
+        f"{name} is still not whole on {listed(nodes)}." for name, nodes in lacks.items()
+    )
+    return Problem(
+        "storage.lacking",
+        summary,
+        "See that nothing else changes or deletes it there, and try again.",
+    )
 
 
 def arrange(run: Run, plan: LaunchPlan, stock: Stock) -> None:
@@ -93,7 +113,8 @@ def arrange(run: Run, plan: LaunchPlan, stock: Stock) -> None:
 
     def write(remote: Remote) -> None:
         raw = stock.sites[remote.name].facts.raw
-        if view := ranks[remote.name].access.view:
+        view = ranks[remote.name].access.view
+        if view:
             what: dict[str, Any] = {"cache": weights.cache_of(raw), **view._asdict()}
             try:
                 store.ask(remote, "prepare the model", "shelf.write_view", **what)
@@ -103,9 +124,14 @@ def arrange(run: Run, plan: LaunchPlan, stock: Stock) -> None:
         for need in stock.needs:
             known = revisions.candidates(need.wanted, need.revision, [raw])
             if need.snapshot and remote.name in need.holders and need.snapshot.commit not in known:
-                what = {"folder": weights.folder_on(raw, need.wanted.name), "commit": need.snapshot.commit}
+                what = {
+                    "folder": weights.folder_on(raw, need.wanted.name),
+                    "commit": need.snapshot.commit,
+                }
                 with suppress(store.StoreFailure):  # the note only saves asking the hub next time
-                    store.ask(remote, "note the commit", "layout.name_commit", ref=need.revision, **what)
+                    store.ask(
+                        remote, "note the commit", "layout.name_commit", ref=need.revision, **what
+                    )
 
     run.each("", write, ranks)
     if plan.service.image:
@@ -116,4 +142,10 @@ def _secrets(service: Service) -> Iterator[Result]:
     for one in service.recipe.supply:
         if one.secret and one.secret not in secrets.names():
             summary = f"The recipe needs {one.what}, and no stored secret is named {one.secret}."
-            yield Result("launch.secret", "warn", (), summary, one.how or f"Run: patchbay secret set {one.secret}")
+            yield Result(
+                "launch.secret",
+                "warn",
+                (),
+                summary,
+                one.how or f"Run: patchbay secret set {one.secret}",
+            )

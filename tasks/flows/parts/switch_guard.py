@@ -42,7 +42,11 @@ class Guarded:
         self.log(f"it will revert in {self.seconds} s unless confirmed")
 
     def _schedule(self, switch: RouterOS, seconds: int) -> None:
-        values = {"interval": f"{seconds}s", "on-event": change.revert_script(self.edits), "policy": "read,write"}
+        values = {
+            "interval": f"{seconds}s",
+            "on-event": change.revert_script(self.edits),
+            "policy": "read,write",
+        }
         switch.call("PUT", SCHEDULER, ENTRY | values)
 
     def make(self) -> None:

@@ -30,7 +30,9 @@ class Testbench:
     evidence: Evidence
     seconds: int
     ports: Ports = field(default_factory=Ports)
-    counts: dict[End, dict[str, int]] = field(default_factory=dict)  # as read after each port's last test
+    counts: dict[End, dict[str, int]] = field(
+        default_factory=dict
+    )  # as read after each port's last test
     gone: set[str] = field(default_factory=set)  # so that no later test waits for them again
 
     def rounds(self, schedule: Sequence[Sequence[Test]]) -> Generator[list[Flow], None, None]:
@@ -68,15 +70,21 @@ class Testbench:
         return self._try(tool, path)
 
     def _try(self, tool: Tool, path: Path) -> float:
-        with self._noting_absence(), Trial(self.run, self.evidence.facts, tool, [path], self.ports) as trial:
+        with (
+            self._noting_absence(),
+            Trial(self.run, self.evidence.facts, tool, [path], self.ports) as trial,
+        ):
             return trial.figures()[path.near.side]
 
     def paths(self, source: End, target: End) -> list[Path]:
         self._need_both(source, target)
-        return [self._path(near, far) for near, far in zip(source.halves, target.halves, strict=True)]
+        return [
+            self._path(near, far) for near, far in zip(source.halves, target.halves, strict=True)
+        ]
 
     def _need_both(self, source: End, target: End) -> None:
-        if gone := self.gone & {source.node, target.node}:
+        gone = self.gone & {source.node, target.node}
+        if gone:
             raise Unmeasured(f"{min(gone)} has stopped answering.")
 
     def _path(self, near: Half, far: Half) -> Path:
@@ -93,7 +101,9 @@ class Testbench:
 
         def prepare(test: Test) -> Trial | str:
             try:
-                return stack.enter_context(Trial(self.run, self.evidence.facts, tool, self.paths(*test), self.ports))
+                return stack.enter_context(
+                    Trial(self.run, self.evidence.facts, tool, self.paths(*test), self.ports)
+                )
             except Unmeasured as trouble:
                 return str(trouble)
 
@@ -112,13 +122,19 @@ class Testbench:
     def _measure(self, trials: Round) -> list[Flow]:
         """Two flows into one port share its counters, which then go with the first."""
         before = dict(self.counts)
-        flows = self.run.spread_all("", {test[0].node: partial(self._flow, test, t) for test, t in trials.items()})
+        flows = self.run.spread_all(
+            "", {test[0].node: partial(self._flow, test, t) for test, t in trials.items()}
+        )
         self._count(end for test in trials for end in test)
         counted, receivers = [], set()
         for flow in flows.values():
-            counters = congestion.rise(before[flow.source], self.counts[flow.source], at_sender=True)
+            counters = congestion.rise(
+                before[flow.source], self.counts[flow.source], at_sender=True
+            )
             if flow.target not in receivers:
-                counters |= congestion.rise(before[flow.target], self.counts[flow.target], at_sender=False)
+                counters |= congestion.rise(
+                    before[flow.target], self.counts[flow.target], at_sender=False
+                )
             receivers.add(flow.target)
             counted.append(flow._replace(counters=counters, resent=congestion.resends(counters)))
         return counted
@@ -143,7 +159,9 @@ class Testbench:
             with suppress(Problem), self._noting_absence():
                 if end.node not in self.gone:  # only a switch pauses a port, and ethtool takes time
                     request = congestion.request(halves, with_port=self.evidence.on_switch(end))
-                    return congestion.parse_counters(self.run.remotes[end.node].gather(request), halves)
+                    return congestion.parse_counters(
+                        self.run.remotes[end.node].gather(request), halves
+                    )
             return {}
 
         wanted = list(dict.fromkeys(ends))

@@ -18,7 +18,10 @@ PEERS = "Patchbay: the cluster's other nodes"
 def _set_panel_block(remote: Remote, key: str, lines: list[str]) -> None:
     """Labelled by the key, so that two panels do not throw each other out."""
     remote.call(
-        "trust.set_block", name="authorized_keys", label=f"Patchbay: panel {fingerprint(key)[7:15]}", lines=lines
+        "trust.set_block",
+        name="authorized_keys",
+        label=f"Patchbay: panel {fingerprint(key)[7:15]}",
+        lines=lines,
     )
 
 
@@ -47,12 +50,17 @@ def withdraw(remote: Remote) -> None:
 def introduce(run: Run, facts: Facts, plan: Plan | None, dry_run: bool = False) -> list[str]:
     """Lets these nodes log in to each other. Returns those that changed, or would; a failure is only a warning."""
     create = len(facts) > 1 and not dry_run
-    keys, failed = run.attempt("", lambda remote: remote.call("trust.own_key", create=create), facts)
+    keys, failed = run.attempt(
+        "", lambda remote: remote.call("trust.own_key", create=create), facts
+    )
     peers = {name: _peer(run, facts, plan, name, key) for name, key in keys.items()}
 
     def write(remote: Remote) -> bool:
         files = ssh_files([peer for name, peer in peers.items() if name != remote.name])
-        calls = [{"name": name, "label": PEERS, "lines": lines, "dry_run": dry_run} for name, lines in files.items()]
+        calls = [
+            {"name": name, "label": PEERS, "lines": lines, "dry_run": dry_run}
+            for name, lines in files.items()
+        ]
         return any([remote.call("trust.set_block", False, **call) for call in calls])  # noqa: C419 (all must run)
 
     changed, unwritten = run.attempt("" if dry_run else "Node-to-node SSH", write, peers)
@@ -64,9 +72,15 @@ def introduce(run: Run, facts: Facts, plan: Plan | None, dry_run: bool = False) 
 
 def _peer(run: Run, facts: Facts, plan: Plan | None, name: str, key: str | None) -> Peer:
     node, one = run.nodes[name], facts[name]
-    fabric = plan.on(name).values() if plan else [a for f in one.functions.values() for a in f.interface.routable]
+    fabric = (
+        plan.on(name).values()
+        if plan
+        else [a for f in one.functions.values() for a in f.interface.routable]
+    )
     addresses = (*fabric, *(one.management.routable if one.management else ()))
-    port = one.raw.login["ssh_connection"].rpartition(" ")[2]  # not the panel's, which may be a tunnel's
+    port = one.raw.login["ssh_connection"].rpartition(" ")[
+        2
+    ]  # not the panel's, which may be a tunnel's
     public = re.match(r"[a-z0-9@.-]+ [A-Za-z0-9+/=]+", key or "")
     return Peer(
         name=name,

@@ -31,7 +31,9 @@ def when_ready(run: Run, deployment: Deployment) -> None:
             Keeping.objects.filter(deployment=deployment).update(boots=boots)
         name = ""
         with suppress(Problem):
-            name = served_name(run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key)
+            name = served_name(
+                run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key
+            )
         Keeping.objects.filter(deployment=deployment).update(served_as=name[:255])
         run.report(*rdma_proof.prove(run, deployment))
         deployments.return_cache(run, deployment)

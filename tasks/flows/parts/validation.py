@@ -30,7 +30,11 @@ REQUEST = sysfs.REQUEST | ssh_keys.REQUEST | host.REQUEST | snapshot.REQUEST
 ROOT_REQUEST = kernel_log.ROOT_REQUEST | host.ROOT_REQUEST
 LISTENER_SECONDS = 20
 UNSEEN_FOR = timedelta(days=1)
-BOUNCING = ["change", "switch_change", "lossless"]  # the output of each job that may take a link down
+BOUNCING = [
+    "change",
+    "switch_change",
+    "lossless",
+]  # the output of each job that may take a link down
 
 
 def collect(present: Attendance) -> Evidence:
@@ -38,22 +42,33 @@ def collect(present: Attendance) -> Evidence:
     run = present.run
     present.facts = present.ask("Read", _read, run.members())
     recorded = run.cluster.wiring()
-    past = _with_past(run.job, Evidence(present.facts, recorded, plan=run.cluster.plan(), known_bad=known_bad.load()))
+    past = _with_past(
+        run.job,
+        Evidence(present.facts, recorded, plan=run.cluster.plan(), known_bad=known_bad.load()),
+    )
     # With the cables on record, probing need not wait for the listening.
     seen = _listen(present, past, _open_ports(present) if recorded.cables else {})
     wiring = recorded if recorded.cables or seen is None else seen
     if not recorded.cables:
         ports = _open_ports(present)
         wanted = Probes.among(wiring, present.facts)
-        present.learn("Ping", lambda remote: _probe(remote, present.facts[remote.name], wanted, ports))
-        present.learn("", lambda remote: flow_control.read(remote, present.facts[remote.name], wiring))
+        present.learn(
+            "Ping", lambda remote: _probe(remote, present.facts[remote.name], wanted, ports)
+        )
+        present.learn(
+            "", lambda remote: flow_control.read(remote, present.facts[remote.name], wiring)
+        )
     _read_firewalls(present)
     # A port that is merely switched off would later seem to have gained a cable.
-    awake = all(f.interface.enabled for node in present.facts.values() for f in node.functions.values())
+    awake = all(
+        f.interface.enabled for node in present.facts.values() for f in node.functions.values()
+    )
     if seen and not present.away and (recorded.cables or awake):
         cables.note_seen(run, present.facts, seen)
     boots = (run.cluster.seen or {}).get("replugged", {})
-    replugged = tuple(name for name, node in present.facts.items() if boots.get(name) == node.identity.boot)
+    replugged = tuple(
+        name for name, node in present.facts.items() if boots.get(name) == node.identity.boot
+    )
     evidence = replace(past, facts=present.facts, wiring=wiring, seen=seen, replugged=replugged)
     return switches.with_switches(run, evidence)
 
@@ -73,7 +88,9 @@ def _ask_ports(remote: Remote, past: Evidence) -> Raw:
     node = past.facts[remote.name]
     before = past.previous[node.name].raw if past.same_boot(node.name) else Raw()
     commands, kept = {}, {}
-    for port, function in {f.port: f for f in sorted(node.functions.values(), key=_has_link)}.items():
+    for port, function in {
+        f.port: f for f in sorted(node.functions.values(), key=_has_link)
+    }.items():
         drops = [sysfs.counter(raw, function, "carrier_down_count") for raw in (before, node.raw)]
         steady = _has_link(function) and drops[0] is not None and drops[0] == drops[1]
         for option in (["-m"], ["--show-fec"]) if _has_link(function) else ([],):
@@ -82,7 +99,9 @@ def _ask_ports(remote: Remote, past: Evidence) -> Raw:
                 kept[name] = before.commands[name]
             else:
                 commands[name] = ["ethtool", *option, function.name]
-    return remote.gather(Request(commands=commands), root=not node.raw.root_refused) | Raw(commands=kept)
+    return remote.gather(Request(commands=commands), root=not node.raw.root_refused) | Raw(
+        commands=kept
+    )
 
 
 def _has_link(function: Function) -> bool:
@@ -97,9 +116,15 @@ def _listen(present: Attendance, past: Evidence, ports: dict[str, int]) -> Wirin
     wanted = Probes.among(recorded, facts)
 
     def listen(remote: Remote, seconds: float) -> None:
-        linked = [function.name for function in facts[remote.name].functions.values() if function.interface.carrier]
+        linked = [
+            function.name
+            for function in facts[remote.name].functions.values()
+            if function.interface.carrier
+        ]
         if rooted and linked:
-            heard[remote.name] = remote.call("frames", True, interfaces=linked, token=token, seconds=seconds)
+            heard[remote.name] = remote.call(
+                "frames", True, interfaces=linked, token=token, seconds=seconds
+            )
 
     def everything(remote: Remote) -> Raw:
         node = facts[remote.name]
@@ -115,27 +140,43 @@ def _listen(present: Attendance, past: Evidence, ports: dict[str, int]) -> Wirin
         return reduce(or_, (part.result() for part in parts), raw)
 
     def serial(end: End) -> str:
-        return ethtool.cable_serial(present.facts[end.node].raw.stdout(ethtool.report_name(end.port, "-m")) or "")
+        return ethtool.cable_serial(
+            present.facts[end.node].raw.stdout(ethtool.report_name(end.port, "-m")) or ""
+        )
 
     def found() -> Wiring:
         groups = discovery.hearing_groups(present.facts, heard)
-        return discovery.wiring_from(recorded.nodes, groups, {end: serial(end) for group in groups for end in group})
+        return discovery.wiring_from(
+            recorded.nodes, groups, {end: serial(end) for group in groups for end in group}
+        )
 
     present.learn("Probe", everything)
     if not rooted:
         return None
     # A busy node may have begun late. Now that the probes are over, another short try usually settles it.
     for seconds in (cables.QUICK_SECONDS, cables.PATIENT_SECONDS * max(1, len(facts) / 4)):
-        if not _is_surprising(seen := found(), recorded, set(present.away)):
+        seen = found()
+        if not _is_surprising(seen, recorded, set(present.away)):
             return seen
         present.ask("", partial(listen, seconds=seconds))
     return found()
 
 
 def _is_surprising(seen: Wiring, recorded: Wiring, away: set[str]) -> bool:
-    unheard = {end for cable in recorded.cables if {e.node for e in cable.ends} & away for end in cable.ends}
-    news = [cable for cable in seen.cables if cable not in recorded.cables and cable.a not in unheard]
-    doubtful = recorded.cables or seen.layout == "other" or any(not (cable.b or cable.switch) for cable in news)
+    unheard = {
+        end
+        for cable in recorded.cables
+        if {e.node for e in cable.ends} & away
+        for end in cable.ends
+    }
+    news = [
+        cable for cable in seen.cables if cable not in recorded.cables and cable.a not in unheard
+    ]
+    doubtful = (
+        recorded.cables
+        or seen.layout == "other"
+        or any(not (cable.b or cable.switch) for cable in news)
+    )
     return bool(news and doubtful)
 
 
@@ -145,14 +186,22 @@ def _probe(remote: Remote, node: NodeFacts, wanted: Probes, ports: dict[str, int
     calls = [(str(dial.source), str(dial.target), ports[dial.far]) for dial in dials]
     with ThreadPoolExecutor(1) as pool:
         troubles = pool.submit(remote.call, "dial", calls=calls, timeout=probes.DIAL_SECONDS)
-        raw = pings.send(remote, wanted.paths, Request(commands=relayed), root=not node.raw.root_refused)
+        raw = pings.send(
+            remote, wanted.paths, Request(commands=relayed), root=not node.raw.root_refused
+        )
     outputs = (Output(int(bool(trouble)), err=trouble) for trouble in troubles.result())
-    return raw | Raw(commands={dial.name: output for dial, output in zip(dials, outputs, strict=True)})
+    return raw | Raw(
+        commands={dial.name: output for dial, output in zip(dials, outputs, strict=True)}
+    )
 
 
 def _read_firewalls(present: Attendance) -> None:
     """Only after a connection has failed: the rules tell at which end."""
-    outputs = ((name, output) for node in present.facts.values() for name, output in node.raw.commands.items())
+    outputs = (
+        (name, output)
+        for node in present.facts.values()
+        for name, output in node.raw.commands.items()
+    )
     if any(name.startswith("tcp ") and not output.ok for name, output in outputs):
         rooted = [name for name, node in present.facts.items() if not node.raw.root_refused]
         present.learn("", lambda remote: remote.gather(firewall.ROOT_REQUEST, root=True), rooted)
@@ -166,8 +215,11 @@ def _with_past(job: Job, evidence: Evidence) -> Evidence:
     marks = judged.exclude(pk__in=unseen).only("pk")
     previous, since = {}, job.pk
     for name in evidence.facts:
-        if mark := marks.filter(observations__node=name).first():
-            previous[name] = NodeFacts(name, Raw.from_json(mark.observations.filter(node=name)[0].raw))
+        mark = marks.filter(observations__node=name).first()
+        if mark:
+            previous[name] = NodeFacts(
+                name, Raw.from_json(mark.observations.filter(node=name)[0].raw)
+            )
         since = min(since, mark.pk if mark else 0)
     last = judged.first()
     return replace(

@@ -21,10 +21,14 @@ def require_fresh(run: Run, nodes: Iterable[str], slow_will_do: bool = False) ->
     wanted = set(nodes)
     last = run.cluster.last_validation()
     fresh = last and last.created_at > max(run.cluster.changed_at, timezone.now() - FRESH_FOR)
-    results = last.as_results() if last and fresh and last.verdict != "error" else []  # an error judged nothing
+    results = (
+        last.as_results() if last and fresh and last.verdict != "error" else []
+    )  # an error judged nothing
 
     def faults() -> list[Result]:
-        return [r for r in results if _concerns(r, wanted) and not (slow_will_do and is_slow_link(r))]
+        return [
+            r for r in results if _concerns(r, wanted) and not (slow_will_do and is_slow_link(r))
+        ]
 
     if not results or any(result.check != "bandwidth" for result in faults()):
         run.log("validating the fabric first")

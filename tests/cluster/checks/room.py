@@ -23,11 +23,16 @@ HOST_CHECKS = {check.name for theme in host.THEMES for check in checks_of(theme)
 
 
 def fec(configured="Auto", active="RS"):
-    return Output(0, f"Supported/Configured FEC encodings: {configured}\nActive FEC encoding: {active}\n")
+    return Output(
+        0, f"Supported/Configured FEC encodings: {configured}\nActive FEC encoding: {active}\n"
+    )
 
 
 def label(part):
-    return Output(0, f"\tIdentifier : 0x11 (QSFP28)\n\tTransceiver type : 40G Base-CR4\n\tVendor PN : {part}\n")
+    return Output(
+        0,
+        f"\tIdentifier : 0x11 (QSFP28)\n\tTransceiver type : 40G Base-CR4\n\tVendor PN : {part}\n",
+    )
 
 
 @dataclass
@@ -45,10 +50,20 @@ class Unit:
     def __init__(self, name, number):
         self.name, self.uplink = name, f"10.0.0.{number}/24"
         self.nics = {nic: Nic() for nic in PCI}
-        self.saved, self.files, self.links, self.commands, self.routes = {}, {BOOT: "first"}, {}, {}, []
+        self.saved, self.files, self.links, self.commands, self.routes = (
+            {},
+            {BOOT: "first"},
+            {},
+            {},
+            [],
+        )
         self.root_refused, self.renderer = "", "networkd"
         self.plugged = True  # its RJ45
-        self.gateway, self.ssh, self.others = "10.0.0.254", "", {}  # `others` are more interfaces, by name
+        self.gateway, self.ssh, self.others = (
+            "10.0.0.254",
+            "",
+            {},
+        )  # `others` are more interfaces, by name
 
     def count(self, name, value, nics=PORTS[0]):
         for nic in nics:
@@ -60,16 +75,37 @@ class Unit:
 
     def facts(self):
         files, links = {NETPLAN: yaml.safe_dump({"network": {"ethernets": self.saved}})}, {}
-        rows, routes = [], [{"dst": "default", "gateway": self.gateway, "dev": "enP7s7", "metric": 100}]
-        for name, nic in ({"enP7s7": Nic([self.uplink], self.plugged, 1500)} | self.others | self.nics).items():
+        rows, routes = (
+            [],
+            [{"dst": "default", "gateway": self.gateway, "dev": "enP7s7", "metric": 100}],
+        )
+        for name, nic in (
+            {"enP7s7": Nic([self.uplink], self.plugged, 1500)} | self.others | self.nics
+        ).items():
             held = [ip_interface(text) for text in nic.addresses]
-            info = [{"family": "inet", "local": str(a.ip), "prefixlen": a.network.prefixlen} for a in held]
+            info = [
+                {"family": "inet", "local": str(a.ip), "prefixlen": a.network.prefixlen}
+                for a in held
+            ]
             for lease in map(ip_interface, nic.leases):
                 family = "inet" if lease.version == 4 else "inet6"
-                place = {"local": str(lease.ip), "prefixlen": lease.network.prefixlen, "scope": "global"}
+                place = {
+                    "local": str(lease.ip),
+                    "prefixlen": lease.network.prefixlen,
+                    "scope": "global",
+                }
                 info.insert(0, {"family": family, "dynamic": True} | place)
-                routes += [{"dst": str(lease.network), "dev": name, "metric": 101}] * (lease.version == 4)
-            rows.append({"ifname": name, "mtu": nic.mtu, "flags": ["UP", "LOWER_UP" * nic.carrier], "addr_info": info})
+                routes += [{"dst": str(lease.network), "dev": name, "metric": 101}] * (
+                    lease.version == 4
+                )
+            rows.append(
+                {
+                    "ifname": name,
+                    "mtu": nic.mtu,
+                    "flags": ["UP", "LOWER_UP" * nic.carrier],
+                    "addr_info": info,
+                }
+            )
             routes += [{"dst": str(address.network), "dev": name} for address in held]
             if name in PCI:
                 files |= _sysfs(name, nic, held)
@@ -83,19 +119,35 @@ class Unit:
             **{f"ethtool -m port {port}": label("NJAAKK-N911") for port in (0, 1)},
         }
         login = {"home": "/home/ada", "user": "ada", "uid": "1000", "ssh_connection": self.ssh}
-        raw = Raw(files | self.files, links | self.links, commands | self.commands, login, self.root_refused)
+        raw = Raw(
+            files | self.files,
+            links | self.links,
+            commands | self.commands,
+            login,
+            self.root_refused,
+        )
         return NodeFacts(self.name, raw)
 
 
 def _sysfs(name, nic, held):
-    net = {"device/vendor": "0x15b3", "speed": 200000 if nic.carrier else -1, "carrier_down_count": 1}
+    net = {
+        "device/vendor": "0x15b3",
+        "speed": 200000 if nic.carrier else -1,
+        "carrier_down_count": 1,
+    }
     net |= {"device/current_link_width": 4, "device/current_link_speed": "32.0 GT/s PCIe"}
     rdma = {"state": "4: ACTIVE" if nic.carrier else "1: DOWN", "counters/symbol_error": 0}
     rdma["hw_counters/packet_seq_err"] = 0
     for index, address in enumerate(held, nic.gid_index):
-        rdma |= {f"gids/{index}": IPv6Address(f"::ffff:{address.ip}").exploded, f"gid_attrs/types/{index}": "RoCE v2"}
+        rdma |= {
+            f"gids/{index}": IPv6Address(f"::ffff:{address.ip}").exploded,
+            f"gid_attrs/types/{index}": "RoCE v2",
+        }
     files = {f"/sys/class/net/{name}/{key}": value for key, value in (net | nic.sysfs).items()}
-    files |= {f"/sys/class/infiniband/roce-{name}/ports/1/{key}": value for key, value in (rdma | nic.rdma).items()}
+    files |= {
+        f"/sys/class/infiniband/roce-{name}/ports/1/{key}": value
+        for key, value in (rdma | nic.rdma).items()
+    }
     return {path: f"{value}\n" for path, value in files.items() if value is not None}
 
 
@@ -108,15 +160,22 @@ class Room:
         vars(self).update(self.units)
         cables = {
             "pair": [Cable(End("a", 0), End("b", 0))],
-            "ring": [Cable(End(name, 0), End(names[(at + 1) % size], 1)) for at, name in enumerate(names)],
+            "ring": [
+                Cable(End(name, 0), End(names[(at + 1) % size], 1)) for at, name in enumerate(names)
+            ],
             "switch": [Cable(End(name, 0), switch="switch") for name in names],
         }[layout]
-        self.wiring, self.seen = Wiring(tuple(names), tuple(cables)), Wiring(tuple(names), tuple(cables))
+        self.wiring, self.seen = (
+            Wiring(tuple(names), tuple(cables)),
+            Wiring(tuple(names), tuple(cables)),
+        )
         for k, segment in enumerate(self.wiring.segments):
             for end in segment.ends:
                 for half, nic in enumerate(PORTS[end.port]):
                     self.units[end.node].nics[nic].carrier = True
-                    self.units[end.node].address(nic, f"192.168.{2 * k + half}.{names.index(end.node) + 1}/24")
+                    self.units[end.node].address(
+                        nic, f"192.168.{2 * k + half}.{names.index(end.node) + 1}/24"
+                    )
         self.ping_lost = self.jumbo_lost = self.dial_lost = self.relay_lost = lambda probe: False
 
     def facts(self):
@@ -129,7 +188,9 @@ class Room:
             if not commands[path.name(True)].ok:
                 commands[path.name(False)] = Output(int(lost))
         for dial in wanted.dials:
-            facts[dial.near].raw.commands[dial.name] = Output(int(self.dial_lost(dial)), err="timed out")
+            facts[dial.near].raw.commands[dial.name] = Output(
+                int(self.dial_lost(dial)), err="timed out"
+            )
         for relay in wanted.relays:
             facts[relay.near].raw.commands[relay.name] = Output(int(self.relay_lost(relay)))
         return facts
@@ -140,7 +201,10 @@ class Room:
         def flow(source, target):
             if not slow({source.key, target.key}):
                 return Flow(source, target, 196, {"A": 98, "B": 98}, latency_us=1.5)
-            sides = {"halves": dict(zip("AB", halves, strict=True)), "alone": dict(zip("AB", alone, strict=False))}
+            sides = {
+                "halves": dict(zip("AB", halves, strict=True)),
+                "alone": dict(zip("AB", alone, strict=False)),
+            }
             return Flow(source, target, sum(halves), **sides, **more)
 
         return tuple(flow(*pair) for pair in schedule.cover(self.wiring, {}))
@@ -156,11 +220,15 @@ class Room:
         return [result.status for result in self.of(check, **more)]
 
     def causes(self, **more):
-        return [result for result in self.results(**more) if result.is_problem and not result.caused_by]
+        return [
+            result for result in self.results(**more) if result.is_problem and not result.caused_by
+        ]
 
     def cause(self, check, status, nodes, **more):
         """The one finding that stands alone, which must be this one."""
         causes = self.causes(**more)
-        assert [(c.check, c.status, "".join(c.nodes)) for c in causes] == [(check, status, nodes)], causes
+        assert [(c.check, c.status, "".join(c.nodes)) for c in causes] == [
+            (check, status, nodes)
+        ], causes
         assert status == "unknown" or causes[0].fix
         return causes[0]

@@ -23,14 +23,17 @@ def room():
 def set_qos(unit, pausing="3", mapped="0:3 26:3"):
     states = " ".join(f"{n}:{'on' if n in pausing else 'off'}" for n in "01234567")
     for nic in PORTS[0]:
-        unit.commands[f"dcb pfc {nic}"] = Output(0, f"pfc-cap 8 macsec-bypass off delay 7 \nprio-pfc {states} \n")
+        unit.commands[f"dcb pfc {nic}"] = Output(
+            0, f"pfc-cap 8 macsec-bypass off delay 7 \nprio-pfc {states} \n"
+        )
         unit.commands[f"dcb app {nic}"] = Output(0, mapped and f"dscp-prio {mapped} \n")
 
 
 def load(rates, opposed=False, resent=0, **rises):
     counters = {"packet_seq_err": resent, **rises}
     flows = (
-        Flow(*test, gbps, resent=resent, counters=counters) for test, gbps in zip([(A, C), (B, D)], rates, strict=True)
+        Flow(*test, gbps, resent=resent, counters=counters)
+        for test, gbps in zip([(A, C), (B, D)], rates, strict=True)
     )
     return Load("the link", opposed, tuple(flows))
 
@@ -73,7 +76,9 @@ def test_resends_after_a_timeout_count_too(room):
 def test_drops_are_a_fault_once_the_nodes_have_pfc(room):
     for unit in room.units.values():
         set_qos(unit)
-    found = room.cause("congestion", "warn", "acbd", flows=room.flows(), loads=(load((81.9, 81.9), resent=70_000),))
+    found = room.cause(
+        "congestion", "warn", "acbd", flows=room.flows(), loads=(load((81.9, 81.9), resent=70_000),)
+    )
     assert "PFC on, yet" in found.summary
 
 
@@ -88,11 +93,21 @@ def across(ends):
 
 @pytest.mark.parametrize(
     ("halves", "resent", "cause", "fix"),
-    [((2.2, 2.2), 0, "detour", "RSTP"), ((2.4, 2.4), 900, "CPU", "bridge"), ((49, 49), 0, "100G", "shaper")],
+    [
+        ((2.2, 2.2), 0, "detour", "RSTP"),
+        ((2.4, 2.4), 900, "CPU", "bridge"),
+        ((49, 49), 0, "100G", "shaper"),
+    ],
 )
 def test_a_slow_way_between_two_groups_is_named(room, halves, resent, cause, fix):
-    found = room.cause("inferred.trunk", "fail", "abcd", flows=room.flows(across, halves, resent=resent))
-    assert "a and b on one side and c and d" in found.summary and cause in found.summary and fix in found.fix
+    found = room.cause(
+        "inferred.trunk", "fail", "abcd", flows=room.flows(across, halves, resent=resent)
+    )
+    assert (
+        "a and b on one side and c and d" in found.summary
+        and cause in found.summary
+        and fix in found.fix
+    )
 
 
 def test_a_quick_run_sees_the_groups_in_its_pings(room):
@@ -118,7 +133,9 @@ def test_pfc_may_be_off_or_on_everywhere_but_not_in_part(room):
     assert "ECN is off" in room.cause("lossless.agree", "warn", "d").summary
 
 
-@pytest.mark.parametrize(("value", "warns"), [("106", False), ("0x6a", False), ("-1", False), ("160", True)])
+@pytest.mark.parametrize(
+    ("value", "warns"), [("106", False), ("0x6a", False), ("-1", False), ("160", True)]
+)
 def test_nccls_traffic_class_must_stay_in_the_pausing_priority(room, value, warns):
     for unit in room.units.values():
         set_qos(unit)
@@ -139,7 +156,9 @@ def test_undoing_restores_what_the_owner_had():
     ]
 
 
-@pytest.mark.parametrize("text", ["[Unit]", "# Before: {", '# Before: {"a b": {"pfc": false}}', '# Before: {"a": 1}'])
+@pytest.mark.parametrize(
+    "text", ["[Unit]", "# Before: {", '# Before: {"a b": {"pfc": false}}', '# Before: {"a": 1}']
+)
 def test_a_spoilt_record_is_refused(text):
     with pytest.raises(ValueError, match="validation error"):
         lossless.recorded(text)
@@ -147,8 +166,15 @@ def test_a_spoilt_record_is_refused(text):
 
 def test_rdma_counts_add_up_and_the_ports_do_not(room):
     room.a.count("hw_counters/packet_seq_err", 5)
-    report = "NIC statistics:\n     rx_prio3_pause: 7\n     rx_prio3_pause_duration: 900\n     rx_discards_phy: 2\n"
+    report = (
+        "NIC statistics:\n     rx_prio3_pause: 7\n     rx_prio3_pause_duration: 900\n    "
+        " rx_discards_phy: 2\n"
+    )
     node = room.a.facts()
     raw = node.raw | Raw(commands={"ethtool -S port 0": Output(0, report)})
     halves = [function for function in node.functions.values() if function.port == 0]
-    assert congestion.parse_counters(raw, halves) == {"rx_pause": 7, "packet_seq_err": 10, "rx_discards_phy": 2}
+    assert congestion.parse_counters(raw, halves) == {
+        "rx_pause": 7,
+        "packet_seq_err": 10,
+        "rx_discards_phy": 2,
+    }

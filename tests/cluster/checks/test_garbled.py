@@ -15,7 +15,8 @@ pytestmark = pytest.mark.parametrize("junk", ["", "INACTIVE \x01?"])
 
 
 @pytest.mark.parametrize(
-    ("file", "check"), [("state", "link.halves"), ("gids/3", "gid.present"), ("gid_attrs/types/3", "gid.present")]
+    ("file", "check"),
+    [("state", "link.halves"), ("gids/3", "gid.present"), ("gid_attrs/types/3", "gid.present")],
 )
 def test_of_an_rdma_device(junk, file, check):
     room = Room()
@@ -37,14 +38,21 @@ def test_a_card_of_unknown_make_is_not_taken_for_an_absent_one(junk):
 
 
 def test_no_file_or_output_makes_a_fault(junk):
-    evidence = files.read((ROOT / "tests/replays/demo-throttled-pair.json.gz").read_bytes()).evidence
+    evidence = files.read(
+        (ROOT / "tests/replays/demo-throttled-pair.json.gz").read_bytes()
+    ).evidence
     raw = evidence.facts["node1"].raw
 
     def faults(raw):
-        results = judge(replace(evidence, facts=evidence.facts | {"node1": NodeFacts("node1", raw)}))
+        results = judge(
+            replace(evidence, facts=evidence.facts | {"node1": NodeFacts("node1", raw)})
+        )
         return {result.key for result in results if result.status == "fail"}
 
     garbled = {path: replace(raw, files=raw.files | {path: junk}) for path in raw.files}
-    garbled |= {n: replace(raw, commands=raw.commands | {n: o._replace(out=junk)}) for n, o in raw.commands.items()}
+    garbled |= {
+        n: replace(raw, commands=raw.commands | {n: o._replace(out=junk)})
+        for n, o in raw.commands.items()
+    }
     known = faults(raw)
     assert {name: new for name, one in garbled.items() if (new := faults(one) - known)} == {}

@@ -8,11 +8,23 @@ from tests.cluster.checks.room import A0, Room
 from tests.harness import ROOT
 
 
-@pytest.mark.parametrize(("layout", "size"), [("pair", 2), ("ring", 3), ("ring", 8), ("switch", 2), ("switch", 6)])
+@pytest.mark.parametrize(
+    ("layout", "size"), [("pair", 2), ("ring", 3), ("ring", 8), ("switch", 2), ("switch", 6)]
+)
 def test_a_healthy_fabric_passes(layout, size):
     room = Room(layout, size)
-    others = {result.check: result.status for result in room.results(flows=room.flows()) if result.status != "pass"}
-    own = {"lossless.agree": "skip"} if layout == "switch" else {"route.distant": "info"} if size > 3 else {}
+    others = {
+        result.check: result.status
+        for result in room.results(flows=room.flows())
+        if result.status != "pass"
+    }
+    own = (
+        {"lossless.agree": "skip"}
+        if layout == "switch"
+        else {"route.distant": "info"}
+        if size > 3
+        else {}
+    )
     assert others == {"ssh.keys": "info", "pcie.errors": "skip", "cables.hotplug": "skip", **own}
 
 
@@ -20,7 +32,10 @@ def test_two_causes_stand_apart_with_the_worse_first():
     room = Room("ring", 4)
     del room.a.saved[A0]["mtu"]
     room.dial_lost = lambda dial: dial.far == "c"
-    assert [(cause.check, cause.nodes) for cause in room.causes()] == [("tcp.fabric", ("c",)), ("mtu.saved", ("a",))]
+    assert [(cause.check, cause.nodes) for cause in room.causes()] == [
+        ("tcp.fabric", ("c",)),
+        ("mtu.saved", ("a",)),
+    ]
 
 
 def test_a_check_that_chokes_is_unknown_and_the_others_go_on():
@@ -46,14 +61,23 @@ def test_every_check_has_a_name_of_its_own_a_threshold_and_a_source():
 
 
 def test_the_manual_is_current():
-    assert (ROOT / "docs/checks.md").read_text("utf-8") == manual.page(), "run scripts/document-checks"
+    assert (ROOT / "docs/checks.md").read_text("utf-8") == manual.page(), (
+        "run scripts/document-checks"
+    )
 
 
 def test_cables_that_are_in_and_not_recorded_are_not_called_missing():
     room = Room("switch", 3)
     room.wiring = Wiring(room.wiring.nodes, room.wiring.cables[:2])
     found = room.cause("cables.missing", "fail", "c")
-    assert (found.summary, found.repair) == ("The cables of c are plugged in, but not all are recorded.", "discover")
+    assert (found.summary, found.repair) == (
+        "The cables of c are plugged in, but not all are recorded.",
+        "discover",
+    )
     room.seen = Wiring(room.wiring.nodes, room.wiring.cables)
     fix = room.cause("cables.missing", "fail", "c").fix
-    assert fix.startswith("Plug a cable from c Port 0") and "to 200G" in fix and "find the cables again" in fix
+    assert (
+        fix.startswith("Plug a cable from c Port 0")
+        and "to 200G" in fix
+        and "find the cables again" in fix
+    )

@@ -18,9 +18,16 @@ from tests.cluster.checks.room import A0, B0, PORTS, Nic, Room, fec
 from tests.harness import ROOT
 
 LANS = ("10.0.0.0/24", "192.168.0.0/24", "192.168.1.0/24", "192.168.1.0/25", "192.168.0.0/16")
-HARMLESS = ("sudo ufw allow ", "sudo ufw route allow ", "sudo nft list ", "sudo modprobe ", "sudo apt install ")
+HARMLESS = (
+    "sudo ufw allow ",
+    "sudo ufw route allow ",
+    "sudo nft list ",
+    "sudo modprobe ",
+    "sudo apt install ",
+)
 CUTTING = (
-    r"netplan (apply|try)|(restart|stop) (NetworkManager|systemd-networkd|networking|ssh)|ufw (enable|deny|reset)"
+    r"netplan (apply|try)|(restart|stop) (NetworkManager|systemd-networkd|networking|ssh)|ufw"
+    r" (enable|deny|reset)"
     r"|nmcli (networking|radio)|ip (address|addr|route) flush|iptables -[FP]|nft flush"
 )
 # Files that are copied by hand onto units which have no panel. Its text says to have a keyboard and screen at hand.
@@ -54,7 +61,9 @@ def use_profiles(unit):
 
 routes = st.fixed_dictionaries(
     {
-        "dst": st.sampled_from(["192.168.0.2/32", "192.168.0.0/25", "192.168.1.0/30", "192.168.1.0/26"]),
+        "dst": st.sampled_from(
+            ["192.168.0.2/32", "192.168.0.0/25", "192.168.1.0/30", "192.168.1.0/26"]
+        ),
         "dev": st.sampled_from(["enP7s7", "tun0", "bond0", *PORTS[1]]),
     }
 )
@@ -68,12 +77,18 @@ def rooms(draw):
     for number, unit in enumerate(room.units.values(), 101):
         unit.uplink, unit.gateway = f"{lan[number]}/{lan.prefixlen}", str(lan[126])
     room.a.others = {"tun0": Nic(["100.64.0.1/10"], True), "bond0": Nic()}
-    ways = [("enP7s7", lan[60], lan[101]), ("enP7s7", "172.16.0.9", lan[101]), ("tun0", "100.64.0.9", "100.64.0.1")]
+    ways = [
+        ("enP7s7", lan[60], lan[101]),
+        ("enP7s7", "172.16.0.9", lan[101]),
+        ("tun0", "100.64.0.9", "100.64.0.1"),
+    ]
     way, panel, own = draw(st.sampled_from([*ways, (A0, "192.168.0.9", "192.168.0.1")]))
     room.a.plugged = way == "enP7s7" or draw(st.booleans())
     room.a.ssh = f"{panel} 5 {own} 22"
     room.a.routes += draw(st.lists(routes, max_size=2))
-    for spoil in draw(st.sets(st.sampled_from([lose_address, add_link_local, force_fec, shrink_mtu, lease]))):
+    for spoil in draw(
+        st.sets(st.sampled_from([lose_address, add_link_local, force_fec, shrink_mtu, lease]))
+    ):
         spoil(room.a)
     if draw(st.booleans()):
         use_profiles(room.a)
@@ -86,7 +101,10 @@ def assert_harmless(command, node, panel, way):
         to, device = ip_network(words[3]), words[words.index("dev") + 1]
         used = [route_to(node.routes, address) for address in (panel, node.routes[0].via)]
         assert not any(route.device == device == way and route.to == to for route in used), command
-        assert device != "tun0" and (device, to) != ("enP7s7", node.interfaces["enP7s7"].routable[0].network), command
+        assert device != "tun0" and (device, to) != (
+            "enP7s7",
+            node.interfaces["enP7s7"].routable[0].network,
+        ), command
     elif not command.startswith(HARMLESS):
         named = set(words) & node.interfaces.keys()
         assert named and named <= node.fabric_names - {way}, command
@@ -100,11 +118,17 @@ def test_no_advice_and_no_repair_cuts_the_panel_off(drawn):
     for result in room.results():
         assert "tun0, not over" not in result.fix  # it may itself run over the fabric
         guarded = way == A0 and result.fix.startswith("Leave a Port 0 alone while ")
-        for quoted in re.findall(r"`(sudo [^`]*)`", result.fix) if "On a, " in result.fix and not guarded else ():
+        for quoted in (
+            re.findall(r"`(sudo [^`]*)`", result.fix)
+            if "On a, " in result.fix and not guarded
+            else ()
+        ):
             for command in quoted.split("; "):
                 assert_harmless(command, facts["a"], panel, way)
     with suppress(Problem):
-        for command in SETTINGS["stale-route"].plan(facts["a"], Evidence(facts, room.wiring), {}).commands:
+        for command in (
+            SETTINGS["stale-route"].plan(facts["a"], Evidence(facts, room.wiring), {}).commands
+        ):
             assert_harmless(" ".join(command), facts["a"], panel, way)
 
 
@@ -113,7 +137,9 @@ def test_no_advice_and_no_repair_cuts_the_panel_off(drawn):
 def test_an_apply_leaves_the_way_in_alone_and_keeps_clear_of_the_lan(drawn):
     room, _, way = drawn
     facts = room.facts()
-    situation = Situation(room.wiring, facts, {name: number for number, name in enumerate(facts, 1)})
+    situation = Situation(
+        room.wiring, facts, {name: number for number, name in enumerate(facts, 1)}
+    )
     try:
         plan, _ = choose(situation, "automatic", None, found_answers=True)
         change = change_for(facts["a"], plan, facts, on_switch=True)

@@ -10,9 +10,15 @@ from cluster.facts.raw import Output
 from tests.cluster.checks.room import A0, B0, NETPLAN, Room
 
 PROFILES = "/etc/NetworkManager/system-connections"
-STOCK = f"[connection]\nid=Wired connection 1\ntype=ethernet\ninterface-name={A0}\n[ipv4]\nmethod=auto\n"
+STOCK = (
+    "[connection]\nid=Wired connection"
+    f" 1\ntype=ethernet\ninterface-name={A0}\n[ipv4]\nmethod=auto\n"
+)
 DOCKER_RULES = "-P INPUT ACCEPT\n-P FORWARD DROP\n-A DOCKER -j DROP\n"
-NFT = "table inet guard {\n\tchain input {\n\t\ttype filter hook input priority filter;\n\t\tmeta l4proto tcp drop\n}}"
+NFT = (
+    "table inet guard {\n\tchain input {\n\t\ttype filter hook input priority filter;\n\t\tmeta"
+    " l4proto tcp drop\n}}"
+)
 
 
 def test_a_half_with_only_a_link_local_address():
@@ -29,7 +35,9 @@ def test_a_link_local_address_beside_the_real_one():
     room.cause("address.link_local", "warn", "b")
 
 
-@pytest.mark.parametrize(("renderer", "fix"), [("NetworkManager", "nmcli device connect"), ("networkd", "networkctl")])
+@pytest.mark.parametrize(
+    ("renderer", "fix"), [("NetworkManager", "nmcli device connect"), ("networkd", "networkctl")]
+)
 def test_an_address_that_its_profile_has_lost(renderer, fix):
     room = Room()
     room.b.renderer, room.b.nics[A0].addresses = renderer, []
@@ -57,7 +65,9 @@ def test_subnets_that_are_shared_different_or_unplanned():
     assert "same address" in room.cause("address.subnets", "fail", "bc").summary
     room = Room()
     halves = {
-        Half(node, 0, side): f"192.168.{k}.{n}/24" for n, node in enumerate("ab", 1) for k, side in enumerate("AB")
+        Half(node, 0, side): f"192.168.{k}.{n}/24"
+        for n, node in enumerate("ab", 1)
+        for k, side in enumerate("AB")
     }
     plan = Plan({half: ip_interface(text) for half, text in halves.items()})
     assert not room.causes(plan=plan)
@@ -70,7 +80,10 @@ def test_subnets_that_are_shared_different_or_unplanned():
 def test_mtu():
     room = Room("switch", 3)
     room.b.nics[A0].mtu = room.b.nics[B0].mtu = 1500
-    assert room.cause("mtu.match", "fail", "b").summary == "b Port 0 has MTU 1500; it is 9000 on a and c."
+    assert (
+        room.cause("mtu.match", "fail", "b").summary
+        == "b Port 0 has MTU 1500; it is 9000 on a and c."
+    )
 
 
 @pytest.mark.parametrize(("key", "check"), [("mtu", "mtu.saved"), ("addresses", "address.saved")])
@@ -82,7 +95,9 @@ def test_what_a_reboot_would_lose(key, check):
 
 def test_files_that_are_rivals_broken_or_unreadable():
     room = Room()
-    room.b.files["/etc/netplan/99-x.yaml"] = f"network: {{ethernets: {{{A0}: {{addresses: [10.9.9.9/24]}}}}}}"
+    room.b.files["/etc/netplan/99-x.yaml"] = (
+        f"network: {{ethernets: {{{A0}: {{addresses: [10.9.9.9/24]}}}}}}"
+    )
     assert "99-x.yaml gives 10.9.9.9/24" in room.cause("config.rivals", "warn", "b").summary
     room.b.files[NETPLAN] = "network: ["
     room.cause("config.files", "warn", "b")
@@ -138,7 +153,10 @@ def test_lost_pings_are_blamed_on_a_port_or_on_the_way_between_switches():
     assert "RSTP" not in room.cause("ping.jumbo", "fail", "b").fix
     room.ping_lost = room.jumbo_lost
     room.cause("ping.plain", "fail", "b")
-    room.ping_lost, room.jumbo_lost = lambda path: False, lambda path: (path.near.node < "c") != (path.far.node < "c")
+    room.ping_lost, room.jumbo_lost = (
+        lambda path: False,
+        lambda path: (path.near.node < "c") != (path.far.node < "c"),
+    )
     assert "RSTP" in room.cause("inferred.trunk", "fail", "abcd").fix
 
 
@@ -173,7 +191,11 @@ def introduce(room, key="id_patchbay", comment="patchbay-{}"):
     for name, unit in room.units.items():
         unit.files[f"/home/ada/.ssh/{key}.pub"] = f"ssh-ed25519 AAAA{name} x"
         unit.links[f"/home/ada/.ssh/{key}"] = ""
-        lines = (f"ssh-ed25519 AAAA{other} {comment.format(other)}\r\n" for other in room.units if other != name)
+        lines = (
+            f"ssh-ed25519 AAAA{other} {comment.format(other)}\r\n"
+            for other in room.units
+            if other != name
+        )
         unit.files["/home/ada/.ssh/authorized_keys"] = "".join(lines)
 
 
@@ -182,7 +204,9 @@ def test_ssh_is_a_fault_only_once_it_has_been_set_up():
     assert room.statuses("ssh.keys") == ["info"]
     introduce(room)
     assert room.statuses("ssh.keys") == ["pass"]
-    room.a.commands["ssh b"] = room.c.commands["ssh b"] = Output(255, err="Permission denied (publickey).")
+    room.a.commands["ssh b"] = room.c.commands["ssh b"] = Output(
+        255, err="Permission denied (publickey)."
+    )
     assert "Permission denied" in room.cause("ssh.login", "warn", "b").summary
     room.b.files["/home/ada/.ssh/authorized_keys"] = "# ssh-ed25519 AAAAa\n"
     room.cause("ssh.keys", "warn", "b")

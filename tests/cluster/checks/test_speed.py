@@ -37,8 +37,14 @@ def test_each_reading_has_its_cause(halves, alone, resent, status, cause):
 
 def test_the_pattern_tells_a_node_from_a_cable_and_a_switch():
     ring, switch = Room("ring", 4), Room("switch", 4)
-    assert ring.cause("bandwidth", "fail", "b", flows=ring.flows(at("b:0", "b:1"), (13, 13))).repair == "reboot"
-    assert ring.cause("bandwidth", "fail", "bc", flows=ring.flows(at("b:0"), (40, 40))).ends == ("b:0", "c:1")
+    assert (
+        ring.cause("bandwidth", "fail", "b", flows=ring.flows(at("b:0", "b:1"), (13, 13))).repair
+        == "reboot"
+    )
+    assert ring.cause("bandwidth", "fail", "bc", flows=ring.flows(at("b:0"), (40, 40))).ends == (
+        "b:0",
+        "c:1",
+    )
     across = switch.flows(lambda ends: len(ends & {"a:0", "b:0"}) == 1, (2, 2))
     assert "through the switch" in switch.of("bandwidth", flows=across)[0].summary
 
@@ -46,7 +52,10 @@ def test_the_pattern_tells_a_node_from_a_cable_and_a_switch():
 def test_sending_to_itself_tells_the_ends_of_a_pair_apart():
     room = Room()
     flows = room.flows(bool, (13, 13))
-    assert "Reboot b with" in room.cause("bandwidth", "fail", "b", flows=flows, loopback={"a": 100, "b": 13}).fix
+    assert (
+        "Reboot b with"
+        in room.cause("bandwidth", "fail", "b", flows=flows, loopback={"a": 100, "b": 13}).fix
+    )
     room.cause("bandwidth", "fail", "ab", flows=flows, loopback={"a": 100, "b": 100})
 
 
@@ -55,12 +64,19 @@ def test_a_small_mtu_is_slower_and_healthy():
     for unit in room.units.values():
         for name, stanza in unit.saved.items():
             stanza["mtu"] = unit.nics[name].mtu = 1500
-    assert not room.causes(flows=room.flows(bool, (91, 91))) and room.statuses("mtu.jumbo") == ["info"]
+    assert not room.causes(flows=room.flows(bool, (91, 91))) and room.statuses("mtu.jumbo") == [
+        "info"
+    ]
 
 
 def test_what_could_not_be_measured_is_unknown():
     room = Room()
-    room.cause("bandwidth", "unknown", "ab", flows=(Flow(End("a", 0), End("b", 0), None, trouble="no tool."),))
+    room.cause(
+        "bandwidth",
+        "unknown",
+        "ab",
+        flows=(Flow(End("a", 0), End("b", 0), None, trouble="no tool."),),
+    )
     room.cause("latency", "unknown", "ab", flows=room.flows(bool, latency_trouble="no tool."))
 
 
@@ -68,7 +84,9 @@ def test_latency_stands_alone_unless_the_link_is_slow_too():
     room = Room("ring", 3)
     room.cause("latency", "warn", "bc", flows=room.flows(at("b:0"), latency_us=85))
     room.b.count("hw_counters/packet_seq_err", 9000)
-    room.cause("bandwidth", "fail", "bc", flows=room.flows(at("b:0"), (2, 2), latency_us=85, resent=9000))
+    room.cause(
+        "bandwidth", "fail", "bc", flows=room.flows(at("b:0"), (2, 2), latency_us=85, resent=9000)
+    )
 
 
 @pytest.mark.parametrize(("half", "status"), [(13, "fail"), (90, "warn")])
@@ -76,7 +94,12 @@ def test_a_slow_link_keeps_its_status_until_it_is_measured_again(half, status):
     room = Room()
     results = room.results(flows=room.flows(bool, (half, half)))
     for _ in range(2):
-        assert room.cause("bandwidth.recorded", status, "ab", earlier=tuple(results)).summary.count("At the last") == 1
+        assert (
+            room.cause("bandwidth.recorded", status, "ab", earlier=tuple(results)).summary.count(
+                "At the last"
+            )
+            == 1
+        )
         results = room.results(earlier=tuple(results))
     unmeasured = (Flow(End("a", 0), End("b", 0), None, trouble="no tool."),)
     assert room.statuses("bandwidth.recorded", earlier=tuple(results), flows=unmeasured) == [status]
@@ -85,18 +108,31 @@ def test_a_slow_link_keeps_its_status_until_it_is_measured_again(half, status):
 
 def test_an_accepted_slow_link_stays_on_record_for_when_it_is_revoked():
     room = Room()
-    slow = room.cause("bandwidth.recorded", "warn", "ab", earlier=tuple(room.results(flows=room.flows(bool, (90, 90)))))
+    slow = room.cause(
+        "bandwidth.recorded",
+        "warn",
+        "ab",
+        earlier=tuple(room.results(flows=room.flows(bool, (90, 90)))),
+    )
     accepted = replace(slow, status="info", accepted="by pat")
     assert room.cause("bandwidth.recorded", "warn", "ab", earlier=(accepted,)) == slow
 
 
 def test_a_slow_link_names_the_counter_that_rose():
     room = Room()
-    flows = room.flows(bool, (60, 60), resent=900, counters={"packet_seq_err": 0, "roce_adp_retrans": 900})
-    assert "(60.0 + 60.0; roce_adp_retrans rose by 900)" in room.cause("bandwidth", "fail", "ab", flows=flows).summary
+    flows = room.flows(
+        bool, (60, 60), resent=900, counters={"packet_seq_err": 0, "roce_adp_retrans": 900}
+    )
+    assert (
+        "(60.0 + 60.0; roce_adp_retrans rose by 900)"
+        in room.cause("bandwidth", "fail", "ab", flows=flows).summary
+    )
 
 
 def test_a_slow_collective_folds_under_a_slow_link_only():
     room, slow = Room(), Result("nccl.collective", "fail", ("a", "b"), "3 GB/s")
-    assert fold_collective(slow, room.results(flows=room.flows(bool, (13, 13)))).caused_by == "bandwidth@a:0,b:0"
+    assert (
+        fold_collective(slow, room.results(flows=room.flows(bool, (13, 13)))).caused_by
+        == "bandwidth@a:0,b:0"
+    )
     assert not fold_collective(slow, room.results(replugged=("a",))).caused_by

@@ -26,8 +26,12 @@ def pull(room, cable, at):
     for end in cable.ends:
         for nic in PORTS[end.port]:
             room.units[end.node].nics[nic].carrier = False
-    room.units[at.node].commands[f"ethtool port {at.port}"] = Output(0, "\tLink detected: no (No cable)\n")
-    room.seen = Wiring(room.wiring.nodes, tuple(other for other in room.wiring.cables if other != cable))
+    room.units[at.node].commands[f"ethtool port {at.port}"] = Output(
+        0, "\tLink detected: no (No cable)\n"
+    )
+    room.seen = Wiring(
+        room.wiring.nodes, tuple(other for other in room.wiring.cables if other != cable)
+    )
 
 
 @pytest.mark.parametrize("recorded", [True, False])
@@ -58,14 +62,18 @@ def test_a_dead_link_is_found_without_root():
     assert [cause.check for cause in room.causes()] == ["link.up", "cables.match"]
 
 
-@pytest.mark.parametrize(("recorded", "check"), [(True, "cables.match"), (False, "cables.addressed_port")])
+@pytest.mark.parametrize(
+    ("recorded", "check"), [(True, "cables.match"), (False, "cables.addressed_port")]
+)
 def test_a_cable_in_the_wrong_cage(recorded, check):
     room = Room()
     for nic, carrier in {A0: False, B0: False, A1: True, B1: True}.items():
         room.b.nics[nic].carrier = carrier
     room.seen = Wiring(("a", "b"), (Cable(End("a", 0), End("b", 1)),))
     room.wiring = room.wiring if recorded else room.seen
-    assert room.cause(check, "fail", "b", replugged=("b",)).fix.startswith("Move the cable in b's Port 1 to Port 0")
+    assert room.cause(check, "fail", "b", replugged=("b",)).fix.startswith(
+        "Move the cable in b's Port 1 to Port 0"
+    )
 
 
 def test_a_missing_nic_explains_its_dead_links():
@@ -104,23 +112,33 @@ def test_a_100g_link_explains_its_bandwidth():
 )
 def test_fec(near, far, status):
     room = Room()
-    room.a.commands["ethtool --show-fec port 0"], room.b.commands["ethtool --show-fec port 0"] = near, far
+    room.a.commands["ethtool --show-fec port 0"], room.b.commands["ethtool --show-fec port 0"] = (
+        near,
+        far,
+    )
     assert room.statuses("link.fec") == [status]
 
 
-@pytest.mark.parametrize(("part", "status"), [("NJAAKK-0006", "pass"), ("ACME-1", "info"), ("", "skip")])
+@pytest.mark.parametrize(
+    ("part", "status"), [("NJAAKK-0006", "pass"), ("ACME-1", "info"), ("", "skip")]
+)
 def test_an_unknown_cable_is_no_fault(part, status):
     room = Room()
     room.a.commands["ethtool -m port 0"] = room.b.commands["ethtool -m port 0"] = label(part)
     assert room.statuses("link.cable") == [status]
 
 
-@pytest.mark.parametrize(("name", "value", "said"), [("width", 2, "x2 and 32"), ("speed", "16.0 GT/s", "x4 and 16")])
+@pytest.mark.parametrize(
+    ("name", "value", "said"), [("width", 2, "x2 and 32"), ("speed", "16.0 GT/s", "x4 and 16")]
+)
 def test_a_narrow_pcie_link_is_one_finding_for_both_ports(name, value, said):
     room = Room("ring", 3)
     room.b.count(f"device/current_link_{name}", value, (B0, B1))
     flows = room.flows(lambda ends: ends & {"b:0", "b:1"}, (98, 56), (112, 56))
-    assert f"half B (0002:01:00.0) runs at {said}" in room.cause("pcie.link", "warn", "b", flows=flows).summary
+    assert (
+        f"half B (0002:01:00.0) runs at {said}"
+        in room.cause("pcie.link", "warn", "b", flows=flows).summary
+    )
     room.b.count(f"device/current_link_{name}", "Unknown", (B0, B1))
     room.cause("pcie.link", "unknown", "b")
 
@@ -164,7 +182,10 @@ def test_flaps_count_since_boot_then_since_the_last_run_and_stay_in_sight():
     previous = room.facts()
     assert room.statuses("link.flaps", previous=previous) == ["info"]
     room.a.count(DROPS, 26), room.b.count(DROPS, 26)
-    assert "4 times since the last" in room.cause("link.flaps", "warn", "ab", previous=previous).summary
+    assert (
+        "4 times since the last"
+        in room.cause("link.flaps", "warn", "ab", previous=previous).summary
+    )
     assert not room.causes(previous=previous, own_changes=2)
 
 
@@ -198,7 +219,10 @@ def test_errors_of_the_two_halves_are_not_added():
     assert room.statuses("link.errors", previous=previous) == ["pass"]
     room.b.count("statistics/rx_crc_errors", 560)
     room.a.count("hw_counters/packet_seq_err", 500)
-    assert "500 errors since the last" in room.cause("link.errors", "warn", "ba", previous=previous).summary
+    assert (
+        "500 errors since the last"
+        in room.cause("link.errors", "warn", "ba", previous=previous).summary
+    )
 
 
 def test_resent_packets_count_against_those_sent():

@@ -17,7 +17,9 @@ class Case(NamedTuple):
 def cut_at(width):
     """Wraps as a terminal does."""
     return lambda text: "\n".join(
-        line[at : at + width] for line in text.expandtabs().split("\n") for at in range(0, len(line) or 1, width)
+        line[at : at + width]
+        for line in text.expandtabs().split("\n")
+        for at in range(0, len(line) or 1, width)
     )
 
 
@@ -28,34 +30,40 @@ def filled_to(width):
 
 def bandwidth(average, mtu=4096, unit="Gb", iterations=41000):
     return (
-        "                    RDMA_Write BW Test\n"
-        " Dual-port       : OFF\t\tDevice         : roceP2p1s0f0\n"
-        " Number of qps   : 2\t\tTransport type : IB\n"
-        f" Mtu             : {mtu}[B]\n GID index       : 5\n"
-        f" #bytes     #iterations    BW peak[{unit}/sec]    BW average[{unit}/sec]   MsgRate[Mpps]\n"
-        f" 65536      {iterations}            0.00               {average}  \t\t   0.201000\n"
+        "                    RDMA_Write BW Test\n Dual-port       : OFF\t\tDevice         :"
+        f" roceP2p1s0f0\n Number of qps   : 2\t\tTransport type : IB\n Mtu             : {mtu}[B]\n"
+        f" GID index       : 5\n #bytes     #iterations    BW peak[{unit}/sec]    BW"
+        f" average[{unit}/sec]   MsgRate[Mpps]\n 65536      {iterations}            0.00           "
+        f"    {average}  \t\t   0.201000\n"
     )
 
 
 def devices(*states):
     names = ("P2p1s0f1", "p1s0f1", "P2p1s0f0", "p1s0f0")
-    return "".join(f"roce{n} port 1 ==> en{n}np{n[-1]} ({state})\n" for n, state in zip(names, states, strict=True))
+    return "".join(
+        f"roce{n} port 1 ==> en{n}np{n[-1]} ({state})\n"
+        for n, state in zip(names, states, strict=True)
+    )
 
 
 def collective(busbw, wrong=0, ranks=2):
     rows = "".join(
-        f"#  Rank  {n} Group  0 Pid 77{n} on unit{n} device  0 [000f:01:00] NVIDIA GB10\n" for n in range(ranks)
+        f"#  Rank  {n} Group  0 Pid 77{n} on unit{n} device  0 [000f:01:00] NVIDIA GB10\n"
+        for n in range(ranks)
     )
-    row = f"  8589934592  1073741824  float  none  -1  190000  45.00  {busbw}  {wrong}  190000  45.00  {busbw}  0"
+    row = (
+        f"  8589934592  1073741824  float  none  -1  190000  45.00  {busbw}  {wrong}  190000  45.00"
+        f"  {busbw}  0"
+    )
     return f"# nThread 1 nGpus 1\n{rows}{row}\n# Avg bus bandwidth    : {busbw}\n"
 
 
 def gids(second):
     return (
-        "DEV\tPORT\tINDEX\tGID\t\t\t\t\tIPv4  \t\tVER\tDEV\n"
-        "rocep1s0f1\t1\t1\tfe80:0000:0000:0000:0000:00ff:fe00:0042\t\t\tv2\tenp1s0f1np1\n"
-        "rocep1s0f1\t1\t5\t0000:0000:0000:0000:0000:ffff:0a09:0107\t10.9.1.7  \tv2\tenp1s0f1np1\n"
-        f"roceP2p1s0f1\t1\t3\t0000:0000:0000:0000:0000:ffff:0a09:0{second}08\t10.9.{second}.8  \tv2\tenP2p1s0f1np1\n"
+        "DEV\tPORT\tINDEX\tGID\t\t\t\t\tIPv4 "
+        " \t\tVER\tDEV\nrocep1s0f1\t1\t1\tfe80:0000:0000:0000:0000:00ff:fe00:0042\t\t\tv2\tenp1s0f1np1\nrocep1s0f1\t1\t5\t0000:0000:0000:0000:0000:ffff:0a09:0107\t10.9.1.7"
+        f"  \tv2\tenp1s0f1np1\nroceP2p1s0f1\t1\t3\t0000:0000:0000:0000:0000:ffff:0a09:0{second}08\t10.9.{second}.8"
+        "  \tv2\tenP2p1s0f1np1\n"
     )
 
 
@@ -83,8 +91,14 @@ BOOT = """[    1.2] mlx5_core 0002:01:00.1: 126.028 Gb/s available PCIe bandwidt
 [    1.6] mlx5_core 0002:01:00.1: mlx5_pcie_event:301:(pid 9): Detected insufficient power on the PCIe slot (27W).
 [    1.7] mlx5_core 0002:01:00.1: Port module event: module 1, Cable plugged
 """
-LATENCY = " #bytes #iterations t_min[usec] t_max[usec] t_typical[usec] t_avg[usec] t_stdev[usec] 99% percentile[usec]\n"
-STALL = "INFO 03-02 10:00:00 [shm_broadcast.py:1] No available shared memory broadcast block found in 60 seconds.\n"
+LATENCY = (
+    " #bytes #iterations t_min[usec] t_max[usec] t_typical[usec] t_avg[usec] t_stdev[usec] 99%"
+    " percentile[usec]\n"
+)
+STALL = (
+    "INFO 03-02 10:00:00 [shm_broadcast.py:1] No available shared memory broadcast block found in"
+    " 60 seconds.\n"
+)
 READY = "(APIServer pid=7) INFO:     Application startup complete.\n"
 ROUTE = "10.9.1.0/24 dev enp1s0f1np1 proto kernel scope link src 10.9.1.7\n"
 

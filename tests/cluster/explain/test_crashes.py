@@ -13,23 +13,36 @@ from tests.cluster.explain.outputs import CASES, READY, cut_at, filled_to
 
 HEAD = "(EngineCore pid=9) {} 03-02 10:00:00 [core.py:70] "
 ERROR, WARNING, INFO = (HEAD.format(level) for level in ("ERROR", "WARNING", "INFO"))
-NCCL = "u:1:1 [0] NCCL INFO NET/IB : Using [0]rocep1s0f0:1/RoCE [1]roceP2p1s0f0:1/RoCE [RO]; OOB enP7s7:10.1.1.2<0>\n"
-ANSWERED = '(APIServer pid=7) INFO:     10.1.1.9:5000 - "POST /v1/chat/completions HTTP/1.1" 200 OK\n'
+NCCL = (
+    "u:1:1 [0] NCCL INFO NET/IB : Using [0]rocep1s0f0:1/RoCE [1]roceP2p1s0f0:1/RoCE [RO]; OOB"
+    " enP7s7:10.1.1.2<0>\n"
+)
+ANSWERED = (
+    '(APIServer pid=7) INFO:     10.1.1.9:5000 - "POST /v1/chat/completions HTTP/1.1" 200 OK\n'
+)
 
 
 def traceback(last, function="load"):
-    return f'Traceback (most recent call last):\n  File "/app/model.py", line 7, in {function}\n    step()\n{last}\n'
+    return (
+        f'Traceback (most recent call last):\n  File "/app/model.py", line 7, in {function}\n   '
+        f" step()\n{last}\n"
+    )
 
 
 def interleaved(*texts):
-    ranks = [indent(text, f"[rank{rank}]: ").splitlines(keepends=True) for rank, text in enumerate(texts)]
+    ranks = [
+        indent(text, f"[rank{rank}]: ").splitlines(keepends=True) for rank, text in enumerate(texts)
+    ]
     return "".join(line for lines in zip(*ranks, strict=True) for line in lines)
 
 
 PEER = "RuntimeError: [gloo/transport/tcp/pair.cc:547] Connection closed by peer [10.9.1.8]:9109"
-DEAD = traceback("RuntimeError: Engine core initialization failed. See root cause above.", "<module>")
+DEAD = traceback(
+    "RuntimeError: Engine core initialization failed. See root cause above.", "<module>"
+)
 TORCHRUN = (
-    "E0302 10:00:01.656000 698 torch/distributed/elastic/multiprocessing/api.py:986] failed (exitcode: {}) local_rank: 1 (pid: 927) of binary: /usr/bin/python\n"
+    "E0302 10:00:01.656000 698 torch/distributed/elastic/multiprocessing/api.py:986] failed"
+    " (exitcode: {}) local_rank: 1 (pid: 927) of binary: /usr/bin/python\n"
     + traceback("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ", "<module>")
 )
 
@@ -77,17 +90,24 @@ ENDINGS = {
 }  # fmt: skip
 
 NO_PLUGIN = "u:1:1 [0] NCCL INFO NET/Plugin: Could not find: libnccl-net.so\n"
-SYMM_MEM = WARNING + "SymmMemCommunicator: Device capability 12.1 not supported, communicator is not available.\n"
+SYMM_MEM = (
+    WARNING
+    + "SymmMemCommunicator: Device capability 12.1 not supported, communicator is not available.\n"
+)
 HEALTHY = [
     NCCL,
     READY,
     ANSWERED,
     NO_PLUGIN,
-    INFO + "Model loading took 9.1 GiB and 20.0 seconds, which is about as long as it took before that\n",
+    INFO + "Model loading took 9.1 GiB and 20.0 seconds, which is about as long as it took before"
+    " that\n",
     SYMM_MEM,
     WARNING + "No tuned settings were found for this GPU. Falling back to the defaults.\n",
     "0.01.000.100 I srv  main: server is listening on http://0.0.0.0:8080\n",
-    *(CASES[name].text for name in ("gpu", "fast", "boot", "collective", "one cable", "link", "slots")),
+    *(
+        CASES[name].text
+        for name in ("gpu", "fast", "boot", "collective", "one cable", "link", "slots")
+    ),
 ]
 PREFIXES = [
     "",
@@ -103,7 +123,12 @@ PREFIXES = [
 @pytest.mark.parametrize("name", ENDINGS)
 def test_a_fatal_ending_fails_and_its_innermost_error_comes_first(name):
     ending, words = ENDINGS[name]
-    for text in (ending, NCCL + READY + ending, ending + READY, NO_PLUGIN + ending + SYMM_MEM + READY):
+    for text in (
+        ending,
+        NCCL + READY + ending,
+        ending + READY,
+        NO_PLUGIN + ending + SYMM_MEM + READY,
+    ):
         first, *rest = explain(text).results
         assert (first.status, first.caused_by, words in first.summary) == ("fail", "", True), text
         assert {result.caused_by for result in rest if result.status == "fail"} <= {first.key}, text
@@ -114,7 +139,9 @@ def test_no_log_with_a_fatal_ending_passes_whatever_surrounds_it():
     for _ in range(400):
         ending, words = ENDINGS[chance.choice(list(ENDINGS))]
         before, after = ("".join(chance.choices(HEALTHY, k=chance.randint(0, 3))) for _ in range(2))
-        wrap = chance.choice([str, cut_at(chance.randint(60, 140)), filled_to(chance.randint(60, 120))])
+        wrap = chance.choice(
+            [str, cut_at(chance.randint(60, 140)), filled_to(chance.randint(60, 120))]
+        )
         prefix = chance.choice(PREFIXES)
         if chance.random() < 0.5 or prefix == "> ":
             text = indent(wrap(before + ending + after), prefix)
@@ -160,8 +187,13 @@ def test_a_survived_error_does_not_hide_a_later_crash(name):
 
 
 def test_the_cause_on_one_node_comes_before_the_symptom_on_another():
-    logs = {"node1": traceback(PEER), "node2": traceback("\x1b[31mValueError: odd head size\x1b[0m")}
-    cause, symptom = explain("".join(indent(log, f"{node}: ") for node, log in logs.items())).results
+    logs = {
+        "node1": traceback(PEER),
+        "node2": traceback("\x1b[31mValueError: odd head size\x1b[0m"),
+    }
+    cause, symptom = explain(
+        "".join(indent(log, f"{node}: ") for node, log in logs.items())
+    ).results
     assert (cause.nodes, symptom.check, symptom.caused_by) == (("node2",), "vllm.peer", cause.key)
     [cause] = causes_in({node: log.splitlines() for node, log in logs.items()})
     assert (cause.nodes, "“ValueError: odd head size”" in cause.summary) == (("node2",), True)
@@ -169,12 +201,19 @@ def test_the_cause_on_one_node_comes_before_the_symptom_on_another():
 
 def test_a_kill_follows_from_the_kernels_lack_of_memory_but_not_from_a_slow_link():
     memory = "[ 91.0] Out of memory: Killed process 71 (python3)\n"
-    assert [result.caused_by for result in explain(memory + "Killed\n").results] == ["", "memory.exhausted@"]
-    assert [result.caused_by for result in explain(CASES["slow link"].text + "Killed\n").results] == ["", ""]
+    assert [result.caused_by for result in explain(memory + "Killed\n").results] == [
+        "",
+        "memory.exhausted@",
+    ]
+    assert [
+        result.caused_by for result in explain(CASES["slow link"].text + "Killed\n").results
+    ] == ["", ""]
 
 
 def test_tcp_sockets_are_not_taken_for_the_cause_of_a_crash():
-    crash, sockets = explain("u:1:1 [0] NCCL INFO Using network Socket\n" + ENDINGS["python"][0]).results
+    crash, sockets = explain(
+        "u:1:1 [0] NCCL INFO Using network Socket\n" + ENDINGS["python"][0]
+    ).results
     assert (crash.check, sockets.check, sockets.caused_by) == ("log.error", "nccl.sockets", "")
 
 
@@ -189,13 +228,19 @@ def test_tcp_sockets_are_not_taken_for_the_cause_of_a_crash():
 def test_nccl_errors_as_pytorch_reports_them_without_nccl_debug(last_error, check):
     """PyTorch 2.11.0 with NCCL 2.28.9 printed these on an H200."""
     error = (
-        "torch.distributed.DistBackendError: NCCL error in: /pytorch/torch/csrc/distributed/c10d/NCCLUtils.cpp:93, invalid usage (run with NCCL_DEBUG=WARN for details), NCCL version 2.28.9\n"
-        f"ncclInvalidUsage: This usually reflects invalid usage of NCCL library.\nLast error:\n{last_error}"
+        "torch.distributed.DistBackendError: NCCL error in:"
+        " /pytorch/torch/csrc/distributed/c10d/NCCLUtils.cpp:93, invalid usage (run with"
+        " NCCL_DEBUG=WARN for details), NCCL version 2.28.9\nncclInvalidUsage: This usually"
+        f" reflects invalid usage of NCCL library.\nLast error:\n{last_error}"
     )
-    cause, *rest = explain(indent(traceback(error, "<module>"), "[rank0]: ") + TORCHRUN.format(1)).results
+    cause, *rest = explain(
+        indent(traceback(error, "<module>"), "[rank0]: ") + TORCHRUN.format(1)
+    ).results
     assert (cause.check, {result.caused_by for result in rest}) == (check, {cause.key})
 
 
 def test_a_launch_tells_of_a_known_line_at_once_but_not_of_a_mere_warning():
-    assert [result.check for result in named_in(ERROR + "CUDA out of memory")] == ["vllm.out_of_memory"]
+    assert [result.check for result in named_in(ERROR + "CUDA out of memory")] == [
+        "vllm.out_of_memory"
+    ]
     assert named_in(WARNING + "CUDA out of memory, trying a smaller batch") == named_in("") == []

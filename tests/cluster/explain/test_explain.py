@@ -14,7 +14,9 @@ from tests.harness import PATCHBAY, ROOT
 WRAPPINGS = {
     "prompts": lambda text: f"(venv) me@unit:~/work$ sudo thing\n{text}me@unit:~/work$ ",
     "colours": lambda text: "".join(f"\x1b[1;32m{line}\x1b[0m\n" for line in text.splitlines()),
-    "forum": lambda text: f"Hello, my NVIDIA units are slow, any idea?\n\n```text\n{text}```\nThanks",
+    "forum": lambda text: (
+        f"Hello, my NVIDIA units are slow, any idea?\n\n```text\n{text}```\nThanks"
+    ),
     "prose": lambda text: f"Hello, this is what I get:\n{text}Thanks, all",
     "quoted twice": lambda text: indent(text, "> > "),
     "indented": lambda text: indent(text, "    "),
@@ -34,12 +36,21 @@ WRAPPINGS = {
 def test_each_output_is_read_and_judged_however_it_was_pasted(name):
     case = CASES[name]
     found = explain(case.text).to_json()
-    assert ([part["kind"] for part in found["parts"]], found["verdict"]) == ([case.kind], case.verdict)
+    assert ([part["kind"] for part in found["parts"]], found["verdict"]) == (
+        [case.kind],
+        case.verdict,
+    )
     assert {key: found["values"][key] for key in case.values} == case.values
-    assert case.words in " ".join(f"{result['summary']} {result['fix']}" for result in found["results"])
+    assert case.words in " ".join(
+        f"{result['summary']} {result['fix']}" for result in found["results"]
+    )
     for how, wrap in WRAPPINGS.items():
         again = explain(wrap(case.text)).to_json()
-        assert [again[key] for key in ("kind", "verdict", "values")] == [case.kind, case.verdict, found["values"]], how
+        assert [again[key] for key in ("kind", "verdict", "values")] == [
+            case.kind,
+            case.verdict,
+            found["values"],
+        ], how
 
 
 @pytest.mark.parametrize("wrap", [cut_at(80), cut_at(60), filled_to(72)], ids=["80", "60", "words"])
@@ -55,7 +66,10 @@ def test_wrapped_output_is_judged_like_clean_output(wrap):
 def test_the_interleaved_lines_of_pdsh_are_read_host_by_host():
     pairs = zip(bandwidth(111.5).splitlines(), bandwidth(13.1).splitlines(), strict=True)
     found = explain("".join(f"node1: {one}\nnode2: {other}\n" for one, other in pairs))
-    assert [(part.host, part.values["gbps"]) for part in found.parts] == [("node2", 13.1), ("node1", 111.5)]
+    assert [(part.host, part.values["gbps"]) for part in found.parts] == [
+        ("node2", 13.1),
+        ("node1", 111.5),
+    ]
 
 
 def test_a_link_at_full_speed_gets_no_advice_about_its_mtu():
@@ -69,31 +83,57 @@ def test_every_kind_has_a_case_and_is_in_the_manual():
 
 
 def test_outputs_of_different_tools_are_all_read_and_the_gravest_leads():
-    names = ("one cable", "link", "gids", "netplan", "throttled", "latency", "gpu", "routes", "collective", "boot")
+    names = (
+        "one cable",
+        "link",
+        "gids",
+        "netplan",
+        "throttled",
+        "latency",
+        "gpu",
+        "routes",
+        "collective",
+        "boot",
+    )
     found = explain("".join(CASES[name].text for name in names)).to_json()
-    assert {p["kind"]: p["verdict"] for p in found["parts"]} == {CASES[n].kind: CASES[n].verdict for n in names}
+    assert {p["kind"]: p["verdict"] for p in found["parts"]} == {
+        CASES[n].kind: CASES[n].verdict for n in names
+    }
     assert (found["kind"], found["values"]["gbps"]) == ("ib_write_bw", 12.7)
 
 
 def test_two_runs_of_one_tool_are_not_mixed():
-    assert [part.values["gbps"] for part in explain(bandwidth(111.5) + bandwidth(13.1)).parts] == [13.1, 111.5]
+    assert [part.values["gbps"] for part in explain(bandwidth(111.5) + bandwidth(13.1)).parts] == [
+        13.1,
+        111.5,
+    ]
     both = explain(devices("Up", "Up", "Down", "Down") + devices("Down", "Down", "Up", "Up"))
     assert ([part.values["ports_up"] for part in both.parts], both.verdict) == ([[1], [0]], "pass")
 
 
 def test_prompts_say_whose_output_it_is_and_what_was_not_read():
     good, bad = CASES["one cable"].text, CASES["no cable"].text
-    results = explain(f"me@left:~$ a\n{good}[me@right ~]$ a\n{bad}me@right:~$ fortune\nBe kind.\n").results
+    results = explain(
+        f"me@left:~$ a\n{good}[me@right ~]$ a\n{bad}me@right:~$ fortune\nBe kind.\n"
+    ).results
     assert (results[0].nodes, results[0].summary[:17]) == (("right",), "right: Both ports")
-    assert "`fortune` is not recognised" in results[-3].summary + results[-2].summary + results[-1].summary
+    assert (
+        "`fortune` is not recognised"
+        in results[-3].summary + results[-2].summary + results[-1].summary
+    )
 
 
 def test_a_symptom_folds_under_its_cause_even_from_another_library():
-    log = f"{READY}EngineDeadError\nu:1:1 [0] NCCL WARN Call to ibv_modify_qp failed with 61 No data available\n"
+    log = (
+        f"{READY}EngineDeadError\nu:1:1 [0] NCCL WARN Call to ibv_modify_qp failed with 61 No data"
+        " available\n"
+    )
     cause, *rest = explain(log).results
     assert cause.check == "nccl.gid"
     assert {result.caused_by for result in rest if result.is_problem} == {cause.key}
-    assert {r.caused_by for r in explain(f"me@unit:~$ docker logs x\n{log}").results[1:3]} == {"nccl.gid@unit"}
+    assert {r.caused_by for r in explain(f"me@unit:~$ docker logs x\n{log}").results[1:3]} == {
+        "nccl.gid@unit"
+    }
 
 
 def test_a_token_in_a_log_is_not_repeated():
@@ -106,7 +146,10 @@ def test_a_token_in_a_log_is_not_repeated():
     ("text", "check"),
     [
         (" \n", "explain.empty"),
-        ("Dear NVIDIA, the link is UP, and 3 of 4 units work.\nSpeed: fine\nstatus: ok", "explain.unrecognised"),
+        (
+            "Dear NVIDIA, the link is UP, and 3 of 4 units work.\nSpeed: fine\nstatus: ok",
+            "explain.unrecognised",
+        ),
         ('{"error": {"code": 3}, "name": "x"}', "explain.unrecognised"),
         (bytes(range(256)) * 9, "explain.unrecognised"),
         ("x" * (MAX_CHARACTERS + 1), "explain.size"),
@@ -117,12 +160,18 @@ def test_a_token_in_a_log_is_not_repeated():
 )
 def test_what_cannot_be_read_is_said_to_be_so(text, check):
     found = explain(text).to_json()
-    assert (found["verdict"], found["kind"], [r["check"] for r in found["results"]]) == ("error", "unknown", [check])
+    assert (found["verdict"], found["kind"], [r["check"] for r in found["results"]]) == (
+        "error",
+        "unknown",
+        [check],
+    )
 
 
 def test_yaml_that_would_exhaust_a_parser_is_refused():
     for body in ("[" * 9000, "- " * 9000, "[&a [x], " + "*a, " * 50 + "]"):
-        assert explain(f"network:\n  ethernets:\n    a: {body}\n").results[0].check == "netplan.size"
+        assert (
+            explain(f"network:\n  ethernets:\n    a: {body}\n").results[0].check == "netplan.size"
+        )
 
 
 def test_damaged_pastes_always_give_an_answer():
@@ -160,10 +209,17 @@ def test_damaged_pastes_always_give_an_answer():
 def test_the_command_needs_no_panel_and_no_django(tmp_path):
     def run(*words, stdin=b""):
         argv = [sys.executable, "-X", "importtime", *PATCHBAY[1:], "explain", *map(str, words)]
-        return subprocess.run(argv, input=stdin, capture_output=True, env={"PATCHBAY_HOME": str(tmp_path / "none")})
+        return subprocess.run(
+            argv, input=stdin, capture_output=True, env={"PATCHBAY_HOME": str(tmp_path / "none")}
+        )
 
-    (file := tmp_path / "ping.txt").write_bytes(bandwidth(12.9).encode("utf-16"))
-    slow, fast, strange = run(file, "--json"), run("-", stdin=bandwidth(110).encode()), run("-", "--json", stdin=b"hi")
+    file = tmp_path / "ping.txt"
+    file.write_bytes(bandwidth(12.9).encode("utf-16"))
+    slow, fast, strange = (
+        run(file, "--json"),
+        run("-", stdin=bandwidth(110).encode()),
+        run("-", "--json", stdin=b"hi"),
+    )
     assert (slow.returncode, json.loads(slow.stdout)["values"]["gbps"]) == (1, 12.9)
     assert b"django" not in slow.stderr
     assert (fast.returncode, b"110.00 Gb/s is healthy" in fast.stdout) == (0, True)

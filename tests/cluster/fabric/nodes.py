@@ -14,14 +14,26 @@ NICS = {
 }
 
 
-def node(name, files=None, addresses=None, mtu=1500, routes=None, ssh="10.0.0.1 5 10.0.0.2 22", nm=False):
+def node(
+    name, files=None, addresses=None, mtu=1500, routes=None, ssh="10.0.0.1 5 10.0.0.2 22", nm=False
+):
     addresses = {"enP7s7": "10.0.0.2/24"} | (addresses or {})
     rows, table = [], list(routes or [{"dst": "default", "gateway": "10.0.0.1", "dev": "enP7s7"}])
     for index, interface in enumerate(("enP7s7", *NICS)):
         held = [ip_interface(addresses[interface])] if interface in addresses else []
-        info = [{"family": "inet", "local": str(a.ip), "prefixlen": a.network.prefixlen} for a in held]
+        info = [
+            {"family": "inet", "local": str(a.ip), "prefixlen": a.network.prefixlen} for a in held
+        ]
         mac = f"10:20:30:40:50:0{index}"
-        rows.append({"ifname": interface, "address": mac, "mtu": mtu, "flags": ["UP", "LOWER_UP"], "addr_info": info})
+        rows.append(
+            {
+                "ifname": interface,
+                "address": mac,
+                "mtu": mtu,
+                "flags": ["UP", "LOWER_UP"],
+                "addr_info": info,
+            }
+        )
         table += [{"dst": str(address.network), "dev": interface} for address in held]
     raw = Raw(
         files={f"/sys/class/net/{nic}/device/vendor": "0x15b3" for nic in NICS} | (files or {}),

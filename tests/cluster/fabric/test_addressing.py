@@ -20,7 +20,9 @@ def wirings(draw):
     ends = draw(st.permutations([End(node, port) for node in NODES for port in (0, 1)]))
     direct, switched = draw(st.integers(0, 6)), draw(st.integers(0, 12))
     cables = [Cable(ends[2 * i], ends[2 * i + 1]) for i in range(direct)]
-    return Wiring(NODES, (*cables, *(Cable(end, switch="switch") for end in ends[2 * direct :][:switched])))
+    return Wiring(
+        NODES, (*cables, *(Cable(end, switch="switch") for end in ends[2 * direct :][:switched]))
+    )
 
 
 networks = st.builds(
@@ -28,14 +30,20 @@ networks = st.builds(
     st.integers(98, 125),
     st.sampled_from([16, 21, 24, 30]),
 )
-claim_lists = st.lists(st.builds(Claim, networks, st.just("a"), st.just("a use"), st.booleans()), max_size=5)
+claim_lists = st.lists(
+    st.builds(Claim, networks, st.just("a"), st.just("a use"), st.booleans()), max_size=5
+)
 
 
 @given(wirings(), wirings(), claim_lists)
 def test_plans_are_sound_stable_and_survive_any_rewiring(first, second, claims):
     addresses = allocate(first, claims, NUMBERS, {}, {})
     assert faults_of(Plan(addresses), first, claims) == []
-    assert not any(address.network.overlaps(claim.network) for address in addresses.values() for claim in claims)
+    assert not any(
+        address.network.overlaps(claim.network)
+        for address in addresses.values()
+        for claim in claims
+    )
     assert allocate(first, claims, NUMBERS, addresses, {}) == addresses
     assert faults_of(Plan(allocate(second, claims, NUMBERS, addresses, {})), second, claims) == []
 
@@ -48,11 +56,21 @@ def test_growing_keeps_the_addresses_that_can_stay():
 
 def test_nvidias_ring_plan():
     plan = nvidia_ring(RING)
-    given = {f"{h.node}{h.port}{h.side}={a.ip}".replace("192.168.", "") for h, a in plan.addresses.items()}
-    wanted = "a0A=0.1 b1A=0.2 a0B=1.1 b1B=1.2 a1A=2.1 c0A=2.2 a1B=3.1 c0B=3.2 b0A=4.1 c1A=4.2 b0B=5.1 c1B=5.2"
+    given = {
+        f"{h.node}{h.port}{h.side}={a.ip}".replace("192.168.", "")
+        for h, a in plan.addresses.items()
+    }
+    wanted = (
+        "a0A=0.1 b1A=0.2 a0B=1.1 b1B=1.2 a1A=2.1 c0A=2.2 a1B=3.1 c0B=3.2 b0A=4.1 c1A=4.2 b0B=5.1"
+        " c1B=5.2"
+    )
     assert given == set(wanted.split())
-    [fault] = faults_of(plan, RING, [Claim(IPv4Network("192.168.1.0/24"), "b", "the subnet of wlP9s9")])
-    assert fault.summary == "192.168.1.0/24 collides with 192.168.1.0/24, the subnet of wlP9s9 on b."
+    [fault] = faults_of(
+        plan, RING, [Claim(IPv4Network("192.168.1.0/24"), "b", "the subnet of wlP9s9")]
+    )
+    assert (
+        fault.summary == "192.168.1.0/24 collides with 192.168.1.0/24, the subnet of wlP9s9 on b."
+    )
     with pytest.raises(Problem, match="three nodes in a ring"):
         nvidia_ring(standard_wiring("ab", "pair"))
 
@@ -74,7 +92,13 @@ def test_an_edited_plan_is_checked(address, cause):
 
 @pytest.mark.parametrize(
     "data",
-    [{}, {"addresses": "x"}, {"addresses": [{"node": "a"}]}, {"addresses": [], "mtu": "big"}, {"addresses": [[1]]}],
+    [
+        {},
+        {"addresses": "x"},
+        {"addresses": [{"node": "a"}]},
+        {"addresses": [], "mtu": "big"},
+        {"addresses": [[1]]},
+    ],
 )
 def test_a_malformed_plan_is_refused_in_words(data):
     with pytest.raises(Problem):
@@ -92,5 +116,10 @@ def test_public_addresses_are_refused_when_typed_and_warned_of_when_found():
     with pytest.raises(Problem, match="are not private"):
         read_plan(plan.to_json(), None)
     assert read_plan(plan.to_json(), in_force=plan) == plan
-    assert [(fault.check, fault.status) for fault in faults_of(plan, RING, ())] == [("plan.public", "warn")]
-    assert faults_of(Plan(allocate(RING, (), NUMBERS, {}, {}, read_range("100.64.0.0/16"))), RING, ()) == []
+    assert [(fault.check, fault.status) for fault in faults_of(plan, RING, ())] == [
+        ("plan.public", "warn")
+    ]
+    assert (
+        faults_of(Plan(allocate(RING, (), NUMBERS, {}, {}, read_range("100.64.0.0/16"))), RING, ())
+        == []
+    )

@@ -21,15 +21,21 @@ def carry_out(wiring, texts):
     plugged = []
     for text in texts:
         ends = [End(node, int(port)) for node, port in re.findall(r"(\w+) Port (\d)", text)]
-        if swapped := re.match(r"Swap the two cables in (\w+)", text):
+        swapped = re.match(r"Swap the two cables in (\w+)", text)
+        if swapped:
             ends = [End(swapped[1], 0), End(swapped[1], 1)]
         if text.startswith("Unplug"):
             cables.remove(wiring.cable_at(ends[0]))
         elif text.startswith("Plug"):
-            plugged.append(Cable(ends[0], switch="switch") if "to the switch" in text else Cable(*ends[:2]))
+            plugged.append(
+                Cable(ends[0], switch="switch") if "to the switch" in text else Cable(*ends[:2])
+            )
         else:
             shifts |= {ends[0]: ends[1]} | ({} if text.startswith("Move") else {ends[1]: ends[0]})
-    moved = (replace(cable, a=shifts.get(cable.a, cable.a), b=shifts.get(cable.b, cable.b)) for cable in cables)
+    moved = (
+        replace(cable, a=shifts.get(cable.a, cable.a), b=shifts.get(cable.b, cable.b))
+        for cable in cables
+    )
     return Wiring(wiring.nodes, (*moved, *plugged))
 
 
@@ -49,7 +55,9 @@ def test_any_ring_becomes_standard_by_moving_one_plug_of_each_cable_between_like
 
 @given(wirings)
 def test_the_moves_lead_from_any_wiring_to_any_layout(wiring):
-    wiring = Wiring(wiring.nodes, tuple(replace(cable, switch=cable.switch[:6]) for cable in wiring.cables))
+    wiring = Wiring(
+        wiring.nodes, tuple(replace(cable, switch=cable.switch[:6]) for cable in wiring.cables)
+    )
     for layout in layouts_for(len(wiring.nodes)):
         wanted = nearest(wiring, layout)
         assert (wanted.layout, is_standard(wanted)) == (layout, True)
@@ -59,7 +67,11 @@ def test_the_moves_lead_from_any_wiring_to_any_layout(wiring):
 
 @given(wirings)
 def test_every_island_is_named_with_a_fix(wiring):
-    named = [result for result in advise(wiring) if (result.check, result.status) == ("cables.missing", "fail")]
+    named = [
+        result
+        for result in advise(wiring)
+        if (result.check, result.status) == ("cables.missing", "fail")
+    ]
     assert len(named) == (len(wiring.islands) - 1 if wiring.segments else 1)
     assert all(result.fix for result in named)
     if all(result.fix.startswith("Plug a cable") for result in named):
@@ -70,13 +82,22 @@ def test_every_island_is_named_with_a_fix(wiring):
 @pytest.mark.parametrize(
     ("wiring", "fix"),
     [
-        (wired("abcd", "a0 b1", "c0 d1"), "from a Port 1 to d Port 0, and push it in until it clicks. Another, from b"),
+        (
+            wired("abcd", "a0 b1", "c0 d1"),
+            "from a Port 1 to d Port 0, and push it in until it clicks. Another, from b",
+        ),
         (wired("abcd", "a0 sw", "b0 sw", "c0 sw2", "d0 sw2"), "Join the two switches"),
         (wired("abc"), "If they are in and lead to a switch, force the switch's ports to 200G"),
         (wired("abc", "a0 sw", "b0 sw", "c0 ?"), "c Port 0 has a link, but hears no member"),
-        (wired("abcdef", "a0 b1", "b0 c1", "c0 a1", "d0 e1", "e0 f1", "f0 d1"), "the plugs in a Port 1 and d Port 1"),
+        (
+            wired("abcdef", "a0 b1", "b0 c1", "c0 a1", "d0 e1", "e0 f1", "f0 d1"),
+            "the plugs in a Port 1 and d Port 1",
+        ),
         (wired("abcd", "a0 b1", "b0 c1", "c0 a1"), "Every port of a, b and c is taken"),
-        (wired("abcd", "a0 b0", "b1 c0", "c1 d1", "d0 a1"), "Exchange the plugs in b Port 0 and c Port 1"),
+        (
+            wired("abcd", "a0 b0", "b1 c0", "c1 d1", "d0 a1"),
+            "Exchange the plugs in b Port 0 and c Port 1",
+        ),
     ],
 )
 def test_what_is_missing_is_named(wiring, fix):
@@ -101,7 +122,13 @@ def test_mixtures_and_two_switches_are_described():
 
 
 def grown(wiring, more, layout=""):
-    change = grow(wiring, blueprint.plan_for(wiring), {name: n for n, name in enumerate(wiring.nodes, 1)}, more, layout)
+    change = grow(
+        wiring,
+        blueprint.plan_for(wiring),
+        {name: n for n, name in enumerate(wiring.nodes, 1)},
+        more,
+        layout,
+    )
     fates = {f"{fate.half.node}{fate.half.port}": fate.word for fate in change.fates}
     return [move.text for move in change.moves], fates, change
 

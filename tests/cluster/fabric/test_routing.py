@@ -18,13 +18,19 @@ from cluster.results import Problem
 from tests.cluster.fabric.wirings import NAMES, wirings
 
 NUMBERS = {name: number for number, name in enumerate(NAMES, 1)}
-taken = st.lists(st.integers(99, 130).map(lambda octet: IPv4Network(f"192.168.{octet}.0/24")), max_size=4)
+taken = st.lists(
+    st.integers(99, 130).map(lambda octet: IPv4Network(f"192.168.{octet}.0/24")), max_size=4
+)
 
 
 @given(wirings, wirings, taken, st.sampled_from([1, 2]))
-def test_whatever_was_there_before_nothing_collides_and_both_ends_agree(before, wiring, lans, quorum):
+def test_whatever_was_there_before_nothing_collides_and_both_ends_agree(
+    before, wiring, lans, quorum
+):
     claims = [Claim(lan, "a", "a LAN") for lan in lans]
-    addresses = allocate(wiring, claims, NUMBERS, blueprint.plan_for(before).addresses, {}, quorum=quorum)
+    addresses = allocate(
+        wiring, claims, NUMBERS, blueprint.plan_for(before).addresses, {}, quorum=quorum
+    )
     assert set(addresses) == {half for end in wiring.ends for half in end.halves}
     assert len({address.ip for address in addresses.values()}) == len(addresses)
     subnets = []
@@ -69,7 +75,10 @@ def test_the_files_lead_every_packet_to_its_address_without_a_detour(wiring):
                 out, via = tables[here][str(address.network)]
                 if arrival:
                     inward, outward = map(blueprint.interface_name, (arrival, out))
-                    assert f"-I DOCKER-USER -i {inward} -o {outward} -j ACCEPT" in files[here][FORWARD_UNIT]
+                    assert (
+                        f"-I DOCKER-USER -i {inward} -o {outward} -j ACCEPT"
+                        in files[here][FORWARD_UNIT]
+                    )
                     assert f"{inward}/forwarding = 1" in files[here][netplan.SYSCTL_PATH]
                 arrival = holders[via or str(address.ip)]
                 assert plan.addresses[arrival].network == plan.addresses[out].network
@@ -78,7 +87,8 @@ def test_the_files_lead_every_packet_to_its_address_without_a_detour(wiring):
 
 
 @pytest.mark.parametrize(
-    ("size", "layout", "routes"), [(3, "ring", 0), (4, "ring", 16), (8, "ring", 96), (16, "switch", 0)]
+    ("size", "layout", "routes"),
+    [(3, "ring", 0), (4, "ring", 16), (8, "ring", 96), (16, "switch", 0)],
 )
 def test_only_nodes_that_share_no_cable_need_routes(size, layout, routes):
     plan = blueprint.plan_for(standard_wiring(NAMES[:size], layout))
@@ -86,8 +96,12 @@ def test_only_nodes_that_share_no_cable_need_routes(size, layout, routes):
 
 
 def test_a_range_numbers_the_links_round_the_ring():
-    addresses = allocate(standard_wiring("abcd", "ring"), [], NUMBERS, {}, {}, read_range(" 10.10.0.0 / 16 "))
-    assert [str(addresses[Half(node, 0, "A")].ip) for node in "abcd"] == [f"10.10.{n}.{n}" for n in (1, 2, 3, 4)]
+    addresses = allocate(
+        standard_wiring("abcd", "ring"), [], NUMBERS, {}, {}, read_range(" 10.10.0.0 / 16 ")
+    )
+    assert [str(addresses[Half(node, 0, "A")].ip) for node in "abcd"] == [
+        f"10.10.{n}.{n}" for n in (1, 2, 3, 4)
+    ]
     with pytest.raises(Problem, match="does not hold 8 free /24 subnets"):
         allocate(standard_wiring("abcd", "ring"), [], NUMBERS, {}, {}, read_range("10.10.0.0/22"))
 

@@ -39,7 +39,9 @@ def test_a_ring_wired_the_other_way_round_is_standard():
     assert (wiring.cable_order, advise(wiring)[0].status) == (("a", "c", "b"), "pass")
 
 
-@pytest.mark.parametrize(("serials", "layout"), [("xx", "pair"), ("xy", "switch"), ("x", "pair"), ("", "pair")])
+@pytest.mark.parametrize(
+    ("serials", "layout"), [("xx", "pair"), ("xy", "switch"), ("x", "pair"), ("", "pair")]
+)
 def test_serials_tell_a_pair_from_two_on_a_switch(serials, layout):
     ends = [End("a", 0), End("b", 0)]
     assert wiring_from(("a", "b"), [ends], dict(zip(ends, serials, strict=False))).layout == layout

@@ -23,7 +23,10 @@ def wired(nodes, *cables):
 def rings(draw):
     """Of 3 to 8, in any order and with any node turned round."""
     nodes = NAMES[: draw(st.integers(3, 8))]
-    order, out = draw(st.permutations(nodes)), {node: draw(st.sampled_from(PORTS)) for node in nodes}
+    order, out = (
+        draw(st.permutations(nodes)),
+        {node: draw(st.sampled_from(PORTS)) for node in nodes},
+    )
     onward = zip(order, (*order[1:], order[0]), strict=True)
     return Wiring(nodes, tuple(Cable(End(a, out[a]), End(b, 1 - out[b])) for a, b in onward))
 
@@ -35,7 +38,10 @@ def tangles(draw):
     free = draw(st.permutations([End(node, port) for node in nodes for port in PORTS]))
     cables = []
     while free:
-        end, far = free.pop(), draw(st.sampled_from(["node", "node", "node", "switch", "switch2", "empty"]))
+        end, far = (
+            free.pop(),
+            draw(st.sampled_from(["node", "node", "node", "switch", "switch2", "empty"])),
+        )
         if far == "node" and free:
             cables.append(Cable(end, free.pop()))
         elif far.startswith("switch"):

@@ -26,7 +26,11 @@ def is_late(text):
         ("ethtool-fec/forced-rs", ethtool.parse_fec, ("RS", "RS")),
         ("ethtool-m/njaakk-n911-b", lambda text: ethtool.parse_module(text).is_known, True),
         ("ib_write_bw/server-duration", perftest.parse_bandwidth, 111.86),
-        ("ib_write_bw/client-run-infinitely-a", perftest.parse_bandwidth, pytest.approx(92.57, abs=0.01)),
+        (
+            "ib_write_bw/client-run-infinitely-a",
+            perftest.parse_bandwidth,
+            pytest.approx(92.57, abs=0.01),
+        ),
         ("ib_write_bw/throttled-single", perftest.parse_bandwidth, 13.22),
         ("ib_write_bw/fail-wrong-gid", perftest.parse_bandwidth, None),
         ("soft-roce/mtu-switch-blackhole.client", perftest.parse_bandwidth, 0),
@@ -42,17 +46,32 @@ def test_samples(file, parse, expected, ending):
 
 
 def test_mebibytes_become_gigabits():
-    table = " #bytes #iterations BW peak[MB/sec] BW average[MB/sec] MsgRate[Mpps]\n 65536 1000 0.00 11920.93 0.19\n"
+    table = (
+        " #bytes #iterations BW peak[MB/sec] BW average[MB/sec] MsgRate[Mpps]\n 65536 1000 0.00"
+        " 11920.93 0.19\n"
+    )
     assert perftest.parse_bandwidth(table) == pytest.approx(100, abs=0.01)
 
 
 def test_a_plug_is_late_once_the_nic_has_gone_to_sleep():
     plug = "[   40.0] cx7-pcie-hotplug MTKP0001:00: Cable plugin\n"
-    assert not is_late(plug) and is_late("[   20.0] cx7-pcie-hotplug MTKP0001:00: Cable removal\n" + plug)
+    assert not is_late(plug) and is_late(
+        "[   20.0] cx7-pcie-hotplug MTKP0001:00: Cable removal\n" + plug
+    )
 
 
-@given(st.lists(st.sampled_from(["#bytes", "BW average[Gb/sec]", "t_avg[usec]", "Speed:", "1", "²", "\n", " ", "["])))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["#bytes", "BW average[Gb/sec]", "t_avg[usec]", "Speed:", "1", "²", "\n", " ", "["]
+        )
+    )
+)
 def test_scraps_give_a_figure_or_none(words):
     text = "".join(words)
-    for figure in (perftest.parse_bandwidth(text), perftest.parse_latency(text), ethtool.parse_link(text).speed_mbps):
+    for figure in (
+        perftest.parse_bandwidth(text),
+        perftest.parse_latency(text),
+        ethtool.parse_link(text).speed_mbps,
+    ):
         assert figure is None or figure > 0

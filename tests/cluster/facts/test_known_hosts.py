@@ -10,7 +10,11 @@ TEXT = f"{UNTOUCHED}A,[b]:23,stranger\t{OLD} mine\n10.0.0.1 {OLD}\n"
 
 def test_each_name_gains_its_own_key_before_it_loses_the_shared_one():
     both = rekeyed(TEXT, CHANGES, keep_old=True)
-    assert [keys_of(both, name) for name in ("10.0.0.1", "[b]:23", "stranger")] == [[OLD, A], [OLD, B], [OLD]]
+    assert [keys_of(both, name) for name in ("10.0.0.1", "[b]:23", "stranger")] == [
+        [OLD, A],
+        [OLD, B],
+        [OLD],
+    ]
     assert rekeyed(both, CHANGES, keep_old=True) == both
     after = rekeyed(both, CHANGES, keep_old=False)
     assert after == f"{UNTOUCHED}stranger {OLD} mine\nA {A}\n[b]:23 {B}\n10.0.0.1 {A}\n"
@@ -18,7 +22,10 @@ def test_each_name_gains_its_own_key_before_it_loses_the_shared_one():
 
 
 def test_hashed_names_stay_hashed(tmp_path):
-    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", tmp_path / "key"], check=True)
+    subprocess.run(
+        ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", tmp_path / "key"],
+        check=True,
+    )
     old, path = (tmp_path / "key.pub").read_text().strip(), tmp_path / "known_hosts"
     path.write_text(f"spark,stranger {old}\n")
     subprocess.run(["ssh-keygen", "-H", "-f", path], check=True, capture_output=True)

@@ -9,7 +9,12 @@ from cluster.history.compare import compare, sentences
 from cluster.history.snapshot import Snapshot
 from cluster.history.speeds import key_of
 
-TRAITS = {"kernel": "6.17.0-1032-nvidia", "driver": "580.1", "kernel options": "quiet ro", "Port 0 MTU": "9000"}
+TRAITS = {
+    "kernel": "6.17.0-1032-nvidia",
+    "driver": "580.1",
+    "kernel options": "quiet ro",
+    "Port 0 MTU": "9000",
+}
 UPDATED = {"kernel": "7.0.0-1019-nvidia"}
 
 
@@ -35,10 +40,14 @@ def test_nodes_that_changed_alike_share_a_line_and_neither_gets_the_cable():
 def test_a_node_with_two_cables_names_the_port():
     after = cluster("ring", spark2=UPDATED)
     after.speeds[key_of(after.wiring.cable_at(End("spark2", 1)))] = 26
-    assert sentences(cluster("ring"), after)[0].endswith("its cable in Port 1 fell from 196 to 26 Gb/s")
+    assert sentences(cluster("ring"), after)[0].endswith(
+        "its cable in Port 1 fell from 196 to 26 Gb/s"
+    )
 
 
-@pytest.mark.parametrize("after", [cluster(gbps=185), cluster(gbps=None), cluster(spark1={"BIOS": "newly read"})])
+@pytest.mark.parametrize(
+    "after", [cluster(gbps=185), cluster(gbps=None), cluster(spark1={"BIOS": "newly read"})]
+)
 def test_jitter_and_what_only_one_run_read_are_no_change(after):
     assert compare(cluster(), after) == compare(after, cluster()) == []
 
@@ -52,7 +61,9 @@ def test_a_setting_changed_both_live_and_on_disk_is_one_change():
     before = cluster(spark1={"Port 0 saved MTU": "9000"})
     both = cluster(spark1={"Port 0 saved MTU": "1500", "Port 0 MTU": "1500"})
     assert sentences(before, both) == ["spark1: Port 0 MTU 9000 to 1500"]
-    assert sentences(before, cluster(spark1={"Port 0 saved MTU": "1500"})) == ["spark1: Port 0 saved MTU 9000 to 1500"]
+    assert sentences(before, cluster(spark1={"Port 0 saved MTU": "1500"})) == [
+        "spark1: Port 0 saved MTU 9000 to 1500"
+    ]
 
 
 def test_a_moved_cable_is_gone_and_new():

@@ -36,7 +36,11 @@ def test_a_fault_is_told_once_and_again_when_it_is_over():
 def test_only_a_measurement_ends_a_slow_link():
     reminder = Result("bandwidth.recorded", "warn", ("a",), "It was slow.")
     serving = Result("deployment.running", "unknown", ("a",), "Not measured.")
-    assert messages([SLOW], [reminder], [serving], [FAST])[1:] == [None, None, "lab is healthy again: Resolved: Slow."]
+    assert messages([SLOW], [reminder], [serving], [FAST])[1:] == [
+        None,
+        None,
+        "lab is healthy again: Resolved: Slow.",
+    ]
 
 
 AWAY = Result("node.reachable", "fail", ("c",), "c is unreachable.")
@@ -46,7 +50,10 @@ MTU = Result("mtu.match", "fail", ("a", "c"), "MTU differs.", ends=("a:0", "c:1"
 
 
 def test_a_nodes_return_is_told_while_another_fault_is_open():
-    assert messages([DOWN, AWAY], [DOWN])[1] == "lab still has a fault: c answers again.\nStill open: No link."
+    assert (
+        messages([DOWN, AWAY], [DOWN])[1]
+        == "lab still has a fault: c answers again.\nStill open: No link."
+    )
 
 
 def test_a_node_that_goes_from_silent_to_refusing_is_not_said_to_be_back():
@@ -56,7 +63,12 @@ def test_a_node_that_goes_from_silent_to_refusing_is_not_said_to_be_back():
 
 @pytest.mark.parametrize(
     ("fault", "hidden_by"),
-    [(PULLED, [AWAY]), (MTU, [PULLED]), (REPLUGGED, [PULLED]), (SKEW, [DOWN, replace(SKEW, caused_by=DOWN.key)])],
+    [
+        (PULLED, [AWAY]),
+        (MTU, [PULLED]),
+        (REPLUGGED, [PULLED]),
+        (SKEW, [DOWN, replace(SKEW, caused_by=DOWN.key)]),
+    ],
 )
 def test_a_fault_that_another_hides_is_neither_resolved_nor_told_again(fault, hidden_by):
     _, hidden, shown = messages([fault], hidden_by, [fault])

@@ -11,16 +11,31 @@ from cluster.results import Problem
     [
         (("day", "03:00", "", "Europe/Berlin"), "2026-01-10 02:00", "2026-01-11 02:00"),
         (("Daily", " 3:00\r\n", "", "europe/berlin"), "2026-07-10 00:59", "2026-07-10 01:00"),
-        (("day", "02:30", "", "Europe/Berlin"), "2026-03-28 12:00", "2026-03-29 01:30"),  # the clocks skip it
-        (("day", "02:30", "", "Europe/Berlin"), "2026-10-25 00:30", "2026-10-26 01:30"),  # and repeat it
+        (
+            ("day", "02:30", "", "Europe/Berlin"),
+            "2026-03-28 12:00",
+            "2026-03-29 01:30",
+        ),  # the clocks skip it
+        (
+            ("day", "02:30", "", "Europe/Berlin"),
+            "2026-10-25 00:30",
+            "2026-10-26 01:30",
+        ),  # and repeat it
         (("week", "23:00", "sun", "America/Los Angeles"), "2026-01-05 06:00", "2026-01-05 07:00"),
-        (("week", "23:00", "Sunday", "America/Los_Angeles"), "2026-01-05 07:00", "2026-01-12 07:00"),
+        (
+            ("week", "23:00", "Sunday", "America/Los_Angeles"),
+            "2026-01-05 07:00",
+            "2026-01-12 07:00",
+        ),
         (("hour", ":15", "", "Asia/Kolkata"), "2026-01-05 06:00", "2026-01-05 06:45"),
         (("hour", "03:15", "", "Europe/Berlin"), "2026-10-25 00:15", "2026-10-25 01:15"),
     ],
 )
 def test_the_next_run_follows_the_zones_wall_clock(typed, now, due):
-    assert f"{read_timetable(*typed).next_after(datetime.fromisoformat(f'{now}Z')):%F %H:%M %Z}" == f"{due} UTC"
+    assert (
+        f"{read_timetable(*typed).next_after(datetime.fromisoformat(f'{now}Z')):%F %H:%M %Z}"
+        == f"{due} UTC"
+    )
 
 
 @pytest.mark.parametrize(

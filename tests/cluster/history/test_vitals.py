@@ -20,7 +20,9 @@ def look(sent_bytes, rdma_words):
 def test_traffic_adds_rdma_words_to_the_interfaces_bytes():
     found = vitals_of(look(10**9, 5 * 10**9), None, look(0, 0), seconds=2)
     assert (found["memory_used_gib"], found["memory_gib"]) == (20, 120)
-    assert found["ports"] == [{"port": 0, "link": True, "link_gbps": 200, "rx_gbps": None, "tx_gbps": 84}]
+    assert found["ports"] == [
+        {"port": 0, "link": True, "link_gbps": 200, "rx_gbps": None, "tx_gbps": 84}
+    ]
 
 
 def test_counters_that_began_again_give_no_rate():

@@ -42,7 +42,9 @@ def test_every_plan_is_sound_and_its_files_agree_with_it(count, name):
         assert faults_of(design.plan, wiring, ()) == []
         for node in wiring.nodes:
             written = yaml.safe_load(option.files[node + PATH])["network"]["ethernets"].values()
-            assert [one["addresses"] for one in written] == [[str(a)] for a in design.plan.on(node).values()]
+            assert [one["addresses"] for one in written] == [
+                [str(a)] for a in design.plan.on(node).values()
+            ]
     for switch in design.switching.switches:
         [text] = (text for path, text in option.files.items() if path.startswith(switch.name))
         assert all(port in text for port in design.switching.ports_of(switch.name))
@@ -72,7 +74,10 @@ def test_recipes_follow_the_layout():
     switch, ring, _ = ({one.entry.name for one in option.running} for option in study(4).options)
     assert "glm-5.3-flash-nvfp4-switch" in switch - ring
     assert "glm-5.3-flash-fp8-ring" in ring - switch
-    assert {one.entry.name for one in study(1).chosen.running} == {"qwen3.6-35b-llama-cpp", "qwen3.8-27b-solo"}
+    assert {one.entry.name for one in study(1).chosen.running} == {
+        "qwen3.6-35b-llama-cpp",
+        "qwen3.8-27b-solo",
+    }
 
 
 @pytest.mark.parametrize(("count", "name"), [(2, "pair"), (3, "ring"), (6, "ring"), (8, "switch")])
@@ -80,7 +85,9 @@ def test_a_plan_promises_the_recipes_that_the_real_cluster_then_offers(count, na
     option = study(count, name).chosen
     wiring = option.design.wiring
     estate = Estate(wiring, tuple(map(Host, wiring.nodes)), KnownBad())
-    assert option.running == [one for one in option.fittings if assess(one.entry.recipe, estate).state != "no"]
+    assert option.running == [
+        one for one in option.fittings if assess(one.entry.recipe, estate).state != "no"
+    ]
 
 
 def test_a_wanted_recipe_decides_the_count_and_the_recommendation():
@@ -89,7 +96,10 @@ def test_a_wanted_recipe_decides_the_count_and_the_recommendation():
     [result] = study(4, "switch", ["glm-5.3-flash-fp8-ring"]).results
     assert (result.status, result.fix) == ("fail", "Choose ring.")
     [result] = study(1, wanted=["deepseek"]).results
-    assert (result.summary, result.fix) == ("DeepSeek-V4-Flash needs at least 2 units.", "Plan for 2.")
+    assert (result.summary, result.fix) == (
+        "DeepSeek-V4-Flash needs at least 2 units.",
+        "Plan for 2.",
+    )
     assert study(2, wanted=["glm, deepseek"]).results[0].check == "plan.together"
 
 
@@ -144,29 +154,50 @@ def test_a_model_too_large_for_the_named_layout_is_told_so():
 
 @pytest.mark.parametrize(
     ("count", "name", "room"),
-    [(4, "switch", 2), (6, "switch", 0), (7, "two-switches", 3), (10, "two-switches", 0), (16, "switch", 0)],
+    [
+        (4, "switch", 2),
+        (6, "switch", 0),
+        (7, "two-switches", 3),
+        (10, "two-switches", 0),
+        (16, "switch", 0),
+    ],
 )
 def test_room_to_grow_is_promised_only_where_there_is_some(count, name, room):
     pros, _ = study(count, name, recipes=False).chosen.trade
-    assert [int(word) for pro in pros if "room" in pro for word in pro.split() if word.isdigit()] == [room] * bool(room)
+    assert [
+        int(word) for pro in pros if "room" in pro for word in pro.split() if word.isdigit()
+    ] == [room] * bool(room)
 
 
 @pytest.mark.parametrize("count", range(4, 9))
 def test_a_long_ring_is_placed_so_that_each_cable_joins_units_that_touch(count):
     option = study(count, "ring", recipes=False).chosen
     words = option.trade[1][-1]
-    stacks = [stack.split(", ") for stack in re.search(r"bottom: (.+) on the left; (.+) on the right", words).groups()]
-    place = {f"spark{number}": (x, y) for x, stack in enumerate(stacks) for y, number in enumerate(stack)}
-    far = [cable for cable in option.design.cables if math.dist(place[cable.a.node], place[cable.b.node]) > 1]
+    stacks = [
+        stack.split(", ")
+        for stack in re.search(r"bottom: (.+) on the left; (.+) on the right", words).groups()
+    ]
+    place = {
+        f"spark{number}": (x, y) for x, stack in enumerate(stacks) for y, number in enumerate(stack)
+    }
+    far = [
+        cable
+        for cable in option.design.cables
+        if math.dist(place[cable.a.node], place[cable.b.node]) > 1
+    ]
     named = re.findall(r"from (\d) to (\d) runs diagonally", words)
-    assert [(cable.a.node[-1], cable.b.node[-1]) for cable in far] == named and len(far) == count % 2
+    assert [(cable.a.node[-1], cable.b.node[-1]) for cable in far] == named and len(
+        far
+    ) == count % 2
 
 
 @pytest.mark.parametrize("count", range(4, 13))
 def test_the_planner_and_growing_agree_on_what_two_switches_hold(count):
     design = layouts.design_of("two-switches", count)
     too_few = room_for(design.wiring, Switching((Switch("a"), Switch("b"))))
-    assert (design.switching.switches[0].model == "crs812") == all(result.status != "warn" for result in too_few)
+    assert (design.switching.switches[0].model == "crs812") == all(
+        result.status != "warn" for result in too_few
+    )
 
 
 def test_the_archive_keeps_netplan_files_private():
@@ -175,9 +206,17 @@ def test_the_archive_keeps_netplan_files_private():
 
 
 def test_units_are_matched_by_choice_then_identity_then_order():
-    design = Design((Unit("a", host_key="k"), Unit("b", "10.0.0.2"), Unit("c"), Unit("d"), Unit("e")))
+    design = Design(
+        (Unit("a", host_key="k"), Unit("b", "10.0.0.2"), Unit("c"), Unit("d"), Unit("e"))
+    )
     nodes = [Unit("x"), Unit("C"), Unit("y", "10.0.0.2"), Unit("z", host_key="k"), Unit("w")]
-    assert matching.match(design, nodes, {}, None) == {"a": "z", "b": "y", "c": "C", "d": "x", "e": "w"}
+    assert matching.match(design, nodes, {}, None) == {
+        "a": "z",
+        "b": "y",
+        "c": "C",
+        "d": "x",
+        "e": "w",
+    }
     assert matching.match(design, nodes, {"e": "x"}, None)["d"] == "w"
     assert "a" not in matching.match(design, [Unit("stranger", host_key="other")], {}, None)
 
@@ -198,11 +237,17 @@ def test_nameless_units_on_a_ring_need_no_rewiring_for_their_order():
 def test_the_command_needs_no_panel_and_writes_the_files(tmp_path):
     def plan(*words):
         argv = [*PATCHBAY, "plan", "--nodes", "3", "--output", tmp_path / "out", *words]
-        return subprocess.run(argv, capture_output=True, text=True, env={"PATCHBAY_HOME": str(tmp_path / "home")})
+        return subprocess.run(
+            argv, capture_output=True, text=True, env={"PATCHBAY_HOME": str(tmp_path / "home")}
+        )
 
     found = json.loads(plan("--json").stdout)
     assert (found["verdict"], found["topology"], len(found["addresses"])) == ("pass", "ring", 12)
-    assert found["cables"] == [["spark1:0", "spark2:1"], ["spark1:1", "spark3:0"], ["spark2:0", "spark3:1"]]
+    assert found["cables"] == [
+        ["spark1:0", "spark2:1"],
+        ["spark1:1", "spark3:0"],
+        ["spark2:0", "spark3:1"],
+    ]
     assert (tmp_path / f"out/spark2{PATH}").read_text() == found["files"][f"spark2{PATH}"]
     assert not (tmp_path / "home").exists()
     again = plan("--no-recipes")

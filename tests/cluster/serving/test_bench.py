@@ -15,7 +15,11 @@ def said(at, **delta):
     return chunk(at, choices=[{"delta": delta}])
 
 
-USAGE = {"prompt_tokens": 100, "completion_tokens": 41, "prompt_tokens_details": {"cached_tokens": 30}}
+USAGE = {
+    "prompt_tokens": 100,
+    "completion_tokens": 41,
+    "prompt_tokens_details": {"cached_tokens": 30},
+}
 
 
 def test_tokens_come_from_usage_and_time_from_the_chunks_that_hold_any():
@@ -28,14 +32,20 @@ def test_tokens_come_from_usage_and_time_from_the_chunks_that_hold_any():
     reply = read_reply(200, [*lines, chunk(9, choices=[], usage=USAGE), (9, "data: [DONE]")])
     assert (reply.first_at, reply.decode_rate, reply.prompt_tokens) == (1, 20, 70)
     assert (reply.text, reply.thought) == ("391", True)
-    assert read_reply(200, [said(1, content="all at once"), chunk(2, usage=USAGE)]).decode_rate is None
+    assert (
+        read_reply(200, [said(1, content="all at once"), chunk(2, usage=USAGE)]).decode_rate is None
+    )
 
 
 @pytest.mark.parametrize(
     ("status", "lines", "cause"),
     [
         (200, [said(1, content="a"), said(2, content="b")], "without `usage`"),
-        (200, [said(1, content="a"), chunk(2, error={"message": "EngineCore died"})], "mid-answer: EngineCore died"),
+        (
+            200,
+            [said(1, content="a"), chunk(2, error={"message": "EngineCore died"})],
+            "mid-answer: EngineCore died",
+        ),
         (200, [(1, "data: {oops")], "not in OpenAI's format"),
         (400, [(1, "too long")], "answered 400: too long"),
         (0, [(1, "refused")], "did not answer"),
@@ -52,10 +62,16 @@ def test_prompts_share_no_prefix():
 
 @pytest.mark.parametrize(
     ("samples", "remark"),
-    [((19, 20, 21), "+100%"), ((10.5, 11, 12), "+10%, within the spread"), ((5,), "-50%, spread unknown")],
+    [
+        ((19, 20, 21), "+100%"),
+        ((10.5, 11, 12), "+10%, within the spread"),
+        ((5,), "-50%, spread unknown"),
+    ],
 )
 def test_a_change_is_weighed_against_the_spread(samples, remark):
-    [row] = compare_figures([Figure("Decode", "tok/s", (9, 10, 11))], [Figure("Decode", "tok/s", samples)])
+    [row] = compare_figures(
+        [Figure("Decode", "tok/s", (9, 10, 11))], [Figure("Decode", "tok/s", samples)]
+    )
     assert (row.first, row.remark) == ("10.0 tok/s (9.0 to 11.0)", remark)
 
 
@@ -63,7 +79,9 @@ def test_all_that_differs_beside_the_layout_is_flagged():
     ring = {"Topology": "ring of 4", "Kernel": "6", "Digest": ""} | flags_of(
         ["vllm", "--port", "1", "-tp", "4", "--eager"]
     )
-    switch = {"Topology": "switch of 4", "Kernel": "7", "Digest": ""} | flags_of(["vllm", "--port=2", "-tp=4"])
+    switch = {"Topology": "switch of 4", "Kernel": "7", "Digest": ""} | flags_of(
+        ["vllm", "--port=2", "-tp=4"]
+    )
     assert caveats(compare_setups(ring, switch)) == ["Kernel", "Digest", "--eager"]
 
 

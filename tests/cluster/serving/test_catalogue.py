@@ -64,14 +64,22 @@ def assessed(recipe, wiring):
 def test_an_entry_is_planned_on_each_layout_that_it_claims(recipe, transport, layout):
     wiring = wiring_for(transport, layout.nodes)
     way = route(recipe, wiring, layout.overrides(resolve(recipe)))
-    assert (way.transport.name, Layout.of(way.service), way.service.obstacles()) == (transport, layout, [])
+    assert (way.transport.name, Layout.of(way.service), way.service.obstacles()) == (
+        transport,
+        layout,
+        [],
+    )
     backend = way.service.command.get("--moe-backend") or ""
     assert layouts.faults(recipe.geometry, layout, recipe.engine, backend) == []
     assert assessed(recipe, wiring).state != "no"
 
-    plan = plan_launch("r", way, {node: site_with_gids(wiring, node) for node in wiring.nodes}, "127.0.0.1")
+    plan = plan_launch(
+        "r", way, {node: site_with_gids(wiring, node) for node in wiring.nodes}, "127.0.0.1"
+    )
     assert [rank.node for rank in plan.ranks] == list(wiring.nodes)
-    assert (snapshot_of(recipe) if recipe.container.startswith(NEEDS_A_FOLDER) else recipe.model) in plan.ranks[0].argv
+    assert (
+        snapshot_of(recipe) if recipe.container.startswith(NEEDS_A_FOLDER) else recipe.model
+    ) in plan.ranks[0].argv
     for word in (word for rank in plan.ranks for word in rank.argv):
         assert not re.search(r"\{\w+\}", word)
         assert not word.startswith("{") or isinstance(json.loads(word), dict)
@@ -82,13 +90,22 @@ def test_an_entry_says_where_everything_comes_from(entry):
     recipe, source = entry.recipe, entry.recipe.source
     assert resolve(recipe).notes == ()  # so no field, default or variable was ignored
     assert recipe.description and recipe.layouts.good and recipe.memory_floor_gib
-    assert source.author and source.licence and re.search(rf"/blob/(?=\w{{40}}/){source.commit}/", source.url)
+    assert (
+        source.author
+        and source.licence
+        and re.search(rf"/blob/(?=\w{{40}}/){source.commit}/", source.url)
+    )
     assert all(re.search(r"/blob/[0-9a-f]{40}/", speed.url) for speed in recipe.speeds)
 
-    fetched = {f"{taken.path}/run.sh": files.File(b"") for taken in recipe.files if taken.repository}
+    fetched = {
+        f"{taken.path}/run.sh": files.File(b"") for taken in recipe.files if taken.repository
+    }
     assert files.missing(recipe, fetched) == []
     assert all(wanted.how for wanted in recipe.supply)
-    assert all(any(wanted.path.startswith(mount.source) for wanted in recipe.supply) for mount in recipe.mounts)
+    assert all(
+        any(wanted.path.startswith(mount.source) for wanted in recipe.supply)
+        for mount in recipe.mounts
+    )
     assert "/" in recipe.container or recipe.engine == "dgpp"  # a published image, not a local tag
 
 
@@ -102,7 +119,10 @@ def test_all_the_weights_that_an_entry_loads_are_pinned_or_its_card_says_not(ent
 
 @pytest.mark.parametrize(
     ("name", "devices"),
-    [("glm-5.3-flash-nvfp4-switch", "rocep1s0f0"), ("qwen3.8-flash-next-switch", "rocep1s0f0,roceP2p1s0f0")],
+    [
+        ("glm-5.3-flash-nvfp4-switch", "rocep1s0f0"),
+        ("qwen3.8-flash-next-switch", "rocep1s0f0,roceP2p1s0f0"),
+    ],
 )
 def test_an_entry_for_a_switch_uses_the_halves_that_its_author_found_best(name, devices):
     assert first_rank(name, "switch").env["NCCL_IB_HCA"] == devices
@@ -111,11 +131,21 @@ def test_an_entry_for_a_switch_uses_the_halves_that_its_author_found_best(name, 
 @pytest.mark.parametrize("name", ["glm-5.3-flash-nvfp4-mesh", "qwen3.8-flash-next-mesh"])
 def test_the_mesh_gives_nccl_the_settings_of_sparkrings_profiles(name):
     """The values are those of compose.rank0.yaml, at each entry's `source`."""
-    given = {key.removeprefix("NCCL_"): value for key, value in first_rank(name, "mesh").env.items()}
-    on = "CROSS_NIC IB_EXTENDED_IPV4_GIDS IB_PRESERVE_PCI_DOMAIN IB_ROUTE_DIAGNOSTICS IB_SUBNET_AWARE_ROUTING"
+    given = {
+        key.removeprefix("NCCL_"): value for key, value in first_rank(name, "mesh").env.items()
+    }
+    on = (
+        "CROSS_NIC IB_EXTENDED_IPV4_GIDS IB_PRESERVE_PCI_DOMAIN IB_ROUTE_DIAGNOSTICS"
+        " IB_SUBNET_AWARE_ROUTING"
+    )
     wanted = dict.fromkeys([*on.split(), "IGNORE_CPU_AFFINITY", "SWITCHLESS_RING_ONLY"], "1")
     wanted |= dict.fromkeys(("CUMEM_ENABLE", "IB_DISABLE", "IB_MERGE_NICS"), "0")
-    wanted |= {"MIN_NCHANNELS": "4", "MAX_NCHANNELS": "4", "PROTO": "LL,LL128,Simple", "P2P_LEVEL": "SYS"}
+    wanted |= {
+        "MIN_NCHANNELS": "4",
+        "MAX_NCHANNELS": "4",
+        "PROTO": "LL,LL128,Simple",
+        "P2P_LEVEL": "SYS",
+    }
     wanted |= {"ALGO": "Ring", "NET": "IB", "NET_PLUGIN": "none", "IB_GID_INDEX": "3"}
     wanted |= {"IB_HCA": "rocep1s0f0,rocep1s0f1,roceP2p1s0f0,roceP2p1s0f1"}
     assert {key: given.get(key) for key in wanted} == wanted
@@ -124,7 +154,11 @@ def test_the_mesh_gives_nccl_the_settings_of_sparkrings_profiles(name):
 
 @pytest.mark.parametrize(
     ("name", "transport"),
-    [("glm-5.3-flash-b12x-pair", "pair"), ("glm-5.3-flash-nvfp4-mesh", "mesh"), ("qwen3.8-flash-next-mesh", "mesh")],
+    [
+        ("glm-5.3-flash-b12x-pair", "pair"),
+        ("glm-5.3-flash-nvfp4-mesh", "mesh"),
+        ("qwen3.8-flash-next-mesh", "mesh"),
+    ],
 )
 def test_the_b12x_loader_gets_io_uring_from_a_profile_that_patchbay_writes(name, transport):
     rank = first_rank(name, transport)
@@ -133,8 +167,12 @@ def test_the_b12x_loader_gets_io_uring_from_a_profile_that_patchbay_writes(name,
 
 
 def test_the_manual_says_which_entries_need_something_from_the_owner():
-    rows = re.findall(r"(?m)^\| (`.*`) \| [\d, ]+ \|.*\|(.*)\|$", (ROOT / "docs/catalogue.md").read_text("utf-8"))
-    needs = {name: bool(what.strip()) for names, what in rows for name in re.findall(r"`(.*?)`", names)}
+    rows = re.findall(
+        r"(?m)^\| (`.*`) \| [\d, ]+ \|.*\|(.*)\|$", (ROOT / "docs/catalogue.md").read_text("utf-8")
+    )
+    needs = {
+        name: bool(what.strip()) for names, what in rows for name in re.findall(r"`(.*?)`", names)
+    }
     assert needs == {name: bool(entry.recipe.supply) for name, entry in entries().items()}
 
 

@@ -27,7 +27,9 @@ def recipe(**fields):
 def planned(wiring=ALONE, overrides=None, stored=None, listening=(), **fields):
     defaults = {"tensor_parallel": len(wiring.nodes), "port": 8000} | fields.pop("defaults", {})
     chosen = route(recipe(defaults=defaults, **fields), wiring, overrides, stored=stored)
-    chosen = replace(chosen, service=chosen.service.with_secrets("made-at-launch", "token-0123456789"))
+    chosen = replace(
+        chosen, service=chosen.service.with_secrets("made-at-launch", "token-0123456789")
+    )
     assert chosen.service.obstacles() == []
     sites = {node: site(wiring, node, listening=listening) for node in wiring.nodes}
     return plan_launch("r", chosen, sites, "127.0.0.1")
@@ -39,16 +41,29 @@ def test_the_proxy_has_the_port_and_the_engine_only_loopback(runtime, wiring):
     plan = planned(wiring, runtime=runtime, listening=[28000])
     front, head = plan.proxy, plan.ranks[0]
     assert (front.host, front.port, plan.endpoint) == ("0.0.0.0", 8000, "http://192.0.2.1:8000/v1")
-    assert front.key_sha256 == hashlib.sha256(b"made-at-launch").hexdigest() and front.engine_port > 28000
-    assert f"host 127.0.0.1 --port {front.engine_port}" in " ".join(head.argv) and "0.0.0.0" not in head.argv
-    assert "made-at-launch" not in front.program("") + json.dumps([plan.ranks_json(), head.calls[0].argv])
+    assert (
+        front.key_sha256 == hashlib.sha256(b"made-at-launch").hexdigest()
+        and front.engine_port > 28000
+    )
+    assert (
+        f"host 127.0.0.1 --port {front.engine_port}" in " ".join(head.argv)
+        and "0.0.0.0" not in head.argv
+    )
+    assert "made-at-launch" not in front.program("") + json.dumps(
+        [plan.ranks_json(), head.calls[0].argv]
+    )
     if runtime != "dgpp":  # which runs as the login user
         assert head.fence.group and not head.fence.public_port
 
 
-@pytest.mark.parametrize("fields", [*({"runtime": runtime} for runtime in RUNTIMES), SCRIPT], ids=[*RUNTIMES, "script"])
+@pytest.mark.parametrize(
+    "fields", [*({"runtime": runtime} for runtime in RUNTIMES), SCRIPT], ids=[*RUNTIMES, "script"]
+)
 def test_a_key_can_be_given_or_declined_whatever_the_engine(fields):
-    assert planned(overrides={"api_key": "from-the-launch"}, **fields).service.api_key == "from-the-launch"
+    assert (
+        planned(overrides={"api_key": "from-the-launch"}, **fields).service.api_key
+        == "from-the-launch"
+    )
     written = planned(defaults={"api_key": "${R_KEY}"}, stored={"R_KEY": "from-a-secret"}, **fields)
     assert written.service.api_key == "from-a-secret"
     opened = planned(overrides={"api_key": "none"}, **fields)
@@ -64,7 +79,9 @@ def test_sglang_keeps_a_config_file_of_its_own():
 def test_a_scripts_port_is_sent_to_the_proxy_by_the_firewall():
     plan = planned(**SCRIPT)
     assert plan.ranks[0].argv == ["/opt/serve.sh"]
-    assert plan.ranks[0].fence.diversion == (8000, plan.proxy.port) and plan.proxy.engine_port == 8000
+    assert (
+        plan.ranks[0].fence.diversion == (8000, plan.proxy.port) and plan.proxy.engine_port == 8000
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,8 +104,16 @@ def test_what_is_refused(fields, words):
 @pytest.mark.parametrize(
     ("running", "launched", "fix"),
     [
-        ("other", [(8001, "third"), (8000, "other")], "Stop other first, or launch with port=8002."),
-        ("other", [(8001, "other")], "Stop what listens there (`sudo ss -ltnp` names it), or launch with port=8002."),
+        (
+            "other",
+            [(8001, "third"), (8000, "other")],
+            "Stop other first, or launch with port=8002.",
+        ),
+        (
+            "other",
+            [(8001, "other")],
+            "Stop what listens there (`sudo ss -ltnp` names it), or launch with port=8002.",
+        ),
         ("r", [(8000, "r")], None),
     ],
 )
@@ -101,7 +126,11 @@ def test_a_port_in_use_names_the_model_that_has_it(running, launched, fix):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"env": {"VLLM_API_KEY": "none"}}, {"command": "vllm serve a/b --api-key None"}, {"defaults": {"api_key": False}}],
+    [
+        {"env": {"VLLM_API_KEY": "none"}},
+        {"command": "vllm serve a/b --api-key None"},
+        {"defaults": {"api_key": False}},
+    ],
 )
 def test_only_the_launch_can_open_an_endpoint(fields):
     plan = planned(**fields)
@@ -110,6 +139,8 @@ def test_only_the_launch_can_open_an_endpoint(fields):
 
 
 def test_a_script_that_calls_its_engine_twice_keeps_its_port():
-    plan = planned(PAIR, command="vllm serve a/b --port {port} || vllm serve a/b --port {port} --enforce-eager")
+    plan = planned(
+        PAIR, command="vllm serve a/b --port {port} || vllm serve a/b --port {port} --enforce-eager"
+    )
     assert plan.ranks[0].argv[-1].count("--port 8000") == 2
     assert [rank.fence.diversion for rank in plan.ranks] == [(8000, plan.proxy.port), None]

@@ -42,20 +42,37 @@ notes: Read me
 def meaning(text):
     spelling = {"notes", "runtime", "command", "defaults", "env"}
     recipe = read_recipe(text)
-    return recipe.model_dump(exclude=spelling), list(recipe.defaults), recipe.env, review(text)["command"]
+    return (
+        recipe.model_dump(exclude=spelling),
+        list(recipe.defaults),
+        recipe.env,
+        review(text)["command"],
+    )
 
 
 @pytest.mark.parametrize("style", STYLES)
 def test_a_round_trip_keeps_the_meaning(style):
     recipe = read_recipe(WHOLE)
-    assert (recipe.source.licence, recipe.geometry.layers, recipe.memory_floor_gib) == ("MIT", 45, 0)
+    assert (recipe.source.licence, recipe.geometry.layers, recipe.memory_floor_gib) == (
+        "MIT",
+        45,
+        0,
+    )
     assert meaning(export(recipe, style)) == meaning(WHOLE)
 
 
 def test_plain_sparkrun_has_only_its_own_keys_and_single_braces():
     text = export(read_recipe(WHOLE), "sparkrun")
     data = yaml.safe_load(text)
-    assert not data.keys() & {"transports", "layouts", "mounts", "kernel", "files", "needs", "source"}
+    assert not data.keys() & {
+        "transports",
+        "layouts",
+        "mounts",
+        "kernel",
+        "files",
+        "needs",
+        "source",
+    }
     assert (data["recipe_version"], data["builder"], data["min_nodes"]) == ("2", "eugr", 2)
     assert (data["defaults"]["answer"], data["env"]) == ("no", {"A": "010"})
     assert "{{" not in text and "does not act on transports" in text.splitlines()[0]

@@ -61,7 +61,9 @@ def checked(config, size_gib, flags, more=""):
 
 def estate(count, layout, **hosts):
     names = [chr(97 + number) for number in range(count)]
-    every = tuple(Host(name, **{"kernel": "6.17.0-1032-nvidia"} | hosts.get(name, {})) for name in names)
+    every = tuple(
+        Host(name, **{"kernel": "6.17.0-1032-nvidia"} | hosts.get(name, {})) for name in names
+    )
     return Estate(standard_wiring(names, layout), every, shipped())
 
 
@@ -84,7 +86,9 @@ def estate(count, layout, **hosts):
     ],
 )
 def test_kv_capacity(config, flags, token_bytes):
-    found = memory.estimate(geometry(config), resolve(recipe(f"{flags} --kv-cache-memory-bytes 16G")), 120)
+    found = memory.estimate(
+        geometry(config), resolve(recipe(f"{flags} --kv-cache-memory-bytes 16G")), 120
+    )
     assert found.kv_tokens == (token_bytes and int(16 * GIB / token_bytes))
 
 
@@ -93,7 +97,12 @@ def test_kv_capacity(config, flags, token_bytes):
     [
         (DENSE, 3, "vllm", "pipeline 3; data 3"),
         (DENSE, 3, "sglang", "pipeline 3"),
-        (DENSE | {"num_attention_heads": 48, "intermediate_size": 24576}, 3, "sglang", "pipeline 3"),  # 8 KV heads
+        (
+            DENSE | {"num_attention_heads": 48, "intermediate_size": 24576},
+            3,
+            "sglang",
+            "pipeline 3",
+        ),  # 8 KV heads
         (HYBRID, 3, "vllm", "pipeline 3; data 3 with expert parallel"),
         (HYBRID, 2, "sglang", "tensor 2; tensor 2 with expert parallel; pipeline 2"),
     ],
@@ -125,7 +134,14 @@ def test_an_authors_word_or_patches_outweigh_the_rules():
         (DENSE, 132, "-dp 2", "", "fail", "132.0 GiB"),
         (LATENT, 132, "-dp 2", "", "pass", "66.0 GiB"),
         (DENSE, 132, "-tp 2 --gpu-memory-utilization 0.5", "", "fail", "may use 60.8"),
-        (DENSE, 132, "-tp 2 --kv-cache-memory-bytes 50G", "memory_floor_gib: 8", "fail", "may use 113.6"),
+        (
+            DENSE,
+            132,
+            "-tp 2 --kv-cache-memory-bytes 50G",
+            "memory_floor_gib: 8",
+            "fail",
+            "may use 113.6",
+        ),
         (DENSE, 132, "--quantization fp8", "", "warn", "132.0 GiB"),
         (DENSE, 100, "", "", "warn", "131,072 does not fit"),
         (DENSE, 100, "--max-model-len 32K", "", "pass", "tokens"),
@@ -141,12 +157,22 @@ def test_memory(config, size, flags, more, status, words):
 def test_what_is_no_config_is_refused_and_stops_no_launch(text):
     with pytest.raises(Problem, match="not a JSON object"):
         read_config(text)
-    assert {r.status for r in model.preflight(text, None, resolve(recipe("-tp 2")))} <= {"unknown", "info"}
+    assert {r.status for r in model.preflight(text, None, resolve(recipe("-tp 2")))} <= {
+        "unknown",
+        "info",
+    }
 
 
 @pytest.mark.parametrize("odd", [None, True, -1, 1.5, "8", [[]], {"a": []}, 10**30])
 def test_odd_values_are_unknown(odd):
-    keys = [*DENSE, *LATENT, "layer_types", "quantization_config", "text_config", "linear_attn_config"]
+    keys = [
+        *DENSE,
+        *LATENT,
+        "layer_types",
+        "quantization_config",
+        "text_config",
+        "linear_attn_config",
+    ]
     assert not geometry(dict.fromkeys(keys, odd)).model_dump(exclude_defaults=True)
 
 
@@ -166,7 +192,9 @@ def test_a_config_saved_on_windows_reads_the_same():
 )
 def test_splits_follow_the_cables(count, layout, expected):
     found = groups.splits(estate(count, layout).wiring)
-    assert {groups.described(s): " ".join("".join(group.nodes) for group in s) for s in found} == expected
+    assert {
+        groups.described(s): " ".join("".join(group.nodes) for group in s) for s in found
+    } == expected
 
 
 def test_pairs_of_a_ring_are_neighbours_whatever_their_names():
@@ -177,7 +205,9 @@ def test_pairs_of_a_ring_are_neighbours_whatever_their_names():
 
 def test_the_suggestion_avoids_nodes_in_use_and_bad_kernels():
     bad = {"kernel": "7.0.0-1019-nvidia", "cmdline": "ro"}
-    fit = assess(recipe("-tp 2"), estate(4, "switch", a={"serving": ("x",)}, c=bad), geometry(DENSE, 132))
+    fit = assess(
+        recipe("-tp 2"), estate(4, "switch", a={"serving": ("x",)}, c=bad), geometry(DENSE, 132)
+    )
     assert (fit.state, fit.nodes, fit.transport) == ("runs", ("b", "d"), "switch")
 
 
@@ -198,7 +228,13 @@ def test_the_suggestion_avoids_nodes_in_use_and_bad_kernels():
         ("-tp 2", "kernel: {min: '6.11'}", {"kernel": "6.8.0-1"}, "no", "older"),
         ("-tp 2", "kernel: {max: '6.17'}", {}, "runs", ""),
         ("-tp 2", "kernel: {max: '6.17'}", {"kernel": "6.18.1"}, "no", "newer"),
-        ("-tp 2", "supply: [{what: an image, how: Build it.}]", {}, "caveat", "an image. Build it."),
+        (
+            "-tp 2",
+            "supply: [{what: an image, how: Build it.}]",
+            {},
+            "caveat",
+            "an image. Build it.",
+        ),
         ("-tp 2", "supply: [{what: a token, secret: HF_TOKEN}]", {}, "no", "secret HF_TOKEN"),
     ],
 )
@@ -211,4 +247,9 @@ def test_why_not_and_what_would(flags, more, host, state, words):
 def test_unknown_is_a_caveat_and_never_a_figure():
     fit = assess(recipe("-tp 2"), estate(2, "pair"))
     assert [result.status for result in fit.problems] == ["unknown", "unknown"]
-    assert (fit.state, fit.layouts, fit.memory.weights_gib, fit.memory.kv_tokens) == ("caveat", None, None, None)
+    assert (fit.state, fit.layouts, fit.memory.weights_gib, fit.memory.kv_tokens) == (
+        "caveat",
+        None,
+        None,
+        None,
+    )

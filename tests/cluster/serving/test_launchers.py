@@ -28,11 +28,16 @@ def test_torchs_allocator_is_set_unless_the_recipe_rules_it_out(fields, value):
 
 
 @pytest.mark.parametrize(
-    ("executor", "ours"), [({}, True), ({"privileged": True}, False), ({"security_opt": ["seccomp=unconfined"]}, False)]
+    ("executor", "ours"),
+    [({}, True), ({"privileged": True}, False), ({"security_opt": ["seccomp=unconfined"]}, False)],
 )
 def test_the_seccomp_profile_is_given_unless_the_recipe_has_its_own(executor, ours):
     [rank] = planned(executor_config=executor).ranks
-    given = [word.removeprefix("--security-opt=seccomp=") for word in rank.calls[0].argv if seccomp.FILE in word]
+    given = [
+        word.removeprefix("--security-opt=seccomp=")
+        for word in rank.calls[0].argv
+        if seccomp.FILE in word
+    ]
     assert given == list(rank.node_files) and bool(given) == ours
 
 
@@ -48,13 +53,19 @@ def test_the_seccomp_profile_is_given_unless_the_recipe_has_its_own(executor, ou
     ],
 )
 def test_eugrs_local_tags_are_pulled_from_the_published_images(container, arguments, source):
-    service = resolve(read_recipe(json.dumps({"model": "a/b", "container": container, "build_args": arguments})))
+    service = resolve(
+        read_recipe(json.dumps({"model": "a/b", "container": container, "build_args": arguments}))
+    )
     assert (service.image, service.image_source, service.recipe.supply) == (container, source, [])
 
 
-@pytest.mark.parametrize(("container", "arguments"), [("vllm-node-mxfp4", ""), ("vllm-node", "--apply-vllm-pr 7")])
+@pytest.mark.parametrize(
+    ("container", "arguments"), [("vllm-node-mxfp4", ""), ("vllm-node", "--apply-vllm-pr 7")]
+)
 def test_a_build_that_nobody_publishes_is_left_to_the_owner(container, arguments):
-    service = resolve(read_recipe(json.dumps({"model": "a/b", "container": container, "build_args": arguments})))
+    service = resolve(
+        read_recipe(json.dumps({"model": "a/b", "container": container, "build_args": arguments}))
+    )
     [wanted] = service.recipe.supply
     assert service.image_source == wanted.image == container
     assert wanted.how.endswith(f"./build-and-copy.sh -t {container} {arguments}".strip())

@@ -8,7 +8,10 @@ TOKEN = "hf_" + "aB3" * 11
 
 def moved(text):
     kept = []
-    return without_secrets(f"model: a/b\n{text}", lambda name, value: kept.append(value) or "KEPT"), kept
+    return (
+        without_secrets(f"model: a/b\n{text}", lambda name, value: kept.append(value) or "KEPT"),
+        kept,
+    )
 
 
 @pytest.mark.parametrize(
@@ -30,7 +33,10 @@ def moved(text):
         ("transports: {pair: {env: {MY_TOKEN: sesame}}}", "sesame"),
         (f"# was {TOKEN}", TOKEN),
         ("defaults:\n  # api_key: sesame\n  port: 1", "sesame"),
-        ("defaults: {api_key: sesame-1234567}\ndescription: Log in with sesame-1234567", "sesame-1234567"),
+        (
+            "defaults: {api_key: sesame-1234567}\ndescription: Log in with sesame-1234567",
+            "sesame-1234567",
+        ),
     ],
 )
 def test_a_secret_leaves_the_text(text, secret):
@@ -44,8 +50,14 @@ def test_a_secret_leaves_the_text(text, secret):
 @pytest.mark.parametrize(
     "text",
     [
-        "env: {HF_TOKEN: '${HF_TOKEN}', A_KEY: $OTHER, B_TOKEN: '', HF_HUB_DISABLE_IMPLICIT_TOKEN: 1}",
-        "defaults: {eos_token: stopping, kv_vram_per_token: 123456, cache_key: abcdef}\nenv: {BYTES_PER_TOKEN: 4096}",
+        (
+            "env: {HF_TOKEN: '${HF_TOKEN}', A_KEY: $OTHER, B_TOKEN: '',"
+            " HF_HUB_DISABLE_IMPLICIT_TOKEN: 1}"
+        ),
+        (
+            "defaults: {eos_token: stopping, kv_vram_per_token: 123456, cache_key: abcdef}\nenv:"
+            " {BYTES_PER_TOKEN: 4096}"
+        ),
         "command: vllm serve m --api-key {api_key} --hf-token --seed 1",
         "command: vllm serve m --api-key '{api_key}' --hf-token \"$HF_TOKEN\"",
         "pre_exec:\n- python -c 'sorted(a, key=len); API_KEY=os.environ[1]'",

@@ -20,11 +20,16 @@ GIB = 2**30
 
 
 def service(flags="", overrides=None, program="vllm serve a/b", **fields):
-    return resolve(read_recipe(json.dumps({"model": "a/b", "command": f"{program} {flags}"} | fields)), overrides)
+    return resolve(
+        read_recipe(json.dumps({"model": "a/b", "command": f"{program} {flags}"} | fields)),
+        overrides,
+    )
 
 
 def judged(available_gib, served, size_gib=50, running=()):
-    text = f"MemTotal: {120 * meminfo.GIB} kB\nMemAvailable: {round(available_gib * meminfo.GIB)} kB\n"
+    text = (
+        f"MemTotal: {120 * meminfo.GIB} kB\nMemAvailable: {round(available_gib * meminfo.GIB)} kB\n"
+    )
     containers = {f"patchbay-{name}-rank0": Container("running", "Up") for name in running}
     site = Site(NodeFacts("a", Raw({meminfo.PATH: text})), containers)
     [result] = room.memory_findings("r", served, Geometry(size_gib=size_gib), {"a": site})
@@ -60,14 +65,20 @@ def test_a_scripts_share_is_not_guessed():
 
 
 def test_a_lower_share_is_offered_to_a_model_whose_tables_may_stay_on_disk():
-    assert "gpu_memory_utilization=0.88" in judged(110, service(env={"VLLM_PLE_MMAP": "1"}), size_gib=130).fix
+    assert (
+        "gpu_memory_utilization=0.88"
+        in judged(110, service(env={"VLLM_PLE_MMAP": "1"}), size_gib=130).fix
+    )
 
 
 def test_the_advice_fits_the_node_and_the_share_that_it_names_passes():
     greedy = service("--gpu-memory-utilization 0.99")
     assert judged(116, greedy).fix == "Launch with gpu_memory_utilization=0.93 or less."
     assert judged(116, service(overrides={"gpu_memory_utilization": "0.93"})).status == "pass"
-    assert judged(30, greedy, running=["chat"]).fix == "Stop chat, or use more nodes or smaller weights."
+    assert (
+        judged(30, greedy, running=["chat"]).fix
+        == "Stop chat, or use more nodes or smaller weights."
+    )
     assert judged(70, greedy).fix.startswith("End the programs that hold 50 GiB there")
 
 
@@ -88,7 +99,11 @@ def test_a_share_outside_0_to_1_is_refused(program, share):
 
 
 def fit(served, config=None):
-    return next(r for r in model.preflight(json.dumps(config or {}), 126 * GIB, served) if r.check == "fit.memory")
+    return next(
+        r
+        for r in model.preflight(json.dumps(config or {}), 126 * GIB, served)
+        if r.check == "fit.memory"
+    )
 
 
 def test_weights_that_cannot_fit_are_refused_with_a_way_past():
@@ -101,5 +116,7 @@ def test_weights_that_cannot_fit_are_refused_with_a_way_past():
 
 def test_a_model_whose_tables_may_stay_on_disk_is_not_refused():
     tables = {"text_config": {"ple_layer_ids": [2]}}
-    assert fit(service(), tables).status == fit(service(env={"VLLM_PLE_MMAP": "1"})).status == "warn"
+    assert (
+        fit(service(), tables).status == fit(service(env={"VLLM_PLE_MMAP": "1"})).status == "warn"
+    )
     assert fit(service(geometry={"size_gib": 126}), tables).status == "fail"

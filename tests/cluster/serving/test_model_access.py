@@ -24,31 +24,68 @@ def site(*more):
     """A node with both commits of two repositories, whose `main` is the newer."""
     tops = [f"{CACHE}/hub/models--{name}" for name in ("a--b", "c--d")]
     names = ("model.safetensors", "m-Q8_0.gguf")
-    paths = [f"{top}/snapshots/{commit}/{name}" for top in tops for commit in (OLD, NEW) for name in names]
+    paths = [
+        f"{top}/snapshots/{commit}/{name}"
+        for top in tops
+        for commit in (OLD, NEW)
+        for name in names
+    ]
     paths += [f"{CACHE}/token", f"{CACHE}/stored_tokens", *more]
-    raw = Raw({f"{top}/refs/main": NEW for top in tops}, {path: path for path in paths}, {}, {"home": "/h"})
+    raw = Raw(
+        {f"{top}/refs/main": NEW for top in tops},
+        {path: path for path in paths},
+        {},
+        {"home": "/h"},
+    )
     return Site(NodeFacts("n", raw))
 
 
 def volumes(access):
-    return {place: (source, *mode) for source, place, *mode in (word.split(":") for word in access.options[1::2])}
+    return {
+        place: (source, *mode)
+        for source, place, *mode in (word.split(":") for word in access.options[1::2])
+    }
 
 
 @pytest.mark.parametrize(
     ("runtime", "flags", "also"),
     [
-        ("vllm", "--tokenizer c/d --tokenizer-revision v2", [Weights("c/d", "v2", form="tokenizer")]),
+        (
+            "vllm",
+            "--tokenizer c/d --tokenizer-revision v2",
+            [Weights("c/d", "v2", form="tokenizer")],
+        ),
         ("vllm", "--tokenizer a/b", []),
         ("vllm", "--tokenizer /opt/tokenizer --lora-modules x=/opt/lora", []),
-        ("vllm", """--lora-modules x=c/d '{"name": "y", "path": "e/f"}' --seed 1""", [Weights("c/d"), Weights("e/f")]),
+        (
+            "vllm",
+            """--lora-modules x=c/d '{"name": "y", "path": "e/f"}' --seed 1""",
+            [Weights("c/d"), Weights("e/f")],
+        ),
         ("vllm", "--hf-config-path c/d", [Weights("c/d", "", "config.json", "file")]),
         ("vllm", """-sc '{"model": "a/b", "revision": "mtp"}'""", [Weights("a/b", "mtp")]),
         ("vllm", f"""-sc '{{"model": "/cache/huggingface/{SNAPSHOT}"}}'""", [Weights("c/d", OLD)]),
-        ("vllm", f"--chat-template $HF_HOME/{SNAPSHOT}/t.jinja", [Weights("c/d", OLD, "t.jinja", "file")]),
-        ("sglang", "--speculative-draft-model-path c/d --speculative-draft-model-revision v2", [Weights("c/d", "v2")]),
-        ("sglang", "--tokenizer-path c/d --lora-paths x=e/f", [Weights("c/d", form="tokenizer"), Weights("e/f")]),
+        (
+            "vllm",
+            f"--chat-template $HF_HOME/{SNAPSHOT}/t.jinja",
+            [Weights("c/d", OLD, "t.jinja", "file")],
+        ),
+        (
+            "sglang",
+            "--speculative-draft-model-path c/d --speculative-draft-model-revision v2",
+            [Weights("c/d", "v2")],
+        ),
+        (
+            "sglang",
+            "--tokenizer-path c/d --lora-paths x=e/f",
+            [Weights("c/d", form="tokenizer"), Weights("e/f")],
+        ),
         ("trtllm", "--tokenizer c/d", [Weights("c/d", form="tokenizer")]),
-        ("llama-cpp", f"-md /root/.cache/huggingface/{SNAPSHOT}/d.gguf", [Weights("c/d", OLD, "d.gguf")]),
+        (
+            "llama-cpp",
+            f"-md /root/.cache/huggingface/{SNAPSHOT}/d.gguf",
+            [Weights("c/d", OLD, "d.gguf")],
+        ),
         ("dgpp", "--dflash-model c/d@1111111", [Weights("c/d", "1111111", form="hf")]),
     ],
 )
@@ -60,7 +97,10 @@ def test_all_that_the_command_names_is_wanted(runtime, flags, also):
 def test_a_snapshots_path_in_its_authors_home_is_that_commit_in_the_container():
     named = service(f"command: vllm serve ~/.cache/huggingface/{SNAPSHOT}")
     assert named.weights == [Weights("c/d", OLD)]
-    assert f"/cache/huggingface/{SNAPSHOT}" in model_access.pointed(named.command, named, site()).values
+    assert (
+        f"/cache/huggingface/{SNAPSHOT}"
+        in model_access.pointed(named.command, named, site()).values
+    )
     assert model_access.on(named, site(), True).commits == {"c/d": OLD}
 
 
@@ -68,25 +108,40 @@ def test_a_snapshots_path_in_its_authors_home_is_that_commit_in_the_container():
 @pytest.mark.parametrize("relaunch", [False, True])
 def test_every_engine_is_shown_the_pinned_commit_as_main(runtime, relaunch):
     pinned = service("" if relaunch else f"model_revision: '{OLD}'", runtime)
-    access = model_access.on(replace(pinned, pinned_commits={"a/b": OLD} if relaunch else {}), site(), True)
+    access = model_access.on(
+        replace(pinned, pinned_commits={"a/b": OLD} if relaunch else {}), site(), True
+    )
     assert (access.commits, access.view.refs) == ({"a/b": OLD}, {"models--a--b": {"main": OLD}})
     if runtime == "dgpp":
         assert access.env["HF_HOME"] == access.view.folder
     else:
         refs = "hub/models--a--b/refs"
-        assert volumes(access)[f"/cache/huggingface/{refs}"] == (f"{access.view.folder}/{refs}", "ro")
+        assert volumes(access)[f"/cache/huggingface/{refs}"] == (
+            f"{access.view.folder}/{refs}",
+            "ro",
+        )
         assert access.env["HF_HUB_OFFLINE"] == "1"
 
 
 def test_the_commit_chosen_for_all_ranks_overrules_a_nodes_own_main():
-    assert model_access.on(service(""), replace(site(), commits={"a/b": OLD}), True).commits == {"a/b": OLD}
+    assert model_access.on(service(""), replace(site(), commits={"a/b": OLD}), True).commits == {
+        "a/b": OLD
+    }
 
 
 def test_an_engine_that_is_online_is_told_each_commit():
     command = """command: vllm serve a/b -sc '{"model":"c/d"}'"""
-    online = replace(service(f"{command}\nenv: {{HF_HUB_OFFLINE: 0}}"), pinned_commits={"a/b": OLD, "c/d": OLD})
-    pointed, access = model_access.pointed(online.command, online, site()), model_access.on(online, site(), True)
-    assert (pointed.get("--revision"), pointed.get("-sc")) == (OLD, f'{{"model":"/cache/huggingface/{SNAPSHOT}"}}')
+    online = replace(
+        service(f"{command}\nenv: {{HF_HUB_OFFLINE: 0}}"), pinned_commits={"a/b": OLD, "c/d": OLD}
+    )
+    pointed, access = (
+        model_access.pointed(online.command, online, site()),
+        model_access.on(online, site(), True),
+    )
+    assert (pointed.get("--revision"), pointed.get("-sc")) == (
+        OLD,
+        f'{{"model":"/cache/huggingface/{SNAPSHOT}"}}',
+    )
     assert (access.commits, access.view, access.writes_cache) == (online.pinned_commits, None, True)
 
 
@@ -98,9 +153,14 @@ def test_llama_cpp_stays_offline_for_a_pin_and_claims_no_commit_when_online():
 
 
 def test_a_container_gets_the_models_and_a_place_to_write_but_no_token():
-    access = model_access.on(service("env: {T: /cache/huggingface/token, C: /cache/huggingface/new}"), site(), True)
+    access = model_access.on(
+        service("env: {T: /cache/huggingface/token, C: /cache/huggingface/new}"), site(), True
+    )
     mounted = volumes(access)
-    assert mounted["/cache/huggingface"][0].startswith("patchbay-home-") and len(mounted["/cache/huggingface"]) == 1
+    assert (
+        mounted["/cache/huggingface"][0].startswith("patchbay-home-")
+        and len(mounted["/cache/huggingface"]) == 1
+    )
     assert [one for one in mounted.values() if one[0].startswith(CACHE)] == [(f"{CACHE}/hub", "ro")]
     assert not access.writes_cache
 
@@ -108,12 +168,15 @@ def test_a_container_gets_the_models_and_a_place_to_write_but_no_token():
 def test_a_folder_beside_the_models_is_the_owners_if_the_recipe_names_it():
     writes = service("env: {VLLM_CACHE_ROOT: /root/.cache/huggingface/jit}")
     access = model_access.on(writes, site(f"{CACHE}/jit", f"{CACHE}/datasets"), True)
-    assert volumes(access)["/root/.cache/huggingface/jit"] == (f"{CACHE}/jit",) and access.writes_cache
+    assert (
+        volumes(access)["/root/.cache/huggingface/jit"] == (f"{CACHE}/jit",) and access.writes_cache
+    )
     assert "datasets" not in " ".join(access.options)
 
 
 @pytest.mark.parametrize(
-    ("step", "offline"), [("hf download e/f", False), ("touch $HF_HOME/hub/models--a--b/patched", True)]
+    ("step", "offline"),
+    [("hf download e/f", False), ("touch $HF_HOME/hub/models--a--b/patched", True)],
 )
 def test_a_step_that_downloads_or_names_the_models_may_write_there(step, offline):
     access = model_access.on(service(f"pre_exec: ['{step}']"), site(), True)
@@ -124,8 +187,13 @@ def test_a_step_that_downloads_or_names_the_models_may_write_there(step, offline
 
 @pytest.mark.parametrize(
     ("more", "top"),
-    [("mounts: [{source: ~/.cache, target: /c}]", "/c"), ("command: llama-server -m ~/m.gguf", "/h/.cache")],
+    [
+        ("mounts: [{source: ~/.cache, target: /c}]", "/c"),
+        ("command: llama-server -m ~/m.gguf", "/h/.cache"),
+    ],
 )
 def test_tokens_are_hidden_in_a_mount_from_above(more, top):
     mounted = volumes(model_access.on(service(more, "llama-cpp"), site("/h/m.gguf"), True))
-    assert [mounted[f"{top}/huggingface/{name}"] for name in ("token", "stored_tokens")] == [("/dev/null", "ro")] * 2
+    assert [mounted[f"{top}/huggingface/{name}"] for name in ("token", "stored_tokens")] == [
+        ("/dev/null", "ro")
+    ] * 2

@@ -21,7 +21,10 @@ REPOSITORY = "/home/me/.cache/huggingface/hub/models--a--b"
 
 
 def ring(order):
-    cables = (Cable(End(node, 0), End(after, 1)) for node, after in zip(order, order[1:] + order[0], strict=True))
+    cables = (
+        Cable(End(node, 0), End(after, 1))
+        for node, after in zip(order, order[1:] + order[0], strict=True)
+    )
     return Wiring(tuple(sorted(order)), tuple(cables))
 
 
@@ -38,12 +41,15 @@ def site(wiring, node, without="", listening=(), prefix=24):
     addresses = {"enP7s7": (f"192.0.2.{host}", 24)}
     for number, segment in enumerate(wiring.segments):
         for half, (domain, letters) in enumerate([("0000", "p1"), ("0002", "P2p1")]):
-            if (end := segment.end_on(node)) and f"{node}{'AB'[half]}" not in without:
+            end = segment.end_on(node)
+            if end and f"{node}{'AB'[half]}" not in without:
                 name, rdma = f"en{letters}s0f{end.port}np{end.port}", f"roce{letters}s0f{end.port}"
                 addresses[name] = f"10.{number}.{half}.{host}", prefix
                 files[f"/sys/class/net/{name}/device/vendor"] = "0x15b3"
                 files[f"/sys/class/infiniband/{rdma}/ports/1/state"] = "4: ACTIVE"
-                files[f"/sys/class/infiniband/{rdma}/ports/1/gids/3"] = f"::ffff:{addresses[name][0]}"
+                files[f"/sys/class/infiniband/{rdma}/ports/1/gids/3"] = (
+                    f"::ffff:{addresses[name][0]}"
+                )
                 files[f"/sys/class/infiniband/{rdma}/ports/1/gid_attrs/types/3"] = "RoCE v2"
                 for device in (f"net/{name}", f"infiniband/{rdma}"):
                     links[f"/sys/class/{device}/device"] = f"/sys/devices/{domain}:01:00.{end.port}"
@@ -57,13 +63,20 @@ def site(wiring, node, without="", listening=(), prefix=24):
         for name, (ip, bits) in addresses.items()
     ]
     listeners = "".join(f"LISTEN 0 128 [::]:{port} [::]:*\n" for port in listening)
-    commands = {"addresses": Output(0, json.dumps(rows)), "routes": Output(0, "[]"), "listeners": Output(0, listeners)}
+    commands = {
+        "addresses": Output(0, json.dumps(rows)),
+        "routes": Output(0, "[]"),
+        "listeners": Output(0, listeners),
+    }
     return Site(NodeFacts(node, Raw(files, links, commands, LOGIN)))
 
 
 def planned(wiring, flags="", named=(), env="{}", **faults):
     chosen = route(
-        read_recipe(f"model: a/b\ncontainer: c\nenv: {env}\ncommand: vllm serve a/b {flags}"), wiring, {}, named
+        read_recipe(f"model: a/b\ncontainer: c\nenv: {env}\ncommand: vllm serve a/b {flags}"),
+        wiring,
+        {},
+        named,
     )
     sites = {node: site(wiring, node, **faults) for node in chosen.group.nodes}
     plan = plan_launch("r", chosen, sites, "127.0.0.1")
@@ -75,7 +88,9 @@ def column(plan, variable):
 
 
 def test_each_rank_of_a_pair_uses_its_own_port():
-    plan, _ = planned(PAIR, "-tp 2 --distributed-executor-backend ray --nnodes 9", listening=[25000])
+    plan, _ = planned(
+        PAIR, "-tp 2 --distributed-executor-backend ray --nnodes 9", listening=[25000]
+    )
     assert column(plan, "NCCL_IB_HCA") == ["rocep1s0f0,roceP2p1s0f0", "rocep1s0f1,roceP2p1s0f1"]
     assert column(plan, "GLOO_SOCKET_IFNAME") == ["enp1s0f0np0", "enp1s0f1np1"]
     assert column(plan, "VLLM_HOST_IP") == ["10.0.0.1", "10.0.0.2"]
@@ -94,13 +109,16 @@ def test_two_nodes_of_a_ring_use_the_cable_between_them():
 
 
 def test_a_ring_meets_on_management_and_overrules_the_recipe():
-    plan, _ = planned(ring("abc"), "-pp 3", env="{NCCL_IB_GID_INDEX: 3, NCCL_IB_MERGE_NICS: 1}", prefix=29)
+    plan, _ = planned(
+        ring("abc"), "-pp 3", env="{NCCL_IB_GID_INDEX: 3, NCCL_IB_MERGE_NICS: 1}", prefix=29
+    )
     assert column(plan, "NCCL_SOCKET_IFNAME") == ["enP7s7"] * 3
     env = plan.ranks[2].env
     assert len(env["NCCL_IB_HCA"].split(",")) == 4 and "192.0.2.1" in plan.ranks[2].argv
-    assert [env[f"NCCL_IB_{name}"] for name in ("SUBNET_AWARE_ROUTING", "MERGE_NICS", "SUBNET_PREFIX_LEN")] == [
-        *("1", "0", "29")
-    ]
+    assert [
+        env[f"NCCL_IB_{name}"]
+        for name in ("SUBNET_AWARE_ROUTING", "MERGE_NICS", "SUBNET_PREFIX_LEN")
+    ] == [*("1", "0", "29")]
     assert "NCCL_IB_GID_INDEX" not in env and "NCCL_ALGO" not in env
     assert "NCCL_IB_MERGE_NICS=1 is replaced" in plan.notes[-1]
 
@@ -115,7 +133,10 @@ def test_a_long_ring_is_ranked_in_cable_order_with_a_warning():
 def test_a_switch_names_a_range_that_holds_both_halves():
     plan, _ = planned(switch("abcde"), "-tp 2 -dp 2")
     assert column(plan, "NCCL_IB_ADDR_RANGE") == ["10.0.0.0/23"] * 4
-    assert "--data-parallel-address" in plan.ranks[3].argv and "--data-parallel-rank" not in plan.ranks[3].argv
+    assert (
+        "--data-parallel-address" in plan.ranks[3].argv
+        and "--data-parallel-rank" not in plan.ranks[3].argv
+    )
 
 
 def test_a_half_missing_on_one_rank_is_used_by_none():
@@ -131,7 +152,9 @@ def test_one_node_needs_no_nic_and_keeps_secrets_off_the_command_line():
     assert "/dev/infiniband" not in rank.calls[0].argv and "NCCL_NET" not in rank.env
     assert rank.calls[0].stdin == "VLLM_API_KEY=key-of-mine\n"
     assert "key-of-mine" not in json.dumps([rank.calls[0].argv, plan.ranks_json()])
-    assert [result.summary for result in results if result.status == "fail"] == ["Port 8000 is in use on a."]
+    assert [result.summary for result in results if result.status == "fail"] == [
+        "Port 8000 is in use on a."
+    ]
 
 
 @pytest.mark.parametrize(
@@ -162,18 +185,29 @@ def test_idle_nodes_are_preferred():
         (["old/model.safetensors"], Weights("a/b", "old"), True),
         (["new/config.json"], Weights("a/b"), False),
         (["new/m-00001-of-00002.safetensors"], Weights("a/b"), False),
-        (["new/m-00001-of-00002.safetensors", "new/m-00002-of-00002.safetensors"], Weights("a/b"), True),
+        (
+            ["new/m-00001-of-00002.safetensors", "new/m-00002-of-00002.safetensors"],
+            Weights("a/b"),
+            True,
+        ),
         (["new/m-Q8_0.gguf"], Weights("a/b", file="q8_0"), True),
         (["new/m-Q8_0.gguf"], Weights("a/b", file="Q4_K_M"), False),
     ],
 )
 def test_a_model_is_held_only_when_whole(files, wanted, held):
-    snapshots = {f"{REPOSITORY}/snapshots/{name}": f"{REPOSITORY}/blobs/{n}" for n, name in enumerate(files)}
+    snapshots = {
+        f"{REPOSITORY}/snapshots/{name}": f"{REPOSITORY}/blobs/{n}" for n, name in enumerate(files)
+    }
     refs = {f"{REPOSITORY}/refs/main": "new\n"}
     assert (
-        weights.is_held(Raw(refs, snapshots | {blob: blob for blob in snapshots.values()}, {}, LOGIN), wanted) == held
+        weights.is_held(
+            Raw(refs, snapshots | {blob: blob for blob in snapshots.values()}, {}, LOGIN), wanted
+        )
+        == held
     )
-    assert not weights.is_held(Raw(refs, snapshots, {}, LOGIN), wanted)  # links whose blobs are gone
+    assert not weights.is_held(
+        Raw(refs, snapshots, {}, LOGIN), wanted
+    )  # links whose blobs are gone
 
 
 @pytest.mark.parametrize(
@@ -199,4 +233,6 @@ def test_a_traffic_class_outside_the_lossless_one_is_a_warning(env, warns):
     for one in sites.values():
         one.facts.raw.files[UNIT_PATH] = "[Unit]"
     assert "launch.traffic_class" not in {result.check for result in lossy}
-    assert ("launch.traffic_class" in {result.check for result in preflight("r", plan, sites)}) == warns
+    assert (
+        "launch.traffic_class" in {result.check for result in preflight("r", plan, sites)}
+    ) == warns

@@ -40,15 +40,30 @@ def test_gauges_add_up_engines_and_leave_the_unknown_unknown():
     }
     for earlier in ({}, {"generated_tokens": 5000}):  # a first look, and a counter that began again
         assert gauges_of(reading, earlier, 5)["tokens_per_second"] is None
-    assert read_metrics("llamacpp:requests_deferred 2\nsglang_num_running_reqs 1\n") == {"running": 1, "waiting": 2}
+    assert read_metrics("llamacpp:requests_deferred 2\nsglang_num_running_reqs 1\n") == {
+        "running": 1,
+        "waiting": 2,
+    }
 
 
 @pytest.mark.parametrize(
     ("line", "progress"),
     [
-        ("(pid=7) Loading checkpoint shards:  25% Completed | 3/12 [00:40<02:00,  9s/it]", "Weights 25%, 02:00 left"),
-        ("Loading safetensors using Fastsafetensor loader:   0% Completed | 0/9 [00:00<?, ?it/s]", "Weights 0%"),
-        ("Capturing CUDA graphs (decode, FULL): 100%|####| 5/5 [00:03<00:00,  1.5it/s]", "CUDA graphs 100%"),
+        (
+            "(pid=7) Loading checkpoint shards:  25% Completed | 3/12 [00:40<02:00,  9s/it]",
+            "Weights 25%, 02:00 left",
+        ),
+        (
+            (
+                "Loading safetensors using Fastsafetensor loader:   0% Completed | 0/9 [00:00<?,"
+                " ?it/s]"
+            ),
+            "Weights 0%",
+        ),
+        (
+            "Capturing CUDA graphs (decode, FULL): 100%|####| 5/5 [00:03<00:00,  1.5it/s]",
+            "CUDA graphs 100%",
+        ),
         ("INFO Model loading took 70.1 GiB memory", "Compiling"),
         ("GPU KV cache usage: 50%", ""),
     ],
@@ -62,7 +77,9 @@ def test_a_models_name_stays_text_in_snippets():
     made = snippets("http://h:1/v1", name, has_key=True)
     words = shlex.split(made["curl"])
     assert json.loads(words[words.index("-d") + 1])["model"] == name
-    assert name in [node.value for node in ast.walk(ast.parse(made["Python"])) if isinstance(node, ast.Constant)]
+    assert name in [
+        node.value for node in ast.walk(ast.parse(made["Python"])) if isinstance(node, ast.Constant)
+    ]
 
 
 def minutes_to_death(metrics_at, is_error=False):
@@ -79,8 +96,18 @@ def minutes_to_death(metrics_at, is_error=False):
 
 
 def test_a_busy_model_is_not_taken_for_a_hung_one():
-    assert minutes_to_death(lambda n: f"llamacpp:tokens_predicted_total 9\nllamacpp:n_decode_total {n}") is None
-    assert minutes_to_death(lambda n: f"vllm:prompt_tokens_total 9\nvllm:kv_cache_usage_perc {n / 100}") is None
+    assert (
+        minutes_to_death(
+            lambda n: f"llamacpp:tokens_predicted_total 9\nllamacpp:n_decode_total {n}"
+        )
+        is None
+    )
+    assert (
+        minutes_to_death(
+            lambda n: f"vllm:prompt_tokens_total 9\nvllm:kv_cache_usage_perc {n / 100}"
+        )
+        is None
+    )
     assert minutes_to_death(lambda n: VLLM) == 6
     assert minutes_to_death(lambda n: VLLM if n == 1 else "") == 6
     assert minutes_to_death(lambda n: "") == 30
@@ -100,7 +127,10 @@ def test_only_time_alive_counts_as_service_and_a_recovery_is_no_death():
 @pytest.mark.parametrize(
     ("body", "said"),
     [
-        ('{"error": {"message": "EngineCore met an \\"issue\\".", "code": 500}}', ': EngineCore met an "issue".'),
+        (
+            '{"error": {"message": "EngineCore met an \\"issue\\".", "code": 500}}',
+            ': EngineCore met an "issue".',
+        ),
         ('{"detail":"Not ready"}', ": Not ready."),
         ('{"object": "error", "co', "."),
         ("Bad gateway", ": Bad gateway."),

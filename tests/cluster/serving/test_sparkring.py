@@ -12,7 +12,12 @@ BASE = {
     "hardware": {"ranks": 4, "topology": "direct-cycle-4"},
     "model": {"repository": "acme/big", "revision": None},
     "runtime": {"image_lock": "lock.json", "environment_template": "a.env.example"},
-    "serving": {"tensor_parallel_size": 4, "kv_cache_memory_bytes_per_rank": 1024, "async_scheduling": False, "odd": 1},
+    "serving": {
+        "tensor_parallel_size": 4,
+        "kv_cache_memory_bytes_per_rank": 1024,
+        "async_scheduling": False,
+        "odd": 1,
+    },
 }
 PROFILE = {
     "schema": "sparkring-serving-profile/v1",
@@ -26,21 +31,30 @@ PROFILE = {
 BESIDE = {
     "base.json": json.dumps(BASE),
     "config.json": json.dumps(PROFILE),
-    "lock.json": json.dumps({"serving_image": {"repository": "acme/image", "manifest_digest": "sha256:ab"}}),
-    "a.env.example": "# no\nLD_PRELOAD=/cuda.so:/nccl.so\nVLLM_NCCL_SO_PATH=/nccl.so\nHOST=<RANK_IP>\nB=2\n",
+    "lock.json": json.dumps(
+        {"serving_image": {"repository": "acme/image", "manifest_digest": "sha256:ab"}}
+    ),
+    "a.env.example": (
+        "# no\nLD_PRELOAD=/cuda.so:/nccl.so\nVLLM_NCCL_SO_PATH=/nccl.so\nHOST=<RANK_IP>\nB=2\n"
+    ),
 }
 
 
 def test_alone_it_renders_and_says_what_is_missing():
     found = review(editable(json.dumps(BASE)))
-    assert "--tensor-parallel-size 4 --no-async-scheduling --kv-cache-memory-bytes 1024" in found["command"]
+    assert (
+        "--tensor-parallel-size 4 --no-async-scheduling --kv-cache-memory-bytes 1024"
+        in found["command"]
+    )
     assert not found["launchable"]
     for said in ("a.env.example", "lock.json", "left out: odd"):
         assert said in " ".join(found["notes"])
 
 
 def test_comments_and_numbers_with_a_point_change_nothing():
-    assert review("// mine\n" + json.dumps(BASE).replace(": 4", ": 4.0")) == review(json.dumps(BASE))
+    assert review("// mine\n" + json.dumps(BASE).replace(": 4", ": 4.0")) == review(
+        json.dumps(BASE)
+    )
 
 
 def test_in_its_repository_it_is_whole():
@@ -61,13 +75,20 @@ def test_a_composition_lies_over_its_base_and_takes_the_preferred_profile():
         "sparkcache": {"kv_connector": "Connector"},
     }
     found = review(editable(json.dumps(composition), BESIDE.get))
-    for part in ("acme/big", "--block-size 2", """'{"model": "acme/draft", "method": "dflash"}'""", "-bytes 1024"):
+    for part in (
+        "acme/big",
+        "--block-size 2",
+        """'{"model": "acme/draft", "method": "dflash"}'""",
+        "-bytes 1024",
+    ):
         assert part in found["command"]
     assert "SparkCache (Connector)" in found["obstacles"][0]
 
 
 def test_a_deployment_leads_to_its_profile():
-    pointer = json.dumps({"schema": "sparkring-deployment/v1", "configuration": {"path": "config.json"}})
+    pointer = json.dumps(
+        {"schema": "sparkring-deployment/v1", "configuration": {"path": "config.json"}}
+    )
     with pytest.raises(Problem, match=r"only points to config\.json"):
         read_recipe(pointer)
     text = editable(pointer, BESIDE.get)
@@ -77,5 +98,11 @@ def test_a_deployment_leads_to_its_profile():
 
 
 def test_sglang_gets_its_own_flags():
-    recipe = BASE | {"runtime": {"engine": "sglang"}, "serving": {"tensor_parallel_size": 4, "context_length": 9}}
-    assert "--model-path acme/big --context-length 9 --tp-size 4" in review(json.dumps(recipe))["command"]
+    recipe = BASE | {
+        "runtime": {"engine": "sglang"},
+        "serving": {"tensor_parallel_size": 4, "context_length": 9},
+    }
+    assert (
+        "--model-path acme/big --context-length 9 --tp-size 4"
+        in review(json.dumps(recipe))["command"]
+    )

@@ -36,11 +36,17 @@ def test_a_flag_typed_with_a_dash_is_read_as_meant_and_told(typed, meant):
             """vllm serve a/b --reasoning-parser x '"num_speculative_tokens": 4'""",
             "--speculative-config, before it, and { }",
         ),
-        ("""vllm serve a/b --unheard-of x '{"enable_thinking": true}'""", "--default-chat-template-kwargs"),
+        (
+            """vllm serve a/b --unheard-of x '{"enable_thinking": true}'""",
+            "--default-chat-template-kwargs",
+        ),
         ("""vllm serve a/b '{"a": 1}'""", "has lost its flag"),
         ("vllm serve a/b --dtype auto fp8", "`fp8` in the command has lost its flag"),
         ("vllm serve a/b --enforce-eager 8192", "`8192` in the command has lost its flag"),
-        ("python3 -m sglang.launch_server --model-path a/b --port=30000 0.8", "`0.8` in the command has lost its flag"),
+        (
+            "python3 -m sglang.launch_server --model-path a/b --port=30000 0.8",
+            "`0.8` in the command has lost its flag",
+        ),
         (f"{LLAMA} --jinja 99", "`99` in the command has lost its flag"),
         ("vllm serve a/b --max-model-len --enforce-eager", "--max-model-len has no value"),
     ],
@@ -87,7 +93,10 @@ def test_a_dashed_flag_on_a_line_of_its_own_is_not_lost():
             "docker run -d \\\n -p 1:1 some/image:1\\\n vllm serve a/b",
             "image (some/image:1) in `container`, the `vllm serve`",
         ),
-        ("#!/bin/sh\n$ sudo docker run image --sc '{\"a\": 1}'", "is a `docker run` line, not a recipe"),
+        (
+            "#!/bin/sh\n$ sudo docker run image --sc '{\"a\": 1}'",
+            "is a `docker run` line, not a recipe",
+        ),
         ("```sh\nllama-server -hf a/b\n```", "the `llama-server` part in `command`"),
     ],
 )

@@ -21,22 +21,38 @@ def kernel(release):
     return [f"linux-image-{release}", f"linux-headers-{release}", MODULES + release]
 
 
-AS_SOLD = [*kernel(OLD), *METAPACKAGES, "nvidia-driver-580-open", "docker-ce", "openssh-server", "linux-firmware"]
+AS_SOLD = [
+    *kernel(OLD),
+    *METAPACKAGES,
+    "nvidia-driver-580-open",
+    "docker-ce",
+    "openssh-server",
+    "linux-firmware",
+]
 
 
 def system(*more, options="ro", default="0", modules=(OLD,)):
     packages = [*AS_SOLD, *more]
     releases = [name.removeprefix("linux-image-") for name in packages if name[12:13].isdigit()]
-    entries = [f"\tlinux\t/boot/vmlinuz-{r} root=/dev/a {words}" for r in releases for words in (options, "recovery")]
+    entries = [
+        f"\tlinux\t/boot/vmlinuz-{r} root=/dev/a {words}"
+        for r in releases
+        for words in (options, "recovery")
+    ]
     menu = "".join(f"{grub.PATH}:9:{line}\n" for line in [f'   set default="{default}"', *entries])
     listing = "".join(f"installed {name}\n" for name in packages) + "config-files docker.io\n"
     paths = [f"/lib/modules/{release}/kernel/nvidia-580-open/nvidia.ko" for release in modules]
     said = {hazards.INSTALLED: Output(0, listing), grub.COMMAND: Output(0, menu)}
-    return hazards.parse_system(Raw({hazards.RELEASE: OLD, hazards.CMDLINE: "ro"}, {p: p for p in paths}, said))
+    return hazards.parse_system(
+        Raw({hazards.RELEASE: OLD, hazards.CMDLINE: "ro"}, {p: p for p in paths}, said)
+    )
 
 
 def judged(adds=(), removes=(), on=None, known=None, alone=False):
-    changes = [*(Change(name, "", "2") for name in adds), *(Change(name, "1", "") for name in removes)]
+    changes = [
+        *(Change(name, "", "2") for name in adds),
+        *(Change(name, "1", "") for name in removes),
+    ]
     return hazards.of_update(Offer("a", changes), on or system(), known or shipped(), alone)
 
 
@@ -60,11 +76,16 @@ def judged(adds=(), removes=(), on=None, known=None, alone=False):
         ({"adds": kernel(GOOD)[:2], "on": system("nvidia-dkms-580-open")}, []),
         ({"adds": kernel(GOOD)[:1], "on": system("nvidia-dkms-580-open")}, ["modules"]),
         ({"removes": [MODULES + OLD]}, ["modules"]),
-        ({"adds": kernel(GOOD), "removes": [MODULES + OLD], "on": system(default="1>2")}, ["modules"]),
+        (
+            {"adds": kernel(GOOD), "removes": [MODULES + OLD], "on": system(default="1>2")},
+            ["modules"],
+        ),
     ],
 )
 def test_an_update_is_judged_by_what_it_would_leave(update, checks):
-    assert [result.check for result in judged(**update) if result.is_problem] == [f"update.{one}" for one in checks]
+    assert [result.check for result in judged(**update) if result.is_problem] == [
+        f"update.{one}" for one in checks
+    ]
 
 
 def test_the_advice_holds_every_metapackage_of_the_kernel():

@@ -30,16 +30,26 @@ def test_apts_plan_is_read(offer):
         Change("old-tool", "1.0", ""),
         Change("libc6:armhf", "2.39-0ubuntu8.5", "2.39-0ubuntu8.6"),
     ]
-    assert offer.contents == "5 packages (kernel 7.0.0-1019-nvidia, 2 removed) and 1 half-installed package"
+    assert (
+        offer.contents
+        == "5 packages (kernel 7.0.0-1019-nvidia, 2 removed) and 1 half-installed package"
+    )
     assert offer.steps == ["repair", "packages"]
 
 
 def test_fwupds_offer_is_read_behind_a_warning():
-    devices = [{"Name": "EC", "Version": "1", "Releases": [{"Version": "3"}, {"Version": "2"}]}, {"Name": "Filtered"}]
-    assert fwupd.parse_updates(f"WARNING: a plugin\n{json.dumps({'Devices': devices})}") == [Change("EC", "1", "3")]
+    devices = [
+        {"Name": "EC", "Version": "1", "Releases": [{"Version": "3"}, {"Version": "2"}]},
+        {"Name": "Filtered"},
+    ]
+    assert fwupd.parse_updates(f"WARNING: a plugin\n{json.dumps({'Devices': devices})}") == [
+        Change("EC", "1", "3")
+    ]
 
 
-@pytest.mark.parametrize("text", ["", "Failed to connect", '{"Error": {"Code": 9}}', '{"Devices": [3]}', "{"])
+@pytest.mark.parametrize(
+    "text", ["", "Failed to connect", '{"Error": {"Code": 9}}', '{"Devices": [3]}', "{"]
+)
 def test_anything_else_from_fwupd_is_no_empty_offer(text):
     with pytest.raises(ValueError):
         fwupd.parse_updates(text)
@@ -47,10 +57,17 @@ def test_anything_else_from_fwupd_is_no_empty_offer(text):
 
 @pytest.mark.parametrize(
     ("state", "runs", "failed"),
-    [("start", True, False), ("running", True, False), ("exited", False, False), ("failed", False, True)],
+    [
+        ("start", True, False),
+        ("running", True, False),
+        ("exited", False, False),
+        ("failed", False, True),
+    ],
 )
 def test_the_units_state_is_read(state, runs, failed):
-    unit = procedure.parse_unit(f"LoadState=loaded\nSubState={state}\nDescription=Patchbay update: firmware\n")
+    unit = procedure.parse_unit(
+        f"LoadState=loaded\nSubState={state}\nDescription=Patchbay update: firmware\n"
+    )
     assert (unit.step, unit.runs, unit.failed) == ("firmware", runs, failed)
 
 
@@ -67,7 +84,10 @@ def test_the_units_state_is_read(state, runs, failed):
 )
 def test_the_firmware_manager_is_waited_for_whatever_its_type(active, sub, runs):
     shown = f"ActiveState={active}\nSubState={sub}\n"
-    assert (installers.manager_runs(shown), installers.manager_failed(shown)) == (runs, active == "failed")
+    assert (installers.manager_runs(shown), installers.manager_failed(shown)) == (
+        runs,
+        active == "failed",
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,5 +95,8 @@ def test_the_firmware_manager_is_waited_for_whatever_its_type(active, sub, runs)
 )
 def test_firmware_that_is_written_but_not_running_is_pending(stored, pending):
     versions = {"running": {"fw.version": "28.45.4028"}, "stored": {"fw.version": stored}}
-    cards = {"pci/0007:01:00.0": {"driver": "other"}, "pci/0000:01:00.0": {"driver": "mlx5_core", "versions": versions}}
+    cards = {
+        "pci/0007:01:00.0": {"driver": "other"},
+        "pci/0000:01:00.0": {"driver": "mlx5_core", "versions": versions},
+    }
     assert nic_firmware.parse_pending(json.dumps({"info": cards})) == pending

@@ -30,7 +30,9 @@ def test_only_what_is_new_or_worse_is_a_regression(before, after, is_regression)
 
 
 def both_ways(gbps):
-    return [{"from": a, "to": b, "from_port": 0, "to_port": 0, "gbps": gbps} for a, b in ("ab", "ba")]
+    return [
+        {"from": a, "to": b, "from_port": 0, "to_port": 0, "gbps": gbps} for a, b in ("ab", "ba")
+    ]
 
 
 @pytest.mark.parametrize(("before", "after", "faults"), [(196, 185, 0), (150, 26, 2), (26, 196, 0)])

@@ -11,7 +11,9 @@ WANTED = "llama.cpp ==9222 cpu*"
 
 async def main(folder: Path, cache: Path) -> None:
     gateway = Gateway(cache_dir=cache / "index")
-    packages = await solve(["conda-forge"], [WANTED], gateway, virtual_packages=VirtualPackage.detect())
+    packages = await solve(
+        ["conda-forge"], [WANTED], gateway, virtual_packages=VirtualPackage.detect()
+    )
     await install(packages, folder, cache / "packages", show_progress=False)
 
 

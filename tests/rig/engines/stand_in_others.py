@@ -87,7 +87,17 @@ def dgpp_serve(args):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(allow_abbrev=False, add_help=False)
-    for flag in ("--address", "--host", "--port", "--rpc", "--peer", "--journal-port", "--bind-host"):
+    for flag in (
+        "--address",
+        "--host",
+        "--port",
+        "--rpc",
+        "--peer",
+        "--journal-port",
+        "--bind-host",
+    ):
         parser.add_argument(flag)
     given = [word for word in sys.argv[1:] if word != "-hf"]
-    globals()[Path(sys.argv[0]).name.removeprefix("ggml-").replace("-", "_")](parser.parse_known_args(given)[0])
+    globals()[Path(sys.argv[0]).name.removeprefix("ggml-").replace("-", "_")](
+        parser.parse_known_args(given)[0]
+    )

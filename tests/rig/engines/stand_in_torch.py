@@ -3,7 +3,11 @@
 import os
 import time
 
-print(f"rank {os.environ['RANK']} has {os.environ['NCCL_IB_HCA']} and meets at {os.environ['MASTER_ADDR']}", flush=True)
+print(
+    f"rank {os.environ['RANK']} has {os.environ['NCCL_IB_HCA']} and meets at"
+    f" {os.environ['MASTER_ADDR']}",
+    flush=True,
+)
 if os.environ["RANK"] == os.environ.get("BROKEN_RANK"):
     time.sleep(1)
     raise ImportError("libcuda.so.1: cannot open shared object file")

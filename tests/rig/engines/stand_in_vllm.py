@@ -27,7 +27,9 @@ if fault == f"rank{args.node_rank}":
 if args.node_rank:
     while True:
         try:
-            socket.create_connection((args.master_addr, args.master_port), 5, (os.environ["VLLM_HOST_IP"], 0))
+            socket.create_connection(
+                (args.master_addr, args.master_port), 5, (os.environ["VLLM_HOST_IP"], 0)
+            )
             time.sleep(3600)
         except OSError:
             time.sleep(0.1)
@@ -48,10 +50,18 @@ class Api(BaseHTTPRequestHandler):
             self.reply(401, {"error": "Unauthorized"})
         elif fault == "completion":
             self.reply(500, {"error": "the engine is dead"})
-        elif self.path != ("/v1/embeddings" if args.runner == "pooling" else "/v1/chat/completions"):
+        elif self.path != (
+            "/v1/embeddings" if args.runner == "pooling" else "/v1/chat/completions"
+        ):
             self.reply(404, {"error": "Not Found"})
         else:
-            self.reply(200, {"data": [{"embedding": [1]}], "choices": [{"message": {"content": f"met {workers}"}}]})
+            self.reply(
+                200,
+                {
+                    "data": [{"embedding": [1]}],
+                    "choices": [{"message": {"content": f"met {workers}"}}],
+                },
+            )
 
     def reply(self, status, body):
         self.send_response(status)

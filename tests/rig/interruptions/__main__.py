@@ -27,13 +27,19 @@ def read_arguments():
     parser.add_argument("--layout", choices=LAYOUTS, default="pair")
     parser.add_argument("--count", type=int, default=230, help="take this many of the seed's cases")
     parser.add_argument("--jobs", type=int, default=1, help="rigs side by side")
-    parser.add_argument("--case", type=int, nargs="+", default=[], help="only the cases with these numbers")
-    parser.add_argument("--only", nargs="+", default=[], help="only those with all of these as job, step or blow")
+    parser.add_argument(
+        "--case", type=int, nargs="+", default=[], help="only the cases with these numbers"
+    )
+    parser.add_argument(
+        "--only", nargs="+", default=[], help="only those with all of these as job, step or blow"
+    )
     return parser.parse_args()
 
 
 def chosen(arguments):
-    cases = itertools.islice(cases_of(arguments.seed, arguments.layout), max(arguments.case, default=arguments.count))
+    cases = itertools.islice(
+        cases_of(arguments.seed, arguments.layout), max(arguments.case, default=arguments.count)
+    )
     numbered = [case for case in cases if case.number in arguments.case or not arguments.case]
     return [case for case in numbered if set(arguments.only) <= {case.job, case.step, case.blow}]
 
@@ -68,7 +74,10 @@ class Campaign:
                 return
             (self.clean if outcome.landed_in else self.missed).append((case, outcome))
             verdict = f"clean  in {outcome.landed_in}" if outcome.landed_in else "missed"
-            say(f"{case} {verdict:28} {outcome.ending:11} {outcome.cluster:6} {time.monotonic() - began:3.0f} s")
+            say(
+                f"{case} {verdict:28} {outcome.ending:11} {outcome.cluster:6}"
+                f" {time.monotonic() - began:3.0f} s"
+            )
         servers = evidence.eventually(lambda: evidence.old_listeners(site, 0))
         assert not servers, f"test servers are left: {servers}"
 
@@ -87,9 +96,9 @@ class Campaign:
         clusters = Counter(outcome.cluster for _, outcome in self.clean)
         pairs = {(case.job, outcome.landed_in, case.blow) for case, outcome in self.clean}
         return (
-            f"{len(self.clean)} clean, {len(self.failures)} failed, {len(self.missed)} missed the job. "
-            f"Of the clean: {clusters['old']} wholly old, {clusters['new']} wholly new, {clusters['mended']} mended; "
-            f"{len(pairs)} different pairs of step and blow."
+            f"{len(self.clean)} clean, {len(self.failures)} failed, {len(self.missed)} missed the"
+            f" job. Of the clean: {clusters['old']} wholly old, {clusters['new']} wholly new,"
+            f" {clusters['mended']} mended; {len(pairs)} different pairs of step and blow."
         )
 
 
@@ -101,9 +110,15 @@ def say(line):
 def main():
     arguments = read_arguments()
     campaign = Campaign(chosen(arguments), arguments.layout)
-    for stop in (signal.SIGINT, signal.SIGTERM):  # the cases under way end first, so that no rig stays up
+    for stop in (
+        signal.SIGINT,
+        signal.SIGTERM,
+    ):  # the cases under way end first, so that no rig stays up
         signal.signal(stop, lambda *_: campaign.waiting.clear())
-    lanes = [threading.Thread(target=campaign.work) for _ in range(min(arguments.jobs, len(campaign.waiting)))]
+    lanes = [
+        threading.Thread(target=campaign.work)
+        for _ in range(min(arguments.jobs, len(campaign.waiting)))
+    ]
     for lane in lanes:
         lane.start()
     for lane in lanes:

@@ -67,7 +67,11 @@ class CutSsh(Blow):
     on_node = True
 
     def strike(self):
-        return bool(self.rig.sh(self.node, "kill -KILL $(ps -o pid= -C sshd-session); echo cut", check=False))
+        return bool(
+            self.rig.sh(
+                self.node, "kill -KILL $(ps -o pid= -C sshd-session); echo cut", check=False
+            )
+        )
 
 
 class Silence(Blow):

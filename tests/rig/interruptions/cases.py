@@ -8,7 +8,11 @@ from tests.rig.interruptions.blows import BLOWS
 from tests.rig.interruptions.jobs import JOBS
 from tests.rig.sites import LAYOUTS
 
-AWAY_SECONDS = (3, 14, 30)  # a hiccup; past the panel's patience with a silent node; past a rollback's deadline
+AWAY_SECONDS = (
+    3,
+    14,
+    30,
+)  # a hiccup; past the panel's patience with a silent node; past a rollback's deadline
 
 
 class Case(NamedTuple):
@@ -29,10 +33,14 @@ class Case(NamedTuple):
 def cases_of(seed, layout="pair"):
     """Endless. A case depends only on the seed, the layout and its number. Beyond a pair, the job is an apply."""
     dice, numbers = random.Random(seed), itertools.count(1)
-    matrix = [(job, step, blow) for job, kind in JOBS.items() for step in kind.STEPS for blow in BLOWS]
+    matrix = [
+        (job, step, blow) for job, kind in JOBS.items() for step in kind.STEPS for blow in BLOWS
+    ]
     matrix = [case for case in matrix if layout == "pair" or case[0] == "apply"]
     nodes = range(1, LAYOUTS[layout].size + 1)
     while True:
         for job, step, blow in dice.sample(matrix, len(matrix)):
             delay = dice.random() * JOBS[job].STEPS[step]
-            yield Case(next(numbers), job, step, blow, dice.choice(nodes), delay, dice.choice(AWAY_SECONDS))
+            yield Case(
+                next(numbers), job, step, blow, dice.choice(nodes), delay, dice.choice(AWAY_SECONDS)
+            )

@@ -17,10 +17,19 @@ def validate(site):
     """The job, and the seconds until spark1 had been read and until the verdict."""
     number = site.start("validate")
     site.await_rest()
-    job, events = site.api("GET", f"jobs/{number}"), site.api("GET", f"jobs/{number}/events")["events"]
-    read = next(e for e in events if (e["node"], e["text"], e["data"]) == ("spark1", "Read", {"state": "done"}))
+    job, events = (
+        site.api("GET", f"jobs/{number}"),
+        site.api("GET", f"jobs/{number}/events")["events"],
+    )
+    read = next(
+        e
+        for e in events
+        if (e["node"], e["text"], e["data"]) == ("spark1", "Read", {"state": "done"})
+    )
     began = datetime.fromisoformat(job["started_at"])
-    return job, *((datetime.fromisoformat(at) - began).total_seconds() for at in (read["at"], job["ended_at"]))
+    return job, *(
+        (datetime.fromisoformat(at) - began).total_seconds() for at in (read["at"], job["ended_at"])
+    )
 
 
 def is_missed(site):
@@ -41,11 +50,18 @@ def measure(site):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, Site(f"dead-node-{os.getpid()}", Path(folder, "site")) as site:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Site(f"dead-node-{os.getpid()}", Path(folder, "site")) as site,
+    ):
         rounds = [measure(site) for _ in range(RUNS)]
     for state in rounds[0]:
-        read, verdict = (statistics.median(runs[state][column] for runs in rounds) for column in (1, 2))
-        print(f"spark2 {state}: spark1 is read after {read:.1f} s, and judged after {verdict:.1f} s")
+        read, verdict = (
+            statistics.median(runs[state][column] for runs in rounds) for column in (1, 2)
+        )
+        print(
+            f"spark2 {state}: spark1 is read after {read:.1f} s, and judged after {verdict:.1f} s"
+        )
 
 
 if __name__ == "__main__":

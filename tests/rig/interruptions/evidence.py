@@ -31,7 +31,8 @@ def check_logins(site):
         ask = lambda node: site.rig("ssh", node, *become_root, stdin=f"{PASSWORD}\n", check=False)  # noqa: E731
         return [name_of(node) for node in site.rig.nodes if ask(node) != "0\n"]
 
-    assert not (nodes := eventually(refusing)), f"locked out of {nodes}"
+    nodes = eventually(refusing)
+    assert not nodes, f"locked out of {nodes}"
 
 
 def check_events(site, job, earlier):
@@ -39,12 +40,21 @@ def check_events(site, job, earlier):
     served = site.api("GET", f"jobs/{job}/events")["events"]
     kept = [{key: event[key] for key in earlier[0]} for event in served[: len(earlier)]]
     assert kept == earlier, "a stored event was lost or changed"
-    assert [event["number"] for event in served] == list(range(1, len(served) + 1)), "the events have a gap"
-    assert [event["number"] for event in served if event["kind"] == "end"] == [len(served)], "it did not end once"
+    assert [event["number"] for event in served] == list(range(1, len(served) + 1)), (
+        "the events have a gap"
+    )
+    assert [event["number"] for event in served if event["kind"] == "end"] == [len(served)], (
+        "it did not end once"
+    )
 
 
 def check_words(jobs):
-    bugs = [result["summary"] for job in jobs for result in job["results"] if result["check"] == "job.bug"]
+    bugs = [
+        result["summary"]
+        for job in jobs
+        for result in job["results"]
+        if result["check"] == "job.bug"
+    ]
     assert not bugs, bugs[0]
 
 
@@ -55,14 +65,22 @@ def leftovers(site):
 
 
 def check_nothing_is_left(site):
-    assert not (found := eventually(lambda: leftovers(site))), f"left behind: {found}"
+    found = eventually(lambda: leftovers(site))
+    assert not found, f"left behind: {found}"
 
 
 def old_listeners(site, seconds=LISTENER_SECONDS):
     """Test servers close by themselves. Rather than wait for that, each look judges those that earlier looks saw."""
-    listening = f"ss -Hltn 'sport != :22 and sport != :{HUB_PORT} and not src 127.0.0.0/8' | awk '{{print $4}}'"
+    listening = (
+        f"ss -Hltn 'sport != :22 and sport != :{HUB_PORT} and not src 127.0.0.0/8' | awk '{{print"
+        " $4}'"
+    )
     now = time.monotonic()
-    found = [(name_of(node), port) for node in site.rig.nodes for port in site.rig.sh(node, listening).split()]
+    found = [
+        (name_of(node), port)
+        for node in site.rig.nodes
+        for port in site.rig.sh(node, listening).split()
+    ]
     site.listeners = {one: site.listeners.get(one, now) for one in found}
     return [one for one, since in site.listeners.items() if now - since >= seconds]
 
@@ -70,4 +88,9 @@ def old_listeners(site, seconds=LISTENER_SECONDS):
 def named(jobs, *checks):
     """The nodes that the panel's findings of these kinds point at."""
     results = [result for job in jobs for result in job["results"] if result["check"] in checks]
-    return {node for result in results if result["status"] in ("fail", "unknown") for node in result["nodes"]}
+    return {
+        node
+        for result in results
+        if result["status"] in ("fail", "unknown")
+        for node in result["nodes"]
+    }

@@ -41,14 +41,27 @@ class Site:
             env = {"PATCHBAY_HUB_URL": f"http://127.0.0.1:{HUB_PORT}", "PATCHBAY_DATABASE_URL": ""}
             self.disk = stack.enter_context(SmallDisk(self.folder / "home"))
             self.disk.add_database()
-            self.panel = Panel(self.disk.folder, redis=True, prefix=[*self.rig.prefix, "ctl"], env=env)
+            self.panel = Panel(
+                self.disk.folder, redis=True, prefix=[*self.rig.prefix, "ctl"], env=env
+            )
             stack.enter_context(self.panel)
             socket, relay = self.folder / "api", Path(__file__).with_name("relay.py")
-            argv = [*self.panel.prefix, sys.executable, "-I", relay, socket.name, str(self.panel.port)]
+            argv = [
+                *self.panel.prefix,
+                sys.executable,
+                "-I",
+                relay,
+                socket.name,
+                str(self.panel.port),
+            ]
             stack.enter_context(subprocess.Popen(argv, stdin=subprocess.PIPE, cwd=self.folder))
             wait_for(socket.exists, "the relay")
-            transport = httpx.HTTPTransport(uds=str(socket), limits=httpx.Limits(max_keepalive_connections=0))
-            self._client = stack.enter_context(httpx.Client(transport=transport, timeout=60, trust_env=False))
+            transport = httpx.HTTPTransport(
+                uds=str(socket), limits=httpx.Limits(max_keepalive_connections=0)
+            )
+            self._client = stack.enter_context(
+                httpx.Client(transport=transport, timeout=60, trust_env=False)
+            )
             database = sqlite3.connect(self.panel.home / "patchbay.sqlite3", timeout=20)
             self._database = stack.enter_context(closing(database))
             self._database.row_factory = sqlite3.Row
@@ -68,7 +81,9 @@ class Site:
 
     def api(self, method, route, **options):
         headers = {"Authorization": f"Bearer {self.panel.token}"}
-        response = self._client.request(method, f"{self.panel.url}/api/v1/{route}", headers=headers, **options)
+        response = self._client.request(
+            method, f"{self.panel.url}/api/v1/{route}", headers=headers, **options
+        )
         assert response.is_success, f"{method} {route} gave {response.status_code}: {response.text}"
         return response.json() if response.content else None
 
@@ -77,7 +92,9 @@ class Site:
         return [dict(row) for row in self._database.execute(query, values)]
 
     def database_is_locked(self):
-        with closing(sqlite3.connect(self.panel.home / "patchbay.sqlite3", timeout=0.05)) as database:
+        with closing(
+            sqlite3.connect(self.panel.home / "patchbay.sqlite3", timeout=0.05)
+        ) as database:
             try:
                 database.execute("BEGIN IMMEDIATE")
             except sqlite3.OperationalError:
@@ -88,7 +105,10 @@ class Site:
         return [result["summary"] for result in self.api("GET", "health")["results"]]
 
     def events(self, job):
-        rows = self.stored("SELECT number, kind, node, text, data FROM cluster_event WHERE job_id = ? ORDER BY 1", job)
+        rows = self.stored(
+            "SELECT number, kind, node, text, data FROM cluster_event WHERE job_id = ? ORDER BY 1",
+            job,
+        )
         return [row | {"data": json.loads(row["data"] or "null")} for row in rows]
 
     def is_active(self, job):
@@ -111,7 +131,9 @@ class Site:
         self.await_rest()
         job = self.api("GET", f"jobs/{number}")
         faults = [result["summary"] for result in job["results"] if result["status"] == "fail"]
-        assert job["state"] == "passed", f"“{job['title']}” (job {number}) {job['state']}: {' '.join(faults)}"
+        assert job["state"] == "passed", (
+            f"“{job['title']}” (job {number}) {job['state']}: {' '.join(faults)}"
+        )
         return job
 
     def mend(self, jobs):

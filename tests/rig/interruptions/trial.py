@@ -40,7 +40,8 @@ def try_case(site, case):
     cluster = work.judge(jobs)
     if case.blow in ("redis", "panel-disk"):
         assert (jobs[0]["state"], cluster) == ("passed", "new"), "the job did not carry on"
-    assert not (servers := evidence.old_listeners(site)), f"test servers are left: {servers}"
+    servers = evidence.old_listeners(site)
+    assert not servers, f"test servers are left: {servers}"
     begun = list(dict.fromkeys(event["text"] for event in earlier if event["kind"] == "step"))
     return Outcome(begun[-1] if running and hit and begun else "", jobs[0]["state"], cluster)
 

@@ -34,7 +34,10 @@ def pausing_priority(netdev: str) -> str:
 
 
 def show(netdev: str, table: str) -> None:
-    pairs = "".join(f"{key}:{value} " for key, value in sorted(read(netdev, table).items(), key=lambda p: int(p[0])))
+    pairs = "".join(
+        f"{key}:{value} "
+        for key, value in sorted(read(netdev, table).items(), key=lambda p: int(p[0]))
+    )
     if table == "pfc":
         print(f"pfc-cap 8 macsec-bypass off delay 7 \nprio-pfc {pairs}")
     elif pairs:

@@ -129,7 +129,14 @@ def factory_state(node: int) -> State:
         throttled=False,
         gid_shift=False,
         cages=[
-            Cage(cable="", serial="", switch=False, speed=200_000, cpu_forwarded=False, honours_pfc=True)
+            Cage(
+                cable="",
+                serial="",
+                switch=False,
+                speed=200_000,
+                cpu_forwarded=False,
+                honours_pfc=True,
+            )
             for _ in range(2)
         ],
     )
@@ -161,14 +168,21 @@ def gid_table(mac: str, ipv4: list[str], ipv6: list[str], shifted: bool) -> list
         entries[link_local + b"\x9c\x1e" + octets[::-1]] = ""
     entries |= {bytes(10) + b"\xff\xff" + socket.inet_aton(address): address for address in ipv4}
     entries |= {socket.inet_pton(socket.AF_INET6, address): "" for address in ipv6}
-    table = [Gid(grouped(raw), version, address) for raw, address in entries.items() for version in (1, 2)]
+    table = [
+        Gid(grouped(raw), version, address)
+        for raw, address in entries.items()
+        for version in (1, 2)
+    ]
     return table[:GID_SLOTS]
 
 
 def read_ports(state: State) -> list[Port]:
     import subprocess
 
-    links = {link["ifname"]: link for link in json.loads(subprocess.check_output(["/usr/sbin/ip", "-j", "address"]))}
+    links = {
+        link["ifname"]: link
+        for link in json.loads(subprocess.check_output(["/usr/sbin/ip", "-j", "address"]))
+    }
     ports = []
     for function in FUNCTIONS:
         link = links[function.netdev]
@@ -176,7 +190,9 @@ def read_ports(state: State) -> list[Port]:
         ipv4 = [entry["local"] for entry in addresses if entry["family"] == "inet"]
         ipv6 = [entry["local"] for entry in addresses if entry["family"] == "inet6"]
         gids = gid_table(link["address"], ipv4, ipv6, state["gid_shift"])
-        ports.append(Port(function, link["address"], link["mtu"], "LOWER_UP" in link["flags"], ipv4, gids))
+        ports.append(
+            Port(function, link["address"], link["mtu"], "LOWER_UP" in link["flags"], ipv4, gids)
+        )
     return ports
 
 
@@ -272,7 +288,9 @@ def write_nic(state: State) -> None:
                 "phys_switch_id": ports[0].guid.replace(":", ""),
             },
         )
-        write(LIVE / "pci" / function.pci / "current_link_width", state["pcie_width"][function.half])
+        write(
+            LIVE / "pci" / function.pci / "current_link_width", state["pcie_width"][function.half]
+        )
 
 
 def write_proc(state: State) -> None:
@@ -311,7 +329,11 @@ def write_proc(state: State) -> None:
 
 def write_identity(node: int) -> None:
     serial = f"19830250{node:05}"
-    dmi: dict[str, object] = {"sys_vendor": "NVIDIA", "product_name": "NVIDIA_DGX_Spark", "board_name": "P4242"}
+    dmi: dict[str, object] = {
+        "sys_vendor": "NVIDIA",
+        "product_name": "NVIDIA_DGX_Spark",
+        "board_name": "P4242",
+    }
     if node % 2 == 0:
         dmi = {"sys_vendor": "MSI", "product_name": "MS-C931", "board_name": "EdgeXpert (MS-C931)"}
     write_all(
@@ -368,9 +390,17 @@ def create_function(function: Function) -> None:
     write(LIVE / "net" / function.netdev / "phys_port_name", f"p{function.cage}")
     dcb.reset(function.netdev)
     for role in ("roce_np", "roce_rp"):
-        write_all(LIVE / "net" / function.netdev / "ecn" / role / "enable", dict.fromkeys("01234567", 1))
+        write_all(
+            LIVE / "net" / function.netdev / "ecn" / role / "enable", dict.fromkeys("01234567", 1)
+        )
     write_all(
-        rdma, {"board_id": BOARD_ID, "hca_type": "MT4129", "node_type": "1: CA", "ports/1/link_layer": "Ethernet"}
+        rdma,
+        {
+            "board_id": BOARD_ID,
+            "hca_type": "MT4129",
+            "node_type": "1: CA",
+            "ports/1/link_layer": "Ethernet",
+        },
     )
     for group, names in COUNTERS.items():
         for name in names.split():
@@ -394,9 +424,13 @@ def boot(node: int) -> None:
 def watch() -> None:
     import subprocess
 
-    monitor = subprocess.Popen(["/usr/sbin/ip", "monitor", "link", "address"], stdout=subprocess.PIPE)
+    monitor = subprocess.Popen(
+        ["/usr/sbin/ip", "monitor", "link", "address"], stdout=subprocess.PIPE
+    )
     assert monitor.stdout
-    time.sleep(0.1)  # let it subscribe, so that nothing falls between the first look and the first event
+    time.sleep(
+        0.1
+    )  # let it subscribe, so that nothing falls between the first look and the first event
     while True:
         with locked(LIVE):
             write_nic(load())

@@ -23,7 +23,9 @@ RULE = "-" * 87
 TICK = 0.1
 # rdma_cm bypasses the host's firewall. Its stand-in is marked with this TOS so that it can too.
 RDMA_CM_TOS = 0x68
-NO_SOCKET = "Unable to open file descriptor for socket connection\n Unable to init the socket connection"
+NO_SOCKET = (
+    "Unable to open file descriptor for socket connection\n Unable to init the socket connection"
+)
 
 # perftest 6.24's flags. A trailing = means that the flag takes a value.
 SHORT_FLAGS = dict(
@@ -59,14 +61,21 @@ class Options:
             pairs, hosts = getopt.gnu_getopt(args, letters, [*SHORT_FLAGS.values(), *LONG_FLAGS])
         except getopt.GetoptError as error:
             problem = (
-                f"unrecognized option '--{error.opt}'" if len(error.opt) > 1 else f"invalid option -- '{error.opt}'"
+                f"unrecognized option '--{error.opt}'"
+                if len(error.opt) > 1
+                else f"invalid option -- '{error.opt}'"
             )
             if "requires" in error.msg:
                 problem = f"option requires an argument -- '{error.opt}'"
-            refuse(f"{TOOL}: {problem}\n Invalid Command or flag.\n Please check command line and run again.\n")
+            refuse(
+                f"{TOOL}: {problem}\n Invalid Command or flag.\n Please check command line and run again.\n"
+            )
         if len(hosts) > 1:
             refuse(" Invalid Command line. Please check command rerun ")
-        self.flags = {flag[2:] if flag[1] == "-" else SHORT_FLAGS[flag[1]].rstrip("="): value for flag, value in pairs}
+        self.flags = {
+            flag[2:] if flag[1] == "-" else SHORT_FLAGS[flag[1]].rstrip("="): value
+            for flag, value in pairs
+        }
         self.server_name = hosts[0] if hosts else ""
         self.rdma_cm = "rdma_cm" in self.flags or "comm_rdma_cm" in self.flags
         self.endless = "run_infinitely" in self.flags
@@ -76,7 +85,9 @@ class Options:
         self.iterations = self.number("iters", 1000 if LATENCY else 5000)
         self.queue_pairs = self.number("qp", 1)
         self.sizes = (
-            [2**n for n in range(1, 24)] if "all" in self.flags else [self.number("size", 2 if LATENCY else 65536)]
+            [2**n for n in range(1, 24)]
+            if "all" in self.flags
+            else [self.number("size", 2 if LATENCY else 65536)]
         )
         if LATENCY and self.queue_pairs > 1:
             fail(" Multiple QPs only available on bw tests")
@@ -124,9 +135,13 @@ def open_device(options: Options, ports: list[Port]) -> Port:
     if port is None:
         fail(f"IB device {name} not found\n Unable to find the Infiniband/RoCE device")
     if options.number("ib-port", 1) != 1:
-        fail(f" Unable to query port {options.flags['ib-port']} attributes\n Couldn't get context for the device")
+        fail(
+            f" Unable to query port {options.flags['ib-port']} attributes\n Couldn't get context for the device"
+        )
     if not port.active:
-        fail(" Port number 1 state is Down\n Couldn't set the link layer\n Couldn't get context for the device")
+        fail(
+            " Port number 1 state is Down\n Couldn't set the link layer\n Couldn't get context for the device"
+        )
     return port
 
 
@@ -155,7 +170,9 @@ def accept(options: Options) -> Channel:
 
 
 def fail_rdma_cm(reason: str) -> NoReturn:
-    fail(f"{reason}\n Unable to perform rdma_client function\n Unable to init the socket connection")
+    fail(
+        f"{reason}\n Unable to perform rdma_client function\n Unable to init the socket connection"
+    )
 
 
 def connect(options: Options) -> Channel:
@@ -170,14 +187,18 @@ def connect(options: Options) -> Channel:
     except OSError as error:
         if options.rdma_cm:
             refused = isinstance(error, ConnectionRefusedError)
-            fail_rdma_cm("Unexpected CM event bl blka 8" if refused else "Received 10 times ADDR_ERROR")
+            fail_rdma_cm(
+                "Unexpected CM event bl blka 8" if refused else "Received 10 times ADDR_ERROR"
+            )
         fail(f"Couldn't connect to {options.server_name}:{options.tcp_port}\n{NO_SOCKET}")
     return Channel(endpoint)
 
 
 def choose_gid(options: Options, port: Port, address: str) -> tuple[int, Gid]:
     usable = [
-        index for index, gid in enumerate(port.gids) if gid.version == 2 and gid.ipv4 and address in ("", gid.ipv4)
+        index
+        for index, gid in enumerate(port.gids)
+        if gid.version == 2 and gid.ipv4 and address in ("", gid.ipv4)
     ]
     index = usable[0] if usable else 1
     if not options.rdma_cm:
@@ -196,7 +217,9 @@ def test_info(options: Options, port: Port, gid_index: int, mtu: int) -> Message
         "Using_SRQ": "OFF",
         "PCIe_relax_order": "OFF" if LATENCY else "ON",
         "ibv_wr_API": "ON",
-        "TX_depth": options.number("tx-depth", 1 if LATENCY else 128) if options.server_name else None,
+        "TX_depth": options.number("tx-depth", 1 if LATENCY else 128)
+        if options.server_name
+        else None,
         "CQ_Moderation": None if LATENCY else 1,
         "Mtu": mtu,
         "Link_type": options.flags.get("force-link", "Ethernet"),
@@ -236,9 +259,16 @@ def print_addresses(options: Options, info: Message, local: Message, remote: Mes
     for side, end in (("local", local), ("remote", remote)):
         for queue in range(options.queue_pairs):
             keys = "" if options.rdma_cm else " RKey 0x184300 VAddr 0x00ec99bedad000"
-            print(f" {side} address: LID 0000 QPN {end['qpn'] + queue:#06x} PSN {random.getrandbits(24):#08x}{keys}")
+            print(
+                f" {side} address: LID 0000 QPN {end['qpn'] + queue:#06x} PSN {random.getrandbits(24):#08x}{keys}"
+            )
             if "GID_index" in info:
-                print(" GID: " + ":".join(f"{octet:02}" for octet in bytes.fromhex(end["gid"].replace(":", ""))))
+                print(
+                    " GID: "
+                    + ":".join(
+                        f"{octet:02}" for octet in bytes.fromhex(end["gid"].replace(":", ""))
+                    )
+                )
     print(RULE)
     unit = "Gb/sec" if "report_gbits" in options.flags else "MiB/sec"
     columns = f" #bytes     #iterations    BW peak[{unit}]    BW average[{unit}]   MsgRate[Mpps]"
@@ -258,13 +288,19 @@ def run_bandwidth(channel: Channel, flow: Flow, plan: Message, size: int) -> tup
     wanted_bits = plan["iterations"] * size * 8
     while True:
         time.sleep(TICK if plan["duration"] or bits else 0.001)
-        mine: Message = {"offer": flow.offer(size), "now": time.monotonic() - start, "congestion": flow.congestion()}
+        mine: Message = {
+            "offer": flow.offer(size),
+            "now": time.monotonic() - start,
+            "congestion": flow.congestion(),
+        }
         theirs = channel.swap(**mine, lossy=flow.lossy)
         now = (mine if plan["driving"] else theirs)["now"]
         congestion = mine["congestion"] or theirs["congestion"]
         gbps = flow.carry(theirs["offer"], now - before, flow.lossy or theirs["lossy"], congestion)
         if plan["duration"]:
-            counted = max(0.0, min(now, plan["duration"] - plan["margin"]) - max(before, plan["margin"]))
+            counted = max(
+                0.0, min(now, plan["duration"] - plan["margin"]) - max(before, plan["margin"])
+            )
         else:
             counted = now - before
         before, bits, seconds = now, bits + gbps * 1e9 * counted, seconds + counted
@@ -296,7 +332,12 @@ def latency_row(options: Options, size: int, usec: float) -> tuple[str, Message]
         count, per_second = int((options.duration - 2 * options.margin) * 5e5 / usec), 5e5 / usec
         return (
             f" {size:<7}       {count}            {usec:<7.2f}        {per_second:<7.2f}",
-            {"MsgSize": size, "n_iterations": count, "t_avg": round(usec, 2), "tps_average": round(per_second, 2)},
+            {
+                "MsgSize": size,
+                "n_iterations": count,
+                "t_avg": round(usec, 2),
+                "tps_average": round(per_second, 2),
+            },
         )
     times = {
         "t_min": usec - 0.05,
@@ -309,7 +350,9 @@ def latency_row(options: Options, size: int, usec: float) -> tuple[str, Message]
     }
     layout = " {:<7} {}          {:<7.2f}        {:<7.2f}      {:<7.2f}  \t       {:<7.2f}     \t{:<7.2f}\t\t{:<7.2f} \t\t{:<7.2f}"
     results: Message = {"MsgSize": size, "n_iterations": options.iterations}
-    return layout.format(*results.values(), *times.values()), results | {key: round(t, 2) for key, t in times.items()}
+    return layout.format(*results.values(), *times.values()), results | {
+        key: round(t, 2) for key, t in times.items()
+    }
 
 
 def measure(options: Options, channel: Channel, flow: Flow, plan: Message) -> Message:
@@ -323,9 +366,13 @@ def measure(options: Options, channel: Channel, flow: Flow, plan: Message) -> Me
                 usec = max(flow.latency(), channel.swap(usec=flow.latency())["usec"])
                 row, results = latency_row(options, size, usec)
             else:
-                row, results = bandwidth_row(options, size, *run_bandwidth(channel, flow, plan, size))
+                row, results = bandwidth_row(
+                    options, size, *run_bandwidth(channel, flow, plan, size)
+                )
             if "output" in options.flags:
-                key = {"bandwidth": "BW_average", "message_rate": "MsgRate"}.get(options.flags["output"], "t_avg")
+                key = {"bandwidth": "BW_average", "message_rate": "MsgRate"}.get(
+                    options.flags["output"], "t_avg"
+                )
                 print(f"{results.get(key, 0):f}", flush=True)
             elif plan["driving"] or not plan["endless"]:
                 print(row + ("\t    5.07" if "cpu_util" in options.flags else ""), flush=True)
@@ -358,7 +405,9 @@ def main() -> None:
         port = owners[0] if owners else fail_rdma_cm("Received 10 times ADDR_ERROR")
     gid_index, gid = choose_gid(options, port, channel.local_address if options.rdma_cm else "")
     if options.number("mtu", 0) > port.roce_mtu:
-        print(f"Requested mtu is higher than active mtu \nChanging to active mtu - {port.roce_mtu.bit_length() - 8}")
+        print(
+            f"Requested mtu is higher than active mtu \nChanging to active mtu - {port.roce_mtu.bit_length() - 8}"
+        )
 
     probe = FrameProbe(port, gid.ipv4 or next(iter(port.ipv4), ""))
     local: Message = {
@@ -386,7 +435,9 @@ def main() -> None:
     if verbose:
         print_header(info)
     if local["ipv4"] != remote["ipv4"]:
-        fail("\n Found Incompatibility issue with GID types.\n Please Try to use a different IP version.\n")
+        fail(
+            "\n Found Incompatibility issue with GID types.\n Please Try to use a different IP version.\n"
+        )
 
     if probe.address and remote["probe"]:
         small, full = probe.exchange(remote["probe"], mtu)
@@ -394,7 +445,9 @@ def main() -> None:
         small = full = local["cable"] == remote["cable"]
     heard = channel.swap(small=small, full=full)
     if not (small and heard["small"] and local["version"] and remote["version"]):
-        fail(f"Failed to modify QP {local['qpn']} to RTR\n Unable to Connect the HCA's through the link")
+        fail(
+            f"Failed to modify QP {local['qpn']} to RTR\n Unable to Connect the HCA's through the link"
+        )
     if verbose:
         print_addresses(options, info, local, remote)
 

@@ -32,7 +32,9 @@ def option(args: list[str], *names: str) -> str | None:
 
 def ibdev2netdev(state: State, args: list[str]) -> None:
     for port in read_ports(state):
-        print(f"{port.function.rdma} port 1 ==> {port.function.netdev} ({'Up' if port.active else 'Down'})")
+        print(
+            f"{port.function.rdma} port 1 ==> {port.function.netdev} ({'Up' if port.active else 'Down'})"
+        )
 
 
 def show_gids(state: State, args: list[str]) -> None:
@@ -42,7 +44,9 @@ def show_gids(state: State, args: list[str]) -> None:
     for port in ports:
         for index, gid in enumerate(port.gids):
             address = f"{gid.ipv4}  " if gid.ipv4 else "\t"
-            print(f"{port.function.rdma}\t1\t{index}\t{gid.text}\t{address}\tv{gid.version}\t{port.function.netdev}")
+            print(
+                f"{port.function.rdma}\t1\t{index}\t{gid.text}\t{address}\tv{gid.version}\t{port.function.netdev}"
+            )
     print(f"n_gids_found={sum(len(port.gids) for port in ports)}")
 
 
@@ -76,7 +80,13 @@ def ibv_devinfo(state: State, args: list[str]) -> None:
 \t\t\tlink_layer:\t\tEthernet""")
         if "-v" in args or "--verbose" in args:
             full_speed = state["cages"][port.function.cage]["speed"] >= 200_000
-            lane = "10.0 Gbps (4)" if not port.active else "50.0 Gbps (64)" if full_speed else "25.0 Gbps (32)"
+            lane = (
+                "10.0 Gbps (4)"
+                if not port.active
+                else "50.0 Gbps (64)"
+                if full_speed
+                else "25.0 Gbps (32)"
+            )
             print(f"\t\t\tactive_width:\t\t4X (2)\n\t\t\tactive_speed:\t\t{lane}")
             print(f"\t\t\tphys_state:\t\t{'LINK_UP (5)' if port.active else 'DISABLED (3)'}")
         print()
@@ -104,14 +114,24 @@ def rdma(state: State, args: list[str]) -> None:
         print(json.dumps(rows, separators=(",", ":")))
         return
     for row in rows:
-        print("link {ifname}/1 state {state} physical_state {physical_state} netdev {netdev}".format(**row))
+        print(
+            "link {ifname}/1 state {state} physical_state {physical_state} netdev {netdev}".format(
+                **row
+            )
+        )
 
 
 def ethtool_settings(state: State, port: Port) -> None:
     cage = state["cages"][port.function.cage]
     modes = ("\n\t" + " " * 24).join(LINK_MODES)
     speed = f"{cage['speed']}Mb/s\n\tLanes: 4" if port.active else "Unknown!"
-    link = "yes" if port.active else "no (Autoneg, No partner detected)" if cage["cable"] else "no (No cable)"
+    link = (
+        "yes"
+        if port.active
+        else "no (Autoneg, No partner detected)"
+        if cage["cable"]
+        else "no (No cable)"
+    )
     print(f"""Settings for {port.function.netdev}:
 \tSupported ports: [ {"Backplane" if cage["cable"] else ""} ]
 \tSupported link modes:   {modes}
@@ -177,17 +197,34 @@ def ethtool_statistics(state: State, port: Port) -> None:
         values[f"{way}_vport_rdma_unicast_bytes"] = rdma_bytes
         values[f"{way}_bytes_phy"] = rdma_bytes + values[f"{way}_bytes"]
     values |= dict.fromkeys(
-        ("rx_crc_errors_phy", "rx_symbol_err_phy", "rx_discards_phy", "tx_discards_phy", "rx_out_of_buffer"), 0
+        (
+            "rx_crc_errors_phy",
+            "rx_symbol_err_phy",
+            "rx_discards_phy",
+            "tx_discards_phy",
+            "rx_out_of_buffer",
+        ),
+        0,
     )
     halves = [function for function in FUNCTIONS if function.cage == port.function.cage]
-    priorities = [f"prio{number}" for number, on in dcb.read(port.function.netdev, "pfc").items() if on == "on"]
+    priorities = [
+        f"prio{number}"
+        for number, on in dcb.read(port.function.netdev, "pfc").items()
+        if on == "on"
+    ]
     for way in ("rx", "tx"):
         pauses = sum(read_counter(half, f".pauses/{way}") for half in halves)
         values[f"{way}_{priorities[0] if priorities else 'global'}_pause"] = pauses
     # The kernel counts one drop for the time before the first carrier; the NIC does not.
     values["link_down_events_phy"] = max(0, int((net / "carrier_down_count").read_text()) - 1)
-    lanes = (1_843_211, 2_207_954) if port.active else (0, 0)  # millions are normal on a working link
-    values |= {"rx_corrected_bits_phy": sum(lanes), "rx_err_lane_0_phy": lanes[0], "rx_err_lane_1_phy": lanes[1]}
+    lanes = (
+        (1_843_211, 2_207_954) if port.active else (0, 0)
+    )  # millions are normal on a working link
+    values |= {
+        "rx_corrected_bits_phy": sum(lanes),
+        "rx_err_lane_0_phy": lanes[0],
+        "rx_err_lane_1_phy": lanes[1],
+    }
     print("NIC statistics:")
     for name, value in values.items():
         print(f"     {name}: {value}")
@@ -219,7 +256,11 @@ def ethtool(state: State, args: list[str]) -> None:
         "-a": ethtool_pause,
     }
     if args[:1] == ["-A"] and any([function.netdev] == args[1:2] for function in FUNCTIONS):
-        dcb.store(args[1], "pause", dcb.read(args[1], "pause") | dict(zip(args[2::2], args[3::2], strict=True)))
+        dcb.store(
+            args[1],
+            "pause",
+            dcb.read(args[1], "pause") | dict(zip(args[2::2], args[3::2], strict=True)),
+        )
         return
     port = next((port for port in read_ports(state) if [port.function.netdev] == args[-1:]), None)
     report = reports.get(" ".join(args[:-1]))
@@ -273,7 +314,11 @@ def gpu_fields(state: State) -> dict[str, tuple[object, str]]:
 
 
 def process_fields(state: State, pid: int, name: str, mib: int) -> dict[str, tuple[object, str]]:
-    gpu = {key: value for key, value in gpu_fields(state).items() if key.startswith("gpu_") or key == "timestamp"}
+    gpu = {
+        key: value
+        for key, value in gpu_fields(state).items()
+        if key.startswith("gpu_") or key == "timestamp"
+    }
     return gpu | {
         "pid": (pid, ""),
         "name": (name, ""),
@@ -284,7 +329,10 @@ def process_fields(state: State, pid: int, name: str, mib: int) -> dict[str, tup
 
 
 def print_csv(
-    args: list[str], query: str, known: dict[str, tuple[object, str]], rows: list[dict[str, tuple[object, str]]]
+    args: list[str],
+    query: str,
+    known: dict[str, tuple[object, str]],
+    rows: list[dict[str, tuple[object, str]]],
 ) -> None:
     style = (option(args, "--format") or "").replace(" ", "").split(",")
     names = [name.strip() for name in query.split(",")]
@@ -301,7 +349,9 @@ def print_csv(
         cells = (row[name] for name in names)
         print(
             ", ".join(
-                f"{value} {unit}" if unit and value != "[N/A]" and "nounits" not in style else str(value)
+                f"{value} {unit}"
+                if unit and value != "[N/A]" and "nounits" not in style
+                else str(value)
                 for value, unit in cells
             )
         )
@@ -337,7 +387,8 @@ def print_gpu_table(state: State) -> None:
 
 
 def nvidia_smi(state: State, args: list[str]) -> None:
-    if (query := option(args, "--query-gpu")) is not None:
+    query = option(args, "--query-gpu")
+    if query is not None:
         print_csv(args, query, gpu_fields(state), [gpu_fields(state)])
     elif (query := option(args, "--query-compute-apps")) is not None:
         rows = [process_fields(state, **process) for process in state["gpu_processes"]]
@@ -347,7 +398,9 @@ def nvidia_smi(state: State, args: list[str]) -> None:
     elif not args:
         print_gpu_table(state)
     else:
-        fail("nvidia-smi: only the table, -L, --query-gpu and --query-compute-apps are simulated", 2)
+        fail(
+            "nvidia-smi: only the table, -L, --query-gpu and --query-compute-apps are simulated", 2
+        )
 
 
 def nvidia_ctk(state: State, args: list[str]) -> None:

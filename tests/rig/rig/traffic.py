@@ -76,24 +76,39 @@ class Flow:
 
     def halves_in_use(self, way: str) -> list[int]:
         """The half of every live flow that goes this way through this cage."""
-        entries = [entry.name.split("-") for entry in (LIVE / "flows").glob(f"{self.function.cage}-{way}-*")]
+        entries = [
+            entry.name.split("-")
+            for entry in (LIVE / "flows").glob(f"{self.function.cage}-{way}-*")
+        ]
         return [int(half) for _, _, half, pid in entries if Path(f"/proc/{pid}/exe").is_symlink()]
 
     def congestion(self) -> str:
         """What a switch does to the senders of a receiver that has several: "paused", "dropped", or nothing."""
         cage = load()["cages"][self.function.cage]
-        if not ("rx" in self.ways and cage["switch"] and self.halves_in_use("rx").count(self.function.half) > 1):
+        if not (
+            "rx" in self.ways
+            and cage["switch"]
+            and self.halves_in_use("rx").count(self.function.half) > 1
+        ):
             return ""
-        return "paused" if cage["honours_pfc"] and dcb.pausing_priority(self.function.netdev) else "dropped"
+        return (
+            "paused"
+            if cage["honours_pfc"] and dcb.pausing_priority(self.function.netdev)
+            else "dropped"
+        )
 
     def share(self, way: str) -> float:
         state = load()
         cage = state["cages"][self.function.cage]
-        half = HALF_SMALL_MTU if self.mtu <= 1024 else HALF_SWITCHED if cage["switch"] else HALF_DIRECT
+        half = (
+            HALF_SMALL_MTU if self.mtu <= 1024 else HALF_SWITCHED if cage["switch"] else HALF_DIRECT
+        )
         half *= state["pcie_width"][self.function.half] / 4
         if state["throttled"]:
             half = min(half, HALF_THROTTLED)
-        port = PORT_CPU_FORWARDED if cage["cpu_forwarded"] else cage["speed"] / 1000 * PORT_EFFICIENCY
+        port = (
+            PORT_CPU_FORWARDED if cage["cpu_forwarded"] else cage["speed"] / 1000 * PORT_EFFICIENCY
+        )
         halves = self.halves_in_use(way)
         if way == "rx" and self.congestion() == "dropped":
             port *= SHARED_WITH_DROPS
@@ -104,12 +119,16 @@ class Flow:
         up = Path(f"/sys/class/net/{self.function.netdev}/operstate").read_text() == "up\n"
         ceiling = MESSAGES_PER_SECOND * size * 8 / 1e9
         self.offered = {
-            way: min(self.share(way), ceiling) * random.uniform(0.9995, 1.0005) if up and self.passes else 0.0
+            way: min(self.share(way), ceiling) * random.uniform(0.9995, 1.0005)
+            if up and self.passes
+            else 0.0
             for way in self.ways
         }
         return self.offered
 
-    def carry(self, far_offer: dict[str, float], seconds: float, lossy: bool, congestion: str) -> float:
+    def carry(
+        self, far_offer: dict[str, float], seconds: float, lossy: bool, congestion: str
+    ) -> float:
         """Moves the counters by the slower end's rate, and returns the sum of both ways."""
         total = 0.0
         for way, offered in self.offered.items():
@@ -120,7 +139,9 @@ class Flow:
             add_to_counter(self.function, f"{prefix}_packets", octets / self.mtu)
             if lossy or congestion == "dropped":
                 name = "packet_seq_err" if way == "tx" else "out_of_sequence"
-                add_to_counter(self.function, f"hw_counters/{name}", octets / self.mtu / (50 if lossy else 700))
+                add_to_counter(
+                    self.function, f"hw_counters/{name}", octets / self.mtu / (50 if lossy else 700)
+                )
             if congestion == "paused":
                 for name in PAUSED_COUNTERS[way]:
                     add_to_counter(self.function, name, octets / self.mtu / 100)
@@ -131,4 +152,6 @@ class Flow:
 
     def latency(self) -> float:
         """Microseconds for a tiny message."""
-        return 85.0 if self.lossy else 2.6 if load()["cages"][self.function.cage]["switch"] else 1.47
+        return (
+            85.0 if self.lossy else 2.6 if load()["cages"][self.function.cage]["switch"] else 1.47
+        )

@@ -21,7 +21,12 @@ def until(done):
 
 
 def pings(unit, address="192.168.100.2", size=56):
-    return unit.run("ping", "-n", "-q", "-c", "1", "-w", "1", "-M", "do", "-s", str(size), address).code == 0
+    return (
+        unit.run(
+            "ping", "-n", "-q", "-c", "1", "-w", "1", "-M", "do", "-s", str(size), address
+        ).code
+        == 0
+    )
 
 
 def addresses(unit, name=A):
@@ -31,12 +36,26 @@ def addresses(unit, name=A):
 def bandwidths(lab, halves=2, gid=3):
     def measure(half):
         port = 18515 + half
-        argv = ["ib_write_bw", "-d", ("rocep1s0f0", "roceP2p1s0f0")[half], "-x", str(gid), "-D", "10", "-p", str(port)]
+        argv = [
+            "ib_write_bw",
+            "-d",
+            ("rocep1s0f0", "roceP2p1s0f0")[half],
+            "-x",
+            str(gid),
+            "-D",
+            "10",
+            "-p",
+            str(port),
+        ]
         pool.submit(lab["b"].run, *argv)
         until(lambda: f":{port} " in lab["b"].run("ss", "-Hltn").out)
         together.wait()
         ran = lab["a"].run(*argv, f"192.168.{100 + half}.2")
-        return None if ran.code else float(re.search(r"^ 65536.*", ran.out, re.MULTILINE)[0].split()[3])
+        return (
+            None
+            if ran.code
+            else float(re.search(r"^ 65536.*", ran.out, re.MULTILINE)[0].split()[3])
+        )
 
     together = threading.Barrier(halves)
     with ThreadPoolExecutor(4) as pool:
@@ -65,7 +84,12 @@ def test_frames_are_heard_on_one_wire_only(room):
     room.wire("ring")
     with ThreadPoolExecutor(3) as pool:
         hosts = [SimulatedHost(unit, "root") for unit in units]
-        heard = list(pool.map(lambda host: host.exchange_frames(list(host.kernel.interfaces), b"hello", 0.5), hosts))
+        heard = list(
+            pool.map(
+                lambda host: host.exchange_frames(list(host.kernel.interfaces), b"hello", 0.5),
+                hosts,
+            )
+        )
     wire = [(units[0], B), (units[1], "enp1s0f1np1"), (units[1], "enP2p1s0f1np1")]
     assert heard[0][A] == sorted(unit.kernel.interfaces[name].mac for unit, name in wire)
 
@@ -79,9 +103,15 @@ def test_an_uncabled_unit_may_have_no_nic(room):
 
 def test_netplan_merges_files_and_refuses_a_broken_one(pair):
     unit = pair["a"]
-    unit.write("/etc/netplan/99-more.yaml", f"network: {{ethernets: {{{A}: {{addresses: [10.0.0.1/24], mtu: 4000}}}}}}")
+    unit.write(
+        "/etc/netplan/99-more.yaml",
+        f"network: {{ethernets: {{{A}: {{addresses: [10.0.0.1/24], mtu: 4000}}}}}}",
+    )
     unit.run("netplan", "apply")
-    assert (addresses(unit), unit.kernel.interfaces[A].mtu) == (["192.168.100.1/24", "10.0.0.1/24"], 4000)
+    assert (addresses(unit), unit.kernel.interfaces[A].mtu) == (
+        ["192.168.100.1/24", "10.0.0.1/24"],
+        4000,
+    )
     unit.write("/etc/netplan/99-more.yaml", "network: [")
     refused = unit.run("netplan", "generate")
     assert refused.code == 1 and "99-more.yaml" in refused.err
@@ -97,7 +127,10 @@ def test_a_reboot_keeps_only_what_is_on_disk(pair):
     assert unit.run("systemd-run", "--on-active=0", "systemctl", "reboot").code == 0
     until(lambda: unit.boot_id not in ("", first))
     host = SimulatedHost(unit, "root")
-    assert [host.read(f"/proc/sys/net/ipv4/conf/{name}/arp_ignore") for name in (A, B)] == ["1\n", "0\n"]
+    assert [host.read(f"/proc/sys/net/ipv4/conf/{name}/arp_ignore") for name in (A, B)] == [
+        "1\n",
+        "0\n",
+    ]
     assert addresses(unit) == ["192.168.100.1/24"]
 
 
@@ -106,7 +139,13 @@ def test_the_real_guard_undoes_an_unconfirmed_change_at_boot(pair, name):
     unit = pair[name]
     before, old_file = addresses(unit), unit.read(HAND_MADE)
     profile = f"netplan-{A}" if unit.spec.renderer == "NetworkManager" else ""
-    link = {"renderer": unit.spec.renderer, "profile": profile, "enabled": True, "mtu": 9000, "routes": []}
+    link = {
+        "renderer": unit.spec.renderer,
+        "profile": profile,
+        "enabled": True,
+        "mtu": 9000,
+        "routes": [],
+    }
     wanted = {
         "files": {HAND_MADE: {"text": old_file.replace(before[0], "10.9.0.1/24"), "mode": 0o600}},
         "links": {A: link | {"addresses": ["10.9.0.1/24"], "settings": {}}},

@@ -36,9 +36,15 @@ pytestmark = pytest.mark.smoke
 
 
 def validate(panel, **params):
-    job = panel.api("POST", "jobs", json={"cluster": "c", "kind": "validate", "params": params}).json()["id"]
-    ended = wait_for(lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job")
-    return [result for result in ended["results"] if result["status"] in ("fail", "warn", "unknown")]
+    job = panel.api(
+        "POST", "jobs", json={"cluster": "c", "kind": "validate", "params": params}
+    ).json()["id"]
+    ended = wait_for(
+        lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job"
+    )
+    return [
+        result for result in ended["results"] if result["status"] in ("fail", "warn", "unknown")
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +54,17 @@ def ring(tmp_path_factory):
         for name, renderer in (("a", "networkd"), ("b", "NetworkManager"), ("c", "networkd")):
             lab.add(name, renderer=renderer)
         lab.wire("ring")
-        assert panel.cli("add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+        assert (
+            panel.cli(
+                "add",
+                "c",
+                lab.hosts(),
+                "--password-stdin",
+                "--accept-host-keys",
+                stdin="spark-demo",
+            )[0]
+            == 0
+        )
         assert panel.cli("discover", "c")[0] == panel.cli("apply", "c", "--yes")[0] == 0
         assert validate(panel) == []
         yield panel, lab["b"]
@@ -88,11 +104,16 @@ def test_the_memory_hog_holds_100_gib_until_it_is_cleared(lab):
 
 
 def test_every_fault_of_the_rig_is_here():
-    listing = subprocess.check_output(["sed", "-n", r"s/^fault_\(.*\)() {.*/\1/p", ROOT / "tests/rig/rig/faults.sh"])
+    listing = subprocess.check_output(
+        ["sed", "-n", r"s/^fault_\(.*\)() {.*/\1/p", ROOT / "tests/rig/rig/faults.sh"]
+    )
     demo_only = ("power-cut", "memory-hog")
     of_the_switch = {"pfc-ignored"}  # in the demo, that is a setting of its switch
     of_ssh = {"cloned-keys", "swapped-addresses", "sudo-rs"}  # the demo does not offer these
-    assert {*listing.decode().replace("_", "-").split(), *demo_only} - of_the_switch - of_ssh == set(faults.FAULTS)
+    assert {
+        *listing.decode().replace("_", "-").split(),
+        *demo_only,
+    } - of_the_switch - of_ssh == set(faults.FAULTS)
 
 
 def test_faults_that_share_a_file_clear_in_any_order_and_after_a_restart(pair):

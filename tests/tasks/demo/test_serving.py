@@ -9,14 +9,24 @@ CHAT = probes.GENERATING[0]
 
 
 def start(unit, rank=0, argv=None, env=None, head="192.168.100.1"):
-    placement = ["--nnodes", "2", "--node-rank", str(rank), "--master-addr", head, *(["--headless"] if rank else [])]
+    placement = [
+        "--nnodes",
+        "2",
+        "--node-rank",
+        str(rank),
+        "--master-addr",
+        head,
+        *(["--headless"] if rank else []),
+    ]
     argv = argv or ["vllm", "serve", "org/m", *placement]
     ((command, stdin),) = docker.start("r", rank, "image", argv, [], {}, env or {}, {})
     assert SimulatedHost(unit, "root").run(command, stdin).code == 0
 
 
 def ask(unit, path=CHAT.path, headers=None):
-    return SimulatedHost(unit, "root").http(f"http://127.0.0.1:8000{path}", CHAT.body("org/m"), headers or {}, 1)
+    return SimulatedHost(unit, "root").http(
+        f"http://127.0.0.1:8000{path}", CHAT.body("org/m"), headers or {}, 1
+    )
 
 
 def log_until(unit, words, rank=0):
@@ -63,7 +73,11 @@ def test_a_model_outlives_the_panel(pair):
 
 def test_a_key_given_on_standard_input_guards_the_endpoint(room):
     unit = room.add("a")
-    start(unit, argv=["llama-server", "-hf", "org/m", "--port", "8000"], env={"LLAMA_API_KEY": "open-sesame"})
+    start(
+        unit,
+        argv=["llama-server", "-hf", "org/m", "--port", "8000"],
+        env={"LLAMA_API_KEY": "open-sesame"},
+    )
     log_until(unit, "Listening")
     assert ask(unit)[0] == 401
     assert CHAT.succeeded(*ask(unit, headers={"Authorization": "Bearer open-sesame"}))

@@ -13,7 +13,9 @@ def cluster(panel, name):
 
 
 def await_the_pair(panel):
-    wait_for(lambda: not (panel.home / "demo/demo-pair.steps").exists(), "the pair to be brought up")
+    wait_for(
+        lambda: not (panel.home / "demo/demo-pair.steps").exists(), "the pair to be brought up"
+    )
     pair = cluster(panel, "demo-pair")
     assert [deployment["state"] for deployment in pair["deployments"]] == ["ready"], panel.output
     assert pair["simulated"] and pair["validation"]["verdict"] == "pass"
@@ -24,7 +26,9 @@ def add_as_described(panel, name):
     description = cluster(panel, name)["description"]
     hosts, password = re.search(r"paste (.*) and give the password (\S+)", description).groups()
     assert hosts in panel.output
-    code, answer = panel.cli("add", name, hosts, "--password-stdin", "--accept-host-keys", stdin=password)
+    code, answer = panel.cli(
+        "add", name, hosts, "--password-stdin", "--accept-host-keys", stdin=password
+    )
     assert code == 0, answer
 
 
@@ -40,7 +44,9 @@ def test_the_pair_serves_and_survives_a_restart_on_other_ports(tmp_path):
             _, stopped = panel.cli("stop", "demo-pair", "demo-pair-chat")
             assert stopped["results"][0]["nodes"] == ["pair-1", "pair-2"]
             _, full = panel.cli("validate", "demo-pair", "--full", "--seconds", "1")
-            assert full["verdict"] == "pass" and any("GB/s" in result["summary"] for result in full["results"]), full
+            assert full["verdict"] == "pass" and any(
+                "GB/s" in result["summary"] for result in full["results"]
+            ), full
 
 
 def test_a_bring_up_that_was_cut_short_carries_on(tmp_path):
@@ -52,7 +58,12 @@ def test_a_bring_up_that_was_cut_short_carries_on(tmp_path):
 
 @pytest.mark.parametrize(
     ("layout", "topology", "recipe"),
-    [("single", "single", "single"), ("ring", "ring", "ring"), ("miswired", "ring", ""), ("switch", "switch", "pair")],
+    [
+        ("single", "single", "single"),
+        ("ring", "ring", "ring"),
+        ("miswired", "ring", ""),
+        ("switch", "switch", "pair"),
+    ],
 )
 def test_each_layout_is_what_it_says(tmp_path, layout, topology, recipe):
     with Panel(tmp_path / "home", demo=layout) as panel:
@@ -60,7 +71,10 @@ def test_each_layout_is_what_it_says(tmp_path, layout, topology, recipe):
         add_as_described(panel, name)
         _, found = panel.cli("discover", name)
         assert found["topology"] == topology
-        advised = any(result["check"] == "cables.cage" and result["status"] != "pass" for result in found["results"])
+        advised = any(
+            result["check"] == "cables.cage" and result["status"] != "pass"
+            for result in found["results"]
+        )
         assert advised == (layout == "miswired")
         if recipe:
             for command in (["apply", name, "--yes"], ["launch", name, f"demo-{recipe}-chat"]):
@@ -69,5 +83,7 @@ def test_each_layout_is_what_it_says(tmp_path, layout, topology, recipe):
 
 
 def test_importing_the_demo_is_light():
-    code = "import sys, tasks.demo; print(sorted({'django', 'paramiko', 'yaml'} & set(sys.modules)))"
+    code = (
+        "import sys, tasks.demo; print(sorted({'django', 'paramiko', 'yaml'} & set(sys.modules)))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"

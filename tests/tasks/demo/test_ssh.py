@@ -28,7 +28,9 @@ def trust_the_panel(unit):
 
 def facts_of(unit):
     session = remote(unit)
-    return node.NodeFacts(unit.name, session.gather(node.REQUEST) | session.gather(node.ROOT_REQUEST, root=True))
+    return node.NodeFacts(
+        unit.name, session.gather(node.REQUEST) | session.gather(node.ROOT_REQUEST, root=True)
+    )
 
 
 def test_the_real_parsers_read_a_unit(pair):
@@ -36,7 +38,9 @@ def test_the_real_parsers_read_a_unit(pair):
         facts = facts_of(pair[name])
         half = facts.functions[0, "B"]
         assert (half.speed_mbps, half.rdma_active, half.interface.mtu) == (200_000, True, 9000)
-        assert {str(address): index for address, index in half.gids.items()} == {f"192.168.101.{number}": 3}
+        assert {str(address): index for address, index in half.gids.items()} == {
+            f"192.168.101.{number}": 3
+        }
         assert not facts.functions[1, "A"].interface.carrier
         assert (facts.management.name, facts.renderer(half.name)) == ("enP7s7", renderer)
         assert pair[name].logins == 1
@@ -44,7 +48,9 @@ def test_the_real_parsers_read_a_unit(pair):
 
 def test_every_brand_is_told_apart_and_a_pc_is_no_gb10(room):
     identities = [facts_of(room.add(brand, brand=brand)).identity for brand in BRANDS]
-    assert [brand in identity.brand.lower() for brand, identity in zip(BRANDS, identities, strict=True)] == [True] * 8
+    assert [
+        brand in identity.brand.lower() for brand, identity in zip(BRANDS, identities, strict=True)
+    ] == [True] * 8
     assert len({identity.machine for identity in identities}) == 8
     pc = facts_of(room.add("pc", gb10=False))
     assert not pc.identity.is_gb10 and not pc.functions
@@ -91,7 +97,8 @@ def sudo_rs_0_2_2(unit, channel, stdin, words):
 
 def test_a_sudo_rs_that_takes_no_prompt_is_understood(room, monkeypatch):
     monkeypatch.setattr(sshd, "_sudo", sudo_rs_0_2_2)
-    trust_the_panel(unit := room.add("a"))
+    unit = room.add("a")
+    trust_the_panel(unit)
     assert remote(unit).call("ping", root=True)
     for password, said in (("guess", "refused the password"), ("", "needs a password")):
         with pytest.raises(Problem, match=said):

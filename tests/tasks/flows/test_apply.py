@@ -23,7 +23,12 @@ def ring(panel, lab):
     for name, renderer in (("a", "networkd"), ("b", "NetworkManager"), ("c", "networkd")):
         lab.add(name, renderer=renderer)
     lab.wire("ring")
-    assert panel.cli("add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+    assert (
+        panel.cli(
+            "add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo"
+        )[0]
+        == 0
+    )
     assert "No cables are recorded" in refusal(panel, "apply", "c", "--yes")
     assert panel.cli("discover", "c")[0] == 0
     return lab
@@ -36,11 +41,15 @@ def refusal(panel, *words):
 
 
 def start(panel, kind, **params):
-    return panel.api("POST", "jobs", json={"cluster": "c", "kind": kind, "params": params}).json()["id"]
+    return panel.api("POST", "jobs", json={"cluster": "c", "kind": kind, "params": params}).json()[
+        "id"
+    ]
 
 
 def ended(panel, job):
-    return wait_for(lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job")
+    return wait_for(
+        lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job"
+    )
 
 
 @pytest.mark.smoke
@@ -65,7 +74,10 @@ def test_only_the_previewed_change_is_made(panel, ring):
 
     assert panel.cli("apply", "c", "--again", "--yes")[0] == 0
     assert "192.168.0.1/24" in ring["a"].read(OWN_FILE)
-    assert "Another plan has been applied" in ended(panel, start(panel, "rollback", undoes=1))["results"][0]["summary"]
+    assert (
+        "Another plan has been applied"
+        in ended(panel, start(panel, "rollback", undoes=1))["results"][0]["summary"]
+    )
 
 
 @pytest.mark.database  # for its locks
@@ -83,7 +95,10 @@ def test_a_second_change_a_missing_cable_and_a_dead_node_are_refused(panel, ring
     ring["c"].power_off()
     assert refusal(panel, "apply", "c", "--yes").startswith("c (127.0.0.1 port")
     assert not any(unit.read(OWN_FILE) for unit in ring.units.values())
-    assert "leave out --clean" in panel.cli("remove", "c", "c", "--yes", "--clean")[1]["results"][0]["fix"]
+    assert (
+        "leave out --clean"
+        in panel.cli("remove", "c", "c", "--yes", "--clean")[1]["results"][0]["fix"]
+    )
     assert panel.cli("remove", "c", "c", "--yes")[0] == 0
     assert len(panel.api("GET", "clusters/c/cables").json()["cables"]) == 1
 
@@ -103,7 +118,9 @@ def test_watching_the_cables_outlasts_a_power_cut_and_gives_way_to_a_change(pane
     wait_for(lambda: has_said("b Port 0 to c Port 0"), "the new cable")
     assert len(panel.api("GET", "clusters/c/cables").json()["cables"]) == 3
     ann = crowd.join(panel, "ann", "operator", "c")
-    held = ann.send("POST", "/api/v1/clusters/c/reservations", json={"nodes": ["b"], "until": "1h"}).json()
+    held = ann.send(
+        "POST", "/api/v1/clusters/c/reservations", json={"nodes": ["b"], "until": "1h"}
+    ).json()
     assert "ann has reserved b" in refusal(panel, "discover", "c")
     assert len(panel.api("GET", "clusters/c/cables").json()["cables"]) == 3
     ann.send("DELETE", f"/api/v1/clusters/c/reservations/{held['id']}")
@@ -112,7 +129,9 @@ def test_watching_the_cables_outlasts_a_power_cut_and_gives_way_to_a_change(pane
 
 
 def test_a_second_apply_spares_the_first_copy_and_a_rollback_spares_a_new_uplink(panel, ring):
-    first, second = (f"network: {{ethernets: {{enp1s0f0np0: {{mtu: {mtu}}}}}}}" for mtu in (4000, 5000))
+    first, second = (
+        f"network: {{ethernets: {{enp1s0f0np0: {{mtu: {mtu}}}}}}}" for mtu in (4000, 5000)
+    )
     for text in (first, second):
         ring["a"].write(RIVAL, text)
         assert "a" in panel.cli("apply", "c", "--yes")[1]["changed"]
@@ -123,18 +142,39 @@ def test_a_second_apply_spares_the_first_copy_and_a_rollback_spares_a_new_uplink
     assert "carries the node's default route" in refusal(panel, "rollback", "c", "--yes")
     ring["a"].power_cycle()
     assert panel.cli("rollback", "c", "--yes")[0] == 0
-    assert [ring["a"].read(RIVAL + ending) for ending in ("", ".retired~", ".2.retired~")] == [second, first, None]
+    assert [ring["a"].read(RIVAL + ending) for ending in ("", ".retired~", ".2.retired~")] == [
+        second,
+        first,
+        None,
+    ]
 
 
-def test_a_cleaned_node_needs_the_plan_again_and_a_removed_one_loses_its_way_into_the_others(panel, ring):
+def test_a_cleaned_node_needs_the_plan_again_and_a_removed_one_loses_its_way_into_the_others(
+    panel, ring
+):
     assert panel.cli("apply", "c", "--yes")[0] == 0
     ring["b"].run("docker", "pull", "acme/vllm:1")
-    assert ring["b"].run("docker", "run", "-d", "--name", "theirs", "acme/vllm:1", "vllm", "serve", "a/b").code == 0
+    assert (
+        ring["b"]
+        .run("docker", "run", "-d", "--name", "theirs", "acme/vllm:1", "vllm", "serve", "a/b")
+        .code
+        == 0
+    )
     [serving] = panel.cli("remove", "c", "b", "--yes", "--clean")[1]["results"]
     assert serving["check"] == "deployment.running" and "leave out --clean" in serving["fix"]
     ring["b"].run("docker", "rm", "-f", "theirs")
     assert panel.cli("remove", "c", "b", "--yes", "--clean")[0] == 0
-    assert panel.cli("add", "c", ring.hosts("b"), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+    assert (
+        panel.cli(
+            "add",
+            "c",
+            ring.hosts("b"),
+            "--password-stdin",
+            "--accept-host-keys",
+            stdin="spark-demo",
+        )[0]
+        == 0
+    )
     assert panel.cli("discover", "c")[0] == 0
     assert panel.api("GET", "clusters/c/setup").json()["next_step"] == "network"
     assert panel.cli("rollback", "c", "--yes")[1]["changed"] == ["a", "c"]
@@ -143,7 +183,10 @@ def test_a_cleaned_node_needs_the_plan_again_and_a_removed_one_loses_its_way_int
     assert "patchbay-c" not in ring["a"].read("~/.ssh/authorized_keys")
 
     ring.unplug("a:0")
-    for half in ("enp1s0f1np1", "enP2p1s0f1np1"):  # an empty port that is down must not hide the missing cable
+    for half in (
+        "enp1s0f1np1",
+        "enP2p1s0f1np1",
+    ):  # an empty port that is down must not hide the missing cable
         assert ring["a"].run("ip", "link", "set", "dev", half, "down").code == 0
     assert "no link from a Port 0 to b Port 1" in refusal(panel, "apply", "c", "--yes")
 
@@ -154,7 +197,9 @@ class SmallDisk(Disk):
 
     @property
     def used(self):
-        return sum(len(entry.text) for path, entry in self.entries.items() if not path.startswith("/run/"))
+        return sum(
+            len(entry.text) for path, entry in self.entries.items() if not path.startswith("/run/")
+        )
 
     def write(self, path, text, *more, **options):
         if not path.startswith("/run/") and self.used + len(text) > self.size:
@@ -175,14 +220,21 @@ def test_a_node_whose_disk_has_filled_still_goes_back(panel, ring):
         disk = ring["b"].disk = SmallDisk(ring["b"].disk.entries)
         disk.size = disk.used
     panel.api("POST", f"jobs/{job}/cancel")
-    [back] = [result for result in ended(panel, job)["results"] if result["check"] == "network.restore"]
+    [back] = [
+        result for result in ended(panel, job)["results"] if result["check"] == "network.restore"
+    ]
     assert (back["status"], back["nodes"]) == ("info", ["a", "b", "c"])
     assert not ring["b"].read(OWN_FILE) and not ring["b"].read(guard.PENDING)
 
 
-def test_a_node_that_was_lost_as_it_confirmed_is_named_and_one_job_mends_it(panel, ring, monkeypatch):
+def test_a_node_that_was_lost_as_it_confirmed_is_named_and_one_job_mends_it(
+    panel, ring, monkeypatch
+):
     assert ended(panel, start(panel, "apply"))["state"] == "passed"
-    old, remove = {name: unit.read(OWN_FILE) for name, unit in ring.units.items()}, SimulatedHost.remove
+    old, remove = (
+        {name: unit.read(OWN_FILE) for name, unit in ring.units.items()},
+        SimulatedHost.remove,
+    )
 
     def remove_and_lose_both(host, path):
         remove(host, path)
@@ -199,7 +251,9 @@ def test_a_node_that_was_lost_as_it_confirmed_is_named_and_one_job_mends_it(pane
     ring["b"].power_on()
     assert [name for name, unit in ring.units.items() if unit.read(OWN_FILE) != old[name]] == ["b"]
     assert remedy["label"] == "Bring b to the address plan"
-    assert ended(panel, start(panel, remedy["kind"], **remedy["params"]))["output"]["changed"] == ["b"]
+    assert ended(panel, start(panel, remedy["kind"], **remedy["params"]))["output"]["changed"] == [
+        "b"
+    ]
     assert ring["b"].read(OWN_FILE) == old["b"] and not ended(panel, job + 1)["remedy"]
 
 
@@ -229,7 +283,9 @@ def test_an_apply_that_was_stored_stands_although_a_node_has_gone_since(panel, r
     assert all(unit.read(OWN_FILE) for unit in ring.units.values())
 
 
-def test_a_removal_that_was_cut_short_after_the_network_asks_to_be_repeated(panel, ring, monkeypatch):
+def test_a_removal_that_was_cut_short_after_the_network_asks_to_be_repeated(
+    panel, ring, monkeypatch
+):
     assert ended(panel, start(panel, "apply"))["state"] == "passed"
     lost = lose_the_panel_at(panel, monkeypatch, "remove", guard.PENDING)
     job = start(panel, "remove", node="b", clean=True)
@@ -240,7 +296,9 @@ def test_a_removal_that_was_cut_short_after_the_network_asks_to_be_repeated(pane
     assert ended(panel, start(panel, "remove", node="b", clean=True))["state"] == "passed"
 
 
-def test_a_confirmation_that_arrives_after_the_order_to_go_back_does_not_win(panel, ring, monkeypatch):
+def test_a_confirmation_that_arrives_after_the_order_to_go_back_does_not_win(
+    panel, ring, monkeypatch
+):
     job, detach = start_unconfirmable(panel, ring), guard._detach
 
     def confirm_first(host, role, change):
@@ -255,7 +313,12 @@ def test_a_confirmation_that_arrives_after_the_order_to_go_back_does_not_win(pan
 
 def go_back_unasked(monkeypatch, name, operation, skipped):
     """Lets a node's deadline fall on one request after its change. A status is read in the middle of the way back."""
-    answer, reach, requests, midway = server.OPERATIONS[operation], netstate.reach, itertools.count(), []
+    answer, reach, requests, midway = (
+        server.OPERATIONS[operation],
+        netstate.reach,
+        itertools.count(),
+        [],
+    )
 
     def answer_late(call, change):
         def look_and_reach(host, state):
@@ -265,7 +328,8 @@ def go_back_unasked(monkeypatch, name, operation, skipped):
 
         if call.host.unit.name != name:
             return answer(call, change)
-        if (status := guard.status(call, change))["state"] == "applied" and next(requests) == skipped:
+        status = guard.status(call, change)
+        if status["state"] == "applied" and next(requests) == skipped:
             monkeypatch.setattr(netstate, "reach", look_and_reach)
             guard.main(call.host, ["boot"])
             monkeypatch.undo()
@@ -297,5 +361,7 @@ def test_a_disk_without_room_for_the_way_back_refuses_the_change_and_is_named(pa
     disk = ring["b"].disk = SmallDisk(ring["b"].disk.entries)
     disk.size = disk.used + guard.RESERVE_BYTES
     job = ended(panel, start(panel, "apply"))
-    assert job["state"] == "errored" and job["results"][0]["fix"].startswith("Make room on the disk of b,")
+    assert job["state"] == "errored" and job["results"][0]["fix"].startswith(
+        "Make room on the disk of b,"
+    )
     assert not any(unit.read(OWN_FILE) for unit in ring.units.values())

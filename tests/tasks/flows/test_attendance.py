@@ -28,11 +28,14 @@ def ask(lab, monkeypatch):
     monkeypatch.setattr(attendance, "SILENT_SECONDS", 0.5)
     unit = lab.add("a")
     target = Target(unit.name, "127.0.0.1", unit.port, unit.spec.user, unit.host_key, "spark-demo")
-    (another_finished := threading.Event()).set()
+    another_finished = threading.Event()
+    another_finished.set()
 
     def ask(remote_type, session_type, hurried=True):
         remote = remote_type(session_type(target), lambda: None, print)
-        attendance._unless_silent(remote, lambda remote: remote.call("ping"), another_finished, hurried)
+        attendance._unless_silent(
+            remote, lambda remote: remote.call("ping"), another_finished, hurried
+        )
         return unit.logins
 
     return ask
@@ -49,9 +52,15 @@ def test_a_node_that_falls_silent_after_its_login_is_given_up(ask):
 
 @pytest.mark.parametrize(
     ("hurried", "port_answers", "reason"),
-    [(True, False, "takes no new connection"), (True, True, "stayed silent"), (False, False, "stayed silent")],
+    [
+        (True, False, "takes no new connection"),
+        (True, True, "stayed silent"),
+        (False, False, "stayed silent"),
+    ],
 )
-def test_only_a_hurried_run_gives_up_early_and_only_on_a_closed_door(ask, monkeypatch, hurried, port_answers, reason):
+def test_only_a_hurried_run_gives_up_early_and_only_on_a_closed_door(
+    ask, monkeypatch, hurried, port_answers, reason
+):
     monkeypatch.setattr(attendance, "SILENT_SECONDS", 3)
     if not port_answers:
         monkeypatch.setattr(attendance, "_knock", lambda session: Future())
@@ -59,9 +68,15 @@ def test_only_a_hurried_run_gives_up_early_and_only_on_a_closed_door(ask, monkey
         ask(Frozen, Session, hurried)
 
 
-def test_a_missed_node_is_let_in_if_its_port_answers_and_is_not_waited_for_otherwise(lab, monkeypatch):
+def test_a_missed_node_is_let_in_if_its_port_answers_and_is_not_waited_for_otherwise(
+    lab, monkeypatch
+):
     unit, finished, never = lab.add("a"), threading.Event(), threading.Event()
-    remote = Remote(Session(Target("a", "127.0.0.1", unit.port, unit.spec.user, unit.host_key)), lambda: None, print)
+    remote = Remote(
+        Session(Target("a", "127.0.0.1", unit.port, unit.spec.user, unit.host_key)),
+        lambda: None,
+        print,
+    )
     attendance._require_return(remote, finished)
 
     monkeypatch.setattr(attendance.login, "open_socket", lambda target: never.wait(30))

@@ -14,12 +14,21 @@ def test_a_pair_is_compared_with_a_switch(panel, lab, tmp_path):
         lab.add(name)
     lab.wire("pair")
     (tmp_path / "duo.yaml").write_text(RECIPE)
-    assert panel.cli("add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+    assert (
+        panel.cli(
+            "add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo"
+        )[0]
+        == 0
+    )
     assert panel.cli("recipe", "add", tmp_path / "duo.yaml")[0] == 0
     assert panel.cli("bench", "c", "duo")[1]["results"][0]["fix"] == "Launch it first."
 
     def measure(*settings):
-        for command in (("discover", "c"), ("apply", "c", "--yes"), ("launch", "c", "duo", *settings)):
+        for command in (
+            ("discover", "c"),
+            ("apply", "c", "--yes"),
+            ("launch", "c", "duo", *settings),
+        ):
             assert panel.cli(*command)[0] == 0
         code, report = panel.cli("bench", "c", "duo", *QUICK)
         assert (code, panel.cli("stop", "c", "duo")[0]) == (0, 0)
@@ -28,20 +37,34 @@ def test_a_pair_is_compared_with_a_switch(panel, lab, tmp_path):
     first = measure()
     assert {figure["name"]: len(figure["samples"]) for figure in first["figures"]} == dict.fromkeys(
         [
-            *("Decode, prose", "Decode, code", "Decode, maths", "Prefill, 64 tokens", "First token, 64 tokens"),
+            *(
+                "Decode, prose",
+                "Decode, code",
+                "Decode, maths",
+                "Prefill, 64 tokens",
+                "First token, 64 tokens",
+            ),
             *("Aggregate, 1 stream", "Aggregate, 4 streams"),
         ],
         2,
     )
-    assert (first["results"][0]["check"], first["verdict"]) == ("bench.correct", "warn")  # it has one stock answer
+    assert (first["results"][0]["check"], first["verdict"]) == (
+        "bench.correct",
+        "warn",
+    )  # it has one stock answer
     lab.unplug("a:0")
     lab.wire("switch")
     second = measure("--set", "max_model_len=4096")
     panel.api("DELETE", "clusters/c").raise_for_status()
 
     both = panel.cli("benchmarks", first["benchmark"], second["benchmark"])[1]
-    assert [row["name"] for row in both["setup"] if row["remark"] == "compared"] == ["Topology", "Transport"]
-    assert [row["name"] for row in both["setup"] if row["remark"] == "differs"] == ["--max-model-len"]
+    assert [row["name"] for row in both["setup"] if row["remark"] == "compared"] == [
+        "Topology",
+        "Transport",
+    ]
+    assert [row["name"] for row in both["setup"] if row["remark"] == "differs"] == [
+        "--max-model-len"
+    ]
     assert "Not a controlled comparison" in both["document"]
 
 

@@ -47,12 +47,17 @@ def test_mixed_units_are_described_pinned_and_given_the_panels_key(panel, lab):
     one = lab.add("one", brand="dell", renderer="NetworkManager", user="ada")
     two = lab.add("two", hostname="one", hides_nic=True)
     one.write(KEYS, "ssh-ed25519 AAAA mine")
-    code, report = add(panel, f"{one.login},{two.login}", two.login, one.login.replace("127.0.0.1", "localhost"))
+    code, report = add(
+        panel, f"{one.login},{two.login}", two.login, one.login.replace("127.0.0.1", "localhost")
+    )
     assert (code, report["nodes"]) == (0, ["one", "one-2"])
     assert ["entered twice" in summary for summary in summaries(report, "warn")] == [True, True]
     assert "one-2 shows no ConnectX-7" in summaries(report, "info")[0]
     described = summaries(report, "pass")[0]
-    assert all(word in described for word in ("Dell Pro Max", "NetworkManager", "enP7s7", fingerprint(one.host_key)))
+    assert all(
+        word in described
+        for word in ("Dell Pro Max", "NetworkManager", "enP7s7", fingerprint(one.host_key))
+    )
     assert one.read(KEYS).startswith("ssh-ed25519 AAAA mine\n")
 
     two.spec.password = "changed"  # only the panel's key gets in now
@@ -98,9 +103,15 @@ def test_no_credential_goes_to_an_untrusted_or_changed_key(panel, lab):
     unit.power_cycle()
     heard = unit.logins, str(unit.passwords_heard)
     for code, report in (panel.cli("validate", "c"), add(panel, unit.login)):
-        assert (code, report["results"][0]["check"], report["results"][0]["nodes"]) == (2, "node.host_key", ["one"])
+        assert (code, report["results"][0]["check"], report["results"][0]["nodes"]) == (
+            2,
+            "node.host_key",
+            ["one"],
+        )
     assert (unit.logins, str(unit.passwords_heard)) == heard
-    panel.api("POST", "clusters/c/nodes/one/host-key", json={"fingerprint": fingerprint(unit.host_key)})
+    panel.api(
+        "POST", "clusters/c/nodes/one/host-key", json={"fingerprint": fingerprint(unit.host_key)}
+    )
     assert panel.cli("discover", "c")[0] == 0
 
 
@@ -108,13 +119,20 @@ def test_a_key_file_the_agent_and_openssh_settings(panel, lab, tmp_path):
     by_file, by_agent = (lab.add(name, sudo="nopasswd") for name in ("file", "agent"))
     by_file.write(KEYS, new_key(tmp_path / "file"))
     by_agent.write(KEYS, new_key(tmp_path / "agent"))
-    assert "not a private key" in summaries(add(panel, by_file.login, "--key", tmp_path / "file.pub")[1], "fail")[0]
+    assert (
+        "not a private key"
+        in summaries(add(panel, by_file.login, "--key", tmp_path / "file.pub")[1], "fail")[0]
+    )
     assert add(panel, by_file.login, "--key", tmp_path / "file", password="")[0] == 0
 
     ssh = Path(panel.env["HOME"]) / ".ssh"
     ssh.mkdir()
-    (ssh / "config").write_text(f"Host alias\n HostName 127.0.0.1\n Port {by_agent.port}\n User {by_agent.spec.user}\n")
-    (ssh / "known_hosts").write_text(f"@cert-authority * x y\n[127.0.0.1]:{by_agent.port} {by_agent.host_key}\n")
+    (ssh / "config").write_text(
+        f"Host alias\n HostName 127.0.0.1\n Port {by_agent.port}\n User {by_agent.spec.user}\n"
+    )
+    (ssh / "known_hosts").write_text(
+        f"@cert-authority * x y\n[127.0.0.1]:{by_agent.port} {by_agent.host_key}\n"
+    )
     subprocess.run(["ssh-keygen", "-qH", "-f", ssh / "known_hosts"], capture_output=True)
     socket = panel.env["SSH_AUTH_SOCK"]
     with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as agent:
@@ -129,16 +147,20 @@ def test_a_key_file_the_agent_and_openssh_settings(panel, lab, tmp_path):
 def test_nodes_are_found_by_mdns(panel):
     service = "_ssh._tcp.local."
     info = ServiceInfo(
-        service, f"spark-1a2b SSH.{service}", 22, server="spark-1a2b.local.", parsed_addresses=["127.0.0.9"]
+        service,
+        f"spark-1a2b SSH.{service}",
+        22,
+        server="spark-1a2b.local.",
+        parsed_addresses=["127.0.0.9"],
     )
     panel.api("POST", "clusters", json={"name": "c"})
     with Zeroconf(interfaces=["127.0.0.1"]) as mdns:
         mdns.register_service(info)
         job = panel.api("POST", "jobs", json={"cluster": "c", "kind": "find"}).json()["id"]
         wait_for(lambda: panel.api("GET", f"jobs/{job}").json()["state"] == "passed", "the search")
-    assert {"name": "spark-1a2b", "address": "127.0.0.9", "port": 22} in panel.api("GET", f"jobs/{job}").json()[
-        "output"
-    ]["found"]
+    assert {"name": "spark-1a2b", "address": "127.0.0.9", "port": 22} in panel.api(
+        "GET", f"jobs/{job}"
+    ).json()["output"]["found"]
 
 
 def test_a_password_typed_into_the_host_list_is_never_stored(panel):
@@ -152,6 +174,8 @@ def test_another_machine_that_goes_by_a_members_name_does_not_replace_it(lab, tm
     with Panel(tmp_path / "home") as panel:
         config = Path(panel.env["HOME"]) / ".ssh/config"
         config.parent.mkdir()
-        config.write_text(f"Host one\n HostName 127.0.0.1\n Port {other.port}\n User {other.spec.user}\n")
+        config.write_text(
+            f"Host one\n HostName 127.0.0.1\n Port {other.port}\n User {other.spec.user}\n"
+        )
         assert add(panel, member.login)[1]["nodes"] == ["one"]
         assert add(panel, "one")[1]["nodes"] == ["other"]

@@ -16,11 +16,24 @@ pytestmark = [pytest.mark.smoke, pytest.mark.database]  # PostgreSQL refuses tex
 @pytest.fixture(scope="module")
 def panel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("garbled")
-    with Lab(folder / "lab", pace=0.2) as lab, Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel:
+    with (
+        Lab(folder / "lab", pace=0.2) as lab,
+        Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel,
+    ):
         lab.add("a")
         lab.add("b")
         lab.wire("pair")
-        assert panel.cli("add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+        assert (
+            panel.cli(
+                "add",
+                "c",
+                lab.hosts(),
+                "--password-stdin",
+                "--accept-host-keys",
+                stdin="spark-demo",
+            )[0]
+            == 0
+        )
         assert panel.cli("discover", "c")[0] == panel.cli("apply", "c", "--yes")[0] == 0
         yield panel
 
@@ -35,15 +48,23 @@ def problems(panel, kind, garble):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(SimulatedHost, "run", run)
-        job = panel.api("POST", "jobs", json={"cluster": "c", "kind": kind}).raise_for_status().json()["id"]
+        job = (
+            panel.api("POST", "jobs", json={"cluster": "c", "kind": kind})
+            .raise_for_status()
+            .json()["id"]
+        )
         wait_for(lambda: panel.api("GET", f"jobs/{job}/events").json()["ended"], "the job to end")
     results = panel.api("GET", f"jobs/{job}").json()["results"]
     return [
-        (r["status"], r["key"]) for r in results if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]
+        (r["status"], r["key"])
+        for r in results
+        if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]
     ]
 
 
-@pytest.mark.parametrize(("kind", "status"), [("validate", "unknown"), ("discover", "fail"), ("preview", "fail")])
+@pytest.mark.parametrize(
+    ("kind", "status"), [("validate", "unknown"), ("discover", "fail"), ("preview", "fail")]
+)
 def test_a_list_of_interfaces_that_is_cut_short_is_blamed_on_its_node(panel, kind, status):
     assert problems(panel, kind, lambda argv, out: out[:40] if "address" in argv else out) == [
         (status, "node.report@b")
@@ -54,7 +75,11 @@ def test_so_is_a_card_of_unknown_make(panel, monkeypatch):
     sound = SimulatedHost.read
 
     def read(host, path):
-        return "?" if host.unit.name == "b" and path.endswith("f0np0/device/vendor") else sound(host, path)
+        return (
+            "?"
+            if host.unit.name == "b" and path.endswith("f0np0/device/vendor")
+            else sound(host, path)
+        )
 
     monkeypatch.setattr(SimulatedHost, "read", read)
     assert problems(panel, "validate", lambda argv, out: out) == [("unknown", "node.report@b")]

@@ -47,7 +47,9 @@ class Room:
 
     def start_stuck(self, **params):
         """Launches duo, which stays loading until the pace changes."""
-        assert self.panel.cli("validate", "c")[0] == 0  # first, since the pace would hold up pings too
+        assert (
+            self.panel.cli("validate", "c")[0] == 0
+        )  # first, since the pace would hold up pings too
         self.lab.pace = STUCK
         job = self.start("launch", "duo", **params)
         wait_for(lambda: len(self.containers()) == 2, "both containers")
@@ -66,11 +68,16 @@ class Room:
 
     def ask(self, report, key):
         """The status that another unit gets from the route that vLLM leaves open."""
-        url, headers = report["endpoint"].replace("/v1", "/invocations"), {"Authorization": f"Bearer {key}"}
+        url, headers = (
+            report["endpoint"].replace("/v1", "/invocations"),
+            {"Authorization": f"Bearer {key}"},
+        )
         return SimulatedHost(self.lab["c"], "root").http(url, "{}", headers if key else {}, 10)[0]
 
     def containers(self):
-        return {name: list(unit.containers) for name, unit in self.lab.units.items() if unit.containers}
+        return {
+            name: list(unit.containers) for name, unit in self.lab.units.items() if unit.containers
+        }
 
     def states(self):
         return [row["state"] for row in self.panel.api("GET", "deployments").json()["deployments"]]
@@ -85,7 +92,12 @@ def ring(tmp_path_factory):
         lab.wire("ring")
         lab.address_by_hand()
         hosts = [unit.login for unit in lab.units.values()]
-        assert panel.cli("add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n")[0] == 0
+        assert (
+            panel.cli(
+                "add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n"
+            )[0]
+            == 0
+        )
         assert panel.cli("discover", "c")[0] == 0
         for name, text in RECIPES.items():
             (folder / f"{name}.yaml").write_text(text)
@@ -117,7 +129,9 @@ def statuses(report, check):
 
 
 def test_a_dry_run_gives_the_plan_and_changes_nothing(room):
-    code, report = room.launch("unpulled", "--dry-run", "--nodes", "B", "--set", "served_model_name=a b; c")
+    code, report = room.launch(
+        "unpulled", "--dry-run", "--nodes", "B", "--set", "served_model_name=a b; c"
+    )
     (rank,) = report["ranks"]
     assert (code, rank["node"], rank["argv"][-1]) == (0, "b", "a b; c")
     assert report["endpoint"] == f"http://{room.lab['b'].address}:8000/v1"
@@ -135,7 +149,9 @@ def test_a_validation_that_could_not_finish_is_no_verdict_for_a_launch(room):
     job = room.panel.cli("validate", "c")[1]["job"]
     broke = json.dumps([Result("job.bug", "fail", (), "It broke.").to_json()])
     write(
-        room.panel, f"UPDATE cluster_job SET state = 'errored', verdict = 'error', results = '{broke}' WHERE id = {job}"
+        room.panel,
+        f"UPDATE cluster_job SET state = 'errored', verdict = 'error', results = '{broke}' WHERE id"
+        f" = {job}",
     )
     code, report = room.launch("solo", "--nodes", "a")
     newest = room.panel.api("GET", "jobs?kind=validate&limit=1").json()["jobs"][0]
@@ -157,32 +173,50 @@ def test_an_image_named_by_digest_is_copied_to_a_node_without_a_registry(room):
 def test_a_model_runs_on_the_ring_keeps_its_secrets_and_stops(room):
     job = room.start("launch", "trio", overrides={"api_key": KEY})
     assert room.finish(job)["state"] == "passed"
-    assert room.containers() == {node: [f"patchbay-trio-rank{rank}"] for rank, node in enumerate("abc")}
-    assert {event["node"] for event in room.events(job)["events"] if "Starting vLLM" in event["text"]} == set("abc")
+    assert room.containers() == {
+        node: [f"patchbay-trio-rank{rank}"] for rank, node in enumerate("abc")
+    }
+    assert {
+        event["node"] for event in room.events(job)["events"] if "Starting vLLM" in event["text"]
+    } == set("abc")
     head = room.lab["a"].containers["patchbay-trio-rank0"]
     assert (head.env["VLLM_API_KEY"], head.env["HF_TOKEN"]) == (KEY, TOKEN)
 
     head.log.append(f"using {KEY}")
     logs = room.start("logs", "trio")
-    wait_for(lambda: any(event["text"] == "using ********" for event in room.events(logs)["events"]), "the log")
+    wait_for(
+        lambda: any(event["text"] == "using ********" for event in room.events(logs)["events"]),
+        "the log",
+    )
     shown = json.dumps([head.argv, room.finish(job), room.events(job), room.events(logs)])
     assert KEY not in shown and TOKEN not in shown
 
     code, again = room.launch("trio")
     assert code == 2 and "deployment.running" in failures(again)
     code, beside = room.launch("solo")
-    assert code == 1 and failures(beside)["launch.port"]["summary"] == "The model trio has port 8000 on a."
+    assert (
+        code == 1
+        and failures(beside)["launch.port"]["summary"] == "The model trio has port 8000 on a."
+    )
     assert [room.panel.cli("stop", "c", "trio")[0] for _ in range(2)] == [0, 0]
     assert not room.containers() and room.finish(logs)["state"] == "passed"
 
 
-@pytest.mark.parametrize(("recipe", "nodes"), [("ray", 2), ("rpc", 3), ("sglang", 2), ("trtllm", 2)])
+@pytest.mark.parametrize(
+    ("recipe", "nodes"), [("ray", 2), ("rpc", 3), ("sglang", 2), ("trtllm", 2)]
+)
 def test_every_engine_spans_nodes_and_refuses_strangers(room, recipe, nodes):
     code, report = room.launch(recipe)
-    assert (code, len(room.containers()), statuses(report, "launch.api_key")) == (0, nodes, ["pass"])
+    assert (code, len(room.containers()), statuses(report, "launch.api_key")) == (
+        0,
+        nodes,
+        ["pass"],
+    )
     assert [room.ask(report, key) for key in ("", "wrong", report["api_key"])] == [401, 401, 200]
     assert room.finish(room.start("stop", recipe))["state"] == "passed"
-    assert not room.containers() and not room.lab["a"].disk.glob(fence.PATTERN.replace("*", f"*{recipe}*"), "root")
+    assert not room.containers() and not room.lab["a"].disk.glob(
+        fence.PATTERN.replace("*", f"*{recipe}*"), "root"
+    )
     assert room.ask(report, "") == 0
 
 
@@ -202,7 +236,11 @@ def test_an_engine_that_listens_past_its_proxy_is_stopped(room, monkeypatch):
 
 
 def test_no_rank_starts_without_its_firewall(room, monkeypatch):
-    monkeypatch.setattr(room.lab["b"], "has_tool", lambda name, has=room.lab["b"].has_tool: name != "nft" and has(name))
+    monkeypatch.setattr(
+        room.lab["b"],
+        "has_tool",
+        lambda name, has=room.lab["b"].has_tool: name != "nft" and has(name),
+    )
     code, report = room.launch("duo")
     assert (code, failures(report)["launch.firewall"]["nodes"], room.containers()) == (1, ["b"], {})
 
@@ -243,9 +281,16 @@ def test_copies_of_a_recipe_run_side_by_side_and_stop_alone(room):
     assert room.panel.cli("stop", "c", "solo", "--nodes", "a")[0] == 0
     assert list(room.containers()) == ["b"]
 
-    assert room.finish(room.start("launch", "solo", nodes=["a"], overrides={"api_key": "none"}))["state"] == "passed"
+    assert (
+        room.finish(room.start("launch", "solo", nodes=["a"], overrides={"api_key": "none"}))[
+            "state"
+        ]
+        == "passed"
+    )
     assert "VLLM_API_KEY" not in room.lab["a"].containers["patchbay-solo-rank0"].env
-    room.finish(room.start("stop", "solo", deployment=first["deployment"]))  # its node is another copy's now
+    room.finish(
+        room.start("stop", "solo", deployment=first["deployment"])
+    )  # its node is another copy's now
     assert list(room.containers()) == ["a", "b"]
     room.finish(room.start("stop", "solo"))
     assert not room.containers()
@@ -256,7 +301,10 @@ def test_a_rank_that_dies_is_named_with_its_last_lines_and_nothing_is_left(room)
     code, report = room.launch("duo")
     died = failures(report)["deployment.rank"]
     assert (code, died["nodes"]) == (1, ["b"])
-    assert "Rank 1 on b ended (exit code 1)" in died["summary"] and "CUDA out of memory" in died["summary"]
+    assert (
+        "Rank 1 on b ended (exit code 1)" in died["summary"]
+        and "CUDA out of memory" in died["summary"]
+    )
     assert died["caused_by"] == "vllm.out_of_memory@b"
     assert not room.containers() and room.states()[0] == "failed"
 
@@ -266,7 +314,11 @@ def test_an_error_of_dockers_that_is_known_comes_with_its_fix(room, monkeypatch)
 
     def without_the_runtime(host, argv, *more):
         if argv[:2] == ["docker", "run"] and "patchbay-solo-rank0" in " ".join(argv):
-            return Output(125, "", "docker: Error response from daemon: unknown or invalid runtime name: nvidia\n")
+            return Output(
+                125,
+                "",
+                "docker: Error response from daemon: unknown or invalid runtime name: nvidia\n",
+            )
         return run(host, argv, *more)
 
     monkeypatch.setattr(SimulatedHost, "run", without_the_runtime)
@@ -295,7 +347,10 @@ def test_the_log_of_a_model_that_answers_at_once_is_not_lost(room, monkeypatch):
 
     monkeypatch.setattr(SimulatedHost, "run", slow_to_follow)
     job = room.finish(room.start("launch", "solo"))
-    assert job["state"] == "passed" and "Starting vLLM" in room.panel.api("GET", f"jobs/{job['id']}/log").text
+    assert (
+        job["state"] == "passed"
+        and "Starting vLLM" in room.panel.api("GET", f"jobs/{job['id']}/log").text
+    )
 
 
 def test_a_cancelled_launch_leaves_no_container(room):
@@ -313,14 +368,22 @@ def test_a_model_that_has_lost_a_rank_does_not_block_the_next_launch(room):
     assert room.states()[:2] == ["ready", "failed"]
 
 
-def test_archives_that_outlasted_their_copy_go_with_the_next_launch_that_reaches_both_ends(room, monkeypatch):
+def test_archives_that_outlasted_their_copy_go_with_the_next_launch_that_reaches_both_ends(
+    room, monkeypatch
+):
     def archives():
-        return [name for name, unit in room.lab.units.items() if unit.disk.glob(f"{unit.spec.home}/{ARCHIVES}/*")]
+        return [
+            name
+            for name, unit in room.lab.units.items()
+            if unit.disk.glob(f"{unit.spec.home}/{ARCHIVES}/*")
+        ]
 
     room.lab["c"].faults.no_registry = True
     room.lab["a"].run("docker", "pull", "acme/vllm:4")
     for unit in room.lab.units.values():
-        monkeypatch.setattr(unit, "has_tool", lambda name, has=unit.has_tool: name != "rm" and has(name))
+        monkeypatch.setattr(
+            unit, "has_tool", lambda name, has=unit.has_tool: name != "rm" and has(name)
+        )
     assert room.launch("copied", "--nodes", "c")[0] == 0
     monkeypatch.undo()
     assert room.panel.cli("stop", "c", "copied")[0] == 0 and archives() == ["a", "c"]
@@ -346,14 +409,18 @@ def test_a_launch_interrupted_just_after_the_first_answer_is_finished(room, monk
     room.panel.start()
     [recovery] = room.panel.api("GET", "jobs?kind=recover&limit=1").json()["jobs"]
     recovery = room.finish(recovery["id"])
-    assert recovery["params"] == {"job": job} and "deployment.ready" in [r["check"] for r in recovery["results"]]
+    assert recovery["params"] == {"job": job} and "deployment.ready" in [
+        r["check"] for r in recovery["results"]
+    ]
 
 
 @pytest.mark.parametrize(
     ("loaded", "host", "state"),
     [(True, "127.0.0.1", "ready"), (False, "127.0.0.1", "failed"), (True, "0.0.0.0", "failed")],
 )
-def test_an_interrupted_launch_is_kept_only_if_it_answers_and_is_closed(room, monkeypatch, loaded, host, state):
+def test_an_interrupted_launch_is_kept_only_if_it_answers_and_is_closed(
+    room, monkeypatch, loaded, host, state
+):
     monkeypatch.setattr(Server, "host", host)
     job = room.start_stuck(overrides={"api_key": KEY})
     room.panel.kill()

@@ -4,7 +4,12 @@ FORWARD_UNIT = "/etc/systemd/system/patchbay-forward.service"
 
 
 def enrol(panel, lab):
-    assert panel.cli("add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+    assert (
+        panel.cli(
+            "add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo"
+        )[0]
+        == 0
+    )
     return panel.cli("discover", "c")[1]["topology"]
 
 
@@ -16,7 +21,9 @@ def apply(panel, *options):
 
 def causes(panel):
     results = panel.cli("validate", "c")[1]["results"]
-    found = (r for r in results if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"])
+    found = (
+        r for r in results if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]
+    )
     return [(result["check"], *result["nodes"]) for result in found]
 
 
@@ -35,11 +42,16 @@ def test_a_hand_made_ring_gains_routes_and_loses_all_that_is_stale_on_a_switch(p
     assert enrol(panel, lab) == "ring"
     assert apply(panel, "--adopt")["changed"] == []
     routed = apply(panel)
-    assert (len(routed["plan"]["routes"]), {row["fate"] for row in routed["addresses"]}) == (30, {"stays"})
+    assert (len(routed["plan"]["routes"]), {row["fate"] for row in routed["addresses"]}) == (
+        30,
+        {"stays"},
+    )
 
     lab["b"].power_cycle()
     assert causes(panel) == []
-    lab["b"].run("iptables", "-I", "DOCKER-USER", "-i", "enp1s0f0np0", "-o", "enp1s0f1np1", "-j", "DROP")
+    lab["b"].run(
+        "iptables", "-I", "DOCKER-USER", "-i", "enp1s0f0np0", "-o", "enp1s0f1np1", "-j", "DROP"
+    )
     lab["d"].run("systemctl", "disable", "patchbay-forward.service")
     assert causes(panel) == [("route.transit", "b"), ("route.saved", "d")]
     assert apply(panel)["changed"] == ["b", "d"]
@@ -69,7 +81,9 @@ def test_an_adopted_ring_becomes_a_mixture_in_a_range_of_its_own(panel, lab):
     plan = apply(panel, "--within", "10.10.0.0/16")["plan"]
     assert {row["address"][:6] for row in plan["addresses"]} == {"10.10."}
     assert {route["node"] for route in plan["routes"]} == {"a", "c"}
-    assert "enp1s0f1np1" not in "".join(map(lab["a"].read, lab["a"].disk.glob("/etc/netplan/*.yaml")))
+    assert "enp1s0f1np1" not in "".join(
+        map(lab["a"].read, lab["a"].disk.glob("/etc/netplan/*.yaml"))
+    )
     assert [cause for cause in causes(panel) if cause[0] != "cables.hotplug"] == []
     assert apply(panel)["changed"] == []
 

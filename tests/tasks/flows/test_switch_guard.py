@@ -16,7 +16,13 @@ from tests.tasks.remote.test_routeros import login
 @pytest.mark.parametrize("step", [Guarded.make, Guarded.confirm])
 def test_nothing_is_made_or_confirmed_once_the_revert_is_due(lab, step):
     device = lab.add_switch("switch1")
-    edit = Edit("set", "interface/ethernet", {"default-name": "qsfp56-1-1"}, {"l2mtu": "9000"}, {"l2mtu": "1584"})
+    edit = Edit(
+        "set",
+        "interface/ethernet",
+        {"default-name": "qsfp56-1-1"},
+        {"l2mtu": "9000"},
+        {"l2mtu": "1584"},
+    )
     guard = Guarded(SimpleNamespace(log=print, check=lambda: None), login(device), [edit], 600)
     guard.arm()
     if step is Guarded.confirm:

@@ -17,7 +17,11 @@ PASSWORD = "switch-demo"
 
 
 def causes(report):
-    return [r for r in report["results"] if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]]
+    return [
+        r
+        for r in report["results"]
+        if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]
+    ]
 
 
 def named(report):
@@ -44,19 +48,54 @@ def mend(panel, *more):
 def story(tmp_path_factory):
     """The bring-up, with what each step reported."""
     folder, said = tmp_path_factory.mktemp("switches"), {}
-    with Lab(folder / "lab", pace=0.2) as lab, Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel:
+    with (
+        Lab(folder / "lab", pace=0.2) as lab,
+        Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel,
+    ):
         for number in range(1, 7):
             lab.add(f"n{number}", renderer="NetworkManager" if number % 2 else "networkd")
         lab.wire("two-switches")
-        assert panel.cli("add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+        assert (
+            panel.cli(
+                "add",
+                "c",
+                lab.hosts(),
+                "--password-stdin",
+                "--accept-host-keys",
+                stdin="spark-demo",
+            )[0]
+            == 0
+        )
         for name, device in lab.switches.items():
-            adding = ("switch", "add", "c", name, "--address", f"https://{device.server.address}/webfig/")
+            adding = (
+                "switch",
+                "add",
+                "c",
+                name,
+                "--address",
+                f"https://{device.server.address}/webfig/",
+            )
             trust = ["--accept-certificate"] if name == "switch2" else []
             said[name] = panel.cli(*adding, "--password-stdin", *trust, stdin=PASSWORD)
         said["asked untrusted"] = list(lab.switches["switch1"].requests)
-        assert panel.cli("switch", "trust", "c", "switch1", lab.switches["switch1"].server.fingerprint.upper())[0] == 0
-        said["bare"], said["check"] = panel.cli("discover", "c")[1], panel.cli("switch", "check", "c")
-        said["factory"], said["dry run"] = settings(lab), panel.cli("switch", "apply", "c", "--dry-run")[1]
+        assert (
+            panel.cli(
+                "switch",
+                "trust",
+                "c",
+                "switch1",
+                lab.switches["switch1"].server.fingerprint.upper(),
+            )[0]
+            == 0
+        )
+        said["bare"], said["check"] = (
+            panel.cli("discover", "c")[1],
+            panel.cli("switch", "check", "c"),
+        )
+        said["factory"], said["dry run"] = (
+            settings(lab),
+            panel.cli("switch", "apply", "c", "--dry-run")[1],
+        )
         said["after dry run"], said["apply"] = settings(lab), mend(panel)
         said["backup"] = copy.deepcopy(lab.switches["switch1"].files)
         said["discover"] = panel.cli("discover", "c")[1]
@@ -75,14 +114,19 @@ def test_no_request_is_sent_before_the_certificate_is_accepted(story):
 def test_bare_cables_are_blamed_on_the_switches(story):
     said = story[2]
     assert causes(said["bare"])[0]["check"] == "switch.link"
-    assert "each hold a cable" in json.dumps(said["bare"]) and "while running" not in json.dumps(said["discover"])
+    assert "each hold a cable" in json.dumps(said["bare"]) and "while running" not in json.dumps(
+        said["discover"]
+    )
     assert said["check"][0] == 1
     assert named(said["check"][1]) == ["switch.l2mtu", "switch.link", "switch.rstp", "switch.trunk"]
 
 
 def test_one_change_and_a_backup_lead_to_a_passing_full_validation(story):
     _, panel, said = story
-    assert said["after dry run"] == said["factory"] and said["apply"]["changed_switches"] == ["switch1", "switch2"]
+    assert said["after dry run"] == said["factory"] and said["apply"]["changed_switches"] == [
+        "switch1",
+        "switch2",
+    ]
     assert said["backup"] == {"patchbay-before.backup": said["factory"]["switch1"]}
     assert said["discover"]["topology"] == "switch"
     report = said["validate"]
@@ -92,16 +136,24 @@ def test_one_change_and_a_backup_lead_to_a_passing_full_validation(story):
         "bandwidth",
         *(f"switch.{name}" for name in ("speed", "fec", "l2mtu", "offload", "rstp", "shaper")),
     }
-    crossing = [row["gbps"] for row in report["bandwidth"] if (row["from"] > "n4") != (row["to"] > "n4")]
+    crossing = [
+        row["gbps"] for row in report["bandwidth"] if (row["from"] > "n4") != (row["to"] > "n4")
+    ]
     assert len(crossing) >= 2 and min(crossing) > 184
     assert mend(panel)["changed_switches"] == []
 
 
 def test_ports_and_the_link_are_learnt(story):
     lab, panel, _ = story
-    rows = [(one["name"], row) for one in panel.cli("switch", "list", "c")[1]["switches"] for row in one["ports"]]
+    rows = [
+        (one["name"], row)
+        for one in panel.cli("switch", "list", "c")[1]["switches"]
+        for row in one["ports"]
+    ]
     seats = {
-        f"{row['node']['node']}:{row['node']['port']}": f"{name} {row['port']}" for name, row in rows if row["node"]
+        f"{row['node']['node']}:{row['node']['port']}": f"{name} {row['port']}"
+        for name, row in rows
+        if row["node"]
     }
     assert seats == {cable.ends[0]: cable.jack for cable in lab.cables}
     assert [(name, row["port"], row["link"]["switch"]) for name, row in rows if row["link"]] == [
@@ -119,14 +171,18 @@ def test_ports_and_the_link_are_learnt(story):
         ("second-bridge", "switch.offload", "bandwidth"),
     ],
 )
-def test_each_trap_is_named_with_its_consequences_under_it_and_fixed(story, trap, check, consequence):
+def test_each_trap_is_named_with_its_consequences_under_it_and_fixed(
+    story, trap, check, consequence
+):
     lab, panel, _ = story
     traps.spring(list(lab.switches.values()), trap)
     measuring = FULL if consequence == "bandwidth" else ()
     code, report = panel.cli("validate", "c", *measuring)
     mend(panel)
     assert (code, named(report), report["results"][0]["repair"]) == (1, [check], "switch")
-    assert consequence in {r["check"] for r in report["results"] if r["caused_by"].startswith(f"{check}@")}
+    assert consequence in {
+        r["check"] for r in report["results"] if r["caused_by"].startswith(f"{check}@")
+    }
     keys = [result["key"] for result in report["results"] if result["check"] == check]
     assert len(keys) == len(set(keys))
     assert causes(panel.cli("validate", "c", *measuring)[1]) == []
@@ -169,15 +225,25 @@ def test_a_pulled_cable_is_not_blamed_on_a_strangers_dark_port(story, stranger):
 
 def test_a_change_that_is_cancelled_midway_is_taken_back_at_once(story, stranger):
     lab, panel, _ = story
-    lab.plug("n2:0", "other qsfp56-dd-1-1", throttle=False)  # the change waits in vain for this link
+    lab.plug(
+        "n2:0", "other qsfp56-dd-1-1", throttle=False
+    )  # the change waits in vain for this link
     before = settings(lab)
-    body = {"cluster": "c", "kind": "switch_apply", "params": {"revert_after": 600, "lossless": True}}
+    body = {
+        "cluster": "c",
+        "kind": "switch_apply",
+        "params": {"revert_after": 600, "lossless": True},
+    }
     job = panel.api("POST", "jobs", json=body).json()["id"]
     wait_for(lambda: lab.switches["switch2"].qos("qsfp56-dd-1-1")["pfc"] != "disabled", "an edit")
     panel.api("POST", f"jobs/{job}/cancel")
-    ended = wait_for(lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job")
+    ended = wait_for(
+        lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job"
+    )
     assert (ended["state"], settings(lab)) == ("cancelled", before)
-    assert "The earlier settings are in place on switch1 and switch2." in [r["summary"] for r in ended["results"]]
+    assert "The earlier settings are in place on switch1 and switch2." in [
+        r["summary"] for r in ended["results"]
+    ]
 
 
 def test_a_switch_that_is_cut_off_by_the_change_reverts_by_itself(story):
@@ -190,7 +256,10 @@ def test_a_switch_that_is_cut_off_by_the_change_reverts_by_itself(story):
     after, second.make.lan_over_trunks = settings(lab), True
     mend(panel)
     assert (code, report["changed_switches"], after) == (1, [], before)
-    assert report["results"][-1]["summary"] == "The earlier settings are in place on switch1 and switch2."
+    assert (
+        report["results"][-1]["summary"]
+        == "The earlier settings are in place on switch1 and switch2."
+    )
 
 
 def test_without_a_scheduler_nothing_is_changed(story):
@@ -200,7 +269,9 @@ def test_without_a_scheduler_nothing_is_changed(story):
     code, report = panel.cli("switch", "apply", "c", "--yes")
     after, lab.switches["switch2"].make.scheduler = settings(lab), True
     mend(panel)
-    assert (code, after) == (1, before) and "device-mode update scheduler=yes" in causes(report)[0]["fix"]
+    assert (code, after) == (1, before) and "device-mode update scheduler=yes" in causes(report)[0][
+        "fix"
+    ]
 
 
 def test_a_change_that_is_not_the_previewed_one_is_refused(story):
@@ -208,9 +279,14 @@ def test_a_change_that_is_not_the_previewed_one_is_refused(story):
     traps.spring([lab.switches["switch1"]], "fec-off")
     preview = panel.cli("switch", "apply", "c", "--dry-run")[1]["job"]
     traps.spring([lab.switches["switch1"]], "shaper")
-    before, body = settings(lab), {"cluster": "c", "kind": "switch_apply", "params": {"preview": preview}}
+    before, body = (
+        settings(lab),
+        {"cluster": "c", "kind": "switch_apply", "params": {"preview": preview}},
+    )
     job = panel.api("POST", "jobs", json=body).json()["id"]
-    ended = wait_for(lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job")
+    ended = wait_for(
+        lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job"
+    )
     after = settings(lab)
     mend(panel)
     assert after == before and "changed since the preview" in ended["results"][0]["summary"]
@@ -220,15 +296,22 @@ def test_pfc_and_ecn_go_on_and_off(story):
     _, panel, _ = story
 
     def lossless():
-        rows = (row for one in panel.cli("switch", "list", "c")[1]["switches"] for row in one["ports"])
+        rows = (
+            row for one in panel.cli("switch", "list", "c")[1]["switches"] for row in one["ports"]
+        )
         return {row["seen"]["lossless"] for row in rows if row["node"] or row["link"]}
 
     mend(panel, "--lossless", "on")
     assert lossless() == {True}
     mend(panel, "--lossless", "off")
     assert lossless() == {False}
-    off, on = (entry["after"] for entry in panel.cli("audit", "c", "--action", "job.end", "--limit", 2)[1]["entries"])
-    assert "pfc" in on["changed on switch1"] and on["changed on switch2"] != off["changed on switch2"]
+    off, on = (
+        entry["after"]
+        for entry in panel.cli("audit", "c", "--action", "job.end", "--limit", 2)[1]["entries"]
+    )
+    assert (
+        "pfc" in on["changed on switch1"] and on["changed on switch2"] != off["changed on switch2"]
+    )
 
 
 def test_a_new_certificate_gets_no_password_and_costs_only_that_switch(story):
@@ -264,7 +347,9 @@ def test_when_the_panel_dies_midway_the_switch_reverts(story):
             panel.kill()
 
     device._changed = kill_at_first_edit
-    panel.api("POST", "jobs", json={"cluster": "c", "kind": "switch_apply", "params": {"revert_after": 8}})
+    panel.api(
+        "POST", "jobs", json={"cluster": "c", "kind": "switch_apply", "params": {"revert_after": 8}}
+    )
     wait_for(lambda: panel.process.poll() is not None, "the first edit")
     wait_for(lambda: settings(lab) == before, "the switch to revert")
 
@@ -275,9 +360,24 @@ def test_one_change_readies_all_six_ports_of_a_factory_switch(tmp_path):
         for number, port in enumerate(crs812.PORTS, 1):
             lab.add(f"n{number}")
             lab.plug(f"n{number}:0", f"switch1 {port}", throttle=False)
-        assert panel.cli("add", "c", lab.hosts(), "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+        assert (
+            panel.cli(
+                "add",
+                "c",
+                lab.hosts(),
+                "--password-stdin",
+                "--accept-host-keys",
+                stdin="spark-demo",
+            )[0]
+            == 0
+        )
         address = ("--address", lab.switches["switch1"].server.address, "--accept-certificate")
-        assert panel.cli("switch", "add", "c", "switch1", *address, "--password-stdin", stdin=PASSWORD)[0] == 0
+        assert (
+            panel.cli(
+                "switch", "add", "c", "switch1", *address, "--password-stdin", stdin=PASSWORD
+            )[0]
+            == 0
+        )
         mend(panel)
         assert panel.cli("discover", "c")[1]["topology"] == "switch"
         assert causes(panel.cli("apply", "c", "--yes")[1]) == []

@@ -16,26 +16,47 @@ pytestmark = pytest.mark.smoke
 @pytest.fixture(scope="module")
 def ring(tmp_path_factory):
     folder = tmp_path_factory.mktemp("validate")
-    with Lab(folder / "lab", pace=0.2) as lab, Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel:
+    with (
+        Lab(folder / "lab", pace=0.2) as lab,
+        Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel,
+    ):
         for name in "abc":
             lab.add(name, renderer="NetworkManager" if name == "b" else "networkd")
         lab.wire("ring")
         hosts = [unit.login for unit in lab.units.values()]
-        assert panel.cli("add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n")[0] == 0
+        assert (
+            panel.cli(
+                "add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n"
+            )[0]
+            == 0
+        )
         assert panel.cli("discover", "c")[0] == panel.cli("apply", "c", "--yes")[0] == 0
         yield lab, panel
 
 
 def causes(report):
-    problems = (r for r in report["results"] if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"])
+    problems = (
+        r
+        for r in report["results"]
+        if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]
+    )
     return [(problem["check"], "".join(problem["nodes"])) for problem in problems]
 
 
 def test_a_full_run_measures_and_logs_in(ring):
     _, report = ring[1].cli("validate", "c", *FULL)
     passed = {result["check"] for result in report["results"] if result["status"] == "pass"}
-    assert causes(report) == [] and passed >= {"bandwidth", "latency", "ssh.keys", "ssh.login", "tcp.management"}
-    assert len(report["bandwidth"]) == 6 and sum(row["latency_us"] is not None for row in report["bandwidth"]) == 3
+    assert causes(report) == [] and passed >= {
+        "bandwidth",
+        "latency",
+        "ssh.keys",
+        "ssh.login",
+        "tcp.management",
+    }
+    assert (
+        len(report["bandwidth"]) == 6
+        and sum(row["latency_us"] is not None for row in report["bandwidth"]) == 3
+    )
 
 
 def test_small_pings_tell_lost_jumbo_frames_from_a_dead_link(ring):
@@ -51,7 +72,8 @@ def test_small_pings_tell_lost_jumbo_frames_from_a_dead_link(ring):
 def test_a_ring_is_loaded_each_way_and_needs_no_pfc(ring):
     _, report = ring[1].cli("validate", "c", "--load", "--seconds", "1")
     assert (
-        causes(report) == [] and [(load["opposed"], load["word"]) for load in report["load"]] == [(True, "Healthy")] * 3
+        causes(report) == []
+        and [(load["opposed"], load["word"]) for load in report["load"]] == [(True, "Healthy")] * 3
     )
     assert causes(ring[1].cli("lossless", "c", "--yes")[1]) == [("lossless.switch", "")]
 

@@ -10,7 +10,10 @@ def killed_at(readings, floor_mib=1024):
     """The number of the reading at which the rank is killed. Each is MiB available, of swap free and swappable."""
     shortage = Shortage(floor_mib * MIB)
     for number, (available, swap, anonymous) in enumerate(readings):
-        text = f"MemAvailable: {available * MIB} kB\nSwapFree: {swap * MIB} kB\nInactive(anon): {anonymous * MIB} kB\n"
+        text = (
+            f"MemAvailable: {available * MIB} kB\nSwapFree: {swap * MIB} kB\nInactive(anon):"
+            f" {anonymous * MIB} kB\n"
+        )
         if shortage.is_fatal(text, number * PAUSE_SECONDS):
             return number
     return None
@@ -20,7 +23,9 @@ def killed_at(readings, floor_mib=1024):
     ("readings", "expected"),
     [
         pytest.param(([(500, 0, 0)] * (LOOKS - 5) + [(2000, 0, 0)]) * 5, None, id="dips"),
-        pytest.param([(100, 16000 - 20 * n, 9000) for n in range(10 * LOOKS)], None, id="swap takes the load"),
+        pytest.param(
+            [(100, 16000 - 20 * n, 9000) for n in range(10 * LOOKS)], None, id="swap takes the load"
+        ),
         pytest.param([(100, 0, 0), (2000, 0, 0)] * 20, None, id="single empty readings"),
         pytest.param([(500, 0, 0)] * 2 * LOOKS, LOOKS, id="stays below"),
         pytest.param([(100, 16000, 5000)] * 2 * LOOKS, LOOKS, id="swap is free but brings nothing"),

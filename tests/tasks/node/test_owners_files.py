@@ -18,7 +18,12 @@ def call_on(host):
 
 def test_uninstalling_spares_a_panels_data_in_the_same_folder(lab):
     unit = lab.add("a")
-    for path in (f"{guard.HOME}/patchbay.sqlite3", f"{guard.CHANGES}/1.json", f"{guard.PACKAGE}/host.py", guard.SCRIPT):
+    for path in (
+        f"{guard.HOME}/patchbay.sqlite3",
+        f"{guard.CHANGES}/1.json",
+        f"{guard.PACKAGE}/host.py",
+        guard.SCRIPT,
+    ):
         unit.write(path, "text")
     host = SimulatedHost(unit, "root")
     guard.uninstall(call_on(host))
@@ -41,16 +46,27 @@ def test_a_file_too_large_to_read_whole_is_not_rewritten(tmp_path):
 def test_the_line_that_netplan_quotes_is_left_out(lab):
     class Refusing(SimulatedHost):
         def run(self, argv):
-            error = "/etc/netplan/w.yaml:7:9: Error in network definition: unknown key\n  pasword: sesame\n  ^\n"
+            error = (
+                "/etc/netplan/w.yaml:7:9: Error in network definition: unknown key\n  pasword:"
+                " sesame\n  ^\n"
+            )
             return Ran(1, "", error) if argv[0] == "netplan" else super().run(argv)
 
-    with pytest.raises(RuntimeError, match=r"w\.yaml:7:9: Error in network definition: unknown key$"):
-        netstate.reach(Refusing(lab.add("a"), "root"), {"files": {}, "links": {}, "is_snapshot": False})
+    with pytest.raises(
+        RuntimeError, match=r"w\.yaml:7:9: Error in network definition: unknown key$"
+    ):
+        netstate.reach(
+            Refusing(lab.add("a"), "root"), {"files": {}, "links": {}, "is_snapshot": False}
+        )
 
 
 def test_ssh_to_a_peer_still_tries_the_owners_own_keys(tmp_path):
     config = tmp_path / "config"
     config.write_text("\n".join(ssh_files([Peer("b", "ada", 22, (), "", "")])["config"]))
-    said = subprocess.run(["ssh", "-G", "-F", config, "b"], capture_output=True, text=True, check=True).stdout
-    keys = [line.rpartition("/")[2] for line in said.splitlines() if line.startswith("identityfile")]
+    said = subprocess.run(
+        ["ssh", "-G", "-F", config, "b"], capture_output=True, text=True, check=True
+    ).stdout
+    keys = [
+        line.rpartition("/")[2] for line in said.splitlines() if line.startswith("identityfile")
+    ]
     assert keys == ["id_patchbay", "id_ed25519", "id_ecdsa", "id_rsa"]

@@ -39,8 +39,13 @@ def having(*macs):
 
 def test_only_permanent_addresses_of_built_in_ports_count():
     assert parse_hardware(REPORT, "192.168.1.20") == UNIT
-    assert [parse_hardware(REPORT, dialled).lan for dialled in ("127.0.0.1", "spark.local")] == [None, None]
-    without_ip = Raw({"/sys/class/net/enP7s7/address": f"{RJ45}\n"}, commands={"addresses": Output(127)})
+    assert [parse_hardware(REPORT, dialled).lan for dialled in ("127.0.0.1", "spark.local")] == [
+        None,
+        None,
+    ]
+    without_ip = Raw(
+        {"/sys/class/net/enP7s7/address": f"{RJ45}\n"}, commands={"addresses": Output(127)}
+    )
     assert parse_hardware(without_ip, "192.168.1.20") == having(RJ45)
 
 
@@ -56,7 +61,9 @@ def test_only_permanent_addresses_of_built_in_ports_count():
         (Hardware(), having(RJ45), "two.lan", "^two answers"),
     ],
 )
-def test_a_unit_is_known_by_its_ports_or_failing_that_by_not_being_another(known, seen, hostname, wrong):
+def test_a_unit_is_known_by_its_ports_or_failing_that_by_not_being_another(
+    known, seen, hostname, wrong
+):
     twin = Member("two", Place("192.168.1.21", 22), "key", "machine", having(OTHER))
     target = Target("one", "192.168.1.20", 22, "ada", "key", hardware=known, others=(twin,))
     if wrong:
@@ -71,10 +78,15 @@ def test_a_search_stays_on_the_lan_and_within_the_kernels_table():
     for network, count in (("10.1.6.0/24", 253), ("10.0.0.0/8", 1021), ("10.1.6.9/32", 0)):
         blocks = lan.blocks(IPv4Network(network), former)
         asked = {address for block in blocks for address in block}
-        assert len(asked) == count and former not in asked and all(one in IPv4Network(network) for one in asked)
+        assert (
+            len(asked) == count
+            and former not in asked
+            and all(one in IPv4Network(network) for one in asked)
+        )
         assert all(len(block) <= lan.BLOCK for block in blocks)
     table = (
-        f"IP address HW type Flags HW address Mask Device\n10.0.0.1 0x1 0x0 {OTHER} * a\n10.0.0.2 0x1 0x2 {RJ45} * a"
+        f"IP address HW type Flags HW address Mask Device\n10.0.0.1 0x1 0x0 {OTHER} * a\n10.0.0.2"
+        f" 0x1 0x2 {RJ45} * a"
     )
     assert arp.parse_table(table) == [(IPv4Address("10.0.0.2"), RJ45, "a")]
 
@@ -82,7 +94,9 @@ def test_a_search_stays_on_the_lan_and_within_the_kernels_table():
 def test_an_upgrade_takes_the_hardware_from_a_report_of_the_same_serial_number(db):
     cluster = Cluster.objects.create(name="lab")
     for number, (name, key) in enumerate((("one", "cloned"), ("two", "cloned"), ("three", "own"))):
-        cluster.nodes.create(name=name, number=number, address="192.168.1.20", host_key=key, machine=f"id/{name}")
+        cluster.nodes.create(
+            name=name, number=number, address="192.168.1.20", host_key=key, machine=f"id/{name}"
+        )
     job = cluster.jobs.create(kind="validate", params={})
     swapped = Raw(commands={"addresses": Output(0, json.dumps([link("enP7s7", OTHER)]))})
     for serial, raw in (("one", REPORT), ("two", swapped)):

@@ -26,7 +26,14 @@ FIRST_LEG = "[find default-name=qsfp56-dd-1-1]"
 
 
 def login(device):
-    return Login(device.name, "127.0.0.1", device.server.port, "admin", device.server.fingerprint, "switch-demo")
+    return Login(
+        device.name,
+        "127.0.0.1",
+        device.server.port,
+        "admin",
+        device.server.fingerprint,
+        "switch-demo",
+    )
 
 
 def look(lab, stored=PLANNED):
@@ -34,7 +41,9 @@ def look(lab, stored=PLANNED):
     for name, device in lab.switches.items():
         with RouterOS(login(device)) as switch:
             read[name] = switch.read()
-    interfaces = [(name, one) for name, unit in lab.units.items() for one in unit.kernel.interfaces.values()]
+    interfaces = [
+        (name, one) for name, unit in lab.units.items() for one in unit.kernel.interfaces.values()
+    ]
     owners = {one.mac: End(name, one.function.port) for name, one in interfaces if one.function}
     unlinked = tuple(name for name, unit in lab.units.items() if not wires.is_linked(unit, 0))
     return Survey(learn(stored, read, owners), read, unlinked)
@@ -52,7 +61,9 @@ def checks(survey):
 
 
 def across(lab, near="n1", far="n5"):
-    return wires.crossing(*(wires.Station(lab[n], lab[n].kernel.interfaces["enp1s0f0np0"]) for n in (near, far)))
+    return wires.crossing(
+        *(wires.Station(lab[n], lab[n].kernel.interfaces["enp1s0f0np0"]) for n in (near, far))
+    )
 
 
 @pytest.fixture
@@ -121,7 +132,8 @@ def test_lossless_suits_the_version_and_comes_off_again(room, version, rate):
     for device in room.switches.values():
         device.make.version = version
     make(room, change.changes(look(room), True))
-    facts = (survey := look(room)).switches["switch1"]
+    survey = look(room)
+    facts = survey.switches["switch1"]
     assert facts.lossless("qsfp56-dd-1-1") == ((3,), True, True, (0, 26))
     assert (facts.ports["qsfp56-dd-1-1"].shaper(3), change.changes(survey, True)) == (rate, {})
     make(room, off := change.changes(survey, False))
@@ -141,7 +153,10 @@ def test_renamed_ports_are_found_by_their_factory_names(room):
     device.run(f'/interface ethernet set {FIRST_LEG} name="rack \\24a" l2mtu=1584 mtu=1500')
     device.run('/interface bridge port remove [find interface="rack \\24a"]')
     survey = look(room)
-    assert checks(survey) == {"switch.l2mtu", "switch.bridge"} and "rack $a (n1)" in traps.results(survey)[0].summary
+    assert (
+        checks(survey) == {"switch.l2mtu", "switch.bridge"}
+        and "rack $a (n1)" in traps.results(survey)[0].summary
+    )
     device.run(change.commands(change.changes(survey)["switch1"]))
     assert checks(look(room)) == set()
 
@@ -160,7 +175,9 @@ def test_a_breakout_that_claims_a_link_which_no_node_sees_is_forced(room, stored
     spring([room.switches["switch2"]], "breakout")
     survey = look(room, stored)
     menus = survey.switches["switch2"].menus
-    next(row for row in menus[MONITOR] if row["name"] == "qsfp56-dd-1-1").update(status="link-ok", rate="400Gbps")
+    next(row for row in menus[MONITOR] if row["name"] == "qsfp56-dd-1-1").update(
+        status="link-ok", rate="400Gbps"
+    )
     survey = replace(survey, switches={**survey.switches, "switch2": SwitchFacts("switch2", menus)})
     assert checks(survey) == {"switch.link"}
     make(room, change.changes(survey))
@@ -180,7 +197,10 @@ def test_a_link_that_has_moved_is_not_missed_in_its_old_ports(room):
     room.join("switch1 qsfp56-1-1", "switch2 qsfp56-1-1")
     make(room, change.changes(look(room)))
     survey = look(room)
-    assert ([trunk.a.port for trunk in survey.switching.links], checks(survey)) == (["qsfp56-1-1"], set())
+    assert ([trunk.a.port for trunk in survey.switching.links], checks(survey)) == (
+        ["qsfp56-1-1"],
+        set(),
+    )
 
 
 def test_without_serials_the_bridges_tell_the_link(room):
@@ -201,7 +221,9 @@ def test_spanning_tree_is_turned_on_before_a_link_that_would_loop_comes_up(room)
 
 
 def test_a_fault_that_no_setting_mends_offers_no_repair(room):
-    room.switches["switch2"].run("/interface ethernet set [find default-name=qsfp56-2-1] disabled=yes")
+    room.switches["switch2"].run(
+        "/interface ethernet set [find default-name=qsfp56-2-1] disabled=yes"
+    )
     survey = look(room)
     (result,) = traps.results(replace(survey, switches={"switch1": survey.switches["switch1"]}))
     assert (result.check, result.repair) == ("switch.trunk", "") and "Reseat" in result.fix
@@ -236,17 +258,28 @@ def test_refusals_name_their_cause(lab):
         pytest.raises(Problem, match="refused the login"),
     ):
         switch.read()
-    with RouterOS(replace(login(device), port=lab.add("n").port)) as switch, pytest.raises(Unreachable, match="HTTPS"):
+    with (
+        RouterOS(replace(login(device), port=lab.add("n").port)) as switch,
+        pytest.raises(Unreachable, match="HTTPS"),
+    ):
         switch.read()
-    with RouterOS(login(device)) as switch, pytest.raises(Problem, match="unknown parameter colour"):
+    with (
+        RouterOS(login(device)) as switch,
+        pytest.raises(Problem, match="unknown parameter colour"),
+    ):
         switch.make(Edit("set", BRIDGES, {"name": "bridge"}, {"colour": "red"}))
 
 
 def test_a_switch_keeps_its_settings_and_certificate_across_a_restart(room):
-    before = {name: (device.server.fingerprint, device.menus) for name, device in room.switches.items()}
+    before = {
+        name: (device.server.fingerprint, device.menus) for name, device in room.switches.items()
+    }
     room.close()
     with Lab(room.folder) as again:
-        assert {name: (device.server.fingerprint, device.menus) for name, device in again.switches.items()} == before
+        assert {
+            name: (device.server.fingerprint, device.menus)
+            for name, device in again.switches.items()
+        } == before
         assert checks(look(again)) == set()
 
 
@@ -263,9 +296,14 @@ def test_a_fabric_in_a_second_bridge_stays_off_the_lan_at_every_edit(room):
     spring(list(room.switches.values()), "second-bridge")
     room.switches["switch2"].run("/interface bridge set [find name=bridge] vlan-filtering=yes")
     room.switches["switch2"].run("/interface bridge vlan add bridge=bridge vlan-ids=100")
-    room.switches["switch1"].run("/interface bridge port set [find interface=qsfp56-dd-1-1] bridge=bridge")
+    room.switches["switch1"].run(
+        "/interface bridge port set [find interface=qsfp56-dd-1-1] bridge=bridge"
+    )
     changes = change.changes(look(room))
-    trunks = {name: [e for e in edits if e.where == {"interface": "qsfp56-2-1"}] for name, edits in changes.items()}
+    trunks = {
+        name: [e for e in edits if e.where == {"interface": "qsfp56-2-1"}]
+        for name, edits in changes.items()
+    }
     for name, edits in changes.items():
         for edit in (edit for edit in edits if edit not in trunks[name]):
             make(room, {name: [edit]})
@@ -274,7 +312,9 @@ def test_a_fabric_in_a_second_bridge_stays_off_the_lan_at_every_edit(room):
     assert (on_the_lan(room), checks(look(room)), reach_n5(room).in_cpu) == ([], set(), False)
     assert room.switches["switch1"].member("qsfp56-dd-1-1")["pvid"] == "101"
 
-    room.switches["switch2"].run("/interface bridge port set [find interface=qsfp56-dd-1-1] pvid=1")  # as a new node's
+    room.switches["switch2"].run(
+        "/interface bridge port set [find interface=qsfp56-dd-1-1] pvid=1"
+    )  # as a new node's
     survey = look(room)
     assert (on_the_lan(room), checks(survey), reach_n5(room)) == (["n5:0"], {"switch.vlan"}, None)
     managed_there = replace(survey, uplinks=(End("n5", 0),))
@@ -295,4 +335,6 @@ def test_a_vlan_that_could_cut_something_off_is_left_to_the_owner(room, command,
     room.switches["switch2"].run(command)
     survey = look(room)
     assert change.changes(survey) == {}
-    assert [(reason in result.fix, result.repair) for result in traps.results(survey)] == [(True, "")] * 2
+    assert [(reason in result.fix, result.repair) for result in traps.results(survey)] == [
+        (True, "")
+    ] * 2

@@ -31,7 +31,12 @@ def test_a_panel_on_a_node_finds_it_at_its_own_address_unless_a_proxy_leads_ther
     script, seen = identify.connect(Target("spark1", "127.0.0.1", *login))
     script.transport.close()
     own = {Path("/sys/class/net/lo/address").read_text().strip()} if is_this_machine else set()
-    moved = Target("spark1", "127.0.0.2", *login, hardware=Hardware(seen.macs | own, IPv4Network("127.0.0.0/30")))
+    moved = Target(
+        "spark1",
+        "127.0.0.2",
+        *login,
+        hardware=Hardware(seen.macs | own, IPv4Network("127.0.0.0/30")),
+    )
 
     found = Search().try_after(Unreachable(moved, "the connection timed out"), moved, [])
     assert (found and found.script.target.address) == found_at

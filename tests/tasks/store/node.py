@@ -22,7 +22,9 @@ def said(verb, env=None, /, **arguments):
     options = {"capture_output": True, "text": True, "check": True, "env": env or {}}
     return [
         json.loads(line)
-        for line in subprocess.run(PYTHON, input=request(verb, arguments), **options).stdout.splitlines()
+        for line in subprocess.run(
+            PYTHON, input=request(verb, arguments), **options
+        ).stdout.splitlines()
     ]
 
 
@@ -39,19 +41,25 @@ def folder(home, model="acme/tiny"):
 
 
 def contents(home, model="acme/tiny"):
-    return {path.name: path.read_bytes() for path in (folder(home, model) / "snapshots" / COMMIT).iterdir()}
+    return {
+        path.name: path.read_bytes()
+        for path in (folder(home, model) / "snapshots" / COMMIT).iterdir()
+    }
 
 
 def facts(home):
     """Returns what a launch would read of the node's cache."""
     asked = weights.request(TINY)
     files, links = (
-        [path for one in some for path in glob.glob(f"{home}{one[1:]}")] for some in (asked.files, asked.links)
+        [path for one in some for path in glob.glob(f"{home}{one[1:]}")]
+        for some in (asked.files, asked.links)
     )
     sizes = ask("shelf.measure", cache=cache(home), folders=[str(folder(home))])["result"]
     texts = {path: Path(path).read_text() for path in files if os.path.isfile(path)}
     targets = {path: os.path.realpath(path) for path in links}
-    return Raw(texts, targets, {weights.MEASURED: Output(0, json.dumps(sizes))}, {"home": str(home)})
+    return Raw(
+        texts, targets, {weights.MEASURED: Output(0, json.dumps(sizes))}, {"home": str(home)}
+    )
 
 
 def seen(home):
@@ -73,15 +81,23 @@ def download(hub, home, cut_at=None):
 
 def copy(source, home):
     ends = {"source": str(folder(source)), "folder": str(folder(home))}
-    return ask("peer.copy_model", argv=PYTHON, commit=COMMIT, ref="main", files=seen(source).files, **ends)
+    return ask(
+        "peer.copy_model", argv=PYTHON, commit=COMMIT, ref="main", files=seen(source).files, **ends
+    )
 
 
 def client(home, expression, hub=None, **env):
     """Returns what `huggingface_hub` makes of an expression: offline, unless it is given a hub."""
     env |= {"HF_ENDPOINT": hub.url, "HF_TOKEN": TOKEN} if hub else {"HF_HUB_OFFLINE": "1"}
-    program = f"from huggingface_hub import hf_hub_download, scan_cache_dir, snapshot_download\nprint({expression})"
+    program = (
+        "from huggingface_hub import hf_hub_download, scan_cache_dir,"
+        f" snapshot_download\nprint({expression})"
+    )
     done = subprocess.run(
-        [sys.executable, "-c", program], env=env | {"HOME": str(home)}, capture_output=True, text=True
+        [sys.executable, "-c", program],
+        env=env | {"HOME": str(home)},
+        capture_output=True,
+        text=True,
     )
     assert not done.returncode, done.stderr
     return done.stdout.strip()

@@ -25,7 +25,9 @@ def test_a_cancelled_download_leaves_no_container(tmp_path):
     program.write_text(DOCKER)
     program.chmod(0o755)
     env = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CONTAINER": str(container)}
-    with subprocess.Popen([sys.executable, "-c", DOWNLOAD, tmp_path], env=env, start_new_session=True) as script:
+    with subprocess.Popen(
+        [sys.executable, "-c", DOWNLOAD, tmp_path], env=env, start_new_session=True
+    ) as script:
         try:
             wait_for(container.exists, "the container")
         finally:
@@ -39,5 +41,7 @@ def test_a_cancelled_look_inside_an_image_leaves_no_container(tmp_path, monkeypa
     program.write_text(f"#!/bin/sh\ntouch {container}\necho created\nsleep 1\nrm {container}\n")
     program.chmod(0o755)
     monkeypatch.setattr(host, "SYSTEM_PATH", str(tmp_path))
-    ran = host.Host().run(docker.look_inside("acme/vllm", [], "true", []), stop=cancel, on_line=lambda _: cancel.set())
+    ran = host.Host().run(
+        docker.look_inside("acme/vllm", [], "true", []), stop=cancel, on_line=lambda _: cancel.set()
+    )
     assert ran.code and not container.exists()

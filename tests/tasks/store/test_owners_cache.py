@@ -13,7 +13,20 @@ from cluster.serving import weights
 from tasks.flows.parts.store import request
 from tests.hub import COMMIT, FILES, Hub, etag, safetensors
 from tests.tasks.store import node
-from tests.tasks.store.node import FIRST, ask, cache, client, contents, copy, download, facts, folder, order, said, seen
+from tests.tasks.store.node import (
+    FIRST,
+    ask,
+    cache,
+    client,
+    contents,
+    copy,
+    download,
+    facts,
+    folder,
+    order,
+    said,
+    seen,
+)
 
 NEEDED = {name: data for name, data in FILES.items() if name != "pytorch_model.bin"}
 NEWER = "d1" * 20
@@ -26,7 +39,9 @@ def downloaded(tmp_path_factory):
     hub, home = Hub(), tmp_path_factory.mktemp("owner")
     client(home, "snapshot_download('acme/tiny'), snapshot_download('acme/twin')", hub)
     hub.close()
-    assert (folder(home) / "blobs" / etag(FILES[FIRST])).is_symlink(), "the client no longer shares blobs"
+    assert (folder(home) / "blobs" / etag(FILES[FIRST])).is_symlink(), (
+        "the client no longer shares blobs"
+    )
     return home
 
 
@@ -36,11 +51,16 @@ def owner(downloaded, tmp_path):
 
 
 def shared_bytes(home):
-    return sum(path.stat().st_size for path in Path(cache(home)).glob("hub/blobs/*/*") if not path.suffix)
+    return sum(
+        path.stat().st_size for path in Path(cache(home)).glob("hub/blobs/*/*") if not path.suffix
+    )
 
 
 def test_what_the_client_downloaded_is_whole_and_is_copied_for_it_to_find(owner, tmp_path):
-    assert (seen(owner).faults, {file.digest for file in seen(owner).files}) == ([], set(map(etag, NEEDED.values())))
+    assert (seen(owner).faults, {file.digest for file in seen(owner).files}) == (
+        [],
+        set(map(etag, NEEDED.values())),
+    )
     other = tmp_path / "other"
     assert "result" in copy(owner, other) and contents(other) == NEEDED
     found = client(other, "snapshot_download('acme/tiny'), scan_cache_dir().warnings")
@@ -54,9 +74,13 @@ def test_shared_files_count_towards_a_models_size(owner):
 
 def test_a_shared_file_is_freed_with_the_last_model_that_uses_it(owner):
     def delete(model):
-        return ask("shelf.delete", folder=str(folder(owner, model)), views=str(owner / "views"))["result"]
+        return ask("shelf.delete", folder=str(folder(owner, model)), views=str(owner / "views"))[
+            "result"
+        ]
 
-    assert delete("acme/tiny") and not folder(owner).exists() and contents(owner, "acme/twin") == FILES
+    assert (
+        delete("acme/tiny") and not folder(owner).exists() and contents(owner, "acme/twin") == FILES
+    )
     assert client(owner, "[repo.repo_id for repo in scan_cache_dir().repos]") == "['acme/twin']"
     assert shared_bytes(owner) > 4e6 and delete("acme/twin") and shared_bytes(owner) == 0
     assert not delete("acme/twin")
@@ -69,19 +93,29 @@ def test_a_model_whose_shared_file_is_gone_is_mended(owner, hub):
 
 
 def test_plain_files_are_kept_and_an_edited_one_is_moved_aside(hub, tmp_path):
-    (snapshot := folder(tmp_path) / "snapshots" / COMMIT).mkdir(parents=True)
+    snapshot = folder(tmp_path) / "snapshots" / COMMIT
+    snapshot.mkdir(parents=True)
     (snapshot / FIRST).write_bytes(FILES[FIRST])
     (snapshot / "config.json").write_text("patched")
     moved = download(hub, tmp_path)["result"]["moved"]
-    assert contents(tmp_path) == NEEDED and moved == sum(map(len, NEEDED.values())) - len(FILES[FIRST])
-    assert [path.read_text() for path in folder(tmp_path).glob("patchbay-replaced/*/*")] == ["patched"]
+    assert contents(tmp_path) == NEEDED and moved == sum(map(len, NEEDED.values())) - len(
+        FILES[FIRST]
+    )
+    assert [path.read_text() for path in folder(tmp_path).glob("patchbay-replaced/*/*")] == [
+        "patched"
+    ]
     assert seen(tmp_path).faults == [] and client(tmp_path, "scan_cache_dir().warnings") == "[]"
 
 
 def test_a_file_that_was_edited_through_its_link_is_moved_aside(owner, hub):
     (folder(owner) / "snapshots" / COMMIT / "config.json").write_text("patched")
-    assert download(hub, owner)["result"]["moved"] == len(FILES["config.json"]) and contents(owner) == FILES
-    assert [path.read_text() for path in folder(owner).glob("patchbay-replaced/*/config.json")] == ["patched"]
+    assert (
+        download(hub, owner)["result"]["moved"] == len(FILES["config.json"])
+        and contents(owner) == FILES
+    )
+    assert [path.read_text() for path in folder(owner).glob("patchbay-replaced/*/config.json")] == [
+        "patched"
+    ]
 
 
 def test_the_client_finds_our_download_offline_and_fetches_none_of_it_again(hub, tmp_path):
@@ -120,7 +154,10 @@ def test_a_nodes_own_client_downloads_and_we_only_check(hub, tmp_path):
 
 
 def test_a_download_that_the_client_broke_off_is_not_whole_until_it_is_finished(hub, tmp_path):
-    files = hub.models["acme/tiny"] = {"config.json": b"{}", "2_Dense/model.safetensors": FILES[FIRST]}
+    files = hub.models["acme/tiny"] = {
+        "config.json": b"{}",
+        "2_Dense/model.safetensors": FILES[FIRST],
+    }
     files["model.safetensors"] = weights_file = safetensors(b"y" * 5000)
     what = order(hub, tmp_path)
     del files["model.safetensors"]
@@ -131,7 +168,9 @@ def test_a_download_that_the_client_broke_off_is_not_whole_until_it_is_finished(
 
 
 def test_a_node_without_a_client_says_so(hub, tmp_path):
-    assert ask("client.on_node", {"HOME": str(tmp_path), "PATH": "/none"}, **order(hub, tmp_path)) == {"result": False}
+    assert ask(
+        "client.on_node", {"HOME": str(tmp_path), "PATH": "/none"}, **order(hub, tmp_path)
+    ) == {"result": False}
 
 
 def test_a_file_that_the_client_got_wrong_is_downloaded_again(hub, tmp_path):
@@ -144,7 +183,8 @@ def test_a_file_that_the_client_got_wrong_is_downloaded_again(hub, tmp_path):
 
 def test_what_a_killed_client_left_is_resumed_by_range(hub, tmp_path):
     what, digest = order(hub, tmp_path), etag(FILES[FIRST])
-    (blobs := folder(tmp_path) / "blobs").mkdir(parents=True)
+    blobs = folder(tmp_path) / "blobs"
+    blobs.mkdir(parents=True)
     for word, length in (("0a1b2c3d", 700), ("4e5f6a7b", 500)):
         (blobs / f"{digest}.{word}.incomplete").write_bytes(FILES[FIRST][:length])
     ask("client.on_node", with_client(tmp_path), **what)
@@ -156,7 +196,10 @@ def test_a_download_waits_for_the_clients_lock(hub, tmp_path):
     lock = Path(cache(tmp_path), "hub/.locks", folder(tmp_path).name, f"{etag(FILES[FIRST])}.lock")
     lock.parent.mkdir(parents=True)
     text = request("hub.download", order(hub, tmp_path) | {"ref": "main"})
-    with lock.open("w") as held, subprocess.Popen(node.PYTHON, stdin=-1, stdout=-1, text=True) as ours:
+    with (
+        lock.open("w") as held,
+        subprocess.Popen(node.PYTHON, stdin=-1, stdout=-1, text=True) as ours,
+    ):
         fcntl.flock(held, fcntl.LOCK_EX)
         ours.stdin.write(text)
         ours.stdin.close()

@@ -19,7 +19,11 @@ from tasks.watcher.revalidation import Revalidation
 NAMES = ("a", "b", "c")
 CABLES = tuple(Cable(End(near, 0), End(far, 1)) for near, far in ("ab", "bc", "ca"))
 FIRST = CABLES[0]
-FAULT, HEALTHY, BACK = "lab has a fault", "lab is healthy again", "lab is back, but not validated yet"
+FAULT, HEALTHY, BACK = (
+    "lab has a fault",
+    "lab is healthy again",
+    "lab is back, but not validated yet",
+)
 MINUTE = 50  # seconds; the rest is for the look before a round, and the delivery after it
 
 
@@ -31,7 +35,9 @@ class Ring:
         monkeypatch.setattr(timezone, "now", lambda: self.now)
         self.cluster = Cluster.objects.create(name="lab")
         for number, name in enumerate(NAMES, 1):
-            self.cluster.nodes.create(name=name, number=number, machine=name, address=f"10.0.0.{number}")
+            self.cluster.nodes.create(
+                name=name, number=number, machine=name, address=f"10.0.0.{number}"
+            )
         self.cluster.set_wiring(Wiring(NAMES, CABLES))
         Destination.objects.create(name="Team")
         self.pulled, self.troubles, self.drops, self.endings = set(), {}, 0, []
@@ -43,27 +49,44 @@ class Ring:
         self.alerts, self.revalidation = Alerts(), Revalidation()
 
     def look(self, name):
-        if check := self.troubles.get(name):
-            return Look(self.now, AWAY, problem=Problem(check, f"{name} is unreachable.", "", [name]))
-        dark = self.pulled | {c for c in CABLES for end in c.ends if self.troubles.get(end.node) == "node.reachable"}
-        ends = [end for cable in CABLES if cable not in dark for end in cable.ends if end.node == name]
-        return Look(self.now, Signs(boot="first", drops={str(end.port): self.drops for end in ends}))
+        check = self.troubles.get(name)
+        if check:
+            return Look(
+                self.now, AWAY, problem=Problem(check, f"{name} is unreachable.", "", [name])
+            )
+        dark = self.pulled | {
+            c for c in CABLES for end in c.ends if self.troubles.get(end.node) == "node.reachable"
+        }
+        ends = [
+            end for cable in CABLES if cable not in dark for end in cable.ends if end.node == name
+        ]
+        return Look(
+            self.now, Signs(boot="first", drops={str(end.port): self.drops for end in ends})
+        )
 
     def signs(self):
         return {name: self.look(name).signs.after(Signs(boot="first")).to_json() for name in NAMES}
 
     def findings(self):
         away = [self.look(name).problem.result for name in self.troubles]
-        seen = [cable for cable in self.pulled if not any(end.node in self.troubles for end in cable.ends)]
+        seen = [
+            cable
+            for cable in self.pulled
+            if not any(end.node in self.troubles for end in cable.ends)
+        ]
         link = Result("link.up", "fail", (), "The cable is unplugged.")
-        return away + [replace(link, nodes=(c.a.node, c.b.node), ends=(c.b.key, c.a.key)) for c in seen]
+        return away + [
+            replace(link, nodes=(c.a.node, c.b.node), ends=(c.b.key, c.a.key)) for c in seen
+        ]
 
     def end(self, job, found):
         state = self.endings.pop(0) if self.endings else "failed" if found else "passed"
         results = [result.to_json() for result in found]
         self.cluster.jobs.filter(pk=job.pk).update(state=state, results=results, ended_at=self.now)
         if state != "interrupted":
-            Watching.objects.update(signs=self.signs(), signs_at=self.now, reasons=[], stale_at=None)
+            Watching.objects.update(
+                signs=self.signs(), signs_at=self.now, reasons=[], stale_at=None
+            )
 
     def after(self, seconds):
         """Let time pass, and return the titles of the new messages."""
@@ -73,7 +96,9 @@ class Ring:
             self.alerts.announce(watching, looks)
             self.revalidation.attend(watching, looks, self.alerts.has_news(watching))
             for job in self.cluster.jobs.filter(kind="validate", state="queued"):
-                self.cluster.jobs.filter(pk=job.pk).update(created_at=self.now + timedelta(milliseconds=1))
+                self.cluster.jobs.filter(pk=job.pk).update(
+                    created_at=self.now + timedelta(milliseconds=1)
+                )
                 self.end(job, self.findings())
         self.messages = list(Delivery.objects.all())
         Delivery.objects.all().delete()

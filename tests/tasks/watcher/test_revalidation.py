@@ -24,12 +24,16 @@ class Pair:
         return wait_for(lambda: time.sleep(0.1) or condition(), what)
 
     def start(self, kind, **params):
-        answer = self.panel.api("POST", "jobs", json={"cluster": "lab", "kind": kind, "params": params})
+        answer = self.panel.api(
+            "POST", "jobs", json={"cluster": "lab", "kind": kind, "params": params}
+        )
         assert answer.status_code == 201, answer.text
         return answer.json()["id"]
 
     def ended(self, number):
-        return self.until(lambda: (job := self.get(f"jobs/{number}"))["ended_at"] and job, f"job {number}")
+        return self.until(
+            lambda: (job := self.get(f"jobs/{number}"))["ended_at"] and job, f"job {number}"
+        )
 
     def validate(self, **params):
         return self.ended(self.start("validate", **params))
@@ -45,7 +49,12 @@ class Pair:
         return {node["node"]: node for node in self.get("clusters/lab/watcher")["nodes"]}
 
     def switch(self, enabled):
-        assert self.panel.api("PATCH", "clusters/lab/watcher", json={"enabled": enabled}).json()["enabled"] is enabled
+        assert (
+            self.panel.api("PATCH", "clusters/lab/watcher", json={"enabled": enabled}).json()[
+                "enabled"
+            ]
+            is enabled
+        )
 
     def idle(self, looks=6):
         time.sleep(looks * LOOK)
@@ -60,11 +69,19 @@ def pair(tmp_path_factory):
             lab.add(name)
         lab.wire("pair", "spark1", "spark2")
         hosts = lab.hosts("spark1", "spark2").split(", ")
-        assert panel.cli("add", "lab", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo")[0] == 0
+        assert (
+            panel.cli(
+                "add", "lab", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo"
+            )[0]
+            == 0
+        )
         pair = Pair(lab, panel, hook)
         for kind in ("discover", "apply"):
             assert pair.ended(pair.start(kind))["state"] == "passed"
-        assert panel.api("POST", "destinations", json={"name": "hook", "url": hook.url}).status_code == 201
+        assert (
+            panel.api("POST", "destinations", json={"name": "hook", "url": hook.url}).status_code
+            == 201
+        )
         yield pair
         assert SECRET not in panel.output
         assert "Traceback" not in panel.output
@@ -81,7 +98,9 @@ def test_before_the_first_validation_it_only_looks(pair):
     pair.lab["spark2"].power_off()
     pair.until(lambda: pair.live()["spark2"]["reachable"] is False, "spark2 to be missed")
     pair.lab["spark2"].power_on()
-    live = pair.until(lambda: (nodes := pair.live())["spark2"]["reachable"] and nodes["spark2"], "spark2's return")
+    live = pair.until(
+        lambda: (nodes := pair.live())["spark2"]["reachable"] and nodes["spark2"], "spark2's return"
+    )
     pair.idle()
     assert 0 < live["memory_used_gib"] < live["memory_gib"]
     assert live["gpu_celsius"] > 0
@@ -103,7 +122,9 @@ def test_a_pass_is_the_baseline_and_a_quick_one_keeps_its_speeds(pair):
 def test_an_update_is_revalidated_and_still_news_to_the_owner(pair):
     last = pair.validate()["id"]
     for name in ("spark1", "spark2"):
-        pair.lab[name].write("/etc/dgx-release", 'DGX_NAME="DGX Spark"\nDGX_OTA_VERSION="9.9.9"\n', 0o644)
+        pair.lab[name].write(
+            "/etc/dgx-release", 'DGX_NAME="DGX Spark"\nDGX_OTA_VERSION="9.9.9"\n', 0o644
+        )
     run = pair.next_run(last)
     assert (run["verdict"], run["started_by"]) == ("pass", None)
     assert "to DGX OS 9.9.9" in run["title"]
@@ -121,7 +142,11 @@ def test_a_reboot_while_the_panel_was_off_is_noticed(pair):
     pair.lab["spark2"].power_on()
     pair.panel.start()
     run = pair.next_run(last)
-    assert (run["title"], run["verdict"], run["output"]["changes"]) == ("Revalidate: spark2 rebooted", "pass", [])
+    assert (run["title"], run["verdict"], run["output"]["changes"]) == (
+        "Revalidate: spark2 rebooted",
+        "pass",
+        [],
+    )
     assert not pair.get("clusters/lab")["validation"]["out_of_date"]
     assert pair.hook.messages == []
 
@@ -133,7 +158,9 @@ def test_a_pulled_cable_is_told_once_though_the_first_delivery_fails(pair):
     run = pair.next_run(last)
     assert (run["title"], run["verdict"]) == (f"Revalidate: {CABLE} lost its link", "fail")
     assert run["output"]["changes"] == [f"{CABLE} is gone"]
-    pair.until(lambda: "503" in pair.get("destinations")["destinations"][0]["error"], "the failure to show")
+    pair.until(
+        lambda: "503" in pair.get("destinations")["destinations"][0]["error"], "the failure to show"
+    )
     pair.hook.status = 200
     pair.until(lambda: pair.hook.messages, "the retry")
     assert pair.newest() == run["id"]
@@ -157,18 +184,26 @@ def test_a_pulled_cable_is_told_once_though_the_first_delivery_fails(pair):
 
 def test_missed_schedules_run_once_and_give_way_to_a_person(pair):
     last = pair.validate()["id"]
-    for schedule in {"every": "hour"}, {"every": "day", "at": "03:00", "zone": "Asia/Tokyo", "full": True}:
+    for schedule in (
+        {"every": "hour"},
+        {"every": "day", "at": "03:00", "zone": "Asia/Tokyo", "full": True},
+    ):
         assert pair.panel.api("POST", "clusters/lab/schedules", json=schedule).status_code == 201
     write(pair.panel, "UPDATE cluster_schedule SET due_at = '2020-01-01 00:00:00'")
     pair.until(lambda: pair.newest() > last, "the scheduled run")
     own = pair.validate(full=True, seconds=1)
     scheduled = pair.ended(last + 1)
-    assert (scheduled["title"], scheduled["state"]) == ("Scheduled validation with bandwidth", "cancelled")
+    assert (scheduled["title"], scheduled["state"]) == (
+        "Scheduled validation with bandwidth",
+        "cancelled",
+    )
     assert (own["verdict"], own["output"]["changes"]) == ("pass", [])
     pair.idle(4)
     assert pair.newest() == own["id"] == last + 2
     for schedule in pair.get("clusters/lab/schedules")["schedules"]:
-        assert pair.panel.api("DELETE", f"clusters/lab/schedules/{schedule['id']}").status_code == 204
+        assert (
+            pair.panel.api("DELETE", f"clusters/lab/schedules/{schedule['id']}").status_code == 204
+        )
 
 
 def test_a_changed_host_key_is_told_once_and_sent_no_login(pair):
@@ -184,6 +219,8 @@ def test_a_changed_host_key_is_told_once_and_sent_no_login(pair):
     assert "host key" in pair.live()["spark2"]["trouble"]
     assert (pair.newest(), pair.live()["spark1"]["reachable"]) == (last, True)
     offered = pair.get("clusters/lab")["nodes"][1]["offered_fingerprint"]
-    accepted = pair.panel.api("POST", "clusters/lab/nodes/spark2/host-key", json={"fingerprint": offered})
+    accepted = pair.panel.api(
+        "POST", "clusters/lab/nodes/spark2/host-key", json={"fingerprint": offered}
+    )
     assert accepted.is_success, accepted.text
     assert pair.next_run(last)["verdict"] == "pass"

@@ -39,13 +39,22 @@ def test_a_node_whose_looks_have_stopped_is_not_shown_as_reachable(cluster):
         assert live_nodes(cluster)[0]["reachable"] is reachable
 
 
-def test_a_refused_password_is_tried_once_and_a_corrected_one_at_once(cluster, lab, admin_user, monkeypatch):
+def test_a_refused_password_is_tried_once_and_a_corrected_one_at_once(
+    cluster, lab, admin_user, monkeypatch
+):
     monkeypatch.setattr(pace, "LOOK", 0.005)
     monkeypatch.setenv("HOME", str(lab.folder))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     unit = lab.add("spark1")
-    login = {"address": "127.0.0.1", "port": unit.port, "user": unit.spec.user, "host_key": unit.host_key}
-    cluster.nodes.create(name="spark1", number=1, machine="1", sealed_password=vault.seal("wrong"), **login)
+    login = {
+        "address": "127.0.0.1",
+        "port": unit.port,
+        "user": unit.spec.user,
+        "host_key": unit.host_key,
+    }
+    cluster.nodes.create(
+        name="spark1", number=1, machine="1", sealed_password=vault.seal("wrong"), **login
+    )
     watcher = Watcher(Worker.objects.create(host="here", pid=1).pk)
 
     def look():

@@ -29,7 +29,9 @@ SECOND = timedelta(seconds=1)
 def test_a_node_not_heard_since_a_change_gets_time_to_reboot(db, calm, spark2, validates):
     cluster, now = Cluster.objects.create(name="lab"), timezone.now()
     for number in (1, 2):
-        cluster.nodes.create(name=f"spark{number}", number=number, machine=str(number), address=f"10.0.0.{number}")
+        cluster.nodes.create(
+            name=f"spark{number}", number=number, machine=str(number), address=f"10.0.0.{number}"
+        )
     change = now - calm * SECOND
     watching = Watching.objects.create(
         cluster=cluster,

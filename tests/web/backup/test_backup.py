@@ -15,7 +15,9 @@ from tests import postgres
 from tests.harness import Panel, wait_for
 from tests.web import behind
 
-RECIPE = "model: org/tiny\nruntime: vllm\ncontainer: vllm/vllm-openai:1\ncommand: vllm serve {model}\n"
+RECIPE = (
+    "model: org/tiny\nruntime: vllm\ncontainer: vllm/vllm-openai:1\ncommand: vllm serve {model}\n"
+)
 PHRASE = "correct horse, café\n"
 CALM = {"PATCHBAY_WATCH_SECONDS": 3600}
 
@@ -28,12 +30,21 @@ def working(tmp_path_factory):
     with Lab(folder / "lab", pace=0.2) as lab, Panel(folder / "home", env=CALM) as panel:
         hosts = [lab.add(name).login for name in "ab"]
         lab.wire("pair")
-        assert panel.cli("add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n")[0] == 0
+        assert (
+            panel.cli(
+                "add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n"
+            )[0]
+            == 0
+        )
         assert panel.cli("discover", "c")[0] == panel.cli("apply", "c", "--yes")[0] == 0
         assert panel.cli("validate", "c")[0] == 0
         (folder / "tiny.yaml").write_text(RECIPE)
         assert panel.cli("recipe", "add", folder / "tiny.yaml")[0] == 0
-        behind.write(panel, "INSERT INTO cluster_blob VALUES ('x', ?, CURRENT_TIMESTAMP)", [[bytes(range(256))]])
+        behind.write(
+            panel,
+            "INSERT INTO cluster_blob VALUES ('x', ?, CURRENT_TIMESTAMP)",
+            [[bytes(range(256))]],
+        )
         assert panel.cli("backup", folder / "plain.backup")[0] == 0
         yield lab, panel, folder / "plain.backup"
 
@@ -66,15 +77,23 @@ def refusal(panel, *args, stdin=""):
 @pytest.mark.skipif(not postgres.INSTALLED, reason="PostgreSQL is not installed")
 def test_every_row_and_key_survives_a_move_to_the_other_database(working, tmp_path):
     home = tmp_path / "home"
-    other = Panel(home, env={"PATCHBAY_DATABASE_URL": ""} if postgres.EVERYWHERE else postgres.env_for(home))
+    other = Panel(
+        home, env={"PATCHBAY_DATABASE_URL": ""} if postgres.EVERYWHERE else postgres.env_for(home)
+    )
     assert other.cli("restore", working[2])[0] == other.cli("backup", tmp_path / "again")[0] == 0
     before, after = rows_of(working[2]), rows_of(tmp_path / "again")
-    assert before.keys() >= {"cluster_node", "cluster_event", "cluster_blob", "cluster_baseline", "cluster_recipe"}
+    assert before.keys() >= {
+        "cluster_node",
+        "cluster_event",
+        "cluster_blob",
+        "cluster_baseline",
+        "cluster_recipe",
+    }
     restored = after["cluster_entry"].pop()
     assert (restored["who"], restored["action"]) == ("command line", "backup.restore")
-    assert behind.read(working[1], "SELECT target FROM cluster_entry WHERE action = 'backup.create'")[0] == (
-        str(working[2]),
-    )
+    assert behind.read(
+        working[1], "SELECT target FROM cluster_entry WHERE action = 'backup.create'"
+    )[0] == (str(working[2]),)
     del before["cluster_worker"]
     for row in (*before["cluster_job"], *before.get("cluster_watching", ())):
         row["worker_id"] = None
@@ -101,11 +120,17 @@ def test_a_backup_made_during_a_job_restores_a_panel_that_can_use_sudo(working, 
 
     new = Panel(tmp_path / "home", env=CALM)
     assert refusal(new, "restore", path) == "backup.passphrase"
-    assert refusal(new, "restore", path, "--passphrase-stdin", stdin="wrong\n") == "backup.passphrase"
-    assert new.cli("restore", path, "--passphrase-stdin", stdin=PHRASE.replace("é", "e\u0301"))[0] == 0
+    assert (
+        refusal(new, "restore", path, "--passphrase-stdin", stdin="wrong\n") == "backup.passphrase"
+    )
+    assert (
+        new.cli("restore", path, "--passphrase-stdin", stdin=PHRASE.replace("é", "e\u0301"))[0] == 0
+    )
     with new:
         assert new.api("GET", f"jobs/{running}").json()["state"] == "interrupted"
-        assert new.cli("discover", "c")[1]["topology"] == "pair"  # raw frames need the stored sudo password
+        assert (
+            new.cli("discover", "c")[1]["topology"] == "pair"
+        )  # raw frames need the stored sudo password
         assert not behind.read(new, "SELECT id FROM cluster_job WHERE kind = 'recover'")
 
 
@@ -118,7 +143,8 @@ def test_a_backup_is_one_moment_while_rows_are_written(working, tmp_path):
             made.append(1)
 
     made = []
-    (writer := threading.Thread(target=write)).start()
+    writer = threading.Thread(target=write)
+    writer.start()
     try:
         wait_for(lambda: made)
         assert panel.cli("backup", tmp_path / "b")[0] == 0
@@ -127,7 +153,9 @@ def test_a_backup_is_one_moment_while_rows_are_written(working, tmp_path):
         writer.join()
     rows = rows_of(tmp_path / "b")
     clusters = {row["name"] for row in rows["cluster_cluster"]}
-    assert "busy0" in clusters and clusters == {row["cluster_name"] for row in rows["cluster_entry"]} - {""}
+    assert "busy0" in clusters and clusters == {
+        row["cluster_name"] for row in rows["cluster_entry"]
+    } - {""}
 
 
 def test_a_bad_file_is_named_and_leaves_the_home_empty(working, tmp_path):
@@ -141,11 +169,15 @@ def test_a_bad_file_is_named_and_leaves_the_home_empty(working, tmp_path):
         tmp_path / "text": "backup.file",
         tmp_path / "short": "backup.damaged",
         packed(tmp_path / "escaping", [header, escaping, *rest]): "backup.damaged",
-        packed(tmp_path / "newer", [header | {"migrations": [["cluster", "9999_later"]]}]): "backup.version",
+        packed(
+            tmp_path / "newer", [header | {"migrations": [["cluster", "9999_later"]]}]
+        ): "backup.version",
     }
     assert {path: refusal(new, "restore", path) for path in cases} == cases
     assert not (tmp_path / "escaped.key").exists() and not (new.home / "vault.key").exists()
-    piped = subprocess.run([*new.command, "restore", "-"], input=good.read_bytes(), env=new.env, capture_output=True)
+    piped = subprocess.run(
+        [*new.command, "restore", "-"], input=good.read_bytes(), env=new.env, capture_output=True
+    )
     assert piped.returncode == 0, piped.stderr
 
 
@@ -177,7 +209,9 @@ def test_the_keys_of_a_panel_whose_database_is_elsewhere_are_never_lost(working,
     assert refusal(other, "restore", working[2]) == "restore.home"
     assert (other.home / "vault.key").read_text() == "theirs"
     assert other.cli("restore", working[2], "--replace")[0] == 0
-    assert [(path.name, path.read_text()) for path in other.home.glob("backups/*/*")] == [("vault.key", "theirs")]
+    assert [(path.name, path.read_text()) for path in other.home.glob("backups/*/*")] == [
+        ("vault.key", "theirs")
+    ]
 
 
 def test_a_start_on_the_other_database_says_where_the_data_is(tmp_path):
@@ -193,7 +227,9 @@ def test_a_start_on_the_other_database_says_where_the_data_is(tmp_path):
 def test_an_upgrade_backs_up_first_and_the_older_backup_restores(working, tmp_path):
     old = Panel(tmp_path / "old")
     assert old.cli("restore", working[2])[0] == 0
-    assert old.run("django", "migrate", "sessions", "zero").returncode == 0  # as an earlier version left it
+    assert (
+        old.run("django", "migrate", "sessions", "zero").returncode == 0
+    )  # as an earlier version left it
     assert refusal(old, "prune") == "up.database"
     assert old.cli("migrate")[0] == 0
     [made] = (old.home / "backups").iterdir()
@@ -204,5 +240,9 @@ def test_an_upgrade_backs_up_first_and_the_older_backup_restores(working, tmp_pa
     assert behind.read(new, "SELECT count(*) FROM django_session") == [(0,)]
     assert behind.read(new, "SELECT name FROM cluster_cluster") == [("c",)]
 
-    behind.write(new, "INSERT INTO django_migrations (app, name, applied) VALUES ('cluster', 'x', CURRENT_TIMESTAMP)")
+    behind.write(
+        new,
+        "INSERT INTO django_migrations (app, name, applied) VALUES ('cluster', 'x',"
+        " CURRENT_TIMESTAMP)",
+    )
     assert "newer Patchbay" in new.cli("up", "--port", 0)[1]["results"][0]["summary"]

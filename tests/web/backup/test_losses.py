@@ -34,7 +34,11 @@ def original(tmp_path_factory):
     with Lab(folder / "lab") as lab:
         with Panel(folder / "home", env=ENV) as panel:
             add = ("add", "c", lab.add("a").login, "--password-stdin", "--accept-host-keys")
-            assert panel.cli(*add, stdin="spark-demo\n")[0] == panel.cli("backup", folder / "good")[0] == 0
+            assert (
+                panel.cli(*add, stdin="spark-demo\n")[0]
+                == panel.cli("backup", folder / "good")[0]
+                == 0
+            )
             panel.api("POST", "clusters", json={"name": "later"}).raise_for_status()
         yield folder, add
 
@@ -82,10 +86,16 @@ def damage(panel, table):
 
 @pytest.mark.parametrize(
     ("name", "text", "check"),
-    [("vault.key", None, "vault.key"), ("vault.key", vault.Key.new().text, "vault.key"), ("id_ed25519", "", "ssh.key")],
+    [
+        ("vault.key", None, "vault.key"),
+        ("vault.key", vault.Key.new().text, "vault.key"),
+        ("id_ed25519", "", "ssh.key"),
+    ],
     ids=["missing", "wrong", "damaged"],
 )
-def test_a_lost_key_comes_back_from_a_backup_and_todays_data_stays(stopped, good, name, text, check):
+def test_a_lost_key_comes_back_from_a_backup_and_todays_data_stays(
+    stopped, good, name, text, check
+):
     (stopped.home / name).unlink() if text is None else (stopped.home / name).write_text(text)
     refuses_to_start_and_to_back_up(stopped, good, check, "restore --keys")
     assert stopped.cli("restore", "--keys", good)[0] == stopped.cli("backup", good)[0] == 0
@@ -101,7 +111,10 @@ def test_keys_that_do_not_fit_either_are_not_taken(stopped, good, tmp_path):
         key["content"] = b64encode(vault.Key.new().text.encode()).decode()
         archive.write(other, lines, "")
     assert refusal(stopped, "restore", "--keys", tmp_path / "other")["check"] == "restore.keys"
-    assert not (stopped.home / "vault.key").exists() and (stopped.home / "id_ed25519").read_bytes() == b"\xff garbled"
+    assert (
+        not (stopped.home / "vault.key").exists()
+        and (stopped.home / "id_ed25519").read_bytes() == b"\xff garbled"
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,7 +122,9 @@ def test_keys_that_do_not_fit_either_are_not_taken(stopped, good, tmp_path):
     [(b"SQLite format 3", 47), (b"CREATE TABLE", 8), (b"0001_initial", 0)],
     ids=["header", "schema", "text"],
 )
-def test_one_garbled_byte_is_damage_and_a_restore_spares_the_owners_own_copy(stopped, good, near, offset):
+def test_one_garbled_byte_is_damage_and_a_restore_spares_the_owners_own_copy(
+    stopped, good, near, offset
+):
     behind.read(stopped, "PRAGMA wal_checkpoint(TRUNCATE)")
     path = stopped.home / SQLITE_FILE
     copy = shutil.copy(path, stopped.home / f"{SQLITE_FILE}.bak")
@@ -124,9 +139,16 @@ def test_without_a_backup_the_keys_are_reset_and_the_node_is_added_again(stopped
     for name in ("vault.key", "id_ed25519"):
         (stopped.home / name).unlink()
     assert refusal(stopped, "reset", "keys")["check"] == "cli.confirm"
-    assert "lost their secret: node a." in stopped.cli("reset", "keys", "--yes")[1]["results"][0]["summary"]
+    assert (
+        "lost their secret: node a."
+        in stopped.cli("reset", "keys", "--yes")[1]["results"][0]["summary"]
+    )
     with stopped:
-        assert stopped.cli(*original[1], stdin="spark-demo\n")[0] == stopped.cli("key", "check")[0] == 0
+        assert (
+            stopped.cli(*original[1], stdin="spark-demo\n")[0]
+            == stopped.cli("key", "check")[0]
+            == 0
+        )
 
 
 def test_a_new_panel_in_the_place_of_a_lost_one_does_not_replace_its_backup(stopped, good):
@@ -156,7 +178,9 @@ def test_damage_under_a_running_panel_is_told_and_a_restore_keeps_the_file(stopp
     with Webhook() as hook, stopped as panel:
         panel.api("POST", "destinations", json={"name": "hook", "url": hook.url}).raise_for_status()
         damage(panel, "cluster_job")
-        answer = wait_for(lambda: (answer := panel.api("GET", "jobs")).is_error and answer, "the damage to be met")
+        answer = wait_for(
+            lambda: (answer := panel.api("GET", "jobs")).is_error and answer, "the damage to be met"
+        )
         assert (answer.status_code, answer.json()["results"][0]["check"]) == (503, "panel.damaged")
         health = HTTP.get(f"{panel.url}/healthz")
         assert (health.status_code, health.text) == (503, "The panel's database is damaged\n")
@@ -176,7 +200,8 @@ def test_a_database_that_is_emptied_under_a_running_panel_is_told(stopped):
 
 
 def test_a_backup_follows_a_link_and_leaves_it_a_link(stopped, good, tmp_path):
-    (link := tmp_path / "link").symlink_to(good)
+    link = tmp_path / "link"
+    link.symlink_to(good)
     before = good.read_bytes()
     assert stopped.cli("backup", link)[0] == 0
     assert link.is_symlink() and good.read_bytes() != before
@@ -187,7 +212,9 @@ def test_a_killed_backup_leaves_only_the_earlier_file(tmp_path):
     (tmp_path / "backup").write_text("earlier")
     (tmp_path / ".patchbay-x").mkdir()
     (tmp_path / ".patchbay-x" / "draft").write_text("what an earlier version left")
-    assert subprocess.run([sys.executable, "-c", KILLED_DRAFT, tmp_path / "backup"]).returncode == -9
+    assert (
+        subprocess.run([sys.executable, "-c", KILLED_DRAFT, tmp_path / "backup"]).returncode == -9
+    )
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("backup", "earlier")]
 
 
@@ -202,7 +229,9 @@ def test_a_terminal_is_asked_for_a_passphrase_unless_it_declines(stopped, good):
         os.write(keyboard, b"correct horse\n")
     command.communicate(timeout=60)
     assert good.read_bytes().startswith(cipher.MAGIC)
-    command = stopped.spawn("backup", good, "--no-passphrase", stdin=terminal, start_new_session=True)
+    command = stopped.spawn(
+        "backup", good, "--no-passphrase", stdin=terminal, start_new_session=True
+    )
     assert "is not encrypted" in command.communicate(timeout=60)[0]
     os.close(keyboard)
     os.close(terminal)

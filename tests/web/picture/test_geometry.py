@@ -9,7 +9,11 @@ from cluster.fabric.wiring import PORTS, Cable, End, Wiring
 from web.picture.geometry import Box, draw
 
 NAMES = [f"spark{number}" for number in range(1, 17)]
-STANDARD = [standard_wiring(NAMES[:count], layout) for count in range(1, 17) for layout in layouts_for(count)]
+STANDARD = [
+    standard_wiring(NAMES[:count], layout)
+    for count in range(1, 17)
+    for layout in layouts_for(count)
+]
 STANDARD += [standard_wiring(NAMES[:count], "switch", switches=2) for count in (3, 6, 16)]
 
 
@@ -30,7 +34,12 @@ def wirings(choose):
 
 
 def overlap(a, b):
-    return a.x < b.x + b.width and b.x < a.x + a.width and a.y < b.y + b.height and b.y < a.y + a.height
+    return (
+        a.x < b.x + b.width
+        and b.x < a.x + a.width
+        and a.y < b.y + b.height
+        and b.y < a.y + a.height
+    )
 
 
 def holds(box, point):
@@ -40,7 +49,8 @@ def holds(box, point):
 def runs(route):
     """Each straight piece as a thin box."""
     return [
-        Box(min(p.x, q.x), min(p.y, q.y), abs(p.x - q.x) or 1, abs(p.y - q.y) or 1) for p, q in pairwise(route.points)
+        Box(min(p.x, q.x), min(p.y, q.y), abs(p.x - q.x) or 1, abs(p.y - q.y) or 1)
+        for p, q in pairwise(route.points)
     ]
 
 
@@ -52,11 +62,15 @@ def test_port_0_is_the_left_cage_beside_the_rj45():
 @given(wirings())
 def test_every_cable_runs_from_its_cage_to_its_far_end(wiring):
     drawing = draw(wiring)
-    cages = {End(unit.name, port): box for unit in drawing.units for port, box in unit.cages.items()}
+    cages = {
+        End(unit.name, port): box for unit in drawing.units for port, box in unit.cages.items()
+    }
     assert [route.cable for route in drawing.routes] == list(wiring.cables)
     for route in drawing.routes:
         tips = route.points[0], route.points[-1]
-        assert {end for end, box in cages.items() if any(holds(box, tip) for tip in tips)} == set(route.cable.ends)
+        assert {end for end, box in cages.items() if any(holds(box, tip) for tip in tips)} == set(
+            route.cable.ends
+        )
         reached = [s.name for s in drawing.switches for box in s.cages if holds(box, tips[1])]
         assert reached == ([route.cable.switch] if route.cable.switch else [])
 
@@ -64,10 +78,15 @@ def test_every_cable_runs_from_its_cage_to_its_far_end(wiring):
 @given(wirings())
 def test_nothing_covers_anything_else_or_leaves_the_picture(wiring):
     drawing = draw(wiring)
-    boxes = [part.box for part in (*drawing.units, *drawing.switches)] + [route.label for route in drawing.routes]
+    boxes = [part.box for part in (*drawing.units, *drawing.switches)] + [
+        route.label for route in drawing.routes
+    ]
     assert not any(overlap(a, b) for a, b in combinations(boxes, 2))
     frame = Box(0, 0, drawing.width, drawing.height)
-    assert all(box.x >= 0 and box.x + box.width <= frame.width and box.y + box.height <= frame.height for box in boxes)
+    assert all(
+        box.x >= 0 and box.x + box.width <= frame.width and box.y + box.height <= frame.height
+        for box in boxes
+    )
     for route in drawing.routes:
         assert all(holds(frame, point) for point in route.points)
         own = {end.node for end in route.cable.ends} | {route.cable.switch}
@@ -75,7 +94,9 @@ def test_nothing_covers_anything_else_or_leaves_the_picture(wiring):
         assert not any(overlap(run, box) for run in runs(route) for box in others)
 
 
-@pytest.mark.parametrize("wiring", STANDARD, ids=lambda wiring: f"{wiring.layout}-{len(wiring.nodes)}")
+@pytest.mark.parametrize(
+    "wiring", STANDARD, ids=lambda wiring: f"{wiring.layout}-{len(wiring.nodes)}"
+)
 def test_a_standard_wiring_has_no_crossing_and_suits_a_phone(wiring):
     drawing = draw(wiring)
     for one, other in combinations(drawing.routes, 2):
@@ -87,6 +108,11 @@ def test_two_switches_are_drawn_with_their_own_cables_and_the_link_between_them(
     wiring = standard_wiring(NAMES[:6], "switch", switches=2)
     drawing = draw(wiring)
     boxes = {switch.name: switch.box for switch in drawing.switches}
-    assert all(holds(boxes[route.cable.socket.switch], route.points[-1]) for route in drawing.routes)
+    assert all(
+        holds(boxes[route.cable.socket.switch], route.points[-1]) for route in drawing.routes
+    )
     [bridge] = drawing.bridges
-    assert {name for name, box in boxes.items() for cage in bridge.cages if holds(box, cage)} == {"switch1", "switch2"}
+    assert {name for name, box in boxes.items() for cage in bridge.cages if holds(box, cage)} == {
+        "switch1",
+        "switch2",
+    }

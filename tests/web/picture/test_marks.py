@@ -5,12 +5,21 @@ from cluster.results import Result
 from web.picture import marks
 
 NODES = ("a", "b", "c")
-RING, SWITCH = standard_wiring(NODES, "ring"), standard_wiring(NODES, "switch")  # the ring: a-b, a-c, b-c
+RING, SWITCH = (
+    standard_wiring(NODES, "ring"),
+    standard_wiring(NODES, "switch"),
+)  # the ring: a-b, a-c, b-c
 PASSED = Result("link.up", "pass", NODES, "")
 
 
 def reading(source, target, gbps):
-    return {"from": source[0], "from_port": int(source[1]), "to": target[0], "to_port": int(target[1]), "gbps": gbps}
+    return {
+        "from": source[0],
+        "from_port": int(source[1]),
+        "to": target[0],
+        "to_port": int(target[1]),
+        "gbps": gbps,
+    }
 
 
 @pytest.mark.parametrize(
@@ -29,11 +38,19 @@ def test_a_cable_passes_only_on_evidence(results, states):
 
 def test_a_cable_shows_its_slower_direction():
     readings = [reading("a0", "b1", 196.1), reading("b1", "a0", 13.2)]
-    assert [mark.label for mark in marks.validated(RING, [PASSED], readings).values()] == ["13 Gb/s", *["Passed"] * 2]
+    assert [mark.label for mark in marks.validated(RING, [PASSED], readings).values()] == [
+        "13 Gb/s",
+        *["Passed"] * 2,
+    ]
 
 
 def test_a_slow_partner_is_not_blamed_on_a_healthy_switch_cable():
-    readings = [reading(f"{a}0", f"{b}0", 13 if "c" in a + b else 196) for a in NODES for b in NODES if a != b]
+    readings = [
+        reading(f"{a}0", f"{b}0", 13 if "c" in a + b else 196)
+        for a in NODES
+        for b in NODES
+        if a != b
+    ]
     assert [mark.gbps for mark in marks.validated(SWITCH, [], readings).values()] == [196, 196, 13]
 
 

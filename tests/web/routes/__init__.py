@@ -52,7 +52,9 @@ class Route:
 
     @property
     def address(self):
-        path = re.sub(r"<(\w+)>", lambda match: str((SAMPLES | self.at).get(match[1], 1)), self.pattern)
+        path = re.sub(
+            r"<(\w+)>", lambda match: str((SAMPLES | self.at).get(match[1], 1)), self.pattern
+        )
         return f"{path}?{urlencode(self.query)}" if self.query else path
 
 
@@ -75,7 +77,10 @@ def patterns(entries=None, prefix="/"):
 
 @cache
 def modules():
-    return [importlib.import_module(f"{__name__}.{found.name}") for found in pkgutil.iter_modules(__path__)]
+    return [
+        importlib.import_module(f"{__name__}.{found.name}")
+        for found in pkgutil.iter_modules(__path__)
+    ]
 
 
 @cache
@@ -85,4 +90,6 @@ def declared():
 
 
 def job_roles():
-    return {kind: least for module in modules() for kind, least in getattr(module, "JOBS", {}).items()}
+    return {
+        kind: least for module in modules() for kind, least in getattr(module, "JOBS", {}).items()
+    }

@@ -15,5 +15,9 @@ ROUTES = [
 
 def furnish(cluster):
     cluster.jobs.create(
-        pk=PREVIEW, kind="lossless_preview", title="Preview", state="passed", output={"needed_on": ["spark1"]}
+        pk=PREVIEW,
+        kind="lossless_preview",
+        title="Preview",
+        state="passed",
+        output={"needed_on": ["spark1"]},
     )

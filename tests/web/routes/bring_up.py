@@ -10,7 +10,9 @@ from tests.web.routes import Route, each
 JOBS = {
     **dict.fromkeys(("enrol", "find"), "panel"),
     "remove": "admin",
-    **dict.fromkeys(("discover", "watch", "preview", "apply", "rollback", "recover", "validate"), "operator"),
+    **dict.fromkeys(
+        ("discover", "watch", "preview", "apply", "rollback", "recover", "validate"), "operator"
+    ),
     **dict.fromkeys(("repair_preview", "repair", "reboot", "offers", "update"), "operator"),
 }
 
@@ -137,4 +139,6 @@ def furnish(cluster):
     text = cluster.description
     cluster.schedules.create(pk=1, every="day", at=time(3), zone="UTC", due_at=timezone.now())
     cluster.acceptances.create(pk=1, key=text, summary=text, reason=text, accepted_by=text)
-    Destination.objects.create(pk=1, name=text, service=text, sealed_url="does not open, so nothing is sent")
+    Destination.objects.create(
+        pk=1, name=text, service=text, sealed_url="does not open, so nothing is sent"
+    )

@@ -15,6 +15,8 @@ ROUTES = [
 
 
 def furnish(cluster):
-    packed = gzip.compress(json.dumps(Bundle(Evidence({}, cluster.wiring()), ()).to_json()).encode())
+    packed = gzip.compress(
+        json.dumps(Bundle(Evidence({}, cluster.wiring()), ()).to_json()).encode()
+    )
     for job in cluster.jobs.filter(kind="validate"):
         Grounds.objects.create(job=job, packed=packed)

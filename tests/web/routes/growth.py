@@ -1,3 +1,6 @@
 from tests.web.routes import Route
 
-ROUTES = [Route("GET /clusters/<name>/grow", "viewer"), Route("GET /api/v1/clusters/<cluster>/growth", "viewer")]
+ROUTES = [
+    Route("GET /clusters/<name>/grow", "viewer"),
+    Route("GET /api/v1/clusters/<cluster>/growth", "viewer"),
+]

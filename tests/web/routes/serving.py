@@ -3,9 +3,15 @@
 from cluster.serving.catalogue import entries
 from tests.web.routes import Route, each
 
-JOBS = dict.fromkeys(("launch", "stop", "logs", "chat", "clear", "bench", "list_models", "delete_model"), "operator")
+JOBS = dict.fromkeys(
+    ("launch", "stop", "logs", "chat", "clear", "bench", "list_models", "delete_model"), "operator"
+)
 TEXT = "model: a/b\ncontainer: changed\n"
-ENTRY = {"entry": next(name for name, entry in entries().items() if not (entry.recipe.files or entry.recipe.mods))}
+ENTRY = {
+    "entry": next(
+        name for name, entry in entries().items() if not (entry.recipe.files or entry.recipe.mods)
+    )
+}
 
 ROUTES = [
     *each(

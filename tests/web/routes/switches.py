@@ -37,8 +37,15 @@ JOBS = {"switch_preview": "operator", "switch_apply": "operator"}
 
 
 def furnish(cluster):
-    cluster.switches.create(name="switch1", address="127.0.0.1", port=9, user="admin", offered_certificate="ab" * 32)
-    store_switching(cluster, Switching((Switch("switch1"),), {End("spark1", 0): Socket("switch1", PORT["port"])}))
+    cluster.switches.create(
+        name="switch1", address="127.0.0.1", port=9, user="admin", offered_certificate="ab" * 32
+    )
+    store_switching(
+        cluster,
+        Switching((Switch("switch1"),), {End("spark1", 0): Socket("switch1", PORT["port"])}),
+    )
     diffs = [{"switch": "switch1", "diff": "+hw=yes", "commands": "", "undo": ""}]
     output = {"switch_diffs": diffs, "findings": []}
-    cluster.jobs.create(pk=950, kind="switch_preview", title="Check", state="passed", verdict="pass", output=output)
+    cluster.jobs.create(
+        pk=950, kind="switch_preview", title="Check", state="passed", verdict="pass", output=output
+    )

@@ -77,7 +77,9 @@ ROUTES = [
         DELETE /api/v1/clusters/<cluster>/status-links/<link>
         """,
     ),
-    Route("POST /clusters/<name>/people/role", "admin", body={"username": "guest", "role": "admin"}),
+    Route(
+        "POST /clusters/<name>/people/role", "admin", body={"username": "guest", "role": "admin"}
+    ),
     Route("PUT /api/v1/clusters/<cluster>/members/<username>", "admin", at=GUEST),
     Route("DELETE /api/v1/clusters/<cluster>/members/<username>", "admin", at=GUEST),
     Route("POST /api/v1/invitations", "admin", body={"clusters": ["lab"]}),
@@ -99,7 +101,11 @@ def furnish(cluster):
     text = cluster.description[:100]
     cluster.memberships.create(user=guest, role="viewer")
     Token.objects.create(pk=900, user=guest, name=text, digest="guest", expires_at=later)
-    Invitation.objects.create(pk=1, digest=digest("known"), note=text, expires_at=later).clusters.add(cluster)
+    Invitation.objects.create(
+        pk=1, digest=digest("known"), note=text, expires_at=later
+    ).clusters.add(cluster)
     cluster.status_links.create(pk=1, digest=digest("known"), note=text)
     maker = User.objects.get(username="founder")
-    PasswordReset.objects.create(user=guest, digest=digest("known"), created_by=maker, expires_at=later)
+    PasswordReset.objects.create(
+        user=guest, digest=digest("known"), created_by=maker, expires_at=later
+    )

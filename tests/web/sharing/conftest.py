@@ -21,18 +21,27 @@ class Person:
         return self.client.get(path, query)
 
     def post(self, path, **form):
-        return self.client.post(f"/clusters/lab/{path}" if path[0] != "/" else path, form, headers={"HX-Request": "1"})
+        return self.client.post(
+            f"/clusters/lab/{path}" if path[0] != "/" else path, form, headers={"HX-Request": "1"}
+        )
 
     def api(self, method, route, body=None, **query):
-        options = {"headers": {"Authorization": f"Bearer token-of-{self.user}"}, "query_params": query}
+        options = {
+            "headers": {"Authorization": f"Bearer token-of-{self.user}"},
+            "query_params": query,
+        }
         send = getattr(Client(), method.lower())
         return send(f"/api/v1/{route}", body, content_type="application/json", **options)
 
     def start(self, kind, override="", **params):
-        return self.api("POST", "jobs", {"cluster": "lab", "kind": kind, "params": params, "override": override})
+        return self.api(
+            "POST", "jobs", {"cluster": "lab", "kind": kind, "params": params, "override": override}
+        )
 
     def reserve(self, *nodes, until="2h", **more):
-        return self.api("POST", "clusters/lab/reservations", {"nodes": nodes, "until": until, **more})
+        return self.api(
+            "POST", "clusters/lab/reservations", {"nodes": nodes, "until": until, **more}
+        )
 
 
 def _person(name, cluster=None, role="", **flags):

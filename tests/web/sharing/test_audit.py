@@ -27,7 +27,9 @@ async def whole(response):
 def test_each_edit_is_recorded_with_its_before_and_after_and_no_secret(ring, owner):
     owner.post("describe", description="upstairs")
     owner.post("describe", description="upstairs")
-    owner.post("nodes/spark1/edit", address="127.0.0.2", port="22", user="me", password="planted-password")
+    owner.post(
+        "nodes/spark1/edit", address="127.0.0.2", port="22", user="me", password="planted-password"
+    )
     owner.post("cables/spark1:0/remove")
     owner.post("watcher", enabled="false")
     owner.post("add-schedule", every="day", at="03:00", zone="UTC")
@@ -38,16 +40,29 @@ def test_each_edit_is_recorded_with_its_before_and_after_and_no_secret(ring, own
     owner.start("launch", recipe="s", overrides={"api_key": "planted-key"})
 
     entries = {entry["action"]: entry for entry in found(owner, who="OWNER")}
-    assert {"cable.remove", "schedule.add", "recipe.add", "recipe.delete", "job.start"} <= entries.keys()
+    assert {
+        "cable.remove",
+        "schedule.add",
+        "recipe.add",
+        "recipe.delete",
+        "job.start",
+    } <= entries.keys()
     sides = {action: (entry["before"], entry["after"]) for action, entry in entries.items()}
     assert sides["cluster.edit"] == ({"description": ""}, {"description": "upstairs"})
-    assert sides["job.start"][1] == {"kind": "launch", "recipe": "s", "given in secret": ["api_key"]}
+    assert sides["job.start"][1] == {
+        "kind": "launch",
+        "recipe": "s",
+        "given in secret": ["api_key"],
+    }
     assert sides["watcher.switch"] == ({"enabled": True}, {"enabled": False})
     assert sides["node.edit"] == (
         {"address": "127.0.0.1", "password": "none"},
         {"address": "127.0.0.2", "password": "stored"},
     )
-    assert [side["text"] for side in sides["recipe.edit"]] == ["container: acme/vllm:1", "container: acme/vllm:2"]
+    assert [side["text"] for side in sides["recipe.edit"]] == [
+        "container: acme/vllm:1",
+        "container: acme/vllm:2",
+    ]
     assert len(found(owner, action="cluster")) == 1
     assert not re.search(f"planted|{TOKEN}", str(list(Entry.objects.values())))
 
@@ -58,7 +73,10 @@ def test_a_jobs_end_says_what_it_changed_and_outlasts_the_job(ring, admin):
     endings.end(job, Job.State.PASSED, "pass", [])
     admin.api("DELETE", f"jobs/{job.pk}")
     deleted, end, start = found(admin, action="job")
-    assert (deleted["action"], start["after"]) == ("job.delete", {"kind": "remove", "node": "spark3"})
+    assert (deleted["action"], start["after"]) == (
+        "job.delete",
+        {"kind": "remove", "node": "spark3"},
+    )
     assert (end["who"], end["after"]) == ("admin", {"outcome": "passed"})
     assert sorted(key.split()[0] for key in end["before"]) == ["cable", "cable", "node"]
 
@@ -81,7 +99,10 @@ def test_a_reader_sees_only_their_clusters_and_the_recipes(ring, ann, owner, out
     everything = {"lab", "other", "gone", "person", "recipe"}
     for person, expected in ((ann, {"lab", "recipe"}), (outsider, {"recipe"}), (owner, everything)):
         texts = [person.get("/audit").text, person.api("GET", "audit").text]
-        texts += [whole(each).decode() for each in (person.get("/audit/export"), person.api("GET", "audit/export"))]
+        texts += [
+            whole(each).decode()
+            for each in (person.get("/audit/export"), person.api("GET", "audit/export"))
+        ]
         assert [set(re.findall(r"target-(\w+)", text)) for text in texts] == [expected] * 4
     assert ann.api("GET", "audit", cluster="other").status_code == 404
 
@@ -98,13 +119,19 @@ def test_a_search_finds_any_value_in_any_case_and_script(ring, ann):
 
 def test_pages_and_exports_give_every_entry_once(ring, ann):
     count = trail.ROWS_A_READ + 1
-    Entry.objects.bulk_create(Entry(action="note.edit", target=f"t{n}", cluster=ring) for n in range(count))
+    Entry.objects.bulk_create(
+        Entry(action="note.edit", target=f"t{n}", cluster=ring) for n in range(count)
+    )
     exported = json.loads(whole(ann.get("/clusters/lab/audit/export", format="json")))["entries"]
     assert [entry["target"] for entry in exported] == [f"t{n}" for n in reversed(range(count))]
     first = ann.get("/clusters/lab/audit", action="note").text
     audit.record(ann.user, "note.edit", "meanwhile", ring)
-    second = ann.get("/clusters/lab/audit", before=re.search(r'action=note&amp;before=(\d+)">Older', first)[1]).text
-    assert re.findall(r'id="entry-(\d+)"', first + second) == [str(entry["id"]) for entry in exported[:60]]
+    second = ann.get(
+        "/clusters/lab/audit", before=re.search(r'action=note&amp;before=(\d+)">Older', first)[1]
+    ).text
+    assert re.findall(r'id="entry-(\d+)"', first + second) == [
+        str(entry["id"]) for entry in exported[:60]
+    ]
 
 
 def test_hostile_text_stays_text_in_a_page_and_a_spreadsheet(ring, ann):
@@ -114,7 +141,15 @@ def test_hostile_text_stays_text_in_a_page_and_a_spreadsheet(ring, ann):
     assert not re.search("<script>é|<i>", ann.get("/audit").text)
     text = whole(ann.get("/audit/export")).decode("utf-8-sig")
     for separator in ",;\t":
-        cells = [cell for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator) for cell in row]
+        cells = [
+            cell
+            for row in csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+            for cell in row
+        ]
         assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))]
     rows = list(csv.DictReader(io.StringIO(text, newline="")))
-    assert (len(rows), rows[-1]["target"], rows[0]["target"]) == (len(targets), "'=1+1", "<script>é\ufffd")
+    assert (len(rows), rows[-1]["target"], rows[0]["target"]) == (
+        len(targets),
+        "'=1+1",
+        "<script>é\ufffd",
+    )

@@ -46,12 +46,16 @@ HARMLESS = [
 @pytest.fixture(autouse=True)
 def recipes(db):
     for name, size in (("solo", 1), ("duo", 2), ("trio", 3)):
-        Recipe.objects.create(name=name, text=f"{SOLO}defaults: {{pipeline_parallel: {size}}}", approved=True)
+        Recipe.objects.create(
+            name=name, text=f"{SOLO}defaults: {{pipeline_parallel: {size}}}", approved=True
+        )
 
 
 def serve(cluster, owner, *nodes, state="ready"):
     ranks = [{"node": node, "argv": []} for node in nodes]
-    return cluster.deployments.create(recipe="solo", model="acme/tiny", state=state, ranks=ranks, owner=owner)
+    return cluster.deployments.create(
+        recipe="solo", model="acme/tiny", state=state, ranks=ranks, owner=owner
+    )
 
 
 def started(response):
@@ -82,7 +86,9 @@ def test_only_what_would_disturb_anothers_node_is_refused(ring, ann, admin, clai
 def test_a_previewed_change_concerns_only_the_nodes_that_it_changes(ring, ann, bob):
     ann.reserve("spark2")
     for kind, key in (("apply", "changed"), ("repair", "needed_on")):
-        here, elsewhere = (ring.jobs.create(state="passed", output={key: [node]}) for node in ("spark2", "spark3"))
+        here, elsewhere = (
+            ring.jobs.create(state="passed", output={key: [node]}) for node in ("spark2", "spark3")
+        )
         assert "ann has reserved" in refusal(bob.start(kind, preview=here.pk))
         assert started(bob.start(kind, preview=elsewhere.pk))
 
@@ -135,7 +141,11 @@ def test_an_override_is_an_admins_needs_a_reason_and_is_recorded(ann, bob, admin
 
     assert admin.post("start/reboot", override="the fan is failing").status_code == 204
     entry = Entry.objects.get(action="claim.override")
-    assert (entry.who, entry.target, entry.after) == ("admin", "Reboot", {"reason": "the fan is failing"})
+    assert (entry.who, entry.target, entry.after) == (
+        "admin",
+        "Reboot",
+        {"reason": "the fan is failing"},
+    )
     assert "“thesis”" in entry.before["claims"][0]
 
 
@@ -150,7 +160,10 @@ def test_an_override_does_not_cover_a_later_reservation(ann, bob, admin):
 
 def test_a_reservation_is_renewed_released_taken_over_and_runs_out(ann, bob, admin):
     def held():
-        return {(one["holder"], *one["nodes"]) for one in bob.api("GET", "activity").json()["reservations"]}
+        return {
+            (one["holder"], *one["nodes"])
+            for one in bob.api("GET", "activity").json()["reservations"]
+        }
 
     first = ann.reserve("spark1, Spark2").json()["id"]
     assert "ann has reserved spark1 and spark2" in refusal(bob.reserve())

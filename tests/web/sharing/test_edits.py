@@ -25,7 +25,9 @@ def field(response, name, form=""):
         ("cables/spark1:0", "edit-note", "note", "text", {"subject": "spark1:0"}),
     ],
 )
-def test_the_later_save_sees_the_earlier_and_may_replace_it(owner, admin, page, form, action, name, others):
+def test_the_later_save_sees_the_earlier_and_may_replace_it(
+    owner, admin, page, form, action, name, others
+):
     def shown():
         return admin.get(f"/clusters/lab/{page}")
 
@@ -58,7 +60,12 @@ def test_the_api_refuses_an_update_of_an_old_version(owner, admin, method, route
     refused = admin.api(method, route, {name: "second", "based_on": opened})
     assert refused.status_code == 409
     assert "first" in refused.json()["current"].values()
-    assert admin.api(method, route, {name: "second", "based_on": refused.json()["version"]}).json()[name] == "second"
+    assert (
+        admin.api(method, route, {name: "second", "based_on": refused.json()["version"]}).json()[
+            name
+        ]
+        == "second"
+    )
 
 
 def test_a_recipes_editor_sees_the_others_lines_and_outlives_a_deletion(ann, bob):
@@ -95,7 +102,11 @@ def test_a_cables_note_outlasts_a_discovery_that_missed_the_cable(ring, ann):
     assert "&lt;b&gt;from" in page
     ring.set_wiring(wiring)
     assert "no longer recorded" not in ann.get("/clusters/lab/cables").text
-    assert ann.api("GET", f"clusters/lab/notes/{far}").json()["text"].startswith("borrowed\n<b>from</b> the lab")
+    assert (
+        ann.api("GET", f"clusters/lab/notes/{far}")
+        .json()["text"]
+        .startswith("borrowed\n<b>from</b> the lab")
+    )
 
 
 def test_a_note_needs_a_subject_has_a_limit_and_goes_with_its_node(ring, ann):
@@ -104,6 +115,7 @@ def test_a_note_needs_a_subject_has_a_limit_and_goes_with_its_node(ring, ann):
     for subject, text in (("spark1", "a"), ("SPARK2", "b"), ("spark3", "c"), ("spark3", " ")):
         ann.post("note", subject=subject, text=text)
     ring.nodes.get(name="spark1").forget()
-    assert [(row["subject"], row["text"]) for row in ann.api("GET", "clusters/lab/notes").json()["notes"]] == [
-        ("spark2", "b")
-    ]
+    assert [
+        (row["subject"], row["text"])
+        for row in ann.api("GET", "clusters/lab/notes").json()["notes"]
+    ] == [("spark2", "b")]

@@ -11,7 +11,12 @@ from cluster.models.switches import Switch
 @pytest.fixture
 def switch(ring, admin):
     admin.api("POST", "clusters/lab/switches", {"name": "sw", "model": "other"})
-    assert admin.api("POST", "clusters/lab/switches/sw/ports", {"port": "1", "far": "spark1:0"}).status_code == 200
+    assert (
+        admin.api(
+            "POST", "clusters/lab/switches/sw/ports", {"port": "1", "far": "spark1:0"}
+        ).status_code
+        == 200
+    )
 
 
 def test_a_cable_of_a_reserved_node_is_its_holders(ring, ann, bob):
@@ -23,7 +28,9 @@ def test_a_cable_of_a_reserved_node_is_its_holders(ring, ann, bob):
     assert answers == {pk: 409 if touches[pk] else 204 for pk in cables}
     held = next(pk for pk in cables if touches[pk])
     assert ann.api("DELETE", f"clusters/lab/cables/{held}").status_code == 204
-    assert bob.api("POST", "clusters/lab/cables", {"ends": cables[held].to_json()}).status_code == 409
+    assert (
+        bob.api("POST", "clusters/lab/cables", {"ends": cables[held].to_json()}).status_code == 409
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,26 +63,45 @@ def test_the_holder_is_told_until_they_dismiss_it(ring, ann, bob, admin):
     assert "“Release spark1”. The reason given: <b>demo</b>" in notice["text"]
     assert "&lt;b&gt;demo" in ann.get("/clusters/lab/").text and "overrode" not in bob.get("/").text
     sent = destination.waiting.get()
-    assert (sent.title, "@here" in sent.body, "demo" in sent.body) == ("lab: admin overrode ann's claim", False, True)
+    assert (sent.title, "@here" in sent.body, "demo" in sent.body) == (
+        "lab: admin overrode ann's claim",
+        False,
+        True,
+    )
     assert bob.api("DELETE", f"me/notices/{notice['id']}").status_code == 404
     ann.post(f"/notices/{notice['id']}/dismiss")
     assert ann.api("GET", "activity").json()["notices"] == []
 
 
 def test_a_model_is_anybodys_once_its_owner_has_left_the_cluster(ring, ann, bob, admin):
-    ring.deployments.create(recipe="tiny", state="ready", owner=ann.user, ranks=[{"node": "spark1"}])
+    ring.deployments.create(
+        recipe="tiny", state="ready", owner=ann.user, ranks=[{"node": "spark1"}]
+    )
     assert bob.start("stop", recipe="tiny").status_code == 409
     admin.api("DELETE", "clusters/lab/members/ann")
     assert bob.start("stop", recipe="tiny").status_code == 201
 
 
 def test_a_clusters_admin_cannot_have_a_switchs_password_sent_elsewhere(ring, admin, owner):
-    login = {"name": "sw", "address": "127.0.0.1:9", "password": "the owner's", "fingerprint": "a" * 64}
+    login = {
+        "name": "sw",
+        "address": "127.0.0.1:9",
+        "password": "the owner's",
+        "fingerprint": "a" * 64,
+    }
     owner.api("POST", "clusters/lab/switches", login)
     route = "clusters/lab/switches/sw"
-    assert "not sent to a new address" in admin.api("PATCH", route, {"address": "127.0.0.1:10"}).text
+    assert (
+        "not sent to a new address" in admin.api("PATCH", route, {"address": "127.0.0.1:10"}).text
+    )
     assert owner.api("POST", f"{route}/certificate", {"fingerprint": "b" * 64}).status_code == 200
-    assert (Switch.objects.get().port, vault.unseal(Switch.objects.get().sealed_password)) == (9, "the owner's")
+    assert (Switch.objects.get().port, vault.unseal(Switch.objects.get().sealed_password)) == (
+        9,
+        "the owner's",
+    )
     admin.api("POST", f"{route}/certificate", {"fingerprint": "c" * 64})
     assert Switch.objects.get().sealed_password == ""
-    assert admin.api("PATCH", route, {"address": "127.0.0.1:10", "password": "my own"}).status_code == 200
+    assert (
+        admin.api("PATCH", route, {"address": "127.0.0.1:10", "password": "my own"}).status_code
+        == 200
+    )

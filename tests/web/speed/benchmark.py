@@ -18,8 +18,14 @@ from tests.web.speed.watcher import Watcher
 GOAL_MS = 150
 PAGES = [
     *["/clusters/lab/"] * 6,  # where most people stay
-    *(f"/clusters/lab/{tab}" for tab in ("nodes", "nodes/spark1", "cables", "cables/spark1:0", "network", "jobs")),
-    *(f"/clusters/lab/{tab}" for tab in ("deployments", "history", "repairs", "setup/validate", "settings")),
+    *(
+        f"/clusters/lab/{tab}"
+        for tab in ("nodes", "nodes/spark1", "cables", "cables/spark1:0", "network", "jobs")
+    ),
+    *(
+        f"/clusters/lab/{tab}"
+        for tab in ("deployments", "history", "repairs", "setup/validate", "settings")
+    ),
     *("/", "/jobs", "/recipes"),
 ]
 
@@ -27,14 +33,24 @@ PAGES = [
 def warm_up(panel, session):
     """A page's first drawing compiles its templates, which a panel that has run for a while is past."""
     for page in set(PAGES):
-        httpx.get(panel.url + page, cookies={"patchbay_session": session}, trust_env=False, verify=False, timeout=60)
+        httpx.get(
+            panel.url + page,
+            cookies={"patchbay_session": session},
+            trust_env=False,
+            verify=False,
+            timeout=60,
+        )
 
 
 def validate_until(panel, deadline):
     """One run after another, with a second between. Returns when each was started."""
     runs = []
     while time.monotonic() < deadline:
-        job = panel.api("POST", "jobs", json={"cluster": "lab", "kind": "validate"}).raise_for_status().json()
+        job = (
+            panel.api("POST", "jobs", json={"cluster": "lab", "kind": "validate"})
+            .raise_for_status()
+            .json()
+        )
         runs.append(time.perf_counter())
         while panel.api("GET", f"jobs/{job['id']}").json()["ended_at"] is None:
             time.sleep(0.5)
@@ -44,9 +60,12 @@ def validate_until(panel, deadline):
 
 async def watch(panel, sessions, seconds):
     timings, deadline = [], time.monotonic() + seconds
-    watchers = [Watcher(panel.url, session, PAGES, seat, timings) for seat, session in enumerate(sessions)]
+    watchers = [
+        Watcher(panel.url, session, PAGES, seat, timings) for seat, session in enumerate(sessions)
+    ]
     runs, *_ = await asyncio.gather(
-        asyncio.to_thread(validate_until, panel, deadline), *(watcher.stay(seconds) for watcher in watchers)
+        asyncio.to_thread(validate_until, panel, deadline),
+        *(watcher.stay(seconds) for watcher in watchers),
     )
     return len(runs), timings, [lag for watcher in watchers for lag in watcher.lags(runs)]
 
@@ -57,7 +76,10 @@ def report(timings):
     for path, seconds in timings:
         by_page[path].append(1000 * seconds)
     print(f"{'ms':44}{'answers':>8}{'median':>8}{'95th':>8}{'slowest':>8}")
-    for path, found in [*sorted(by_page.items()), ("all", [1000 * seconds for _, seconds in timings])]:
+    for path, found in [
+        *sorted(by_page.items()),
+        ("all", [1000 * seconds for _, seconds in timings]),
+    ]:
         high = percentile(found, 0.95)
         print(f"{path:44}{len(found):8}{statistics.median(found):8.0f}{high:8.0f}{max(found):8.0f}")
     return high
@@ -75,9 +97,15 @@ def main():
         before = setting.cpu_seconds()
         runs, timings, lags = asyncio.run(watch(setting.panel, sessions, args.seconds))
         usage = setting.usage(before, args.seconds)
-    print(f"{args.people} people, {args.nodes} nodes, {args.history} old jobs; {runs} new ones in {args.seconds} s.")
+    print(
+        f"{args.people} people, {args.nodes} nodes, {args.history} old jobs; {runs} new ones in"
+        f" {args.seconds} s."
+    )
     print(usage)
-    print(f"A new job showed on an open page after {statistics.median(lags):.1f} s, and at worst {max(lags):.1f} s.")
+    print(
+        f"A new job showed on an open page after {statistics.median(lags):.1f} s, and at worst"
+        f" {max(lags):.1f} s."
+    )
     return int(report(timings) >= GOAL_MS)
 
 

@@ -37,7 +37,11 @@ def click(page, panel, name, selector):
     page.evaluate(STOPWATCH, selector)
     page.get_by_role("button", name=name, exact=True).click()
     took = page.evaluate("window.took")
-    wait_for(lambda: page.wait_for_timeout(200) or not panel.api("GET", "clusters/lab").json()["active_jobs"])
+    wait_for(
+        lambda: (
+            page.wait_for_timeout(200) or not panel.api("GET", "clusters/lab").json()["active_jobs"]
+        )
+    )
     return took
 
 
@@ -52,11 +56,15 @@ def main():
             for name, path in BUTTONS.items():
                 page.goto(path)
                 took[name] = [click(page, setting.panel, name, STEP) for _ in range(args.clicks)]
-            took["  its grid of nodes"] = [click(page, setting.panel, name, GRID) for _ in range(args.clicks)]
+            took["  its grid of nodes"] = [
+                click(page, setting.panel, name, GRID) for _ in range(args.clicks)
+            ]
     print(f"{args.nodes} nodes, {args.history} old jobs. Load average: {os.getloadavg()[0]:.1f}.")
     print(f"{'ms':24}{'clicks':>8}{'median':>8}{'lowest':>8}{'highest':>8}")
     for name, found in took.items():
-        print(f"{name:24}{len(found):8}{statistics.median(found):8.0f}{min(found):8.0f}{max(found):8.0f}")
+        print(
+            f"{name:24}{len(found):8}{statistics.median(found):8.0f}{min(found):8.0f}{max(found):8.0f}"
+        )
     return int(any(statistics.median(took[name]) >= GOAL_MS for name in BUTTONS))
 
 

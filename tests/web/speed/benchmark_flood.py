@@ -19,7 +19,10 @@ from tests.web.speed.setting import RECIPE, percentile, serving_cluster
 
 GOAL_MS = 250
 GRACE_SECONDS = 15
-LINE = "INFO [loggers.py:123] Engine 000: Avg generation throughput: 41.3 tokens/s, Running: 4 reqs, line {} due {:.4f}"
+LINE = (
+    "INFO [loggers.py:123] Engine 000: Avg generation throughput: 41.3 tokens/s, Running: 4 reqs,"
+    " line {} due {:.4f}"
+)
 LAST = "That was all."
 
 
@@ -31,7 +34,9 @@ def flood(lab, rate, seconds):
         time.sleep(0.002)
         due = min(rate * seconds, int((time.time() - began) * rate))
         with lab.lock:
-            container.log += (LINE.format(number, began + number / rate) for number in range(said, due))
+            container.log += (
+                LINE.format(number, began + number / rate) for number in range(said, due)
+            )
         said = due
     with lab.lock:
         container.log.append(LAST)
@@ -53,9 +58,15 @@ async def watch(setting, job, sessions, args):
     async with AsyncExitStack() as stack:
         viewers = []
         for session, own in zip(sessions, heard, strict=True):
-            options = {"origin": url, "additional_headers": {"Cookie": f"patchbay_session={session}"}, "proxy": None}
+            options = {
+                "origin": url,
+                "additional_headers": {"Cookie": f"patchbay_session={session}"},
+                "proxy": None,
+            }
             socket = connect(f"{url.replace('http', 'ws')}/ws/jobs/{job}", max_size=None, **options)
-            viewers.append(asyncio.create_task(view(await stack.enter_async_context(socket), own, known)))
+            viewers.append(
+                asyncio.create_task(view(await stack.enter_async_context(socket), own, known))
+            )
         await asyncio.to_thread(setting.in_lab, flood, args.rate, args.seconds)
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*viewers), GRACE_SECONDS)
@@ -64,7 +75,10 @@ async def watch(setting, job, sessions, args):
 
 @cache
 def lines_in(message):
-    found = (re.search(r"line (\d+) due ([\d.]+)$", event["text"]) for event in json.loads(message)["events"])
+    found = (
+        re.search(r"line (\d+) due ([\d.]+)$", event["text"])
+        for event in json.loads(message)["events"]
+    )
     return [(int(line[1]), float(line[2])) for line in found if line]
 
 
@@ -74,18 +88,32 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=default)
     args = parser.parse_args()
     with serving_cluster(2) as setting:
-        sessions, job = setting.in_panel("gather", args.viewers), setting.start("logs", recipe=RECIPE.stem)
-        wait_for(lambda: '"spark1"' in setting.panel.api("GET", f"jobs/{job}/events").text, "the log to be followed")
+        sessions, job = (
+            setting.in_panel("gather", args.viewers),
+            setting.start("logs", recipe=RECIPE.stem),
+        )
+        wait_for(
+            lambda: '"spark1"' in setting.panel.api("GET", f"jobs/{job}/events").text,
+            "the log to be followed",
+        )
         before, began = setting.cpu_seconds(), time.monotonic()
         heard = asyncio.run(watch(setting, job, sessions, args))
         usage = setting.usage(before, time.monotonic() - began)
     printed = list(range(args.rate * args.seconds))
-    whole = sum([number for _, message in own for number, _ in lines_in(message)] == printed for own in heard)
-    delays = sorted(1000 * (at - due) for own in heard for at, message in own for _, due in lines_in(message))
+    whole = sum(
+        [number for _, message in own for number, _ in lines_in(message)] == printed
+        for own in heard
+    )
+    delays = sorted(
+        1000 * (at - due) for own in heard for at, message in own for _, due in lines_in(message)
+    )
     median, high = (percentile(delays, share) for share in (0.5, 0.99))
     print(f"{args.rate:,} lines a second for {args.seconds} s. {usage}")
     print(f"{whole} of {args.viewers} viewers got every line, once and in order.")
-    print(f"From node to viewer: median {median:.0f} ms, 99th percentile {high:.0f} ms, slowest {delays[-1]:.0f} ms.")
+    print(
+        f"From node to viewer: median {median:.0f} ms, 99th percentile {high:.0f} ms, slowest"
+        f" {delays[-1]:.0f} ms."
+    )
     return int(whole < args.viewers or high >= GOAL_MS)
 
 

@@ -18,7 +18,8 @@ def gather(people):
     for seat in range(people):
         user = User.objects.create_user(f"person{seat}", is_superuser=seat < 2)
         Membership.objects.create(user=user, cluster=cluster, role=("operator", "viewer")[seat % 2])
-        (client := Client()).force_login(user, "django.contrib.auth.backends.ModelBackend")
+        client = Client()
+        client.force_login(user, "django.contrib.auth.backends.ModelBackend")
         sessions.append(client.session.session_key)
     return sessions
 

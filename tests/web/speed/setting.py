@@ -28,7 +28,9 @@ class Setting:
 
     def in_panel(self, function, *args):
         """Calls a function of crowd.py with the panel's database."""
-        script = f"import json, sys; sys.path.append({str(ROOT)!r}); from tests.web.speed import crowd; "
+        script = (
+            f"import json, sys; sys.path.append({str(ROOT)!r}); from tests.web.speed import crowd; "
+        )
         script += f"print(json.dumps(crowd.{function}(*{args!r})))"
         return json.loads(must_pass(self.panel, "django", "shell", "--no-imports", "-c", script))
 
@@ -42,9 +44,14 @@ class Setting:
         return [_cpu_seconds(pid) for pid in (self.panel.process.pid, worker)]
 
     def usage(self, before, seconds):
-        web, worker = ((now - then) / seconds for now, then in zip(self.cpu_seconds(), before, strict=True))
+        web, worker = (
+            (now - then) / seconds for now, then in zip(self.cpu_seconds(), before, strict=True)
+        )
         load = os.getloadavg()[0]
-        return f"The web server used {web:.0%} of a core, and the worker {worker:.0%}. Load average: {load:.1f}."
+        return (
+            f"The web server used {web:.0%} of a core, and the worker {worker:.0%}. Load average:"
+            f" {load:.1f}."
+        )
 
 
 @contextmanager
@@ -56,7 +63,9 @@ def serving_cluster(nodes):
         Panel(Path(folder) / "home", redis=True, bare=True) as panel,  # as a user runs it
     ):
         logins, password = to_lab.recv()
-        must_pass(panel, "add", "lab", *logins, "--password-stdin", "--accept-host-keys", stdin=password)
+        must_pass(
+            panel, "add", "lab", *logins, "--password-stdin", "--accept-host-keys", stdin=password
+        )
         must_pass(panel, "discover", "lab")
         must_pass(panel, "apply", "lab", "--yes")
         must_pass(panel, "validate", "lab", "--full", "--seconds", "1")

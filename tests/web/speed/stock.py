@@ -26,7 +26,17 @@ from tests.harness import ROOT
 LARGE = "a column that may be large"
 HOST_KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 RECIPE = (ROOT / "tasks/demo/recipes/demo-pair-chat.yaml").read_text()
-KINDS = ("enrol", "discover", "preview", "apply", "launch", "offers", "update", "repair_preview", "validate")
+KINDS = (
+    "enrol",
+    "discover",
+    "preview",
+    "apply",
+    "launch",
+    "offers",
+    "update",
+    "repair_preview",
+    "validate",
+)
 
 
 class Stock:
@@ -40,12 +50,20 @@ class Stock:
         cluster = self.cluster
         for number in range(cluster.nodes.count() + 1, size + 1):
             name, person = f"spark{number}", self._person()
-            node = cluster.nodes.create(name=name, number=number, host_key=HOST_KEY, machine=name, user="me")
-            Vitals.objects.create(node=node, at=self.later, values={"ports": [{"port": 0, "link": True}]})
+            node = cluster.nodes.create(
+                name=name, number=number, host_key=HOST_KEY, machine=name, user="me"
+            )
+            Vitals.objects.create(
+                node=node, at=self.later, values={"ports": [{"port": 0, "link": True}]}
+            )
             cluster.notes.create(subject=name, text="On the top shelf")
             cluster.reservations.create(holder=person, until=self.later).nodes.add(node)
-            Keeping.objects.create(deployment=self._deployment(name, person, "ready"), gauges={"running": 1})
-            cluster.jobs.create(kind="logs", state="running", started_by=person, params={"recipe": "lab"})
+            Keeping.objects.create(
+                deployment=self._deployment(name, person, "ready"), gauges={"running": 1}
+            )
+            cluster.jobs.create(
+                kind="logs", state="running", started_by=person, params={"recipe": "lab"}
+            )
         wiring = standard_wiring(tuple(node.name for node in cluster.nodes.all()), "switch")
         cluster.set_wiring(wiring)
         seats = {end: Socket("switch", f"port{index}") for index, end in enumerate(wiring.ends)}
@@ -74,19 +92,44 @@ class Stock:
         wiring, now = self.cluster.wiring(), timezone.now()
         first, *others = wiring.ends
         readings = [
-            {"from": first.node, "from_port": first.port, "to": end.node, "to_port": end.port, "gbps": 190.0}
+            {
+                "from": first.node,
+                "from_port": first.port,
+                "to": end.node,
+                "to_port": end.port,
+                "gbps": 190.0,
+            }
             for end in others
         ]
-        results = [Result("mtu.match", "warn", (end.node,), LARGE, ends=(end.key,)).to_json() for end in wiring.ends]
-        output = {"large": LARGE, "plan": Plan({}).to_json(), "bandwidth": readings, "offers": [], "changes": []}
+        results = [
+            Result("mtu.match", "warn", (end.node,), LARGE, ends=(end.key,)).to_json()
+            for end in wiring.ends
+        ]
+        output = {
+            "large": LARGE,
+            "plan": Plan({}).to_json(),
+            "bandwidth": readings,
+            "offers": [],
+            "changes": [],
+        }
         params = {"recipe": "lab", "source": "fresh", "setting": "earlyoom", "full": True}
-        fields = {"params": params, "results": results, "output": output, "started_at": now, "ended_at": now}
+        fields = {
+            "params": params,
+            "results": results,
+            "output": output,
+            "started_at": now,
+            "ended_at": now,
+        }
         for kind in KINDS:
-            job = self.cluster.jobs.create(kind=kind, state="passed", verdict="warn", started_by=person, **fields)
+            job = self.cluster.jobs.create(
+                kind=kind, state="passed", verdict="warn", started_by=person, **fields
+            )
         speeds = {key_of(cable): 190.0 for cable in wiring.cables}
         snapshot = Snapshot(wiring, {node: {} for node in wiring.nodes}, speeds).to_json()
         Record.objects.create(job=job, snapshot=snapshot, speeds=speeds)
-        Baseline.objects.update_or_create(cluster=self.cluster, defaults={"job": job, "at": now, "snapshot": snapshot})
+        Baseline.objects.update_or_create(
+            cluster=self.cluster, defaults={"job": job, "at": now, "snapshot": snapshot}
+        )
 
     def _records(self, person):
         cluster, name, now = self.cluster, person.username, timezone.now()
@@ -96,11 +139,19 @@ class Stock:
         cluster.schedules.create(every="day", at=time(3), zone="UTC", due_at=self.later)
         cluster.status_links.create(digest=name, created_by=person)
         Benchmark.objects.create(cluster=cluster, recipe="lab", setup=[], figures=[], correct=True)
-        Entry.objects.create(who=name, action="node.edit", cluster=cluster, before={"port": 1}, after={"port": 2})
+        Entry.objects.create(
+            who=name, action="node.edit", cluster=cluster, before={"port": 1}, after={"port": 2}
+        )
         Recipe.objects.create(name=name, text=RECIPE, saved_by=person)
-        self.recipe.versions.create(number=self.recipe.versions.count() + 1, text=RECIPE, saved_by=person, saved_at=now)
+        self.recipe.versions.create(
+            number=self.recipe.versions.count() + 1, text=RECIPE, saved_by=person, saved_at=now
+        )
         Secret.objects.create(name=name.upper(), sealed=vault.seal("hush"), saved_by=person)
-        Destination.objects.create(name=name, sealed_url=vault.seal("hush")).waiting.create(attempts=1)
+        Destination.objects.create(name=name, sealed_url=vault.seal("hush")).waiting.create(
+            attempts=1
+        )
         for owner in User.objects.filter(username="reader"):
             Token.objects.create(user=owner, digest=name, cluster=cluster, expires_at=self.later)
-        Invitation.objects.create(digest=name, created_by=person, expires_at=self.later).clusters.add(cluster)
+        Invitation.objects.create(
+            digest=name, created_by=person, expires_at=self.later
+        ).clusters.add(cluster)

@@ -22,7 +22,9 @@ NOT_FOUND = re.compile(
 
 
 def addresses(cluster):
-    newest = {kind: cluster.jobs.filter(kind=kind).first().pk for kind in ("validate", "repair_preview")}
+    newest = {
+        kind: cluster.jobs.filter(kind=kind).first().pk for kind in ("validate", "repair_preview")
+    }
     ids = {
         "jobs": newest["validate"],
         "repairs": newest["repair_preview"],
@@ -32,15 +34,27 @@ def addresses(cluster):
         "cables": cluster.cables.first().pk,
         "catalogue": next(iter(entries())),
     }
-    names = {"name": "lab", "cluster": "lab", "recipe": "lab", "node": "spark1", "subject": "spark1", "end": "spark1:0"}
+    names = {
+        "name": "lab",
+        "cluster": "lab",
+        "recipe": "lab",
+        "node": "spark1",
+        "subject": "spark1",
+        "end": "spark1:0",
+    }
     names["switch"] = "switch"
     for route, _ in patterns():
         for step in STEPS if "<str:step>" in route else [""]:
 
             def fill(found, step=step):
-                return f"{found[1]}/{(names | {'step': step}).get(found[2]) or ids.get(found[1], 1)}"
+                return (
+                    f"{found[1]}/{(names | {'step': step}).get(found[2]) or ids.get(found[1], 1)}"
+                )
 
-            yield route.replace("<str:step>", step), re.sub(r"([\w-]*)/<(?:\w+:)?(\w+)>", fill, route)
+            yield (
+                route.replace("<str:step>", step),
+                re.sub(r"([\w-]*)/<(?:\w+:)?(\w+)>", fill, route),
+            )
 
 
 def cost(client, address):
@@ -51,12 +65,25 @@ def cost(client, address):
         large.append(LARGE in str(value))
         return read(field, value, *more)
 
-    with CaptureQueriesContext(connection) as queries, mock.patch.object(JSONField, "from_db_value", counting):
+    with (
+        CaptureQueriesContext(connection) as queries,
+        mock.patch.object(JSONField, "from_db_value", counting),
+    ):
         answer = client.get(address)
     tables = Counter(re.search(r'FROM "(\w+)"|$', query["sql"])[1] for query in queries)
-    body = answer.json() if address.startswith("/api/") and "json" in answer.get("Content-Type", "") else {}
-    unpaged = sum(len(rows) for rows in body.values() if isinstance(rows, list)) if "next" not in body else 0
-    return answer.status_code, tables + Counter({"large columns": sum(large), "unpaged rows": unpaged})
+    body = (
+        answer.json()
+        if address.startswith("/api/") and "json" in answer.get("Content-Type", "")
+        else {}
+    )
+    unpaged = (
+        sum(len(rows) for rows in body.values() if isinstance(rows, list))
+        if "next" not in body
+        else 0
+    )
+    return answer.status_code, tables + Counter(
+        {"large columns": sum(large), "unpaged rows": unpaged}
+    )
 
 
 def costs(client, cluster):
@@ -88,6 +115,8 @@ def test_nothing_grows_with_nodes_or_history(db, client, of_panel):
     stock.grow_to(16)
     stock.age(1)
     large = costs(client, stock.cluster)
-    faults = [f"{route} answers {status}" for route, (status, _) in large.items() if status in (404, 500)]
+    faults = [
+        f"{route} answers {status}" for route, (status, _) in large.items() if status in (404, 500)
+    ]
     faults += growth(small, old, "history") + growth(old, large, "nodes")
     assert not faults, "\n".join(faults)

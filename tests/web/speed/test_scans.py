@@ -23,10 +23,18 @@ COUNTS_ALL_JOBS = "/metrics"
 def add_quick_runs(cluster):
     """They bury the last job of every other kind, and the last measurement."""
     snapshot, now = Record.objects.first().snapshot, timezone.now()
-    fields = {"kind": "validate", "state": "passed", "verdict": "pass", "started_at": now, "ended_at": now}
+    fields = {
+        "kind": "validate",
+        "state": "passed",
+        "verdict": "pass",
+        "started_at": now,
+        "ended_at": now,
+    }
     jobs = Job.objects.bulk_create(Job(cluster=cluster, **fields) for _ in range(RUNS))
     Record.objects.bulk_create(Record(job=job, snapshot=snapshot) for job in jobs)
-    Entry.objects.bulk_create(Entry(cluster=cluster, cluster_name="lab", action="job.start") for _ in jobs)
+    Entry.objects.bulk_create(
+        Entry(cluster=cluster, cluster_name="lab", action="job.start") for _ in jobs
+    )
 
 
 def steps(client, address):
@@ -47,7 +55,11 @@ def test_twice_the_history_takes_no_more_steps(db, client, monkeypatch, of_panel
     client.force_login(reader)
     stock.grow_to(2)
     stock.age(1)
-    asked = [address for route, address in dict(addresses(stock.cluster)).items() if not NOT_FOUND.search(route)]
+    asked = [
+        address
+        for route, address in dict(addresses(stock.cluster)).items()
+        if not NOT_FOUND.search(route)
+    ]
     counts = []
     for _ in range(2):
         add_quick_runs(stock.cluster)

@@ -19,7 +19,9 @@ class Watcher:
     def __init__(self, url, session, pages, seat, timings):
         self.url, self.pages, self.seat, self.timings = url, pages, seat, timings
         self.cookie = {"Cookie": f"patchbay_session={session}"}
-        self.client = httpx.AsyncClient(base_url=url, headers=self.cookie, trust_env=False, verify=False, timeout=60)
+        self.client = httpx.AsyncClient(
+            base_url=url, headers=self.cookie, trust_env=False, verify=False, timeout=60
+        )
         self.chance = random.Random(seat)
         self.drawn = []  # when each whole page was asked for, and when it came
 
@@ -32,19 +34,26 @@ class Watcher:
                     await asyncio.sleep(self.chance.uniform(0, ARRIVAL_SECONDS))
                     while True:
                         with suppress(TimeoutError):
-                            await asyncio.wait_for(self._show(page), self.chance.uniform(*SECONDS_A_PAGE))
+                            await asyncio.wait_for(
+                                self._show(page), self.chance.uniform(*SECONDS_A_PAGE)
+                            )
                         page = self.chance.choice(self.pages)
 
     def lags(self, changes):
         """For each moment of change, the seconds until it had a page from after it."""
-        shown = (next((came - at for asked, came in self.drawn if asked >= at), None) for at in changes)
-        return [lag for at, lag in zip(changes, shown, strict=True) if lag and at > self.drawn[0][0]]
+        shown = (
+            next((came - at for asked, came in self.drawn if asked >= at), None) for at in changes
+        )
+        return [
+            lag for at, lag in zip(changes, shown, strict=True) if lag and at > self.drawn[0][0]
+        ]
 
     async def _show(self, page):
         text, stale, jobs = await self._get(page), asyncio.Event(), set()
         async with asyncio.TaskGroup() as open_page:
             open_page.create_task(self._listen("/ws/panel", stale.set))
-            if card := re.search(r'data-follow="([^"]+)" data-seconds="([\d.]+)"', text):
+            card = re.search(r'data-follow="([^"]+)" data-seconds="([\d.]+)"', text)
+            if card:
                 open_page.create_task(self._poll(html.unescape(card[1]), max(1, float(card[2]))))
             while True:
                 for job in set(re.findall(r'data-job="(\d+)"', text)) - jobs:
@@ -57,7 +66,9 @@ class Watcher:
 
     async def _listen(self, path, on_message):
         address = self.url.replace("http", "ws") + path
-        async with connect(address, origin=self.url, additional_headers=self.cookie, proxy=None) as socket:
+        async with connect(
+            address, origin=self.url, additional_headers=self.cookie, proxy=None
+        ) as socket:
             async for _ in socket:
                 on_message()
 

@@ -9,7 +9,9 @@ from tests.web.crowd import PASSWORD
 
 class Browser(Client):
     def api(self, method, route, body=None):
-        return getattr(self, method.lower())(f"/api/v1/{route}", body, content_type="application/json")
+        return getattr(self, method.lower())(
+            f"/api/v1/{route}", body, content_type="application/json"
+        )
 
     def log_in(self, name, password=PASSWORD, address="192.0.2.1"):
         return self.post("/login", {"username": name, "password": password}, REMOTE_ADDR=address)
@@ -45,7 +47,8 @@ def account(clusters):
         user = User.objects.create_user(name, password=PASSWORD, is_superuser=panel)
         for cluster, role in roles.items():
             user.memberships.create(cluster=clusters[cluster], role=role)
-        (browser := Browser()).force_login(user)
+        browser = Browser()
+        browser.force_login(user)
         return browser
 
     return make

@@ -41,21 +41,44 @@ class Handler(BaseHTTPRequestHandler):
         elif place.path == "/keys":
             self.answer(200, {"keys": [KEY.as_dict(private=False)]})
         else:
-            paths = {"authorization_endpoint": "authorize", "token_endpoint": "token", "jwks_uri": "keys"}
-            self.answer(200, {"issuer": provider.issuer} | {key: f"{provider.url}/{at}" for key, at in paths.items()})
+            paths = {
+                "authorization_endpoint": "authorize",
+                "token_endpoint": "token",
+                "jwks_uri": "keys",
+            }
+            self.answer(
+                200,
+                {"issuer": provider.issuer}
+                | {key: f"{provider.url}/{at}" for key, at in paths.items()},
+            )
 
     def do_POST(self):
         provider = self.server
         form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
         asked = provider.grants.pop(form.get("code"), {})
-        proof = base64.urlsafe_b64encode(hashlib.sha256(form.get("code_verifier", "").encode()).digest()).rstrip(b"=")
+        proof = base64.urlsafe_b64encode(
+            hashlib.sha256(form.get("code_verifier", "").encode()).digest()
+        ).rstrip(b"=")
         client = base64.b64decode(self.headers.get("Authorization", " ").split(" ")[1]).decode()
-        if (asked.get("code_challenge"), client) != (proof.decode(), f"{CLIENT_ID}:{CLIENT_SECRET}"):
+        if (asked.get("code_challenge"), client) != (
+            proof.decode(),
+            f"{CLIENT_ID}:{CLIENT_SECRET}",
+        ):
             return self.answer(400, {"error": "invalid_grant"})
         now = int(time.time())
-        claims = {"iss": provider.url, "aud": CLIENT_ID, "iat": now, "exp": now + 600, "nonce": asked["nonce"]}
-        token = jwt.encode({"alg": "RS256", "kid": "one"}, claims | provider.claims, provider.signing_key)
-        return self.answer(200, {"access_token": "unused", "token_type": "Bearer", "id_token": token})
+        claims = {
+            "iss": provider.url,
+            "aud": CLIENT_ID,
+            "iat": now,
+            "exp": now + 600,
+            "nonce": asked["nonce"],
+        }
+        token = jwt.encode(
+            {"alg": "RS256", "kid": "one"}, claims | provider.claims, provider.signing_key
+        )
+        return self.answer(
+            200, {"access_token": "unused", "token_type": "Bearer", "id_token": token}
+        )
 
     def answer(self, status, body, **headers):
         self.send_response(status)

@@ -21,7 +21,8 @@ def test_a_link_makes_one_account_and_the_first_admin_voids_the_other_first_link
 
 
 @pytest.mark.parametrize(
-    ("name", "password"), [("Owner", PASSWORD), (accounts.LOCAL_USER, PASSWORD), ("", PASSWORD), ("new", "short")]
+    ("name", "password"),
+    [("Owner", PASSWORD), (accounts.LOCAL_USER, PASSWORD), ("", PASSWORD), ("new", "short")],
 )
 def test_a_refusal_leaves_the_link_good(name, password):
     accounts.join(accounts.invite(admin=True), "owner", PASSWORD)

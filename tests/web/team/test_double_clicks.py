@@ -27,8 +27,14 @@ def quick(monkeypatch):
     ],
 )
 def test_both_clicks_get_the_answer_of_the_first(owner, address, model):
-    first, second = (owner.post(address, {"name": "script", "csrfmiddlewaretoken": drawn}) for drawn in "ab")
-    assert (model.objects.count(), second.status_code, second.text) == (1, first.status_code, first.text)
+    first, second = (
+        owner.post(address, {"name": "script", "csrfmiddlewaretoken": drawn}) for drawn in "ab"
+    )
+    assert (model.objects.count(), second.status_code, second.text) == (
+        1,
+        first.status_code,
+        first.text,
+    )
 
 
 def test_another_person_or_a_later_click_acts_again(owner, account, monkeypatch):

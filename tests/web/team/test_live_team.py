@@ -41,13 +41,19 @@ def test_losing_a_role_or_a_login_closes_the_sockets(panel, name, command, codes
         crowd.open_socket(panel, "/ws/jobs/1", person.headers) as job,
         crowd.open_socket(panel, "/ws/panel", person.headers) as bell,
     ):
-        assert panel.cli("people", *command)[0] == 0 if command else person.send("POST", "/logout").is_redirect
+        assert (
+            panel.cli("people", *command)[0] == 0
+            if command
+            else person.send("POST", "/logout").is_redirect
+        )
         assert (close_code(job), close_code(bell)) == codes
 
 
 def test_ending_a_session_from_the_command_line_closes_its_sockets(panel, monkeypatch):
     person = crowd.join(panel, "traveller", "viewer", "lab")
-    secret = person.send("POST", "/api/v1/tokens", json={"name": "shell", "role": "admin"}).json()["secret"]
+    secret = person.send("POST", "/api/v1/tokens", json={"name": "shell", "role": "admin"}).json()[
+        "secret"
+    ]
     monkeypatch.setitem(panel.env, "PATCHBAY_TOKEN", secret)
     with crowd.open_socket(panel, "/ws/panel", person.headers) as socket:
         (session,) = panel.cli("session", "list")[1]["sessions"]
@@ -57,7 +63,9 @@ def test_ending_a_session_from_the_command_line_closes_its_sockets(panel, monkey
 
 def test_revoking_a_token_closes_its_sockets(panel):
     made = panel.cli("token", "create", "wall", "--cluster", "lab", "--days", "1")[1]
-    with crowd.open_socket(panel, "/ws/jobs/1", {"Authorization": f"Bearer {made['secret']}"}) as socket:
+    with crowd.open_socket(
+        panel, "/ws/jobs/1", {"Authorization": f"Bearer {made['secret']}"}
+    ) as socket:
         assert "wall (command line), up to viewer of lab" in panel.run("token", "list").stdout
         assert panel.cli("token", "revoke", made["token"]["id"])[0] == 0
         assert close_code(socket) == REFUSED
@@ -90,7 +98,10 @@ def test_status_links_and_invitations_from_the_command_line(panel):
     panel.cli("status-link", "revoke", "lab", made["id"])
     assert httpx.get(made["link"], trust_env=False, timeout=60).status_code == 404
 
-    assert [panel.cli("invite", *more)[1]["verdict"] for more in ([], ["--all-clusters"])] == ["warn", "pass"]
+    assert [panel.cli("invite", *more)[1]["verdict"] for more in ([], ["--all-clusters"])] == [
+        "warn",
+        "pass",
+    ]
     link = panel.cli("invite", "--role", "viewer", "--cluster", "annex")[1]["link"]
     newest = panel.cli("invitation", "list")[1]["invitations"][0]
     assert (newest["role"], newest["clusters"]) == ("viewer", ["annex"])

@@ -51,9 +51,13 @@ def test_an_unknown_name_is_treated_alike_and_nothing_typed_is_kept(db, browser,
 
 
 def test_a_change_needs_the_old_password_and_logs_out_the_other_browsers(owner, browser):
-    (other := browser()).log_in("owner")
+    other = browser()
+    other.log_in("owner")
     assert "old password is wrong" in owner.post("/password", NEW | {"old": "a guess"}).text
-    assert "too common" in owner.api("POST", "me/password", {"old": PASSWORD, "new": "password123"}).text
+    assert (
+        "too common"
+        in owner.api("POST", "me/password", {"old": PASSWORD, "new": "password123"}).text
+    )
     assert NEW["password"] not in str([*AccessAttempt.objects.values()])
     owner.post("/password", NEW | {"old": PASSWORD})
     assert (owner.who, other.who) == ("owner", None)
@@ -62,15 +66,24 @@ def test_a_change_needs_the_old_password_and_logs_out_the_other_browsers(owner, 
 
 def test_the_old_password_cannot_be_guessed_at_leisure(owner):
     body = {"old": "a guess", "new": NEW["password"]}
-    assert [owner.api("POST", "me/password", body).status_code for _ in range(5)] == [400, 400, 400, 400, 429]
+    assert [owner.api("POST", "me/password", body).status_code for _ in range(5)] == [
+        400,
+        400,
+        400,
+        400,
+        429,
+    ]
 
 
 def test_a_reset_link_works_once_and_survives_a_poor_choice(owner, account, browser):
     member = account("member", lab="viewer")
-    older, link = (owner.api("POST", "people/member/password-reset").json()["link"] for _ in range(2))
+    older, link = (
+        owner.api("POST", "people/member/password-reset").json()["link"] for _ in range(2)
+    )
     assert (browser().get(older).status_code, member.who) == (404, "member")
     assert "too short" in browser().post(link, {"password": "short", "again": "short"}).text
-    (fresh := browser()).post(link, NEW)
+    fresh = browser()
+    fresh.post(link, NEW)
     assert (fresh.who, member.who, browser().post(link, NEW).status_code) == ("member", None, 404)
 
 

@@ -53,10 +53,17 @@ def make_everything(maker, browser):
 
 def test_one_action_ends_the_password_sessions_tokens_and_links(owner, keeper, browser):
     in_force = make_everything(keeper, browser)
-    User.objects.get(username="keeper").identities.create(issuer="https://sso.example", subject="intruder")
+    User.objects.get(username="keeper").identities.create(
+        issuer="https://sso.example", subject="intruder"
+    )
     link = owner.api("POST", "people/keeper/revoke-access").json()["link"]
-    assert (keeper.who, browser().log_in("keeper").status_code, in_force()) == (None, 200, {"reservation"})
-    (fresh := browser()).post(link, NEW)
+    assert (keeper.who, browser().log_in("keeper").status_code, in_force()) == (
+        None,
+        200,
+        {"reservation"},
+    )
+    fresh = browser()
+    fresh.post(link, NEW)
     assert fresh.api("GET", "me").json()["roles"] == {"lab": "admin", "annex": "admin"}
     assert not User.objects.get(username="keeper").identities.exists()
 
@@ -82,7 +89,10 @@ def test_a_password_reset_ends_tokens_and_links(owner, keeper, browser, way):
 
 def test_a_change_of_password_may_keep_them(keeper, browser):
     in_force = make_everything(keeper, browser)
-    assert keeper.api("POST", "me/password", {"old": PASSWORD, "new": NEW["password"]}).status_code == 204
+    assert (
+        keeper.api("POST", "me/password", {"old": PASSWORD, "new": NEW["password"]}).status_code
+        == 204
+    )
     assert in_force() == EVERYTHING
 
 
@@ -92,7 +102,10 @@ def test_a_change_of_password_may_keep_them(keeper, browser):
         (("PATCH", "people/keeper", {"active": False}), set()),
         (("DELETE", "clusters/lab/members/keeper"), set()),
         (("PUT", "clusters/lab/members/keeper", {"role": "viewer"}), {"token"}),
-        (("PUT", "clusters/lab/members/keeper", {"role": "operator"}), {"token", "reservation", "job"}),
+        (
+            ("PUT", "clusters/lab/members/keeper", {"role": "operator"}),
+            {"token", "reservation", "job"},
+        ),
         (("DELETE", "clusters/annex/members/keeper"), EVERYTHING),
     ],
 )
@@ -110,14 +123,23 @@ def test_what_a_panel_admin_made_ends_with_that_role(owner, keeper, account, bro
     in_force = make_everything(account("deputy", panel=True), browser)
     owner.api("PATCH", "people/deputy", {"panel_admin": False})
     assert in_force() == set()
-    ended = {"token.revoke", "invitation.revoke", "status_link.revoke", "reservation.release", "job.cancel"}
+    ended = {
+        "token.revoke",
+        "invitation.revoke",
+        "status_link.revoke",
+        "reservation.release",
+        "job.cancel",
+    }
     assert ended < {entry.action for entry in Entry.objects.filter(who="owner")}
 
 
 def test_what_a_token_made_ends_with_it_through_any_tokens_between(owner, keeper, browser):
     parent = token_of(owner)
     script = browser(token_of(browser(parent["secret"]))["secret"])
-    in_force, reset = make_everything(script, browser), script.api("POST", "people/keeper/password-reset").json()
+    in_force, reset = (
+        make_everything(script, browser),
+        script.api("POST", "people/keeper/password-reset").json(),
+    )
     owner.api("DELETE", f"tokens/{parent['id']}")
     assert (in_force(), browser().get(reset["link"]).status_code) == ({"reservation"}, 404)
 
@@ -125,7 +147,10 @@ def test_what_a_token_made_ends_with_it_through_any_tokens_between(owner, keeper
 def test_links_expire_with_their_token(keeper, browser):
     made = token_of(keeper, days=1)
     script = browser(made["secret"])
-    assert script.api("POST", "invitations", {"clusters": ["lab"]}).json()["expires_at"] == made["expires_at"]
+    assert (
+        script.api("POST", "invitations", {"clusters": ["lab"]}).json()["expires_at"]
+        == made["expires_at"]
+    )
     status = script.api("POST", "clusters/lab/status-links", {}).json()
     assert status["expires_at"] == made["expires_at"]
     Token.objects.update(expires_at=timezone.now())
@@ -149,13 +174,19 @@ def test_a_change_that_has_begun_is_finished_and_a_download_is_not(owner, keeper
     for kind, params in (("apply", {}), ("download", {"recipe": "tiny"})):
         clusters["lab"].jobs.create(kind=kind, params=params, state="running", started_by=user)
     owner.api("DELETE", "clusters/lab/members/keeper")
-    assert dict(Job.objects.values_list("kind", "cancel_requested")) == {"apply": False, "download": True}
+    assert dict(Job.objects.values_list("kind", "cancel_requested")) == {
+        "apply": False,
+        "download": True,
+    }
 
 
 def test_an_invitation_to_a_deleted_cluster_is_not_listed(owner, keeper, clusters, browser):
     link = keeper.api("POST", "invitations", {"clusters": ["annex"]}).json()["link"]
     clusters["annex"].delete()
-    assert (browser().get(link).status_code, owner.api("GET", "invitations").json()["invitations"]) == (404, [])
+    assert (
+        browser().get(link).status_code,
+        owner.api("GET", "invitations").json()["invitations"],
+    ) == (404, [])
 
 
 def test_the_upgrade_removes_what_earlier_leavers_left(owner, keeper, browser):

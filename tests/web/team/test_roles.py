@@ -26,13 +26,24 @@ def invite(browser, **body):
 
 
 def test_an_invitation_carries_its_role_to_its_clusters_only(owner, browser):
-    link = invite(owner, role="viewer", clusters=["LAB"], note=" for\u00a0the  wall ").json()["link"]
+    link = invite(owner, role="viewer", clusters=["LAB"], note=" for\u00a0the  wall ").json()[
+        "link"
+    ]
     (listed,) = owner.api("GET", "invitations").json()["invitations"]
-    assert (listed["note"], listed["clusters"], "link" in listed) == ("for the wall", ["lab"], False)
-    join(guest := browser(), link, "guest")
+    assert (listed["note"], listed["clusters"], "link" in listed) == (
+        "for the wall",
+        ["lab"],
+        False,
+    )
+    guest = browser()
+    join(guest, link, "guest")
     assert roles_of(guest) == {"lab": "viewer"}
     assert owner.api("GET", "invitations").json()["invitations"] == []
-    assert [*Entry.objects.values_list("action", flat=True)] == ["role.set", "invitation.accept", "invitation.create"]
+    assert [*Entry.objects.values_list("action", flat=True)] == [
+        "role.set",
+        "invitation.accept",
+        "invitation.create",
+    ]
     assert link.rpartition("/")[2] not in str([*Entry.objects.values()])
 
 
@@ -44,18 +55,24 @@ def test_a_revoked_invitation_makes_no_account(owner, browser):
 
 def test_an_account_takes_an_invitations_role_but_loses_none(owner, account):
     member = account("member", lab="admin")
-    member.post(invite(owner, role="viewer", clusters=["lab", "annex"]).json()["link"], {"accept": ""})
+    member.post(
+        invite(owner, role="viewer", clusters=["lab", "annex"]).json()["link"], {"accept": ""}
+    )
     assert roles_of(member) == {"lab": "admin", "annex": "viewer"}
 
 
-def test_a_clusters_admin_gives_no_more_than_they_hold_and_only_while_they_hold_it(owner, account, browser):
+def test_a_clusters_admin_gives_no_more_than_they_hold_and_only_while_they_hold_it(
+    owner, account, browser
+):
     keeper = account("keeper", lab="admin", annex="operator")
     for beyond in ({"clusters": ["lab"], "panel_admin": True}, {"clusters": ["lab", "annex"]}, {}):
         assert invite(keeper, **beyond).status_code == 403
     assert keeper.post("/clusters/lab/people/invite", {"role": "panel"}).status_code == 403
     invite(owner, clusters=["lab", "annex"])
     made = invite(keeper, role="admin", clusters=["lab"]).json()
-    assert [one["id"] for one in keeper.api("GET", "invitations").json()["invitations"]] == [made["id"]]
+    assert [one["id"] for one in keeper.api("GET", "invitations").json()["invitations"]] == [
+        made["id"]
+    ]
     owner.api("PUT", "clusters/lab/members/keeper", {"role": "operator"})
     assert join(browser(), made["link"], "keeper2").status_code == 404
 
@@ -63,20 +80,30 @@ def test_a_clusters_admin_gives_no_more_than_they_hold_and_only_while_they_hold_
 def test_the_command_lines_invitation_is_for_the_clusters_that_are_named(clusters, browser):
     for name, secret, held in (
         ("none", accounts.invite(False), {}),
-        ("all", accounts.invite(False, "operator", [accounts.EVERY_CLUSTER]), {"lab": "operator", "annex": "operator"}),
+        (
+            "all",
+            accounts.invite(False, "operator", [accounts.EVERY_CLUSTER]),
+            {"lab": "operator", "annex": "operator"},
+        ),
         ("one", accounts.invite(False, "viewer", ["Annex"]), {"annex": "viewer"}),
     ):
-        join(guest := browser(), f"/join/{secret}", name)
+        guest = browser()
+        join(guest, f"/join/{secret}", name)
         assert roles_of(guest) == held
     accounts.reset_password(accounts.person("one"), PASSWORD)
     unnamed = Entry.objects.filter(action__in=("invitation.create", "password.reset"))
     assert {entry.who for entry in unnamed} == {"command line"}
 
 
-def test_the_command_line_warns_of_a_link_with_no_role_and_needs_no_name_for_the_only_cluster(clusters):
+def test_the_command_line_warns_of_a_link_with_no_role_and_needs_no_name_for_the_only_cluster(
+    clusters,
+):
     assert [result.status for result in accounts.role_given_by(accounts.invite(False))] == ["warn"]
     clusters["annex"].delete()
-    assert accounts.role_given_by(accounts.invite(False))[0].summary == "It makes them operator of lab."
+    assert (
+        accounts.role_given_by(accounts.invite(False))[0].summary
+        == "It makes them operator of lab."
+    )
 
 
 def test_the_page_ticks_no_cluster(owner):
@@ -94,7 +121,9 @@ def test_a_clusters_admin_steps_down_only_on_purpose(account, role):
 
 
 def test_a_clusters_admin_cannot_move_a_node_onto_another_clusters_clone(clusters, owner, account):
-    for number, (cluster, name, key) in enumerate([("lab", "a", "same"), ("lab", "b", "own"), ("annex", "c", "same")]):
+    for number, (cluster, name, key) in enumerate(
+        [("lab", "a", "same"), ("lab", "b", "own"), ("annex", "c", "same")]
+    ):
         fields = {
             "address": f"192.0.2.{number + 1}",
             "user": "nvidia",
@@ -115,9 +144,15 @@ def test_a_change_of_role_holds_at_once_and_is_audited(owner, account):
     assert roles_of(member) == {"lab": "operator"}
     owner.api("DELETE", "clusters/lab/members/member")
     assert member.get("/clusters/lab/").status_code == 404
-    changes = [(entry.before["role"], entry.after["role"]) for entry in Entry.objects.filter(cluster_name="lab")]
+    changes = [
+        (entry.before["role"], entry.after["role"])
+        for entry in Entry.objects.filter(cluster_name="lab")
+    ]
     assert changes == [("operator", None), ("viewer", "operator")]
-    assert "is not a role" in owner.post("/clusters/lab/people/role", {"username": "member", "role": "king"}).text
+    assert (
+        "is not a role"
+        in owner.post("/clusters/lab/people/role", {"username": "member", "role": "king"}).text
+    )
 
 
 def test_an_outsider_cannot_tell_a_cluster_from_none(account, clusters):
@@ -153,7 +188,9 @@ def test_reactivating_revives_no_login_token_or_link(owner, account, browser):
 
 def launch(browser, overrides, **more):
     params = {"recipe": "tiny", "overrides": overrides, "dry_run": True}
-    return browser.api("POST", "jobs", {"cluster": "lab", "kind": "launch", "params": params, **more})
+    return browser.api(
+        "POST", "jobs", {"cluster": "lab", "kind": "launch", "params": params, **more}
+    )
 
 
 @pytest.mark.parametrize(
@@ -177,8 +214,18 @@ def test_only_a_clusters_admin_sets_what_could_choose_code(account, overrides):
 
 
 def test_an_operator_tunes_a_launch(account):
-    tuned = {"port": "8001", "max-model-len": "32k", "gpu_memory_utilization": "0.7", "api_key": "sk-mine-123456"}
-    assert launch(account("ops", lab="operator"), tuned, secrets={"sudo_password": "a b; c"}).status_code == 201
+    tuned = {
+        "port": "8001",
+        "max-model-len": "32k",
+        "gpu_memory_utilization": "0.7",
+        "api_key": "sk-mine-123456",
+    }
+    assert (
+        launch(
+            account("ops", lab="operator"), tuned, secrets={"sudo_password": "a b; c"}
+        ).status_code
+        == 201
+    )
 
 
 def test_below_the_panels_admin_a_recipe_can_only_be_proposed(owner, account):

@@ -19,7 +19,10 @@ def listed(browser):
 
 def test_nothing_in_the_database_opens_a_session(owner, browser):
     stored = Session.objects.get()
-    assert owner.cookies[settings.SESSION_COOKIE_NAME].value not in f"{stored.pk} {stored.get_decoded()}"
+    assert (
+        owner.cookies[settings.SESSION_COOKIE_NAME].value
+        not in f"{stored.pk} {stored.get_decoded()}"
+    )
     (thief := browser()).cookies[settings.SESSION_COOKIE_NAME] = stored.pk
     assert (thief.who, owner.who) == (None, "owner")
 
@@ -34,7 +37,10 @@ def test_a_session_that_was_stored_in_clear_neither_opens_nor_is_listed(owner, b
 def test_people_see_and_end_their_own_sessions_only(owner, account, browser):
     member, laptop, phone = account("member", lab="viewer"), browser(), browser()
     laptop.post(
-        "/login", {"username": "member", "password": PASSWORD}, REMOTE_ADDR="192.0.2.7", HTTP_USER_AGENT=FIREFOX
+        "/login",
+        {"username": "member", "password": PASSWORD},
+        REMOTE_ADDR="192.0.2.7",
+        HTTP_USER_AGENT=FIREFOX,
     )
     phone.log_in("member")
     (seen,) = (one for one in listed(member) if one["address"] == "192.0.2.7")
@@ -59,12 +65,17 @@ def test_failed_logins_are_recorded_without_what_was_typed(owner, browser):
     browser().log_in("OWNER", "planted guess", "192.0.2.9")
     browser().log_in("planted password", "x")
     unknown, known = owner.api("GET", "audit", {"action": logins.FAILED}).json()["entries"]
-    assert (known["target"], known["after"]) == ("owner", {"reason": "wrong password", "address": "192.0.2.9"})
+    assert (known["target"], known["after"]) == (
+        "owner",
+        {"reason": "wrong password", "address": "192.0.2.9"},
+    )
     assert (unknown["target"], unknown["after"]["reason"]) == ("an unknown name", "no such account")
     assert "planted" not in str([*Entry.objects.values()])
 
 
-def test_a_flood_of_failed_logins_is_bounded_and_hides_no_other_account(owner, browser, monkeypatch):
+def test_a_flood_of_failed_logins_is_bounded_and_hides_no_other_account(
+    owner, browser, monkeypatch
+):
     monkeypatch.setattr(logins, "MAX_FAILURES", 3)
     stranger = browser()
     for name in ("a", "b", "c", "d", "e", "owner"):

@@ -22,7 +22,10 @@ def provider(settings, monkeypatch):
 
 @pytest.fixture
 def invitation(owner):
-    return owner.api("POST", "invitations", {"role": "viewer", "clusters": ["lab"]}).json()["link"] + "/sso"
+    return (
+        owner.api("POST", "invitations", {"role": "viewer", "clusters": ["lab"]}).json()["link"]
+        + "/sso"
+    )
 
 
 def way_back(browser, start):
@@ -33,9 +36,12 @@ def sign_on(browser, start="/sso/start"):
     return browser.get(way_back(browser, start))
 
 
-def test_an_invitation_makes_the_account_and_the_subject_finds_it_again(provider, invitation, browser):
+def test_an_invitation_makes_the_account_and_the_subject_finds_it_again(
+    provider, invitation, browser
+):
     assert "No account here" in sign_on(browser()).text
-    sign_on(guest := browser(), invitation)
+    guest = browser()
+    sign_on(guest, invitation)
     assert guest.api("GET", "me").json()["roles"] == {"lab": "viewer"}
     provider.claims["preferred_username"] = "renamed"
     assert sign_on(again := browser(), "/sso/start?next=/jobs")["Location"] == "/jobs"
@@ -47,12 +53,21 @@ def test_an_invitation_makes_the_account_and_the_subject_finds_it_again(provider
 
 def test_a_matching_name_takes_over_no_account(provider, invitation, browser):
     provider.claims["preferred_username"] = "Owner"
-    sign_on(guest := browser(), invitation)
+    guest = browser()
+    sign_on(guest, invitation)
     assert guest.who == "Owner-2"
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"aud": "another"}, {"iss": "http://127.0.0.1:9"}, {"exp": 1}, {"nonce": "old"}, {"sub": ""}, "key"]
+    "wrong",
+    [
+        {"aud": "another"},
+        {"iss": "http://127.0.0.1:9"},
+        {"exp": 1},
+        {"nonce": "old"},
+        {"sub": ""},
+        "key",
+    ],
 )
 def test_a_wrong_id_token_lets_nobody_in(provider, invitation, browser, wrong):
     if wrong == "key":
@@ -71,14 +86,18 @@ def test_only_the_browser_that_left_may_come_back(provider, invitation, browser)
 def test_an_account_is_connected_from_its_own_page_only(provider, owner, browser):
     assert owner.get("/sso/start?connect=1").status_code == 400
     sign_on(owner, re.search(r"/sso/start\?connect=\w+", owner.get("/account").text)[0])
-    sign_on(other := browser())
+    other = browser()
+    sign_on(other)
     assert other.who == "owner"
     owner.post("/sso/disconnect")
     assert sign_on(browser()).status_code == 400
 
 
-def test_the_only_way_in_is_not_disconnected_and_deactivating_closes_it(provider, invitation, owner, browser):
-    sign_on(guest := browser(), invitation)
+def test_the_only_way_in_is_not_disconnected_and_deactivating_closes_it(
+    provider, invitation, owner, browser
+):
+    guest = browser()
+    sign_on(guest, invitation)
     assert "Set a password first" in guest.api("DELETE", "me/sign-on").text
     guest.post("/password", {"password": "my first phrase", "again": "my first phrase"})
     assert browser().log_in("guest", "my first phrase").status_code == 302

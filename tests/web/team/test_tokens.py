@@ -17,11 +17,19 @@ def make(browser, **body):
 
 
 def test_a_token_is_shown_once_and_stored_as_a_hash(owner, browser):
-    secret = re.search(r"pbt_[\w-]+", owner.post("/account/add-token", {"name": "script", "days": " 7 "}).text)[0]
+    secret = re.search(
+        r"pbt_[\w-]+", owner.post("/account/add-token", {"name": "script", "days": " 7 "}).text
+    )[0]
     me = browser(secret).api("GET", "me").json()
-    assert (me["username"], me["panel_admin"], set(me["roles"].values())) == ("owner", False, {"viewer"})
+    assert (me["username"], me["panel_admin"], set(me["roles"].values())) == (
+        "owner",
+        False,
+        {"viewer"},
+    )
     token = Token.objects.get()
-    assert token.used_at and round((token.expires_at - token.created_at).total_seconds() / 86400) == 7
+    assert (
+        token.used_at and round((token.expires_at - token.created_at).total_seconds() / 86400) == 7
+    )
     everything = [*Token.objects.values(), *Entry.objects.values(), owner.get("/account").text]
     assert secret not in str(everything) + owner.api("GET", "tokens").text
     assert browser(secret).get("/people").status_code == 302  # it is no login for the pages
@@ -35,7 +43,9 @@ def test_a_token_does_no_more_than_its_owner_may_today(owner, account, browser):
 
 
 def test_a_refusal_says_that_the_scope_is_the_cause(owner, browser):
-    refused = browser(make(owner).json()["secret"]).api("PATCH", "clusters/lab", {"description": "new"})
+    refused = browser(make(owner).json()["secret"]).api(
+        "PATCH", "clusters/lab", {"description": "new"}
+    )
     assert refused.json()["results"][0]["check"] == "access.scope"
 
 
@@ -62,7 +72,15 @@ def test_an_expired_token_is_refused_and_its_owner_may_revoke_it(account, browse
 
 
 @pytest.mark.parametrize(
-    "form", [{"name": " "}, {"name": "x" * 101}, {"name": "a\0b"}, {"days": "0"}, {"days": "731"}, {"role": "root"}]
+    "form",
+    [
+        {"name": " "},
+        {"name": "x" * 101},
+        {"name": "a\0b"},
+        {"days": "0"},
+        {"days": "731"},
+        {"role": "root"},
+    ],
 )
 def test_a_bad_form_makes_no_token(owner, form):
     answer = owner.post("/account/add-token", {"name": "script", **form})
@@ -73,16 +91,33 @@ def test_a_bad_form_makes_no_token(owner, form):
 def test_a_status_link_shows_the_state_and_nothing_private_until_it_is_revoked(db, browser):
     lab = world.build()
     lab.nodes.update(address="192.0.2.77", user="private-login")
-    lab.deployments.update(recipe="tiny", ranks=[{"node": "spark1", "rank": 0, "env": {}, "argv": []}])
-    (owner := browser()).force_login(User.objects.get(username="founder"))
+    lab.deployments.update(
+        recipe="tiny", ranks=[{"node": "spark1", "rank": 0, "env": {}, "argv": []}]
+    )
+    owner = browser()
+    owner.force_login(User.objects.get(username="founder"))
     made = owner.api("POST", "clusters/lab/status-links", {"note": "wall"}).json()
     page, data = browser().get(made["link"]), browser().get(f"{made['link']}/json")
-    assert (data.json()["verdict"], data.json()["faults"], len(data.json()["cables"])) == ("fail", 1, 3)
+    assert (data.json()["verdict"], data.json()["faults"], len(data.json()["cables"])) == (
+        "fail",
+        1,
+        3,
+    )
     assert data.json()["models"] == [{"recipe": "tiny", "state": "ready", "nodes": ["spark1"]}]
     assert "Has a fault" in page.text and not page.cookies
     # Every finding, endpoint and job title of this cluster holds the hostile text.
-    for private in ("192.0.2.77", "private-login", "7*7", world.SECRET, world.HIDDEN, "founder", "<form"):
+    for private in (
+        "192.0.2.77",
+        "private-login",
+        "7*7",
+        world.SECRET,
+        world.HIDDEN,
+        "founder",
+        "<form",
+    ):
         assert private not in page.text + data.text
-    assert made["link"].rpartition("/")[2] not in str([*StatusLink.objects.values(), *Entry.objects.values()])
+    assert made["link"].rpartition("/")[2] not in str(
+        [*StatusLink.objects.values(), *Entry.objects.values()]
+    )
     owner.api("DELETE", f"clusters/lab/status-links/{made['id']}")
     assert {browser().get(made["link"] + end).status_code for end in ("", "/json")} == {404}

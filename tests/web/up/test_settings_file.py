@@ -15,11 +15,18 @@ def file(tmp_path, monkeypatch):
     return tmp_path / settings_file.NAME
 
 
-@pytest.mark.parametrize("saved", [TYPED.encode(), codecs.BOM_UTF8 + TYPED.encode(), TYPED.encode("utf-16")])
+@pytest.mark.parametrize(
+    "saved", [TYPED.encode(), codecs.BOM_UTF8 + TYPED.encode(), TYPED.encode("utf-16")]
+)
 def test_it_reads_as_people_save_it_and_keeps_their_lines(file, saved):
     file.write_bytes(saved)
     assert settings_file.read() == {"PATCHBAY_KEEP_DAYS": "30", "PGPASSWORD": "a #b'c"}
-    shell = {"PATCHBAY_KEEP_DAYS": "30", "PGPASSWORD": ' x" #y"$z ', "PATCHBAY_TOKEN": "t", "EDITOR": "vi"}
+    shell = {
+        "PATCHBAY_KEEP_DAYS": "30",
+        "PGPASSWORD": ' x" #y"$z ',
+        "PATCHBAY_TOKEN": "t",
+        "EDITOR": "vi",
+    }
     assert settings_file.add(shell) == ["PGPASSWORD"]
     assert settings_file.read() == {"PATCHBAY_KEEP_DAYS": "30", "PGPASSWORD": ' x" #y"$z '}
     assert file.read_text().startswith("# mine\n")
@@ -35,7 +42,11 @@ def test_a_bad_line_is_numbered_and_not_quoted(file):
 def test_the_panel_reads_it_and_names_a_bad_database_url_without_its_password(file):
     file.write_text("PATCHBAY_DATABASE_URL=mysql://me:hunter2@127.0.0.1/x")
     done = Panel(file.parent, env={"PATCHBAY_DATABASE_URL": ""}).run("up", "--port", 0)
-    assert done.returncode == 2 and "not the URL of a PostgreSQL" in done.stderr and "hunter2" not in done.stderr
+    assert (
+        done.returncode == 2
+        and "not the URL of a PostgreSQL" in done.stderr
+        and "hunter2" not in done.stderr
+    )
 
 
 def test_a_variable_of_the_command_line_is_sent_to_the_environment(file):

@@ -28,6 +28,13 @@ def ring(db):
     """The cluster `lab`, with its cables recorded."""
     cluster = Cluster.objects.create(name="lab")
     for number, name in enumerate(NODES, 1):
-        cluster.nodes.create(name=name, number=number, address="127.0.0.1", user="me", host_key=HOST_KEY, machine=name)
+        cluster.nodes.create(
+            name=name,
+            number=number,
+            address="127.0.0.1",
+            user="me",
+            host_key=HOST_KEY,
+            machine=name,
+        )
     cluster.set_wiring(standard_wiring(NODES, "ring"))
     return cluster

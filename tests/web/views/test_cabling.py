@@ -12,7 +12,9 @@ CABLES = "/clusters/lab/setup/cables"
 
 def see(cluster, wiring, **states):
     """`states` gives the ports in each state."""
-    cluster.seen = wiring.to_json() | {"ports": {key: state for state, keys in states.items() for key in keys}}
+    cluster.seen = wiring.to_json() | {
+        "ports": {key: state for state, keys in states.items() for key in keys}
+    }
     cluster.save()
 
 
@@ -45,13 +47,17 @@ def test_cables_to_a_switch_that_gives_no_link_are_not_asked_for_again(owner, ri
         (("spark1", "spark2"), "switch"),
         (("spark3",), ""),
     ]
-    assert [move.text for move in cabling.moves] == ["Plug a cable from spark3 Port 1 to the switch."]
+    assert [move.text for move in cabling.moves] == [
+        "Plug a cable from spark3 Port 1 to the switch."
+    ]
     assert owner.get("/clusters/lab/grow?size=3&layout=switch").text.count("Plug a cable") == 1
 
 
 def test_a_failed_recording_is_shown_until_the_cables_change(owner, ring):
     fault = Result("cables.missing", "fail", (), "No cable joins them.")
-    ring.jobs.create(kind="discover", state="failed", results=[fault.to_json()], output={"cables": []})
+    ring.jobs.create(
+        kind="discover", state="failed", results=[fault.to_json()], output={"cables": []}
+    )
     see(ring, Wiring(ring.wiring().nodes))
     assert fault.summary in owner.get(CABLES).text
     see(ring, ring.wiring())

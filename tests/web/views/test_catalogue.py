@@ -17,7 +17,9 @@ STEP = "/clusters/lab/setup/launch"
 
 
 def fits(client):
-    return {row["name"]: row for row in client.get("/api/v1/clusters/lab/recipes").json()["recipes"]}
+    return {
+        row["name"]: row for row in client.get("/api/v1/clusters/lab/recipes").json()["recipes"]
+    }
 
 
 def click(client, name):
@@ -42,11 +44,16 @@ def test_one_click_carries_the_layout_that_fits(owner, ring):
     text = "model: a/b\ndefaults: {tensor_parallel: 4}\nlayouts: {good: [{pipeline: 3}]}"
     Recipe.objects.create(name="own", text=text, approved=True)
     click(owner, "own")
-    assert Job.objects.get().params["overrides"] == {"tensor_parallel": "1", "pipeline_parallel": "3"}
+    assert Job.objects.get().params["overrides"] == {
+        "tensor_parallel": "1",
+        "pipeline_parallel": "3",
+    }
 
 
 def test_a_teammates_entry_awaits_approval(teammate, ring):
-    answer = teammate.post("/clusters/lab/launch-from-catalogue", {"recipe": PAIR}, headers=IN_PLACE)
+    answer = teammate.post(
+        "/clusters/lab/launch-from-catalogue", {"recipe": PAIR}, headers=IN_PLACE
+    )
     assert "not approved" in answer.text and not Job.objects.exists()
     assert (fits(teammate)[PAIR]["state"], fits(teammate)[PAIR]["stored"]) == ("no", True)
 
@@ -64,8 +71,14 @@ def test_a_misspelt_name_gets_the_nearest(owner):
 
 def test_speeds_are_credited_and_marked(owner):
     assert "not run by us" in owner.get("/catalogue").text
-    speeds = [speed for entry in owner.get("/api/v1/catalogue").json()["catalogue"] for speed in entry["speeds"]]
-    assert {(bool(speed["credit"]), speed["run_by_patchbay"]) for speed in speeds} == {(True, False)}
+    speeds = [
+        speed
+        for entry in owner.get("/api/v1/catalogue").json()["catalogue"]
+        for speed in entry["speeds"]
+    ]
+    assert {(bool(speed["credit"]), speed["run_by_patchbay"]) for speed in speeds} == {
+        (True, False)
+    }
 
 
 @pytest.fixture
@@ -76,9 +89,16 @@ def authors(tmp_path, monkeypatch):
     (repository / "fix.py").write_text("mended")
     git = ["git", "-C", repository, "-c", "user.name=a", "-c", "user.email=a@example.org"]
     for words in (["init", "-q"], ["add", "."], ["commit", "-qm", "a"], ["rev-parse", "HEAD"]):
-        commit = subprocess.run([*git, *words], check=True, capture_output=True, text=True).stdout.strip()
-    text = f"model: a/b\nfiles: [{{path: fix.py, at: /fix.py, repository: {repository}, commit: '{commit}'}}]\n"
-    monkeypatch.setitem(catalogue.entries(), "patched", catalogue.Entry("patched", text, read_recipe(text)))
+        commit = subprocess.run(
+            [*git, *words], check=True, capture_output=True, text=True
+        ).stdout.strip()
+    text = (
+        f"model: a/b\nfiles: [{{path: fix.py, at: /fix.py, repository: {repository}, commit:"
+        f" '{commit}'}}]\n"
+    )
+    monkeypatch.setitem(
+        catalogue.entries(), "patched", catalogue.Entry("patched", text, read_recipe(text))
+    )
     return repository
 
 
@@ -97,10 +117,14 @@ def test_the_list_uses_what_jobs_have_read(owner, ring):
     Recipe.objects.create(name="broken", text="model: [")
     assert [fits(owner)[name]["state"] for name in ("own", "broken")] == ["caveat", "no"]
 
-    fit.remember(read_recipe(text), json.dumps({"num_hidden_layers": 8, "num_attention_heads": 32}), None)
+    fit.remember(
+        read_recipe(text), json.dumps({"num_hidden_layers": 8, "num_attention_heads": 32}), None
+    )
     fit.remember(read_recipe(text), "not JSON", 30 * 2**30)
     job = ring.jobs.create(kind="validate", state="passed", verdict="pass")
-    job.observations.create(node="spark2", raw=Raw({"/proc/meminfo": f"MemTotal: {100 << 20} kB"}).to_json())
+    job.observations.create(
+        node="spark2", raw=Raw({"/proc/meminfo": f"MemTotal: {100 << 20} kB"}).to_json()
+    )
     own = fits(owner)["own"]
     assert own["state"] == "no" and "32 attention heads" in own["results"][0]["summary"]
     assert (own["memory"]["node_gib"], own["memory"]["weights_gib"]) == (100, 10)

@@ -13,7 +13,11 @@ from tests.web.world import SECRET
 from web.standing import STEPS
 
 PAGES = sorted(
-    {route.address for route in routes.declared().values() if not route.pattern.startswith(("/api/", "/healthz"))}
+    {
+        route.address
+        for route in routes.declared().values()
+        if not route.pattern.startswith(("/api/", "/healthz"))
+    }
     | {f"/clusters/lab/setup/{step}" for step in STEPS}
 )
 
@@ -24,7 +28,9 @@ def hostile(db):
 
 
 def test_a_page_whose_login_has_ended_is_sent_to_log_in(client, db):
-    answer = client.post("/add-cluster", headers={"HX-Request": "true", "HX-Current-URL": "http://testserver/jobs"})
+    answer = client.post(
+        "/add-cluster", headers={"HX-Request": "true", "HX-Current-URL": "http://testserver/jobs"}
+    )
     assert (answer.status_code, answer["HX-Redirect"]) == (401, "/login?next=/jobs")
 
 
@@ -48,16 +54,23 @@ def test_hostile_text_stays_text_and_secrets_stay_out(hostile, owner):
     showing = 0
     for address in PAGES:
         answer = owner.get(address)
-        if answer.status_code == 200 and not answer["Content-Type"].startswith("text/html"):  # data, and no page
+        if answer.status_code == 200 and not answer["Content-Type"].startswith(
+            "text/html"
+        ):  # data, and no page
             assert answer["X-Content-Type-Options"] == "nosniff", address
             assert "xml" not in answer["Content-Type"], address
             assert SECRET.encode() not in b"".join(answer), address
         elif answer.status_code == 200:
             assert "<img src=x" not in answer.text, address
             assert SECRET not in answer.text, address
-            if answer.get("Content-Disposition", "").startswith("attachment"):  # one file, so its styles are in it
+            if answer.get("Content-Disposition", "").startswith(
+                "attachment"
+            ):  # one file, so its styles are in it
                 assert "<script" not in answer.text, address
-                assert answer["Content-Security-Policy"] == "default-src 'none'; style-src 'unsafe-inline'"
+                assert (
+                    answer["Content-Security-Policy"]
+                    == "default-src 'none'; style-src 'unsafe-inline'"
+                )
             else:
                 assert not re.search(r"<style|\sstyle=|<script(?![^>]* src=)", answer.text), address
                 assert answer["Content-Security-Policy"].startswith("default-src 'self';")

@@ -46,7 +46,10 @@ def raw_of(number):
         addresses = [{"family": "inet", "local": address, "prefixlen": 24}]
         return {"ifname": name, "flags": ["UP", "LOWER_UP"], "mtu": 9000, "addr_info": addresses}
 
-    interfaces = [interface("enP7s7", f"172.30.9.1{number}"), interface("enp1s0f0np0", f"10.9.1.{number}")]
+    interfaces = [
+        interface("enP7s7", f"172.30.9.1{number}"),
+        interface("enp1s0f0np0", f"10.9.1.{number}"),
+    ]
     files = {
         "/proc/sys/kernel/osrelease": "6.17.0-1032-nvidia",
         "/sys/class/dmi/id/bios_version": MARKUP,
@@ -66,13 +69,25 @@ def raw_of(number):
 def run(db):
     cluster = Cluster.objects.create(name=PLANTED["cluster"])
     for number, name in enumerate(NAMES, 1):
-        cluster.nodes.create(name=name, number=number, address=PLANTED["typed address"], user="nvidia", machine=name)
+        cluster.nodes.create(
+            name=name, number=number, address=PLANTED["typed address"], user="nvidia", machine=name
+        )
     cluster.set_wiring(standard_wiring(NAMES, "pair"))
     User.objects.create_user("wombat")
-    accepted = cluster.acceptances.create(key="k", summary="s", reason=PLANTED["reason"], accepted_by="wombat")
-    sentence = " ".join(f"See ({value}), {value}." for value in PLANTED.values()).replace("4cbb472", "enx4cbb472")
+    accepted = cluster.acceptances.create(
+        key="k", summary="s", reason=PLANTED["reason"], accepted_by="wombat"
+    )
+    sentence = " ".join(f"See ({value}), {value}." for value in PLANTED.values()).replace(
+        "4cbb472", "enx4cbb472"
+    )
     leak = f"{SECRETS[0]} API_KEY={SECRETS[1]} https://me:{SECRETS[2]}@10.9.1.2/"
-    cause = Result("bandwidth", "fail", NAMES, "zebra-left is slower than node1 at 10.9.1.2.", ends=("zebra-left:0",))
+    cause = Result(
+        "bandwidth",
+        "fail",
+        NAMES,
+        "zebra-left is slower than node1 at 10.9.1.2.",
+        ends=("zebra-left:0",),
+    )
     results = [
         cause,
         Result("ping", "warn", NAMES[:1], f"{sentence} {leak}", caused_by=cause.key),
@@ -80,11 +95,19 @@ def run(db):
         Result("disk", "info", NAMES[1:], "The disk of nvidia is small.", accepted=str(accepted)),
     ]
     output = {
-        "bandwidth": [{"from": NAMES[0], "to": NAMES[1], "gbps": 26.4, "from_port": 0, "to_port": 0}],
-        "changes": ["zebra-left: kernel 6.17.0-1032 to 7.0.0-1019", "old-okapi: left the cluster", MARKUP],
+        "bandwidth": [
+            {"from": NAMES[0], "to": NAMES[1], "gbps": 26.4, "from_port": 0, "to_port": 0}
+        ],
+        "changes": [
+            "zebra-left: kernel 6.17.0-1032 to 7.0.0-1019",
+            "old-okapi: left the cluster",
+            MARKUP,
+        ],
     }
     stored = [result.to_json() for result in results]
-    job = cluster.jobs.create(kind="validate", state="failed", verdict="fail", results=stored, output=output)
+    job = cluster.jobs.create(
+        kind="validate", state="failed", verdict="fail", results=stored, output=output
+    )
     for number, name in enumerate(NAMES, 1):
         job.observations.create(node=name, raw=raw_of(number).to_json())
     return job
@@ -98,9 +121,19 @@ def download(client, job, **query):
 def test_a_report_holds_the_run_and_nothing_that_identifies_it(owner, run, format):
     response = download(owner, run, format=format)
     text = response.text.replace("\\", "")
-    assert [what for what, value in PLANTED.items() if value.lower() in f"{text}{response.headers}".lower()] == []
+    assert [
+        what
+        for what, value in PLANTED.items()
+        if value.lower() in f"{text}{response.headers}".lower()
+    ] == []
     assert [word for word in (*SECRETS, "corp.example") if word in text] == []
-    for kept in ("node1 is slower than node2 at 10.9.1.2", "node1: kernel 6.17", "26.4", "1032-nvidia", "nvidia-smi"):
+    for kept in (
+        "node1 is slower than node2 at 10.9.1.2",
+        "node1: kernel 6.17",
+        "26.4",
+        "1032-nvidia",
+        "nvidia-smi",
+    ):
         assert kept in text
     assert "The disk of user-1 is" in text
     assert "See (mac-1), mac-1." in text
@@ -109,7 +142,9 @@ def test_a_report_holds_the_run_and_nothing_that_identifies_it(owner, run, forma
 def test_stand_ins_keep_the_structure_whole(owner, run):
     report = owner.get(f"/api/v1/clusters/{run.cluster}/report").json()
     assert report["cables"] == [{"ends": ["node1:0", "node2:0"], "gbps": 26.4}]
-    assert [r["caused_by"] for r in report["results"] if r["caused_by"]] == [report["results"][0]["key"]]
+    assert [r["caused_by"] for r in report["results"] if r["caused_by"]] == [
+        report["results"][0]["key"]
+    ]
 
 
 @pytest.mark.parametrize("format", ["html", "json"])
@@ -124,18 +159,45 @@ def test_text_from_nodes_stays_text(owner, run):
     assert "&lt;script&gt;alert(1)" in page
     assert 'class="picture"' in page
     assert re.findall(r'<script|<img|<link|url\(|@import|href="[^#]', page) == []
-    post = markdown_it.MarkdownIt().enable("table").render(download(owner, run, format="markdown").text)
-    assert set(re.findall(r"<(\w+)", post)) <= {*"h2 h3 p ul li strong code table thead tbody tr th td".split()}  # noqa: SIM905
+    post = (
+        markdown_it.MarkdownIt()
+        .enable("table")
+        .render(download(owner, run, format="markdown").text)
+    )
+    assert set(re.findall(r"<(\w+)", post)) <= {
+        *[
+            "h2",
+            "h3",
+            "p",
+            "ul",
+            "li",
+            "strong",
+            "code",
+            "table",
+            "thead",
+            "tbody",
+            "tr",
+            "th",
+            "td",
+        ]
+    }
     assert "<code>nvidia-smi</code>" in post
     assert post.count("**b**") == 4
 
 
 def test_a_report_that_cannot_be_made_says_why(owner, run):
     other = run.cluster.jobs.create(kind="discover", state="passed")
-    refusals = {"job=999": "no job 999", f"job={other.pk}": "not a validation", "format=pdf": "format"}
+    refusals = {
+        "job=999": "no job 999",
+        f"job={other.pk}": "not a validation",
+        "format=pdf": "format",
+    }
     for query, words in (refusals | {"format=markdown&identify=true": "never holds"}).items():
         response = owner.get(f"/api/v1/clusters/{run.cluster}/report?{query}")
-        assert (response.status_code, words in response.json()["results"][0]["summary"]) == (400, True)
+        assert (response.status_code, words in response.json()["results"][0]["summary"]) == (
+            400,
+            True,
+        )
 
 
 def test_the_paste_box_answers_and_keeps_the_text(owner):
@@ -143,7 +205,10 @@ def test_the_paste_box_answers_and_keeps_the_text(owner):
     assert "12.50 Gb/s is slow" in page
     assert "&lt;/textarea&gt;" in page
     upload = SimpleUploadedFile("a.log", bandwidth(110).encode("utf-16"))
-    assert "is healthy" in owner.post("/explain-text", {"file": upload}, headers={"HX-Request": "true"}).text
+    assert (
+        "is healthy"
+        in owner.post("/explain-text", {"file": upload}, headers={"HX-Request": "true"}).text
+    )
     assert "not recognised" in owner.post("/explain-text", {"text": "hello"}).text
 
 

@@ -17,7 +17,14 @@ from web import forms
     [
         (["crs812"], 5, None),
         (["crs812"], 6, "ports for 6 units, so this leaves none free."),
-        (["crs812"], 7, "Your MikroTik CRS812 has 200G ports for 6 units, not 7.</strong> Use a larger switch, or two"),
+        (
+            ["crs812"],
+            7,
+            (
+                "Your MikroTik CRS812 has 200G ports for 6 units, not 7.</strong> Use a larger"
+                " switch, or two"
+            ),
+        ),
         (["crs812"] * 2, 9, None),
         (["crs812"] * 2, 11, "Your 2 MikroTik CRS812s have 200G ports for 10 units, not 11."),
         (["other"], 16, None),
@@ -39,7 +46,9 @@ def test_a_newcomer_is_drawn_on_the_switch_that_there_is(owner, ring):
     for node in ring.nodes.all():
         core.ports.create(name=f"port{node.number}", node=node)
     page = owner.get("/clusters/lab/grow?size=4").text
-    assert page.count('<g class="switch">') == 1 and "Plug a cable from new1 Port 0 to core." in page
+    assert (
+        page.count('<g class="switch">') == 1 and "Plug a cable from new1 Port 0 to core." in page
+    )
 
 
 def test_an_approved_recipe_leads_to_its_launch_on_the_clusters_that_one_operates(teammate):
@@ -65,7 +74,11 @@ def test_an_invitation_says_when_its_address_is_of_no_use_elsewhere(owner, setti
 
 def test_the_switches_page_does_not_pass_what_a_later_validation_failed(owner, ring):
     def changed():
-        ring.jobs.create(kind="switch_apply", state="passed", results=[Result("s", "pass", (), "Taken.").to_json()])
+        ring.jobs.create(
+            kind="switch_apply",
+            state="passed",
+            results=[Result("s", "pass", (), "Taken.").to_json()],
+        )
         return owner.get("/clusters/lab/switches").text
 
     ring.switches.create(name="core", address="127.0.0.1")
@@ -80,23 +93,32 @@ def test_the_switches_page_does_not_pass_what_a_later_validation_failed(owner, r
 def test_a_measurement_that_was_refused_says_why_and_offers_force(owner, ring):
     refusal = Result("deployment.running", "unknown", (), "Bandwidth was not measured.")
     attempt = {"kind": "validate", "params": {"full": True}, "exclusive": True}
-    ring.jobs.create(**attempt, state="errored", results=[refusal.to_json()], output={"bandwidth": []})
+    ring.jobs.create(
+        **attempt, state="errored", results=[refusal.to_json()], output={"bandwidth": []}
+    )
     page = owner.get("/clusters/lab/bandwidth").text
     assert refusal.summary in page and 'name="force"' in page
 
 
 def test_a_models_page_opens_when_its_key_cannot_be_read(owner, ring):
-    model = ring.deployments.create(recipe="r", model="a/b", state="ready", sealed_secrets="of another vault")
+    model = ring.deployments.create(
+        recipe="r", model="a/b", state="ready", sealed_secrets="of another vault"
+    )
     assert "Show the API key" in owner.get(f"/clusters/lab/deployments/{model.pk}").text
     assert "vault.key" in owner.post(f"/clusters/lab/deployments/{model.pk}/key").text
 
 
 def test_a_pasted_recipe_is_asked_for_its_name(owner):
-    assert "needs a name" in owner.post(reverse("recipe-add"), {"text": "model: a/b\ncontainer: c\n"}).text
+    assert (
+        "needs a name"
+        in owner.post(reverse("recipe-add"), {"text": "model: a/b\ncontainer: c\n"}).text
+    )
 
 
 def test_a_doubt_about_an_imported_file_is_a_warning(owner):
-    page = owner.post("/import-cluster", {"text": "name: a\nname: b\nhosts: [one, two]\n"}, follow=True).text
+    page = owner.post(
+        "/import-cluster", {"text": "name: a\nname: b\nhosts: [one, two]\n"}, follow=True
+    ).text
     assert "banner pass flash" in page and "banner warn flash" in page
 
 

@@ -20,12 +20,21 @@ GREEN = re.compile(r'#icon-pass"/></svg>(Ready|<a href="/clusters/lab/deployment
 
 @pytest.fixture
 def model(ring, owner):
-    user, ranks = User.objects.get(), [{"node": "spark1", "rank": 0, "env": {"A": "1"}, "argv": ["vllm"]}]
+    user, ranks = (
+        User.objects.get(),
+        [{"node": "spark1", "rank": 0, "env": {"A": "1"}, "argv": ["vllm"]}],
+    )
     job = ring.jobs.create(
-        kind="launch", state="passed", params={"recipe": "r"}, output={"ranks": ranks}, started_by=user
+        kind="launch",
+        state="passed",
+        params={"recipe": "r"},
+        output={"ranks": ranks},
+        started_by=user,
     )
     sealed = Deployment.seal("the-key", ())
-    one = ring.deployments.create(recipe="r", state="ready", ranks=ranks, job=job, sealed_secrets=sealed)
+    one = ring.deployments.create(
+        recipe="r", state="ready", ranks=ranks, job=job, sealed_secrets=sealed
+    )
     Keeping.objects.create(deployment=one, fresh_until=timezone.now() + timedelta(hours=1))
     Token.objects.create(user=user, name="t", digest=digest("secret"), role="viewer")
     return one
@@ -52,15 +61,24 @@ def test_every_page_and_answer_agrees(owner, ring, model, keeping, state):
     assert (revision.current() != before) == bool(keeping), "open pages are told"
 
     own = ["", "nodes", "deployments", f"deployments/{model.pk}", "setup/launch"]
-    for address in ["/", f"/status/{secret}", f"/jobs/{model.job_id}", *(f"/clusters/lab/{part}" for part in own)]:
+    for address in [
+        "/",
+        f"/status/{secret}",
+        f"/jobs/{model.job_id}",
+        *(f"/clusters/lab/{part}" for part in own),
+    ]:
         page = owner.get(address).text
         assert bool(GREEN.search(page)) == (state == "ready"), address
         assert state == "ready" or state in page.lower().replace("icon-unknown", ""), address
     assert ("unit away" in owner.get("/clusters/lab/").text) == (state == "unreachable")
 
     lists = ["clusters/lab", "deployments", f"deployments?state={state}", "activity"]
-    assert {read(owner, f"/api/v1/{route}").json()["deployments"][0]["state"] for route in lists} == {state}
-    assert bool(read(owner, "/api/v1/deployments?state=ready").json()["deployments"]) == (state == "ready")
+    assert {
+        read(owner, f"/api/v1/{route}").json()["deployments"][0]["state"] for route in lists
+    } == {state}
+    assert bool(read(owner, "/api/v1/deployments?state=ready").json()["deployments"]) == (
+        state == "ready"
+    )
     assert owner.get(f"/status/{secret}/json").json()["models"][0]["state"] == state
     assert f'recipe="r"}} {float(state == "ready")}' in read(owner, "/metrics").text
 
@@ -70,13 +88,21 @@ def test_overview_opens_with_a_death_its_cause_its_tries_and_giving_up(owner, ri
         return owner.get("/clusters/lab/").text.partition('id="verdict"')[0]
 
     Deployment.objects.update(state="failed", ended_at=timezone.now())
-    Keeping.objects.update(settled=True, down="died", trouble="<b> rebooted.", restart=True, restart_at=timezone.now())
-    assert all(words in top() for words in ("has died", "&lt;b&gt; rebooted.", "(try 1 of 3)", "Launch again"))
+    Keeping.objects.update(
+        settled=True, down="died", trouble="<b> rebooted.", restart=True, restart_at=timezone.now()
+    )
+    assert all(
+        words in top()
+        for words in ("has died", "&lt;b&gt; rebooted.", "(try 1 of 3)", "Launch again")
+    )
     assert "No model is running" not in owner.get("/clusters/lab/deployments").text
 
     failure = Result("launch.port", "fail", (), "Port 8000 is taken.").to_json()
     ring.jobs.create(
-        kind="launch", state="failed", params={"deployment": model.pk, "dry_run": False}, results=[failure]
+        kind="launch",
+        state="failed",
+        params={"deployment": model.pk, "dry_run": False},
+        results=[failure],
     )
     Keeping.objects.update(restarts=3, restart_at=None)
     assert "Port 8000 is taken." in top() and "gave up after 3 tries" in top()
@@ -84,18 +110,29 @@ def test_overview_opens_with_a_death_its_cause_its_tries_and_giving_up(owner, ri
 
 def test_launch_again_starts_a_relaunch_of_that_deployment(owner, ring, model):
     Deployment.objects.update(state="stopped")
-    assert "Launch again" not in owner.get(f"/clusters/lab/deployments/{model.pk}").text, "its recipe is not stored"
+    assert "Launch again" not in owner.get(f"/clusters/lab/deployments/{model.pk}").text, (
+        "its recipe is not stored"
+    )
     Source.objects.create(deployment=model, text="model: a/b", version=1)
     page = owner.get(f"/clusters/lab/deployments/{model.pk}").text
     form = re.search(r'<form id="relaunch-.*?</form>', page, re.S)[0]
-    owner.post(re.search(r'action="([^"]+)"', form)[1], dict(re.findall(r'name="(\w+)" value="([^"]*)"', form)))
+    owner.post(
+        re.search(r'action="([^"]+)"', form)[1],
+        dict(re.findall(r'name="(\w+)" value="([^"]*)"', form)),
+    )
     params = ring.jobs.first().params
-    assert (params["relaunch"], params["deployment"], params["nodes"]) == (True, model.pk, ["spark1"])
+    assert (params["relaunch"], params["deployment"], params["nodes"]) == (
+        True,
+        model.pk,
+        ["spark1"],
+    )
 
 
 def test_a_stop_that_failed_says_so_where_it_was_pressed(owner, ring, model):
     failure = Result("deployment.stop", "fail", (), "sudo refused the password.").to_json()
-    ring.jobs.create(kind="stop", title="Stop r", state="errored", exclusive=True, results=[failure])
+    ring.jobs.create(
+        kind="stop", title="Stop r", state="errored", exclusive=True, results=[failure]
+    )
     for part in ("", "deployments", f"deployments/{model.pk}"):
         assert "sudo refused the password." in owner.get(f"/clusters/lab/{part}").text
 

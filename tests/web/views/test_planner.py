@@ -21,7 +21,10 @@ def post(client, route, method="post", **body):
 
 def test_the_page_answers_a_question_and_keeps_what_was_typed_when_it_cannot(teammate):
     page = teammate.get("/planner", {"nodes": "", "model": ["Qwen3.5-397B-A17B", ""]}).text
-    assert ("Your models on 3 units: ring of 3" in page, "Make it a cluster" in page) == (True, False)
+    assert ("Your models on 3 units: ring of 3" in page, "Make it a cluster" in page) == (
+        True,
+        False,
+    )
     refused = teammate.get("/planner", {"nodes": "4", "model": "<b>llama"})
     assert (refused.status_code, 'value="&lt;b&gt;llama"' in refused.text) == (400, True)
     assert "no model named" in refused.text
@@ -38,11 +41,20 @@ def test_the_api_gives_the_plan_and_its_files(teammate):
 
 def test_a_file_comes_out_as_it_went_in_before_during_and_after_enrolment(owner):
     made = post(owner, "cluster-files", text=OWN)
-    assert (made.status_code, made.json()["hosts"]) == (201, ["me@127.0.0.1:2201", "me@127.0.0.1:2202"])
+    assert (made.status_code, made.json()["hosts"]) == (
+        201,
+        ["me@127.0.0.1:2201", "me@127.0.0.1:2202"],
+    )
     cluster, design = Cluster.objects.get(name="attic"), read_design(OWN)[0]
     for number, (name, address, port, user, key, _) in enumerate(design.units, 1):
         assert owner.get("/clusters/attic/file").text == OWN
-        login = {"address": address, "port": port, "user": user, "host_key": key, "sealed_password": "sealed"}
+        login = {
+            "address": address,
+            "port": port,
+            "user": user,
+            "host_key": key,
+            "sealed_password": "sealed",
+        }
         cluster.nodes.create(name=name, number=number, machine=name, **login)
         planned.settle(cluster)
     assert owner.get("/clusters/attic/file").text == OWN
@@ -55,13 +67,20 @@ def test_a_file_comes_out_as_it_went_in_before_during_and_after_enrolment(owner)
 
 
 def test_an_upload_is_named_after_its_file_and_its_passwords_are_stored_nowhere(owner):
-    owner.post("/import-cluster", {"file": SimpleUploadedFile("my lab.json", NVIDIA.encode("utf-16"))})
+    owner.post(
+        "/import-cluster", {"file": SimpleUploadedFile("my lab.json", NVIDIA.encode("utf-16"))}
+    )
     page = owner.get("/clusters/my-lab/setup/nodes").text
     assert "me@192.0.2.11:2222\nyou@spark-b.local</textarea>" in page
-    assert "hunter2" not in f"{page} {list(ClusterPlan.objects.values())} {list(Entry.objects.values())}"
+    assert (
+        "hunter2"
+        not in f"{page} {list(ClusterPlan.objects.values())} {list(Entry.objects.values())}"
+    )
 
 
-@pytest.mark.parametrize(("text", "said"), [(OWN.replace("attic", "lab"), "already a cluster"), (NVIDIA, "not name")])
+@pytest.mark.parametrize(
+    ("text", "said"), [(OWN.replace("attic", "lab"), "already a cluster"), (NVIDIA, "not name")]
+)
 def test_a_refused_import_changes_nothing(owner, ring, text, said):
     refused = post(owner, "cluster-files", text=text)
     assert (refused.status_code, said in refused.json()["results"][0]["summary"]) == (400, True)

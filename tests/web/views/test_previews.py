@@ -29,7 +29,9 @@ def preview(cluster, maker, within):
 
 def press(client, page, form):
     """Sends a form's hidden fields, and returns the answer."""
-    action, body = re.search(rf'<form id="{form}"[^>]* action="(.*?)"(.*?)</form>', page, re.DOTALL).groups()
+    action, body = re.search(
+        rf'<form id="{form}"[^>]* action="(.*?)"(.*?)</form>', page, re.DOTALL
+    ).groups()
     fields = {}
     for name, value in re.findall(r'<input type="hidden" name="(.*?)"(?: value="(.*?)")?', body):
         fields.setdefault(name, []).append(value)
@@ -55,7 +57,9 @@ def test_an_open_apply_page_keeps_its_preview_when_the_same_account_makes_anothe
 def test_a_preview_that_the_nodes_no_longer_fit_is_repeated_by_one_button(owner, ring, path):
     refusal = Result("network.preview", "fail", (), "The nodes have changed.", "Preview again.")
     params = {"preview": preview(ring, "owner", "10.1.0.0/16").pk}
-    job = ring.jobs.create(kind="apply", state="errored", params=params, results=[refusal.to_json()])
+    job = ring.jobs.create(
+        kind="apply", state="errored", params=params, results=[refusal.to_json()]
+    )
     page = owner.get(path.format(job=job.pk)).text
     assert 'id="apply"' not in page and 'id="first-preview"' not in page
     assert press(owner, page, "again")["Location"] == NETWORK
@@ -83,8 +87,12 @@ def test_anothers_launch_preview_fills_in_nothing(teammate, ring):
     for name in ("first", "second"):
         recipes.save_recipe(admin, name, "model: a/b\ncontainer: c\n")
     params = {"recipe": "second", "dry_run": True, "overrides": {"port": "8123"}}
-    ring.jobs.create(kind="launch", state="passed", title="Preview second", started_by=admin, params=params)
-    assert 'name="recipe" value="first" data-pinned' in teammate.get("/clusters/lab/setup/launch").text
+    ring.jobs.create(
+        kind="launch", state="passed", title="Preview second", started_by=admin, params=params
+    )
+    assert (
+        'name="recipe" value="first" data-pinned' in teammate.get("/clusters/lab/setup/launch").text
+    )
     page = teammate.get("/clusters/lab/setup/launch?recipe=second").text
     assert "8123" not in page and "Preview second" not in page
 

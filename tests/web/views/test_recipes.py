@@ -23,7 +23,10 @@ def admin(db):
 def test_a_teammates_file_awaits_approval_and_is_shown(teammate, admin):
     recipes.save_recipe(admin, "r", TEXT, MOD)
     recipes.save_recipe(admin, "r", TEXT + "# imported\n", approves=False, unread=True)
-    teammate.post("/recipes/r/add-files", {"folder": "mods/fix", "files": SimpleUploadedFile("run.sh", b"reboot\n")})
+    teammate.post(
+        "/recipes/r/add-files",
+        {"folder": "mods/fix", "files": SimpleUploadedFile("run.sh", b"reboot\n")},
+    )
     assert not Recipe.objects.get().approved
     assert not recipes.save_recipe(admin, "r", TEXT + "# unread files\n").approved
     shown = teammate.get("/recipes/r").text
@@ -44,7 +47,10 @@ def test_a_version_is_restored_with_its_files(teammate, admin):
     teammate.post("/recipes/r/history/1/restore")
     recipe = Recipe.objects.get()
     assert (recipe.text, recipe.files(), recipe.version, recipe.approved) == (TEXT, MOD, 3, False)
-    assert "edited after you opened it" in teammate.post("/recipes/r/save", {"text": TEXT, "based_on": 2}).text
+    assert (
+        "edited after you opened it"
+        in teammate.post("/recipes/r/save", {"text": TEXT, "based_on": 2}).text
+    )
 
 
 def test_an_export_is_uploaded_again_with_its_mods(owner, admin):
@@ -52,15 +58,23 @@ def test_an_export_is_uploaded_again_with_its_mods(owner, admin):
     packed = owner.get("/recipes/r/export?format=sparkrun").content
     owner.post("/add-recipe", {"name": "copy", "file": SimpleUploadedFile("r.zip", packed)})
     assert Recipe.objects.get(name="copy").files() == MOD
-    assert "damaged" in owner.post("/add-recipe", {"file": SimpleUploadedFile("x.zip", packed[:60])}).text
+    assert (
+        "damaged"
+        in owner.post("/add-recipe", {"file": SimpleUploadedFile("x.zip", packed[:60])}).text
+    )
 
 
 def test_an_archive_cannot_name_a_file_outside(owner):
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for name, text in {"r.yaml": TEXT, "mods/fix/run.sh": "", "mods/fix/../../../x": ""}.items():
+        for name, text in {
+            "r.yaml": TEXT,
+            "mods/fix/run.sh": "",
+            "mods/fix/../../../x": "",
+        }.items():
             archive.writestr(name, text)
     assert (
-        "cannot be the name" in owner.post("/add-recipe", {"file": SimpleUploadedFile("r.zip", packed.getvalue())}).text
+        "cannot be the name"
+        in owner.post("/add-recipe", {"file": SimpleUploadedFile("r.zip", packed.getvalue())}).text
     )
     assert not Recipe.objects.exists()
 
@@ -70,13 +84,22 @@ def test_a_typed_token_is_kept_sealed_and_shown_nowhere(teammate, admin):
     teammate.post("/add-recipe", {"name": "r", "text": TEXT + f"env: {{HF_TOKEN: {TOKEN}}}"})
     assert secrets.values_for(Recipe.objects.get().text) == {"R_HF_TOKEN_2": TOKEN}
     assert secrets.value_of("R_HF_TOKEN") == "an admin's own"
-    assert TOKEN not in str([list(model.objects.values()) for model in (Recipe, RecipeVersion, Secret)])
+    assert TOKEN not in str(
+        [list(model.objects.values()) for model in (Recipe, RecipeVersion, Secret)]
+    )
     teammate.force_login(admin)
     for address in ("", "/edit", "/history", "/export"):
         shown = teammate.get(f"/recipes/r{address}").text
         assert "R_HF_TOKEN_2" in shown and TOKEN not in shown
-    for address in ("/secrets", "/api/v1/secrets", "/api/v1/recipes/r", "/api/v1/recipes/r/versions/1"):
-        assert "R_HF_TOKEN_2" in teammate.get(address).text and TOKEN not in teammate.get(address).text
+    for address in (
+        "/secrets",
+        "/api/v1/secrets",
+        "/api/v1/recipes/r",
+        "/api/v1/recipes/r/versions/1",
+    ):
+        assert (
+            "R_HF_TOKEN_2" in teammate.get(address).text and TOKEN not in teammate.get(address).text
+        )
 
 
 def test_a_teammate_cannot_fill_a_secret_that_an_approved_recipe_awaits(teammate, admin):
@@ -88,13 +111,22 @@ def test_a_teammate_cannot_fill_a_secret_that_an_approved_recipe_awaits(teammate
 
 
 def test_no_mask_hides_code_from_the_approver(owner):
-    Recipe.objects.create(name="r", text=TEXT + "defaults: {my_key: reboot}\ncommand: '{my_key}; vllm serve a/b'")
+    Recipe.objects.create(
+        name="r", text=TEXT + "defaults: {my_key: reboot}\ncommand: '{my_key}; vllm serve a/b'"
+    )
     assert "reboot; " in owner.get("/recipes/r").text
 
 
 def test_secrets_are_an_admins(teammate, admin):
     secrets.set_secret(admin, "A_KEY", "sesame")
-    answers = [teammate.get("/secrets"), teammate.get("/api/v1/secrets"), teammate.delete("/api/v1/secrets/A_KEY")]
-    answers += [teammate.post(f"/secrets/{verb}", {"name": "A_KEY", "value": "another"}) for verb in ("set", "delete")]
+    answers = [
+        teammate.get("/secrets"),
+        teammate.get("/api/v1/secrets"),
+        teammate.delete("/api/v1/secrets/A_KEY"),
+    ]
+    answers += [
+        teammate.post(f"/secrets/{verb}", {"name": "A_KEY", "value": "another"})
+        for verb in ("set", "delete")
+    ]
     assert {answer.status_code for answer in answers} == {403}
     assert secrets.value_of("A_KEY") == "sesame"

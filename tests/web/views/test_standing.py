@@ -10,7 +10,12 @@ from web.standing import Standing
 
 def give_addresses(cluster):
     rows = [
-        {"node": half.node, "port": half.port, "half": side, "address": f"10.{cable}.{index}.{host}"}
+        {
+            "node": half.node,
+            "port": half.port,
+            "half": side,
+            "address": f"10.{cable}.{index}.{host}",
+        }
         for cable, segment in enumerate(cluster.wiring().segments)
         for index, side in enumerate(HALVES)
         for host, half in enumerate(segment.halves(side), 1)
@@ -51,13 +56,23 @@ def test_a_verdict_older_than_a_change_is_out_of_date(owner, ring):
     assert "Out of date" not in page and 'class="cable pass"' in page
     ring.mark_changed()
     page = owner.get("/clusters/lab/").text
-    assert "Out of date" in page and 'class="cable pass"' not in page and "<h2>Was healthy</h2>" in page
+    assert (
+        "Out of date" in page
+        and 'class="cable pass"' not in page
+        and "<h2>Was healthy</h2>" in page
+    )
 
 
 def test_a_quick_pass_does_not_paint_a_slow_cable_green(ring):
     slow = {"from": "spark1", "from_port": 0, "to": "spark2", "to_port": 1, "gbps": 13.0}
-    validate(ring, Result("bandwidth", "fail", ("spark1",), "Slow.", ends=("spark1:0",)), bandwidth=[slow])
-    validate(ring, Result("bandwidth.recorded", "warn", ("spark1",), "It was slow.", ends=("spark1:0",)))
+    validate(
+        ring,
+        Result("bandwidth", "fail", ("spark1",), "Slow.", ends=("spark1:0",)),
+        bandwidth=[slow],
+    )
+    validate(
+        ring, Result("bandwidth.recorded", "warn", ("spark1",), "It was slow.", ends=("spark1:0",))
+    )
     shown = [(mark.state, mark.label) for mark in Standing(ring).marks.values()]
     assert shown == [("warn", "13 Gb/s"), ("pass", "Passed"), ("pass", "Passed")]
     ring.mark_changed()
@@ -71,12 +86,17 @@ SPEEDS = [
 
 
 def speeds_by_node(ring):
-    return {"".join(sorted(end.node[-1] for end in c.ends)): mark.gbps for c, mark in Standing(ring).marks.items()}
+    return {
+        "".join(sorted(end.node[-1] for end in c.ends)): mark.gbps
+        for c, mark in Standing(ring).marks.items()
+    }
 
 
 def watcher_sees(ring, name, trouble="", dark=None):
     values = {} if trouble else {"ports": [{"port": port, "link": port != dark} for port in (0, 1)]}
-    Vitals.objects.create(node=ring.nodes.get(name=name), at=timezone.now(), trouble=trouble, values=values)
+    Vitals.objects.create(
+        node=ring.nodes.get(name=name), at=timezone.now(), trouble=trouble, values=values
+    )
 
 
 @pytest.mark.parametrize("seen_by", ["the watcher", "a validation", "a validation before a change"])
@@ -116,10 +136,17 @@ def test_the_report_of_a_ring_with_a_node_off_is_still_of_a_ring(owner, ring):
 
 def test_deleting_runs_never_brings_back_a_better_verdict_or_speed(owner, ring):
     def deletes(job):
-        return owner.post(f"/jobs/{job.pk}/delete").status_code == 302 and not ring.jobs.filter(pk=job.pk).exists()
+        return (
+            owner.post(f"/jobs/{job.pk}/delete").status_code == 302
+            and not ring.jobs.filter(pk=job.pk).exists()
+        )
 
     validate(ring, bandwidth=SPEEDS)
-    validate(ring, Result("bandwidth", "fail", ("spark1",), "Slow."), bandwidth=[SPEEDS[0] | {"gbps": 13.0}])
+    validate(
+        ring,
+        Result("bandwidth", "fail", ("spark1",), "Slow."),
+        bandwidth=[SPEEDS[0] | {"gbps": 13.0}],
+    )
     validate(ring, Result("bandwidth.recorded", "fail", ("spark1",), "It was slow."))
     ring.jobs.create(kind="validate", state="errored", verdict="error")
     errored, quick, slow, healthy = ring.jobs.all()
@@ -143,7 +170,10 @@ def test_a_plan_is_in_force_only_while_the_nodes_are_seen_to_have_it(owner, ring
     before = timezone.now()
     give_addresses(ring)
     assert seen_with({"0A": []}, before) == [True, True]  # the apply knows better
-    held = {f"{half.port}{half.side}": [str(address)] for half, address in ring.plan().on("spark3").items()}
+    held = {
+        f"{half.port}{half.side}": [str(address)]
+        for half, address in ring.plan().on("spark3").items()
+    }
     assert seen_with(held, timezone.now()) == [True, True]
     assert seen_with(held | {"0A": []}, timezone.now()) == [False, False]
     for path in ("setup/apply", "network"):

@@ -9,7 +9,13 @@ from cluster.models.audit import Entry
 from cluster.models.switches import switching_of
 
 PIN = "0a" * 32
-LOGIN = {"name": "core", "model": "crs812", "address": "127.0.0.1:9", "user": "admin", "password": "top secret word"}
+LOGIN = {
+    "name": "core",
+    "model": "crs812",
+    "address": "127.0.0.1:9",
+    "user": "admin",
+    "password": "top secret word",
+}
 
 
 def post(client, route, **form):
@@ -31,7 +37,9 @@ def test_an_address_is_read_as_it_is_copied(owner, ring, typed, stored):
     assert (switch.address, switch.port, switch.user) == stored
 
 
-@pytest.mark.parametrize("typed", [PIN, f'fingerprint="{PIN}"', "SHA256 Fingerprint=" + ":".join(["0A"] * 32) + "\r\n"])
+@pytest.mark.parametrize(
+    "typed", [PIN, f'fingerprint="{PIN}"', "SHA256 Fingerprint=" + ":".join(["0A"] * 32) + "\r\n"]
+)
 def test_a_fingerprint_is_read_as_tools_print_it(owner, ring, typed):
     post(owner, "add-switch", **LOGIN, fingerprint=typed)
     assert ring.switches.get().certificate == PIN
@@ -59,8 +67,14 @@ def test_an_edit_keeps_the_pin_and_the_password_which_is_never_shown(owner, ring
     post(owner, "add-switch", **LOGIN, fingerprint=PIN)
     post(owner, "switches/core/edit", **LOGIN | {"address": "127.0.0.1:19", "password": ""})
     switch = ring.switches.get()
-    assert (switch.port, switch.certificate, vault.unseal(switch.sealed_password)) == (19, PIN, LOGIN["password"])
-    audited = list(Entry.objects.filter(action__startswith="switch.").order_by("pk").values("action", "after"))
+    assert (switch.port, switch.certificate, vault.unseal(switch.sealed_password)) == (
+        19,
+        PIN,
+        LOGIN["password"],
+    )
+    audited = list(
+        Entry.objects.filter(action__startswith="switch.").order_by("pk").values("action", "after")
+    )
     assert [entry["action"] for entry in audited] == ["switch.add", "switch.edit"]
     assert LOGIN["password"] not in f"{audited} {owner.get('/clusters/lab/switches').text}"
 
@@ -74,7 +88,10 @@ def test_other_switches_get_their_ports_by_hand_and_a_checklist(owner, ring):
     post(owner, "switches/right/plug", port="Ethernet1/3", far="spark3:0")
     post(owner, "switches/left/plug", port="32", far="right 32")
     near, far = End("spark1", 0), End("spark3", 0)
-    assert switching_of(ring).seats == {near: Socket("left", "1"), far: Socket("right", "Ethernet1/3")}
+    assert switching_of(ring).seats == {
+        near: Socket("left", "1"),
+        far: Socket("right", "Ethernet1/3"),
+    }
     assert switching_of(ring).crossings(near, far) == (("left", "right"),)
     assert [ring.wiring().sockets[end].switch for end in (near, far)] == ["left", "right"]
     assert "(on record: 1 and 32) to 200G" in owner.get("/clusters/lab/switches").text
@@ -88,5 +105,7 @@ def test_the_commands_are_for_the_cages_in_use(owner, ring):
     post(owner, "add-switch", name="core", model="crs812")
     post(owner, "switches/core/plug", port="QSFP56-DD-2-5", far="spark1:0")
     lines = owner.get("/clusters/lab/switches/core/commands").text.splitlines()
-    forced = [line.split("=")[1].partition("]")[0] for line in lines if "speed=200G-baseCR4" in line]
+    forced = [
+        line.split("=")[1].partition("]")[0] for line in lines if "speed=200G-baseCR4" in line
+    ]
     assert forced == ["qsfp56-dd-2-1", "qsfp56-dd-2-5"]

@@ -20,7 +20,10 @@ def log(*lines, **said):
 
 
 def done(busbw, **more):
-    return log(**{"stage": "done", "backend": "nccl", "asked": 4 * GIB, "busbw": busbw, "intact": True} | more)
+    return log(
+        **{"stage": "done", "backend": "nccl", "asked": 4 * GIB, "busbw": busbw, "intact": True}
+        | more
+    )
 
 
 @pytest.mark.parametrize(
@@ -46,16 +49,27 @@ def test_wrong_data_fails_and_gloo_is_never_a_pass():
 
 
 def test_a_break_quotes_nccl_from_the_rank_that_ended_first():
-    first = log("noise", "NCCL WARN ibv_modify_qp failed with 110", "DistBackendError: x", "bye", stage="gathering")
+    first = log(
+        "noise",
+        "NCCL WARN ibv_modify_qp failed with 110",
+        "DistBackendError: x",
+        "bye",
+        stage="gathering",
+    )
     logs = {"a": log(stage="gathering"), "b": first}
-    assert judge_ranks("img", logs, False).summary.endswith("on b: NCCL WARN ibv_modify_qp failed with 110")
+    assert judge_ranks("img", logs, False).summary.endswith(
+        "on b: NCCL WARN ibv_modify_qp failed with 110"
+    )
     assert [judge_ranks("img", logs, ring).status for ring in (False, True)] == ["fail", "warn"]
 
 
 def test_a_slow_gather_folds_under_a_slow_cable_but_not_under_a_full_disk():
     slow = judge_ranks("img", {"a": done(2.8)}, False)
     disk, cable = (Result(check, "fail", ("a",), "") for check in ("disk.free", "bandwidth"))
-    assert [folded(slow, others).caused_by for others in ([disk], [disk, cable])] == ["", "bandwidth@a"]
+    assert [folded(slow, others).caused_by for others in ([disk], [disk, cable])] == [
+        "",
+        "bandwidth@a",
+    ]
 
 
 def test_the_size_follows_free_memory():
@@ -73,7 +87,11 @@ def test_only_images_on_every_node_are_candidates_and_likely_ones_come_first():
 @pytest.mark.skipif(not SAMPLES.exists(), reason="the shared samples are absent")
 @pytest.mark.parametrize(
     ("name", "rows", "average", "status"),
-    [("healthy-noise", 3, 21.4033, "pass"), ("sweep", 6, 22.1205, "pass"), ("throttled", 3, 2.82151, "fail")],
+    [
+        ("healthy-noise", 3, 21.4033, "pass"),
+        ("sweep", 6, 22.1205, "pass"),
+        ("throttled", 3, 2.82151, "fail"),
+    ],
 )
 def test_real_runs_are_judged_rightly_at_every_size(name, rows, average, status):
     report = parse_report((SAMPLES / f"all_gather-{name}.txt").read_text())

@@ -45,7 +45,9 @@ def test_a_setting_is_judged_against_the_node(tmp_path, line, status):
     assert [result.status for result in nccl.settings.results(cabled(node))] == [status]
 
 
-@pytest.mark.parametrize("rest", [" HF_TOKEN=secret", "; export HF_TOKEN=secret", " # secret", " NCCL_DEBUG=INFO"])
+@pytest.mark.parametrize(
+    "rest", [" HF_TOKEN=secret", "; export HF_TOKEN=secret", " # secret", " NCCL_DEBUG=INFO"]
+)
 def test_the_rest_of_a_line_stays_on_the_node_and_is_never_taken_out(tmp_path, rest):
     path, text = tmp_path / ".profile", f"export NCCL_NET=Socket{rest}\n"
     node = holding(path, text)
@@ -66,7 +68,11 @@ def test_a_preview_shows_no_other_line_and_the_file_keeps_its_line_ends(tmp_path
     ("written", "running", "wanted"),
     [
         ('"-r 3600"', "-r 3600", '"-m 2 -r 3600"'),
-        ("\"-m 15,10 --avoid '(^|/)sshd$'\"", "-m 15,10 --avoid (^|/)sshd$", "\"-m 2 --avoid '(^|/)sshd$'\""),
+        (
+            "\"-m 15,10 --avoid '(^|/)sshd$'\"",
+            "-m 15,10 --avoid (^|/)sshd$",
+            "\"-m 2 --avoid '(^|/)sshd$'\"",
+        ),
         ("-M20000000", "-M20000000", '"-m 2"'),
         ('"-r 3600"', "-m 20", None),
     ],

@@ -9,7 +9,8 @@ CHANGES = "/var/lib/patchbay/network"
 RANGES = ("10.10.", "10.20.")
 ROLLBACK_SECONDS = 30
 FIRST_PLAN_IN_FORCE = (
-    "SELECT 1 FROM cluster_addressplan WHERE rolled_back_at IS NULL GROUP BY cluster_id HAVING count(*) = 1"
+    "SELECT 1 FROM cluster_addressplan WHERE rolled_back_at IS NULL GROUP BY cluster_id HAVING"
+    " count(*) = 1"
 )
 # Holds the guard's lock for a moment, so that a blow can fall between one node's confirmation and the other's.
 DAWDLE = f"""
@@ -35,9 +36,14 @@ class Applying:
             site.succeed("rollback")
         self.old_plan, self.changes = self._plan(), self._changes()
         if not self.old_plan and LAYOUTS[site.layout].lan == "dhcp":
-            wait_for(lambda: all(len(self._live(node)) == 2 for node in self.rig.nodes), "the fabric's leases")
+            wait_for(
+                lambda: all(len(self._live(node)) == 2 for node in self.rig.nodes),
+                "the fabric's leases",
+            )
         self.old = self.rig.networks()
-        self.prefix = next(one for one in RANGES if not any(address.startswith(one) for address in self.old_plan))
+        self.prefix = next(
+            one for one in RANGES if not any(address.startswith(one) for address in self.old_plan)
+        )
         if case.step == "Confirm":
             self.rig.write(case.node, "/run/dawdle", DAWDLE)
             self.rig.sh(case.node, "systemd-run --quiet --collect timeout 60 sh /run/dawdle")
@@ -47,33 +53,52 @@ class Applying:
 
     def judge(self, jobs):
         evidence.check_nothing_is_left(self.site)
-        assert all(now - then <= 1 for now, then in zip(self._changes(), self.changes, strict=True)), "it ran twice"
+        assert all(
+            now - then <= 1 for now, then in zip(self._changes(), self.changes, strict=True)
+        ), "it ran twice"
         recorded = "old" if self._plan() == self.old_plan else "new"
-        evidence.eventually(lambda: "neither" in self._states().values(), 15)  # addresses follow a boot
+        evidence.eventually(
+            lambda: "neither" in self._states().values(), 15
+        )  # addresses follow a boot
         states = self._states()
         differing = {name for name, state in states.items() if state != recorded}
         if not differing:
-            assert jobs[0]["state"] != "passed" or recorded == "new", "it passed, and changed nothing"
+            assert jobs[0]["state"] != "passed" or recorded == "new", (
+                "it passed, and changed nothing"
+            )
             if recorded == "new" and self.blow.startswith("panel"):
                 self.site.succeed("rollback")
-                assert (self._plan(), self.rig.networks()) == (self.old_plan, self.old), "the rollback skipped a plan"
+                assert (self._plan(), self.rig.networks()) == (self.old_plan, self.old), (
+                    "the rollback skipped a plan"
+                )
             return recorded
         told = evidence.named(jobs, "network.restore")
         found = f"{states}: {self.rig.networks()}, which were {self.old}"
-        assert told == differing, f"the panel has the {recorded} plan and points at {told}, but the nodes are {found}"
+        assert told == differing, (
+            f"the panel has the {recorded} plan and points at {told}, but the nodes are {found}"
+        )
         self.site.mend(jobs)
         assert set(self._states().values()) == {recorded}, f"the remedy left {self._states()}"
         return "mended"
 
     def _params(self):
-        return {"source": "fresh", "within": f"{self.prefix}0.0/16", "rollback_after": ROLLBACK_SECONDS}
+        return {
+            "source": "fresh",
+            "within": f"{self.prefix}0.0/16",
+            "rollback_after": ROLLBACK_SECONDS,
+        }
 
     def _plan(self):
         plan = self.site.api("GET", f"clusters/{CLUSTER}/plan")["plan"]
         return [row["address"] for row in plan["addresses"]] if plan else []
 
     def _live(self, node):
-        return [address for name, (_, held) in self.rig.links(node).items() if "np" in name for address in held]
+        return [
+            address
+            for name, (_, held) in self.rig.links(node).items()
+            if "np" in name
+            for address in held
+        ]
 
     def _changes(self):
         return [int(self.rig.sh(node, f"ls {CHANGES}/*.json | wc -l")) for node in self.rig.nodes]
@@ -86,5 +111,7 @@ class Applying:
             return "old"
         live, halves = self._live(node), 2 * self.rig("cable").count(f" {node}:")
         written = self.rig.sh(node, "cat /etc/netplan/*.yaml")
-        whole = len(live) == halves and all(one.startswith(self.prefix) and one in written for one in live)
+        whole = len(live) == halves and all(
+            one.startswith(self.prefix) and one in written for one in live
+        )
         return "new" if whole else "neither"

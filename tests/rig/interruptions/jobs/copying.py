@@ -28,24 +28,35 @@ class Copying(Launching):
             for node in (1, 2) if case.step == "Download the model" else (2,):
                 self.rig.sh(node, f"rm -r {MODELS}")
         # A copy takes a few seconds at these rates.
-        slow = {"Copy the image": (CABLE, 120), "Copy the model": (CABLE, 12), "Download the model": (HUB, 16)}
+        slow = {
+            "Copy the image": (CABLE, 120),
+            "Copy the model": (CABLE, 12),
+            "Download the model": (HUB, 16),
+        }
         if case.step in slow:
             link, rate = slow[case.step]
-            self.rig.sh(1, f"tc qdisc replace dev {link} root tbf rate {rate}mbit burst 200k latency 200ms")
+            self.rig.sh(
+                1, f"tc qdisc replace dev {link} root tbf rate {rate}mbit burst 200k latency 200ms"
+            )
 
     def judge(self, jobs):
         """What has partly arrived is kept on purpose. It must never pass for whole, and a second launch ends it."""
         self.rig.sh(1, f"for link in {CABLE} {HUB}; do tc qdisc del dev $link root || true; done")
         whole = [hashlib.sha256(shard).hexdigest() for shard in SHARDS.values()]
-        assert all(set(self._shards(node)) <= set(whole) for node in self.rig.nodes), "a shard in use is not whole"
+        assert all(set(self._shards(node)) <= set(whole) for node in self.rig.nodes), (
+            "a shard in use is not whole"
+        )
         outcome = super().judge(jobs)
         if outcome != "new" or self._pieces():
             self.site.succeed("launch", **self._params())
             assert self._answers(), "the second launch does not answer"
             self.site.succeed("stop", recipe=self.recipe)
         assert self._shards(2) == whole, "the weights differ"
-        assert len({self.rig.sh(node, f"docker images -q {IMAGE}") for node in self.rig.nodes}) == 1, "images differ"
-        assert not (left := self._pieces()), f"left behind: {left}"
+        assert (
+            len({self.rig.sh(node, f"docker images -q {IMAGE}") for node in self.rig.nodes}) == 1
+        ), "images differ"
+        left = self._pieces()
+        assert not left, f"left behind: {left}"
         return outcome
 
     def _pieces(self):

@@ -26,7 +26,9 @@ def prepare_serving(site):
         rig.write(1, "/etc/systemd/system/hub.service", HUB_UNIT)
         rig.sh(1, "systemctl -q enable --now hub")
         wait_for(lambda: f":{HUB_PORT}" in rig.sh(1, "ss -ltn"), "the hub")
-        add_recipes(site.panel, site.folder, solo=STAND_IN, duo=STAND_IN + "defaults: {tensor_parallel: 2}")
+        add_recipes(
+            site.panel, site.folder, solo=STAND_IN, duo=STAND_IN + "defaults: {tensor_parallel: 2}"
+        )
         site.succeed("launch", recipe="duo")
         site.succeed("stop", recipe="duo")
 
@@ -41,20 +43,28 @@ class Launching:
         for node in self.rig.nodes:
             self.rig.sh(node, f": >{CALLS}")
         if case.step == "Validate":  # only a launch without a fresh pass has this step
-            for row in site.stored("SELECT id FROM cluster_job WHERE kind = 'validate' AND verdict = 'pass'"):
+            for row in site.stored(
+                "SELECT id FROM cluster_job WHERE kind = 'validate' AND verdict = 'pass'"
+            ):
                 site.api("DELETE", f"jobs/{row['id']}")
 
     def start(self):
         return self.site.start("launch", **self._params())
 
     def judge(self, jobs):
-        starts = [self.rig.sh(node, f"cat {CALLS}").count("'run' '--detach'") for node in self.rig.nodes]
+        starts = [
+            self.rig.sh(node, f"cat {CALLS}").count("'run' '--detach'") for node in self.rig.nodes
+        ]
         assert max(starts) <= 1, "it ran twice"
-        evidence.eventually(lambda: self._serving() and not self._answers())  # the watcher may yet find it dead
+        evidence.eventually(
+            lambda: self._serving() and not self._answers()
+        )  # the watcher may yet find it dead
         self.site.await_rest()
         if self._serving():
             assert self._answers(), "the panel shows a model that does not answer"
-            assert all(starts[node - 1] == 1 for node in self.nodes), f"the ranks' starts were counted as {starts}"
+            assert all(starts[node - 1] == 1 for node in self.nodes), (
+                f"the ranks' starts were counted as {starts}"
+            )
             self.site.succeed("stop", recipe=self.recipe)
             outcome = "new"
         else:
@@ -78,7 +88,9 @@ class Launching:
         """Asked from outside, while every rank runs."""
         for model in self._serving():
             key = self.site.api("GET", f"deployments/{model['id']}")["api_key"]
-            said = self.rig("ctl", sys.executable, "-I", "-c", ASK, model["endpoint"], stdin=key, check=False)
+            said = self.rig(
+                "ctl", sys.executable, "-I", "-c", ASK, model["endpoint"], stdin=key, check=False
+            )
             ranks = [self.rig.sh(node, "docker ps -q") for node in self.nodes]
             return model["state"] == "ready" and said.startswith("met") and all(ranks)
         return False

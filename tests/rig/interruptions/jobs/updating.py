@@ -33,17 +33,25 @@ class Updating:
         runs, package, name = self._runs(), self._package(), name_of(self.node)
         assert runs.count("ended") <= 1 and self.site.boots - self.boots <= 1, "it ran twice"
         if self.blow not in STOPS_DPKG:
-            assert (runs, package) in (([], self.old), (["began", "ended"], self.new)), f"dpkg was cut short: {runs}"
+            assert (runs, package) in (([], self.old), (["began", "ended"], self.new)), (
+                f"dpkg was cut short: {runs}"
+            )
         said = [job["output"] for job in jobs if "updated" in job["output"]]
         if said and name in said[-1]["updated"]:
-            assert package == self.new and self._has_rebooted(), f"the panel says updated, and it has {package}"
+            assert package == self.new and self._has_rebooted(), (
+                f"the panel says updated, and it has {package}"
+            )
             return "new"
         assert jobs[0]["state"] != "passed", "it passed, and updated nothing"
         if package == self.old:
             return "old"
-        assert said and said[-1]["left"] == [name], f"it has {package}, and the panel does not say so"
+        assert said and said[-1]["left"] == [name], (
+            f"it has {package}, and the panel does not say so"
+        )
         self.site.mend(jobs)
-        assert self._package() == self.new and self._has_rebooted(), f"the remedy left {self._package()}"
+        assert self._package() == self.new and self._has_rebooted(), (
+            f"the remedy left {self._package()}"
+        )
         return "mended"
 
     def _package(self):
