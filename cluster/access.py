@@ -10,8 +10,8 @@ from django.contrib.auth.models import AnonymousUser, User
 from django.db.models import QuerySet
 from django.http import Http404
 
-from cluster.models import Cluster, Token
-from cluster.models.people import Membership
+from cluster.models.nodes import Cluster
+from cluster.models.team import Membership, Token
 from cluster.results import Problem
 
 Role = Literal["viewer", "operator", "admin"]

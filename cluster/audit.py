@@ -7,8 +7,8 @@ from typing import Any
 from django.contrib.auth.models import AnonymousUser, User
 from django.core.serializers.json import DjangoJSONEncoder
 
-from cluster.models import Cluster, Token
-from cluster.models.audit import Entry
+from cluster.models.nodes import Cluster
+from cluster.models.team import Entry, Token
 
 MAX_TEXT = 20_000  # characters in one value
 COMMAND_LINE = (

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus
 
-from cluster.facts.netconfig import MASK
+from cluster.nodes.facts.network.netconfig import MASK
 
 MIN_ANYWHERE = 8  # a shorter password may be part of a name or a number
 MIN_ENCODED = 6  # a shorter piece of base64 turns up by chance

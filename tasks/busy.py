@@ -1,6 +1,6 @@
 """The refusal of whatever must wait for a job."""
 
-from cluster.models import Job
+from cluster.models.jobs import Job
 from cluster.results import Problem
 
 

@@ -4,8 +4,8 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from cluster.models import Cluster
-from cluster.models.audit import Entry
+from cluster.models.nodes import Cluster
+from cluster.models.team import Entry
 from cluster.results import Problem
 
 

@@ -7,11 +7,13 @@ from django.db import connection
 from hypothesis import settings
 
 from tasks.demo.lab import Lab
-from tests import migrated, postgres, repeats, tiers
-from tests.harness import ROOT, Panel
-from tests.tiers import RIG_TESTS
+from tests.support import migrated, postgres, repeats, tiers
+from tests.support.harness import ROOT, Panel
+from tests.support.tiers import RIG_TESTS
 
 SQL_FOLDER = os.environ.get("TESTS_SQL")
+
+pytest_plugins = ["tests.support.fixtures", "tests.support.browser_fixtures"]
 
 settings.register_profile("repeatable", derandomize=True, deadline=None, database=None)
 settings.load_profile("repeatable")

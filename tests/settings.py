@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 
-from tests import postgres
+from tests.support import postgres
 
 os.environ["PATCHBAY_HOME"] = tempfile.mkdtemp(prefix="patchbay-tests-")
 os.environ["PATCHBAY_DISK_WARN_GB"] = "0"  # no test depends on how full this machine is

@@ -7,8 +7,8 @@ from typing import Any
 
 from cluster import home
 from web.database_settings import database
-from web.gate import options
 from web.login_settings import *  # noqa: F403
+from web.panel.gate import options
 
 SOURCE = Path(__file__).resolve().parent.parent
 HOME = home.folder()
@@ -40,18 +40,18 @@ INSTALLED_APPS = [
 
 ROOT_URLCONF = "web.urls"
 MIDDLEWARE = [
-    "web.middleware.own_name_only",
+    "web.core.middleware.own_name_only",
     "django.middleware.security.SecurityMiddleware",
-    "web.middleware.static_files",
-    "web.middleware.page_headers",
-    "web.turns.note_drawing",
-    "web.api.middleware.one_error_shape",
+    "web.core.middleware.static_files",
+    "web.core.middleware.page_headers",
+    "web.core.render_throttle.note_drawing",
+    "web.core.api.middleware.one_error_shape",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "web.middleware.LoginRequired",
+    "web.core.middleware.LoginRequired",
     "axes.middleware.AxesMiddleware",
 ]
 TEMPLATES = [
@@ -66,10 +66,10 @@ TEMPLATES = [
             ],
             "builtins": [
                 "django.templatetags.static",
-                "web.tags",
-                "web.fit_tags",
-                "web.preview_tags",
-                "web.sharing_tags",
+                "web.core.tags",
+                "web.serving.tags",
+                "web.network.tags",
+                "web.team.tags",
             ],
         },
     }
@@ -95,7 +95,7 @@ SESSION_COOKIE_NAME = f"{_COOKIES}_session"
 SESSION_ENGINE = "web.team.sessions"
 CSRF_COOKIE_NAME = f"{_COOKIES}_csrf"
 CSRF_COOKIE_HTTPONLY = True
-CSRF_FAILURE_VIEW = "web.views.errors.stale_form"
+CSRF_FAILURE_VIEW = "web.core.error_pages.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 DATABASES: dict[str, Any] = {"default": database()}

@@ -4,41 +4,23 @@ from django.contrib.auth.views import LogoutView
 from django.urls import include, path
 
 from web.api import api
-from web.middleware import API_PREFIX
-from web.views import (
-    benchmarks,
-    cables,
-    catalogue,
-    clusters,
-    demo,
-    deployments,
-    explain,
-    growth,
-    health,
-    history,
-    imports,
-    jobs,
-    matrix,
-    members,
-    metrics,
-    network,
-    nodes,
-    people,
-    planner,
-    recipes,
-    repair,
-    running,
-    security,
-    sharing,
-    storage,
-    switches,
-    team,
-    updates,
-    wizard,
-)
+from web.core.middleware import API_PREFIX
+from web.jobs import views
+from web.maintenance.views import repair, updates
+from web.monitoring import views as metrics
+from web.network.views import addresses, cables, growth, switches
+from web.nodes.views import clusters, nodes, wizard
+from web.panel.views import demo, health, security
+from web.planner import views as planner
+from web.recipes.views import catalogue, imports, recipes
+from web.serving.views import benchmarks, deployments, running, storage
+from web.team import urls
+from web.team.views import login, sharing
+from web.team.views import people as members
+from web.validation.views import explain, history, matrix
 
-handler400 = "web.views.errors.bad_request"
-handler500 = "web.views.errors.server_error"
+handler400 = "web.core.error_pages.bad_request"
+handler500 = "web.core.error_pages.server_error"
 
 # These name their own addresses.
 AREAS = (
@@ -56,7 +38,7 @@ AREAS = (
     switches,
     matrix,
     planner,
-    team,
+    urls,
     sharing,
     security,
 )
@@ -76,12 +58,12 @@ of_cluster = [
     path("add-cable", cables.add, name="cable-add"),
     path("cables/<str:end>", cables.detail, name="cable"),
     path("cables/<str:end>/remove", cables.remove, name="cable-remove"),
-    path("network", network.index, name="network"),
+    path("network", addresses.index, name="network"),
     path("deployments", deployments.index, name="deployments"),
     path("deployments/<int:pk>", deployments.detail, name="deployment"),
     path("deployments/<int:pk>/forget", deployments.forget, name="deployment-forget"),
-    path("jobs", jobs.index, name="cluster-jobs"),
-    path("start/<str:kind>", jobs.start, name="start"),
+    path("jobs", views.index, name="cluster-jobs"),
+    path("start/<str:kind>", views.start, name="start"),
     *(route for area in AREAS for route in area.of_cluster),
 ]
 
@@ -89,21 +71,21 @@ urlpatterns = [
     path("healthz", health.healthz, name="healthz"),
     path("metrics", metrics.scrape, name="metrics"),
     path(API_PREFIX, api.urls),
-    path("login", people.Login.as_view(), name="login"),
+    path("login", login.Login.as_view(), name="login"),
     path("logout", LogoutView.as_view(), name="logout"),
-    path("join/<str:secret>", people.join, name="join"),
-    path("password", people.PasswordChange.as_view(), name="password"),
+    path("join/<str:secret>", login.join, name="join"),
+    path("password", login.PasswordChange.as_view(), name="password"),
     path("people", members.index, name="people"),
     path("people/invite", members.invite, name="invite"),
     path("", clusters.index, name="clusters"),
     path("add-cluster", clusters.create, name="cluster-add"),
     path("clusters/<str:name>/", include(of_cluster)),
-    path("jobs", jobs.index, name="jobs"),
-    path("jobs/<int:pk>", jobs.detail, name="job"),
-    path("jobs/<int:pk>/log", jobs.log, name="job-log"),
-    path("jobs/<int:pk>/earlier", jobs.earlier, name="job-earlier"),
-    path("jobs/<int:pk>/cancel", jobs.cancel, name="job-cancel"),
-    path("jobs/<int:pk>/delete", jobs.delete, name="job-delete"),
+    path("jobs", views.index, name="jobs"),
+    path("jobs/<int:pk>", views.detail, name="job"),
+    path("jobs/<int:pk>/log", views.log, name="job-log"),
+    path("jobs/<int:pk>/earlier", views.earlier, name="job-earlier"),
+    path("jobs/<int:pk>/cancel", views.cancel, name="job-cancel"),
+    path("jobs/<int:pk>/delete", views.delete, name="job-delete"),
     path("recipes", recipes.index, name="recipes"),
     path("add-recipe", recipes.add, name="recipe-add"),
     path("recipes/<str:name>", recipes.detail, name="recipe"),

@@ -1,46 +1,13 @@
-"""What the panel stores."""
+"""What the panel stores, one module a feature. Django finds the models through this module."""
 
-from cluster.models import (
-    acceptance,
-    audit,
-    benchmarks,
-    catalogue,
-    history,
-    imports,
+from cluster.models import (  # noqa: F401
+    jobs,
+    monitoring,
+    network,
+    nodes,
     planner,
-    running,
-    sharing,
-    switches,
+    recipes,
+    serving,
+    team,
+    validation,
 )
-from cluster.models.imports import Recipe
-from cluster.models.inventory import Cable, Cluster, Node, Plug
-from cluster.models.jobs import Event, Job, Observation, Worker
-from cluster.models.network import AddressPlan
-from cluster.models.people import Invitation, Token
-from cluster.models.serving import Deployment
-
-__all__ = [
-    "AddressPlan",
-    "Cable",
-    "Cluster",
-    "Deployment",
-    "Event",
-    "Invitation",
-    "Job",
-    "Node",
-    "Observation",
-    "Plug",
-    "Recipe",
-    "Token",
-    "Worker",
-    "acceptance",
-    "audit",
-    "benchmarks",
-    "catalogue",
-    "history",
-    "imports",
-    "planner",
-    "running",
-    "sharing",
-    "switches",
-]

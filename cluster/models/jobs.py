@@ -8,7 +8,7 @@ from django.db import models
 from django.db.models.lookups import In
 from django.utils import timezone
 
-from cluster.models.inventory import Cluster
+from cluster.models.nodes import Cluster
 from cluster.results import Result
 
 ACTIVE = ("queued", "running")
@@ -121,6 +121,18 @@ def under_way(clusters: Iterable[Cluster]) -> models.QuerySet[Job]:
     return Job.objects.filter(in_any_of(clusters), state__in=ACTIVE).order_by("-created_at")
 
 
+def last_job(cluster: Cluster, *kinds: str, **conditions: object) -> Job | None:
+    """Return the cluster's newest job of these kinds."""
+    # One query a kind: asked for several in order of id, SQLite would walk the whole history.
+    newest = [cluster.jobs.filter(kind=kind, **conditions).first() for kind in kinds]
+    return max(filter(None, newest), key=lambda job: job.pk, default=None)
+
+
+def last_validation(cluster: Cluster) -> Job | None:
+    """Return the newest validation that ran to its end."""
+    return last_job(cluster, "validate", state__in=("passed", "failed", "errored"))
+
+
 def last_measurement(cluster: Cluster) -> Job | None:
     """Return the last job that measured bandwidth, which a later quick validation does not replace."""
     return cluster.jobs.filter(FULL, kind="validate", output__bandwidth__0__isnull=False).first()
@@ -167,3 +179,22 @@ class Observation(models.Model):
 
     def __str__(self) -> str:
         return self.node
+
+
+# The jobs that the watcher or a schedule started. Without `has_key`, excluding these would drop rows that lack it.
+UNATTENDED = models.Q(
+    kind="validate", started_by=None, params__has_key="unattended", params__unattended=True
+)
+
+
+class JobStartSnapshot(models.Model):
+    """How a changing job began. It is dropped when the job ends."""
+
+    job = models.OneToOneField(Job, models.CASCADE, related_name="start_snapshot")
+    state = models.JSONField(help_text="The cluster as it was, for the audit log to compare with.")
+    overridden = models.JSONField(
+        default=list, help_text="The keys of the claims that an admin set aside."
+    )
+
+    def __str__(self) -> str:
+        return f"outset of {self.job}"

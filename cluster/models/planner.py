@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from cluster.models.inventory import Cluster
+from cluster.models.nodes import Cluster
 
 
 class ClusterPlan(models.Model):

@@ -1,4 +1,4 @@
-"""The models that were launched from recipes."""
+"""Deployed models: what they ran from, their health, chats and benchmarks."""
 
 import json
 from datetime import timedelta
@@ -9,9 +9,11 @@ from django.db import models
 from django.utils import timezone
 
 from cluster import vault
-from cluster.models.inventory import Cluster
 from cluster.models.jobs import Job
+from cluster.models.nodes import Cluster
+from cluster.models.recipes import Contents
 from cluster.results import Problem
+from cluster.serving.bench.figures import Figure
 from cluster.serving.engines import engine_named
 from cluster.serving.shell import Command
 
@@ -83,17 +85,15 @@ class Deployment(models.Model):
         """Return the state to show. It is ready only while the watcher has lately seen it serve."""
         if self.state != self.State.READY:
             return self.state
-        keeping = getattr(self, "keeping", None)
-        if keeping and keeping.settled:
+        health = getattr(self, "health", None)
+        if health and health.settled:
             return "stopping"
-        if keeping and keeping.away:
+        if health and health.away:
             return "unreachable"
-        fresh_until = (keeping and keeping.fresh_until) or self.created_at + timedelta(
+        fresh_until = (health and health.fresh_until) or self.created_at + timedelta(
             seconds=FRESH_SECONDS
         )
-        return (
-            "unknown" if (keeping and keeping.trouble) or fresh_until < timezone.now() else "ready"
-        )
+        return "unknown" if (health and health.trouble) or fresh_until < timezone.now() else "ready"
 
     @property
     def generates_text(self) -> bool:
@@ -129,3 +129,89 @@ class Deployment(models.Model):
         return vault.seal(
             json.dumps({"api_key": api_key, "hidden": secrets, "launch": launch or {}})
         )
+
+
+class DeploymentHealth(models.Model):
+    class Down(models.TextChoices):
+        DIED = "died"
+        PAUSED = "paused"  # an update or a reboot stopped it
+
+    deployment = models.OneToOneField(Deployment, models.CASCADE, related_name="health")
+    served_as = models.CharField(
+        max_length=255, blank=True, help_text="The name that requests must give."
+    )
+    boots = models.JSONField(default=dict, help_text="By node, the boot in which its rank ran.")
+    gauges = models.JSONField(default=dict)
+    away = models.JSONField(default=list, help_text="Its nodes that do not answer.")
+    trouble = models.TextField(blank=True, help_text="Why it cannot be asked, or why it ended.")
+    fix = models.TextField(blank=True, help_text="What to do about that.")
+    looked_at = models.DateTimeField(
+        null=True, blank=True, help_text="When all its ranks were last seen running."
+    )
+    fresh_until = models.DateTimeField(
+        null=True, blank=True, help_text="When that look is too old to rely on."
+    )
+    alerted = models.BooleanField(
+        default=False, help_text="People were told that it is unreachable."
+    )
+    settled = models.BooleanField(
+        default=False, help_text="It is stopped, being stopped, or cleared away."
+    )
+    down = models.CharField(
+        max_length=8, choices=Down, blank=True, help_text="Why, until it is replaced or stopped."
+    )
+    restart = models.BooleanField(default=False)
+    restarts = models.PositiveSmallIntegerField(
+        default=0, help_text="Tries in a row, handed on to its successor."
+    )
+    restart_at = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"keeping of {self.deployment}"
+
+
+class Source(Contents):
+    """The approved recipe and files that a deployment was launched from. Edits of the recipe do not reach it."""
+
+    deployment = models.OneToOneField(Deployment, models.CASCADE, related_name="source")
+    version = models.PositiveIntegerField(help_text="The recipe's, at the time.")
+
+    def __str__(self) -> str:
+        return f"source of {self.deployment}"
+
+
+class Exchange(models.Model):
+    """The message of a chat job, and the model's answer. Only the person who asked may read them."""
+
+    job = models.OneToOneField(Job, models.CASCADE, related_name="+")
+    sealed_message = models.TextField()
+    sealed_answer = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"exchange of job {self.job_id}"
+
+
+class Benchmark(models.Model):
+    cluster = models.ForeignKey(
+        Cluster, models.SET_NULL, null=True, blank=True, related_name="benchmarks"
+    )
+    recipe = models.CharField(max_length=128)
+    simulated = models.BooleanField(default=False)
+    setup = models.JSONField(
+        help_text="Pairs of a name and a text, in order: all that could move the figures."
+    )
+    figures = models.JSONField()
+    correct = models.BooleanField(help_text="Whether the model got the sum right.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"Run {self.pk}: {self.recipe}{' (simulated)' if self.simulated else ''}"
+
+    def as_figures(self) -> list[Figure]:
+        return [Figure.from_json(figure) for figure in self.figures]
+
+    def as_setup(self) -> dict[str, str]:
+        return dict(self.setup)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from cluster.fabric.plan import Plan
-from cluster.fabric.wiring import Cable, End, Half, Wiring
-from cluster.hosts import Host
-from cluster.switches.switching import Switching
+from cluster.network.plan import Plan
+from cluster.network.switches.switching import Switching
+from cluster.network.wiring import Cable, End, Half, Wiring
+from cluster.nodes.host_lists import Host
 
 
 class Unit(NamedTuple):

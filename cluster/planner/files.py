@@ -5,12 +5,12 @@ import io
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 
-from cluster.fabric import blueprint
+from cluster.network.addresses import offline_plan
+from cluster.network.switches.checklist import checklist
+from cluster.network.switches.script import planned_commands
 from cluster.planner import parts
 from cluster.planner.design import Design
 from cluster.planner.writing import write_design
-from cluster.switches.checklist import checklist
-from cluster.switches.script import planned_commands
 
 ABOUT = """\
 cables.csv, parts.csv, addresses.csv   what to plug in, to buy, and to address
@@ -44,7 +44,7 @@ def files_of(design: Design) -> dict[str, str]:
         for node in wiring.nodes:
             files |= {
                 f"{node}{path}": text
-                for path, text in blueprint.files_for(wiring, plan, node).items()
+                for path, text in offline_plan.files_for(wiring, plan, node).items()
             }
     for name, model in switching.switches:
         if model == "crs812":

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from cluster.network.switches.switching import units_served
 from cluster.planner.design import Design
 from cluster.planner.layouts import TWO_SWITCHES
-from cluster.switches.switching import units_served
 from cluster.text import counted
 
 CREDIT = (

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from cluster.fabric import blueprint
-from cluster.fabric.layouts import MAX_RING, layouts_for, standard_wiring
-from cluster.fabric.wiring import Layout
-from cluster.hosts import MAX_NODES
+from cluster.network.addresses import offline_plan
+from cluster.network.layouts import MAX_RING, layouts_for, standard_wiring
+from cluster.network.switches.switching import standard_switching, units_served
+from cluster.network.wiring import Layout
+from cluster.nodes.host_lists import MAX_NODES
 from cluster.planner.design import Design, Unit
 from cluster.results import Problem
-from cluster.switches.switching import standard_switching, units_served
 
 TWO_SWITCHES = "two-switches"
 MIN_ON_TWO_SWITCHES = 4
@@ -86,7 +86,7 @@ def laid_out(name: str, units: tuple[Unit, ...]) -> Design:
     require(name, len(units))
     wiring = standard_wiring([unit.name for unit in units], SHAPES[name])
     design = Design(
-        units, wiring.cables, plan=blueprint.plan_for(wiring) if wiring.cables else None
+        units, wiring.cables, plan=offline_plan.plan_for(wiring) if wiring.cables else None
     )
     if SHAPES[name] != "switch":
         return design

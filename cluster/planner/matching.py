@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from cluster.fabric.wiring import Wiring
-from cluster.hosts import node_name
+from cluster.network.switches.switching import Switching
+from cluster.network.wiring import Wiring
+from cluster.nodes.host_lists import node_name
 from cluster.planner.design import Design, Unit
 from cluster.results import Result
-from cluster.switches.switching import Switching
 
 # The surest sign first. Units from one disk image may share a key. An empty answer matches nothing.
 SIGNS: tuple[Callable[[Unit], object], ...] = (

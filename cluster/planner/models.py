@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from cluster.fabric.wiring import Wiring
-from cluster.facts.known_bad import KnownBad
+from cluster.network.wiring import Wiring
+from cluster.nodes.facts.system.known_bad import KnownBad
+from cluster.recipes import catalogue
+from cluster.recipes.fields import Speed
 from cluster.results import Problem
-from cluster.serving import catalogue
-from cluster.serving.fields import Speed
 from cluster.serving.fit.assess import STATES, Fit, assess_briefly
+from cluster.serving.fit.cluster_specs import ClusterSpecs, Host
 from cluster.serving.fit.config import GIB
-from cluster.serving.fit.estate import Estate, Host
 from cluster.serving.fit.groups import SIZES
 from cluster.serving.fit.memory import GB10_GIB
 from cluster.text import counted, listed, tidy
@@ -115,7 +115,7 @@ def families() -> list[str]:
 
 def fittings_on(wiring: Wiring) -> tuple[Fitting, ...]:
     """Those that run first. A limit on the kernel is no caveat for units that are still to be bought."""
-    estate = Estate(wiring, tuple(map(Host, wiring.nodes)), KnownBad())
+    estate = ClusterSpecs(wiring, tuple(map(Host, wiring.nodes)), KnownBad())
     found = []
     for entry in catalogue.entries().values():
         fit = assess_briefly(entry.recipe, estate)

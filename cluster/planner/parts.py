@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from cluster.network.switches import crs812
 from cluster.planner.design import Design
-from cluster.switches import crs812
 from cluster.text import counted, listed
 
 PRICES_OF = "September 2026"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from cluster.fabric.wiring import Wiring
-from cluster.hosts import MAX_NODES
+from cluster.network.wiring import Wiring
+from cluster.nodes.host_lists import MAX_NODES
 from cluster.planner import files, guidance, layouts, parts
 from cluster.planner.design import Design
 from cluster.results import Problem, Result, causes_first, verdict_of

@@ -4,10 +4,10 @@ from typing import Any
 
 import yaml
 
-from cluster.fabric.plan import Plan
-from cluster.fabric.wiring import SWITCH, Cable
+from cluster.network.plan import Plan
+from cluster.network.switches.switching import Switch
+from cluster.network.wiring import SWITCH, Cable
 from cluster.planner.design import Design, SwitchLogin
-from cluster.switches.switching import Switch
 
 MARK, VERSION = "patchbay_cluster", 1
 HEADER = "# A cluster, for `patchbay import`. It holds no password, token or private key.\n"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
-from cluster.fabric.advice import advise
-from cluster.fabric.wiring import End, Segment, Wiring
+from cluster.network.cabling.advice import advise
+from cluster.network.wiring import End, Segment, Wiring
 from cluster.results import Problem
 from cluster.text import counted, listed
 

@@ -5,14 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cluster.fabric.wiring import Wiring
+from cluster.network.wiring import Wiring
+from cluster.recipes.recipe import Recipe
 from cluster.results import Problem
 from cluster.serving import placement
 from cluster.serving.engines import engine_named
 from cluster.serving.placement import Group
-from cluster.serving.recipe import Recipe
-from cluster.serving.service import Service, resolve
-from cluster.serving.settings import DEGREES
+from cluster.serving.service.service import Service, resolve
+from cluster.serving.service.settings import DEGREES
 from cluster.serving.transports import STOCK, TRANSPORTS, Transport, stock
 
 CHECK = "launch.transport"

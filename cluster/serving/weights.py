@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from cluster.facts.raw import Raw, Request
+from cluster.nodes.facts.raw import Raw, Request
 from cluster.serving.engines.base import Weights
 from cluster.serving.weight_files import SUFFIXES, gaps, needed
 

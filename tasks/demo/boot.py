@@ -6,6 +6,7 @@ from contextlib import suppress
 from ipaddress import IPv4Interface
 from typing import TYPE_CHECKING
 
+from tasks.agent import guard
 from tasks.demo import renderers, wires
 from tasks.demo.disk import ROOT, matching
 from tasks.demo.hardware import FUNCTIONS, MANAGEMENT
@@ -13,7 +14,6 @@ from tasks.demo.host import SimulatedHost
 from tasks.demo.kernel import Interface, Kernel
 from tasks.demo.process import Exit
 from tasks.demo.tools import services, systemd, updates
-from tasks.node import guard
 
 if TYPE_CHECKING:
     from tasks.demo.unit import Unit

@@ -7,11 +7,12 @@ from pathlib import Path
 
 from django.db import connection
 
-from cluster.models import Cluster, Deployment, Job
-from cluster.models.jobs import under_way
-from tasks import dispatch
+from cluster.models.jobs import Job, under_way
+from cluster.models.nodes import Cluster
+from cluster.models.serving import Deployment
 from tasks.busy import Busy
 from tasks.demo.unit import Unit, store
+from tasks.jobs import dispatch
 from tasks.kinds import Params
 
 logger = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from cluster.serving.engines.sglang import KEY_FILE
-from tasks import key_proxy
 from tasks.demo import memory, proxies, tally, wires
 from tasks.demo.containers import Container
 from tasks.demo.model_sizes import bytes_of
+from tasks.serving.runtime import key_proxy
 
 if TYPE_CHECKING:
     from tasks.demo.lab import Lab

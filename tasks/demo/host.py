@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
+from tasks.agent.host import NOT_INSTALLED, Host, Lines, Ran
+from tasks.agent.memory import DROP_CACHES
 from tasks.demo import engines, streaming, sysfs, wires
 from tasks.demo.disk import ROOT, failure
 from tasks.demo.hardware import GATEWAY
 from tasks.demo.kernel import IP_FORWARD
 from tasks.demo.process import Exit, Process
 from tasks.demo.tools import TOOLS
-from tasks.node.host import NOT_INSTALLED, Host, Lines, Ran
-from tasks.node.memory import DROP_CACHES
 
 if TYPE_CHECKING:
     from tasks.demo.unit import Unit

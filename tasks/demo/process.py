@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from tasks.agent.host import TIMED_OUT
 from tasks.demo.disk import ROOT
 from tasks.demo.kernel import Kernel
-from tasks.node.host import TIMED_OUT
 
 if TYPE_CHECKING:
     from tasks.demo.host import SimulatedHost

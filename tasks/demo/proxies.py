@@ -5,8 +5,8 @@ import json
 import re
 from typing import TYPE_CHECKING
 
-from cluster.serving import fence, proxy
-from tasks.key_proxy import Settings
+from cluster.serving.launch import proxy, rank_firewall
+from tasks.serving.runtime.key_proxy import Settings
 
 if TYPE_CHECKING:
     from tasks.demo.unit import Unit
@@ -34,6 +34,6 @@ def listening(unit: "Unit") -> dict[int, Settings]:
 
 def at(unit: "Unit", port: int) -> Settings | None:
     """Returns the proxy that gets the connections to that port, also by way of the firewall."""
-    rules = " ".join(unit.disk.read(path) or "" for path in unit.disk.glob(fence.PATTERN))
+    rules = " ".join(unit.disk.read(path) or "" for path in unit.disk.glob(rank_firewall.PATTERN))
     diverted = re.search(rf"dport {port} dnat to :(\d+)", rules)
     return listening(unit).get(int(diverted[1]) if diverted else port)

@@ -6,8 +6,9 @@ from itertools import cycle
 from pathlib import Path
 
 from cluster import home, vault
-from cluster.models import Cluster, Node, Recipe
-from cluster.models.switches import Switch
+from cluster.models.network import Switch
+from cluster.models.nodes import Cluster, Node
+from cluster.models.recipes import Recipe
 from cluster.results import Problem
 from tasks.demo import bring_up
 from tasks.demo.lab import Lab

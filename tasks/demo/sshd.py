@@ -16,12 +16,12 @@ from paramiko.common import (
     OPEN_SUCCEEDED,
 )
 
+from tasks.agent.server import serve
 from tasks.demo import keys
 from tasks.demo.disk import ROOT
 from tasks.demo.host import SimulatedHost
 from tasks.demo.install import HOST_KEY
 from tasks.demo.process import option
-from tasks.node.server import serve
 from tasks.remote.script import COMMAND, READY
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import json
 import time
 
-from tasks.node.host import Lines
+from tasks.agent.host import Lines
 
 TOKENS_A_CHUNK = 4
 CHUNK_SECONDS = 0.01

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tasks.agent.host import Ran
 from tasks.demo import boot, install
 from tasks.demo.containers import Container
 from tasks.demo.disk import ROOT, Disk, Entry
@@ -15,7 +16,6 @@ from tasks.demo.host import SimulatedHost
 from tasks.demo.kernel import Kernel
 from tasks.demo.software import Software
 from tasks.demo.sshd import LOOPBACK, Server
-from tasks.node.host import Ran
 
 if TYPE_CHECKING:
     from tasks.demo.lab import Lab

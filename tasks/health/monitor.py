@@ -12,7 +12,7 @@ from django.db import connection
 from cluster import disk, home, panel_faults
 from cluster.panel_faults import PanelFault
 from cluster.results import Result
-from tasks import bell
+from tasks import pubsub
 from tasks.health import database, keys, reserve
 
 logger = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ def _watch() -> NoReturn:
             if title() != told:
                 told, found = title(), finding()
                 logger.warning("%s", f"{found.summary} {found.fix}" if found else WELL)
-                bell.ring()
+                pubsub.publish()
         except Exception as error:
             log_failure("could not test the panel's health", error)
         for duty in _duties:

@@ -1,5 +1,6 @@
 """Every kind of job: what it takes and who may start it. Its flow is `run` in the module `tasks.flows.KIND`."""
 
+from tasks.jobs.kind import Params
 from tasks.kinds import (
     benchmarks,
     keys,
@@ -16,7 +17,6 @@ from tasks.kinds import (
 )
 from tasks.kinds.network import Apply, Discover, Preview, Recover, Rollback, Watch
 from tasks.kinds.nodes import MAX_HOST_TEXT, Enrol, Find, Remove
-from tasks.kinds.params import Params
 from tasks.kinds.serving import Launch, Logs, Stop
 from tasks.kinds.upkeep import Reboot
 from tasks.kinds.validation import Validate

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tasks.kinds.params import Params
+from tasks.jobs.kind import Params
 
 
 class Bench(Params):

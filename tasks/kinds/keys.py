@@ -1,6 +1,6 @@
 """The job that follows a rotation of the panel's SSH key."""
 
-from tasks.kinds.params import Params
+from tasks.jobs.kind import Params
 
 
 class InstallKey(Params):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from tasks.kinds.params import Params
+from tasks.jobs.kind import Params
 
 
 class LosslessPreview(Params):

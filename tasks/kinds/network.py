@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from cluster.fabric.proposal import Source
-from tasks.kinds.params import Params
+from cluster.network.addresses.proposal import Source
+from tasks.jobs.kind import Params
 
 
 class Discover(Params):

@@ -2,8 +2,8 @@
 
 from pydantic import Field, field_validator
 
-from cluster.hosts import parse_hosts
-from tasks.kinds.params import Params
+from cluster.nodes.host_lists import parse_hosts
+from tasks.jobs.kind import Params
 
 MAX_HOST_TEXT = 8192
 

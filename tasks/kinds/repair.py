@@ -2,9 +2,9 @@
 
 from pydantic import Field, field_validator
 
-from cluster.checks.host.repairs import SETTINGS
 from cluster.text import listed
-from tasks.kinds.params import Params
+from cluster.validation.checks.repairs import SETTINGS
+from tasks.jobs.kind import Params
 
 
 class RepairPreview(Params):

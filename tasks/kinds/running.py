@@ -2,7 +2,7 @@
 
 from pydantic import Field, field_serializer
 
-from tasks.kinds.params import Params
+from tasks.jobs.kind import Params
 
 
 class Chat(Params):
@@ -13,7 +13,7 @@ class Chat(Params):
 
     @field_serializer("message")
     def _hidden(self, message: str) -> str:
-        """The whole team reads a job's parameters, so `tasks.chats` keeps the message."""
+        """The whole team reads a job's parameters, so `tasks.serving.chats` keeps the message."""
         return "(private)"
 
 

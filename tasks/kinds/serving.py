@@ -4,8 +4,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from cluster.serving.secrets import found_in, is_secret
-from tasks.kinds.params import Params
+from cluster.recipes.secrets import found_in, is_secret
+from tasks.jobs.kind import Params
 
 
 class Launch(Params):

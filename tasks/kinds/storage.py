@@ -1,6 +1,6 @@
 """Jobs that look after the nodes' cached models."""
 
-from tasks.kinds.params import Params
+from tasks.jobs.kind import Params
 
 
 class ListModels(Params):

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from tasks.kinds.params import Params
+from tasks.jobs.kind import Params
 
 
 class Validate(Params):

@@ -6,10 +6,10 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from cluster import access, audit, vault
-from cluster.models.history import Destination
+from cluster.models.monitoring import Destination
 from cluster.results import Problem
 from cluster.text import tidy
-from tasks import bell
+from tasks import pubsub
 from tasks.notifications import sender
 
 MAX_DESTINATIONS = 20
@@ -53,7 +53,7 @@ def add(user: access.Person, name: str, url: str) -> Destination:
         raise Problem(
             "destination.name", "Another destination has that name.", "Choose another."
         ) from None
-    bell.ring()
+    pubsub.publish()
     return destination
 
 
@@ -64,7 +64,7 @@ def remove(user: access.Person, destination: Destination) -> None:
             user, "destination.remove", destination, before={"service": destination.service}
         )
         destination.delete()
-    bell.ring()
+    pubsub.publish()
 
 
 def try_out(user: access.Person, destination: Destination) -> None:
@@ -91,5 +91,5 @@ def deliver(destination: Destination, tone: str, title: str, body: str) -> sende
         outcome = sender.Outcome(error="Its URL does not open with this panel's key. Add it again.")
     arrival = {} if outcome.error else {"delivered_at": timezone.now()}
     Destination.objects.filter(pk=destination.pk).update(error=outcome.error, **arrival)
-    bell.ring()
+    pubsub.publish()
     return outcome

@@ -7,9 +7,9 @@ from contextlib import suppress
 from django.db import Error
 
 from cluster import vault
-from cluster.history.news import Message
-from cluster.models.history import Destination
+from cluster.models.monitoring import Destination
 from cluster.results import Problem
+from cluster.validation.history.change_messages import Message
 from tasks import pace
 from tasks.notifications import sender
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import paramiko
 
-from cluster import hosts
-from cluster.facts import hardware
-from cluster.facts.hardware import Hardware
-from cluster.facts.raw import Raw
+from cluster.nodes import host_lists
+from cluster.nodes.facts import hardware
+from cluster.nodes.facts.hardware import Hardware
+from cluster.nodes.facts.raw import Raw
 from tasks.remote import login
 from tasks.remote.script import Script
 from tasks.remote.target import Member, Target, WrongUnit
@@ -48,7 +48,7 @@ def require_same_unit(target: Target, seen: Hardware, hostname: str) -> None:
     if target.hardware.contradicts(seen):
         raise WrongUnit(target, other)
     if not target.hardware.macs and (
-        other := other or _twin_named(target, hosts.node_name(hostname, set()))
+        other := other or _twin_named(target, host_lists.node_name(hostname, set()))
     ):
         raise WrongUnit(target, other)
 

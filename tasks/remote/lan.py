@@ -8,10 +8,10 @@ from dataclasses import asdict
 from ipaddress import IPv4Address, IPv4Network
 from typing import Protocol
 
-from cluster.facts import arp
-from cluster.facts.hardware import Hardware
-from cluster.facts.raw import Raw
-from tasks.node.host import Host
+from cluster.nodes.facts.hardware import Hardware
+from cluster.nodes.facts.network import arp
+from cluster.nodes.facts.raw import Raw
+from tasks.agent.host import Host
 from tasks.remote.script import Script
 
 DISCARD_PORT = 9

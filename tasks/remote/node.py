@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cluster.facts.raw import Output, Raw, Request
+from cluster.nodes.facts.raw import Output, Raw, Request
 from tasks.remote.session import Session
 
 
@@ -19,7 +19,7 @@ class Remote:
         return self.session.target.name
 
     def call(self, operation: str, /, root: bool = False, **arguments: object) -> Any:
-        """Runs one of the operations in `tasks.node`."""
+        """Runs one of the operations in `tasks.agent`."""
         self.check()
         return self.session.script(root).call(operation, arguments, self.check)
 

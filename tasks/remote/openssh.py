@@ -13,7 +13,7 @@ from pathlib import Path
 
 import paramiko
 
-from cluster.facts import known_hosts
+from cluster.nodes.facts.ssh import known_hosts
 from cluster.results import Problem
 
 READ_SECONDS = 15  # `Match exec` runs a command, and CanonicalizeHostname asks DNS

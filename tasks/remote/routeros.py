@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 from urllib.parse import quote
 
+from cluster.network.switches import crs812, facts
+from cluster.network.switches.edits import Edit
+from cluster.network.switches.facts import Row, SwitchFacts
 from cluster.results import Problem
-from cluster.switches import crs812, facts
-from cluster.switches.edits import Edit
-from cluster.switches.facts import Row, SwitchFacts
 
 CONNECT_SECONDS = 4
 ANSWER_SECONDS = 15  # a new l2mtu resets the switch's chip first

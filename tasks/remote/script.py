@@ -43,7 +43,7 @@ SILENT_SECONDS = 10
 def sources() -> dict[str, str]:
     return {
         path.stem: path.read_text()
-        for path in sorted((Path(__file__).parent.parent / "node").glob("*.py"))
+        for path in sorted((Path(__file__).parent.parent / "agent").glob("*.py"))
     }
 
 

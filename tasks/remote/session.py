@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import paramiko
 
-from cluster.facts.hardware import Hardware
+from cluster.nodes.facts.hardware import Hardware
 from cluster.results import Problem
 from tasks.remote import identify
 from tasks.remote.script import Script

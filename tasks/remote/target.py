@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cluster.facts.hardware import Hardware
-from cluster.facts.host_keys import Pin
-from cluster.fingerprints import fingerprint
+from cluster.nodes.facts.hardware import Hardware
+from cluster.nodes.facts.ssh.host_keys import Pin
+from cluster.nodes.fingerprints import fingerprint
 from cluster.results import Problem
 
 

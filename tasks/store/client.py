@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any
 
 from .hub import token_for
-from .landing import STREAMS, Item, tell
 from .layout import expect, partials_of, size_of
+from .verified_download import STREAMS, Item, tell
 
 STALL_SECONDS = 900
 XET_MEMORY_KB = 16 << 20  # Xet buffers gigabytes, which a model that is being served may need

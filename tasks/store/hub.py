@@ -13,8 +13,8 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from .landing import PIECE, Failure, Item, tell
 from .layout import land_model
+from .verified_download import PIECE, Failure, Item, tell
 
 MAX_LISTING, MAX_CONFIG = 1 << 25, 1 << 20
 MAX_PAGES, LONGEST_PAUSE = 50, 60

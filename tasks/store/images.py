@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .landing import PIECE, Failure
-from .shelf import room
+from .local_cache import room
+from .verified_download import PIECE, Failure
 
 # What of an image's settings changes how it runs. Docker versions differ in which empty ones they print.
 SETTINGS = ("Env", "Cmd", "Entrypoint", "WorkingDir", "User")

@@ -11,7 +11,17 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from .landing import PARTIAL, STREAMS, Failure, Item, Progress, Source, is_whole, land, tell
+from .verified_download import (
+    PARTIAL,
+    STREAMS,
+    Failure,
+    Item,
+    Progress,
+    Source,
+    is_whole,
+    land,
+    tell,
+)
 
 LOCKS = ".locks"
 SIZES = "patchbay-sizes.json"

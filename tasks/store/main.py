@@ -4,7 +4,7 @@ import errno
 from importlib import import_module
 from typing import Any
 
-from .landing import Failure, tell
+from .verified_download import Failure, tell
 
 
 def main(verb: str, arguments: dict[str, Any]) -> None:

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .landing import PIECE, STREAMS, Failure, Item, Progress, land
 from .layout import land_model
+from .verified_download import PIECE, STREAMS, Failure, Item, Progress, land
 
 READY = b"patchbay-sends\n"
 SENDER = f"""

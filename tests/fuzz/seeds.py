@@ -2,7 +2,7 @@
 
 import json
 
-from cluster.facts.netconfig import PROFILE_FOLDER
+from cluster.nodes.facts.network.netconfig import PROFILE_FOLDER
 
 HOSTS = (
     "spark1.local, nvidia@10.0.0.2:2222\n[fe80::1]:22 # spare",

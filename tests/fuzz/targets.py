@@ -6,28 +6,32 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
-from cluster import hosts
-from cluster.checks.judge import judge
-from cluster.explain import explain
-from cluster.facts import apt, earlyoom, fwupd, gpu, known_bad, nccl_tests, netconfig, perftest
-from cluster.facts.node import NodeFacts
-from cluster.facts.raw import Output, Raw
-from cluster.history import signs, snapshot
+from cluster.network.switches import change, misconfigurations, port_discovery, port_table
+from cluster.network.switches.survey import Survey
+from cluster.nodes import host_lists
+from cluster.nodes.facts.network import netconfig, perftest
+from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.raw import Output, Raw
+from cluster.nodes.facts.system import apt, earlyoom, fwupd, gpu, known_bad, nccl_tests
 from cluster.planner.formats import read_design
-from cluster.reports import report
-from cluster.reports.bundle import disguise, files
-from cluster.reports.bundle.replay import replay
-from cluster.serving import archive, metrics, progress, review, shell
+from cluster.recipes import archive
+from cluster.serving import shell
 from cluster.serving.bench import replies
 from cluster.serving.fit.config import read_config
-from cluster.switches import change, learning, panel, traps
-from cluster.switches.survey import Survey
-from tasks.flows.parts.observe import profile_of
-from tests.cluster.explain import outputs
-from tests.cluster.planner import examples
+from cluster.serving.health import metrics, progress
+from cluster.serving.service import review
+from cluster.validation.checks.judge import judge
+from cluster.validation.explain import explain
+from cluster.validation.history import snapshot, watched_facts
+from cluster.validation.reports import report
+from cluster.validation.reports.bundle import disguise, files
+from cluster.validation.reports.bundle.replay import replay
+from tasks.nodes.observe import profile_of
 from tests.fuzz import seeds
 from tests.fuzz.mutating import mutated, mutated_bytes, mutated_value
-from tests.harness import ROOT
+from tests.planner import examples
+from tests.support.harness import ROOT
+from tests.validation.explain import outputs
 
 SHARED = ROOT.parent / "shared"
 
@@ -93,18 +97,18 @@ def tools_outside_validation(random):
 
 
 def host_list(random):
-    hosts.parse_hosts(pick(random, seeds.HOSTS))
+    host_lists.parse_hosts(pick(random, seeds.HOSTS))
 
 
 def known_bad_list(random):
-    known_bad.parse_known_bad(pick(random, texts(ROOT / "cluster/facts", known_bad.FILE))).kernel(
-        "7.0.0-1019"
-    )
+    known_bad.parse_known_bad(
+        pick(random, texts(ROOT / "cluster/nodes/facts/system", known_bad.FILE))
+    ).kernel("7.0.0-1019")
 
 
 def recipe(random):
     own = [
-        *texts(ROOT / "cluster/serving/catalogue", "*.yaml"),
+        *texts(ROOT / "cluster/recipes/catalogue", "*.yaml"),
         *texts(ROOT / "tasks/demo/recipes", "*.yaml"),
     ]
     is_json(review.review(pick(random, own, texts(SHARED / "recipes", "*.yaml", "*.json"))))
@@ -162,7 +166,9 @@ def node_report(random):
     evidence = replace(evidence, facts=evidence.facts | {name: node})
     _ = evidence.probes
     assert judge(evidence)
-    is_json([profile_of(node), report.describe(node), signs.signs_of(node.raw, "").to_json()])
+    is_json(
+        [profile_of(node), report.describe(node), watched_facts.signs_of(node.raw, "").to_json()]
+    )
     is_json(
         [
             snapshot.take(evidence.facts, evidence.wiring, None, ()).to_json(),
@@ -185,13 +191,16 @@ def switch_answers(random):
     if random.random() < 0.2:
         del menus[random.choice(list(menus))]
     switches = evidence.switch_facts | {facts.name: replace(facts, menus=menus)}
-    switching = learning.learn(
-        evidence.switching, switches, learning.owners_of_macs(evidence.facts)
+    switching = port_discovery.learn(
+        evidence.switching, switches, port_discovery.owners_of_macs(evidence.facts)
     )
     survey = Survey(switching, switches)
-    traps.results(survey)
+    misconfigurations.results(survey)
     is_json(
-        [panel.port_rows(switching, switch, switches[switch.name]) for switch in switching.switches]
+        [
+            port_table.port_rows(switching, switch, switches[switch.name])
+            for switch in switching.switches
+        ]
     )
     for name, edits in change.changes(survey, random.choice((None, True, False))).items():
         change.describe(name, edits)

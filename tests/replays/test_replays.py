@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from cluster.reports.bundle import files
-from cluster.reports.bundle.replay import replay
 from cluster.text import decode
+from cluster.validation.reports.bundle import files
+from cluster.validation.reports.bundle.replay import replay
 
 FOLDER = Path(__file__).parent
 NAMES = sorted(

@@ -13,9 +13,9 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.harness import Panel
 from tests.rig import benchmark_sparkrun
 from tests.rig.control import Rig
+from tests.support.harness import Panel
 
 RUNS = 3
 IDLE_SECONDS = 60

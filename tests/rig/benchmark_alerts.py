@@ -9,10 +9,10 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.harness import ROOT, wait_for
 from tests.rig.interruptions.blows import CutPower, KillWorker, Silence
 from tests.rig.interruptions.site import Site
-from tests.webhook import Webhook
+from tests.support.harness import ROOT, wait_for
+from tests.support.webhook import Webhook
 
 QUIET_SECONDS = 100  # longer than the watcher waits for a node to reboot
 

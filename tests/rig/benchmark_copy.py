@@ -4,8 +4,8 @@ import os
 import shlex
 import statistics
 
-from cluster.serving.transfers import PYTHON, Hop, command
-from tasks.flows.parts.store import request
+from cluster.serving.artifacts.transfers import PYTHON, Hop, command
+from tasks.serving.artifacts.store_client import request
 from tests.rig.control import Rig
 
 RUNS, SHARDS, SHARD_BYTES = 3, 4, 150_000_000

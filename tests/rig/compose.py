@@ -10,8 +10,8 @@ from pathlib import Path
 
 import yaml
 
-from tests import postgres
-from tests.harness import PATCHBAY, ROOT, wait_for
+from tests.support import postgres
+from tests.support.harness import PATCHBAY, ROOT, wait_for
 
 NOBODY = pwd.getpwnam("nobody").pw_uid
 # The checkout and its Python may lie where only root can look, so the processes keep the right to read.

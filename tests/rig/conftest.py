@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from tests.harness import Panel
 from tests.rig.control import Rig
+from tests.support.harness import Panel
 
 
 @pytest.fixture

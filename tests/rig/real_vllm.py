@@ -14,9 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.harness import Panel
 from tests.rig.control import Rig
 from tests.rig.test_serving import ENGINES, add_recipes, ask, connects
+from tests.support.harness import Panel
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 RECIPE = f"""

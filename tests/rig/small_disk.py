@@ -8,8 +8,8 @@ import threading
 import time
 from contextlib import closing, suppress
 
-from tests import migrated
-from tests.harness import wait_for
+from tests.support import migrated
+from tests.support.harness import wait_for
 from web.database_settings import SQLITE_FILE
 
 

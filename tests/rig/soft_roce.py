@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING
 
 import django
 
-from cluster.facts.raw import Output
+from cluster.nodes.facts.raw import Output
 
 if TYPE_CHECKING:  # it can be imported only once Django is set up
-    from tasks.flows.parts.perftests import Tool
+    from tasks.validation.perftests import Tool
 
 PACKAGES = "base-files,busybox,kmod,liblzma5,iproute2,perftest,ibverbs-providers,linux-image-amd64"
 MODULES = ("dummy", "crc32_generic", "rdma_rxe")
@@ -118,8 +118,8 @@ def boot(folder: Path, init: str) -> dict[str, str]:
 def main(folder: Path) -> int:
     os.environ |= {"DJANGO_SETTINGS_MODULE": "web.settings", "PATCHBAY_HOME": str(folder / "home")}
     django.setup()
-    from tasks.flows.parts import bandwidth, perftests
     from tasks.kinds import Validate
+    from tasks.validation import bandwidth, perftests
 
     lengths = (1, bandwidth.CLOSER_LOOK_SECONDS, Validate().seconds)
     tools = [*map(perftests.bandwidth_for, lengths), perftests.LATENCY]

@@ -3,8 +3,8 @@
 import json
 from ipaddress import ip_interface
 
-from tests.harness import wait_for
 from tests.rig.control import FABRIC
+from tests.support.harness import wait_for
 
 ALL = ["spark1", "spark2", "spark3"]
 MANAGEMENT_LOG = "journalctl -q -u systemd-networkd -u NetworkManager | grep -E '[ (]enP7s7[):]'"

@@ -3,8 +3,8 @@ import json
 import pytest
 import yaml
 
-from tests.harness import wait_for
 from tests.rig import compose
+from tests.support.harness import wait_for
 
 PASSWORD = "it's #not/a@url: ok"
 WORKERS = ("worker-1", "worker-2")
@@ -80,7 +80,7 @@ def test_the_stack_brings_up_a_ring_and_outlives_a_worker(rig, stack):
     wait_for(
         lambda: ask("SELECT count(*) FROM cluster_vitals") == ["3"], "the scheduler's readings"
     )
-    assert ask(hosts.format("cluster_watching")) == ["scheduler"]
+    assert ask(hosts.format("cluster_watcherstate")) == ["scheduler"]
 
     for lost, left in (WORKERS, reversed(WORKERS)):
         stack.kill(lost)

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import pytest
 
-from tasks.node import host
-from tests.harness import Panel
+from tasks.agent import host
 from tests.rig.control import FABRIC, PASSWORD, Rig
+from tests.support.harness import Panel
 
 SIZE, LAYOUT, *SET_UP = os.environ.get("FAULT_RIG", "3 ring address discover").split()
 NAME = f"faults-{os.getpid()}"

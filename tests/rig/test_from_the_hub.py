@@ -11,10 +11,10 @@ from typing import NamedTuple
 import pytest
 from packaging.requirements import Requirement
 
-from tests.harness import ROOT, Panel
-from tests.hub import COMMIT
 from tests.rig.control import Rig
 from tests.rig.test_serving import ENGINES, LLAMA, STAND_IN, add_recipes, ask, failure
+from tests.support.harness import ROOT, Panel
+from tests.support.hub import COMMIT
 
 MODEL, HUB = "rig/SmolLM2-135M-Instruct-GGUF", "http://10.77.0.1:8099"
 CACHE = "/home/spark/.cache/huggingface"
@@ -55,7 +55,7 @@ def pair(tmp_path_factory):
         *rig.prefix,
         "ctl",
         sys.executable,
-        ROOT / "tests/hub.py",
+        ROOT / "tests/support/hub.py",
         "10.77.0.1",
         "8099",
         "",

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.harness import HTTP, Panel, wait_for
 from tests.rig.small_disk import SmallDisk
-from tests.web import behind
-from tests.webhook import Webhook
+from tests.support import behind
+from tests.support.harness import HTTP, Panel, wait_for
+from tests.support.webhook import Webhook
 
 FULL, LOW, WELL = (
     "The panel's disk is full",

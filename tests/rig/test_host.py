@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Panel, wait_for
 from tests.rig.control import Rig
+from tests.support.harness import Panel, wait_for
 
 ENGINES = Path(__file__).parent / "engines"
 TORCH = os.environ.get(

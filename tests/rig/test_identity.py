@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.harness import Panel
 from tests.rig.control import PASSWORD, Rig
+from tests.support.harness import Panel
 
 SOCKET_ACTIVATION = "systemctl -q disable --now ssh.service; systemctl -q enable --now ssh.socket"
 

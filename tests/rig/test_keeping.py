@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness import wait_for
 from tests.rig.test_serving import ENGINES, IMPORT_STAND_IN, STAND_IN, add_recipes, containers
+from tests.support.harness import wait_for
 
 pytestmark = pytest.mark.e2e
 

@@ -5,10 +5,10 @@ from ipaddress import ip_interface
 
 import pytest
 
-from tests.harness import wait_for
 from tests.rig.control import FABRIC
 from tests.rig.sites import LAYOUTS
 from tests.rig.test_bring_up import passes, problems
+from tests.support.harness import wait_for
 
 CASES = {
     "pair on unlike ports": (2, "pair", ["c1 1:1 2:0"]),

@@ -1,6 +1,6 @@
 """All pairs, the load rounds, and PFC under real systemd."""
 
-from cluster.fabric.lossless import UNIT
+from cluster.network.lossless import UNIT
 from tests.rig.control import FABRIC
 
 ECN = f"/sys/class/net/{FABRIC[0]}/ecn/roce_rp/enable/3"

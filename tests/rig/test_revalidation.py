@@ -6,7 +6,7 @@ import sqlite3
 import time
 from contextlib import closing
 
-from tests.harness import Panel, wait_for
+from tests.support.harness import Panel, wait_for
 
 
 def test_a_reboot_a_kernel_and_a_pulled_cable_are_each_revalidated(rig, tmp_path):

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from tests.harness import wait_for
+from tests.support.harness import wait_for
 
 OWN_FILE = "/etc/netplan/90-patchbay-fabric.yaml"
 PENDING = "/var/lib/patchbay/network/pending"

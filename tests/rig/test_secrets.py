@@ -3,8 +3,8 @@
 import subprocess
 from contextlib import contextmanager
 
-from tests.harness import wait_for
 from tests.rig.test_serving import ENGINES, IMPORT_STAND_IN, STAND_IN, add_recipes
+from tests.support.harness import wait_for
 
 PASSWORD, API_KEY, TOKEN, STORED = (
     "planted-password",

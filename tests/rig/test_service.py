@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.harness import ROOT, wait_for
+from tests.support.harness import ROOT, wait_for
 
 HOME = "/home/spark/my 100% $panel"
 PARTS = ("manage.py", "cluster", "tasks", "web", "templates")

@@ -2,10 +2,10 @@
 
 import json
 
-from tests.harness import wait_for
 from tests.rig.control import FABRIC
 from tests.rig.sites import LAYOUTS
 from tests.rig.test_bring_up import passes, problems
+from tests.support.harness import wait_for
 
 CABLED = FABRIC[:2]
 ARP_IGNORE = "/proc/sys/net/ipv4/conf/enP7s7/arp_ignore"

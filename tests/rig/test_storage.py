@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import Panel, wait_for
-from tests.hub import SHARDS
 from tests.rig.control import Rig
 from tests.rig.test_serving import (
     ENGINES,
@@ -18,6 +16,8 @@ from tests.rig.test_serving import (
     ask,
     failure,
 )
+from tests.support.harness import Panel, wait_for
+from tests.support.hub import SHARDS
 
 MODEL, TOKEN = "rig/SmolLM2-135M-Instruct-GGUF", "hf_" + "t" * 30
 FOLDER = f"hub/models--{MODEL.replace('/', '--')}"
@@ -111,7 +111,7 @@ def test_a_cancelled_copy_resumes_and_the_model_answers_two_cables_away(ring):
 def test_the_only_node_that_reaches_the_hub_downloads_for_the_ranks(ring):
     rig, panel = ring
     rig.sh(1, IMPORT_STAND_IN, stdin=(ENGINES / "stand_in_vllm.py").read_text())
-    rig.write(4, "/root/hub.py", (Path(__file__).parent.parent / "hub.py").read_text())
+    rig.write(4, "/root/hub.py", (Path(__file__).parent.parent / "support/hub.py").read_text())
     rig.sh(4, f"systemd-run python3 /root/hub.py 127.0.0.1 8099 {TOKEN}")
     wait_for(lambda: ":8099" in rig.sh(4, "ss -ltn"), "the hub")
     assert panel.run("secret", "set", "HF_TOKEN", stdin=f"{TOKEN}\n").returncode == 0

@@ -6,11 +6,11 @@ import threading
 
 import pytest
 
-from cluster.facts.installers import FIRMWARE_MANAGER
-from tests.harness import wait_for
+from cluster.nodes.facts.system.installers import FIRMWARE_MANAGER
 from tests.rig import packages
 from tests.rig.packages import FLASHED, GATE, RUNS
 from tests.rig.test_serving import ENGINES, IMPORT_STAND_IN, STAND_IN, add_recipes, ask, statuses
+from tests.support.harness import wait_for
 
 GOOD, BAD = "6.17.0-1099-nvidia", "7.0.0-1019-nvidia"
 UPDATE = ("update", "lab", "--yes", "--quick")  # the simulated units' tests measure

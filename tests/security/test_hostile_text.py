@@ -9,10 +9,10 @@ from html.parser import HTMLParser
 import pytest
 import yaml
 
-from cluster.fabric import netplan
+from cluster.network.addresses import netplan
 from tasks.demo.lab import Lab
-from tests.harness import Panel, wait_for
 from tests.security import browsing
+from tests.support.harness import Panel, wait_for
 
 LINE = """=1+1"'><hostile onload=x>7*7 $(touch ran) `touch ran`; touch ran #"""
 LINES = f"{LINE}\nnetwork: {{hostile: 1}}\nProxyCommand touch ran\x1b]0;title\x07"

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import pytest
 
-from cluster.fabric import netplan
-from cluster.fingerprints import fingerprint
+from cluster.network.addresses import netplan
+from cluster.nodes.fingerprints import fingerprint
 from tasks.demo import sshd
 from tasks.demo.lab import Lab
 from tasks.kinds import KINDS
-from tests.harness import Panel, wait_for
-from tests.web import behind
+from tests.support import behind
+from tests.support.harness import Panel, wait_for
 
 PASSWORDS = {"a": "the first password", "b": "the second password"}
 EACH = {f"sudo_password:{name}": password for name, password in PASSWORDS.items()}
@@ -105,15 +105,15 @@ def test_the_api_asks_before_anything_starts(room):
 
 
 def test_a_job_cannot_borrow_the_root_of_another_and_says_what_it_could_not_read(room):
-    watching = room.start("watch", EACH)
+    watcher_state = room.start("watch", EACH)
     wait_for(room.roots, "the other job's root")
     code, report = room.panel.cli("validate", "c")  # as cron would: no terminal, and no password
     assert (code, report["verdict"]) == (0, "warn")
     assert any(
         "could not be read: sudo on a needs a password" in summary for summary in unread(report)
     )
-    room.panel.api("POST", f"jobs/{watching.json()['id']}/cancel")
-    room.finish(watching)
+    room.panel.api("POST", f"jobs/{watcher_state.json()['id']}/cancel")
+    room.finish(watcher_state)
     wait_for(lambda: not room.roots(), "the root channels to close")
 
 

@@ -7,10 +7,10 @@ import threading
 from contextlib import contextmanager
 
 from cluster.redaction import spellings
-from tests.harness import Panel, wait_for
 from tests.security import browsing
-from tests.web import behind
-from tests.webhook import Webhook
+from tests.support import behind
+from tests.support.harness import Panel, wait_for
+from tests.support.webhook import Webhook
 
 KEPT, ASKED = "planted-kept-'pw\"-1", "planted-asked-pw-2"
 STORED, TYPED, API_KEY = "planted-stored-3", "hf_" + "planted4" * 4, "planted-api-key-5"

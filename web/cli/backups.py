@@ -13,7 +13,7 @@ from cluster import home
 from cluster.results import Problem, Result
 from web.cli import report, terminal
 from web.cli.report import Report
-from web.up import database, state
+from web.panel.up import database, state
 
 PASSPHRASE = "PATCHBAY_PASSPHRASE"
 
@@ -24,7 +24,7 @@ def backup(args: Namespace) -> Report:
         raise Problem("backup.file", "A backup goes to a file, not to stdout.", "Give its name.")
     database.open_used()
     passphrase = _new_passphrase(args)
-    from web.backup import saving
+    from tasks.panel.backup import saving
 
     with database.errors_named():
         saving.save(path, passphrase)
@@ -45,7 +45,7 @@ def restore(args: Namespace) -> Report:
         state.keep_workers_out()
         from django.db import connection
 
-        from web.backup import restoring
+        from tasks.panel.backup import restoring
 
         with database.errors_named():
             if args.keys:

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from cluster.serving import archive
-from cluster.serving.files import MAX_FILES, File
-from cluster.serving.gather import Bundle, gather
+from cluster.recipes import archive
+from cluster.recipes.files import MAX_FILES, File
+from cluster.recipes.gather import Bundle, gather
 from web.cli import disk
 
 LEVELS_UP = 2  # outside a git checkout; eugr's recipes/4x-spark-cluster/ is that far from its mods/

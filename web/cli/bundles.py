@@ -33,8 +33,8 @@ def declare(commands: Any) -> None:
 def bundle(args: Namespace) -> Report:
     import gzip
 
-    from cluster.reports.bundle import files
-    from cluster.reports.bundle import replay as replaying
+    from cluster.validation.reports.bundle import files
+    from cluster.validation.reports.bundle import replay as replaying
     from web.cli.client import Client
 
     query = {"identify": args.identify} | ({"job": args.job} if args.job else {})
@@ -65,8 +65,8 @@ def bundle(args: Namespace) -> Report:
 
 
 def replay(args: Namespace) -> Report:
-    from cluster.reports.bundle import files
-    from cluster.reports.bundle import replay as replaying
+    from cluster.validation.reports.bundle import files
+    from cluster.validation.reports.bundle import replay as replaying
 
     found = files.read(disk.read_bytes_or_stdin(args.file, files.MAX_BYTES + 1))
     results, differences = replaying.replay(found)

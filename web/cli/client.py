@@ -12,7 +12,7 @@ from urllib.parse import quote, urlencode, urlsplit
 from cluster import home
 from cluster.results import Problem, Problems, Result
 from web.cli.connection import connect
-from web.up import state
+from web.panel.up import state
 
 TIMEOUT_SECONDS = 60
 START_SECONDS = 10

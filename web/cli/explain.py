@@ -27,7 +27,7 @@ def declare(commands: Any) -> None:
 
 
 def explain(args: Namespace) -> Report:
-    from cluster import explain as explaining
+    from cluster.validation import explain as explaining
 
     explanation = explaining.explain(disk.read_bytes_or_stdin(args.file, explaining.MAX_BYTES + 1))
     found = explanation.to_json()

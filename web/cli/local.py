@@ -10,12 +10,12 @@ from cluster.results import Problem, Result
 from web.cli import report, terminal, tls_options
 from web.cli.operations import DEFAULT_PORT
 from web.cli.report import Report
-from web.gate import options
-from web.up import database, state
+from web.panel.gate import options
+from web.panel.up import database, state
 
 
 def up(args: Namespace) -> NoReturn:
-    from web.up import panel
+    from web.panel.up import panel
 
     def announce(started: panel.Started) -> None:
         lines = [
@@ -46,13 +46,13 @@ def up(args: Namespace) -> NoReturn:
 
 
 def worker(args: Namespace) -> NoReturn:
-    from web.up import panel
+    from web.panel.up import panel
 
     panel.run_worker(runs_jobs=True, schedules=not args.jobs_only, pulse=args.pulse)
 
 
 def scheduler(args: Namespace) -> NoReturn:
-    from web.up import panel
+    from web.panel.up import panel
 
     panel.run_worker(runs_jobs=False, schedules=True, pulse=args.pulse)
 
@@ -65,7 +65,7 @@ def migrate(args: Namespace) -> Report:
 
 def prune(args: Namespace) -> Report:
     _open_home()
-    from tasks import pruning
+    from tasks.panel import pruning
 
     days = pruning.keep_days()
     count = pruning.due(days).count() if args.dry_run else pruning.prune(days)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cluster.hosts import MAX_NODES
+from cluster.nodes.host_lists import MAX_NODES
 from cluster.results import Problem, Result
 from cluster.text import counted
 from web.cli import disk, report, text

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from cluster.recipes import archive
+from cluster.recipes.files import File
 from cluster.results import Problem, Result, results_of
-from cluster.serving import archive
-from cluster.serving.files import File
-from cluster.serving.review import review
+from cluster.serving.service.review import review
 from cluster.text import counted, decode, listed
 from web.cli import disk, report, terminal
 from web.cli.beside import read_bundle

@@ -7,12 +7,12 @@ from cluster.results import Result
 from cluster.text import listed
 from web.cli import report, terminal
 from web.cli.report import Report
-from web.up import database, state
+from web.panel.up import database, state
 
 
 def keys(args: Namespace) -> Report:
     _take_home()
-    from web.backup import resetting
+    from tasks.panel.backup import resetting
 
     with database.errors_named():
         done = resetting.reset_keys(_confirmation(args))
@@ -50,7 +50,7 @@ def keys(args: Namespace) -> Report:
 
 def empty_database(args: Namespace) -> Report:
     _take_home()
-    from web.backup import resetting
+    from tasks.panel.backup import resetting
 
     with database.errors_named():
         kept = resetting.reset_database(_confirmation(args))

@@ -8,7 +8,7 @@ from cluster.results import Problem, Result
 from web.cli import report, tls_options
 from web.cli.connection import is_healthy
 from web.cli.report import Report
-from web.up import database, service, state
+from web.panel.up import database, service, state
 
 START_SECONDS = 60
 

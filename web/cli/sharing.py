@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from cluster.history.timetable import zones
-from cluster.reports import audit_file
 from cluster.results import Problem, Result
+from cluster.team import audit_file
+from cluster.team.time_parsing import zones
 from cluster.text import counted, listed
 from web.cli import disk, report, text
 from web.cli.client import Client

@@ -36,7 +36,7 @@ def download(args: Namespace) -> Report:
 
 
 def storage(args: Namespace) -> Report:
-    from cluster.serving.transfers import amount
+    from cluster.serving.artifacts.transfers import amount
     from web.cli import text
     from web.cli.client import Client
     from web.cli.jobs import run_job

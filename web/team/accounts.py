@@ -10,12 +10,12 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from cluster import access, audit, home
-from cluster.models import Cluster, Invitation, Token
-from cluster.models.people import PasswordReset, digest
+from cluster.models.nodes import Cluster
+from cluster.models.team import Invitation, PasswordReset, Token, digest
 from cluster.results import Problem, Result
 from cluster.text import listed, tidy
-from tasks import bell
-from tasks.sharing import claims
+from tasks import pubsub
+from tasks.jobs import claims
 from web.team import invitations, revoking, throttle, tokens
 
 LOCAL_USER = claims.COMMAND_LINE  # no person can take it, since a user name holds no space
@@ -124,7 +124,7 @@ def revoke_all_but_password(user: User, by: access.Person | str) -> None:
     revoking.revoke_credentials(by, user)
     if user.identities.all().delete()[0]:
         audit.record(by, "sso.disconnect", user)
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)
 
 
 @transaction.atomic

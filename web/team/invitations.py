@@ -10,10 +10,10 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from cluster import access, audit
-from cluster.models import Cluster, Invitation, Token
-from cluster.models.people import Membership, digest
+from cluster.models.nodes import Cluster
+from cluster.models.team import Invitation, Membership, Token, digest
 from cluster.results import Problem
-from tasks import bell
+from tasks import pubsub
 from web.team import tokens, words
 
 LIFE = timedelta(days=7)
@@ -54,7 +54,7 @@ def issue(
     )
     invitation.clusters.set([] if admin else clusters)
     _record(user or audit.COMMAND_LINE, "invitation.create", invitation, "after")
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)
     return invitation, secret
 
 
@@ -68,7 +68,7 @@ def remove(by: access.Person | str, invitation: Invitation) -> None:
     """Asks for no role."""
     _record(by, "invitation.revoke", invitation, "before")
     invitation.delete()
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)
 
 
 def find(secret: str) -> Invitation | None:
@@ -117,7 +117,7 @@ def redeem(invitation: Invitation | None, user: User) -> None:
                 before={"role": held},
                 after={"role": invitation.role},
             )
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)
 
 
 def _require_leave(user: access.Person, admin: bool, clusters: Sequence[Cluster]) -> None:

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from cluster import audit
-from cluster.models.audit import Entry
+from cluster.models.team import Entry
 from web.team import sessions
 
 FAILED = "person.login_failed"

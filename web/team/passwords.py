@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from cluster import access, audit
-from cluster.models.people import PasswordReset, digest
+from cluster.models.team import PasswordReset, digest
 from cluster.results import Problem
 from web.team import accounts, logins, throttle, tokens
 

@@ -7,11 +7,12 @@ from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 
 from cluster import access
-from cluster.models import Invitation, Job
-from cluster.models.people import PasswordReset, StatusLink
+from cluster.models.jobs import Job
+from cluster.models.team import Invitation, PasswordReset, StatusLink
+from tasks.jobs import claims, permissions
 from tasks.kinds import KINDS
-from tasks.sharing import claims, notices, reservations
-from tasks.team import starting, waiting
+from tasks.notifications import notices
+from tasks.team import reservations, unstarted_jobs
 from web.team import invitations, status_links, tokens
 
 By = access.Person | str
@@ -22,7 +23,9 @@ def revoke_credentials(by: By, person: User) -> None:
     tokens.destroy(by, person.tokens.all())
     _delete_links(by, person, Invitation.objects.all(), StatusLink.objects.all())
     PasswordReset.objects.filter(Q(user=person) | Q(created_by=person)).delete()
-    waiting.cancel(by, waiting.jobs().filter(started_by=person), f"{person}'s access was revoked")
+    unstarted_jobs.cancel(
+        by, unstarted_jobs.jobs().filter(started_by=person), f"{person}'s access was revoked"
+    )
 
 
 def follow_roles(by: By, person: User) -> None:
@@ -50,14 +53,16 @@ def follow_roles(by: By, person: User) -> None:
         )
         reservations.remove(by, reservation)
     beyond = [
-        job for job in waiting.jobs().filter(started_by=person) if not _may_start(person, job)
+        job
+        for job in unstarted_jobs.jobs().filter(started_by=person)
+        if not _may_start(person, job)
     ]
-    waiting.cancel(by, beyond, f"{person} no longer has the role that it needs")
+    unstarted_jobs.cancel(by, beyond, f"{person} no longer has the role that it needs")
 
 
 def _may_start(person: User, job: Job) -> bool:
     try:
-        starting.require(person, job.cluster, KINDS[job.kind].model_validate(job.params))
+        permissions.require(person, job.cluster, KINDS[job.kind].model_validate(job.params))
     except (access.Forbidden, access.Hidden):
         return False
     return True

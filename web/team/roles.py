@@ -5,10 +5,10 @@ from django.db import transaction
 from django.db.models import Prefetch, Q, QuerySet
 
 from cluster import access, audit
-from cluster.models import Cluster
-from cluster.models.people import Membership
+from cluster.models.nodes import Cluster
+from cluster.models.team import Membership
 from cluster.results import Problem
-from tasks import bell
+from tasks import pubsub
 from web.team import accounts, revoking, sessions, words
 
 
@@ -53,7 +53,7 @@ def set_role(user: access.Person, cluster: Cluster, username: str, role: str | N
     action = "role.set" if wanted else "role.remove"
     audit.record(user, action, person, cluster, before={"role": held}, after={"role": wanted})
     revoking.follow_roles(user, person)
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)
     return person
 
 
@@ -96,4 +96,4 @@ def edit(
         else "deactivate"
     )
     audit.record(user, f"person.{verb}", person, before=before, after=after)
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)

@@ -13,9 +13,9 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from cluster import audit
-from cluster.models.people import digest
+from cluster.models.team import digest
 from cluster.results import Problem
-from tasks import bell
+from tasks import pubsub
 from web.team import tokens
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
@@ -133,7 +133,7 @@ def _end(request: HttpRequest, logins: list[Login]) -> None:
             request.user,
             before={"browser": one.browser, "address": one.address},
         )
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)
 
 
 def _open(person: User) -> list[tuple[Session, dict[str, Any]]]:

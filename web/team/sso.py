@@ -14,8 +14,7 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 
 from cluster import access, audit
-from cluster.models import Invitation
-from cluster.models.people import Identity
+from cluster.models.team import Identity, Invitation
 from cluster.results import Problem
 from web.team import accounts, invitations, links, tokens
 

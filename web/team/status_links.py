@@ -10,11 +10,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from cluster import access, audit
-from cluster.models import Cluster
-from cluster.models.people import StatusLink, digest
+from cluster.models.nodes import Cluster
+from cluster.models.team import StatusLink, digest
 from cluster.results import Problem
-from tasks import bell
-from web.standing import Standing
+from tasks import pubsub
+from web.monitoring.cluster_status import ClusterStatus
 from web.team import words
 
 MAX_LINKS = 20  # a cluster
@@ -39,7 +39,7 @@ def create(user: access.Person, cluster: Cluster, note: str) -> tuple[StatusLink
         note=words.label(note), digest=digest(secret), created_by=user, token=access.token_of(user)
     )
     audit.record(user, "status_link.create", link, cluster, after={"note": link.note})
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)
     return link, secret
 
 
@@ -53,7 +53,7 @@ def remove(by: access.Person | str, link: StatusLink) -> None:
     """Asks for no role."""
     audit.record(by, "status_link.revoke", link, link.cluster, before={"note": link.note})
     link.delete()
-    transaction.on_commit(bell.ring)
+    transaction.on_commit(pubsub.publish)
 
 
 def cluster_for(secret: str) -> Cluster | None:
@@ -65,30 +65,30 @@ def _working() -> QuerySet[StatusLink]:
     return StatusLink.objects.exclude(token__expires_at__lte=timezone.now())
 
 
-def shown(standing: Standing) -> dict[str, Any]:
+def shown(cluster_status: ClusterStatus) -> dict[str, Any]:
     """Findings are only counted, since their text holds addresses and logins."""
-    causes = Counter(result.status for result in standing.results if not result.caused_by)
+    causes = Counter(result.status for result in cluster_status.results if not result.caused_by)
     ended = [
         outage.deployment
-        for outage in standing.outages
-        if outage.deployment not in standing.running
+        for outage in cluster_status.outages
+        if outage.deployment not in cluster_status.running
     ]
-    models = [*standing.running, *ended]
+    models = [*cluster_status.running, *ended]
     return {
-        "cluster": standing.cluster.name,
-        "simulated": standing.cluster.simulated,
-        "verdict": standing.verdict or None,
-        "headline": standing.headline,
-        "validated_at": standing.validation and standing.validation.ended_at,
-        "out_of_date": standing.out_of_date,
+        "cluster": cluster_status.cluster.name,
+        "simulated": cluster_status.cluster.simulated,
+        "verdict": cluster_status.verdict or None,
+        "headline": cluster_status.headline,
+        "validated_at": cluster_status.validation and cluster_status.validation.ended_at,
+        "out_of_date": cluster_status.out_of_date,
         "faults": causes["fail"],
         "warnings": causes["warn"] + causes["unknown"],
-        "nodes": list(standing.wiring.nodes),
+        "nodes": list(cluster_status.wiring.nodes),
         "cables": [
             {"cable": str(c), "state": mark.state, "gbps": mark.gbps}
-            for c, mark in standing.marks.items()
+            for c, mark in cluster_status.marks.items()
         ],
-        "away": sorted(standing.away),
+        "away": sorted(cluster_status.away),
         "models": [
             {"recipe": one.recipe, "state": one.condition, "nodes": one.nodes} for one in models
         ],

@@ -11,11 +11,11 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from cluster import access, audit
-from cluster.models import Cluster, Invitation, Token
-from cluster.models.people import PasswordReset, StatusLink, digest
+from cluster.models.nodes import Cluster
+from cluster.models.team import Invitation, PasswordReset, StatusLink, Token, digest
 from cluster.results import Problem
-from tasks import bell
-from tasks.team import waiting
+from tasks import pubsub
+from tasks.team import unstarted_jobs
 from web.team import words
 
 PREFIX = "pbt_"  # so that a scanner can recognise one that has leaked
@@ -90,7 +90,7 @@ def create(
             expires_at=expiry(user, timedelta(days=days)),
         )
         audit.record(user, "token.create", token, after=_described(token))
-    bell.ring()
+    pubsub.publish()
     return token, secret
 
 
@@ -98,7 +98,7 @@ def revoke(user: access.Person, token: Token) -> None:
     if token.user_id != require_own_account(user).pk:
         access.require(user, "admin")
     destroy(user, Token.objects.filter(pk=token.pk))
-    bell.ring()
+    pubsub.publish()
 
 
 @transaction.atomic
@@ -109,8 +109,8 @@ def destroy(by: access.Person | str, chosen: QuerySet[Token]) -> None:
     while generation:
         family |= {token.pk: token for token in generation}
         generation = list(Token.objects.filter(parent__in=generation))
-    waiting.cancel(
-        by, waiting.jobs().filter(token__in=family), "the token that started it was revoked"
+    unstarted_jobs.cancel(
+        by, unstarted_jobs.jobs().filter(token__in=family), "the token that started it was revoked"
     )
     for token in family.values():
         kinds: Any = Invitation, PasswordReset, StatusLink

@@ -2,7 +2,7 @@
 
 import re
 
-from cluster import hosts
+from cluster.nodes import host_lists
 from cluster.planner.design import Design, Unit
 from cluster.planner.formats.place import Place
 from cluster.planner.formats.units import named
@@ -10,7 +10,7 @@ from cluster.results import Result
 
 
 def read(file: Place) -> tuple[Design, list[Result]]:
-    nodes = file["nodes_info"].items(hosts.MAX_NODES)
+    nodes = file["nodes_info"].items(host_lists.MAX_NODES)
     design = Design(named(((node, _unit(node)) for node in nodes), file["nodes_info"]))
     if all(node["password"].is_empty for node in nodes):
         return design, []
@@ -26,5 +26,8 @@ def _unit(node: Place) -> Unit:
         raise address.fault(
             f"{address.text()} is NVIDIA's placeholder", "Put the unit's address in its place."
         )
-    port, user = node["port"].read(hosts.read_port, 22), node["user"].read(hosts.read_user, "")
-    return Unit("", address.read(hosts.read_address), port, user)
+    port, user = (
+        node["port"].read(host_lists.read_port, 22),
+        node["user"].read(host_lists.read_user, ""),
+    )
+    return Unit("", address.read(host_lists.read_address), port, user)

@@ -9,16 +9,16 @@ from functools import partial
 from ipaddress import IPv4Interface
 from typing import TypeVar, get_args
 
-from cluster import hosts
-from cluster.fabric.addressing import faults_of
-from cluster.fabric.plan import JUMBO_MTU, Origin, Plan
-from cluster.fabric.wiring import HALVES, SWITCH, Cable, End, Half, Socket, Trunk
+from cluster.network.addresses.addressing import faults_of
+from cluster.network.plan import JUMBO_MTU, Origin, Plan
+from cluster.network.switches.switching import MODELS, Switch, Switching
+from cluster.network.wiring import HALVES, SWITCH, Cable, End, Half, Socket, Trunk
+from cluster.nodes import host_lists
 from cluster.planner.design import Design, SwitchLogin, Unit
 from cluster.planner.formats.place import CORRECT_IT, Place
 from cluster.planner.formats.units import named
 from cluster.planner.writing import MARK, VERSION
 from cluster.results import Problem, Result
-from cluster.switches.switching import MODELS, Switch, Switching
 from cluster.text import listed
 
 T = TypeVar("T", bound=str)
@@ -44,7 +44,7 @@ def read(file: Place) -> tuple[Design, list[Result]]:
             f"it is of version “{version}”, and this Patchbay reads {VERSION}", "Update Patchbay."
         )
     file.allow(FIELDS)
-    nodes = file["nodes"].items(hosts.MAX_NODES)
+    nodes = file["nodes"].items(host_lists.MAX_NODES)
     units = named(((node, _unit(node)) for node in nodes), file["nodes"]) if nodes else ()
     cables, notes = _cables(file["cables"], units)
     switching, logins = _switching(file, units)
@@ -110,12 +110,12 @@ def _certificate(text: str) -> str:
 
 def _unit(node: Place) -> Unit:
     node.allow(Unit._fields)
-    address = node["address"].read(hosts.read_address, "")
+    address = node["address"].read(host_lists.read_address, "")
     return Unit(
         node["name"].read(_node_name, "" if address else None),
         address,
-        node["port"].read(hosts.read_port, 22),
-        node["user"].read(hosts.read_user, ""),
+        node["port"].read(host_lists.read_port, 22),
+        node["user"].read(host_lists.read_user, ""),
         node["host_key"].read(_host_key, "", most=4096),
         node["notes"].text(MAX_NOTES),
     )
@@ -138,7 +138,7 @@ def _end_in_key(units: Units, key: str, place: Place) -> End:
 def _cables(listing: Place, units: Units) -> tuple[tuple[Cable, ...], dict[End, str]]:
     cables: list[Cable] = []
     notes = {}
-    for place in listing.items(2 * hosts.MAX_NODES):
+    for place in listing.items(2 * host_lists.MAX_NODES):
         place.allow(("from", "to", "network", "notes"))
         near, far = place["from"].read(partial(_end, units)), place["to"].read(str.lower)
         if far == SWITCH:
@@ -172,11 +172,11 @@ def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLo
         if any(name.lower() == other.name.lower() for other in switches):
             raise place.fault(f"there are two switches named {name}")
         switches.append(Switch(name, place["model"].read(partial(_one_of, tuple(MODELS)), "other")))
-        address = place["address"].read(hosts.read_address, "")
+        address = place["address"].read(host_lists.read_address, "")
         if address:
             port, user = (
-                place["port"].read(hosts.read_port, 443),
-                place["user"].read(hosts.read_user, ""),
+                place["port"].read(host_lists.read_port, 443),
+                place["user"].read(host_lists.read_user, ""),
             )
             logins[name] = SwitchLogin(
                 address, port, user, place["certificate"].read(_certificate, "")

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cluster import hosts
+from cluster.nodes import host_lists
 from cluster.planner.design import Design, Unit
 from cluster.planner.formats.own import MAX_DESCRIPTION
 from cluster.planner.formats.place import Place
@@ -15,11 +15,15 @@ TAKEN = ("name", "description", "hosts", "user")
 
 def read(file: Place) -> tuple[Design, list[Result]]:
     """Its `topology` names no ports and no order, so the cables are left for discovery to find."""
-    listing, user = file["hosts"], file["user"].read(hosts.read_user, "")
-    places = [listing] if isinstance(listing.value, str) else listing.items(hosts.MAX_NODES)
-    found = [(place, host) for place in places for host in place.read(hosts.parse_hosts, most=4096)]
-    if len(found) > hosts.MAX_NODES:
-        raise listing.fault(f"there are {len(found)} hosts, and the limit is {hosts.MAX_NODES}")
+    listing, user = file["hosts"], file["user"].read(host_lists.read_user, "")
+    places = [listing] if isinstance(listing.value, str) else listing.items(host_lists.MAX_NODES)
+    found = [
+        (place, host) for place in places for host in place.read(host_lists.parse_hosts, most=4096)
+    ]
+    if len(found) > host_lists.MAX_NODES:
+        raise listing.fault(
+            f"there are {len(found)} hosts, and the limit is {host_lists.MAX_NODES}"
+        )
     units = named(
         ((at, Unit("", host.address, host.port or 22, host.user or user)) for at, host in found),
         listing,

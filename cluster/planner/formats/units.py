@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from cluster.hosts import node_name
+from cluster.nodes.host_lists import node_name
 from cluster.planner.design import Unit
 from cluster.planner.formats.place import Place
 

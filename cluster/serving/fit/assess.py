@@ -4,17 +4,17 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from cluster.recipes.fields import Geometry
+from cluster.recipes.recipe import Recipe
 from cluster.results import Problem, Result, causes_first, results_of, verdict_of
-from cluster.serving import launchers
-from cluster.serving.fields import Geometry
 from cluster.serving.fit import memory, model
+from cluster.serving.fit.cluster_specs import ClusterSpecs, kernel_findings
 from cluster.serving.fit.config import combined
-from cluster.serving.fit.estate import Estate, kernel_findings
 from cluster.serving.fit.layouts import Layout
 from cluster.serving.fit.memory import Memory
-from cluster.serving.recipe import Recipe
 from cluster.serving.route import Route, route
-from cluster.serving.service import Service, resolve
+from cluster.serving.service import launcher_defaults
+from cluster.serving.service.service import Service, resolve
 from cluster.text import listed
 
 STATES = {"pass": "runs", "warn": "caveat", "fail": "no"}
@@ -75,7 +75,10 @@ class Fit:
 
 
 def assess(
-    recipe: Recipe, estate: Estate, read: Geometry | None = None, secrets: Collection[str] = ()
+    recipe: Recipe,
+    estate: ClusterSpecs,
+    read: Geometry | None = None,
+    secrets: Collection[str] = (),
 ) -> Fit:
     """`read` is from the model's config.json, and `secrets` names those that are stored."""
     try:
@@ -95,7 +98,7 @@ def assess(
     return replace(fit, layouts=layouts).plus(list(_supplies(recipe, secrets)))
 
 
-def assess_briefly(recipe: Recipe, estate: Estate) -> Fit:
+def assess_briefly(recipe: Recipe, estate: ClusterSpecs) -> Fit:
     """Gives the same state as `assess`, without working out the layouts that the recipe does not list."""
     fit = _try(recipe, estate, recipe.geometry, {})
     if _wants_another_layout(fit) and recipe.layouts.good:
@@ -107,7 +110,9 @@ def _wants_another_layout(fit: Fit) -> bool:
     return any(result.status == "fail" and result.check in OF_LAYOUT for result in fit.results)
 
 
-def _try(recipe: Recipe, estate: Estate, geometry: Geometry, overrides: Mapping[str, str]) -> Fit:
+def _try(
+    recipe: Recipe, estate: ClusterSpecs, geometry: Geometry, overrides: Mapping[str, str]
+) -> Fit:
     avoided = {host.name for host in estate.hosts if host.serving}
     faults = kernel_findings(recipe.kernel, list(estate.hosts), estate.known_bad, alone=False)
     avoided.update(node for fault in faults if fault.status == "fail" for node in fault.nodes)
@@ -127,7 +132,11 @@ def _try(recipe: Recipe, estate: Estate, geometry: Geometry, overrides: Mapping[
 
 
 def _otherwise(
-    failed: Fit, service: Service, estate: Estate, geometry: Geometry, valid: tuple[Layout, ...]
+    failed: Fit,
+    service: Service,
+    estate: ClusterSpecs,
+    geometry: Geometry,
+    valid: tuple[Layout, ...],
 ) -> Fit:
     """A layout that the recipe lists as good is offered. One that is only worked out is named in the fix."""
     recipe, cause = service.recipe, failed.problems[0]
@@ -172,7 +181,7 @@ def _otherwise(
     return failed
 
 
-def _nodes(way: Route, estate: Estate) -> Iterator[Result]:
+def _nodes(way: Route, estate: ClusterSpecs) -> Iterator[Result]:
     service, hosts = way.service, estate.among(way.group.nodes)
     busy = tuple(host.name for host in hosts if host.serving)
     if busy:
@@ -203,7 +212,7 @@ def _nodes(way: Route, estate: Estate) -> Iterator[Result]:
 
 
 def _supplies(recipe: Recipe, secrets: Collection[str]) -> Iterator[Result]:
-    for wanted in (*recipe.supply, *launchers.own_build(recipe)):
+    for wanted in (*recipe.supply, *launcher_defaults.own_build(recipe)):
         if wanted.secret and wanted.secret not in secrets:
             fix = f"{wanted.how} Store it as the secret {wanted.secret}.".strip()
             yield Result("fit.supply", "fail", (), f"You must supply {wanted.what}.", fix)

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
+from cluster.recipes.fields import Geometry
 from cluster.results import Problem
-from cluster.serving.fields import Geometry
 from cluster.text import decode
 
 MAX_BYTES = 32 * 2**20  # a quantised model's may list every layer of every expert

@@ -1,6 +1,6 @@
 """How a cluster's cables let it be shared among several models."""
 
-from cluster.fabric.wiring import Wiring
+from cluster.network.wiring import Wiring
 from cluster.results import Problem
 from cluster.serving.placement import Group, choose
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from cluster.recipes import fields
+from cluster.recipes.fields import Geometry
 from cluster.results import Result, Status
-from cluster.serving import fields
-from cluster.serving.fields import Geometry
-from cluster.serving.service import Service
+from cluster.serving.service.service import Service
 
 SHARDING = ("vllm", "sglang", "trtllm")  # the others split by layer, or check for themselves
 # A rank's slice of an expert must be a multiple of this, in the kernel that vLLM picks by default.

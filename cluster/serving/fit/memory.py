@@ -4,12 +4,12 @@ import math
 import re
 from dataclasses import dataclass
 
+from cluster.recipes.fields import Geometry
+from cluster.recipes.values import fraction
 from cluster.results import Result
-from cluster.serving.fields import Geometry
 from cluster.serving.fit.config import GIB
 from cluster.serving.fit.layouts import SHARDING, Layout, expert_ranks
-from cluster.serving.service import Service
-from cluster.serving.values import fraction
+from cluster.serving.service.service import Service
 
 GB10_GIB = 121.6  # what Linux sees of its 128 GB
 VLLM_SHARE = 0.92  # its default --gpu-memory-utilization

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from cluster.recipes.fields import Geometry
 from cluster.results import Problem, Result
-from cluster.serving.fields import Geometry
 from cluster.serving.fit import layouts, memory
 from cluster.serving.fit.config import GIB, combined, read_config
 from cluster.serving.fit.layouts import Layout
-from cluster.serving.service import Service
+from cluster.serving.service.service import Service
 from cluster.text import listed
 
 

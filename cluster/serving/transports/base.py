@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Interface
 from typing import NamedTuple
 
-from cluster.fabric.wiring import Half
-from cluster.facts.nic import Function
-from cluster.facts.node import Facts, NodeFacts
-from cluster.facts.raw import Raw, Request
+from cluster.network.wiring import Half
+from cluster.nodes.facts.network.nic import Function
+from cluster.nodes.facts.node import Facts, NodeFacts
+from cluster.nodes.facts.raw import Raw, Request
+from cluster.recipes.fields import TransportOptions
 from cluster.results import Problem, Result
-from cluster.serving.fields import TransportOptions
 from cluster.serving.placement import Group
 
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
-from cluster.fabric.wiring import HALVES, Half
-from cluster.facts.nic import Function
-from cluster.facts.node import Facts
+from cluster.network.wiring import HALVES, Half
+from cluster.nodes.facts.network.nic import Function
+from cluster.nodes.facts.node import Facts
 from cluster.results import Problem
 from cluster.serving.placement import Group
 from cluster.serving.transports.base import Fabric, Transport

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from cluster.fabric.wiring import HALVES, PORTS, End, Half
-from cluster.facts.node import NodeFacts
-from cluster.facts.raw import Raw, Request
+from cluster.network.wiring import HALVES, PORTS, End, Half
+from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.raw import Raw, Request
+from cluster.recipes.fields import TransportOptions
 from cluster.results import Problem, Result
-from cluster.serving.fields import TransportOptions
 from cluster.serving.placement import Group
 from cluster.serving.transports import patched, stock
 from cluster.serving.transports.base import Env, Fabric, Mark

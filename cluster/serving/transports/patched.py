@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from cluster.serving.fields import TransportOptions
+from cluster.recipes.fields import TransportOptions
 from cluster.serving.transports import stock
 from cluster.serving.transports.base import Env, Fabric, Mark, Transport
 

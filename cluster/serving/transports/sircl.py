@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import replace
 
-from cluster.serving.fields import TransportOptions
+from cluster.recipes.fields import TransportOptions
 from cluster.serving.transports import patched
 from cluster.serving.transports.base import Env, Fabric, Mark
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from ipaddress import collapse_addresses
 
+from cluster.recipes.fields import TransportOptions
 from cluster.results import Result
-from cluster.serving.fields import TransportOptions
 from cluster.serving.placement import Group
 from cluster.serving.transports.base import Env, Fabric, Mark, Transport
 

@@ -1,9 +1,9 @@
 """netplan, and the commands of its two renderers."""
 
+from tasks.agent.profiles import FROM_NETPLAN
 from tasks.demo import renderers
 from tasks.demo.kernel import Interface
 from tasks.demo.process import Exit, Process, option, unsupported
-from tasks.node.profiles import FROM_NETPLAN
 
 
 def netplan(process: Process, args: list[str]) -> None:

@@ -14,8 +14,8 @@ from tasks.demo.model_sizes import bytes_of
 from tasks.demo.process import Exit, Process, option, unsupported
 from tasks.demo.tools import docker
 from tasks.demo.tools.system import FREE_KB
-from tasks.store.landing import Failure
 from tasks.store.layout import OWN_REFS
+from tasks.store.verified_download import Failure
 
 if TYPE_CHECKING:
     from tasks.demo.unit import Unit

@@ -6,11 +6,11 @@ import uuid
 from itertools import dropwhile
 from typing import TYPE_CHECKING
 
-from cluster.serving import proxy
+from cluster.serving.launch import proxy
+from tasks.agent import guard
 from tasks.demo import engines, proxies
 from tasks.demo.process import Exit, Process, option, unsupported
 from tasks.demo.tools import services
-from tasks.node import guard
 
 if TYPE_CHECKING:
     from tasks.demo.host import SimulatedHost

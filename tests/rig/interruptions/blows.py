@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from tests.harness import wait_for
+from tests.support.harness import wait_for
 
 MUTE = """nft -f - <<RULES
 table inet mute {

@@ -6,9 +6,9 @@ import tempfile
 from datetime import datetime
 from pathlib import Path
 
-from tests.harness import wait_for
 from tests.rig.interruptions.blows import Silence
 from tests.rig.interruptions.site import Site
+from tests.support.harness import wait_for
 
 RUNS = 3
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import httpx
 
-from tests.harness import Panel, wait_for
 from tests.rig.control import PASSWORD, Rig
 from tests.rig.sites import LAYOUTS
 from tests.rig.small_disk import SmallDisk
+from tests.support.harness import Panel, wait_for
 
 CLUSTER = "lab"
 HUB_PORT = 8099

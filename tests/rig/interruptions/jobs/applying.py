@@ -1,9 +1,9 @@
 """An apply that moves the fabric to other subnets. Beyond a pair, it starts from bare cables where it can."""
 
-from tests.harness import wait_for
 from tests.rig.interruptions import evidence
 from tests.rig.interruptions.site import CLUSTER, name_of
 from tests.rig.sites import LAYOUTS
+from tests.support.harness import wait_for
 
 CHANGES = "/var/lib/patchbay/network"
 RANGES = ("10.10.", "10.20.")

@@ -2,8 +2,8 @@
 
 import hashlib
 
-from tests.hub import SHARDS
 from tests.rig.interruptions.jobs.launching import Launching
+from tests.support.hub import SHARDS
 
 MODELS, ARCHIVES = "~spark/.cache/huggingface/hub", "~spark/.cache/patchbay/images"
 IMAGE = "rig/stand-in"

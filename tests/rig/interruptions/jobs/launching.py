@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from tests.harness import wait_for
 from tests.rig.interruptions import evidence
 from tests.rig.interruptions.site import CLUSTER, HUB_PORT, name_of
 from tests.rig.test_serving import ASK, ENGINES, IMPORT_STAND_IN, STAND_IN, add_recipes
+from tests.support.harness import wait_for
 
 CALLS = "/var/log/docker-argv.log"
 HUB_UNIT = f"""[Service]
@@ -22,7 +22,7 @@ def prepare_serving(site):
     if "serving" not in site.prepared:
         site.prepared.add("serving")
         rig.sh(1, IMPORT_STAND_IN, stdin=(ENGINES / "stand_in_vllm.py").read_text())
-        rig.write(1, "/root/hub.py", (Path(__file__).parents[3] / "hub.py").read_text())
+        rig.write(1, "/root/hub.py", (Path(__file__).parents[3] / "support/hub.py").read_text())
         rig.write(1, "/etc/systemd/system/hub.service", HUB_UNIT)
         rig.sh(1, "systemctl -q enable --now hub")
         wait_for(lambda: f":{HUB_PORT}" in rig.sh(1, "ss -ltn"), "the hub")

@@ -1,0 +1,87 @@
+"""What an update would do to one node."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from cluster.nodes.facts.system.apt import Change, kernel_in
+from cluster.results import Result, Status
+from cluster.text import counted, listed
+
+
+@dataclass
+class Offer:
+    node: str
+    packages: list[Change] = field(default_factory=list)
+    firmware: list[Change] = field(default_factory=list)
+    unfinished: list[str] = field(default_factory=list)
+    cut_short: bool = (
+        False  # dpkg left its journal behind, and apt refuses to run until that is worked off
+    )
+    needs_reboot: bool = False  # for something that is installed already
+    busy: bool = False  # an update is running, so nothing else could be learnt
+    busy_with: str = ""  # as a clause, if it is not Patchbay's update
+    notes: list[Result] = field(default_factory=list)
+
+    @property
+    def kernels(self) -> list[str]:
+        return [
+            release
+            for change in self.packages
+            if change.new and (release := kernel_in(change.name))
+        ]
+
+    @property
+    def steps(self) -> list[str]:
+        repair = self.unfinished or (self.cut_short and self.packages)
+        wanted = {"repair": repair, "packages": self.packages, "firmware": self.firmware}
+        return [step for step, work in wanted.items() if work]
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.steps or self.needs_reboot or self.busy)
+
+    @property
+    def contents(self) -> str:
+        """Such as `12 packages (kernel 6.17.0-1032-nvidia) and 1 firmware update`."""
+        removed = sum(not change.new for change in self.packages)
+        asides = [f"kernel {release}" for release in self.kernels] + [f"{removed} removed"] * bool(
+            removed
+        )
+        packages = counted(len(self.packages), "package") + (
+            f" ({', '.join(asides)})" if asides else ""
+        )
+        parts = {
+            packages: self.packages,
+            counted(len(self.firmware), "firmware update"): self.firmware,
+            counted(len(self.unfinished), "half-installed package"): self.unfinished,
+        }
+        return listed(words for words, present in parts.items() if present)
+
+    @property
+    def cluster_status(self) -> tuple[Status, str]:
+        if self.busy:
+            return (
+                "info",
+                f"Busy: {self.busy_with}" if self.busy_with else "An update is still running",
+            )
+        if self.has_work:
+            return "info", self.contents or "Needs a reboot to finish an earlier update"
+        if any(note.is_problem for note in self.notes):
+            return "unknown", "Nothing, as far as could be seen"
+        return "pass", "Up to date"
+
+    def results(self) -> list[Result]:
+        status, words = self.cluster_status
+        summary = f"{self.node}: {words[0].lower()}{words[1:]}{' on offer' if self.steps else ''}."
+        own = [] if status == "unknown" else [Result("update.offer", status, (self.node,), summary)]
+        return [*own, *self.notes]
+
+    def to_json(self) -> dict[str, Any]:
+        fields = {name: value for name, value in asdict(self).items() if name != "notes"}
+        status, headline = self.cluster_status
+        return fields | {
+            "kernels": self.kernels,
+            "has_work": self.has_work,
+            "status": status,
+            "headline": headline,
+        }

@@ -1,0 +1,58 @@
+"""Whether each node answers and each cable has a link, as the watcher sees it between validations."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from cluster.network.wiring import Cable
+from cluster.results import Result, causes_first
+from cluster.validation.history import change_messages
+from cluster.validation.history.watched_facts import WatchedFacts
+
+
+@dataclass(frozen=True)
+class Presence:
+    """The state of one node, or of one cable."""
+
+    nodes: tuple[str, ...]
+    ends: tuple[str, ...] = ()  # none for a node
+    fault: Result | None = None
+
+    @property
+    def subject(self) -> tuple[str, ...]:
+        return self.ends or self.nodes
+
+    def _is_about(self, cause: Result) -> bool:
+        if self.ends:
+            return cause.check == change_messages.NO_LINK and set(cause.ends) == set(self.ends)
+        return cause.check in change_messages.NO_ANSWER and cause.nodes == self.nodes
+
+    def applied_to(self, causes: Sequence[Result]) -> list[Result]:
+        """Return the causes with this fault added, or with the earlier one taken out."""
+        if self.fault and change_messages.identity(self.fault) in map(
+            change_messages.identity, causes
+        ):
+            return list(causes)
+        others = [cause for cause in causes if not self._is_about(cause)]
+        return causes_first([self.fault, *others]) if self.fault else others
+
+
+def of_cables(cables: Iterable[Cable], answering: Mapping[str, WatchedFacts]) -> list[Presence]:
+    """Return the state of each cable whose nodes all answer. The others lose their link with their node."""
+    found = []
+    for cable in cables:
+        nodes, ends = tuple(end.node for end in cable.ends), tuple(end.key for end in cable.ends)
+        if not all(node in answering for node in nodes):
+            continue
+        fault = None
+        if not all(str(end.port) in answering[end.node].drops for end in cable.ends):
+            fix = "Push both ends in until they click, then validate."
+            fault = Result(
+                change_messages.NO_LINK,
+                "fail",
+                nodes,
+                f"There is no link from {cable}.",
+                fix,
+                ends=ends,
+            )
+        found.append(Presence(nodes, ends, fault))
+    return found

@@ -1,0 +1,83 @@
+"""When a schedule is next due. Its time is the wall clock's in its own zone, summer and winter."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from cluster.results import Problem
+from cluster.team.time_parsing import WEEKDAYS, zones
+from cluster.text import tidy
+
+PERIODS = ("hour", "day", "week")
+
+
+@dataclass(frozen=True)
+class Timetable:
+    every: str
+    at: time  # hourly, only its minute counts
+    weekday: int  # 0 is Monday
+    zone: str
+
+    def __str__(self) -> str:
+        if self.every == "hour":
+            return f"every hour at :{self.at:%M} {self.zone}"
+        return (
+            f"every {WEEKDAYS[self.weekday] if self.every == 'week' else 'day'} at {self.at:%H:%M}"
+            f" {self.zone}"
+        )
+
+    def next_after(self, moment: datetime) -> datetime:
+        """A time that the clocks skip comes an hour late, and one that they repeat comes once."""
+        zone = ZoneInfo(self.zone)
+        if self.every == "hour":
+            minute = moment.astimezone(UTC).replace(second=0, microsecond=0)
+            minutes = (minute + timedelta(minutes=count) for count in range(1, 122))
+            return next(each for each in minutes if each.astimezone(zone).minute == self.at.minute)
+        days = (moment.astimezone(zone).date() + timedelta(days=count) for count in range(-1, 9))
+        days = (day for day in days if self.every == "day" or day.weekday() == self.weekday)
+        return next(
+            due
+            for day in days
+            if (due := datetime.combine(day, self.at, zone).astimezone(UTC)) > moment
+        )
+
+
+def read_timetable(every: str, at: str, weekday: str, zone: str) -> Timetable:
+    every, at, weekday, zone = (tidy(text).strip() for text in (every, at, weekday, zone))
+    period = {"hourly": "hour", "daily": "day", "weekly": "week"}.get(every.lower(), every.lower())
+    if period not in PERIODS:
+        raise Problem(
+            "schedule.every",
+            f"A schedule cannot run every “{every[:40]}”.",
+            "Choose hour, day or week.",
+        )
+    clock = re.fullmatch(
+        r"([01]?[0-9]|2[0-3])?:([0-5][0-9])(:00)?", at or (":00" if period == "hour" else "")
+    )
+    if not clock or not (clock[1] or period == "hour"):
+        raise Problem(
+            "schedule.at",
+            f"“{at[:40]}” is not a time of day.",
+            "Write it like 03:30, on a 24-hour clock.",
+        )
+    days = [
+        n
+        for n, day in enumerate(WEEKDAYS)
+        if len(weekday) > 2 and day.lower().startswith(weekday.lower())
+    ]
+    if period == "week" and not days:
+        raise Problem(
+            "schedule.weekday",
+            f"“{weekday[:40]}” is not a day of the week.",
+            "Name one, such as Sunday.",
+        )
+    known = next((name for name in zones() if name.lower() == zone.lower().replace(" ", "_")), None)
+    if not known:
+        raise Problem(
+            "schedule.zone",
+            f"“{zone[:60]}” is not a time zone.",
+            "Name one like Europe/Berlin, or UTC.",
+        )
+    hour = 0 if period == "hour" else int(clock[1])
+    return Timetable(period, time(hour, int(clock[2])), days[0] if period == "week" else 0, known)

@@ -1,0 +1,369 @@
+"""What must change on one node for it to follow a plan."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from ipaddress import IPv4Interface
+from typing import Any
+
+from cluster.network.addresses import forwarding, lan, netplan, uplinks
+from cluster.network.plan import Plan
+from cluster.network.wiring import Half
+from cluster.nodes.facts.network import arp, firewall
+from cluster.nodes.facts.network.ip import Interface, Route
+from cluster.nodes.facts.network.netconfig import NetConfig, Stanza, Tree
+from cluster.nodes.facts.node import Facts, NodeFacts
+from cluster.results import Problem
+from cluster.text import listed
+
+DEFAULT_MTU = 1500
+CORRECT_FILE = (
+    "Correct it before the next reboot. Do not just delete it: it may configure management."
+)
+RETIRED = ".retired~"  # an ending that neither netplan nor NetworkManager reads
+
+
+@dataclass(frozen=True)
+class Change:
+    """`files` and `links` are in the shape of `tasks.agent.netstate`."""
+
+    files: dict[str, str | None] = field(default_factory=dict)  # the new text, or None to delete
+    before: dict[str, str | None] = field(default_factory=dict)
+    links: dict[str, dict[str, Any]] = field(default_factory=dict)
+    live: list[str] = field(
+        default_factory=list
+    )  # what differs on the running interfaces, in words
+    units: list[str] = field(
+        default_factory=list
+    )  # services to restart, or to stop if their file goes
+    lan_settings: dict[str, dict[str, str]] = field(default_factory=dict)  # by LAN port
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.live)
+
+    def state(self) -> dict[str, Any]:
+        copies = {path + RETIRED: self.before[path] for path in self.files if path not in OWN_FILES}
+        texts = copies | self.files
+        files = {
+            path: None if text is None else {"text": text, "mode": _mode(path)}
+            for path, text in texts.items()
+        }
+        tuned = {name: _ipv4(settings) for name, settings in self.lan_settings.items()}
+        return {
+            "files": files,
+            "links": self.links,
+            "units": self.units,
+            "uplinks": tuned,
+            "is_snapshot": False,
+        }
+
+
+OWN_FILES = (netplan.PATH, netplan.SYSCTL_PATH, firewall.FORWARD_UNIT)
+
+
+def _ipv4(settings: dict[str, str]) -> dict[str, str]:
+    return {f"ipv4/{key}": value for key, value in settings.items()}
+
+
+def _mode(path: str) -> int:
+    return 0o644 if path in (netplan.SYSCTL_PATH, firewall.FORWARD_UNIT) else 0o600
+
+
+def shortfalls(
+    node: NodeFacts, interface: Interface, address: IPv4Interface, mtu: int
+) -> list[str]:
+    """How the interface falls short of these settings, now or after a reboot, whoever's files configure it.
+
+    A lease from the LAN beside its own address is no shortfall, and nor is a spare default route.
+    """
+    saved, own = node.saved(interface), lan.fabric_addresses(node, interface)
+    stray_dhcp = saved.dhcp and not lan.leases(node, interface)
+    lasting = (
+        saved.addresses == {address}
+        and saved.mtu == mtu
+        and not (stray_dhcp or saved.default_route)
+    )
+    return _live_differences(
+        lan.needed_routes(node), replace(interface, addresses=tuple(own)), [address], mtu
+    ) or (
+        []
+        if lasting
+        else [f"{interface.name}: its saved configuration differs from what it has now"]
+    )
+
+
+def _live_differences(
+    routes: Iterable[Route], interface: Interface, addresses: list[IPv4Interface], mtu: int
+) -> list[str]:
+    differences = []
+    if list(interface.routable) != addresses:
+        differences.append(
+            f"{listed(interface.routable) or 'no address'} becomes"
+            f" {listed(addresses) or 'no address'}"
+        )
+    if addresses and not interface.enabled:
+        differences.append("it is down, and is brought up")
+    if interface.mtu != mtu:
+        differences.append(f"MTU {interface.mtu} becomes {mtu}")
+    if any(route.is_default and route.device == interface.name for route in routes):
+        differences.append("its default route goes")
+    return [f"{interface.name}: {difference}" for difference in differences]
+
+
+def transit_shortfalls(node: NodeFacts, plan: Plan, half: Half) -> list[str]:
+    """What the running interface lacks of the plan's routes and forwarding."""
+    name = _interface(node, half).name
+    lacking = [
+        route for route in plan.routes_by(half) if not node.has_route(name, route.to, route.via)
+    ]
+    texts = (
+        [f"it gets a route to {listed(route.to for route in lacking)} via {lacking[0].via}"]
+        if lacking
+        else []
+    )
+    if plan.forwards(node.name) and not node.forwards(name):
+        texts.append("it starts to forward")
+    return [f"{name}: {text}" for text in texts]
+
+
+def change_for(
+    node: NodeFacts, plan: Plan, facts: Facts, former: Plan | None = None, on_switch: bool = False
+) -> Change:
+    """Empty if the node follows the plan already. Raises rather than touch an uplink.
+
+    What is left of the `former` plan on ports that this one leaves out goes too, whoever's files set it.
+    A switch may also carry the LAN, so `on_switch` keeps the LAN ports from answering ARP for the fabric.
+    """
+    assert node.config
+    wanted = {_interface(node, half): address for half, address in plan.on(node.name).items()}
+    keep_out = uplinks.protected(node, facts)
+    halves = {half: _interface(node, half).name for half in plan.on(node.name)}
+    dropped = sorted(uplinks.owned(node, former) - set(halves.values()) - keep_out.keys())
+    unmet = [
+        interface
+        for interface, address in wanted.items()
+        if shortfalls(node, interface, address, plan.mtu)
+    ]
+    if plan.origin == "adopted" and not unmet and not dropped:
+        return Change()
+    for interface in unmet:
+        if interface.name in keep_out:
+            summary = (
+                f"The plan would change {interface.name} on {node.name}, and"
+                f" {keep_out[interface.name]}."
+            )
+            raise Problem("network.uplink", summary, uplinks.way_out(node), [node.name])
+    managed = {
+        interface: address
+        for interface, address in wanted.items()
+        if interface.name not in keep_out
+    }
+    # A port outside the plan may lead to storage or a LAN, and share a pattern with one inside it.
+    outside = node.fabric_names - {interface.name for interface in wanted} - set(dropped)
+    spared = keep_out.keys() | {name for name in outside if node.interfaces[name].routable}
+    needed = {stanza for name in spared for stanza in node.stanzas_for(node.interfaces[name])}
+
+    stanzas = _own_stanzas(node, keep_out)
+    had_forwarded = firewall.FORWARD_UNIT in node.raw.files
+    unset = {"forwarding": "0"} if had_forwarded else {}
+    settings, cleared = (
+        netplan.settings_for(plan, node.name),
+        dict.fromkeys(netplan.ARP_SETTINGS, "0"),
+    )
+    links = {name: _link(node, name, "", [], DEFAULT_MTU, unset | cleared) for name in dropped}
+    live = [
+        text
+        for name in dropped
+        for text in _live_differences(node.routes, node.interfaces[name], [], DEFAULT_MTU)
+    ]
+    for half, name in halves.items():
+        if name not in keep_out:
+            interface, address = node.interfaces[name], plan.addresses[half]
+            stanza_id, routes = _stanza_id(node, interface, needed), plan.routes_by(half)
+            stanzas[stanza_id] = netplan.stanza(
+                stanza_id, name, node.renderer(name), address, plan.mtu, routes
+            )
+            links[name] = _link(node, name, stanza_id, [address], plan.mtu, unset | settings)
+            live += _live_differences(node.routes, interface, [address], plan.mtu)
+            live += transit_shortfalls(node, plan, half)
+            live += [f"{name}: {stray} goes" for stray in lan.strays(interface)]
+    passages = forwarding.passages(halves) if plan.forwards(node.name) else []
+    if any(firewall.lacks_passage(node.raw, *passage) for passage in passages):
+        live.append(
+            f"the firewall's {firewall.USER_CHAIN} chain lets traffic pass between Port 0 and"
+            " Port 1"
+        )
+    elif passages and not firewall.forward_unit_enabled(node.raw):
+        live.append(f"{forwarding.UNIT} is enabled")
+    tuned = {name: settings for name in halves.values() if passages or name not in keep_out}
+    released = {port.name: cleared for port in node.lan_ports if _was_restricted(node, port.name)}
+    candidates = lan.ports_to_restrict(node) if on_switch else []
+    answering = [name for name in candidates if arp.answers_for_others(node.raw, name)]
+    restricted = {
+        name: netplan.ARP_SETTINGS for name in candidates if name in (*answering, *released)
+    }
+    live += [f"{name}: it stops answering ARP for the fabric's addresses" for name in answering]
+    tuned |= restricted
+    # Any other address on a dropped port is the owner's new use for it.
+    old = set(former.on(node.name).values()) if former else set()
+    stale = [node.interfaces[name] for name in dropped if _is_given_by_others(node, name, old)]
+    texts = {
+        netplan.PATH: netplan.render(stanzas) if stanzas else None,
+        netplan.SYSCTL_PATH: netplan.render_sysctl(tuned) if tuned else None,
+        firewall.FORWARD_UNIT: forwarding.render_unit(passages) if passages else None,
+        **_without_rivals(node, [*managed, *stale], needed),
+    }
+    files = {path: text for path, text in texts.items() if text != node.raw.files.get(path)}
+    units = [forwarding.UNIT] if passages or had_forwarded else []
+    change = Change(
+        files,
+        {path: node.raw.files.get(path) for path in files},
+        links,
+        live,
+        units,
+        released | restricted,
+    )
+    if change:
+        _refuse_side_effects(node, change)
+    return change
+
+
+def _was_restricted(node: NodeFacts, name: str) -> bool:
+    return (
+        f"/{name}/arp_ignore" in node.raw.text(netplan.SYSCTL_PATH)
+        and arp.setting(node.raw, name, "arp_ignore") < 2
+    )
+
+
+def _is_given_by_others(node: NodeFacts, name: str, addresses: set[IPv4Interface]) -> bool:
+    stanzas = node.stanzas_for(node.interfaces[name])
+    return any(
+        stanza.path != netplan.PATH and addresses.intersection(stanza.addresses)
+        for stanza in stanzas
+    )
+
+
+def _interface(node: NodeFacts, half: Half) -> Interface:
+    function = node.functions.get((half.port, half.side))
+    if function is None:
+        summary = (
+            f"{half} is missing: {node.name} shows {'only part of its' if node.functions else 'no'}"
+            " ConnectX-7."
+        )
+        raise Problem(
+            "nic.present", summary, f"Plug its cables in and reboot {node.name}.", [node.name]
+        )
+    return function.interface
+
+
+def _link(
+    node: NodeFacts,
+    name: str,
+    stanza_id: str,
+    addresses: list[IPv4Interface],
+    mtu: int,
+    settings: dict[str, str],
+) -> dict[str, Any]:
+    renderer = node.renderer(name)
+    return {
+        "renderer": renderer,
+        "profile": f"netplan-{stanza_id}" if stanza_id and renderer == "NetworkManager" else "",
+        "enabled": True,
+        "mtu": mtu,
+        "addresses": [str(address) for address in addresses],
+        "routes": [],
+        "settings": _ipv4(settings),
+    }
+
+
+def _stanza_id(node: NodeFacts, interface: Interface, needed: set[Stanza]) -> str:
+    """networkd takes the first match in the order of ids, so ours must sort before a catch-all such as `en*`."""
+    contested = any(
+        node.is_shared(stanza) or stanza in needed for stanza in node.stanzas_for(interface)
+    )
+    return f"00-{interface.name}" if contested else interface.name
+
+
+def _own_stanzas(node: NodeFacts, names: dict[str, str]) -> dict[str, Tree]:
+    """What Patchbay's file says of these interfaces, to be carried over as it is."""
+    assert node.config
+    own = (
+        s
+        for name in names
+        for s in node.stanzas_for(node.interfaces[name])
+        if s.path == netplan.PATH
+    )
+    return {
+        stanza.id: netplan.read_stanza(node.config.files[netplan.PATH], stanza.id) for stanza in own
+    }
+
+
+def _without_rivals(
+    node: NodeFacts, managed: list[Interface], needed: set[Stanza]
+) -> dict[str, str | None]:
+    """Netplan adds up address lists across files, and any profile may claim its interface at boot."""
+    assert node.config
+    rivals: dict[str, set[str]] = defaultdict(set)
+    texts: dict[str, str | None] = {}
+    for interface in managed:
+        stanzas = [stanza for stanza in node.stanzas_for(interface) if not node.is_shared(stanza)]
+        users = [
+            f"{name} ({path})"
+            for stanza in stanzas
+            for path, name in node.config.users_of(stanza.id)
+        ]
+        if users or interface.master:
+            summary = (
+                f"{interface.name} on {node.name} is part of {listed(users) or interface.master}."
+            )
+            fix = (
+                "Take it out of that device first. Patchbay never edits a bond, bridge or VLAN: it"
+                " may be an uplink."
+            )
+            raise Problem("network.bond", summary, fix, [node.name])
+        for stanza in stanzas:
+            # NetworkManager's automatic profile gives way to ours. If it were deleted, it would never be made again.
+            if stanza in needed or stanza.in_memory or stanza.path == netplan.PATH:
+                continue
+            if stanza.is_profile:
+                texts[stanza.path] = None
+            else:
+                rivals[stanza.path].add(stanza.id)
+    return texts | {
+        path: netplan.without(node.config.files[path], ids) for path, ids in sorted(rivals.items())
+    }
+
+
+def _refuse_side_effects(node: NodeFacts, change: Change) -> None:
+    """The last word on uplinks: all that the files say of anything else must read the same afterwards."""
+    assert node.config
+    after = NetConfig(
+        {
+            path: text
+            for path, text in (node.config.files | change.files).items()
+            if text is not None
+        }
+    )
+    unreadable = [path for path in node.config.unreadable if path not in change.files]
+    if unreadable:
+        summary = (
+            f"{listed(unreadable)} on {node.name} is not valid YAML, so netplan would refuse any"
+            " change."
+        )
+        raise Problem("network.files", summary, CORRECT_FILE, [node.name])
+    touched = {
+        s.id
+        for name in change.links
+        for s in node.stanzas_for(node.interfaces[name])
+        if not node.is_shared(s)
+    }
+    if netplan.remainder(node.config, touched) != netplan.remainder(after, touched):
+        summary = (
+            f"Retiring the old fabric configuration on {node.name} would also change its other"
+            " interfaces."
+        )
+        fix = (
+            f"Take the fabric interfaces out of {listed(set(change.files) - set(OWN_FILES))} by"
+            " hand."
+        )
+        raise Problem("network.uplink", summary, fix, [node.name])

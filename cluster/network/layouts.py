@@ -1,0 +1,39 @@
+"""How to wire a number of units."""
+
+from collections.abc import Sequence
+
+from cluster.network.wiring import PORTS, SWITCH, Cable, End, Layout, Socket, Trunk, Wiring
+
+MAX_RING = 8
+
+
+def layouts_for(count: int) -> list[Layout]:
+    """The recommended one first. Stock NCCL needs every node to be a neighbour, which ends at a ring of three."""
+    if count <= 1:
+        return ["single"]
+    if count <= 3:
+        return ["pair" if count == 2 else "ring", "switch"]
+    return ["switch", "ring"] if count <= MAX_RING else ["switch"]
+
+
+def standard_wiring(
+    nodes: Sequence[str], layout: Layout, switches: int = 1, cables: int = 1
+) -> Wiring:
+    """A pair may have two `cables`. Two `switches` take half of the nodes each, and have a link between them."""
+    following = list(zip(nodes, (*nodes[1:], *nodes[:1]), strict=True))
+    wanted = {
+        "pair": [
+            Cable(End(a, port), End(b, port)) for a, b in following[:1] for port in PORTS[:cables]
+        ],
+        "ring": [Cable(End(a, 0), End(b, 1)) for a, b in following],
+        "switch": [Cable(End(node, 0), switch=SWITCH) for node in nodes],
+    }
+    wiring = Wiring(tuple(nodes), tuple(wanted.get(layout, ())))
+    if layout != "switch" or switches == 1:
+        return wiring
+    first, second = Socket(f"{SWITCH}1"), Socket(f"{SWITCH}2")
+    sockets = {
+        End(node, 0): first if 2 * index < len(nodes) else second
+        for index, node in enumerate(nodes)
+    }
+    return wiring.seated(sockets, [Trunk(first, second)])

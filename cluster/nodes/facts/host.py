@@ -1,0 +1,149 @@
+"""What a node's operating system holds that bears on a launch. Files are read wherever a tool can be spared."""
+
+import re
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from cluster.nodes.facts.raw import Raw, Request
+from cluster.nodes.facts.system import grub, meminfo, nccl_exports
+
+BINARY_FOLDERS = ("/usr/bin", "/usr/sbin", "/usr/local/bin", "/snap/bin")
+GPU_RUNTIMES = ("nvidia-ctk", "nvidia-container-runtime-hook")
+DOCKER_SOCKETS = ("/run/docker.sock", "/run/user/*/docker.sock")
+DOCKER_DATA = "/var/lib/docker"
+MODEL_CACHE = "~/.cache/huggingface"
+COMPILE_CACHES = ("~/.cache/vllm", "~/.cache/flashinfer", "~/.triton")
+MODELS = f"{MODEL_CACHE}/hub/models--*"
+LOGIND_FOLDERS = (
+    "/usr/lib/systemd",
+    "/usr/local/lib/systemd",
+    "/run/systemd",
+    "/etc/systemd",
+)  # the last wins
+LINGER = "/var/lib/systemd/linger"
+REBOOT_REQUIRED = "/run/reboot-required"
+RESERVE = "/proc/sys/vm/min_free_kbytes"
+
+# A link is asked for to learn that a path exists, without reading it.
+REQUEST = Request(
+    files=(
+        *(meminfo.PATH, "/proc/cmdline", RESERVE, f"{MODELS}/refs/main"),
+        *(
+            "/etc/systemd/logind.conf",
+            *(f"{folder}/logind.conf.d/*.conf" for folder in LOGIND_FOLDERS),
+        ),
+    ),
+    links=(
+        *(
+            f"{at}/{tool}"
+            for tool in ("docker", "earlyoom", "update-grub", *GPU_RUNTIMES)
+            for at in BINARY_FOLDERS
+        ),
+        *(
+            *DOCKER_SOCKETS,
+            DOCKER_DATA,
+            f"{LINGER}/*",
+            REBOOT_REQUIRED,
+            "~/",
+            MODEL_CACHE,
+            *COMPILE_CACHES,
+        ),
+        *(
+            f"{MODELS}/snapshots/*",
+            f"{MODELS}/blobs/*.incomplete",
+            *nccl_exports.PLAIN_FILES,
+            *nccl_exports.SHELL_FILES,
+        ),
+        grub.DROP_INS,
+    ),
+)
+ROOT_REQUEST = grub.ROOT_REQUEST | Request(
+    commands={
+        "last boot": ["journalctl", "-k", "-b", "-1", "-n", "200", "-q", "-o", "cat", "--no-pager"]
+    }
+)
+
+
+class Disk(NamedTuple):
+    kind: str
+    free_kb: int
+
+
+def present(raw: Raw, *patterns: str) -> list[str]:
+    """Those of the paths in REQUEST that exist."""
+    home = raw.login.get("home", "")
+    whole = [home + pattern[1:] if pattern.startswith("~/") else pattern for pattern in patterns]
+    return [path for pattern in whole for path in raw.links if fnmatchcase(path, pattern)]
+
+
+def has_tool(raw: Raw, *tools: str) -> bool:
+    return any(f"{folder}/{tool}" in raw.links for tool in tools for folder in BINARY_FOLDERS)
+
+
+def caches(raw: Raw) -> list[str]:
+    return present(raw, MODEL_CACHE, *COMPILE_CACHES)
+
+
+def follow_up(raw: Raw) -> Request:
+    """What can be asked only once REQUEST has said which paths exist."""
+    commands = {
+        "disks": [
+            "df",
+            "-k",
+            "--output=fstype,avail,file",
+            "/",
+            *present(raw, "~/", DOCKER_DATA),
+            *caches(raw),
+        ]
+    }
+    if has_tool(raw, "docker"):
+        commands["groups"] = ["id", "-nG", raw.login["user"]]
+    if has_tool(raw, "earlyoom"):
+        commands["earlyoom"] = ["pgrep", "-a", "-x", "earlyoom"]
+    paths = present(raw, *nccl_exports.PLAIN_FILES, *nccl_exports.SHELL_FILES)
+    if paths:
+        commands[nccl_exports.COMMAND] = nccl_exports.command(paths)
+    if caches(raw) and raw.login["uid"] != "0":
+        commands["root's files"] = [
+            "find",
+            "-H",
+            *caches(raw),
+            "-maxdepth",
+            "5",
+            "-uid",
+            "0",
+            "-print",
+            "-quit",
+        ]
+    return Request(commands=commands)
+
+
+def memory(raw: Raw) -> meminfo.Memory:
+    return meminfo.parse_meminfo(raw.text(meminfo.PATH))
+
+
+def printed(raw: Raw, command: str) -> str:
+    """Whatever its exit code: df and find report what they can, and complain of the rest."""
+    return raw.commands[command].out.strip() if command in raw.commands else ""
+
+
+def disks(raw: Raw) -> dict[str, Disk]:
+    rows = re.findall(r"^(\S+) +(\d{1,20}) (/.*)$", printed(raw, "disks"), re.MULTILINE)
+    return {path: Disk(kind, int(free)) for kind, free, path in rows}
+
+
+def removes_ipc(raw: Raw) -> bool:
+    """Whether logind deletes the login user's shared memory when their last session ends."""
+    if int(raw.login.get("uid", 0)) < 1000 or f"{LINGER}/{raw.login['user']}" in raw.links:
+        return False
+    drop_ins = {
+        path.rpartition("/")[2]: text
+        for folder in LOGIND_FOLDERS
+        for path, text in raw.files.items()
+        if path.startswith(f"{folder}/logind.conf.d/")
+    }
+    texts = "\n".join(
+        [raw.text("/etc/systemd/logind.conf"), *(drop_ins[name] for name in sorted(drop_ins))]
+    )
+    values = re.findall(r"^[ \t]*RemoveIPC[ \t]*=[ \t]*(\w+)", texts, re.MULTILINE)
+    return not values or values[-1].lower() not in ("no", "n", "false", "f", "off", "0")

@@ -1,0 +1,104 @@
+"""Writes a recipe out: in Patchbay's format, or as plain sparkrun version 2."""
+
+import re
+from typing import Any
+
+import yaml
+
+from cluster.recipes.formats import sparkrun
+from cluster.recipes.placeholders import without_escapes
+from cluster.recipes.recipe import Recipe
+from cluster.results import Problem
+from cluster.text import listed
+
+STYLES = ("patchbay", "sparkrun")
+_APPLIED = (
+    "transports",
+    "layouts",
+    "mounts",
+    "memory_floor_gib",
+    "kernel",
+    "files",
+    "extra_weights",
+    "needs",
+)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.Node:
+        style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+
+
+def export(recipe: Recipe, style: str = "patchbay") -> str:
+    if style not in STYLES:
+        raise Problem(
+            "recipe.export", f"There is no format “{style[:40]}”.", f"Choose {' or '.join(STYLES)}."
+        )
+    data = recipe.model_dump(exclude_defaults=True, by_alias=True)
+    data |= {
+        "recipe_version": "2",
+        "runtime": recipe.runtime or recipe.engine,
+        "mods": [mod.reference for mod in recipe.mods],
+        "pre_exec": [
+            step.run or step.model_dump(exclude_defaults=True, by_alias=True)
+            for step in recipe.pre_exec
+        ],
+        "notes": recipe.remarks,
+    }
+    heading = _make_plain(recipe, data) if style == "sparkrun" else ""
+    order = (
+        "recipe_version",
+        "description",
+        "model",
+        "model_revision",
+        "runtime",
+        "container",
+        "min_nodes",
+    )
+    keys = dict.fromkeys(
+        (*order, "max_nodes", "defaults", "env", "command", *sparkrun.TAKEN, "notes")
+    )
+    written = {
+        key: data[key] for key in keys if data.get(key) not in (None, [], {})
+    } | recipe.unread
+    return heading + yaml.dump(
+        written, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000
+    )
+
+
+def _make_plain(recipe: Recipe, data: dict[str, Any]) -> str:
+    """Our fields move into `metadata`, where sparkrun lets them be and from where they are read again."""
+    ours = {
+        key: data.pop(key)
+        for key in (*sparkrun.OURS, "notes")
+        if data.get(key) not in (None, [], {})
+    }
+    if ours:
+        data["metadata"] = recipe.metadata | {sparkrun.OURS_IN_METADATA: ours}
+    # Version 2 has no `{{`.
+    data["command"] = without_escapes(recipe.command) or None
+    for key in ("defaults", "env"):
+        data[key] = {
+            name: without_escapes(v) if isinstance(v, str) else v
+            for name, v in data.get(key, {}).items()
+        }
+    if recipe.mounts:
+        volumes = [
+            f"{mount.source}:{mount.target}{':ro' if mount.read_only else ''}"
+            for mount in recipe.mounts
+        ]
+        data["executor_config"] = data.get("executor_config", {}) | {"volumes": volumes}
+    lost = [key for key in _APPLIED if key in ours]
+    return (
+        f"# sparkrun 0.2.40 does not act on {listed(lost)}, in"
+        f" metadata.{sparkrun.OURS_IN_METADATA}.\n"
+        if lost
+        else ""
+    )

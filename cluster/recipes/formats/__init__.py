@@ -1,0 +1,14 @@
+"""Recipe formats. Each turns a document into the fields of `cluster.recipes.recipe.Recipe`."""
+
+from collections.abc import Callable
+from typing import Any
+
+from cluster.document import Document
+from cluster.recipes.formats import sparkring, sparkrun
+from cluster.recipes.formats.referred import Referred
+
+# Each gives None for a document that is not in its format.
+FORMATS: tuple[Callable[[Document, Referred], dict[str, Any] | None], ...] = (
+    sparkring.read,
+    sparkrun.read,
+)

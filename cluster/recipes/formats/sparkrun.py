@@ -1,0 +1,235 @@
+"""sparkrun's YAML, version 2; eugr's, which it calls version 1; and Patchbay's, which adds fields to it."""
+
+import difflib
+import re
+import shlex
+from typing import Any
+
+from pydantic import ValidationError
+
+from cluster.document import Document, plain_key
+from cluster.recipes.fields import Executor, Geometry, Mount
+from cluster.recipes.formats.referred import Referred
+from cluster.recipes.values import as_list
+from cluster.text import listed
+
+BASIC = (
+    "model",
+    "model_revision",
+    "container",
+    "command",
+    "description",
+    "defaults",
+    "env",
+    "min_nodes",
+    "max_nodes",
+)
+HOOKS = ("mods", "pre_exec", "post_exec", "post_commands", "executor_config", "distribution_config")
+OURS = (
+    *("transports", "layouts", "mounts", "memory_floor_gib", "kernel", "source", "files", "supply"),
+    *("extra_weights", "geometry", "speeds", "needs"),
+)
+TAKEN = (*BASIC, *HOOKS, *OURS, "metadata")
+READ = (
+    "recipe_version",
+    "runtime",
+    "mode",
+    "cluster_only",
+    "solo_only",
+    "volumes",
+    "draft_model",
+    "notes",
+    "patches",
+)
+SILENT = ("name", "pull_image", "maintainer", "build_args")  # the last is read in `launchers`
+OURS_IN_METADATA = "patchbay"  # where a plain sparkrun file carries our fields
+NOT_BUILT = "no image is built, so it must be on the nodes or in a registry"
+IGNORED = {
+    "post_commands": "nothing of a recipe runs on the panel's machine",
+    "post_exec": "nothing is run after the model is ready",
+    **dict.fromkeys(("builder", "builder_config"), NOT_BUILT),
+    "variants": "change `defaults` at launch instead",
+}
+SYNONYMS = {
+    "image": "container",
+    "engine": "runtime",
+    "environment": "env",
+    "revision": "model_revision",
+}
+GEOMETRY = {
+    "num_layers": "layers",
+    "num_kv_heads": "kv_heads",
+    "head_dim": "head_dim",
+    "model_params": "parameters",
+    "model_vram": "size_gib",
+}
+_SERVED = re.compile(
+    r"""(?:\bvllm\s+serve|\s--model(?:-path)?|\s-hf)[\s=\\]+['"]?([\w/~][^\s\\'"]*)"""
+)
+_FALLBACK = re.compile(r"\$\{\w+:?-([^{}]+)\}")
+
+
+def read(document: Document, referred: Referred) -> dict[str, Any] | None:
+    data = _given(document.data)
+    if not data.keys() & {*BASIC, "recipe_version", "runtime"}:
+        return None
+    notes = []
+    for other, key in SYNONYMS.items():
+        if key not in data and isinstance(data.get(other), dict if key == "env" else str):
+            data[key] = data.pop(other)
+            notes.append(f"`{other}` is read as `{key}`.")
+    metadata = _mapping(data.get("metadata"))
+    data = _given(_mapping(metadata.pop(OURS_IN_METADATA, None))) | data
+    fields = {key: data[key] for key in TAKEN if key in data}
+    _take_metadata(fields, metadata)
+    _take_names(fields)
+    if _is_set(data.get("cluster_only")) or plain_key(data.get("mode")) == "cluster":
+        fields.setdefault("min_nodes", 2)
+    if _is_set(data.get("solo_only")) or plain_key(data.get("mode")) == "solo":
+        fields.setdefault("max_nodes", 1)
+    if isinstance(data.get("draft_model"), str):
+        fields.setdefault("extra_weights", data["draft_model"])
+    fields["needs"] = as_list(data.get("needs"))
+    if "patches" in data:
+        what = f"the patches {listed(as_list(data['patches']))}"[:300]
+        fields["needs"].append(
+            {"what": what, "fix": "Make a mod or an image that applies them, then remove this."}
+        )
+    notes += _take_docker(fields, as_list(data.get("volumes")))
+    unread = {key: value for key, value in data.items() if key not in (*TAKEN, *READ)}
+    if str(data.get("recipe_version")) == "1":
+        unread.setdefault("builder", "eugr")  # what that version means to sparkrun
+    more = {"engine": data.get("runtime", ""), "remarks": data.get("notes", []), "unread": unread}
+    remarks = [note[:1000] for note in as_list(data.get("notes"))[:20] if isinstance(note, str)]
+    return fields | more | {"notes": [*notes, *_notes(data), *remarks]}
+
+
+def _given(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if value not in (None, "", [], {})}
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return {str(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+
+
+def _is_set(value: object) -> bool:
+    return plain_key(value) in ("true", "yes", "on", "1")
+
+
+def _take_metadata(fields: dict[str, Any], metadata: dict[str, Any]) -> None:
+    if not isinstance(fields.get("metadata"), dict):
+        return
+    fields["metadata"] = metadata
+    if (
+        metadata.get("description")
+        and fields.setdefault("description", metadata["description"]) == metadata["description"]
+    ):
+        del metadata["description"]
+    geometry = {ours: metadata[theirs] for theirs, ours in GEOMETRY.items() if theirs in metadata}
+    fields.setdefault(
+        "geometry", {key: value for key, value in geometry.items() if _fits(Geometry, {key: value})}
+    )
+
+
+def _take_names(fields: dict[str, Any]) -> None:
+    """The model and the image, which some authors give in `defaults` or only in the command."""
+    defaults = _mapping(fields.get("defaults"))
+    words = fields.get("command")
+    if isinstance(words, list) and all(isinstance(word, str | int | float) for word in words):
+        fields["command"] = _joined([str(word) for word in words])
+    served = _SERVED.search(str(fields.get("command")))
+    model = (
+        defaults.get("model")
+        or (served and served[1])
+        or defaults.get("model_path")
+        or defaults.get("model_id")
+    )
+    if model:
+        fields.setdefault("model", model)
+    for key in ("model", "container"):
+        name = fields.get(key)
+        if isinstance(name, str):
+            name = _FALLBACK.sub(r"\1", name)
+            fields[key] = re.sub(
+                r"\{(\w+)\}", lambda found: str(defaults.get(found[1], found[0])), name
+            )
+
+
+def _joined(items: list[str]) -> str:
+    """A list is either one argument an item, as in Docker Compose, or pieces of the command line."""
+    if " " in items[0].strip():
+        return "".join(
+            f"{' ' if item.startswith('-') else chr(10)}{item}" for item in items
+        ).strip()
+    return " ".join(
+        item if re.fullmatch(r"\{\w+\}|\$\{\w+\}", item) else shlex.quote(item) for item in items
+    )
+
+
+def _take_docker(fields: dict[str, Any], volumes: list[Any]) -> list[str]:
+    notes = []
+    if isinstance(fields.get("executor_config"), dict):
+        options = {plain_key(key): value for key, value in fields["executor_config"].items()}
+        volumes = [*volumes, *as_list(options.pop("volumes", None))]
+        for key in ("ulimit", "labels"):
+            if isinstance(options.get(key), dict):
+                options[key] = [f"{name}={value}" for name, value in options[key].items()]
+        fields["executor_config"] = {
+            key: value for key, value in options.items() if _fits(Executor, {key: value})
+        }
+        unfit = [key for key in options if key not in fields["executor_config"]]
+        notes += [
+            f"`executor_config.{key[:60]}` is ignored: Patchbay cannot read it." for key in unfit
+        ]
+    fields["mounts"] = as_list(fields.get("mounts"))
+    known = [Mount.model_validate(mount) for mount in fields["mounts"] if _fits(Mount, mount)]
+    for volume in [each for item in volumes for each in _volumes(item)]:
+        if not _fits(Mount, volume):
+            fix = "Give it in `mounts`, as /path/on/node:/path/in/container, and remove this."
+            fields["needs"].append({"what": f"the volume {str(volume)[:200]}", "fix": fix})
+        elif (
+            (mount := Mount.model_validate(volume))
+            .source.rstrip("/")
+            .endswith("/.cache/huggingface")
+        ):
+            notes.append(
+                f"The volume {mount.source} is left out: the login user's Hugging Face cache is"
+                " mounted."
+            )
+        elif mount not in known:
+            fields["mounts"].append(volume)
+    return notes
+
+
+def _volumes(item: object) -> list[object]:
+    """A mapping may lead from each path on the node to its place."""
+    if isinstance(item, dict) and "source" not in item:
+        return [f"{source}:{target}" for source, target in item.items()]
+    return [item]
+
+
+def _fits(kind: type[Executor | Geometry | Mount], value: object) -> bool:
+    try:
+        kind.model_validate(value)
+    except ValidationError:
+        return False
+    return True
+
+
+def _notes(data: dict[str, Any]) -> list[str]:
+    notes = []
+    version = str(data.get("recipe_version", 2))
+    if version not in ("1", "2", "1.0", "2.0"):
+        notes.append(f"Recipe version {version[:20]} is unknown; it is read as version 2.")
+    for key in data:
+        if key in IGNORED:
+            if data[key] != "docker-pull":
+                notes.append(f"`{key}` is ignored: {IGNORED[key]}.")
+        elif key not in (*TAKEN, *READ, *SILENT):
+            alike = difflib.get_close_matches(
+                key[:60], [name for name in (*TAKEN, *READ) if name not in data], 1, 0.8
+            )
+            notes.append(
+                f"`{key[:60]}` is ignored." + (f" Did you mean `{alike[0]}`?" if alike else "")
+            )
+    return notes

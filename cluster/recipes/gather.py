@@ -1,0 +1,171 @@
+"""Finds a recipe's mods and other files in the repository, folder or archive that it came in."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from typing import Protocol
+
+from cluster.document import MAX_BYTES
+from cluster.recipes import files
+from cluster.recipes.export import export
+from cluster.recipes.fields import Mod
+from cluster.recipes.files import File
+from cluster.recipes.formats.referred import Referred, nothing
+from cluster.recipes.formats.sparkring import is_sparkring
+from cluster.recipes.recipe import Recipe, read_recipe, recipe_document, recipe_in
+from cluster.text import decode
+
+
+class Tree(Protocol):
+    """Paths are relative to its top, and never lead out of it or through a link."""
+
+    def sizes(self, path: str) -> dict[str, int]:
+        """Of that regular file, or of those in that folder."""
+
+    def read(self, paths: list[str]) -> dict[str, File]: ...
+
+    def links(self, path: str) -> list[str]:
+        """What is in that folder, but is no regular file."""
+
+    def folders_named(self, name: str) -> list[str]:
+        """Wherever they are, if the whole tree may be searched."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    text: str
+    files: dict[str, File]
+    notes: list[str]
+
+
+def editable(text: str, referred: Referred = nothing) -> str:
+    """SparkRing's JSON has no place for what it lacks, so it is kept in our format."""
+    document = recipe_document(text)
+    if not is_sparkring(document):
+        return text
+    recipe = recipe_in(document, referred)
+    return export(recipe.model_copy(update={"remarks": recipe.notes}))
+
+
+def gather(text: str, path: str, tree: Tree) -> Bundle:
+    """`path` is the recipe's own."""
+    folders = _upwards(posixpath.dirname(path))
+    text = editable(
+        text,
+        lambda name: next(filter(None, (text_at(tree, _join(f, name)) for f in folders)), None),
+    )
+    recipe = read_recipe(text)
+    places = mod_places(recipe, tree, folders)
+    named = [taken.path for taken in recipe.files] + [
+        files.copied_from(step) for step in recipe.pre_exec if step.copied
+    ]
+    # Only from its own folder and nothing hidden, so that a stranger's recipe cannot ask for ~/.ssh.
+    places |= {
+        name: _join(folders[0], name)
+        for name in named
+        if name not in places and not re.search(r"(^|/)\.", name)
+    }
+    return Bundle(text, *take(tree, places))
+
+
+def mod_places(recipe: Recipe, tree: Tree, folders: list[str]) -> dict[str, str]:
+    return {mod.folder: place for mod in recipe.mods if (place := _find_mod(mod, tree, folders))}
+
+
+def take(tree: Tree, places: dict[str, str]) -> tuple[dict[str, File], list[str]]:
+    """`places` leads from each path among the recipe's files to its path in the tree."""
+    sources, sizes, notes = {}, {}, []
+    for name, place in places.items():
+        if not place:
+            continue
+        for path, size in tree.sizes(place).items():
+            if not {".git", "__pycache__"} & set(path.split("/")):
+                sources[name + path.removeprefix(place)], sizes[name + path.removeprefix(place)] = (
+                    path,
+                    size,
+                )
+        notes += [
+            f"{link} is left out: it is a link or a submodule." for link in tree.links(place)[:20]
+        ]
+    files.check_sizes(sizes)
+    read = tree.read(list(dict.fromkeys(sources.values())))
+    found = {name: read[path] for name, path in sources.items()}
+    files.check(found)
+    return found, notes
+
+
+def text_at(tree: Tree, path: str) -> str | None:
+    size = tree.sizes(path).get(path) if path else None
+    return (
+        decode(tree.read([path])[path].content)
+        if size is not None and size <= 2 * MAX_BYTES
+        else None
+    )
+
+
+def _find_mod(mod: Mod, tree: Tree, folders: list[str]) -> str:
+    """As sparkrun does: beside the recipe, then in its registry."""
+    name = (
+        re.sub(r"^@[^/]*/", "", mod.reference).removeprefix("./").removeprefix("mods/").rstrip("/")
+    )
+    near = [
+        _join(folder, each)
+        for folder in folders
+        for each in (f"mods/{name}", name, f"mods/{mod.name}")
+    ]
+    found = next((place for place in near if place and _is_mod(tree, place)), None)
+    if found:
+        return found
+    anywhere = [place for place in tree.folders_named(mod.name) if _is_mod(tree, place)]
+    return anywhere[0] if len(anywhere) == 1 else ""
+
+
+def _is_mod(tree: Tree, place: str) -> bool:
+    return f"{place}/run.sh" in tree.sizes(f"{place}/run.sh")
+
+
+def _upwards(folder: str) -> list[str]:
+    parts = folder.split("/") if folder else []
+    return ["/".join(parts[:count]) for count in range(len(parts), -1, -1)]
+
+
+def _join(folder: str, name: str) -> str:
+    """Empty if it leads out of the tree."""
+    path = posixpath.normpath(posixpath.join(folder, name))
+    return "" if re.match(r"/|\.\.?(/|$)", path) or "\0" in path else path
+
+
+class Listed:
+    """A tree whose every entry is known beforehand."""
+
+    def __init__(self, sizes: dict[str, int], others: list[str]) -> None:
+        self.listing, self._others = sizes, others
+
+    def sizes(self, path: str) -> dict[str, int]:
+        if path in self.listing:
+            return {path: self.listing[path]}
+        return {name: size for name, size in self.listing.items() if name.startswith(f"{path}/")}
+
+    def links(self, path: str) -> list[str]:
+        return [name for name in self._others if f"{name}/".startswith(f"{path}/")]
+
+    def folders_named(self, name: str) -> list[str]:
+        return [
+            posixpath.dirname(path)
+            for path in self.listing
+            if f"/{path}".endswith(f"/{name}/run.sh")
+        ]
+
+
+def looks_like_recipe(text: str) -> bool:
+    """Among the other YAML and JSON of a repository."""
+    if re.search(
+        r'"schema"\s*:\s*"sparkring-(recipe|sparkcache-composition|serving-profile)/', text
+    ):
+        return True
+    keys = set(re.findall(r"""(?m)^(?:[ \t{]{0,4}")?(\w+)"?:""", text.lower()))
+    return "recipe_version" in keys or (
+        "model" in keys
+        and "schema" not in keys
+        and bool(keys & {"container", "runtime", "command"})
+    )

@@ -1,0 +1,145 @@
+"""How a rank reaches the weights on its node.
+
+An offline engine finds a model through `refs/`. Each rank is shown refs of Patchbay's own in place of the owner's,
+so any engine loads the chosen commit and the owner's refs stay as they are.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from cluster.nodes.facts.raw import Raw
+from cluster.serving import weights
+from cluster.serving.artifacts import cache_mounts, inventory, revisions
+from cluster.serving.engines.base import Weights
+from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.service.service import Service
+from cluster.serving.service.wanted_weights import IN_CONTAINER, ON_NODE
+from cluster.serving.shell import Command, Word
+
+VIEWS = (  # in the login user's home; not in ~/.cache, which Docker often makes as root
+    ".local/share/patchbay/views"
+)
+_DOWNLOADS = re.compile(r"\b(hf|huggingface-cli) +download\b|\b(snapshot|hf_hub)_download\(")
+
+
+class View(NamedTuple):
+    """A folder shaped like a cache, with refs of its own and links to the owner's snapshots."""
+
+    folder: str
+    refs: dict[str, dict[str, str]]  # commits, by repository's folder and name
+
+
+@dataclass(frozen=True)
+class Access:
+    env: dict[str, str]
+    options: list[str]  # for Docker
+    folders: list[str]  # to make on the node first, or Docker would make them as root
+    commits: dict[str, str]  # that it loads, by `revisions.key_of`
+    writes_cache: bool
+    view: View | None = None  # to write on the node first
+
+
+def pointed(command: Command, service: Service, site: NodeLaunchFacts) -> Command:
+    """Returns the command with the weights named as this node holds them."""
+    raw, held = site.facts.raw, _held(service, site)
+    for wanted in service.weights:
+        if wanted.name.startswith("~/"):  # the login user's home, not the container's
+            command = command.swapping(wanted.name, weights.path_on(raw, wanted))
+    if inventory.has_own_cache(service):
+        return command
+    cache = weights.MOUNTED_AT if service.engine.runner == "docker" else weights.cache_of(raw)
+    command = _edited(
+        command,
+        lambda text: re.sub(rf"(?<![\w./-]){ON_NODE}(?=/hub/models--)", lambda _: cache, text),
+    )
+    if _is_online(service, held) and _takes_revision(service):
+        for wanted, commit in held.items():
+            command = _at_commit(command, service, wanted, commit)
+    return command
+
+
+def on(service: Service, site: NodeLaunchFacts, needs_weights: bool) -> Access:
+    """Returns the variables and mounts that lead a rank to its node's cache."""
+    raw, held = site.facts.raw, _held(service, site) if needs_weights else {}
+    online = needs_weights and _is_online(service, held)
+    view = None if online else _view(raw, held)
+    known = held if not online or _takes_revision(service) else {}
+    commits = {revisions.key_of(service, wanted): commit for wanted, commit in known.items()}
+    env = {} if online else dict(service.engine.offline_env)
+    hub = f"{weights.cache_of(raw)}/hub"
+    if service.engine.runner != "docker":
+        home = view.folder if view else weights.cache_of(raw)
+        return Access({"HF_HOME": home} | env, [], [hub], commits, False, view)
+    # A step that names a model's files may change them.
+    writable = online or bool(
+        re.search(rf"{IN_CONTAINER}/hub\b", " ".join([service.command.before, *service.steps]))
+    )
+    refs = {folder: f"{view.folder}/hub/{folder}/refs" for folder in view.refs} if view else {}
+    options, writes = cache_mounts.options(service, raw, writable, refs)
+    return Access({"HF_HOME": weights.MOUNTED_AT} | env, options, [hub], commits, writes, view)
+
+
+def _held(service: Service, site: NodeLaunchFacts) -> dict[Weights, str]:
+    """Returns the commit of each repository that is whole on the node, or is being brought there."""
+    found = {}
+    for wanted in [] if inventory.has_own_cache(service) else inventory.repositories(service):
+        commit = site.commits.get(revisions.key_of(service, wanted))
+        if commit:
+            found[wanted] = commit
+        elif snapshot := inventory.need_of(service, wanted, (), {"": site}).snapshot:
+            found[wanted] = snapshot.commit
+    return found
+
+
+def _is_online(service: Service, held: dict[Weights, str]) -> bool:
+    """Returns whether the engine may ask the hub: for what is lacking, or because the recipe wants to."""
+    if any(wanted not in held for wanted in inventory.repositories(service)):
+        return True
+    setting = service.env.get("HF_HUB_OFFLINE")
+    downloads = bool(_DOWNLOADS.search(" ".join([service.command.text, *service.steps])))
+    asked = downloads if setting is None else setting.lower() in ("0", "false", "no", "off", "")
+    # Online, an engine that takes no revision would follow the hub's `main`.
+    return asked and (
+        _takes_revision(service) or not any(revisions.needs_patchbay(service, one) for one in held)
+    )
+
+
+def _takes_revision(service: Service) -> bool:
+    return service.is_engine and "revision" in service.engine.flags
+
+
+def _at_commit(command: Command, service: Service, wanted: Weights, commit: str) -> Command:
+    """Returns the command with the commit named in it: the main model's by its flag, another's by its path."""
+    if wanted.revision == commit:
+        return command
+    if wanted == service.weights[0]:
+        flags = service.engine.flags["revision"]
+        return command.without(*flags).plus(flags[0], commit)
+    if wanted.name == service.weights[0].name:
+        return command.swapping(wanted.revision, commit) if wanted.revision else command
+    path = f"{weights.MOUNTED_AT}/hub/{weights.folder_of(wanted.name)}/snapshots/{commit}"
+    return _edited(
+        command,
+        lambda text: re.sub(rf"(?<![\w./-]){re.escape(wanted.name)}(?![\w./=-])", path, text),
+    )
+
+
+def _edited(command: Command, edit: Callable[[str], str]) -> Command:
+    return replace(
+        command, words=tuple(Word(edit(word.value), edit(word.source)) for word in command.words)
+    )
+
+
+def _view(raw: Raw, held: dict[Weights, str]) -> View | None:
+    refs: dict[str, dict[str, str]] = {}
+    for wanted, commit in held.items():
+        # Parts of an engine ask for `main` whatever revision it was given.
+        names = refs.setdefault(weights.folder_of(wanted.name), {revisions.MAIN: commit})
+        if wanted.revision != commit:
+            names[wanted.revision or revisions.MAIN] = commit
+    key = hashlib.sha256(json.dumps(refs, sort_keys=True).encode()).hexdigest()[:16]
+    return View(f"{raw.login['home']}/{VIEWS}/{key}", refs) if refs else None

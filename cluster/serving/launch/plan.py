@@ -1,0 +1,310 @@
+"""A launch plan: for each rank, what to start, when, and behind which firewall rules."""
+
+import itertools
+import shlex
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Any
+
+from cluster.nodes.facts.network.netconfig import MASK
+from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.raw import Raw
+from cluster.recipes import secrets
+from cluster.recipes.files import File, Files
+from cluster.results import Result
+from cluster.serving.engines.base import Part, Seat, block
+from cluster.serving.launch import addressing, inspection, model_access, proxy, rank_firewall
+from cluster.serving.launch.proxy import Proxy
+from cluster.serving.launch.rank_firewall import RankFirewall
+from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.route import Route
+from cluster.serving.runtime import docker, seccomp, units
+from cluster.serving.service import launcher_defaults
+from cluster.serving.service.service import Service
+from cluster.serving.transports import RING_ONLY, Link, Transport, links
+from cluster.serving.transports.base import Mark
+from cluster.serving.transports.link import fabric_of
+from cluster.text import listed
+
+EVERYWHERE = ("0.0.0.0", "::", "")
+
+
+@dataclass(frozen=True)
+class Rank:
+    node: str
+    rank: int
+    container: str  # the name of its container or unit
+    link: Link
+    part: Part
+    env: dict[str, str]
+    argv: list[str]
+    calls: list[docker.Call]  # that start it
+    node_files: dict[str, str]  # to write on the node before those
+    is_unit: bool  # else a container
+    mounts: list[str]  # Docker's options for the recipe's own
+    marks: list[Mark]  # what its image must have
+    fence: RankFirewall | None
+    access: model_access.Access
+    image: str  # as its node names it
+    image_id: str
+
+
+@dataclass(frozen=True)
+class LaunchPlan:
+    service: Service
+    transport: Transport
+    ranks: tuple[Rank, ...]
+    endpoint: str
+    local_url: str  # the same server as its own node reaches it
+    proxy: Proxy | None  # that checks the API key, on the first rank's node
+    notes: tuple[str, ...]
+    addressing: tuple[Result, ...] = ()  # how the fabric meets what the recipe asks of it
+
+    @property
+    def turns(self) -> list[list[Rank]]:
+        numbers = sorted({rank.part.turn for rank in self.ranks})
+        return [[rank for rank in self.ranks if rank.part.turn == number] for number in numbers]
+
+    def ranks_json(self) -> list[dict[str, Any]]:
+        service = self.service
+        return [
+            {
+                "node": rank.node,
+                "rank": rank.rank,
+                "container": rank.container,
+                "runner": service.engine.runner,
+                "engine": service.engine.name,
+                "transport": self.transport.name,
+                "image": service.image,
+                "address": str(rank.link.address),
+                "engine_port": self.proxy.moved_to if self.proxy and not rank.rank else None,
+                "devices": list(rank.link.devices),
+                "image_id": rank.image_id,
+                "commits": rank.access.commits,
+                "writes_cache": rank.access.writes_cache,
+                "env": {
+                    name: MASK if service.is_secret(name, value) else value
+                    for name, value in rank.env.items()
+                },
+                "argv": [secrets.masked(word, service.secrets) for word in rank.argv],
+            }
+            for rank in self.ranks
+        ]
+
+
+def plan_launch(
+    name: str,
+    route: Route,
+    sites: Mapping[str, NodeLaunchFacts],
+    head_address: str,
+    files: Files | None = None,
+) -> LaunchPlan:
+    """`head_address` is where the panel reaches the first node. `files` are the recipe's, by path in a container."""
+    service, transport, nodes = route.service, route.transport, route.group.nodes
+    facts, halves = {node: site.facts for node, site in sites.items()}, service.options.halves
+    ways = links(route.group, transport, facts, halves)
+    needs = tuple(addressing.findings(service.options, fabric_of(route.group, facts, halves)))
+    addresses, direct = zip(
+        *((str(ways[node].address), str(ways[node].direct)) for node in nodes), strict=True
+    )
+    network = ",".join(dict.fromkeys(str(way.network) for way in ways.values()))
+    *ports, spare_port = _free_ports(service, sites)
+    front = proxy.for_service(docker.container_name(name, 0), service, spare_port)
+    key = service.api_key if service.engine.takes_key(service.command) else ""
+    seats = (
+        Seat(rank, addresses, tuple(ports), direct, network, key, service.config)
+        for rank in range(len(nodes))
+    )
+    ranks = tuple(
+        _rank(name, route, sites, ways[nodes[seat.rank]], seat, files or {}, front)
+        for seat in seats
+    )
+    notes = [
+        f"The recipe's {variable}={service.env[variable]} is replaced by {value}, which this layout"
+        " needs."
+        for variable, value in transport.required.items()
+        if service.env.get(variable, value) != value
+    ]
+    dropped = [variable for variable in service.env if variable not in ranks[0].env]
+    if dropped:
+        notes.append(f"Left out, since only a ring of four or more uses them: {listed(dropped)}.")
+    bound = "" if service.host in EVERYWHERE else service.host
+    public = bound or _public_address(sites[nodes[0]].facts, head_address, service.host == "::")
+    local_url = _url(bound or ("::1" if service.host == "::" else "127.0.0.1"), service.port)
+    endpoint = f"{_url(public, service.port)}/v1"
+    return LaunchPlan(
+        service, transport, ranks, endpoint, local_url, front, (*service.notes, *notes), needs
+    )
+
+
+def _free_ports(service: Service, sites: Mapping[str, NodeLaunchFacts]) -> tuple[int, ...]:
+    """Returns those on which the ranks meet, and then one for the key's proxy."""
+    taken, span = (
+        {service.port}.union(*(site.ports or () for site in sites.values())),
+        service.engine.port_span,
+    )
+    found = []
+    for first in (*service.engine.meeting_ports, proxy.FIRST_PORT):
+        found.append(
+            next(
+                port for port in itertools.count(first, span) if taken.isdisjoint(block(port, span))
+            )
+        )
+        taken.update(block(found[-1], span))
+    return tuple(found)
+
+
+def _rank(
+    name: str,
+    route: Route,
+    sites: Mapping[str, NodeLaunchFacts],
+    link: Link,
+    seat: Seat,
+    files: Files,
+    front: Proxy | None,
+) -> Rank:
+    service, node = route.service, route.group.nodes[seat.rank]
+    raw, engine, container = (
+        sites[node].facts.raw,
+        service.engine,
+        docker.container_name(name, seat.rank),
+    )
+    command = proxy.behind(front, service.command, service)
+    entrypoint = service.recipe.executor_config.entrypoint
+    if entrypoint:
+        command = command.with_entrypoint(entrypoint)
+    part = engine.part(model_access.pointed(command, service, sites[node]), seat)
+    access = model_access.on(service, sites[node], part.needs_weights)
+    env = access.env | _env(route) | link.env | part.env
+    guard = _fence(container, service, sites, raw, seat, part, front)
+    marks = route.transport.marks(service.options, service.env) if engine.talks == "nccl" else []
+    marks += [inspection.program(_at_home(program, raw)) for program in part.programs]
+    mounts = [
+        f"--mount=type=bind,source={_at_home(one.source, raw)},target={one.target}{',readonly' * one.read_only}"
+        for one in service.recipe.mounts
+    ]
+    argv, node_files = part.command.argv, {}
+    image = sites[node].image or service.image
+    if engine.runner == "systemd":
+        home = raw.login["home"]
+        texts = part.files | {
+            "start": units.script(argv, env),
+            "log": "",
+        }  # or the log would be root's
+        node_files = {
+            f"{units.folder(home, container)}/{path}": text for path, text in texts.items()
+        }
+        calls = [docker.Call(units.start(container, raw.login["user"], home))]
+    else:
+        # logind's RemoveIPC deletes a user's shared memory when their last SSH session ends, but never root's.
+        options = [
+            "--user",
+            f"0:{guard.group if guard else 0}",
+            *(docker.RDMA if seat.nodes > 1 else ()),
+        ]
+        options += docker.asked_for(service.recipe.executor_config)[0]
+        if seccomp.applies(service.recipe.executor_config):
+            path = f"{units.folder(raw.login['home'], container)}/{seccomp.FILE}"
+            node_files, options = (
+                {path: seccomp.profile()},
+                [*options, f"--security-opt=seccomp={path}"],
+            )
+        options += [*access.options, *mounts]
+        hidden = {
+            variable: value for variable, value in env.items() if service.is_secret(variable, value)
+        }
+        plain = {variable: value for variable, value in env.items() if variable not in hidden}
+        placed = {**files, **{path: File(text.encode()) for path, text in part.files.items()}}
+        whole = _after([*service.steps, *part.prelude], argv)
+        calls = docker.start(name, seat.rank, image, whole, options, plain, hidden, placed)
+    return Rank(
+        node,
+        seat.rank,
+        container,
+        link,
+        part,
+        env,
+        argv,
+        calls,
+        node_files,
+        engine.runner == "systemd",
+        mounts,
+        marks,
+        guard,
+        access,
+        image,
+        sites[node].image_id,
+    )
+
+
+def _env(route: Route) -> dict[str, str]:
+    service, transport, engine = route.service, route.transport, route.service.engine
+    own = {
+        name: value
+        for name, value in service.env.items()
+        if transport.long_ring or not RING_ONLY.fullmatch(name)
+    }
+    return (
+        launcher_defaults.env(engine, service.command, own)
+        | engine.env
+        | transport.advised
+        | own
+        | transport.libraries(service.options, own)
+    )
+
+
+def _fence(
+    name: str,
+    service: Service,
+    sites: Mapping[str, NodeLaunchFacts],
+    raw: Raw,
+    seat: Seat,
+    part: Part,
+    front: Proxy | None,
+) -> RankFirewall | None:
+    """A lone rank gets one too, unless its endpoint is open: torch's store listens on every address."""
+    group = rank_firewall.free_group(raw) if service.engine.runner == "docker" else 0
+    diversion = (
+        (front.engine_port, front.port) if front and front.diverted and not seat.rank else None
+    )
+    if (seat.nodes == 1 and not front) or not (group or part.private or diversion):
+        return None
+    fabric = (one.interface for site in sites.values() for one in site.facts.functions.values())
+    members = dict.fromkeys(
+        [*seat.addresses, *(str(address.ip) for one in fabric for address in one.routable)]
+    )
+    return RankFirewall(
+        name,
+        tuple(members),
+        part.private,
+        group,
+        0 if seat.rank or front else service.port,
+        diversion,
+    )
+
+
+def _after(steps: list[str], argv: list[str]) -> list[str]:
+    """Each step has a shell of its own, and the first that fails ends the container."""
+    script = "".join(f"bash -c {shlex.quote(step)} || exit\n" for step in steps)
+    return ["bash", "-c", f'{script}exec "$@"', "patchbay", *argv] if steps else argv
+
+
+def _at_home(path: str, raw: Raw) -> str:
+    return raw.login["home"] + path[1:] if path.startswith("~/") else path
+
+
+def _public_address(facts: NodeFacts, enrolled_as: str, ipv6: bool) -> str:
+    """Loopback, or a short name that may be only an SSH alias, would mean nothing on the user's machine."""
+    with suppress(ValueError):
+        address = ip_address(enrolled_as)
+        if not address.is_loopback and (address.version == 4 or ipv6):
+            return enrolled_as
+    if facts.ssh_address and not facts.ssh_address.is_loopback:
+        return str(facts.ssh_address)
+    return str(facts.management.routable[0].ip) if facts.management else enrolled_as
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"

@@ -1,0 +1,64 @@
+"""What a node must report before a model is launched on it."""
+
+import glob
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import or_
+
+from cluster.network import lossless
+from cluster.nodes.facts import node
+from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.raw import Request
+from cluster.nodes.facts.system import meminfo
+from cluster.serving import weights
+from cluster.serving.runtime.docker import Container
+from cluster.serving.service.service import Service
+
+KERNEL, CMDLINE = "/proc/sys/kernel/osrelease", "/proc/cmdline"
+
+
+def request(service: Service) -> Request:
+    recipe = service.recipe
+    paths = (
+        *(mount.source for mount in recipe.mounts),
+        *(one.path for one in recipe.supply if one.path),
+    )
+    files = (meminfo.PATH, KERNEL, CMDLINE, lossless.UNIT_PATH)
+    own = Request(
+        files, (*map(glob.escape, paths), f"~/{weights.CACHE}/*"), {"listeners": ["ss", "-Hltn"]}
+    )
+    return reduce(or_, map(weights.request, service.weights), node.LINK_REQUEST | own)
+
+
+@dataclass(frozen=True)
+class NodeLaunchFacts:
+    facts: NodeFacts
+    containers: dict[str, Container] = field(default_factory=dict)  # Patchbay's own
+    image_id: str = ""
+    image: str = ""  # the name under which it holds the image, if it does
+    proxied: tuple[str, ...] = ()  # the ranks that have a proxy
+    build: str = ""  # names the image's contents alike on every node; read only where IDs differ
+    other_image_id: str = ""  # of a build that it holds under the image's name, but is not to run
+    commits: dict[str, str] = field(
+        default_factory=dict
+    )  # chosen for all ranks, by `revisions.key_of`
+
+    @property
+    def ports(self) -> set[int] | None:
+        """The TCP ports in use; None if that could not be read."""
+        text = self.facts.raw.stdout("listeners")
+        if text is None:
+            return None
+        ports = (
+            row[3].rpartition(":")[2] for row in map(str.split, text.splitlines()) if len(row) > 3
+        )
+        return {int(port) for port in ports if port.isdecimal()}
+
+    @property
+    def memory(self) -> meminfo.Memory:
+        return meminfo.parse_meminfo(self.facts.raw.text(meminfo.PATH))
+
+    def has(self, path: str) -> bool:
+        """Only for the paths that `request` asks about."""
+        raw = self.facts.raw
+        return (raw.login["home"] + path[1:] if path.startswith("~/") else path) in raw.links

@@ -1,0 +1,223 @@
+"""The Docker commands that serve a model, and what they print."""
+
+import base64
+import hashlib
+import io
+import re
+import tarfile
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from cluster.recipes.fields import Executor
+from cluster.recipes.files import File
+
+LABEL = "patchbay.recipe"
+LIST = [
+    "docker",
+    "ps",
+    "--all",
+    "--filter",
+    f"label={LABEL}",
+    "--format",
+    "{{.Names}}\t{{.State}}\t{{.Status}}",
+]
+COMPILE_CACHE = (  # a volume, so node-local even where the home folder is on NFS
+    "patchbay-compiled:/cache/compiled"
+)
+OPTIONS = (
+    *(
+        "--gpus",
+        "all",
+        "--network",
+        "host",
+        "--ipc",
+        "host",
+        "--shm-size",
+        "32g",
+        "--cap-add",
+        "IPC_LOCK",
+    ),
+    *(
+        "--ulimit",
+        "memlock=-1:-1",
+        "--ulimit",
+        "nofile=1048576:1048576",
+        "--ulimit",
+        "stack=67108864",
+    ),
+    *("--restart", "no"),
+)
+RDMA = ("--device", "/dev/infiniband")
+LOOK_SECONDS = 120
+
+
+class Container(NamedTuple):
+    """How a rank stands. A systemd unit is described in the same words."""
+
+    state: str
+    status: str  # such as "Exited (1) 2 seconds ago"
+
+    @property
+    def runs(self) -> bool:
+        return self.state in ("running", "paused", "restarting")
+
+
+def parse_containers(text: str) -> dict[str, Container]:
+    rows = (line.split("\t") for line in text.splitlines())
+    return {row[0]: Container(row[1], row[2]) for row in rows if len(row) == 3}
+
+
+def container_name(recipe: str, rank: int) -> str:
+    plain = re.sub(r"[^A-Za-z0-9_.-]", "-", recipe)
+    apart = "" if plain == recipe else "-" + hashlib.sha256(recipe.encode()).hexdigest()[:6]
+    return f"patchbay-{plain}{apart}-rank{rank}"
+
+
+def recipe_of(container: str) -> str:
+    """Returns the recipe's name as the container's has it."""
+    return re.sub(r"^patchbay-|-rank\d+$", "", container)
+
+
+def belonging_to(recipe: str, containers: Iterable[str]) -> list[str]:
+    pattern = re.escape(container_name(recipe, 0)[:-1]) + r"\d+"
+    return [name for name in containers if re.fullmatch(pattern, name)]
+
+
+class Call(NamedTuple):
+    argv: list[str]
+    stdin: str = ""  # which carries the secrets
+
+
+def asked_for(executor: Executor) -> tuple[list[str], list[str]]:
+    """The options of a recipe's `executor_config` that are honoured, and a note on each that is not."""
+    lists = {"cap-add": executor.cap_add, "ulimit": executor.ulimit, "device": executor.devices}
+    lists |= {
+        "security-opt": executor.security_opt,
+        "shm-size": [executor.shm_size],
+        "ipc": [executor.ipc],
+    }
+    lists |= {
+        "memory": [executor.memory_limit],
+        "label": [x for x in executor.labels if not x.startswith("patchbay")],
+    }
+    options = [f"--{flag}={value}" for flag, values in lists.items() for value in values if value]
+    ignored = {
+        "user": (executor.user not in ("", "root", "0", "0:0"), "every container runs as root"),
+        "network": (
+            executor.network not in ("", "host"),
+            "every container uses the node's network",
+        ),
+        "gpus": (executor.gpus not in ("", "all"), "a node has one GPU"),
+        "auto_remove": (
+            executor.auto_remove,
+            "a rank that ends is kept until its log has been read",
+        ),
+        "restart_policy": (
+            executor.restart_policy not in ("", "no"),
+            "ranks restart only together, by the panel",
+        ),
+    }
+    notes = [
+        f"`executor_config.{key}` is ignored: {why}."
+        for key, (given, why) in ignored.items()
+        if given
+    ]
+    return options + ["--privileged"] * bool(executor.privileged), notes
+
+
+def start(
+    recipe: str,
+    rank: int,
+    image: str,
+    argv: list[str],
+    options: Iterable[str],
+    env: Mapping[str, str],
+    secret_env: Mapping[str, str],
+    files: Mapping[str, File],
+) -> list[Call]:
+    name = container_name(recipe, rank)
+    command = [
+        "--name",
+        name,
+        "--label",
+        f"{LABEL}={recipe}",
+        "--label",
+        f"patchbay.rank={rank}",
+        *OPTIONS,
+        *options,
+    ]
+    command += [
+        "--volume",
+        COMPILE_CACHE,
+        *(word for item in env.items() for word in ("--env", "=".join(item))),
+    ]
+    command += ["--env-file", "/dev/stdin"] if secret_env else []
+    command += ["--entrypoint", "", image, *argv]
+    hidden = "".join(f"{name}={value}\n" for name, value in secret_env.items())
+    if not files:
+        return [Call(["docker", "run", "--detach", *command], hidden)]
+    return [
+        Call(["docker", "create", *command], hidden),
+        _copy_in(name, files),
+        Call(["docker", "start", name]),
+    ]
+
+
+def _copy_in(container: str, files: Mapping[str, File]) -> Call:
+    """Straight into the container, so that they go when it does."""
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as archive:
+        for path, file in files.items():
+            entry = tarfile.TarInfo(path.lstrip("/"))
+            entry.size, entry.mode = len(file.content), 0o755 if file.executable else 0o644
+            archive.addfile(entry, io.BytesIO(file.content))
+    try:
+        return Call(["docker", "cp", "-", f"{container}:/"], packed.getvalue().decode())
+    except UnicodeDecodeError:  # only text reaches a node
+        unpack = 'base64 -d | docker cp - "$0:/"'
+        return Call(["sh", "-c", unpack, container], base64.b64encode(packed.getvalue()).decode())
+
+
+def look_inside(
+    image: str, mounts: Iterable[str], script: str, arguments: Iterable[str]
+) -> list[str]:
+    """Returns a command that runs the script in the image.
+
+    A cancel kills the command's process group. Killed while it starts, `docker run` would leave its container behind.
+    So it gets a session and a time limit of its own.
+    """
+    apart = ["setsid", "--wait", "timeout", "--kill-after=5", str(LOOK_SECONDS)]
+    options = [
+        "--rm",
+        "--pull=never",
+        "--network",
+        "none",
+        "--user",
+        "0:0",
+        *mounts,
+        "--entrypoint",
+        "",
+    ]
+    return [*apart, "docker", "run", *options, image, "sh", "-c", script, "probe", *arguments]
+
+
+def copy_name(image: str) -> str:
+    """What a copy of the image goes by. `docker load` drops a registry's digest, so a tag stands in for it."""
+    name, _, digest = image.partition("@")
+    return f"{re.sub(r':[^/]*$', '', name)}:{digest.replace(':', '-')[:128]}" if digest else image
+
+
+def image_id(image: str) -> list[str]:
+    return ["docker", "image", "inspect", "--format", "{{.Id}}", image]
+
+
+def pull(image: str) -> list[str]:
+    return ["docker", "pull", image]
+
+
+def logs(container: str, tail: str, follow: bool = True) -> list[str]:
+    return ["docker", "logs", *["--follow"] * follow, "--tail", tail, container]
+
+
+def remove(containers: Iterable[str]) -> list[str]:
+    return ["docker", "rm", "--force", *containers]

@@ -1,0 +1,122 @@
+"""What a recipe would run, for a person to read before it is stored or approved."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from cluster.nodes.facts.network.netconfig import MASK
+from cluster.recipes import files, secrets
+from cluster.recipes.files import File, Files
+from cluster.recipes.recipe import recipe_document, recipe_in
+from cluster.results import Problem, results_of
+from cluster.serving.service.service import Service, resolve
+
+MAX_DIFF_LINES = 5000
+
+
+def service_of(text: str, stored: Iterable[str] = ()) -> Service:
+    """Raises a Problem with its line. `stored` names the stored secrets; their values play no part."""
+    document = recipe_document(text)
+    recipe = recipe_in(document)
+    try:
+        return resolve(
+            recipe, {}, dict.fromkeys(set(stored) & set(secrets.referred_to(text)), MASK)
+        )
+    except Problem as problem:
+        key = re.search(r"`([\w.-]+)`", str(problem))
+        line = document.lines.get(("defaults", key[1])) if key else None
+        line = line or document.line_of("command")
+        if not line:
+            raise
+        raise Problem(
+            problem.result.check, f"Line {line} of the recipe: {problem}", problem.result.fix
+        ) from None
+
+
+def review(text: str, kept: Files | None = None, stored: Iterable[str] = ()) -> dict[str, Any]:
+    """`ok` means that it reads and renders; `launchable` that nothing in it stands in the way of a launch.
+
+    Without `kept`, its files are not looked into.
+    """
+    try:
+        service = service_of(text, stored)
+    except Problem as problem:
+        notes = [f"{result.summary} {result.fix}" for result in results_of(problem)]
+        nothing = {
+            "engine": "",
+            "model": "",
+            "command": "",
+            "launchable": False,
+            "obstacles": [],
+            "warnings": [],
+        }
+        return {"ok": False, **nothing, "notes": notes, "problem": problem.result.to_json()}
+    obstacles = [f"{result.summary} {result.fix}" for result in service.obstacles()]
+    if kept is not None:
+        obstacles += [
+            f"The recipe lacks {need.what}. {need.fix}"
+            for need in files.missing(service.recipe, kept)
+        ]
+    warnings = service.warnings()
+    return {
+        "ok": True,
+        "engine": service.engine.name,
+        "model": service.recipe.model,
+        "command": secrets.masked(service.command.text, service.secrets),
+        "launchable": not obstacles,
+        "obstacles": obstacles,
+        "warnings": warnings,
+        "notes": [*obstacles, *warnings, *service.notes, *files.saved_for_windows(kept or {})],
+    }
+
+
+def revealed(text: str) -> str:
+    """Spells out the characters with which code could look other than it runs."""
+    return re.sub(r"[^\t\n -~]", lambda found: _spelt(found[0]), text)
+
+
+def _spelt(character: str) -> str:
+    unseen = unicodedata.category(character)[0] in "CZ"
+    return f"⟨U+{ord(character):04X}⟩" if unseen else character
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    action: str  # added, removed or changed
+    diff: str
+    remark: str = ""
+
+
+def changes(old_text: str, old: Files, new_text: str, new: Files) -> list[Change]:
+    found = [
+        _change(
+            "Recipe text", File(old_text.encode()) if old_text else None, File(new_text.encode())
+        )
+    ]
+    found += [_change(path, old.get(path), new.get(path)) for path in sorted({*old, *new})]
+    return [change for change in found if change]
+
+
+def _change(path: str, old: File | None, new: File | None) -> Change | None:
+    if old == new:
+        return None
+    action = "changed" if old and new else "added" if new else "removed"
+    before, after = (file.text if file else "" for file in (old, new))
+    if before is None or after is None:
+        return Change(path, action, "", "It is not text.")
+    if (
+        before.count("\n") + after.count("\n") > MAX_DIFF_LINES
+        or len(before) + len(after) > 100 * MAX_DIFF_LINES
+    ):
+        return Change(path, action, "", "It is too long to compare here.")
+    lines = difflib.unified_diff(
+        revealed(before).splitlines(), revealed(after).splitlines(), path, path, lineterm=""
+    )
+    remark = ""
+    if old and new and old.executable != new.executable:
+        remark = f"It is {'now' if new.executable else 'no longer'} executable."
+    return Change(path, action, "\n".join(lines), remark)

@@ -1,0 +1,185 @@
+"""A recipe's defaults with the overrides of one launch, and the flags that they stand for."""
+
+import json
+import re
+from collections.abc import Mapping
+
+from cluster.document import plain_key
+from cluster.recipes import secrets
+from cluster.recipes.recipe import Recipe, as_text
+from cluster.results import Problem
+from cluster.serving.engines.base import Engine
+from cluster.serving.service.template import Filled, Template
+from cluster.serving.shell import Command
+
+MAX_OVERRIDE = 8192
+DEGREES = ("tensor_parallel", "pipeline_parallel", "data_parallel")
+# Defaults that take effect even if the recipe's own command leaves them out.
+ALWAYS = ("host", "port", *DEGREES, "served_model_name", "revision", "api_key", "hf_token")
+# These choose what code is run, which is for the admin who approves the recipe.
+APPROVED_ONLY = (
+    "model",
+    "container",
+    "command",
+    "revision",
+    "model_revision",
+    "tokenizer",
+    "trust_remote_code",
+)
+_TRUTH = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
+
+class Settings:
+    def __init__(self, recipe: Recipe, engine: Engine, overrides: Mapping[str, str]) -> None:
+        self._engine, self._generated = engine, not recipe.command
+        self._written = {name: as_text(value) for name, value in recipe.defaults.items()}
+        implied = {
+            "host": "0.0.0.0",
+            "port": str(engine.default_port),
+            **dict.fromkeys(DEGREES, "1"),
+        }
+        if recipe.model_revision:
+            implied |= dict.fromkeys(("revision", "model_revision"), recipe.model_revision)
+        defaults = implied | self._written | {"model": recipe.model}
+        self._given = _checked(overrides, defaults)
+        template = Template(defaults, self._given)
+        generated = Filled(engine.generate(recipe.model), {}, engine.launches)
+        filled = generated if self._generated else template.command(recipe.command, engine)
+
+        self.is_engine, self.mended = filled.is_engine, filled.mended
+        self.env = {name: template.value(text) for name, text in recipe.env.items()} | filled.env
+        self.notes = [
+            f"The placeholder {{{name}}} has no value." for name in template.filler.unknown[:20]
+        ]
+        self.steps = [template.script(step.run) for step in recipe.pre_exec if step.run]
+        self._placed = {name for name in defaults | self._given if template.filler.used(name)}
+        self._flags = engine.flags | engine.switches if filled.is_engine else {}
+        self.values = {name: template.value(f"{{{name}}}") for name in defaults | self._given}
+        self.command = filled.command
+        self.config: dict[str, object] = {}
+        for name, value in self.values.items():
+            self._apply(name, value)
+
+    @property
+    def names_a_degree(self) -> bool:
+        return any(plain_key(name) in DEGREES for name in self._written | self._given)
+
+    def effective(self, key: str) -> str:
+        """The command has the last word, unless only the container's shell could read it."""
+        word = self.command.word_of(*self._engine.flags.get(key, ()))
+        return word.value if word and not word.source else self.values[key]
+
+    def number(self, key: str, most: int) -> int:
+        text = self.effective(key).strip()
+        if not (re.fullmatch(r"[0-9]{1,6}", text) and 1 <= int(text) <= most):
+            summary = f"`{key}` is “{text[:40]}”, but must be a number from 1 to {most}."
+            raise Problem("recipe.value", summary, "Correct it.")
+        return int(text)
+
+    def force(self, key: str, value: str) -> None:
+        self.values[key] = value
+        if key in self._flags:
+            flags = self._flags[key]
+            command = (
+                self.command.first_only(*flags) if key in self._engine.listing else self.command
+            )
+            self.command = _with_setting(command.without(*flags), self._engine, key, value)
+
+    def _apply(self, name: str, value: str) -> None:
+        """Gives a setting its flag where the template has no placeholder for it."""
+        key, unplaced = plain_key(name), name not in self._placed
+        known = key in (*self._flags, *ALWAYS, *APPROVED_ONLY)
+        if (
+            self._engine.has_config
+            and self._generated
+            and unplaced
+            and name in self._written
+            and not known
+        ):
+            self.config[key] = _typed(value)
+        elif name in self._given and unplaced:
+            if key not in (*self._flags, *DEGREES, "port", "api_key"):
+                choices = ", ".join(
+                    sorted({*self._placed, *self._flags, "port", "api_key"} - {*APPROVED_ONLY})
+                )
+                raise Problem(
+                    "launch.override",
+                    f"The recipe makes no use of `{name}`.",
+                    f"Set one of: {choices}.",
+                )
+            self.force(key, value)
+        elif key in self._flags:
+            if self.command.get(*self._flags[key]) is not None or (key in DEGREES and value == "1"):
+                return
+            if key in ALWAYS or self._generated:
+                self.command = _with_setting(self.command, self._engine, key, value)
+            elif unplaced:
+                self.notes.append(
+                    f"The default `{name}` has no effect, since the command does not use it."
+                )
+        elif (
+            self._generated
+            and unplaced
+            and name in self._written
+            and key not in (*DEGREES, "api_key")
+        ):
+            self.notes.append(
+                f"The default `{name}` is ignored: write a `command` that passes it on."
+            )
+
+
+def _typed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _checked(overrides: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
+    spellings = {plain_key(name): name for name in defaults}
+    given = {}
+    for typed, value in overrides.items():
+        key = plain_key(typed).lstrip("_")
+        if key in APPROVED_ONLY:
+            raise Problem(
+                "launch.override",
+                f"`{key}` is part of what was approved.",
+                "Edit the recipe to change it.",
+            )
+        if not re.fullmatch(r"[a-z][\w.]{0,99}", key, re.ASCII):
+            raise Problem(
+                "launch.override",
+                f"“{typed[:100]}” is not the name of a setting.",
+                "Write it like port=8001.",
+            )
+        if len(value) > MAX_OVERRIDE or re.search(r"[\x00\ud800-\udfff]", value):
+            summary = f"The value of `{key}` is not text of at most {MAX_OVERRIDE:,} characters."
+            raise Problem("launch.override", summary, "Type it again.")
+        if re.match(r"-+[A-Za-z]", value) and not secrets.is_secret(key):
+            raise Problem(
+                "launch.override",
+                f"The value of `{key}` would be read as a flag.",
+                "Add flags in the recipe.",
+            )
+        given[spellings.get(key, key)] = value
+    return given
+
+
+def _with_setting(command: Command, engine: Engine, key: str, value: str) -> Command:
+    if key in engine.flags:
+        return command.plus(engine.flags[key][0], value)
+    if value.lower() not in _TRUTH:
+        raise Problem(
+            "recipe.value", f"`{key}` is “{value[:40]}”, but must be true or false.", "Correct it."
+        )
+    flag = engine.switches[key][0]
+    return command.plus(flag) if _TRUTH[value.lower()] else command.plus(*engine.switched_off(flag))

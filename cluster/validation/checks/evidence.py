@@ -1,0 +1,84 @@
+"""All that a validation found out, for the checks to judge."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cluster.network.plan import Plan
+from cluster.network.probing.probes import Probes, function_at
+from cluster.network.switches.facts import SwitchFacts
+from cluster.network.switches.switching import Switching
+from cluster.network.wiring import Cable, End, Half, Segment, Wiring
+from cluster.nodes.facts.network.nic import Function
+from cluster.nodes.facts.node import Facts
+from cluster.nodes.facts.system.known_bad import KnownBad, shipped
+from cluster.results import Result
+from cluster.validation.checks.measurements import Flow, Load
+
+
+@dataclass(frozen=True)
+class Evidence:
+    facts: Facts  # of the nodes that could be read
+    wiring: Wiring  # what is recorded or, failing that, what was found
+    seen: Wiring | None = None  # None if the cables could not be listened to
+    plan: Plan | None = None
+    flows: tuple[Flow, ...] | None = None  # None in a quick run
+    loopback: dict[str, float] = field(
+        default_factory=dict
+    )  # Gb/s from a suspect node's NIC to itself
+    previous: Facts = field(default_factory=dict)  # each node's facts at its last validation
+    earlier: tuple[Result, ...] = ()  # what the last validation found
+    own_changes: int = 0  # how often Patchbay has changed the network since `previous`
+    replugged: tuple[str, ...] = ()  # nodes that were seen to gain a cable in this boot
+    known_bad: KnownBad = field(default_factory=shipped)
+    loads: tuple[Load, ...] = ()
+    switching: Switching = field(default_factory=Switching)
+    switch_facts: dict[str, SwitchFacts] = field(
+        default_factory=dict
+    )  # of the managed ones, by name
+
+    @cached_property
+    def probes(self) -> Probes:
+        return Probes.among(self.wiring, self.facts)
+
+    def function(self, half: Half) -> Function | None:
+        return function_at(self.facts, half)
+
+    def linked(self, *ends: End) -> dict[Half, Function]:
+        """The halves of these ports that have a link. Without one, addresses and speed say nothing."""
+        functions = {half: self.function(half) for end in ends for half in end.halves}
+        return {
+            half: function
+            for half, function in functions.items()
+            if function and function.interface.carrier
+        }
+
+    def ports(self) -> Iterator[tuple[End, dict[Half, Function]]]:
+        """Each cabled port that has a link, with its halves."""
+        return ((end, halves) for end in self.wiring.ends if (halves := self.linked(end)))
+
+    def segments(self) -> Iterator[tuple[Segment, dict[Half, Function]]]:
+        return (
+            (segment, halves)
+            for segment in self.wiring.segments
+            if (halves := self.linked(*segment.ends))
+        )
+
+    def cables(self) -> Iterator[tuple[Cable, list[End]]]:
+        """Each cable between members that has a link, with those of its ends that could be read."""
+        live = dict(self.ports())
+        return (
+            (cable, ends)
+            for cable in self.wiring.cables
+            if (ends := [end for end in cable.ends if end in live])
+        )
+
+    def on_switch(self, end: End) -> bool:
+        cable = self.wiring.cable_at(end)
+        return bool(cable and cable.switch)
+
+    def same_boot(self, node: str) -> bool:
+        return (
+            node in self.previous
+            and self.previous[node].identity.boot == self.facts[node].identity.boot
+        )

@@ -1,0 +1,78 @@
+"""Has each unit SSH host keys of its own?"""
+
+from collections.abc import Iterator, Sequence
+
+from cluster.nodes.facts.node import Facts, NodeFacts
+from cluster.nodes.facts.ssh import host_keys
+from cluster.results import Result
+from cluster.text import listed
+from cluster.validation.checks.check import check, finding
+from cluster.validation.checks.evidence import Evidence
+
+REPAIR = "host-keys"
+WHY = (
+    "Some factory images gave every unit the same keys (CVE-2026-24218). Whoever has such a unit"
+    " can pose as yours, and be sent your passwords."
+)
+FIX = "Give each unit its own: use Preview the repair, or `patchbay repair CLUSTER host-keys`."
+
+
+def cloned(facts: Facts) -> list[str]:
+    """Return the nodes with a key that another member has, or that the panel has seen on another unit."""
+    keys = {name: set(host_keys.public_keys(node.raw).values()) for name, node in facts.items()}
+    return [
+        name
+        for name, node in facts.items()
+        if host_keys.pin_of(node.raw) == "cloned"
+        or any(keys[name] & keys[other] for other in keys if other != name)
+    ]
+
+
+def unfinished(facts: Facts) -> list[str]:
+    return [name for name, node in facts.items() if host_keys.pin_of(node.raw) == "changing"]
+
+
+def warning(nodes: Sequence[str]) -> Result:
+    has = f"{listed(nodes)} have SSH host keys" if nodes[1:] else f"{nodes[0]} has SSH host keys"
+    summary = f"{has} that another unit has too, as units from one disk image do."
+    return Result("ssh.host_keys", "warn", tuple(nodes), summary, FIX, WHY, repair=REPAIR)
+
+
+def repair_effects(node: NodeFacts, facts: Facts) -> list[str]:
+    """Say what the repair would do to this node. It is empty if the node does not need it."""
+    if node.name not in (*cloned(facts), *unfinished(facts)):
+        return []
+    return [
+        f"Replace {listed(host_keys.public_keys(node.raw))} with keys made on {node.name}.",
+        "Restart sshd, only if it still offers the old key. Open connections stay.",
+        (
+            "Pin the new key, and replace the old ones in ~/.ssh/known_hosts on each member and on"
+            " the panel's machine."
+        ),
+    ]
+
+
+@check(
+    "ssh.host_keys",
+    "No host key is known to be shared with another unit.",
+    WHY,
+    applies=lambda evidence: any(host_keys.pin_of(node.raw) for node in evidence.facts.values()),
+    rule=(
+        "Warns if two members have a public key in common, or if the pinned key was ever seen on"
+        " another unit that this panel manages. A unit whose twins the panel has never met passes."
+    ),
+    source="NVIDIA's security bulletin for CVE-2026-24218",
+)
+def own_keys(evidence: Evidence) -> Iterator[Result]:
+    changing = unfinished(evidence.facts)
+    if changing:
+        summary = (
+            f"The change of host keys on {listed(changing)} was not finished, so the old keys may"
+            " still count."
+        )
+        yield finding(
+            "warn", changing, summary, "Run the repair again: it goes on where it stopped.", REPAIR
+        )
+    nodes = [name for name in cloned(evidence.facts) if name not in changing]
+    if nodes:
+        yield warning(nodes)

@@ -1,0 +1,40 @@
+"""Keeps advice about a fabric port from cutting off a node that is managed through that port."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+
+from cluster.network.addresses import uplinks
+from cluster.network.wiring import End
+from cluster.nodes.facts.node import Facts, NodeFacts
+from cluster.results import Problem, Result
+
+
+def with_cautions(results: Iterable[Result], facts: Facts) -> list[Result]:
+    """Returns the results. Where one concerns a port that is an uplink, its fix first moves management elsewhere."""
+    results = list(results)
+    named = {
+        End.from_key(key).node for result in results if result.fix for key in result.ends
+    } & facts.keys()
+    cautions: dict[str, str] = {}
+    for name in sorted(named):
+        with suppress(Problem):  # a report that cannot be parsed has a finding of its own
+            cautions |= _cautions(facts[name], facts)
+    return [_cautioned(result, cautions) for result in results]
+
+
+def _cautions(node: NodeFacts, facts: Facts) -> dict[str, str]:
+    ends = uplinks.protected_ends(node, facts)
+    return {
+        end.key: f"Leave {end} alone while {reason}. {uplinks.way_out(node)}"
+        for end, reason in ends.items()
+    }
+
+
+def _cautioned(result: Result, cautions: dict[str, str]) -> Result:
+    first = [cautions[key] for key in result.ends if key in cautions]
+    return (
+        replace(result, fix=f"{' '.join(first)} Only then: {result.fix}")
+        if first and result.fix
+        else result
+    )

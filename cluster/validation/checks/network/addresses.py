@@ -1,0 +1,210 @@
+"""Does every half have the right address?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Interface
+
+from cluster.network.addresses import lan
+from cluster.network.wiring import HALVES, Half
+from cluster.nodes.facts.network.nic import Function
+from cluster.nodes.facts.node import NodeFacts
+from cluster.results import Result
+from cluster.text import listed
+from cluster.validation.checks.check import TRAFFIC, check, finding, has_links, needs_apply
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.checks.sources import GUIDE, NVIDIA, OWN, OWNERS, github
+
+ABOVE = ("address", "route", "gid", *TRAFFIC)
+
+
+def _held(evidence: Evidence, linked: dict[Half, Function]) -> dict[Half, list[IPv4Interface]]:
+    """Returns the fabric addresses of those halves that have any."""
+    held = {
+        half: lan.fabric_addresses(evidence.facts[half.node], f.interface)
+        for half, f in linked.items()
+    }
+    return {half: addresses for half, addresses in held.items() if addresses}
+
+
+@check(
+    "address.assigned",
+    "Both halves of every cabled port have an address.",
+    "RoCE finds a device by its address. With one half unaddressed, the link gives about half its"
+    " bandwidth.",
+    (*ABOVE, "mtu", "config.dhcp", "arp"),
+    rule=(
+        "Fails for a half with a link and no IPv4 address, or only a 169.254 one or a lease from"
+        " the LAN. Says so if its files give it one."
+    ),
+    source=f"{GUIDE}; {OWNERS}",
+)
+def assigned(evidence: Evidence) -> Iterator[Result]:
+    linked = evidence.linked(*evidence.wiring.ends)
+    held = _held(evidence, linked)
+    bare = {half: function.interface for half, function in linked.items() if half not in held}
+    saved = {
+        half: sorted(evidence.facts[half.node].saved(one).addresses) for half, one in bare.items()
+    }
+    if len(bare) == len(linked) and not any(saved.values()):
+        only = (
+            ", only link-local ones (169.254)"
+            if any(one.addresses for one in bare.values())
+            else ""
+        )
+        if any(one.leases for one in bare.values()):
+            only = " of its own, only leases from the LAN that shares its switch"
+        summary = f"The fabric has no addresses{only}."
+        yield finding(
+            "fail", (half.end for half in bare), summary, "Apply a network plan.", "apply"
+        )
+        return
+    for end in dict.fromkeys(half.end for half in bare):
+        own = [half for half in bare if half.end == end]
+        place = end if own[1:] else f"{own[0]} ({bare[own[0]].name})"
+        stray = [address.ip for half in own for address in bare[half].addresses]
+        kind = "LAN's lease" if any(bare[half].leases for half in own) else "link-local"
+        only = f", only the {kind} {listed(stray)}" if stray else ""
+        lost = [half for half in own if saved[half]]
+        if lost:
+            wanted = listed(address for half in lost for address in saved[half])
+            summary = (
+                f"{place} has no address{only}, although its saved configuration gives it {wanted}."
+            )
+            commands = "; ".join(
+                _reconnect(evidence.facts[end.node], bare[half].name) for half in lost
+            )
+            yield finding(
+                "fail",
+                [end],
+                summary,
+                f"On {end.node}, run `{commands}`, or apply the plan again.",
+                "apply",
+            )
+        else:
+            yield needs_apply("fail", [end], f"{place} has no address{only}.")
+
+
+def _reconnect(node: NodeFacts, interface: str) -> str:
+    if node.renderer(interface) == "networkd":
+        return f"sudo networkctl reconfigure {interface}"
+    return (  # `reapply` is too weak
+        f"sudo nmcli device disconnect {interface}; sudo nmcli device connect {interface}"
+    )
+
+
+@check(
+    "address.link_local",
+    "No half has a 169.254 address beside its own.",
+    "It shifts that device's GID table, and NCCL may pick it.",
+    rule="Warns of an address in 169.254.0.0/16 on a cabled half.",
+    source=OWNERS,
+)
+def link_local(evidence: Evidence) -> Iterator[Result]:
+    for end, linked in evidence.ports():
+        addressed = [
+            function.interface for function in linked.values() if function.interface.routable
+        ]
+        stray = [
+            f"{a.ip} on {one.name}" for one in addressed for a in one.addresses if a.is_link_local
+        ]
+        if stray:
+            yield needs_apply(
+                "warn", [end], f"{end} also has the link-local address {listed(stray)}."
+            )
+
+
+@check(
+    "address.halves",
+    "The two halves of every port are in different subnets.",
+    "It can work, but routes and ARP cannot tell the halves apart, and some launchers refuse it.",
+    ("address", "route.peers", "ping", "bandwidth"),
+    rule="Warns when both halves of a port hold the same subnet.",
+    source=github("eugr/spark-vllm-docker", 270),
+)
+def halves_apart(evidence: Evidence) -> Iterator[Result]:
+    for segment, linked in evidence.segments():
+        held = Counter(
+            (h.end, net)
+            for h, own in _held(evidence, linked).items()
+            for net in {a.network for a in own}
+        )
+        shared = {end: subnet for (end, subnet), count in held.items() if count > 1}
+        if shared:
+            summary = (
+                f"Both halves of {listed(shared)} are in the same subnet,"
+                f" {next(iter(shared.values()))}."
+            )
+            fix = "Give each half a subnet of its own: apply a fresh network plan."
+            yield finding(
+                "warn", [end for end in segment.ends if end in shared], summary, fix, "apply"
+            )
+
+
+@check(
+    "address.plan",
+    "Every address is the planned one.",
+    "Peers and running models expect the planned addresses.",
+    ABOVE,
+    lambda evidence: evidence.plan is not None and has_links(evidence),
+    rule=(
+        "Fails when a half lacks its planned address. Warns of a cabled port that the plan leaves"
+        " out."
+    ),
+    source=OWN,
+)
+def as_planned(evidence: Evidence) -> Iterator[Result]:
+    assert evidence.plan
+    for end, linked in evidence.ports():
+        held = _held(evidence, linked)
+        if any(half not in evidence.plan.addresses for half in held):
+            yield needs_apply("warn", [end], f"The address plan does not cover {end}.")
+        elif wrong := [half for half in held if evidence.plan.addresses[half] not in held[half]]:
+            words = (
+                f"{half} has {listed(held[half])} instead of {evidence.plan.addresses[half]}"
+                for half in wrong
+            )
+            yield needs_apply("fail", [end], f"{listed(words)}.")
+
+
+@check(
+    "address.subnets",
+    "The ends of every link share a subnet, and no address is used twice.",
+    "Traffic between different subnets leaves by the default route, or not at all.",
+    ABOVE,
+    rule="Fails when like halves of a link share no subnet, or two halves hold one address.",
+    source=NVIDIA,
+)
+def subnets_agree(evidence: Evidence) -> Iterator[Result]:
+    holders: dict[IPv4Address, list[Half]] = defaultdict(list)
+    for segment, linked in evidence.segments():
+        odd: list[Half] = []
+        held = _held(evidence, linked)
+        for side in HALVES:
+            lane = {half: own for half, own in held.items() if half.side == side}
+            votes = Counter(
+                subnet for addresses in lane.values() for subnet in {a.network for a in addresses}
+            )
+            agreed = {
+                subnet for subnet, count in votes.most_common(1) if count > 1 or len(lane) == 1
+            }
+            odd += [
+                half
+                for half, addresses in lane.items()
+                if not agreed & {a.network for a in addresses}
+            ]
+            for half, addresses in lane.items():
+                for address in addresses:
+                    holders[address.ip].append(half)
+        if odd:
+            words = listed(
+                f"{half} has {listed(linked[half].interface.routable)}" for half in sorted(odd)
+            )
+            summary = f"Linked ports are in different subnets: {words}."
+            yield needs_apply(
+                "fail", [end for end in segment.ends if any(h.end == end for h in odd)], summary
+            )
+    for ip, halves in holders.items():
+        if len(halves) > 1:
+            yield needs_apply(
+                "fail", (h.end for h in halves), f"{listed(halves)} have the same address, {ip}."
+            )

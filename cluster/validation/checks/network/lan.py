@@ -1,0 +1,110 @@
+"""Is the fabric kept apart from the LAN?"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from ipaddress import IPv4Network
+
+from cluster.network.addresses import lan
+from cluster.network.wiring import End
+from cluster.nodes.facts.network import arp
+from cluster.results import Result
+from cluster.text import listed
+from cluster.validation.checks.check import TRAFFIC, check, finding, needs_apply, nodes_of
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.checks.sources import GUIDE, OWN, OWNERS
+
+OTHER_SUBNETS = (
+    "Apply the automatic network plan: it moves the fabric to subnets that nothing else uses."
+)
+
+
+@check(
+    "address.collision",
+    "No fabric subnet is also another network's.",
+    "Each node then sends either the LAN's traffic into the fabric, or the fabric's into the LAN.",
+    ("address.subnets", "route", *TRAFFIC),
+    rule=(
+        "Fails when a cabled half's subnet holds the subnet of a LAN port, or of another interface"
+        " with a link. Warns when it lies inside a wider one."
+    ),
+    source=GUIDE,
+)
+def collision(evidence: Evidence) -> Iterator[Result]:
+    found: dict[tuple[IPv4Network, IPv4Network, str], list[End]] = defaultdict(list)
+    for end, linked in evidence.ports():
+        node = evidence.facts[end.node]
+        subnets = {
+            address.network for function in linked.values() for address in function.interface.fixed
+        }
+        for name, other in node.interfaces.items():
+            in_use = other in node.lan_ports or (other.carrier and name not in node.fabric_names)
+            taken = {address.network for address in other.routable if in_use}
+            for key in sorted(
+                (ours, theirs, name)
+                for ours in subnets
+                for theirs in taken
+                if ours.overlaps(theirs)
+            ):
+                found[key].append(end)
+    for (ours, theirs, name), ends in found.items():
+        summary = (
+            f"The fabric's subnet {ours} collides with {theirs}, the network of {name} on"
+            f" {listed(nodes_of(ends))}."
+        )
+        fix = f"{OTHER_SUBNETS} Leave {name} as it is."
+        yield finding("fail" if theirs.subnet_of(ours) else "warn", ends, summary, fix, "apply")
+
+
+@check(
+    "address.ipv6",
+    "No half takes an IPv6 address from a router.",
+    "Such addresses come and go, and each change rewrites the GID table under a running model.",
+    rule="Warns when a cabled half has a global IPv6 address with a limited lifetime.",
+    source=OWNERS,
+)
+def advertised(evidence: Evidence) -> Iterator[Result]:
+    for end, linked in evidence.ports():
+        learnt = [
+            address for function in linked.values() for address in function.interface.advertised
+        ]
+        if learnt:
+            yield needs_apply(
+                "warn", [end], f"{end} has taken the IPv6 address {listed(learnt)} from a router."
+            )
+
+
+def _has_table_on_a_switch(evidence: Evidence) -> bool:
+    return any(
+        evidence.on_switch(end) and arp.TABLE in evidence.facts[end.node].raw.files
+        for end, _ in evidence.ports()
+    )
+
+
+@check(
+    "arp.uplink",
+    "No LAN port has answered ARP for a fabric address.",
+    "A peer that takes that answer sends its RDMA and jumbo frames to the LAN port, which drops"
+    " them.",
+    ("ping.jumbo", "bandwidth", "latency"),
+    _has_table_on_a_switch,
+    rule=(
+        "Warns of a LAN port with arp_ignore=0 once a lease or an ARP entry shows that the fabric's"
+        " switch carries its network."
+    ),
+    source=OWN,
+)
+def answering(evidence: Evidence) -> Iterator[Result]:
+    for name, ports in lan.answering_ports(evidence.wiring, evidence.facts).items():
+        ends = [end for end in evidence.wiring.ends if end.node == name and evidence.on_switch(end)]
+        summary = (
+            f"The fabric's switch also carries the LAN, where {listed(ports)} on {name} answers for"
+            " fabric addresses."
+        )
+        if set(ports) <= set(lan.ports_to_restrict(evidence.facts[name])):
+            yield needs_apply("warn", ends, summary)
+        else:
+            fix = (
+                "Give the LAN its own switch or VLAN. The port stays as it is, since it answers for"
+                " other addresses."
+            )
+            yield finding("warn", ends, summary, fix)

@@ -1,0 +1,158 @@
+"""Is each link whole and at full speed?"""
+
+from collections.abc import Iterator
+
+from cluster.network.wiring import End
+from cluster.nodes.facts.network import ethtool
+from cluster.results import Result
+from cluster.text import listed
+from cluster.validation.checks.check import TRAFFIC, check, finding
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.checks.sources import GUIDE, NVIDIA, OWNERS
+
+FULL_SPEED_MBPS = 200_000
+
+
+@check(
+    "link.halves",
+    "Both halves of every cabled port are up, with an active RDMA device.",
+    "Each half carries only about 110 Gb/s, and NCCL needs their RDMA devices.",
+    ("address", "route", "mtu", "gid", *TRAFFIC),
+    rule="Fails when one half has no carrier, or its RDMA device is absent or not ACTIVE.",
+    source=GUIDE,
+)
+def halves_up(evidence: Evidence) -> Iterator[Result]:
+    for end, linked in evidence.ports():
+        for half in end.halves:
+            function = evidence.function(half)
+            if function and half not in linked:
+                summary = f"{half} ({function.name}) is down while its twin is up."
+                yield finding(
+                    "fail",
+                    [end],
+                    summary,
+                    f"Apply the network plan again, or reboot {end.node}.",
+                    "apply",
+                )
+            elif function and function.rdma_active is None:
+                yield finding(
+                    "unknown", [end], f"The state of {function.rdma}, on {half}, could not be read."
+                )
+            elif function and not function.rdma_active:
+                state = (
+                    f"{function.rdma} is not active" if function.rdma else "it has no RDMA device"
+                )
+                fix = f"On {end.node}, run `sudo modprobe mlx5_ib`, or reboot it."
+                yield finding("fail", [end], f"{half} has a link, but {state}.", fix, "reboot")
+
+
+@check(
+    "link.speed",
+    "Every link runs at 200G.",
+    "The slowest link sets the pace of every collective.",
+    ("bandwidth", "link.fec"),
+    rule="Fails below 200,000 Mb/s. The number of lanes does not matter.",
+    source=f"{NVIDIA}; {GUIDE}",
+)
+def speed(evidence: Evidence) -> Iterator[Result]:
+    for cable, _ in evidence.cables():
+        speeds = {
+            half: function.speed_mbps for half, function in evidence.linked(*cable.ends).items()
+        }
+        slowest = min(filter(None, speeds.values()), default=FULL_SPEED_MBPS)
+        if slowest < FULL_SPEED_MBPS:
+            fix = (
+                "Reseat the cable and reboot. If it stays slow, use a 200G cable such as Amphenol"
+                " NJAAKK-N911."
+            )
+            if cable.switch:
+                fix = (
+                    "On the switch, turn auto-negotiation off for that port and force 200G"
+                    " (200G-baseCR4)."
+                )
+            summary = (
+                f"The link from {cable} runs at a speed of {slowest / 1000:g}G instead of 200G."
+            )
+            yield finding("fail", cable.ends, summary, fix)
+        elif unread := [half for half, speed in speeds.items() if speed is None]:
+            yield finding(
+                "unknown", cable.ends, f"The speed of {listed(unread)} could not be read."
+            )
+
+
+def _reports(evidence: Evidence, option: str) -> dict[End, str]:
+    names = ((end, ethtool.report_name(end.port, option)) for end, _ in evidence.ports())
+    return {end: evidence.facts[end.node].raw.stdout(name) or "" for end, name in names}
+
+
+@check(
+    "link.fec",
+    "Every link corrects errors with RS FEC.",
+    "At 200G a copper cable flips millions of bits, and only Reed-Solomon correction mends them.",
+    ("link.flaps", "link.errors"),
+    rule=(
+        "Warns when a port is forced to another mode, or a cable's ends differ. Auto with none"
+        " active is information."
+    ),
+    source=f"{OWNERS}: forcing RS on such a link did not change its bandwidth",
+)
+def fec(evidence: Evidence) -> Iterator[Result]:
+    modes = {
+        end: ethtool.parse_fec(report) for end, report in _reports(evidence, "--show-fec").items()
+    }
+    for _, ends in evidence.cables():
+        known = {end: mode for end in ends if (mode := modes[end])}
+        words = listed(
+            f"{end} has {mode.active} (set to {mode.configured})" for end, mode in known.items()
+        )
+        forced = [
+            end
+            for end, mode in known.items()
+            if not {"auto", "rs"} & set(mode.configured.lower().split())
+        ]
+        other = [end for end, mode in known.items() if "RS" not in mode.active.split()]
+        odd = [end for end in other if end in forced] or (other if len(other) < len(known) else [])
+        if odd:
+            interface = next(iter(evidence.linked(odd[0]).values())).name
+            fix = f"On {odd[0].node}, run `sudo ethtool --set-fec {interface} encoding rs`."
+            yield finding(
+                "warn", [*odd, *ends], f"A link lacks RS error correction (FEC): {words}.", fix
+            )
+        elif other:
+            yield finding(
+                "info", ends, f"No RS FEC is reported: {words}. Healthy links have shown this too."
+            )
+    unread = [end for end, mode in modes.items() if not mode]
+    if unread:
+        yield finding("skip", unread, f"ethtool does not give the FEC mode of {listed(unread)}.")
+
+
+@check(
+    "link.cable",
+    "Every cable is a part that is known to work.",
+    "Another part may work as well: the measured bandwidth decides.",
+    rule=(
+        "Information unless it is one of"
+        f" {', '.join((*ethtool.APPROVED_CABLES, *ethtool.REPORTED_CABLES))}."
+    ),
+    source=f"NVIDIA's user guide for the first three; {OWNERS}",
+)
+def cable_part(evidence: Evidence) -> Iterator[Result]:
+    modules = {
+        end: ethtool.parse_module(report) for end, report in _reports(evidence, "-m").items()
+    }
+    unread = []
+    for cable, ends in evidence.cables():
+        module = next((modules[end] for end in ends if modules[end].part), None)
+        if not module:
+            unread += ends
+        elif not module.is_known:
+            summary = (
+                f"The cable from {cable} is {module.vendor} {module.part}, which is not on NVIDIA's"
+                " list."
+            )
+            yield finding("info", ends, summary, "Measure it with a full validation.")
+    if unread:
+        yield finding(
+            "skip", unread, f"The label of the cable in {listed(unread)} could not be read."
+        )

@@ -1,0 +1,58 @@
+"""Do the ends of every link agree on the MTU?"""
+
+from collections.abc import Iterator
+
+from cluster.network.plan import JUMBO_MTU
+from cluster.results import Result, Status
+from cluster.text import listed
+from cluster.validation.checks.check import check, finding, needs_apply
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.checks.sources import GUIDE, NVIDIA, OWNERS
+
+
+@check(
+    "mtu.match",
+    "The ends of every link have the same MTU.",
+    "RoCE falls back to the smaller size without a word, and larger frames are dropped.",
+    ("mtu", "ping.jumbo", "bandwidth"),
+    rule="Fails when the halves on one link differ. Warns when they agree, but not with the plan.",
+    source=f"{GUIDE}; {OWNERS}",
+)
+def match(evidence: Evidence) -> Iterator[Result]:
+    for segment, linked in evidence.segments():
+        sizes = {half: function.interface.mtu for half, function in linked.items()}
+        # Where nothing is planned, the commonest size is right, and of two equally common the larger.
+        usual = max(sizes.values(), key=lambda size: (list(sizes.values()).count(size), size))
+        wanted = evidence.plan.mtu if evidence.plan else usual
+        odd = [half for half, size in sizes.items() if size != wanted]
+        if odd:
+            ends = list(dict.fromkeys(half.end for half in odd))
+            right = listed(dict.fromkeys(half.node for half in sizes if half.end not in ends))
+            whole = len(odd) == 2 * len(ends)
+            summary = (
+                f"{listed(ends if whole else odd)}"
+                f" {'have' if (ends if whole else odd)[1:] else 'has'} MTU "
+            )
+            summary += f"{listed(sorted({sizes[half] for half in odd}))}; "
+            summary += f"it is {wanted} on {right}." if right else f"it should be {wanted}."
+            status: Status = "fail" if len(set(sizes.values())) > 1 else "warn"
+            yield needs_apply(status, [*ends, *(() if segment.switched else segment.ends)], summary)
+
+
+@check(
+    "mtu.jumbo",
+    f"The fabric uses jumbo frames (MTU {JUMBO_MTU}).",
+    "Without them, one half moves 92 Gb/s instead of 111.",
+    rule=f"Information below MTU {JUMBO_MTU}.",
+    source=NVIDIA,
+)
+def jumbo(evidence: Evidence) -> Iterator[Result]:
+    small = {half: f.interface.mtu for half, f in evidence.linked(*evidence.wiring.ends).items()}
+    small = {half: size for half, size in small.items() if size < JUMBO_MTU}
+    if small:
+        ends = list(dict.fromkeys(half.end for half in small))
+        summary = (
+            f"Jumbo frames are off on {listed(ends)}: the MTU is"
+            f" {listed(sorted(set(small.values())))}."
+        )
+        yield finding("info", ends, summary, f"For full speed, apply a plan with MTU {JUMBO_MTU}.")

@@ -1,0 +1,96 @@
+"""Is the NIC's way into the machine sound?"""
+
+from collections.abc import Iterator
+
+from cluster.nodes.facts.network import sysfs
+from cluster.nodes.facts.network.sysfs import FULL_PCIE
+from cluster.nodes.facts.system import kernel_log
+from cluster.results import Result
+from cluster.text import counted, listed
+from cluster.validation.checks.check import always, check, finding
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.checks.sources import forum, github
+
+
+def _has_nic(evidence: Evidence) -> bool:
+    return any(node.functions for node in evidence.facts.values())
+
+
+@check(
+    "pcie.link",
+    "Both PCIe links of every NIC run at x4 and 32 GT/s.",
+    "That half then moves half as much or less, while the link still shows 200G.",
+    ("bandwidth",),
+    _has_nic,
+    rule=(
+        "Warns below x4 or 32 GT/s. The GPU's own Gen1 x1 reading is normal, and is not looked at."
+    ),
+    source=forum(367853),
+)
+def width_and_speed(evidence: Evidence) -> Iterator[Result]:
+    for name, node in evidence.facts.items():
+        # The two ports share each PCIe link.
+        sides = {function.side: function for function in reversed(node.functions.values())}
+        links = {
+            side: sysfs.pcie_link(node.raw, function) for side, function in sorted(sides.items())
+        }
+        narrow = [
+            f"half {side} ({sides[side].pci}) runs at x{link.width} and {link.gigatransfers:g} GT/s"
+            for side, link in links.items()
+            if link
+            and (link.width < FULL_PCIE.width or link.gigatransfers < FULL_PCIE.gigatransfers)
+        ]
+        if narrow:
+            summary = (
+                f"On {name}, the PCIe link of {listed(narrow)}, where the full width and speed are"
+                " x4 and 32."
+            )
+            fix = (
+                f"Unplug {name} from the mains for a minute. If it stays so, open a case with its"
+                " vendor."
+            )
+            yield finding("warn", [name], summary, fix)
+        elif not all(links.values()):
+            yield finding(
+                "unknown", [name], f"The PCIe width and speed of {name}'s NIC could not be read."
+            )
+
+
+@check(
+    "pcie.errors",
+    "No NIC has logged a fatal PCIe error.",
+    "Such errors have locked up a node while it served. One owner blames heat; that is unproven.",
+    applies=always,
+    rule=(
+        "Warns of a fatal AER line for the NIC in this boot or the last. Correctable errors are"
+        " normal."
+    ),
+    source=github("MiaAI-Lab/DeepSeek-v4-Flash-DSpark-2x-DGX-Spark", 146),
+)
+def fatal_errors(evidence: Evidence) -> Iterator[Result]:
+    for name, node in evidence.facts.items():
+        for command, when in (
+            (kernel_log.THIS_BOOT, "since it booted"),
+            (kernel_log.LAST_BOOT, "before its reboot"),
+        ):
+            errors = kernel_log.fatal_errors(
+                kernel_log.parse_kernel_log(node.raw.stdout(command) or "")
+            )
+            if errors:
+                lines = counted(len(errors), "line")
+                summary = (
+                    f"{name}'s NIC had a fatal PCIe error {when} ({lines}): {errors[0].line[:200]}"
+                )
+                fix = (
+                    f"Give {name} more air, and unplug it from the mains for a minute. If it"
+                    " recurs, try `sudo nvidia-smi -lgc 0,2000`, and open a case with its vendor."
+                )
+                yield finding("warn", [name], summary, fix)
+                break
+    silent = [
+        name for name, node in evidence.facts.items() if not kernel_log.of_this_boot(node.raw)
+    ]
+    if silent:
+        yield finding(
+            "skip", silent, f"No kernel log on {listed(silent)} to search for PCIe errors."
+        )

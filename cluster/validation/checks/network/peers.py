@@ -1,0 +1,204 @@
+"""Can the members connect to each other, as the ranks of a model and other people's launchers do?"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import permutations
+
+from cluster.network.probing import probes
+from cluster.network.probing.probes import Dial
+from cluster.nodes.facts.network import firewall
+from cluster.nodes.facts.ssh import ssh_keys
+from cluster.results import Result, Status
+from cluster.text import last_line, listed
+from cluster.validation.checks.check import check, finding
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.checks.sources import GUIDE, NVIDIA, github
+
+
+def _blocked(evidence: Evidence, dials: list[Dial]) -> Iterator[tuple[list[str], list[Dial]]]:
+    """The fewest nodes that account for the connections that failed, each with those."""
+    outputs = {dial: evidence.facts[dial.near].raw.commands.get(dial.name) for dial in dials}
+    left = [dial for dial, output in outputs.items() if output and not output.ok]
+    failed = {(dial.source, dial.target) for dial in left}
+    # A filter that keeps no state also drops the answers to its own node's calls, so both ways fail.
+    suspects = {d: {d.far, d.near} if (d.target, d.source) in failed else {d.far} for d in left}
+    filters = {
+        name: bool(firewall.inbound_filter(node.raw)) for name, node in evidence.facts.items()
+    }
+    while left:
+        counts = Counter(name for dial in left for name in suspects[dial])
+        worst = max((filters[name], count) for name, count in counts.items())
+        nodes = sorted(name for name, count in counts.items() if (filters[name], count) == worst)
+        yield nodes, [dial for dial in left if suspects[dial] & set(nodes)]
+        left = [dial for dial in left if not suspects[dial] & set(nodes)]
+
+
+def _firewall(evidence: Evidence, status: Status, nodes: list[str], dials: list[Dial]) -> Result:
+    dial = next(dial for dial in dials if dial.far in nodes)
+    filters = sorted({firewall.inbound_filter(evidence.facts[name].raw) for name in nodes} - {""})
+    cause = (
+        f"A firewall on {listed(nodes)} ({listed(filters)})"
+        if filters
+        else f"Likely a firewall on {listed(nodes)}"
+    )
+    summary = (
+        f"{cause} blocks TCP on dynamic ports: {dial.near} cannot connect to "
+        f"{'itself' if dial.far == dial.near else dial.far} at {dial.target} "
+        f"({evidence.facts[dial.near].raw.commands[dial.name].err})."
+    )
+    held = (
+        address
+        for name in nodes
+        for one in evidence.facts[name].interfaces.values()
+        for address in one.routable
+    )
+    subnets = sorted(
+        {address.network for address in held if any(d.target in address.network for d in dials)}
+    )
+    fix = f"In the firewall of {listed(nodes)}, allow all TCP from {listed(subnets)}."
+    if filters in ([], ["ufw"]):
+        fix += f" With ufw: `{'; '.join(f'sudo ufw allow from {subnet}' for subnet in subnets)}`."
+    ends = [end for dial in dials for end in dial.ends if end.node in nodes]
+    return finding(status, ends or nodes, summary, fix)
+
+
+def _dials(evidence: Evidence, on_fabric: bool) -> list[Dial]:
+    return [dial for dial in evidence.probes.dials if bool(dial.ends) == on_fabric]
+
+
+def _untried(evidence: Evidence, dials: list[Dial], status: Status) -> Iterator[Result]:
+    missed = [dial.far for dial in dials if dial.name not in evidence.facts[dial.near].raw.commands]
+    if missed:
+        yield finding(
+            status,
+            missed,
+            f"TCP connections to {listed(dict.fromkeys(missed))} could not be tried.",
+        )
+
+
+@check(
+    "tcp.fabric",
+    "Every member accepts TCP on dynamic ports over the fabric, also from itself.",
+    "Ranks find each other on ports that are chosen at start, so a launch hangs while ping and SSH"
+    " work.",
+    ("tcp", "ssh.login", "bandwidth", "latency"),
+    lambda evidence: bool(_dials(evidence, on_fabric=True)),
+    rule=(
+        "Fails when a connection to a freshly opened port is refused, or takes over"
+        f" {probes.DIAL_SECONDS:g} s."
+    ),
+    source=GUIDE,
+)
+def over_fabric(evidence: Evidence) -> Iterator[Result]:
+    # Where not even a ping arrives, TCP is not the trouble.
+    silent = {path.dial for path in evidence.probes.paths if path.is_silent(evidence.facts)}
+    dials = [dial for dial in _dials(evidence, on_fabric=True) if dial not in silent]
+    yield from (
+        _firewall(evidence, "fail", nodes, failed) for nodes, failed in _blocked(evidence, dials)
+    )
+    yield from _untried(evidence, dials, "unknown")
+
+
+@check(
+    "tcp.management",
+    "Every member accepts TCP on dynamic ports over management.",
+    "Where no one subnet joins all members, as on a ring, their ranks meet over management.",
+    applies=lambda evidence: bool(_dials(evidence, on_fabric=False)),
+    rule=(
+        "The same, between members whose management is in one subnet. Warns on a ring; otherwise"
+        " information."
+    ),
+    source=f"{GUIDE}; {github('eugr/spark-vllm-docker', 252)}",
+)
+def over_management(evidence: Evidence) -> Iterator[Result]:
+    dials, needed = _dials(evidence, on_fabric=False), evidence.wiring.layout == "ring"
+    for nodes, failed in _blocked(evidence, dials):
+        yield _firewall(evidence, "warn" if needed else "info", nodes, failed)
+    yield from _untried(evidence, dials, "unknown" if needed else "skip")
+
+
+def _pairs(pairs: list[tuple[str, str]]) -> str:
+    words = [f"{near} to {far}" for near, far in pairs]
+    return listed([*words[:3], f"{len(words) - 3} more"] if words[4:] else words)
+
+
+@check(
+    "ssh.keys",
+    "Every member holds a key that the others accept.",
+    "Patchbay does not need it, but mpirun, rsync and other launchers do.",
+    ("ssh.login",),
+    lambda evidence: len(evidence.facts) > 1,
+    rule=(
+        "Reads public keys and authorized_keys. Warns if what Patchbay set up is broken; otherwise"
+        " information."
+    ),
+    source=NVIDIA,
+)
+def keys(evidence: Evidence) -> Iterator[Result]:
+    raws = {name: node.raw for name, node in evidence.facts.items()}
+    shut = [
+        (near, far)
+        for near, far in permutations(raws, 2)
+        if not ssh_keys.admits(raws[far], raws[near])
+    ]
+    introduced = {name for name in raws if ssh_keys.was_introduced(name, raws)}
+    broken = [pair for pair in shut if introduced >= set(pair)]
+    if broken:
+        at = [far if ssh_keys.has_own_key(raws[near]) else near for near, far in broken]
+        summary = (
+            f"Node-to-node SSH is broken from {_pairs(broken)}: a key is gone or no longer"
+            " accepted."
+        )
+        yield finding(
+            "warn",
+            at,
+            summary,
+            "Apply the network plan again: it also hands out the keys.",
+            "apply",
+        )
+    elif shut:
+        summary = f"Node-to-node SSH is not set up from {_pairs(shut)}."
+        fix = "Applying a network plan sets it up."
+        yield finding("info", (name for pair in shut for name in pair), summary, fix, "apply")
+
+
+def _logins(evidence: Evidence) -> list[tuple[str, str]]:
+    pairs = permutations(evidence.facts, 2)
+    return [
+        (near, far)
+        for near, far in pairs
+        if ssh_keys.login_name(far) in evidence.facts[near].raw.commands
+    ]
+
+
+@check(
+    "ssh.login",
+    "Members log in to each other without a password.",
+    "Patchbay does not need it, but mpirun, rsync and other launchers do.",
+    applies=lambda evidence: bool(_logins(evidence)),
+    rule=(
+        "Full run: logs in wherever the keys allow. Warns of a failure with Patchbay's keys;"
+        " otherwise information."
+    ),
+    source=NVIDIA,
+)
+def logins(evidence: Evidence) -> Iterator[Result]:
+    facts = evidence.facts
+    outputs = {
+        (near, far): facts[near].raw.commands[ssh_keys.login_name(far)]
+        for near, far in _logins(evidence)
+    }
+    failed = [pair for pair, output in outputs.items() if not output.ok]
+    if failed:
+        # The owner's own key may need a passphrase or an agent, which this login does not have.
+        ours = any(
+            ssh_keys.has_own_key(facts[near].raw) and ssh_keys.has_own_key(facts[far].raw)
+            for near, far in failed
+        )
+        common = sorted(set(facts).intersection(*failed)) or [far for _, far in failed]
+        summary = f"SSH fails from {_pairs(failed)}: {last_line(outputs[failed[0]].err)}"
+        fix = (
+            "Apply the network plan again. If that does not help, look at sshd's log and the modes"
+            " of ~/.ssh."
+        )
+        yield finding("warn" if ours else "info", common, summary, fix, "apply")

@@ -1,0 +1,244 @@
+"""Does every cable carry what it should? Slow is a failure: every status tool shows a throttled link as healthy."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cluster.network.probing.fault_location import culprits
+from cluster.network.probing.schedule import SLOW_MICROSECONDS
+from cluster.network.wiring import End
+from cluster.nodes.facts.network.congestion import RESENDS
+from cluster.nodes.facts.system import kernel_log
+from cluster.results import Result
+from cluster.text import listed
+from cluster.validation.checks import slow_readings
+from cluster.validation.checks.check import check, finding, nodes_of
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.checks.measurements import Flow
+from cluster.validation.checks.slow_readings import HEALTHY, USABLE
+from cluster.validation.checks.sources import GUIDE, NVIDIA, OWN, OWNERS, forum
+from cluster.validation.checks.speed.counters import DROPS_A_CHANGE, growth
+
+RECORDED = "bandwidth.recorded"
+
+
+def is_slow_link(result: Result) -> bool:
+    """Say whether this is a slow reading, of this run or on record from an earlier one."""
+    return result.check in ("bandwidth", RECORDED) and result.status in ("fail", "warn")
+
+
+def _measured(evidence: Evidence) -> list[Flow]:
+    return [flow for flow in evidence.flows or () if flow.gbps is not None]
+
+
+def _place(evidence: Evidence, ends: tuple[End, ...]) -> str:
+    if len(ends) == 1:
+        return f"The link from {evidence.wiring.cable_at(ends[0])}"
+    nodes = nodes_of(ends)
+    if len(nodes) == 1:
+        return f"Every link of {nodes[0]}"
+    if all(map(evidence.on_switch, ends)):
+        return f"The way through the switch between {listed(nodes)}"
+    return (
+        f"The link between {listed(ends)}"
+        if len(ends) == 2
+        else f"Every link between {listed(nodes)}"
+    )
+
+
+def _blamed(evidence: Evidence, slow: list[Flow]) -> Iterator[tuple[tuple[End, ...], list[Flow]]]:
+    """First the nodes whose NIC is slow by itself: on a pair, no pattern can tell which end it is."""
+    tested = {flow.ends for flow in _measured(evidence)}
+    for node in (
+        name for name, gbps in evidence.loopback.items() if slow_readings.is_throttled(gbps)
+    ):
+        own = [flow for flow in _measured(evidence) if node in nodes_of(flow.ends)]
+        if own:
+            yield tuple(sorted({end for flow in own for end in flow.ends if end.node == node})), own
+            slow = [flow for flow in slow if flow not in own]
+    for ends in culprits(evidence.wiring, tested, {flow.ends for flow in slow}):
+        yield ends, [flow for flow in slow if flow.ends & set(ends)]
+
+
+@check(
+    "bandwidth",
+    "Every cable carries its full bandwidth each way.",
+    "In tensor parallel, the slowest link sets the pace of every token.",
+    ("latency", "rdma.resent", "cables.hotplug", "congestion"),
+    lambda evidence: bool(evidence.flows),
+    rule=(
+        f"Full run: ib_write_bw on both halves at once. Fails below {USABLE} Gb/s; with jumbo"
+        f" frames, warns below {HEALTHY}. The likely cause is taken from the readings below."
+    ),
+    source=f"NVIDIA Sync passes {HEALTHY}; {NVIDIA} want {USABLE} of NCCL; {GUIDE} measures 196",
+)
+def bandwidth(evidence: Evidence) -> Iterator[Result]:
+    troubles = {
+        (flow.ends, flow.trouble): flow
+        for flow in reversed(evidence.flows or ())
+        if flow.gbps is None
+    }
+    for flow in reversed(troubles.values()):
+        summary = (
+            f"The bandwidth between {flow.source} and {flow.target} could not be measured:"
+            f" {flow.trouble}"
+        )
+        yield finding(
+            "unknown", [flow.source, flow.target], summary, "Mend that, and validate again."
+        )
+    slow = [flow for flow in _measured(evidence) if slow_readings.falls_short(evidence, flow)]
+    for ends, flows in _blamed(evidence, slow):
+        worst = min(flows, key=lambda flow: flow.gbps or 0)
+        reading = slow_readings.reading_of(worst, evidence.on_switch(worst.source))
+        figures = [" + ".join(f"{gbps:.1f}" for gbps in worst.halves.values())]
+        figures += (
+            [f"{listed(f'{gbps:.1f}' for gbps in worst.alone.values())} alone"]
+            if worst.alone
+            else []
+        )
+        figures += [
+            f"{name} rose by {worst.counters[name]:,}"
+            for name in RESENDS
+            if worst.counters.get(name)
+        ]
+        summary = (
+            f"{_place(evidence, ends)} is slow: {worst.gbps:.1f} Gb/s ({'; '.join(figures)}), "
+            f"where {HEALTHY} or more is healthy. {reading.cause}"
+        )
+        status = reading.status or ("fail" if (worst.gbps or 0) < USABLE else "warn")
+        yield finding(
+            status,
+            ends,
+            summary.strip(),
+            reading.fix.format(nodes=listed(nodes_of(ends))),
+            reading.repair,
+        )
+
+
+def _on_record(evidence: Evidence) -> list[Result]:
+    """Earlier slow readings of links that still exist, and have not been measured again."""
+    waiting = {end.key for end in evidence.wiring.ends} - {
+        end.key for flow in _measured(evidence) for end in flow.ends
+    }
+    slow = filter(is_slow_link, evidence.earlier)
+    accepted = (
+        replace(r, status="warn", accepted="")
+        for r in evidence.earlier
+        if r.check == RECORDED and r.accepted
+    )
+    return [result for result in (*slow, *accepted) if waiting & set(result.ends)]
+
+
+@check(
+    RECORDED,
+    "No link was slow when it was last measured.",
+    "A quick run cannot see a slow link, so it cannot clear one.",
+    ("rdma.resent", "cables.hotplug"),
+    lambda evidence: bool(_on_record(evidence)),
+    rule=(
+        "A link that a full run found slow keeps that fault or warning, until a full run measures"
+        " it again."
+    ),
+    source=OWN,
+)
+def recorded(evidence: Evidence) -> Iterator[Result]:
+    for result in _on_record(evidence):
+        if result.check != RECORDED:
+            fix = (
+                "If you have mended it since, measure again with a full validation. If not:"
+                f" {result.fix}"
+            )
+            result = replace(result, summary=f"At the last measurement: {result.summary}", fix=fix)
+        yield replace(result, check=RECORDED, why="", caused_by="")
+
+
+@check(
+    "latency",
+    f"Every link answers within {SLOW_MICROSECONDS} µs.",
+    "Every token waits for many small exchanges between the ranks.",
+    applies=lambda evidence: any(flow.gbps for flow in _measured(evidence)),
+    rule=f"Full run: warns when ib_write_lat's typical time is over {SLOW_MICROSECONDS} µs.",
+    source=f"eugr/spark-vllm-docker measures 1.47 µs on a direct cable; the threshold is {OWN}",
+)
+def latency(evidence: Evidence) -> Iterator[Result]:
+    times = {
+        flow.ends: flow.latency_us for flow in _measured(evidence) if flow.latency_us is not None
+    }
+    slow = {pair: time for pair, time in times.items() if time > SLOW_MICROSECONDS}
+    for ends in culprits(evidence.wiring, set(times), set(slow)):
+        worst = max(time for pair, time in slow.items() if pair & set(ends))
+        summary = (
+            f"{_place(evidence, ends)} has a latency of {worst:.1f} µs, where 1.5 to 3 is usual."
+        )
+        fix = (
+            "Stop other work and measure again. On a switch, check that its chip forwards these"
+            " ports, not its CPU."
+        )
+        yield finding("warn", ends, summary, fix)
+    missed = [flow for flow in _measured(evidence) if flow.latency_trouble]
+    if missed:
+        ends = tuple(end for flow in missed for end in (flow.source, flow.target))
+        yield finding(
+            "unknown", ends, f"Latency could not be measured: {missed[0].latency_trouble}"
+        )
+
+
+@check(
+    "cables.hotplug",
+    "No cable was plugged in after boot.",
+    "That often leaves each half at 13 Gb/s until a reboot, while every status tool shows a healthy"
+    " link.",
+    rule=(
+        f"Warns of a cable event in the kernel log over {kernel_log.BOOT_SECONDS} s after boot or,"
+        " without a log, of a cable that Patchbay saw appear. Information once the node's links"
+        " have measured healthy."
+    ),
+    source=f"{forum(370035)}; {OWNERS}",
+)
+def hotplug(evidence: Evidence) -> Iterator[Result]:
+    logs = {name: kernel_log.of_this_boot(node.raw) for name, node in evidence.facts.items()}
+    late = [
+        name
+        for name, log in logs.items()
+        if (kernel_log.late_plugs(log) if log else name in evidence.replugged)
+    ]
+    doubtful = [name for name in late if not _proven(evidence, name)]
+    if doubtful:
+        summary = (
+            f"A cable was plugged into {listed(doubtful)} while running, so the link may be"
+            " throttled."
+        )
+        fix = f"Reboot {listed(doubtful)} with the cables in, or measure with a full validation."
+        yield finding("warn", doubtful, summary, fix, "reboot")
+    proven = [name for name in late if name not in doubtful]
+    if proven:
+        yield finding(
+            "info",
+            proven,
+            f"A cable was plugged into {listed(proven)} while running, and measured healthy.",
+        )
+    silent = [name for name, log in logs.items() if not log and name not in late]
+    if silent:
+        yield finding(
+            "skip", silent, f"No kernel log on {listed(silent)} to tell when its cables went in."
+        )
+
+
+def _proven(evidence: Evidence, node: str) -> bool:
+    """Measured healthy in this run, or in an earlier one with no drop since but those of an apply."""
+    own = [flow for flow in evidence.flows or () if node in nodes_of(flow.ends)]
+    if own:
+        return not any(
+            flow.gbps is None or slow_readings.falls_short(evidence, flow) for flow in own
+        )
+    drops = (
+        growth(evidence, end, "carrier_down_count", min)
+        for end, _ in evidence.ports()
+        if end.node == node
+    )
+    cleared = any(
+        r.check == "cables.hotplug" and r.status == "info" and node in r.nodes
+        for r in evidence.earlier
+    )
+    return cleared and all(
+        one and one.rise <= DROPS_A_CHANGE * evidence.own_changes for one in drops
+    )

@@ -1,0 +1,176 @@
+"""Says what pasted tool output or a log means. A new kind is one reader in `kinds`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+from cluster.results import WORST_FIRST, Problem, Result, Verdict, causes_first, verdict_of
+from cluster.text import decode
+from cluster.validation.explain import wrapping
+from cluster.validation.explain.kind import Kind, Values, said
+from cluster.validation.explain.kinds import KINDS
+from cluster.validation.explain.logs import fold, is_named
+from cluster.validation.explain.paste import Section, sections
+
+MAX_CHARACTERS = 1_000_000
+MAX_BYTES = 2 * MAX_CHARACTERS + 2  # as UTF-16
+MAX_LINES = 20_000
+MAX_OUTPUTS = 200
+MAX_RESULTS = 40  # of one output
+MAX_SUMMARY = 900
+
+_LESS = "Give it the part that matters, such as the last 2,000 lines of a log."
+
+
+class Part(NamedTuple):
+    kind: Kind
+    host: str
+    values: Values
+    results: list[Result]
+    leads: bool = False
+
+    def to_json(self) -> dict[str, Any]:
+        verdict = verdict_of(self.results)
+        return {
+            "kind": self.kind.name,
+            "host": self.host or None,
+            "verdict": verdict,
+            "values": self.values,
+        }
+
+
+@dataclass(frozen=True)
+class Explanation:
+    parts: list[Part]  # the gravest first
+    unread: list[Result]
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.results) if self.parts else "error"
+
+    @property
+    def results(self) -> list[Result]:
+        several_hosts = len({part.host for part in self.parts}) > 1
+        found = (
+            (
+                replace(result, summary=f"{part.host}: {result.summary}")
+                if several_hosts and part.host
+                else result
+            )
+            for part in self.parts
+            for result in part.results
+        )
+        return fold(dict.fromkeys([*found, *self.unread]))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "verdict": self.verdict,
+            "results": [result.to_json() for result in self.results],
+            "kind": self.parts[0].kind.name if self.parts else "unknown",
+            "values": self.parts[0].values if self.parts else {},
+            "parts": [part.to_json() for part in self.parts],
+        }
+
+
+def explain(paste: str | bytes) -> Explanation:
+    """Never raises for what it is given: text that it cannot read has the verdict `error`."""
+    try:
+        return _explain(paste)
+    except Problem as problem:
+        return Explanation([], [problem.result])
+
+
+def _explain(paste: str | bytes) -> Explanation:
+    text = decode(paste) if isinstance(paste, bytes) and len(paste) <= MAX_BYTES else paste
+    if isinstance(text, bytes) or len(text) > MAX_CHARACTERS:
+        raise Problem(
+            "explain.size", f"The text is longer than {MAX_CHARACTERS:,} characters.", _LESS
+        )
+    if max(text.count("\n"), text.count("\r")) > MAX_LINES:
+        raise Problem("explain.size", f"The text is longer than {MAX_LINES:,} lines.", _LESS)
+    if not text.strip():
+        raise Problem(
+            "explain.empty", "There is no text to explain.", "Give it a tool's output or a log."
+        )
+    parts: list[Part] = []
+    unread = []
+    for count, section in enumerate(sections(text), 1):
+        found = _best_reading(section)
+        parts += found
+        if max(count, len(parts)) > MAX_OUTPUTS:
+            raise Problem("explain.size", f"The text holds more than {MAX_OUTPUTS} outputs.", _LESS)
+        if section.command and section.text and not found:
+            summary = (
+                f"The output of `{section.command.removeprefix('sudo ').split(' ')[0]}` is not"
+                " recognised."
+            )
+            unread.append(
+                said("info", "explain.unrecognised", f"{summary} The verdict leaves it out.")
+            )
+    if not parts:
+        fix = (
+            "Paste more of it, or the output of a tool such as ibdev2netdev, ethtool, ib_write_bw"
+            " or dmesg."
+        )
+        raise Problem(
+            "explain.unrecognised", "This text is not recognised as a tool's output or a log.", fix
+        )
+    return Explanation(sorted(parts, key=_gravity), unread)
+
+
+def _best_reading(section: Section) -> list[Part]:
+    """Read the section as it came, and with wrapped lines joined again. Keep the reading that found the most."""
+    forms = dict.fromkeys(tuple(section.cleaned(way)) for way in wrapping.ways_to_read(section.raw))
+    readings = [
+        list(islice((part for each in form for part in _parts(each)), MAX_OUTPUTS + 1))
+        for form in forms
+    ]
+    lengths = [sum(each.raw.count("\n") for each in form) for form in forms]
+    if max(lengths) - min(lengths) < wrapping.BEYOND_DOUBT:  # then no guess may hide a failure
+        readings = [parts for parts in readings if any(map(_is_failed_log, parts))] or readings
+    return max(readings, key=_yield_of)
+
+
+def _is_failed_log(part: Part) -> bool:
+    return bool(part.values.get("faults")) and verdict_of(part.results) == "fail"
+
+
+def _yield_of(parts: list[Part]) -> int:
+    """How many values were read, and how many faults were named."""
+    figures = [
+        value
+        for part in parts
+        for name, value in part.values.items()
+        if name not in ("faults", "error")
+    ]
+    named = {result.key for part in parts for result in part.results if is_named(result)}
+    return _count(figures) + len(named)
+
+
+def _count(value: object) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_count, value.values() if isinstance(value, dict) else value))
+    return int(value is not None and value is not False and value != "")
+
+
+def _parts(section: Section) -> Iterator[Part]:
+    for kind in KINDS:
+        for values, results, leads in kind.readings(section):
+            shown = causes_first(dict.fromkeys(results))[:MAX_RESULTS]
+            yield Part(
+                kind, section.host, values, [_on(section.host, result) for result in shown], leads
+            )
+
+
+def _on(host: str, result: Result) -> Result:
+    cause = result.caused_by and result.caused_by + host  # a key ends with its nodes
+    return replace(
+        result, nodes=(host,) if host else (), summary=result.summary[:MAX_SUMMARY], caused_by=cause
+    )
+
+
+def _gravity(part: Part) -> list[int]:
+    counts = Counter(result.status for result in part.results if result.is_problem)
+    return [not counts["fail"], not part.leads, *(not counts[status] for status in WORST_FIRST)]

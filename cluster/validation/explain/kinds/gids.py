@@ -1,0 +1,69 @@
+"""GID tables."""
+
+from ipaddress import IPv4Interface
+
+from cluster.nodes.facts.network.rdma import parse_gids
+from cluster.text import listed
+from cluster.validation.explain import ports
+from cluster.validation.explain.kind import Reading, kind, said
+from cluster.validation.explain.paste import Section
+
+UNPIN = "Leave NCCL_IB_GID_INDEX unset, or look the index up on each node before every launch."
+
+
+@kind(
+    "show_gids",
+    "GID table",
+    r"(?::[0-9a-fA-F]{4}){7}.{0,20} (?:v|RoCE v)[12]",
+    once=(r"^DEV PORT", r"^n_gids_found"),
+)
+def gids(section: Section) -> Reading | None:
+    table = parse_gids(section.text)
+    usable = list(
+        dict.fromkeys(
+            (gid.device, gid.slot, ipv4)
+            for gid in table
+            if gid.roce_version == 2 and (ipv4 := gid.ipv4)
+        )
+    )
+    values = {
+        "gids": len(table),
+        "roce_v2": [
+            {"device": device, "index": slot, "ipv4": ipv4} for device, slot, ipv4 in usable
+        ],
+    }
+    if not usable:
+        summary = (
+            "No RoCE v2 GID holds an IPv4 address, so NCCL has none to use. The fe80 ones are"
+            " always there."
+        )
+        return (
+            Reading(values, [said("warn", "gid.present", summary, ports.ADDRESS_IT)])
+            if table
+            else None
+        )
+    results = [
+        said(
+            "pass",
+            "gid.present",
+            f"{device or 'The device'} has its RoCE v2 GID for {ipv4} at index {slot}.",
+        )
+        for device, slot, ipv4 in usable
+    ]
+    slots = sorted({slot for _, slot, _ in usable})
+    if len(slots) > 1:
+        summary = (
+            f"The index is not always the same ({listed(slots)}), so one fixed index would be wrong"
+            " somewhere."
+        )
+        results.append(said("info", "gid.index", summary, UNPIN))
+    # The table has no prefix lengths. Every guide uses /24, so that is assumed.
+    addresses: dict[str, list[IPv4Interface]] = {gid.device: [] for gid in table}
+    for device, _, ipv4 in usable:
+        addresses[device].append(IPv4Interface(f"{ipv4}/24"))
+    used = ports.ports_up({device: bool(own) for device, own in addresses.items()})
+    in_use = {
+        device: own for device, own in addresses.items() if own or ports.port_of(device) in used
+    }
+    results += [result for result in ports.judge_addresses(in_use) if result.is_problem]
+    return Reading(values, results)

@@ -1,0 +1,74 @@
+"""The few cheap facts about a node whose change makes a verdict stale."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from cluster.nodes.facts.host import REBOOT_REQUIRED
+from cluster.nodes.facts.identity import BOOT_FILES, parse_boot
+from cluster.nodes.facts.network import nic
+from cluster.nodes.facts.network.ip import Interface
+from cluster.nodes.facts.raw import Raw, Request
+from cluster.validation.history.traits import DRIVER, VERSION_FILES, Traits, versions
+
+NET = "/sys/class/net"
+REQUEST = Request(
+    files=(
+        *(*BOOT_FILES, *VERSION_FILES, REBOOT_REQUIRED),
+        *(
+            f"{NET}/*/{name}"
+            for name in (
+                "device/vendor",
+                "phys_port_name",
+                "carrier",
+                "speed",
+                "carrier_down_count",
+            )
+        ),
+    ),
+    links=(f"{NET}/*/device", "/sys/class/infiniband/*/device"),
+)
+
+
+@dataclass(frozen=True)
+class WatchedFacts:
+    away: bool = False  # the rest is then as last seen
+    boot: str = ""
+    versions: Traits = field(default_factory=dict)
+    awaits_reboot: bool = False
+    drops: dict[str, int] = field(
+        default_factory=dict
+    )  # of each port that has a link: how often it has lost it
+
+    def after(self, known: "WatchedFacts") -> "WatchedFacts":
+        """What this look did not tell stays as it was known."""
+        return (
+            replace(known, away=True)
+            if self.away
+            else replace(self, versions=known.versions | self.versions)
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+AWAY = WatchedFacts(away=True)
+
+
+def functions_of(raw: Raw) -> list[nic.Function]:
+    """From sysfs alone, since running `ip` every few seconds would cost more than all the rest."""
+    names = (path.split("/")[4] for path in raw.links if path.startswith(f"{NET}/"))
+    interfaces = {
+        name: Interface(name, "", 0, True, raw.text(f"{NET}/{name}/carrier") == "1", ())
+        for name in names
+    }
+    return list(nic.parse_functions(raw, interfaces).values())
+
+
+def signs_of(raw: Raw, driver: str) -> WatchedFacts:
+    drops: dict[str, int] = {}
+    for function in functions_of(raw):
+        if function.interface.carrier:
+            count = raw.number(f"{NET}/{function.name}/carrier_down_count") or 0
+            drops[str(function.port)] = max(count, drops.get(str(function.port), 0))
+    found = versions(raw) | ({DRIVER: driver} if driver else {})
+    return WatchedFacts(False, parse_boot(raw), found, REBOOT_REQUIRED in raw.files, drops)

@@ -1,1 +1,0 @@
-"""One module a kind of job. Each has `run`, which reads top to bottom like a runbook; `parts` holds what they share."""

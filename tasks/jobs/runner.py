@@ -1,0 +1,181 @@
+"""Runs a job once, and gives it its ending."""
+
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.utils import timezone
+
+from cluster.models.jobs import Job
+from cluster.results import Problem, Result, causes_first, results_of, verdict_of
+from tasks import pubsub
+from tasks.health import database, monitor
+from tasks.jobs import endings, recovery, turns
+from tasks.jobs.run import Cancelled, Overdue, Run
+from tasks.kinds import KINDS, Launch, Params
+from tasks.kinds.storage import Download
+
+logger = logging.getLogger(__name__)
+
+RETRY_SECONDS = 1
+
+
+def claim_and_run(job_id: int, worker_id: int) -> None:
+    job = _claim(job_id, worker_id)
+    if not job:
+        return
+    try:
+        pubsub.publish()
+        params = KINDS[job.kind].model_validate(job.params)
+        if params.follows or isinstance(
+            params, Launch | Download
+        ):  # these may take days, and must not fill the pool
+            threading.Thread(
+                target=run_claimed, args=(job, params), daemon=True, name=f"job-{job_id}"
+            ).start()
+        else:
+            run_claimed(job, params)
+    except Exception as error:
+        _end_abnormally(job, error, None)
+        connection.close()
+
+
+def _claim(job_id: int, worker_id: int) -> Job | None:
+    """A message may arrive twice; only one conditional update succeeds. A job that stays queued is sent again."""
+    try:
+        with transaction.atomic():
+            queued = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
+            if queued.update(
+                state=Job.State.RUNNING, worker_id=worker_id, started_at=timezone.now()
+            ):
+                return Job.objects.select_related("cluster").get(pk=job_id)
+    except Exception as error:
+        monitor.log_failure(f"could not claim job {job_id}", error)
+    finally:
+        connection.close()
+    return None
+
+
+def run_claimed(job: Job, params: Params) -> None:
+    """Carries out a job that is marked as running, in the calling thread."""
+    run = None
+    try:
+        run = Run(job, params.minutes)
+        state = _carry_out(run, params)
+        _keep_trying(job, lambda: _end(run, state))
+    except Exception as error:
+        _end_abnormally(job, error, run)
+    finally:
+        connection.close()
+
+
+def _carry_out(run: Run, params: Params) -> Job.State:
+    try:
+        if params.exclusive or params.needs_calm:
+            turns.wait_for_the_panels_own(run)
+        turns.wait_for_called_off(run)
+        run.prepare()
+        [flow] = Path(__file__).parents[1].glob(f"*/kinds/{params.kind}.py")
+        import_module(f"tasks.{flow.parts[-3]}.kinds.{params.kind}").run(run, params)
+    except Problem as problem:
+        run.report(*results_of(problem))
+        return Job.State.ERRORED
+    except Cancelled as reason:
+        if params.follows:  # being told to stop is how these end
+            return Job.State.PASSED
+        if isinstance(reason, Overdue):
+            summary = f"It did not finish in {params.minutes:g} minutes."
+            run.report(
+                Result(
+                    "job.deadline",
+                    "fail",
+                    (),
+                    summary,
+                    "See in its log what it waited for, and try again.",
+                )
+            )
+            return Job.State.ERRORED
+        run.report(Result("job.cancelled", "unknown", (), "The job was cancelled."))
+        return Job.State.CANCELLED
+    return Job.State.FAILED if verdict_of(run.results) == "fail" else Job.State.PASSED
+
+
+def _end(run: Run, state: Job.State) -> None:
+    results = [run.recorder.clean_result(result) for result in causes_first(run.results)]
+    verdict = verdict_of(run.results) if state in (Job.State.PASSED, Job.State.FAILED) else "error"
+    run.finish()
+    run.recorder.close()
+    endings.end(run.job, state, verdict, results, run.recorder.clean(run.output))
+
+
+def _end_abnormally(job: Job, error: Exception, run: Run | None) -> None:
+    """End the job as if its worker had been killed. Its stored output stands, since recovery goes by that."""
+    fault = database.fault_behind(error)
+    if fault:
+        state = Job.State.INTERRUPTED
+        cause = Result(
+            fault.check,
+            "fail",
+            (),
+            f"{fault.title}, so this job could not go on.",
+            fault.result.fix,
+        )
+    else:
+        trace = traceback.format_exc()
+        logger.error("job %s broke\n%s", job.pk, run.recorder.clean(trace) if run else trace)
+        state = Job.State.ERRORED
+        summary = f"Patchbay met an error of its own: {type(error).__name__}: {error}"
+        cause = Result(
+            recovery.BUG, "fail", (), summary, "Please report it, with the panel's own output."
+        )
+    connection.close()
+    results = [cause.to_json()]
+    if run:
+        results = [
+            run.recorder.clean_result(result) for result in causes_first([cause, *run.results])
+        ]
+        run.report(cause)
+        for step in (run.finish, run.recorder.close):
+            try:
+                _keep_trying(job, step)
+            except (
+                Exception
+            ) as failure:  # it may be what broke the job, which must end all the same
+                logger.error("could not wind job %s up: %s", job.pk, type(failure).__name__)
+    with database.unless_damaged():
+        _keep_trying(job, lambda: recovery.cut_short(job, state, results))
+        return
+    with (
+        database.unless_damaged()
+    ):  # its log or its recovery cannot be stored, but its own row may be sound
+        running = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING)
+        running.update(
+            state=state,
+            verdict="error",
+            results=results,
+            ended_at=timezone.now(),
+            sealed_secrets="",
+        )
+
+
+def _keep_trying(job: Job, store: Callable[[], object]) -> None:
+    """Call it until the database takes it, or is damaged. Nobody else would end the job of a worker that is alive."""
+    while True:
+        try:
+            store()
+        except Exception as error:
+            may_pass = isinstance(
+                error, OperationalError | InterfaceError
+            ) or database.fault_behind(error)
+            if not may_pass or database.is_damage(error):
+                raise
+            monitor.log_failure(f"could not store the end of job {job.pk}", error)
+            connection.close()
+            time.sleep(RETRY_SECONDS)
+        else:
+            return

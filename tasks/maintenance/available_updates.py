@@ -1,0 +1,120 @@
+"""Asks apt and fwupd what they have for a node."""
+
+from collections.abc import Iterable
+
+from cluster.maintenance import hazards, procedure
+from cluster.maintenance.offer import Offer
+from cluster.nodes.facts.raw import NOT_INSTALLED, Request
+from cluster.nodes.facts.system import apt, fwupd
+from cluster.results import Problem, Result, Status
+from cluster.text import last_line
+from tasks.jobs.run import Run, raise_any
+from tasks.maintenance import detached, installers, nic_firmware
+from tasks.nodes import known_bad
+from tasks.remote.node import Remote
+
+REFRESH_SECONDS = 300
+LIST_SECONDS = 120
+REBOOT_REQUIRED = "/run/reboot-required"
+DPKG_JOURNAL = "/var/lib/dpkg/updates/[0-9]*"
+
+
+def look(
+    run: Run, nodes: Iterable[str], skip_firmware: bool, refresh: bool = True
+) -> tuple[dict[str, Offer], dict[str, Problem]]:
+    known = known_bad.load()
+
+    def ask(remote: Remote) -> Offer:
+        state = detached.state_of(remote)
+        if state.runs:
+            return Offer(remote.name, busy=True)
+        work = installers.at_work(remote)
+        if work:  # a running dpkg would look like one that was cut short
+            return Offer(remote.name, busy=True, busy_with=work)
+        raw = remote.gather(Request(files=(REBOOT_REQUIRED,), links=(DPKG_JOURNAL,)))
+        waits = state.step or REBOOT_REQUIRED in raw.files or nic_firmware.pending(remote)
+        offer = Offer(remote.name, needs_reboot=bool(waits))
+        offer.cut_short = bool(raw.links)
+        _add_packages(remote, offer, refresh)
+        offer.notes += hazards.of_update(offer, system_of(remote), known, alone=len(run.nodes) == 1)
+        if not skip_firmware:
+            add_firmware(remote, offer, refresh)
+        return offer
+
+    return run.attempt("Look" if refresh else "", ask, nodes)
+
+
+def look_when_idle(
+    run: Run, nodes: list[str], skip_firmware: bool, refresh: bool = True
+) -> dict[str, Offer]:
+    """Return each node's offer, once nothing else is installing there. Raises if a node cannot tell."""
+
+    def wait(remote: Remote) -> None:
+        detached.wait_if_running(run, remote)
+        installers.wait(run, remote)
+
+    while True:
+        offers, failed = look(run, nodes, skip_firmware, refresh)
+        raise_any(failed.values())
+        busy = [name for name, offer in offers.items() if offer.busy]
+        if not busy:
+            return offers
+        run.each("", wait, busy)
+
+
+def system_of(remote: Remote) -> hazards.System:
+    raw = remote.gather(hazards.ROOT_REQUEST, root=True, timeout=LIST_SECONDS)
+    listing = raw.commands[hazards.INSTALLED]
+    if not listing.ok:
+        summary = f"{remote.name} cannot list its packages: {last_line(listing.err)}"
+        raise Problem("update.packages", summary, "Run there: sudo dpkg --audit", [remote.name])
+    return hazards.parse_system(raw)
+
+
+def _add_packages(remote: Remote, offer: Offer, refresh: bool) -> None:
+    if (
+        refresh
+        and not (ran := remote.run(procedure.REFRESH_PACKAGES, True, timeout=REFRESH_SECONDS)).ok
+    ):
+        summary = (
+            f"{remote.name} could not refresh its package lists, so they may be old:"
+            f" {apt.complaint(ran.err)}"
+        )
+        fix = f"Check {remote.name}'s way to the internet, and run there: sudo apt update"
+        offer.notes.append(Result("update.packages", "unknown", (remote.name,), summary, fix))
+    ran = remote.run(procedure.LIST_PACKAGES, True, timeout=LIST_SECONDS)
+    if not ran.ok:
+        summary = f"apt cannot work out an update for {remote.name}: {apt.complaint(ran.err)}"
+        raise Problem(
+            "update.packages", summary, "Run there: sudo apt --fix-broken install", [remote.name]
+        )
+    offer.packages, offer.unfinished = apt.parse_changes(ran.out), apt.parse_unfinished(ran.out)
+
+
+def add_firmware(remote: Remote, offer: Offer, refresh: bool) -> None:
+    def note(status: Status, summary: str, command: str = "") -> None:
+        fix = command and f"See why on {remote.name} with: sudo fwupdmgr {command}"
+        offer.notes.append(Result("update.firmware", status, (remote.name,), summary, fix))
+
+    if refresh:
+        ran = remote.run(procedure.REFRESH_FIRMWARE, True, timeout=REFRESH_SECONDS)
+        if ran.code not in (0, fwupd.NOTHING_TO_DO, NOT_INSTALLED):
+            reason = last_line(ran.err or ran.out)
+            note(
+                "unknown",
+                f"{remote.name} could not refresh its firmware list, so it may be old: {reason}",
+                "refresh",
+            )
+    ran = remote.run(procedure.LIST_FIRMWARE, True, timeout=LIST_SECONDS)
+    if ran.code == NOT_INSTALLED:
+        note("skip", f"{remote.name} has no fwupd, so its firmware is left alone.")
+    elif ran.code != fwupd.NOTHING_TO_DO:
+        try:
+            offer.firmware = fwupd.parse_updates(ran.out)
+        except ValueError:
+            reason = last_line(ran.err) or " ".join(ran.out.split())[:300]
+            note(
+                "unknown",
+                f"{remote.name} could not list its firmware updates: {reason}",
+                "get-updates",
+            )

@@ -1,0 +1,120 @@
+"""Runs a step of an update in a systemd unit, and follows it. Nothing here can end the step."""
+
+import time
+from contextlib import suppress
+
+from cluster.maintenance import procedure
+from cluster.maintenance.procedure import UNIT, UnitState
+from cluster.nodes.facts.system import apt
+from cluster.results import Problem
+from cluster.text import last_line
+from tasks.jobs.run import Run
+from tasks.remote.node import Remote
+from tasks.remote.target import Unreachable
+
+FOLLOW_HOURS = 3
+AWAY_MINUTES = 20
+SPELL_SECONDS = 60  # of one `tail`, after which the unit is asked again
+
+
+def state_of(remote: Remote) -> UnitState:
+    ran = remote.run(procedure.SHOW_UNIT)
+    if not ran.ok:
+        summary = f"{remote.name} cannot say whether an update is running: {last_line(ran.err)}"
+        raise Problem("update.state", summary, f"Run there: systemctl status {UNIT}", [remote.name])
+    return procedure.parse_unit(ran.out)
+
+
+def wait_if_running(run: Run, remote: Remote) -> UnitState:
+    """For a step that an earlier job started."""
+    state = state_of(remote)
+    if not state.runs:
+        return state
+    remote.log(f"an earlier update ({state.step}) is still running: waiting for it")
+    return _follow(run, remote, state.step)
+
+
+def carry_out(run: Run, remote: Remote, step: str) -> None:
+    last = wait_if_running(run, remote)
+    if last.step:  # what is left of it holds the name
+        remote.run(["systemctl", "reset-failed" if last.failed else "stop", UNIT], root=True)
+    with suppress(Unreachable):  # it may have started all the same
+        ran = remote.run(procedure.detached(step), root=True)
+        if not ran.ok:
+            summary = f"{remote.name} would not start its update: {last_line(ran.err)}"
+            raise Problem(
+                "update.install", summary, f"Run there: systemctl status {UNIT}", [remote.name]
+            )
+    state = _follow(run, remote, step)
+    if state.step != step:
+        summary = (
+            f"The update ({step}) of {remote.name} did not run to its end: the node may have"
+            " restarted."
+        )
+        raise Problem(
+            "update.install",
+            summary,
+            "Update it again, which also mends what was cut short.",
+            [remote.name],
+        )
+    require_success(remote, state)
+
+
+def require_success(remote: Remote, state: UnitState) -> None:
+    if state.failed:
+        log = procedure.log_of(state.step)
+        reason = apt.complaint(remote.run(["tail", "--lines=200", log]).out)
+        summary = f"The update ({state.step}) of {remote.name} ended with {state.ending}: {reason}"
+        fix = f"{remote.name} was not rebooted. Mend what {log} there names, and update again."
+        raise Problem("update.install", summary, fix, [remote.name])
+
+
+def _follow(run: Run, remote: Remote, step: str) -> UnitState:
+    """Passes on the log, each line once however often SSH drops, and returns the unit's ending."""
+    shown = seen = 0
+    began = heard = time.monotonic()
+    away = False
+
+    def show(line: str) -> None:
+        nonlocal shown, seen
+        seen += 1
+        if seen > shown:
+            shown = seen
+            remote.log(line)
+
+    while (
+        time.monotonic() - began < 3600 * FOLLOW_HOURS
+        and time.monotonic() - heard < 60 * AWAY_MINUTES
+    ):
+        try:
+            state, seen = state_of(remote), 0
+            heard, away = time.monotonic(), False
+            if state.step != step:
+                return state
+            live = ["--follow", "--sleep-interval=0.2", f"--pid={state.pid}"] if state.runs else []
+            remote.follow(
+                ["tail", "--lines=+1", *live, procedure.log_of(step)], show, SPELL_SECONDS
+            )
+            if not state.runs:
+                return state
+            run.sleep(0.1)
+        except Problem as problem:  # sshd, Python and systemd are among what is being replaced
+            if not away:
+                remote.log(f"{problem} The update goes on by itself; trying again.")
+            away = True
+            run.sleep(1)
+    reason = (
+        f"has not answered for {AWAY_MINUTES} minutes"
+        if away
+        else f"is still updating after {FOLLOW_HOURS} hours"
+    )
+    fix = (
+        f"Do not cut its power. Read {procedure.log_of(step)} there; a new update job waits for"
+        " this one."
+    )
+    raise Problem(
+        "update.install",
+        f"{remote.name} {reason}. Its update was left running.",
+        fix,
+        [remote.name],
+    )

@@ -1,0 +1,53 @@
+"""Waits for whatever else is installing on a node. A reboot would cut it short, and a second dpkg would fail."""
+
+import time
+from contextlib import suppress
+
+from cluster.nodes.facts.raw import Request
+from cluster.nodes.facts.system import installers
+from cluster.nodes.facts.system.installers import FIRMWARE_MANAGER
+from cluster.results import Problem
+from cluster.text import last_line, listed
+from tasks.jobs.run import Run
+from tasks.remote.node import Remote
+
+BUSY = "update.busy"
+WAIT_MINUTES = 30
+REQUEST = Request(commands={"manager": installers.SHOW_MANAGER, "locks": installers.LIST_LOCKS})
+
+
+def at_work(remote: Remote) -> str:
+    """Return what is being installed, as a clause. Empty if nothing is."""
+    said = remote.gather(REQUEST, root=True).commands
+    for name, output in said.items():
+        if not output.ok:
+            summary = (
+                f"{remote.name} cannot say whether something is being installed:"
+                f" {last_line(output.err)}"
+            )
+            raise Problem(
+                BUSY, summary, f"Run there: sudo {' '.join(REQUEST.commands[name])}", [remote.name]
+            )
+    if installers.manager_runs(said["manager"].out):
+        return f"{FIRMWARE_MANAGER} is checking or writing the NIC's firmware"
+    holders = installers.lock_holders(said["locks"].out)
+    return f"apt or dpkg is locked by {listed(holders)}" if holders else ""
+
+
+def wait(run: Run, remote: Remote) -> None:
+    """Return once nothing is being installed."""
+    deadline, work, told = time.monotonic() + 60 * WAIT_MINUTES, at_work(remote), ""
+    while work:
+        if time.monotonic() > deadline:
+            summary = f"{remote.name} is still busy after {WAIT_MINUTES} minutes: {work}."
+            fix = (
+                "Do not cut its power. Let that end, or see there why it hangs; then run this job"
+                " again."
+            )
+            raise Problem(BUSY, summary, fix, [remote.name])
+        if work != told:
+            remote.log(f"{work}: waiting for it")
+        told = work
+        run.sleep(0.5)
+        with suppress(Problem):  # sshd, Python and systemd may be among what is being replaced
+            work = at_work(remote)

@@ -1,0 +1,287 @@
+"""Updates packages and firmware a node at a time, and halts at the first that leaves the cluster worse."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+from cluster.maintenance import hazards, regressions
+from cluster.maintenance.offer import Offer
+from cluster.models.jobs import Job
+from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.system.apt import Change
+from cluster.results import Problem, Problems, Result
+from cluster.text import counted, listed
+from tasks.jobs.run import Cancelled, Run, raise_any
+from tasks.kinds.upkeep import Update
+from tasks.maintenance import available_updates, detached, nic_firmware, pausing, rebooting
+from tasks.maintenance.updates import not_measured, still_to_update
+from tasks.nodes import known_bad
+from tasks.nodes.observe import read_facts
+from tasks.serving import deployments
+from tasks.serving.in_use import refuse_if_serving
+from tasks.validation import revalidation
+
+VERSIONS = {"os": "OS", "kernel": "kernel", "driver": "GPU driver", "nic_firmware": "NIC firmware"}
+MAX_NAMED = 3
+COLUMNS = {"repair": "Mend dpkg", "packages": "Packages", "firmware": "Firmware"}
+
+# All that a panel which has come back needs to finish a node. It is kept in the job's output.
+InHand = dict[str, Any]
+
+
+def run(run: Run, params: Update) -> None:
+    nodes = run.members(params.nodes)
+    run.output |= {"updated": [], "left": nodes, "changes": []}
+    _, away = run.attempt("", lambda remote: detached.wait_if_running(run, remote))  # on any member
+    raise_any(
+        problem
+        for name, problem in away.items()
+        if name in nodes or problem.result.check == "update.install"
+    )
+    offers = available_updates.look_when_idle(run, nodes, params.skip_firmware)
+    _refuse_hazards((note for offer in offers.values() for note in offer.notes), params)
+    run.report(
+        *(
+            r
+            for offer in offers.values()
+            for r in (offer.notes if offer.has_work else offer.results())
+        )
+    )
+    due = run.output["left"] = [name for name in nodes if offers[name].has_work]
+    if not due:
+        return
+    _refuse_foreign_models(run, due, params)
+    pausing.announce(run, due, "the update")
+    own = rebooting.panel_nodes(run)
+    due.sort(key=lambda name: name in own)
+    run.save_output()
+    before: Job | None = None
+    with _wound_up(run, params):
+        for name in list(due):
+            run.check()  # between nodes is the one place where a cancel or the deadline acts
+            with run.shielded():
+                pausing.pause(run, [name], "the update")
+                refuse_if_serving(run, [name], "the update", params.force)
+                before = before or revalidation.validate(run, "Validate", due, params.full)
+            run.check()
+            with run.shielded():
+                before = _see_through(run, _take_in_hand(run, name, before, params, name in own))
+            if before is None:
+                break
+
+
+def resume(run: Run) -> None:
+    """Finishes the node that an interrupted job had in hand, and begins no other."""
+    in_hand = run.output["in_hand"]
+    [name] = run.members([in_hand["node"]])
+    with _wound_up(run, Update(**in_hand["params"])), run.shielded():
+        if in_hand["rebooting"]:
+            rebooting.order_if_missed(run, {name: in_hand["boot"]})
+        else:
+            run.each(
+                "Wait",
+                lambda r: detached.require_success(r, detached.wait_if_running(run, r)),
+                [name],
+            )
+            refuse_if_serving(run, [name], "the rest of the update", in_hand["params"]["force"])
+        _see_through(run, in_hand)
+
+
+def _refuse_hazards(
+    notes: Iterable[Result], params: Update, opening: str = "The update was refused."
+) -> None:
+    barring = set(hazards.HAZARDS) - ({hazards.KNOWN_BAD} if params.allow_bad_kernel else set())
+    found = [note for note in notes if note.check in barring and note.is_problem]
+    if found:
+        raise Problems(
+            replace(note, status="fail", summary=f"{opening} {note.summary}") for note in found
+        )
+
+
+def _refuse_foreign_models(run: Run, nodes: list[str], params: Update) -> None:
+    ours = {name for deployment in deployments.reconcile(run, nodes) for name in deployment.nodes}
+    refuse_if_serving(run, [name for name in nodes if name not in ours], "the update", params.force)
+
+
+def _facts(run: Run, name: str) -> NodeFacts:
+    return run.each("", read_facts, [name])[name]
+
+
+def _take_in_hand(run: Run, name: str, before: Job, params: Update, runs_panel: bool) -> InHand:
+    identity = _facts(run, name).identity
+    in_hand = run.output["in_hand"] = {
+        "kind": params.kind,
+        "params": params.model_dump(),
+        "node": name,
+        "runs_panel": runs_panel,
+        "boot": identity.boot,
+        "versions": {key: getattr(identity, key) for key in VERSIONS},
+        "links": rebooting.links_now(run),
+        "marks": regressions.marks_of(before.as_results()),
+        "rates": regressions.rates_of(before.output.get("bandwidth", ())),
+        "packages": [],
+        "firmware": [],
+        "rebooting": False,
+    }
+    return in_hand
+
+
+def _see_through(run: Run, in_hand: InHand) -> Job | None:
+    """Install, reboot and revalidate. Return the validation, or None if the cluster is worse."""
+    name, params = in_hand["node"], Update(**in_hand["params"])
+    if not in_hand["rebooting"]:
+        _install(run, in_hand, params)
+        system = run.each("", available_updates.system_of, [name])[name]
+        unfit = hazards.of_reboot(name, system, known_bad.load(), alone=len(run.nodes) == 1)
+        _refuse_hazards(unfit, params, f"The update is installed, but {name} was not rebooted.")
+        _reboot(run, in_hand)
+    # Packages, too, may bring firmware that is written during the boot.
+    rebooting.await_return(run, {name: in_hand["boot"]}, rebooting.FIRMWARE_MINUTES)
+    if "reboots_again" not in in_hand and (
+        version := run.each("", nic_firmware.pending, [name])[name]
+    ):
+        run.log(f"the NIC has yet to load firmware {version}: rebooting once more", name)
+        in_hand["reboots_again"] = True
+        _reboot(run, in_hand)
+        rebooting.await_return(run, {name: in_hand["boot"]}, rebooting.FIRMWARE_MINUTES)
+    rebooting.await_links(run, in_hand["links"])
+    run.report(*run.each("", nic_firmware.troubles, [name])[name])
+    changes = _changes(run, in_hand)
+    run.output["updated"].append(name)
+    run.output["left"].remove(name)
+    run.output["changes"].append(f"{name}: {changes}")
+    job = revalidation.validate(run, "Revalidate", [name], params.full)
+    del run.output["in_hand"]
+    run.save_output()
+    return job if _is_no_worse(run, in_hand, job, changes) else None
+
+
+def _reboot(run: Run, in_hand: InHand) -> None:
+    name = in_hand["node"]
+    in_hand |= {"rebooting": True, "boot": _facts(run, name).identity.boot}
+    run.save_output()
+    rebooting.order(run, [name], [name] if in_hand["runs_panel"] else [])
+
+
+def _is_no_worse(run: Run, in_hand: InHand, job: Job, changes: str) -> bool:
+    """Report how the validation compares with the one before this node."""
+    name, readings = in_hand["node"], job.output.get("bandwidth", [])
+    worse = revalidation.worse_than(in_hand["marks"], job) or regressions.slowdowns(
+        in_hand.get("rates", {}), readings
+    )
+    cabled = run.cluster.wiring().ends
+    has_links = in_hand["links"].get(name) or any(end.node == name for end in cabled)
+    doubtful = [*run.output.get("unmeasured", ()), *([name] if has_links else [])]
+    run.output["unmeasured"] = [
+        node for node in doubtful if not regressions.is_measured(node, cabled, readings)
+    ]
+    if worse:
+        run.mark("Revalidate", [name], "failed")
+        summary = (
+            f"The cluster is worse since {name} was updated, so the update halted. What changed:"
+            f" {changes}."
+        )
+        fix = (
+            f"Mend what follows (job {job.pk} has the whole validation), then update again to"
+            " go on."
+        )
+        run.report(Result("update.regression", "fail", (name,), summary, fix), *worse)
+        return False
+    outcome = (
+        "and the quick checks are no worse"
+        if name in run.output["unmeasured"]
+        else "with no regression"
+    )
+    run.report(Result("update.node", "pass", (name,), f"Updated {name}, {outcome}: {changes}."))
+    if not run.output["left"]:
+        run.report(
+            *(
+                result
+                for result in job.as_results()
+                if result.is_problem and regressions.is_skew(result)
+            )
+        )
+    return True
+
+
+def _install(run: Run, in_hand: InHand, params: Update) -> None:
+    """Looks again before each step: apt refreshes its lists by itself, and packages may bring a newer fwupd.
+
+    Each look waits for other installers, such as the firmware manager that a package has just started.
+    """
+    name = in_hand["node"]
+    run.cluster.mark_changed()
+    offer = None
+    for step, column in COLUMNS.items():
+        if offer is None:
+            offer = available_updates.look_when_idle(
+                run, [name], params.skip_firmware, refresh=False
+            )[name]
+        if step in offer.steps:
+            _refuse_hazards(offer.notes, params)
+            if step != "repair":
+                in_hand[step] = [asdict(change) for change in getattr(offer, step)]
+            run.save_output()
+            run.each(column, partial(detached.carry_out, run, step=step), [name])
+            offer = None
+
+
+def _changes(run: Run, in_hand: InHand) -> str:
+    name, old = in_hand["node"], in_hand["versions"]
+    now = _facts(run, name).identity
+    moved = [key for key in old if old[key] != getattr(now, key)]
+    words = [
+        f"{VERSIONS[key]} {old[key] or 'none'} to {getattr(now, key) or 'none'}" for key in moved
+    ]
+    words += [f"firmware of {change}" for change in _firmware_that_took(run, in_hand)]
+    packages = [Change(**change) for change in in_hand["packages"]]
+    if packages:
+        words.append(
+            listed(packages) if len(packages) <= MAX_NAMED else counted(len(packages), "package")
+        )
+    return "; ".join(words) or "only a reboot"
+
+
+def _firmware_that_took(run: Run, in_hand: InHand) -> list[Change]:
+    """fwupdmgr also exits 0 when it passes a device over, or when the boot does not write what it staged."""
+    name, wanted = in_hand["node"], [Change(**change) for change in in_hand["firmware"]]
+    after = Offer(name)
+    if wanted:
+        run.each(
+            "", lambda remote: available_updates.add_firmware(remote, after, refresh=False), [name]
+        )
+    run.report(*after.notes)
+    for change in (change for change in wanted if change in after.firmware):
+        summary = f"{name}'s {change.name} still has firmware {change.old}, not {change.new}."
+        fix = (
+            "Some devices need the unit shut down and switched on. See there: sudo fwupdmgr"
+            " get-history"
+        )
+        run.report(Result("update.firmware", "warn", (name,), summary, fix))
+    return [] if after.notes else [change for change in wanted if change not in after.firmware]
+
+
+@contextmanager
+def _wound_up(run: Run, params: Update) -> Iterator[None]:
+    """Wind up after an end, a refusal or a cancel. After any other error, recovery finishes the node in hand."""
+    try:
+        yield
+    except (Problem, Cancelled):
+        _wind_up(run, params)
+        raise
+    _wind_up(run, params)
+
+
+def _wind_up(run: Run, params: Update) -> None:
+    """Bring the models back, and say what is left."""
+    run.output.pop("in_hand", None)  # only a job that was cut short has anything to hand on
+    run.save_output()
+    unmeasured = run.output.get("unmeasured")
+    if unmeasured:
+        run.report(not_measured(unmeasured, on_purpose=not params.full))
+    pausing.bring_back(run)
+    left = run.output["left"]
+    if left:
+        run.report(still_to_update(left))

@@ -1,0 +1,133 @@
+"""Reboots nodes, and waits until they and their links are back."""
+
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from cluster.nodes.facts.identity import BOOT_FILES
+from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.raw import Request
+from cluster.results import Problem
+from cluster.text import last_line
+from tasks.jobs.run import Run
+from tasks.maintenance import installers
+from tasks.nodes.boots import boot_of
+from tasks.nodes.observe import read_links
+from tasks.remote.node import Remote
+from tasks.remote.target import Unreachable
+
+RETURN_MINUTES = 10
+FIRMWARE_MINUTES = 30  # firmware is written during the boot
+SETTLE_SECONDS = 45
+BOOT_SECONDS = 60
+MACHINE_ID, HOSTNAME, BOOT_ID = "/etc/machine-id", "/proc/sys/kernel/hostname", BOOT_FILES[0]
+
+Links = dict[str, list[str]]  # by node: the fabric interfaces that have a link, and their addresses
+
+
+def _own(path: str) -> str | None:
+    with suppress(OSError):
+        return Path(path).read_text().strip()
+    return None
+
+
+def panel_nodes(run: Run) -> list[str]:
+    """The node, if any, that runs this panel. In a container, only the kernel's boot id gives it away."""
+    reports, _ = run.attempt(
+        "", lambda remote: remote.gather(Request(files=(MACHINE_ID, HOSTNAME, BOOT_ID)))
+    )
+
+    def sharing(*paths: str) -> list[str]:
+        return [
+            name
+            for name, raw in reports.items()
+            if all(raw.text(path) == _own(path) for path in paths)
+        ]
+
+    return sharing(MACHINE_ID, HOSTNAME) or (sharing(BOOT_ID) if len(sharing(BOOT_ID)) == 1 else [])
+
+
+def await_installers(run: Run, nodes: Iterable[str]) -> None:
+    run.each("", lambda remote: installers.wait(run, remote), nodes)
+
+
+def order(run: Run, nodes: list[str], own: list[str]) -> None:
+    """Reboot the nodes once none is installing. A timer does it, so that the answer gets back before SSH goes."""
+
+    def reboot(remote: Remote) -> None:
+        if remote.name in own:
+            remote.log(
+                "this panel runs here and goes down too; it finishes the job when it is started"
+                " again"
+            )
+        timer = ["--on-active=1", "--timer-property=AccuracySec=100ms"]
+        ran = remote.run(["systemd-run", "--quiet", *timer, "systemctl", "reboot"], root=True)
+        if not ran.ok:
+            summary = f"{remote.name} would not reboot: {last_line(ran.err)}"
+            raise Problem("node.reboot", summary, "Run there: sudo reboot", [remote.name])
+
+    await_installers(run, nodes)
+    run.cluster.mark_changed()
+    run.each("Reboot", reboot, nodes)
+
+
+def order_if_missed(run: Run, boots: Mapping[str, str]) -> None:
+    """A worker may die between noting a reboot and ordering it. A node that refuses is on its way down."""
+    now, _ = run.attempt("", boot_of, boots)
+    missed = [name for name, boot in now.items() if boot == boots[name]]
+    working, _ = run.attempt("", installers.at_work, missed)
+    await_installers(run, [name for name, work in working.items() if work])
+    with suppress(Problem):
+        order(run, missed, [])
+
+
+def await_return(run: Run, boots: Mapping[str, str], minutes: float = RETURN_MINUTES) -> None:
+    """Wait for the nodes, and for what their boot installs. `boots` has the boot that each node is leaving."""
+
+    def wait(remote: Remote) -> None:
+        deadline = time.monotonic() + 60 * minutes
+        fault, fix = "has not come back", "Look at its power light and its screen."
+        while time.monotonic() < deadline:
+            try:
+                if boot_of(remote) != boots[remote.name]:
+                    remote.run(["systemctl", "is-system-running", "--wait"], timeout=BOOT_SECONDS)
+                    return
+                fault, fix = "has not rebooted", "Run there: sudo reboot"
+            except Unreachable:
+                fault, fix = "has not come back", "Look at its power light and its screen."
+            except Problem as problem:  # logins are refused while it goes down and comes up
+                fault, fix = f"has not let the panel back in ({problem})", problem.result.fix
+            run.sleep(0.5)
+        raise Problem(
+            "node.reboot", f"{remote.name} {fault} in {minutes:g} minutes.", fix, [remote.name]
+        )
+
+    run.each("Return", wait, boots)
+    await_installers(run, boots)
+
+
+def _links_of(node: NodeFacts) -> list[str]:
+    linked = [
+        function.interface for function in node.functions.values() if function.interface.carrier
+    ]
+    # One without an address is not waited for: if no file names it, it may stay down after a boot.
+    return [f"{interface.name} {address}" for interface in linked for address in interface.routable]
+
+
+def links_now(run: Run) -> Links:
+    return {name: _links_of(node) for name, node in run.attempt("", read_links)[0].items()}
+
+
+def await_links(run: Run, before: Links) -> None:
+    """Links train after SSH answers, on the peers too. Those that stay away are for the validation to name."""
+    deadline = time.monotonic() + SETTLE_SECONDS
+    while time.monotonic() < deadline:
+        now = links_now(run)
+        if all(
+            set(links) <= set(now.get(name, ()))
+            for name, links in before.items()
+            if name in run.nodes
+        ):
+            return
+        run.sleep(0.5)

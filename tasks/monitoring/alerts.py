@@ -1,0 +1,185 @@
+"""Announces each change of a cluster's state once.
+
+A validation names the cause best, so it gets the first chance. It may be held up by another job, a refused login
+or a node that seems to be rebooting. The watcher then announces lost and returned nodes and links itself.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from cluster.models.jobs import ACTIVE, Job, under_way
+from cluster.models.monitoring import WatcherState
+from cluster.models.nodes import Cluster
+from cluster.monitoring import presence
+from cluster.monitoring.presence import Presence
+from cluster.network.wiring import Cable, Wiring
+from cluster.results import Result
+from cluster.validation.history import change_messages
+from tasks import pace, pubsub
+from tasks.kinds import KINDS, Recover
+from tasks.kinds.upkeep import Reboot, Update
+from tasks.monitoring.node_poller import Look
+from tasks.notifications.announcing import broadcast, label_of
+from tasks.validation.history.baselines import changes_since_baseline
+
+Subject = tuple[str, ...]
+
+
+class Alerts:
+    """For one cluster. What has been told is in the database, so a new worker repeats nothing."""
+
+    def __init__(self) -> None:
+        self._cables: set[Cable] = set()
+        self._seen: dict[Subject, Presence] = {}
+        self._since: dict[Subject, datetime] = {}  # when each came into its present state
+        self._waiting: set[Subject] = set()  # changed, and neither validated nor announced since
+
+    def announce(self, watcher_state: WatcherState, looks: Mapping[str, Look]) -> None:
+        # A cluster that was never validated is still being set up.
+        current = (
+            self._observe(watcher_state.cluster, looks) if watcher_state.signs and looks else []
+        )
+        for job in unannounced_runs(watcher_state):
+            self._announce_run(watcher_state, job)
+        now, hold = timezone.now(), timedelta(seconds=pace.ALERT)
+        due = {
+            subject
+            for subject in current
+            if subject in self._waiting and now - self._since[subject] >= hold
+        }
+        if due:
+            announce(watcher_state, self._applied(due, watcher_state.as_told()), validated=False)
+            self._waiting -= due
+
+    def has_news(self, watcher_state: WatcherState) -> bool:
+        """Say whether a node or link has come or gone, and nobody has been told."""
+        told = watcher_state.as_told()
+        return self._applied(self._waiting, told) != told
+
+    def _announce_run(self, watcher_state: WatcherState, job: Job) -> None:
+        began = job.started_at or job.created_at
+        later = {subject for subject, since in self._since.items() if since > began}
+        causes = change_messages.open_causes(
+            watcher_state.as_told(), job.as_results(), job.state == Job.State.ERRORED
+        )
+        watcher_state.told_at = job.ended_at
+        # A long run must not take back what was announced while it ran.
+        announce(
+            watcher_state, self._applied(later - self._waiting, causes), changes_since_baseline(job)
+        )
+        if job.state != Job.State.ERRORED:
+            self._waiting &= later
+
+    def _applied(self, subjects: Iterable[Subject], causes: Sequence[Result]) -> list[Result]:
+        for subject in sorted(subjects):
+            causes = self._seen[subject].applied_to(causes)
+        return list(causes)
+
+    def _observe(self, cluster: Cluster, looks: Mapping[str, Look]) -> list[Subject]:
+        """Note what has changed. Return the nodes and cables whose state a look since that change bears out."""
+        disturbed = _disturbed_nodes(cluster, looks)
+        looks = {name: look for name, look in looks.items() if name not in disturbed}
+        states = [
+            Presence((name,), fault=look.problem.result if look.problem else None)
+            for name, look in looks.items()
+            if not look.problem or look.problem.result.check in change_messages.NO_ANSWER
+        ]
+        answering = {
+            name: look.signs for name, look in looks.items() if look.signs and not look.problem
+        }
+        recorded = cluster.wiring()
+        states += presence.of_cables(self._cables_of(cluster, recorded), answering)
+        self._forget_removed(recorded.nodes)
+        for subject in self._waiting - {state.subject for state in states}:
+            self._since[subject] = timezone.now()  # its time runs only while it can be seen
+        current = []
+        for state in states:
+            own = [looks[name] for name in state.nodes]
+            self._note(state, max(look.at for look in own))
+            # A look at a node that has lost power hangs, and leaves the last one standing.
+            if all(look.at >= self._since[state.subject] or look.refused for look in own):
+                current.append(state.subject)
+        return current
+
+    def _forget_removed(self, members: Iterable[str]) -> None:
+        nodes = {(name,) for name in members}
+        cables = {tuple(end.key for end in cable.ends) for cable in self._cables}
+        for subject in self._seen.keys() - nodes - cables:
+            del self._seen[subject], self._since[subject]
+            self._waiting.discard(subject)
+
+    def _note(self, state: Presence, at: datetime) -> None:
+        before, self._seen[state.subject] = self._seen.get(state.subject), state
+        if before is None or _check_of(before) != _check_of(state):
+            self._since[state.subject] = at
+            self._waiting.add(state.subject)
+            if before:
+                pubsub.publish()
+
+    def _cables_of(self, cluster: Cluster, recorded: Wiring) -> set[Cable]:
+        """Return the recorded cables. With none on record, return those seen so far: a pulled one is seen no more."""
+        if recorded.cables:
+            self._cables = set(recorded.cables)
+        elif seen := cluster.seen_wiring():
+            taken = {end for cable in seen.cables for end in cable.ends}
+            self._cables = {
+                *seen.cables,
+                *(cable for cable in self._cables if taken.isdisjoint(cable.ends)),
+            }
+        return self._cables
+
+
+def _check_of(state: Presence) -> str:
+    return state.fault.check if state.fault else ""
+
+
+def _disturbed_nodes(cluster: Cluster, nodes: Iterable[str]) -> set[str]:
+    """Return the nodes that a job is taking down on purpose, or whose links it is."""
+    kinds = [kind for kind, params in KINDS.items() if params.disturbs or params is Recover]
+    disturbed = set()
+    for job in under_way([cluster]).filter(kind__in=kinds):
+        in_hand = job.output.get("in_hand", {})
+        if "node" in in_hand:
+            disturbed.add(in_hand["node"])
+        elif in_hand or job.kind not in (Update.kind, Reboot.kind):
+            disturbed.update(nodes)
+    return disturbed
+
+
+def unannounced_runs(watcher_state: WatcherState) -> list[Job]:
+    """Return the validations that have ended since the last one that was considered, whoever started them.
+
+    Of an update's validations only the last counts, once the update has ended: versions must differ half way.
+    """
+    ended = watcher_state.cluster.jobs.filter(
+        kind="validate", state__in=("passed", "failed", "errored")
+    )
+    if watcher_state.told_at:
+        ended = ended.filter(ended_at__gt=watcher_state.told_at)
+    jobs = list(ended.order_by("ended_at"))
+    updates = watcher_state.cluster.jobs.filter(kind__in=("update", "recover"))
+    if not jobs or updates.filter(state__in=ACTIVE).exists():
+        return []
+    outputs = updates.filter(ended_at__gte=jobs[0].ended_at).values_list("output", flat=True)
+    half_way = {pk for output in outputs for pk in output.get("validations", [])[:-1]}
+    return [job for job in jobs if job.pk not in half_way]
+
+
+@transaction.atomic
+def announce(
+    watcher_state: WatcherState,
+    causes: Sequence[Result],
+    changes: Sequence[str] = (),
+    validated: bool = True,
+) -> None:
+    """Store the causes that are open now, and queue a message if they differ from those already told."""
+    message = change_messages.message_for(
+        label_of(watcher_state.cluster), watcher_state.as_told(), causes, changes, validated
+    )
+    if message:
+        broadcast(message)
+    watcher_state.told = [result.to_json() for result in causes]
+    watcher_state.save(update_fields=["told", "told_at"])

@@ -1,0 +1,78 @@
+"""Validations at set times."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from cluster import access, audit
+from cluster.models.jobs import last_validation
+from cluster.models.monitoring import Schedule
+from cluster.models.nodes import Cluster
+from cluster.models.serving import LIVE
+from cluster.monitoring.timetable import read_timetable
+from cluster.results import Problem
+from tasks import pubsub
+from tasks.jobs import claims
+from tasks.validation import unattended
+
+MAX_SCHEDULES = 10  # a cluster
+
+
+def add(
+    user: access.Person, cluster: Cluster, full: bool, every: str, at: str, weekday: str, zone: str
+) -> Schedule:
+    """Adding the same one again changes nothing."""
+    access.require(user, "operator", cluster)
+    timetable = read_timetable(every, at, weekday, zone)
+    with transaction.atomic():
+        due = {"due_at": timetable.next_after(timezone.now())}
+        schedule, is_new = cluster.schedules.get_or_create(
+            full=full, **vars(timetable), defaults=due
+        )
+        if cluster.schedules.count() > MAX_SCHEDULES:
+            raise Problem(
+                "schedule.count",
+                f"A cluster has at most {MAX_SCHEDULES} schedules.",
+                "Remove one first.",
+            )
+        if is_new:
+            audit.record(
+                user,
+                "schedule.add",
+                schedule,
+                cluster,
+                after={"when": str(timetable), "bandwidth": full},
+            )
+    pubsub.publish()
+    return schedule
+
+
+def remove(user: access.Person, schedule: Schedule) -> None:
+    access.require(user, "operator", schedule.cluster)
+    with transaction.atomic():
+        before = {"when": str(schedule.timetable), "bandwidth": schedule.full}
+        audit.record(user, "schedule.remove", schedule, schedule.cluster, before=before)
+        schedule.delete()
+    pubsub.publish()
+
+
+def start_due(cluster: Cluster) -> None:
+    """All that is due, however long ago, makes one run. It stays due while the cluster is at work."""
+    now = timezone.now()
+    due = cluster.schedules.filter(due_at__lte=now)
+    if not due.exists():
+        return
+    with transaction.atomic():
+        schedules = list(due.select_for_update())
+        full, title = False, "Scheduled validation"
+        if any(schedule.full for schedule in schedules):
+            if cluster.deployments.filter(state__in=LIVE).exists():
+                title += ", without bandwidth while a model runs"
+            elif claims.reservations_now().filter(cluster=cluster).exists():
+                title += ", without bandwidth while nodes are reserved"
+            else:
+                full, title = True, f"{title} with bandwidth"
+        if schedules and last_validation(cluster) and not unattended.start(cluster, title, full):
+            return
+        for schedule in schedules:
+            schedule.due_at = schedule.timetable.next_after(now)
+            schedule.save(update_fields=["due_at"])

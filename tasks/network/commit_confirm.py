@@ -1,0 +1,200 @@
+"""Changes the network of several nodes as one: all confirm, or all go back. `tasks.agent.guard` is the other side."""
+
+import secrets
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from cluster.results import Problem, Result, results_of
+from cluster.text import listed
+from tasks.jobs.run import Run
+from tasks.remote import login, script
+from tasks.remote.node import Remote
+from tasks.remote.target import Unreachable
+
+ROLLBACK_SECONDS = 90
+PATIENCE_SECONDS = 40  # for the change to take; half the deadline, if that is more
+CONFIRM_SECONDS = 1.5  # kept in hand, so that no node's deadline falls among the confirmations
+RESTORE_SECONDS = 20
+GONE_BACK = ("undoing", "restored", "unrestored")
+WENT_BACK = "it went back by itself, having restarted or got no confirmation in time"
+
+
+class Wanted(NamedTuple):
+    state: dict[str, Any]
+    expected: dict[str, str | None]  # what these files must still hold
+
+
+def change_network(
+    run: Run,
+    wanted: Mapping[str, Wanted],
+    seconds: int = ROLLBACK_SECONDS,
+    prove: Callable[[float], list[Result]] = lambda deadline: [],
+) -> bool:
+    """True once every node has confirmed. Otherwise it reports why not, and the nodes are back on their old network.
+
+    `prove` returns what still speaks against the new network, and may try until the deadline.
+    """
+    change = secrets.token_hex(8)
+    run.output |= {"change": change, "changed": list(wanted)}
+    run.save_output()
+    armed_at = time.monotonic()
+    deadline = armed_at + min(seconds - CONFIRM_SECONDS, max(PATIENCE_SECONDS, seconds / 2))
+    confirmed = touched = False
+
+    def arm(remote: Remote) -> None:
+        state, expected = wanted[remote.name]
+        remote.call(
+            "guard.arm",
+            True,
+            change=change,
+            wanted=state,
+            expected=expected,
+            seconds=seconds,
+            code=script.sources(),
+        )
+        remote.log(
+            f"saved its network; it goes back by itself in {seconds} s, or at its next boot, unless"
+            " confirmed"
+        )
+
+    try:
+        with run.shielded():  # or an undo could overtake the arming
+            run.each("Arm rollback", arm, wanted)
+        run.check()
+        touched = True
+        run.each("Apply", lambda remote: _apply(run, remote, change, deadline), wanted)
+        run.each("Reach", lambda remote: _reach(run, remote, change, deadline), wanted)
+        faults = prove(deadline)
+        if faults:
+            # A node that has gone back meanwhile is the cause, and no cable.
+            run.each(
+                "",
+                lambda remote: _require_applied(remote, status_of(run, remote, change, deadline)),
+                wanted,
+            )
+            run.report(*faults)
+            return False
+        run.check()
+        with run.shielded():
+            run.each("Confirm", lambda remote: _confirm(remote, change), wanted)
+        confirmed = True
+    except Problem as problem:
+        if not touched:
+            raise
+        run.report(*results_of(problem))
+    finally:
+        if not confirmed:
+            run.output["changed"] = []
+            with run.shielded():
+                go_back(run, change, list(wanted), armed_at + seconds if touched else 0)
+    return confirmed
+
+
+def _retry(run: Run, deadline: float, act: Callable[[], Any]) -> Any:
+    """A node may be away for a moment while its network reloads."""
+    while True:
+        try:
+            return act()
+        except Unreachable:
+            if time.monotonic() > deadline:
+                raise
+            run.sleep(0.3)
+
+
+def status_of(run: Run, remote: Remote, change: str, deadline: float) -> dict[str, str]:
+    return dict(_retry(run, deadline, lambda: remote.call("guard.status", True, change=change)))
+
+
+def _await(
+    run: Run, remote: Remote, change: str, states: Collection[str], deadline: float
+) -> dict[str, str]:
+    while (status := status_of(run, remote, change, deadline))[
+        "state"
+    ] not in states and time.monotonic() < deadline:
+        run.sleep(0.05)
+    return status
+
+
+def _apply(run: Run, remote: Remote, change: str, deadline: float) -> None:
+    with suppress(Unreachable):  # it may have started all the same
+        remote.call("guard.start", True, change=change)
+    _require_applied(
+        remote, _await(run, remote, change, ("applied", "failed", *GONE_BACK), deadline)
+    )
+
+
+def _reach(run: Run, remote: Remote, change: str, deadline: float) -> None:
+    """Proves that a new connection gets through, and not just because the node has gone back."""
+    _retry(run, deadline, lambda: login.knock(remote.session.target))
+    _require_applied(remote, status_of(run, remote, change, deadline))
+
+
+def _confirm(remote: Remote, change: str) -> None:
+    if not remote.call("guard.confirm", True, change=change):
+        raise _not_taken(remote, WENT_BACK)
+
+
+def _require_applied(remote: Remote, status: dict[str, str]) -> None:
+    if status["state"] != "applied":
+        late = WENT_BACK if status["state"] in GONE_BACK else "it did not finish in time"
+        raise _not_taken(remote, status["detail"] or late)
+
+
+def _not_taken(remote: Remote, why: str) -> Problem:
+    fix = "Mend that and apply again. On a slow node, allow more time with --rollback-after."
+    return Problem(
+        "network.apply", f"{remote.name} did not take the change: {why}.", fix, [remote.name]
+    )
+
+
+def go_back(run: Run, change: str, nodes: list[str], own_deadline: float) -> None:
+    """Hurries each node back, and reports where it stands. One that is cut off goes back at its own deadline."""
+
+    def undo(remote: Remote) -> None:
+        _retry(
+            run,
+            own_deadline + RESTORE_SECONDS,
+            lambda: remote.call("guard.undo", True, change=change),
+        )
+        status = _await(
+            run,
+            remote,
+            change,
+            ("absent", "restored", "unrestored"),
+            time.monotonic() + RESTORE_SECONDS,
+        )
+        if status["state"] not in ("absent", "restored"):
+            summary = (
+                f"{remote.name} is not wholly back on its old network:"
+                f" {status['detail'] or 'it is still at it'}."
+            )
+            raise Problem(
+                "network.restore",
+                summary,
+                "Validate to see what differs, and apply again.",
+                [remote.name],
+            )
+
+    back, failed = run.attempt("Go back", undo, nodes)
+    if back:
+        summary = (
+            f"Nothing has changed on {listed(back)}: the old files, addresses and MTU are in place."
+        )
+        run.report(Result("network.restore", "info", tuple(back), summary))
+    if failed:
+        run.cluster.mark_changed()
+    for name, problem in failed.items():
+        if isinstance(problem, Unreachable):
+            summary = (
+                f"{name} cannot be asked. It undoes an unconfirmed change by itself, at the latest"
+                " when it boots, but keeps one that it had just confirmed."
+            )
+            run.report(
+                Result(
+                    "network.restore", "unknown", (name,), summary, "Apply again once it is back."
+                )
+            )
+        else:
+            run.report(problem.result)

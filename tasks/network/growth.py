@@ -1,0 +1,30 @@
+"""Forecasts a change of a cluster's size or layout. Nothing is stored, and no node is asked."""
+
+from cluster.models.nodes import Cluster
+from cluster.network import ports
+from cluster.network.growth import Growth, grow, present_layout
+from cluster.network.wiring import PORTS, End, Wiring
+
+
+def plugged_in(cluster: Cluster) -> Wiring | None:
+    """What was last seen, with the switches' ports as far as they are known."""
+    seen = cluster.seen_wiring()
+    if not (seen and any(cable.switch for cable in seen.cables)):
+        return seen
+    switching = cluster.switching()
+    return seen.seated(switching.seats, switching.links)
+
+
+def port_states(cluster: Cluster) -> ports.States:
+    """Return each port's state at the last look."""
+    seen = cluster.seen or {}
+    ends = (End(node, port) for node in seen.get("nodes", ()) for port in PORTS)
+    return {end: seen.get("ports", {}).get(end.key, "unknown") for end in ends}
+
+
+def forecast(cluster: Cluster, more: int, layout: str) -> Growth:
+    current = plugged_in(cluster) or cluster.wiring()
+    if (layout or present_layout(current)) == "switch":
+        current = ports.with_dark_cables(current, port_states(cluster), to_switch=True)
+    numbers = dict(cluster.nodes.values_list("name", "number"))
+    return grow(current, cluster.plan(), numbers, more, layout)

@@ -1,0 +1,60 @@
+"""Finds the cables, and records them as the intended wiring."""
+
+from cluster.network import ports
+from cluster.network.cabling.advice import advise
+from cluster.network.wiring import Wiring
+from cluster.results import Problem, Result
+from cluster.text import listed
+from cluster.validation.checks.management_port import with_cautions
+from tasks.jobs import claims
+from tasks.jobs.run import Run
+from tasks.kinds import Discover
+from tasks.network import cables, growth, planned, switch_reading
+from tasks.nodes.observe import read_facts, remember
+
+
+def run(run: Run, params: Discover) -> None:
+    facts = cables.wake_ports(run, run.each("Read", read_facts))
+    remember(run, facts)
+    wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring())
+    cables.note_seen(run, facts, wiring)
+    cables.announce(run, wiring)
+    _respect_reservations(run, wiring)
+    run.cluster.set_wiring(wiring)
+    causes = switch_reading.learn(run)
+    states = growth.port_states(run.cluster)
+    meant = (
+        ports.with_dark_cables(wiring, states, to_switch=True)
+        if run.cluster.switches.exists()
+        else wiring
+    )
+    advice = [
+        *advise(run.cluster.wiring(), ports.dark_ends(states)),
+        *planned.differences(run.cluster, meant),
+    ]
+    run.report(*with_cautions(switch_reading.explain(causes, advice), facts))
+    replugged = sorted((run.cluster.seen or {})["replugged"])
+    if replugged:
+        summary = (
+            f"{listed(replugged)} got a cable while running, which often leaves the link at 13"
+            " Gb/s."
+        )
+        run.report(
+            Result(
+                "cables.replugged", "info", tuple(replugged), summary, "Reboot with the cables in."
+            )
+        )
+
+
+def _respect_reservations(run: Run, found: Wiring) -> None:
+    """Refuses to drop a recorded cable of a node that somebody else has reserved. It may only be out for now."""
+    gone = [cable for cable in run.cluster.wiring().cables if cable not in found.cables]
+    nodes = {end.node for cable in gone for end in cable.ends}
+    held = claims.reserved(run.cluster, nodes, run.job.started_by)
+    if held:
+        summary = (
+            f"Nothing was recorded, since that would remove {listed(gone)}."
+            f" {held[0].result.summary}"
+        )
+        fix = "Ask them, or wait. An admin can remove the cable on its page, giving a reason."
+        raise Problem("node.reserved", summary, fix, held[0].result.nodes)

@@ -1,0 +1,122 @@
+"""Takes a node out of its cluster. Without cleaning, the node need not be reachable."""
+
+from dataclasses import replace
+
+from django.db import transaction
+
+from cluster.models.nodes import Cluster
+from cluster.network.addresses import netplan, uplinks
+from cluster.network.addresses.change import change_for
+from cluster.network.plan import Plan
+from cluster.nodes.facts.node import NodeFacts
+from cluster.results import Problem, Problems, Result, results_of
+from cluster.text import listed
+from tasks.jobs.run import Run
+from tasks.kinds import Remove
+from tasks.network import flow_control
+from tasks.network.commit_confirm import Wanted, change_network
+from tasks.nodes import trust
+from tasks.nodes.observe import read_facts
+from tasks.remote import session
+from tasks.remote.node import Remote
+from tasks.serving import deployments
+from tasks.serving.in_use import running_models
+
+WITHOUT_CLEANING = (
+    "remove the node without cleaning up (leave out --clean); it then keeps its configuration and"
+    " keys"
+)
+
+
+def run(run: Run, params: Remove) -> None:
+    [name] = run.members([params.node])
+    serving = [
+        deployment for deployment in deployments.reconcile(run, [name]) if name in deployment.nodes
+    ]
+    if serving:
+        raise Problem(
+            "deployment.running",
+            f"{listed(serving)} is running on {name}.",
+            "Stop it first.",
+            [name],
+        )
+    facts, _ = run.attempt(
+        "", read_facts, [other for other in run.nodes if params.clean or other != name]
+    )
+    if params.clean:
+        node = facts.get(name) or _read_again(run, name)
+        change = change_for(node, Plan({}), facts)
+        if change:
+            models = running_models(run, [name], "the clean-up", instead=WITHOUT_CLEANING)
+            if models:
+                raise Problems(models)
+            if not change_network(run, {name: Wanted(change.state(), change.before)}):
+                return
+        run.each("Clean", _clean, [name])
+        kept = uplinks.owned(node) & uplinks.protected(node, facts).keys()
+        if kept:
+            summary = (
+                f"{netplan.PATH} stays on {name} for {listed(sorted(kept))}, which is also an"
+                " uplink."
+            )
+            run.report(
+                Result(
+                    "node.removed",
+                    "warn",
+                    (name,),
+                    summary,
+                    "Delete it once that address is not needed.",
+                )
+            )
+    with run.shielded():
+        with transaction.atomic():
+            run.nodes.pop(name).forget()
+            _exempt_from_rollback(run.cluster, name)
+        session.drop(run.remotes.pop(name).session.target)
+        facts.pop(name, None)
+        introduced = run.cluster.address_plans.exists()  # the keys outlast a rollback
+        revoked = not introduced or facts.keys() == run.nodes.keys()
+        if introduced and revoked:
+            trust.introduce(run, facts, run.cluster.plan())
+    left = (
+        "and Patchbay's network files and keys are off it"
+        if params.clean
+        else "and keeps its configuration and keys"
+    )
+    fix = "Find the cables again and apply, to bring the others up to date." if run.nodes else ""
+    run.report(
+        Result("node.removed", "pass", (name,), f"{name} is out of {run.cluster}, {left}.", fix)
+    )
+    if not revoked:
+        summary = (
+            f"Not every node could be reached, so the others accept {name}'s key until the next"
+            " apply."
+        )
+        run.report(
+            Result("ssh.peers", "warn", tuple(run.nodes), summary, "Apply once all are reachable.")
+        )
+
+
+def _read_again(run: Run, name: str) -> NodeFacts:
+    """Read a node that did not answer. If it still does not, say that it can leave all the same."""
+    try:
+        return run.each("Read", read_facts, [name])[name]
+    except Problem as problem:
+        more = f"If {name} is off or gone, {WITHOUT_CLEANING}."
+        raise Problems(
+            [replace(one, fix=f"{one.fix} {more}".strip()) for one in results_of(problem)]
+        ) from None
+
+
+def _exempt_from_rollback(cluster: Cluster, name: str) -> None:
+    """Take the node off past changes: a unit that joins under its name may not have their saved states."""
+    for stored in cluster.address_plans.exclude(change=""):
+        if name in stored.changed_nodes:
+            stored.changed_nodes.remove(name)
+            stored.save(update_fields=["changed_nodes"])
+
+
+def _clean(remote: Remote) -> None:
+    remote.call("guard.uninstall", True)
+    flow_control.withdraw(remote)
+    trust.withdraw(remote)

@@ -1,0 +1,73 @@
+"""Asks nodes for their facts."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from django.utils import timezone
+
+from cluster.models.jobs import Observation
+from cluster.network.addresses import held_addresses
+from cluster.nodes.facts import node
+from cluster.nodes.facts.network.netconfig import scrubbed
+from cluster.nodes.facts.node import Facts, NodeFacts
+from cluster.nodes.facts.raw import Raw, Request
+from cluster.nodes.facts.ssh import host_keys
+from cluster.results import Problem
+from tasks.jobs.run import Run
+from tasks.remote.node import Remote
+
+NOTHING_MORE = Request()
+
+
+def read_facts(
+    remote: Remote,
+    more: Request = NOTHING_MORE,
+    more_as_root: Request = NOTHING_MORE,
+    need_root: bool = True,
+) -> NodeFacts:
+    """Without `need_root`, a refusal by sudo only leaves some facts unknown."""
+    with ThreadPoolExecutor(1) as pool:
+        as_root = pool.submit(remote.gather, node.ROOT_REQUEST | more_as_root, root=True)
+        raw = remote.gather(node.REQUEST | more)
+        try:
+            raw |= as_root.result()
+        except Problem as problem:
+            if need_root or problem.result.check != "node.sudo":
+                raise
+            raw |= Raw(root_refused=problem.result.summary)
+    facts = NodeFacts(remote.name, host_keys.with_pin(raw, remote.session.target.pin))
+    _ = (
+        facts.interfaces,
+        facts.routes,
+    )  # a node without `ip` fails here, in its own cell of the grid
+    return facts
+
+
+def read_links(remote: Remote) -> NodeFacts:
+    """Only interfaces, routes and the NIC; needs no root."""
+    return NodeFacts(remote.name, remote.gather(node.LINK_REQUEST))
+
+
+def profile_of(facts: NodeFacts) -> dict[str, object]:
+    identity, management = facts.identity, facts.management
+    return {
+        **{key: getattr(identity, key) for key in ("brand", "os", "kernel", "driver")},
+        "renderer": facts.renderer(
+            next((function.name for function in facts.functions.values()), "")
+        ),
+        "management": management.name if management else "",
+        "management_address": str(management.routable[0].ip) if management else "",
+        "addresses": held_addresses.held_by(facts),
+        "has_nic": bool(facts.functions),
+    }
+
+
+def remember(run: Run, facts: Facts) -> None:
+    """Keeps the nodes' pages current, and the raw reports with the job."""
+    for name, one in facts.items():
+        run.cluster.nodes.filter(name=name).update(
+            profile=profile_of(one), seen_at=timezone.now(), offered_host_key=""
+        )
+    Observation.objects.bulk_create(
+        Observation(job=run.job, node=name, raw=run.recorder.clean(scrubbed(one.raw).to_json()))
+        for name, one in facts.items()
+    )

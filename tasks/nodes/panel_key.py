@@ -1,0 +1,134 @@
+"""Rotates the panel's SSH key. The panel keeps each old key for as long as a node may accept it."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from cluster import access, audit, panel_keys, vault
+from cluster.models.jobs import ACTIVE, Job, last_job
+from cluster.models.nodes import Cluster, Node
+from cluster.nodes.fingerprints import fingerprint
+from cluster.results import Problem
+from cluster.text import listed
+from tasks import pubsub
+from tasks.jobs import dispatch
+from tasks.kinds import Enrol
+from tasks.kinds.keys import InstallKey
+
+MAX_KEYS = 4  # on one node. sshd allows six tries at a login
+RETRY = timedelta(hours=1)  # for a node that answered and still did not take the key
+
+
+@dataclass(frozen=True)
+class State:
+    fingerprint: str
+    behind: list[dict[str, str]]  # the nodes that may accept an earlier key, each with its cluster
+    jobs: list[int]  # those that are installing the key
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def is_behind(node: Node, current: str) -> bool:
+    return any(key != current for key in node.panel_keys)
+
+
+def state(user: access.Person) -> State:
+    access.require(user, "admin")
+    current = panel_keys.current().public
+    nodes = Node.objects.select_related("cluster").order_by("cluster__name", "number")
+    behind = [
+        {"cluster": node.cluster.name, "node": node.name}
+        for node in nodes
+        if is_behind(node, current)
+    ]
+    jobs = (
+        Job.objects.filter(state__in=ACTIVE, kind=InstallKey.kind)
+        .order_by("pk")
+        .values_list("pk", flat=True)
+    )
+    return State(fingerprint(current), behind, list(jobs))
+
+
+def rotate(user: access.Person) -> State:
+    """Make a new key, and start a job on each cluster. The watcher starts one later where that is not possible now."""
+    access.require(user, "admin")
+    assert isinstance(user, User)
+    with vault.changing_keys():
+        _note_holders(panel_keys.current().public)
+        started = _replace_and_start_jobs(user)
+    drop_spent_keys()
+    pubsub.publish()
+    return started
+
+
+@transaction.atomic
+def _replace_and_start_jobs(user: User) -> State:
+    """Replace the key and queue its jobs, with every cluster locked.
+
+    Without the lock the watcher could start the job first, and the user would never see its results.
+    """
+    for cluster in Cluster.objects.order_by("pk"):
+        cluster.lock()
+    before = {"fingerprint": fingerprint(panel_keys.current().public)}
+    after = {"fingerprint": fingerprint(panel_keys.replace().public)}
+    audit.record(user, "ssh_key.rotate", panel_keys.KEY_FILE, before=before, after=after)
+    found, jobs = state(user), []
+    for cluster in Cluster.objects.filter(name__in={row["cluster"] for row in found.behind}):
+        with suppress(Problem):  # it is busy
+            jobs.append(dispatch.enqueue(cluster, InstallKey(), user).pk)
+    return State(found.fingerprint, found.behind, jobs)
+
+
+@transaction.atomic
+def _note_holders(key: str) -> None:
+    """A node without a record has the one key that the panel has had so far."""
+    nodes = list(Node.objects.all())
+    full = [node.name for node in nodes if len(node.panel_keys) >= MAX_KEYS]
+    if full:
+        summary = f"{listed(full)} did not finish the last {MAX_KEYS - 1} rotations."
+        raise Problem(
+            "ssh.panel_key",
+            summary,
+            "See why in the last job that installed the key, and mend that.",
+            full,
+        )
+    Node.objects.filter(pk__in=[node.pk for node in nodes if not node.panel_keys]).update(
+        panel_keys=[key]
+    )
+
+
+def drop_spent_keys() -> None:
+    """Delete the retired keys that no node may still accept. An enrolment under way may be installing one."""
+    with (
+        suppress(Problem),
+        vault.changing_keys(),
+        transaction.atomic(),
+    ):  # a rotation that holds the lock does it later
+        if not Job.objects.filter(state__in=ACTIVE, kind=Enrol.kind).exists():
+            panel_keys.drop_retired(
+                {key for keys in Node.objects.values_list("panel_keys", flat=True) for key in keys}
+            )
+
+
+def catch_up(cluster: Cluster, answered: Mapping[str, datetime]) -> None:
+    """Start the job if a node that still has an earlier key has answered the watcher since the last try."""
+    current = panel_keys.current().public
+    nodes = cluster.nodes.filter(name__in=answered).only("cluster", "name", "panel_keys")
+    behind = {node.name: answered[node.name] for node in nodes if is_behind(node, current)}
+    if behind and (last := last_job(cluster, InstallKey.kind)):
+        if not last.ended_at:
+            return
+        waiting = last.output.get("refused", []) if timezone.now() - last.ended_at < RETRY else []
+        behind = {
+            name: at for name, at in behind.items() if at > last.ended_at and name not in waiting
+        }
+    if behind:
+        with suppress(Problem):  # it is busy, and the next round asks again
+            dispatch.enqueue(cluster, InstallKey())

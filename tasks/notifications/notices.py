@@ -1,0 +1,23 @@
+"""Messages for one person, which every page shows until they dismiss them."""
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+from cluster import access
+from cluster.models.team import Notice
+
+MAX_NOTICES = 20  # a person; older ones are dropped
+
+
+def tell(person: User, text: str) -> None:
+    Notice.objects.create(user=person, text=text)
+    older = Notice.objects.filter(user=person).values_list("pk", flat=True)[MAX_NOTICES:]
+    Notice.objects.filter(pk__in=list(older)).delete()
+
+
+def of(user: access.Person) -> QuerySet[Notice]:
+    """Newest first. A token for one cluster gets none, since they may name another."""
+    token = access.token_of(user)
+    return (
+        Notice.objects.none() if token and token.cluster_id else Notice.objects.filter(user=user.pk)
+    )

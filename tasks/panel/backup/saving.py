@@ -1,0 +1,121 @@
+"""Makes a backup while the panel goes on working."""
+
+import fcntl
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from django.utils import timezone
+
+from cluster import home
+from cluster.results import Problem
+from tasks.panel.backup import archive, drafts, files, soundness, tables
+
+FOLDER = "backups"
+LOCK_FILE = "backup.lock"
+KEPT = 5  # of those that the panel makes unasked
+
+
+class Contents(NamedTuple):
+    first_start: str  # tells one panel from another: a restore keeps it
+    clusters: int
+
+
+def save(path: Path, passphrase: str = "") -> None:
+    """Back up a sound panel. It replaces a file only if that is an earlier backup of the same panel."""
+    soundness.require_sound(every_secret=True)
+    path = Path(os.path.realpath(path))  # replace the file that a link names, and never the link
+    if path.exists() and not _is_backup(path):
+        raise Problem(
+            "backup.file", f"{path} exists, and is not a backup.", "Give the name of a new file."
+        )
+    with _writing(path) as draft:
+        archive.write(draft, _lines(), passphrase)
+        new = _contents(archive.read(draft, lambda: passphrase))  # which also proves that it opens
+        if path.exists() and path.stat().st_size:
+            _require_successor(path, passphrase, new)
+
+
+def save_first(name: str) -> Path:
+    """Before a step that cannot be undone. It saves what is there, whether or not its keys fit."""
+    folder = home.folder() / FOLDER
+    folder.mkdir(exist_ok=True)
+    with _writing(path := folder / f"before-{name}.backup") as draft:
+        archive.write(draft, _lines(), "")
+    for old in sorted(folder.glob("before-*.backup"), key=lambda one: -one.stat().st_mtime)[KEPT:]:
+        old.unlink()
+    return path
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[IO[bytes]]:
+    with (home.folder() / LOCK_FILE).open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # two backups must not share a draft
+        try:
+            with drafts.replacing(path) as draft:
+                yield draft
+        except OSError as error:
+            fix = "Choose a folder that you may write to, with room in it."
+            raise Problem("backup.file", f"Cannot write {path}: {error.strerror}.", fix) from None
+
+
+def _is_backup(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return not path.stat().st_size or archive.is_backup(file)
+
+
+def _contents(lines: Iterable[archive.Line]) -> Contents:
+    joined, clusters = [], 0
+    for line in lines:
+        if line.get("table") == tables.ACCOUNTS:
+            joined += [row[line["columns"].index("date_joined")] for row in line["rows"]]
+        elif line.get("table") == "cluster_cluster":
+            clusters += len(line["rows"])
+    return Contents(joined[0] if joined else "", clusters)
+
+
+def _require_successor(path: Path, passphrase: str, new: Contents) -> None:
+    fix = "If you have lost that panel, restore this file. Else give the name of a new file."
+    try:
+        with path.open("rb") as file:
+            old = _contents(archive.read(file, lambda: passphrase))
+    except Problem as problem:
+        if problem.result.check != "backup.damaged" and not new.clusters:
+            summary = (
+                f"This panel has no clusters, so it does not replace {path}, which it cannot read."
+            )
+            raise Problem("backup.file", summary, fix) from None
+        return  # the passphrase has changed, or there is nothing to lose
+    if old.clusters and old.first_start != new.first_start:
+        raise Problem(
+            "backup.file", f"{path} is a backup of another panel, so it was not replaced.", fix
+        )
+
+
+def _lines() -> Iterator[archive.Line]:
+    while True:
+        keys = files.dump(files.KEYS)
+        with tables.snapshot():
+            if keys != files.dump(
+                files.KEYS
+            ):  # a rotation: these keys might not open this moment's secrets
+                continue
+            migrations = tables.applied()
+            if tables.unknown(migrations):
+                raise Problem(
+                    "backup.version",
+                    "A newer Patchbay has used this database.",
+                    "Back it up with that one.",
+                )
+            yield {
+                archive.MARK: archive.FORMAT,
+                "made_at": timezone.now().isoformat(),
+                "migrations": migrations,
+            }
+            yield from (*keys, *files.dump(files.OTHERS))
+            yield from tables.dump(migrations)
+            return

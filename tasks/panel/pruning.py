@@ -1,0 +1,91 @@
+"""Removes old logs and samples. docs/deployment.md states the policy."""
+
+import os
+import time
+from datetime import timedelta
+from typing import NoReturn
+
+from django.contrib.sessions.backends.db import SessionStore
+from django.db import connection, transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from cluster.models.jobs import Event, Job, last_validation
+from cluster.models.nodes import Cluster
+from cluster.models.serving import LIVE, Deployment
+from cluster.models.validation import Baseline, StoredEvidence
+from cluster.results import Problem
+from tasks.health import monitor
+from tasks.recipes import blobs
+from tasks.validation.history import thinning
+
+DEFAULT_DAYS = 90
+MAX_DAYS = 36500
+BATCH_EVENTS = 5000  # a long log goes in pieces, so that running jobs can write in between
+FIRST_ROUND_SECONDS = 60
+ROUND_SECONDS = 6 * 3600
+
+
+def keep_days() -> int:
+    """0 keeps everything."""
+    text = os.environ.get("PATCHBAY_KEEP_DAYS", "").strip() or str(DEFAULT_DAYS)
+    if not (text.isdecimal() and len(text) < 6 and int(text) <= MAX_DAYS):
+        fix = f"Give a number up to {MAX_DAYS}, or 0 to keep everything."
+        raise Problem(
+            "prune.days", f"PATCHBAY_KEEP_DAYS is “{text[:40]}”, which is no number of days.", fix
+        )
+    return int(text)
+
+
+def work() -> NoReturn:
+    time.sleep(FIRST_ROUND_SECONDS)
+    while True:
+        try:
+            prune(keep_days())
+        except Exception as error:
+            monitor.log_failure("could not prune old logs", error)
+        connection.close()
+        time.sleep(ROUND_SECONDS)
+
+
+def due(days: int) -> QuerySet[Job]:
+    if not days:
+        return Job.objects.none()
+    latest = [job.pk for cluster in Cluster.objects.all() if (job := last_validation(cluster))]
+    baselines = Baseline.objects.exclude(job=None).values("job")
+    serving = Deployment.objects.filter(state__in=LIVE).exclude(job=None).values("job")
+    old = Job.objects.filter(ended_at__lt=timezone.now() - timedelta(days=days), pruned=False)
+    return old.exclude(Q(pk__in=latest) | Q(pk__in=baselines) | Q(pk__in=serving))
+
+
+def prune(days: int) -> int:
+    """Gives the number of jobs that it pruned."""
+    SessionStore.clear_expired()
+    with transaction.atomic():
+        blobs.sweep()
+    old = list(due(days).only("state", "verdict", "ended_at"))
+    for job in old:
+        _prune(job, days)
+    if days:
+        thinning.thin_pruned_runs()
+    return len(old)
+
+
+def _prune(job: Job, days: int) -> None:
+    """From the end backwards, since readers count on numbers without gaps."""
+    last = job.events.order_by("-number").values_list("number", flat=True).first() or 0
+    for above in range(last - BATCH_EVENTS, 0, -BATCH_EVENTS):
+        job.events.filter(number__gt=above).delete()
+    with transaction.atomic():
+        if not Job.objects.filter(pk=job.pk, pruned=False).update(pruned=True):
+            return
+        job.events.all().delete()
+        job.observations.all().delete()
+        StoredEvidence.objects.filter(job=job).delete()
+        ended_at = job.ended_at or timezone.now()
+        notice = (
+            f"This job's log and raw samples were removed after {days} days. Its results are kept."
+        )
+        job.events.create(number=1, at=ended_at, kind=Event.Kind.LINE, text=notice)
+        ending = {"state": job.state, "verdict": job.verdict}
+        job.events.create(number=2, at=ended_at, kind=Event.Kind.END, data=ending)

@@ -1,0 +1,88 @@
+"""The Celery worker: a process of its own, or a thread of the web server where there is no Redis."""
+
+import gc
+import os
+import socket
+import threading
+import time
+from pathlib import Path
+
+from django.db import connection
+from django.utils import timezone
+
+from cluster.models.jobs import Worker
+from tasks.health import database, monitor
+from tasks.jobs import liveness, queue, runner
+from tasks.monitoring.watcher import Watcher
+from tasks.notifications import delivery
+from tasks.panel import pruning
+from tasks.panel.panel_alerts import PanelAlerts
+
+THREADS = 16
+
+
+def work(runs_jobs: bool = True, schedules: bool = True, pulse: Path | None = None) -> None:
+    """Never returns. A stop needs no goodbye: the next worker finds this one's jobs and marks them."""
+    monitor.start(PanelAlerts().announce if schedules else lambda: None)
+    worker = _register(runs_jobs)
+    gc.freeze()  # as in the web server
+    if schedules:
+        for name, duty in (
+            ("watcher", Watcher(worker.pk).watch),
+            ("courier", delivery.work),
+            ("pruner", pruning.work),
+        ):
+            threading.Thread(target=duty, daemon=True, name=name).start()
+    if runs_jobs:
+        threading.Thread(
+            target=_keep_house, args=(worker, pulse), daemon=True, name="heartbeat"
+        ).start()
+        _take_jobs(worker)
+    else:
+        _keep_house(worker, pulse)
+
+
+def _register(runs_jobs: bool) -> Worker:
+    """Wait for a database that takes the row. Ending instead would only have the worker started again."""
+    while True:
+        try:
+            liveness.interrupt_orphans(None)
+            return Worker.objects.create(
+                host=socket.gethostname(), pid=os.getpid(), runs_jobs=runs_jobs
+            )
+        except Exception as error:
+            if not database.fault_behind(error):
+                raise
+            connection.close()
+            time.sleep(liveness.BEAT_SECONDS)
+
+
+def _take_jobs(worker: Worker) -> None:
+    def run_job(job_id: int) -> None:
+        runner.claim_and_run(job_id, worker.pk)
+
+    queue.app.task(name=queue.TASK, shared=False)(run_job)
+    queue.app.set_default()  # the pool's threads look tasks up in the default app, and drop unknown ones silently
+    queue.app.WorkController(
+        pool_cls="threads",
+        concurrency=THREADS,
+        hostname=f"patchbay-{worker.pk}@{worker.host}",
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+    ).start()
+
+
+def _keep_house(worker: Worker, pulse: Path | None) -> None:
+    while True:
+        try:
+            worker.beat_at = timezone.now()
+            worker.save()  # also brings the row back, should another worker have given this one up
+            liveness.interrupt_orphans(worker.pk)
+            liveness.resend_lost()
+            if pulse:
+                pulse.touch()
+        except Exception as error:
+            monitor.log_failure("the worker missed a heartbeat", error)
+            connection.close()
+        time.sleep(liveness.BEAT_SECONDS)

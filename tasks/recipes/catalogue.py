@@ -1,0 +1,52 @@
+"""Takes a recipe from the catalogue into the panel's own."""
+
+from dataclasses import replace
+from difflib import get_close_matches
+
+from cluster import access
+from cluster.models.recipes import Recipe
+from cluster.recipes import catalogue
+from cluster.results import Problem, Result, results_of
+from cluster.text import listed, tidy
+from tasks.recipes import imports, library
+
+
+class NoEntry(Problem):
+    pass
+
+
+def entry_named(name: str) -> catalogue.Entry:
+    name, entries = tidy(name).strip().lower().removesuffix(".yaml")[:130], catalogue.entries()
+    if name not in entries:
+        near = [known for known in entries if name in known] or get_close_matches(
+            name, entries, cutoff=0.5
+        )
+        fix = f"The nearest: {listed(near)}." if near else "`patchbay catalogue` lists them."
+        raise NoEntry("catalogue.missing", f"The catalogue has no entry named “{name}”.", fix)
+    return entries[name]
+
+
+def add(user: access.Person, name: str) -> tuple[Recipe, list[Result]]:
+    """With warnings of what still keeps it from a launch. Adding it again fetches the files that it lacks."""
+    access.require(user, "operator")
+    entry = entry_named(name)
+    recipe = Recipe.objects.filter(name__iexact=entry.name).first()
+    if recipe and recipe.text != entry.text:
+        summary = f"There is already a recipe named {recipe}, and it differs from the catalogue's."
+        raise Problem("recipe.name", summary, "Use that one, or delete it first.")
+    recipe = recipe or library.save_recipe(
+        user, entry.name, entry.text, remark="From the catalogue"
+    )
+    warnings = []
+    try:
+        recipe = imports.fetch_files(user, recipe)
+    except Problem as problem:
+        lacks = f"{recipe} is stored without its author's files."
+        warnings = [
+            replace(r, status="warn", summary=f"{lacks} {r.summary}") for r in results_of(problem)
+        ]
+    if not recipe.approved:
+        warnings.append(
+            Result("recipe.approval", "warn", (), f"{recipe} is not approved yet.", "Ask an admin.")
+        )
+    return recipe, warnings

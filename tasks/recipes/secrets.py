@@ -1,0 +1,92 @@
+"""Named secrets, which a recipe refers to as `${NAME}`. They can be set and used, but never read back."""
+
+import re
+
+from django.contrib.auth.models import User
+
+from cluster import access, audit, vault
+from cluster.models.recipes import Recipe, Secret
+from cluster.recipes import secrets
+from cluster.results import Problem
+from cluster.text import tidy
+from tasks import pubsub
+
+MAX_LENGTH = 8192
+HF_TOKEN = "HF_TOKEN"
+
+
+def set_secret(user: access.Person, name: str, value: str) -> Secret:
+    access.require(user, "admin")
+    assert isinstance(user, User)
+    name, value = tidy(name).strip().upper(), tidy(value).strip()
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,99}", name) or re.fullmatch(r"HF_[A-Z0-9]{30,}", name):
+        fix = (  # not repeated: it may be the secret itself
+            "Use up to 100 letters, digits and _, as in HF_TOKEN."
+        )
+        raise Problem("secret.name", "That cannot be a secret's name.", fix)
+    if not secrets.MIN_LENGTH <= len(value) <= MAX_LENGTH or not value.isprintable():
+        summary = f"A secret is one line of {secrets.MIN_LENGTH} to {MAX_LENGTH:,} characters."
+        raise Problem("secret.value", summary, "Paste it again.")
+    secret, new = Secret.objects.update_or_create(
+        name=name, defaults={"sealed": vault.seal(value), "saved_by": user}
+    )
+    audit.record(user, "secret.add" if new else "secret.replace", name)
+    pubsub.publish()
+    return secret
+
+
+def adopt(user: User, wanted: str, value: str) -> str:
+    """Keeps a value that was typed into a recipe, and gives its name. It never replaces another."""
+    stem = re.sub(r"^(?=[0-9])", "_", re.sub(r"[^A-Z0-9]+", "_", wanted.upper()).strip("_"))
+    name, number = stem, 1
+    awaited = {HF_TOKEN, *users_of()}  # to fill one of these would change what was approved
+    while (held := value_of(name)) != value and (held or name in awaited):
+        number += 1
+        name = f"{stem}_{number}"
+    if not held:
+        Secret.objects.create(name=name, sealed=vault.seal(value), saved_by=user)
+        audit.record(user, "secret.add", name)
+    return name
+
+
+def delete_secret(user: access.Person, name: str) -> None:
+    access.require(user, "admin")
+    if not Secret.objects.filter(name=name.upper()).delete()[0]:
+        raise Problem(
+            "secret.name", "There is no secret of that name.", "See `patchbay secret list`."
+        )
+    audit.record(user, "secret.delete", name.upper())
+    pubsub.publish()
+
+
+def names() -> list[str]:
+    return list(Secret.objects.values_list("name", flat=True))
+
+
+def setters() -> dict[str, str | None]:
+    return dict(Secret.objects.values_list("name", "saved_by__username"))
+
+
+def value_of(name: str) -> str:
+    """Empty if there is none."""
+    secret = Secret.objects.filter(name=name).first()
+    return vault.unseal(secret.sealed) if secret else ""
+
+
+def values_for(text: str) -> dict[str, str]:
+    """Only those that this recipe's text names, and so that its approval covers."""
+    wanted = set(secrets.referred_to(text))
+    return {
+        secret.name: vault.unseal(secret.sealed)
+        for secret in Secret.objects.all()
+        if secret.name in wanted
+    }
+
+
+def users_of() -> dict[str, list[str]]:
+    """The recipes that refer to each name."""
+    found: dict[str, list[str]] = {}
+    for recipe, text in Recipe.objects.values_list("name", "text"):
+        for name in secrets.referred_to(text):
+            found.setdefault(name, []).append(recipe)
+    return found

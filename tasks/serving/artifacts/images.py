@@ -1,0 +1,155 @@
+"""Brings an image to the nodes that lack it: pulled once, then copied over the fabric."""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from functools import partial
+from pathlib import PurePosixPath
+from typing import Any
+
+from cluster.nodes.facts.raw import Request
+from cluster.results import Problem
+from cluster.serving.artifacts import transfers
+from cluster.serving.artifacts.inventory import ArtifactInventory
+from cluster.serving.launch import builds
+from cluster.serving.runtime import docker
+from cluster.serving.service.service import Service
+from cluster.text import listed
+from tasks.jobs import turns
+from tasks.jobs.run import Run, raise_any
+from tasks.remote.node import Remote
+from tasks.serving.artifacts import store_client
+from tasks.serving.artifacts.peer_copy import Spreading
+from tasks.serving.runtime.containers import Docker
+
+ARCHIVES = ".cache/patchbay/images"
+PULL, COPY = "Pull the image", "Copy the image"
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _label_of(image: str) -> str:
+    """Returns the name of an empty folder that lies beside each archive made for a recipe's image.
+
+    The archive's own name depends on the tag and ID that the source gave it, which a later launch does not know.
+    """
+    return f"for-{_hash(image)}"
+
+
+def _pull(service: Service, remote: Remote) -> None:
+    here = Docker.on(remote)
+    here.pull(service.image_source)
+    here.tag(service.image_source, service.image)
+
+
+def pull_once(run: Run, service: Service, stock: ArtifactInventory) -> None:
+    """Pulls the image on the first member that reaches its registry."""
+    failures: list[Problem] = []
+    for node in stock.sites:
+        failed = run.attempt(PULL, partial(_pull, service), [node])[1]
+        if not failed:
+            return
+        failures += failed.values()
+    raise_any(failures[:1])
+
+
+def copy(run: Run, service: Service, stock: ArtifactInventory) -> None:
+    """Copies the build to run to the ranks that lack it. One that no cable reaches pulls its own."""
+    image = service.image
+    uncabled = _copy_by_cable(run, image, stock)
+    differing = [node for node in uncabled if stock.sites[node].other_image_id]
+    if differing:
+        summary = (
+            f"{image} is another build on {listed(differing)}, and no addressed cable leads to the"
+            " right one."
+        )
+        raise Problem(
+            "launch.image_ids", summary, "Pull or load the same build on each node.", differing
+        )
+    run.each(PULL, partial(_pull, service), uncabled)
+
+
+def _copy_by_cable(run: Run, image: str, stock: ArtifactInventory) -> list[str]:
+    """Copies it as an archive, since a file can be resumed and checked. Returns the nodes that no cable reaches."""
+    sites, lacking, spreading = stock.sites, list(stock.without_image), Spreading(run, stock.sites)
+    wave = transfers.next_wave(
+        spreading.links, [node for node in sites if sites[node].image_id], lacking
+    )
+    if not wave:
+        return lacking
+    source = next(iter(wave.values()))[-1].end
+    held, name, label = sites[source], docker.copy_name(image), _label_of(image)
+    if held.other_image_id or any(sites[node].other_image_id for node in lacking):
+        name = image = builds.own_name(
+            image, held.build
+        )  # so that the owner's own tags stay as they are
+    archive = f"{ARCHIVES}/{_hash(f'{image} {held.image_id}')}"
+    folders = {node: f"{site.facts.raw.login['home']}/{archive}" for node, site in sites.items()}
+
+    def ask(what: str, verb: str, remote: Remote, **arguments: Any) -> Any:
+        path = f"{folders[remote.name]}/image.tar"
+        return store_client.ask(
+            remote,
+            f"{what} {image}",
+            verb,
+            Docker.on(remote).root,
+            remote.log,
+            path=path,
+            **arguments,
+        )
+
+    def make_folder(remote: Remote) -> None:
+        store_client.make_folder(
+            remote, sites[remote.name].facts.raw, f"{folders[remote.name]}/{label}"
+        )
+
+    reachable = [node for node in lacking if transfers.next_wave(spreading.links, [source], [node])]
+    run.each("", make_folder, [source, *reachable])
+    Docker.on(run.remotes[source]).tag(held.image, name)
+    packed = run.each(
+        "Pack the image", partial(ask, "save", "images.pack_image", image=name), [source]
+    )[source]
+    files = [("image.tar", packed["size"], packed["digest"])]
+    try:
+        copier = spreading.copier(COPY, image, "peer.copy_file", folders, files=files)
+        uncabled = spreading.spread(COPY, [source], lacking, copier)
+    except Problem as problem:
+        if problem.result.check == "storage.corrupt":
+            _discard(run, archive, [source])
+        raise
+    reached = [node for node in lacking if node not in uncabled]
+    run.each("Load the image", partial(ask, "load", "images.unpack_image"), reached)
+    _discard_ranks_last(run, archive, [source], reached)
+    return uncabled
+
+
+def sweep(run: Run, image: str, ranks: Collection[str]) -> None:
+    """Removes archives that outlasted their use: Docker may finish loading one after its job was interrupted."""
+    labels = Request(links=(f"~/{ARCHIVES}/*/{_label_of(image)}",))
+    found, _ = run.attempt("", lambda remote: remote.gather(labels).links, ranks)
+    names = {PurePosixPath(label).parent.name for paths in found.values() for label in paths}
+    if names and not turns.bringer_of(run, image):
+        for name in names:
+            _discard_ranks_last(
+                run, f"{ARCHIVES}/{name}", [node for node in run.nodes if node not in ranks], ranks
+            )
+
+
+def _discard_ranks_last(
+    run: Run, archive: str, others: Iterable[str], ranks: Iterable[str]
+) -> None:
+    """Removes an archive. The ranks keep theirs while another node is away, since a later launch looks only there."""
+    if _discard(run, archive, others):
+        _discard(run, archive, ranks)
+
+
+def _discard(run: Run, archive: str, nodes: Iterable[str]) -> bool:
+    """Removes an archive, and returns whether all the nodes answered."""
+
+    def remove(remote: Remote) -> None:
+        remote.run(
+            ["rm", "-rf", f"{remote.gather(Request()).login['home']}/{archive}"], timeout=120
+        )
+
+    return not run.attempt("", remove, nodes)[1]

@@ -1,0 +1,105 @@
+"""All that could move a benchmark's figures, as names and texts. An empty text is unknown."""
+
+import hashlib
+import re
+
+from cluster.models.recipes import RecipeVersion
+from cluster.models.serving import Deployment
+from cluster.network.cabling.advice import describe
+from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.raw import Raw, Request
+from cluster.recipes.recipe import read_recipe
+from cluster.serving import weights
+from cluster.serving.bench.figures import flags_of
+from cluster.text import counted, listed
+from tasks.jobs.run import Run
+from tasks.nodes.observe import read_facts
+from tasks.remote.node import Remote
+from tasks.serving import deployments
+
+VERSIONS = {"OS": "os", "Kernel": "kernel", "Driver": "driver", "NIC firmware": "nic_firmware"}
+# These follow from the transport and the addresses.
+_PLACED = re.compile(
+    r"NCCL_|GLOO_|UCX_|OMPI_|DGPP_|HF_|TRANSFORMERS_|.*(IFNAME|IF_NAME|HOST_IP|API_KEY)$"
+)
+
+
+def setup_of(run: Run, deployment: Deployment) -> dict[str, str]:
+    head, ranks = deployment.ranks[0], {rank["node"]: rank for rank in deployment.ranks}
+    refs = f"~/{weights.CACHE}/hub/models--{deployment.model.partition(':')[0].replace('/', '--')}/refs/*"
+
+    def read(remote: Remote) -> NodeFacts:
+        image = Request(
+            commands={
+                "image": [
+                    "docker",
+                    "inspect",
+                    "--format",
+                    "{{.Image}}",
+                    ranks[remote.name]["container"],
+                ]
+            }
+        )
+        return read_facts(remote, Request(files=(refs,)), image, need_root=False)
+
+    facts = run.each("Versions", read, deployment.nodes)
+    wiring, flags = run.cluster.wiring(), flags_of(head["argv"])
+    others = [one for one in deployments.reconcile(run, deployment.nodes) if one != deployment]
+    commit = head.get("commits", {}).get(
+        deployment.model.partition(":")[0]
+    )  # none if the engine fetched it
+    return {
+        "Topology": (
+            describe(wiring).partition(":")[0].rstrip(".") if len(ranks) > 1 else "One node"
+        ),
+        "Transport": head.get("transport", ""),
+        "Nodes": str(len(ranks)),
+        "Model": deployment.model,
+        "Model revision": (
+            commit or _revision(facts[head["node"]].raw, flags.get("--revision", "main"))
+        ),
+        "Engine": head.get("engine", ""),
+        "Image": head.get("image") or "none",
+        "Image digest": _all([(node.raw.stdout("image") or "").strip() for node in facts.values()]),
+        "Mods, files and mounts": patches_of(deployment),
+        **{
+            label: _all([getattr(node.identity, key) for node in facts.values()])
+            for label, key in VERSIONS.items()
+        },
+        "Sharing its nodes": counted(len(others), "other model"),
+        **flags,
+        **{
+            name: value or "empty"
+            for name, value in sorted(head["env"].items())
+            if not _PLACED.match(name)
+        },
+    }
+
+
+def patches_of(deployment: Deployment) -> str:
+    """A digest of what the recipe changed in its image, as it stood at the launch."""
+    began = deployment.job.created_at if deployment.job else deployment.created_at
+    version = RecipeVersion.objects.filter(
+        recipe__name=deployment.recipe, saved_at__lte=began
+    ).first()
+    if version is None:
+        return ""
+    recipe = read_recipe(version.text)
+    changes = (
+        recipe.mods,
+        recipe.pre_exec,
+        recipe.files,
+        recipe.mounts,
+        sorted(version.manifest.items()),
+    )
+    return hashlib.sha256(repr(changes).encode()).hexdigest()[:12] if any(changes) else "none"
+
+
+def _all(values: list[str]) -> str:
+    return listed(sorted(set(values))) if all(values) else ""
+
+
+def _revision(raw: Raw, wanted: str) -> str:
+    if re.fullmatch(r"[0-9a-f]{40}", wanted):
+        return wanted
+    return next((raw.text(path) for path in raw.files if path.endswith(f"/refs/{wanted}")), "")

@@ -1,0 +1,53 @@
+"""Has ranks removed from nodes that were away when their model was stopped, once those nodes answer again."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from cluster.models.jobs import under_way
+from cluster.models.serving import Deployment
+from cluster.results import Problem
+from tasks.jobs import dispatch
+from tasks.jobs.run import target_of
+from tasks.kinds import Reboot, Recover, Stop
+from tasks.kinds.running import Clear
+from tasks.kinds.upkeep import Update
+from tasks.remote.session import session_for
+from tasks.serving.health.node_monitor import NodeMonitor
+
+REMOVERS = (
+    Stop.kind,
+    Clear.kind,
+    Update.kind,
+    Reboot.kind,
+    Recover.kind,
+)  # these may be removing them right now
+
+
+class Leftovers:
+    def __init__(self) -> None:
+        self._monitors: dict[tuple[int, str], NodeMonitor] = {}  # by deployment and node
+
+    def go_round(self, cluster_ids: Collection[int]) -> None:
+        awaited: dict[tuple[int, str], NodeMonitor] = {}
+        rows = Deployment.objects.filter(
+            cluster__in=cluster_ids, uncleared__isnull=False
+        ).select_related("cluster")
+        for deployment in rows:
+            with suppress(Problem):  # the next round asks again
+                awaited |= self._attend(deployment)
+        for gone in self._monitors.keys() - awaited.keys():
+            self._monitors.pop(gone).stop()
+
+    def _attend(self, deployment: Deployment) -> dict[tuple[int, str], NodeMonitor]:
+        """Start the removal if a node is back. Return the monitors that are still needed."""
+        cluster, own = deployment.cluster, {}
+        if under_way([cluster]).filter(kind__in=REMOVERS).exists():
+            return {}
+        for node in cluster.nodes.filter(name__in=deployment.uncleared or ()):
+            key, session = (deployment.pk, node.name), session_for(target_of(node))
+            own[key] = self._monitors[key] = self._monitors.get(key) or NodeMonitor(session)
+            own[key].session = session
+        if own and not any(monitor.seen_at for monitor in own.values()):
+            return own
+        dispatch.enqueue(cluster, Clear(deployment=deployment.pk, leftovers=True))
+        return {}

@@ -1,0 +1,123 @@
+"""Polls one node of a model from a thread of its own, so that a silent node or a slow request delays no other."""
+
+import logging
+import threading
+import time
+from datetime import datetime
+
+from django.utils import timezone
+
+from cluster.results import Problem, Result
+from tasks import pace
+from tasks.jobs.run import Cancelled
+from tasks.nodes.boots import boot_of
+from tasks.remote.login import REFUSALS
+from tasks.remote.node import Remote
+from tasks.remote.script import SILENT_SECONDS
+from tasks.remote.session import Session
+from tasks.remote.target import Target, Unreachable
+from tasks.serving.runtime.ranks import Ranks
+
+logger = logging.getLogger(__name__)
+
+LOOKS_BETWEEN_RANKS = 2  # asking Docker costs a node more than reading a file does
+MISSES = 2  # one may be a hiccup
+
+
+class NodeMonitor:
+    """Reports whether the node answers and, if it is given a container, whether that runs. It uses no database."""
+
+    def __init__(self, session: Session, container: str = "") -> None:
+        self.session, self._container = session, container
+        self.seen_at: datetime | None = (
+            None  # when its rank was last seen running; None since any failure
+        )
+        self.boot = ""  # in which its rank was seen running
+        self.lost = False  # the node answers, and its rank does not run
+        self.trouble: Result | None = None  # the node answers, but could not be asked
+        self._misses = 0
+        self._refused_by_sudo: Target | None = None
+        self._waiting_since: float | None = None
+        self._stopped = threading.Event()
+        threading.Thread(
+            target=self._watch, daemon=True, name=f"monitor-{session.target.name}"
+        ).start()
+
+    @property
+    def away(self) -> bool:
+        """Whether it has missed two looks, or been silent for long. Timeouts add up, so the clock counts too."""
+        since = self._waiting_since
+        silent = (
+            since is not None
+            and time.monotonic() - max(since, self.session.heard_at) > SILENT_SECONDS
+        )
+        return silent or self._misses >= MISSES
+
+    @property
+    def has_answered(self) -> bool:
+        return bool(self.seen_at or self.lost or self.trouble) and not self.away
+
+    @property
+    def remote(self) -> Remote:
+        return Remote(self.session, self._check, lambda text: None)
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _check(self) -> None:
+        if self._stopped.is_set():
+            raise Cancelled
+
+    def _watch(self) -> None:
+        looks, pause, refused_until = 0, 0.0, 0.0
+        while not self.lost and not self._stopped.wait(pause):
+            looks, pause, session = looks + 1, pace.LOOK, self.session
+            if (
+                time.monotonic() < refused_until and not session.is_connected
+            ):  # another login might lock the account
+                continue
+            if self.seen_at:  # a first login may be slow, and has time limits of its own
+                self._waiting_since = time.monotonic()
+            try:
+                self._look(looks)
+            except Unreachable:
+                self._misses, self.seen_at, self.trouble = self._misses + 1, None, None
+                continue
+            except Problem as problem:
+                self.seen_at, self.trouble = None, problem.result
+                if (
+                    problem.result.check in REFUSALS
+                ):  # a booting node turns everyone away, so it gets one more try
+                    refused_until = time.monotonic() + (
+                        pace.REBOOT / 2 if self._misses else 10 * pace.REBOOT
+                    )
+            except Cancelled:
+                return
+            except Exception:
+                logger.exception("could not look at %s", session.target.name)
+                self.seen_at, pause = None, pace.REBOOT
+            self._misses, self._waiting_since = 0, None
+
+    def _look(self, looks: int) -> None:
+        began, boot = timezone.now(), boot_of(self.remote)
+        if self.seen_at and boot == self.boot and looks % LOOKS_BETWEEN_RANKS:
+            return
+        if self._container and self._rank_is_gone(boot):
+            self.lost = True
+        else:
+            self.seen_at, self.boot, self.trouble = began, boot, None
+
+    def _rank_is_gone(self, boot: str) -> bool:
+        """Ask Docker. Where that needs a sudo password that is not kept, only a reboot proves the rank gone.
+
+        The model's own monitor then notices any other death, by its metrics and its requests.
+        """
+        login = self.session.target
+        if login != self._refused_by_sudo:  # more wrong passwords might lock the account
+            try:
+                return not Ranks.on(self.remote).runs(self._container)
+            except Problem as problem:
+                if problem.result.check != "node.sudo":
+                    raise
+                self._refused_by_sudo = login
+        return self.boot not in ("", boot)

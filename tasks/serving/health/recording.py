@@ -1,0 +1,55 @@
+"""Stores what a model's monitor has seen, and alerts when the model becomes unreachable or is back."""
+
+from datetime import timedelta
+
+from django.db import transaction
+
+from cluster.models.serving import DeploymentHealth
+from cluster.recipes.secrets import masked
+from cluster.serving.health import causes
+from tasks import pace, pubsub
+from tasks.serving import restarts
+from tasks.serving.health.monitor import DeploymentMonitor
+from tasks.serving.model_alerts import tell
+
+
+@transaction.atomic
+def record(health: DeploymentHealth, monitor: DeploymentMonitor) -> None:
+    deployment, nodes, seen_at = health.deployment, monitor.nodes, monitor.seen_at
+    # A node that was away stays so until it has answered: a new monitor knows nothing yet.
+    away = [
+        name
+        for name, node in nodes.items()
+        if node.away or (name in health.away and not node.has_answered)
+    ]
+    trouble = causes.off(away) if away else monitor.doubt
+    summary, fix = (
+        (masked(trouble.summary, deployment.secrets), trouble.fix) if trouble else ("", "")
+    )
+    fields: dict[str, object] = {
+        "gauges": {} if trouble else monitor.gauges,
+        "away": away,
+        "trouble": summary,
+        "fix": fix,
+        "boots": {name: node.boot for name, node in nodes.items() if node.boot} | health.boots,
+    }
+    if trouble:
+        fields |= {"fresh_until": health.looked_at, "alerted": health.alerted or bool(away)}
+    elif seen_at:
+        fields |= {
+            "looked_at": seen_at,
+            "fresh_until": seen_at + timedelta(seconds=pace.FRESH),
+            "alerted": False,
+        }
+    if monitor.pulse.served > restarts.FORGIVEN_AFTER_SECONDS:
+        fields["restarts"] = 0
+    if not DeploymentHealth.objects.filter(pk=health.pk, settled=False).update(
+        **fields
+    ):  # it is being stopped
+        return
+    if away and not health.alerted:
+        tell(deployment, "fail", "is unreachable", summary, fix)
+    elif seen_at and health.alerted and not trouble:
+        tell(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
+    if summary != health.trouble:
+        transaction.on_commit(pubsub.publish)

@@ -1,0 +1,111 @@
+"""Finds out why a model died, removes all its ranks, and alerts. A single rank is never repaired.
+
+It runs beside other jobs. It touches only nodes that no later launch of the recipe has taken, and a launch that
+takes one waits for it: see `copies.await_clearing`.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+from cluster.models.serving import LIVE, Deployment, DeploymentHealth
+from cluster.results import Result
+from cluster.serving.health import causes
+from cluster.text import listed
+from tasks.jobs.run import Run
+from tasks.kinds.running import Clear
+from tasks.nodes.boots import boot_of
+from tasks.remote.node import Remote
+from tasks.remote.target import Unreachable
+from tasks.serving import copies, deployments, restarts
+from tasks.serving.launch.rank_logs import KEPT_LINES, RankLogs
+from tasks.serving.model_alerts import tell
+from tasks.serving.runtime.log_follower import ended
+from tasks.serving.runtime.ranks import Ranks
+
+State = Deployment.State
+
+
+def run(run: Run, params: Clear) -> None:
+    deployment = run.cluster.deployments.filter(pk=params.deployment).first()
+    health = DeploymentHealth.objects.filter(deployment=params.deployment, settled=False).first()
+    with run.shielded():
+        if deployment and deployment.uncleared and params.leftovers:
+            _remove_leftovers(run, deployment)
+        elif deployment and health and not params.leftovers:
+            _clear_away(run, deployment, health, params.reason)
+        else:
+            run.report(
+                Result(
+                    "deployment.gone", "info", (), "It has been stopped or cleared away already."
+                )
+            )
+
+
+def _clear_away(run: Run, deployment: Deployment, health: DeploymentHealth, reason: str) -> None:
+    for secret in deployment.secrets:
+        run.recorder.hide(secret)
+    deployments.set_state(deployment, State.FAILED)
+    found = _diagnose(run, deployment, health, reason)
+    run.report(*found)
+    Deployment.objects.filter(pk=deployment.pk).update(
+        uncleared=deployment.nodes
+    )  # in case this job is interrupted
+    outlook = restarts.note_death(deployment, Result.from_json(run.recorder.clean_result(found[0])))
+    run.report(*copies.take_down(run, "Stop the rest", deployment, State.FAILED)[1])
+    run.report(Result("deployment.restart", "info", (), outlook))
+
+
+def _diagnose(
+    run: Run, deployment: Deployment, health: DeploymentHealth, reason: str
+) -> list[Result]:
+    """Return why it died, the root cause first. A node that is off or has rebooted explains all else."""
+    logs, held = (
+        RankLogs(run, deployment),
+        copies.holdings(run, deployment.recipe).get(deployment, []),
+    )
+    boots, failed = run.attempt("", boot_of, held)
+    off = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
+    rebooted = [node for node, boot in boots.items() if health.boots.get(node, boot) != boot]
+    seen, _ = run.attempt("Read logs", partial(_last_words, run, logs, deployment), boots)
+    endings = [ending for node, ending in seen.items() if ending and node not in rebooted]
+    found = [
+        *([causes.off(off)] if off else ()),
+        *([causes.rebooted(rebooted)] if rebooted else ()),
+    ]
+    if found:
+        return [*found, *(replace(ending, caused_by=found[0].key) for ending in endings)]
+    summary = f"{deployment} has died. {reason}".strip()
+    unexplained = Result(
+        "deployment.dead", "fail", tuple(deployment.nodes), summary, "Read its ranks' logs."
+    )
+    return logs.explain(endings or [unexplained])
+
+
+def _last_words(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> Result | None:
+    """Copy the end of this node's log into the job. Return how its rank ended, if it has."""
+    rank, here = (
+        next(rank for rank in deployment.ranks if rank["node"] == remote.name),
+        Ranks.on(remote),
+    )
+    lines = run.recorder.clean(here.tail(rank["container"], KEPT_LINES))
+    for line in lines:
+        remote.log(line)
+        logs.keep(remote.name, line)
+    if here.runs(rank["container"]):
+        return None
+    found, last = here.found.get(rank["container"]), [line[:400] for line in lines[-12:]]
+    return ended(remote.name, rank["rank"], found.status if found else "removed", last)
+
+
+def _remove_leftovers(run: Run, deployment: Deployment) -> None:
+    """Finish a stop that could not reach a node, or that was interrupted."""
+    state = State.STOPPED if deployment.state in LIVE else State(deployment.state)
+    removed, left = copies.take_down(run, "Remove", deployment, state)
+    if removed or not left:
+        where = f"Removed what was left of {deployment} on {listed(removed)}."
+        summary = where if removed else f"Nothing was left of {deployment}."
+        run.report(Result("deployment.stop", "pass", tuple(removed), summary))
+    run.report(*left)
+    failures = [f"{result.summary} {result.fix}" for result in left if result.status == "fail"]
+    if failures:
+        tell(deployment, "warn", "could not be removed", *run.recorder.clean(failures))

@@ -1,0 +1,60 @@
+"""Lists the models in each node's Hugging Face cache."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from cluster.nodes.facts.raw import Request
+from cluster.results import Problem
+from cluster.serving import weights
+from cluster.serving.launch.plan import LaunchPlan
+from tasks.jobs import dispatch
+from tasks.jobs.run import Run
+from tasks.kinds.storage import Download, ListModels
+from tasks.remote.node import Remote
+from tasks.serving import storage
+from tasks.serving.artifacts import store_client
+
+
+def run(run: Run, params: ListModels) -> None:
+    def look(remote: Remote) -> Any:
+        return store_client.ask(
+            remote,
+            "read its cache",
+            "local_cache.inventory",
+            cache=weights.cache_of(remote.gather(Request())),
+        )
+
+    found, failed = run.attempt("Read the cache", look)
+    run.report(*(replace(problem.result, status="unknown") for problem in failed.values()))
+    rows = [
+        {"model": weights.name_of(row.pop("folder")), "node": node, **row}
+        for node, shelf in found.items()
+        for row in shelf["models"]
+    ]
+    run.output["cached"] = sorted(rows, key=lambda row: row["model"].lower())
+    run.output["free"] = {node: shelf["free"] for node, shelf in found.items()}
+
+
+def refresh(run: Run) -> None:
+    """Has the caches read again, by a job of its own, since this job has changed them.
+
+    A launch does so only once somebody has asked for the list.
+    """
+    if run.job.kind == Download.kind or storage.last_listing(run.cluster):
+        with suppress(Problem):
+            dispatch.enqueue(run.cluster, ListModels())
+
+
+def refresh_if_without(run: Run, plan: LaunchPlan) -> None:
+    """Has the caches read again if the last list lacks a model that these ranks have loaded."""
+    listing = storage.last_listing(run.cluster)
+    shown = {(row["model"], row["node"]) for row in listing.output["cached"]} if listing else set()
+    names = [one.name for one in plan.service.weights if weights.is_repository(one.name)]
+    if any(
+        (name, rank.node) not in shown
+        for name in names
+        for rank in plan.ranks
+        if rank.part.needs_weights
+    ):
+        refresh(run)

@@ -1,0 +1,77 @@
+"""Records a deployment and starts its ranks. A launch that fails leaves none behind."""
+
+from django.db import transaction
+
+from cluster.models.serving import Deployment, Source
+from cluster.results import verdict_of
+from cluster.serving.launch.plan import LaunchPlan
+from tasks import pubsub
+from tasks.jobs.run import Cancelled, Overdue, Run, raise_any
+from tasks.recipes import blobs
+from tasks.serving import copies, placement, rank_hooks, restarts
+from tasks.serving.launch import starting
+from tasks.serving.launch.rank_logs import RankLogs
+from tasks.serving.launch.selection import Choice
+
+State = Deployment.State
+
+
+def deploy(run: Run, choice: Choice, plan: LaunchPlan) -> None:
+    name, params = choice.name, choice.params
+    nodes = [rank.node for rank in plan.ranks]
+    for earlier, held in copies.holdings(run, name).items():
+        if earlier.state == State.FAILED and (not params.nodes or set(earlier.nodes) & set(nodes)):
+            gone, failed = copies.remove(
+                run, "", name, elsewhere := [node for node in held if node not in nodes]
+            )
+            if gone:
+                rank_hooks.after_stop(
+                    run, earlier, [node for node in elsewhere if node not in failed]
+                )
+    deployment = _record(run, choice, plan)
+    pubsub.publish()
+    run.output["deployment"] = deployment.pk
+    try:
+        run.save_output()
+        copies.await_clearing(run, name)
+        raise_any(copies.remove(run, "", name, nodes)[1].values())
+        rank_hooks.before_start(run, deployment, plan)
+        starting.fence_in(run, plan)
+        logs = RankLogs(run, deployment)
+        outcome = logs.explain(starting.bring_up(run, name, plan, logs.hear))
+    except BaseException as reason:
+        cancelled = isinstance(reason, Cancelled) and not isinstance(reason, Overdue)
+        if cancelled:  # it may be a try at restarting an earlier copy
+            restarts.call_off(run.cluster, name, nodes, None)
+        run.report(
+            *copies.take_down(
+                run, "Clean up", deployment, State.STOPPED if cancelled else State.FAILED
+            )[1]
+        )
+        raise
+    run.report(*outcome)
+    if verdict_of(outcome) == "fail":
+        run.report(*copies.take_down(run, "Clean up", deployment, State.FAILED)[1])
+        return
+    rank_hooks.when_ready(run, deployment)
+
+
+@transaction.atomic
+def _record(run: Run, choice: Choice, plan: LaunchPlan) -> Deployment:
+    """Store the deployment with all that a relaunch needs. The recipe may have been edited or deleted meanwhile."""
+    params, source = choice.params, choice.source
+    deployment = run.cluster.deployments.create(
+        recipe=choice.name,
+        model=plan.service.recipe.model,
+        endpoint=plan.endpoint,
+        local_url=plan.local_url,
+        sealed_secrets=Deployment.seal(
+            plan.service.api_key, plan.service.secrets, params.model_dump(mode="json")
+        ),
+        ranks=run.recorder.clean(plan.ranks_json()),
+        job=run.job,
+        owner=placement.launcher(run.cluster, params, run.job.started_by),
+    )
+    same = {"text": source.text, "origin": source.origin, "version": source.version}
+    Source.objects.create(deployment=deployment, manifest=blobs.store(choice.kept), **same)
+    return deployment

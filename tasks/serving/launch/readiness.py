@@ -1,0 +1,65 @@
+"""Whether the nodes and the image have what the endpoint, the transport and the engine need."""
+
+from collections.abc import Collection
+from urllib.parse import urlsplit
+
+from cluster.models.serving import Deployment
+from cluster.results import Result
+from cluster.serving.launch import inspection, preflight
+from cluster.serving.launch.plan import LaunchPlan
+from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.runtime import docker
+from tasks.jobs.run import Run
+from tasks.remote.node import Remote
+from tasks.serving.runtime import access_checks
+from tasks.serving.runtime.containers import Docker
+
+
+def of_hosts(run: Run, plan: LaunchPlan, sites: dict[str, NodeLaunchFacts]) -> list[Result]:
+    def look(remote: Remote) -> list[Result]:
+        facts = sites[remote.name].facts
+        return list(
+            plan.transport.prerequisites(facts, remote.gather(plan.transport.request(facts)))
+        )
+
+    head = plan.ranks[0].node
+    return [
+        *preflight.port_findings(plan, sites[head], _ports_in_use(run, head)),
+        *access_checks.obstacles(run, plan),
+        *plan.addressing,
+        *(result for found in run.each("", look, sites).values() for result in found),
+    ]
+
+
+def of_contents(run: Run, plan: LaunchPlan, nodes: Collection[str]) -> list[Result]:
+    """Looks into the image on those nodes, in a container with no network and no GPU."""
+    service = plan.service
+    ranks = {rank.node: rank for rank in plan.ranks if rank.node in nodes and rank.marks}
+
+    def look(remote: Remote) -> list[Result]:
+        rank = ranks[remote.name]
+        arguments = inspection.arguments(rank.marks)
+        if service.image:
+            argv = docker.look_inside(rank.image, rank.mounts, inspection.SCRIPT, arguments)
+            output = remote.run(argv, Docker.on(remote).root, timeout=docker.LOOK_SECONDS + 10)
+        else:
+            output = remote.run(["sh", "-c", inspection.SCRIPT, "probe", *arguments])
+        changed = bool(service.steps or service.recipe.files)
+        return list(inspection.judge(remote.name, service.image, rank.marks, output, changed))
+
+    return [result for found in run.each("Look inside", look, ranks).values() for result in found]
+
+
+def of_endpoint(plan: LaunchPlan) -> list[Result]:
+    if plan.proxy:
+        return []
+    summary = f"It has no API key, as asked, so whoever reaches {plan.endpoint} can use the model."
+    return [Result("launch.api_key", "info", (plan.ranks[0].node,), summary)]
+
+
+def _ports_in_use(run: Run, node: str) -> list[tuple[int, str]]:
+    """Returns the port and the recipe of the latest launches whose first rank was on that node."""
+    recent = run.cluster.deployments.exclude(state=Deployment.State.STOPPED)[:100]
+    return [
+        (urlsplit(one.endpoint).port or 0, one.recipe) for one in recent if one.nodes[:1] == [node]
+    ]

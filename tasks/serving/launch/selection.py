@@ -1,0 +1,209 @@
+"""Chooses what a launch starts, and on which nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from secrets import token_hex
+
+from cluster.models.recipes import Recipe
+from cluster.models.serving import Deployment, Source
+from cluster.recipes import files
+from cluster.recipes.files import Files
+from cluster.recipes.recipe import read_recipe
+from cluster.results import Problem, Problems, Result
+from cluster.serving.engines import engine_named
+from cluster.serving.health import causes
+from cluster.serving.route import Route
+from cluster.serving.runtime import docker
+from cluster.serving.service.service import Service, resolve
+from cluster.text import listed
+from tasks.jobs import claims, sudo
+from tasks.jobs.run import Run
+from tasks.kinds import Launch
+from tasks.recipes import secrets
+from tasks.serving import copies, deployments, placement, relaunching
+from tasks.serving.artifacts import supply
+
+SAME_KEY = "default_api_key"  # an override: the key to use if the recipe gives none
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str  # the recipe's
+    route: Route
+    files: Files  # by path in a container
+    params: Launch  # with its secret overrides
+    source: Recipe | Source  # as it was read
+    kept: Files  # by path in the recipe
+
+
+def choose(run: Run, params: Launch) -> Choice:
+    """Read the recipe, or what a relaunch ran before, and pick the nodes. Changes nothing on them."""
+    if not params.relaunch:
+        stored = approved(params.recipe)
+        return _choose(
+            run,
+            stored.name,
+            stored,
+            params.model_copy(update={"overrides": params.overrides | run.secrets}),
+        )
+    earlier = _earlier(run, params)
+    before = earlier.launch
+    same = {
+        "nodes": earlier.nodes,
+        "deployment": earlier.pk,
+        "overrides": before.get("overrides", {}),
+    }
+    params = params.model_copy(
+        update=same | {"restart": params.restart or before.get("restart", False)}
+    )
+    return _choose(run, earlier.recipe, earlier.source, params, earlier)
+
+
+def _earlier(run: Run, params: Launch) -> Deployment:
+    earlier, anew = (
+        relaunching.find(run.cluster, params),
+        "Launch a recipe anew, with `patchbay launch` or Run.",
+    )
+    if earlier is None:
+        where = listed(params.nodes)[:200] or run.cluster
+        raise Problem(
+            "deployment.relaunch",
+            f"“{params.recipe[:130]}” has no earlier launch on {where}.",
+            anew,
+        )
+    if not hasattr(earlier, "source"):
+        raise Problem(
+            "deployment.relaunch", f"The recipe that {earlier} ran from is no longer stored.", anew
+        )
+    gone = [node for node in earlier.nodes if node not in run.nodes]
+    if gone:
+        summary = f"{earlier} ran on {listed(gone)}, which {run.cluster} no longer has."
+        raise Problem("deployment.relaunch", summary, anew, gone)
+    return earlier
+
+
+def approved(name: str) -> Recipe:
+    """Returns the stored recipe of that name, if an admin has approved it."""
+    recipe = Recipe.objects.filter(name__iexact=name.strip()).first()
+    if recipe is None:
+        known = listed(Recipe.objects.values_list("name", flat=True)[:20])
+        fix = f"Choose from {known}, or add it." if known else "Add it first."
+        raise Problem("recipe.name", f"There is no recipe named “{name[:130]}”.", fix)
+    if not recipe.approved:
+        summary = f"{recipe} has not been approved, and a recipe runs as root on the nodes."
+        raise Problem("recipe.approval", summary, "Ask an admin to read and approve it.")
+    return recipe
+
+
+def _choose(
+    run: Run, name: str, source: Recipe | Source, params: Launch, earlier: Deployment | None = None
+) -> Choice:
+    """Pick the nodes and the transport. A dry run goes on past what stands in the way."""
+    recipe, kept, values = read_recipe(source.text), source.files(), secrets.values_for(source.text)
+    overrides, former_key = dict(params.overrides), earlier.api_key if earlier else ""
+    default_key = overrides.pop(SAME_KEY, "")
+    if not engine_named(recipe.engine).launches:
+        raise Problems(resolve(recipe).obstacles())
+
+    members = run.members(params.nodes)
+    live = deployments.reconcile(run)
+    busy, named = {node for one in live for node in one.nodes}, members if params.nodes else ()
+    person = placement.launcher(run.cluster, params, run.job.started_by)
+    chosen = placement.place(run.cluster, person, recipe, overrides, named, busy, values)
+    if former_key and chosen.service.api_key not in (
+        "",
+        former_key,
+    ):  # a stored secret has changed since
+        chosen = placement.place(
+            run.cluster, person, recipe, overrides | {"api_key": former_key}, named, busy, values
+        )
+    service = chosen.service.with_secrets(
+        former_key or default_key or f"sk-{token_hex(24)}", token_hex(24)
+    )
+    service = _pinned(service, earlier) if earlier else service
+    for secret in service.secrets:
+        run.recorder.hide(secret)
+
+    # A second copy is started only on nodes named for it, so that a repeated command starts nothing.
+    running = [
+        one for one in live if one.recipe.lower() == name.lower() and set(one.nodes) & set(members)
+    ]
+    obstacles = [
+        _already_running(one, len(run.nodes) - len(busy) >= service.nodes and not earlier)
+        for one in running
+    ]
+    if earlier and not run.job.started_by:
+        obstacles += [claim.result for claim in claims.against_restart(earlier)]
+    else:
+        obstacles += [
+            claim.result for claim in claims.standing_against(run.job, chosen.group.nodes, person)
+        ]
+    if params.restart and not (earlier and earlier.launch.get("restart")):
+        obstacles += _unrestartable(run, service, chosen.group.nodes)
+    obstacles += service.obstacles()
+    for need in files.missing(recipe, kept):
+        obstacles.append(
+            Result(
+                "recipe.launchable", "fail", (), f"The recipe's files lack {need.what}.", need.fix
+            )
+        )
+    if obstacles and not params.dry_run:
+        raise Problems(obstacles)
+    run.report(*obstacles)
+    return Choice(
+        name, replace(chosen, service=service), files.placed(recipe, kept), params, source, kept
+    )
+
+
+def _unrestartable(run: Run, service: Service, nodes: Sequence[str]) -> list[Result]:
+    """Return a failure if a restart would need a sudo password, which nobody would be there to give."""
+    asking = tuple(node for node in sudo.without_password(run.cluster) if node in nodes)
+    if not asking or (service.nodes == 1 and not service.wants_key):
+        return []
+    summary = f"A restart needs sudo on {listed(asking)}, and Patchbay keeps no password for that."
+    fix = "Store the password on the node's page, or launch without restart."
+    return [Result("deployment.restart", "fail", asking, summary, fix)]
+
+
+def _pinned(service: Service, earlier: Deployment) -> Service:
+    """Return the service, held to the weights and the image that the earlier ranks ran. The first rank's count."""
+    commits = {
+        name: commit
+        for rank in reversed(earlier.ranks)
+        for name, commit in rank.get("commits", {}).items()
+    }
+    return replace(
+        service, pinned_commits=commits, pinned_image_id=earlier.ranks[0].get("image_id", "")
+    )
+
+
+def _already_running(deployment: Deployment, has_room: bool) -> Result:
+    nodes = tuple(deployment.nodes)
+    if deployment.condition == "unreachable":
+        cause = causes.off(deployment.health.away)
+        summary = f"{deployment} is unreachable, and may still be running. {cause.summary}"
+        return Result(
+            "deployment.running", "fail", nodes, summary, f"{cause.fix} Or stop {deployment} first."
+        )
+    summary = f"{deployment} is already running on {listed(nodes)}, at {deployment.endpoint}."
+    fix = "Stop it first, or name other nodes for another copy." if has_room else "Stop it first."
+    return Result("deployment.running", "fail", nodes, summary, fix)
+
+
+def strangers(run: Run, name: str, sites: supply.Sites) -> list[Result]:
+    """What is left of our own launch is replaced; a model that this panel never started is not."""
+    known = {node for nodes in copies.holdings(run, name).values() for node in nodes}
+    nodes = tuple(
+        node
+        for node, site in sites.items()
+        if node not in known
+        and any(site.containers[own].runs for own in docker.belonging_to(name, site.containers))
+    )
+    summary = (
+        f"{name} is already running on {listed(nodes)}, though this panel has no record of it."
+    )
+    return (
+        [Result("deployment.running", "fail", nodes, summary, f"Stop {name} first.")]
+        if nodes
+        else []
+    )

@@ -1,0 +1,44 @@
+"""What is done around a model's ranks: before they start, once they answer and after they stop."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from django.db import transaction
+
+from cluster.models.serving import Deployment, DeploymentHealth
+from cluster.results import Problem
+from cluster.serving.launch.plan import LaunchPlan
+from tasks.jobs.run import Run
+from tasks.nodes.boots import boot_of
+from tasks.serving import deployments, restarts
+from tasks.serving.runtime import memory_guard, rdma_proof
+from tasks.serving.runtime.inference_probe import served_name
+
+
+def before_start(run: Run, deployment: Deployment, plan: LaunchPlan) -> None:
+    """The record exists and earlier ranks are gone. A Problem ends the launch, and `after_stop` follows."""
+    memory_guard.set_on(run, deployment, plan.service.recipe.memory_floor_gib)
+
+
+def when_ready(run: Run, deployment: Deployment) -> None:
+    """Mark it ready and have it watched. Also for a launch that was interrupted and whose model answers."""
+    with run.shielded():
+        boots, _ = run.attempt("", boot_of, deployments.members_of(run, deployment))
+        with transaction.atomic():
+            deployments.set_state(deployment, Deployment.State.READY)
+            restarts.take_into_keeping(deployment)
+            DeploymentHealth.objects.filter(deployment=deployment).update(boots=boots)
+        name = ""
+        with suppress(Problem):
+            name = served_name(
+                run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key
+            )
+        DeploymentHealth.objects.filter(deployment=deployment).update(served_as=name[:255])
+        run.report(*rdma_proof.prove(run, deployment))
+        deployments.return_cache(run, deployment)
+
+
+def after_stop(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
+    """After a stop or a failed launch, under a shield. `nodes` are those known to hold no rank of it any more."""
+    memory_guard.lift(run, deployment, nodes)
+    deployments.return_cache(run, deployment, without=set(deployment.nodes) - set(nodes))

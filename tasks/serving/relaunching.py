@@ -1,0 +1,101 @@
+"""Finds the deployment that a relaunch repeats, and the jobs that have tried to repeat it."""
+
+import shlex
+from datetime import datetime
+from itertools import product
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from cluster.models.jobs import Job
+from cluster.models.nodes import Cluster
+from cluster.models.serving import LIVE, Deployment
+from tasks.kinds import Launch, Params
+
+
+def launch_of(deployment: Deployment) -> Launch:
+    """Return the parameters of the job that starts this deployment again."""
+    return Launch(
+        recipe=deployment.recipe, nodes=deployment.nodes, relaunch=True, deployment=deployment.pk
+    )
+
+
+def advice(deployment: Deployment) -> str:
+    """Say how to start it again by hand."""
+    command = shlex.join(["patchbay", "relaunch", deployment.cluster.name, deployment.recipe])
+    return f"Press Launch again on its page, or run `{command}`."
+
+
+def find(cluster: Cluster, params: Launch) -> Deployment | None:
+    """Return the deployment with the given id, or else the recipe's newest that has a rank on every named node.
+
+    One that became ready is preferred to a later launch that failed.
+    """
+    rows = cluster.deployments.filter(recipe__iexact=params.recipe.strip()).select_related(
+        "health", "owner"
+    )
+    if params.deployment is not None:
+        rows = rows.filter(pk=params.deployment)
+    named = {name.lower() for name in params.nodes}
+    found = [one for one in rows if named <= {node.lower() for node in one.nodes}]
+    return min(found, key=lambda one: not hasattr(one, "health"), default=None)
+
+
+def with_deployment(cluster: Cluster, params: Params) -> Params:
+    """Return a relaunch's parameters with the id of the deployment that it repeats, so that it counts as a try."""
+    if isinstance(params, Launch) and params.relaunch and (earlier := find(cluster, params)):
+        return params.model_copy(update={"deployment": earlier.pk})
+    return params
+
+
+def tries_at(deployment: Deployment) -> QuerySet[Job]:
+    """Return the jobs that have tried to start it again since it ended, newest first."""
+    since = deployment.ended_at or deployment.created_at
+    launches = Job.objects.filter(
+        cluster=deployment.cluster_id, kind=Launch.kind, pk__gt=deployment.job_id or 0
+    )
+    return launches.filter(
+        created_at__gte=since, params__deployment=deployment.pk, params__dry_run=False
+    )
+
+
+def failure_of(job: Job) -> str:
+    """Return the first cause of a try that failed, without the lines of the log."""
+    causes = (result.summary for result in job.as_results() if result.is_problem)
+    return next(causes, "").partition(" Its last lines")[0]
+
+
+def successors(deployment: Deployment) -> list[Deployment]:
+    """Return the live models that were launched on its nodes since it ended, and were not there before."""
+    since = deployment.ended_at or deployment.created_at
+    later = deployment.cluster.deployments.filter(state__in=LIVE, created_at__gt=since)
+    on_its_nodes = (
+        one for one in later.select_related("job") if set(one.nodes) & set(deployment.nodes)
+    )
+    return [
+        one
+        for one in on_its_nodes
+        if not (_is_relaunch(one) and _have_run_together(deployment, one))
+    ]
+
+
+def _is_relaunch(deployment: Deployment) -> bool:
+    return bool(deployment.job and deployment.job.params.get("relaunch"))
+
+
+def _have_run_together(first: Deployment, second: Deployment) -> bool:
+    """Say whether their recipes have ever served from one node at the same time."""
+    served = first.cluster.deployments.filter(health__isnull=False)
+    pairs = product(served.filter(recipe=first.recipe), served.filter(recipe=second.recipe))
+    return any(
+        set(one.nodes) & set(other.nodes)
+        and one.created_at < _end_of(other)
+        and other.created_at < _end_of(one)
+        for one, other in pairs
+    )
+
+
+def _end_of(deployment: Deployment) -> datetime:
+    return (
+        timezone.now() if deployment.state in LIVE else deployment.ended_at or deployment.created_at
+    )

@@ -1,0 +1,160 @@
+"""When a model that went down is launched again. The tries are capped, so one that freezes its node cannot loop."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from cluster.models.nodes import Cluster
+from cluster.models.serving import LIVE, Deployment, DeploymentHealth
+from cluster.results import Result
+from tasks import pace, pubsub
+from tasks.serving.model_alerts import tell
+
+MAX_RESTARTS = 3
+FORGIVEN_AFTER_SECONDS = 3600  # of being seen to serve
+
+Down = DeploymentHealth.Down
+_NOT_SERVING = {"settled": True, "gauges": {}, "away": []}
+
+
+@transaction.atomic
+def take_into_keeping(deployment: Deployment) -> None:
+    """Have a model that has just answered watched. It takes over from any copy that went down on its nodes."""
+    nodes, launch = set(deployment.nodes), deployment.launch
+    ended = DeploymentHealth.objects.filter(deployment__cluster=deployment.cluster).exclude(
+        deployment__state__in=LIVE
+    )
+    replaced = []
+    for earlier in ended.filter(Q(settled=False) | Q(down__gt="") | Q(restart_at__isnull=False)):
+        theirs = set(earlier.deployment.nodes)
+        if earlier.deployment.recipe.lower() != deployment.recipe.lower():
+            if (
+                theirs & nodes
+                and earlier.settled
+                and not earlier.restart_at
+                and not launch.get("relaunch")
+            ):
+                let_go(earlier.deployment)  # somebody has chosen another model for its nodes
+        elif theirs <= nodes or (theirs & nodes and earlier.settled):
+            let_go(earlier.deployment)
+            replaced.append(earlier)
+    automatic, now = (
+        deployment.job is not None and deployment.job.started_by is None,
+        timezone.now(),
+    )
+    fields = {
+        "restart": bool(launch.get("restart")),
+        "restarts": max((one.restarts for one in replaced if automatic), default=0),
+        "looked_at": now,
+        "fresh_until": now + timedelta(seconds=pace.FRESH),
+    }
+    DeploymentHealth.objects.update_or_create(deployment=deployment, defaults=fields)
+    if any(one.alerted or (one.settled and one.down == Down.DIED) for one in replaced):
+        tell(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
+
+
+def let_go(deployment: Deployment) -> None:
+    """Stop watching it, call off its restart, and stop showing it as down."""
+    DeploymentHealth.objects.filter(deployment=deployment).update(
+        restart_at=None, down="", **_NOT_SERVING
+    )
+
+
+def pause(deployment: Deployment, reason: str) -> None:
+    """Stop watching it, and have it launched again once the job that is about to stop it has ended."""
+    DeploymentHealth.objects.update_or_create(
+        deployment=deployment,
+        defaults={
+            "down": Down.PAUSED,
+            "trouble": reason,
+            "fix": "",
+            "restarts": 0,
+            "restart_at": timezone.now(),
+        }
+        | _NOT_SERVING,
+    )
+
+
+def watch_again(deployment: Deployment) -> None:
+    """Go back to watching a model that could not be stopped."""
+    DeploymentHealth.objects.filter(deployment=deployment).update(
+        settled=False, restart_at=None, down="", trouble="", fix=""
+    )
+
+
+def call_off(
+    cluster: Cluster, recipe: str, nodes: Collection[str], number: int | None
+) -> list[Deployment]:
+    """Let go of the recipe's copies that are down on these nodes. Return those that were waiting to restart."""
+    meant = [
+        health
+        for health in _down(cluster, recipe)
+        if number in (None, health.deployment.pk) and set(nodes) & set(health.deployment.nodes)
+    ]
+    for health in meant:
+        let_go(health.deployment)
+    return [health.deployment for health in meant if health.restart_at]
+
+
+def _down(cluster: Cluster, recipe: str) -> QuerySet[DeploymentHealth]:
+    copies = DeploymentHealth.objects.filter(
+        deployment__cluster=cluster, deployment__recipe__iexact=recipe
+    )
+    return copies.filter(Q(down__gt="") | Q(restart_at__isnull=False)).select_related("deployment")
+
+
+@transaction.atomic
+def note_death(deployment: Deployment, cause: Result) -> str:
+    """Record the cause, plan the restart and alert. Return what happens next."""
+    health = DeploymentHealth.objects.filter(deployment=deployment, settled=False).first()
+    if health is None:
+        return "It has been stopped or launched again meanwhile."
+    again = health.restart and health.restarts < MAX_RESTARTS
+    trouble = cause.summary.partition(" Its last lines")[0]
+    restart_at = timezone.now() + _pause(health.restarts) if again else None
+    DeploymentHealth.objects.filter(pk=health.pk).update(
+        down=Down.DIED, trouble=trouble, fix=cause.fix, restart_at=restart_at, **_NOT_SERVING
+    )
+    if again:
+        outlook = f"It will be launched again (try {health.restarts + 1} of {MAX_RESTARTS})."
+    else:
+        outlook = (
+            f"After {MAX_RESTARTS} restarts it is left stopped."
+            if health.restart
+            else "It is left stopped."
+        )
+    tell(deployment, "fail", "has stopped", trouble, cause.fix, outlook)
+    transaction.on_commit(pubsub.publish)
+    return outlook
+
+
+def note_try(health: DeploymentHealth) -> None:
+    """Count a try before its outcome is known, since it may take the panel's own node down."""
+    tries = health.restarts + 1
+    pending = DeploymentHealth.objects.filter(pk=health.pk).exclude(restart_at=None)
+    pending.update(restarts=tries, restart_at=timezone.now() + _pause(tries))
+
+
+@transaction.atomic
+def give_up(health: DeploymentHealth, failure: str) -> None:
+    """Stop trying, and alert. `failure` is why the last try failed."""
+    if (
+        DeploymentHealth.objects.filter(pk=health.pk)
+        .exclude(restart_at=None)
+        .update(restart_at=None, alerted=True)
+    ):
+        tell(
+            health.deployment,
+            "fail",
+            "could not be restarted",
+            f"Gave up after {MAX_RESTARTS} tries.",
+            failure,
+        )
+        transaction.on_commit(pubsub.publish)
+
+
+def _pause(tries: int) -> timedelta:
+    return timedelta(seconds=pace.LOOK * 4**tries)

@@ -1,0 +1,59 @@
+"""Puts a real request to a model, from its own node."""
+
+from typing import Literal, NamedTuple
+
+from cluster.serving.health import probes
+from tasks.remote.node import Remote
+
+FIRST_ANSWER_SECONDS = 600  # the first request may compile kernels
+
+
+class Answer(NamedTuple):
+    state: Literal["ready", "waiting", "broken"]
+    detail: str
+
+
+def headers_for(api_key: str) -> dict[str, str]:
+    return {"Content-Type": "application/json"} | (
+        {"Authorization": f"Bearer {api_key}"} if api_key else {}
+    )
+
+
+def served_name(remote: Remote, url: str, api_key: str) -> str:
+    _, listing = remote.call(
+        "http", url=f"{url}/v1/models", body=None, headers=headers_for(api_key), timeout=10
+    )
+    return probes.served_name(listing)
+
+
+def ask(
+    remote: Remote,
+    url: str,
+    api_key: str,
+    generates: bool = True,
+    seconds: float = FIRST_ANSWER_SECONDS,
+) -> Answer:
+    headers = headers_for(api_key)
+    status, text = remote.call(
+        "http", url=f"{url}/v1/models", body=None, headers=headers, timeout=10
+    )
+    if status in (401, 403):
+        return Answer(
+            "broken", f"/v1/models gave {status}: it wants an API key that the recipe does not give"
+        )
+    if status in (0, 429, 502, 503):
+        return Answer("waiting", "it is not serving yet")
+    model, complaints = probes.served_name(text), []
+    # Only the server knows what kind of model it has, so the other kind is tried when one is not offered.
+    for probe in probes.GENERATING + probes.POOLING if generates else probes.POOLING:
+        status, text = remote.call(
+            "http", url=url + probe.path, body=probe.body(model), headers=headers, timeout=seconds
+        )
+        if probe.succeeded(status, text):
+            return Answer("ready", probe.name)
+        if status in (0, 429, 503):  # a full queue is no fault
+            return Answer("waiting", f"{probe.name} got no answer")
+        complaints.append(f"{probe.path} gave {status}: {' '.join(text.split())[:300]}")
+        if generates and not probes.is_not_offered(status):
+            return Answer("broken", complaints[-1])
+    return Answer("broken", complaints[0])

@@ -1,0 +1,97 @@
+"""Sets and lifts the memory guard of each rank. `tasks.agent.memory` is the other side."""
+
+import json
+from collections.abc import Collection
+
+from cluster.models.serving import Deployment
+from cluster.nodes.facts.raw import Request
+from cluster.nodes.facts.system.meminfo import GIB
+from cluster.recipes.recipe import DEFAULT_FLOOR_GIB
+from cluster.results import Problem, Result
+from cluster.serving.runtime import rank_commands
+from cluster.text import last_line
+from tasks.agent import guard, memory
+from tasks.jobs.run import Run
+from tasks.remote import script
+from tasks.remote.node import Remote
+
+# It must go on running when the node has no memory left.
+PROPERTIES = ("OOMScoreAdjust=-1000", "MemorySwapMax=0", "MemoryMin=32M")
+
+
+def _unit(rank: rank_commands.Recorded) -> str:
+    return f"memory-guard-{rank['container']}"
+
+
+def _ranks(deployment: Deployment) -> dict[str, rank_commands.Recorded]:
+    return {rank["node"]: rank for rank in deployment.ranks}
+
+
+def set_on(run: Run, deployment: Deployment, floor_gib: float | None) -> None:
+    """Starts a guard for each rank. With a floor of 0 it never acts."""
+    ranks, floor_kb = (
+        _ranks(deployment),
+        round((DEFAULT_FLOOR_GIB if floor_gib is None else floor_gib) * GIB),
+    )
+
+    def start(remote: Remote) -> None:
+        rank = ranks[remote.name]
+        orders = json.dumps(
+            [rank["container"], floor_kb, rank_commands.process_id(rank), rank_commands.kill(rank)]
+        )
+        remote.call("guard.install", True, code=script.sources())
+        remote.run(["systemctl", "stop", _unit(rank)], True)
+        options = [
+            "--quiet",
+            "--collect",
+            f"--unit={_unit(rank)}",
+            *(f"--property={one}" for one in PROPERTIES),
+        ]
+        output = remote.run(["systemd-run", *options, *guard.COMMAND, "memory", orders], True)
+        if not output.ok:
+            raise Problem(
+                "memory.guard",
+                last_line(output.err),
+                "Check that systemd answers on the node, and launch again.",
+            )
+
+    for node, problem in run.attempt("", start, ranks)[1].items():
+        summary = (
+            f"{node} has no memory guard, so a model that takes all memory would freeze it."
+            f" {problem}"
+        )
+        run.report(Result("memory.guard", "warn", (node,), summary, problem.result.fix))
+
+
+def lift(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
+    ranks = _ranks(deployment)
+    run.attempt(
+        "", lambda remote: remote.run(["systemctl", "stop", _unit(ranks[remote.name])], True), nodes
+    )
+
+
+def kills(run: Run, deployment: Deployment) -> list[Result]:
+    """A failure for each rank that its guard has killed."""
+    paths = {
+        node: memory.note_path(rank["container"])
+        for node, rank in _ranks(deployment).items()
+        if node in run.nodes
+    }
+    notes, _ = run.attempt(
+        "", lambda r: r.gather(Request(files=(paths[r.name],))).text(paths[r.name]), paths
+    )
+    return [_killed(deployment, node, **json.loads(note)) for node, note in notes.items() if note]
+
+
+def _killed(deployment: Deployment, node: str, available_kb: int, floor_kb: int) -> Result:
+    summary = (
+        f"The memory guard on {node} killed {deployment}: {available_kb / GIB:.1f} GiB was left, "
+        f"and its floor is {floor_kb / GIB:.1f}."
+    )
+    fix = (
+        "Lower the memory share or the context length, stop other work there, or lower"
+        " memory_floor_gib."
+    )
+    return Result(
+        "memory.guard", "fail", (node,), summary, fix, "A node that runs out of memory freezes."
+    )

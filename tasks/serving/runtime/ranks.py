@@ -1,0 +1,140 @@
+"""The ranks on one node, whether they are containers or systemd units."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from cluster.nodes.facts.raw import Output, Request
+from cluster.results import Problem
+from cluster.serving.launch import proxy, rank_firewall
+from cluster.serving.launch.plan import Rank
+from cluster.serving.launch.proxy import Proxy
+from cluster.serving.launch.rank_firewall import RankFirewall
+from cluster.serving.runtime import docker, units
+from cluster.serving.runtime.docker import Container
+from cluster.text import last_line
+from tasks.remote.node import Remote
+from tasks.serving.runtime import key_proxy
+from tasks.serving.runtime.containers import LONG, Docker, DockerAbsent
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """As they stood when the node was reached. A deployment records each one's name as its `container`."""
+
+    remote: Remote
+    found: dict[str, Container]  # by name; `.runs` says whether it lives
+    docker: Docker | None
+    pids: dict[str, str]  # of those that are units
+    fenced: list[str]
+    proxied: list[str]
+    home: str
+
+    @classmethod
+    def on(cls, remote: Remote) -> "Ranks":
+        try:
+            here = Docker.on(remote)
+        except DockerAbsent:
+            here = None
+        raw = remote.gather(Request(links=(units.PATTERN, rank_firewall.PATTERN, proxy.PATTERN)))
+        names = [units.name_of(path) for path in raw.links if path.endswith(".service")]
+        states = {name: units.parse_state(remote.run(units.show(name)).out) for name in names}
+        found = (here.found if here else {}) | {name: state for name, (state, _) in states.items()}
+        fenced = [units.name_of(path) for path in raw.links if path.endswith(".nft")]
+        pids = {name: pid for name, (_, pid) in states.items()}
+        return cls(remote, found, here, pids, fenced, proxy.cluster_status(raw), raw.login["home"])
+
+    def runs(self, name: str) -> bool:
+        return name in self.found and self.found[name].runs
+
+    def follow(self, name: str, tail: str, on_line: Callable[[str], None]) -> None:
+        """Returns when it ends. `tail` is how many earlier lines to give, or "all"."""
+        if name in self.pids:
+            self.remote.follow(units.logs(name, self.home, self.pids[name], tail), on_line, LONG)
+        elif self.docker and name in self.found:
+            self.docker.follow(docker.logs(name, tail), on_line)
+
+    def tail(self, name: str, count: int) -> list[str]:
+        """The last lines of its log, without waiting for more."""
+        lines: list[str] = []
+        if name in self.pids:
+            self.remote.follow(units.logs(name, self.home, "0", str(count)), lines.append, LONG)
+        elif self.docker and name in self.found:
+            self.docker.follow(docker.logs(name, str(count), follow=False), lines.append)
+        return lines
+
+    def fence_in(self, rules: RankFirewall) -> None:
+        path = rank_firewall.path_of(rules.name)
+        self.remote.call("write", True, path=path, text=rules.rules, mode=0o644)
+        output = self.remote.run(["nft", "-f", path], True)
+        if not output.ok:
+            self.remote.run(["rm", "-f", path], True)
+            raise self._problem(
+                "launch.firewall", "set its firewall rules", output, "sudo apt install nftables"
+            )
+
+    def start_proxy(self, front: Proxy) -> None:
+        program = front.program(Path(key_proxy.__file__).read_text("utf-8"))
+        self.remote.call("write", True, path=proxy.path_of(front.name), text=program, mode=0o600)
+        output = self.remote.run(proxy.start(front.name), True, timeout=120)
+        if not output.ok:
+            what = f"start the proxy that checks the API key on {front.host}, port {front.port}"
+            raise self._problem(
+                "launch.api_key", what, output, f"sudo journalctl -u {proxy.unit_of(front.name)}"
+            )
+
+    def start(self, rank: Rank) -> None:
+        for path, text in rank.node_files.items():
+            self.remote.call("write", path=path, text=text, mode=0o600 if rank.is_unit else 0o644)
+        remove_files = ["rm", "-rf", units.folder(self.home, rank.container)]
+        if not rank.is_unit:
+            try:
+                here = self.docker or Docker.on(self.remote)
+                for call in rank.calls:
+                    here.start(*call)
+            finally:
+                self.remote.run(remove_files)  # Docker has read them
+        elif not (output := self.remote.run(rank.calls[0].argv, True)).ok:
+            self.remote.run(remove_files)
+            raise self._problem("launch.start", "start its unit", output, "systemctl status")
+
+    def remove(self, recipe: str) -> list[str]:
+        """Removes the recipe's ranks, and only then their proxy and firewall rules. Returns the ranks' names."""
+        names = self.docker.remove(recipe) if self.docker else []
+        for name in docker.belonging_to(recipe, self.pids):
+            unit = f"{name}.service"
+            output = self.remote.run(
+                ["systemctl", "stop", unit], True, timeout=units.DRAIN_SECONDS + 30
+            )
+            if not output.ok:
+                raise self._problem(
+                    "deployment.stop", f"stop {name}", output, f"systemctl status {name}"
+                )
+            self.remote.run(["systemctl", "reset-failed", unit], True)
+            self.remote.run(["rm", "-rf", units.folder(self.home, name)])
+            names.append(name)
+        for name in docker.belonging_to(recipe, self.proxied):
+            unit = proxy.unit_of(name)
+            output = self.remote.run(["systemctl", "stop", unit], True)
+            if not output.ok and "not loaded" not in output.err:
+                raise self._problem(
+                    "deployment.stop", "stop its proxy", output, f"systemctl status {unit}"
+                )
+            self.remote.run(["rm", "-f", proxy.path_of(name)], True)
+        for name in docker.belonging_to(recipe, self.fenced):
+            output = self.remote.run(
+                ["nft", "delete", "table", "inet", rank_firewall.table_of(name)], True
+            )
+            if not output.ok and "No such file" not in output.err:
+                raise self._problem(
+                    "deployment.stop", "remove its firewall rules", output, "sudo nft list tables"
+                )
+            self.remote.run(["rm", "-f", rank_firewall.path_of(name)], True)
+        return names
+
+    def _problem(self, check: str, what: str, output: Output, command: str) -> Problem:
+        node = self.remote.name
+        why = next(
+            (line for line in output.err.splitlines() if "Error" in line), last_line(output.err)
+        )
+        return Problem(check, f"{node} could not {what}: {why}", f"Run there: {command}", [node])

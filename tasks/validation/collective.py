@@ -1,0 +1,196 @@
+"""Runs an all-gather across all nodes, in an image that they already have."""
+
+import itertools
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from cluster.nodes.facts import host
+from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.raw import Output, Request
+from cluster.nodes.facts.system import meminfo
+from cluster.results import Problem, Result
+from cluster.serving import placement, transports
+from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.text import last_line
+from cluster.validation import collective_test
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.checks.host.collective import RankLog, folded, judge_ranks, result
+from tasks.jobs.run import Run
+from tasks.remote.node import Remote
+from tasks.serving.in_use import running_models
+from tasks.serving.runtime.containers import Docker
+
+STEP = "All-gather"
+ROOM = Request(files=(meminfo.PATH,), commands={"listeners": ["ss", "-Hltn"]})
+
+Dockers = Mapping[str, Docker]
+
+
+class Needless(Exception):
+    """Why the test is left out."""
+
+
+class AnotherRankEnded(Exception):
+    pass
+
+
+def measure(run: Run, evidence: Evidence) -> list[Result]:
+    nodes = evidence.wiring.nodes
+    if len(nodes) < 2:
+        return []
+    try:
+        return [folded(_measure(run, evidence), run.results)]
+    except Needless as reason:
+        return [result("skip", nodes, f"The NCCL test was left out. {reason}")]
+    except Problem as problem:
+        return [
+            result(
+                "unknown", problem.result.nodes or nodes, f"The NCCL test did not finish. {problem}"
+            )
+        ]
+
+
+def _measure(run: Run, evidence: Evidence) -> Result:
+    nodes = list(evidence.wiring.nodes)
+    if set(nodes) - set(evidence.facts):
+        raise Needless("It needs every node.")
+    if not run.job.params.get("force") and (serving := running_models(run, nodes, "the test")):
+        raise Needless(serving[0].summary)
+    try:
+        group = placement.choose(evidence.wiring, len(nodes), nodes)
+        transport = transports.transport_for(group)
+        links = transports.links(group, transport, evidence.facts)
+        dockers = run.each("", Docker.on, group.nodes)
+    except Problem as problem:  # other checks report what is wrong here
+        raise Needless(str(problem)) from None
+    image, ids = _find_image(run, dockers)
+    rooms = run.each("", lambda remote: remote.gather(ROOM), nodes)
+    free = {name: host.memory(raw).available_kb or 0 for name, raw in rooms.items()}
+    size = collective_test.size_for(1024 * min(free.values()))
+    if not size:
+        raise Needless(f"{min(free, key=free.__getitem__)} has too little free memory for it.")
+    taken = NodeLaunchFacts(NodeFacts(group.nodes[0], rooms[group.nodes[0]])).ports or ()
+    port = next(port for port in itertools.count(collective_test.FIRST_PORT) if port not in taken)
+    run.log(
+        f"all-gather of up to {size >> 20} MiB in {image}, with the settings for a {transport.name}"
+    )
+    with _containers(
+        run, dockers, collective_test.create_ranks(ids, transport, links, port, size)
+    ) as refusals:
+        logs = {
+            name: RankLog(complaint=refusals.get(name, ""), ended_alone=name in refusals)
+            for name in dockers
+        }
+        if not refusals:
+            _gather(run, dockers, logs)
+    return judge_ranks(image, logs, ring=group.shape == "ring")
+
+
+def _ask(docker: Docker, argv: list[str]) -> Output:
+    return docker.remote.run(argv, docker.root, timeout=120)
+
+
+def _find_image(run: Run, dockers: Dockers) -> tuple[str, dict[str, str]]:
+    listings = run.each(
+        "", lambda remote: _ask(dockers[remote.name], collective_test.LIST_IMAGES).out, dockers
+    )
+    used = (
+        rank.get("image", "") for one in run.cluster.deployments.all()[:20] for rank in one.ranks
+    )
+    for image, ids in collective_test.candidates(listings, used).items():
+        run.log(f"looking for torch in {image}")
+        with _containers(
+            run, dockers, {name: collective_test.create_probe(ids[name]) for name in dockers}
+        ) as refusals:
+            if refusals:
+                continue
+            if all(
+                run.each(
+                    "", lambda remote: _ask(dockers[remote.name], collective_test.START).ok, dockers
+                ).values()
+            ):
+                return image, ids
+    raise Needless("No container image with torch is on every node, and the test pulls none.")
+
+
+@contextmanager
+def _containers(
+    run: Run, dockers: Dockers, commands: Mapping[str, list[str]]
+) -> Iterator[dict[str, str]]:
+    """Gives the nodes that refused, and why. A cancel waits for the creation, which would else outrun the removal."""
+
+    def create(remote: Remote) -> Output:
+        _ask(
+            dockers[remote.name], collective_test.REMOVE
+        )  # one that a killed worker made and never started
+        return _ask(dockers[remote.name], commands[remote.name])
+
+    try:
+        with run.shielded():
+            made = run.each("", create, dockers)
+        yield {
+            name: last_line(output.err) or "Docker refused it."
+            for name, output in made.items()
+            if not output.ok
+        }
+    finally:
+        with run.shielded():
+            _, away = run.attempt("", lambda remote: _remove(run, dockers[remote.name]), dockers)
+            for name, problem in away.items():
+                summary = f"The NCCL test's container may be left on {name}. {problem}"
+                run.report(
+                    result(
+                        "unknown", [name], summary, f"Run there: {' '.join(collective_test.REMOVE)}"
+                    )
+                )
+
+
+def _remove(run: Run, docker: Docker) -> None:
+    """Docker may be removing it already, since it has ended."""
+    for _ in range(50):
+        output = _ask(docker, collective_test.REMOVE)
+        if output.ok or "No such container" in output.err:
+            return
+        if "in progress" not in output.err:
+            break
+        run.sleep(0.2)
+    fix = f"Run there: {' '.join(collective_test.REMOVE)}"
+    raise Problem("node.docker", last_line(output.err), fix, [docker.remote.name])
+
+
+def _gather(run: Run, dockers: Dockers, logs: Mapping[str, RankLog]) -> None:
+    """When one rank fails, the others would wait for it until their time is up."""
+    failed = threading.Event()
+
+    def check() -> None:
+        run.check()
+        if failed.is_set():
+            raise AnotherRankEnded
+
+    def attend(remote: Remote) -> None:
+        log = logs[remote.name]
+
+        def note(line: str) -> None:
+            remote.log(line)
+            log.note(line)
+
+        try:
+            with suppress(AnotherRankEnded):
+                guarded = replace(remote, check=check)
+                guarded.follow(
+                    collective_test.START,
+                    note,
+                    collective_test.SECONDS + 30,
+                    dockers[remote.name].root,
+                )
+                log.ended_alone = not failed.is_set()
+        finally:
+            if log.said.get("stage") != "done":
+                failed.set()
+
+    run.each(STEP, attend, dockers)
+    run.mark(
+        STEP, [name for name, log in logs.items() if log.said.get("stage") != "done"], "failed"
+    )

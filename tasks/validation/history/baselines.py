@@ -1,0 +1,134 @@
+"""Keeps what each validation found, and says how it differs from the day when the cluster last worked."""
+
+from typing import TYPE_CHECKING, Any
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.utils import timezone
+
+from cluster import access, audit
+from cluster.models.jobs import UNATTENDED, Job
+from cluster.models.monitoring import WatcherState
+from cluster.models.nodes import Cluster
+from cluster.models.validation import Baseline, ValidationSnapshot
+from cluster.results import Problem, verdict_of
+from cluster.validation.checks.evidence import Evidence
+from cluster.validation.history import snapshot, watched_facts
+from cluster.validation.history.compare import sentences
+from cluster.validation.history.snapshot import Snapshot
+from tasks import pubsub
+from tasks.validation.history.thinning import THINNED
+
+if TYPE_CHECKING:  # pages use this module too, and need no SSH
+    from tasks.jobs.run import Run
+
+
+def note_run(run: "Run", evidence: Evidence) -> None:
+    """Call it once the results are reported."""
+    taken = snapshot.take(
+        evidence.facts, evidence.wiring, evidence.seen, run.output.get("bandwidth", ())
+    )
+    found = Snapshot.from_json(run.recorder.clean(taken.to_json()))
+    with transaction.atomic():
+        ValidationSnapshot.objects.update_or_create(
+            job=run.job, defaults={"snapshot": found.to_json(), "speeds": found.speeds or None}
+        )
+        baseline = baseline_of(run.cluster)
+        run.output["changes"] = changes = (
+            sentences(baseline.as_snapshot(), found) if baseline else []
+        )
+        run.output["baseline"] = baseline and describe(baseline)
+        # What changed while nobody was looking must still be news at the owner's next run.
+        unseen = changes and Job.objects.filter(UNATTENDED, pk=run.job.pk).exists()
+        if verdict_of(run.results) == "pass" and not unseen:
+            _set_baseline(run.job, found)
+        _reset_signs(run, evidence)
+
+
+def _reset_signs(run: "Run", evidence: Evidence) -> None:
+    """From now on the watcher compares the nodes with what this run saw, even after a restart."""
+    watcher_state, _ = WatcherState.objects.select_for_update().get_or_create(cluster=run.cluster)
+    known = {
+        name: watched_facts.WatchedFacts(**watcher_state.signs.get(name, {})) for name in run.nodes
+    }
+    seen = {
+        name: watched_facts.signs_of(node.raw, node.identity.driver)
+        for name, node in evidence.facts.items()
+    }
+    watcher_state.signs = {
+        name: seen.get(name, watched_facts.AWAY).after(known[name]).to_json() for name in run.nodes
+    }
+    watcher_state.signs_at, watcher_state.reasons, watcher_state.stale_at = timezone.now(), [], None
+    watcher_state.save(update_fields=["signs", "signs_at", "reasons", "stale_at"])
+
+
+def _set_baseline(job: Job, found: Snapshot, chosen_by: User | None = None) -> None:
+    old = baseline_of(job.cluster)
+    kept = found.succeeding(old.as_snapshot()) if old else found
+    fields = {
+        "job": job,
+        "at": job.ended_at or timezone.now(),
+        "snapshot": kept.to_json(),
+        "chosen_by": chosen_by,
+    }
+    Baseline.objects.update_or_create(cluster=job.cluster, defaults=fields)
+
+
+def baseline_of(cluster: Cluster) -> Baseline | None:
+    return Baseline.objects.filter(cluster=cluster).first()
+
+
+def describe(baseline: Baseline) -> dict[str, Any]:
+    return {"job": baseline.job_id, "at": baseline.at.isoformat()}
+
+
+def changes_since_baseline(job: Job) -> list[str]:
+    """Since the baseline of its own day."""
+    return list(job.output.get("changes", ()))
+
+
+def snapshot_of(cluster: Cluster, run: str) -> Snapshot:
+    """`run` is a job's number, or `baseline`."""
+    run = run.strip().lower()
+    if run == "baseline":
+        baseline = baseline_of(cluster)
+        if baseline:
+            return baseline.as_snapshot()
+        raise Problem(
+            "history.baseline",
+            f"{cluster} has no baseline yet.",
+            "The first run that passes becomes it.",
+        )
+    records = ValidationSnapshot.objects.filter(job__cluster=cluster)
+    if run.isdecimal() and len(run) < 10 and (record := records.filter(job=int(run)).first()):
+        if THINNED in record.job.output:
+            summary = f"What run {run} read from the nodes was removed for its age."
+            raise Problem("history.run", summary, "Choose the last run of that day.")
+        return record.as_snapshot()
+    fix = "Give the job number of a validation that read its nodes, or “baseline”."
+    raise Problem("history.run", f"{cluster} has no run “{run[:40]}”.", fix)
+
+
+def choose_baseline(user: access.Person, job: Job) -> None:
+    """For a cluster that only ever warns, or to go back to an earlier day."""
+    access.require(user, "operator", job.cluster)
+    assert isinstance(user, User)
+    found = snapshot_of(job.cluster, str(job.pk))
+    if job.verdict not in ("pass", "warn"):
+        fix = "Choose a run that passed, with or without warnings."
+        raise Problem(
+            "history.baseline", f"Run {job.pk} did not pass, so it cannot be the baseline.", fix
+        )
+    with transaction.atomic():
+        old = baseline_of(job.cluster)
+        _set_baseline(job, found, user)
+        before = old and {"run": old.job_id}
+        audit.record(
+            user,
+            "baseline.choose",
+            f"run {job.pk}",
+            job.cluster,
+            before=before,
+            after={"run": job.pk},
+        )
+    pubsub.publish()

@@ -1,0 +1,56 @@
+"""Cuts old validations down to their findings and speeds, except for the last of each day."""
+
+from django.db import transaction
+
+from cluster.models.jobs import Job
+from cluster.models.validation import ValidationSnapshot
+from cluster.results import Result
+
+THINNED = "thinned"  # a key of a job's output
+NOTICE = Result(
+    "job.pruned",
+    "info",
+    (),
+    "The checks that passed were removed for their age. The day's last run still has them.",
+)
+
+
+def thin_pruned_runs() -> None:
+    """Thin those whose logs have been pruned. A day keeps one run that measured speeds, and one that did not."""
+    runs = Job.objects.filter(
+        kind="validate", pruned=True, validation_snapshot__isnull=False
+    ).exclude(output__has_key=THINNED)
+    kept = set()
+    for pk, cluster, at, speeds in list(
+        runs.order_by("-pk").values_list(
+            "pk", "cluster", "created_at", "validation_snapshot__speeds"
+        )
+    ):
+        day = (cluster, at.date(), bool(speeds))
+        if day in kept:
+            _thin(pk)
+        kept.add(day)
+
+
+@transaction.atomic
+def _thin(number: int) -> None:
+    record = ValidationSnapshot.objects.filter(job=number).select_related("job").first()
+    if record is None:  # it was deleted just now
+        return
+    job = record.job
+    job.results = [
+        *(result for result in job.results if result["status"] not in ("pass", "skip")),
+        NOTICE.to_json(),
+    ]
+    job.output = {key: value for key, value in job.output.items() if key != "ports"} | {
+        THINNED: True
+    }
+    for reading in job.output.get("bandwidth", ()):
+        reading["counters"] = {
+            name: count for name, count in reading.get("counters", {}).items() if count
+        }
+    job.save(update_fields=["results", "output"])
+    record.delete()  # SQLite would keep the room of a row that had only shrunk
+    ValidationSnapshot.objects.create(
+        job=job, snapshot=record.snapshot | {"nodes": {}}, speeds=record.speeds or None
+    )

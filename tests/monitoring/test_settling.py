@@ -1,0 +1,47 @@
+"""How long the watcher waits after a change before it validates."""
+
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from cluster.models.monitoring import WatcherState
+from cluster.models.nodes import Cluster
+from cluster.validation.history.watched_facts import WatchedFacts
+from tasks import pace
+from tasks.monitoring.node_poller import Look
+from tasks.monitoring.revalidation import Revalidation
+
+SIGNS = WatchedFacts(boot="first", drops={"0": 1})
+SECOND = timedelta(seconds=1)
+
+
+@pytest.mark.parametrize(
+    ("calm", "spark2", "validates"),
+    [
+        (pace.SETTLE, "answered since", True),
+        (pace.SETTLE, "answered before", False),  # a look at a node that has lost power hangs
+        (pace.SETTLE, "never looked at", False),
+        (pace.REBOOT, "answered before", True),
+        (pace.REBOOT, "never looked at", True),
+    ],
+)
+def test_a_node_not_heard_since_a_change_gets_time_to_reboot(db, calm, spark2, validates):
+    cluster, now = Cluster.objects.create(name="lab"), timezone.now()
+    for number in (1, 2):
+        cluster.nodes.create(
+            name=f"spark{number}", number=number, machine=str(number), address=f"10.0.0.{number}"
+        )
+    change = now - calm * SECOND
+    watcher_state = WatcherState.objects.create(
+        cluster=cluster,
+        signs=dict.fromkeys(("spark1", "spark2"), SIGNS.to_json()),
+        signs_at=change - 60 * SECOND,
+        reasons=[["link", "spark1:0", "spark1 Port 0 lost and regained its link"]],
+        stale_at=change,
+    )
+    looks = {"spark1": Look(now, SIGNS)}
+    if spark2 != "never looked at":
+        looks["spark2"] = Look(now if spark2 == "answered since" else change - SECOND, SIGNS)
+    Revalidation().attend(watcher_state, looks, has_news=False)
+    assert cluster.jobs.filter(kind="validate").exists() is validates

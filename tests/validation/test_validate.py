@@ -1,0 +1,101 @@
+"""Validation through a real panel, on simulated nodes: what one run remembers for the next, and nodes that leave."""
+
+import json
+
+import pytest
+
+from tasks.demo import faults
+from tasks.demo.lab import Lab
+from tests.support.harness import Panel, wait_for
+
+FULL = ("--full", "--seconds", "1")
+
+pytestmark = pytest.mark.smoke
+
+
+@pytest.fixture(scope="module")
+def ring(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("validate")
+    with (
+        Lab(folder / "lab", pace=0.2) as lab,
+        Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel,
+    ):
+        for name in "abc":
+            lab.add(name, renderer="NetworkManager" if name == "b" else "networkd")
+        lab.wire("ring")
+        hosts = [unit.login for unit in lab.units.values()]
+        assert (
+            panel.cli(
+                "add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n"
+            )[0]
+            == 0
+        )
+        assert panel.cli("discover", "c")[0] == panel.cli("apply", "c", "--yes")[0] == 0
+        yield lab, panel
+
+
+def causes(report):
+    problems = (
+        r
+        for r in report["results"]
+        if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]
+    )
+    return [(problem["check"], "".join(problem["nodes"])) for problem in problems]
+
+
+def test_a_full_run_measures_and_logs_in(ring):
+    _, report = ring[1].cli("validate", "c", *FULL)
+    passed = {result["check"] for result in report["results"] if result["status"] == "pass"}
+    assert causes(report) == [] and passed >= {
+        "bandwidth",
+        "latency",
+        "ssh.keys",
+        "ssh.login",
+        "tcp.management",
+    }
+    assert (
+        len(report["bandwidth"]) == 6
+        and sum(row["latency_us"] is not None for row in report["bandwidth"]) == 3
+    )
+
+
+def test_small_pings_tell_lost_jumbo_frames_from_a_dead_link(ring):
+    lab, panel = ring
+    cable = lab.units["a"].cable(0)
+    cable.drops_jumbo = True
+    try:
+        assert causes(panel.cli("validate", "c")[1]) == [("ping.jumbo", "ab")]
+    finally:
+        cable.drops_jumbo = False
+
+
+def test_a_ring_is_loaded_each_way_and_needs_no_pfc(ring):
+    _, report = ring[1].cli("validate", "c", "--load", "--seconds", "1")
+    assert (
+        causes(report) == []
+        and [(load["opposed"], load["word"]) for load in report["load"]] == [(True, "Healthy")] * 3
+    )
+    assert causes(ring[1].cli("lossless", "c", "--yes")[1]) == [("lossless.switch", "")]
+
+
+def test_an_unattended_run_does_not_swallow_flaps(ring):
+    lab, panel = ring
+    panel.cli("validate", "c")
+    faults.inject(lab["b"], "flapping")
+    body = {"cluster": "c", "kind": "validate", "params": {"unattended": True}}
+    job = panel.api("POST", "jobs", json=body).raise_for_status().json()["id"]
+    wait_for(lambda: panel.api("GET", f"jobs/{job}/events").json()["ended"], "the job to end")
+    assert [check for check, _ in causes(panel.cli("validate", "c")[1])] == ["link.flaps"]
+    assert causes(panel.cli("validate", "c")[1]) == []
+
+
+def test_a_node_that_drops_out_midway_is_one_failure(ring):
+    lab, panel = ring
+    lab["a"].faults.pcie_width["B"] = 2
+    command = panel.spawn("validate", "c", "--full", "--seconds", "3", "--json")
+    wait_for(lambda: lab.streams, "a bandwidth test")
+    lab["c"].power_off()
+    report = json.loads(command.communicate(timeout=120)[0])
+    assert causes(report) == [("node.reachable", "c"), ("pcie.link", "a")]
+    assert {(row["from"], row["to"]) for row in report["bandwidth"]} == {("a", "b"), ("b", "a")}
+    assert causes(panel.cli("validate", "c")[1]) == causes(report)

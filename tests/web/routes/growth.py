@@ -1,6 +1,0 @@
-from tests.web.routes import Route
-
-ROUTES = [
-    Route("GET /clusters/<name>/grow", "viewer"),
-    Route("GET /api/v1/clusters/<cluster>/growth", "viewer"),
-]

@@ -1,0 +1,79 @@
+"""Turns whatever a route raises into a refusal."""
+
+import logging
+from http import HTTPStatus
+
+from django.core.exceptions import BadRequest, PermissionDenied, SuspiciousOperation
+from django.http import Http404, HttpRequest, JsonResponse
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+
+from cluster.access import Forbidden
+from cluster.results import Problem
+from tasks.busy import Busy
+from tasks.edits import Conflict
+from web.core import failures
+from web.core.refusal import refusal
+
+logger = logging.getLogger(__name__)
+
+MAX_FAULTS = 10
+SEE_DOCS = "See /api/v1/docs."
+
+
+class Missing(Problem):
+    pass
+
+
+STATUSES = {Forbidden: 403, Missing: 404, Busy: 409, Conflict: 409}
+
+
+def bare_refusal(status: int) -> JsonResponse:
+    """For one of which only the status is known."""
+    if status == 500:
+        fix = "Please report it, with the panel's own output."
+        return refusal(500, Problem("api.bug", "Patchbay met an error of its own.", fix))
+    if status == 404:
+        summary = "There is no such thing, or you have no role in its cluster."
+        return refusal(
+            404, Problem("api.missing", summary, "Check the address, or ask an admin for a role.")
+        )
+    return refusal(
+        status,
+        Problem("api.request", f"The request was refused: {HTTPStatus(status).phrase}.", SEE_DOCS),
+    )
+
+
+def handle_in(api: NinjaAPI) -> None:
+    for kind in (Http404, HttpError, ValidationError, Exception):
+        api.exception_handler(kind)(_answer)
+
+
+def _answer(request: HttpRequest, error: Exception) -> JsonResponse:
+    if isinstance(error, Problem):
+        usual = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
+        return refusal(
+            getattr(error, "http_status", 404 if isinstance(error, Http404) else usual), error
+        )
+    if isinstance(error, ValidationError):
+        faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors[:MAX_FAULTS])
+        return refusal(400, Problem("api.request", "; ".join(faults) + ".", SEE_DOCS))
+    if isinstance(error, HttpError):
+        cause = error.__cause__  # Ninja wraps what the parser raises
+        problem = (
+            cause if isinstance(cause, Problem) else Problem("api.request", str(error), SEE_DOCS)
+        )
+        return refusal(error.status_code, problem)
+    for kind, status in (
+        (Http404, 404),
+        (PermissionDenied, 403),
+        (SuspiciousOperation, 400),
+        (BadRequest, 400),
+    ):
+        if isinstance(error, kind):
+            return bare_refusal(status)
+    found = failures.explained(error)
+    if found:
+        return refusal(*found)
+    logger.error("%s %s broke", request.method, request.path, exc_info=error)
+    return bare_refusal(500)

@@ -1,0 +1,62 @@
+"""Finds what a route names, for someone who may see it."""
+
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+
+from cluster import access
+from cluster.models.jobs import Job
+from cluster.models.nodes import Cluster, Node
+from cluster.models.recipes import Recipe
+from cluster.text import listed
+from web.core.api.errors import Missing
+
+M = TypeVar("M", bound=Model)
+
+MAX_CHOICES = 20
+
+
+def cluster(request: HttpRequest, name: str) -> Cluster:
+    if_none = (
+        "Create it with `patchbay add`."
+        if access.may(request.user, "admin")
+        else "Ask an admin for a role."
+    )
+    return _named(access.clusters_of(request.user), "cluster", name, if_none)
+
+
+def node(request: HttpRequest, cluster_name: str, name: str) -> Node:
+    return _named(
+        cluster(request, cluster_name).nodes.all(), "node", name, "Add it with `patchbay add`."
+    )
+
+
+def recipe(request: HttpRequest, name: str) -> Recipe:
+    access.require(request.user, "viewer")
+    return _named(Recipe.objects.all(), "recipe", name, "Store it with `patchbay recipe add`.")
+
+
+def job(request: HttpRequest, number: int) -> Job:
+    visible = Job.objects.filter(cluster__in=access.clusters_of(request.user))
+    return numbered(visible.select_related("cluster", "started_by"), "job", number)
+
+
+def numbered(rows: QuerySet[M], noun: str, number: int) -> M:
+    found = rows.filter(pk=number).first()
+    if found:
+        return found
+    raise Missing(
+        f"{noun}.missing",
+        f"There is no {noun} {number}.",
+        "Check the number, or ask an admin for a role.",
+    )
+
+
+def _named(rows: QuerySet[M], noun: str, name: str, if_none: str) -> M:
+    found = rows.filter(name=name).first() or rows.filter(name__iexact=name).first()
+    if found:
+        return found
+    names = list(rows.values_list("name", flat=True)[:MAX_CHOICES])
+    fix = f"Choose from {listed(names)}." if names else if_none
+    raise Missing(f"{noun}.missing", f"There is no {noun} named “{name}”.", fix)

@@ -1,0 +1,52 @@
+"""The answers to requests that fail. Django finds the 403 and 404 templates by itself."""
+
+import sys
+
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+from django.views import defaults
+
+from cluster.results import Problem
+from web.core import failures
+from web.core.middleware import API_PREFIX
+from web.core.views import refuse
+from web.panel.gate.refusals import turn_away
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _explained(request, sys.exception()) or defaults.server_error(request)
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """Django also comes here when it cannot store a session."""
+    return _explained(request, exception) or defaults.bad_request(request, exception)
+
+
+def _explained(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
+    """Answer without the database, which may be the cause."""
+    found = failures.explained(error)
+    if not found:
+        return None
+    status, problem = found
+    if "HX-Request" in request.headers or request.path_info.startswith(
+        (f"/{API_PREFIX}", "/metrics")
+    ):
+        return turn_away(request.path_info, status, problem)
+    return HttpResponse(
+        render_to_string("core/unavailable.html", {"result": problem.result}), status=status
+    )
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if not request.is_secure() and request.headers.get("Origin", "").startswith("https://"):
+        summary = (
+            "The form came from another site, or through a reverse proxy that the panel does not"
+            " know of."
+        )
+        fix = (
+            "If the proxy is yours, set PATCHBAY_PUBLIC_URL to the address in your browser and"
+            " restart the panel."
+        )
+        return refuse(request, Problem("form.origin", summary, fix), 403)
+    summary = "The form was out of date, or came from another site."
+    return refuse(request, Problem("form.stale", summary, "Reload the page and try again."), 403)

@@ -1,0 +1,96 @@
+"""One reader for each job that is being watched. Its sockets share each reading, and the message made of it."""
+
+import asyncio
+import json
+import logging
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from cluster.models.jobs import Event
+from tasks import pubsub
+from web.core.readers import read
+from web.jobs import joblog
+
+logger = logging.getLogger(__name__)
+
+QUIET_SECONDS = 1
+KEPT_PIECES = 40  # a second of a busy job. A socket that is further behind reads for itself
+
+
+class Piece(NamedTuple):
+    after: int
+    last: int
+    ends: bool
+    message: str
+
+
+class Feed:
+    def __init__(self, job_id: int, cursor: int) -> None:
+        self.job_id, self._cursor = job_id, cursor
+        self._pieces: deque[Piece] = deque(maxlen=KEPT_PIECES)
+        self._grown = asyncio.Event()
+
+    async def after(self, cursor: int) -> Piece:
+        """Waits until something follows the cursor."""
+        while cursor >= self._cursor:
+            await self._grown.wait()
+        edge = self._cursor
+        for piece in reversed(self._pieces):
+            if piece.after == cursor:
+                return piece
+            if piece.after > cursor:
+                edge = piece.after
+        # No further than the next shared piece, so that it falls in with the others.
+        own = await read(_piece, self.job_id, cursor, min(edge - cursor, joblog.BATCH))
+        if own:
+            return own
+        raise LogRemoved
+
+    async def follow(self) -> None:
+        with pubsub.listening(pubsub.job_topic(self.job_id)) as rung:
+            while True:
+                try:
+                    piece = await read(_piece, self.job_id, self._cursor, joblog.BATCH)
+                except Exception:
+                    logger.exception("could not read the events of job %s", self.job_id)
+                    piece = None
+                if piece:
+                    self._pieces.append(piece)
+                    self._cursor = piece.last
+                    self._grown.set()
+                    self._grown.clear()
+                if not piece or piece.last - piece.after < joblog.BATCH:
+                    await pubsub.wait(rung, QUIET_SECONDS)
+
+
+class LogRemoved(Exception):
+    """It was pruned or deleted while it was being sent."""
+
+
+_feeds: dict[int, tuple[Feed, asyncio.Task[None]]] = {}
+_sockets: Counter[int] = Counter()
+
+
+@contextmanager
+def joined(job_id: int, last_number: int) -> Iterator[Feed]:
+    if job_id not in _feeds:
+        feed = Feed(job_id, last_number)
+        _feeds[job_id] = feed, asyncio.create_task(feed.follow())
+    _sockets[job_id] += 1
+    try:
+        yield _feeds[job_id][0]
+    finally:
+        _sockets[job_id] -= 1
+        if not _sockets[job_id]:
+            del _sockets[job_id]
+            _feeds.pop(job_id)[1].cancel()
+
+
+def _piece(job_id: int, cursor: int, most: int) -> Piece | None:
+    events = joblog.after(job_id, cursor, most)
+    if not events:
+        return None
+    message = json.dumps({"events": events}, separators=(",", ":"))
+    return Piece(cursor, events[-1]["number"], events[-1]["kind"] == Event.Kind.END, message)

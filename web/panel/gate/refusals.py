@@ -1,0 +1,17 @@
+"""Answers that need no database, template or style sheet: under a refused name, none of those could be fetched."""
+
+from django.http import HttpResponse
+
+from cluster.results import Problem
+from web.core.refusal import refusal
+
+
+def turn_away(path: str, status: int, problem: Problem) -> HttpResponse:
+    if path.startswith("/api/v1/"):
+        response: HttpResponse = refusal(status, problem)
+    else:
+        words = f"{problem.result.summary} {problem.result.fix}\n"
+        response = HttpResponse(words, status=status, content_type="text/plain; charset=utf-8")
+    response["X-Content-Type-Options"] = "nosniff"
+    response["Cache-Control"] = "no-store"
+    return response

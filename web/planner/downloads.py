@@ -1,0 +1,12 @@
+"""The planner's files, as downloads."""
+
+from django.http import HttpResponse
+
+from cluster.planner.files import zipped
+from cluster.planner.study import Study
+from web.core import downloads
+
+
+def plan_files(study: Study) -> HttpResponse:
+    folder = f"plan-{study.count}-{study.chosen.name}"
+    return downloads.whole(f"{folder}.zip", "application/zip", zipped(study.chosen.files, folder))

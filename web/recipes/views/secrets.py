@@ -1,0 +1,36 @@
+"""Stored secrets, whose values no page shows."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.debug import sensitive_post_parameters
+
+from cluster import access
+from cluster.models.recipes import Secret
+from tasks.recipes import secrets
+from web.core.views import action, go, page, person
+
+
+@page
+def index(request: HttpRequest) -> HttpResponse:
+    access.require(person(request), "admin")
+    users = secrets.users_of()
+    rows = [
+        (secret, users.get(secret.name, []))
+        for secret in Secret.objects.select_related("saved_by").defer("sealed")
+    ]
+    return render(request, "recipes/secrets.html", {"rows": rows})
+
+
+@sensitive_post_parameters()
+@action
+def save(request: HttpRequest) -> HttpResponse:
+    secret = secrets.set_secret(
+        person(request), request.POST.get("name", ""), request.POST.get("value", "")
+    )
+    return go(request, "recipe-secrets", say=f"{secret} is stored.")
+
+
+@action
+def delete(request: HttpRequest) -> HttpResponse:
+    secrets.delete_secret(person(request), request.POST.get("name", ""))
+    return go(request, "recipe-secrets", say="The secret is deleted.")
