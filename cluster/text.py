@@ -1,39 +1,38 @@
-"""Text as people save it, and words for messages."""
+"""Cleans up text that people save or paste, and formats lists and counts for messages."""
 
-import codecs
 import re
 from collections.abc import Iterable
 
-# Escape sequences, carriage returns and changes of writing direction would let a node's text redraw a screen.
+# Escape sequences, carriage returns and changes of writing direction.
+# They would let a node's text redraw a screen.
 CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060"))
 _FENCED = re.compile(r"\A(\s*)```\w*[ ]*$(.*)^```\s*\Z", re.DOTALL | re.MULTILINE)
 
 
 def decode(raw: bytes) -> str:
-    """Reads what editors write: UTF-8 or UTF-16 with or without a mark, or Windows-1252."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return tidy(raw.decode("utf-16", errors="replace"))
-    try:
-        return tidy(raw.decode("utf-8"))
-    except UnicodeDecodeError:
-        return tidy(raw.decode("cp1252", errors="replace"))
+    """Return the text of a file saved as UTF-8, as UTF-16 with a BOM, or as Windows-1252."""
+    from bs4 import UnicodeDammit  # late, since it is slow to import
+
+    # Latin-1 takes any bytes, so the library never turns to guessing from statistics.
+    # Such guesses misread short files: "jörg@spark1" comes out as Chinese.
+    encodings = ["utf-8", "windows-1252", "latin-1"]
+    return tidy(UnicodeDammit(raw, user_encodings=encodings).unicode_markup or "")
 
 
 def tidy(text: str) -> str:
-    """Drops what a paste brings along unseen, and ends lines one way."""
-    return (
-        text.translate(_INVISIBLE).replace("\u00a0", " ").replace("\r\n", "\n").replace("\r", "\n")
-    )
+    """Drop the invisible characters that a paste brings along, and end every line with LF."""
+    visible = text.translate(_INVISIBLE).replace("\u00a0", " ")
+    return re.sub("\r\n?", "\n", visible)
 
 
 def unfenced(text: str) -> str:
-    """Without the code fence of a chat or a bug report. Each line keeps its number."""
+    """Remove a Markdown code fence from around the text. Each line keeps its number."""
     return _FENCED.sub(r"\1\2", text)
 
 
 def listed(items: Iterable[object]) -> str:
-    """`a`, `a and b`, `a, b and c`."""
+    """Join items as in `a`, `a and b` or `a, b and c`."""
     words = [str(item) for item in items]
     return " and ".join([", ".join(words[:-1]), words[-1]]) if len(words) > 1 else "".join(words)
 
@@ -43,5 +42,6 @@ def counted(number: int, noun: str) -> str:
 
 
 def last_line(text: str) -> str:
-    """Where a tool usually says why it failed."""
-    return next((line.strip() for line in reversed(text.splitlines()) if line.strip()), "")[:300]
+    """Return the last line that is not blank, where a tool usually says why it failed."""
+    lines = text.strip().splitlines()
+    return lines[-1].strip()[:300] if lines else ""
