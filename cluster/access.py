@@ -1,7 +1,8 @@
-"""The only place that says who may do what.
+"""Decides who may do what. No other module does.
 
-A role is held on a cluster, and the panel's admins hold every role on all of them. With no cluster named, `viewer` is
-any account, `operator` is an operator of some cluster, and `admin` is an admin of the panel.
+A role is held on a cluster, and the panel's admins hold every role on all of them. With no cluster
+named, `viewer` is any account, `operator` is an operator of some cluster, and `admin` is an admin
+of the panel.
 """
 
 from typing import Any, Literal, cast, get_args
@@ -25,11 +26,11 @@ class Forbidden(Problem):
 
 
 class Hidden(Http404):
-    """To an outsider, a cluster and all that belongs to it do not exist."""
+    """Answers an outsider as if the cluster, and all that belongs to it, did not exist."""
 
 
 def token_of(user: Person) -> Token | None:
-    """A caller who has one is held to its scope in every question below."""
+    """Return the API token that the user is calling with. Its scope limits every check below."""
     return Token.in_use_by(user)
 
 
@@ -43,10 +44,9 @@ def require(user: Person, role: Role, cluster: Cluster | None = None) -> None:
     if cluster and user.is_active and not may(user, "viewer", cluster):
         raise Hidden
     if _holds(user, role, cluster):
-        fix = f"Use one with the {role} role, for {f'{cluster} or ' if cluster else ''}any cluster."
-        raise Forbidden(
-            "access.scope", f"This is beyond the scope of the token “{token_of(user)}”.", fix
-        )
+        summary = f"This is beyond the scope of the token “{token_of(user)}”."
+        scope = f"{cluster} or any cluster" if cluster else "any cluster"
+        raise Forbidden("access.scope", summary, f"Use one with the {role} role, for {scope}.")
     if cluster:
         raise Forbidden(
             "access", f"This needs the {role} role on {cluster}.", f"Ask an admin of {cluster}."
@@ -63,14 +63,12 @@ def clusters_of(user: Person, role: Role = "viewer") -> QuerySet[Cluster]:
     token = token_of(user)
     if not user.is_active or (token and not covers(token.role, role)):
         return Cluster.objects.none()
-    found = (
-        Cluster.objects.filter(pk=token.cluster_id)
-        if token and token.cluster_id
-        else Cluster.objects.all()
-    )
+    clusters = Cluster.objects.all()
+    if token and token.cluster_id:
+        clusters = clusters.filter(pk=token.cluster_id)
     if user.is_superuser:
-        return found
-    return found.filter(pk__in=[pk for pk, held in _roles(user).items() if covers(held, role)])
+        return clusters
+    return clusters.filter(pk__in=[pk for pk, held in _roles(user).items() if covers(held, role)])
 
 
 def covers(held: str | None, wanted: str) -> bool:
@@ -82,23 +80,27 @@ def _holds(user: Person, role: Role, cluster: Cluster | None) -> bool:
         return user.is_active
     if cluster:
         return covers(_roles(user).get(cluster.pk), role)
-    return role == "viewer" or (
-        role == "operator" and any(covers(held, role) for held in _roles(user).values())
-    )
+    if role == "operator":
+        return any(covers(held, role) for held in _roles(user).values())
+    return role == "viewer"
 
 
 def _in_scope(token: Token | None, role: Role, cluster: Cluster | None) -> bool:
-    """A token for one cluster may read what the whole panel shares, such as recipes, and change none of it."""
+    """Say whether the token allows it.
+
+    A token for one cluster may read what the whole panel shares, such as recipes, but not edit it.
+    """
     if token is None:
         return True
-    here = token.cluster_id is None or (
-        cluster.pk == token.cluster_id if cluster else role == "viewer"
-    )
-    return here and covers(token.role, role)
+    if not covers(token.role, role):
+        return False
+    if token.cluster_id is None:
+        return True
+    return cluster.pk == token.cluster_id if cluster else role == "viewer"
 
 
 def _roles(user: Person) -> dict[int, str]:
-    """Read once for each object, which lasts for one request."""
+    """Return the user's role by cluster id. It is cached on the user, so for one request."""
     if not hasattr(user, "_roles"):
         memberships = Membership.objects.filter(user=user.pk)
         cast(Any, user)._roles = dict(memberships.values_list("cluster", "role"))

@@ -1,3 +1,5 @@
+"""Registers `cluster` as the Django app that holds all models."""
+
 from django.apps import AppConfig
 
 

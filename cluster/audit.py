@@ -26,13 +26,16 @@ def record(
     after: Any = None,
     token: Token | None = None,
 ) -> None:
-    """`action` reads like `node.edit`. `before` and `after` are JSON, and never hold a secret.
+    """Add an entry to the audit log.
 
+    `action` reads like `node.edit`. `before` and `after` are JSON, and must never hold a secret.
     The token is the one with which `user` is calling, unless another is given.
     """
     token = token or Token.in_use_by(user)
+    if user and not isinstance(user, str):
+        user = user.get_username()
     fields = {
-        "who": user if isinstance(user, str) else user.get_username() if user else "",
+        "who": user or "",
         "token": f"{token} (token {token.pk})" if token else "",
         "action": action,
         "target": storable(str(target))[:255],
@@ -40,9 +43,8 @@ def record(
         "before": _plain(json.loads(json.dumps(before, cls=DjangoJSONEncoder))),
         "after": _plain(json.loads(json.dumps(after, cls=DjangoJSONEncoder))),
     }
-    Entry.objects.create(
-        cluster=cluster, words="\n".join(_leaves(list(fields.values()))).casefold(), **fields
-    )
+    words = "\n".join(_leaves(list(fields.values()))).casefold()
+    Entry.objects.create(cluster=cluster, words=words, **fields)
 
 
 def record_change(
@@ -53,7 +55,7 @@ def record_change(
     old: Mapping[str, Any],
     new: Mapping[str, Any],
 ) -> None:
-    """Only the fields that differ, and nothing if none does."""
+    """Record the fields that differ. If none does, record nothing."""
     before, after = difference(old, new)
     if before or after:
         record(user, action, target, cluster, before=before or None, after=after or None)
@@ -68,7 +70,7 @@ def difference(
 
 
 def storable(text: str) -> str:
-    """PostgreSQL refuses NUL, and no database takes half of a surrogate pair."""
+    """Replace what a database would refuse: NUL in PostgreSQL, and half of a surrogate pair."""
     return text.replace("\0", "\ufffd").encode(errors="replace").decode()
 
 

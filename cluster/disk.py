@@ -1,4 +1,4 @@
-"""How much room the disk of the data folder has, and how much the panel needs."""
+"""Measures the free space on the data folder's disk, and says when it is low or full."""
 
 import errno
 import math
@@ -19,7 +19,7 @@ FEWEST_INODES = 16
 
 @dataclass(frozen=True)
 class Room:
-    """In bytes. The limits shrink on a very small disk."""
+    """A disk's free and total bytes. The limits shrink on a very small disk."""
 
     free: int
     total: int
@@ -35,7 +35,10 @@ class Room:
 
     @property
     def is_low(self) -> bool:
-        """Say whether to warn. A large disk holds large downloads, which take 5 GB in under a minute."""
+        """Say whether to warn.
+
+        A large disk holds large downloads, which take 5 GB in under a minute.
+        """
         chosen = warning_level()
         usual = max(min(WARN_BYTES, self.total // 8), min(MOST_WARN_BYTES, self.total // 50))
         return self.free < (usual if chosen is None else chosen)
@@ -43,13 +46,11 @@ class Room:
 
 def room() -> Room:
     """Measure the disk. One that can hold no more files has no room."""
-    found = os.statvfs(
-        next(path for path in (home.folder(), *home.folder().parents) if path.exists())
-    )
-    out_of_inodes = found.f_files > 0 and found.f_favail < FEWEST_INODES
-    return Room(
-        0 if out_of_inodes else found.f_bavail * found.f_frsize, found.f_blocks * found.f_frsize
-    )
+    folder = home.folder()
+    stats = os.statvfs(next(path for path in (folder, *folder.parents) if path.exists()))
+    out_of_inodes = stats.f_files > 0 and stats.f_favail < FEWEST_INODES
+    free_blocks = 0 if out_of_inodes else stats.f_bavail
+    return Room(free_blocks * stats.f_frsize, stats.f_blocks * stats.f_frsize)
 
 
 def explains(error: BaseException) -> bool:
@@ -67,14 +68,15 @@ def warning_level() -> float | None:
     except ValueError:
         gigabytes = math.nan
     if not 0 <= gigabytes < math.inf:
-        summary = f"{WARN_SETTING} is “{text[:40]}”, which is no number of gigabytes."
+        summary = f"{WARN_SETTING} is “{text[:40]}”, which is not a number of gigabytes."
         raise Problem("panel.disk", summary, "Give a number such as 50, or 0 for no early warning.")
     return gigabytes * 10**9
 
 
 def keep_spare() -> None:
     """Hold a little room in a file, so that the panel can start on a full disk."""
-    path, size = home.folder() / SPARE_FILE, min(SPARE_BYTES, room().reserve)
+    path = home.folder() / SPARE_FILE
+    size = min(SPARE_BYTES, room().reserve)
     if not path.exists() or path.stat().st_size < size:
         path.write_bytes(os.urandom(size))  # a file system that compresses would give zeros no room
 

@@ -1,4 +1,7 @@
-"""Reads YAML or JSON from a stranger: within limits, without YAML 1.1's surprises, and remembering lines."""
+"""Reads untrusted YAML or JSON, within limits, and remembers the line of each value.
+
+Values such as `no` and `010` stay as written, although YAML 1.1 would convert them.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,13 +23,11 @@ _TAG = "tag:yaml.org,2002:"
 
 
 class Malformed(Problem):
-    """Keeps its parts, so that the reader of another kind of file can word it anew."""
+    """A file that cannot be read. The parts are kept, so that other readers can reword it."""
 
-    def __init__(self, cause: str, line: int | None, fix: str) -> None:
+    def __init__(self, cause: str, line: int | None = None, fix: str = "") -> None:
         summary = f"Line {line} of the recipe: {cause}." if line else f"The recipe {cause}."
-        super().__init__(
-            "recipe.format", summary, fix or "Correct it; docs/recipes.md describes the format."
-        )
+        super().__init__("recipe.format", summary, fix or "Correct it, and try again.")
         self.cause, self.line, self.fix = cause, line, fix
 
 
@@ -35,12 +36,8 @@ class Empty(Malformed):
         super().__init__("is empty", None, "Check that it is the right file.")
 
 
-def malformed(cause: str, line: int | None = None, fix: str = "") -> Problem:
-    return Malformed(cause, line, fix)
-
-
 class _Loader(yaml.SafeLoader):
-    """Values end up as text on a command line, so `no`, `010`, `12.10` and `1:30` must stay as written."""
+    """Keeps `no`, `010`, `12.10` and `1:30` as written, since they end up on a command line."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
 
@@ -68,11 +65,11 @@ class Document:
     root: yaml.MappingNode
 
     def line_of(self, *path: object) -> int | None:
-        """Of the nearest thing around it, if it is not written."""
+        """Return the line of a value or, if it is not written, of the nearest one around it."""
         keys = tuple(map(plain_key, path))
-        return next(
-            (self.lines[keys[:n]] for n in range(len(keys), 0, -1) if keys[:n] in self.lines), None
-        )
+        while keys and keys not in self.lines:
+            keys = keys[:-1]
+        return self.lines.get(keys)
 
 
 def plain_key(key: object) -> str:
@@ -81,7 +78,7 @@ def plain_key(key: object) -> str:
 
 def read_document(text: str, max_bytes: int = MAX_BYTES) -> Document:
     if len(text) > max_bytes or len(text.encode(errors="replace")) > max_bytes:
-        raise malformed(
+        raise Malformed(
             f"is larger than the limit of {max_bytes // 1024} KB",
             fix="Check that it is the right file.",
         )
@@ -98,27 +95,23 @@ def read_document(text: str, max_bytes: int = MAX_BYTES) -> Document:
 
 
 def _with_spaces(text: str) -> Document:
-    """Tabs are taken for spaces if their width makes no difference to what belongs where."""
-    text = _GAP.sub(r"\1 ", "\n".join(line.rstrip(" \t") for line in text.split("\n"))).replace(
-        "\t#", " #"
-    )
-    readings, faults = [], []
+    """Parse with tabs turned into spaces. Refuse if their width would change the structure."""
+    text = "\n".join(line.rstrip(" \t") for line in text.split("\n"))
+    text = _GAP.sub(r"\1 ", text).replace("\t#", " #")
+    readings, problems = [], []
     for spaced in dict.fromkeys(_indented(text, width) for width in TAB_WIDTHS):
         try:
             readings.append(_parse(spaced))
-        except Problem as fault:
-            faults.append(fault)
+        except Problem as problem:
+            problems.append(problem)
     if not readings:
-        raise faults[0]
+        raise problems[0]
     differing = [
         line for other in readings for _, line in other.lines.items() ^ readings[0].lines.items()
     ]
     if differing:
-        raise malformed(
-            "tabs and spaces are mixed, so its depth is unclear",
-            min(differing),
-            "Indent with spaces.",
-        )
+        cause = "tabs and spaces are mixed, so its depth is unclear"
+        raise Malformed(cause, min(differing), "Indent with spaces.")
     return readings[0]
 
 
@@ -132,31 +125,26 @@ def _parse(text: str) -> Document:
         roots = [root for root in yaml.compose_all(text, _Loader) if root.tag != _TAG + "null"]
         if not roots:
             raise Empty
-        if len(roots) > 1:
-            raise malformed(
-                "a second document begins",
-                roots[1].start_mark.line + 1,
-                "Keep one document a file.",
-            )
-        if not isinstance(roots[0], yaml.MappingNode):
-            raise malformed(
-                "expected fields, each written `name: value`", roots[0].start_mark.line + 1
-            )
+        root, *others = roots
+        if others:
+            line = others[0].start_mark.line + 1
+            raise Malformed("a second document begins", line, "Keep one document a file.")
+        if not isinstance(root, yaml.MappingNode):
+            raise Malformed("expected fields, each written `name: value`", root.start_mark.line + 1)
         lines: dict[tuple[str, ...], int] = {}
-        notes = tuple(_index(roots[0], (), lines))
-        data = _Loader("").construct_document(roots[0])
-        return Document(
-            {plain_key(key): value for key, value in data.items()}, lines, notes, text, roots[0]
-        )
+        notes = tuple(_index(root, (), lines))
+        fields = _Loader("").construct_document(root)
+        data = {plain_key(key): value for key, value in fields.items()}
+        return Document(data, lines, notes, text, root)
     except yaml.MarkedYAMLError as error:
         raise _explain(error) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise malformed(
+        raise Malformed(
             "it holds a control character", line, "Save it as plain UTF-8 text."
         ) from None
     except (ValueError, LookupError, AttributeError):  # how PyYAML meets `!!int x` and its like
-        raise malformed(
+        raise Malformed(
             "has a value that does not fit its `!!` tag", fix="Remove the tag."
         ) from None
 
@@ -167,11 +155,11 @@ def _explain(error: yaml.MarkedYAMLError) -> Problem:
         cause, fix = "it has a tab where YAML allows only spaces", "Indent with spaces."
     elif error.context and error.context_mark:
         cause = f"{cause}, {error.context} that begins on line {error.context_mark.line + 1}"
-    return malformed(cause[:300], mark.line + 1 if mark else 1, fix)
+    return Malformed(cause[:300], mark.line + 1 if mark else 1, fix)
 
 
 def _check_limits(text: str) -> None:
-    """Measures what aliases would expand to, before anything is built."""
+    """Raise if the text would be too large or too deep with its aliases written out."""
     sizes: dict[str, tuple[int, int, int]] = {}
     opened: list[tuple[str | None, int, int]] = []
     values = characters = deepest = 0
@@ -180,15 +168,14 @@ def _check_limits(text: str) -> None:
         depth = len(opened)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in sizes or any(event.anchor == anchor for anchor, _, _ in opened):
-                raise malformed(f"the alias *{event.anchor} refers to itself or to nothing", line)
+                raise Malformed(f"the alias *{event.anchor} refers to itself or to nothing", line)
             more_values, more_characters, more_depth = sizes[event.anchor]
-            values, characters, depth = (
-                values + more_values,
-                characters + more_characters,
-                depth + more_depth,
-            )
+            values += more_values
+            characters += more_characters
+            depth += more_depth
         elif isinstance(event, yaml.ScalarEvent):
-            values, characters = values + 1, characters + len(event.value)
+            values += 1
+            characters += len(event.value)
             sizes[event.anchor or ""] = 1, len(event.value), 0
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, values, characters))
@@ -202,16 +189,16 @@ def _check_limits(text: str) -> None:
             )
         deepest = max(deepest, depth)
         if depth > MAX_DEPTH:
-            raise malformed(f"it is nested deeper than the limit of {MAX_DEPTH}", line)
+            raise Malformed(f"it is nested deeper than the limit of {MAX_DEPTH}", line)
         if values > MAX_VALUES or characters > MAX_EXPANDED:
             limit = f"{MAX_VALUES:,} values or {MAX_EXPANDED // 1024} KB"
-            raise malformed(f"with its aliases written out it passes the limit of {limit}", line)
+            raise Malformed(f"with its aliases written out it passes the limit of {limit}", line)
 
 
 def _index(
     node: yaml.Node, path: tuple[str, ...], lines: dict[tuple[str, ...], int]
 ) -> Iterator[str]:
-    """Fills `lines`, and gives a note on each key that comes twice."""
+    """Fill `lines`, and yield a note on each key that comes twice."""
     if isinstance(node, yaml.SequenceNode):
         for number, item in enumerate(node.value):
             lines[(*path, str(number))] = item.start_mark.line + 1
@@ -219,11 +206,10 @@ def _index(
     elif isinstance(node, yaml.MappingNode):
         seen: dict[str, int] = {}
         for key, value in node.value:
-            name, line = str(key.value) if path else plain_key(key.value), key.start_mark.line + 1
+            name = str(key.value) if path else plain_key(key.value)
+            line = key.start_mark.line + 1
             if name in seen:
-                yield (
-                    f"`{'.'.join((*path, name))[:100]}` is on lines {seen[name]} and {line}; the"
-                    " later one counts."
-                )
+                dotted = ".".join((*path, name))[:100]
+                yield f"`{dotted}` is on lines {seen[name]} and {line}; the later one counts."
             seen[name] = lines[(*path, plain_key(name))] = line
             yield from _index(value, (*path, plain_key(name)), lines)

@@ -1,4 +1,4 @@
-"""The data folder. The command line imports this before anything heavy."""
+"""Finds the data folder, and writes its private files. It is quick to import, for the CLI."""
 
 import os
 import tempfile
@@ -24,7 +24,10 @@ def has_lost(name: str) -> bool:
 
 
 def secret_file(name: str, generate: Callable[[], str]) -> str:
-    """Reads a file that only the owner may read, making it first if need be. Racing processes get the same one."""
+    """Read a file that only the owner may read, making it first if need be.
+
+    Processes that race get the same one.
+    """
     path = folder() / name
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -41,3 +44,12 @@ def overwrite(name: str, text: str) -> None:
     with open(os.open(folder() / name, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:
         file.write(f"{text}\n")
         file.truncate()
+
+
+def sync() -> None:
+    """Wait until the folder's new and renamed files are on the disk."""
+    descriptor = os.open(folder(), os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,4 +1,4 @@
-"""What can be wrong with the panel itself, in words for its owner."""
+"""The messages for faults of the panel itself: its disk, its database and its keys."""
 
 from cluster import home
 from cluster.results import Problem
@@ -8,7 +8,7 @@ CARRIES_ON = "Models keep running, and the panel carries on by itself once there
 
 
 class PanelFault(Problem):
-    """A fault that keeps the panel from recording. `title` names no path, so strangers may see it."""
+    """A fault that keeps the panel from recording. `title` names no path, so anybody may see it."""
 
     def __init__(
         self, check: str, title: str, detail: str, fix: str, http_status: int = 503
@@ -31,8 +31,8 @@ def postgres_disk_full() -> PanelFault:
 
 def sqlite_unusable(reason: str) -> PanelFault:
     fix = (
-        f"Check that the disk of {home.folder()} is writable, not full and within its quota. See"
-        " also `dmesg`."
+        f"Check that the disk of {home.folder()} is writable, not full and within its quota."
+        " See also `dmesg`."
     )
     return PanelFault("panel.database", "The panel cannot write to its disk", reason, fix)
 
@@ -44,8 +44,8 @@ def postgres_unusable(reason: str) -> PanelFault:
 
 def database_damaged(where: str) -> PanelFault:
     fix = (
-        f"{RESTORE} Without a backup, `patchbay reset database` starts an empty panel. Both keep"
-        " the damaged file."
+        f"{RESTORE} Without a backup, `patchbay reset database` starts an empty panel."
+        " Both keep the damaged file."
     )
     return PanelFault(
         "panel.damaged", "The panel's database is damaged", f"{where} cannot be read in full", fix
@@ -59,12 +59,8 @@ def key_lost(name: str, what_is_wrong: str) -> PanelFault:
         " what you must enter again."
     )
     detail = f"{home.folder() / name} {what_is_wrong}"
-    return PanelFault(
-        "ssh.key" if name.startswith("id_") else "vault.key",
-        "The panel has lost a key",
-        detail,
-        fix,
-    )
+    check = "ssh.key" if name.startswith("id_") else "vault.key"
+    return PanelFault(check, "The panel has lost a key", detail, fix)
 
 
 def key_unreadable(path: str) -> PanelFault:

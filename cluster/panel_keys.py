@@ -1,6 +1,7 @@
-"""The panel's SSH key, and its earlier ones for as long as a node may accept no other.
+"""Keeps the panel's SSH key, and its earlier ones for as long as a node may need them.
 
-Each is a file in the data folder. They are read at every login, so that all processes follow a rotation at once.
+Each is a file in the data folder. They are read at every login, so that all processes follow a
+rotation at once.
 """
 
 import os
@@ -10,8 +11,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_ssh_private_key,
+)
 
 from cluster import home, panel_faults
 
@@ -25,23 +32,18 @@ class Key:
 
     @cached_property
     def public(self) -> str:
-        """Written "TYPE BASE64"."""
+        """Return the public half, written "TYPE BASE64"."""
         try:
-            key = serialization.load_ssh_private_key(self.private.encode(), None).public_key()
+            key = load_ssh_private_key(self.private.encode(), None).public_key()
         except (ValueError, TypeError):
             raise panel_faults.key_lost(f"{KEY_FILE}*", "holds no readable key") from None
-        return key.public_bytes(
-            serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
-        ).decode()
+        return key.public_bytes(Encoding.OpenSSH, PublicFormat.OpenSSH).decode()
 
 
-def _generate() -> str:
-    form = (
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.OpenSSH,
-        serialization.NoEncryption(),
-    )
-    return Ed25519PrivateKey.generate().private_bytes(*form).decode()
+def generate() -> str:
+    """Return the text of a new private key's file."""
+    key = Ed25519PrivateKey.generate()
+    return key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption()).decode()
 
 
 def current() -> Key:
@@ -51,7 +53,7 @@ def current() -> Key:
 
 
 def read_or_make() -> Key:
-    return Key(home.secret_file(KEY_FILE, _generate))
+    return Key(home.secret_file(KEY_FILE, generate))
 
 
 def start_afresh() -> None:
@@ -62,11 +64,11 @@ def start_afresh() -> None:
 
 
 def _retired_files() -> dict[Path, Key]:
-    found = {}
+    keys = {}
     for path in sorted(home.folder().glob(f"{RETIRED}*")):
         with suppress(FileNotFoundError):  # it was dropped just now
-            found[path] = Key(path.read_text(errors="replace"))
-    return found
+            keys[path] = Key(path.read_text(errors="replace"))
+    return keys
 
 
 def ring() -> list[Key]:
@@ -75,14 +77,15 @@ def ring() -> list[Key]:
 
 
 def replace() -> Key:
-    """Make a new key the current one. The old one is on the disk under its other name before that."""
-    folder, draft = home.folder(), "next-ssh-key"
+    """Make a new key the current one, after saving the old one as retired."""
+    folder = home.folder()
+    draft = "next-ssh-key"
     home.secret_file(f"{RETIRED}{os.urandom(4).hex()}", lambda: current().private)
     (folder / draft).unlink(missing_ok=True)
-    home.secret_file(draft, _generate)
-    _sync(folder)
+    home.secret_file(draft, generate)
+    home.sync()
     (folder / draft).replace(folder / KEY_FILE)
-    _sync(folder)
+    home.sync()
     return current()
 
 
@@ -91,11 +94,3 @@ def drop_retired(needed: Collection[str]) -> None:
     for path, key in _retired_files().items():
         if key.public not in needed:
             path.unlink(missing_ok=True)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

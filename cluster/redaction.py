@@ -1,4 +1,4 @@
-"""Takes secrets out of text that is about to be stored or shown."""
+"""Masks secrets in text that is about to be stored or shown."""
 
 import base64
 import html
@@ -8,29 +8,19 @@ import shlex
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus
 
-from cluster.nodes.facts.network.netconfig import MASK
-
+MASK = "********"
 MIN_ANYWHERE = 8  # a shorter password may be part of a name or a number
 MIN_ENCODED = 6  # a shorter piece of base64 turns up by chance
 MIN_SPLIT = 20  # the start of a shorter secret may be an ordinary word
 MIN_PIECE = 8
 
 # Most lines hold none of these, and need no closer look.
-_HINTS = (
-    "key",
-    "_token",
-    "-token",
-    "pass",
-    "bearer",
-    "basic",
-    "hf_",
-    "@",
-    "sudo",
-    "request",
-    "response",
-    "obj=",
+_HINTS = ("key", "_token", "-token", "pass", "bearer", "basic", "hf_", "@", "sudo")
+_HINTS_OF_CONVERSATION = ("request", "response", "obj=")
+_NAME = (
+    r"(?:api[_-]?keys?|(?:hf|hub|auth|access)[_-]token"
+    r"|secret(?:[_-]access)?[_-]key|password|passwd)"
 )
-_NAME = r"(?:api[_-]?keys?|(?:hf|hub|auth|access)[_-]token|secret(?:[_-]access)?[_-]key|password|passwd)"
 _QUOTED = r"""\\?"[^"\\]{1,2000}\\?"|'[^']{1,2000}'"""
 _BARE = r"""(?!(?:None|null|true|false|True|False)\b)[^\s'"\\,;&()\[\]{}$<*][^\s'"\\,;&()\[\]{}]*"""
 _LIST = rf"\[(?:{_QUOTED})(?:, ?(?:{_QUOTED})){{0,50}}\]"
@@ -60,7 +50,7 @@ _LETTERS_OR_NUMBER = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9.]+")
 
 
 class Secrets:
-    """The secrets that one job knows, and the masking of them. Any thread may mask while another adds."""
+    """Masks the secrets that one job knows. Any thread may mask while another adds."""
 
     def __init__(self) -> None:
         self._anywhere: list[str] = []
@@ -68,39 +58,42 @@ class Secrets:
         self._in_prose: list[re.Pattern[str]] = []
 
     def add(self, secret: str) -> None:
-        """Masks it wherever it occurs, also where it is quoted or encoded."""
+        """Mask this secret from now on, also where it is quoted or encoded."""
         if secret:
             self._anywhere = sorted(
                 {*self._anywhere, *spellings(secret), *encodings(secret)}, key=len, reverse=True
             )
-            self._long = "\n".join(one for one in self._anywhere if len(one) >= MIN_SPLIT)
+            self._long = "\n".join(form for form in self._anywhere if len(form) >= MIN_SPLIT)
 
     def add_password(self, password: str, public: str) -> None:
-        """`public` holds what every reader knows, such as the names of nodes and logins.
+        """Mask this password from now on. `public` is what every reader knows, such as logins.
 
-        To mask a password such as `nvidia` everywhere would garble `nvidia-smi`, and so give the password away.
-        A short or public one is therefore masked only in lines for people, and only where it stands as a password.
+        To mask a password such as `nvidia` everywhere would garble `nvidia-smi`, and so give the
+        password away. A short or public one is therefore masked only in lines for people, and only
+        where it stands as a password.
         """
         is_public = password in public
         if len(password) >= MIN_ANYWHERE and not is_public:
             self.add(password)
-        elif password and (pattern := _places_of(password, is_public)) not in self._in_prose:
-            self._in_prose = [*self._in_prose, pattern]
+        elif password:
+            pattern = _places_of(password, is_public)
+            if pattern not in self._in_prose:
+                self._in_prose = [*self._in_prose, pattern]
 
     def mask(self, text: str) -> str:
-        """For any text, including what will be parsed."""
+        """Mask the known secrets. This is safe for text that will be parsed."""
         for secret in self._anywhere:
             text = text.replace(secret, MASK)
         return text
 
     def mask_prose(self, text: str) -> str:
-        """For a log's line or a finding's summary, after `mask`. Nothing parses these."""
+        """Mask more in a log's line or a summary, which nothing parses. Call it after `mask`."""
         for pattern in self._in_prose:
             text = pattern.sub(rf"\g<lead>{MASK}", text)
         return by_shape(self._without_pieces(text))
 
     def _without_pieces(self, line: str) -> str:
-        """Masks the start of a long secret at the end of a line, its middle as a line, and its end at the start."""
+        """Mask the pieces of a long secret that was wrapped over several lines."""
         text = line.strip()
         if len(text) < MIN_PIECE or not (
             text[:MIN_PIECE] in self._long or text[-MIN_PIECE:] in self._long
@@ -118,13 +111,12 @@ class Secrets:
 
 
 def _places_of(password: str, is_public: bool) -> re.Pattern[str]:
-    """Returns a pattern for the places where a short or public password cannot be anything else."""
+    """Return a pattern for the places where a short or public password can be nothing else."""
     plain = "|".join(map(re.escape, sorted(spellings(password), key=len, reverse=True)))
     places = [rf"{_ANNOUNCED}(?=(?:{plain})(?![\w-]))"]
     if not is_public:
-        places.append(
-            rf"^\s*(?=(?:{plain})\s*$)"
-        )  # echoed by a terminal, or by a wrapper around sudo
+        # Echoed by a terminal, or by a wrapper around sudo.
+        places.append(rf"^\s*(?=(?:{plain})\s*$)")
         if len(password) > 4 and not _LETTERS_OR_NUMBER.fullmatch(password):
             places.append(rf"(?<![A-Za-z0-9])(?=(?:{plain})(?![A-Za-z0-9]))")
     encoded = "|".join(map(re.escape, sorted(encodings(password), key=len, reverse=True)))
@@ -134,7 +126,7 @@ def _places_of(password: str, is_public: bool) -> re.Pattern[str]:
 
 
 def spellings(secret: str) -> set[str]:
-    """As a program might print it: plain, in JSON or HTML, as Python's repr, in a URL, or quoted for a shell."""
+    """Return the secret as programs print it: in JSON, HTML, Python's repr, a URL or a shell."""
     quoted = shlex.quote(secret)
     in_shell = quoted if quoted == secret else quoted[1:-1]
     raw = secret.encode(errors="replace")
@@ -152,39 +144,38 @@ def spellings(secret: str) -> set[str]:
 
 
 def encodings(secret: str) -> set[str]:
-    """In hexadecimal and in base64, also as part of a longer text, such as `user:password`."""
+    """Return the secret in hexadecimal and base64, also as part of a text like `user:password`."""
     raw = secret.encode(errors="replace")
-    found = {raw.hex(), raw.hex().upper(), *_in_base64(raw)}
-    found |= {one.replace("+", "-").replace("/", "_") for one in found}
-    return {one for one in found if len(one) >= MIN_ENCODED}
+    texts = {raw.hex(), raw.hex().upper(), *_in_base64(raw)}
+    texts |= {text.replace("+", "-").replace("/", "_") for text in texts}
+    return {text for text in texts if len(text) >= MIN_ENCODED}
 
 
 def _in_base64(raw: bytes) -> Iterator[str]:
-    """Base64 takes three bytes at a time, so the text depends on how many come before the secret."""
+    """Yield the secret's base64 for each offset, since base64 takes three bytes at a time."""
     yield base64.b64encode(raw).decode()
     for before, first in ((0, 0), (1, 2), (2, 3)):
-        last = (
-            (before + len(raw)) * 8 // 6
-        )  # the characters at both ends also depend on the neighbouring bytes
+        # The characters at both ends also depend on the neighbouring bytes.
+        last = (before + len(raw)) * 8 // 6
         yield base64.b64encode(bytes(before) + raw).decode()[first:last]
 
 
 def by_shape(line: str) -> str:
-    """Masks what Patchbay was never told, such as a key that an image sets, or a prompt that an engine logs."""
-    if any(map(line.lower().__contains__, _HINTS)):
+    """Mask what looks secret, such as a key that an image sets or a prompt that an engine logs."""
+    if any(map(line.lower().__contains__, _HINTS + _HINTS_OF_CONVERSATION)):
         line = _CONVERSATION.sub(rf"\1{MASK}", line)
         for shape in _SHAPES:
             line = shape.sub(_masked, line)
     return line
 
 
-def _masked(found: re.Match[str]) -> str:
-    lead, value = found[1], found[2]
+def _masked(match: re.Match[str]) -> str:
+    lead, value = match[1], match[2]
     if value[0] not in "['\"\\":
         return lead + MASK
     return lead + re.sub(_QUOTED, _masked_in_quotes, value)
 
 
-def _masked_in_quotes(found: re.Match[str]) -> str:
-    mark = found[0][:2] if found[0][0] == "\\" else found[0][0]
+def _masked_in_quotes(match: re.Match[str]) -> str:
+    mark = match[0][:2] if match[0][0] == "\\" else match[0][0]
     return mark + MASK + mark

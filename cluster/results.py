@@ -1,4 +1,4 @@
-"""What a check or a job found, in the shape that pages, the API and the command line share."""
+"""Findings (`Result`) and refusals (`Problem`), as pages, the API and the CLI share them."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
@@ -19,19 +19,18 @@ class Result:
     fix: str = ""
     why: str = ""
     ends: tuple[str, ...] = ()  # the ports concerned, such as "spark1:0"
-    repair: str = (
-        ""  # the job that can mend it: "apply", "reboot", "discover", or the name of a setting
-    )
+    # The job that can fix it: "apply", "reboot", "discover", or the name of a setting.
+    repair: str = ""
     caused_by: str = ""  # the key of the result that this one follows from
     accepted: str = ""  # who accepted this warning, when and why; its status is then "info"
-    subject: str = (
-        ""  # tells apart findings that concern the same nodes, such as those of two switches
-    )
+    # Tells apart findings that concern the same nodes, such as those of two switches.
+    subject: str = ""
 
     @property
     def key(self) -> str:
-        """Names the same finding from one run to the next."""
-        return f"{self.check}@{','.join(filter(None, (self.subject, *(self.ends or self.nodes))))}"
+        """Return a name that is the same for this finding in every job."""
+        parts = (self.subject, *(self.ends or self.nodes))
+        return f"{self.check}@{','.join(filter(None, parts))}"
 
     @property
     def is_problem(self) -> bool:
@@ -48,7 +47,10 @@ class Result:
 
 
 class Problem(Exception):
-    """Why something could not be done and what to do next, in words for the owner. Any other exception is a bug."""
+    """Says why something could not be done and what to do next, in words for the owner.
+
+    Any other exception is a bug.
+    """
 
     def __init__(self, check: str, summary: str, fix: str, nodes: Iterable[str] = ()) -> None:
         super().__init__(summary)
@@ -56,7 +58,7 @@ class Problem(Exception):
 
 
 class Problems(Problem):
-    """Several at once, so that the owner mends them in one go."""
+    """Several problems at once, so that the owner can fix them in one go."""
 
     def __init__(self, results: Iterable[Result]) -> None:
         self.results = list(results)
@@ -76,7 +78,10 @@ def verdict_of(results: Iterable[Result]) -> Verdict:
 
 
 def causes_first(results: Iterable[Result]) -> list[Result]:
-    """Problems that stand alone, worst first; then their consequences; then the rest. Ties keep their order."""
+    """Sort causes first, worst first, then what they caused, then the rest.
+
+    Ties keep their order.
+    """
     return sorted(
         results, key=lambda r: (not r.is_problem, bool(r.caused_by), WORST_FIRST.index(r.status))
     )

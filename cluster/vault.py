@@ -1,7 +1,7 @@
-"""Encrypts what the database must not hold in the clear, under keys kept in the data folder.
+"""Encrypts the database's secrets, under keys that are kept in the data folder.
 
-The key file has one key a line. The first seals; the others, each with the time of its retirement, only open.
-It is read at every use, so that all processes follow a rotation at once.
+The key file has one key a line. The first encrypts. The others only decrypt, and each has the time
+of its retirement. The file is read at every use, so that all processes follow a rotation at once.
 """
 
 import fcntl
@@ -45,17 +45,17 @@ class Key:
 
 
 def key_ring() -> list[Key]:
-    """The one in use comes first."""
+    """Return all keys, the one in use first."""
     if home.has_lost(KEY_FILE):
         raise panel_faults.key_lost(KEY_FILE, "is missing")
     try:
         lines = read_or_make().lstrip("\ufeff").splitlines()
-        found = [_read_key(*line.split()[:2]) for line in lines if line.strip()]
+        keys = [_read_key(*line.split()[:2]) for line in lines if line.strip()]
     except ValueError:
-        found = []
-    if not found:
+        keys = []
+    if not keys:
         raise panel_faults.key_lost(KEY_FILE, "is damaged")
-    return found
+    return keys
 
 
 def read_or_make() -> str:
@@ -72,21 +72,18 @@ def seal(text: str) -> str:
 
 
 def unseal(sealed: str) -> str:
+    if not sealed:
+        return ""
     try:
-        return (
-            MultiFernet([Fernet(key.text) for key in key_ring()]).decrypt(sealed).decode()
-            if sealed
-            else ""
-        )
+        return MultiFernet(Fernet(key.text) for key in key_ring()).decrypt(sealed).decode()
     except (InvalidToken, ValueError):
-        raise Problem(
-            "vault.key", f"A stored secret does not open with {home.folder() / KEY_FILE}.", RESTORE
-        ) from None
+        summary = f"A stored secret does not open with {home.folder() / KEY_FILE}."
+        raise Problem("vault.key", summary, RESTORE) from None
 
 
 @contextmanager
 def changing_keys() -> Iterator[None]:
-    """One process at a time. The lock goes with its holder, however that ends."""
+    """Let one process at a time change the keys. The lock ends when its holder does."""
     with (home.folder() / LOCK_FILE).open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -98,7 +95,10 @@ def changing_keys() -> Iterator[None]:
 
 
 def store_keys(ring: list[Key]) -> None:
-    """All or nothing, and on the disk before it returns: a secret must never be sealed under a key that is lost."""
+    """Replace the key file in one step, and wait until it is on the disk.
+
+    A secret must never be sealed under a key that could be lost.
+    """
     folder = home.folder()
     draft = folder / f"{KEY_FILE}.new"
     with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
@@ -106,8 +106,4 @@ def store_keys(ring: list[Key]) -> None:
         file.flush()
         os.fsync(file.fileno())
     draft.replace(folder / KEY_FILE)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    home.sync()

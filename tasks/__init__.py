@@ -1,1 +1,1 @@
-"""What is done to a cluster."""
+"""Everything that acts on a cluster: jobs, SSH sessions, the watcher and the demo."""

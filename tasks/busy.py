@@ -1,4 +1,4 @@
-"""The refusal of whatever must wait for a job."""
+"""`Busy`: the refusal of an action that must wait for a running job."""
 
 from cluster.models.jobs import Job
 from cluster.results import Problem

@@ -1,4 +1,4 @@
-"""Notices that two people edited the same thing, so that the later save does not silently undo the earlier."""
+"""Notices when two people edit the same thing, so that one save does not undo the other."""
 
 import hashlib
 import json
@@ -10,7 +10,10 @@ from cluster.results import Problem
 
 
 class Conflict(Problem):
-    """`current` is what is stored now. Saving again with its `version` replaces that on purpose."""
+    """Refuses a save that was based on an older version.
+
+    `current` is what is stored now. Saving again with its `version` replaces that on purpose.
+    """
 
     http_status = 409
 
@@ -22,16 +25,14 @@ class Conflict(Problem):
         check: str = "edit.conflict",
         diff: str = "",
     ) -> None:
-        super().__init__(
-            check,
-            summary,
-            "Yours is not saved yet. Take over what you want of theirs, and save again.",
-        )
-        self.current, self.version, self.diff = dict(current), version, diff
+        fix = "Your change is not saved yet. Copy what you want to keep, then save again."
+        super().__init__(check, summary, fix)
+        self.current = dict(current)
+        self.version, self.diff = version, diff
 
 
 def version(values: Mapping[str, object]) -> str:
-    """Of what a form can change, and nothing secret. Changes to anything else make no conflict."""
+    """Return a hash of a form's values. Pass no secret, and nothing that the form cannot change."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
 
 
@@ -42,7 +43,11 @@ def require_unchanged(
     target: object,
     cluster: Cluster | None = None,
 ) -> None:
-    """Call it in the transaction that saves, with the row locked. `action` and `target` are the edit's, as audited."""
+    """Raise `Conflict` if the values have changed since version `based_on`.
+
+    Call it in the transaction that saves, with the row locked. `action` and `target` are those of
+    the edit's entry in the audit log.
+    """
     if not based_on or based_on == version(current):
         return
     last = Entry.objects.filter(action=action, target=str(target)[:255], cluster=cluster).first()

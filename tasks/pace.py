@@ -1,7 +1,8 @@
-"""How often the watcher looks. Its other waits are multiples of that."""
+"""How often the watcher polls the nodes, and its other intervals, which are multiples of that."""
 
 import logging
 import os
+from contextlib import suppress
 
 from cluster.models.serving import FRESH_SECONDS
 
@@ -12,11 +13,10 @@ DEFAULT_SECONDS = 5.0
 
 def _read() -> float:
     text = os.environ.get("PATCHBAY_WATCH_SECONDS", "").strip()
-    try:
-        if 0.1 <= (seconds := float(text or DEFAULT_SECONDS)) <= 3600:
+    with suppress(ValueError):
+        seconds = float(text or DEFAULT_SECONDS)
+        if 0.1 <= seconds <= 3600:
             return seconds
-    except ValueError:
-        pass
     logger.warning(
         "PATCHBAY_WATCH_SECONDS is not a number from 0.1 to 3600, so %g is used", DEFAULT_SECONDS
     )

@@ -1,4 +1,7 @@
-"""Tells open pages that there is something new to read. It carries no news: a ring may be lost without a word."""
+"""Tells open pages that there is something new to read in the database.
+
+A notification carries no data, because the channel layer may silently drop it.
+"""
 
 import asyncio
 import logging
@@ -13,14 +16,14 @@ from channels.layers import get_channel_layer
 logger = logging.getLogger(__name__)
 
 PANEL = "panel"  # anything but a job's events has changed
-GROUP = "bell"  # each web server joins it once, however many sockets it has
+GROUP = "pubsub"  # each web server joins it once, however many sockets it has
 RETRY_SECONDS = 1
 REJOIN_SECONDS = 30  # a group forgets its members after a day, and when Redis restarts
 
 _loop: asyncio.AbstractEventLoop | None = None
-_choosing = threading.Lock()
+_loop_lock = threading.Lock()
 _listeners: dict[asyncio.Event, str] = {}
-_panel_rung_at = float("-inf")
+_panel_notified_at = float("-inf")
 
 
 def job_topic(job_id: int) -> str:
@@ -28,61 +31,62 @@ def job_topic(job_id: int) -> str:
 
 
 def use_loop(loop: asyncio.AbstractEventLoop) -> None:
-    """The web server offers its own loop, since the in-memory layer works in no other."""
+    """Publish from this loop. The web server's in-memory layer works in no loop but its own."""
     global _loop
     _loop = loop
 
 
 def publish(topic: str = PANEL) -> None:
-    """Returns at once, from any thread."""
-    with _choosing:
+    """Notify the topic's listeners. It returns at once, and any thread may call it."""
+    with _loop_lock:
         if _loop is None or _loop.is_closed():
             loop = asyncio.new_event_loop()
             use_loop(loop)
-            threading.Thread(target=loop.run_forever, daemon=True, name="bell").start()
+            threading.Thread(target=loop.run_forever, daemon=True, name="pubsub").start()
         assert _loop
         asyncio.run_coroutine_threadsafe(_send(topic), _loop)
 
 
 @contextmanager
 def listening(topic: str) -> Iterator[asyncio.Event]:
-    """Each ring sets the event."""
+    """Yield an event that each notification of the topic sets."""
     _relay(asyncio.get_running_loop())
-    _listeners[rung := asyncio.Event()] = topic
+    event = asyncio.Event()
+    _listeners[event] = topic
     try:
-        yield rung
+        yield event
     finally:
-        del _listeners[rung]
+        del _listeners[event]
 
 
-def panel_rung_at() -> float:
-    """The `time.monotonic()` of the last such ring that was heard here."""
-    return _panel_rung_at
+def panel_notified_at() -> float:
+    """Return the `time.monotonic()` at which this process last received the topic PANEL."""
+    return _panel_notified_at
 
 
-async def wait(rung: asyncio.Event, seconds: float) -> bool:
-    """Whether it rang, since the last wait or within this time."""
+async def wait(event: asyncio.Event, seconds: float) -> bool:
+    """Wait up to `seconds`, and say whether a notification has come since the last wait."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            await rung.wait()
-    rang = rung.is_set()
-    rung.clear()
-    return rang
+            await event.wait()
+    notified = event.is_set()
+    event.clear()
+    return notified
 
 
 async def _send(topic: str) -> None:
     try:
-        await get_channel_layer().group_send(GROUP, {"type": "ring", "topic": topic})
+        await get_channel_layer().group_send(GROUP, {"type": "notify", "topic": topic})
     except Exception as error:
-        logger.debug("could not ring %s: %s", topic, error)
+        logger.debug("could not publish %s: %s", topic, error)
 
 
 @lru_cache(1)
 def _relay(loop: asyncio.AbstractEventLoop) -> asyncio.Task[None]:
-    return loop.create_task(_pass_rings_on())
+    return loop.create_task(_receive_forever())
 
 
-async def _pass_rings_on() -> None:
+async def _receive_forever() -> None:
     layer = get_channel_layer()
     channel = await layer.new_channel()
     while True:
@@ -93,14 +97,14 @@ async def _pass_rings_on() -> None:
                     while True:
                         _wake((await layer.receive(channel))["topic"])
         except Exception as error:
-            logger.debug("could not hear the bell: %s", error)
+            logger.debug("could not receive notifications: %s", error)
             await asyncio.sleep(RETRY_SECONDS)
 
 
 def _wake(topic: str) -> None:
-    global _panel_rung_at
+    global _panel_notified_at
     if topic == PANEL:
-        _panel_rung_at = time.monotonic()
-    for rung, wanted in _listeners.items():
+        _panel_notified_at = time.monotonic()
+    for event, wanted in _listeners.items():
         if wanted == topic:
-            rung.set()
+            event.set()

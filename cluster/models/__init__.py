@@ -1,4 +1,4 @@
-"""What the panel stores, one module a feature. Django finds the models through this module."""
+"""The database's models, one module a feature. Django finds them through this module."""
 
 from cluster.models import (  # noqa: F401
     jobs,

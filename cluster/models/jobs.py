@@ -1,4 +1,4 @@
-"""Jobs, what they said, and the workers that run them."""
+"""Models for jobs, their events and observations, and the workers that run them."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,7 +15,10 @@ ACTIVE = ("queued", "running")
 
 
 class HasBandwidth(models.Func):
-    """Django's own lookup passes the key as a parameter, which hides the matching index from SQLite."""
+    """Tests whether a job's output has the key `bandwidth`.
+
+    Django's own lookup passes the key as a parameter, which hides the matching index from SQLite.
+    """
 
     template = "(%(expressions)s -> 'bandwidth') IS NOT NULL"
     output_field = models.BooleanField()
@@ -30,7 +33,10 @@ FULL = models.Q(HasBandwidth("output"))
 
 
 def in_any_of(clusters: Iterable[Cluster]) -> models.Q:
-    """Keeps SQLite off the index of clusters, by which it would fetch all of their rows, and then sift and sort."""
+    """Return a filter by cluster that keeps SQLite off the index of clusters.
+
+    With that index it would fetch all of their rows, and only then filter and sort.
+    """
     return models.Q(In(models.F("cluster") + 0, [cluster.pk for cluster in clusters]))
 
 
@@ -117,7 +123,10 @@ class Job(models.Model):
 
 
 def under_way(clusters: Iterable[Cluster]) -> models.QuerySet[Job]:
-    """Newest first. In order of id, SQLite would walk all jobs."""
+    """Return the queued and running jobs, newest first.
+
+    Ordered by id, SQLite would walk all jobs.
+    """
     return Job.objects.filter(in_any_of(clusters), state__in=ACTIVE).order_by("-created_at")
 
 
@@ -134,12 +143,15 @@ def last_validation(cluster: Cluster) -> Job | None:
 
 
 def last_measurement(cluster: Cluster) -> Job | None:
-    """Return the last job that measured bandwidth, which a later quick validation does not replace."""
+    """Return the last validation that measured bandwidth. A quick one does not count."""
     return cluster.jobs.filter(FULL, kind="validate", output__bandwidth__0__isnull=False).first()
 
 
 class Event(models.Model):
-    """Numbered from 1 without gaps, so a reader needs only a cursor."""
+    """A step, log line or result of a job.
+
+    Numbers have no gaps, so a reader needs only a cursor.
+    """
 
     class Kind(models.TextChoices):
         STEP = "step"  # text is the step's name; data has its state: running, done or failed
@@ -171,7 +183,7 @@ class Event(models.Model):
 
 
 class Observation(models.Model):
-    """What a node reported to a job, less its secrets, so that the run can be judged again."""
+    """What a node reported to a job, less its secrets, so that it can be judged again."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="observations")
     node = models.CharField(max_length=70)
@@ -181,14 +193,15 @@ class Observation(models.Model):
         return self.node
 
 
-# The jobs that the watcher or a schedule started. Without `has_key`, excluding these would drop rows that lack it.
+# The jobs that the watcher or a schedule started.
+# Without `has_key`, excluding these would also drop the rows that lack the key.
 UNATTENDED = models.Q(
     kind="validate", started_by=None, params__has_key="unattended", params__unattended=True
 )
 
 
 class JobStartSnapshot(models.Model):
-    """How a changing job began. It is dropped when the job ends."""
+    """The state of a cluster when a job began to change it. It is dropped when the job ends."""
 
     job = models.OneToOneField(Job, models.CASCADE, related_name="start_snapshot")
     state = models.JSONField(help_text="The cluster as it was, for the audit log to compare with.")
@@ -197,4 +210,4 @@ class JobStartSnapshot(models.Model):
     )
 
     def __str__(self) -> str:
-        return f"outset of {self.job}"
+        return f"start snapshot of {self.job}"

@@ -1,4 +1,4 @@
-"""The watcher's state, schedules, and where alerts go."""
+"""Models for the watcher's state, schedules, and where alerts go."""
 
 from django.db import models
 from django.utils import timezone
@@ -11,7 +11,7 @@ from cluster.results import Result
 
 
 class WatcherState(models.Model):
-    """All that the watcher knows of a cluster, so that it can go on after a restart or in another worker."""
+    """What the watcher knows of a cluster, so that it can go on after a restart or elsewhere."""
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="watcher_state")
     enabled = models.BooleanField(default=True)
@@ -44,7 +44,7 @@ class WatcherState(models.Model):
 
 
 class Vitals(models.Model):
-    """The watcher's last look at a node."""
+    """The watcher's last reading of a node."""
 
     node = models.OneToOneField(Node, models.CASCADE, related_name="vitals")
     at = models.DateTimeField()
@@ -76,7 +76,7 @@ class Schedule(models.Model):
 
 
 class Destination(models.Model):
-    """Where changes of state go. Its URL holds a credential, so it is never shown again."""
+    """Where alerts go. Its URL holds a credential, so it is never shown again."""
 
     name = models.CharField(max_length=60, unique=True)
     service = models.CharField(max_length=60)

@@ -1,4 +1,4 @@
-"""Applied address plans, switches, and what is plugged into the switches."""
+"""Models for applied address plans, switches, and what is plugged into the switches."""
 
 from django.db import models, transaction
 
@@ -27,8 +27,8 @@ class AddressPlan(models.Model):
 
     def changed_members(self) -> list[str]:
         """Return the nodes that it changed and that are still in the cluster."""
-        members = set(self.cluster.nodes.values_list("name", flat=True))
-        return [name for name in self.changed_nodes if name in members]
+        present = set(self.cluster.nodes.values_list("name", flat=True))
+        return [name for name in self.changed_nodes if name in present]
 
 
 def current_address_plan(cluster: Cluster) -> AddressPlan | None:
@@ -69,7 +69,10 @@ class Switch(models.Model):
 
 
 class SwitchPort(models.Model):
-    """A port in use: by a node's port, or by the link to another switch, which is stored at one of its ends."""
+    """A switch's port that leads to a node or to another switch.
+
+    A link between switches is stored at one of its ends.
+    """
 
     switch = models.ForeignKey(Switch, models.CASCADE, related_name="ports")
     name = models.CharField(max_length=63, blank=True)
@@ -95,13 +98,11 @@ class SwitchPort(models.Model):
 
 @transaction.atomic
 def store_switching(cluster: Cluster, wanted: Switching) -> None:
-    """Adds the switches that are new and replaces all ports. Seats of nodes that are no members are left out."""
+    """Add the new switches and replace all ports. Nodes outside the cluster are left out."""
     for switch in wanted.switches:
         cluster.switches.get_or_create(name=switch.name, defaults={"model": switch.model})
-    rows, nodes = (
-        {row.name: row for row in cluster.switches.all()},
-        {node.name: node for node in cluster.nodes.all()},
-    )
+    rows = {row.name: row for row in cluster.switches.all()}
+    nodes = {node.name: node for node in cluster.nodes.all()}
     SwitchPort.objects.filter(switch__cluster=cluster).delete()
     seats = [
         SwitchPort(

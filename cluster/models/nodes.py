@@ -1,4 +1,4 @@
-"""Clusters, their nodes and the cables that are meant to join them."""
+"""Models for clusters, their nodes and the cables that are meant to join them."""
 
 from django.db import models, transaction
 from django.utils import timezone
@@ -29,7 +29,7 @@ class Cluster(models.Model):
         return self.name
 
     def wiring(self) -> Wiring:
-        """What is meant to be plugged in."""
+        """Return the recorded cables: what is meant to be plugged in."""
         names = tuple(self.nodes.values_list("name", flat=True))
         plugs = Plug.objects.filter(cable__cluster=self).order_by("cable", "node__number", "port")
         ends: dict[tuple[int, str], list[End]] = {}
@@ -45,7 +45,7 @@ class Cluster(models.Model):
         return Wiring(names, cables).seated(switching.seats, switching.links)
 
     def seen_wiring(self) -> Wiring | None:
-        """None until discovery has looked at today's members."""
+        """Return the cables that discovery last found, unless the nodes have changed since."""
         if self.seen and self.seen["nodes"] == list(self.nodes.values_list("name", flat=True)):
             return Wiring.from_json(self.seen)
         return None
@@ -57,7 +57,7 @@ class Cluster(models.Model):
 
     @transaction.atomic
     def set_wiring(self, wanted: Wiring) -> None:
-        """Cables that stay keep their rows."""
+        """Record these cables. Those that stay keep their rows."""
         stored = {cable: cable.as_wiring() for cable in self.cables.prefetch_related("plugs__node")}
         gone = [row.pk for row, cable in stored.items() if cable not in wanted.cables]
         new = [cable for cable in wanted.cables if cable not in stored.values()]
@@ -72,7 +72,7 @@ class Cluster(models.Model):
             self.mark_changed()
 
     def lock(self) -> None:
-        """Until the transaction ends, so that a look and the change that rests on it are not parted."""
+        """Lock the row until the transaction ends, so that a check still holds at the write."""
         list(Cluster.objects.select_for_update(no_key=True).filter(pk=self.pk).values_list("pk"))
 
     def mark_changed(self) -> None:
@@ -156,26 +156,26 @@ class Node(models.Model):
         return bool(self.host_key) and self.cloned_host_key == self.host_key
 
     def note_twins(self) -> None:
-        """Mark every node that has this pinned key, if there are several. The mark outlasts the others' repair."""
+        """Mark the host key as cloned on every node that shares it.
+
+        The mark stays after the others get new keys.
+        """
         twins = Node.objects.filter(host_key=self.host_key)
         if twins.count() > 1:
             twins.update(cloned_host_key=self.host_key)
             self.cloned_host_key = self.host_key
 
     def accept_offered_key(self) -> None:
-        """Pin it. The node may be a replacement, so its hardware is learnt again."""
-        self.host_key, self.offered_host_key, self.next_host_key, self.hardware = (
-            self.offered_host_key,
-            "",
-            "",
-            {},
-        )
+        """Pin the offered key. The node may be a replacement, so its hardware is learnt again."""
+        self.host_key = self.offered_host_key
+        self.offered_host_key = self.next_host_key = ""
+        self.hardware = {}
         self.save(update_fields=["host_key", "offered_host_key", "next_host_key", "hardware"])
         self.note_twins()
 
     @transaction.atomic
     def forget(self) -> None:
-        """Deletes it with its cables, which would otherwise keep one loose end."""
+        """Delete the node with its cables, which would otherwise keep one loose end."""
         Cable.objects.filter(plugs__node=self).delete()
         self.cluster.notes.filter(subject=self.name).delete()
         self.delete()

@@ -1,4 +1,4 @@
-"""What a cluster was planned or imported as."""
+"""The model for the design that a cluster was planned or imported from."""
 
 from django.db import models
 

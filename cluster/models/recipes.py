@@ -1,4 +1,4 @@
-"""Recipes with their files and versions, their secrets, and the sizes of their models."""
+"""Models for recipes, their files, versions and secrets, and the sizes of LLMs."""
 
 from django.conf import settings
 from django.db import models
@@ -50,9 +50,8 @@ class Recipe(Contents):
     saved_at = models.DateTimeField(auto_now=True)
 
     versions: "models.Manager[RecipeVersion]"
-    moved: tuple[
-        str, ...
-    ] = ()  # the secrets that the save which gave this object took out of the text
+    # The secrets that were taken out of the text, on the object that a save returns.
+    moved: tuple[str, ...] = ()
 
     class Meta:
         ordering = ["name"]

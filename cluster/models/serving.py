@@ -1,4 +1,4 @@
-"""Deployed models: what they ran from, their health, chats and benchmarks."""
+"""Models for deployments: their source, health, chats and benchmarks."""
 
 import json
 from datetime import timedelta
@@ -18,14 +18,9 @@ from cluster.serving.engines import engine_named
 from cluster.serving.shell import Command
 
 LIVE = ("starting", "ready")
-CONDITIONS = (
-    "starting",
-    "ready",
-    "unreachable",
-    "unknown",
-    "stopping",
-)  # of one whose state is live
-FRESH_SECONDS = 25  # how long a look at a model counts, at the least
+# What a live deployment can be shown as.
+CONDITIONS = ("starting", "ready", "unreachable", "unknown", "stopping")
+FRESH_SECONDS = 25  # the shortest time for which a poll of a model counts as current
 
 
 class Deployment(models.Model):
@@ -82,7 +77,7 @@ class Deployment(models.Model):
 
     @property
     def condition(self) -> str:
-        """Return the state to show. It is ready only while the watcher has lately seen it serve."""
+        """Return the state to show. It is ready only if the watcher has just seen it serve."""
         if self.state != self.State.READY:
             return self.state
         health = getattr(self, "health", None)
@@ -90,20 +85,24 @@ class Deployment(models.Model):
             return "stopping"
         if health and health.away:
             return "unreachable"
-        fresh_until = (health and health.fresh_until) or self.created_at + timedelta(
-            seconds=FRESH_SECONDS
-        )
-        return "unknown" if (health and health.trouble) or fresh_until < timezone.now() else "ready"
+        if health and health.trouble:
+            return "unknown"
+        after_launch = self.created_at + timedelta(seconds=FRESH_SECONDS)
+        fresh_until = (health and health.fresh_until) or after_launch
+        return "unknown" if fresh_until < timezone.now() else "ready"
 
     @property
     def generates_text(self) -> bool:
-        """Else it embeds or ranks, and may answer a request for a completion with an error."""
+        """Say whether it completes text. A model that embeds or ranks may refuse such a request."""
         head = self.ranks[0]
         return engine_named(head.get("engine", "")).generates_text(Command(()).plus(*head["argv"]))
 
+    def _unsealed(self) -> Any:
+        return json.loads(vault.unseal(self.sealed_secrets) or "{}")
+
     @property
     def api_key(self) -> str:
-        return str(json.loads(vault.unseal(self.sealed_secrets) or "{}").get("api_key", ""))
+        return str(self._unsealed().get("api_key", ""))
 
     @property
     def may_need_key(self) -> bool:
@@ -114,18 +113,18 @@ class Deployment(models.Model):
 
     @property
     def secrets(self) -> list[str]:
-        return list(json.loads(vault.unseal(self.sealed_secrets) or "{}").get("hidden", ()))
+        return list(self._unsealed().get("hidden", ()))
 
     @property
     def launch(self) -> dict[str, Any]:
-        """The parameters that it was launched with. They may hold secrets."""
-        return dict(json.loads(vault.unseal(self.sealed_secrets) or "{}").get("launch", {}))
+        """Return the parameters that it was launched with. They may hold secrets."""
+        return dict(self._unsealed().get("launch", {}))
 
     @staticmethod
     def seal(
         api_key: str, secrets: tuple[str, ...], launch: dict[str, object] | None = None
     ) -> str:
-        """A launch's overrides may be secrets, so its parameters are kept here too."""
+        """Encrypt its secrets. The launch's parameters go in too, since overrides may be secret."""
         return vault.seal(
             json.dumps({"api_key": api_key, "hidden": secrets, "launch": launch or {}})
         )
@@ -167,11 +166,11 @@ class DeploymentHealth(models.Model):
     restart_at = models.DateTimeField(null=True, blank=True)
 
     def __str__(self) -> str:
-        return f"keeping of {self.deployment}"
+        return f"health of {self.deployment}"
 
 
 class Source(Contents):
-    """The approved recipe and files that a deployment was launched from. Edits of the recipe do not reach it."""
+    """A copy of the approved recipe that a deployment was launched from, safe from later edits."""
 
     deployment = models.OneToOneField(Deployment, models.CASCADE, related_name="source")
     version = models.PositiveIntegerField(help_text="The recipe's, at the time.")
@@ -181,7 +180,7 @@ class Source(Contents):
 
 
 class Exchange(models.Model):
-    """The message of a chat job, and the model's answer. Only the person who asked may read them."""
+    """A chat job's message and the model's answer. Only the person who asked may read them."""
 
     job = models.OneToOneField(Job, models.CASCADE, related_name="+")
     sealed_message = models.TextField()

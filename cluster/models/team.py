@@ -1,4 +1,4 @@
-"""Roles, tokens, invitations, reservations, notes and the audit log.
+"""Models for roles, tokens, invitations, reservations, notes and the audit log.
 
 Only the hash of a secret is stored.
 """
@@ -17,7 +17,7 @@ MADE_WITH = "The token that made it."
 
 
 def digest(secret: str) -> str:
-    """A plain hash will do: these secrets are long and random."""
+    """Return the hash to store. A plain one will do, since these secrets are long and random."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -43,7 +43,7 @@ class Membership(models.Model):
 
 
 class Token(models.Model):
-    """Stands for its owner, up to `role`, and on `cluster` alone if one is named."""
+    """An API token. It acts for its owner, up to `role`, and only on `cluster` if one is named."""
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=100)
@@ -68,7 +68,7 @@ class Token(models.Model):
         return self.name
 
     def as_caller(self) -> User:
-        """Returns its owner, marked as calling with this token."""
+        """Return its owner, marked as calling with this token."""
         vars(self.user)["_token"] = self
         return self.user
 
@@ -120,7 +120,10 @@ class PasswordReset(models.Model):
 
 
 class Identity(models.Model):
-    """An account at the single sign-on provider. Names and e-mail addresses can change hands; a subject cannot."""
+    """An account at the single sign-on provider.
+
+    It is known by its subject, since names and e-mail addresses can change hands.
+    """
 
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identities")
     issuer = models.CharField(max_length=255)
@@ -166,7 +169,7 @@ MAX_REASON = 200
 
 
 class Reservation(models.Model):
-    """Once released or over, only the audit log remembers it."""
+    """One person's hold on some nodes. Once it ends, only the audit log remembers it."""
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="reservations")
     holder = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
@@ -187,7 +190,10 @@ class Reservation(models.Model):
 
 
 class Note(models.Model):
-    """Tied to names and not to rows, since discovery drops a cable's row whenever the cable is out."""
+    """A note on a node or a cable.
+
+    It refers to them by name, since discovery drops a cable's row whenever the cable is out.
+    """
 
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="notes")
     subject = models.CharField(
@@ -222,6 +228,8 @@ class Notice(models.Model):
 
 
 class Entry(models.Model):
+    """One entry of the audit log."""
+
     at = models.DateTimeField(default=timezone.now, db_index=True)
     who = models.CharField(max_length=150, blank=True, help_text="Empty for the panel itself.")
     token = models.CharField(

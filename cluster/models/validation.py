@@ -1,4 +1,4 @@
-"""What validations found, baselines, and accepted warnings."""
+"""Models for what validations found, baselines, and accepted warnings."""
 
 from django.conf import settings
 from django.db import models
@@ -49,24 +49,30 @@ class ValidationSnapshot(models.Model):
     )
 
     def __str__(self) -> str:
-        return f"record of job {self.job_id}"
+        return f"snapshot of job {self.job_id}"
 
     def as_snapshot(self) -> Snapshot:
         return Snapshot.from_json(self.snapshot)
 
 
 class StoredEvidence(models.Model):
-    """All that one validation judged, less its secrets: the cables, the plan and the last run may since have gone."""
+    """All that one validation judged, less its secrets.
+
+    The cables, the plan and the validation before it may be gone by the time that it is read.
+    """
 
     job = models.OneToOneField(Job, models.CASCADE, related_name="stored_evidence")
     packed = models.BinaryField(help_text="A bundle, gzipped, with its real names.")
 
     def __str__(self) -> str:
-        return f"grounds of job {self.job_id}"
+        return f"evidence of job {self.job_id}"
 
 
 class Baseline(models.Model):
-    """A copy, so that it outlives its job."""
+    """The known-good validation that later ones are compared with.
+
+    It is a copy, so that it outlives its job.
+    """
 
     cluster = models.OneToOneField(Cluster, models.CASCADE, related_name="baseline")
     job = models.ForeignKey(Job, models.SET_NULL, null=True, blank=True, related_name="+")

@@ -1,1 +1,1 @@
-"""Django's PostgreSQL backend, made to keep the promises that the panel's code has from SQLite."""
+"""Django's PostgreSQL backend, changed to behave as the panel's code expects from SQLite."""

@@ -1,4 +1,7 @@
-"""Transactions take turns, and any text can be stored. Text from a node may hold anything, at any length."""
+"""A PostgreSQL backend that runs one transaction at a time, and can store any text.
+
+Text from a node may hold any character, at any length.
+"""
 
 import json
 from collections.abc import Callable
@@ -7,7 +10,7 @@ from typing import Any
 from django.db.backends.postgresql import base
 from psycopg.types.json import Jsonb
 
-TURN = 0x70626179  # any number: advisory locks are private to a database
+LOCK_ID = 0x70626179  # any number: advisory locks are private to a database
 WAIT_SECONDS = 20
 
 
@@ -21,14 +24,14 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def set_autocommit(
         self, autocommit: bool, force_begin_transaction_with_broken_autocommit: bool = False
     ) -> None:
-        """`atomic` begins here. With one transaction at a time, nothing slips between a look and its write."""
+        """Take the lock when `atomic` begins, so that nothing comes between a read and a write."""
         super().set_autocommit(autocommit, force_begin_transaction_with_broken_autocommit)
         if not autocommit:
             try:
                 with self.wrap_database_errors:
                     self.connection.execute(
-                        f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; SELECT"
-                        f" pg_advisory_xact_lock({TURN})"
+                        f"SET LOCAL lock_timeout = '{WAIT_SECONDS}s';"
+                        f" SELECT pg_advisory_xact_lock({LOCK_ID})"
                     )
             except Exception:
                 self.close()  # no `atomic` block was entered, so none would end this transaction

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from cluster.document import MAX_BYTES, Document, malformed, read_document
+from cluster.document import MAX_BYTES, Document, Malformed, read_document
 from cluster.recipes import fields
 from cluster.recipes.fields import Need
 from cluster.recipes.formats import FORMATS
@@ -123,11 +123,11 @@ def recipe_in(document: Document, referred: Referred = nothing) -> Recipe:
     )
     if found is None:
         fix = "Write it as sparkrun's or eugr's YAML, or SparkRing's JSON."
-        raise malformed("is in no format that Patchbay reads", fix=fix)
+        raise Malformed("is in no format that Patchbay reads", fix=fix)
     recipe, dropped = _validated(document, found)
     if recipe.max_nodes and recipe.max_nodes < recipe.min_nodes:
         cause = f"it needs at least {recipe.min_nodes} nodes but allows at most {recipe.max_nodes}"
-        raise malformed(cause, document.line_of("max_nodes") or document.line_of("solo_only") or 1)
+        raise Malformed(cause, document.line_of("max_nodes") or document.line_of("solo_only") or 1)
     engine, said = engines.identify(recipe.engine, recipe.command, recipe.model)
     notes = [*document.notes, *recipe.notes, *dropped, *said]
     return recipe.model_copy(update={"engine": engine, "runtime": recipe.engine, "notes": notes})
@@ -158,7 +158,7 @@ def _explain(document: Document, fault: dict[str, Any]) -> Problem:
         "runtime" if part == "engine" else str(part) for part in fault["loc"] if part != "[key]"
     ]
     if fault["type"] == "missing" and len(path) == 1:
-        return malformed(f"has no `{path[0]}`", fix=f"Add a line that begins `{path[0]}:`.")
+        return Malformed(f"has no `{path[0]}`", fix=f"Add a line that begins `{path[0]}:`.")
     cause = _CAUSES.get(fault["type"]) or re.sub(r"^(Value error,|Input|String) ", "", fault["msg"])
     name = ".".join(part for part in path if not part.isdecimal())
-    return malformed(f"`{name[:80]}` {cause}", document.line_of(*path) or 1)
+    return Malformed(f"`{name[:80]}` {cause}", document.line_of(*path) or 1)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from cluster.nodes.facts.network.netconfig import MASK
+from cluster.redaction import MASK
 
 MIN_LENGTH = 6  # to hunt for a shorter one in a text would garble the text
 _NAME = re.compile(

@@ -1,4 +1,4 @@
-"""Entries of the audit log as a CSV or JSON file."""
+"""Exports entries of the audit log as CSV or JSON."""
 
 import csv
 import io
@@ -10,7 +10,8 @@ from typing import Any
 COLUMNS = ("id", "at", "who", "action", "cluster", "target", "before", "after", "token")
 FORMATS = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
 
-# Also after a semicolon, a tab or a line break, where a spreadsheet set to another separator begins a cell.
+# The start of a formula. A spreadsheet that is set to another separator also begins a cell after
+# a semicolon, a tab or a line break.
 _FORMULA = re.compile(r'(^|[;\t\r\n])(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 
 Batches = Iterable[list[dict[str, Any]]]
@@ -38,12 +39,8 @@ def _csv(batches: Batches) -> Iterator[str]:
 
 
 def _cell(value: object) -> str:
-    """An apostrophe keeps a formula as text."""
-    text = (
-        ""
-        if value is None
-        else value
-        if isinstance(value, str)
-        else json.dumps(value, ensure_ascii=False)
-    )
+    """Return a value as text, with an apostrophe before anything that could run as a formula."""
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return _FORMULA.sub(r"\1'", text)

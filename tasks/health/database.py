@@ -1,4 +1,4 @@
-"""Tells a full disk, a damaged database and an absent one from a bug, and tests for each."""
+"""Tests the database, and tells its faults (full, damaged, absent) from bugs."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -38,9 +38,8 @@ def fault_behind(error: BaseException | None) -> PanelFault | None:
         if isinstance(error, UnicodeDecodeError) and error.object.startswith(
             b"malformed database schema"
         ):
-            return (
-                _note_damage()
-            )  # SQLite's message quotes the garbled bytes, so Python could not read it
+            # SQLite's message quotes the garbled bytes, so Python could not read it.
+            return _note_damage()
         if isinstance(error, Error):
             fault = _of_sqlite(error) if connection.vendor == "sqlite" else _of_postgres(error)
             if fault:
@@ -72,11 +71,9 @@ def _of_sqlite(error: Error) -> PanelFault | None:
         return damaged()
     if code not in SQLITE_UNUSABLE:
         return None
-    return (
-        panel_faults.disk_full()
-        if disk.room().is_full
-        else panel_faults.sqlite_unusable(str(error))
-    )
+    if disk.room().is_full:
+        return panel_faults.disk_full()
+    return panel_faults.sqlite_unusable(str(error))
 
 
 def _of_postgres(error: Error) -> PanelFault | None:
@@ -94,7 +91,8 @@ def _of_postgres(error: Error) -> PanelFault | None:
 def is_busy(error: BaseException | None) -> bool:
     """Say whether a write gave up waiting for its turn."""
     cause = error and error.__cause__
-    code, state = getattr(cause, "sqlite_errorcode", 0), getattr(cause, "sqlstate", "")
+    code = getattr(cause, "sqlite_errorcode", 0)
+    state = getattr(cause, "sqlstate", "")
     return code & 0xFF == sqlite3.SQLITE_BUSY or state in POSTGRES_BUSY
 
 
@@ -118,11 +116,10 @@ def _note_damage() -> PanelFault:
 
 
 def require_intact() -> None:
-    """Read all of SQLite's file, and raise if it is damaged. PostgreSQL has no such check built in."""
+    """Read all of SQLite's file, and raise if it is damaged. PostgreSQL has no such check."""
     if connection.vendor == "sqlite":
-        check = (
-            "integrity_check" if damage_file().exists() else "quick_check"
-        )  # the first also compares indexes
+        # The first also compares indexes.
+        check = "integrity_check" if damage_file().exists() else "quick_check"
         with connection.cursor() as cursor:
             if cursor.execute(f"PRAGMA {check}(1)").fetchone() != ("ok",):
                 raise _note_damage()
@@ -130,16 +127,18 @@ def require_intact() -> None:
 
 def require_file() -> None:
     """Raise if SQLite's file was deleted or emptied under the panel."""
-    if connection.vendor == "sqlite" and not (
-        Path(place()).exists() and Path(place()).stat().st_size
-    ):
+    path = Path(place())
+    if connection.vendor == "sqlite" and not (path.exists() and path.stat().st_size):
         # Each new connection would wait for the older ones to close, which some never do.
         connection.settings_dict["OPTIONS"]["timeout"] = 0
         raise _note_damage()
 
 
 def try_writing() -> None:
-    """Write something that changes no data. On PostgreSQL it needs new room, as an update in place would not."""
+    """Write something that changes no data.
+
+    On PostgreSQL it needs new room, which an update in place would not.
+    """
     with connection.cursor() as cursor:
         cursor.execute("SELECT count(*) FROM django_migrations")
         if connection.vendor == "sqlite":

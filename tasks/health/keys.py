@@ -11,7 +11,7 @@ from django.db.models import Model, QuerySet
 from cluster import home, panel_faults, panel_keys, vault
 from cluster.panel_faults import PanelFault
 from cluster.text import listed
-from tasks.panel import rotation
+from tasks.health.sealed import stored_secrets
 
 MAX_NAMED = 5
 SAMPLE = 5  # of each column, where one secret that opens is enough
@@ -38,14 +38,14 @@ def stamps() -> list[tuple[str, int]]:
 
 
 def lost(models: Models) -> tuple[bool, bool]:
-    """Say whether the vault's key fails that check for any secret, and whether the SSH key fails it."""
-    return _fails(lambda: _require_vault_key(models, every_secret=True)), _fails(
-        lambda: _require_ssh_key(models)
-    )
+    """Say whether the vault's key fails to open any secret, and whether the SSH key is lost."""
+    vault_key_lost = _fails(lambda: _require_vault_key(models, every_secret=True))
+    ssh_key_lost = _fails(lambda: _require_ssh_key(models))
+    return vault_key_lost, ssh_key_lost
 
 
 def make_missing() -> None:
-    """Make each key that is not there. Call it once `require_fitting` has shown that nothing needs the old one."""
+    """Make each missing key. Call it only once `require_fitting` has shown that it is safe."""
     vault.read_or_make()
     panel_keys.read_or_make()
 
@@ -64,29 +64,29 @@ def forget_accepted(models: Models) -> None:
 
 
 def _require_vault_key(models: Models, every_secret: bool) -> None:
-    stored = list(rotation.stored_secrets(models, most=None if every_secret else SAMPLE))
+    stored = list(stored_secrets(models, most=None if every_secret else SAMPLE))
     if not _exists(vault.KEY_FILE, needed=bool(stored)):
         return
     ring = vault.key_ring()
-    if stored and not any(one.opens_with(ring) for one in stored):
+    if stored and not any(secret.opens_with(ring) for secret in stored):
         raise panel_faults.key_lost(vault.KEY_FILE, "opens none of the stored secrets")
-    closed = [one for one in stored if not one.opens_with(ring)] if every_secret else []
-    if closed:
+    unreadable = (
+        [secret for secret in stored if not secret.opens_with(ring)] if every_secret else []
+    )
+    if unreadable:
         raise panel_faults.key_lost(
-            vault.KEY_FILE, f"does not open the secret of {listed(closed[:MAX_NAMED])}"
+            vault.KEY_FILE, f"does not open the secret of {listed(unreadable[:MAX_NAMED])}"
         )
 
 
 def _require_ssh_key(models: Models) -> None:
     if not _exists(panel_keys.KEY_FILE, needed=any(nodes.exists() for nodes in _nodes(models))):
         return
-    own = {
-        key.public for key in panel_keys.ring()
-    }  # first, since a rotation may drop one that the nodes have left
+    # Read the keys first, since a rotation may drop one that the nodes have stopped using.
+    own = {key.public for key in panel_keys.ring()}
     accepted = [getattr(node, "panel_keys", []) for nodes in _nodes(models) for node in nodes]
-    if accepted and all(
-        keys and own.isdisjoint(keys) for keys in accepted
-    ):  # none is listed if it is not known
+    # An empty list means that the node's keys are not known.
+    if accepted and all(keys and own.isdisjoint(keys) for keys in accepted):
         raise panel_faults.key_lost(panel_keys.KEY_FILE, "is not the key that the nodes were given")
 
 

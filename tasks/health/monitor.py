@@ -1,4 +1,7 @@
-"""Says whether the panel can record. Each process finds out for itself, since none could store the answer."""
+"""Tests every few seconds whether the panel can write to its database.
+
+Each process finds out for itself, since a fault could not be stored.
+"""
 
 import logging
 import threading
@@ -25,13 +28,16 @@ SCAN_PAUSE_FACTOR = (
 LOW = "The panel's disk is nearly full"
 WELL = "The panel is working normally again"
 
-_found: PanelFault | None = None  # by this process's last look
+_found: PanelFault | None = None  # by this process's last test
 _duties: list[Callable[[], None]] = []
 _fitting_keys: object = None  # the stamps of their files when they were last found to fit
 
 
 def fault() -> PanelFault | None:
-    """Return what keeps the panel from recording, so that nothing stored counts as current. It reads no database."""
+    """Return what keeps the panel from recording, without reading the database.
+
+    While there is a fault, nothing stored counts as current.
+    """
     if database.damage_file().exists():
         return database.damaged()
     return panel_faults.disk_full() if disk.room().is_full else _found
@@ -46,9 +52,9 @@ def failed_write() -> PanelFault | None:
 
 def finding() -> Result | None:
     """Return the fault, or else the warning of a disk that is filling."""
-    found = fault()
-    if found:
-        return found.result
+    current = fault()
+    if current:
+        return current.result
     room = disk.room()
     if not room.is_low:
         return None
@@ -59,9 +65,9 @@ def finding() -> Result | None:
 
 def title() -> str:
     """Name the finding in a few words, with no path or figure. Empty if all is well."""
-    found = fault()
-    if found:
-        return found.title
+    current = fault()
+    if current:
+        return current.title
     return LOW if disk.room().is_low else ""
 
 
@@ -72,25 +78,26 @@ def log_failure(what: str, error: Exception) -> None:
 
 
 def start(duty: Callable[[], None]) -> None:
-    """Look every few seconds, and call `duty` after each look. A process has one thread for this."""
+    """Test every few seconds, and call `duty` after each test. All duties share one thread."""
     _duties.append(duty)
     if len(_duties) == 1:
         threading.Thread(target=_watch, daemon=True, name="health").start()
 
 
 def _watch() -> NoReturn:
-    scan_at, told = time.monotonic() + SHORTEST_SCAN_PAUSE_SECONDS, ""
+    scan_at = time.monotonic() + SHORTEST_SCAN_PAUSE_SECONDS
+    logged_title = ""
     while True:
         began = time.monotonic()
         try:
-            _look(scan=began >= scan_at)
+            _test_panel(scan=began >= scan_at)
             if began >= scan_at:
-                scan_at = began + max(
-                    SHORTEST_SCAN_PAUSE_SECONDS, SCAN_PAUSE_FACTOR * (time.monotonic() - began)
-                )
-            if title() != told:
-                told, found = title(), finding()
-                logger.warning("%s", f"{found.summary} {found.fix}" if found else WELL)
+                pause = SCAN_PAUSE_FACTOR * (time.monotonic() - began)
+                scan_at = began + max(SHORTEST_SCAN_PAUSE_SECONDS, pause)
+            if title() != logged_title:
+                logged_title = title()
+                current = finding()
+                logger.warning("%s", f"{current.summary} {current.fix}" if current else WELL)
                 pubsub.publish()
         except Exception as error:
             log_failure("could not test the panel's health", error)
@@ -104,7 +111,7 @@ def _watch() -> NoReturn:
         time.sleep(LOOK_SECONDS)
 
 
-def _look(scan: bool) -> None:
+def _test_panel(scan: bool) -> None:
     global _found, _fitting_keys
     try:
         database.require_file()
@@ -125,9 +132,9 @@ def _look(scan: bool) -> None:
 
 
 def require_room(needs_little: bool) -> None:
-    """Raise unless a job could be recorded to its end. One that needs little may draw on the reserve."""
-    found = fault()
-    if found and found.check.startswith("panel."):
-        on_reserve = needs_little and found.check == "panel.disk" and not failed_write()
+    """Raise unless a job could be recorded to its end. A small job may use the reserve."""
+    current = fault()
+    if current and current.check.startswith("panel."):
+        on_reserve = needs_little and current.check == "panel.disk" and not failed_write()
         if not on_reserve or reserve.is_running_out():
-            raise found
+            raise current

@@ -1,7 +1,8 @@
-"""Keeps room inside SQLite's own files, with which running jobs end and are recorded on a full disk.
+"""Reserves room inside SQLite's own files, so that running jobs can end on a full disk.
 
-A file that is deleted in time of need would not do: the download that filled the disk takes its room at once.
-So the reserve is free pages in the database, and a write-ahead log that has already grown. SQLite reuses both.
+A file to delete in time of need would not do: the download that filled the disk would take its room
+at once. So the reserve is free pages in the database, and a write-ahead log that has already grown.
+SQLite reuses both.
 """
 
 import sqlite3
@@ -15,7 +16,10 @@ from cluster import disk
 
 @cache  # which keeps the connection open
 def hold_log() -> sqlite3.Connection | None:
-    """Keep the write-ahead log while this process lives. SQLite deletes it when the last connection closes."""
+    """Keep the write-ahead log while this process lives.
+
+    SQLite deletes it when the last connection closes.
+    """
     if connection.vendor != "sqlite":
         return None
     holder = sqlite3.connect(connection.settings_dict["NAME"])
@@ -32,18 +36,15 @@ def keep() -> None:
         return
     log = Path(f"{connection.settings_dict['NAME']}-wal")
     with connection.cursor() as cursor:
-        cursor.execute(
-            "DROP TABLE IF EXISTS disk_reserve"
-        )  # the last round may have been cut short
+        # The last round may have been cut short.
+        cursor.execute("DROP TABLE IF EXISTS disk_reserve")
         if room.is_full:
-            cursor.execute(
-                "PRAGMA wal_checkpoint(PASSIVE)"
-            )  # so that the log starts again from its beginning
+            # So that the log starts again from its beginning.
+            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
         elif _free_bytes() < room.reserve * 3 / 4 or log.stat().st_size < room.reserve:
             cursor.execute(f"CREATE TABLE disk_reserve AS SELECT zeroblob({room.reserve})")
-            cursor.execute(
-                "PRAGMA wal_checkpoint(PASSIVE)"
-            )  # only now does the database's file grow
+            # Only now does the database's file grow.
+            cursor.execute("PRAGMA wal_checkpoint(PASSIVE)")
             cursor.execute("DROP TABLE disk_reserve")
 
 

@@ -1,1 +1,1 @@
-"""Tells people of changes of state, through Apprise."""
+"""Sends alerts through Apprise or a webhook, and keeps notices for single people."""

@@ -1,11 +1,11 @@
-"""Turns a change of state into one message for each destination."""
+"""Queues an alert for every destination."""
 
 from cluster.models.monitoring import Delivery, Destination
 from cluster.models.nodes import Cluster
 from cluster.validation.history import change_messages
 from tasks.notifications import delivery
 
-MAX_WAITING = 50  # a destination; older messages are dropped
+MAX_WAITING = 50  # for each destination; older messages are dropped
 
 
 def label_of(cluster: Cluster) -> str:

@@ -1,4 +1,4 @@
-"""Delivers waiting messages, in order for each destination, and tries again until they arrive."""
+"""Delivers queued alerts, in order for each destination, and retries until they arrive."""
 
 import threading
 import time
@@ -18,7 +18,7 @@ CLAIM = timedelta(seconds=sender.TIMEOUT_SECONDS + 5)  # no other try begins for
 
 
 def work() -> None:
-    """Give each destination with a message due a thread, so that a slow one delays no other."""
+    """Start a thread for each destination with a message due, so that none delays another."""
     while True:
         try:
             for delivery in claim_due():
@@ -32,7 +32,7 @@ def work() -> None:
 
 
 def claim_due() -> list[Delivery]:
-    """Return the oldest message of each destination, if it is due and nobody else is sending it."""
+    """Return each destination's oldest message, if it is due and nobody else is sending it."""
     newest_first = Delivery.objects.select_related("destination").order_by("-pk")
     oldest = {delivery.destination_id: delivery for delivery in newest_first}
     return [delivery for delivery in oldest.values() if _claim(delivery)]
@@ -45,7 +45,8 @@ def hurry(destination: Destination) -> None:
 
 
 def _claim(delivery: Delivery) -> bool:
-    now, unclaimed = timezone.now(), Delivery.objects.filter(pk=delivery.pk, due_at=delivery.due_at)
+    now = timezone.now()
+    unclaimed = Delivery.objects.filter(pk=delivery.pk, due_at=delivery.due_at)
     return delivery.due_at <= now and bool(unclaimed.update(due_at=now + CLAIM))
 
 
@@ -65,10 +66,9 @@ def _deliver_all(delivery: Delivery) -> None:
 def attempt(delivery: Delivery) -> bool:
     """Send a claimed message, and say whether the next may follow."""
     row = Delivery.objects.filter(pk=delivery.pk)
-    late = timezone.now() - delivery.created_at > timedelta(minutes=1)
-    body = delivery.body + (
-        f"\nThis dates from {delivery.created_at:%F %H:%M} UTC." if late else ""
-    )
+    body = delivery.body
+    if timezone.now() - delivery.created_at > timedelta(minutes=1):
+        body += f"\nThis dates from {delivery.created_at:%F %H:%M} UTC."
     outcome = destinations.deliver(delivery.destination, delivery.tone, delivery.title, body)
     in_the_way = outcome.blames_message and delivery.destination.waiting.count() > 1
     if outcome.should_retry and not in_the_way:

@@ -1,4 +1,4 @@
-"""Where notifications go. Only an admin edits or tests one, and nobody reads its URL back."""
+"""Adds, removes and tests the destinations of alerts. Nobody can read a URL back."""
 
 import re
 
@@ -16,17 +16,18 @@ MAX_DESTINATIONS = 20
 MAX_NAME = 60
 MAX_URL = 2000
 EXAMPLES = (
-    "Write a webhook's https:// address, or an Apprise URL: ntfys://HOST/TOPIC,"
-    " mailtos://USER:PASSWORD@HOST."
+    "Give a webhook's https:// address, or a service's address as the Apprise library writes it:"
+    " ntfys://HOST/TOPIC for ntfy, mailtos://USER:PASSWORD@HOST for e-mail."
 )
 
 
 def add(user: access.Person, name: str, url: str) -> Destination:
-    """No message quotes either field, since a URL may have been pasted into the wrong one."""
+    """Store a destination. No error quotes either field, since the URL may be in the wrong one."""
     access.require(user, "admin")
-    name, url = " ".join(tidy(name).split()), tidy(url).strip()
+    name = " ".join(tidy(name).split())
+    url = tidy(url).strip()
     if not 0 < len(name) <= MAX_NAME or "://" in name or not name.isprintable():
-        summary = f"A destination needs a name of up to {MAX_NAME} characters that is no URL."
+        summary = f"A destination needs a name of up to {MAX_NAME} characters, and not a URL."
         raise Problem(
             "destination.name", summary, "Name it like “Team chat”; everyone sees the name."
         )
@@ -35,11 +36,8 @@ def add(user: access.Person, name: str, url: str) -> Destination:
             "destination.url", f"That is not one URL of up to {MAX_URL} characters.", EXAMPLES
         )
     if Destination.objects.count() >= MAX_DESTINATIONS:
-        raise Problem(
-            "destination.count",
-            f"There are at most {MAX_DESTINATIONS} destinations.",
-            "Remove one first.",
-        )
+        summary = f"There are at most {MAX_DESTINATIONS} destinations."
+        raise Problem("destination.count", summary, "Remove one first.")
     service, error, _ = sender.send(url)
     if error:
         raise Problem("destination.url", error, EXAMPLES)
@@ -68,18 +66,14 @@ def remove(user: access.Person, destination: Destination) -> None:
 
 
 def try_out(user: access.Person, destination: Destination) -> None:
-    """If it gets through, so may what has been waiting."""
+    """Send a test message. If it arrives, retry the messages that have been waiting."""
     access.require(user, "admin")
     audit.record(user, "destination.test", destination)
-    error = deliver(
-        destination, "", "Test from Patchbay", "Changes in a cluster's state will arrive here."
-    ).error
+    body = "Changes in a cluster's state will arrive here."
+    error = deliver(destination, "", "Test from Patchbay", body).error
     if error:
-        raise Problem(
-            "destination.test",
-            f"The test did not reach {destination}. {error}",
-            "Check the URL and service.",
-        )
+        summary = f"The test did not reach {destination}. {error}"
+        raise Problem("destination.test", summary, "Check the URL and service.")
     destination.waiting.filter(attempts__gt=0).update(due_at=timezone.now())
 
 

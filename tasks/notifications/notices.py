@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from cluster import access
 from cluster.models.team import Notice
 
-MAX_NOTICES = 20  # a person; older ones are dropped
+MAX_NOTICES = 20  # for each person; older ones are dropped
 
 
 def tell(person: User, text: str) -> None:
@@ -16,8 +16,8 @@ def tell(person: User, text: str) -> None:
 
 
 def of(user: access.Person) -> QuerySet[Notice]:
-    """Newest first. A token for one cluster gets none, since they may name another."""
+    """Return the user's notices, newest first."""
     token = access.token_of(user)
-    return (
-        Notice.objects.none() if token and token.cluster_id else Notice.objects.filter(user=user.pk)
-    )
+    if token and token.cluster_id:  # a notice may name another cluster
+        return Notice.objects.none()
+    return Notice.objects.filter(user=user.pk)

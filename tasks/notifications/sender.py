@@ -1,6 +1,6 @@
-"""Sends one message from a process of its own, which keeps Apprise's memory and log out of the panel.
+"""Sends one message from a separate process, to keep Apprise's memory and log out of the panel.
 
-A URL is a credential: it travels on stdin, and nothing that a library says about it comes back as text.
+A URL is a credential. It travels on stdin, and no library's text about it comes back.
 """
 
 import json
@@ -69,9 +69,8 @@ def _refused(service: str, status: int) -> Outcome:
 def _send_here(url: str, tone: str, title: str, body: str) -> Outcome:
     import apprise
 
-    apprise.URLBase.socket_read_timeout = (
-        ANSWER_SECONDS  # its own is 4 s; `rto` in a URL still wins
-    )
+    # Apprise's default is 4 s. `rto` in a URL still wins.
+    apprise.URLBase.socket_read_timeout = ANSWER_SECONDS
     asset = apprise.AppriseAsset(app_id="Patchbay", app_desc="Patchbay")
     service = apprise.Apprise.instantiate(url, asset=asset)
     kind = TYPES.get(tone, "info")
@@ -85,7 +84,9 @@ def _send_here(url: str, tone: str, title: str, body: str) -> Outcome:
 def _notify(service: Any, kind: str, title: str, body: str) -> Outcome:
     import apprise
 
-    name, log, logger = str(service.service_name), _Log(), logging.getLogger("apprise")
+    name = str(service.service_name)
+    log = _Log()
+    logger = logging.getLogger("apprise")
     logger.addHandler(log)
     logger.setLevel(logging.DEBUG)
     # Declared as text, so that Apprise escapes it for a service that reads HTML or Markdown.
@@ -103,7 +104,10 @@ def _notify(service: Any, kind: str, title: str, body: str) -> Outcome:
 
 
 def _post(url: str, kind: str, title: str, body: str) -> Outcome:
-    """Post what Apprise's `json://` would. Apprise rewrites a URL's path and query, which breaks a signed one."""
+    """Post what Apprise's `json://` would.
+
+    Apprise rewrites a URL's path and query, which breaks a signed one.
+    """
     import httpx
 
     payload = {"version": "1.0", "title": title, "message": body, "attachments": [], "type": kind}

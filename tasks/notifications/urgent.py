@@ -1,4 +1,4 @@
-"""Alerts about the panel itself, which must go out when its database cannot be written or read."""
+"""Sends alerts about the panel itself, even when its database cannot be read or written."""
 
 import threading
 import time
@@ -32,7 +32,7 @@ def remember_destinations() -> None:
 
 
 def announce_without_database(subject: str, title: str, body: str, good: bool = False) -> None:
-    """Send an alert to every destination, unless the last one on this subject had the same title."""
+    """Send an alert to every destination, unless it repeats the last one on this subject."""
     remember_destinations()
     with _lock:
         if _titles.get(subject) == title:
@@ -41,14 +41,13 @@ def announce_without_database(subject: str, title: str, body: str, good: bool = 
         message = Message("pass" if good else "fail", title, body)
         for sealed in _urls:
             arguments = (sealed, subject, message, _senders.get((sealed, subject)))
-            _senders[sealed, subject] = threading.Thread(
-                target=_deliver, args=arguments, daemon=True
-            )
-            _senders[sealed, subject].start()
+            thread = threading.Thread(target=_deliver, args=arguments, daemon=True)
+            _senders[sealed, subject] = thread
+            thread.start()
 
 
 def _deliver(sealed: str, subject: str, message: Message, earlier: threading.Thread | None) -> None:
-    """Try until it has been sent, the destination is removed, or a later alert on the subject replaces it."""
+    """Retry until it is sent, the destination is removed, or a later alert replaces it."""
     if earlier:
         earlier.join()  # so that alerts arrive in order
     while (url := _urls.get(sealed)) and sender.send(url, *message).should_retry:

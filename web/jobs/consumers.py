@@ -82,9 +82,8 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         await self.close(code)
 
     async def _guard(self) -> int:
-        await asyncio.sleep(
-            random.uniform(0, 2 * CHECK_SECONDS)
-        )  # or sockets that opened together would ask together
+        # Or sockets that opened together would ask together.
+        await asyncio.sleep(random.uniform(0, 2 * CHECK_SECONDS))
         checked, due = None, 0.0
         while True:
             rights = await auth_version.version()
@@ -177,18 +176,18 @@ class PanelSocket(Follower):
     """
 
     async def send_all(self) -> None:
-        sent, rang = "", False
-        with pubsub.listening(pubsub.PANEL) as rung:
+        sent, notified = "", False
+        with pubsub.listening(pubsub.PANEL) as wakeup:
             while True:
-                if (rang and self.sees_all) or await self._revision() != sent:
+                if (notified and self.sees_all) or await self._revision() != sent:
                     async with render_throttle.turn():
-                        rung.clear()  # what rang meanwhile is in the page that it will fetch
+                        wakeup.clear()  # what rang meanwhile is in the page that it will fetch
                         sent = await self._revision()
                     await self.send_json({"revision": sent})
-                rang = await pubsub.wait(rung, QUIET_SECONDS)
+                notified = await pubsub.wait(wakeup, QUIET_SECONDS)
 
     async def _revision(self) -> str:
-        since = max(pubsub.panel_rung_at(), time.monotonic() - QUIET_SECONDS / 2)
+        since = max(pubsub.panel_notified_at(), time.monotonic() - QUIET_SECONDS / 2)
         return await read(revision.current, None if self.sees_all else self.roles, since)
 
 

@@ -49,7 +49,7 @@ class Feed:
         raise LogRemoved
 
     async def follow(self) -> None:
-        with pubsub.listening(pubsub.job_topic(self.job_id)) as rung:
+        with pubsub.listening(pubsub.job_topic(self.job_id)) as wakeup:
             while True:
                 try:
                     piece = await read(_piece, self.job_id, self._cursor, joblog.BATCH)
@@ -62,7 +62,7 @@ class Feed:
                     self._grown.set()
                     self._grown.clear()
                 if not piece or piece.last - piece.after < joblog.BATCH:
-                    await pubsub.wait(rung, QUIET_SECONDS)
+                    await pubsub.wait(wakeup, QUIET_SECONDS)
 
 
 class LogRemoved(Exception):

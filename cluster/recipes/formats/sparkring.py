@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from cluster.document import Document, malformed, read_document
+from cluster.document import Document, Malformed, read_document
 from cluster.recipes.formats import sparkring_flags as flags
 from cluster.recipes.formats.referred import Referred
 from cluster.recipes.values import as_list
@@ -75,7 +75,7 @@ def read(document: Document, referred: Referred) -> Json | None:
     model, runtime, drafter = (_part(data, key) for key in ("model", "runtime", "draft_model"))
     if not model.get("repository"):
         fix = "Choose a recipe, a composition, or a profile's config.json."
-        raise malformed(
+        raise Malformed(
             "this SparkRing file names no `model.repository`", document.line_of("model") or 1, fix
         )
     serving = _serving(data, notes)
@@ -148,7 +148,7 @@ def _pointed_at(data: Json, referred: Referred) -> Json:
         return data
     found = _json(path, referred)
     if not found:
-        raise malformed(
+        raise Malformed(
             f"only points to {str(path)[:200]}", fix=f"{_FROM_THERE}, or import that file."
         )
     return found | {key: data[key] for key in ("title", "release") if key in data}
@@ -222,9 +222,8 @@ def _image(data: Json, referred: Referred, needs: list[Json]) -> str | None:
     runtime = _part(data, "runtime")
     lock = _part(_json(runtime.get("image_lock"), referred), "serving_image")
     locked = lock.get("repository") and f"{lock['repository']}@{lock.get('manifest_digest')}"
-    if not runtime.get("image_id") or runtime.get(
-        "image"
-    ):  # a bare id names an image on its author's machines
+    # A bare id names an image on its author's machines.
+    if not runtime.get("image_id") or runtime.get("image"):
         for image in (runtime.get("image"), runtime.get("final_image"), locked):
             if image and isinstance(image, str):
                 return image
@@ -255,7 +254,7 @@ def _topology(data: Json, serving: Json, env: Json) -> Json:
         hardware.get("ranks") or serving.get("node_count") or (int(counted[1]) if counted else None)
     )
     if ranks and not re.fullmatch(r"[0-9]+(\.0)?", str(ranks)):
-        raise malformed("has a `hardware.ranks` that is no whole number")
+        raise Malformed("has a `hardware.ranks` that is no whole number")
     carrier = (
         f"{transport.get('backend')} {serving.get('tensor_parallel_transport')}"
         f" {data.get('recipe_id')}".lower()

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Any
 
-from cluster.nodes.facts.network.netconfig import MASK
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.raw import Raw
 from cluster.recipes import secrets
 from cluster.recipes.files import File, Files
+from cluster.redaction import MASK
 from cluster.results import Result
 from cluster.serving.engines.base import Part, Seat, block
 from cluster.serving.launch import addressing, inspection, model_access, proxy, rank_firewall
@@ -189,10 +189,11 @@ def _rank(
     image = sites[node].image or service.image
     if engine.runner == "systemd":
         home = raw.login["home"]
+        # Or the log would be root's.
         texts = part.files | {
             "start": units.script(argv, env),
             "log": "",
-        }  # or the log would be root's
+        }
         node_files = {
             f"{units.folder(home, container)}/{path}": text for path, text in texts.items()
         }

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from cluster.nodes.facts.network.netconfig import MASK
 from cluster.recipes import files, secrets
 from cluster.recipes.files import File, Files
 from cluster.recipes.recipe import recipe_document, recipe_in
+from cluster.redaction import MASK
 from cluster.results import Problem, results_of
 from cluster.serving.service.service import Service, resolve
 
