@@ -1,4 +1,4 @@
-"""General operations: read files, run commands, call a local server, listen for neighbours."""
+"""The agent's general operations: read files, run commands, call a server, probe the network."""
 
 import threading
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from .host import Host, Ran
 
 
 class Call(NamedTuple):
-    """One request under way."""
+    """One request that is being served."""
 
     host: Host
     stop: threading.Event
@@ -23,24 +23,22 @@ def ping(call: Call) -> bool:
 def gather(
     call: Call, files: list[str], links: list[str], commands: dict[str, list[str]], timeout: float
 ) -> dict[str, object]:
-    host, login = call.host, call.host.login()
+    """Read the files, resolve the links and run the commands, all at once."""
+    host = call.host
+    login = host.login()
 
     def paths(patterns: list[str]) -> list[str]:
-        return [
-            path
-            for p in patterns
-            for path in host.glob(login["home"] + p[1:] if p.startswith("~/") else p)
-        ]
+        return find(call, [login["home"] + p[1:] if p.startswith("~/") else p for p in patterns])
 
     with ThreadPoolExecutor(32) as pool:
-        ran = {
+        running = {
             name: pool.submit(host.run, argv, "", timeout, call.stop)
             for name, argv in commands.items()
         }
         return {
             "files": {path: text for path in paths(files) if (text := host.read(path)) is not None},
             "links": {path: host.resolve(path) for path in paths(links)},
-            "commands": {name: future.result() for name, future in ran.items()},
+            "commands": {name: future.result() for name, future in running.items()},
             "login": login,
         }
 

@@ -1,4 +1,4 @@
-"""Shields management and the other uplinks while the fabric's configuration is reloaded."""
+"""Protects the management port and other uplinks while the 200G network is reconfigured."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -8,14 +8,15 @@ from . import live
 from .host import Host
 
 GENERATED = "/run/systemd/network/"
-ASIDE = "/run/patchbay-kept-"
+SAVED = "/run/patchbay-kept-"
 
 
 @contextmanager
 def keeping_files(host: Host, changing: Collection[str]) -> Iterator[None]:
-    """netplan writes every file anew, and networkd restarts each interface whose file has a new inode.
+    """Give the other interfaces their old generated files back after the block.
 
-    So the others get their old files back. That also keeps out any edit that their owner has not applied yet.
+    netplan writes every file anew, and networkd restarts each interface whose file has a new inode.
+    This also keeps out any edit that their owner has not applied yet.
     """
     states = (
         host.read(f"/run/systemd/netif/links/{row.get('ifindex')}") or ""
@@ -28,28 +29,32 @@ def keeping_files(host: Host, changing: Collection[str]) -> Iterator[None]:
         for name in re.findall(rf"^NETWORK_FILE={GENERATED}(.+)$", state, re.MULTILINE)
     }
     kept = [
-        name for name in in_use if not host.run(["ln", "-f", GENERATED + name, ASIDE + name]).code
+        name for name in in_use if not host.run(["ln", "-f", GENERATED + name, SAVED + name]).code
     ]
     try:
         yield
     finally:
         for name in kept:
-            host.run(["ln", "-f", ASIDE + name, GENERATED + name])
-            host.remove(ASIDE + name)
+            host.run(["ln", "-f", SAVED + name, GENERATED + name])
+            host.remove(SAVED + name)
 
 
 @contextmanager
 def keeping_addresses(host: Host, changing: Collection[str]) -> Iterator[None]:
-    """Should a renderer restart an uplink all the same, it drops what was added by hand. SSH may depend on that."""
-    before, routes = live.interfaces(host), live.fixed_routes(host)
+    """Put back the addresses and routes that other interfaces lose during the block.
+
+    A renderer that restarts an uplink drops what was added by hand, and SSH may depend on that.
+    """
+    before = live.interfaces(host)
+    routes = live.fixed_routes(host)
     try:
         yield
     finally:
-        after, routes_after = live.interfaces(host), live.fixed_routes(host)
+        after = live.interfaces(host)
+        routes_after = live.fixed_routes(host)
         for name in (before.keys() & after.keys()) - set(changing):
-            for address in set(live.fixed_addresses(before[name])) - set(
-                live.fixed_addresses(after[name])
-            ):
+            had = set(live.fixed_addresses(before[name]))
+            for address in had.difference(live.fixed_addresses(after[name])):
                 host.run(["ip", "address", "add", address, "dev", name])
             for route in routes.get(name, ()):
                 if route not in routes_after.get(name, ()):

@@ -1,7 +1,8 @@
-"""A network change that undoes itself unless the panel confirms it, whatever becomes of the panel or the power.
+"""Makes a network change that undoes itself unless the panel confirms it.
 
-Arming saves the old state and starts two watchers: a transient service that sleeps until the deadline, and a unit
-that runs at the next boot. The change itself runs as a third service, so that losing SSH cannot stop it half way.
+That holds whatever becomes of the panel or the power. Arming saves the old state and starts two
+watchers: a transient service that sleeps until the deadline, and a unit that runs at the next boot.
+The change itself runs as a third service, so that losing SSH cannot stop it half way.
 """
 
 import errno
@@ -19,7 +20,7 @@ from .netstate import State
 HOME = "/var/lib/patchbay"
 CHANGES = f"{HOME}/network"
 PENDING = f"{CHANGES}/pending"
-RESERVE = f"{CHANGES}/reserve"  # holds room on the disk for the way back
+RESERVE = f"{CHANGES}/reserve"  # holds room on the disk for the rollback
 RESERVE_BYTES = 1 << 16
 FULL_DISK_SECONDS = 5
 PACKAGE = f"{HOME}/patchbay_node"
@@ -47,11 +48,11 @@ WantedBy=multi-user.target
 
 
 def _record(host: Host, change: str) -> dict[str, State]:
+    """Return the states before and after a change."""
     text = host.read(f"{CHANGES}/{change}.json")
     if text is None:
         raise LookupError(f"its record of that change is gone from {CHANGES}")
-    record: dict[str, State] = json.loads(text)
-    return record
+    return dict(json.loads(text))
 
 
 def _mark(host: Host, change: str, state: str, detail: str = "") -> None:
@@ -72,16 +73,16 @@ def _detach(host: Host, role: str, change: str, *arguments: str) -> None:
         raise RuntimeError(f"systemd-run failed: {ran.err.strip()}")
 
 
-def _keep(host: Host, path: str, text: str) -> None:
+def _write_if_changed(host: Host, path: str, text: str) -> None:
     if host.read(path) != text:
         host.write(path, text, 0o644)
 
 
 def install(call: Call, code: dict[str, str]) -> None:
-    """Puts this package on the disk, for the services that run without the panel."""
+    """Put this package on the disk, for the services that run without the panel."""
     for name, source in code.items():
-        _keep(call.host, f"{PACKAGE}/{name}.py", source)
-    _keep(call.host, SCRIPT, SCRIPT_TEXT)
+        _write_if_changed(call.host, f"{PACKAGE}/{name}.py", source)
+    _write_if_changed(call.host, SCRIPT, SCRIPT_TEXT)
 
 
 def arm(
@@ -92,7 +93,10 @@ def arm(
     seconds: int,
     code: dict[str, str],
 ) -> None:
-    """`expected` is what the panel saw in each file; `code` is this package's source."""
+    """Save the present state, and start the watchers that restore it after `seconds`.
+
+    `expected` is what the panel saw in each file. `code` is this package's source.
+    """
     host = call.host
     host.make_folder(CHANGES, 0o700)
     with host.lock(CHANGES):
@@ -102,7 +106,7 @@ def arm(
             if host.read(path) != text:
                 raise RuntimeError(f"{path} has been edited meanwhile")
         install(call, code)
-        _keep(host, UNIT, UNIT_TEXT)
+        _write_if_changed(host, UNIT, UNIT_TEXT)
         host.link(UNIT_LINK, UNIT)
         wanted = netstate.sparing_copies(host, wanted)
         record = json.dumps({"before": netstate.snapshot(host, wanted), "after": wanted})
@@ -113,9 +117,8 @@ def arm(
     try:
         _detach(host, "watch", change, str(seconds))
         deadline = time.monotonic() + 10
-        while (
-            status(call, change)["state"] == "arming"
-        ):  # only the watcher's own word proves that it runs
+        # Only the watcher itself marks the change as armed, which proves that it runs.
+        while status(call, change)["state"] == "arming":
             if time.monotonic() > deadline:
                 raise RuntimeError("its rollback service did not start")
             time.sleep(0.02)
@@ -129,27 +132,26 @@ def start(call: Call, change: str) -> None:
 
 
 def status(call: Call, change: str) -> dict[str, str]:
-    """The state is absent, arming, armed, applying, applied, failed, confirmed, undoing, restored or unrestored."""
-    pending = call.host.read(
-        PENDING
-    )  # first: the way back marks its end before it removes the marker
+    """Return a change's state, and the detail of a failure.
+
+    The state is absent, arming, armed, applying, applied, failed, confirmed, undoing, restored or
+    unrestored.
+    """
+    # Read this first: a rollback records its end before it removes the marker.
+    is_pending = call.host.read(PENDING) == change
     answer = _marked(call.host, change)
-    if answer["state"] == "applied" and pending != change:
+    if answer["state"] == "applied" and not is_pending:
         answer["state"] = "confirmed"  # removing the marker is the one write that confirms
+    # Every rollback frees the reserve first, even on a full disk.
     elif (
-        answer["state"] in ("applied", "unrestored")
-        and pending == change
-        and not call.host.glob(RESERVE)
+        answer["state"] in ("applied", "unrestored") and is_pending and not call.host.glob(RESERVE)
     ):
-        return {
-            "state": "undoing",
-            "detail": "",
-        }  # every way back frees the reserve first, even on a full disk
+        return {"state": "undoing", "detail": ""}
     return answer
 
 
 def confirm(call: Call, change: str) -> bool:
-    """Makes the change permanent. Returns False if the node has gone back already."""
+    """Make the change permanent. Return False if the node has rolled back already."""
     with call.host.lock(CHANGES):
         if status(call, change)["state"] not in ("applied", "confirmed"):
             return False
@@ -159,7 +161,7 @@ def confirm(call: Call, change: str) -> bool:
 
 
 def undo(call: Call, change: str) -> None:
-    """Starts the way back now, even from a confirmed change."""
+    """Start the rollback now, even of a confirmed change."""
     host = call.host
     if status(call, change)["state"] in ("absent", "restored"):
         return
@@ -171,7 +173,7 @@ def undo(call: Call, change: str) -> None:
     try:
         _detach(host, "undo", change)
     except RuntimeError:  # such as when an earlier undo still runs under that name
-        _go_back(host, change)
+        _roll_back(host, change)
 
 
 def record(call: Call, change: str) -> dict[str, State]:
@@ -184,9 +186,8 @@ def uninstall(call: Call) -> None:
     for path in (UNIT_LINK, UNIT):
         call.host.remove(path)
     call.host.run(["rm", "-rf", CHANGES, PACKAGE, SCRIPT])
-    call.host.run(
-        ["rmdir", HOME]
-    )  # only if it is empty: a panel on this node may keep its data there
+    # This fails unless it is empty: a panel on this node may keep its data there.
+    call.host.run(["rmdir", HOME])
 
 
 def _apply(host: Host, change: str) -> None:
@@ -203,32 +204,31 @@ def _apply(host: Host, change: str) -> None:
 
 
 def _undo(host: Host, change: str) -> None:
-    """A confirmation may still be on its way, from a connection that the panel has given up. It must not win."""
+    """Roll back, even if a late confirmation arrives over a connection that the panel gave up."""
     _kill_apply(host, change)
     with host.lock(CHANGES), suppress(OSError):
         if _marked(host, change)["state"] == "applied" and host.read(PENDING) in (None, change):
             host.write(PENDING, change)  # the reserve is gone, so `status` now says "undoing"
-    _restore(host, change)
+    _roll_back_when_there_is_room(host, change)
 
 
 def _kill_apply(host: Host, change: str) -> None:
-    host.run(
-        ["systemctl", "kill", "--signal=KILL", f"patchbay-apply-{change}"]
-    )  # a hung one holds the lock
+    """Kill the service that applies the change, since a hung one holds the lock."""
+    host.run(["systemctl", "kill", "--signal=KILL", f"patchbay-apply-{change}"])
 
 
-def _restore(host: Host, change: str) -> None:
-    """Another program may fill the reserve's room too. The way back then waits for more."""
+def _roll_back_when_there_is_room(host: Host, change: str) -> None:
+    """Roll back, waiting for room if another program has taken the reserve's too."""
     while host.read(PENDING) == change:
         try:
-            _go_back(host, change)
+            _roll_back(host, change)
         except OSError as error:
             if error.errno != errno.ENOSPC:
                 raise
             time.sleep(FULL_DISK_SECONDS)
 
 
-def _go_back(host: Host, change: str) -> None:
+def _roll_back(host: Host, change: str) -> None:
     if host.read(PENDING) != change:
         return
     _kill_apply(host, change)
@@ -237,10 +237,8 @@ def _go_back(host: Host, change: str) -> None:
             return
         host.remove(RESERVE)
         try:
-            if _marked(host, change)["state"] not in (
-                "arming",
-                "armed",
-            ):  # else nothing was touched
+            untouched = _marked(host, change)["state"] in ("arming", "armed")
+            if not untouched:
                 netstate.reach(host, _record(host, change)["before"])
         except Exception as error:
             _mark(host, change, "unrestored", str(error))
@@ -250,12 +248,12 @@ def _go_back(host: Host, change: str) -> None:
 
 
 def _watch(host: Host, change: str, seconds: float) -> None:
-    """Sleeps rather than using a timer, whose countdown restarts at each daemon-reload."""
+    """Roll back at the deadline. It sleeps, as a systemd timer restarts at each daemon-reload."""
     deadline = time.monotonic() + seconds
     _mark(host, change, "armed")
     while host.read(PENDING) == change and time.monotonic() < deadline:
         time.sleep(0.2)
-    _restore(host, change)
+    _roll_back_when_there_is_room(host, change)
 
 
 def main(host: Host, arguments: list[str]) -> None:
@@ -267,13 +265,13 @@ def main(host: Host, arguments: list[str]) -> None:
         case ["undo", change]:
             _undo(host, change)
         case ["boot"]:
-            _restore(host, host.read(PENDING) or "")
+            _roll_back_when_there_is_room(host, host.read(PENDING) or "")
         case ["memory", orders]:
             memory.keep_above_floor(host, orders)
         case _:
             raise SystemExit(
-                "usage: guard.py watch CHANGE SECONDS | apply CHANGE | undo CHANGE | boot | memory"
-                " ORDERS"
+                "usage: guard.py watch CHANGE SECONDS | apply CHANGE | undo CHANGE | boot"
+                " | memory ORDERS"
             )
 
 

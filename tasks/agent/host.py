@@ -1,4 +1,4 @@
-"""The only module that touches the machine. The rest of the script reaches it through a Host."""
+"""`Host`: the agent's only access to the machine's files, processes and sockets."""
 
 import fcntl
 import glob
@@ -33,6 +33,17 @@ class Ran(NamedTuple):
     err: str = ""
 
 
+class Command(NamedTuple):
+    """A command to run, with the arguments of `Host.run`."""
+
+    argv: list[str]
+    stdin: str
+    timeout: float
+    stop: threading.Event
+    on_line: Callable[[str], None] | None
+    env: dict[str, str]
+
+
 class Host:
     def login(self) -> dict[str, str]:
         user = pwd.getpwuid(os.getuid())
@@ -51,7 +62,10 @@ class Host:
         return os.path.realpath(path)
 
     def read(self, path: str) -> str | None:
-        """None if it is absent or cannot be read. Bytes that are not UTF-8 survive a read and a write."""
+        """Return a file's text, or None if it cannot be read.
+
+        Bytes that are not UTF-8 survive a read and a write.
+        """
         try:
             with open(path, encoding="utf-8", errors="surrogateescape", newline="") as file:
                 return file.read(MAX_FILE)
@@ -65,7 +79,7 @@ class Host:
         os.makedirs(path, mode, exist_ok=True)
 
     def write(self, path: str, text: str, mode: int = 0o600) -> None:
-        """Whole or not at all, even across a power cut."""
+        """Write a file whole or not at all, even across a power cut."""
         folder, name = os.path.split(os.path.realpath(path))
         draft = f"{folder}/.{name}.patchbay"
         self.make_folder(folder)
@@ -92,7 +106,7 @@ class Host:
             self._sync(os.path.dirname(path))
 
     def tune(self, path: str, value: str) -> None:
-        """Sets a value under /proc/sys."""
+        """Set a value under /proc/sys."""
         with open(path, "w") as file:
             file.write(value)
 
@@ -114,30 +128,36 @@ class Host:
         on_line: Callable[[str], None] | None = None,
         env: dict[str, str] | None = None,
     ) -> Ran:
-        """Ends the command's whole group on `stop` or after `timeout`. `on_line` takes both streams as they come."""
-        environment = os.environ | {
-            "LC_ALL": "C.UTF-8",
-            "LANGUAGE": "",
-            "PATH": f"{SYSTEM_PATH}:{os.getenv('PATH')}",
-        }
+        """Run a command, and kill its whole group on `stop` or after `timeout`.
+
+        `on_line` gets each line of both output streams as it comes.
+        """
+        stop = stop or threading.Event()
+        return self.execute(Command(argv, stdin, timeout, stop, on_line, env or {}))
+
+    def execute(self, command: Command) -> Ran:
+        argv, stdin, timeout, stop, on_line, env = command
+        path = f"{SYSTEM_PATH}:{os.getenv('PATH')}"
+        environment = os.environ | {"LC_ALL": "C.UTF-8", "LANGUAGE": "", "PATH": path} | env
         try:
             process = subprocess.Popen(
                 argv,
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT if on_line else subprocess.PIPE,
-                env=environment | (env or {}),
+                env=environment,
                 encoding="utf-8",
                 errors="replace",
                 start_new_session=True,
             )
         except OSError as error:
             return Ran(NOT_INSTALLED, "", f"{argv[0]}: {error.strerror}")
-        ended, deadline = threading.Event(), time.monotonic() + timeout
+        ended = threading.Event()
+        deadline = time.monotonic() + timeout
 
         def end_when_due() -> None:
             while not ended.wait(0.1):
-                if time.monotonic() > deadline or (stop and stop.is_set()):
+                if time.monotonic() > deadline or stop.is_set():
                     with suppress(OSError):
                         os.killpg(process.pid, signal.SIGKILL)
 
@@ -161,42 +181,41 @@ class Host:
     def exchange_frames(
         self, interfaces: list[str], payload: bytes, seconds: float
     ) -> dict[str, list[str]]:
-        """Broadcasts the payload on each interface, and returns for each the MACs from which it heard the same."""
-        heard: dict[str, set[str]] = {name: set() for name in interfaces}
+        """Broadcast the payload on each interface. Return for each the MACs that sent the same."""
+        senders: dict[str, set[str]] = {name: set() for name in interfaces}
         with ExitStack() as stack:
             sockets = {}
             for name in interfaces:
                 endpoint = stack.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_DGRAM))
                 endpoint.bind((name, ETHER_TYPE))
                 sockets[endpoint] = name
-            deadline, next_call = time.monotonic() + seconds, 0.0
+            frame = payload.ljust(46, b"\0")
+            deadline = time.monotonic() + seconds
+            next_send = 0.0
             while (now := time.monotonic()) < deadline:
-                if now >= next_call:
-                    next_call = now + 0.05
+                if now >= next_send:
+                    next_send = now + 0.05
                     for endpoint, name in sockets.items():
                         with suppress(OSError):  # the link may drop at any moment
-                            endpoint.sendto(
-                                payload.ljust(46, b"\0"), (name, ETHER_TYPE, 0, 0, b"\xff" * 6)
-                            )
-                for endpoint in select.select(list(sockets), [], [], next_call - now)[0]:
+                            endpoint.sendto(frame, (name, ETHER_TYPE, 0, 0, b"\xff" * 6))
+                for endpoint in select.select(list(sockets), [], [], next_send - now)[0]:
                     with suppress(OSError):
                         data, sender = endpoint.recvfrom(2048)
                         if data.startswith(payload):
-                            heard[sockets[endpoint]].add(sender[4].hex(":"))
-        return {name: sorted(macs) for name, macs in heard.items()}
+                            senders[sockets[endpoint]].add(sender[4].hex(":"))
+        return {name: sorted(macs) for name, macs in senders.items()}
 
     def echo(self, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:
-        """For each source, target and packet size: whether one ICMP echo came back. It needs root."""
-        mark = (
-            int.from_bytes(os.urandom(2), "big") >> 1
-        )  # small enough for the checksum not to carry
-        answered, waiting = [False] * len(calls), {}
+        """Ping once for each source, target and size, and say which answered. It needs root."""
+        # Small enough for the checksum not to carry.
+        mark = int.from_bytes(os.urandom(2), "big") >> 1
+        answered = [False] * len(calls)
+        waiting = {}
         with ExitStack() as stack:
             for index, (source, target, size) in enumerate(calls):
-                # Numbered, because a raw socket also hears other paths' replies until it is connected.
-                header = struct.pack(
-                    "!BxHHH", ECHO_REQUEST, 0xFFFF - (ECHO_REQUEST << 8) - mark - index, mark, index
-                )
+                # Numbered, because a raw socket gets other paths' replies until it is connected.
+                checksum = 0xFFFF - (ECHO_REQUEST << 8) - mark - index
+                header = struct.pack("!BxHHH", ECHO_REQUEST, checksum, mark, index)
                 with suppress(OSError):
                     endpoint = stack.enter_context(
                         socket.socket(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP)
@@ -211,13 +230,16 @@ class Host:
             while waiting and (left := deadline - time.monotonic()) > 0:
                 for endpoint in select.select(list(waiting), [], [], left)[0]:
                     with suppress(OSError, struct.error):
-                        heard = struct.unpack_from("!BxxxHH", endpoint.recv(64), IP_HEADER)
-                        if heard == (ECHO_REPLY, mark, waiting[endpoint]):
+                        reply = struct.unpack_from("!BxxxHH", endpoint.recv(64), IP_HEADER)
+                        if reply == (ECHO_REPLY, mark, waiting[endpoint]):
                             answered[waiting.pop(endpoint)] = True
         return answered
 
     def listen_tcp(self, seconds: float) -> int:
-        """Opens a dynamic port for a while. The kernel completes the handshakes; nothing is accepted or read."""
+        """Open a dynamic port for a while, and return it.
+
+        The kernel completes the handshakes; nothing is accepted or read.
+        """
         listener = socket.create_server(("", 0), backlog=512)
         closing = threading.Timer(seconds, listener.close)
         closing.daemon = True
@@ -225,7 +247,7 @@ class Host:
         return int(listener.getsockname()[1])
 
     def dial_tcp(self, calls: list[tuple[str, str, int]], timeout: float) -> list[str]:
-        """For each source, target and port: nothing if it connects, or else why not."""
+        """Connect for each source, target and port. Return why each failed, or an empty text."""
 
         def dial(source: str, target: str, port: int) -> str:
             try:
@@ -240,7 +262,10 @@ class Host:
     def http(
         self, url: str, body: str | None, headers: dict[str, str], timeout: float
     ) -> tuple[int, str]:
-        """GET, or POST when there is a body. Status 0 means no answer, and the text then says why."""
+        """Send a GET, or a POST if there is a body, and return the status and the text.
+
+        Status 0 means no answer, and the text then says why.
+        """
         status, text = 0, ""
         with closing(self.stream(url, body, headers, timeout)) as answer:
             for status, line in answer:
@@ -250,7 +275,7 @@ class Host:
         return status, text
 
     def stream(self, url: str, body: str | None, headers: dict[str, str], timeout: float) -> Lines:
-        """The same, a line at a time as they arrive, each with the status."""
+        """Send a request as `http` does, and yield each line with the status as it arrives."""
         import http.client
         import urllib.parse
 

@@ -1,4 +1,4 @@
-"""Replaces sshd's host keys. The private halves never leave the node, and each step can be repeated."""
+"""Replaces sshd's host keys. No private key leaves the node, and each step can be repeated."""
 
 import json
 from collections.abc import Callable
@@ -14,15 +14,14 @@ def _staged(call: Call) -> dict[str, dict[str, str]]:
 
 
 def _generate(call: Call, path: str) -> dict[str, str]:
-    host, kind = call.host, path.split("_")[-2]
+    host = call.host
+    kind = path.split("_")[-2]
     drafts = (DRAFT, f"{DRAFT}.pub")
     try:
         for draft in drafts:
             host.remove(draft)
-        made = host.run(
-            ["ssh-keygen", "-q", "-t", kind, "-N", "", "-C", "patchbay-host", "-f", DRAFT],
-            timeout=120,
-        )
+        argv = ["ssh-keygen", "-q", "-t", kind, "-N", "", "-C", "patchbay-host", "-f", DRAFT]
+        made = host.run(argv, timeout=120)
         private, public = (host.read(draft) for draft in drafts)
     finally:
         for draft in drafts:
@@ -33,14 +32,17 @@ def _generate(call: Call, path: str) -> dict[str, str]:
 
 
 def stage(call: Call, paths: list[str]) -> list[tuple[str, str]]:
-    """Make new keys beside the ones in use, unless that has been done. Return each old and new public key."""
+    """Make new keys beside those in use, if not done yet. Return each old and new public key."""
     if not _staged(call):
         call.host.write(STAGED, json.dumps({path: _generate(call, path) for path in paths}), 0o600)
     return [(key["old"], key["new"]) for key in _staged(call).values()]
 
 
 def install(call: Call) -> None:
-    """Put the staged keys in use. sshd goes by the private half, so a stop between the two files does no harm."""
+    """Put the staged keys in use.
+
+    sshd reads only the private half, so a stop between the two files does no harm.
+    """
     for path, key in _staged(call).items():
         call.host.write(path, key["private"], 0o600)
         call.host.write(f"{path}.pub", key["new"], 0o644)

@@ -1,4 +1,4 @@
-"""The interfaces and routes that the kernel has now."""
+"""Reads the interfaces and routes that the kernel has now, with `ip`."""
 
 import json
 from typing import Any
@@ -20,7 +20,7 @@ def interfaces(host: Host) -> dict[str, Row]:
 
 
 def fixed_addresses(interface: Row) -> list[str]:
-    """Leases and link-local addresses come and go by themselves."""
+    """Return the IPv4 addresses, less leases and link-local ones, which come and go."""
     return sorted(
         f"{entry['local']}/{entry['prefixlen']}"
         for entry in interface["addr_info"]
@@ -37,7 +37,7 @@ def has_lease(interface: Row) -> bool:
 
 
 def fixed_routes(host: Host) -> dict[str, list[list[str]]]:
-    """By interface, each as the words of `ip route`."""
+    """Return the static routes by interface, each as the words of `ip route`."""
     options = {"via": "gateway", "src": "prefsrc", "metric": "metric", "proto": "protocol"}
     routes: dict[str, list[list[str]]] = {}
     for row in _rows(host, "-4", "route"):

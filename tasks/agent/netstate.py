@@ -1,4 +1,7 @@
-"""Takes a snapshot of some files and interfaces, and brings the node to one. Applying and undoing are the same act."""
+"""Saves and restores the state of a node's network files and interfaces.
+
+Applying a change and undoing it are the same operation: both bring the node to a `State`.
+"""
 
 import itertools
 import time
@@ -10,8 +13,12 @@ from . import bystanders, live, profiles, trial
 from .host import Host, Ran
 
 SETTINGS = (
-    *("ipv4/arp_ignore", "ipv4/arp_announce", "ipv4/forwarding", "ipv4/rp_filter"),
-    *("ipv6/disable_ipv6", "ipv6/addr_gen_mode"),
+    "ipv4/arp_ignore",
+    "ipv4/arp_announce",
+    "ipv4/forwarding",
+    "ipv4/rp_filter",
+    "ipv6/disable_ipv6",
+    "ipv6/addr_gen_mode",
 )
 IP_FORWARD = "/proc/sys/net/ipv4/ip_forward"
 UNITS = "/etc/systemd/system"
@@ -24,11 +31,11 @@ class File(TypedDict):
     mode: int
 
 
-class _Kept(TypedDict, total=False):
+class _OptionalLinkKeys(TypedDict, total=False):
     active: profiles.Active
 
 
-class Link(_Kept):
+class Link(_OptionalLinkKeys):
     renderer: str
     profile: str  # NetworkManager's name for it; empty for none
     enabled: bool
@@ -38,14 +45,13 @@ class Link(_Kept):
     settings: dict[str, str]
 
 
-class _Extras(TypedDict, total=False):
-    units: list[
-        str
-    ]  # each is stopped before the files change, and then enabled and started if its file exists
+class _OptionalStateKeys(TypedDict, total=False):
+    # Each is stopped before the files change, and then enabled and started if its file exists.
+    units: list[str]
     uplinks: dict[str, dict[str, str]]  # settings of interfaces that are otherwise left alone
 
 
-class State(_Extras):
+class State(_OptionalStateKeys):
     files: dict[str, File | None]
     links: dict[str, Link]
     is_snapshot: bool
@@ -72,22 +78,25 @@ def _tune(host: Host, interface: str, settings: dict[str, str]) -> None:
 
 
 def sparing_copies(host: Host, wanted: State) -> State:
-    """A file that is retired a second time gets a numbered copy, since the first one holds the original."""
+    """Return the state with a numbered name for the copy of a file that was retired before.
+
+    The first copy holds the original, and must not be overwritten.
+    """
     files = {}
     for path, file in wanted["files"].items():
         if file and path.endswith(RETIRED) and not wanted["is_snapshot"]:
-            stem, numbers = path.removesuffix(RETIRED), itertools.count(2)
+            stem = path.removesuffix(RETIRED)
+            numbers = itertools.count(2)
             while host.read(path) not in (None, file["text"]):
                 path = f"{stem}.{next(numbers)}{RETIRED}"
         files[path] = file
-    spared = wanted.copy()
-    spared["files"] = files
-    return spared
+    return {**wanted, "files": files}
 
 
 def snapshot(host: Host, wanted: State) -> State:
-    """The present state of all that `wanted` would change."""
-    rows, routes = live.interfaces(host), live.fixed_routes(host)
+    """Return the present state of all that `wanted` would change."""
+    rows = live.interfaces(host)
+    routes = live.fixed_routes(host)
     files: dict[str, File | None] = {
         path: None if (text := host.read(path)) is None else File(text=text, mode=host.mode(path))
         for path in wanted["files"]
@@ -105,12 +114,11 @@ def snapshot(host: Host, wanted: State) -> State:
         for name, link in wanted["links"].items()
         if name in rows
     }
-    managed = _by_profiles(links)
+    managed = _under_network_manager(links)
     for profile in profiles.listed(host) if managed else ():
         if profile.device in managed:
-            links[profile.device].update(
-                {"profile": profile.name, "active": profiles.kept(host, profile)}
-            )
+            links[profile.device]["profile"] = profile.name
+            links[profile.device]["active"] = profiles.kept(host, profile)
     uplinks = {
         name: _settings(host, name, keys) for name, keys in wanted.get("uplinks", {}).items()
     }
@@ -119,17 +127,18 @@ def snapshot(host: Host, wanted: State) -> State:
     )
 
 
-def _by_profiles(links: dict[str, Link]) -> dict[str, Link]:
+def _under_network_manager(links: dict[str, Link]) -> dict[str, Link]:
     return {name: link for name, link in links.items() if link["renderer"] == "NetworkManager"}
 
 
 def reach(host: Host, state: State) -> None:
-    """Raises unless the interfaces read back as wanted.
+    """Bring the node to a state, and raise unless the interfaces then read back as wanted.
 
-    A new configuration must come from its files, or it would not survive a reboot. A snapshot is restored by any
-    means, since it may have been typed in by hand.
+    A new configuration must come from its files, or it would not survive a reboot. A snapshot is
+    restored by any means, since it may have been typed in by hand.
     """
-    by_any_means, units = state["is_snapshot"], state.get("units", [])
+    by_any_means = state["is_snapshot"]
+    units = state.get("units", [])
     for unit in units:
         host.run(["systemctl", "stop", unit])
     faults = _write_files(host, state["files"])
@@ -150,13 +159,13 @@ def reach(host: Host, state: State) -> None:
 
 
 def _generate(host: Host, state: State) -> Ran:
-    """Takes every step that writes netplan's generated files anew. Returns how the profiles loaded."""
+    """Take every step that rewrites netplan's generated files. Return how the profiles loaded."""
     generated = host.run(["netplan", "generate"])
     if generated.code and not state["is_snapshot"]:
         raise RuntimeError(f"netplan refused the configuration: {trial.reason(generated.err)}")
     if state.get("units"):
         host.run(["systemctl", "daemon-reload"])  # it runs netplan's generator too
-    links = _by_profiles(state["links"])
+    links = _under_network_manager(state["links"])
     if not links:
         return Ran(0)
     # Ubuntu's NetworkManager runs netplan too, before it reads a profile.
@@ -166,7 +175,7 @@ def _generate(host: Host, state: State) -> Ran:
 
 
 def _restrict_uplinks(host: Host, state: State) -> None:
-    """Tunes the LAN ports, and forgets what the fabric has learnt from their ARP answers."""
+    """Tune the LAN ports, and forget what the 200G ports have learnt from their ARP answers."""
     for name, settings in state.get("uplinks", {}).items():
         _tune(host, name, settings)
     for name in state["links"] if state.get("uplinks") else ():
@@ -175,9 +184,8 @@ def _restrict_uplinks(host: Host, state: State) -> None:
 
 def _write_files(host: Host, files: dict[str, File | None]) -> list[str]:
     faults = []
-    for path, file in sorted(
-        files.items(), key=lambda item: item[1] is not None
-    ):  # removing first frees space
+    # Removing first frees space.
+    for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
         try:
             if file is None:
                 host.remove(path)
@@ -191,11 +199,12 @@ def _write_files(host: Host, files: dict[str, File | None]) -> list[str]:
 def _start(host: Host, units: list[str]) -> list[str]:
     faults = []
     for unit in units:
-        path, wish = f"{UNITS}/{unit}", f"{UNITS}/multi-user.target.wants/{unit}"
+        path = f"{UNITS}/{unit}"
+        enabling_link = f"{UNITS}/multi-user.target.wants/{unit}"
         if host.read(path) is None:
-            host.remove(wish)
+            host.remove(enabling_link)
             continue
-        host.link(wish, path)
+        host.link(enabling_link, path)
         ran = host.run(["systemctl", "start", unit])
         if ran.code:
             faults.append(f"{unit} did not start: {ran.err.strip()}")
@@ -203,49 +212,46 @@ def _start(host: Host, units: list[str]) -> list[str]:
 
 
 def _activate(host: Host, links: dict[str, Link]) -> list[Ran]:
-    """Reloads only these interfaces. `netplan apply` would restart NetworkManager and drop management with it."""
+    """Reload only these interfaces.
+
+    `netplan apply` would restart NetworkManager, and drop the management port with it.
+    """
     networkd = [name for name, link in links.items() if link["renderer"] == "networkd"]
     done = []
     if networkd:
-        done += [
-            host.run(["systemctl", "start", "systemd-networkd"]),
-            host.run(["networkctl", "reload"]),
-        ]
-        done += [host.run(["networkctl", "reconfigure", *networkd])]
+        done.append(host.run(["systemctl", "start", "systemd-networkd"]))
+        done.append(host.run(["networkctl", "reload"]))
+        done.append(host.run(["networkctl", "reconfigure", *networkd]))
     for name, link in links.items():
         if link["profile"]:
-            wait = (
-                SETTLE_SECONDS if link["addresses"] else 0
-            )  # a DHCP profile may wait for a server in vain
+            # A DHCP profile may wait for a server in vain.
+            wait = SETTLE_SECONDS if link["addresses"] else 0
             uuid = link.get("active", {}).get("uuid", "")
             done.append(profiles.activate(host, name, links, link["profile"], uuid, wait))
     return done
 
 
 def _settle(host: Host, links: dict[str, Link], by_any_means: bool) -> list[str]:
-    """Renderers work in the background and leave MTUs and old addresses behind. Corrects until two looks agree."""
-    start, calm = time.monotonic(), 0
+    """Correct the interfaces until they are right twice in a row. Return what is still wrong.
+
+    Renderers work in the background, and leave MTUs and old addresses behind.
+    """
+    start = time.monotonic()
+    right_in_a_row = 0
     while True:
         waited = time.monotonic() - start
         rows = live.interfaces(host)
-        differences = [
-            difference
-            for name, link in links.items()
-            if name in rows  # an uncabled NIC leaves the bus
-            for difference in _correct(
-                host, rows[name], link, add_addresses=by_any_means and waited > 1
-            )
-        ]
-        differences += [
-            f"{name} still has a DHCP lease"
-            for name, link in links.items()
-            if not by_any_means
-            and link["addresses"]
-            and name in rows
-            and live.has_lease(rows[name])
-        ]
-        calm = 0 if differences else calm + 1
-        if calm == 2 or waited > SETTLE_SECONDS:
+        differences, leases = [], []
+        for name, link in links.items():
+            if name not in rows:  # an uncabled NIC leaves the bus
+                continue
+            add_addresses = by_any_means and waited > 1
+            differences += _correct(host, rows[name], link, add_addresses)
+            if not by_any_means and link["addresses"] and live.has_lease(rows[name]):
+                leases.append(f"{name} still has a DHCP lease")
+        differences += leases
+        right_in_a_row = 0 if differences else right_in_a_row + 1
+        if right_in_a_row == 2 or waited > SETTLE_SECONDS:
             break
         time.sleep(0.15)
     for name, link in links.items():
@@ -259,22 +265,13 @@ def _settle(host: Host, links: dict[str, Link], by_any_means: bool) -> list[str]
 
 
 def _correct(host: Host, row: dict[str, Any], link: Link, add_addresses: bool) -> list[str]:
-    name, held = row["ifname"], live.fixed_addresses(row)
+    name = row["ifname"]
+    held = live.fixed_addresses(row)
     differences = []
     if row["mtu"] != link["mtu"] or ("UP" in row["flags"]) != link["enabled"]:
         differences.append(f"{name} did not take MTU {link['mtu']}")
-        host.run(
-            [
-                "ip",
-                "link",
-                "set",
-                "dev",
-                name,
-                "mtu",
-                str(link["mtu"]),
-                "up" if link["enabled"] else "down",
-            ]
-        )
+        up_or_down = "up" if link["enabled"] else "down"
+        host.run(["ip", "link", "set", "dev", name, "mtu", str(link["mtu"]), up_or_down])
     for address in set(held) - set(link["addresses"]):
         differences.append(f"{name} still has {address}")
         host.run(["ip", "address", "delete", address, "dev", name])

@@ -1,4 +1,7 @@
-"""Writes the script's messages, in order. A packet for each line of a busy log would swamp both ends of SSH."""
+"""Sends the agent's messages in order, and batches lines of output.
+
+A packet for each line of a busy log would swamp both ends of SSH.
+"""
 
 import json
 import threading
@@ -16,7 +19,7 @@ class Outbox:
         self._lock = threading.RLock()
 
     def put(self, message: dict[str, object]) -> None:
-        """A line waits a moment for others. Whoever prints faster than SSH carries is held up."""
+        """Queue a message. This blocks a caller that prints faster than SSH can carry."""
         text = json.dumps(message) + "\n"
         with self._lock:
             self._waiting.append(text)
@@ -27,6 +30,7 @@ class Outbox:
 
     def _flush(self) -> None:
         with self._lock, suppress(OSError):
-            text, self._waiting = "".join(self._waiting), []
+            text = "".join(self._waiting)
+            self._waiting = []
             if text:
                 self._send(text.encode())

@@ -1,4 +1,4 @@
-"""Loads and activates NetworkManager's profiles for some interfaces, and leaves the others' alone."""
+"""Loads and activates NetworkManager's profiles for some interfaces, and no others."""
 
 import csv
 from collections.abc import Collection
@@ -20,36 +20,36 @@ class Profile(NamedTuple):
 class Active(TypedDict, total=False):
     """The profile that an interface had, as a snapshot keeps it."""
 
-    uuid: str  # its name will not do: NetworkManager numbers "Wired connection N" anew at each boot
+    # The name will not do: NetworkManager numbers "Wired connection N" anew at each boot.
+    uuid: str
     text: str  # only of a profile that is in memory, which a reboot loses
 
 
 def listed(host: Host) -> list[Profile]:
-    lines = host.run(
-        ["nmcli", "-t", "-f", "UUID,DEVICE,FILENAME,NAME", "connection", "show"]
-    ).out.splitlines()
+    argv = ["nmcli", "-t", "-f", "UUID,DEVICE,FILENAME,NAME", "connection", "show"]
+    lines = host.run(argv).out.splitlines()
     rows = csv.reader(lines, delimiter=":", escapechar="\\", quoting=csv.QUOTE_NONE)
     return [Profile(*row) for row in rows if len(row) == len(Profile._fields)]
 
 
 def kept(host: Host, profile: Profile) -> Active:
     in_memory = profile.path.startswith(IN_MEMORY) and not profile.path.startswith(FROM_NETPLAN)
-    return Active(uuid=profile.uuid, text=host.read(profile.path) or "" if in_memory else "")
+    text = host.read(profile.path) if in_memory else ""
+    return Active(uuid=profile.uuid, text=text or "")
 
 
 def load(
     host: Host, changing: Collection[str], written: Collection[str], wanted: list[Active]
 ) -> Ran:
-    """Reads netplan's profiles and the written files again, except those that another interface is using.
+    """Load netplan's profiles and the written files, except those that another interface uses.
 
-    A full reload would also apply what the owner has edited or deleted in management's profile, and not yet applied.
+    A full reload would also apply what the owner has edited or deleted in the management port's
+    profile, and has not yet applied.
     """
     known = listed(host)
     paths = {profile.path for profile in known if profile.path.startswith(FROM_NETPLAN)}
-    paths |= {
-        *host.glob(f"{FROM_NETPLAN}*"),
-        *(path for path in written if "/system-connections/" in path),
-    }
+    paths.update(host.glob(f"{FROM_NETPLAN}*"))
+    paths.update(path for path in written if "/system-connections/" in path)
     for active in wanted:
         if active.get("text") and all(profile.uuid != active["uuid"] for profile in known):
             path = f"{IN_MEMORY}{active['uuid']}.nmconnection"
@@ -65,26 +65,15 @@ def load(
 def activate(
     host: Host, interface: str, changing: Collection[str], name: str, uuid: str, wait: int
 ) -> Ran:
-    """Brings up the profile with that UUID, or else that name. It is never taken from an uplink."""
-    fitting = [
+    """Bring up the profile with that UUID, or else that name. Never take it from an uplink."""
+    matching = [
         profile
         for profile in listed(host)
         if (profile.uuid == uuid if uuid else profile.name == name)
     ]
-    if not fitting:
+    if not matching:
         return Ran(1, err=f"NetworkManager has no profile “{name}”")
-    if any(profile.device and profile.device not in changing for profile in fitting):
+    if any(profile.device and profile.device not in changing for profile in matching):
         return Ran(1, err=f"the profile “{name}” is in use on another interface")
-    return host.run(
-        [
-            "nmcli",
-            "--wait",
-            str(wait),
-            "connection",
-            "up",
-            "uuid",
-            fitting[0].uuid,
-            "ifname",
-            interface,
-        ]
-    )
+    which = ["uuid", matching[0].uuid, "ifname", interface]
+    return host.run(["nmcli", "--wait", str(wait), "connection", "up", *which])

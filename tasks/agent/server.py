@@ -1,8 +1,9 @@
-"""Takes JSON requests, a line each, and answers each from a thread of its own."""
+"""The agent's main loop: reads one JSON request a line, and answers each from its own thread."""
 
 import json
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any
 
 from . import basics, guard, host_keys, memory, streams, trial, trust
@@ -18,7 +19,7 @@ OPERATIONS: dict[str, Callable[..., object]] = {
 
 
 def serve(host: Host, requests: Iterable[bytes], send: Callable[[bytes], object]) -> None:
-    """Returns when the panel hangs up, after ending whatever it had started."""
+    """Serve until the panel hangs up, and then stop whatever is still running."""
     outbox = Outbox(send)
     running: dict[int, tuple[Call, threading.Thread]] = {}
 
@@ -44,8 +45,9 @@ def serve(host: Host, requests: Iterable[bytes], send: Callable[[bytes], object]
             request = json.loads(line)
             if request["op"] != "stop":
                 start(request)
-            elif entry := running.get(request["id"]):
-                entry[0].stop.set()
+            else:
+                with suppress(KeyError):  # it has ended already
+                    running[request["id"]][0].stop.set()
     finally:
         left = list(running.values())
         for call, _ in left:

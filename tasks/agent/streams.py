@@ -1,4 +1,4 @@
-"""Sends requests to a local server all at once, and notes when each line of each answer arrives.
+"""Sends many requests to a local server at once, and times each line of each answer.
 
 The clock is the node's, so SSH adds nothing to the times.
 """

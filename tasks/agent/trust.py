@@ -1,4 +1,4 @@
-"""The login user's ~/.ssh: Patchbay's own lines in it, and the node's key for reaching its peers."""
+"""Edits the login user's ~/.ssh: Patchbay's lines in it, and the node's key for its peers."""
 
 from collections.abc import Callable
 
@@ -13,8 +13,9 @@ def _folder(call: Call) -> str:
 
 
 def set_block(call: Call, name: str, label: str, lines: list[str], dry_run: bool = False) -> bool:
-    """Makes the labelled block of ~/.ssh/NAME hold these lines, and says whether it differed. The rest stays."""
-    path, begin, end = f"{_folder(call)}/{name}", f"# BEGIN {label}", f"# END {label}"
+    """Set the lines of one labelled block in ~/.ssh/NAME, and say whether they differed."""
+    path = f"{_folder(call)}/{name}"
+    begin, end = f"# BEGIN {label}", f"# END {label}"
     old = call.host.read(path)
     if old is None and call.host.glob(path):
         raise PermissionError(
@@ -36,7 +37,7 @@ def set_block(call: Call, name: str, label: str, lines: list[str], dry_run: bool
 
 
 def own_key(call: Call, create: bool) -> str | None:
-    """The public half of this node's key. The private half never leaves the node."""
+    """Return the public half of this node's key. The private half never leaves the node."""
     path = f"{_folder(call)}/{KEY_NAME}"
     if create and not (call.host.glob(path) and call.host.glob(f"{path}.pub")):
         drop_key(call)

@@ -3,12 +3,12 @@
 import errno
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
-from tasks.agent.host import NOT_INSTALLED, Host, Lines, Ran
+from tasks.agent.host import NOT_INSTALLED, Command, Host, Lines, Ran
 from tasks.agent.memory import DROP_CACHES
 from tasks.demo import engines, streaming, sysfs, wires
 from tasks.demo.disk import ROOT, failure
@@ -138,34 +138,24 @@ class SimulatedHost(Host):
             self.kernel.locks.add(folder)
             return free
 
-    def run(
-        self,
-        argv: list[str],
-        stdin: str = "",
-        timeout: float = 30,
-        stop: threading.Event | None = None,
-        on_line: Callable[[str], None] | None = None,
-        env: dict[str, str] | None = None,
-    ) -> Ran:
-        name = argv[0].rpartition("/")[2]
-        process = Process(
-            self, stdin, time.monotonic() + timeout, stop or threading.Event(), on_line
-        )
-        code, complaint = 0, ""
+    def execute(self, command: Command) -> Ran:
+        program, *args = command.argv
+        name = program.rpartition("/")[2]
+        deadline = time.monotonic() + command.timeout
+        process = Process(self, command.stdin, deadline, command.stop, command.on_line)
+        code, error = 0, ""
         with self._looking():
             if name not in TOOLS or not self.unit.has_tool(name):
-                return Ran(NOT_INSTALLED, "", f"{argv[0]}: No such file or directory")
+                return Ran(NOT_INSTALLED, "", f"{program}: No such file or directory")
             try:
-                TOOLS[name](process, argv[1:])
+                TOOLS[name](process, args)
             except Exit as ending:
-                code, complaint = ending.code, ending.message
-        if on_line:
-            process.print(*complaint.splitlines())
+                code, error = ending.code, ending.message
+        if command.on_line:
+            process.print(*error.splitlines())
             process.flush()
             return Ran(code)
-        return Ran(
-            code, "".join(f"{line}\n" for line in process.lines), complaint and f"{complaint}\n"
-        )
+        return Ran(code, "".join(f"{line}\n" for line in process.lines), error and f"{error}\n")
 
     def exchange_frames(
         self, interfaces: list[str], payload: bytes, seconds: float

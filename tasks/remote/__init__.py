@@ -1,1 +1,1 @@
-"""SSH sessions to nodes."""
+"""Connections to nodes over SSH, and to switches over HTTPS."""

@@ -1,7 +1,6 @@
 """Logs in, and proves which unit has answered before it is sent a sudo password or a change."""
 
 import re
-from dataclasses import asdict
 from typing import NamedTuple
 
 import paramiko
@@ -9,7 +8,6 @@ import paramiko
 from cluster.nodes import host_lists
 from cluster.nodes.facts import hardware
 from cluster.nodes.facts.hardware import Hardware
-from cluster.nodes.facts.raw import Raw
 from tasks.remote import login
 from tasks.remote.script import Script
 from tasks.remote.target import Member, Target, WrongUnit
@@ -27,13 +25,11 @@ def connect(target: Target) -> Identified:
 
 
 def log_in(transport: paramiko.Transport, target: Target) -> Identified:
-    """A connection stays with one machine, so one look holds for all that is sent over it."""
+    """Log in, and check the hardware. A connection stays with one machine, so once is enough."""
     login.log_in(transport, target)
     try:
         script = Script(transport, target, root=False)
-        raw = Raw.from_json(
-            script.call("gather", asdict(hardware.REQUEST) | {"timeout": READ_SECONDS})
-        )
+        raw = script.gather(hardware.REQUEST, READ_SECONDS)
         seen = hardware.parse_hardware(raw, target.address)
         require_same_unit(target, seen, raw.text(hardware.HOSTNAME))
     except BaseException:
@@ -43,26 +39,25 @@ def log_in(transport: paramiko.Transport, target: Target) -> Identified:
 
 
 def require_same_unit(target: Target, seen: Hardware, hostname: str) -> None:
-    """A node whose hardware is not on record yet is taken on trust, unless the unit is evidently another member."""
-    other = next((member for member in target.others if member.hardware.macs & seen.macs), None)
+    """Raise if another unit has answered.
+
+    A node with no hardware on record is trusted, unless the unit is evidently another node.
+    """
+    other = next((node for node in target.others if node.hardware.macs & seen.macs), None)
     if target.hardware.contradicts(seen):
         raise WrongUnit(target, other)
-    if not target.hardware.macs and (
-        other := other or _twin_named(target, host_lists.node_name(hostname, set()))
-    ):
-        raise WrongUnit(target, other)
+    if not target.hardware.macs:
+        other = other or _clone_named(target, host_lists.node_name(hostname, set()))
+        if other:
+            raise WrongUnit(target, other)
 
 
-def _twin_named(target: Target, name: str) -> Member | None:
-    if re.fullmatch(
-        rf"{re.escape(name)}(-\d+)?", target.name
-    ):  # units with one host name are numbered
+def _clone_named(target: Target, name: str) -> Member | None:
+    """Return the other node that has this name and the target's host key."""
+    # Units that share a host name are numbered.
+    if re.fullmatch(rf"{re.escape(name)}(-\d+)?", target.name):
         return None
-    return next(
-        (
-            other
-            for other in target.others
-            if (other.name, other.host_key) == (name, target.host_key)
-        ),
-        None,
-    )
+    for other in target.others:
+        if other.name == name and other.host_key == target.host_key:
+            return other
+    return None

@@ -4,13 +4,11 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from ipaddress import IPv4Address, IPv4Network
 from typing import Protocol
 
 from cluster.nodes.facts.hardware import Hardware
 from cluster.nodes.facts.network import arp
-from cluster.nodes.facts.raw import Raw
 from tasks.agent.host import Host
 from tasks.remote.script import Script
 
@@ -22,7 +20,7 @@ MAX_PREFIX = 22  # of a larger LAN, the part of this size around the old address
 
 
 class Observer(Protocol):
-    """A machine on the LAN."""
+    """A machine on the LAN that can make ARP requests and read its ARP table."""
 
     def dial(self, calls: list[tuple[str, str, int]]) -> None: ...
 
@@ -45,21 +43,17 @@ class Peer:
         self._script.call("dial", {"calls": calls, "timeout": DIAL_SECONDS})
 
     def table(self) -> str:
-        return Raw.from_json(
-            self._script.call("gather", asdict(arp.TABLE_REQUEST) | {"timeout": 1})
-        ).text(arp.TABLE)
+        return self._script.gather(arp.TABLE_REQUEST, timeout=1).text(arp.TABLE)
 
 
 def mac_of(address: str) -> str:
     """Return the MAC that this machine sends to for the address. It is empty behind a router."""
-    return next(
-        (entry.mac for entry in arp.parse_table(Here().table()) if str(entry.address) == address),
-        "",
-    )
+    entries = arp.parse_table(Here().table())
+    return next((entry.mac for entry in entries if str(entry.address) == address), "")
 
 
 def is_this_machine(unit: Hardware) -> bool:
-    """Say whether the panel runs on that unit. A machine's ARP table never lists the machine itself."""
+    """Say whether the panel runs on that unit, which its own ARP table would never list."""
     return any(
         (Host().read(path) or "").strip() in unit.macs
         for path in Host().glob("/sys/class/net/*/address")
@@ -67,7 +61,10 @@ def is_this_machine(unit: Hardware) -> bool:
 
 
 def own_address(lan: IPv4Network, address: str) -> str:
-    """Return the address on that LAN from which this machine reaches that one. Empty without one, or an ARP table."""
+    """Return this machine's address on the LAN, on the way to `address`.
+
+    It is empty if there is none, or no ARP table.
+    """
     with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect((address, DISCARD_PORT))  # it sends nothing
         own = probe.getsockname()[0]

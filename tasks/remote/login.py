@@ -8,16 +8,15 @@ from functools import partial
 import paramiko
 
 from cluster import panel_keys
+from cluster.results import Problem
 from tasks.remote import lan, openssh
 from tasks.remote.target import HostKeyChanged, Target, Unproven, Unreachable, WrongUnit
 
 CONNECT_SECONDS = 5
 LOGIN_SECONDS = 15
 NO_ANSWER = "it does not answer"
-STRANGERS = (
-    "node.host_key",
-    "node.identity",
-)  # another machine answers, and has been sent no password
+# Another machine answers, and has been sent no password.
+STRANGERS = ("node.host_key", "node.identity")
 REFUSALS = ("node.login", *STRANGERS)  # trying again at once will not help
 
 
@@ -33,20 +32,22 @@ def open_socket(target: Target) -> socket.socket | paramiko.ProxyCommand:
         ) from None
     except ConnectionRefusedError:
         fix = (
-            "Check that it has started, and the port. Then start SSH on it: sudo systemctl enable"
-            " --now ssh"
+            "Check that it has started, and the port. Then start SSH on it:"
+            " sudo systemctl enable --now ssh"
         )
         raise Unreachable(target, "the connection was refused", fix) from None
     except OSError as error:
         raise Unreachable(target, (error.strerror or "the connection timed out").lower()) from None
-    connection.setsockopt(
-        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-    )  # or every small request waits 40 ms
+    # Without this, every small request waits 40 ms.
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
 
 
 def knock(target: Target) -> None:
-    """Proves that a new connection gets through, which a kept one does not. It costs no login."""
+    """Raise unless a new connection gets through, which a kept one cannot show.
+
+    It does not log in.
+    """
     connection = open_socket(target)
     try:
         connection.settimeout(CONNECT_SECONDS)
@@ -59,7 +60,7 @@ def knock(target: Target) -> None:
 
 
 def connect(target: Target) -> tuple[paramiko.Transport, str]:
-    """The connection, not yet logged in, and the host key that it proved."""
+    """Return a connection that is not yet logged in, and the host key that it proved."""
     transport = paramiko.Transport(open_socket(target))
     transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = LOGIN_SECONDS
     pinned_types = [
@@ -77,19 +78,23 @@ def connect(target: Target) -> tuple[paramiko.Transport, str]:
         raise Unreachable(target, reason) from None
     if target.host_key and offered not in target.host_keys:
         transport.close()
-        member = next((other for other in target.others if other.host_key == offered), None)
-        # A unit that was reinstalled from a cloned image has a member's key too.
-        if member and lan.mac_of(target.address) not in target.hardware.macs:
-            raise WrongUnit(target, member)
+        owner = next((other for other in target.others if other.host_key == offered), None)
+        # A unit that was reinstalled from a cloned image has another node's key too.
+        if owner and lan.mac_of(target.address) not in target.hardware.macs:
+            raise WrongUnit(target, owner)
         raise HostKeyChanged(target, offered)
     transport.set_keepalive(30)
     return transport, offered
 
 
-def _may_hear_password(transport: paramiko.Transport, target: Target) -> bool:
-    """Say whether this is surely the node. Before a login, only ARP tells it from a clone that has its address."""
+def _may_send_password(transport: paramiko.Transport, target: Target) -> bool:
+    """Say whether this is surely the node.
+
+    Before a login, only ARP tells it from a clone that has its address.
+    """
     known = target.hardware
-    if known.macs and (mac := lan.mac_of(transport.getpeername()[0])):
+    mac = known.macs and lan.mac_of(transport.getpeername()[0])
+    if mac:
         return mac in known.macs
     return not (target.key_is_cloned or known.lan)
 
@@ -97,7 +102,7 @@ def _may_hear_password(transport: paramiko.Transport, target: Target) -> bool:
 def _attempts(
     transport: paramiko.Transport, target: Target, with_password: bool
 ) -> Iterator[Callable[[], object]]:
-    """What was given comes before what was found, since sshd allows six tries."""
+    """Yield the ways to log in. Given ones come before found ones, since sshd allows six tries."""
     if target.private_key:
         yield partial(
             transport.auth_publickey, target.user, openssh.read_private_key(target.private_key)
@@ -114,7 +119,7 @@ def _attempts(
 
 def log_in(transport: paramiko.Transport, target: Target) -> None:
     try:
-        with_password = bool(target.password) and _may_hear_password(transport, target)
+        with_password = bool(target.password) and _may_send_password(transport, target)
         for attempt in _attempts(transport, target, with_password):
             with suppress(paramiko.SSHException, EOFError, OSError):
                 attempt()
@@ -122,18 +127,20 @@ def log_in(transport: paramiko.Transport, target: Target) -> None:
                 return
         if target.password and not (with_password or target.private_key):
             raise Unproven(target)
-        offered = "key" if target.private_key else "password" if target.password else ""
-        if offered:
-            summary = (
-                f"{target.name} refused the login: wrong {offered} or user name for {target.user}."
-            )
-            raise target.problem(
-                "node.login", summary, f"Check the user name and {offered}, and try again."
-            )
-        summary = f"{target.name} accepts no key for {target.user}, and no password was given."
-        raise target.problem(
-            "node.login", summary, "Add the node with its password or a private key."
-        )
+        raise _refusal(target)
     except BaseException:
         transport.close()
         raise
+
+
+def _refusal(target: Target) -> Problem:
+    if target.private_key or target.password:
+        offered = "key" if target.private_key else "password"
+        summary = (
+            f"{target.name} refused the login: wrong {offered} or user name for {target.user}."
+        )
+        fix = f"Check the user name and {offered}, and try again."
+    else:
+        summary = f"{target.name} accepts no key for {target.user}, and no password was given."
+        fix = "Add the node with its password or a private key."
+    return target.problem("node.login", summary, fix)

@@ -1,4 +1,4 @@
-"""A node as a flow sees it."""
+"""`Remote`: what a job uses to read files and run commands on one node."""
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -19,12 +19,12 @@ class Remote:
         return self.session.target.name
 
     def call(self, operation: str, /, root: bool = False, **arguments: object) -> Any:
-        """Runs one of the operations in `tasks.agent`."""
+        """Run one of the operations in `tasks.agent`."""
         self.check()
         return self.session.script(root).call(operation, arguments, self.check)
 
     def gather(self, request: Request, root: bool = False, timeout: float = 10) -> Raw:
-        """Reads all the files and runs all the commands at once, in one round trip."""
+        """Read all the files and run all the commands at once, in one round trip."""
         return Raw.from_json(self.call("gather", root, **asdict(request), timeout=timeout))
 
     def run(
@@ -42,6 +42,9 @@ class Remote:
         root: bool = False,
         stdin: str = "",
     ) -> Output:
-        """Passes on each line as it is printed. If `on_line` raises, the command is killed."""
+        """Run a command, and pass on each line that it prints.
+
+        If `on_line` raises, it is killed.
+        """
         arguments = {"argv": argv, "stdin": stdin, "timeout": timeout, "follow": True}
         return Output(*self.session.script(root).call("run", arguments, self.check, on_line))

@@ -1,4 +1,4 @@
-"""What the person who runs the panel has told OpenSSH: ~/.ssh/config, known_hosts, key files and the agent."""
+"""Reads the OpenSSH set-up of the panel's user: ~/.ssh/config, known_hosts, keys and agent."""
 
 import io
 import os
@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,24 +37,33 @@ class Settings:
 
     @property
     def known_as(self) -> str:
-        """The name under which known_hosts lists the host."""
+        """Return the name under which known_hosts lists the host."""
         return self.key_alias or known_hosts.name_for(self.hostname, self.port)
 
 
 def settings_for(address: str, port: int | None = None, user: str = "") -> Settings:
-    """Ask OpenSSH itself. A port or user that is given wins over the file's, and counts for `Match`."""
+    """Ask OpenSSH for its settings.
+
+    A given port or user wins over the file's, and counts for `Match`.
+    """
     path = Path.home() / ".ssh/config"
     if not path.exists():
         return Settings(address, port or 22, user)
     lines = [line.partition(" ")[::2] for line in _dump(path, address, port, user)]
     values = dict(lines)
-    hostname, own_port, own_user = values["hostname"], int(values["port"]), values["user"]
+    hostname, own_user = values["hostname"], values["user"]
+    own_port = int(values["port"])
     alias = values.get("hostkeyalias", "")
     tokens = {"%": "%", "d": str(Path.home()), "h": hostname, "k": alias or address, "n": address}
-    tokens |= {"p": str(own_port), "r": own_user, "u": _account().pw_name, "i": str(os.getuid())}
+    tokens |= {
+        "p": str(own_port),
+        "r": own_user,
+        "u": pwd.getpwuid(os.getuid()).pw_name,
+        "i": str(os.getuid()),
+    }
 
     def expand(text: str) -> str:
-        return re.sub("%(.)", lambda found: tokens.get(found[1], found[0]), text)
+        return re.sub("%(.)", lambda match: tokens.get(match[1], match[0]), text)
 
     jumps = values.get("proxyjump")
     if jumps:
@@ -63,26 +72,22 @@ def settings_for(address: str, port: int | None = None, user: str = "") -> Setti
         proxy = shlex.join(
             ["ssh", "-oBatchMode=yes", *hops, "-W", f"[{hostname}]:{own_port}", f"ssh://{last}"]
         )
-    elif command := values.get("proxycommand"):
-        proxy = shlex.join(["sh", "-c", f"exec {expand(command)}"])
+    elif values.get("proxycommand"):
+        proxy = shlex.join(["sh", "-c", f"exec {expand(values['proxycommand'])}"])
     else:
         proxy = ""
     identities = tuple(
         os.path.expandvars(expand(value)) for key, value in lines if key == "identityfile"
     )
-    return Settings(
-        hostname,
-        own_port,
-        own_user,
-        proxy,
-        alias,
-        identities,
-        _paths(values.get("userknownhostsfile", "")),
-    )
+    known_hosts_files = _paths(values.get("userknownhostsfile", ""))
+    return Settings(hostname, own_port, own_user, proxy, alias, identities, known_hosts_files)
 
 
 def _dump(path: Path, address: str, port: int | None, user: str) -> list[str]:
-    """Name the file with -F, since ssh finds the home folder in the account's entry and ignores HOME."""
+    """Return what `ssh -G` prints.
+
+    It needs -F, since ssh ignores HOME when it looks for the file.
+    """
     given = [*(["-p", str(port)] if port else []), *(["-l", user] if user else [])]
     argv = ["ssh", "-G", "-T", "-F", str(path), *given, "--", address]
     try:
@@ -100,42 +105,31 @@ def _dump(path: Path, address: str, port: int | None, user: str) -> list[str]:
     complaint = done.stderr.decode(errors="replace").strip()
     if done.returncode and "Could not resolve host" in complaint:
         fix = f"Check the spelling and CanonicalDomains in {path}, or use its IP address."
-        raise NameNotFound(
-            "node.reachable",
-            f"{address} is unreachable: its name does not resolve.",
-            fix,
-            [address],
-        )
+        summary = f"{address} is unreachable: its name does not resolve."
+        raise NameNotFound("node.reachable", summary, fix, [address])
     if done.returncode:
-        raise Problem(
-            "ssh.config",
-            f"Cannot read {path}: {' '.join(complaint.splitlines()[:2])}",
-            "Correct that file.",
-        )
+        reason = " ".join(complaint.splitlines()[:2])
+        raise Problem("ssh.config", f"Cannot read {path}: {reason}", "Correct that file.")
     return os.fsdecode(done.stdout).splitlines()
 
 
-def _account() -> pwd.struct_passwd:
-    return pwd.getpwuid(os.getuid())
-
-
 def _paths(text: str) -> tuple[str, ...]:
-    """Split a list that ssh prints without quotes. Its ~/.ssh is taken to be the one under HOME."""
-    theirs = f"{_account().pw_dir.rstrip('/')}/.ssh/"
+    """Split a list of paths that ssh prints without quotes, and move its ~/.ssh under HOME."""
+    account_folder = pwd.getpwuid(os.getuid()).pw_dir.rstrip("/") + "/.ssh/"
     paths = (path for path in re.split(" (?=[/~])", text) if path not in ("", "none"))
     return tuple(
-        f"~/.ssh/{path.removeprefix(theirs)}" if path.startswith(theirs) else path for path in paths
+        f"~/.ssh/{path.removeprefix(account_folder)}" if path.startswith(account_folder) else path
+        for path in paths
     )
 
 
 def known_host_keys(settings: Settings) -> list[str]:
-    found = []
+    keys = []
     for path in settings.known_hosts_files:
         with suppress(OSError):
-            found += known_hosts.keys_of(
-                Path(path).expanduser().read_text(errors="replace"), settings.known_as
-            )
-    return found
+            text = Path(path).expanduser().read_text(errors="replace")
+            keys += known_hosts.keys_of(text, settings.known_as)
+    return keys
 
 
 def public_text(key: paramiko.PKey) -> str:
@@ -152,20 +146,16 @@ def read_private_key(text: str) -> paramiko.PKey:
             "ssh.key", "That is not a private key.", "Give the file without .pub in its name."
         )
     fix = (
-        "If it has a passphrase, load it into ssh-agent on the panel's machine, or log in by"
-        " password."
+        "If it has a passphrase, load it into ssh-agent on the panel's machine,"
+        " or log in by password."
     )
     raise Problem("ssh.key", "The private key cannot be read.", fix)
 
 
 def own_keys(settings: Settings) -> Iterator[paramiko.PKey]:
-    """The keys that `ssh ADDRESS` would try."""
+    """Yield the keys that `ssh ADDRESS` would try."""
     for path in settings.identity_files:
         with suppress(OSError, ValueError, RuntimeError, Problem):
             yield read_private_key(Path(path).expanduser().read_text())
-    with suppress(paramiko.SSHException):
-        agent = paramiko.Agent()
-        try:
-            yield from agent.get_keys()
-        finally:
-            agent.close()
+    with suppress(paramiko.SSHException), closing(paramiko.Agent()) as agent:
+        yield from agent.get_keys()

@@ -1,4 +1,7 @@
-"""RouterOS's REST API. Nothing is sent, least of all the password, until the certificate is the pinned one."""
+"""A client for the REST API of a MikroTik switch.
+
+Nothing is sent, least of all the password, until the switch shows the pinned certificate.
+"""
 
 import base64
 import hashlib
@@ -41,7 +44,7 @@ class Unreachable(Problem):
 
 
 class Refused(Problem):
-    """The switch understood, and said no."""
+    """The switch understood the request, and refused it."""
 
 
 class UnknownCertificate(Problem):
@@ -54,21 +57,20 @@ class UnknownCertificate(Problem):
         summary = f"{login.name} shows {what} (SHA-256 {offered}), so it was sent no password."
         fix = (
             "Compare that with `/certificate print detail` on the switch. An admin can accept it"
-            " under Switches."
+            " on the Switches page."
         )
         super().__init__("switch.certificate", summary, fix)
         self.offered = offered
 
 
 class _Pinned(http.client.HTTPSConnection):
-    """Every connection comes through `connect`, those made anew too. It knows no proxy and follows no redirect."""
+    """Checks the certificate on every connect and reconnect. It uses no proxy or redirect."""
 
     def __init__(self, login: Login) -> None:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname, context.verify_mode = (
-            False,
-            ssl.CERT_NONE,
-        )  # self-signed: the pin decides
+        # The certificate is self-signed, so only the pin decides.
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
         super().__init__(login.address, login.port, timeout=CONNECT_SECONDS, context=context)
         self.login = login
 
@@ -97,22 +99,16 @@ class RouterOS:
         status, data = self._exchange(method, path, body)
         if status == 401:
             summary = f"{self.name} refused the login of {self.login.user}."
-            raise Problem(
-                "switch.login",
-                summary,
-                "Correct it under Switches. Its group needs the policy rest-api.",
-            )
+            fix = "Correct it on the Switches page. Its group needs the policy rest-api."
+            raise Problem("switch.login", summary, fix)
         try:
             answer = json.loads(data.decode(errors="replace") or "[]")
         except (ValueError, RecursionError):
             answer = None
         if status >= 400 and isinstance(answer, dict) and "error" in answer:
             reason = _text(answer.get("detail") or answer.get("message"))
-            raise Refused(
-                "switch.refused",
-                f"{self.name} refused {method} /{path}: {reason}.",
-                _advice(reason),
-            )
+            summary = f"{self.name} refused {method} /{path}: {reason}."
+            raise Refused("switch.refused", summary, _advice(reason))
         rows = answer if isinstance(answer, list) else [answer]
         if (
             status >= 300
@@ -120,8 +116,8 @@ class RouterOS:
             or not all(isinstance(row, dict) for row in rows)
         ):
             summary = (
-                f"{self.name} does not answer like RouterOS's REST API (HTTP {status} for"
-                f" /rest/{path})."
+                f"{self.name} does not answer like RouterOS's REST API"
+                f" (HTTP {status} for /rest/{path})."
             )
             raise Problem(
                 "switch.answer", summary, "Check its address, and that it runs RouterOS 7."
@@ -153,21 +149,20 @@ class RouterOS:
 
     def read(self) -> SwitchFacts:
         menus = {menu: self.call("GET", menu) for menu in facts.NEEDED}
-        found = SwitchFacts(self.name, menus)
-        fast = [
+        switch = SwitchFacts(self.name, menus)
+        fast_ports = [
             row.get(".id", "")
             for row in menus[facts.ETHERNET]
             if row.get("default-name") in crs812.PORTS
         ]
-        if not fast:
-            summary = (
-                f"{self.name} is a {found.board or 'device'} without the ports of a {crs812.TITLE}."
-            )
+        if not fast_ports:
+            board = switch.board or "device"
+            summary = f"{self.name} is a {board} without the ports of a {crs812.TITLE}."
             raise Problem(
                 "switch.model", summary, "Store it as another switch, and follow the checklist."
             )
         menus[facts.MONITOR] = self.call(
-            "POST", facts.MONITOR, {"numbers": ",".join(fast), "once": ""}
+            "POST", facts.MONITOR, {"numbers": ",".join(fast_ports), "once": ""}
         )
         for menu in facts.OPTIONAL:
             with suppress(Refused):
@@ -176,7 +171,7 @@ class RouterOS:
         menus[facts.SCHEDULER] = [
             {"name": row.get("name", "")} for row in menus.get(facts.SCHEDULER, [])
         ]
-        return found
+        return switch
 
     def find(self, menu: str, where: Row) -> Row:
         return SwitchFacts(self.name, {menu: self.call("GET", menu)}).row(menu, where)
@@ -184,13 +179,12 @@ class RouterOS:
     def make(self, edit: Edit) -> None:
         if edit.action == "add":
             self.call("PUT", edit.menu, {**edit.where, **edit.values})
-        elif not (row := self.find(edit.menu, edit.where)):
-            raise Refused(
-                "switch.refused",
-                f"{self.name} no longer has the row for: {edit.command}",
-                "Preview again.",
-            )
-        elif edit.action == "set":
+            return
+        row = self.find(edit.menu, edit.where)
+        if not row:
+            summary = f"{self.name} no longer has the row for: {edit.command}"
+            raise Refused("switch.refused", summary, "Preview again.")
+        if edit.action == "set":
             self.call("PATCH", f"{edit.menu}/{row['.id']}", edit.values)
         else:
             self.call("DELETE", f"{edit.menu}/{row['.id']}")

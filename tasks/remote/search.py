@@ -14,8 +14,11 @@ from tasks.remote.target import Place, Target, Unreachable
 MIN_PAUSE, MAX_PAUSE = 5, 600  # seconds
 
 
-class _Pace:
-    """Pauses between tries for a quarter of the time since the first, so that a node that is off costs little."""
+class _Backoff:
+    """Spaces out searches, so that a node that is off costs little.
+
+    Each pause is a quarter of the time since the first search.
+    """
 
     def __init__(self) -> None:
         self._began: float | None = None
@@ -37,33 +40,37 @@ class Search:
     """The searches during one absence of a node."""
 
     def __init__(self) -> None:
-        self._among_members, self._on_lan = _Pace(), _Pace()
+        self._among_nodes = _Backoff()
+        self._on_lan = _Backoff()
 
     def end_pause(self) -> None:
-        self._among_members.end_pause()
+        self._among_nodes.end_pause()
         self._on_lan.end_pause()
 
     def try_after(
         self, problem: Problem, target: Target, peers: list[Script]
     ) -> identify.Identified | None:
-        """Return a connection to the same unit at another address. It needs the pinned key and the same hardware."""
-        taken, former = problem.result.check in login.REFUSALS, _literal(target.address)
+        """Return a connection to the same unit at another address, if one is found.
+
+        It must have the pinned key and the same hardware.
+        """
+        taken = problem.result.check in login.REFUSALS
+        former = _literal(target.address)
         if former and target.hardware.macs and (taken or isinstance(problem, Unreachable)):
             with suppress(Problem):  # the peer that was asked has gone too
                 for place in self._places(target, former, taken, peers):
-                    found = _try(
+                    connection = _try(
                         replace(target, address=place.address, port=place.port, password="")
                     )
-                    if found:
-                        return found
+                    if connection:
+                        return connection
         return None
 
     def _places(
         self, target: Target, former: IPv4Address, taken: bool, peers: list[Script]
     ) -> Iterator[Place]:
-        if (
-            taken and self._among_members.take_turn()
-        ):  # another machine has its address, so it may have that one's
+        # Another machine has its address, so it may have that one's.
+        if taken and self._among_nodes.take_turn():
             yield from (other.place for other in target.others if _literal(other.place.address))
         network = target.hardware.lan
         if not (network and former in network and self._on_lan.take_turn()):
@@ -74,26 +81,27 @@ class Search:
         if own and lan.is_this_machine(target.hardware):
             yield Place(own, target.port)
             return
-        observers: list[lan.Observer] = [lan.Here()] if own else [*map(lan.Peer, peers)]
-        for observer in observers[:1]:
-            yield from (
-                Place(address, target.port)
-                for address in lan.addresses_of(target.hardware, former, observer)
-            )
+        if own or peers:
+            observer = lan.Here() if own else lan.Peer(peers[0])
+            for address in lan.addresses_of(target.hardware, former, observer):
+                yield Place(address, target.port)
 
 
 def _literal(address: str) -> IPv4Address | None:
-    """A name is left as its owner gave it."""
+    """Return the address if it is written as one. A host name is never searched for."""
     with suppress(ValueError):
         return IPv4Address(address)
     return None
 
 
 def _try(target: Target) -> identify.Identified | None:
-    """Only the same port will do: a fabric port may have a lease on that LAN too, until the next apply."""
+    """Connect if the unit answers there on its usual LAN port.
+
+    A 200G port may have a lease on that LAN too, until the next apply.
+    """
     with suppress(Problem):
-        found = identify.connect(target)
-        if found.hardware.lan_port == target.hardware.lan_port:
-            return found
-        found.script.transport.close()
+        connection = identify.connect(target)
+        if connection.hardware.lan_port == target.hardware.lan_port:
+            return connection
+        connection.script.transport.close()
     return None

@@ -1,4 +1,4 @@
-"""One kept SSH connection a node, shared by all jobs of a worker."""
+"""Keeps one SSH connection to each node, which all jobs of a worker share."""
 
 import threading
 import time
@@ -28,27 +28,29 @@ class Sighting(NamedTuple):
 
 
 class Session:
-    """Every job and the watcher reach a node through this. It uses no connection before the unit is identified."""
+    """The connection through which jobs and the watcher reach one node.
+
+    It is never used before the unit is identified.
+    """
 
     def __init__(self, target: Target) -> None:
         self.target = target
         self._stored = target.place  # where the database has it; the target says where it was found
         self._search = Search()
-        self.sighting: Sighting | None = None  # news for the database, if there is any
+        self.sighting: Sighting | None = None  # to be stored, if it is set
         self._transport: paramiko.Transport | None = None
         self._scripts: dict[bool, Script] = {}
         self._connecting = threading.Lock()
         self._starting = {False: threading.Lock(), True: threading.Lock()}
         self._failure: tuple[float, Problem] | None = None
-        self.sudo_asks: bool | None = None  # news for the database, if there is any
+        self.sudo_asks: bool | None = None  # to be stored, if it is set
 
     def script(self, root: bool) -> Script:
-        """The script as the login user or as root, after connecting again if the node has been away."""
+        """Return the agent, as the login user or as root. Reconnect if the node has been away."""
         with self._starting[root]:
             script = self._scripts.get(root)
-            if (
-                root and script and script.target.password != self.target.password
-            ):  # it changed as the script started
+            # The password changed while the agent was starting.
+            if root and script and script.target.password != self.target.password:
                 script.close()
             if script and script.alive and script.transport.is_active():
                 with suppress(Unreachable):
@@ -57,9 +59,8 @@ class Session:
                     return script
             try:
                 transport = self._connection()
-                script = self._scripts.get(
-                    root
-                )  # a new connection brings the script that identified the unit
+                # A new connection brings the agent that identified the unit.
+                script = self._scripts.get(root)
                 if not (script and script.alive and script.transport is transport):
                     script = self._scripts[root] = Script(transport, self.target, root)
             except SudoNeedsPassword:
@@ -78,7 +79,10 @@ class Session:
         return max((script.heard_at for script in list(self._scripts.values())), default=0.0)
 
     def allow_search(self) -> None:
-        """Let the next failed connection search at once. The watcher may have searched just before the node came up."""
+        """Let the next failed connection search at once.
+
+        The watcher may have searched just before the node came up.
+        """
         self._search.end_pause()
 
     def serves(self, target: Target) -> bool:
@@ -88,23 +92,24 @@ class Session:
         return same_key and target.user == own.user and target.place in (self._stored, own.place)
 
     def retarget(self, target: Target) -> None:
-        """Take the node's stored details. Root goes with the password that opened it."""
+        """Take the node's stored details. A new password closes the agent that runs as root."""
         self._stored = target.place
         self._update(replace(target, address=self.target.address, port=self.target.port))
 
     def _update(self, target: Target) -> None:
         former, self.target = self.target, target
-        if former.password != target.password and (as_root := self._scripts.pop(True, None)):
-            as_root.close()
+        if former.password != target.password:
+            as_root = self._scripts.pop(True, None)
+            if as_root:
+                as_root.close()
         for script in list(self._scripts.values()):
             script.target = target
 
     def _connection(self) -> paramiko.Transport:
         asked_at = time.monotonic()
         with self._connecting:
-            if (
-                self._failure and self._failure[0] > asked_at
-            ):  # it failed while this caller waited its turn
+            # Connecting failed while this caller waited its turn.
+            if self._failure and self._failure[0] > asked_at:
                 raise self._failure[1]
             if not (self._transport and self._transport.is_active()):
                 try:
@@ -125,14 +130,13 @@ class Session:
 
     def adopt(self, found: identify.Identified) -> paramiko.Transport:
         """Use this connection from now on."""
-        place, hardware = found.script.target.place, self.target.hardware.updated(found.hardware)
+        place = found.script.target.place
+        hardware = self.target.hardware.updated(found.hardware)
         if (place, hardware) != (self._stored, self.target.hardware):
             self.sighting = Sighting(self._stored, place, hardware)
-        self._scripts[False], self._transport, self._search = (
-            found.script,
-            found.script.transport,
-            Search(),
-        )
+        self._scripts[False] = found.script
+        self._transport = found.script.transport
+        self._search = Search()
         self._update(
             replace(self.target, address=place.address, port=place.port, hardware=hardware)
         )
@@ -144,7 +148,10 @@ class Session:
 
 
 class Loan(Session):
-    """A kept connection, with a root channel that is one job's alone, opened by a password given for that job."""
+    """Lends a kept connection to one job, with a root channel for that job alone.
+
+    The password that opens the channel was given for that job.
+    """
 
     def __init__(self, kept: Session, password: str) -> None:
         super().__init__(replace(kept.target, password=password))
@@ -179,7 +186,8 @@ class Loan(Session):
 
     def _follow(self) -> None:
         """Take the address at which the kept connection found the node."""
-        if self.target.place != (place := self._kept.target.place):
+        place = self._kept.target.place
+        if self.target.place != place:
             self.target = replace(self.target, address=place.address, port=place.port)
 
     def close(self) -> None:
@@ -188,11 +196,11 @@ class Loan(Session):
 
 
 _kept: dict[str, Session] = {}  # by machine, since an address may pass from one node to another
-_keeping = threading.Lock()
+_kept_lock = threading.Lock()
 
 
 def session_for(target: Target) -> Session:
-    with _keeping:
+    with _kept_lock:
         session = _kept.get(target.machine)
         if not (session and session.serves(target)):
             session = _kept[target.machine] = Session(target)
@@ -205,7 +213,7 @@ def kept_for(machine: str) -> Session | None:
 
 
 def _peers_of(target: Target) -> list[Script]:
-    """Return the running scripts of the other members that are on the node's LAN."""
+    """Return the running agents of the other nodes on this node's LAN."""
     sessions = (
         kept_for(other.machine)
         for other in target.others
@@ -218,14 +226,14 @@ def _peers_of(target: Target) -> list[Script]:
 
 
 def keep(session: Session) -> None:
-    """Takes over the connection that enrolled a node, so that no second login is needed."""
+    """Keep the connection that enrolled a node, so that no second login is needed."""
     drop(session.target)
-    with _keeping:
+    with _kept_lock:
         _kept[session.target.machine] = session
 
 
 def drop(target: Target) -> None:
-    with _keeping:
+    with _kept_lock:
         session = _kept.pop(target.machine, None)
     if session:
         session.close()

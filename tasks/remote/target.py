@@ -1,4 +1,4 @@
-"""Where a node is, how to log in to it, and the ways in which that fails."""
+"""`Target`: a node's address and login. Also the errors of reaching it and logging in."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -33,7 +33,7 @@ class Target:
     host_key: str  # "TYPE BASE64"; empty until one is pinned
     password: str = field(default="", repr=False)
     private_key: str = field(default="", repr=False)
-    machine: str = ""  # empty until it is a member
+    machine: str = ""  # empty until it is in a cluster
     hardware: Hardware = field(default_factory=Hardware, compare=False)
     next_host_key: str = ""  # also accepted, while its keys are being replaced
     key_is_cloned: bool = False
@@ -46,12 +46,14 @@ class Target:
 
     @property
     def host_keys(self) -> list[str]:
-        """The keys that it may offer, the preferred one first."""
+        """Return the keys that it may offer, the preferred one first."""
         return [key for key in (self.next_host_key, self.host_key) if key]
 
     @property
     def pin(self) -> Pin:
-        return "changing" if self.next_host_key else "cloned" if self.key_is_cloned else "own"
+        if self.next_host_key:
+            return "changing"
+        return "cloned" if self.key_is_cloned else "own"
 
     def problem(self, check: str, summary: str, fix: str) -> Problem:
         return Problem(check, summary, fix, [self.name])
@@ -61,9 +63,9 @@ class Unreachable(Problem):
     def __init__(self, target: Target, reason: str, fix: str = "") -> None:
         where = target.address if target.port == 22 else f"{target.address} port {target.port}"
         label = where if target.name == target.address else f"{target.name} ({where})"
-        fix = (
-            fix
-            or "Check that it is switched on. If it is, check its network cable, its address and its SSH port."
+        fix = fix or (
+            "Check that it is switched on."
+            " If it is, check its network cable, its address and its SSH port."
         )
         super().__init__("node.reachable", f"{label} is unreachable: {reason}.", fix, [target.name])
 
@@ -72,8 +74,8 @@ class SudoNeedsPassword(Problem):
     def __init__(self, target: Target) -> None:
         fault = "refused the password" if target.password else "needs a password"
         fix = (
-            "Start the job yourself and give the password when asked (in a script:"
-            " --sudo-password-stdin), or store it on the node's page."
+            "Start the job yourself and give the password when asked,"
+            " or store it on the node's page."
         )
         super().__init__(
             "node.sudo", f"sudo on {target.name} {fault} for {target.user}.", fix, [target.name]
@@ -81,7 +83,7 @@ class SudoNeedsPassword(Problem):
 
 
 class Unproven(Problem):
-    """It refuses the panel's key, and may be a clone."""
+    """The unit refuses the panel's key, and may be a clone of the node."""
 
     def __init__(self, target: Target) -> None:
         summary = (
@@ -96,8 +98,8 @@ class Unproven(Problem):
 
 
 class WrongUnit(Problem):
-    def __init__(self, target: Target, member: Member | None) -> None:
-        other = member.name if member else f"Another unit with {target.name}'s host key"
+    def __init__(self, target: Target, node: Member | None) -> None:
+        other = node.name if node else f"Another unit with {target.name}'s host key"
         summary = (
             f"{other} answers at {target.name}'s address, {target.address}. It was sent no password"
             " or change."
@@ -107,9 +109,7 @@ class WrongUnit(Problem):
             " in your router."
         )
         cause = (
-            "it was reinstalled from the same image"
-            if member
-            else "its disk is now in another unit"
+            "it was reinstalled from the same image" if node else "its disk is now in another unit"
         )
         fix += f" If {cause}, remove the node and add it again."
         super().__init__("node.identity", summary, fix, [target.name])

@@ -1,6 +1,7 @@
-"""Downloads a model with the hub's own client, `huggingface_hub`, from wherever this node can run it.
+"""Downloads a model with the hub's own client, `huggingface_hub`, on the node or in an image.
 
-Whatever the client leaves undone is no failure here: `hub.download` follows it, checks each hash and does the rest.
+It is no failure here if the client leaves something undone. `hub.download` follows it, checks each
+hash and does the rest.
 """
 
 import json
@@ -17,11 +18,12 @@ from typing import Any
 
 from .hub import token_for
 from .layout import expect, partials_of, size_of
-from .verified_download import STREAMS, Item, tell
+from .verified_download import STREAMS, Item, report
 
 STALL_SECONDS = 900
 XET_MEMORY_KB = 16 << 20  # Xet buffers gigabytes, which a model that is being served may need
-# The request comes by standard input, since it holds the token. The driver ends when that closes, in a container too.
+# The request comes by standard input, since it holds the token.
+# The driver ends when that closes, in a container too.
 DRIVER = """
 import json, os, sys, threading
 from concurrent.futures import ThreadPoolExecutor
@@ -33,7 +35,8 @@ from huggingface_hub import hf_hub_download
 def say(*words): os.write(1, ("patchbay: " + " ".join(words) + "\\n").encode())
 def get(name):
     try:
-        hf_hub_download(ask["model"], name, revision=ask["commit"], cache_dir=ask["cache"], token=ask["token"] or False)
+        hf_hub_download(ask["model"], name, revision=ask["commit"],
+                        cache_dir=ask["cache"], token=ask["token"] or False)
     except Exception as error:
         text = str(error).replace(ask["token"] or "\\0", "*")
         say("failed", type(error).__name__ + ":", *text.split()[:30])
@@ -48,8 +51,8 @@ _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
 
 
 def on_node(hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]) -> bool:
-    """Runs a client that the login user has installed. Returns whether there is one. It comes before `in_image`."""
-    expect(Path(folder), commit, [Item(*one).name for one in files])
+    """Run the login user's client, and say whether there is one. Call it before `in_image`."""
+    expect(Path(folder), commit, [Item(*file).name for file in files])
     ask = _request(hub, token_for(hub, token), model, folder, commit, files)
     return any(
         _drive([python, "-c", DRIVER], ask, Path(folder), files, "on the node")
@@ -67,38 +70,23 @@ def in_image(
     commit: str,
     files: list[Any],
 ) -> bool:
-    """Runs the client in an image, as `user`, with no GPU and only the models mounted. Returns whether it has one."""
+    """Run an image's client, and say whether it has one.
+
+    It runs as `user`, with no GPU and only the models mounted.
+    """
     ask = _request(hub, token, model, folder, commit, files)
     ask["env"] |= {"HOME": "/tmp", "HF_HOME": "/tmp/huggingface", "HF_XET_CACHE": "/tmp/xet"}
-    argv = [
-        "docker",
-        "run",
-        "--rm",
-        "--interactive",
-        "--pull=never",
-        "--network",
-        "host",
-        "--user",
-        user,
-    ]
-    argv += [
-        "--cap-drop",
-        "ALL",
-        "--security-opt",
-        "no-new-privileges",
-        "--volume",
-        f"{ask['cache']}:/hub",
-    ]
-    argv += ["--entrypoint", "python3", image, "-c", DRIVER]
+    argv = ["docker", "run", "--rm", "--interactive", "--pull=never", "--network", "host"]
+    argv += ["--user", user, "--cap-drop", "ALL", "--security-opt", "no-new-privileges"]
+    argv += ["--volume", f"{ask['cache']}:/hub", "--entrypoint", "python3", image, "-c", DRIVER]
     return _drive(argv, ask | {"cache": "/hub"}, Path(folder), files, f"in {image}")
 
 
 def _pythons() -> Iterator[str]:
-    """Yields the interpreter of each installed `hf` command, and then the node's own."""
+    """Yield the interpreter of each installed `hf` command, and then the node's own."""
     path = f"{Path.home()}/.local/bin:{os.getenv('PATH', '')}"
-    for command in filter(
-        None, (shutil.which(name, path=path) for name in ("hf", "huggingface-cli"))
-    ):
+    commands = (shutil.which(name, path=path) for name in ("hf", "huggingface-cli"))
+    for command in filter(None, commands):
         with suppress(OSError), open(command, errors="replace") as file:
             named = re.search(r"/[^\s'\"]+/python[\d.]*", file.read(500))
             if named:
@@ -109,40 +97,46 @@ def _pythons() -> Iterator[str]:
 def _request(
     hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]
 ) -> dict[str, Any]:
-    """Returns what to ask of the client. Weights that are partly here are left out: it would start them anew."""
-    items = [Item(*one) for one in files]
-    large = [one for one in items if one.name.endswith(_WEIGHTS)]
+    """Return what to ask of the client.
+
+    Weights that are partly here are left out, since it would start them anew.
+    """
+    items = [Item(*file) for file in files]
+    large = [item for item in items if item.name.endswith(_WEIGHTS)]
     new = [
-        one.name
-        for one in large
-        if not any(map(size_of, partials_of(Path(folder, "blobs", one.digest))))
+        item.name
+        for item in large
+        if not any(map(size_of, partials_of(Path(folder, "blobs", item.digest))))
     ]
-    # The client links each file as it arrives. With the weights last, a snapshot that has them has the rest.
-    turns = [[one.name for one in items if one not in large], new]
+    # The client links each file as it arrives. With the weights last, a snapshot that has them
+    # has the rest too.
+    turns = [[item.name for item in items if item not in large], new]
     env = {"HF_ENDPOINT": hub, "HF_HUB_OFFLINE": "0", "TRANSFORMERS_OFFLINE": "0"}
     env |= {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-    env |= {"HF_HUB_DISABLE_XET": "1"} if _available_kb() < XET_MEMORY_KB else {}
+    if _available_kb() < XET_MEMORY_KB:
+        env["HF_HUB_DISABLE_XET"] = "1"
     what = {"model": model, "commit": commit, "turns": turns, "streams": STREAMS}
     return {"cache": str(Path(folder).parent), "token": token, "env": env, **what}
 
 
 def _available_kb() -> int:
-    found = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
-    return int(found[1]) if found else 0
+    match = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
+    return int(match[1]) if match else 0
 
 
 def _drive(
     argv: list[str], ask: dict[str, Any], folder: Path, files: list[Any], where: str
 ) -> bool:
-    """Runs the driver, and reports its progress. Returns whether it found the client."""
-    with tempfile.TemporaryFile() as said:
+    """Run the driver and report its progress. Say whether it found the client."""
+    with tempfile.TemporaryFile() as output:
         try:
-            # A cancel kills our process group. Killed while it starts, `docker run` would leave its container behind.
+            # It gets its own session, since a cancel kills our process group. If `docker run`
+            # were killed while it starts, it would leave its container behind.
             process = subprocess.Popen(
                 argv,
                 0,
                 stdin=subprocess.PIPE,
-                stdout=said,
+                stdout=output,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
                 start_new_session=True,
@@ -153,29 +147,23 @@ def _drive(
             assert process.stdin
             with suppress(BrokenPipeError):
                 process.stdin.write(f"{json.dumps(ask)}\n".encode())
-            _watch(process, folder, [Item(*one) for one in files])
-        said.seek(0)
-        words = dict(
-            re.findall(
-                r"^patchbay: (\w+) (.+)$", said.read().decode(errors="replace"), re.MULTILINE
-            )
-        )
+            _watch(process, folder, [Item(*file) for file in files])
+        output.seek(0)
+        printed = output.read().decode(errors="replace")
+    words = dict(re.findall(r"^patchbay: (\w+) (.+)$", printed, re.MULTILINE))
     if "version" not in words:
         return False
     client = f"huggingface_hub {words['version']} {where}"
-    why = words.get("failed", "no more arrived")
-    tell(
-        note=(
-            f"{client} stopped ({why}), so Patchbay downloads the rest."
-            if process.returncode
-            else f"Used {client}."
-        )
-    )
+    if process.returncode:
+        why = words.get("failed", "no more arrived")
+        report(note=f"{client} stopped ({why}), so Patchbay downloads the rest.")
+    else:
+        report(note=f"Used {client}.")
     return True
 
 
 def _watch(process: Any, folder: Path, items: list[Item]) -> None:
-    """Returns once the process has ended, or nothing has arrived for a long time."""
+    """Report progress until the process ends, or nothing has arrived for a long time."""
 
     def arrived() -> int:
         blobs = {folder / "blobs" / item.digest: item.size for item in items}
@@ -191,5 +179,6 @@ def _watch(process: Any, folder: Path, items: list[Item]) -> None:
             return
         now = arrived()
         if now != last:
-            last, grew_at = now, time.monotonic()
-        tell(moved=max(0, now - kept), kept=kept)
+            last = now
+            grew_at = time.monotonic()
+        report(moved=max(0, now - kept), kept=kept)

@@ -1,4 +1,4 @@
-"""Asks a Hugging Face hub what a model consists of, and downloads it."""
+"""Lists a model's files on a Hugging Face hub, and downloads them with retries."""
 
 import json
 import re
@@ -13,8 +13,8 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from .layout import land_model
-from .verified_download import PIECE, Failure, Item, tell
+from .layout import save_model
+from .verified_download import PIECE, Failure, Item, report
 
 MAX_LISTING, MAX_CONFIG = 1 << 25, 1 << 20
 MAX_PAGES, LONGEST_PAUSE = 50, 60
@@ -22,7 +22,7 @@ PUBLIC_HUB = "https://huggingface.co"
 
 
 class _Redirects(HTTPRedirectHandler):
-    """Large files lie on other hosts, which must not see the token."""
+    """Drops the token on a redirect to another host, such as those that hold large files."""
 
     def redirect_request(self, req: Request, *rest: Any) -> Request | None:
         new = super().redirect_request(req, *rest)
@@ -31,7 +31,7 @@ class _Redirects(HTTPRedirectHandler):
         return new
 
 
-class _Later(Failure):
+class _HubBusy(Failure):
     """The hub is busy, or limits our rate. `seconds` is how long it asked us to wait, or 0."""
 
     def __init__(self, text: str, seconds: float) -> None:
@@ -40,7 +40,7 @@ class _Later(Failure):
 
 
 def _asked_wait(headers: Any) -> float:
-    """Returns the seconds in `Retry-After`, which may be a date, or else in the hub's own `RateLimit`."""
+    """Return the seconds in `Retry-After`, which may be a date, or in the hub's `RateLimit`."""
     after = headers.get("Retry-After", "").strip()
     if after.isdecimal():
         return int(after)
@@ -50,25 +50,26 @@ def _asked_wait(headers: Any) -> float:
     return int(spent[1]) if spent else 0
 
 
-class Patience:
-    """Spaces out the tries after a failure, until they have taken `seconds` in a row."""
+class Backoff:
+    """Spaces out the retries after a failure, until they have taken `seconds` in a row."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds, self.waited, self.tries = seconds, 0.0, 0
 
     def wait(self, error: Exception, what: str) -> bool:
-        """Returns False, without waiting, if it is time to give up."""
+        """Pause before the next try. Return False, without a pause, if it is time to give up."""
         pause = max(getattr(error, "seconds", 0), min(2**self.tries, LONGEST_PAUSE))
         if self.waited + pause > self.seconds:
             return False
-        tell(note=f"{what}: {error}. Trying again in {pause:.0f} s.")
+        report(note=f"{what}: {error}. Trying again in {pause:.0f} s.")
         time.sleep(pause)
-        self.waited, self.tries = self.waited + pause, self.tries + 1
+        self.waited += pause
+        self.tries += 1
         return True
 
 
 def token_for(hub: str, token: str) -> str:
-    """Returns the panel's token, or else that of the owner's `hf auth login`, which no mirror is sent."""
+    """Return the panel's token, or else the owner's from `hf auth login`, which no mirror gets."""
     with suppress(OSError, ValueError):
         if not token and hub == PUBLIC_HUB:
             return Path("~/.cache/huggingface/token").expanduser().read_text().strip()
@@ -76,15 +77,18 @@ def token_for(hub: str, token: str) -> str:
 
 
 def _open(url: str, token: str, offset: int = 0, timeout: float = 30) -> Any:
-    headers = {"User-Agent": "patchbay"} | ({"Authorization": f"Bearer {token}"} if token else {})
-    headers |= {"Range": f"bytes={offset}-"} if offset else {}
+    headers = {"User-Agent": "patchbay"}
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
+    if offset:
+        headers["Range"] = f"bytes={offset}-"
     try:
         return build_opener(_Redirects).open(Request(url, headers=headers), timeout=timeout)
     except HTTPError as error:
         text = f"the hub answered {error.code} {error.reason}"
         if error.code < 500 and error.code not in (408, 429):
             raise Failure("refused", text) from None
-        raise _Later(text, _asked_wait(error.headers)) from None
+        raise _HubBusy(text, _asked_wait(error.headers)) from None
     except (OSError, HTTPException) as error:
         raise Failure("unreachable", str(getattr(error, "reason", error))) from None
     except ValueError:  # its text would quote the token
@@ -95,9 +99,11 @@ def _tree(url: str, token: str) -> Iterator[Item]:
     query = "recursive=true"
     for _ in range(MAX_PAGES):
         with _open(f"{url}?{query}", token, timeout=10) as answer:
-            for one in json.loads(answer.read(MAX_LISTING)):
-                if one["type"] == "file":
-                    yield Item(one["path"], int(one["size"]), (one.get("lfs") or one)["oid"])
+            for entry in json.loads(answer.read(MAX_LISTING)):
+                if entry["type"] == "file":
+                    yield Item(
+                        entry["path"], int(entry["size"]), (entry.get("lfs") or entry)["oid"]
+                    )
             following = re.search(r'<([^>]*)>; *rel="next"', answer.headers.get("Link", ""))
             if not following:
                 return
@@ -108,27 +114,27 @@ def _tree(url: str, token: str) -> Iterator[Item]:
 def describe(
     hub: str, token: str, model: str, revision: str, patience: float = 0
 ) -> dict[str, Any]:
-    """Returns a revision's commit and files. It waits for a busy hub, but not for one that cannot be reached."""
-    tries = Patience(patience)
+    """Return a revision's commit and files. Wait for a busy hub, but not an unreachable one."""
+    tries = Backoff(patience)
     while True:
         try:
             return _describe(hub, token_for(hub, token), model, revision)
-        except _Later as error:
+        except _HubBusy as error:
             if not tries.wait(error, model):
                 raise
 
 
 def _describe(hub: str, token: str, model: str, revision: str) -> dict[str, Any]:
-    """A gated model lists its files to anyone, so it is asking for config.json that shows a refusal."""
-    about, config = f"{hub}/api/models/{quote(model)}", ""
+    about = f"{hub}/api/models/{quote(model)}"
+    config = ""
     try:
         with _open(f"{about}/revision/{quote(revision, safe='')}", token, timeout=10) as answer:
             commit = json.loads(answer.read(MAX_LISTING))["sha"]
         files = list(_tree(f"{about}/tree/{quote(commit)}", token))
+        # A gated model lists its files to anyone, so only this request shows a refusal.
         if any(file.name == "config.json" for file in files):
-            with _open(
-                f"{hub}/{quote(model)}/resolve/{quote(commit)}/config.json", token, timeout=10
-            ) as answer:
+            url = f"{hub}/{quote(model)}/resolve/{quote(commit)}/config.json"
+            with _open(url, token, timeout=10) as answer:
                 config = answer.read(MAX_CONFIG).decode(errors="replace")
     except (ValueError, LookupError, TypeError, OSError, HTTPException):
         raise Failure("unreachable", "its answer is not a list of a model's files") from None
@@ -145,11 +151,12 @@ def download(
     files: list[Any],
     patience: float = 3600,
 ) -> dict[str, int]:
-    """Checks each file that is there against its hash, and downloads the rest."""
+    """Check each file that is here against its hash, and download the rest."""
     token = token_for(hub, token)
 
     def source(item: Item, offset: int) -> Iterator[bytes]:
-        url, tries = f"{hub}/{quote(model)}/resolve/{commit}/{quote(item.name)}", Patience(patience)
+        url = f"{hub}/{quote(model)}/resolve/{commit}/{quote(item.name)}"
+        tries = Backoff(patience)
         while offset < item.size:
             began = offset
             why: Exception = Failure("broken", "it ended early")
@@ -162,11 +169,11 @@ def download(
                     raise
                 why = error
             if offset > began:
-                tries = Patience(patience)
+                tries = Backoff(patience)
             elif not tries.wait(why, item.name):
                 raise Failure("broken", f"{item.name} broke off: {why}")
 
-    return land_model(Path(folder), commit, ref, [Item(*one) for one in files], source)
+    return save_model(Path(folder), commit, ref, [Item(*entry) for entry in files], source)
 
 
 def _pieces(url: str, token: str, offset: int, size: int) -> Iterator[bytes]:

@@ -19,21 +19,20 @@ from .verified_download import (
     Progress,
     Source,
     is_whole,
-    land,
-    tell,
+    report,
+    save_verified,
 )
 
 LOCKS = ".locks"
 SIZES = "patchbay-sizes.json"
 OWN_REFS = "patchbay-refs"
 REPLACED = "patchbay-replaced"  # the owner's files that differed from the commit's
-ARRIVING = (  # a file for each commit whose download has not finished, with its files' names
-    "patchbay-arriving"
-)
+# A file for each commit whose download has not finished, with the names of its files.
+ARRIVING = "patchbay-arriving"
 
 
 def size_of(path: Any) -> int:
-    """Returns the size of the file that a path leads to, or 0 if there is none."""
+    """Return the size of the file that a path leads to, or 0 if there is none."""
     try:
         return os.stat(path).st_size
     except OSError:
@@ -42,18 +41,17 @@ def size_of(path: Any) -> int:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Holds one of the hub client's lock files, waiting for whoever has it."""
+    """Hold one of the hub client's lock files, waiting for whoever has it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     while True:
         with os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)) as file:
             with suppress(OSError):
-                os.fchmod(
-                    file.fileno(), 0o666
-                )  # root may make it, and the owner's client must still take it
+                # Root may make it, and the owner's client must still take it.
+                os.fchmod(file.fileno(), 0o666)
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                tell(note=f"Waiting for another program, which holds {path}.")
+                report(note=f"Waiting for another program, which holds {path}.")
                 fcntl.flock(file, fcntl.LOCK_EX)
             if os.fstat(file.fileno()).st_nlink:  # some clients delete the file as they let go
                 yield
@@ -61,14 +59,14 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def partials_of(blob: Path) -> list[Path]:
-    """Returns what downloads of a blob have left, the longest first. Newer clients put a random word in the name."""
+    """Return a blob's partial downloads, longest first. Newer clients add a random word to them."""
     return sorted(blob.parent.glob(f"{blob.name}*{PARTIAL}"), key=size_of, reverse=True)
 
 
-def land_model(
+def save_model(
     folder: Path, commit: str, ref: str, items: list[Item], source: Source
 ) -> dict[str, int]:
-    """Brings a snapshot's files. The links and the ref come last, so no engine finds half a model."""
+    """Download a snapshot's files. Links and the ref come last, so no engine finds half a model."""
     progress = Progress()
     with ThreadPoolExecutor(STREAMS) as pool:
         kept = set(
@@ -77,25 +75,26 @@ def land_model(
     progress.add(kept=sum(item.size for item in kept))
     items = [item for item in items if item not in kept]
 
-    def land_blob(item: Item) -> None:
+    def save_blob(item: Item) -> None:
         blob = folder / "blobs" / item.digest
         with locked(folder.parent / LOCKS / folder.name / f"{item.digest}.lock"):
-            left = partials_of(blob)
-            if left:
-                for shorter in left[1:]:
+            partials = partials_of(blob)
+            if partials:
+                for shorter in partials[1:]:
                     shorter.unlink()
-                left[0].replace(f"{blob}{PARTIAL}")
-            land(blob, item, source, progress)
+                partials[0].replace(f"{blob}{PARTIAL}")
+            save_verified(blob, item, source, progress)
             Path(f"{blob}{PARTIAL}").unlink(missing_ok=True)
 
     blobs = sorted({item.digest: item for item in items}.values(), key=lambda item: -item.size)
     with ThreadPoolExecutor(STREAMS) as pool:
-        list(pool.map(land_blob, blobs))
+        list(pool.map(save_blob, blobs))
     _replace(
         folder / SIZES, json.dumps(sizes_in(folder) | {item.digest: item.size for item in items})
     )
     for item in sorted(items, key=lambda item: item.size):
-        link, blob = folder / "snapshots" / commit / item.name, folder / "blobs" / item.digest
+        link = folder / "snapshots" / commit / item.name
+        blob = folder / "blobs" / item.digest
         if os.path.realpath(link) != os.path.realpath(blob):
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)
@@ -107,33 +106,32 @@ def land_model(
 
 
 def _keep_owners(folder: Path, commit: str, item: Item) -> bool:
-    """Returns whether the snapshot has the right file outside the blobs, as `scp` leaves it.
+    """Say whether the snapshot has the right file outside the blobs, as `scp` leaves it.
 
-    A file that the owner has changed is moved aside, since all ranks must load the same.
+    A file that the owner has changed is moved away, since all ranks must load the same.
     """
-    path, blob = folder / "snapshots" / commit / item.name, folder / "blobs" / item.digest
+    path = folder / "snapshots" / commit / item.name
+    blob = folder / "blobs" / item.digest
     is_blob = os.path.realpath(path) == os.path.realpath(blob)
-    if not path.is_file() or (
-        is_blob and not item.is_in_git
-    ):  # nobody edits weights through their link
+    # Nobody edits weights through their link.
+    if not path.is_file() or (is_blob and not item.is_in_git):
         return False
     if is_whole(path, item):
         return not is_blob
     if is_blob or not path.is_symlink():
         (folder / REPLACED).mkdir(exist_ok=True)
-        aside = Path(tempfile.mkdtemp(prefix=f"{commit[:12]}-", dir=folder / REPLACED), path.name)
-        (blob if is_blob else path).replace(aside)
-        tell(
-            note=(
-                f"{item.name} differed from the commit's, and is replaced. The earlier file is now"
-                f" {aside}."
-            )
-        )
+        backup = Path(tempfile.mkdtemp(prefix=f"{commit[:12]}-", dir=folder / REPLACED), path.name)
+        (blob if is_blob else path).replace(backup)
+        replaced = f"{item.name} differed from the commit's, and is replaced."
+        report(note=f"{replaced} The earlier file is now {backup}.")
     return False
 
 
 def expect(folder: Path, commit: str, names: list[str]) -> None:
-    """Records the files that are to arrive. The hub's client links each at once, so half a model may look whole."""
+    """Record the files that are to arrive.
+
+    The hub's client links each at once, so half a model may look whole.
+    """
     (folder / ARRIVING).mkdir(parents=True, exist_ok=True)
     _replace(folder / ARRIVING / commit, json.dumps(sorted({*arriving(folder, commit), *names})))
 
@@ -146,11 +144,10 @@ def arriving(folder: Path, commit: str) -> list[str]:
 
 
 def name_commit(folder: str, commit: str, ref: str) -> None:
-    """Records which commit a branch or tag names. A ref that the cache has is the owner's, and is never changed."""
+    """Record which commit a branch or tag names, without changing a ref of the owner's."""
     owners = Path(folder, "refs", ref)
-    if ref != commit and not (
-        owners.is_file() and owners.read_text(errors="replace").strip() == commit
-    ):
+    is_named = owners.is_file() and owners.read_text(errors="replace").strip() == commit
+    if ref != commit and not is_named:
         write_ref(Path(folder, OWN_REFS if owners.exists() else "refs"), ref, commit)
 
 
@@ -168,7 +165,7 @@ def _replace(path: Path, text: str) -> None:
 
 
 def sizes_in(folder: Path) -> dict[str, int]:
-    """Returns the size that each blob had when it was verified."""
+    """Return the size that each blob had when it was verified."""
     try:
         return dict(json.loads((folder / SIZES).read_text()))
     except (OSError, ValueError, TypeError):

@@ -1,20 +1,19 @@
-"""Does one request. Prints a line of JSON for its progress now and then, and one for how it ended."""
+"""The store's entry point: serves one request, and prints its progress and result as JSON."""
 
 import errno
 from importlib import import_module
 from typing import Any
 
-from .verified_download import Failure, tell
+from .verified_download import Failure, report
 
 
 def main(verb: str, arguments: dict[str, Any]) -> None:
     module, _, function = verb.partition(".")
     try:
-        ending = {
-            "result": getattr(import_module(f".{module}", __package__), function)(**arguments)
-        }
+        operation = getattr(import_module(f".{module}", __package__), function)
+        ending = {"result": operation(**arguments)}
     except Failure as failure:
         ending = {"kind": failure.kind, "error": str(failure)}
     except OSError as error:
         ending = {"kind": "full" if error.errno == errno.ENOSPC else "system", "error": str(error)}
-    tell(**ending)
+    report(**ending)

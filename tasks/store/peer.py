@@ -1,4 +1,4 @@
-"""Copies files from another node. The receiver asks, so the far end dies with its SSH connection."""
+"""Copies files from another node. The receiver pulls, so the sender ends with the connection."""
 
 import hashlib
 import json
@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from .layout import land_model
-from .verified_download import PIECE, STREAMS, Failure, Item, Progress, land
+from .layout import save_model
+from .verified_download import PIECE, STREAMS, Failure, Item, Progress, save_verified
 
 READY = b"patchbay-sends\n"
 SENDER = f"""
@@ -31,8 +31,11 @@ for line in sys.stdin.buffer:
 """
 
 
-class Far(threading.local):
-    """A connection for each thread. `argv` starts a Python there that runs the first line it is given."""
+class Peer(threading.local):
+    """Reads files on another node, over one connection for each thread.
+
+    `argv` starts a Python there that runs the first line it is given.
+    """
 
     def __init__(self, argv: list[str], folder: str) -> None:
         self.argv, self.folder = argv, folder
@@ -44,9 +47,8 @@ class Far(threading.local):
             self.argv, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors
         )
         self.process.stdin.write(f"{SENDER!r}\n".encode())
-        while not (line := self.process.stdout.readline()).endswith(
-            READY
-        ):  # a login shell may talk first
+        # A login shell may talk first.
+        while not (line := self.process.stdout.readline()).endswith(READY):
             if not line:
                 raise self._broken()
 
@@ -54,15 +56,14 @@ class Far(threading.local):
         self.process.wait()
         self.process = None
         self.errors.seek(0)
-        said = self.errors.read().decode(errors="replace").strip().rpartition("\n")[2]
-        return Failure("broken", said or "the connection dropped")
+        reason = self.errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return Failure("broken", reason or "the connection dropped")
 
     def read(self, item: Item, offset: int, hashed: bool = False) -> Iterator[bytes]:
         if not self.process:
             self._connect()
-        self.process.stdin.write(
-            f"{json.dumps([f'{self.folder}/{item.name}', offset, item.size, hashed])}\n".encode()
-        )
+        request = [f"{self.folder}/{item.name}", offset, item.size, hashed]
+        self.process.stdin.write(f"{json.dumps(request)}\n".encode())
         left = 2 * hashlib.sha256().digest_size if hashed else item.size - offset
         try:
             while left:
@@ -76,25 +77,23 @@ class Far(threading.local):
                 self.process.kill()
                 self.process = None
 
-    def named(self, item: Item) -> Item:
-        """A file that is not named by its hash is hashed where it lies."""
-        return (
-            item
-            if item.digest
-            else item._replace(digest=b"".join(self.read(item, 0, True)).decode())
-        )
+    def with_digest(self, item: Item) -> Item:
+        """Return the item with its hash, which the other node works out if it is not known."""
+        digest = item.digest or b"".join(self.read(item, 0, hashed=True)).decode()
+        return item._replace(digest=digest)
 
 
 def copy_model(
     argv: list[str], source: str, folder: str, commit: str, ref: str, files: list[Any]
 ) -> dict[str, int]:
-    far = Far(argv, f"{source}/snapshots/{commit}")
+    peer = Peer(argv, f"{source}/snapshots/{commit}")
     with ThreadPoolExecutor(STREAMS) as pool:
-        items = list(pool.map(far.named, (Item(*one) for one in files)))
-    return land_model(Path(folder), commit, ref, items, far.read)
+        items = list(pool.map(peer.with_digest, (Item(*file) for file in files)))
+    return save_model(Path(folder), commit, ref, items, peer.read)
 
 
 def copy_file(argv: list[str], source: str, folder: str, files: list[Any]) -> dict[str, int]:
-    item, progress = Item(*files[0]), Progress()
-    land(Path(folder, item.name), item, Far(argv, source).read, progress)
+    item = Item(*files[0])
+    progress = Progress()
+    save_verified(Path(folder, item.name), item, Peer(argv, source).read, progress)
     return {"moved": progress.moved}

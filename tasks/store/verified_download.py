@@ -1,4 +1,4 @@
-"""How a file arrives: in pieces, hashed on the way, and under its name only once it is right."""
+"""Downloads one file, resuming if it can, and gives it its name only once its hash is right."""
 
 import fcntl
 import hashlib
@@ -27,7 +27,7 @@ class Item(NamedTuple):
 
     @property
     def is_in_git(self) -> bool:
-        """Whether it is one of the small files that the hub keeps in Git itself, such as config.json."""
+        """Say whether it is a small file that the hub keeps in Git itself, such as config.json."""
         return len(self.digest) == 40
 
 
@@ -36,19 +36,21 @@ Source = Callable[[Item, int], Iterable[bytes]]  # an item's bytes from an offse
 
 class Progress:
     def __init__(self) -> None:
-        self.moved, self.kept, self.told_at = 0, 0, time.monotonic()
+        self.moved = self.kept = 0
+        self.reported_at = time.monotonic()
         self.lock = threading.Lock()
 
     def add(self, moved: int = 0, kept: int = 0) -> None:
         with self.lock:
-            self.moved, self.kept = self.moved + moved, self.kept + kept
-            if time.monotonic() - self.told_at > 1:
-                self.told_at = time.monotonic()
-                tell(moved=self.moved, kept=self.kept)
+            self.moved += moved
+            self.kept += kept
+            if time.monotonic() - self.reported_at > 1:
+                self.reported_at = time.monotonic()
+                report(moved=self.moved, kept=self.kept)
 
 
-def tell(**message: object) -> None:
-    """Sends the panel one line. It is one write, so that threads do not mix their lines."""
+def report(**message: object) -> None:
+    """Send the panel one line. It is one write, so that threads do not mix their lines."""
     print(f"{json.dumps(message)}\n", end="", flush=True)
 
 
@@ -71,8 +73,11 @@ def is_whole(path: Path, item: Item) -> bool:
     )
 
 
-def land(path: Path, item: Item, source: Source, progress: Progress) -> None:
-    """Brings one file. What an earlier attempt left is kept, unless the whole then proves wrong."""
+def save_verified(path: Path, item: Item, source: Source, progress: Progress) -> None:
+    """Download one file.
+
+    What an earlier attempt left is kept, unless the hash then proves wrong.
+    """
     if is_whole(path, item):
         progress.add(kept=item.size)
         return
@@ -84,9 +89,11 @@ def land(path: Path, item: Item, source: Source, progress: Progress) -> None:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Failure("busy", f"another process is writing {partial}") from None
-        for offset in dict.fromkeys((file.tell() if file.tell() <= item.size else 0, 0)):
+        can_resume = 0 < file.tell() <= item.size
+        for offset in (file.tell(), 0) if can_resume else (0,):
             file.truncate(offset)
-            digest_of(partial, state := hasher(item))
+            state = hasher(item)
+            digest_of(partial, state)
             progress.add(kept=offset)
             for piece in source(item, offset) if offset < item.size else ():
                 state.update(piece)

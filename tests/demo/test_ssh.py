@@ -159,4 +159,5 @@ def test_a_reopened_lab_is_the_same_even_if_a_port_is_taken(pair):
 
 
 def test_no_method_of_the_real_host_is_left_to_touch_this_machine():
-    assert {name for name in vars(Host) if not name.startswith("_")} <= set(vars(SimulatedHost))
+    public = {name for name in vars(Host) if not name.startswith("_")}
+    assert public - set(vars(SimulatedHost)) == {"run"}  # it only calls `execute`
