@@ -23,8 +23,8 @@ from cluster.serving.service import review
 from cluster.validation.checks.judge import judge
 from cluster.validation.explain import explain
 from cluster.validation.history import snapshot, watched_facts
-from cluster.validation.reports import report
-from cluster.validation.reports.bundle import disguise, files
+from cluster.validation.reports import privacy, report
+from cluster.validation.reports.bundle import files
 from cluster.validation.reports.bundle.replay import replay
 from tasks.nodes.observe import profile_of
 from tests.fuzz import seeds
@@ -224,7 +224,7 @@ def bundle_making(random):
         for name, node in bundle.evidence.facts.items()
     }
     bundle = replace(bundle, evidence=replace(bundle.evidence, facts=facts, previous={}))
-    files.write(disguise.anonymised(disguise.without_secrets(bundle), {}))
+    files.write(privacy.anonymise_bundle(privacy.bundle_without_secrets(bundle), {}))
 
 
 # Each with its rounds in an ordinary test run.

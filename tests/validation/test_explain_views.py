@@ -135,7 +135,7 @@ def test_a_report_holds_the_run_and_nothing_that_identifies_it(owner, run, forma
         "nvidia-smi",
     ):
         assert kept in text
-    assert "The disk of user-1 is" in text
+    assert "The disk of user-3 is" in text
     assert "See (mac-1), mac-1." in text
 
 

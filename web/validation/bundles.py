@@ -10,7 +10,8 @@ from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.models.validation import StoredEvidence
 from cluster.results import Problem
-from cluster.validation.reports.bundle import disguise, files
+from cluster.validation.reports import privacy
+from cluster.validation.reports.bundle import files
 from cluster.validation.reports.bundle.contents import Json
 from web.core import downloads
 from web.validation import exports
@@ -24,9 +25,9 @@ def download(cluster: Cluster, number: int | None, identify: bool) -> HttpRespon
         cause = "was pruned for its age" if job.pruned else "ended before it had judged any node"
         fix = "Run `patchbay validate` again, and bundle that."
         raise Problem("bundle.job", f"Job {job.pk} {cause}, so it has no facts to bundle.", fix)
-    bundle = disguise.without_secrets(files.read(bytes(stored_evidence.packed)))
+    bundle = privacy.bundle_without_secrets(files.read(bytes(stored_evidence.packed)))
     if not identify:
-        bundle = disguise.anonymised(bundle, _known(cluster))
+        bundle = privacy.anonymise_bundle(bundle, _known(cluster))
     text = files.write(replace(bundle, about=_about(job, identify)))
     return downloads.whole(f"patchbay-bundle-{job.pk}.json", "application/json", text)
 

@@ -62,7 +62,7 @@ def export(cluster: Cluster, number: int | None, format: Format, identify: bool)
     }
     report = _report(job, facts).rewritten(privacy.without_secrets)
     if not identify:
-        report = privacy.anonymised(report, facts, known_words(cluster))
+        report = privacy.anonymise_report(report, facts, known_words(cluster))
     writers = {"html": _html, "json": _json, "markdown": markdown.render}
     return Export(report, format, writers[format](report))
 

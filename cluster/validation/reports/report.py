@@ -1,5 +1,6 @@
 """What a report holds. Every format is made from this, and it has no field for a secret."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -64,8 +65,8 @@ class Report:
             return End(name(old.node), old.port)
 
         def place(old: str) -> str:
-            node, colon, rest = old.partition(":")
-            return name(node) + colon + rest if old else ""
+            """Rename the node in `spark1:0`, or the switch in `core/queue3`."""
+            return re.sub("^[^:/]+", lambda match: name(match[0]), old)
 
         def result(old: Result) -> Result:
             check, at, places = old.caused_by.partition("@")
@@ -74,6 +75,7 @@ class Report:
                 nodes=tuple(map(name, old.nodes)),
                 ends=tuple(map(place, old.ends)),
                 caused_by=check + at + ",".join(map(place, places.split(","))),
+                subject=place(old.subject),
                 summary=text(old.summary),
                 fix=text(old.fix),
                 why=text(old.why),

@@ -8,8 +8,8 @@ import yaml
 from cluster.nodes.facts.network import netconfig
 from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.raw import Raw
+from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.host.resources import OUT_OF_MEMORY, SHUTDOWN
-from cluster.validation.reports.bundle.contents import Bundle
 
 LEFT_OUT = "(left out)"
 _WIRED = ("version", "renderer", "ethernets", "bonds", "bridges", "vlans", "vrfs")
@@ -22,10 +22,8 @@ _PROFILE_LINE = re.compile(
 _GROUPS = ("adm", "admin", "docker", "root", "sudo", "users", "video", "wheel")
 
 
-def trimmed(bundle: Bundle) -> Bundle:
-    evidence = bundle.evidence
-    evidence = replace(evidence, facts=_facts(evidence.facts), previous=_facts(evidence.previous))
-    return replace(bundle, evidence=evidence)
+def trimmed(evidence: Evidence) -> Evidence:
+    return replace(evidence, facts=_facts(evidence.facts), previous=_facts(evidence.previous))
 
 
 def _facts(facts: Facts) -> Facts:
