@@ -12,8 +12,8 @@ from cluster.models.nodes import Cluster
 from cluster.models.serving import Deployment
 from tasks.busy import Busy
 from tasks.demo.unit import Unit, store
-from tasks.jobs import dispatch
-from tasks.kinds import Params
+from tasks.jobs import dispatch, registry
+from tasks.jobs.kind import AnyKind
 
 logger = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def carry_on(checklist: Path, cluster: Cluster, units: list[Unit]) -> None:
             if kind == "enrol":
                 values = values | {"hosts": ", ".join(unit.login for unit in units)}
                 secrets = {"password": units[0].spec.password}
-            job = _run(cluster, dispatch.read_params(kind, values), secrets)
+            job = _run(cluster, registry.read_params(kind, values), secrets)
             if job.state != Job.State.PASSED:
                 logger.warning(
                     "%s is left as it is: “%s” (job %s) %s", cluster, job, job.pk, job.state
@@ -66,7 +66,7 @@ def _is_done(cluster: Cluster, kind: str) -> bool:
     return kind == "enrol" and cluster.nodes.exists()
 
 
-def _run(cluster: Cluster, step: Params, secrets: dict[str, str]) -> Job:
+def _run(cluster: Cluster, step: AnyKind, secrets: dict[str, str]) -> Job:
     while True:
         cluster.refresh_from_db()
         try:

@@ -32,7 +32,7 @@ def end(
         job.events.create(
             number=last + 1, kind=Event.Kind.END, data={"state": state.value, "verdict": verdict}
         )
-        job_audit.note_end(job, state.value, output or {})
+        job_audit.note_end(job.pk)
         transaction.on_commit(partial(pubsub.publish, pubsub.job_topic(job.pk)))
         transaction.on_commit(pubsub.publish)
     return True

@@ -1,65 +1,57 @@
 """Jobs in the audit log: each start, and for a job that may change something, what was different at its end."""
 
 from collections.abc import Iterable
-from typing import Any
 
-from cluster import audit
+from cluster import access, audit
 from cluster.models.jobs import Job, JobStartSnapshot
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE
-from cluster.models.team import Token
 from cluster.text import listed
-
-# The keys of a job's output that tell what it did on the nodes.
-CHANGES = ("changes", "repaired", "updated", "changed_switches")
-DIFFS = {"lossless": "diffs", "repair": "diffs", "switch_apply": "switch_diffs"}  # by kind of job
-ASIDE = "aside"  # in the output of a launch that lets other jobs run while it downloads: its nodes
+from tasks.jobs import registry
+from tasks.jobs.kind import AnyKind
 
 
 def name_of(job: Job) -> str:
     return f"{job.title} (job {job.pk})"
 
 
-def note_start(job: Job, changes: bool, overridden: Iterable[str], secrets: Iterable[str]) -> None:
-    """`secrets` are names only. A launch takes them as settings, which must not go unrecorded."""
-    given = {
-        name: value for name, value in job.params.items() if value not in (None, "", [], {}, False)
-    }
-    if job.params.get("lossless") is False:  # it turns PFC off, where None leaves it alone
-        given["lossless"] = False
-    given.pop("message", None)  # a chat's, which is private
-    names = sorted(secrets)
-    if names:
-        given["given in secret"] = names
+def note_start(
+    job: Job, params: AnyKind, overridden: Iterable[str], secret_names: Iterable[str]
+) -> None:
+    """Record a job's start. For one that may change something, keep the cluster's state."""
+    details = {"kind": job.kind} | params.params_for_audit()
+    names = sorted(secret_names)
+    if names:  # a launch takes secrets as settings, which must not go unrecorded
+        details["given in secret"] = names
+    audit.record(job.started_by, "job.start", name_of(job), job.cluster, after=details)
+    if params.exclusive or params.is_cleanup:
+        state = _state(job.cluster)
+        JobStartSnapshot.objects.create(job=job, state=state, overridden=list(overridden))
+
+
+def note_cancel(by: access.Person | str | None, job: Job, reason: str) -> None:
+    after = {"reason": reason} if reason else None
     audit.record(
-        job.started_by, "job.start", name_of(job), job.cluster, after={"kind": job.kind} | given
+        by, "job.cancel", name_of(job), job.cluster, before={"state": job.state}, after=after
     )
-    if changes:
-        JobStartSnapshot.objects.create(
-            job=job, state=_state(job.cluster), overridden=list(overridden)
-        )
 
 
 def note_return(job: Job) -> None:
-    """Starts the job's record of changes afresh, since other jobs have run while it stood aside."""
+    """Keep the cluster's state anew, since other jobs have run while this one was downloading."""
     JobStartSnapshot.objects.filter(job=job).update(state=_state(job.cluster))
 
 
-def note_end(job: Job, state: str, output: dict[str, Any]) -> None:
-    start_snapshot = JobStartSnapshot.objects.filter(job=job).first()
-    if not start_snapshot:
+def note_end(job_id: int) -> None:
+    """Record what an ended job has changed, if it is of a kind that may change something."""
+    snapshot = JobStartSnapshot.objects.filter(job=job_id).select_related("job").first()
+    if not snapshot:
         return
-    output = output or job.output
-    now = start_snapshot.state if ASIDE in output else _state(job.cluster)
-    before, after = audit.difference(start_snapshot.state, now)
-    done = {key: output[key] for key in CHANGES if output.get(key) and job.kind != "validate"}
-    after = {"outcome": state} | done | after
-    for diff in output.get(DIFFS.get(job.kind, ""), ()):
-        verb = "changed" if state == Job.State.PASSED else "tried"
-        after[f"{verb} on {diff.get('switch') or diff['node']}"] = _in_lines(diff)
-    token = (
-        Token.objects.filter(pk=job.token_id).first() if job.token_id else None
-    )  # it may have been revoked since
+    job = snapshot.job
+    output = registry.kind_of(job).output_of(job)
+    now = _state(job.cluster) if output.aside is None else snapshot.state
+    before, after = audit.difference(snapshot.state, now)
+    changes = output.changes_for_audit(passed=job.state == Job.State.PASSED)
+    after = {"outcome": job.state} | {key: value for key, value in changes.items() if value} | after
     audit.record(
         job.started_by,
         "job.end",
@@ -67,16 +59,9 @@ def note_end(job: Job, state: str, output: dict[str, Any]) -> None:
         job.cluster,
         before=before or None,
         after=after,
-        token=token,
+        token=job.token,
     )
-    start_snapshot.delete()
-
-
-def _in_lines(diff: dict[str, Any]) -> str:
-    """Returns a switch's settings before and after, or a node's changed files and its commands."""
-    if "switch" in diff:
-        return str(diff["diff"])
-    return "\n".join([*(file["diff"] for file in diff["files"]), *diff["live"]])
+    snapshot.delete()
 
 
 def _state(cluster: Cluster) -> dict[str, str]:

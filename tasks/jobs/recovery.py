@@ -1,4 +1,7 @@
-"""Ends a job that was cut short, and has its nodes inspected. A change is never replayed."""
+"""Ends a job that was cut short, and starts the job that inspects its nodes.
+
+A change is never replayed.
+"""
 
 from contextlib import suppress
 from typing import Any
@@ -7,67 +10,62 @@ from django.db import transaction
 
 from cluster.models.jobs import Job
 from cluster.results import Problem, Result
-from tasks.jobs import dispatch, endings
-from tasks.jobs.job_audit import ASIDE
-from tasks.kinds import Apply, Launch, Recover, Remove, Rollback
-from tasks.kinds.upkeep import Update
-from tasks.maintenance.updates import still_to_update
+from tasks.jobs import dispatch, endings, registry
+from tasks.jobs.run import Run
 
+KIND = "recover"
 BUG = "job.bug"
-LEAVE_TRACES = (Apply.kind, Rollback.kind, Remove.kind, Launch.kind)
+# The key of a job's output that holds work which cannot be undone, and so must be finished.
+UNFINISHED = "in_hand"
 MAX_BROKEN_RECOVERIES = 3  # in a row
 
 
 def was_cut_short(job: Job) -> bool:
-    return job.state == Job.State.INTERRUPTED or _broke(job)
+    return job.state == Job.State.INTERRUPTED or _met_a_bug(job)
 
 
-def _broke(job: Job) -> bool:
+def _met_a_bug(job: Job) -> bool:
     return any(result["check"] == BUG for result in job.results)
 
 
 @transaction.atomic  # so that no job ends without its recovery
 def cut_short(job: Job, state: Job.State, causes: list[dict[str, Any]]) -> None:
-    """End a running job. With no causes, its worker died. Does nothing if it has ended meanwhile."""
+    """End a job that is still running. No causes means that its worker died."""
     stored = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING).first()
     if not stored:
         return
     summary = "The job was cut short." if causes else "The panel stopped while this job ran."
-    results = [Result("job.interrupted", "unknown", (), summary, _recover(stored, state))]
-    output = stored.output
-    if (
-        stored.kind in (Update.kind, Recover.kind)
-        and output.get("left")
-        and "in_hand" not in output
-    ):
-        results.append(still_to_update(output["left"]))
+    interruption = Result("job.interrupted", "unknown", (), summary, _start_recovery(stored, state))
+    results = [interruption, *registry.kind_of(stored).left_to_do(stored)]
     endings.end(stored, state, "error", [*causes, *(result.to_json() for result in results)])
 
 
-def _recover(job: Job, state: Job.State) -> str:
+def _start_recovery(job: Job, state: Job.State) -> str:
     """Start the job's recovery, if it needs one. Return what the owner should do."""
-    if state == Job.State.ERRORED and job.kind == Recover.kind:
-        earlier = job.cluster.jobs.filter(kind=Recover.kind, pk__lt=job.pk)[
-            : MAX_BROKEN_RECOVERIES - 1
-        ]
-        if sum(map(_broke, earlier)) == MAX_BROKEN_RECOVERIES - 1:
+    if state == Job.State.ERRORED and job.kind == KIND:
+        earlier = job.cluster.jobs.filter(kind=KIND, pk__lt=job.pk)[: MAX_BROKEN_RECOVERIES - 1]
+        if sum(map(_met_a_bug, earlier)) == MAX_BROKEN_RECOVERIES - 1:
             return (
-                "Recovery keeps failing, so it is not tried again. Validate the cluster to see"
-                " where it stands."
+                "Recovery keeps failing, so it is not tried again. "
+                "Validate the cluster to see where it stands."
             )
-    params = _recovery_of(job)
-    if params:
+    number = registry.kind_of(job).job_to_recover(job)
+    if number is not None:
         with suppress(Problem):
-            return (
-                f"Job {dispatch.enqueue(job.cluster, params).pk} inspects the nodes, and says what"
-                " is left to do."
-            )
+            recovery = dispatch.enqueue(job.cluster, registry.read_params(KIND, {"job": number}))
+            return f"Job {recovery.pk} inspects the nodes, and says what is left to do."
     return "Run it again."
 
 
-def _recovery_of(job: Job) -> Recover | None:
-    if ASIDE in job.output:  # it had started no rank, and another change may need the one recovery
-        return None
-    if job.kind in LEAVE_TRACES or job.output.get("in_hand"):  # a node in mid-update or mid-reboot
-        return Recover(job=job.pk)
-    return Recover.model_validate(job.params) if job.kind == Recover.kind else None
+def take_over(run: Run[Any], interrupted: Job) -> None:
+    """Move an interrupted job's output to its recovery, which then finishes the work."""
+    run.output = type(run.output).model_validate(interrupted.output)
+    del interrupted.output[UNFINISHED]
+    interrupted.output["finished_by"] = run.job.pk
+    fix = f"Job {run.job.pk} took it up."
+    interrupted.results = [result | {"fix": fix} for result in interrupted.results]
+    with transaction.atomic():  # exactly one of the two jobs holds the unfinished work
+        interrupted.save(update_fields=["output", "results"])
+        run.save_output()
+    title = f"Finish job {interrupted.pk}: {interrupted.title}"
+    Job.objects.filter(pk=run.job.pk).update(title=title[:200])

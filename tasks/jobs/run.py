@@ -8,7 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Generic
+
+from typing_extensions import TypeVar
 
 from cluster import vault
 from cluster.models.jobs import Event, Job
@@ -18,11 +20,13 @@ from cluster.results import Problem, Problems, Result, results_of
 from cluster.text import listed
 from tasks.jobs import sightings, sudo
 from tasks.jobs.events import Recorder
+from tasks.jobs.output import JobOutput
 from tasks.remote.node import Remote
 from tasks.remote.session import Loan, Session, session_for
 from tasks.remote.target import HostKeyChanged, Member, Place, Target
 
 T = TypeVar("T")
+Output_co = TypeVar("Output_co", bound=JobOutput, default=JobOutput, covariant=True)
 
 
 class Cancelled(BaseException):
@@ -61,13 +65,13 @@ def target_of(node: Node) -> Target:
     )
 
 
-class Run:
+class Run(Generic[Output_co]):
     """Only the flow's own thread may use the database; the threads of `each` and `attempt` may not."""
 
-    def __init__(self, job: Job, minutes: float) -> None:
+    def __init__(self, job: Job, minutes: float, output: Output_co) -> None:
         self.job, self.cluster = job, job.cluster
         self.results: list[Result] = []
-        self.output: dict[str, Any] = {}
+        self.output = output
         self.secrets: dict[str, str] = {}
         self._loans: list[Loan] = []
         self.nodes: dict[str, Node] = {}
@@ -160,7 +164,7 @@ class Run:
 
     def save_output(self) -> None:
         """Stores the output so far, for whoever must clean up if this worker dies."""
-        Job.objects.filter(pk=self.job.pk).update(output=self.recorder.clean(self.output))
+        Job.objects.filter(pk=self.job.pk).update(output=self.recorder.clean(self.output.to_json()))
 
     def check(self) -> None:
         if not self._shields:

@@ -5,9 +5,8 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
-from importlib import import_module
-from pathlib import Path
 
+from django.contrib.auth.models import User
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.utils import timezone
 
@@ -15,10 +14,9 @@ from cluster.models.jobs import Job
 from cluster.results import Problem, Result, causes_first, results_of, verdict_of
 from tasks import pubsub
 from tasks.health import database, monitor
-from tasks.jobs import endings, recovery, turns
+from tasks.jobs import endings, recovery, registry, turns
+from tasks.jobs.kind import AnyKind
 from tasks.jobs.run import Cancelled, Overdue, Run
-from tasks.kinds import KINDS, Launch, Params
-from tasks.kinds.storage import Download
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +29,8 @@ def claim_and_run(job_id: int, worker_id: int) -> None:
         return
     try:
         pubsub.publish()
-        params = KINDS[job.kind].model_validate(job.params)
-        if params.follows or isinstance(
-            params, Launch | Download
-        ):  # these may take days, and must not fill the pool
+        params = registry.params_of(job)
+        if params.follows or params.runs_long:  # these must not fill the pool
             threading.Thread(
                 target=run_claimed, args=(job, params), daemon=True, name=f"job-{job_id}"
             ).start()
@@ -61,11 +57,11 @@ def _claim(job_id: int, worker_id: int) -> Job | None:
     return None
 
 
-def run_claimed(job: Job, params: Params) -> None:
+def run_claimed(job: Job, params: AnyKind) -> None:
     """Carries out a job that is marked as running, in the calling thread."""
     run = None
     try:
-        run = Run(job, params.minutes)
+        run = Run(job, params.minutes, params.output_type()())
         state = _carry_out(run, params)
         _keep_trying(job, lambda: _end(run, state))
     except Exception as error:
@@ -74,14 +70,34 @@ def run_claimed(job: Job, params: Params) -> None:
         connection.close()
 
 
-def _carry_out(run: Run, params: Params) -> Job.State:
+def run_nested(outer: Run, params: AnyKind, started_by: User | None = None) -> Job:
+    """Run a job within another, in the calling thread, and return it once it has ended.
+
+    It has its own log and results, and can be cancelled alone.
+    """
+    job = outer.cluster.jobs.create(
+        kind=params.kind,
+        title=f"{params.title}, for job {outer.job.pk}"[:200],
+        params=params.model_dump(mode="json"),
+        sealed_secrets=outer.job.sealed_secrets,  # the sudo password, if one was given
+        state=Job.State.RUNNING,
+        worker_id=outer.job.worker_id,
+        started_by=started_by,
+        started_at=timezone.now(),
+    )
+    pubsub.publish()
+    outer.log(f"{params.title}: see job {job.pk}")
+    run_claimed(job, params)
+    job.refresh_from_db()
+    return job
+
+
+def _carry_out(run: Run, params: AnyKind) -> Job.State:
     try:
-        if params.exclusive or params.needs_calm:
-            turns.wait_for_the_panels_own(run)
-        turns.wait_for_called_off(run)
+        if params.exclusive or params.needs_stable_links:
+            turns.wait_for_background_jobs(run)
         run.prepare()
-        [flow] = Path(__file__).parents[1].glob(f"*/kinds/{params.kind}.py")
-        import_module(f"tasks.{flow.parts[-3]}.kinds.{params.kind}").run(run, params)
+        params.run(run)
     except Problem as problem:
         run.report(*results_of(problem))
         return Job.State.ERRORED
@@ -110,7 +126,7 @@ def _end(run: Run, state: Job.State) -> None:
     verdict = verdict_of(run.results) if state in (Job.State.PASSED, Job.State.FAILED) else "error"
     run.finish()
     run.recorder.close()
-    endings.end(run.job, state, verdict, results, run.recorder.clean(run.output))
+    endings.end(run.job, state, verdict, results, run.recorder.clean(run.output.to_json()))
 
 
 def _end_abnormally(job: Job, error: Exception, run: Run | None) -> None:

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from cluster.models.nodes import Cluster
 from cluster.results import Problem
 from cluster.text import listed
-from tasks.kinds import Params
 
 SECRET = "sudo_password"  # for all nodes; `sudo_password:NODE` is for one
 MAX_LENGTH = 1024
@@ -34,11 +33,11 @@ def without_password(cluster: Cluster) -> list[str]:
     )
 
 
-def require_password(cluster: Cluster, params: Params, secrets: Mapping[str, str]) -> None:
+def require_password(cluster: Cluster, secrets: Mapping[str, str], uses_sudo: bool) -> None:
     """Refuses a job before it starts, so that a page or a terminal can ask and send it again."""
     for name in filter(is_password, secrets):
         check_password(secrets[name])
-    asking = without_password(cluster) if params.uses_sudo else []
+    asking = without_password(cluster) if uses_sudo else []
     nodes = [name for name in asking if given_for(name, secrets) is None]
     if nodes:
         summary = f"sudo on {listed(nodes)} needs a password, and Patchbay keeps none."

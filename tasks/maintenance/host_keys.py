@@ -54,7 +54,6 @@ def replace(run: Run, facts: Facts, nodes: list[str]) -> None:
             trust.introduce(run, facts, run.cluster.plan())
         run.each("", lambda remote: remote.call("host_keys.finish", True), nodes)
         run.cluster.nodes.filter(name__in=nodes).update(next_host_key="")
-    run.output["repaired"] = nodes
     for name in nodes:
         node = run.nodes[name]
         summary = f"{name} has host keys of its own, and {fingerprint(node.host_key)} is pinned."

@@ -5,21 +5,24 @@ A paused model has a restart waiting. So if the job ends before it has brought t
 
 from collections.abc import Collection
 
-from django.utils import timezone
-
 from cluster.models.jobs import Job
 from cluster.models.serving import Deployment, DeploymentHealth
 from cluster.results import Problems, Result
 from cluster.text import listed
-from tasks import pubsub
 from tasks.jobs import runner
+from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
-from tasks.kinds import Launch
 from tasks.maintenance import updates
 from tasks.serving import copies, deployments, relaunching, restarts
+from tasks.serving.kinds.launch import Launch
 from tasks.serving.model_alerts import tell
 
 STEP = "Relaunch"
+
+
+class PausingOutput(JobOutput):
+    paused: list[int] = []  # the deployments that were stopped
+    relaunched: list[int] = []  # those that took their places
 
 
 class _Nested(Launch):
@@ -37,10 +40,10 @@ def announce(run: Run, nodes: Collection[str], act: str) -> None:
         run.log(f"{result.summary} {result.fix}".strip())
 
 
-def pause(run: Run, nodes: Collection[str], act: str) -> None:
+def pause(run: Run[PausingOutput], nodes: Collection[str], act: str) -> None:
     """Stop every model that has a rank on these nodes."""
     for deployment in deployments.reconcile(run, nodes):
-        run.output.setdefault("paused", []).append(deployment.pk)
+        run.output.paused = [*run.output.paused, deployment.pk]
         run.save_output()
         _, left = copies.stop(run, deployment, f"It was stopped for {act} (job {run.job.pk}).")
         if any(result.status == "fail" for result in left):
@@ -63,18 +66,19 @@ def pause(run: Run, nodes: Collection[str], act: str) -> None:
             )
 
 
-def bring_back(run: Run) -> None:
+def bring_back(run: Run[PausingOutput]) -> None:
     """Launch each model that this job has stopped again, and report how that went."""
     for deployment in _still_paused(run):
         nodes, job = deployments.members_of(run, deployment), _relaunch(run, deployment)
         if job.state == Job.State.PASSED:
+            launched = Launch.output_of(job)
             summary = (
                 f"{deployment} is back on {listed(nodes)} with the same key, at"
-                f" {job.output['endpoint']}."
+                f" {launched.endpoint}."
             )
             run.log(summary)
             run.report(Result("deployment.relaunch", "pass", tuple(nodes), summary))
-            run.output.setdefault("relaunched", []).append(job.output["deployment"])
+            run.output.relaunched = [*run.output.relaunched, launched.deployment]
         elif job.cancel_requested:
             summary = f"{deployment} is left stopped: its relaunch (job {job.pk}) was cancelled."
             run.report(
@@ -96,7 +100,7 @@ def bring_back(run: Run) -> None:
             tell(deployment, "fail", "did not come back", relaunching.failure_of(job), fix)
 
 
-def leave_to_watcher(run: Run) -> None:
+def leave_to_watcher(run: Run[PausingOutput]) -> None:
     """Report the models that stay down until their nodes answer."""
     for deployment in _still_paused(run):
         summary = (
@@ -105,8 +109,8 @@ def leave_to_watcher(run: Run) -> None:
         run.report(Result("deployment.relaunch", "warn", tuple(deployment.nodes), summary))
 
 
-def _still_paused(run: Run) -> list[Deployment]:
-    own = run.cluster.deployments.filter(pk__in=run.output.get("paused", ()))
+def _still_paused(run: Run[PausingOutput]) -> list[Deployment]:
+    own = run.cluster.deployments.filter(pk__in=run.output.paused)
     return list(
         own.filter(
             health__down=DeploymentHealth.Down.PAUSED, health__restart_at__isnull=False
@@ -115,22 +119,8 @@ def _still_paused(run: Run) -> list[Deployment]:
 
 
 def _relaunch(run: Run, deployment: Deployment) -> Job:
-    """Run the launch as a job of its own, which has its own log and can be cancelled alone."""
-    params = _Nested(**relaunching.launch_of(deployment).model_dump())
-    job = run.cluster.jobs.create(
-        kind=params.kind,
-        title=f"{params.title}, for job {run.job.pk}"[:200],
-        params=params.model_dump(mode="json"),
-        sealed_secrets=run.job.sealed_secrets,  # the sudo password, if it was given for this job
-        state=Job.State.RUNNING,
-        worker_id=run.job.worker_id,
-        started_at=timezone.now(),
-    )
-    pubsub.publish()
     nodes = deployments.members_of(run, deployment)
-    run.log(f"launching {deployment} again, in job {job.pk}")
     run.mark(STEP, nodes, "running")
-    runner.run_claimed(job, params)
-    job.refresh_from_db()
+    job = runner.run_nested(run, _Nested.again(deployment))
     run.mark(STEP, nodes, "done" if job.state == Job.State.PASSED else "failed")
     return job

@@ -19,11 +19,10 @@ from cluster.network.wiring import Cable, Wiring
 from cluster.results import Result
 from cluster.validation.history import change_messages
 from tasks import pace, pubsub
-from tasks.kinds import KINDS, Recover
-from tasks.kinds.upkeep import Reboot, Update
+from tasks.jobs import registry
 from tasks.monitoring.node_poller import Look
 from tasks.notifications.announcing import broadcast, label_of
-from tasks.validation.history.baselines import changes_since_baseline
+from tasks.validation.kinds.validate import Validate
 
 Subject = tuple[str, ...]
 
@@ -68,7 +67,9 @@ class Alerts:
         watcher_state.told_at = job.ended_at
         # A long run must not take back what was announced while it ran.
         announce(
-            watcher_state, self._applied(later - self._waiting, causes), changes_since_baseline(job)
+            watcher_state,
+            self._applied(later - self._waiting, causes),
+            Validate.output_of(job).changes,
         )
         if job.state != Job.State.ERRORED:
             self._waiting &= later
@@ -80,7 +81,7 @@ class Alerts:
 
     def _observe(self, cluster: Cluster, looks: Mapping[str, Look]) -> list[Subject]:
         """Note what has changed. Return the nodes and cables whose state a look since that change bears out."""
-        disturbed = _disturbed_nodes(cluster, looks)
+        disturbed = _disturbed_nodes(cluster)
         looks = {name: look for name, look in looks.items() if name not in disturbed}
         states = [
             Presence((name,), fault=look.problem.result if look.problem else None)
@@ -136,17 +137,10 @@ def _check_of(state: Presence) -> str:
     return state.fault.check if state.fault else ""
 
 
-def _disturbed_nodes(cluster: Cluster, nodes: Iterable[str]) -> set[str]:
+def _disturbed_nodes(cluster: Cluster) -> set[str]:
     """Return the nodes that a job is taking down on purpose, or whose links it is."""
-    kinds = [kind for kind, params in KINDS.items() if params.disturbs or params is Recover]
-    disturbed = set()
-    for job in under_way([cluster]).filter(kind__in=kinds):
-        in_hand = job.output.get("in_hand", {})
-        if "node" in in_hand:
-            disturbed.add(in_hand["node"])
-        elif in_hand or job.kind not in (Update.kind, Reboot.kind):
-            disturbed.update(nodes)
-    return disturbed
+    jobs = under_way([cluster])
+    return {node for job in jobs for node in registry.kind_of(job).disturbed_nodes(job)}
 
 
 def unannounced_runs(watcher_state: WatcherState) -> list[Job]:

@@ -13,6 +13,7 @@ from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.raw import NOT_INSTALLED, Raw, Request
 from cluster.text import listed
 from tasks import pubsub
+from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
 from tasks.network import growth
 from tasks.nodes.observe import read_links
@@ -180,9 +181,12 @@ def _with_reasons(run: Run, facts: Facts) -> Facts:
     }
 
 
-def announce(run: Run, wiring: Wiring) -> None:
-    run.output |= {
-        "topology": wiring.layout,
-        "cables": [cable.to_json() for cable in wiring.cables],
-    }
+class CablesOutput(JobOutput):
+    topology: str = ""
+    cables: list[list[str]] = []
+
+
+def announce(run: Run[CablesOutput], wiring: Wiring) -> None:
+    run.output.topology = wiring.layout
+    run.output.cables = [cable.to_json() for cable in wiring.cables]
     run.log("\n".join(f"cable: {cable}" for cable in wiring.cables) or "no cable is plugged in")

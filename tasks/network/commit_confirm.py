@@ -6,8 +6,11 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from cluster.models.jobs import Job
 from cluster.results import Problem, Result, results_of
 from cluster.text import listed
+from tasks.jobs.kind import nothing_to_recover
+from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
 from tasks.remote import login, script
 from tasks.remote.node import Remote
@@ -17,6 +20,7 @@ ROLLBACK_SECONDS = 90
 PATIENCE_SECONDS = 40  # for the change to take; half the deadline, if that is more
 CONFIRM_SECONDS = 1.5  # kept in hand, so that no node's deadline falls among the confirmations
 RESTORE_SECONDS = 20
+INSPECT_SECONDS = 5
 GONE_BACK = ("undoing", "restored", "unrestored")
 WENT_BACK = "it went back by itself, having restarted or got no confirmation in time"
 
@@ -26,8 +30,13 @@ class Wanted(NamedTuple):
     expected: dict[str, str | None]  # what these files must still hold
 
 
+class NetworkChangeOutput(JobOutput):
+    change: str = ""  # the name under which the nodes keep their old state
+    changed: list[str] = []
+
+
 def change_network(
-    run: Run,
+    run: Run[NetworkChangeOutput],
     wanted: Mapping[str, Wanted],
     seconds: int = ROLLBACK_SECONDS,
     prove: Callable[[float], list[Result]] = lambda deadline: [],
@@ -37,7 +46,8 @@ def change_network(
     `prove` returns what still speaks against the new network, and may try until the deadline.
     """
     change = secrets.token_hex(8)
-    run.output |= {"change": change, "changed": list(wanted)}
+    run.output.change = change
+    run.output.changed = list(wanted)
     run.save_output()
     armed_at = time.monotonic()
     deadline = armed_at + min(seconds - CONFIRM_SECONDS, max(PATIENCE_SECONDS, seconds / 2))
@@ -86,7 +96,7 @@ def change_network(
         run.report(*results_of(problem))
     finally:
         if not confirmed:
-            run.output["changed"] = []
+            run.output.changed = []
             with run.shielded():
                 go_back(run, change, list(wanted), armed_at + seconds if touched else 0)
     return confirmed
@@ -198,3 +208,35 @@ def go_back(run: Run, change: str, nodes: list[str], own_deadline: float) -> Non
             )
         else:
             run.report(problem.result)
+
+
+def recover(run: Run, interrupted: Job, is_recorded: bool) -> list[str] | None:
+    """Leave the nodes of an interrupted change all old or all new. Return them if it stands.
+
+    A change `is_recorded` only after all have confirmed it.
+    A node that has gone away since is then no reason to send the others back.
+    """
+    output = NetworkChangeOutput.model_validate(interrupted.output)
+    newer = run.cluster.jobs.filter(pk__gt=interrupted.pk, output__has_key="change")
+    if not output.change or newer.exists():
+        run.report(nothing_to_recover(interrupted.pk))
+        return None
+    nodes = [name for name in output.changed if name in run.nodes]
+    with run.shielded():
+        if is_recorded or _all_confirmed(run, output.change, nodes):
+            return nodes
+        go_back(run, output.change, nodes, own_deadline=0)
+    return None
+
+
+def _all_confirmed(run: Run, change: str, nodes: list[str]) -> bool:
+    deadline = time.monotonic() + INSPECT_SECONDS
+    statuses, away = run.attempt(
+        "Inspect", lambda remote: status_of(run, remote, change, deadline), nodes
+    )
+    return not away and all(status["state"] == "confirmed" for status in statuses.values())
+
+
+def change_stands(interrupted: Job, nodes: list[str]) -> Result:
+    summary = f"Every node had confirmed “{interrupted.title}”, so it stands."
+    return Result("network.apply", "pass", tuple(nodes), summary)

@@ -1,7 +1,5 @@
 """Works out the network change for a cluster. A preview stops there; an apply goes on."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 
 from cluster.network import growth
@@ -16,8 +14,11 @@ from cluster.nodes.facts.raw import Request
 from cluster.results import Problem, Problems
 from cluster.validation.checks.network.cables import wiring_faults
 from tasks.agent.guard import PENDING
+from tasks.jobs.output import Json
+from tasks.jobs.previewed import PreviewOutput
 from tasks.jobs.run import Run, raise_any
 from tasks.network import cables, pings, planned
+from tasks.network.commit_confirm import NetworkChangeOutput
 from tasks.nodes.observe import read_facts
 from tasks.remote.node import Remote
 
@@ -29,15 +30,29 @@ class Proposal:
     plan: Plan
     changes: dict[str, Change]  # only of the nodes that change
 
-    @property
-    def digest(self) -> str:
-        """Stands for the whole change without holding the files, which may have Wi-Fi keys in them."""
-        parts = [self.plan.to_json(), {name: vars(change) for name, change in self.changes.items()}]
-        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    def content(self) -> object:
+        return [self.plan.to_json(), {name: vars(change) for name, change in self.changes.items()}]
+
+
+class ProposalOutput(NetworkChangeOutput, PreviewOutput):
+    always_stored = ("changed", "ssh_changed")
+
+    plan: Json = {}
+    addresses: list[Json] = []  # what becomes of each address
+    adoptable: bool = False  # whether the nodes' present addresses work and can be kept
+    diffs: list[Json] = []
+    ssh_changed: list[str] = []
+
+    def nodes_to_change(self) -> list[str]:
+        return self.changed
 
 
 def propose(
-    run: Run, source: Source, plan: Plan | None, within: str = "", frozen: bool = False
+    run: Run[ProposalOutput],
+    source: Source,
+    plan: Plan | None,
+    within: str = "",
+    frozen: bool = False,
 ) -> Proposal:
     """With `frozen`, the plan is one that was previewed, and is taken as it is."""
     facts = run.each(
@@ -70,15 +85,14 @@ def propose(
     run.each(
         "Try netplan", lambda remote: _try_netplan(remote, changes[remote.name]), proposal.changes
     )
-    run.output |= {
-        "plan": chosen.to_json(),
-        "addresses": [fate.to_json() for fate in growth.fates(stored or situation.found, chosen)],
-        "adoptable": adoptable,
-        "digest": proposal.digest,
-        "diffs": [
-            {"node": name, **diffs.describe(change)} for name, change in proposal.changes.items()
-        ],
-    }
+    run.output.plan = chosen.to_json()
+    run.output.addresses = [
+        fate.to_json() for fate in growth.fates(stored or situation.found, chosen)
+    ]
+    run.output.adoptable = adoptable
+    run.output.diffs = [
+        {"node": name, **diffs.describe(change)} for name, change in proposal.changes.items()
+    ]
     return proposal
 
 

@@ -1,7 +1,5 @@
 """Works out a repair from what the nodes hold now, and carries it out."""
 
-import hashlib
-import json
 from contextlib import suppress
 
 from cluster.nodes.facts import host
@@ -13,12 +11,28 @@ from cluster.text import last_line
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.repairs import Files, HostChange, Setting, refusal
 from tasks.agent.host import MAX_FILE
+from tasks.jobs.output import Json
+from tasks.jobs.previewed import PreviewOutput
 from tasks.jobs.run import Run, raise_any
 from tasks.nodes import host_evidence
 from tasks.nodes.observe import read_facts
 from tasks.remote.node import Remote
 
 COMMAND_SECONDS = 300
+
+
+class HostChangesOutput(PreviewOutput):
+    needed_on: list[str] = []
+    diffs: list[Json] = []
+
+    def changes_for_audit(self, passed: bool) -> Json:
+        verb = "changed" if passed else "tried"
+        return {f"{verb} on {diff['node']}": _as_text(diff) for diff in self.diffs}
+
+
+def _as_text(diff: Json) -> str:
+    """Return a node's changed files and its commands."""
+    return "\n".join([*(file["diff"] for file in diff["files"]), *diff["live"]])
 
 
 def look(run: Run, nodes: list[str], step: str) -> Evidence:
@@ -40,13 +54,6 @@ def plan(run: Run, setting: Setting, evidence: Evidence, nodes: list[str]) -> di
         return setting.plan(node, evidence, _read(remote, node, setting.paths(node, evidence)))
 
     return {name: mend for name, mend in run.each("", plan_one, nodes).items() if mend}
-
-
-def digest(mends: dict[str, HostChange]) -> str:
-    """Of what a preview shows. The rest of a file may change meanwhile: the repair keeps it as it then is."""
-    return hashlib.sha256(
-        json.dumps({name: mend.describe() for name, mend in mends.items()}).encode()
-    ).hexdigest()
 
 
 def _needs_root(node: NodeFacts, path: str) -> bool:

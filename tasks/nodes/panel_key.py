@@ -18,8 +18,7 @@ from cluster.results import Problem
 from cluster.text import listed
 from tasks import pubsub
 from tasks.jobs import dispatch
-from tasks.kinds import Enrol
-from tasks.kinds.keys import InstallKey
+from tasks.nodes.kinds.install_key import InstallKey, drop_spent_keys, is_behind
 
 MAX_KEYS = 4  # on one node. sshd allows six tries at a login
 RETRY = timedelta(hours=1)  # for a node that answered and still did not take the key
@@ -33,10 +32,6 @@ class State:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
-
-
-def is_behind(node: Node, current: str) -> bool:
-    return any(key != current for key in node.panel_keys)
 
 
 def state(user: access.Person) -> State:
@@ -104,19 +99,6 @@ def _note_holders(key: str) -> None:
     )
 
 
-def drop_spent_keys() -> None:
-    """Delete the retired keys that no node may still accept. An enrolment under way may be installing one."""
-    with (
-        suppress(Problem),
-        vault.changing_keys(),
-        transaction.atomic(),
-    ):  # a rotation that holds the lock does it later
-        if not Job.objects.filter(state__in=ACTIVE, kind=Enrol.kind).exists():
-            panel_keys.drop_retired(
-                {key for keys in Node.objects.values_list("panel_keys", flat=True) for key in keys}
-            )
-
-
 def catch_up(cluster: Cluster, answered: Mapping[str, datetime]) -> None:
     """Start the job if a node that still has an earlier key has answered the watcher since the last try."""
     current = panel_keys.current().public
@@ -125,7 +107,9 @@ def catch_up(cluster: Cluster, answered: Mapping[str, datetime]) -> None:
     if behind and (last := last_job(cluster, InstallKey.kind)):
         if not last.ended_at:
             return
-        waiting = last.output.get("refused", []) if timezone.now() - last.ended_at < RETRY else []
+        waiting = (
+            InstallKey.output_of(last).refused if timezone.now() - last.ended_at < RETRY else []
+        )
         behind = {
             name: at for name, at in behind.items() if at > last.ended_at and name not in waiting
         }

@@ -6,8 +6,8 @@ from cluster import access, vault
 from cluster.models.jobs import Job
 from cluster.models.serving import Exchange
 from cluster.results import Problem
-from tasks.kinds import Params
-from tasks.kinds.running import Chat
+
+KIND = "chat"
 
 
 class Said(NamedTuple):
@@ -15,10 +15,8 @@ class Said(NamedTuple):
     answer: str  # or the engine's complaint, if the job failed
 
 
-def keep(job: Job, params: Params) -> None:
-    """Stores the message, if the job is a chat. Call it in the transaction that creates the job."""
-    if isinstance(params, Chat):
-        Exchange.objects.create(job=job, sealed_message=vault.seal(params.message))
+def keep_message(job: Job, message: str) -> None:
+    Exchange.objects.create(job=job, sealed_message=vault.seal(message))
 
 
 def message_of(job: Job) -> str:
@@ -32,9 +30,9 @@ def keep_answer(job: Job, answer: str) -> None:
 def read(user: access.Person, job: Job) -> Said | None:
     """Returns None to anybody but the asker, admins included, and to a token that could not have asked."""
     if (
-        job.kind != Chat.kind
+        job.kind != KIND
         or job.started_by_id != user.pk
-        or not access.may(user, Chat.role, job.cluster)
+        or not access.may(user, "operator", job.cluster)
     ):
         return None
     row = Exchange.objects.filter(job=job).first()

@@ -3,15 +3,19 @@
 from collections.abc import Collection
 from contextlib import suppress
 
+from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import Q
+from pydantic import BaseModel, Field
 
 from cluster.models.jobs import Job, under_way
+from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.results import Problem, Result
 from tasks import pubsub
 from tasks.jobs import turns
+from tasks.jobs.kind import node_names
 from tasks.jobs.run import Run
-from tasks.kinds.running import Clear
 from tasks.remote.target import Unreachable
 from tasks.serving import deployments, rank_hooks, relaunching, restarts
 from tasks.serving.runtime import access_checks
@@ -19,6 +23,27 @@ from tasks.serving.runtime.inference_probe import ask
 from tasks.serving.runtime.ranks import Ranks
 
 State = Deployment.State
+
+
+class CopyChoice(BaseModel):
+    """The parameters of a job that acts on running copies of a recipe."""
+
+    recipe: str
+    nodes: list[str] = Field(default=[], description="Only the copies on these nodes.")
+    deployment: int | None = Field(default=None, description="Only that copy.")
+
+    def chosen_copies(self, cluster: Cluster) -> list[Deployment]:
+        """Return those that are meant, of the copies that run or are waiting to restart."""
+        active = cluster.deployments.filter(Q(state__in=LIVE) | Q(health__restart_at__isnull=False))
+        named = set(node_names(cluster, self.nodes))
+        return [
+            copy
+            for copy in active.filter(recipe__iexact=self.recipe.strip()).select_related("owner")
+            if self.deployment in (None, copy.pk) and named & set(copy.nodes)
+        ]
+
+    def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
+        return [node for copy in self.chosen_copies(cluster) for node in copy.nodes]
 
 
 def holdings(run: Run, recipe: str) -> dict[Deployment, list[str]]:
@@ -60,7 +85,7 @@ def await_clearing(run: Run, recipe: str) -> None:
     earlier = set(
         run.cluster.deployments.filter(recipe__iexact=recipe).values_list("pk", flat=True)
     )
-    clearing = under_way([run.cluster]).filter(kind=Clear.kind)
+    clearing = under_way([run.cluster]).filter(kind=deployments.CLEAR_KIND)
     turns.wait_for(
         run,
         clearing.filter(pk__in=[job.pk for job in clearing if job.params["deployment"] in earlier]),

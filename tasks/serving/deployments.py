@@ -12,14 +12,14 @@ from cluster.results import Problem, Result
 from cluster.serving import weights
 from cluster.text import last_line, listed
 from tasks import pubsub
-from tasks.jobs import dispatch, turns
+from tasks.jobs import dispatch, registry, turns
 from tasks.jobs.run import Run
-from tasks.kinds.running import Clear
 from tasks.remote.node import Remote
 from tasks.serving import relaunching
 from tasks.serving.runtime.ranks import Ranks
 
 State = Deployment.State
+CLEAR_KIND = "clear"
 
 
 def set_state(deployment: Deployment, state: Deployment.State) -> None:
@@ -48,10 +48,11 @@ def have_cleared(deployment: Deployment, reason: str = "") -> None:
         deployment.cluster.lock()  # a job and the watcher may both have seen the death
         if (
             not under_way([deployment.cluster])
-            .filter(kind=Clear.kind, params__deployment=deployment.pk)
+            .filter(kind=CLEAR_KIND, params__deployment=deployment.pk)
             .exists()
         ):
-            dispatch.enqueue(deployment.cluster, Clear(deployment=deployment.pk, reason=reason))
+            params = {"deployment": deployment.pk, "reason": reason}
+            dispatch.enqueue(deployment.cluster, registry.read_params(CLEAR_KIND, params))
 
 
 def members_of(run: Run, deployment: Deployment) -> list[str]:
@@ -94,7 +95,7 @@ def _clear_the_dead(run: Run, nodes: set[str]) -> None:
     for one in run.cluster.deployments.filter(state=State.FAILED, health__settled=False):
         if nodes & set(one.nodes):
             have_cleared(one)
-    turns.wait_for(run, under_way([run.cluster]).filter(kind=Clear.kind))
+    turns.wait_for(run, under_way([run.cluster]).filter(kind=CLEAR_KIND))
 
 
 def still_there(recipe: str, node: str, problem: Problem) -> Result:

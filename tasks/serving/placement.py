@@ -4,12 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 
 from django.contrib.auth.models import User
 
+from cluster.models import recipes
 from cluster.models.nodes import Cluster
-from cluster.recipes.recipe import Recipe
+from cluster.models.serving import LIVE
+from cluster.recipes.recipe import Recipe, read_recipe
+from cluster.results import Problem
 from cluster.serving.route import Route, route
 from tasks.jobs import claims
-from tasks.kinds import Launch
+from tasks.jobs.kind import node_names
+from tasks.recipes import secrets
 from tasks.serving import relaunching
+from tasks.serving.launch_request import LaunchRequest
 
 
 def place(
@@ -32,9 +37,27 @@ def place(
     return chosen
 
 
-def launcher(cluster: Cluster, params: Launch, user: User | None) -> User | None:
+def launcher(cluster: Cluster, params: LaunchRequest, user: User | None) -> User | None:
     """A launch that the panel starts by itself is a restart, on behalf of whoever launched it before."""
     if user or not params.relaunch:
         return user
     earlier = relaunching.find(cluster, params)
     return earlier.owner if earlier else None
+
+
+def likely_nodes(cluster: Cluster, params: LaunchRequest, user: User | None) -> list[str]:
+    """Return where a launch would go, if anybody else has a claim in the cluster.
+
+    The launch chooses again once it has read the nodes, and says why if it can go nowhere.
+    """
+    stored = recipes.Recipe.objects.filter(name__iexact=params.recipe.strip()).first()
+    if not (stored and claims.on(cluster, node_names(cluster), user)):
+        return []
+    live = cluster.deployments.filter(state__in=LIVE)
+    busy = {node for deployment in live for node in deployment.nodes}
+    try:
+        recipe = read_recipe(stored.text)
+        values = secrets.values_for(stored.text)
+        return list(place(cluster, user, recipe, params.overrides, (), busy, values).group.nodes)
+    except Problem:
+        return []

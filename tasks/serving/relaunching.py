@@ -1,23 +1,18 @@
 """Finds the deployment that a relaunch repeats, and the jobs that have tried to repeat it."""
 
 import shlex
+from collections.abc import Sequence
 from datetime import datetime
 from itertools import product
 
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from cluster.models.jobs import Job
+from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
-from tasks.kinds import Launch, Params
-
-
-def launch_of(deployment: Deployment) -> Launch:
-    """Return the parameters of the job that starts this deployment again."""
-    return Launch(
-        recipe=deployment.recipe, nodes=deployment.nodes, relaunch=True, deployment=deployment.pk
-    )
+from tasks.jobs.turns import GAVE_UP_TURN
+from tasks.serving.launch_request import LaunchRequest
 
 
 def advice(deployment: Deployment) -> str:
@@ -26,7 +21,7 @@ def advice(deployment: Deployment) -> str:
     return f"Press Launch again on its page, or run `{command}`."
 
 
-def find(cluster: Cluster, params: Launch) -> Deployment | None:
+def find(cluster: Cluster, params: LaunchRequest) -> Deployment | None:
     """Return the deployment with the given id, or else the recipe's newest that has a rank on every named node.
 
     One that became ready is preferred to a later launch that failed.
@@ -41,18 +36,11 @@ def find(cluster: Cluster, params: Launch) -> Deployment | None:
     return min(found, key=lambda one: not hasattr(one, "health"), default=None)
 
 
-def with_deployment(cluster: Cluster, params: Params) -> Params:
-    """Return a relaunch's parameters with the id of the deployment that it repeats, so that it counts as a try."""
-    if isinstance(params, Launch) and params.relaunch and (earlier := find(cluster, params)):
-        return params.model_copy(update={"deployment": earlier.pk})
-    return params
-
-
 def tries_at(deployment: Deployment) -> QuerySet[Job]:
     """Return the jobs that have tried to start it again since it ended, newest first."""
     since = deployment.ended_at or deployment.created_at
     launches = Job.objects.filter(
-        cluster=deployment.cluster_id, kind=Launch.kind, pk__gt=deployment.job_id or 0
+        cluster=deployment.cluster_id, kind="launch", pk__gt=deployment.job_id or 0
     )
     return launches.filter(
         created_at__gte=since, params__deployment=deployment.pk, params__dry_run=False
@@ -99,3 +87,15 @@ def _end_of(deployment: Deployment) -> datetime:
     return (
         timezone.now() if deployment.state in LIVE else deployment.ended_at or deployment.created_at
     )
+
+
+def downloading_launches(cluster: Cluster, recipe: str, nodes: Sequence[str]) -> list[Job]:
+    """Return the recipe's launches that are downloading to any of these nodes, or to any at all."""
+    named = {node.lower() for node in nodes}
+    launches = under_way([cluster]).filter(GAVE_UP_TURN, kind="launch", cancel_requested=False)
+    return [
+        job
+        for job in launches
+        if job.params["recipe"].strip().lower() == recipe.strip().lower()
+        and (not named or named & {node.lower() for node in job.output["aside"]})
+    ]

@@ -10,10 +10,20 @@ from cluster.models.jobs import Job, last_job, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.serving.artifacts.transfers import amount
-from tasks.jobs.job_audit import ASIDE
-from tasks.kinds.storage import Download
+from tasks.jobs import turns
+from tasks.jobs.output import JobOutput, Json
 
 KINDS = ("list_models", "delete_model")
+
+
+class TransferOutput(JobOutput):
+    models: list[str] = []  # those that the job needs
+    bringing: str = ""  # the model or image that it is downloading or copying now
+
+
+class ListingOutput(JobOutput):
+    cached: list[Json] = []
+    free: dict[str, int] = {}  # bytes, by node
 
 
 def users_of(
@@ -24,7 +34,7 @@ def users_of(
     named, wanted = re.compile(rf"(?<![\w.-])({names})(?![\w.-])"), set(nodes)
 
     def words(one: Deployment) -> str:
-        brought = one.job.output.get("models", ()) if one.job else ()
+        brought = _models_of(one.job) if one.job else []
         ranks = (word for rank in one.ranks for word in (*rank["argv"], *rank.get("commits", ())))
         return " ".join([one.model, *brought, *ranks])
 
@@ -43,7 +53,7 @@ def holders(cluster: Cluster) -> list[Deployment]:
 
 def fetching(cluster: Cluster) -> list[Job]:
     """Returns the downloads under way, those of launches included."""
-    return [job for job in under_way([cluster]) if job.kind == Download.kind or ASIDE in job.output]
+    return [job for job in under_way([cluster]) if turns.is_downloading(job)]
 
 
 def bringers_of(cluster: Cluster, model: str) -> list[Job]:
@@ -51,7 +61,11 @@ def bringers_of(cluster: Cluster, model: str) -> list[Job]:
 
 
 def _bringing(model: str, jobs: Iterable[Job]) -> list[Job]:
-    return [job for job in jobs if model in job.output.get("models", ())]
+    return [job for job in jobs if model in _models_of(job)]
+
+
+def _models_of(job: Job) -> list[str]:
+    return TransferOutput.model_validate(job.output).models
 
 
 def cached(cluster: Cluster, listing: Job | None) -> list[dict[str, Any]]:
@@ -65,5 +79,5 @@ def cached(cluster: Cluster, listing: Job | None) -> list[dict[str, Any]]:
             ),
             "brought_by": [job.pk for job in _bringing(row["model"], jobs)],
         }
-        for row in (listing.output["cached"] if listing else ())
+        for row in (ListingOutput.model_validate(listing.output).cached if listing else ())
     ]

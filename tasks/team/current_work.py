@@ -8,8 +8,7 @@ from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.models.team import Reservation
-from tasks.jobs import claims
-from tasks.kinds import KINDS
+from tasks.jobs import claims, registry
 
 
 class Work(NamedTuple):
@@ -23,7 +22,7 @@ def on(clusters: Iterable[Cluster]) -> Work:
     jobs = under_way(clusters).select_related("cluster", "started_by").defer("results", "output")
     models = Deployment.objects.filter(cluster__in=clusters, state__in=LIVE)
     return Work(
-        [job for job in jobs if not KINDS[job.kind].follows],
+        [job for job in jobs if not registry.kind_of(job).follows],
         list(models.select_related("cluster", "owner", "health")),
         reserved(clusters),
     )

@@ -17,8 +17,7 @@ from cluster.team.time_parsing import read_future
 from cluster.text import listed, tidy
 from tasks import pubsub
 from tasks.busy import Busy
-from tasks.jobs import claims, reach
-from tasks.kinds import KINDS
+from tasks.jobs import claims, registry
 
 MAX_DAYS = 30
 
@@ -138,6 +137,5 @@ def _nodes(cluster: Cluster, names: Iterable[str]) -> list[Node]:
 def _require_no_job(cluster: Cluster, nodes: list[str], user: User) -> None:
     """A reservation would promise what another's change, under way there, does not keep."""
     for job in under_way([cluster]).filter(exclusive=True).exclude(started_by=user):
-        params = KINDS[job.kind].model_validate(job.params)
-        if set(nodes) & set(reach.nodes_of(cluster, params, job.started_by)):
+        if set(nodes) & set(registry.params_of(job).held_nodes(cluster, job.started_by)):
             raise Busy(job)

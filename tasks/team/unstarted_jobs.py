@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 
-from cluster import access, audit
+from cluster import access
 from cluster.models.jobs import ACTIVE, Job
-from tasks.jobs import endings, job_audit
-from tasks.kinds.storage import Download
+from tasks.jobs import dispatch, endings, registry, turns
 
 
 def jobs() -> QuerySet[Job]:
     """Returns those that are queued or downloading. A change that has begun is safer finished than cut short."""
-    downloading = Q(kind=Download.kind) | Q(output__has_key=job_audit.ASIDE)
+    downloads = registry.names_where(lambda kind: kind.only_downloads)
+    downloading = Q(kind__in=downloads) | turns.GAVE_UP_TURN
     return Job.objects.filter(
         Q(state=Job.State.QUEUED) | downloading, state__in=ACTIVE, cancel_requested=False
     )
@@ -20,14 +20,5 @@ def jobs() -> QuerySet[Job]:
 
 def cancel(by: access.Person | str, chosen: Iterable[Job], reason: str) -> None:
     for job in chosen:
-        Job.objects.filter(pk=job.pk).update(cancel_requested=True)
-        name = job_audit.name_of(job)
-        audit.record(
-            by,
-            "job.cancel",
-            name,
-            job.cluster,
-            before={"state": job.state},
-            after={"reason": reason},
-        )
+        dispatch.request_cancel(by, job, reason)
         endings.end_if_queued(job, f"The job was cancelled before it began: {reason}.")

@@ -12,7 +12,6 @@ from cluster.validation.checks import slow_readings
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Flow, Load
 from tasks.jobs.run import Run
-from tasks.kinds import Validate
 from tasks.validation import perftests
 from tasks.validation.perftests import Tool, Unmeasured
 from tasks.validation.port_tests import Testbench
@@ -22,10 +21,12 @@ CLOSER_LOOK_SECONDS = 2
 LONGEST_MINUTES = 90  # leaves the job time for closer looks
 
 
-def measure(run: Run, evidence: Evidence, params: Validate) -> tuple[Evidence, Places]:
+def measure(
+    run: Run, evidence: Evidence, seconds: int, all_pairs: bool, load: bool
+) -> tuple[Evidence, Places]:
     """The facts must be fresh: a GID's index moves whenever an address does."""
     bench, wiring = (
-        Testbench(run, evidence, params.seconds),
+        Testbench(run, evidence, seconds),
         schedule.among(evidence.wiring, evidence.facts),
     )
     run.mark(STEP, dict.fromkeys(end.node for end in wiring.ends), "running")
@@ -34,9 +35,9 @@ def measure(run: Run, evidence: Evidence, params: Validate) -> tuple[Evidence, P
     places |= schedule.surveyed_places(
         {test: us for test, us in timed.items() if isinstance(us, float)}
     )
-    tests = schedule.all_pairs(wiring) if params.all_pairs else schedule.cover(wiring, places)
+    tests = schedule.all_pairs(wiring) if all_pairs else schedule.cover(wiring, places)
     rounds = schedule.rounds(wiring, places, tests)
-    _refuse_if_endless(len(rounds), params.seconds)
+    _refuse_if_endless(len(rounds), seconds)
     one_way = {frozenset(test): test for test in reversed(tests)}.values()
     latencies = {frozenset(test): us for test, us in timed.items()}
     untimed = [test for test in one_way if frozenset(test) not in latencies]
@@ -50,7 +51,7 @@ def measure(run: Run, evidence: Evidence, params: Validate) -> tuple[Evidence, P
     flows = [found[test] for test in tests]
     loopback = _loopback(bench, flows)
     _mark_ended(run, STEP, flows)
-    loads = _under_load(bench, list(schedule.contests(wiring, places))) if params.load else []
+    loads = _under_load(bench, list(schedule.contests(wiring, places))) if load else []
     return (
         replace(evidence, flows=tuple(flows), loopback=loopback, loads=(*clashes, *loads)),
         places,

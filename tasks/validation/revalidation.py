@@ -2,21 +2,18 @@
 
 from dataclasses import replace
 
-from django.utils import timezone
-
 from cluster.maintenance.regressions import Marks, regressions
 from cluster.models.jobs import Job
 from cluster.results import Problem, Result
-from tasks import pubsub
 from tasks.jobs import runner
 from tasks.jobs.run import Run
-from tasks.kinds import Validate
+from tasks.validation.kinds.validate import Validate
 
 
 class _Nested(Validate):
     """The job around it has the cluster to itself, so there is nothing to wait for."""
 
-    needs_calm = False
+    needs_stable_links = False
 
     @property
     def exclusive(self) -> bool:
@@ -33,23 +30,10 @@ class _Nested(Validate):
 
 def validate(run: Run, step: str, nodes: list[str], full: bool = False) -> Job:
     """As a job of its own, so that it is the cluster's verdict and part of its history."""
-    params = _Nested(full=full)
-    job = run.cluster.jobs.create(
-        kind=params.kind,
-        title=f"{params.title}, for job {run.job.pk}",
-        params=params.model_dump(mode="json"),
-        sealed_secrets=run.job.sealed_secrets,  # the sudo password, if it was given for this job
-        state=Job.State.RUNNING,
-        worker_id=run.job.worker_id,
-        started_by_id=run.job.started_by_id,
-        started_at=timezone.now(),
-    )
-    pubsub.publish()
     run.mark(step, nodes, "running")
-    runner.run_claimed(job, params)
-    job.refresh_from_db()
+    job = runner.run_nested(run, _Nested(full=full), run.job.started_by)
     run.log(f"validated in job {job.pk}: {job.verdict}")
-    run.output.setdefault("validations", []).append(job.pk)
+    run.output.validations = [*run.output.validations, job.pk]
     run.mark(step, nodes, "failed" if job.verdict == "error" else "done")
     if job.verdict == "error":
         summary = f"The cluster could not be validated (job {job.pk}). {job.results[0]['summary']}"

@@ -11,9 +11,9 @@ from cluster.models.nodes import Cluster
 from cluster.models.validation import Baseline
 from cluster.panel_faults import PanelFault
 from tasks.busy import Busy
-from tasks.jobs import dispatch
+from tasks.jobs import dispatch, registry
 from tasks.jobs.claims import Claimed
-from tasks.kinds import KINDS, Validate
+from tasks.validation.kinds.validate import Validate
 
 KEPT_QUICK_RUNS = 200
 
@@ -33,7 +33,8 @@ class Unattended(Validate):
 def at_work(cluster: Cluster) -> bool:
     """Following a log is no work."""
     return any(
-        not KINDS[kind].follows for kind in under_way([cluster]).values_list("kind", flat=True)
+        not registry.kinds()[kind].follows
+        for kind in under_way([cluster]).values_list("kind", flat=True)
     )
 
 

@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import User
 from pydantic import BaseModel
 
-from tasks.kinds import KINDS
+from tasks.jobs import registry
 from tests.routes.twins import NO_TWIN, TWINS
 from tests.support.addresses import patterns
 from web.api import api
@@ -76,7 +76,7 @@ def test_the_page_shows_every_operation_and_kind_of_job_and_loads_nothing_from_e
     assert page["Content-Security-Policy"].startswith("default-src 'self';")
     ids = set(re.findall(r' id="([^"]+)"', page.text))
     assert {operation["operationId"] for operation in operations.values()} | {
-        f"kind-{kind}" for kind in KINDS
+        f"kind-{kind}" for kind in registry.kinds()
     } <= ids
     assert set(re.findall(r' href="#([^"]+)"', page.text)) <= ids
     assert not re.search(r'(src|href)="(\w+:|//)|<style|\sstyle=|<script(?![^>]* src=)', page.text)

@@ -6,10 +6,9 @@ from django.db import OperationalError, connection
 from cluster import panel_faults
 from cluster.models.nodes import Cluster
 from tasks.jobs import liveness, recovery, runner
-from tasks.jobs.kinds import recover
-from tasks.jobs.remedies import remedy_for
-from tasks.kinds import Apply, Recover
-from tasks.network.kinds import apply
+from tasks.jobs.kinds.recover import Recover
+from tasks.jobs.registry import remedy_for
+from tasks.network.kinds.apply import Apply
 
 
 @pytest.fixture
@@ -52,29 +51,27 @@ def test_a_job_ends_although_the_database_was_away_at_that_moment(transactional_
 
 
 def breaks(run, params):
-    run.output["changed"] = ["a"]
+    run.output.changed = ["a"]
     run.save_output()
-    run.output["changed"] = []
+    run.output.changed = []
     raise KeyError("oops")
 
 
 def leaves_what_cannot_be_stored(run, params):
-    run.output["changed"] = ["a"]
+    run.output.changed = ["a"]
     run.save_output()
-    run.output["odd"] = object()
+    run.output.odd = object()
 
 
 @pytest.mark.parametrize("flow", [breaks, leaves_what_cannot_be_stored])
 def test_a_change_that_breaks_gets_the_recovery_of_a_killed_one(
     transactional_db, monkeypatch, flow
 ):
-    monkeypatch.setattr(apply, "run", flow)
+    monkeypatch.setattr(Apply, "run", lambda self, run: flow(run, self))
     job = Cluster.objects.create(name="c").jobs.create(kind="apply", state="running")
     runner.run_claimed(job, Apply())
     job.refresh_from_db()
-    assert (job.state, job.output) == ("errored", {"changed": ["a"]}) and recovery.was_cut_short(
-        job
-    )
+    assert (job.state, job.output["changed"]) == ("errored", ["a"]) and recovery.was_cut_short(job)
     assert job.cluster.jobs.get(state="queued").params == {"job": job.pk}
 
 
@@ -104,7 +101,7 @@ def test_a_job_that_cannot_even_begin_ends(transactional_db):
 
 
 def test_a_recovery_that_always_breaks_is_given_up(transactional_db, monkeypatch):
-    monkeypatch.setattr(recover, "run", breaks)
+    monkeypatch.setattr(Recover, "run", lambda self, run: breaks(run, self))
     jobs = Cluster.objects.create(name="c").jobs
     jobs.create(kind="recover", params={"job": 0})
     for _ in range(recovery.MAX_BROKEN_RECOVERIES):

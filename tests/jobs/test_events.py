@@ -6,12 +6,13 @@ from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.results import Result
 from tasks.jobs import endings, events
+from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Cancelled, Run
 
 
 @pytest.fixture
 def run(transactional_db):
-    return Run(Cluster.objects.create(name="c").jobs.create(kind="logs"), 1)
+    return Run(Cluster.objects.create(name="c").jobs.create(kind="logs"), 1, output=JobOutput())
 
 
 def stored(run):

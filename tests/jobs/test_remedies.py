@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 
 from cluster.models.nodes import Cluster
 from cluster.results import Result
-from tasks.jobs.remedies import remedy_for
+from tasks.jobs.registry import remedy_for
 
 LEFT = Result("update.left", "info", ("a", "b"), "Still to update: a and b.")
 STILL_THERE = Result("deployment.stop", "fail", ("b",), "duo may still be running on b.")

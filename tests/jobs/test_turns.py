@@ -7,6 +7,7 @@ from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.models.serving import DeploymentHealth
 from tasks.jobs import liveness, turns
+from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Cancelled, Overdue, Run
 from tasks.serving import storage
 
@@ -24,6 +25,7 @@ def overdue(cluster):
     run = Run(
         cluster.jobs.create(kind="launch", params={"recipe": "r"}, exclusive=True, state="running"),
         minutes=-1,
+        output=JobOutput(),
     )
     run.recorder.close()
     return run
@@ -34,10 +36,10 @@ def has_turn(run):
 
 
 def test_a_launch_that_stands_aside_has_neither_the_turn_nor_a_deadline(overdue):
-    with turns.aside(overdue, ["a"]):
+    with turns.give_up_turn(overdue, ["a"]):
         overdue.check()
         assert not has_turn(overdue)
-    assert has_turn(overdue) and overdue.output == {}
+    assert has_turn(overdue) and overdue.output.to_json() == {}
     with pytest.raises(Overdue):
         overdue.check()
 
@@ -48,22 +50,22 @@ def test_a_launch_waits_for_the_job_that_took_its_turn(overdue, cluster, monkeyp
         assert cluster.jobs.filter(kind="apply", state="running").update(state="passed")
 
     monkeypatch.setattr(overdue, "sleep", end_the_other)
-    with turns.aside(overdue, ["a"]):
+    with turns.give_up_turn(overdue, ["a"]):
         cluster.jobs.create(kind="apply", exclusive=True, state="running")
     assert has_turn(overdue) and cluster.jobs.get(kind="apply").state == "passed"
 
 
 def test_a_launch_that_was_cancelled_does_not_take_its_turn_again(overdue, cluster):
-    with pytest.raises(Cancelled), turns.aside(overdue, ["a"]):
+    with pytest.raises(Cancelled), turns.give_up_turn(overdue, ["a"]):
         cluster.jobs.update(cancel_requested=True)
     assert not has_turn(overdue)
 
 
 def test_a_launch_within_an_update_leaves_the_turn_with_the_update(cluster):
     cluster.jobs.create(kind="update", exclusive=True, state="running")
-    nested = Run(cluster.jobs.create(kind="launch", state="running"), minutes=1)
+    nested = Run(cluster.jobs.create(kind="launch", state="running"), minutes=1, output=JobOutput())
     nested.recorder.close()
-    with turns.aside(nested, ["a"]):
+    with turns.give_up_turn(nested, ["a"]):
         assert storage.fetching(cluster) == []
     assert cluster.jobs.get(exclusive=True).kind == "update"
 

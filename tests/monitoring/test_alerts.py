@@ -186,7 +186,9 @@ def test_a_refused_login_is_told_and_hides_no_other_change(ring):
 
 
 def test_what_a_job_takes_down_is_not_told_but_the_rest_is(ring):
-    update = ring.job("update", output={"in_hand": {"node": "c"}})
+    in_hand = {"kind": "update", "node": "c", "boot": "1", "runs_panel": False, "rebooting": True}
+    in_hand |= {"params": {}, "versions": {}, "links": {}, "marks": {}}
+    update = ring.job("update", output={"in_hand": in_hand | {"packages": [], "firmware": []}})
     ring.troubles["c"] = "node.reachable"
     assert ring.after(2 * MINUTE) == []
     ring.pulled.add(FIRST)

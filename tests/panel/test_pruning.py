@@ -62,7 +62,7 @@ def test_of_old_hourly_runs_one_a_day_stays_whole_and_the_others_keep_findings_a
     runs = []
     for hour in (0, 1, 2, 3, 24, 25, 24 * 99):
         times = dict.fromkeys(("created_at", "ended_at"), midnight + timedelta(hours=hour))
-        output = {"bandwidth": [{"gbps": 196}], "ports": [1]}
+        output = {"bandwidth": [{"gbps": 196}], "ports": [{"port": 1}]}
         runs.append(
             cluster.jobs.create(
                 kind="validate", state="passed", results=found, output=output, **times

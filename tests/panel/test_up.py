@@ -155,8 +155,8 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
             assert httpx.get(url, trust_env=False).status_code == 200
 
 
-def test_the_web_server_does_not_load_the_ssh_library():
-    """It would hold 10 MB, and only a worker needs it."""
+def test_the_web_server_does_not_load_the_demo():
+    """A panel without simulated nodes has no use for its memory."""
     script = (
         "import sys, web.asgi, django.urls; django.urls.resolve('/healthz'); print(*sys.modules)"
     )
@@ -164,4 +164,4 @@ def test_the_web_server_does_not_load_the_ssh_library():
     loaded = subprocess.check_output(
         [sys.executable, "-c", script], cwd=ROOT, env=env, text=True
     ).split()
-    assert "web.jobs.views" in loaded and "paramiko" not in loaded
+    assert "web.jobs.views" in loaded and "tasks.demo.lab" not in loaded

@@ -5,10 +5,10 @@ from cluster.access import Forbidden
 from cluster.models.nodes import Cluster
 from cluster.models.recipes import Recipe
 from cluster.results import Problem
+from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
-from tasks.kinds import Launch
 from tasks.recipes import library
-from tasks.serving.kinds import launch
+from tasks.serving.kinds.launch import Launch
 
 TEXT = "model: a/b\nruntime: vllm\n"
 
@@ -45,9 +45,9 @@ def test_a_bad_recipe_is_not_stored(admin_user, name, text):
 @pytest.mark.django_db(transaction=True)
 def test_an_unapproved_recipe_is_not_launched(operator):
     library.save_recipe(operator, "r", TEXT)
-    run = Run(Cluster.objects.create(name="c").jobs.create(kind="launch"), 1)
+    run = Run(Cluster.objects.create(name="c").jobs.create(kind="launch"), 1, output=JobOutput())
     with pytest.raises(Problem, match="has not been approved"):
-        launch.run(run, Launch(recipe="r"))
+        Launch(recipe="r").run(run)
     run.recorder.close()
 
 

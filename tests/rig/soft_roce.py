@@ -118,8 +118,8 @@ def boot(folder: Path, init: str) -> dict[str, str]:
 def main(folder: Path) -> int:
     os.environ |= {"DJANGO_SETTINGS_MODULE": "web.settings", "PATCHBAY_HOME": str(folder / "home")}
     django.setup()
-    from tasks.kinds import Validate
     from tasks.validation import bandwidth, perftests
+    from tasks.validation.kinds.validate import Validate
 
     lengths = (1, bandwidth.CLOSER_LOOK_SECONDS, Validate().seconds)
     tools = [*map(perftests.bandwidth_for, lengths), perftests.LATENCY]

@@ -18,7 +18,7 @@ from websockets.exceptions import InvalidStatus
 
 from cluster.models.nodes import Cluster
 from cluster.models.team import digest
-from tasks.kinds import KINDS
+from tasks.jobs import registry
 from tests import routes
 from tests.support import crowd, world
 from tests.support.behind import add_job
@@ -265,12 +265,12 @@ def test_no_route_is_listed_that_is_gone():
 
 
 def test_every_kind_of_job(callers):
-    assert set(routes.job_roles()) == set(KINDS), (
+    assert set(routes.job_roles()) == set(registry.kinds()), (
         "Give its least role under JOBS in a module of tests/routes."
     )
     told = json.loads(call(callers["viewer"], "GET", "/api/v1/job-kinds", None)[1])["kinds"]
     assert {one["kind"]: one["role"].split()[0] for one in told} == routes.job_roles()
-    schemas = {kind: params.model_json_schema() for kind, params in KINDS.items()}
+    schemas = {kind: params.model_json_schema() for kind, params in registry.kinds().items()}
     for kind, least in routes.job_roles().items():
         params = example(schemas[kind], schemas[kind].get("$defs"))
         body = {

@@ -10,7 +10,7 @@ from cluster.network.addresses import netplan
 from cluster.nodes.fingerprints import fingerprint
 from tasks.demo import sshd
 from tasks.demo.lab import Lab
-from tasks.kinds import KINDS
+from tasks.jobs import registry
 from tests.support import behind
 from tests.support.harness import Panel, wait_for
 
@@ -195,7 +195,7 @@ def test_a_changed_host_key_is_sent_no_credential_by_any_job_until_it_is_accepte
     for kind, params in kinds.items():
         job = room.finish(room.start(kind, EACH | {"password": PASSWORDS["b"]}, **params))
         assert "host key of b has changed" in str(job["results"]), job
-        assert job["state"] == "errored" or not KINDS[kind].changes, job
+        assert job["state"] == "errored" or not registry.kinds()[kind].changes_cluster, job
     assert "b" not in room.login_attempts
     assert [unit.read(netplan.PATH) for unit in room.lab.units.values()] == before
 

@@ -14,13 +14,14 @@ from cluster.models.recipes import Blob
 from cluster.models.serving import Deployment, DeploymentHealth, Source
 from cluster.recipes.files import File
 from cluster.results import Problem
-from tasks.jobs import dispatch
+from tasks.jobs import dispatch, registry
+from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Overdue, Run
-from tasks.kinds import Launch
-from tasks.kinds.running import Clear
 from tasks.recipes import blobs, library
 from tasks.serving import copies, deployments, relaunching, restarts
 from tasks.serving.health.rounds import DeploymentMonitors
+from tasks.serving.kinds.clear import Clear
+from tasks.serving.kinds.launch import Launch
 from tasks.serving.launch import selection
 from web.serving import outages
 
@@ -61,7 +62,7 @@ def test_the_last_deployment_that_served_is_repeated_unless_another_is_named(clu
 )
 def test_a_relaunch_takes_no_other_settings(given):
     with pytest.raises(Problem, match="relaunch"):
-        dispatch.read_params("launch", {"recipe": "r"} | given)
+        registry.read_params("launch", {"recipe": "r"} | given)
 
 
 def test_a_relaunch_has_the_files_weights_and_image_that_ran_after_the_recipe_is_deleted(cluster):
@@ -77,7 +78,7 @@ def test_a_relaunch_has_the_files_weights_and_image_that_ran_after_the_recipe_is
     Blob.objects.update(stored_at=timezone.now() - 2 * blobs.GRACE)
     library.delete_recipe(admin, recipe)
 
-    run = Run(cluster.jobs.create(kind="launch"), 1)
+    run = Run(cluster.jobs.create(kind="launch"), 1, output=JobOutput())
     run.prepare()
     run.secrets = {"api_key": "slipped-in"}
     choice = selection.choose(run, Launch(recipe="r", relaunch=True))
@@ -100,7 +101,9 @@ def test_a_launch_starts_no_rank_while_earlier_ones_of_that_name_are_being_clear
 ):
     cluster = Cluster.objects.create(name="c")
     clearing = dispatch.enqueue(cluster, Clear(deployment=deployed(cluster, "failed", "a").pk))
-    run = Run(cluster.jobs.create(kind="launch"), minutes=0)  # so any wait is overdue
+    run = Run(
+        cluster.jobs.create(kind="launch"), minutes=0, output=JobOutput()
+    )  # so any wait is overdue
     try:
         copies.await_clearing(run, "another")
         with pytest.raises(Overdue):
@@ -115,7 +118,9 @@ def test_a_stop_removes_no_rank_while_it_is_being_cleared(transactional_db):
     cluster = Cluster.objects.create(name="c")
     dead = deployed(cluster, "failed", "a")
     dispatch.enqueue(cluster, Clear(deployment=dead.pk))
-    run = Run(cluster.jobs.create(kind="stop"), minutes=0)  # so any wait is overdue
+    run = Run(
+        cluster.jobs.create(kind="stop"), minutes=0, output=JobOutput()
+    )  # so any wait is overdue
     with closing(run.recorder), pytest.raises(Overdue):
         copies.stop(run, dead)
 
@@ -132,7 +137,7 @@ def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running
     cluster = Cluster.objects.create(name="c")
     cluster.nodes.create(name="silent", number=1, address="127.0.0.1", machine="a")
     deployed(cluster, "ready", node)
-    run = Overtaken(cluster.jobs.create(kind="launch"), 1)
+    run = Overtaken(cluster.jobs.create(kind="launch"), 1, JobOutput())
     run.prepare()
     with closing(run.recorder):
         assert deployments.reconcile(run) == []
@@ -292,7 +297,7 @@ def test_a_rank_that_has_yet_to_be_removed_is_not_forgotten(cluster, node):
 def test_no_restart_is_promised_that_would_need_a_password(cluster, node):
     library.save_recipe(User.objects.create_superuser("admin"), "r", TEXT)
     cluster.nodes.update(sudo_asks=True)
-    run = Run(cluster.jobs.create(kind="launch"), 1)
+    run = Run(cluster.jobs.create(kind="launch"), 1, output=JobOutput())
     run.prepare()
     with pytest.raises(Problem, match="A restart needs sudo on a"):
         selection.choose(run, Launch(recipe="r", restart=True))

@@ -3,8 +3,7 @@
 from cluster import access
 from cluster.models.nodes import Cluster
 from cluster.models.recipes import Recipe
-from tasks.jobs import permissions
-from tasks.kinds import KINDS
+from tasks.jobs import registry
 
 # Any other route is an operator's. `proposer` is an operator of some cluster, and `panel` an admin of the panel.
 _ROUTES = {
@@ -33,7 +32,7 @@ def may_edit(user: access.Person, recipe: Recipe | None) -> bool:
 
 
 def may_start(user: access.Person, cluster: Cluster, kind: str) -> bool:
-    return permissions.may_start(user, cluster, KINDS[kind])
+    return access.may(user, *registry.kinds()[kind].required_role(cluster))
 
 
 def meets(user: access.Person, need: str, cluster: Cluster | None, recipe: Recipe | None) -> bool:

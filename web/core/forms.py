@@ -10,16 +10,18 @@ from cluster.document import MAX_BYTES
 from cluster.network.wiring import HALVES, PORTS, End
 from cluster.results import Problem
 from cluster.text import decode, tidy
-from tasks.jobs import dispatch, sudo
-from tasks.kinds import KINDS, Params
+from tasks.jobs import registry, sudo
+from tasks.jobs.kind import AnyKind
 
 SEPARATOR = re.compile(r"\s+|,(?!\d{3}\b)")  # 16,384 is refused rather than read as two
 
 
-def job_params(kind: str, form: QueryDict) -> Params:
+def job_params(kind: str, form: QueryDict) -> AnyKind:
     """Fields are named as the job's parameters are. One left empty takes its default."""
     values: dict[str, Any] = {}
-    for name, field in (KINDS[kind].model_fields if kind in KINDS else {}).items():
+    for name, field in (
+        registry.kinds()[kind].model_fields if kind in registry.kinds() else {}
+    ).items():
         if get_origin(field.annotation) is list:
             values[name] = [
                 item for entry in form.getlist(name) for item in SEPARATOR.split(entry) if item
@@ -38,7 +40,7 @@ def job_params(kind: str, form: QueryDict) -> Params:
         values["plan"] = _plan(form)
     if "overrides" in values:
         values["overrides"] = _overrides(values["overrides"])
-    return dispatch.read_params(kind, values)
+    return registry.read_params(kind, values)
 
 
 def job_secrets(form: QueryDict) -> dict[str, str]:

@@ -23,8 +23,9 @@ from cluster.nodes import fingerprints
 from cluster.results import Result
 from cluster.serving.snippets import snippets
 from tasks.health import monitor
-from tasks.jobs import remedies
-from tasks.kinds import Enrol, Params
+from tasks.jobs import registry, turns
+from tasks.jobs.kind import AnyKind
+from tasks.nodes.kinds.enrol import Enrol
 from web.core import controls, prose
 from web.network.picture import geometry
 from web.network.picture.marks import Mark
@@ -107,7 +108,7 @@ def ago(moment: datetime | None) -> str:
 @register.filter
 def is_notable(job: Job) -> bool:
     """Say whether a job under way gets a banner: it changes the cluster, or it downloads."""
-    return job.exclusive or job.kind == "download" or bool(job.output.get("aside"))
+    return job.exclusive or turns.is_downloading(job)
 
 
 @register.filter
@@ -118,11 +119,11 @@ def took(job: Job) -> str:
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f} min {int(seconds % 60)} s"
 
 
-register.filter("remedy", remedies.remedy_for)
+register.filter("remedy", registry.remedy_for)
 
 
 @register.simple_tag
-def hidden_fields(params: Params) -> SafeString:
+def hidden_fields(params: AnyKind) -> SafeString:
     """What `forms.job_params` reads back."""
     values = params.model_dump(exclude_defaults=True).items()
     pairs = (

@@ -24,7 +24,7 @@ from tasks.busy import Busy
 from tasks.edits import Conflict
 from tasks.jobs import dispatch
 from tasks.jobs.claims import Claimed
-from tasks.kinds import Params
+from tasks.jobs.kind import AnyKind
 from web.core import forms, repeats
 from web.core.paging import page_of
 from web.monitoring.cluster_status import ClusterStatus
@@ -105,7 +105,7 @@ def override(request: HttpRequest) -> str:
     return request.POST.get("override", "")
 
 
-def start_job(request: HttpRequest, cluster: Cluster, params: Params) -> Job:
+def start_job(request: HttpRequest, cluster: Cluster, params: AnyKind) -> Job:
     """With what a refusal may have asked the form for: a password, or an admin's reason to override."""
     return dispatch.start(
         person(request), cluster, params, forms.job_secrets(request.POST), override(request)

@@ -11,9 +11,7 @@ from pydantic import BaseModel, Field
 from cluster import access
 from cluster.models.jobs import Event, Job, in_any_of
 from tasks.health import monitor
-from tasks.jobs import dispatch
-from tasks.jobs.permissions import least_role
-from tasks.kinds import KINDS
+from tasks.jobs import dispatch, registry
 from tasks.network import applied_plans
 from tasks.validation.history import protected_runs
 from web.core import downloads
@@ -60,7 +58,7 @@ def start_job(request: HttpRequest, body: NewJob) -> Status[Json]:
     """Whatever touches a node is a job. Read its events until `ended`, then get it for its verdict."""
     cluster, params = (
         lookup.cluster(request, body.cluster),
-        dispatch.read_params(body.kind, body.params),
+        registry.read_params(body.kind, body.params),
     )
     applied_plans.require_plan_unchanged(cluster, body.based_on)
     job = dispatch.start(request.user, cluster, params, body.secrets, body.override)
@@ -91,10 +89,10 @@ def list_job_kinds(request: HttpRequest) -> Json:
             {
                 "kind": kind,
                 "label": params.label,
-                "role": least_role(params),
+                "role": params.role,
                 "params": params.model_json_schema(),
             }
-            for kind, params in sorted(KINDS.items())
+            for kind, params in registry.kinds().items()
         ]
     }
 

@@ -18,8 +18,8 @@ from pydantic import ValidationError
 from cluster import access
 from cluster.models.jobs import Job, in_any_of
 from tasks.jobs import dispatch
-from tasks.kinds import Preview
 from tasks.network import applied_plans
+from tasks.network.kinds.apply import Preview
 from tasks.validation.history import protected_runs
 from web.core import downloads, forms
 from web.core.views import (

@@ -19,7 +19,7 @@ from cluster.validation.checks.network.cables import record_faults
 from cluster.validation.checks.speed.bandwidth import RECORDED
 from cluster.validation.history.speeds import Reading
 from tasks.health import monitor
-from tasks.kinds import KINDS
+from tasks.jobs import registry
 from tasks.network import growth
 from tasks.validation.history import queries
 from web.monitoring.history_context import HistoryContext
@@ -87,7 +87,7 @@ class ClusterStatus:
         return [
             job
             for job in under_way([self.cluster]).select_related("started_by")
-            if not KINDS[job.kind].follows
+            if not registry.kind_of(job).follows
         ]
 
     @cached_property

@@ -9,8 +9,7 @@ from django.db.models import Q, QuerySet
 from cluster import access
 from cluster.models.jobs import Job
 from cluster.models.team import Invitation, PasswordReset, StatusLink
-from tasks.jobs import claims, permissions
-from tasks.kinds import KINDS
+from tasks.jobs import claims, registry
 from tasks.notifications import notices
 from tasks.team import reservations, unstarted_jobs
 from web.team import invitations, status_links, tokens
@@ -62,7 +61,7 @@ def follow_roles(by: By, person: User) -> None:
 
 def _may_start(person: User, job: Job) -> bool:
     try:
-        permissions.require(person, job.cluster, KINDS[job.kind].model_validate(job.params))
+        registry.params_of(job).authorize(person, job.cluster, {})
     except (access.Forbidden, access.Hidden):
         return False
     return True

@@ -1,6 +1,5 @@
 """What to change on each switch, and the script with which a switch takes that back."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,13 +50,6 @@ def revert_script(edits: list[Edit]) -> str:
     """It may run after any number of the edits, so a step that has nothing to undo must not stop the rest."""
     steps = [f":do {{ {edit.command} }} on-error={{}}" for edit in undoing(edits)]
     return "\n".join([*steps, Edit("remove", SCHEDULER, {"name": REVERT}).command])
-
-
-def digest(wanted: Changes) -> str:
-    scripts = sorted(
-        (name, commands(edits), commands(undoing(edits))) for name, edits in wanted.items()
-    )
-    return hashlib.sha256(repr(scripts).encode()).hexdigest()
 
 
 def describe(name: str, edits: list[Edit]) -> dict[str, Any]:

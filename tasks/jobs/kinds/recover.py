@@ -1,92 +1,81 @@
-"""After a change was cut short: finds where each node stands, and leaves them all old or all new."""
+"""The job that inspects the nodes after another job was cut short, and finishes or undoes that."""
 
-import time
+from typing import Any
 
-from django.db import transaction
+from django.contrib.auth.models import User
 
 from cluster.models.jobs import Job
+from cluster.models.nodes import Cluster
 from cluster.results import Result
-from tasks.jobs import recovery
+from tasks.jobs import recovery, registry
+from tasks.jobs.kind import AnyKind, JobKind, Remedy, node_names, nothing_to_recover
+from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
-from tasks.kinds import Apply, Launch, Reboot, Recover, Remove, Rollback
-from tasks.maintenance.kinds import reboot, update
-from tasks.network import commit_confirm
-from tasks.network.kinds import apply, rollback
-from tasks.serving import copies
-
-PATIENCE_SECONDS = 5
-RECORDERS = {Apply.kind: apply.record, Rollback.kind: rollback.record}
 
 
-def run(run: Run, params: Recover) -> None:
-    job = run.cluster.jobs.filter(pk=params.job).first()
-    if job and not recovery.was_cut_short(job):
-        job = None
-    if job and job.kind == Launch.kind:
-        copies.clean_up_after(run, job)
-        return
-    if job and "in_hand" in job.output:
-        _finish(run, job)
-        return
-    newer = run.cluster.jobs.filter(pk__gt=params.job, output__has_key="change")
-    if not job or "change" not in job.output or newer.exists():
-        run.report(
-            Result("network.restore", "info", (), f"Job {params.job} left no change to settle.")
-        )
-        return
-    with run.shielded():
-        _settle(run, job)
+@registry.register(recovery.KIND)
+class Recover(JobKind[JobOutput]):
+    """Inspects the nodes after an interruption. The panel starts it by itself."""
+
+    label = "Inspect the nodes after an interruption"
+    is_cleanup = True
+    stops_models = True
+    minutes = 240  # it may have to finish a reboot
+
+    job: int
+
+    def run(self, run: Run[Any]) -> None:
+        interrupted = run.cluster.jobs.filter(pk=self.job).first()
+        if not (interrupted and recovery.was_cut_short(interrupted)):
+            run.report(nothing_to_recover(self.job))
+            return
+        kind = _acting_kind(interrupted)
+        run.output = kind.output_type()()
+        kind.recover(run, interrupted)
+
+    def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
+        """Return every node if a person starts it. The panel's own recovery waits for nobody."""
+        return node_names(cluster) if user else []
+
+    @classmethod
+    def output_of(cls, job: Job) -> JobOutput:
+        output: JobOutput = _acting_kind(job).output_type().model_validate(job.output)
+        return output
+
+    @classmethod
+    def disturbed_nodes(cls, job: Job) -> list[str]:
+        if recovery.UNFINISHED in job.output:
+            return _acting_kind(job).disturbed_nodes(job)
+        return node_names(job.cluster)
+
+    @classmethod
+    def job_to_recover(cls, interrupted: Job) -> int | None:
+        if recovery.UNFINISHED in interrupted.output:
+            return interrupted.pk
+        return cls.model_validate(interrupted.params).job
+
+    @classmethod
+    def left_to_do(cls, interrupted: Job) -> list[Result]:
+        kind = _acting_kind(interrupted)
+        return [] if kind is cls else kind.left_to_do(interrupted)
+
+    @classmethod
+    def remedy(cls, job: Job, original: Job) -> Remedy | None:
+        original = _original(job)
+        return None if original.kind == cls.kind else _acting_kind(job).remedy(job, original)
 
 
-def _settle(run: Run, job: Job) -> None:
-    change, nodes = (
-        job.output["change"],
-        [name for name in job.output["changed"] if name in run.nodes],
-    )
-    if not (_is_recorded(job) or _all_confirmed(run, change, nodes)):
-        commit_confirm.go_back(run, change, nodes, own_deadline=0)
-    elif job.kind == Remove.kind and nodes:
-        run.cluster.mark_changed()
-        summary = (
-            f"The fabric addresses are off {nodes[0]}, but it is still a member of {run.cluster}."
-        )
-        run.report(Result("node.removed", "warn", tuple(nodes), summary, "Remove it again."))
-    else:
-        if job.kind in RECORDERS:
-            RECORDERS[job.kind](run.cluster, job.output)
-        summary = f"Every node had confirmed “{job.title}”, so it stands."
-        run.report(Result("network.apply", "pass", tuple(nodes), summary))
+def _original(job: Job) -> Job:
+    """Return the job that a chain of recoveries began with, as far as it is still stored."""
+    while job.kind == Recover.kind:
+        earlier = job.cluster.jobs.filter(pk=job.params.get("job"), pk__lt=job.pk).first()
+        if earlier is None:
+            break
+        job = earlier
+    return job
 
 
-def _is_recorded(job: Job) -> bool:
-    """Then all had confirmed, and a node that has gone away since is no reason to send the others back."""
-    plans = job.cluster.address_plans
-    if job.kind == Rollback.kind:
-        return plans.filter(pk=job.output["undone_plan"], rolled_back_at__isnull=False).exists()
-    return plans.filter(change=job.output["change"]).exists()
-
-
-def _all_confirmed(run: Run, change: str, nodes: list[str]) -> bool:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    statuses, away = run.attempt(
-        "Inspect", lambda remote: commit_confirm.status_of(run, remote, change, deadline), nodes
-    )
-    return not away and all(status["state"] == "confirmed" for status in statuses.values())
-
-
-def _finish(run: Run, job: Job) -> None:
-    """An update or a reboot is carried forward, since neither can be undone."""
-    earlier = job.output
-    job.output = {key: value for key, value in earlier.items() if key != "in_hand"} | {
-        "finished_by": run.job.pk
-    }
-    job.results = [result | {"fix": f"Job {run.job.pk} took it up."} for result in job.results]
-    with transaction.atomic():  # one of the two jobs always has it in hand
-        job.save(update_fields=["output", "results"])
-        run.output |= earlier
-        run.save_output()
-    Job.objects.filter(pk=run.job.pk).update(title=f"Finish job {job.pk}: {job.title}"[:200])
-    if earlier["in_hand"]["kind"] == Reboot.kind:
-        reboot.resume(run)
-    else:
-        update.resume(run)
+def _acting_kind(job: Job) -> type[AnyKind]:
+    """Return the kind whose work a job does. A recovery does that of the job that it follows."""
+    unfinished = job.output.get(recovery.UNFINISHED)
+    return registry.kinds()[unfinished["kind"] if unfinished else _original(job).kind]

@@ -1,17 +1,36 @@
 """Says what an update would install. It refreshes the nodes' lists, and installs nothing."""
 
+from pydantic import Field
+
+from tasks.jobs.kind import JobKind
+from tasks.jobs.output import JobOutput, Json
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run, raise_any
-from tasks.kinds.upkeep import Offers
 from tasks.maintenance import available_updates, updates
 
 
-def run(run: Run, params: Offers) -> None:
-    offers, failed = available_updates.look(run, run.members(params.nodes), params.skip_firmware)
-    run.output["offers"] = [offer.to_json() for offer in offers.values()]
-    run.report(*(result for offer in offers.values() for result in offer.results()))
-    run.report(
-        *updates.effect_on_models(
-            run.cluster, [name for name, offer in offers.items() if offer.has_work]
+class OffersOutput(JobOutput):
+    offers: list[Json] = []
+
+
+@register("offers")
+class Offers(JobKind[OffersOutput]):
+    """Says what an update would install. It refreshes the nodes' lists, and installs nothing."""
+
+    label = "Look for updates"
+    needs_stable_links = True
+    minutes = 20
+
+    nodes: list[str] = Field([], description="All, if none is named.")
+    skip_firmware: bool = False
+
+    def run(self, run: Run[OffersOutput]) -> None:
+        offers, failed = available_updates.look(run, run.members(self.nodes), self.skip_firmware)
+        run.output.offers = [offer.to_json() for offer in offers.values()]
+        run.report(*(result for offer in offers.values() for result in offer.results()))
+        run.report(
+            *updates.effect_on_models(
+                run.cluster, [name for name, offer in offers.items() if offer.has_work]
+            )
         )
-    )
-    raise_any(failed.values())
+        raise_any(failed.values())

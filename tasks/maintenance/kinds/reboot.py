@@ -3,35 +3,84 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+
+from pydantic import BaseModel, Field
 
 from cluster.maintenance import hazards
 from cluster.maintenance.regressions import Marks, marks_of, regressions
-from cluster.models.jobs import last_validation
+from cluster.models.jobs import Job, last_validation
 from cluster.results import Problems, Result
 from cluster.text import listed
 from cluster.validation.checks.speed.bandwidth import RECORDED, is_slow_link
 from cluster.validation.history.change_messages import STOOD_BACK
+from tasks.jobs import recovery
+from tasks.jobs.kind import JobKind, node_names
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds import Reboot
 from tasks.maintenance import available_updates, detached, nic_firmware, pausing, rebooting
+from tasks.maintenance.pausing import PausingOutput
 from tasks.nodes import known_bad
 from tasks.nodes.observe import read_facts
 from tasks.serving.in_use import refuse_if_serving
 from tasks.validation import revalidation
 
 
-def run(run: Run, params: Reboot) -> None:
-    nodes = run.members(params.nodes)
-    facts = run.each("Read", read_facts, nodes)
-    refuse_if_serving(run, nodes, "the reboot", params.force)
-    run.each("", lambda remote: detached.wait_if_running(run, remote), nodes)
-    rebooting.await_installers(run, nodes)  # before a model is stopped for it
-    _refuse_bad_kernels(run, nodes, params.allow_bad_kernel)
-    pausing.announce(run, nodes, "the reboot")
-    with _models_brought_back(run):
-        pausing.pause(run, nodes, "the reboot")
-        _reboot(run, params, {name: node.identity.boot for name, node in facts.items()})
+class RebootProgress(BaseModel):
+    """All that a panel which has come back needs to finish the reboot."""
+
+    kind: str
+    boots: dict[str, str]  # the boot that each node is leaving
+    links: rebooting.Links
+    marks: Marks | None  # the findings of the last validation
+    measures: bool = False
+
+
+class RebootOutput(PausingOutput):
+    in_hand: RebootProgress | None = None
+
+
+@register("reboot")
+class Reboot(JobKind[RebootOutput]):
+    """Reboots nodes, waits until they are back, and says what is worse than before."""
+
+    label = "Reboot"
+    changes_cluster = True
+    disturbs_links = True
+    stops_models = True
+    minutes = 240  # it may have to wait for an update to end
+
+    nodes: list[str] = Field([], description="All, if none is named.")
+    allow_bad_kernel: bool = False
+    force: bool = False
+
+    def run(self, run: Run[RebootOutput]) -> None:
+        nodes = run.members(self.nodes)
+        facts = run.each("Read", read_facts, nodes)
+        refuse_if_serving(run, nodes, "the reboot", self.force)
+        run.each("", lambda remote: detached.wait_if_running(run, remote), nodes)
+        rebooting.await_installers(run, nodes)  # before a model is stopped for it
+        _refuse_bad_kernels(run, nodes, self.allow_bad_kernel)
+        pausing.announce(run, nodes, "the reboot")
+        with _models_brought_back(run):
+            pausing.pause(run, nodes, "the reboot")
+            _reboot(run, self, {name: node.identity.boot for name, node in facts.items()})
+
+    @classmethod
+    def disturbed_nodes(cls, job: Job) -> list[str]:
+        return node_names(job.cluster) if cls.output_of(job).in_hand else []
+
+    @classmethod
+    def job_to_recover(cls, interrupted: Job) -> int | None:
+        return interrupted.pk if cls.output_of(interrupted).in_hand else None
+
+    @classmethod
+    def recover(cls, run: Run[RebootOutput], interrupted: Job) -> None:
+        """Finish the reboot, since it cannot be undone."""
+        if not cls.output_of(interrupted).in_hand:
+            super().recover(run, interrupted)
+            return
+        recovery.take_over(run, interrupted)
+        _resume(run)
 
 
 def _refuse_bad_kernels(run: Run, nodes: list[str], allow_known_bad: bool) -> None:
@@ -50,7 +99,7 @@ def _refuse_bad_kernels(run: Run, nodes: list[str], allow_known_bad: bool) -> No
 
 
 @contextmanager
-def _models_brought_back(run: Run) -> Iterator[None]:
+def _models_brought_back(run: Run[RebootOutput]) -> Iterator[None]:
     """Launch the stopped models again. If the reboot is cut short, their nodes may be down, so the watcher does it."""
     try:
         yield
@@ -61,7 +110,7 @@ def _models_brought_back(run: Run) -> Iterator[None]:
     pausing.bring_back(run)
 
 
-def _reboot(run: Run, params: Reboot, boots: dict[str, str]) -> None:
+def _reboot(run: Run[RebootOutput], params: Reboot, boots: dict[str, str]) -> None:
     nodes = list(boots)
     own = [name for name in rebooting.panel_nodes(run) if name in nodes]
     others = [name for name in nodes if name not in own]
@@ -69,35 +118,36 @@ def _reboot(run: Run, params: Reboot, boots: dict[str, str]) -> None:
     slow = last is not None and any(map(is_slow_link, last.as_results()))
     if last and run.cluster.jobs.filter(pk__gt=last.pk, output__has_key="change").exists():
         last = None  # it judged another network, so what differs now is not the reboot's doing
-    in_hand: dict[str, Any] = {
-        "kind": params.kind,
-        "boots": {name: boots[name] for name in others},
-        "links": rebooting.links_now(run),
-        "marks": marks_of(last.as_results()) if last else None,
-        "measures": slow,
-    }
-    run.output["in_hand"] = in_hand
+    in_hand = RebootProgress(
+        kind=params.kind,
+        boots={name: boots[name] for name in others},
+        links=rebooting.links_now(run),
+        marks=marks_of(last.as_results()) if last else None,
+        measures=slow,
+    )
+    run.output.in_hand = in_hand
     run.save_output()
     rebooting.order(run, others, own)
     if own:  # last, since this job goes down with it
-        rebooting.await_return(run, in_hand["boots"])
-        in_hand["boots"] = boots
+        rebooting.await_return(run, in_hand.boots)
+        in_hand.boots = boots
         run.save_output()
         rebooting.order(run, own, own)
     _finish(run, in_hand)
 
 
-def resume(run: Run) -> None:
+def _resume(run: Run[RebootOutput]) -> None:
     """For a panel that has come back, with the interrupted job's output as its own."""
-    in_hand = run.output["in_hand"]
-    in_hand["boots"] = {name: boot for name, boot in in_hand["boots"].items() if name in run.nodes}
+    in_hand = run.output.in_hand
+    assert in_hand
+    in_hand.boots = {name: boot for name, boot in in_hand.boots.items() if name in run.nodes}
     with _models_brought_back(run):
-        rebooting.order_if_missed(run, in_hand["boots"])
+        rebooting.order_if_missed(run, in_hand.boots)
         _finish(run, in_hand)
 
 
-def _finish(run: Run, in_hand: dict[str, Any]) -> None:
-    boots = in_hand["boots"]
+def _finish(run: Run[RebootOutput], in_hand: RebootProgress) -> None:
+    boots = in_hand.boots
     rebooting.await_return(run, boots)
     run.report(Result("node.reboot", "pass", tuple(boots), f"Rebooted and back: {listed(boots)}."))
     run.cluster.refresh_from_db(fields=["seen"])
@@ -107,7 +157,7 @@ def _finish(run: Run, in_hand: dict[str, Any]) -> None:
             name: boot for name, boot in seen["replugged"].items() if name not in boots
         }
         run.cluster.save(update_fields=["seen"])
-    rebooting.await_links(run, in_hand["links"])
+    rebooting.await_links(run, in_hand.links)
     run.report(
         *(
             result
@@ -115,8 +165,8 @@ def _finish(run: Run, in_hand: dict[str, Any]) -> None:
             for result in found
         )
     )
-    _revalidate(run, list(boots), in_hand["marks"], bool(in_hand.get("measures")))
-    del run.output["in_hand"]
+    _revalidate(run, list(boots), in_hand.marks, in_hand.measures)
+    run.output.unset("in_hand")
 
 
 def _revalidate(run: Run, nodes: list[str], marks: Marks | None, measures: bool) -> None:

@@ -1,69 +1,154 @@
 """Makes the change that a preview showed, or refuses."""
 
-from cluster.models.jobs import Job
+from typing import NamedTuple
+
+from pydantic import Field, field_validator
+
 from cluster.results import Problem, Result
 from cluster.text import listed
+from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.host.host_keys import REPAIR as HOST_KEYS
-from cluster.validation.checks.repairs import SETTINGS
+from cluster.validation.checks.repairs import SETTINGS, HostChange
+from tasks.jobs.output import Json
+from tasks.jobs.previewed import PREVIEW_ID, ApplyKind, PreviewKind
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds.repair import Repair, RepairPreview
 from tasks.maintenance import host_keys
 from tasks.nodes import host_changes
+from tasks.nodes.host_changes import HostChangesOutput
 
 
-def run(run: Run, params: Repair) -> None:
-    run.output["repaired"] = []
-    preview = run.cluster.jobs.filter(
-        pk=params.preview, kind=RepairPreview.kind, state=Job.State.PASSED
-    ).first()
-    if not preview:
-        summary = f"Job {params.preview} is no finished preview of a repair of {run.cluster}."
-        raise Problem("repair.preview", summary, "Preview again.")
-    if not preview.output["needed_on"]:
-        raise Problem(
-            "repair.preview",
-            f"Job {params.preview} found nothing to repair.",
-            "Revalidate to see what is left.",
+class RepairOutput(HostChangesOutput):
+    always_stored = ("repaired", "needed_on", "diffs")
+
+    setting: str = ""
+    repaired: list[str] = []
+
+    def nodes_to_change(self) -> list[str]:
+        return self.needed_on
+
+    def changes_for_audit(self, passed: bool) -> Json:
+        return {"repaired": self.repaired} | super().changes_for_audit(passed)
+
+
+class RepairPlan(NamedTuple):
+    setting: str
+    evidence: Evidence
+    changes: dict[str, HostChange]
+
+    def content(self) -> list[Json]:
+        """Return what a preview shows. The rest of a file may change, and is kept as it then is."""
+        return [
+            {"node": name, "renderer": self.setting, **change.describe()}
+            for name, change in self.changes.items()
+        ]
+
+
+@register("repair_preview")
+class RepairPreview(PreviewKind[RepairOutput, RepairPlan]):
+    """Shows what a repair would change."""
+
+    label = "Preview a repair"
+
+    setting: str = Field(description="A finding's `repair`.")
+    nodes: list[str] = Field([], description="All that need it, if none is named.")
+
+    @field_validator("setting")
+    @classmethod
+    def _check_setting(cls, setting: str) -> str:
+        name = setting.strip().lower().replace("_", "-")
+        if name not in SETTINGS:
+            raise ValueError(f"choose from {listed(SETTINGS)}")
+        return name
+
+    @property
+    def title(self) -> str:
+        return f"Preview: {SETTINGS[self.setting].title}"
+
+    def make_plan(self, run: Run[RepairOutput]) -> RepairPlan:
+        nodes = run.members(self.nodes)
+        run.output.setting = self.setting
+        evidence = host_changes.look(run, nodes, "Read")
+        changes = host_changes.plan(run, SETTINGS[self.setting], evidence, nodes)
+        return RepairPlan(self.setting, evidence, changes)
+
+    def plan_again(self, run: Run[RepairOutput], shown: RepairOutput) -> RepairPlan:
+        if not shown.needed_on:
+            fix = "Revalidate to see what is left."
+            raise Problem("repair.preview", "The preview found nothing to repair.", fix)
+        return RepairPreview(setting=self.setting, nodes=shown.needed_on).make_plan(run)
+
+    def show(self, run: Run[RepairOutput], plan: RepairPlan) -> None:
+        setting = SETTINGS[self.setting]
+        run.output.needed_on = list(plan.changes)
+        run.output.diffs = plan.content()
+        unchanged = [name for name in run.members(self.nodes) if name not in plan.changes]
+        awaits_reboot = setting.awaits_reboot
+        waiting = tuple(
+            name
+            for name in unchanged
+            if awaits_reboot and awaits_reboot(plan.evidence.facts[name], plan.evidence)
         )
-    setting, nodes = SETTINGS[preview.output["setting"]], run.members(preview.output["needed_on"])
-    evidence = host_changes.look(run, nodes, "Read")
-    mends = host_changes.plan(run, setting, evidence, nodes)
-    if host_changes.digest(mends) != preview.output["digest"]:
-        summary = (
-            "The nodes have changed since the preview, so the change would not be the one that was"
-            " shown."
-        )
-        raise Problem("repair.preview", summary, "Preview again.")
-    run.output |= {key: preview.output[key] for key in ("setting", "diffs")}
-    run.check()
-    run.cluster.mark_changed()
-    if preview.output["setting"] == HOST_KEYS:
-        host_keys.replace(run, evidence.facts, nodes)
-        return
-    with run.shielded():  # a cancel must not leave a file written and its command not run
-        done, failed = run.attempt(
-            "Repair",
-            lambda r: host_changes.carry_out(r, evidence.facts[r.name], mends[r.name]),
-            nodes,
-        )
-        run.report(*(problem.result for problem in failed.values()))
-        left = (
-            host_changes.plan(run, setting, host_changes.look(run, list(done), "Prove"), list(done))
-            if done
-            else {}
-        )
-    if left:
-        summary = f"The change was made on {listed(left)}, but the fault is still there."
-        run.report(
-            Result(
-                "repair.done", "fail", tuple(left), summary, "Validate, and mend the rest by hand."
+        if plan.changes:
+            summary = f"The repair would change {listed(plan.changes)}. {setting.afterwards}"
+            run.report(Result("repair.preview", "info", tuple(plan.changes), summary.strip()))
+        if waiting:
+            summary = f"The change is already made on {listed(waiting)}. {setting.afterwards}"
+            run.report(Result("repair.preview", "info", waiting, summary, repair="reboot"))
+        if not (plan.changes or waiting):
+            run.report(Result("repair.preview", "info", (), "No node needs this repair."))
+
+
+@register("repair")
+class Repair(ApplyKind[RepairOutput, RepairPlan]):
+    """Makes the repair that a preview showed."""
+
+    label = "Repair a setting"
+    previewed_by = RepairPreview
+    refusal_check = "repair.preview"
+
+    preview: int = Field(ge=1, lt=1 << 31, description=PREVIEW_ID)
+
+    def apply(self, run: Run[RepairOutput], plan: RepairPlan) -> None:
+        setting, evidence, mends = SETTINGS[plan.setting], plan.evidence, plan.changes
+        nodes = list(mends)
+        run.output.diffs = plan.content()
+        run.check()
+        run.cluster.mark_changed()
+        if plan.setting == HOST_KEYS:
+            host_keys.replace(run, evidence.facts, nodes)
+            run.output.repaired = nodes
+            return
+        with run.shielded():  # a cancel must not leave a file written and its command not run
+            done, failed = run.attempt(
+                "Repair",
+                lambda r: host_changes.carry_out(r, evidence.facts[r.name], mends[r.name]),
+                nodes,
             )
-        )
-    repaired = [name for name in done if name not in left]
-    if repaired:
-        run.output["repaired"] = repaired
-        summary = f"{setting.title}: done on {listed(repaired)}. {setting.afterwards}".strip()
-        if setting.awaits_reboot:
-            run.report(Result("repair.done", "info", tuple(repaired), summary, repair="reboot"))
-        else:
-            run.report(Result("repair.done", "pass", tuple(repaired), summary))
+            run.report(*(problem.result for problem in failed.values()))
+            left = (
+                host_changes.plan(
+                    run, setting, host_changes.look(run, list(done), "Prove"), list(done)
+                )
+                if done
+                else {}
+            )
+        if left:
+            summary = f"The change was made on {listed(left)}, but the fault is still there."
+            run.report(
+                Result(
+                    "repair.done",
+                    "fail",
+                    tuple(left),
+                    summary,
+                    "Validate, and mend the rest by hand.",
+                )
+            )
+        repaired = [name for name in done if name not in left]
+        if repaired:
+            run.output.repaired = repaired
+            summary = f"{setting.title}: done on {listed(repaired)}. {setting.afterwards}".strip()
+            if setting.awaits_reboot:
+                run.report(Result("repair.done", "info", tuple(repaired), summary, repair="reboot"))
+            else:
+                run.report(Result("repair.done", "pass", tuple(repaired), summary))

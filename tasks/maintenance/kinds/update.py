@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+
+from pydantic import BaseModel, Field
 
 from cluster.maintenance import hazards, regressions
 from cluster.maintenance.offer import Offer
@@ -13,79 +14,176 @@ from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.system.apt import Change
 from cluster.results import Problem, Problems, Result
 from cluster.text import counted, listed
+from tasks.jobs import recovery
+from tasks.jobs.kind import JobKind, Remedy, nodes_with_problem
+from tasks.jobs.output import Json
+from tasks.jobs.registry import register
 from tasks.jobs.run import Cancelled, Run, raise_any
-from tasks.kinds.upkeep import Update
 from tasks.maintenance import available_updates, detached, nic_firmware, pausing, rebooting
+from tasks.maintenance.pausing import PausingOutput
+from tasks.maintenance.rebooting import Links
 from tasks.maintenance.updates import not_measured, still_to_update
 from tasks.nodes import known_bad
 from tasks.nodes.observe import read_facts
 from tasks.serving import deployments
 from tasks.serving.in_use import refuse_if_serving
 from tasks.validation import revalidation
+from tasks.validation.kinds.validate import Validate
 
 VERSIONS = {"os": "OS", "kernel": "kernel", "driver": "GPU driver", "nic_firmware": "NIC firmware"}
 MAX_NAMED = 3
 COLUMNS = {"repair": "Mend dpkg", "packages": "Packages", "firmware": "Firmware"}
 
-# All that a panel which has come back needs to finish a node. It is kept in the job's output.
-InHand = dict[str, Any]
+
+class NodeProgress(BaseModel):
+    """All that a panel which has come back needs to finish the node that is being updated."""
+
+    kind: str
+    params: Json
+    node: str
+    runs_panel: bool
+    boot: str
+    versions: dict[str, str | None]
+    links: Links
+    marks: regressions.Marks
+    rates: dict[str, float] = {}
+    packages: list[Json]
+    firmware: list[Json]
+    rebooting: bool
+    reboots_again: bool = False
 
 
-def run(run: Run, params: Update) -> None:
-    nodes = run.members(params.nodes)
-    run.output |= {"updated": [], "left": nodes, "changes": []}
-    _, away = run.attempt("", lambda remote: detached.wait_if_running(run, remote))  # on any member
-    raise_any(
-        problem
-        for name, problem in away.items()
-        if name in nodes or problem.result.check == "update.install"
-    )
-    offers = available_updates.look_when_idle(run, nodes, params.skip_firmware)
-    _refuse_hazards((note for offer in offers.values() for note in offer.notes), params)
-    run.report(
-        *(
-            r
-            for offer in offers.values()
-            for r in (offer.notes if offer.has_work else offer.results())
+class UpdateOutput(PausingOutput):
+    updated: list[str] = []
+    left: list[str] = []
+    changes: list[str] = []
+    unmeasured: list[str] = []  # updated nodes whose bandwidth was not measured
+    in_hand: NodeProgress | None = None
+
+    def changes_for_audit(self, passed: bool) -> Json:
+        return {"changes": self.changes, "updated": self.updated}
+
+
+@register("update")
+class Update(JobKind[UpdateOutput]):
+    """Updates packages and firmware a node at a time. It halts if the cluster gets worse."""
+
+    label = "Update"
+    changes_cluster = True
+    disturbs_links = True
+    stops_models = True
+    minutes = 24 * 60
+
+    nodes: list[str] = Field([], description="All, if none is named.")
+    skip_firmware: bool = False
+    allow_bad_kernel: bool = False
+    full: bool = Field(True, description="Measure bandwidth first, and after each node.")
+    force: bool = Field(False, description="Even under a model that Patchbay did not start.")
+
+    def run(self, run: Run[UpdateOutput]) -> None:
+        nodes = run.members(self.nodes)
+        run.output.updated = []
+        run.output.left = nodes
+        run.output.changes = []
+        _, away = run.attempt(
+            "", lambda remote: detached.wait_if_running(run, remote)
+        )  # on any member
+        raise_any(
+            problem
+            for name, problem in away.items()
+            if name in nodes or problem.result.check == "update.install"
         )
-    )
-    due = run.output["left"] = [name for name in nodes if offers[name].has_work]
-    if not due:
-        return
-    _refuse_foreign_models(run, due, params)
-    pausing.announce(run, due, "the update")
-    own = rebooting.panel_nodes(run)
-    due.sort(key=lambda name: name in own)
-    run.save_output()
-    before: Job | None = None
-    with _wound_up(run, params):
-        for name in list(due):
-            run.check()  # between nodes is the one place where a cancel or the deadline acts
-            with run.shielded():
-                pausing.pause(run, [name], "the update")
-                refuse_if_serving(run, [name], "the update", params.force)
-                before = before or revalidation.validate(run, "Validate", due, params.full)
-            run.check()
-            with run.shielded():
-                before = _see_through(run, _take_in_hand(run, name, before, params, name in own))
-            if before is None:
-                break
+        offers = available_updates.look_when_idle(run, nodes, self.skip_firmware)
+        _refuse_hazards((note for offer in offers.values() for note in offer.notes), self)
+        run.report(
+            *(
+                r
+                for offer in offers.values()
+                for r in (offer.notes if offer.has_work else offer.results())
+            )
+        )
+        due = run.output.left = [name for name in nodes if offers[name].has_work]
+        if not due:
+            return
+        _refuse_foreign_models(run, due, self)
+        pausing.announce(run, due, "the update")
+        own = rebooting.panel_nodes(run)
+        due.sort(key=lambda name: name in own)
+        run.save_output()
+        before: Job | None = None
+        with _wound_up(run, self):
+            for name in list(due):
+                run.check()  # between nodes is the one place where a cancel or the deadline acts
+                with run.shielded():
+                    pausing.pause(run, [name], "the update")
+                    refuse_if_serving(run, [name], "the update", self.force)
+                    before = before or revalidation.validate(run, "Validate", due, self.full)
+                run.check()
+                with run.shielded():
+                    before = _see_through(run, _take_in_hand(run, name, before, self, name in own))
+                if before is None:
+                    break
+
+    @classmethod
+    def disturbed_nodes(cls, job: Job) -> list[str]:
+        in_hand = cls.output_of(job).in_hand
+        return [in_hand.node] if in_hand else []
+
+    @classmethod
+    def job_to_recover(cls, interrupted: Job) -> int | None:
+        return interrupted.pk if cls.output_of(interrupted).in_hand else None
+
+    @classmethod
+    def recover(cls, run: Run[UpdateOutput], interrupted: Job) -> None:
+        """Finish the node that was being updated, since it cannot be undone."""
+        if not cls.output_of(interrupted).in_hand:
+            super().recover(run, interrupted)
+            return
+        recovery.take_over(run, interrupted)
+        _resume(run)
+
+    @classmethod
+    def left_to_do(cls, interrupted: Job) -> list[Result]:
+        output = cls.output_of(interrupted)
+        return [still_to_update(output.left)] if output.left and not output.in_hand else []
+
+    @classmethod
+    def remedy(cls, job: Job, original: Job) -> Remedy | None:
+        """Offer to update the nodes that are left."""
+        left = next((r.nodes for r in job.as_results() if r.check == "update.left"), ())
+        if not left or nodes_with_problem(job, "update.regression"):
+            return None  # one click must not spread what made a node worse
+        later = job.cluster.jobs.filter(pk__gt=job.pk, kind__in=(cls.kind, recovery.KIND))
+        updated = {
+            name
+            for names in later.values_list("output__updated", flat=True)
+            for name in names or ()
+        }
+        nodes = [name for name in left if name not in updated]
+        if not nodes:
+            return None
+        options = {
+            key: original.params[key] for key in ("skip_firmware", "full") if key in original.params
+        }
+        label = f"Update and reboot {listed(nodes)}"
+        return Remedy(label, Update(nodes=nodes, **options), f"{label} now?")
 
 
-def resume(run: Run) -> None:
+def _resume(run: Run[UpdateOutput]) -> None:
     """Finishes the node that an interrupted job had in hand, and begins no other."""
-    in_hand = run.output["in_hand"]
-    [name] = run.members([in_hand["node"]])
-    with _wound_up(run, Update(**in_hand["params"])), run.shielded():
-        if in_hand["rebooting"]:
-            rebooting.order_if_missed(run, {name: in_hand["boot"]})
+    in_hand = run.output.in_hand
+    assert in_hand
+    [name] = run.members([in_hand.node])
+    with _wound_up(run, Update(**in_hand.params)), run.shielded():
+        if in_hand.rebooting:
+            rebooting.order_if_missed(run, {name: in_hand.boot})
         else:
             run.each(
                 "Wait",
                 lambda r: detached.require_success(r, detached.wait_if_running(run, r)),
                 [name],
             )
-            refuse_if_serving(run, [name], "the rest of the update", in_hand["params"]["force"])
+            refuse_if_serving(run, [name], "the rest of the update", in_hand.params["force"])
         _see_through(run, in_hand)
 
 
@@ -109,72 +207,73 @@ def _facts(run: Run, name: str) -> NodeFacts:
     return run.each("", read_facts, [name])[name]
 
 
-def _take_in_hand(run: Run, name: str, before: Job, params: Update, runs_panel: bool) -> InHand:
+def _take_in_hand(
+    run: Run[UpdateOutput], name: str, before: Job, params: Update, runs_panel: bool
+) -> NodeProgress:
     identity = _facts(run, name).identity
-    in_hand = run.output["in_hand"] = {
-        "kind": params.kind,
-        "params": params.model_dump(),
-        "node": name,
-        "runs_panel": runs_panel,
-        "boot": identity.boot,
-        "versions": {key: getattr(identity, key) for key in VERSIONS},
-        "links": rebooting.links_now(run),
-        "marks": regressions.marks_of(before.as_results()),
-        "rates": regressions.rates_of(before.output.get("bandwidth", ())),
-        "packages": [],
-        "firmware": [],
-        "rebooting": False,
-    }
+    in_hand = run.output.in_hand = NodeProgress(
+        kind=params.kind,
+        params=params.model_dump(),
+        node=name,
+        runs_panel=runs_panel,
+        boot=identity.boot,
+        versions={key: getattr(identity, key) for key in VERSIONS},
+        links=rebooting.links_now(run),
+        marks=regressions.marks_of(before.as_results()),
+        rates=regressions.rates_of(Validate.output_of(before).bandwidth),
+        packages=[],
+        firmware=[],
+        rebooting=False,
+    )
     return in_hand
 
 
-def _see_through(run: Run, in_hand: InHand) -> Job | None:
+def _see_through(run: Run[UpdateOutput], in_hand: NodeProgress) -> Job | None:
     """Install, reboot and revalidate. Return the validation, or None if the cluster is worse."""
-    name, params = in_hand["node"], Update(**in_hand["params"])
-    if not in_hand["rebooting"]:
+    name, params = in_hand.node, Update(**in_hand.params)
+    if not in_hand.rebooting:
         _install(run, in_hand, params)
         system = run.each("", available_updates.system_of, [name])[name]
         unfit = hazards.of_reboot(name, system, known_bad.load(), alone=len(run.nodes) == 1)
         _refuse_hazards(unfit, params, f"The update is installed, but {name} was not rebooted.")
         _reboot(run, in_hand)
     # Packages, too, may bring firmware that is written during the boot.
-    rebooting.await_return(run, {name: in_hand["boot"]}, rebooting.FIRMWARE_MINUTES)
-    if "reboots_again" not in in_hand and (
-        version := run.each("", nic_firmware.pending, [name])[name]
-    ):
+    rebooting.await_return(run, {name: in_hand.boot}, rebooting.FIRMWARE_MINUTES)
+    if not in_hand.reboots_again and (version := run.each("", nic_firmware.pending, [name])[name]):
         run.log(f"the NIC has yet to load firmware {version}: rebooting once more", name)
-        in_hand["reboots_again"] = True
+        in_hand.reboots_again = True
         _reboot(run, in_hand)
-        rebooting.await_return(run, {name: in_hand["boot"]}, rebooting.FIRMWARE_MINUTES)
-    rebooting.await_links(run, in_hand["links"])
+        rebooting.await_return(run, {name: in_hand.boot}, rebooting.FIRMWARE_MINUTES)
+    rebooting.await_links(run, in_hand.links)
     run.report(*run.each("", nic_firmware.troubles, [name])[name])
     changes = _changes(run, in_hand)
-    run.output["updated"].append(name)
-    run.output["left"].remove(name)
-    run.output["changes"].append(f"{name}: {changes}")
+    run.output.updated.append(name)
+    run.output.left.remove(name)
+    run.output.changes.append(f"{name}: {changes}")
     job = revalidation.validate(run, "Revalidate", [name], params.full)
-    del run.output["in_hand"]
+    run.output.unset("in_hand")
     run.save_output()
     return job if _is_no_worse(run, in_hand, job, changes) else None
 
 
-def _reboot(run: Run, in_hand: InHand) -> None:
-    name = in_hand["node"]
-    in_hand |= {"rebooting": True, "boot": _facts(run, name).identity.boot}
+def _reboot(run: Run, in_hand: NodeProgress) -> None:
+    name = in_hand.node
+    in_hand.boot = _facts(run, name).identity.boot
+    in_hand.rebooting = True
     run.save_output()
-    rebooting.order(run, [name], [name] if in_hand["runs_panel"] else [])
+    rebooting.order(run, [name], [name] if in_hand.runs_panel else [])
 
 
-def _is_no_worse(run: Run, in_hand: InHand, job: Job, changes: str) -> bool:
+def _is_no_worse(run: Run[UpdateOutput], in_hand: NodeProgress, job: Job, changes: str) -> bool:
     """Report how the validation compares with the one before this node."""
-    name, readings = in_hand["node"], job.output.get("bandwidth", [])
-    worse = revalidation.worse_than(in_hand["marks"], job) or regressions.slowdowns(
-        in_hand.get("rates", {}), readings
+    name, readings = in_hand.node, Validate.output_of(job).bandwidth
+    worse = revalidation.worse_than(in_hand.marks, job) or regressions.slowdowns(
+        in_hand.rates, readings
     )
     cabled = run.cluster.wiring().ends
-    has_links = in_hand["links"].get(name) or any(end.node == name for end in cabled)
-    doubtful = [*run.output.get("unmeasured", ()), *([name] if has_links else [])]
-    run.output["unmeasured"] = [
+    has_links = in_hand.links.get(name) or any(end.node == name for end in cabled)
+    doubtful = [*run.output.unmeasured, *([name] if has_links else [])]
+    run.output.unmeasured = [
         node for node in doubtful if not regressions.is_measured(node, cabled, readings)
     ]
     if worse:
@@ -191,11 +290,11 @@ def _is_no_worse(run: Run, in_hand: InHand, job: Job, changes: str) -> bool:
         return False
     outcome = (
         "and the quick checks are no worse"
-        if name in run.output["unmeasured"]
+        if name in run.output.unmeasured
         else "with no regression"
     )
     run.report(Result("update.node", "pass", (name,), f"Updated {name}, {outcome}: {changes}."))
-    if not run.output["left"]:
+    if not run.output.left:
         run.report(
             *(
                 result
@@ -206,12 +305,12 @@ def _is_no_worse(run: Run, in_hand: InHand, job: Job, changes: str) -> bool:
     return True
 
 
-def _install(run: Run, in_hand: InHand, params: Update) -> None:
+def _install(run: Run, in_hand: NodeProgress, params: Update) -> None:
     """Looks again before each step: apt refreshes its lists by itself, and packages may bring a newer fwupd.
 
     Each look waits for other installers, such as the firmware manager that a package has just started.
     """
-    name = in_hand["node"]
+    name = in_hand.node
     run.cluster.mark_changed()
     offer = None
     for step, column in COLUMNS.items():
@@ -222,21 +321,21 @@ def _install(run: Run, in_hand: InHand, params: Update) -> None:
         if step in offer.steps:
             _refuse_hazards(offer.notes, params)
             if step != "repair":
-                in_hand[step] = [asdict(change) for change in getattr(offer, step)]
+                setattr(in_hand, step, [asdict(change) for change in getattr(offer, step)])
             run.save_output()
             run.each(column, partial(detached.carry_out, run, step=step), [name])
             offer = None
 
 
-def _changes(run: Run, in_hand: InHand) -> str:
-    name, old = in_hand["node"], in_hand["versions"]
+def _changes(run: Run, in_hand: NodeProgress) -> str:
+    name, old = in_hand.node, in_hand.versions
     now = _facts(run, name).identity
     moved = [key for key in old if old[key] != getattr(now, key)]
     words = [
         f"{VERSIONS[key]} {old[key] or 'none'} to {getattr(now, key) or 'none'}" for key in moved
     ]
     words += [f"firmware of {change}" for change in _firmware_that_took(run, in_hand)]
-    packages = [Change(**change) for change in in_hand["packages"]]
+    packages = [Change(**change) for change in in_hand.packages]
     if packages:
         words.append(
             listed(packages) if len(packages) <= MAX_NAMED else counted(len(packages), "package")
@@ -244,9 +343,9 @@ def _changes(run: Run, in_hand: InHand) -> str:
     return "; ".join(words) or "only a reboot"
 
 
-def _firmware_that_took(run: Run, in_hand: InHand) -> list[Change]:
+def _firmware_that_took(run: Run, in_hand: NodeProgress) -> list[Change]:
     """fwupdmgr also exits 0 when it passes a device over, or when the boot does not write what it staged."""
-    name, wanted = in_hand["node"], [Change(**change) for change in in_hand["firmware"]]
+    name, wanted = in_hand.node, [Change(**change) for change in in_hand.firmware]
     after = Offer(name)
     if wanted:
         run.each(
@@ -264,7 +363,7 @@ def _firmware_that_took(run: Run, in_hand: InHand) -> list[Change]:
 
 
 @contextmanager
-def _wound_up(run: Run, params: Update) -> Iterator[None]:
+def _wound_up(run: Run[UpdateOutput], params: Update) -> Iterator[None]:
     """Wind up after an end, a refusal or a cancel. After any other error, recovery finishes the node in hand."""
     try:
         yield
@@ -274,14 +373,14 @@ def _wound_up(run: Run, params: Update) -> Iterator[None]:
     _wind_up(run, params)
 
 
-def _wind_up(run: Run, params: Update) -> None:
+def _wind_up(run: Run[UpdateOutput], params: Update) -> None:
     """Bring the models back, and say what is left."""
-    run.output.pop("in_hand", None)  # only a job that was cut short has anything to hand on
+    run.output.unset("in_hand")  # only a job that was cut short has anything to hand on
     run.save_output()
-    unmeasured = run.output.get("unmeasured")
+    unmeasured = run.output.unmeasured
     if unmeasured:
         run.report(not_measured(unmeasured, on_purpose=not params.full))
     pausing.bring_back(run)
-    left = run.output["left"]
+    left = run.output.left
     if left:
         run.report(still_to_update(left))

@@ -2,20 +2,25 @@
 
 import time
 from functools import partial
-from typing import Any
+
+from pydantic import BaseModel, Field
 
 from cluster.models.jobs import Job
 from cluster.models.network import current_address_plan
 from cluster.models.nodes import Cluster
 from cluster.network.addresses.addressing import read_plan
+from cluster.network.addresses.proposal import Source
 from cluster.network.plan import Plan
-from cluster.results import Problem, Result
+from cluster.results import Result
 from cluster.text import listed
+from tasks.jobs.kind import Remedy, nodes_with_problem
+from tasks.jobs.output import Json
+from tasks.jobs.previewed import ApplyKind, PreviewKind
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds import Apply, Preview
-from tasks.network import pings
+from tasks.network import commit_confirm, pings
 from tasks.network.commit_confirm import Wanted, change_network
-from tasks.network.proposal import Proposal, propose
+from tasks.network.proposal import Proposal, ProposalOutput, propose
 from tasks.nodes import trust
 from tasks.nodes.observe import read_links, remember
 from tasks.serving.in_use import refuse_if_serving
@@ -23,51 +28,100 @@ from tasks.serving.in_use import refuse_if_serving
 PROOF_SECONDS = 15  # a new MTU bounces a real link, which then takes several seconds to train
 
 
-def run(run: Run, params: Apply) -> None:
-    run.output |= {"changed": [], "ssh_changed": []}
-    proposal = _as_previewed(run, params.preview) if params.preview else _as_asked(run, params)
-    remember(run, proposal.facts)
-    if proposal.changes:
-        refuse_if_serving(run, list(proposal.changes), "the apply", params.force)
-        wanted = {
-            name: Wanted(change.state(), change.before) for name, change in proposal.changes.items()
-        }
-        if not change_network(run, wanted, params.rollback_after, partial(_prove, run, proposal)):
-            return
-    record(run.cluster, run.output)
-    if proposal.changes:
-        what = "link and route" if proposal.plan.routes else "link"
-        summary = f"{listed(proposal.changes)} took the plan, and every {what} answers."
-    elif proposal.plan.origin == "adopted":
-        summary = "The network that was there works, and is adopted untouched."
-    else:
-        summary = "Every node's network follows the plan already. Nothing was changed."
-    run.report(Result("network.apply", "pass", tuple(run.nodes), summary))
-    with run.shielded():  # the change stands, so the job must not end as cancelled
-        run.output["ssh_changed"] = trust.introduce(run, proposal.facts, proposal.plan)
+class PlanChoice(BaseModel):
+    source: Source = "automatic"
+    plan: Json | None = Field(default=None, description="With the source `edited`.")
+    within: str = Field(
+        default="",
+        max_length=60,
+        description="Take the subnets from this range, such as 10.10.0.0/16.",
+    )
 
 
-def _as_asked(run: Run, params: Apply) -> Proposal:
-    typed = read_plan(params.plan, run.cluster.plan()) if params.plan else None
-    return propose(run, params.source, typed, params.within)
+@register("preview")
+class Preview(PlanChoice, PreviewKind[ProposalOutput, Proposal]):
+    """Shows what an apply would change. It changes nothing, on the nodes or in the panel."""
+
+    label = "Preview the network change"
+
+    def make_plan(self, run: Run[ProposalOutput]) -> Proposal:
+        typed = read_plan(self.plan, run.cluster.plan()) if self.plan else None
+        return propose(run, self.source, typed, self.within)
+
+    def plan_again(self, run: Run[ProposalOutput], shown: ProposalOutput) -> Proposal:
+        return propose(run, "edited", Plan.from_json(shown.plan), frozen=True)
+
+    def show(self, run: Run[ProposalOutput], proposal: Proposal) -> None:
+        changed = list(proposal.changes)
+        run.output.changed = changed
+        run.output.ssh_changed = trust.introduce(run, proposal.facts, proposal.plan, dry_run=True)
+        if changed:
+            summary = f"The plan would change the network of {listed(changed)}."
+        elif proposal.plan.origin == "adopted":
+            summary = "The current addresses work, and can be kept as they are."
+        else:
+            summary = "Every node's network follows the plan already."
+        run.report(Result("network.preview", "info", tuple(changed), summary))
 
 
-def _as_previewed(run: Run, job_id: int) -> Proposal:
-    preview = run.cluster.jobs.filter(pk=job_id, kind=Preview.kind, state=Job.State.PASSED).first()
-    if not preview:
-        raise Problem(
-            "network.preview",
-            f"Job {job_id} is no finished preview of {run.cluster}.",
-            "Preview again.",
+@register("apply")
+class Apply(PlanChoice, ApplyKind[ProposalOutput, Proposal]):
+    """Gives every node's 200G ports the addresses of the plan."""
+
+    label = "Apply the network plan"
+    previewed_by = Preview
+    refusal_check = "network.preview"
+    disturbs_links = True
+    needs_recovery = True
+
+    rollback_after: int = Field(default=90, ge=5, le=600)
+    force: bool = False
+
+    def apply(self, run: Run[ProposalOutput], proposal: Proposal) -> None:
+        remember(run, proposal.facts)
+        if proposal.changes:
+            refuse_if_serving(run, list(proposal.changes), "the apply", self.force)
+            wanted = {
+                name: Wanted(change.state(), change.before)
+                for name, change in proposal.changes.items()
+            }
+            if not change_network(run, wanted, self.rollback_after, partial(_prove, run, proposal)):
+                return
+        _record(run.cluster, run.output)
+        if proposal.changes:
+            what = "link and route" if proposal.plan.routes else "link"
+            summary = f"{listed(proposal.changes)} took the plan, and every {what} answers."
+        elif proposal.plan.origin == "adopted":
+            summary = "The current addresses work, and are kept as they are."
+        else:
+            summary = "Every node's network follows the plan already. Nothing was changed."
+        run.report(Result("network.apply", "pass", tuple(run.nodes), summary))
+        with run.shielded():  # the change stands, so the job must not end as cancelled
+            run.output.ssh_changed = trust.introduce(run, proposal.facts, proposal.plan)
+
+    @classmethod
+    def recover(cls, run: Run[ProposalOutput], interrupted: Job) -> None:
+        output = cls.output_of(interrupted)
+        is_recorded = run.cluster.address_plans.filter(change=output.change).exists()
+        nodes = commit_confirm.recover(run, interrupted, is_recorded)
+        if nodes is not None:
+            _record(run.cluster, output)
+            run.report(commit_confirm.change_stands(interrupted, nodes))
+
+    @classmethod
+    def remedy(cls, job: Job, original: Job) -> Remedy | None:
+        nodes = nodes_with_problem(job, "network.restore")
+        return Remedy(f"Bring {listed(nodes)} to the address plan", Apply()) if nodes else None
+
+
+def _record(cluster: Cluster, output: ProposalOutput) -> None:
+    """Store the plan once all nodes have confirmed it. A second call changes nothing."""
+    current = current_address_plan(cluster)
+    if current is None or current.plan != output.plan or output.change not in ("", current.change):
+        cluster.address_plans.create(
+            plan=output.plan, change=output.change, changed_nodes=output.changed
         )
-    proposal = propose(run, "edited", Plan.from_json(preview.output["plan"]), frozen=True)
-    if proposal.digest != preview.output["digest"]:
-        summary = (
-            "The nodes have changed since the preview, so the change would not be the one that was"
-            " shown."
-        )
-        raise Problem("network.preview", summary, "Preview again.")
-    return proposal
+        cluster.mark_changed()
 
 
 def _prove(run: Run, proposal: Proposal, deadline: float) -> list[Result]:
@@ -87,13 +141,3 @@ def _prove(run: Run, proposal: Proposal, deadline: float) -> list[Result]:
             "Ping", [name], "failed" if any(name in fault.nodes for fault in faults) else "done"
         )
     return faults
-
-
-def record(cluster: Cluster, output: dict[str, Any]) -> None:
-    """Stores the outcome once all nodes have confirmed. It may be called twice."""
-    current, change = current_address_plan(cluster), output.get("change", "")
-    if current is None or current.plan != output["plan"] or change not in ("", current.change):
-        cluster.address_plans.create(
-            plan=output["plan"], change=change, changed_nodes=output["changed"]
-        )
-        cluster.mark_changed()

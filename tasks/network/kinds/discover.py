@@ -1,5 +1,8 @@
 """Finds the cables, and records them as the intended wiring."""
 
+from django.contrib.auth.models import User
+
+from cluster.models.nodes import Cluster
 from cluster.network import ports
 from cluster.network.cabling.advice import advise
 from cluster.network.wiring import Wiring
@@ -7,43 +10,59 @@ from cluster.results import Problem, Result
 from cluster.text import listed
 from cluster.validation.checks.management_port import with_cautions
 from tasks.jobs import claims
+from tasks.jobs.kind import JobKind
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds import Discover
 from tasks.network import cables, growth, planned, switch_reading
+from tasks.network.cables import CablesOutput
 from tasks.nodes.observe import read_facts, remember
 
 
-def run(run: Run, params: Discover) -> None:
-    facts = cables.wake_ports(run, run.each("Read", read_facts))
-    remember(run, facts)
-    wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring())
-    cables.note_seen(run, facts, wiring)
-    cables.announce(run, wiring)
-    _respect_reservations(run, wiring)
-    run.cluster.set_wiring(wiring)
-    causes = switch_reading.learn(run)
-    states = growth.port_states(run.cluster)
-    meant = (
-        ports.with_dark_cables(wiring, states, to_switch=True)
-        if run.cluster.switches.exists()
-        else wiring
-    )
-    advice = [
-        *advise(run.cluster.wiring(), ports.dark_ends(states)),
-        *planned.differences(run.cluster, meant),
-    ]
-    run.report(*with_cautions(switch_reading.explain(causes, advice), facts))
-    replugged = sorted((run.cluster.seen or {})["replugged"])
-    if replugged:
-        summary = (
-            f"{listed(replugged)} got a cable while running, which often leaves the link at 13"
-            " Gb/s."
+@register("discover")
+class Discover(JobKind[CablesOutput]):
+    """Finds the cables, and records them as the intended wiring."""
+
+    label = "Record the cables"
+    changes_cluster = True
+
+    def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
+        return []
+
+    def run(self, run: Run[CablesOutput]) -> None:
+        facts = cables.wake_ports(run, run.each("Read", read_facts))
+        remember(run, facts)
+        wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring())
+        cables.note_seen(run, facts, wiring)
+        cables.announce(run, wiring)
+        _respect_reservations(run, wiring)
+        run.cluster.set_wiring(wiring)
+        causes = switch_reading.learn(run)
+        states = growth.port_states(run.cluster)
+        meant = (
+            ports.with_dark_cables(wiring, states, to_switch=True)
+            if run.cluster.switches.exists()
+            else wiring
         )
-        run.report(
-            Result(
-                "cables.replugged", "info", tuple(replugged), summary, "Reboot with the cables in."
+        advice = [
+            *advise(run.cluster.wiring(), ports.dark_ends(states)),
+            *planned.differences(run.cluster, meant),
+        ]
+        run.report(*with_cautions(switch_reading.explain(causes, advice), facts))
+        replugged = sorted((run.cluster.seen or {})["replugged"])
+        if replugged:
+            summary = (
+                f"{listed(replugged)} got a cable while running, which often leaves the link at 13"
+                " Gb/s."
             )
-        )
+            run.report(
+                Result(
+                    "cables.replugged",
+                    "info",
+                    tuple(replugged),
+                    summary,
+                    "Reboot with the cables in.",
+                )
+            )
 
 
 def _respect_reservations(run: Run, found: Wiring) -> None:

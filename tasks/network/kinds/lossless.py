@@ -1,68 +1,118 @@
 """Makes the change to PFC and ECN that a preview showed, or refuses."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
-from cluster.models.jobs import Job
+from pydantic import Field
+
 from cluster.network import lossless
 from cluster.network.wiring import Wiring
 from cluster.results import Problem, Result
 from cluster.text import listed
+from tasks.jobs.output import Json
+from tasks.jobs.previewed import PREVIEW_ID, ApplyKind, PreviewKind
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds.matrix import Lossless, LosslessPreview
 from tasks.network import flow_control
 from tasks.network.flow_control import Change
 from tasks.nodes import host_changes
+from tasks.nodes.host_changes import HostChangesOutput
 from tasks.nodes.observe import read_links
 from tasks.remote.node import Remote
 from tasks.serving.in_use import refuse_if_serving
 
-AGAIN = "Preview again."
 LINK_SECONDS = 30
 
 
-def run(run: Run, params: Lossless) -> None:
-    preview = run.cluster.jobs.filter(
-        pk=params.preview, kind=LosslessPreview.kind, state=Job.State.PASSED
-    ).first()
-    if not (preview and preview.output["needed_on"]):
-        raise Problem(
-            "lossless.preview",
-            f"Job {params.preview} is no preview of a change to PFC and ECN.",
-            AGAIN,
+class LosslessOutput(HostChangesOutput):
+    always_stored = ("needed_on", "diffs")
+
+    lossless: bool | None = None  # what it was set to
+
+
+class LosslessPlan(NamedTuple):
+    off: bool
+    changes: dict[str, Change]
+
+    def content(self) -> list[Json]:
+        return [change.describe() for change in self.changes.values()]
+
+
+@register("lossless_preview")
+class LosslessPreview(PreviewKind[LosslessOutput, LosslessPlan]):
+    """Shows what turning PFC and ECN on or off on the nodes would change."""
+
+    label = "Preview PFC and ECN"
+
+    off: bool = Field(default=False, description="Undo it instead.")
+
+    @property
+    def title(self) -> str:
+        return f"Preview: turn PFC and ECN {'off' if self.off else 'on'}"
+
+    def make_plan(self, run: Run[LosslessOutput]) -> LosslessPlan:
+        return LosslessPlan(self.off, flow_control.changes(run, "Read", self.off))
+
+    def plan_again(self, run: Run[LosslessOutput], shown: LosslessOutput) -> LosslessPlan:
+        if not shown.needed_on:
+            raise Problem(
+                "lossless.preview", "The preview found nothing to change.", "Preview again."
+            )
+        return self.make_plan(run)
+
+    def show(self, run: Run[LosslessOutput], plan: LosslessPlan) -> None:
+        run.output.needed_on = list(plan.changes)
+        run.output.diffs = plan.content()
+        if plan.changes:
+            summary = (
+                f"This would change {listed(plan.changes)}, whose links may drop for a few seconds."
+            )
+        elif self.off:
+            summary = "Patchbay has set no PFC on any node."
+        else:
+            summary = "PFC and ECN are on already."
+        run.report(Result("lossless.preview", "info", tuple(plan.changes), summary))
+
+
+@register("lossless")
+class Lossless(ApplyKind[LosslessOutput, LosslessPlan]):
+    """Makes the change to PFC and ECN that a preview showed."""
+
+    label = "Change PFC and ECN"
+    previewed_by = LosslessPreview
+    refusal_check = "lossless.preview"
+    disturbs_links = True
+    minutes = 5
+
+    preview: int = Field(ge=1, lt=1 << 31, description=PREVIEW_ID)
+    force: bool = Field(default=False, description="Even under a running model.")
+
+    def apply(self, run: Run[LosslessOutput], plan: LosslessPlan) -> None:
+        off, changes = plan
+        wiring = run.cluster.wiring()
+        refuse_if_serving(run, list(changes), "the change", self.force)
+        run.output.diffs = plan.content()
+        run.output.lossless = not off
+        run.save_output()
+        run.check()
+        run.cluster.mark_changed()
+        with run.shielded():  # a cancel must not leave a port half set
+            done, failed = run.attempt(
+                "Change", lambda remote: _change(remote, changes[remote.name]), changes
+            )
+        run.report(*(problem.result for problem in failed.values()))
+        faults = run.each(
+            "Prove", lambda remote: _prove(run, remote, changes[remote.name], wiring, off), done
         )
-    off, wiring = bool(preview.params.get("off")), run.cluster.wiring()
-    changes = flow_control.changes(run, "Read", off)
-    if (
-        host_changes.digest({name: change.mend for name, change in changes.items()})
-        != preview.output["digest"]
-    ):
-        summary = (
-            "The nodes have changed since the preview, so the change would not be the one that was"
-            " shown."
-        )
-        raise Problem("lossless.preview", summary, AGAIN)
-    refuse_if_serving(run, list(changes), "the change", params.force)
-    run.output |= {"diffs": preview.output["diffs"], "lossless": not off}
-    run.save_output()
-    run.check()
-    run.cluster.mark_changed()
-    with run.shielded():  # a cancel must not leave a port half set
-        done, failed = run.attempt(
-            "Change", lambda remote: _change(remote, changes[remote.name]), changes
-        )
-    run.report(*(problem.result for problem in failed.values()))
-    faults = run.each(
-        "Prove", lambda remote: _prove(run, remote, changes[remote.name], wiring, off), done
-    )
-    run.report(*filter(None, faults.values()))
-    proven = [name for name, fault in faults.items() if not fault]
-    if proven:
-        state = "back as they were" if off else "on, now and after every boot,"
-        summary = (
-            f"PFC and ECN are {state} on {listed(proven)}. The switch must match: validate to see"
-            " that it does."
-        )
-        run.report(Result("lossless.done", "pass", tuple(proven), summary))
+        run.report(*filter(None, faults.values()))
+        proven = [name for name, fault in faults.items() if not fault]
+        if proven:
+            state = "back as they were" if off else "on, now and after every boot,"
+            summary = (
+                f"PFC and ECN are {state} on {listed(proven)}. The switch must match: validate to see"
+                " that it does."
+            )
+            run.report(Result("lossless.done", "pass", tuple(proven), summary))
 
 
 def _change(remote: Remote, change: Change) -> None:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import paramiko
+from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
+from pydantic import Field, field_validator
 
 from cluster import panel_keys, vault
-from cluster.models.nodes import Node
+from cluster.models.nodes import Cluster, Node
 from cluster.nodes import host_lists
 from cluster.nodes.facts.hardware import Hardware
 from cluster.nodes.facts.node import NodeFacts
@@ -19,8 +21,10 @@ from cluster.nodes.fingerprints import fingerprint
 from cluster.results import Problem, Result
 from cluster.validation.checks.host import host_keys
 from tasks.jobs import sudo
+from tasks.jobs.kind import JobKind
+from tasks.jobs.output import JobOutput, Json
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run, raise_any, target_of
-from tasks.kinds import Enrol
 from tasks.network import planned
 from tasks.nodes import trust
 from tasks.nodes.observe import profile_of, read_facts
@@ -39,44 +43,80 @@ class Candidate:
         return self.session.target
 
 
-def run(run: Run, params: Enrol) -> None:
-    targets = _targets(run, params)
-    with ExitStack() as unkept:
+class EnrolOutput(JobOutput):
+    nodes: list[str] = []
+    untrusted: list[Json] = []  # the hosts whose keys nobody has accepted yet
 
-        def connect(target: Target) -> tuple[paramiko.Transport, str]:
-            transport, key = login.connect(target)
-            unkept.callback(transport.close)
-            run.log(f"host key {fingerprint(key)}", target.name)
-            return transport, key
 
-        connections = run.spread_all(
-            "Connect", {name: partial(connect, target) for name, target in targets.items()}
-        )
-        _require_trust(run, params, {targets[name]: key for name, (_, key) in connections.items()})
-        logins = {
-            name: partial(_log_in, run, replace(targets[name], host_key=key), transport, unkept)
-            for name, (transport, key) in connections.items()
-        }
-        tried = list(run.spread_all("Log in", logins).values())
-        newcomers = _without_repeats(run, tried)
-        _refuse_unfit(run, newcomers)
-        own_key = panel_keys.current().public
-        admissions = {
-            c.target.name: partial(trust.admit_panel, run.remote(c.session), own_key)
-            for c in newcomers
-        }
-        run.spread_all("Install key", admissions)
-        stored = _store(run, newcomers, params.keep_password, own_key)
-        run.output["nodes"] = [node.name for node in stored.values()]
-        _report_cloned_keys(run, stored)
-        planned.settle(run.cluster)
-        unkept.pop_all()
-    for candidate in tried:
-        if candidate in newcomers:
-            candidate.session.retarget(target_of(stored[candidate]))
-            session.keep(candidate.session)
-        else:
-            candidate.session.close()
+@register("enrol")
+class Enrol(JobKind[EnrolOutput]):
+    """Adds nodes. Its secrets are `password` and `private_key`."""
+
+    label = "Add nodes"
+    # It reaches machines of no cluster, with the panel's key and those of the panel's account.
+    role = "panel admin"
+    changes_cluster = True
+    uses_sudo = False  # it brings a password of its own
+
+    hosts: str = Field(max_length=8192)
+    user: str = Field("", max_length=64)
+    accept_host_keys: bool = False
+    keep_password: bool = Field(
+        True, description="If not, each job that needs sudo is given the password."
+    )
+    fingerprints: list[str] = Field(
+        [], max_length=64, description="Host keys that the user has seen and trusts."
+    )
+
+    @field_validator("hosts")
+    @classmethod
+    def _check_hosts(cls, text: str) -> str:
+        host_lists.parse_hosts(text)  # before it is stored, in case it holds a password
+        return text
+
+    def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
+        return []
+
+    def run(self, run: Run[EnrolOutput]) -> None:
+        targets = _targets(run, self)
+        with ExitStack() as unkept:
+
+            def connect(target: Target) -> tuple[paramiko.Transport, str]:
+                transport, key = login.connect(target)
+                unkept.callback(transport.close)
+                run.log(f"host key {fingerprint(key)}", target.name)
+                return transport, key
+
+            connections = run.spread_all(
+                "Connect", {name: partial(connect, target) for name, target in targets.items()}
+            )
+            _require_trust(
+                run, self, {targets[name]: key for name, (_, key) in connections.items()}
+            )
+            logins = {
+                name: partial(_log_in, run, replace(targets[name], host_key=key), transport, unkept)
+                for name, (transport, key) in connections.items()
+            }
+            tried = list(run.spread_all("Log in", logins).values())
+            newcomers = _without_repeats(run, tried)
+            _refuse_unfit(run, newcomers)
+            own_key = panel_keys.current().public
+            admissions = {
+                c.target.name: partial(trust.admit_panel, run.remote(c.session), own_key)
+                for c in newcomers
+            }
+            run.spread_all("Install key", admissions)
+            stored = _store(run, newcomers, self.keep_password, own_key)
+            run.output.nodes = [node.name for node in stored.values()]
+            _report_cloned_keys(run, stored)
+            planned.settle(run.cluster)
+            unkept.pop_all()
+        for candidate in tried:
+            if candidate in newcomers:
+                candidate.session.retarget(target_of(stored[candidate]))
+                session.keep(candidate.session)
+            else:
+                candidate.session.close()
 
 
 def _targets(run: Run, params: Enrol) -> dict[str, Target]:
@@ -124,7 +164,7 @@ def _targets(run: Run, params: Enrol) -> dict[str, Target]:
     return {target.name: target for target in targets.values()}
 
 
-def _require_trust(run: Run, params: Enrol, offered: dict[Target, str]) -> None:
+def _require_trust(run: Run[EnrolOutput], params: Enrol, offered: dict[Target, str]) -> None:
     """A key is trusted if it is pinned, accepted, or in known_hosts or an imported file, unless it contradicts one."""
     problems = []
     for target, key in offered.items():
@@ -146,9 +186,8 @@ def _require_trust(run: Run, params: Enrol, offered: dict[Target, str]) -> None:
             )
             problems.append(target.problem("node.host_key", summary, fix))
         elif not params.accept_host_keys:
-            run.output.setdefault("untrusted", []).append(
-                {"host": target.name, "fingerprint": fingerprint(key)}
-            )
+            untrusted = {"host": target.name, "fingerprint": fingerprint(key)}
+            run.output.untrusted = [*run.output.untrusted, untrusted]
             summary = (
                 f"{target.name} has the host key {fingerprint(key)}, which is not trusted yet."
             )

@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+from django.contrib.auth.models import User
 from django.db import transaction
+from pydantic import Field
 
+from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.network.addresses import netplan, uplinks
 from cluster.network.addresses.change import change_for
@@ -11,10 +14,12 @@ from cluster.network.plan import Plan
 from cluster.nodes.facts.node import NodeFacts
 from cluster.results import Problem, Problems, Result, results_of
 from cluster.text import listed
+from tasks.jobs.kind import JobKind, Remedy, node_names, nodes_with_problem
+from tasks.jobs.output import Json
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds import Remove
-from tasks.network import flow_control
-from tasks.network.commit_confirm import Wanted, change_network
+from tasks.network import commit_confirm, flow_control
+from tasks.network.commit_confirm import NetworkChangeOutput, Wanted, change_network
 from tasks.nodes import trust
 from tasks.nodes.observe import read_facts
 from tasks.remote import session
@@ -28,73 +33,128 @@ WITHOUT_CLEANING = (
 )
 
 
-def run(run: Run, params: Remove) -> None:
-    [name] = run.members([params.node])
-    serving = [
-        deployment for deployment in deployments.reconcile(run, [name]) if name in deployment.nodes
-    ]
-    if serving:
-        raise Problem(
-            "deployment.running",
-            f"{listed(serving)} is running on {name}.",
-            "Stop it first.",
-            [name],
-        )
-    facts, _ = run.attempt(
-        "", read_facts, [other for other in run.nodes if params.clean or other != name]
+@register("remove")
+class Remove(JobKind[NetworkChangeOutput]):
+    """Takes a node out of its cluster."""
+
+    label = "Remove a node"
+    role = "admin"
+    changes_cluster = True
+    disturbs_links = True
+    needs_recovery = True
+
+    node: str
+    clean: bool = Field(
+        False, description="Also take Patchbay's configuration, rollback unit and keys off it."
     )
-    if params.clean:
-        node = facts.get(name) or _read_again(run, name)
-        change = change_for(node, Plan({}), facts)
-        if change:
-            models = running_models(run, [name], "the clean-up", instead=WITHOUT_CLEANING)
-            if models:
-                raise Problems(models)
-            if not change_network(run, {name: Wanted(change.state(), change.before)}):
-                return
-        run.each("Clean", _clean, [name])
-        kept = uplinks.owned(node) & uplinks.protected(node, facts).keys()
-        if kept:
+
+    @property
+    def title(self) -> str:
+        return f"Remove {self.node}"
+
+    def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
+        return node_names(cluster, [self.node])
+
+    def run(self, run: Run[NetworkChangeOutput]) -> None:
+        [name] = run.members([self.node])
+        serving = [
+            deployment
+            for deployment in deployments.reconcile(run, [name])
+            if name in deployment.nodes
+        ]
+        if serving:
+            raise Problem(
+                "deployment.running",
+                f"{listed(serving)} is running on {name}.",
+                "Stop it first.",
+                [name],
+            )
+        facts, _ = run.attempt(
+            "", read_facts, [other for other in run.nodes if self.clean or other != name]
+        )
+        if self.clean:
+            node = facts.get(name) or _read_again(run, name)
+            change = change_for(node, Plan({}), facts)
+            if change:
+                models = running_models(run, [name], "the clean-up", instead=WITHOUT_CLEANING)
+                if models:
+                    raise Problems(models)
+                if not change_network(run, {name: Wanted(change.state(), change.before)}):
+                    return
+            run.each("Clean", _clean, [name])
+            kept = uplinks.owned(node) & uplinks.protected(node, facts).keys()
+            if kept:
+                summary = (
+                    f"{netplan.PATH} stays on {name} for {listed(sorted(kept))}, which is also an"
+                    " uplink."
+                )
+                run.report(
+                    Result(
+                        "node.removed",
+                        "warn",
+                        (name,),
+                        summary,
+                        "Delete it once that address is not needed.",
+                    )
+                )
+        with run.shielded():
+            with transaction.atomic():
+                run.nodes.pop(name).forget()
+                _exempt_from_rollback(run.cluster, name)
+            session.drop(run.remotes.pop(name).session.target)
+            facts.pop(name, None)
+            introduced = run.cluster.address_plans.exists()  # the keys outlast a rollback
+            revoked = not introduced or facts.keys() == run.nodes.keys()
+            if introduced and revoked:
+                trust.introduce(run, facts, run.cluster.plan())
+        left = (
+            "and Patchbay's network files and keys are off it"
+            if self.clean
+            else "and keeps its configuration and keys"
+        )
+        fix = (
+            "Find the cables again and apply, to bring the others up to date." if run.nodes else ""
+        )
+        run.report(
+            Result("node.removed", "pass", (name,), f"{name} is out of {run.cluster}, {left}.", fix)
+        )
+        if not revoked:
             summary = (
-                f"{netplan.PATH} stays on {name} for {listed(sorted(kept))}, which is also an"
-                " uplink."
+                f"Not every node could be reached, so the others accept {name}'s key until the next"
+                " apply."
             )
             run.report(
                 Result(
-                    "node.removed",
-                    "warn",
-                    (name,),
-                    summary,
-                    "Delete it once that address is not needed.",
+                    "ssh.peers", "warn", tuple(run.nodes), summary, "Apply once all are reachable."
                 )
             )
-    with run.shielded():
-        with transaction.atomic():
-            run.nodes.pop(name).forget()
-            _exempt_from_rollback(run.cluster, name)
-        session.drop(run.remotes.pop(name).session.target)
-        facts.pop(name, None)
-        introduced = run.cluster.address_plans.exists()  # the keys outlast a rollback
-        revoked = not introduced or facts.keys() == run.nodes.keys()
-        if introduced and revoked:
-            trust.introduce(run, facts, run.cluster.plan())
-    left = (
-        "and Patchbay's network files and keys are off it"
-        if params.clean
-        else "and keeps its configuration and keys"
-    )
-    fix = "Find the cables again and apply, to bring the others up to date." if run.nodes else ""
-    run.report(
-        Result("node.removed", "pass", (name,), f"{name} is out of {run.cluster}, {left}.", fix)
-    )
-    if not revoked:
-        summary = (
-            f"Not every node could be reached, so the others accept {name}'s key until the next"
-            " apply."
+
+    @classmethod
+    def recover(cls, run: Run[NetworkChangeOutput], interrupted: Job) -> None:
+        nodes = commit_confirm.recover(run, interrupted, is_recorded=False)
+        if nodes:
+            run.cluster.mark_changed()
+            summary = f"The 200G addresses are off {nodes[0]}, but it is still in {run.cluster}."
+            run.report(Result("node.removed", "warn", tuple(nodes), summary, "Remove it again."))
+        elif nodes is not None:
+            run.report(commit_confirm.change_stands(interrupted, nodes))
+
+    @classmethod
+    def remedy(cls, job: Job, original: Job) -> Remedy | None:
+        """Offer to remove a node without cleaning it, if it could not be reached."""
+        if job != original or not job.params.get("clean"):
+            return None
+        away = job.cluster.nodes.filter(name__in=nodes_with_problem(job, "node.reachable"))
+        node = away.filter(name__iexact=job.params["node"]).first()
+        if not node:
+            return None
+        question = f"Remove {node}? It keeps Patchbay's network files and keys."
+        return Remedy(
+            f"Remove {node} without cleaning up", Remove(node=node.name, clean=False), question
         )
-        run.report(
-            Result("ssh.peers", "warn", tuple(run.nodes), summary, "Apply once all are reachable.")
-        )
+
+    def is_covered_by(self, later: Json) -> bool:
+        return str(later["node"]).lower() == self.node.lower()
 
 
 def _read_again(run: Run, name: str) -> NodeFacts:

@@ -14,10 +14,9 @@ from cluster.serving.launch import builds
 from cluster.serving.runtime import docker
 from cluster.serving.service.service import Service
 from cluster.text import listed
-from tasks.jobs import turns
 from tasks.jobs.run import Run, raise_any
 from tasks.remote.node import Remote
-from tasks.serving.artifacts import store_client
+from tasks.serving.artifacts import store_client, transfer_lock
 from tasks.serving.artifacts.peer_copy import Spreading
 from tasks.serving.runtime.containers import Docker
 
@@ -129,7 +128,7 @@ def sweep(run: Run, image: str, ranks: Collection[str]) -> None:
     labels = Request(links=(f"~/{ARCHIVES}/*/{_label_of(image)}",))
     found, _ = run.attempt("", lambda remote: remote.gather(labels).links, ranks)
     names = {PurePosixPath(label).parent.name for paths in found.values() for label in paths}
-    if names and not turns.bringer_of(run, image):
+    if names and not transfer_lock.holder(run, image):
         for name in names:
             _discard_ranks_last(
                 run, f"{ARCHIVES}/{name}", [node for node in run.nodes if node not in ranks], ranks

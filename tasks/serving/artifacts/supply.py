@@ -16,13 +16,13 @@ from cluster.serving.launch.plan import LaunchPlan
 from cluster.serving.node_launch_facts import CMDLINE, KERNEL, NodeLaunchFacts
 from cluster.serving.service.service import Service
 from cluster.text import listed
-from tasks.jobs import turns
 from tasks.jobs.run import Run
 from tasks.nodes import known_bad
 from tasks.recipes import secrets
 from tasks.remote.node import Remote
-from tasks.serving.artifacts import images, locate_artifacts, model_fit, store_client
+from tasks.serving.artifacts import images, locate_artifacts, model_fit, store_client, transfer_lock
 from tasks.serving.artifacts import weights as fetching
+from tasks.serving.storage import TransferOutput
 
 Sites = dict[str, NodeLaunchFacts]
 ROUNDS = 3  # of bringing what is lacking and looking again
@@ -73,7 +73,9 @@ def preflight(run: Run, name: str, plan: LaunchPlan, stock: ArtifactInventory) -
     ]
 
 
-def bring(run: Run, service: Service, nodes: Sequence[str], stock: ArtifactInventory) -> None:
+def bring(
+    run: Run[TransferOutput], service: Service, nodes: Sequence[str], stock: ArtifactInventory
+) -> None:
     """Puts the image and the weights on the nodes. A step may take hours, so each looks at the nodes again first."""
 
     def afresh() -> ArtifactInventory:
@@ -89,13 +91,13 @@ def bring(run: Run, service: Service, nodes: Sequence[str], stock: ArtifactInven
         return stock
 
     if stock.without_image:
-        with turns.bringing(run, service.image):
+        with transfer_lock.hold(run, service.image):
             if not any(site.image_id for site in afresh().sites.values()):
                 images.pull_once(run, service, stock)
                 afresh()
             images.copy(run, service, stock)
     for index in [index for index, need in enumerate(stock.needs) if need.is_to_arrive]:
-        with turns.bringing(run, stock.needs[index].wanted.name):
+        with transfer_lock.hold(run, stock.needs[index].wanted.name):
             need = afresh().needs[index]
             if need.downloader:
                 fetching.download(run, service, need, stock, [need.downloader])

@@ -6,21 +6,11 @@ from contextlib import suppress
 from cluster.models.jobs import under_way
 from cluster.models.serving import Deployment
 from cluster.results import Problem
-from tasks.jobs import dispatch
+from tasks.jobs import dispatch, registry
 from tasks.jobs.run import target_of
-from tasks.kinds import Reboot, Recover, Stop
-from tasks.kinds.running import Clear
-from tasks.kinds.upkeep import Update
 from tasks.remote.session import session_for
 from tasks.serving.health.node_monitor import NodeMonitor
-
-REMOVERS = (
-    Stop.kind,
-    Clear.kind,
-    Update.kind,
-    Reboot.kind,
-    Recover.kind,
-)  # these may be removing them right now
+from tasks.serving.kinds.clear import Clear
 
 
 class Leftovers:
@@ -41,7 +31,11 @@ class Leftovers:
     def _attend(self, deployment: Deployment) -> dict[tuple[int, str], NodeMonitor]:
         """Start the removal if a node is back. Return the monitors that are still needed."""
         cluster, own = deployment.cluster, {}
-        if under_way([cluster]).filter(kind__in=REMOVERS).exists():
+        if (
+            under_way([cluster])
+            .filter(kind__in=registry.names_where(lambda kind: kind.stops_models))
+            .exists()
+        ):
             return {}
         for node in cluster.nodes.filter(name__in=deployment.uncleared or ()):
             key, session = (deployment.pk, node.name), session_for(target_of(node))

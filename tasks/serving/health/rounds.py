@@ -10,15 +10,14 @@ from cluster.models.jobs import under_way
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.recipes.secrets import masked
 from cluster.results import Problem
-from tasks.jobs import dispatch
+from tasks.jobs import dispatch, turns
 from tasks.jobs.run import target_of
-from tasks.kinds import Recover
-from tasks.kinds.running import Clear
 from tasks.remote.session import session_for
 from tasks.serving import deployments, relaunching, restarts
 from tasks.serving.health import recording
 from tasks.serving.health.leftovers import Leftovers
 from tasks.serving.health.monitor import DeploymentMonitor
+from tasks.serving.kinds.launch import Launch
 
 
 class DeploymentMonitors:
@@ -81,12 +80,12 @@ def _restart(number: int) -> None:
         return
     if last_try and last_try.cancel_requested:
         restarts.let_go(deployment)
-    elif under_way([deployment.cluster]).filter(kind__in=(Clear.kind, Recover.kind)).exists():
+    elif turns.cleanups(deployment.cluster).exists():
         return  # a try that was interrupted may turn out to have worked
     elif health.restarts >= restarts.MAX_RESTARTS:
         restarts.give_up(health, relaunching.failure_of(last_try) if last_try else "")
     elif health.restart_at <= timezone.now() and not _must_wait(deployment):
-        dispatch.enqueue(deployment.cluster, relaunching.launch_of(deployment))
+        dispatch.enqueue(deployment.cluster, Launch.again(deployment))
         restarts.note_try(health)
 
 

@@ -7,16 +7,24 @@ takes one waits for it: see `copies.await_clearing`.
 from dataclasses import replace
 from functools import partial
 
+from django.contrib.auth.models import User
+from pydantic import Field
+
+from cluster.models.jobs import Job
+from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.results import Result
 from cluster.serving.health import causes
 from cluster.text import listed
+from tasks.jobs.kind import JobKind, Remedy
+from tasks.jobs.output import JobOutput
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds.running import Clear
 from tasks.nodes.boots import boot_of
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
 from tasks.serving import copies, deployments, restarts
+from tasks.serving.kinds import stop
 from tasks.serving.launch.rank_logs import KEPT_LINES, RankLogs
 from tasks.serving.model_alerts import tell
 from tasks.serving.runtime.log_follower import ended
@@ -25,20 +33,51 @@ from tasks.serving.runtime.ranks import Ranks
 State = Deployment.State
 
 
-def run(run: Run, params: Clear) -> None:
-    deployment = run.cluster.deployments.filter(pk=params.deployment).first()
-    health = DeploymentHealth.objects.filter(deployment=params.deployment, settled=False).first()
-    with run.shielded():
-        if deployment and deployment.uncleared and params.leftovers:
-            _remove_leftovers(run, deployment)
-        elif deployment and health and not params.leftovers:
-            _clear_away(run, deployment, health, params.reason)
-        else:
-            run.report(
-                Result(
-                    "deployment.gone", "info", (), "It has been stopped or cleared away already."
+@register(deployments.CLEAR_KIND)
+class Clear(JobKind[JobOutput]):
+    """Removes what is left of a dead model. The panel starts it by itself."""
+
+    label = "Clear away a dead model"
+    is_cleanup = True
+    stops_models = True
+    minutes = 15
+
+    deployment: int
+    reason: str = Field(default="", max_length=1000)
+    leftovers: bool = Field(
+        default=False, description="Only remove what a stop has left on a node that was away."
+    )
+
+    @property
+    def title(self) -> str:
+        return "Remove what is left of a model" if self.leftovers else self.label
+
+    def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
+        """Return the model's nodes if a person starts it. The panel's own waits for nobody."""
+        deployment = cluster.deployments.filter(pk=self.deployment).first()
+        return deployment.nodes if user and deployment else []
+
+    def run(self, run: Run[JobOutput]) -> None:
+        deployment = run.cluster.deployments.filter(pk=self.deployment).first()
+        health = DeploymentHealth.objects.filter(deployment=self.deployment, settled=False).first()
+        with run.shielded():
+            if deployment and deployment.uncleared and self.leftovers:
+                _remove_leftovers(run, deployment)
+            elif deployment and health and not self.leftovers:
+                _clear_away(run, deployment, health, self.reason)
+            else:
+                run.report(
+                    Result(
+                        "deployment.gone",
+                        "info",
+                        (),
+                        "It has been stopped or cleared away already.",
+                    )
                 )
-            )
+
+    @classmethod
+    def remedy(cls, job: Job, original: Job) -> Remedy | None:
+        return stop.remedy_for_deployment(job, original.params.get("deployment"))
 
 
 def _clear_away(run: Run, deployment: Deployment, health: DeploymentHealth, reason: str) -> None:

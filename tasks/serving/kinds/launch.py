@@ -1,60 +1,160 @@
 """Launches a recipe, and returns once the model has answered a real request."""
 
 import shlex
+from collections.abc import Mapping
+from typing import Self
 
+from django.contrib.auth.models import User
+
+from cluster import access
+from cluster.models.jobs import Job
+from cluster.models.nodes import Cluster
+from cluster.models.serving import Deployment
+from cluster.recipes.secrets import found_in, is_secret
 from cluster.results import Result, verdict_of
 from cluster.serving.artifacts.inventory import ArtifactInventory
 from cluster.serving.launch.plan import LaunchPlan, plan_launch
-from tasks.jobs import turns
+from tasks.jobs import claims, sudo, turns
+from tasks.jobs.claims import Claim
+from tasks.jobs.kind import JobKind, Remedy, node_names
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds import Launch
+from tasks.serving import copies, placement, relaunching
 from tasks.serving.artifacts import supply
-from tasks.serving.kinds import list_models
+from tasks.serving.kinds import list_models, stop
 from tasks.serving.launch import deploying, readiness, selection
+from tasks.serving.launch.deploying import LaunchOutput
 from tasks.serving.launch.selection import Choice
+from tasks.serving.launch_request import LaunchRequest, require_harmless_override
 from tasks.validation.verdict import require_fresh
 
 
-def run(run: Run, params: Launch) -> None:
-    reported: list[Result] = []
-    for rounds_left in range(
-        supply.ROUNDS, -1, -1
-    ):  # other jobs run while files arrive, so each round starts anew
-        choice = selection.choose(run, params)
-        plan, stock, findings = _preflight(run, choice)
-        reported = _report(run, findings, reported)
-        goes_on = not params.dry_run and verdict_of(findings) != "fail"
-        if stock.is_complete or not goes_on:
-            break
-        if not rounds_left:
-            raise supply.still_lacking(plan.service, stock)
-        with turns.aside(run, nodes := choice.route.group.nodes):
-            try:
-                supply.bring(run, plan.service, nodes, stock)
-            finally:
-                list_models.refresh(run)
-    for rank in plan.ranks:
-        run.log(
-            f"Rank {rank.rank}: {shlex.join(run.recorder.clean(rank.calls[0].argv))}", rank.node
+@register("launch")
+class Launch(LaunchRequest, JobKind[LaunchOutput]):
+    """Launches a recipe, and ends once the model has answered a real request."""
+
+    label = "Launch"
+    runs_long = True
+    minutes = 240
+
+    @classmethod
+    def again(cls, deployment: Deployment) -> Self:
+        """Return the launch that starts this deployment again."""
+        return cls(
+            recipe=deployment.recipe,
+            nodes=deployment.nodes,
+            relaunch=True,
+            deployment=deployment.pk,
         )
-    if goes_on:
-        supply.arrange(run, plan, stock)
-        deploying.deploy(run, choice, plan)
-        list_models.refresh_if_without(run, plan)
+
+    @property
+    def title(self) -> str:
+        if self.dry_run:
+            return f"Preview {self.recipe}"
+        return f"{'Relaunch' if self.relaunch else 'Launch'} {self.recipe}"
+
+    @property
+    def exclusive(self) -> bool:
+        return not self.dry_run
+
+    def authorize(self, user: access.Person, cluster: Cluster, secrets: Mapping[str, str]) -> None:
+        super().authorize(user, cluster, secrets)
+        if access.may(user, "admin", cluster):
+            return
+        # A launch reads its job's secrets as overrides too.
+        secret_overrides = [
+            (name, value) for name, value in secrets.items() if value and not sudo.is_password(name)
+        ]
+        for name, value in [*self.overrides.items(), *secret_overrides]:
+            require_harmless_override(cluster, name, value)
+
+    def prepare(self, cluster: Cluster) -> tuple[Self, dict[str, str]]:
+        """Take the secrets out of the overrides, and name the deployment that a relaunch repeats."""
+        secrets = {
+            key: value for key, value in self.overrides.items() if is_secret(key) or found_in(value)
+        }
+        plain = {key: value for key, value in self.overrides.items() if key not in secrets}
+        stored = self.model_copy(update={"overrides": plain})
+        earlier = relaunching.find(cluster, self) if self.relaunch else None
+        if earlier:
+            stored.deployment = earlier.pk
+        return stored, secrets
+
+    def running_duplicate(self, cluster: Cluster) -> Job | None:
+        if self.dry_run:
+            return None
+        return next(iter(relaunching.downloading_launches(cluster, self.recipe, self.nodes)), None)
+
+    def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
+        if self.dry_run:
+            return []
+        if self.relaunch:
+            earlier = relaunching.find(cluster, self)
+            return earlier.nodes if earlier else []
+        if self.nodes:
+            return node_names(cluster, self.nodes)
+        return placement.likely_nodes(cluster, self, user)
+
+    def blocking_claims(self, cluster: Cluster, user: User | None) -> list[Claim]:
+        if self.relaunch and not user:
+            earlier = relaunching.find(cluster, self)
+            return claims.against_restart(earlier) if earlier else []
+        return super().blocking_claims(cluster, user)
+
+    def run(self, run: Run[LaunchOutput]) -> None:
+        reported: list[Result] = []
+        for rounds_left in range(
+            supply.ROUNDS, -1, -1
+        ):  # other jobs run while files arrive, so each round starts anew
+            choice = selection.choose(run, self)
+            plan, stock, findings = _preflight(run, choice)
+            reported = _report(run, findings, reported)
+            goes_on = not self.dry_run and verdict_of(findings) != "fail"
+            if stock.is_complete or not goes_on:
+                break
+            if not rounds_left:
+                raise supply.still_lacking(plan.service, stock)
+            with turns.give_up_turn(run, nodes := choice.route.group.nodes):
+                try:
+                    supply.bring(run, plan.service, nodes, stock)
+                finally:
+                    list_models.refresh(run)
+        for rank in plan.ranks:
+            run.log(
+                f"Rank {rank.rank}: {shlex.join(run.recorder.clean(rank.calls[0].argv))}", rank.node
+            )
+        if goes_on:
+            supply.arrange(run, plan, stock)
+            deploying.deploy(run, choice, plan)
+            list_models.refresh_if_without(run, plan)
+
+    @classmethod
+    def job_to_recover(cls, interrupted: Job) -> int | None:
+        """Return None for a launch that was only downloading: it had started no rank."""
+        return None if turns.is_downloading(interrupted) else interrupted.pk
+
+    @classmethod
+    def recover(cls, run: Run[LaunchOutput], interrupted: Job) -> None:
+        copies.clean_up_after(run, interrupted)
+
+    @classmethod
+    def remedy(cls, job: Job, original: Job) -> Remedy | None:
+        deployment = cls.output_of(original).deployment or original.params.get("deployment")
+        return stop.remedy_for_deployment(job, deployment)
 
 
-def _preflight(run: Run, choice: Choice) -> tuple[LaunchPlan, ArtifactInventory, list[Result]]:
+def _preflight(
+    run: Run[LaunchOutput], choice: Choice
+) -> tuple[LaunchPlan, ArtifactInventory, list[Result]]:
     name, service, nodes = choice.name, choice.route.service, choice.route.group.nodes
-    require_fresh(run, list(nodes), slow_will_do=bool(run.job.params.get("relaunch")))
+    require_fresh(run, list(nodes), slow_will_do=choice.params.relaunch)
     stock = supply.survey(run, service, nodes, "Preflight")
     sites = {node: stock.sites[node] for node in nodes}
     plan = plan_launch(name, choice.route, sites, run.nodes[nodes[0]].address, choice.files)
-    run.output |= {
-        "endpoint": plan.endpoint,
-        "ranks": plan.ranks_json(),
-        "transport": plan.transport.name,
-    }
-    run.output["models"] = [one.name for one in service.weights]
+    run.output.endpoint = plan.endpoint
+    run.output.ranks = plan.ranks_json()
+    run.output.transport = plan.transport.name
+    run.output.models = [one.name for one in service.weights]
     findings = [*supply.preflight(run, name, plan, stock), *selection.strangers(run, name, sites)]
     findings += [*readiness.of_hosts(run, plan, sites), *readiness.of_endpoint(plan)]
     findings += readiness.of_contents(run, plan, set(nodes) - set(stock.without_image))

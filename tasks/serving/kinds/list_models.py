@@ -9,39 +9,47 @@ from cluster.results import Problem
 from cluster.serving import weights
 from cluster.serving.launch.plan import LaunchPlan
 from tasks.jobs import dispatch
+from tasks.jobs.kind import JobKind
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds.storage import Download, ListModels
 from tasks.remote.node import Remote
 from tasks.serving import storage
 from tasks.serving.artifacts import store_client
+from tasks.serving.storage import ListingOutput
 
 
-def run(run: Run, params: ListModels) -> None:
-    def look(remote: Remote) -> Any:
-        return store_client.ask(
-            remote,
-            "read its cache",
-            "local_cache.inventory",
-            cache=weights.cache_of(remote.gather(Request())),
-        )
+@register("list_models")
+class ListModels(JobKind[ListingOutput]):
+    """Lists the models in each node's Hugging Face cache."""
 
-    found, failed = run.attempt("Read the cache", look)
-    run.report(*(replace(problem.result, status="unknown") for problem in failed.values()))
-    rows = [
-        {"model": weights.name_of(row.pop("folder")), "node": node, **row}
-        for node, shelf in found.items()
-        for row in shelf["models"]
-    ]
-    run.output["cached"] = sorted(rows, key=lambda row: row["model"].lower())
-    run.output["free"] = {node: shelf["free"] for node, shelf in found.items()}
+    label = "List cached models"
+
+    def run(self, run: Run[ListingOutput]) -> None:
+        def look(remote: Remote) -> Any:
+            return store_client.ask(
+                remote,
+                "read its cache",
+                "local_cache.inventory",
+                cache=weights.cache_of(remote.gather(Request())),
+            )
+
+        found, failed = run.attempt("Read the cache", look)
+        run.report(*(replace(problem.result, status="unknown") for problem in failed.values()))
+        rows = [
+            {"model": weights.name_of(row.pop("folder")), "node": node, **row}
+            for node, shelf in found.items()
+            for row in shelf["models"]
+        ]
+        run.output.cached = sorted(rows, key=lambda row: row["model"].lower())
+        run.output.free = {node: shelf["free"] for node, shelf in found.items()}
 
 
-def refresh(run: Run) -> None:
+def refresh(run: Run, always: bool = False) -> None:
     """Has the caches read again, by a job of its own, since this job has changed them.
 
     A launch does so only once somebody has asked for the list.
     """
-    if run.job.kind == Download.kind or storage.last_listing(run.cluster):
+    if always or storage.last_listing(run.cluster):
         with suppress(Problem):
             dispatch.enqueue(run.cluster, ListModels())
 
@@ -49,7 +57,11 @@ def refresh(run: Run) -> None:
 def refresh_if_without(run: Run, plan: LaunchPlan) -> None:
     """Has the caches read again if the last list lacks a model that these ranks have loaded."""
     listing = storage.last_listing(run.cluster)
-    shown = {(row["model"], row["node"]) for row in listing.output["cached"]} if listing else set()
+    shown = (
+        {(row["model"], row["node"]) for row in ListModels.output_of(listing).cached}
+        if listing
+        else set()
+    )
     names = [one.name for one in plan.service.weights if weights.is_repository(one.name)]
     if any(
         (name, rank.node) not in shown

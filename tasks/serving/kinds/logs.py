@@ -2,8 +2,10 @@
 
 from cluster.models.serving import LIVE
 from cluster.results import Problem
+from tasks.jobs.kind import JobKind
+from tasks.jobs.output import JobOutput
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run, raise_any
-from tasks.kinds import Logs
 from tasks.serving import copies, deployments
 from tasks.serving.runtime.log_follower import Followers
 from tasks.serving.runtime.ranks import Ranks
@@ -11,39 +13,55 @@ from tasks.serving.runtime.ranks import Ranks
 EARLIER_LINES = 1000
 
 
-def run(run: Run, params: Logs) -> None:
-    found = copies.chosen(run, params.recipe, params.nodes, params.deployment)
-    deployment = min(found, key=lambda one: one.state not in LIVE, default=None)
-    if deployment is None:
-        raise Problem(
-            "deployment.logs",
-            f"“{params.recipe[:130]}” has not been launched here.",
-            "Launch it first.",
-        )
-    for secret in deployment.secrets:
-        run.recorder.hide(secret)
-    seen, away = run.attempt("", Ranks.on, found[deployment])
-    containers = {
-        rank["node"]: (rank["rank"], rank["container"])
-        for rank in deployment.ranks
-        if rank["node"] in seen and rank["container"] in seen[rank["node"]].found
-    }
-    if not containers:
-        raise_any(away.values())
-        deployments.reconcile(run, deployment.nodes)
-        raise Problem(
-            "deployment.logs",
-            f"{deployment} has no ranks left.",
-            "Its launch job keeps the first log.",
-        )
-    run.report(*(problem.result for problem in away.values()))
+@register("logs")
+class Logs(JobKind[JobOutput]):
+    """Follows a model's log on all its nodes, until it is cancelled or the model ends."""
 
-    with Followers(run, containers, str(EARLIER_LINES)) as followers:
-        told = 0
-        while followers.busy or told < len(followers.endings):
-            news = followers.endings[told:]
-            if news:
-                told += len(news)
-                run.report(*news)
-                deployments.reconcile(run, deployment.nodes)
-            run.sleep(0.1)
+    label = "Follow logs"
+    follows = True
+    minutes = 60
+
+    recipe: str
+    nodes: list[str] = []
+    deployment: int | None = None
+
+    @property
+    def title(self) -> str:
+        return f"Logs of {self.recipe}"
+
+    def run(self, run: Run[JobOutput]) -> None:
+        found = copies.chosen(run, self.recipe, self.nodes, self.deployment)
+        deployment = min(found, key=lambda one: one.state not in LIVE, default=None)
+        if deployment is None:
+            raise Problem(
+                "deployment.logs",
+                f"“{self.recipe[:130]}” has not been launched here.",
+                "Launch it first.",
+            )
+        for secret in deployment.secrets:
+            run.recorder.hide(secret)
+        seen, away = run.attempt("", Ranks.on, found[deployment])
+        containers = {
+            rank["node"]: (rank["rank"], rank["container"])
+            for rank in deployment.ranks
+            if rank["node"] in seen and rank["container"] in seen[rank["node"]].found
+        }
+        if not containers:
+            raise_any(away.values())
+            deployments.reconcile(run, deployment.nodes)
+            raise Problem(
+                "deployment.logs",
+                f"{deployment} has no ranks left.",
+                "Its launch job keeps the first log.",
+            )
+        run.report(*(problem.result for problem in away.values()))
+
+        with Followers(run, containers, str(EARLIER_LINES)) as followers:
+            told = 0
+            while followers.busy or told < len(followers.endings):
+                news = followers.endings[told:]
+                if news:
+                    told += len(news)
+                    run.report(*news)
+                    deployments.reconcile(run, deployment.nodes)
+                run.sleep(0.1)

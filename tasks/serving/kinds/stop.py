@@ -1,68 +1,165 @@
 """Removes every rank of a model. A node that is away is cleared when it answers again."""
 
+from django.contrib.auth.models import User
+
+from cluster.models.jobs import Job, under_way
+from cluster.models.nodes import Cluster
 from cluster.models.recipes import Recipe
 from cluster.models.serving import Deployment
 from cluster.results import Problem, Problems, Result
 from cluster.text import listed
+from tasks.jobs import claims, dispatch, turns
+from tasks.jobs.claims import Claim
+from tasks.jobs.kind import JobKind, Remedy, node_names
+from tasks.jobs.output import JobOutput, Json
+from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.kinds import Stop
-from tasks.serving import copies, deployments, restarts
+from tasks.serving import copies, deployments, relaunching, restarts
+from tasks.serving.copies import CopyChoice
 
 STOPPED = Deployment.State.STOPPED
 
 
-def run(run: Run, params: Stop) -> None:
-    found = list(copies.chosen(run, params.recipe, params.nodes, params.deployment))
-    known = next(iter(copies.holdings(run, params.recipe)), None)
-    recipe = Recipe.objects.filter(name__iexact=params.recipe.strip()).first()
-    name = str(known or recipe or params.recipe)
-    called_off = restarts.call_off(run.cluster, name, run.members(params.nodes), params.deployment)
-    stopped: list[str] = []
-    left: list[Result] = []
-    for deployment in [one for one in found if one.state != STOPPED] or found[:1]:
-        nodes, problems = copies.stop(run, deployment)
-        stopped, left = stopped + nodes, left + problems
-    if params.deployment is None and not (
-        stopped or left
-    ):  # with no record, the ranks' names still tell
-        recorded = {node for one in found for node in one.nodes}
-        others = [node for node in run.members(params.nodes) if node not in recorded]
-        with run.shielded():
-            stopped, failed = copies.remove(run, "" if found else "Stop", name, others)
-        left = [
-            deployments.still_there(name, node, problem)
-            for node, problem in failed.items()
-            if not found
-        ]
-    if stopped:
-        run.report(
-            Result(
-                "deployment.stop", "pass", tuple(stopped), f"Stopped {name} on {listed(stopped)}."
+class StopOutput(JobOutput):
+    called_off: list[int] = []  # the launches that it cancelled while they were downloading
+
+
+@register("stop")
+class Stop(CopyChoice, JobKind[StopOutput]):
+    """Stops a model on all its nodes."""
+
+    label = "Stop"
+    changes_cluster = True
+    frees_space = True
+    stops_models = True
+    minutes = 15
+
+    @property
+    def title(self) -> str:
+        return f"Stop {self.recipe}"
+
+    def blocking_claims(self, cluster: Cluster, user: User | None) -> list[Claim]:
+        """Return no claim against one's own model, even on nodes that were reserved since."""
+        chosen = self.chosen_copies(cluster)
+        if not chosen:
+            last = cluster.deployments.filter(recipe__iexact=self.recipe.strip()).first()
+            if not (last and claims.is_same(last.owner, user)):  # it removes ranks by name alone
+                return claims.reserved(cluster, node_names(cluster, self.nodes), user)
+        others = [copy for copy in chosen if not claims.is_same(copy.owner, user)]
+        models = [claim for copy in others for claim in claims.of_model(copy, user)]
+        nodes = [node for copy in others for node in copy.nodes]
+        return models + claims.reserved(cluster, nodes, user)
+
+    def on_queued(self, job: Job) -> None:
+        """Cancel the launches of these copies that are still downloading."""
+        nodes = self.nodes
+        if self.deployment is not None:
+            deployment = job.cluster.deployments.filter(pk=self.deployment).first()
+            if not deployment:
+                return
+            nodes = deployment.nodes
+        launches = relaunching.downloading_launches(job.cluster, self.recipe, nodes)
+        for launch in launches:
+            dispatch.request_cancel(job.started_by, launch)
+        if launches:
+            job.output = StopOutput(called_off=[launch.pk for launch in launches]).to_json()
+            job.save(update_fields=["output"])
+
+    def run(self, run: Run[StopOutput]) -> None:
+        _wait_for_cancelled_launches(run)
+        found = list(copies.chosen(run, self.recipe, self.nodes, self.deployment))
+        known = next(iter(copies.holdings(run, self.recipe)), None)
+        recipe = Recipe.objects.filter(name__iexact=self.recipe.strip()).first()
+        name = str(known or recipe or self.recipe)
+        called_off = restarts.call_off(run.cluster, name, run.members(self.nodes), self.deployment)
+        stopped: list[str] = []
+        left: list[Result] = []
+        for deployment in [one for one in found if one.state != STOPPED] or found[:1]:
+            nodes, problems = copies.stop(run, deployment)
+            stopped, left = stopped + nodes, left + problems
+        if self.deployment is None and not (
+            stopped or left
+        ):  # with no record, the ranks' names still tell
+            recorded = {node for one in found for node in one.nodes}
+            others = [node for node in run.members(self.nodes) if node not in recorded]
+            with run.shielded():
+                stopped, failed = copies.remove(run, "" if found else "Stop", name, others)
+            left = [
+                deployments.still_there(name, node, problem)
+                for node, problem in failed.items()
+                if not found
+            ]
+        if stopped:
+            run.report(
+                Result(
+                    "deployment.stop",
+                    "pass",
+                    tuple(stopped),
+                    f"Stopped {name} on {listed(stopped)}.",
+                )
             )
-        )
-    for deployment in called_off:
-        run.report(
-            Result(
-                "deployment.restart",
-                "info",
-                tuple(deployment.nodes),
-                f"{name} will not be restarted.",
+        for deployment in called_off:
+            run.report(
+                Result(
+                    "deployment.restart",
+                    "info",
+                    tuple(deployment.nodes),
+                    f"{name} will not be restarted.",
+                )
             )
-        )
-    if any(result.status == "fail" for result in left):
-        raise Problems(left)
-    if left:
-        summary = f"{name} now counts as stopped, and will not be restarted."
-        run.report(
-            *left, *([] if called_off else [Result("deployment.restart", "info", (), summary)])
-        )
+        if any(result.status == "fail" for result in left):
+            raise Problems(left)
+        if left:
+            summary = f"{name} now counts as stopped, and will not be restarted."
+            run.report(
+                *left, *([] if called_off else [Result("deployment.restart", "info", (), summary)])
+            )
+            return
+        if not (stopped or known or recipe):
+            raise Problem(
+                "recipe.name",
+                f"Nothing named “{name[:130]}” is stored or running.",
+                "Check the recipe's name.",
+            )
+        if not stopped:
+            where = f" on {listed(self.nodes)}" if self.nodes else ""
+            run.report(Result("deployment.stop", "pass", (), f"{name} was not running{where}."))
+
+    @classmethod
+    def remedy(cls, job: Job, original: Job) -> Remedy | None:
+        nodes = _nodes_still_running(job)
+        if not nodes:
+            return None
+        params = cls.model_validate(original.params)
+        return Remedy(f"Stop {params.recipe} on {listed(nodes)}", params)
+
+    def is_covered_by(self, later: Json) -> bool:
+        if str(later["recipe"]).lower() != self.recipe.lower():
+            return False
+        return later.get("deployment") in (None, self.deployment) and super().is_covered_by(later)
+
+
+def remedy_for_deployment(job: Job, number: int | None) -> Remedy | None:
+    """Return the stop of a deployment, if the job could not remove it from every node."""
+    nodes = _nodes_still_running(job)
+    deployment = job.cluster.deployments.filter(pk=number or 0).first() if nodes else None
+    if not deployment:
+        return None
+    params = Stop(recipe=deployment.recipe, deployment=deployment.pk)
+    return Remedy(f"Stop {params.recipe} on {listed(nodes)}", params)
+
+
+def _nodes_still_running(job: Job) -> list[str]:
+    """Return the nodes that refused a stop. The watcher clears one that was only away."""
+    failures = (r for r in job.as_results() if (r.check, r.status) == ("deployment.stop", "fail"))
+    return list(dict.fromkeys(node for result in failures for node in result.nodes))
+
+
+def _wait_for_cancelled_launches(run: Run) -> None:
+    numbers = Stop.output_of(run.job).called_off
+    if not numbers:
         return
-    if not (stopped or known or recipe):
-        raise Problem(
-            "recipe.name",
-            f"Nothing named “{name[:130]}” is stored or running.",
-            "Check the recipe's name.",
-        )
-    if not stopped:
-        where = f" on {listed(params.nodes)}" if params.nodes else ""
-        run.report(Result("deployment.stop", "pass", (), f"{name} was not running{where}."))
+    turns.wait_for(run, under_way([run.cluster]).filter(pk__in=numbers))
+    for job in run.cluster.jobs.filter(pk__in=numbers):
+        summary = f"Cancelled “{job.title}” (job {job.pk}), which was downloading. What has arrived is kept."
+        run.report(Result("deployment.stop", "pass", (), summary))

@@ -6,17 +6,26 @@ from cluster.models.serving import Deployment, Source
 from cluster.results import verdict_of
 from cluster.serving.launch.plan import LaunchPlan
 from tasks import pubsub
+from tasks.jobs.output import Json
 from tasks.jobs.run import Cancelled, Overdue, Run, raise_any
 from tasks.recipes import blobs
 from tasks.serving import copies, placement, rank_hooks, restarts
 from tasks.serving.launch import starting
 from tasks.serving.launch.rank_logs import RankLogs
 from tasks.serving.launch.selection import Choice
+from tasks.serving.storage import TransferOutput
 
 State = Deployment.State
 
 
-def deploy(run: Run, choice: Choice, plan: LaunchPlan) -> None:
+class LaunchOutput(TransferOutput):
+    endpoint: str = ""
+    ranks: list[Json] = []
+    transport: str = ""
+    deployment: int = 0
+
+
+def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
     name, params = choice.name, choice.params
     nodes = [rank.node for rank in plan.ranks]
     for earlier, held in copies.holdings(run, name).items():
@@ -30,7 +39,7 @@ def deploy(run: Run, choice: Choice, plan: LaunchPlan) -> None:
                 )
     deployment = _record(run, choice, plan)
     pubsub.publish()
-    run.output["deployment"] = deployment.pk
+    run.output.deployment = deployment.pk
     try:
         run.save_output()
         copies.await_clearing(run, name)

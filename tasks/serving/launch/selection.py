@@ -18,10 +18,10 @@ from cluster.serving.service.service import Service, resolve
 from cluster.text import listed
 from tasks.jobs import claims, sudo
 from tasks.jobs.run import Run
-from tasks.kinds import Launch
 from tasks.recipes import secrets
 from tasks.serving import copies, deployments, placement, relaunching
 from tasks.serving.artifacts import supply
+from tasks.serving.launch_request import LaunchRequest
 
 SAME_KEY = "default_api_key"  # an override: the key to use if the recipe gives none
 
@@ -31,12 +31,12 @@ class Choice:
     name: str  # the recipe's
     route: Route
     files: Files  # by path in a container
-    params: Launch  # with its secret overrides
+    params: LaunchRequest  # with its secret overrides
     source: Recipe | Source  # as it was read
     kept: Files  # by path in the recipe
 
 
-def choose(run: Run, params: Launch) -> Choice:
+def choose(run: Run, params: LaunchRequest) -> Choice:
     """Read the recipe, or what a relaunch ran before, and pick the nodes. Changes nothing on them."""
     if not params.relaunch:
         stored = approved(params.recipe)
@@ -59,7 +59,7 @@ def choose(run: Run, params: Launch) -> Choice:
     return _choose(run, earlier.recipe, earlier.source, params, earlier)
 
 
-def _earlier(run: Run, params: Launch) -> Deployment:
+def _earlier(run: Run, params: LaunchRequest) -> Deployment:
     earlier, anew = (
         relaunching.find(run.cluster, params),
         "Launch a recipe anew, with `patchbay launch` or Run.",
@@ -96,7 +96,11 @@ def approved(name: str) -> Recipe:
 
 
 def _choose(
-    run: Run, name: str, source: Recipe | Source, params: Launch, earlier: Deployment | None = None
+    run: Run,
+    name: str,
+    source: Recipe | Source,
+    params: LaunchRequest,
+    earlier: Deployment | None = None,
 ) -> Choice:
     """Pick the nodes and the transport. A dry run goes on past what stands in the way."""
     recipe, kept, values = read_recipe(source.text), source.files(), secrets.values_for(source.text)

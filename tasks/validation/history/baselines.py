@@ -1,6 +1,6 @@
 """Keeps what each validation found, and says how it differs from the day when the cluster last worked."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -17,27 +17,21 @@ from cluster.validation.history import snapshot, watched_facts
 from cluster.validation.history.compare import sentences
 from cluster.validation.history.snapshot import Snapshot
 from tasks import pubsub
-from tasks.validation.history.thinning import THINNED
-
-if TYPE_CHECKING:  # pages use this module too, and need no SSH
-    from tasks.jobs.run import Run
+from tasks.jobs.run import Run
+from tasks.validation.output import ValidateOutput
 
 
-def note_run(run: "Run", evidence: Evidence) -> None:
+def note_run(run: Run[ValidateOutput], evidence: Evidence) -> None:
     """Call it once the results are reported."""
-    taken = snapshot.take(
-        evidence.facts, evidence.wiring, evidence.seen, run.output.get("bandwidth", ())
-    )
+    taken = snapshot.take(evidence.facts, evidence.wiring, evidence.seen, run.output.bandwidth)
     found = Snapshot.from_json(run.recorder.clean(taken.to_json()))
     with transaction.atomic():
         ValidationSnapshot.objects.update_or_create(
             job=run.job, defaults={"snapshot": found.to_json(), "speeds": found.speeds or None}
         )
         baseline = baseline_of(run.cluster)
-        run.output["changes"] = changes = (
-            sentences(baseline.as_snapshot(), found) if baseline else []
-        )
-        run.output["baseline"] = baseline and describe(baseline)
+        run.output.changes = changes = sentences(baseline.as_snapshot(), found) if baseline else []
+        run.output.baseline = describe(baseline) if baseline else None
         # What changed while nobody was looking must still be news at the owner's next run.
         unseen = changes and Job.objects.filter(UNATTENDED, pk=run.job.pk).exists()
         if verdict_of(run.results) == "pass" and not unseen:
@@ -45,7 +39,7 @@ def note_run(run: "Run", evidence: Evidence) -> None:
         _reset_signs(run, evidence)
 
 
-def _reset_signs(run: "Run", evidence: Evidence) -> None:
+def _reset_signs(run: Run, evidence: Evidence) -> None:
     """From now on the watcher compares the nodes with what this run saw, even after a restart."""
     watcher_state, _ = WatcherState.objects.select_for_update().get_or_create(cluster=run.cluster)
     known = {
@@ -82,11 +76,6 @@ def describe(baseline: Baseline) -> dict[str, Any]:
     return {"job": baseline.job_id, "at": baseline.at.isoformat()}
 
 
-def changes_since_baseline(job: Job) -> list[str]:
-    """Since the baseline of its own day."""
-    return list(job.output.get("changes", ()))
-
-
 def snapshot_of(cluster: Cluster, run: str) -> Snapshot:
     """`run` is a job's number, or `baseline`."""
     run = run.strip().lower()
@@ -101,7 +90,7 @@ def snapshot_of(cluster: Cluster, run: str) -> Snapshot:
         )
     records = ValidationSnapshot.objects.filter(job__cluster=cluster)
     if run.isdecimal() and len(run) < 10 and (record := records.filter(job=int(run)).first()):
-        if THINNED in record.job.output:
+        if ValidateOutput.model_validate(record.job.output).thinned:
             summary = f"What run {run} read from the nodes was removed for its age."
             raise Problem("history.run", summary, "Choose the last run of that day.")
         return record.as_snapshot()

@@ -9,7 +9,7 @@ from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem
 from cluster.serving.service.review import review
 from cluster.serving.service.service import resolve
-from tasks.kinds import Launch
+from tasks.serving.kinds.launch import Launch
 
 TOKEN = "hf_" + "x" * 30
 
@@ -217,5 +217,5 @@ def test_an_override_brings_no_unapproved_code():
 
 
 def test_a_token_under_any_name_stays_out_of_a_jobs_parameters():
-    plain, hidden = Launch(recipe="r", overrides={"auth": TOKEN, "port": "1"}).split_secrets()
+    plain, hidden = Launch(recipe="r", overrides={"auth": TOKEN, "port": "1"}).prepare(cluster=None)
     assert (plain.overrides, hidden) == ({"port": "1"}, {"auth": TOKEN})

@@ -11,10 +11,10 @@ from cluster.models.recipes import Recipe
 from cluster.models.serving import DeploymentHealth
 from cluster.models.team import Entry, Reservation
 from tasks.jobs import claims, dispatch
-from tasks.kinds import Stop
-from tasks.kinds.running import Clear
 from tasks.monitoring import schedules
 from tasks.serving.health.rounds import DeploymentMonitors
+from tasks.serving.kinds.clear import Clear
+from tasks.serving.kinds.stop import Stop
 
 SOLO = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n"
 DISTURBING = [
@@ -84,9 +84,11 @@ def test_only_what_would_disturb_anothers_node_is_refused(ring, ann, admin, clai
 
 def test_a_previewed_change_concerns_only_the_nodes_that_it_changes(ring, ann, bob):
     ann.reserve("spark2")
-    for kind, key in (("apply", "changed"), ("repair", "needed_on")):
+    changes = (("apply", "preview", "changed"), ("repair", "repair_preview", "needed_on"))
+    for kind, preview, key in changes:
         here, elsewhere = (
-            ring.jobs.create(state="passed", output={key: [node]}) for node in ("spark2", "spark3")
+            ring.jobs.create(kind=preview, state="passed", output={key: [node]})
+            for node in ("spark2", "spark3")
         )
         assert "ann has reserved" in refusal(bob.start(kind, preview=here.pk))
         assert started(bob.start(kind, preview=elsewhere.pk))
@@ -117,7 +119,7 @@ def test_only_its_owner_or_an_admin_cancels_a_launch_that_is_loading(ring, ann, 
     assert "ann is running solo" in refusal(bob.api("POST", f"jobs/{job.pk}/cancel"))
     assert not Job.objects.get().cancel_requested
     assert admin.api("POST", f"jobs/{job.pk}/cancel").json()["cancel_requested"]
-    assert [entry.action for entry in Entry.objects.all()] == ["job.cancel", "claim.override"]
+    assert [entry.action for entry in Entry.objects.all()] == ["claim.override", "job.cancel"]
 
 
 def test_the_panels_command_line_shares_models_with_the_panels_admins_only(ring, ann, owner):

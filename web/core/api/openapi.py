@@ -5,7 +5,7 @@ from typing import Any
 from ninja.operation import Operation
 from pydantic.json_schema import models_json_schema
 
-from tasks.kinds import KINDS
+from tasks.jobs import registry
 from web.core.api.answers import Refusal
 from web.core.api.guard import GuardedAPI
 from web.core.api.reference import Reference
@@ -49,5 +49,5 @@ class DescribedAPI(GuardedAPI):
         models |= models_json_schema([(Refusal, "serialization")], ref_template=REFERENCE)[1][
             "$defs"
         ]
-        models["NewJob"]["properties"]["kind"]["enum"] = sorted(KINDS)
+        models["NewJob"]["properties"]["kind"]["enum"] = sorted(registry.kinds())
         return schema

@@ -12,8 +12,7 @@ from django.utils.safestring import SafeString, mark_safe
 from ninja import NinjaAPI
 from ninja.openapi.docs import DocsBase
 
-from tasks.jobs.permissions import least_role
-from tasks.kinds import KINDS
+from tasks.jobs import registry
 from web.core.prose import with_code
 
 Schema = Mapping[str, Any]
@@ -50,10 +49,10 @@ class Reference(DocsBase):
                 (
                     kind,
                     params.label,
-                    least_role(params),
+                    params.role,
                     _fields(params.model_json_schema(), links=False),
                 )
-                for kind, params in sorted(KINDS.items())
+                for kind, params in registry.kinds().items()
             ],
             "models": [
                 (name, _fields(model), _type(model)) for name, model in sorted(models.items())

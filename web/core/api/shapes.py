@@ -12,7 +12,7 @@ from cluster.models.recipes import Recipe
 from cluster.models.serving import Deployment
 from cluster.nodes.fingerprints import fingerprint
 from tasks import edits
-from tasks.jobs import remedies
+from tasks.jobs import registry
 from tasks.nodes import inventory
 from tasks.serving import chats
 from web.monitoring.cluster_status import ClusterStatus
@@ -121,7 +121,7 @@ def job_summary(row: Job) -> Json:
 
 def job(row: Job, reader: access.Person | None = None) -> Json:
     """A chat's message and answer are added for the reader who asked."""
-    found = remedies.remedy_for(row)
+    found = registry.remedy_for(row)
     remedy = found and {
         "label": found.label,
         "kind": found.params.kind,

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import URLPattern, path
 
 from cluster.validation.checks.repairs import SETTINGS
-from tasks.kinds.repair import Repair, RepairPreview
+from tasks.maintenance.kinds.repair import Repair, RepairPreview
 from tasks.validation import acceptances
 from web.core import forms
 from web.core.views import (
@@ -46,7 +46,7 @@ def preview(request: HttpRequest, name: str) -> HttpResponse:
 def detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     cluster = cluster_named(request, name)
     shown = get_object_or_404(cluster.jobs, pk=pk, kind=RepairPreview.kind)
-    made = cluster.jobs.filter(kind=Repair.kind, params__preview=pk).first()
+    made = Repair.last_try(shown)
     setting = SETTINGS[shown.params["setting"]]
     context = {"preview": shown, "made": made, "job": made or shown, "setting": setting}
     return cluster_page(

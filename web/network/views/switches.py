@@ -13,8 +13,8 @@ from cluster.network.switches.switching import MODELS
 from cluster.network.wiring import PORTS, End
 from cluster.results import Problem, Result
 from tasks.jobs import dispatch
-from tasks.kinds.switches import SwitchApply, SwitchPreview
 from tasks.network import switches
+from tasks.network.kinds.switch_apply import SwitchApply, SwitchPreview
 from web.core import downloads, forms
 from web.core.views import (
     action,
@@ -161,7 +161,7 @@ def preview(request: HttpRequest, name: str) -> HttpResponse:
 def change(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     cluster = cluster_named(request, name)
     shown = get_object_or_404(cluster.jobs, pk=pk, kind=SwitchPreview.kind)
-    made = cluster.jobs.filter(kind=SwitchApply.kind, params__preview=pk).order_by("-pk").first()
+    made = SwitchApply.last_try(shown)
     found = [Result.from_json(one) for one in shown.output.get("findings", ())]
     context = {"preview": shown, "made": made, "job": made or shown, "found": found}
     return cluster_page(request, "network/switches/change.html", ClusterStatus(cluster), **context)

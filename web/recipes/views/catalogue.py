@@ -37,7 +37,7 @@ def add(request: HttpRequest) -> HttpResponse:
 @action
 def launch(request: HttpRequest, name: str) -> HttpResponse:
     cluster, params = cluster_named(request, name), forms.job_params("launch", request.POST)
-    access.require(person(request), params.role, cluster)
+    access.require(person(request), *params.required_role(cluster))
     recipe, warnings = catalogue.add(person(request), request.POST.get("recipe", ""))
     if warnings:
         raise Problems(warnings)

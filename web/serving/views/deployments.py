@@ -7,9 +7,9 @@ from django.shortcuts import get_object_or_404
 
 from cluster.models.jobs import Job
 from cluster.models.serving import LIVE, Deployment
-from tasks.kinds.running import Chat
 from tasks.recipes import library
 from tasks.serving import chats
+from tasks.serving.kinds.chat import Chat
 from web.core.views import action, cluster_named, cluster_page, go, page, paged, person
 from web.monitoring.cluster_status import ClusterStatus
 

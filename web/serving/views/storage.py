@@ -6,8 +6,8 @@ from django.urls import URLPattern, path
 from cluster.models.jobs import last_job
 from cluster.models.recipes import Recipe
 from cluster.serving.artifacts.transfers import amount
-from tasks.kinds.storage import Download
 from tasks.serving import storage
+from tasks.serving.kinds.download import Download
 from web.core.views import cluster_named, cluster_page, page, person
 from web.monitoring.cluster_status import ClusterStatus
 

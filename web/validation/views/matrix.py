@@ -9,7 +9,7 @@ from django.urls import URLPattern, path
 from cluster.models.jobs import FULL, Job
 from cluster.nodes.facts.network.congestion import COUNTERS
 from cluster.validation.reports import matrix
-from tasks.kinds.matrix import Lossless, LosslessPreview
+from tasks.network.kinds.lossless import Lossless, LosslessPreview
 from web.core import forms
 from web.core.views import action, cluster_named, cluster_page, go, page, start_job
 from web.monitoring.cluster_status import ClusterStatus
@@ -78,7 +78,7 @@ def preview(request: HttpRequest, name: str) -> HttpResponse:
 def change(request: HttpRequest, name: str, pk: int) -> HttpResponse:
     cluster = cluster_named(request, name)
     shown = get_object_or_404(cluster.jobs, pk=pk, kind=LosslessPreview.kind)
-    made = cluster.jobs.filter(kind=Lossless.kind, params__preview=pk).first()
+    made = Lossless.last_try(shown)
     return cluster_page(
         request,
         "validation/bandwidth/lossless.html",

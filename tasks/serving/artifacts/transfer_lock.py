@@ -1,0 +1,40 @@
+"""Lets one job at a time download, copy or delete a given model or image."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import transaction
+
+from cluster.models.jobs import Job, under_way
+from tasks.jobs import turns
+from tasks.jobs.run import Run
+from tasks.serving.storage import TransferOutput
+
+
+@contextmanager
+def hold(run: Run[TransferOutput], name: str) -> Iterator[None]:
+    """Wait until no other job is bringing or deleting this model or image, and keep others out."""
+
+    @transaction.atomic
+    def take() -> Job | None:
+        run.cluster.lock()
+        jobs = under_way([run.cluster])
+        deleting = jobs.filter(kind="delete_model", params__model__icontains=name)
+        other = holder(run, name) or deleting.first()
+        if other is None:
+            run.output.bringing = name
+            run.save_output()
+        return other
+
+    turns.wait_while(run, take)
+    try:
+        yield
+    finally:
+        run.output.unset("bringing")
+    run.save_output()
+
+
+def holder(run: Run, name: str) -> Job | None:
+    """Return another job that is bringing this model or image now."""
+    others = under_way([run.cluster]).filter(output__has_key="bringing").exclude(pk=run.job.pk)
+    return next((job for job in others if job.output["bringing"] == name), None)
