@@ -1,4 +1,8 @@
-"""Simulated GB10 units behind a real SSH server. Importing this loads neither Django nor Paramiko."""
+"""The demo: simulated GB10 units behind a real SSH server, and simulated switches.
+
+`state/` holds their data, `network/`, `engines/` and `tools/` act on it, and `lab.py` puts it all
+together. Importing this module loads neither Django nor Paramiko.
+"""
 
 from tasks.demo.layouts import LAYOUTS
 
@@ -6,7 +10,7 @@ __all__ = ["LAYOUTS", "start"]
 
 
 def start(layout: str | None = None) -> list[str]:
-    """Starts the units in threads of this process, makes their clusters if new, and returns lines to print."""
+    """Start the units in this process, make their clusters if new, and return lines to print."""
     from tasks.demo.showroom import open_showroom
 
     return open_showroom(layout)

@@ -1,4 +1,7 @@
-"""Faults by name, to put into a unit and take out again. The rig has all but `power-cut` and `memory-hog`."""
+"""The demo's named faults, and how each is put into a unit and taken out again.
+
+The rig has all but `power-cut` and `memory-hog`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,8 +11,9 @@ from typing import Any
 from cluster.results import Problem
 from tasks.demo import tampering
 from tasks.demo.hardware import FULL_SPEED
-from tasks.demo.kernel import Interface, Route
-from tasks.demo.software import BAD_KERNEL, DRIVER_PACKAGE, OLDER_DRIVER, kernel_packages
+from tasks.demo.state.kernel import Interface, Route
+from tasks.demo.state.lab import UnitState
+from tasks.demo.state.software import BAD_KERNEL, DRIVER_PACKAGE, OLDER_DRIVER, kernel_packages
 from tasks.demo.tampering import Spot
 from tasks.demo.unit import Unit
 
@@ -24,9 +28,8 @@ GONE_AFTER_BOOT = ("power-cut", "throttle", "flapping", "stale-route", "firewall
 class Fault:
     title: str
     put: Callable[[Spot], object]
-    take: Callable[[Spot], object] = lambda spot: (
-        None
-    )  # beyond putting back the netplan files that were edited
+    # What to undo, beyond the edits of netplan files.
+    take: Callable[[Spot], object] = lambda spot: None
     needs: str = "cable"  # "", "cable" or "addresses"
     hidden: bool = False  # only a bandwidth test shows it
     harmless: bool = False  # it looks wrong, and must pass
@@ -98,14 +101,12 @@ def _flap(spot: Spot, times: int) -> None:
     cable = spot.unit.cable(spot.port)
     for unit, halves in tampering.link_of(spot):
         for half in halves if unit is spot.unit or not (cable and cable.switch) else ():
-            half.link_downs, half.link_ups = (
-                max(0, half.link_downs + times),
-                max(1, half.link_ups + times),
-            )
+            half.link_downs = max(0, half.link_downs + times)
+            half.link_ups = max(1, half.link_ups + times)
 
 
-def _boot_kernel(unit: Unit, present: bool, option: str = "") -> None:
-    """As if it had been installed and booted, less the wait."""
+def _boot_kernel(unit: UnitState, present: bool, option: str = "") -> None:
+    """Switch to the bad kernel or back, as if it were installed and booted, without the wait."""
     software = unit.software
     packages = kernel_packages(BAD_KERNEL)
     others = {name: version for name, version in software.installed.items() if name not in packages}
@@ -190,7 +191,8 @@ FAULTS = {
         needs="addresses",
     ),
     "firewall": Fault(
-        "Drop TCP on the fabric", **_setting(lambda unit: unit.kernel, "firewalled", True, False)
+        "Drop TCP on the 200G network",
+        **_setting(lambda unit: unit.kernel, "firewalled", True, False),
     ),
     "bad-kernel": Fault(
         "Boot kernel 7.0.0-1019",
@@ -227,16 +229,13 @@ FAULTS = {
 
 def _named(name: str) -> Fault:
     if name not in FAULTS:
-        raise Problem(
-            "demo.fault",
-            f"The demo has no fault “{name[:60]}”.",
-            f"Choose from {', '.join(FAULTS)}.",
-        )
+        summary = f"The demo has no fault “{name[:60]}”."
+        raise Problem("demo.fault", summary, f"Choose from {', '.join(FAULTS)}.")
     return FAULTS[name]
 
 
 def inject(unit: Unit, name: str) -> None:
-    """At the unit's first cabled port, for a fault that needs one."""
+    """Put a fault into a unit. A fault that needs a cable goes to the first cabled port."""
     fault = _named(name)
     with unit.lab.lock:
         if name in unit.injected:
@@ -248,7 +247,7 @@ def inject(unit: Unit, name: str) -> None:
 
 
 def clear(unit: Unit, name: str) -> None:
-    """Does no harm if a reboot or a repair has been there first."""
+    """Take a fault out. It does no harm if a reboot or a repair has done that already."""
     fault = _named(name)
     with unit.lab.lock:
         if name in unit.injected:

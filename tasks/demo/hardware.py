@@ -7,9 +7,8 @@ Renderer = Literal["networkd", "NetworkManager"]
 Sudo = Literal["password", "nopasswd", "none"]
 
 MANAGEMENT = "enP7s7"
-LAN = (  # reserved for documentation, so no address that the demo shows belongs to a real machine
-    "192.0.2"
-)
+# Reserved for documentation, so no address that the demo shows belongs to a real machine.
+LAN = "192.0.2"
 GATEWAY = f"{LAN}.1"
 FULL_SPEED = 200_000
 
@@ -72,9 +71,7 @@ class Faults:
     out_of_memory: bool = False  # an engine dies while it loads
     other_memory_kb: int = 0  # held by a program that is no model
     no_registry: bool = False  # no image can be pulled, and no package list fetched
-    cpu_forwarded: list[int] = field(
-        default_factory=list
-    )  # the ports whose frames cross a switch's CPU
+    cpu_forwarded: list[int] = field(default_factory=list)  # ports that go through a switch's CPU
     gpu_mhz: int = 2405
     clock_ahead: float = 0  # seconds
     dpkg_stalls: bool = False  # an update waits until this is cleared
@@ -93,7 +90,7 @@ class Cable:
 
 @dataclass
 class Trunk:
-    """A cable between two such jacks."""
+    """A cable between two switches' ports, each written "switch port"."""
 
     a: str
     b: str

@@ -1,56 +1,39 @@
-"""The node script's Host, answered from the model. Nothing here reaches the real machine."""
+"""The agent's `Host` on a simulated unit. Nothing here reaches the real machine."""
 
 import errno
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING
 
-from tasks.agent.host import NOT_INSTALLED, Command, Host, Lines, Ran
+from tasks.agent.host import NOT_INSTALLED, Command, Lines, Ran
 from tasks.agent.memory import DROP_CACHES
-from tasks.demo import engines, streaming, sysfs, wires
-from tasks.demo.disk import ROOT, failure
+from tasks.demo import sysfs
+from tasks.demo.engines import answers
 from tasks.demo.hardware import GATEWAY
-from tasks.demo.kernel import IP_FORWARD
-from tasks.demo.process import Exit, Process
+from tasks.demo.network import wires
+from tasks.demo.process import Exit, Process, UnitHost
+from tasks.demo.state.disk import ROOT, failure
+from tasks.demo.state.kernel import IP_FORWARD
+from tasks.demo.state.lab import Station
 from tasks.demo.tools import TOOLS
-
-if TYPE_CHECKING:
-    from tasks.demo.unit import Unit
-
 
 FIRST_DYNAMIC_PORT = 40000
 
 
-class Killed(Exception):
-    """A thread cannot be killed, so all that it tries afterwards fails instead."""
-
-
-class SimulatedHost(Host):
-    """One process's view of a unit, valid until it is killed or the unit goes down."""
-
-    def __init__(self, unit: "Unit", user: str) -> None:
-        self.unit, self.kernel, self.user = unit, unit.kernel, user
-        self.killed = threading.Event()
-
+class SimulatedHost(UnitHost):
     def as_root(self) -> "SimulatedHost":
         return SimulatedHost(self.unit, ROOT)
 
-    def check_alive(self) -> None:
-        if self.kernel.halted or self.killed.is_set():
-            raise Killed
-
     @contextmanager
-    def _looking(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         with self.unit.lab.lock:
             self.check_alive()
             yield
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        with self._looking():
+        with self._locked():
             yield
             self.unit.save()
 
@@ -58,34 +41,29 @@ class SimulatedHost(Host):
         if self.user == ROOT:  # sudo clears the environment
             return {"user": ROOT, "uid": "0", "gid": "0", "home": "/root", "ssh_connection": ""}
         connection = f"{GATEWAY} 50000 {self.unit.address} 22"
-        return {"user": self.user, "uid": "1000", "gid": "1000", "home": self.unit.spec.home} | {
-            "ssh_connection": connection
-        }
+        ids = {"user": self.user, "uid": "1000", "gid": "1000"}
+        return ids | {"home": self.unit.spec.home, "ssh_connection": connection}
 
     def glob(self, pattern: str) -> list[str]:
-        with self._looking():
-            return (
-                sysfs.glob(self.unit, pattern)
-                if sysfs.covers(pattern)
-                else self.unit.disk.glob(pattern, self.user)
-            )
+        with self._locked():
+            if sysfs.covers(pattern):
+                return sysfs.glob(self.unit, pattern)
+            return self.unit.disk.glob(pattern, self.user)
 
     def resolve(self, path: str) -> str:
-        with self._looking():
+        with self._locked():
             return sysfs.resolve(path) if sysfs.covers(path) else self.unit.disk.resolve(path)
 
     def read(self, path: str) -> str | None:
-        with self._looking():
+        with self._locked():
             if path in sysfs.ROOT_ONLY and self.user != ROOT:
                 return None
-            return (
-                sysfs.read(self.unit, path)
-                if sysfs.covers(path)
-                else self.unit.disk.read(path, self.user)
-            )
+            if sysfs.covers(path):
+                return sysfs.read(self.unit, path)
+            return self.unit.disk.read(path, self.user)
 
     def mode(self, path: str) -> int:
-        with self._looking():
+        with self._locked():
             entry = self.unit.disk.find(path, self.user)
             if entry:
                 return entry.mode
@@ -108,16 +86,17 @@ class SimulatedHost(Host):
             self.unit.disk.remove(path, self.user)
 
     def tune(self, path: str, value: str) -> None:
-        with self._looking():
+        with self._locked():
             if path == DROP_CACHES and self.user == ROOT:
                 self.kernel.cached_kb = 0
                 return
-            found = self.kernel.tunables().get(path)
-            if not found:
+            tunable = self.kernel.tunables().get(path)
+            if not tunable:
                 raise failure(errno.ENOENT, path)
             if self.user != ROOT:
                 raise failure(errno.EACCES, path)
-            found[0][found[1]] = value.strip()
+            table, key = tunable
+            table[key] = value.strip()
             if path == IP_FORWARD:
                 for interface in self.kernel.interfaces.values():
                     interface.settings["ipv4/forwarding"] = value.strip()
@@ -133,7 +112,7 @@ class SimulatedHost(Host):
             self.kernel.locks.discard(folder)
 
     def _take(self, folder: str) -> bool:
-        with self._looking():
+        with self._locked():
             free = folder not in self.kernel.locks
             self.kernel.locks.add(folder)
             return free
@@ -144,7 +123,7 @@ class SimulatedHost(Host):
         deadline = time.monotonic() + command.timeout
         process = Process(self, command.stdin, deadline, command.stop, command.on_line)
         code, error = 0, ""
-        with self._looking():
+        with self._locked():
             if name not in TOOLS or not self.unit.has_tool(name):
                 return Ran(NOT_INSTALLED, "", f"{program}: No such file or directory")
             try:
@@ -160,8 +139,8 @@ class SimulatedHost(Host):
     def exchange_frames(
         self, interfaces: list[str], payload: bytes, seconds: float
     ) -> dict[str, list[str]]:
-        """An interface hears those neighbours that send the same payload while it listens."""
-        with self._looking():
+        """Return, for each interface, the neighbours that send the same payload meanwhile."""
+        with self._locked():
             if self.user != ROOT:
                 raise failure(errno.EPERM, "socket")
             absent = set(interfaces) - set(self.kernel.interfaces)
@@ -170,51 +149,47 @@ class SimulatedHost(Host):
             own = [self.kernel.interfaces[name] for name in interfaces]
             calls = [(interface, payload) for interface in own]
             self.unit.lab.broadcasts += calls
-        heard: dict[str, set[str]] = {name: set() for name in interfaces}
+        senders: dict[str, set[str]] = {name: set() for name in interfaces}
         deadline = time.monotonic() + seconds
         try:
             while time.monotonic() < deadline:
-                with self._looking():
+                with self._locked():
                     for interface in own:
-                        for _, other in wires.neighbours(wires.Station(self.unit, interface)):
+                        for _, other in wires.neighbours(Station(self.unit, interface)):
                             if (other, payload) in self.unit.lab.broadcasts:
-                                heard[interface.name].add(other.mac)
+                                senders[interface.name].add(other.mac)
                 time.sleep(0.02)
         finally:
             with self.unit.lab.lock:
                 for call in calls:
                     self.unit.lab.broadcasts.remove(call)
-        return {name: sorted(macs) for name, macs in heard.items()}
+        return {name: sorted(macs) for name, macs in senders.items()}
 
     def http(
         self, url: str, body: str | None, headers: dict[str, str], timeout: float
     ) -> tuple[int, str]:
-        with self._looking():
-            return engines.answer(self.unit, url, body, headers)
+        with self._locked():
+            return answers.answer(self.unit, url, body, headers)
 
     def stream(self, url: str, body: str | None, headers: dict[str, str], timeout: float) -> Lines:
-        return streaming.as_stream(
-            *self.http(url, body, headers, timeout), body, self.unit.lab.pace
-        )
+        return answers.as_stream(*self.http(url, body, headers, timeout), body, self.unit.lab.pace)
 
     def echo(self, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:
-        def returns(source: IPv4Address, target: IPv4Address, size: int) -> bool:
+        def is_answered(source: IPv4Address, target: IPv4Address, size: int) -> bool:
             chosen = self.kernel.holder_of(source) and self.kernel.route_to(target, "")
-            path = (
-                wires.round_trip(self.unit, target, source, "")
-                if chosen and size <= chosen[0].mtu
-                else None
-            )
+            if not chosen or size > chosen[0].mtu:
+                return False
+            path = wires.round_trip(self.unit, target, source)
             return path is not None and size <= path.mtu
 
-        with self._looking():
+        with self._locked():
             return [
-                self.user == ROOT and returns(IPv4Address(a), IPv4Address(b), size)
+                self.user == ROOT and is_answered(IPv4Address(a), IPv4Address(b), size)
                 for a, b, size in calls
             ]
 
     def listen_tcp(self, seconds: float) -> int:
-        with self._looking():
+        with self._locked():
             port = FIRST_DYNAMIC_PORT + len(self.kernel.probes)
             self.kernel.probes[port] = time.monotonic() + seconds
             return port
@@ -227,11 +202,8 @@ class SimulatedHost(Host):
             path = wires.reach(self.unit, target, port, own)
             if not path:
                 return "timed out"
-            return (
-                ""
-                if port == 22 or path.target.kernel.probes.get(port, 0) > time.monotonic()
-                else "Connection refused"
-            )
+            is_open = port == 22 or path.target.kernel.probes.get(port, 0) > time.monotonic()
+            return "" if is_open else "Connection refused"
 
-        with self._looking():
+        with self._locked():
             return [dial(*call) for call in calls]

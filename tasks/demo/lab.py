@@ -1,7 +1,6 @@
-"""A room of simulated units and the cables between them, kept in one folder."""
+"""`Lab`: simulated units, switches and the cables between them, saved in one folder."""
 
 import json
-import threading
 import uuid
 from dataclasses import asdict
 from pathlib import Path
@@ -11,45 +10,39 @@ import yaml
 
 from tasks.demo import boot
 from tasks.demo.hardware import BRANDS, FUNCTIONS, Cable, Spec, Trunk
-from tasks.demo.kernel import Interface
 from tasks.demo.layouts import SWITCHES, cables_for
+from tasks.demo.network import hotplug
 from tasks.demo.routeros.device import Device
-from tasks.demo.routeros.network import Network
 from tasks.demo.routeros.traps import FAST
-from tasks.demo.tools.perftest import Stream
-from tasks.demo.unit import Unit, store
+from tasks.demo.state.lab import LabState
+from tasks.demo.unit import Unit, store, unit_file
 
 HAND_MADE = "/etc/netplan/40-cx7.yaml"
-MANAGED = "managed"  # all switches that have settings, between which `network` finds the way
+MANAGED = "managed"  # stands for all switches that have settings; `network` finds the way
 
 
 def _serial() -> str:
     return f"SIM{uuid.uuid4().hex[:10].upper()}"
 
 
-class Lab:
+class Lab(LabState):
+    units: dict[str, Unit]
+    switches: dict[str, Device]
+
     def __init__(self, folder: Path | str, pace: float = 1) -> None:
-        """Takes up whatever the folder holds. `pace` scales how long reboots, bandwidth tests and engines take."""
-        self.folder, self.pace = Path(folder), pace
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.lock = threading.RLock()
-        self.closed = False
-        self.broadcasts: list[tuple[Interface, bytes]] = []
-        self.streams: list[Stream] = []
-        self.units: dict[str, Unit] = {}
-        index = self.folder / "lab.json"
-        state = json.loads(index.read_text()) if index.exists() else {"units": [], "cables": []}
-        self.cables = [Cable(**cable) for cable in state["cables"]]
-        self.trunks = [Trunk(**trunk) for trunk in state.get("trunks", [])]
-        self.switches: dict[str, Device] = {}
+        """Load what the folder holds. `pace` scales the time of reboots, tests and model starts."""
+        index = Path(folder, "lab.json")
+        index.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        saved = json.loads(index.read_text()) if index.exists() else {}
+        super().__init__(index.parent, pace, saved)
+        self.units, self.switches = {}, {}
         with self.lock:
-            for number, (name, kept) in enumerate(state.get("switches", {}).items(), 1):
-                self.switches[name] = Device(self, name, number, kept)
-            self.network = Network(self)
-            for number, name in enumerate(state["units"], 1):
-                self.units[name] = Unit(
-                    self, name, number, json.loads(self.unit_file(number).read_text())
-                )
+            for number, (name, state) in enumerate(saved.get("switches", {}).items(), 1):
+                self.switches[name] = Device(self, name, number, state)
+            hotplug.notice_cables(self)
+            for number, name in enumerate(saved.get("units", []), 1):
+                state = json.loads(unit_file(self.folder, number).read_text())
+                self.units[name] = Unit(self, name, number, state)
             for unit in self.units.values():
                 if unit.boot_id:  # it was running, and keeps its containers and its faults
                     boot.start(unit)
@@ -64,17 +57,7 @@ class Lab:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def unit_file(self, number: int) -> Path:
-        return self.folder / f"unit-{number}.json"
-
-    def save(self) -> None:
-        with self.lock:
-            for unit in self.units.values():
-                unit.save()
-            self.save_index()
-
     def save_index(self) -> None:
-        """All but the units' own state."""
         wires = {"cables": list(map(asdict, self.cables)), "trunks": list(map(asdict, self.trunks))}
         switches = {name: device.state() for name, device in self.switches.items()}
         store(self.folder / "lab.json", {"units": list(self.units), **wires, "switches": switches})
@@ -92,8 +75,15 @@ class Lab:
         for device in self.switches.values():
             device.close()
 
+    def _rewired(self) -> None:
+        hotplug.notice_cables(self)
+        self.save()
+
     def add(self, name: str, **spec: Any) -> Unit:
-        """A new unit, switched on. The keywords are the fields of Spec; the host name defaults to the name."""
+        """Add a unit, switched on.
+
+        The keywords are the fields of `Spec`. The host name defaults to the name.
+        """
         wanted = Spec(spec.pop("hostname", name), **spec)
         if wanted.brand not in BRANDS:
             raise ValueError(
@@ -110,41 +100,38 @@ class Lab:
         return unit
 
     def add_switch(self, name: str, **make: Any) -> Device:
-        """A MikroTik CRS812 in its factory state. The keywords are the fields of Make."""
+        """Add a MikroTik CRS812 in its factory state. The keywords are the fields of `Make`."""
         with self.lock:
             if name in self.switches:
                 raise ValueError(f"The lab already has a switch named {name}.")
             device = self.switches[name] = Device(
                 self, name, len(self.switches) + 1, {"make": make}
             )
-            self.notice_cables()
-            self.save()
+            self._rewired()
         return device
 
     def _free_jack(self, jack: str) -> str:
-        used = {
-            *(cable.jack for cable in self.cables),
-            *(end for trunk in self.trunks for end in (trunk.a, trunk.b)),
-        }
+        used = {cable.jack for cable in self.cables}
+        used.update(end for trunk in self.trunks for end in (trunk.a, trunk.b))
         if jack not in {f"{name} {port}" for name in self.switches for port in FAST} - used:
             raise ValueError(f"{jack} is no free port of a switch.")
         return jack
 
     def join(self, a: str, b: str) -> None:
-        """Puts a cable between two switches' ports, each written "switch port"."""
+        """Put a cable between two switches' ports, each written "switch port"."""
         with self.lock:
             self.trunks.append(Trunk(self._free_jack(a), self._free_jack(b), _serial()))
-            self.notice_cables()
-            self.save()
+            self._rewired()
 
     def hosts(self, *names: str) -> str:
-        """The list to paste into the panel: these units, or all."""
+        """Return the list to paste into the panel: these units, or all."""
         return ", ".join(self[name].login for name in names or self.units)
 
     def plug(self, near: str, far: str, throttle: bool = True) -> Cable:
-        """From "unit:port" to another, to "switch port" of an added switch, or to a plain switch of any other name.
+        """Put a cable from "unit:port" to `far`.
 
-        A running unit is throttled until its next boot, unless `throttle` is off.
+        `far` is another "unit:port", the "switch port" of an added switch, or the name of a plain
+        switch. A running unit is throttled until its next boot, unless `throttle` is off.
         """
         ends, switch = ([near, far], "") if ":" in far else ([near], far)
         with self.lock:
@@ -166,21 +153,19 @@ class Lab:
                     unit = self[end.rpartition(":")[0]]
                     unit.faults.throttled = True
                     unit.kernel.note("cx7-pcie-hotplug MTKP0001:00: Cable plugin")
-            self.notice_cables()
-            self.save()
+            self._rewired()
         return cable
 
     def unplug(self, end: str) -> None:
-        """Takes away the cable in "unit:port"."""
+        """Take away the cable in "unit:port"."""
         with self.lock:
             if not any(end in cable.ends for cable in self.cables):
                 raise ValueError(f"No cable is plugged into {end}.")
             self.cables = [cable for cable in self.cables if end not in cable.ends]
-            self.notice_cables()
-            self.save()
+            self._rewired()
 
     def wire(self, layout: str, *names: str) -> None:
-        """Cables these units, or all, in one of the LAYOUTS, as if before they were switched on."""
+        """Cable these units, or all, in one of the LAYOUTS, as if before they were switched on."""
         for near, far in cables_for(layout, list(names or self.units)):
             if " " in far and far.split()[0] not in self.switches:
                 self.add_switch(far.split()[0])
@@ -188,14 +173,8 @@ class Lab:
         if layout == "two-switches":
             self.join(*(f"{name} qsfp56-2-1" for name in SWITCHES))
 
-    def notice_cables(self) -> None:
-        self.network = Network(self)
-        for unit in self.units.values():
-            if unit.running:
-                boot.notice_cables(unit)
-
     def address_by_hand(self, mtu: int = 9000) -> None:
-        """Gives every cabled unit a healthy netplan file for the present wiring, as a careful owner would."""
+        """Give every cabled unit a healthy netplan file, as a careful owner would."""
         segments: dict[str, list[str]] = {}
         for cable in self.cables:
             segments.setdefault(cable.switch or cable.serial, []).extend(cable.ends)

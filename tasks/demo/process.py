@@ -1,18 +1,15 @@
-"""One run of a simulated tool."""
+"""`Process`: one run of a simulated tool, and what it may ask of its host."""
 
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from tasks.agent.host import TIMED_OUT
-from tasks.demo.disk import ROOT
-from tasks.demo.kernel import Kernel
-
-if TYPE_CHECKING:
-    from tasks.demo.host import SimulatedHost
-    from tasks.demo.unit import Unit
+from tasks.agent.host import TIMED_OUT, Host
+from tasks.demo.state.disk import ROOT
+from tasks.demo.state.kernel import Kernel
+from tasks.demo.state.lab import UnitState
 
 KILLED = -9
 
@@ -28,20 +25,33 @@ def unsupported(tool: str, args: list[str]) -> Exit:
     return Exit(f"{tool}: the demo does not simulate `{' '.join([tool, *args])}`", 2)
 
 
-def option(args: list[str], *names: str, default: str = "") -> str:
-    """The value of `NAME VALUE` or `NAME=VALUE`."""
-    for arg, following in zip(args, [*args[1:], ""], strict=False):
-        name, equals, value = arg.partition("=")
-        if name in names:
-            return value if equals else following
-    return default
+class Killed(Exception):
+    """Ends a killed process. A thread cannot be killed, so all that it tries next fails."""
+
+
+class UnitHost(Host, ABC):
+    """One process's view of a unit, until it is killed or the unit goes down.
+
+    `SimulatedHost` completes it. The tools need only this part.
+    """
+
+    def __init__(self, unit: UnitState, user: str) -> None:
+        self.unit, self.kernel, self.user = unit, unit.kernel, user
+        self.killed = threading.Event()
+
+    @abstractmethod
+    def as_root(self) -> "UnitHost": ...
+
+    def check_alive(self) -> None:
+        if self.kernel.halted or self.killed.is_set():
+            raise Killed
 
 
 @dataclass
 class Process:
-    """A tool holds the lab's lock, and so sees a still world, except while it waits."""
+    """A running tool. It holds the lab's lock, so nothing else changes except while it waits."""
 
-    host: "SimulatedHost"
+    host: UnitHost
     stdin: str
     deadline: float
     stop: threading.Event
@@ -49,7 +59,7 @@ class Process:
     lines: list[str] = field(default_factory=list)
 
     @property
-    def unit(self) -> "Unit":
+    def unit(self) -> UnitState:
         return self.host.unit
 
     @property
@@ -64,7 +74,7 @@ class Process:
         self.lines += lines
 
     def flush(self) -> None:
-        """Called without the lock, so that a slow reader holds up nobody else."""
+        """Pass on the printed lines. Call it without the lock, so a slow reader delays nobody."""
         while self.on_line and self.lines:
             self.on_line(self.lines.pop(0))
 

@@ -1,4 +1,4 @@
-"""The demo's clusters: their units in the lab, and their rows in the panel."""
+"""Sets up the demo's clusters: their units in the lab, and their rows in the database."""
 
 import threading
 from functools import cache
@@ -13,8 +13,8 @@ from cluster.results import Problem
 from tasks.demo import bring_up
 from tasks.demo.lab import Lab
 from tasks.demo.layouts import LAYOUTS
+from tasks.demo.network.listener import LOOPBACK
 from tasks.demo.routeros.device import Device
-from tasks.demo.sshd import LOOPBACK
 from tasks.demo.unit import Unit
 
 RECIPES = Path(__file__).parent / "recipes"
@@ -24,17 +24,17 @@ MAKES = (
     ("dell", "networkd"),
     ("msi", "NetworkManager"),
 )
-INVITATION = "Simulated: "
+DESCRIPTION_START = "Simulated: "
 
 
 @cache
 def lab_in(folder: Path) -> Lab:
-    """It lasts as long as the process, and saves each change as it is made."""
+    """Return this process's one lab. It is never closed, and saves each change as it is made."""
     return Lab(folder)
 
 
 def units_of(cluster: Cluster) -> list[Unit]:
-    """None for a real cluster, or in a panel that was started without the demo."""
+    """Return a cluster's simulated units. It has none if it is real, or the demo is off."""
     if not (cluster.simulated and lab_in.cache_info().currsize):
         return []
     units = lab_in(home.folder() / "demo").units
@@ -44,24 +44,15 @@ def units_of(cluster: Cluster) -> list[Unit]:
 
 
 def switches_of(units: list[Unit]) -> list[Device]:
-    jacks = [
-        cable.jack
-        for unit in units
-        for port in (0, 1)
-        if (cable := unit.cable(port)) and cable.jack
-    ]
-    return [
-        units[0].lab.switches[name] for name in dict.fromkeys(jack.split()[0] for jack in jacks)
-    ]
+    cables = filter(None, (unit.cable(port) for unit in units for port in (0, 1)))
+    names = dict.fromkeys(cable.jack.split()[0] for cable in cables if cable.jack)
+    return [lab_in(units[0].lab.folder).switches[name] for name in names]
 
 
 def open_showroom(layout: str | None) -> list[str]:
     if layout and layout not in LAYOUTS:
-        raise Problem(
-            "demo.layout",
-            f"The demo has no layout “{layout}”.",
-            f"Choose from {', '.join(LAYOUTS)}.",
-        )
+        summary = f"The demo has no layout “{layout}”."
+        raise Problem("demo.layout", summary, f"Choose from {', '.join(LAYOUTS)}.")
     lab = lab_in(home.folder() / "demo")
     if not lab.units:  # only the first time, so that a deleted recipe stays deleted
         for path in sorted(RECIPES.glob("*.yaml")):
@@ -107,13 +98,14 @@ def _units(lab: Lab, layout: str) -> list[Unit]:
 
 def _store_switches(cluster: Cluster, devices: list[Device]) -> None:
     for device in devices:
-        login = {"user": device.make.user, "sealed_password": vault.seal(device.make.password)}
-        place = {
-            "address": LOOPBACK,
-            "port": device.server.port,
-            "certificate": device.server.fingerprint,
-        }
-        cluster.switches.create(name=device.name, **login, **place)
+        cluster.switches.create(
+            name=device.name,
+            user=device.make.user,
+            sealed_password=vault.seal(device.make.password),
+            address=LOOPBACK,
+            port=device.server.port,
+            certificate=device.server.fingerprint,
+        )
 
 
 def _how_to_add(units: list[Unit]) -> str:
@@ -122,17 +114,20 @@ def _how_to_add(units: list[Unit]) -> str:
 
 
 def _cluster(layout: str, units: list[Unit], by_hand: bool) -> tuple[Cluster, bool]:
-    """Ports may have moved, so the description is written again, unless somebody has replaced it."""
-    description = f"{INVITATION}{LAYOUTS[layout][1]}." + (
-        f" {_how_to_add(units)}" if by_hand else ""
-    )
+    """Return the layout's cluster, and whether it is new.
+
+    Ports may have moved, so its description is written again, unless somebody has replaced it.
+    """
+    description = f"{DESCRIPTION_START}{LAYOUTS[layout][1]}."
+    if by_hand:
+        description += f" {_how_to_add(units)}"
     cluster, is_new = Cluster.objects.get_or_create(
         name=f"demo-{layout}", defaults={"simulated": True, "description": description}
     )
     if not cluster.simulated:
         summary = f"A cluster of your own is named {cluster.name}, which the demo needs."
         raise Problem("demo.name", summary, "Run the demo with another PATCHBAY_HOME.")
-    Cluster.objects.filter(pk=cluster.pk, description__startswith=INVITATION).update(
+    Cluster.objects.filter(pk=cluster.pk, description__startswith=DESCRIPTION_START).update(
         description=description
     )
     return cluster, is_new

@@ -1,4 +1,4 @@
-"""A real SSH server for one unit, on loopback. The one command that it knows is the node script's."""
+"""A real SSH server for one unit, on loopback. The only command that it runs is the agent."""
 
 import io
 import logging
@@ -6,7 +6,6 @@ import shlex
 import socket
 import threading
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import paramiko
 from paramiko.common import (
@@ -17,17 +16,15 @@ from paramiko.common import (
 )
 
 from tasks.agent.server import serve
-from tasks.demo import keys
-from tasks.demo.disk import ROOT
+from tasks.demo.arguments import option
 from tasks.demo.host import SimulatedHost
-from tasks.demo.install import HOST_KEY
-from tasks.demo.process import option
+from tasks.demo.network.listener import Listener
+from tasks.demo.state import keys
+from tasks.demo.state.disk import ROOT
+from tasks.demo.state.install import HOST_KEY
+from tasks.demo.state.lab import UnitState
 from tasks.remote.script import COMMAND, READY
 
-if TYPE_CHECKING:
-    from tasks.demo.unit import Unit
-
-LOOPBACK = "127.0.0.1"
 SUDO_TRIES = 3
 
 # A client that hangs up early is no news, but Paramiko would log a traceback.
@@ -35,39 +32,22 @@ logging.getLogger(__name__).addHandler(logging.NullHandler())
 logging.getLogger(__name__).propagate = False
 
 
-class Server:
-    """Keeps its port while the unit is off, so that nothing else takes it, and hangs up on callers meanwhile."""
+class Server(Listener):
+    """Serves one unit. While it is off, this keeps the port and hangs up on callers."""
 
-    def __init__(self, unit: "Unit", port: int) -> None:
+    def __init__(self, unit: UnitState, port: int) -> None:
         self.unit = unit
         self._connections: list[socket.socket] = []
-        self._closed = False
-        try:
-            self._listener = socket.create_server((LOOPBACK, port))
-        except OSError:
-            self._listener = socket.create_server((LOOPBACK, 0))
-        self.port: int = self._listener.getsockname()[1]
-        self._thread = threading.Thread(
-            target=self._accept, daemon=True, name=f"demo-sshd-{unit.name}"
-        )
-        self._thread.start()
+        super().__init__(f"demo-sshd-{unit.name}", port)
 
-    def _accept(self) -> None:
-        with self._listener:
-            while not self._closed:
-                with suppress(OSError):
-                    self._greet(self._listener.accept()[0])
-
-    def _greet(self, connection: socket.socket) -> None:
+    def take(self, connection: socket.socket) -> None:
         with self.unit.lab.lock:
             if self._closed or not self.unit.reachable:
                 connection.close()
                 return
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._connections = [
-                *(other for other in self._connections if other.fileno() >= 0),
-                connection,
-            ]
+            self._connections = [other for other in self._connections if other.fileno() >= 0]
+            self._connections.append(connection)
             transport = paramiko.Transport(connection)
             transport.set_log_channel(__name__)
             transport.add_server_key(
@@ -81,15 +61,12 @@ class Server:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
-        self._closed = True
-        with suppress(OSError):  # the one way to wake accept() that works on Linux and macOS alike
-            socket.create_connection((LOOPBACK, self.port), 1).close()
-        self._thread.join(5)
+        super().close()
         self.hang_up()
 
 
 class Login(paramiko.ServerInterface):
-    def __init__(self, unit: "Unit") -> None:
+    def __init__(self, unit: UnitState) -> None:
         self.unit = unit
         self._counted = False
 
@@ -122,13 +99,14 @@ class Login(paramiko.ServerInterface):
         return True
 
 
-def _session(unit: "Unit", channel: paramiko.Channel, command: str) -> None:
+def _session(unit: UnitState, channel: paramiko.Channel, command: str) -> None:
     with suppress(OSError, EOFError, ValueError, paramiko.SSHException):
         try:
             complaint = _execute(unit, channel, command)
             if complaint:
                 channel.sendall_stderr(f"{complaint}\n".encode())
-                # Paramiko acknowledges the request only after starting this thread, and a close must not overtake that.
+                # Paramiko acknowledges the request only after starting this thread.
+                # A round trip keeps the close from overtaking that.
                 transport = channel.get_transport()
                 if transport:
                     transport.global_request("keepalive@openssh.com")
@@ -137,13 +115,14 @@ def _session(unit: "Unit", channel: paramiko.Channel, command: str) -> None:
             channel.close()
 
 
-def _execute(unit: "Unit", channel: paramiko.Channel, command: str) -> str:
-    """Returns why it could not run, if so."""
+def _execute(unit: UnitState, channel: paramiko.Channel, command: str) -> str:
+    """Run the agent, or return why it cannot run."""
     if not command.endswith(COMMAND):
         return "This unit is simulated: it runs Patchbay's node script and nothing else."
     before = shlex.split(command.removesuffix(COMMAND))
     stdin = io.BufferedReader(_Input(channel))
-    if "sudo" in before and (refusal := _sudo(unit, channel, stdin, before)):
+    refusal = "sudo" in before and _sudo(unit, channel, stdin, before)
+    if refusal:
         return refusal
     if not unit.has_tool("python3"):
         return "bash: line 1: python3: command not found"
@@ -161,9 +140,12 @@ def _execute(unit: "Unit", channel: paramiko.Channel, command: str) -> str:
 
 
 def _sudo(
-    unit: "Unit", channel: paramiko.Channel, stdin: io.BufferedIOBase, words: list[str]
+    unit: UnitState, channel: paramiko.Channel, stdin: io.BufferedIOBase, words: list[str]
 ) -> str:
-    """As the real one does, it asks for the password before it says that the user is no sudoer."""
+    """Act as sudo, and return its refusal if any.
+
+    Like the real one, it asks for the password before it says that the user is no sudoer.
+    """
     spec = unit.spec
     if not unit.has_tool("sudo"):
         return "env: 'sudo': No such file or directory"

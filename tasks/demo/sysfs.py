@@ -1,18 +1,16 @@
-"""/sys, /proc, networkd's state and the kernels' files, worked out from a unit's state whenever they are read."""
+"""A unit's /sys, /proc and other generated files, worked out from its state at each read."""
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from ipaddress import IPv4Interface, IPv6Address
-from typing import TYPE_CHECKING
 
-from tasks.demo import memory, renderers, wires
-from tasks.demo.disk import matching, parents
+from tasks.demo.engines import memory
 from tasks.demo.hardware import BRANDS, FUNCTIONS, Function
-from tasks.demo.kernel import Interface
-from tasks.demo.software import MODULES
-
-if TYPE_CHECKING:
-    from tasks.demo.unit import Unit
+from tasks.demo.network import renderers, wires
+from tasks.demo.state.disk import matching, parents
+from tasks.demo.state.kernel import Interface
+from tasks.demo.state.lab import UnitState
+from tasks.demo.state.software import MODULES
 
 Files = dict[str, object]
 ROOT_ONLY = ("/sys/class/dmi/id/product_serial",)
@@ -27,14 +25,14 @@ COUNTERS = {
         "port_rcv_data",
     ),
     "hw_counters": (
-        *(
-            "packet_seq_err",
-            "roce_adp_retrans",
-            "out_of_sequence",
-            "local_ack_timeout_err",
-            "rx_icrc_encapsulated",
-        ),
-        *("np_ecn_marked_roce_packets", "np_cnp_sent", "rp_cnp_handled"),
+        "packet_seq_err",
+        "roce_adp_retrans",
+        "out_of_sequence",
+        "local_ack_timeout_err",
+        "rx_icrc_encapsulated",
+        "np_ecn_marked_roce_packets",
+        "np_cnp_sent",
+        "rp_cnp_handled",
     ),
 }
 
@@ -45,12 +43,15 @@ def covers(path: str) -> bool:
     )
 
 
-def gids(unit: "Unit", interface: Interface) -> dict[int, IPv6Address]:
+def gids(unit: UnitState, interface: Interface) -> dict[int, IPv6Address]:
     return _gids(interface.mac, interface.addresses, unit.faults.gid_shift)
 
 
 def _gids(mac: str, addresses: Iterable[IPv4Interface], shift: int) -> dict[int, IPv6Address]:
-    """Each address takes two slots: RoCE v1 at the even index, v2 at the odd one."""
+    """Return the GID table.
+
+    Each address takes two slots: RoCE v1 at the even one, v2 at the odd.
+    """
     own = IPv6Address(f"fe80::{mac[-5:].replace(':', '')}")
     slots = {0: own, 1: own}
     for number, address in enumerate(addresses):
@@ -59,7 +60,7 @@ def _gids(mac: str, addresses: Iterable[IPv4Interface], shift: int) -> dict[int,
     return slots
 
 
-def _pci(unit: "Unit", function: Function) -> Files:
+def _pci(unit: UnitState, function: Function) -> Files:
     return {
         "vendor": "0x15b3",
         "device": "0x1021",
@@ -69,7 +70,7 @@ def _pci(unit: "Unit", function: Function) -> Files:
     }
 
 
-def _net(unit: "Unit", interface: Interface) -> Files:
+def _net(unit: UnitState, interface: Interface) -> Files:
     files: Files = {
         "ifindex": interface.index,
         "address": interface.mac,
@@ -93,7 +94,7 @@ def _net(unit: "Unit", interface: Interface) -> Files:
     return files
 
 
-def _infiniband(unit: "Unit", interface: Interface) -> Files:
+def _infiniband(unit: UnitState, interface: Interface) -> Files:
     counters = ((folder, name) for folder, names in COUNTERS.items() for name in names)
     return {
         "ports/1/state": "4: ACTIVE" if interface.carrier else "1: DOWN",
@@ -109,18 +110,18 @@ def _infiniband(unit: "Unit", interface: Interface) -> Files:
 
 @lru_cache(maxsize=1_000)
 def _gid_files(netdev: str, mac: str, addresses: tuple[IPv4Interface, ...], shift: int) -> Files:
-    table, files = _gids(mac, addresses, shift), Files()
+    table = _gids(mac, addresses, shift)
+    files: Files = {}
     for index in range(max(GID_SLOTS, max(table) + 1)):
-        files[f"ports/1/gids/{index}"] = (table[index].packed if index in table else bytes(16)).hex(
-            ":", 2
-        )
+        packed = table[index].packed if index in table else bytes(16)
+        files[f"ports/1/gids/{index}"] = packed.hex(":", 2)
         if index in table:
             files[f"ports/1/gid_attrs/types/{index}"] = "RoCE v2" if index % 2 else "IB/RoCE v1"
             files[f"ports/1/gid_attrs/ndevs/{index}"] = netdev
     return files
 
 
-def _dmi(unit: "Unit") -> Files:
+def _dmi(unit: UnitState) -> Files:
     vendor, product = BRANDS[unit.spec.brand] if unit.spec.gb10 else ("Generic", "Tower PC")
     serial = f"SIM{unit.number:07}"
     return {
@@ -131,7 +132,7 @@ def _dmi(unit: "Unit") -> Files:
     }
 
 
-def _proc(unit: "Unit") -> Files:
+def _proc(unit: UnitState) -> Files:
     sizes = memory.sizes(unit) | {"CmaTotal": 0, "CmaFree": LEAKED_CMA_KB * unit.software.leaks_cma}
     return {
         "meminfo": "\n".join(f"{name + ':':<15}{size:>9} kB" for name, size in sizes.items()),
@@ -147,17 +148,16 @@ def _proc(unit: "Unit") -> Files:
     }
 
 
-def _networkd(unit: "Unit") -> Files:
+def _networkd(unit: UnitState) -> Files:
+    state = "ADMIN_STATE=configured\nNETWORK_FILE=/run/systemd/network/10-netplan-{}.network"
     return {
-        str(
-            link.index
-        ): f"ADMIN_STATE=configured\nNETWORK_FILE=/run/systemd/network/10-netplan-{link.definition}.network"
+        str(link.index): state.format(link.definition)
         for link in unit.kernel.interfaces.values()
         if renderers.renderer_of(unit.kernel, link) == "networkd"
     }
 
 
-def _grub(unit: "Unit") -> Files:
+def _grub(unit: UnitState) -> Files:
     entries = (
         f"\tlinux\t/boot/vmlinuz-{release} {unit.software.boot_options}"
         for release in unit.software.kernels
@@ -165,15 +165,15 @@ def _grub(unit: "Unit") -> Files:
     return {"grub.cfg": "\n".join(['set default="0"', *entries])}
 
 
-def _modules(unit: "Unit") -> Files:
+def _modules(unit: UnitState) -> Files:
     releases = (
         name.removeprefix(MODULES) for name in unit.software.installed if name.startswith(MODULES)
     )
     return {f"{release}/kernel/nvidia-580-open/nvidia.ko": "" for release in releases}
 
 
-def _folders(unit: "Unit") -> dict[str, Callable[[], Files]]:
-    """Lazy, so that reading one file does not work out all the others."""
+def _folders(unit: UnitState) -> dict[str, Callable[[], Files]]:
+    """Return a function for each folder, so that reading one file does not work out the others."""
     folders: dict[str, Callable[[], Files]] = {
         "/proc": partial(_proc, unit),
         "/sys/class/dmi/id": partial(_dmi, unit),
@@ -193,13 +193,12 @@ def _folders(unit: "Unit") -> dict[str, Callable[[], Files]]:
     return folders
 
 
-def read(unit: "Unit", path: str) -> str | None:
+def read(unit: UnitState, path: str) -> str | None:
     for folder, files in _folders(unit).items():
-        if (
-            path.startswith(f"{folder}/")
-            and (value := files().get(path[len(folder) + 1 :])) is not None
-        ):
-            return f"{value}\n"
+        if path.startswith(f"{folder}/"):
+            value = files().get(path[len(folder) + 1 :])
+            if value is not None:
+                return f"{value}\n"
     return None
 
 
@@ -211,14 +210,14 @@ def _leads_into(pattern: str, folder: str) -> bool:
 
 @lru_cache(maxsize=2_000)
 def _matches(pattern: str, folder: str, names: tuple[str, ...]) -> tuple[str, ...]:
-    """Every job asks for the same patterns, and a folder's names seldom change."""
+    """Return the paths that match. It is cached, since every job asks for the same patterns."""
     depth = pattern.count("/") + 1
     return tuple(
         matching(pattern, {"/".join(f"{folder}/{name}".split("/")[:depth]) for name in names})
     )
 
 
-def glob(unit: "Unit", pattern: str) -> list[str]:
+def glob(unit: UnitState, pattern: str) -> list[str]:
     paths: set[str] = set()
     for folder, files in _folders(unit).items():
         if _leads_into(pattern, folder):

@@ -1,4 +1,4 @@
-"""Meddles with a unit's cables and netplan files, and remembers how to put them back."""
+"""Changes a unit's cables and netplan files for a fault, and remembers how to undo that."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -6,14 +6,11 @@ from typing import Any
 import yaml
 
 from cluster.results import Problem
-from tasks.demo import renderers
 from tasks.demo.hardware import Cable
-from tasks.demo.kernel import Interface
+from tasks.demo.network import hotplug, renderers
+from tasks.demo.state.kernel import Interface
+from tasks.demo.state.lab import UnitState
 from tasks.demo.unit import Unit
-
-
-def _halves(unit: Unit, port: int) -> list[Interface]:
-    return [i for i in unit.kernel.interfaces.values() if i.function and i.function.port == port]
 
 
 @dataclass
@@ -29,10 +26,10 @@ class Spot:
 
     @property
     def halves(self) -> list[Interface]:
-        return _halves(self.unit, self.port)
+        return self.unit.kernel.halves(self.port)
 
-    def edit(self, unit: Unit, interface: Interface, **settings: object) -> None:
-        """Changes the interface's netplan settings and applies them. None removes one."""
+    def edit(self, unit: UnitState, interface: Interface, **settings: object) -> None:
+        """Change the interface's netplan settings and apply them. None removes one."""
         for key, value in settings.items():
             change = _set(unit, interface.definition, key, value)
             if change:
@@ -41,36 +38,34 @@ class Spot:
                 )
 
     def undo_edits(self) -> None:
-        """Setting by setting, since other faults may share the file. One that has been mended since is left."""
+        """Undo each edit that still stands, one by one, since other faults may share the file."""
         for name, definition, key, value, path, old in reversed(self.memo.get("edits", [])):
-            unit = self.unit.lab[name]
+            unit = self.unit.lab.units[name]
             stanza = _stanza(yaml.safe_load(unit.read(path) or ""), definition)
             if stanza is not None and stanza.get(key) == value:
                 _set(unit, definition, key, old)
 
 
-def _stanza(document: Any, definition: str) -> dict[str, Any] | None:
-    stanza: dict[str, Any] | None = (
-        (document or {}).get("network", {}).get("ethernets") or {}
-    ).get(definition)
-    return stanza
+def _stanza(document: Any, definition: str) -> Any:
+    ethernets = (document or {}).get("network", {}).get("ethernets") or {}
+    return ethernets.get(definition)
 
 
-def _set(unit: Unit, definition: str, key: str, value: object) -> tuple[str, object] | None:
-    """In the first file that defines it. Returns that file, and the value that it had."""
+def _set(unit: UnitState, definition: str, key: str, value: object) -> tuple[str, object] | None:
+    """Set a key in the first file with that definition. Return the file and the old value."""
     for path in unit.disk.glob("/etc/netplan/*.yaml"):
         document = yaml.safe_load(unit.read(path) or "")
         stanza = _stanza(document, definition)
         if stanza is not None:
             old = stanza.pop(key, None)
-            stanza |= {} if value is None else {key: value}
+            if value is not None:
+                stanza[key] = value
             unit.write(path, yaml.safe_dump(document, sort_keys=False))
             if unit.running:
                 unit.kernel.netplan = renderers.generate(unit.disk)
-                for interface in [
-                    i for i in unit.kernel.interfaces.values() if i.definition == definition
-                ]:
-                    renderers.configure(unit, interface, definition)
+                for interface in unit.kernel.interfaces.values():
+                    if interface.definition == definition:
+                        renderers.configure(unit, interface, definition)
             return path, old
     return None
 
@@ -94,39 +89,33 @@ def locate(unit: Unit, needs: str) -> Spot:
     return spot
 
 
-def _ends(unit: Unit, cable: Cable | None) -> list[tuple[Unit, int]]:
-    cables = [
-        other
-        for other in unit.lab.cables
-        if cable and (other is cable or other.switch == cable.switch != "")
-    ]
-    ends = (end.rpartition(":") for other in cables for end in other.ends)
-    return [(unit.lab[name], int(port)) for name, _, port in ends]
+def _ends(unit: UnitState, port: int) -> list[tuple[UnitState, int]]:
+    cable = unit.cable(port)
+    return unit.lab.ports_on(unit.lab.segment_of(cable)) if cable else []
 
 
-def link_of(spot: Spot) -> list[tuple[Unit, list[Interface]]]:
-    """Each running unit on the spot's cable or switch, with its two halves there."""
-    return [
-        (unit, _halves(unit, port))
-        for unit, port in _ends(spot.unit, spot.unit.cable(spot.port))
-        if unit.running
-    ]
+def link_of(spot: Spot) -> list[tuple[UnitState, list[Interface]]]:
+    """Return each running unit on the spot's cable or switch, with its two halves there."""
+    ends = _ends(spot.unit, spot.port)
+    return [(unit, unit.kernel.halves(port)) for unit, port in ends if unit.running]
 
 
-def cabled_with(unit: Unit) -> list[Unit]:
-    found = [unit]
-    for near in found:  # it grows while it is read
-        for far, _ in (end for port in (0, 1) for end in _ends(near, near.cable(port))):
-            if far not in found:
-                found.append(far)
-    return found
+def cabled_with(unit: UnitState) -> list[UnitState]:
+    """Return the unit, and all that can be reached from it over cables."""
+    units = [unit]
+    for near in units:  # it grows while it is read
+        for far, _ in _ends(near, 0) + _ends(near, 1):
+            if far not in units:
+                units.append(far)
+    return units
 
 
 def _take_out(spot: Spot, ports: list[int]) -> list[Cable]:
     cables = [cable for port in ports if (cable := spot.unit.cable(port))]
     spot.memo["cables"] = [asdict(cable) for cable in cables]
     for cable in cables:
-        spot.unit.lab.unplug(cable.ends[0])
+        spot.unit.lab.cables.remove(cable)
+    hotplug.notice_cables(spot.unit.lab)
     return cables
 
 
@@ -140,21 +129,23 @@ def swap_ports(spot: Spot) -> None:
     for cable in _take_out(spot, [0, 1]):
         cable.ends = [other.get(end, end) for end in cable.ends]
         spot.unit.lab.cables.append(cable)
-    spot.unit.lab.notice_cables()
+    hotplug.notice_cables(spot.unit.lab)
 
 
 def restore_cables(spot: Spot) -> None:
-    """Whatever is in their ports has to give way. Nothing is throttled, as it would be on real units."""
-    lab, cables = spot.unit.lab, [Cable(**cable) for cable in spot.memo["cables"]]
-    ends, serials = (
-        {end for cable in cables for end in cable.ends},
-        {cable.serial for cable in cables},
-    )
+    """Put the cables back, in place of any in their ports.
+
+    Unlike on real units, this throttles nothing.
+    """
+    lab = spot.unit.lab
+    cables = [Cable(**cable) for cable in spot.memo["cables"]]
+    ends = {end for cable in cables for end in cable.ends}
+    serials = {cable.serial for cable in cables}
     lab.cables = [
         cable
         for cable in lab.cables
         if not ends.intersection(cable.ends) and cable.serial not in serials
     ]
-    lab.notice_cables()
+    hotplug.notice_cables(lab)
     lab.cables += cables
-    lab.notice_cables()
+    hotplug.notice_cables(lab)

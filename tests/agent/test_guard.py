@@ -7,8 +7,8 @@ import pytest
 
 from tasks.agent import guard, netstate
 from tasks.agent.basics import Call
-from tasks.demo.disk import failure
 from tasks.demo.host import SimulatedHost
+from tasks.demo.state.disk import failure
 from tasks.remote import script
 from tests.support.harness import wait_for
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tasks.demo import software
 from tasks.demo.lab import Lab
 from tasks.demo.process import Exit
+from tasks.demo.state import software
 from tasks.demo.tools import TOOLS
 from tests.support import crowd
 from tests.support.harness import ROOT, Panel, wait_for

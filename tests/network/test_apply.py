@@ -9,8 +9,8 @@ import pytest
 
 from tasks.agent import guard, netstate, server
 from tasks.agent.basics import Call
-from tasks.demo.disk import Disk, failure
 from tasks.demo.host import SimulatedHost
+from tasks.demo.state.disk import Disk, failure
 from tests.support import crowd
 from tests.support.harness import wait_for
 

@@ -9,7 +9,7 @@ from cluster.network.switches import crs812
 from tasks.demo import faults
 from tasks.demo.lab import Lab
 from tasks.demo.routeros import traps
-from tasks.demo.routeros.menus import SCHEDULER
+from tasks.demo.state.switch_menus import SCHEDULER
 from tests.support.harness import Panel, wait_for
 
 FULL = ("--full", "--seconds", "1")

@@ -8,8 +8,8 @@ from cluster.nodes.facts.ssh import known_hosts
 from cluster.nodes.fingerprints import fingerprint
 from tasks.agent import host_keys, server
 from tasks.demo import sshd
-from tasks.demo.install import HOST_KEY
 from tasks.demo.lab import Lab
+from tasks.demo.state.install import HOST_KEY
 from tasks.remote.openssh import public_text, read_private_key
 from tests.support.harness import Panel, wait_for
 

@@ -15,10 +15,11 @@ from cluster.network.switches.survey import Survey
 from cluster.network.switches.switching import Switching, standard_switching
 from cluster.network.wiring import End, Socket, Trunk
 from cluster.results import Problem
-from tasks.demo import wires
 from tasks.demo.lab import Lab
-from tasks.demo.routeros.network import Jack
+from tasks.demo.network import hotplug, wires
 from tasks.demo.routeros.traps import TRAPS, spring
+from tasks.demo.state.lab import Station
+from tasks.demo.state.switch_network import Jack
 from tasks.remote.routeros import Login, RouterOS, UnknownCertificate, Unreachable
 
 PLANNED = standard_switching([End(f"n{number}", 0) for number in range(1, 7)], 2)
@@ -62,7 +63,7 @@ def checks(survey):
 
 def across(lab, near="n1", far="n5"):
     return wires.crossing(
-        *(wires.Station(lab[n], lab[n].kernel.interfaces["enp1s0f0np0"]) for n in (near, far))
+        *(Station(lab[n], lab[n].kernel.interfaces["enp1s0f0np0"]) for n in (near, far))
     )
 
 
@@ -192,7 +193,7 @@ def test_a_lone_node_behind_an_unread_switch_is_not_put_on_the_link(room):
 
 def test_a_link_that_has_moved_is_not_missed_in_its_old_ports(room):
     room.trunks.pop()
-    room.notice_cables()
+    hotplug.notice_cables(room)
     assert checks(look(room)) == {"switch.trunk"}
     room.join("switch1 qsfp56-1-1", "switch2 qsfp56-1-1")
     make(room, change.changes(look(room)))
@@ -314,9 +315,8 @@ def test_a_fabric_in_a_second_bridge_stays_off_the_lan_at_every_edit(room):
     assert (on_the_lan(room), checks(look(room)), reach_n5(room).in_cpu) == ([], set(), False)
     assert room.switches["switch1"].member("qsfp56-dd-1-1")["pvid"] == "101"
 
-    room.switches["switch2"].run(
-        "/interface bridge port set [find interface=qsfp56-dd-1-1] pvid=1"
-    )  # as a new node's
+    # As a new node's.
+    room.switches["switch2"].run("/interface bridge port set [find interface=qsfp56-dd-1-1] pvid=1")
     survey = look(room)
     assert (on_the_lan(room), checks(survey), reach_n5(room)) == (["n5:0"], {"switch.vlan"}, None)
     managed_there = replace(survey, uplinks=(End("n5", 0),))

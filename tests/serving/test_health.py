@@ -2,7 +2,8 @@
 
 import pytest
 
-from tasks.demo import engines, faults
+from tasks.demo import faults
+from tasks.demo.engines import answers
 from tasks.demo.hardware import MANAGEMENT
 from tasks.demo.lab import Lab
 from tasks.serving.health.monitor import LOOKS_BETWEEN_PROBES
@@ -102,9 +103,8 @@ def site(shared, tmp_path):
     with Lab(tmp_path / "lab", pace=0.05) as lab:
         site = Site(*shared, lab, tmp_path)
         yield site
-        site.panel.api(
-            "PATCH", f"clusters/{site.name}/watcher", json={"enabled": False}
-        )  # its nodes are about to go
+        # Its nodes are about to go.
+        site.panel.api("PATCH", f"clusters/{site.name}/watcher", json={"enabled": False})
 
 
 def what_ran(model):
@@ -180,7 +180,7 @@ def test_another_program_that_takes_the_memory_is_named_by_the_guard(site):
 
 def test_an_engine_that_runs_but_does_not_answer_is_not_ready(site, monkeypatch):
     model = site.launch("solo")
-    monkeypatch.setattr(engines, "answer", lambda *request: (503, ""))
+    monkeypatch.setattr(answers, "answer", lambda *request: (503, ""))
     assert site.await_state(model, "unknown")["trouble"].startswith("Its last request failed")
     monkeypatch.undo()
     site.await_state(model, "ready")
@@ -196,7 +196,7 @@ def test_an_engine_that_hangs_while_busy_is_asked_within_a_few_looks(site, monke
         tokens = 1000 * min(len(readings), busy_for)
         return 200, f"vllm:generation_tokens_total {tokens}\nvllm:num_requests_running 3\n"
 
-    monkeypatch.setattr(engines, "answer", hanging)
+    monkeypatch.setattr(answers, "answer", hanging)
     site.await_state(model, "unknown")
     assert readings.count("ready") < LOOKS_BETWEEN_PROBES
 

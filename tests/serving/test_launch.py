@@ -11,7 +11,7 @@ from cluster.nodes.facts.system.meminfo import GIB
 from cluster.results import Result
 from cluster.serving.launch import rank_firewall
 from cluster.serving.runtime import docker
-from tasks.demo.engines import Server
+from tasks.demo.engines.servers import Server
 from tasks.demo.host import SimulatedHost
 from tasks.demo.lab import Lab
 from tasks.serving.artifacts.images import ARCHIVES

@@ -1,1 +1,4 @@
-"""A stand-in for a MikroTik CRS812, written from RouterOS's manual and owners' reports. It has met no real one."""
+"""A simulated MikroTik CRS812, written from RouterOS's manual and owners' reports.
+
+It has not been compared with a real one.
+"""

@@ -1,13 +1,10 @@
-"""As much of RouterOS's scripting as settings need: add, set, remove, `[find ...]` and `:do ... on-error`."""
+"""Runs the part of RouterOS's scripting that settings need: add, set, remove, find, on-error."""
 
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
-from tasks.demo.routeros.menus import Refusal
-
-if TYPE_CHECKING:
-    from tasks.demo.routeros.device import Device
+from tasks.demo.state.switch import SwitchState
+from tasks.demo.state.switch_menus import Refusal
 
 _STRING = r'"(?:[^"\\$]|\\[0-9A-F]{2}|\\["\\$])*"'  # a bare $ would name a variable
 _PAIR = re.compile(rf" (?:!([a-z0-9-]+)|([a-z0-9-]+)=({_STRING}|[\w.,-]+))", re.ASCII)
@@ -18,16 +15,16 @@ _COMMAND = re.compile(
 _GUARDED = re.compile(r":do \{ (.*) \} on-error=\{\}")
 
 
-def run(device: "Device", script: str) -> None:
-    """Stops at the first command that fails."""
+def run(device: SwitchState, script: str) -> None:
+    """Run a script, up to the first command that fails."""
     for line in map(str.strip, script.splitlines()):
         guarded = _GUARDED.fullmatch(line)
         if guarded:
             parts = _parse(guarded[1])
             with suppress(Refusal):
-                _carry_out(device, parts)
+                _execute(device, parts)
         elif line and not line.startswith("#"):
-            _carry_out(device, _parse(line))
+            _execute(device, _parse(line))
 
 
 def _parse(line: str) -> re.Match[str]:
@@ -37,13 +34,11 @@ def _parse(line: str) -> re.Match[str]:
     return parts
 
 
-def _carry_out(device: "Device", parts: re.Match[str]) -> None:
-    path, verb, where, values = (
-        parts[1].replace(" ", "/"),
-        parts[2],
-        _values(parts[3] or ""),
-        _values(parts[4]),
-    )
+def _execute(device: SwitchState, parts: re.Match[str]) -> None:
+    path = parts[1].replace(" ", "/")
+    verb = parts[2]
+    where = _values(parts[3] or "")
+    values = _values(parts[4])
     if (path, verb) == ("system/backup", "save"):
         device.back_up(values.get("name") or device.name)
     elif verb == "add":
@@ -67,8 +62,6 @@ def _unquoted(value: str) -> str:
     def byte(escape: re.Match[bytes]) -> bytes:
         return bytes.fromhex(escape[1].decode()) if len(escape[1]) == 2 else escape[1]
 
-    return (
-        re.sub(rb"\\([0-9A-F]{2}|.)", byte, value[1:-1].encode()).decode()
-        if value[0] == '"'
-        else value
-    )
+    if value[0] != '"':
+        return value
+    return re.sub(rb"\\([0-9A-F]{2}|.)", byte, value[1:-1].encode()).decode()

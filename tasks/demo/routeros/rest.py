@@ -1,8 +1,7 @@
-"""The REST API, over real HTTPS on loopback."""
+"""The simulated switch's REST API, over real HTTPS on loopback."""
 
 import base64
 import datetime
-import hashlib
 import json
 import socket
 import ssl
@@ -11,31 +10,28 @@ import threading
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tasks.demo.network.listener import LOOPBACK, Listener
 from tasks.demo.routeros import status
-from tasks.demo.routeros.menus import ETHERNET, Refusal, Row
-from tasks.demo.sshd import LOOPBACK
-
-if TYPE_CHECKING:
-    from tasks.demo.routeros.device import Device
+from tasks.demo.state.lab import LabState
+from tasks.demo.state.switch import SwitchState
+from tasks.demo.state.switch_menus import ETHERNET, Refusal, Row
 
 IDLE_SECONDS = 30
 MAX_BODY = 2**20
 
 
 def new_certificate(name: str) -> str:
-    """Self-signed, followed by its key."""
-    key, now, pem = (
-        ec.generate_private_key(ec.SECP256R1()),
-        datetime.datetime.now(datetime.UTC),
-        serialization.Encoding.PEM,
-    )
+    """Return a self-signed certificate, followed by its key."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    now = datetime.datetime.now(datetime.UTC)
+    pem = serialization.Encoding.PEM
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     draft = x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number())
     made = (
@@ -49,19 +45,11 @@ def new_certificate(name: str) -> str:
     return (made.public_bytes(pem) + private).decode()
 
 
-class Server:
-    def __init__(self, device: "Device", port: int) -> None:
-        self.device, self._closed = device, False
+class Server(Listener):
+    def __init__(self, lab: LabState, device: SwitchState, port: int) -> None:
+        self.lab, self.device = lab, device
         self.load_certificate()
-        try:
-            self._listener = socket.create_server((LOOPBACK, port))
-        except OSError:
-            self._listener = socket.create_server((LOOPBACK, 0))
-        self.port: int = self._listener.getsockname()[1]
-        self._thread = threading.Thread(
-            target=self._accept, daemon=True, name=f"demo-rest-{device.name}"
-        )
-        self._thread.start()
+        super().__init__(f"demo-rest-{device.name}", port)
 
     @property
     def address(self) -> str:
@@ -69,46 +57,29 @@ class Server:
 
     def load_certificate(self) -> None:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        with tempfile.NamedTemporaryFile(
-            "w", dir=self.device.lab.folder
-        ) as file:  # ssl reads keys only from files
+        # ssl reads keys only from files.
+        with tempfile.NamedTemporaryFile("w", dir=self.lab.folder) as file:
             file.write(self.device.pem)
             file.flush()
             context.load_cert_chain(file.name)
         certificate = x509.load_pem_x509_certificate(self.device.pem.encode())
-        self.fingerprint = hashlib.sha256(
-            certificate.public_bytes(serialization.Encoding.DER)
-        ).hexdigest()
+        self.fingerprint = certificate.fingerprint(hashes.SHA256()).hex()
         self._context = context
 
-    def close(self) -> None:
-        self._closed = True
-        with suppress(OSError):
-            socket.create_connection(
-                (LOOPBACK, self.port), 1
-            ).close()  # wakes the thread that accepts
-        self._thread.join(5)
+    def take(self, connection: socket.socket) -> None:
+        threading.Thread(target=self._serve, args=[connection], daemon=True).start()
 
-    def _accept(self) -> None:
-        with self._listener:
-            while not self._closed:
-                with suppress(OSError):
-                    threading.Thread(
-                        target=self._serve, args=self._listener.accept(), daemon=True
-                    ).start()
-
-    def _serve(self, connection: socket.socket, peer: tuple[str, int]) -> None:
+    def _serve(self, connection: socket.socket) -> None:
         connection.settimeout(IDLE_SECONDS)
         with suppress(OSError), connection:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if self.is_reachable():
                 with self._context.wrap_socket(connection, server_side=True) as secured:
-                    _Handler(secured, peer, self)  # type: ignore[arg-type]
+                    _Handler(secured, secured.getpeername(), self)  # type: ignore[arg-type]
 
     def is_reachable(self) -> bool:
-        lab = self.device.lab
-        with lab.lock:
-            return not lab.closed and lab.network.is_managed(self.device)
+        with self.lab.lock:
+            return not self.lab.closed and self.lab.network.is_managed(self.device)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -119,10 +90,11 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _answer(self) -> None:
-        device, length = self.server.device, self.headers.get("Content-Length", "")
+        lab, device = self.server.lab, self.server.device
+        length = self.headers.get("Content-Length", "")
         sent = self.rfile.read(min(int(length), MAX_BODY)) if length.isdecimal() else b""
         login = base64.b64encode(f"{device.make.user}:{device.make.password}".encode()).decode()
-        with device.lab.lock:
+        with lab.lock:
             device.requests = [*device.requests[-999:], f"{self.command} {self.path}"]
             try:
                 if (
@@ -130,7 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
                     or not self.server.is_reachable()
                 ):
                     raise Refusal("", 401)
-                code, answer = _carry_out(device, self.command, unquote(self.path), _body(sent))
+                code, answer = _execute(lab, device, self.command, unquote(self.path), _body(sent))
             except Refusal as refusal:
                 code = refusal.status
                 answer = {"error": code, "message": HTTPStatus(code).phrase, "detail": str(refusal)}
@@ -155,20 +127,22 @@ def _body(sent: bytes) -> Row:
     raise Refusal("Failed to parse json")
 
 
-def _carry_out(device: "Device", method: str, url: str, body: Row) -> tuple[int, object]:
+def _execute(
+    lab: LabState, device: SwitchState, method: str, url: str, body: Row
+) -> tuple[int, object]:
     if not url.startswith("/rest/"):
         raise Refusal("", 404)
     path = url.removeprefix("/rest/")
     if method == "GET":
-        return 200, status.read(device, path)
+        return 200, status.read(lab, device, path)
     if method == "PUT":
-        return 201, status.shown(device, path, device.add(path, body))
+        return 201, status.shown(lab, device, path, device.add(path, body))
     if (method, path) == ("POST", "system/backup/save"):
         device.back_up(body.get("name", device.name))
         return 200, []
     if (method, path) == ("POST", f"{ETHERNET}/monitor") and "once" in body:
         return 200, [
-            status.monitor(device, _row(device, ETHERNET, key))
+            status.monitor(lab, device, _row(device, ETHERNET, key))
             for key in body.get("numbers", "").split(",")
         ]
     if method == "POST":
@@ -179,11 +153,11 @@ def _carry_out(device: "Device", method: str, url: str, body: Row) -> tuple[int,
         device.remove(menu, row)
         return 204, None
     device.set(menu, row, body)
-    return 200, status.shown(device, menu, row)
+    return 200, status.shown(lab, device, menu, row)
 
 
-def _row(device: "Device", menu: str, key: str) -> Row:
-    row = next((row for row in device.rows(menu) if key in (row[".id"], row.get("name"))), None)
-    if row:
-        return row
+def _row(device: SwitchState, menu: str, key: str) -> Row:
+    for row in device.rows(menu):
+        if key in (row[".id"], row.get("name")):
+            return row
     raise Refusal("no such item", 404)

@@ -1,12 +1,9 @@
-"""The menus as they read: the settings, and what the switch sees on its wires."""
+"""What the simulated switch shows in its menus: its settings, and the state of its links."""
 
-from typing import TYPE_CHECKING
-
-from tasks.demo.routeros.menus import BRIDGE, ETHERNET, LANES, MEMBER, PORTS, SCHEDULER, Row
-from tasks.demo.routeros.network import LAN, Jack
-
-if TYPE_CHECKING:
-    from tasks.demo.routeros.device import Device
+from tasks.demo.state.lab import LabState
+from tasks.demo.state.switch import SwitchState
+from tasks.demo.state.switch_menus import BRIDGE, ETHERNET, LANES, MEMBER, PORTS, SCHEDULER, Row
+from tasks.demo.state.switch_network import LAN, Jack
 
 BOARD = "CRS812-8DS-2DQ-2DDQ"
 LAN_MAC = "02:5A:20:00:00:01"
@@ -20,11 +17,11 @@ def _port_id(jack: Jack | None) -> str:
     return f"0x80.{PORTS.index(jack.port) + 1 if jack else 1}"
 
 
-def _stations(device: "Device") -> list[tuple[Jack, str]]:
-    """Every interface with a carrier on any of the lab's switches, and its MAC."""
+def _stations(lab: LabState) -> list[tuple[Jack, str]]:
+    """Return each interface with a carrier on any of the lab's switches, as its jack and MAC."""
     return [
         (Jack.of(cable.jack), interface.mac.upper())
-        for unit in device.lab.units.values()
+        for unit in lab.units.values()
         for interface in unit.kernel.interfaces.values()
         if interface.function
         and interface.carrier
@@ -33,17 +30,13 @@ def _stations(device: "Device") -> list[tuple[Jack, str]]:
     ]
 
 
-def _gbps(device: "Device", port: str) -> int:
-    jack, lab = Jack(device.name, port), device.lab
-    units = [
-        lab[cable.ends[0].rpartition(":")[0]]
-        for cable in lab.cables
-        if cable.jack == " ".join(jack)
-    ]
-    return lab.network.speeds.get(jack, 0) * all(unit.running for unit in units)
+def _gbps(lab: LabState, device: SwitchState, port: str) -> int:
+    jack = Jack(device.name, port)
+    ends = lab.ports_on([cable for cable in lab.cables if cable.jack == " ".join(jack)])
+    return lab.network.speeds.get(jack, 0) * all(unit.running for unit, _ in ends)
 
 
-def read(device: "Device", path: str) -> list[Row] | Row:
+def read(lab: LabState, device: SwitchState, path: str) -> list[Row] | Row:
     if path == "system/resource":
         return {
             "board-name": BOARD,
@@ -53,11 +46,11 @@ def read(device: "Device", path: str) -> list[Row] | Row:
     if path == "file":
         return [{"name": name, "type": "backup"} for name in device.files]
     if path == f"{BRIDGE}/host":
-        return _hosts(device)
-    return [shown(device, path, row) for row in device.rows(path)]
+        return _hosts(lab, device)
+    return [shown(lab, device, path, row) for row in device.rows(path)]
 
 
-def shown(device: "Device", path: str, row: Row) -> Row:
+def shown(lab: LabState, device: SwitchState, path: str, row: Row) -> Row:
     index = int(row[".id"][1:], 16)
     if path == ETHERNET:
         settings = {
@@ -67,7 +60,7 @@ def shown(device: "Device", path: str, row: Row) -> Row:
         }
         return settings | {
             "mac-address": device.mac(index),
-            "running": _flag(_gbps(device, row["default-name"])),
+            "running": _flag(_gbps(lab, device, row["default-name"])),
         }
     if path == BRIDGE:
         return row | {"mac-address": device.mac(index)}
@@ -75,78 +68,62 @@ def shown(device: "Device", path: str, row: Row) -> Row:
         return row | ({"next-run": "2026-01-01 00:00:00"} if row["interval"] != "0s" else {})
     if path != MEMBER:
         return row
-    network, jack = (
-        device.lab.network,
-        Jack(device.name, device.find(ETHERNET, name=row["interface"])["default-name"]),
-    )
-    if not (jack in network.bridges and _gbps(device, jack.port)):
-        return row | {
-            "hw-offload": _flag(network.is_offloaded(jack)),
-            "inactive": "true",
-            "status": "inactive",
-        }
-    role, upper = network.roles.get(jack, "designated"), network.designated.get(jack, jack)
+    network = lab.network
+    jack = Jack(device.name, device.find(ETHERNET, name=row["interface"])["default-name"])
+    row = row | {"hw-offload": _flag(network.is_offloaded(jack))}
+    if not (jack in network.bridges and _gbps(lab, device, jack.port)):
+        return row | {"inactive": "true", "status": "inactive"}
+    role = network.roles.get(jack, "designated")
+    upper = network.designated.get(jack, jack)
     return row | {
-        "hw-offload": _flag(network.is_offloaded(jack)),
         "inactive": "false",
         "status": "in-bridge",
         "role": f"{role}-port",
         "forwarding": _flag(role != "alternate"),
         "port-id": _port_id(jack),
         "designated-bridge-id": (
-            f"0x8000.{device.lab.switches[upper.switch].mac(1) if upper else LAN_MAC}"
+            f"0x8000.{lab.switches[upper.switch].mac(1) if upper else LAN_MAC}"
         ),
         "designated-port-id": _port_id(upper),
     }
 
 
-def _hosts(device: "Device") -> list[Row]:
-    network, rows = device.lab.network, []
+def _hosts(lab: LabState, device: SwitchState) -> list[Row]:
+    network = lab.network
+    rows = []
     sources = [
         (jack, network.bridges[jack], mac)
-        for jack, mac in _stations(device)
+        for jack, mac in _stations(lab)
         if jack in network.bridges
     ]
     for bridge in device.menus[BRIDGE]:
         here = (device.name, bridge["name"])
-        rows.append(
-            {
-                "bridge": here[1],
-                "mac-address": device.mac(1),
-                "on-interface": here[1],
-                "local": "true",
-            }
-        )
+        named = {"bridge": bridge["name"]}
+        own = {"mac-address": device.mac(1), "on-interface": bridge["name"], "local": "true"}
+        rows.append(named | own)
         for jack, there, mac in [*sources, (None, LAN, LAN_MAC)]:
             way = network.way(here, there)
-            if way is not None and (at := way[0].out if way else jack):
-                label = device.port(at.port)["name"]
-                rows.append(
-                    {"bridge": here[1], "mac-address": mac, "on-interface": label, "local": "false"}
-                )
+            learnt_at = way[0].out if way else jack
+            if way is not None and learnt_at:
+                label = device.port(learnt_at.port)["name"]
+                rows.append(named | {"mac-address": mac, "on-interface": label, "local": "false"})
     return [{".id": f"*{number:X}"} | row for number, row in enumerate(rows, 1)]
 
 
-def monitor(device: "Device", row: Row) -> Row:
-    """Every lane of a cage reads the module that is in it."""
-    port, lab = row["default-name"], device.lab
+def monitor(lab: LabState, device: SwitchState, row: Row) -> Row:
+    """Return a port's link and module. Every lane of a QSFP port reads the same module."""
+    port = row["default-name"]
     plugs = [(cable.jack, cable.serial) for cable in lab.cables]
     plugs += [(end, trunk.serial) for trunk in lab.trunks for end in (trunk.a, trunk.b)]
-    serial = next(
-        (
-            serial
-            for jack, serial in plugs
-            if port in LANES and jack[:-1] == f"{device.name} {port[:-1]}"
-        ),
-        "",
-    )
-    found = {"name": row["name"], "status": "no-link", "sfp-module-present": _flag(serial)}
-    found |= {"sfp-vendor-serial": serial} if serial else {}
-    negotiates = row["auto-negotiation"] == "true"
-    gbps = _gbps(device, port)
+    lanes = f"{device.name} {port[:-1]}"
+    serial = next((serial for jack, serial in plugs if port in LANES and jack[:-1] == lanes), "")
+    reading = {"name": row["name"], "status": "no-link", "sfp-module-present": _flag(serial)}
+    if serial:
+        reading["sfp-vendor-serial"] = serial
+    gbps = _gbps(lab, device, port)
     if gbps:
         fec = "fec91" if row["fec-mode"] == "auto" else row["fec-mode"]
-        found |= {"status": "link-ok", "rate": f"{gbps}Gbps", "full-duplex": "true", "fec": fec}
-    return found | {
-        "auto-negotiation": "disabled" if not negotiates else "done" if gbps else "failed"
-    }
+        reading |= {"status": "link-ok", "rate": f"{gbps}Gbps", "full-duplex": "true", "fec": fec}
+    if row["auto-negotiation"] != "true":
+        return reading | {"auto-negotiation": "disabled"}
+    return reading | {"auto-negotiation": "done" if gbps else "failed"}

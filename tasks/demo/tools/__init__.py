@@ -1,4 +1,4 @@
-"""The commands that a simulated unit has. Each knows the forms that Patchbay uses, and refuses others."""
+"""The commands of a simulated unit. Each knows the forms that Patchbay uses, and no others."""
 
 from collections.abc import Callable
 
@@ -8,6 +8,7 @@ from tasks.demo.tools import (
     devices,
     docker,
     files,
+    firewall,
     ip,
     netplan,
     perftest,
@@ -15,7 +16,6 @@ from tasks.demo.tools import (
     store,
     system,
     systemd,
-    tcp,
     updates,
 )
 
@@ -36,13 +36,13 @@ TOOLS: dict[str, Callable[[Process, list[str]], None]] = {
     "ib_write_lat": perftest.ib_write_lat,
     "id": system.identity,
     "ip": ip.ip,
-    "iptables": tcp.iptables,
+    "iptables": firewall.iptables,
     "journalctl": system.journalctl,
     "lslocks": updates.lslocks,
     "mkdir": files.mkdir,
     "netplan": netplan.netplan,
     "networkctl": netplan.networkctl,
-    "nft": tcp.nft,
+    "nft": firewall.nft,
     "nmcli": netplan.nmcli,
     "nvidia-smi": devices.nvidia_smi,
     "nvidia-spark-mlnx-firmware-manager": updates.firmware_manager,
@@ -51,7 +51,7 @@ TOOLS: dict[str, Callable[[Process, list[str]], None]] = {
     "rm": files.rm,
     "setsid": docker.setsid,
     "ss": ip.ss,
-    "ssh": tcp.ssh,
+    "ssh": firewall.ssh,
     "ssh-keygen": files.ssh_keygen,
     "stat": files.stat,
     "systemctl": systemd.systemctl,

@@ -1,10 +1,14 @@
-"""The containers of the collective test. Every image has torch, and the all-gather is as fast as the slowest port."""
+"""Simulates the containers of the NCCL all-gather test.
+
+Every image has torch, and the all-gather is as fast as the slowest port.
+"""
 
 import json
 from itertools import pairwise
 
-from tasks.demo import wires
-from tasks.demo.process import Exit, Process, option
+from tasks.demo.arguments import option
+from tasks.demo.network import wires
+from tasks.demo.process import Exit, Process
 from tasks.demo.tools import perftest
 
 EFFICIENCY = 0.95  # of what ib_write_bw moves
@@ -23,17 +27,18 @@ def start(process: Process, name: str) -> None:
     if "GATHER_BYTES" not in env:  # it only looks for torch
         return
 
-    def say(**facts: object) -> None:
+    def report(**facts: object) -> None:
         process.print(f"all-gather: {json.dumps(facts)}")
 
-    unit, size = process.unit, int(env["GATHER_BYTES"])
-    say(stage="meeting", torch="simulated", cuda_build=True, has_nccl=True)
+    unit = process.unit
+    size = int(env["GATHER_BYTES"])
+    report(stage="meeting", torch="simulated", cuda_build=True, has_nccl=True)
     process.sleep(SECONDS * unit.lab.pace)
     if not wires.reach(unit, env["MASTER_ADDR"]):
         raise Exit("torch.distributed.DistNetworkError: the connection to rank 0 timed out")
-    say(stage="gathering", backend="nccl")
+    report(stage="gathering", backend="nccl")
     gbps = min(
         (perftest.port_rate(unit, port) for port in (0, 1) if wires.is_linked(unit, port)),
         default=0,
     )
-    say(stage="done", asked=size, size=size, busbw=gbps / 8 * EFFICIENCY, intact=True)
+    report(stage="done", asked=size, size=size, busbw=gbps / 8 * EFFICIENCY, intact=True)

@@ -1,10 +1,10 @@
-"""iproute2's dcb, as the mlx5 driver answers it. Like the card, a unit forgets these settings when it reboots."""
+"""Simulates iproute2's `dcb` on the mlx5 driver. Like the card, it forgets all at a reboot."""
 
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from tasks.demo.kernel import Interface
 from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.state.kernel import Interface
 
 PRIORITIES = range(8)
 
@@ -36,7 +36,8 @@ def dcb(process: Process, args: list[str]) -> None:
         raise Exit(
             f"Attribute read: {'Operation not supported' if interface else 'No such device'}"
         )
-    card, pairs = card_of(interface), [word.partition(":")[::2] for word in words[5:]]
+    card = card_of(interface)
+    pairs = [word.partition(":")[::2] for word in words[5:]]
     if words[1] != "show":
         process.need_root("Attribute write: Operation not permitted")
     match words[:2] + words[4:5]:
@@ -51,7 +52,8 @@ def dcb(process: Process, args: list[str]) -> None:
             card.pause &= not card.pfc
         case ["app", "show"]:
             entries = "".join(f"{dscp}:{priority} " for dscp, priority in sorted(card.dscp.items()))
-            process.print(*([f"dscp-prio {entries}"] if entries else []))
+            if entries:
+                process.print(f"dscp-prio {entries}")
         case ["app", "add", "dscp-prio"]:
             card.dscp |= {int(dscp): int(priority) for dscp, priority in pairs}
         case ["app", "del", "dscp-prio"]:

@@ -1,8 +1,10 @@
-"""Tools that report on the cables and the GPU."""
+"""Simulates `ethtool` and `nvidia-smi`."""
 
-from tasks.demo import engines, wires
-from tasks.demo.kernel import Interface
-from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.arguments import option
+from tasks.demo.engines import servers
+from tasks.demo.network import wires
+from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.state.kernel import Interface
 from tasks.demo.tools.dcb import card_of
 
 UNITS = {"clocks.sm": " MHz", "utilization.gpu": " %", "power.draw": " W"}
@@ -31,13 +33,9 @@ def ethtool(process: Process, args: list[str]) -> None:
             "Identifier": "0x11 (QSFP28)",
             "Vendor name": "Amphenol",
             "Vendor PN": "NJAAKK-N911",
+            "Vendor SN": cable.serial,
         }
-        process.print(
-            *(
-                f"\t{name:<42}: {value}"
-                for name, value in (fields | {"Vendor SN": cable.serial}).items()
-            )
-        )
+        process.print(*(f"\t{name:<42}: {value}" for name, value in fields.items()))
     elif args[0] == "--show-fec":
         active = "RS" if interface.carrier else "None"
         process.print("Supported/Configured FEC encodings: Auto", f"Active FEC encoding: {active}")
@@ -60,26 +58,20 @@ def ethtool(process: Process, args: list[str]) -> None:
             f"Settings for {interface.name}:", f"\tSpeed: {speed}Mb/s", "\tLink detected: yes"
         )
     else:
-        reason = (
-            ""
-            if not interface.up
-            else " (Autoneg, No partner detected)"
-            if cable
-            else " (No cable)"
-        )
+        reason = ""
+        if interface.up:
+            reason = " (Autoneg, No partner detected)" if cable else " (No cable)"
         process.print(
             f"Settings for {interface.name}:", "\tSpeed: Unknown!", f"\tLink detected: no{reason}"
         )
 
 
 def _statistics(process: Process, interface: Interface) -> list[tuple[str, int]]:
-    """The port's, so both halves print the same. The driver names a pause counter after the priority that pauses."""
-    port = interface.function and interface.function.port
-    halves = [
-        one
-        for one in process.kernel.interfaces.values()
-        if one.function and one.function.port == port
-    ]
+    """Return the port's counters, which both halves print alike.
+
+    The driver names a pause counter after the priority that pauses.
+    """
+    halves = process.kernel.halves(interface.function.port) if interface.function else []
     kind = f"prio{min(card_of(interface).pfc)}" if card_of(interface).pfc else "global"
     pauses = [
         (f"{way}_{kind}_pause", sum(half.counters[f"{way}_pause"] for half in halves))
@@ -103,15 +95,14 @@ def _gpu(process: Process, busy: bool) -> dict[str, str]:
 
 
 def nvidia_smi(process: Process, args: list[str]) -> None:
-    servers = [
-        server for server in engines.running(process.unit.lab) if server.unit is process.unit
-    ]
-    query = option(args, "--query-gpu")
-    if query:
-        known = _gpu(process, busy=bool(servers))
+    models = [server for server in servers.running(process.unit.lab) if server.unit is process.unit]
+    gpu_query = option(args, "--query-gpu")
+    query = gpu_query or option(args, "--query-compute-apps")
+    if gpu_query:
+        known = _gpu(process, busy=bool(models))
         units = {} if "nounits" in option(args, "--format") else UNITS
         rows = [{name: value + units.get(name, "") for name, value in known.items()}]
-    elif query := option(args, "--query-compute-apps"):
+    elif query:
         known = {"pid": "", "process_name": "", "used_memory": "96000"}
         rows = [
             known
@@ -119,7 +110,7 @@ def nvidia_smi(process: Process, args: list[str]) -> None:
                 "pid": str(pid),
                 "process_name": "llama-server" if server.is_llama else "VLLM::Worker",
             }
-            for pid, server in enumerate(servers, 4000)
+            for pid, server in enumerate(models, 4000)
         ]
     else:
         raise unsupported("nvidia-smi", args)

@@ -1,4 +1,4 @@
-"""Docker. Every image can be pulled, and every container that is run is an inference server."""
+"""Simulates Docker. Every image can be pulled, and every container is an inference server."""
 
 import hashlib
 import io
@@ -8,9 +8,10 @@ import tarfile
 import time
 from collections import defaultdict
 
-from tasks.demo import engines
-from tasks.demo.containers import Container
-from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.arguments import option
+from tasks.demo.engines import servers
+from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.state.containers import Container
 from tasks.demo.tools import collective
 
 SWITCHES = ("--detach", "-d", "--rm", "--init", "--privileged")
@@ -20,7 +21,7 @@ NOT_STARTED = -1
 
 
 def setsid(process: Process, args: list[str]) -> None:
-    """Runs Docker, which is all that Patchbay starts in a session of its own."""
+    """Run Docker, which is all that Patchbay starts in a session of its own."""
     match args:
         case ["--wait", "timeout", _, _, "docker", *rest]:
             docker(process, rest)
@@ -31,7 +32,7 @@ def setsid(process: Process, args: list[str]) -> None:
 def docker(process: Process, args: list[str]) -> None:
     if not process.unit.spec.in_docker_group:
         process.need_root("permission denied while trying to connect to the Docker daemon socket")
-    engines.advance(process.unit.lab)
+    servers.advance(process.unit.lab)
     match args:
         case ["pull", image]:
             _pull(process, image)
@@ -40,12 +41,11 @@ def docker(process: Process, args: list[str]) -> None:
         case ["image", "inspect", "--format", "{{.Id}}", image]:
             if image not in process.unit.images:
                 raise Exit(f"Error response from daemon: No such image: {image}")
-            process.print(f"sha256:{_digest(image)}")
+            process.print(f"sha256:{digest(image)}")
         case ["images", *_] if option(args, "--format") == "{{.ID}}\t{{.Repository}}:{{.Tag}}":
-            process.print(*(f"sha256:{_digest(image)}\t{image}" for image in process.unit.images))
-        case ["run", "--rm", *rest] if (
-            "probe" in rest
-        ):  # a simulated image has whatever is looked for
+            process.print(*(f"sha256:{digest(image)}\t{image}" for image in process.unit.images))
+        case ["run", "--rm", *rest] if "probe" in rest:
+            # A simulated image has whatever is looked for.
             process.print(*["present"] * (len(rest[rest.index("probe") + 1 :]) // 3))
         case ["run", *rest]:
             _start(process, _create(process, rest))
@@ -64,7 +64,7 @@ def docker(process: Process, args: list[str]) -> None:
         case ["inspect", "--format", "{{.State.Pid}}", name]:
             process.print(str(ENGINE_PID if _named(process, name).runs else 0))
         case ["inspect", "--format", "{{.Image}}", name]:
-            process.print(f"sha256:{_digest(_named(process, name).image)}")
+            process.print(f"sha256:{digest(_named(process, name).image)}")
         case ["inspect", name]:
             process.print(json.dumps([_details(_named(process, name))]))
         case ["logs", *rest, name]:
@@ -81,10 +81,9 @@ def docker(process: Process, args: list[str]) -> None:
             raise unsupported("docker", args)
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(
-        text.replace("@sha256:", ":sha256-").encode()
-    ).hexdigest()  # a copy is the same image
+def digest(text: str) -> str:
+    # A copy is the same image.
+    return hashlib.sha256(text.replace("@sha256:", ":sha256-").encode()).hexdigest()
 
 
 def _named(process: Process, name: str) -> Container:
@@ -97,12 +96,12 @@ def _pull(process: Process, image: str) -> None:
     unit = process.unit
     if unit.faults.no_registry:
         raise Exit(
-            f"Error response from daemon: failed to resolve reference {image}: network is"
-            " unreachable"
+            f"Error response from daemon: failed to resolve reference {image}:"
+            " network is unreachable"
         )
     process.print(f"Pulling {image} (simulated)")
     process.sleep(PULL_SECONDS * unit.lab.pace)
-    process.print(f"Digest: sha256:{_digest(image)}", f"Status: Downloaded newer image for {image}")
+    process.print(f"Digest: sha256:{digest(image)}", f"Status: Downloaded newer image for {image}")
     unit.images = sorted({*unit.images, image})
     unit.save()
 
@@ -120,11 +119,8 @@ def _create(process: Process, args: list[str]) -> Container:
     if image not in process.unit.images:
         _pull(process, image)
     if name in process.unit.containers:
-        raise Exit(
-            f'docker: Error response from daemon: Conflict. The container name "/{name}" is already'
-            " in use.",
-            125,
-        )
+        conflict = f'Conflict. The container name "/{name}" is already in use.'
+        raise Exit(f"docker: Error response from daemon: {conflict}", 125)
     from_stdin = process.stdin.splitlines() if "/dev/stdin" in options["--env-file"] else []
     container = Container(
         name, image, argv, _pairs(from_stdin + options["--env"]), _pairs(options["--label"])
@@ -145,16 +141,17 @@ def _copy_in(process: Process, container: Container) -> None:
 
 
 def _start(process: Process, container: Container) -> None:
-    taken = engines.addresses(process.unit)
-    container.exit_code, container.stage_at = None, time.time()
+    taken = servers.addresses(process.unit)
+    container.exit_code = None
+    container.stage_at = time.time()
     try:
-        server = engines.Server(process.unit, container)
-        if server.script and server.port in taken:
+        server = servers.Server(process.unit, container)
+        if server.startup_log and server.port in taken:
             container.end(1, "OSError: [Errno 98] Address already in use")
     except ValueError as error:
         container.end(2, f"error: {error}")
     process.unit.save()
-    process.print(_digest(container.name))
+    process.print(digest(container.name))
 
 
 def _pairs(texts: list[str]) -> dict[str, str]:
@@ -165,6 +162,7 @@ def _details(container: Container) -> dict[str, object]:
     state = {
         "Status": "running" if container.runs else "exited",
         "ExitCode": container.exit_code or 0,
+        "Running": container.runs,
     }
     env = [f"{name}={value}" for name, value in container.env.items()]
     config = {
@@ -173,11 +171,7 @@ def _details(container: Container) -> dict[str, object]:
         "Env": env,
         "Labels": container.labels,
     }
-    return {
-        "Name": f"/{container.name}",
-        "State": state | {"Running": container.runs},
-        "Config": config,
-    }
+    return {"Name": f"/{container.name}", "State": state, "Config": config}
 
 
 def _list(process: Process, args: list[str]) -> None:
@@ -185,12 +179,8 @@ def _list(process: Process, args: list[str]) -> None:
     for container in process.unit.containers.values():
         wanted = not label or (label in container.labels and value in ("", container.labels[label]))
         if wanted and (container.runs or "--all" in args or "-a" in args):
-            process.print(
-                _row(
-                    container,
-                    option(args, "--format", default="{{.Names}}\t{{.Image}}\t{{.Status}}"),
-                )
-            )
+            template = option(args, "--format", default="{{.Names}}\t{{.Image}}\t{{.Status}}")
+            process.print(_row(container, template))
 
 
 def _row(container: Container, template: str) -> str:
@@ -210,12 +200,12 @@ def _logs(process: Process, container: Container, args: list[str]) -> None:
     tail = option(args, "--tail")
     shown = max(0, len(container.log) - int(tail)) if tail.isdecimal() else 0
 
-    def print_news() -> bool:
+    def print_new_lines() -> bool:
         nonlocal shown
         if container.runs:
-            engines.Server(process.unit, container).advance()
+            servers.Server(process.unit, container).advance()
         process.print(*container.log[shown:])
         shown = len(container.log)
         return not (container.runs and {"--follow", "-f"} & set(args))
 
-    process.wait_until(print_news)
+    process.wait_until(print_new_lines)

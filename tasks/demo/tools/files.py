@@ -1,11 +1,12 @@
-"""Tools that work on the disk."""
+"""Simulates the tools that work on files, such as `rm`, `find`, `grep` and `tail`."""
 
 import re
 from itertools import takewhile
 
-from tasks.demo import keys
-from tasks.demo.disk import ROOT
-from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.arguments import option
+from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.state import keys
+from tasks.demo.state.disk import ROOT
 
 
 def rm(process: Process, args: list[str]) -> None:
@@ -33,11 +34,12 @@ def mkdir(process: Process, args: list[str]) -> None:
 
 
 def chown(process: Process, args: list[str]) -> None:
-    """A unit has two users, so what is not given to root is given to the login user."""
+    """Change the owner. A unit has two users, so what does not go to root goes to the other."""
     words = [arg for arg in args if not arg.startswith("-")]
     if len(words) != 2:
         raise unsupported("chown", args)
-    disk, top = process.unit.disk, process.unit.disk.resolve(words[1])
+    disk = process.unit.disk
+    top = disk.resolve(words[1])
     if top not in disk.entries:
         raise Exit(f"chown: cannot access '{words[1]}': No such file or directory")
     process.need_root(f"chown: changing ownership of '{words[1]}': Operation not permitted")
@@ -73,7 +75,7 @@ def stat(process: Process, args: list[str]) -> None:
 
 
 def find(process: Process, args: list[str]) -> None:
-    """The first thing that root owns."""
+    """Print the first thing that root owns."""
     if option(args, "-uid") != "0" or "-quit" not in args:
         raise unsupported("find", args)
     disk = process.unit.disk
@@ -106,17 +108,18 @@ def grep(process: Process, args: list[str]) -> None:
 
 
 def tail(process: Process, args: list[str]) -> None:
-    count, pid, shown = option(args, "--lines"), option(args, "--pid"), 0
+    count = option(args, "--lines")
+    pid = option(args, "--pid")
+    shown = 0
     if not count:
         raise unsupported("tail", args)
 
-    def print_news() -> bool:
+    def print_new_lines() -> bool:
         nonlocal shown
         lines = (process.host.read(args[-1]) or "").splitlines()
-        process.print(
-            *(lines[int(count) - 1 :] if count[0] == "+" else lines[-int(count) :])[shown:]
-        )
+        first = int(count) - 1 if count[0] == "+" else -int(count)
+        process.print(*lines[first:][shown:])
         shown = len(lines)
         return not any(unit["MainPID"] == pid for unit in process.kernel.kept_units.values())
 
-    process.wait_until(print_news)
+    process.wait_until(print_new_lines)

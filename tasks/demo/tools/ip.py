@@ -1,11 +1,13 @@
-"""iproute2: ip and ss."""
+"""Simulates iproute2's `ip` and `ss`."""
 
 import json
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
-from tasks.demo import engines, wires
-from tasks.demo.kernel import EVERYWHERE, Interface, Route
-from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.arguments import option
+from tasks.demo.engines import servers
+from tasks.demo.network import wires
+from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.state.kernel import EVERYWHERE, Interface, Route
 
 NOT_PERMITTED = "RTNETLINK answers: Operation not permitted"
 MTU_RANGE = range(68, 9979)
@@ -144,37 +146,30 @@ def _replace_route(interface: Interface, to: str, words: list[str]) -> None:
     new = Route(
         network, via, source, int(option(words, "metric") or 0), option(words, "proto") or "boot"
     )
-    interface.routes = [
-        *(old for old in interface.routes if (old.to, old.metric) != (new.to, new.metric)),
-        new,
-    ]
+    others = [old for old in interface.routes if (old.to, old.metric) != (new.to, new.metric)]
+    interface.routes = [*others, new]
 
 
 def _delete_route(interface: Interface, to: str) -> None:
     network = EVERYWHERE if to == "default" else IPv4Network(to)
-    found = [route for route in interface.routes if route.to == network]
-    if not found:
+    routes = [route for route in interface.routes if route.to == network]
+    if not routes:
         raise Exit("RTNETLINK answers: No such process", 2)
-    interface.routes.remove(found[0])
+    interface.routes.remove(routes[0])
 
 
 def ss(process: Process, args: list[str]) -> None:
     if args[:3] == ["-Htn", "state", "established"]:
         in_use = (
-            port for port in engines.established(process.unit) if args[-1].endswith(f":{port}")
+            port for port in servers.established(process.unit) if args[-1].endswith(f":{port}")
         )
         process.print(*(f"0 0 0.0.0.0:{port} 0.0.0.0:*" for port in in_use))
         return
     if not args or not set("ltn") <= set(args[0]):
         raise unsupported("ss", args)
-    hosts = dict.fromkeys((22, *process.kernel.listeners), "0.0.0.0") | engines.addresses(
-        process.unit
-    )
+    hosts = dict.fromkeys((22, *process.kernel.listeners), "0.0.0.0")
+    hosts |= servers.addresses(process.unit)
     only = " ".join(args[1:]).rpartition(":")[2].strip(" )")  # as in `sport = :8000`
-    process.print(
-        *(
-            f"LISTEN 0      128    {hosts[port]}:{port} 0.0.0.0:*"
-            for port in sorted(hosts)
-            if only in ("", str(port))
-        )
-    )
+    for port in sorted(hosts):
+        if only in ("", str(port)):
+            process.print(f"LISTEN 0      128    {hosts[port]}:{port} 0.0.0.0:*")

@@ -1,9 +1,10 @@
-"""netplan, and the commands of its two renderers."""
+"""Simulates `netplan`, `networkctl` and `nmcli`."""
 
 from tasks.agent.profiles import FROM_NETPLAN
-from tasks.demo import renderers
-from tasks.demo.kernel import Interface
-from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.arguments import option
+from tasks.demo.network import renderers
+from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.state.kernel import Interface
 
 
 def netplan(process: Process, args: list[str]) -> None:
@@ -58,7 +59,7 @@ def networkctl(process: Process, args: list[str]) -> None:
 
 
 def nmcli(process: Process, args: list[str]) -> None:
-    """A profile's UUID is its netplan id."""
+    """Act as nmcli. A profile's UUID is its netplan id."""
     if "NetworkManager" not in process.kernel.managers:
         raise Exit("Error: NetworkManager is not running.", 8)
     interfaces = process.kernel.interfaces.values()
@@ -69,11 +70,11 @@ def nmcli(process: Process, args: list[str]) -> None:
     }
     match args:
         case ["-t", "-f", "DEVICE,TYPE,STATE", "device"]:
-            for one in (one for one in interfaces if one.name != "lo"):
-                others = renderers.renderer_of(process.kernel, one) == "networkd"
-                process.print(f"{one.name}:ethernet:{'unmanaged' if others else 'connected'}")
+            for link in (link for link in interfaces if link.name != "lo"):
+                unmanaged = renderers.renderer_of(process.kernel, link) == "networkd"
+                process.print(f"{link.name}:ethernet:{'unmanaged' if unmanaged else 'connected'}")
         case ["-t", "-f", "UUID,DEVICE,FILENAME,NAME", "connection", "show"]:
-            devices = {one.definition: one.name for one in interfaces if one.definition}
+            devices = {link.definition: link.name for link in interfaces if link.definition}
             for name in (*profiles, *(devices.keys() - process.kernel.netplan.keys())):
                 path = f"{FROM_NETPLAN}{name}.nmconnection"
                 process.print(f"{name}:{devices.get(name, '')}:{path}:{profiles.get(name, name)}")
@@ -88,10 +89,10 @@ def nmcli(process: Process, args: list[str]) -> None:
             if profile not in profiles:
                 raise Exit(f"Error: unknown connection '{profile}'.", 10)
             if not renderers.matches(profile, process.kernel.netplan[profile], interface):
-                raise Exit(
-                    f"Error: device '{interface.name}' not compatible with connection '{profile}'.",
-                    4,
+                error = (
+                    f"Error: device '{interface.name}' not compatible with connection '{profile}'."
                 )
+                raise Exit(error, 4)
             renderers.configure(process.unit, interface, profile)
         case _:
             raise unsupported("nmcli", args)

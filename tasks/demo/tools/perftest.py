@@ -1,17 +1,17 @@
-"""ib_write_bw and ib_write_lat. The rates are those measured on real units: see docs/demo.md for the credit."""
+"""Simulates `ib_write_bw` and `ib_write_lat`.
+
+The rates are those measured on real units: see docs/demo.md for the credit.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING
 
-from tasks.demo import sysfs, wires
-from tasks.demo.process import Exit, Process, option
+from tasks.demo import sysfs
+from tasks.demo.arguments import option
+from tasks.demo.network import wires
+from tasks.demo.process import Exit, Process
+from tasks.demo.state.lab import Station, Stream, UnitState
 from tasks.demo.tools.dcb import card_of
-from tasks.demo.wires import Station
-
-if TYPE_CHECKING:
-    from tasks.demo.unit import Unit
 
 HALF_DIRECT, HALF_SWITCHED, HALF_SMALL_MTU, THROTTLED = 111.86, 109.2, 92.6, 13.2  # Gb/s
 CPU_FORWARDED = 4.85  # Gb/s for a whole port
@@ -25,21 +25,9 @@ RULE = "-" * 87
 FLAGS_WITH_VALUES = ("-d", "-x", "-D", "-s", "-q", "-p", "-m", "-n", "-i")
 
 
-@dataclass(eq=False)
-class Stream:
-    """A server, and in time its client."""
-
-    receiver: Station
-    gid: IPv4Address | None
-    sender: Station | None = None
-    mtu: int = 0
-    gbps: float | None = None  # None if it failed
-    contended: bool = False  # another unit sent over one of its links meanwhile
-    ended: bool = False
-
-
 def _test(process: Process, args: list[str], seconds: float) -> Stream:
-    device, port = option(args, "-d"), int(option(args, "-p", default="18515"))
+    device = option(args, "-d")
+    port = int(option(args, "-p", default="18515"))
     interface = next(
         (i for i in process.kernel.interfaces.values() if i.function and i.function.rdma == device),
         None,
@@ -48,12 +36,13 @@ def _test(process: Process, args: list[str], seconds: float) -> Stream:
         raise Exit(f"IB device {device} not found\n Unable to find the Infiniband/RoCE device")
     if not interface.carrier:
         raise Exit(
-            " Port number 1 state is Down\n Couldn't set the link layer\n Couldn't get context for"
-            " the device"
+            " Port number 1 state is Down\n Couldn't set the link layer\n"
+            " Couldn't get context for the device"
         )
     index = int(option(args, "-x", default="3"))
     gid = sysfs.gids(process.unit, interface).get(index)
-    station, address = Station(process.unit, interface), gid.ipv4_mapped if gid else None
+    station = Station(process.unit, interface)
+    address = gid.ipv4_mapped if gid else None
     servers = [
         arg
         for before, arg in zip(["", *args], args, strict=False)
@@ -89,7 +78,8 @@ def ib_write_lat(process: Process, args: list[str]) -> None:
 def ib_write_bw(process: Process, args: list[str]) -> None:
     seconds = float(option(args, "-D", default="1"))
     stream = _test(process, args, seconds)
-    device, index = option(args, "-d"), option(args, "-x", default="3")
+    device = option(args, "-d")
+    index = option(args, "-x", default="3")
     size = int(option(args, "-s", default="65536"))
     messages = (stream.gbps or 0) * 1e9 / 8 / size
     process.print(
@@ -143,20 +133,18 @@ def _send(
     try:
         stream.mtu = min(_roce_mtu(station), _roce_mtu(stream.receiver))
         gbps = _rate(stream, lab.streams)
-        for _ in range(
-            SAMPLES
-        ):  # the lowest, so that the figure does not hang on which thread started first
+        # The lowest, so that the figure does not hang on which thread started first.
+        for _ in range(SAMPLES):
             process.sleep(seconds * lab.pace / SAMPLES)
             gbps = min(gbps, _rate(stream, lab.streams))
         path = (
-            wires.round_trip(process.unit, stream.gid, gid, station.interface.name)
-            if gid and stream.gid
-            else None
+            gid
+            and stream.gid
+            and wires.round_trip(process.unit, stream.gid, gid, station.interface.name)
         )
         if path and not stream.ended:
-            stream.gbps = (
-                gbps if path.mtu > stream.mtu else 0
-            )  # the real one, too, exits 0 when big frames are lost
+            # The real one, too, exits 0 when big frames are lost.
+            stream.gbps = gbps if path.mtu > stream.mtu else 0
             _count(station, stream.receiver, int(stream.gbps * 1e9 / 8 * seconds), stream.contended)
     finally:
         stream.ended = True
@@ -165,12 +153,11 @@ def _send(
 
 
 def _count(sender: Station, receiver: Station, size: int, contended: bool) -> None:
-    packets, paused = size // 4096, _pauses(sender, receiver)
-    lost = (
-        packets // 50
-        if _crosses_cpu(sender, receiver)
-        else packets // 700 * (contended and not paused)
-    )
+    packets = size // 4096
+    paused = _pauses(sender, receiver)
+    lost = packets // 700 * (contended and not paused)
+    if _crosses_cpu(sender, receiver):
+        lost = packets // 50
     pauses = packets // 100 * (contended and paused)
     marks = packets // 200 * (contended and wires.crossing(sender, receiver).ecn)
     sender.interface.counters.update(
@@ -194,21 +181,16 @@ def _crosses_cpu(sender: Station, receiver: Station) -> bool:
     return any(by_fault) or bool(ends and wires.crossing(sender, receiver).in_cpu)
 
 
-def port_rate(unit: "Unit", port: int) -> float:
-    """What both halves carry together, in Gb/s."""
+def port_rate(unit: UnitState, port: int) -> float:
+    """Return what both halves carry together, in Gb/s."""
     faults = unit.faults
     halves = sum(
         THROTTLED if faults.throttled else HALF_DIRECT * width / 4
         for width in faults.pcie_width.values()
     )
-    return min(
-        halves,
-        (
-            CPU_FORWARDED
-            if port in faults.cpu_forwarded
-            else wires.speed(unit, port) / 1000 * WIRE_SHARE
-        ),
-    )
+    if port in faults.cpu_forwarded:
+        return min(halves, CPU_FORWARDED)
+    return min(halves, wires.speed(unit, port) / 1000 * WIRE_SHARE)
 
 
 def _roce_mtu(station: Station) -> int:
@@ -219,7 +201,7 @@ def _roce_mtu(station: Station) -> int:
 
 
 def _rate(stream: Stream, streams: list[Stream]) -> float:
-    """Streams that run the same way share each PCIe link and each wire that they cross."""
+    """Return a stream's Gb/s. Streams in one direction share each PCIe link and wire."""
     limits = []
     for end in ("sender", "receiver"):
         station: Station = getattr(stream, end)
@@ -230,13 +212,9 @@ def _rate(stream: Stream, streams: list[Stream]) -> float:
             for other in streams
             if getattr(other, end).unit is unit
         ]
-        half = (
-            HALF_SMALL_MTU
-            if stream.mtu < 4096
-            else HALF_SWITCHED
-            if cable and cable.switch
-            else HALF_DIRECT
-        )
+        half = HALF_SWITCHED if cable and cable.switch else HALF_DIRECT
+        if stream.mtu < 4096:
+            half = HALF_SMALL_MTU
         half = (
             THROTTLED if unit.faults.throttled else half * unit.faults.pcie_width[function.side] / 4
         )
@@ -249,15 +227,12 @@ def _rate(stream: Stream, streams: list[Stream]) -> float:
 
 
 def _switched_links(stream: Stream) -> dict[object, float]:
-    """Where other units' traffic can meet it, with the Gb/s that fit through there."""
+    """Return the links where it can meet other units' traffic, with their Gb/s."""
     sender, receiver = stream.sender, stream.receiver
     if not (sender and receiver.cable and receiver.cable.switch) or sender.unit is receiver.unit:
         return {}
     way = wires.crossing(sender, receiver)
-    return {
-        receiver.cable.serial: min(TRUNK, way.gbps),
-        **dict.fromkeys(way.links, min(TRUNK, way.gbps)),
-    }
+    return dict.fromkeys((receiver.cable.serial, *way.links), min(TRUNK, way.gbps))
 
 
 def _through_switches(stream: Stream, streams: list[Stream]) -> Iterator[float]:

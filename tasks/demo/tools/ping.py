@@ -1,15 +1,18 @@
-"""iputils' ping, for one packet."""
+"""Simulates iputils' `ping`, for one packet."""
 
 from ipaddress import IPv4Address
 
-from tasks.demo import wires
-from tasks.demo.process import Exit, Process, option
+from tasks.demo.arguments import option
+from tasks.demo.network import wires
+from tasks.demo.process import Exit, Process
 
 HEADERS = 28
 
 
 def ping(process: Process, args: list[str]) -> None:
-    unit, origin, size = process.unit, option(args, "-I"), int(option(args, "-s", default="56"))
+    unit = process.unit
+    origin = option(args, "-I")
+    size = int(option(args, "-s", default="56"))
     device = origin if origin in process.kernel.interfaces else ""
     try:
         address = IPv4Address(args[-1])

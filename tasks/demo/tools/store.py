@@ -1,24 +1,21 @@
-"""`tasks.store` on a simulated unit. Its hub has every model, as files that have only a size. No socket is opened."""
+"""Simulates `tasks.store`. Its hub has every model, as files with only a size."""
 
 import fnmatch
 import hashlib
 import json
 import shlex
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from tasks.demo import wires
-from tasks.demo.model_sizes import bytes_of
-from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.arguments import option
+from tasks.demo.engines.memory import bytes_of
+from tasks.demo.network import wires
+from tasks.demo.process import Process, unsupported
+from tasks.demo.state.lab import UnitState
 from tasks.demo.tools import docker
 from tasks.demo.tools.system import FREE_KB
 from tasks.store.layout import OWN_REFS
 from tasks.store.verified_download import Failure
-
-if TYPE_CHECKING:
-    from tasks.demo.unit import Unit
 
 SECONDS = 0.3
 QUANTISATIONS = ("Q4_K_M", "Q5_K_M", "Q6_K", "Q8_0", "UD-Q4_K_XL", "MXFP4", "BF16")
@@ -36,7 +33,7 @@ def python3(process: Process, args: list[str]) -> None:
         process.print(json.dumps({"kind": getattr(error, "kind", "system"), "error": str(error)}))
 
 
-def _room(unit: "Unit") -> dict[str, int]:
+def _room(unit: UnitState) -> dict[str, int]:
     return {
         "free": FREE_KB * 1024 - sum(entry.size for entry in unit.disk.entries.values()),
         "device": 1,
@@ -44,11 +41,12 @@ def _room(unit: "Unit") -> dict[str, int]:
 
 
 def measure(process: Process, cache: str, folders: list[str], copies: str = "") -> dict[str, Any]:
-    disk, tops = process.unit.disk, tuple(f"{folder}/snapshots/" for folder in folders)
-    found = {path: disk.find(path) for path in disk.entries if path.startswith(tops)}
+    disk = process.unit.disk
+    tops = tuple(f"{folder}/snapshots/" for folder in folders)
+    entries = {path: disk.find(path) for path in disk.entries if path.startswith(tops)}
     files = {
         path: {"size": entry.size}
-        for path, entry in found.items()
+        for path, entry in entries.items()
         if entry and entry.kind == "file"
     }
     locked = any(
@@ -64,14 +62,8 @@ def inventory(process: Process, cache: str) -> dict[str, Any]:
     for folder in disk.glob(f"{cache}/hub/models--*"):
         size = sum(disk.entries[blob].size for blob in disk.glob(f"{folder}/blobs/*"))
         revisions = [path.rpartition("/")[2] for path in disk.glob(f"{folder}/snapshots/*")]
-        models.append(
-            {
-                "folder": folder.rpartition("/")[2],
-                "bytes": size,
-                "partial": False,
-                "revisions": revisions,
-            }
-        )
+        name = folder.rpartition("/")[2]
+        models.append({"folder": name, "bytes": size, "partial": False, "revisions": revisions})
     return {"models": models, "free": _room(process.unit)["free"]}
 
 
@@ -103,7 +95,7 @@ def name_commit(process: Process, folder: str, commit: str, ref: str) -> None:
 
 
 def no_client(process: Process, **_: Any) -> bool:
-    """Neither a simulated unit nor its images have the hub's client."""
+    """Return False: neither a simulated unit nor its images have the hub's client."""
     return False
 
 
@@ -112,20 +104,20 @@ def describe(process: Process, model: str, revision: str = "", **_: Any) -> dict
         raise Failure("unreachable", "network is unreachable")
     names = ["model.safetensors", *(f"model-{quantisation}.gguf" for quantisation in QUANTISATIONS)]
     files = [(name, bytes_of(model), hashlib.sha256(name.encode()).hexdigest()) for name in names]
-    commit = (
-        revision
-        if len(revision) == 40
-        else hashlib.sha1(f"{model}@{revision}".encode()).hexdigest()
-    )
+    commit = revision
+    if len(revision) != 40:
+        commit = hashlib.sha1(f"{model}@{revision}".encode()).hexdigest()
     return {"commit": commit, "files": files, "config": ""}
 
 
 def download(process: Process, model: str, **arguments: Any) -> None:
     describe(process, model)
-    _land(process, **arguments)
+    _save_model(process, **arguments)
 
 
-def _land(process: Process, folder: str, commit: str, ref: str, files: list[Any], **_: Any) -> None:
+def _save_model(
+    process: Process, folder: str, commit: str, ref: str, files: list[Any], **_: Any
+) -> None:
     process.sleep(SECONDS * min(process.unit.lab.pace, 1))
     for name, size, digest in files:
         process.host.write(f"{folder}/blobs/{digest}", "", 0o644)
@@ -134,8 +126,8 @@ def _land(process: Process, folder: str, commit: str, ref: str, files: list[Any]
     name_commit(process, folder, commit, ref)
 
 
-def _far(unit: "Unit", argv: list[str]) -> "Unit":
-    """Follows each `ssh` in turn over the simulated cables."""
+def _unit_behind(unit: UnitState, argv: list[str]) -> UnitState:
+    """Return the unit that a chain of `ssh` commands leads to, over the simulated cables."""
     while argv[0] == "ssh":
         path = wires.reach(unit, argv[-2], port=22)
         key = (unit.read("~/.ssh/id_patchbay.pub") or "").split()[1:2]
@@ -146,37 +138,32 @@ def _far(unit: "Unit", argv: list[str]) -> "Unit":
                 "broken",
                 f"{option(argv, '-l')}@{argv[-2]}: Permission denied (publickey,password).",
             )
-        unit, argv = path.target, shlex.split(argv[-1])
+        unit = path.target
+        argv = shlex.split(argv[-1])
     return unit
 
 
 def copy_model(process: Process, argv: list[str], source: str, **arguments: Any) -> None:
-    if not _far(process.unit, argv).disk.find(f"{source}/snapshots/{arguments['commit']}"):
+    if not _unit_behind(process.unit, argv).disk.find(f"{source}/snapshots/{arguments['commit']}"):
         raise Failure("broken", f"No such file or directory: {source}")
-    _land(process, **arguments)
+    _save_model(process, **arguments)
 
 
 def copy_file(
     process: Process, argv: list[str], source: str, folder: str, files: list[Any]
 ) -> None:
     name = files[0][0]
-    text = _far(process.unit, argv).disk.read(f"{source}/{name}")
+    text = _unit_behind(process.unit, argv).disk.read(f"{source}/{name}")
     if text is None:
         raise Failure("broken", f"No such file or directory: {source}/{name}")
     process.host.write(f"{folder}/{name}", text)
 
 
 def list_builds(process: Process, names: list[str], pattern: str) -> list[tuple[str, str, str]]:
-    """All units have the same image store, so an ID names a build."""
-    found = []
-    for name in [*names, *fnmatch.filter(process.unit.images, pattern)]:
-        asking = replace(process, on_line=None, lines=[])
-        with suppress(Exit):
-            docker.docker(asking, ["image", "inspect", "--format", "{{.Id}}", name])
-            found.append(
-                (name, image_id := asking.lines[0].strip(), image_id.removeprefix("sha256:"))
-            )
-    return found
+    """List images. All units have the same image store, so an ID names a build."""
+    images = process.unit.images
+    present = [name for name in (*names, *fnmatch.filter(images, pattern)) if name in images]
+    return [(name, f"sha256:{docker.digest(name)}", docker.digest(name)) for name in present]
 
 
 def weigh_image(process: Process, image: str) -> dict[str, int]:

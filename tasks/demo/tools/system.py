@@ -1,9 +1,10 @@
-"""Tools that report on the system, or set it up."""
+"""Simulates `date`, `df`, `id`, `usermod`, `update-grub` and `journalctl`."""
 
 import re
 import time
 
-from tasks.demo.process import Exit, Process, option, unsupported
+from tasks.demo.arguments import option
+from tasks.demo.process import Exit, Process, unsupported
 
 FREE_KB = 3_500_000_000
 
@@ -18,14 +19,11 @@ def df(process: Process, args: list[str]) -> None:
     if option(args, "--output") != "fstype,avail,file":
         raise unsupported("df", args)
     paths = [arg for arg in args if not arg.startswith("-")]
-    found = [path for path in paths if process.unit.disk.find(path)]
-    process.print("Type      Avail File", *(f"ext4 {FREE_KB} {path}" for path in found))
-    if found != paths:
-        raise Exit(
-            "\n".join(
-                f"df: {path}: No such file or directory" for path in paths if path not in found
-            )
-        )
+    present = [path for path in paths if process.unit.disk.find(path)]
+    process.print("Type      Avail File", *(f"ext4 {FREE_KB} {path}" for path in present))
+    if present != paths:
+        missing = [path for path in paths if path not in present]
+        raise Exit("\n".join(f"df: {path}: No such file or directory" for path in missing))
 
 
 def identity(process: Process, args: list[str]) -> None:
@@ -62,9 +60,5 @@ def journalctl(process: Process, args: list[str]) -> None:
     if not entries:
         raise Exit
     for seconds, text in entries:
-        stamp = (
-            ""
-            if option(args, "-o") == "cat"
-            else f"[{seconds:12.6f}] {process.unit.spec.hostname} kernel: "
-        )
-        process.print(stamp + text)
+        stamp = f"[{seconds:12.6f}] {process.unit.spec.hostname} kernel: "
+        process.print(text if option(args, "-o") == "cat" else stamp + text)

@@ -1,28 +1,28 @@
-"""systemctl and systemd-run. A service is a thread."""
+"""Simulates `systemctl` and `systemd-run`. A service is a thread."""
 
 import math
+import re
+import shlex
 import threading
 import uuid
 from itertools import dropwhile
-from typing import TYPE_CHECKING
 
 from cluster.serving.launch import proxy
 from tasks.agent import guard
-from tasks.demo import engines, proxies
-from tasks.demo.process import Exit, Process, option, unsupported
-from tasks.demo.tools import services
-
-if TYPE_CHECKING:
-    from tasks.demo.host import SimulatedHost
+from tasks.demo.arguments import option
+from tasks.demo.engines import proxies, servers
+from tasks.demo.process import Exit, Process, UnitHost, unsupported
 
 RENDERERS = {"NetworkManager": "NetworkManager", "systemd-networkd": "networkd"}
 SERVICE_PID = 5000
 RUNNING = {"LoadState": "loaded", "ActiveState": "active", "SubState": "running"}
 ABSENT = {"LoadState": "not-found", "ActiveState": "inactive", "SubState": "dead"}
 DENIED = "Interactive authentication required."
+UNITS = "/etc/systemd/system"
+WANTED = f"{UNITS}/multi-user.target.wants"
 
 
-def start_service(host: "SimulatedHost", name: str, argv: list[str], delay: float = 0) -> None:
+def start_service(host: UnitHost, name: str, argv: list[str], delay: float = 0) -> None:
     def run() -> None:
         try:
             host.killed.wait(delay)
@@ -40,8 +40,8 @@ def start_service(host: "SimulatedHost", name: str, argv: list[str], delay: floa
     threading.Thread(target=run, daemon=True, name=f"demo-{name}").start()
 
 
-def _start_kept(host: "SimulatedHost", name: str, argv: list[str], flags: list[str]) -> None:
-    """A service with a log file, whose ending stays on record."""
+def _start_kept(host: UnitHost, name: str, argv: list[str], flags: list[str]) -> None:
+    """Start a service that has a log file, and whose exit status stays on record."""
     settings = dict(flag.split("=", 2)[1:] for flag in flags if flag.startswith("--property="))
     log = settings["StandardOutput"].partition(":")[2]
     state = {
@@ -49,8 +49,8 @@ def _start_kept(host: "SimulatedHost", name: str, argv: list[str], flags: list[s
         "SubState": "running",
         "Result": "success",
         "MainPID": str(SERVICE_PID),
+        "Description": option(flags, "--description"),
     }
-    state["Description"] = option(flags, "--description")
 
     def append(line: str) -> None:
         host.write(log, f"{host.read(log)}{line}\n", 0o644)
@@ -64,11 +64,10 @@ def _start_kept(host: "SimulatedHost", name: str, argv: list[str], flags: list[s
         else:
             good = str(code) in ("0", settings.get("SuccessExitStatus"))
             with host.unit.lab.lock:
-                state.update(
-                    {"SubState": "exited"}
-                    if good
-                    else {"SubState": "failed", "Result": "exit-code"}
-                )
+                if good:
+                    state.update(SubState="exited")
+                else:
+                    state.update(SubState="failed", Result="exit-code")
                 state.update(MainPID="0", ExecMainStatus=str(code))
 
     host.write(log, "", 0o644)
@@ -82,7 +81,7 @@ def _start_proxy(process: Process, name: str, flags: list[str]) -> None:
         for flag in flags
         if "StandardInput" in flag
     )
-    if proxies.settings_in(program).port in engines.addresses(process.unit):
+    if proxies.settings_in(program).port in servers.addresses(process.unit):
         raise Exit(
             f"Job for {name}.service failed because the control process exited with error code."
         )
@@ -100,16 +99,11 @@ def systemd_run(process: Process, args: list[str]) -> None:
         raise Exit("Command line to execute required.")
     if name.startswith(proxy.unit_of("")):
         _start_proxy(process, name, flags)
-        return
-    if "--remain-after-exit" in flags:
+    elif "--remain-after-exit" in flags:
         _start_kept(process.host.as_root(), name, argv, flags)
-        return
-    start_service(
-        process.host.as_root(),
-        name,
-        argv,
-        float(option(flags, "--on-active", default="0").rstrip("s")),
-    )
+    else:
+        delay = float(option(flags, "--on-active", default="0").rstrip("s"))
+        start_service(process.host.as_root(), name, argv, delay)
 
 
 def _is_active(process: Process, name: str) -> bool:
@@ -120,15 +114,15 @@ def _is_active(process: Process, name: str) -> bool:
 
 
 def _manage(process: Process, verb: str, name: str, now: bool) -> None:
-    host, wish = process.host, f"{services.WANTED}/{name}.service"
+    host, enabling_link = process.host, f"{WANTED}/{name}.service"
     if verb == "enable":
-        host.link(wish, f"{services.UNITS}/{name}.service")
+        host.link(enabling_link, f"{UNITS}/{name}.service")
     elif verb == "disable":
-        host.remove(wish)
+        host.remove(enabling_link)
     if verb == "restart" or (verb == "disable" and now):
-        services.stop(host, name)
+        stop_oneshot(host, name)
     if verb in ("start", "restart") or (verb == "enable" and now):
-        services.start(host, name)
+        start_oneshot(host, name)
 
 
 def systemctl(process: Process, args: list[str]) -> None:
@@ -157,8 +151,8 @@ def systemctl(process: Process, args: list[str]) -> None:
         case "stop", [name] if process.host.read(proxies.service_file(name)):
             process.host.remove(proxies.service_file(name))
         case "stop", [name] if name in process.kernel.oneshots:
-            services.stop(process.host, name)
-        case "start" | "stop" | "restart" | "enable" | "disable", [name] if services.text_of(
+            stop_oneshot(process.host, name)
+        case "start" | "stop" | "restart" | "enable" | "disable", [name] if unit_file(
             process.host, name
         ):
             _manage(process, verb, name, "--now" in args)
@@ -175,3 +169,29 @@ def systemctl(process: Process, args: list[str]) -> None:
             process.unit.reboot()
         case _:
             raise unsupported("systemctl", args)
+
+
+def unit_file(host: UnitHost, name: str) -> str | None:
+    return host.read(f"{UNITS}/{name}.service")
+
+
+def start_oneshot(host: UnitHost, name: str) -> None:
+    """Run the commands of a service that has a unit file."""
+    text = unit_file(host, name) or ""
+    if name not in host.kernel.oneshots:
+        if not _run_lines(host, text, "ExecStart"):
+            raise Exit(
+                f"Job for {name}.service failed because the control process exited with error code."
+            )
+        if "RemainAfterExit=yes" in text:
+            host.kernel.oneshots[name] = text
+
+
+def stop_oneshot(host: UnitHost, name: str) -> None:
+    _run_lines(host, host.kernel.oneshots.pop(name, ""), "ExecStop")
+
+
+def _run_lines(host: UnitHost, text: str, key: str) -> bool:
+    """Run a unit file's commands, up to the first that fails without a dash before it."""
+    lines = re.findall(rf"^{key}=(-?)(.*)$", text, re.MULTILINE)
+    return all(host.run(shlex.split(command)).code == 0 or lenient for lenient, command in lines)

@@ -1,14 +1,10 @@
-"""apt-get, fwupdmgr, NVIDIA's firmware manager, and the tools that report on them."""
+"""Simulates `apt-get`, `fwupdmgr`, NVIDIA's firmware manager, and their status tools."""
 
 import json
-from typing import TYPE_CHECKING
 
-from tasks.demo.process import Exit, Process, unsupported
-from tasks.demo.software import FIRMWARE_MANAGER, KHO_PACKAGE, NEWER_NIC_FIRMWARE
+from tasks.demo.process import Exit, Process, UnitHost, unsupported
+from tasks.demo.state.software import FIRMWARE_MANAGER, KHO_PACKAGE, NEWER_NIC_FIRMWARE
 from tasks.demo.tools import systemd
-
-if TYPE_CHECKING:
-    from tasks.demo.host import SimulatedHost
 
 STEP_SECONDS = 0.6
 
@@ -49,8 +45,8 @@ def _install(process: Process) -> None:
         process.wait_until(lambda: not unit.faults.dpkg_stalls)
         if unit.faults.dpkg_fails:
             raise Exit(
-                f"dpkg: error processing package {name} (--configure):\nE: dpkg returned an error"
-                " code (1)",
+                f"dpkg: error processing package {name} (--configure):\n"
+                "E: dpkg returned an error code (1)",
                 100,
             )
         process.print(f"Setting up {name} ({version}) ...")
@@ -64,15 +60,15 @@ def _install(process: Process) -> None:
             unit.software.update_grub(unit.disk)
 
 
-def start_firmware_manager(host: "SimulatedHost") -> None:
-    """As its package does when it is installed, and systemd at each boot."""
+def start_firmware_manager(host: UnitHost) -> None:
+    """Start it if the firmware is old, as its package's installation and each boot do."""
     software = host.unit.software
     if FIRMWARE_MANAGER in software.installed and software.nic_stored != NEWER_NIC_FIRMWARE:
         systemd.start_service(host.as_root(), FIRMWARE_MANAGER, [FIRMWARE_MANAGER])
 
 
 def firmware_manager(process: Process, args: list[str]) -> None:
-    """Writes the NIC's flash. A reboot meanwhile leaves the old firmware."""
+    """Write the NIC's flash. A reboot meanwhile leaves the old firmware."""
     unit = process.unit
     process.sleep(2 * STEP_SECONDS * unit.lab.pace)
     process.wait_until(lambda: not unit.faults.flash_stalls)
@@ -91,15 +87,8 @@ def devlink(process: Process, args: list[str]) -> None:
     functions = (
         interface.function for interface in process.kernel.interfaces.values() if interface.function
     )
-    process.print(
-        json.dumps(
-            {
-                "info": {
-                    f"pci/{f.pci}": {"driver": "mlx5_core", "versions": versions} for f in functions
-                }
-            }
-        )
-    )
+    info = {f"pci/{f.pci}": {"driver": "mlx5_core", "versions": versions} for f in functions}
+    process.print(json.dumps({"info": info}))
 
 
 def dpkg_query(process: Process, args: list[str]) -> None:
@@ -109,7 +98,7 @@ def dpkg_query(process: Process, args: list[str]) -> None:
 
 
 def lslocks(process: Process, args: list[str]) -> None:
-    """Lists nothing: no program but Patchbay's installs packages here."""
+    """List nothing: no program but Patchbay's installs packages here."""
 
 
 def fwupdmgr(process: Process, args: list[str]) -> None:

@@ -30,13 +30,13 @@ def failure(number: int, path: str) -> OSError:
 
 
 def parents(path: str) -> list[str]:
-    """From the top down."""
+    """Return the folders above a path, from the top down."""
     parts = path.split("/")
     return ["/", *("/".join(parts[:length]) for length in range(2, len(parts)))]
 
 
 def matching(pattern: str, paths: Iterable[str]) -> Iterator[str]:
-    """As a shell matches: a wildcard crosses no slash and skips hidden names."""
+    """Match as a shell does: a wildcard crosses no slash, and skips hidden names."""
     wanted = pattern.split("/")
     for path in paths:
         if path.count("/") == len(wanted) - 1 and all(
@@ -92,7 +92,7 @@ class Disk:
                 )
 
     def write(self, path: str, text: str, mode: int = 0o644, user: str = ROOT) -> None:
-        """Replaces the file as a rename would, so the folder's permissions decide."""
+        """Replace the file as a rename would, so the folder's permissions decide."""
         path = self.resolve(path)
         self.make_folder(posixpath.dirname(path), user=user)
         self._may_change(path, user)

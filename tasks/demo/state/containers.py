@@ -4,7 +4,7 @@ import shlex
 import time
 from dataclasses import dataclass, field
 
-from tasks.demo.process import option
+from tasks.demo.arguments import option
 
 
 @dataclass
@@ -27,12 +27,10 @@ class Container:
 
     @property
     def words(self) -> list[str]:
-        """The engine's command, without the steps and the shell before it."""
-        argv = (
-            self.argv[4:]
-            if self.argv[1:2] == ["-c"] and self.argv[3:4] == ["patchbay"]
-            else self.argv
-        )
+        """Return the engine's command, without the steps and the shell before it."""
+        argv = self.argv
+        if argv[1:2] == ["-c"] and argv[3:4] == ["patchbay"]:
+            argv = argv[4:]
         if argv[:2] != ["bash", "-c"]:
             return argv
         try:
@@ -43,7 +41,7 @@ class Container:
     def flag(self, *names: str, default: str = "") -> str:
         return option(self.words, *names, default=default)
 
-    def end(self, code: int, *last_words: str) -> None:
+    def end(self, code: int, *last_lines: str) -> None:
         if self.runs:
             self.exit_code = code
-            self.log += last_words
+            self.log += last_lines

@@ -1,14 +1,23 @@
-"""What the switches' settings do to the wires: which links come up, what spanning tree blocks, and the way across."""
+"""Works out the switches' links, what spanning tree blocks, and the way across them."""
 
 import heapq
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from tasks.demo.routeros.menus import BRIDGE, COPPER, MAP, MEMBER, PFC, PROFILE, QUEUE, SPEEDS, VLAN
-
-if TYPE_CHECKING:
-    from tasks.demo.lab import Lab
-    from tasks.demo.routeros.device import Device
+from tasks.demo.hardware import Cable, Trunk
+from tasks.demo.state.switch import SwitchState
+from tasks.demo.state.switch_menus import (
+    BRIDGE,
+    COPPER,
+    MAP,
+    MEMBER,
+    PFC,
+    PROFILE,
+    QUEUE,
+    SPEEDS,
+    VLAN,
+)
 
 LAN_GBPS, CPU_GBPS = 4.47, 4.85  # as measured on a real detour, and through a real switch's CPU
 PLAIN_MTU = 1500
@@ -44,9 +53,7 @@ class Step(NamedTuple):
 class Crossing(NamedTuple):
     gbps: float = math.inf  # the most that the way lets through, both halves together
     in_cpu: bool = False
-    links: tuple[
-        tuple[str, str], ...
-    ] = ()  # each link between switches that it takes, as (from, to)
+    links: tuple[tuple[str, str], ...] = ()  # each link between switches, as (from, to)
     switches: int = 0
     pfc: bool = False
     ecn: bool = False
@@ -54,29 +61,27 @@ class Crossing(NamedTuple):
 
 
 class Network:
-    """Worked out anew whenever a cable or a setting changes."""
+    """The switches' network at one moment. A new one is made when a cable or setting changes."""
 
-    def __init__(self, lab: "Lab") -> None:
-        self.devices = dict(lab.switches)
-        self.speeds: dict[
-            Jack, int
-        ] = {}  # Gb/s, of the ports that have a link or would with their unit on
-        for jack in (Jack.of(cable.jack) for cable in lab.cables if cable.jack):
+    def __init__(
+        self, switches: Mapping[str, SwitchState], cables: list[Cable], trunks: list[Trunk]
+    ) -> None:
+        self.devices = dict(switches)
+        # Gb/s, of the ports that have a link or would have one with their unit on.
+        self.speeds: dict[Jack, int] = {}
+        for jack in (Jack.of(cable.jack) for cable in cables if cable.jack):
             offer = self._offer(jack)
             self.speeds[jack] = 200 if offer is None else offer * (offer in (100, 200))
         wires: list[tuple[Jack, Jack | None]] = []
-        for a, b in ((Jack.of(trunk.a), Jack.of(trunk.b)) for trunk in lab.trunks):
-            self.speeds[a] = self.speeds[b] = (self._offer(a) or 0) * (
-                self._offer(a) == self._offer(b)
-            )
+        for a, b in ((Jack.of(trunk.a), Jack.of(trunk.b)) for trunk in trunks):
+            offer = self._offer(a)
+            self.speeds[a] = self.speeds[b] = offer if offer and offer == self._offer(b) else 0
             wires.append((a, b))
-        for jack in (
-            Jack(name, COPPER[0]) for name, device in self.devices.items() if device.make.uplink
-        ):
-            self.speeds[jack] = 10 * (
-                self.devices[jack.switch].port(jack.port)["disabled"] == "false"
-            )
-            wires.append((jack, None))
+        for name, device in switches.items():
+            if device.make.uplink:
+                jack = Jack(name, COPPER[0])
+                self.speeds[jack] = 10 if device.port(jack.port)["disabled"] == "false" else 0
+                wires.append((jack, None))
         self.bridges = {
             jack: bridge
             for jack, gbps in self.speeds.items()
@@ -90,7 +95,7 @@ class Network:
         self._crossings: dict[tuple[Jack, Jack], Crossing | None] = {}
 
     def _offer(self, jack: Jack) -> int | None:
-        """The speed that a port insists on, 0 if it cannot link, or None if it negotiates."""
+        """Return the speed that a port insists on, 0 if it cannot link, or None if it negotiates."""
         device = self.devices[jack.switch]
         row = device.port(jack.port)
         forced = SPEEDS.get(row.get("speed", ""), 0) if row["auto-negotiation"] == "false" else None
@@ -98,10 +103,10 @@ class Network:
             return 0
         if not jack.port.startswith("qsfp56-dd"):
             return forced
-        first = device.port(f"{jack.port[:-1]}1")  # unless forced to less, it takes all eight lanes
-        return (forced or 0) * (
-            first["auto-negotiation"] == "false" and first.get("speed") != "400G-baseCR8"
-        )
+        # The first lane takes all eight, unless it is forced to less.
+        first = device.port(f"{jack.port[:-1]}1")
+        is_split = first["auto-negotiation"] == "false" and first.get("speed") != "400G-baseCR8"
+        return forced if forced and is_split else 0
 
     def _bridge(self, jack: Jack) -> Bridge | None:
         device = self.devices[jack.switch]
@@ -109,15 +114,17 @@ class Network:
         return (jack.switch, name) if device.find(BRIDGE, name=name, disabled="false") else None
 
     def _cost(self, jack: Jack | None) -> int:
-        usual = FAST_COST if jack and jack.port not in COPPER else COPPER_COST
-        return (
-            int(self.devices[jack.switch].member(jack.port).get("path-cost", usual))
-            if jack
-            else usual
-        )
+        if not jack:
+            return COPPER_COST
+        usual = COPPER_COST if jack.port in COPPER else FAST_COST
+        return int(self.devices[jack.switch].member(jack.port).get("path-cost", usual))
 
     def _span(self, steps: list[Step]) -> list[Step]:
-        """Each bridge keeps its cheapest way to the root. On any other link, the end further from the root blocks."""
+        """Run spanning tree, and return the steps that forward.
+
+        Each bridge keeps its cheapest way to the root. On any other link, the end that is further
+        from the root blocks.
+        """
         costs: dict[Bridge, int] = {}
         tree: list[Step] = []
         for root in sorted({step.here for step in steps}):
@@ -136,13 +143,8 @@ class Network:
             nearer = min(step.here, step.there, key=lambda bridge: (costs[bridge], bridge))
             if step.into:
                 self.designated[step.into] = step.into if nearer == step.there else step.out
-                self.roles[step.into] = (
-                    "root"
-                    if step in tree
-                    else "designated"
-                    if nearer == step.there
-                    else "alternate"
-                )
+                role = "designated" if nearer == step.there else "alternate"
+                self.roles[step.into] = "root" if step in tree else role
         return [*tree, *(step.back for step in tree)]
 
     def way(self, start: Bridge, goal: Bridge) -> list[Step] | None:
@@ -155,8 +157,8 @@ class Network:
             } | ways
         return ways.get(goal)
 
-    def is_managed(self, device: "Device") -> bool:
-        """Its address is on its first bridge, which needs a way to the LAN."""
+    def is_managed(self, device: SwitchState) -> bool:
+        """Say whether its first bridge, which has its address, has a way to the LAN."""
         way = self.way((device.name, device.menus[BRIDGE][0]["name"]), LAN)
         return (
             way is not None
@@ -169,8 +171,12 @@ class Network:
         return way is not None and self._passes(jack, way, None)
 
     def _passes(self, near: Jack | None, way: list[Step], far: Jack | None) -> bool:
-        """Whether VLANs let an untagged frame through. Without a jack, it is the switch's own or the LAN's."""
-        entries, exits = [near, *(step.into for step in way)], [*(step.out for step in way), far]
+        """Say whether VLANs let an untagged frame through.
+
+        With no jack, the frame is the switch's own or the LAN's.
+        """
+        entries = [near, *(step.into for step in way)]
+        exits = [*(step.out for step in way), far]
         tag = ""
         for entry, out in zip(entries, exits, strict=True):
             if out is None:
@@ -188,7 +194,7 @@ class Network:
         return not tag
 
     def is_offloaded(self, jack: Jack) -> bool:
-        """The chip takes the first bridge that has a port asking for it."""
+        """Say whether the chip forwards for this port. It takes the first bridge that asks."""
         device = self.devices[jack.switch]
         asking = [
             row["name"]
@@ -204,16 +210,15 @@ class Network:
         return self._crossings[near, far]
 
     def _cross(self, near: Jack, far: Jack) -> Crossing | None:
-        if (
-            not {near, far} <= set(self.bridges)
-            or (way := self.way(self.bridges[near], self.bridges[far])) is None
-        ):
+        if near not in self.bridges or far not in self.bridges:
             return None
-        if not self._passes(near, way, far):
+        way = self.way(self.bridges[near], self.bridges[far])
+        if way is None or not self._passes(near, way, far):
             return None
         entries = [near, *(step.into for step in way if step.into)]
         exits = [*(step.out for step in way if step.out), far]
-        jacks, detour = [*entries, *exits], any(step.there == LAN for step in way)
+        jacks = entries + exits
+        detour = any(step.there == LAN for step in way)
         queues = [self._queue(jack) for jack in entries]
         rates = [
             self._qos(jack).get(f"egress-rate-queue{queue}")
@@ -242,14 +247,11 @@ class Network:
         return self.devices[jack.switch].qos(jack.port)
 
     def _queue(self, jack: Jack) -> str:
-        """The class of unmarked packets that come in there."""
+        """Return the traffic class of unmarked packets that come in there."""
         device = self.devices[jack.switch]
         mapped = device.find(MAP, dscp="0") if self._qos(jack)["trust-l3"] != "ignore" else {}
         return device.find(PROFILE, name=mapped.get("profile", "default"))["traffic-class"]
 
     def _pauses(self, jack: Jack, queue: str) -> bool:
-        return bool(
-            self.devices[jack.switch].find(
-                PFC, name=self._qos(jack)["pfc"], traffic_class=queue, tx="true"
-            )
-        )
+        device = self.devices[jack.switch]
+        return bool(device.find(PFC, name=self._qos(jack)["pfc"], traffic_class=queue, tx="true"))

@@ -1,14 +1,11 @@
-"""The disk of a unit as it leaves the shop."""
+"""Builds the disk of a new unit, as it leaves the shop."""
 
 import uuid
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
-from tasks.demo import keys
-from tasks.demo.disk import Disk, Entry
 from tasks.demo.hardware import FUNCTIONS, MANAGEMENT, Spec
-
-if TYPE_CHECKING:
-    from tasks.demo.unit import Unit
+from tasks.demo.state import keys
+from tasks.demo.state.disk import Disk, Entry
 
 # Files whose presence is looked for, and the tool that each comes with.
 TOOL_FILES = {
@@ -17,6 +14,7 @@ TOOL_FILES = {
     "/usr/bin/nvidia-ctk": "nvidia-ctk",
     "/usr/sbin/update-grub": "update-grub",
 }
+FOLDERS = ("/home", "/run", "/var/lib/docker", "/var/log", "/etc/sysctl.d", "/etc/systemd/system")
 HOST_KEY = "/etc/ssh/ssh_host_ed25519_key"
 OS_RELEASE = 'PRETTY_NAME="Ubuntu 24.04.4 LTS"\nNAME="Ubuntu"\nVERSION_ID="24.04"\nID=ubuntu\n'
 DGX_RELEASE = 'DGX_NAME="DGX Spark"\nDGX_SWBUILD_VERSION="7.2.3"\nDGX_OTA_VERSION="7.5.0"\n'
@@ -40,14 +38,7 @@ STOCK_PROFILE = """network:
 
 def fresh_disk(spec: Spec) -> Disk:
     disk = Disk()
-    for folder in (
-        "/home",
-        "/run",
-        "/var/lib/docker",
-        "/var/log",
-        "/etc/sysctl.d",
-        "/etc/systemd/system",
-    ):
+    for folder in FOLDERS:
         disk.make_folder(folder)
     disk.make_folder("/root", 0o700)
     disk.make_folder("/tmp", 0o1777)
@@ -61,9 +52,8 @@ def fresh_disk(spec: Spec) -> Disk:
         disk.write("/etc/netplan/50-cloud-init.yaml", NETWORKD, 0o600)
         return disk
     disk.write("/etc/netplan/00-installer-config.yaml", NETWORK_MANAGER, 0o600)
-    for number, interface in enumerate(
-        [MANAGEMENT, *(function.netdev for function in FUNCTIONS if spec.gb10)], 1
-    ):
+    interfaces = [MANAGEMENT, *(function.netdev for function in FUNCTIONS if spec.gb10)]
+    for number, interface in enumerate(interfaces, 1):
         profile = uuid.uuid5(uuid.NAMESPACE_DNS, f"{interface}.{spec.hostname}")
         text = STOCK_PROFILE.format(id=profile, interface=interface, number=number)
         disk.write(f"/etc/netplan/90-NM-{profile}.yaml", text, 0o600)
@@ -76,9 +66,9 @@ def new_host_key(disk: Disk) -> None:
     disk.write(f"{HOST_KEY}.pub", f"{public}\n")
 
 
-def place_tools(unit: "Unit") -> None:
+def place_tools(disk: Disk, has_tool: Callable[[str], bool]) -> None:
     for path, tool in TOOL_FILES.items():
-        if unit.has_tool(tool):
-            unit.disk.write(path, "", 0o755)
+        if has_tool(tool):
+            disk.write(path, "", 0o755)
         else:
-            unit.disk.remove(path)
+            disk.remove(path)

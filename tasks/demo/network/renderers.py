@@ -1,17 +1,15 @@
-"""Netplan's merging of its files, and what networkd and NetworkManager make of the result."""
+"""Simulates netplan: merges its files, and configures interfaces as its renderers would."""
 
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 
-from tasks.demo.disk import Disk
 from tasks.demo.hardware import GATEWAY, MANAGEMENT
-from tasks.demo.kernel import EVERYWHERE, Interface, Kernel, Route
-
-if TYPE_CHECKING:
-    from tasks.demo.unit import Unit
+from tasks.demo.state.disk import Disk
+from tasks.demo.state.kernel import EVERYWHERE, Interface, Kernel, Route
+from tasks.demo.state.lab import UnitState
 
 Tree = dict[str, Any]
 FOLDERS = ("/lib/netplan", "/etc/netplan", "/run/netplan")
@@ -32,7 +30,7 @@ def _definitions(network: Tree, default_renderer: str) -> dict[str, Tree]:
 
 
 def generate(disk: Disk, root: str = "") -> dict[str, Tree]:
-    """The Ethernet definitions by id. Raises ValueError, naming the file, where netplan would refuse."""
+    """Return the Ethernet definitions by id. Raise ValueError where netplan would refuse."""
     by_name = {
         path.rpartition("/")[2]: path
         for folder in FOLDERS
@@ -41,13 +39,14 @@ def generate(disk: Disk, root: str = "") -> dict[str, Tree]:
     network: Tree = {}
     for _, path in sorted(by_name.items()):
         try:
-            document = (
-                yaml.load(disk.read(path) or "", getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-                or {}
-            )
+            loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+            document = yaml.load(disk.read(path) or "", loader) or {}
             network = _merge(network, document.get("network") or {})
             for definition in _definitions(network, "").values():
-                _addresses(definition), _routes(definition), int(definition.get("mtu", 0))
+                # Each of these raises for a bad value.
+                _addresses(definition)
+                _routes(definition)
+                int(definition.get("mtu", 0))
         except (yaml.YAMLError, ValueError, TypeError, AttributeError, KeyError) as error:
             raise ValueError(
                 f"{path}: Error in network definition: {' '.join(str(error).split())}"
@@ -107,22 +106,26 @@ def renderer_of(kernel: Kernel, interface: Interface) -> str:
 
 
 def choose(kernel: Kernel, interface: Interface) -> str:
-    """networkd takes the first match by name. NetworkManager ends up on a static profile, since DHCP times out."""
+    """Return the id of the definition that an interface gets.
+
+    networkd takes the first match by name. NetworkManager ends up on a static profile, since DHCP
+    times out.
+    """
 
     def rank(name: str) -> tuple[bool, bool, str]:
         by_profile = kernel.netplan[name]["renderer"] == "NetworkManager"
         return by_profile, by_profile and not kernel.netplan[name].get("addresses"), name
 
-    fitting = (
+    candidates = (
         name
         for name, definition in kernel.netplan.items()
         if definition["renderer"] in kernel.managers and matches(name, definition, interface)
     )
-    return min(fitting, key=rank, default="")
+    return min(candidates, key=rank, default="")
 
 
-def configure(unit: "Unit", interface: Interface, name: str) -> None:
-    """Puts the interface under that definition, or under none. As on a real unit, an old MTU stays behind."""
+def configure(unit: UnitState, interface: Interface, name: str) -> None:
+    """Apply that definition, or none, to an interface. As on a real unit, an old MTU stays."""
     if interface.definition or name:
         interface.addresses, interface.routes, interface.leased = [], [], False
     interface.definition = name
@@ -134,10 +137,10 @@ def configure(unit: "Unit", interface: Interface, name: str) -> None:
     if definition.get("link-local") == []:
         interface.settings["ipv6/addr_gen_mode"] = "1"
     if interface.linked or _is_on(definition.get("ignore-carrier")):
-        interface.addresses, interface.routes = _addresses(definition), _routes(definition)
-    if interface.name == MANAGEMENT and _is_on(
-        definition.get("dhcp4")
-    ):  # only the LAN has a DHCP server
+        interface.addresses = _addresses(definition)
+        interface.routes = _routes(definition)
+    # Only the LAN has a DHCP server.
+    if interface.name == MANAGEMENT and _is_on(definition.get("dhcp4")):
         interface.leased = True
         interface.addresses.append(IPv4Interface(f"{unit.address}/24"))
         interface.routes.append(

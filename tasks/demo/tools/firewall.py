@@ -1,23 +1,24 @@
-"""The firewall's tools, and the SSH client."""
+"""Simulates `nft` and `iptables`, and the `ssh` with which a unit tries to reach another."""
 
 from itertools import dropwhile
 
-from tasks.demo import wires
+from tasks.demo.arguments import option
 from tasks.demo.hardware import FUNCTIONS
-from tasks.demo.process import Exit, Process, option, unsupported
-from tasks.demo.tools import fences
+from tasks.demo.network import wires
+from tasks.demo.process import Exit, Process, unsupported
 
 SSH_FAILED = 255
 
 
 def nft(process: Process, args: list[str]) -> None:
-    if args[:1] in (["-f"], ["--check"]) or args[:2] == ["delete", "table"]:
-        fences.nft(process, args)
-        return
-    if args != ["list", "ruleset"]:
+    """List the rules. Loading a table changes nothing: no simulated program needs to be stopped."""
+    is_change = args[:1] in (["-f"], ["--check"]) or args[:2] == ["delete", "table"]
+    if not is_change and args != ["list", "ruleset"]:
         raise unsupported("nft", args)
     process.need_root("Operation not permitted (you must be root)")
-    if process.kernel.firewalled:
+    if args[0] == "-f" and process.host.read(args[1]) is None:
+        raise Exit(f'Error: Could not open file "{args[1]}": No such file or directory')
+    if not is_change and process.kernel.firewalled:
         fabric = ", ".join(f'"{function.netdev}"' for function in FUNCTIONS)
         rules = ["type filter hook input priority filter; policy accept;", "tcp dport 22 accept"]
         rules += [f"iifname {{ {fabric} }} meta l4proto tcp drop"]
@@ -31,7 +32,7 @@ def nft(process: Process, args: list[str]) -> None:
 
 
 def iptables(process: Process, args: list[str]) -> None:
-    """As Docker leaves it: forwarding is dropped, unless the chain for users accepts it."""
+    """Act as Docker leaves it: forwarding is dropped, unless DOCKER-USER accepts it."""
     process.need_root("iptables: Permission denied (you must be root)", 4)
     rules = process.kernel.docker_user
     chains = {
@@ -53,28 +54,24 @@ def iptables(process: Process, args: list[str]) -> None:
             rules.remove(" ".join(rule))
         case ["-F", "DOCKER-USER"]:
             rules.clear()
-        case ["-N" | "-X" as verb, "DOCKER-USER"]:
-            raise Exit(
-                "iptables: Chain already exists."
-                if verb == "-N"
-                else "iptables: Device or resource busy."
-            )
+        case ["-N", "DOCKER-USER"]:
+            raise Exit("iptables: Chain already exists.")
+        case ["-X", "DOCKER-USER"]:
+            raise Exit("iptables: Device or resource busy.")
         case _:
             raise unsupported("iptables", args)
 
 
 def ssh(process: Process, args: list[str]) -> None:
-    """Logs in with any key in ~/.ssh that the far end has authorised."""
+    """Log in with any key in ~/.ssh that the other unit has authorised."""
     if args[-1:] != ["true"]:
         raise unsupported("ssh", args)
     address, unit = args[-2], process.unit
     path = wires.reach(unit, address, port=22)
     if not path:
         raise Exit(f"ssh: connect to host {address} port 22: No route to host", SSH_FAILED)
-    user, allowed = (
-        option(args, "-l", default=unit.spec.user),
-        path.target.read("~/.ssh/authorized_keys") or "",
-    )
+    user = option(args, "-l", default=unit.spec.user)
+    allowed = path.target.read("~/.ssh/authorized_keys") or ""
     keys = [
         (unit.read(file) or "").split()[1:2]
         for file in unit.disk.glob(f"{unit.spec.home}/.ssh/*.pub")

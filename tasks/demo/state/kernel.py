@@ -63,24 +63,19 @@ class Kernel:
     settings: dict[str, str] = field(default_factory=lambda: {IP_FORWARD: "0"})
     netplan: dict[str, dict[str, Any]] = field(default_factory=dict)  # as last generated, by id
     managers: set[str] = field(default_factory=set)  # the renderers that run
-    services: dict[str, threading.Event] = field(
-        default_factory=dict
-    )  # transient ones, each with its kill switch
-    oneshots: dict[str, str] = field(
-        default_factory=dict
-    )  # active services, each with the text that started it
-    docker_user: list[str] = field(
-        default_factory=list
-    )  # that chain's rules; what none accepts, Docker drops
+    # Transient services, each with the event that kills it.
+    services: dict[str, threading.Event] = field(default_factory=dict)
+    # Active services, each with the text that started it.
+    oneshots: dict[str, str] = field(default_factory=dict)
+    # The rules of DOCKER-USER. Docker drops what none of them accepts.
+    docker_user: list[str] = field(default_factory=list)
     locks: set[str] = field(default_factory=set)
     listeners: dict[int, object] = field(default_factory=dict)  # by TCP port
     probes: dict[int, float] = field(default_factory=dict)  # ports that only accept, and until when
-    kept_units: dict[str, dict[str, str]] = field(
-        default_factory=dict
-    )  # what `systemctl show` knows
-    created: dict[str, dict[str, str]] = field(
-        default_factory=dict
-    )  # containers not yet started, by name
+    # What `systemctl show` knows.
+    kept_units: dict[str, dict[str, str]] = field(default_factory=dict)
+    # Containers not yet started, by name.
+    created: dict[str, dict[str, str]] = field(default_factory=dict)
     log: list[tuple[float, str]] = field(default_factory=list)  # with seconds since boot
     booted_at: float = field(default_factory=time.monotonic)
     cached_kb: int = 0  # of weights in the page cache
@@ -88,7 +83,7 @@ class Kernel:
     halted: bool = False
 
     def note(self, text: str) -> None:
-        """Logs something that happens once the unit is up."""
+        """Log something that happens once the unit is up."""
         self.log.append((BOOT_SECONDS + time.monotonic() - self.booted_at, text))
 
     def forwards(self, inward: Interface, outward: Interface) -> bool:
@@ -98,40 +93,39 @@ class Kernel:
         )
         return inward.settings["ipv4/forwarding"] == "1" and verdict == "ACCEPT"
 
+    def halves(self, port: int) -> list[Interface]:
+        return [i for i in self.interfaces.values() if i.function and i.function.port == port]
+
     def holder_of(self, address: IPv4Address) -> Interface | None:
         return next(
             (interface for interface in self.interfaces.values() if interface.holds(address)), None
         )
 
     def routes(self) -> list[tuple[Interface, Route]]:
-        return [
-            (interface, route)
-            for interface in self.interfaces.values()
-            if interface.up and interface.name != "lo"
-            for route in (
-                *interface.routes,
-                *(
-                    Route(own.network, source=own.ip, protocol="kernel")
-                    for own in interface.addresses
-                ),
-            )
-        ]
+        routes = []
+        for interface in self.interfaces.values():
+            if interface.up and interface.name != "lo":
+                connected = [
+                    Route(a.network, source=a.ip, protocol="kernel") for a in interface.addresses
+                ]
+                routes += [(interface, route) for route in interface.routes + connected]
+        return routes
 
     def route_to(self, address: IPv4Address, device: str = "") -> tuple[Interface, Route] | None:
-        fitting = [
+        candidates = [
             (i, route)
             for i, route in self.routes()
             if address in route.to and device in ("", i.name)
         ]
-        return min(fitting, key=lambda pair: (-pair[1].to.prefixlen, pair[1].metric), default=None)
+        return min(
+            candidates, key=lambda pair: (-pair[1].to.prefixlen, pair[1].metric), default=None
+        )
 
     def tunables(self) -> dict[str, tuple[dict[str, str], str]]:
-        """For each path under /proc/sys/net, the table and key that hold its value."""
-        found = {path: (self.settings, path) for path in self.settings}
+        """Return, for each path under /proc/sys/net, the table and key that hold its value."""
+        tunables = {path: (self.settings, path) for path in self.settings}
         for name, interface in self.interfaces.items():
             for key in interface.settings:
-                found[f"/proc/sys/net/{key.replace('/', f'/conf/{name}/')}"] = (
-                    interface.settings,
-                    key,
-                )
-        return found
+                path = key.replace("/", f"/conf/{name}/")
+                tunables[f"/proc/sys/net/{path}"] = interface.settings, key
+        return tunables

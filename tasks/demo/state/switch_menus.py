@@ -1,4 +1,4 @@
-"""The menus that the stand-in has, what each accepts, and how it leaves the factory."""
+"""The simulated switch's menus, what each accepts, and their factory settings."""
 
 import re
 from typing import NamedTuple
@@ -114,7 +114,7 @@ MENUS = {
 
 
 def factory_state() -> dict[str, list[Row]]:
-    """One bridge holds every port, and every port negotiates."""
+    """Return the factory settings: one bridge holds every port, and every port negotiates."""
     port = {
         "auto-negotiation": "true",
         "fec-mode": "auto",
@@ -135,11 +135,11 @@ def factory_state() -> dict[str, list[Row]]:
             {
                 "tx-manager": "default",
                 "traffic-class": str(n),
-                "schedule": one,
+                "schedule": schedule,
                 "weight": str(n + 1),
                 "ecn": "false",
             }
-            for n, one in enumerate(schedules)
+            for n, schedule in enumerate(schedules)
         ],
         PFC: [{"name": "disabled", "traffic-class": ""}],
     }

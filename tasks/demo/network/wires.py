@@ -1,37 +1,24 @@
-"""Who hears whom, and the way that a packet takes."""
+"""Works out which interfaces reach each other, and the way that a packet takes."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING, NamedTuple
 
 from tasks.demo.hardware import FULL_SPEED, MANAGEMENT, Cable
-from tasks.demo.kernel import Interface
-from tasks.demo.routeros.network import Crossing, Jack
-
-if TYPE_CHECKING:
-    from tasks.demo.unit import Unit
+from tasks.demo.state.lab import Station, UnitState
+from tasks.demo.state.switch_network import Crossing, Jack
 
 MAX_HOPS = 16
 PLAIN_MTU = 1500
 
 
-class Station(NamedTuple):
-    unit: "Unit"
-    interface: Interface
-
-    @property
-    def cable(self) -> Cable | None:
-        return self.unit.cable(self.interface.function.port) if self.interface.function else None
-
-
 @dataclass(frozen=True)
 class Path:
-    target: "Unit"
+    target: UnitState
     hops: tuple[tuple[Station, Station], ...] = ()
 
     @property
     def mtu(self) -> int:
-        """The largest packet that arrives."""
+        """Return the size of the largest packet that arrives."""
         stations = [station for hop in self.hops for station in hop]
         limits = (
             PLAIN_MTU if s.cable and s.cable.drops_jumbo else s.interface.mtu for s in stations
@@ -39,81 +26,73 @@ class Path:
         return min((*limits, *(crossing(*hop).mtu for hop in self.hops)), default=65536)
 
 
-def _way_across(unit: "Unit", near: Cable, far: Cable) -> Crossing | None:
+def _way_across(unit: UnitState, near: Cable, far: Cable) -> Crossing | None:
     if near is far or not (near.jack and far.jack):
         return Crossing(switches=int(bool(near.switch) and near is not far))
     return unit.lab.network.crossing(Jack.of(near.jack), Jack.of(far.jack))
 
 
 def crossing(sender: Station, receiver: Station) -> Crossing:
-    """What the switches between two ports do to their traffic."""
+    """Return what the switches between two ports do to their traffic."""
     near, far = sender.cable, receiver.cable
     return (_way_across(sender.unit, near, far) if near and far else None) or Crossing()
 
 
-def _jack_mbps(unit: "Unit", cable: Cable) -> int:
+def _jack_mbps(unit: UnitState, cable: Cable) -> int:
     return 1000 * unit.lab.network.speeds.get(Jack.of(cable.jack), 0) if cable.jack else FULL_SPEED
 
 
-def _ports(unit: "Unit", cables: list[Cable]) -> list[tuple["Unit", int]]:
-    ends = (end.rpartition(":") for cable in cables for end in cable.ends)
-    return [(unit.lab.units[name], int(port)) for name, _, port in ends]
-
-
-def is_linked(unit: "Unit", port: int) -> bool:
+def is_linked(unit: UnitState, port: int) -> bool:
     cable = unit.cable(port)
     return bool(
         cable
         and _jack_mbps(unit, cable)
-        and all(other.running for other, _ in _ports(unit, [cable]))
+        and all(other.running for other, _ in unit.lab.ports_on([cable]))
     )
 
 
-def speed(unit: "Unit", port: int) -> int:
-    """A link runs at the speed of its slower end."""
+def speed(unit: UnitState, port: int) -> int:
+    """Return a link's speed in Mb/s, which is that of its slower end."""
     cable = unit.cable(port)
     if not cable:
         return FULL_SPEED
     return min(
         _jack_mbps(unit, cable) or FULL_SPEED,
-        *(other.faults.speed[at] for other, at in _ports(unit, [cable])),
+        *(other.faults.speed[at] for other, at in unit.lab.ports_on([cable])),
     )
 
 
 def neighbours(station: Station) -> list[Station]:
-    """Every interface that hears this one's broadcasts, the other half of its own port included."""
+    """Return every interface that gets this one's broadcasts, even the other half of its port."""
     unit, interface = station
     if not interface.carrier:
         return []
     cable = station.cable
     if cable:
-        cables = (
-            [other for other in unit.lab.cables if other.switch == cable.switch]
-            if cable.switch
-            else [cable]
-        )
-        cables = [other for other in cables if _way_across(unit, cable, other)]
-        found = [
-            Station(other, candidate)
-            for other, port in _ports(unit, cables)
-            for candidate in other.kernel.interfaces.values()
-            if candidate.function and candidate.function.port == port
+        cables = [other for other in unit.lab.segment_of(cable) if _way_across(unit, cable, other)]
+        stations = [
+            Station(other, half)
+            for other, port in unit.lab.ports_on(cables)
+            for half in other.kernel.halves(port)
         ]
     elif interface.name == MANAGEMENT:
-        found = [
+        stations = [
             Station(u, u.kernel.interfaces[MANAGEMENT])
             for u in unit.lab.units.values()
             if u.running
         ]
     else:
-        found = []
+        stations = []
     return [
-        other for other in found if other.interface.carrier and other.interface is not interface
+        other for other in stations if other.interface.carrier and other.interface is not interface
     ]
 
 
 def _answers_arp(station: Station, address: IPv4Address) -> Station | None:
-    """Unless arp_ignore is set, Linux answers on any interface for any of its addresses."""
+    """Return who answers ARP.
+
+    Without arp_ignore, Linux answers on any interface for any of its addresses.
+    """
     willing = [
         other
         for other in neighbours(station)
@@ -126,7 +105,7 @@ def _answers_arp(station: Station, address: IPv4Address) -> Station | None:
     return min(willing, key=lambda other: not other.interface.holds(address), default=None)
 
 
-def one_way(unit: "Unit", address: IPv4Address, device: str = "") -> Path | None:
+def one_way(unit: UnitState, address: IPv4Address, device: str = "") -> Path | None:
     hops: list[tuple[Station, Station]] = []
     while not (address.is_loopback or unit.kernel.holder_of(address)):
         chosen = unit.kernel.route_to(address, "" if hops else device)
@@ -145,7 +124,7 @@ def one_way(unit: "Unit", address: IPv4Address, device: str = "") -> Path | None
     return Path(unit, tuple(hops))
 
 
-def source_for(unit: "Unit", address: IPv4Address, device: str = "") -> IPv4Address | None:
+def source_for(unit: UnitState, address: IPv4Address, device: str = "") -> IPv4Address | None:
     if address.is_loopback or unit.kernel.holder_of(address):
         return address
     chosen = unit.kernel.route_to(address, device)
@@ -155,24 +134,27 @@ def source_for(unit: "Unit", address: IPv4Address, device: str = "") -> IPv4Addr
 
 
 def round_trip(
-    unit: "Unit", address: IPv4Address, source: IPv4Address | None = None, device: str = ""
+    unit: UnitState, address: IPv4Address, source: IPv4Address | None = None, device: str = ""
 ) -> Path | None:
-    """The way there, if the answer also finds its way back."""
+    """Return the way there, if the answer also finds its way back."""
     source = source or source_for(unit, address, device)
     there = one_way(unit, address, device)
     back = one_way(there.target, source) if there and source else None
     return there if back and back.target is unit else None
 
 
-def reach(unit: "Unit", host: str, port: int = 0, source: IPv4Address | None = None) -> Path | None:
-    """The way of a TCP connection to an address as it was typed."""
+def reach(
+    unit: UnitState, host: str, port: int = 0, source: IPv4Address | None = None
+) -> Path | None:
+    """Return the way of a TCP connection to an address as it was typed."""
     try:
         path = round_trip(
             unit, IPv4Address("127.0.0.1" if host in ("localhost", "0.0.0.0") else host), source
         )
     except ValueError:
         return None
-    ends = [path.hops[0][0], path.hops[-1][1]] if path and path.hops and port != 22 else []
-    return (
-        None if any(end.unit.kernel.firewalled and end.interface.function for end in ends) else path
-    )
+    if path and path.hops and port != 22:
+        ends = path.hops[0][0], path.hops[-1][1]
+        if any(end.unit.kernel.firewalled and end.interface.function for end in ends):
+            return None
+    return path

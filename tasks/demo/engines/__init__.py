@@ -1,0 +1,1 @@
+"""Simulated inference servers: how they start, the memory they take, and their answers."""

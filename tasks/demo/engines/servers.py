@@ -1,0 +1,260 @@
+"""Simulates the start of an inference server in a container, and the ports that it opens.
+
+A server has no thread. Whoever looks at one first moves it on to the present.
+"""
+
+import json
+import math
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+from cluster.serving.engines.sglang import KEY_FILE
+from tasks.demo.engines import memory, proxies
+from tasks.demo.network import wires
+from tasks.demo.state.containers import Container
+from tasks.demo.state.lab import LabState, UnitState
+
+LINE_SECONDS = 0.2
+RENDEZVOUS = 2  # the stage at which the ranks wait for each other
+VLLM = (
+    "INFO Starting {engine} (simulated) with model {model}",
+    "INFO world_size={nodes} rank={rank} backend=nccl: waiting for every rank",
+    "INFO All ranks have met",
+    "Loading safetensors checkpoint shards:  50% Completed | 2/4",
+    "Loading safetensors checkpoint shards: 100% Completed | 4/4",
+    "INFO Allocated the KV cache",
+    "INFO Captured CUDA graphs",
+)
+LLAMA = (
+    "main: llama.cpp (simulated)",
+    "srv    load_model: loading model '{model}'",
+    "load_tensors: offloaded 33/33 layers to GPU",
+    "main: model loaded",
+)
+TOO_LITTLE = (
+    "ValueError: Free memory on device cuda:0 ({free:.2f}/{total:.2f} GiB) on startup is less than"
+    " desired GPU memory utilization ({share}, {wanted:.2f} GiB)."
+)
+OUT_OF_MEMORY = "torch.OutOfMemoryError: CUDA out of memory."
+SHARES = {"vLLM": "0.92", "SGLang": "0.8", "TensorRT-LLM": "0.8"}
+HELPER = ("Waiting for the first rank (simulated)",)
+SIZES = (
+    ("--tensor-parallel-size", "-tp"),
+    ("--pipeline-parallel-size", "-pp"),
+    ("--data-parallel-size", "-dp"),
+)
+
+
+@dataclass
+class Server:
+    """The engine in a container, as its command line describes it."""
+
+    unit: UnitState
+    container: Container
+
+    @cached_property
+    def is_llama(self) -> bool:
+        return any(word.endswith("llama-server") for word in self.container.words)
+
+    @cached_property
+    def engine(self) -> str:
+        words = " ".join(self.container.words)
+        if "sglang" in words:
+            return "SGLang"
+        return "TensorRT-LLM" if "trtllm-serve" in words else "vLLM"
+
+    @cached_property
+    def is_helper(self) -> bool:
+        """Say whether it is a worker of Ray, llama.cpp or MPI, which only obeys its first rank."""
+        words = self.container.words
+        return words[:2] == ["ray", "start"] or "rpc-server" in words or "wait" in words[2:3]
+
+    @property
+    def model(self) -> str:
+        flag = self.container.flag
+        return (
+            flag("--served-model-name", "--served_model_name", "--alias", "-a")
+            or flag("-hf", "--hf-repo", "--model", "--model-path")
+            or flag("serve", "trtllm-serve", "-m")
+            or "model"
+        )
+
+    @property
+    def rank(self) -> int:
+        return int(self.container.flag("--node-rank", default="0"))
+
+    @property
+    def nodes(self) -> int:
+        return int(self.container.flag("--nnodes", default="1"))
+
+    @property
+    def master(self) -> tuple[str, str]:
+        flag = self.container.flag
+        address, _, port = flag("--dist-init-addr").partition(":")
+        return flag("--master-addr", default=address), flag("--master-port", default=port)
+
+    @property
+    def port(self) -> int | None:
+        if "--headless" in self.container.words or self.is_helper:
+            return None
+        return int(self.container.flag("--port", default="8080" if self.is_llama else "8000"))
+
+    @property
+    def host(self) -> str:
+        return self.container.flag("--host", default="0.0.0.0")
+
+    @property
+    def weights_kb(self) -> int:
+        """Return the size of this rank's share of the weights."""
+        ranks = max(self.nodes, len(self.helpers() or ()) + 1)
+        return memory.bytes_of(" ".join(self.container.words)) // 1024 // ranks
+
+    @property
+    def share(self) -> float:
+        """Return the share of the unit's memory that it fills with weights and KV cache."""
+        if self.is_llama or self.is_helper:
+            return 0
+        flags = "--gpu-memory-utilization", "--mem-fraction-static"
+        return float(self.container.flag(*flags, default=SHARES[self.engine]))
+
+    @property
+    def peer_port(self) -> int | None:
+        """Return the port at which it waits for the other ranks."""
+        container = self.container
+        ray = container.env.get("RAY_ADDRESS")
+        if ray:
+            return None if self.is_helper else int(ray.rpartition(":")[2])
+        return int(container.flag("--port", "wait")) if self.is_helper else None
+
+    @property
+    def key(self) -> str:
+        container = self.container
+        if container.flag("--config") == KEY_FILE:
+            return str(json.loads(container.files[KEY_FILE])["api-key"])
+        return container.env.get("LLAMA_API_KEY" if self.is_llama else "VLLM_API_KEY", "")
+
+    @cached_property
+    def startup_log(self) -> list[str]:
+        """Return the lines that it logs while it starts, one for each stage."""
+        texts: tuple[str, ...] = LLAMA if self.is_llama else VLLM
+        if self.is_helper:
+            texts = HELPER
+        lines = [
+            line.format(engine=self.engine, model=self.model, nodes=self.nodes, rank=self.rank)
+            for line in texts
+        ]
+        return [
+            *lines,
+            f"Listening on port {self.port}" if self.port else "INFO The worker is ready",
+        ]
+
+    def helpers(self) -> list["Server"] | None:
+        """Return the workers that it was told of, or None unless it reaches them all."""
+        container = self.container
+        others = [other for other in running(self.unit.lab) if other.is_helper]
+        if self.is_helper:
+            return []
+        ray = container.env.get("RAY_ADDRESS")
+        if ray:
+            reached = [other for other in others if other.container.env.get("RAY_ADDRESS") == ray]
+            wanted = math.prod(int(container.flag(*flags, default="1")) for flags in SIZES) - 1
+            return reached if len(reached) == wanted else None
+        places = [place.split(":") for place in container.flag("--rpc").split(",") if place]
+        if container.words[:1] == ["mpirun"]:
+            port = container.flag("plm_rsh_agent").split()[-1]
+            places = [[host, port] for host in container.flag("-H").split(",")[1:]]
+        peer_ports = {
+            (path.target, int(port))
+            for host, port in places
+            if (path := wires.reach(self.unit, host))
+        }
+        reached = [other for other in others if (other.unit, other.peer_port) in peer_ports]
+        return reached if len(reached) == len(places) else None
+
+    @property
+    def started(self) -> bool:
+        return self.container.stage == len(self.startup_log)
+
+    def group(self) -> list["Server"] | None:
+        """Return all its ranks, or None unless each runs and reaches the first."""
+        if self.nodes == 1:
+            helpers = self.helpers()
+            return None if helpers is None else [self, *helpers]
+        ranks = {
+            other.rank: other
+            for other in running(self.unit.lab)
+            if other.master == self.master
+            and (path := wires.reach(other.unit, self.master[0]))
+            and (other.rank > 0 or path.target is other.unit)
+        }
+        return list(ranks.values()) if sorted(ranks) == list(range(self.nodes)) else None
+
+    def advance(self) -> None:
+        container = self.container
+        step = LINE_SECONDS * self.unit.lab.pace
+        while container.runs and not self.started and time.time() >= container.stage_at + step:
+            if container.stage == RENDEZVOUS and not self.group():
+                container.stage_at = time.time()
+                return
+            complaint = self._take_memory()
+            if complaint:
+                container.end(1, complaint)
+            else:
+                container.log.append(self.startup_log[container.stage])
+                container.stage += 1
+                container.stage_at += step
+                self.unit.save()
+
+    def _take_memory(self) -> str:
+        """Take this stage's part of its memory. Return the error to log if there is too little."""
+        container = self.container
+        free = memory.available_kb(self.unit)
+        wanted = self.share * memory.MEMORY_KB
+        if container.stage == 0 and self.engine == "vLLM" and wanted > free:
+            sizes = {"free": free, "total": memory.MEMORY_KB, "wanted": wanted}
+            return TOO_LITTLE.format(
+                share=self.share, **{name: kb / 2**20 for name, kb in sizes.items()}
+            )
+        if container.stage <= RENDEZVOUS:
+            return ""
+        stages = len(self.startup_log) - RENDEZVOUS - 1
+        more = int(max(wanted, self.weights_kb) / stages)
+        if more > free or self.unit.faults.out_of_memory:
+            return OUT_OF_MEMORY
+        container.memory_kb += more
+        self.unit.kernel.cached_kb += self.weights_kb // stages
+        return ""
+
+
+def running(lab: LabState) -> list[Server]:
+    return [
+        Server(unit, container)
+        for unit in lab.units.values()
+        for container in unit.containers.values()
+        if container.runs
+    ]
+
+
+def advance(lab: LabState) -> None:
+    for server in running(lab):
+        server.advance()
+
+
+def listening(unit: UnitState) -> dict[int, Server]:
+    advance(unit.lab)
+    own = [server for server in running(unit.lab) if server.unit is unit]
+    peer_ports = {server.peer_port: server for server in own if server.peer_port}
+    return peer_ports | {server.port: server for server in own if server.port and server.started}
+
+
+def addresses(unit: UnitState) -> dict[int, str]:
+    """Return the address on which each port of an engine or a proxy listens."""
+    hosts = {port: server.host for port, server in listening(unit).items()}
+    return hosts | {port: settings.host for port, settings in proxies.listening(unit).items()}
+
+
+def established(unit: UnitState) -> list[int]:
+    """Return the ports of this unit's workers that a first rank is connected to."""
+    used = (helper for server in running(unit.lab) for helper in server.helpers() or ())
+    return [helper.peer_port for helper in used if helper.unit is unit and helper.peer_port]

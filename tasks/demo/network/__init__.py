@@ -1,0 +1,1 @@
+"""The simulated network: links, netplan, and the way that a packet takes."""

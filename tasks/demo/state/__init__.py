@@ -1,0 +1,1 @@
+"""The data of the simulated lab, units and switches. It imports nothing that acts on them."""
