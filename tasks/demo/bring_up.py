@@ -1,4 +1,4 @@
-"""Takes a demo cluster from bare cables to a served model, by the jobs that a person would start."""
+"""Takes a demo cluster from bare cables to a served model, by running the usual jobs."""
 
 import json
 import logging
@@ -28,12 +28,16 @@ POLL_SECONDS = 0.1
 
 
 def plan(checklist: Path) -> None:
-    """The checklist holds the kinds of job still to run, so that a restart of the panel can carry on."""
+    """Write down the kinds of job still to run, so that a restarted panel can carry on."""
     store(checklist, list(STEPS))
 
 
 def carry_on(checklist: Path, cluster: Cluster, units: list[Unit]) -> None:
-    """Gives up for good at a job that does not pass: somebody has cancelled it, or taken the cluster over."""
+    """Run the jobs that are left on the checklist.
+
+    It gives up for good at one that does not pass: somebody has cancelled it, or taken the cluster
+    over.
+    """
     left: list[str] = json.loads(checklist.read_text())
     try:
         while under_way([cluster]).exists():  # those of the last start, and their clean-up
@@ -60,7 +64,10 @@ def carry_on(checklist: Path, cluster: Cluster, units: list[Unit]) -> None:
 
 
 def _is_done(cluster: Cluster, kind: str) -> bool:
-    """These two refuse to be repeated, and the panel may have stopped just before they were ticked off."""
+    """Say whether a step that refuses to be repeated is done.
+
+    The panel may have stopped just before it was ticked off.
+    """
     if kind == "launch":
         return cluster.deployments.filter(state=Deployment.State.READY).exists()
     return kind == "enrol" and cluster.nodes.exists()

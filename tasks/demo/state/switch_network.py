@@ -95,7 +95,7 @@ class Network:
         self._crossings: dict[tuple[Jack, Jack], Crossing | None] = {}
 
     def _offer(self, jack: Jack) -> int | None:
-        """Return the speed that a port insists on, 0 if it cannot link, or None if it negotiates."""
+        """Return the speed that a port is forced to, 0 if it cannot link, or None to negotiate."""
         device = self.devices[jack.switch]
         row = device.port(jack.port)
         forced = SPEEDS.get(row.get("speed", ""), 0) if row["auto-negotiation"] == "false" else None
