@@ -12,6 +12,8 @@ _FENCED = re.compile(r"\A(\s*)```\w*[ ]*$(.*)^```\s*\Z", re.DOTALL | re.MULTILIN
 
 def decode(raw: bytes) -> str:
     """Return the text of a file saved as UTF-8, as UTF-16 with a BOM, or as Windows-1252."""
+    if not raw:  # the library would log a warning
+        return ""
     from bs4 import UnicodeDammit  # late, since it is slow to import
 
     # Latin-1 takes any bytes, so the library never turns to guessing from statistics.

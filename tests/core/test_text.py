@@ -29,8 +29,9 @@ def test_a_short_file_reads_the_same_however_it_was_saved(save):
     assert [decode(save(text.replace("\n", "\r\n"))) for text in TEXTS] == TEXTS
 
 
-def test_an_empty_file_is_empty():
+def test_an_empty_file_is_empty_and_logs_nothing(caplog):
     assert decode(b"") == ""
+    assert not caplog.records
 
 
 def test_a_log_cut_inside_a_character_keeps_its_words():

@@ -339,14 +339,14 @@ def test_when_the_panel_dies_midway_the_switch_reverts(story):
     lab, panel, _ = story
     device = lab.switches["switch1"]
     traps.spring([device], "l2mtu")
-    before, changed = settings(lab), device._changed
+    before, changed = settings(lab), device.changed
 
     def kill_at_first_edit(path, row):
         changed(path, row)
         if path != SCHEDULER and panel.process.poll() is None:
             panel.kill()
 
-    device._changed = kill_at_first_edit
+    device.changed = kill_at_first_edit
     panel.api(
         "POST", "jobs", json={"cluster": "c", "kind": "switch_apply", "params": {"revert_after": 8}}
     )

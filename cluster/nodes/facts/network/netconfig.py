@@ -15,12 +15,14 @@ import yaml
 from cluster.nodes.facts.network import yaml_size
 from cluster.nodes.facts.network.ip import Interface
 from cluster.nodes.facts.raw import Raw, Request
+from cluster.redaction import MASK
 
+# A later one shadows a file of the same name.
 NETPLAN_FOLDERS = (
     "/lib/netplan",
     "/etc/netplan",
     "/run/netplan",
-)  # a later one shadows a file of the same name
+)
 PROFILE_FOLDER = "/etc/NetworkManager/system-connections"
 MEMORY_FOLDER = "/run/NetworkManager/system-connections"  # profiles that a reboot loses
 PROFILE_FOLDERS = (PROFILE_FOLDER, MEMORY_FOLDER)
@@ -34,7 +36,6 @@ ROOT_REQUEST = Request(
 _FROM_NETPLAN = f"{MEMORY_FOLDER}/netplan-"  # these repeat what the netplan files say
 _IGNORED_PROFILES = ("~", ".nmmeta", ".pem", ".der")  # NetworkManager does not load these
 
-MASK = "********"
 _SECRET_KEY = re.compile(
     r"pass(word|phrase)|psk|secret|private|shared|(^|[.-])(pass|cak|pin|keys?\d?)$", re.IGNORECASE
 )
