@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cluster import access, audit, vault
 from cluster.access import Person
 from cluster.models.network import Switch, store_switching
 from cluster.models.nodes import Cluster
 from cluster.network.switches import crs812
+from cluster.network.switches.checklist import checklist
+from cluster.network.switches.facts import SwitchFacts
+from cluster.network.switches.port_table import port_rows
 from cluster.network.switches.script import planned_commands
 from cluster.network.switches.switching import MODELS, Switching
 from cluster.network.wiring import End, Socket, Trunk
@@ -307,3 +310,23 @@ def commands(switch: Switch, lossless: bool = False) -> str:
             "Follow its checklist.",
         )
     return planned_commands(switch.cluster.switching(), switch.name, lossless)
+
+
+def describe(row: Switch, switching: Switching) -> dict[str, Any]:
+    """Return a stored switch as pages and the API show it, without its password."""
+    facts = SwitchFacts(row.name, row.seen or {})
+    values = values_of(row)
+    switch = row.as_switch()
+    return {
+        "name": row.name,
+        **values,
+        "title": MODELS[switch.model],
+        "has_password": bool(row.sealed_password),
+        "certificate": row.certificate or None,
+        "offered_certificate": row.offered_certificate or None,
+        "routeros": facts.version or None,
+        "seen_at": row.seen_at,
+        "ports": port_rows(switching, switch, facts),
+        "checklist": [] if row.address else checklist(switching, row.name),
+        "version": edits.version(values),
+    }

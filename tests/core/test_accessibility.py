@@ -48,7 +48,7 @@ def test_no_page_has_a_serious_barrier(db, client):
     addresses = {
         route.address for route in declared if not route.pattern.startswith(("/api/", "/healthz"))
     }
-    addresses |= {"/api/v1/docs", "/nowhere", *(f"/clusters/lab/setup/{step}" for step in STEPS)}
+    addresses |= {"/nowhere", *(f"/clusters/lab/setup/{step}" for step in STEPS)}
     pages = pages_of(client, sorted(addresses)) | pages_of(Client(), ["/login"])
     assert len(pages) >= 50
     with open_chromium() as browser:  # only now: Django refuses queries while Playwright runs

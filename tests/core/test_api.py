@@ -12,7 +12,7 @@ from cluster.models.team import Membership, Token, digest
 from cluster.network.layouts import standard_wiring
 from cluster.results import Result
 from web.api import api
-from web.core.api import shapes
+from web.nodes import api as nodes_api
 from web.team import tokens
 
 pytestmark = pytest.mark.django_db
@@ -166,7 +166,7 @@ def test_a_teammate_stores_a_recipe_but_cannot_approve_it(call, user):
 
 
 @pytest.mark.parametrize(
-    "broken", [(shapes, "cluster"), (tokens, "holder_of")], ids=["route", "guard"]
+    "broken", [(nodes_api, "ClusterStatus"), (tokens, "holder_of")], ids=["route", "guard"]
 )
 def test_a_bug_has_the_same_shape_and_tells_nothing(call, monkeypatch, broken):
     def break_down(*_, **__):

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 
 import pytest
-from django.contrib.auth.models import User
 from pydantic import BaseModel
 
 from tasks.jobs import registry
@@ -63,20 +62,24 @@ def test_no_two_schemas_share_a_name(document):
         return {found for child in model.__subclasses__() for found in (child, *descendants(child))}
 
     names = Counter(
-        model.__name__ for model in descendants(BaseModel) if model.__module__.startswith("web.api")
+        model.__name__ for model in descendants(BaseModel) if model.__module__.startswith("web.")
     )
     assert [name for name in document["components"]["schemas"] if names[name] > 1] == []
 
 
-def test_the_page_shows_every_operation_and_kind_of_job_and_loads_nothing_from_elsewhere(
-    db, client, operations
-):
-    client.force_login(User.objects.create_user("anybody"))
-    page = client.get("/api/v1/docs")
-    assert page["Content-Security-Policy"].startswith("default-src 'self';")
-    ids = set(re.findall(r' id="([^"]+)"', page.text))
-    assert {operation["operationId"] for operation in operations.values()} | {
-        f"kind-{kind}" for kind in registry.kinds()
-    } <= ids
-    assert set(re.findall(r' href="#([^"]+)"', page.text)) <= ids
-    assert not re.search(r'(src|href)="(\w+:|//)|<style|\sstyle=|<script(?![^>]* src=)', page.text)
+def test_every_kind_of_job_has_its_parameters_described(document):
+    schemas = document["components"]["schemas"]
+    assert all(f"job.{kind}" in schemas for kind in registry.kinds())
+    assert "full" in schemas["job.validate"]["properties"]
+
+
+def test_the_page_works_under_the_content_policy(page):
+    """The `page` fixture fails the test if the browser refuses anything."""
+    page.goto("/api/v1/docs")
+    page.locator("#operations-tag-clusters").click()
+    page.locator("#operations-clusters-create_cluster .opblock-summary-control").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.locator("textarea.body-param__text").fill('{"name": "tried"}')
+    with page.expect_response("**/api/v1/clusters") as created:
+        page.get_by_role("button", name="Execute").click()
+    assert (created.value.status, created.value.json()["name"]) == (201, "tried")

@@ -1,4 +1,4 @@
-"""Starting jobs, reading them and following their events."""
+"""The API for starting, reading and cancelling jobs, and for following their events."""
 
 import time
 from typing import Any
@@ -15,14 +15,14 @@ from tasks.jobs import dispatch, registry
 from tasks.network import applied_plans
 from tasks.validation.history import protected_runs
 from web.core import downloads
-from web.core.api import answers, lookup, shapes
+from web.core.api import lookup
 from web.core.api.paging import Page
-from web.core.api.shapes import Body, Json
-from web.jobs import joblog
+from web.core.api.schemas import Body, Json, list_of
+from web.jobs import joblog, schemas
 
 router = Router(tags=["jobs"])
 
-POLL_SECONDS = 0.025  # as often as a job stores a batch; unlike the bell, a look cannot be lost
+POLL_SECONDS = 0.025  # as often as a job stores a batch of events
 QUIET_POLL_SECONDS = 0.25  # a job may be quiet for minutes
 
 
@@ -53,53 +53,39 @@ class Cursor(BaseModel):
     wait: float = Field(0, ge=0, le=30, description="Seconds to wait if there is nothing new.")
 
 
-@router.post("/jobs", response={201: answers.Job})
-def start_job(request: HttpRequest, body: NewJob) -> Status[Json]:
-    """Whatever touches a node is a job. Read its events until `ended`, then get it for its verdict."""
-    cluster, params = (
-        lookup.cluster(request, body.cluster),
-        registry.read_params(body.kind, body.params),
-    )
+@router.post("/jobs", response={201: schemas.Job})
+def start_job(request: HttpRequest, body: NewJob) -> Status[Job]:
+    """Start a job. Read its events until `ended`, then get it for its verdict."""
+    cluster = lookup.cluster(request, body.cluster)
+    params = registry.read_params(body.kind, body.params)
     applied_plans.require_plan_unchanged(cluster, body.based_on)
     job = dispatch.start(request.user, cluster, params, body.secrets, body.override)
-    return Status(201, shapes.job(job, request.user))
+    return Status(201, job)
 
 
-@router.get("/jobs", response=answers.list_of("jobs", answers.JobSummary))
+@router.get("/jobs", response=list_of("jobs", schemas.JobSummary))
 def list_jobs(request: HttpRequest, only: Query[JobFilter]) -> Json:
-    """Newest first."""
-    where = (
-        Q(cluster=lookup.cluster(request, only.cluster))
-        if only.cluster
-        else in_any_of(access.clusters_of(request.user))
-    )
+    """List jobs, newest first."""
+    where = in_any_of(access.clusters_of(request.user))
+    if only.cluster:
+        where = Q(cluster=lookup.cluster(request, only.cluster))
     wanted = {"kind": only.kind or None, "state": only.state, "pk__lt": only.before}
     rows = Job.objects.filter(
         where, **{name: value for name, value in wanted.items() if value is not None}
     )
-    return only.of("jobs", shapes.summarised(rows), shapes.job_summary)
+    return only.of("jobs", schemas.summarised(rows))
 
 
-@router.get("/job-kinds", response=answers.list_of("kinds", answers.JobKind, paged=False))
+@router.get("/job-kinds", response=list_of("kinds", schemas.JobKind, paged=False))
 def list_job_kinds(request: HttpRequest) -> Json:
-    """Each with the parameters that it takes."""
+    """List the kinds of job, each with the parameters that it takes."""
     access.require(request.user, "viewer")
-    return {
-        "kinds": [
-            {
-                "kind": kind,
-                "label": params.label,
-                "role": params.role,
-                "params": params.model_json_schema(),
-            }
-            for kind, params in registry.kinds().items()
-        ]
-    }
+    return {"kinds": list(registry.kinds().values())}
 
 
-@router.get("/jobs/{job}", response=answers.Job)
-def get_job(request: HttpRequest, job: int) -> Json:
-    return shapes.job(lookup.job(request, job), request.user)
+@router.get("/jobs/{job}", response=schemas.Job)
+def get_job(request: HttpRequest, job: int) -> Job:
+    return lookup.job(request, job)
 
 
 @router.delete("/jobs/{job}", response={204: None})
@@ -107,31 +93,30 @@ def delete_job(request: HttpRequest, job: int) -> None:
     protected_runs.delete_job(request.user, lookup.job(request, job))
 
 
-@router.post("/jobs/{job}/cancel", response=answers.Job)
-def cancel_job(request: HttpRequest, job: int) -> Json:
+@router.post("/jobs/{job}/cancel", response=schemas.Job)
+def cancel_job(request: HttpRequest, job: int) -> Job:
     dispatch.cancel(request.user, lookup.job(request, job))
     return get_job(request, job)
 
 
 @router.get("/jobs/{job}/log")
 def download_log(request: HttpRequest, job: int) -> StreamingHttpResponse:
-    """All of its events so far, as plain text."""
+    """Download all of a job's events so far, as plain text."""
     return downloads.job_log(lookup.job(request, job))
 
 
-@router.get("/jobs/{job}/events", response=answers.Events)
+@router.get("/jobs/{job}/events", response=schemas.Events)
 def list_events(request: HttpRequest, job: int, cursor: Query[Cursor]) -> Json:
-    """`ended` says that no event follows these."""
+    """List the events after a cursor, waiting for one if asked to."""
     row = lookup.job(request, job)
-    began, patience = time.monotonic(), cursor.wait if row.is_active else 0
-    while (
-        not (events := joblog.after(row.pk, cursor.after))
-        and (waited := time.monotonic() - began) < patience
-    ):
-        time.sleep(min(POLL_SECONDS + waited / 10, QUIET_POLL_SECONDS))
-    if (
-        not events and patience and (fault := monitor.failed_write())
-    ):  # the job's end may never be stored
+    patience = cursor.wait if row.is_active else 0
+    began = time.monotonic()
+    events = joblog.after(row.pk, cursor.after)
+    while not events and time.monotonic() - began < patience:
+        time.sleep(min(POLL_SECONDS + (time.monotonic() - began) / 10, QUIET_POLL_SECONDS))
+        events = joblog.after(row.pk, cursor.after)
+    fault = monitor.failed_write() if patience and not events else None
+    if fault:  # the job's end may never be stored
         raise fault
     return {
         "events": events,
@@ -140,7 +125,7 @@ def list_events(request: HttpRequest, job: int, cursor: Query[Cursor]) -> Json:
     }
 
 
-@router.get("/jobs/{job}/earlier", response=answers.EarlierEvents)
+@router.get("/jobs/{job}/earlier", response=schemas.EarlierEvents)
 def list_earlier_events(request: HttpRequest, job: int, search: Query[joblog.Search]) -> Json:
-    """Searches a log from its end. Steps and results are given whatever their text."""
+    """Search a log from its end. Steps and results are given whatever their text."""
     return joblog.earlier(lookup.job(request, job).pk, search)

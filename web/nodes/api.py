@@ -1,33 +1,131 @@
-"""Clusters, their nodes, cables and address plan. What touches a node is a job instead."""
+"""The API for clusters and their nodes. What touches a node is a job instead."""
+
+from datetime import datetime
+from typing import Any
 
 from django.http import HttpRequest
-from ninja import Query, Router, Status
+from ninja import Field, Query, Router, Schema, Status
 
 from cluster import access
-from cluster.models.network import AddressPlan, current_address_plan
+from cluster.models import nodes
+from cluster.models.jobs import under_way
 from cluster.network import ports
 from cluster.network.cabling.advice import advise
-from cluster.validation.history.speeds import readings_for
+from cluster.nodes.fingerprints import fingerprint
 from tasks import edits
-from tasks.network import applied_plans, cable_edits, growth
+from tasks.network import growth
 from tasks.nodes import inventory
-from web.core.api import answers, lookup, shapes
-from web.core.api.paging import LongPage, Page
-from web.core.api.shapes import BasedOn, Body, Json, Override
+from web.core.api import lookup
+from web.core.api.paging import LongPage
+from web.core.api.schemas import BasedOn, Body, Finding, Json, Override, Version, list_of
+from web.jobs.schemas import JobSummary, summarised
 from web.monitoring.cluster_status import ClusterStatus
-from web.network.picture import marks
+from web.network.schemas import Cable
+from web.serving.schemas import Deployment, Outage
 
 router = Router(tags=["clusters"])
 
 
-class ClusterEdit(Body):
-    description: str
-    based_on: BasedOn = None
+class Node(Schema):
+    name: str
+    number: int
+    address: str
+    port: int
+    user: str
+    profile: Json = Field(description="Brand, OS, kernel and the like, as last seen.")
+    seen_at: datetime | None
+    has_password: bool
+    sudo_asks: bool = Field(description="Whether sudo wanted a password when it was last run.")
+    version: Version
+    fingerprint: str
+    offered_fingerprint: str | None = Field(
+        description="That of a changed host key which nobody has accepted yet."
+    )
+
+    @staticmethod
+    def resolve_has_password(node: nodes.Node) -> bool:
+        return bool(node.sealed_password)
+
+    @staticmethod
+    def resolve_version(node: nodes.Node) -> str:
+        return edits.version(inventory.node_values(node))
+
+    @staticmethod
+    def resolve_fingerprint(node: nodes.Node) -> str:
+        return fingerprint(node.host_key)
+
+    @staticmethod
+    def resolve_offered_fingerprint(node: nodes.Node) -> str | None:
+        return fingerprint(node.offered_host_key) if node.offered_host_key else None
+
+
+class Validation(Schema):
+    job: int
+    verdict: str
+    at: datetime | None
+    out_of_date: bool
+
+
+class Cluster(Schema):
+    # It is read from a `ClusterStatus`.
+    name: str = Field(validation_alias="cluster.name")
+    description: str = Field(validation_alias="cluster.description")
+    simulated: bool = Field(validation_alias="cluster.simulated")
+    created_at: datetime = Field(validation_alias="cluster.created_at")
+    changed_at: datetime = Field(validation_alias="cluster.changed_at")
+    version: Version
+    nodes: list[Node] = Field(validation_alias="cluster.nodes.all")
+    cables: list[Cable]
+    validation: Validation | None
+    deployments: list[Deployment] = Field(
+        validation_alias="running", description="Those that have not ended."
+    )
+    outages: list[Outage] = Field(description="The models that should be serving and are not.")
+    active_jobs: list[JobSummary]
+
+    @staticmethod
+    def resolve_version(status: ClusterStatus) -> str:
+        return edits.version(inventory.cluster_values(status.cluster))
+
+    @staticmethod
+    def resolve_cables(status: ClusterStatus) -> Any:
+        return status.cluster.cables.order_by("pk").prefetch_related("plugs__node")
+
+    @staticmethod
+    def resolve_validation(status: ClusterStatus) -> Json | None:
+        job = status.validation
+        if job is None:
+            return None
+        outdated = status.out_of_date
+        return {"job": job.pk, "verdict": job.verdict, "at": job.ended_at, "out_of_date": outdated}
+
+    @staticmethod
+    def resolve_outages(status: ClusterStatus) -> list[Json]:
+        return [outage.to_json() for outage in status.outages]
+
+    @staticmethod
+    def resolve_active_jobs(status: ClusterStatus) -> Any:
+        return summarised(under_way([status.cluster]))
+
+
+class SetUp(Schema):
+    steps: list[Json] = Field(description="Each has `name` and `done`.")
+    next_step: str
+    seen: Json | None = Field(description="The cables that discovery last found.")
+    advice: list[Finding]
+    pending_preview: int | None = Field(
+        description="The caller's `preview` job that is ready to be applied."
+    )
 
 
 class NewCluster(Body):
     name: str
     description: str = ""
+
+
+class ClusterEdit(Body):
+    description: str
+    based_on: BasedOn = None
 
 
 class NodeEdit(Body):
@@ -45,34 +143,27 @@ class HostKey(Body):
     fingerprint: str
 
 
-class NewCable(Body):
-    ends: tuple[str, str]
-    override: Override = ""
-
-
-@router.get("/clusters", response=answers.list_of("clusters", answers.Cluster))
+@router.get("/clusters", response=list_of("clusters", Cluster))
 def list_clusters(request: HttpRequest, page: Query[LongPage]) -> Json:
-    """Those in which you have a role, by name."""
-    return page.of("clusters", access.clusters_of(request.user), shapes.cluster, by="name")
+    """List the clusters in which you have a role, by name."""
+    return page.of("clusters", access.clusters_of(request.user), "name", ClusterStatus)
 
 
-@router.post("/clusters", response={201: answers.Cluster})
-def create_cluster(request: HttpRequest, body: NewCluster) -> Status[Json]:
-    return Status(
-        201, shapes.cluster(inventory.create_cluster(request.user, body.name, body.description))
-    )
+@router.post("/clusters", response={201: Cluster})
+def create_cluster(request: HttpRequest, body: NewCluster) -> Status[ClusterStatus]:
+    cluster = inventory.create_cluster(request.user, body.name, body.description)
+    return Status(201, ClusterStatus(cluster))
 
 
-@router.get("/clusters/{cluster}", response=answers.Cluster)
-def get_cluster(request: HttpRequest, cluster: str) -> Json:
-    return shapes.cluster(lookup.cluster(request, cluster))
+@router.get("/clusters/{cluster}", response=Cluster)
+def get_cluster(request: HttpRequest, cluster: str) -> ClusterStatus:
+    return ClusterStatus(lookup.cluster(request, cluster))
 
 
-@router.patch("/clusters/{cluster}", response=answers.Cluster)
-def describe_cluster(request: HttpRequest, cluster: str, body: ClusterEdit) -> Json:
-    inventory.describe_cluster(
-        request.user, lookup.cluster(request, cluster), body.description, body.based_on
-    )
+@router.patch("/clusters/{cluster}", response=Cluster)
+def describe_cluster(request: HttpRequest, cluster: str, body: ClusterEdit) -> ClusterStatus:
+    row = lookup.cluster(request, cluster)
+    inventory.describe_cluster(request.user, row, body.description, body.based_on)
     return get_cluster(request, cluster)
 
 
@@ -81,115 +172,40 @@ def delete_cluster(request: HttpRequest, cluster: str, override: str = "") -> No
     inventory.delete_cluster(request.user, lookup.cluster(request, cluster), override)
 
 
-@router.get("/clusters/{cluster}/setup", response=answers.SetUp)
+@router.get("/clusters/{cluster}/setup", response=SetUp)
 def get_progress(request: HttpRequest, cluster: str) -> Json:
-    """How far the cluster has come from bare cables to a served model, and what is plugged in."""
-    cluster_status = ClusterStatus(lookup.cluster(request, cluster), request.user)
-    seen, dark = (
-        cluster_status.cluster.seen_wiring(),
-        ports.dark_ends(growth.port_states(cluster_status.cluster)),
-    )
+    """Say how far the cluster's set-up has come, and what is plugged in."""
+    status = ClusterStatus(lookup.cluster(request, cluster), request.user)
+    seen = status.cluster.seen_wiring()
+    unlinked = ports.dark_ends(growth.port_states(status.cluster))
     return {
-        "steps": [{"name": step.name, "done": step.ticked} for step in cluster_status.steps],
-        "next_step": cluster_status.next_step.name,
+        "steps": [{"name": step.name, "done": step.ticked} for step in status.steps],
+        "next_step": status.next_step.name,
         "seen": seen.to_json() if seen else None,
-        "advice": [result.to_json() for result in advise(seen, dark)] if seen else [],
-        "pending_preview": cluster_status.pending and cluster_status.pending.pk,
+        "advice": [result.to_json() for result in advise(seen, unlinked)] if seen else [],
+        "pending_preview": status.pending and status.pending.pk,
     }
 
 
-@router.get(
-    "/clusters/{cluster}/nodes", response=answers.list_of("nodes", answers.Node, paged=False)
-)
+@router.get("/clusters/{cluster}/nodes", response=list_of("nodes", Node, paged=False))
 def list_nodes(request: HttpRequest, cluster: str) -> Json:
-    return {"nodes": [shapes.node(row) for row in lookup.cluster(request, cluster).nodes.all()]}
+    return {"nodes": lookup.cluster(request, cluster).nodes.all()}
 
 
-@router.get("/clusters/{cluster}/nodes/{node}", response=answers.Node)
-def get_node(request: HttpRequest, cluster: str, node: str) -> Json:
-    return shapes.node(lookup.node(request, cluster, node))
+@router.get("/clusters/{cluster}/nodes/{node}", response=Node)
+def get_node(request: HttpRequest, cluster: str, node: str) -> nodes.Node:
+    return lookup.node(request, cluster, node)
 
 
-@router.patch("/clusters/{cluster}/nodes/{node}", response=answers.Node)
-def edit_node(request: HttpRequest, cluster: str, node: str, body: NodeEdit) -> Json:
-    row = lookup.node(request, cluster, node)
-    inventory.edit_node(
-        request.user,
-        row,
-        body.address,
-        body.port,
-        body.user,
-        body.password,
-        body.based_on,
-        body.override,
-    )
+@router.patch("/clusters/{cluster}/nodes/{node}", response=Node)
+def edit_node(request: HttpRequest, cluster: str, node: str, body: NodeEdit) -> nodes.Node:
+    row = get_node(request, cluster, node)
+    login = (body.address, body.port, body.user, body.password)
+    inventory.edit_node(request.user, row, *login, body.based_on, body.override)
     return get_node(request, cluster, node)
 
 
-@router.post("/clusters/{cluster}/nodes/{node}/host-key", response=answers.Node)
-def accept_host_key(request: HttpRequest, cluster: str, node: str, body: HostKey) -> Json:
-    inventory.accept_host_key(request.user, lookup.node(request, cluster, node), body.fingerprint)
+@router.post("/clusters/{cluster}/nodes/{node}/host-key", response=Node)
+def accept_host_key(request: HttpRequest, cluster: str, node: str, body: HostKey) -> nodes.Node:
+    inventory.accept_host_key(request.user, get_node(request, cluster, node), body.fingerprint)
     return get_node(request, cluster, node)
-
-
-@router.get(
-    "/clusters/{cluster}/cables", response=answers.list_of("cables", answers.Cable, paged=False)
-)
-def list_cables(request: HttpRequest, cluster: str) -> Json:
-    return {"cables": shapes.cables(lookup.cluster(request, cluster))}
-
-
-@router.post(
-    "/clusters/{cluster}/cables",
-    response={201: answers.list_of("cables", answers.Cable, paged=False)},
-)
-def add_cable(request: HttpRequest, cluster: str, body: NewCable) -> Status[Json]:
-    """Answers with all of the cluster's cables."""
-    cable_edits.add_cable(request.user, lookup.cluster(request, cluster), *body.ends, body.override)
-    return Status(201, list_cables(request, cluster))
-
-
-@router.get("/clusters/{cluster}/cables/{cable}", response=answers.CableState)
-def get_cable(request: HttpRequest, cluster: str, cable: int) -> Json:
-    """With what the last validation found of it."""
-    cluster_status = ClusterStatus(lookup.cluster(request, cluster))
-    row = lookup.numbered(cluster_status.cluster.cables.all(), "cable", cable)
-    wired = row.as_wiring()
-    return shapes.cable(row) | {
-        "state": cluster_status.marks[wired].state,
-        "gbps": cluster_status.marks[wired].gbps,
-        "results": [
-            result.to_json() for result in marks.results_for(wired, cluster_status.results)
-        ],
-        "readings": readings_for(wired, cluster_status.readings),
-    }
-
-
-@router.delete("/clusters/{cluster}/cables/{cable}", response={204: None})
-def remove_cable(request: HttpRequest, cluster: str, cable: int, override: str = "") -> None:
-    row = lookup.numbered(lookup.cluster(request, cluster).cables.all(), "cable", cable)
-    cable_edits.remove_cable(request.user, row, override)
-
-
-def _applied(row: AddressPlan) -> Json:
-    return {name: getattr(row, name) for name in answers.AppliedPlan.model_fields}
-
-
-@router.get("/clusters/{cluster}/plans", response=answers.list_of("plans", answers.AppliedPlan))
-def list_address_plans(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
-    """Newest first, with those that were rolled back."""
-    return page.of("plans", lookup.cluster(request, cluster).address_plans.all(), _applied)
-
-
-@router.get("/clusters/{cluster}/plan", response=answers.AddressPlan)
-def get_address_plan(request: HttpRequest, cluster: str) -> Json:
-    """To change it, start an `apply` job with the source `edited`."""
-    row = lookup.cluster(request, cluster)
-    stored, undoable = current_address_plan(row), applied_plans.undoable(row)
-    return {
-        "plan": stored and stored.plan,
-        "version": edits.version(applied_plans.plan_values(row)),
-        "applied_at": stored and stored.applied_at,
-        "rollback": undoable
-        and {"applied_at": undoable.applied_at, "nodes": undoable.changed_members()},
-    }

@@ -1,4 +1,4 @@
-"""Plans for clusters that do not exist yet, and cluster files."""
+"""The API for planning a cluster that does not exist yet, and for cluster files."""
 
 from django.http import HttpRequest, HttpResponse
 from ninja import Query, Router, Schema, Status
@@ -10,7 +10,7 @@ from cluster.results import Result, verdict_of
 from tasks.network import planned
 from tasks.planner import cluster_files
 from web.core.api import lookup
-from web.core.api.shapes import Body, Json
+from web.core.api.schemas import Body, Json
 from web.planner import downloads
 
 router = Router(tags=["planner"])
@@ -40,64 +40,57 @@ class Matches(Body):
 
 @router.get("/planner")
 def plan_layouts(request: HttpRequest, question: Query[Question]) -> Json:
-    """The layouts for a number of units, the models wanted, or both. Nothing is stored."""
+    """Compare the layouts for a number of units, some models, or both. Nothing is stored."""
     access.require(request.user, "viewer")
     return study(question.nodes, question.layout, question.model).to_json()
 
 
 @router.get("/planner/files")
 def download_plan_files(request: HttpRequest, nodes: int, layout: str = "") -> HttpResponse:
-    """One layout's cable list, netplan files and switch settings, as a zip archive."""
+    """Download a layout's cable list, netplan files and switch settings, as a zip archive."""
     access.require(request.user, "viewer")
     return downloads.plan_files(study(nodes, layout, recipes=False))
 
 
 @router.post("/planner/clusters", response={201: Json})
 def create_planned_cluster(request: HttpRequest, body: Planned) -> Status[Json]:
-    """A cluster with no nodes yet, whose cables will be checked against the plan."""
-    return Status(
-        201,
-        _created(
-            cluster_files.create_planned(request.user, body.name, body.nodes, body.layout), []
-        ),
-    )
+    """Make a cluster with no nodes yet, whose cables will be checked against the plan."""
+    cluster = cluster_files.create_planned(request.user, body.name, body.nodes, body.layout)
+    return Status(201, _created(cluster, []))
 
 
 @router.post("/cluster-files", response={201: Json})
 def import_cluster(request: HttpRequest, body: ClusterFile) -> Status[Json]:
-    """A new cluster from Patchbay's, NVIDIA's or sparkrun's file. `hosts` are then for an `enrol` job."""
-    return Status(
-        201,
-        _created(*cluster_files.import_cluster(request.user, body.text, body.name, body.file_name)),
-    )
+    """Make a cluster from Patchbay's, NVIDIA's or sparkrun's file. Then enrol its `hosts`."""
+    imported = cluster_files.import_cluster(request.user, body.text, body.name, body.file_name)
+    return Status(201, _created(*imported))
 
 
 @router.get("/clusters/{cluster}/file")
 def export_cluster(request: HttpRequest, cluster: str) -> Json:
-    """The cluster file, as `text`. It holds no secret."""
+    """Get the cluster file, as `text`. It holds no secret."""
     found = lookup.cluster(request, cluster)
     return {"cluster": found.name, "text": cluster_files.export_cluster(request.user, found)}
 
 
 @router.get("/clusters/{cluster}/planned")
 def get_planned_units(request: HttpRequest, cluster: str) -> Json:
-    """Which node each planned unit is, and how the cables last seen differ from the plan."""
+    """Say which node each planned unit is, and how the cables differ from the plan."""
     return _progress(lookup.cluster(request, cluster))
 
 
 @router.put("/clusters/{cluster}/planned")
 def match_planned_units(request: HttpRequest, cluster: str, body: Matches) -> Json:
-    """Says which node each unit is. Units that are left out are matched by themselves."""
+    """Set which node each unit is. Units that are left out are matched automatically."""
     found = lookup.cluster(request, cluster)
     cluster_files.assign(request.user, found, body.units)
     return _progress(found)
 
 
 @router.delete("/clusters/{cluster}/planned", response={204: None})
-def drop_cluster_plan(request: HttpRequest, cluster: str) -> Status[None]:
-    """The cluster is no longer compared with its plan. All else stays."""
+def drop_cluster_plan(request: HttpRequest, cluster: str) -> None:
+    """Stop comparing the cluster with its plan. All else stays."""
     cluster_files.drop_plan(request.user, lookup.cluster(request, cluster))
-    return Status(204, None)
 
 
 def _report(results: list[Result]) -> Json:
@@ -112,19 +105,13 @@ def _created(cluster: Cluster, remarks: list[Result]) -> Json:
 
 
 def _progress(cluster: Cluster) -> Json:
-    progress, seen = cluster_files.progress_of(cluster), cluster.seen_wiring()
+    progress = cluster_files.progress_of(cluster)
+    seen = cluster.seen_wiring()
     results = planned.differences(cluster, seen) if seen else []
     if progress.design.cables and not results:
         summary = "The cables have not been compared with the plan."
-        results = [
-            Result(
-                "cables.planned",
-                "unknown",
-                (),
-                summary,
-                "Add exactly the planned units, then discover.",
-            )
-        ]
+        fix = "Add exactly the planned units, then find the cables."
+        results = [Result("cables.planned", "unknown", (), summary, fix)]
     return _report(results) | {
         "units": [{"unit": unit.name, "node": node or None} for unit, node in progress.units],
         "unplanned": progress.unplanned,

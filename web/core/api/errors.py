@@ -1,6 +1,7 @@
 """Turns whatever a route raises into a refusal."""
 
 import logging
+from collections.abc import Sequence
 from http import HTTPStatus
 
 from django.core.exceptions import BadRequest, PermissionDenied, SuspiciousOperation
@@ -8,6 +9,7 @@ from django.http import Http404, HttpRequest, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
+from cluster import field_errors
 from cluster.access import Forbidden
 from cluster.results import Problem
 from tasks.busy import Busy
@@ -22,14 +24,14 @@ SEE_DOCS = "See /api/v1/docs."
 
 
 class Missing(Problem):
-    pass
+    """What a route names does not exist, or the caller may not see it."""
 
 
 STATUSES = {Forbidden: 403, Missing: 404, Busy: 409, Conflict: 409}
 
 
 def bare_refusal(status: int) -> JsonResponse:
-    """For one of which only the status is known."""
+    """Return a refusal of which only the status is known."""
     if status == 500:
         fix = "Please report it, with the panel's own output."
         return refusal(500, Problem("api.bug", "Patchbay met an error of its own.", fix))
@@ -44,9 +46,14 @@ def bare_refusal(status: int) -> JsonResponse:
     )
 
 
-def handle_in(api: NinjaAPI) -> None:
+def install_handlers(api: NinjaAPI) -> None:
     for kind in (Http404, HttpError, ValidationError, Exception):
         api.exception_handler(kind)(_answer)
+
+
+def _field_of(path: Sequence[str | int]) -> Sequence[str | int]:
+    """Return a field's path without Ninja's opening part, such as `body`."""
+    return path[max(index for index, part in enumerate(path) if isinstance(part, str)) :]
 
 
 def _answer(request: HttpRequest, error: Exception) -> JsonResponse:
@@ -56,8 +63,8 @@ def _answer(request: HttpRequest, error: Exception) -> JsonResponse:
             getattr(error, "http_status", 404 if isinstance(error, Http404) else usual), error
         )
     if isinstance(error, ValidationError):
-        faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors[:MAX_FAULTS])
-        return refusal(400, Problem("api.request", "; ".join(faults) + ".", SEE_DOCS))
+        faults = (fault | {"loc": _field_of(fault["loc"])} for fault in error.errors[:MAX_FAULTS])
+        return refusal(400, Problem("api.request", field_errors.describe(faults), SEE_DOCS))
     if isinstance(error, HttpError):
         cause = error.__cause__  # Ninja wraps what the parser raises
         problem = (

@@ -1,4 +1,4 @@
-"""What every request passes before it reaches a route: a login, a size limit and a strict reading of its JSON."""
+"""Checks every API request before it reaches a route: its login, its size and its JSON."""
 
 import json
 import math
@@ -26,7 +26,6 @@ from web.team import tokens
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_DEPTH = 16
-SECURITY: dict[str, Any] = {"security": [{"token": []}]}
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
 View = Callable[..., HttpResponse]
@@ -52,11 +51,6 @@ class GuardedAPI(NinjaAPI):
         ]
         return guarded, app, namespace
 
-    def get_openapi_schema(self, **options: Any) -> Any:
-        schema = super().get_openapi_schema(**options)
-        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        return schema
-
 
 def _guarded(view: View) -> View:
     @csrf_exempt  # only a session needs the check, and it comes after the login's
@@ -74,7 +68,7 @@ def _guarded(view: View) -> View:
 
 
 def refuse_stranger(request: HttpRequest) -> HttpResponse | None:
-    """A bearer token, if one is sent, decides who `request.user` is."""
+    """Return a refusal unless the caller is logged in. A bearer token decides `request.user`."""
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     by_token = scheme.lower() == "bearer"
     if by_token:
@@ -146,7 +140,7 @@ class StrictParser(Parser):
 
 
 def _check(value: object, depth: int) -> None:
-    """Refuses what Python reads as JSON but a database cannot store."""
+    """Raise for what Python reads as JSON but a database cannot store."""
     if isinstance(value, dict | list):
         if depth > MAX_DEPTH:
             raise _too_deep()

@@ -1,4 +1,4 @@
-"""Finds what a route names, for someone who may see it."""
+"""Finds the row that a route names, if the caller may see it."""
 
 from typing import TypeVar
 

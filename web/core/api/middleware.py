@@ -1,4 +1,4 @@
-"""Holds the API's error shape where Django, and no route, refuses or breaks."""
+"""Turns Django's own error pages under the API into the API's refusals."""
 
 from collections.abc import Callable
 

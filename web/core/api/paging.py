@@ -1,6 +1,7 @@
-"""The one way in which lists are paged: `limit` and `cursor` in, the list and `next` out.
+"""Pages the API's lists: `limit` and `cursor` go in, and the list and `next` come out.
 
-A cursor names the last row that was given, so rows added or deleted meanwhile neither repeat a row nor hide one.
+A cursor names the last row that was given.
+So rows that are added or deleted meanwhile neither repeat a row nor hide one.
 """
 
 import base64
@@ -26,56 +27,53 @@ class Page(BaseModel):
     cursor: str = Field("", max_length=2000, description="The `next` of the page before.")
 
     def of(
-        self, key: str, rows: QuerySet[M], shape: Callable[[M], Any], by: str = "-pk"
+        self,
+        key: str,
+        rows: QuerySet[M],
+        by: str = "-pk",
+        convert: Callable[[M], object] = lambda row: row,
     ) -> dict[str, Any]:
-        found, following = self.cut(rows, by)
-        return {key: [shape(row) for row in found], "next": following}
-
-    def cut(self, rows: QuerySet[M], by: str = "-pk") -> tuple[list[M], str | None]:
-        """`by` is a number or text field of the row itself, which no two of `rows` share."""
+        """Return this page of the rows. `by` is a number or text field that no two rows share."""
         field = by.removeprefix("-")
         if self.cursor:
+            lookup = f"{field}__gt" if by == field else f"{field}__lt"
             try:
-                rows = rows.filter(
-                    **{f"{field}__{'gt' if by == field else 'lt'}": _read(self.cursor, by)}
-                )
+                rows = rows.filter(**{lookup: _read_cursor(self.cursor, by)})
             except ValueError:  # text, where the field is a number
-                raise _foreign() from None
+                raise _wrong_cursor() from None
         found = list(rows.order_by(by)[: self.limit + 1])
-        if len(found) <= self.limit:
-            return found, None
-        return found[:-1], _written(by, getattr(found[-2], field))
+        page = found[: self.limit]
+        cursor = _make_cursor(by, getattr(page[-1], field)) if len(found) > self.limit else None
+        return {key: [convert(row) for row in page], "next": cursor}
 
-    def among(self, rows: Iterable[T], place: Callable[[T], str]) -> tuple[list[T], str | None]:
-        """As `cut`, for rows that are worked out and not stored. They are sorted by `place`."""
-        last = str(_read(self.cursor, "place")) if self.cursor else ""
-        found = sorted((row for row in rows if place(row) > last), key=place)
-        more = len(found) > self.limit
-        return found[: self.limit], (
-            _written("place", place(found[self.limit - 1])) if more else None
-        )
+    def among(self, rows: Iterable[T], sort_key: Callable[[T], str]) -> tuple[list[T], str | None]:
+        """Return this page of rows that are not stored, and the next cursor."""
+        last = str(_read_cursor(self.cursor, "place")) if self.cursor else ""
+        found = sorted((row for row in rows if sort_key(row) > last), key=sort_key)
+        page = found[: self.limit]
+        return page, _make_cursor("place", sort_key(page[-1])) if len(found) > self.limit else None
 
 
 class LongPage(Page):
-    """For a list that a script will usually want whole."""
+    """A page of a list that a script will usually want whole."""
 
     limit: int = Field(MAX_LIMIT, ge=1, le=MAX_LIMIT, description="The most rows to give.")
 
 
-def _written(by: str, last: int | str) -> str:
+def _make_cursor(by: str, last: int | str) -> str:
     return base64.urlsafe_b64encode(json.dumps([by, last]).encode()).decode().rstrip("=")
 
 
-def _read(cursor: str, by: str) -> int | str:
+def _read_cursor(cursor: str, by: str) -> int | str:
     with suppress(ValueError, TypeError, RecursionError):
         order, last = json.loads(base64.urlsafe_b64decode(cursor + "=="))
-        if order == by and (
-            isinstance(last, int) or (isinstance(last, str) and b"\0" not in last.encode())
-        ):
+        if order == by and isinstance(last, int):
             return last
-    raise _foreign()
+        if order == by and isinstance(last, str) and b"\0" not in last.encode():
+            return last
+    raise _wrong_cursor()
 
 
-def _foreign() -> Problem:
+def _wrong_cursor() -> Problem:
     fix = "Send the `next` of the page before, or none for the first page."
     return Problem("api.cursor", "This cursor is not one of this list.", fix)

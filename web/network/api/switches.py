@@ -1,22 +1,47 @@
-"""Stored switches. Checking and changing them are jobs, of the kinds `switch_preview` and `switch_apply`."""
+"""The API for stored switches. Reading and changing a switch are jobs."""
+
+from datetime import datetime
+from functools import partial
 
 from django.http import HttpRequest
-from ninja import Query, Router, Status
+from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
-from cluster.models.network import Switch
+from cluster.models import network
 from cluster.network.switches.switching import Model
 from cluster.text import listed
 from tasks.network import switches
 from web.core.api import lookup
 from web.core.api.errors import Missing
 from web.core.api.paging import Page
-from web.core.api.shapes import Body, Json, Override
-from web.network.switch_shapes import shape
+from web.core.api.schemas import (
+    BasedOn,
+    Body,
+    Json,
+    Override,
+    Version,
+    list_of,
+)
 
-router = Router(tags=["switches"])
+router = Router(tags=["network"])
 
 ONE = "/clusters/{cluster}/switches/{switch}"
+
+
+class Switch(Schema):
+    name: str
+    model: str
+    title: str
+    address: str
+    user: str
+    has_password: bool
+    certificate: str | None
+    offered_certificate: str | None = Field(description="One that nobody has accepted yet.")
+    routeros: str | None
+    seen_at: datetime | None
+    ports: list[Json] = Field(description="As last read.")
+    checklist: list[str] = Field(description="What to set by hand, if Patchbay has no login.")
+    version: Version
 
 
 class NewSwitch(Body):
@@ -36,7 +61,7 @@ class SwitchEdit(Body):
     address: str | None = Field(None, description="Empty forgets the login.")
     user: str | None = None
     password: str | None = None
-    based_on: str | None = None
+    based_on: BasedOn = None
 
 
 class SwitchCertificate(Body):
@@ -51,7 +76,7 @@ class SwitchPlug(Body):
     override: Override = ""
 
 
-def _named(request: HttpRequest, cluster: str, name: str) -> Switch:
+def _named(request: HttpRequest, cluster: str, name: str) -> network.Switch:
     rows = list(lookup.cluster(request, cluster).switches.all())
     found = next((row for row in rows if row.name.lower() == name.lower()), None)
     if found:
@@ -60,80 +85,69 @@ def _named(request: HttpRequest, cluster: str, name: str) -> Switch:
     raise Missing("switch.missing", f"There is no switch named “{name[:80]}”.", fix)
 
 
-def _shape(row: Switch) -> Json:
-    return shape(row, row.cluster.switching())
-
-
-@router.get("/clusters/{cluster}/switches")
+@router.get("/clusters/{cluster}/switches", response=list_of("switches", Switch))
 def list_switches(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
-    """Each with its ports as last read, or its checklist."""
     row = lookup.cluster(request, cluster)
     switching = row.switching()
-    return page.of("switches", row.switches.all(), lambda switch: shape(switch, switching), by="pk")
+    return page.of(
+        "switches", row.switches.all(), "pk", partial(switches.describe, switching=switching)
+    )
 
 
-@router.post("/clusters/{cluster}/switches", response={201: Json})
+@router.post("/clusters/{cluster}/switches", response={201: Switch})
 def add_switch(request: HttpRequest, cluster: str, body: NewSwitch) -> Status[Json]:
-    """Its password is sent to it only once its certificate has been accepted."""
-    connection, row = (
-        switches.Connection(body.address, body.user, body.password),
-        lookup.cluster(request, cluster),
-    )
-    return Status(
-        201,
-        _shape(
-            switches.add(request.user, row, body.name, body.model, connection, body.fingerprint)
-        ),
-    )
+    """Store a switch. Its password is sent to it only once its certificate is accepted."""
+    row = lookup.cluster(request, cluster)
+    connection = switches.Connection(body.address, body.user, body.password)
+    added = switches.add(request.user, row, body.name, body.model, connection, body.fingerprint)
+    return Status(201, switches.describe(added, row.switching()))
 
 
-@router.get(ONE)
+@router.get(ONE, response=Switch)
 def get_switch(request: HttpRequest, cluster: str, switch: str) -> Json:
-    """`offered_certificate` is one that it has shown, and nobody has accepted."""
-    return _shape(_named(request, cluster, switch))
+    row = _named(request, cluster, switch)
+    return switches.describe(row, row.cluster.switching())
 
 
-@router.patch(ONE)
+@router.patch(ONE, response=Switch)
 def edit_switch(request: HttpRequest, cluster: str, switch: str, body: SwitchEdit) -> Json:
-    """What is left out stays."""
+    """Edit a switch. What is left out stays."""
     row = _named(request, cluster, switch)
     address = switches.address_of(row) if body.address is None else body.address
     connection = switches.Connection(address, body.user or row.user, body.password)
     switches.edit(request.user, row, body.model or row.model, connection, body.based_on)
-    return _shape(row)
+    return get_switch(request, cluster, switch)
 
 
 @router.delete(ONE, response={204: None})
 def remove_switch(request: HttpRequest, cluster: str, switch: str, override: str = "") -> None:
-    """The switch keeps its settings."""
+    """Forget a switch. It keeps its settings."""
     switches.remove(request.user, _named(request, cluster, switch), override)
 
 
-@router.post(f"{ONE}/certificate")
+@router.post(f"{ONE}/certificate", response=Switch)
 def accept_switch_certificate(
     request: HttpRequest, cluster: str, switch: str, body: SwitchCertificate
 ) -> Json:
-    """Pins the certificate with this SHA-256."""
-    switches.accept_certificate(
-        request.user, row := _named(request, cluster, switch), body.fingerprint
-    )
-    return _shape(row)
+    """Pin the certificate with this SHA-256."""
+    switches.accept_certificate(request.user, _named(request, cluster, switch), body.fingerprint)
+    return get_switch(request, cluster, switch)
 
 
-@router.post(f"{ONE}/ports")
+@router.post(f"{ONE}/ports", response=Switch)
 def plug_switch_port(request: HttpRequest, cluster: str, switch: str, body: SwitchPlug) -> Json:
-    """Records what is in a port. On a switch that is read, what is seen there replaces it."""
+    """Record what is in a port. On a switch that is read, what is seen there replaces it."""
     switches.plug(
-        request.user, row := _named(request, cluster, switch), body.port, body.far, body.override
+        request.user, _named(request, cluster, switch), body.port, body.far, body.override
     )
-    return _shape(row)
+    return get_switch(request, cluster, switch)
 
 
 @router.delete(f"{ONE}/ports", response={204: None})
 def unplug_switch_port(
     request: HttpRequest, cluster: str, switch: str, port: str, override: str = ""
 ) -> None:
-    """Forgets what is in a port."""
+    """Forget what is in a port."""
     switches.unplug(request.user, _named(request, cluster, switch), port, override)
 
 
@@ -141,5 +155,5 @@ def unplug_switch_port(
 def get_switch_commands(
     request: HttpRequest, cluster: str, switch: str, lossless: bool = False
 ) -> Json:
-    """The RouterOS commands that set it up from its factory state."""
+    """Get the RouterOS commands that set it up from its factory state."""
     return {"commands": switches.commands(_named(request, cluster, switch), lossless)}

@@ -29,7 +29,6 @@ from web.core.views import (
     stay,
 )
 from web.monitoring.cluster_status import ClusterStatus
-from web.network.switch_shapes import shape
 
 
 def _switch(request: HttpRequest, name: str, switch: str) -> Switch:
@@ -67,7 +66,7 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
             for r in cluster_status.results
             if validated_since and r.repair == "switch" and r.status == "fail"
         ],
-        "switches": [shape(row, switching) for row in rows],
+        "switches": [switches.describe(row, switching) for row in rows],
         "managed": any(row.address for row in rows),
         "models": MODELS,
         "ends": [End(node, port) for node in cluster_status.wiring.nodes for port in PORTS],

@@ -10,7 +10,7 @@ from cluster.models.nodes import Cluster
 from cluster.results import Problem
 from tasks import pubsub
 from web.core.api import lookup
-from web.core.api.shapes import Json
+from web.core.api.schemas import Json
 
 if TYPE_CHECKING:
     from tasks.demo.unit import Unit

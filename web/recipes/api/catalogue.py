@@ -1,62 +1,67 @@
-"""The catalogue, and which recipes a cluster can run."""
+"""The API for the catalogue, and for which recipes a cluster can run."""
 
 from django.http import HttpRequest
 from ninja import Query, Router
+from pydantic import Field
 
 from cluster import access
-from cluster.models.recipes import Recipe
+from cluster.models import recipes
 from cluster.recipes.catalogue import Entry, entries
 from cluster.serving.fit import groups
 from cluster.serving.fit.assess import STATES
 from tasks.recipes import catalogue
 from tasks.serving import fit
-from web.core.api import answers, lookup, shapes
+from web.core.api import lookup
 from web.core.api.errors import Missing
 from web.core.api.paging import LongPage
-from web.core.api.shapes import Json
+from web.core.api.schemas import Answer, Finding, Json, list_of, with_fields
+from web.recipes.schemas import Recipe
 
-router = Router(tags=["catalogue"])
+router = Router(tags=["recipes"])
 
 SHOWN = {
-    *(
-        "description",
-        "model",
-        "engine",
-        "container",
-        "min_nodes",
-        "layouts",
-        "memory_floor_gib",
-        "geometry",
-    ),
-    *("source", "files", "supply", "extra_weights"),
+    *("description", "model", "engine", "container", "min_nodes", "layouts", "memory_floor_gib"),
+    *("geometry", "source", "files", "supply", "extra_weights"),
 }
 
 
-@router.get(
-    "/catalogue", response=answers.list_of("catalogue", answers.CatalogueEntry, paged=False)
-)
+class CatalogueEntry(Answer):
+    name: str
+    stored: bool = Field(description="Whether a recipe has its name.")
+    description: str
+    model: str
+    min_nodes: int
+    transports: list[str]
+    speeds: list[Json] = Field(description="As others published them.")
+
+
+class AddedRecipe(Recipe):
+    results: list[Finding] = Field(description="Warnings.")
+
+
+@router.get("/catalogue", response=list_of("catalogue", CatalogueEntry, paged=False))
 def list_catalogue(request: HttpRequest) -> Json:
     access.require(request.user, "viewer")
     stored = _stored_names()
-    return {"catalogue": [_shape(entry, stored) for entry in entries().values()]}
+    return {"catalogue": [_describe(entry, stored) for entry in entries().values()]}
 
 
-@router.get("/catalogue/{entry}", response=answers.CatalogueEntry)
+@router.get("/catalogue/{entry}", response=CatalogueEntry)
 def get_catalogue_entry(request: HttpRequest, entry: str) -> Json:
     access.require(request.user, "viewer")
     found = _named(entry)
-    return _shape(found, _stored_names()) | {"text": found.text}
+    return _describe(found, _stored_names()) | {"text": found.text}
 
 
-@router.post("/catalogue/{entry}/add", response=answers.Recipe)
-def add_catalogue_entry(request: HttpRequest, entry: str) -> Json:
+@router.post("/catalogue/{entry}/add", response=AddedRecipe)
+def add_catalogue_entry(request: HttpRequest, entry: str) -> recipes.Recipe:
     recipe, warnings = catalogue.add(request.user, _named(entry).name)
-    return shapes.recipe(recipe) | {"results": [warning.to_json() for warning in warnings]}
+    return with_fields(recipe, results=[warning.to_json() for warning in warnings])
 
 
 @router.get("/clusters/{cluster}/recipes")
 def list_fitting_recipes(request: HttpRequest, cluster: str, page: Query[LongPage]) -> Json:
-    """Whether each stored recipe and catalogue entry can run on this cluster, and if not, why."""
+    """Say whether each recipe and catalogue entry can run on this cluster, and if not, why."""
     row = lookup.cluster(request, cluster)
     splits = [
         {"summary": groups.described(split), "groups": [list(group.nodes) for group in split]}
@@ -64,9 +69,10 @@ def list_fitting_recipes(request: HttpRequest, cluster: str, page: Query[LongPag
     ]
     states = [*STATES.values()]
     found, following = page.among(
-        fit.rows(row), lambda one: f"{not one.stored:d}{states.index(one.fit.state)}{one.name}"
+        fit.rows(row),
+        lambda recipe: f"{not recipe.stored:d}{states.index(recipe.fit.state)}{recipe.name}",
     )
-    return {"recipes": [one.to_json() for one in found], "next": following, "splits": splits}
+    return {"recipes": [recipe.to_json() for recipe in found], "next": following, "splits": splits}
 
 
 def _named(name: str) -> Entry:
@@ -77,10 +83,10 @@ def _named(name: str) -> Entry:
 
 
 def _stored_names() -> set[str]:
-    return {name.lower() for name in Recipe.objects.values_list("name", flat=True)}
+    return {name.lower() for name in recipes.Recipe.objects.values_list("name", flat=True)}
 
 
-def _shape(entry: Entry, stored: set[str]) -> Json:
+def _describe(entry: Entry, stored: set[str]) -> Json:
     return {
         "name": entry.name,
         "stored": entry.name.lower() in stored,

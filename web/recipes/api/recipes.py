@@ -1,26 +1,84 @@
-"""Recipes, their files and history, and stored secrets."""
+"""The API for recipes, their files and versions, and stored secrets."""
 
 import base64
 from dataclasses import asdict
+from datetime import datetime
 from typing import Annotated
 
 from django.http import HttpRequest
-from ninja import Query, Router
+from ninja import Query, Router, Schema
 from pydantic import Base64Bytes, Field
 
 from cluster import access
-from cluster.models.recipes import Recipe, RecipeVersion, Secret
+from cluster.models import recipes
 from cluster.recipes.export import export
 from cluster.recipes.files import MAX_FILES, File, check_sizes
 from cluster.recipes.recipe import read_recipe
 from cluster.serving.service.review import changes, review
 from tasks.recipes import blobs, imports, library, secrets
-from web.core.api import answers, lookup, shapes
+from web.core.api import lookup
 from web.core.api.errors import Missing
 from web.core.api.paging import LongPage
-from web.core.api.shapes import Body, Json
+from web.core.api.schemas import (
+    Answer,
+    Body,
+    Json,
+    Name,
+    list_of,
+    with_fields,
+)
+from web.recipes.schemas import Recipe
 
 router = Router(tags=["recipes"])
+
+
+class RecipeDetail(Recipe):
+    version: int
+    files: Json = Field(
+        validation_alias="manifest", description="By path: `sha256`, `size` and `executable`."
+    )
+    origin: Json | None
+    moved: list[str] = Field(description="The secrets that were just taken out of its text.")
+    launchable: bool = Field(validation_alias="review.launchable")
+    obstacles: list[str] = Field(validation_alias="review.obstacles")
+    notes: list[str] = Field(validation_alias="review.notes")
+
+    @staticmethod
+    def resolve_origin(recipe: recipes.Recipe) -> Json | None:
+        return recipe.origin or None
+
+
+class RecipeWithText(RecipeDetail):
+    text: str
+
+
+class RecipeReview(Answer):
+    ok: bool = Field(description="It reads and renders.")
+    launchable: bool
+    engine: str
+    model: str
+    command: str
+    notes: list[str]
+
+
+class RecipeVersion(Schema):
+    version: int = Field(validation_alias="number")
+    approved: bool
+    remark: str
+    saved_at: datetime
+    saved_by: Name | None
+
+
+class RecipeVersionDetail(RecipeVersion):
+    text: str
+    files: Json = Field(validation_alias="manifest")
+    changes: list[Json] = Field(description="From the version before.")
+
+
+class StoredSecret(Schema):
+    name: str
+    saved_at: datetime
+    recipes: list[str]
 
 
 class Piece(Body):
@@ -28,7 +86,7 @@ class Piece(Body):
 
 
 class Upload(Body):
-    """A request has a limit of size, so a file is sent beforehand, in pieces."""
+    """A file. A request's size is limited, so its content is sent beforehand, in pieces."""
 
     pieces: Annotated[list[str], Field(max_length=100)]
     executable: bool = False
@@ -60,25 +118,11 @@ class Value(Body):
     value: str
 
 
-def _shown(row: Recipe) -> Json:
-    seen = review(row.text, row.files(), secrets.names())
-    more = {
-        "version": row.version,
-        "files": row.manifest,
-        "origin": row.origin or None,
-        "moved": row.moved,
-    }
-    return (
-        shapes.recipe(row) | more | {key: seen[key] for key in ("launchable", "obstacles", "notes")}
-    )
+def _reviewed(row: recipes.Recipe) -> recipes.Recipe:
+    return with_fields(row, review=review(row.text, row.files(), secrets.names()))
 
 
-def _version(row: RecipeVersion) -> Json:
-    saved = {"saved_at": row.saved_at, "saved_by": row.saved_by and row.saved_by.username}
-    return {"version": row.number, "approved": row.approved, "remark": row.remark, **saved}
-
-
-def _numbered(request: HttpRequest, recipe: str, number: int) -> RecipeVersion:
+def _numbered(request: HttpRequest, recipe: str, number: int) -> recipes.RecipeVersion:
     found = lookup.recipe(request, recipe).versions.filter(number=number).first()
     if found:
         return found
@@ -87,37 +131,37 @@ def _numbered(request: HttpRequest, recipe: str, number: int) -> RecipeVersion:
     )
 
 
-@router.get("/recipes", response=answers.list_of("recipes", answers.Recipe))
+@router.get("/recipes", response=list_of("recipes", Recipe))
 def list_recipes(request: HttpRequest, page: Query[LongPage]) -> Json:
     access.require(request.user, "viewer")
     return page.of(
-        "recipes", Recipe.objects.select_related("saved_by").defer("text"), shapes.recipe, by="name"
+        "recipes", recipes.Recipe.objects.select_related("saved_by").defer("text"), by="name"
     )
 
 
-@router.get("/recipes/{recipe}", response=answers.RecipeDetail)
-def get_recipe(request: HttpRequest, recipe: str) -> Json:
+@router.get("/recipes/{recipe}", response=RecipeWithText)
+def get_recipe(request: HttpRequest, recipe: str) -> recipes.Recipe:
     row = lookup.recipe(request, recipe)
-    return _shown(row) | {"text": row.text}
+    return _reviewed(row)
 
 
-@router.put("/recipes/{recipe}", response=answers.RecipeDetail)
-def save_recipe(request: HttpRequest, recipe: str, body: RecipeText) -> Json:
-    """Without `files`, those that it has stay. With `version`, it is refused if that is not the latest."""
+@router.put("/recipes/{recipe}", response=RecipeDetail)
+def save_recipe(request: HttpRequest, recipe: str, body: RecipeText) -> recipes.Recipe:
+    """Store a recipe. Without `files`, its files stay. A `version` must be the latest."""
     access.require(request.user, "operator")
     kept: dict[str, File] = {}
     for path, upload in (body.files or {}).items():
         kept[path] = File(blobs.joined(upload.pieces), upload.executable)
         check_sizes({name: len(file.content) for name, file in kept.items()})
     given = None if body.files is None else kept
-    return _shown(
+    return _reviewed(
         library.save_recipe(request.user, recipe, body.text, given, based_on=body.version)
     )
 
 
-@router.post("/recipes/{recipe}/check", response=answers.RecipeReview)
+@router.post("/recipes/{recipe}/check", response=RecipeReview)
 def check_recipe(request: HttpRequest, recipe: str, body: Draft) -> Json:
-    """What this text would run with the recipe's files. Nothing is stored."""
+    """Say what this text would run with the recipe's files. Nothing is stored."""
     return review(
         body.text,
         dict.fromkeys(lookup.recipe(request, recipe).manifest, File(b"")),
@@ -125,7 +169,7 @@ def check_recipe(request: HttpRequest, recipe: str, body: Draft) -> Json:
     )
 
 
-def _file(row: Recipe, path: str) -> File:
+def _file(row: recipes.Recipe, path: str) -> File:
     found = row.files().get(path)
     if found:
         return found
@@ -142,19 +186,19 @@ def _encoded(file: File) -> Json:
 
 @router.get("/recipes/{recipe}/file")
 def get_recipe_file(request: HttpRequest, recipe: str, path: str) -> Json:
-    """Its content as `base64`, and whether it is `executable`."""
+    """Get a file's content as `base64`, and whether it is `executable`."""
     return _encoded(_file(lookup.recipe(request, recipe), path))
 
 
-@router.put("/recipes/{recipe}/file", response=answers.RecipeDetail)
+@router.put("/recipes/{recipe}/file", response=RecipeDetail)
 def save_recipe_file(
     request: HttpRequest, recipe: str, path: str, body: Upload, version: int | None = None
-) -> Json:
-    """Adds or replaces one file. With `version`, it is refused if that is not the latest."""
+) -> recipes.Recipe:
+    """Add or replace one file. A `version` must be the latest."""
     row = lookup.recipe(request, recipe)
     access.require(request.user, "operator")
     file = File(blobs.joined(body.pieces), body.executable)
-    return _shown(library.change_files(request.user, row, {path: file}, based_on=version))
+    return _reviewed(library.change_files(request.user, row, {path: file}, based_on=version))
 
 
 @router.delete("/recipes/{recipe}/file", response={204: None})
@@ -173,10 +217,10 @@ def upload_piece(request: HttpRequest, body: Piece) -> Json:
     return {"sha256": blobs.put(File(body.base64))}
 
 
-@router.post("/recipes/{recipe}/approve", response=answers.Recipe)
-def approve_recipe(request: HttpRequest, recipe: str, version: int | None = None) -> Json:
+@router.post("/recipes/{recipe}/approve", response=Recipe)
+def approve_recipe(request: HttpRequest, recipe: str, version: int | None = None) -> recipes.Recipe:
     library.approve_recipe(request.user, lookup.recipe(request, recipe), version)
-    return shapes.recipe(lookup.recipe(request, recipe))
+    return lookup.recipe(request, recipe)
 
 
 @router.delete("/recipes/{recipe}", response={204: None})
@@ -191,40 +235,37 @@ def export_recipe(request: HttpRequest, recipe: str, format: str = "patchbay") -
     return {"name": row.name, "text": export(read_recipe(row.text), format), "files": kept}
 
 
-@router.post("/recipes/{recipe}/fetch", response=answers.RecipeDetail)
-def fetch_files(request: HttpRequest, recipe: str, body: Source) -> Json:
-    """Takes what `files` names; with `repository`, also the mods that it lacks."""
+@router.post("/recipes/{recipe}/fetch", response=RecipeDetail)
+def fetch_files(request: HttpRequest, recipe: str, body: Source) -> recipes.Recipe:
+    """Fetch what `files` names. With `repository`, also fetch the mods that it lacks."""
     row = imports.fetch_files(request.user, lookup.recipe(request, recipe))
-    return _shown(
+    return _reviewed(
         imports.fetch_mods(request.user, row, body.repository, body.ref) if body.repository else row
     )
 
 
-@router.get(
-    "/recipes/{recipe}/versions", response=answers.list_of("versions", answers.RecipeVersion)
-)
+@router.get("/recipes/{recipe}/versions", response=list_of("versions", RecipeVersion))
 def list_versions(request: HttpRequest, recipe: str, page: Query[LongPage]) -> Json:
-    """Newest first."""
+    """List a recipe's versions, newest first."""
     rows = (
         lookup.recipe(request, recipe).versions.select_related("saved_by").defer("text", "manifest")
     )
-    return page.of("versions", rows, _version, by="-number")
+    return page.of("versions", rows, by="-number")
 
 
-@router.get("/recipes/{recipe}/versions/{version}", response=answers.RecipeVersion)
-def get_version(request: HttpRequest, recipe: str, version: int) -> Json:
-    """With its `text` and `files`, and its `changes` from the version before."""
+@router.get("/recipes/{recipe}/versions/{version}", response=RecipeVersionDetail)
+def get_version(request: HttpRequest, recipe: str, version: int) -> recipes.RecipeVersion:
     row = _numbered(request, recipe, version)
-    before = row.recipe.versions.filter(number__lt=version).first() or RecipeVersion()
+    before = row.recipe.versions.filter(number__lt=version).first() or recipes.RecipeVersion()
     changed = [
         asdict(change) for change in changes(before.text, before.files(), row.text, row.files())
     ]
-    return _version(row) | {"text": row.text, "files": row.manifest, "changes": changed}
+    return with_fields(row, changes=changed)
 
 
-@router.post("/recipes/{recipe}/versions/{version}/restore", response=answers.RecipeDetail)
-def restore_version(request: HttpRequest, recipe: str, version: int) -> Json:
-    return _shown(library.restore_recipe(request.user, _numbered(request, recipe, version)))
+@router.post("/recipes/{recipe}/versions/{version}/restore", response=RecipeDetail)
+def restore_version(request: HttpRequest, recipe: str, version: int) -> recipes.Recipe:
+    return _reviewed(library.restore_recipe(request.user, _numbered(request, recipe, version)))
 
 
 @router.post("/recipe-imports")
@@ -234,16 +275,15 @@ def import_repository(request: HttpRequest, body: Import) -> Json:
     return asdict(done) | {"results": [result.to_json() for result in done.results]}
 
 
-@router.get("/secrets", response=answers.list_of("secrets", answers.StoredSecret))
+@router.get("/secrets", response=list_of("secrets", StoredSecret))
 def list_secrets(request: HttpRequest, page: Query[LongPage]) -> Json:
-    """Their names, never their values."""
+    """List the stored secrets' names, never their values."""
     access.require(request.user, "admin")
     users = secrets.users_of()
-
-    def shape(row: Secret) -> Json:
-        return {"name": row.name, "saved_at": row.saved_at, "recipes": users.get(row.name, [])}
-
-    return page.of("secrets", Secret.objects.only("name", "saved_at"), shape, by="name")
+    rows = recipes.Secret.objects.only("name", "saved_at")
+    return page.of(
+        "secrets", rows, "name", lambda row: with_fields(row, recipes=users.get(row.name, []))
+    )
 
 
 @router.put("/secrets/{name}")

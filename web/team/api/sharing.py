@@ -1,23 +1,77 @@
-"""Reservations, notes, who is running what, and the audit log."""
+"""The API for reservations, notes, who is running what, and the audit log."""
 
+from datetime import datetime
 from typing import Literal
 
 from django.http import HttpRequest, HttpResponseBase
-from ninja import Query, Router, Status
+from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
-from cluster.models.team import Note, Reservation
+from cluster.models import team
 from cluster.team.audit_file import FORMATS
 from tasks.jobs import claims
 from tasks.notifications import notices
 from tasks.team import audit_search, current_work, notes, reservations
-from web.core.api import lookup, shapes
+from web.core.api import lookup
 from web.core.api.paging import Page
-from web.core.api.shapes import Body, Json, Override, fields_of
+from web.core.api.schemas import (
+    BasedOn,
+    Body,
+    Json,
+    Name,
+    NullIfEmpty,
+    Override,
+    list_of,
+)
 from web.core.downloads import streamed
+from web.jobs.schemas import JobSummary
+from web.serving.schemas import DeploymentSummary
 from web.team import tokens
 
-router = Router(tags=["sharing"])
+router = Router(tags=["team"])
+
+
+class Reservation(Schema):
+    id: int
+    cluster: Name
+    holder: Name
+    nodes: list[str] = Field(validation_alias="node_names")
+    until: datetime
+    note: str
+    created_at: datetime
+
+
+class Note(Schema):
+    subject: str
+    text: str
+    version: str
+    saved_by: NullIfEmpty
+    saved_at: datetime | None
+
+    @staticmethod
+    def resolve_version(note: team.Note) -> str:
+        return notes.version_of(note.text)
+
+    @staticmethod
+    def resolve_saved_by(note: team.Note) -> str:
+        return note.saved_by if note.text else ""
+
+    @staticmethod
+    def resolve_saved_at(note: team.Note) -> datetime | None:
+        return note.saved_at if note.text else None
+
+
+class Notice(Schema):
+    id: int
+    text: str
+    created_at: datetime
+
+
+class Activity(Schema):
+    jobs: list[JobSummary]
+    deployments: list[DeploymentSummary]
+    reservations: list[Reservation]
+    notices: list[Notice]
 
 
 class NewReservation(Body):
@@ -32,9 +86,7 @@ class NewReservation(Body):
 
 class NoteEdit(Body):
     text: str = Field(description="Empty removes the note.")
-    based_on: str | None = Field(
-        None, description="The `version` that was read. If it has changed, the answer is 409."
-    )
+    based_on: BasedOn = None
 
 
 class AuditSearch(audit_search.Search):
@@ -49,122 +101,81 @@ class AuditExport(AuditSearch):
     format: Literal["csv", "json"] = "csv"
 
 
-def _reservation(row: Reservation) -> Json:
-    who = {
-        "id": row.pk,
-        "cluster": row.cluster.name,
-        "holder": row.holder.username,
-        "nodes": row.node_names,
-    }
-    return who | {"until": row.until, "note": row.note, "created_at": row.created_at}
-
-
-def _note(row: Note) -> Json:
-    saved = (
-        {"saved_by": row.saved_by, "saved_at": row.saved_at}
-        if row.text
-        else {"saved_by": None, "saved_at": None}
-    )
-    return {
-        "subject": row.subject,
-        "text": row.text,
-        "version": notes.version_of(row.text),
-        **saved,
-    }
-
-
-@router.get("/activity")
+@router.get("/activity", response=Activity)
 def get_activity(request: HttpRequest, cluster: str = "") -> Json:
-    """The jobs under way, the running models and the reservations, each with its person; and your notices."""
-    found = (
-        current_work.on([lookup.cluster(request, cluster)])
-        if cluster
-        else current_work.seen_by(request.user)
-    )
-    return {
-        "jobs": [shapes.job_summary(job) for job in found.jobs],
-        "deployments": [
-            {
-                "id": one.pk,
-                "cluster": one.cluster.name,
-                "recipe": one.recipe,
-                "nodes": one.nodes,
-                "state": one.condition,
-            }
-            | {"owner": one.owner and one.owner.username}
-            for one in found.deployments
-        ],
-        "reservations": list(map(_reservation, found.reservations)),
-        "notices": [fields_of(one, "id", "text", "created_at") for one in notices.of(request.user)],
-    }
+    """List the jobs under way, the running models, the reservations, and your notices."""
+    if cluster:
+        work = current_work.on([lookup.cluster(request, cluster)])
+    else:
+        work = current_work.seen_by(request.user)
+    return work._asdict() | {"notices": notices.of(request.user)}
 
 
 @router.delete("/me/notices/{notice}", response={204: None})
 def dismiss_notice(request: HttpRequest, notice: int) -> None:
-    """`GET /activity` lists them. One tells you that an admin overrode your reservation."""
+    """Dismiss a notice, such as that an admin overrode your reservation."""
     lookup.numbered(notices.of(tokens.require_own_account(request.user)), "notice", notice).delete()
 
 
-@router.get("/clusters/{cluster}/reservations")
+@router.get("/clusters/{cluster}/reservations", response=list_of("reservations", Reservation))
 def list_reservations(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
-    """Those in force. The audit log has the earlier ones."""
+    """List the current reservations. The audit log has the earlier ones."""
     rows = claims.reservations_now().filter(cluster=lookup.cluster(request, cluster))
-    return page.of("reservations", rows, _reservation, by="pk")
+    return page.of("reservations", rows, by="pk")
 
 
-@router.post("/clusters/{cluster}/reservations", response={201: Json})
-def reserve_nodes(request: HttpRequest, cluster: str, body: NewReservation) -> Status[Json]:
-    """Reserving nodes that you hold already gives them the new time and note."""
+@router.post("/clusters/{cluster}/reservations", response={201: Reservation})
+def reserve_nodes(request: HttpRequest, cluster: str, body: NewReservation) -> Status[object]:
+    """Reserve nodes. Those that you hold already get the new time and note."""
     row = lookup.cluster(request, cluster)
     made = reservations.reserve(
         request.user, row, body.nodes, body.until, body.note, body.zone, body.override
     )
-    return Status(201, _reservation(made))
+    return Status(201, made)
 
 
 @router.delete("/clusters/{cluster}/reservations/{reservation}", response={204: None})
 def release_reservation(
     request: HttpRequest, cluster: str, reservation: int, override: str = ""
 ) -> None:
-    """Somebody else's needs an admin, with a reason in `override`."""
+    """Release a reservation. Somebody else's needs an admin, with a reason in `override`."""
     rows = lookup.cluster(request, cluster).reservations.all()
     reservations.release(request.user, lookup.numbered(rows, "reservation", reservation), override)
 
 
-@router.get("/clusters/{cluster}/notes")
+@router.get("/clusters/{cluster}/notes", response=list_of("notes", Note))
 def list_notes(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
-    """The notes on its nodes and cables."""
-    return page.of("notes", lookup.cluster(request, cluster).notes.all(), _note, by="subject")
+    """List the notes on a cluster's nodes and cables."""
+    return page.of("notes", lookup.cluster(request, cluster).notes.all(), by="subject")
 
 
-@router.get("/clusters/{cluster}/notes/{subject}")
-def get_note(request: HttpRequest, cluster: str, subject: str) -> Json:
-    """The subject is a node, or either port of a cable, such as `spark1:0`."""
+@router.get("/clusters/{cluster}/notes/{subject}", response=Note)
+def get_note(request: HttpRequest, cluster: str, subject: str) -> team.Note:
+    """Get the note on a node, or on the cable in a port such as `spark1:0`."""
     row = lookup.cluster(request, cluster)
     subject = notes.subject_named(row, subject)
-    return _note(row.notes.filter(subject=subject).first() or Note(subject=subject))
+    return row.notes.filter(subject=subject).first() or team.Note(subject=subject)
 
 
-@router.put("/clusters/{cluster}/notes/{subject}")
-def write_note(request: HttpRequest, cluster: str, subject: str, body: NoteEdit) -> Json:
-    """Writes, replaces or removes the note on a node or cable."""
-    return _note(
-        notes.write(
-            request.user, lookup.cluster(request, cluster), subject, body.text, body.based_on
-        )
-    )
+@router.put("/clusters/{cluster}/notes/{subject}", response=Note)
+def write_note(request: HttpRequest, cluster: str, subject: str, body: NoteEdit) -> team.Note:
+    """Write, replace or remove the note on a node or cable."""
+    row = lookup.cluster(request, cluster)
+    return notes.write(request.user, row, subject, body.text, body.based_on)
 
 
 @router.get("/audit")
 def list_audit_entries(request: HttpRequest, only: Query[AuditPage]) -> Json:
-    """Newest first, of the clusters that you may see."""
+    """List the audit log of the clusters that you may see, newest first."""
     cluster = lookup.cluster(request, only.cluster) if only.cluster else None
-    return only.of("entries", audit_search.find(request.user, only, cluster), audit_search.to_json)
+    return only.of(
+        "entries", audit_search.find(request.user, only, cluster), convert=audit_search.to_json
+    )
 
 
 @router.get("/audit/export")
 def export_audit_entries(request: HttpRequest, only: Query[AuditExport]) -> HttpResponseBase:
-    """All that match, as one CSV or JSON file."""
+    """Download all matching entries as one CSV or JSON file."""
     cluster = lookup.cluster(request, only.cluster) if only.cluster else None
     pieces = audit_search.export(audit_search.find(request.user, only, cluster), only.format)
     return streamed(f"{cluster or 'patchbay'}-audit.{only.format}", FORMATS[only.format], pieces)

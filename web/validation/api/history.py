@@ -1,185 +1,113 @@
-"""Baselines, comparisons, the watcher, schedules and notifications."""
+"""The API for past validations: the baseline, comparisons, measured speeds and the matrix."""
 
 from django.http import HttpRequest
-from ninja import Query, Router, Status
+from ninja import Field, Query, Router, Schema
 
-from cluster import access
-from cluster.models.monitoring import Destination, Schedule
-from cluster.team.time_parsing import WEEKDAYS
 from cluster.validation.history.compare import compare, sentences
 from cluster.validation.history.speeds import key_of
-from tasks.monitoring import schedules
-from tasks.monitoring.watcher_setting import set_watched
-from tasks.notifications import destinations
+from cluster.validation.reports import matrix
 from tasks.validation.history import baselines, queries
-from web.core.api import answers, lookup, shapes
-from web.core.api.paging import LongPage, Page
-from web.core.api.shapes import Body, Json
+from tasks.validation.output import ValidateOutput
+from web.core.api import lookup
+from web.core.api.paging import Page
+from web.core.api.schemas import Body, Json, list_of
+from web.jobs.schemas import JobSummary, summarised
+from web.monitoring.cluster_status import ClusterStatus
 
-router = Router(tags=["revalidation"])
+router = Router(tags=["validation"])
+
+
+class Baseline(Schema):
+    baseline: Json | None = Field(description="Its job, and the `nodes` and `cables` as they were.")
 
 
 class ChosenRun(Body):
     job: int
 
 
-class WatcherEdit(Body):
-    enabled: bool
+class RunComparison(Schema):
+    before: str
+    after: str
+    changes: list[str] = Field(description="In sentences.")
+    differences: list[Json]
 
 
-class NewSchedule(Body):
-    every: str
-    at: str = ""
-    weekday: str = ""
-    zone: str = "UTC"
-    full: bool = False
+class CableSpeeds(Schema):
+    ends: list[str]
+    measurements: list[Json] = Field(description="Each has `job`, `at` and `gbps`.")
 
 
-class NewDestination(Body):
-    name: str
-    url: str
+class Speeds(Schema):
+    cables: list[CableSpeeds]
 
 
-@router.get("/clusters/{cluster}/runs", response=answers.list_of("runs", answers.JobSummary))
+@router.get("/clusters/{cluster}/runs", response=list_of("runs", JobSummary))
 def list_runs(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
-    """The validations that can be compared, newest first."""
-    return page.of(
-        "runs",
-        shapes.summarised(queries.runs(lookup.cluster(request, cluster))),
-        shapes.job_summary,
-    )
+    """List the validations that can be compared, newest first."""
+    return page.of("runs", summarised(queries.runs(lookup.cluster(request, cluster))))
 
 
-@router.get("/clusters/{cluster}/baseline", response=answers.Baseline)
+@router.get("/clusters/{cluster}/baseline", response=Baseline)
 def get_baseline(request: HttpRequest, cluster: str) -> Json:
-    row = baselines.baseline_of(lookup.cluster(request, cluster))
-    if not row:
+    baseline = baselines.baseline_of(lookup.cluster(request, cluster))
+    if not baseline:
         return {"baseline": None}
-    found = row.as_snapshot()
+    snapshot = baseline.as_snapshot()
     cables = [
-        {"ends": cable.to_json(), "gbps": found.speeds.get(key_of(cable))}
-        for cable in found.wiring.cables
+        {"ends": cable.to_json(), "gbps": snapshot.speeds.get(key_of(cable))}
+        for cable in snapshot.wiring.cables
     ]
-    return {"baseline": baselines.describe(row) | {"nodes": found.nodes, "cables": cables}}
+    return {"baseline": baselines.describe(baseline) | {"nodes": snapshot.nodes, "cables": cables}}
 
 
-@router.put("/clusters/{cluster}/baseline", response=answers.Baseline)
+@router.put("/clusters/{cluster}/baseline", response=Baseline)
 def choose_baseline(request: HttpRequest, cluster: str, body: ChosenRun) -> Json:
-    baselines.choose_baseline(
-        request.user, lookup.numbered(lookup.cluster(request, cluster).jobs.all(), "job", body.job)
-    )
+    job = lookup.numbered(lookup.cluster(request, cluster).jobs.all(), "job", body.job)
+    baselines.choose_baseline(request.user, job)
     return get_baseline(request, cluster)
 
 
-@router.get("/clusters/{cluster}/compare", response=answers.RunComparison)
+@router.get("/clusters/{cluster}/compare", response=RunComparison)
 def compare_runs(
     request: HttpRequest, cluster: str, before: str = "baseline", after: str = ""
 ) -> Json:
-    """Each run is a job's number or `baseline`. `after` is the latest run unless given."""
+    """Compare two validations, each a job's number or `baseline`. `after` defaults to the last."""
     row = lookup.cluster(request, cluster)
     after = after or str(queries.runs(row).values_list("pk", flat=True).first() or "")
-    old, new = (baselines.snapshot_of(row, run) for run in (before, after))
-    differences = [change.to_json() for change in compare(old, new)]
+    old = baselines.snapshot_of(row, before)
+    new = baselines.snapshot_of(row, after)
     return {
         "before": before,
         "after": after,
         "changes": sentences(old, new),
-        "differences": differences,
+        "differences": [change.to_json() for change in compare(old, new)],
     }
 
 
-@router.get("/clusters/{cluster}/speeds", response=answers.Speeds)
+@router.get("/clusters/{cluster}/speeds", response=Speeds)
 def list_speeds(request: HttpRequest, cluster: str) -> Json:
-    """Each cable's figures from the last 500 bandwidth tests, oldest first."""
-    found = queries.measurements(lookup.cluster(request, cluster)).items()
+    """List each cable's figures from the last 500 bandwidth tests, oldest first."""
+    measurements = queries.measurements(lookup.cluster(request, cluster))
+    cables = [
+        {"ends": cable.to_json(), "measurements": [row._asdict() for row in rows]}
+        for cable, rows in measurements.items()
+    ]
+    return {"cables": cables}
+
+
+@router.get("/clusters/{cluster}/bandwidth")
+def get_bandwidth(request: HttpRequest, cluster: str) -> Json:
+    """Get the last measurement: its flows, load rounds, port counters, and matrix of Gb/s."""
+    status = ClusterStatus(lookup.cluster(request, cluster))
+    job = status.measurement
+    output = ValidateOutput.model_validate(job.output if job else {})
+    heat = matrix.heat_map(output.bandwidth, output.ports)
+    problems = matrix.problems(job.as_results() if job else ())
     return {
-        "cables": [
-            {"ends": c.to_json(), "measurements": [each._asdict() for each in rows]}
-            for c, rows in found
-        ]
+        "job": job and job.pk,
+        "measured_at": job and job.created_at,
+        "out_of_date": bool(job and status.predates_change(job)),
+        "matrix": {"nodes": heat.nodes, "gbps": [[cell.gbps for cell in row] for row in heat.rows]},
+        "problems": [result.to_json() for result in problems],
+        **output.model_dump(include=set(matrix.KEYS)),
     }
-
-
-@router.get("/clusters/{cluster}/watcher", response=answers.Watcher)
-def get_watcher(request: HttpRequest, cluster: str) -> Json:
-    watcher_state = queries.watching_of(row := lookup.cluster(request, cluster))
-    stale = [reason.text for reason in watcher_state.as_reasons()]
-    return {"enabled": watcher_state.enabled, "stale": stale, "nodes": queries.live_nodes(row)}
-
-
-@router.patch("/clusters/{cluster}/watcher", response=answers.Watcher)
-def switch_watcher(request: HttpRequest, cluster: str, body: WatcherEdit) -> Json:
-    set_watched(request.user, lookup.cluster(request, cluster), body.enabled)
-    return get_watcher(request, cluster)
-
-
-def _schedule(row: Schedule) -> Json:
-    weekday = WEEKDAYS[row.weekday] if row.every == "week" else None
-    when = {
-        "every": row.every,
-        "at": f"{row.at:%H:%M}",
-        "weekday": weekday,
-        "zone": row.zone,
-        "due_at": row.due_at,
-    }
-    return {"id": row.pk, "full": row.full, **when}
-
-
-@router.get(
-    "/clusters/{cluster}/schedules", response=answers.list_of("schedules", answers.Schedule)
-)
-def list_schedules(request: HttpRequest, cluster: str, page: Query[LongPage]) -> Json:
-    return page.of(
-        "schedules", lookup.cluster(request, cluster).schedules.all(), _schedule, by="pk"
-    )
-
-
-@router.post("/clusters/{cluster}/schedules", response={201: answers.Schedule})
-def add_schedule(request: HttpRequest, cluster: str, body: NewSchedule) -> Status[Json]:
-    return Status(
-        201,
-        _schedule(
-            schedules.add(request.user, lookup.cluster(request, cluster), **body.model_dump())
-        ),
-    )
-
-
-@router.delete("/clusters/{cluster}/schedules/{schedule}", response={204: None})
-def remove_schedule(request: HttpRequest, cluster: str, schedule: int) -> None:
-    rows = lookup.cluster(request, cluster).schedules.all()
-    schedules.remove(request.user, lookup.numbered(rows, "schedule", schedule))
-
-
-def _destination(row: Destination) -> Json:
-    state = {"delivered_at": row.delivered_at, "error": row.error, "waiting": row.waiting.count()}
-    return {"id": row.pk, "name": row.name, "service": row.service, **state}
-
-
-def _find_destination(request: HttpRequest, number: int) -> Destination:
-    access.require(request.user, "admin")
-    return lookup.numbered(Destination.objects.all(), "destination", number)
-
-
-@router.get("/destinations", response=answers.list_of("destinations", answers.Destination))
-def list_destinations(request: HttpRequest, page: Query[LongPage]) -> Json:
-    access.require(request.user, "admin")
-    return page.of(
-        "destinations", Destination.objects.prefetch_related("waiting"), _destination, by="name"
-    )
-
-
-@router.post("/destinations", response={201: answers.Destination})
-def add_destination(request: HttpRequest, body: NewDestination) -> Status[Json]:
-    """The URL is never given back."""
-    return Status(201, _destination(destinations.add(request.user, body.name, body.url)))
-
-
-@router.post("/destinations/{destination}/test", response=answers.Destination)
-def try_destination(request: HttpRequest, destination: int) -> Json:
-    destinations.try_out(request.user, _find_destination(request, destination))
-    return _destination(_find_destination(request, destination))
-
-
-@router.delete("/destinations/{destination}", response={204: None})
-def remove_destination(request: HttpRequest, destination: int) -> None:
-    destinations.remove(request.user, _find_destination(request, destination))

@@ -1,0 +1,133 @@
+"""The API for the watcher, scheduled validations, and where alerts are sent."""
+
+from datetime import datetime
+
+from django.http import HttpRequest
+from ninja import Field, Query, Router, Schema, Status
+
+from cluster import access
+from cluster.models import monitoring
+from cluster.team.time_parsing import WEEKDAYS
+from tasks.monitoring import schedules
+from tasks.monitoring.watcher_setting import set_watched
+from tasks.notifications import destinations
+from tasks.validation.history import queries
+from web.core.api import lookup
+from web.core.api.paging import LongPage
+from web.core.api.schemas import Body, Json, list_of
+
+router = Router(tags=["monitoring"])
+
+
+class Watcher(Schema):
+    enabled: bool
+    stale: list[str] = Field(description="Why the last verdict no longer holds.")
+    nodes: list[Json] = Field(
+        description="Each has `node`, `reachable` and, if it is, its figures."
+    )
+
+
+class WatcherEdit(Body):
+    enabled: bool
+
+
+class Schedule(Schema):
+    id: int
+    full: bool
+    every: str
+    at: str
+    weekday: str | None
+    zone: str
+    due_at: datetime
+
+    @staticmethod
+    def resolve_at(schedule: monitoring.Schedule) -> str:
+        return f"{schedule.at:%H:%M}"
+
+    @staticmethod
+    def resolve_weekday(schedule: monitoring.Schedule) -> str | None:
+        return WEEKDAYS[schedule.weekday] if schedule.every == "week" else None
+
+
+class NewSchedule(Body):
+    every: str
+    at: str = ""
+    weekday: str = ""
+    zone: str = "UTC"
+    full: bool = False
+
+
+class Destination(Schema):
+    id: int
+    name: str
+    service: str
+    delivered_at: datetime | None
+    error: str
+    waiting: int = Field(
+        validation_alias="waiting.count", description="Messages that have yet to arrive."
+    )
+
+
+class NewDestination(Body):
+    name: str
+    url: str
+
+
+@router.get("/clusters/{cluster}/watcher", response=Watcher)
+def get_watcher(request: HttpRequest, cluster: str) -> Json:
+    row = lookup.cluster(request, cluster)
+    state = queries.watching_of(row)
+    stale = [reason.text for reason in state.as_reasons()]
+    return {"enabled": state.enabled, "stale": stale, "nodes": queries.live_nodes(row)}
+
+
+@router.patch("/clusters/{cluster}/watcher", response=Watcher)
+def switch_watcher(request: HttpRequest, cluster: str, body: WatcherEdit) -> Json:
+    set_watched(request.user, lookup.cluster(request, cluster), body.enabled)
+    return get_watcher(request, cluster)
+
+
+@router.get("/clusters/{cluster}/schedules", response=list_of("schedules", Schedule))
+def list_schedules(request: HttpRequest, cluster: str, page: Query[LongPage]) -> Json:
+    return page.of("schedules", lookup.cluster(request, cluster).schedules.all(), by="pk")
+
+
+@router.post("/clusters/{cluster}/schedules", response={201: Schedule})
+def add_schedule(request: HttpRequest, cluster: str, body: NewSchedule) -> Status[object]:
+    row = lookup.cluster(request, cluster)
+    return Status(201, schedules.add(request.user, row, **body.model_dump()))
+
+
+@router.delete("/clusters/{cluster}/schedules/{schedule}", response={204: None})
+def remove_schedule(request: HttpRequest, cluster: str, schedule: int) -> None:
+    rows = lookup.cluster(request, cluster).schedules.all()
+    schedules.remove(request.user, lookup.numbered(rows, "schedule", schedule))
+
+
+def _destination(request: HttpRequest, number: int) -> monitoring.Destination:
+    access.require(request.user, "admin")
+    return lookup.numbered(monitoring.Destination.objects.all(), "destination", number)
+
+
+@router.get("/destinations", response=list_of("destinations", Destination))
+def list_destinations(request: HttpRequest, page: Query[LongPage]) -> Json:
+    access.require(request.user, "admin")
+    rows = monitoring.Destination.objects.prefetch_related("waiting")
+    return page.of("destinations", rows, by="name")
+
+
+@router.post("/destinations", response={201: Destination})
+def add_destination(request: HttpRequest, body: NewDestination) -> Status[object]:
+    """Add a place to send alerts to. Its URL is never given back."""
+    return Status(201, destinations.add(request.user, body.name, body.url))
+
+
+@router.post("/destinations/{destination}/test", response=Destination)
+def try_destination(request: HttpRequest, destination: int) -> monitoring.Destination:
+    destinations.try_out(request.user, _destination(request, destination))
+    return _destination(request, destination)
+
+
+@router.delete("/destinations/{destination}", response={204: None})
+def remove_destination(request: HttpRequest, destination: int) -> None:
+    destinations.remove(request.user, _destination(request, destination))

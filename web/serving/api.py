@@ -1,0 +1,127 @@
+"""The API for deployments, cached models and benchmarks. What touches a node is a job instead."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from ninja import Field, Query, Router, Schema
+
+from cluster import access
+from cluster.models import serving
+from tasks.recipes import library
+from tasks.serving import benchmarks, storage
+from web.core.api import lookup
+from web.core.api.paging import LongPage, Page
+from web.core.api.schemas import Json, Name, list_of
+from web.serving.schemas import Deployment, DeploymentState
+
+router = Router(tags=["serving"])
+
+
+class DeploymentFilter(LongPage):
+    cluster: str = ""
+    state: DeploymentState | None = None
+
+
+class DeploymentDetail(Deployment):
+    """The last four fields are null until the model has been ready."""
+
+    api_key: str | None = Field(description="Null for a viewer, or if it has none.")
+    gauges: Json | None = Field(None, validation_alias="health.gauges")
+    restart: bool | None = Field(None, validation_alias="health.restart")
+    restarts: int | None = Field(None, validation_alias="health.restarts")
+    restart_at: datetime | None = Field(None, validation_alias="health.restart_at")
+
+    @staticmethod
+    def resolve_api_key(deployment: serving.Deployment, context: Json) -> str | None:
+        if not access.may(context["request"].user, "operator", deployment.cluster):
+            return None
+        return deployment.api_key or None
+
+
+class Storage(Schema):
+    cached: list[Json] = Field(
+        description="Each has `node`, `model`, `bytes`, `used_by` and `brought_by`."
+    )
+    free: Json = Field(description="Each node's free disk, in bytes.")
+    read_at: datetime | None
+
+
+class Benchmark(Schema):
+    id: int
+    cluster: Name | None
+    recipe: str
+    simulated: bool
+    correct: bool
+    figures: list[Json]
+    setup: dict[str, str] = Field(validation_alias="as_setup")
+    created_at: datetime
+
+
+def _deployments(request: HttpRequest) -> QuerySet[serving.Deployment]:
+    visible = serving.Deployment.objects.filter(cluster__in=access.clusters_of(request.user))
+    return visible.select_related("cluster", "owner", "health")
+
+
+@router.get("/deployments", response=list_of("deployments", Deployment))
+def list_deployments(request: HttpRequest, only: Query[DeploymentFilter]) -> Json:
+    """List deployments, newest first, with those that have ended."""
+    rows = _deployments(request)
+    if only.cluster:
+        rows = rows.filter(cluster=lookup.cluster(request, only.cluster))
+    if only.state in serving.CONDITIONS:
+        live = rows.filter(state__in=serving.LIVE)
+        rows = rows.filter(pk__in=[row.pk for row in live if row.condition == only.state])
+    elif only.state:
+        rows = rows.filter(state=only.state)
+    return only.of("deployments", rows)
+
+
+@router.get("/deployments/{deployment}", response=DeploymentDetail)
+def get_deployment(request: HttpRequest, deployment: int) -> serving.Deployment:
+    return lookup.numbered(_deployments(request), "deployment", deployment)
+
+
+@router.delete("/deployments/{deployment}", response={204: None})
+def forget_deployment(request: HttpRequest, deployment: int) -> None:
+    library.forget_deployment(request.user, get_deployment(request, deployment))
+
+
+@router.get("/clusters/{cluster}/storage", response=Storage)
+def get_storage(request: HttpRequest, cluster: str) -> Json:
+    """Get the cached models as last read. A `list_models` job reads them again."""
+    row = lookup.cluster(request, cluster)
+    listing = storage.last_listing(row)
+    return {
+        "cached": storage.cached(row, listing),
+        "free": storage.ListingOutput.model_validate(listing.output).free if listing else {},
+        "read_at": listing and listing.created_at,
+    }
+
+
+@router.get("/benchmarks", response=list_of("benchmarks", Benchmark))
+def list_benchmarks(request: HttpRequest, page: Query[Page], before: int | None = None) -> Json:
+    """List benchmarks, newest first. With `before`, only those with a lower id."""
+    rows = benchmarks.visible_to(request.user)
+    return page.of("benchmarks", rows.filter(pk__lt=before) if before else rows)
+
+
+@router.get("/benchmarks/{benchmark}", response=Benchmark)
+def get_benchmark(request: HttpRequest, benchmark: int) -> serving.Benchmark:
+    return lookup.numbered(benchmarks.visible_to(request.user), "benchmark", benchmark)
+
+
+@router.delete("/benchmarks/{benchmark}", response={204: None})
+def delete_benchmark(request: HttpRequest, benchmark: int) -> None:
+    benchmarks.delete(request.user, get_benchmark(request, benchmark))
+
+
+@router.get("/benchmarks/{benchmark}/compare/{other}")
+def compare_benchmarks(request: HttpRequest, benchmark: int, other: int) -> Json:
+    both = benchmarks.Comparison(get_benchmark(request, benchmark), get_benchmark(request, other))
+    return {
+        "figures": [row._asdict() for row in both.figures],
+        "setup": [row._asdict() for row in both.setup],
+        "caveats": both.caveats,
+        "document": both.text,
+    }

@@ -1,0 +1,53 @@
+"""Deployments and outages, as the API shows them."""
+
+from datetime import datetime
+from typing import Literal
+
+from ninja import Field, Schema
+
+from cluster.results import Status
+from web.core.api.schemas import Answer, Json, Name
+
+DeploymentState = Literal[
+    "starting", "ready", "unreachable", "unknown", "stopping", "failed", "stopped"
+]
+
+
+class DeploymentSummary(Schema):
+    id: int
+    cluster: Name
+    recipe: str
+    nodes: list[str]
+    state: DeploymentState = Field(
+        validation_alias="condition",
+        description="`ready` only while the watcher has lately seen it serve.",
+    )
+    owner: Name | None
+
+
+class Deployment(DeploymentSummary):
+    model: str
+    trouble: str = Field(
+        "", validation_alias="health.trouble", description="Why it is not serving, or why it ended."
+    )
+    endpoint: str = Field(description="The OpenAI-compatible base URL.")
+    ranks: list[Json] = Field(
+        description="Each has `node`, `rank`, `env` and `argv`, with secrets masked."
+    )
+    job: int | None = Field(validation_alias="job_id")
+    created_at: datetime
+    ended_at: datetime | None
+
+
+class Outage(Answer):
+    deployment: int
+    recipe: str
+    nodes: list[str]
+    state: DeploymentState
+    status: Status
+    summary: str = Field(description="What has happened, and its cause.")
+    fix: str
+    outlook: str = Field(description="What Patchbay does next: a restart, or nothing.")
+    failed_tries: list[Json] = Field(
+        description="The tries at launching it again. Each has `job` and `summary`."
+    )
