@@ -10,7 +10,7 @@ from django.utils import timezone
 from cluster import access, audit, vault
 from cluster.results import Problem
 from tasks import pubsub
-from tasks.health.sealed import stored_secrets as stored_secrets
+from tasks.health.sealed import stored_secrets
 
 # Longer than any job: one that is running may hold a row that it read before the rotation.
 GRACE = timedelta(days=2)

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 
+import click
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import (
@@ -16,8 +17,10 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from tasks.demo.lab import Lab
+from tests.support.commands import parse
 from tests.support.harness import ROOT, Panel, wait_for
-from web.cli.terminal import harmless
+from web.core.cli.main import COMMANDS
+from web.core.cli.terminal import harmless
 
 RECIPE = "model: org/model\nruntime: vllm\ncontainer: image\n"
 PASSWORD = " spaces count "
@@ -44,6 +47,8 @@ def checks(report):
         (["add", "lab"], "cli.usage"),
         (["launch", "lab", "small", "--set", "port"], "cli.usage"),
         (["apply", "lab", "--adopt", "--fresh"], "cli.usage"),
+        (["recipe"], "cli.usage"),
+        (["--json", "django", "help"], "cli.usage"),
         (["validate", "lab"], "cli.panel"),
         (["add", "lab", "a", "--key", "absent"], "cli.file"),
         (["add", "lab", "a", "--password-stdin"], "cli.password"),
@@ -55,13 +60,48 @@ def test_what_cannot_run_is_one_object_and_status_2(tmp_path, args, check):
     assert (status, report["verdict"], checks(report)) == (2, "error", [check])
 
 
-def test_client_commands_import_nothing_heavy():
-    script = (
-        "import sys, web.cli.main, web.cli.nodes, web.cli.network, web.cli.serving;"
-        " print(*sys.modules)"
-    )
-    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
-    assert not {"django", "pydantic", "httpx", "paramiko", "celery"} & set(loaded)
+def test_help_loads_every_command_and_nothing_heavy():
+    script = "import sys, web.core.cli.main as m; m.run(['-h', '--json']); print(*sys.modules)"
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
+    answer, loaded = output.splitlines()
+    assert "Add nodes to a cluster" in json.loads(answer)["help"]
+    assert COMMANDS.keys() <= set(loaded.split())
+    assert not {"django", "pydantic", "httpx", "paramiko", "celery"} & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        (["up"], {"demo": None}),
+        (["up", "--demo", "--port", "0"], {"demo": "", "port": 0}),
+        (["up", "--demo", "ring"], {"demo": "ring"}),
+        (["--json", "stop", "c", "--nodes", "a,b", "r", "--nodes=d"], {"nodes": ["a", "b", "d"]}),
+        (["recipe", "--json", "import", "r", "a", "--dry-run", "b"], {"paths": ("a", "b")}),
+        (["note", "c", "a", "- new fan"], {"text": "- new fan"}),
+        (["note", "c", "a", "-5"], {"text": "-5"}),
+        (["note", "c", "a", ""], {"text": ""}),
+        (["note", "c", "a", "--", "--x"], {"text": "--x"}),
+        (["reserve", "c", "--for", "2h", "--note=--x y"], {"until": "2h", "note": "--x y"}),
+        (["explain", "-"], {"file": "-"}),
+    ],
+)
+def test_the_forms_of_a_command_line(words, expected):
+    assert expected.items() <= parse(*words).items()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "apply c --override --dry-run --yes",
+        "apply c --dry",
+        "val c",
+        "reserve c --for 2h --note",
+        "reboot c --nodes ,",
+    ],
+)
+def test_nothing_is_guessed(line):
+    with pytest.raises(click.UsageError):
+        parse(*line.split())
 
 
 def test_a_node_cannot_redraw_the_terminal():

@@ -10,9 +10,9 @@ from cluster.recipes import fields
 from cluster.serving import engines, transports
 from cluster.validation.checks.host import resources
 from tests.serving.planning.test_engines import KEY, planned
+from tests.support.commands import parse
 from tests.support.harness import ROOT
 from tests.validation.checks.host.hosts import evidence_of, unit
-from web.cli.arguments import parser
 
 PAGES = [
     ROOT / "README.md",
@@ -47,10 +47,9 @@ def test_the_paths_that_it_names_exist(page):
 @each_page
 def test_its_commands_are_understood(page):
     """Those on a line of their own. One with brackets is a synopsis."""
-    commands = parser()
     for line in re.findall(r"(?m)^(?: {4})?(?:\$ )?patchbay ([^\[\n]*)$", page.read_text("utf-8")):
         for command in line.split(" > ")[0].split(" && patchbay "):
-            assert commands.parse_args(shlex.split(command, comments=True)).function
+            parse(*shlex.split(command, comments=True))
 
 
 def example(heading, names):

@@ -32,6 +32,13 @@ def test_it_reads_as_people_save_it_and_keeps_their_lines(file, saved):
     assert file.read_text().startswith("# mine\n")
 
 
+@pytest.mark.parametrize("value", [r"a\nb", r"a\\b", "end\\", 'a"b', "a'b #c", "${HOME}"])
+def test_a_value_is_stored_and_read_without_escapes(file, value):
+    settings_file.add({"PGPASSWORD": value})
+    assert file.read_text() == f'PGPASSWORD="{value}"\n'
+    assert settings_file.read() == {"PGPASSWORD": value}
+
+
 def test_a_bad_line_is_numbered_and_not_quoted(file):
     file.write_text("PATCHBAY_EMBEDDED=1\nhunter2\n")
     with pytest.raises(Problem, match="Line 2") as raised:

@@ -13,8 +13,8 @@ from websockets.sync.client import connect
 
 from cluster.results import Problem
 from tests.support.harness import Panel
-from web.cli.client import Client
-from web.panel.gate.plain import HttpsOnly
+from web.core.cli.client import Client
+from web.panel.gate.https_only import HttpsOnly
 from web.panel.up import server, tls
 
 PUBLISHED = {"PATCHBAY_PUBLISHED_ON": "0.0.0.0"}

@@ -191,7 +191,7 @@ def test_the_commands_save_it_and_judge_it_without_a_panel(ring, tmp_path):
     assert again["verdict"] == job["verdict"] and [
         r["check"] for r in again["results"] if r["accepted"]
     ]
-    assert elsewhere.run("replay", file).stdout.endswith("The run found the same.\n")
+    assert elsewhere.run("replay", file).stdout.endswith("The validation found the same.\n")
     mended = gzip.decompress(file.read_bytes()).decode().replace('"200000\\n"', '"100000\\n"')
     assert "Only now: fail link.speed@" in elsewhere.run("replay", "-", stdin=mended).stdout
 

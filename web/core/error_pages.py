@@ -10,7 +10,7 @@ from cluster.results import Problem
 from web.core import failures
 from web.core.middleware import API_PREFIX
 from web.core.views import refuse
-from web.panel.gate.refusals import turn_away
+from web.panel.gate.refusals import plain_refusal
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
@@ -31,7 +31,7 @@ def _explained(request: HttpRequest, error: BaseException | None) -> HttpRespons
     if "HX-Request" in request.headers or request.path_info.startswith(
         (f"/{API_PREFIX}", "/metrics")
     ):
-        return turn_away(request.path_info, status, problem)
+        return plain_refusal(request.path_info, status, problem)
     return HttpResponse(
         render_to_string("core/unavailable.html", {"result": problem.result}), status=status
     )

@@ -14,7 +14,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from servestatic.middleware import ServeStaticMiddleware
 
 from web.panel.gate import names
-from web.panel.gate.refusals import turn_away
+from web.panel.gate.refusals import plain_refusal
 
 API_PREFIX = "api/v1/"
 CONTENT_POLICY = (
@@ -36,7 +36,7 @@ def own_name_only(get_response: Respond) -> Respond:
         host = request.META.get("HTTP_HOST") or request.META["SERVER_NAME"]
         problem = names.refusal_of(host)
         if problem:
-            return turn_away(request.path_info, 400, problem)
+            return plain_refusal(request.path_info, 400, problem)
         response = get_response(request)
         if request.is_secure():
             _insist_on_tls(response, split_domain_port(host)[0])

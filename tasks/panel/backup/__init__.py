@@ -1,1 +1,1 @@
-"""Backups: all that the panel stores, in one file that either kind of database can be filled from."""
+"""Backs up, restores and resets the panel. One backup can fill either kind of database."""

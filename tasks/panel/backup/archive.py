@@ -1,4 +1,4 @@
-"""The backup's file: gzip over lines of JSON, the first of which says what it is."""
+"""Writes and reads a backup file: gzipped lines of JSON, of which the first is a header."""
 
 import gzip
 import json
@@ -18,12 +18,12 @@ MAX_LINE_BYTES = 256 << 20
 
 
 def write(file: IO[bytes], lines: Iterable[Line], passphrase: str) -> None:
-    sealer = cipher.Sealer(file, passphrase) if passphrase else None
-    with gzip.GzipFile("", "wb", compresslevel=3, fileobj=sealer or file) as packed:
+    encryptor = cipher.Encryptor(file, passphrase) if passphrase else None
+    with gzip.GzipFile("", "wb", compresslevel=3, fileobj=encryptor or file) as packed:
         for line in lines:
             packed.write(json.dumps(line, separators=(",", ":")).encode() + b"\n")
-    if sealer:
-        sealer.write_piece()
+    if encryptor:
+        encryptor.write_piece()
 
 
 def is_backup(file: IO[bytes]) -> bool:
@@ -37,25 +37,22 @@ def is_backup(file: IO[bytes]) -> bool:
 
 
 def read(file: IO[bytes], passphrase: Callable[[], str]) -> Iterator[Line]:
-    """From its start. Damage may show only at the last line."""
-    stranger = Problem(
-        "backup.file",
-        "That file is not a Patchbay backup.",
-        "Give one that `patchbay backup` made.",
-    )
+    """Yield the backup's lines from its start. Damage may show only at the last line."""
+    fix = "Give one that `patchbay backup` made."
+    not_a_backup = Problem("backup.file", "That file is not a Patchbay backup.", fix)
     file.seek(0)
     start = file.read(len(cipher.MAGIC))
-    if start != cipher.MAGIC:
+    is_encrypted = start == cipher.MAGIC
+    if not is_encrypted:
         file.seek(0)
         if not start.startswith(GZIP_MAGIC):
-            raise stranger
+            raise not_a_backup
+    source = cipher.Decryptor(file, passphrase()) if is_encrypted else file
     try:
-        with gzip.GzipFile(
-            fileobj=cipher.Opener(file, passphrase) if start == cipher.MAGIC else file
-        ) as packed:
+        with gzip.GzipFile(fileobj=source) as packed:
             first = packed.readline(MAX_LINE_BYTES)
             if not first.startswith(f'{{"{MARK}":'.encode()):
-                raise stranger
+                raise not_a_backup
             header = json.loads(first)
             if header[MARK] != FORMAT:
                 raise too_new()
@@ -67,12 +64,10 @@ def read(file: IO[bytes], passphrase: Callable[[], str]) -> Iterator[Line]:
 
 
 def damaged() -> Problem:
-    return Problem(
-        "backup.damaged", "The backup is cut short or damaged.", "Copy it again, or use another."
-    )
+    fix = "Copy it again, or use another."
+    return Problem("backup.damaged", "The backup is cut short or damaged.", fix)
 
 
 def too_new() -> Problem:
-    return Problem(
-        "backup.version", "A newer Patchbay made this backup.", "Upgrade Patchbay, then restore it."
-    )
+    fix = "Upgrade Patchbay, then restore it."
+    return Problem("backup.version", "A newer Patchbay made this backup.", fix)

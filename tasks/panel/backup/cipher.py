@@ -3,7 +3,6 @@
 import io
 import os
 import unicodedata
-from collections.abc import Callable
 from typing import IO, Any
 
 from cryptography.exceptions import InvalidTag
@@ -19,21 +18,20 @@ TAG_BYTES = 16
 
 
 def key_for(passphrase: str, salt: bytes) -> AESGCM:
-    typed = unicodedata.normalize(
-        "NFC", passphrase
-    ).encode()  # keyboards differ in how they spell an accent
+    # Keyboards differ in how they spell an accent.
+    typed = unicodedata.normalize("NFC", passphrase).encode()
     return AESGCM(Scrypt(salt, length=32, n=2**17, r=8, p=1).derive(typed))
 
 
-class Sealer(io.RawIOBase):
+class Encryptor(io.RawIOBase):
+    """Encrypts what is written to it. Call `write_piece` at the end, for the last piece."""
+
     def __init__(self, file: IO[bytes], passphrase: str) -> None:
         salt = os.urandom(SALT_BYTES)
-        self._file, self._key, self._count, self._waiting = (
-            file,
-            key_for(passphrase, salt),
-            0,
-            bytearray(),
-        )
+        self._file = file
+        self._key = key_for(passphrase, salt)
+        self._count = 0
+        self._waiting = bytearray()
         file.write(MAGIC + salt)
 
     def write(self, data: Any) -> int:
@@ -43,32 +41,35 @@ class Sealer(io.RawIOBase):
         return len(data)
 
     def write_piece(self) -> None:
-        self._file.write(
-            self._key.encrypt(self._count.to_bytes(12), bytes(self._waiting[:PIECE_BYTES]), MAGIC)
-        )
+        piece = bytes(self._waiting[:PIECE_BYTES])
+        self._file.write(self._key.encrypt(self._count.to_bytes(12), piece, MAGIC))
         del self._waiting[:PIECE_BYTES]
         self._count += 1
 
 
-class Opener(io.RawIOBase):
-    """It does not notice a missing end; the compressed stream inside does."""
+class Decryptor(io.RawIOBase):
+    """Decrypts a file as it is read. It does not notice a missing end; the gzip inside does."""
 
-    def __init__(self, file: IO[bytes], passphrase: Callable[[], str]) -> None:
-        self._file, self._count, self._piece = file, 0, io.BytesIO()
-        self._key = key_for(passphrase(), file.read(SALT_BYTES))
+    def __init__(self, file: IO[bytes], passphrase: str) -> None:
+        self._file = file
+        self._key = key_for(passphrase, file.read(SALT_BYTES))
+        self._count = 0
+        self._piece = io.BytesIO()
 
     def readinto(self, buffer: Any) -> int:
-        count = self._piece.readinto(buffer)
-        if not count and (sealed := self._file.read(PIECE_BYTES + TAG_BYTES)):
-            try:
-                self._piece = io.BytesIO(self._key.decrypt(self._count.to_bytes(12), sealed, MAGIC))
-            except InvalidTag:
-                if self._count:
-                    raise EOFError from None
-                summary = "The passphrase is wrong, or the backup is damaged."
-                raise Problem(
-                    "backup.passphrase", summary, "Give the passphrase that it was made with."
-                ) from None
-            self._count += 1
-            count = self._piece.readinto(buffer)
-        return count
+        return self._piece.readinto(buffer) or self._next_piece().readinto(buffer)
+
+    def _next_piece(self) -> io.BytesIO:
+        encrypted = self._file.read(PIECE_BYTES + TAG_BYTES)
+        if not encrypted:
+            return self._piece
+        try:
+            self._piece = io.BytesIO(self._key.decrypt(self._count.to_bytes(12), encrypted, MAGIC))
+        except InvalidTag:
+            if self._count:
+                raise EOFError from None
+            summary = "The passphrase is wrong, or the backup is damaged."
+            fix = "Give the passphrase that it was made with."
+            raise Problem("backup.passphrase", summary, fix) from None
+        self._count += 1
+        return self._piece

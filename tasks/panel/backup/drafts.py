@@ -12,8 +12,8 @@ from typing import IO
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Yield a draft, which takes the place of `path` if the block ends well.
 
-    The draft has no name, so a kill leaves nothing. Where the system has no such files (macOS, NFS),
-    it is NAME.partial, in plain sight, and the next draft replaces it.
+    The draft has no name, so a kill leaves nothing. Where the system has no such files (macOS,
+    NFS), it is NAME.partial, in plain sight, and the next draft replaces it.
     """
     partial = path.with_name(f"{path.name}.partial")
     with ExitStack() as cleanup:
@@ -23,11 +23,9 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         partial.unlink(missing_ok=True)
         cleanup.callback(partial.unlink, missing_ok=True)
         nameless = _open_nameless(path.parent)
-        descriptor = (
-            os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
-            if nameless is None
-            else nameless
-        )
+        descriptor = nameless
+        if descriptor is None:
+            descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         file = cleanup.enter_context(open(descriptor, "w+b"))
         yield file
         file.flush()
@@ -45,6 +43,6 @@ def _open_nameless(folder: Path) -> int | None:
 
 
 def _remove_old_drafts(folder: Path) -> None:
-    """Remove those that a killed backup of an earlier version hid here, with every key in them."""
+    """Remove the hidden drafts that an earlier version left when killed. They hold every key."""
     for draft in folder.glob(".patchbay-*/draft"):
         shutil.rmtree(draft.parent, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""The files of the data folder that belong in a backup."""
+"""Reads and writes the files of the data folder that belong in a backup."""
 
 import os
 from base64 import b64decode, b64encode
@@ -12,43 +12,40 @@ from tasks.panel.backup.archive import Line, damaged
 
 KEYS = ("*.key", "id_*", "token")
 OTHERS = ("known-bad.yaml", "demo/*")
+ALL = (*KEYS, *OTHERS)
 LEFT_OUT = ("tls.key",)  # the certificate names this machine
 
 
-def dump(patterns: tuple[str, ...]) -> list[Line]:
+def dump(patterns: tuple[str, ...] = ALL) -> list[Line]:
     lines = []
     for pattern in patterns:
         for path in sorted(home.folder().glob(pattern.replace("/*", "/**/*"))):
             if path.name in LEFT_OUT:
                 continue
-            with suppress(
-                FileNotFoundError, IsADirectoryError
-            ):  # a draft may have been renamed just now
+            # A temporary file may have been renamed just now.
+            with suppress(FileNotFoundError, IsADirectoryError):
                 name = path.relative_to(home.folder()).as_posix()
                 lines.append({"file": name, "content": b64encode(path.read_bytes()).decode()})
     return lines
 
 
 def check(line: Line) -> None:
-    """A backup writes nowhere but where one reads from."""
+    """Raise if the line names a file that no backup holds, so that a restore cannot write it."""
     name = PurePosixPath(line["file"])
-    patterns = [
-        pattern for pattern in (*KEYS, *OTHERS) if ("/" in pattern) == (len(name.parts) > 1)
-    ]
+    patterns = [pattern for pattern in ALL if ("/" in pattern) == (len(name.parts) > 1)]
     if ".." in name.parts or not any(fnmatchcase(str(name), pattern) for pattern in patterns):
         raise damaged()
 
 
-def lost_by(coming: Collection[Line]) -> list[Line]:
-    """Those here that a restore would not bring back. Any command makes a `session.key`, which only signs logins."""
-    return [
-        line
-        for line in dump((*KEYS, *OTHERS))
-        if line not in coming and line["file"] != "session.key"
-    ]
+def lost_by(incoming: Collection[Line]) -> list[Line]:
+    """Return the files here that restoring these would not bring back.
+
+    `session.key` does not count: any command makes one, and it only signs logins.
+    """
+    return [line for line in dump() if line not in incoming and line["file"] != "session.key"]
 
 
-def clear(patterns: tuple[str, ...] = (*KEYS, *OTHERS)) -> None:
+def clear(patterns: tuple[str, ...] = ALL) -> None:
     for line in dump(patterns):
         (home.folder() / line["file"]).unlink()
 

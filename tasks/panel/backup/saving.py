@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -11,11 +11,11 @@ from django.utils import timezone
 
 from cluster import home
 from cluster.results import Problem
-from tasks.panel.backup import archive, drafts, files, soundness, tables
+from tasks.panel.backup import archive, drafts, files, integrity, tables
 
 FOLDER = "backups"
 LOCK_FILE = "backup.lock"
-KEPT = 5  # of those that the panel makes unasked
+KEPT = 5  # of the backups that the panel makes by itself
 
 
 class Contents(NamedTuple):
@@ -24,27 +24,27 @@ class Contents(NamedTuple):
 
 
 def save(path: Path, passphrase: str = "") -> None:
-    """Back up a sound panel. It replaces a file only if that is an earlier backup of the same panel."""
-    soundness.require_sound(every_secret=True)
+    """Back up an intact panel. Replace a file only if it is an earlier backup of the same panel."""
+    integrity.require_complete(every_secret=True)
     path = Path(os.path.realpath(path))  # replace the file that a link names, and never the link
     if path.exists() and not _is_backup(path):
-        raise Problem(
-            "backup.file", f"{path} exists, and is not a backup.", "Give the name of a new file."
-        )
+        fix = "Give the name of a new file."
+        raise Problem("backup.file", f"{path} exists, and is not a backup.", fix)
     with _writing(path) as draft:
         archive.write(draft, _lines(), passphrase)
-        new = _contents(archive.read(draft, lambda: passphrase))  # which also proves that it opens
+        new = _contents(draft, passphrase)  # which also proves that it opens
         if path.exists() and path.stat().st_size:
             _require_successor(path, passphrase, new)
 
 
-def save_first(name: str) -> Path:
-    """Before a step that cannot be undone. It saves what is there, whether or not its keys fit."""
+def save_before(name: str) -> Path:
+    """Back up before a step that cannot be undone, whether or not the keys fit the database."""
     folder = home.folder() / FOLDER
     folder.mkdir(exist_ok=True)
-    with _writing(path := folder / f"before-{name}.backup") as draft:
+    path = folder / f"before-{name}.backup"
+    with _writing(path) as draft:
         archive.write(draft, _lines(), "")
-    for old in sorted(folder.glob("before-*.backup"), key=lambda one: -one.stat().st_mtime)[KEPT:]:
+    for old in sorted(folder.glob("before-*.backup"), key=os.path.getmtime, reverse=True)[KEPT:]:
         old.unlink()
     return path
 
@@ -68,9 +68,10 @@ def _is_backup(path: Path) -> bool:
         return not path.stat().st_size or archive.is_backup(file)
 
 
-def _contents(lines: Iterable[archive.Line]) -> Contents:
-    joined, clusters = [], 0
-    for line in lines:
+def _contents(file: IO[bytes], passphrase: str) -> Contents:
+    joined = []
+    clusters = 0
+    for line in archive.read(file, lambda: passphrase):
         if line.get("table") == tables.ACCOUNTS:
             joined += [row[line["columns"].index("date_joined")] for row in line["rows"]]
         elif line.get("table") == "cluster_cluster":
@@ -79,10 +80,11 @@ def _contents(lines: Iterable[archive.Line]) -> Contents:
 
 
 def _require_successor(path: Path, passphrase: str, new: Contents) -> None:
+    """Raise if replacing this file would lose another panel's clusters."""
     fix = "If you have lost that panel, restore this file. Else give the name of a new file."
     try:
         with path.open("rb") as file:
-            old = _contents(archive.read(file, lambda: passphrase))
+            old = _contents(file, passphrase)
     except Problem as problem:
         if problem.result.check != "backup.damaged" and not new.clusters:
             summary = (
@@ -91,26 +93,21 @@ def _require_successor(path: Path, passphrase: str, new: Contents) -> None:
             raise Problem("backup.file", summary, fix) from None
         return  # the passphrase has changed, or there is nothing to lose
     if old.clusters and old.first_start != new.first_start:
-        raise Problem(
-            "backup.file", f"{path} is a backup of another panel, so it was not replaced.", fix
-        )
+        summary = f"{path} is a backup of another panel, so it was not replaced."
+        raise Problem("backup.file", summary, fix)
 
 
 def _lines() -> Iterator[archive.Line]:
     while True:
         keys = files.dump(files.KEYS)
         with tables.snapshot():
-            if keys != files.dump(
-                files.KEYS
-            ):  # a rotation: these keys might not open this moment's secrets
+            # After a rotation, the keys that were read might not open this snapshot's secrets.
+            if keys != files.dump(files.KEYS):
                 continue
             migrations = tables.applied()
             if tables.unknown(migrations):
-                raise Problem(
-                    "backup.version",
-                    "A newer Patchbay has used this database.",
-                    "Back it up with that one.",
-                )
+                summary = "A newer Patchbay has used this database."
+                raise Problem("backup.version", summary, "Back it up with that one.")
             yield {
                 archive.MARK: archive.FORMAT,
                 "made_at": timezone.now().isoformat(),

@@ -1,4 +1,4 @@
-"""Reads and fills every table as it is under some set of migrations, which need not be today's."""
+"""Reads and fills every table, for the database of this version or of an earlier one."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator
@@ -48,7 +48,7 @@ def present_models() -> list[type[Model]]:
 
 
 def has_accounts() -> bool:
-    """Every panel that has started has one, for the command line."""
+    """Say whether there is an account. Every panel that has started has one, for commands."""
     if ACCOUNTS not in connection.introspection.table_names():
         return False
     with connection.cursor() as cursor:
@@ -58,21 +58,24 @@ def has_accounts() -> bool:
 
 def models_at(migrations: list[Migration]) -> dict[str, type[Model]]:
     state: Any = MigrationLoader(None).graph.make_state(migrations)
-    found = state.apps.get_models(include_auto_created=True)
-    return {model._meta.db_table: model for model in found if not model._meta.proxy}
+    models = state.apps.get_models(include_auto_created=True)
+    return {model._meta.db_table: model for model in models if not model._meta.proxy}
+
+
+def fields_by_column(model: type[Model]) -> dict[str, "Field[Any, Any]"]:
+    return {str(field.column): field for field in model._meta.local_concrete_fields}
 
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """One moment of the database. Not `atomic`, which would hold up every writer."""
+    """Read the database as it is at one moment. `atomic` would hold up every writer."""
     with connection.cursor() as cursor:
         cursor.execute(
             "BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ"
         )
         try:
-            cursor.execute(
-                "SELECT count(*) FROM django_migrations"
-            )  # the moment is that of the first read
+            # The moment is that of the first read.
+            cursor.execute("SELECT count(*) FROM django_migrations")
             yield
         finally:
             cursor.execute("ROLLBACK")
@@ -82,11 +85,10 @@ def dump(migrations: list[Migration]) -> Iterator[Line]:
     for table, model in models_at(migrations).items():
         if table in LEFT_OUT:
             continue
-        fields = {field.column: field for field in model._meta.local_concrete_fields}
-        everything = model._base_manager.order_by("pk").values_list(
-            "pk", *(one.attname for one in fields.values())
-        )
-        size, rest = HEAVY_BATCH_ROWS.get(table, BATCH_ROWS), everything
+        fields = fields_by_column(model)
+        names = [field.attname for field in fields.values()]
+        rest = everything = model._base_manager.order_by("pk").values_list("pk", *names)
+        size = HEAVY_BATCH_ROWS.get(table, BATCH_ROWS)
         while batch := list(rest[:size]):
             rows = [list(map(_to_json, fields.values(), row[1:])) for row in batch]
             yield {"table": table, "columns": list(fields), "rows": rows}
@@ -94,19 +96,20 @@ def dump(migrations: list[Migration]) -> Iterator[Line]:
 
 
 def create(migrations: list[Migration]) -> None:
-    """Unlike the `migrate` command, this adds no rows of its own."""
+    """Create the tables of these migrations. Unlike the `migrate` command, add no rows."""
     executor = MigrationExecutor(connection)
     everything = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    executor.migrate(
-        migrations, [step for step in everything if (step[0].app_label, step[0].name) in migrations]
-    )
+    plan = [step for step in everything if (step[0].app_label, step[0].name) in migrations]
+    executor.migrate(migrations, plan)
 
 
 def fill(model: type[Model], line: Line) -> None:
-    """By plain SQL, since saving a model would set its `auto_now` fields anew."""
-    by_column = {field.column: field for field in model._meta.local_concrete_fields}
-    fields, quote = [by_column[column] for column in line["columns"]], connection.ops.quote_name
-    names, places = ", ".join(map(quote, line["columns"])), ", ".join(["%s"] * len(fields))
+    """Insert the line's rows by plain SQL, since saving a model would reset `auto_now` fields."""
+    by_column = fields_by_column(model)
+    fields = [by_column[column] for column in line["columns"]]
+    quote = connection.ops.quote_name
+    names = ", ".join(map(quote, line["columns"]))
+    places = ", ".join(["%s"] * len(fields))
     rows = [list(map(_to_database, fields, row)) for row in line["rows"]]
     with connection.cursor() as cursor:
         cursor.executemany(
@@ -114,15 +117,15 @@ def fill(model: type[Model], line: Line) -> None:
         )
 
 
-def count_on(models: Iterable[type[Model]]) -> None:
-    """So that new rows are numbered after the restored ones."""
+def reset_sequences(models: Iterable[type[Model]]) -> None:
+    """Make the database number new rows after the restored ones."""
     with connection.cursor() as cursor:
         for statement in connection.ops.sequence_reset_sql(no_style(), list(models)):
             cursor.execute(statement)
 
 
 def drop_all() -> None:
-    """Drop PostgreSQL's tables: those of its version, and any that a killed restore made and did not record."""
+    """Drop PostgreSQL's tables, and any that a killed restore made but did not record."""
     with connection.cursor() as cursor:
         for table in (*models_at(applied()), *models_at(due([])), "django_migrations"):
             cursor.execute(f"DROP TABLE IF EXISTS {connection.ops.quote_name(table)} CASCADE")

@@ -1,1 +1,1 @@
-"""What a request passes before Django sees it: who sent it, to which name, how often, and how large it is."""
+"""Checks a request before Django sees it: its sender, host name, rate and size."""

@@ -1,7 +1,7 @@
-"""The names under which the panel answers.
+"""Decides which host names and origins the panel answers to.
 
-In DNS rebinding, a site points a name of its own at the panel. So the panel answers to every name that a stranger on
-the internet cannot point anywhere, and to others only when told to.
+In DNS rebinding, a site points a name of its own at the panel. So the panel answers to every name
+that nobody on the internet can point anywhere, and to other names only when it is told to.
 """
 
 import ipaddress
@@ -33,18 +33,14 @@ def is_address(name: str) -> bool:
 
 
 def refusal_of(host: str) -> Problem | None:
-    """Takes a Host header."""
+    """Return why the panel refuses this Host header, or None if it does not."""
     name = split_domain_port(host)[0]
     if not name:
-        return Problem(
-            "request.host", "The request names no valid host.", "Open the panel by its IP address."
-        )
+        fix = "Open the panel by its IP address."
+        return Problem("request.host", "The request names no valid host.", fix)
     own = [socket.gethostname().lower(), urlsplit(settings.PUBLIC_URL).hostname or ""]
-    if (
-        "." not in name
-        or is_address(name)
-        or validate_host(name, [*PRIVATE_DOMAINS, *own, *settings.HOST_NAMES])
-    ):
+    allowed = [*PRIVATE_DOMAINS, *own, *settings.HOST_NAMES]
+    if "." not in name or is_address(name) or validate_host(name, allowed):
         return None
     fix = (
         "If that name is yours, add it to PATCHBAY_ALLOWED_HOSTS (behind a reverse proxy, set"
@@ -54,11 +50,12 @@ def refusal_of(host: str) -> Problem | None:
 
 
 def is_own_origin(origin: str, host: str, secure: bool) -> bool:
-    """Cookies travel with a socket that any site opens, even one on another port of this host."""
-    schemes = (
-        ["https"] if secure else ["http", "https"]
-    )  # an unannounced proxy may have taken the TLS off
-    return bool(origin) and origin.lower() in [
-        settings.PUBLIC_URL,
-        *(f"{s}://{host.lower()}" for s in schemes),
-    ]
+    """Say whether a WebSocket was opened by one of the panel's own pages.
+
+    Cookies travel with a socket that any site opens, even one on another port of this host.
+    """
+    # HTTPS always counts: a proxy that the panel does not know of may have taken the TLS off.
+    own = [settings.PUBLIC_URL, f"https://{host.lower()}"]
+    if not secure:
+        own.append(f"http://{host.lower()}")
+    return bool(origin) and origin.lower() in own

@@ -1,4 +1,4 @@
-"""How often a caller may ask. The counts are in memory, for each web process."""
+"""Limits how often a caller may send requests. The counts are in each web process's memory."""
 
 import time
 from collections import OrderedDict
@@ -10,12 +10,16 @@ MAX_REMEMBERED = 10_000
 
 
 class Buckets:
+    """A token bucket for each key. Those that were used longest ago are forgotten."""
+
     def __init__(self, rate: float, clock: Callable[[], float]) -> None:
-        self._rate, self._clock = rate, clock
+        self._rate = rate
+        self._clock = clock
         self._levels: OrderedDict[Hashable, tuple[float, float]] = OrderedDict()
 
     def take(self, key: Hashable) -> bool:
-        now, full = self._clock(), self._rate * BURST_SECONDS
+        now = self._clock()
+        full = self._rate * BURST_SECONDS
         level, then = self._levels.pop(key, (full, now))
         level = min(full, level + (now - then) * self._rate)
         self._levels[key] = level - (level >= 1), now
@@ -25,14 +29,15 @@ class Buckets:
 
 
 class Limiter:
-    """A caller is a token or a session at an address. One that is over its own limit costs its neighbours nothing."""
+    """Limits each caller, which is a token or a session at an address, and each address.
+
+    A caller that is over its own limit uses up nothing of its address's.
+    """
 
     def __init__(self, rate: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.rate = rate
-        self._callers, self._addresses = (
-            Buckets(rate, clock),
-            Buckets(rate * CALLERS_AN_ADDRESS, clock),
-        )
+        self._callers = Buckets(rate, clock)
+        self._addresses = Buckets(rate * CALLERS_AN_ADDRESS, clock)
 
     def admits(self, address: str, credential: str) -> bool:
         return not self.rate or (

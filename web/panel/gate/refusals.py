@@ -1,4 +1,7 @@
-"""Answers that need no database, template or style sheet: under a refused name, none of those could be fetched."""
+"""Builds refusals that need no database, template or style sheet.
+
+Under a refused host name, none of those could be fetched.
+"""
 
 from django.http import HttpResponse
 
@@ -6,7 +9,7 @@ from cluster.results import Problem
 from web.core.refusal import refusal
 
 
-def turn_away(path: str, status: int, problem: Problem) -> HttpResponse:
+def plain_refusal(path: str, status: int, problem: Problem) -> HttpResponse:
     if path.startswith("/api/v1/"):
         response: HttpResponse = refusal(status, problem)
     else:

@@ -1,4 +1,7 @@
-"""The ASGI side. Django reads a whole body before any middleware runs, and has none for sockets."""
+"""ASGI middleware that refuses requests that are too frequent or too large, and foreign sockets.
+
+Django's middleware cannot: Django reads the whole body first, and has none for WebSockets.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -9,10 +12,10 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from cluster.results import Problem
 from web.panel.gate import names, rate
-from web.panel.gate.refusals import turn_away
+from web.panel.gate.refusals import plain_refusal
 
 MAX_UPLOAD_BYTES = 20 * 2**20
-MAX_BODY_BYTES = 4 * 2**20  # of all that is no upload
+MAX_BODY_BYTES = 4 * 2**20  # for everything but uploads
 SOCKET_REFUSED = 4403
 
 Message = dict[str, Any]
@@ -25,7 +28,8 @@ class _TooLarge(Exception):
 
 
 def guarded(application: Any) -> Any:
-    return ProxyHeadersMiddleware(RequestFilterMiddleware(application), settings.TRUSTED_PROXIES)  # type: ignore[arg-type]
+    filtered: Any = RequestFilterMiddleware(application)
+    return ProxyHeadersMiddleware(filtered, settings.TRUSTED_PROXIES)
 
 
 class RequestFilterMiddleware:
@@ -39,33 +43,32 @@ class RequestFilterMiddleware:
         address = (scope.get("client") or [""])[0]
         scheme, _, token = headers.get("authorization", "").partition(" ")
         by_token = scheme.lower() == "bearer"
-        in_time = self._limiter.admits(address, token if by_token else session)
+        within_rate = self._limiter.admits(address, token if by_token else session)
         host = headers.get("host", "")
         if f"https://{host.lower()}" == settings.PUBLIC_URL:
             scope = scope | {"scheme": "wss" if scope["type"] == "websocket" else "https"}
         if scope["type"] == "websocket":
             own = names.is_own_origin(headers.get("origin", ""), host, scope.get("scheme") == "wss")
             no_browser = by_token and "origin" not in headers
-            if in_time and (own or no_browser) and not names.refusal_of(host):
+            if within_rate and (own or no_browser) and not names.refusal_of(host):
                 await self._application(scope, receive, send)
             else:
                 await refuse_socket(receive, send)
-        elif in_time:
+        elif within_rate:
             await self._serve(scope, headers, receive, send)
         else:
             summary = f"Too many requests: the limit is {self._limiter.rate} a second."
-            problem = Problem(
-                "request.rate", summary, "Wait a moment. PATCHBAY_RATE_LIMIT sets the limit."
-            )
-            response = turn_away(scope["path"], 429, problem)
+            fix = "Wait a moment. PATCHBAY_RATE_LIMIT sets the limit."
+            response = plain_refusal(scope["path"], 429, Problem("request.rate", summary, fix))
             response["Retry-After"] = "1"
-            await answer(send, response)
+            await send_response(send, response)
 
     async def _serve(
         self, scope: Message, headers: dict[str, str], receive: Receive, send: Send
     ) -> None:
-        uploads = headers.get("content-type", "").lower().startswith("multipart/")
-        limit, received = MAX_UPLOAD_BYTES if uploads else MAX_BODY_BYTES, 0
+        is_upload = headers.get("content-type", "").lower().startswith("multipart/")
+        limit = MAX_UPLOAD_BYTES if is_upload else MAX_BODY_BYTES
+        received = 0
 
         async def counted() -> Message:
             nonlocal received
@@ -81,11 +84,10 @@ class RequestFilterMiddleware:
                 raise _TooLarge
             await self._application(scope, counted, send)
         except _TooLarge:
-            summary = (
-                f"{'An upload' if uploads else 'A request'} may hold at most {limit // 2**20} MB."
-            )
+            what = "An upload" if is_upload else "A request"
+            summary = f"{what} may hold at most {limit // 2**20} MB."
             problem = Problem("request.size", summary, "Send only the part that matters.")
-            await answer(send, turn_away(scope["path"], 413, problem))
+            await send_response(send, plain_refusal(scope["path"], 413, problem))
 
 
 def headers_of(scope: Message) -> dict[str, str]:
@@ -99,7 +101,7 @@ async def refuse_socket(receive: Receive, send: Send) -> None:
     await send({"type": "websocket.close", "code": SOCKET_REFUSED})
 
 
-async def answer(send: Send, response: HttpResponse) -> None:
+async def send_response(send: Send, response: HttpResponse) -> None:
     response["Content-Length"] = len(response.content)
     headers = [(name.lower().encode(), value.encode()) for name, value in response.items()]
     await send({"type": "http.response.start", "status": response.status_code, "headers": headers})

@@ -1,1 +1,1 @@
-"""`patchbay up`: the web server, the worker and Redis as one foreground command."""
+"""Runs the web server, the worker and Redis as one foreground command."""

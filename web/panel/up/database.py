@@ -1,4 +1,4 @@
-"""Sets Django up for the commands that work on the data folder itself, and keeps the database current."""
+"""Sets Django up for commands that work on the data folder, and upgrades the database."""
 
 import logging
 import os
@@ -20,10 +20,8 @@ logger = logging.getLogger(__name__)
 def set_up_django() -> None:
     state.make_home_private()
     settings_file.load()
-    for name in (
-        "session.key",
-        home.TOKEN_FILE,
-    ):  # made anew, these only end logins; empty, they would be no secret
+    # An empty one would be no secret. Making it again only ends logins.
+    for name in ("session.key", home.TOKEN_FILE):
         path = home.folder() / name
         if path.exists() and not path.read_bytes().strip():
             path.unlink()
@@ -31,8 +29,11 @@ def set_up_django() -> None:
     django.setup()
 
 
-def open_used() -> None:
-    """For a command beside the panel, whose shell may lack the panel's settings."""
+def open_existing() -> None:
+    """Set Django up on a data folder from which a panel has run.
+
+    Raise if the settings name another kind of database: this shell may lack the panel's settings.
+    """
     last = state.read()
     if not last and not (home.folder() / "session.key").exists():
         fix = "Run this on the panel's machine, with its PATCHBAY_HOME, after `patchbay up`."
@@ -43,15 +44,14 @@ def open_used() -> None:
             f"This panel last ran on {last['database']}, but these settings name"
             f" {connection.vendor}."
         )
-        fix = (
-            "Set PATCHBAY_DATABASE_URL as for the panel, here or in"
-            f" {home.folder() / settings_file.NAME}."
-        )
+        settings = home.folder() / settings_file.NAME
+        fix = f"Set PATCHBAY_DATABASE_URL as for the panel, here or in {settings}."
         raise Problem("up.database", summary, fix)
 
 
 @contextmanager
-def errors_named() -> Iterator[None]:
+def explain_errors() -> Iterator[None]:
+    """Turn a database error into a problem that names its cause and its fix."""
     try:
         yield
     except (DatabaseError, UnicodeDecodeError) as error:
@@ -62,59 +62,50 @@ def errors_named() -> Iterator[None]:
             raise fault from None
         if not isinstance(error, DatabaseError):
             raise
-        where = (
-            "PATCHBAY_DATABASE_URL"
-            if connection.vendor != "sqlite"
-            else connection.settings_dict["NAME"]
-        )
-        raise Problem(
-            "up.database", f"Cannot use the database: {str(error).strip()}", f"Check {where}."
-        ) from None
+        is_sqlite = connection.vendor == "sqlite"
+        where = connection.settings_dict["NAME"] if is_sqlite else "PATCHBAY_DATABASE_URL"
+        summary = f"Cannot use the database: {str(error).strip()}"
+        raise Problem("up.database", summary, f"Check {where}.") from None
 
 
-def migrate(take_home: bool = False) -> None:
-    """With nothing to do, it may run beside a panel."""
-    from tasks.panel.backup import saving, soundness
+def migrate(take_lock: bool = False) -> None:
+    """Back the database up and upgrade it. With nothing to do, this may run beside a panel."""
+    from tasks.panel.backup import integrity, saving
 
-    with errors_named():
-        soundness.require_sound()
-        done, due = _migrations()
+    with explain_errors():
+        integrity.require_complete()
+        done, due = _count_migrations()
         if due:
-            if take_home:
+            if take_lock:
                 state.lock()
-            held = state.keep_workers_out()
+            workers_lock = state.keep_workers_out()
             if done:
-                # Named by the state, so that an upgrade which fails again and again pushes no older backup out.
-                logger.warning(
-                    "backed up to %s before upgrading the database",
-                    saving.save_first(f"upgrade-{done}"),
-                )
+                # Named by version, so that a failing upgrade pushes no older backup out.
+                path = saving.save_before(f"upgrade-{done}")
+                logger.warning("backed up to %s before upgrading the database", path)
             call_command("migrate", interactive=False, verbosity=0)
-            os.close(held)
+            os.close(workers_lock)
     for file in home.folder().glob(f"{SQLITE_FILE}*"):
         file.chmod(0o600)
 
 
 def require_current() -> None:
-    from tasks.panel.backup import soundness
+    from tasks.panel.backup import integrity
 
-    with errors_named():
-        soundness.require_no_restore()
-        if _migrations()[1]:
+    with explain_errors():
+        integrity.require_no_restore()
+        if _count_migrations()[1]:
             fix = "Run `patchbay migrate`, or start `patchbay up`, first."
             raise Problem("up.database", "The database has yet to be made or upgraded.", fix)
 
 
-def _migrations() -> tuple[int, int]:
-    """How many are done, and how many due."""
-    from django.db.migrations.loader import MigrationLoader
+def _count_migrations() -> tuple[int, int]:
+    """Return how many migrations are done, and how many are due."""
+    from tasks.panel.backup import tables
 
-    loader = MigrationLoader(connection)
-    done, known = set(loader.applied_migrations), set(loader.graph.nodes)
-    if done - known:
-        fix = (
-            f"Upgrade Patchbay, or restore an older backup from {home.folder() / 'backups'} into an"
-            " empty folder."
-        )
+    done = tables.applied()
+    if tables.unknown(done):
+        folder = home.folder() / "backups"
+        fix = f"Upgrade Patchbay, or restore an older backup from {folder} into an empty folder."
         raise Problem("up.database", "A newer Patchbay has upgraded this database.", fix)
-    return len(done), len(known - done)
+    return len(done), len(tables.due(done))

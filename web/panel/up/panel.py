@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
@@ -27,31 +26,27 @@ WORKER_WAIT_SECONDS = 15
 DATABASE_WAIT_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class Started:
-    url: str
-    setup_link: str | None
-    notes: list[str]
-
-
 def run(
     bind: str,
     port: int,
-    demo: bool,
-    layout: str | None,
-    works: bool,
-    announce: Callable[[Started], None],
+    demo: str | None,
+    with_worker: bool,
+    announce: Callable[[str, str | None, list[str]], None],
 ) -> NoReturn:
+    """Run the panel until a signal stops it.
+
+    `demo` is a layout, "" for the default demo, or None for no demo. Once the panel works,
+    `announce` gets its address, the link that creates the first admin, and notes for the owner.
+    """
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of the start
     with ExitStack() as cleanup:
-        stop_on_signals(cleanup)
+        _stop_on_signals(cleanup)
         state.make_home_private()
         settings_file.load()
-        if not works and not os.environ.get("PATCHBAY_REDIS_URL"):
-            raise Problem(
-                "up.redis", "Workers that run apart need a Redis.", "Set PATCHBAY_REDIS_URL."
-            )
-        disk.warning_level()  # a mistake in it is told now
+        if not with_worker and not os.environ.get("PATCHBAY_REDIS_URL"):
+            summary = "Workers that are started separately need a Redis."
+            raise Problem("up.redis", summary, "Set PATCHBAY_REDIS_URL.")
+        disk.warning_level()  # raises now if its setting is wrong
         lock = state.lock()
         last = state.read()
         listener = server.listen(bind, port)
@@ -60,55 +55,56 @@ def run(
         vendor = "postgresql" if os.environ.get("PATCHBAY_DATABASE_URL", "").strip() else "sqlite"
 
         def record(worker_pid: int | None, redis_url: str = "", used: str | None = vendor) -> None:
-            places = {
-                "url": url,
-                "shared_url": shared_url,
-                "redis_socket": broker.private_socket(redis_url),
-            }
             state.write(
-                **places,
+                url=url,
+                shared_url=shared_url,
+                redis_socket=broker.private_socket(redis_url),
                 fingerprint=listener.fingerprint,
                 pid=os.getpid(),
                 worker=worker_pid,
                 database=used,
             )
 
-        record(last.get("worker"), used=last.get("database"))  # the new one may not open
-        broker.sweep(last.get("redis_socket", ""))
+        # The last database stays on record until the new one has opened.
+        record(last.get("worker"), used=last.get("database"))
+        broker.remove_stale_socket(last.get("redis_socket", ""))
         redis_url, mode = broker.provide(lock, cleanup)
         os.environ["PATCHBAY_REDIS_URL"] = redis_url
         database.set_up_django()
-        _collect_from_now_on()  # migrations leave some 60 MB of garbage
+        _resume_gc()  # migrations leave some 60 MB of garbage
         database.migrate()
+
+        from django.urls import resolve
 
         from cluster.models.jobs import Worker
         from tasks.health import keys, monitor, reserve
         from tasks.panel import pruning
         from web.team import accounts
 
-        pruning.keep_days()  # a mistake in it is told now, not hours later
-        with database.errors_named():
-            # The lock proves it dead, even if its process id lives on as a zombie or as another program's.
+        pruning.keep_days()  # raises now if its setting is wrong, not hours later
+        with database.explain_errors():
+            # The lock proves the last worker dead, even if a zombie or another program has its id.
             Worker.objects.filter(host=socket.gethostname(), pid=last.get("worker") or 0).delete()
             accounts.admit_local_token()
-            link = (
-                None
-                if accounts.people().exists()
-                else f"{shared_url}/join/{accounts.invite(admin=True)}"
-            )
+            link = None
+            if not accounts.people().exists():
+                link = f"{shared_url}/join/{accounts.invite(admin=True)}"
         keys.make_missing()
         reserve.hold_log()
         monitor.start(reserve.keep)
         web_server = server.Server()
-        notes = [mode, *listener.notes, *(_start_demo(layout) if demo else [])]
-        if not works:
+        notes = [mode, *listener.notes]
+        if demo is not None:
+            from tasks.demo import start
+
+            notes += start(demo or None)
+        if not with_worker:
             notes[0] = "Jobs wait for `patchbay worker`, through the Redis at PATCHBAY_REDIS_URL."
             record(None)
         elif redis_url:
             argv = [sys.executable, str(state.MANAGE), "worker"]
-            cleanup.callback(
-                Child("The worker", argv, lock, lambda pid: record(pid, redis_url)).stop
-            )
+            worker = Child("The worker", argv, lock, lambda pid: record(pid, redis_url))
+            cleanup.callback(worker.stop)
         else:
             record(os.getpid())
             threading.Thread(target=_work_embedded, daemon=True, name="worker").start()
@@ -118,19 +114,19 @@ def run(
                 " is not shown. Check PATCHBAY_DATABASE_URL, or move the data with `patchbay"
                 " backup` and `patchbay restore`."
             )
-        _load_pages()
-        if works:
-            _await_worker()
+        resolve("/healthz")  # imports every page now, not during the first request
+        if with_worker:
+            _wait_for_worker()
         if shared_url != own_url:
             notes.insert(0, f"People reach it at {shared_url}")
-        announce(Started(own_url, link, notes))
+        announce(own_url, link, notes)
         web_server.serve_forever(listener)
-    _exit(1)
+    os._exit(1)
 
 
 def run_worker(runs_jobs: bool, schedules: bool, pulse: Path | None) -> NoReturn:
     gc.disable()
-    stop_on_signals(ExitStack())
+    _stop_on_signals(ExitStack())
     state.make_home_private()
     settings_file.load()
     if not os.environ.get("PATCHBAY_REDIS_URL"):
@@ -143,31 +139,36 @@ def run_worker(runs_jobs: bool, schedules: bool, pulse: Path | None) -> NoReturn
         os.environ["PATCHBAY_REDIS_URL"] = f"unix://{path}"
     state.join_workers()
     database.set_up_django()
-    _await_database()
+    _wait_for_database()
     from tasks.panel import worker
 
-    _collect_from_now_on()
+    _resume_gc()
     worker.work(runs_jobs, schedules, pulse)
-    _exit(1)
+    os._exit(1)
 
 
-def _await_database() -> None:
-    """Wait out a full disk or a damaged database. A worker that ended would only be started again."""
+def _wait_for_database() -> None:
+    """Wait out a full disk or a damaged database. A worker that ended would only be restarted."""
     from django.db import connection
 
-    told = ""
+    logged = ""
     while True:
         try:
             return database.require_current()
         except PanelFault as fault:
-            if fault.title != told:
+            if fault.title != logged:
                 logger.error("%s %s", fault, fault.result.fix)
-            told = fault.title
+            logged = fault.title
             connection.close()
             time.sleep(DATABASE_WAIT_SECONDS)
 
 
-def stop_on_signals(cleanup: ExitStack) -> None:
+def _stop_on_signals(cleanup: ExitStack) -> None:
+    """Make a stop signal clean up and end the process at once.
+
+    This module uses `os._exit`, since an ordinary exit would wait for running jobs.
+    The next start marks those as interrupted.
+    """
     stops = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
         stops.append(signal.SIGHUP)
@@ -178,43 +179,28 @@ def stop_on_signals(cleanup: ExitStack) -> None:
         try:
             cleanup.close()
         finally:
-            _exit(0)
+            os._exit(0)
 
     for number in stops:
         signal.signal(number, stop)
 
 
-def _collect_from_now_on() -> None:
+def _resume_gc() -> None:
     gc.freeze()
     gc.enable()
 
 
-def _exit(status: int) -> NoReturn:
-    """An ordinary exit would wait for running jobs. The next start marks them interrupted instead."""
-    os._exit(status)
+def _wait_for_worker() -> None:
+    """Wait for the worker, so that the panel works once it says that it runs.
 
-
-def _load_pages() -> None:
-    """Django would otherwise import them during the first request."""
-    from django.urls import resolve
-
-    resolve("/healthz")
-
-
-def _await_worker() -> None:
-    """So that the panel works once it says that it runs. If the worker is slower, /healthz says so."""
+    If the worker takes longer, /healthz says so.
+    """
     from tasks.health import monitor
     from tasks.jobs import liveness
 
     deadline = time.monotonic() + WORKER_WAIT_SECONDS
     while not (monitor.failed_write() or liveness.jobs_can_run()) and time.monotonic() < deadline:
         time.sleep(0.02)
-
-
-def _start_demo(layout: str | None) -> list[str]:
-    from tasks import demo
-
-    return demo.start(layout)
 
 
 def _work_embedded() -> None:
@@ -225,4 +211,4 @@ def _work_embedded() -> None:
     except Exception:
         logger.exception("the embedded worker broke")
     logger.error("no job can run any more, so the panel stops")
-    _exit(1)
+    os._exit(1)

@@ -1,4 +1,4 @@
-"""The listening socket, and uvicorn on it."""
+"""Opens the panel's port, and serves HTTP and HTTPS on it with uvicorn."""
 
 import asyncio
 import errno
@@ -36,20 +36,22 @@ class Listener:
 
 
 def listen(address: str, port: int) -> Listener:
-    """Take the port, with TLS unless only this machine can reach it or the owner has said otherwise.
+    """Open the port, with TLS unless only this machine can reach it or the owner has opted out.
 
-    Done first, so that a taken port is reported before anything starts, and early clients wait their turn.
+    This comes first, so that a port in use is reported before anything starts, and early clients
+    wait their turn.
     """
-    files, bound = options.tls_files(), _bind(address, port)
+    files = options.tls_files()
+    bound = _bind(address, port)
     if not files and options.is_loopback(options.published_address() or bound.getsockname()[0]):
         return Listener(bound)
     if options.plain_http():
-        return Listener(
-            bound, notes=["It serves plain HTTP, as asked: passwords cross the network in clear."]
-        )
-    secure = tls.of_owner(*files) if files else tls.self_signed()
+        note = "It serves plain HTTP, as asked: passwords cross the network in clear."
+        return Listener(bound, notes=[note])
+    secure = tls.from_files(*files) if files else tls.self_signed()
     if not options.public_url().startswith("https"):
-        # HSTS would cover the models on this machine's other ports, and bar a browser from a renewed certificate.
+        # HSTS would also cover the models on this machine's other ports,
+        # and keep a browser from accepting a renewed certificate.
         os.environ.setdefault("PATCHBAY_HSTS_SECONDS", "0")
     os.environ["PATCHBAY_ALLOWED_HOSTS"] = ",".join([*options.host_names(), *secure.names])
     name = next((name for name in secure.names if "*" not in name), "")
@@ -58,43 +60,39 @@ def listen(address: str, port: int) -> Listener:
 
 def _bind(address: str, port: int) -> socket.socket:
     try:
-        found = socket.getaddrinfo(
+        candidates = socket.getaddrinfo(
             address.strip("[]"), port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
         )
-        family, kind, protocol, _, place = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        listener = socket.socket(
-            family, kind, protocol
-        )  # asyncio sets TCP_NODELAY only where the protocol is named
+        ipv4_first = sorted(candidates, key=lambda entry: entry[0] != socket.AF_INET)
+        family, kind, protocol, _, place = ipv4_first[0]
+        # asyncio sets TCP_NODELAY only where the protocol is named.
+        listener = socket.socket(family, kind, protocol)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind(place)
         listener.listen(1024)
     except (OSError, UnicodeError) as error:
         if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
-            summary = f"Port {port} is in use on {address}."
-            raise Problem(
-                "up.port", summary, "Stop what uses it, or choose another with --port."
-            ) from None
+            fix = "Stop what uses it, or choose another with --port."
+            raise Problem("up.port", f"Port {port} is in use on {address}.", fix) from None
         summary = f"Cannot listen on {address} port {port}: {getattr(error, 'strerror', error)}."
-        raise Problem(
-            "up.bind", summary, "Give --bind an address of this machine, and --port one above 1023."
-        ) from None
+        fix = "Give --bind an address of this machine, and --port one above 1023."
+        raise Problem("up.bind", summary, fix) from None
     return listener
 
 
 def urls_of(listener: Listener) -> tuple[str, str]:
     """Return the panel's address for programs on this machine, and for people."""
     host, port = listener.socket.getsockname()[:2]
-    local, shared = (
-        (LOOPBACK_FOR[host], socket.gethostname()) if host in LOOPBACK_FOR else (host, host)
-    )
+    local = LOOPBACK_FOR.get(host, host)
+    shared = listener.name or (socket.gethostname() if host in LOOPBACK_FOR else host)
 
     def url(name: str, secure: bool) -> str:
-        return f"{'https' if secure else 'http'}://{f'[{name}]' if ':' in name else name}:{port}"
+        if ":" in name:
+            name = f"[{name}]"
+        return f"{'https' if secure else 'http'}://{name}:{port}"
 
     secure = listener.context is not None
-    return url(local, secure and not options.is_loopback(local)), url(
-        listener.name or shared, secure
-    )
+    return url(local, secure and not options.is_loopback(local)), url(shared, secure)
 
 
 class Server(uvicorn.Server):
@@ -117,14 +115,14 @@ class Server(uvicorn.Server):
         super().__init__(config)
 
     def serve_forever(self, listener: Listener) -> None:
-        gc.freeze()  # or each full collection walks all that was imported, and holds every page up meanwhile
-        self._loop.run_until_complete(
-            self._serve_both(listener) if listener.context else self.serve([listener.socket])
-        )
+        # Otherwise each full collection would walk all that was imported, and stall every page.
+        gc.freeze()
+        serving = self._serve_both(listener) if listener.context else self.serve([listener.socket])
+        self._loop.run_until_complete(serving)
 
     async def _serve_both(self, listener: Listener) -> None:
-        """Take HTTPS and HTTP on one port, which uvicorn cannot. `HttpsOnly` says who may use HTTP."""
-        from web.panel.gate.plain import HttpsOnly
+        """Serve HTTPS and HTTP on one port, which uvicorn cannot. `HttpsOnly` limits HTTP."""
+        from web.panel.gate.https_only import HttpsOnly
 
         self.config.app = HttpsOnly(self.config.app)
         await asyncio.gather(self.serve([]), self._accept(listener))
@@ -168,5 +166,5 @@ class Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Left to `up`: uvicorn would wait for open pages and long polls, which may never end."""
+        """Leave signals alone: uvicorn would wait for open pages and long polls to end."""
         yield

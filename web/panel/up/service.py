@@ -40,9 +40,8 @@ def unit(flags: list[str]) -> str:
     return UNIT.format(
         mark=MARK,
         home=_quoted(f"PATCHBAY_HOME={home.folder()}"),
-        path=_quoted(
-            f"PATH={os.environ.get('PATH', os.defpath)}"
-        ),  # where Redis and git were found
+        # With this PATH, Redis and git were found.
+        path=_quoted(f"PATH={os.environ.get('PATH', os.defpath)}"),
         command=" ".join(_quoted(word).replace("$", "$$") for word in argv),
         target="multi-user.target" if _is_system() else "default.target",
     )
@@ -54,18 +53,19 @@ def install(flags: list[str]) -> list[Result]:
     if state.is_running() and _systemctl("is-active", NAME, check=False).returncode:
         fix = "Stop it with Ctrl-C, then install the service."
         raise Problem("service.running", f"A panel is already running from {home.folder()}.", fix)
-    _systemctl(
-        "show-environment"
-    )  # fails where there is no systemd to ask, before anything is written
-    text, kept = unit(flags), settings_file.add(os.environ)
+    # Without a systemd to talk to, this fails before anything is written.
+    _systemctl("show-environment")
+    text = unit(flags)
+    added = settings_file.add(os.environ)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text)
     path.chmod(0o644)
-    for words in (["daemon-reload"], ["enable", NAME], ["restart", NAME]):
-        _systemctl(*words)
+    _systemctl("daemon-reload")
+    _systemctl("enable", NAME)
+    _systemctl("restart", NAME)
     results = []
-    if kept:
-        summary = f"{', '.join(kept)} went into {home.folder() / settings_file.NAME}."
+    if added:
+        summary = f"{', '.join(added)} went into {home.folder() / settings_file.NAME}."
         results.append(Result("service.settings", "info", (), summary))
     if (
         not _is_system()
@@ -88,10 +88,8 @@ def remove() -> bool:
 
 
 def has_crashed() -> bool:
-    return _systemctl("show", "--value", "--property=SubState", NAME).stdout.strip() not in (
-        "running",
-        "start",
-    )
+    substate = _systemctl("show", "--value", "--property=SubState", NAME).stdout.strip()
+    return substate not in ("running", "start")
 
 
 def journal_command() -> str:
@@ -103,20 +101,15 @@ def _is_system() -> bool:
 
 
 def _own_unit_file() -> Path:
+    """Return the unit file's path. Raise if Patchbay cannot, or should not, write it."""
     if not shutil.which("systemctl"):
         fix = "Have this machine's own supervisor run `patchbay up`."
         raise Problem("service.systemd", "This machine has no systemd.", fix)
-    if (
-        _is_system()
-        and os.environ.get("SUDO_USER", "root") != "root"
-        and not os.environ.get("PATCHBAY_HOME")
-    ):
+    under_sudo = _is_system() and os.environ.get("SUDO_USER", "root") != "root"
+    if under_sudo and not os.environ.get("PATCHBAY_HOME"):
         summary = "Under sudo, the service would use root's data folder and SSH keys, not yours."
-        raise Problem(
-            "service.sudo",
-            summary,
-            "Run it without sudo. For a service of root's, set PATCHBAY_HOME.",
-        )
+        fix = "Run it without sudo. For a service of root's, set PATCHBAY_HOME."
+        raise Problem("service.sudo", summary, fix)
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     path = Path("/etc/systemd/system", NAME) if _is_system() else config / "systemd/user" / NAME
     if path.exists() and not path.read_text().startswith(MARK):
@@ -135,9 +128,6 @@ def _systemctl(*words: str, check: bool = True) -> "subprocess.CompletedProcess[
 
 def _quoted(word: str) -> str:
     if not word.isprintable():
-        raise Problem(
-            "service.unit",
-            f"{word!r} holds a line break or a control character.",
-            "Use another path.",
-        )
+        summary = f"{word!r} holds a line break or a control character."
+        raise Problem("service.unit", summary, "Use another path.")
     return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"'

@@ -1,4 +1,7 @@
-"""What a running panel keeps in its data folder. Client commands read it, so it imports nothing heavy."""
+"""Locks the data folder, and records where its panel runs.
+
+Client commands read that record, so this imports nothing heavy.
+"""
 
 import fcntl
 import json
@@ -23,10 +26,9 @@ def make_home_private() -> None:
     folder = home.folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        found = folder.stat()
-        if (
-            found.st_uid == os.getuid() and not found.st_mode & stat.S_ISVTX
-        ):  # not a common folder such as /tmp
+        status = folder.stat()
+        is_shared = status.st_mode & stat.S_ISVTX  # as /tmp is
+        if status.st_uid == os.getuid() and not is_shared:
             folder.chmod(0o700)
         if not is_running():
             disk.free_spare_if_full()
@@ -35,13 +37,12 @@ def make_home_private() -> None:
         if disk.explains(error):
             raise
         summary = f"Cannot use {folder} as the data folder: {error.strerror}."
-        raise Problem(
-            "up.home", summary, "Set PATCHBAY_HOME to a folder that you may write to."
-        ) from None
+        fix = "Set PATCHBAY_HOME to a folder that you may write to."
+        raise Problem("up.home", summary, fix) from None
 
 
 def lock() -> int:
-    """Returns a descriptor that holds the home until every process that has it is gone, however it went."""
+    """Lock the data folder until every process that has the returned descriptor has ended."""
     descriptor = os.open(home.folder() / LOCK_FILE, os.O_RDWR)
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while not _try_lock(descriptor, fcntl.LOCK_EX):
@@ -49,17 +50,14 @@ def lock() -> int:
             other = read()
             where = f" at {other['url']} (process {other['pid']})" if other else ""
             summary = f"A panel is already running from {home.folder()}{where}."
-            raise Problem(
-                "up.running",
-                summary,
-                "Use that one, stop it, or set PATCHBAY_HOME to another folder.",
-            )
+            fix = "Use that one, stop it, or set PATCHBAY_HOME to another folder."
+            raise Problem("up.running", summary, fix)
         time.sleep(0.05)
     return descriptor
 
 
 def join_workers() -> None:
-    """Until this process ends, the database is neither upgraded nor restored under it."""
+    """Keep the database from being upgraded or restored until this process ends."""
     fcntl.flock(_open_workers_lock(), fcntl.LOCK_SH)
 
 
@@ -67,8 +65,8 @@ def keep_workers_out() -> int:
     descriptor = _open_workers_lock()
     if not _try_lock(descriptor, fcntl.LOCK_EX):
         summary = (
-            f"A worker or scheduler is running from {home.folder()}, and its database is about to"
-            " change."
+            f"A worker or scheduler is running from {home.folder()},"
+            " and its database is about to change."
         )
         raise Problem("up.running", summary, "Stop every one of them first.")
     return descriptor
@@ -95,7 +93,7 @@ def _try_lock(descriptor: int, mode: int) -> bool:
 
 
 def read() -> dict[str, Any]:
-    """Of the running panel, or of the last one."""
+    """Return the record of the running panel, or of the last one."""
     try:
         return dict(json.loads((home.folder() / STATE_FILE).read_text()))
     except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -103,6 +101,7 @@ def read() -> dict[str, Any]:
 
 
 def write(**values: Any) -> None:
+    """Replace the record in one step, or on a full disk, overwrite it in place."""
     draft = home.folder() / f"{STATE_FILE}.new"
     try:
         home.overwrite(draft.name, json.dumps(values))

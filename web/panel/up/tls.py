@@ -1,8 +1,9 @@
-"""The certificate with which the panel serves HTTPS: the owner's, or one that it makes."""
+"""Loads the owner's certificate for HTTPS, or makes a self-signed one."""
 
 import ipaddress
 import socket
 import ssl
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -18,7 +19,8 @@ from cluster import home
 from cluster.results import Problem
 from web.panel.gate import options
 
-CERTIFICATE_FILE, KEY_FILE = "tls.crt", "tls.key"
+CERTIFICATE_FILE = "tls.crt"
+KEY_FILE = "tls.key"
 LIFE = timedelta(days=820)  # Apple's systems trust none that lasts over 825 days
 RENEW_WITHIN = timedelta(days=30)
 
@@ -31,40 +33,35 @@ class Tls:
     names: tuple[str, ...] = ()  # the host names of an owner's certificate
 
 
-def of_owner(certificate: Path, key: Path) -> Tls:
+def from_files(certificate: Path, key: Path) -> Tls:
     fix = "Give the certificate with its chain, and its key without a passphrase, both in PEM."
     context, leaf = _load(certificate, key, fix)
-    expired = leaf.not_valid_after_utc < datetime.now(UTC)
-    notes = (
-        [f"The certificate in {certificate} expired on {leaf.not_valid_after_utc:%Y-%m-%d}."]
-        if expired
-        else []
-    )
-    lists = (
-        each.value
-        for each in leaf.extensions
-        if isinstance(each.value, x509.SubjectAlternativeName)
-    )
-    names = tuple(name for each in lists for name in each.get_values_for_type(x509.DNSName))
+    expiry = leaf.not_valid_after_utc
+    notes = []
+    if expiry < datetime.now(UTC):
+        notes.append(f"The certificate in {certificate} expired on {expiry:%Y-%m-%d}.")
+    names: tuple[str, ...] = ()
+    with suppress(x509.ExtensionNotFound):
+        extension = leaf.extensions.get_extension_for_class(x509.SubjectAlternativeName)
+        names = tuple(extension.value.get_values_for_type(x509.DNSName))
     return Tls(context, _fingerprint(leaf), notes, names)
 
 
 def self_signed() -> Tls:
-    """Return the panel's own certificate. It is made once, and again shortly before it expires."""
-    certificate, key = home.folder() / CERTIFICATE_FILE, home.folder() / KEY_FILE
+    """Return the panel's own certificate. Make it if it is missing or about to expire."""
+    certificate = home.folder() / CERTIFICATE_FILE
+    key = home.folder() / KEY_FILE
     fix = f"Delete {certificate}, and the panel makes a new one."
     soon = datetime.now(UTC) + RENEW_WITHIN
     if not certificate.exists() or _load(certificate, key, fix)[1].not_valid_after_utc < soon:
         _make(certificate, key)
     context, leaf = _load(certificate, key, fix)
-    notes = [
-        (
-            "It made its own certificate, so a browser warns at the first visit. Go on if it shows"
-            " this SHA-256:"
-        ),
-        f"  {_fingerprint(leaf)}",
-    ]
-    return Tls(context, _fingerprint(leaf), notes)
+    fingerprint = _fingerprint(leaf)
+    note = (
+        "It made its own certificate, so a browser warns at the first visit."
+        " Go on if it shows this SHA-256:"
+    )
+    return Tls(context, fingerprint, [note, f"  {fingerprint}"])
 
 
 def _load(certificate: Path, key: Path, fix: str) -> tuple[ssl.SSLContext, x509.Certificate]:
@@ -74,9 +71,8 @@ def _load(certificate: Path, key: Path, fix: str) -> tuple[ssl.SSLContext, x509.
         key.read_bytes()  # OpenSSL would not say which file it cannot read
         context.load_cert_chain(certificate, key, password="")  # or it would ask on the terminal
     except ssl.SSLError:
-        raise Problem(
-            "up.tls", f"{key} is not the unencrypted key of the certificate in {certificate}.", fix
-        ) from None
+        summary = f"{key} is not the unencrypted key of the certificate in {certificate}."
+        raise Problem("up.tls", summary, fix) from None
     except OSError as error:
         raise Problem("up.tls", f"Cannot read {error.filename}: {error.strerror}.", fix) from None
     except ValueError:
@@ -89,17 +85,15 @@ def _fingerprint(certificate: x509.Certificate) -> str:
 
 
 def _make(certificate_file: Path, key_file: Path) -> None:
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name(
-        [x509.NameAttribute(NameOID.COMMON_NAME, f"Patchbay on {socket.gethostname()}"[:64])]
-    )
+    key = ec.generate_private_key(ec.SECP256R1())
+    now = datetime.now(UTC)
+    common_name = f"Patchbay on {socket.gethostname()}"[:64]
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
     builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
     builder = builder.not_valid_before(now - timedelta(days=1)).not_valid_after(now + LIFE)
     for extension in (
         x509.SubjectAlternativeName(_own_names()),
-        x509.BasicConstraints(
-            ca=False, path_length=None
-        ),  # so that trusting it trusts nothing else
+        x509.BasicConstraints(ca=False, path_length=None),  # trusting it trusts nothing else
         x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]),
         x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
         x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()),
@@ -110,7 +104,7 @@ def _make(certificate_file: Path, key_file: Path) -> None:
         pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     ).decode()
     certificate_text = builder.sign(key, hashes.SHA256()).public_bytes(pem).decode()
-    # The certificate goes first and comes last, so that a start that is killed here leaves no unmatched pair.
+    # The certificate is deleted first and written last, so that a kill leaves no unmatched pair.
     certificate_file.unlink(missing_ok=True)
     key_file.unlink(missing_ok=True)
     home.secret_file(KEY_FILE, lambda: key_text)
@@ -124,14 +118,8 @@ def _own_names() -> list[x509.GeneralName]:
         ip.ip if ip.is_IPv4 else ip.ip[0] for adapter in ifaddr.get_adapters() for ip in adapter.ips
     ]
     public = urlsplit(options.public_url()).hostname or ""
-    words = [
-        host,
-        f"{host.partition('.')[0]}.local",
-        "localhost",
-        public,
-        *options.host_names(),
-        *map(str, addresses),
-    ]
+    words = [host, f"{host.partition('.')[0]}.local", "localhost", public, *options.host_names()]
+    words += map(str, addresses)
     names: list[x509.GeneralName] = []
     for word in dict.fromkeys(words):
         try:

@@ -1,0 +1,116 @@
+"""The commands that launch and stop models, and that follow their logs."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from click import argument, option
+
+from web.core.cli import report, terminal, text
+from web.core.cli.client import Client
+from web.core.cli.commands import (
+    cluster_argument,
+    command,
+    flag,
+    key_value,
+    nodes_option,
+    wants_json,
+)
+from web.core.cli.report import Output, Report, Row
+from web.jobs.cli import override_option, run_job, show_progress
+
+copy_option = nodes_option(help="Only the copy that runs on these nodes.")
+restart_option = flag(
+    "--restart", help="Launch it again, up to three times, if it dies or a node reboots."
+)
+dry_run_option = flag("--dry-run", help="Only show the plan, and check that it can run.")
+
+
+@command()
+@cluster_argument
+@argument("recipe")
+@nodes_option(help="Run it on these nodes.")
+@option(
+    "--set",
+    "overrides",
+    metavar="KEY=VALUE",
+    type=key_value,
+    multiple=True,
+    help="Change a default.",
+)
+@restart_option
+@dry_run_option
+@override_option
+def launch(cluster: str, overrides: list[tuple[str, str]], **params: Any) -> Output:
+    """Start a model, and wait until it answers."""
+    return _launch(cluster, params | {"overrides": dict(overrides)})
+
+
+@command()
+@cluster_argument
+@argument("recipe")
+@copy_option
+@restart_option
+@dry_run_option
+def relaunch(cluster: str, **params: Any) -> Output:
+    """Start a model again, exactly as it last ran."""
+    return _launch(cluster, params | {"relaunch": True})
+
+
+def _launch(cluster: str, params: Row) -> Output:
+    job = run_job(cluster, "launch", params, show=_show_launch)
+    lines = list(_rank_lines(job.get("ranks", []))) if params["dry_run"] else []
+    if job.get("endpoint") and (params["dry_run"] or not report.has_failed(job)):
+        lines.append(f"Endpoint: {job['endpoint']}")
+    if job.get("deployment") and not report.has_failed(job):
+        # A job's record holds no secret, so the key comes from the deployment.
+        client = Client()
+        row = client.get("deployments", job["deployment"])
+        if row["api_key"]:
+            job["api_key"] = row["api_key"]
+            lines.append(f"API key: {row['api_key']}")
+        job["chat"] = client.page_url("clusters", row["cluster"], "deployments", row["id"])
+        lines.append(f"Chat with it: {job['chat']}")
+    return Output(job, text.render(job, lines))
+
+
+def _show_launch(event: Row) -> None:
+    """Show progress without each rank's long command, which the log and --dry-run have."""
+    if not (event["kind"] == "line" and re.match(r"Rank \d+: ", event["text"])):
+        show_progress(event)
+
+
+def _rank_lines(ranks: list[Row]) -> Iterator[str]:
+    for rank in ranks:
+        yield f"Rank {rank['rank']} on {rank['node']}"
+        yield from (f"    {name}={value}" for name, value in rank["env"].items())
+        yield f"    {shlex.join(rank['argv'])}"
+
+
+@command()
+@cluster_argument
+@argument("recipe")
+@copy_option
+@override_option
+def stop(cluster: str, **params: Any) -> Report:
+    """Stop a model on all of its nodes."""
+    return run_job(cluster, "stop", params)
+
+
+@command()
+@cluster_argument
+@argument("recipe")
+@copy_option
+def logs(cluster: str, **params: Any) -> Report:
+    """Follow a model's logs on all of its nodes, until Ctrl-C."""
+    return run_job(cluster, "logs", params, show=show_progress if wants_json() else _show_log)
+
+
+def _show_log(event: Row) -> None:
+    """Print the model's own lines on stdout, so that they can be piped."""
+    if event["kind"] != "line" or not event["node"]:
+        show_progress(event)
+    elif not terminal.write(f"{event['node']}: {event['text']}", sys.stdout):
+        raise KeyboardInterrupt  # the reader is gone, so end the job as Ctrl-C would
