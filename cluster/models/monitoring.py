@@ -39,7 +39,7 @@ class WatcherState(models.Model):
     def as_reasons(self) -> list[Reason]:
         return [Reason(*reason) for reason in self.reasons]
 
-    def as_told(self) -> list[Result]:
+    def announced_results(self) -> list[Result]:
         return [Result.from_json(result) for result in self.told]
 
 

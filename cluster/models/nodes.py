@@ -155,7 +155,7 @@ class Node(models.Model):
     def key_is_cloned(self) -> bool:
         return bool(self.host_key) and self.cloned_host_key == self.host_key
 
-    def note_twins(self) -> None:
+    def mark_cloned_key(self) -> None:
         """Mark the host key as cloned on every node that shares it.
 
         The mark stays after the others get new keys.
@@ -171,7 +171,7 @@ class Node(models.Model):
         self.offered_host_key = self.next_host_key = ""
         self.hardware = {}
         self.save(update_fields=["host_key", "offered_host_key", "next_host_key", "hardware"])
-        self.note_twins()
+        self.mark_cloned_key()
 
     @transaction.atomic
     def forget(self) -> None:

@@ -23,7 +23,7 @@ from tasks.demo.state import keys
 from tasks.demo.state.disk import ROOT
 from tasks.demo.state.install import HOST_KEY
 from tasks.demo.state.lab import UnitState
-from tasks.remote.script import COMMAND, READY
+from tasks.remote.agent_client import COMMAND, READY
 
 SUDO_TRIES = 3
 

@@ -1,0 +1,1 @@
+"""Queues, runs, records and recovers jobs of every kind."""

@@ -1,4 +1,7 @@
-"""Who has a claim on which nodes, by a reservation or a running model, and how an admin sets one aside."""
+"""Refuses a job or an edit on nodes that somebody else has reserved or runs a model on.
+
+Such a reservation or model is a claim. An admin can override one by giving a reason.
+"""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -19,6 +22,7 @@ from cluster.validation.history.change_messages import Message, without_mentions
 from tasks.notifications import notices
 from tasks.notifications.announcing import broadcast, label_of
 
+
 COMMAND_LINE = audit.COMMAND_LINE
 
 
@@ -27,10 +31,12 @@ class Claim:
     key: str
     result: Result
     holder: User
-    held: str  # as its holder is told of it
+    held: str  # how a notice to its holder names it
 
 
 class Claimed(Problems):
+    """Somebody else has a claim on the nodes."""
+
     http_status = 409
 
     def __init__(self, claims: Iterable[Claim], may_override: bool = False) -> None:
@@ -46,32 +52,30 @@ def reservations_now() -> QuerySet[Reservation]:
 def reserved(
     cluster: Cluster, nodes: Collection[str], person: User | None, since: datetime | None = None
 ) -> list[Claim]:
-    """Others' reservations of any of these nodes. With no person, everybody's. `since` leaves out older ones."""
-    claims, held = [], reservations_now().filter(cluster=cluster)
-    for one in held.filter(created_at__gt=since) if since else held:
-        if one.holder != person and (
-            shared := tuple(name for name in one.node_names if name in nodes)
-        ):
-            note = f" (“{one.note}”)" if one.note else ""
-            summary = (
-                f"{one.holder} has reserved {listed(shared)} until {one.until:%F %H:%M} UTC{note}."
-            )
-            result = _refusal("node.reserved", shared, summary)
-            claims.append(
-                Claim(
-                    f"reservation {one.pk}",
-                    result,
-                    one.holder,
-                    f"your reservation of {listed(shared)}",
-                )
-            )
+    """Return other people's reservations of any of these nodes, leaving out any before `since`."""
+    reservations = reservations_now().filter(cluster=cluster)
+    if since:
+        reservations = reservations.filter(created_at__gt=since)
+    claims = []
+    for reservation in reservations:
+        holder = reservation.holder
+        shared = [name for name in reservation.node_names if name in nodes]
+        if holder == person or not shared:
+            continue
+        note = f" (“{reservation.note}”)" if reservation.note else ""
+        until = f"{reservation.until:%F %H:%M} UTC"
+        summary = f"{holder} has reserved {listed(shared)} until {until}{note}."
+        result = _refusal("node.reserved", shared, summary)
+        held = f"your reservation of {listed(shared)}"
+        claims.append(Claim(f"reservation {reservation.pk}", result, holder, held))
     return claims
 
 
 def serving(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Claim]:
-    """Others' models on any of these nodes."""
+    """Return the claims of other people's models on any of these nodes."""
     live = cluster.deployments.filter(state__in=LIVE).select_related("owner")
-    return [claim for one in live if set(one.nodes) & set(nodes) for claim in of_model(one, person)]
+    models = [model for model in live if set(model.nodes) & set(nodes)]
+    return [claim for model in models for claim in of_model(model, person)]
 
 
 def on(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Claim]:
@@ -79,57 +83,50 @@ def on(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Cl
 
 
 def against_restart(deployment: Deployment) -> list[Claim]:
-    """Returns what keeps the panel from launching it again.
+    """Return the claims that keep the panel from launching a model again.
 
-    A model that an update or a reboot stopped is owed its place, so only a later reservation counts.
+    A model that an update or a reboot stopped keeps its place, so only a later reservation counts.
     """
-    cluster, nodes, owner = deployment.cluster, deployment.nodes, deployment.owner
-    if DeploymentHealth.objects.filter(
-        deployment=deployment, down=DeploymentHealth.Down.PAUSED
-    ).exists():
-        return reserved(cluster, nodes, owner, deployment.ended_at)
-    return on(cluster, nodes, owner)
+    health = DeploymentHealth.objects.filter(deployment=deployment)
+    if health.filter(down=DeploymentHealth.Down.PAUSED).exists():
+        return reserved(deployment.cluster, deployment.nodes, deployment.owner, deployment.ended_at)
+    return on(deployment.cluster, deployment.nodes, deployment.owner)
 
 
 def of_model(deployment: Deployment, person: User | None) -> list[Claim]:
-    """A model whose owner has left, or may no longer launch there, is anybody's."""
+    """Return a model's claim against this person. It has none once its owner has lost the role."""
     owner = deployment.owner
-    if (
-        owner is None
-        or is_same(owner, person)
-        or not access.may(owner, "operator", deployment.cluster)
-    ):
+    if owner is None or is_same(owner, person):
         return []
+    if not access.may(owner, "operator", deployment.cluster):
+        return []
+    nodes = listed(deployment.nodes)
     state = "is running" if deployment.state in LIVE else "is waiting to restart"
-    summary = f"{owner} {state} {deployment} on {listed(deployment.nodes)}."
-    result = _refusal("node.serving", deployment.nodes, summary)
-    return [
-        Claim(
-            f"deployment {deployment.pk}",
-            result,
-            owner,
-            f"your claim to {listed(deployment.nodes)} for {deployment}",
-        )
-    ]
+    result = _refusal("node.serving", deployment.nodes, f"{owner} {state} {deployment} on {nodes}.")
+    held = f"your claim to {nodes} for {deployment}"
+    return [Claim(f"deployment {deployment.pk}", result, owner, held)]
 
 
 def is_same(owner: User | None, person: User | None) -> bool:
-    """The command line on the panel's machine names nobody, so it shares its work with the panel's admins."""
+    """Return whether two accounts count as one person.
+
+    The command line on the panel's machine names nobody, so it counts as any panel admin.
+    """
     if owner is None or person is None:
         return False
-    unnamed = COMMAND_LINE in (owner.username, person.username)
+    unnamed = audit.COMMAND_LINE in (owner.username, person.username)
     return owner == person or (unnamed and owner.is_superuser and person.is_superuser)
 
 
 def _refusal(check: str, nodes: Iterable[str], summary: str) -> Result:
-    fix = "Ask them, or wait. An admin can override this, giving a reason (--override)."
+    fix = "Ask them, or wait. An admin can override this by giving a reason."
     return Result(check, "fail", tuple(nodes), summary, fix)
 
 
 def respect(
     claims: list[Claim], user: User | None, cluster: Cluster, target: object, override: str = ""
 ) -> None:
-    """Refuses, unless an admin gives a reason. That is recorded, and the holders are told.
+    """Raise `Claimed` unless an admin gives a reason. Record an override, and tell the holders.
 
     Call it in the transaction that goes ahead.
     """
@@ -140,11 +137,8 @@ def respect(
         raise Claimed(claims, bool(user and access.may(user, "admin", cluster)))
     access.require(user, "admin", cluster)
     if len(reason) > MAX_REASON or not reason.isprintable():
-        raise Problem(
-            "override.reason",
-            f"An override's reason is at most {MAX_REASON} characters of plain text.",
-            "Give one short line.",
-        )
+        summary = f"An override's reason is at most {MAX_REASON} characters of plain text."
+        raise Problem("override.reason", summary, "Give one short line.")
     before = {"claims": [claim.result.summary for claim in claims]}
     audit.record(user, "claim.override", target, cluster, before=before, after={"reason": reason})
     for holder in {claim.holder for claim in claims}:
@@ -158,14 +152,13 @@ def respect(
 def respect_on(
     nodes: Collection[str], user: access.Person, cluster: Cluster, target: str, override: str
 ) -> None:
-    """Like `respect`, for an edit of what is stored about these nodes."""
+    """Check the claims on these nodes before an edit of what is stored about them."""
     assert isinstance(user, User)
     respect(on(cluster, nodes, user), user, cluster, target, override)
 
 
-def standing_against(job: Job, nodes: Collection[str], person: User | None) -> list[Claim]:
-    """For a job under way: an override covers the claims that the admin met, and no later one."""
-    overridden = (
-        JobStartSnapshot.objects.filter(job=job).values_list("overridden", flat=True).first() or ()
-    )
+def against_running_job(job: Job, nodes: Collection[str], person: User | None) -> list[Claim]:
+    """Return the claims against a running job. An override covers only those that it met."""
+    snapshots = JobStartSnapshot.objects.filter(job=job)
+    overridden = snapshots.values_list("overridden", flat=True).first() or ()
     return [claim for claim in on(job.cluster, nodes, person) if claim.key not in overridden]

@@ -1,4 +1,4 @@
-"""The one way in which a job ends."""
+"""Stores a job's end: its state, results, last event and audit entry, in one transaction."""
 
 from functools import partial
 from typing import Any
@@ -20,10 +20,10 @@ def end(
     results: list[dict[str, Any]],
     output: dict[str, Any] | None = None,
 ) -> bool:
-    """Does nothing, and says so, if the job has moved on from the state in which the caller saw it."""
-    fields = {"results": results, "ended_at": timezone.now()} | (
-        {} if output is None else {"output": output}
-    )
+    """End a job. Do nothing, and return False, if its state is no longer the one in `job`."""
+    fields: dict[str, Any] = {"results": results, "ended_at": timezone.now()}
+    if output is not None:
+        fields["output"] = output
     with transaction.atomic():
         unchanged = Job.objects.filter(pk=job.pk, state=job.state)
         if not unchanged.update(state=state, verdict=verdict, sealed_secrets="", **fields):
@@ -41,9 +41,5 @@ def end(
 def end_if_queued(job: Job, summary: str) -> None:
     """End a cancelled job that has not begun. A running one ends itself."""
     if job.state == Job.State.QUEUED:
-        end(
-            job,
-            Job.State.CANCELLED,
-            "error",
-            [Result("job.cancelled", "unknown", (), summary).to_json()],
-        )
+        result = Result("job.cancelled", "unknown", (), summary)
+        end(job, Job.State.CANCELLED, "error", [result.to_json()])

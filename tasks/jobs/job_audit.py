@@ -1,4 +1,4 @@
-"""Jobs in the audit log: each start, and for a job that may change something, what was different at its end."""
+"""Records jobs in the audit log: each start and cancel, and what a job has changed."""
 
 from collections.abc import Iterable
 
@@ -37,7 +37,7 @@ def note_cancel(by: access.Person | str | None, job: Job, reason: str) -> None:
 
 
 def note_return(job: Job) -> None:
-    """Keep the cluster's state anew, since other jobs have run while this one was downloading."""
+    """Keep the cluster's state anew, since other jobs have run while this model was downloading."""
     JobStartSnapshot.objects.filter(job=job).update(state=_state(job.cluster))
 
 
@@ -65,7 +65,7 @@ def note_end(job_id: int) -> None:
 
 
 def _state(cluster: Cluster) -> dict[str, str]:
-    """Flat, so that a difference names just what changed."""
+    """Return the cluster's stored state as flat keys, so that a difference names what changed."""
     nodes = list(cluster.nodes.all())
     state = {f"node {node}": f"{node.user}@{node.address}:{node.port}" for node in nodes}
     state |= {
@@ -83,6 +83,6 @@ def _state(cluster: Cluster) -> dict[str, str]:
             for half, address in plan.addresses.items()
         }
         state["MTU"] = str(plan.mtu)
-    for one in cluster.deployments.filter(state__in=LIVE):
-        state[f"model {one} on {listed(one.nodes)}"] = one.state
+    for model in cluster.deployments.filter(state__in=LIVE):
+        state[f"model {model} on {listed(model.nodes)}"] = model.state
     return state

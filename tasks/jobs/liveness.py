@@ -1,4 +1,4 @@
-"""Which workers are alive, and what becomes of the jobs of those that are not."""
+"""Finds workers that have died, ends their jobs, and sends lost jobs to the broker again."""
 
 import os
 import socket
@@ -15,9 +15,8 @@ LOST_AFTER = timedelta(seconds=3)
 
 
 def is_alive(worker: Worker) -> bool:
-    if (
-        worker.host == socket.gethostname()
-    ):  # no need to wait out the heartbeat of a process that is gone
+    # A local process that is gone is dead at once, whatever its last heartbeat.
+    if worker.host == socket.gethostname():
         try:
             os.kill(worker.pid, 0)
         except OSError:
@@ -26,7 +25,7 @@ def is_alive(worker: Worker) -> bool:
 
 
 def jobs_can_run() -> bool:
-    """False while a dead worker's jobs have yet to be marked."""
+    """Return whether a worker is alive, and the jobs of dead ones have all been ended."""
     alive = [worker.pk for worker in Worker.objects.filter(runs_jobs=True) if is_alive(worker)]
     return (
         bool(alive)
@@ -38,16 +37,15 @@ def interrupt_orphans(own_id: int | None) -> None:
     """Forget the workers that are dead, and end their jobs."""
     this_process = socket.gethostname(), os.getpid()
     for worker in Worker.objects.exclude(pk=own_id or 0):
-        if (
-            not is_alive(worker) or (worker.host, worker.pid) == this_process
-        ):  # a container reuses its pids
+        # A container reuses its pids, so an earlier worker may have had this one.
+        if not is_alive(worker) or (worker.host, worker.pid) == this_process:
             worker.delete()
     for job in Job.objects.filter(state=Job.State.RUNNING, worker=None):
         recovery.cut_short(job, Job.State.INTERRUPTED, [])
 
 
 def resend_lost() -> None:
-    """The database is the queue of record: the broker forgets when it restarts."""
+    """Send waiting jobs again. The broker forgets them when it restarts."""
     waiting = Job.objects.filter(state=Job.State.QUEUED, created_at__lt=timezone.now() - LOST_AFTER)
     for job_id in waiting.order_by("pk").values_list("pk", flat=True):
         queue.send(job_id)

@@ -1,4 +1,4 @@
-"""The Celery app. A message holds a job's id and nothing else."""
+"""The Celery app that carries job ids from the web server to the workers."""
 
 import logging
 
@@ -11,18 +11,19 @@ TASK = "patchbay.job"
 
 app = Celery("patchbay", set_as_current=False, fixups=[])
 app.conf.update(
-    broker_url=(
-        "memory://localhost" if settings.EMBEDDED else settings.BROKER_URL
-    ),  # Kombu warns without a host
+    # Kombu warns if the URL has no host.
+    broker_url="memory://localhost" if settings.EMBEDDED else settings.BROKER_URL,
     broker_transport_options={"polling_interval": 0.02} if settings.EMBEDDED else {},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     task_default_queue="patchbay",
     task_ignore_result=True,
-    task_acks_late=False,  # a late acknowledgement can run a job twice; lost messages are sent again instead
+    # A late acknowledgement can run a job twice. Lost messages are sent again instead.
+    task_acks_late=False,
     task_publish_retry=False,
     worker_enable_remote_control=False,
-    worker_prefetch_multiplier=0,  # no limit: with one, a burst stalls until the sleeping loop sends acknowledgements
+    # No limit. With one, a burst stalls until the sleeping loop sends its acknowledgements.
+    worker_prefetch_multiplier=0,
     worker_hijack_root_logger=False,
     worker_redirect_stdouts=False,
 )

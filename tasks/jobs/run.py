@@ -1,4 +1,4 @@
-"""What a flow works with: its nodes, its log, its results, and word of when to stop."""
+"""`Run`: what a running job uses to reach its nodes, log, report results and notice a cancel."""
 
 import json
 import threading
@@ -15,65 +15,41 @@ from typing_extensions import TypeVar
 from cluster import vault
 from cluster.models.jobs import Event, Job
 from cluster.models.nodes import Node
-from cluster.nodes.facts.hardware import Hardware
 from cluster.results import Problem, Problems, Result, results_of
 from cluster.text import listed
-from tasks.jobs import sightings, sudo
+from tasks.jobs import sudo
 from tasks.jobs.events import Recorder
 from tasks.jobs.output import JobOutput
+from tasks.remote import stored_nodes
 from tasks.remote.node import Remote
-from tasks.remote.session import Loan, Session, session_for
-from tasks.remote.target import HostKeyChanged, Member, Place, Target
+from tasks.remote.session import JobSession, Session, session_for
+from tasks.remote.stored_nodes import target_of
+from tasks.remote.target import HostKeyChanged
 
 T = TypeVar("T")
 Output_co = TypeVar("Output_co", bound=JobOutput, default=JobOutput, covariant=True)
 
 
 class Cancelled(BaseException):
-    """Not an Exception, so that no handler for a node's failure swallows it."""
+    """The job must stop. It is no `Exception`, so no handler of a node's failure catches it."""
 
 
 class Overdue(Cancelled):
-    pass
-
-
-def target_of(node: Node) -> Target:
-    rows = Node.objects.filter(cluster=node.cluster_id).exclude(pk=node.pk)
-    others = (
-        Member(
-            row.name,
-            Place(row.address, row.port),
-            row.host_key,
-            row.machine,
-            Hardware.from_json(row.hardware),
-        )
-        for row in rows.defer("profile")
-    )
-    return Target(
-        name=node.name,
-        address=node.address,
-        port=node.port,
-        user=node.user,
-        host_key=node.host_key,
-        password=vault.unseal(node.sealed_password),
-        machine=node.machine,
-        hardware=Hardware.from_json(node.hardware),
-        next_host_key=node.next_host_key,
-        key_is_cloned=node.key_is_cloned,
-        panel_keys=tuple(node.panel_keys),
-        others=tuple(others),
-    )
+    """The job has passed its time limit."""
 
 
 class Run(Generic[Output_co]):
-    """Only the flow's own thread may use the database; the threads of `each` and `attempt` may not."""
+    """One running job.
+
+    Only the job's own thread may use the database, and not the threads of `each` and `attempt`.
+    """
 
     def __init__(self, job: Job, minutes: float, output: Output_co) -> None:
         self.job, self.cluster = job, job.cluster
         self.results: list[Result] = []
         self.output = output
         self.secrets: dict[str, str] = {}
-        self._loans: list[Loan] = []
+        self._sudo_sessions: list[JobSession] = []
         self.nodes: dict[str, Node] = {}
         self.remotes: dict[str, Remote] = {}
         self._cancelled = threading.Event()
@@ -83,39 +59,34 @@ class Run(Generic[Output_co]):
         self.recorder = Recorder(job, self._cancelled.set)
 
     def prepare(self) -> None:
-        """Reads the cluster's nodes. A job that has let others run calls it again."""
+        """Load the cluster's nodes and the job's secrets. Repeat it after other jobs have run."""
         self.cluster.refresh_from_db()
         self.finish()
         given: dict[str, str] = json.loads(vault.unseal(self.job.sealed_secrets) or "{}")
-        self.secrets = {
-            name: secret for name, secret in given.items() if not sudo.is_password(name)
-        }
+        self.secrets = {name: text for name, text in given.items() if not sudo.is_password(name)}
         self.nodes = {node.name: node for node in self.cluster.nodes.all()}
-        self.remotes = {
-            name: self.remote(self._session(node, given)) for name, node in self.nodes.items()
-        }
-        public = " ".join(f"{node.name} {node.user}" for node in self.nodes.values()) + json.dumps(
-            self.job.params
-        )
-        for secret in (
-            *given.values(),
-            *(remote.session.target.password for remote in self.remotes.values()),
-        ):
-            self.recorder.secrets.add_password(secret, public)
+        sessions = {name: self._session(node, given) for name, node in self.nodes.items()}
+        self.remotes = {name: self.remote(session) for name, session in sessions.items()}
+        logins = " ".join(f"{node.name} {node.user}" for node in self.nodes.values())
+        public_text = logins + json.dumps(self.job.params)
+        passwords = [session.target.password for session in sessions.values()]
+        for secret in (*given.values(), *passwords):
+            self.recorder.secrets.add_password(secret, public_text)
 
     def _session(self, node: Node, given: Mapping[str, str]) -> Session:
         kept = session_for(target_of(node))
         kept.allow_search()
-        if node.sealed_password or not (password := sudo.given_for(node.name, given)):
+        password = sudo.given_for(node.name, given)
+        if node.sealed_password or not password:
             return kept
-        self._loans.append(Loan(kept, password))
-        return self._loans[-1]
+        self._sudo_sessions.append(JobSession(kept, password))
+        return self._sudo_sessions[-1]
 
     def finish(self) -> None:
-        """Gives up the root that this job's password opened, and notes where the next job will need one."""
-        for loan in self._loans:
-            loan.close()
-        self._loans.clear()
+        """Close the root sessions that this job's password opened. Note where sudo asks for one."""
+        for session in self._sudo_sessions:
+            session.close()
+        self._sudo_sessions.clear()
         self._store_sightings()
         for name, remote in self.remotes.items():
             asks, remote.session.sudo_asks = remote.session.sudo_asks, None
@@ -124,23 +95,23 @@ class Run(Generic[Output_co]):
 
     def _store_sightings(self) -> None:
         for node in self.nodes.values():
-            news = sightings.store(node)
-            if news:
-                self.log(news, node.name)
+            move = stored_nodes.store_sighting(node)
+            if move:
+                self.log(move, node.name)
 
     def remote(self, session: Session) -> Remote:
         return Remote(session, self.check, lambda text: self.log(text, session.target.name))
 
-    def members(self, names: Iterable[str] = ()) -> list[str]:
-        """The named nodes, or all. Refuses a name that is no member, and a cluster without nodes."""
+    def node_names(self, names: Iterable[str] = ()) -> list[str]:
+        """Return the named nodes, or all. Raise for an unknown name or a cluster without nodes."""
         if not self.nodes:
             raise Problem(
                 "cluster.nodes", f"{self.cluster} has no nodes yet.", "Add its nodes first."
             )
         known = {name.lower(): name for name in self.nodes}
-        strangers = [name for name in names if name.lower() not in known]
-        if strangers:
-            summary = f"{self.cluster} has no node named {listed(strangers)}."
+        unknown = [name for name in names if name.lower() not in known]
+        if unknown:
+            summary = f"{self.cluster} has no node named {listed(unknown)}."
             raise Problem("cluster.nodes", summary, f"Choose from {listed(self.nodes)}.")
         return list(dict.fromkeys(known[name.lower()] for name in names)) or list(self.nodes)
 
@@ -156,17 +127,17 @@ class Run(Generic[Output_co]):
             )
 
     def mark(self, step: str, nodes: Iterable[str], state: str, note: str = "") -> None:
-        """Fills cells of the job's grid: running, done or failed. The note says how far a running one has got."""
+        """Set cells of the job's grid to running, done or failed. The note shows progress."""
+        data = {"state": state, "note": note} if note else {"state": state}
         for node in nodes:
-            self.recorder.add(
-                Event.Kind.STEP, node, step, {"state": state} | ({"note": note} if note else {})
-            )
+            self.recorder.add(Event.Kind.STEP, node, step, data)
 
     def save_output(self) -> None:
-        """Stores the output so far, for whoever must clean up if this worker dies."""
+        """Store the output so far, for the recovery if this worker dies."""
         Job.objects.filter(pk=self.job.pk).update(output=self.recorder.clean(self.output.to_json()))
 
     def check(self) -> None:
+        """Raise if the job is cancelled or overdue."""
         if not self._shields:
             if self._cancelled.is_set():
                 raise Cancelled
@@ -181,7 +152,7 @@ class Run(Generic[Output_co]):
 
     @contextmanager
     def shielded(self) -> Iterator[None]:
-        """For cleaning up, which a cancel must not cut short."""
+        """Ignore a cancel meanwhile, as while cleaning up."""
         self._shields += 1
         try:
             yield
@@ -190,8 +161,9 @@ class Run(Generic[Output_co]):
 
     @contextmanager
     def without_deadline(self) -> Iterator[None]:
-        """For work that takes as long as the network needs. Its time is not counted against the job."""
-        began, self.has_deadline = time.monotonic(), False
+        """Stop the job's clock meanwhile, for work that takes as long as the network needs."""
+        began = time.monotonic()
+        self.has_deadline = False
         try:
             yield
         finally:
@@ -201,7 +173,10 @@ class Run(Generic[Output_co]):
     def spread(
         self, step: str, work: Mapping[str, Callable[[], T]]
     ) -> tuple[dict[str, T], dict[str, Problem]]:
-        """Does every node's work at once, as one column of the grid (none if `step` is empty)."""
+        """Do each node's work at once, as one step. Return the values, and the problems.
+
+        An empty `step` shows nothing in the job's grid.
+        """
 
         def do(name: str) -> T:
             cell = [name] if step else []
@@ -228,7 +203,7 @@ class Run(Generic[Output_co]):
         return done, failed
 
     def spread_all(self, step: str, work: Mapping[str, Callable[[], T]]) -> dict[str, T]:
-        """Like `spread`, but the flow goes on only if every node succeeds."""
+        """Do each node's work at once, and raise if any fails."""
         done, failed = self.spread(step, work)
         raise_any(failed.values())
         return done
@@ -236,24 +211,23 @@ class Run(Generic[Output_co]):
     def attempt(
         self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None
     ) -> tuple[dict[str, T], dict[str, Problem]]:
-        """On the named nodes, or all: what each returned, and why the others did not."""
-        names = self.members() if nodes is None else nodes
+        """Do the same work on these nodes, or all. Return the values, and the problems."""
+        names = self.node_names() if nodes is None else nodes
         return self.spread(step, {name: partial(work, self.remotes[name]) for name in names})
 
     def each(
         self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None
     ) -> dict[str, T]:
-        """Like `attempt`, but the flow goes on only if every node succeeds."""
+        """Do the same work on these nodes, or all, and raise if any fails."""
         done, failed = self.attempt(step, work, nodes)
         raise_any(failed.values())
         return done
 
 
 def _with_advice(result: Result) -> Result:
-    """Any tool may meet a full disk, and then the step's usual advice would mislead."""
-    if not (
-        result.nodes and result.is_problem and "no space left on device" in result.summary.lower()
-    ):
+    """Return the result with a fix that fits, if its cause is a node's full disk."""
+    disk_is_full = "no space left on device" in result.summary.lower()
+    if not (disk_is_full and result.nodes and result.is_problem):
         return result
     fix = (
         f"Make room on the disk of {listed(result.nodes)}, such as on the Storage page, and run"

@@ -1,4 +1,4 @@
-"""Runs a job once, and gives it its ending."""
+"""Runs a queued job exactly once in a worker, and ends it whatever happens."""
 
 import logging
 import threading
@@ -42,7 +42,7 @@ def claim_and_run(job_id: int, worker_id: int) -> None:
 
 
 def _claim(job_id: int, worker_id: int) -> Job | None:
-    """A message may arrive twice; only one conditional update succeeds. A job that stays queued is sent again."""
+    """Mark a queued job as running, and return it. A second message for it gets None."""
     try:
         with transaction.atomic():
             queued = Job.objects.filter(pk=job_id, state=Job.State.QUEUED)
@@ -58,7 +58,7 @@ def _claim(job_id: int, worker_id: int) -> Job | None:
 
 
 def run_claimed(job: Job, params: AnyKind) -> None:
-    """Carries out a job that is marked as running, in the calling thread."""
+    """Run a job that is marked as running, in the calling thread."""
     run = None
     try:
         run = Run(job, params.minutes, params.output_type()())
@@ -106,15 +106,8 @@ def _carry_out(run: Run, params: AnyKind) -> Job.State:
             return Job.State.PASSED
         if isinstance(reason, Overdue):
             summary = f"It did not finish in {params.minutes:g} minutes."
-            run.report(
-                Result(
-                    "job.deadline",
-                    "fail",
-                    (),
-                    summary,
-                    "See in its log what it waited for, and try again.",
-                )
-            )
+            fix = "See in its log what it waited for, and try again."
+            run.report(Result("job.deadline", "fail", (), summary, fix))
             return Job.State.ERRORED
         run.report(Result("job.cancelled", "unknown", (), "The job was cancelled."))
         return Job.State.CANCELLED
@@ -130,25 +123,19 @@ def _end(run: Run, state: Job.State) -> None:
 
 
 def _end_abnormally(job: Job, error: Exception, run: Run | None) -> None:
-    """End the job as if its worker had been killed. Its stored output stands, since recovery goes by that."""
+    """End a job as if its worker had died. Its stored output stays, for the recovery."""
     fault = database.fault_behind(error)
     if fault:
         state = Job.State.INTERRUPTED
-        cause = Result(
-            fault.check,
-            "fail",
-            (),
-            f"{fault.title}, so this job could not go on.",
-            fault.result.fix,
-        )
+        summary = f"{fault.title}, so this job could not go on."
+        cause = Result(fault.check, "fail", (), summary, fault.result.fix)
     else:
         trace = traceback.format_exc()
         logger.error("job %s broke\n%s", job.pk, run.recorder.clean(trace) if run else trace)
         state = Job.State.ERRORED
         summary = f"Patchbay met an error of its own: {type(error).__name__}: {error}"
-        cause = Result(
-            recovery.BUG, "fail", (), summary, "Please report it, with the panel's own output."
-        )
+        fix = "Please report it, with the panel's own output."
+        cause = Result(recovery.BUG, "fail", (), summary, fix)
     connection.close()
     results = [cause.to_json()]
     if run:
@@ -159,16 +146,13 @@ def _end_abnormally(job: Job, error: Exception, run: Run | None) -> None:
         for step in (run.finish, run.recorder.close):
             try:
                 _keep_trying(job, step)
-            except (
-                Exception
-            ) as failure:  # it may be what broke the job, which must end all the same
-                logger.error("could not wind job %s up: %s", job.pk, type(failure).__name__)
+            except Exception as failure:  # the job must end all the same
+                logger.error("could not close job %s: %s", job.pk, type(failure).__name__)
     with database.unless_damaged():
         _keep_trying(job, lambda: recovery.cut_short(job, state, results))
         return
-    with (
-        database.unless_damaged()
-    ):  # its log or its recovery cannot be stored, but its own row may be sound
+    # Its log or its recovery cannot be stored, but its own row may be sound.
+    with database.unless_damaged():
         running = Job.objects.filter(pk=job.pk, state=Job.State.RUNNING)
         running.update(
             state=state,
@@ -180,14 +164,16 @@ def _end_abnormally(job: Job, error: Exception, run: Run | None) -> None:
 
 
 def _keep_trying(job: Job, store: Callable[[], object]) -> None:
-    """Call it until the database takes it, or is damaged. Nobody else would end the job of a worker that is alive."""
+    """Call `store` until the database takes it, or turns out to be damaged.
+
+    Nobody else would end the job of a worker that is alive.
+    """
     while True:
         try:
             store()
         except Exception as error:
-            may_pass = isinstance(
-                error, OperationalError | InterfaceError
-            ) or database.fault_behind(error)
+            is_outage = isinstance(error, OperationalError | InterfaceError)
+            may_pass = is_outage or database.fault_behind(error)
             if not may_pass or database.is_damage(error):
                 raise
             monitor.log_failure(f"could not store the end of job {job.pk}", error)

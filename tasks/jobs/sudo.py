@@ -1,4 +1,4 @@
-"""The sudo password of nodes whose owner chose not to keep it. It is given with each job, and ends with that job."""
+"""Handles the sudo password of nodes that keep none. It is given with a job, and ends with it."""
 
 from collections.abc import Mapping
 
@@ -11,7 +11,7 @@ MAX_LENGTH = 1024
 
 
 def check_password(password: str) -> None:
-    """sudo reads one line, and the rest would be taken for a program."""
+    """Raise unless a password is one line. sudo would take the rest for a program."""
     if len(password) > MAX_LENGTH or any(character in password for character in "\n\r\0"):
         summary = f"The password holds a line break, or is longer than {MAX_LENGTH:,} characters."
         raise Problem("node.login", summary, "Give it as one line.")
@@ -22,19 +22,19 @@ def is_password(name: str) -> bool:
 
 
 def given_for(node: str, secrets: Mapping[str, str]) -> str | None:
-    """Empty if the user chose to go on without one."""
+    """Return the password given for a node. It is empty if the user went on without one."""
     return secrets.get(f"{SECRET}:{node}", secrets.get(SECRET))
 
 
 def without_password(cluster: Cluster) -> list[str]:
-    """Returns the nodes whose sudo asks for a password that is not kept."""
+    """Return the nodes whose sudo asks for a password that is not kept."""
     return list(
         cluster.nodes.filter(sudo_asks=True, sealed_password="").values_list("name", flat=True)
     )
 
 
 def require_password(cluster: Cluster, secrets: Mapping[str, str], uses_sudo: bool) -> None:
-    """Refuses a job before it starts, so that a page or a terminal can ask and send it again."""
+    """Refuse a job that lacks a password, so that a page or a terminal can ask for it."""
     for name in filter(is_password, secrets):
         check_password(secrets[name])
     asking = without_password(cluster) if uses_sudo else []

@@ -50,19 +50,23 @@ class Alerts:
             if subject in self._waiting and now - self._since[subject] >= hold
         }
         if due:
-            announce(watcher_state, self._applied(due, watcher_state.as_told()), validated=False)
+            announce(
+                watcher_state,
+                self._applied(due, watcher_state.announced_results()),
+                validated=False,
+            )
             self._waiting -= due
 
     def has_news(self, watcher_state: WatcherState) -> bool:
         """Say whether a node or link has come or gone, and nobody has been told."""
-        told = watcher_state.as_told()
+        told = watcher_state.announced_results()
         return self._applied(self._waiting, told) != told
 
     def _announce_run(self, watcher_state: WatcherState, job: Job) -> None:
         began = job.started_at or job.created_at
         later = {subject for subject, since in self._since.items() if since > began}
         causes = change_messages.open_causes(
-            watcher_state.as_told(), job.as_results(), job.state == Job.State.ERRORED
+            watcher_state.announced_results(), job.as_results(), job.state == Job.State.ERRORED
         )
         watcher_state.told_at = job.ended_at
         # A long run must not take back what was announced while it ran.
@@ -171,7 +175,11 @@ def announce(
 ) -> None:
     """Store the causes that are open now, and queue a message if they differ from those already told."""
     message = change_messages.message_for(
-        label_of(watcher_state.cluster), watcher_state.as_told(), causes, changes, validated
+        label_of(watcher_state.cluster),
+        watcher_state.announced_results(),
+        causes,
+        changes,
+        validated,
     )
     if message:
         broadcast(message)

@@ -15,8 +15,8 @@ from cluster.nodes.facts.system import gpu
 from cluster.results import Problem
 from cluster.validation.history import watched_facts
 from tasks import pace
-from tasks.remote.login import REFUSALS, STRANGERS
-from tasks.remote.script import Script
+from tasks.remote.agent_client import AgentClient
+from tasks.remote.login import OTHER_MACHINE_CHECKS, REFUSALS
 from tasks.remote.session import Session
 from tasks.remote.target import Unproven
 
@@ -42,7 +42,7 @@ class NodePoller:
 
     def __init__(self, session: Session) -> None:
         self.session, self.target = session, session.target
-        self._script: Script | None = None
+        self._script: AgentClient | None = None
         self.latest: Look | None = None
         self._stopped = threading.Event()
         self._earlier: tuple[Raw, float] | None = None
@@ -74,7 +74,7 @@ class NodePoller:
                     Look(began, watched_facts.AWAY if certain else None, problem=problem),
                     True,
                 )
-                if check in STRANGERS:  # the node may yet turn up, there or elsewhere
+                if check in OTHER_MACHINE_CHECKS:  # the node may yet turn up, there or elsewhere
                     pause = pace.SETTLE
                 elif isinstance(
                     problem, Unproven

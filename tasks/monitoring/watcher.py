@@ -14,15 +14,14 @@ from cluster.results import Problem
 from cluster.validation.history.watched_facts import WatchedFacts
 from tasks import pace, pubsub
 from tasks.health import monitor
-from tasks.jobs import sightings
-from tasks.jobs.run import target_of
 from tasks.monitoring import schedules
 from tasks.monitoring.alerts import Alerts
 from tasks.monitoring.node_poller import Look, NodePoller
 from tasks.monitoring.revalidation import Revalidation
 from tasks.monitoring.unrecorded_alerts import UnrecordedAlerts
 from tasks.nodes import panel_key
-from tasks.remote import session
+from tasks.remote import session, stored_nodes
+from tasks.remote.stored_nodes import target_of
 from tasks.remote.target import HostKeyChanged
 from tasks.serving.health.rounds import DeploymentMonitors
 
@@ -103,7 +102,7 @@ class Watcher:
 
     def _look_at(self, node: Node) -> Look | None:
         """A refused login is tried again only once its details are edited, or a job has got in."""
-        sightings.store(node)
+        stored_nodes.store_sighting(node)
         try:
             target = target_of(node)
         except Problem as problem:

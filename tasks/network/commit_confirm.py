@@ -12,7 +12,7 @@ from cluster.text import listed
 from tasks.jobs.kind import nothing_to_recover
 from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
-from tasks.remote import login, script
+from tasks.remote import agent_client, login
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
 
@@ -62,7 +62,7 @@ def change_network(
             wanted=state,
             expected=expected,
             seconds=seconds,
-            code=script.sources(),
+            code=agent_client.sources(),
         )
         remote.log(
             f"saved its network; it goes back by itself in {seconds} s, or at its next boot, unless"

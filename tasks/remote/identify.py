@@ -9,14 +9,14 @@ from cluster.nodes import host_lists
 from cluster.nodes.facts import hardware
 from cluster.nodes.facts.hardware import Hardware
 from tasks.remote import login
-from tasks.remote.script import Script
-from tasks.remote.target import Member, Target, WrongUnit
+from tasks.remote.agent_client import AgentClient
+from tasks.remote.target import OtherNode, Target, WrongUnit
 
 READ_SECONDS = 10
 
 
 class Identified(NamedTuple):
-    script: Script  # as the login user
+    script: AgentClient  # as the login user
     hardware: Hardware
 
 
@@ -28,7 +28,7 @@ def log_in(transport: paramiko.Transport, target: Target) -> Identified:
     """Log in, and check the hardware. A connection stays with one machine, so once is enough."""
     login.log_in(transport, target)
     try:
-        script = Script(transport, target, root=False)
+        script = AgentClient(transport, target, root=False)
         raw = script.gather(hardware.REQUEST, READ_SECONDS)
         seen = hardware.parse_hardware(raw, target.address)
         require_same_unit(target, seen, raw.text(hardware.HOSTNAME))
@@ -52,7 +52,7 @@ def require_same_unit(target: Target, seen: Hardware, hostname: str) -> None:
             raise WrongUnit(target, other)
 
 
-def _clone_named(target: Target, name: str) -> Member | None:
+def _clone_named(target: Target, name: str) -> OtherNode | None:
     """Return the other node that has this name and the target's host key."""
     # Units that share a host name are numbered.
     if re.fullmatch(rf"{re.escape(name)}(-\d+)?", target.name):

@@ -10,7 +10,7 @@ from typing import Protocol
 from cluster.nodes.facts.hardware import Hardware
 from cluster.nodes.facts.network import arp
 from tasks.agent.host import Host
-from tasks.remote.script import Script
+from tasks.remote.agent_client import AgentClient
 
 DISCARD_PORT = 9
 DIAL_SECONDS = 0.02  # only to make the kernel ask; nobody needs to accept
@@ -36,7 +36,7 @@ class Here:
 
 
 class Peer:
-    def __init__(self, script: Script) -> None:
+    def __init__(self, script: AgentClient) -> None:
         self._script = script
 
     def dial(self, calls: list[tuple[str, str, int]]) -> None:

@@ -16,8 +16,8 @@ CONNECT_SECONDS = 5
 LOGIN_SECONDS = 15
 NO_ANSWER = "it does not answer"
 # Another machine answers, and has been sent no password.
-STRANGERS = ("node.host_key", "node.identity")
-REFUSALS = ("node.login", *STRANGERS)  # trying again at once will not help
+OTHER_MACHINE_CHECKS = ("node.host_key", "node.identity")
+REFUSALS = ("node.login", *OTHER_MACHINE_CHECKS)  # trying again at once will not help
 
 
 def open_socket(target: Target) -> socket.socket | paramiko.ProxyCommand:

@@ -8,7 +8,7 @@ from ipaddress import IPv4Address
 
 from cluster.results import Problem
 from tasks.remote import identify, lan, login, openssh
-from tasks.remote.script import Script
+from tasks.remote.agent_client import AgentClient
 from tasks.remote.target import Place, Target, Unreachable
 
 MIN_PAUSE, MAX_PAUSE = 5, 600  # seconds
@@ -48,7 +48,7 @@ class Search:
         self._on_lan.end_pause()
 
     def try_after(
-        self, problem: Problem, target: Target, peers: list[Script]
+        self, problem: Problem, target: Target, peers: list[AgentClient]
     ) -> identify.Identified | None:
         """Return a connection to the same unit at another address, if one is found.
 
@@ -67,7 +67,7 @@ class Search:
         return None
 
     def _places(
-        self, target: Target, former: IPv4Address, taken: bool, peers: list[Script]
+        self, target: Target, former: IPv4Address, taken: bool, peers: list[AgentClient]
     ) -> Iterator[Place]:
         # Another machine has its address, so it may have that one's.
         if taken and self._among_nodes.take_turn():

@@ -11,7 +11,7 @@ import paramiko
 from cluster.nodes.facts.hardware import Hardware
 from cluster.results import Problem
 from tasks.remote import identify
-from tasks.remote.script import Script
+from tasks.remote.agent_client import AgentClient
 from tasks.remote.search import Search
 from tasks.remote.target import Place, SudoNeedsPassword, Target, Unreachable
 
@@ -39,13 +39,13 @@ class Session:
         self._search = Search()
         self.sighting: Sighting | None = None  # to be stored, if it is set
         self._transport: paramiko.Transport | None = None
-        self._scripts: dict[bool, Script] = {}
+        self._scripts: dict[bool, AgentClient] = {}
         self._connecting = threading.Lock()
         self._starting = {False: threading.Lock(), True: threading.Lock()}
         self._failure: tuple[float, Problem] | None = None
         self.sudo_asks: bool | None = None  # to be stored, if it is set
 
-    def script(self, root: bool) -> Script:
+    def script(self, root: bool) -> AgentClient:
         """Return the agent, as the login user or as root. Reconnect if the node has been away."""
         with self._starting[root]:
             script = self._scripts.get(root)
@@ -62,7 +62,7 @@ class Session:
                 # A new connection brings the agent that identified the unit.
                 script = self._scripts.get(root)
                 if not (script and script.alive and script.transport is transport):
-                    script = self._scripts[root] = Script(transport, self.target, root)
+                    script = self._scripts[root] = AgentClient(transport, self.target, root)
             except SudoNeedsPassword:
                 self.sudo_asks = True
                 raise
@@ -147,7 +147,7 @@ class Session:
             self._transport.close()
 
 
-class Loan(Session):
+class JobSession(Session):
     """Lends a kept connection to one job, with a root channel for that job alone.
 
     The password that opens the channel was given for that job.
@@ -166,7 +166,7 @@ class Loan(Session):
     def heard_at(self) -> float:
         return self._kept.heard_at
 
-    def script(self, root: bool) -> Script:
+    def script(self, root: bool) -> AgentClient:
         if not root:
             script = self._kept.script(root=False)
             self._follow()
@@ -212,7 +212,7 @@ def kept_for(machine: str) -> Session | None:
     return _kept.get(machine)
 
 
-def _peers_of(target: Target) -> list[Script]:
+def _peers_of(target: Target) -> list[AgentClient]:
     """Return the running agents of the other nodes on this node's LAN."""
     sessions = (
         kept_for(other.machine)

@@ -14,7 +14,7 @@ class Place(NamedTuple):
     port: int
 
 
-class Member(NamedTuple):
+class OtherNode(NamedTuple):
     """Another node of the same cluster."""
 
     name: str
@@ -38,7 +38,7 @@ class Target:
     next_host_key: str = ""  # also accepted, while its keys are being replaced
     key_is_cloned: bool = False
     panel_keys: tuple[str, ...] = ()  # those that it may accept
-    others: tuple[Member, ...] = field(default=(), repr=False, compare=False)
+    others: tuple[OtherNode, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def place(self) -> Place:
@@ -98,7 +98,7 @@ class Unproven(Problem):
 
 
 class WrongUnit(Problem):
-    def __init__(self, target: Target, node: Member | None) -> None:
+    def __init__(self, target: Target, node: OtherNode | None) -> None:
         other = node.name if node else f"Another unit with {target.name}'s host key"
         summary = (
             f"{other} answers at {target.name}'s address, {target.address}. It was sent no password"

@@ -61,7 +61,7 @@ def chosen(
     run: Run, recipe: str, nodes: Collection[str], number: int | None
 ) -> dict[Deployment, list[str]]:
     """Those with a rank on any of these nodes, or the one with this id; with neither, all."""
-    wanted = set(run.members(nodes)) if nodes else None
+    wanted = set(run.node_names(nodes)) if nodes else None
     return {
         deployment: held
         for deployment, held in holdings(run, recipe).items()

@@ -43,7 +43,7 @@ BOUNCING = [
 def collect(present: FactCollector) -> Evidence:
     """Of the nodes that answer throughout. `present` is left holding why the others did not."""
     run = present.run
-    present.facts = present.ask("Read", _read, run.members())
+    present.facts = present.ask("Read", _read, run.node_names())
     recorded = run.cluster.wiring()
     past = _with_past(
         run.job,

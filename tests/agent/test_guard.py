@@ -9,7 +9,7 @@ from tasks.agent import guard, netstate
 from tasks.agent.basics import Call
 from tasks.demo.host import SimulatedHost
 from tasks.demo.state.disk import failure
-from tasks.remote import script
+from tasks.remote import agent_client
 from tests.support.harness import wait_for
 
 FILE = "/etc/sysctl.d/changed.conf"
@@ -24,7 +24,7 @@ def call(lab):
     """A node that has applied change 1, and awaits its confirmation."""
     call = Call(SimulatedHost(lab.add("spark1"), "root"), threading.Event(), print)
     wanted = {"files": {FILE: {"text": "new", "mode": 0o644}}, "links": {}, "is_snapshot": False}
-    guard.arm(call, "1", wanted, {}, 600, script.sources())
+    guard.arm(call, "1", wanted, {}, 600, agent_client.sources())
     guard.main(call.host, ["apply", "1"])
     assert state(call) == "applied"
     return call

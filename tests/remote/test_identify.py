@@ -12,7 +12,7 @@ from cluster.nodes.facts.network import arp
 from cluster.nodes.facts.raw import Output, Raw
 from tasks.remote import lan
 from tasks.remote.identify import require_same_unit
-from tasks.remote.target import Member, Place, Target, WrongUnit
+from tasks.remote.target import OtherNode, Place, Target, WrongUnit
 
 RJ45, FABRIC, OTHER = (f"02:00:00:00:00:0{number}" for number in (1, 2, 3))
 LAN = IPv4Network("192.168.1.0/24")
@@ -64,7 +64,7 @@ def test_only_permanent_addresses_of_built_in_ports_count():
 def test_a_unit_is_known_by_its_ports_or_failing_that_by_not_being_another(
     known, seen, hostname, wrong
 ):
-    twin = Member("two", Place("192.168.1.21", 22), "key", "machine", having(OTHER))
+    twin = OtherNode("two", Place("192.168.1.21", 22), "key", "machine", having(OTHER))
     target = Target("one", "192.168.1.20", 22, "ada", "key", hardware=known, others=(twin,))
     if wrong:
         with pytest.raises(WrongUnit, match=wrong):

@@ -54,7 +54,7 @@ class Reboot(JobKind[RebootOutput]):
     force: bool = False
 
     def run(self, run: Run[RebootOutput]) -> None:
-        nodes = run.members(self.nodes)
+        nodes = run.node_names(self.nodes)
         facts = run.each("Read", read_facts, nodes)
         refuse_if_serving(run, nodes, "the reboot", self.force)
         run.each("", lambda remote: detached.wait_if_running(run, remote), nodes)

@@ -66,7 +66,7 @@ class RepairPreview(PreviewKind[RepairOutput, RepairPlan]):
         return f"Preview: {SETTINGS[self.setting].title}"
 
     def make_plan(self, run: Run[RepairOutput]) -> RepairPlan:
-        nodes = run.members(self.nodes)
+        nodes = run.node_names(self.nodes)
         run.output.setting = self.setting
         evidence = host_changes.look(run, nodes, "Read")
         changes = host_changes.plan(run, SETTINGS[self.setting], evidence, nodes)
@@ -82,7 +82,7 @@ class RepairPreview(PreviewKind[RepairOutput, RepairPlan]):
         setting = SETTINGS[self.setting]
         run.output.needed_on = list(plan.changes)
         run.output.diffs = plan.content()
-        unchanged = [name for name in run.members(self.nodes) if name not in plan.changes]
+        unchanged = [name for name in run.node_names(self.nodes) if name not in plan.changes]
         awaits_reboot = setting.awaits_reboot
         waiting = tuple(
             name

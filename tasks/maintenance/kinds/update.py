@@ -81,7 +81,7 @@ class Update(JobKind[UpdateOutput]):
     force: bool = Field(False, description="Even under a model that Patchbay did not start.")
 
     def run(self, run: Run[UpdateOutput]) -> None:
-        nodes = run.members(self.nodes)
+        nodes = run.node_names(self.nodes)
         run.output.updated = []
         run.output.left = nodes
         run.output.changes = []
@@ -173,7 +173,7 @@ def _resume(run: Run[UpdateOutput]) -> None:
     """Finishes the node that an interrupted job had in hand, and begins no other."""
     in_hand = run.output.in_hand
     assert in_hand
-    [name] = run.members([in_hand.node])
+    [name] = run.node_names([in_hand.node])
     with _wound_up(run, Update(**in_hand.params)), run.shielded():
         if in_hand.rebooting:
             rebooting.order_if_missed(run, {name: in_hand.boot})

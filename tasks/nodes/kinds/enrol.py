@@ -24,12 +24,13 @@ from tasks.jobs import sudo
 from tasks.jobs.kind import JobKind
 from tasks.jobs.output import JobOutput, Json
 from tasks.jobs.registry import register
-from tasks.jobs.run import Run, raise_any, target_of
+from tasks.jobs.run import Run, raise_any
 from tasks.network import planned
 from tasks.nodes import trust
 from tasks.nodes.observe import profile_of, read_facts
 from tasks.remote import identify, login, openssh, session
 from tasks.remote.session import Session
+from tasks.remote.stored_nodes import target_of
 from tasks.remote.target import Target
 
 
@@ -326,7 +327,7 @@ def _store(
         node.hardware = target.hardware.to_json()
         node.panel_keys = list(dict.fromkeys([own_key, *node.panel_keys]))
         node.save()
-        node.note_twins()
+        node.mark_cloned_key()
         stored[candidate] = node
         run.report(*_introduce(node, candidate.facts))
     return stored

@@ -56,7 +56,7 @@ class Remove(JobKind[NetworkChangeOutput]):
         return node_names(cluster, [self.node])
 
     def run(self, run: Run[NetworkChangeOutput]) -> None:
-        [name] = run.members([self.node])
+        [name] = run.node_names([self.node])
         serving = [
             deployment
             for deployment in deployments.reconcile(run, [name])

@@ -81,7 +81,7 @@ def bring(
     def afresh() -> ArtifactInventory:
         nonlocal stock
         run.prepare()
-        stock = survey(run, service, run.members(nodes), "", stock)
+        stock = survey(run, service, run.node_names(nodes), "", stock)
         failures = [result for result in findings(service, nodes, stock) if result.status == "fail"]
         failures = failures + [
             need.refusal for need in stock.needs if need.refusal and need.waits_for_hub

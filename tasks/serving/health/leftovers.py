@@ -7,8 +7,8 @@ from cluster.models.jobs import under_way
 from cluster.models.serving import Deployment
 from cluster.results import Problem
 from tasks.jobs import dispatch, registry
-from tasks.jobs.run import target_of
 from tasks.remote.session import session_for
+from tasks.remote.stored_nodes import target_of
 from tasks.serving.health.node_monitor import NodeMonitor
 from tasks.serving.kinds.clear import Clear
 

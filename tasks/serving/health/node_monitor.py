@@ -11,9 +11,9 @@ from cluster.results import Problem, Result
 from tasks import pace
 from tasks.jobs.run import Cancelled
 from tasks.nodes.boots import boot_of
+from tasks.remote.agent_client import SILENT_SECONDS
 from tasks.remote.login import REFUSALS
 from tasks.remote.node import Remote
-from tasks.remote.script import SILENT_SECONDS
 from tasks.remote.session import Session
 from tasks.remote.target import Target, Unreachable
 from tasks.serving.runtime.ranks import Ranks

@@ -11,8 +11,8 @@ from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.recipes.secrets import masked
 from cluster.results import Problem
 from tasks.jobs import dispatch, turns
-from tasks.jobs.run import target_of
 from tasks.remote.session import session_for
+from tasks.remote.stored_nodes import target_of
 from tasks.serving import deployments, relaunching, restarts
 from tasks.serving.health import recording
 from tasks.serving.health.leftovers import Leftovers

@@ -45,7 +45,7 @@ class DeleteModel(JobKind[ListingOutput]):
         return claims.reserved(cluster, self.held_nodes(cluster, user), user)
 
     def run(self, run: Run[ListingOutput]) -> None:
-        model, nodes = self.model.strip(), run.members(self.nodes)
+        model, nodes = self.model.strip(), run.node_names(self.nodes)
         if not weights.is_repository(model):
             raise Problem(
                 "storage.model",

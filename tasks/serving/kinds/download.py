@@ -89,7 +89,7 @@ def _bring(run: Run[TransferOutput], service: Service, nodes: list[str]) -> list
         for result in findings:
             run.log(result.summary)
         supply.bring(run, service, nodes, stock)
-        stock = supply.survey(run, service, run.members(nodes), "", stock)
+        stock = supply.survey(run, service, run.node_names(nodes), "", stock)
     raise supply.still_lacking(service, stock)
 
 
@@ -99,7 +99,7 @@ def _choose(run: Run, params: Download) -> tuple[Service, list[str]]:
     recipe, values, members = (
         read_recipe(stored.text),
         secrets.values_for(stored.text),
-        run.members(params.nodes),
+        run.node_names(params.nodes),
     )
     busy = {node for one in run.cluster.deployments.filter(state__in=LIVE) for node in one.nodes}
     try:

@@ -71,7 +71,9 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         known = next(iter(copies.holdings(run, self.recipe)), None)
         recipe = Recipe.objects.filter(name__iexact=self.recipe.strip()).first()
         name = str(known or recipe or self.recipe)
-        called_off = restarts.call_off(run.cluster, name, run.members(self.nodes), self.deployment)
+        called_off = restarts.call_off(
+            run.cluster, name, run.node_names(self.nodes), self.deployment
+        )
         stopped: list[str] = []
         left: list[Result] = []
         for deployment in [one for one in found if one.state != STOPPED] or found[:1]:
@@ -81,7 +83,7 @@ class Stop(CopyChoice, JobKind[StopOutput]):
             stopped or left
         ):  # with no record, the ranks' names still tell
             recorded = {node for one in found for node in one.nodes}
-            others = [node for node in run.members(self.nodes) if node not in recorded]
+            others = [node for node in run.node_names(self.nodes) if node not in recorded]
             with run.shielded():
                 stopped, failed = copies.remove(run, "" if found else "Stop", name, others)
             left = [

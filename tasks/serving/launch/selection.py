@@ -109,7 +109,7 @@ def _choose(
     if not engine_named(recipe.engine).launches:
         raise Problems(resolve(recipe).obstacles())
 
-    members = run.members(params.nodes)
+    members = run.node_names(params.nodes)
     live = deployments.reconcile(run)
     busy, named = {node for one in live for node in one.nodes}, members if params.nodes else ()
     person = placement.launcher(run.cluster, params, run.job.started_by)
@@ -140,7 +140,8 @@ def _choose(
         obstacles += [claim.result for claim in claims.against_restart(earlier)]
     else:
         obstacles += [
-            claim.result for claim in claims.standing_against(run.job, chosen.group.nodes, person)
+            claim.result
+            for claim in claims.against_running_job(run.job, chosen.group.nodes, person)
         ]
     if params.restart and not (earlier and earlier.launch.get("restart")):
         obstacles += _unrestartable(run, service, chosen.group.nodes)

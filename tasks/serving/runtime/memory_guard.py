@@ -12,7 +12,7 @@ from cluster.serving.runtime import rank_commands
 from cluster.text import last_line
 from tasks.agent import guard, memory
 from tasks.jobs.run import Run
-from tasks.remote import script
+from tasks.remote import agent_client
 from tasks.remote.node import Remote
 
 # It must go on running when the node has no memory left.
@@ -39,7 +39,7 @@ def set_on(run: Run, deployment: Deployment, floor_gib: float | None) -> None:
         orders = json.dumps(
             [rank["container"], floor_kb, rank_commands.process_id(rank), rank_commands.kill(rank)]
         )
-        remote.call("guard.install", True, code=script.sources())
+        remote.call("guard.install", True, code=agent_client.sources())
         remote.run(["systemctl", "stop", _unit(rank)], True)
         options = [
             "--quiet",

@@ -155,7 +155,7 @@ def test_an_override_does_not_cover_a_later_reservation(ann, bob, admin):
     job = Job.objects.get(pk=admin.start("launch", recipe="trio", override="urgent").json()["id"])
     Job.objects.update(state="passed")
     bob.reserve("spark3")
-    cluster_status = claims.standing_against(job, ["spark1", "spark2", "spark3"], admin.user)
+    cluster_status = claims.against_running_job(job, ["spark1", "spark2", "spark3"], admin.user)
     assert [claim.result.nodes for claim in cluster_status] == [("spark3",)]
 
 

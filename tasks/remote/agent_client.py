@@ -55,7 +55,7 @@ def sources() -> dict[str, str]:
     }
 
 
-class Script:
+class AgentClient:
     """One running copy of the agent. Any number of threads may call it at once."""
 
     def __init__(self, transport: paramiko.Transport, target: Target, root: bool) -> None:
