@@ -1,1 +1,1 @@
-"""Updates, without I/O: what is on offer, how it is installed, and whether it did harm."""
+"""Decides about updates: what is on offer, how it is installed, and whether it did harm."""

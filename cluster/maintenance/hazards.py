@@ -1,4 +1,4 @@
-"""Why an update must not be installed, or a node not be booted into what was installed."""
+"""Finds the harm that an update, or a reboot into a new kernel, would do to a node."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cluster.maintenance.offer import Offer
 from cluster.nodes.facts.raw import Raw, Request
 from cluster.nodes.facts.system import apt, grub
-from cluster.nodes.facts.system.known_bad import KnownBad
+from cluster.nodes.facts.system.known_bad import Entry, KnownBad
 from cluster.results import Result, Status
 from cluster.text import listed
 
@@ -20,7 +20,8 @@ ROOT_REQUEST = grub.ROOT_REQUEST | Request(
     commands={INSTALLED: apt.LIST_INSTALLED},
 )
 
-# What a node must keep, and the packages that provide it. One of them may take the place of another.
+# What a node must keep, and the packages that provide it. One of them may take the place of
+# another.
 ESSENTIALS = {
     "the SSH server": r"openssh-server",
     "sudo": r"sudo|sudo-rs|sudo-ldap",
@@ -35,6 +36,7 @@ ESSENTIALS = {
 }
 _PREBUILT = r"linux-modules-nvidia-\d+(?:-server)?(?:-open)?-"
 _DKMS = r"nvidia-(kernel-(open-)?dkms|dkms)(-.*)?"
+_MODULES = f"{_PREBUILT}.*|{_DKMS}"
 _METAPACKAGE = r"linux-([a-z0-9-]+-)?nvidia(-64k)?(-hwe)?(-[\d.]+)?(-edge)?"
 
 
@@ -50,13 +52,16 @@ class System:
 
     @property
     def next_kernels(self) -> list[str]:
-        """Those that may boot next. An entry that the owner has chosen is taken to be the one that runs."""
+        """Return the kernels that may boot next.
+
+        If the owner has chosen a GRUB entry, it is taken to be the running kernel.
+        """
         first = _newest(self.installed) or self.running
         if not self.menu.pinned:
             return [first]
-        return (
-            [self.running, first] if self.menu.saved and first != self.running else [self.running]
-        )
+        if self.menu.saved and first != self.running:
+            return [self.running, first]
+        return [self.running]
 
     def options_of(self, release: str) -> str:
         return self.menu.options.get(release, self.cmdline)
@@ -84,7 +89,10 @@ def of_update(offer: Offer, system: System, known: KnownBad, alone: bool) -> lis
 
 
 def of_reboot(node: str, system: System, known: KnownBad, alone: bool) -> list[Result]:
-    """Judge what is on disk after an installation. A module's build, or a package's boot option, may not have taken."""
+    """Return a warning for each harm that the next boot would do.
+
+    This reads what is on disk, because a module's build or a package's boot option may have failed.
+    """
     return [
         result
         for release in system.next_kernels
@@ -94,31 +102,30 @@ def of_reboot(node: str, system: System, known: KnownBad, alone: bool) -> list[R
 
 def of_boot(node: str, release: str, system: System, known: KnownBad, alone: bool) -> list[Result]:
     """Return a warning for each harm that booting this installed kernel would do."""
-    found = []
-    if _named(f"{_PREBUILT}.*|{_DKMS}", system.installed) and release not in system.with_modules:
+    warnings = []
+    if _named(_MODULES, system.installed) and release not in system.with_modules:
         summary = (
             f"{node} would boot kernel {release}, which has no NVIDIA module, and so have no GPU."
         )
         fix = (
-            f"Install the module there (see `apt list 'linux-modules-nvidia-*-{release}'`), and run"
-            " this again."
+            f"Install the module there (see `apt list 'linux-modules-nvidia-*-{release}'`),"
+            " and try again."
         )
-        found.append(Result(NO_MODULES, "warn", (node,), summary, fix))
+        warnings.append(Result(NO_MODULES, "warn", (node,), summary, fix))
     entry = known.kernel(release, system.options_of(release))
-    if (
-        entry
-        and release != system.running
-        and entry.status != "info"
-        and not (entry.rdma_only and alone)
-    ):
+    if entry and release != system.running and _does_harm(entry, alone):
         summary = f"{node} would boot kernel {release}, which is known to be bad. {entry.problem}"
-        cure = f"Add {entry.unless_option} to GRUB's options there and run `sudo update-grub`"
+        add_option = f"Add {entry.unless_option} to GRUB's options there and run `sudo update-grub`"
         fix = (
-            f"{cure if entry.unless_option else 'Remove that kernel there'}, or allow it"
-            " (--allow-bad-kernel)."
+            f"{add_option if entry.unless_option else 'Remove that kernel there'},"
+            " or allow the known-bad kernel."
         )
-        found.append(Result(KNOWN_BAD, "warn", (node,), summary, f"{fix} Then run this again."))
-    return found
+        warnings.append(Result(KNOWN_BAD, "warn", (node,), summary, f"{fix} Then try again."))
+    return warnings
+
+
+def _does_harm(entry: Entry, alone: bool) -> bool:
+    return entry.status != "info" and not (entry.rdma_only and alone)
 
 
 def _named(pattern: str, packages: Iterable[str]) -> list[str]:
@@ -151,8 +158,8 @@ def _removals(node: str, removed: set[str], after: frozenset[str]) -> Iterator[R
             f"Updating {node} would remove {listed(what for what, names in lost.items() if names)}."
         )
         fix = (
-            f"Run {_hold(packages)} there, and update again: apt then leaves out whatever"
-            " conflicts."
+            f"Run {_hold(packages)} there, and update again:"
+            " apt then leaves out whatever conflicts."
         )
         yield Result(REMOVAL, "warn", (node,), summary, fix)
 
@@ -163,21 +170,18 @@ def _has_modules(release: str, packages: frozenset[str]) -> bool:
 
 
 def _lost_modules(offer: Offer, system: System, after: frozenset[str]) -> Iterator[Result]:
-    """Only for a node whose modules come in packages."""
-    if not _named(f"{_PREBUILT}.*|{_DKMS}", system.installed):
+    """Warn of each kernel that would lose NVIDIA's modules, if those come in packages."""
+    if not _named(_MODULES, system.installed):
         return
-    for release in dict.fromkeys([_newest(after), *[system.running] * system.menu.pinned]):
+    pinned = [system.running] if system.menu.pinned else []
+    for release in dict.fromkeys([_newest(after), *pinned]):
         is_new = release in offer.kernels and release not in map(apt.kernel_in, system.installed)
         if (is_new or _has_modules(release, system.installed)) and not _has_modules(release, after):
             summary = (
-                f"Updating {offer.node} would leave kernel {release} without NVIDIA's modules, and"
-                " so no GPU."
+                f"Updating {offer.node} would leave kernel {release} without NVIDIA's modules,"
+                " and so no GPU."
             )
-            kept = (
-                _named(_METAPACKAGE, system.installed)
-                if is_new
-                else _named(_PREBUILT + ".*", system.installed)
-            )
+            kept = _named(_METAPACKAGE if is_new else _PREBUILT + ".*", system.installed)
             hold = f", or run {_hold(kept)} there to update the rest" if kept else ""
             yield Result(
                 NO_MODULES,
@@ -191,26 +195,26 @@ def _lost_modules(offer: Offer, system: System, after: frozenset[str]) -> Iterat
 def _bad_kernels(
     offer: Offer, system: System, after: frozenset[str], known: KnownBad, alone: bool
 ) -> Iterator[Result]:
-    """A boot option cures a kernel, and so does a package that sets it. An unreadable list clears none."""
+    """Warn of each known-bad kernel on offer.
+
+    A boot option can make a kernel safe, and so can a package that sets the option. While the list
+    of known-bad versions is unreadable, no kernel counts as safe.
+    """
     metapackages = _named(_METAPACKAGE, system.installed)
     hold = f"keep this one with {_hold(metapackages)} there, " if metapackages else ""
     for release in offer.kernels:
         entry = known.kernel(release, system.options_of(system.next_kernels[0]), after)
         if entry:
-            status: Status = (
-                "info" if entry.status == "info" or (entry.rdma_only and alone) else "warn"
-            )
+            status: Status = "warn" if _does_harm(entry, alone) else "info"
             summary = (
                 f"{offer.node} is offered kernel {release}, which is known to be bad."
                 f" {entry.problem}"
             )
-            fix = f"Wait for a newer kernel, {hold}or allow it (--allow-bad-kernel)."
-            fix += f" With {entry.unless_option} among its boot options it is safe." * bool(
-                entry.unless_option
-            )
-            fix += f" `sudo apt install {entry.unless_package}` sets that." * bool(
-                entry.unless_package
-            )
+            fix = f"Wait for a newer kernel, {hold}or allow the known-bad kernel."
+            if entry.unless_option:
+                fix += f" With {entry.unless_option} among its boot options it is safe."
+            if entry.unless_package:
+                fix += f" `sudo apt install {entry.unless_package}` sets that."
             yield Result(KNOWN_BAD, status, (offer.node,), summary, fix)
     if offer.kernels and known.problem:
         summary = (

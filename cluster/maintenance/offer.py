@@ -1,4 +1,4 @@
-"""What an update would do to one node."""
+"""Describes the updates that are on offer for one node."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -14,9 +14,8 @@ class Offer:
     packages: list[Change] = field(default_factory=list)
     firmware: list[Change] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
-    cut_short: bool = (
-        False  # dpkg left its journal behind, and apt refuses to run until that is worked off
-    )
+    # dpkg left its journal behind, and apt refuses to run until that is finished.
+    cut_short: bool = False
     needs_reboot: bool = False  # for something that is installed already
     busy: bool = False  # an update is running, so nothing else could be learnt
     busy_with: str = ""  # as a clause, if it is not Patchbay's update
@@ -42,14 +41,14 @@ class Offer:
 
     @property
     def contents(self) -> str:
-        """Such as `12 packages (kernel 6.17.0-1032-nvidia) and 1 firmware update`."""
+        """Return words such as `12 packages (kernel 6.17.0-1032-nvidia) and 1 firmware update`."""
+        details = [f"kernel {release}" for release in self.kernels]
         removed = sum(not change.new for change in self.packages)
-        asides = [f"kernel {release}" for release in self.kernels] + [f"{removed} removed"] * bool(
-            removed
-        )
-        packages = counted(len(self.packages), "package") + (
-            f" ({', '.join(asides)})" if asides else ""
-        )
+        if removed:
+            details.append(f"{removed} removed")
+        packages = counted(len(self.packages), "package")
+        if details:
+            packages += f" ({', '.join(details)})"
         parts = {
             packages: self.packages,
             counted(len(self.firmware), "firmware update"): self.firmware,
@@ -58,27 +57,26 @@ class Offer:
         return listed(words for words, present in parts.items() if present)
 
     @property
-    def cluster_status(self) -> tuple[Status, str]:
+    def status_and_headline(self) -> tuple[Status, str]:
+        if self.busy and self.busy_with:
+            return "info", f"Busy: {self.busy_with}"
         if self.busy:
-            return (
-                "info",
-                f"Busy: {self.busy_with}" if self.busy_with else "An update is still running",
-            )
+            return "info", "An update is still running"
         if self.has_work:
             return "info", self.contents or "Needs a reboot to finish an earlier update"
         if any(note.is_problem for note in self.notes):
-            return "unknown", "Nothing, as far as could be seen"
+            return "unknown", "None found, but not all could be read"
         return "pass", "Up to date"
 
     def results(self) -> list[Result]:
-        status, words = self.cluster_status
+        status, words = self.status_and_headline
         summary = f"{self.node}: {words[0].lower()}{words[1:]}{' on offer' if self.steps else ''}."
         own = [] if status == "unknown" else [Result("update.offer", status, (self.node,), summary)]
         return [*own, *self.notes]
 
     def to_json(self) -> dict[str, Any]:
         fields = {name: value for name, value in asdict(self).items() if name != "notes"}
-        status, headline = self.cluster_status
+        status, headline = self.status_and_headline
         return fields | {
             "kernels": self.kernels,
             "has_work": self.has_work,

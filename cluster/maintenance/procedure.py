@@ -1,36 +1,30 @@
-"""NVIDIA's commands for updating a DGX Spark by hand, with the options that keep them from asking."""
+"""Builds NVIDIA's commands for updating a DGX Spark, with options that keep them from asking."""
 
 from dataclasses import dataclass
 
 from cluster.nodes.facts.system.fwupd import NOTHING_TO_DO
 
-REFRESH_PACKAGES = [
-    "apt-get",
-    "--quiet",
-    "--error-on=any",
-    "update",
-]  # else an unreachable source exits 0
+# Without --error-on, an unreachable source exits 0.
+REFRESH_PACKAGES = ["apt-get", "--quiet", "--error-on=any", "update"]
 LIST_PACKAGES = ["apt-get", "--simulate", "dist-upgrade"]
-_UNASKED = ["--no-unreported-check", "--no-metadata-check", "--no-remote-check"]
-REFRESH_FIRMWARE = ["fwupdmgr", "refresh", *_UNASKED]
-LIST_FIRMWARE = ["fwupdmgr", "get-updates", "--json", *_UNASKED]
+_NO_QUESTIONS = ["--no-unreported-check", "--no-metadata-check", "--no-remote-check"]
+REFRESH_FIRMWARE = ["fwupdmgr", "refresh", *_NO_QUESTIONS]
+LIST_FIRMWARE = ["fwupdmgr", "get-updates", "--json", *_NO_QUESTIONS]
 
 _KEEP_EDITED_FILES = ["--force-confdef", "--force-confold"]
 STEPS = {
     "repair": ["dpkg", *_KEEP_EDITED_FILES, "--configure", "--pending"],
     "packages": [
-        *(
-            "apt-get",
-            "--quiet",
-            "--yes",
-            "--option=DPkg::Lock::Timeout=900",
-            "--option=Dpkg::Use-Pty=0",
-        ),
+        "apt-get",
+        "--quiet",
+        "--yes",
+        "--option=DPkg::Lock::Timeout=900",
+        "--option=Dpkg::Use-Pty=0",
         *(f"--option=Dpkg::Options::={option}" for option in _KEEP_EDITED_FILES),
         "dist-upgrade",
     ],
     # With --assume-yes alone fwupdmgr reboots the node itself.
-    "firmware": ["fwupdmgr", "upgrade", "--assume-yes", "--no-reboot-check", *_UNASKED],
+    "firmware": ["fwupdmgr", "upgrade", "--assume-yes", "--no-reboot-check", *_NO_QUESTIONS],
 }
 
 # One name for every step, so that systemd itself refuses a second while one runs.
@@ -49,13 +43,17 @@ def log_of(step: str) -> str:
 
 
 def detached(step: str) -> list[str]:
-    """The unit outlives SSH and the panel, and keeps its ending until the node reboots."""
+    """Return the command that runs a step as a systemd unit.
+
+    The unit outlives SSH and the panel, and keeps its exit status until the node reboots.
+    """
     properties = [
         f"StandardOutput=truncate:{log_of(step)}",
         "KillMode=process",
         "OOMPolicy=continue",
     ]
-    properties += [f"SuccessExitStatus={NOTHING_TO_DO}"] if step == "firmware" else []
+    if step == "firmware":
+        properties.append(f"SuccessExitStatus={NOTHING_TO_DO}")
     # needrestart would restart this very unit once a library under it changes.
     environment = [
         "DEBIAN_FRONTEND=noninteractive",
@@ -86,7 +84,8 @@ def parse_unit(text: str) -> UnitState:
     step = fields.get("Description", "").removeprefix(_DESCRIPTION)
     if fields.get("LoadState") != "loaded" or step not in STEPS:
         return UnitState("")
-    state, status = fields.get("SubState"), fields.get("ExecMainStatus", "")
+    state = fields.get("SubState")
+    status = fields.get("ExecMainStatus", "")
     return UnitState(
         step,
         runs=state not in ("exited", "failed", "dead"),

@@ -1,4 +1,4 @@
-"""Which findings a change brought with it."""
+"""Finds the problems and slowdowns that are new after an update or a reboot."""
 
 from collections.abc import Iterable, Mapping
 
@@ -16,15 +16,14 @@ Marks = dict[str, int]
 
 
 def is_skew(result: Result) -> bool:
-    """Versions must differ while some nodes are updated and others are not."""
+    """Say whether the finding is of differing versions, which is normal during an update."""
     return result.check.startswith("skew.")
 
 
 def _places(result: Result) -> list[str]:
-    """Apart, since a finding that loses one of its nodes is no new finding."""
-    check = (
-        "bandwidth" if result.check == RECORDED else result.check
-    )  # the same finding, measured or remembered
+    """Return a key for each port or node, so that a finding that loses one is not new."""
+    # A slow link is the same finding, whether it was measured now or earlier.
+    check = "bandwidth" if result.check == RECORDED else result.check
     return [f"{check}@{place}" for place in result.ends or result.nodes or ("",)]
 
 
@@ -37,7 +36,7 @@ def marks_of(results: Iterable[Result]) -> Marks:
 
 
 def regressions(before: Marks, after: Iterable[Result]) -> list[Result]:
-    """Problems that are new, or worse, at any place."""
+    """Return the problems that are new, or worse, at any port or node."""
     return [
         result
         for result in after
@@ -54,23 +53,25 @@ def rates_of(readings: Iterable[Reading]) -> dict[str, float]:
 
 
 def slowdowns(before: Mapping[str, float], after: Iterable[Reading]) -> list[Result]:
-    """Return a fault for each test that has lost much of its rate. A link that was slow already keeps its status."""
-    found = []
+    """Return a fault for each test that has lost much of its rate.
+
+    A link that was slow already keeps its status.
+    """
+    faults = []
     for reading in after:
         [(test, gbps)] = rates_of([reading]).items()
         if gbps < SLOWER * before.get(test, 0):
             summary = f"From {test}, the bandwidth fell from {before[test]:.1f} to {gbps:.1f} Gb/s."
-            fix = "Reboot both with the cables in, which measures again."
+            fix = "Reboot both nodes with the cables in. Patchbay then measures again."
             nodes = (reading["from"], reading["to"])
-            found.append(Result("update.bandwidth", "fail", nodes, summary, fix, repair="reboot"))
-    return found
+            faults.append(Result("update.bandwidth", "fail", nodes, summary, fix, repair="reboot"))
+    return faults
 
 
 def is_measured(node: str, cabled: Iterable[End], readings: Iterable[Reading]) -> bool:
-    """Say whether the node has sent and received in these tests, on each port of it that has a cable on record."""
+    """Say whether the node has both sent and received in these tests, on each cabled port."""
     tests = list(map(ends_of, readings))
     own = {end for end in cabled if end.node == node}
-    return all(
-        ends and own <= ends
-        for ends in ({t[way] for t in tests if t[way].node == node} for way in (0, 1))
-    )
+    senders = {source for source, _ in tests if source.node == node}
+    receivers = {target for _, target in tests if target.node == node}
+    return bool(senders and receivers) and own <= senders & receivers

@@ -1,0 +1,1 @@
+"""Judges what the watcher sees between validations, and says when schedules are due."""

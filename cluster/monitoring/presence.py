@@ -1,11 +1,11 @@
-"""Whether each node answers and each cable has a link, as the watcher sees it between validations."""
+"""Tracks whether each node answers and each cable has a link, between validations."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from cluster.network.wiring import Cable
 from cluster.results import Result, causes_first
-from cluster.validation.history import change_messages
+from cluster.validation.history.change_messages import NO_ANSWER, NO_LINK, identity
 from cluster.validation.history.watched_facts import WatchedFacts
 
 
@@ -23,36 +23,33 @@ class Presence:
 
     def _is_about(self, cause: Result) -> bool:
         if self.ends:
-            return cause.check == change_messages.NO_LINK and set(cause.ends) == set(self.ends)
-        return cause.check in change_messages.NO_ANSWER and cause.nodes == self.nodes
+            return cause.check == NO_LINK and set(cause.ends) == set(self.ends)
+        return cause.check in NO_ANSWER and cause.nodes == self.nodes
 
     def applied_to(self, causes: Sequence[Result]) -> list[Result]:
         """Return the causes with this fault added, or with the earlier one taken out."""
-        if self.fault and change_messages.identity(self.fault) in map(
-            change_messages.identity, causes
-        ):
+        if self.fault and identity(self.fault) in map(identity, causes):
             return list(causes)
         others = [cause for cause in causes if not self._is_about(cause)]
         return causes_first([self.fault, *others]) if self.fault else others
 
 
 def of_cables(cables: Iterable[Cable], answering: Mapping[str, WatchedFacts]) -> list[Presence]:
-    """Return the state of each cable whose nodes all answer. The others lose their link with their node."""
-    found = []
+    """Return the state of each cable whose nodes all answer.
+
+    The other cables lost their link with their node, which has an alert of its own.
+    """
+    states = []
     for cable in cables:
-        nodes, ends = tuple(end.node for end in cable.ends), tuple(end.key for end in cable.ends)
+        nodes = tuple(end.node for end in cable.ends)
+        ends = tuple(end.key for end in cable.ends)
         if not all(node in answering for node in nodes):
             continue
         fault = None
         if not all(str(end.port) in answering[end.node].drops for end in cable.ends):
             fix = "Push both ends in until they click, then validate."
             fault = Result(
-                change_messages.NO_LINK,
-                "fail",
-                nodes,
-                f"There is no link from {cable}.",
-                fix,
-                ends=ends,
+                NO_LINK, "fail", nodes, f"There is no link from {cable}.", fix, ends=ends
             )
-        found.append(Presence(nodes, ends, fault))
-    return found
+        states.append(Presence(nodes, ends, fault))
+    return states

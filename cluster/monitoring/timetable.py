@@ -1,4 +1,4 @@
-"""When a schedule is next due. Its time is the wall clock's in its own zone, summer and winter."""
+"""Reads a schedule and says when it is next due, by the wall clock of its own time zone."""
 
 import re
 from dataclasses import dataclass
@@ -22,13 +22,14 @@ class Timetable:
     def __str__(self) -> str:
         if self.every == "hour":
             return f"every hour at :{self.at:%M} {self.zone}"
-        return (
-            f"every {WEEKDAYS[self.weekday] if self.every == 'week' else 'day'} at {self.at:%H:%M}"
-            f" {self.zone}"
-        )
+        day = WEEKDAYS[self.weekday] if self.every == "week" else "day"
+        return f"every {day} at {self.at:%H:%M} {self.zone}"
 
     def next_after(self, moment: datetime) -> datetime:
-        """A time that the clocks skip comes an hour late, and one that they repeat comes once."""
+        """Return the next time that is due.
+
+        A time that daylight saving skips comes an hour late, and one that it repeats comes once.
+        """
         zone = ZoneInfo(self.zone)
         if self.every == "hour":
             minute = moment.astimezone(UTC).replace(second=0, microsecond=0)
@@ -36,11 +37,8 @@ class Timetable:
             return next(each for each in minutes if each.astimezone(zone).minute == self.at.minute)
         days = (moment.astimezone(zone).date() + timedelta(days=count) for count in range(-1, 9))
         days = (day for day in days if self.every == "day" or day.weekday() == self.weekday)
-        return next(
-            due
-            for day in days
-            if (due := datetime.combine(day, self.at, zone).astimezone(UTC)) > moment
-        )
+        times = (datetime.combine(day, self.at, zone).astimezone(UTC) for day in days)
+        return next(due for due in times if due > moment)
 
 
 def read_timetable(every: str, at: str, weekday: str, zone: str) -> Timetable:

@@ -1,4 +1,4 @@
-"""How a node is doing now: memory, GPU, links and traffic."""
+"""Reads a node's live figures: memory, GPU, links and traffic."""
 
 from typing import Any
 
@@ -12,14 +12,19 @@ from cluster.validation.history.watched_facts import NET
 RDMA_COUNTERS = "/sys/class/infiniband/{}/ports/1/counters"
 REQUEST = watched_facts.REQUEST | Request(
     files=(
-        *(meminfo.PATH, f"{NET}/*/statistics/rx_bytes", f"{NET}/*/statistics/tx_bytes"),
+        meminfo.PATH,
+        f"{NET}/*/statistics/rx_bytes",
+        f"{NET}/*/statistics/tx_bytes",
         *(f"{RDMA_COUNTERS.format('*')}/port_{way}_data" for way in ("rcv", "xmit")),
     )
 )
 
 
 def vitals_of(raw: Raw, gpu: Gpu | None, earlier: Raw | None, seconds: float) -> dict[str, Any]:
-    """Traffic is the mean since the `earlier` look, `seconds` ago. What is not known is None."""
+    """Return the node's figures, with None for what is not known.
+
+    Traffic is the mean since the `earlier` reading, which was `seconds` ago.
+    """
     total, available, *_ = meminfo.parse_meminfo(raw.text(meminfo.PATH))
     functions = watched_facts.functions_of(raw)
     ports = []
@@ -32,11 +37,12 @@ def vitals_of(raw: Raw, gpu: Gpu | None, earlier: Raw | None, seconds: float) ->
         }
         rates = {f"{way}_gbps": _rate(halves, way, raw, earlier, seconds) for way in ("rx", "tx")}
         ports.append({"port": port, **link, **rates})
+    used_gib = None
+    if total and available is not None:
+        used_gib = round((total - available) / meminfo.GIB, 1)
     return {
         "memory_gib": total and round(total / meminfo.GIB, 1),
-        "memory_used_gib": round((total - available) / meminfo.GIB, 1)
-        if total and available is not None
-        else None,
+        "memory_used_gib": used_gib,
         "gpu_percent": gpu and gpu.utilization,
         "gpu_celsius": gpu and gpu.celsius,
         "ports": ports,
@@ -46,7 +52,10 @@ def vitals_of(raw: Raw, gpu: Gpu | None, earlier: Raw | None, seconds: float) ->
 def _rate(
     halves: list[Function], way: str, raw: Raw, earlier: Raw | None, seconds: float
 ) -> float | None:
-    """RDMA bypasses the interface's statistics, and its own counters go in words of four bytes."""
+    """Return a port's Gb/s in one direction.
+
+    RDMA bypasses the interface's statistics, and its own counters count words of four bytes.
+    """
     rdma = {"rx": "port_rcv_data", "tx": "port_xmit_data"}[way]
     counters = {f"{NET}/{half.name}/statistics/{way}_bytes": 1 for half in halves}
     counters |= {f"{RDMA_COUNTERS.format(half.rdma)}/{rdma}": 4 for half in halves}

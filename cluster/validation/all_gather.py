@@ -1,4 +1,4 @@
-"""One rank of the collective test. It runs inside the node's own image, and needs only torch there."""
+"""Runs one rank of the NCCL test, inside the node's own image. It needs only torch there."""
 
 import faulthandler
 import json
@@ -10,7 +10,7 @@ ROUNDS = 10
 GLOO_BYTES = 1 << 24  # TCP between CPUs proves only that the ranks meet
 
 
-def say(**facts: object) -> None:
+def report(**facts: object) -> None:
     print("all-gather:", json.dumps(facts), flush=True)
 
 
@@ -24,15 +24,15 @@ def main() -> None:
     import torch  # type: ignore[import-not-found]
     from torch import distributed
 
-    patience = timedelta(seconds=seconds * 0.8)
+    timeout = timedelta(seconds=seconds * 0.8)
     has_nccl = torch.cuda.is_available() and distributed.is_nccl_available()
-    say(
+    report(
         stage="meeting",
         torch=torch.__version__,
         cuda_build=bool(torch.version.cuda),
         has_nccl=has_nccl,
     )
-    store = distributed.TCPStore(os.environ["MASTER_ADDR"], port, ranks, rank == 0, patience)
+    store = distributed.TCPStore(os.environ["MASTER_ADDR"], port, ranks, rank == 0, timeout)
     store.set(f"nccl {rank}", str(has_nccl))
     on_gpu = all(store.get(f"nccl {other}") == b"True" for other in range(ranks))
     backend, device = ("nccl", "cuda:0") if on_gpu else ("gloo", "cpu")
@@ -52,9 +52,9 @@ def main() -> None:
             torch.cuda.synchronize()
         return (time.perf_counter() - began) / rounds
 
-    say(stage="gathering", backend=backend)
+    report(stage="gathering", backend=backend)
     distributed.init_process_group(
-        backend, store=store, rank=rank, world_size=ranks, timeout=patience
+        backend, store=store, rank=rank, world_size=ranks, timeout=timeout
     )
     gather(3)
     gathered.zero_()
@@ -65,7 +65,7 @@ def main() -> None:
     )
     # Bus bandwidth as nccl-tests defines it for an all-gather.
     busbw = 4 * count * (ranks - 1) / took / 1e9
-    say(stage="done", asked=size, size=4 * count * ranks, busbw=busbw, intact=intact)
+    report(stage="done", asked=size, size=4 * count * ranks, busbw=busbw, intact=intact)
     distributed.destroy_process_group()
 
 

@@ -1,4 +1,4 @@
-"""The containers of the collective test: which image, how large a test, and each rank's command."""
+"""Plans the NCCL test: which image it uses, how much it sends, and each node's command."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -10,10 +10,8 @@ from cluster.serving.transports import Link, Transport
 CONTAINER = "patchbay-all-gather"
 FIRST_PORT = 29650
 SECONDS = 150
-MIN_BYTES, MAX_BYTES = (
-    1 << 29,
-    1 << 32,
-)  # below, latency hides the bandwidth; NVIDIA's 16 GB has frozen a node
+MIN_BYTES = 1 << 29  # with less, latency hides the bandwidth
+MAX_BYTES = 1 << 32  # NVIDIA's 16 GB has frozen a node
 FREE_SHARE = 8  # a rank holds up to one and a half times the size
 MAX_CANDIDATES = 8
 LIST_IMAGES = ["docker", "images", "--no-trunc", "--format", "{{.ID}}\t{{.Repository}}:{{.Tag}}"]
@@ -22,14 +20,17 @@ FIND_TORCH = "import importlib.util, sys; sys.exit(not importlib.util.find_spec(
 
 
 def size_for(available_bytes: int) -> int:
-    """A power of two, or 0 if there is too little memory for a test that means anything."""
+    """Return the bytes to send, a power of two, or 0 if memory is too short for a useful test."""
     size = min(MAX_BYTES, 1 << (available_bytes // FREE_SHARE).bit_length() >> 1)
     return size if size >= MIN_BYTES else 0
 
 
 def candidates(listings: Mapping[str, str], used: Iterable[str] = ()) -> dict[str, dict[str, str]]:
-    """The images that every node lists, with each node's id for them. Those that models have used come first."""
-    held = {
+    """Return the images that every node has, with each node's id for them.
+
+    Those that models have used come first.
+    """
+    images = {
         node: {
             name: id_
             for id_, name in re.findall(r"^(sha256:\w+)\t(\S+)$", text, re.M)
@@ -37,16 +38,16 @@ def candidates(listings: Mapping[str, str], used: Iterable[str] = ()) -> dict[st
         }
         for node, text in listings.items()
     }
-    found = {}
-    for name, id_ in next(iter(held.values())).items():
+    common = {}
+    for name, id_ in next(iter(images.values())).items():
         ids = {
-            node: id_ if id_ in own.values() else own.get(name, "") for node, own in held.items()
+            node: id_ if id_ in own.values() else own.get(name, "") for node, own in images.items()
         }
         if all(ids.values()):
-            found[name] = ids
+            common[name] = ids
     known = {name for image in used for name in (image, f"{image}:latest")}
-    ranked = sorted(found, key=lambda name: (name not in known, not LIKELY.search(name)))
-    return {name: found[name] for name in ranked[:MAX_CANDIDATES]}
+    ranked = sorted(common, key=lambda name: (name not in known, not LIKELY.search(name)))
+    return {name: common[name] for name in ranked[:MAX_CANDIDATES]}
 
 
 def _create(image_id: str, options: Iterable[str], program: str) -> list[str]:
@@ -55,7 +56,7 @@ def _create(image_id: str, options: Iterable[str], program: str) -> list[str]:
 
 
 def create_probe(image_id: str) -> list[str]:
-    """An image that merely lies there gets no network and no privilege."""
+    """Return the command that looks for torch in an image, with no network and no privilege."""
     return _create(image_id, ("--network", "none", "--read-only", "--cap-drop", "ALL"), FIND_TORCH)
 
 
@@ -66,14 +67,19 @@ def create_ranks(
     port: int,
     size: int,
 ) -> dict[str, list[str]]:
-    """`links` is in the order of the ranks. Each has the settings and options that a launch would give it."""
+    """Return each node's command, with the settings and options that a launch would give it.
+
+    `links` is in the order of the ranks.
+    """
     script = Path(__file__).with_name("all_gather.py").read_text()
     shared = {
         "WORLD_SIZE": len(links),
         "MASTER_ADDR": next(iter(links.values())).address,
         "MASTER_PORT": port,
+        "GATHER_BYTES": size,
+        "GATHER_SECONDS": SECONDS,
+        "NCCL_DEBUG": "WARN",
     }
-    shared |= {"GATHER_BYTES": size, "GATHER_SECONDS": SECONDS, "NCCL_DEBUG": "WARN"}
     commands = {}
     for rank, (node, link) in enumerate(links.items()):
         env = {**transport.advised, **link.env, **shared, "RANK": rank}

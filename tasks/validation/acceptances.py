@@ -1,6 +1,7 @@
 """Accepting a warning: it stays in sight as a note, and no longer makes the verdict warn."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 
 from django.db import transaction
@@ -12,26 +13,31 @@ from cluster.models.nodes import Cluster
 from cluster.models.validation import MAX_REASON, Acceptance
 from cluster.results import Problem, Result, causes_first, verdict_of
 from cluster.text import listed, tidy
-from cluster.validation.checks.acceptance import still_holds
+from cluster.validation.checks.acceptance import reworded, still_holds
+from cluster.validation.reports.bundle import files
 from tasks import pubsub
 
 State = Acceptance.State
 
 
 def with_accepted(cluster: Cluster, results: Iterable[Result]) -> list[Result]:
-    """For a new run. An acceptance whose finding has changed or worsened lapses for good; one that is absent waits."""
-    found = list(results)
-    for one in cluster.acceptances.filter(state=State.ACTIVE):
-        again = [
-            result
-            for result in found
-            if result.key == one.key and result.status in ("warn", "fail")
-        ]
-        if again and not any(_covers(one, result) for result in again):
-            cluster.acceptances.filter(pk=one.pk).update(
+    """Return a new validation's results, with the accepted warnings turned into notes.
+
+    An acceptance lapses for good if its finding has changed or got worse. It waits if its finding
+    is absent.
+    """
+    results = list(results)
+    problems = [result for result in results if result.status in ("warn", "fail")]
+    for acceptance in cluster.acceptances.filter(state=State.ACTIVE):
+        keys = {key for key, _ in _warnings_of(acceptance)}
+        if any(result.key in keys and not _covers(acceptance, result) for result in problems):
+            _add_todays_wording(acceptance)
+        again = [result for result in problems if result.key == acceptance.key]
+        if again and not any(_covers(acceptance, result) for result in again):
+            cluster.acceptances.filter(pk=acceptance.pk).update(
                 state=State.LAPSED, ended_at=timezone.now()
             )
-    return _marked(cluster, found)
+    return _marked(cluster, results)
 
 
 def accept(
@@ -85,18 +91,45 @@ def revoke(user: access.Person, acceptance: Acceptance) -> None:
     acceptance.refresh_from_db()
 
 
-def _covers(one: Acceptance, result: Result) -> bool:
-    warnings = [(one.key, one.summary), *one.consequences]
+def _warnings_of(acceptance: Acceptance) -> list[tuple[str, str]]:
+    return [(acceptance.key, acceptance.summary), *acceptance.consequences]
+
+
+def _covers(acceptance: Acceptance, result: Result) -> bool:
     return result.status == "warn" and any(
-        key == result.key and still_holds(was, result.summary) for key, was in warnings
+        key == result.key and still_holds(was, result.summary)
+        for key, was in _warnings_of(acceptance)
     )
+
+
+def _add_todays_wording(acceptance: Acceptance) -> None:
+    """Make the acceptance also cover its warnings as this version of Patchbay words them.
+
+    The wording comes from judging the last validation that had those warnings again.
+    """
+    for job in acceptance.cluster.jobs.filter(stored_evidence__isnull=False).iterator():
+        results = map(_unmarked, job.as_results())
+        covered = [result for result in results if _covers(acceptance, result)]
+        if not covered:
+            continue
+        with suppress(Problem):  # if the evidence cannot be read, the warning counts as changed
+            evidence = files.read(bytes(job.stored_evidence.packed)).evidence
+            for old, summary in reworded(covered, evidence).items():
+                if [old.key, summary] not in acceptance.consequences:
+                    acceptance.consequences.append([old.key, summary])
+            acceptance.save(update_fields=["consequences"])
+        return
+
+
+def _unmarked(result: Result) -> Result:
+    return replace(result, status="warn", accepted="") if result.accepted else result
 
 
 def _marked(cluster: Cluster, results: list[Result]) -> list[Result]:
     active = list(cluster.acceptances.filter(state=State.ACTIVE))
 
     def mark(result: Result) -> Result:
-        plain = replace(result, status="warn", accepted="") if result.accepted else result
+        plain = _unmarked(result)
         one = next((one for one in active if _covers(one, plain)), None)
         return replace(plain, status="info", accepted=str(one)) if one else plain
 

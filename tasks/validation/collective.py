@@ -16,7 +16,7 @@ from cluster.serving.node_launch_facts import NodeLaunchFacts
 from cluster.text import last_line
 from cluster.validation import collective_test
 from cluster.validation.checks.evidence import Evidence
-from cluster.validation.checks.host.collective import RankLog, folded, judge_ranks, result
+from cluster.validation.checks.host.collective import RankLog, judge_ranks, result
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 from tasks.serving.in_use import running_models
@@ -41,7 +41,7 @@ def measure(run: Run, evidence: Evidence) -> list[Result]:
     if len(nodes) < 2:
         return []
     try:
-        return [folded(_measure(run, evidence), run.results)]
+        return [_measure(run, evidence)]
     except Needless as reason:
         return [result("skip", nodes, f"The NCCL test was left out. {reason}")]
     except Problem as problem:

@@ -177,7 +177,7 @@ def test_a_bad_kernel_needs_leave_and_then_halts_the_update(site):
         "warn",
     )
     refused = site.run("update")
-    assert refused["state"] == "errored" and "--allow-bad-kernel" in first(refused)["fix"]
+    assert refused["state"] == "errored" and "allow the known-bad kernel" in first(refused)["fix"]
     assert len(site.a.software.pending) == 7
 
     halted = site.run("update", allow_bad_kernel=True, full=False)

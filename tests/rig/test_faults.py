@@ -111,7 +111,10 @@ FAULTS = {
         "route.peers", "stale route .* bond0", "ip route del", on_spark2("ip link delete bond0")
     ),
     "rival-netplan": Fault(
-        "config.rivals", "98-other-tool.yaml", "retires", on_spark2("rm /etc/netplan/98-*")
+        "config.rivals",
+        "98-other-tool.yaml",
+        "removes the competing",
+        on_spark2("rm /etc/netplan/98-*"),
     ),
     "flapping": Fault(
         "link.flaps", "dropped 2[1-9] times", "replace the cable", lambda bench: None
@@ -124,7 +127,10 @@ FAULTS = {
     "path-mtu": Fault("ping.jumbo", "drops jumbo frames", "MTU", Bench.pass_jumbo_frames),
     "unplugged": Fault("link.up", "unplugged at spark2", "Push it into spark2", Bench.replug),
     "miswired": Fault(
-        "cables.(match|addressed_port)", "cage", "(Move|Swap) .*spark2", Bench.replug
+        "cables.(match|addressed_port)",
+        "wrong port|other's ports",
+        "(Move|Swap) .*spark2",
+        Bench.replug,
     ),
 }
 

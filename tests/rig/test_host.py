@@ -125,7 +125,7 @@ def test_settings_are_mended_as_the_system_itself_then_reports(pair):
     rig("fault", "stale-route", 2)
     offered = {r["repair"] for r in panel.cli("validate", "lab")[1]["results"]}
     for setting in ("remove-ipc", "docker-group", "cache-owner", "stale-route"):
-        assert setting in offered
+        assert (setting in offered) == (setting != "remove-ipc")  # no model runs as that user
         assert panel.cli("repair", "lab", setting, "--nodes", "spark2", "--yes")[1]["repaired"] == [
             "spark2"
         ]
@@ -188,6 +188,6 @@ if TORCH:  # not a skip, which --no-skips would fail
         [gathered] = found(panel, "nccl.collective", FULL)
         assert (
             gathered["status"] == "info"
-            and "Over gloo (TCP) all 2 ranks met" in gathered["summary"]
+            and "Over TCP (gloo) all 2 nodes connected" in gathered["summary"]
         )
         assert containers(rig) == []

@@ -28,5 +28,5 @@ def test_it_is_judged_alike(form):
 
 def test_a_rate_that_is_no_number_cannot_pass_for_a_healthy_one():
     flows = [flow | {"gbps": float("nan")} for flow in DATA["flows"]]
-    with pytest.raises(Problem, match="no JSON"):
+    with pytest.raises(Problem, match="not JSON"):
         files.read(json.dumps(DATA | {"flows": flows}).encode())

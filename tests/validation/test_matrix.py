@@ -1,4 +1,4 @@
-"""The matrix through a real panel: six simulated nodes on two switches that the panel has not been told of."""
+"""Bandwidth tests through a real panel: six simulated nodes on two switches that it cannot see."""
 
 from functools import cache
 
@@ -8,10 +8,10 @@ from cluster.network.lossless import UNIT_PATH
 from cluster.network.switches.script import planned_commands
 from cluster.network.switches.switching import standard_switching
 from cluster.network.wiring import End
-from tasks.demo.lab import Lab
 from tasks.demo.tools import perftest
 from tasks.demo.tools.dcb import Card, card_of
-from tests.support.harness import Panel, wait_for
+from tests.support.harness import wait_for
+from tests.validation.lab_cluster import bring_up, causes, lab_and_panel
 
 NIC = "enp1s0f0np0"
 NAMES = "abcdef"
@@ -27,31 +27,13 @@ def set_up_switches(lab, lossless=False):
 
 @pytest.fixture(scope="module")
 def six(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("matrix")
-    with (
-        Lab(folder / "lab", pace=0.2) as lab,
-        Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel,
-    ):
-        hosts = [lab.add(name).login for name in NAMES]
+    with lab_and_panel(tmp_path_factory.mktemp("matrix")) as (lab, panel):
+        for name in NAMES:
+            lab.add(name)
         lab.wire("two-switches")
         set_up_switches(lab)
-        assert (
-            panel.cli(
-                "add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n"
-            )[0]
-            == 0
-        )
-        assert panel.cli("discover", "c")[0] == panel.cli("apply", "c", "--yes")[0] == 0
+        bring_up(lab, panel)
         yield lab, panel
-
-
-def causes(report):
-    problems = (
-        r
-        for r in report["results"]
-        if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]
-    )
-    return [(problem["check"], "".join(problem["nodes"])) for problem in problems]
 
 
 def card(unit):

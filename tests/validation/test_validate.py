@@ -1,12 +1,12 @@
-"""Validation through a real panel, on simulated nodes: what one run remembers for the next, and nodes that leave."""
+"""Validation through a real panel: what one remembers for the next, and nodes that drop out."""
 
 import json
 
 import pytest
 
 from tasks.demo import faults
-from tasks.demo.lab import Lab
-from tests.support.harness import Panel, wait_for
+from tests.support.harness import wait_for
+from tests.validation.lab_cluster import bring_up, causes, lab_and_panel
 
 FULL = ("--full", "--seconds", "1")
 
@@ -15,32 +15,12 @@ pytestmark = pytest.mark.smoke
 
 @pytest.fixture(scope="module")
 def ring(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("validate")
-    with (
-        Lab(folder / "lab", pace=0.2) as lab,
-        Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 3600}) as panel,
-    ):
+    with lab_and_panel(tmp_path_factory.mktemp("validate")) as (lab, panel):
         for name in "abc":
             lab.add(name, renderer="NetworkManager" if name == "b" else "networkd")
         lab.wire("ring")
-        hosts = [unit.login for unit in lab.units.values()]
-        assert (
-            panel.cli(
-                "add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n"
-            )[0]
-            == 0
-        )
-        assert panel.cli("discover", "c")[0] == panel.cli("apply", "c", "--yes")[0] == 0
+        bring_up(lab, panel)
         yield lab, panel
-
-
-def causes(report):
-    problems = (
-        r
-        for r in report["results"]
-        if r["status"] in ("fail", "warn", "unknown") and not r["caused_by"]
-    )
-    return [(problem["check"], "".join(problem["nodes"])) for problem in problems]
 
 
 def test_a_full_run_measures_and_logs_in(ring):

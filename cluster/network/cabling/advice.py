@@ -234,7 +234,7 @@ def _cages(wiring: Wiring) -> Iterator[Result]:
 
     if wiring.layout == "ring":
         for first, last in reversed_runs(wiring):
-            summary = f"{first.node}'s cables are in each other's cages."
+            summary = f"{first.node}'s cables are in each other's ports."
             if first.node != last.node:
                 summary = f"The ring runs the other way round from {first.node} to {last.node}."
             why = "Ring recipes expect every cable to run from a Port 0 to the next node's Port 1."

@@ -35,9 +35,8 @@ class Fault(NamedTuple):
     fix: str
     edits: list[Edit] = []  # none if it needs a person
     status: Status = "fail"
-    part: str = (
-        ""  # where one check can find several faults on a switch: which port, queue or setting
-    )
+    # Where one check can find several faults on a switch: which port, queue or setting.
+    part: str = ""
 
     def result(self, check: str) -> Result:
         nodes = dict.fromkeys(place.node if isinstance(place, End) else place for place in self.at)
@@ -87,8 +86,8 @@ def dark_ports(survey: Survey) -> Iterator[Fault]:
             off = any(is_on(port.ethernet.get("disabled")) for port in ports)
             cause = "disabled, or not" if off else "not"
             summary = (
-                f"On {facts.name}, a cable gives no link in {survey.named(facts, ports)}: {cause}"
-                " forced to 200G."
+                f"On {facts.name}, a cable gives no link in {survey.named(facts, ports)}:"
+                f" {cause} forced to 200G."
             )
             fix = f"On each of those ports, {FORCE}{' disabled=no' if off else ''}."
             yield Fault(facts.name, list(survey.unlinked), summary, fix, _force(facts, ports))
@@ -115,8 +114,8 @@ def dark_trunks(survey: Survey) -> Iterator[Fault]:
             )
         for facts, port in ends[: not unforced]:
             fix = (
-                "Reseat or replace that cable, and see that the other switch is on and forces 200G"
-                " too."
+                "Reseat or replace that cable,"
+                " and see that the other switch is on and forces 200G too."
             )
             yield Fault(
                 facts.name,
@@ -137,8 +136,8 @@ def slow_ports(survey: Survey) -> Iterator[Fault]:
         if slow:
             rates = listed(sorted({f"{port.gbps:g}G" for port in slow}))
             summary = (
-                f"On {facts.name}, the link in {survey.named(facts, slow)} runs at {rates} instead"
-                " of 200G."
+                f"On {facts.name},"
+                f" the link in {survey.named(facts, slow)} runs at {rates} instead of 200G."
             )
             edits = _force(facts, slow)
             fix = (
@@ -158,8 +157,9 @@ def weak_fec(survey: Survey) -> Iterator[Fault]:
         if weak:
             modes = listed(sorted({port.fec for port in weak}))
             summary = (
-                f"On {facts.name}, FEC is {modes} instead of {crs812.FEC} in"
-                f" {survey.named(facts, weak)}."
+                f"On {facts.name},"
+                f" error correction (FEC) is {modes} in {survey.named(facts, weak)}."
+                f" 200G needs the Reed-Solomon kind, which the switch calls {crs812.FEC}."
             )
             edits = _set(facts, weak, {"fec-mode": crs812.FEC})
             fix = f"There, set fec-mode={crs812.FEC}." if edits else "Set the far end's FEC to RS."
@@ -172,12 +172,12 @@ def small_frames(survey: Survey) -> Iterator[Fault]:
         if small:
             sizes = listed(sorted({port.l2mtu for port in small}))
             summary = (
-                f"{facts.name} drops jumbo frames: l2mtu is {sizes} on"
-                f" {survey.named(facts, small)}."
+                f"{facts.name} drops jumbo frames: the largest frame that it lets through (l2mtu)"
+                f" is {sizes} on {survey.named(facts, small)}."
             )
             fix = (
-                f"There, set l2mtu={crs812.L2MTU} mtu={crs812.MTU}. The links drop for a few"
-                " seconds."
+                f"There, set l2mtu={crs812.L2MTU} mtu={crs812.MTU}."
+                " The links drop for a few seconds."
             )
             yield Fault(
                 facts.name, survey.affected(facts, small), summary, fix, _set(facts, small, JUMBO)
@@ -189,8 +189,8 @@ def unbridged(survey: Survey) -> Iterator[Fault]:
         ports = [port for port in survey.fabric_ports(facts) if not port.bridge]
         if ports:
             summary = (
-                f"{facts.name} forwards nothing for {survey.named(facts, ports)}: no bridge holds"
-                " them."
+                f"{facts.name} forwards nothing for {survey.named(facts, ports)}:"
+                " no bridge holds them."
             )
             yield _rebridged(survey, facts, ports, summary)
 
@@ -206,8 +206,8 @@ def not_offloaded(survey: Survey) -> Iterator[Fault]:
         if apart:
             second = listed(sorted({f"“{port.bridge}”" for port in apart}))
             summary = (
-                f"{opening} {survey.named(facts, apart)}: {second} is a second bridge, beside"
-                f" “{main}”."
+                f"{opening} {survey.named(facts, apart)}:"
+                f" {second} is a second bridge, beside “{main}”."
             )
             yield _rebridged(survey, facts, apart, summary)._replace(part="bridge")
         inside = [port for port in ports if port.bridge == main]
@@ -218,7 +218,7 @@ def not_offloaded(survey: Survey) -> Iterator[Fault]:
                 for port in off
                 for edit in ensure(facts, MEMBERS, {"interface": port.label}, {"hw": "true"})
             ]
-            summary = f"{opening} {survey.named(facts, off)}: hw is off."
+            summary = f"{opening} {survey.named(facts, off)}: forwarding by the chip (hw) is off."
             yield Fault(
                 facts.name, survey.affected(facts, off), summary, "Set hw=yes on them.", edits
             )
@@ -226,10 +226,13 @@ def not_offloaded(survey: Survey) -> Iterator[Fault]:
             port for port in inside if port.linked and port.member.get("hw-offload") == "false"
         ]:
             fix = (
-                f"Turn off what the chip cannot do in “{main}”, such as a horizon, until its ports"
-                " show the H flag."
+                f"Turn off what the chip cannot do in “{main}”, such as a horizon,"
+                " until its ports show the H flag."
             )
-            summary = f"{opening} {survey.named(facts, lost)}, although hw is on."
+            summary = (
+                f"{opening} {survey.named(facts, lost)},"
+                " although forwarding by the chip (hw) is on."
+            )
             yield Fault(facts.name, survey.affected(facts, lost), summary, fix)
 
 
@@ -238,7 +241,7 @@ def left_on_the_lan(survey: Survey) -> Iterator[Fault]:
     for facts in survey.read:
         if vlan and (ports := vlans.outside(survey, facts)):
             summary = (
-                f"On {facts.name}, the fabric's own network lacks {survey.named(facts, ports)}."
+                f"On {facts.name}, the VLAN of the 200G network lacks {survey.named(facts, ports)}."
             )
             yield _rebridged(survey, facts, ports, summary)
 
@@ -249,8 +252,8 @@ def _rebridged(survey: Survey, facts: SwitchFacts, ports: list[Port], summary: s
     vlan = vlans.fabric_vlan(survey)
     if vlan:
         fix = (
-            f"Put them in “{main}” with hw=yes, in a VLAN of their own ({vlan}), which keeps them"
-            " off the LAN."
+            f"Put them in “{main}” with hw=yes, in a VLAN of their own ({vlan}),"
+            " which keeps them off the LAN."
         )
         obstacle = vlans.obstacle(survey)
         if obstacle:
@@ -315,7 +318,8 @@ def blocked_trunks(survey: Survey) -> Iterator[Fault]:
             ):
                 for facts, port in (end for end in ends if end[1].is_blocked):
                     summary = (
-                        f"RSTP blocks the link from {trunk} (role {port.role} on {facts.name})"
+                        f"Loop protection (RSTP) blocks the link from {trunk} (role"
+                        f" {port.role} on {facts.name})"
                     )
                     yield _priced_out(
                         survey, facts, port, f"{summary}, so traffic detours over the LAN.", "fail"
@@ -326,8 +330,8 @@ def blocked_trunks(survey: Survey) -> Iterator[Fault]:
                 any(port.role == "root" for port in _uplinks(survey, facts)) for facts, _ in ends
             ):
                 summary = (
-                    f"Both switches have a LAN uplink, so RSTP will block the link from {trunk}"
-                    " once it is in use."
+                    "Both switches have a LAN uplink, so loop protection (RSTP) will block the"
+                    f" link from {trunk} once it is in use."
                 )
                 foreseen = [
                     _priced_out(survey, facts, port, summary, "warn") for facts, port in ends
@@ -340,8 +344,8 @@ def _loops(survey: Survey, ends: list[tuple[SwitchFacts, Port]]) -> Iterator[Fau
         bridge = {"name": facts.main_bridge}
         if facts.row(BRIDGES, bridge).get("protocol-mode") == "none":
             summary = (
-                f"{facts.name} runs no spanning tree, so the link between the switches may loop"
-                " through the LAN."
+                f"{facts.name} runs no spanning tree,"
+                " so the link between the switches may loop through the LAN."
             )
             edits = ensure(facts, BRIDGES, bridge, {"protocol-mode": "rstp"})
             fix = (
@@ -372,8 +376,8 @@ def _priced_out(
     if edits:
         where = f"{facts.name}'s {listed(one.label for one in uplinks)}"
         fix = (
-            f"On {where}, set path-cost and internal-path-cost to {crs812.LAST_RESORT}. A VLAN does"
-            " not help."
+            f"On {where}, set path-cost and internal-path-cost to {crs812.LAST_RESORT}."
+            " A VLAN does not help."
         )
     return Fault(facts.name, survey.affected(facts, [port]), summary, fix, edits, status, port.name)
 
@@ -389,13 +393,14 @@ def shapers(survey: Survey) -> Iterator[Fault]:
                     f"egress-rate-queue{queue}",
                     min(port.shaper(queue) for port in capped),
                 )
-                # Unmarked RoCE takes the default queue, unless the switch is told to treat it as lossless.
+                # Unmarked RoCE takes the default queue, unless the switch is told to treat it as
+                # lossless.
                 taken = {
                     ROCE_CLASS if _takes_unmarked(facts, port) else DEFAULT_CLASS for port in capped
                 }
                 traffic = "RoCE" if queue in taken else "RoCE that is marked for it"
                 summary = (
-                    f"On {facts.name}, {setting} caps {traffic} at {lowest:g}G on"
+                    f"On {facts.name}, a speed limit ({setting}) caps {traffic} at {lowest:g}G on"
                     f" {survey.named(facts, capped)}."
                 )
                 edits = [
@@ -415,7 +420,8 @@ def _takes_unmarked(facts: SwitchFacts, port: Port) -> bool:
     return lossless.trusts_dscp and 0 in lossless.dscp
 
 
-# In the order of mending: spanning tree is ready before a link comes up, and the last to bounce a link is its speed.
+# In the order of mending: spanning tree is ready before a link comes up, and the last to bounce a
+# link is its speed.
 TRAPS: dict[str, Callable[[Survey], Iterator[Fault]]] = {
     "switch.rstp": blocked_trunks,
     "switch.bridge": unbridged,

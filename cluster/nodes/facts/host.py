@@ -23,16 +23,18 @@ LOGIND_FOLDERS = (
 LINGER = "/var/lib/systemd/linger"
 REBOOT_REQUIRED = "/run/reboot-required"
 RESERVE = "/proc/sys/vm/min_free_kbytes"
+SHARED_MEMORY = "psm_*"  # in /dev/shm; Python's names for it, as vLLM's workers use
 
-# A link is asked for to learn that a path exists, without reading it.
-REQUEST = Request(
+LOGIND_REQUEST = Request(
     files=(
-        *(meminfo.PATH, "/proc/cmdline", RESERVE, f"{MODELS}/refs/main"),
-        *(
-            "/etc/systemd/logind.conf",
-            *(f"{folder}/logind.conf.d/*.conf" for folder in LOGIND_FOLDERS),
-        ),
+        "/etc/systemd/logind.conf",
+        *(f"{folder}/logind.conf.d/*.conf" for folder in LOGIND_FOLDERS),
     ),
+    links=(f"{LINGER}/*",),
+)
+# A link is asked for to learn that a path exists, without reading it.
+REQUEST = LOGIND_REQUEST | Request(
+    files=(meminfo.PATH, "/proc/cmdline", RESERVE, f"{MODELS}/refs/main"),
     links=(
         *(
             f"{at}/{tool}"
@@ -42,7 +44,7 @@ REQUEST = Request(
         *(
             *DOCKER_SOCKETS,
             DOCKER_DATA,
-            f"{LINGER}/*",
+            f"/dev/shm/{SHARED_MEMORY}",
             REBOOT_REQUIRED,
             "~/",
             MODEL_CACHE,
@@ -112,6 +114,17 @@ def follow_up(raw: Raw) -> Request:
             "5",
             "-uid",
             "0",
+            "-print",
+            "-quit",
+        ]
+    if present(raw, f"/dev/shm/{SHARED_MEMORY}"):
+        owned = ["-name", SHARED_MEMORY, "-uid", raw.login["uid"]]
+        commands["shared memory"] = [
+            "find",
+            "/dev/shm",
+            "-maxdepth",
+            "1",
+            *owned,
             "-print",
             "-quit",
         ]

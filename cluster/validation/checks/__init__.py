@@ -1,1 +1,1 @@
-"""Pure: facts and intent to results, one module a theme, one small function a check."""
+"""The checks, which turn facts and intent into findings. Each module holds one theme."""

@@ -1,4 +1,4 @@
-"""What a check is. To add one, write a function under `@check` in a theme's module."""
+"""Defines what a check is. To add one, write a function under `@check` in a theme's module."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -10,14 +10,9 @@ from cluster.validation.checks.evidence import Evidence
 Judge = Callable[[Evidence], Iterable[Result]]
 Applies = Callable[[Evidence], bool]
 
-APPLY_AGAIN = "Apply the network plan again."
-TRAFFIC = (
-    "ping",
-    "tcp",
-    "ssh.login",
-    "bandwidth",
-    "latency",
-)  # the families that need packets to arrive
+APPLY_AGAIN = "Apply the network plan again, on the Network page."
+# The families of checks that need packets to arrive.
+TRAFFIC = ("ping", "tcp", "ssh.login", "bandwidth", "latency")
 
 
 def has_links(evidence: Evidence) -> bool:
@@ -37,28 +32,26 @@ class Check:
     name: str
     passes: str  # what a pass means, as a sentence
     why: str
-    explains: tuple[
-        str, ...
-    ]  # the checks, or families such as "ping", whose findings follow from this one's
+    # The checks, or families such as "ping", whose findings follow from this one's.
+    explains: tuple[str, ...]
     applies: Applies
     judge: Judge
     rule: str = ""  # the threshold, in words
     source: str = ""  # where that threshold comes from
-    warns_ahead: bool = (
-        False  # its warnings are of trouble to come, and so explain nothing that is seen now
-    )
+    # Its warnings are about the future, and so cause nothing that is seen now.
+    warns_ahead: bool = False
 
     def can_cause(self, result: Result) -> bool:
         return result.status == "fail" or (result.status == "warn" and not self.warns_ahead)
 
     def results(self, evidence: Evidence) -> Iterator[Result]:
-        """Its findings, or a pass if it has looked and has none."""
-        found = False
+        """Yield the check's findings, or a pass if it applies and has none."""
+        has_findings = False
         try:
             if not self.applies(evidence):
                 return
             for result in self.judge(evidence):
-                found = True
+                has_findings = True
                 yield replace(result, check=result.check or self.name, why=result.why or self.why)
         except Exception as error:  # a node may print anything, and the other checks still count
             summary = (
@@ -70,11 +63,11 @@ class Check:
                 "unknown",
                 tuple(evidence.facts),
                 summary[:400],
-                "Please report it.",
+                "Please report this as a bug in Patchbay.",
                 self.why,
             )
             return
-        if not found:
+        if not has_findings:
             yield Result(self.name, "pass", tuple(evidence.facts), self.passes)
 
 
@@ -92,13 +85,18 @@ def check(
 
 
 def finding(
-    status: Status, at: Iterable[End | str], summary: str, fix: str = "", repair: str = ""
+    status: Status,
+    at: Iterable[End | str],
+    summary: str,
+    fix: str = "",
+    repair: str = "",
+    check: str = "",
 ) -> Result:
-    """At ports, or at whole nodes."""
+    """Return a finding at ports or at whole nodes. Without `check`, it gets its check's name."""
     places = list(dict.fromkeys(at))
     nodes = dict.fromkeys(place.node if isinstance(place, End) else place for place in places)
     ends = tuple(place.key for place in places if isinstance(place, End))
-    return Result("", status, tuple(nodes), summary, fix, ends=ends, repair=repair)
+    return Result(check, status, tuple(nodes), summary, fix, ends=ends, repair=repair)
 
 
 def needs_apply(status: Status, at: Iterable[End | str], summary: str) -> Result:

@@ -1,4 +1,4 @@
-"""All that a validation found out, for the checks to judge."""
+"""Holds all that a validation found out, for the checks to judge."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,12 +20,11 @@ from cluster.validation.checks.measurements import Flow, Load
 class Evidence:
     facts: Facts  # of the nodes that could be read
     wiring: Wiring  # what is recorded or, failing that, what was found
-    seen: Wiring | None = None  # None if the cables could not be listened to
+    seen: Wiring | None = None  # None if the cables could not be detected
     plan: Plan | None = None
-    flows: tuple[Flow, ...] | None = None  # None in a quick run
-    loopback: dict[str, float] = field(
-        default_factory=dict
-    )  # Gb/s from a suspect node's NIC to itself
+    flows: tuple[Flow, ...] | None = None  # None in a quick validation
+    # Gb/s from a suspect node's NIC to itself.
+    loopback: dict[str, float] = field(default_factory=dict)
     previous: Facts = field(default_factory=dict)  # each node's facts at its last validation
     earlier: tuple[Result, ...] = ()  # what the last validation found
     own_changes: int = 0  # how often Patchbay has changed the network since `previous`
@@ -33,9 +32,8 @@ class Evidence:
     known_bad: KnownBad = field(default_factory=shipped)
     loads: tuple[Load, ...] = ()
     switching: Switching = field(default_factory=Switching)
-    switch_facts: dict[str, SwitchFacts] = field(
-        default_factory=dict
-    )  # of the managed ones, by name
+    # Only of the switches that Patchbay logs in to, by name.
+    switch_facts: dict[str, SwitchFacts] = field(default_factory=dict)
 
     @cached_property
     def probes(self) -> Probes:
@@ -45,7 +43,10 @@ class Evidence:
         return function_at(self.facts, half)
 
     def linked(self, *ends: End) -> dict[Half, Function]:
-        """The halves of these ports that have a link. Without one, addresses and speed say nothing."""
+        """Return the halves of these ports that have a link.
+
+        Without a link, addresses and speed mean nothing.
+        """
         functions = {half: self.function(half) for end in ends for half in end.halves}
         return {
             half: function
@@ -54,7 +55,7 @@ class Evidence:
         }
 
     def ports(self) -> Iterator[tuple[End, dict[Half, Function]]]:
-        """Each cabled port that has a link, with its halves."""
+        """Yield each cabled port that has a link, with its halves."""
         return ((end, halves) for end in self.wiring.ends if (halves := self.linked(end)))
 
     def segments(self) -> Iterator[tuple[Segment, dict[Half, Function]]]:
@@ -65,7 +66,7 @@ class Evidence:
         )
 
     def cables(self) -> Iterator[tuple[Cable, list[End]]]:
-        """Each cable between members that has a link, with those of its ends that could be read."""
+        """Yield each cable that has a link, with those of its ends that could be read."""
         live = dict(self.ports())
         return (
             (cable, ends)

@@ -1,5 +1,6 @@
-"""Runs every check, and folds consequences under their causes."""
+"""Runs every check, and marks each finding that another one causes."""
 
+from collections.abc import Container
 from dataclasses import replace
 from types import ModuleType
 
@@ -28,25 +29,29 @@ from cluster.validation.checks.speed import bandwidth, congestion, counters, los
 
 # From the wire upwards. Of two findings that are equally bad, the earlier comes first.
 THEMES = (
-    *(
-        switches,
-        cables,
-        links,
-        pcie,
-        addresses,
-        mtu,
-        config,
-        lan,
-        unmanaged_switches,
-        reach,
-        routes,
-        peers,
-        host_keys,
-        counters,
-    ),
-    *(*host.THEMES, bandwidth, lossless, congestion),
+    switches,
+    cables,
+    links,
+    pcie,
+    addresses,
+    mtu,
+    config,
+    lan,
+    unmanaged_switches,
+    reach,
+    routes,
+    peers,
+    host_keys,
+    counters,
+    *host.THEMES,
+    bandwidth,
+    lossless,
+    congestion,
 )
-SPOIL_COLLECTIVES = ("bandwidth", "link.up", "kernel.known", "kernel.cma", "gpu.answers")
+# The checks, or families of them, whose warning or failure can account for a poor NCCL test.
+SLOW_NCCL = {"bandwidth", "latency", "rdma", "link", "pcie", "mtu", "gpu", "kernel.known"}
+# Of these, only a failure can.
+STOP_NCCL = {"cables", "nic", "address", "route", "gid", "ping", "tcp", "kernel", "driver"}
 
 
 def checks_of(theme: ModuleType) -> list[Check]:
@@ -57,39 +62,43 @@ CHECKS = tuple(check for theme in THEMES for check in checks_of(theme))
 
 
 def judge(evidence: Evidence) -> list[Result]:
-    found = [(check, result) for check in CHECKS for result in check.results(evidence)]
-    problems = [(check, result) for check, result in found if result.is_problem]
+    results = [(check, result) for check in CHECKS for result in check.results(evidence)]
+    problems = [(check, result) for check, result in results if result.is_problem]
     causes: dict[Result, Result] = {}
 
     def root(result: Result) -> Result:
         return root(causes[result]) if result in causes else result
 
-    # Earlier causes claim first, so of two that could explain each other, the one nearer the wire does.
+    # Of two findings that could explain each other, the one from the earlier theme is the cause.
     for check, cause in problems:
         for other, result in problems if check.can_cause(cause) else ():
             follows = (
                 other is not check
-                and _explains(check, result)
+                and _is_among(result, check.explains)
                 and _touches(cause, result, evidence.wiring)
             )
             if follows and result not in causes and root(cause) != result:
                 causes[result] = cause
-    folded = (replace(r, caused_by=root(r).key) if r in causes else r for _, r in found)
+    folded = (replace(r, caused_by=root(r).key) if r in causes else r for _, r in results)
     return causes_first(with_cautions(folded, evidence.facts))
 
 
 def fold_collective(result: Result, judged: list[Result]) -> Result:
-    """It crosses every node and link, so whatever slows or stops RDMA anywhere explains it."""
-    names = {check.name for check in CHECKS if "bandwidth" in check.explains} | set(
-        SPOIL_COLLECTIVES
-    )
-    causes = (r for r in judged if r.check in names and r.status in ("fail", "warn"))
-    cause = next(causes, None) if result.is_problem else None
-    return replace(result, caused_by=cause.caused_by or cause.key) if cause else result
+    """Return the NCCL test's finding as caused by whatever slows or stops RDMA anywhere.
+
+    The test crosses every node and link.
+    """
+    slowing = SLOW_NCCL | {check.name for check in CHECKS if "bandwidth" in check.explains}
+    families = {"warn": slowing, "fail": slowing | STOP_NCCL}
+    for cause in judged:
+        if result.is_problem and _is_among(cause, families.get(cause.status, ())):
+            return replace(result, caused_by=cause.caused_by or cause.key)
+    return result
 
 
-def _explains(check: Check, result: Result) -> bool:
-    return bool({result.check, result.check.partition(".")[0]} & set(check.explains))
+def _is_among(result: Result, checks: Container[str]) -> bool:
+    """Say whether the result's check is named, by itself or by its family such as "ping"."""
+    return result.check in checks or result.check.partition(".")[0] in checks
 
 
 def _touches(cause: Result, result: Result, wiring: Wiring) -> bool:

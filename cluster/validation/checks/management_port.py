@@ -1,4 +1,4 @@
-"""Keeps advice about a fabric port from cutting off a node that is managed through that port."""
+"""Adds a caution to any fix for a 200G port through which the node is also managed."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,7 +11,7 @@ from cluster.results import Problem, Result
 
 
 def with_cautions(results: Iterable[Result], facts: Facts) -> list[Result]:
-    """Returns the results. Where one concerns a port that is an uplink, its fix first moves management elsewhere."""
+    """Return the results, with such fixes saying first how to manage the node another way."""
     results = list(results)
     named = {
         End.from_key(key).node for result in results if result.fix for key in result.ends
@@ -33,8 +33,6 @@ def _cautions(node: NodeFacts, facts: Facts) -> dict[str, str]:
 
 def _cautioned(result: Result, cautions: dict[str, str]) -> Result:
     first = [cautions[key] for key in result.ends if key in cautions]
-    return (
-        replace(result, fix=f"{' '.join(first)} Only then: {result.fix}")
-        if first and result.fix
-        else result
-    )
+    if first and result.fix:
+        return replace(result, fix=f"{' '.join(first)} Only then: {result.fix}")
+    return result

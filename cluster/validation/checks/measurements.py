@@ -1,4 +1,4 @@
-"""What bandwidth tests found."""
+"""Holds the results of bandwidth tests."""
 
 from typing import NamedTuple
 
@@ -17,9 +17,8 @@ class Flow(NamedTuple):
     resent: int = 0  # how often the sender sent packets again meanwhile
     latency_us: float | None = None  # measured one way a link
     latency_trouble: str = ""
-    counters: dict[
-        str, int
-    ] = {}  # how far each congestion counter rose meanwhile, at the end that counts it
+    # How far each congestion counter rose meanwhile, at the end that counts it.
+    counters: dict[str, int] = {}
 
     @property
     def ends(self) -> frozenset[End]:
@@ -36,9 +35,8 @@ class Load(NamedTuple):
     link: str  # in words, such as "the link between sw1 and sw2"
     opposed: bool  # one each way, rather than both one way
     flows: tuple[Flow, ...]
-    planned: bool = (
-        True  # otherwise they were tests that turned out to share it, and each was then run alone
-    )
+    # False if the tests shared the link by accident, and each was then run alone.
+    planned: bool = True
 
     @property
     def title(self) -> str:

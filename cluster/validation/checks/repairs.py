@@ -1,4 +1,4 @@
-"""The settings that Patchbay can mend. Each works out its change from a node's facts, and changes nothing itself."""
+"""Plans the repair of each node setting that Patchbay can fix. Nothing here changes a node."""
 
 import difflib
 import re
@@ -26,14 +26,17 @@ Files = dict[str, str | None]  # None for a file that does not exist
 
 @dataclass(frozen=True)
 class HostChange:
-    """One node's change. Whole files stay in memory: only `describe` may be stored, and it has no unchanged line."""
+    """One node's change.
+
+    Whole files stay in memory. Only what `describe` returns may be stored, and that holds no
+    unchanged line.
+    """
 
     before: Files = field(default_factory=dict)
     after: dict[str, str] = field(default_factory=dict)
     commands: list[list[str]] = field(default_factory=list)  # as root, once the files are written
-    effects: list[str] = field(
-        default_factory=list
-    )  # of a repair that has a flow of its own, as sentences
+    # What a repair with a job step of its own will do, as sentences.
+    effects: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self.changed or self.commands or self.effects)
@@ -66,21 +69,19 @@ class HostChange:
         }
 
 
-def _no_files(node: NodeFacts, evidence: Evidence) -> list[str]:
-    return []
-
-
 @dataclass(frozen=True)
 class Setting:
     title: str
     plan: Callable[[NodeFacts, Evidence, Files], HostChange]
-    paths: Callable[[NodeFacts, Evidence], list[str]] = _no_files  # the files that `plan` needs
+    # The files that `plan` needs.
+    paths: Callable[[NodeFacts, Evidence], list[str]] = lambda node, evidence: []
     afterwards: str = ""
-    # Set if it takes effect only at the next boot. It says whether a node has the change, and waits for that.
+    # Set if it takes effect only at the next boot. It says whether a node has the change, and waits
+    # for that.
     awaits_reboot: Callable[[NodeFacts, Evidence], bool] | None = None
 
 
-def refusal(node: NodeFacts, why: str, fix: str = "Mend it by hand.") -> Problem:
+def refusal(node: NodeFacts, why: str, fix: str = "Fix it by hand.") -> Problem:
     return Problem("repair.refused", f"On {node.name}, {why}", fix, [node.name])
 
 
@@ -95,7 +96,8 @@ def _remove_ipc(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange
 
 
 def _nccl_settings(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:
-    stale, after = nccl.stale_settings(node), {}
+    stale = nccl.stale_settings(node)
+    after = {}
     for path, text in files.items():
         lines = (text or "").split("\n")
         for number in sorted({export.line for export in stale if export.path == path}):
@@ -109,7 +111,8 @@ def _nccl_settings(node: NodeFacts, evidence: Evidence, files: Files) -> HostCha
             ):
                 raise refusal(node, f"line {number} of {path} holds more than the stale setting.")
             indent = line[: len(line) - len(line.lstrip())]
-            # In a shell's file the line may be all that an `if` holds, and an empty one is an error.
+            # In a shell's file the line may be all that an `if` holds, and an empty one is an
+            # error.
             lines[number - 1] = (
                 f"{indent}{': ' if nccl_exports.is_shell(path) else ''}# {line.lstrip()}"
             )
@@ -147,19 +150,16 @@ def _earlyoom(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:
     if not launching.eager_earlyoom(node):
         return HostChange()
     text = files[EARLYOOM_FILE] or ""
-    *_, found = (
-        None,
-        *re.finditer(r"""^EARLYOOM_ARGS=("?)([^"\\\n]*)\1[ \t]*$""", text, re.MULTILINE),
-    )
-    if not found or earlyoom.LIMIT.findall(found[2]) != earlyoom.LIMIT.findall(
-        host.printed(node.raw, "earlyoom")
-    ):
+    lines = list(re.finditer(r"""^EARLYOOM_ARGS=("?)([^"\\\n]*)\1[ \t]*$""", text, re.MULTILINE))
+    running_limit = earlyoom.LIMIT.findall(host.printed(node.raw, "earlyoom"))
+    if not lines or earlyoom.LIMIT.findall(lines[-1][2]) != running_limit:
         raise refusal(
             node,
             f"earlyoom does not take its limit from a plain EARLYOOM_ARGS line in {EARLYOOM_FILE}.",
         )
-    options = f"-m {launching.GOOD_EARLYOOM_PERCENT} {earlyoom.LIMIT.sub('', found[2]).strip()}"
-    after = f'{text[: found.start()]}EARLYOOM_ARGS="{options.strip()}"{text[found.end() :]}'
+    line = lines[-1]
+    options = f"-m {launching.GOOD_EARLYOOM_PERCENT} {earlyoom.LIMIT.sub('', line[2]).strip()}"
+    after = f'{text[: line.start()]}EARLYOOM_ARGS="{options.strip()}"{text[line.end() :]}'
     return HostChange(files, {EARLYOOM_FILE: after}, [["systemctl", "restart", "earlyoom"]])
 
 
@@ -187,22 +187,17 @@ def _docker_group(node: NodeFacts, evidence: Evidence, files: Files) -> HostChan
 
 def _stale_route(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:
     commands = []
-    for name, route in reach.astray(evidence):
+    for name, route in reach.misrouted_paths(evidence):
         if name != node.name or not route or route.is_default:
             continue
         if uplinks.is_needed(node, route, evidence.facts):
-            fix = "Apply a fresh network plan, which keeps clear of that subnet."
+            fix = "Apply a new network plan, which avoids that subnet."
             raise refusal(node, f"the route to {route.to} serves another network.", fix)
-        given = {"via": route.via, "dev": route.device, "metric": route.metric}
-        commands.append(
-            [
-                "ip",
-                "route",
-                "del",
-                str(route.to),
-                *(str(w) for p in given.items() if p[1] for w in p),
-            ]
-        )
+        command = ["ip", "route", "del", str(route.to)]
+        for option, value in (("via", route.via), ("dev", route.device), ("metric", route.metric)):
+            if value:
+                command += [option, str(value)]
+        commands.append(command)
     return HostChange(commands=commands)
 
 
@@ -211,7 +206,11 @@ def _host_keys(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:
 
 
 SETTINGS = {
-    "remove-ipc": Setting("Turn off RemoveIPC", _remove_ipc, lambda node, evidence: [LOGIND_FILE]),
+    "remove-ipc": Setting(
+        "Keep shared memory after logout (turn off RemoveIPC)",
+        _remove_ipc,
+        lambda node, evidence: [LOGIND_FILE],
+    ),
     "nccl-settings": Setting(
         "Take out stale NCCL settings",
         _nccl_settings,
@@ -233,14 +232,14 @@ SETTINGS = {
         "Add the login user to the docker group",
         _docker_group,
         afterwards=(
-            "It holds from the next login. Members of that group can act as root without a"
-            " password."
+            "It takes effect at the next login."
+            " Users in that group can act as root without a password."
         ),
     ),
     host_keys.REPAIR: Setting(
-        "Give each unit its own host keys",
+        "Give each node its own host keys",
         _host_keys,
-        afterwards="Other computers that log in to these units will warn of a changed key.",
+        afterwards="Other computers that log in to these nodes will warn of a changed key.",
     ),
     "stale-route": Setting(
         "Delete the stale route",

@@ -1,4 +1,4 @@
-"""What a slow reading most likely means. The figures are in Gb/s, and are those of Petronella's guide."""
+"""Names the likely cause of a slow link, from figures in Gb/s that Petronella's guide gives."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,7 +14,7 @@ HEALTHY_ALONE = 90  # one half gives 92.6 at MTU 1500, and 109 to 112 with jumbo
 
 
 class Reading(NamedTuple):
-    sign: str
+    figures: str
     fits: Callable[[Flow, bool], bool]  # given the flow, and whether it crosses a switch
     cause: str
     fix: str
@@ -33,7 +33,7 @@ def is_throttled(gbps: float) -> bool:
     return 10 <= gbps <= 16
 
 
-def _singly(flow: Flow) -> list[float]:
+def _each_half(flow: Flow) -> list[float]:
     return list((flow.alone or flow.halves).values())
 
 
@@ -41,37 +41,42 @@ def _only_together(flow: Flow) -> bool:
     return bool(flow.alone) and min(flow.alone.values()) >= HEALTHY_ALONE
 
 
+# A quick validation repeats the summary of the last slow reading as it was stored. To reword a
+# cause
+# that can be a warning makes the acceptances of those repeats lapse.
 READINGS = (
     Reading(
         "0, on either half",
         lambda flow, switched: not all(flow.halves.values()),
-        "The test connects but moves nothing, likely because full-size frames are dropped on the"
-        " way.",
+        "The test connects but moves nothing,"
+        " likely because full-size frames are dropped on the way.",
         "Give both ends, and every switch port between them, the same MTU.",
     ),
     Reading(
         "10 to 16 on each half",
-        lambda flow, switched: all(map(is_throttled, _singly(flow))),
-        "That is the mark of a throttled NIC, likely from a cable plugged in while running.",
-        "Reboot {nodes} with the cables in. If that fails, unplug the mains for a minute; then"
-        " update the driver.",
+        lambda flow, switched: all(map(is_throttled, _each_half(flow))),
+        "That is typical of a throttled network card,"
+        " likely from a cable plugged in while running.",
+        "Reboot {nodes} with the cables in. If that fails, unplug the mains for a minute;"
+        " then update the driver.",
         "reboot",
     ),
     Reading(
         "under 10 on a switch, with resends",
         lambda flow, switched: switched and sum(flow.halves.values()) < 10 and flow.resent > 0,
         "The switch is likely forwarding in its CPU, as it does for ports in a second bridge.",
-        "On the switch, keep every fabric port in the one bridge that its chip offloads (hw=yes).",
+        "On the switch, keep every 200G port in the one bridge that its chip offloads (hw=yes).",
     ),
     Reading(
         "under 10 on a switch, otherwise",
         lambda flow, switched: switched and sum(flow.halves.values()) < 10,
-        "The traffic likely takes a detour, as when RSTP blocks the link between two switches.",
-        "Raise the path cost of one switch's LAN uplink, and keep every fabric port in one bridge.",
+        "The traffic likely takes a detour,"
+        " as when the switches' loop protection (RSTP) blocks the link between them.",
+        "Raise the path cost of one switch's LAN uplink, and keep every 200G port in one bridge.",
     ),
     Reading(
         "one half under two thirds of the other",
-        lambda flow, switched: min(_singly(flow)) < max(_singly(flow)) * 2 / 3,
+        lambda flow, switched: min(_each_half(flow)) < max(_each_half(flow)) * 2 / 3,
         "Only one half is slow, so its PCIe link has likely trained at x2.",
         "Unplug {nodes} from the mains for a minute. If it stays so, open a case with the vendor.",
     ),
@@ -79,8 +84,8 @@ READINGS = (
         "each half healthy alone, and under 115 together",
         lambda flow, switched: _only_together(flow) and sum(flow.halves.values()) < 115,
         "Something on the way likely caps the link at 100G.",
-        "Check every link's speed. On a switch, look for a queue shaper such as"
-        " egress-rate-queue3.",
+        "Check every link's speed."
+        " On a switch, look for a speed limit (a queue shaper, such as egress-rate-queue3).",
     ),
     Reading(
         "each half healthy alone, and over 150 together on a switch, with resends",
@@ -90,19 +95,19 @@ READINGS = (
             and sum(flow.halves.values()) > 150
             and flow.resent > 0
         ),
-        "Packets are lost on the way, likely because another sender shares a link between"
-        " switches.",
-        "Measure again when nothing else uses the switches. If it stays, look at their ports' error"
-        " counters.",
+        "Packets are lost on the way,"
+        " likely because another sender shares a link between switches.",
+        "Measure again when nothing else uses the switches."
+        " If it stays, look at their ports' error counters.",
         status="warn",
     ),
     Reading(
         "anything else, with resends",
         lambda flow, switched: flow.resent > 0,
-        "Packets are lost on the way: likely a bad cable, or a switch between the ends that"
-        " forwards in its CPU.",
-        "Reseat or replace the cable, and reboot. On a switch, keep every fabric port in one"
-        " offloaded bridge.",
+        "Packets are lost on the way:"
+        " likely a bad cable, or a switch between the ends that forwards in its CPU.",
+        "Reseat or replace the cable, and reboot."
+        " On a switch, keep every 200G port in the one bridge that its chip forwards for.",
     ),
 )
 UNEXPLAINED = Reading(

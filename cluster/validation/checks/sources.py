@@ -1,4 +1,4 @@
-"""Where thresholds come from. docs/checks.md gives the full credits."""
+"""Names the sources of the checks' thresholds. docs/checks.md gives the full credits."""
 
 GUIDE = "Petronella's guide"
 NVIDIA = "NVIDIA's playbooks"

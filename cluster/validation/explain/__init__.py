@@ -1,4 +1,4 @@
-"""Says what pasted tool output or a log means. A new kind is one reader in `kinds`."""
+"""Explains pasted tool output or a log. Each kind of text has one reader in `kinds`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from cluster.results import WORST_FIRST, Problem, Result, Verdict, causes_first, verdict_of
 from cluster.text import decode
 from cluster.validation.explain import wrapping
-from cluster.validation.explain.kind import Kind, Values, said
+from cluster.validation.explain.kind import Kind, Values, finding
 from cluster.validation.explain.kinds import KINDS
 from cluster.validation.explain.logs import fold, is_named
 from cluster.validation.explain.paste import Section, sections
@@ -43,7 +43,7 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    parts: list[Part]  # the gravest first
+    parts: list[Part]  # the most severe first
     unread: list[Result]
 
     @property
@@ -53,16 +53,11 @@ class Explanation:
     @property
     def results(self) -> list[Result]:
         several_hosts = len({part.host for part in self.parts}) > 1
-        found = (
-            (
-                replace(result, summary=f"{part.host}: {result.summary}")
-                if several_hosts and part.host
-                else result
-            )
-            for part in self.parts
-            for result in part.results
-        )
-        return fold(dict.fromkeys([*found, *self.unread]))
+        results = []
+        for part in self.parts:
+            prefix = f"{part.host}: " if several_hosts and part.host else ""
+            results += [replace(result, summary=prefix + result.summary) for result in part.results]
+        return fold(dict.fromkeys([*results, *self.unread]))
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -75,7 +70,7 @@ class Explanation:
 
 
 def explain(paste: str | bytes) -> Explanation:
-    """Never raises for what it is given: text that it cannot read has the verdict `error`."""
+    """Explain a text. One that cannot be read gets the verdict `error`, and raises nothing."""
     try:
         return _explain(paste)
     except Problem as problem:
@@ -102,26 +97,22 @@ def _explain(paste: str | bytes) -> Explanation:
         if max(count, len(parts)) > MAX_OUTPUTS:
             raise Problem("explain.size", f"The text holds more than {MAX_OUTPUTS} outputs.", _LESS)
         if section.command and section.text and not found:
-            summary = (
-                f"The output of `{section.command.removeprefix('sudo ').split(' ')[0]}` is not"
-                " recognised."
-            )
-            unread.append(
-                said("info", "explain.unrecognised", f"{summary} The verdict leaves it out.")
-            )
+            tool = section.command.removeprefix("sudo ").split(" ")[0]
+            summary = f"The output of `{tool}` is not recognised. The verdict leaves it out."
+            unread.append(finding("info", "explain.unrecognised", summary))
     if not parts:
         fix = (
-            "Paste more of it, or the output of a tool such as ibdev2netdev, ethtool, ib_write_bw"
-            " or dmesg."
+            "Paste more of it, or the output of a tool such as ibdev2netdev, ethtool,"
+            " ib_write_bw or dmesg."
         )
         raise Problem(
             "explain.unrecognised", "This text is not recognised as a tool's output or a log.", fix
         )
-    return Explanation(sorted(parts, key=_gravity), unread)
+    return Explanation(sorted(parts, key=_severity), unread)
 
 
 def _best_reading(section: Section) -> list[Part]:
-    """Read the section as it came, and with wrapped lines joined again. Keep the reading that found the most."""
+    """Return the reading that finds the most: as pasted, or with wrapped lines joined again."""
     forms = dict.fromkeys(tuple(section.cleaned(way)) for way in wrapping.ways_to_read(section.raw))
     readings = [
         list(islice((part for each in form for part in _parts(each)), MAX_OUTPUTS + 1))
@@ -130,15 +121,15 @@ def _best_reading(section: Section) -> list[Part]:
     lengths = [sum(each.raw.count("\n") for each in form) for form in forms]
     if max(lengths) - min(lengths) < wrapping.BEYOND_DOUBT:  # then no guess may hide a failure
         readings = [parts for parts in readings if any(map(_is_failed_log, parts))] or readings
-    return max(readings, key=_yield_of)
+    return max(readings, key=_amount_read)
 
 
 def _is_failed_log(part: Part) -> bool:
     return bool(part.values.get("faults")) and verdict_of(part.results) == "fail"
 
 
-def _yield_of(parts: list[Part]) -> int:
-    """How many values were read, and how many faults were named."""
+def _amount_read(parts: list[Part]) -> int:
+    """Count the values that were read and the faults that were named."""
     figures = [
         value
         for part in parts
@@ -171,6 +162,6 @@ def _on(host: str, result: Result) -> Result:
     )
 
 
-def _gravity(part: Part) -> list[int]:
+def _severity(part: Part) -> list[int]:
     counts = Counter(result.status for result in part.results if result.is_problem)
     return [not counts["fail"], not part.leads, *(not counts[status] for status in WORST_FIRST)]

@@ -1,4 +1,4 @@
-"""What a kind of output is, and what reading one gives."""
+"""Registers the readers for each kind of pasted text, and holds their shared helpers."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -27,20 +27,21 @@ Reader = Callable[[Section], Reading | None]
 class Kind:
     name: str
     title: str
-    sign: re.Pattern[str]
+    pattern: re.Pattern[str]
     read: Reader
     once: tuple[re.Pattern[str], ...]
 
     def readings(self, section: Section) -> Iterator[Reading]:
-        if self.sign.search(section.with_command):
-            for output in self._outputs(section):
-                if (output is section or self.sign.search(output.with_command)) and (
-                    reading := self.read(output)
-                ):
+        if not self.pattern.search(section.with_command):
+            return
+        for output in self._outputs(section):
+            if output is section or self.pattern.search(output.with_command):
+                reading = self.read(output)
+                if reading:
                     yield reading
 
     def _outputs(self, section: Section) -> Iterator[Section]:
-        """A line that comes again, or out of turn, begins the next output."""
+        """Split a section into outputs. A line that repeats, or is out of order, begins one."""
         text = section.text
         marks = {
             text.rfind("\n", 0, match.start()) + 1: (turn, match.groups())
@@ -52,7 +53,8 @@ class Kind:
         for at, mark in sorted(marks.items()):
             if mark[0] < last or mark in seen:
                 yield replace(section, raw=text[start:at])
-                start, seen = at, set()
+                start = at
+                seen = set()
             last = mark[0]
             seen.add(mark)
         yield replace(section, raw=text[start:]) if start else section
@@ -62,22 +64,23 @@ KINDS: list[Kind] = []
 
 
 def kind(
-    name: str, title: str, sign: str, once: tuple[str, ...] = ()
+    name: str, title: str, pattern: str, once: tuple[str, ...] = ()
 ) -> Callable[[Reader], Reader]:
-    """Registers a reader, which runs where `sign` is found and may still decline.
+    """Register a reader, which runs where `pattern` is found and may still return None.
 
-    `once` has, in their order, the lines that the tool prints once a run, or once for what their groups capture.
+    `once` has, in their order, the lines that the tool prints once a run, or once for each value
+    that their groups capture.
     """
 
     def register(read: Reader) -> Reader:
-        found, *marks = (re.compile(pattern, re.MULTILINE) for pattern in (sign, *once))
-        KINDS.append(Kind(name, title, found, read, tuple(marks)))
+        compiled, *marks = (re.compile(each, re.MULTILINE) for each in (pattern, *once))
+        KINDS.append(Kind(name, title, compiled, read, tuple(marks)))
         return read
 
     return register
 
 
-def said(status: Status, check: str, summary: str, fix: str = "") -> Result:
+def finding(status: Status, check: str, summary: str, fix: str = "") -> Result:
     return Result(check, status, (), summary, fix)
 
 
@@ -95,7 +98,7 @@ def last(pattern: str, text: str) -> str | None:
 
 
 def number(text: str | None) -> float | None:
-    """An int where it is whole, so that JSON shows it as the tool did."""
+    """Parse a number. A whole one is an int, so that JSON shows it as the tool did."""
     digits = (text or "").replace(",", "")
     if not re.fullmatch(r"\d+(\.\d+)?", digits):
         return None

@@ -1,4 +1,4 @@
-"""Takes off what a terminal, a forum or a mail put around a tool's output, and cuts it at the prompts."""
+"""Cuts pasted text at its prompts, and removes what a terminal, a forum or a mail added."""
 
 import re
 from collections.abc import Iterator
@@ -18,8 +18,8 @@ _QUOTING = re.compile(r"(?: {0,3}> ?)+")
 _FENCE = re.compile(r"(?:```|~~~)[`~]*[\w-]*$|\[/?(?:code|quote)\b[^\]]*\]$|</?(?:pre|code)>$")
 _PROMPT = re.compile(
     r"(?:\([\w.-]{1,40}\) ){0,2}"
-    r"(?:\[?[\w.-]{1,64}@(?P<host>[\w.-]{1,70})(?:[: ][^$#%>]{0,200}|\] ?)?[$#%>]|PS"
-    r" [^>]{1,200}>|[$\u276f\u279c])"
+    r"(?:\[?[\w.-]{1,64}@(?P<host>[\w.-]{1,70})(?:[: ][^$#%>]{0,200}|\] ?)?[$#%>]"
+    r"|PS [^>]{1,200}>|[$\u276f\u279c])"
     r"(?: (?P<command>.*))?$"
 )
 
@@ -34,7 +34,7 @@ class Section:
 
     @cached_property
     def text(self) -> str:
-        """No blank lines, no indent, and one space between words."""
+        """Return the text without blank lines or indent, and with one space between words."""
         lines = (" ".join(line.split())[:MAX_LINE].strip("`") for line in self.raw.split("\n"))
         return "\n".join(_without_secrets(line) for line in lines if line)
 
@@ -73,7 +73,9 @@ def sections(paste: str) -> Iterator[Section]:
             if command or "".join(lines).strip():
                 yield Section("\n".join(lines), command, host)
             lines = []
-            command, host = (prompt["command"] or "", prompt["host"] or "") if prompt else ("", "")
+            named = prompt.groupdict("") if prompt else {}
+            command = named.get("command", "")
+            host = named.get("host", "")
         else:
             lines.append(line)
     if command or "".join(lines).strip():

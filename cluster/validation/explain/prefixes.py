@@ -1,4 +1,4 @@
-"""Takes off what pdsh, Compose, the journal, Ray or a clock put before each line."""
+"""Removes what pdsh, Compose, the journal, Ray or a clock put before each line."""
 
 import re
 from collections import Counter
@@ -12,8 +12,10 @@ _HOST = re.compile(
 )
 # What tools themselves begin their lines with.
 _NO_HOST = re.compile(
-    r"(?:roce|mlx|en[pPx]|eth\d|wl|ipv[46]\.|python|cc1|rank\d|dhcp|GENERAL\.|IP[46]\.).*|.*\.(?:py|sh|cu|cpp|cc|c|h)"
-    r"|[A-Z\d]+|\D*_\D*|data|docker|error|warning|bash|sh|ninja|make|fatal|main|kernel|driver|version|state|status|name|rate"
+    r"(?:roce|mlx|en[pPx]|eth\d|wl|ipv[46]\.|python|cc1|rank\d|dhcp|GENERAL\.|IP[46]\.).*"
+    r"|.*\.(?:py|sh|cu|cpp|cc|c|h)"
+    r"|[A-Z\d]+|\D*_\D*|data|docker|error|warning|bash|sh|ninja|make|fatal|main"
+    r"|kernel|driver|version|state|status|name|rate"
 )
 _LIKE_A_HOST = re.compile(r"^(?:[^_]*\d[^_]*|.*_\d+|(?:spark|dgx|node|head|worker)[\w.-]*)$")
 _TIME = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]{0,10}(?:Z|[+-]\d\d:?\d\d)?"
@@ -22,14 +24,15 @@ _STAMPS = (
     rf"(?:{_TIME}|{_DAY}) [\w.-]{{1,70}} (?:[\w.@()-]{{1,70}}\[\d+\]:|(?=kernel: ))",  # the journal
     rf"{_TIME}|\[{_TIME}\]|{_DAY}|\[\d\d:\d\d:\d\d[\d.]{{0,10}}\]",
     r"\[(?:rank|default)\d+\]:|\[\d+,\d+\]<std(?:out|err)>:",  # PyTorch, mpirun
-    r"\((?!APIServer|EngineCore|Worker)[\w.-]{1,60} pid=\d+(?:, ip=[\d.]+)?\)",  # Ray; vLLM is known by its own
+    # Ray; vLLM is known by its own.
+    r"\((?!APIServer|EngineCore|Worker)[\w.-]{1,60} pid=\d+(?:, ip=[\d.]+)?\)",
     r"#\d+ \d+\.\d+",  # docker build
 )
 _STAMP = re.compile(rf"(?:(?:{'|'.join(_STAMPS)})(?: |$|(?<=[: ]))){{1,4}}")
 
 
 def has_prefix_like(line: str, other: str) -> bool:
-    """Whether the line begins with a stamp, or both begin with a host."""
+    """Say whether the line begins with a timestamp, or both lines begin with a host."""
     return bool(_STAMP.match(line) or (_LIKE_A_HOST.search(_host(line)) and _host(other)))
 
 
@@ -40,7 +43,7 @@ def _host(line: str) -> str:
 
 
 def _hosts(lines: Sequence[str]) -> set[str]:
-    """The names that begin most lines. A name that is unlike a host's counts only if it comes again."""
+    """Return the host names that begin most lines. One that looks unlike a host must repeat."""
     filled = [line for line in lines if line.strip()]
     counts = Counter(filter(None, map(_host, filled)))
     names = {
@@ -54,7 +57,10 @@ def _hosts(lines: Sequence[str]) -> set[str]:
 def split(
     lines: Sequence[str], unwrap: Callable[[Sequence[str]], list[str]]
 ) -> dict[str, list[str]]:
-    """Return each host's lines, unwrapped and bare. A prefix that every line has was put on after any wrapping."""
+    """Return each host's lines, unwrapped and without prefixes.
+
+    A prefix that every line has was added after any wrapping.
+    """
     hosts = _hosts(lines)
     if not all(_host(line) in hosts for line in lines if line.strip()):
         return {host: _unstamped(own) for host, own in _by_host(_unwrapped(lines, unwrap)).items()}
@@ -71,11 +77,13 @@ def _unstamped(lines: Sequence[str]) -> list[str]:
 
 
 def _by_host(lines: Sequence[str]) -> dict[str, list[str]]:
-    """A line that names no host goes with the one before it."""
-    hosts, host = _hosts(lines), ""
-    found: dict[str, list[str]] = {}
+    """Group the lines by host. A line that names none goes with the line before it."""
+    hosts = _hosts(lines)
+    host = ""
+    by_host: dict[str, list[str]] = {}
     for line in lines:
         if hosts and _host(line) in hosts:
-            host, line = _host(line), _HOST.sub("", line, 1)
-        found.setdefault(host, []).append(line)
-    return found
+            host = _host(line)
+            line = _HOST.sub("", line, 1)
+        by_host.setdefault(host, []).append(line)
+    return by_host

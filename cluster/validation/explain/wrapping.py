@@ -1,4 +1,7 @@
-"""Joins the lines that a terminal or a mail program broke. These are guesses: the caller keeps the best reading."""
+"""Joins the lines that a terminal or a mail program wrapped.
+
+These are guesses, and the caller keeps the best reading.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -24,7 +27,10 @@ _BEGINS_A_LINE = re.compile(
 
 
 def ways_to_read(text: str) -> tuple[Unwrap, ...]:
-    """Return the ways that its lines may have been broken, the likeliest first. `list` leaves them as they are."""
+    """Return the ways to unwrap the text, the likeliest first.
+
+    `list` leaves the lines as they are.
+    """
     lengths = [len(line) for line in text.split("\n")]
     width = max(lengths)
     nearly_full = sum(width - 8 <= length < width for length in lengths)
@@ -45,7 +51,7 @@ def at_the_edge(lines: Sequence[str]) -> list[str]:
 
 
 def between_words(lines: Sequence[str]) -> list[str]:
-    """Undo an editor's or a mail program's wrapping, which moves a word that does not fit to the next line."""
+    """Undo an editor's or a mail program's wrapping, which breaks lines between words."""
     width = max((len(line) for line in lines if " " in line.strip()), default=0)
     if width not in WORD_WIDTHS:
         return list(lines)
@@ -56,16 +62,19 @@ def _word_glue(before: str, line: str, width: int) -> str | None:
     word = line.partition(" ")[0]
     if not before.strip() or not word or len(before) + 1 + len(word) <= width:
         return None
-    if (
-        len(word) == width and len(before) < width
-    ):  # a word that is broken anyway would have filled that line
+    # A word that is broken anyway would have filled that line.
+    if len(word) == width and len(before) < width:
         return None
     is_broken_word = len(before) >= width and len(before.rpartition(" ")[2] + word) > width
     return "" if is_broken_word or re.fullmatch(r"[A-Za-z]-", before[-2:]) else " "
 
 
 def _join(lines: Sequence[str], glues: Sequence[str | None]) -> list[str]:
-    """`glues` has what went between each line and the next before they were broken, or None if they were two lines."""
+    """Join the wrapped lines.
+
+    `glues` has what stood between each line and the next before wrapping, or None if they were two
+    lines.
+    """
     pairs = list(zip(glues, lines[1:], strict=False))
     few = sum(glue is not None for glue, _ in pairs) < CONVINCING
     joined = list(lines[:1])

@@ -1,1 +1,1 @@
-"""What a cluster was like, and what has changed since."""
+"""Records what each validation found, and says what has changed since."""

@@ -1,11 +1,12 @@
-"""Decides which changes are worth a message, and words it: a new cause, or the end of one."""
+"""Words the alert that is sent when a problem begins or ends."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cluster.results import Result, causes_first, verdict_of
 
-MEASURED = ("bandwidth", "latency", "nccl.collective")  # checks that only a full run can clear
+# Checks that only a full validation can clear.
+MEASURED = ("bandwidth", "latency", "nccl.collective")
 STOOD_BACK = ("deployment.running", "node.reserved")  # a test left out a node that is in use
 # Those say nothing of the cluster, and a reminder of a slow link says nothing new.
 NOT_A_STATE = (*STOOD_BACK, "bandwidth.recorded")
@@ -24,24 +25,29 @@ class Message(NamedTuple):
 
 
 def identity(result: Result) -> tuple[str, str, frozenset[str]]:
-    """Return what makes two findings the same one, in whichever order they name their ports."""
+    """Return what makes two findings the same, whatever their wording or the order of ports."""
     return result.check, result.subject, frozenset(result.ends or result.nodes)
 
 
 def is_unread(node: str, results: Iterable[Result]) -> bool:
-    """Say whether a run could not read this node."""
+    """Say whether a validation could not read this node."""
     return any(r.check in UNREAD and r.is_problem and node in r.nodes for r in results)
 
 
 def open_causes(
-    told: Iterable[Result], results: Sequence[Result], errored: bool = False
+    announced: Iterable[Result], results: Sequence[Result], errored: bool = False
 ) -> list[Result]:
-    """Return what is wrong after a run. What the run could not judge stays as it was."""
-    found = [r for r in results if r.is_problem and not r.caused_by and r.check not in NOT_A_STATE]
-    found_again = set(map(identity, found))
-    others = [cause for cause in told if identity(cause) not in found_again]
+    """Return the problems that are open after a validation.
+
+    One that it could not judge stays open.
+    """
+    current = [
+        r for r in results if r.is_problem and not r.caused_by and r.check not in NOT_A_STATE
+    ]
+    identities = set(map(identity, current))
+    others = [cause for cause in announced if identity(cause) not in identities]
     return causes_first(
-        [*found, *(cause for cause in others if errored or _is_unjudged(cause, results))]
+        [*current, *(cause for cause in others if errored or _is_unjudged(cause, results))]
     )
 
 
@@ -52,10 +58,8 @@ def _is_unjudged(cause: Result, results: Sequence[Result]) -> bool:
         r.check == cause.check and r.status != "skip" for r in results
     ):
         return True
-    if any(
-        r.is_problem and identity(r) == identity(cause) for r in results
-    ):  # now as a consequence
-        return True
+    if any(r.is_problem and identity(r) == identity(cause) for r in results):
+        return True  # it is still there, now caused by another finding
     for lost in (result for result in results if result.check == NO_LINK and result.is_problem):
         about_its_cables = (
             cause.check.startswith("cables.")
@@ -69,30 +73,28 @@ def _is_unjudged(cause: Result, results: Sequence[Result]) -> bool:
 
 def message_for(
     cluster: str,
-    told: Sequence[Result],
+    announced: Sequence[Result],
     causes: Sequence[Result],
     changes: Sequence[str] = (),
     validated: bool = True,
 ) -> Message | None:
-    """Return the message that says how `causes` differ from those already told, if they do."""
-    known, remaining = (
-        {(identity(cause), cause.status) for cause in told},
-        set(map(identity, causes)),
-    )
+    """Return the alert that says how `causes` differ from those announced, if they do."""
+    known = {(identity(cause), cause.status) for cause in announced}
+    remaining = set(map(identity, causes))
     new = [cause for cause in causes if (identity(cause), cause.status) not in known]
-    ended = [cause for cause in told if identity(cause) not in remaining]
+    ended = [cause for cause in announced if identity(cause) not in remaining]
     if not new and not ended:
         return None
     lines = [
-        *_some([f"{cause.summary} {cause.fix}" for cause in new]),
-        *_some([line for cause in ended if (line := _ending(cause, causes))]),
-        *_some([f"Still open: {cause.summary}" for cause in causes if cause not in new]),
-        *_some([f"Changed: {change}" for change in changes]),
+        *_shortened([f"{cause.summary} {cause.fix}" for cause in new]),
+        *_shortened([line for cause in ended if (line := _ending(cause, causes))]),
+        *_shortened([f"Still open: {cause.summary}" for cause in causes if cause not in new]),
+        *_shortened([f"Changed: {change}" for change in changes]),
     ]
     verdict = verdict_of(causes)
     if verdict == "pass" and not validated:  # a cable that was plugged in again may be slow
         return Message("", f"{cluster} is back, but not validated yet", "\n".join(lines))
-    still = "still " if not new and verdict == verdict_of(told) else ""
+    still = "still " if not new and verdict == verdict_of(announced) else ""
     return Message(verdict, f"{cluster} {still}{HEADLINES[verdict]}", "\n".join(lines))
 
 
@@ -102,11 +104,11 @@ def _ending(cause: Result, causes: Sequence[Result]) -> str:
     return "" if is_unread(cause.nodes[0], causes) else f"{cause.nodes[0]} answers again."
 
 
-def _some(lines: list[str]) -> list[str]:
-    more = [f"And {len(lines) - MAX_LINES} more."] if len(lines) > MAX_LINES else []
-    return [
-        without_mentions(" ".join(line.split())[:MAX_LINE]) for line in lines[:MAX_LINES]
-    ] + more
+def _shortened(lines: list[str]) -> list[str]:
+    shown = [without_mentions(" ".join(line.split())[:MAX_LINE]) for line in lines[:MAX_LINES]]
+    if len(lines) > MAX_LINES:
+        shown.append(f"And {len(lines) - MAX_LINES} more.")
+    return shown
 
 
 def without_mentions(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Where a cable's measurements go on its chart."""
+"""Lays out the chart of a cable's measurements."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -39,7 +39,10 @@ class Chart:
 
 
 def draw(measurements: Sequence[Measurement], healthy: int) -> Chart:
-    """Oldest first, and evenly spaced: an afternoon's repairs would otherwise be one dot beside a quiet month."""
+    """Return the chart, oldest point first.
+
+    Points are evenly spaced, or an afternoon's repairs would be one dot beside a quiet month.
+    """
     shown = measurements[-MAX_POINTS:]
     top = 100 * ceil(max([healthy, *(each.gbps for each in shown)]) / 100)
 

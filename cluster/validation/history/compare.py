@@ -1,4 +1,4 @@
-"""What differs between two snapshots, as records and as sentences."""
+"""Says what differs between two snapshots, as records and as sentences."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -36,13 +36,14 @@ def compare(before: Snapshot, after: Snapshot) -> list[Change]:
     # A quick pass may have taken in an update that only this measurement shows to be harmful.
     slowed = {
         end.node
-        for c in speeds
-        if c.cable and float(c.after) < float(c.before)
-        for end in c.cable.ends
+        for change in speeds
+        if change.cable and float(change.after) < float(change.before)
+        for end in change.cable.ends
     }
     changes = []
     for name in dict.fromkeys([*after.wiring.nodes, *before.wiring.nodes]):
-        was, now = _presence(before, name), _presence(after, name)
+        was = _presence(before, name)
+        now = _presence(after, name)
         if was != now:
             changes.append(Change(name, "node", was, now))
         elif name in after.nodes:
@@ -59,35 +60,27 @@ def differences(node: str, before: Traits, after: Traits) -> list[Change]:
     echoes = {
         label
         for label, pair in changed.items()
-        if " saved " in label and changed.get(_live(label)) == pair
+        if " saved " in label and changed.get(label.replace(" saved ", " ")) == pair
     }
     return [Change(node, label, *pair) for label, pair in changed.items() if label not in echoes]
 
 
-def _live(label: str) -> str:
-    return label.replace(" saved ", " ")
-
-
 def _presence(snapshot: Snapshot, name: str) -> str:
-    return (
-        "read"
-        if name in snapshot.nodes
-        else "not read"
-        if name in snapshot.wiring.nodes
-        else "no member"
-    )
+    if name in snapshot.nodes:
+        return "read"
+    return "not read" if name in snapshot.wiring.nodes else "no member"
 
 
 def _cables(before: Snapshot, after: Snapshot) -> Iterator[Change]:
-    """Nothing is known of the cables of a node that was not read, at either of their ends."""
+    """Yield the cables that came or went, except at the ports of a cable to an unread node."""
     read = before.nodes.keys() & after.nodes.keys()
     cables = (*before.wiring.cables, *after.wiring.cables)
-    doubtful = {
+    unknown = {
         end for cable in cables if any(e.node not in read for e in cable.ends) for end in cable.ends
     }
     for cable in cables:
         was, now = (cable in snapshot.wiring.cables for snapshot in (before, after))
-        if was != now and doubtful.isdisjoint(cable.ends):
+        if was != now and unknown.isdisjoint(cable.ends):
             old, new = ("plugged in" if there else "absent" for there in (was, now))
             yield Change(str(cable), "cable", old, new, cable)
 
@@ -104,21 +97,23 @@ def _speeds(before: Snapshot, after: Snapshot) -> Iterator[Change]:
 
 
 def phrase(change: Change) -> str:
-    """Of a node's change, such as `kernel 6.17.0-1032 to 7.0.0-1019`."""
+    """Return words for a node's change, such as `kernel 6.17.0-1032 to 7.0.0-1019`."""
     before, after = change.before, change.after
     if change.what == "node":
         if "no member" in (before, after):
             return "joined the cluster" if before == "no member" else "left the cluster"
         return "answers again" if after == "read" else "could not be read"
     if change.what == OPTIONS:
-        old, new = set(before.split()), set(after.split())
+        old = set(before.split())
+        new = set(after.split())
         parts = (("gained", new - old), ("lost", old - new))
         return f"{OPTIONS} " + listed(
             f"{verb} {_short(' '.join(sorted(words)))}" for verb, words in parts if words
         )
     flavour = before[before.rfind("-") :]
     if change.what == "kernel" and flavour[1:].isalpha() and after.endswith(flavour):
-        before, after = before.removesuffix(flavour), after.removesuffix(flavour)
+        before = before.removesuffix(flavour)
+        after = after.removesuffix(flavour)
     if change.what == "OS":  # it names itself
         return f"{_short(before)} to {_short(after)}"
     return f"{change.what} {_short(before)} to {_short(after)}"
@@ -130,7 +125,10 @@ def _short(value: str) -> str:
 
 
 def sentences(before: Snapshot, after: Snapshot) -> list[str]:
-    """A line a node, shared by nodes that changed alike. A speed goes with its cable's one changed end, if any."""
+    """Return a line for each changed node, shared by nodes that changed alike.
+
+    A change of speed goes on the line of its cable's changed node, if exactly one has changed.
+    """
     changes = compare(before, after)
     phrases: dict[str, list[str]] = {}
     for change in changes:
@@ -158,6 +156,6 @@ def sentences(before: Snapshot, after: Snapshot) -> list[str]:
         else:
             of_cables.append(f"The cable from {cable} {moved}")
     alike: dict[str, list[str]] = {}
-    for name, said in phrases.items():
-        alike.setdefault("; ".join(said), []).append(name)
-    return [*(f"{listed(names)}: {said}" for said, names in alike.items()), *of_cables]
+    for name, words in phrases.items():
+        alike.setdefault("; ".join(words), []).append(name)
+    return [*(f"{listed(names)}: {words}" for words, names in alike.items()), *of_cables]

@@ -1,4 +1,4 @@
-"""A cluster as one validation found it, small enough to keep for ever."""
+"""Records a cluster as one validation found it, in a form small enough to keep for ever."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,15 +15,14 @@ REQUEST = traits.REQUEST | watched_facts.REQUEST
 
 @dataclass(frozen=True)
 class Snapshot:
-    wiring: Wiring  # every member, and the cables that were plugged in
+    wiring: Wiring  # every node, and the cables that were plugged in
     nodes: dict[str, Traits]  # those that could be read
     speeds: dict[str, float] = field(default_factory=dict)  # Gb/s, by a cable's key
-    measured_with: dict[str, Traits] = field(
-        default_factory=dict
-    )  # the nodes back then, if the speeds are older
+    # The nodes as they were at the measurement, if the speeds are older than the snapshot.
+    measured_with: dict[str, Traits] = field(default_factory=dict)
 
     def succeeding(self, old: "Snapshot") -> "Snapshot":
-        """As the next baseline: it keeps the speeds that it did not measure itself, for cables that are still there."""
+        """Return this as the next baseline, with the old speeds of cables it did not measure."""
         kept = {
             key: old.speeds[key] for key in map(key_of, self.wiring.cables) if key in old.speeds
         }
@@ -46,7 +45,11 @@ class Snapshot:
 def take(
     facts: Facts, intended: Wiring, seen: Wiring | None, readings: Sequence[Reading]
 ) -> Snapshot:
-    """Where the cables could not be listened to, an intended one counts as plugged in while its ends have a link."""
+    """Return the snapshot of a validation.
+
+    If the cables could not be detected, a recorded one counts as plugged in while its ends have a
+    link.
+    """
 
     def linked(cable: Cable) -> bool:
         ends = [end for end in cable.ends if end.node in facts]

@@ -1,4 +1,4 @@
-"""From a run's bandwidth tests to one figure a cable."""
+"""Reduces a validation's bandwidth tests to one speed for each cable."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -17,7 +17,11 @@ def readings_for(cable: Cable, readings: Iterable[Reading]) -> list[Reading]:
 
 
 def speed_of(cable: Cable, readings: Iterable[Reading]) -> float | None:
-    """The slower direction. Through a switch each direction takes its best partner, lest a slow one be blamed here."""
+    """Return the Gb/s of the cable's slower direction.
+
+    Through a switch, each direction counts its fastest test, so that a slow node elsewhere is not
+    blamed here.
+    """
     directions: dict[bool, list[float]] = {}
     for reading in readings_for(cable, readings):
         directions.setdefault(ends_of(reading)[0] == cable.a, []).append(reading["gbps"])
@@ -25,5 +29,5 @@ def speed_of(cable: Cable, readings: Iterable[Reading]) -> float | None:
 
 
 def key_of(cable: Cable) -> str:
-    """Names a cable from one run to the next, such as `spark1:0 spark2:1`."""
+    """Return a name for the cable that stays the same, such as `spark1:0 spark2:1`."""
     return " ".join(sorted(end.key for end in cable.ends))

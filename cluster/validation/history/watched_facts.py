@@ -1,4 +1,4 @@
-"""The few cheap facts about a node whose change makes a verdict stale."""
+"""Reads the few cheap facts about a node whose change puts a verdict out of date."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +13,9 @@ from cluster.validation.history.traits import DRIVER, VERSION_FILES, Traits, ver
 NET = "/sys/class/net"
 REQUEST = Request(
     files=(
-        *(*BOOT_FILES, *VERSION_FILES, REBOOT_REQUIRED),
+        *BOOT_FILES,
+        *VERSION_FILES,
+        REBOOT_REQUIRED,
         *(
             f"{NET}/*/{name}"
             for name in (
@@ -35,12 +37,11 @@ class WatchedFacts:
     boot: str = ""
     versions: Traits = field(default_factory=dict)
     awaits_reboot: bool = False
-    drops: dict[str, int] = field(
-        default_factory=dict
-    )  # of each port that has a link: how often it has lost it
+    # Of each port that has a link: how often it has lost it.
+    drops: dict[str, int] = field(default_factory=dict)
 
     def after(self, known: "WatchedFacts") -> "WatchedFacts":
-        """What this look did not tell stays as it was known."""
+        """Return these facts, completed from the known ones."""
         return (
             replace(known, away=True)
             if self.away
@@ -55,7 +56,7 @@ AWAY = WatchedFacts(away=True)
 
 
 def functions_of(raw: Raw) -> list[nic.Function]:
-    """From sysfs alone, since running `ip` every few seconds would cost more than all the rest."""
+    """Return the 200G interfaces from sysfs. Running `ip` would cost more than all the rest."""
     names = (path.split("/")[4] for path in raw.links if path.startswith(f"{NET}/"))
     interfaces = {
         name: Interface(name, "", 0, True, raw.text(f"{NET}/{name}/carrier") == "1", ())
@@ -70,5 +71,5 @@ def signs_of(raw: Raw, driver: str) -> WatchedFacts:
         if function.interface.carrier:
             count = raw.number(f"{NET}/{function.name}/carrier_down_count") or 0
             drops[str(function.port)] = max(count, drops.get(str(function.port), 0))
-    found = versions(raw) | ({DRIVER: driver} if driver else {})
-    return WatchedFacts(False, parse_boot(raw), found, REBOOT_REQUIRED in raw.files, drops)
+    traits = versions(raw) | ({DRIVER: driver} if driver else {})
+    return WatchedFacts(False, parse_boot(raw), traits, REBOOT_REQUIRED in raw.files, drops)

@@ -1,1 +1,1 @@
-"""A validation run as a document to keep or to share."""
+"""Turns a validation into a document to keep or to share."""

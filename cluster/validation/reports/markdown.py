@@ -1,4 +1,4 @@
-"""A report for a forum post."""
+"""Writes a report as Markdown, for a forum post."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,12 +14,12 @@ _SPECIAL = re.compile(
 
 
 def plain(text: str) -> str:
-    """On one line, and with nothing that Markdown, HTML or BBCode would act on."""
-    return _SPECIAL.sub(lambda match: f"\\{match[0]}", " ".join(text.split()))
+    """Return the text on one line, with all that Markdown, HTML or BBCode acts on escaped."""
+    return _SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def _prose(text: str) -> str:
-    """Keeps `commands` as code, within which nothing is markup."""
+    """Escape the text like `plain`, but keep `commands` as code, where nothing is markup."""
     pieces = re.split(r"((?<![`\\])`[^`<\[]+`(?!`))", " ".join(text.split()))
     return "".join(
         piece if index % 2 else _SPECIAL.sub(r"\\\g<0>", piece)
@@ -35,7 +35,7 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
 def _finding(result: Result, follows: bool) -> str:
     accepted = f" (Accepted: {plain(result.accepted)}.)" if result.accepted else ""
     if follows:
-        return f"  - So: {_prose(result.summary)}"
+        return f"  - Caused by this: {_prose(result.summary)}"
     fix = f" **Fix:** {_prose(result.fix)}" if result.fix else ""
     return f"- **{WORDS[result.status]}:** {_prose(result.summary)}{accepted}{fix}"
 
@@ -79,6 +79,6 @@ def render(report: Report) -> str:
         _table(("Cable", "Gb/s, slower direction"), speeds) if speeds else ["None."],
         ["### Nodes"],
         _table(("", *report.nodes), ((label, *values) for label, values in report.traits)),
-        ["Names, addresses outside the fabric and serial numbers are replaced."],
+        ["Names, addresses outside the 200G network and serial numbers are replaced."],
     ]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"

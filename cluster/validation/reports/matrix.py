@@ -1,4 +1,4 @@
-"""A full validation's figures as they are stored, and as a heat map."""
+"""Stores a full validation's figures, and arranges them as a heat map."""
 
 from collections.abc import Iterable, Sequence
 from math import inf
@@ -28,13 +28,15 @@ SHADES = (
 
 
 def _flow(flow: Flow) -> Row:
-    ends = {
+    return {
         "from": flow.source.node,
         "to": flow.target.node,
         "from_port": flow.source.port,
         "to_port": flow.target.port,
+        "gbps": flow.gbps,
+        "latency_us": flow.latency_us,
+        "counters": flow.counters,
     }
-    return ends | {"gbps": flow.gbps, "latency_us": flow.latency_us, "counters": flow.counters}
 
 
 def _port(evidence: Evidence, end: End, places: Places) -> Row:
@@ -56,7 +58,10 @@ def _port(evidence: Evidence, end: End, places: Places) -> Row:
 
 
 def output_of(evidence: Evidence, places: Places) -> dict[str, list[Row]]:
-    """A flow's counters are their rise during it, and a port's are its totals since boot."""
+    """Return the figures to store.
+
+    A flow's counters are their rise during it, and a port's are its totals since boot.
+    """
     judged = ((load, behaviour(evidence, load)) for load in evidence.loads if load.planned)
     return {
         "bandwidth": [_flow(flow) for flow in evidence.flows or () if flow.gbps is not None],
@@ -65,22 +70,22 @@ def output_of(evidence: Evidence, places: Places) -> dict[str, list[Row]]:
                 "title": load.title,
                 "opposed": load.opposed,
                 "flows": list(map(_flow, load.flows)),
-                **found._asdict(),
+                **outcome._asdict(),
             }
-            for load, found in judged
+            for load, outcome in judged
         ],
         "ports": [_port(evidence, end, places) for end, _ in evidence.ports()],
     }
 
 
 def problems(results: Iterable[Result]) -> list[Result]:
-    """Those that the figures show, with the causes that were found for them."""
-    found = [result for result in results if result.is_problem]
-    shown = [result for result in found if result.check.partition(".")[0] in CHECKS]
+    """Return the problems that the figures show, with their causes."""
+    all_problems = [result for result in results if result.is_problem]
+    shown = [result for result in all_problems if result.check.partition(".")[0] in CHECKS]
     return [
         result
-        for result in found
-        if result in shown or any(result.key == one.caused_by for one in shown)
+        for result in all_problems
+        if result in shown or any(result.key == effect.caused_by for effect in shown)
     ]
 
 
@@ -102,7 +107,10 @@ class HeatMap(NamedTuple):
 
 
 def heat_map(flows: Iterable[Row], ports: Sequence[Row] = ()) -> HeatMap:
-    """Nodes on one switch stand together, so that a bad link between switches shows as two blocks."""
+    """Return the speed from each node to each other.
+
+    Nodes on one switch stand together, so that a bad link between switches shows as two blocks.
+    """
     slowest: dict[tuple[str, str], float] = {}
     for flow in flows:
         pair = flow["from"], flow["to"]

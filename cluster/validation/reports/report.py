@@ -1,4 +1,4 @@
-"""What a report holds. Every format is made from this, and it has no field for a secret."""
+"""Defines what a report holds. Every format is made from it, and it has no field for a secret."""
 
 import re
 from collections.abc import Callable
@@ -32,7 +32,7 @@ class Report:
 
     @property
     def traits(self) -> list[tuple[str, list[str]]]:
-        """Each label, with its value on every node."""
+        """Return each label, with its value on every node."""
         labels = dict.fromkeys(label for traits in self.nodes.values() for label in traits)
         return [
             (label[0].upper() + label[1:], [t.get(label, "") for t in self.nodes.values()])
@@ -59,7 +59,7 @@ class Report:
         }
 
     def rewritten(self, text: Rewrite, name: Rewrite = str) -> "Report":
-        """Passes all free text through `text`, and the names of nodes and switches through `name`."""
+        """Pass all free text through `text`, and the names of nodes and switches through `name`."""
 
         def end(old: End) -> End:
             return End(name(old.node), old.port)
@@ -108,6 +108,6 @@ class Report:
 
 
 def describe(node: NodeFacts) -> Traits:
-    """Kernel options are left out: they name disks, and may hold anything."""
-    found = {"model": node.identity.brand, **traits_of(node)}
-    return {label: value for label, value in found.items() if value and label != OPTIONS}
+    """Return a node's traits without its kernel options, which name disks and may hold anything."""
+    traits = {"model": node.identity.brand, **traits_of(node)}
+    return {label: value for label, value in traits.items() if value and label != OPTIONS}

@@ -46,10 +46,10 @@ def load(rates, opposed=False, resent=0, **rises):
         (load((60, 60), resent=70_000), "info", "congestion control at work"),
         (load((54, 54), resent=70_000), "warn", "drops packets"),
         (load((80, 80), rx_pause=4_000_000), "warn", "Nothing was lost"),
-        (load((80, 80), rp_cnp_handled=9_000), "pass", "good order"),
+        (load((80, 80), rp_cnp_handled=9_000), "pass", "slow down evenly"),
         (load((196, 196), opposed=True, roce_adp_retrans=500), "warn", "1,000 resends"),
-        (load((98, 98), rx_pause=4_000_000), "pass", "good order"),
-        (load((196, 196), opposed=True), "pass", "good order"),
+        (load((98, 98), rx_pause=4_000_000), "pass", "slow down evenly"),
+        (load((196, 196), opposed=True), "pass", "slow down evenly"),
         (load((30, 30), resent=70_000), "warn", "drops packets"),
         (load((170, 5), local_ack_timeout_err=3), "warn", "6 timeouts"),
         (load((196, 196), opposed=True, resent=500), "warn", "drops packets"),
@@ -127,11 +127,11 @@ def test_pfc_may_be_off_or_on_everywhere_but_not_in_part(room):
     assert "systemctl restart" in room.cause("lossless.agree", "warn", "d").fix
     set_qos(room.d, mapped="26:3")
     del room.d.files[lossless.UNIT_PATH]
-    assert "not for DSCP 0" in room.cause("lossless.agree", "warn", "d").summary
+    assert "without a priority mark" in room.cause("lossless.agree", "warn", "d").summary
     set_qos(room.d)
     assert room.statuses("lossless.agree") == ["info"]
     room.d.files[dcb.ecn_path(A0, "roce_rp", 3)] = "0\n"
-    assert "ECN is off" in room.cause("lossless.agree", "warn", "d").summary
+    assert "slow down, is off" in room.cause("lossless.agree", "warn", "d").summary
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,10 @@ def test_a_bare_fabric_is_one_finding():
         unit.saved = {name: {"dhcp4": True} for name in unit.nics}
         for nic in unit.nics.values():
             nic.addresses, nic.mtu = [], 1500
-    assert room.cause("address.assigned", "fail", "abc").summary == "The fabric has no addresses."
+    assert (
+        room.cause("address.assigned", "fail", "abc").summary
+        == "The 200G network has no addresses."
+    )
 
 
 def test_subnets_that_are_shared_different_or_unplanned():

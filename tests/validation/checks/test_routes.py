@@ -21,7 +21,7 @@ def test_a_lost_ping_is_followed_to_what_stops_it():
     assert room.statuses("route.transit") == ["pass"]
     room.relay_lost = bool
     assert room.cause("route.transit", "warn", "c").summary.startswith(
-        "c has no route over the fabric"
+        "c has no route over the 200G network"
     )
     room.c.routes = [{"dst": "192.168.0.0/24", "gateway": "192.168.4.2", "dev": A1}]
     assert "nft list ruleset" in room.cause("route.transit", "warn", "b").fix
@@ -62,6 +62,6 @@ def test_a_lost_link_between_two_switches_is_named():
     )
     assert (
         fault.summary
-        == "a and b hear each other, but not c and d: the cable from switch1 to switch2 is missing"
+        == "a and b reach each other, but not c and d: the cable from switch1 to switch2 is missing"
         " or down."
     )

@@ -65,7 +65,7 @@ def test_a_dead_link_is_found_without_root():
 @pytest.mark.parametrize(
     ("recorded", "check"), [(True, "cables.match"), (False, "cables.addressed_port")]
 )
-def test_a_cable_in_the_wrong_cage(recorded, check):
+def test_a_cable_in_the_wrong_port(recorded, check):
     room = Room()
     for nic, carrier in {A0: False, B0: False, A1: True, B1: True}.items():
         room.b.nics[nic].carrier = carrier

@@ -84,7 +84,7 @@ def xid(code, rest="pid=7, name=python3, Ch 00000008"):
         (
             "NVRM: nvAssertFailedNoLog: Assertion failed: odd @ kernel_gsp.c:1",
             "warn",
-            "not known here",
+            "does not recognise",
         ),
         (
             "pcieport 0000:00:00.0: AER: Correctable error message received",

@@ -11,7 +11,7 @@ SAMPLES = ROOT.parent / "shared" / "samples"
 # Every other sample passes. The first pattern that fits counts.
 ALARMS = {
     "dmesg/boot-without*": ("warn", "switched off"),
-    "dmesg/hot*": ("warn", "while the unit ran"),
+    "dmesg/hot*": ("warn", "while the node ran"),
     "dmesg/nvrm*": ("fail", "out of memory"),
     "engines/*absent*": ("fail", "could not reach its RPC worker"),
     "engines/*killed*": ("fail", "died or went away"),
@@ -37,7 +37,7 @@ ALARMS = {
     "vllm/*gloo*": ("fail", "eth0"),
     "vllm/*removeipc*": ("fail", "RemoveIPC"),
     "vllm/*ray*": ("fail", "192.168.50.192"),
-    "vllm/*shm*": ("warn", "symptom"),
+    "vllm/*shm*": ("warn", "still compiling"),
     "soft-roce/*blackhole*": ("fail", "jumbo"),
     "soft-roce/clock*": ("warn", "calibrate"),
     "soft-roce/mtu-forced*": ("warn", "calibrate"),
@@ -49,7 +49,7 @@ ALARMS = {
     "soft-roce/not-listening*": ("fail", "No server"),
     "soft-roce/port-down*": ("fail", "down"),
     "soft-roce/port-in-use*": ("fail", "taken"),
-    "soft-roce/probed*": ("fail", "probe"),
+    "soft-roce/probed*": ("fail", "port scan"),
     "soft-roce/*.client.*": ("fail", "Soft-RoCE"),
     "soft-roce/*.server.*": ("fail", "Soft-RoCE"),
     "soft-roce/sysfs*": ("fail", "10 Gb/s"),

@@ -1,4 +1,4 @@
-"""Does an all-gather across all nodes run, and at the speed of a healthy fabric?"""
+"""Checks that NCCL, the library that joins the GPUs, runs at full speed across all nodes."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -19,20 +19,18 @@ USABLE = 5
 ONE_HALF = (11, 14.5)
 FULL_SIZE = 1 << 32
 MARK = "all-gather: "
-# The checks, or families of them, that can account for a poor all-gather. Of the last, only a failure does.
-SLOWS_IT = {"bandwidth", "latency", "rdma", "link", "pcie", "mtu", "gpu"}
-BREAKS_IT = {"cables", "nic", "address", "route", "gid", "ping", "tcp", "kernel", "driver"}
+
 
 # Its results come from `judge_ranks`, once the containers have run.
 ABOUT = check(
     NAME,
-    "An all-gather across all nodes runs at full speed.",
-    "It takes the path of a model's traffic: the container, the GPU, NCCL and every link.",
+    "The NCCL test runs at full speed: all nodes exchange data between their GPUs (an all-gather).",
+    "This test takes the path of a model's traffic: the container, the GPU, NCCL and every link.",
     applies=lambda evidence: False,
     rule=(
-        f"Full runs only. Warns below {HEALTHY} GB/s of bus bandwidth ({HEALTHY_SMALL} for a test"
-        f" under 4 GiB, {HEALTHY_RING} on a ring), and fails below {USABLE} or on wrong data."
-        " Skipped without a common image with torch."
+        f"Full validations only. Warns below {HEALTHY} GB/s of bus bandwidth ({HEALTHY_SMALL} for"
+        f" a test under 4 GiB, {HEALTHY_RING} on a ring), and fails below {USABLE} or on wrong"
+        " data. Skipped unless all nodes have the same image with torch in it."
     ),
     source=(
         "capetron/gb10-cluster-guide and owners' nccl-tests runs; NVIDIA's playbook for the ring"
@@ -45,7 +43,7 @@ class RankLog:
     """What one rank's container printed."""
 
     said: dict[str, Any] = field(default_factory=dict)
-    complaint: str = ""  # its most telling other line
+    complaint: str = ""  # the other line that best explains a failure
     ended_alone: bool = False  # and not because another rank had
 
     def note(self, line: str) -> None:
@@ -60,34 +58,25 @@ class RankLog:
 
 
 def _weight(line: str) -> int:
-    return 2 if "NCCL WARN" in line else 1 if "Error" in line or line.startswith("Timeout") else 0
+    """Return how well a line explains a failure, from 0 to 2."""
+    if "NCCL WARN" in line:
+        return 2
+    return int("Error" in line or line.startswith("Timeout"))
 
 
 def result(status: Status, nodes: Iterable[str], summary: str, fix: str = "") -> Result:
     return Result(NAME, status, tuple(nodes), summary, fix, ABOUT.why)
 
 
-def folded(found: Result, others: Iterable[Result]) -> Result:
-    """Under the first of the run's other faults that accounts for it."""
-    families = {"fail": SLOWS_IT | BREAKS_IT, "warn": SLOWS_IT}
-    cause = next(
-        (r for r in others if r.check.partition(".")[0] in families.get(r.status, ())), None
-    )
-    return (
-        replace(found, caused_by=cause.caused_by or cause.key)
-        if cause and found.is_problem
-        else found
-    )
-
-
 def assess(busbw: float, size_bytes: int, ring: bool = False) -> tuple[Status, str, str]:
-    """The status, the likely cause and the fix."""
-    if busbw >= (HEALTHY_RING if ring else HEALTHY if size_bytes >= FULL_SIZE else HEALTHY_SMALL):
+    """Return the status, the likely cause and the fix for a bus bandwidth in GB/s."""
+    healthy = HEALTHY if size_bytes >= FULL_SIZE else HEALTHY_SMALL
+    if busbw >= (HEALTHY_RING if ring else healthy):
         return "pass", "", ""
     if busbw < USABLE:
         cause = (
-            "That is the mark of a throttled NIC or, if the cables measure well, of NCCL using TCP"
-            " sockets."
+            "That is typical of a throttled network card."
+            " If the cables measure well, NCCL is using TCP sockets instead of RDMA."
         )
         return (
             "fail",
@@ -95,7 +84,7 @@ def assess(busbw: float, size_bytes: int, ring: bool = False) -> tuple[Status, s
             "Reboot with the cables in. If the cables are fast, set NCCL_NET_PLUGIN=none.",
         )
     if not ring and ONE_HALF[0] <= busbw <= ONE_HALF[1]:
-        fix = "Address both halves, and list both in NCCL_IB_HCA."
+        fix = "Give both halves of the port an address, and list both in NCCL_IB_HCA."
         return "warn", "Likely only one half of the link carries traffic.", fix
     cause = (
         "" if ring or busbw < ONE_HALF[0] else "Firmware of early 2026 held units at about 16 GB/s."
@@ -103,32 +92,36 @@ def assess(busbw: float, size_bytes: int, ring: bool = False) -> tuple[Status, s
     return "warn", cause, "Stop other traffic and measure again; then update the firmware."
 
 
+# These summaries cannot be judged again from stored evidence. To reword a warning here or in
+# `assess` makes its acceptances lapse.
 def judge_ranks(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
     if any(log.said.get("stage") != "done" for log in logs.values()):
         return _broken(image, logs, ring)
-    spoilt = [node for node, log in logs.items() if not log.said["intact"]]
-    if spoilt:
-        summary = f"The all-gather in {image} delivered wrong data to {listed(spoilt)}."
+    corrupted = [node for node, log in logs.items() if not log.said["intact"]]
+    if corrupted:
+        summary = f"The all-gather in {image} delivered wrong data to {listed(corrupted)}."
         return result(
-            "fail", spoilt, summary, "Reboot and measure again. If it stays, replace the cable."
+            "fail", corrupted, summary, "Reboot and measure again. If it stays, replace the cable."
         )
     slowest = min((log.said for log in logs.values()), key=lambda said: said["busbw"])
     if slowest["backend"] != "nccl":
-        blind = [
+        without_gpu = [
             node
             for node, log in logs.items()
             if log.said["cuda_build"] and not log.said["has_nccl"]
         ]
         reason = (
-            f"{image} cannot use the GPU on {listed(blind)}" if blind else f"{image} has no CUDA"
+            f"{image} cannot use the GPU on {listed(without_gpu)}"
+            if without_gpu
+            else f"{image} has no CUDA"
         )
         summary = (
-            f"NCCL was not measured: {reason}. Over gloo (TCP) all {len(logs)} ranks met, and their"
-            " data arrived."
+            f"NCCL was not measured: {reason}."
+            f" Over TCP (gloo) all {len(logs)} nodes connected, and their data arrived."
         )
         fix = (
-            "See that `docker run --gpus all` works there."
-            if blind
+            "Check that `docker run --gpus all` works there."
+            if without_gpu
             else "Pull an engine's image on every node."
         )
         return result("info", logs, summary, fix)
@@ -141,14 +134,15 @@ def judge_ranks(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
 
 
 def _broken(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
-    """The rank that got least far holds up the others."""
+    """Return the finding for a test that did not finish, from the node that got least far."""
     unfinished = [node for node, log in logs.items() if log.said.get("stage") != "done"]
     node = min(unfinished, key=lambda name: (not logs[name].ended_alone, len(logs[name].said)))
-    stage, said = logs[node].said.get("stage"), logs[node].complaint or "it printed nothing."
+    stage = logs[node].said.get("stage")
+    complaint = logs[node].complaint or "it printed nothing."
     if stage == "meeting":
         summary = (
-            f"The ranks of the collective test in {image} did not get as far as gathering. {node}:"
-            f" {said}"
+            f"The nodes did not connect to each other for the NCCL test in {image}. {node}:"
+            f" {complaint}"
         )
         return result(
             "unknown",
@@ -157,15 +151,18 @@ def _broken(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
             "See the job's log, and look for a firewall between the nodes.",
         )
     if stage != "gathering":
-        summary = f"The collective test could not start in {image} on {node}: {said}"
+        summary = f"The NCCL test could not start in {image} on {node}: {complaint}"
         return result(
             "unknown",
             [node],
             summary,
-            "See that `docker run --gpus all` works with that image there.",
+            "Check that `docker run --gpus all` works with that image there.",
         )
     broke = result(
-        "fail", logs, f"The all-gather in {image} broke on {node}: {said}", "See the job's log."
+        "fail",
+        logs,
+        f"The all-gather in {image} broke on {node}: {complaint}",
+        "See the job's log.",
     )
     if ring:  # the image may be at fault, and pairs within the ring still work
         return replace(broke, status="warn", fix="On a ring the image needs NCCL 2.30u1 or later.")

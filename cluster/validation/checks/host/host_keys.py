@@ -1,4 +1,4 @@
-"""Has each unit SSH host keys of its own?"""
+"""Checks that each node has SSH host keys of its own."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,14 +11,16 @@ from cluster.validation.checks.evidence import Evidence
 
 REPAIR = "host-keys"
 WHY = (
-    "Some factory images gave every unit the same keys (CVE-2026-24218). Whoever has such a unit"
-    " can pose as yours, and be sent your passwords."
+    "Some factory images gave every unit the same keys (CVE-2026-24218)."
+    " Whoever has such a unit can pose as yours, and be sent your passwords."
 )
-FIX = "Give each unit its own: use Preview the repair, or `patchbay repair CLUSTER host-keys`."
+FIX = (
+    "Give each node its own keys, on the Repairs page or with `patchbay repair CLUSTER host-keys`."
+)
 
 
 def cloned(facts: Facts) -> list[str]:
-    """Return the nodes with a key that another member has, or that the panel has seen on another unit."""
+    """Return the nodes with a key that another node has, or that was seen on another unit."""
     keys = {name: set(host_keys.public_keys(node.raw).values()) for name, node in facts.items()}
     return [
         name
@@ -46,8 +48,8 @@ def repair_effects(node: NodeFacts, facts: Facts) -> list[str]:
         f"Replace {listed(host_keys.public_keys(node.raw))} with keys made on {node.name}.",
         "Restart sshd, only if it still offers the old key. Open connections stay.",
         (
-            "Pin the new key, and replace the old ones in ~/.ssh/known_hosts on each member and on"
-            " the panel's machine."
+            "Remember the new key, and replace the old ones in ~/.ssh/known_hosts on each node and"
+            " on the panel's machine."
         ),
     ]
 
@@ -58,8 +60,9 @@ def repair_effects(node: NodeFacts, facts: Facts) -> list[str]:
     WHY,
     applies=lambda evidence: any(host_keys.pin_of(node.raw) for node in evidence.facts.values()),
     rule=(
-        "Warns if two members have a public key in common, or if the pinned key was ever seen on"
-        " another unit that this panel manages. A unit whose twins the panel has never met passes."
+        "Warns if two nodes have a public key in common,"
+        " or if the pinned key was ever seen on another unit that this panel manages."
+        " A key that is shared only with units unknown to the panel passes."
     ),
     source="NVIDIA's security bulletin for CVE-2026-24218",
 )
@@ -67,8 +70,8 @@ def own_keys(evidence: Evidence) -> Iterator[Result]:
     changing = unfinished(evidence.facts)
     if changing:
         summary = (
-            f"The change of host keys on {listed(changing)} was not finished, so the old keys may"
-            " still count."
+            f"The change of host keys on {listed(changing)} was not finished,"
+            " so the old keys may still be accepted."
         )
         yield finding(
             "warn", changing, summary, "Run the repair again: it goes on where it stopped.", REPAIR

@@ -1,4 +1,4 @@
-"""What would spoil a launch. A cluster that launches nothing is healthy without it, so all of this is a note."""
+"""Checks what only a launch needs. These findings are notes, and never change the verdict."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Network
@@ -7,23 +7,21 @@ from cluster.nodes.facts import host
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.system import earlyoom
 from cluster.text import listed
-from cluster.validation.checks.check import always, check
+from cluster.validation.checks.check import always, check, several_nodes
 from cluster.validation.checks.evidence import Evidence
-from cluster.validation.checks.host.per_node import Seen, has_peers, on_each_node
+from cluster.validation.checks.host.per_node import Seen, on_each_node
 
 MAX_EARLYOOM_PERCENT = 4
 GOOD_EARLYOOM_PERCENT = 2
-DOCKER_BRIDGE = IPv4Network(
-    "172.17.0.0/16"
-)  # Docker takes it unless it is the subnet of an interface
+# Docker takes it unless it is the subnet of an interface.
+DOCKER_BRIDGE = IPv4Network("172.17.0.0/16")
 SHARED_DISKS = ("nfs", "cifs", "smb", "fuse.sshfs")
 
 
 def lacks_docker_group(node: NodeFacts) -> bool:
     groups = node.raw.stdout("groups")
-    sockets = host.present(
-        node.raw, *host.DOCKER_SOCKETS
-    )  # one under /run/user is rootless Docker's
+    # A socket under /run/user belongs to rootless Docker.
+    sockets = host.present(node.raw, *host.DOCKER_SOCKETS)
     is_root = node.raw.login["uid"] == "0"
     return (
         groups is not None
@@ -34,8 +32,9 @@ def lacks_docker_group(node: NodeFacts) -> bool:
 
 
 def eager_earlyoom(node: NodeFacts) -> float | None:
-    """Its limit in percent, if it runs with one that a loaded model crosses."""
-    running, total = node.raw.stdout("earlyoom"), host.memory(node.raw).total_kb
+    """Return earlyoom's limit in percent, if it is so high that a loaded model crosses it."""
+    running = node.raw.stdout("earlyoom")
+    total = host.memory(node.raw).total_kb
     percent = earlyoom.minimum_percent(running, total) if running and total else 0
     return percent if percent > MAX_EARLYOOM_PERCENT else None
 
@@ -46,8 +45,8 @@ def eager_earlyoom(node: NodeFacts) -> float | None:
     "Models run in containers.",
     applies=always,
     rule=(
-        "A note if Docker, its socket, the toolkit or the docker group is missing. Docker is not"
-        " started to find out."
+        "A note if Docker, its socket, the toolkit or the docker group is missing."
+        " Docker is not started to find out."
     ),
     source="NVIDIA's DGX Spark playbooks",
 )
@@ -87,12 +86,13 @@ def docker(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 
 @check(
     "memory.earlyoom",
-    "No earlyoom is set to kill a model that merely fills the memory.",
-    "It kills a rank without a trace in Docker; only `journalctl -u earlyoom` shows it.",
+    "earlyoom, which ends programs when memory is low, is off or leaves a loaded model alone.",
+    "earlyoom ends a model's process with no message in its log."
+    " Only `journalctl -u earlyoom` shows it.",
     applies=always,
     rule=(
-        f"A note if earlyoom runs with a limit above {MAX_EARLYOOM_PERCENT}% of memory. Its default"
-        " is 10%."
+        f"A note if earlyoom runs with a limit above {MAX_EARLYOOM_PERCENT}% of memory."
+        " Its default is 10%."
     ),
     source="earlyoom's manual; spark-arena/sparkrun, which sets 2%",
 )
@@ -108,45 +108,49 @@ def early_killer(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 
 @check(
     "logind.remove_ipc",
-    "Closing an SSH session deletes no shared memory.",
-    "It kills an engine that runs as that user with the host's IPC. Patchbay's own run as root, and"
-    " are safe.",
+    "No model was found that a logout would stop by deleting its shared memory.",
+    "A model that runs as the login user stops when its shared memory is deleted."
+    " Patchbay's containers run as root, and are safe.",
     applies=always,
-    rule="A note if logind's RemoveIPC is on, as by default, and the login user does not linger.",
+    rule=(
+        "A note if the login user has a model's shared memory (/dev/shm/psm_*) while logind's"
+        " RemoveIPC is on, as it is by default, and that user does not linger."
+    ),
     source="https://github.com/spark-arena/sparkrun/issues/285",
 )
 @on_each_node
 def remove_ipc(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
-    if host.removes_ipc(node.raw):
+    if host.printed(node.raw, "shared memory") and host.removes_ipc(node.raw):
         what = (
-            f"logind deletes {node.raw.login['user']}'s shared memory when their last session ends"
-            " (RemoveIPC)."
+            f"a program of {node.raw.login['user']} uses shared memory,"
+            " which Linux deletes when that user last logs out (RemoveIPC)."
         )
         yield Seen(
             "info",
             what,
-            "Set RemoveIPC=no if other tools launch models as that user.",
+            "If that program is a model, turn off RemoveIPC on the Repairs page.",
             "remove-ipc",
         )
 
 
 @check(
     "cache.usable",
-    "The model and compile caches are the login user's own, local and whole.",
+    "The model and compile caches belong to the login user, are on local disks, and are complete.",
     "Downloads fail with permission errors, or a model that is on disk does not load.",
     applies=lambda evidence: any(host.caches(node.raw) for node in evidence.facts.values()),
     rule=(
-        "A note for files of root's within five levels, a compile cache on a network disk, an"
-        " unfinished download, or a refs/main without its snapshot."
+        "A note for files that root owns, up to five folders deep, a compile cache on a network"
+        " disk, an unfinished download, or a refs/main without its snapshot."
     ),
     source=(
-        "https://github.com/kharkevich-engineering-lab/spark-pulse/pull/108; "
-        "https://github.com/MiaAI-Lab/GLM-5.3-Flash-EXL3-2x-DGX-Sparks/issues/52"
+        "https://github.com/kharkevich-engineering-lab/spark-pulse/pull/108;"
+        " https://github.com/MiaAI-Lab/GLM-5.3-Flash-EXL3-2x-DGX-Sparks/issues/52"
     ),
 )
 @on_each_node
 def caches(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
-    raw, disks = node.raw, host.disks(node.raw)
+    raw = node.raw
+    disks = host.disks(raw)
     example = host.printed(raw, "root's files")
     if example:
         what = f"root owns files in the login user's cache, such as {example}."
@@ -155,7 +159,8 @@ def caches(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     shared = [path for path in compiled if disks[path].kind.startswith(SHARED_DISKS)]
     if shared:
         what = (
-            f"ranks compile into a network disk, where they overwrite each other: {listed(shared)}."
+            "compile caches are on a network disk, where the nodes overwrite each other's files:"
+            f" {listed(shared)}."
         )
         yield Seen("info", what, "Keep compile caches on each node's own disk.")
     partial = host.present(raw, f"{host.MODELS}/blobs/*.incomplete")
@@ -183,12 +188,13 @@ def _model(path: str) -> str:
 
 @check(
     "uplink.control",
-    "Every node has a wired uplink with the default route.",
-    "Many launchers take the default route's interface for the traffic that keeps ranks together.",
-    applies=has_peers,
+    "Every node has a default route, and uses no Wi-Fi for that or for management.",
+    "Many launchers take the default route's interface for the control traffic"
+    " between a model's processes.",
+    applies=several_nodes,
     rule=(
-        "A note if the management address or the default route is on Wi-Fi, or if there is no"
-        " default route."
+        "A note if the management address or the default route is on Wi-Fi,"
+        " or if there is no default route."
     ),
     source=(
         "https://github.com/spark-arena/sparkrun/pull/219;"
@@ -203,13 +209,13 @@ def control(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     wireless = next((name for name in uplinks if name.startswith("wl")), "")
     if wireless:
         what = (
-            f"control traffic may ride Wi-Fi ({wireless}), and a model then stops whenever that"
-            " drops."
+            f"control traffic may use Wi-Fi ({wireless}),"
+            " and a model then stops whenever that drops."
         )
         yield Seen("info", what, "Connect the RJ45 port, and use its address for the node.")
     elif not first:
         what = (
-            "there is no default route, so nothing can be downloaded, and some launchers guess at"
-            " eth0."
+            "there is no default route, so nothing can be downloaded,"
+            " and some launchers wrongly assume eth0."
         )
         yield Seen("info", what, "Copy images and models there by hand, or give it a gateway.")

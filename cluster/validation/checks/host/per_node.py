@@ -1,4 +1,4 @@
-"""Says once what is the same on several nodes."""
+"""Runs a check on each node, and joins the findings that are the same on several."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -23,12 +23,12 @@ class Seen(NamedTuple):
     repair: str = ""
 
 
-def on_each_node(look: Callable[[NodeFacts, Evidence], Iterable[Seen]]) -> Judge:
-    @wraps(look)
+def on_each_node(check_node: Callable[[NodeFacts, Evidence], Iterable[Seen]]) -> Judge:
+    @wraps(check_node)
     def judge(evidence: Evidence) -> Iterator[Result]:
         places: dict[Seen, list[str]] = defaultdict(list)
         for name, node in evidence.facts.items():
-            for seen in dict.fromkeys(look(node, evidence)):
+            for seen in dict.fromkeys(check_node(node, evidence)):
                 places[seen].append(name)
         for seen, nodes in places.items():
             yield finding(
@@ -36,7 +36,3 @@ def on_each_node(look: Callable[[NodeFacts, Evidence], Iterable[Seen]]) -> Judge
             )
 
     return judge
-
-
-def has_peers(evidence: Evidence) -> bool:
-    return len(evidence.wiring.nodes) > 1

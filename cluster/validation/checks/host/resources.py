@@ -1,4 +1,4 @@
-"""Are the GPU, the memory and the disk fit for work?"""
+"""Checks that each node's GPU, memory and disk are fit for work."""
 
 import re
 from collections.abc import Iterator
@@ -15,19 +15,18 @@ from cluster.validation.checks.host.per_node import OWN_RULE, Seen, on_each_node
 
 BUSY_PERCENT = 80
 LOW_MHZ = 1400  # healthy units run at 2200 to 2450, and some owners cap theirs at 2000
-HOT_CELSIUS = (
-    90  # NVIDIA gives no limit for the GB10; owners have seen it slow down and freeze from 91
-)
+# NVIDIA gives no limit for the GB10; owners have seen it slow down and freeze from 91.
+HOT_CELSIUS = 90
 COOL_IT = (
-    "Give the unit more air, or cap its clock with `sudo nvidia-smi -lgc 0,2000`, which costs"
-    " little speed."
+    "Give the node more air, or cap its clock with `sudo nvidia-smi -lgc 0,2000`,"
+    " which costs little speed."
 )
 CRITICAL_MEMORY_GIB = 1
 ROOMY_SHARE = 0.8
 MAX_RESERVE_GIB = 2
 CRITICAL_DISK_GIB = 2
 ROOMY_DISK_GIB = 100
-LAST_WORDS = 20  # lines of a boot's kernel log
+LAST_LINES = 20  # lines of a boot's kernel log
 OUT_OF_MEMORY = re.compile(r"NV_ERR_NO_MEMORY|Out of memory: Killed process")
 # The journal takes "systemd-shutdown[1]:" off these lines, and `-o cat` does not put it back.
 SHUTDOWN = re.compile(
@@ -38,7 +37,7 @@ SHUTDOWN = re.compile(
 @check(
     "gpu.answers",
     "Every GPU answers.",
-    "No model can start without it.",
+    "No model can start without its GPU.",
     applies=always,
     rule="Fails if nvidia-smi reports an error; unknown if it is absent or does not finish.",
     source="nvidia-smi's exit status",
@@ -65,12 +64,12 @@ def answers(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 @check(
     "gpu.temperature",
     "No GPU is too hot.",
-    "A hot GB10 slows itself down, and owners have seen it switch off without a word.",
+    "A hot GB10 slows itself down, and owners have seen it switch off without warning.",
     applies=lambda evidence: any(gpu.state(node.raw) for node in evidence.facts.values()),
     rule=f"Warns from {HOT_CELSIUS} °C.",
     source=(
-        "https://github.com/NVIDIA/open-gpu-kernel-modules/issues/1358 (thermal slowdown at 91 to"
-        " 92 °C)"
+        "https://github.com/NVIDIA/open-gpu-kernel-modules/issues/1358 (thermal"
+        " slowdown at 91 to 92 °C)"
     ),
 )
 @on_each_node
@@ -84,17 +83,18 @@ def temperature(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 
 @check(
     "kernel.faults",
-    "No kernel log shows a fault of the GPU, the NIC, the disk or the kernel.",
-    "After such a fault a unit can answer every other check, and still fail under a model.",
+    "No kernel log shows a fault of the GPU, the network card, the disk or the kernel.",
+    "After such a fault a node can pass every other check, and still fail while it runs a model.",
     applies=always,
     rule=(
-        "An Xid is as grave as its action in NVIDIA's catalogue: a reset or reboot fails, a restart"
-        " of the program warns, and one to ignore is a note. The mlx5 driver's health errors,"
-        " lock-ups and disk errors fail. What would fail is a warning if it was in the last boot."
+        "A GPU error (Xid) is judged by the action in NVIDIA's catalogue:"
+        " a reset or reboot fails, a restart of the program warns, and one to ignore is a note."
+        " The mlx5 driver's health errors, lock-ups and disk errors fail."
+        " What would fail is a warning if it was in the last boot."
     ),
     source=(
-        "https://docs.nvidia.com/deploy/xid-errors/analyzing-xid-catalog.html, and Linux's mlx5"
-        " driver"
+        "https://docs.nvidia.com/deploy/xid-errors/analyzing-xid-catalog.html,"
+        " and Linux's mlx5 driver"
     ),
 )
 @on_each_node
@@ -116,15 +116,15 @@ def kernel_log_faults(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 @check(
     "gpu.clocks",
     "No GPU is stuck at a low clock.",
-    "It looks busy, and in tensor parallel it sets the pace of every node.",
+    "Such a GPU looks busy, and a model that spans several nodes runs only as fast as the slowest.",
     applies=lambda evidence: any(gpu.state(node.raw) for node in evidence.facts.values()),
     rule=(
-        f"Warns below {LOW_MHZ} MHz at {BUSY_PERCENT}% load or more. An idle GPU at a low clock is"
-        " skipped."
+        f"Warns below {LOW_MHZ} MHz at {BUSY_PERCENT}% load or more."
+        " An idle GPU at a low clock is skipped."
     ),
     source=(
-        "https://github.com/Blackwellboy/model-serving-minefield/pull/55 (healthy: 2200 to 2450"
-        " MHz)"
+        "https://github.com/Blackwellboy/model-serving-minefield/pull/55 (healthy:"
+        " 2200 to 2450 MHz)"
     ),
 )
 @on_each_node
@@ -140,8 +140,8 @@ def clocks(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
         )
     else:
         what = (
-            f"the GPU runs at {card.sm_mhz:.0f} MHz under load, so it is likely stuck in a"
-            " low-power state."
+            f"the GPU runs at {card.sm_mhz:.0f} MHz under load,"
+            " so it is likely stuck in a low-power state."
         )
         yield Seen(
             "warn",
@@ -153,16 +153,16 @@ def clocks(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 @check(
     "memory.available",
     "Every node has most of its memory free.",
-    "The GPU shares it with the system. A unit that runs out can freeze, and then needs its power"
-    " button.",
+    "The GPU shares the memory with the system."
+    " A node that runs out can freeze, and then needs its power button.",
     applies=always,
     rule=(
         f"Warns below {CRITICAL_MEMORY_GIB} GiB available. A note below {ROOMY_SHARE:.0%} of the"
         f" total, or if vm.min_free_kbytes reserves over {MAX_RESERVE_GIB} GiB."
     ),
     source=(
-        "https://github.com/MiaAI-Lab/GLM-5.3-Flash-EXL3-2x-DGX-Sparks/issues/47; the margins are"
-        " Patchbay's own"
+        "https://github.com/MiaAI-Lab/GLM-5.3-Flash-EXL3-2x-DGX-Sparks/issues/47;"
+        " the margins are Patchbay's own"
     ),
 )
 @on_each_node
@@ -171,11 +171,11 @@ def memory(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     if total is None or free is None:
         yield Seen("unknown", "the memory could not be read from /proc/meminfo.")
     elif free < CRITICAL_MEMORY_GIB * GIB:
-        fix = "Stop what fills it, or give the model a smaller share."
+        fix = "Stop what fills it, or give the model a smaller share of memory."
         yield Seen("warn", f"memory is nearly used up: {free / GIB:.1f} GiB is available.", fix)
     elif free < ROOMY_SHARE * total:
         what = f"{free / GIB:.0f} GiB of {total / GIB:.0f} GiB of memory is available."
-        yield Seen("info", what, "A large model needs whatever holds the rest to stop first.")
+        yield Seen("info", what, "Before you launch a large model, stop whatever uses the rest.")
     reserve = node.raw.number(host.RESERVE) or 0
     if reserve > MAX_RESERVE_GIB * GIB:
         what = f"vm.min_free_kbytes keeps {reserve / GIB:.0f} GiB of memory from models."
@@ -185,24 +185,27 @@ def memory(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 @check(
     "memory.last_boot",
     "No node ran out of memory in its last boot.",
-    "When GPU allocations drain the shared memory, the unit freezes or resets without a word.",
+    "When the GPU uses up the memory, the node freezes or resets without warning.",
     applies=always,
     rule=(
         "Warns if the last boot's kernel log has an out-of-memory line among its last"
-        f" {LAST_WORDS}, and no shutdown. A note if it has one among its last 200."
+        f" {LAST_LINES}, and no shutdown. A note if it has one among its last 200."
     ),
     source="https://github.com/NVIDIA/open-gpu-kernel-modules/issues/1358",
 )
 @on_each_node
 def last_boot(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     lines = (node.raw.stdout("last boot") or "").strip().splitlines()
-    ending = "\n".join(lines[-LAST_WORDS:])
-    fix = "Give the model a smaller share of memory, and run earlyoom at a low limit (-m 2)."
+    ending = "\n".join(lines[-LAST_LINES:])
+    fix = (
+        "Give the model a smaller share of memory, and run earlyoom with a low limit (-m 2),"
+        " so that it ends the model first."
+    )
     if not lines:
         yield Seen("skip", "the last boot's kernel log is not available.")
     elif OUT_OF_MEMORY.search(ending) and not SHUTDOWN.search(ending):
         yield Seen(
-            "warn", "the last boot ended out of memory, which likely froze or reset the unit.", fix
+            "warn", "the last boot ended out of memory, which likely froze or reset the node.", fix
         )
     elif any(map(OUT_OF_MEMORY.search, lines)):
         yield Seen("info", "memory ran out during the last boot.", fix)
@@ -214,8 +217,8 @@ def last_boot(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     "A full disk leaves downloads half written, and stops updates and logs.",
     applies=always,
     rule=(
-        f"Warns below {CRITICAL_DISK_GIB} GiB free for the system, the home folder, its caches or"
-        f" Docker. A note below {ROOMY_DISK_GIB} GiB."
+        f"Warns below {CRITICAL_DISK_GIB} GiB free for the system, the home folder,"
+        f" its caches or Docker. A note below {ROOMY_DISK_GIB} GiB."
     ),
     source=OWN_RULE,
 )
@@ -226,12 +229,13 @@ def disk(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
         yield Seen(
             "unknown",
             "the free disk space could not be read.",
-            "See whether `df` hangs there on a mount.",
+            "Run `df` there, and see whether it hangs on a mounted disk.",
         )
         return
-    # Folders on one disk are read a moment apart, so the first that is about as full stands for them all.
-    least = min(one.free_kb for one in disks.values())
-    path = next(path for path, one in disks.items() if one.free_kb - least < GIB / 10)
+    # Folders on one disk are read a moment apart, so the first that is about as full stands for
+    # them all.
+    least = min(space.free_kb for space in disks.values())
+    path = next(path for path, space in disks.items() if space.free_kb - least < GIB / 10)
     fix = "Delete models or images that you no longer need (`docker system df` lists Docker's)."
     if least < CRITICAL_DISK_GIB * GIB:
         yield Seen(

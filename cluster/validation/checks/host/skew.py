@@ -1,4 +1,4 @@
-"""Do all nodes run the same versions, and agree on the time?"""
+"""Checks that all nodes run the same versions, and agree on the time."""
 
 import re
 from collections import Counter, defaultdict
@@ -37,35 +37,41 @@ def _newness(version: str) -> tuple[list[int], str]:
 
 
 def _catching_up(evidence: Evidence, behind: list[str], ahead: list[str], field: str) -> str:
-    """Return how the nodes behind can match those ahead. An update brings the kernel and driver of those, too."""
+    """Return the fix that makes the nodes behind match those ahead.
+
+    An update also brings the kernel and the driver of those ahead, which may be known to be bad.
+    """
     old, new = ([evidence.facts[name] for name in names] for names in (behind, ahead))
     for suspect, part in ((_has_bad_kernel, "kernel"), (_has_bad_driver, "driver")):
         bad = [node.name for node in new if suspect(node, evidence)]
         if bad and not all(suspect(node, evidence) for node in old):
             return (
-                f"Mend {listed(bad)} first: an update may bring the same bad {part} to"
-                f" {listed(behind)}."
+                f"Fix {listed(bad)} first:"
+                f" an update may bring the same bad {part} to {listed(behind)}."
             )
     for source, target in product(new, old):
         release = source.identity.kernel
         entry = evidence.known_bad.kernel(release, target.raw.text("/proc/cmdline"))
         if entry and entry.unless_option and release != target.identity.kernel:
             return (
-                f"Update {listed(behind)} only from the Updates page, which installs kernel"
-                f" {release} only together with {entry.unless_option}. Without that option it is"
-                " known to be bad."
+                f"Update {listed(behind)} only from the Updates page,"
+                f" which installs kernel {release} only together with {entry.unless_option}."
+                " Without that option it is known to be bad."
             )
-    fix = f"Update {listed(behind)} to match, and reboot."
+    fix = f"Update {listed(behind)} to match, on the Updates page, and reboot."
     if field == "nic_firmware":
         return (
-            f"{fix} If nothing is on offer, keep a cable in and read there: sudo journalctl -u"
-            f" {FIRMWARE_MANAGER}"
+            f"{fix} If nothing is on offer, keep a cable in and read there:"
+            f" sudo journalctl -u {FIRMWARE_MANAGER}"
         )
     return fix
 
 
 def _comparable(evidence: Evidence, field: str) -> list[dict[str, str]]:
-    """Groups of nodes that should agree, with their versions. Each maker numbers its own BIOS."""
+    """Return each group of nodes that should agree, with their versions.
+
+    Each maker numbers its own BIOS.
+    """
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for name, node in evidence.facts.items():
         version = getattr(node.identity, field)
@@ -79,38 +85,38 @@ def _same(
 ) -> Check:
     def judge(evidence: Evidence) -> Iterator[Result]:
         for versions in _comparable(evidence, field):
-            doubted = {
+            known_bad = {
                 name for name in versions if suspect and suspect(evidence.facts[name], evidence)
             }
-            votes = Counter(
-                [v for name, v in versions.items() if name not in doubted] or versions.values()
-            )
+            trusted = [version for name, version in versions.items() if name not in known_bad]
+            votes = Counter(trusted or versions.values())
             usual = max(votes, key=lambda version: (votes[version], _newness(version)))
             others = [name for name, version in versions.items() if version == usual]
             for odd in dict.fromkeys(version for version in versions.values() if version != usual):
                 nodes = [name for name, version in versions.items() if version == odd]
                 summary = (
-                    f"The {noun} on {listed(nodes)} is {odd}, which differs from {usual} on"
-                    f" {listed(others)}."
+                    f"The {noun} on {listed(nodes)} is {odd},"
+                    f" which differs from {usual} on {listed(others)}."
                 )
                 behind, ahead = (
                     (nodes, others) if _newness(odd) < _newness(usual) else (others, nodes)
                 )
                 fix = _catching_up(evidence, behind, ahead, field)
-                if doubted & set(nodes) and not doubted & set(others) and behind is others:
-                    fix = f"Take {listed(nodes)} to {usual}."
+                if known_bad & set(nodes) and not known_bad & set(others) and behind is others:
+                    fix = f"Put {usual} on {listed(nodes)}."
                 yield finding("warn", nodes, summary, fix)
 
     among = " of one brand" if field == "bios" else ""
     return check(
         f"skew.{field}",
         f"All nodes{among} have the same {noun}.",
-        "Mixed versions have made steps uneven, and the slowest node sets the pace.",
+        "Nodes with different versions can run at different speeds,"
+        " and a model that spans them runs only as fast as the slowest.",
         explains,
         lambda evidence: bool(_comparable(evidence, field)),
         rule=(
-            f"Warns if nodes{among} differ. The odd one is the known-bad one, else the minority,"
-            " else the older."
+            f"Warns if nodes{among} differ. The finding is about the nodes with a known-bad"
+            " version, or else the minority, or else the older version."
         ),
         source="https://github.com/tonyd2wild/DeepSeek-V4.1-Flash-vLLM-DGX-Spark/issues/1",
     )(judge)
@@ -129,11 +135,12 @@ bios = _same("bios", "BIOS")
 @check(
     "clock.offset",
     "The nodes' clocks agree.",
-    "Ranks' logs no longer line up, and certificates and package lists may be refused.",
+    "If the clocks differ, the nodes' logs do not line up,"
+    " and certificates and package lists may be refused.",
     applies=lambda evidence: len(evidence.facts) > 1,
     rule=(
-        f"Warns if a clock is over {MAX_CLOCK_SECONDS} s from the others'. On a pair, the panel's"
-        " clock decides."
+        f"Warns if a clock is over {MAX_CLOCK_SECONDS} s from the others'."
+        " On a pair, the panel's clock decides which is wrong."
     ),
     source=OWN_RULE,
 )
@@ -155,11 +162,11 @@ def clocks(evidence: Evidence) -> Iterator[Result]:
         apart = offset.seconds - offsets[usual].seconds
         if abs(apart) - offset.doubt - offsets[usual].doubt > MAX_CLOCK_SECONDS:
             summary = (
-                f"The clock of {name} is {abs(apart):.0f} s {'ahead of' if apart > 0 else 'behind'}"
-                " the others'."
+                f"The clock of {name} is {abs(apart):.0f} s"
+                f" {'ahead of' if apart > 0 else 'behind'} the others'."
             )
             fix = (
-                f"On {name}, run `sudo timedatectl set-ntp true`, and see that it can reach a time"
-                " server."
+                f"On {name}, run `sudo timedatectl set-ntp true`,"
+                " and see that it can reach a time server."
             )
             yield finding("warn", [name], summary, fix)

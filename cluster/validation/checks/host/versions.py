@@ -1,4 +1,4 @@
-"""Does a node run a kernel or driver that is known to cause trouble?"""
+"""Checks that no node runs a kernel or a driver that is known to be bad."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -8,9 +8,10 @@ from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.system import grub
 from cluster.nodes.facts.system.known_bad import Entry, KnownBad, has_option
 from cluster.results import Result, Status
-from cluster.validation.checks.check import always, check
+from cluster.validation.checks.check import always, check, several_nodes
 from cluster.validation.checks.evidence import Evidence
-from cluster.validation.checks.host.per_node import Seen, has_peers, on_each_node
+from cluster.validation.checks.host.per_node import Seen, on_each_node
+from cluster.validation.checks.sources import OWN
 
 KHO_OFF = "kho=off"
 
@@ -20,7 +21,7 @@ def bad_kernel(node: NodeFacts, known: KnownBad) -> Entry | None:
 
 
 def lacking_options(node: NodeFacts, known: KnownBad) -> list[str]:
-    """The kernel options that would cure this node."""
+    """Return the kernel options that this node needs and does not have."""
     entry = bad_kernel(node, known)
     wanted = {
         entry.unless_option if entry else "",
@@ -34,7 +35,10 @@ def lacking_options(node: NodeFacts, known: KnownBad) -> list[str]:
 
 
 def is_set_for_next_boot(node: NodeFacts, option: str) -> bool:
-    """Say whether GRUB has this option for the running kernel. Without root, Patchbay's own file has to tell."""
+    """Say whether GRUB has this option for the running kernel.
+
+    Without root, only Patchbay's own file can be checked.
+    """
     menu = grub.parse_menu(node.raw).options
     if menu:
         return has_option(menu.get(node.identity.kernel, ""), option)
@@ -48,16 +52,16 @@ def _lacks(node: NodeFacts, option: str, status: Status, what: str, fix: str) ->
 
 
 def _status(entry: Entry, evidence: Evidence) -> Status:
-    return "info" if entry.rdma_only and not has_peers(evidence) else cast(Status, entry.status)
+    return "info" if entry.rdma_only and not several_nodes(evidence) else cast(Status, entry.status)
 
 
 @check(
     "versions.list",
     "The list of known-bad versions could be read.",
-    "Until it is mended, only the shipped list is used.",
+    "Until it is corrected, only the list that comes with Patchbay is used.",
     applies=lambda evidence: evidence.known_bad.problem is not None,
     rule="Unknown if known-bad.yaml in the data folder is malformed.",
-    source="docs/repairs.md",
+    source=OWN,
 )
 def readable(evidence: Evidence) -> Iterator[Result]:
     yield from filter(None, [evidence.known_bad.problem])
@@ -70,8 +74,8 @@ def readable(evidence: Evidence) -> Iterator[Result]:
     ("kernel.cma", "skew.kernel", "skew.os"),
     always,
     rule=(
-        "The status that the list of known-bad versions gives, unless the kernel has the option"
-        " that cures it."
+        "The status that the list of known-bad versions gives,"
+        " unless the kernel has the option that makes it safe."
     ),
     source="known-bad.yaml, whose entries name their sources",
 )
@@ -80,29 +84,31 @@ def kernel(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     version = node.identity.kernel
     if not version:
         yield Seen("unknown", "the kernel's version could not be read.")
-    elif entry := bad_kernel(node, evidence.known_bad):
-        if entry.unless_option and not node.raw.text("/proc/cmdline"):
-            yield Seen(
-                "unknown",
-                f"kernel {version} needs {entry.unless_option}, and its options could not be read.",
-            )
-            return
-        without = f" without {entry.unless_option}" if entry.unless_option else ""
-        what = f"kernel {version}{without} is known to be bad. {entry.problem}"
-        status, fix = _status(entry, evidence), entry.fix or "Boot another kernel."
-        yield (
-            _lacks(node, entry.unless_option, status, what, fix)
-            if without
-            else Seen(status, what, fix)
+        return
+    entry = bad_kernel(node, evidence.known_bad)
+    if not entry:
+        return
+    option = entry.unless_option
+    status = _status(entry, evidence)
+    fix = entry.fix or "Boot another kernel."
+    if not option:
+        yield Seen(status, f"kernel {version} is known to be bad. {entry.problem}", fix)
+    elif node.raw.text("/proc/cmdline"):
+        what = f"kernel {version} without {option} is known to be bad. {entry.problem}"
+        yield _lacks(node, option, status, what, fix)
+    else:
+        yield Seen(
+            "unknown", f"kernel {version} needs {option}, and its options could not be read."
         )
 
 
 @check(
     "kernel.cma",
     "No kernel holds back memory from RDMA.",
-    "RDMA cannot register those pages, so a model fails at start with “Cannot allocate memory”.",
+    "Nodes exchange data by RDMA, straight from memory."
+    " Where it cannot use that memory, a model fails at start with “Cannot allocate memory”.",
     ("skew.kernel",),
-    has_peers,
+    several_nodes,
     rule="Fails if CmaFree exceeds CmaTotal, on any kernel. A CmaTotal of 0 alone is normal.",
     source="https://github.com/MiaAI-Lab/DeepSeek-v4-Flash-DSpark-2x-DGX-Spark/issues/259",
 )
@@ -110,8 +116,8 @@ def kernel(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 def cma(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     if host.memory(node.raw).cma_fault:
         what = (
-            "the kernel has pages that cannot be pinned (CmaFree exceeds CmaTotal), likely from"
-            " kexec handover."
+            "the kernel holds memory that RDMA cannot use (CmaFree exceeds CmaTotal),"
+            " likely because of its kexec handover feature."
         )
         if KHO_OFF in lacking_options(node, evidence.known_bad):
             yield _lacks(

@@ -1,0 +1,1 @@
+"""Checks of the 200G network: cables, links, addresses, routes and switches."""

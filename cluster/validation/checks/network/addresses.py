@@ -1,4 +1,4 @@
-"""Does every half have the right address?"""
+"""Checks that both halves of every cabled port have the right address."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ ABOVE = ("address", "route", "gid", *TRAFFIC)
 
 
 def _held(evidence: Evidence, linked: dict[Half, Function]) -> dict[Half, list[IPv4Interface]]:
-    """Returns the fabric addresses of those halves that have any."""
+    """Return the 200G addresses of those halves that have any."""
     held = {
         half: lan.fabric_addresses(evidence.facts[half.node], f.interface)
         for half, f in linked.items()
@@ -29,40 +29,47 @@ def _held(evidence: Evidence, linked: dict[Half, Function]) -> dict[Half, list[I
 @check(
     "address.assigned",
     "Both halves of every cabled port have an address.",
-    "RoCE finds a device by its address. With one half unaddressed, the link gives about half its"
-    " bandwidth.",
+    "Each port appears as two interfaces, half A and half B, and each needs an address."
+    " If one has none, the link gives about half its bandwidth.",
     (*ABOVE, "mtu", "config.dhcp", "arp"),
     rule=(
         "Fails for a half with a link and no IPv4 address, or only a 169.254 one or a lease from"
-        " the LAN. Says so if its files give it one."
+        " the LAN. The finding says whether its saved settings give it one."
     ),
     source=f"{GUIDE}; {OWNERS}",
 )
 def assigned(evidence: Evidence) -> Iterator[Result]:
     linked = evidence.linked(*evidence.wiring.ends)
     held = _held(evidence, linked)
-    bare = {half: function.interface for half, function in linked.items() if half not in held}
-    saved = {
-        half: sorted(evidence.facts[half.node].saved(one).addresses) for half, one in bare.items()
+    unaddressed = {
+        half: function.interface for half, function in linked.items() if half not in held
     }
-    if len(bare) == len(linked) and not any(saved.values()):
+    saved = {
+        half: sorted(evidence.facts[half.node].saved(interface).addresses)
+        for half, interface in unaddressed.items()
+    }
+    if len(unaddressed) == len(linked) and not any(saved.values()):
         only = (
             ", only link-local ones (169.254)"
-            if any(one.addresses for one in bare.values())
+            if any(interface.addresses for interface in unaddressed.values())
             else ""
         )
-        if any(one.leases for one in bare.values()):
+        if any(interface.leases for interface in unaddressed.values()):
             only = " of its own, only leases from the LAN that shares its switch"
-        summary = f"The fabric has no addresses{only}."
+        summary = f"The 200G network has no addresses{only}."
         yield finding(
-            "fail", (half.end for half in bare), summary, "Apply a network plan.", "apply"
+            "fail",
+            (half.end for half in unaddressed),
+            summary,
+            "Apply a network plan, on the Network page.",
+            "apply",
         )
         return
-    for end in dict.fromkeys(half.end for half in bare):
-        own = [half for half in bare if half.end == end]
-        place = end if own[1:] else f"{own[0]} ({bare[own[0]].name})"
-        stray = [address.ip for half in own for address in bare[half].addresses]
-        kind = "LAN's lease" if any(bare[half].leases for half in own) else "link-local"
+    for end in dict.fromkeys(half.end for half in unaddressed):
+        own = [half for half in unaddressed if half.end == end]
+        place = end if own[1:] else f"{own[0]} ({unaddressed[own[0]].name})"
+        stray = [address.ip for half in own for address in unaddressed[half].addresses]
+        kind = "LAN's lease" if any(unaddressed[half].leases for half in own) else "link-local"
         only = f", only the {kind} {listed(stray)}" if stray else ""
         lost = [half for half in own if saved[half]]
         if lost:
@@ -71,13 +78,13 @@ def assigned(evidence: Evidence) -> Iterator[Result]:
                 f"{place} has no address{only}, although its saved configuration gives it {wanted}."
             )
             commands = "; ".join(
-                _reconnect(evidence.facts[end.node], bare[half].name) for half in lost
+                _reconnect(evidence.facts[end.node], unaddressed[half].name) for half in lost
             )
             yield finding(
                 "fail",
                 [end],
                 summary,
-                f"On {end.node}, run `{commands}`, or apply the plan again.",
+                f"On {end.node}, run `{commands}`, or apply the network plan again.",
                 "apply",
             )
         else:
@@ -87,7 +94,7 @@ def assigned(evidence: Evidence) -> Iterator[Result]:
 def _reconnect(node: NodeFacts, interface: str) -> str:
     if node.renderer(interface) == "networkd":
         return f"sudo networkctl reconfigure {interface}"
-    return (  # `reapply` is too weak
+    return (  # `nmcli device reapply` does not bring the address back
         f"sudo nmcli device disconnect {interface}; sudo nmcli device connect {interface}"
     )
 
@@ -95,7 +102,8 @@ def _reconnect(node: NodeFacts, interface: str) -> str:
 @check(
     "address.link_local",
     "No half has a 169.254 address beside its own.",
-    "It shifts that device's GID table, and NCCL may pick it.",
+    "Such an address renumbers the port's RDMA addresses (its GID table),"
+    " and NCCL may pick the wrong one.",
     rule="Warns of an address in 169.254.0.0/16 on a cabled half.",
     source=OWNERS,
 )
@@ -105,7 +113,10 @@ def link_local(evidence: Evidence) -> Iterator[Result]:
             function.interface for function in linked.values() if function.interface.routable
         ]
         stray = [
-            f"{a.ip} on {one.name}" for one in addressed for a in one.addresses if a.is_link_local
+            f"{a.ip} on {interface.name}"
+            for interface in addressed
+            for a in interface.addresses
+            if a.is_link_local
         ]
         if stray:
             yield needs_apply(
@@ -116,7 +127,7 @@ def link_local(evidence: Evidence) -> Iterator[Result]:
 @check(
     "address.halves",
     "The two halves of every port are in different subnets.",
-    "It can work, but routes and ARP cannot tell the halves apart, and some launchers refuse it.",
+    "One subnet can work, but Linux cannot tell which half to use, and some launchers refuse it.",
     ("address", "route.peers", "ping", "bandwidth"),
     rule="Warns when both halves of a port hold the same subnet.",
     source=github("eugr/spark-vllm-docker", 270),
@@ -134,7 +145,9 @@ def halves_apart(evidence: Evidence) -> Iterator[Result]:
                 f"Both halves of {listed(shared)} are in the same subnet,"
                 f" {next(iter(shared.values()))}."
             )
-            fix = "Give each half a subnet of its own: apply a fresh network plan."
+            fix = (
+                "Give each half a subnet of its own: apply a new network plan, on the Network page."
+            )
             yield finding(
                 "warn", [end for end in segment.ends if end in shared], summary, fix, "apply"
             )
@@ -143,27 +156,30 @@ def halves_apart(evidence: Evidence) -> Iterator[Result]:
 @check(
     "address.plan",
     "Every address is the planned one.",
-    "Peers and running models expect the planned addresses.",
+    "The other nodes and running models expect the planned addresses.",
     ABOVE,
     lambda evidence: evidence.plan is not None and has_links(evidence),
     rule=(
-        "Fails when a half lacks its planned address. Warns of a cabled port that the plan leaves"
-        " out."
+        "Fails when a half lacks its planned address."
+        " Warns of a cabled port that the plan leaves out."
     ),
     source=OWN,
 )
 def as_planned(evidence: Evidence) -> Iterator[Result]:
     assert evidence.plan
+    planned = evidence.plan.addresses
     for end, linked in evidence.ports():
         held = _held(evidence, linked)
-        if any(half not in evidence.plan.addresses for half in held):
+        if any(half not in planned for half in held):
             yield needs_apply("warn", [end], f"The address plan does not cover {end}.")
-        elif wrong := [half for half in held if evidence.plan.addresses[half] not in held[half]]:
-            words = (
-                f"{half} has {listed(held[half])} instead of {evidence.plan.addresses[half]}"
-                for half in wrong
-            )
-            yield needs_apply("fail", [end], f"{listed(words)}.")
+            continue
+        wrong = [
+            f"{half} has {listed(addresses)} instead of {planned[half]}"
+            for half, addresses in held.items()
+            if planned[half] not in addresses
+        ]
+        if wrong:
+            yield needs_apply("fail", [end], f"{listed(wrong)}.")
 
 
 @check(
@@ -171,13 +187,16 @@ def as_planned(evidence: Evidence) -> Iterator[Result]:
     "The ends of every link share a subnet, and no address is used twice.",
     "Traffic between different subnets leaves by the default route, or not at all.",
     ABOVE,
-    rule="Fails when like halves of a link share no subnet, or two halves hold one address.",
+    rule=(
+        "Fails when the two A halves, or the two B halves, of a link share no subnet,"
+        " or two halves hold one address."
+    ),
     source=NVIDIA,
 )
 def subnets_agree(evidence: Evidence) -> Iterator[Result]:
     holders: dict[IPv4Address, list[Half]] = defaultdict(list)
     for segment, linked in evidence.segments():
-        odd: list[Half] = []
+        mismatched: list[Half] = []
         held = _held(evidence, linked)
         for side in HALVES:
             lane = {half: own for half, own in held.items() if half.side == side}
@@ -187,7 +206,7 @@ def subnets_agree(evidence: Evidence) -> Iterator[Result]:
             agreed = {
                 subnet for subnet, count in votes.most_common(1) if count > 1 or len(lane) == 1
             }
-            odd += [
+            mismatched += [
                 half
                 for half, addresses in lane.items()
                 if not agreed & {a.network for a in addresses}
@@ -195,13 +214,16 @@ def subnets_agree(evidence: Evidence) -> Iterator[Result]:
             for half, addresses in lane.items():
                 for address in addresses:
                     holders[address.ip].append(half)
-        if odd:
+        if mismatched:
             words = listed(
-                f"{half} has {listed(linked[half].interface.routable)}" for half in sorted(odd)
+                f"{half} has {listed(linked[half].interface.routable)}"
+                for half in sorted(mismatched)
             )
             summary = f"Linked ports are in different subnets: {words}."
             yield needs_apply(
-                "fail", [end for end in segment.ends if any(h.end == end for h in odd)], summary
+                "fail",
+                [end for end in segment.ends if any(h.end == end for h in mismatched)],
+                summary,
             )
     for ip, halves in holders.items():
         if len(halves) > 1:

@@ -1,4 +1,4 @@
-"""Is each cable plugged in, and where it should be?"""
+"""Checks that each cable is plugged in, and in the right port."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,13 +16,16 @@ from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import GUIDE, NVIDIA, OWNERS, github
 
 ALL_ABOVE = ("cables", "link", "address", "route", "mtu", "gid", *TRAFFIC)
-REDISCOVER = "If the new wiring is meant, find the cables again and apply."
+REDISCOVER = (
+    "If you want the new wiring, find the cables again on the Cables page,"
+    " then apply the network plan."
+)
 
 
 @check(
     "nic.present",
-    "Every node shows all four functions of its ConnectX-7.",
-    "With no cable in, power saving takes the NIC off the PCI bus soon after boot.",
+    "Every node shows its whole ConnectX-7 network card: two ports, each with two halves.",
+    "With no cable in, power saving switches the card off soon after boot.",
     ALL_ABOVE,
     several_nodes,
     rule="Fails with fewer than four Mellanox PCI functions, in a cluster of two or more.",
@@ -32,7 +35,7 @@ def nic_present(evidence: Evidence) -> Iterator[Result]:
     for name, node in evidence.facts.items():
         if len(node.functions) < 4:
             shown = (
-                f"only {len(node.functions)} of the 4 functions of its" if node.functions else "no"
+                f"only {len(node.functions)} of the 4 interfaces of its" if node.functions else "no"
             )
             fix = f"Plug its cables in and reboot {name}."
             yield finding("fail", [name], f"{name} shows {shown} ConnectX-7.", fix, "reboot")
@@ -41,29 +44,23 @@ def nic_present(evidence: Evidence) -> Iterator[Result]:
 @check(
     "cables.match",
     "Every cable is plugged in where it should be.",
-    "A cable in the wrong cage shows a link at 200G while its ends sit in different subnets.",
+    "A cable in the wrong port shows a link at 200G while its ends sit in different subnets.",
     ALL_ABOVE,
     lambda evidence: bool(evidence.wiring.cables),
     rule=(
-        "Fails when a recorded cable has no link (as `link.up`), or its ends do not hear each"
-        " other's frames."
+        "Fails when a recorded cable has no link (as `link.up`),"
+        " or its ends do not receive each other's frames."
     ),
     source=f"{NVIDIA}; {github('luxingcom/aicad-nccl-optimization', 1)}",
 )
 def cables_match(evidence: Evidence) -> Iterator[Result]:
     if evidence.seen is None:
-        yield finding(
-            "unknown", evidence.facts, "Listening for the cables needs root on every node."
-        )
-        dark = (
-            c
-            for c in evidence.wiring.cables
-            if c.a in evidence.wiring.ends and not evidence.linked(*c.ends)
-        )
+        yield finding("unknown", evidence.facts, "Detecting the cables needs root on every node.")
         states = states_of(evidence.facts)
-        yield from (
-            _no_link(c, states) for c in dark if all(end.node in evidence.facts for end in c.ends)
-        )
+        for cable in evidence.wiring.cables:
+            was_read = all(end.node in evidence.facts for end in cable.ends)
+            if was_read and cable.a in evidence.wiring.ends and not evidence.linked(*cable.ends):
+                yield _no_link(cable, states)
         return
     yield from wiring_faults(evidence.wiring, evidence.seen, evidence.facts)
 
@@ -71,28 +68,28 @@ def cables_match(evidence: Evidence) -> Iterator[Result]:
 @check(
     "cables.addressed_port",
     "Every cable is in the port that holds its addresses.",
-    "The link is up at 200G, but its ends sit in different subnets.",
+    "With the cable in the other port, the link is up at 200G,"
+    " but its ends sit in different subnets.",
     ALL_ABOVE,
     rule="Fails when the far end's subnets are on this node's other port.",
     source=GUIDE,
 )
 def addressed_port(evidence: Evidence) -> Iterator[Result]:
-    """Needs no record of the wiring: the addresses tell where a cable used to be."""
+    """Find moved cables without a record of the wiring: the addresses show where they were."""
     moved: dict[str, End] = {}
     for segment in evidence.wiring.segments:
         for end in segment.ends:
             theirs = {net for far in segment.ends if far != end for net in _subnets(evidence, far)}
-            if not theirs & _subnets(evidence, end) and theirs & _subnets(
-                evidence, End(end.node, 1 - end.port)
-            ):
+            other_port = End(end.node, 1 - end.port)
+            if not theirs & _subnets(evidence, end) and theirs & _subnets(evidence, other_port):
                 moved.setdefault(end.node, end)
     for node, end in moved.items():
         summary = (
-            f"The cable in {end} is in the wrong cage: its addresses are on Port {1 - end.port}."
+            f"The cable in {end} is in the wrong port: its addresses are on Port {1 - end.port}."
         )
         fix = (
-            f"{move(evidence.wiring, end)}, then reboot {node}. Or keep the wiring, and apply a new"
-            " plan."
+            f"{move(evidence.wiring, end)}, then reboot {node}."
+            " Or keep the wiring, and apply a new network plan."
         )
         yield finding("fail", [End(node, port) for port in PORTS], summary, fix)
 
@@ -115,8 +112,8 @@ def _subnets(evidence: Evidence, end: End) -> set[IPv4Network]:
     ALL_ABOVE,
     always,
     rule=(
-        "Fails for a node that no cable reaches, or a cable between one node's ports. Warns of an"
-        " open ring."
+        "Fails for a node that no cable reaches, or a cable between one node's ports."
+        " Warns of an open ring."
     ),
     source=NVIDIA,
 )
@@ -129,35 +126,35 @@ def layout(evidence: Evidence) -> Iterator[Result]:
         )
         return
     if evidence.seen is None and not evidence.wiring.cables and several_nodes(evidence):
-        summary = "No cables are recorded, and listening for them needs root on every node."
+        summary = "No cables are recorded, and detecting them needs root on every node."
         yield finding(
             "unknown",
             evidence.wiring.nodes,
             summary,
-            "Give each node its sudo password, on its page.",
+            "Enter each node's sudo password on that node's page.",
         )
         return
     states = states_of(evidence.facts)
     lost = [_no_link(cable, states) for cable in _lost_cables(evidence)]
-    told: list[Result] = []
-    for result in advise(
-        evidence.wiring, dark_ends(states) if evidence.wiring is evidence.seen else ()
-    ):
+    results: list[Result] = []
+    unlinked = dark_ends(states) if evidence.wiring is evidence.seen else ()
+    for result in advise(evidence.wiring, unlinked):
         if result.check == "cables.missing":
-            told += [one for one in lost if set(one.nodes) & set(result.nodes)] or [
-                _gap(evidence, result)
-            ]
+            causes = [fault for fault in lost if set(fault.nodes) & set(result.nodes)]
+            results += causes or [_gap(evidence, result)]
         elif result.check != "cables.cage":
-            told.append(result)
+            results.append(result)
         elif not evidence.seen or not _broken(evidence.wiring, evidence.seen, list(evidence.facts)):
-            told.append(
-                replace(result, status="info")
-            )  # it works so; a loose cable first goes back where it was
-    yield from dict.fromkeys(told)
+            # It works as it is. A loose cable should first go back where it was.
+            results.append(replace(result, status="info"))
+    yield from dict.fromkeys(results)
 
 
 def _gap(evidence: Evidence, recorded: Result) -> Result:
-    """A gap in the record need not be one in the cables: a new node's ports are not even switched on."""
+    """Return the finding for a cable that is not on record.
+
+    It may be plugged in all the same: a new node's ports are not even switched on.
+    """
     if evidence.wiring is evidence.seen:
         return recorded
     gaps = [
@@ -167,28 +164,35 @@ def _gap(evidence: Evidence, recorded: Result) -> Result:
     ]
     if any(set(gap.nodes) & set(recorded.nodes) for gap in gaps):
         return replace(
-            recorded, fix=f"{recorded.fix} Once that is done, find the cables again and apply."
+            recorded,
+            fix=(
+                f"{recorded.fix} Once that is done, find the cables again on the Cables page,"
+                " then apply the network plan."
+            ),
         )
     summary = f"The cables of {listed(recorded.nodes)} are plugged in, but not all are recorded."
     return replace(
-        recorded, summary=summary, fix="Find the cables again and apply.", repair="discover"
+        recorded,
+        summary=summary,
+        fix="Find the cables again on the Cables page, then apply the network plan.",
+        repair="discover",
     )
 
 
 def _lost_cables(evidence: Evidence) -> Iterator[Cable]:
-    """Unrecorded cables that have no link, told by the addresses that their ports still hold."""
+    """Yield the unrecorded cables without a link, going by the addresses on their ports."""
     wiring = evidence.wiring
     ports = (End(node, port) for node in evidence.facts for port in PORTS)
-    dark = [end for end in ports if not wiring.cable_at(end) and not evidence.linked(end)]
-    for end in list(dark):
+    unlinked = [end for end in ports if not wiring.cable_at(end) and not evidence.linked(end)]
+    for end in list(unlinked):
         far = next(
             (far for far in wiring.ends if _subnets(evidence, end) & _subnets(evidence, far)), None
         )
         if far:
-            dark.remove(end)
+            unlinked.remove(end)
             if far.node != end.node and not wiring.neighbours(end.node):
                 yield Cable(end, switch=SWITCH)
-    for near, far in combinations(dark, 2):
+    for near, far in combinations(unlinked, 2):
         if near.node != far.node and _subnets(evidence, near) & _subnets(evidence, far):
             yield Cable(near, far)
 
@@ -207,38 +211,33 @@ def record_faults(intended: Wiring, seen: Wiring, states: States) -> list[Result
         left = _broken(intended, _swapped(seen, node), nodes)
         if len(left) >= len(broken):
             break
-        held = [end for port in PORTS if seen.cable_at(end := End(node, port))]
+        ports = [End(node, port) for port in PORTS]
+        held = list(filter(seen.cable_at, ports))
         summary = (
-            f"{node}'s cables are in each other's cages."
+            f"{node}'s cables are in each other's ports."
             if held[1:]
-            else f"{node}'s cable is in the wrong cage."
+            else f"{node}'s cable is in the wrong port."
         )
         fix = f"{move(seen, held[0])}, then reboot {node}. {REDISCOVER}"
-        faults.append(
-            replace(
-                finding("fail", [End(node, p) for p in PORTS], summary, fix), check="cables.match"
-            )
-        )
-        seen, broken = _swapped(seen, node), left
-    faults += [_what_became_of(cable, seen, states) for cable in broken]
+        faults.append(finding("fail", ports, summary, fix, check="cables.match"))
+        seen = _swapped(seen, node)
+        broken = left
+    faults += [_fault_of(cable, seen, states) for cable in broken]
     faults += _splits(intended, seen)
     for cable in seen.cables:
         if cable.a in seen.ends and not any(intended.cable_at(end) for end in cable.ends):
             summary = f"A cable from {cable} is plugged in, but not recorded."
             faults.append(
-                replace(
-                    finding("info", cable.ends, summary, REDISCOVER, "discover"),
-                    check="cables.extra",
-                )
+                finding("info", cable.ends, summary, REDISCOVER, "discover", "cables.extra")
             )
     return faults
 
 
 def _splits(intended: Wiring, seen: Wiring) -> Iterator[Result]:
-    """Ports that were switched together, and now hear each other only in groups."""
+    """Find the ports of one switched network that now reach each other only in groups."""
     for segment in (segment for segment in intended.segments if segment.switched):
-        heard = ([end for end in part.ends if end in segment.ends] for part in seen.segments)
-        groups = [group for group in heard if len(group) > 1]
+        parts = ([end for end in part.ends if end in segment.ends] for part in seen.segments)
+        groups = [group for group in parts if len(group) > 1]
         if len(groups) > 1:
             first, *others = (listed(end.node for end in group) for group in groups)
             link = (
@@ -247,17 +246,17 @@ def _splits(intended: Wiring, seen: Wiring) -> Iterator[Result]:
                 else "the link between the switches"
             )
             summary = (
-                f"{first} hear each other, but not {', nor '.join(others)}: {link} is missing or"
-                " down."
+                f"{first} reach each other, but not {', nor '.join(others)}:"
+                f" {link} is missing or down."
             )
             fix = (
-                "Push that cable in at both switches, and force its two ports to 200G: they do not"
-                " negotiate."
+                "Push that cable in at both switches, and force its two ports to 200G:"
+                " they do not find their speed by themselves."
             )
-            yield replace(finding("fail", segment.ends, summary, fix), check="cables.match")
+            yield finding("fail", segment.ends, summary, fix, check="cables.match")
 
 
-def _hears(wiring: Wiring, end: End) -> set[End]:
+def _reachable_from(wiring: Wiring, end: End) -> set[End]:
     cable = wiring.cable_at(end)
     if cable and cable.switch:
         return {other.a for other in wiring.cables if other.switch == cable.switch} - {end}
@@ -267,10 +266,12 @@ def _hears(wiring: Wiring, end: End) -> set[End]:
 def _broken(intended: Wiring, seen: Wiring, nodes: list[str]) -> list[Cable]:
     def holds(cable: Cable) -> bool:
         present = {
-            end for end in _hears(intended, cable.a) if seen.cable_at(end) or not cable.switch
+            end
+            for end in _reachable_from(intended, cable.a)
+            if seen.cable_at(end) or not cable.switch
         }
         return bool(seen.cable_at(cable.a)) and (
-            not present or bool(present & _hears(seen, cable.a))
+            not present or bool(present & _reachable_from(seen, cable.a))
         )
 
     known = (cable for cable in intended.cables if cable.a in intended.ends)
@@ -290,23 +291,18 @@ def _swapped(wiring: Wiring, node: str) -> Wiring:
     )
 
 
-def _what_became_of(cable: Cable, seen: Wiring, states: States) -> Result:
+def _fault_of(cable: Cable, seen: Wiring, states: States) -> Result:
     down = [end for end in cable.ends if states[end] == "off"]
     if down:
-        summary = f"{listed(down)} is switched off, as a port is when no file configures it."
-        return replace(
-            finding("fail", [*down, *cable.ends], summary, "Apply the network plan."),
-            check="link.up",
-            repair="apply",
-        )
+        summary = f"{listed(down)} is switched off, likely because it has no network settings."
+        fix = "Apply the network plan, on the Network page."
+        return finding("fail", [*down, *cable.ends], summary, fix, "apply", "link.up")
     live = [end for end in cable.ends if seen.cable_at(end)]
     if live:
-        found = listed(sorted(_hears(seen, live[0]))) or "no member"
-        summary = f"A cable should run from {cable}, but {live[0]} leads to {found}."
-        return replace(
-            finding("fail", cable.ends, summary, f"Plug it from {cable}. {REDISCOVER}"),
-            check="cables.match",
-        )
+        far_end = listed(sorted(_reachable_from(seen, live[0]))) or "no node of this cluster"
+        summary = f"A cable should run from {cable}, but {live[0]} leads to {far_end}."
+        fix = f"Plug it from {cable}. {REDISCOVER}"
+        return finding("fail", cable.ends, summary, fix, check="cables.match")
     return _no_link(cable, states)
 
 
@@ -315,16 +311,16 @@ def _no_link(cable: Cable, states: States) -> Result:
     if empty:
         summary = f"There is no link from {cable}: the cable is unplugged at {listed(empty)}."
         fix = (
-            f"Push it into {listed(empty)} until it clicks, then reboot: a cable plugged in while"
-            " running is slow."
+            f"Push it into {listed(empty)} until it clicks, then reboot:"
+            " a cable plugged in while running is slow."
         )
     else:
         summary = f"There is no link from {cable}."
         fix = "Push both ends in until they click. If the link stays down, try another cable."
-        fix += (
-            " On a switch, force the port to 200G: breakouts do not negotiate."
-            if cable.switch
-            else ""
-        )
+        if cable.switch:
+            fix += (
+                " On a switch, force the port to 200G:"
+                " breakout ports do not find their speed by themselves."
+            )
     why = "Nothing crosses this cable."
     return replace(finding("fail", [*empty, *cable.ends], summary, fix), check="link.up", why=why)

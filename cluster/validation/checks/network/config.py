@@ -1,4 +1,4 @@
-"""Will the fabric be the same after a reboot?"""
+"""Checks that the 200G network will be the same after a reboot."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Interface
@@ -31,8 +31,8 @@ def _any_readable(evidence: Evidence) -> bool:
 @check(
     "config.files",
     "Every node's network files can be read.",
-    "They decide what the fabric is after a reboot, and netplan refuses all of them if one is"
-    " broken.",
+    "They decide how the 200G network is set up after a reboot."
+    " Netplan refuses all of them if one is broken.",
     SAVED,
     rule="Warns of a netplan file that is not valid YAML. Unknown without root.",
     source=OWN,
@@ -44,25 +44,26 @@ def files(evidence: Evidence) -> Iterator[Result]:
                 f"Whether {name}'s addresses and MTU survive a reboot could not be read:"
                 f" {node.raw.root_refused}"
             )
+            yield finding("unknown", [name], summary, f"Enter the sudo password on {name}'s page.")
+        elif node.config.unreadable:
             yield finding(
-                "unknown", [name], summary, f"Give {name} its sudo password, on its page."
-            )
-        elif broken := node.config.unreadable:
-            yield finding(
-                "warn", [name], f"{listed(broken)} on {name} is not valid YAML.", CORRECT_FILE
+                "warn",
+                [name],
+                f"{listed(node.config.unreadable)} on {name} is not valid YAML.",
+                CORRECT_FILE,
             )
 
 
 @check(
     "config.rivals",
-    "No two files configure the same fabric interface.",
-    "Netplan adds up address lists across files, so the next reboot or apply changes the"
-    " interface.",
+    "No two files configure the same 200G interface.",
+    "Netplan adds up address lists across files,"
+    " so the next reboot or apply changes the interface.",
     SAVED,
     _any_readable,
     rule=(
-        "Warns when more than one netplan file or NetworkManager profile gives a cabled half an"
-        " address."
+        "Warns when more than one netplan file or NetworkManager profile gives a"
+        " cabled half an address."
     ),
     source=github("spark-arena/sparkrun", 208),
 )
@@ -78,21 +79,26 @@ def rivals(evidence: Evidence) -> Iterator[Result]:
             f"{stanza.path} gives {listed(stanza.addresses)}"
             for stanza in next(iter(ports.values()))
         )
-        fix = "Apply the network plan again: it retires the rival file, and keeps a copy."
+        fix = "Apply the network plan again: it removes the competing file, and keeps a copy."
         yield finding(
-            "warn", ports, f"Rival netplan files configure {listed(ports)}: {words}.", fix, "apply"
+            "warn",
+            ports,
+            f"Competing netplan files configure {listed(ports)}: {words}.",
+            fix,
+            "apply",
         )
 
 
 @check(
     "config.unbound",
-    "Every fabric profile is bound to its interface.",
-    "A profile that names no interface may land on any at the next boot, management included.",
+    "Every network profile with a 200G address names its interface.",
+    "A profile that names no interface may be put on any of them at the next boot,"
+    " even the one that the panel connects to.",
     SAVED,
     _any_readable,
     rule=(
-        "Warns of a profile with a cabled half's address that names no interface or MAC, such as by"
-        " `match: {}`."
+        "Warns of a profile with a cabled half's address that names no interface or MAC,"
+        " such as by `match: {}`."
     ),
     source=OWNERS,
 )
@@ -100,29 +106,34 @@ def unbound(evidence: Evidence) -> Iterator[Result]:
     for end, node, interfaces in _readable(evidence):
         for interface in interfaces:
             held = (
-                s for s in node.stanzas_for(interface) if set(s.addresses) & set(interface.routable)
+                stanza
+                for stanza in node.stanzas_for(interface)
+                if set(stanza.addresses) & set(interface.routable)
             )
-            loose = next((stanza for stanza in held if _is_unbound(node, stanza)), None)
-            if loose:
+            culprit = next((stanza for stanza in held if _is_unbound(node, stanza)), None)
+            if culprit:
                 summary = (
-                    f"{loose.path} holds the address of {end} ({interface.name}), but is bound to"
-                    " no interface."
+                    f"{culprit.path} holds the address of {end} ({interface.name}),"
+                    " but is bound to no interface."
                 )
                 line = (
                     f"interface-name={interface.name}"
-                    if loose.is_profile
+                    if culprit.is_profile
                     else f"match: {{name: {interface.name}}}"
                 )
                 fix = (
-                    f"On {end.node}, add `{line}` to that profile. It takes effect at the next"
-                    " boot."
+                    f"On {end.node}, add `{line}` to that profile."
+                    " It takes effect at the next boot."
                 )
                 yield finding("warn", [end], summary, fix)
                 break
 
 
 def _is_unbound(node: NodeFacts, stanza: Stanza) -> bool:
-    """A stanza's names may be a guess from its title, so a netplan file is read again."""
+    """Say whether the stanza names no interface.
+
+    Its `names` may be a guess from its title, so a netplan file is read again.
+    """
     assert node.config
     if stanza.is_profile:
         return not (stanza.names or stanza.mac)
@@ -132,7 +143,7 @@ def _is_unbound(node: NodeFacts, stanza: Stanza) -> bool:
 
 def _leases(evidence: Evidence) -> dict[End, list[IPv4Interface]]:
     return {
-        end: [lease for f in linked.values() for lease in f.interface.leases]
+        end: [lease for function in linked.values() for lease in function.interface.leases]
         for end, linked in evidence.ports()
     }
 
@@ -140,13 +151,13 @@ def _leases(evidence: Evidence) -> dict[End, list[IPv4Interface]]:
 @check(
     "config.dhcp",
     "No cabled port asks for DHCP.",
-    "A lease brings the LAN's routes onto the fabric. With no server, the retries are suspected of"
-    " disturbing mDNS.",
+    "An address from DHCP brings the LAN's routes onto the 200G network."
+    " Without a DHCP server, the retries may disturb .local names (mDNS).",
     ("route.default", "address.ipv6", "arp"),
     lambda evidence: _any_readable(evidence) or any(_leases(evidence).values()),
     rule=(
-        "Warns when a cabled half has a lease, or its files ask for one. "
-        "A stock profile that waits beside a static one is information."
+        "Warns when a cabled half has a lease, or its files ask for one."
+        " An unused factory profile beside a static one is a note."
     ),
     source=f"{github('NVIDIA/dgx-spark-playbooks', 56)} (cause unconfirmed)",
 )
@@ -160,16 +171,21 @@ def dhcp(evidence: Evidence) -> Iterator[Result]:
         if leases[end]:
             continue
         asking = {
-            path for one in interfaces if node.saved(one).dhcp for path in node.saved(one).paths
+            path
+            for interface in interfaces
+            if node.saved(interface).dhcp
+            for path in node.saved(interface).paths
         }
         stanzas = (
-            (one, s)
-            for one in interfaces
-            for s in node.stanzas_for(one)
-            if s.dhcp and not node.is_shared(s)
+            (interface, stanza)
+            for interface in interfaces
+            for stanza in node.stanzas_for(interface)
+            if stanza.dhcp and not node.is_shared(stanza)
         )
         waiting = {
-            s.path for one, s in stanzas if s not in node.saved(one).stanzas and not s.in_memory
+            stanza.path
+            for interface, stanza in stanzas
+            if stanza not in node.saved(interface).stanzas and not stanza.in_memory
         }
         if asking:
             yield needs_apply(
@@ -179,17 +195,22 @@ def dhcp(evidence: Evidence) -> Iterator[Result]:
             )
         elif waiting:
             summary = (
-                f"{end} still has a stock DHCP profile, which is idle: {listed(sorted(waiting))}."
+                f"{end} still has a DHCP profile from the factory, which is not in use:"
+                f" {listed(sorted(waiting))}."
             )
             yield finding(
-                "info", [end], summary, "Remove it by its bound interface, never by its number."
+                "info",
+                [end],
+                summary,
+                "If you remove it, pick it by the interface that it names."
+                " The number in its name differs between nodes.",
             )
 
 
 @check(
     "address.saved",
     "Every address survives a reboot.",
-    "After a reboot the link would be up, and carry nothing.",
+    "Without its address, the link would be up after a reboot, and carry nothing.",
     ("mtu.saved",),
     _any_readable,
     rule="Warns when a half's live addresses differ from those that its files give it.",
@@ -197,28 +218,35 @@ def dhcp(evidence: Evidence) -> Iterator[Result]:
 )
 def saved_addresses(evidence: Evidence) -> Iterator[Result]:
     for end, node, interfaces in _readable(evidence):
-        lost = [a for i in interfaces for a in i.fixed if a not in node.saved(i).addresses]
+        lost = [
+            address
+            for interface in interfaces
+            for address in interface.fixed
+            if address not in node.saved(interface).addresses
+        ]
+        new = [
+            address
+            for interface in interfaces
+            if interface.routable
+            for address in sorted(node.saved(interface).addresses - {*interface.routable})
+        ]
         if lost:
             yield needs_apply(
                 "warn", [end], f"No file gives {end} its {listed(lost)}, so a reboot will lose it."
             )
-        elif new := [
-            a
-            for i in interfaces
-            if i.routable
-            for a in sorted(node.saved(i).addresses - {*i.routable})
-        ]:
+        elif new:
             yield needs_apply("warn", [end], f"{end} will get {listed(new)} at its next reboot.")
 
 
 @check(
     "mtu.saved",
-    "Every MTU survives a reboot.",
-    "RDMA then stalls with retry errors, long after the cause.",
+    "Every packet size (MTU) survives a reboot.",
+    "The MTU is the largest packet that a link carries."
+    " If a reboot changes it, models stall with retry errors.",
     applies=_any_readable,
     rule=(
-        "Warns when a half's live MTU differs from that in its files, which is 1500 if they give"
-        " none."
+        "Warns when a half's live MTU differs from that in its files,"
+        " which is 1500 if they give none."
     ),
     source=OWNERS,
 )

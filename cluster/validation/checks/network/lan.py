@@ -1,4 +1,4 @@
-"""Is the fabric kept apart from the LAN?"""
+"""Checks that the 200G network is kept apart from the LAN."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,23 +14,25 @@ from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import GUIDE, OWN, OWNERS
 
 OTHER_SUBNETS = (
-    "Apply the automatic network plan: it moves the fabric to subnets that nothing else uses."
+    "Apply the automatic network plan, on the Network page."
+    " It moves the 200G network to subnets that nothing else uses."
 )
 
 
 @check(
     "address.collision",
-    "No fabric subnet is also another network's.",
-    "Each node then sends either the LAN's traffic into the fabric, or the fabric's into the LAN.",
+    "No subnet of the 200G network is used by another network.",
+    "With a shared subnet, a node sends the LAN's traffic into the 200G network,"
+    " or the other way round.",
     ("address.subnets", "route", *TRAFFIC),
     rule=(
-        "Fails when a cabled half's subnet holds the subnet of a LAN port, or of another interface"
-        " with a link. Warns when it lies inside a wider one."
+        "Fails when a cabled half's subnet holds the subnet of a LAN port,"
+        " or of another interface with a link. Warns when it lies inside a wider one."
     ),
     source=GUIDE,
 )
 def collision(evidence: Evidence) -> Iterator[Result]:
-    found: dict[tuple[IPv4Network, IPv4Network, str], list[End]] = defaultdict(list)
+    collisions: dict[tuple[IPv4Network, IPv4Network, str], list[End]] = defaultdict(list)
     for end, linked in evidence.ports():
         node = evidence.facts[end.node]
         subnets = {
@@ -45,11 +47,11 @@ def collision(evidence: Evidence) -> Iterator[Result]:
                 for theirs in taken
                 if ours.overlaps(theirs)
             ):
-                found[key].append(end)
-    for (ours, theirs, name), ends in found.items():
+                collisions[key].append(end)
+    for (ours, theirs, name), ends in collisions.items():
         summary = (
-            f"The fabric's subnet {ours} collides with {theirs}, the network of {name} on"
-            f" {listed(nodes_of(ends))}."
+            f"The 200G network's subnet {ours} collides with {theirs},"
+            f" the network of {name} on {listed(nodes_of(ends))}."
         )
         fix = f"{OTHER_SUBNETS} Leave {name} as it is."
         yield finding("fail" if theirs.subnet_of(ours) else "warn", ends, summary, fix, "apply")
@@ -58,7 +60,8 @@ def collision(evidence: Evidence) -> Iterator[Result]:
 @check(
     "address.ipv6",
     "No half takes an IPv6 address from a router.",
-    "Such addresses come and go, and each change rewrites the GID table under a running model.",
+    "Such addresses come and go, and each change renumbers the port's RDMA addresses (its GID"
+    " table), which can stop a running model.",
     rule="Warns when a cabled half has a global IPv6 address with a limited lifetime.",
     source=OWNERS,
 )
@@ -82,13 +85,12 @@ def _has_table_on_a_switch(evidence: Evidence) -> bool:
 
 @check(
     "arp.uplink",
-    "No LAN port has answered ARP for a fabric address.",
-    "A peer that takes that answer sends its RDMA and jumbo frames to the LAN port, which drops"
-    " them.",
+    "No LAN port answers for an address of the 200G network (by ARP).",
+    "A node that gets such an answer sends its 200G traffic to the LAN port, which drops it.",
     ("ping.jumbo", "bandwidth", "latency"),
     _has_table_on_a_switch,
     rule=(
-        "Warns of a LAN port with arp_ignore=0 once a lease or an ARP entry shows that the fabric's"
+        "Warns of a LAN port with arp_ignore=0 once a lease or an ARP entry shows that the 200G"
         " switch carries its network."
     ),
     source=OWN,
@@ -97,14 +99,14 @@ def answering(evidence: Evidence) -> Iterator[Result]:
     for name, ports in lan.answering_ports(evidence.wiring, evidence.facts).items():
         ends = [end for end in evidence.wiring.ends if end.node == name and evidence.on_switch(end)]
         summary = (
-            f"The fabric's switch also carries the LAN, where {listed(ports)} on {name} answers for"
-            " fabric addresses."
+            "The 200G switch also carries the LAN,"
+            f" where {listed(ports)} on {name} answers for addresses of the 200G network."
         )
         if set(ports) <= set(lan.ports_to_restrict(evidence.facts[name])):
             yield needs_apply("warn", ends, summary)
         else:
             fix = (
-                "Give the LAN its own switch or VLAN. The port stays as it is, since it answers for"
-                " other addresses."
+                "Give the LAN its own switch or VLAN."
+                " Patchbay leaves that port as it is, since it answers for other addresses."
             )
             yield finding("warn", ends, summary, fix)

@@ -1,4 +1,4 @@
-"""Is each link whole and at full speed?"""
+"""Checks that each link is up on both halves, and runs at full speed."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,8 @@ FULL_SPEED_MBPS = 200_000
 @check(
     "link.halves",
     "Both halves of every cabled port are up, with an active RDMA device.",
-    "Each half carries only about 110 Gb/s, and NCCL needs their RDMA devices.",
+    "Each port appears as two interfaces, half A and half B."
+    " One alone carries only about 110 Gb/s, and models need the RDMA device of each.",
     ("address", "route", "mtu", "gid", *TRAFFIC),
     rule="Fails when one half has no carrier, or its RDMA device is absent or not ACTIVE.",
     source=GUIDE,
@@ -25,8 +26,12 @@ def halves_up(evidence: Evidence) -> Iterator[Result]:
     for end, linked in evidence.ports():
         for half in end.halves:
             function = evidence.function(half)
-            if function and half not in linked:
-                summary = f"{half} ({function.name}) is down while its twin is up."
+            if not function:
+                continue
+            if half not in linked:
+                summary = (
+                    f"{half} ({function.name}) is down while the other half of the port is up."
+                )
                 yield finding(
                     "fail",
                     [end],
@@ -34,11 +39,11 @@ def halves_up(evidence: Evidence) -> Iterator[Result]:
                     f"Apply the network plan again, or reboot {end.node}.",
                     "apply",
                 )
-            elif function and function.rdma_active is None:
+            elif function.rdma_active is None:
                 yield finding(
                     "unknown", [end], f"The state of {function.rdma}, on {half}, could not be read."
                 )
-            elif function and not function.rdma_active:
+            elif not function.rdma_active:
                 state = (
                     f"{function.rdma} is not active" if function.rdma else "it has no RDMA device"
                 )
@@ -49,7 +54,7 @@ def halves_up(evidence: Evidence) -> Iterator[Result]:
 @check(
     "link.speed",
     "Every link runs at 200G.",
-    "The slowest link sets the pace of every collective.",
+    "A model that spans several nodes runs only as fast as the slowest link.",
     ("bandwidth", "link.fec"),
     rule="Fails below 200,000 Mb/s. The number of lanes does not matter.",
     source=f"{NVIDIA}; {GUIDE}",
@@ -60,21 +65,22 @@ def speed(evidence: Evidence) -> Iterator[Result]:
             half: function.speed_mbps for half, function in evidence.linked(*cable.ends).items()
         }
         slowest = min(filter(None, speeds.values()), default=FULL_SPEED_MBPS)
+        unread = [half for half, speed in speeds.items() if speed is None]
         if slowest < FULL_SPEED_MBPS:
             fix = (
-                "Reseat the cable and reboot. If it stays slow, use a 200G cable such as Amphenol"
-                " NJAAKK-N911."
+                "Reseat the cable and reboot."
+                " If it stays slow, use a 200G cable such as Amphenol NJAAKK-N911."
             )
             if cable.switch:
                 fix = (
-                    "On the switch, turn auto-negotiation off for that port and force 200G"
-                    " (200G-baseCR4)."
+                    "On the switch,"
+                    " turn auto-negotiation off for that port and force 200G (200G-baseCR4)."
                 )
             summary = (
                 f"The link from {cable} runs at a speed of {slowest / 1000:g}G instead of 200G."
             )
             yield finding("fail", cable.ends, summary, fix)
-        elif unread := [half for half, speed in speeds.items() if speed is None]:
+        elif unread:
             yield finding(
                 "unknown", cable.ends, f"The speed of {listed(unread)} could not be read."
             )
@@ -87,12 +93,13 @@ def _reports(evidence: Evidence, option: str) -> dict[End, str]:
 
 @check(
     "link.fec",
-    "Every link corrects errors with RS FEC.",
-    "At 200G a copper cable flips millions of bits, and only Reed-Solomon correction mends them.",
+    "Every link has the error correction that 200G needs (RS FEC).",
+    "At 200G a copper cable flips millions of bits,"
+    " and only Reed-Solomon (RS) error correction repairs them.",
     ("link.flaps", "link.errors"),
     rule=(
-        "Warns when a port is forced to another mode, or a cable's ends differ. Auto with none"
-        " active is information."
+        "Warns when a port is forced to another mode, or a cable's ends differ."
+        " Auto with none active is a note."
     ),
     source=f"{OWNERS}: forcing RS on such a link did not change its bandwidth",
 )
@@ -120,11 +127,18 @@ def fec(evidence: Evidence) -> Iterator[Result]:
             )
         elif other:
             yield finding(
-                "info", ends, f"No RS FEC is reported: {words}. Healthy links have shown this too."
+                "info",
+                ends,
+                f"No RS error correction (FEC) is reported: {words}."
+                " Healthy links have shown this too.",
             )
     unread = [end for end, mode in modes.items() if not mode]
     if unread:
-        yield finding("skip", unread, f"ethtool does not give the FEC mode of {listed(unread)}.")
+        yield finding(
+            "skip",
+            unread,
+            f"ethtool does not give the error correction (FEC) mode of {listed(unread)}.",
+        )
 
 
 @check(
@@ -132,7 +146,7 @@ def fec(evidence: Evidence) -> Iterator[Result]:
     "Every cable is a part that is known to work.",
     "Another part may work as well: the measured bandwidth decides.",
     rule=(
-        "Information unless it is one of"
+        "A note unless it is one of"
         f" {', '.join((*ethtool.APPROVED_CABLES, *ethtool.REPORTED_CABLES))}."
     ),
     source=f"NVIDIA's user guide for the first three; {OWNERS}",
@@ -148,8 +162,8 @@ def cable_part(evidence: Evidence) -> Iterator[Result]:
             unread += ends
         elif not module.is_known:
             summary = (
-                f"The cable from {cable} is {module.vendor} {module.part}, which is not on NVIDIA's"
-                " list."
+                f"The cable from {cable} is {module.vendor} {module.part},"
+                " which is not on NVIDIA's list."
             )
             yield finding("info", ends, summary, "Measure it with a full validation.")
     if unread:

@@ -1,4 +1,4 @@
-"""Do the ends of every link agree on the MTU?"""
+"""Checks that the ends of every link agree on the largest packet size (MTU)."""
 
 from collections.abc import Iterator
 
@@ -12,8 +12,8 @@ from cluster.validation.checks.sources import GUIDE, NVIDIA, OWNERS
 
 @check(
     "mtu.match",
-    "The ends of every link have the same MTU.",
-    "RoCE falls back to the smaller size without a word, and larger frames are dropped.",
+    "The ends of every link have the same packet size (MTU).",
+    "RDMA silently falls back to the smaller size, and larger packets are dropped.",
     ("mtu", "ping.jumbo", "bandwidth"),
     rule="Fails when the halves on one link differ. Warns when they agree, but not with the plan.",
     source=f"{GUIDE}; {OWNERS}",
@@ -21,19 +21,17 @@ from cluster.validation.checks.sources import GUIDE, NVIDIA, OWNERS
 def match(evidence: Evidence) -> Iterator[Result]:
     for segment, linked in evidence.segments():
         sizes = {half: function.interface.mtu for half, function in linked.items()}
-        # Where nothing is planned, the commonest size is right, and of two equally common the larger.
+        # Where nothing is planned, the commonest size is right, and of two equally common the
+        # larger.
         usual = max(sizes.values(), key=lambda size: (list(sizes.values()).count(size), size))
         wanted = evidence.plan.mtu if evidence.plan else usual
         odd = [half for half, size in sizes.items() if size != wanted]
         if odd:
             ends = list(dict.fromkeys(half.end for half in odd))
             right = listed(dict.fromkeys(half.node for half in sizes if half.end not in ends))
-            whole = len(odd) == 2 * len(ends)
-            summary = (
-                f"{listed(ends if whole else odd)}"
-                f" {'have' if (ends if whole else odd)[1:] else 'has'} MTU "
-            )
-            summary += f"{listed(sorted({sizes[half] for half in odd}))}; "
+            places = ends if len(odd) == 2 * len(ends) else odd
+            wrong = listed(sorted({sizes[half] for half in odd}))
+            summary = f"{listed(places)} {'have' if places[1:] else 'has'} MTU {wrong}; "
             summary += f"it is {wanted} on {right}." if right else f"it should be {wanted}."
             status: Status = "fail" if len(set(sizes.values())) > 1 else "warn"
             yield needs_apply(status, [*ends, *(() if segment.switched else segment.ends)], summary)
@@ -41,9 +39,9 @@ def match(evidence: Evidence) -> Iterator[Result]:
 
 @check(
     "mtu.jumbo",
-    f"The fabric uses jumbo frames (MTU {JUMBO_MTU}).",
+    f"The 200G network uses large packets (jumbo frames, MTU {JUMBO_MTU}).",
     "Without them, one half moves 92 Gb/s instead of 111.",
-    rule=f"Information below MTU {JUMBO_MTU}.",
+    rule=f"A note below MTU {JUMBO_MTU}.",
     source=NVIDIA,
 )
 def jumbo(evidence: Evidence) -> Iterator[Result]:
@@ -52,7 +50,9 @@ def jumbo(evidence: Evidence) -> Iterator[Result]:
     if small:
         ends = list(dict.fromkeys(half.end for half in small))
         summary = (
-            f"Jumbo frames are off on {listed(ends)}: the MTU is"
-            f" {listed(sorted(set(small.values())))}."
+            f"Jumbo frames are off on {listed(ends)}:"
+            f" the MTU is {listed(sorted(set(small.values())))}."
         )
-        yield finding("info", ends, summary, f"For full speed, apply a plan with MTU {JUMBO_MTU}.")
+        yield finding(
+            "info", ends, summary, f"For full speed, apply a network plan with MTU {JUMBO_MTU}."
+        )

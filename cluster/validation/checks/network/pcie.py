@@ -1,4 +1,4 @@
-"""Is the NIC's way into the machine sound?"""
+"""Checks the PCIe links that join each node's network card to its processor."""
 
 from collections.abc import Iterator
 
@@ -18,8 +18,9 @@ def _has_nic(evidence: Evidence) -> bool:
 
 @check(
     "pcie.link",
-    "Both PCIe links of every NIC run at x4 and 32 GT/s.",
-    "That half then moves half as much or less, while the link still shows 200G.",
+    "Both PCIe links of every network card run at full width and speed (x4, 32 GT/s).",
+    "Each half of a port has a PCIe link inside the node."
+    " A narrow one halves that half's speed or worse, while the port still shows 200G.",
     ("bandwidth",),
     _has_nic,
     rule=(
@@ -42,28 +43,30 @@ def width_and_speed(evidence: Evidence) -> Iterator[Result]:
         ]
         if narrow:
             summary = (
-                f"On {name}, the PCIe link of {listed(narrow)}, where the full width and speed are"
-                " x4 and 32."
+                f"On {name}, the PCIe link of {listed(narrow)},"
+                " where the full width and speed are x4 and 32 GT/s."
             )
             fix = (
-                f"Unplug {name} from the mains for a minute. If it stays so, open a case with its"
-                " vendor."
+                f"Unplug {name} from the mains for a minute."
+                " If it stays so, open a case with its vendor."
             )
             yield finding("warn", [name], summary, fix)
         elif not all(links.values()):
             yield finding(
-                "unknown", [name], f"The PCIe width and speed of {name}'s NIC could not be read."
+                "unknown",
+                [name],
+                f"The PCIe width and speed of {name}'s network card could not be read.",
             )
 
 
 @check(
     "pcie.errors",
-    "No NIC has logged a fatal PCIe error.",
+    "No network card has logged a fatal PCIe error.",
     "Such errors have locked up a node while it served. One owner blames heat; that is unproven.",
     applies=always,
     rule=(
-        "Warns of a fatal AER line for the NIC in this boot or the last. Correctable errors are"
-        " normal."
+        "Warns of a fatal PCIe error (AER) of the network card in this boot or the last."
+        " Correctable errors are normal."
     ),
     source=github("MiaAI-Lab/DeepSeek-v4-Flash-DSpark-2x-DGX-Spark", 146),
 )
@@ -79,7 +82,8 @@ def fatal_errors(evidence: Evidence) -> Iterator[Result]:
             if errors:
                 lines = counted(len(errors), "line")
                 summary = (
-                    f"{name}'s NIC had a fatal PCIe error {when} ({lines}): {errors[0].line[:200]}"
+                    f"{name}'s network card had a fatal PCIe error {when} ({lines}):"
+                    f" {errors[0].line[:200]}"
                 )
                 fix = (
                     f"Give {name} more air, and unplug it from the mains for a minute. If it"

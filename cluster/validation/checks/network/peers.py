@@ -1,4 +1,4 @@
-"""Can the members connect to each other, as the ranks of a model and other people's launchers do?"""
+"""Checks that the nodes can connect to each other, as models and other launchers do."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -16,12 +16,16 @@ from cluster.validation.checks.sources import GUIDE, NVIDIA, github
 
 
 def _blocked(evidence: Evidence, dials: list[Dial]) -> Iterator[tuple[list[str], list[Dial]]]:
-    """The fewest nodes that account for the connections that failed, each with those."""
+    """Yield the fewest nodes that account for the failed connections, with those connections."""
     outputs = {dial: evidence.facts[dial.near].raw.commands.get(dial.name) for dial in dials}
     left = [dial for dial, output in outputs.items() if output and not output.ok]
     failed = {(dial.source, dial.target) for dial in left}
-    # A filter that keeps no state also drops the answers to its own node's calls, so both ways fail.
-    suspects = {d: {d.far, d.near} if (d.target, d.source) in failed else {d.far} for d in left}
+    # A filter that keeps no state also drops the answers to its own node's calls, so both ways
+    # fail.
+    suspects = {
+        dial: {dial.far, dial.near} if (dial.target, dial.source) in failed else {dial.far}
+        for dial in left
+    }
     filters = {
         name: bool(firewall.inbound_filter(node.raw)) for name, node in evidence.facts.items()
     }
@@ -42,18 +46,22 @@ def _firewall(evidence: Evidence, status: Status, nodes: list[str], dials: list[
         else f"Likely a firewall on {listed(nodes)}"
     )
     summary = (
-        f"{cause} blocks TCP on dynamic ports: {dial.near} cannot connect to "
-        f"{'itself' if dial.far == dial.near else dial.far} at {dial.target} "
-        f"({evidence.facts[dial.near].raw.commands[dial.name].err})."
+        f"{cause} blocks TCP on dynamic ports:"
+        f" {dial.near} cannot connect to {'itself' if dial.far == dial.near else dial.far} at"
+        f" {dial.target} ({evidence.facts[dial.near].raw.commands[dial.name].err})."
     )
     held = (
         address
         for name in nodes
-        for one in evidence.facts[name].interfaces.values()
-        for address in one.routable
+        for interface in evidence.facts[name].interfaces.values()
+        for address in interface.routable
     )
     subnets = sorted(
-        {address.network for address in held if any(d.target in address.network for d in dials)}
+        {
+            address.network
+            for address in held
+            if any(dial.target in address.network for dial in dials)
+        }
     )
     fix = f"In the firewall of {listed(nodes)}, allow all TCP from {listed(subnets)}."
     if filters in ([], ["ufw"]):
@@ -78,19 +86,19 @@ def _untried(evidence: Evidence, dials: list[Dial], status: Status) -> Iterator[
 
 @check(
     "tcp.fabric",
-    "Every member accepts TCP on dynamic ports over the fabric, also from itself.",
-    "Ranks find each other on ports that are chosen at start, so a launch hangs while ping and SSH"
-    " work.",
+    "Every node accepts TCP connections on any port over the 200G network, also from itself.",
+    "A model's processes find each other on ports that are chosen at start,"
+    " so a launch hangs while ping and SSH work.",
     ("tcp", "ssh.login", "bandwidth", "latency"),
     lambda evidence: bool(_dials(evidence, on_fabric=True)),
     rule=(
-        "Fails when a connection to a freshly opened port is refused, or takes over"
-        f" {probes.DIAL_SECONDS:g} s."
+        "Fails when a connection to a freshly opened port is refused,"
+        f" or takes over {probes.DIAL_SECONDS:g} s."
     ),
     source=GUIDE,
 )
 def over_fabric(evidence: Evidence) -> Iterator[Result]:
-    # Where not even a ping arrives, TCP is not the trouble.
+    # Where not even a ping arrives, TCP is not the cause.
     silent = {path.dial for path in evidence.probes.paths if path.is_silent(evidence.facts)}
     dials = [dial for dial in _dials(evidence, on_fabric=True) if dial not in silent]
     yield from (
@@ -101,17 +109,19 @@ def over_fabric(evidence: Evidence) -> Iterator[Result]:
 
 @check(
     "tcp.management",
-    "Every member accepts TCP on dynamic ports over management.",
-    "Where no one subnet joins all members, as on a ring, their ranks meet over management.",
+    "Every node accepts TCP connections on any port over the management network (the LAN).",
+    "Where no one subnet joins all nodes, as on a ring,"
+    " a model's processes find each other over the LAN.",
     applies=lambda evidence: bool(_dials(evidence, on_fabric=False)),
     rule=(
-        "The same, between members whose management is in one subnet. Warns on a ring; otherwise"
-        " information."
+        "The same test, between nodes whose management addresses are in one subnet."
+        " Warns on a ring; otherwise a note."
     ),
     source=f"{GUIDE}; {github('eugr/spark-vllm-docker', 252)}",
 )
 def over_management(evidence: Evidence) -> Iterator[Result]:
-    dials, needed = _dials(evidence, on_fabric=False), evidence.wiring.layout == "ring"
+    dials = _dials(evidence, on_fabric=False)
+    needed = evidence.wiring.layout == "ring"
     for nodes, failed in _blocked(evidence, dials):
         yield _firewall(evidence, "warn" if needed else "info", nodes, failed)
     yield from _untried(evidence, dials, "unknown" if needed else "skip")
@@ -124,30 +134,30 @@ def _pairs(pairs: list[tuple[str, str]]) -> str:
 
 @check(
     "ssh.keys",
-    "Every member holds a key that the others accept.",
-    "Patchbay does not need it, but mpirun, rsync and other launchers do.",
+    "Every node has an SSH key that the others accept.",
+    "Patchbay does not need SSH between nodes, but mpirun, rsync and other launchers do.",
     ("ssh.login",),
     lambda evidence: len(evidence.facts) > 1,
     rule=(
-        "Reads public keys and authorized_keys. Warns if what Patchbay set up is broken; otherwise"
-        " information."
+        "Reads public keys and authorized_keys. Warns if what Patchbay set up is broken;"
+        " otherwise a note."
     ),
     source=NVIDIA,
 )
 def keys(evidence: Evidence) -> Iterator[Result]:
     raws = {name: node.raw for name, node in evidence.facts.items()}
-    shut = [
+    refused = [
         (near, far)
         for near, far in permutations(raws, 2)
         if not ssh_keys.admits(raws[far], raws[near])
     ]
     introduced = {name for name in raws if ssh_keys.was_introduced(name, raws)}
-    broken = [pair for pair in shut if introduced >= set(pair)]
+    broken = [pair for pair in refused if introduced >= set(pair)]
     if broken:
         at = [far if ssh_keys.has_own_key(raws[near]) else near for near, far in broken]
         summary = (
-            f"Node-to-node SSH is broken from {_pairs(broken)}: a key is gone or no longer"
-            " accepted."
+            f"Node-to-node SSH is broken from {_pairs(broken)}:"
+            " a key is gone or no longer accepted."
         )
         yield finding(
             "warn",
@@ -156,10 +166,10 @@ def keys(evidence: Evidence) -> Iterator[Result]:
             "Apply the network plan again: it also hands out the keys.",
             "apply",
         )
-    elif shut:
-        summary = f"Node-to-node SSH is not set up from {_pairs(shut)}."
+    elif refused:
+        summary = f"Node-to-node SSH is not set up from {_pairs(refused)}."
         fix = "Applying a network plan sets it up."
-        yield finding("info", (name for pair in shut for name in pair), summary, fix, "apply")
+        yield finding("info", (name for pair in refused for name in pair), summary, fix, "apply")
 
 
 def _logins(evidence: Evidence) -> list[tuple[str, str]]:
@@ -173,12 +183,12 @@ def _logins(evidence: Evidence) -> list[tuple[str, str]]:
 
 @check(
     "ssh.login",
-    "Members log in to each other without a password.",
-    "Patchbay does not need it, but mpirun, rsync and other launchers do.",
+    "The nodes log in to each other without a password.",
+    "Patchbay does not need SSH between nodes, but mpirun, rsync and other launchers do.",
     applies=lambda evidence: bool(_logins(evidence)),
     rule=(
-        "Full run: logs in wherever the keys allow. Warns of a failure with Patchbay's keys;"
-        " otherwise information."
+        "Full validation: logs in wherever the keys allow."
+        " Warns of a failure with Patchbay's keys; otherwise a note."
     ),
     source=NVIDIA,
 )
@@ -198,7 +208,7 @@ def logins(evidence: Evidence) -> Iterator[Result]:
         common = sorted(set(facts).intersection(*failed)) or [far for _, far in failed]
         summary = f"SSH fails from {_pairs(failed)}: {last_line(outputs[failed[0]].err)}"
         fix = (
-            "Apply the network plan again. If that does not help, look at sshd's log and the modes"
-            " of ~/.ssh."
+            "Apply the network plan again."
+            " If that does not help, look at sshd's log and the modes of ~/.ssh."
         )
         yield finding("warn" if ours else "info", common, summary, fix, "apply")

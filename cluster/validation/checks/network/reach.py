@@ -1,4 +1,4 @@
-"""Does traffic take the fabric, and arrive?"""
+"""Checks that traffic between nodes takes the 200G network, and arrives."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,9 +18,9 @@ from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.network.lan import OTHER_SUBNETS
 from cluster.validation.checks.sources import GUIDE, OWN, OWNERS, github
 
-BLOCKED_ISL = (
-    "If only traffic between two switches is hit, RSTP has likely blocked the link that joins them:"
-    " raise the path cost of one switch's LAN uplink."
+BLOCKED_TRUNK = (
+    "If only traffic between two switches is hit, their loop protection (RSTP) has likely blocked"
+    " the link that joins them: raise the path cost of one switch's LAN uplink."
 )
 
 
@@ -30,18 +30,19 @@ def has_paths(evidence: Evidence) -> bool:
 
 @check(
     "route.default",
-    "No default route leads into the fabric.",
-    "Downloads, updates and DNS may leave by the fabric, where a peer does not forward them.",
+    "No default route leads into the 200G network.",
+    "Downloads, updates and DNS may be sent to another node, which does not forward them.",
     rule=(
-        "Fails when the preferred default route leads to a peer. Warns of a spare one, to a peer or"
-        " to the LAN's router, and of a preferred one whose gateway is not in the ARP table. Any"
-        " other is information."
+        "Fails when the preferred default route leads to another node."
+        " Warns of a spare one, to a node or to the LAN's router,"
+        " and of a preferred one whose gateway is not in the ARP table. Any other is a note."
     ),
     source=GUIDE,
 )
 def default_route(evidence: Evidence) -> Iterator[Result]:
     for end, linked in evidence.ports():
-        node, names = evidence.facts[end.node], [function.name for function in linked.values()]
+        node = evidence.facts[end.node]
+        names = [function.name for function in linked.values()]
         defaults = [route for route in node.routes if route.is_default and route.table == "main"]
         own = [route for route in defaults if route.device in names]
         if not own:
@@ -52,7 +53,8 @@ def default_route(evidence: Evidence) -> Iterator[Result]:
         )
         gateway = f"{peer} ({route.via})" if peer else route.via or "no gateway"
         summary = (
-            f"{end.node}'s default route leads over the fabric, by {route.device} to {gateway}."
+            f"{end.node}'s default route leads over the 200G network,"
+            f" by {route.device} to {gateway}."
         )
         is_preferred = route.metric == min(other.metric for other in defaults)
         if lan.is_spare(node, route):
@@ -67,67 +69,67 @@ def default_route(evidence: Evidence) -> Iterator[Result]:
             yield finding("info", [end], summary)
 
 
-def astray(evidence: Evidence) -> dict[tuple[str, Route | None], list[Path]]:
-    """By node and the route that takes them: the paths that do not leave by their own port."""
-    found: dict[tuple[str, Route | None], list[Path]] = defaultdict(list)
+def misrouted_paths(evidence: Evidence) -> dict[tuple[str, Route | None], list[Path]]:
+    """Return the paths that do not leave by their own port, by node and the route they take."""
+    misrouted: dict[tuple[str, Route | None], list[Path]] = defaultdict(list)
     for path in evidence.probes.paths:
         route = route_to(evidence.facts[path.near.node].routes, path.target)
-        if not (
-            route
-            and route.device
-            in (function.name for function in evidence.linked(path.near.end).values())
-        ):
-            found[path.near.node, route].append(path)
-    return found
+        own = [function.name for function in evidence.linked(path.near.end).values()]
+        if not route or route.device not in own:
+            misrouted[path.near.node, route].append(path)
+    return misrouted
 
 
 @check(
     "route.peers",
-    "Every peer is routed over its own cable.",
-    "The longest prefix wins, even on an interface that has no link.",
+    "Traffic for each node is routed over the cable that leads to it.",
+    "Linux takes the most specific route, even if its interface has no link.",
     (*TRAFFIC, "route.transit"),
     has_paths,
     rule=(
-        "Fails when the best route to a peer's address does not leave by the port that is cabled"
-        " to it."
+        "Fails when the best route to another node's address does not leave by the"
+        " port that is cabled to it."
     ),
     source=GUIDE,
 )
 def peer_routes(evidence: Evidence) -> Iterator[Result]:
-    for (node, route), paths in astray(evidence).items():
+    for (node, route), paths in misrouted_paths(evidence).items():
         ends = [path.near.end for path in paths]
         peers = listed(f"{path.far.node} ({path.target})" for path in paths)
         if not route or route.is_default:
-            yield needs_apply("fail", ends, f"{node} has no route over the fabric to {peers}.")
+            yield needs_apply(
+                "fail", ends, f"{node} has no route over the 200G network to {peers}."
+            )
         elif uplinks.is_needed(evidence.facts[node], route, evidence.facts):
             summary = (
-                f"On {node}, the network {route.to} of {route.device} takes the fabric's traffic"
-                f" for {peers}."
+                f"On {node},"
+                f" the network {route.to} of {route.device} takes the 200G traffic for {peers}."
             )
             yield finding(
                 "fail", ends, summary, f"{OTHER_SUBNETS} Leave that route as it is.", "apply"
             )
         else:
             summary = (
-                f"A stale route on {node}, {route.to} on {route.device or 'nothing'}, takes the"
-                f" traffic for {peers}."
+                f"A stale route on {node}, {route.to} on {route.device or 'nothing'},"
+                f" takes the traffic for {peers}."
             )
             device = f" dev {route.device}" if route.device else ""
             fix = (
-                f"On {node}, run `sudo ip route del {route.to}{device}`, and remove what sets"
-                " it up."
+                f"On {node}, run `sudo ip route del {route.to}{device}`,"
+                " and remove what sets it up."
             )
             yield finding("fail", ends, summary, fix, "stale-route")
 
 
 @check(
     "gid.present",
-    "Every address has its RoCE v2 GID.",
-    "RDMA connects by GID. The index may differ between nodes; Patchbay never pins it.",
+    "Every address can be used for RDMA: it has its RoCE v2 GID.",
+    "A GID is the address by which RDMA connects."
+    " Its index may differ between nodes, so Patchbay never fixes it.",
     ("bandwidth", "latency"),
     rule=(
-        f"Fails for an address of a cabled half that is in none of its device's first {GID_SLOTS}"
-        " slots as RoCE v2."
+        "Fails for an address of a cabled half that is in none of its device's first"
+        f" {GID_SLOTS} slots as RoCE v2."
     ),
     source=f"{github('MiaAI-Lab/Qwen3.8-Flash-Next-Dual-DGX-Sparks', 30)}; {OWNERS}",
 )
@@ -138,7 +140,7 @@ def gids(evidence: Evidence) -> Iterator[Result]:
         ]
         lacking = [f"{address} on {f.rdma}" for f, address in unlisted if f.gids_read]
         if lacking:
-            summary = f"{end} has no RoCE v2 GID for {listed(lacking)}."
+            summary = f"{end} has no RDMA address (RoCE v2 GID) for {listed(lacking)}."
             yield finding(
                 "fail", [end], summary, f"Reboot {end.node} with its cables in.", "reboot"
             )
@@ -152,9 +154,9 @@ def gids(evidence: Evidence) -> Iterator[Result]:
 def _unanswered(
     evidence: Evidence, full_size: bool
 ) -> Iterator[tuple[tuple[End, ...], list[Path]]]:
-    """The ports or cables that account for the pings that failed, each with those pings."""
+    """Yield the ports or cables that account for the failed pings, with those pings."""
     paths = evidence.probes.paths
-    if full_size:  # where nothing arrives, size is not the trouble
+    if full_size:  # where nothing arrives, size is not the cause
         paths = [path for path in paths if not path.is_silent(evidence.facts)]
     failed = [path for path in paths if path.is_silent(evidence.facts, full_size)]
     for ends in culprits(
@@ -165,13 +167,13 @@ def _unanswered(
 
 @check(
     "ping.plain",
-    "Every half answers a ping from each of its peers.",
+    "Every half answers a ping from each node that it is linked to.",
     "Nothing else can work across this link.",
     (*TRAFFIC, "route.transit"),
     has_paths,
     rule=(
-        "Where a full-size ping is lost, fails when five small ones in a second all go unanswered"
-        " too."
+        "Where a full-size ping is lost,"
+        " fails when five small ones in a second all go unanswered too."
     ),
     source=OWN,
 )
@@ -189,8 +191,8 @@ def plain(evidence: Evidence) -> Iterator[Result]:
             name for name in nodes_of(ends) if firewall.inbound_filter(evidence.facts[name].raw)
         ]
         fix = (
-            f"Look for a firewall on {listed(filtering or nodes_of(ends))}, and allow the fabric's"
-            " subnets in it."
+            f"Look for a firewall on {listed(filtering or nodes_of(ends))},"
+            " and allow the 200G network's subnets in it."
         )
         yield finding(
             "fail", ends, summary + (f", and {len(more)} more pings fail." if more else "."), fix
@@ -199,7 +201,7 @@ def plain(evidence: Evidence) -> Iterator[Result]:
 
 @check(
     "ping.jumbo",
-    "Full-size frames cross every link.",
+    "Full-size packets (jumbo frames) cross every link.",
     "Small packets pass and connections open, and then RDMA moves nothing.",
     ("bandwidth", "latency"),
     lambda evidence: any(path.is_answered(evidence.facts) for path in evidence.probes.paths),
@@ -212,10 +214,13 @@ def jumbo(evidence: Evidence) -> Iterator[Result]:
             f"The path at {listed(ends)} drops jumbo frames, although its ends have MTU {path.mtu}."
         )
         fix = (
-            "Something between the ends has a smaller MTU. Reseat or replace the cable, or plan MTU"
-            " 1500."
+            "Something between the ends has a smaller MTU."
+            " Reseat or replace the cable, or apply a network plan with MTU 1500."
         )
         if any(map(evidence.on_switch, ends)):
-            fix = "Raise the MTU of the switch port (on a MikroTik, l2mtu=9216 mtu=9000)."
-            fix += f" {BLOCKED_ISL}" if ends[2:] else ""
+            fix = (
+                "Raise the MTU of the switch port (on a MikroTik,"
+                " l2mtu is the largest frame that a port lets through: set l2mtu=9216 mtu=9000)."
+            )
+            fix += f" {BLOCKED_TRUNK}" if ends[2:] else ""
         yield finding("fail", ends, summary, fix)

@@ -1,4 +1,4 @@
-"""Do members that share no cable reach each other through those between them?"""
+"""Checks that nodes that share no cable reach each other through the nodes between them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -26,12 +26,13 @@ def _is_routed(evidence: Evidence) -> bool:
 @check(
     "route.distant",
     "Every node has its routes to the nodes that it shares no cable with.",
-    "Neighbours answer, and traffic for the nodes beyond them leaves by the default route.",
+    "Without these routes, neighbours answer,"
+    " but traffic for the nodes beyond them goes to the LAN.",
     ("route.saved",),
     lambda evidence: has_links(evidence) and needs_routes(evidence.wiring),
     rule=(
-        "Fails when a planned route is missing on a port with a link. With none planned or found,"
-        " information."
+        "Fails when a planned route is missing on a port with a link."
+        " With none planned or found, a note."
     ),
     source=RING_HOSTS,
 )
@@ -39,8 +40,8 @@ def distant(evidence: Evidence) -> Iterator[Result]:
     if not (evidence.plan and evidence.plan.routes):
         if not evidence.probes.relays:
             summary = (
-                "Nodes that share no cable have no routes to each other. Some ring recipes need"
-                " them."
+                "Nodes that share no cable have no routes to each other."
+                " Some ring recipes need them."
             )
             yield finding(
                 "info",
@@ -74,14 +75,15 @@ def distant(evidence: Evidence) -> Iterator[Result]:
     ("route.saved",),
     applies=lambda evidence: bool(evidence.probes.relays),
     rule=(
-        "Pings each fabric address that is routed through a neighbour, and follows a lost one to a"
-        " missing route, forwarding that is off or a firewall. Fails where the plan has routes;"
-        " otherwise warns."
+        "Pings each 200G address that is routed through a neighbour,"
+        " and follows a lost one to a missing route, forwarding that is off or a firewall."
+        " Fails where the plan has routes; otherwise warns."
     ),
     source=RING_HOSTS,
 )
 def transit(evidence: Evidence) -> Iterator[Result]:
-    facts, planned = evidence.facts, _is_routed(evidence)
+    facts = evidence.facts
+    planned = _is_routed(evidence)
     lost = [
         Trip(relay.near, relay.far, relay.target)
         for relay in evidence.probes.relays
@@ -92,8 +94,8 @@ def transit(evidence: Evidence) -> Iterator[Result]:
     ]
     # A dead cable or a missing route has its own finding, and cuts every way that leads over it.
     cut = [result for result in distant.judge(evidence) if result.is_problem] if faults else []
-    dark = [end for end in evidence.wiring.ends if not evidence.linked(end)]
-    if cut or dark:
+    unlinked = [end for end in evidence.wiring.ends if not evidence.linked(end)]
+    if cut or unlinked:
         faults = [
             fault for fault in faults if fault.check in ("route.forwarding", "route.firewall")
         ]
@@ -107,8 +109,8 @@ def transit(evidence: Evidence) -> Iterator[Result]:
 
 
 def transit_faults(facts: Facts, lost: Sequence[Trip]) -> list[Result]:
-    """One finding for each node that stops these pings, on their way there or back."""
-    found: dict[tuple[str, tuple[str, ...]], Result] = {}
+    """Return one finding for each node that stops these pings, on their way there or back."""
+    faults: dict[tuple[str, tuple[str, ...]], Result] = {}
     unexplained: list[tuple[Trip, list[str]]] = []
     for trip in lost:
         there = follow(facts, trip.near, trip.target)
@@ -123,17 +125,19 @@ def transit_faults(facts: Facts, lost: Sequence[Trip]) -> list[Result]:
             if (cause := _obstacle(facts[crossing.node], crossing, effect))
         ]
         for node, address in ((way.stuck_at, address) for way, address in ways if way.stuck_at):
-            summary = f"{node} has no route over the fabric that leads to {address}, so {effect}."
+            summary = (
+                f"{node} has no route over the 200G network that leads to {address}, so {effect}."
+            )
             causes.append(
                 Result("route.distant", "fail", (node,), summary, APPLY_AGAIN, repair="apply")
             )
         for cause in causes:
-            found.setdefault((cause.check, cause.nodes), cause)
+            faults.setdefault((cause.check, cause.nodes), cause)
         if not causes:
             unexplained.append(
                 (trip, list(dict.fromkeys(crossing.node for crossing in crossings)) or [trip.far])
             )
-    return [*found.values(), *_suspects(unexplained)]
+    return [*faults.values(), *_suspects(unexplained)]
 
 
 def _obstacle(node: NodeFacts, crossing: Crossing, effect: str) -> Result | None:
@@ -141,15 +145,15 @@ def _obstacle(node: NodeFacts, crossing: Crossing, effect: str) -> Result | None
     if node.forwards(inward) is False:
         summary = f"Forwarding is off on {name} ({inward}), so {effect}."
         fix = (
-            f"{APPLY_AGAIN} If it goes off again, look for what sets net.ipv4.ip_forward=0 on"
-            f" {name}."
+            f"{APPLY_AGAIN} If it goes off again,"
+            f" look for what sets net.ipv4.ip_forward=0 on {name}."
         )
         return Result("route.forwarding", "fail", (name,), summary, fix, repair="apply")
     rule = firewall.transit_filter(node.raw, inward, outward)
     if rule:
         summary = (
-            f"The firewall on {name} drops what should pass from {inward} to {outward} ({rule}), so"
-            f" {effect}."
+            f"The firewall on {name} drops what should pass from {inward} to {outward} ({rule}),"
+            f" so {effect}."
         )
         if firewall.USER_CHAIN in rule or rule.startswith("Docker"):
             fix = (
@@ -158,20 +162,16 @@ def _obstacle(node: NodeFacts, crossing: Crossing, effect: str) -> Result | None
             )
             return Result("route.firewall", "fail", (name,), summary, fix, repair="apply")
         fix = (
-            f"In the firewall of {name}, accept forwarding between its fabric interfaces, both"
-            " ways."
+            f"In the firewall of {name}, accept forwarding between its 200G interfaces, both ways."
         )
-        fix += (
-            f" With ufw: `sudo ufw route allow in on {inward} out on {outward}`."
-            if "ufw" in rule
-            else ""
-        )
+        if "ufw" in rule:
+            fix += f" With ufw: `sudo ufw route allow in on {inward} out on {outward}`."
         return Result("route.firewall", "fail", (name,), summary, fix)
     return None
 
 
 def _suspects(lost: list[tuple[Trip, list[str]]]) -> Iterator[Result]:
-    """The fewest nodes that all these pings pass through."""
+    """Yield a finding for each of the fewest nodes that all these pings pass through."""
     while lost:
         node = Counter(name for _, through in lost for name in through).most_common(1)[0][0]
         trip = next(trip for trip, through in lost if node in through)
@@ -179,9 +179,9 @@ def _suspects(lost: list[tuple[Trip, list[str]]]) -> Iterator[Result]:
             f"{trip.near} routes {trip.far} ({trip.target}) through {node}, and gets no answer."
         )
         fix = (
-            f"Look for a firewall on {node} (`sudo nft list ruleset`). It must accept traffic"
-            f" between the fabric interfaces, which Docker's does in its {firewall.USER_CHAIN}"
-            " chain."
+            f"Look for a firewall on {node} (`sudo nft list ruleset`)."
+            " It must accept traffic between the 200G interfaces,"
+            f" which with Docker takes a rule in the {firewall.USER_CHAIN} chain."
         )
         yield Result("route.transit", "fail", (node,), summary, fix)
         lost = [(trip, through) for trip, through in lost if node not in through]
@@ -193,8 +193,8 @@ def _suspects(lost: list[tuple[Trip, list[str]]]) -> Iterator[Result]:
     "Distant nodes answer today, and stop after the next reboot or start of Docker.",
     applies=_is_routed,
     rule=(
-        "Warns when no file holds a planned route or turns forwarding on, or the firewall's rules"
-        " are not in place."
+        "Warns when no file holds a planned route or turns forwarding on,"
+        " or the firewall's rules are not in place."
     ),
     source=OWN,
 )
@@ -222,15 +222,15 @@ def saved(evidence: Evidence) -> Iterator[Result]:
         ]
         if plan.forwards(name):
             if any(
-                f"/{one.name}/forwarding = 1" not in node.raw.text(netplan.SYSCTL_PATH)
-                for one in own.values()
+                f"/{interface.name}/forwarding = 1" not in node.raw.text(netplan.SYSCTL_PATH)
+                for interface in own.values()
             ):
                 lacks.append("forwarding")
             passages = forwarding.passages(
                 {half: interface.name for half, interface in own.items()}
             )
-            shut = any(firewall.lacks_passage(node.raw, *passage) for passage in passages)
-            if shut or not firewall.forward_unit_enabled(node.raw):
+            blocked = any(firewall.lacks_passage(node.raw, *passage) for passage in passages)
+            if blocked or not firewall.forward_unit_enabled(node.raw):
                 lacks.append(f"its rules in the firewall's {firewall.USER_CHAIN} chain")
         if lacks:
             yield needs_apply(

@@ -1,4 +1,4 @@
-"""What the pattern across the nodes says of switches that cannot be asked."""
+"""Infers faults between switches that Patchbay cannot log in to, from what the nodes see."""
 
 from collections.abc import Iterator
 
@@ -17,18 +17,22 @@ DETOUR = 10  # Gb/s: no more fits through a LAN, or a switch's CPU
 HALF_RATE = (85, 115)
 
 UNBLOCK = (
-    "If both switches have a LAN uplink, RSTP has likely blocked the link that joins them: raise"
-    " the path cost of one uplink (on a MikroTik, path-cost and internal-path-cost 200000000)."
+    "If both switches have a LAN uplink,"
+    " their loop protection (RSTP) has likely blocked the link that joins them: raise the path"
+    " cost of one uplink (on a MikroTik, path-cost and internal-path-cost 200000000)."
 )
-JUMBO = "Otherwise give both ports of that link an MTU of 9216 (l2mtu)."
+JUMBO = (
+    "Otherwise let both ports of that link pass frames of 9216 bytes (on a MikroTik,"
+    " the setting is l2mtu)."
+)
 JOIN = (
-    "Check the cable between the switches, force 200G on both its ports, and put them in the nodes'"
-    " bridge and VLAN."
+    "Check the cable between the switches, force 200G on both its ports,"
+    " and put them in the nodes' bridge and VLAN."
 )
 OFFLOAD = "On both switches, put that link's port in the nodes' bridge, with hardware offload on."
 UNCAP = (
-    "Force 200G on both ports of that link, and take any queue shaper off them (such as"
-    " egress-rate-queue3)."
+    "Force 200G on both ports of that link, and take any speed limit off them (a queue shaper,"
+    " such as egress-rate-queue3)."
 )
 
 
@@ -43,9 +47,8 @@ def _between(evidence: Evidence, sides: tuple[list[End], list[End]]) -> str:
 
     def name(ends: list[End]) -> str:
         known = {places.get(end, "") for end in ends}
-        return listed(nodes_of(ends)) + (
-            f" (on {min(known)})" if len(known) == 1 and all(known) else ""
-        )
+        switch = f" (on {min(known)})" if len(known) == 1 and all(known) else ""
+        return listed(nodes_of(ends)) + switch
 
     return f"between {name(sides[0])} on one side and {name(sides[1])} on the other"
 
@@ -63,7 +66,7 @@ def _by_pings(evidence: Evidence, segment: Segment) -> Result | None:
             return finding(
                 "fail",
                 segment.ends,
-                f"{summary} The fault is in the way between two switches.",
+                f"{summary} The fault is on the path between two switches.",
                 fix,
             )
     return None
@@ -84,8 +87,8 @@ def _cause(worst: Flow) -> tuple[str, str]:
             UNCAP,
         )
     fix = (
-        "Stop other traffic between the switches and measure again. Then look at that link's error"
-        " counters."
+        "Stop other traffic between the switches and measure again."
+        " Then look at that link's error counters."
     )
     return "The link between two switches is likely busy, or loses packets.", fix
 
@@ -102,15 +105,14 @@ def _by_flows(evidence: Evidence, segment: Segment) -> Result | None:
     if not sides:
         return None
     worst = min(slow, key=lambda flow: flow.gbps or 0)
-    if slow_readings.reading_of(
-        worst, switched=True
-    ).status:  # other traffic is likelier than a fault
+    # A reading with a status of its own points to other traffic, not to a fault.
+    if slow_readings.reading_of(worst, switched=True).status:
         return None
     cause, fix = _cause(worst)
     status: Status = "fail" if (worst.gbps or 0) < slow_readings.USABLE else "warn"
     summary = (
-        f"Traffic {_between(evidence, sides)} falls to {worst.gbps:.1f} Gb/s, and is healthy within"
-        " each group."
+        f"Traffic {_between(evidence, sides)} falls to {worst.gbps:.1f} Gb/s,"
+        " and is healthy within each group."
     )
     return finding(status, segment.ends, f"{summary} {cause}", fix)
 
@@ -118,18 +120,18 @@ def _by_flows(evidence: Evidence, segment: Segment) -> Result | None:
 @check(
     "inferred.trunk",
     "The nodes on the switch do not fall into two groups that reach each other badly.",
-    "Every model that spans both groups crosses that way.",
+    "Every model that spans both groups sends its traffic between them.",
     ("ping", "tcp", "ssh.login", "bandwidth", "latency", "rdma.resent"),
     lambda evidence: bool(_shared(evidence)),
     rule=(
-        "With four or more nodes on a switch: pings, jumbo pings or bandwidth tests fail between"
-        " two groups of two or more, and pass within each. The rate and the resends then tell the"
-        " likely cause."
+        "With four or more nodes on a switch:"
+        " pings, jumbo pings or bandwidth tests fail between two groups of two or more,"
+        " and pass within each. The rate and the resends then tell the likely cause."
     ),
     source=GUIDE,
 )
 def trunk(evidence: Evidence) -> Iterator[Result]:
     for segment in _shared(evidence):
-        found = _by_pings(evidence, segment) or _by_flows(evidence, segment)
-        if found:
-            yield found
+        fault = _by_pings(evidence, segment) or _by_flows(evidence, segment)
+        if fault:
+            yield fault

@@ -1,0 +1,1 @@
+"""Checks of the links' speed: bandwidth, lost packets and congestion."""

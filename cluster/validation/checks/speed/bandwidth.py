@@ -1,4 +1,4 @@
-"""Does every cable carry what it should? Slow is a failure: every status tool shows a throttled link as healthy."""
+"""Checks each link's measured speed. A throttled link looks healthy in every status tool."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -38,21 +38,21 @@ def _place(evidence: Evidence, ends: tuple[End, ...]) -> str:
         return f"Every link of {nodes[0]}"
     if all(map(evidence.on_switch, ends)):
         return f"The way through the switch between {listed(nodes)}"
-    return (
-        f"The link between {listed(ends)}"
-        if len(ends) == 2
-        else f"Every link between {listed(nodes)}"
-    )
+    if len(ends) == 2:
+        return f"The link between {listed(ends)}"
+    return f"Every link between {listed(nodes)}"
 
 
 def _blamed(evidence: Evidence, slow: list[Flow]) -> Iterator[tuple[tuple[End, ...], list[Flow]]]:
-    """First the nodes whose NIC is slow by itself: on a pair, no pattern can tell which end it is."""
+    """Yield the ports that account for the slow flows, with those flows.
+
+    Nodes whose card is slow even to itself come first: on a pair, nothing else can tell which end
+    it is.
+    """
     tested = {flow.ends for flow in _measured(evidence)}
-    for node in (
-        name for name, gbps in evidence.loopback.items() if slow_readings.is_throttled(gbps)
-    ):
+    for node, gbps in evidence.loopback.items():
         own = [flow for flow in _measured(evidence) if node in nodes_of(flow.ends)]
-        if own:
+        if own and slow_readings.is_throttled(gbps):
             yield tuple(sorted({end for flow in own for end in flow.ends if end.node == node})), own
             slow = [flow for flow in slow if flow not in own]
     for ends in culprits(evidence.wiring, tested, {flow.ends for flow in slow}):
@@ -62,47 +62,44 @@ def _blamed(evidence: Evidence, slow: list[Flow]) -> Iterator[tuple[tuple[End, .
 @check(
     "bandwidth",
     "Every cable carries its full bandwidth each way.",
-    "In tensor parallel, the slowest link sets the pace of every token.",
+    "A model that spans several nodes runs only as fast as the slowest link.",
     ("latency", "rdma.resent", "cables.hotplug", "congestion"),
     lambda evidence: bool(evidence.flows),
     rule=(
-        f"Full run: ib_write_bw on both halves at once. Fails below {USABLE} Gb/s; with jumbo"
-        f" frames, warns below {HEALTHY}. The likely cause is taken from the readings below."
+        f"Full validation: ib_write_bw on both halves at once. Fails below {USABLE} Gb/s; with"
+        f" jumbo frames, warns below {HEALTHY}. The likely cause is taken from the readings below."
     ),
     source=f"NVIDIA Sync passes {HEALTHY}; {NVIDIA} want {USABLE} of NCCL; {GUIDE} measures 196",
 )
 def bandwidth(evidence: Evidence) -> Iterator[Result]:
-    troubles = {
+    unmeasured = {
         (flow.ends, flow.trouble): flow
         for flow in reversed(evidence.flows or ())
         if flow.gbps is None
     }
-    for flow in reversed(troubles.values()):
+    for flow in reversed(unmeasured.values()):
         summary = (
             f"The bandwidth between {flow.source} and {flow.target} could not be measured:"
             f" {flow.trouble}"
         )
         yield finding(
-            "unknown", [flow.source, flow.target], summary, "Mend that, and validate again."
+            "unknown", [flow.source, flow.target], summary, "Fix that, and validate again."
         )
     slow = [flow for flow in _measured(evidence) if slow_readings.falls_short(evidence, flow)]
     for ends, flows in _blamed(evidence, slow):
         worst = min(flows, key=lambda flow: flow.gbps or 0)
         reading = slow_readings.reading_of(worst, evidence.on_switch(worst.source))
         figures = [" + ".join(f"{gbps:.1f}" for gbps in worst.halves.values())]
-        figures += (
-            [f"{listed(f'{gbps:.1f}' for gbps in worst.alone.values())} alone"]
-            if worst.alone
-            else []
-        )
+        if worst.alone:
+            figures.append(listed(f"{gbps:.1f}" for gbps in worst.alone.values()) + " alone")
         figures += [
             f"{name} rose by {worst.counters[name]:,}"
             for name in RESENDS
             if worst.counters.get(name)
         ]
         summary = (
-            f"{_place(evidence, ends)} is slow: {worst.gbps:.1f} Gb/s ({'; '.join(figures)}), "
-            f"where {HEALTHY} or more is healthy. {reading.cause}"
+            f"{_place(evidence, ends)} is slow: {worst.gbps:.1f} Gb/s ({'; '.join(figures)}),"
+            f" where {HEALTHY} or more is healthy. {reading.cause}"
         )
         status = reading.status or ("fail" if (worst.gbps or 0) < USABLE else "warn")
         yield finding(
@@ -115,7 +112,7 @@ def bandwidth(evidence: Evidence) -> Iterator[Result]:
 
 
 def _on_record(evidence: Evidence) -> list[Result]:
-    """Earlier slow readings of links that still exist, and have not been measured again."""
+    """Return the earlier slow readings of links that still exist and were not measured again."""
     waiting = {end.key for end in evidence.wiring.ends} - {
         end.key for flow in _measured(evidence) for end in flow.ends
     }
@@ -131,12 +128,12 @@ def _on_record(evidence: Evidence) -> list[Result]:
 @check(
     RECORDED,
     "No link was slow when it was last measured.",
-    "A quick run cannot see a slow link, so it cannot clear one.",
+    "A quick validation measures no bandwidth, so it cannot tell whether the link is fast again.",
     ("rdma.resent", "cables.hotplug"),
     lambda evidence: bool(_on_record(evidence)),
     rule=(
-        "A link that a full run found slow keeps that fault or warning, until a full run measures"
-        " it again."
+        "A link that a full validation found slow keeps that fault or warning,"
+        " until a full validation measures it again."
     ),
     source=OWN,
 )
@@ -144,7 +141,7 @@ def recorded(evidence: Evidence) -> Iterator[Result]:
     for result in _on_record(evidence):
         if result.check != RECORDED:
             fix = (
-                "If you have mended it since, measure again with a full validation. If not:"
+                "If you have fixed it since, measure again with a full validation. If not:"
                 f" {result.fix}"
             )
             result = replace(result, summary=f"At the last measurement: {result.summary}", fix=fix)
@@ -154,9 +151,9 @@ def recorded(evidence: Evidence) -> Iterator[Result]:
 @check(
     "latency",
     f"Every link answers within {SLOW_MICROSECONDS} µs.",
-    "Every token waits for many small exchanges between the ranks.",
+    "Every token waits for many small exchanges between the nodes.",
     applies=lambda evidence: any(flow.gbps for flow in _measured(evidence)),
-    rule=f"Full run: warns when ib_write_lat's typical time is over {SLOW_MICROSECONDS} µs.",
+    rule=f"Full validation: warns when ib_write_lat's typical time is over {SLOW_MICROSECONDS} µs.",
     source=f"eugr/spark-vllm-docker measures 1.47 µs on a direct cable; the threshold is {OWN}",
 )
 def latency(evidence: Evidence) -> Iterator[Result]:
@@ -170,8 +167,8 @@ def latency(evidence: Evidence) -> Iterator[Result]:
             f"{_place(evidence, ends)} has a latency of {worst:.1f} µs, where 1.5 to 3 is usual."
         )
         fix = (
-            "Stop other work and measure again. On a switch, check that its chip forwards these"
-            " ports, not its CPU."
+            "Stop other work and measure again."
+            " On a switch, check that its chip forwards these ports, not its CPU."
         )
         yield finding("warn", ends, summary, fix)
     missed = [flow for flow in _measured(evidence) if flow.latency_trouble]
@@ -185,12 +182,12 @@ def latency(evidence: Evidence) -> Iterator[Result]:
 @check(
     "cables.hotplug",
     "No cable was plugged in after boot.",
-    "That often leaves each half at 13 Gb/s until a reboot, while every status tool shows a healthy"
-    " link.",
+    "A cable plugged in while the node runs often leaves each half of the port at 13 Gb/s until a"
+    " reboot, while every status tool shows a healthy link.",
     rule=(
         f"Warns of a cable event in the kernel log over {kernel_log.BOOT_SECONDS} s after boot or,"
-        " without a log, of a cable that Patchbay saw appear. Information once the node's links"
-        " have measured healthy."
+        " without a log, of a cable that Patchbay saw appear."
+        " A note once the node's links have measured healthy."
     ),
     source=f"{forum(370035)}; {OWNERS}",
 )
@@ -201,15 +198,15 @@ def hotplug(evidence: Evidence) -> Iterator[Result]:
         for name, log in logs.items()
         if (kernel_log.late_plugs(log) if log else name in evidence.replugged)
     ]
-    doubtful = [name for name in late if not _proven(evidence, name)]
-    if doubtful:
+    unproven = [name for name in late if not _proven(evidence, name)]
+    if unproven:
         summary = (
-            f"A cable was plugged into {listed(doubtful)} while running, so the link may be"
-            " throttled."
+            f"A cable was plugged into {listed(unproven)} while running,"
+            " so the link may be throttled."
         )
-        fix = f"Reboot {listed(doubtful)} with the cables in, or measure with a full validation."
-        yield finding("warn", doubtful, summary, fix, "reboot")
-    proven = [name for name in late if name not in doubtful]
+        fix = f"Reboot {listed(unproven)} with the cables in, or measure with a full validation."
+        yield finding("warn", unproven, summary, fix, "reboot")
+    proven = [name for name in late if name not in unproven]
     if proven:
         yield finding(
             "info",
@@ -224,7 +221,10 @@ def hotplug(evidence: Evidence) -> Iterator[Result]:
 
 
 def _proven(evidence: Evidence, node: str) -> bool:
-    """Measured healthy in this run, or in an earlier one with no drop since but those of an apply."""
+    """Say whether the node's links have measured healthy.
+
+    An earlier validation counts if no link has dropped since, except for an apply.
+    """
     own = [flow for flow in evidence.flows or () if node in nodes_of(flow.ends)]
     if own:
         return not any(
@@ -240,5 +240,5 @@ def _proven(evidence: Evidence, node: str) -> bool:
         for r in evidence.earlier
     )
     return cleared and all(
-        one and one.rise <= DROPS_A_CHANGE * evidence.own_changes for one in drops
+        count and count.rise <= DROPS_A_CHANGE * evidence.own_changes for count in drops
     )

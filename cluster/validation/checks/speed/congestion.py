@@ -1,4 +1,4 @@
-"""When flows share a link, do they slow down in good order, or does the path drop their packets?"""
+"""Checks that flows that share a link slow down, rather than lose packets."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,16 +12,22 @@ from cluster.validation.checks.measurements import Load
 from cluster.validation.checks.sources import GUIDE, OWN
 from cluster.validation.checks.speed import lossless
 
-# Gb/s that two flows one way must total when their senders back off: what one half of one sender carries alone.
-# The guide's 164 is of one half a sender, 218 offered to a 200G link. Ours offer 392, for which nobody has a figure.
+# Gb/s that two flows one way must total when their senders back off: what one half of one sender
+# carries alone.
+# The guide's 164 is of one half a sender, 218 offered to a 200G link. Ours offer 392, for which
+# nobody has a figure.
 BACKED_OFF = 109
 FEW_RESENDS = 100
 STARVED = 0.5  # of an equal share
 
-CONSIDER_PFC = "If models often share this link, turn on PFC and ECN, from the Bandwidth page."
+CONSIDER_PFC = (
+    "If models often share this link, turn on PFC and ECN on the Bandwidth page."
+    " They let a busy switch pause or slow the senders instead of dropping packets."
+)
 PATH_FIX = (
-    "On the switch, look at the ports' drop counters, and keep every fabric port in the one"
-    " offloaded bridge. Then turn on PFC and ECN, from the Bandwidth page."
+    "On the switch, look at the ports' drop counters, and keep every 200G port in the one bridge"
+    " that its chip forwards for. Then turn on PFC and ECN on the Bandwidth page."
+    " They let a busy switch pause or slow the senders instead of dropping packets."
 )
 
 
@@ -44,7 +50,9 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
         for flow in evidence.flows or ()
     ):
         return Behaviour(
-            "skip", "Slow even alone", "That says nothing, as the link is slow for one flow too."
+            "skip",
+            "Slow even alone",
+            "The link is slow even for one flow, so its behaviour under load was not judged.",
         )
     rates = [flow.gbps or 0 for flow in load.flows]
     rose = {
@@ -59,9 +67,8 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
     )
     losing = resent >= FEW_RESENDS or rose[TIMEOUTS] > 0
     fair = min(rates) >= STARVED * sum(rates) / len(rates)
-    least = (
-        BACKED_OFF if losing or rose[SLOWED] else slow_readings.USABLE
-    )  # pauses alone keep the link full
+    # Pauses alone keep the link full.
+    least = BACKED_OFF if losing or rose[SLOWED] else slow_readings.USABLE
     fast = min(rates) >= slow_readings.USABLE if load.opposed else sum(rates) >= least and fair
     if losing and (load.opposed or not fast):
         return Behaviour(
@@ -69,8 +76,8 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
         )
     if not fast:
         fix = (
-            "Stop other traffic and measure again. On a switch, look for a queue shaper, or pauses"
-            " that never end."
+            "Stop other traffic and measure again."
+            " On a switch, look for a speed limit (a queue shaper), or pauses that never end."
         )
         return Behaviour(
             "warn", "Slow under load", "Nothing was lost, but the link should carry more.", fix
@@ -83,8 +90,9 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
         )
     if losing and all(lossless.priority_of(evidence, end) is not None for end in ends):
         fix = (
-            "On every port of the switch, trust DSCP, put 0 and 26 in one class, and turn PFC on"
-            " for it."
+            "Turn on PFC for the switch too, on the Switches page. By hand:"
+            " on every port, trust the packets' priority marks (DSCP),"
+            " put marks 0 and 26 in one class, and turn PFC on for it."
         )
         return Behaviour(
             "warn",
@@ -107,14 +115,14 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
 
 @check(
     "congestion",
-    "Flows that share a link slow down in good order.",
-    "A path that drops packets under load makes RDMA stall, just when several ranks send at once.",
+    "Flows that share a link slow down evenly, and the link stays busy.",
+    "A path that drops packets under load makes RDMA stall, just when several nodes send at once.",
     applies=lambda evidence: bool(evidence.loads),
     rule=(
-        f"Load rounds. Two flows one way must total {slow_readings.USABLE} Gb/s, or {BACKED_OFF} if"
-        " resends or ECN slowed them, neither under half its share; resends are then information,"
-        f" unless the nodes have PFC on. One flow each way must reach {slow_readings.USABLE} with under"
-        f" {FEW_RESENDS} resends."
+        f"Load tests. Two flows one way must total {slow_readings.USABLE} Gb/s,"
+        f" or {BACKED_OFF} if resends or ECN slowed them, neither under half its share;"
+        " resends are then a note, unless the nodes have PFC on."
+        f" One flow each way must reach {slow_readings.USABLE} with under {FEW_RESENDS} resends."
     ),
     source=f"{GUIDE} measures {BACKED_OFF} on one half through a switch; the thresholds are {OWN}",
 )
@@ -124,15 +132,14 @@ def congestion(evidence: Evidence) -> Iterator[Result]:
         rates = " + ".join(f"{flow.gbps:.1f}" for flow in load.flows if flow.gbps is not None)
         if not load.planned:
             summary = (
-                f"Tests that ran at once shared a link ({rates} Gb/s), and were healthy when run"
-                " again alone."
+                f"Tests that ran at once shared a link ({rates} Gb/s),"
+                " and were healthy when run again alone."
             )
             yield finding(
-                "info",
-                ends,
-                summary,
-                "Record which switch each node is on, from the Switches page.",
+                "info", ends, summary, "Record which switch each node is on, on the Switches page."
             )
-        elif (found := behaviour(evidence, load)).status != "pass":
-            summary = f"{load.title}{f': {rates} Gb/s' if rates else ''}. {found.meaning}"
-            yield finding(found.status, ends, summary, found.fix)
+            continue
+        status, _, meaning, fix = behaviour(evidence, load)
+        if status != "pass":
+            title = f"{load.title}: {rates} Gb/s" if rates else load.title
+            yield finding(status, ends, f"{title}. {meaning}", fix)

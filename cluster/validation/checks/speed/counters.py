@@ -1,4 +1,4 @@
-"""What have the links been through? A counter counts by its growth since the last run, or else since boot."""
+"""Checks each link's drops and errors since the last validation, or else since boot."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -34,22 +34,23 @@ class Growth(NamedTuple):
 def growth(
     evidence: Evidence, end: End, name: str, pick: Callable[[list[Growth]], Growth] = max
 ) -> Growth | None:
-    """The halves repeat one port's counts, so one of them is picked and they are never added."""
-    found = []
+    """Return how far a port's counter has grown.
+
+    Both halves repeat the port's count, so one is picked and they are never added.
+    """
+    counts = []
     for function in evidence.linked(end).values():
         now = sysfs.counter(evidence.facts[end.node].raw, function, name)
-        before = (
-            sysfs.counter(evidence.previous[end.node].raw, function, name)
-            if evidence.same_boot(end.node)
-            else None
-        )
-        if now is not None:  # reloading the driver also resets it
-            found.append(
-                Growth(now, now, True)
-                if before is None or before > now
-                else Growth(now - before, now, False)
-            )
-    return pick(found) if found else None
+        if now is None:
+            continue
+        before = None
+        if evidence.same_boot(end.node):
+            before = sysfs.counter(evidence.previous[end.node].raw, function, name)
+        if before is None or before > now:  # reloading the driver also resets it
+            counts.append(Growth(now, now, True))
+        else:
+            counts.append(Growth(now - before, now, False))
+    return pick(counts) if counts else None
 
 
 @check(
@@ -58,9 +59,9 @@ def growth(
     "Each drop breaks the RDMA connections of a running model, and may cost the port its address.",
     ("link.errors", "rdma.resent"),
     rule=(
-        f"Warns at {FLAPS} drops that both halves and both ends count, beyond {DROPS_A_BOOT} for a"
-        f" boot and {DROPS_A_CHANGE} for each apply or rollback. Earlier drops stay as information"
-        " until a reboot."
+        f"Warns at {FLAPS} drops that both halves and both ends count,"
+        f" beyond {DROPS_A_BOOT} for a boot and {DROPS_A_CHANGE} for each apply or rollback."
+        " Earlier drops stay as a note until a reboot."
     ),
     source=OWN,
 )
@@ -69,7 +70,8 @@ def flaps(evidence: Evidence) -> Iterator[Result]:
         return drops.rise - DROPS_A_BOOT * drops.from_boot - DROPS_A_CHANGE * evidence.own_changes
 
     for cable, ends in evidence.cables():
-        # Reconfiguring takes down one half, and a reboot resets one end. A bad cable shows on all of them.
+        # Reconfiguring takes down one half, and a reboot resets one end. A bad cable shows on all
+        # of them.
         counts = [
             drops for end in ends if (drops := growth(evidence, end, "carrier_down_count", min))
         ]
@@ -78,17 +80,18 @@ def flaps(evidence: Evidence) -> Iterator[Result]:
                 "unknown", ends, f"How often the link from {cable} has dropped could not be read."
             )
             continue
-        least, total = min(counts, key=unexplained), max(drops.total for drops in counts)
+        least = min(counts, key=unexplained)
+        total = max(drops.total for drops in counts)
         if unexplained(least) >= FLAPS and len(counts) == len(cable.ends):
             summary = (
-                f"The link from {cable} is flapping: it has dropped {least.rise} times"
-                f" {least.since}."
+                f"The link from {cable} is flapping:"
+                f" it has dropped {least.rise} times {least.since}."
             )
             yield finding("warn", ends, summary, RESEAT)
         elif total >= FLAPS + DROPS_A_BOOT:
             summary = (
                 f"The link from {cable} has dropped {total} times since boot, but is not flapping"
-                " now. Applies and a peer's reboots count too."
+                " now. Applying a network plan, or rebooting the other node, also drops it."
             )
             yield finding("info", ends, summary)
 
@@ -99,8 +102,8 @@ def flaps(evidence: Evidence) -> Iterator[Result]:
     "RDMA sends everything after a lost packet again, so a few errors cost much bandwidth.",
     ("bandwidth", "latency", "rdma.resent"),
     rule=(
-        f"Warns when one of {', '.join(DAMAGE_COUNTERS)} grows by {DAMAGED_FRAMES}. Corrected bits"
-        " do not count."
+        f"Warns when one of {', '.join(DAMAGE_COUNTERS)} grows by {DAMAGED_FRAMES}."
+        " Corrected bits do not count."
     ),
     source=OWN,
 )
@@ -119,8 +122,8 @@ def errors(evidence: Evidence) -> Iterator[Result]:
         worst, end, name = max(read)
         if worst.rise:
             summary = (
-                f"The link from {cable} had {counted(worst.rise, 'error')} {worst.since} ({name} on"
-                f" {end.node})."
+                f"The link from {cable} had {counted(worst.rise, 'error')} {worst.since}"
+                f" ({name} on {end.node})."
             )
             if worst.rise >= DAMAGED_FRAMES:
                 yield finding("warn", [end, *ends], summary, RESEAT)
@@ -135,8 +138,8 @@ def errors(evidence: Evidence) -> Iterator[Result]:
     "RDMA has not had to send packets again.",
     "Packets are being lost on the way. On a switch, senders that share a link cause some of this.",
     rule=(
-        f"Warns when {' or '.join(RESENDS)} grows by {RESENT_PACKETS}, and by one in"
-        f" {RESENT_ONE_IN:,} packets sent."
+        f"Warns when {' or '.join(RESENDS)} grows by {RESENT_PACKETS},"
+        f" and by one in {RESENT_ONE_IN:,} packets sent."
     ),
     source=f"{GUIDE} (a healthy, unshared pair adds none); the threshold is {OWN}",
 )
@@ -148,22 +151,23 @@ def resent(evidence: Evidence) -> Iterator[Result]:
     }
     for segment in evidence.wiring.segments:
         grown = [
-            (end, name, n)
-            for (end, name), n in lost.items()
-            if end in segment.ends and n and n.rise
+            (end, name, count)
+            for (end, name), count in lost.items()
+            if end in segment.ends and count and count.rise
         ]
         words = listed(
             f"{name} rose by {count.rise:,} on {end} {count.since}" for end, name, count in grown
         )
-        ends, summary = (
-            [end for end, _, _ in grown],
-            f"RDMA packets were lost and sent again: {words}.",
-        )
+        ends = [end for end, _, _ in grown]
+        summary = f"RDMA packets were lost and sent again: {words}."
         if any(
             _is_much(count, growth(evidence, end, "port_xmit_packets")) for end, _, count in grown
         ):
             yield finding(
-                "warn", ends, summary, "Run a full validation, which tells a cable from a switch."
+                "warn",
+                ends,
+                summary,
+                "Run a full validation, which shows whether a cable or a switch loses them.",
             )
         elif grown:
             yield finding("info", ends, summary)
@@ -173,7 +177,10 @@ def resent(evidence: Evidence) -> Iterator[Result]:
 
 
 def _unprovoked(evidence: Evidence, end: End, name: str) -> Growth | None:
-    """Less the resends of flows that shared a link in this run, which the check on congestion judges."""
+    """Return the growth of a resend counter, less what this validation's load tests caused.
+
+    The check on congestion judges those.
+    """
     lost = growth(evidence, end, name)
     provoked = sum(
         flow.counters.get(name, 0)

@@ -1,4 +1,4 @@
-"""PFC is optional, but half of it is worse than none: do the nodes, the switch and NCCL agree?"""
+"""Checks that the nodes, the switch and NCCL agree on PFC, which pauses senders on a busy link."""
 
 from collections.abc import Iterator
 
@@ -13,12 +13,9 @@ from cluster.validation.checks.check import check, finding, nodes_of
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import OWN
 
-ON_NODES = (
-    "Turn it on for the nodes from the Bandwidth page (`patchbay lossless`), or off everywhere."
-)
+ON_NODES = "Turn PFC on for all nodes on the Bandwidth page, or turn it off everywhere."
 ON_SWITCH = (
-    "Turn it on for the switch from the Switches page, or off for the nodes (`patchbay lossless"
-    " --off`)."
+    "Turn PFC on for the switch on the Switches page, or off for the nodes on the Bandwidth page."
 )
 
 
@@ -27,37 +24,42 @@ def switched_ports(evidence: Evidence) -> list[End]:
 
 
 def settings_of(evidence: Evidence, end: End) -> dict[str, dcb.Qos]:
-    """By interface; empty unless both halves could be read."""
-    raw = evidence.facts[end.node].raw if end.node in evidence.facts else None
-    found = {
-        half.name: dcb.parse_qos(raw, half.name) for half in evidence.linked(end).values() if raw
-    }
-    return {name: qos for name, qos in found.items() if qos} if all(found.values()) else {}
+    """Return each half's PFC settings by interface, or nothing unless both could be read."""
+    settings = {}
+    for half in evidence.linked(end).values():
+        qos = dcb.parse_qos(evidence.facts[end.node].raw, half.name)
+        if not qos:
+            return {}
+        settings[half.name] = qos
+    return settings
 
 
 def priority_of(evidence: Evidence, end: End, dscp: int = 0) -> int | None:
-    """The pausing priority that both halves send such packets on, if there is one."""
+    """Return the pausing priority on which both halves send packets of this DSCP, if any."""
     priorities = {qos.lossless_priority(dscp) for qos in settings_of(evidence, end).values()}
     return priorities.pop() if len(priorities) == 1 else None
 
 
 def _switch_side(evidence: Evidence, end: End) -> list[Lossless]:
-    """Of its switch port, and then of any link onwards. Empty if that switch was not read."""
-    seat = evidence.wiring.sockets.get(end)
-    facts = evidence.switch_facts.get(seat.switch) if seat else None
-    if not (seat and seat.port and facts) or facts.trouble:
+    """Return the settings of the node's switch port, then those of any link to another switch.
+
+    The list is empty if that switch was not read.
+    """
+    plugged_into = evidence.wiring.sockets.get(end)
+    facts = evidence.switch_facts.get(plugged_into.switch) if plugged_into else None
+    if not (plugged_into and plugged_into.port and facts) or facts.trouble:
         return []
     onwards = (
         socket.port
         for trunk in evidence.wiring.trunks
         for socket in trunk
-        if socket.switch == seat.switch
+        if socket.switch == plugged_into.switch
     )
-    return [facts.lossless(port) for port in (seat.port, *onwards) if port]
+    return [facts.lossless(port) for port in (plugged_into.port, *onwards) if port]
 
 
 def switch_agrees(evidence: Evidence, end: End, priority: int | None) -> bool | None:
-    """Whether the switch pauses DSCP 0 as the node does, if that is known."""
+    """Say whether the switch pauses DSCP 0 as the node does, or None if that is not known."""
     ports = _switch_side(evidence, end)
     if not ports:
         return None
@@ -80,8 +82,8 @@ def _on_nodes(evidence: Evidence, read: list[End], on: dict[End, int]) -> Iterat
     lapsed = [end for end in off if _is_installed(evidence, end)]
     if lapsed:
         summary = (
-            f"PFC was turned on for {listed(lapsed)}, and is off now, as after a reload of the"
-            " driver."
+            f"PFC was turned on for {listed(lapsed)}, and is off now,"
+            " as after a reload of the driver."
         )
         yield finding(
             "warn",
@@ -92,28 +94,30 @@ def _on_nodes(evidence: Evidence, read: list[End], on: dict[End, int]) -> Iterat
     partly = [end for end in off if _pauses(evidence, end) and end not in lapsed]
     if partly:
         summary = (
-            f"PFC is on for {listed(partly)}, but not for DSCP 0, which NCCL sends unless"
-            f" {TRAFFIC_CLASS} is set."
+            f"PFC is on for {listed(partly)}, but not for packets without a priority mark (DSCP"
+            f" 0), which NCCL sends unless {TRAFFIC_CLASS} is set."
         )
         yield finding("warn", partly, summary, ON_NODES)
-    if on and (lacking := [end for end in off if end not in (*lapsed, *partly)]):
+    lacking = [end for end in off if end not in (*lapsed, *partly)]
+    if on and lacking:
         yield finding(
             "warn", lacking, f"PFC is off for {listed(lacking)}, and on for {listed(on)}.", ON_NODES
         )
     if len(set(on.values())) > 1:
         words = listed(f"{priority} for {end}" for end, priority in on.items())
         yield finding("warn", on, f"The nodes pause different priorities: {words}.", ON_NODES)
-    deaf = [
+    without_ecn = [
         end
         for end, priority in on.items()
         for name in settings_of(evidence, end)
         if not all(dcb.ecn_switches(evidence.facts[end.node].raw, name, priority).values())
     ]
-    if deaf:
+    if without_ecn:
         yield finding(
             "warn",
-            deaf,
-            f"ECN is off for {listed(dict.fromkeys(deaf))}, although PFC is on.",
+            without_ecn,
+            "ECN, which asks senders to slow down,"
+            f" is off for {listed(dict.fromkeys(without_ecn))}, although PFC is on.",
             ON_NODES,
         )
 
@@ -123,19 +127,14 @@ def _against_switch(evidence: Evidence, read: list[End], on: dict[End, int]) -> 
     ignored = [end for end in on if agreed[end] is False]
     if ignored:
         summary = (
-            f"PFC is on for {listed(ignored)}, but the switch does not pause that traffic on every"
-            " port of its way."
+            f"PFC is on for {listed(ignored)},"
+            " but the switch does not pause that traffic on every port along its path."
         )
         yield finding("warn", ignored, summary, ON_SWITCH)
-    if not on and (
-        deaf := [end for end in read if agreed[end] is False and not _is_installed(evidence, end)]
-    ):
-        yield finding(
-            "warn",
-            deaf,
-            f"The switch has PFC on, and {listed(deaf)} would ignore its pauses.",
-            ON_NODES,
-        )
+    ignoring = [end for end in read if agreed[end] is False and not _is_installed(evidence, end)]
+    if ignoring and not on:
+        summary = f"The switch has PFC on, and {listed(ignoring)} would ignore its pauses."
+        yield finding("warn", ignoring, summary, ON_NODES)
     unmarked = [
         end
         for end in on
@@ -143,15 +142,19 @@ def _against_switch(evidence: Evidence, read: list[End], on: dict[End, int]) -> 
     ]
     if unmarked:
         summary = (
-            f"The switch pauses {listed(unmarked)}, and sets no ECN marks. Nothing is lost that way"
-            " either."
+            f"The switch pauses {listed(unmarked)},"
+            " but does not first ask senders to slow down (ECN). No packets are lost either way."
         )
         yield finding("info", unmarked, summary)
     unseen = [end for end in on if agreed[end] is None]
     if unseen:
-        summary = f"PFC is on for {listed(unseen)}, and the switch's side of it cannot be read."
+        summary = f"PFC is on for {listed(unseen)}, and the switch's PFC settings cannot be read."
         yield finding(
-            "info", unseen, summary, "The load rounds show whether the switch pauses or drops."
+            "info",
+            unseen,
+            summary,
+            "A load test, on the Bandwidth page,"
+            " shows whether the switch pauses senders or drops packets.",
         )
 
 
@@ -161,24 +164,24 @@ def _against_nccl(evidence: Evidence, on: dict[End, int]) -> Iterator[Result]:
             dscp = dscp_of(export.value) if export.name == TRAFFIC_CLASS else None
             if dscp is not None and priority_of(evidence, end, dscp) != priority:
                 summary = (
-                    f"On {end.node}, {TRAFFIC_CLASS}={export.value} ({export.path}, line"
-                    f" {export.line}) sends NCCL's traffic as DSCP {dscp}, outside the priority"
-                    " that pauses."
+                    f"On {end.node}, {TRAFFIC_CLASS}={export.value} ({export.path},"
+                    f" line {export.line}) sends NCCL's traffic as DSCP {dscp},"
+                    " outside the priority that pauses."
                 )
                 yield finding("warn", [end], summary, "Take that line out.")
 
 
 @check(
     "lossless.agree",
-    "The nodes and the switch agree on whether RoCE is lossless.",
-    "A pause that the other side ignores, or traffic outside the paused class, is dropped as if"
-    " there were no PFC.",
+    "The nodes and the switch agree on PFC, which pauses senders instead of dropping packets.",
+    "PFC lets a busy switch pause senders instead of dropping packets."
+    " It is optional, but works only if the nodes and the switch pause the same traffic.",
     ("congestion",),
     lambda evidence: bool(switched_ports(evidence)),
     rule=(
-        "On a switch. PFC may be off everywhere. Otherwise warns unless every node and every"
-        " switch port that can be read pauses the priority of DSCP 0, ECN is on, and no host's"
-        f" {TRAFFIC_CLASS} leaves that priority."
+        "On a switch. PFC may be off everywhere."
+        " Otherwise warns unless every node and every switch port that can be read pauses the"
+        f" priority of DSCP 0, ECN is on, and no node's {TRAFFIC_CLASS} leaves that priority."
     ),
     source=OWN,
 )
@@ -186,13 +189,13 @@ def agree(evidence: Evidence) -> Iterator[Result]:
     ports = switched_ports(evidence)
     read = [end for end in ports if settings_of(evidence, end)]
     on = {end: priority for end in read if (priority := priority_of(evidence, end)) is not None}
-    found = [
+    results = [
         *_on_nodes(evidence, read, on),
         *_against_switch(evidence, read, on),
         *_against_nccl(evidence, on),
     ]
-    yield from found
-    if read == ports and not found:
+    yield from results
+    if read == ports and not results:
         where = (
             "the nodes and the switch"
             if all(_switch_side(evidence, end) for end in ports)
@@ -201,7 +204,12 @@ def agree(evidence: Evidence) -> Iterator[Result]:
         yield finding(
             "pass",
             evidence.facts,
-            f"PFC is on for {where}." if on else f"PFC is off for {where}, as it may be.",
+            f"PFC is on for {where}, so a busy link pauses senders instead of dropping packets."
+            if on
+            else (
+                f"PFC is off for {where}. That is fine:"
+                " PFC, which pauses senders on a busy link, is optional."
+            ),
         )
     unread = [end for end in ports if end not in read]
     if unread:
@@ -213,5 +221,5 @@ def agree(evidence: Evidence) -> Iterator[Result]:
             "unknown" if expected else "skip",
             unread,
             summary,
-            "It is part of iproute2 5.11 and later.",
+            "Install iproute2 5.11 or later there, which has `dcb`.",
         )

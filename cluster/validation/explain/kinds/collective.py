@@ -1,11 +1,11 @@
-"""nccl-tests."""
+"""Explains the output of nccl-tests."""
 
 from cluster.nodes.facts.system.nccl_tests import parse_report
 from cluster.validation.checks.host.collective import assess
-from cluster.validation.explain.kind import Reading, kind, said
+from cluster.validation.explain.kind import Reading, finding, kind
 from cluster.validation.explain.paste import Section
 
-_SIGN = (
+_PATTERN = (
     r"^# ?(?:nccl-tests version|Collective test|nThread \d|Avg bus bandwidth)"
     r"|^\d+ \d+ \w+ (?:none|sum|prod|max|min|avg) -?\d"
 )
@@ -14,7 +14,7 @@ _SIGN = (
 @kind(
     "nccl-tests",
     "nccl-tests",
-    _SIGN,
+    _PATTERN,
     once=(r"^# nccl-tests version", r"^# nThread", r"Avg bus bandwidth"),
 )
 def nccl_tests(section: Section) -> Reading:
@@ -22,7 +22,8 @@ def nccl_tests(section: Section) -> Reading:
     if report is None:
         fix = "If it hung or failed there, run it with NCCL_DEBUG=INFO and paste that."
         return Reading(
-            {}, [said("unknown", "nccl.bandwidth", "The test began, but no result is shown.", fix)]
+            {},
+            [finding("unknown", "nccl.bandwidth", "The test began, but no result is shown.", fix)],
         )
     largest = max((row.size for row in report.rows), default=0)
     values = {
@@ -39,9 +40,15 @@ def nccl_tests(section: Section) -> Reading:
     )
     if report.ranks == 1:
         return Reading(
-            values, [said("info", "nccl.bandwidth", "This test had one rank, so it used no cable.")]
+            values,
+            [
+                finding(
+                    "info", "nccl.bandwidth", "This test ran as one process, so it used no cable."
+                )
+            ],
         )
-    # Small sizes pull a sweep's average down, so the best size is judged. With no row, the lower bar holds.
+    # Small sizes pull a sweep's average down, so the best size is judged. With no row, the lower
+    # bar holds.
     status, cause, fix = assess(report.best, largest, ring=False)
     verdict = "That is healthy." if status == "pass" else cause
     if status == "fail" and " OK" in section.text:
@@ -52,15 +59,17 @@ def nccl_tests(section: Section) -> Reading:
         and assess(report.best, largest, ring=True)[0] == "pass"
     ):
         status, verdict = "warn", "That is normal on a ring, but slow through a switch."
-    results = [said(status, "nccl.bandwidth", f"{figures} {verdict}".strip(), fix)]
+    results = [finding(status, "nccl.bandwidth", f"{figures} {verdict}".strip(), fix)]
     if report.wrong:
         fix = (
             "Run the same NCCL build on every node, and look at the error counters in `ethtool -S`."
         )
-        results.insert(0, said("fail", "nccl.wrong", f"{report.wrong} values arrived wrong.", fix))
+        results.insert(
+            0, finding("fail", "nccl.wrong", f"{report.wrong} values arrived wrong.", fix)
+        )
     if "Authorization required" in section.text:
         results.append(
-            said(
+            finding(
                 "info",
                 "nccl.noise",
                 "The “Authorization required” lines come from X11, and are harmless.",

@@ -1,4 +1,4 @@
-"""What a model server answers: HTTP headers, the OpenAI API's JSON and streams, and metrics."""
+"""Explains a model server's answers: HTTP headers, OpenAI-style JSON and streams, and metrics."""
 
 import json
 import re
@@ -8,19 +8,19 @@ from typing import Any
 from cluster.results import Result
 from cluster.serving.health.metrics import read_metrics
 from cluster.text import counted, listed
-from cluster.validation.explain.kind import Reading, Values, every, first, kind, number, said
+from cluster.validation.explain.kind import Reading, Values, finding, first, kind, last, number
 from cluster.validation.explain.paste import Section
 
 MAX_BROKEN_OBJECTS = 20
 _ANSWER = (
-    r'"object": ?"(?:chat\.completion|text_completion|list|model|error)|"error": ?\{|"choices":'
-    r' ?\[|"status": ?"ok"'
+    r'"object": ?"(?:chat\.completion|text_completion|list|model|error)|"error": ?\{'
+    r'|"choices": ?\[|"status": ?"ok"'
 )
 FULL_CACHE = 0.9
 
 
 def _objects(raw: str) -> Iterator[dict[str, Any]]:
-    """Each JSON object that begins a line or a stream's event."""
+    """Yield each JSON object that begins a line or a stream's event."""
     end = broken = 0
     for start in re.finditer(r'^[ \t]{0,80}(?:data: ?)?(?=\{\s{0,80}")', raw, re.MULTILINE):
         if start.end() >= end and broken < MAX_BROKEN_OBJECTS:
@@ -32,7 +32,7 @@ def _objects(raw: str) -> Iterator[dict[str, Any]]:
 
 
 def _at(value: Any, *path: str | int, a: type | tuple[type, ...] = str) -> Any:
-    """None unless the path exists and leads to that type."""
+    """Return the value at the path if it exists and is of the type `a`, and otherwise None."""
     try:
         for step in path:
             value = value[step]
@@ -46,24 +46,33 @@ def _at(value: Any, *path: str | int, a: type | tuple[type, ...] = str) -> Any:
 @kind("api-response", "a model server's answer", rf"^(?:< )?HTTP/[\d.]+ \d{{3}}\b|{_ANSWER}")
 def response(section: Section) -> Reading | None:
     objects = list(_objects(section.raw))
-    status = number(next(reversed(every(r"^HTTP/[\d.]+ (\d{3})\b", section.text)), None))
+    status = number(last(r"^HTTP/[\d.]+ (\d{3})\b", section.text))
     errors = [
-        m
-        for o in objects
-        if (m := _at(o, "error", "message") or (o.get("object") == "error" and _at(o, "message")))
+        text
+        for answer in objects
+        if (
+            text := _at(answer, "error", "message")
+            or (answer.get("object") == "error" and _at(answer, "message"))
+        )
     ]
-    models = [m for o in objects for row in _at(o, "data", a=list) or () if (m := _at(row, "id"))]
-    replies = [o for o in objects if _at(o, "choices", a=list) is not None]
+    models = [
+        text
+        for answer in objects
+        for row in _at(answer, "data", a=list) or ()
+        if (text := _at(row, "id"))
+    ]
+    replies = [answer for answer in objects if _at(answer, "choices", a=list) is not None]
     values: Values = {"http_status": status}
     if errors:
-        values["error"], result = errors[0], _refusal(errors[0])
+        values["error"] = errors[0]
+        result = _refusal(errors[0])
     elif status and status >= 400:
         fix = (
             "Send the API key."
             if status == 401
             else "Check the address, and read the server's log."
         )
-        result = said("fail", "endpoint.error", f"The server answered with HTTP {status}.", fix)
+        result = finding("fail", "endpoint.error", f"The server answered with HTTP {status}.", fix)
     elif replies:
         result = _reply(replies, "[DONE]" in section.text, values)
     elif models:
@@ -71,15 +80,15 @@ def response(section: Section) -> Reading | None:
         summary = (
             f"The server offers {listed(models)}. Only a real request proves that it can generate."
         )
-        result = said("pass", "endpoint.models", summary)
+        result = finding("pass", "endpoint.models", summary)
     elif status or any(each == {"status": "ok"} for each in objects):
         summary = (
-            "The server answers. /health can say so with a dead worker: only a real request proves"
-            " it works."
+            "The server answers."
+            " It can do that while the model is dead, so only a real request proves that it works."
         )
-        result = said("pass", "endpoint.health", summary)
+        result = finding("pass", "endpoint.health", summary)
     elif first(r'("object": ?"(?:chat\.completion|model)|"choices": ?\[)', section.text):
-        result = said(
+        result = finding(
             "unknown",
             "endpoint.reply",
             "This answer of a model server is cut short, or is not valid JSON.",
@@ -96,10 +105,10 @@ def _refusal(message: str) -> Result:
         fix = "Ask for a model that /v1/models lists."
     elif "EngineCore" in message:
         fix = (
-            "The engine has crashed. Read every rank's log for the first error, then restart all"
-            " ranks."
+            "The engine has crashed."
+            " Read every node's log for the first error, then restart the model on all nodes."
         )
-    return said(
+    return finding(
         "fail", "endpoint.error", f"The server answered with an error: {message[:300]}", fix
     )
 
@@ -119,48 +128,56 @@ def _reply(replies: list[dict[str, Any]], done: bool, values: Values) -> Result:
     content = "".join(
         _at(reply, "choices", 0, *place) or "" for reply in replies for place in places
     )
-    tokens, finish = count("completion_tokens"), latest("choices", 0, "finish_reason")
+    tokens = count("completion_tokens")
+    finish = latest("choices", 0, "finish_reason")
     values |= {
         "model": latest("model"),
         "content": content,
         "finish_reason": finish,
         "completion_tokens": tokens,
+        "prompt_tokens": count("prompt_tokens"),
     }
-    values["prompt_tokens"] = count("prompt_tokens")
     if not (finish or done):
-        return said(
+        return finding(
             "unknown",
             "endpoint.reply",
             "The reply has no end: the stream broke off, or the paste did.",
         )
     if finish in ("error", "abort"):
         summary = f"The server broke its reply off, with the finish reason “{finish}”."
-        return said("fail", "endpoint.reply", summary, "Read the server's log.")
+        return finding("fail", "endpoint.reply", summary, "Read the server's log.")
     size = f" with {counted(tokens, 'token')}" if tokens else ""
     cut = " The reply stopped at the token limit." if finish == "length" else ""
-    return said("pass", "endpoint.reply", f"{values['model'] or 'The model'} answered{size}.{cut}")
+    return finding(
+        "pass", "endpoint.reply", f"{values['model'] or 'The model'} answered{size}.{cut}"
+    )
 
 
 def _metrics(text: str, prefix: str) -> Reading | None:
     samples = [line for line in text.splitlines() if line.startswith(prefix) and line[-1].isdigit()]
     values = read_metrics("\n".join(samples))
     state = [f"{values[key]:g} requests {key}" for key in ("running", "waiting") if key in values]
-    state += (
-        [f"the KV cache {values['kv_cache_usage']:.1%} full"] if "kv_cache_usage" in values else []
-    )
+    if "kv_cache_usage" in values:
+        state.append(f"the KV cache {values['kv_cache_usage']:.1%} full")
     summary = (
         f"The server has {listed(state)}." if state else "These metrics do not show the queue."
     )
-    results = [said("pass" if state else "info", "endpoint.load", summary)]
+    results = [finding("pass" if state else "info", "endpoint.load", summary)]
     if values.get("waiting") and values.get("kv_cache_usage", 0) >= FULL_CACHE:
         fix = "Shorten the contexts, raise the memory share, or use more nodes."
         results.append(
-            said("warn", "endpoint.queue", "Requests wait because the KV cache is full.", fix)
+            finding(
+                "warn",
+                "endpoint.queue",
+                "Requests wait because the KV cache, the memory for the conversations in progress,"
+                " is full.",
+                fix,
+            )
         )
     elif values.get("waiting"):
         summary = "Requests wait, likely at the limit of those that may run at once."
         results.append(
-            said(
+            finding(
                 "info", "endpoint.queue", summary, "Raise max_num_seqs, or --parallel in llama.cpp."
             )
         )

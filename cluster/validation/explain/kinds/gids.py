@@ -1,11 +1,11 @@
-"""GID tables."""
+"""Explains GID tables, which list the addresses that RDMA can use."""
 
 from ipaddress import IPv4Interface
 
 from cluster.nodes.facts.network.rdma import parse_gids
 from cluster.text import listed
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import Reading, kind, said
+from cluster.validation.explain.kind import Reading, finding, kind
 from cluster.validation.explain.paste import Section
 
 UNPIN = "Leave NCCL_IB_GID_INDEX unset, or look the index up on each node before every launch."
@@ -21,9 +21,7 @@ def gids(section: Section) -> Reading | None:
     table = parse_gids(section.text)
     usable = list(
         dict.fromkeys(
-            (gid.device, gid.slot, ipv4)
-            for gid in table
-            if gid.roce_version == 2 and (ipv4 := gid.ipv4)
+            (gid.device, gid.slot, gid.ipv4) for gid in table if gid.roce_version == 2 and gid.ipv4
         )
     )
     values = {
@@ -32,18 +30,16 @@ def gids(section: Section) -> Reading | None:
             {"device": device, "index": slot, "ipv4": ipv4} for device, slot, ipv4 in usable
         ],
     }
+    if not table:
+        return None
     if not usable:
         summary = (
-            "No RoCE v2 GID holds an IPv4 address, so NCCL has none to use. The fe80 ones are"
-            " always there."
+            "No RDMA address (RoCE v2 GID) holds an IPv4 address, so NCCL has none to use."
+            " The fe80 ones are always there."
         )
-        return (
-            Reading(values, [said("warn", "gid.present", summary, ports.ADDRESS_IT)])
-            if table
-            else None
-        )
+        return Reading(values, [finding("warn", "gid.present", summary, ports.ADDRESS_IT)])
     results = [
-        said(
+        finding(
             "pass",
             "gid.present",
             f"{device or 'The device'} has its RoCE v2 GID for {ipv4} at index {slot}.",
@@ -53,10 +49,10 @@ def gids(section: Section) -> Reading | None:
     slots = sorted({slot for _, slot, _ in usable})
     if len(slots) > 1:
         summary = (
-            f"The index is not always the same ({listed(slots)}), so one fixed index would be wrong"
-            " somewhere."
+            f"The index is not always the same ({listed(slots)}),"
+            " so one fixed index would be wrong somewhere."
         )
-        results.append(said("info", "gid.index", summary, UNPIN))
+        results.append(finding("info", "gid.index", summary, UNPIN))
     # The table has no prefix lengths. Every guide uses /24, so that is assumed.
     addresses: dict[str, list[IPv4Interface]] = {gid.device: [] for gid in table}
     for device, _, ipv4 in usable:

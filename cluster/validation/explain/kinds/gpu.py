@@ -1,4 +1,4 @@
-"""`nvidia-smi`, as a table, as CSV or with `-q`."""
+"""Explains `nvidia-smi`, as a table, as CSV or with `-q`."""
 
 import re
 from collections.abc import Iterator
@@ -12,16 +12,16 @@ from cluster.validation.explain.kind import (
     Reading,
     Values,
     every,
+    finding,
     first,
     kind,
     number,
-    said,
 )
 from cluster.validation.explain.paste import Section
 
 _FAILED = (
-    r"NVIDIA-SMI has failed|^Failed to initialize NVML|^No devices were found|Unable to determine"
-    r" the device handle"
+    r"NVIDIA-SMI has failed|^Failed to initialize NVML|^No devices were found"
+    r"|Unable to determine the device handle"
     r"|GPU requires reset|^\|.{0,40}ERR! ERR!|^GPU Recovery Action ?: (?:Reset|Reboot)"
 )
 _ROW = r"^\| \d+ (NVIDIA [\w -]{1,40}?) (?:On|Off) \|"
@@ -42,11 +42,12 @@ def table(section: Section) -> Reading:
     text = section.text
     if re.search(_FAILED, text, re.MULTILINE):
         fix = (
-            "After an update, reboot. If it stays, install the NVIDIA modules for the running"
-            " kernel."
+            "After an update, reboot."
+            " If it stays, install the NVIDIA modules for the running kernel."
         )
         return Reading(
-            {}, [said("fail", "gpu.present", "nvidia-smi cannot reach the GPU or its driver.", fix)]
+            {},
+            [finding("fail", "gpu.present", "nvidia-smi cannot reach the GPU or its driver.", fix)],
         )
     processes = [
         {"pid": int(pid), "type": use, "name": name, "mib": number(mib)}
@@ -66,7 +67,7 @@ def table(section: Section) -> Reading:
     large = [f"{p['name']} ({p['mib']} MiB)" for p in processes if (p["mib"] or 0) >= gpu.MODEL_MIB]
     if large:
         results.append(
-            said(
+            finding(
                 "info", "gpu.processes", f"A new model must share the memory with {listed(large)}."
             )
         )
@@ -88,7 +89,7 @@ def details(section: Section) -> Reading:
     results = list(_judge(values, no_memory=False))
     if first(r"(Thermal Slowdown) ?: Active", text):
         results.append(
-            said(
+            finding(
                 "warn",
                 "gpu.slowdown",
                 "The driver is slowing the GPU down because it is hot.",
@@ -106,32 +107,32 @@ def csv(section: Section) -> Reading | None:
     if not gpus:
         return None
     each = [
-        {key: None if value == "" else value for key, value in one._asdict().items()}
+        {key: None if value == "" else value for key, value in card._asdict().items()}
         | {"memory_total_mib": number(first(rf"\b({NUMBER}) MiB", rows))}
-        for one in gpus
+        for card in gpus
     ]
     return Reading(
         each[-1], [result for values in each for result in _judge(values, "N/A" in rows)]
     )
 
 
-def _is_plausible(found: gpu.Gpu) -> bool:
-    """Prose has commas too."""
-    has_driver = bool(re.fullmatch(r"[\d.]+", found.driver))
-    has_figure = found.sm_mhz is not None or found.celsius is not None
-    return has_driver or has_figure or bool(re.fullmatch(r"NVIDIA \w*\d\w*", found.name))
+def _is_plausible(card: gpu.Gpu) -> bool:
+    """Say whether a line with commas is really a GPU's row, and not prose."""
+    has_driver = bool(re.fullmatch(r"[\d.]+", card.driver))
+    has_figure = card.sm_mhz is not None or card.celsius is not None
+    return has_driver or has_figure or bool(re.fullmatch(r"NVIDIA \w*\d\w*", card.name))
 
 
 def _judge(values: Values, no_memory: bool) -> Iterator[Result]:
     driver = values["driver"]
-    yield said(
+    yield finding(
         "pass",
         "gpu.present",
         f"{values['name'] or 'The GPU'} answers" + (f", with driver {driver}." if driver else "."),
     )
     bad = known_bad.shipped().driver(driver or "")
     if bad:
-        yield said(
+        yield finding(
             "pass" if bad.status == "ok" else bad.status,
             "versions.driver",
             f"Driver {driver}: {bad.problem}",
@@ -139,10 +140,10 @@ def _judge(values: Values, no_memory: bool) -> Iterator[Result]:
         )
     if (values["utilization"] or 0) >= BUSY_PERCENT and 0 < (values.get("sm_mhz") or 0) < LOW_MHZ:
         summary = (
-            f"The GPU is busy at only {values['sm_mhz']:g} MHz, where about 2400 is usual: likely a"
-            " stuck power state."
+            f"The GPU is busy at only {values['sm_mhz']:g} MHz, where about 2400 is usual:"
+            " likely a stuck power state."
         )
-        yield said(
+        yield finding(
             "warn",
             "gpu.clock",
             summary,
@@ -150,12 +151,12 @@ def _judge(values: Values, no_memory: bool) -> Iterator[Result]:
         )
     if (values["celsius"] or 0) >= HOT_CELSIUS:
         summary = (
-            f"The GPU is at {values['celsius']:g} °C. So hot, a GB10 slows down, and has been seen"
-            " to switch off."
+            f"The GPU is at {values['celsius']:g} °C."
+            " At that heat a GB10 slows down, and has been seen to switch off."
         )
-        yield said("warn", "gpu.temperature", summary, COOL_IT)
+        yield finding("warn", "gpu.temperature", summary, COOL_IT)
     if no_memory:
-        yield said(
+        yield finding(
             "info",
             "gpu.memory",
             "A GB10 shows no memory figure, since it shares the host's. Use `free -h`.",

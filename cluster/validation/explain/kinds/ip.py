@@ -1,4 +1,4 @@
-"""`ip address`, `ip link` and `ip route`."""
+"""Explains `ip address`, `ip link` and `ip route`."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,7 +8,7 @@ from cluster.nodes.facts.network import ip, ip_text
 from cluster.results import Result
 from cluster.text import counted
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import Reading, first, kind, said
+from cluster.validation.explain.kind import Reading, finding, first, kind
 from cluster.validation.explain.paste import Section
 
 
@@ -19,38 +19,43 @@ from cluster.validation.explain.paste import Section
     once=(r"^(?:\d+: )?([\w.@-]+):? (?:<|UP|DOWN|UNK)",),
 )
 def interfaces(section: Section) -> Reading | None:
-    found = ip_text.parse_interfaces(section.text)
+    parsed = ip_text.parse_interfaces(section.text)
     with_addresses = bool(first(r"^(inet6? |\S+ (?:UP|DOWN|UNKNOWN) [\da-f.:]+/\d)", section.text))
     if not (
-        with_addresses or any(each.mac or each.mtu or ports.on_fabric(each.name) for each in found)
+        with_addresses or any(each.mac or each.mtu or ports.on_fabric(each.name) for each in parsed)
     ):
         return None  # two words, of which one is UP
     with_addresses |= bool(first(r"^(?:sudo )?ip (?:-\S+ )*(a)", section.command))
-    reading = _interfaces(found, with_addresses)
+    reading = _interfaces(parsed, with_addresses)
     if "noprefixroute" in section.text:
         reading.results.append(
-            said("info", "address.owner", "`noprefixroute` marks an address set by NetworkManager.")
+            finding(
+                "info", "address.owner", "`noprefixroute` marks an address set by NetworkManager."
+            )
         )
-    return reading if found else None
+    return reading if parsed else None
 
 
 @kind("ip", "ip address or ip link", r'"qdisc":')
 def interfaces_as_json(section: Section) -> Reading | None:
     with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        found = list(
+        parsed = list(
             ip.parse_interfaces(
                 section.raw[section.raw.index("[") : section.raw.rindex("]") + 1]
             ).values()
         )
-        if found and all(
-            type(i.name) is str and type(i.mtu) is int and type(i.master) is str for i in found
+        if parsed and all(
+            type(interface.name) is str
+            and type(interface.mtu) is int
+            and type(interface.master) is str
+            for interface in parsed
         ):
-            return _interfaces(found, '"addr_info"' in section.raw)
+            return _interfaces(parsed, '"addr_info"' in section.raw)
     return None
 
 
-def _interfaces(found: list[ip.Interface], with_addresses: bool) -> Reading:
-    fabric = [each for each in found if ports.on_fabric(each.name)]
+def _interfaces(parsed: list[ip.Interface], with_addresses: bool) -> Reading:
+    fabric = [each for each in parsed if ports.on_fabric(each.name)]
     states = {each.name: each.carrier for each in fabric}
     linked = [each for each in fabric if each.carrier]
     results = [
@@ -65,99 +70,103 @@ def _interfaces(found: list[ip.Interface], with_addresses: bool) -> Reading:
         if each.master:
             summary = f"{each.name} belongs to {each.master}. RDMA bypasses a bond or a bridge."
             results.append(
-                said("warn", "address.bond", summary, f"Take it out. {ports.ADDRESS_IT}")
+                finding("warn", "address.bond", summary, f"Take it out. {ports.ADDRESS_IT}")
             )
     if not fabric:
-        summary = f"No fabric interface is among the {counted(len(found), 'interface')} shown."
+        summary = f"No 200G interface is among the {counted(len(parsed), 'interface')} shown."
         hint = (
             "If that is all of them, the ConnectX-7 is switched off, as it is without a cable:"
             " cable it and reboot."
         )
-        results.append(said("info", "nic.present", summary, hint))
+        results.append(finding("info", "nic.present", summary, hint))
     rows = [
         {
-            "name": i.name,
-            "up": i.carrier,
-            "mac": i.mac or None,
-            "mtu": i.mtu or None,
-            "ipv4": [*map(str, i.addresses)],
+            "name": interface.name,
+            "up": interface.carrier,
+            "mac": interface.mac or None,
+            "mtu": interface.mtu or None,
+            "ipv4": [*map(str, interface.addresses)],
         }
-        for i in found
+        for interface in parsed
     ]
     return Reading({"interfaces": rows, "ports_up": ports.ports_up(states)}, results)
 
 
 @kind("ip-route", "ip route", ip_text.ROUTE, once=(r"^([\d./]+ dev \S+) proto kernel",))
 def routes(section: Section) -> Reading | None:
-    found = ip_text.parse_routes(section.text)
+    parsed = ip_text.parse_routes(section.text)
     default = min(
-        (route for route, _ in found if route.is_default),
+        (route for route, _ in parsed if route.is_default),
         key=lambda route: route.metric,
         default=None,
     )
-    uplinks = [route.device for route, _ in found if route.device.startswith(("en", "eth", "wl"))]
+    uplinks = [route.device for route, _ in parsed if route.device.startswith(("en", "eth", "wl"))]
     values = {
         "routes": [
             {
-                "to": str(r.to),
-                "device": r.device,
-                "via": str(r.via) if r.via else None,
-                "metric": r.metric,
+                "to": str(route.to),
+                "device": route.device,
+                "via": str(route.via) if route.via else None,
+                "metric": route.metric,
             }
-            for r, _ in found
+            for route, _ in parsed
         ],
         "default": default.device if default else None,
         "management": next((name for name in uplinks if not ports.on_fabric(name)), None),
     }
-    return Reading(values, [_default_route(default), *_connected(found)]) if found else None
+    return Reading(values, [_default_route(default), *_connected(parsed)]) if parsed else None
 
 
 def _default_route(route: ip.Route | None) -> Result:
     pin = (
-        "Set GLOO_SOCKET_IFNAME, NCCL_SOCKET_IFNAME and VLLM_HOST_IP on each node. `patchbay"
-        " launch` does."
+        "Set GLOO_SOCKET_IFNAME, NCCL_SOCKET_IFNAME and VLLM_HOST_IP on each node."
+        " Patchbay's launches do that."
     )
     if route is None:
         summary = (
-            "No default route is shown. The fabric needs none, but some launchers then guess eth0"
-            " and fail."
+            "No default route is shown."
+            " The 200G network needs none, but some launchers then guess eth0 and fail."
         )
-        return said("info", "route.default", summary, pin)
+        return finding("info", "route.default", summary, pin)
     if ports.on_fabric(route.device):
-        summary = f"The default route leaves by the fabric interface {route.device}."
-        return said(
+        summary = f"The default route leaves by the 200G interface {route.device}."
+        return finding(
             "warn", "route.default", summary, "Take the gateway and DHCP off that interface."
         )
     if route.device.startswith("wl"):
         summary = (
-            f"The default route is on Wi-Fi ({route.device}). Ranks that talk over it stop when"
-            " Wi-Fi drops."
+            f"The default route is on Wi-Fi ({route.device})."
+            " A model whose nodes talk over it stops when Wi-Fi drops."
         )
-        return said("info", "route.default", summary, pin)
-    return said(
-        "pass", "route.default", f"The default route leaves by {route.device}, off the fabric."
+        return finding("info", "route.default", summary, pin)
+    return finding(
+        "pass",
+        "route.default",
+        f"The default route leaves by {route.device}, not by the 200G network.",
     )
 
 
-def _connected(found: list[tuple[ip.Route, bool]]) -> Iterator[Result]:
+def _connected(parsed: list[tuple[ip.Route, bool]]) -> Iterator[Result]:
     fabric = [
-        route for route, live in found if live and ports.on_fabric(route.device) and not route.via
+        route for route, live in parsed if live and ports.on_fabric(route.device) and not route.via
     ][:16]
     holders: dict[IPv4Network, list[str]] = {}
     for route in fabric:
         if not route.is_default and not route.to.is_link_local:
             holders[route.to] = list(dict.fromkeys([*holders.get(route.to, ()), route.device]))
     yield from ports.judge_subnets(holders)
-    for rival, live in found:
+    for rival, live in parsed:
         for network, names in holders.items():
             if rival.to.subnet_of(network) and not (live and ports.on_fabric(rival.device)):
                 dead = "" if live else ", which has no link,"
                 summary = (
-                    f"The route to {rival.to} on {rival.device}{dead} competes with {network} on"
-                    f" {names[0]}."
+                    f"The route to {rival.to} on {rival.device}{dead} competes with"
+                    f" {network} on {names[0]}."
                 )
                 fix = (
-                    f"Remove that route and the profile that brings it, or move {names[0]} to"
-                    " another subnet."
+                    "Remove that route and the profile that brings it,"
+                    f" or move {names[0]} to another subnet."
                 )
-                yield said("fail" if rival.to != network else "warn", "route.rival", summary, fix)
+                yield finding(
+                    "fail" if rival.to != network else "warn", "route.rival", summary, fix
+                )

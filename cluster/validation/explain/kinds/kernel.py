@@ -1,4 +1,4 @@
-"""The kernel's log, and the PCI bus."""
+"""Explains the kernel's log and `lspci`."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from cluster.results import Result
 from cluster.text import counted
 from cluster.validation.checks.host.resources import OUT_OF_MEMORY
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import NUMBER, Reading, every, first, kind, said
+from cluster.validation.explain.kind import NUMBER, Reading, every, finding, first, kind
 from cluster.validation.explain.kinds.perftest import REBOOT
 from cluster.validation.explain.logs import READY
 from cluster.validation.explain.paste import Section
@@ -33,23 +33,24 @@ def _judge_pcie(address: str, link: Pcie) -> Result:
     place = f" at {address}" if address else ""
     shown = f"The ConnectX-7's PCIe link{place} runs at {link.gigatransfers:g} GT/s x{link.width}"
     if link.width >= FULL_PCIE.width and link.gigatransfers >= FULL_PCIE.gigatransfers:
-        return said("pass", "nic.pcie", f"{shown}, as it should.")
+        return finding("pass", "nic.pcie", f"{shown}, as it should.")
     summary = (
-        f"{shown} instead of {FULL_PCIE.gigatransfers:g} GT/s x{FULL_PCIE.width}, so that half of"
-        " each port is slow."
+        f"{shown} instead of {FULL_PCIE.gigatransfers:g} GT/s x{FULL_PCIE.width},"
+        " so that half of each port is slow."
     )
-    return said(
+    return finding(
         "fail",
         "nic.pcie",
         summary,
-        "Unplug the mains for a minute. If it stays, it is a case for the vendor.",
+        "Unplug the mains for a minute. If it stays, open a case with the vendor.",
     )
 
 
 @kind("dmesg", "kernel log", _LOG, once=(r"Linux version \d",))
 def kernel_log(section: Section) -> Reading:
     text = section.text
-    entries, links = parse_kernel_log(text), every(_NIC_LINK, text)
+    entries = parse_kernel_log(text)
+    links = every(_NIC_LINK, text)
     faults = kernel_faults.find_faults(text)
     plugs = [entry.kind for entry in entries if entry.kind in ("removal", "plugin", "module")]
     values = {
@@ -68,23 +69,23 @@ def kernel_log(section: Section) -> Reading:
     ]
     if values["nic_removed"]:
         summary = (
-            "The ConnectX-7 was switched off to save power, since no cable was in. It looks"
-            " missing, but is not broken."
+            "The ConnectX-7 was switched off to save power, since no cable was in."
+            " It looks missing, but is not broken."
         )
-        results.append(said("warn", "nic.present", summary, "Plug the cable in, then reboot."))
+        results.append(finding("warn", "nic.present", summary, "Plug the cable in, then reboot."))
     elif values["hot_plugged"]:
         summary = (
-            "A cable was plugged in while the unit ran. That often throttles the link to 13 Gb/s"
-            " until a reboot."
+            "A cable was plugged in while the node ran."
+            " That often throttles the link to 13 Gb/s until a reboot."
         )
-        results.append(said("warn", "link.hotplug", summary, REBOOT))
+        results.append(finding("warn", "link.hotplug", summary, REBOOT))
     if values["out_of_memory"]:
         summary = (
-            "The unit ran out of memory, which the GPU shares with the host. That can freeze or"
-            " reset it."
+            "The node ran out of memory, which the GPU shares with the host."
+            " That can freeze or reset it."
         )
         results.append(
-            said(
+            finding(
                 "fail",
                 "memory.exhausted",
                 summary,
@@ -94,29 +95,30 @@ def kernel_log(section: Section) -> Reading:
     if values["fatal_pcie_errors"]:
         fix = "Power it off and on, and improve its cooling. If that recurs, ask the vendor."
         results.append(
-            said(
+            finding(
                 "fail",
                 "nic.errors",
-                "The ConnectX-7 had a fatal PCIe error, which can lock the unit up.",
+                "The ConnectX-7 had a fatal PCIe error, which can lock the node up.",
                 fix,
             )
         )
     for fault in faults:
-        summary, subject = fault.what[0].upper() + fault.what[1:], str(fault.xid or "")
+        summary = fault.what[0].upper() + fault.what[1:]
+        subject = str(fault.xid or "")
         results.append(Result(fault.check, fault.status, (), summary, fault.fix, subject=subject))
     if not any(result.is_problem for result in results):
         results.append(_judge_the_rest(text))
     if "NV_ERR_NO_MEMORY" in text and not values["out_of_memory"]:
         summary = (
-            "An NV_ERR_NO_MEMORY line is also printed by start-ups that succeed, and here the unit"
-            " went on."
+            "An NV_ERR_NO_MEMORY line is also printed by start-ups that succeed,"
+            " and here the node went on."
         )
         results.append(
-            said(
+            finding(
                 "info",
                 "kernel.memory",
                 summary,
-                "Nothing needs doing unless the engine or the unit stops.",
+                "Nothing needs doing unless the engine or the node stops.",
             )
         )
     return Reading(values, [*results, *_harmless(entries, text)])
@@ -124,24 +126,30 @@ def kernel_log(section: Section) -> Reading:
 
 def _judge_the_rest(text: str) -> Result:
     errors = every(
-        r"(?:NVRM: |mlx5_core |AER: |PCIe Bus ).{0,300}(?:[Ff]ail|[Ff]atal|timeout|timed"
-        r" out|[Ee]rror).*",
+        r"(?:NVRM: |mlx5_core |AER: |PCIe Bus ).{0,300}(?:[Ff]ail|[Ff]atal|timeout"
+        r"|timed out|[Ee]rror).*",
         text,
     )
     unknown = [line for line in errors if not _JUDGED.search(line)]
     if unknown:
-        summary = f"A driver reports something that is not known here: “{unknown[0][:300]}”"
-        return said(
+        summary = (
+            f"A driver reports something that Patchbay does not recognise: “{unknown[0][:300]}”"
+        )
+        return finding(
             "unknown",
             "kernel.log",
             summary,
-            "If the unit misbehaves, search NVIDIA's forum for that line.",
+            "If the node misbehaves, search NVIDIA's forum for that line.",
         )
-    return said("pass", "kernel.log", "These kernel lines show no known fault.")
+    return finding("pass", "kernel.log", "These kernel lines show no known fault.")
 
 
 def _ran_out_of_memory(text: str) -> bool:
-    """The driver's NV_ERR_NO_MEMORY counts if it comes in a run with no start after it, or if the log ends there."""
+    """Say whether the log shows that memory ran out.
+
+    The driver's NV_ERR_NO_MEMORY counts if it repeats with no server starting after it, or if the
+    log ends there.
+    """
     if "Out of memory: Killed process" in text:
         return True
     before, refusal, after = text.rpartition("NV_ERR_NO_MEMORY")
@@ -155,22 +163,22 @@ def _ran_out_of_memory(text: str) -> bool:
 def _harmless(entries: list[Entry], text: str) -> Iterator[Result]:
     kinds = {entry.kind for entry in entries}
     if "power" in kinds:
-        yield said(
+        yield finding(
             "info",
             "kernel.power",
             "The line about insufficient power (27W) is normal: healthy units print it.",
         )
     if "correctable" in kinds:
-        yield said(
+        yield finding(
             "info",
             "kernel.correctable",
             "Correctable PCIe errors (RxErr) are harmless when a cable is out.",
         )
     if first(r"(pci 000f:\S+ \S+ Gb/s available)", text):
-        yield said(
+        yield finding(
             "info",
             "kernel.gpu_link",
-            "The slow PCIe link at 000f is the GPU's. It is normal, and not the NIC.",
+            "The slow PCIe link at 000f is the GPU's. It is normal, and is not the network card's.",
         )
 
 
@@ -183,11 +191,13 @@ def _harmless(entries: list[Entry], text: str) -> Iterator[Result]:
 def lspci(section: Section) -> Reading:
     functions: list[str] = []
     links: dict[str, Pcie] = {}
-    address, is_nic = first(rf"({_ADDRESS})", section.command) or "", None
+    address = first(rf"({_ADDRESS})", section.command) or ""
+    is_nic = None
     for line in section.text.split("\n"):
         head = re.match(rf"({_ADDRESS})(?: (.*))?", line)
         if head:
-            address, described = head[1], head[2] and not head[2].startswith("Lnk")
+            address = head[1]
+            described = head[2] and not head[2].startswith("Lnk")
             is_nic = bool(re.search("Mellanox|ConnectX|15b3", line)) if described else None
             functions += [address] if is_nic else []
         status = re.search(_STATUS, line)
@@ -202,7 +212,7 @@ def lspci(section: Section) -> Reading:
     if functions:
         summary = f"The ConnectX-7 is there, as {counted(len(functions), 'function')}."
         results.append(
-            said(
+            finding(
                 "pass",
                 "nic.present",
                 f"{summary} Each of its two ports shows once on each PCIe link.",
@@ -212,10 +222,10 @@ def lspci(section: Section) -> Reading:
         summary = (
             "No ConnectX-7 is listed. Without a cable, a GB10 switches it off soon after boot."
         )
-        results.append(said("warn", "nic.present", summary, ports.CABLE_IT))
+        results.append(finding("warn", "nic.present", summary, ports.CABLE_IT))
     elif not links:
         results.append(
-            said(
+            finding(
                 "info",
                 "nic.present",
                 "This does not show the ConnectX-7. The GPU at Gen1 x1 is normal.",

@@ -1,4 +1,4 @@
-"""The logs of NCCL, the engines and any other program: their figures, and how far they came."""
+"""Explains the logs of NCCL, the engines and other programs: their figures and their progress."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -12,19 +12,19 @@ from cluster.validation.explain.kind import (
     Reading,
     Values,
     every,
+    finding,
     first,
     kind,
     last,
     number,
-    said,
 )
 from cluster.validation.explain.logs import READY, VLLM
 from cluster.validation.explain.paste import Section
 
 _ANY = r"\S"  # a fault can be in any text, so these readers look at all and may decline
 _LLAMA = (
-    r"^\d+\.\d\d\.\d{3}\.\d{3} [IWED]"
-    r" |\b(?:llama_model_loader|llama_context|load_tensors|ggml_cuda_init): "
+    r"^\d+\.\d\d\.\d{3}\.\d{3} [IWED] "
+    r"|\b(?:llama_model_loader|llama_context|load_tensors|ggml_cuda_init): "
     r"|^Starting RPC server|^Accepted client connection|main: server is listening on"
 )
 _ENGINES = {
@@ -76,9 +76,9 @@ NCCL_WORDS = {
 
 
 def _values(text: str, figures: dict[str, str], words: dict[str, str]) -> Values:
-    found: Values = {name: last(pattern, text) for name, pattern in words.items()}
-    found |= {name: number(last(pattern, text)) for name, pattern in figures.items()}
-    return {name: value for name, value in found.items() if value is not None}
+    values: Values = {name: last(pattern, text) for name, pattern in words.items()}
+    values |= {name: number(last(pattern, text)) for name, pattern in figures.items()}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _has_problem(results: Iterable[Result]) -> bool:
@@ -86,7 +86,7 @@ def _has_problem(results: Iterable[Result]) -> bool:
 
 
 def _lead(results: Sequence[Result]) -> str:
-    """The program or library whose check is the first problem."""
+    """Return the program or library that the first problem belongs to."""
     return next((result.check.rpartition(".")[0] for result in results if result.is_problem), "")
 
 
@@ -105,51 +105,55 @@ def nccl(section: Section) -> Reading | None:
     lists = [every(r"\[\d+\](\w+):\d+/", line) for line in every(r"NET/IB ?: Using (.*)", text)]
     devices = min(lists, key=len, default=[])
     sockets = any(result.check == "nccl.sockets" for result in results)
-    values |= {"devices": devices, "transport": "Socket" if sockets else "IB" if devices else None}
+    values |= {"devices": devices, "transport": "IB" if devices else None}
+    if sockets:
+        values["transport"] = "Socket"
     if len(devices) == 1:
         summary = (
-            f"NCCL uses only {devices[0]}, one half of the cable, which gives about 13.5 GB/s"
-            " instead of 22."
+            f"NCCL uses only {devices[0]}, one half of the cable,"
+            " which gives about 13.5 GB/s instead of 22."
         )
         results.append(
-            said(
-                "warn", "nccl.halves", summary, "List both halves in NCCL_IB_HCA, and address both."
+            finding(
+                "warn",
+                "nccl.halves",
+                summary,
+                "List both halves in NCCL_IB_HCA, and give both an address.",
             )
         )
     elif devices and not sockets:
-        results.append(said("pass", "nccl.halves", f"NCCL uses RDMA over {listed(devices)}."))
+        results.append(finding("pass", "nccl.halves", f"NCCL uses RDMA over {listed(devices)}."))
     if first(r"(GID_INDEX set by environment)", text):
         summary = (
-            f"The GID index is pinned to {values.get('gid_index')}. It works only while that is"
-            " right on every node."
+            f"The GID index is pinned to {values.get('gid_index')}."
+            " It works only while that is right on every node."
         )
-        results.append(said("info", "nccl.gid_index", summary, "Leave NCCL_IB_GID_INDEX unset."))
-    if not _has_problem([*results, *section.log.results]) and (
-        warning := first(r"NCCL WARN (.{1,300})", text)
-    ):
+        results.append(finding("info", "nccl.gid_index", summary, "Leave NCCL_IB_GID_INDEX unset."))
+    warning = first(r"NCCL WARN (.{1,300})", text)
+    if warning and not _has_problem([*results, *section.log.results]):
         results.append(
-            said(
+            finding(
                 "unknown",
                 "nccl.warning",
-                f"NCCL warns of something that is not known here: {warning}",
+                f"NCCL warns of something that Patchbay does not recognise: {warning}",
             )
         )
     oob = values.get("oob_interface", "")
     if oob.startswith("wl"):
-        summary = f"NCCL's control traffic rides Wi-Fi ({oob}), so serving stops when Wi-Fi drops."
+        summary = f"NCCL's control traffic uses Wi-Fi ({oob}), so serving stops when Wi-Fi drops."
         results.append(
-            said("warn", "nccl.control", summary, "Set NCCL_SOCKET_IFNAME to a wired interface.")
+            finding("warn", "nccl.control", summary, "Set NCCL_SOCKET_IFNAME to a wired interface.")
         )
-    nothing = said(
-        "info", "nccl.log", "These NCCL lines show no fault, nor which transport is used."
+    nothing = finding(
+        "info", "nccl.log", "These NCCL lines show no fault, nor whether NCCL uses RDMA or TCP."
     )
     values["ports"] = ports.ports_up(dict.fromkeys(devices, True))
     return Reading(values, results or [nothing], _lead(section.log.results) == "nccl")
 
 
 def _engine(section: Section) -> str:
-    """Name the program that wrote the log: by its own lines, or else by the faults that it shows."""
-    by_lines = (name for name, sign in _ENGINES.items() if sign.search(section.text))
+    """Name the program that wrote the log, from its own lines or else from its faults."""
+    by_lines = (name for name, pattern in _ENGINES.items() if pattern.search(section.text))
     by_faults = (
         name
         for result in section.log.results
@@ -159,14 +163,17 @@ def _engine(section: Section) -> str:
 
 
 def _is_of(name: str, section: Section) -> bool:
-    """llama.cpp's lines are like no other's, while SGLang prints some of vLLM's, and each of them Ray's."""
+    """Say whether this engine wrote the log.
+
+    llama.cpp's lines are like no other's. SGLang prints some of vLLM's, and both print Ray's.
+    """
     return _engine(section) == name or (
         name == "llama.cpp" and bool(_ENGINES[name].search(section.text))
     )
 
 
 def _reading(section: Section, values: Values, more: Iterable[Result] = ()) -> Reading:
-    """An engine's reading holds all of the log's findings, whichever library each comes from."""
+    """Return an engine's reading, with all of the log's findings from whichever library."""
     results = section.log.results
     return Reading(
         values | _faults(section, results), [*results, *more], _lead(results) not in ("", "nccl")
@@ -176,16 +183,16 @@ def _reading(section: Section, values: Values, more: Iterable[Result] = ()) -> R
 def _readiness(
     section: Section, check: str, started: str | None, unfinished: str, fix: str = ""
 ) -> list[Result]:
-    troubled = _has_problem(section.log.results)
+    has_problem = _has_problem(section.log.results)
     if started:
-        return [said("info" if troubled else "pass", check, started)]
-    return [] if troubled else [said("info", check, unfinished, fix)]
+        return [finding("info" if has_problem else "pass", check, started)]
+    return [] if has_problem else [finding("info", check, unfinished, fix)]
 
 
 def _unfinished(title: str) -> str:
     return (
-        f"This part of {title} log shows no known fault, and does not show the server becoming"
-        " ready."
+        f"This part of {title} log shows no known fault,"
+        " and does not show the server becoming ready."
     )
 
 
@@ -208,7 +215,7 @@ def vllm(section: Section) -> Reading | None:
     started = (
         "vLLM started" + (f", with {listed(facts)}." if facts else ".") if values["ready"] else None
     )
-    fix = "Rank 0 is ready at “Application startup complete”."
+    fix = "The server is ready when the first node logs “Application startup complete”."
     return _reading(section, values, _readiness(section, "vllm.ready", started, unfinished, fix))
 
 
@@ -252,10 +259,10 @@ _plain_engine("ray", "Ray", rf"Ray runtime started|{READY}")
 
 @kind("log", "a program's log", _ANY)
 def any_log(section: Section) -> Reading | None:
-    """The faults and errors in a text that is of no engine. Having none does not make a text a log."""
+    """Read the faults in a text that no known engine wrote. Without any, it is not a log."""
     if _engine(section) or all(result.check.startswith("nccl.") for result in section.log.results):
         return None
     if not _has_problem(section.log.results) and not re.search(READY, section.text):
         summary = "These lines show no fault, but nor do they show a server becoming ready."
-        return _reading(section, {}, [said("info", "log.ready", summary)])
+        return _reading(section, {}, [finding("info", "log.ready", summary)])
     return _reading(section, {})

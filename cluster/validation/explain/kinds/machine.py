@@ -1,4 +1,4 @@
-"""What a unit is, its versions and its memory."""
+"""Explains what a unit reports of its model, its versions and its memory."""
 
 from cluster.nodes.facts import identity
 from cluster.nodes.facts.system import known_bad
@@ -6,16 +6,16 @@ from cluster.nodes.facts.system.meminfo import GIB, parse_meminfo
 from cluster.results import Result
 from cluster.text import listed
 from cluster.validation.checks.host.resources import CRITICAL_MEMORY_GIB
-from cluster.validation.explain.kind import NUMBER, Reading, every, first, kind, said
+from cluster.validation.explain.kind import NUMBER, Reading, every, finding, first, kind
 from cluster.validation.explain.paste import Section
 
 _DMI = (
-    r"(?:^|/)(sys_vendor|product_(?:name|family|version)|board_name|bios_(?:version|date)) ?[:=]"
-    r" ?(.*)"
+    r"(?:^|/)(sys_vendor|product_(?:name|family|version)|board_name|bios_(?:version|date)) ?[:=] ?"
+    r"(.*)"
 )
 _KERNEL = (
-    r"(?:^|^Linux \S+ |vmlinuz-|^version:"
-    r" )(\d\.\d{1,2}\.\d{1,3}(?:-\d+-[a-z][\w-]*|\+deb[\w+-]+))(?: |$)"
+    r"(?:^|^Linux \S+ |vmlinuz-|^version: )"
+    r"(\d\.\d{1,2}\.\d{1,3}(?:-\d+-[a-z][\w-]*|\+deb[\w+-]+))(?: |$)"
 )
 _PACKAGE = r"^(?:ii )?(perftest|rdma-core|iproute2)(?::\w+)? (\d\S*)"
 _SIZE = rf"({NUMBER})([BKMGT]?)i?"
@@ -25,21 +25,19 @@ _PER_GIB = {"B": 2**30, "K": 2**20, "M": 2**10, "G": 1, "T": 2**-10}
 @kind("dgx-release", "/etc/dgx-release", r"^DGX_[A-Z_]+=", once=(r"^DGX_NAME=",))
 def dgx_release(section: Section) -> Reading:
     release = identity.parse_assignments(section.text)
-    version, built, platform = (
-        identity.dgx_version(release),
-        release.get("DGX_SWBUILD_VERSION"),
-        release.get("DGX_PLATFORM"),
-    )
+    version = identity.dgx_version(release)
+    built = release.get("DGX_SWBUILD_VERSION")
+    platform = release.get("DGX_PLATFORM")
     summary = f"This is DGX OS {version}." if version else "The version of DGX OS is not shown."
     if built and built != version:
         summary += f" It was installed as {built} and has been updated since."
-    results = [said("info", "versions.os", summary)]
+    results = [finding("info", "versions.os", summary)]
     if "KVM" in (platform or ""):
         results.append(
-            said(
+            finding(
                 "info",
                 "versions.platform",
-                f"“{platform}” is normal on a real unit: it is no virtual machine.",
+                f"“{platform}” is normal on a real unit: it is not a virtual machine.",
             )
         )
     return Reading(
@@ -55,13 +53,15 @@ def dmi(section: Section) -> Reading:
     ).strip()
     brand = identity.brand_of(named)
     if brand:
-        result = said(
+        result = finding(
             "pass", "node.brand", f"This unit is a GB10: {brand}. Brands mix freely in a cluster."
         )
     elif fields.get("product_family") == "DGX Spark":
-        result = said("pass", "node.brand", f"{named or 'This unit'} is of the DGX Spark family.")
+        result = finding(
+            "pass", "node.brand", f"{named or 'This unit'} is of the DGX Spark family."
+        )
     else:
-        result = said(
+        result = finding(
             "info",
             "node.brand",
             f"{named or 'This unit'} is not known as a GB10. nvidia-smi would tell.",
@@ -71,25 +71,25 @@ def dmi(section: Section) -> Reading:
 
 @kind("versions", "kernel and package versions", f"{_KERNEL}|{_PACKAGE}")
 def versions(section: Section) -> Reading | None:
-    kernel, packages = first(_KERNEL, section.text), dict(every(_PACKAGE, section.text))
+    kernel = first(_KERNEL, section.text)
+    packages = dict(every(_PACKAGE, section.text))
     bad = known_bad.shipped().kernel(kernel or "", section.text)
-    if not bad and first(
-        r"^(version): ", section.text
-    ):  # that of `ethtool -i`, which has its own reader
+    # This line is from `ethtool -i`, which has its own reader.
+    if not bad and first(r"^(version): ", section.text):
         return None
     shown = {"kernel": kernel, **packages} if kernel else packages
     each = listed(f"{name} {version}" for name, version in shown.items())
-    result = said(
-        "info", "versions", f"No fault is known of {each}. Keep versions the same on every node."
+    result = finding(
+        "info", "versions", f"No fault is known in {each}. Keep versions the same on every node."
     )
     if bad and bad.status != "ok":
-        # Only the kernel's command line shows whether the cure is in place.
+        # Only the kernel's command line shows whether the boot option is in place.
         unsure = bad.unless_option and "BOOT_IMAGE" not in section.text
         summary = (
             f"Kernel {kernel}{f', unless booted with {bad.unless_option}' if unsure else ''}:"
             f" {bad.problem}"
         )
-        result = said(
+        result = finding(
             "warn" if unsure and bad.status == "fail" else bad.status,
             "versions.kernel",
             summary,
@@ -102,19 +102,19 @@ def _headroom(total: float | None, available: float | None) -> list[Result]:
     if available is None:
         return []
     summary = (
-        f"{available:g}{f' of {total:g}' if total else ''} GiB of memory is available, for host and"
-        " GPU together."
+        f"{available:g}{f' of {total:g}' if total else ''} GiB of memory is available,"
+        " for host and GPU together."
     )
     if available < CRITICAL_MEMORY_GIB:
         return [
-            said(
+            finding(
                 "warn",
                 "memory",
                 f"Only {summary} Running out can freeze the unit.",
                 "Lower the model's memory share.",
             )
         ]
-    return [said("pass", "memory", summary)]
+    return [finding("pass", "memory", summary)]
 
 
 @kind(
@@ -131,25 +131,27 @@ def meminfo(section: Section) -> Reading:
     results = _headroom(total, available)
     if memory.cma_fault:
         summary = (
-            f"CmaFree ({memory.cma_free_kb} kB) is larger than CmaTotal ({memory.cma_total_kb} kB)."
-            " That is the fault of kernel 7.0.0-1019: RDMA cannot register memory under pressure,"
-            " so models fail at start."
+            f"CmaFree ({memory.cma_free_kb} kB) is larger than CmaTotal ({memory.cma_total_kb}"
+            " kB). That is the fault of kernel 7.0.0-1019:"
+            " RDMA cannot register memory under pressure, so models fail at start."
         )
         results.append(
-            said("fail", "memory.cma", summary, "Boot with kho=off, or boot a 6.17 kernel.")
+            finding("fail", "memory.cma", summary, "Boot with kho=off, or boot a 6.17 kernel.")
         )
     elif memory.cma_total_kb == 0:
         results.append(
-            said("info", "memory.cma", "A CmaTotal of 0 is normal, as long as CmaFree is 0 too.")
+            finding("info", "memory.cma", "A CmaTotal of 0 is normal, as long as CmaFree is 0 too.")
         )
-    values = {"total_gib": total, "available_gib": available}
-    values |= {
+    values = {
+        "total_gib": total,
+        "available_gib": available,
         "cma_total_kb": memory.cma_total_kb,
         "cma_free_kb": memory.cma_free_kb,
         "cma_fault": memory.cma_fault,
     }
     return Reading(
-        values, results or [said("info", "memory", "These lines of /proc/meminfo show no fault.")]
+        values,
+        results or [finding("info", "memory", "These lines of /proc/meminfo show no fault.")],
     )
 
 

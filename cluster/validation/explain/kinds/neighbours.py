@@ -1,9 +1,17 @@
-"""What is at the far end: LLDP's neighbours, and a MikroTik switch's own word."""
+"""Explains what is at a cable's far end: LLDP neighbours, and a MikroTik switch's reports."""
 
 import re
 
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import Reading, every, first, kind, number, said, version_order
+from cluster.validation.explain.kind import (
+    Reading,
+    every,
+    finding,
+    first,
+    kind,
+    number,
+    version_order,
+)
 from cluster.validation.explain.paste import Section
 
 _ROUTEROS = r"^(?:(?:current|upgrade)-firmware: \d|status: (?:link-ok|no-link|auto-init-failed))"
@@ -13,7 +21,8 @@ _ROUTEROS = r"^(?:(?:current|upgrade)-firmware: \d|status: (?:link-ok|no-link|au
 def lldpctl(section: Section) -> Reading:
     neighbours, results = [], []
     for block in re.split(r"^Interface: ", section.text, flags=re.MULTILINE)[1:]:
-        local, name = block.partition(",")[0][:40], first(r"^SysName: (.*)", block)
+        local = block.partition(",")[0][:40]
+        name = first(r"^SysName: (.*)", block)
         # Linux gives a MAC as the port's id, and the name in its description.
         port = first(r"^PortID: (?:ifname|local) (.*)", block) or first(r"^PortDescr: (.*)", block)
         neighbours.append(
@@ -24,14 +33,14 @@ def lldpctl(section: Section) -> Reading:
                 "mac": first(r"^PortID: mac (\S+)", block),
             }
         )
-        summary = f"{local} hears {name or 'a neighbour'}" + (
+        summary = f"{local} is connected to {name or 'a neighbour'}" + (
             f", on its port {port}." if port else "."
         )
-        results.append(said("info", "lldp.neighbour", summary))
-    none = said(
+        results.append(finding("info", "lldp.neighbour", summary))
+    none = finding(
         "info",
         "lldp.neighbour",
-        "No neighbour was heard. That proves little: the far end must run LLDP too.",
+        "No neighbour was found. That proves little: the far end must run LLDP too.",
     )
     return Reading({"neighbours": neighbours}, results or [none])
 
@@ -50,7 +59,7 @@ def routeros(section: Section) -> Reading:
             f"The switch's boot firmware, {now}, is behind its RouterOS, which brings {offered}."
         )
         results.append(
-            said(
+            finding(
                 "warn",
                 "switch.firmware",
                 summary,
@@ -59,17 +68,16 @@ def routeros(section: Section) -> Reading:
         )
     elif now and offered:
         results.append(
-            said("pass", "switch.firmware", f"The switch's boot firmware, {now}, is up to date.")
+            finding("pass", "switch.firmware", f"The switch's boot firmware, {now}, is up to date.")
         )
+    gbps = number(fields.get("rate", "").removesuffix("Gbps"))
     if status in ("no-link", "auto-init-failed"):
         results.append(
-            said("fail", "switch.link", f"{port} has no link ({status}).", ports.FORCE_200G)
+            finding("fail", "switch.link", f"{port} has no link ({status}).", ports.FORCE_200G)
         )
-    elif (gbps := number(fields.get("rate", "").removesuffix("Gbps"))) and not port.startswith(
-        ("ether", "sfp")
-    ):
+    elif gbps and not port.startswith(("ether", "sfp")):
         results.append(ports.judge_speed(port, gbps))
     values = {key.replace("-", "_"): value for key, value in fields.items()}
     return Reading(
-        values, results or [said("info", "switch.status", "This is part of a RouterOS report.")]
+        values, results or [finding("info", "switch.status", "This is part of a RouterOS report.")]
     )

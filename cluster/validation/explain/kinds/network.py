@@ -1,9 +1,9 @@
-"""The host's other network tools: ping, nmcli and iptables."""
+"""Explains ping, nmcli and iptables."""
 
 from cluster.network.plan import JUMBO_MTU
 from cluster.text import counted, listed
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import NUMBER, Reading, every, first, kind, number, said
+from cluster.validation.explain.kind import NUMBER, Reading, every, finding, first, kind, number
 from cluster.validation.explain.paste import Section
 
 _TYPES = "ethernet|wifi-p2p|wifi|bridge|loopback|tun|bond|vlan|wireguard|dummy"
@@ -13,12 +13,12 @@ _DEVICE = (
 )
 _PROFILE = rf"^(.{{1,100}}?) (?:[0-9a-f-]{{36}} )?({_TYPES}) (\S+)$"
 _FIELD = (
-    r"^(connection\.(?:id|interface-name|autoconnect)|ipv4\.(?:method|addresses)|802-3-ethernet\.mtu):"
-    r" ?(.*)$"
+    r"^(connection\.(?:id|interface-name|autoconnect)|ipv4\.(?:method|addresses)"
+    r"|802-3-ethernet\.mtu): ?(.*)$"
 )
 RETIRE = (
-    "Switch such a profile off by the interface that it is bound to, never by its number. `patchbay"
-    " apply` does."
+    "Switch such a profile off. Pick it by its interface,"
+    " since the number in its name differs between nodes. Patchbay's network plan does that."
 )
 
 
@@ -33,29 +33,26 @@ def ping(section: Section) -> Reading:
     target = first(r"^(?:PING|---) (\S+) (?:\(|ping stat)", text) or first(
         r"bytes from (\S+?):? ", text
     )
-    sent, received = (
-        number(first(pattern, text))
-        for pattern in (r"^(\d+) packets tr", r", (\d+) (?:packets )?received")
-    )
+    sent = number(first(r"^(\d+) packets tr", text))
+    received = number(first(r", (\d+) (?:packets )?received", text))
     times = [float(time) for time in every(rf" time=({NUMBER}) ms", text)]
     average = number(first(rf"min/avg/max\S* = {NUMBER}/({NUMBER})/", text))
     if average is None and times:
         average = round(sum(times) / len(times), 3)
-    size, loss = (
-        number(first(r" (\d+)\(\d+\) bytes of data", text)),
-        number(first(rf" ({NUMBER})% packet loss", text)),
-    )
+    size = number(first(r" (\d+)\(\d+\) bytes of data", text))
+    loss = number(first(rf" ({NUMBER})% packet loss", text))
     values = {
         "target": target,
         "sent": sent,
         "received": received,
         "loss_percent": loss,
         "avg_ms": average,
+        "bytes": size,
     }
-    who = target or "The far end"
+    subject = target or "The far end"
     if first(r"([Mm]essage too long|Frag needed)", text):
         summary = "The packet is larger than the MTU of this node or of the path."
-        result = said(
+        result = finding(
             "fail",
             "ping.jumbo",
             summary,
@@ -65,23 +62,23 @@ def ping(section: Section) -> Reading:
         fix = "Check the cable, and that both ends have addresses in one subnet."
         if size and size > 1472:
             fix = (
-                "If a small ping passes, the far end or a switch drops jumbo frames: set MTU"
-                f" {JUMBO_MTU} there."
+                "If a small ping passes, the far end or a switch drops jumbo frames:"
+                f" set MTU {JUMBO_MTU} there."
             )
-        result = said("fail", "ping", f"{who} does not answer.", fix)
+        result = finding("fail", "ping", f"{subject} does not answer.", fix)
     elif loss:
-        result = said(
+        result = finding(
             "warn",
             "ping",
             f"{loss:g}% of the pings were lost.",
             "Reseat the cable, and look at `ethtool -S`.",
         )
     else:
-        summary = f"{who} answers" + (f" in {average:g} ms on average" if average else "")
-        result = said(
+        summary = f"{subject} answers" + (f" in {average:g} ms on average" if average else "")
+        result = finding(
             "pass", "ping", f"{summary}, and no loss is shown. A ping says nothing about bandwidth."
         )
-    return Reading(values | {"bytes": size}, [result])
+    return Reading(values, [result])
 
 
 @kind("nmcli-device", "nmcli device", _DEVICE, once=(r"^DEVICE TYPE",))
@@ -96,34 +93,34 @@ def nmcli_devices(section: Section) -> Reading:
         if not ports.on_fabric(name):
             if medium == "ethernet" and state == "connected":
                 results.append(
-                    said(
+                    finding(
                         "info",
                         "nmcli.management",
-                        f"“{profile}” is management ({name}): leave it alone.",
+                        f"“{profile}” is the management connection ({name}): leave it alone.",
                     )
                 )
         elif state == "connected":
             results.append(
-                said("pass", "nmcli.device", f"{name} is connected, by the profile “{profile}”.")
+                finding("pass", "nmcli.device", f"{name} is connected, by the profile “{profile}”.")
             )
         elif state in ("disconnected", "connecting"):
-            trouble = (
+            problem = (
                 "no active profile"
                 if state == "disconnected"
                 else "is still connecting, likely waiting for DHCP"
             )
-            summary = f"{name} has a link but {trouble}, so that half of the cable has no address."
-            results.append(said("warn", "address.missing", summary, ports.ADDRESS_IT))
+            summary = f"{name} has a link but {problem}, so that half of the cable has no address."
+            results.append(finding("warn", "address.missing", summary, ports.ADDRESS_IT))
         else:
             meaning = (
                 "has no link, as is normal without a cable"
                 if state == "unavailable"
-                else "is not NetworkManager's"
+                else "is not managed by NetworkManager"
             )
-            results.append(said("info", "nmcli.device", f"{name} is {state}: it {meaning}."))
+            results.append(finding("info", "nmcli.device", f"{name} is {state}: it {meaning}."))
     return Reading(
         {"devices": devices},
-        results or [said("info", "nmcli.device", "No fabric interface is listed.")],
+        results or [finding("info", "nmcli.device", "No 200G interface is listed.")],
     )
 
 
@@ -136,10 +133,12 @@ def nmcli_connections(section: Section) -> Reading | None:
     rows = [(name, device.strip("-")) for name, _, device in every(_PROFILE, section.text)]
     results = [
         (
-            said("pass", "nmcli.profile", f"{device} uses the profile “{name}”.")
+            finding("pass", "nmcli.profile", f"{device} uses the profile “{name}”.")
             if ports.on_fabric(device)
-            else said(
-                "info", "nmcli.management", f"“{name}” is management ({device}): leave it alone."
+            else finding(
+                "info",
+                "nmcli.management",
+                f"“{name}” is the management connection ({device}): leave it alone.",
             )
         )
         for name, device in rows
@@ -148,16 +147,18 @@ def nmcli_connections(section: Section) -> Reading | None:
     stock = [name for name, device in rows if not device and name.startswith("Wired connection")]
     if stock:
         summary = (
-            f"{counted(len(stock), 'stock profile')} not in use: {listed(stock)}. They may ask for"
-            " DHCP on the fabric."
+            f"{counted(len(stock), 'stock profile')} not in use: {listed(stock)}."
+            " They may ask for DHCP on the 200G network."
         )
-        results.append(said("info", "nmcli.stock", summary, RETIRE))
+        results.append(finding("info", "nmcli.stock", summary, RETIRE))
     values = {
         "profiles": [{"name": name, "device": device or None} for name, device in rows],
         "inactive_stock": stock,
     }
     return (
-        Reading(values, results or [said("info", "nmcli.profile", "No wired profile is active.")])
+        Reading(
+            values, results or [finding("info", "nmcli.profile", "No wired profile is active.")]
+        )
         if rows
         else None
     )
@@ -171,14 +172,15 @@ def nmcli_connections(section: Section) -> Reading | None:
 )
 def nmcli_profile(section: Section) -> Reading:
     fields = {key: value.strip("-") for key, value in every(_FIELD, section.text)}
-    name, method = fields.get("connection.interface-name"), fields.get("ipv4.method")
+    name = fields.get("connection.interface-name")
+    method = fields.get("ipv4.method")
     if name == "" and fields.get("connection.id", "").startswith("netplan-"):
         summary = "This profile is bound to no interface, so after a reboot it may take any."
         fix = (
-            "In its file in /etc/netplan, name its interface under `match`. It takes effect at the"
-            " next boot."
+            "In its file in /etc/netplan, name its interface under `match`."
+            " It takes effect at the next boot."
         )
-        result = said("warn", "nmcli.unbound", summary, fix)
+        result = finding("warn", "nmcli.unbound", summary, fix)
     elif (
         ports.on_fabric(name)
         and method in ("auto", "link-local")
@@ -189,15 +191,15 @@ def nmcli_profile(section: Section) -> Reading:
             if method == "auto"
             else "makes up a 169.254 address"
         )
-        result = said(
-            "warn", "address.static", f"This profile {does} on the fabric interface {name}.", RETIRE
+        result = finding(
+            "warn", "address.static", f"This profile {does} on the 200G interface {name}.", RETIRE
         )
     else:
         summary = (
-            f"A profile for {name or 'an interface that is not shown'}; its IPv4 method is"
-            f" {method or 'not shown'}."
+            f"A profile for {name or 'an interface that is not shown'};"
+            f" its IPv4 method is {method or 'not shown'}."
         )
-        result = said("info", "nmcli.profile", summary)
+        result = finding("info", "nmcli.profile", summary)
     return Reading(
         {"interface": name or None, "method": method, "name": fields.get("connection.id")}, [result]
     )
@@ -217,22 +219,28 @@ def iptables(section: Section) -> Reading:
     results = []
     if policies.get("INPUT") == "DROP":
         summary = (
-            "Incoming traffic is dropped unless a rule allows it, and ranks connect on ports chosen"
-            " at random."
+            "Incoming traffic is dropped unless a rule allows it,"
+            " and a model's processes connect on ports chosen at random."
         )
-        fix = "Allow all traffic from the fabric's subnets, the node's own addresses included."
-        results.append(said("warn", "firewall.input", summary, fix))
+        fix = (
+            "Allow all traffic from the 200G network's subnets, the node's own addresses included."
+        )
+        results.append(finding("warn", "firewall.input", summary, fix))
     elif "INPUT" in policies:
-        results.append(said("pass", "firewall.input", "Incoming traffic is accepted by default."))
+        results.append(
+            finding("pass", "firewall.input", "Incoming traffic is accepted by default.")
+        )
     if policies.get("FORWARD") == "DROP" and not any("ACCEPT" in rule for rule in own):
         summary = (
-            "The FORWARD policy is DROP, as Docker sets it. That matters only on a ring of four or"
-            " more."
+            "The FORWARD policy is DROP, as Docker sets it."
+            " That matters only on a ring of four or more."
         )
-        fix = "There, accept traffic between the fabric interfaces in DOCKER-USER, both ways."
-        results.append(said("info", "firewall.forward", summary, fix))
+        fix = "There, accept traffic between the 200G interfaces in DOCKER-USER, both ways."
+        results.append(finding("info", "firewall.forward", summary, fix))
     elif "FORWARD" in policies:
         results.append(
-            said("pass", "firewall.forward", "Forwarding is allowed, by policy or in DOCKER-USER.")
+            finding(
+                "pass", "firewall.forward", "Forwarding is allowed, by policy or in DOCKER-USER."
+            )
         )
     return Reading({"policies": policies, "docker_user_rules": own}, results)

@@ -1,4 +1,4 @@
-"""`ib_write_bw`, `ib_write_lat` and their relatives: the table, the JSON, and how they fail."""
+"""Explains `ib_write_bw`, `ib_write_lat` and their relatives: their tables, JSON and failures."""
 
 import re
 
@@ -14,18 +14,18 @@ from cluster.validation.explain.kind import (
     Reading,
     Values,
     every,
+    finding,
     first,
     kind,
     number,
-    said,
 )
 from cluster.validation.explain.paste import Section
 
 CRAWLING = 10  # Gb/s: slower than a throttled NIC
 NEAR_FULL_SPEED = 100  # Gb/s: small frames have not held such a link back
 REBOOT = (
-    "Reboot both nodes with the cable in. If that fails, unplug the mains for a minute; then"
-    " update."
+    "Reboot both nodes with the cable in. If that fails, unplug the mains for a minute;"
+    " then update."
 )
 _GID = "Run show_gids on each node, and pass -x the index of its RoCE v2 GID with an IPv4 address."
 _RERUN = "Start the server again, then the client, with the same options."
@@ -68,7 +68,7 @@ FAILURES = (
     ),
     (
         r"Couldn't read reports|Failed to exchange data between",
-        "The other end hung up, or it was no perftest: a port probe does this.",
+        "The other end hung up, or it was not perftest but something like a port scan.",
         _RERUN,
     ),
     (
@@ -90,7 +90,10 @@ _FAILED = "|".join(pattern for pattern, _, _ in FAILURES)
 
 
 def _setting(name: str, text: str) -> str | None:
-    """From the banner or from the JSON, whose keys have underscores and, in old versions, no quotes."""
+    """Return a value from the banner or the JSON.
+
+    JSON keys have underscores and, in old versions, no quotes.
+    """
     return first(rf"""\b{name.replace(" ", "[ _]")}"? ?: "?([\w.]+)""", text)
 
 
@@ -103,7 +106,7 @@ def _common(section: Section) -> tuple[Values, list[Result]]:
         match = re.search(pattern, text)
         if match:
             return values, [
-                said(
+                finding(
                     "fail",
                     "perftest.failed",
                     f"The test failed. {summary.format(*match.groups())}",
@@ -122,16 +125,16 @@ def _rows(text: str) -> list[list[str]]:
 def _no_figure(section: Section) -> Result:
     if "#bytes" in section.text:
         summary = (
-            "The test printed its header but no result, as it does with a wrong GID, although it"
-            " may exit 0."
+            "The test printed its header but no result, as it does with a wrong GID,"
+            " although it may exit 0."
         )
-        return said("fail", "perftest.failed", summary, _GID)
+        return finding("fail", "perftest.failed", summary, _GID)
     if first(r"^(Usage:|Version: \d)", section.text):
-        return said(
+        return finding(
             "info", "perftest.help", "This is perftest's help or version, not a measurement."
         )
     summary = "There is no result here. A server waits for ever until a client connects."
-    return said(
+    return finding(
         "unknown",
         "perftest.result",
         summary,
@@ -147,19 +150,11 @@ def bandwidth(section: Section) -> Reading | None:
     if re.search(_LATENCY, section.with_command, re.MULTILINE):
         return None
     values, results = _common(section)
-    rows, gbps = _rows(text), parse_bandwidth(text)
-    size, iterations = map(
-        number,
-        rows[-1][:2] if rows else (_setting("MsgSize", text), _setting("n iterations", text)),
-    )
-    average, peak = map(
-        number,
-        (
-            (rows[-1][3], rows[-1][2])
-            if rows
-            else (_setting(f"BW {n}", text) for n in ("average", "peak"))
-        ),
-    )
+    rows = _rows(text)
+    gbps = parse_bandwidth(text)
+    columns = ("MsgSize", "n iterations", "BW peak", "BW average")
+    figures = rows[-1][:4] if rows else (_setting(column, text) for column in columns)
+    size, iterations, peak, average = map(number, figures)
     if gbps is None and average is not None:
         # The JSON names no unit, but its message rate, in millions a second, gives Gb/s.
         from_rate = (number(_setting("MsgRate", text)) or 0) * (size or 0) * 8 / 1000
@@ -182,17 +177,19 @@ def bandwidth(section: Section) -> Reading | None:
     results = [_judge(each_way, values, " each way" if both_ways else "")]
     if not peak:
         results.append(
-            said(
+            finding(
                 "info", "perftest.peak", "A peak of 0.00 only means that the peak was not measured."
             )
         )
     if values["mtu"] and values["mtu"] < ports.ROCE_JUMBO_MTU and each_way < NEAR_FULL_SPEED:
         summary = (
-            f"The RoCE MTU is {values['mtu']}, so at least one end has no jumbo frames. About 92"
-            " Gb/s is normal then."
+            f"The RoCE MTU is {values['mtu']}, so at least one end has no jumbo frames."
+            " About 92 Gb/s is normal then."
         )
         results.append(
-            said("info", "mtu.jumbo", summary, f"For full speed, set MTU {JUMBO_MTU} on both ends.")
+            finding(
+                "info", "mtu.jumbo", summary, f"For full speed, set MTU {JUMBO_MTU} on both ends."
+            )
         )
     return Reading(values, results)
 
@@ -200,18 +197,19 @@ def bandwidth(section: Section) -> Reading | None:
 def _nothing_moved(iterations: float | None) -> Result:
     if iterations:
         summary = (
-            "Data moved, but perftest could not calibrate its clock, so its 0 Gb/s is no"
-            " measurement."
+            "Data moved, but perftest could not calibrate its clock,"
+            " so its 0 Gb/s is not a measurement."
         )
-        return said("unknown", "bandwidth", summary, "Run it again on idle nodes.")
+        return finding("unknown", "bandwidth", summary, "Run it again on idle nodes.")
     summary = (
         "Not one message arrived, although the test may exit 0. The path likely drops jumbo frames."
     )
-    return said(
+    return finding(
         "fail",
         "bandwidth",
         summary,
-        f"Set MTU {JUMBO_MTU} on both ends, and l2mtu 9216 on a switch's ports.",
+        f"Set MTU {JUMBO_MTU} on both ends, and let a switch's ports pass frames of 9216 bytes (on"
+        " a MikroTik, the setting is l2mtu).",
     )
 
 
@@ -219,34 +217,37 @@ def _judge(gbps: float, values: Values, direction: str) -> Result:
     measured = f"{gbps:.2f} Gb/s{direction}"
     if gbps >= HEALTHY_ALONE:
         summary = (
-            f"{measured} is healthy. One test uses one half of the cable; both halves at once make"
-            " 200G."
+            f"{measured} is healthy. One test uses one half of the cable;"
+            " both halves at once make 200G."
         )
-        return said("pass", "bandwidth", summary)
+        return finding("pass", "bandwidth", summary)
     slow = f"{measured} is slow: one half of a healthy cable moves {HEALTHY_ALONE} to 112."
     if values["bytes"] and values["bytes"] < 4096:
         summary = (
-            f"{measured} with messages of {values['bytes']} bytes, which are too small to fill the"
-            " link."
+            f"{measured} with messages of {values['bytes']} bytes,"
+            " which are too small to fill the link."
         )
-        return said("unknown", "bandwidth", summary, "Run it with -s 65536 -q 4.")
+        return finding("unknown", "bandwidth", summary, "Run it with -s 65536 -q 4.")
     if is_throttled(gbps):
-        cause = "That is the mark of a throttled NIC, likely from a cable plugged in while running."
-        return said("fail", "bandwidth", f"{slow} {cause}", REBOOT)
+        cause = (
+            "That is typical of a throttled network card,"
+            " likely from a cable plugged in while running."
+        )
+        return finding("fail", "bandwidth", f"{slow} {cause}", REBOOT)
     if gbps < CRAWLING:
         cause = (
             "Likely a switch forwards it in its CPU or over the LAN, or the device is Soft-RoCE."
         )
         fix = (
-            "On a switch, keep all fabric ports in one offloaded bridge, and see that RSTP blocks"
-            " none."
+            "On a switch, keep all 200G ports in the one bridge that its chip forwards for,"
+            " and see that its loop protection (RSTP) blocks none."
         )
-        return said("fail", "bandwidth", f"{slow} {cause}", fix)
+        return finding("fail", "bandwidth", f"{slow} {cause}", fix)
     fix = (
-        "Stop other traffic and run it with -q 4. At about half, look for a PCIe link at x2 in"
-        " `sudo lspci -vv`."
+        "Stop other traffic and run it with -q 4."
+        " At about half, look for a PCIe link at x2 in `sudo lspci -vv`."
     )
-    return said("fail" if gbps * len(HALVES) < USABLE else "warn", "bandwidth", slow, fix)
+    return finding("fail" if gbps * len(HALVES) < USABLE else "warn", "bandwidth", slow, fix)
 
 
 @kind("ib_write_lat", "ib_write_lat", _LATENCY, once=_ONCE)
@@ -263,11 +264,11 @@ def latency(section: Section) -> Reading:
         return Reading(values, results or [_no_figure(section)])
     if typical <= SLOW_MICROSECONDS:
         return Reading(
-            values, [said("pass", "latency", f"A typical latency of {typical:g} µs is healthy.")]
+            values, [finding("pass", "latency", f"A typical latency of {typical:g} µs is healthy.")]
         )
     summary = f"A typical latency of {typical:g} µs is high: a direct cable takes about 1.5."
     fix = (
-        "Measure again on idle nodes, with small messages. Then look for a switch that forwards in"
-        " its CPU."
+        "Measure again on idle nodes, with small messages."
+        " Then look for a switch that forwards in its CPU."
     )
-    return Reading(values, [said("warn", "latency", summary, fix)])
+    return Reading(values, [finding("warn", "latency", summary, fix)])

@@ -1,4 +1,4 @@
-"""The state of the RDMA devices, from whichever tool."""
+"""Explains the state of the RDMA devices, from whichever tool shows it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ from cluster.nodes.facts.network.rdma import Device
 from cluster.results import Result
 from cluster.text import counted, listed
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import NUMBER, Reading, every, first, kind, number, said
+from cluster.validation.explain.kind import NUMBER, Reading, every, finding, first, kind, number
 from cluster.validation.explain.paste import Section
 
 _RATE = rf"({NUMBER}) Gb/sec \((\d+)X[^)]{{0,10}}\)"
@@ -28,7 +28,7 @@ def _reading(devices: Sequence[Device]) -> Reading | None:
         "cables": len(ports.ports_up(known)),
     }
     results = [*ports.judge_links(known), *_details(devices)]
-    cut_short = said(
+    cut_short = finding(
         "unknown", "link.up", "The text ends before the state of a port.", "Paste all of it."
     )
     return Reading(values, results or [cut_short]) if devices else None
@@ -41,13 +41,13 @@ def _details(devices: Sequence[Device]) -> Iterator[Result]:
             note = " Two lanes of 100 are as good as four of 50." if device.lanes == 2 else ""
             yield ports.judge_speed(name, device.gbps, note)
         elif device.gbps:
-            yield said(
+            yield finding(
                 "info",
                 "link.speed",
                 f"A port that is down reports {device.gbps:g} Gb/sec. That means nothing.",
             )
         if (device.physical_state or "").upper() == "POLLING":
-            yield said(
+            yield finding(
                 "warn",
                 "link.down",
                 f"{name} is down and polling: it waits for the far end.",
@@ -90,18 +90,18 @@ def rdma_devices(section: Section) -> Reading | None:
     guids = rdma.parse_guids(section.text)
     if guids:
         summary = (
-            f"There are {counted(len(guids), 'RDMA device')}: {listed(guids)}. This does not show"
-            " their links."
+            f"There are {counted(len(guids), 'RDMA device')}: {listed(guids)}."
+            " This does not show their links."
         )
-        return Reading({"devices": guids}, [said("info", "nic.present", summary)])
+        return Reading({"devices": guids}, [finding("info", "nic.present", summary)])
     if not first(r"^(device node GUID|No IB devices)", section.text):
         return None
     summary = (
-        "There is no RDMA device. Without a cable, a GB10 switches its ConnectX-7 off soon after"
-        " boot."
+        "There is no RDMA device."
+        " Without a cable, a GB10 switches its ConnectX-7 off soon after boot."
     )
     fix = "Plug the cable in and reboot. In a container, pass --device /dev/infiniband."
-    return Reading({"devices": {}}, [said("fail", "nic.present", summary, fix)])
+    return Reading({"devices": {}}, [finding("fail", "nic.present", summary, fix)])
 
 
 @kind(
@@ -111,21 +111,19 @@ def rdma_devices(section: Section) -> Reading | None:
     once=(r"^(\w+):? \d+ Gb/sec",),
 )
 def sysfs(section: Section) -> Reading | None:
-    """A loop that prints device, rate and state; `grep` over the files; or `cat` of them."""
-    said_of: dict[str, list[str]] = {}
+    """Read the output of `grep`, `cat` or a shell loop over the devices' rate and state files."""
+    lines_by_device: dict[str, list[str]] = {}
     for line in section.text.split("\n"):
         if first(_RATE, line) or first(_STATE, line):
             name = first(r"(?:^|/)(\w+)/ports/1/", line) or first(r"^([a-z]\w+):? \d", line)
-            said_of.setdefault(
-                name or first(r"infiniband/(\w+)/", section.command) or "", []
-            ).append(line)
+            name = name or first(r"infiniband/(\w+)/", section.command) or ""
+            lines_by_device.setdefault(name, []).append(line)
     devices = []
-    for name, lines in said_of.items():
+    for name, lines in lines_by_device.items():
         rate, lanes = next(iter(every(_RATE, "\n".join(lines))), ("", "0"))
         state = first(_STATE, "\n".join(lines))
-        if (
-            state or (number(rate) or 0) >= 100
-        ):  # a lower rate with no state may be that of a port that is down
+        # A lower rate with no state may be that of a port that is down.
+        if state or (number(rate) or 0) >= 100:
             devices.append(
                 Device(
                     name,
@@ -134,13 +132,13 @@ def sysfs(section: Section) -> Reading | None:
                     lanes=int(lanes) or None,
                 )
             )
-    if said_of and not devices:
+    if lines_by_device and not devices:
         summary = (
-            "This rate is low, but a port without a link reports 40 Gb/sec too, and the state is"
-            " not shown."
+            "This rate is low, but a port without a link reports 40 Gb/sec too,"
+            " and the state is not shown."
         )
         return Reading(
             {"devices": []},
-            [said("unknown", "link.speed", summary, "Paste ports/1/state with it.")],
+            [finding("unknown", "link.speed", summary, "Paste ports/1/state with it.")],
         )
     return _reading(devices)

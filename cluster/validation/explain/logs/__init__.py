@@ -1,4 +1,4 @@
-"""Reads any program's log for what went wrong. `explain`, a launch and the report of a dead model all use it."""
+"""Finds what went wrong in any program's log, for `explain`, a launch and a dead model's report."""
 
 from cluster.validation.explain.logs.lines import READY, VLLM
 from cluster.validation.explain.logs.reader import (

@@ -15,7 +15,8 @@ NEAR_FRAME = 4  # lines from a traceback's last frame to its exception
 
 Shape = Literal[
     "message",  # says what went wrong: an exception, an assertion, a compiler's error
-    "ending",  # says only that the program ended: a signal, an exit status, a traceback that is cut off
+    # Says only that the program ended: a signal, an exit status, a traceback that is cut off.
+    "ending",
     "remark",  # any other line that is logged as an error
 ]
 
@@ -26,7 +27,8 @@ _CHAIN = re.compile(
 )
 _NAME = r"(?:[A-Za-z_]\w{0,60}\.){0,8}"
 _EXCEPTION = re.compile(
-    rf"{_NAME}(?:[A-Z]\w{{0,60}})?(?<=\w)(?:Error|Exception)(?:\(\w+\))?(?::|$)|Exception:|KeyboardInterrupt"
+    rf"{_NAME}(?:[A-Z]\w{{0,60}})?(?<=\w)(?:Error|Exception)(?:\(\w+\))?(?::|$)"
+    r"|Exception:|KeyboardInterrupt"
 )
 _ANY_EXCEPTION = re.compile(
     rf"{_NAME}(?:(?<=\.)[A-Z]\w+|(?:[A-Z][a-z]+){{2,8}}|Exception|\w*error)(?:: .*)?$"
@@ -40,14 +42,11 @@ _STOPPED = re.compile(
     r"KeyboardInterrupt|asyncio\.(?:exceptions\.)?CancelledError|SystemExit(?:: 0)?$"
 )
 _GROUP = re.compile(r"(?:\w+\.)?(?:Base)?ExceptionGroup: |\S*RemoteTraceback:")
-_OUTERMOST = (
-    "<module>",
-    "_run_module_as_main",
-    "_bootstrap",
-)  # the frames from which nothing catches an exception
+# The frames from which nothing catches an exception.
+_OUTERMOST = ("<module>", "_run_module_as_main", "_bootstrap")
 _IGNORED = re.compile(r"Exception ignored |_report_usage")
-_COPES = re.compile(r"(?i)fall(?:ing)? ?back|ignor|skipp|optional|retry|continuing|disabl")
-_TROUBLE = re.compile(
+_RECOVERY_WORDS = re.compile(r"(?i)fall(?:ing)? ?back|ignor|skipp|optional|retry|continuing|disabl")
+_FAILURE_WORDS = re.compile(
     r"(?i)fail|error|exception|can ?not|can't|could ?n[o']t|unable|invalid|not found|denied|refus"
 )
 _CAUGHT = re.compile(
@@ -104,8 +103,9 @@ def judge_errors(lines: Sequence[Line], deaths: Collection[int]) -> Judged:
 
 
 def _survived(lines: Sequence[Line], deaths: Collection[int]) -> list[bool]:
-    """For each line, whether a server is seen to work later, with no crash in between."""
-    found, alive = [], False
+    """Return, for each line, whether a server is seen to work later with no crash in between."""
+    found = []
+    alive = False
     for at in reversed(range(len(lines))):
         alive = alive and at not in deaths
         found.append(alive)
@@ -122,23 +122,33 @@ def _limit(line: Line, survived: bool) -> Status:
 def _exceptions(
     lines: Sequence[Line], survived: Sequence[bool], deaths: Collection[int]
 ) -> Iterator[Error]:
-    """Python's exceptions. The tracebacks of several ranks may be interleaved, and may lack their first lines."""
-    start = frame = None  # of the traceback that is being read
-    last_frame, outermost, chain = -NEAR_FRAME - 1, "", None
+    """Yield Python's exceptions.
+
+    The tracebacks of several ranks may be interleaved, and may lack their first lines.
+    """
+    # The first line and the latest frame of the traceback that is being read.
+    start: int | None = None
+    frame: int | None = None
+    last_frame = -NEAR_FRAME - 1
+    outermost = ""
+    chain = None
     previous: Error | None = None
     served = False
     for at, line in enumerate(lines):
         served = served or line.shows_service
+        match = _FRAME.search(line.message)
+        frame_line = None if frame is None else lines[frame]
+        quote = _exception(line, at - last_frame <= NEAR_FRAME, frame_line)
         if _CHAIN.search(line.message):
             chain = previous
         elif _TRACEBACK in line.message:
-            start, frame, outermost, last_frame = at, at, "", at
-        elif match := _FRAME.search(line.message):
+            start = frame = last_frame = at
+            outermost = ""
+        elif match:
             start = at if start is None else start
-            frame, outermost, last_frame = at, outermost or match[1] or "?", at
-        elif quote := _exception(
-            line, at - last_frame <= NEAR_FRAME, None if frame is None else lines[frame]
-        ):
+            frame = last_frame = at
+            outermost = outermost or match[1] or "?"
+        elif quote:
             first = at if start is None else start
             if chain and lines[chain.at].level == line.level and not _STOPPED.match(chain.quote):
                 first, status = chain.start, chain.status
@@ -147,16 +157,14 @@ def _exceptions(
                 status = _judge_exception(lines, first, at, outermost in _OUTERMOST, alive, served)
             if _CONTINUED.search(quote):
                 quote = " ".join([quote, *_continuation(lines, at)])
-            if (
-                " " not in quote
-                and frame is not None
-                and not _FRAME.search(source := _source(lines, frame, at))
-            ):
-                quote = f"{quote}, at: {source}" if source else quote
+            source = "" if frame is None else _source(lines, frame, at)
+            if source and " " not in quote and not _FRAME.search(source):
+                quote = f"{quote}, at: {source}"
             shape: Shape = "ending" if _GROUP.match(quote) or _STOPPED.match(quote) else "message"
             previous = Error(shape, first, at, quote, status)
             yield previous
-            start, frame, outermost, chain = None, None, "", None
+            start = frame = chain = None
+            outermost = ""
     if start is not None and frame is not None:
         status = _judge_exception(lines, start, frame, False, survived[frame], served)
         is_traceback = _TRACEBACK in lines[start].message
@@ -170,7 +178,10 @@ def _exceptions(
 
 
 def _exception(line: Line, near_frame: bool, frame: Line | None) -> str:
-    """Return the exception on the line, if any. One with an unusual name is known only by following its frames."""
+    """Return the exception on the line, if any.
+
+    One with an unusual name is recognised only right after its frames.
+    """
     message = line.message
     ends_frames = near_frame and frame is not None and frame.level == line.level
     if (
@@ -198,15 +209,16 @@ def _continuation(lines: Sequence[Line], at: int) -> list[str]:
 
 
 def _source(lines: Sequence[Line], frame: int, at: int) -> str:
-    """The statement that raised an exception which has no message of its own."""
+    """Return the statement that raised an exception which has no message of its own."""
     return lines[frame + 1].message if frame + 1 < at else ""
 
 
 def _judge_exception(
     lines: Sequence[Line], start: int, at: int, uncaught: bool, survived: bool, served: bool
 ) -> Status:
-    """An exception fails unless something shows that it was caught."""
-    line, before = lines[at], lines[start - 1] if start else Line("", "")
+    """Return an exception's status: a failure, unless something shows that it was caught."""
+    line = lines[at]
+    before = lines[start - 1] if start else Line("", "")
     introduction = (
         f"{before.message} {lines[start].message.partition(_TRACEBACK)[0] if start < at else ''}"
     )
@@ -221,18 +233,21 @@ def _judge_exception(
         return "fail"
     logged = (
         before.level
-        and _TROUBLE.search(before.message)
+        and _FAILURE_WORDS.search(before.message)
         and not before.message.startswith("NCCL INFO")
     )
-    if logged and start < at and _COPES.search(introduction):
-        return "info" if survived else "warn" if before.level == "quiet" else "fail"
+    if logged and start < at and _RECOVERY_WORDS.search(introduction):
+        if survived:
+            return "info"
+        return "warn" if before.level == "quiet" else "fail"
     caught = logged or line.level == "loud" or optional_import or _CAUGHT.search(introduction)
     return "warn" if caught and survived else "fail"
 
 
 def _other_error(lines: Sequence[Line], at: int, survived: bool) -> Error | None:
     line = lines[at]
-    message, limit = line.message, _limit(line, survived)
+    message = line.message
+    limit = _limit(line, survived)
     if message.startswith(("NCCL INFO", "raise ", "assert ")) or _FRAME.search(message):
         return None
     if line.fatal or DEADLY.search(message):
@@ -252,14 +267,13 @@ def _other_error(lines: Sequence[Line], at: int, survived: bool) -> Error | None
     if line.level == "loud" or (
         is_last and GIVING_UP.match(message) and any(other.stamped for other in lines)
     ):
-        return Error(
-            "remark", at, at, message, "info" if survived else "fail" if is_last else "warn"
-        )
+        status: Status = "fail" if is_last else "warn"
+        return Error("remark", at, at, message, "info" if survived else status)
     return None
 
 
 def would_be_hidden(line: str, previous: str) -> bool:
-    """Whether the line tells of a crash that would no longer be seen at the end of the previous line."""
+    """Say whether joining the line to the previous one would hide a crash that it reports."""
     message = " ".join(line.split())
     found = [match for shape in (DEADLY, ENDING, COMPLAINT) if (match := shape.search(message))]
     begins = bool(_EXCEPTION.match(message)) or any(match.start() == 0 for match in found)
@@ -268,9 +282,9 @@ def would_be_hidden(line: str, previous: str) -> bool:
         return (bool(found) or begins) and is_foreign(previous)
     if before[0].level == "quiet":
         return True
-    goes_on = _TROUBLE.search(before[0].message) and COMPLAINT.match(message)
+    goes_on = _FAILURE_WORDS.search(before[0].message) and COMPLAINT.match(message)
     return begins and not (goes_on or _UNFINISHED_ERROR.match(before[0].message))
 
 
-def tells_of_trouble(remark: Error) -> bool:
-    return remark.quote.startswith("NCCL WARN") or bool(_TROUBLE.search(remark.quote))
+def reports_failure(remark: Error) -> bool:
+    return remark.quote.startswith("NCCL WARN") or bool(_FAILURE_WORDS.search(remark.quote))

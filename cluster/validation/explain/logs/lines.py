@@ -14,8 +14,8 @@ VLLM = re.compile(
 _SERVING = re.compile(rf"{READY}|POST /\S+ (?:HTTP/[\d.]+\"|[\d.]+) [24]\d\d\b")
 
 _ESCAPES = re.compile(
-    r"(?:\x1b|\^\[)\[[0-?]{0,40}["
-    r" -/]?[@-~]|\x1b\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
+    r"(?:\x1b|\^\[)\[[0-?]{0,40}[ -/]?[@-~]"
+    r"|\x1b\][^\x07\x1b\n]{0,300}(?:\x07|\x1b\\)|\x1b[()][A-Z0-9]"
 )
 _LEVEL = r"(?:DEBUG|INFO|WARNING|WARN|ERROR|CRITICAL|FATAL)"
 _TAGS = (
@@ -37,8 +37,8 @@ _QUIET = re.compile(r"\b(?:DEBUG|INFO|WARNING|WARN)\b|" + _LETTER.format("[DIW]"
 _WARNING = re.compile(r"NCCL INFO |[Ww]arning: |(?:\S+:\d+: )?\w+Warning: ")
 # The kernel's lines and a model's replies may speak of errors that are not this program's.
 _FOREIGN = re.compile(
-    r"^(?:\[ ?\d+\.\d+\]|\[\w{3} \w{3} \d+ [\d:]{8} \d{4}\])|\bkernel: |NVRM: |mlx5_core"
-    r" |\"(?:content|text)\": ?\""
+    r"^(?:\[ ?\d+\.\d+\]|\[\w{3} \w{3} \d+ [\d:]{8} \d{4}\])|\bkernel: |NVRM: |mlx5_core "
+    r"|\"(?:content|text)\": ?\""
 )
 _RAISED = re.compile(r"\w(?:Error|Exception): |what\(\): ")
 _PROGRAM_DIED = re.compile(r": segfault at |unexpected fatal signal")  # as the kernel reports it
@@ -53,7 +53,7 @@ class Line(NamedTuple):
 
     @property
     def shows_service(self) -> bool:
-        """Whether a server became ready or answered a request here."""
+        """Say whether a server became ready or answered a request here."""
         return bool(_SERVING.search(self.message))
 
 
@@ -63,7 +63,7 @@ def plain(text: str) -> str:
 
 
 def is_foreign(line: str) -> bool:
-    """Whether it is the kernel's line or a model's reply. An exception may mention either, and is still one."""
+    """Say whether it is the kernel's line or a model's reply, and not an exception quoting one."""
     foreign = _FOREIGN.search(line)
     return bool(
         foreign and not (_RAISED.search(line, 0, foreign.start()) or _PROGRAM_DIED.search(line))
@@ -71,7 +71,10 @@ def is_foreign(line: str) -> bool:
 
 
 def parse_lines(text: str) -> list[Line]:
-    """Return the lines that have a message. A traceback inside a JSON log's string is given lines of its own."""
+    """Return the lines that have a message.
+
+    A traceback inside a JSON log's string is given lines of its own.
+    """
     lines = []
     for line in text.split("\n"):
         if not is_foreign(line):

@@ -9,7 +9,7 @@ from re import Match
 from typing import NamedTuple
 
 from cluster.results import WORST_FIRST, Result, Status, causes_first
-from cluster.validation.explain.logs.crashes import Error, judge_errors, tells_of_trouble
+from cluster.validation.explain.logs.crashes import Error, judge_errors, reports_failure
 from cluster.validation.explain.logs.lines import VLLM, Line, parse_lines, plain
 from cluster.validation.explain.logs.table import Fault, known_faults
 
@@ -19,13 +19,11 @@ MESSAGE_LINES = 10  # an error's message may go on for so many lines
 
 ERROR, VLLM_ERROR, FURTHER, ENDED = "log.error", "vllm.error", "log.further_error", "log.ended"
 _ORDER = ("cause", "hint", "symptom", "ending", "slowdown")
-_KERNEL_CAUSES = (
-    "memory.exhausted",
-    "gpu.xid",
-    "gpu.lost",
-    "nic.health",
-)  # they explain a crash too
-_UNKNOWN = "The cause is not known here. Search the program's issue tracker for that message."
+# These findings of the kernel's log explain a crash too.
+_KERNEL_CAUSES = ("memory.exhausted", "gpu.xid", "gpu.lost", "nic.health")
+_UNKNOWN = (
+    "Patchbay does not recognise this error. Search the program's issue tracker for that message."
+)
 
 
 class Log(NamedTuple):
@@ -33,7 +31,7 @@ class Log(NamedTuple):
     error: str | None  # the line that the first problem quotes
 
 
-class _Found(NamedTuple):
+class _Finding(NamedTuple):
     result: Result
     at: int
     quote: str
@@ -67,7 +65,7 @@ def read_log(text: str) -> Log:
 
 
 def causes_in(logs: Mapping[str, Iterable[str]]) -> list[Result]:
-    """Return the failures in the nodes' logs that follow from no other, with the best explanation first."""
+    """Return the failures in the nodes' logs that no other causes, the best explanation first."""
     found = [
         replace(result, nodes=(node,))
         for node, lines in logs.items()
@@ -78,7 +76,10 @@ def causes_in(logs: Mapping[str, Iterable[str]]) -> list[Result]:
 
 
 def named_in(text: str) -> list[Result]:
-    """Return the known problems in a line or two, without quoting them. A mere warning is not taken for a failure."""
+    """Return the known problems in a line or two, without quoting them.
+
+    A line that is logged as a warning is not taken for a failure.
+    """
     lines = parse_lines(plain(text))
     found = []
     for hit in _hits(lines):
@@ -120,7 +121,7 @@ def fold(results: Iterable[Result], within_one_log: bool = False) -> list[Result
 
 
 def is_named(result: Result) -> bool:
-    """Whether it comes from the table of known faults."""
+    """Say whether the finding comes from the table of known faults."""
     return result.check in _roles() and result.check not in (ERROR, VLLM_ERROR, FURTHER, ENDED)
 
 
@@ -143,7 +144,7 @@ def _is_death(fault: Fault) -> bool:
 
 
 def _hits(lines: Sequence[Line]) -> list[_Hit]:
-    """Every match of the table. Source code does not count, nor a line that the table calls harmless."""
+    """Return every match of the table, except in source code and on lines known to be harmless."""
     text = "\n".join(line.message for line in lines)
     starts = list(accumulate(len(line.message) + 1 for line in lines))
     hits = [
@@ -165,20 +166,23 @@ def _hits(lines: Sequence[Line]) -> list[_Hit]:
 
 def _known(
     hits: Sequence[_Hit], lines: Sequence[Line], limits: Sequence[Status], raised: set[int]
-) -> list[_Found]:
-    """One finding for each check: from its gravest match, and of those from the first row's first."""
+) -> list[_Finding]:
+    """Return one finding for each check, from its most severe match.
+
+    Among equals, the earliest match of the first row counts.
+    """
     served = max((at for at, line in enumerate(lines) if line.shows_service), default=-1)
-    gravest: dict[str, tuple[Status, _Hit]] = {}
+    worst: dict[str, tuple[Status, _Hit]] = {}
     for hit in hits:
         at = hit.lines[-1]
         status = _status(hit.fault, limits[at], at < served, at in raised)
-        earlier = gravest.get(hit.fault.check)
-        if not earlier or _gravity(status, hit, hit) < _gravity(*earlier, hit):
-            gravest[hit.fault.check] = status, hit
-    return [_finding(status, hit, lines) for status, hit in gravest.values()]
+        earlier = worst.get(hit.fault.check)
+        if not earlier or _severity(status, hit, hit) < _severity(*earlier, hit):
+            worst[hit.fault.check] = status, hit
+    return [_finding(status, hit, lines) for status, hit in worst.values()]
 
 
-def _gravity(status: Status, hit: _Hit, rival: _Hit) -> tuple[int, int]:
+def _severity(status: Status, hit: _Hit, rival: _Hit) -> tuple[int, int]:
     return WORST_FIRST.index(status), hit.lines[-1] if hit.fault is rival.fault else -1
 
 
@@ -190,7 +194,7 @@ def _status(fault: Fault, limit: Status, served_later: bool, raised: bool) -> St
     return limit
 
 
-def _finding(status: Status, hit: _Hit, lines: Sequence[Line]) -> _Found:
+def _finding(status: Status, hit: _Hit, lines: Sequence[Line]) -> _Finding:
     fault = hit.fault
     summary, fix = fault.words(hit.match)
     is_one_message = len(hit.lines) <= 3 and not lines[hit.lines[0]].message.startswith("File ")
@@ -201,11 +205,11 @@ def _finding(status: Status, hit: _Hit, lines: Sequence[Line]) -> _Found:
     elif fault.status != "info":
         hedge = " The program may have gone on." if status != fault.status else ""
         summary = f"{summary}{hedge} The log says: “{quote}”"
-    return _Found(Result(fault.check, status, (), summary, fix), hit.lines[-1], quote)
+    return _Finding(Result(fault.check, status, (), summary, fix), hit.lines[-1], quote)
 
 
 def _shortened(line: str, keep: str = "") -> str:
-    """A long line is cut to its start, or to the part around `keep`."""
+    """Cut a long line to its start, or to the part around `keep`."""
     if len(line) <= MAX_QUOTE:
         return line
     at = max(line.find(keep[:80]), 0)
@@ -214,17 +218,21 @@ def _shortened(line: str, keep: str = "") -> str:
 
 
 def _with_errors(
-    known: list[_Found],
+    known: list[_Finding],
     unnamed: list[Error],
     errors: list[Error],
     lines: Sequence[Line],
     check: str,
-) -> list[_Found]:
-    """Add the errors that the table does not name. The failure that explains the others comes first."""
+) -> list[_Finding]:
+    """Add the errors that the table does not name, with the best explanation first."""
     raised = {error.at for error in errors if error.shape == "message"}
     failures = [found for found in known if found.result.status == "fail"]
     failures.sort(
-        key=lambda f: (_rank(f.result), _role(f.result) == "symptom" and f.at not in raised, f.at)
+        key=lambda item: (
+            _rank(item.result),
+            _role(item.result) == "symptom" and item.at not in raised,
+            item.at,
+        )
     )
     rest = [found for found in known if found.result.status != "fail"]
     lead = next((found for found in failures if _role(found.result) in ("cause", "hint")), None)
@@ -232,13 +240,13 @@ def _with_errors(
     messages = list({e.quote: e for e in reversed(fatal) if e.shape == "message"}.values())
     messages.sort(key=lambda error: error.at)
     crashed = [
-        *(f.at for f in failures if _role(f.result) != "slowdown"),
+        *(item.at for item in failures if _role(item.result) != "slowdown"),
         *(error.at for error in fatal),
     ]
     if not crashed:
         return [*failures, *_survived(unnamed, check), *rest]
     if not messages and not lead:
-        messages = _last_words(unnamed, min(crashed))
+        messages = _last_error_before(unnamed, min(crashed))
     added = []
     if messages:
         first, *further = messages
@@ -257,7 +265,7 @@ def _with_errors(
     return [*(found for found in failures if found not in slow), *added, *slow, *rest]
 
 
-def _unnamed(error: Error, check: str) -> _Found:
+def _unnamed(error: Error, check: str) -> _Finding:
     """Quote an error that the table does not name, with the advice for its family if it has one."""
     program = "engine" if check == VLLM_ERROR else "program"
     found = _quoted(error, check, "fail", f"The {program} failed with: “{{}}”", _UNKNOWN)
@@ -272,23 +280,23 @@ def _unnamed(error: Error, check: str) -> _Found:
 
 
 def _end_of(first: Error, errors: Sequence[Error]) -> int:
-    """The line of the last exception in an error's chain."""
+    """Return the line of the last exception in an error's chain."""
     return max(error.at for error in errors if error.start == first.start)
 
 
-def _last_words(errors: Sequence[Error], crash: int) -> list[Error]:
-    """What was last logged as going wrong before a crash that gives no reason of its own."""
-    told = (
+def _last_error_before(errors: Sequence[Error], crash: int) -> list[Error]:
+    """Return the last error that was logged before a crash that gives no reason itself."""
+    remarks = (
         e
         for e in errors
-        if e.shape == "remark" and e.at <= crash and (e.status == "fail" or tells_of_trouble(e))
+        if e.shape == "remark" and e.at <= crash and (e.status == "fail" or reports_failure(e))
     )
     return [
-        error for error in told if error.status != "info" or error.quote.startswith("NCCL WARN")
+        error for error in remarks if error.status != "info" or error.quote.startswith("NCCL WARN")
     ][-1:]
 
 
-def _ending(error: Error, lines: Sequence[Line]) -> _Found:
+def _ending(error: Error, lines: Sequence[Line]) -> _Finding:
     if error.start < error.at or error.quote.startswith(("Traceback", "File ")):
         summary = "The program crashed, and its traceback is cut off before the error, at: “{}”"
         return _quoted(error, ENDED, "fail", summary, "Paste the lines that follow.")
@@ -307,8 +315,8 @@ def _ending(error: Error, lines: Sequence[Line]) -> _Found:
     return found._replace(result=replace(found.result, summary=summary))
 
 
-def _survived(errors: Sequence[Error], check: str) -> list[_Found]:
-    """The gravest error of a log that shows no crash."""
+def _survived(errors: Sequence[Error], check: str) -> list[_Finding]:
+    """Return the most severe error of a log that shows no crash."""
     shown = [error for error in errors if not error.quote.startswith("NCCL WARN")]
     if not shown:
         return []
@@ -321,6 +329,6 @@ def _survived(errors: Sequence[Error], check: str) -> list[_Found]:
     return [_quoted(error, check, "warn", summary, "See that the model answers a real request.")]
 
 
-def _quoted(error: Error, check: str, status: Status, wording: str, fix: str = "") -> _Found:
+def _quoted(error: Error, check: str, status: Status, wording: str, fix: str = "") -> _Finding:
     quote = _shortened(error.quote)
-    return _Found(Result(check, status, (), wording.format(quote), fix), error.at, quote)
+    return _Finding(Result(check, status, (), wording.format(quote), fix), error.at, quote)

@@ -1,4 +1,4 @@
-"""How programs other than Python word an error or an abnormal end."""
+"""Holds the patterns by which programs other than Python report an error or an abnormal end."""
 
 import re
 
@@ -12,14 +12,16 @@ DEADLY = _any_of(
     r"what\(\): ",  # an uncaught C++ exception
     r"\b[Aa]ssert(?:ion)?\b.{0,300} failed\b|failed assertion|GGML_ASSERT|\bCheck failed: ",
     r"^\S+\.(?:c|cc|cpp|cu|cuh|h|hpp):\d+: [a-z]* ?(?:error|fail)",
-    r"panicked at |^panic: |^memory allocation of \d+ bytes failed|has overflowed its stack",  # Rust, Go
+    # Rust, Go.
+    r"panicked at |^panic: |^memory allocation of \d+ bytes failed|has overflowed its stack",
     r"\bfatal (?:runtime )?error: |^FATAL\b|^Fatal (?!Python)|LLVM ERROR",
     r"Fatal Python error: (?!Aborted|Segm|Bus|Illegal)",
-    r"\bCUDA (?:\w+ )?[Ee]rror\b[ :]|\b(?:Cuda|CUDA|NCCL)"
-    r" failure\b|\bCU(?:BLAS|DNN)_STATUS_(?!SUCCESS)",
-    r"^double free or |^(?:free|malloc|realloc|munmap_chunk)\(\): |^corrupted (?:size|double|top)",  # glibc
-    r"\*\*\* [\w ]{1,60} detected \*\*\*|stack smashing detected|^pure virtual method"
-    r" called|Sanitizer: ?[A-Za-z]",
+    r"\bCUDA (?:\w+ )?[Ee]rror\b[ :]|\b(?:Cuda|CUDA|NCCL) failure\b",
+    r"\bCU(?:BLAS|DNN)_STATUS_(?!SUCCESS)",
+    # glibc.
+    r"^double free or |^(?:free|malloc|realloc|munmap_chunk)\(\): |^corrupted (?:size|double|top)",
+    r"\*\*\* [\w ]{1,60} detected \*\*\*|stack smashing detected",
+    r"^pure virtual method called|Sanitizer: ?[A-Za-z]",
     r"^Exception in thread \"main\"|^Unhandled [Ee]xception\b",  # Java, .NET
     r"^\S+\.rb:\d+:in .{1,300}\([\w:]+\)$|^(?!\S*[Ww]arn).{1,300} at \S+ line \d+\.$",  # Ruby, Perl
     r"^(?:PANIC|Fatal): |\blevel\"?[=:] ?\"?(?i:fatal|panic|critical)\b|^Out of memory\b(?!: Kill)",
@@ -34,9 +36,11 @@ _REFUSALS = (
 COMPLAINT = _any_of(
     r"^(?:\S{1,200}: |ptxas |nvcc |nvlink )?(?:[Ee]rror|fatal)(?:\[\w+\])? ?: \S",
     r"^(?:\S{1,200}: )?[Ee]rror (?:loading|while|during) ",
-    r"^\S+\(\d+\): (?:catastrophic )?error|; error ?: |^CMake Error|undefined reference to",  # compilers
+    # Compilers.
+    r"^\S+\(\d+\): (?:catastrophic )?error|; error ?: |^CMake Error|undefined reference to",
     r"error while loading shared libraries|symbol lookup error",
-    rf"^(?!NCCL)\S{{1,200}}: (?:.{{0,300}}: )?(?:{_REFUSALS})$|^\S+: (?:line \d+: )?syntax error",  # shells
+    # Shells.
+    rf"^(?!NCCL)\S{{1,200}}: (?:.{{0,300}}: )?(?:{_REFUSALS})$|^\S+: (?:line \d+: )?syntax error",
     r"^python[\d.]*: can't open file|: No module named ",
     r"^docker: |^E: |^curl: \(\d+\)|^Host key verification failed",
 )
@@ -57,19 +61,20 @@ _FAILURE = (  # an exit status other than success, Ctrl-C or a request to stop
 )
 # Lines that say that a program ended abnormally, but not why.
 ENDING = _any_of(
-    rf"(?:^|: line \d+: \d+ |^\d+ )(?:{_SIGNALS})\b(?! by| process)|\(core dumped\)|Fatal Python"
-    r" error",
-    r"terminate called |terminating (?:due to|with) uncaught|\bggml_abort\b|^goroutine \d+"
-    r" \[running\]",
+    rf"(?:^|: line \d+: \d+ |^\d+ )(?:{_SIGNALS})\b(?! by| process)",
+    r"\(core dumped\)|Fatal Python error",
+    r"terminate called |terminating (?:due to|with) uncaught|\bggml_abort\b",
+    r"^goroutine \d+ \[running\]",
     r"\bSIG(?:SEGV|ABRT|ILL|FPE|BUS)\b(?! handler)|Segfault encountered",
     r"(?:[Cc]aught|[Rr]eceived|by|on|with|to) signal:? (?:4|6|7|8|9|11)\b",
-    r"Process received signal|MPI_ABORT was invoked|called MPI_Abort|Check failure stack"
-    r" trace|^==\d+== ?ABORTING",
-    r"^zsh: (?:killed|abort|segmentation fault|bus error|illegal)|^Abort(?:ing)?[.!]*$|\bSIGKILL"
-    r" received",
-    rf"^Exit {_FAILURE}\d* |: segfault at \w+ ip |unexpected fatal signal",  # a shell's job; the kernel
-    r"\b[Ee]xit(?:ed|ing)? ?(?:with )?(?:non-zero )?(?:exit )?(?:[Cc]ode|status)\"?["
-    rf" :=(]{{1,4}}{_FAILURE}",
+    r"Process received signal|MPI_ABORT was invoked|called MPI_Abort",
+    r"Check failure stack trace|^==\d+== ?ABORTING",
+    r"^zsh: (?:killed|abort|segmentation fault|bus error|illegal)|^Abort(?:ing)?[.!]*$",
+    r"\bSIGKILL received",
+    # A shell's job; the kernel.
+    rf"^Exit {_FAILURE}\d* |: segfault at \w+ ip |unexpected fatal signal",
+    r"\b[Ee]xit(?:ed|ing)? ?(?:with )?(?:non-zero )?(?:exit )?(?:[Cc]ode|status)\"?"
+    rf"[ :=(]{{1,4}}{_FAILURE}",
     rf"\b(?:Exited|Restarting|non-zero exit) \({_FAILURE}|returned a non-zero code",  # Docker
     rf"code=(?:exited|killed|dumped), status={_FAILURE}|Failed with result '",  # systemd
     r"^g?make(?:\[\d+\])?: \*\*\* |^FAILED: |^compilation terminated|Application startup failed",

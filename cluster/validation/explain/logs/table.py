@@ -1,4 +1,4 @@
-"""The table of known faults, in `faults/`. docs/explain.md describes its fields."""
+"""Loads the table of known faults from `faults/`. docs/explain.md describes its fields."""
 
 import math
 import re
@@ -36,7 +36,7 @@ class Fault:
         ]
 
     def matches(self, text: str) -> Iterator[re.Match[str]]:
-        """A space in a pattern also matches the end of a line."""
+        """Yield every match in the text. A space in a pattern also matches the end of a line."""
         for pattern in self._compiled:
             yield from pattern.finditer(text)
 

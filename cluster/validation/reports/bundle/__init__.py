@@ -1,1 +1,1 @@
-"""Pure: all that a validation judged, as one file, and that file judged again."""
+"""Packs all that a validation judged into one file, and judges such a file again."""

@@ -1,4 +1,7 @@
-"""What a bundle holds, and its JSON. A change that older readers would misjudge needs a new VERSION."""
+"""Defines what a bundle holds, and its JSON.
+
+A change that older readers would misjudge needs a new VERSION.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
@@ -27,7 +30,7 @@ Json = dict[str, Any]
 @dataclass(frozen=True)
 class Bundle:
     evidence: Evidence
-    judged: tuple[Result, ...]  # what the run's checks made of the evidence
+    judged: tuple[Result, ...]  # what the validation's checks made of the evidence
     others: tuple[Result, ...] = ()  # what it met besides, such as a node that did not answer
     about: Json | None = None  # the job, its time and the panel's version; never judged
 
@@ -62,7 +65,7 @@ class Bundle:
 
     @classmethod
     def from_json(cls, data: Json) -> "Bundle":
-        """Raises what pydantic and the parts' own readers raise."""
+        """Read a bundle. Raise what pydantic and the parts' own readers raise."""
         read = _Shape.model_validate(data)
         evidence = Evidence(
             facts=_facts(read.facts, read.wiring.nodes),
@@ -88,7 +91,10 @@ def _results(results: Iterable[Result]) -> list[Json]:
 
 
 def _facts(raws: Mapping[str, Raw], order: list[str]) -> Facts:
-    """In the cluster's order, which findings' keys follow, although an editor may have sorted the file."""
+    """Return the facts in the cluster's order.
+
+    The findings' keys follow that order, and an editor may have sorted the file.
+    """
     return {name: NodeFacts(name, raws[name]) for name in (*order, *raws) if name in raws}
 
 

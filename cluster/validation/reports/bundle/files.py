@@ -1,4 +1,4 @@
-"""A bundle as a file: JSON, which may be gzipped."""
+"""Writes and reads a bundle as a JSON file, which may be gzipped."""
 
 import gzip
 import io
@@ -19,7 +19,7 @@ _AGAIN = "Make it again with `patchbay bundle`."
 def write(bundle: Bundle) -> str:
     text = json.dumps(bundle.to_json(), indent=1) + "\n"
     if len(text) > MAX_BYTES:
-        raise _too_large("Share the run's report instead.")
+        raise _too_large("Share the validation's report instead.")
     return text
 
 
@@ -28,7 +28,7 @@ def read(raw: bytes) -> Bundle:
         data = json.loads(unfenced(decode(_unpacked(raw))), parse_constant=_no_number)
     except (ValueError, RecursionError):
         raise Problem(
-            "bundle.format", "This is not a bundle, or it is cut short: it is no JSON.", _AGAIN
+            "bundle.format", "This is not a bundle, or it is cut short: it is not JSON.", _AGAIN
         ) from None
     if not isinstance(data, dict) or data.get("format") != FORMAT:
         raise Problem(
@@ -36,8 +36,8 @@ def read(raw: bytes) -> Bundle:
         )
     if data.get("version") != VERSION:
         summary = (
-            f"The bundle has version {ascii(data.get('version'))[:20]}, and this Patchbay reads"
-            f" {VERSION}."
+            f"The bundle has version {ascii(data.get('version'))[:20]},"
+            f" and this Patchbay reads {VERSION}."
         )
         raise Problem(
             "bundle.version", summary, "Replay it with the Patchbay that made it, or a later one."
@@ -54,7 +54,7 @@ def read(raw: bytes) -> Bundle:
 
 
 def _no_number(word: str) -> NoReturn:
-    """NaN is below no threshold, so it would pass every check."""
+    """Refuse NaN and infinity. NaN is below no threshold, so it would pass every check."""
     raise ValueError(word)
 
 

@@ -1,4 +1,4 @@
-"""Judges a bundle with today's checks, and says where they differ from the run's."""
+"""Judges a bundle with today's checks, and says where the outcome differs from the stored one."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -23,16 +23,17 @@ def replay(bundle: Bundle) -> Replay:
         else r
         for r in judge(bundle.evidence)
     ]
-    then, now = _outcomes(bundle.judged), _outcomes(judged)
+    then = _outcomes(bundle.judged)
+    now = _outcomes(judged)
     differences = [
-        *(f"Only in the run: {o}" for o in then - now),
-        *(f"Only now: {o}" for o in now - then),
+        *(f"Only in the validation: {outcome}" for outcome in then - now),
+        *(f"Only now: {outcome}" for outcome in now - then),
     ]
     return Replay(causes_first([*bundle.others, *judged]), differences)
 
 
 def _outcomes(results: Iterable[Result]) -> Counter[str]:
-    """Without the wording, which stand-ins and later versions change."""
+    """Count the findings without their wording, which pseudonyms and later versions change."""
     return Counter(
         f"{r.status} {_in_order(r.key)}"
         + (f", caused by {_in_order(r.caused_by)}" if r.caused_by else "")

@@ -8,22 +8,10 @@ from cluster.validation.reports.bundle.contents import Bundle, Json
 
 Change = Callable[[str], str]
 
-_BY_NAME = (
-    "facts",
-    "previous",
-    "switch_facts",
-    "loopback",
-    "seats",
-)  # tables whose keys are the owner's words
-_FIXED = (
-    "format",
-    "check",
-    "status",
-    "repair",
-    "model",
-    "origin",
-    "half",
-)  # values that are our own words
+# Tables whose keys are the owner's words.
+_BY_NAME = ("switch_facts", "loopback", "seats")
+# Values that are our own words.
+_FIXED = ("format", "check", "status", "repair", "model", "origin", "half")
 _SENTENCES = ("summary", "fix", "accepted")
 _KERNELS_OWN = ("/sys/class/dmi/", "/proc/meminfo", "/proc/sys/kernel/osrelease", "/etc/os-release")
 
@@ -34,14 +22,13 @@ def rewritten(bundle: Bundle, change: Change, change_sentence: Change) -> Bundle
             if key == "caused_by":
                 check, sign, places = value.partition("@")
                 return check + sign + change(places)
-            return (
-                value
-                if key in _FIXED
-                else (change_sentence if key in _SENTENCES else change)(value)
-            )
+            if key in _FIXED:
+                return value
+            return change_sentence(value) if key in _SENTENCES else change(value)
+        if isinstance(value, dict) and key in ("facts", "previous"):
+            return {change(name): _report(raw, change) for name, raw in value.items()}
         if isinstance(value, dict) and key in _BY_NAME:
-            each = (lambda raw: _report(raw, change)) if key in ("facts", "previous") else walk
-            return {change(name): each(item) for name, item in value.items()}
+            return {change(name): walk(item) for name, item in value.items()}
         if isinstance(value, dict):
             return {name: walk(item, name) for name, item in value.items()}
         return [walk(item) for item in value] if isinstance(value, list | tuple) else value
@@ -51,7 +38,10 @@ def rewritten(bundle: Bundle, change: Change, change_sentence: Change) -> Bundle
 
 def _report(raw: Json, change: Change) -> Json:
     def content(path: str, text: str) -> str:
-        """A host may be named after its product, and a version may look like an address."""
+        """Change a file's text, unless it is a version or a product's name.
+
+        A host may be named after its product, and a version may look like an address.
+        """
         return (
             text if path.startswith(_KERNELS_OWN) and not path.endswith("serial") else change(text)
         )
@@ -69,7 +59,10 @@ def _report(raw: Json, change: Change) -> Json:
 
 
 def _output(text: str, change: Change) -> str:
-    """Of JSON only the values, since a user may be called `dev` and a node `master`."""
+    """Change a command's output.
+
+    In JSON only the values change, since a user may be called `dev` and a node `master`.
+    """
 
     def values(value: Any) -> Any:
         if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""Leaves out what no check reads and an owner may have written anything in."""
+"""Removes from a bundle the text that no check reads and that may be personal."""
 
 import re
 from dataclasses import replace
@@ -16,8 +16,8 @@ _WIRED = ("version", "renderer", "ethernets", "bonds", "bridges", "vlans", "vrfs
 _PERSONAL = ("auth", "nameservers", "dhcp4-overrides", "dhcp6-overrides")
 _PASSED_THROUGH = ("connection.interface-name", "connection.autoconnect")
 _PROFILE_LINE = re.compile(
-    r"\[[\w.-]+\]|(id|type|nm-generated|autoconnect[\w-]*|interface-name|mac-address|mtu|method|gateway|never-default"
-    r"|(address(es)?|routes?)\d*) *=.*"
+    r"\[[\w.-]+\]|(id|type|nm-generated|autoconnect[\w-]*|interface-name|mac-address|mtu"
+    r"|method|gateway|never-default|(address(es)?|routes?)\d*) *=.*"
 )
 _GROUPS = ("adm", "admin", "docker", "root", "sudo", "users", "video", "wheel")
 
@@ -44,15 +44,9 @@ def _report(raw: Raw) -> Raw:
 def _file(path: str, text: str) -> str | None:
     if path.startswith(netconfig.PROFILE_FOLDERS):  # a Wi-Fi profile's very name is its network's
         wired = re.search(r"^type *= *(802-3-)?ethernet\s*$", text, re.MULTILINE)
-        return (
-            "\n".join(line for line in text.splitlines() if _PROFILE_LINE.fullmatch(line))
-            if wired
-            else None
-        )
-    if (
-        path.startswith(netconfig.NETPLAN_FOLDERS)
-        and (tree := netconfig.network_tree(text)) is not None
-    ):
+        return "\n".join(filter(_PROFILE_LINE.fullmatch, text.splitlines())) if wired else None
+    tree = netconfig.network_tree(text) if path.startswith(netconfig.NETPLAN_FOLDERS) else None
+    if tree is not None:
         wired_part = {key: _impersonal(value) for key, value in tree.items() if key in _WIRED}
         return yaml.safe_dump({"network": wired_part}, sort_keys=False)
     if "/.ssh/" in path:
@@ -77,8 +71,8 @@ def _impersonal(value: object, key: str = "") -> object:
 def _printed(command: str, text: str) -> str:
     if command == "last boot":  # which lines come last matters, so each keeps its place
         marks = (
-            [found[0] for sign in (OUT_OF_MEMORY, SHUTDOWN) if (found := sign.search(line))]
-            for line in _lines(text)
+            [match[0] for pattern in (OUT_OF_MEMORY, SHUTDOWN) if (match := pattern.search(line))]
+            for line in text.strip().splitlines()
         )
         return "\n".join(" ".join(words) or LEFT_OUT for words in marks)
     if command == "groups":
@@ -88,7 +82,3 @@ def _printed(command: str, text: str) -> str:
             r"""(--comment|(?<= )comment(?= "))\s+("[^"\n]*"|\S+)""", rf'\1 "{LEFT_OUT}"', text
         )
     return text
-
-
-def _lines(text: str) -> list[str]:
-    return text.strip().splitlines()

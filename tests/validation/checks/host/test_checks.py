@@ -1,5 +1,9 @@
+import os
+import subprocess
+
 import pytest
 
+from cluster.nodes.facts import host
 from cluster.nodes.facts.raw import Output
 from cluster.nodes.facts.system import grub
 from cluster.nodes.facts.system.kernel_log import LAST_BOOT, THIS_BOOT
@@ -13,6 +17,7 @@ MODEL = f"{HOME}/.cache/huggingface/hub/models--acme--tiny"
 CACHE = [f"{HOME}/.cache/huggingface"]
 OOM = "NVRM: Check failed: Out of memory [NV_ERR_NO_MEMORY] (0x00000051)"
 XID = "[  900.5] b kernel: NVRM: Xid (PCI:000f:01:00): {}, pid=7"
+SHARED_MEMORY = {"shared memory": "/dev/shm/psm_1f0c"}
 LOGIND = "/etc/systemd/logind.conf"
 WIFI = [{"dst": "default", "gateway": "10.0.0.1", "dev": "wlP9s9"}]
 
@@ -85,9 +90,9 @@ WIFI = [{"dst": "default", "gateway": "10.0.0.1", "dev": "wlP9s9"}]
         ({"said": {"disks": Output(124)}}, "disk.free", "unknown"),
         ({"said": {"groups": "pat dockers"}}, "docker.ready", "info"),
         ({"said": {"earlyoom": "812 /usr/bin/earlyoom -r 3600"}}, "memory.earlyoom", "info"),
-        ({"files": {LOGIND: "#RemoveIPC=no"}}, "logind.remove_ipc", "info"),
+        ({"files": {LOGIND: "#RemoveIPC=no"}, "said": SHARED_MEMORY}, "logind.remove_ipc", "info"),
         (
-            {"files": {f"/usr/lib{LOGIND[4:]}.d/a.conf": "RemoveIPC = yes"}},
+            {"files": {f"/usr/lib{LOGIND[4:]}.d/a.conf": "RemoveIPC = yes"}, "said": SHARED_MEMORY},
             "logind.remove_ipc",
             "info",
         ),
@@ -118,7 +123,9 @@ def test_each_fault_is_one_finding_on_its_node_even_on_a_pair(spoilt, check, sta
         {"said": {"clock": "100 118 120"}},  # a slow answer proves no skew
         {"said": {"earlyoom": "812 /usr/bin/earlyoom -m 10 -M 1048576"}},
         {"said": {"earlyoom": Output(1)}},
-        {"files": {LOGIND: ""}, "paths": ["/var/lib/systemd/linger/pat"]},
+        {"files": {LOGIND: ""}},
+        {"said": SHARED_MEMORY},
+        {"files": {LOGIND: ""}, "said": SHARED_MEMORY, "paths": ["/var/lib/systemd/linger/pat"]},
         {"paths": [*CACHE, f"{MODEL}/snapshots/abc"], "files": {f"{MODEL}/refs/main": "abc\n"}},
     ],
 )
@@ -139,7 +146,10 @@ def test_a_good_minority_is_not_blamed_for_the_skew():
 
 def test_a_newer_minority_is_named_and_the_others_are_to_follow():
     [skew] = findings(unit("a"), unit("b"), unit("c", driver="590.10"))
-    assert (skew.nodes, skew.fix) == (("c",), "Update a and b to match, and reboot.")
+    assert (skew.nodes, skew.fix) == (
+        ("c",),
+        "Update a and b to match, on the Updates page, and reboot.",
+    )
 
 
 NEWER = {
@@ -151,21 +161,21 @@ NEWER = {
 
 @pytest.mark.parametrize("healthy", ["b", "bc"])
 @pytest.mark.parametrize(
-    ("files", "condition"), [({}, "Mend a first"), (KHO_OFF, "together with kho=off")]
+    ("files", "condition"), [({}, "Fix a first"), (KHO_OFF, "together with kho=off")]
 )
 def test_no_healthy_node_is_sent_to_the_bad_kernel(healthy, files, condition):
     found = findings(unit("a", BAD, "580.178.04", NEWER | files), *map(unit, healthy))
     fixes = [result.fix for result in found if result.check.startswith("skew.")]
-    assert len(fixes) == 5 and all(
-        fix.startswith("Take a to") or condition in fix for fix in fixes
-    ), fixes
+    assert len(fixes) == 5 and all(fix.endswith(" on a.") or condition in fix for fix in fixes), (
+        fixes
+    )
 
 
 def test_no_healthy_node_is_sent_to_a_bad_driver():
     known = parse_known_bad("drivers: [{version: 590.*, problem: Hangs.}]")
     found = findings(unit("a", driver="590.10", files=NEWER), unit("b"), known_bad=known)
     assert (
-        all("Mend a first" in r.fix for r in found if r.check in ("skew.os", "skew.bios"))
+        all("Fix a first" in r.fix for r in found if r.check in ("skew.os", "skew.bios"))
         and len(found) == 5
     )
 
@@ -215,3 +225,17 @@ def test_the_owners_list_adds_and_clears_versions():
     assert outline(unit("a", BAD), unit("b", BAD, "590.10"), known_bad=known) == [
         ("driver.known", "fail", "b")
     ]
+
+
+def test_only_the_login_users_own_shared_memory_counts(tmp_path):
+    (tmp_path / "psm_1f0c").touch()
+    assert "shared memory" not in host.follow_up(unit("a").raw).commands
+
+    def found(uid):
+        raw = unit("a", paths=["/dev/shm/psm_1f0c"]).raw
+        raw.login["uid"] = str(uid)
+        find, _, *options = host.follow_up(raw).commands["shared memory"]
+        return subprocess.check_output([find, tmp_path, *options])
+
+    assert found(os.getuid())
+    assert not found(os.getuid() + 1)
