@@ -22,7 +22,6 @@ from cluster.validation.history.change_messages import Message, without_mentions
 from tasks.notifications import notices
 from tasks.notifications.announcing import broadcast, label_of
 
-
 COMMAND_LINE = audit.COMMAND_LINE
 
 

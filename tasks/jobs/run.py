@@ -105,9 +105,8 @@ class Run(Generic[Output_co]):
     def node_names(self, names: Iterable[str] = ()) -> list[str]:
         """Return the named nodes, or all. Raise for an unknown name or a cluster without nodes."""
         if not self.nodes:
-            raise Problem(
-                "cluster.nodes", f"{self.cluster} has no nodes yet.", "Add its nodes first."
-            )
+            summary = f"{self.cluster} has no nodes yet."
+            raise Problem("cluster.nodes", summary, "Add its nodes first.")
         known = {name.lower(): name for name in self.nodes}
         unknown = [name for name in names if name.lower() not in known]
         if unknown:

@@ -1,0 +1,1 @@
+"""Repairs, reboots and updates nodes."""

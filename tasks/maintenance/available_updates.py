@@ -1,4 +1,4 @@
-"""Asks apt and fwupd what they have for a node."""
+"""Asks apt and fwupd which updates they have for a node."""
 
 from collections.abc import Iterable
 
@@ -22,6 +22,7 @@ DPKG_JOURNAL = "/var/lib/dpkg/updates/[0-9]*"
 def look(
     run: Run, nodes: Iterable[str], skip_firmware: bool, refresh: bool = True
 ) -> tuple[dict[str, Offer], dict[str, Problem]]:
+    """Return each node's available updates, and why other nodes could not tell."""
     known = known_bad.load()
 
     def ask(remote: Remote) -> Offer:
@@ -32,8 +33,8 @@ def look(
         if work:  # a running dpkg would look like one that was cut short
             return Offer(remote.name, busy=True, busy_with=work)
         raw = remote.gather(Request(files=(REBOOT_REQUIRED,), links=(DPKG_JOURNAL,)))
-        waits = state.step or REBOOT_REQUIRED in raw.files or nic_firmware.pending(remote)
-        offer = Offer(remote.name, needs_reboot=bool(waits))
+        reboot_is_due = state.step or REBOOT_REQUIRED in raw.files or nic_firmware.pending(remote)
+        offer = Offer(remote.name, needs_reboot=bool(reboot_is_due))
         offer.cut_short = bool(raw.links)
         _add_packages(remote, offer, refresh)
         offer.notes += hazards.of_update(offer, system_of(remote), known, alone=len(run.nodes) == 1)
@@ -47,7 +48,7 @@ def look(
 def look_when_idle(
     run: Run, nodes: list[str], skip_firmware: bool, refresh: bool = True
 ) -> dict[str, Offer]:
-    """Return each node's offer, once nothing else is installing there. Raises if a node cannot tell."""
+    """Return each node's updates, once nothing else is installing. Raise if one cannot tell."""
 
     def wait(remote: Remote) -> None:
         detached.wait_if_running(run, remote)
@@ -72,23 +73,21 @@ def system_of(remote: Remote) -> hazards.System:
 
 
 def _add_packages(remote: Remote, offer: Offer, refresh: bool) -> None:
-    if (
-        refresh
-        and not (ran := remote.run(procedure.REFRESH_PACKAGES, True, timeout=REFRESH_SECONDS)).ok
-    ):
+    ran = remote.run(procedure.REFRESH_PACKAGES, True, timeout=REFRESH_SECONDS) if refresh else None
+    if ran and not ran.ok:
         summary = (
             f"{remote.name} could not refresh its package lists, so they may be old:"
             f" {apt.complaint(ran.err)}"
         )
-        fix = f"Check {remote.name}'s way to the internet, and run there: sudo apt update"
+        fix = f"Check {remote.name}'s internet connection, and run there: sudo apt update"
         offer.notes.append(Result("update.packages", "unknown", (remote.name,), summary, fix))
     ran = remote.run(procedure.LIST_PACKAGES, True, timeout=LIST_SECONDS)
     if not ran.ok:
         summary = f"apt cannot work out an update for {remote.name}: {apt.complaint(ran.err)}"
-        raise Problem(
-            "update.packages", summary, "Run there: sudo apt --fix-broken install", [remote.name]
-        )
-    offer.packages, offer.unfinished = apt.parse_changes(ran.out), apt.parse_unfinished(ran.out)
+        fix = "Run there: sudo apt --fix-broken install"
+        raise Problem("update.packages", summary, fix, [remote.name])
+    offer.packages = apt.parse_changes(ran.out)
+    offer.unfinished = apt.parse_unfinished(ran.out)
 
 
 def add_firmware(remote: Remote, offer: Offer, refresh: bool) -> None:
@@ -100,11 +99,10 @@ def add_firmware(remote: Remote, offer: Offer, refresh: bool) -> None:
         ran = remote.run(procedure.REFRESH_FIRMWARE, True, timeout=REFRESH_SECONDS)
         if ran.code not in (0, fwupd.NOTHING_TO_DO, NOT_INSTALLED):
             reason = last_line(ran.err or ran.out)
-            note(
-                "unknown",
-                f"{remote.name} could not refresh its firmware list, so it may be old: {reason}",
-                "refresh",
+            summary = (
+                f"{remote.name} could not refresh its firmware list, so it may be old: {reason}"
             )
+            note("unknown", summary, "refresh")
     ran = remote.run(procedure.LIST_FIRMWARE, True, timeout=LIST_SECONDS)
     if ran.code == NOT_INSTALLED:
         note("skip", f"{remote.name} has no fwupd, so its firmware is left alone.")
@@ -113,8 +111,5 @@ def add_firmware(remote: Remote, offer: Offer, refresh: bool) -> None:
             offer.firmware = fwupd.parse_updates(ran.out)
         except ValueError:
             reason = last_line(ran.err) or " ".join(ran.out.split())[:300]
-            note(
-                "unknown",
-                f"{remote.name} could not list its firmware updates: {reason}",
-                "get-updates",
-            )
+            summary = f"{remote.name} could not list its firmware updates: {reason}"
+            note("unknown", summary, "get-updates")

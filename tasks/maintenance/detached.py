@@ -1,4 +1,4 @@
-"""Runs a step of an update in a systemd unit, and follows it. Nothing here can end the step."""
+"""Runs a step of an update in a systemd unit, so that a lost connection cannot cut it short."""
 
 import time
 from contextlib import suppress
@@ -14,7 +14,7 @@ from tasks.remote.target import Unreachable
 
 FOLLOW_HOURS = 3
 AWAY_MINUTES = 20
-SPELL_SECONDS = 60  # of one `tail`, after which the unit is asked again
+TAIL_SECONDS = 60  # of one `tail`, after which the unit is asked again
 
 
 def state_of(remote: Remote) -> UnitState:
@@ -26,7 +26,7 @@ def state_of(remote: Remote) -> UnitState:
 
 
 def wait_if_running(run: Run, remote: Remote) -> UnitState:
-    """For a step that an earlier job started."""
+    """Wait for a step that an earlier job started, and return how the unit ended."""
     state = state_of(remote)
     if not state.runs:
         return state
@@ -42,21 +42,16 @@ def carry_out(run: Run, remote: Remote, step: str) -> None:
         ran = remote.run(procedure.detached(step), root=True)
         if not ran.ok:
             summary = f"{remote.name} would not start its update: {last_line(ran.err)}"
-            raise Problem(
-                "update.install", summary, f"Run there: systemctl status {UNIT}", [remote.name]
-            )
+            fix = f"Run there: systemctl status {UNIT}"
+            raise Problem("update.install", summary, fix, [remote.name])
     state = _follow(run, remote, step)
     if state.step != step:
         summary = (
             f"The update ({step}) of {remote.name} did not run to its end: the node may have"
             " restarted."
         )
-        raise Problem(
-            "update.install",
-            summary,
-            "Update it again, which also mends what was cut short.",
-            [remote.name],
-        )
+        fix = "Update it again, which also repairs what was cut short."
+        raise Problem("update.install", summary, fix, [remote.name])
     require_success(remote, state)
 
 
@@ -65,14 +60,14 @@ def require_success(remote: Remote, state: UnitState) -> None:
         log = procedure.log_of(state.step)
         reason = apt.complaint(remote.run(["tail", "--lines=200", log]).out)
         summary = f"The update ({state.step}) of {remote.name} ended with {state.ending}: {reason}"
-        fix = f"{remote.name} was not rebooted. Mend what {log} there names, and update again."
+        fix = f"{remote.name} was not rebooted. Fix what {log} there names, and update again."
         raise Problem("update.install", summary, fix, [remote.name])
 
 
 def _follow(run: Run, remote: Remote, step: str) -> UnitState:
-    """Passes on the log, each line once however often SSH drops, and returns the unit's ending."""
+    """Log each of the step's lines once, however often SSH drops. Return how the unit ended."""
     shown = seen = 0
-    began = heard = time.monotonic()
+    began = answered_at = time.monotonic()
     away = False
 
     def show(line: str) -> None:
@@ -84,17 +79,17 @@ def _follow(run: Run, remote: Remote, step: str) -> UnitState:
 
     while (
         time.monotonic() - began < 3600 * FOLLOW_HOURS
-        and time.monotonic() - heard < 60 * AWAY_MINUTES
+        and time.monotonic() - answered_at < 60 * AWAY_MINUTES
     ):
         try:
-            state, seen = state_of(remote), 0
-            heard, away = time.monotonic(), False
+            state = state_of(remote)
+            seen = 0
+            answered_at = time.monotonic()
+            away = False
             if state.step != step:
                 return state
             live = ["--follow", "--sleep-interval=0.2", f"--pid={state.pid}"] if state.runs else []
-            remote.follow(
-                ["tail", "--lines=+1", *live, procedure.log_of(step)], show, SPELL_SECONDS
-            )
+            remote.follow(["tail", "--lines=+1", *live, procedure.log_of(step)], show, TAIL_SECONDS)
             if not state.runs:
                 return state
             run.sleep(0.1)
@@ -103,18 +98,12 @@ def _follow(run: Run, remote: Remote, step: str) -> UnitState:
                 remote.log(f"{problem} The update goes on by itself; trying again.")
             away = True
             run.sleep(1)
-    reason = (
-        f"has not answered for {AWAY_MINUTES} minutes"
-        if away
-        else f"is still updating after {FOLLOW_HOURS} hours"
-    )
+    reason = f"is still updating after {FOLLOW_HOURS} hours"
+    if away:
+        reason = f"has not answered for {AWAY_MINUTES} minutes"
     fix = (
         f"Do not cut its power. Read {procedure.log_of(step)} there; a new update job waits for"
         " this one."
     )
-    raise Problem(
-        "update.install",
-        f"{remote.name} {reason}. Its update was left running.",
-        fix,
-        [remote.name],
-    )
+    summary = f"{remote.name} {reason}. Its update was left running."
+    raise Problem("update.install", summary, fix, [remote.name])

@@ -1,4 +1,7 @@
-"""Gives units host keys of their own. Until a new key is in use, the panel and the peers accept both it and the old."""
+"""Replaces the SSH host keys that cloned nodes share.
+
+Until a new key is in use, the panel and the other nodes accept both it and the old one.
+"""
 
 import time
 from collections.abc import Sequence
@@ -10,7 +13,7 @@ from django.db.models import F
 
 from cluster import audit
 from cluster.models.nodes import Node
-from cluster.nodes.facts.node import Facts
+from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.raw import Request
 from cluster.nodes.facts.ssh import host_keys, known_hosts
 from cluster.nodes.facts.ssh.known_hosts import KeyChange
@@ -28,29 +31,28 @@ from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
 
 RESTART_SECONDS = 15
-AGAIN = "Mend that, and run the repair again: it goes on where it stopped."
+AGAIN = "Fix that, and run the repair again: it goes on where it stopped."
 
 
 def replace(run: Run, facts: Facts, nodes: list[str]) -> None:
-    """Replace the keys of these nodes. `facts` must hold every member, since each has to learn the new keys."""
+    """Replace these nodes' keys. `facts` must hold every node, since each learns the new keys."""
     _require_ready(run, facts, nodes)
     run.cluster.nodes.filter(name__in=cloned(facts), next_host_key="").update(
         cloned_host_key=F("host_key")
     )
     keys = run.each("Make keys", lambda remote: _stage(remote, facts), nodes)
-    _expect(run, keys)
-    changes = [KeyChange(_names(run.nodes[name], facts), keys[name]) for name in nodes]
-    _rekey_known_hosts(run, "Announce", facts, changes, keep_old=True)
+    _store_next_keys(run, keys)
+    changes = [KeyChange(_known_hosts_names(run.nodes[name], facts), keys[name]) for name in nodes]
+    _rekey_known_hosts(run, "Trust new keys", facts, changes, keep_old=True)
     with run.shielded():
-        done, failed = run.attempt("Switch", lambda remote: _switch(run, remote), nodes)
+        done, failed = run.attempt("Install keys", lambda remote: _install_keys(run, remote), nodes)
         for name in done:
             _pin(run, run.nodes[name])
         raise_any(failed.values())
         run.prepare()
-        _rekey_known_hosts(run, "Retire", facts, changes, keep_old=False)
-        if (
-            run.cluster.address_plans.exists()
-        ):  # Patchbay's own lines may name addresses that the nodes have left
+        _rekey_known_hosts(run, "Forget old keys", facts, changes, keep_old=False)
+        # Patchbay's own lines may name addresses that the nodes have left.
+        if run.cluster.address_plans.exists():
             trust.introduce(run, facts, run.cluster.plan())
         run.each("", lambda remote: remote.call("host_keys.finish", True), nodes)
         run.cluster.nodes.filter(name__in=nodes).update(next_host_key="")
@@ -86,12 +88,8 @@ def _require_ready(run: Run, facts: Facts, nodes: list[str]) -> None:
             )
         else:
             continue
-        raise Problem(
-            "repair.refused",
-            summary,
-            "Replace its keys by hand, and accept the new one on its page.",
-            [name],
-        )
+        fix = "Replace its keys by hand, and accept the new one on its page."
+        raise Problem("repair.refused", summary, fix, [name])
 
 
 def _stage(remote: Remote, facts: Facts) -> dict[str, str]:
@@ -100,10 +98,10 @@ def _stage(remote: Remote, facts: Facts) -> dict[str, str]:
     return {host_keys.public_part(old): host_keys.public_part(new) for old, new in pairs}
 
 
-def _expect(run: Run, keys: dict[str, dict[str, str]]) -> None:
-    """Store the key that each node will offer. One that an earlier try has put in use is pinned first."""
+def _store_next_keys(run: Run, keys: dict[str, dict[str, str]]) -> None:
+    """Store the key that each node will offer. First pin one that an earlier try installed."""
     resumed = [name for name in keys if run.nodes[name].next_host_key]
-    for name, offered in run.each("", _offered, resumed).items():
+    for name, offered in run.each("", _offered_key, resumed).items():
         if offered == run.nodes[name].next_host_key:
             _pin(run, run.nodes[name])
     with transaction.atomic():
@@ -114,32 +112,29 @@ def _expect(run: Run, keys: dict[str, dict[str, str]]) -> None:
             )
             if not node.next_host_key:
                 fix = f"Delete {STAGED} on it, and preview again."
-                raise Problem(
-                    "repair.failed",
-                    f"{name} has made no key to replace the pinned one.",
-                    fix,
-                    [name],
-                )
+                summary = f"{name} has made no key to replace the pinned one."
+                raise Problem("repair.failed", summary, fix, [name])
             node.save(update_fields=["next_host_key"])
     run.prepare()
 
 
-def _offered(remote: Remote) -> str:
+def _offered_key(remote: Remote) -> str:
     transport, key = login.connect(remote.session.target)
     transport.close()
     return key
 
 
-def _switch(run: Run, remote: Remote) -> None:
-    """OpenSSH 9.6, as in DGX OS 7, reads its keys for each connection. Later ones need a restart."""
+def _install_keys(run: Run, remote: Remote) -> None:
+    """Install the new keys, and restart sshd if it does not offer them.
+
+    OpenSSH 9.6, as in DGX OS 7, reads its keys for each connection. Later versions need a restart.
+    """
     wanted = remote.session.target.next_host_key
     remote.call("host_keys.install", True)
-    if _offered(remote) == wanted:
+    if _offered_key(remote) == wanted:
         return
-    for argv in (
-        ["sshd", "-t"],
-        ["systemctl", "try-restart", "ssh.service"],
-    ):  # a bad config would keep sshd down
+    # Test first, since a bad configuration would keep sshd down.
+    for argv in (["sshd", "-t"], ["systemctl", "try-restart", "ssh.service"]):
         ran = remote.run(argv, root=True)
         if not ran.ok:
             summary = f"On {remote.name}, `{' '.join(argv)}` failed: {last_line(ran.err)}"
@@ -147,13 +142,12 @@ def _switch(run: Run, remote: Remote) -> None:
     deadline = time.monotonic() + RESTART_SECONDS
     while time.monotonic() < deadline:
         with suppress(Unreachable):
-            if _offered(remote) == wanted:
+            if _offered_key(remote) == wanted:
                 return
         run.sleep(0.2)
     summary = f"sshd on {remote.name} does not offer the new key. Both keys are accepted for now."
-    raise Problem(
-        "repair.failed", summary, f"Look at HostKey in its sshd_config. {AGAIN}", [remote.name]
-    )
+    fix = f"Look at HostKey in its sshd_config. {AGAIN}"
+    raise Problem("repair.failed", summary, fix, [remote.name])
 
 
 @transaction.atomic
@@ -171,15 +165,17 @@ def _pin(run: Run, node: Node) -> None:
     node.save(update_fields=["host_key", "offered_host_key"])
 
 
-def _names(node: Node, facts: Facts) -> set[str]:
+def _addresses(node: NodeFacts) -> set[str]:
+    interfaces = node.interfaces.values()
+    return {str(address.ip) for interface in interfaces for address in interface.routable}
+
+
+def _known_hosts_names(node: Node, facts: Facts) -> set[str]:
     """Return every name under which a known_hosts file may list the node."""
     own = facts[node.name]
     port = own.raw.login["ssh_connection"].rpartition(" ")[2]
-    # Each node's Docker bridge has the same address, so an address counts only if no other member holds it.
-    held = {
-        name: {str(a.ip) for i in one.interfaces.values() for a in i.routable}
-        for name, one in facts.items()
-    }
+    # An address counts only if no other node holds it: every Docker bridge has the same one.
+    held = {name: _addresses(other) for name, other in facts.items()}
     addresses = held.pop(node.name).difference(*held.values())
     hostnames = {node.name, own.identity.hostname} - {name for name in facts if name != node.name}
     hosts = (*hostnames, *(f"{name}.local" for name in hostnames), *addresses)
@@ -206,23 +202,15 @@ def _rekey_known_hosts(
     settings = (
         openssh.settings_for(node.address, node.port, node.user) for node in run.nodes.values()
     )
-    for path in sorted(
-        {Path(name).expanduser().resolve() for one in settings for name in one.known_hosts_files}
-    ):
+    files = {name for setting in settings for name in setting.known_hosts_files}
+    for path in sorted({Path(name).expanduser().resolve() for name in files}):
         try:
             _rekey_own_file(path, changes, keep_old)
         except OSError as error:
             if not keep_old:
                 summary = f"{path} on the panel's machine could not be updated: {error.strerror}."
-                run.report(
-                    Result(
-                        "ssh.known_hosts",
-                        "warn",
-                        (),
-                        summary,
-                        "Run `ssh-keygen -R` for each node there.",
-                    )
-                )
+                fix = "Run `ssh-keygen -R` for each node there."
+                run.report(Result("ssh.known_hosts", "warn", (), summary, fix))
 
 
 def _rekey_own_file(path: Path, changes: Sequence[KeyChange], keep_old: bool) -> None:

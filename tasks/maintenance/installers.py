@@ -1,4 +1,4 @@
-"""Waits for whatever else is installing on a node. A reboot would cut it short, and a second dpkg would fail."""
+"""Waits while anything else is installing on a node, since a reboot would cut it short."""
 
 import time
 from contextlib import suppress
@@ -18,25 +18,26 @@ REQUEST = Request(commands={"manager": installers.SHOW_MANAGER, "locks": install
 
 def at_work(remote: Remote) -> str:
     """Return what is being installed, as a clause. Empty if nothing is."""
-    said = remote.gather(REQUEST, root=True).commands
-    for name, output in said.items():
+    outputs = remote.gather(REQUEST, root=True).commands
+    for name, output in outputs.items():
         if not output.ok:
             summary = (
                 f"{remote.name} cannot say whether something is being installed:"
                 f" {last_line(output.err)}"
             )
-            raise Problem(
-                BUSY, summary, f"Run there: sudo {' '.join(REQUEST.commands[name])}", [remote.name]
-            )
-    if installers.manager_runs(said["manager"].out):
+            fix = f"Run there: sudo {' '.join(REQUEST.commands[name])}"
+            raise Problem(BUSY, summary, fix, [remote.name])
+    if installers.manager_runs(outputs["manager"].out):
         return f"{FIRMWARE_MANAGER} is checking or writing the NIC's firmware"
-    holders = installers.lock_holders(said["locks"].out)
+    holders = installers.lock_holders(outputs["locks"].out)
     return f"apt or dpkg is locked by {listed(holders)}" if holders else ""
 
 
 def wait(run: Run, remote: Remote) -> None:
     """Return once nothing is being installed."""
-    deadline, work, told = time.monotonic() + 60 * WAIT_MINUTES, at_work(remote), ""
+    deadline = time.monotonic() + 60 * WAIT_MINUTES
+    work = at_work(remote)
+    logged = ""
     while work:
         if time.monotonic() > deadline:
             summary = f"{remote.name} is still busy after {WAIT_MINUTES} minutes: {work}."
@@ -45,9 +46,9 @@ def wait(run: Run, remote: Remote) -> None:
                 " again."
             )
             raise Problem(BUSY, summary, fix, [remote.name])
-        if work != told:
+        if work != logged:
             remote.log(f"{work}: waiting for it")
-        told = work
+        logged = work
         run.sleep(0.5)
         with suppress(Problem):  # sshd, Python and systemd may be among what is being replaced
             work = at_work(remote)

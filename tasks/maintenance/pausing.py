@@ -1,6 +1,6 @@
-"""Stops the models on nodes that are about to reboot, and brings them back afterwards.
+"""Stops the models on nodes that are about to reboot, and launches them again afterwards.
 
-A paused model has a restart waiting. So if the job ends before it has brought the model back, the watcher does.
+A paused model has a restart waiting. If the job ends too soon, the watcher launches it.
 """
 
 from collections.abc import Collection
@@ -26,35 +26,32 @@ class PausingOutput(JobOutput):
 
 
 class _Nested(Launch):
-    """The job around it has the cluster to itself, so there is nothing to wait for."""
+    """A launch within a job that already has the cluster's turn."""
 
     @property
     def exclusive(self) -> bool:
         return False
 
 
-def announce(run: Run, nodes: Collection[str], act: str) -> None:
+def announce(run: Run, nodes: Collection[str], action: str) -> None:
     """Say which models will be stopped and brought back, before any is."""
     deployments.reconcile(run, nodes)
-    for result in updates.effect_on_models(run.cluster, nodes, act):
+    for result in updates.effect_on_models(run.cluster, nodes, action):
         run.log(f"{result.summary} {result.fix}".strip())
 
 
-def pause(run: Run[PausingOutput], nodes: Collection[str], act: str) -> None:
+def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
     """Stop every model that has a rank on these nodes."""
     for deployment in deployments.reconcile(run, nodes):
         run.output.paused = [*run.output.paused, deployment.pk]
         run.save_output()
-        _, left = copies.stop(run, deployment, f"It was stopped for {act} (job {run.job.pk}).")
+        _, left = copies.stop(run, deployment, f"It was stopped for {action} (job {run.job.pk}).")
         if any(result.status == "fail" for result in left):
             raise Problems(left)
         run.report(*left)
         if not hasattr(deployment, "source"):
             restarts.let_go(deployment)
-            summary = (
-                f"{deployment} was stopped for {act}, and the recipe that it ran from is no longer"
-                " stored."
-            )
+            summary = f"{deployment} was stopped for {action}, and its recipe is no longer stored."
             run.report(
                 Result(
                     "update.stopped",
@@ -69,7 +66,8 @@ def pause(run: Run[PausingOutput], nodes: Collection[str], act: str) -> None:
 def bring_back(run: Run[PausingOutput]) -> None:
     """Launch each model that this job has stopped again, and report how that went."""
     for deployment in _still_paused(run):
-        nodes, job = deployments.members_of(run, deployment), _relaunch(run, deployment)
+        nodes = deployments.members_of(run, deployment)
+        job = _relaunch(run, deployment)
         if job.state == Job.State.PASSED:
             launched = Launch.output_of(job)
             summary = (
@@ -110,12 +108,11 @@ def leave_to_watcher(run: Run[PausingOutput]) -> None:
 
 
 def _still_paused(run: Run[PausingOutput]) -> list[Deployment]:
-    own = run.cluster.deployments.filter(pk__in=run.output.paused)
-    return list(
-        own.filter(
-            health__down=DeploymentHealth.Down.PAUSED, health__restart_at__isnull=False
-        ).order_by("pk")
+    paused = run.cluster.deployments.filter(pk__in=run.output.paused)
+    waiting = paused.filter(
+        health__down=DeploymentHealth.Down.PAUSED, health__restart_at__isnull=False
     )
+    return list(waiting.order_by("pk"))
 
 
 def _relaunch(run: Run, deployment: Deployment) -> Job:

@@ -26,37 +26,38 @@ MACHINE_ID, HOSTNAME, BOOT_ID = "/etc/machine-id", "/proc/sys/kernel/hostname", 
 Links = dict[str, list[str]]  # by node: the fabric interfaces that have a link, and their addresses
 
 
-def _own(path: str) -> str | None:
+def _read_local(path: str) -> str | None:
     with suppress(OSError):
         return Path(path).read_text().strip()
     return None
 
 
 def panel_nodes(run: Run) -> list[str]:
-    """The node, if any, that runs this panel. In a container, only the kernel's boot id gives it away."""
+    """Return the node that runs this panel, if any. In a container, only the boot id shows it."""
     reports, _ = run.attempt(
         "", lambda remote: remote.gather(Request(files=(MACHINE_ID, HOSTNAME, BOOT_ID)))
     )
 
-    def sharing(*paths: str) -> list[str]:
+    def nodes_with_same(*paths: str) -> list[str]:
         return [
             name
             for name, raw in reports.items()
-            if all(raw.text(path) == _own(path) for path in paths)
+            if all(raw.text(path) == _read_local(path) for path in paths)
         ]
 
-    return sharing(MACHINE_ID, HOSTNAME) or (sharing(BOOT_ID) if len(sharing(BOOT_ID)) == 1 else [])
+    same_boot = nodes_with_same(BOOT_ID)
+    return nodes_with_same(MACHINE_ID, HOSTNAME) or (same_boot if len(same_boot) == 1 else [])
 
 
 def await_installers(run: Run, nodes: Iterable[str]) -> None:
     run.each("", lambda remote: installers.wait(run, remote), nodes)
 
 
-def order(run: Run, nodes: list[str], own: list[str]) -> None:
-    """Reboot the nodes once none is installing. A timer does it, so that the answer gets back before SSH goes."""
+def order(run: Run, nodes: list[str], panel_hosts: list[str]) -> None:
+    """Reboot the nodes once none is installing. A timer lets the answer arrive before SSH ends."""
 
     def reboot(remote: Remote) -> None:
-        if remote.name in own:
+        if remote.name in panel_hosts:
             remote.log(
                 "this panel runs here and goes down too; it finishes the job when it is started"
                 " again"
@@ -73,7 +74,10 @@ def order(run: Run, nodes: list[str], own: list[str]) -> None:
 
 
 def order_if_missed(run: Run, boots: Mapping[str, str]) -> None:
-    """A worker may die between noting a reboot and ordering it. A node that refuses is on its way down."""
+    """Reboot the nodes that are still in these boots: a worker may have died before it did.
+
+    A node that refuses is already on its way down.
+    """
     now, _ = run.attempt("", boot_of, boots)
     missed = [name for name, boot in now.items() if boot == boots[name]]
     working, _ = run.attempt("", installers.at_work, missed)
@@ -83,7 +87,7 @@ def order_if_missed(run: Run, boots: Mapping[str, str]) -> None:
 
 
 def await_return(run: Run, boots: Mapping[str, str], minutes: float = RETURN_MINUTES) -> None:
-    """Wait for the nodes, and for what their boot installs. `boots` has the boot that each node is leaving."""
+    """Wait for the nodes, and for what they install as they boot. `boots` are the old boot ids."""
 
     def wait(remote: Remote) -> None:
         deadline = time.monotonic() + 60 * minutes
@@ -99,9 +103,8 @@ def await_return(run: Run, boots: Mapping[str, str], minutes: float = RETURN_MIN
             except Problem as problem:  # logins are refused while it goes down and comes up
                 fault, fix = f"has not let the panel back in ({problem})", problem.result.fix
             run.sleep(0.5)
-        raise Problem(
-            "node.reboot", f"{remote.name} {fault} in {minutes:g} minutes.", fix, [remote.name]
-        )
+        summary = f"{remote.name} {fault} in {minutes:g} minutes."
+        raise Problem("node.reboot", summary, fix, [remote.name])
 
     run.each("Return", wait, boots)
     await_installers(run, boots)
@@ -111,7 +114,7 @@ def _links_of(node: NodeFacts) -> list[str]:
     linked = [
         function.interface for function in node.functions.values() if function.interface.carrier
     ]
-    # One without an address is not waited for: if no file names it, it may stay down after a boot.
+    # One without an address is not waited for: it may stay down after a boot.
     return [f"{interface.name} {address}" for interface in linked for address in interface.routable]
 
 
@@ -120,7 +123,7 @@ def links_now(run: Run) -> Links:
 
 
 def await_links(run: Run, before: Links) -> None:
-    """Links train after SSH answers, on the peers too. Those that stay away are for the validation to name."""
+    """Wait for the links, which come up after SSH answers. A validation names any that do not."""
     deadline = time.monotonic() + SETTLE_SECONDS
     while time.monotonic() < deadline:
         now = links_now(run)

@@ -1,4 +1,4 @@
-"""What is known of the updates that wait for a cluster."""
+"""Queries about waiting and finished updates, and the results that update jobs share."""
 
 from collections.abc import Collection
 
@@ -12,7 +12,7 @@ ENDED = (Job.State.PASSED, Job.State.FAILED, Job.State.ERRORED)
 
 
 def last_look(cluster: Cluster) -> Job | None:
-    """None once an update has finished any node since."""
+    """Return the last search for updates, unless a node has been updated since."""
     job = cluster.jobs.filter(kind="offers", state__in=ENDED, output__has_key="offers").first()
     if job is None:
         return None
@@ -21,7 +21,7 @@ def last_look(cluster: Cluster) -> Job | None:
 
 
 def last_update(cluster: Cluster) -> Job | None:
-    """Or the job that finished it, if the panel went down meanwhile."""
+    """Return the last update, or the recovery that finished it."""
     job = cluster.jobs.filter(kind="update").first()
     while job and (successor := cluster.jobs.filter(pk=job.output.get("finished_by", 0)).first()):
         job = successor
@@ -29,37 +29,28 @@ def last_update(cluster: Cluster) -> Job | None:
 
 
 def effect_on_models(
-    cluster: Cluster, nodes: Collection[str], act: str = "the update"
+    cluster: Cluster, nodes: Collection[str], action: str = "the update"
 ) -> list[Result]:
-    """Return what `act` on these nodes will do to each model that runs there."""
+    """Return what an action on these nodes will do to each model that runs there."""
     results = []
-    for one in cluster.deployments.filter(state__in=LIVE).select_related("source").order_by("pk"):
-        if set(one.nodes) & set(nodes):
-            at, stops = tuple(one.nodes), f"{one} will be stopped for {act}"
-            if hasattr(one, "source"):
-                summary = (
-                    f"{stops}, then brought back on {listed(at)} with the same address and key."
-                )
-                results.append(Result("update.models", "info", at, summary))
-            else:
-                summary = (
-                    f"{stops} and cannot be brought back: the recipe that it ran from is no longer"
-                    " stored."
-                )
-                results.append(
-                    Result("update.models", "warn", at, summary, "Launch a recipe anew afterwards.")
-                )
+    for model in cluster.deployments.filter(state__in=LIVE).select_related("source").order_by("pk"):
+        if not set(model.nodes) & set(nodes):
+            continue
+        own = tuple(model.nodes)
+        stops = f"{model} will be stopped for {action}"
+        if hasattr(model, "source"):
+            summary = f"{stops}, then brought back on {listed(own)} with the same address and key."
+            results.append(Result("update.models", "info", own, summary))
+        else:
+            summary = f"{stops} and cannot be brought back: its recipe is no longer stored."
+            fix = "Launch a recipe anew afterwards."
+            results.append(Result("update.models", "warn", own, summary, fix))
     return results
 
 
 def still_to_update(nodes: list[str]) -> Result:
-    return Result(
-        "update.left",
-        "info",
-        tuple(nodes),
-        f"Still to update: {listed(nodes)}.",
-        "Update again to go on.",
-    )
+    summary = f"Still to update: {listed(nodes)}."
+    return Result("update.left", "info", tuple(nodes), summary, "Update again to go on.")
 
 
 def not_measured(nodes: list[str], on_purpose: bool) -> Result:

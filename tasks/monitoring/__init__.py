@@ -1,1 +1,1 @@
-"""Keeps an eye on every cluster from inside a worker."""
+"""The watcher: polls every cluster's nodes, revalidates after changes, and sends alerts."""

@@ -1,7 +1,8 @@
-"""Announces each change of a cluster's state once.
+"""Sends one alert for each change of a cluster's state.
 
-A validation names the cause best, so it gets the first chance. It may be held up by another job, a refused login
-or a node that seems to be rebooting. The watcher then announces lost and returned nodes and links itself.
+A validation names the cause best, so it goes first.
+Another job, a refused login or a rebooting node may hold it up.
+The watcher then announces lost and returned nodes and links by itself.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,7 +29,7 @@ Subject = tuple[str, ...]
 
 
 class Alerts:
-    """For one cluster. What has been told is in the database, so a new worker repeats nothing."""
+    """One cluster's alerts. What was announced is stored, so a new worker repeats nothing."""
 
     def __init__(self) -> None:
         self._cables: set[Cable] = set()
@@ -43,7 +44,8 @@ class Alerts:
         )
         for job in unannounced_runs(watcher_state):
             self._announce_run(watcher_state, job)
-        now, hold = timezone.now(), timedelta(seconds=pace.ALERT)
+        now = timezone.now()
+        hold = timedelta(seconds=pace.ALERT)
         due = {
             subject
             for subject in current
@@ -52,15 +54,15 @@ class Alerts:
         if due:
             announce(
                 watcher_state,
-                self._applied(due, watcher_state.announced_results()),
+                self._updated_causes(due, watcher_state.announced_results()),
                 validated=False,
             )
             self._waiting -= due
 
     def has_news(self, watcher_state: WatcherState) -> bool:
-        """Say whether a node or link has come or gone, and nobody has been told."""
-        told = watcher_state.announced_results()
-        return self._applied(self._waiting, told) != told
+        """Return whether a node or link has come or gone without an alert."""
+        announced = watcher_state.announced_results()
+        return self._updated_causes(self._waiting, announced) != announced
 
     def _announce_run(self, watcher_state: WatcherState, job: Job) -> None:
         began = job.started_at or job.created_at
@@ -72,19 +74,22 @@ class Alerts:
         # A long run must not take back what was announced while it ran.
         announce(
             watcher_state,
-            self._applied(later - self._waiting, causes),
+            self._updated_causes(later - self._waiting, causes),
             Validate.output_of(job).changes,
         )
         if job.state != Job.State.ERRORED:
             self._waiting &= later
 
-    def _applied(self, subjects: Iterable[Subject], causes: Sequence[Result]) -> list[Result]:
+    def _updated_causes(
+        self, subjects: Iterable[Subject], causes: Sequence[Result]
+    ) -> list[Result]:
+        """Return the causes, updated by the last state of these nodes and cables."""
         for subject in sorted(subjects):
             causes = self._seen[subject].applied_to(causes)
         return list(causes)
 
     def _observe(self, cluster: Cluster, looks: Mapping[str, Look]) -> list[Subject]:
-        """Note what has changed. Return the nodes and cables whose state a look since that change bears out."""
+        """Note what has changed. Return the nodes and cables that were polled again since."""
         disturbed = _disturbed_nodes(cluster)
         looks = {name: look for name, look in looks.items() if name not in disturbed}
         states = [
@@ -104,20 +109,21 @@ class Alerts:
         for state in states:
             own = [looks[name] for name in state.nodes]
             self._note(state, max(look.at for look in own))
-            # A look at a node that has lost power hangs, and leaves the last one standing.
+            # A poll of a node that has lost power hangs, so its last answer may be old.
             if all(look.at >= self._since[state.subject] or look.refused for look in own):
                 current.append(state.subject)
         return current
 
-    def _forget_removed(self, members: Iterable[str]) -> None:
-        nodes = {(name,) for name in members}
+    def _forget_removed(self, names: Iterable[str]) -> None:
+        nodes = {(name,) for name in names}
         cables = {tuple(end.key for end in cable.ends) for cable in self._cables}
         for subject in self._seen.keys() - nodes - cables:
             del self._seen[subject], self._since[subject]
             self._waiting.discard(subject)
 
     def _note(self, state: Presence, at: datetime) -> None:
-        before, self._seen[state.subject] = self._seen.get(state.subject), state
+        before = self._seen.get(state.subject)
+        self._seen[state.subject] = state
         if before is None or _check_of(before) != _check_of(state):
             self._since[state.subject] = at
             self._waiting.add(state.subject)
@@ -125,10 +131,11 @@ class Alerts:
                 pubsub.publish()
 
     def _cables_of(self, cluster: Cluster, recorded: Wiring) -> set[Cable]:
-        """Return the recorded cables. With none on record, return those seen so far: a pulled one is seen no more."""
+        """Return the recorded cables, or else all that were ever seen, pulled ones included."""
+        seen = None if recorded.cables else cluster.seen_wiring()
         if recorded.cables:
             self._cables = set(recorded.cables)
-        elif seen := cluster.seen_wiring():
+        elif seen:
             taken = {end for cable in seen.cables for end in cable.ends}
             self._cables = {
                 *seen.cables,
@@ -148,9 +155,9 @@ def _disturbed_nodes(cluster: Cluster) -> set[str]:
 
 
 def unannounced_runs(watcher_state: WatcherState) -> list[Job]:
-    """Return the validations that have ended since the last one that was considered, whoever started them.
+    """Return the validations that have ended since the last one that was considered.
 
-    Of an update's validations only the last counts, once the update has ended: versions must differ half way.
+    Of an update's validations only the last counts, since versions must differ half way.
     """
     ended = watcher_state.cluster.jobs.filter(
         kind="validate", state__in=("passed", "failed", "errored")
@@ -173,7 +180,7 @@ def announce(
     changes: Sequence[str] = (),
     validated: bool = True,
 ) -> None:
-    """Store the causes that are open now, and queue a message if they differ from those already told."""
+    """Store the causes that are open now. Queue an alert if they differ from the last ones."""
     message = change_messages.message_for(
         label_of(watcher_state.cluster),
         watcher_state.announced_results(),

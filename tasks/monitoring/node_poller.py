@@ -1,4 +1,4 @@
-"""Looks at one node again and again, from a thread of its own, so that a silent one delays no other."""
+"""Polls one node from a thread of its own, so that a silent node delays no other."""
 
 import logging
 import threading
@@ -27,6 +27,8 @@ COMMAND_SECONDS = 5
 
 @dataclass(frozen=True)
 class Look:
+    """The outcome of one poll."""
+
     at: datetime  # when it began
     signs: watched_facts.WatchedFacts | None  # None after a single miss, which may be a hiccup
     vitals: dict[str, Any] = field(default_factory=dict)
@@ -38,60 +40,60 @@ class Look:
 
 
 class NodePoller:
-    """It uses no database. After a refused login it ends, and `latest` says why."""
+    """Polls one node without the database. It ends at a refused login, which `latest` shows."""
 
     def __init__(self, session: Session) -> None:
         self.session, self.target = session, session.target
-        self._script: AgentClient | None = None
+        self._agent: AgentClient | None = None
         self.latest: Look | None = None
         self._stopped = threading.Event()
         self._earlier: tuple[Raw, float] | None = None
         self._gpu: gpu.Gpu | None = None
         self._gpu_due = 0.0
-        threading.Thread(
-            target=self._watch, daemon=True, name=f"lookout-{self.target.name}"
-        ).start()
+        threading.Thread(target=self._watch, daemon=True, name=f"poller-{self.target.name}").start()
 
     def stop(self) -> None:
         self._stopped.set()
 
     def _watch(self) -> None:
-        pause, was_away = 0.0, False
+        pause = 0.0
+        was_away = False
         while not self._stopped.wait(pause):
-            pause, began = pace.LOOK, timezone.now()
+            pause = pace.LOOK
+            began = timezone.now()
             try:
-                self.latest, was_away = self._look(began), False
+                self.latest = self._look(began)
+                was_away = False
             except Problem as problem:
-                self._earlier, self._gpu_due = None, 0
+                self._earlier = None
+                self._gpu_due = 0
                 check = problem.result.check
-                if (
-                    check == "node.login" and was_away
-                ):  # a booting node turns everyone away: one more try
-                    pause, was_away = pace.REBOOT / 2, False
+                if check == "node.login" and was_away:
+                    # A booting node refuses everyone, so it gets one more try.
+                    pause = pace.REBOOT / 2
+                    was_away = False
                     continue
                 certain = was_away or check in REFUSALS
-                self.latest, was_away = (
-                    Look(began, watched_facts.AWAY if certain else None, problem=problem),
-                    True,
-                )
+                self.latest = Look(began, watched_facts.AWAY if certain else None, problem=problem)
+                was_away = True
                 if check in OTHER_MACHINE_CHECKS:  # the node may yet turn up, there or elsewhere
                     pause = pace.SETTLE
-                elif isinstance(
-                    problem, Unproven
-                ):  # the same, but each try is a failed login in somebody's log
+                elif isinstance(problem, Unproven):  # each try is a failed login in somebody's log
                     pause = pace.REBOOT
                 elif check in REFUSALS:
                     return
             except Exception:
-                logger.exception("could not look at %s", self.target.name)
+                logger.exception("could not poll %s", self.target.name)
                 pause = pace.REBOOT
 
     def _look(self, began: datetime) -> Look:
-        raw, now = self._gather(vitals.REQUEST), time.monotonic()
+        raw = self._gather(vitals.REQUEST)
+        now = time.monotonic()
         driver = ""  # an older answer might contradict a validation made since
         if now >= self._gpu_due:
             self._gpu = gpu.state(self._gather(gpu.REQUEST))
-            driver, self._gpu_due = self._gpu.driver if self._gpu else "", now + pace.GPU
+            driver = self._gpu.driver if self._gpu else ""
+            self._gpu_due = now + pace.GPU
         earlier, then = self._earlier or (None, now)
         self._earlier = raw, now
         return Look(
@@ -101,9 +103,12 @@ class NodePoller:
         )
 
     def _gather(self, request: Request) -> Raw:
-        """Holds on to the script. Asking the session anew would drop a slow connection that a job is waiting on."""
-        if not (self._script and self._script.alive and self._script.transport.is_active()):
-            self._script = self.session.script(root=False)
+        """Return the node's answer, over the agent of the last poll if that still runs.
+
+        Asking the session anew would drop a slow connection that a job is waiting on.
+        """
+        if not (self._agent and self._agent.alive and self._agent.transport.is_active()):
+            self._agent = self.session.script(root=False)
         return Raw.from_json(
-            self._script.call("gather", asdict(request) | {"timeout": COMMAND_SECONDS})
+            self._agent.call("gather", asdict(request) | {"timeout": COMMAND_SECONDS})
         )

@@ -1,4 +1,4 @@
-"""Marks a verdict stale, and makes a new one once things have settled."""
+"""Marks a verdict as stale when a node changes, and validates again once things have settled."""
 
 from datetime import datetime, timedelta
 
@@ -16,17 +16,16 @@ from tasks.validation import unattended
 
 
 class Revalidation:
-    """For one cluster."""
+    """Decides when one cluster is validated again."""
 
     def __init__(self) -> None:
-        self._unsettled_since = (
-            timezone.now()
-        )  # the first of a run of changes with no calm between them
+        # The first of a series of changes that have not settled.
+        self._unsettled_since = timezone.now()
 
-    def attend(self, watcher_state: WatcherState, looks: dict[str, Look], has_news: bool) -> None:
-        """Note what has changed, and validate when it is due. `has_news` says that an alert depends on it.
+    def update(self, watcher_state: WatcherState, looks: dict[str, Look], has_news: bool) -> None:
+        """Note what has changed, and validate when it is due. `has_news`: an alert waits for it.
 
-        While a job is at work, links come and go by design. What lasts is seen afterwards.
+        While a job runs, links come and go by design. What lasts is seen afterwards.
         """
         if not watcher_state.signs:  # not validated yet
             return
@@ -44,30 +43,28 @@ class Revalidation:
         if now != known:
             if not watcher_state.stale_at or _has_passed(pace.SETTLE, watcher_state.stale_at):
                 self._unsettled_since = timezone.now()
-            _note(watcher_state, known, now)
+            _store_changes(watcher_state, known, now)
             watcher_state.refresh_from_db(fields=["reasons", "stale_at"])
         # After a refusal, a validation would only try the same login again.
         if not any(look.refused for look in looks.values()) and self._is_due(
             watcher_state, looks, has_news
         ):
-            unattended.start(
-                watcher_state.cluster,
-                "Revalidate: " + "; ".join(r.text for r in watcher_state.as_reasons()),
-            )
+            reasons = "; ".join(reason.text for reason in watcher_state.as_reasons())
+            unattended.start(watcher_state.cluster, f"Revalidate: {reasons}")
 
     def _is_due(self, watcher_state: WatcherState, looks: dict[str, Look], has_news: bool) -> bool:
         cluster, changed_at = watcher_state.cluster, watcher_state.stale_at
         if changed_at is None:
             return False
         settled = _has_settled(cluster, looks, changed_at)
-        if not (settled or self._is_flapping(watcher_state, looks)) or _was_tried(
-            cluster, changed_at
-        ):
+        if not (settled or self._is_flapping(watcher_state, looks)):
+            return False
+        if _was_tried(cluster, changed_at):
             return False
         return (settled and has_news) or _has_paused(cluster)
 
     def _is_flapping(self, watcher_state: WatcherState, looks: dict[str, Look]) -> bool:
-        """Say whether links alone have kept changing for so long that no calm can be waited for."""
+        """Return whether links alone have kept changing for too long to wait for them to settle."""
         only_links = all(reason.topic == "link" for reason in watcher_state.as_reasons())
         lasted = (watcher_state.stale_at or self._unsettled_since) - self._unsettled_since
         return (
@@ -81,50 +78,48 @@ def _has_passed(seconds: float, since: datetime) -> bool:
     return timezone.now() - since >= timedelta(seconds=seconds)
 
 
-def _note(
+def _store_changes(
     watcher_state: WatcherState, known: dict[str, WatchedFacts], now: dict[str, WatchedFacts]
 ) -> None:
-    cluster, before = watcher_state.cluster, watcher_state.as_reasons()
+    cluster = watcher_state.cluster
+    before = watcher_state.as_reasons()
     wiring = cluster.known_wiring()
-    news = staleness.reasons_after([], known, now, wiring)
+    new_reasons = staleness.reasons_after([], known, now, wiring)
     fields: dict[str, object] = {"signs": {name: signs.to_json() for name, signs in now.items()}}
-    if news:
+    if new_reasons:
         fields |= {
             "reasons": staleness.reasons_after(before, known, now, wiring),
             "stale_at": timezone.now(),
         }
     with transaction.atomic():
         # A validation that has ended meanwhile knows better.
-        if not (
-            WatcherState.objects.filter(
-                pk=watcher_state.pk, signs_at=watcher_state.signs_at
-            ).update(**fields)
-            and news
-        ):
+        row = WatcherState.objects.filter(pk=watcher_state.pk, signs_at=watcher_state.signs_at)
+        if not (row.update(**fields) and new_reasons):
             return
         _outdate(cluster)
     pubsub.publish()
 
 
 def _outdate(cluster: Cluster) -> None:
-    """Only once, since it also discards a preview."""
+    """Mark the verdict as out of date, but only once, since that also discards a preview."""
     last = last_validation(cluster)
     if last and (last.started_at or last.created_at) >= cluster.changed_at:
         cluster.mark_changed()
 
 
 def _has_settled(cluster: Cluster, looks: dict[str, Look], changed_at: datetime) -> bool:
-    """Say whether it has been calm for long enough. A node that has not answered since gets the time of a reboot.
+    """Return whether nothing has changed for long enough.
 
-    An earlier answer does not count: a look at a node that has lost power hangs, and leaves the last one standing.
+    A node that has not answered since the change gets the time of a reboot.
+    An earlier answer does not count, since a poll of a node that has lost power hangs.
     """
     answered = [name for name, look in looks.items() if not look.problem and look.at > changed_at]
-    calm = pace.REBOOT if cluster.nodes.exclude(name__in=answered).exists() else pace.SETTLE
-    return _has_passed(calm, changed_at)
+    seconds = pace.REBOOT if cluster.nodes.exclude(name__in=answered).exists() else pace.SETTLE
+    return _has_passed(seconds, changed_at)
 
 
 def _was_tried(cluster: Cluster, changed_at: datetime) -> bool:
-    """Say whether the change has had its one validation. One that died or gave way to another job does not count."""
+    """Return whether the change has had a validation that neither died nor gave way."""
     tried = cluster.jobs.filter(kind="validate", created_at__gt=changed_at).first()
     if tried is None or tried.state == Job.State.INTERRUPTED:
         return False
@@ -132,7 +127,7 @@ def _was_tried(cluster: Cluster, changed_at: datetime) -> bool:
 
 
 def _has_paused(cluster: Cluster) -> bool:
-    """Say whether the pause after the last automatic run is over."""
+    """Return whether the pause after the last automatic validation is over."""
     hour_ago = timezone.now() - timedelta(hours=1)
     recent = list(
         unattended.runs_of(cluster)

@@ -1,4 +1,4 @@
-"""Validations at set times."""
+"""Adds and removes scheduled validations, and starts those that are due."""
 
 from django.db import transaction
 from django.utils import timezone
@@ -20,7 +20,7 @@ MAX_SCHEDULES = 10  # a cluster
 def add(
     user: access.Person, cluster: Cluster, full: bool, every: str, at: str, weekday: str, zone: str
 ) -> Schedule:
-    """Adding the same one again changes nothing."""
+    """Add a schedule. Adding the same one again changes nothing."""
     access.require(user, "operator", cluster)
     timetable = read_timetable(every, at, weekday, zone)
     with transaction.atomic():
@@ -29,19 +29,11 @@ def add(
             full=full, **vars(timetable), defaults=due
         )
         if cluster.schedules.count() > MAX_SCHEDULES:
-            raise Problem(
-                "schedule.count",
-                f"A cluster has at most {MAX_SCHEDULES} schedules.",
-                "Remove one first.",
-            )
+            summary = f"A cluster has at most {MAX_SCHEDULES} schedules."
+            raise Problem("schedule.count", summary, "Remove one first.")
         if is_new:
-            audit.record(
-                user,
-                "schedule.add",
-                schedule,
-                cluster,
-                after={"when": str(timetable), "bandwidth": full},
-            )
+            after = {"when": str(timetable), "bandwidth": full}
+            audit.record(user, "schedule.add", schedule, cluster, after=after)
     pubsub.publish()
     return schedule
 
@@ -56,7 +48,7 @@ def remove(user: access.Person, schedule: Schedule) -> None:
 
 
 def start_due(cluster: Cluster) -> None:
-    """All that is due, however long ago, makes one run. It stays due while the cluster is at work."""
+    """Start one validation for all schedules that are due. They stay due while a job runs."""
     now = timezone.now()
     due = cluster.schedules.filter(due_at__lte=now)
     if not due.exists():

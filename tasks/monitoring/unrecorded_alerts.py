@@ -1,4 +1,7 @@
-"""Alerts about nodes, links and models while writes fail, since ordinary alerts pass through the database."""
+"""Alerts about lost nodes, links and models while the database cannot be written.
+
+Ordinary alerts pass through the database.
+"""
 
 from collections import deque
 from collections.abc import Iterable, Mapping
@@ -9,32 +12,32 @@ from cluster.validation.history.watched_facts import WatchedFacts
 from tasks.health import monitor
 from tasks.notifications import urgent
 
-ROUNDS_BACK = (
-    8  # a change that is this recent when writes begin to fail may not have been announced yet
-)
+# A change that is this recent when writes begin to fail may not have been announced yet.
+ROUNDS_BACK = 8
 
 
 class UnrecordedAlerts:
     def __init__(self) -> None:
         self._earlier: deque[Mapping[str, WatchedFacts]] = deque(maxlen=ROUNDS_BACK)
         self._last: set[str] = set()
-        self._told: set[str] = set()
+        self._announced: set[str] = set()
 
-    def announce(self, signs: Mapping[str, WatchedFacts], dead_models: Iterable[str]) -> None:
-        """Call it in each round of the watcher. A loss is sent once, when two rounds in a row have seen it."""
+    def announce(self, facts: Mapping[str, WatchedFacts], dead_models: Iterable[str]) -> None:
+        """Send each loss once, when two rounds in a row have seen it. Call it in every round."""
         fault = monitor.failed_write()
         if not fault:
-            self._earlier.append(signs)
+            self._earlier.append(facts)
             self._last = set()
             if not monitor.fault():  # on a full disk, a write may still succeed now and then
-                self._told.clear()
+                self._announced.clear()
             return
         losses = {f"{name} has stopped." for name in dead_models}
         for before in self._earlier:
-            losses.update(_lost_since(before, signs))
-        new, self._last = sorted((losses & self._last) - self._told), losses
+            losses.update(_lost_since(before, facts))
+        new = sorted((losses & self._last) - self._announced)
+        self._last = losses
         if new:
-            self._told.update(new)
+            self._announced.update(new)
             body = "\n".join(
                 [*new, f"{fault.title}, so the panel cannot record this or act on it."]
             )

@@ -1,4 +1,4 @@
-"""The watcher's round: claim clusters, store what the lookouts saw, and start or announce what is due."""
+"""The watcher's loop: claims clusters, stores what the pollers saw, and starts what is due."""
 
 import time
 from collections import defaultdict
@@ -29,93 +29,84 @@ from tasks.serving.health.rounds import DeploymentMonitors
 class Watcher:
     def __init__(self, worker_id: int) -> None:
         self.worker_id = worker_id
-        self._keepers = DeploymentMonitors()
+        self._model_monitors = DeploymentMonitors()
         self._alerts: dict[int, Alerts] = defaultdict(Alerts)  # by cluster
         self._revalidations: dict[int, Revalidation] = defaultdict(Revalidation)
-        self._lookouts: dict[
-            int, tuple[NodePoller, datetime | None]
-        ] = {}  # by node; and when a job last reached it
+        # By node: its poller, and when a job last reached it.
+        self._pollers: dict[int, tuple[NodePoller, datetime | None]] = {}
 
     def watch(self) -> None:
         unrecorded = UnrecordedAlerts()
         while True:
             try:
-                unrecorded.announce(self._signs(), self._keepers.dead())
+                unrecorded.announce(self._latest_facts(), self._model_monitors.dead())
                 self.go_round()
             except Exception as error:
                 monitor.log_failure("the watcher could not make its round", error)
                 connection.close()
             time.sleep(pace.LOOK)
 
-    def _signs(self) -> dict[str, WatchedFacts]:
-        """Return what each node showed at its last look. It reads no database."""
+    def _latest_facts(self) -> dict[str, WatchedFacts]:
+        """Return what each node showed at its last poll, without reading the database."""
         looks = {
-            f"{one.target.name} ({one.target.address})": one.latest
-            for one, _ in self._lookouts.values()
+            f"{poller.target.name} ({poller.target.address})": poller.latest
+            for poller, _ in self._pollers.values()
         }
         return {name: look.signs for name, look in looks.items() if look and look.signs}
 
     def go_round(self) -> None:
         claimed = self._claim()
-        nodes = list(
-            Node.objects.filter(
-                cluster__in=[
-                    watcher_state.cluster_id for watcher_state in claimed if watcher_state.enabled
-                ]
-            )
-        )
-        for gone in self._lookouts.keys() - {node.pk for node in nodes}:
-            _dismiss(self._lookouts.pop(gone)[0])
-        looks = {node: look for node in nodes if (look := self._look_at(node))}
+        watched = [state.cluster_id for state in claimed if state.enabled]
+        nodes = list(Node.objects.filter(cluster__in=watched))
+        for gone in self._pollers.keys() - {node.pk for node in nodes}:
+            _stop_poller(self._pollers.pop(gone)[0])
+        looks = {node: look for node in nodes if (look := self._latest_poll(node))}
         with suppress(IntegrityError):  # a node was removed just now
-            _store(looks)
-        for watcher_state in claimed:
+            _store_vitals(looks)
+        for state in claimed:
+            own = {n.name: look for n, look in looks.items() if n.cluster_id == state.cluster_id}
             try:
-                own = {
-                    node.name: look
-                    for node, look in looks.items()
-                    if node.cluster_id == watcher_state.cluster_id
-                }
-                alerts = self._alerts[watcher_state.cluster_id]
-                alerts.announce(watcher_state, own)
-                if own:
-                    self._revalidations[watcher_state.cluster_id].attend(
-                        watcher_state, own, alerts.has_news(watcher_state)
-                    )
-                schedules.start_due(watcher_state.cluster)
-                panel_key.catch_up(
-                    watcher_state.cluster,
-                    {name: look.at for name, look in own.items() if not look.problem},
-                )
+                self._update_cluster(state, own)
             except Exception as error:
-                monitor.log_failure(
-                    f"the watcher could not attend to {watcher_state.cluster}", error
-                )
-        self._keepers.go_round([watcher_state.cluster_id for watcher_state in claimed])
+                monitor.log_failure(f"the watcher could not attend to {state.cluster}", error)
+        self._model_monitors.go_round([state.cluster_id for state in claimed])
+
+    def _update_cluster(self, state: WatcherState, looks: dict[str, Look]) -> None:
+        alerts = self._alerts[state.cluster_id]
+        alerts.announce(state, looks)
+        if looks:
+            self._revalidations[state.cluster_id].update(state, looks, alerts.has_news(state))
+        schedules.start_due(state.cluster)
+        answered = {name: look.at for name, look in looks.items() if not look.problem}
+        panel_key.catch_up(state.cluster, answered)
 
     def _claim(self) -> list[WatcherState]:
-        """A cluster is its worker's until that worker's row goes, which frees it for another."""
+        """Return this worker's clusters, taking any that has none. It keeps them until it dies."""
         for cluster in Cluster.objects.filter(watcher_state__worker=None):
             WatcherState.objects.get_or_create(cluster=cluster)
             WatcherState.objects.filter(cluster=cluster, worker=None).update(worker=self.worker_id)
         return list(WatcherState.objects.filter(worker=self.worker_id).select_related("cluster"))
 
-    def _look_at(self, node: Node) -> Look | None:
-        """A refused login is tried again only once its details are edited, or a job has got in."""
+    def _latest_poll(self, node: Node) -> Look | None:
+        """Return a node's last poll, starting its poller if need be.
+
+        A refused login is tried again only once it has been edited, or a job has logged in.
+        """
         stored_nodes.store_sighting(node)
         try:
             target = target_of(node)
         except Problem as problem:
             return Look(timezone.now(), None, problem=problem)
-        lookout, seen_at = self._lookouts.get(node.pk, (None, None))
-        look = lookout.latest if lookout else None
+        poller, seen_at = self._pollers.get(node.pk, (None, None))
+        look = poller.latest if poller else None
         refused = bool(look and look.refused)
-        if lookout is None or lookout.target != target or (refused and node.seen_at != seen_at):
-            if lookout:
-                lookout.stop()
-            lookout, look = NodePoller(session.session_for(target)), None
-        lookout.session = session.session_for(target)  # enrolling it again replaces the kept one
-        self._lookouts[node.pk] = lookout, node.seen_at
+        if poller is None or poller.target != target or (refused and node.seen_at != seen_at):
+            if poller:
+                poller.stop()
+            poller = NodePoller(session.session_for(target))
+            look = None
+        poller.session = session.session_for(target)  # enrolling it again replaces the kept one
+        self._pollers[node.pk] = poller, node.seen_at
         if look and isinstance(look.problem, HostKeyChanged) and not node.offered_host_key:
             Node.objects.filter(pk=node.pk, host_key=target.host_key).update(
                 offered_host_key=look.problem.offered
@@ -124,17 +115,17 @@ class Watcher:
         return look
 
 
-def _dismiss(lookout: NodePoller) -> None:
-    """No connection stays open to a node that is no member any more."""
-    lookout.stop()
-    if not Node.objects.filter(machine=lookout.target.machine).exists():
-        session.drop(lookout.target)
-        lookout.session.close()
+def _stop_poller(poller: NodePoller) -> None:
+    """Stop a poller, and close the connection if its node was removed."""
+    poller.stop()
+    if not Node.objects.filter(machine=poller.target.machine).exists():
+        session.drop(poller.target)
+        poller.session.close()
 
 
-def _store(looks: dict[Node, Look]) -> None:
-    """One write, and no ring: only the pages that show these figures ask for them."""
-    now = timezone.now()  # trouble holds until the next look, but an answer grows old
+def _store_vitals(looks: dict[Node, Look]) -> None:
+    """Store the polls in one write. No page is notified: those that show them ask for them."""
+    now = timezone.now()  # a failure holds until the next poll, but an answer grows old
     rows = [
         Vitals(
             node=node,

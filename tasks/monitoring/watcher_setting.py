@@ -7,7 +7,7 @@ from tasks import pubsub
 
 
 def set_watched(user: access.Person, cluster: Cluster, enabled: bool) -> None:
-    """Schedules and notifications go on either way."""
+    """Switch polling on or off. Schedules and their alerts go on either way."""
     access.require(user, "operator", cluster)
     was = WatcherState.objects.get_or_create(cluster=cluster)[0].enabled
     WatcherState.objects.filter(cluster=cluster).update(enabled=enabled)

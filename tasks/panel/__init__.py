@@ -1,0 +1,1 @@
+"""Looks after the panel itself: its worker, backups, pruning and encryption key."""

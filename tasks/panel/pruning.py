@@ -1,4 +1,4 @@
-"""Removes old logs and samples. docs/deployment.md states the policy."""
+"""Removes the logs and raw samples of old jobs, and keeps their results."""
 
 import os
 import time
@@ -27,13 +27,12 @@ ROUND_SECONDS = 6 * 3600
 
 
 def keep_days() -> int:
-    """0 keeps everything."""
+    """Return PATCHBAY_KEEP_DAYS. 0 keeps everything."""
     text = os.environ.get("PATCHBAY_KEEP_DAYS", "").strip() or str(DEFAULT_DAYS)
     if not (text.isdecimal() and len(text) < 6 and int(text) <= MAX_DAYS):
         fix = f"Give a number up to {MAX_DAYS}, or 0 to keep everything."
-        raise Problem(
-            "prune.days", f"PATCHBAY_KEEP_DAYS is “{text[:40]}”, which is no number of days.", fix
-        )
+        summary = f"PATCHBAY_KEEP_DAYS is “{text[:40]}”, which is no number of days."
+        raise Problem("prune.days", summary, fix)
     return int(text)
 
 
@@ -49,6 +48,7 @@ def work() -> NoReturn:
 
 
 def due(days: int) -> QuerySet[Job]:
+    """Return the old jobs, less each cluster's verdict and baseline and any running launch."""
     if not days:
         return Job.objects.none()
     latest = [job.pk for cluster in Cluster.objects.all() if (job := last_validation(cluster))]
@@ -59,7 +59,7 @@ def due(days: int) -> QuerySet[Job]:
 
 
 def prune(days: int) -> int:
-    """Gives the number of jobs that it pruned."""
+    """Prune all that is due, and return the number of jobs."""
     SessionStore.clear_expired()
     with transaction.atomic():
         blobs.sweep()
@@ -72,7 +72,7 @@ def prune(days: int) -> int:
 
 
 def _prune(job: Job, days: int) -> None:
-    """From the end backwards, since readers count on numbers without gaps."""
+    """Replace a job's log by a notice. It goes from the end, so that numbers have no gaps."""
     last = job.events.order_by("-number").values_list("number", flat=True).first() or 0
     for above in range(last - BATCH_EVENTS, 0, -BATCH_EVENTS):
         job.events.filter(number__gt=above).delete()

@@ -1,4 +1,4 @@
-"""Seals every stored secret under a new key, while the panel runs. Every step leaves all of them readable."""
+"""Encrypts every stored secret under a new key while the panel runs, keeping each readable."""
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -18,6 +18,8 @@ GRACE = timedelta(days=2)
 
 @dataclass(frozen=True)
 class Census:
+    """How many secrets are stored, and under which keys."""
+
     secrets: int
     under_older_keys: int
     unreadable: list[str]  # where each is stored
@@ -32,21 +34,21 @@ def census(user: access.Person) -> Census:
     access.require(user, "admin")
     stored = list(stored_secrets())
     current, *retired = vault.key_ring()
-    older = [one for one in stored if not current.opens(one.sealed)]
-    lost = [str(one) for one in older if not one.opens_with(retired)]
+    older = [secret for secret in stored if not current.opens(secret.sealed)]
+    lost = [str(secret) for secret in older if not secret.opens_with(retired)]
     rotated_at = retired[0].retired_at if retired else None
     return Census(len(stored), len(older) - len(lost), lost, len(retired), rotated_at)
 
 
 def rotate(user: access.Person) -> Census:
-    """If it is interrupted, the next rotation finishes its work."""
+    """Rotate the key. If this is interrupted, the next rotation finishes the work."""
     access.require(user, "admin")
     with vault.changing_keys():
         current, *retired = vault.key_ring()
         vault.store_keys([vault.Key.new(), replace(current, retired_at=timezone.now()), *retired])
-        for one in stored_secrets():
+        for secret in stored_secrets():
             with suppress(Problem):  # it was unreadable before, and the census names it
-                one.seal_again()
+                secret.seal_again()
         _drop_spent_keys()
     found = census(user)
     audit.record(user, "vault.rotate", vault.KEY_FILE, after={"secrets": found.secrets})
@@ -55,13 +57,14 @@ def rotate(user: access.Person) -> Census:
 
 
 def _drop_spent_keys() -> None:
-    stored, limit = list(stored_secrets()), timezone.now() - GRACE
+    stored = list(stored_secrets())
+    limit = timezone.now() - GRACE
     vault.store_keys(
         [
             key
             for key in vault.key_ring()
             if not key.retired_at
             or key.retired_at > limit
-            or any(key.opens(one.sealed) for one in stored)
+            or any(key.opens(secret.sealed) for secret in stored)
         ]
     )

@@ -1,4 +1,7 @@
-"""The Celery worker: a process of its own, or a thread of the web server where there is no Redis."""
+"""Runs a worker: it takes jobs from Celery, and runs the watcher, alert delivery and pruning.
+
+It is a process of its own, or a thread of the web server where there is no Redis.
+"""
 
 import gc
 import os
@@ -12,7 +15,7 @@ from django.utils import timezone
 
 from cluster.models.jobs import Worker
 from tasks.health import database, monitor
-from tasks.jobs import liveness, queue, runner
+from tasks.jobs import liveness, queue, registry, runner
 from tasks.monitoring.watcher import Watcher
 from tasks.notifications import delivery
 from tasks.panel import pruning
@@ -22,28 +25,27 @@ THREADS = 16
 
 
 def work(runs_jobs: bool = True, schedules: bool = True, pulse: Path | None = None) -> None:
-    """Never returns. A stop needs no goodbye: the next worker finds this one's jobs and marks them."""
+    """Work for ever. No shutdown is needed: the next worker ends this one's jobs."""
     monitor.start(PanelAlerts().announce if schedules else lambda: None)
     worker = _register(runs_jobs)
+    registry.kinds()  # so that no job waits for their imports
     gc.freeze()  # as in the web server
     if schedules:
         for name, duty in (
             ("watcher", Watcher(worker.pk).watch),
-            ("courier", delivery.work),
+            ("delivery", delivery.work),
             ("pruner", pruning.work),
         ):
             threading.Thread(target=duty, daemon=True, name=name).start()
     if runs_jobs:
-        threading.Thread(
-            target=_keep_house, args=(worker, pulse), daemon=True, name="heartbeat"
-        ).start()
+        threading.Thread(target=_beat, args=(worker, pulse), daemon=True, name="heartbeat").start()
         _take_jobs(worker)
     else:
-        _keep_house(worker, pulse)
+        _beat(worker, pulse)
 
 
 def _register(runs_jobs: bool) -> Worker:
-    """Wait for a database that takes the row. Ending instead would only have the worker started again."""
+    """Store this worker's row, waiting for the database if need be."""
     while True:
         try:
             liveness.interrupt_orphans(None)
@@ -62,7 +64,8 @@ def _take_jobs(worker: Worker) -> None:
         runner.claim_and_run(job_id, worker.pk)
 
     queue.app.task(name=queue.TASK, shared=False)(run_job)
-    queue.app.set_default()  # the pool's threads look tasks up in the default app, and drop unknown ones silently
+    # The pool's threads look tasks up in the default app, and silently drop unknown ones.
+    queue.app.set_default()
     queue.app.WorkController(
         pool_cls="threads",
         concurrency=THREADS,
@@ -73,7 +76,7 @@ def _take_jobs(worker: Worker) -> None:
     ).start()
 
 
-def _keep_house(worker: Worker, pulse: Path | None) -> None:
+def _beat(worker: Worker, pulse: Path | None) -> None:
     while True:
         try:
             worker.beat_at = timezone.now()

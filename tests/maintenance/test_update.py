@@ -287,9 +287,9 @@ def test_dpkg_is_mended_first_if_it_left_its_journal_though_no_package_is_half_i
     monkeypatch.setitem(TOOLS, "dpkg", lambda process, args: process.host.remove(journal))
     job = site.run("update", full=False)
     events = site.panel.api("GET", f"jobs/{job['id']}/events").json()["events"]
-    assert job["state"] == "passed" and {e["node"] for e in events if e["text"] == "Mend dpkg"} == {
-        "a"
-    }
+    assert job["state"] == "passed" and {
+        e["node"] for e in events if e["text"] == "Repair dpkg"
+    } == {"a"}
 
 
 def test_lists_that_could_not_be_refreshed_are_no_pass(site):

@@ -100,7 +100,7 @@ class Ring:
                 {name: self.look(name) for name in NAMES},
             )
             self.alerts.announce(watcher_state, looks)
-            self.revalidation.attend(watcher_state, looks, self.alerts.has_news(watcher_state))
+            self.revalidation.update(watcher_state, looks, self.alerts.has_news(watcher_state))
             for job in self.cluster.jobs.filter(kind="validate", state="queued"):
                 self.cluster.jobs.filter(pk=job.pk).update(
                     created_at=self.now + timedelta(milliseconds=1)

@@ -43,5 +43,5 @@ def test_a_node_not_heard_since_a_change_gets_time_to_reboot(db, calm, spark2, v
     looks = {"spark1": Look(now, SIGNS)}
     if spark2 != "never looked at":
         looks["spark2"] = Look(now if spark2 == "answered since" else change - SECOND, SIGNS)
-    Revalidation().attend(watcher_state, looks, has_news=False)
+    Revalidation().update(watcher_state, looks, has_news=False)
     assert cluster.jobs.filter(kind="validate").exists() is validates

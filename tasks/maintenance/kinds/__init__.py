@@ -1,0 +1,1 @@
+"""The kinds of job that repair, reboot and update nodes."""

@@ -1,4 +1,4 @@
-"""Says what an update would install. It refreshes the nodes' lists, and installs nothing."""
+"""The job that lists the updates available for the nodes."""
 
 from pydantic import Field
 
@@ -28,9 +28,6 @@ class Offers(JobKind[OffersOutput]):
         offers, failed = available_updates.look(run, run.node_names(self.nodes), self.skip_firmware)
         run.output.offers = [offer.to_json() for offer in offers.values()]
         run.report(*(result for offer in offers.values() for result in offer.results()))
-        run.report(
-            *updates.effect_on_models(
-                run.cluster, [name for name, offer in offers.items() if offer.has_work]
-            )
-        )
+        due = [name for name, offer in offers.items() if offer.has_work]
+        run.report(*updates.effect_on_models(run.cluster, due))
         raise_any(failed.values())

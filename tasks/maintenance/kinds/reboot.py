@@ -1,4 +1,4 @@
-"""Reboots nodes, waits until they are back, and says what is worse than at the last validation."""
+"""The job that reboots nodes, waits until they are back, and says what is worse than before."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -84,8 +84,9 @@ class Reboot(JobKind[RebootOutput]):
 
 
 def _refuse_bad_kernels(run: Run, nodes: list[str], allow_known_bad: bool) -> None:
-    """Raise if a node would boot another kernel, which is unfit. An update may have installed it and stopped there."""
-    known, alone = known_bad.load(), len(run.nodes) == 1
+    """Raise if a node would boot into another kernel that is unfit, as after a halted update."""
+    known = known_bad.load()
+    alone = len(run.nodes) == 1
     unfit = [
         replace(result, status="fail")
         for name, system in run.each("", available_updates.system_of, nodes).items()
@@ -100,7 +101,7 @@ def _refuse_bad_kernels(run: Run, nodes: list[str], allow_known_bad: bool) -> No
 
 @contextmanager
 def _models_brought_back(run: Run[RebootOutput]) -> Iterator[None]:
-    """Launch the stopped models again. If the reboot is cut short, their nodes may be down, so the watcher does it."""
+    """Launch the paused models again afterwards. After an error, leave that to the watcher."""
     try:
         yield
     except BaseException:
@@ -112,42 +113,42 @@ def _models_brought_back(run: Run[RebootOutput]) -> Iterator[None]:
 
 def _reboot(run: Run[RebootOutput], params: Reboot, boots: dict[str, str]) -> None:
     nodes = list(boots)
-    own = [name for name in rebooting.panel_nodes(run) if name in nodes]
-    others = [name for name in nodes if name not in own]
+    panel_hosts = [name for name in rebooting.panel_nodes(run) if name in nodes]
+    others = [name for name in nodes if name not in panel_hosts]
     last = last_validation(run.cluster)
     slow = last is not None and any(map(is_slow_link, last.as_results()))
     if last and run.cluster.jobs.filter(pk__gt=last.pk, output__has_key="change").exists():
         last = None  # it judged another network, so what differs now is not the reboot's doing
-    in_hand = RebootProgress(
+    progress = RebootProgress(
         kind=params.kind,
         boots={name: boots[name] for name in others},
         links=rebooting.links_now(run),
         marks=marks_of(last.as_results()) if last else None,
         measures=slow,
     )
-    run.output.in_hand = in_hand
+    run.output.in_hand = progress
     run.save_output()
-    rebooting.order(run, others, own)
-    if own:  # last, since this job goes down with it
-        rebooting.await_return(run, in_hand.boots)
-        in_hand.boots = boots
+    rebooting.order(run, others, panel_hosts)
+    if panel_hosts:  # last, since this job goes down with it
+        rebooting.await_return(run, progress.boots)
+        progress.boots = boots
         run.save_output()
-        rebooting.order(run, own, own)
-    _finish(run, in_hand)
+        rebooting.order(run, panel_hosts, panel_hosts)
+    _finish(run, progress)
 
 
 def _resume(run: Run[RebootOutput]) -> None:
-    """For a panel that has come back, with the interrupted job's output as its own."""
-    in_hand = run.output.in_hand
-    assert in_hand
-    in_hand.boots = {name: boot for name, boot in in_hand.boots.items() if name in run.nodes}
+    """Go on with a reboot that this job has taken over."""
+    progress = run.output.in_hand
+    assert progress
+    progress.boots = {name: boot for name, boot in progress.boots.items() if name in run.nodes}
     with _models_brought_back(run):
-        rebooting.order_if_missed(run, in_hand.boots)
-        _finish(run, in_hand)
+        rebooting.order_if_missed(run, progress.boots)
+        _finish(run, progress)
 
 
-def _finish(run: Run[RebootOutput], in_hand: RebootProgress) -> None:
-    boots = in_hand.boots
+def _finish(run: Run[RebootOutput], progress: RebootProgress) -> None:
+    boots = progress.boots
     rebooting.await_return(run, boots)
     run.report(Result("node.reboot", "pass", tuple(boots), f"Rebooted and back: {listed(boots)}."))
     run.cluster.refresh_from_db(fields=["seen"])
@@ -157,24 +158,17 @@ def _finish(run: Run[RebootOutput], in_hand: RebootProgress) -> None:
             name: boot for name, boot in seen["replugged"].items() if name not in boots
         }
         run.cluster.save(update_fields=["seen"])
-    rebooting.await_links(run, in_hand.links)
-    run.report(
-        *(
-            result
-            for found in run.each("", nic_firmware.troubles, boots).values()
-            for result in found
-        )
-    )
-    _revalidate(run, list(boots), in_hand.marks, in_hand.measures)
+    rebooting.await_links(run, progress.links)
+    for warnings in run.each("", nic_firmware.troubles, boots).values():
+        run.report(*warnings)
+    _revalidate(run, list(boots), progress.marks, progress.measures)
     run.output.unset("in_hand")
 
 
 def _revalidate(run: Run, nodes: list[str], marks: Marks | None, measures: bool) -> None:
     """Report what is worse and, if a slow link was to be cured, how it measures now."""
-    if (
-        marks is None and not measures
-    ):  # a cluster that is still being set up has no verdict to renew
-        return
+    if marks is None and not measures:
+        return  # a cluster that is still being set up has no verdict to renew
     job = revalidation.validate(run, "Revalidate", nodes, full=measures)
     worse = [] if marks is None else regressions(marks, job.as_results())
     links = [

@@ -1,4 +1,4 @@
-"""Makes the change that a preview showed, or refuses."""
+"""The jobs that preview and make a repair of a setting on the nodes."""
 
 from typing import NamedTuple
 
@@ -110,8 +110,9 @@ class Repair(ApplyKind[RepairOutput, RepairPlan]):
     preview: int = Field(ge=1, lt=1 << 31, description=PREVIEW_ID)
 
     def apply(self, run: Run[RepairOutput], plan: RepairPlan) -> None:
-        setting, evidence, mends = SETTINGS[plan.setting], plan.evidence, plan.changes
-        nodes = list(mends)
+        setting = SETTINGS[plan.setting]
+        evidence = plan.evidence
+        nodes = list(plan.changes)
         run.output.diffs = plan.content()
         run.check()
         run.cluster.mark_changed()
@@ -122,28 +123,18 @@ class Repair(ApplyKind[RepairOutput, RepairPlan]):
         with run.shielded():  # a cancel must not leave a file written and its command not run
             done, failed = run.attempt(
                 "Repair",
-                lambda r: host_changes.carry_out(r, evidence.facts[r.name], mends[r.name]),
+                lambda r: host_changes.carry_out(r, evidence.facts[r.name], plan.changes[r.name]),
                 nodes,
             )
             run.report(*(problem.result for problem in failed.values()))
-            left = (
-                host_changes.plan(
-                    run, setting, host_changes.look(run, list(done), "Prove"), list(done)
-                )
-                if done
-                else {}
-            )
+            left = {}
+            if done:
+                after = host_changes.look(run, list(done), "Check")
+                left = host_changes.plan(run, setting, after, list(done))
         if left:
             summary = f"The change was made on {listed(left)}, but the fault is still there."
-            run.report(
-                Result(
-                    "repair.done",
-                    "fail",
-                    tuple(left),
-                    summary,
-                    "Validate, and mend the rest by hand.",
-                )
-            )
+            fix = "Validate, and fix the rest by hand."
+            run.report(Result("repair.done", "fail", tuple(left), summary, fix))
         repaired = [name for name in done if name not in left]
         if repaired:
             run.output.repaired = repaired

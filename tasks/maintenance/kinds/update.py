@@ -1,4 +1,4 @@
-"""Updates packages and firmware a node at a time, and halts at the first that leaves the cluster worse."""
+"""The job that updates nodes one at a time, and halts if the cluster gets worse."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ from tasks.validation.kinds.validate import Validate
 
 VERSIONS = {"os": "OS", "kernel": "kernel", "driver": "GPU driver", "nic_firmware": "NIC firmware"}
 MAX_NAMED = 3
-COLUMNS = {"repair": "Mend dpkg", "packages": "Packages", "firmware": "Firmware"}
+COLUMNS = {"repair": "Repair dpkg", "packages": "Packages", "firmware": "Firmware"}
 
 
 class NodeProgress(BaseModel):
@@ -85,9 +85,8 @@ class Update(JobKind[UpdateOutput]):
         run.output.updated = []
         run.output.left = nodes
         run.output.changes = []
-        _, away = run.attempt(
-            "", lambda remote: detached.wait_if_running(run, remote)
-        )  # on any member
+        # An earlier update may still run on any node, named or not.
+        _, away = run.attempt("", lambda remote: detached.wait_if_running(run, remote))
         raise_any(
             problem
             for name, problem in away.items()
@@ -95,23 +94,18 @@ class Update(JobKind[UpdateOutput]):
         )
         offers = available_updates.look_when_idle(run, nodes, self.skip_firmware)
         _refuse_hazards((note for offer in offers.values() for note in offer.notes), self)
-        run.report(
-            *(
-                r
-                for offer in offers.values()
-                for r in (offer.notes if offer.has_work else offer.results())
-            )
-        )
+        for offer in offers.values():
+            run.report(*(offer.notes if offer.has_work else offer.results()))
         due = run.output.left = [name for name in nodes if offers[name].has_work]
         if not due:
             return
         _refuse_foreign_models(run, due, self)
         pausing.announce(run, due, "the update")
-        own = rebooting.panel_nodes(run)
-        due.sort(key=lambda name: name in own)
+        panel_hosts = rebooting.panel_nodes(run)
+        due.sort(key=lambda name: name in panel_hosts)
         run.save_output()
         before: Job | None = None
-        with _wound_up(run, self):
+        with _finishing(run, self):
             for name in list(due):
                 run.check()  # between nodes is the one place where a cancel or the deadline acts
                 with run.shielded():
@@ -120,14 +114,16 @@ class Update(JobKind[UpdateOutput]):
                     before = before or revalidation.validate(run, "Validate", due, self.full)
                 run.check()
                 with run.shielded():
-                    before = _see_through(run, _take_in_hand(run, name, before, self, name in own))
+                    before = _update_node(
+                        run, _begin_node(run, name, before, self, name in panel_hosts)
+                    )
                 if before is None:
                     break
 
     @classmethod
     def disturbed_nodes(cls, job: Job) -> list[str]:
-        in_hand = cls.output_of(job).in_hand
-        return [in_hand.node] if in_hand else []
+        progress = cls.output_of(job).in_hand
+        return [progress.node] if progress else []
 
     @classmethod
     def job_to_recover(cls, interrupted: Job) -> int | None:
@@ -170,21 +166,21 @@ class Update(JobKind[UpdateOutput]):
 
 
 def _resume(run: Run[UpdateOutput]) -> None:
-    """Finishes the node that an interrupted job had in hand, and begins no other."""
-    in_hand = run.output.in_hand
-    assert in_hand
-    [name] = run.node_names([in_hand.node])
-    with _wound_up(run, Update(**in_hand.params)), run.shielded():
-        if in_hand.rebooting:
-            rebooting.order_if_missed(run, {name: in_hand.boot})
+    """Finish the node that an interrupted job was updating, and begin no other."""
+    progress = run.output.in_hand
+    assert progress
+    [name] = run.node_names([progress.node])
+    with _finishing(run, Update(**progress.params)), run.shielded():
+        if progress.rebooting:
+            rebooting.order_if_missed(run, {name: progress.boot})
         else:
             run.each(
                 "Wait",
                 lambda r: detached.require_success(r, detached.wait_if_running(run, r)),
                 [name],
             )
-            refuse_if_serving(run, [name], "the rest of the update", in_hand.params["force"])
-        _see_through(run, in_hand)
+            refuse_if_serving(run, [name], "the rest of the update", progress.params["force"])
+        _update_node(run, progress)
 
 
 def _refuse_hazards(
@@ -207,11 +203,11 @@ def _facts(run: Run, name: str) -> NodeFacts:
     return run.each("", read_facts, [name])[name]
 
 
-def _take_in_hand(
+def _begin_node(
     run: Run[UpdateOutput], name: str, before: Job, params: Update, runs_panel: bool
 ) -> NodeProgress:
     identity = _facts(run, name).identity
-    in_hand = run.output.in_hand = NodeProgress(
+    progress = run.output.in_hand = NodeProgress(
         kind=params.kind,
         params=params.model_dump(),
         node=name,
@@ -225,53 +221,56 @@ def _take_in_hand(
         firmware=[],
         rebooting=False,
     )
-    return in_hand
+    return progress
 
 
-def _see_through(run: Run[UpdateOutput], in_hand: NodeProgress) -> Job | None:
+def _update_node(run: Run[UpdateOutput], progress: NodeProgress) -> Job | None:
     """Install, reboot and revalidate. Return the validation, or None if the cluster is worse."""
-    name, params = in_hand.node, Update(**in_hand.params)
-    if not in_hand.rebooting:
-        _install(run, in_hand, params)
+    name = progress.node
+    params = Update(**progress.params)
+    if not progress.rebooting:
+        _install(run, progress, params)
         system = run.each("", available_updates.system_of, [name])[name]
         unfit = hazards.of_reboot(name, system, known_bad.load(), alone=len(run.nodes) == 1)
         _refuse_hazards(unfit, params, f"The update is installed, but {name} was not rebooted.")
-        _reboot(run, in_hand)
+        _reboot(run, progress)
     # Packages, too, may bring firmware that is written during the boot.
-    rebooting.await_return(run, {name: in_hand.boot}, rebooting.FIRMWARE_MINUTES)
-    if not in_hand.reboots_again and (version := run.each("", nic_firmware.pending, [name])[name]):
+    rebooting.await_return(run, {name: progress.boot}, rebooting.FIRMWARE_MINUTES)
+    version = "" if progress.reboots_again else run.each("", nic_firmware.pending, [name])[name]
+    if version:
         run.log(f"the NIC has yet to load firmware {version}: rebooting once more", name)
-        in_hand.reboots_again = True
-        _reboot(run, in_hand)
-        rebooting.await_return(run, {name: in_hand.boot}, rebooting.FIRMWARE_MINUTES)
-    rebooting.await_links(run, in_hand.links)
+        progress.reboots_again = True
+        _reboot(run, progress)
+        rebooting.await_return(run, {name: progress.boot}, rebooting.FIRMWARE_MINUTES)
+    rebooting.await_links(run, progress.links)
     run.report(*run.each("", nic_firmware.troubles, [name])[name])
-    changes = _changes(run, in_hand)
+    changes = _changes(run, progress)
     run.output.updated.append(name)
     run.output.left.remove(name)
     run.output.changes.append(f"{name}: {changes}")
     job = revalidation.validate(run, "Revalidate", [name], params.full)
     run.output.unset("in_hand")
     run.save_output()
-    return job if _is_no_worse(run, in_hand, job, changes) else None
+    return job if _is_no_worse(run, progress, job, changes) else None
 
 
-def _reboot(run: Run, in_hand: NodeProgress) -> None:
-    name = in_hand.node
-    in_hand.boot = _facts(run, name).identity.boot
-    in_hand.rebooting = True
+def _reboot(run: Run, progress: NodeProgress) -> None:
+    name = progress.node
+    progress.boot = _facts(run, name).identity.boot
+    progress.rebooting = True
     run.save_output()
-    rebooting.order(run, [name], [name] if in_hand.runs_panel else [])
+    rebooting.order(run, [name], [name] if progress.runs_panel else [])
 
 
-def _is_no_worse(run: Run[UpdateOutput], in_hand: NodeProgress, job: Job, changes: str) -> bool:
+def _is_no_worse(run: Run[UpdateOutput], progress: NodeProgress, job: Job, changes: str) -> bool:
     """Report how the validation compares with the one before this node."""
-    name, readings = in_hand.node, Validate.output_of(job).bandwidth
-    worse = revalidation.worse_than(in_hand.marks, job) or regressions.slowdowns(
-        in_hand.rates, readings
+    name = progress.node
+    readings = Validate.output_of(job).bandwidth
+    worse = revalidation.worse_than(progress.marks, job) or regressions.slowdowns(
+        progress.rates, readings
     )
     cabled = run.cluster.wiring().ends
-    has_links = in_hand.links.get(name) or any(end.node == name for end in cabled)
+    has_links = progress.links.get(name) or any(end.node == name for end in cabled)
     doubtful = [*run.output.unmeasured, *([name] if has_links else [])]
     run.output.unmeasured = [
         node for node in doubtful if not regressions.is_measured(node, cabled, readings)
@@ -283,8 +282,7 @@ def _is_no_worse(run: Run[UpdateOutput], in_hand: NodeProgress, job: Job, change
             f" {changes}."
         )
         fix = (
-            f"Mend what follows (job {job.pk} has the whole validation), then update again to"
-            " go on."
+            f"Fix what follows (job {job.pk} has the whole validation), then update again to go on."
         )
         run.report(Result("update.regression", "fail", (name,), summary, fix), *worse)
         return False
@@ -295,22 +293,18 @@ def _is_no_worse(run: Run[UpdateOutput], in_hand: NodeProgress, job: Job, change
     )
     run.report(Result("update.node", "pass", (name,), f"Updated {name}, {outcome}: {changes}."))
     if not run.output.left:
-        run.report(
-            *(
-                result
-                for result in job.as_results()
-                if result.is_problem and regressions.is_skew(result)
-            )
-        )
+        problems = [result for result in job.as_results() if result.is_problem]
+        run.report(*filter(regressions.is_skew, problems))
     return True
 
 
-def _install(run: Run, in_hand: NodeProgress, params: Update) -> None:
-    """Looks again before each step: apt refreshes its lists by itself, and packages may bring a newer fwupd.
+def _install(run: Run, progress: NodeProgress, params: Update) -> None:
+    """Install packages and firmware, looking again before each step.
 
-    Each look waits for other installers, such as the firmware manager that a package has just started.
+    apt refreshes its lists by itself, and packages may bring a newer fwupd.
+    Each look waits for other installers, such as a firmware manager that a package has started.
     """
-    name = in_hand.node
+    name = progress.node
     run.cluster.mark_changed()
     offer = None
     for step, column in COLUMNS.items():
@@ -321,21 +315,21 @@ def _install(run: Run, in_hand: NodeProgress, params: Update) -> None:
         if step in offer.steps:
             _refuse_hazards(offer.notes, params)
             if step != "repair":
-                setattr(in_hand, step, [asdict(change) for change in getattr(offer, step)])
+                setattr(progress, step, [asdict(change) for change in getattr(offer, step)])
             run.save_output()
             run.each(column, partial(detached.carry_out, run, step=step), [name])
             offer = None
 
 
-def _changes(run: Run, in_hand: NodeProgress) -> str:
-    name, old = in_hand.node, in_hand.versions
+def _changes(run: Run, progress: NodeProgress) -> str:
+    name, old = progress.node, progress.versions
     now = _facts(run, name).identity
     moved = [key for key in old if old[key] != getattr(now, key)]
     words = [
         f"{VERSIONS[key]} {old[key] or 'none'} to {getattr(now, key) or 'none'}" for key in moved
     ]
-    words += [f"firmware of {change}" for change in _firmware_that_took(run, in_hand)]
-    packages = [Change(**change) for change in in_hand.packages]
+    words += [f"firmware of {change}" for change in _written_firmware(run, progress)]
+    packages = [Change(**change) for change in progress.packages]
     if packages:
         words.append(
             listed(packages) if len(packages) <= MAX_NAMED else counted(len(packages), "package")
@@ -343,9 +337,13 @@ def _changes(run: Run, in_hand: NodeProgress) -> str:
     return "; ".join(words) or "only a reboot"
 
 
-def _firmware_that_took(run: Run, in_hand: NodeProgress) -> list[Change]:
-    """fwupdmgr also exits 0 when it passes a device over, or when the boot does not write what it staged."""
-    name, wanted = in_hand.node, [Change(**change) for change in in_hand.firmware]
+def _written_firmware(run: Run, progress: NodeProgress) -> list[Change]:
+    """Return the firmware that was really written, and warn of the rest.
+
+    fwupdmgr also exits 0 when it skips a device, or when the boot does not write what it staged.
+    """
+    name = progress.node
+    wanted = [Change(**change) for change in progress.firmware]
     after = Offer(name)
     if wanted:
         run.each(
@@ -363,19 +361,19 @@ def _firmware_that_took(run: Run, in_hand: NodeProgress) -> list[Change]:
 
 
 @contextmanager
-def _wound_up(run: Run[UpdateOutput], params: Update) -> Iterator[None]:
-    """Wind up after an end, a refusal or a cancel. After any other error, recovery finishes the node in hand."""
+def _finishing(run: Run[UpdateOutput], params: Update) -> Iterator[None]:
+    """Finish after an end, a refusal or a cancel. After any other error, the recovery does."""
     try:
         yield
     except (Problem, Cancelled):
-        _wind_up(run, params)
+        _finish(run, params)
         raise
-    _wind_up(run, params)
+    _finish(run, params)
 
 
-def _wind_up(run: Run[UpdateOutput], params: Update) -> None:
-    """Bring the models back, and say what is left."""
-    run.output.unset("in_hand")  # only a job that was cut short has anything to hand on
+def _finish(run: Run[UpdateOutput], params: Update) -> None:
+    """Launch the paused models again, and say which nodes are left."""
+    run.output.unset("in_hand")  # only an interrupted job has work to hand over
     run.save_output()
     unmeasured = run.output.unmeasured
     if unmeasured:
