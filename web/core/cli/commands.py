@@ -4,6 +4,7 @@ A command returns a `Report` or an `Output`, and `main` prints it. Its docstring
 """
 
 import re
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ from web.core.cli import sudo
 
 NEGATIVE_NUMBER = re.compile(r"-\d*\.?\d+")
 ID = click.IntRange(1, 2**31)
+# The options of the running command that were not given.
+UNUSED_OPTIONS: ContextVar[tuple[click.Option, ...]] = ContextVar("unused_options", default=())
 
 
 class HelpRequested(Exception):
@@ -81,6 +84,8 @@ class Command(_Base):
             # With an empty `flag_value`, the value is optional.
             if word in takes_value and known[word].flag_value != "":
                 ctx.fail(f"{word} needs a value. If it starts with a dash, write {word}=VALUE.")
+        given = {word.partition("=")[0] for word in options}
+        UNUSED_OPTIONS.set(tuple(param for name, param in known.items() if name not in given))
         return super().parse_args(ctx, [*options, "--", *arguments, *args[end + 1 :]])
 
 

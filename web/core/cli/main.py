@@ -10,8 +10,8 @@ import click
 
 from cluster import disk, panel_faults
 from cluster.results import Problem
-from web.core.cli import report, terminal, text
-from web.core.cli.commands import Group, HelpRequested
+from web.core.cli import hints, report, terminal, text
+from web.core.cli.commands import UNUSED_OPTIONS, Group, HelpRequested
 from web.core.cli.report import Output, Report
 
 # The commands of each module. A module is imported only when one of them is needed.
@@ -87,6 +87,9 @@ def run(argv: list[str]) -> int:
         terminal.say(output.text)
     else:
         terminal.write(output.text, sys.stdout)
+    if not as_json:
+        for hint in hints.for_report(output.report, UNUSED_OPTIONS.get()):
+            terminal.say(hint)
     return report.EXIT_STATUS[verdict]
 
 
