@@ -6,7 +6,7 @@ from functools import reduce
 from operator import or_
 
 from cluster.network import lossless
-from cluster.nodes.facts import node
+from cluster.nodes.facts import host, node
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.raw import Request
 from cluster.nodes.facts.system import meminfo
@@ -27,7 +27,8 @@ def request(service: Service) -> Request:
     own = Request(
         files, (*map(glob.escape, paths), f"~/{weights.CACHE}/*"), {"listeners": ["ss", "-Hltn"]}
     )
-    return reduce(or_, map(weights.request, service.weights), node.LINK_REQUEST | own)
+    own |= node.LINK_REQUEST | host.LOGIND_REQUEST
+    return reduce(or_, map(weights.request, service.weights), own)
 
 
 @dataclass(frozen=True)

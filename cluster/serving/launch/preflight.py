@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from cluster.network import lossless
 from cluster.network.traffic_classes import DSCPS
+from cluster.nodes.facts import host
 from cluster.results import Result
 from cluster.serving import weights
 from cluster.serving.launch.plan import LaunchPlan
@@ -16,7 +17,7 @@ Sites = Mapping[str, NodeLaunchFacts]
 
 
 def preflight(name: str, plan: LaunchPlan, sites: Sites) -> list[Result]:
-    checks = (_paths, _distribution, _neighbours, _network, _traffic_class)
+    checks = (_paths, _distribution, _neighbours, _network, _traffic_class, _shared_memory)
     found = [result for check in checks for result in check(name, plan, sites)]
     return found + [Result("recipe.note", "info", (), note) for note in plan.notes]
 
@@ -171,3 +172,16 @@ def _traffic_class(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result
             summary,
             "Take it out of the recipe, or set it to 106.",
         )
+
+
+def _shared_memory(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
+    """Note where a logout would delete the model's shared memory. Containers run as root."""
+    units = (rank.node for rank in plan.ranks if rank.is_unit)
+    nodes = tuple(node for node in units if host.removes_ipc(sites[node].facts.raw))
+    if nodes:
+        summary = (
+            f"This model runs as the login user. On {listed(nodes)}, Linux deletes that user's"
+            " shared memory when they last log out (RemoveIPC), which can stop a model."
+        )
+        fix = "To prevent that, run `patchbay repair CLUSTER remove-ipc`."
+        yield Result("logind.remove_ipc", "info", nodes, summary, fix, repair="remove-ipc")

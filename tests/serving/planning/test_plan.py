@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -237,3 +238,16 @@ def test_a_traffic_class_outside_the_lossless_one_is_a_warning(env, warns):
     assert (
         "launch.traffic_class" in {result.check for result in preflight("r", plan, sites)}
     ) == warns
+
+
+@pytest.mark.parametrize(
+    ("is_unit", "setting", "noted"),
+    [(False, "", False), (True, "", True), (True, "RemoveIPC=no", False)],
+)
+def test_remove_ipc_is_noted_only_for_a_model_of_the_login_user(is_unit, setting, noted):
+    plan, _ = planned(PAIR, named=["a"])
+    plan = replace(plan, ranks=(replace(plan.ranks[0], is_unit=is_unit),))
+    raw = site(PAIR, "a").facts.raw
+    raw = replace(raw, files={"/etc/systemd/logind.conf": setting}, login=LOGIN | {"uid": "1000"})
+    results = preflight("r", plan, {"a": NodeLaunchFacts(NodeFacts("a", raw))})
+    assert ("remove-ipc" in {result.repair for result in results}) == noted
