@@ -44,7 +44,6 @@ def export(recipe: Recipe, style: str = "patchbay") -> str:
     data = recipe.model_dump(exclude_defaults=True, by_alias=True)
     data |= {
         "recipe_version": "2",
-        "runtime": recipe.runtime or recipe.engine,
         "mods": [mod.reference for mod in recipe.mods],
         "pre_exec": [
             step.run or step.model_dump(exclude_defaults=True, by_alias=True)

@@ -10,6 +10,7 @@ from cluster.recipes import fields
 from cluster.recipes.fields import Need
 from cluster.recipes.formats import FORMATS
 from cluster.recipes.formats.referred import Referred, nothing
+from cluster.recipes.pasted_commands import refuse_command_line
 from cluster.recipes.values import (
     MAX_NODES,
     Defaults,
@@ -25,9 +26,6 @@ from cluster.recipes.values import (
     matching,
 )
 from cluster.results import Problem, Problems
-from cluster.serving import engines
-from cluster.serving.service import typos
-from cluster.text import tidy
 
 __all__ = ["MAX_NODES", "Need", "Recipe", "as_text", "read_recipe", "recipe_in"]
 
@@ -49,9 +47,6 @@ _CAUSES = {
     "too_short": "is empty",
 }
 DEFAULT_FLOOR_GIB = 1.0  # healthy recipes are published that leave only 2
-_LOOKS_LIKE_RECIPE = re.compile(
-    r"""(?mi)^[ \t]*(\{|["']?(model|command|container|runtime)["']?[ \t]*:)"""
-)
 _Listed = BeforeValidator(as_list)
 
 
@@ -60,10 +55,9 @@ class Recipe(BaseModel):
 
     model: ModelName
     model_revision: Revision = ""
-    engine: Annotated[
+    runtime: Annotated[
         Text, matching(r"[\w. -]{1,40}", "an engine's name, such as vllm or llama-cpp")
     ] = ""
-    runtime: str = ""  # as it was written, since `vllm-ray` says more than the engine
     container: Image = ""
     description: Text = ""
     command: Text = ""
@@ -112,8 +106,8 @@ def read_recipe(text: str, referred: Referred = nothing) -> Recipe:
 
 def recipe_document(text: str) -> Document:
     """Read a recipe's YAML or JSON. If it is a command instead, the error says so."""
-    if len(text) <= MAX_BYTES and not _LOOKS_LIKE_RECIPE.search(tidy(text)):
-        typos.refuse_command_line(text)
+    if len(text) <= MAX_BYTES:
+        refuse_command_line(text)
     return read_document(text)
 
 
@@ -128,9 +122,8 @@ def recipe_in(document: Document, referred: Referred = nothing) -> Recipe:
     if recipe.max_nodes and recipe.max_nodes < recipe.min_nodes:
         cause = f"it needs at least {recipe.min_nodes} nodes but allows at most {recipe.max_nodes}"
         raise Malformed(cause, document.line_of("max_nodes") or document.line_of("solo_only") or 1)
-    engine, said = engines.identify(recipe.engine, recipe.command, recipe.model)
-    notes = [*document.notes, *recipe.notes, *dropped, *said]
-    return recipe.model_copy(update={"engine": engine, "runtime": recipe.engine, "notes": notes})
+    notes = [*document.notes, *recipe.notes, *dropped]
+    return recipe.model_copy(update={"notes": notes})
 
 
 def _validated(document: Document, found: dict[str, Any]) -> tuple[Recipe, list[str]]:
@@ -154,9 +147,7 @@ def _validated(document: Document, found: dict[str, Any]) -> tuple[Recipe, list[
 
 
 def _explain(document: Document, fault: dict[str, Any]) -> Problem:
-    path = [
-        "runtime" if part == "engine" else str(part) for part in fault["loc"] if part != "[key]"
-    ]
+    path = [str(part) for part in fault["loc"] if part != "[key]"]
     if fault["type"] == "missing" and len(path) == 1:
         return Malformed(f"has no `{path[0]}`", fix=f"Add a line that begins `{path[0]}:`.")
     cause = _CAUSES.get(fault["type"]) or re.sub(r"^(Value error,|Input|String) ", "", fault["msg"])

@@ -9,7 +9,7 @@ from cluster.network.wiring import Wiring
 from cluster.recipes.recipe import Recipe
 from cluster.results import Problem
 from cluster.serving import placement
-from cluster.serving.engines import engine_named
+from cluster.serving.engines import engine_of
 from cluster.serving.placement import Group
 from cluster.serving.service.service import Service, resolve
 from cluster.serving.service.settings import DEGREES
@@ -128,7 +128,7 @@ def _route(
 
 def _offered(recipe: Recipe, chosen: str) -> list[tuple[Transport, str]]:
     """Each transport, with the name under which the recipe has options for it."""
-    engine = engine_named(recipe.engine, recipe.runtime)
+    engine = engine_of(recipe)
     own = [one for one in TRANSPORTS.values() if one.uses_nccl == (engine.talks != "verbs")]
     named: list[tuple[Transport, str]] = [(TRANSPORTS[name], name) for name in recipe.transports]
     offered = [(one, name) for one, name in named if one in own]

@@ -11,11 +11,13 @@ from cluster import access, audit
 from cluster.models.recipes import Recipe, RecipeVersion
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.recipes import files
+from cluster.recipes.export import export
 from cluster.recipes.files import File, Files
 from cluster.recipes.gather import editable
 from cluster.recipes.recipe import read_recipe
 from cluster.recipes.typed_secrets import without_secrets
 from cluster.results import Problem
+from cluster.serving.engines import engine_of
 from cluster.serving.service.review import service_of
 from cluster.text import listed, tidy
 from tasks import pubsub
@@ -161,6 +163,13 @@ def change_files(
         approves=False,
         unread=unread,
     )
+
+
+def export_recipe(recipe: Recipe, style: str) -> str:
+    """Return the recipe's text in that style, with its engine named even if it was inferred."""
+    parsed = read_recipe(recipe.text)
+    runtime = parsed.runtime or engine_of(parsed).name
+    return export(parsed.model_copy(update={"runtime": runtime}), style)
 
 
 def restore_recipe(user: access.Person, version: RecipeVersion) -> Recipe:

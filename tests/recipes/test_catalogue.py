@@ -10,6 +10,7 @@ from cluster.recipes import files
 from cluster.recipes.catalogue import entries
 from cluster.results import Problem
 from cluster.serving.artifacts import revisions
+from cluster.serving.engines import engine_of
 from cluster.serving.fit import layouts
 from cluster.serving.fit.assess import assess
 from cluster.serving.fit.cluster_specs import ClusterSpecs, Host
@@ -74,7 +75,7 @@ def test_an_entry_is_planned_on_each_layout_that_it_claims(recipe, transport, la
         [],
     )
     backend = way.service.command.get("--moe-backend") or ""
-    assert layouts.faults(recipe.geometry, layout, recipe.engine, backend) == []
+    assert layouts.faults(recipe.geometry, layout, engine_of(recipe).name, backend) == []
     assert assessed(recipe, wiring).state != "no"
 
     plan = plan_launch(
@@ -110,7 +111,9 @@ def test_an_entry_says_where_everything_comes_from(entry):
         any(wanted.path.startswith(mount.source) for wanted in recipe.supply)
         for mount in recipe.mounts
     )
-    assert "/" in recipe.container or recipe.engine == "dgpp"  # a published image, not a local tag
+    assert (
+        "/" in recipe.container or engine_of(recipe).name == "dgpp"
+    )  # a published image, not a local tag
 
 
 @pytest.mark.parametrize("entry", entries().values(), ids=entries())

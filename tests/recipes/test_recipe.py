@@ -11,6 +11,7 @@ from cluster.document import MAX_BYTES
 from cluster.recipes.files import File
 from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem
+from cluster.serving.engines import engine_of
 from cluster.serving.service.review import review
 from cluster.text import decode
 
@@ -32,7 +33,11 @@ BOMB = "a: &a0 [x, x]\n" + "".join(f"k{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n
 
 def test_fields_are_read():
     recipe = read_recipe(PLAIN)
-    assert (recipe.model, recipe.engine, recipe.container) == ("acme/tiny", "vllm", "acme/vllm:1")
+    assert (recipe.model, engine_of(recipe).name, recipe.container) == (
+        "acme/tiny",
+        "vllm",
+        "acme/vllm:1",
+    )
     assert (recipe.description, recipe.defaults, recipe.notes) == (
         "A tiny model",
         {"port": 8001},
@@ -83,7 +88,12 @@ def test_eugr_names_neither_engine_nor_node_count():
     recipe = read_recipe(
         "recipe_version: '1'\ncluster_only: yes\ncontainer: c\ncommand: vllm serve a/b -tp 2"
     )
-    assert (recipe.model, recipe.engine, recipe.min_nodes, recipe.notes) == ("a/b", "vllm", 2, [])
+    assert (recipe.model, engine_of(recipe).name, recipe.min_nodes, recipe.notes) == (
+        "a/b",
+        "vllm",
+        2,
+        [],
+    )
 
 
 def test_what_is_ignored_is_said():

@@ -1,13 +1,21 @@
-"""The list of what a cluster can run, for any page of that cluster."""
+"""Template tags for a recipe's engine, and for the list of what a cluster can run."""
 
 from typing import Any
 
 from django import template
 
+from cluster.recipes.recipe import Recipe
+from cluster.serving.engines import engine_of
 from cluster.serving.fit import groups
 from tasks.serving import fit
 
 register = template.Library()
+
+
+@register.filter
+def engine_name(recipe: Recipe | str | None) -> str:
+    """Return the name of a recipe's engine, or nothing for a recipe that could not be read."""
+    return engine_of(recipe).name if isinstance(recipe, Recipe) else ""
 
 
 @register.inclusion_tag("recipes/catalogue/list.html", takes_context=True)

@@ -113,7 +113,7 @@ def read(document: Document, referred: Referred) -> Json | None:
             data.get("title")
             or f"SparkRing's {data.get('recipe_id') or 'profile'} ({data.get('status', 'no status')})"
         ),
-        "engine": engine,
+        "runtime": engine,
         "container": image,
         "command": line.text,
         "defaults": line.defaults,

@@ -99,7 +99,7 @@ def read(document: Document, referred: Referred) -> dict[str, Any] | None:
     unread = {key: value for key, value in data.items() if key not in (*TAKEN, *READ)}
     if str(data.get("recipe_version")) == "1":
         unread.setdefault("builder", "eugr")  # what that version means to sparkrun
-    more = {"engine": data.get("runtime", ""), "remarks": data.get("notes", []), "unread": unread}
+    more = {"runtime": data.get("runtime", ""), "remarks": data.get("notes", []), "unread": unread}
     remarks = [note[:1000] for note in as_list(data.get("notes"))[:20] if isinstance(note, str)]
     return fields | more | {"notes": [*notes, *_notes(data), *remarks]}
 

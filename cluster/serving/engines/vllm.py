@@ -192,4 +192,4 @@ RAY_NOTE = (
 PROGRAM = (  # the last is SparkRing's wrapper
     r"vllm serve|vllm\.entrypoints\.[\w.]+|toolchain\.py serve"
 )
-ENGINE = Vllm("vllm", "vLLM", PROGRAM, ("vllm-distributed", "vllm-ray", "eugr-vllm", "eugr"))
+ENGINE = Vllm("vllm", "vLLM", PROGRAM, ("vllm-distributed", "eugr-vllm", "eugr"))

@@ -13,7 +13,7 @@ from cluster.recipes.fields import Layout, TransportOptions
 from cluster.recipes.recipe import MAX_NODES, Recipe
 from cluster.recipes.values import fraction
 from cluster.results import Problem, Result
-from cluster.serving.engines import engine_named
+from cluster.serving.engines import identify
 from cluster.serving.engines.base import Engine, Weights, size_of
 from cluster.serving.runtime import docker
 from cluster.serving.service import api_keys, environment, launcher_defaults, typos, wanted_weights
@@ -253,7 +253,7 @@ def resolve(
                 " may do."
             )
             raise Problem("launch.override", summary, "Edit the recipe to use it.")
-    engine = engine_named(recipe.engine, recipe.runtime)
+    engine, engine_notes = identify(recipe)
     options = next(
         (one for name, one in recipe.transports.items() if name == transport), TransportOptions()
     )
@@ -302,7 +302,10 @@ def resolve(
         parallel=parallel,
         notes=tuple(
             dict.fromkeys(
-                filter(None, [*recipe.notes, *env_notes, *notes, *command_notes, key.note])
+                filter(
+                    None,
+                    [*recipe.notes, *engine_notes, *env_notes, *notes, *command_notes, key.note],
+                )
             )
         ),
         steps=(*mods, *settings.steps),

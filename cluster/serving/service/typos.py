@@ -4,11 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from cluster.results import Problem
-from cluster.serving.engines import ENGINES
 from cluster.serving.engines.base import Engine
 from cluster.serving.shell import Command, Word
-from cluster.text import tidy, unfenced
 
 # Word processors, chats and web pages put these in the place of one hyphen, or of two.
 DASHES = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
@@ -18,7 +15,6 @@ _CURLY_QUOTE = re.compile(r"""^[\u2018\u2019\u201c\u201d]|[{\[]\s*\u201c|\u201d\
 _JSON_MEMBER = re.compile(r'\s*\{*\s*"[\w.-]+"\s*:')
 # A flag with such an ending may take several values.
 _LIST_FLAG = re.compile(r"(s|-bs|-list|-name|-key|-path|-devices?|-batch-size|-range|-scaled)$")
-_PROMPT = re.compile(r"(?m)^\s*(?:#.*|\$ )|\\\n")
 LONGEST_SHORT_FLAG = 3  # such as -ngl
 OPTIONAL_VALUE = ("flash_attn", "hf_token")
 
@@ -133,28 +129,3 @@ def _likely_flag(value: str, engine: Engine) -> str:
 
 def _quoted(word: Word) -> str:
     return f"`{word.value[:60]}{'…' if word.value[60:] else ''}`"
-
-
-def refuse_command_line(text: str) -> None:
-    """Raise if the text is a command, saying which part goes into which field."""
-    line = " ".join(_PROMPT.sub(" ", unfenced(tidy(text[:20_000]))).split())
-    call = next((found for engine in ENGINES if (found := engine.program.search(line))), None)
-    start = f"the `{call[2]}` part" if call else "the engine's own command"
-    if re.search(r"\b(docker|podman) (container )?run ", line):
-        before = line[: call.start()].split()[-1:] if call else []
-        image = (
-            f" ({before[0][:100]})"
-            if before and re.fullmatch(r"[\w.-]+[/:][\w./:@-]+", before[0])
-            else ""
-        )
-        fix = (
-            f"Write a recipe with the image{image} in `container`, {start} in `command`, and the"
-            " model in `model`."
-        )
-        raise Problem("recipe.format", "This is a `docker run` line, not a recipe.", fix)
-    if call:
-        fix = (
-            f"Write a recipe with {start} in `command`, the model in `model`, and the image in"
-            " `container`."
-        )
-        raise Problem("recipe.format", "This is a command line, not a recipe.", fix)

@@ -10,7 +10,7 @@ from cluster.recipes import files
 from cluster.recipes.files import Files
 from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem, Problems, Result
-from cluster.serving.engines import engine_named
+from cluster.serving.engines import engine_of
 from cluster.serving.health import causes
 from cluster.serving.route import Route
 from cluster.serving.runtime import docker
@@ -106,7 +106,7 @@ def _choose(
     recipe, kept, values = read_recipe(source.text), source.files(), secrets.values_for(source.text)
     overrides, former_key = dict(params.overrides), earlier.api_key if earlier else ""
     default_key = overrides.pop(SAME_KEY, "")
-    if not engine_named(recipe.engine).launches:
+    if not engine_of(recipe).launches:
         raise Problems(resolve(recipe).obstacles())
 
     members = run.node_names(params.nodes)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from cluster.serving.engines import ENGINES
 from cluster.serving.service.review import review
 
 LLAMA = "llama-server -hf a/b"
@@ -104,3 +105,8 @@ def test_a_command_in_the_place_of_a_recipe_is_named(text, said):
     seen = review(text)
     assert not seen["ok"]
     assert said in seen["notes"][0]
+
+
+@pytest.mark.parametrize("engine", ENGINES, ids=lambda engine: engine.name)
+def test_every_engines_command_is_told_from_a_recipe(engine):
+    assert "is a command line" in review(engine.generate("a/b").text)["notes"][0]
