@@ -7,7 +7,7 @@ from pathlib import Path
 
 def main() -> None:
     sys.path.insert(0, str(Path(__file__).resolve().parent))
-    from web.core.cli.main import run
+    from web.cli import run
 
     sys.exit(run(sys.argv[1:]))
 

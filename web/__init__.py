@@ -1,1 +1,0 @@
-"""How people and scripts reach the panel."""

@@ -1,4 +1,4 @@
-"""Which database the panel uses, in Django's terms."""
+"""Builds Django's settings for the database: SQLite, or PostgreSQL if a URL names one."""
 
 import os
 from importlib.util import find_spec
@@ -17,11 +17,11 @@ def database() -> dict[str, Any]:
     return {
         "ENGINE": "django.db.backends.sqlite3",
         "NAME": home.folder() / SQLITE_FILE,
-        # A deferred transaction that turns to writing fails at once under load; an immediate one waits its turn.
         "OPTIONS": {
+            # Under load, a deferred transaction that starts to write fails. An immediate one waits.
             "transaction_mode": "IMMEDIATE",
             "timeout": 20,
-            # Without secure_delete, a secret that was replaced or removed would stay in a free page.
+            # Without secure_delete, a replaced or removed secret would stay in a free page.
             "init_command": (
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
             ),
@@ -33,10 +33,10 @@ def _postgres(url: str) -> dict[str, Any]:
     import dj_database_url
 
     try:
-        found = dict(dj_database_url.parse(url))
+        parsed = dict(dj_database_url.parse(url))
     except ValueError:  # its message might quote the password
-        found = {}
-    if found.get("ENGINE") != "django.db.backends.postgresql" or not found.get("NAME"):
+        parsed = {}
+    if parsed.get("ENGINE") != "django.db.backends.postgresql" or not parsed.get("NAME"):
         fix = "Write it like postgres://user@host/name, and give the password as PGPASSWORD."
         raise Problem(
             "up.database", "PATCHBAY_DATABASE_URL is not the URL of a PostgreSQL database.", fix
@@ -44,5 +44,5 @@ def _postgres(url: str) -> dict[str, Any]:
     if not find_spec("psycopg"):
         fix = "Install it beside Patchbay: pip install 'psycopg[binary]'."
         raise Problem("up.database", "PostgreSQL needs the package psycopg.", fix)
-    options: Any = found.get("OPTIONS", {})
-    return found | {"ENGINE": "cluster.postgres", "OPTIONS": {"connect_timeout": 5, **options}}
+    options: Any = parsed.get("OPTIONS", {})
+    return parsed | {"ENGINE": "cluster.postgres", "OPTIONS": {"connect_timeout": 5, **options}}

@@ -1,4 +1,4 @@
-"""Lists the features, and finds each one's modules, so that no other list of them is needed."""
+"""Lists the features, and finds each one's `urls`, `api` and `kinds` modules."""
 
 import pkgutil
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""How people log in: throttling, and single sign-on. docs/team.md explains both."""
+"""Django's settings for logging in: throttling, and single sign-on."""
 
 import os
 from datetime import timedelta
@@ -8,7 +8,8 @@ AUTHENTICATION_BACKENDS = [
     "django.contrib.auth.backends.ModelBackend",
 ]
 
-# Failures count against a name at an address, so nobody elsewhere can lock the owner out; and every lock ends.
+# Failures count against a name at an address, so nobody elsewhere can lock the owner out.
+# Every lock ends by itself.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_USERNAME_CALLABLE = "web.team.throttle.counted_as"
 AXES_LOCKOUT_CALLABLE = "web.team.throttle.answer"

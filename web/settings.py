@@ -1,4 +1,4 @@
-"""Django's settings. All that an owner may set comes from PATCHBAY_* variables; docs/running.md lists them."""
+"""Django's settings. All that an owner may set comes from PATCHBAY_* variables."""
 
 import os
 import secrets
@@ -18,9 +18,8 @@ DEBUG = False
 
 PUBLIC_URL = options.public_url()
 HOST_NAMES = options.host_names()
-ALLOWED_HOSTS = [
-    "*"
-]  # this list cannot say "any IP address", so web.gate.names judges the host instead
+# This list cannot say "any IP address", so web/panel/gate/names.py checks the host instead.
+ALLOWED_HOSTS = ["*"]
 TRUSTED_PROXIES = options.trusted_proxies()
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 HSTS_SECONDS = options.number("PATCHBAY_HSTS_SECONDS", 180 * 24 * 3600)
@@ -41,11 +40,11 @@ INSTALLED_APPS = [
 
 ROOT_URLCONF = "web.urls"
 MIDDLEWARE = [
-    "web.core.middleware.own_name_only",
+    "web.panel.middleware.own_name_only",
     "django.middleware.security.SecurityMiddleware",
     "web.core.middleware.static_files",
     "web.core.middleware.page_headers",
-    "web.core.render_throttle.note_drawing",
+    "web.core.render_throttle.one_page_at_a_time",
     "web.core.api.middleware.one_error_shape",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
@@ -69,9 +68,12 @@ TEMPLATES = [
             "builtins": [
                 "django.templatetags.static",
                 "web.core.tags",
-                "web.serving.tags",
+                "web.jobs.tags",
                 "web.network.tags",
+                "web.validation.tags",
+                "web.serving.tags",
                 "web.team.tags",
+                "web.panel.tags",
             ],
         },
     }
@@ -80,9 +82,8 @@ TEMPLATES = [
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [SOURCE / "web" / "static"]
 SERVESTATIC_USE_FINDERS = True
-SERVESTATIC_MAX_AGE = (
-    0  # names carry no hash, so a browser must ask whether an upgrade changed a file
-)
+# Names carry no hash, so a browser must ask whether an upgrade changed a file.
+SERVESTATIC_MAX_AGE = 0
 
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "clusters"
@@ -90,14 +91,14 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-# Cookies ignore ports, so Django's usual names would clash with any other Django site on this host.
-# A browser does not let plain HTTP replace a cookie that HTTPS set, so that choice has names of its own.
+# Cookies ignore ports, so Django's usual names would clash with another Django site on this host.
+# A browser does not let plain HTTP replace a cookie that HTTPS set, so it has names of its own.
 _COOKIES = "patchbay_plain" if options.plain_http() else "patchbay"
 SESSION_COOKIE_NAME = f"{_COOKIES}_session"
-SESSION_ENGINE = "web.team.sessions"
+SESSION_ENGINE = "web.team.session_store"
 CSRF_COOKIE_NAME = f"{_COOKIES}_csrf"
 CSRF_COOKIE_HTTPONLY = True
-CSRF_FAILURE_VIEW = "web.core.error_pages.stale_form"
+CSRF_FAILURE_VIEW = "web.panel.views.errors.stale_form"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 
 DATABASES: dict[str, Any] = {"default": database()}

@@ -3,6 +3,7 @@
 import re
 
 from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from cluster import access, audit, vault
@@ -19,6 +20,11 @@ EXAMPLES = (
     "Give a webhook's https:// address, or a service's address as the Apprise library writes it:"
     " ntfys://HOST/TOPIC for ntfy, mailtos://USER:PASSWORD@HOST for e-mail."
 )
+
+
+def visible_to(user: access.Person) -> QuerySet[Destination]:
+    access.require(user, "admin")
+    return Destination.objects.prefetch_related("waiting")
 
 
 def add(user: access.Person, name: str, url: str) -> Destination:

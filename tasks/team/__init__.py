@@ -1,1 +1,1 @@
-"""Roles, and what they allow a job to be given."""
+"""People, their roles and tokens, and how they share clusters: reservations, notes, audit log."""

@@ -1,4 +1,4 @@
-"""Reads the audit log: what a person may see of it, searched, and as a file."""
+"""Searches and exports the part of the audit log that a person may see."""
 
 import re
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class Search(BaseModel):
 
 
 def visible_to(user: access.Person) -> QuerySet[Entry]:
-    """A cluster's entries go with its viewers, and recipes are everybody's. The rest is for the panel's admins."""
+    """Return the entries about the user's clusters and about recipes. A panel admin gets all."""
     access.require(user, "viewer")
     entries = Entry.objects.defer("words")
     if access.may(user, "admin"):
@@ -45,54 +45,57 @@ def visible_to(user: access.Person) -> QuerySet[Entry]:
 
 
 def find(user: access.Person, search: Search, cluster: Cluster | None = None) -> QuerySet[Entry]:
-    """Newest first."""
-    entries = visible_to(user).filter(cluster=cluster) if cluster else visible_to(user)
-    text, who, action = (
-        audit.storable(tidy(each)).strip() for each in (search.q, search.who, search.action)
-    )
-    words = [
-        phrase or word for phrase, word in re.findall(r'["“]([^"”]+)["”]|(\S+)', text.casefold())
-    ]
-    if len(words) > MAX_WORDS or len(text) > 500:
-        raise Problem(
-            "audit.search",
-            f"A search holds at most {MAX_WORDS} words and 500 characters.",
-            "Shorten it.",
-        )
-    for word in words:
+    """Return the matching entries, newest first."""
+    entries = visible_to(user)
+    if cluster:
+        entries = entries.filter(cluster=cluster)
+    for word in _words(_clean(search.q)):
         entries = entries.filter(words__contains=word)
+    who = _clean(search.who)
     if who:
-        entries = entries.filter(
-            Q(who__iexact=who) | Q(who="" if who.lower() == PANEL.lower() else who)
-        )
-    action = action.lower().rstrip(".*")
+        stored_as = "" if who.lower() == PANEL.lower() else who
+        entries = entries.filter(Q(who__iexact=who) | Q(who=stored_as))
+    action = _clean(search.action).lower().rstrip(".*")
     if action:
         entries = entries.filter(Q(action=action) | Q(action__startswith=f"{action}."))
+    now = timezone.now()
     if search.since.strip():
-        entries = entries.filter(at__gte=read_past(search.since, timezone.now(), search.zone))
+        entries = entries.filter(at__gte=read_past(search.since, now, search.zone))
     if search.until.strip():
-        entries = entries.filter(
-            at__lt=read_past(search.until, timezone.now(), search.zone, end=True)
-        )
+        entries = entries.filter(at__lt=read_past(search.until, now, search.zone, end=True))
     return entries
 
 
+def _clean(text: str) -> str:
+    return audit.storable(tidy(text)).strip()
+
+
+def _words(text: str) -> list[str]:
+    """Return the words of a search. A phrase in quotes counts as one."""
+    matches = re.findall(r'["“]([^"”]+)["”]|(\S+)', text.casefold())
+    if len(matches) > MAX_WORDS or len(text) > 500:
+        summary = f"A search holds at most {MAX_WORDS} words and 500 characters."
+        raise Problem("audit.search", summary, "Shorten it.")
+    return [phrase or word for phrase, word in matches]
+
+
 def to_json(entry: Entry) -> dict[str, Any]:
-    known = {
+    converted = {
         "at": f"{entry.at:%FT%T}Z",
         "who": entry.who or None,
         "cluster": entry.cluster_name or None,
+        "token": entry.token or None,
     }
-    known["token"] = entry.token or None
-    return {name: known[name] if name in known else getattr(entry, name) for name in COLUMNS}
+    return {
+        name: converted[name] if name in converted else getattr(entry, name) for name in COLUMNS
+    }
 
 
 def export(entries: QuerySet[Entry], form: str) -> Iterator[str]:
-    """A piece at a time: years of entries may be larger than the panel's memory."""
+    """Return the file in pieces, since years of entries may not fit the panel's memory."""
     if form not in FORMATS:
-        raise Problem(
-            "audit.format", f"The log cannot be exported as “{form[:20]}”.", "Choose csv or json."
-        )
+        summary = f"The log cannot be exported as “{form[:20]}”."
+        raise Problem("audit.format", summary, "Choose csv or json.")
     return audit_file.pieces(_batches(entries), form)
 
 

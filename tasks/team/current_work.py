@@ -1,10 +1,12 @@
-"""Who is running what."""
+"""Finds out who is running what: jobs, models and reservations."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from django.db.models import Q, QuerySet
+
 from cluster import access
-from cluster.models.jobs import Job, under_way
+from cluster.models.jobs import Job, in_any_of, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.models.team import Reservation
@@ -24,12 +26,27 @@ def on(clusters: Iterable[Cluster]) -> Work:
     return Work(
         [job for job in jobs if not registry.kind_of(job).follows],
         list(models.select_related("cluster", "owner", "health")),
-        reserved(clusters),
+        list(reserved(clusters)),
     )
 
 
-def reserved(clusters: Iterable[Cluster]) -> list[Reservation]:
-    return list(claims.reservations_now().filter(cluster__in=clusters))
+def reserved(clusters: Iterable[Cluster]) -> QuerySet[Reservation]:
+    return claims.reservations_now().filter(cluster__in=clusters)
+
+
+def listed_jobs(user: access.Person, cluster: Cluster | None = None) -> QuerySet[Job]:
+    """Return the jobs of one cluster, or of all the user's, without their large columns."""
+    where = Q(cluster=cluster) if cluster else in_any_of(access.clusters_of(user))
+    jobs = Job.objects.filter(where).select_related("cluster", "started_by")
+    return jobs.defer("results", "output")
+
+
+def last_own_job(
+    user: access.Person | None, cluster: Cluster, kind: str, **conditions: object
+) -> Job | None:
+    """Return the last such job that the user or the panel started. No other may fill in a form."""
+    starters = Q(started_by=None) | Q(started_by=user and user.pk)
+    return cluster.jobs.filter(starters, kind=kind, **conditions).first()
 
 
 def seen_by(user: access.Person) -> Work:

@@ -1,8 +1,7 @@
-"""Reserving nodes until a time, and releasing them."""
+"""Reserves nodes until a time, and releases them."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
@@ -31,30 +30,24 @@ def reserve(
     zone: str = "UTC",
     override: str = "",
 ) -> Reservation:
-    """All nodes, if none is named. Nodes that the person holds already take the new time and note."""
+    """Reserve the named nodes, or all. Those that the user holds get the new time and note."""
     access.require(user, "operator", cluster)
     assert isinstance(user, User)
-    end, note = _end(until, zone), _note(note)
+    end = _end(until, zone)
+    note = _note(note)
     with transaction.atomic():
         cluster.lock()
         nodes = _nodes(cluster, names)
         wanted = [node.name for node in nodes]
-        claims.respect(
-            claims.on(cluster, wanted, user), user, cluster, f"Reserve {listed(wanted)}", override
-        )
+        in_the_way = claims.on(cluster, wanted, user)
+        claims.respect(in_the_way, user, cluster, f"Reserve {listed(wanted)}", override)
         _require_no_job(cluster, wanted, user)
-        replaced = [
-            one
-            for one in claims.reservations_now().filter(cluster=cluster)
-            if set(one.nodes.all()) & {*nodes}
-        ]
-        before = (
-            {"replaces": [" ".join(map(str, _values(one).values())) for one in replaced]}
-            if replaced
-            else None
-        )
-        for one in replaced:
-            one.nodes.remove(*nodes)
+        replaced = []
+        for earlier in claims.reservations_now().filter(cluster=cluster):
+            if not set(nodes).isdisjoint(earlier.nodes.all()):
+                replaced.append(" ".join(_values(earlier).values()))
+                earlier.nodes.remove(*nodes)
+        before = {"replaces": replaced} if replaced else None
         cluster.reservations.exclude(pk__in=claims.reservations_now().values("pk")).delete()
         made = cluster.reservations.create(holder=user, until=end, note=note)
         made.nodes.set(nodes)
@@ -77,19 +70,19 @@ def release(user: access.Person, reservation: Reservation, override: str = "") -
 
 
 def remove(by: access.Person | str, reservation: Reservation) -> None:
-    """Asks for no role."""
+    """Delete a reservation, without checking any role."""
     audit.record(
         by, "reservation.release", reservation, reservation.cluster, before=_values(reservation)
     )
     reservation.delete()
 
 
-def _values(one: Reservation) -> dict[str, Any]:
+def _values(reservation: Reservation) -> dict[str, str]:
     return {
-        "holder": one.holder.username,
-        "nodes": str(one),
-        "until": f"{one.until:%F %H:%M} UTC",
-        "note": one.note,
+        "holder": reservation.holder.username,
+        "nodes": str(reservation),
+        "until": f"{reservation.until:%F %H:%M} UTC",
+        "note": reservation.note,
     }
 
 
@@ -97,28 +90,19 @@ def _end(text: str, zone: str) -> datetime:
     now = timezone.now()
     end = read_future(text, now, zone)
     if end <= now:
-        raise Problem(
-            "reservation.until",
-            f"{end:%F %H:%M} UTC has passed.",
-            "Give a later time, or a span like 2h.",
-        )
+        summary = f"{end:%F %H:%M} UTC has passed."
+        raise Problem("reservation.until", summary, "Give a later time, or a span like 2h.")
     if end > now + timedelta(days=MAX_DAYS):
-        raise Problem(
-            "reservation.until",
-            f"A reservation lasts at most {MAX_DAYS} days.",
-            "It can be renewed.",
-        )
+        summary = f"A reservation lasts at most {MAX_DAYS} days."
+        raise Problem("reservation.until", summary, "It can be renewed.")
     return end
 
 
 def _note(text: str) -> str:
     note = audit.storable(" ".join(tidy(text).split()))
     if len(note) > MAX_RESERVATION_NOTE:
-        raise Problem(
-            "reservation.note",
-            f"A reservation's note holds at most {MAX_RESERVATION_NOTE} characters.",
-            "Shorten it.",
-        )
+        summary = f"A reservation's note holds at most {MAX_RESERVATION_NOTE} characters."
+        raise Problem("reservation.note", summary, "Shorten it.")
     return note
 
 
@@ -127,15 +111,15 @@ def _nodes(cluster: Cluster, names: Iterable[str]) -> list[Node]:
     wanted = [word for name in names for word in tidy(name).lower().replace(",", " ").split()]
     if not known:
         raise Problem("cluster.nodes", f"{cluster} has no nodes yet.", "Add its nodes first.")
-    strangers = [name for name in wanted if name not in known]
-    if strangers:
-        summary = f"{cluster} has no node named {listed(strangers)[:200]}."
+    unknown = [name for name in wanted if name not in known]
+    if unknown:
+        summary = f"{cluster} has no node named {listed(unknown)[:200]}."
         raise Problem("cluster.nodes", summary, f"Choose from {listed(known.values())}.")
     return [node for name, node in known.items() if not wanted or name in wanted]
 
 
 def _require_no_job(cluster: Cluster, nodes: list[str], user: User) -> None:
-    """A reservation would promise what another's change, under way there, does not keep."""
+    """Raise `Busy` if somebody else's job is changing one of these nodes."""
     for job in under_way([cluster]).filter(exclusive=True).exclude(started_by=user):
         if set(nodes) & set(registry.params_of(job).held_nodes(cluster, job.started_by)):
             raise Busy(job)

@@ -1,4 +1,4 @@
-"""Jobs that have changed nothing yet, and so end with the token or the role that started them."""
+"""Finds and cancels jobs that have changed nothing yet, when their token or role is revoked."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from tasks.jobs import dispatch, endings, registry, turns
 
 
 def jobs() -> QuerySet[Job]:
-    """Returns those that are queued or downloading. A change that has begun is safer finished than cut short."""
+    """Return the queued and downloading jobs. A change that has begun is safer to finish."""
     downloads = registry.names_where(lambda kind: kind.only_downloads)
     downloading = Q(kind__in=downloads) | turns.GAVE_UP_TURN
     return Job.objects.filter(

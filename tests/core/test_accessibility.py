@@ -7,10 +7,10 @@ from django.contrib.auth.models import User
 from django.contrib.staticfiles import finders
 from django.test import Client
 
+from tasks.monitoring.status.cluster_status import STEPS
 from tests import routes
 from tests.support import world
 from tests.support.driving import barriers, open_chromium
-from web.monitoring.cluster_status import STEPS
 
 ORIGIN = "http://127.0.0.1:9"  # never reached: `show` answers every request
 

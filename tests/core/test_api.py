@@ -11,9 +11,9 @@ from cluster.models.serving import Benchmark
 from cluster.models.team import Membership, Token, digest
 from cluster.network.layouts import standard_wiring
 from cluster.results import Result
+from tasks.team.people import tokens
 from web.api import api
 from web.nodes import api as nodes_api
-from web.team import tokens
 
 pytestmark = pytest.mark.django_db
 

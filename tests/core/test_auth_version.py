@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from cluster.models.nodes import Cluster
 from cluster.models.team import Token
-from web.core import auth_version
+from tasks.team.people import auth_version
 
 
 def test_every_loss_of_rights_gives_a_new_digest(db, client, monkeypatch):

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.serialization import (
 from tasks.demo.lab import Lab
 from tests.support.commands import parse
 from tests.support.harness import ROOT, Panel, wait_for
-from web.core.cli.main import COMMANDS
+from web.cli import COMMANDS
 from web.core.cli.terminal import harmless
 
 RECIPE = "model: org/model\nruntime: vllm\ncontainer: image\n"
@@ -61,7 +61,7 @@ def test_what_cannot_run_is_one_object_and_status_2(tmp_path, args, check):
 
 
 def test_help_loads_every_command_and_nothing_heavy():
-    script = "import sys, web.core.cli.main as m; m.run(['-h', '--json']); print(*sys.modules)"
+    script = "import sys, web.cli as m; m.run(['-h', '--json']); print(*sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     answer, loaded = output.splitlines()
     assert "Add nodes to a cluster" in json.loads(answer)["help"]

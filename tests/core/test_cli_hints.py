@@ -3,7 +3,7 @@
 import pytest
 
 from cluster.results import Problem
-from web.core.cli import main
+from web import cli
 from web.core.cli.client import Client
 
 
@@ -21,7 +21,7 @@ def test_a_refusal_names_the_option(monkeypatch, capsys, command, check, hint):
         raise Problem(check, "Refused.", "Wait.")
 
     monkeypatch.setattr(Client, "__init__", refuse)
-    monkeypatch.setattr(main.signal, "signal", lambda *_: None)
-    assert main.run(command.split()) == 2
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    assert cli.run(command.split()) == 2
     lines = [line for line in capsys.readouterr().err.splitlines() if line.startswith("See ")]
     assert [line[: len(hint)] for line in lines] == ([hint] if hint else [])

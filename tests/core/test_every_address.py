@@ -8,10 +8,10 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.views.defaults import server_error
 
+from tasks.monitoring.status.cluster_status import STEPS
 from tests import routes
 from tests.support import world
 from tests.support.world import SECRET
-from web.monitoring.cluster_status import STEPS
 
 PAGES = sorted(
     {

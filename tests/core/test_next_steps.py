@@ -9,7 +9,7 @@ from cluster.models.nodes import Cluster
 from cluster.network.layouts import standard_wiring
 from cluster.results import Problem, Result
 from tasks.recipes import library
-from web.core import forms
+from web.jobs import forms
 
 
 @pytest.mark.parametrize(

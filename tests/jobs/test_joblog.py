@@ -56,4 +56,4 @@ def test_a_search_goes_back_in_stretches_and_misses_nothing(job, monkeypatch):
 def test_a_bad_search_is_refused_by_name(job, client, query):
     client.force_login(User.objects.create(username="owner", is_superuser=True))
     answer = client.get(f"/jobs/{job.pk}/earlier?{query}")
-    assert (answer.status_code, answer.text.partition(":")[0]) == (400, query.partition("=")[0])
+    assert answer.status_code == 400 and answer.text.startswith(f"“{query.partition('=')[0]}” ")

@@ -3,9 +3,10 @@
 from cluster.network.layouts import standard_wiring
 from cluster.network.wiring import Wiring
 from cluster.results import Result
+from tasks.monitoring.status.cluster_status import ClusterStatus
+from tasks.network.setup.cabling import Cabling
+from tasks.network.setup.network_status import NetworkStatus
 from tests.network.planning.wirings import wired
-from web.monitoring.cluster_status import ClusterStatus
-from web.network.cabling import Cabling
 
 CABLES = "/clusters/lab/setup/cables"
 
@@ -27,22 +28,22 @@ def test_a_loose_cable_of_a_kept_wiring_goes_back_where_it_was(ring):
     rename(ring)
     ring.set_wiring(kept := wired("abc", "a0 b1", "b0 c0", "c1 a1"))
     see(ring, kept)
-    cabling = Cabling(ClusterStatus(ring), None)
+    cabling = Cabling(NetworkStatus(ring), None)
     assert (cabling.wanted, cabling.advice, cabling.moves) == (kept, [], [])
-    assert "Swap the two cables in c" in Cabling(ClusterStatus(ring), "ring").moves[0].text
+    assert "Swap the two cables in c" in Cabling(NetworkStatus(ring), "ring").moves[0].text
 
     see(ring, wired("abc", "a0 b1", "c1 a1"), dark=["b:0"], empty=["c:0"])
-    cabling = Cabling(ClusterStatus(ring), None)
+    cabling = Cabling(NetworkStatus(ring), None)
     [finding] = cabling.advice
     assert finding.fix.startswith("Push it into c Port 0") and cabling.moves == []
-    assert cabling.is_unusual and not cabling.cluster_status.steps[1].ticked
+    assert cabling.is_unusual and not ClusterStatus(ring).steps[1].ticked
 
 
 def test_cables_to_a_switch_that_gives_no_link_are_not_asked_for_again(owner, ring):
     ring.set_wiring(bare := Wiring(ring.wiring().nodes))
     ring.switches.create(name="core", address="127.0.0.1")
     see(ring, bare, dark=["spark1:1", "spark2:1"])
-    cabling = Cabling(ClusterStatus(ring), None)
+    cabling = Cabling(NetworkStatus(ring), None)
     assert [(result.nodes, result.repair) for result in cabling.advice] == [
         (("spark1", "spark2"), "switch"),
         (("spark3",), ""),

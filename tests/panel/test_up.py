@@ -157,9 +157,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
 
 def test_the_web_server_does_not_load_the_demo():
     """A panel without simulated nodes has no use for its memory."""
-    script = (
-        "import sys, web.asgi, django.urls; django.urls.resolve('/healthz'); print(*sys.modules)"
-    )
+    script = "import sys, web.panel.asgi, django.urls; django.urls.resolve('/healthz'); print(*sys.modules)"
     env = os.environ | {"DJANGO_SETTINGS_MODULE": "web.settings"}
     loaded = subprocess.check_output(
         [sys.executable, "-c", script], cwd=ROOT, env=env, text=True

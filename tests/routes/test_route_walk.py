@@ -19,12 +19,12 @@ from websockets.exceptions import InvalidStatus
 from cluster.models.nodes import Cluster
 from cluster.models.team import digest
 from tasks.jobs import registry
+from tasks.monitoring.status.cluster_status import STEPS
 from tests import routes
 from tests.support import crowd, world
 from tests.support.behind import add_job
 from web.api import api
 from web.jobs import consumers
-from web.monitoring.cluster_status import STEPS
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 ACCOUNT = {"open", "account", "own-account"}

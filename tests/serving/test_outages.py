@@ -11,9 +11,9 @@ from cluster.models.nodes import Cluster
 from cluster.models.serving import Deployment, DeploymentHealth, Source
 from cluster.models.team import Token, digest
 from cluster.results import Result
-from web.core import revision
-from web.serving import outages
-from web.team import status_links
+from tasks.monitoring.status import revision
+from tasks.serving import outages
+from tasks.team.people import status_links
 
 OFF = "spark1 is off, or cut off from the panel."
 GREEN = re.compile(r'#icon-pass"/></svg>(Ready|<a href="/clusters/lab/deployments/)')

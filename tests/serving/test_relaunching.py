@@ -18,12 +18,11 @@ from tasks.jobs import dispatch, registry
 from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Overdue, Run
 from tasks.recipes import blobs, library
-from tasks.serving import copies, deployments, relaunching, restarts
+from tasks.serving import copies, deployments, outages, relaunching, restarts
 from tasks.serving.health.rounds import DeploymentMonitors
 from tasks.serving.kinds.clear import Clear
 from tasks.serving.kinds.launch import Launch
 from tasks.serving.launch import selection
-from web.serving import outages
 
 TEXT = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n"
 

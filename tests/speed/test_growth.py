@@ -11,9 +11,9 @@ from django.db.models import JSONField
 from django.test.utils import CaptureQueriesContext
 
 from cluster.recipes.catalogue import entries
+from tasks.monitoring.status.cluster_status import STEPS
 from tests.speed.stock import LARGE, Stock
 from tests.support.addresses import patterns
-from web.monitoring.cluster_status import STEPS
 
 # What these name is not in stock, or needs a query.
 NOT_FOUND = re.compile(

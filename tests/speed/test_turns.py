@@ -6,7 +6,8 @@ from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
 from cluster.models.recipes import Recipe
 from cluster.models.team import Entry
-from web.core import render_throttle, revision
+from tasks.monitoring.status import revision
+from web.core import render_throttle
 
 
 def test_pages_are_told_in_order_and_not_while_another_is_drawn(rf, monkeypatch):
@@ -24,7 +25,7 @@ def test_pages_are_told_in_order_and_not_while_another_is_drawn(rf, monkeypatch)
     async def happen():
         await tell("first")
         drawing = asyncio.create_task(
-            asyncio.to_thread(render_throttle.note_drawing(draw), rf.get("/"))
+            asyncio.to_thread(render_throttle.one_page_at_a_time(draw), rf.get("/"))
         )
         await asyncio.to_thread(begun.wait, 30)
         second, gone, third = (

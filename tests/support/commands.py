@@ -2,7 +2,7 @@
 
 import click
 
-from web.core.cli.main import patchbay
+from web.cli import patchbay
 
 
 def parse(*words):

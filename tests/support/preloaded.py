@@ -24,7 +24,7 @@ LIBRARIES = """
 """
 SETTINGS = ("web.login_settings", "web.settings")
 READ_SETTINGS_ON_IMPORT = ("tasks.pace", "tasks.jobs.queue")
-LEFT_TO_THE_CHILD = ("web.asgi",)  # it makes the middleware
+LEFT_TO_THE_CHILD = ("web.panel.asgi",)  # it makes the middleware
 
 _set_up = django.setup
 

@@ -7,7 +7,7 @@ from cluster.models.validation import ValidationSnapshot
 from cluster.network.wiring import HALVES, Cable, End, Wiring
 from cluster.results import Result
 from cluster.validation.history.snapshot import Snapshot
-from web.monitoring.cluster_status import ClusterStatus
+from tasks.monitoring.status.cluster_status import ClusterStatus
 
 
 def give_addresses(cluster):

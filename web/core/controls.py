@@ -1,11 +1,17 @@
-"""Which forms a person is shown. This only spares them a refusal: what a form calls checks the role itself."""
+"""Decides which forms a person is shown.
+
+This only spares them a refusal: what a form calls checks the role itself.
+"""
+
+from typing import cast
 
 from cluster import access
 from cluster.models.nodes import Cluster
 from cluster.models.recipes import Recipe
 from tasks.jobs import registry
 
-# Any other route is an operator's. `proposer` is an operator of some cluster, and `panel` an admin of the panel.
+# The routes that each role may post to. Any other route is an operator's.
+# `proposer` is an operator of some cluster, and `panel` an admin of the whole panel.
 _ROUTES = {
     "account": (
         "explain-text token-add token-revoke sso-disconnect session-end sessions-end notice-dismiss"
@@ -25,6 +31,11 @@ _ROUTES = {
     ),
 }
 NEEDS = {route: need for need, routes in _ROUTES.items() for route in routes.split()}
+_ON_THE_PANEL: dict[str, access.Role] = {
+    "account": "viewer",
+    "proposer": "operator",
+    "panel": "admin",
+}
 
 
 def may_edit(user: access.Person, recipe: Recipe | None) -> bool:
@@ -35,13 +46,10 @@ def may_start(user: access.Person, cluster: Cluster, kind: str) -> bool:
     return access.may(user, *registry.kinds()[kind].required_role(cluster))
 
 
-def meets(user: access.Person, need: str, cluster: Cluster | None, recipe: Recipe | None) -> bool:
+def may_use(user: access.Person, need: str, cluster: Cluster | None, recipe: Recipe | None) -> bool:
+    """Return whether the user meets `need`, which is a role or a key of `_ROUTES`."""
     if need == "editor":
         return may_edit(user, recipe)
-    questions: dict[str, tuple[access.Role, Cluster | None]] = {
-        "account": ("viewer", None),
-        "proposer": ("operator", None),
-        "panel": ("admin", None),
-        **{role: (role, cluster) for role in access.ROLES},
-    }
-    return access.may(user, *questions[need])
+    if need in _ON_THE_PANEL:
+        return access.may(user, _ON_THE_PANEL[need])
+    return access.may(user, cast(access.Role, need), cluster)

@@ -1,4 +1,4 @@
-"""Names the errors of a request that are no bug: a fault of the panel, a busy database, or a race with a deletion."""
+"""Recognises errors that are no bug: a panel fault, a busy database, a race with a deletion."""
 
 import logging
 
@@ -17,9 +17,8 @@ def explained(error: BaseException | None) -> tuple[int, Problem] | None:
     if fault:
         return fault.http_status, fault
     if database.is_busy(error):
-        return 503, Problem(
-            "panel.busy", "The panel's database is busy, so nothing was stored.", "Try again."
-        )
+        summary = "The panel's database is busy, so nothing was stored."
+        return 503, Problem("panel.busy", summary, "Try again.")
     if _lost_its_row(error):
         logger.warning("a request met another that changed the same rows: %r", error)
         summary = "What this request is about was changed or deleted at the same moment."

@@ -1,4 +1,4 @@
-"""Numbered pages of a list that may be very long."""
+"""Splits a list that may be very long into numbered pages."""
 
 from functools import cached_property
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 
+from web.core.forms import whole_number
+
 PAGE_SIZE = 30
-COUNTED = (
-    1000  # rows at a time, as the reader goes on. To count them all would take longer every day
-)
+# Rows are counted this many at a time, as the reader goes on. To count all would get slower daily.
+COUNTED = 1000
 
 
 class _Pages(Paginator):  # type: ignore[type-arg]
@@ -27,8 +28,7 @@ class _Pages(Paginator):  # type: ignore[type-arg]
 
 
 def page_of(rows: QuerySet[Any], number: str) -> "Page[Any]":
-    """The first page if `number` is none, and the last if it is too high."""
-    wanted = max(1, int(number)) if number.isdecimal() and len(number) < 10 else 1
-    return _Pages(rows, ((wanted - 1) * PAGE_SIZE // COUNTED + 1) * COUNTED + PAGE_SIZE).get_page(
-        wanted
-    )
+    """Return that page: the first if `number` is no number, and the last if it is too high."""
+    wanted = whole_number(number) or 1
+    batches = (wanted - 1) * PAGE_SIZE // COUNTED + 1
+    return _Pages(rows, batches * COUNTED + PAGE_SIZE).get_page(wanted)

@@ -1,4 +1,4 @@
-"""Findings are written for a terminal too. These filters set them for a page, and escape all that they are given."""
+"""Formats a finding's text, which is written for a terminal too, as escaped HTML."""
 
 import re
 
@@ -7,12 +7,12 @@ from django.utils.safestring import SafeString
 
 
 def with_code(text: str) -> SafeString:
-    """What stands between backticks becomes code."""
+    """Return the text with what stands between backticks as code."""
     return SafeString(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text)))
 
 
 def lead_first(text: str) -> SafeString:
-    """For a heading, of which only the first sentence should be bold."""
+    """Return a heading of which only the first sentence is bold."""
     lead, *rest = re.split(r"(?<=\.) (?=[A-Z])", text, maxsplit=1)
     if not rest or lead.count("`") % 2:
         return with_code(text)

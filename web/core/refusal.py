@@ -1,4 +1,4 @@
-"""A refusal as JSON. It has the shape of a job that could not run: a verdict of `error`, and results that say why."""
+"""Answers a refusal as JSON, shaped like a job that could not run: `error`, and its results."""
 
 from django.http import JsonResponse
 
@@ -8,9 +8,7 @@ from tasks.edits import Conflict
 
 def refusal(status: int, problem: Problem) -> JsonResponse:
     results = [result.to_json() for result in results_of(problem)]
-    more = (
-        {"current": problem.current, "version": problem.version}
-        if isinstance(problem, Conflict)
-        else {}
-    )
-    return JsonResponse({"verdict": "error", "results": results, **more}, status=status)
+    body: dict[str, object] = {"verdict": "error", "results": results}
+    if isinstance(problem, Conflict):
+        body |= {"current": problem.current, "version": problem.version}
+    return JsonResponse(body, status=status)

@@ -1,65 +1,65 @@
-"""Open pages are told of a change in turn. Told at once, they would all ask at once, and everybody would wait."""
+"""Renders one page at a time, and tells open pages of a change one after another.
+
+If all were told at once, they would all reload at once, and everybody would wait.
+"""
 
 import asyncio
 import threading
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import lru_cache
 
 from django.http import HttpRequest, HttpResponse
 
-from web.core.middleware import API_PREFIX
+from web.core.middleware import Respond, is_api
 
-SHORTEST_SECONDS = (
-    0.03  # time for the page that was told last to ask, and room for a click after each drawing
-)
+# Time for the page that was told last to reload, and room for a click after each rendering.
+SHORTEST_SECONDS = 0.03
 LONGEST_SECONDS = 0.25
-LOOK_SECONDS = 0.01
+POLL_SECONDS = 0.01
 
-_drawing: set[object] = set()
-_easel = threading.Lock()
-_last_turn = _last_drawn = float("-inf")
+_rendering: set[object] = set()
+_render_lock = threading.Lock()
+_last_turn = _last_rendered = float("-inf")
 
 
-def note_drawing(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
-    """Pages are drawn one at a time, as Python's threads only slow each other down; but none waits long for that.
+def one_page_at_a_time(get_response: Respond) -> Respond:
+    """Render pages in turn, as Python's threads only slow each other down. None waits long.
 
     Forms and the API are left out, since they may only be waiting.
     """
 
     def respond(request: HttpRequest) -> HttpResponse:
-        global _last_drawn
-        if request.method != "GET" or request.path_info.startswith(f"/{API_PREFIX}"):
+        global _last_rendered
+        if request.method != "GET" or is_api(request):
             return get_response(request)
-        _drawing.add(request)
-        alone = _easel.acquire(timeout=LONGEST_SECONDS)
+        _rendering.add(request)
+        locked = _render_lock.acquire(timeout=LONGEST_SECONDS)
         try:
             return get_response(request)
         finally:
-            _last_drawn = time.monotonic()
-            _drawing.discard(request)
-            if alone:
-                _easel.release()
+            _last_rendered = time.monotonic()
+            _rendering.discard(request)
+            if locked:
+                _render_lock.release()
 
     return respond
 
 
 @asynccontextmanager
 async def turn() -> AsyncIterator[None]:
-    """Begins once no page is being drawn, so a busy panel is a little behind rather than slow to a click."""
+    """Wait until no page is being rendered, so that a busy panel stays quick to a click."""
     global _last_turn
     async with _queue(asyncio.get_running_loop()):
         while time.monotonic() - _last_turn < LONGEST_SECONDS and _is_busy():
-            await asyncio.sleep(LOOK_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
         yield
         _last_turn = time.monotonic()
 
 
 def _is_busy() -> bool:
-    return bool(_drawing) or time.monotonic() - max(_last_turn, _last_drawn) < SHORTEST_SECONDS
+    return bool(_rendering) or time.monotonic() - max(_last_turn, _last_rendered) < SHORTEST_SECONDS
 
 
 @lru_cache(1)

@@ -1,4 +1,4 @@
-"""Makes a double click act once: a form that is sent again at once gets the answer of the first time."""
+"""Makes a double click act once: a form that is sent again at once gets the first answer."""
 
 import copy
 import hashlib
@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from django.http import HttpRequest, HttpResponse
+
+from web.core.middleware import is_htmx
 
 SECONDS = 2.0  # after the first answer
 
@@ -21,16 +23,16 @@ class _Press:
     acting: threading.Lock = field(default_factory=threading.Lock)
 
 
-_last: dict[
-    str | None, _Press
-] = {}  # by session. Only the latest counts, so that on, off and on again ends as on
-_looking = threading.Lock()
+# By session. Only the latest counts, so that on, off and on again ends as on.
+_last: dict[str | None, _Press] = {}
+_last_lock = threading.Lock()
 
 
 def once(request: HttpRequest, act: Callable[[], HttpResponse]) -> HttpResponse:
-    """A refusal, which `act` raises, is not remembered."""
-    session, form = request.session.session_key, _digest(request)
-    with _looking:
+    """Return what `act` answers, or what it just answered. A refusal is not remembered."""
+    session = request.session.session_key
+    form = _digest(request)
+    with _last_lock:
         for stale in [key for key, press in _last.items() if press.until <= time.monotonic()]:
             del _last[stale]
         if session not in _last or _last[session].form != form:
@@ -46,12 +48,10 @@ def once(request: HttpRequest, act: Callable[[], HttpResponse]) -> HttpResponse:
 
 
 def _digest(request: HttpRequest) -> str:
-    fields = [pair for pair in request.POST.lists() if pair[0] != "csrfmiddlewaretoken"]
-    found = hashlib.sha256(
-        ascii((request.get_full_path(), "HX-Request" in request.headers, fields)).encode()
-    )
+    posted = [pair for pair in request.POST.lists() if pair[0] != "csrfmiddlewaretoken"]
+    digest = hashlib.sha256(ascii((request.get_full_path(), is_htmx(request), posted)).encode())
     for name in request.FILES:
         for upload in request.FILES.getlist(name):
-            found.update(ascii(upload.name).encode() + upload.read())
+            digest.update(ascii(upload.name).encode() + upload.read())
             upload.seek(0)
-    return found.hexdigest()
+    return digest.hexdigest()

@@ -3,21 +3,20 @@
 import time
 from typing import Any
 
-from django.db.models import Q
 from django.http import HttpRequest, StreamingHttpResponse
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from cluster import access
-from cluster.models.jobs import Event, Job, in_any_of
+from cluster.models.jobs import Event, Job
 from tasks.health import monitor
 from tasks.jobs import dispatch, registry
 from tasks.network import applied_plans
+from tasks.team import current_work
 from tasks.validation.history import protected_runs
-from web.core import downloads
 from web.core.api import lookup
 from web.core.api.paging import Page
-from web.core.api.schemas import Body, Json, list_of
+from web.core.api.schemas import Body, Json, Override, list_of
 from web.jobs import joblog, schemas
 
 router = Router(tags=["jobs"])
@@ -33,9 +32,7 @@ class NewJob(Body):
     secrets: dict[str, str] = Field(
         {}, description="Kept encrypted until the job ends, and never shown."
     )
-    override: str = Field(
-        "", description="An admin's reason for going ahead on nodes that others hold."
-    )
+    override: Override = ""
     based_on: str | None = Field(
         None, description="The `version` of the address plan that an edited one began from."
     )
@@ -66,13 +63,10 @@ def start_job(request: HttpRequest, body: NewJob) -> Status[Job]:
 @router.get("/jobs", response=list_of("jobs", schemas.JobSummary))
 def list_jobs(request: HttpRequest, only: Query[JobFilter]) -> Json:
     """List jobs, newest first."""
-    where = in_any_of(access.clusters_of(request.user))
-    if only.cluster:
-        where = Q(cluster=lookup.cluster(request, only.cluster))
+    cluster = lookup.cluster(request, only.cluster) if only.cluster else None
     wanted = {"kind": only.kind or None, "state": only.state, "pk__lt": only.before}
-    rows = Job.objects.filter(
-        where, **{name: value for name, value in wanted.items() if value is not None}
-    )
+    given = {name: value for name, value in wanted.items() if value is not None}
+    rows = current_work.listed_jobs(request.user, cluster).filter(**given)
     return only.of("jobs", schemas.summarised(rows))
 
 
@@ -102,7 +96,7 @@ def cancel_job(request: HttpRequest, job: int) -> Job:
 @router.get("/jobs/{job}/log")
 def download_log(request: HttpRequest, job: int) -> StreamingHttpResponse:
     """Download all of a job's events so far, as plain text."""
-    return downloads.job_log(lookup.job(request, job))
+    return joblog.download(lookup.job(request, job).pk)
 
 
 @router.get("/jobs/{job}/events", response=schemas.Events)

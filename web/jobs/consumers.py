@@ -1,4 +1,7 @@
-"""The sockets. A ring is only a hint: the database is read on a ring, and after a quiet second."""
+"""The WebSockets that send a job's events, and tell open pages to refresh.
+
+A notification is only a hint: the database is read on each one, and after a quiet second.
+"""
 
 import asyncio
 import json
@@ -16,17 +19,19 @@ from channels.routing import URLRouter
 from channels.sessions import CookieMiddleware
 from django.conf import settings
 from django.contrib import auth
-from django.contrib.auth.models import AnonymousUser
 from django.urls import path, re_path
 
 from cluster import access
-from cluster.models.nodes import Cluster, Node
+from cluster.models.nodes import Cluster
 from tasks import pubsub
-from web.core import auth_version, render_throttle, revision
-from web.core.readers import read
+from tasks.monitoring.status import revision
+from tasks.team.people import auth_version
+from web.core import render_throttle
+from web.core.api.guard import bearer_of
+from web.core.forms import whole_number
 from web.jobs import feeds, joblog
 from web.jobs.feeds import QUIET_SECONDS
-from web.team import tokens
+from web.jobs.readers import read
 
 logger = logging.getLogger(__name__)
 
@@ -35,11 +40,26 @@ RECHECK_SECONDS = 15  # even if nobody's rights have changed: its job may be gon
 # A page connects again after any close but the first two.
 FINISHED, REFUSED, DEMOTED, BROKEN = 1000, 4403, 4409, 4500
 
+_version_read_at = float("-inf")
+_version: int | None = None
+
+
+async def _auth_version() -> int | None:
+    """Return the digest of everybody's rights, which all sockets share.
+
+    The first to ask after a while reads it again. The others do not wait, and get it next time.
+    """
+    global _version_read_at, _version
+    if time.monotonic() - _version_read_at >= CHECK_SECONDS:
+        _version_read_at = time.monotonic()
+        _version = await read(auth_version.digest)
+    return _version
+
 
 class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
-    """Lets in a logged-in page or a token's holder, for only as long as that proof and all of its roles last."""
+    """Admits a logged-in page or a token's holder, for as long as its login and roles last."""
 
-    channel_layer_alias = None  # the bell listens once for all sockets
+    channel_layer_alias = None  # pubsub listens once for all sockets
     roles: dict[int, access.Role | None]
     sees_all = False
     following: asyncio.Task[None] | None = None
@@ -48,7 +68,7 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         return None
 
     async def send_all(self) -> None:
-        """Returns once nothing more can come."""
+        """Send messages until no more can come."""
         raise NotImplementedError
 
     async def connect(self) -> None:
@@ -64,10 +84,11 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
             self.following.cancel()
 
     async def receive(self, *args: Any, **kwargs: Any) -> None:
-        """Pages only listen."""
+        """Ignore what is sent: pages only listen."""
 
     async def _follow(self) -> None:
-        sending, guarding = asyncio.create_task(self.send_all()), asyncio.create_task(self._guard())
+        sending = asyncio.create_task(self.send_all())
+        guarding = asyncio.create_task(self._guard())
         try:
             done, _ = await asyncio.wait([sending, guarding], return_when=asyncio.FIRST_COMPLETED)
             code = done.pop().result() or FINISHED
@@ -86,9 +107,10 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         await asyncio.sleep(random.uniform(0, 2 * CHECK_SECONDS))
         checked, due = None, 0.0
         while True:
-            rights = await auth_version.version()
+            rights = await _auth_version()
             if rights != checked or time.monotonic() > due:
-                checked, due = rights, time.monotonic() + RECHECK_SECONDS * random.uniform(0.5, 1)
+                checked = rights
+                due = time.monotonic() + RECHECK_SECONDS * random.uniform(0.5, 1)
                 code = await read(self._why_close)
                 if code:
                     return code
@@ -106,7 +128,8 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         if self.sees_all:
             return None
         self.roles = {
-            one.pk: access.role_on(user, one) for one in access.clusters_of(user).only("pk")
+            cluster.pk: access.role_on(user, cluster)
+            for cluster in access.clusters_of(user).only("pk")
         }
         lowered = [
             pk
@@ -116,22 +139,20 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         return DEMOTED if saw_all or Cluster.objects.filter(pk__in=lowered).exists() else None
 
     def _caller(self) -> access.Person:
-        headers = {name: value.decode("latin-1") for name, value in self.scope["headers"]}
-        scheme, _, secret = headers.get(b"authorization", "").partition(" ")
-        if scheme.lower() == "bearer":
-            return tokens.holder_of(secret.strip()) or AnonymousUser()
+        authorization = dict(self.scope["headers"]).get(b"authorization", b"")
         key = self.scope["cookies"].get(settings.SESSION_COOKIE_NAME)
         request: Any = SimpleNamespace(
             session=import_module(settings.SESSION_ENGINE).SessionStore(key)
         )
-        return auth.get_user(request)
+        return bearer_of(authorization.decode("latin-1")) or auth.get_user(request)
 
 
 class JobSocket(Follower):
-    """Sends `{"events": [...]}` from the number after `?after=`, and closes after the job's last.
+    """Sends `{"events": [...]}` from the number after `?after=`, and closes after the last.
 
-    With `?tail=`, lines before that many last events are left out. The first message then has the other events of
-    that stretch, its last number as `skipped`, and the cluster's `nodes`, since any of them may have spoken in it.
+    With `?tail=`, lines before that many last events are left out. The first message then has
+    the other events of that stretch and its last number as `skipped`. It also has the cluster's
+    `nodes`, since any of them may have written in it.
     """
 
     async def connect(self) -> None:
@@ -142,7 +163,8 @@ class JobSocket(Follower):
         return Cluster.objects.only("pk").get(jobs=self.job_id)
 
     async def send_all(self) -> None:
-        cursor, tail = self._asked("after"), self._asked("tail")
+        cursor = self._asked("after")
+        tail = self._asked("tail")
         last, ended = await read(joblog.last, self.job_id)
         if tail and last - tail > cursor:
             await self.send(await read(self._summary, cursor, last - tail))
@@ -155,24 +177,19 @@ class JobSocket(Follower):
                 cursor, ended = piece.last, piece.ends
 
     def _asked(self, name: str) -> int:
-        value = parse_qs(self.scope["query_string"].decode("latin-1")).get(name, [""])[0]
-        return int(value) if value.isdecimal() and len(value) < 10 else 0
+        query = parse_qs(self.scope["query_string"].decode("latin-1"))
+        return whole_number(query.get(name, [""])[0]) or 0
 
     def _summary(self, above: int, skipped: int) -> str:
-        nodes = list(Node.objects.filter(cluster__jobs=self.job_id).values_list("name", flat=True))
-        return json.dumps(
-            {
-                "events": joblog.outline(self.job_id, above, skipped),
-                "skipped": skipped,
-                "nodes": nodes,
-            }
-        )
+        nodes = list(self.cluster().nodes.values_list("name", flat=True))
+        events = joblog.outline(self.job_id, above, skipped)
+        return json.dumps({"events": events, "skipped": skipped, "nodes": nodes})
 
 
 class PanelSocket(Follower):
-    """Sends `{"revision": ...}` at once, and when what this person may see has changed.
+    """Sends `{"revision": ...}` at once, and whenever what this person may see has changed.
 
-    A ring names no cluster, so only those who see them all are told of every one.
+    A notification names no cluster, so only those who see all clusters are told of every one.
     """
 
     async def send_all(self) -> None:
@@ -181,7 +198,7 @@ class PanelSocket(Follower):
             while True:
                 if (notified and self.sees_all) or await self._revision() != sent:
                     async with render_throttle.turn():
-                        wakeup.clear()  # what rang meanwhile is in the page that it will fetch
+                        wakeup.clear()  # what changed meanwhile is in the page that it will fetch
                         sent = await self._revision()
                     await self.send_json({"revision": sent})
                 notified = await pubsub.wait(wakeup, QUIET_SECONDS)

@@ -1,4 +1,4 @@
-"""One reader for each job that is being watched. Its sockets share each reading, and the message made of it."""
+"""Reads each watched job's events once, and shares them among that job's sockets."""
 
 import asyncio
 import json
@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from cluster.models.jobs import Event
 from tasks import pubsub
-from web.core.readers import read
 from web.jobs import joblog
+from web.jobs.readers import read
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Feed:
         self._grown = asyncio.Event()
 
     async def after(self, cursor: int) -> Piece:
-        """Waits until something follows the cursor."""
+        """Return the events that follow the cursor, and wait for some if there are none."""
         while cursor >= self._cursor:
             await self._grown.wait()
         edge = self._cursor
@@ -66,7 +66,7 @@ class Feed:
 
 
 class LogRemoved(Exception):
-    """It was pruned or deleted while it was being sent."""
+    """The log was pruned or deleted while it was being sent."""
 
 
 _feeds: dict[int, tuple[Feed, asyncio.Task[None]]] = {}

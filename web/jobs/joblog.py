@@ -1,18 +1,22 @@
-"""Reads a job's events in pieces, since a log may be larger than the panel's memory or a browser's."""
+"""Reads a job's log in pieces, since it may not fit the panel's memory or a browser's."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
 from django.db.models import Q, QuerySet
+from django.http import StreamingHttpResponse
 from pydantic import BaseModel, Field
 
 from cluster.models.jobs import Event
+from web.core import downloads
+from web.jobs.readers import read
 
 Json = dict[str, Any]
 
 BATCH = 2000
 WINDOW = 500  # what a page draws at a time
-STRETCH = 200_000  # a search looks at no more events in one request, so that the next key press can end it
+# A search looks at no more events in one request, so that the next key press can end it.
+STRETCH = 200_000
 
 
 class Search(BaseModel):
@@ -27,11 +31,10 @@ class Search(BaseModel):
 
 
 def last(job_id: int) -> tuple[int, bool]:
-    """The last event's number, and whether it is the job's end."""
-    newest = (
-        Event.objects.filter(job=job_id).order_by("-number").values_list("number", "kind").first()
-    )
-    return (newest[0], newest[1] == Event.Kind.END) if newest else (0, False)
+    """Return the last event's number, and whether it is the job's end."""
+    events = Event.objects.filter(job=job_id).order_by("-number")
+    number, kind = events.values_list("number", "kind").first() or (0, "")
+    return number, kind == Event.Kind.END
 
 
 def after(job_id: int, number: int, most: int = BATCH) -> list[Json]:
@@ -39,45 +42,46 @@ def after(job_id: int, number: int, most: int = BATCH) -> list[Json]:
 
 
 def outline(job_id: int, above: int, up_to: int) -> list[Json]:
-    """All but the lines."""
-    return list(
-        _as_json(
-            Event.objects.filter(
-                job=job_id, number__gt=above, number__lte=up_to, data__isnull=False
-            )
-        )
-    )
+    """Return the events between two numbers, less the lines of output."""
+    events = Event.objects.filter(job=job_id, number__gt=above, number__lte=up_to)
+    return list(_as_json(events.filter(data__isnull=False)))
 
 
 def earlier(job_id: int, search: Search) -> Json:
-    """The last events that may match. Only lines are searched here: a page words the others, so it searches those."""
+    """Return the last events that may match.
+
+    Only lines are searched here. The page words the other events, so it searches those itself.
+    """
     before = search.before or last(job_id)[0] + 1
-    floor, needle = max(1, before - STRETCH), search.q.lower()
-    events = Event.objects.filter(job=job_id, number__gte=floor, number__lt=before).order_by(
-        "-number"
-    )
+    floor = max(1, before - STRETCH)
+    needle = search.q.lower()
+    events = Event.objects.filter(job=job_id, number__gte=floor, number__lt=before)
     if search.node:
         events = events.filter(node=search.node)
     if needle:
         events = events.filter(Q(text__icontains=_plainest_part(needle)) | Q(data__isnull=False))
-    found: list[Json] = []
-    for event in _as_json(events):
+    matches: list[Json] = []
+    for event in _as_json(events.order_by("-number")):
         if event["kind"] != Event.Kind.LINE or needle in event["text"].lower():
-            found.append(event)
-            if len(found) == WINDOW:
+            matches.append(event)
+            if len(matches) == WINDOW:
                 floor = event["number"]
                 break
-    return {"events": found[::-1], "before": floor}
+    return {"events": matches[::-1], "before": floor}
 
 
-def as_text(job_id: int, number: int) -> tuple[str, int]:
-    """The next piece of the download, and its last number."""
-    events = after(job_id, number)
-    return "".join(map(_line, events)), events[-1]["number"] if events else number
+def download(job_id: int) -> StreamingHttpResponse:
+    async def pieces() -> AsyncIterator[str]:
+        cursor = 0
+        while events := await read(after, job_id, cursor):
+            yield "".join(map(_line, events))
+            cursor = events[-1]["number"]
+
+    return downloads.streamed(f"patchbay-job-{job_id}.log", "text/plain; charset=utf-8", pieces())
 
 
 def _plainest_part(needle: str) -> str:
-    """SQLite ignores letter case only in ASCII, so the database is asked for a part that has no other letter."""
+    """Return the longest part that SQLite can match in any case, which it does only in ASCII."""
     marked = "".join(
         letter if letter.isascii() or letter == letter.upper() else "\0" for letter in needle
     )
@@ -85,17 +89,9 @@ def _plainest_part(needle: str) -> str:
 
 
 def _as_json(events: QuerySet[Event]) -> Iterator[Json]:
-    """Without model instances, which would take most of the time."""
-    rows = events.values_list("number", "kind", "node", "text", "data", "at")
-    for number, kind, node, text, data, at in rows.iterator(WINDOW):
-        yield {
-            "number": number,
-            "kind": kind,
-            "node": node,
-            "text": text,
-            "data": data,
-            "at": at.isoformat(),
-        }
+    """Yield the events without making model instances, which would take most of the time."""
+    for row in events.values("number", "kind", "node", "text", "data", "at").iterator(WINDOW):
+        yield {**row, "at": row["at"].isoformat()}
 
 
 def _line(event: Json) -> str:

@@ -5,7 +5,6 @@ from datetime import datetime
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema, Status
 
-from cluster import access
 from cluster.models import monitoring
 from cluster.team.time_parsing import WEEKDAYS
 from tasks.monitoring import schedules
@@ -105,15 +104,12 @@ def remove_schedule(request: HttpRequest, cluster: str, schedule: int) -> None:
 
 
 def _destination(request: HttpRequest, number: int) -> monitoring.Destination:
-    access.require(request.user, "admin")
-    return lookup.numbered(monitoring.Destination.objects.all(), "destination", number)
+    return lookup.numbered(destinations.visible_to(request.user), "destination", number)
 
 
 @router.get("/destinations", response=list_of("destinations", Destination))
 def list_destinations(request: HttpRequest, page: Query[LongPage]) -> Json:
-    access.require(request.user, "admin")
-    rows = monitoring.Destination.objects.prefetch_related("waiting")
-    return page.of("destinations", rows, by="name")
+    return page.of("destinations", destinations.visible_to(request.user), by="name")
 
 
 @router.post("/destinations", response={201: Destination})

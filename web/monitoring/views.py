@@ -1,17 +1,78 @@
-"""For Prometheus."""
+"""The pages and forms for the watcher, schedules and notifications, and Prometheus's address."""
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
 from django.views.decorators.http import require_safe
 
 from cluster import access
-from web.core.api.guard import refuse_stranger
+from cluster.models.nodes import Cluster
+from tasks.monitoring import schedules
+from tasks.monitoring.status.cluster_status import ClusterStatus
+from tasks.monitoring.watcher_setting import set_watched
+from tasks.notifications import destinations
+from web.core.api.guard import refuse_anonymous
+from web.core.forms import fields
+from web.core.views import Context, action, cluster_action, cluster_page, go, page
 
 
-@login_not_required  # it asks for a token itself: a scraper cannot follow the way to the login page
+@cluster_page("monitoring/vitals.html")
+def vitals(request: HttpRequest, status: ClusterStatus) -> Context:
+    """Show the one card that follows the watcher, so that no whole page has to."""
+    return {"only": request.GET.get("node", "")}
+
+
+@cluster_action
+def set_watcher(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    enabled = request.POST.get("enabled") == "true"
+    set_watched(request.user, cluster, enabled)
+    state = "on" if enabled else "off"
+    return go(request, "cluster-settings", cluster, say=f"The watcher is {state}.")
+
+
+@cluster_action
+def add_schedule(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    full, *when = fields(request, "full", "every", "at", "weekday", "zone")
+    added = schedules.add(request.user, cluster, full == "true", *when)
+    return go(request, "cluster-settings", cluster, say=f"Scheduled: {added}.")
+
+
+@cluster_action
+def remove_schedule(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
+    schedules.remove(request.user, get_object_or_404(cluster.schedules, pk=pk))
+    return go(request, "cluster-settings", cluster, say="The schedule is removed.")
+
+
+@page
+def notifications(request: HttpRequest) -> HttpResponse:
+    rows = destinations.visible_to(request.user).defer("sealed_url")
+    return render(request, "monitoring/notifications.html", {"destinations": rows})
+
+
+@action
+def add_destination(request: HttpRequest) -> HttpResponse:
+    added = destinations.add(request.user, *fields(request, "name", "url"))
+    return go(request, "notifications", say=f"{added} is added. Send it a test.")
+
+
+@action
+def try_destination(request: HttpRequest, pk: int) -> HttpResponse:
+    destination = get_object_or_404(destinations.visible_to(request.user), pk=pk)
+    destinations.try_out(request.user, destination)
+    return go(request, "notifications", say=f"{destination} took the test message.")
+
+
+@action
+def remove_destination(request: HttpRequest, pk: int) -> HttpResponse:
+    destination = get_object_or_404(destinations.visible_to(request.user), pk=pk)
+    destinations.remove(request.user, destination)
+    return go(request, "notifications", say=f"{destination} is removed.")
+
+
+@login_not_required  # it asks for a token itself, since a scraper cannot use the login page
 @require_safe
 def scrape(request: HttpRequest) -> HttpResponse:
-    refusal = refuse_stranger(request)
+    refusal = refuse_anonymous(request)
     if refusal:
         return refusal
     from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest

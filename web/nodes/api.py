@@ -13,13 +13,13 @@ from cluster.network import ports
 from cluster.network.cabling.advice import advise
 from cluster.nodes.fingerprints import fingerprint
 from tasks import edits
+from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.network import growth
 from tasks.nodes import inventory
 from web.core.api import lookup
 from web.core.api.paging import LongPage
 from web.core.api.schemas import BasedOn, Body, Finding, Json, Override, Version, list_of
 from web.jobs.schemas import JobSummary, summarised
-from web.monitoring.cluster_status import ClusterStatus
 from web.network.schemas import Cable
 from web.serving.schemas import Deployment, Outage
 
@@ -183,7 +183,7 @@ def get_progress(request: HttpRequest, cluster: str) -> Json:
         "next_step": status.next_step.name,
         "seen": seen.to_json() if seen else None,
         "advice": [result.to_json() for result in advise(seen, unlinked)] if seen else [],
-        "pending_preview": status.pending and status.pending.pk,
+        "pending_preview": status.network.pending and status.network.pending.pk,
     }
 
 

@@ -1,4 +1,7 @@
-"""The limits, gathered from the code that enforces them. docs/security.md has the same table, and a test holds it."""
+"""Lists the panel's limits, from the code that enforces them.
+
+docs/security.md has the same table, and a test compares the two.
+"""
 
 from dataclasses import dataclass
 
@@ -34,11 +37,9 @@ def _rate(callers: int) -> str:
 
 
 def table() -> list[Limit]:
-    unread, refused, later = (
-        "413, before it is read",
-        "refused, naming the limit",
-        "429, with Retry-After",
-    )
+    unread = "413, before it is read"
+    refused = "refused, naming the limit"
+    later = "429, with Retry-After"
     return [
         Limit("Requests with one token or session", _rate(1), later),
         Limit("Requests from one address", _rate(rate.CALLERS_AN_ADDRESS), later),

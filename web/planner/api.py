@@ -69,8 +69,8 @@ def import_cluster(request: HttpRequest, body: ClusterFile) -> Status[Json]:
 @router.get("/clusters/{cluster}/file")
 def export_cluster(request: HttpRequest, cluster: str) -> Json:
     """Get the cluster file, as `text`. It holds no secret."""
-    found = lookup.cluster(request, cluster)
-    return {"cluster": found.name, "text": cluster_files.export_cluster(request.user, found)}
+    row = lookup.cluster(request, cluster)
+    return {"cluster": row.name, "text": cluster_files.export_cluster(request.user, row)}
 
 
 @router.get("/clusters/{cluster}/planned")
@@ -82,9 +82,9 @@ def get_planned_units(request: HttpRequest, cluster: str) -> Json:
 @router.put("/clusters/{cluster}/planned")
 def match_planned_units(request: HttpRequest, cluster: str, body: Matches) -> Json:
     """Set which node each unit is. Units that are left out are matched automatically."""
-    found = lookup.cluster(request, cluster)
-    cluster_files.assign(request.user, found, body.units)
-    return _progress(found)
+    row = lookup.cluster(request, cluster)
+    cluster_files.assign(request.user, row, body.units)
+    return _progress(row)
 
 
 @router.delete("/clusters/{cluster}/planned", response={204: None})

@@ -1,4 +1,4 @@
-"""The planner's files, as downloads."""
+"""Sends a layout's files as a zip archive."""
 
 from django.http import HttpResponse
 

@@ -1,13 +1,13 @@
-"""The planner, a cluster's plan, and cluster files."""
+"""The Planner page, the forms for a cluster's plan, and the import and export of cluster files."""
 
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
-from django.urls import URLPattern, path
 
 from cluster import access
+from cluster.models.nodes import Cluster
 from cluster.nodes.host_lists import MAX_NODES
 from cluster.planner import guidance, parts
 from cluster.planner.formats import MAX_BYTES
@@ -15,10 +15,11 @@ from cluster.planner.models import families
 from cluster.planner.study import Study, study
 from cluster.results import Problem, results_of
 from cluster.text import decode
+from cluster.validation import cable_marks
 from tasks.planner import cluster_files
 from web.core import downloads
-from web.core.views import action, cluster_named, go, page, person, refuse, stay
-from web.network.picture import marks
+from web.core.forms import fields, whole_number
+from web.core.views import Context, action, cluster_action, cluster_named, go, page, stay
 from web.planner import downloads as plan_downloads
 
 FIRST_COUNT = 4  # the fewest at which the choice of layout matters
@@ -26,34 +27,40 @@ FIRST_COUNT = 4  # the fewest at which the choice of layout matters
 
 def _count(query: QueryDict) -> int | None:
     text = query.get("nodes", "").strip()
-    if text and not (text.isdecimal() and len(text) < 6):
-        raise Problem(
-            "plan.nodes",
-            f"“{text[:40]}” is not a number of units.",
-            f"Give one from 1 to {MAX_NODES}.",
-        )
-    return int(text) if text else None
+    count = whole_number(text, max_digits=5)
+    if text and count is None:
+        summary = f"“{text[:40]}” is not a number of units."
+        raise Problem("plan.nodes", summary, f"Give one from 1 to {MAX_NODES}.")
+    return count
 
 
-def _shown(studied: Study) -> dict[str, Any]:
+def _shown(studied: Study) -> Context:
     options = [
-        (one, one.design.wiring, marks.planned(one.design.wiring)) for one in studied.options
+        (option, option.design.wiring, cable_marks.planned(option.design.wiring))
+        for option in studied.options
     ]
-    chosen, wiring, planned = next(row for row in options if row[0] is studied.chosen)
-    shown = {
+    wiring = studied.chosen.design.wiring
+    return {
         "study": studied,
         "options": options,
-        "chosen": chosen,
+        "chosen": studied.chosen,
         "wiring": wiring,
-        "marks": planned,
+        "marks": cable_marks.planned(wiring),
+        "prices_of": parts.PRICES_OF,
+        "guidance": guidance,
     }
-    return shown | {"prices_of": parts.PRICES_OF, "guidance": guidance}
+
+
+def _study_layout(request: HttpRequest) -> Study:
+    access.require(request.user, "viewer")
+    return study(_count(request.GET), request.GET.get("layout", ""), recipes=False)
 
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    access.require(person(request), "viewer")
-    query, known = request.GET, families()
+    access.require(request.user, "viewer")
+    query = request.GET
+    known = families()
     wanted = [name for name in query.getlist("model") if name.strip()]
     context: dict[str, Any] = {
         "counts": [str(count) for count in range(1, MAX_NODES + 1)],
@@ -72,7 +79,7 @@ def index(request: HttpRequest) -> HttpResponse:
         return render(
             request, "planner/index.html", context | {"results": results_of(problem)}, status=400
         )
-    columns = [{one.entry.name: one for one in option.fittings} for option in studied.options]
+    columns = [{fit.entry.name: fit for fit in option.fittings} for option in studied.options]
     names = {name for wish in studied.wishes for name in wish.recipes} or columns[0]
     recipes = [[column[name] for column in columns] for name in sorted(names)]
     return render(request, "planner/index.html", context | _shown(studied) | {"recipes": recipes})
@@ -80,87 +87,56 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @page
 def sheet(request: HttpRequest) -> HttpResponse:
-    access.require(person(request), "viewer")
-    try:
-        studied = study(_count(request.GET), request.GET.get("layout", ""), recipes=False)
-    except Problem as problem:
-        return refuse(request, problem, 400)
-    return render(request, "planner/sheet.html", _shown(studied))
+    return render(request, "planner/sheet.html", _shown(_study_layout(request)))
 
 
 @page
 def files(request: HttpRequest) -> HttpResponse:
-    access.require(person(request), "viewer")
-    try:
-        return plan_downloads.plan_files(
-            study(_count(request.GET), request.GET.get("layout", ""), recipes=False)
-        )
-    except Problem as problem:
-        return refuse(request, problem, 400)
+    return plan_downloads.plan_files(_study_layout(request))
 
 
 @action
 def create(request: HttpRequest) -> HttpResponse:
-    access.require(person(request), "admin")
-    form = request.POST
-    name, layout = form.get("name", ""), form.get("layout", "")
-    return go(
-        request,
-        "setup",
-        cluster_files.create_planned(person(request), name, _count(form) or 0, layout).name,
-    )
+    access.require(request.user, "admin")
+    name, layout = fields(request, "name", "layout")
+    cluster = cluster_files.create_planned(request.user, name, _count(request.POST) or 0, layout)
+    return go(request, "setup", cluster)
 
 
 @action
 def import_file(request: HttpRequest) -> HttpResponse:
-    access.require(person(request), "admin")
-    text, upload = request.POST.get("text", ""), request.FILES.get("file")
+    access.require(request.user, "admin")
+    name, text = fields(request, "name", "text")
+    upload = request.FILES.get("file")
     if bool(upload) == bool(text.strip()):
-        raise Problem(
-            "import.file",
-            "A cluster needs one file to import.",
-            "Give either a file or pasted text.",
-        )
+        fix = "Give either a file or pasted text."
+        raise Problem("import.file", "A cluster needs one file to import.", fix)
+    file_name = ""
     if upload:
         text = decode(upload.read(4 * MAX_BYTES))
-    name, file_name = request.POST.get("name", ""), (upload.name or "") if upload else ""
-    cluster, remarks = cluster_files.import_cluster(person(request), text, name, file_name)
+        file_name = upload.name or ""
+    cluster, remarks = cluster_files.import_cluster(request.user, text, name, file_name)
     messages.success(request, f"{cluster} is imported.")
     for remark in remarks:
-        (messages.warning if remark.is_problem else messages.info)(
-            request, f"{remark.summary} {remark.fix}"
-        )
-    return go(request, "setup", cluster.name)
+        show = messages.warning if remark.is_problem else messages.info
+        show(request, f"{remark.summary} {remark.fix}")
+    return go(request, "setup", cluster)
 
 
 @page
 def export(request: HttpRequest, name: str) -> HttpResponse:
-    text = cluster_files.export_cluster(person(request), cluster_named(request, name))
+    text = cluster_files.export_cluster(request.user, cluster_named(request, name))
     return downloads.whole(f"{name}.yaml", "application/yaml; charset=utf-8", text)
 
 
-@action
-def match(request: HttpRequest, name: str) -> HttpResponse:
+@cluster_action
+def match(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     chosen = dict(zip(request.POST.getlist("unit"), request.POST.getlist("node"), strict=False))
-    cluster_files.assign(person(request), cluster_named(request, name), chosen)
-    return stay(request, "setup", name)
+    cluster_files.assign(request.user, cluster, chosen)
+    return stay(request, "setup", cluster)
 
 
-@action
-def drop(request: HttpRequest, name: str) -> HttpResponse:
-    cluster_files.drop_plan(person(request), cluster_named(request, name))
-    return stay(request, "setup", name)
-
-
-of_cluster: list[URLPattern] = [
-    path("file", export, name="cluster-export"),
-    path("planned/match", match, name="planned-match"),
-    path("planned/drop", drop, name="planned-drop"),
-]
-of_panel: list[URLPattern] = [
-    path("planner", index, name="planner"),
-    path("planner/sheet", sheet, name="planner-sheet"),
-    path("planner/files", files, name="planner-files"),
-    path("planner/create", create, name="planner-create"),
-    path("import-cluster", import_file, name="cluster-import"),
-]
+@cluster_action
+def drop(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    cluster_files.drop_plan(request.user, cluster)
+    return stay(request, "setup", cluster)

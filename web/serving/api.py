@@ -2,14 +2,14 @@
 
 from datetime import datetime
 
-from django.db.models import QuerySet
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
 from cluster import access
 from cluster.models import serving
 from tasks.recipes import library
-from tasks.serving import benchmarks, storage
+from tasks.serving import benchmarks, overview, storage
+from tasks.serving.kinds.list_models import ListModels
 from web.core.api import lookup
 from web.core.api.paging import LongPage, Page
 from web.core.api.schemas import Json, Name, list_of
@@ -58,28 +58,20 @@ class Benchmark(Schema):
     created_at: datetime
 
 
-def _deployments(request: HttpRequest) -> QuerySet[serving.Deployment]:
-    visible = serving.Deployment.objects.filter(cluster__in=access.clusters_of(request.user))
-    return visible.select_related("cluster", "owner", "health")
-
-
 @router.get("/deployments", response=list_of("deployments", Deployment))
 def list_deployments(request: HttpRequest, only: Query[DeploymentFilter]) -> Json:
     """List deployments, newest first, with those that have ended."""
-    rows = _deployments(request)
+    rows = overview.deployments_of(request.user)
     if only.cluster:
         rows = rows.filter(cluster=lookup.cluster(request, only.cluster))
-    if only.state in serving.CONDITIONS:
-        live = rows.filter(state__in=serving.LIVE)
-        rows = rows.filter(pk__in=[row.pk for row in live if row.condition == only.state])
-    elif only.state:
-        rows = rows.filter(state=only.state)
+    if only.state:
+        rows = overview.in_state(rows, only.state)
     return only.of("deployments", rows)
 
 
 @router.get("/deployments/{deployment}", response=DeploymentDetail)
 def get_deployment(request: HttpRequest, deployment: int) -> serving.Deployment:
-    return lookup.numbered(_deployments(request), "deployment", deployment)
+    return lookup.numbered(overview.deployments_of(request.user), "deployment", deployment)
 
 
 @router.delete("/deployments/{deployment}", response={204: None})
@@ -94,7 +86,7 @@ def get_storage(request: HttpRequest, cluster: str) -> Json:
     listing = storage.last_listing(row)
     return {
         "cached": storage.cached(row, listing),
-        "free": storage.ListingOutput.model_validate(listing.output).free if listing else {},
+        "free": ListModels.output_of(listing).free if listing else {},
         "read_at": listing and listing.created_at,
     }
 

@@ -1,14 +1,14 @@
-"""What django-axes asks of us: whose failure it was, and what to say to someone who must wait."""
+"""The callbacks of django-axes, which makes people wait after several wrong passwords."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from django.conf import settings
-from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
-from django.utils.crypto import salted_hmac
 
 from cluster.results import Problem
+from tasks.team.people import logins
+from web.core.middleware import is_htmx
 
 
 class Throttled(Problem):
@@ -22,16 +22,16 @@ class Throttled(Problem):
 
 
 def counted_as(request: HttpRequest, credentials: Mapping[str, Any] | None) -> str:
-    """Never the text itself, since people type their password into the wrong box."""
+    """Return whose failure it was, as a hash: people type passwords into the wrong box."""
     name = (credentials or {}).get("username") or request.POST.get("username", "")
-    return _key(str(name))
+    return logins.throttle_key(str(name))
 
 
 def answer(
     request: HttpRequest, response: HttpResponse, credentials: object = None
 ) -> HttpResponse:
-    """The view has said why already. An open page shows a refusal in its form only if the status is kept."""
-    if "HX-Request" not in request.headers:
+    """Mark the view's own refusal as throttled. An open page shows it only with its old status."""
+    if not is_htmx(request):
         response.status_code = Throttled.http_status
     response["Retry-After"] = int(settings.AXES_COOLOFF_TIME.total_seconds())
     return response
@@ -39,15 +39,3 @@ def answer(
 
 def is_locked(request: HttpRequest) -> bool:
     return bool(getattr(request, "axes_locked_out", False))
-
-
-def unlock(user: User) -> None:
-    from axes.utils import reset
-
-    reset(username=_key(user.username))
-
-
-def _key(name: str) -> str:
-    return salted_hmac(
-        "login", name.strip().lower().encode(errors="replace"), algorithm="sha256"
-    ).hexdigest()[:32]

@@ -1,4 +1,4 @@
-"""Results arranged for reading: each cause with its consequences, then what needs no attention."""
+"""Arranges results for reading: each cause with what it causes, then those that need nothing."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -22,14 +22,14 @@ class Findings:
 
     @property
     def to_reboot(self) -> list[str]:
-        """Nodes that several findings would each have rebooted, which one job does sooner."""
+        """Return the nodes that several findings ask to reboot, which one job does sooner."""
         asking = [finding.result for finding in self.problems if finding.result.repair == "reboot"]
         nodes = list(dict.fromkeys(node for result in asking for node in result.nodes))
         return nodes if all(len(result.nodes) < len(nodes) for result in asking) else []
 
 
 def arrange(results: Iterable[Result]) -> Findings:
-    """Every result shows once. One whose cause is not among them stands alone."""
+    """Group the results so that each shows once. One whose cause is missing stands alone."""
     ordered = causes_first(results)
     problems = [result for result in ordered if result.is_problem]
     by_key = {result.key: result for result in reversed(problems)}

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cluster.network.layouts import layouts_for, standard_wiring
 from cluster.network.wiring import PORTS, Cable, End, Wiring
-from web.network.picture.geometry import Box, draw
+from web.network.geometry import Box, draw
 
 NAMES = [f"spark{number}" for number in range(1, 17)]
 STANDARD = [

@@ -2,7 +2,7 @@ import pytest
 
 from cluster.network.layouts import standard_wiring
 from cluster.results import Result
-from web.network.picture import marks
+from cluster.validation import cable_marks
 
 NODES = ("a", "b", "c")
 RING, SWITCH = (
@@ -33,12 +33,12 @@ def reading(source, target, gbps):
     ],
 )
 def test_a_cable_passes_only_on_evidence(results, states):
-    assert [mark.state for mark in marks.validated(RING, results, []).values()] == states
+    assert [mark.state for mark in cable_marks.validated(RING, results, []).values()] == states
 
 
 def test_a_cable_shows_its_slower_direction():
     readings = [reading("a0", "b1", 196.1), reading("b1", "a0", 13.2)]
-    assert [mark.label for mark in marks.validated(RING, [PASSED], readings).values()] == [
+    assert [mark.label for mark in cable_marks.validated(RING, [PASSED], readings).values()] == [
         "13 Gb/s",
         *["Passed"] * 2,
     ]
@@ -51,16 +51,24 @@ def test_a_slow_partner_is_not_blamed_on_a_healthy_switch_cable():
         for b in NODES
         if a != b
     ]
-    assert [mark.gbps for mark in marks.validated(SWITCH, [], readings).values()] == [196, 196, 13]
+    assert [mark.gbps for mark in cable_marks.validated(SWITCH, [], readings).values()] == [
+        196,
+        196,
+        13,
+    ]
 
 
 def test_a_sound_cable_measured_only_against_a_faulty_one_shows_no_speed():
     results = [PASSED, Result("bandwidth", "fail", ("b",), "", ends=("b:0",))]
-    found = marks.validated(SWITCH, results, [reading("a0", "b0", 13), reading("b0", "c0", 13)])
+    found = cable_marks.validated(
+        SWITCH, results, [reading("a0", "b0", 13), reading("b0", "c0", 13)]
+    )
     assert [mark.label for mark in found.values()] == ["Passed", "13 Gb/s", "Passed"]
 
 
 def test_a_pulled_cable_does_not_show_the_speed_that_it_had():
     results = [PASSED, Result("link.up", "fail", ("a", "b"), "", ends=("a:0", "b:1"))]
-    found = marks.validated(RING, results, [reading("a0", "b1", 196), reading("b0", "c1", 196)])
+    found = cable_marks.validated(
+        RING, results, [reading("a0", "b1", 196), reading("b0", "c1", 196)]
+    )
     assert [mark.label for mark in found.values()] == ["Fault", "Passed", "196 Gb/s"]

@@ -4,7 +4,7 @@ from django.utils import timezone
 from cluster import home
 from cluster.models.team import Invitation
 from cluster.results import Problem
-from web.team import accounts, invitations, tokens
+from tasks.team.people import accounts, invitations, tokens
 
 pytestmark = pytest.mark.django_db
 PASSWORD = "copper cables hum"

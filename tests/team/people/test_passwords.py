@@ -7,8 +7,8 @@ from django.db.models import F
 from django.utils import timezone
 
 from cluster.models.team import PasswordReset
+from tasks.team.people import accounts
 from tests.support.crowd import PASSWORD
-from web.team import accounts
 
 NEW = {"password": "another long phrase", "again": "another long phrase"}
 

@@ -18,8 +18,8 @@ from cluster.models.team import (
     StatusLink,
     Token,
 )
+from tasks.team.people import accounts
 from tests.support.crowd import PASSWORD
-from web.team import accounts
 
 NEW = {"password": "another long phrase", "again": "another long phrase"}
 EVERYTHING = {"token", "invitation", "status link", "reservation", "job"}

@@ -8,8 +8,8 @@ import pytest
 from cluster.models.jobs import Job
 from cluster.models.recipes import Recipe
 from cluster.models.team import Entry
+from tasks.team.people import accounts
 from tests.support.crowd import PASSWORD
-from web.team import accounts
 
 RECIPE = "model: a/b\ncontainer: c\n"
 

@@ -7,8 +7,8 @@ from django.contrib.sessions.models import Session
 from django.db.models import F
 
 from cluster.models.team import Entry
+from tasks.team.people import logins
 from tests.support.crowd import PASSWORD
-from web.team import logins
 
 FIREFOX = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
 

@@ -7,7 +7,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from cluster.models.team import Membership, Token
-from web.team.accounts import digest
+from tasks.team.people.accounts import digest
 
 
 @dataclass

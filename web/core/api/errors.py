@@ -27,7 +27,10 @@ class Missing(Problem):
     """What a route names does not exist, or the caller may not see it."""
 
 
-STATUSES = {Forbidden: 403, Missing: 404, Busy: 409, Conflict: 409}
+STATUSES = {Http404: 404, Forbidden: 403, Missing: 404, Busy: 409, Conflict: 409}
+
+
+DJANGO_STATUSES = {Http404: 404, PermissionDenied: 403, SuspiciousOperation: 400, BadRequest: 400}
 
 
 def bare_refusal(status: int) -> JsonResponse:
@@ -37,13 +40,13 @@ def bare_refusal(status: int) -> JsonResponse:
         return refusal(500, Problem("api.bug", "Patchbay met an error of its own.", fix))
     if status == 404:
         summary = "There is no such thing, or you have no role in its cluster."
-        return refusal(
-            404, Problem("api.missing", summary, "Check the address, or ask an admin for a role.")
-        )
-    return refusal(
-        status,
-        Problem("api.request", f"The request was refused: {HTTPStatus(status).phrase}.", SEE_DOCS),
-    )
+        fix = "Check the address, or ask an admin for a role."
+        return refusal(404, Problem("api.missing", summary, fix))
+    return refusal(status, _bad_request(f"The request was refused: {HTTPStatus(status).phrase}."))
+
+
+def _bad_request(summary: str) -> Problem:
+    return Problem("api.request", summary, SEE_DOCS)
 
 
 def install_handlers(api: NinjaAPI) -> None:
@@ -59,28 +62,19 @@ def _field_of(path: Sequence[str | int]) -> Sequence[str | int]:
 def _answer(request: HttpRequest, error: Exception) -> JsonResponse:
     if isinstance(error, Problem):
         usual = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
-        return refusal(
-            getattr(error, "http_status", 404 if isinstance(error, Http404) else usual), error
-        )
+        return refusal(getattr(error, "http_status", usual), error)
     if isinstance(error, ValidationError):
         faults = (fault | {"loc": _field_of(fault["loc"])} for fault in error.errors[:MAX_FAULTS])
-        return refusal(400, Problem("api.request", field_errors.describe(faults), SEE_DOCS))
+        return refusal(400, _bad_request(field_errors.describe(faults)))
     if isinstance(error, HttpError):
         cause = error.__cause__  # Ninja wraps what the parser raises
-        problem = (
-            cause if isinstance(cause, Problem) else Problem("api.request", str(error), SEE_DOCS)
-        )
+        problem = cause if isinstance(cause, Problem) else _bad_request(str(error))
         return refusal(error.status_code, problem)
-    for kind, status in (
-        (Http404, 404),
-        (PermissionDenied, 403),
-        (SuspiciousOperation, 400),
-        (BadRequest, 400),
-    ):
+    for kind, status in DJANGO_STATUSES.items():
         if isinstance(error, kind):
             return bare_refusal(status)
-    found = failures.explained(error)
-    if found:
-        return refusal(*found)
+    explanation = failures.explained(error)
+    if explanation:
+        return refusal(*explanation)
     logger.error("%s %s broke", request.method, request.path, exc_info=error)
     return bare_refusal(500)

@@ -20,9 +20,9 @@ from ninja.utils import check_csrf
 
 from cluster import access
 from cluster.results import Problem
+from tasks.team.people import tokens
 from web.core.api.errors import SEE_DOCS
 from web.core.refusal import refusal
-from web.team import tokens
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_DEPTH = 16
@@ -32,7 +32,7 @@ View = Callable[..., HttpResponse]
 
 
 class GuardedAPI(NinjaAPI):
-    """Guards whole URLs. Ninja's own `auth` leaves the schema, wrong methods and unknown routes open."""
+    """Guards whole URLs. Ninja's `auth` leaves open the schema, wrong methods, unknown routes."""
 
     @property
     def urls(self) -> tuple[list[Any], str, str]:
@@ -67,44 +67,43 @@ def _guarded(view: View) -> View:
     return guarded
 
 
-def refuse_stranger(request: HttpRequest) -> HttpResponse | None:
+def bearer_of(authorization: str) -> access.Person | None:
+    """Return whose token an Authorization header holds, or None if it holds no bearer token."""
+    scheme, _, secret = authorization.partition(" ")
+    if scheme.lower() != "bearer":
+        return None
+    return tokens.holder_of(secret.strip()) or AnonymousUser()
+
+
+def refuse_anonymous(request: HttpRequest) -> HttpResponse | None:
     """Return a refusal unless the caller is logged in. A bearer token decides `request.user`."""
-    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    by_token = scheme.lower() == "bearer"
-    if by_token:
-        request.user = tokens.holder_of(secret.strip()) or AnonymousUser()
+    bearer = bearer_of(request.headers.get("Authorization", ""))
+    request.user = bearer or request.user
     if request.user.is_authenticated:
         return None
-    unknown = "The panel does not know this token: it may have expired or been revoked."
+    summary = "This needs a login."
+    if bearer:
+        summary = "The panel does not know this token: it may have expired or been revoked."
     fix = (
         "Make a token under Account, or use the one in the file `token` in the panel's data folder."
     )
-    response = refusal(
-        401, Problem("api.login", unknown if by_token else "This needs a login.", fix)
-    )
+    response = refusal(401, Problem("api.login", summary, fix))
     response["WWW-Authenticate"] = "Bearer"
     return response
 
 
 def _refuse(request: HttpRequest) -> HttpResponse | None:
-    response = refuse_stranger(request)
+    response = refuse_anonymous(request)
     if response:
         return response
     if _is_too_large(request):
-        return refusal(
-            413,
-            Problem(
-                "api.size", f"A request may hold at most {MAX_BODY_BYTES:,} bytes.", "Send less."
-            ),
-        )
+        summary = f"A request may hold at most {MAX_BODY_BYTES:,} bytes."
+        return refusal(413, Problem("api.size", summary, "Send less."))
     if not access.token_of(request.user) and check_csrf(request):
-        fix = (
-            f"Send the value of the {settings.CSRF_COOKIE_NAME} cookie as X-CSRFToken, or use a"
-            " bearer token."
-        )
-        return refusal(
-            403, Problem("api.csrf", "A change made with a session needs its CSRF token.", fix)
-        )
+        summary = "A change made with a session needs its CSRF token."
+        cookie = settings.CSRF_COOKIE_NAME
+        fix = f"Send the value of the {cookie} cookie as X-CSRFToken, or use a bearer token."
+        return refusal(403, Problem("api.csrf", summary, fix))
     return None
 
 
@@ -128,13 +127,11 @@ class StrictParser(Parser):
         except RecursionError:
             raise _too_deep() from None
         except ValueError as error:
-            raise Problem(
-                "api.json", f"The request is not JSON: {error}.", "Correct it there."
-            ) from None
+            summary = f"The request is not JSON: {error}."
+            raise Problem("api.json", summary, "Correct it there.") from None
         if not isinstance(body, dict):
-            raise Problem(
-                "api.json", "The request is not a JSON object.", "Send its fields inside { and }."
-            )
+            summary = "The request is not a JSON object."
+            raise Problem("api.json", summary, "Send its fields inside { and }.")
         _check(body, 1)
         return body
 
@@ -147,9 +144,8 @@ def _check(value: object, depth: int) -> None:
         for item in [*value, *value.values()] if isinstance(value, dict) else value:
             _check(item, depth + 1)
     elif isinstance(value, str) and _NOT_TEXT.search(value):
-        raise Problem(
-            "api.json", "The request holds a NUL or bytes that are not text.", "Send UTF-8 text."
-        )
+        summary = "The request holds a NUL or bytes that are not text."
+        raise Problem("api.json", summary, "Send UTF-8 text.")
     elif isinstance(value, float) and not math.isfinite(value):
         raise Problem("api.json", f"{value} is not a JSON number.", "Send a finite one.")
 

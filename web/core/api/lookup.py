@@ -18,23 +18,19 @@ MAX_CHOICES = 20
 
 
 def cluster(request: HttpRequest, name: str) -> Cluster:
-    if_none = (
-        "Create it with `patchbay add`."
-        if access.may(request.user, "admin")
-        else "Ask an admin for a role."
-    )
-    return _named(access.clusters_of(request.user), "cluster", name, if_none)
+    is_admin = access.may(request.user, "admin")
+    if_none = "Create it with `patchbay add`." if is_admin else "Ask an admin for a role."
+    return named(access.clusters_of(request.user), "cluster", name, if_none)
 
 
 def node(request: HttpRequest, cluster_name: str, name: str) -> Node:
-    return _named(
-        cluster(request, cluster_name).nodes.all(), "node", name, "Add it with `patchbay add`."
-    )
+    nodes = cluster(request, cluster_name).nodes.all()
+    return named(nodes, "node", name, "Add it with `patchbay add`.")
 
 
 def recipe(request: HttpRequest, name: str) -> Recipe:
     access.require(request.user, "viewer")
-    return _named(Recipe.objects.all(), "recipe", name, "Store it with `patchbay recipe add`.")
+    return named(Recipe.objects.all(), "recipe", name, "Store it with `patchbay recipe add`.")
 
 
 def job(request: HttpRequest, number: int) -> Job:
@@ -43,20 +39,18 @@ def job(request: HttpRequest, number: int) -> Job:
 
 
 def numbered(rows: QuerySet[M], noun: str, number: int) -> M:
-    found = rows.filter(pk=number).first()
-    if found:
-        return found
-    raise Missing(
-        f"{noun}.missing",
-        f"There is no {noun} {number}.",
-        "Check the number, or ask an admin for a role.",
-    )
+    row = rows.filter(pk=number).first()
+    if row:
+        return row
+    fix = "Check the number, or ask an admin for a role."
+    raise Missing(f"{noun}.missing", f"There is no {noun} {number}.", fix)
 
 
-def _named(rows: QuerySet[M], noun: str, name: str, if_none: str) -> M:
-    found = rows.filter(name=name).first() or rows.filter(name__iexact=name).first()
-    if found:
-        return found
+def named(rows: QuerySet[M], noun: str, name: str, if_none: str) -> M:
+    """Return the row with this name, in any letter case. `if_none` is the fix for an empty list."""
+    row = rows.filter(name=name).first() or rows.filter(name__iexact=name).first()
+    if row:
+        return row
     names = list(rows.values_list("name", flat=True)[:MAX_CHOICES])
     fix = f"Choose from {listed(names)}." if names else if_none
-    raise Missing(f"{noun}.missing", f"There is no {noun} named “{name}”.", fix)
+    raise Missing(f"{noun}.missing", f"There is no {noun} named “{name[:200]}”.", fix)

@@ -1,31 +1,25 @@
 """Turns Django's own error pages under the API into the API's refusals."""
 
-from collections.abc import Callable
-
 from django.http import HttpRequest, HttpResponse
 
 from cluster.results import Problem
 from web.core.api.errors import bare_refusal
-from web.core.middleware import API_PREFIX
+from web.core.middleware import Respond, is_api
 from web.core.refusal import refusal
 
 KEPT_HEADERS = ("Allow", "Retry-After", "WWW-Authenticate")
 
 
-def one_error_shape(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
+def one_error_shape(get_response: Respond) -> Respond:
     def respond(request: HttpRequest) -> HttpResponse:
-        if not request.path_info.startswith(f"/{API_PREFIX}"):
+        if not is_api(request):
             return get_response(request)
         if "%00" in request.get_full_path():  # PostgreSQL cannot even be asked for such a name
-            return refusal(
-                400, Problem("api.request", "The address holds a NUL.", "Take the %00 out of it.")
-            )
+            problem = Problem("api.request", "The address holds a NUL.", "Take the %00 out of it.")
+            return refusal(400, problem)
         response = get_response(request)
-        if response.status_code < 400 or response.get("Content-Type", "").startswith(
-            "application/json"
-        ):
+        is_json = response.get("Content-Type", "").startswith("application/json")
+        if response.status_code < 400 or is_json:
             return response
         shaped = bare_refusal(response.status_code)
         for name in filter(response.has_header, KEPT_HEADERS):

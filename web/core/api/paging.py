@@ -41,17 +41,17 @@ class Page(BaseModel):
                 rows = rows.filter(**{lookup: _read_cursor(self.cursor, by)})
             except ValueError:  # text, where the field is a number
                 raise _wrong_cursor() from None
-        found = list(rows.order_by(by)[: self.limit + 1])
-        page = found[: self.limit]
-        cursor = _make_cursor(by, getattr(page[-1], field)) if len(found) > self.limit else None
+        rest = list(rows.order_by(by)[: self.limit + 1])
+        page = rest[: self.limit]
+        cursor = _make_cursor(by, getattr(page[-1], field)) if len(rest) > self.limit else None
         return {key: [convert(row) for row in page], "next": cursor}
 
     def among(self, rows: Iterable[T], sort_key: Callable[[T], str]) -> tuple[list[T], str | None]:
         """Return this page of rows that are not stored, and the next cursor."""
         last = str(_read_cursor(self.cursor, "place")) if self.cursor else ""
-        found = sorted((row for row in rows if sort_key(row) > last), key=sort_key)
-        page = found[: self.limit]
-        return page, _make_cursor("place", sort_key(page[-1])) if len(found) > self.limit else None
+        rest = sorted((row for row in rows if sort_key(row) > last), key=sort_key)
+        page = rest[: self.limit]
+        return page, _make_cursor("place", sort_key(page[-1])) if len(rest) > self.limit else None
 
 
 class LongPage(Page):

@@ -13,9 +13,9 @@ from urllib.parse import SplitResult, quote, urlencode, urlsplit
 
 from cluster import home
 from cluster.results import Problem, Problems, Result
+from web.core import panel_state
 from web.core.cli.connection import connect
 from web.core.cli.report import Row
-from web.panel.up import state
 
 TIMEOUT_SECONDS = 60
 START_SECONDS = 10
@@ -128,8 +128,8 @@ def _local_panel() -> tuple[str, str, str]:
     """
     token = home.folder() / home.TOKEN_FILE
     deadline = time.monotonic() + START_SECONDS
-    while state.is_running() and time.monotonic() < deadline:
-        panel = state.read()
+    while panel_state.is_running() and time.monotonic() < deadline:
+        panel = panel_state.read()
         if panel and token.exists():
             return panel["url"], token.read_text().strip(), panel.get("fingerprint", "")
         time.sleep(0.05)  # it is starting for the first time

@@ -1,4 +1,4 @@
-"""The API for a cluster's cables and address plans, and for what a change of its size would take."""
+"""The API for a cluster's cables and address plans, and for what growing it would take."""
 
 from datetime import datetime
 
@@ -7,14 +7,14 @@ from ninja import Field, Query, Router, Schema, Status
 
 from cluster.models import nodes
 from cluster.models.network import current_address_plan
+from cluster.validation import cable_marks
 from cluster.validation.history.speeds import readings_for
 from tasks import edits
+from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.network import applied_plans, cable_edits, growth
 from web.core.api import lookup
 from web.core.api.paging import Page
 from web.core.api.schemas import Body, Finding, Json, Override, Version, list_of, with_fields
-from web.monitoring.cluster_status import ClusterStatus
-from web.network.picture import marks
 from web.network.schemas import Cable
 
 router = Router(tags=["network"])
@@ -73,7 +73,7 @@ def get_cable(request: HttpRequest, cluster: str, cable: int) -> nodes.Cable:
         row,
         state=status.marks[wired].state,
         gbps=status.marks[wired].gbps,
-        results=[result.to_json() for result in marks.results_for(wired, status.results)],
+        results=[result.to_json() for result in cable_marks.results_for(wired, status.results)],
         readings=readings_for(wired, status.readings),
     )
 

@@ -9,19 +9,10 @@ from pydantic import Field
 
 from cluster.models import network
 from cluster.network.switches.switching import Model
-from cluster.text import listed
 from tasks.network import switches
 from web.core.api import lookup
-from web.core.api.errors import Missing
 from web.core.api.paging import Page
-from web.core.api.schemas import (
-    BasedOn,
-    Body,
-    Json,
-    Override,
-    Version,
-    list_of,
-)
+from web.core.api.schemas import BasedOn, Body, Json, Override, Version, list_of
 
 router = Router(tags=["network"])
 
@@ -77,12 +68,8 @@ class SwitchPlug(Body):
 
 
 def _named(request: HttpRequest, cluster: str, name: str) -> network.Switch:
-    rows = list(lookup.cluster(request, cluster).switches.all())
-    found = next((row for row in rows if row.name.lower() == name.lower()), None)
-    if found:
-        return found
-    fix = f"Choose from {listed(rows)}." if rows else "Add it with `patchbay switch add`."
-    raise Missing("switch.missing", f"There is no switch named “{name[:80]}”.", fix)
+    rows = lookup.cluster(request, cluster).switches.all()
+    return lookup.named(rows, "switch", name, "Add it with `patchbay switch add`.")
 
 
 @router.get("/clusters/{cluster}/switches", response=list_of("switches", Switch))

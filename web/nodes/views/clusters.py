@@ -1,61 +1,51 @@
-"""The list of clusters, and each one's overview and settings."""
+"""The list of clusters, and each one's Overview and Settings pages."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from cluster import access
+from cluster.models.nodes import Cluster
 from tasks import edits
+from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.nodes import inventory
-from web.core.views import action, based_on, cluster_named, cluster_page, go, override, page, person
-from web.monitoring.cluster_status import ClusterStatus
+from tasks.team import current_work
+from web.core.forms import based_on, fields, override
+from web.core.views import Context, action, cluster_action, cluster_page, go, page
 
 RECENT_JOBS = 6
 
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    visible = access.clusters_of(person(request))
-    standings = [ClusterStatus(cluster, person(request)) for cluster in visible]
-    return render(request, "nodes/clusters/index.html", {"standings": standings})
+    user = request.user
+    statuses = [ClusterStatus(cluster, user) for cluster in access.clusters_of(user)]
+    return render(request, "nodes/clusters/index.html", {"statuses": statuses})
 
 
-@page
-def overview(request: HttpRequest, name: str) -> HttpResponse:
-    cluster = cluster_named(request, name)
-    jobs = cluster.jobs.select_related("started_by").defer("results", "output")[:RECENT_JOBS]
-    return cluster_page(
-        request, "nodes/clusters/overview.html", ClusterStatus(cluster, person(request)), jobs=jobs
-    )
+@cluster_page("nodes/clusters/overview.html")
+def overview(request: HttpRequest, status: ClusterStatus) -> Context:
+    return {"jobs": current_work.listed_jobs(request.user, status.cluster)[:RECENT_JOBS]}
 
 
-@page
-def settings(request: HttpRequest, name: str) -> HttpResponse:
-    cluster = cluster_named(request, name)
-    version = edits.version(inventory.cluster_values(cluster))
-    return cluster_page(
-        request, "nodes/clusters/settings.html", ClusterStatus(cluster), version=version
-    )
+@cluster_page("nodes/clusters/settings.html")
+def settings(request: HttpRequest, status: ClusterStatus) -> Context:
+    return {"version": edits.version(inventory.cluster_values(status.cluster))}
 
 
 @action
 def create(request: HttpRequest) -> HttpResponse:
-    form = request.POST
-    cluster = inventory.create_cluster(
-        person(request), form.get("name", ""), form.get("description", "")
-    )
-    return go(request, "setup", cluster.name)
+    cluster = inventory.create_cluster(request.user, *fields(request, "name", "description"))
+    return go(request, "setup", cluster)
 
 
-@action
-def describe(request: HttpRequest, name: str) -> HttpResponse:
+@cluster_action
+def describe(request: HttpRequest, cluster: Cluster) -> HttpResponse:
     description = request.POST.get("description", "")
-    inventory.describe_cluster(
-        person(request), cluster_named(request, name), description, based_on(request)
-    )
-    return go(request, "cluster", name, say="The description is saved.")
+    inventory.describe_cluster(request.user, cluster, description, based_on(request))
+    return go(request, "cluster", cluster, say="The description is saved.")
 
 
-@action
-def delete(request: HttpRequest, name: str) -> HttpResponse:
-    inventory.delete_cluster(person(request), cluster_named(request, name), override(request))
-    return go(request, "clusters", say=f"{name} is deleted.")
+@cluster_action
+def delete(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    inventory.delete_cluster(request.user, cluster, override(request))
+    return go(request, "clusters", say=f"{cluster} is deleted.")

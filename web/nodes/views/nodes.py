@@ -1,55 +1,44 @@
-"""A cluster's nodes. Rebooting and removing one are jobs."""
+"""The Nodes page, and each node's own. Rebooting and removing a node are jobs."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
-from cluster.models.nodes import Node
+from cluster.models.nodes import Cluster
 from cluster.network.wiring import PORTS, End
 from tasks import edits
+from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.nodes import inventory
-from web.core.views import action, based_on, cluster_named, cluster_page, go, override, page, person
-from web.monitoring.cluster_status import ClusterStatus
+from web.core.forms import based_on, fields, override
+from web.core.views import Context, cluster_action, cluster_page, go, plain_cluster_page
+
+index = plain_cluster_page("nodes/index.html")
 
 
-def _node(request: HttpRequest, name: str, node: str) -> Node:
-    return get_object_or_404(cluster_named(request, name).nodes, name=node)
+@cluster_page("nodes/detail.html")
+def detail(request: HttpRequest, status: ClusterStatus, node: str) -> Context:
+    row = get_object_or_404(status.cluster.nodes, name=node)
+    ends = (End(node, port) for port in PORTS)
+    return {
+        "node": row,
+        "ports": {end: status.wiring.cable_at(end) for end in ends},
+        "results": [result for result in status.results if node in result.nodes],
+        "version": edits.version(inventory.node_values(row)),
+    }
 
 
-@page
-def index(request: HttpRequest, name: str) -> HttpResponse:
-    return cluster_page(request, "nodes/index.html", ClusterStatus(cluster_named(request, name)))
-
-
-@page
-def detail(request: HttpRequest, name: str, node: str) -> HttpResponse:
-    stored = _node(request, name, node)
-    cluster_status = ClusterStatus(stored.cluster)
-    ports = {End(node, port): cluster_status.wiring.cable_at(End(node, port)) for port in PORTS}
-    results = [result for result in cluster_status.results if node in result.nodes]
-    version = edits.version(inventory.node_values(stored))
-    context = {"node": stored, "ports": ports, "results": results, "version": version}
-    return cluster_page(request, "nodes/detail.html", cluster_status, **context)
-
-
-@action
-def edit(request: HttpRequest, name: str, node: str) -> HttpResponse:
-    form = request.POST
+@cluster_action
+def edit(request: HttpRequest, cluster: Cluster, node: str) -> HttpResponse:
+    row = get_object_or_404(cluster.nodes, name=node)
+    address, port, login, typed = fields(request, "address", "port", "user", "password")
+    password = "" if "forget_password" in request.POST else typed or None
     inventory.edit_node(
-        person(request),
-        _node(request, name, node),
-        address=form.get("address", ""),
-        port=form.get("port", ""),
-        login=form.get("user", ""),
-        password="" if "forget_password" in form else form.get("password") or None,
-        based_on=based_on(request),
-        override=override(request),
+        request.user, row, address, port, login, password, based_on(request), override(request)
     )
-    return go(request, "node", name, node, say=f"{node} is saved.")
+    return go(request, "node", cluster, node, say=f"{node} is saved.")
 
 
-@action
-def accept_key(request: HttpRequest, name: str, node: str) -> HttpResponse:
-    inventory.accept_host_key(
-        person(request), _node(request, name, node), request.POST.get("fingerprint", "")
-    )
-    return go(request, "node", name, node, say=f"The new host key of {node} is pinned.")
+@cluster_action
+def accept_key(request: HttpRequest, cluster: Cluster, node: str) -> HttpResponse:
+    row = get_object_or_404(cluster.nodes, name=node)
+    inventory.accept_host_key(request.user, row, request.POST.get("fingerprint", ""))
+    return go(request, "node", cluster, node, say=f"The new host key of {node} is pinned.")

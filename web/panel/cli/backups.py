@@ -17,10 +17,10 @@ from click import argument
 from cluster import home
 from cluster.results import Problem, Result
 from cluster.text import listed
+from web.core import panel_state
 from web.core.cli import report, terminal
 from web.core.cli.commands import Group, command, flag, require_at_most_one, yes_option
 from web.core.cli.report import Report
-from web.panel.up import state
 
 PASSPHRASE = "PATCHBAY_PASSPHRASE"
 
@@ -94,9 +94,9 @@ def restore(file: str, replace: bool, keys: bool, passphrase_stdin: bool) -> Rep
             f"The lost keys are back, and the database is as it was. The old files are in {old}."
         )
         return report.of_results([Result("backup.restored", "pass", (), summary)], made_at=made_at)
-    last = state.read()
+    last = panel_state.read()
     if last:
-        state.write(**last | {"database": connection.vendor})
+        panel_state.write(**last | {"database": connection.vendor})
     summary = (
         f"{home.folder()} now holds the panel as of {made_at[:16].replace('T', ' ')} UTC."
         " Start it, and validate each cluster."
@@ -162,8 +162,8 @@ def _data_folder_locked() -> Iterator[None]:
     """Keep the panel and its workers out until this process ends, and explain database errors."""
     from web.panel.up import database
 
-    state.lock()
-    state.keep_workers_out()
+    panel_state.lock()
+    panel_state.keep_workers_out()
     with database.explain_errors():
         yield
 
@@ -174,7 +174,7 @@ def _open_seekable(file: str) -> IO[bytes]:
         source = sys.stdin.buffer if file == "-" else Path(file).expanduser().open("rb")
         if source.seekable():
             return source
-        state.make_home_private()
+        panel_state.make_home_private()
         copy = tempfile.TemporaryFile(dir=home.folder())  # noqa: SIM115
         shutil.copyfileobj(source, copy)
     except OSError as error:

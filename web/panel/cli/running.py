@@ -14,13 +14,13 @@ from click import IntRange, UsageError, option
 
 from cluster import home
 from cluster.results import Problem, Result
+from web.core import panel_state
 from web.core.cli import report, terminal, text
 from web.core.cli.commands import Group, command, flag, wants_json
 from web.core.cli.connection import is_healthy
 from web.core.cli.report import Output, Report
 from web.panel.gate import options
 from web.panel.up import service as systemd
-from web.panel.up import state
 
 DEFAULT_PORT = 7420
 SERVICE_START_SECONDS = 60
@@ -161,17 +161,17 @@ def install(
             flags += [f"--{name.replace('_', '-')}", str(path.absolute())]
     if print_only:
         return report.of_results(document=systemd.unit(flags).rstrip())
-    old_pid = state.read().get("pid")
+    old_pid = panel_state.read().get("pid")
     results = systemd.install(flags)
     url = _wait_for_panel(old_pid)
     summary = f"Patchbay is running at {url}, as {systemd.NAME}."
     results.append(Result("service.installed", "pass", (), summary))
-    fingerprint = state.read().get("fingerprint")
+    fingerprint = panel_state.read().get("fingerprint")
     if fingerprint:
         summary = f"Its certificate has the SHA-256 fingerprint {fingerprint}."
         results.append(report.note("service.tls", summary))
     database.open_existing()
-    from web.team import accounts
+    from tasks.team.people import accounts
 
     if accounts.people().exists():
         return report.of_results(results, url=url)
@@ -194,7 +194,7 @@ def _wait_for_panel(old_pid: int | None) -> str:
     """Wait until a new panel process is healthy, and return its address."""
     deadline = time.monotonic() + SERVICE_START_SECONDS
     while time.monotonic() < deadline and not systemd.has_crashed():
-        panel = state.read()
+        panel = panel_state.read()
         is_new = panel.get("pid", old_pid) != old_pid
         if is_new and is_healthy(panel["url"], panel.get("fingerprint", "")):
             return str(panel["shared_url"])
@@ -214,4 +214,4 @@ def open_data_folder() -> None:
 def panel_url() -> str:
     """Return the address that the panel has, last had, or would have."""
     default = f"http://127.0.0.1:{DEFAULT_PORT}"
-    return state.read().get("shared_url") or options.public_url() or default
+    return panel_state.read().get("shared_url") or options.public_url() or default

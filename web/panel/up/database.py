@@ -11,14 +11,15 @@ from django.db import DatabaseError, connection
 
 from cluster import home
 from cluster.results import Problem
+from web.core import panel_state
 from web.database_settings import SQLITE_FILE
-from web.panel.up import settings_file, state
+from web.panel.up import settings_file
 
 logger = logging.getLogger(__name__)
 
 
 def set_up_django() -> None:
-    state.make_home_private()
+    panel_state.make_home_private()
     settings_file.load()
     # An empty one would be no secret. Making it again only ends logins.
     for name in ("session.key", home.TOKEN_FILE):
@@ -34,7 +35,7 @@ def open_existing() -> None:
 
     Raise if the settings name another kind of database: this shell may lack the panel's settings.
     """
-    last = state.read()
+    last = panel_state.read()
     if not last and not (home.folder() / "session.key").exists():
         fix = "Run this on the panel's machine, with its PATCHBAY_HOME, after `patchbay up`."
         raise Problem("cli.home", f"No panel has run from {home.folder()}.", fix)
@@ -77,8 +78,8 @@ def migrate(take_lock: bool = False) -> None:
         done, due = _count_migrations()
         if due:
             if take_lock:
-                state.lock()
-            workers_lock = state.keep_workers_out()
+                panel_state.lock()
+            workers_lock = panel_state.keep_workers_out()
             if done:
                 # Named by version, so that a failing upgrade pushes no older backup out.
                 path = saving.save_before(f"upgrade-{done}")

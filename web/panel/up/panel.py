@@ -16,8 +16,9 @@ from typing import NoReturn
 from cluster import disk
 from cluster.panel_faults import PanelFault
 from cluster.results import Problem
+from web.core import panel_state
 from web.panel.gate import options
-from web.panel.up import broker, database, server, settings_file, state
+from web.panel.up import broker, database, server, settings_file
 from web.panel.up.children import Child
 
 logger = logging.getLogger(__name__)
@@ -41,21 +42,21 @@ def run(
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of the start
     with ExitStack() as cleanup:
         _stop_on_signals(cleanup)
-        state.make_home_private()
+        panel_state.make_home_private()
         settings_file.load()
         if not with_worker and not os.environ.get("PATCHBAY_REDIS_URL"):
             summary = "Workers that are started separately need a Redis."
             raise Problem("up.redis", summary, "Set PATCHBAY_REDIS_URL.")
         disk.warning_level()  # raises now if its setting is wrong
-        lock = state.lock()
-        last = state.read()
+        lock = panel_state.lock()
+        last = panel_state.read()
         listener = server.listen(bind, port)
         url, own_url = server.urls_of(listener)
         shared_url = options.public_url() or own_url
         vendor = "postgresql" if os.environ.get("PATCHBAY_DATABASE_URL", "").strip() else "sqlite"
 
         def record(worker_pid: int | None, redis_url: str = "", used: str | None = vendor) -> None:
-            state.write(
+            panel_state.write(
                 url=url,
                 shared_url=shared_url,
                 redis_socket=broker.private_socket(redis_url),
@@ -79,7 +80,7 @@ def run(
         from cluster.models.jobs import Worker
         from tasks.health import keys, monitor, reserve
         from tasks.panel import pruning
-        from web.team import accounts
+        from tasks.team.people import accounts
 
         pruning.keep_days()  # raises now if its setting is wrong, not hours later
         with database.explain_errors():
@@ -102,7 +103,7 @@ def run(
             notes[0] = "Jobs wait for `patchbay worker`, through the Redis at PATCHBAY_REDIS_URL."
             record(None)
         elif redis_url:
-            argv = [sys.executable, str(state.MANAGE), "worker"]
+            argv = [sys.executable, str(panel_state.MANAGE), "worker"]
             worker = Child("The worker", argv, lock, lambda pid: record(pid, redis_url))
             cleanup.callback(worker.stop)
         else:
@@ -127,17 +128,17 @@ def run(
 def run_worker(runs_jobs: bool, schedules: bool, pulse: Path | None) -> NoReturn:
     gc.disable()
     _stop_on_signals(ExitStack())
-    state.make_home_private()
+    panel_state.make_home_private()
     settings_file.load()
     if not os.environ.get("PATCHBAY_REDIS_URL"):
-        path = state.read().get("redis_socket") if state.is_running() else None
+        path = panel_state.read().get("redis_socket") if panel_state.is_running() else None
         if not path:
             fix = (
                 "Set PATCHBAY_REDIS_URL as for the panel. `patchbay up` starts a worker by itself."
             )
             raise Problem("worker.redis", "A worker needs the Redis of a running panel.", fix)
         os.environ["PATCHBAY_REDIS_URL"] = f"unix://{path}"
-    state.join_workers()
+    panel_state.join_workers()
     database.set_up_django()
     _wait_for_database()
     from tasks.panel import worker

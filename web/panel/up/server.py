@@ -97,7 +97,7 @@ def urls_of(listener: Listener) -> tuple[str, str]:
 
 class Server(uvicorn.Server):
     def __init__(self) -> None:
-        from web.asgi import application
+        from web.panel.asgi import application
 
         self._openings: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from cluster import home
 from cluster.results import Problem, Result
-from web.panel.up import settings_file, state
+from web.core import panel_state
+from web.panel.up import settings_file
 
 NAME = "patchbay.service"
 MARK = (
@@ -36,7 +37,7 @@ WantedBy={target}
 
 
 def unit(flags: list[str]) -> str:
-    argv = (sys.executable, str(state.MANAGE), "up", *flags)
+    argv = (sys.executable, str(panel_state.MANAGE), "up", *flags)
     return UNIT.format(
         mark=MARK,
         home=_quoted(f"PATCHBAY_HOME={home.folder()}"),
@@ -49,8 +50,8 @@ def unit(flags: list[str]) -> str:
 
 def install(flags: list[str]) -> list[Result]:
     path = _own_unit_file()
-    state.make_home_private()
-    if state.is_running() and _systemctl("is-active", NAME, check=False).returncode:
+    panel_state.make_home_private()
+    if panel_state.is_running() and _systemctl("is-active", NAME, check=False).returncode:
         fix = "Stop it with Ctrl-C, then install the service."
         raise Problem("service.running", f"A panel is already running from {home.folder()}.", fix)
     # Without a systemd to talk to, this fails before anything is written.

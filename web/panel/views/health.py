@@ -1,4 +1,4 @@
-"""For supervisors and start-up scripts."""
+"""Answers /healthz, for supervisors and start-up scripts."""
 
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error

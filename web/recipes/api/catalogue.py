@@ -1,5 +1,7 @@
 """The API for the catalogue, and for which recipes a cluster can run."""
 
+from collections.abc import Container
+
 from django.http import HttpRequest
 from ninja import Query, Router
 from pydantic import Field
@@ -7,9 +9,10 @@ from pydantic import Field
 from cluster import access
 from cluster.models import recipes
 from cluster.recipes.catalogue import Entry, entries
+from cluster.serving.engines import engine_of
 from cluster.serving.fit import groups
 from cluster.serving.fit.assess import STATES
-from tasks.recipes import catalogue
+from tasks.recipes import catalogue, queries
 from tasks.serving import fit
 from web.core.api import lookup
 from web.core.api.errors import Missing
@@ -20,7 +23,7 @@ from web.recipes.schemas import Recipe
 router = Router(tags=["recipes"])
 
 SHOWN = {
-    *("description", "model", "engine", "container", "min_nodes", "layouts", "memory_floor_gib"),
+    *("description", "model", "container", "min_nodes", "layouts", "memory_floor_gib"),
     *("geometry", "source", "files", "supply", "extra_weights"),
 }
 
@@ -42,7 +45,7 @@ class AddedRecipe(Recipe):
 @router.get("/catalogue", response=list_of("catalogue", CatalogueEntry, paged=False))
 def list_catalogue(request: HttpRequest) -> Json:
     access.require(request.user, "viewer")
-    stored = _stored_names()
+    stored = queries.stored_names()
     return {"catalogue": [_describe(entry, stored) for entry in entries().values()]}
 
 
@@ -50,7 +53,7 @@ def list_catalogue(request: HttpRequest) -> Json:
 def get_catalogue_entry(request: HttpRequest, entry: str) -> Json:
     access.require(request.user, "viewer")
     found = _named(entry)
-    return _describe(found, _stored_names()) | {"text": found.text}
+    return _describe(found, queries.stored_names()) | {"text": found.text}
 
 
 @router.post("/catalogue/{entry}/add", response=AddedRecipe)
@@ -82,15 +85,12 @@ def _named(name: str) -> Entry:
         raise Missing(absent.result.check, absent.result.summary, absent.result.fix) from None
 
 
-def _stored_names() -> set[str]:
-    return {name.lower() for name in recipes.Recipe.objects.values_list("name", flat=True)}
-
-
-def _describe(entry: Entry, stored: set[str]) -> Json:
+def _describe(entry: Entry, stored: Container[str]) -> Json:
     return {
         "name": entry.name,
         "stored": entry.name.lower() in stored,
         **entry.recipe.model_dump(mode="json", include=SHOWN),
+        "engine": engine_of(entry.recipe).name,
         "transports": list(entry.recipe.transports),
         "speeds": [
             speed.model_dump() | {"run_by_patchbay": False} for speed in entry.recipe.speeds

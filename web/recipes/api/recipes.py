@@ -11,22 +11,13 @@ from pydantic import Base64Bytes, Field
 
 from cluster import access
 from cluster.models import recipes
-from cluster.recipes.export import export
 from cluster.recipes.files import MAX_FILES, File, check_sizes
-from cluster.recipes.recipe import read_recipe
-from cluster.serving.service.review import changes, review
-from tasks.recipes import blobs, imports, library, secrets
+from cluster.serving.service.review import review
+from tasks.recipes import blobs, imports, library, queries, secrets
 from web.core.api import lookup
 from web.core.api.errors import Missing
 from web.core.api.paging import LongPage
-from web.core.api.schemas import (
-    Answer,
-    Body,
-    Json,
-    Name,
-    list_of,
-    with_fields,
-)
+from web.core.api.schemas import Answer, Body, Json, Name, list_of, with_fields
 from web.recipes.schemas import Recipe
 
 router = Router(tags=["recipes"])
@@ -126,9 +117,8 @@ def _numbered(request: HttpRequest, recipe: str, number: int) -> recipes.RecipeV
     found = lookup.recipe(request, recipe).versions.filter(number=number).first()
     if found:
         return found
-    raise Missing(
-        "version.missing", f"{recipe} has no version {number}.", "Choose one from its history."
-    )
+    summary = f"{recipe} has no version {number}."
+    raise Missing("version.missing", summary, "Choose one from its history.")
 
 
 @router.get("/recipes", response=list_of("recipes", Recipe))
@@ -141,8 +131,7 @@ def list_recipes(request: HttpRequest, page: Query[LongPage]) -> Json:
 
 @router.get("/recipes/{recipe}", response=RecipeWithText)
 def get_recipe(request: HttpRequest, recipe: str) -> recipes.Recipe:
-    row = lookup.recipe(request, recipe)
-    return _reviewed(row)
+    return _reviewed(lookup.recipe(request, recipe))
 
 
 @router.put("/recipes/{recipe}", response=RecipeDetail)
@@ -162,22 +151,15 @@ def save_recipe(request: HttpRequest, recipe: str, body: RecipeText) -> recipes.
 @router.post("/recipes/{recipe}/check", response=RecipeReview)
 def check_recipe(request: HttpRequest, recipe: str, body: Draft) -> Json:
     """Say what this text would run with the recipe's files. Nothing is stored."""
-    return review(
-        body.text,
-        dict.fromkeys(lookup.recipe(request, recipe).manifest, File(b"")),
-        secrets.names(),
-    )
+    return queries.review_of(lookup.recipe(request, recipe), body.text)
 
 
 def _file(row: recipes.Recipe, path: str) -> File:
     found = row.files().get(path)
     if found:
         return found
-    raise Missing(
-        "recipe.file",
-        f"{row} has no file “{path[:200]}”.",
-        "Choose one that the recipe's page lists.",
-    )
+    summary = f"{row} has no file “{path[:200]}”."
+    raise Missing("recipe.file", summary, "Choose one that the recipe's page lists.")
 
 
 def _encoded(file: File) -> Json:
@@ -232,7 +214,7 @@ def delete_recipe(request: HttpRequest, recipe: str) -> None:
 def export_recipe(request: HttpRequest, recipe: str, format: str = "patchbay") -> Json:
     row = lookup.recipe(request, recipe)
     kept = {path: _encoded(file) for path, file in row.files().items()}
-    return {"name": row.name, "text": export(read_recipe(row.text), format), "files": kept}
+    return {"name": row.name, "text": library.export_recipe(row, format), "files": kept}
 
 
 @router.post("/recipes/{recipe}/fetch", response=RecipeDetail)
@@ -256,11 +238,7 @@ def list_versions(request: HttpRequest, recipe: str, page: Query[LongPage]) -> J
 @router.get("/recipes/{recipe}/versions/{version}", response=RecipeVersionDetail)
 def get_version(request: HttpRequest, recipe: str, version: int) -> recipes.RecipeVersion:
     row = _numbered(request, recipe, version)
-    before = row.recipe.versions.filter(number__lt=version).first() or recipes.RecipeVersion()
-    changed = [
-        asdict(change) for change in changes(before.text, before.files(), row.text, row.files())
-    ]
-    return with_fields(row, changes=changed)
+    return with_fields(row, changes=[asdict(change) for change in queries.changes_in(row)])
 
 
 @router.post("/recipes/{recipe}/versions/{version}/restore", response=RecipeDetail)

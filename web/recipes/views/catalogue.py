@@ -1,21 +1,20 @@
-"""The catalogue's page, and its one-click ways into a cluster."""
+"""The Catalogue page, and the forms that add one of its recipes or launch it at once."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import path
 
 from cluster import access
-from cluster.models.recipes import Recipe
+from cluster.models.nodes import Cluster
 from cluster.recipes.catalogue import entries
 from cluster.results import Problems
-from tasks.recipes import catalogue
-from web.core import forms
-from web.core.views import action, cluster_named, go, page, person, start_job
+from tasks.recipes import catalogue, queries
+from web.core.views import action, cluster_action, go, page
+from web.jobs.forms import job_params, start_job
 
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    stored = {name.lower(): name for name in Recipe.objects.values_list("name", flat=True)}
+    stored = queries.stored_names()
     by_size = sorted(entries().values(), key=lambda entry: entry.recipe.min_nodes)
     rows = [
         {"entry": entry, "nodes": entry.recipe.min_nodes, "stored": stored.get(entry.name)}
@@ -26,26 +25,19 @@ def index(request: HttpRequest) -> HttpResponse:
 
 @action
 def add(request: HttpRequest) -> HttpResponse:
-    """The recipe's own page says what it still lacks."""
-    recipe, warnings = catalogue.add(person(request), request.POST.get("recipe", ""))
+    """Add an entry. The recipe's own page says if it still needs approval."""
+    recipe, warnings = catalogue.add(request.user, request.POST.get("recipe", ""))
     unfetched = [warning for warning in warnings if warning.check != "recipe.approval"]
     if unfetched:
         raise Problems(unfetched)
     return go(request, "recipe", recipe.name, say=f"{recipe} is added.")
 
 
-@action
-def launch(request: HttpRequest, name: str) -> HttpResponse:
-    cluster, params = cluster_named(request, name), forms.job_params("launch", request.POST)
-    access.require(person(request), *params.required_role(cluster))
-    recipe, warnings = catalogue.add(person(request), request.POST.get("recipe", ""))
+@cluster_action
+def launch(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    params = job_params("launch", request.POST)
+    access.require(request.user, *params.required_role(cluster))
+    recipe, warnings = catalogue.add(request.user, request.POST.get("recipe", ""))
     if warnings:
         raise Problems(warnings)
     return go(request, "job", start_job(request, cluster, params).pk, say=f"{recipe} is added.")
-
-
-of_cluster = [path("launch-from-catalogue", launch, name="catalogue-launch")]
-of_panel = [
-    path("catalogue", index, name="catalogue"),
-    path("catalogue/add", add, name="catalogue-add"),
-]

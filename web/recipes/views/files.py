@@ -1,18 +1,16 @@
-"""A recipe's files, in and out."""
+"""Uploads, downloads and removes a recipe's files, and exports the recipe with them."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from cluster.models.recipes import Recipe
 from cluster.recipes import archive, files
-from cluster.recipes.export import export as exported
 from cluster.recipes.files import File
-from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem
 from cluster.text import counted, tidy
 from tasks.recipes import library
 from web.core import downloads
-from web.core.views import action, go, page, person, refuse
+from web.core.views import action, go, page, refuse
 from web.recipes.views.recipes import opened_version
 
 
@@ -24,7 +22,7 @@ def _attachment(name: str, content: bytes) -> HttpResponse:
 def export(request: HttpRequest, name: str) -> HttpResponse:
     recipe = get_object_or_404(Recipe, name=name)
     try:
-        text = exported(read_recipe(recipe.text), request.GET.get("format", "patchbay"))
+        text = library.export_recipe(recipe, request.GET.get("format", "patchbay"))
     except Problem as problem:
         return refuse(request, problem, 200)
     if recipe.manifest:
@@ -53,7 +51,7 @@ def add(request: HttpRequest, name: str) -> HttpResponse:
     contents = {path: upload.read() for path, upload in uploads.items()}
     added = {path: File(content, content.startswith(b"#!")) for path, content in contents.items()}
     recipe = get_object_or_404(Recipe, name=name)
-    library.change_files(person(request), recipe, added, based_on=opened_version(request))
+    library.change_files(request.user, recipe, added, based_on=opened_version(request))
     return go(request, "recipe-edit", name, say=f"Saved {counted(len(added), 'file')}.")
 
 
@@ -62,6 +60,6 @@ def remove(request: HttpRequest, name: str) -> HttpResponse:
     path = request.POST.get("path", "")
     recipe = get_object_or_404(Recipe, name=name)
     library.change_files(
-        person(request), recipe, {path: None}, f"Removed {path}", based_on=opened_version(request)
+        request.user, recipe, {path: None}, f"Removed {path}", based_on=opened_version(request)
     )
     return go(request, "recipe-edit", name, say="The file is removed.")

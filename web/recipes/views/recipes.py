@@ -1,140 +1,104 @@
-"""Recipes, which all clusters share."""
+"""The pages of the recipes that all clusters share: the list, the editor and the history."""
 
-from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
+from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.urls import reverse
-from django.utils.http import urlencode
 
 from cluster import access
-from cluster.models.recipes import Recipe
-from cluster.recipes import archive, files
-from cluster.recipes.files import File
+from cluster.document import MAX_BYTES
+from cluster.models.recipes import Recipe, RecipeVersion
+from cluster.recipes import archive
+from cluster.recipes.files import Files
 from cluster.results import Problem
-from cluster.serving.service.approval import as_root, shown_files
-from cluster.serving.service.review import changes, review, service_of
-from cluster.text import listed, tidy
-from tasks.recipes import library, secrets
-from web.core import forms
-from web.core.views import action, based_on, cluster_named, go, go_to, page, paged, person
+from cluster.text import decode, listed, tidy
+from tasks.recipes import library, queries, secrets
+from web.core.forms import based_on, fields, whole_number
+from web.core.views import action, cluster_named, go, page, paged
 
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    stored, names = paged(request, Recipe.objects.select_related("saved_by")), secrets.names()
-    # Only which files there are matters here.
-    rows = [
-        (row, review(row.text, dict.fromkeys(row.manifest, File(b"")), names)) for row in stored
-    ]
+    stored = paged(request, Recipe.objects.select_related("saved_by"))
+    secret_names = secrets.names()
+    rows = [(row, queries.review_of(row, row.text, secret_names)) for row in stored]
     return render(request, "recipes/index.html", {"recipes": stored, "rows": rows})
 
 
-def recipe_page(
+def _recipe_page(
     request: HttpRequest, template: str, recipe: Recipe, **context: Any
 ) -> HttpResponse:
-    seen = review(recipe.text, dict.fromkeys(recipe.manifest, File(b"")), secrets.names())
-    notes = seen["notes"][len(seen["obstacles"]) :]
-    return render(request, template, {"recipe": recipe, "review": seen, "notes": notes, **context})
+    review = queries.review_of(recipe, recipe.text)
+    notes = review["notes"][len(review["obstacles"]) :]
+    context |= {"recipe": recipe, "review": review, "notes": notes}
+    return render(request, template, context)
 
 
 @page
 def detail(request: HttpRequest, name: str) -> HttpResponse:
     recipe = get_object_or_404(Recipe, name=name)
-    kept, stored = recipe.files(), secrets.setters()
-    context: dict[str, Any] = {
-        "version": recipe.saved_at.isoformat(),
-        "files": shown_files(None, kept),
-    }
-    context["targets"] = access.clusters_of(person(request), "operator").exclude(nodes=None)
-    with suppress(Problem):  # the review says why
-        service = service_of(recipe.text, stored)
-        read = service.recipe
-        context |= {
-            "read": read,
-            "as_root": as_root(service, recipe.text, stored),
-            "files": shown_files(read, kept),
-            "lacks_mods": any(f"{mod.folder}/run.sh" not in kept for mod in read.mods),
-            "lacks_files": any(
-                taken.repository and not files.under(kept, taken.path) for taken in read.files
-            ),
-        }
-    if not recipe.approved and (last := recipe.versions.filter(approved=True).first()):
-        context |= {
-            "last_approved": last,
-            "changes": changes(last.text, last.files(), recipe.text, kept),
-        }
-    return recipe_page(request, "recipes/detail.html", recipe, **context)
+    context = queries.approval_details(recipe)
+    context["version"] = recipe.saved_at.isoformat()
+    context["targets"] = access.clusters_of(request.user, "operator").exclude(nodes=None)
+    return _recipe_page(request, "recipes/detail.html", recipe, **context)
 
 
 @action
 def add(request: HttpRequest) -> HttpResponse:
-    """With `cluster`, it came from that cluster's launch step, and leads back there."""
-    name, text, kept = (
-        tidy(request.POST.get("name", "")).strip(),
-        request.POST.get("text", ""),
-        None,
-    )
+    """Store a new recipe. With `cluster`, go back to that cluster's Launch step."""
+    name, text = fields(request, "name", "text")
+    name = tidy(name).strip()
+    kept = None
     upload = request.FILES.get("file")
+    if upload and text.strip():
+        raise Problem("recipe.text", "There is both a file and pasted text.", "Clear one of them.")
     if upload:
-        if text.strip():
-            raise Problem(
-                "recipe.text", "There is both a file and pasted text.", "Clear one of them."
-            )
-        path, raw = upload.name or "", upload.read(archive.MAX_BYTES)
-        if archive.is_archive(raw):
-            path, bundle = archive.unpack(raw)
-            text, kept = bundle.text, bundle.files
-        else:
-            upload.seek(0)
-            text = forms.uploaded_text(upload)
+        path, text, kept = _read_upload(upload)
         name = name or PurePath(path).stem
     if text.strip() and not name:
         raise Problem("recipe.name", "A pasted recipe needs a name.", "Type one under Name.")
-    if Recipe.objects.filter(name__iexact=name).exists():
-        raise Problem(
-            "recipe.name",
-            f"There is already a recipe named {name}.",
-            "Choose another name, or edit that one.",
-        )
+    queries.require_free_name(name)
     cluster = cluster_named(request, request.POST["cluster"]) if "cluster" in request.POST else None
-    recipe = library.save_recipe(person(request), name, text, kept)
+    recipe = library.save_recipe(request.user, name, text, kept)
     if cluster:
-        return go_to(
-            request,
-            f"{reverse('step', args=[cluster.name, 'launch'])}?{urlencode({'recipe': recipe.name})}",
-        )
+        return go(request, "step", cluster, "launch", query={"recipe": recipe.name})
     return _saved(request, recipe)
+
+
+def _read_upload(upload: "UploadedFile[bytes]") -> tuple[str, str, Files | None]:
+    """Return the recipe's path and text, and its files if the upload is an archive."""
+    raw = upload.read(archive.MAX_BYTES)
+    if archive.is_archive(raw):
+        path, bundle = archive.unpack(raw)
+        return path, bundle.text, bundle.files
+    if len(raw) > MAX_BYTES:
+        summary = f"{upload.name} is larger than {MAX_BYTES // 1024} KB."
+        raise Problem("upload.size", summary, "Choose the recipe's YAML file.")
+    return upload.name or "", decode(raw), None
 
 
 @page
 def edit(request: HttpRequest, name: str) -> HttpResponse:
-    return recipe_page(request, "recipes/edit.html", get_object_or_404(Recipe, name=name))
+    return _recipe_page(request, "recipes/edit.html", get_object_or_404(Recipe, name=name))
 
 
 @action
 def check(request: HttpRequest, name: str) -> HttpResponse:
-    """What the editor's text would run, without storing it."""
-    kept = dict.fromkeys(get_object_or_404(Recipe, name=name).manifest, File(b""))
-    return render(
-        request,
-        "recipes/checked.html",
-        {"review": review(request.POST.get("text", ""), kept, secrets.names())},
-    )
+    """Say what the editor's text would run, without storing it."""
+    review = queries.review_of(get_object_or_404(Recipe, name=name), request.POST.get("text", ""))
+    return render(request, "recipes/checked.html", {"review": review})
 
 
 @action
 def save(request: HttpRequest, name: str) -> HttpResponse:
-    """The text of a recipe that was deleted meanwhile can still be saved."""
+    """Save the editor's text. That works even if the recipe has been deleted meanwhile."""
     opened = opened_version(request)
     if opened is None:
         get_object_or_404(Recipe, name=name)
-    return _saved(
-        request,
-        library.save_recipe(person(request), name, request.POST.get("text", ""), based_on=opened),
-    )
+    text = request.POST.get("text", "")
+    return _saved(request, library.save_recipe(request.user, name, text, based_on=opened))
 
 
 def opened_version(request: HttpRequest) -> int | None:
@@ -143,29 +107,42 @@ def opened_version(request: HttpRequest) -> int | None:
 
 
 def _saved(request: HttpRequest, recipe: Recipe) -> HttpResponse:
-    moved = (
-        f" Its tokens and keys are now stored secrets: {listed(recipe.moved)}."
-        if recipe.moved
-        else ""
-    )
-    return go(request, "recipe", recipe.name, say=f"{recipe} is saved.{moved}")
+    message = f"{recipe} is saved."
+    if recipe.moved:
+        message += f" Its tokens and keys are now stored secrets: {listed(recipe.moved)}."
+    return go(request, "recipe", recipe.name, say=message)
+
+
+@page
+def history(request: HttpRequest, name: str) -> HttpResponse:
+    recipe = get_object_or_404(Recipe, name=name)
+    versions = recipe.versions.select_related("saved_by")
+    number = whole_number(request.GET.get("version", ""))
+    chosen = versions.filter(number=number or 0).first() or versions.first()
+    changes = queries.changes_in(chosen) if chosen else []
+    context = {"versions": versions, "chosen": chosen, "changes": changes}
+    return _recipe_page(request, "recipes/history.html", recipe, **context)
+
+
+@action
+def restore(request: HttpRequest, name: str, number: int) -> HttpResponse:
+    version = get_object_or_404(RecipeVersion, recipe__name=name, number=number)
+    library.restore_recipe(request.user, version)
+    return go(request, "recipe", name, say=f"Version {number} is restored.")
 
 
 @action
 def approve(request: HttpRequest, name: str) -> HttpResponse:
-    access.require(person(request), "admin")
+    access.require(request.user, "admin")
     recipe = get_object_or_404(Recipe, name=name)
     if request.POST.get("version") != recipe.saved_at.isoformat():
-        raise Problem(
-            "recipe.changed",
-            f"{name} was edited after you opened it.",
-            "Reload the page and read it again.",
-        )
-    library.approve_recipe(person(request), recipe)
+        summary = f"{name} was edited after you opened it."
+        raise Problem("recipe.changed", summary, "Reload the page and read it again.")
+    library.approve_recipe(request.user, recipe)
     return go(request, "recipe", name, say=f"{name} is approved.")
 
 
 @action
 def delete(request: HttpRequest, name: str) -> HttpResponse:
-    library.delete_recipe(person(request), get_object_or_404(Recipe, name=name))
+    library.delete_recipe(request.user, get_object_or_404(Recipe, name=name))
     return go(request, "recipes", say=f"{name} is deleted.")

@@ -1,4 +1,4 @@
-"""Stored secrets, whose values no page shows."""
+"""The Secrets page. It never shows a secret's value."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -7,12 +7,13 @@ from django.views.decorators.debug import sensitive_post_parameters
 from cluster import access
 from cluster.models.recipes import Secret
 from tasks.recipes import secrets
-from web.core.views import action, go, page, person
+from web.core.forms import fields
+from web.core.views import action, go, page
 
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    access.require(person(request), "admin")
+    access.require(request.user, "admin")
     users = secrets.users_of()
     rows = [
         (secret, users.get(secret.name, []))
@@ -24,13 +25,11 @@ def index(request: HttpRequest) -> HttpResponse:
 @sensitive_post_parameters()
 @action
 def save(request: HttpRequest) -> HttpResponse:
-    secret = secrets.set_secret(
-        person(request), request.POST.get("name", ""), request.POST.get("value", "")
-    )
+    secret = secrets.set_secret(request.user, *fields(request, "name", "value"))
     return go(request, "recipe-secrets", say=f"{secret} is stored.")
 
 
 @action
 def delete(request: HttpRequest) -> HttpResponse:
-    secrets.delete_secret(person(request), request.POST.get("name", ""))
+    secrets.delete_secret(request.user, request.POST.get("name", ""))
     return go(request, "recipe-secrets", say="The secret is deleted.")

@@ -1,71 +1,40 @@
-"""The models that a cluster runs, and those that it ran."""
-
-from typing import Any
+"""The pages of the models that a cluster runs, and of those that it ran."""
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
+from django.shortcuts import get_object_or_404, render
+from django.utils.cache import add_never_cache_headers
 
-from cluster.models.jobs import Job
-from cluster.models.serving import LIVE, Deployment
+from cluster import access
+from cluster.models.nodes import Cluster
+from cluster.models.serving import LIVE
+from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.recipes import library
-from tasks.serving import chats
-from tasks.serving.kinds.chat import Chat
-from web.core.views import action, cluster_named, cluster_page, go, page, paged, person
-from web.monitoring.cluster_status import ClusterStatus
+from web.core.views import Context, cluster_action, cluster_page, go, paged, plain_cluster_page
 
-CHATS = 5
+# The one card that follows the models, so that no whole page has to.
+gauges = plain_cluster_page("serving/running/gauges.html")
 
 
-def _chats(request: HttpRequest, deployment: Deployment) -> list[tuple[Job, chats.Said]]:
-    """Returns the reader's own last ones, oldest first."""
-    user = person(request)
-    jobs = deployment.cluster.jobs.filter(
-        kind=Chat.kind, params__deployment=deployment.pk, started_by=user
-    )
-    return [(job, said) for job in list(jobs[:CHATS])[::-1] if (said := chats.read(user, job))]
+@cluster_page("serving/deployments/index.html")
+def index(request: HttpRequest, status: ClusterStatus) -> Context:
+    return {"ended": paged(request, status.cluster.deployments.exclude(state__in=LIVE))}
 
 
-def launched_by(
-    request: HttpRequest, cluster_status: ClusterStatus, job: Job | None
-) -> dict[str, Any]:
-    """Return what a page needs to end a launch on its model. The key opens by itself for whoever launched it."""
-    found = (
-        one
-        for one in cluster_status.running
-        if job and one.job_id == job.pk and one.state == Deployment.State.READY
-    )
-    if not (job and (deployment := next(found, None))):
-        return {}
-    show_key = job.started_by_id == request.user.pk
-    return {"launched": deployment, "chats": _chats(request, deployment), "show_key": show_key}
+@cluster_page("serving/deployments/detail.html")
+def detail(request: HttpRequest, status: ClusterStatus, pk: int) -> Context:
+    return {"deployment": get_object_or_404(status.cluster.deployments, pk=pk)}
 
 
-@page
-def index(request: HttpRequest, name: str) -> HttpResponse:
-    cluster = cluster_named(request, name)
-    ended = paged(request, cluster.deployments.exclude(state__in=LIVE))
-    return cluster_page(
-        request, "serving/deployments/index.html", ClusterStatus(cluster), ended=ended
-    )
+@cluster_action
+def forget(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
+    library.forget_deployment(request.user, get_object_or_404(cluster.deployments, pk=pk))
+    return go(request, "deployments", cluster, say="The deployment is forgotten.")
 
 
-@page
-def detail(request: HttpRequest, name: str, pk: int) -> HttpResponse:
-    cluster = cluster_named(request, name)
-    deployment = get_object_or_404(cluster.deployments, pk=pk)
-    own = _chats(request, deployment)
-    return cluster_page(
-        request,
-        "serving/deployments/detail.html",
-        ClusterStatus(cluster),
-        deployment=deployment,
-        chats=own,
-    )
-
-
-@action
-def forget(request: HttpRequest, name: str, pk: int) -> HttpResponse:
-    library.forget_deployment(
-        person(request), get_object_or_404(cluster_named(request, name).deployments, pk=pk)
-    )
-    return go(request, "deployments", name, say="The deployment is forgotten.")
+@cluster_action
+def reveal_key(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
+    access.require(request.user, "operator", cluster)
+    key = get_object_or_404(cluster.deployments, pk=pk).api_key
+    response = render(request, "core/copy.html", {"text": key, "what": "the API key"})
+    add_never_cache_headers(response)
+    return response

@@ -10,20 +10,9 @@ from pydantic import Field
 
 from cluster import access
 from cluster.models import team
-from web.core.api import lookup
-from web.core.api.errors import Missing
-from web.core.api.paging import Page
-from web.core.api.schemas import (
-    Body,
-    Json,
-    Name,
-    list_of,
-    with_fields,
-)
-from web.team import (
+from tasks.team.people import (
     accounts,
     invitations,
-    links,
     passwords,
     roles,
     sessions,
@@ -31,6 +20,11 @@ from web.team import (
     status_links,
     tokens,
 )
+from web.core.api import lookup
+from web.core.api.errors import Missing
+from web.core.api.paging import Page
+from web.core.api.schemas import Body, Json, Name, list_of, with_fields
+from web.team import authentication, links
 
 router = Router(tags=["team"])
 
@@ -159,25 +153,26 @@ def get_me(request: HttpRequest) -> Json:
 @router.post("/me/password", response={204: None})
 def change_password(request: HttpRequest, body: PasswordChange) -> None:
     """Change your password. Every other browser is logged out."""
-    passwords.change(request, body.old, body.new, body.revoke)
+    authentication.change_password(request, body.old, body.new, body.revoke)
 
 
 @router.get("/me/sessions")
 def list_sessions(request: HttpRequest) -> Json:
     """List the browsers in which you are logged in."""
-    return {"sessions": [session._asdict() for session in sessions.of_caller(request)]}
+    logins = sessions.logins_of(request.user, request.session.session_key)
+    return {"sessions": [login._asdict() for login in logins]}
 
 
 @router.delete("/me/sessions", response={204: None})
 def end_other_sessions(request: HttpRequest) -> None:
     """End all your sessions but the one that is calling."""
-    sessions.end_others(request)
+    sessions.end_others(request.user, request.session.session_key)
 
 
 @router.delete("/me/sessions/{session}", response={204: None})
 def end_session(request: HttpRequest, session: str) -> None:
     """End a session, and close its sockets."""
-    sessions.end(request, session)
+    sessions.end(request.user, session)
 
 
 @router.delete("/me/sign-on", response={204: None})
@@ -250,10 +245,8 @@ def create_invitation(request: HttpRequest, body: NewInvitation) -> Status[objec
 
 @router.delete("/invitations/{invitation}", response={204: None})
 def revoke_invitation(request: HttpRequest, invitation: int) -> None:
-    invitations.revoke(
-        request.user,
-        lookup.numbered(invitations.visible_to(request.user), "invitation", invitation),
-    )
+    rows = invitations.visible_to(request.user)
+    invitations.revoke(request.user, lookup.numbered(rows, "invitation", invitation))
 
 
 @router.get("/tokens", response=list_of("tokens", Token))
@@ -300,8 +293,5 @@ def _account(request: HttpRequest, username: str) -> User:
     person = accounts.named(username)
     if person:
         return person
-    raise Missing(
-        "account.username",
-        f"There is no account named “{username[:150]}”.",
-        "See `patchbay people list`.",
-    )
+    summary = f"There is no account named “{username[:150]}”."
+    raise Missing("account.username", summary, "See `patchbay people list`.")

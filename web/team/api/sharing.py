@@ -9,24 +9,15 @@ from pydantic import Field
 
 from cluster.models import team
 from cluster.team.audit_file import FORMATS
-from tasks.jobs import claims
 from tasks.notifications import notices
 from tasks.team import audit_search, current_work, notes, reservations
+from tasks.team.people import tokens
 from web.core.api import lookup
 from web.core.api.paging import Page
-from web.core.api.schemas import (
-    BasedOn,
-    Body,
-    Json,
-    Name,
-    NullIfEmpty,
-    Override,
-    list_of,
-)
+from web.core.api.schemas import BasedOn, Body, Json, Name, NullIfEmpty, Override, list_of
 from web.core.downloads import streamed
 from web.jobs.schemas import JobSummary
 from web.serving.schemas import DeploymentSummary
-from web.team import tokens
 
 router = Router(tags=["team"])
 
@@ -120,7 +111,7 @@ def dismiss_notice(request: HttpRequest, notice: int) -> None:
 @router.get("/clusters/{cluster}/reservations", response=list_of("reservations", Reservation))
 def list_reservations(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
     """List the current reservations. The audit log has the earlier ones."""
-    rows = claims.reservations_now().filter(cluster=lookup.cluster(request, cluster))
+    rows = current_work.reserved([lookup.cluster(request, cluster)])
     return page.of("reservations", rows, by="pk")
 
 
@@ -153,8 +144,7 @@ def list_notes(request: HttpRequest, cluster: str, page: Query[Page]) -> Json:
 def get_note(request: HttpRequest, cluster: str, subject: str) -> team.Note:
     """Get the note on a node, or on the cable in a port such as `spark1:0`."""
     row = lookup.cluster(request, cluster)
-    subject = notes.subject_named(row, subject)
-    return row.notes.filter(subject=subject).first() or team.Note(subject=subject)
+    return notes.note_on(row, notes.subject_named(row, subject))
 
 
 @router.put("/clusters/{cluster}/notes/{subject}", response=Note)

@@ -28,7 +28,7 @@ username_argument = argument("username")
 def invite(admin: bool, role: str, clusters: list[str], all_clusters: bool) -> Output:
     """Print a link that creates a teammate's account."""
     open_data_folder()
-    from web.team import accounts, invitations
+    from tasks.team.people import accounts, invitations
 
     secret = accounts.invite(admin, role, [*clusters, "*"] if all_clusters else clusters)
     account = "an admin's account" if admin else "an account"
@@ -43,7 +43,7 @@ def invite(admin: bool, role: str, clusters: list[str], all_clusters: bool) -> O
 def reset_password(username: str, password_stdin: bool) -> Report:
     """Set a person's password."""
     open_data_folder()
-    from web.team import accounts
+    from tasks.team.people import accounts
 
     user = accounts.person(username)
     if password_stdin:

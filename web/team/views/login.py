@@ -1,8 +1,7 @@
-"""Getting in: logging in, joining by a link, and passwords."""
+"""The pages for logging in, joining by a link, and changing or resetting a password."""
 
 from typing import Any
 
-from django.contrib import messages
 from django.contrib.auth import views
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import AuthenticationForm
@@ -12,17 +11,19 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDi
 from django.shortcuts import redirect, render
 from django.utils.decorators import method_decorator
 from django.views.decorators.http import require_http_methods
-from django.views.generic import View
 
 from cluster.results import Problem, Result, results_of
-from web.team import accounts, invitations, logins, passwords, sessions, sso, throttle
+from tasks.team.people import accounts, invitations, logins, passwords, sso
+from web.core.views import go
+from web.team import authentication, throttle
 
 form_page = require_http_methods(["GET", "HEAD", "POST"])
 
 
 class LoginForm(AuthenticationForm):
     def clean_username(self) -> str:
-        known = accounts.named(typed := self.cleaned_data["username"])
+        typed = self.cleaned_data["username"]
+        known = accounts.named(typed)
         return known.username if known else str(typed)
 
     def get_invalid_login_error(self) -> ValidationError:
@@ -44,14 +45,16 @@ class Login(views.LoginView):
         }
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
-        sessions.log_in(self.request, form.get_user())
-        logins.record_success(self.request, form.get_user(), "password")
+        authentication.log_in(self.request, form.get_user())
+        address = authentication.address_of(self.request)
+        logins.record_success(form.get_user(), "password", address)
         return HttpResponseRedirect(self.get_success_url())
 
     def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
         if form.non_field_errors():  # else a box was left empty
             account = accounts.named(form.cleaned_data["username"])
-            logins.record_failure(self.request, account, _why_refused(self.request, account))
+            address = authentication.address_of(self.request)
+            logins.record_failure(account, _why_refused(self.request, account), address)
         return super().form_invalid(form)
 
 
@@ -63,33 +66,28 @@ def _why_refused(request: HttpRequest, account: User | None) -> str:
     return "wrong password" if account.is_active else "deactivated"
 
 
-class PasswordChange(View):
-    def get(self, request: HttpRequest, results: list[Result] | None = None) -> HttpResponse:
-        revoke = request.method != "POST" or "revoke" in request.POST
-        return render(request, "team/people/password.html", {"results": results, "revoke": revoke})
-
-    def post(self, request: HttpRequest) -> HttpResponse:
-        revoke = "revoke" in request.POST
-        try:
-            passwords.change(
-                request, request.POST.get("old", ""), _new_password(request.POST), revoke
-            )
-        except Problem as problem:
-            return self.get(request, results_of(problem))
-        tokens = (
-            "Your tokens and links are revoked." if revoke else "Your tokens and links still work."
-        )
-        messages.success(
-            request, f"Your password is changed, and your other browsers are logged out. {tokens}"
-        )
-        return redirect("clusters")
+@form_page
+def change_password(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return render(request, "team/people/password.html", {"revoke": True})
+    form = request.POST
+    revoke = "revoke" in form
+    try:
+        authentication.change_password(request, form.get("old", ""), _new_password(form), revoke)
+    except Problem as problem:
+        context = {"results": results_of(problem), "revoke": revoke}
+        return render(request, "team/people/password.html", context)
+    changed = "Your password is changed, and your other browsers are logged out."
+    outcome = "are revoked" if revoke else "still work"
+    return go(request, "clusters", say=f"{changed} Your tokens and links {outcome}.")
 
 
 @login_not_required
 @form_page
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    """Somebody who is logged in may take the link's role into that account."""
-    invitation, form = invitations.find(secret), request.POST
+    """Make an account from an invitation, or give its role to the account that is logged in."""
+    invitation = invitations.find(secret)
+    form = request.POST
     results: list[Result] = []
     if invitation and request.method == "POST":
         try:
@@ -97,7 +95,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
                 invitations.redeem(invitation, request.user)
             else:
                 user = accounts.join(secret, form.get("username", ""), _new_password(form))
-                sessions.log_in(request, user)
+                authentication.log_in(request, user)
             return redirect("clusters")
         except Problem as problem:
             results = results_of(problem)
@@ -106,13 +104,9 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         "secret": secret,
         "results": results,
         "username": form.get("username", ""),
+        "sso": sso.name(),
     }
-    return render(
-        request,
-        "team/people/join.html",
-        context | {"sso": sso.name()},
-        status=200 if invitation else 404,
-    )
+    return render(request, "team/people/join.html", context, status=200 if invitation else 404)
 
 
 @login_not_required
@@ -122,16 +116,14 @@ def reset(request: HttpRequest, secret: str) -> HttpResponse:
     results: list[Result] = []
     if whose and request.method == "POST":
         try:
-            sessions.log_in(request, passwords.take_reset(secret, _new_password(request.POST)))
+            authentication.log_in(
+                request, passwords.take_reset(secret, _new_password(request.POST))
+            )
             return redirect("clusters")
         except Problem as problem:
             results = results_of(problem)
-    return render(
-        request,
-        "team/people/reset.html",
-        {"whose": whose, "results": results},
-        status=200 if whose else 404,
-    )
+    context = {"whose": whose, "results": results}
+    return render(request, "team/people/reset.html", context, status=200 if whose else 404)
 
 
 def _new_password(form: QueryDict) -> str:

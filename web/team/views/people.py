@@ -1,23 +1,35 @@
-"""The people of the panel and of each cluster, and their invitations."""
+"""The People pages of the panel and of each cluster: roles, invitations and password resets."""
 
 from collections.abc import Sequence
 
+from django.contrib.auth.models import User
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django_htmx.http import trigger_client_event
 
 from cluster import access
 from cluster.models.nodes import Cluster
 from cluster.results import Problem
 from cluster.text import listed
-from web.core.views import action, cluster_named, cluster_page, go, page, person, stay
-from web.monitoring.cluster_status import ClusterStatus
-from web.team import accounts, invitations, links, passwords, roles, status_links
+from tasks.monitoring.status.cluster_status import ClusterStatus
+from tasks.team.people import accounts, invitations, passwords, roles, status_links
+from web.core.forms import fields
+from web.core.views import (
+    Context,
+    action,
+    cluster_action,
+    cluster_named,
+    cluster_page,
+    go,
+    page,
+    stay,
+)
+from web.team import links
+from web.team.links import shown_once
 
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    user = person(request)
+    user = request.user
     context = {
         "people": roles.visible_to(user),
         "invitations": invitations.visible_to(user),
@@ -26,107 +38,88 @@ def index(request: HttpRequest) -> HttpResponse:
     return render(request, "team/people/index.html", context)
 
 
-@page
-def of_cluster(request: HttpRequest, name: str) -> HttpResponse:
-    user, cluster = person(request), cluster_named(request, name)
-    context = {
+@cluster_page("team/people/cluster.html")
+def of_cluster(request: HttpRequest, status: ClusterStatus) -> Context:
+    user, cluster = request.user, status.cluster
+    context: Context = {
         "members": roles.members(cluster),
-        "panel_admins": accounts.people()
-        .filter(is_superuser=True, is_active=True)
-        .order_by("username"),
+        "panel_admins": accounts.panel_admins(),
         "roles": access.ROLES,
     }
     if access.may(user, "admin", cluster):
-        context |= {
-            "others": roles.visible_to(user)
-            .filter(is_active=True, is_superuser=False)
-            .exclude(memberships__cluster=cluster),
-            "invitations": invitations.visible_to(user).filter(clusters=cluster),
-            "status_links": status_links.of_cluster(user, cluster),
-        }
-    return cluster_page(request, "team/people/cluster.html", ClusterStatus(cluster), **context)
+        context["others"] = roles.without_role(user, cluster)
+        context["invitations"] = invitations.visible_to(user).filter(clusters=cluster)
+        context["status_links"] = status_links.of_cluster(user, cluster)
+    return context
 
 
-@action
-def set_role(request: HttpRequest, name: str) -> HttpResponse:
-    user, role = person(request), request.POST.get("role", "")
-    cluster, wanted = cluster_named(request, name), None if role == "none" else role
-    username = request.POST.get("username", "")
-    is_own = accounts.named(username) == user and not access.may(user, "admin")
-    if is_own and role != "admin" and "step_down" not in request.POST:
-        access.require(user, "admin", cluster)
+@cluster_action
+def set_role(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    username, role = fields(request, "username", "role")
+    wanted = None if role == "none" else role
+    steps_down = roles.is_stepping_down(request.user, cluster, username, wanted)
+    if steps_down and "step_down" not in request.POST:
         summary = "This would take your own admin role away, and you could not give it back."
-        raise Problem(
-            "account.self", summary, "If you mean that, choose Step down beside your name."
-        )
-    roles.set_role(user, cluster, username, wanted)
-    if is_own and wanted is None:
-        return go(request, "clusters", say=f"You have left {name}.")
-    return stay(request, "cluster-people", name)
+        fix = "If you mean that, choose Step down beside your name."
+        raise Problem("account.self", summary, fix)
+    roles.set_role(request.user, cluster, username, wanted)
+    if steps_down and wanted is None:
+        return go(request, "clusters", say=f"You have left {cluster}.")
+    return stay(request, "cluster-people", cluster)
 
 
 @action
 def invite(request: HttpRequest) -> HttpResponse:
-    access.require(person(request), "admin")
+    access.require(request.user, "admin")
     return _invite(
         request, [cluster_named(request, name) for name in request.POST.getlist("clusters")]
     )
 
 
-@action
-def invite_to_cluster(request: HttpRequest, name: str) -> HttpResponse:
-    return _invite(request, [cluster_named(request, name)])
+@cluster_action
+def invite_to_cluster(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    return _invite(request, [cluster])
 
 
 @action
 def revoke_invitation(request: HttpRequest, pk: int) -> HttpResponse:
-    invitations.revoke(
-        person(request), get_object_or_404(invitations.visible_to(person(request)), pk=pk)
-    )
+    invitation = get_object_or_404(invitations.visible_to(request.user), pk=pk)
+    invitations.revoke(request.user, invitation)
     return stay(request, "people")
 
 
 @action
 def edit(request: HttpRequest, pk: int) -> HttpResponse:
-    access.require(person(request), "admin")
-    changes = {
-        key: request.POST[key] == "true" for key in ("admin", "active") if key in request.POST
-    }
-    roles.edit(person(request), get_object_or_404(accounts.people(), pk=pk), **changes)
+    form = request.POST
+    changes = {key: form[key] == "true" for key in ("admin", "active") if key in form}
+    roles.edit(request.user, _account(request, pk), **changes)
     return stay(request, "people")
 
 
 @action
 def offer_reset(request: HttpRequest, pk: int) -> HttpResponse:
-    access.require(person(request), "admin")
-    secret = passwords.offer_reset(person(request), get_object_or_404(accounts.people(), pk=pk))
-    return shown_once(
-        request, links.absolute(request, "reset", secret), "It works once, within a day."
-    )
+    secret = passwords.offer_reset(request.user, _account(request, pk))
+    link = links.absolute(request, "reset", secret)
+    return shown_once(request, link, "It works once, within a day.")
 
 
 @action
 def revoke_access(request: HttpRequest, pk: int) -> HttpResponse:
-    access.require(person(request), "admin")
-    whose = get_object_or_404(accounts.people(), pk=pk)
-    link = links.absolute(request, "reset", passwords.revoke_access(person(request), whose))
-    return shown_once(
-        request,
-        link,
-        f"{whose} is locked out until they use it to choose a password, within a day.",
-    )
+    account = _account(request, pk)
+    link = links.absolute(request, "reset", passwords.revoke_access(request.user, account))
+    terms = f"{account} is locked out until they use it to choose a password, within a day."
+    return shown_once(request, link, terms)
 
 
-def shown_once(request: HttpRequest, text: str, terms: str) -> HttpResponse:
-    """Only its hash is stored, so this answer is the one place where it shows."""
-    context = {"link": text, "terms": terms, "is_local": links.is_local(text)}
-    return trigger_client_event(render(request, "team/people/link.html", context), "stored")
+def _account(request: HttpRequest, pk: int) -> User:
+    access.require(request.user, "admin")
+    return get_object_or_404(accounts.people(), pk=pk)
 
 
 def _invite(request: HttpRequest, clusters: Sequence[Cluster]) -> HttpResponse:
     role = request.POST.get("role", "operator")
     made, secret = invitations.create(
-        person(request), role == "panel", role, clusters, request.POST.get("note", "")
+        request.user, role == "panel", role, clusters, request.POST.get("note", "")
     )
     if made.admin:
         gives = "It makes an admin of the whole panel."

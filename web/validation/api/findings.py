@@ -12,7 +12,7 @@ from tasks.validation import acceptances
 from web.core.api import lookup
 from web.core.api.paging import LongPage
 from web.core.api.schemas import Body, Json, NullIfEmpty, Report, list_of
-from web.validation import bundles, exports
+from web.validation import downloads
 
 router = Router(tags=["validation"])
 
@@ -72,15 +72,16 @@ def get_report(
     request: HttpRequest,
     cluster: str,
     job: int | None = None,
-    format: exports.Format = "json",
+    format: downloads.Format = "json",
     identify: bool = False,
     wrapped: bool = False,
 ) -> HttpResponse:
-    """Download a validation's report. With `wrapped`, get it as JSON, with the file in `document`."""
-    export = exports.export(lookup.cluster(request, cluster), job, format, identify)
-    if wrapped:
-        return JsonResponse(export.report.to_json() | {"document": export.document})
-    return export.as_download()
+    """Download a validation's report. With `wrapped`, get JSON with the file in `document`."""
+    row = lookup.cluster(request, cluster)
+    if not wrapped:
+        return downloads.report_file(row, job, format, identify)
+    report, document = downloads.export(row, job, format, identify)
+    return JsonResponse(report.to_json() | {"document": document})
 
 
 @router.get("/clusters/{cluster}/bundle")
@@ -88,4 +89,4 @@ def get_bundle(
     request: HttpRequest, cluster: str, job: int | None = None, identify: bool = False
 ) -> HttpResponse:
     """Download a validation's raw, redacted facts, which `patchbay replay` judges again."""
-    return bundles.download(lookup.cluster(request, cluster), job, identify)
+    return downloads.bundle_file(lookup.cluster(request, cluster), job, identify)

@@ -6,13 +6,16 @@ from ninja import Field, Query, Router, Schema
 from cluster.validation.history.compare import compare, sentences
 from cluster.validation.history.speeds import key_of
 from cluster.validation.reports import matrix
+from tasks.monitoring.status.cluster_status import ClusterStatus
+from tasks.monitoring.status.history_context import HistoryContext
+from tasks.network.setup.network_status import predates_change
 from tasks.validation.history import baselines, queries
+from tasks.validation.kinds.validate import Validate
 from tasks.validation.output import ValidateOutput
 from web.core.api import lookup
 from web.core.api.paging import Page
 from web.core.api.schemas import Body, Json, list_of
 from web.jobs.schemas import JobSummary, summarised
-from web.monitoring.cluster_status import ClusterStatus
 
 router = Router(tags=["validation"])
 
@@ -73,7 +76,7 @@ def compare_runs(
 ) -> Json:
     """Compare two validations, each a job's number or `baseline`. `after` defaults to the last."""
     row = lookup.cluster(request, cluster)
-    after = after or str(queries.runs(row).values_list("pk", flat=True).first() or "")
+    after = after or HistoryContext(row).newest
     old = baselines.snapshot_of(row, before)
     new = baselines.snapshot_of(row, after)
     return {
@@ -100,13 +103,13 @@ def get_bandwidth(request: HttpRequest, cluster: str) -> Json:
     """Get the last measurement: its flows, load rounds, port counters, and matrix of Gb/s."""
     status = ClusterStatus(lookup.cluster(request, cluster))
     job = status.measurement
-    output = ValidateOutput.model_validate(job.output if job else {})
+    output = Validate.output_of(job) if job else ValidateOutput()
     heat = matrix.heat_map(output.bandwidth, output.ports)
     problems = matrix.problems(job.as_results() if job else ())
     return {
         "job": job and job.pk,
         "measured_at": job and job.created_at,
-        "out_of_date": bool(job and status.predates_change(job)),
+        "out_of_date": bool(job and predates_change(job, status.cluster)),
         "matrix": {"nodes": heat.nodes, "gbps": [[cell.gbps for cell in row] for row in heat.rows]},
         "problems": [result.to_json() for result in problems],
         **output.model_dump(include=set(matrix.KEYS)),

@@ -1,0 +1,62 @@
+"""Reads a cluster's history and its watcher's state for pages, each only if a page asks."""
+
+from functools import cached_property
+from typing import Any
+
+from cluster.models.monitoring import Destination, WatcherState
+from cluster.models.nodes import Cluster
+from cluster.models.validation import Baseline
+from cluster.network.wiring import Cable
+from cluster.team.time_parsing import WEEKDAYS
+from cluster.validation.checks.slow_readings import HEALTHY
+from cluster.validation.history import chart
+from tasks import pace
+from tasks.validation.history import baselines, queries
+
+MAX_CHOICES = 300
+
+
+class HistoryContext:
+    weekdays = WEEKDAYS
+    look_seconds = pace.LOOK
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        return baselines.baseline_of(self.cluster)
+
+    @cached_property
+    def comparable(self) -> list[tuple[str, str]]:
+        """Return each validation's number and label. A template would take ten times as long."""
+        rows = queries.runs(self.cluster).values_list("pk", "ended_at", "verdict")[:MAX_CHOICES]
+        return [
+            (str(pk), f"Run {pk}, {at.day} {at:%b %H:%M %Z}, {verdict}")
+            for pk, at, verdict in rows
+            if at
+        ]
+
+    @property
+    def newest(self) -> str:
+        """Return the job number of the last validation that can be compared, or nothing."""
+        return str(queries.runs(self.cluster).values_list("pk", flat=True).first() or "")
+
+    @cached_property
+    def charts(self) -> dict[Cable, chart.Chart]:
+        measured = queries.measurements(self.cluster, chart.MAX_POINTS)
+        return {cable: chart.draw(rows, HEALTHY) for cable, rows in measured.items() if rows}
+
+    @cached_property
+    def watcher_state(self) -> WatcherState:
+        return queries.watching_of(self.cluster)
+
+    @cached_property
+    def live_nodes(self) -> list[dict[str, Any]]:
+        return queries.live_nodes(self.cluster, self.watcher_state)
+
+    @cached_property
+    def undelivered(self) -> list[str]:
+        """Return the names of the destinations at which a message has failed and still waits."""
+        failing = Destination.objects.filter(waiting__attempts__gt=0)
+        return list(failing.values_list("name", flat=True).distinct())

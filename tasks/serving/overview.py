@@ -1,0 +1,79 @@
+"""Queries behind the pages and API of models: deployments, chats, storage and the Launch step."""
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+from cluster import access
+from cluster.models.jobs import Job, last_job
+from cluster.models.nodes import Cluster
+from cluster.models.recipes import Recipe
+from cluster.models.serving import CONDITIONS, LIVE, Deployment
+from cluster.recipes.recipe import read_recipe
+from cluster.results import Problem
+from cluster.serving.artifacts.transfers import amount
+from tasks.jobs.output import Json
+from tasks.serving import chats, storage
+from tasks.serving.kinds.chat import Chat
+from tasks.serving.kinds.download import Download
+from tasks.serving.kinds.list_models import ListModels
+from tasks.team import current_work
+
+SHOWN_CHATS = 5
+
+
+def deployments_of(user: access.Person) -> QuerySet[Deployment]:
+    visible = Deployment.objects.filter(cluster__in=access.clusters_of(user))
+    return visible.select_related("cluster", "owner", "health")
+
+
+def in_state(deployments: QuerySet[Deployment], state: str) -> QuerySet[Deployment]:
+    """Return those in a state. That of a live one depends on what the watcher has seen."""
+    if state not in CONDITIONS:
+        return deployments.filter(state=state)
+    live = deployments.filter(state__in=LIVE)
+    return deployments.filter(pk__in=[row.pk for row in live if row.condition == state])
+
+
+def own_chats(deployment: Deployment, user: User) -> list[tuple[Job, object]]:
+    """Return the user's last chats with a model, oldest first."""
+    jobs = deployment.cluster.jobs.filter(kind=Chat.kind, params__deployment=deployment.pk)
+    latest = list(jobs.filter(started_by=user)[:SHOWN_CHATS])
+    return [(job, chat) for job in reversed(latest) if (chat := chats.read(user, job))]
+
+
+def storage_overview(user: access.Person, cluster: Cluster) -> Json:
+    """Return what the Storage page shows."""
+    listing = storage.last_listing(cluster)
+    free = ListModels.output_of(listing).free if listing else {}
+    results = listing.as_results() if listing else []
+    unread = (node for result in results if result.status == "unknown" for node in result.nodes)
+    return {
+        "listing": listing,
+        "rows": storage.cached(cluster, listing),
+        "free": {node: amount(size) for node, size in free.items()},
+        "unread": list(dict.fromkeys(unread)),
+        "job": last_job(cluster, *storage.KINDS, Download.kind, started_by__isnull=False),
+        "own_download": current_work.last_own_job(user, cluster, Download.kind),
+        "recipes": list(Recipe.objects.values_list("name", flat=True)),
+    }
+
+
+def launch_step(user: access.Person | None, cluster: Cluster, wanted: str) -> Json:
+    """Return what the Launch step shows, for the `wanted` recipe or else the user's last."""
+    job = last_job(cluster, "launch")
+    own = current_work.last_own_job(user, cluster, "launch")
+    if job and job.params.get("dry_run"):
+        job = own  # a preview is shown only to its maker
+    typed = own.params if own else {}
+    stored = {recipe.name: recipe for recipe in Recipe.objects.defer("text")}
+    names = (wanted, typed.get("recipe", ""), *stored)
+    chosen = next((stored[name] for name in names if name in stored), None)
+    values: Json = {"job": job, "recipes": list(stored.values()), "chosen": chosen}
+    if chosen:
+        repeats = typed.get("recipe") == chosen.name and not typed.get("relaunch")
+        values["typed"] = typed if repeats else {}
+        try:
+            values["recipe"] = read_recipe(chosen.text)
+        except Problem as problem:
+            values["faults"] = [problem.result]
+    return values

@@ -1,0 +1,1 @@
+"""Who may use the panel: accounts, invitations, roles, passwords, sessions and tokens."""

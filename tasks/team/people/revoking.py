@@ -1,0 +1,63 @@
+"""Ends what a person has made or holds, when they lose a role or their access is revoked.
+
+Each function runs in that change's transaction. It deletes, so a role given back revives nothing.
+"""
+
+from django.contrib.auth.models import User
+from django.db.models import Q, QuerySet
+
+from cluster import access
+from cluster.models.jobs import Job
+from cluster.models.team import Invitation, PasswordReset, StatusLink
+from tasks.jobs import claims, registry
+from tasks.notifications import notices
+from tasks.team import reservations, unstarted_jobs
+from tasks.team.people import invitations, status_links, tokens
+
+By = access.Person | str
+
+
+def revoke_credentials(by: By, person: User) -> None:
+    """Revoke the person's tokens and links, and cancel their jobs that still wait."""
+    tokens.destroy(by, person.tokens.all())
+    _delete_links(by, person, Invitation.objects.all(), StatusLink.objects.all())
+    PasswordReset.objects.filter(Q(user=person) | Q(created_by=person)).delete()
+    unstarted_jobs.cancel(
+        by, unstarted_jobs.jobs().filter(started_by=person), f"{person}'s access was revoked"
+    )
+
+
+def follow_roles(by: By, person: User) -> None:
+    """Remove all that the person's present roles would not allow them to make."""
+    # Read it afresh, without the roles or the token that this request began with.
+    person = User.objects.get(pk=person.pk)
+    visible, operated, administered = (access.clusters_of(person, role) for role in access.ROLES)
+    tokens.destroy(by, person.tokens.exclude(cluster=None).exclude(cluster__in=visible))
+    invited = Invitation.objects.exclude(pk__in=invitations.working())
+    _delete_links(by, person, invited, StatusLink.objects.exclude(cluster__in=administered))
+    if not access.may(person, "admin"):
+        PasswordReset.objects.filter(created_by=person).delete()
+    for held in claims.reservations_now().filter(holder=person).exclude(cluster__in=operated):
+        notice = f"Your reservation of {held} in {held.cluster} ended with your role there."
+        notices.tell(person, notice)
+        reservations.remove(by, held)
+    waiting = unstarted_jobs.jobs().filter(started_by=person)
+    forbidden = [job for job in waiting if not _may_start(person, job)]
+    unstarted_jobs.cancel(by, forbidden, f"{person} no longer has the role that it needs")
+
+
+def _may_start(person: User, job: Job) -> bool:
+    try:
+        registry.params_of(job).authorize(person, job.cluster, {})
+    except (access.Forbidden, access.Hidden):
+        return False
+    return True
+
+
+def _delete_links(
+    by: By, person: User, invited: QuerySet[Invitation], shown: QuerySet[StatusLink]
+) -> None:
+    for invitation in invited.filter(created_by=person):
+        invitations.remove(by, invitation)
+    for link in shown.filter(created_by=person):
+        status_links.remove(by, link)

@@ -1,0 +1,6 @@
+"""What job pages do for a repair."""
+
+from tasks.maintenance.kinds.repair import Repair
+from web.jobs.previews import ChangePages
+
+PAGES = {Repair.kind: ChangePages("repair")}

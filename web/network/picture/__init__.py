@@ -1,1 +1,0 @@
-"""The drawing of a cluster. Both modules are pure."""

@@ -1,0 +1,17 @@
+"""The addresses of deployments, stored models and benchmarks."""
+
+from django.urls import path
+
+from web.serving.views import benchmarks, deployments, storage
+
+of_cluster = [
+    path("deployments", deployments.index, name="deployments"),
+    path("deployments/<int:pk>", deployments.detail, name="deployment"),
+    path("deployments/<int:pk>/forget", deployments.forget, name="deployment-forget"),
+    path("deployments/<int:pk>/key", deployments.reveal_key, name="deployment-key"),
+    path("gauges", deployments.gauges, name="gauges"),
+    path("storage", storage.index, name="storage"),
+    path("benchmarks", benchmarks.index, name="benchmarks"),
+    path("benchmarks/<int:pk>", benchmarks.detail, name="benchmark"),
+    path("benchmarks/<int:pk>/delete", benchmarks.delete, name="benchmark-delete"),
+]

@@ -1,0 +1,49 @@
+"""The pages of the audit log, and its download."""
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from cluster.models.nodes import Cluster
+from cluster.results import Problem, results_of
+from cluster.team.audit_file import FORMATS
+from tasks.monitoring.status.cluster_status import ClusterStatus
+from tasks.team import audit_search
+from tasks.team.audit_search import Search
+from web.core.downloads import streamed
+from web.core.forms import whole_number
+from web.core.paging import PAGE_SIZE
+from web.core.views import Context, cluster_named, cluster_page, page
+
+
+@page
+def index(request: HttpRequest) -> HttpResponse:
+    return render(request, "team/sharing/audit.html", _entries(request, None))
+
+
+@cluster_page("team/sharing/audit_of_cluster.html")
+def of_cluster(request: HttpRequest, status: ClusterStatus) -> Context:
+    return _entries(request, status.cluster)
+
+
+def _entries(request: HttpRequest, cluster: Cluster | None) -> Context:
+    """Return the entries before a given one, so that a page neither counts the log nor shifts."""
+    search = Search.model_validate(request.GET.dict())
+    try:
+        entries = audit_search.find(request.user, search, cluster)
+    except Problem as problem:
+        return {"search": search, "results": results_of(problem)}
+    before = whole_number(request.GET.get("before", ""), max_digits=18)
+    if before is not None:
+        entries = entries.filter(pk__lt=before)
+    rows = list(entries[: PAGE_SIZE + 1])
+    older = rows[-2].pk if len(rows) > PAGE_SIZE else None
+    return {"search": search, "entries": rows[:PAGE_SIZE], "older": older}
+
+
+@page
+def export(request: HttpRequest, name: str = "") -> HttpResponseBase:
+    cluster = cluster_named(request, name) if name else None
+    format = request.GET.get("format", "csv")
+    entries = audit_search.find(request.user, Search.model_validate(request.GET.dict()), cluster)
+    pieces = audit_search.export(entries, format)
+    return streamed(f"{name or 'patchbay'}-audit.{format}", FORMATS[format], pieces)

@@ -1,0 +1,32 @@
+"""Tags that show a list of findings."""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+from django import template
+
+from cluster.results import Result
+from web.validation.findings import arrange
+
+register = template.Library()
+
+
+@register.filter
+def place_in(result: Result, name: str) -> str:
+    """Return an id for a finding's form. It outlasts a revalidation, and so does what was typed."""
+    return f"{name}-{zlib.crc32(f'{result.key} {result.repair}'.encode()):x}"
+
+
+@register.inclusion_tag("validation/findings.html", takes_context=True)
+def findings(
+    context: template.Context, results: Iterable[Result], name: str, problems_only: bool = False
+) -> dict[str, Any]:
+    """Show the results. On a cluster's pages, a finding also offers its repair."""
+    passed_on = {key: context.get(key) for key in ("cluster_status", "user", "cluster")}
+    return {
+        "findings": arrange(results),
+        "name": str(name),
+        "problems_only": problems_only,
+        **passed_on,
+    }
