@@ -240,7 +240,11 @@ def test_another_machine_needs_the_token_and_no_proxy_sees_it(panel, tmp_path):
 def test_accounts_are_managed_on_the_panels_machine(panel):
     def django(code):
         return panel.run(
-            "django", "shell", "-v0", "-c", f"from web.team.accounts import *; print({code})"
+            "django",
+            "shell",
+            "-v0",
+            "-c",
+            f"from tasks.team.people.accounts import *; print({code})",
         ).stdout.strip()
 
     url, secret = panel.cli("invite", "--admin")[1]["link"].split("/join/")

@@ -1,1 +1,0 @@
-"""Runs the web server, the worker and Redis as one foreground command."""

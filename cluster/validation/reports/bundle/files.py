@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from pydantic import ValidationError
 
+from cluster import field_errors
 from cluster.results import Problem
 from cluster.text import decode, unfenced
 from cluster.validation.reports.bundle.contents import FORMAT, VERSION, Bundle
@@ -46,8 +47,7 @@ def read(raw: bytes) -> Bundle:
         json.dumps(data, ensure_ascii=False).encode()  # half a character could not be printed
         return Bundle.from_json(data)
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        cause = field_errors.describe(error.errors()[:1]).rstrip(".")
     except (Problem, ValueError, LookupError, OverflowError, RecursionError) as error:
         cause = str(error)
     raise Problem("bundle.damaged", f"The bundle is damaged ({cause[:300]}).", _AGAIN)
