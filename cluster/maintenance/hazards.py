@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cluster.maintenance.offer import Offer
+from cluster.nodes.facts.packages import apt
 from cluster.nodes.facts.raw import Raw, Request
-from cluster.nodes.facts.system import apt, grub
+from cluster.nodes.facts.system import grub
 from cluster.nodes.facts.system.known_bad import Entry, KnownBad
 from cluster.results import Result, Status
 from cluster.text import listed

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cluster.nodes.facts.system.apt import Change, kernel_in
+from cluster.nodes.facts.packages.apt import Change, kernel_in
 from cluster.results import Result, Status
 from cluster.text import counted, listed
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cluster.nodes.facts.system.fwupd import NOTHING_TO_DO
+from cluster.nodes.facts.packages.fwupd import NOTHING_TO_DO
 
 # Without --error-on, an unreachable source exits 0.
 REFRESH_PACKAGES = ["apt-get", "--quiet", "--error-on=any", "update"]

@@ -42,7 +42,7 @@ class Cluster(models.Model):
             for (_, switch), (a, *far) in ends.items()
         )
         switching = self.switching()
-        return Wiring(names, cables).seated(switching.seats, switching.links)
+        return Wiring(names, cables).with_sockets(switching.seats, switching.links)
 
     def seen_wiring(self) -> Wiring | None:
         """Return the cables that discovery last found, unless the nodes have changed since."""

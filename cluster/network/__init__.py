@@ -1,1 +1,1 @@
-"""Pure: wiring, address plans and network changes."""
+"""The 200G network: cables, address plans and switches. Nothing here contacts a node."""

@@ -1,4 +1,4 @@
-"""How to wire a number of units."""
+"""Lists the layouts that suit a number of nodes, and gives each one's standard wiring."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,10 @@ MAX_RING = 8
 
 
 def layouts_for(count: int) -> list[Layout]:
-    """The recommended one first. Stock NCCL needs every node to be a neighbour, which ends at a ring of three."""
+    """Return the possible layouts, the recommended one first.
+
+    Stock NCCL needs every node to be a neighbour of every other, which no ring above three gives.
+    """
     if count <= 1:
         return ["single"]
     if count <= 3:
@@ -19,7 +22,10 @@ def layouts_for(count: int) -> list[Layout]:
 def standard_wiring(
     nodes: Sequence[str], layout: Layout, switches: int = 1, cables: int = 1
 ) -> Wiring:
-    """A pair may have two `cables`. Two `switches` take half of the nodes each, and have a link between them."""
+    """Return a layout's wiring. A pair may have two `cables`.
+
+    Two `switches` take half of the nodes each, and have a link between them.
+    """
     following = list(zip(nodes, (*nodes[1:], *nodes[:1]), strict=True))
     wanted = {
         "pair": [
@@ -31,9 +37,10 @@ def standard_wiring(
     wiring = Wiring(tuple(nodes), tuple(wanted.get(layout, ())))
     if layout != "switch" or switches == 1:
         return wiring
-    first, second = Socket(f"{SWITCH}1"), Socket(f"{SWITCH}2")
+    first = Socket(f"{SWITCH}1")
+    second = Socket(f"{SWITCH}2")
     sockets = {
         End(node, 0): first if 2 * index < len(nodes) else second
         for index, node in enumerate(nodes)
     }
-    return wiring.seated(sockets, [Trunk(first, second)])
+    return wiring.with_sockets(sockets, [Trunk(first, second)])

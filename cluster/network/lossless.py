@@ -1,4 +1,4 @@
-"""PFC and ECN on a node's ports: the commands that set and undo them, and the service that keeps them."""
+"""Builds the commands that set and undo PFC and ECN on a node, and the service for them."""
 
 import json
 import re
@@ -22,7 +22,7 @@ Command = list[str]
 
 
 class Before(BaseModel):
-    """What one interface had. It is kept in the unit's file, so that any panel can undo the change."""
+    """One interface's earlier settings. The service's file keeps them, so any panel can undo."""
 
     pfc: bool
     dscp: dict[int, int] = Field(default_factory=dict)
@@ -34,7 +34,7 @@ _BEFORES = TypeAdapter(dict[Annotated[str, StringConstraints(pattern=INTERFACE)]
 
 
 def dscp_of(traffic_class: str) -> int | None:
-    """The DSCP that NCCL sends with this NCCL_IB_TC. It reads hexadecimal too, and takes -1 as 0."""
+    """Return the DSCP that NCCL sends with this NCCL_IB_TC, which may be hex. -1 counts as 0."""
     try:
         return max(0, int(traffic_class, 0)) >> 2
     except ValueError:
@@ -75,7 +75,11 @@ def _ecn(interface: str, state: Before, value: int) -> list[Command]:
 
 
 def setting(interface: str, state: Before) -> list[Command]:
-    """The first DSCP entry also makes the card trust DSCP, and the driver lets an entry replace an older one."""
+    """Return the commands that turn PFC and ECN on.
+
+    The first DSCP entry also makes the card trust DSCP, and the driver lets an entry replace an
+    older one.
+    """
     return [
         *_map("add", interface, dict.fromkeys(DSCPS, PRIORITY)),
         _pfc(interface, "on"),
@@ -84,11 +88,17 @@ def setting(interface: str, state: Before) -> list[Command]:
 
 
 def undoing(interface: str, before: Before, now: Before) -> list[Command]:
+    """Return the commands that bring back the earlier settings."""
     added = {dscp: priority for dscp, priority in now.dscp.items() if dscp not in before.dscp}
     replaced = {
         dscp: priority for dscp, priority in before.dscp.items() if now.dscp.get(dscp) != priority
     }
-    pause = [word for way in before.pause if way not in now.pause for word in (way, "on")]
+    pause = [
+        word
+        for direction in before.pause
+        if direction not in now.pause
+        for word in (direction, "on")
+    ]
     return [
         *([_pfc(interface, "off")] if now.pfc and not before.pfc else []),
         *_map("del", interface, added),
@@ -99,7 +109,7 @@ def undoing(interface: str, before: Before, now: Before) -> list[Command]:
 
 
 def unit_text(befores: dict[str, Before]) -> str:
-    """The card forgets these settings at every boot. It may appear late, hence the retries."""
+    """Return the service that sets them at every boot. It retries, as the card may appear late."""
     record = json.dumps(
         {name: before.model_dump(exclude_defaults=True) for name, before in befores.items()}
     )
@@ -110,26 +120,29 @@ def unit_text(befores: dict[str, Before]) -> str:
     )
     lines = (
         (
-            "# Written by Patchbay. To undo it, run `patchbay lossless CLUSTER --off`, or disable"
-            " it and reboot."
+            "# Written by Patchbay."
+            " To undo it, run `patchbay lossless CLUSTER --off`, or disable it and reboot."
         ),
         f"{_RECORD}{record}",
-        *("[Unit]", "Description=PFC and ECN for RoCE", "After=network.target", ""),
-        *(
-            "[Service]",
-            "Type=oneshot",
-            "RemainAfterExit=yes",
-            "Restart=on-failure",
-            "RestartSec=15",
-            *starts,
-            "",
-        ),
-        *("[Install]", "WantedBy=multi-user.target", ""),
+        "[Unit]",
+        "Description=PFC and ECN for RoCE",
+        "After=network.target",
+        "",
+        "[Service]",
+        "Type=oneshot",
+        "RemainAfterExit=yes",
+        "Restart=on-failure",
+        "RestartSec=15",
+        *starts,
+        "",
+        "[Install]",
+        "WantedBy=multi-user.target",
+        "",
     )
     return "\n".join(lines)
 
 
 def recorded(text: str) -> dict[str, Before]:
-    """Raises ValueError for a file that has lost its record."""
-    found = re.search(rf"^{_RECORD}(.*)$", text, re.MULTILINE)
-    return _BEFORES.validate_json(found[1] if found else "")
+    """Return the earlier settings from the service's file. Raise ValueError if it has none."""
+    record = re.search(rf"^{_RECORD}(.*)$", text, re.MULTILINE)
+    return _BEFORES.validate_json(record[1] if record else "")

@@ -1,4 +1,4 @@
-"""What each node's ~/.ssh needs for it to reach the other members."""
+"""Writes the lines that a node's ~/.ssh needs to reach the other nodes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,11 +6,8 @@ from typing import NamedTuple
 from cluster.nodes.facts.ssh import known_hosts
 
 KEY_PATH = "~/.ssh/id_patchbay"
-DEFAULT_KEYS = (
-    "~/.ssh/id_ed25519",
-    "~/.ssh/id_ecdsa",
-    "~/.ssh/id_rsa",
-)  # ssh drops these once any key is named
+# Ssh drops these once any key is named.
+DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
 
 
 class Peer(NamedTuple):
@@ -24,7 +21,10 @@ class Peer(NamedTuple):
 
 
 def ssh_files(others: Sequence[Peer]) -> dict[str, list[str]]:
-    """The lines for each file. Name resolution is left alone, so `ssh NAME` still works with the fabric down."""
+    """Return the lines for each file.
+
+    Name resolution is left alone, so `ssh NAME` still works while the 200G network is down.
+    """
     config, known = [], []
     for peer in others:
         names = (peer.name, f"{peer.name}.local", *peer.addresses)
@@ -39,7 +39,6 @@ def ssh_files(others: Sequence[Peer]) -> dict[str, list[str]]:
             f"{peer.public_key} patchbay-{peer.name}" for peer in others if peer.public_key
         ],
         "known_hosts": known,
-        "config": (
-            [*config, "Host *"] if config else []
-        ),  # so that lines added below it belong to no peer
+        # `Host *` ends the last entry, so that lines added below belong to no peer.
+        "config": [*config, "Host *"] if config else [],
     }

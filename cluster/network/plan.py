@@ -15,7 +15,7 @@ MTU_RANGE = range(1500, 9217)
 
 
 class Route(NamedTuple):
-    """Out of this half, to a subnet that its node is not on."""
+    """A route out of this half, to a subnet that its node is not on."""
 
     half: Half
     to: IPv4Network
@@ -38,7 +38,7 @@ class Plan:
         }
 
     def among(self, nodes: Collection[str]) -> "Plan":
-        """Return the plan without other nodes' addresses, and without the routes that start at or pass through them."""
+        """Return the plan without other nodes' addresses, or routes from or through them."""
         addresses = {
             half: address for half, address in self.addresses.items() if half.node in nodes
         }
@@ -64,7 +64,7 @@ class Plan:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Plan":
-        """Also reads what a person typed, so it says what is wrong."""
+        """Parse a stored or typed plan. Raise a `Problem` that says what is wrong with it."""
         mtu = str(data.get("mtu", JUMBO_MTU)).strip()
         if not (mtu.isdecimal() and len(mtu) < 6 and int(mtu) in MTU_RANGE):
             raise Problem(
@@ -73,13 +73,13 @@ class Plan:
         try:
             halves = {_half(row): str(row["address"]) for row in data["addresses"]}
             routes = [
-                Route(_half(r), IPv4Network(r["to"]), IPv4Address(r["via"]))
-                for r in data.get("routes") or ()
+                Route(_half(row), IPv4Network(row["to"]), IPv4Address(row["via"]))
+                for row in data.get("routes") or ()
             ]
         except (LookupError, TypeError, ValueError):
             fix = (
-                "Give `addresses` as a list, each with node, port, half and address. Routes follow"
-                " from them."
+                "Give `addresses` as a list, each with node, port, half and address."
+                " Routes follow from them."
             )
             raise Problem("plan.valid", "That is not an address plan.", fix) from None
         addresses = {half: _address(half, text) for half, text in halves.items()}

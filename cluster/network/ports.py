@@ -1,10 +1,9 @@
-"""The state of each QSFP port, as its own node reports it."""
+"""Tells each 200G port's state from its node's facts: linked, empty, off, or without a link."""
 
 from collections.abc import Mapping
 from typing import Literal
 
 from cluster.network.wiring import PORTS, SWITCH, Cable, End, Wiring
-from cluster.nodes.facts.network import ethtool
 from cluster.nodes.facts.node import Facts, NodeFacts
 
 # `dark` holds a cable but has no link. `off` is administratively down.
@@ -13,7 +12,7 @@ States = Mapping[End, State]
 
 
 def states_of(facts: Facts) -> dict[End, State]:
-    """Return the state of both ports of every node. Only `ethtool` tells a dark port from an empty one."""
+    """Return the state of every node's ports. Only `ethtool` tells `dark` from `empty`."""
     return {End(name, port): _state(node, port) for name, node in facts.items() for port in PORTS}
 
 
@@ -25,21 +24,20 @@ def _state(node: NodeFacts, port: int) -> State:
         return "off"
     if node.is_empty(port):
         return "empty"
-    return (
-        "dark"
-        if ethtool.parse_link(node.raw.stdout(ethtool.report_name(port)) or "").reason
-        else "unknown"
-    )
+    return "dark" if node.no_link_reason(port) else "unknown"
 
 
-def dark_ends(states: States) -> list[End]:
+def cabled_without_link(states: States) -> list[End]:
+    """Return the ports that hold a cable but have no link."""
     return [end for end, state in states.items() if state == "dark"]
 
 
-def with_dark_cables(wiring: Wiring, states: States, to_switch: bool) -> Wiring:
-    """Add the cables that are in but have no link. They lead to the switch, or else to something unknown."""
+def with_unlinked_cables(wiring: Wiring, states: States, to_switch: bool) -> Wiring:
+    """Add the cables that are in but have no link, with the switch or nothing as their far end."""
     ends = (
-        end for end in dark_ends(states) if end.node in wiring.nodes and not wiring.cable_at(end)
+        end
+        for end in cabled_without_link(states)
+        if end.node in wiring.nodes and not wiring.cable_at(end)
     )
     cables = (Cable(end, switch=SWITCH if to_switch else "") for end in ends)
     return Wiring(wiring.nodes, (*wiring.cables, *cables), wiring.trunks)

@@ -1,7 +1,7 @@
 """The traffic classes that nodes and switches agree on when RoCE is lossless."""
 
 PRIORITY = 3
-# 26 is RoCE's by convention (traffic class 106). NCCL, perftest and most engines send 0 unless told otherwise, so
-# with both in the class no program needs a setting.
+# 26 is RoCE's by convention (traffic class 106). NCCL, perftest and most engines send 0 unless told
+# otherwise, so with both in the class no program needs a setting.
 DSCPS = (0, 26)
 CNP_DSCP, CNP_PRIORITY = 48, 6  # the card's defaults

@@ -1,4 +1,4 @@
-"""The cable graph: who is plugged into whom, and what shape that makes."""
+"""`Wiring`: the cables between nodes and switches, and the layout that they make."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ SWITCH = "switch"
 
 
 class End(NamedTuple):
-    """One QSFP port. Seen from the back, Port 0 is the left cage, next to the RJ45."""
+    """One QSFP port. Seen from the back, Port 0 is the left one, next to the RJ45."""
 
     node: str
     port: int
@@ -62,8 +62,17 @@ class Socket(NamedTuple):
         return f"{self.switch} {self.port}".strip()
 
 
+def nodes_of(places: Iterable[End | Half]) -> tuple[str, ...]:
+    """Return the nodes of these ports or halves, each once."""
+    return tuple(dict.fromkeys(place.node for place in places))
+
+
+def keys_of(ends: Iterable[End]) -> tuple[str, ...]:
+    return tuple(end.key for end in ends)
+
+
 class Trunk(NamedTuple):
-    """An inter-switch link."""
+    """A link between two switches."""
 
     a: Socket
     b: Socket
@@ -71,13 +80,17 @@ class Trunk(NamedTuple):
     def __str__(self) -> str:
         return f"{self.a} to {self.b}"
 
+    @property
+    def switches(self) -> set[str]:
+        return {self.a.switch, self.b.switch}
+
 
 @dataclass(frozen=True)
 class Cable:
-    """From a member's port to another's, to a switch, or (with neither) to something unknown.
+    """A cable from a node's port to another node's, to a switch, or to something unknown.
 
-    `switch` names all that is switched together, which is as much as nodes can hear: two switches with a link between
-    them are one. `socket` says which box and port, where that is known, and so takes no part in comparisons.
+    `switch` names all that is switched together, since to the nodes two joined switches look like
+    one. `socket` says which switch and port, where that is known, and takes no part in comparisons.
     """
 
     a: End
@@ -86,14 +99,12 @@ class Cable:
     socket: Socket | None = field(default=None, compare=False)
 
     def __str__(self) -> str:
-        return (
-            f"{self.a} to"
-            f" {self.b or self.socket or ('the switch' if self.switch else 'something unknown')}"
-        )
+        unnamed = "the switch" if self.switch else "something unknown"
+        return f"{self.a} to {self.b or self.socket or unnamed}"
 
     @property
     def box(self) -> str:
-        """The one switch that it is plugged into, if any."""
+        """Return the name of the one switch that it is plugged into, if any."""
         return self.socket.switch if self.socket else self.switch
 
     @property
@@ -101,12 +112,16 @@ class Cable:
         return (self.a, self.b) if self.b else (self.a,)
 
     def to_json(self) -> list[str]:
-        return [self.a.key, self.b.key if self.b else SWITCH if self.switch else "unknown"]
+        unnamed = SWITCH if self.switch else "unknown"
+        return [self.a.key, self.b.key if self.b else unnamed]
 
 
 @dataclass(frozen=True)
 class Segment:
-    """Ports that hear each other and share a subnet a half: a direct cable's two ends, or a switch's ports."""
+    """Ports that reach each other directly: a cable's two ends, or the ports on a switch.
+
+    Their A halves share one subnet, and their B halves another.
+    """
 
     ends: tuple[End, ...]
     switched: bool = False
@@ -125,31 +140,29 @@ class Wiring:
     trunks: tuple[Trunk, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
-        """One order for cables and their ends, so that equal wirings compare equal."""
-        turned = (
-            (
-                Cable(cable.b, cable.a)
-                if cable.b and self._rank(cable.b) < self._rank(cable.a)
-                else cable
-            )
+        """Put cables and their ends in one order, so that equal wirings compare equal."""
+        cables = [
+            Cable(cable.b, cable.a)
+            if cable.b and self._rank(cable.b) < self._rank(cable.a)
+            else cable
             for cable in self.cables
-        )
-        object.__setattr__(
-            self, "cables", tuple(sorted(turned, key=lambda cable: self._rank(cable.a)))
-        )
+        ]
+        cables.sort(key=lambda cable: self._rank(cable.a))
+        object.__setattr__(self, "cables", tuple(cables))
 
     def _rank(self, end: End) -> tuple[int, int]:
         return self.nodes.index(end.node), end.port
 
-    def seated(self, sockets: Mapping[End, Socket], trunks: Iterable[Trunk] = ()) -> "Wiring":
-        """The same wiring, with what is known of its switches."""
+    def with_sockets(self, sockets: Mapping[End, Socket], trunks: Iterable[Trunk] = ()) -> "Wiring":
+        """Return the same wiring, with these switch ports and links between switches."""
         cables = (
-            replace(c, socket=sockets.get(c.a, c.socket)) if c.switch else c for c in self.cables
+            replace(cable, socket=sockets.get(cable.a, cable.socket)) if cable.switch else cable
+            for cable in self.cables
         )
         return Wiring(self.nodes, tuple(cables), tuple(trunks))
 
     def among(self, nodes: Iterable[str]) -> "Wiring":
-        """Only these nodes, and the cables that stay among them."""
+        """Return the wiring of only these nodes, and of the cables among them."""
         chosen = set(nodes)
         cables = tuple(
             cable for cable in self.cables if all(end.node in chosen for end in cable.ends)
@@ -161,14 +174,14 @@ class Wiring:
         return {cable.a: cable.socket for cable in self.cables if cable.socket}
 
     @property
-    def has_unseated(self) -> bool:
-        """Say whether switches are known to be joined, but not which of them some cable is plugged into."""
+    def has_unknown_switch(self) -> bool:
+        """Return whether there are joined switches, and a cable whose switch is not known."""
         return bool(self.trunks) and any(cable.switch and not cable.socket for cable in self.cables)
 
     @property
     def switch_count(self) -> int:
-        """Count the switches that the cables lead to. A cable to an unknown one of those that are joined adds none."""
-        if self.has_unseated:
+        """Count the switches that the cables lead to, each joined switch once."""
+        if self.has_unknown_switch:
             return len({socket.switch for socket in (*self.sockets.values(), *chain(*self.trunks))})
         return len({cable.box for cable in self.cables if cable.switch})
 
@@ -181,7 +194,7 @@ class Wiring:
 
     @cached_property
     def segments(self) -> tuple[Segment, ...]:
-        """A node with both ports on one switch joins two segments, since its subnets must differ."""
+        """Return the segments. A node with both ports on one switch is in two, with two subnets."""
         direct = [
             Segment(cable.ends) for cable in self.cables if cable.b and cable.a.node != cable.b.node
         ]
@@ -198,17 +211,22 @@ class Wiring:
 
     @property
     def ends(self) -> list[End]:
-        """Every port that leads to another member."""
+        """Return every port that leads to another node."""
         return sorted((end for segment in self.segments for end in segment.ends), key=self._rank)
 
     def neighbours(self, node: str) -> list[str]:
-        """The nodes that share a segment with this one, those on Port 0 first."""
-        own = sorted((end.port, s.ends) for s in self.segments if (end := s.end_on(node)))
+        """Return the nodes that share a segment with this one, those on Port 0 first."""
+        own = sorted(
+            (end.port, segment.ends)
+            for segment in self.segments
+            for end in segment.ends
+            if end.node == node
+        )
         return list(dict.fromkeys(end.node for _, ends in own for end in ends if end.node != node))
 
     @cached_property
     def islands(self) -> tuple[tuple[str, ...], ...]:
-        """Groups of nodes that reach each other, largest first."""
+        """Return the groups of nodes that reach each other, largest first."""
         groups: list[list[str]] = []
         for start in self.nodes:
             if not any(start in group for group in groups):
@@ -239,7 +257,7 @@ class Wiring:
 
     @cached_property
     def cable_order(self) -> tuple[str, ...]:
-        """The nodes as met when following the cables from the first, out of Port 0 where there is a choice."""
+        """Return the nodes in the order of a ring's cables, leaving the first by Port 0."""
         if self.layout != "ring":
             return self.nodes
         order = [self.nodes[0]]
@@ -253,12 +271,10 @@ class Wiring:
             | ({"socket": list(cable.socket)} if cable.socket else {})
             for cable in self.cables
         ]
-        trunks = (
-            {"trunks": [[list(trunk.a), list(trunk.b)] for trunk in self.trunks]}
-            if self.trunks
-            else {}
-        )
-        return {"nodes": list(self.nodes), "cables": cables, **trunks}
+        data: dict[str, Any] = {"nodes": list(self.nodes), "cables": cables}
+        if self.trunks:
+            data["trunks"] = [[list(a), list(b)] for a, b in self.trunks]
+        return data
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Wiring":

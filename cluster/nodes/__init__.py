@@ -1,0 +1,1 @@
+"""Nodes: the lists of hosts that people type, and the facts that nodes report."""

@@ -11,7 +11,8 @@ from cluster.text import tidy
 
 MAX_NODES = 16
 
-# What a table's headings mean. Of the first three, the earliest that a row fills says where its node is.
+# What a table's headings mean. Of the first three, the earliest that a row fills says where its
+# node is.
 _HEADINGS = {
     "address": r"ips?|ipv4|(ip ?)?address(es)?",
     "host": r"hosts?|host ?names?",
@@ -20,9 +21,8 @@ _HEADINGS = {
     "port": r"(ssh )?port",
 }
 _PLACES = ("address", "host", "name")
-_COMMENT = re.compile(
-    r"(?<!\S)#.*|#[^@]*$"
-)  # not the # in a password, whose start would then be echoed
+# A # inside a password starts no comment, or an error would show the password's start.
+_COMMENT = re.compile(r"(?<!\S)#.*|#[^@]*$")
 _WRAPPING = re.compile(r"```\w*|sep=.?")  # a chat's code fence, and Excel's hint
 _BULLET = re.compile(r"^\s*(?:[-*•$]|\d{1,2}[.)])\s+")
 _SSH_COMMAND = re.compile(
@@ -41,50 +41,41 @@ class Host(NamedTuple):
     def __str__(self) -> str:
         if self.port is None:
             return self.address
-        return (
-            f"[{self.address}]:{self.port}"
-            if ":" in self.address
-            else f"{self.address}:{self.port}"
-        )
+        address = f"[{self.address}]" if ":" in self.address else self.address
+        return f"{address}:{self.port}"
 
 
 def parse_hosts(text: str) -> list[Host]:
-    """Names, addresses and `user@host:port`, between commas, semicolons, blanks or lines. Repeats are kept."""
-    lines = [
-        line
-        for raw in tidy(text).split("\n")
-        if (line := _BULLET.sub("", _COMMENT.sub("", raw))).strip()
-    ]
-    hosts = _hosts_in([line for line in lines if not _WRAPPING.fullmatch(line.strip())])
+    """Parse names, addresses and `user@host:port`, between commas, semicolons, blanks or lines.
+
+    Repeats are kept.
+    """
+    bare = (_BULLET.sub("", _COMMENT.sub("", line)) for line in tidy(text).split("\n"))
+    lines = [line for line in bare if line.strip() and not _WRAPPING.fullmatch(line.strip())]
+    hosts = _from_table_or_list(lines)
     if not hosts:
-        raise Problem(
-            "hosts",
-            "No host was given.",
-            "Type a name or an address for each node, such as spark1.local.",
-        )
+        fix = "Type a name or an address for each node, such as spark1.local."
+        raise Problem("hosts", "No host was given.", fix)
     if len(set(hosts)) > MAX_NODES:
-        raise Problem(
-            "hosts",
-            f"{len(set(hosts))} hosts were given, and a cluster holds at most {MAX_NODES}.",
-            "Split them into several clusters.",
-        )
+        summary = f"{len(set(hosts))} hosts were given, and a cluster holds at most {MAX_NODES}."
+        raise Problem("hosts", summary, "Split them into several clusters.")
     return hosts
 
 
-def _hosts_in(lines: list[str]) -> list[Host]:
-    """In a table with headings, each row is one node. A title above the headings is passed over."""
+def _from_table_or_list(lines: list[str]) -> list[Host]:
+    """Parse a table with headings, one node a row, or else a list. A table's title is skipped."""
     for number, line in enumerate(lines[:3]):
         if _meaning(line) in _PLACES and lines[number + 1 :]:
-            return _listed_in(lines[number + 1 :])
+            return _from_list(lines[number + 1 :])
         delimiter = next((mark for mark in "\t;," if mark in line.strip()), " ")
         headings = [_meaning(cell) for cell in _cells(line, delimiter)]
         rows = [_cells(row, delimiter) for row in lines[number + 1 :]]
         is_even = delimiter != " " and rows and all(len(row) == len(headings) for row in rows)
         if set(headings) & set(_PLACES) and (is_even or sum(map(bool, headings)) > 1):
             return [
-                host for row in rows for host in _of_row(dict(zip(headings, row, strict=False)))
+                host for row in rows for host in _from_row(dict(zip(headings, row, strict=False)))
             ]
-    return _listed_in(lines)
+    return _from_list(lines)
 
 
 def _meaning(heading: str) -> str:
@@ -102,19 +93,19 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return [cell.strip(f" {_QUOTES}") for cell in cells]
 
 
-def _of_row(row: dict[str, str]) -> list[Host]:
-    """What is written with the host, as in `user@host:port`, overrules the columns."""
+def _from_row(row: dict[str, str]) -> list[Host]:
+    """Parse a table's row. A user or port written as in `user@host:port` overrides the columns."""
     place = next(filter(None, map(row.get, _PLACES)), "")
     return [
         host._replace(
             user=host.user or (read_user(row["user"]) if row.get("user") else ""),
             port=host.port or (read_port(row["port"]) if row.get("port") else None),
         )
-        for host in _listed_in([place])
+        for host in _from_list([place])
     ]
 
 
-def _listed_in(lines: list[str]) -> list[Host]:
+def _from_list(lines: list[str]) -> list[Host]:
     return [_host(word) for line in lines for word in _words(line.strip())]
 
 
@@ -151,9 +142,8 @@ def read_address(text: str) -> str:
         if re.fullmatch(r"[\w:.%-]+", address, re.ASCII):  # a zone may otherwise hold anything
             return str(IPv6Address(address))
     with suppress(ValueError):
-        if re.fullmatch(
-            r"[0-9.]+", address
-        ):  # the resolver would read 010 as octal, and 10.1 as 10.0.0.1
+        # The resolver would read 010 as octal, and 10.1 as 10.0.0.1.
+        if re.fullmatch(r"[0-9.]+", address):
             return str(IPv4Address(".".join(str(int(part)) for part in address.split("."))))
         if _NAME.fullmatch(address.lower()):
             return address.lower()
@@ -178,14 +168,11 @@ def read_port(text: str) -> int:
 
 
 def node_name(hostname: str, taken: set[str]) -> str:
-    """A node is named by its host name, made safe for addresses and config files, and unique in its cluster."""
+    """Return the host name, made safe for URLs and config files, and unique in its cluster."""
     base = re.sub(r"[^A-Za-z0-9_-]+", "-", hostname.partition(".")[0]).strip("-")[:63]
-    if base.lower() in (
-        "",
-        "localhost",
-    ):  # the peers' SSH settings would send `ssh localhost` astray
+    # A node named localhost would make its peers' SSH settings redirect `ssh localhost`.
+    if base.lower() in ("", "localhost"):
         base = "node"
+    used = {name.lower() for name in taken}
     candidates = (base, *(f"{base}-{number}" for number in range(2, len(taken) + 3)))
-    return next(
-        name for name in candidates if name.lower() not in {other.lower() for other in taken}
-    )
+    return next(name for name in candidates if name.lower() not in used)

@@ -1,1 +1,1 @@
-"""Clusters on paper: layouts to choose from before buying, and the file that describes a cluster. All pure."""
+"""Plans a cluster before it is bought, and reads and writes the file that describes one."""

@@ -1,4 +1,4 @@
-"""A cluster on paper. A plan and a cluster file are both one of these; neither holds a secret."""
+"""`Design`: a cluster as a plan or a cluster file describes it. It holds no secret."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from cluster.nodes.host_lists import Host
 
 
 class Unit(NamedTuple):
-    """All but its name may be unknown."""
+    """One unit of a design. All but its name may be unknown."""
 
     name: str
     address: str = ""
@@ -22,7 +22,7 @@ class Unit(NamedTuple):
 
     @property
     def host(self) -> str:
-        """As `patchbay add` takes it."""
+        """Return its login as `patchbay add` takes it."""
         place = Host(self.address, port=None if self.port == 22 else self.port)
         return f"{self.user}@{place}" if self.user else str(place)
 
@@ -48,25 +48,24 @@ class Design:
     @property
     def wiring(self) -> Wiring:
         names = tuple(unit.name for unit in self.units)
-        return Wiring(names, self.cables).seated(self.switching.seats, self.switching.links)
+        return Wiring(names, self.cables).with_sockets(self.switching.seats, self.switching.links)
 
     def notes_on(self, cable: Cable) -> str:
         return next((self.cable_notes[end] for end in cable.ends if end in self.cable_notes), "")
 
     def renamed(self, names: Mapping[str, str]) -> "Design":
-        """Units that `names` leaves out keep their names. Routes are dropped: they follow from the addresses."""
+        """Return the design with these units renamed. Routes are dropped, to be computed again."""
 
         def moved(end: End) -> End:
             return End(names.get(end.node, end.node), end.port)
 
-        plan = self.plan and Plan(
-            {
+        plan = self.plan
+        if plan:
+            addresses = {
                 Half(*moved(half.end), half.side): address
-                for half, address in self.plan.addresses.items()
-            },
-            self.plan.mtu,
-            self.plan.origin,
-        )
+                for half, address in plan.addresses.items()
+            }
+            plan = Plan(addresses, plan.mtu, plan.origin)
         return replace(
             self,
             units=tuple(unit._replace(name=names.get(unit.name, unit.name)) for unit in self.units),
@@ -76,7 +75,7 @@ class Design:
             ),
             switching=replace(
                 self.switching,
-                seats={moved(end): seat for end, seat in self.switching.seats.items()},
+                seats={moved(end): socket for end, socket in self.switching.seats.items()},
             ),
             plan=plan,
             cable_notes={moved(end): notes for end, notes in self.cable_notes.items()},

@@ -1,4 +1,4 @@
-"""The files of a design, for people who set their units up by hand."""
+"""Writes a design's lists and configuration files, for people who set their units up by hand."""
 
 import csv
 import io
@@ -18,18 +18,19 @@ cluster.yaml                           the plan, for `patchbay import`
 sparkN/                                each unit's files, under the paths that they have on it
 switchN.rsc or switchN-checklist.txt   each switch's settings
 
-Plug the cables in, reboot the units, and only then set up the network: a unit that is cabled while it runs often
-stays at 13 Gb/s. Seen from the back, Port 0 is the left cage, next to the RJ45.
+Plug the cables in, reboot the units, and only then set up the network: a unit that is cabled
+while it runs often stays at 13 Gb/s. Seen from the back, Port 0 is on the left, next to the RJ45.
 
-These files were made without seeing your units. Before you use them by hand, check that your other networks do not
-use the same subnets, and that no other netplan file names the same interfaces. Copy them as root, run
-`sysctl --system` and `netplan apply`, and enable the systemd unit if there is one. Nothing rolls a mistake back, so
-have a keyboard and screen at hand. Patchbay's wizard does these checks, and rolls back by itself.
+These files were made without seeing your units. Before you use them by hand, check that your other
+networks do not use the same subnets, and that no other netplan file names the same interfaces.
+Copy them as root, run `sysctl --system` and `netplan apply`, and enable the systemd unit if there
+is one. Nothing rolls a mistake back, so have a keyboard and screen at hand. Patchbay's set-up does
+these checks, and rolls back by itself.
 """
 
 
 def files_of(design: Design) -> dict[str, str]:
-    """By relative path."""
+    """Return the files by relative path."""
     wiring, plan, switching = design.wiring, design.plan, design.switching
     priced = ("Part", "Quantity", f"USD for all ({parts.PRICES_OF})", "Note")
     addresses = [(*half, address) for half, address in plan.addresses.items()] if plan else []
@@ -42,10 +43,8 @@ def files_of(design: Design) -> dict[str, str]:
     }
     if plan:
         for node in wiring.nodes:
-            files |= {
-                f"{node}{path}": text
-                for path, text in offline_plan.files_for(wiring, plan, node).items()
-            }
+            for path, text in offline_plan.files_for(wiring, plan, node).items():
+                files[f"{node}{path}"] = text
     for name, model in switching.switches:
         if model == "crs812":
             files[f"{name}.rsc"] = planned_commands(switching, name)
@@ -57,8 +56,10 @@ def files_of(design: Design) -> dict[str, str]:
 
 
 def mode_of(path: str) -> int:
-    """Netplan warns of a file that others can read."""
-    return 0o600 if "/netplan/" in path else 0o755 if path.endswith(".sh") else 0o644
+    """Return the file's permissions. Netplan warns of a file that others can read."""
+    if "/netplan/" in path:
+        return 0o600
+    return 0o755 if path.endswith(".sh") else 0o644
 
 
 def zipped(files: Mapping[str, str], folder: str) -> bytes:

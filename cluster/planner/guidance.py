@@ -1,4 +1,4 @@
-"""What a buyer should know. The measurements are other people's: none is ours."""
+"""The planner's advice for buyers. The measurements in it are other people's."""
 
 from typing import NamedTuple
 
@@ -16,27 +16,28 @@ LINK_SPEED = (
 )
 RING_OR_SWITCH = (
     (
-        "Up to three units, every unit has a cable to every other, and a switch adds only room to"
-        " grow."
+        "Up to three units, every unit has a cable to every other,"
+        " and a switch adds only room to grow."
     ),
     (
-        "From four, a switch buys stock NCCL and any ordinary recipe. A ring saves the switch, and"
-        " ties you to a transport, an image and a kernel."
+        "From four units, a switch lets you use unmodified NCCL and any ordinary recipe. A ring"
+        " saves the switch, but needs recipes, an image and a kernel that are made for a ring."
     ),
     (
-        "Speed does not decide it. Owners report DeepSeek-V4-Flash on four units as equally fast on"
-        " a ring and on a switch. No controlled comparison is published for GLM-5.3-Flash, and the"
-        " speeds listed come from different images and methods."
+        "Speed does not decide it. Owners report DeepSeek-V4-Flash on four units as equally fast"
+        " on a ring and on a switch. No controlled comparison is published for GLM-5.3-Flash,"
+        " and the speeds listed come from different images and methods."
     ),
     (
-        "More units buy capacity first, since memory is eleven times faster than a link. Forum"
-        " reports for GLM-5.3-Flash give 25 to 33 tok/s on a pair and 38 to 54 on a ring of four."
+        "More units mainly let you run larger models,"
+        " since memory is eleven times faster than a link. Forum reports for GLM-5.3-Flash give 25"
+        " to 33 tok/s on a pair and 38 to 54 on a ring of four."
     ),
 )
 ONLY_ROCE = (
-    "A GB10 has no NVLink port, and its ConnectX-7 speaks only Ethernet, so RoCE v2 is the one"
-    " choice. At this size it needs little: six units on two switches reached line rate with"
-    " neither PFC nor ECN."
+    "A GB10 has no NVLink port, and its ConnectX-7 speaks only Ethernet,"
+    " so RoCE v2 is the one choice. At this size it needs little:"
+    " six units on two switches reached line rate with neither PFC nor ECN."
 )
 
 
@@ -70,22 +71,23 @@ FABRICS = (
 )
 
 
-def trade_of(name: str, design: Design) -> tuple[list[str], list[str]]:
-    """What speaks for the layout, and what against."""
-    count, switches = len(design.units), design.switching.switches
+def pros_and_cons(name: str, design: Design) -> tuple[list[str], list[str]]:
+    """Return the layout's pros and cons."""
+    count = len(design.units)
+    switches = design.switching.switches
     if name == "single":
-        return ["No cable and no network to set up."], [
-            "Models end at about 200B parameters of 4 bits."
-        ]
+        pros = ["No cable and no network to set up."]
+        return pros, ["Models end at about 200B parameters of 4 bits."]
     if name == "pair":
-        return [
+        pros = [
             "One cable, no switch, and stock NCCL.",
             "Models of up to about 405B parameters of 4 bits.",
-        ], ["A second cable adds a path, not speed."]
-    if name == "ring" and count == 3:
-        return ["No switch, and every unit has a cable to every other.", "NVIDIA supports it."], [
-            "Few models divide by three: expect a pipeline, three copies, or a pair plus one."
         ]
+        return pros, ["A second cable adds a path, not speed."]
+    if name == "ring" and count == 3:
+        pros = ["No switch, and every unit has a cable to every other.", "NVIDIA supports it."]
+        cons = ["Few models divide by three: expect a pipeline, three copies, or a pair plus one."]
+        return pros, cons
     if name == "ring":
         return ["No switch to buy, power or set up."], _against_long_ring(count)
     pros = ["Stock NCCL and any ordinary recipe, on any group of units."]
@@ -102,13 +104,13 @@ def trade_of(name: str, design: Design) -> tuple[list[str], list[str]]:
             "A CRS812 has too few ports, and Patchbay gives other switches only a checklist."
         )
         cons.append(
-            "The priced cables are 0.5 m at most, too short for so many units: allow for longer"
-            " ones."
+            "The priced cables are 0.5 m at most, too short for so many units:"
+            " allow for longer ones."
         )
     if name == TWO_SWITCHES:
         cons.append(
-            "All traffic between the switches shares one 200G link: keep each model on one if you"
-            " can."
+            "All traffic between the switches shares one 200G link:"
+            " keep each model on one if you can."
         )
     if count > 4:
         cons.append("NVIDIA supports four units on a switch. Published measurements end at six.")
@@ -116,33 +118,27 @@ def trade_of(name: str, design: Design) -> tuple[list[str], list[str]]:
 
 
 def _against_long_ring(count: int) -> list[str]:
+    odd = f"Few models divide by {count}, so the whole ring will seldom serve one."
     return [
         "Stock NCCL fails between units that share no cable: it takes recipes made for a ring.",
         (
-            "A model runs on one unit, two neighbours or the whole ring, and there only as tensor"
-            " parallel."
+            "A model runs on one unit, two neighbours or the whole ring,"
+            " and there only as tensor parallel."
         ),
-        *(
-            [f"Few models divide by {count}, so the whole ring will seldom serve one."]
-            if count % 2
-            else []
-        ),
+        *([odd] if count % 2 else []),
         "NVIDIA supports rings of three. Published speeds are for rings of four.",
         _placing(count),
     ]
 
 
-def stacks_of(count: int) -> tuple[list[int], list[int]]:
-    """Return a ring's units as two stacks, each from the bottom. The ring runs up one and down the other."""
-    half = (count + 1) // 2
-    return list(range(1, half + 1)), list(range(count, half, -1))
-
-
 def _placing(count: int) -> str:
-    left, right = stacks_of(count)
+    """Say how to place a ring's units in two stacks. The ring runs up one and down the other."""
+    half = (count + 1) // 2
+    left = range(1, half + 1)
+    right = range(count, half, -1)
     words = (
-        "The cables are 0.5 m at most, which reaches only the unit above, below or beside. Make"
-        f" two stacks side by side, from the bottom: {', '.join(map(str, left))} on the left;"
+        "The cables are 0.5 m at most, which reaches only the unit above, below or beside."
+        f" Make two stacks side by side, from the bottom: {', '.join(map(str, left))} on the left;"
         f" {', '.join(map(str, right))} on the right."
     )
     if count % 2:

@@ -1,4 +1,4 @@
-"""The layouts that a number of units allows, each as a design."""
+"""Lists the layouts that a number of units allows, and makes a design for each."""
 
 import re
 from dataclasses import replace
@@ -37,7 +37,7 @@ SYNONYMS = {
 
 
 def names_for(count: int) -> list[str]:
-    """The usual choice first."""
+    """Return the possible layouts, the usual choice first."""
     if not 1 <= count <= MAX_NODES:
         raise Problem(
             "plan.nodes",
@@ -63,7 +63,9 @@ def read_name(text: str) -> str:
 
 
 def require(name: str, count: int) -> None:
-    if name not in (possible := names_for(count)):
+    """Raise unless the layout suits this number of units."""
+    possible = names_for(count)
+    if name not in possible:
         summary = f"The layout {name} takes {TAKES[name]}, not {count}."
         raise Problem("plan.layout", summary, f"For {count}, choose {' or '.join(possible)}.")
 
@@ -79,17 +81,12 @@ def title_of(name: str, count: int) -> str:
 
 
 def design_of(name: str, count: int) -> Design:
-    return laid_out(name, tuple(Unit(f"spark{number}") for number in range(1, count + 1)))
-
-
-def laid_out(name: str, units: tuple[Unit, ...]) -> Design:
-    require(name, len(units))
-    wiring = standard_wiring([unit.name for unit in units], SHAPES[name])
-    design = Design(
-        units, wiring.cables, plan=offline_plan.plan_for(wiring) if wiring.cables else None
-    )
+    require(name, count)
+    names = [f"spark{number}" for number in range(1, count + 1)]
+    wiring = standard_wiring(names, SHAPES[name])
+    plan = offline_plan.plan_for(wiring) if wiring.cables else None
+    design = Design(tuple(map(Unit, names)), wiring.cables, plan=plan)
     if SHAPES[name] != "switch":
         return design
-    return replace(
-        design, switching=standard_switching(wiring.ends, 2 if name == TWO_SWITCHES else 1)
-    )
+    switches = 2 if name == TWO_SWITCHES else 1
+    return replace(design, switching=standard_switching(wiring.ends, switches))

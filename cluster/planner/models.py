@@ -1,4 +1,4 @@
-"""Which of the catalogue's recipes run on a wiring, and which models a person means."""
+"""Finds the catalogue's recipes that run on a wiring, and the models that a person names."""
 
 import math
 import re
@@ -39,7 +39,9 @@ class Published(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Fitting:
+class RecipeFit:
+    """A recipe of the catalogue, and how it fits a wiring."""
+
     entry: catalogue.Entry
     fit: Fit
 
@@ -57,21 +59,21 @@ class Fitting:
 
     @property
     def published(self) -> list[Published]:
-        """Each author's range for one stream, with the wiring that it was measured on."""
-        rates: dict[tuple[str, str], list[Speed]] = {}
+        """Return each author's range of speeds for one stream, with the wiring that they used."""
+        by_source: dict[tuple[str, str], list[Speed]] = {}
         for speed in self.entry.recipe.speeds:
             if speed.streams == 1:
-                rates.setdefault((speed.credit, speed.transport or ""), []).append(speed)
-        found = []
-        for (credit, transport), speeds in rates.items():
-            low, high = (
-                f"{pick(one.tokens_per_second for one in speeds):.0f}" for pick in (min, max)
-            )
-            figure = f"{low if low == high else f'{low} to {high}'} tok/s" + (
-                f" ({transport})" if transport else ""
-            )
-            found.append(Published(figure, credit, speeds[0].url))
-        return found
+                by_source.setdefault((speed.credit, speed.transport or ""), []).append(speed)
+        published = []
+        for (credit, transport), speeds in by_source.items():
+            rates = [speed.tokens_per_second for speed in speeds]
+            low = f"{min(rates):.0f}"
+            high = f"{max(rates):.0f}"
+            figure = f"{low} tok/s" if low == high else f"{low} to {high} tok/s"
+            if transport:
+                figure += f" ({transport})"
+            published.append(Published(figure, credit, speeds[0].url))
+        return published
 
     def to_json(self) -> dict[str, Any]:
         recipe = self.entry.recipe
@@ -88,7 +90,7 @@ class Fitting:
 
 
 @dataclass(frozen=True)
-class Wish:
+class WantedModel:
     """A model that is wanted: the catalogue's recipes for it, or else an estimate by its size."""
 
     name: str
@@ -96,16 +98,15 @@ class Wish:
     min_nodes: int = 1
     estimate: str = ""
 
-    def is_met(self, wiring: Wiring, fittings: Iterable[Fitting]) -> bool:
+    def is_met(self, wiring: Wiring, fittings: Iterable[RecipeFit]) -> bool:
         if self.recipes:
-            return any(one.runs and one.entry.name in self.recipes for one in fittings)
-        return self.min_nodes <= (
-            2 if wiring.layout == "ring" else len(wiring.nodes)
-        )  # with stock NCCL
+            return any(fitting.runs and fitting.entry.name in self.recipes for fitting in fittings)
+        # On a ring, stock NCCL joins only two neighbours.
+        return self.min_nodes <= (2 if wiring.layout == "ring" else len(wiring.nodes))
 
 
 def family_of(entry: catalogue.Entry) -> str:
-    """`org/GLM-5.3-Flash-NVFP4` is GLM-5.3-Flash."""
+    """Return the model's name without its variant: GLM-5.3-Flash for `org/GLM-5.3-Flash-NVFP4`."""
     return _VARIANT.sub("", entry.recipe.model.rpartition("/")[2])
 
 
@@ -113,83 +114,81 @@ def families() -> list[str]:
     return sorted(set(map(family_of, catalogue.entries().values())))
 
 
-def fittings_on(wiring: Wiring) -> tuple[Fitting, ...]:
-    """Those that run first. A limit on the kernel is no caveat for units that are still to be bought."""
-    estate = ClusterSpecs(wiring, tuple(map(Host, wiring.nodes)), KnownBad())
-    found = []
+def fittings_on(wiring: Wiring) -> tuple[RecipeFit, ...]:
+    """Return every recipe's fit, those that run first.
+
+    Limits on the kernel are left out, since the units are still to be bought.
+    """
+    specs = ClusterSpecs(wiring, tuple(map(Host, wiring.nodes)), KnownBad())
+    matching = []
     for entry in catalogue.entries().values():
-        fit = assess_briefly(entry.recipe, estate)
+        fit = assess_briefly(entry.recipe, specs)
         results = tuple(result for result in fit.results if result.check != "fit.kernel")
-        found.append(Fitting(entry, replace(fit, results=results)))
-    return tuple(sorted(found, key=lambda one: [*STATES.values()].index(one.fit.state)))
+        matching.append(RecipeFit(entry, replace(fit, results=results)))
+    return tuple(sorted(matching, key=lambda fitting: [*STATES.values()].index(fitting.fit.state)))
 
 
-def read_wishes(texts: Iterable[str]) -> tuple[Wish, ...]:
-    """Each text may hold several names, between commas, semicolons or lines."""
-    names = [
-        name
-        for text in texts
-        for part in re.split(r"[,;\n]", tidy(text))
-        if (name := part.strip(" \t\"'"))
-    ]
+def read_wanted_models(texts: Iterable[str]) -> tuple[WantedModel, ...]:
+    """Parse the wanted models. A text may name several, between commas, semicolons or lines."""
+    parts = (part for text in texts for part in re.split(r"[,;\n]", tidy(text)))
+    names = list(filter(None, (part.strip(" \t\"'") for part in parts)))
     if len(names) > MAX_WANTED:
-        raise Problem(
-            "plan.model",
-            f"{len(names)} models were named, and a plan takes at most {MAX_WANTED}.",
-            "Name fewer.",
-        )
-    return tuple(dict.fromkeys(_wish(name[:200]) for name in names))
+        summary = f"{len(names)} models were named, and a plan takes at most {MAX_WANTED}."
+        raise Problem("plan.model", summary, "Name fewer.")
+    return tuple(dict.fromkeys(_wanted_model(name[:200]) for name in names))
 
 
 def _plain(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
-def _wish(name: str) -> Wish:
+def _wanted_model(name: str) -> WantedModel:
     entries = list(catalogue.entries().values())
     word = _plain(name.rstrip("/").rpartition("/")[2])
-    found = [entry for entry in entries if word in (_plain(entry.name), _plain(family_of(entry)))]
-    if not found and word[:1].isalpha():  # a bare size, such as 7B, is not part of a name
+    matching = [
+        entry for entry in entries if word in (_plain(entry.name), _plain(family_of(entry)))
+    ]
+    if not matching and word[:1].isalpha():  # a bare size, such as 7B, is not part of a name
         names = ((entry, _plain(entry.recipe.model.rpartition("/")[2])) for entry in entries)
-        found = [
+        matching = [
             entry for entry, model in names if word in model or _plain(entry.name).startswith(word)
         ]
-    if not found:
+    if not matching:
         return _by_size(name)
-    kinds = sorted(set(map(family_of, found)))
+    kinds = sorted(set(map(family_of, matching)))
     if len(kinds) > 1:
         raise Problem("plan.model", f"“{name}” could be {' or '.join(kinds)}.", "Name one of them.")
-    recipes = tuple(entry.name for entry in found)
-    return Wish(
-        recipes[0] if word == _plain(recipes[0]) else kinds[0],
-        recipes,
-        min(e.recipe.min_nodes for e in found),
-    )
+    recipes = tuple(entry.name for entry in matching)
+    title = recipes[0] if word == _plain(recipes[0]) else kinds[0]
+    return WantedModel(title, recipes, min(entry.recipe.min_nodes for entry in matching))
 
 
-def _by_size(name: str) -> Wish:
+def _by_size(name: str) -> WantedModel:
     size = re.search(
         r"(?<![a-z0-9.])(?:(\d{1,2})x)?(\d{1,4}(?:\.\d{1,2})?) ?(gib|gb|b|t)(?![a-z])", name.lower()
     )
     if not size:
         fix = f"Choose from {listed(families())}, or give a size, such as “70B FP8” or “180 GB”."
         raise Problem("plan.model", f"The catalogue has no model named “{name}”.", fix)
-    amount, basis, caveat = int(size[1] or 1) * float(size[2]), "", ""
-    gib = amount if size[3] == "gib" else amount * (1000 if size[3] == "t" else 1) * 1e9 / GIB
+    amount = int(size[1] or 1) * float(size[2])
+    basis = ""
+    caveat = ""
+    gib = amount * {"gib": GIB, "t": 1e12}.get(size[3], 1e9) / GIB
     if size[3] in ("b", "t"):
         words, bits, each = next(row for row in PRECISIONS if re.search(row[0], name.lower()))
-        if not words and (fewer := _units_for(gib * FOUR_BITS)) < _units_for(gib * each):
+        fewer = _units_for(gib * FOUR_BITS)
+        if not words and fewer < _units_for(gib * each):
             caveat = (
-                f" Its name gives no precision: at 4 bits it takes {counted(fewer, 'unit')}. If so,"
-                " add “FP4”."
+                f" Its name gives no precision: at 4 bits it takes {counted(fewer, 'unit')}."
+                " If so, add “FP4”."
             )
         gib, basis = gib * each, f" at {bits}"
     nodes = _units_for(gib)
     estimate = (
-        f"About {gib:.0f} GiB of weights{basis} take {counted(nodes, 'unit')}, by size"
-        f" alone.{caveat}"
+        f"About {gib:.0f} GiB of weights{basis} take {counted(nodes, 'unit')},"
+        f" by size alone.{caveat}"
     )
-    return Wish(name, (), nodes, estimate)
+    return WantedModel(name, (), nodes, estimate)
 
 
 def _units_for(gib: float) -> int:

@@ -1,4 +1,4 @@
-"""What to buy for a design, and where each cable goes."""
+"""Lists a design's cables, and the parts to buy with their prices."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ CRS812_PRICE_BY = "probsee.com"
 CABLES = "Amphenol NJAAKK-N911 (0.4 m) or NJAAKK0006 (0.5 m), or Luxshare LMTQF022-SD-R (0.4 m)"
 
 
-class Run(NamedTuple):
+class CableRow(NamedTuple):
     """One line of the cable list. The two legs of a breakout share a number."""
 
     label: str
@@ -33,58 +33,52 @@ class Part(NamedTuple):
 
     @property
     def estimated_usd(self) -> int | None:
-        """For all of them, where the guide gives no price."""
+        """Return an estimate for all of them, where the guide gives no price."""
         return self.quantity * CRS812_USD if self.name == CRS812 else None
 
 
-def cable_list(design: Design) -> list[Run]:
-    numbers: dict[object, int] = {}
-    wiring, runs = design.wiring, []
+def cable_list(design: Design) -> list[CableRow]:
+    wiring = design.wiring
     ring = wiring.layout == "ring"
-    for cable in sorted(
-        wiring.cables, key=lambda one: ring and one.a.port
-    ):  # in the order of the ring
-        start, end = (
-            (cable.b, cable.a) if ring and cable.a.port else (cable.a, cable.b or cable.socket)
-        )
-        if cable.socket and (leg := crs812.leg_of(cable.socket.port)):
-            number = numbers.setdefault(
-                (cable.socket.switch, crs812.cage_of(cable.socket.port)), len(numbers) + 1
-            )
-            runs.append(
-                Run(f"{number}{'ab'[leg - 1]}", str(start), str(end), f"breakout, leg {leg}")
-            )
+    numbers: dict[object, int] = {}
+    rows = []
+    # A ring's cables are listed in its order, each from a Port 0.
+    for cable in sorted(wiring.cables, key=lambda cable: ring and cable.a.port):
+        ends = (cable.b, cable.a) if ring and cable.a.port else (cable.a, cable.b or cable.socket)
+        start, end = map(str, ends)
+        leg = cable.socket and crs812.leg_of(cable.socket.port)
+        if cable.socket and leg:
+            breakout = (cable.socket.switch, crs812.qsfp_port_of(cable.socket.port))
+            number = numbers.setdefault(breakout, len(numbers) + 1)
+            rows.append(CableRow(f"{number}{'ab'[leg - 1]}", start, end, f"breakout, leg {leg}"))
         else:
-            runs.append(
-                Run(str(numbers.setdefault(cable, len(numbers) + 1)), str(start), str(end), "cable")
-            )
-    links = enumerate(design.switching.links, len(numbers) + 1)
-    return [*runs, *(Run(str(number), str(link.a), str(link.b), "cable") for number, link in links)]
+            number = numbers.setdefault(cable, len(numbers) + 1)
+            rows.append(CableRow(str(number), start, end, "cable"))
+    for number, link in enumerate(design.switching.links, len(numbers) + 1):
+        rows.append(CableRow(str(number), str(link.a), str(link.b), "cable"))
+    return rows
 
 
 def parts_of(design: Design) -> list[Part]:
-    """The units themselves are left out."""
-    runs, switches = cable_list(design), design.switching.switches
-    cables = sum(run.kind == "cable" for run in runs)
-    breakouts = len({run.label[:-1] for run in runs if run.kind != "cable"})
+    """Return the parts to buy, without the units themselves."""
+    rows = cable_list(design)
+    switches = design.switching.switches
+    cables = sum(row.kind == "cable" for row in rows)
+    breakouts = len({row.label[:-1] for row in rows if row.kind != "cable"})
     cable_usd, packs = _cheapest(cables)
     ports = max((len(design.switching.ports_of(switch.name)) for switch in switches), default=0)
     if switches and switches[0].model == "crs812":
         note = (
-            f"About 34 W each. Its list price is reported as about ${CRS812_USD:,}"
-            f" ({CRS812_PRICE_BY}): check it."
+            "About 34 W each."
+            f" Its list price is reported as about ${CRS812_USD:,} ({CRS812_PRICE_BY}): check it."
         )
         switch = Part(CRS812, len(switches), None, note)
     else:
-        switch = Part(
-            f"Ethernet switch with {ports} ports of 200G",
-            len(switches),
-            None,
-            "It must pass jumbo frames.",
-        )
+        name = f"Ethernet switch with {ports} ports of 200G"
+        switch = Part(name, len(switches), None, "It must pass jumbo frames.")
     breakout = (
-        "NADDOD Q2Q56-400G-CU1, one for two units. That its legs plug straight into the units is"
-        " inferred."
+        "NADDOD Q2Q56-400G-CU1, one for two units."
+        " Its ends should plug straight into the units, but no source confirms that."
     )
     parts = (
         Part("QSFP cable", cables, cable_usd, f"{CABLES}.{packs}"),
@@ -95,12 +89,11 @@ def parts_of(design: Design) -> list[Part]:
 
 
 def _cheapest(cables: int) -> tuple[int, str]:
-    """The larger the pack, the less a cable costs."""
+    """Return the lowest price of so many cables, and the packs. Larger packs are cheaper."""
     usd, packs, left = 0, [], cables
     for size, price in CABLE_PACKS_USD.items():
         count, left = divmod(left, size)
         usd += count * price
-        packs += [f"{counted(count, 'pack')} of {size}" if size > 1 else "a single one"] * bool(
-            count
-        )
+        if count:
+            packs.append(f"{counted(count, 'pack')} of {size}" if size > 1 else "a single one")
     return usd, f" Priced as {listed(packs)}." if cables > 1 else ""

@@ -39,18 +39,13 @@ def _given(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _cable(cable: Cable, notes: str) -> dict[str, Any]:
     start, end = cable.to_json()
-    return _given(
-        {
-            "from": start,
-            "to": end,
-            "network": cable.switch != SWITCH and cable.switch,
-            "notes": notes,
-        }
-    )
+    network = "" if cable.switch == SWITCH else cable.switch
+    return _given({"from": start, "to": end, "network": network, "notes": notes})
 
 
 def _switch(design: Design, switch: Switch) -> dict[str, Any]:
-    login, seats = design.logins.get(switch.name, SwitchLogin()), design.switching.seats
+    login = design.logins.get(switch.name, SwitchLogin())
+    seats = design.switching.seats
     ports = {end.key: seats[end].port for end in design.switching.ends_on(switch.name)}
     return _given(switch._asdict() | (login._asdict() if login.address else {}) | {"ports": ports})
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from cluster.maintenance import hazards, procedure
 from cluster.maintenance.offer import Offer
+from cluster.nodes.facts.packages import apt, fwupd
 from cluster.nodes.facts.raw import NOT_INSTALLED, Request
-from cluster.nodes.facts.system import apt, fwupd
 from cluster.results import Problem, Result, Status
 from cluster.text import last_line
 from tasks.jobs.run import Run, raise_any
@@ -77,13 +77,13 @@ def _add_packages(remote: Remote, offer: Offer, refresh: bool) -> None:
     if ran and not ran.ok:
         summary = (
             f"{remote.name} could not refresh its package lists, so they may be old:"
-            f" {apt.complaint(ran.err)}"
+            f" {apt.first_error(ran.err)}"
         )
         fix = f"Check {remote.name}'s internet connection, and run there: sudo apt update"
         offer.notes.append(Result("update.packages", "unknown", (remote.name,), summary, fix))
     ran = remote.run(procedure.LIST_PACKAGES, True, timeout=LIST_SECONDS)
     if not ran.ok:
-        summary = f"apt cannot work out an update for {remote.name}: {apt.complaint(ran.err)}"
+        summary = f"apt cannot work out an update for {remote.name}: {apt.first_error(ran.err)}"
         fix = "Run there: sudo apt --fix-broken install"
         raise Problem("update.packages", summary, fix, [remote.name])
     offer.packages = apt.parse_changes(ran.out)

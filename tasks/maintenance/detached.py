@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from cluster.maintenance import procedure
 from cluster.maintenance.procedure import UNIT, UnitState
-from cluster.nodes.facts.system import apt
+from cluster.nodes.facts.packages import apt
 from cluster.results import Problem
 from cluster.text import last_line
 from tasks.jobs.run import Run
@@ -58,7 +58,7 @@ def carry_out(run: Run, remote: Remote, step: str) -> None:
 def require_success(remote: Remote, state: UnitState) -> None:
     if state.failed:
         log = procedure.log_of(state.step)
-        reason = apt.complaint(remote.run(["tail", "--lines=200", log]).out)
+        reason = apt.first_error(remote.run(["tail", "--lines=200", log]).out)
         summary = f"The update ({state.step}) of {remote.name} ended with {state.ending}: {reason}"
         fix = f"{remote.name} was not rebooted. Fix what {log} there names, and update again."
         raise Problem("update.install", summary, fix, [remote.name])

@@ -125,7 +125,7 @@ def _offered_key(remote: Remote) -> str:
 
 
 def _install_keys(run: Run, remote: Remote) -> None:
-    """Install the new keys, and restart sshd if it does not offer them.
+    """Install the new keys. If sshd does not offer them, restart it.
 
     OpenSSH 9.6, as in DGX OS 7, reads its keys for each connection. Later versions need a restart.
     """

@@ -3,9 +3,9 @@
 import time
 from contextlib import suppress
 
+from cluster.nodes.facts.packages import installers
+from cluster.nodes.facts.packages.installers import FIRMWARE_MANAGER
 from cluster.nodes.facts.raw import Request
-from cluster.nodes.facts.system import installers
-from cluster.nodes.facts.system.installers import FIRMWARE_MANAGER
 from cluster.results import Problem
 from cluster.text import last_line, listed
 from tasks.jobs.run import Run

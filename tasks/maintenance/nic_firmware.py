@@ -1,8 +1,8 @@
 """Checks that a node's NIC runs the firmware that was written to it."""
 
 from cluster.nodes.facts.network import nic_firmware
-from cluster.nodes.facts.system import installers
-from cluster.nodes.facts.system.installers import FIRMWARE_MANAGER
+from cluster.nodes.facts.packages import installers
+from cluster.nodes.facts.packages.installers import FIRMWARE_MANAGER
 from cluster.results import Result
 from tasks.remote.node import Remote
 

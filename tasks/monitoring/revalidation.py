@@ -36,7 +36,7 @@ class Revalidation:
         }
         known = {name: WatchedFacts(**values) for name, values in watcher_state.signs.items()}
         now = known | {name: signs.after(known.get(name, signs)) for name, signs in seen.items()}
-        if (now == known and not watcher_state.reasons) or unattended.at_work(
+        if (now == known and not watcher_state.reasons) or unattended.has_running_job(
             watcher_state.cluster
         ):
             return

@@ -1,0 +1,1 @@
+"""Finds cables, and reads and changes the 200G network on nodes and switches."""

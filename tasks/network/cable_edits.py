@@ -6,7 +6,7 @@ from cluster import audit
 from cluster.access import Person
 from cluster.models.nodes import Cable, Cluster
 from cluster.network import wiring
-from cluster.network.wiring import SWITCH, End, Wiring
+from cluster.network.wiring import SWITCH, End, Wiring, nodes_of
 from cluster.results import Problem
 from cluster.text import listed
 from tasks.jobs import claims
@@ -20,7 +20,7 @@ def _free_end(current: Wiring, text: str) -> End:
     )
     if not (parts and node):
         fix = f"Write a node ({listed(current.nodes)}) and port 0 or 1, like spark1:0."
-        raise Problem("cable.end", f"“{text[:80]}” is no port of this cluster.", fix)
+        raise Problem("cable.end", f"“{text[:80]}” is not a port of this cluster.", fix)
     end = End(node, int(parts[2]))
     cable = current.cable_at(end)
     if cable:
@@ -40,9 +40,7 @@ def add_cable(user: Person, cluster: Cluster, a: str, b: str, override: str = ""
                 "cable.end", f"A cable cannot join {near.node} to itself.", "Choose another node."
             )
         cable = wiring.Cable(near, far, "" if far else SWITCH)
-        claims.respect_on(
-            [end.node for end in cable.ends], user, cluster, f"Add the cable {cable}", override
-        )
+        claims.respect_on(nodes_of(cable.ends), user, cluster, f"Add the cable {cable}", override)
         cluster.set_wiring(Wiring(current.nodes, (*current.cables, cable)))
         audit.record(user, "cable.add", cable, cluster, after={"ends": cable.to_json()})
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from cluster.network import ports
 from cluster.network.cabling import discovery
-from cluster.network.wiring import End, Wiring
+from cluster.network.wiring import End, Wiring, nodes_of
 from cluster.nodes.facts.network import ethtool
 from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.raw import NOT_INSTALLED, Raw, Request
@@ -25,67 +25,55 @@ TRAINING_SECONDS = 10  # a real link takes several seconds to come up
 
 
 def wake_ports(run: Run, facts: Facts) -> Facts:
-    """An interface that nothing configures may be down, and then neither end sees a link. It stays up afterwards."""
-    asleep = {
-        name: names
-        for name, node in facts.items()
-        if (
-            names := [
-                function.name
-                for function in node.functions.values()
-                if not function.interface.enabled
-            ]
-        )
-    }
-    if not asleep:
+    """Bring up the 200G interfaces that are down, wait for their links, and return new facts.
+
+    An interface that nothing configures may be down, and then neither end sees a link. It stays up.
+    """
+    down: dict[str, list[str]] = {}
+    for name, node in facts.items():
+        for function in node.functions.values():
+            if not function.interface.enabled:
+                down.setdefault(name, []).append(function.name)
+    if not down:
         return facts
 
-    def wake(remote: Remote) -> list[str]:
-        """Returns those that may hold a cable, and so are worth waiting for."""
-        remote.log(f"bringing up {listed(asleep[remote.name])}")
-        for interface in asleep[remote.name]:
-            remote.run(["ip", "link", "set", "dev", interface, "up"], root=True)
-        modules = Request(
-            commands={interface: ["ethtool", "-m", interface] for interface in asleep[remote.name]}
-        )
+    def bring_up(remote: Remote) -> list[str]:
+        """Return the interfaces that may hold a cable, and so are worth waiting for."""
+        names = down[remote.name]
+        remote.log(f"bringing up {listed(names)}")
+        for name in names:
+            remote.run(["ip", "link", "set", "dev", name, "up"], root=True)
+        modules = Request(commands={name: ["ethtool", "-m", name] for name in names})
         answers = remote.gather(modules, root=True).commands
-        return [
-            interface for interface, answer in answers.items() if answer.code in (0, NOT_INSTALLED)
-        ]
+        return [name for name, answer in answers.items() if answer.code in (0, NOT_INSTALLED)]
 
-    cabled = run.each("", wake, asleep)
+    cabled = run.each("", bring_up, down)
     deadline = time.monotonic() + TRAINING_SECONDS
     while True:
         links = run.each("", read_links, facts)
-        woken = [
-            links[name].interfaces.get(interface)
-            for name, names in cabled.items()
-            for interface in names
-        ]
-        if (
-            all(interface and interface.carrier for interface in woken)
-            or time.monotonic() > deadline
-        ):
+        all_up = all(set(names) <= set(links[node].linked_names) for node, names in cabled.items())
+        if all_up or time.monotonic() > deadline:
             return {name: NodeFacts(name, facts[name].raw | links[name].raw) for name in facts}
         run.sleep(0.3)
 
 
 def find_wiring(
-    run: Run, facts: Facts, expected: Wiring | None = None, step: str = "Listen"
+    run: Run, facts: Facts, expected: Wiring | None = None, step: str = "Find cables"
 ) -> Wiring:
-    """What is plugged in among these nodes. A surprise is listened to again, in case a busy node began late."""
-    heard: discovery.Heard = {}
+    """Return the cables among these nodes.
+
+    An unexpected result is checked again, in case a busy node began late.
+    """
+    received: discovery.Received = {}
     groups: list[list[End]] = []
     wiring = Wiring(tuple(run.nodes))
-    # On a switch, those that began late hear only each other, and look like a second one.
+    # On a switch, nodes that began late see only each other, as if on a second switch.
     for seconds in (QUICK_SECONDS, PATIENT_SECONDS, PATIENT_SECONDS * len(facts) / 4):
-        _listen(run, facts, seconds, step, heard)
-        found = discovery.hearing_groups(facts, heard)
-        if found != groups:
-            groups, wiring = (
-                found,
-                discovery.wiring_from(wiring.nodes, found, _serials(run, facts, found)),
-            )
+        _listen(run, facts, seconds, step, received)
+        new_groups = discovery.connected_groups(facts, received)
+        if new_groups != groups:
+            groups = new_groups
+            wiring = discovery.wiring_from(wiring.nodes, groups, _serials(run, facts, groups))
         alone = seconds == QUICK_SECONDS and any(len(group) == 1 for group in groups)
         split = len(groups) > 1 and any(cable.switch for cable in wiring.cables)
         if wiring == expected or not (alone or split):
@@ -93,48 +81,56 @@ def find_wiring(
     return wiring
 
 
-def _listen(run: Run, facts: Facts, seconds: float, step: str, heard: discovery.Heard) -> None:
-    """Adds to what was `heard`."""
-    token = f"patchbay {secrets.token_hex(8)}"  # another cluster may share the switch
+def new_token() -> str:
+    """Return a mark for one search's frames, since another cluster may share the switch."""
+    return f"patchbay {secrets.token_hex(8)}"
 
-    def listen(remote: Remote) -> dict[str, list[str]]:
-        linked = [
-            function.name
-            for function in facts[remote.name].functions.values()
-            if function.interface.carrier
-        ]
-        return (
-            dict(remote.call("frames", True, interfaces=linked, token=token, seconds=seconds))
-            if linked
-            else {}
-        )
 
-    for name, answer in run.each(step, listen, facts).items():
+def exchange_frames(
+    remote: Remote, node: NodeFacts, token: str, seconds: float
+) -> dict[str, list[str]]:
+    """Send test frames on each linked interface. Return the MACs whose frames arrived on each."""
+    if not node.linked_names:
+        return {}
+    return dict(
+        remote.call("frames", True, interfaces=node.linked_names, token=token, seconds=seconds)
+    )
+
+
+def _listen(
+    run: Run, facts: Facts, seconds: float, step: str, received: discovery.Received
+) -> None:
+    """Exchange test frames on all nodes, and add the senders to `received`."""
+    token = new_token()
+    answers = run.each(
+        step, lambda remote: exchange_frames(remote, facts[remote.name], token, seconds), facts
+    )
+    for name, answer in answers.items():
         for interface, macs in answer.items():
-            heard.setdefault(name, {}).setdefault(interface, []).extend(macs)
+            received.setdefault(name, {}).setdefault(interface, []).extend(macs)
 
 
 def _serials(run: Run, facts: Facts, groups: list[list[End]]) -> dict[End, str]:
+    """Read the cables' serial numbers, wherever exactly two ports are connected."""
     ends = [end for group in groups if len(group) == 2 for end in group]
 
     def read(remote: Remote) -> Raw:
-        functions = facts[remote.name].functions.values()
-        names = {
-            end.key: f.name for end in ends for f in functions if End(remote.name, f.port) == end
+        commands = {
+            ethtool.report_name(function.port, "-m"): ["ethtool", "-m", function.name]
+            for function in facts[remote.name].functions.values()
+            if End(remote.name, function.port) in ends
         }
-        return remote.gather(
-            Request(commands={key: ["ethtool", "-m", name] for key, name in names.items()}),
-            root=True,
-        )
+        return remote.gather(Request(commands=commands), root=True)
 
-    reports = run.each("", read, dict.fromkeys(end.node for end in ends))
-    return {end: ethtool.cable_serial(reports[end.node].stdout(end.key) or "") for end in ends}
+    reports = run.each("", read, nodes_of(ends))
+    return {end: ethtool.cable_serial(reports[end.node], end.port) for end in ends}
 
 
 def note_seen(run: Run, facts: Facts, wiring: Wiring) -> bool:
-    """Stores what was found, and says whether that is news.
+    """Store the cables and port states that were seen, and return whether they changed.
 
-    A node that gains a cable within one boot is noted until its next, since its link may be throttled.
+    A node that gains a cable while it runs is noted until its next boot, since its link may be
+    throttled.
     """
     states = ports.states_of(_with_reasons(run, facts))
     run.cluster.refresh_from_db(fields=["seen"])
@@ -145,40 +141,38 @@ def note_seen(run: Run, facts: Facts, wiring: Wiring) -> bool:
     }
     if before:
         rebooted = {name for name, boot in before["boots"].items() if boots.get(name, boot) != boot}
-        old, old_states = Wiring.from_json(before), growth.port_states(run.cluster)
-        replugged |= {
-            name: boots[name]
-            for name in discovery.newly_plugged(old, wiring, rebooted, old_states, states)
-        }
+        old = Wiring.from_json(before)
+        old_states = growth.port_states(run.cluster)
+        plugged = discovery.newly_plugged(old, wiring, rebooted, old_states, states)
+        replugged |= {name: boots[name] for name in plugged}
     by_key = {end.key: state for end, state in states.items()}
     run.cluster.seen = wiring.to_json() | {"boots": boots, "replugged": replugged, "ports": by_key}
     run.cluster.seen_at = timezone.now()
     run.cluster.save(update_fields=["seen", "seen_at"])
-    news = run.cluster.seen != before
-    if news:
+    changed = run.cluster.seen != before
+    if changed:
         pubsub.publish()
-    return news
+    return changed
+
+
+def reasons_request(node: NodeFacts) -> Request:
+    """Return the request for why each port has no link, unless that has been asked."""
+    commands = {
+        ethtool.report_name(function.port): ["ethtool", function.name]
+        for function in node.functions.values()
+        if not function.interface.carrier
+    }
+    return Request(
+        commands={name: argv for name, argv in commands.items() if name not in node.raw.commands}
+    )
 
 
 def _with_reasons(run: Run, facts: Facts) -> Facts:
-    """Add why each port has no link, where that has not been asked yet."""
-    commands = {
-        name: {
-            report: ["ethtool", function.name]
-            for function in node.functions.values()
-            if not function.interface.carrier
-            and (report := ethtool.report_name(function.port)) not in node.raw.commands
-        }
-        for name, node in facts.items()
-    }
-    unasked = [name for name in facts if commands[name]]
-    answers, _ = run.attempt(
-        "", lambda remote: remote.gather(Request(commands=commands[remote.name])), unasked
-    )
-    return {
-        **facts,
-        **{name: NodeFacts(name, facts[name].raw | raw) for name, raw in answers.items()},
-    }
+    """Add why each port has no link."""
+    requests = {name: reasons_request(node) for name, node in facts.items()}
+    unasked = [name for name in facts if requests[name].commands]
+    answers, _ = run.attempt("", lambda remote: remote.gather(requests[remote.name]), unasked)
+    return facts | {name: NodeFacts(name, facts[name].raw | raw) for name, raw in answers.items()}
 
 
 class CablesOutput(JobOutput):
@@ -187,6 +181,7 @@ class CablesOutput(JobOutput):
 
 
 def announce(run: Run[CablesOutput], wiring: Wiring) -> None:
+    """Put the cables into the job's output and log."""
     run.output.topology = wiring.layout
     run.output.cables = [cable.to_json() for cable in wiring.cables]
     run.log("\n".join(f"cable: {cable}" for cable in wiring.cables) or "no cable is plugged in")

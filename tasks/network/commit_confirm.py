@@ -1,9 +1,13 @@
-"""Changes the network of several nodes as one: all confirm, or all go back. `tasks.agent.guard` is the other side."""
+"""Changes the network of several nodes together: all confirm, or all roll back.
+
+`tasks.agent.guard` is the part that runs on each node.
+"""
 
 import secrets
 import time
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from cluster.models.jobs import Job
@@ -17,15 +21,15 @@ from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
 
 ROLLBACK_SECONDS = 90
-PATIENCE_SECONDS = 40  # for the change to take; half the deadline, if that is more
-CONFIRM_SECONDS = 1.5  # kept in hand, so that no node's deadline falls among the confirmations
+APPLY_SECONDS = 40  # for the change to take effect, or half the deadline if that is more
+CONFIRM_SECONDS = 1.5  # held in reserve, so that no node's deadline falls among the confirmations
 RESTORE_SECONDS = 20
 INSPECT_SECONDS = 5
-GONE_BACK = ("undoing", "restored", "unrestored")
-WENT_BACK = "it went back by itself, having restarted or got no confirmation in time"
+ROLLBACK_STATES = ("undoing", "restored", "unrestored")
+ROLLED_BACK = "it rolled back by itself, because it restarted or got no confirmation in time"
 
 
-class Wanted(NamedTuple):
+class TargetState(NamedTuple):
     state: dict[str, Any]
     expected: dict[str, str | None]  # what these files must still hold
 
@@ -37,20 +41,21 @@ class NetworkChangeOutput(JobOutput):
 
 def change_network(
     run: Run[NetworkChangeOutput],
-    wanted: Mapping[str, Wanted],
+    wanted: Mapping[str, TargetState],
     seconds: int = ROLLBACK_SECONDS,
-    prove: Callable[[float], list[Result]] = lambda deadline: [],
+    test_links: Callable[[float], list[Result]] = lambda deadline: [],
 ) -> bool:
-    """True once every node has confirmed. Otherwise it reports why not, and the nodes are back on their old network.
+    """Apply the states, and return True once every node has confirmed.
 
-    `prove` returns what still speaks against the new network, and may try until the deadline.
+    Otherwise report why not, and roll the nodes back. `test_links` returns the new network's
+    faults, and may try until the deadline.
     """
     change = secrets.token_hex(8)
     run.output.change = change
     run.output.changed = list(wanted)
     run.save_output()
     armed_at = time.monotonic()
-    deadline = armed_at + min(seconds - CONFIRM_SECONDS, max(PATIENCE_SECONDS, seconds / 2))
+    deadline = armed_at + min(seconds - CONFIRM_SECONDS, max(APPLY_SECONDS, seconds / 2))
     confirmed = touched = False
 
     def arm(remote: Remote) -> None:
@@ -65,25 +70,21 @@ def change_network(
             code=agent_client.sources(),
         )
         remote.log(
-            f"saved its network; it goes back by itself in {seconds} s, or at its next boot, unless"
-            " confirmed"
+            "saved its network;"
+            f" it rolls back by itself in {seconds} s, or at its next boot, unless confirmed"
         )
 
     try:
         with run.shielded():  # or an undo could overtake the arming
-            run.each("Arm rollback", arm, wanted)
+            run.each("Prepare rollback", arm, wanted)
         run.check()
         touched = True
         run.each("Apply", lambda remote: _apply(run, remote, change, deadline), wanted)
-        run.each("Reach", lambda remote: _reach(run, remote, change, deadline), wanted)
-        faults = prove(deadline)
+        run.each("Reconnect", lambda remote: _reconnect(run, remote, change, deadline), wanted)
+        faults = test_links(deadline)
         if faults:
-            # A node that has gone back meanwhile is the cause, and no cable.
-            run.each(
-                "",
-                lambda remote: _require_applied(remote, status_of(run, remote, change, deadline)),
-                wanted,
-            )
+            # If a node has rolled back meanwhile, that is the cause, and not a cable.
+            run.each("", lambda remote: _check_applied(run, remote, change, deadline), wanted)
             run.report(*faults)
             return False
         run.check()
@@ -98,12 +99,12 @@ def change_network(
         if not confirmed:
             run.output.changed = []
             with run.shielded():
-                go_back(run, change, list(wanted), armed_at + seconds if touched else 0)
+                roll_back(run, change, list(wanted), armed_at + seconds if touched else 0)
     return confirmed
 
 
 def _retry(run: Run, deadline: float, act: Callable[[], Any]) -> Any:
-    """A node may be away for a moment while its network reloads."""
+    """Call `act` until the deadline, since a node may not answer while its network reloads."""
     while True:
         try:
             return act()
@@ -120,74 +121,63 @@ def status_of(run: Run, remote: Remote, change: str, deadline: float) -> dict[st
 def _await(
     run: Run, remote: Remote, change: str, states: Collection[str], deadline: float
 ) -> dict[str, str]:
-    while (status := status_of(run, remote, change, deadline))[
-        "state"
-    ] not in states and time.monotonic() < deadline:
+    while True:
+        status = status_of(run, remote, change, deadline)
+        if status["state"] in states or time.monotonic() >= deadline:
+            return status
         run.sleep(0.05)
-    return status
 
 
 def _apply(run: Run, remote: Remote, change: str, deadline: float) -> None:
     with suppress(Unreachable):  # it may have started all the same
         remote.call("guard.start", True, change=change)
     _require_applied(
-        remote, _await(run, remote, change, ("applied", "failed", *GONE_BACK), deadline)
+        remote, _await(run, remote, change, ("applied", "failed", *ROLLBACK_STATES), deadline)
     )
 
 
-def _reach(run: Run, remote: Remote, change: str, deadline: float) -> None:
-    """Proves that a new connection gets through, and not just because the node has gone back."""
-    _retry(run, deadline, lambda: login.knock(remote.session.target))
+def _check_applied(run: Run, remote: Remote, change: str, deadline: float) -> None:
     _require_applied(remote, status_of(run, remote, change, deadline))
+
+
+def _reconnect(run: Run, remote: Remote, change: str, deadline: float) -> None:
+    """Check that a new connection gets through, and not just because the node rolled back."""
+    _retry(run, deadline, lambda: login.knock(remote.session.target))
+    _check_applied(run, remote, change, deadline)
 
 
 def _confirm(remote: Remote, change: str) -> None:
     if not remote.call("guard.confirm", True, change=change):
-        raise _not_taken(remote, WENT_BACK)
+        raise _failure(remote, ROLLED_BACK)
 
 
 def _require_applied(remote: Remote, status: dict[str, str]) -> None:
     if status["state"] != "applied":
-        late = WENT_BACK if status["state"] in GONE_BACK else "it did not finish in time"
-        raise _not_taken(remote, status["detail"] or late)
+        late = ROLLED_BACK if status["state"] in ROLLBACK_STATES else "it did not finish in time"
+        raise _failure(remote, status["detail"] or late)
 
 
-def _not_taken(remote: Remote, why: str) -> Problem:
-    fix = "Mend that and apply again. On a slow node, allow more time with --rollback-after."
-    return Problem(
-        "network.apply", f"{remote.name} did not take the change: {why}.", fix, [remote.name]
-    )
+def _failure(remote: Remote, why: str) -> Problem:
+    summary = f"{remote.name} did not take the change: {why}."
+    fix = "Fix that, and apply again. If the node is slow, allow more time before the rollback."
+    return Problem("network.apply", summary, fix, [remote.name])
 
 
-def go_back(run: Run, change: str, nodes: list[str], own_deadline: float) -> None:
-    """Hurries each node back, and reports where it stands. One that is cut off goes back at its own deadline."""
+def roll_back(run: Run, change: str, nodes: list[str], own_deadline: float) -> None:
+    """Roll each node back now, and report its state. A cut-off one does so at its deadline."""
 
     def undo(remote: Remote) -> None:
-        _retry(
-            run,
-            own_deadline + RESTORE_SECONDS,
-            lambda: remote.call("guard.undo", True, change=change),
-        )
-        status = _await(
-            run,
-            remote,
-            change,
-            ("absent", "restored", "unrestored"),
-            time.monotonic() + RESTORE_SECONDS,
-        )
+        call = partial(remote.call, "guard.undo", True, change=change)
+        _retry(run, own_deadline + RESTORE_SECONDS, call)
+        deadline = time.monotonic() + RESTORE_SECONDS
+        status = _await(run, remote, change, ("absent", "restored", "unrestored"), deadline)
         if status["state"] not in ("absent", "restored"):
-            summary = (
-                f"{remote.name} is not wholly back on its old network:"
-                f" {status['detail'] or 'it is still at it'}."
-            )
-            raise Problem(
-                "network.restore",
-                summary,
-                "Validate to see what differs, and apply again.",
-                [remote.name],
-            )
+            detail = status["detail"] or "it is still rolling back"
+            summary = f"{remote.name} is not wholly back on its old network: {detail}."
+            fix = "Validate to see what differs, and apply again."
+            raise Problem("network.restore", summary, fix, [remote.name])
 
-    back, failed = run.attempt("Go back", undo, nodes)
+    back, failed = run.attempt("Roll back", undo, nodes)
     if back:
         summary = (
             f"Nothing has changed on {listed(back)}: the old files, addresses and MTU are in place."
@@ -198,14 +188,11 @@ def go_back(run: Run, change: str, nodes: list[str], own_deadline: float) -> Non
     for name, problem in failed.items():
         if isinstance(problem, Unreachable):
             summary = (
-                f"{name} cannot be asked. It undoes an unconfirmed change by itself, at the latest"
-                " when it boots, but keeps one that it had just confirmed."
+                f"{name} does not answer. It undoes an unconfirmed change by itself,"
+                " at the latest when it boots, but keeps one that it had just confirmed."
             )
-            run.report(
-                Result(
-                    "network.restore", "unknown", (name,), summary, "Apply again once it is back."
-                )
-            )
+            fix = "Apply again once it is back."
+            run.report(Result("network.restore", "unknown", (name,), summary, fix))
         else:
             run.report(problem.result)
 
@@ -225,18 +212,18 @@ def recover(run: Run, interrupted: Job, is_recorded: bool) -> list[str] | None:
     with run.shielded():
         if is_recorded or _all_confirmed(run, output.change, nodes):
             return nodes
-        go_back(run, output.change, nodes, own_deadline=0)
+        roll_back(run, output.change, nodes, own_deadline=0)
     return None
 
 
 def _all_confirmed(run: Run, change: str, nodes: list[str]) -> bool:
     deadline = time.monotonic() + INSPECT_SECONDS
     statuses, away = run.attempt(
-        "Inspect", lambda remote: status_of(run, remote, change, deadline), nodes
+        "Check state", lambda remote: status_of(run, remote, change, deadline), nodes
     )
     return not away and all(status["state"] == "confirmed" for status in statuses.values())
 
 
 def change_stands(interrupted: Job, nodes: list[str]) -> Result:
-    summary = f"Every node had confirmed “{interrupted.title}”, so it stands."
+    summary = f"Every node had confirmed “{interrupted.title}”, so the change is kept."
     return Result("network.apply", "pass", tuple(nodes), summary)

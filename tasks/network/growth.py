@@ -1,18 +1,18 @@
-"""Forecasts a change of a cluster's size or layout. Nothing is stored, and no node is asked."""
+"""Forecasts a stored cluster's growth or rewiring. It stores nothing, and asks no node."""
 
 from cluster.models.nodes import Cluster
 from cluster.network import ports
-from cluster.network.growth import Growth, grow, present_layout
+from cluster.network.growth import Growth, current_layout, grow
 from cluster.network.wiring import PORTS, End, Wiring
 
 
 def plugged_in(cluster: Cluster) -> Wiring | None:
-    """What was last seen, with the switches' ports as far as they are known."""
+    """Return the wiring that was last seen, with the switches' ports as far as they are known."""
     seen = cluster.seen_wiring()
     if not (seen and any(cable.switch for cable in seen.cables)):
         return seen
     switching = cluster.switching()
-    return seen.seated(switching.seats, switching.links)
+    return seen.with_sockets(switching.seats, switching.links)
 
 
 def port_states(cluster: Cluster) -> ports.States:
@@ -24,7 +24,7 @@ def port_states(cluster: Cluster) -> ports.States:
 
 def forecast(cluster: Cluster, more: int, layout: str) -> Growth:
     current = plugged_in(cluster) or cluster.wiring()
-    if (layout or present_layout(current)) == "switch":
-        current = ports.with_dark_cables(current, port_states(cluster), to_switch=True)
+    if (layout or current_layout(current)) == "switch":
+        current = ports.with_unlinked_cables(current, port_states(cluster), to_switch=True)
     numbers = dict(cluster.nodes.values_list("name", "number"))
     return grow(current, cluster.plan(), numbers, more, layout)

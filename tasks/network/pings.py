@@ -1,4 +1,4 @@
-"""Pings across the fabric."""
+"""Pings across the 200G network, to test its links and routes."""
 
 from collections.abc import Sequence
 
@@ -21,24 +21,24 @@ ECHO_SECONDS = 0.5
 def send(
     remote: Remote, paths: Sequence[Path], also: Request = NOTHING_MORE, root: bool = False
 ) -> Raw:
-    """A full-size ping on each of the node's paths, and where that is lost, both sizes side by side."""
+    """Send a full-size ping on each of the node's paths. Where it is lost, try both sizes."""
     own = [path for path in paths if path.near.node == remote.name]
     raw = _echo(remote, own) if root else remote.gather(_request(own, [True]))
     lost = [path for path in own if not raw.commands[path.name(True)].ok]
     rest = _request(lost, [False, True]) | also
-    # The ARP table now shows whether a LAN port has heard these pings' requests.
+    # The ARP table now shows whether a LAN port has received these pings' requests.
     return raw | remote.gather(rest | arp.TABLE_REQUEST) if own or rest.commands else raw
 
 
 def _echo(remote: Remote, paths: Sequence[Path]) -> Raw:
-    """Spares a process for each path, of which a switch has many. Only `ping` itself may then call one lost."""
+    """Ping from the agent, which saves a process for each path. A switch has many paths.
+
+    A path counts as lost only once `ping` itself has tried it too.
+    """
     calls = [(str(path.source), str(path.target), path.mtu) for path in paths]
     answered = remote.call("echo", True, calls=calls, timeout=ECHO_SECONDS)
-    return Raw(
-        commands={
-            path.name(True): Output(int(not ok)) for path, ok in zip(paths, answered, strict=True)
-        }
-    )
+    results = zip(paths, answered, strict=True)
+    return Raw(commands={path.name(True): Output(int(not ok)) for path, ok in results})
 
 
 def _request(paths: Sequence[Path], full_sizes: list[bool]) -> Request:
@@ -48,7 +48,7 @@ def _request(paths: Sequence[Path], full_sizes: list[bool]) -> Request:
 
 
 def silent_links(run: Run, wiring: Wiring, facts: Facts) -> list[Result]:
-    """Empty if every link carries small and full-size frames, on both halves and both ways."""
+    """Return a fault for each link that loses small or full-size frames, on any half or way."""
     paths = probes.paths(wiring, facts)
 
     def ping(remote: Remote) -> set[str]:
@@ -67,14 +67,16 @@ def silent_links(run: Run, wiring: Wiring, facts: Facts) -> list[Result]:
         if path and path.name(True) in answered[near.node]:
             continue
         if not path or path.name(False) not in answered[near.node]:
-            check, summary = "ping.plain", f"{near} gets no answer from {far}."
+            check = "ping.plain"
+            summary = f"{near} gets no answer from {far}."
             fix = "Check that cable, then find the cables again."
         else:
-            check, summary = (
-                "ping.jumbo",
-                f"Frames of {path.mtu} bytes do not pass from {near} to {far}.",
+            check = "ping.jumbo"
+            summary = f"Frames of {path.mtu} bytes do not pass from {near} to {far}."
+            fix = (
+                "Allow frames of 9216 bytes on the switch's ports (l2mtu on a MikroTik),"
+                " or set the address plan's MTU to 1500."
             )
-            fix = "Raise the MTU of the switch's ports (l2mtu 9216), or edit the plan to MTU 1500."
         result = Result(
             check, "fail", (near.node, far.node), summary, fix, ends=(near.end.key, far.end.key)
         )
@@ -83,19 +85,18 @@ def silent_links(run: Run, wiring: Wiring, facts: Facts) -> list[Result]:
 
 
 def silent_routes(run: Run, plan: Plan, facts: Facts) -> list[Result]:
-    """Empty if every node gets an answer from every address that the plan routes it to."""
+    """Return a fault wherever a node gets no answer from an address that the plan routes to."""
     trips = packet_path.planned_trips(plan)
 
     def ping(remote: Remote) -> list[packet_path.Trip]:
         own = {str(trip.target): trip for trip in trips if trip.near == remote.name}
-        outputs = remote.gather(
-            Request(commands={target: [*probes.PING, target] for target in own})
-        ).commands
+        request = Request(commands={target: [*probes.PING, target] for target in own})
+        outputs = remote.gather(request).commands
         return [own[target] for target, output in outputs.items() if not output.ok]
 
     # Without its route, a ping would leave by the default one.
     lost = [trip for trip in trips if packet_path.follow(facts, trip.near, trip.target).stuck_at]
-    lost = lost or [
-        trip for own in run.each("", ping, {trip.near for trip in trips}).values() for trip in own
-    ]
+    if not lost:
+        by_node = run.each("", ping, {trip.near for trip in trips})
+        lost = [trip for own in by_node.values() for trip in own]
     return transit_faults(run.each("", read_facts, facts), lost) if lost else []

@@ -1,4 +1,4 @@
-"""A cluster that began as a plan or a file: which of its units have come, and what the plan expects of them."""
+"""Tracks a cluster that began as a plan or a file: which units are added, and how they differ."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +23,8 @@ NOTES_BY = "the cluster file"
 
 @dataclass(frozen=True)
 class Progress:
+    """A cluster's plan, and the nodes that have been matched to its units."""
+
     row: ClusterPlan
     design: Design
     members: tuple[Unit, ...]
@@ -42,14 +44,14 @@ class Progress:
 
     @cached_property
     def real(self) -> Design:
-        """The design, in the nodes' own names."""
+        """Return the design, with the nodes' own names."""
         return matching.in_real_names(
             self.design, self.matches, [node.name for node in self.members]
         )
 
     @property
     def wiring(self) -> Wiring | None:
-        """None until the members are exactly the planned units, and for a file that names no cables."""
+        """Return the planned cables, if any, once the nodes are exactly the planned units."""
         if self.awaited or self.unplanned or not self.design.cables:
             return None
         planned = self.real.wiring
@@ -60,7 +62,7 @@ class Progress:
         if not wiring:
             return []
         cables = rewiring.differences(wiring, seen)
-        ports = list(matching.misseated(self.real.switching, self.row.cluster.switching()))
+        ports = list(matching.port_differences(self.real.switching, self.row.cluster.switching()))
         return [result for result in cables if result.is_problem or not ports] + ports
 
 
@@ -72,14 +74,15 @@ def progress_of(cluster: Cluster) -> Progress | None:
     row = ClusterPlan.objects.filter(cluster=cluster).first()
     if not row:
         return None
-    design, members = Design.from_json(row.design), tuple(map(unit_of, cluster.nodes.all()))
+    design = Design.from_json(row.design)
+    members = tuple(map(unit_of, cluster.nodes.all()))
     return Progress(
         row, design, members, matching.match(design, members, row.chosen, cluster.seen_wiring())
     )
 
 
 def addresses_of(cluster: Cluster) -> Plan | None:
-    """For the first apply to propose, where the recorded cables are the planned ones."""
+    """Return the planned addresses, if the recorded cables are the planned ones."""
     progress = progress_of(cluster)
     return progress.real.plan if progress and progress.wiring == cluster.wiring() else None
 
@@ -90,17 +93,15 @@ def differences(cluster: Cluster, seen: Wiring) -> list[Result]:
 
 
 def still_to_add(cluster: Cluster) -> dict[str, str]:
-    """What the form for adding nodes starts with."""
+    """Return the initial values of the form for adding nodes."""
     progress = progress_of(cluster)
-    return (
-        {"hosts": "\n".join(unit.host for unit in progress.awaited if unit.address)}
-        if progress
-        else {}
-    )
+    if not progress:
+        return {}
+    return {"hosts": "\n".join(unit.host for unit in progress.awaited if unit.address)}
 
 
-def vouches(cluster: Cluster, address: str, port: int, key: str) -> bool:
-    """Whether the cluster's file holds this host key. Another key for that address is refused."""
+def knows_host_key(cluster: Cluster, address: str, port: int, key: str) -> bool:
+    """Return whether the cluster file has this key. Raise if it has another for that address."""
     progress = progress_of(cluster)
     keyed = [unit for unit in progress.awaited if unit.host_key] if progress else []
     if any(unit.host_key == key for unit in keyed):
@@ -108,12 +109,12 @@ def vouches(cluster: Cluster, address: str, port: int, key: str) -> bool:
     unit = next((unit for unit in keyed if (unit.address, unit.port) == (address, port)), None)
     if unit:
         summary = (
-            f"{address} has the host key {fingerprint(key)}; the cluster file has"
-            f" {fingerprint(unit.host_key)}."
+            f"{address} has the host key {fingerprint(key)};"
+            f" the cluster file has {fingerprint(unit.host_key)}."
         )
         fix = (
-            f"If {unit.name} was reinstalled, use `patchbay add` with --fingerprint, or drop the"
-            " plan."
+            f"If {unit.name} was reinstalled, drop the cluster's plan and add the node again."
+            " To keep the plan, run `patchbay add CLUSTER HOST --fingerprint FINGERPRINT`."
         )
         raise Problem("node.host_key", summary, fix, [address])
     return False
@@ -132,17 +133,19 @@ def follow_host_key(node: Node, key: str) -> None:
 
 
 @transaction.atomic
-def settle(cluster: Cluster) -> None:
-    """Once every unit has come, stores what belongs to nodes. An export's cables were recorded, and are so again."""
+def store_details(cluster: Cluster) -> None:
+    """Store the plan's switch ports and notes, once every unit has been added.
+
+    An exported file's cables had been recorded, so they are recorded again.
+    """
     progress = progress_of(cluster)
     if not progress or progress.row.settled or progress.awaited:
         return
     real = progress.real
     if real.switching.seats:
         store_switching(cluster, real.switching)
-    notes = {unit.name: unit.notes for unit in real.units} | {
-        subject_of(c): real.notes_on(c) for c in real.cables
-    }
+    notes = {unit.name: unit.notes for unit in real.units}
+    notes |= {subject_of(cable): real.notes_on(cable) for cable in real.cables}
     cluster.notes.filter(saved_by=NOTES_BY).delete()
     rows = (
         Note(cluster=cluster, subject=key, text=text, saved_by=NOTES_BY)

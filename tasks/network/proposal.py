@@ -1,17 +1,17 @@
-"""Works out the network change for a cluster. A preview stops there; an apply goes on."""
+"""Reads the nodes and works out a cluster's network change, for both preview and apply."""
 
 from dataclasses import dataclass
 
 from cluster.network import growth
 from cluster.network.addresses import diffs, lan
 from cluster.network.addresses.change import CORRECT_FILE, Change, change_for
-from cluster.network.addresses.proposal import Situation, Source, choose
+from cluster.network.addresses.proposal import NetworkState, Source, choose
 from cluster.network.cabling.advice import advise
 from cluster.network.plan import Plan
 from cluster.network.wiring import Wiring
 from cluster.nodes.facts.node import Facts
 from cluster.nodes.facts.raw import Request
-from cluster.results import Problem, Problems
+from cluster.results import Problem, Problems, verdict_of
 from cluster.validation.checks.network.cables import wiring_faults
 from tasks.agent.guard import PENDING
 from tasks.jobs.output import Json
@@ -39,7 +39,7 @@ class ProposalOutput(NetworkChangeOutput, PreviewOutput):
 
     plan: Json = {}
     addresses: list[Json] = []  # what becomes of each address
-    adoptable: bool = False  # whether the nodes' present addresses work and can be kept
+    adoptable: bool = False  # whether the nodes' current addresses work and can be kept
     diffs: list[Json] = []
     ssh_changed: list[str] = []
 
@@ -54,20 +54,17 @@ def propose(
     within: str = "",
     frozen: bool = False,
 ) -> Proposal:
-    """With `frozen`, the plan is one that was previewed, and is taken as it is."""
-    facts = run.each(
-        "Read", lambda remote: read_facts(remote, more_as_root=Request(files=(PENDING,)))
-    )
+    """Return the change, and put it into the output. A `frozen` plan is taken as previewed."""
+    pending = Request(files=(PENDING,))
+    facts = run.each("Read", lambda remote: read_facts(remote, more_as_root=pending))
     refuse_pending(facts)
     wiring = _wiring(run, facts)
     numbers = {name: node.number for name, node in run.nodes.items()}
     stored = run.cluster.plan()
-    situation = Situation(wiring, facts, numbers, stored or planned.addresses_of(run.cluster))
-    sound = bool(wiring.ends) and not any(
-        flaw.status == "fail" for flaw in situation.flaws_of_found
-    )
+    network = NetworkState(wiring, facts, numbers, stored or planned.addresses_of(run.cluster))
+    sound = bool(wiring.ends) and verdict_of(network.faults_of_current) != "fail"
     adoptable = sound and not pings.silent_links(run, wiring, facts)
-    chosen, warnings = choose(situation, "edited" if frozen else source, plan, adoptable, within)
+    chosen, warnings = choose(network, "edited" if frozen else source, plan, adoptable, within)
     chosen = plan if frozen and plan else chosen
     run.report(*warnings)
     changes, problems = {}, []
@@ -83,11 +80,11 @@ def propose(
         wiring, facts, chosen, {name: change for name, change in changes.items() if change}
     )
     run.each(
-        "Try netplan", lambda remote: _try_netplan(remote, changes[remote.name]), proposal.changes
+        "Check files", lambda remote: _try_netplan(remote, changes[remote.name]), proposal.changes
     )
     run.output.plan = chosen.to_json()
     run.output.addresses = [
-        fate.to_json() for fate in growth.fates(stored or situation.found, chosen)
+        change.to_json() for change in growth.address_changes(stored or network.current, chosen)
     ]
     run.output.adoptable = adoptable
     run.output.diffs = [
@@ -97,7 +94,7 @@ def propose(
 
 
 def _try_netplan(remote: Remote, change: Change) -> None:
-    """Raises unless the node's own netplan takes its files as they would be after the change."""
+    """Raise unless the node's own netplan accepts its files as they would be after the change."""
     reason = remote.call("try_netplan", True, files=change.files)
     if reason:
         summary = f"netplan on {remote.name} would refuse its files: {reason}"
@@ -106,33 +103,27 @@ def _try_netplan(remote: Remote, change: Change) -> None:
 
 def refuse_pending(facts: Facts) -> None:
     fix = "Wait: the node undoes it by itself at its deadline."
-    raise_any(
-        Problem(
-            "network.pending",
-            f"An earlier change on {name} has been neither confirmed nor undone.",
-            fix,
-            [name],
-        )
-        for name, node in facts.items()
-        if PENDING in node.raw.files
-    )
+    summary = "An earlier change on {} has been neither confirmed nor undone."
+    names = (name for name, node in facts.items() if PENDING in node.raw.files)
+    raise_any(Problem("network.pending", summary.format(name), fix, [name]) for name in names)
 
 
 def _wiring(run: Run, facts: Facts) -> Wiring:
-    """The stored cables, once they are seen to be plugged in: addresses for any others could not answer."""
+    """Return the stored cables. Raise unless they are plugged in, or no address could answer."""
     wiring = run.cluster.wiring()
     if not wiring.cables and len(wiring.nodes) > 1:
-        fix = f"Find the cables first: patchbay discover {run.cluster}"
+        fix = "Record the cables first, on the Cables page."
         raise Problem("cables.missing", f"No cables are recorded for {run.cluster}.", fix)
     ends = (end for cable in wiring.cables for end in cable.ends)  # an empty port may well be down
-    awake = all(
-        f.interface.enabled
+    all_up = all(
+        function.interface.enabled
         for end in ends
-        for f in facts[end.node].functions.values()
-        if f.port == end.port
+        for function in facts[end.node].functions.values()
+        if function.port == end.port
     )
     faults = [result for result in advise(wiring) if result.check == "cables.loop"]
-    faults += wiring_faults(wiring, cables.find_wiring(run, facts, wiring), facts) if awake else []
+    if all_up:
+        faults += wiring_faults(wiring, cables.find_wiring(run, facts, wiring), facts)
     failures = [fault for fault in faults if fault.status == "fail"]
     if failures:
         raise Problems(failures)

@@ -1,4 +1,4 @@
-"""Changes a switch so that it takes the change back by itself, unless Patchbay returns to confirm."""
+"""Changes a switch so that it rolls back by itself unless Patchbay confirms the change."""
 
 import time
 from contextlib import suppress
@@ -16,8 +16,8 @@ MARGIN_SECONDS = 1  # for a request to arrive before the revert
 GRACE_SECONDS = 15  # for the script to run, and spanning tree to settle
 
 
-class Guarded:
-    """One switch's change. Each step connects anew, which also proves that a login still can."""
+class SwitchChange:
+    """One switch's change. Each step connects anew, which also shows that logins still work."""
 
     def __init__(self, run: Run, login: Login, edits: list[Edit], seconds: int) -> None:
         self.run, self.login, self.edits, self.seconds = run, login, edits, seconds
@@ -32,7 +32,7 @@ class Guarded:
         self.log(f"saved {change.BACKUP}.backup on the switch")
 
     def arm(self) -> None:
-        """An interval, not a time of day: it needs no clock, and fires after a reboot too."""
+        """Schedule the rollback, as an interval: that needs no clock, and survives a reboot."""
         self.deadline = time.monotonic() + self.seconds
         with RouterOS(self.login) as switch:
             self._schedule(switch, self.seconds)
@@ -55,7 +55,7 @@ class Guarded:
             self._make_once(edit)
 
     def _make_once(self, edit: Edit) -> None:
-        """A change may cut the way to the switch for a moment, and lose its own answer."""
+        """Make an edit, with retries: it may cut the connection briefly, and lose its answer."""
         unsure = False
         while True:
             self.run.check()
@@ -80,7 +80,10 @@ class Guarded:
         self.log("confirmed")
 
     def _pending_revert(self, switch: RouterOS) -> str:
-        """Returns the path of the revert's entry, or raises if it may have begun. Its script removes the entry last."""
+        """Return the path of the scheduler's entry. Raise if its script may have begun.
+
+        The script removes the entry last.
+        """
         entry = switch.find(SCHEDULER, ENTRY)
         if not entry or time.monotonic() > self.deadline - MARGIN_SECONDS:
             raise self._too_late()
@@ -90,22 +93,24 @@ class Guarded:
         summary = f"{self.login.name} reverted before the change could be confirmed."
         return Problem("switch.guard", summary, "Apply again, with more time before the revert.")
 
-    def go_back(self) -> bool:
-        """Has the switch run its script now, or waits until it does. Says whether it was seen as it was before."""
+    def roll_back(self) -> bool:
+        """Run the switch's script now, or wait for it. Return whether the switch is restored."""
         if not self.deadline:
             return True
-        give_up, hurried = max(self.deadline, time.monotonic()) + GRACE_SECONDS, False
+        give_up = max(self.deadline, time.monotonic()) + GRACE_SECONDS
+        triggered = False
         while time.monotonic() < give_up:
             with suppress(Problem), RouterOS(self.login) as switch:
-                entry, facts = switch.find(SCHEDULER, ENTRY), switch.read()
+                entry = switch.find(SCHEDULER, ENTRY)
+                facts = switch.read()
                 if all(edit.holds(facts) for edit in undoing(self.edits)):
                     if entry:
                         switch.call("DELETE", f"{SCHEDULER}/{entry['.id']}")
                     return True
-                if not hurried and entry:
+                if not triggered and entry:
                     switch.call("PATCH", f"{SCHEDULER}/{entry['.id']}", {"interval": "1s"})
-                elif not hurried:
+                elif not triggered:
                     self._schedule(switch, 1)
-                hurried = True
+                triggered = True
             time.sleep(POLL_SECONDS)
         return False

@@ -1,4 +1,4 @@
-"""Edits of the stored switches and of what is plugged into them. None touches a switch."""
+"""Adds, edits and removes stored switches and their recorded ports. No switch is contacted."""
 
 import re
 from dataclasses import replace
@@ -28,7 +28,10 @@ HTTPS = 443
 
 
 class Connection(NamedTuple):
-    """As typed. With no address, Patchbay does not log in. A password of None keeps the stored one."""
+    """A switch's login as typed. With no address, Patchbay does not log in.
+
+    A password of None keeps the stored one.
+    """
 
     address: str = ""
     user: str = ""
@@ -36,16 +39,13 @@ class Connection(NamedTuple):
 
 
 def values_of(switch: Switch) -> dict[str, object]:
-    """What an edit can change, less the password."""
+    """Return the values that an edit can change, without the password."""
     return {"model": switch.model, "address": address_of(switch), "user": switch.user}
 
 
 def address_of(switch: Switch) -> str:
-    return (
-        str(host_lists.Host(switch.address, port=None if switch.port == HTTPS else switch.port))
-        if switch.address
-        else ""
-    )
+    port = None if switch.port == HTTPS else switch.port
+    return switch.address and str(host_lists.Host(switch.address, port=port))
 
 
 def add(
@@ -56,52 +56,38 @@ def add(
     connection: Connection,
     fingerprint: str = "",
 ) -> Switch:
+    name = tidy(name).strip()
     with editing(user, cluster, "admin"):
-        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", name := tidy(name).strip()):
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}", name):
             fix = "Use up to 63 letters, digits, hyphens and underscores, such as switch1."
             raise Problem("switch.name", f"“{name[:80]}” cannot name a switch.", fix)
-        if (
-            cluster.switches.filter(name__iexact=name).exists()
-            or cluster.nodes.filter(name__iexact=name).exists()
-        ):
-            raise Problem(
-                "switch.name",
-                f"{cluster} has a switch or a node named {name}.",
-                "Choose another name.",
-            )
+        if cluster.switches.filter(name__iexact=name) or cluster.nodes.filter(name__iexact=name):
+            summary = f"{cluster} has a switch or a node named {name}."
+            raise Problem("switch.name", summary, "Choose another name.")
         if cluster.switches.count() >= MAX_SWITCHES:
-            raise Problem(
-                "switch.count",
-                f"A cluster holds at most {MAX_SWITCHES} switches.",
-                "Remove one first.",
-            )
-        switch = Switch(
-            cluster=cluster,
-            name=name,
-            certificate=_digest(fingerprint) if fingerprint.strip() else "",
-        )
-        _connect(switch, model, connection)
-        audit.record(
-            user,
-            "switch.add",
-            switch,
-            cluster,
-            after=values_of(switch) | {"certificate": switch.certificate},
-        )
+            summary = f"A cluster holds at most {MAX_SWITCHES} switches."
+            raise Problem("switch.count", summary, "Remove one first.")
+        certificate = _read_fingerprint(fingerprint) if fingerprint.strip() else ""
+        switch = Switch(cluster=cluster, name=name, certificate=certificate)
+        _save_connection(switch, model, connection)
+        after = values_of(switch) | {"certificate": certificate}
+        audit.record(user, "switch.add", switch, cluster, after=after)
     return switch
 
 
 def edit(
     user: Person, switch: Switch, model: str, connection: Connection, based_on: str | None = None
 ) -> None:
-    """The pinned certificate stays. Only a panel admin moves a switch without knowing its password."""
+    """Change a switch's model or login. The pinned certificate stays.
+
+    Only a panel admin may change the address without knowing the password.
+    """
     with editing(user, switch.cluster, "admin"):
         switch.refresh_from_db()
-        edits.require_unchanged(
-            based_on, old := values_of(switch), "switch.edit", switch, switch.cluster
-        )
+        old = values_of(switch)
+        edits.require_unchanged(based_on, old, "switch.edit", switch, switch.cluster)
         had_password = bool(switch.sealed_password)
-        _connect(switch, model, connection)
+        _save_connection(switch, model, connection)
         moved = switch.address and address_of(switch) != old["address"]
         if moved and had_password and connection.password is None and not access.may(user, "admin"):
             summary = f"The stored password of {switch} is not sent to a new address."
@@ -110,11 +96,11 @@ def edit(
         audit.record_change(user, "switch.edit", switch, switch.cluster, old, new)
 
 
-def _connect(switch: Switch, model: str, connection: Connection) -> None:
+def _save_connection(switch: Switch, model: str, connection: Connection) -> None:
     if model not in MODELS:
         raise Problem(
             "switch.model",
-            f"“{model[:80]}” is no kind of switch.",
+            f"“{model[:80]}” is not a kind of switch.",
             f"Choose from {listed(MODELS)}.",
         )
     place, switch.model = (switch.address, switch.port), model
@@ -130,13 +116,12 @@ def _connect(switch: Switch, model: str, connection: Connection) -> None:
         switch.user = host.user or host_lists.read_user(tidy(connection.user).strip() or "admin")
         if connection.password is not None or not switch.sealed_password:
             switch.sealed_password = vault.seal(_password(connection.password or ""))
-        twin = switch.cluster.switches.filter(address=switch.address, port=switch.port).exclude(
-            name=switch.name
-        )
-        if twin:
+        same_address = switch.cluster.switches.filter(address=switch.address, port=switch.port)
+        others = same_address.exclude(name=switch.name)
+        if others:
             raise Problem(
                 "switch.address",
-                f"{twin[0]} is at that address already.",
+                f"{others[0]} is at that address already.",
                 "Give each switch its own.",
             )
     if place != (switch.address, switch.port):
@@ -145,18 +130,18 @@ def _connect(switch: Switch, model: str, connection: Connection) -> None:
 
 
 def _host(text: str) -> host_lists.Host:
-    """Also as copied from a browser that shows WebFig."""
+    """Parse a switch's address, also as copied from a browser that shows WebFig."""
     if text.lower().startswith("http://"):
         fix = "Turn on its service www-ssl, and give the address without http://."
         raise Problem("switch.address", "Patchbay sends a switch's password over HTTPS only.", fix)
     fix = "Write it like 192.168.88.1, or switch1.lan:8443."
     try:
-        found = host_lists.parse_hosts(re.sub(r"(?i)^https://([^/]*).*", r"\1", text))
+        hosts = host_lists.parse_hosts(re.sub(r"(?i)^https://([^/]*).*", r"\1", text))
     except Problem as problem:
         raise Problem("switch.address", problem.result.summary, fix) from None
-    if len(found) > 1:
+    if len(hosts) > 1:
         raise Problem("switch.address", "A switch has one address.", fix)
-    return found[0]
+    return hosts[0]
 
 
 def _password(text: str) -> str:
@@ -168,7 +153,7 @@ def _password(text: str) -> str:
     return text
 
 
-def _digest(text: str) -> str:
+def _read_fingerprint(text: str) -> str:
     digits = re.sub(r'sha-?256|fingerprint|[\s:="]', "", tidy(text).strip().lower())
     if not re.fullmatch(r"[0-9a-f]{64}", digits):
         fix = "Copy its 64 digits from `/certificate print detail`."
@@ -177,17 +162,15 @@ def _digest(text: str) -> str:
 
 
 def accept_certificate(user: Person, switch: Switch, fingerprint: str) -> None:
-    """Takes the fingerprint that the admin saw, in case yet another has been offered since.
+    """Pin the certificate that the admin saw, even if another has been offered since.
 
-    Unless a panel admin replaces it, the stored password is forgotten with the certificate that it was meant for.
+    Unless a panel admin replaces it, the stored password is deleted with the old certificate.
     """
     with editing(user, switch.cluster, "admin"):
         switch.refresh_from_db()
-        old, switch.certificate, switch.offered_certificate = (
-            switch.certificate,
-            _digest(fingerprint),
-            "",
-        )
+        old = switch.certificate
+        switch.certificate = _read_fingerprint(fingerprint)
+        switch.offered_certificate = ""
         before, after = {"certificate": old}, {"certificate": switch.certificate}
         if old not in ("", switch.certificate) and not access.may(user, "admin"):
             switch.sealed_password, after["password"] = "", "forgotten"
@@ -198,7 +181,7 @@ def accept_certificate(user: Person, switch: Switch, fingerprint: str) -> None:
 
 
 def remove(user: Person, switch: Switch, override: str = "") -> None:
-    """The switch keeps its settings."""
+    """Remove the switch from the panel. It keeps its settings."""
     with editing(user, switch.cluster, "admin"):
         nodes = _nodes_behind(switch.cluster.switching(), switch.name)
         claims.respect_on(nodes, user, switch.cluster, f"Remove {switch}", override)
@@ -207,10 +190,11 @@ def remove(user: Person, switch: Switch, override: str = "") -> None:
 
 
 def plug(user: Person, switch: Switch, port: str, far: str, override: str = "") -> None:
-    """Records `spark1:0`, or another switch's `switch2:PORT`, as being in the port. What was there gives way."""
+    """Record `spark1:0`, or another switch's `switch2:PORT`, in place of what is in the port."""
     cluster = switch.cluster
     with editing(user, cluster):
-        stored, near = cluster.switching(), _socket(switch, port)
+        stored = cluster.switching()
+        near = _socket(switch, port)
         other = _far_end(switch, far)
         claims.respect_on(
             _nodes_using(stored, near, other), user, cluster, f"Record {other} in {near}", override
@@ -222,15 +206,21 @@ def plug(user: Person, switch: Switch, port: str, far: str, override: str = "") 
             store_switching(cluster, replace(new, links=(*new.links, Trunk(near, other))))
         cluster.mark_changed()
         audit.record(
-            user, "switch.plug", near, cluster, before=_at(stored, near), after={"far": str(other)}
+            user,
+            "switch.plug",
+            near,
+            cluster,
+            before=_recorded_in(stored, near),
+            after={"far": str(other)},
         )
 
 
 def unplug(user: Person, switch: Switch, port: str, override: str = "") -> None:
     cluster = switch.cluster
     with editing(user, cluster):
-        stored, near = cluster.switching(), Socket(switch.name, port)
-        before = _at(stored, near)
+        stored = cluster.switching()
+        near = Socket(switch.name, port)
+        before = _recorded_in(stored, near)
         if not before:
             raise Problem(
                 "switch.port",
@@ -246,41 +236,37 @@ def unplug(user: Person, switch: Switch, port: str, override: str = "") -> None:
 
 
 def _nodes_behind(switching: Switching, name: str) -> set[str]:
-    return {end.node for end, socket in switching.seats.items() if socket.switch == name}
+    return {end.node for end in switching.ends_on(name)}
 
 
 def _nodes_using(switching: Switching, *places: Socket | End) -> set[str]:
-    """Returns the nodes at these places. All nodes may use a link between switches."""
+    """Return the nodes at these places. Any node may use a link between switches."""
     is_link = len(places) > 1 and all(isinstance(place, Socket) for place in places)
     if is_link or any(set(link) & set(places) for link in switching.links):
-        seated = {end.node for end in switching.seats}
+        nodes = {end.node for end in switching.seats}
     else:
-        seated = {end.node for end, socket in switching.seats.items() if socket in places}
-    return seated | {place.node for place in places if isinstance(place, End)}
+        nodes = {end.node for end, socket in switching.seats.items() if socket in places}
+    return nodes | {place.node for place in places if isinstance(place, End)}
 
 
-def _at(switching: Switching, socket: Socket) -> dict[str, str] | None:
+def _recorded_in(switching: Switching, socket: Socket) -> dict[str, str] | None:
     far = switching.ports_of(socket.switch).get(socket.port)
     return {"far": str(far)} if far else None
 
 
 def _without(switching: Switching, *places: Socket | End) -> Switching:
-    seats = {
-        end: socket
-        for end, socket in switching.seats.items()
-        if end not in places and socket not in places
-    }
-    return replace(
-        switching,
-        seats=seats,
-        links=tuple(one for one in switching.links if not set(one) & set(places)),
-    )
+    removed = set(places)
+    seats = dict(pair for pair in switching.seats.items() if removed.isdisjoint(pair))
+    links = tuple(filter(removed.isdisjoint, switching.links))
+    return replace(switching, seats=seats, links=links)
 
 
 def _socket(switch: Switch, port: str) -> Socket:
     port = tidy(port).strip()
-    if switch.model == "crs812" and (port := port.lower()) not in crs812.PORTS:
-        summary = f"“{port[:80]}” is no 200G port of a {crs812.TITLE}."
+    if switch.model == "crs812":
+        port = port.lower()
+    if switch.model == "crs812" and port not in crs812.PORTS:
+        summary = f"“{port[:80]}” is not a 200G port of a {crs812.TITLE}."
         raise Problem("switch.port", summary, f"Choose from {listed(crs812.PORTS)}.")
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9/._ -]{0,62}", port):
         fix = "Write it as the switch does, such as 7 or Ethernet1/3."
@@ -293,20 +279,21 @@ def _far_end(switch: Switch, text: str) -> End | Socket:
         r"([\w-]+)(?:\s*:\s*|\s+port\s*|\s+)(\S.*)", tidy(text)[:200].strip(), re.IGNORECASE
     )
     name, port = parts.groups() if parts else ("", "")
-    if port in ("0", "1") and (node := switch.cluster.nodes.filter(name__iexact=name).first()):
+    node = switch.cluster.nodes.filter(name__iexact=name).first()
+    if node and port in ("0", "1"):
         return End(node.name, int(port))
     other = switch.cluster.switches.filter(name__iexact=name).exclude(pk=switch.pk).first()
     if other:
         return _socket(other, port)
     fix = "Write a node's port, like spark1:0, or another switch's, like switch2:qsfp56-2-1."
-    raise Problem("switch.port", f"“{text[:80]}” is no port of {switch.cluster}.", fix)
+    raise Problem("switch.port", f"“{text[:80]}” is not a port of {switch.cluster}.", fix)
 
 
 def commands(switch: Switch, lossless: bool = False) -> str:
     if switch.model != "crs812":
         raise Problem(
             "switch.model",
-            f"{switch} is no {crs812.TITLE}, so it has no commands.",
+            f"{switch} is not a {crs812.TITLE}, so it has no commands.",
             "Follow its checklist.",
         )
     return planned_commands(switch.cluster.switching(), switch.name, lossless)

@@ -1,4 +1,4 @@
-"""Tells one boot of a node from the next."""
+"""Reads a node's boot id, to tell whether it has rebooted."""
 
 from cluster.nodes.facts.identity import BOOT_FILES, parse_boot
 from cluster.nodes.facts.raw import Request

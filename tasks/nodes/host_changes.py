@@ -1,4 +1,4 @@
-"""Works out a repair from what the nodes hold now, and carries it out."""
+"""Plans a repair of a host setting from the nodes' current files, and applies it."""
 
 from contextlib import suppress
 
@@ -27,16 +27,19 @@ class HostChangesOutput(PreviewOutput):
 
     def changes_for_audit(self, passed: bool) -> Json:
         verb = "changed" if passed else "tried"
-        return {f"{verb} on {diff['node']}": _as_text(diff) for diff in self.diffs}
+        return {f"{verb} on {diff['node']}": _diff_text(diff) for diff in self.diffs}
 
 
-def _as_text(diff: Json) -> str:
+def _diff_text(diff: Json) -> str:
     """Return a node's changed files and its commands."""
     return "\n".join([*(file["diff"] for file in diff["files"]), *diff["live"]])
 
 
-def look(run: Run, nodes: list[str], step: str) -> Evidence:
-    """Reads the other nodes too, since a route is stale only by their addresses. They may be away."""
+def read_nodes(run: Run, nodes: list[str], step: str) -> Evidence:
+    """Read the nodes for a repair.
+
+    The other nodes are read too, if they answer: only their addresses show that a route is stale.
+    """
 
     def read(remote: Remote) -> NodeFacts:
         return read_facts(remote, host.REQUEST, grub.ROOT_REQUEST, need_root=remote.name in nodes)
@@ -47,17 +50,20 @@ def look(run: Run, nodes: list[str], step: str) -> Evidence:
 
 
 def plan(run: Run, setting: Setting, evidence: Evidence, nodes: list[str]) -> dict[str, HostChange]:
-    """For the nodes that need it."""
+    """Return the repair for each node that needs one. Changes nothing."""
 
     def plan_one(remote: Remote) -> HostChange:
         node = evidence.facts[remote.name]
         return setting.plan(node, evidence, _read(remote, node, setting.paths(node, evidence)))
 
-    return {name: mend for name, mend in run.each("", plan_one, nodes).items() if mend}
+    return {name: change for name, change in run.each("", plan_one, nodes).items() if change}
 
 
 def _needs_root(node: NodeFacts, path: str) -> bool:
-    """A file in the home folder stays the user's, and root follows no link that the user has made."""
+    """Return whether the file is outside the home folder.
+
+    Files inside it must stay the user's, and root must follow no link that the user has made.
+    """
     return not path.startswith(f"{node.raw.login['home']}/")
 
 
@@ -72,31 +78,30 @@ def _read(remote: Remote, node: NodeFacts, paths: list[str]) -> Files:
     return files
 
 
-def carry_out(remote: Remote, node: NodeFacts, mend: HostChange) -> None:
-    """If a step fails, the files go back to what they were."""
+def apply(remote: Remote, node: NodeFacts, change: HostChange) -> None:
+    """Write the files and run the commands. If a step fails, restore the files."""
     written = []
     try:
-        for path in mend.changed:
+        for path in change.changed:
             remote.log(f"writing {path}")
-            _put(remote, node, path, mend.after[path], is_new=mend.before[path] is None)
+            _put(remote, node, path, change.after[path], is_new=change.before[path] is None)
             written.append(path)
-        for argv in mend.commands:
+        for argv in change.commands:
             remote.log(f"running {' '.join(argv)}")
             _run(remote, argv, root=True)
     except Problem as problem:
         restored = []
         for path in written:
             with suppress(Problem):
-                _put(remote, node, path, mend.before[path], is_new=False)
+                _put(remote, node, path, change.before[path], is_new=False)
                 restored.append(path)
         states = (
             f" {path} is {'as it was' if path in restored else 'still changed'}."
             for path in written
         )
         summary = f"The repair failed on {node.name}: {str(problem).rstrip('.')}.{''.join(states)}"
-        raise Problem(
-            "repair.failed", summary, "Mend that, and preview again.", [node.name]
-        ) from None
+        fix = "Fix that, and preview again."
+        raise Problem("repair.failed", summary, fix, [node.name]) from None
 
 
 def _put(remote: Remote, node: NodeFacts, path: str, text: str | None, is_new: bool) -> None:
@@ -111,9 +116,6 @@ def _put(remote: Remote, node: NodeFacts, path: str, text: str | None, is_new: b
 def _run(remote: Remote, argv: list[str], root: bool) -> str:
     output = remote.run(argv, root, timeout=COMMAND_SECONDS)
     if not output.ok:
-        raise Problem(
-            "repair.failed",
-            last_line(output.err) or f"{argv[0]} ended with code {output.code}",
-            "Mend that on the node, and preview the repair again.",
-        )
+        summary = last_line(output.err) or f"{argv[0]} ended with code {output.code}"
+        raise Problem("repair.failed", summary, "Fix that on the node, and preview again.")
     return output.out

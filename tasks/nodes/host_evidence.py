@@ -1,4 +1,4 @@
-"""Completes the evidence for the checks of each host."""
+"""Asks each node the second round of questions that the host checks need."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +14,7 @@ from tasks.remote.node import Remote
 
 
 def complete(run: Run, evidence: Evidence) -> Evidence:
-    """The facts must hold the answers to `host.REQUEST`."""
+    """Add the follow-up answers and the known-bad list. The facts must answer `host.REQUEST`."""
     facts = run.each(
         "", lambda remote: follow_up(remote, evidence.facts[remote.name]), evidence.facts
     )
@@ -22,7 +22,7 @@ def complete(run: Run, evidence: Evidence) -> Evidence:
 
 
 def follow_up(remote: Remote, node: NodeFacts) -> NodeFacts:
-    """The clock has a round trip of its own, which a slow disk must not lengthen."""
+    """Add the follow-up answers. The clock is read separately, so a slow disk cannot skew it."""
     with ThreadPoolExecutor(1) as pool:
         more = pool.submit(remote.gather, host.follow_up(node.raw))
         asked_at = time.time()

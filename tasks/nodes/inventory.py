@@ -1,4 +1,4 @@
-"""Edits of what is stored that touch no node."""
+"""Creates, edits and deletes stored clusters, and edits stored nodes. No node is contacted."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,10 @@ MAX_DESCRIPTION = 500
 
 @contextmanager
 def editing(user: Person, cluster: Cluster, role: Role = "operator") -> Iterator[None]:
-    """A running change has read the nodes and cables, so they must hold still."""
+    """Lock the cluster for an edit. Raise `Busy` while a job is changing it.
+
+    That job has read the nodes and cables, so they must not change under it.
+    """
     access.require(user, role, cluster)
     with transaction.atomic():
         cluster.lock()
@@ -53,21 +56,22 @@ def create_cluster(user: Person, name: str, description: str = "") -> Cluster:
         fix = "Use up to 63 letters, digits, dots, hyphens and underscores, such as lab-ring."
         raise Problem("cluster.name", f"“{name[:80]}” cannot name a cluster.", fix)
     with transaction.atomic():
-        twin = Cluster.objects.filter(name__iexact=name).first()
-        if twin:
+        existing = Cluster.objects.filter(name__iexact=name).first()
+        if existing:
             raise Problem(
-                "cluster.name", f"There is already a cluster named {twin}.", "Choose another name."
+                "cluster.name",
+                f"There is already a cluster named {existing}.",
+                "Choose another name.",
             )
         cluster = Cluster.objects.create(name=name, description=_description(description))
-        audit.record(
-            user, "cluster.add", cluster, cluster, after={"name": name, **cluster_values(cluster)}
-        )
+        after = {"name": name, **cluster_values(cluster)}
+        audit.record(user, "cluster.add", cluster, cluster, after=after)
     pubsub.publish()
     return cluster
 
 
 def cluster_values(cluster: Cluster) -> dict[str, object]:
-    """What an edit can change."""
+    """Return the values that an edit can change."""
     return {"description": cluster.description}
 
 
@@ -78,9 +82,8 @@ def describe_cluster(
     with transaction.atomic():
         cluster.lock()
         cluster.refresh_from_db()
-        edits.require_unchanged(
-            based_on, old := cluster_values(cluster), "cluster.edit", cluster, cluster
-        )
+        old = cluster_values(cluster)
+        edits.require_unchanged(based_on, old, "cluster.edit", cluster, cluster)
         cluster.description = _description(description)
         cluster.save(update_fields=["description"])
         audit.record_change(user, "cluster.edit", cluster, cluster, old, cluster_values(cluster))
@@ -88,7 +91,7 @@ def describe_cluster(
 
 
 def delete_cluster(user: Person, cluster: Cluster, override: str = "") -> None:
-    """The nodes keep their configuration."""
+    """Delete the cluster from the panel. Its nodes keep their configuration."""
     access.require(user, "admin", cluster)
     dispatch.cancel_unattended(user, cluster)
     with editing(user, cluster, "admin"):
@@ -107,7 +110,7 @@ def delete_cluster(user: Person, cluster: Cluster, override: str = "") -> None:
 
 
 def node_values(node: Node) -> dict[str, object]:
-    """What an edit can change."""
+    """Return the values that an edit can change."""
     password = "stored" if node.sealed_password else "none"
     return {"address": node.address, "port": node.port, "user": node.user, "password": password}
 
@@ -122,10 +125,14 @@ def edit_node(
     based_on: str | None = None,
     override: str = "",
 ) -> None:
-    """The pinned host key stays, so a wrong address is sent no credential. An empty password forgets the stored one."""
+    """Change how the panel reaches a node. An empty password deletes the stored one.
+
+    The pinned host key stays, so no credential is sent to a wrong address.
+    """
     with editing(user, node.cluster, "admin"):
         node.refresh_from_db()
-        edits.require_unchanged(based_on, old := node_values(node), "node.edit", node, node.cluster)
+        old = node_values(node)
+        edits.require_unchanged(based_on, old, "node.edit", node, node.cluster)
         claims.respect_on([node.name], user, node.cluster, f"Edit {node}", override)
         node.address = node.address if address is None else host_lists.read_address(address)
         node.port = node.port if port is None else host_lists.read_port(str(port))
@@ -143,14 +150,17 @@ def edit_node(
 
 
 def _require_own_host_key(user: Person, node: Node) -> None:
-    """Units from one disk image share a host key, so the pin would not stop a move to another cluster's node."""
-    twins = Node.objects.filter(host_key=node.host_key).exclude(
+    """Raise if the node shares its host key with one in a cluster that the user is no admin of.
+
+    Units from one disk image share a key, so the pin would not stop a move to that node's address.
+    """
+    same_key = Node.objects.filter(host_key=node.host_key).exclude(
         cluster__in=access.clusters_of(user, "admin")
     )
-    if twins.exists():
+    if same_key.exists():
         summary = (
-            f"{node} shares its host key with another machine, so only an admin of the panel may"
-            " move it."
+            f"{node} shares its host key with another node,"
+            " so only an admin of the panel may change its address."
         )
         raise access.Forbidden(
             "node.host_key", summary, "Ask one, and give each unit host keys of its own."
@@ -158,7 +168,7 @@ def _require_own_host_key(user: Person, node: Node) -> None:
 
 
 def accept_host_key(user: Person, node: Node, fingerprint: str) -> None:
-    """Takes the fingerprint that the admin saw, in case yet another key has been offered since."""
+    """Pin the offered key, if it still has the fingerprint that the admin saw."""
     with editing(user, node.cluster, "admin"):
         access.require(user, "admin")  # it trusts another machine with the panel's own key
         if (
@@ -167,8 +177,7 @@ def accept_host_key(user: Person, node: Node, fingerprint: str) -> None:
         ):
             summary = f"{node} is not offering a new host key with that fingerprint."
             raise Problem("node.host_key", summary, "Revalidate, and look again.", [node.name])
-        old, new = (
-            {"fingerprint": fingerprint_of(key)} for key in (node.host_key, node.offered_host_key)
-        )
+        old = {"fingerprint": fingerprint_of(node.host_key)}
+        new = {"fingerprint": fingerprint_of(node.offered_host_key)}
         audit.record(user, "node.accept_key", node, node.cluster, before=old, after=new)
         node.accept_offered_key()

@@ -1,4 +1,4 @@
-"""The list of known-bad versions, with the owner's additions from the data folder."""
+"""Loads the list of known-bad versions, with the owner's additions from the data folder."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ from cluster.text import decode
 
 
 def load() -> KnownBad:
-    """A malformed file does not hide the shipped list: its fault comes back as `problem`."""
+    """Return the list. If the owner's file is malformed, return the shipped one with `problem`."""
     try:
         return shipped() | _additions()
     except Problem as problem:

@@ -1,4 +1,4 @@
-"""Asks nodes for their facts."""
+"""Reads a node's facts, and stores them with the job."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -24,7 +24,7 @@ def read_facts(
     more_as_root: Request = NOTHING_MORE,
     need_root: bool = True,
 ) -> NodeFacts:
-    """Without `need_root`, a refusal by sudo only leaves some facts unknown."""
+    """Read the node. Without `need_root`, a refusal by sudo only leaves some facts unknown."""
     with ThreadPoolExecutor(1) as pool:
         as_root = pool.submit(remote.gather, node.ROOT_REQUEST | more_as_root, root=True)
         raw = remote.gather(node.REQUEST | more)
@@ -35,19 +35,18 @@ def read_facts(
                 raise
             raw |= Raw(root_refused=problem.result.summary)
     facts = NodeFacts(remote.name, host_keys.with_pin(raw, remote.session.target.pin))
-    _ = (
-        facts.interfaces,
-        facts.routes,
-    )  # a node without `ip` fails here, in its own cell of the grid
+    # Parse now, so that a node without `ip` fails in its own cell of the job's grid.
+    _ = facts.interfaces, facts.routes
     return facts
 
 
 def read_links(remote: Remote) -> NodeFacts:
-    """Only interfaces, routes and the NIC; needs no root."""
+    """Read only the interfaces, routes and NIC, which needs no root."""
     return NodeFacts(remote.name, remote.gather(node.LINK_REQUEST))
 
 
 def profile_of(facts: NodeFacts) -> dict[str, object]:
+    """Return the summary of a node that is stored for its page."""
     identity, management = facts.identity, facts.management
     return {
         **{key: getattr(identity, key) for key in ("brand", "os", "kernel", "driver")},
@@ -61,13 +60,15 @@ def profile_of(facts: NodeFacts) -> dict[str, object]:
     }
 
 
-def remember(run: Run, facts: Facts) -> None:
-    """Keeps the nodes' pages current, and the raw reports with the job."""
-    for name, one in facts.items():
+def store_facts(run: Run, facts: Facts) -> None:
+    """Update the nodes' profiles, and store their raw reports with the job."""
+    for name, node_facts in facts.items():
         run.cluster.nodes.filter(name=name).update(
-            profile=profile_of(one), seen_at=timezone.now(), offered_host_key=""
+            profile=profile_of(node_facts), seen_at=timezone.now(), offered_host_key=""
         )
     Observation.objects.bulk_create(
-        Observation(job=run.job, node=name, raw=run.recorder.clean(scrubbed(one.raw).to_json()))
-        for name, one in facts.items()
+        Observation(
+            job=run.job, node=name, raw=run.recorder.clean(scrubbed(node_facts.raw).to_json())
+        )
+        for name, node_facts in facts.items()
     )

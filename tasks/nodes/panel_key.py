@@ -1,4 +1,4 @@
-"""Rotates the panel's SSH key. The panel keeps each old key for as long as a node may accept it."""
+"""Rotates the panel's SSH key. An old key is kept for as long as a node may accept it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -18,7 +18,7 @@ from cluster.results import Problem
 from cluster.text import listed
 from tasks import pubsub
 from tasks.jobs import dispatch
-from tasks.nodes.kinds.install_key import InstallKey, drop_spent_keys, is_behind
+from tasks.nodes.kinds.install_key import InstallKey, drop_unused_keys, has_old_key
 
 MAX_KEYS = 4  # on one node. sshd allows six tries at a login
 RETRY = timedelta(hours=1)  # for a node that answered and still did not take the key
@@ -41,7 +41,7 @@ def state(user: access.Person) -> State:
     behind = [
         {"cluster": node.cluster.name, "node": node.name}
         for node in nodes
-        if is_behind(node, current)
+        if has_old_key(node, current)
     ]
     jobs = (
         Job.objects.filter(state__in=ACTIVE, kind=InstallKey.kind)
@@ -52,13 +52,16 @@ def state(user: access.Person) -> State:
 
 
 def rotate(user: access.Person) -> State:
-    """Make a new key, and start a job on each cluster. The watcher starts one later where that is not possible now."""
+    """Make a new key, and start a job on each cluster to install it.
+
+    Where a cluster is busy, the watcher starts the job later.
+    """
     access.require(user, "admin")
     assert isinstance(user, User)
     with vault.changing_keys():
-        _note_holders(panel_keys.current().public)
+        _record_key_on_nodes(panel_keys.current().public)
         started = _replace_and_start_jobs(user)
-    drop_spent_keys()
+    drop_unused_keys()
     pubsub.publish()
     return started
 
@@ -67,44 +70,41 @@ def rotate(user: access.Person) -> State:
 def _replace_and_start_jobs(user: User) -> State:
     """Replace the key and queue its jobs, with every cluster locked.
 
-    Without the lock the watcher could start the job first, and the user would never see its results.
+    Without the lock the watcher could start a job first, and the user would not see its results.
     """
     for cluster in Cluster.objects.order_by("pk"):
         cluster.lock()
     before = {"fingerprint": fingerprint(panel_keys.current().public)}
     after = {"fingerprint": fingerprint(panel_keys.replace().public)}
     audit.record(user, "ssh_key.rotate", panel_keys.KEY_FILE, before=before, after=after)
-    found, jobs = state(user), []
-    for cluster in Cluster.objects.filter(name__in={row["cluster"] for row in found.behind}):
+    current = state(user)
+    jobs = []
+    for cluster in Cluster.objects.filter(name__in={row["cluster"] for row in current.behind}):
         with suppress(Problem):  # it is busy
             jobs.append(dispatch.enqueue(cluster, InstallKey(), user).pk)
-    return State(found.fingerprint, found.behind, jobs)
+    return State(current.fingerprint, current.behind, jobs)
 
 
 @transaction.atomic
-def _note_holders(key: str) -> None:
-    """A node without a record has the one key that the panel has had so far."""
+def _record_key_on_nodes(key: str) -> None:
+    """Record the key on nodes that list none: it is the only one that the panel has had."""
     nodes = list(Node.objects.all())
     full = [node.name for node in nodes if len(node.panel_keys) >= MAX_KEYS]
     if full:
         summary = f"{listed(full)} did not finish the last {MAX_KEYS - 1} rotations."
-        raise Problem(
-            "ssh.panel_key",
-            summary,
-            "See why in the last job that installed the key, and mend that.",
-            full,
-        )
-    Node.objects.filter(pk__in=[node.pk for node in nodes if not node.panel_keys]).update(
-        panel_keys=[key]
-    )
+        fix = "See why in the last job that installed the key, and fix that."
+        raise Problem("ssh.panel_key", summary, fix, full)
+    unrecorded = [node.pk for node in nodes if not node.panel_keys]
+    Node.objects.filter(pk__in=unrecorded).update(panel_keys=[key])
 
 
 def catch_up(cluster: Cluster, answered: Mapping[str, datetime]) -> None:
-    """Start the job if a node that still has an earlier key has answered the watcher since the last try."""
+    """Start the job if a node with an old key has answered the watcher since the last try."""
     current = panel_keys.current().public
     nodes = cluster.nodes.filter(name__in=answered).only("cluster", "name", "panel_keys")
-    behind = {node.name: answered[node.name] for node in nodes if is_behind(node, current)}
-    if behind and (last := last_job(cluster, InstallKey.kind)):
+    behind = {node.name: answered[node.name] for node in nodes if has_old_key(node, current)}
+    last = last_job(cluster, InstallKey.kind) if behind else None
+    if last:
         if not last.ended_at:
             return
         waiting = (

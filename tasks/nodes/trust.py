@@ -1,4 +1,4 @@
-"""Keys: the panel's on every node, and the nodes' on each other."""
+"""Installs and removes SSH keys on nodes: the panel's key, and the nodes' keys for each other."""
 
 import re
 
@@ -16,7 +16,7 @@ PEERS = "Patchbay: the cluster's other nodes"
 
 
 def _set_panel_block(remote: Remote, key: str, lines: list[str]) -> None:
-    """Labelled by the key, so that two panels do not throw each other out."""
+    """Write a block labelled by the key, so that two panels do not overwrite each other's."""
     remote.call(
         "trust.set_block",
         name="authorized_keys",
@@ -25,7 +25,7 @@ def _set_panel_block(remote: Remote, key: str, lines: list[str]) -> None:
     )
 
 
-def admit_panel(remote: Remote, key: str) -> None:
+def authorize_panel(remote: Remote, key: str) -> None:
     _set_panel_block(remote, key, [f"{key} patchbay-panel"])
 
 
@@ -39,7 +39,8 @@ def revoke_panel(remote: Remote, key: str) -> None:
     _set_panel_block(remote, key, [])
 
 
-def withdraw(remote: Remote) -> None:
+def remove_from_node(remote: Remote) -> None:
+    """Remove all keys and SSH settings that Patchbay has put on the node."""
     for name in ssh_files([]):
         remote.call("trust.set_block", name=name, label=PEERS, lines=[])
     remote.call("trust.drop_key")
@@ -48,7 +49,10 @@ def withdraw(remote: Remote) -> None:
 
 
 def introduce(run: Run, facts: Facts, plan: Plan | None, dry_run: bool = False) -> list[str]:
-    """Lets these nodes log in to each other. Returns those that changed, or would; a failure is only a warning."""
+    """Let these nodes log in to each other. Return those that changed, or would change.
+
+    A failure is only a warning.
+    """
     create = len(facts) > 1 and not dry_run
     keys, failed = run.attempt(
         "", lambda remote: remote.call("trust.own_key", create=create), facts
@@ -57,30 +61,33 @@ def introduce(run: Run, facts: Facts, plan: Plan | None, dry_run: bool = False) 
 
     def write(remote: Remote) -> bool:
         files = ssh_files([peer for name, peer in peers.items() if name != remote.name])
-        calls = [
-            {"name": name, "label": PEERS, "lines": lines, "dry_run": dry_run}
+        differed = [
+            remote.call("trust.set_block", name=name, label=PEERS, lines=lines, dry_run=dry_run)
             for name, lines in files.items()
         ]
-        return any([remote.call("trust.set_block", False, **call) for call in calls])  # noqa: C419 (all must run)
+        return any(differed)
 
     changed, unwritten = run.attempt("" if dry_run else "Node-to-node SSH", write, peers)
     for name, problem in (failed | unwritten).items():
         summary = f"Node-to-node SSH is not set up. {problem}"
-        run.report(Result("ssh.peers", "warn", (name,), summary, "Mend that, and apply again."))
+        run.report(Result("ssh.peers", "warn", (name,), summary, "Fix that, and apply again."))
     return [name for name, differed in changed.items() if differed]
 
 
 def _peer(run: Run, facts: Facts, plan: Plan | None, name: str, key: str | None) -> Peer:
-    node, one = run.nodes[name], facts[name]
+    node, node_facts = run.nodes[name], facts[name]
     fabric = (
         plan.on(name).values()
         if plan
-        else [a for f in one.functions.values() for a in f.interface.routable]
+        else [
+            address
+            for function in node_facts.functions.values()
+            for address in function.interface.routable
+        ]
     )
-    addresses = (*fabric, *(one.management.routable if one.management else ()))
-    port = one.raw.login["ssh_connection"].rpartition(" ")[
-        2
-    ]  # not the panel's, which may be a tunnel's
+    addresses = (*fabric, *(node_facts.management.routable if node_facts.management else ()))
+    # The port that sshd listens on. The panel may use a tunnel's.
+    port = node_facts.raw.login["ssh_connection"].rpartition(" ")[2]
     public = re.match(r"[a-z0-9@.-]+ [A-Za-z0-9+/=]+", key or "")
     return Peer(
         name=name,

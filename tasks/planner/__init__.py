@@ -1,0 +1,1 @@
+"""Creates clusters from plans and cluster files, and exports them."""

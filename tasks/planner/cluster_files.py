@@ -10,9 +10,9 @@ from cluster.access import Person
 from cluster.models.network import store_switching
 from cluster.models.nodes import Cluster
 from cluster.models.planner import ClusterPlan
+from cluster.planner.comparison import compare_layouts
 from cluster.planner.design import Design, SwitchLogin
 from cluster.planner.formats import read_design
-from cluster.planner.study import study
 from cluster.planner.writing import write_design
 from cluster.results import Problem, Result
 from cluster.text import listed
@@ -28,13 +28,18 @@ class NoPlan(Problem):
 
 def create_planned(user: Person, name: str, count: int, layout: str = "") -> Cluster:
     access.require(user, "admin")
-    return _create(user, name, study(count, layout, recipes=False).chosen.design, "cluster.plan")
+    return _create(
+        user, name, compare_layouts(count, layout, recipes=False).chosen.design, "cluster.plan"
+    )
 
 
 def import_cluster(
     user: Person, text: str, name: str = "", file_name: str = ""
 ) -> tuple[Cluster, list[Result]]:
-    """Touches no node. It is named `name`, else as the file says, else after the file."""
+    """Create a cluster from a file, without contacting any node.
+
+    It is named `name`, else as the file says, else after the file.
+    """
     access.require(user, "admin")
     design, remarks = read_design(text)
     stem = "-".join(file_name.replace("\\", "/").rpartition("/")[2].rsplit(".", 1)[0].split())
@@ -67,23 +72,18 @@ def progress_of(cluster: Cluster) -> planned.Progress:
     progress = planned.progress_of(cluster)
     if progress:
         return progress
-    raise NoPlan(
-        "plan.missing",
-        f"{cluster} has no plan.",
-        "A cluster has one if it was planned or imported.",
-    )
+    fix = "A cluster has one if it was planned or imported."
+    raise NoPlan("plan.missing", f"{cluster} has no plan.", fix)
 
 
 def assign(user: Person, cluster: Cluster, chosen: Mapping[str, str]) -> None:
-    """Says which node each unit is. Units that are left out, or empty, are matched by themselves."""
+    """Set which node each unit is. Units that are left out or empty are matched automatically."""
     access.require(user, "operator", cluster)
     with transaction.atomic():
         progress = progress_of(cluster)
         chosen = {unit: node for unit, node in chosen.items() if node}
-        units, members = (
-            [unit.name for unit in progress.design.units],
-            [node.name for node in progress.members],
-        )
+        units = [unit.name for unit in progress.design.units]
+        members = [node.name for node in progress.members]
         for noun, given, known in (
             ("unit", list(chosen), units),
             ("node", list(chosen.values()), members),
@@ -97,20 +97,14 @@ def assign(user: Person, cluster: Cluster, chosen: Mapping[str, str]) -> None:
                         "plan.match", f"{name} cannot be two units.", "Choose each node once."
                     )
         ClusterPlan.objects.filter(cluster=cluster).update(chosen=chosen, settled=False)
-        planned.settle(cluster)
-        audit.record(
-            user,
-            "plan.match",
-            cluster,
-            cluster,
-            before=progress.matches,
-            after=progress_of(cluster).matches,
-        )
+        planned.store_details(cluster)
+        after = progress_of(cluster).matches
+        audit.record(user, "plan.match", cluster, cluster, before=progress.matches, after=after)
     pubsub.publish()
 
 
 def drop_plan(user: Person, cluster: Cluster) -> None:
-    """Nodes, cables, switches and addresses stay as they are."""
+    """Delete the cluster's plan. Its nodes, cables, switches and addresses stay as they are."""
     access.require(user, "operator", cluster)
     with transaction.atomic():
         progress = progress_of(cluster)
@@ -121,16 +115,17 @@ def drop_plan(user: Person, cluster: Cluster) -> None:
 
 def export_cluster(user: Person, cluster: Cluster) -> str:
     access.require(user, "viewer", cluster)
-    design, progress = _as_stored(cluster), planned.progress_of(cluster)
-    if (
-        progress and not design.cables and not (progress.row.settled and progress.awaited)
-    ):  # not a removed node
+    design = _as_stored(cluster)
+    progress = planned.progress_of(cluster)
+    # A unit that is missing after all had been added was removed, and is not filled in.
+    if progress and not design.cables and not (progress.row.settled and progress.awaited):
         design = _filled_in(design, progress)
     return write_design(replace(design, plan=design.plan or planned.addresses_of(cluster)))
 
 
 def _as_stored(cluster: Cluster) -> Design:
-    notes, cables = dict(cluster.notes.values_list("subject", "text")), cluster.wiring().cables
+    notes = dict(cluster.notes.values_list("subject", "text"))
+    cables = cluster.wiring().cables
     logins = {
         name: SwitchLogin(*rest)
         for name, *rest in cluster.switches.values_list("name", *SwitchLogin._fields)
@@ -153,13 +148,14 @@ def _as_stored(cluster: Cluster) -> Design:
 
 
 def _filled_in(stored: Design, progress: planned.Progress) -> Design:
-    """Until cables are recorded, the plan stands in for what is still to come."""
-    real, members = progress.real, {unit.name: unit for unit in stored.units}
+    """Add the planned units and cables, which stand in until cables are recorded."""
+    real = progress.real
+    members = {unit.name: unit for unit in stored.units}
     units = []
     for unit in real.units:
-        member = members.pop(unit.name, unit)
+        node = members.pop(unit.name, unit)
         units.append(
-            member if progress.row.settled else member._replace(notes=member.notes or unit.notes)
+            node if progress.row.settled else node._replace(notes=node.notes or unit.notes)
         )
     switches = {switch.name for switch in stored.switching.switches}
     seats = stored.switching.seats or {

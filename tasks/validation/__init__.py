@@ -1,0 +1,1 @@
+"""Runs a validation: collects evidence, measures bandwidth, and stores the outcome."""

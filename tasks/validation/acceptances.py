@@ -1,4 +1,4 @@
-"""Accepting a warning: it stays in sight as a note, and no longer makes the verdict warn."""
+"""Accepts warnings. An accepted warning stays as a note, and no longer affects the verdict."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,7 +23,7 @@ State = Acceptance.State
 def with_accepted(cluster: Cluster, results: Iterable[Result]) -> list[Result]:
     """Return a new validation's results, with the accepted warnings turned into notes.
 
-    An acceptance lapses for good if its finding has changed or got worse. It waits if its finding
+    An acceptance ends for good if its finding has changed or got worse. It stays while its finding
     is absent.
     """
     results = list(results)
@@ -43,7 +43,7 @@ def with_accepted(cluster: Cluster, results: Iterable[Result]) -> list[Result]:
 def accept(
     user: access.Person, cluster: Cluster, finding: str, reason: str, summary: str = ""
 ) -> Acceptance:
-    """`finding` is a key, or a check's name. `summary` is what the person was looking at."""
+    """Accept a warning, named by its key or check. `summary` is the text that the person saw."""
     access.require(user, "operator", cluster)
     reason = " ".join(tidy(reason).split())
     if not (0 < len(reason) <= MAX_REASON and reason.isprintable()):
@@ -52,42 +52,36 @@ def accept(
     with transaction.atomic():
         results = _current(cluster)
         chosen = _warning(results, finding.strip(), summary)
-        follow = [
-            [r.key, r.summary] for r in results if r.caused_by == chosen.key and r.status == "warn"
+        consequences = [
+            [result.key, result.summary]
+            for result in results
+            if result.caused_by == chosen.key and result.status == "warn"
         ]
-        made = cluster.acceptances.create(
+        created = cluster.acceptances.create(
             key=chosen.key,
             summary=chosen.summary,
-            consequences=follow,
+            consequences=consequences,
             reason=reason,
             accepted_by=user.get_username(),
         )
-        audit.record(
-            user,
-            "warning.accept",
-            made.key,
-            cluster,
-            after={"warning": made.summary, "reason": reason},
-        )
-        _restate(cluster)
-    return made
+        after = {"warning": created.summary, "reason": reason}
+        audit.record(user, "warning.accept", created.key, cluster, after=after)
+        _update_verdicts(cluster)
+    return created
 
 
 def revoke(user: access.Person, acceptance: Acceptance) -> None:
     access.require(user, "operator", acceptance.cluster)
     with transaction.atomic():
         active = Acceptance.objects.filter(pk=acceptance.pk, state=State.ACTIVE)
-        if not active.update(
-            state=State.REVOKED, revoked_by=user.get_username(), ended_at=timezone.now()
-        ):
-            raise Problem(
-                "acceptance.ended",
-                f"Acceptance {acceptance.pk} is no longer in force.",
-                "Accept the warning again if it still shows.",
-            )
+        who = user.get_username()
+        if not active.update(state=State.REVOKED, revoked_by=who, ended_at=timezone.now()):
+            summary = f"Acceptance {acceptance.pk} has already ended."
+            fix = "Accept the warning again if it still shows."
+            raise Problem("acceptance.ended", summary, fix)
         before = {"warning": acceptance.summary, "reason": acceptance.reason}
         audit.record(user, "warning.revoke", acceptance.key, acceptance.cluster, before=before)
-        _restate(acceptance.cluster)
+        _update_verdicts(acceptance.cluster)
     acceptance.refresh_from_db()
 
 
@@ -130,79 +124,70 @@ def _marked(cluster: Cluster, results: list[Result]) -> list[Result]:
 
     def mark(result: Result) -> Result:
         plain = _unmarked(result)
-        one = next((one for one in active if _covers(one, plain)), None)
-        return replace(plain, status="info", accepted=str(one)) if one else plain
+        acceptance = next((acceptance for acceptance in active if _covers(acceptance, plain)), None)
+        return replace(plain, status="info", accepted=str(acceptance)) if acceptance else plain
 
     return causes_first(map(mark, results))
 
 
-def _standing_runs(cluster: Cluster) -> list[Job]:
-    """The last validation, and the last full one, whose measurements a quick run does not replace."""
-    last_full = cluster.jobs.filter(
-        kind="validate", params__full=True, state__in=("passed", "failed")
-    ).first()
-    return list(
-        dict.fromkeys(
-            job for job in (last_validation(cluster), last_full) if job and job.state != "errored"
-        )
-    )
+def _current_validations(cluster: Cluster) -> list[Job]:
+    """Return the last validation, and the last full one, whose measurements still count."""
+    full = cluster.jobs.filter(kind="validate", params__full=True, state__in=("passed", "failed"))
+    jobs = dict.fromkeys((last_validation(cluster), full.first()))
+    return [job for job in jobs if job and job.state != "errored"]
 
 
 def _current(cluster: Cluster) -> list[Result]:
-    """Of each check, what the latest run that made it found."""
+    """Return each check's results from the latest validation that made that check."""
     results: list[Result] = []
-    for job in _standing_runs(cluster):
-        made = {result.check for result in results}
-        results += [result for result in job.as_results() if result.check not in made]
+    for job in _current_validations(cluster):
+        checks = {result.check for result in results}
+        results += [result for result in job.as_results() if result.check not in checks]
     return results
 
 
 def _warning(results: list[Result], finding: str, summary: str) -> Result:
+    """Return the one warning that the person means. Raise if there is none, or several."""
     named = [
-        r
-        for r in results
-        if finding.lower() in (r.key.lower(), r.check) and (r.is_problem or r.accepted)
+        result
+        for result in results
+        if finding.lower() in (result.key.lower(), result.check)
+        and (result.is_problem or result.accepted)
     ]
-    warnings = [
-        r
-        for r in named
-        if r.status == "warn" and (not summary or still_holds(tidy(summary), r.summary))
+    warnings = [result for result in named if result.status == "warn"]
+    unchanged = [
+        result for result in warnings if not summary or still_holds(tidy(summary), result.summary)
     ]
-    if len({result.key for result in warnings}) == 1:
-        return warnings[0]
-    keys = listed(
-        dict.fromkeys(result.key for result in warnings or results if result.status == "warn")
+    if len({result.key for result in unchanged}) == 1:
+        return unchanged[0]
+    keys = dict.fromkeys(result.key for result in unchanged or results if result.status == "warn")
+    fix = (
+        f"Choose from {listed(keys)}."
+        if keys
+        else "The last validation has no warning left to accept."
     )
-    fix = f"Choose from {keys}." if keys else "The last validation has no warning left to accept."
-    if warnings:
-        raise Problem("acceptance.finding", f"Several warnings are named {finding}.", fix)
-    if any(result.status == "warn" for result in named):
-        raise Problem(
-            "acceptance.finding", "That warning has changed since you read it.", "Read it again."
-        )
-    if named and named[0].accepted:
-        raise Problem(
-            "acceptance.finding",
-            f"{named[0].key} was accepted already, {named[0].accepted}",
-            "Revoke that first to give another reason.",
-        )
-    if named:
+    if unchanged:
+        refusal = f"Several warnings are named {finding}."
+    elif warnings:
+        refusal = "That warning has changed since you read it."
+        fix = "Read it again."
+    elif not named:
+        refusal = f"The last validation has no warning named “{finding[:200]}”."
+    elif named[0].accepted:
+        refusal = f"{named[0].key} was accepted already, {named[0].accepted}"
+        fix = "Revoke that first to give another reason."
+    else:
         why = "is a fault" if named[0].status == "fail" else "could not be read"
-        raise Problem(
-            "acceptance.finding",
-            f"{named[0].key} {why}, and only a warning can be accepted.",
-            named[0].fix,
-        )
-    raise Problem(
-        "acceptance.finding", f"The last validation has no warning named “{finding[:200]}”.", fix
-    )
+        refusal = f"{named[0].key} {why}, and only a warning can be accepted."
+        fix = named[0].fix
+    raise Problem("acceptance.finding", refusal, fix)
 
 
-def _restate(cluster: Cluster) -> None:
-    """So that the verdict follows at once, without another run."""
-    for job in _standing_runs(cluster):
+def _update_verdicts(cluster: Cluster) -> None:
+    """Mark the current validations again, so that the verdict follows without a new one."""
+    for job in _current_validations(cluster):
         results = _marked(cluster, job.as_results())
         Job.objects.filter(pk=job.pk).update(
-            results=[r.to_json() for r in results], verdict=verdict_of(results)
+            results=[result.to_json() for result in results], verdict=verdict_of(results)
         )
     transaction.on_commit(pubsub.publish)

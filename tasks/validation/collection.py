@@ -1,6 +1,5 @@
 """Collects the evidence for a validation, in as few rounds as its questions allow."""
 
-import secrets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
@@ -13,7 +12,7 @@ from cluster.models.jobs import Job
 from cluster.network.cabling import discovery
 from cluster.network.probing import probes
 from cluster.network.probing.probes import Probes
-from cluster.network.wiring import End, Wiring
+from cluster.network.wiring import Wiring
 from cluster.nodes.facts.network import ethtool, firewall, sysfs
 from cluster.nodes.facts.network.nic import Function
 from cluster.nodes.facts.node import NodeFacts
@@ -33,67 +32,76 @@ REQUEST = sysfs.REQUEST | ssh_keys.REQUEST | host.REQUEST | snapshot.REQUEST
 ROOT_REQUEST = kernel_log.ROOT_REQUEST | host.ROOT_REQUEST
 LISTENER_SECONDS = 20
 UNSEEN_FOR = timedelta(days=1)
-BOUNCING = [
-    "change",
-    "switch_change",
-    "lossless",
-]  # the output of each job that may take a link down
+# A job with one of these in its output may have taken a link down.
+LINK_CHANGE_KEYS = ["change", "switch_change", "lossless"]
 
 
-def collect(present: FactCollector) -> Evidence:
-    """Of the nodes that answer throughout. `present` is left holding why the others did not."""
-    run = present.run
-    present.facts = present.ask("Read", _read, run.node_names())
+def collect(collector: FactCollector) -> Evidence:
+    """Return the evidence of the nodes that answer throughout. The collector holds the others."""
+    run = collector.run
+    collector.facts = collector.ask("Read", _read, run.node_names())
     recorded = run.cluster.wiring()
-    past = _with_past(
+    evidence = _with_history(
         run.job,
-        Evidence(present.facts, recorded, plan=run.cluster.plan(), known_bad=known_bad.load()),
+        Evidence(collector.facts, recorded, plan=run.cluster.plan(), known_bad=known_bad.load()),
     )
-    # With the cables on record, probing need not wait for the listening.
-    seen = _listen(present, past, _open_ports(present) if recorded.cables else {})
+    # With the cables on record, the probes need not wait for the search for cables.
+    seen = _find_cables_and_probe(
+        collector, evidence, _open_ports(collector) if recorded.cables else {}
+    )
     wiring = recorded if recorded.cables or seen is None else seen
     if not recorded.cables:
-        ports = _open_ports(present)
-        wanted = Probes.among(wiring, present.facts)
-        present.learn(
-            "Ping", lambda remote: _probe(remote, present.facts[remote.name], wanted, ports)
+        ports = _open_ports(collector)
+        wanted = Probes.among(wiring, collector.facts)
+        collector.add_facts(
+            "Ping", lambda remote: _probe(remote, collector.facts[remote.name], wanted, ports)
         )
-        present.learn(
-            "", lambda remote: flow_control.read(remote, present.facts[remote.name], wiring)
+        collector.add_facts(
+            "", lambda remote: flow_control.read(remote, collector.facts[remote.name], wiring)
         )
-    _read_firewalls(present)
-    # A port that is merely switched off would later seem to have gained a cable.
-    awake = all(
-        f.interface.enabled for node in present.facts.values() for f in node.functions.values()
+    _read_firewalls(collector)
+    # A port that is merely down would later seem to have gained a cable.
+    all_up = all(
+        function.interface.enabled
+        for node in collector.facts.values()
+        for function in node.functions.values()
     )
-    if seen and not present.away and (recorded.cables or awake):
-        cables.note_seen(run, present.facts, seen)
+    if seen and not collector.away and (recorded.cables or all_up):
+        cables.note_seen(run, collector.facts, seen)
     boots = (run.cluster.seen or {}).get("replugged", {})
     replugged = tuple(
-        name for name, node in present.facts.items() if boots.get(name) == node.identity.boot
+        name for name, node in collector.facts.items() if boots.get(name) == node.identity.boot
     )
-    evidence = replace(past, facts=present.facts, wiring=wiring, seen=seen, replugged=replugged)
+    evidence = replace(
+        evidence, facts=collector.facts, wiring=wiring, seen=seen, replugged=replugged
+    )
     return switch_reading.with_switches(run, evidence)
 
 
 def _read(remote: Remote) -> NodeFacts:
     node = read_facts(remote, REQUEST, ROOT_REQUEST, need_root=False)
-    _ = node.functions, node.identity, node.management  # what cannot be parsed costs this node only
+    # Parse now, so that an unreadable report fails this node only.
+    _ = (node.functions, node.identity, node.management)
     return node
 
 
-def _open_ports(present: FactCollector) -> dict[str, int]:
-    return present.ask("", lambda remote: remote.call("listen", seconds=LISTENER_SECONDS))
+def _open_ports(collector: FactCollector) -> dict[str, int]:
+    return collector.ask("", lambda remote: remote.call("listen", seconds=LISTENER_SECONDS))
 
 
-def _ask_ports(remote: Remote, past: Evidence) -> Raw:
-    """Once a port, as its halves answer alike. Neither a cable nor its FEC mode can change while the link stays up."""
-    node = past.facts[remote.name]
-    before = past.previous[node.name].raw if past.same_boot(node.name) else Raw()
+def _ask_ports(remote: Remote, evidence: Evidence) -> Raw:
+    """Ask `ethtool` about each port, on one half only, since both answer alike.
+
+    Earlier answers are kept while a link has stayed up: neither its cable nor its FEC mode can have
+    changed.
+    """
+    node = evidence.facts[remote.name]
+    before = evidence.previous[node.name].raw if evidence.same_boot(node.name) else Raw()
     commands, kept = {}, {}
-    for port, function in {
-        f.port: f for f in sorted(node.functions.values(), key=_has_link)
-    }.items():
+    by_port = {
+        function.port: function for function in sorted(node.functions.values(), key=_has_link)
+    }
+    for port, function in by_port.items():
         drops = [sysfs.counter(raw, function, "carrier_down_count") for raw in (before, node.raw)]
         steady = _has_link(function) and drops[0] is not None and drops[0] == drops[1]
         for option in (["-m"], ["--show-fec"]) if _has_link(function) else ([],):
@@ -102,39 +110,36 @@ def _ask_ports(remote: Remote, past: Evidence) -> Raw:
                 kept[name] = before.commands[name]
             else:
                 commands[name] = ["ethtool", *option, function.name]
-    return remote.gather(Request(commands=commands), root=not node.raw.root_refused) | Raw(
-        commands=kept
-    )
+    answers = remote.gather(Request(commands=commands), root=not node.raw.root_refused)
+    return answers | Raw(commands=kept)
 
 
 def _has_link(function: Function) -> bool:
     return function.interface.carrier
 
 
-def _listen(present: FactCollector, past: Evidence, ports: dict[str, int]) -> Wiring | None:
-    """What is plugged in, or None without root everywhere. All else that a node can answer meanwhile is asked too."""
-    facts, recorded, token = present.facts, past.wiring, f"patchbay {secrets.token_hex(8)}"
-    rooted = not any(node.raw.root_refused for node in facts.values())
-    heard: discovery.Heard = {}
+def _find_cables_and_probe(
+    collector: FactCollector, evidence: Evidence, ports: dict[str, int]
+) -> Wiring | None:
+    """Return the cables, or None unless every node gives root. Ask all else at the same time."""
+    facts = collector.facts
+    recorded = evidence.wiring
+    token = cables.new_token()
+    has_root = not any(node.raw.root_refused for node in facts.values())
+    received: discovery.Received = {}
     wanted = Probes.among(recorded, facts)
 
     def listen(remote: Remote, seconds: float) -> None:
-        linked = [
-            function.name
-            for function in facts[remote.name].functions.values()
-            if function.interface.carrier
-        ]
-        if rooted and linked:
-            heard[remote.name] = remote.call(
-                "frames", True, interfaces=linked, token=token, seconds=seconds
-            )
+        if has_root:
+            node = facts[remote.name]
+            received[remote.name] = cables.exchange_frames(remote, node, token, seconds)
 
-    def everything(remote: Remote) -> Raw:
+    def ask_all(remote: Remote) -> Raw:
         node = facts[remote.name]
         with ThreadPoolExecutor(4) as pool:
             listening = pool.submit(listen, remote, cables.QUICK_SECONDS)
             parts = [
-                pool.submit(_ask_ports, remote, past),
+                pool.submit(_ask_ports, remote, evidence),
                 pool.submit(lambda: host_evidence.follow_up(remote, node).raw),
                 pool.submit(flow_control.read, remote, node, recorded),
             ]
@@ -142,45 +147,45 @@ def _listen(present: FactCollector, past: Evidence, ports: dict[str, int]) -> Wi
         listening.result()
         return reduce(or_, (part.result() for part in parts), raw)
 
-    def serial(end: End) -> str:
-        return ethtool.cable_serial(
-            present.facts[end.node].raw.stdout(ethtool.report_name(end.port, "-m")) or ""
-        )
+    def seen_wiring() -> Wiring:
+        groups = discovery.connected_groups(collector.facts, received)
+        ends = (end for group in groups for end in group)
+        serials = {
+            end: ethtool.cable_serial(collector.facts[end.node].raw, end.port) for end in ends
+        }
+        return discovery.wiring_from(recorded.nodes, groups, serials)
 
-    def found() -> Wiring:
-        groups = discovery.hearing_groups(present.facts, heard)
-        return discovery.wiring_from(
-            recorded.nodes, groups, {end: serial(end) for group in groups for end in group}
-        )
-
-    present.learn("Probe", everything)
-    if not rooted:
+    collector.add_facts("Test links", ask_all)
+    if not has_root:
         return None
-    # A busy node may have begun late. Now that the probes are over, another short try usually settles it.
+    # A busy node may have begun late. Now that the probes are over, another short try is usually
+    # enough.
     for seconds in (cables.QUICK_SECONDS, cables.PATIENT_SECONDS * max(1, len(facts) / 4)):
-        seen = found()
-        if not _is_surprising(seen, recorded, set(present.away)):
+        seen = seen_wiring()
+        if not _is_unexpected(seen, recorded, set(collector.away)):
             return seen
-        present.ask("", partial(listen, seconds=seconds))
-    return found()
+        collector.ask("", partial(listen, seconds=seconds))
+    return seen_wiring()
 
 
-def _is_surprising(seen: Wiring, recorded: Wiring, away: set[str]) -> bool:
-    unheard = {
+def _is_unexpected(seen: Wiring, recorded: Wiring, away: set[str]) -> bool:
+    of_absent_nodes = {
         end
         for cable in recorded.cables
-        if {e.node for e in cable.ends} & away
+        if {end.node for end in cable.ends} & away
         for end in cable.ends
     }
-    news = [
-        cable for cable in seen.cables if cable not in recorded.cables and cable.a not in unheard
+    new_cables = [
+        cable
+        for cable in seen.cables
+        if cable not in recorded.cables and cable.a not in of_absent_nodes
     ]
     doubtful = (
         recorded.cables
         or seen.layout == "other"
-        or any(not (cable.b or cable.switch) for cable in news)
+        or any(not (cable.b or cable.switch) for cable in new_cables)
     )
-    return bool(news and doubtful)
+    return bool(new_cables and doubtful)
 
 
 def _probe(remote: Remote, node: NodeFacts, wanted: Probes, ports: dict[str, int]) -> Raw:
@@ -188,46 +193,52 @@ def _probe(remote: Remote, node: NodeFacts, wanted: Probes, ports: dict[str, int
     dials = [dial for dial in wanted.dials if dial.near == remote.name]
     calls = [(str(dial.source), str(dial.target), ports[dial.far]) for dial in dials]
     with ThreadPoolExecutor(1) as pool:
-        troubles = pool.submit(remote.call, "dial", calls=calls, timeout=probes.DIAL_SECONDS)
+        errors = pool.submit(remote.call, "dial", calls=calls, timeout=probes.DIAL_SECONDS)
         raw = pings.send(
             remote, wanted.paths, Request(commands=relayed), root=not node.raw.root_refused
         )
-    outputs = (Output(int(bool(trouble)), err=trouble) for trouble in troubles.result())
+    outputs = (Output(int(bool(error)), err=error) for error in errors.result())
     return raw | Raw(
         commands={dial.name: output for dial, output in zip(dials, outputs, strict=True)}
     )
 
 
-def _read_firewalls(present: FactCollector) -> None:
-    """Only after a connection has failed: the rules tell at which end."""
+def _read_firewalls(collector: FactCollector) -> None:
+    """Read the firewall rules if a connection has failed. They tell at which end."""
     outputs = (
         (name, output)
-        for node in present.facts.values()
+        for node in collector.facts.values()
         for name, output in node.raw.commands.items()
     )
     if any(name.startswith("tcp ") and not output.ok for name, output in outputs):
-        rooted = [name for name, node in present.facts.items() if not node.raw.root_refused]
-        present.learn("", lambda remote: remote.gather(firewall.ROOT_REQUEST, root=True), rooted)
+        has_root = [name for name, node in collector.facts.items() if not node.raw.root_refused]
+        collector.add_facts(
+            "", lambda remote: remote.gather(firewall.ROOT_REQUEST, root=True), has_root
+        )
 
 
-def _with_past(job: Job, evidence: Evidence) -> Evidence:
-    """Counters are compared with the last run that someone saw, so that an unattended one swallows no fault."""
+def _with_history(job: Job, evidence: Evidence) -> Evidence:
+    """Add the earlier facts that counters are compared with.
+
+    They come from the last validation that somebody saw, so that an unattended one hides no fault.
+    """
     cluster = job.cluster
     judged = cluster.jobs.filter(kind="validate", state__in=(Job.State.PASSED, Job.State.FAILED))
     unseen = judged.filter(params__unattended=True, created_at__gt=timezone.now() - UNSEEN_FOR)
-    marks = judged.exclude(pk__in=unseen).only("pk")
+    references = judged.exclude(pk__in=unseen).only("pk")
     previous, since = {}, job.pk
     for name in evidence.facts:
-        mark = marks.filter(observations__node=name).first()
-        if mark:
-            previous[name] = NodeFacts(
-                name, Raw.from_json(mark.observations.filter(node=name)[0].raw)
-            )
-        since = min(since, mark.pk if mark else 0)
+        reference = references.filter(observations__node=name).first()
+        if reference:
+            observation = reference.observations.filter(node=name)[0]
+            previous[name] = NodeFacts(name, Raw.from_json(observation.raw))
+        since = min(since, reference.pk if reference else 0)
     last = judged.first()
     return replace(
         evidence,
         previous=previous,
         earlier=tuple(last.as_results() if last else ()),
-        own_changes=cluster.jobs.filter(pk__gt=since, output__has_any_keys=BOUNCING).count(),
+        own_changes=cluster.jobs.filter(
+            pk__gt=since, output__has_any_keys=LINK_CHANGE_KEYS
+        ).count(),
     )

@@ -1,4 +1,4 @@
-"""Runs an all-gather across all nodes, in an image that they already have."""
+"""Runs an NCCL all-gather across all nodes, in a container image that they already have."""
 
 import itertools
 import threading
@@ -22,63 +22,61 @@ from tasks.remote.node import Remote
 from tasks.serving.in_use import running_models
 from tasks.serving.runtime.containers import Docker
 
-STEP = "All-gather"
-ROOM = Request(files=(meminfo.PATH,), commands={"listeners": ["ss", "-Hltn"]})
+STEP = "NCCL test"
+REMOVE_BY_HAND = f"Run there: {' '.join(collective_test.REMOVE)}"
+MEMORY_AND_PORTS = Request(files=(meminfo.PATH,), commands={"listeners": ["ss", "-Hltn"]})
 
 Dockers = Mapping[str, Docker]
 
 
-class Needless(Exception):
-    """Why the test is left out."""
+class Skipped(Exception):
+    """Raised with the reason why the test is left out."""
 
 
 class AnotherRankEnded(Exception):
     pass
 
 
-def measure(run: Run, evidence: Evidence) -> list[Result]:
+def measure(run: Run, evidence: Evidence, force: bool) -> list[Result]:
     nodes = evidence.wiring.nodes
     if len(nodes) < 2:
         return []
     try:
-        return [_measure(run, evidence)]
-    except Needless as reason:
+        return [_measure(run, evidence, force)]
+    except Skipped as reason:
         return [result("skip", nodes, f"The NCCL test was left out. {reason}")]
     except Problem as problem:
-        return [
-            result(
-                "unknown", problem.result.nodes or nodes, f"The NCCL test did not finish. {problem}"
-            )
-        ]
+        summary = f"The NCCL test did not finish. {problem}"
+        return [result("unknown", problem.result.nodes or nodes, summary)]
 
 
-def _measure(run: Run, evidence: Evidence) -> Result:
+def _measure(run: Run, evidence: Evidence, force: bool) -> Result:
     nodes = list(evidence.wiring.nodes)
     if set(nodes) - set(evidence.facts):
-        raise Needless("It needs every node.")
-    if not run.job.params.get("force") and (serving := running_models(run, nodes, "the test")):
-        raise Needless(serving[0].summary)
+        raise Skipped("It needs every node.")
+    serving = [] if force else running_models(run, nodes, "the test")
+    if serving:
+        raise Skipped(serving[0].summary)
     try:
         group = placement.choose(evidence.wiring, len(nodes), nodes)
         transport = transports.transport_for(group)
         links = transports.links(group, transport, evidence.facts)
         dockers = run.each("", Docker.on, group.nodes)
     except Problem as problem:  # other checks report what is wrong here
-        raise Needless(str(problem)) from None
+        raise Skipped(str(problem)) from None
     image, ids = _find_image(run, dockers)
-    rooms = run.each("", lambda remote: remote.gather(ROOM), nodes)
-    free = {name: host.memory(raw).available_kb or 0 for name, raw in rooms.items()}
+    reports = run.each("", lambda remote: remote.gather(MEMORY_AND_PORTS), nodes)
+    free = {name: host.memory(raw).available_kb or 0 for name, raw in reports.items()}
     size = collective_test.size_for(1024 * min(free.values()))
     if not size:
-        raise Needless(f"{min(free, key=free.__getitem__)} has too little free memory for it.")
-    taken = NodeLaunchFacts(NodeFacts(group.nodes[0], rooms[group.nodes[0]])).ports or ()
+        raise Skipped(f"{min(free, key=free.__getitem__)} has too little free memory for it.")
+    taken = NodeLaunchFacts(NodeFacts(group.nodes[0], reports[group.nodes[0]])).ports or ()
     port = next(port for port in itertools.count(collective_test.FIRST_PORT) if port not in taken)
     run.log(
         f"all-gather of up to {size >> 20} MiB in {image}, with the settings for a {transport.name}"
     )
-    with _containers(
-        run, dockers, collective_test.create_ranks(ids, transport, links, port, size)
-    ) as refusals:
+    commands = collective_test.create_ranks(ids, transport, links, port, size)
+    with _containers(run, dockers, commands) as refusals:
         logs = {
             name: RankLog(complaint=refusals.get(name, ""), ended_alone=name in refusals)
             for name in dockers
@@ -88,51 +86,51 @@ def _measure(run: Run, evidence: Evidence) -> Result:
     return judge_ranks(image, logs, ring=group.shape == "ring")
 
 
-def _ask(docker: Docker, argv: list[str]) -> Output:
+def _docker(docker: Docker, argv: list[str]) -> Output:
     return docker.remote.run(argv, docker.root, timeout=120)
 
 
+def _on_all(run: Run, dockers: Dockers, argv: list[str]) -> dict[str, Output]:
+    return run.each("", lambda remote: _docker(dockers[remote.name], argv), dockers)
+
+
 def _find_image(run: Run, dockers: Dockers) -> tuple[str, dict[str, str]]:
-    listings = run.each(
-        "", lambda remote: _ask(dockers[remote.name], collective_test.LIST_IMAGES).out, dockers
-    )
-    used = (
-        rank.get("image", "") for one in run.cluster.deployments.all()[:20] for rank in one.ranks
-    )
+    """Return an image with torch that every node has, and its id on each."""
+    outputs = _on_all(run, dockers, collective_test.LIST_IMAGES)
+    listings = {name: output.out for name, output in outputs.items()}
+    recent = run.cluster.deployments.all()[:20]
+    used = (rank.get("image", "") for deployment in recent for rank in deployment.ranks)
     for image, ids in collective_test.candidates(listings, used).items():
         run.log(f"looking for torch in {image}")
-        with _containers(
-            run, dockers, {name: collective_test.create_probe(ids[name]) for name in dockers}
-        ) as refusals:
+        probes = {name: collective_test.create_probe(ids[name]) for name in dockers}
+        with _containers(run, dockers, probes) as refusals:
             if refusals:
                 continue
-            if all(
-                run.each(
-                    "", lambda remote: _ask(dockers[remote.name], collective_test.START).ok, dockers
-                ).values()
-            ):
+            if all(output.ok for output in _on_all(run, dockers, collective_test.START).values()):
                 return image, ids
-    raise Needless("No container image with torch is on every node, and the test pulls none.")
+    raise Skipped("No container image with torch is on every node, and the test pulls none.")
 
 
 @contextmanager
 def _containers(
     run: Run, dockers: Dockers, commands: Mapping[str, list[str]]
 ) -> Iterator[dict[str, str]]:
-    """Gives the nodes that refused, and why. A cancel waits for the creation, which would else outrun the removal."""
+    """Create the containers, yield why any node refused, and remove them afterwards.
+
+    A cancel waits for the creation, which could otherwise finish after the removal.
+    """
 
     def create(remote: Remote) -> Output:
-        _ask(
-            dockers[remote.name], collective_test.REMOVE
-        )  # one that a killed worker made and never started
-        return _ask(dockers[remote.name], commands[remote.name])
+        # A killed worker may have left one that it never started.
+        _docker(dockers[remote.name], collective_test.REMOVE)
+        return _docker(dockers[remote.name], commands[remote.name])
 
     try:
         with run.shielded():
-            made = run.each("", create, dockers)
+            created = run.each("", create, dockers)
         yield {
             name: last_line(output.err) or "Docker refused it."
-            for name, output in made.items()
+            for name, output in created.items()
             if not output.ok
         }
     finally:
@@ -140,28 +138,23 @@ def _containers(
             _, away = run.attempt("", lambda remote: _remove(run, dockers[remote.name]), dockers)
             for name, problem in away.items():
                 summary = f"The NCCL test's container may be left on {name}. {problem}"
-                run.report(
-                    result(
-                        "unknown", [name], summary, f"Run there: {' '.join(collective_test.REMOVE)}"
-                    )
-                )
+                run.report(result("unknown", [name], summary, REMOVE_BY_HAND))
 
 
 def _remove(run: Run, docker: Docker) -> None:
-    """Docker may be removing it already, since it has ended."""
+    """Remove the container. Docker may be removing it already, since it has ended."""
     for _ in range(50):
-        output = _ask(docker, collective_test.REMOVE)
+        output = _docker(docker, collective_test.REMOVE)
         if output.ok or "No such container" in output.err:
             return
         if "in progress" not in output.err:
             break
         run.sleep(0.2)
-    fix = f"Run there: {' '.join(collective_test.REMOVE)}"
-    raise Problem("node.docker", last_line(output.err), fix, [docker.remote.name])
+    raise Problem("node.docker", last_line(output.err), REMOVE_BY_HAND, [docker.remote.name])
 
 
 def _gather(run: Run, dockers: Dockers, logs: Mapping[str, RankLog]) -> None:
-    """When one rank fails, the others would wait for it until their time is up."""
+    """Run all ranks. When one fails, stop the others, which would wait until their time is up."""
     failed = threading.Event()
 
     def check() -> None:
@@ -169,7 +162,7 @@ def _gather(run: Run, dockers: Dockers, logs: Mapping[str, RankLog]) -> None:
         if failed.is_set():
             raise AnotherRankEnded
 
-    def attend(remote: Remote) -> None:
+    def follow_rank(remote: Remote) -> None:
         log = logs[remote.name]
 
         def note(line: str) -> None:
@@ -178,8 +171,8 @@ def _gather(run: Run, dockers: Dockers, logs: Mapping[str, RankLog]) -> None:
 
         try:
             with suppress(AnotherRankEnded):
-                guarded = replace(remote, check=check)
-                guarded.follow(
+                stoppable = replace(remote, check=check)
+                stoppable.follow(
                     collective_test.START,
                     note,
                     collective_test.SECONDS + 30,
@@ -190,7 +183,7 @@ def _gather(run: Run, dockers: Dockers, logs: Mapping[str, RankLog]) -> None:
             if log.said.get("stage") != "done":
                 failed.set()
 
-    run.each(STEP, attend, dockers)
+    run.each(STEP, follow_rank, dockers)
     run.mark(
         STEP, [name for name, log in logs.items() if log.said.get("stage") != "done"], "failed"
     )

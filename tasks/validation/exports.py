@@ -38,7 +38,7 @@ def bundle_of(job: Job, identify: bool) -> str:
     evidence = StoredEvidence.objects.filter(job=job).first()
     if not evidence:
         cause = "was pruned for its age" if job.pruned else "ended before it had judged any node"
-        fix = "Run `patchbay validate` again, and bundle that."
+        fix = "Validate the cluster again, and bundle that validation."
         raise Problem("bundle.job", f"Job {job.pk} {cause}, so it has no facts to bundle.", fix)
     bundle = privacy.bundle_without_secrets(files.read(bytes(evidence.packed)))
     if not identify:
@@ -72,7 +72,7 @@ def validation(cluster: Cluster, number: int | None) -> Job:
             if number is None
             else f"{cluster} has no job {number}."
         )
-        raise Problem("report.job", summary, "Run `patchbay validate`, and report on that.")
+        raise Problem("report.job", summary, "Validate the cluster, and report on that validation.")
     if job.kind != "validate" or job.state not in ENDED:
         summary = f"Job {job.pk} is not a validation that has run to its end."
         raise Problem("report.job", summary, "Name none, to get the last validation.")

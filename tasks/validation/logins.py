@@ -1,4 +1,4 @@
-"""Has the nodes log in to each other, wherever their keys say that they can."""
+"""Tests SSH logins between the nodes, wherever their keys should allow one."""
 
 from cluster.network.probing import probes
 from cluster.network.wiring import Wiring
@@ -17,24 +17,25 @@ OPTIONS = (
 )
 
 
-def try_all(present: FactCollector, wiring: Wiring) -> None:
-    facts, names = present.facts, list(present.facts)
-    # The first way that has just carried TCP: over the fabric if there is a link, or else over management.
-    open_ways = (
-        d
-        for d in probes.Probes.among(wiring, facts).dials
-        if facts[d.near].raw.stdout(d.name) is not None
+def try_all(collector: FactCollector, wiring: Wiring) -> None:
+    facts = collector.facts
+    names = list(collector.facts)
+    # Use the first path that has just carried TCP: a 200G link, or else the management network.
+    working = (
+        dial
+        for dial in probes.Probes.among(wiring, facts).dials
+        if facts[dial.near].raw.stdout(dial.name) is not None
     )
-    addresses = {(dial.near, dial.far): dial.target for dial in reversed(list(open_ways))}
+    addresses = {(dial.near, dial.far): dial.target for dial in reversed(list(working))}
 
     def log_in(remote: Remote) -> Raw:
-        """One at a time, each node starting at its next, since sshd refuses many logins at once."""
-        place, outputs = names.index(remote.name), {}
+        """Log in to each peer in turn. Each node starts at its next: sshd refuses many at once."""
+        place = names.index(remote.name)
+        outputs = {}
         for peer in names[place + 1 :] + names[:place]:
-            login = facts[peer].raw.login
-            if (remote.name, peer) in addresses and ssh_keys.admits(
-                facts[peer].raw, facts[remote.name].raw
-            ):
+            address = addresses.get((remote.name, peer))
+            if address and ssh_keys.accepts_key_of(facts[peer].raw, facts[remote.name].raw):
+                login = facts[peer].raw.login
                 port = login["ssh_connection"].rpartition(" ")[2] or "22"
                 options = [word for option in OPTIONS for word in ("-o", option)]
                 argv = [
@@ -45,10 +46,10 @@ def try_all(present: FactCollector, wiring: Wiring) -> None:
                     port,
                     "-l",
                     login["user"],
-                    str(addresses[remote.name, peer]),
+                    str(address),
                     "true",
                 ]
                 outputs[ssh_keys.login_name(peer)] = remote.run(argv, timeout=20)
         return Raw(commands=outputs)
 
-    present.learn("Log in", log_in)
+    collector.add_facts("Log in", log_in)

@@ -1,4 +1,4 @@
-"""Runs ib_write_bw or ib_write_lat over some paths at once: a server at each far end, then its client."""
+"""Runs ib_write_bw or ib_write_lat on several paths at once: first servers, then clients."""
 
 import re
 import threading
@@ -52,7 +52,7 @@ def bandwidth_for(seconds: int) -> Tool:
 
 
 class Ports:
-    """Hands out TCP ports that are free on a node, none twice, so that tests can be set up side by side."""
+    """Hands out each node's free TCP ports, none twice, so that tests can start side by side."""
 
     def __init__(self) -> None:
         self._free: dict[str, Iterator[int]] = {}
@@ -69,11 +69,11 @@ class Ports:
 
 
 class Trial:
-    """One test, on paths that all lead from one node to one node. Its servers start at once, and wait for `figures`."""
+    """One test, on paths between two nodes. Its servers start at once, and wait for `figures`."""
 
     def __init__(self, run: Run, facts: Facts, tool: Tool, paths: list[Path], ports: Ports) -> None:
         self.run, self.facts, self.tool, self.paths = run, facts, tool, paths
-        self._over = threading.Event()
+        self._ended = threading.Event()
         self._pool = ThreadPoolExecutor(2 * len(paths) + 1)
         self._ports = self._pool.submit(self._serve, ports)
 
@@ -81,44 +81,40 @@ class Trial:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """A server without a client waits for ever, so whatever is left is stopped."""
-        self._over.set()
+        """Stop whatever is left, since a server without a client waits for ever."""
+        self._ended.set()
         self._pool.shutdown(wait=False)
 
     def await_servers(self) -> None:
         wait([self._ports])
 
     def figures(self) -> dict[str, float]:
-        """By half."""
+        """Run the clients, and return the figure of each half."""
         sender = self._remote(self.paths[0].near.node)
-        clients = zip(
-            self.paths, self._start(sender, self._ports.result(), server=False), strict=True
-        )
+        clients = self._start(sender, self._ports.result(), server=False)
         return {
             path.near.side: figure_of(sender.name, self.tool, client.result())
-            for path, client in clients
+            for path, client in zip(self.paths, clients, strict=True)
         }
 
     def _serve(self, ports: Ports) -> list[int]:
         receiver = self._remote(self.paths[0].far.node)
         taken = ports.take(receiver, len(self.paths))
-        _await_servers(
-            self.run, receiver, self.tool, self._start(receiver, taken, server=True), set(taken)
-        )
+        servers = self._start(receiver, taken, server=True)
+        _await_servers(self.run, receiver, self.tool, servers, set(taken))
         return taken
 
     def _start(self, remote: Remote, ports: list[int], server: bool) -> list[Future[Output]]:
-        ways = zip(self.paths, ports, strict=True)
-        commands = [_command(self.facts, self.tool, path, server, port) for path, port in ways]
-        timeout = (self.tool.seconds + START_SECONDS) * (
-            4 if server else 1
-        )  # a server also waits out a round
+        pairs = zip(self.paths, ports, strict=True)
+        commands = [_command(self.facts, self.tool, path, server, port) for path, port in pairs]
+        # A server also waits out a round.
+        timeout = (self.tool.seconds + START_SECONDS) * (4 if server else 1)
         return [self._pool.submit(remote.run, argv, timeout=timeout) for argv in commands]
 
     def _remote(self, node: str) -> Remote:
         def check() -> None:
             self.run.check()
-            if self._over.is_set():
+            if self._ended.is_set():
                 raise Unmeasured
 
         return replace(self.run.remotes[node], check=check)
@@ -144,7 +140,7 @@ def _listening(remote: Remote) -> set[int]:
 def _await_servers(
     run: Run, remote: Remote, tool: Tool, servers: list[Future[Output]], ports: set[int]
 ) -> None:
-    """Watches the listening sockets: connecting to see whether a server is ready would end it."""
+    """Wait until the ports are listening. Connecting to see whether it is ready ends a server."""
     deadline = time.monotonic() + START_SECONDS
     while not ports <= _listening(remote):
         ended = next((server for server in servers if server.done()), None)
@@ -156,13 +152,13 @@ def _await_servers(
 
 
 def figure_of(node: str, tool: Tool, output: Output) -> float:
-    """Return what the tool measured on this node. Raises Unmeasured if its output is no measurement."""
+    """Return what the tool measured on this node. Raise `Unmeasured` if it gave no figure."""
     if output.code == NOT_INSTALLED:
         raise Unmeasured(f"{tool.name} is not installed on {node} (sudo apt install perftest).")
     figure = tool.parse(output.out)
     if not figure and perftest.is_uncalibrated(output.err):
         raise Unmeasured(f"{tool.name} on {node} {UNCALIBRATED}")
     if figure is None:
-        said = " ".join(output.err.split())[:200] or last_line(output.out)
-        raise Unmeasured(f"{tool.name} on {node} gave no figure: {said}")
+        message = " ".join(output.err.split())[:200] or last_line(output.out)
+        raise Unmeasured(f"{tool.name} on {node} gave no figure: {message}")
     return figure

@@ -1,4 +1,7 @@
-"""Runs tests between ports, and reads the counters around them. A test that cannot run says why in its result."""
+"""`PortTester`: runs bandwidth and latency tests between ports, and reads their counters.
+
+A test that cannot run says why in its result.
+"""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -25,18 +28,17 @@ Round = dict[Test, Trial | str]  # each test's waiting servers, or why it has no
 
 
 @dataclass
-class Testbench:
+class PortTester:
     run: Run
     evidence: Evidence
     seconds: int
     ports: Ports = field(default_factory=Ports)
-    counts: dict[End, dict[str, int]] = field(
-        default_factory=dict
-    )  # as read after each port's last test
+    # As read after each port's last test.
+    counts: dict[End, dict[str, int]] = field(default_factory=dict)
     gone: set[str] = field(default_factory=set)  # so that no later test waits for them again
 
     def rounds(self, schedule: Sequence[Sequence[Test]]) -> Generator[list[Flow], None, None]:
-        """The next round's servers start while this round runs, so the rounds follow each other closely."""
+        """Yield each round's flows. The next round's servers start meanwhile, to save time."""
         self.counts.clear()
         with ExitStack() as stack:
             prepared = (self._prepare(tests, stack) for tests in schedule)
@@ -49,7 +51,7 @@ class Testbench:
                 current = following
 
     def latencies(self, tests: Sequence[Test]) -> dict[Test, float | str]:
-        """Microseconds, or why there is no figure."""
+        """Return each test's microseconds, or why there is no figure."""
 
         def time(test: Test) -> float | str:
             try:
@@ -71,7 +73,7 @@ class Testbench:
 
     def _try(self, tool: Tool, path: Path) -> float:
         with (
-            self._noting_absence(),
+            self._noting_unreachable(),
             Trial(self.run, self.evidence.facts, tool, [path], self.ports) as trial,
         ):
             return trial.figures()[path.near.side]
@@ -110,7 +112,7 @@ class Testbench:
         return {test: prepare(test) for test in tests}
 
     def _measure_until_calibrated(self, trials: Round, stack: ExitStack) -> list[Flow]:
-        """The whole round is repeated, since its flows may be meant to share a link."""
+        """Measure, and repeat the whole round if needed: its flows may be meant to share a link."""
         flows = self._measure(trials)
         for _ in range(TRIES - 1):
             if any(flow.trouble.endswith(UNCALIBRATED) for flow in flows):
@@ -120,13 +122,14 @@ class Testbench:
         return flows
 
     def _measure(self, trials: Round) -> list[Flow]:
-        """Two flows into one port share its counters, which then go with the first."""
+        """Run one round. Two flows into one port share its counters, which go with the first."""
         before = dict(self.counts)
         flows = self.run.spread_all(
-            "", {test[0].node: partial(self._flow, test, t) for test, t in trials.items()}
+            "", {test[0].node: partial(self._flow, test, trial) for test, trial in trials.items()}
         )
         self._count(end for test in trials for end in test)
-        counted, receivers = [], set()
+        counted = []
+        receivers = set()
         for flow in flows.values():
             counters = congestion.rise(
                 before[flow.source], self.counts[flow.source], at_sender=True
@@ -144,7 +147,7 @@ class Testbench:
         try:
             if isinstance(trial, str):
                 raise Unmeasured(trial)
-            with self._noting_absence(), trial:
+            with self._noting_unreachable(), trial:
                 self._need_both(*test)
                 halves = trial.figures()
         except (Unmeasured, Problem) as trouble:
@@ -156,7 +159,7 @@ class Testbench:
     def _count(self, ends: Iterable[End]) -> None:
         def read(end: End) -> dict[str, int]:
             halves = self.evidence.linked(end).values()
-            with suppress(Problem), self._noting_absence():
+            with suppress(Problem), self._noting_unreachable():
                 if end.node not in self.gone:  # only a switch pauses a port, and ethtool takes time
                     request = congestion.request(halves, with_port=self.evidence.on_switch(end))
                     return congestion.parse_counters(
@@ -169,7 +172,7 @@ class Testbench:
             self.counts.update(zip(wanted, pool.map(read, wanted), strict=True))
 
     @contextmanager
-    def _noting_absence(self) -> Iterator[None]:
+    def _noting_unreachable(self) -> Iterator[None]:
         try:
             yield
         except Unreachable as problem:

@@ -11,7 +11,7 @@ from tasks.validation.kinds.validate import Validate
 
 
 class _Nested(Validate):
-    """The job around it has the cluster to itself, so there is nothing to wait for."""
+    """A validation inside a job that has the cluster to itself, so it waits for nothing."""
 
     needs_stable_links = False
 
@@ -24,20 +24,21 @@ class _Nested(Validate):
         return True
 
     @property
-    def hurried(self) -> bool:
+    def fails_fast(self) -> bool:
         return False
 
 
 def validate(run: Run, step: str, nodes: list[str], full: bool = False) -> Job:
-    """As a job of its own, so that it is the cluster's verdict and part of its history."""
+    """Validate in a job of its own, which becomes the cluster's verdict and enters its history."""
     run.mark(step, nodes, "running")
     job = runner.run_nested(run, _Nested(full=full), run.job.started_by)
     run.log(f"validated in job {job.pk}: {job.verdict}")
     run.output.validations = [*run.output.validations, job.pk]
     run.mark(step, nodes, "failed" if job.verdict == "error" else "done")
     if job.verdict == "error":
-        summary = f"The cluster could not be validated (job {job.pk}). {job.results[0]['summary']}"
-        raise Problem("job.validate", summary, job.results[0]["fix"])
+        error = job.as_results()[0]
+        summary = f"The cluster could not be validated (job {job.pk}). {error.summary}"
+        raise Problem("job.validate", summary, error.fix)
     return job
 
 
@@ -45,9 +46,9 @@ def worse_than(before: Marks, job: Job) -> list[Result]:
     return excerpt(regressions(before, job.as_results()))
 
 
-def excerpt(found: list[Result]) -> list[Result]:
-    """Return some of a validation's results for another job. A consequence whose cause is left out stands alone."""
-    keys = {result.key for result in found}
+def excerpt(results: list[Result]) -> list[Result]:
+    """Prepare some of a validation's results for another job: unlink causes that are left out."""
+    keys = {result.key for result in results}
     return [
-        result if result.caused_by in keys else replace(result, caused_by="") for result in found
+        result if result.caused_by in keys else replace(result, caused_by="") for result in results
     ]

@@ -1,4 +1,4 @@
-"""Validations that nobody asked for just now. They start only when nothing else runs, and give way to people."""
+"""Starts the watcher's and the schedules' validations, which wait for and yield to other jobs."""
 
 from contextlib import suppress
 
@@ -30,8 +30,8 @@ class Unattended(Validate):
         return False
 
 
-def at_work(cluster: Cluster) -> bool:
-    """Following a log is no work."""
+def has_running_job(cluster: Cluster) -> bool:
+    """Return whether a job is under way, other than one that only follows a log or the cables."""
     return any(
         not registry.kinds()[kind].follows
         for kind in under_way([cluster]).values_list("kind", flat=True)
@@ -43,17 +43,13 @@ def runs_of(cluster: Cluster) -> QuerySet[Job]:
 
 
 def start(cluster: Cluster, because: str, full: bool = False) -> Job | None:
-    """None if it must wait."""
+    """Start a validation, and delete the oldest quick ones. Return None if it must wait."""
     with suppress(Busy, Claimed, PanelFault), transaction.atomic():
-        if not at_work(cluster):
-            old = (
-                runs_of(cluster)
-                .filter(params__full=False)
-                .values_list("pk", flat=True)[KEPT_QUICK_RUNS:]
-            )
-            Job.objects.filter(pk__in=list(old)).exclude(
-                pk__in=Baseline.objects.exclude(job=None).values("job")
-            ).delete()
+        if not has_running_job(cluster):
+            quick = runs_of(cluster).filter(params__full=False)
+            old = list(quick.values_list("pk", flat=True)[KEPT_QUICK_RUNS:])
+            baselines = Baseline.objects.exclude(job=None).values("job")
+            Job.objects.filter(pk__in=old).exclude(pk__in=baselines).delete()
             params = Unattended.model_validate(
                 {"because": because, "full": full, "unattended": True}
             )

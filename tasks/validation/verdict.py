@@ -1,4 +1,4 @@
-"""The fabric's verdict, as a launch needs it."""
+"""Requires a recent validation without faults before a launch."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -15,24 +15,25 @@ FRESH_FOR = timedelta(minutes=10)
 
 
 def require_fresh(run: Run, nodes: Iterable[str], slow_will_do: bool = False) -> None:
-    """Validates unless that has just been done, and raises if a fault lies among these nodes.
+    """Validate unless that has just been done, and raise if there is a fault among these nodes.
 
     `slow_will_do` lets a slow link pass, for a model that is better off slow than down.
     """
     wanted = set(nodes)
     last = last_validation(run.cluster)
     fresh = last and last.created_at > max(run.cluster.changed_at, timezone.now() - FRESH_FOR)
-    results = (
-        last.as_results() if last and fresh and last.verdict != "error" else []
-    )  # an error judged nothing
+    # A validation that ended in an error judged nothing.
+    results = last.as_results() if last and fresh and last.verdict != "error" else []
 
     def faults() -> list[Result]:
         return [
-            r for r in results if _concerns(r, wanted) and not (slow_will_do and is_slow_link(r))
+            result
+            for result in results
+            if _concerns(result, wanted) and not (slow_will_do and is_slow_link(result))
         ]
 
     if not results or any(result.check != "bandwidth" for result in faults()):
-        run.log("validating the fabric first")
+        run.log("validating the cluster first")
         results = revalidation.validate(run, "Validate", sorted(wanted)).as_results()
     if {result.check for result in faults()} == {RECORDED}:
         run.log("measuring again, since a link was slow at the last measurement")
@@ -42,7 +43,7 @@ def require_fresh(run: Run, nodes: Iterable[str], slow_will_do: bool = False) ->
 
 
 def _concerns(result: Result, wanted: set[str]) -> bool:
-    """A single node uses no cable, and a group uses none that leads out of it."""
+    """Return whether a failure matters to these nodes. They use only the cables among them."""
     if result.status != "fail" or not set(result.nodes) & wanted:
         return False
     if result.check.startswith("node."):

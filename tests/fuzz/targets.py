@@ -6,13 +6,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
+from cluster.network.cabling.discovery import owners_of_macs
 from cluster.network.switches import change, misconfigurations, port_discovery, port_table
 from cluster.network.switches.survey import Survey
 from cluster.nodes import host_lists
 from cluster.nodes.facts.network import netconfig, perftest
 from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.packages import apt, fwupd
 from cluster.nodes.facts.raw import Output, Raw
-from cluster.nodes.facts.system import apt, earlyoom, fwupd, gpu, known_bad, nccl_tests
+from cluster.nodes.facts.system import earlyoom, gpu, known_bad, nccl_tests
 from cluster.planner.formats import read_design
 from cluster.recipes import archive
 from cluster.serving import shell
@@ -76,7 +78,7 @@ def pasted_text(random):
 
 def tools_outside_validation(random):
     text = tool_output(random)
-    for parse in (apt.parse_changes, apt.parse_unfinished, apt.complaint, progress.progress_of):
+    for parse in (apt.parse_changes, apt.parse_unfinished, apt.first_error, progress.progress_of):
         parse(text)
     for parse in (
         perftest.parse_bandwidth,
@@ -191,8 +193,8 @@ def switch_answers(random):
     if random.random() < 0.2:
         del menus[random.choice(list(menus))]
     switches = evidence.switch_facts | {facts.name: replace(facts, menus=menus)}
-    switching = port_discovery.learn(
-        evidence.switching, switches, port_discovery.owners_of_macs(evidence.facts)
+    switching = port_discovery.updated_switching(
+        evidence.switching, switches, owners_of_macs(evidence.facts)
     )
     survey = Survey(switching, switches)
     misconfigurations.results(survey)

@@ -11,7 +11,7 @@ from tasks.jobs.registry import remedy_for
 
 LEFT = Result("update.left", "info", ("a", "b"), "Still to update: a and b.")
 STILL_THERE = Result("deployment.stop", "fail", ("b",), "duo may still be running on b.")
-AWAY = Result("network.restore", "unknown", ("b",), "b cannot be asked.")
+AWAY = Result("network.restore", "unknown", ("b",), "b does not answer.")
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import pytest
 
 from cluster.maintenance import hazards
 from cluster.maintenance.offer import Offer
+from cluster.nodes.facts.packages.apt import Change
 from cluster.nodes.facts.raw import Output, Raw
 from cluster.nodes.facts.system import grub
-from cluster.nodes.facts.system.apt import Change
 from cluster.nodes.facts.system.known_bad import KnownBad, shipped
 from cluster.results import Result
 

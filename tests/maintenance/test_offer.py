@@ -5,8 +5,8 @@ import pytest
 from cluster.maintenance import procedure
 from cluster.maintenance.offer import Offer
 from cluster.nodes.facts.network import nic_firmware
-from cluster.nodes.facts.system import apt, fwupd, installers
-from cluster.nodes.facts.system.apt import Change
+from cluster.nodes.facts.packages import apt, fwupd, installers
+from cluster.nodes.facts.packages.apt import Change
 
 SIMULATION = """\
 The following packages will be REMOVED:

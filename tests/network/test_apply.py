@@ -66,7 +66,7 @@ def test_only_the_previewed_change_is_made(panel, ring):
     assert panel.cli("apply", "c", "--yes")[1]["changed"] == []
 
     ring["a"].write(RIVAL, "network: {version: 2}  # written since")
-    assert "has been edited since the apply" in refusal(panel, "rollback", "c", "--yes")
+    assert "has been edited since the plan was applied" in refusal(panel, "rollback", "c", "--yes")
     ring["a"].run("rm", "-f", RIVAL)
     assert panel.cli("rollback", "c", "--yes")[1]["changed"] == ["a", "b", "c"]
     assert "mtu: 4000" in ring["a"].read(RIVAL)
@@ -96,7 +96,7 @@ def test_a_second_change_a_missing_cable_and_a_dead_node_are_refused(panel, ring
     assert refusal(panel, "apply", "c", "--yes").startswith("c (127.0.0.1 port")
     assert not any(unit.read(OWN_FILE) for unit in ring.units.values())
     assert (
-        "leave out --clean"
+        "without cleaning up"
         in panel.cli("remove", "c", "c", "--yes", "--clean")[1]["results"][0]["fix"]
     )
     assert panel.cli("remove", "c", "c", "--yes")[0] == 0
@@ -161,7 +161,7 @@ def test_a_cleaned_node_needs_the_plan_again_and_a_removed_one_loses_its_way_int
         == 0
     )
     [serving] = panel.cli("remove", "c", "b", "--yes", "--clean")[1]["results"]
-    assert serving["check"] == "deployment.running" and "leave out --clean" in serving["fix"]
+    assert serving["check"] == "deployment.running" and "without cleaning up" in serving["fix"]
     ring["b"].run("docker", "rm", "-f", "theirs")
     assert panel.cli("remove", "c", "b", "--yes", "--clean")[0] == 0
     assert (
@@ -279,7 +279,7 @@ def test_an_apply_that_was_stored_stands_although_a_node_has_gone_since(panel, r
     ring["b"].power_off()
     panel.start()
     assert ended(panel, job)["results"][0]["fix"].startswith(f"Job {job + 1} inspects the nodes")
-    assert ended(panel, job + 1)["results"][0]["summary"].endswith("so it stands.")
+    assert ended(panel, job + 1)["results"][0]["summary"].endswith("so the change is kept.")
     assert all(unit.read(OWN_FILE) for unit in ring.units.values())
 
 
@@ -342,7 +342,7 @@ def go_back_unasked(monkeypatch, name, operation, skipped):
 def test_a_node_that_goes_back_before_the_confirmation_is_the_one_named(panel, ring, monkeypatch):
     for step, operation, skipped in (
         ("Apply", "guard.status", 0),
-        ("Reach", "guard.status", 1),
+        ("Reconnect", "guard.status", 1),
         ("Confirm", "guard.confirm", 0),
         ("Ping", "guard.status", 2),
     ):
@@ -351,7 +351,7 @@ def test_a_node_that_goes_back_before_the_confirmation_is_the_one_named(panel, r
         code, report = panel.cli("apply", "c", "--yes")
         cause, back = report["results"]
         assert (code, cause["check"], cause["nodes"]) == (1, "network.apply", ["b"]), step
-        assert "went back by itself" in cause["summary"] and "--rollback-after" in cause["fix"]
+        assert "rolled back by itself" in cause["summary"] and "allow more time" in cause["fix"]
         assert f"b [failed] {step}" in panel.api("GET", f"jobs/{report['job']}/log").text
         assert (back["check"], back["nodes"]) == ("network.restore", ["a", "b", "c"])
         assert not any(unit.read(OWN_FILE) for unit in ring.units.values())

@@ -94,7 +94,7 @@ def test_other_switches_get_their_ports_by_hand_and_a_checklist(owner, ring):
     assert ring.switching().crossings(near, far) == (("left", "right"),)
     assert [ring.wiring().sockets[end].switch for end in (near, far)] == ["left", "right"]
     assert "(on record: 1 and 32) to 200G" in owner.get("/clusters/lab/switches").text
-    assert "is no port of lab" in post(owner, "switches/left/plug", port="2", far="left:3").text
+    assert "is not a port of lab" in post(owner, "switches/left/plug", port="2", far="left:3").text
     post(owner, "switches/right/unplug", port="32")
     post(owner, "switches/left/remove")
     assert (list(ring.switching().seats), ring.switching().links) == ([far], ())

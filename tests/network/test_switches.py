@@ -38,7 +38,7 @@ def settings(lab):
     return menus
 
 
-def mend(panel, *more):
+def repair(panel, *more):
     code, report = panel.cli("switch", "apply", "c", "--yes", *more)
     assert (code, causes(report)) == (0, [])
     return report
@@ -96,7 +96,7 @@ def story(tmp_path_factory):
             settings(lab),
             panel.cli("switch", "apply", "c", "--dry-run")[1],
         )
-        said["after dry run"], said["apply"] = settings(lab), mend(panel)
+        said["after dry run"], said["apply"] = settings(lab), repair(panel)
         said["backup"] = copy.deepcopy(lab.switches["switch1"].files)
         said["discover"] = panel.cli("discover", "c")[1]
         assert panel.cli("apply", "c", "--yes")[0] == 0
@@ -140,7 +140,7 @@ def test_one_change_and_a_backup_lead_to_a_passing_full_validation(story):
         row["gbps"] for row in report["bandwidth"] if (row["from"] > "n4") != (row["to"] > "n4")
     ]
     assert len(crossing) >= 2 and min(crossing) > 184
-    assert mend(panel)["changed_switches"] == []
+    assert repair(panel)["changed_switches"] == []
 
 
 def test_ports_and_the_link_are_learnt(story):
@@ -178,7 +178,7 @@ def test_each_trap_is_named_with_its_consequences_under_it_and_fixed(
     traps.spring(list(lab.switches.values()), trap)
     measuring = FULL if consequence == "bandwidth" else ()
     code, report = panel.cli("validate", "c", *measuring)
-    mend(panel)
+    repair(panel)
     assert (code, named(report), report["results"][0]["repair"]) == (1, [check], "switch")
     assert consequence in {
         r["check"] for r in report["results"] if r["caused_by"].startswith(f"{check}@")
@@ -196,7 +196,7 @@ def test_a_shaper_that_holds_nothing_back_hides_no_slow_node(story):
     faults.inject(lab["n5"], "throttle")
     report = panel.cli("validate", "c", *FULL)[1]
     faults.clear(lab["n5"], "throttle")
-    mend(panel)
+    repair(panel)
     assert [cause["check"] for cause in causes(report)] == ["bandwidth", "switch.shaper"]
     assert causes(panel.cli("validate", "c", *FULL)[1]) == []
 
@@ -254,7 +254,7 @@ def test_a_switch_that_is_cut_off_by_the_change_reverts_by_itself(story):
     second.make.lan_over_trunks, before = False, settings(lab)
     code, report = panel.cli("switch", "apply", "c", "--yes", "--revert-after", "5")
     after, second.make.lan_over_trunks = settings(lab), True
-    mend(panel)
+    repair(panel)
     assert (code, report["changed_switches"], after) == (1, [], before)
     assert (
         report["results"][-1]["summary"]
@@ -268,7 +268,7 @@ def test_without_a_scheduler_nothing_is_changed(story):
     lab.switches["switch2"].make.scheduler, before = False, settings(lab)
     code, report = panel.cli("switch", "apply", "c", "--yes")
     after, lab.switches["switch2"].make.scheduler = settings(lab), True
-    mend(panel)
+    repair(panel)
     assert (code, after) == (1, before) and "device-mode update scheduler=yes" in causes(report)[0][
         "fix"
     ]
@@ -288,7 +288,7 @@ def test_a_change_that_is_not_the_previewed_one_is_refused(story):
         lambda: (found := panel.api("GET", f"jobs/{job}").json())["verdict"] and found, "the job"
     )
     after = settings(lab)
-    mend(panel)
+    repair(panel)
     assert after == before and "changed since the preview" in ended["results"][0]["summary"]
 
 
@@ -301,9 +301,9 @@ def test_pfc_and_ecn_go_on_and_off(story):
         )
         return {row["seen"]["lossless"] for row in rows if row["node"] or row["link"]}
 
-    mend(panel, "--lossless", "on")
+    repair(panel, "--lossless", "on")
     assert lossless() == {True}
-    mend(panel, "--lossless", "off")
+    repair(panel, "--lossless", "off")
     assert lossless() == {False}
     off, on = (
         entry["after"]
@@ -378,6 +378,6 @@ def test_one_change_readies_all_six_ports_of_a_factory_switch(tmp_path):
             )[0]
             == 0
         )
-        mend(panel)
+        repair(panel)
         assert panel.cli("discover", "c")[1]["topology"] == "switch"
         assert causes(panel.cli("apply", "c", "--yes")[1]) == []

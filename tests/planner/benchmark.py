@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 
-from cluster.planner.study import study
+from cluster.planner.comparison import compare_layouts
 from tests.support.harness import PATCHBAY
 
 
@@ -39,9 +39,13 @@ def command(*words):
 if __name__ == "__main__":
     measure(
         "Both layouts, with files and every recipe's fit",
-        lambda: json.dumps(study(16).to_json()),
+        lambda: json.dumps(compare_layouts(16).to_json()),
         21,
     )
-    measure("The same without recipes", lambda: json.dumps(study(16, recipes=False).to_json()), 21)
+    measure(
+        "The same without recipes",
+        lambda: json.dumps(compare_layouts(16, recipes=False).to_json()),
+        21,
+    )
     measure("The whole command", command, 5)
     measure("The whole command with --no-recipes", lambda: command("--no-recipes"), 5)

@@ -88,7 +88,7 @@ def test_a_file_as_people_type_it_reads_like_the_clean_one():
             OWN.replace("to: bo:0", "to: bo:1"),
             "Line 23 of the cluster file: bo Port 1 holds two cables",
         ),
-        (OWN.replace("to: bo:0", "to: cy:0"), "“cy:0” is no port of this cluster"),
+        (OWN.replace("to: bo:0", "to: cy:0"), "“cy:0” is not a port of this cluster"),
         (OWN.replace(KEY_A, "ssh-rsa AAAA"), "`host_key` is not a public key"),
         (OWN.replace("right:8", "right:7"), "right 7 holds two cables"),
         (OWN.replace("10.9.3.2/30", "10.9.3/30"), "is not an IPv4 address"),

@@ -56,7 +56,7 @@ def test_a_file_comes_out_as_it_went_in_before_during_and_after_enrolment(owner)
             "sealed_password": "sealed",
         }
         cluster.nodes.create(name=name, number=number, machine=name, **login)
-        planned.settle(cluster)
+        planned.store_details(cluster)
     assert owner.get("/clusters/attic/file").text == OWN
     assert planned.addresses_of(cluster) == design.plan
     cluster.address_plans.create(plan=design.plan.to_json())

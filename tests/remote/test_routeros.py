@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from cluster.network.switches import change, misconfigurations
 from cluster.network.switches.edits import Edit, undoing
 from cluster.network.switches.facts import BRIDGES, MONITOR, SwitchFacts
-from cluster.network.switches.port_discovery import learn
+from cluster.network.switches.port_discovery import updated_switching
 from cluster.network.switches.script import planned_commands
 from cluster.network.switches.survey import Survey
 from cluster.network.switches.switching import Switching, standard_switching
@@ -47,7 +47,7 @@ def look(lab, stored=PLANNED):
     ]
     owners = {one.mac: End(name, one.function.port) for name, one in interfaces if one.function}
     unlinked = tuple(name for name, unit in lab.units.items() if not wires.is_linked(unit, 0))
-    return Survey(learn(stored, read, owners), read, unlinked)
+    return Survey(updated_switching(stored, read, owners), read, unlinked)
 
 
 def make(lab, changes):
@@ -167,7 +167,7 @@ def test_a_port_that_leads_to_a_stranger_is_left_alone(room):
     room.plug("nas:0", "switch2 qsfp56-1-1", throttle=False)
     stale = replace(PLANNED, seats=PLANNED.seats | {End("n1", 1): Socket("switch2", "qsfp56-1-1")})
     read, owners = look(room).switches, {"02:5a:10:00:01:04": End("n1", 1)}
-    survey = Survey(learn(stale, read, owners), read)
+    survey = Survey(updated_switching(stale, read, owners), read)
     assert survey.switching == PLANNED and change.changes(survey) == {}
 
 
@@ -188,7 +188,7 @@ def test_a_breakout_that_claims_a_link_which_no_node_sees_is_forced(room, stored
 def test_a_lone_node_behind_an_unread_switch_is_not_put_on_the_link(room):
     room.unplug("n6:0")
     read = {"switch1": look(room).switches["switch1"]}
-    assert learn(PLANNED, read, {"02:5a:10:00:05:03": End("n5", 0)}) == PLANNED
+    assert updated_switching(PLANNED, read, {"02:5a:10:00:05:03": End("n5", 0)}) == PLANNED
 
 
 def test_a_link_that_has_moved_is_not_missed_in_its_old_ports(room):

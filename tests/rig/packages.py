@@ -1,6 +1,6 @@
 """A small apt repository inside a rig node."""
 
-from cluster.nodes.facts.system.installers import FIRMWARE_MANAGER
+from cluster.nodes.facts.packages.installers import FIRMWARE_MANAGER
 
 REPOSITORY = "/srv/offers"
 GATE = "/run/let-postinst-end"

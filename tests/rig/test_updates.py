@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from cluster.nodes.facts.system.installers import FIRMWARE_MANAGER
+from cluster.nodes.facts.packages.installers import FIRMWARE_MANAGER
 from tests.rig import packages
 from tests.rig.packages import FLASHED, GATE, RUNS
 from tests.rig.test_serving import ENGINES, IMPORT_STAND_IN, STAND_IN, add_recipes, ask, statuses

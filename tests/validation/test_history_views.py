@@ -49,7 +49,7 @@ def test_any_two_runs_compare_either_way(owner, runs):
         "before": MARKUP,
         "after": "6.17",
     }
-    assert "has no run" in owner.get(f"/clusters/lab/compare?before={'9' * 30}").text
+    assert "has no validation" in owner.get(f"/clusters/lab/compare?before={'9' * 30}").text
     assert (
         owner.get("/api/v1/clusters/lab/compare").json()["results"][0]["check"]
         == "history.baseline"

@@ -116,7 +116,7 @@ class Drawing:
 
 
 def draw(wiring: Wiring) -> Drawing:
-    wiring = _as_one_box(wiring) if wiring.has_unseated else wiring
+    wiring = _as_one_box(wiring) if wiring.has_unknown_switch else wiring
     rows = _rows(wiring)
     spacing = _spacing(wiring)
     units = tuple(_unit(name, row, spacing) for name, row in rows.items())
@@ -162,7 +162,7 @@ def draw(wiring: Wiring) -> Drawing:
 def _as_one_box(wiring: Wiring) -> Wiring:
     """Draw joined switches as one, since some cable could lead to any of them."""
     box = Socket(f"{wiring.switch_count} switches")
-    return wiring.seated({cable.a: box for cable in wiring.cables})
+    return wiring.with_sockets({cable.a: box for cable in wiring.cables})
 
 
 def _spacing(wiring: Wiring) -> Spacing:

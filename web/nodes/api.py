@@ -177,7 +177,7 @@ def get_progress(request: HttpRequest, cluster: str) -> Json:
     """Say how far the cluster's set-up has come, and what is plugged in."""
     status = ClusterStatus(lookup.cluster(request, cluster), request.user)
     seen = status.cluster.seen_wiring()
-    unlinked = ports.dark_ends(growth.port_states(status.cluster))
+    unlinked = ports.cabled_without_link(growth.port_states(status.cluster))
     return {
         "steps": [{"name": step.name, "done": step.ticked} for step in status.steps],
         "next_step": status.next_step.name,

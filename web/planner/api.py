@@ -5,7 +5,7 @@ from ninja import Query, Router, Schema, Status
 
 from cluster import access
 from cluster.models.nodes import Cluster
-from cluster.planner.study import study
+from cluster.planner.comparison import compare_layouts
 from cluster.results import Result, verdict_of
 from tasks.network import planned
 from tasks.planner import cluster_files
@@ -42,14 +42,14 @@ class Matches(Body):
 def plan_layouts(request: HttpRequest, question: Query[Question]) -> Json:
     """Compare the layouts for a number of units, some models, or both. Nothing is stored."""
     access.require(request.user, "viewer")
-    return study(question.nodes, question.layout, question.model).to_json()
+    return compare_layouts(question.nodes, question.layout, question.model).to_json()
 
 
 @router.get("/planner/files")
 def download_plan_files(request: HttpRequest, nodes: int, layout: str = "") -> HttpResponse:
     """Download a layout's cable list, netplan files and switch settings, as a zip archive."""
     access.require(request.user, "viewer")
-    return downloads.plan_files(study(nodes, layout, recipes=False))
+    return downloads.plan_files(compare_layouts(nodes, layout, recipes=False))
 
 
 @router.post("/planner/clusters", response={201: Json})

@@ -10,9 +10,9 @@ from cluster import access
 from cluster.models.nodes import Cluster
 from cluster.nodes.host_lists import MAX_NODES
 from cluster.planner import guidance, parts
+from cluster.planner.comparison import Comparison, compare_layouts
 from cluster.planner.formats import MAX_BYTES
 from cluster.planner.models import families
-from cluster.planner.study import Study, study
 from cluster.results import Problem, results_of
 from cluster.text import decode
 from cluster.validation import cable_marks
@@ -34,7 +34,7 @@ def _count(query: QueryDict) -> int | None:
     return count
 
 
-def _shown(studied: Study) -> Context:
+def _shown(studied: Comparison) -> Context:
     options = [
         (option, option.design.wiring, cable_marks.planned(option.design.wiring))
         for option in studied.options
@@ -51,9 +51,9 @@ def _shown(studied: Study) -> Context:
     }
 
 
-def _study_layout(request: HttpRequest) -> Study:
+def _study_layout(request: HttpRequest) -> Comparison:
     access.require(request.user, "viewer")
-    return study(_count(request.GET), request.GET.get("layout", ""), recipes=False)
+    return compare_layouts(_count(request.GET), request.GET.get("layout", ""), recipes=False)
 
 
 @page
@@ -72,7 +72,7 @@ def index(request: HttpRequest) -> HttpResponse:
     }
     try:
         count = _count(query)
-        studied = study(
+        studied = compare_layouts(
             FIRST_COUNT if count is None and not wanted else count, query.get("layout", ""), wanted
         )
     except Problem as problem:

@@ -1,4 +1,4 @@
-"""Makes address plans, and says what is wrong with one."""
+"""Allocates the addresses of a plan, and finds a plan's faults."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,20 +9,18 @@ from typing import Any, NamedTuple
 
 from cluster.network.cabling.advice import misplaced
 from cluster.network.plan import Plan
-from cluster.network.wiring import HALVES, Half, Wiring
+from cluster.network.wiring import HALVES, Half, Wiring, nodes_of
 from cluster.results import Problem, Problems, Result
 from cluster.text import counted, listed
 
-# NVIDIA's guides start at 192.168.100.0. The others are for nodes whose VPN claims all of a private range.
+# NVIDIA's guides start at 192.168.100.0. The others are for nodes whose VPN uses all of a private
+# range.
 POOLS = (
     *("192.168.100.0/22", "192.168.104.0/21", "192.168.112.0/20", "192.168.128.0/17"),
     *("10.213.0.0/16", "172.29.0.0/16", "198.18.0.0/16"),
 )
-NVIDIA_RING_THIRD_OCTETS = {
-    (0, 1): 0,
-    (0, 2): 2,
-    (1, 2): 4,
-}  # half A of the cable between these nodes; B is the next
+# For half A of the cable between these nodes. Half B has the next one.
+NVIDIA_RING_THIRD_OCTETS = {(0, 1): 0, (0, 2): 2, (1, 2): 4}
 PRIVATE = "10.0.0.0/8, 172.16.0.0/12 or 192.168.0.0/16"
 SHARED_SPACE = IPv4Network("100.64.0.0/10")  # neither private nor on the internet
 PUBLIC_HARM = "The nodes could no longer reach the internet's hosts at those addresses."
@@ -30,8 +28,8 @@ PUBLIC_HARM = "The nodes could no longer reach the internet's hosts at those add
 Addresses = Mapping[Half, IPv4Interface]
 
 
-class Claim(NamedTuple):
-    """A range that some node already uses for something other than the fabric."""
+class UsedRange(NamedTuple):
+    """A range that a node already uses for something other than the 200G network."""
 
     network: IPv4Network
     node: str
@@ -39,66 +37,67 @@ class Claim(NamedTuple):
     is_route: bool = False
 
     def blocks(self, subnet: IPv4Network) -> bool:
-        """A wider route is no obstacle to a subnet that exists, since the longer prefix wins."""
-        return self.network.overlaps(subnet) and not (
-            self.is_route and self.network.prefixlen < subnet.prefixlen
-        )
+        """Return whether it rules out the subnet. A wider route loses to the longer prefix."""
+        is_wider_route = self.is_route and self.network.prefixlen < subnet.prefixlen
+        return self.network.overlaps(subnet) and not is_wider_route
 
 
 def allocate(
     wiring: Wiring,
-    claims: Sequence[Claim],
+    used: Sequence[UsedRange],
     numbers: Mapping[str, int],
     keep: Addresses,
     pinned: Addresses,
     within: IPv4Network | None = None,
     quorum: int = 2,
 ) -> dict[Half, IPv4Interface]:
-    """A subnet for each half of each segment, the host number being the node's.
+    """Give each half of each segment a subnet, in which a node's number is its host number.
 
-    Addresses in `keep` stay where `quorum` ends agree on their subnet, and follow a cable into a node's other port.
-    `pinned` ones stay even alone. New subnets come from `within`, if that is given.
+    Addresses in `keep` stay where `quorum` ends agree on their subnet, and follow a cable into a
+    node's other port. `pinned` ones stay even alone. New subnets come from `within`, if given.
     """
-    lanes = [segment.halves(side) for segment in wiring.segments for side in HALVES]
+    groups = _subnet_groups(wiring)
     subnets: dict[int, IPv4Network] = {}
     old = {**keep, **pinned}
-    for index, subnet in _wishes(lanes, old, pinned, quorum):
-        clash = any(claim.blocks(subnet) for claim in claims) or any(
-            map(subnet.overlaps, subnets.values())
-        )
-        if index not in subnets and not clash and _room(subnet) >= len(lanes[index]):
+    for index, subnet in _reusable_subnets(groups, old, pinned, quorum):
+        in_use = any(other_use.blocks(subnet) for other_use in used)
+        clash = in_use or any(map(subnet.overlaps, subnets.values()))
+        if index not in subnets and not clash and _host_count(subnet) >= len(groups[index]):
             subnets[index] = subnet
-    avoided = [*(claim.network for claim in claims), *subnets.values()]
+    avoided = [*(other_use.network for other_use in used), *subnets.values()]
     free = (subnet for subnet in _pool(within) if not any(map(subnet.overlaps, avoided)))
-    waiting = [index for index in range(len(lanes)) if index not in subnets]
+    waiting = [index for index in range(len(groups)) if index not in subnets]
     if within:  # ring recipes count their links round the ring, on half A
-        waiting.sort(key=lambda index: (lanes[index][0].side, _place_in_ring(wiring, lanes[index])))
+        waiting.sort(
+            key=lambda index: (groups[index][0].side, _place_in_ring(wiring, groups[index]))
+        )
     subnets |= zip(waiting, free, strict=False)
-    if len(subnets) < len(lanes):
+    if len(subnets) < len(groups):
         summary = "Every private range is in use on these nodes."
         if within:
             summary = f"{within} does not hold {counted(len(waiting), 'free /24 subnet')}."
         raise Problem("plan.space", summary, "Choose another range, or edit the plan by hand.")
-    return {
-        h: a
-        for index, halves in enumerate(lanes)
-        for h, a in _number(subnets[index], halves, numbers, old).items()
-    }
+    addresses: dict[Half, IPv4Interface] = {}
+    for index, halves in enumerate(groups):
+        addresses |= _assign_hosts(subnets[index], halves, numbers, old)
+    return addresses
+
+
+def _subnet_groups(wiring: Wiring) -> list[list[Half]]:
+    """Return the groups of halves that each share one subnet."""
+    return [segment.halves(side) for segment in wiring.segments for side in HALVES]
 
 
 def read_range(text: str) -> IPv4Network:
-    """As a person typed it."""
+    """Parse a range that a person typed. Raise unless it is private and of a usable size."""
     try:
         within = IPv4Network("".join(text.split()), strict=False)
     except ValueError:
-        raise Problem(
-            "plan.range", f"“{text[:60]}” is not a range.", "Write it like 10.10.0.0/16."
-        ) from None
+        summary = f"“{text[:60]}” is not a range."
+        raise Problem("plan.range", summary, "Write it like 10.10.0.0/16.") from None
     if not 8 <= within.prefixlen <= 23:
-        summary = (
-            f"{within} is too {'wide' if within.prefixlen < 8 else 'narrow'}: each half of a cable"
-            " takes a /24."
-        )
+        size = "wide" if within.prefixlen < 8 else "narrow"
+        summary = f"{within} is too {size}: each cable takes two /24 subnets."
         raise Problem("plan.range", summary, "Give a range from /8 to /23, like 10.10.0.0/16.")
     if is_public(within):
         summary = f"{within} is not a private range. {PUBLIC_HARM}"
@@ -110,39 +109,25 @@ def is_public(subnet: IPv4Network) -> bool:
     return not (subnet.is_private or subnet.subnet_of(SHARED_SPACE))
 
 
-def public_faults(plan: Plan) -> list[Result]:
-    """Return a warning if the plan has subnets that belong to the internet."""
-    public = {
-        half: address.network
-        for half, address in plan.addresses.items()
-        if is_public(address.network)
-    }
+def public_faults(addresses: Addresses) -> list[Result]:
+    """Return a warning if some of these addresses belong to the internet."""
+    public = [half for half, address in addresses.items() if is_public(address.network)]
     if not public:
         return []
-    nodes, subnets = (
-        tuple(dict.fromkeys(half.node for half in public)),
-        list(dict.fromkeys(public.values())),
-    )
+    subnets = list(dict.fromkeys(addresses[half].network for half in public))
     summary = f"{listed(subnets)} {'are' if subnets[1:] else 'is'} not private."
-    return [
-        Result(
-            "plan.public",
-            "warn",
-            nodes,
-            summary,
-            f"Choose addresses within {PRIVATE}.",
-            PUBLIC_HARM,
-        )
-    ]
+    fix = f"Choose addresses within {PRIVATE}."
+    return [Result("plan.public", "warn", nodes_of(public), summary, fix, PUBLIC_HARM)]
 
 
-def read_plan(typed: dict[str, Any], in_force: Plan | None) -> Plan:
-    """Read a plan that a person typed. A public subnet is refused, unless the cluster has it already."""
+def read_plan(typed: dict[str, Any], current: Plan | None) -> Plan:
+    """Parse a plan that a person typed. Refuse a public subnet, unless the current plan has it."""
     plan = Plan.from_json(typed)
-    known = {address.network for address in in_force.addresses.values()} if in_force else set()
-    faults = public_faults(
-        Plan({h: a for h, a in plan.addresses.items() if a.network not in known})
-    )
+    known = {address.network for address in current.addresses.values()} if current else set()
+    new = {
+        half: address for half, address in plan.addresses.items() if address.network not in known
+    }
+    faults = public_faults(new)
     if faults:
         raise Problems([replace(fault, status="fail") for fault in faults])
     return plan
@@ -161,47 +146,44 @@ def _place_in_ring(wiring: Wiring, halves: list[Half]) -> int:
     return first if last - first == 1 else last
 
 
-def _twin(half: Half) -> Half:
+def _on_other_port(half: Half) -> Half:
     return half._replace(port=1 - half.port)
 
 
-def _wishes(
-    lanes: list[list[Half]], old: Addresses, pinned: Addresses, quorum: int
+def _reusable_subnets(
+    groups: list[list[Half]], old: Addresses, pinned: Addresses, quorum: int
 ) -> list[tuple[int, IPv4Network]]:
-    """Each lane's index with the subnets that it could keep, the best claims first."""
-    wishes = []
-    for index, halves in enumerate(lanes):
-        wishes += [((0, 0, 0), index, pinned[half].network) for half in halves if half in pinned]
+    """Return each group's index with the subnets that it could keep, the best supported first."""
+    ranked = []
+    for index, halves in enumerate(groups):
+        ranked += [((0, 0, 0), index, pinned[half].network) for half in halves if half in pinned]
         stay = Counter(old[half].network for half in halves if half in old)
-        movers = (half for half in halves if _twin(half) in old and _twin(half) not in pinned)
-        follow = Counter(old[_twin(half)].network for half in movers)
+        movers = (
+            half
+            for half in halves
+            if _on_other_port(half) in old and _on_other_port(half) not in pinned
+        )
+        follow = Counter(old[_on_other_port(half)].network for half in movers)
         for subnet, votes in (stay + follow).items():
             if votes >= quorum and (stay[subnet] or votes > 1):
-                wishes.append(
-                    ((1 if stay[subnet] > 1 else 2, -votes, -stay[subnet]), index, subnet)
-                )
-    return [(index, subnet) for _, index, subnet in sorted(wishes, key=lambda wish: wish[:2])]
+                rank = (1 if stay[subnet] > 1 else 2, -votes, -stay[subnet])
+                ranked.append((rank, index, subnet))
+    return [(index, subnet) for _, index, subnet in sorted(ranked, key=lambda entry: entry[:2])]
 
 
-def _room(subnet: IPv4Network) -> int:
+def _host_count(subnet: IPv4Network) -> int:
     return subnet.num_addresses - (2 if subnet.prefixlen < 31 else 0)
 
 
-def _number(
+def _assign_hosts(
     subnet: IPv4Network, halves: list[Half], numbers: Mapping[str, int], old: Addresses
 ) -> dict[Half, IPv4Interface]:
+    """Give each half its old address, else that of its node's other port, else a new one."""
     given: dict[Half, IPv4Interface] = {}
-    for half, source in (
-        *zip(halves, halves, strict=True),
-        *((half, _twin(half)) for half in halves),
-    ):
-        if (
-            half not in given
-            and source in old
-            and old[source].network == subnet
-            and old[source] not in given.values()
-        ):
-            given[half] = old[source]
+    for sources in (halves, map(_on_other_port, halves)):
+        for half, address in zip(halves, map(old.get, sources), strict=True):
+            if address and address.network == subnet and address not in given.values():
+                given.setdefault(half, address)
     for half in halves:
         if half not in given:
             taken = {address.ip for address in given.values()}
@@ -213,13 +195,10 @@ def _number(
 
 
 def nvidia_ring(wiring: Wiring) -> Plan:
-    """The addresses of NVIDIA's three-node playbook, with jumbo frames."""
+    """Return the addresses of NVIDIA's three-node playbook, with jumbo frames."""
     if wiring.layout != "ring" or len(wiring.nodes) != 3:
-        raise Problem(
-            "plan.preset",
-            "NVIDIA's ring plan is for three nodes in a ring.",
-            "Use the automatic plan.",
-        )
+        summary = "NVIDIA's ring plan is for three nodes in a ring."
+        raise Problem("plan.preset", summary, "Use the automatic plan.")
     order = wiring.nodes if misplaced(wiring) else wiring.cable_order
     addresses = {}
     for segment in wiring.segments:
@@ -231,39 +210,35 @@ def nvidia_ring(wiring: Wiring) -> Plan:
     return Plan(addresses, origin="nvidia-ring")
 
 
-def faults_of(plan: Plan, wiring: Wiring, claims: Sequence[Claim]) -> list[Result]:
-    """A `fail` cannot work. A `warn` can."""
+def faults_of(plan: Plan, wiring: Wiring, used: Sequence[UsedRange]) -> list[Result]:
+    """Return the plan's faults. With a `fail` it cannot work; with a `warn` it can."""
     cabled = [half for end in wiring.ends for half in end.halves]
     faults = [
         _fault(f"{half} has no address.", half) for half in cabled if half not in plan.addresses
     ]
     faults += [
-        _fault(f"{half} leads to no other member.", half)
+        _fault(f"{half} leads to no other node.", half)
         for half in plan.addresses
         if half not in cabled
     ]
     return faults or [
-        *_address_faults(plan, claims),
+        *_address_faults(plan, used),
         *_subnet_faults(plan, wiring),
-        *public_faults(plan),
+        *public_faults(plan.addresses),
     ]
 
 
 def _fault(summary: str, *halves: Half) -> Result:
-    nodes = tuple(dict.fromkeys(half.node for half in halves))
-    return Result(
-        "plan.valid", "fail", nodes, summary, "Choose other addresses, or use the automatic plan."
-    )
+    fix = "Choose other addresses, or use the automatic plan."
+    return Result("plan.valid", "fail", nodes_of(halves), summary, fix)
 
 
-def _address_faults(plan: Plan, claims: Sequence[Claim]) -> Iterator[Result]:
+def _address_faults(plan: Plan, used: Sequence[UsedRange]) -> Iterator[Result]:
     holders: dict[object, Half] = {}
     for half, address in plan.addresses.items():
         subnet = address.network
-        edge = subnet.prefixlen < 31 and address.ip in (
-            subnet.network_address,
-            subnet.broadcast_address,
-        )
+        edges = (subnet.network_address, subnet.broadcast_address)
+        edge = subnet.prefixlen < 31 and address.ip in edges
         special = (
             address.is_loopback
             or address.is_multicast
@@ -276,32 +251,28 @@ def _address_faults(plan: Plan, claims: Sequence[Claim]) -> Iterator[Result]:
         if other != half:
             yield _fault(f"{other} and {half} both have {address.ip}.", other, half)
     for subnet in dict.fromkeys(address.network for address in plan.addresses.values()):
-        claim = next((claim for claim in claims if claim.blocks(subnet)), None)
-        if claim:
-            summary = f"{subnet} collides with {claim.network}, {claim.use} on {claim.node}."
-            yield _fault(summary, Half(claim.node, 0, ""))
+        other_use = next((other_use for other_use in used if other_use.blocks(subnet)), None)
+        if other_use:
+            summary = (
+                f"{subnet} collides with {other_use.network}, {other_use.use} on {other_use.node}."
+            )
+            yield _fault(summary, Half(other_use.node, 0, ""))
 
 
 def _subnet_faults(plan: Plan, wiring: Wiring) -> Iterator[Result]:
-    lanes = [segment.halves(side) for segment in wiring.segments for side in HALVES]
-    for halves in lanes:
+    groups = _subnet_groups(wiring)
+    for halves in groups:
         if len({plan.addresses[half].network for half in halves}) > 1:
             held = listed(f"{half} ({plan.addresses[half]})" for half in halves)
             yield _fault(f"{held} are linked, but not in one subnet.", *halves)
-    for (a, *_), (b, *_) in combinations(lanes, 2):
+    for (a, *_), (b, *_) in combinations(groups, 2):
         subnet = plan.addresses[a].network
         if not subnet.overlaps(plan.addresses[b].network):
             continue
         if a.end != b.end:
             yield _fault(f"{a} and {b} are on different cables, but share {subnet}.", a, b)
         else:
-            summary = f"Both halves of {a.end} are in {subnet}."
+            summary = f"Both halves (the two interfaces) of {a.end} are in {subnet}."
             why = "It can work, but routes and ARP cannot tell the halves apart."
-            yield Result(
-                "plan.halves",
-                "warn",
-                (a.node,),
-                summary,
-                "Give each half a subnet of its own.",
-                why,
-            )
+            fix = "Give each half a subnet of its own."
+            yield Result("plan.halves", "warn", (a.node,), summary, fix, why)

@@ -1,4 +1,4 @@
-"""What must change on one node for it to follow a plan."""
+"""Works out what must change on one node for it to follow an address plan."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,30 +18,30 @@ from cluster.text import listed
 
 DEFAULT_MTU = 1500
 CORRECT_FILE = (
-    "Correct it before the next reboot. Do not just delete it: it may configure management."
+    "Correct it before the next reboot."
+    " Do not just delete it: it may configure the management port."
 )
 RETIRED = ".retired~"  # an ending that neither netplan nor NetworkManager reads
 
 
 @dataclass(frozen=True)
 class Change:
-    """`files` and `links` are in the shape of `tasks.agent.netstate`."""
+    """One node's change. `files` and `links` are in the shape of `tasks.agent.netstate`."""
 
     files: dict[str, str | None] = field(default_factory=dict)  # the new text, or None to delete
     before: dict[str, str | None] = field(default_factory=dict)
     links: dict[str, dict[str, Any]] = field(default_factory=dict)
-    live: list[str] = field(
-        default_factory=list
-    )  # what differs on the running interfaces, in words
-    units: list[str] = field(
-        default_factory=list
-    )  # services to restart, or to stop if their file goes
+    # What differs on the running interfaces, in words.
+    live: list[str] = field(default_factory=list)
+    # Services to restart, or to stop if their file goes.
+    units: list[str] = field(default_factory=list)
     lan_settings: dict[str, dict[str, str]] = field(default_factory=dict)  # by LAN port
 
     def __bool__(self) -> bool:
         return bool(self.files or self.live)
 
     def state(self) -> dict[str, Any]:
+        """Return the state for the node's agent, with copies of the files that it replaces."""
         copies = {path + RETIRED: self.before[path] for path in self.files if path not in OWN_FILES}
         texts = copies | self.files
         files = {
@@ -72,24 +72,18 @@ def _mode(path: str) -> int:
 def shortfalls(
     node: NodeFacts, interface: Interface, address: IPv4Interface, mtu: int
 ) -> list[str]:
-    """How the interface falls short of these settings, now or after a reboot, whoever's files configure it.
+    """Return how the interface differs from these settings, now or after a reboot.
 
-    A lease from the LAN beside its own address is no shortfall, and nor is a spare default route.
+    It does not matter whose files configure it. A lease from the LAN beside its own address is no
+    difference, and nor is a spare default route.
     """
-    saved, own = node.saved(interface), lan.fabric_addresses(node, interface)
-    stray_dhcp = saved.dhcp and not lan.leases(node, interface)
-    lasting = (
-        saved.addresses == {address}
-        and saved.mtu == mtu
-        and not (stray_dhcp or saved.default_route)
-    )
-    return _live_differences(
-        lan.needed_routes(node), replace(interface, addresses=tuple(own)), [address], mtu
-    ) or (
-        []
-        if lasting
-        else [f"{interface.name}: its saved configuration differs from what it has now"]
-    )
+    without_leases = replace(interface, addresses=tuple(lan.fabric_addresses(node, interface)))
+    live = _live_differences(lan.needed_routes(node), without_leases, [address], mtu)
+    saved = node.saved(interface)
+    unwanted = saved.default_route or (saved.dhcp and not lan.leases(node, interface))
+    if live or (saved.addresses == {address} and saved.mtu == mtu and not unwanted):
+        return live
+    return [f"{interface.name}: its saved configuration differs from what it has now"]
 
 
 def _live_differences(
@@ -97,42 +91,40 @@ def _live_differences(
 ) -> list[str]:
     differences = []
     if list(interface.routable) != addresses:
-        differences.append(
-            f"{listed(interface.routable) or 'no address'} becomes"
-            f" {listed(addresses) or 'no address'}"
-        )
+        old = listed(interface.routable) or "no address"
+        differences.append(f"{old} becomes {listed(addresses) or 'no address'}")
     if addresses and not interface.enabled:
         differences.append("it is down, and is brought up")
     if interface.mtu != mtu:
         differences.append(f"MTU {interface.mtu} becomes {mtu}")
     if any(route.is_default and route.device == interface.name for route in routes):
-        differences.append("its default route goes")
+        differences.append("its default route is removed")
     return [f"{interface.name}: {difference}" for difference in differences]
 
 
 def transit_shortfalls(node: NodeFacts, plan: Plan, half: Half) -> list[str]:
-    """What the running interface lacks of the plan's routes and forwarding."""
+    """Return which of the plan's routes and forwarding the running interface lacks."""
     name = _interface(node, half).name
     lacking = [
         route for route in plan.routes_by(half) if not node.has_route(name, route.to, route.via)
     ]
-    texts = (
-        [f"it gets a route to {listed(route.to for route in lacking)} via {lacking[0].via}"]
-        if lacking
-        else []
-    )
+    texts = []
+    if lacking:
+        subnets = listed(route.to for route in lacking)
+        texts.append(f"{name}: it gets a route to {subnets} via {lacking[0].via}")
     if plan.forwards(node.name) and not node.forwards(name):
-        texts.append("it starts to forward")
-    return [f"{name}: {text}" for text in texts]
+        texts.append(f"{name}: it starts to forward")
+    return texts
 
 
 def change_for(
     node: NodeFacts, plan: Plan, facts: Facts, former: Plan | None = None, on_switch: bool = False
 ) -> Change:
-    """Empty if the node follows the plan already. Raises rather than touch an uplink.
+    """Return the node's change: empty if it follows the plan. Raise if it touches an uplink.
 
-    What is left of the `former` plan on ports that this one leaves out goes too, whoever's files set it.
-    A switch may also carry the LAN, so `on_switch` keeps the LAN ports from answering ARP for the fabric.
+    What is left of the `former` plan on ports that this one leaves out is removed, whoever's files
+    set it. A switch may also carry the LAN, so `on_switch` keeps the LAN ports from answering ARP
+    for the 200G addresses.
     """
     assert node.config
     wanted = {_interface(node, half): address for half, address in plan.on(node.name).items()}
@@ -149,15 +141,11 @@ def change_for(
     for interface in unmet:
         if interface.name in keep_out:
             summary = (
-                f"The plan would change {interface.name} on {node.name}, and"
-                f" {keep_out[interface.name]}."
+                f"The plan would change {interface.name} on {node.name},"
+                f" and {keep_out[interface.name]}."
             )
             raise Problem("network.uplink", summary, uplinks.way_out(node), [node.name])
-    managed = {
-        interface: address
-        for interface, address in wanted.items()
-        if interface.name not in keep_out
-    }
+    managed = [interface for interface in wanted if interface.name not in keep_out]
     # A port outside the plan may lead to storage or a LAN, and share a pattern with one inside it.
     outside = node.fabric_names - {interface.name for interface in wanted} - set(dropped)
     spared = keep_out.keys() | {name for name in outside if node.interfaces[name].routable}
@@ -166,10 +154,8 @@ def change_for(
     stanzas = _own_stanzas(node, keep_out)
     had_forwarded = firewall.FORWARD_UNIT in node.raw.files
     unset = {"forwarding": "0"} if had_forwarded else {}
-    settings, cleared = (
-        netplan.settings_for(plan, node.name),
-        dict.fromkeys(netplan.ARP_SETTINGS, "0"),
-    )
+    settings = netplan.settings_for(plan, node.name)
+    cleared = dict.fromkeys(netplan.ARP_SETTINGS, "0")
     links = {name: _link(node, name, "", [], DEFAULT_MTU, unset | cleared) for name in dropped}
     live = [
         text
@@ -179,19 +165,22 @@ def change_for(
     for half, name in halves.items():
         if name not in keep_out:
             interface, address = node.interfaces[name], plan.addresses[half]
-            stanza_id, routes = _stanza_id(node, interface, needed), plan.routes_by(half)
+            stanza_id = _stanza_id(node, interface, needed)
+            routes = plan.routes_by(half)
             stanzas[stanza_id] = netplan.stanza(
                 stanza_id, name, node.renderer(name), address, plan.mtu, routes
             )
             links[name] = _link(node, name, stanza_id, [address], plan.mtu, unset | settings)
             live += _live_differences(node.routes, interface, [address], plan.mtu)
             live += transit_shortfalls(node, plan, half)
-            live += [f"{name}: {stray} goes" for stray in lan.strays(interface)]
+            live += [
+                f"{name}: {address} is removed" for address in lan.automatic_addresses(interface)
+            ]
     passages = forwarding.passages(halves) if plan.forwards(node.name) else []
     if any(firewall.lacks_passage(node.raw, *passage) for passage in passages):
         live.append(
-            f"the firewall's {firewall.USER_CHAIN} chain lets traffic pass between Port 0 and"
-            " Port 1"
+            f"the firewall's {firewall.USER_CHAIN} chain lets traffic pass between Port 0"
+            " and Port 1"
         )
     elif passages and not firewall.forward_unit_enabled(node.raw):
         live.append(f"{forwarding.UNIT} is enabled")
@@ -202,7 +191,7 @@ def change_for(
     restricted = {
         name: netplan.ARP_SETTINGS for name in candidates if name in (*answering, *released)
     }
-    live += [f"{name}: it stops answering ARP for the fabric's addresses" for name in answering]
+    live += [f"{name}: it stops answering ARP for the 200G addresses" for name in answering]
     tuned |= restricted
     # Any other address on a dropped port is the owner's new use for it.
     old = set(former.on(node.name).values()) if former else set()
@@ -211,18 +200,12 @@ def change_for(
         netplan.PATH: netplan.render(stanzas) if stanzas else None,
         netplan.SYSCTL_PATH: netplan.render_sysctl(tuned) if tuned else None,
         firewall.FORWARD_UNIT: forwarding.render_unit(passages) if passages else None,
-        **_without_rivals(node, [*managed, *stale], needed),
+        **_without_conflicts(node, [*managed, *stale], needed),
     }
     files = {path: text for path, text in texts.items() if text != node.raw.files.get(path)}
     units = [forwarding.UNIT] if passages or had_forwarded else []
-    change = Change(
-        files,
-        {path: node.raw.files.get(path) for path in files},
-        links,
-        live,
-        units,
-        released | restricted,
-    )
+    before = {path: node.raw.files.get(path) for path in files}
+    change = Change(files, before, links, live, units, released | restricted)
     if change:
         _refuse_side_effects(node, change)
     return change
@@ -246,13 +229,10 @@ def _is_given_by_others(node: NodeFacts, name: str, addresses: set[IPv4Interface
 def _interface(node: NodeFacts, half: Half) -> Interface:
     function = node.functions.get((half.port, half.side))
     if function is None:
-        summary = (
-            f"{half} is missing: {node.name} shows {'only part of its' if node.functions else 'no'}"
-            " ConnectX-7."
-        )
-        raise Problem(
-            "nic.present", summary, f"Plug its cables in and reboot {node.name}.", [node.name]
-        )
+        shown = "only part of its" if node.functions else "no"
+        summary = f"{half} is missing: {node.name} shows {shown} ConnectX-7."
+        fix = f"Plug its cables in and reboot {node.name}."
+        raise Problem("nic.present", summary, fix, [node.name])
     return function.interface
 
 
@@ -277,7 +257,10 @@ def _link(
 
 
 def _stanza_id(node: NodeFacts, interface: Interface, needed: set[Stanza]) -> str:
-    """networkd takes the first match in the order of ids, so ours must sort before a catch-all such as `en*`."""
+    """Return an id that sorts before a catch-all such as `en*`, if there is one.
+
+    networkd takes the first match in the order of ids.
+    """
     contested = any(
         node.is_shared(stanza) or stanza in needed for stanza in node.stanzas_for(interface)
     )
@@ -285,25 +268,24 @@ def _stanza_id(node: NodeFacts, interface: Interface, needed: set[Stanza]) -> st
 
 
 def _own_stanzas(node: NodeFacts, names: dict[str, str]) -> dict[str, Tree]:
-    """What Patchbay's file says of these interfaces, to be carried over as it is."""
-    assert node.config
-    own = (
-        s
-        for name in names
-        for s in node.stanzas_for(node.interfaces[name])
-        if s.path == netplan.PATH
-    )
+    """Return what Patchbay's file says of these interfaces, to be carried over unchanged."""
     return {
-        stanza.id: netplan.read_stanza(node.config.files[netplan.PATH], stanza.id) for stanza in own
+        stanza.id: netplan.read_stanza(node.raw.files[netplan.PATH], stanza.id)
+        for name in names
+        for stanza in node.stanzas_for(node.interfaces[name])
+        if stanza.path == netplan.PATH
     }
 
 
-def _without_rivals(
+def _without_conflicts(
     node: NodeFacts, managed: list[Interface], needed: set[Stanza]
 ) -> dict[str, str | None]:
-    """Netplan adds up address lists across files, and any profile may claim its interface at boot."""
+    """Return the other files that configure these interfaces, edited to leave them alone.
+
+    Netplan adds up address lists across files, and any profile may take its interface at boot.
+    """
     assert node.config
-    rivals: dict[str, set[str]] = defaultdict(set)
+    conflicts: dict[str, set[str]] = defaultdict(set)
     texts: dict[str, str | None] = {}
     for interface in managed:
         stanzas = [stanza for stanza in node.stanzas_for(interface) if not node.is_shared(stanza)]
@@ -317,53 +299,52 @@ def _without_rivals(
                 f"{interface.name} on {node.name} is part of {listed(users) or interface.master}."
             )
             fix = (
-                "Take it out of that device first. Patchbay never edits a bond, bridge or VLAN: it"
-                " may be an uplink."
+                "Take it out of that device first."
+                " Patchbay never edits a bond, bridge or VLAN: it may be how the node is reached."
             )
             raise Problem("network.bond", summary, fix, [node.name])
         for stanza in stanzas:
-            # NetworkManager's automatic profile gives way to ours. If it were deleted, it would never be made again.
+            # NetworkManager's automatic profile gives way to ours. If it were deleted, it would
+            # never be made again.
             if stanza in needed or stanza.in_memory or stanza.path == netplan.PATH:
                 continue
             if stanza.is_profile:
                 texts[stanza.path] = None
             else:
-                rivals[stanza.path].add(stanza.id)
+                conflicts[stanza.path].add(stanza.id)
     return texts | {
-        path: netplan.without(node.config.files[path], ids) for path, ids in sorted(rivals.items())
+        path: netplan.without(node.config.files[path], ids)
+        for path, ids in sorted(conflicts.items())
     }
 
 
 def _refuse_side_effects(node: NodeFacts, change: Change) -> None:
-    """The last word on uplinks: all that the files say of anything else must read the same afterwards."""
+    """Raise unless all that the files say of other interfaces reads the same afterwards.
+
+    This is the last safeguard for uplinks.
+    """
     assert node.config
-    after = NetConfig(
-        {
-            path: text
-            for path, text in (node.config.files | change.files).items()
-            if text is not None
-        }
-    )
+    files = node.config.files | change.files
+    after = NetConfig({path: text for path, text in files.items() if text is not None})
     unreadable = [path for path in node.config.unreadable if path not in change.files]
     if unreadable:
         summary = (
-            f"{listed(unreadable)} on {node.name} is not valid YAML, so netplan would refuse any"
-            " change."
+            f"{listed(unreadable)} on {node.name} is not valid YAML,"
+            " so netplan would refuse any change."
         )
         raise Problem("network.files", summary, CORRECT_FILE, [node.name])
     touched = {
-        s.id
+        stanza.id
         for name in change.links
-        for s in node.stanzas_for(node.interfaces[name])
-        if not node.is_shared(s)
+        for stanza in node.stanzas_for(node.interfaces[name])
+        if not node.is_shared(stanza)
     }
     if netplan.remainder(node.config, touched) != netplan.remainder(after, touched):
         summary = (
-            f"Retiring the old fabric configuration on {node.name} would also change its other"
-            " interfaces."
+            "Removing the old 200G configuration"
+            f" on {node.name} would also change its other interfaces."
         )
         fix = (
-            f"Take the fabric interfaces out of {listed(set(change.files) - set(OWN_FILES))} by"
-            " hand."
+            f"Take the 200G interfaces out of {listed(set(change.files) - set(OWN_FILES))} by hand."
         )
         raise Problem("network.uplink", summary, fix, [node.name])

@@ -1,4 +1,4 @@
-"""A change as people read it."""
+"""Describes a node's network change as diffs, with secrets masked."""
 
 import difflib
 from typing import Any
@@ -17,7 +17,11 @@ def _file(path: str, before: str | None, after: str | None) -> dict[str, str]:
     old, new = (
         [] if text is None else without_secrets(path, text).splitlines() for text in (before, after)
     )
-    names = ("/dev/null" if text is None else path for text in (before, after))
-    lines = difflib.unified_diff(old, new, next(names), next(names), lineterm="")
-    action = "create" if before is None else "retire" if after is None else "edit"
+    old_name, new_name = ("/dev/null" if text is None else path for text in (before, after))
+    lines = difflib.unified_diff(old, new, old_name, new_name, lineterm="")
+    action = "edit"
+    if before is None:
+        action = "create"
+    elif after is None:
+        action = "retire"
     return {"path": path, "action": action, "diff": "\n".join(lines)}

@@ -1,6 +1,7 @@
-"""Lets a node pass traffic from one of its ports to the other, which Docker's firewall would drop."""
+"""Writes the service that lets a node forward between its ports despite Docker's firewall."""
 
 from collections.abc import Mapping
+from itertools import permutations
 
 from cluster.network.addresses.netplan import HEADER
 from cluster.network.wiring import Half
@@ -9,22 +10,16 @@ from cluster.nodes.facts.network.firewall import FORWARD_UNIT, USER_CHAIN
 UNIT = FORWARD_UNIT.rpartition("/")[2]
 IPTABLES = "/usr/sbin/iptables"
 
-Passage = tuple[str, str]  # in by this interface, out by that
+Passage = tuple[str, str]  # the incoming and the outgoing interface
 
 
 def passages(names: Mapping[Half, str]) -> list[Passage]:
-    """Both ways between the like halves of a node's two ports."""
-    halves = sorted(names)
-    return [
-        (names[a], names[b])
-        for a in halves
-        for b in halves
-        if a.side == b.side and a.port != b.port
-    ]
+    """Return both directions between a node's two A halves, and between its two B halves."""
+    return [(names[a], names[b]) for a, b in permutations(sorted(names), 2) if a.side == b.side]
 
 
 def render_unit(wanted: list[Passage]) -> str:
-    """Docker keeps a chain of that name that it finds, so the rules hold whichever starts first."""
+    """Return the service's file. Docker keeps an existing chain, so either may start first."""
     rules = [f"{USER_CHAIN} -i {inward} -o {outward} -j ACCEPT" for inward, outward in wanted]
     lines = [
         "[Unit]",

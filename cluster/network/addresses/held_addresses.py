@@ -1,4 +1,4 @@
-"""The fabric addresses that a node was seen to hold, and how they differ from a plan."""
+"""Records the 200G addresses that a node holds, and compares them with a plan."""
 
 from collections.abc import Mapping
 
@@ -6,13 +6,12 @@ from cluster.network.plan import Plan
 from cluster.network.wiring import Half
 from cluster.nodes.facts.node import NodeFacts
 
-Held = dict[
-    str, list[str]
-]  # by port and half, such as `0A`. A half that could not be judged is left out.
+# By port and half, such as `0A`. A half that could not be judged is left out.
+Held = dict[str, list[str]]
 
 
 def held_by(node: NodeFacts) -> Held:
-    """Return each half's addresses. A half loses them with its link, so without a link its saved ones count."""
+    """Return each half's addresses. Without a link it loses them, so its saved ones count."""
     held = {}
     for (port, side), function in node.functions.items():
         interface = function.interface
@@ -25,11 +24,9 @@ def held_by(node: NodeFacts) -> Held:
 
 def lacking(plan: Plan, held: Mapping[str, Held]) -> list[Half]:
     """Return the halves that were seen without their planned address. `held` is by node."""
-    found = {
-        half: held.get(half.node, {}).get(f"{half.port}{half.side}") for half in plan.addresses
-    }
+    seen = {half: held.get(half.node, {}).get(f"{half.port}{half.side}") for half in plan.addresses}
     return [
         half
-        for half, own in found.items()
+        for half, own in seen.items()
         if own is not None and str(plan.addresses[half]) not in own
     ]

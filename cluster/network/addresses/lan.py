@@ -1,4 +1,7 @@
-"""What a fabric port shares with the LAN, when its switch carries both or its subnet is also the LAN's."""
+"""Finds the leases, routes and ARP traffic that a 200G port shares with the LAN.
+
+They share these when one switch carries both, or when both use one subnet.
+"""
 
 from ipaddress import IPv4Interface
 
@@ -9,7 +12,7 @@ from cluster.nodes.facts.node import Facts, NodeFacts
 
 
 def leases(node: NodeFacts, interface: Interface) -> list[IPv4Interface]:
-    """Returns the addresses that this fabric interface has leased in the subnet of one of the node's LAN ports."""
+    """Return the 200G interface's DHCP addresses that are in the subnet of a LAN port."""
     subnets = {
         address.network for port in node.lan_ports if port.carrier for address in port.routable
     }
@@ -17,34 +20,33 @@ def leases(node: NodeFacts, interface: Interface) -> list[IPv4Interface]:
 
 
 def fabric_addresses(node: NodeFacts, interface: Interface) -> list[IPv4Interface]:
-    """Returns its addresses, less link-local ones and the LAN's leases."""
+    """Return the interface's addresses, without link-local ones and the LAN's leases."""
     leased = leases(node, interface)
     return [address for address in interface.routable if address not in leased]
 
 
 def is_spare(node: NodeFacts, route: Route) -> bool:
-    """Whether it leaves by a fabric interface, and a LAN port would take its traffic if it went."""
+    """Return whether the route leaves by a 200G port, and a LAN port could take its traffic."""
     if route.device not in node.fabric_names or route.table != "main":
         return False
     live = {port.name for port in node.lan_ports if port.carrier}
     others = [other for other in node.routes if other.device in live and other.table == "main"]
     if any(other.via == route.via and route.to.subnet_of(other.to) for other in others):
         return True
-    leased = route.via and any(
-        route.via in lease.network for lease in node.interfaces[route.device].leases
-    )
+    own_leases = node.interfaces[route.device].leases
+    leased = route.via and any(route.via in lease.network for lease in own_leases)
     return bool(leased) and any(
         other.to == route.to and other.metric <= route.metric for other in others
     )
 
 
 def needed_routes(node: NodeFacts) -> tuple[Route, ...]:
-    """Returns its routes, less the spare ones."""
+    """Return the node's routes, without the spare ones."""
     return tuple(route for route in node.routes if not is_spare(node, route))
 
 
-def strays(interface: Interface) -> list[str]:
-    """Returns the addresses that it has made up itself. Each takes slots in the RDMA device's GID table."""
+def automatic_addresses(interface: Interface) -> list[str]:
+    """Return the interface's self-assigned addresses. Each takes slots in the GID table."""
     return [
         *(str(address.ip) for address in interface.addresses if address.is_link_local),
         *interface.advertised,
@@ -52,9 +54,10 @@ def strays(interface: Interface) -> list[str]:
 
 
 def ports_to_restrict(node: NodeFacts) -> list[str]:
-    """Returns the LAN ports that can safely be made to answer ARP for their own addresses only.
+    """Return the LAN ports that can safely be made to answer ARP for their own addresses only.
 
-    A port is left out if it may be the one that answers for SSH's address, or for a LAN address on `lo`.
+    A port is left out if it may be the one that answers for SSH's address, or for a LAN address on
+    `lo`.
     """
     arrival = node.holder_of(node.ssh_address)
     if arrival and arrival.name in node.fabric_names:
@@ -79,9 +82,10 @@ def switched_nodes(wiring: Wiring) -> set[str]:
 
 
 def answering_ports(wiring: Wiring, facts: Facts) -> dict[str, list[str]]:
-    """Returns, by node, the LAN ports that hear the fabric's ARP requests and would answer them.
+    """Return, by node, the LAN ports that get the 200G network's ARP requests and would answer.
 
-    A port that answers a request notes the sender in the ARP table, so a fabric address there shows a shared switch.
+    A port that answers a request notes the sender in the ARP table, so a 200G address there shows
+    that the switch is shared.
     """
     nodes = [node for name, node in facts.items() if name in switched_nodes(wiring)]
     functions = [
@@ -91,21 +95,21 @@ def answering_ports(wiring: Wiring, facts: Facts) -> dict[str, list[str]]:
         address.network for node in nodes for port in node.lan_ports for address in port.routable
     }
     fabric = {
-        a.ip
+        address.ip
         for _, interface in functions
-        for a in interface.routable
-        if not any(a.ip in net for net in lan)
+        for address in interface.routable
+        if not any(address.ip in net for net in lan)
     }
     shared = {lease.network for node, interface in functions for lease in leases(node, interface)}
     for node in nodes:
-        heard = {entry.device for entry in arp.neighbours(node.raw) if entry.address in fabric}
+        receivers = {entry.device for entry in arp.neighbours(node.raw) if entry.address in fabric}
         shared |= {
             address.network
             for port in node.lan_ports
-            if port.name in heard
+            if port.name in receivers
             for address in port.routable
         }
-    found = {
+    answering = {
         node.name: [
             port.name
             for port in node.lan_ports
@@ -115,4 +119,4 @@ def answering_ports(wiring: Wiring, facts: Facts) -> dict[str, list[str]]:
         ]
         for node in nodes
     }
-    return {name: ports for name, ports in found.items() if ports}
+    return {name: ports for name, ports in answering.items() if ports}

@@ -1,7 +1,7 @@
-"""Writes Patchbay's own files, and takes devices out of other netplan files."""
+"""Writes Patchbay's netplan and sysctl files, and takes devices out of other netplan files."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from ipaddress import IPv4Interface
 from typing import Any
 
@@ -25,7 +25,7 @@ FORWARDING = {"forwarding": "1"}
 
 
 def settings_for(plan: Plan, node: str) -> dict[str, str]:
-    """For each of the node's fabric interfaces."""
+    """Return the sysctl settings for each of the node's 200G interfaces."""
     return (
         ARP_SETTINGS
         | (ROUTED_SETTINGS if plan.routes else {})
@@ -39,36 +39,34 @@ def stanza(
     renderer: str,
     address: IPv4Interface,
     mtu: int,
-    routes: Iterable[Route] = (),
+    routes: Collection[Route] = (),
 ) -> Tree:
-    """The renderer is set on the device, since one for the whole file would also move management."""
-    match: Tree = {} if stanza_id == interface else {"match": {"name": interface}}
-    fixed = {"dhcp4": False, "dhcp6": False, "link-local": [], "optional": True}
-    tree = (
-        match
-        | ({"renderer": renderer} if renderer else {})
-        | {"addresses": [str(address)], "mtu": mtu}
-        | fixed
-    )
-    # With no IPv6 settings, netplan has NetworkManager leave IPv6 to the kernel, which follows any router.
-    tree |= (
-        {"networkmanager": {"passthrough": {"ipv6.method": "disabled"}}}
-        if renderer == "NetworkManager"
-        else {}
-    )
-    rows = [{"to": str(route.to), "via": str(route.via)} for route in routes]
-    return tree | ({"routes": rows} if rows else {})
+    """Return the netplan entry for one interface.
+
+    The renderer is set on the device, since one for the whole file would also move the management
+    port to it.
+    """
+    tree: Tree = {} if stanza_id == interface else {"match": {"name": interface}}
+    if renderer:
+        tree["renderer"] = renderer
+    tree |= {"addresses": [str(address)], "mtu": mtu}
+    tree |= {"dhcp4": False, "dhcp6": False, "link-local": [], "optional": True}
+    if renderer == "NetworkManager":
+        # Otherwise NetworkManager leaves IPv6 to the kernel, which follows any router.
+        tree["networkmanager"] = {"passthrough": {"ipv6.method": "disabled"}}
+    if routes:
+        tree["routes"] = [{"to": str(route.to), "via": str(route.via)} for route in routes]
+    return tree
 
 
 def render(stanzas: Mapping[str, Tree]) -> str:
     tree = {"network": {"version": 2, "ethernets": dict(stanzas)}}
-    return HEADER + yaml.dump(
-        tree, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False
-    )
+    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    return HEADER + yaml.dump(tree, Dumper=dumper, sort_keys=False)
 
 
 def render_sysctl(settings: Mapping[str, Mapping[str, str]]) -> str:
-    """`settings` are by interface."""
+    """Return the sysctl file for these settings, which are by interface."""
     lines = (
         f"net/ipv4/conf/{name}/{key} = {value}\n"
         for name, own in settings.items()
@@ -78,7 +76,10 @@ def render_sysctl(settings: Mapping[str, Mapping[str, str]]) -> str:
 
 
 def without(text: str, ids: Collection[str]) -> str | None:
-    """The file less these Ethernet devices, or None if nothing that matters is left. The rest keeps its lines."""
+    """Return the file without these Ethernet devices, or None if nothing is left.
+
+    The other lines stay as they are, where that is possible.
+    """
     wanted = load(text)
     network = wanted["network"]
     network["ethernets"] = {
@@ -98,7 +99,7 @@ def without(text: str, ids: Collection[str]) -> str | None:
 
 
 class _PlainDumper(yaml.SafeDumper):
-    """Every scalar was read as text. This writes `true` and `9000` back without quotes."""
+    """Writes `true` and `9000` without quotes, although they were read as text."""
 
     yaml_implicit_resolvers = {}
 
@@ -124,17 +125,21 @@ def _cut(text: str, ids: Collection[str]) -> str:
 
 
 def read_stanza(text: str, stanza_id: str) -> Tree:
-    """From Patchbay's own file, with its types, so that it is written back the same."""
+    """Read an entry of Patchbay's own file with its types, so that it is written back the same."""
     return dict(yaml.safe_load(text)["network"]["ethernets"][stanza_id])
 
 
 def remainder(config: NetConfig, ids: Collection[str]) -> list[tuple[str, str, object]]:
-    """All that others' netplan files say, in netplan's order, but for these Ethernet devices."""
-    said: list[tuple[str, str, object]] = []
+    """Return all that the other netplan files say, in order, except of these Ethernet devices."""
+    entries: list[tuple[str, str, object]] = []
     for path, tree in config.netplan.items():
-        for section, value in (tree or {}).items() if path != PATH else ():
+        if path == PATH or not tree:
+            continue
+        for section, value in tree.items():
             if section == "ethernets" and isinstance(value, dict):
-                said += [(section, name, entry) for name, entry in value.items() if name not in ids]
+                entries += [
+                    (section, name, entry) for name, entry in value.items() if name not in ids
+                ]
             elif section != "version":
-                said.append((section, "", value))
-    return said
+                entries.append((section, "", value))
+    return entries

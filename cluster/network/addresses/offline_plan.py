@@ -1,4 +1,4 @@
-"""The addresses and files for a wiring whose nodes cannot be asked, such as one that is only planned."""
+"""Makes the addresses and files for a planned wiring, without asking any node."""
 
 from cluster.network.addresses import forwarding, netplan
 from cluster.network.addresses.addressing import allocate
@@ -9,7 +9,7 @@ from cluster.nodes.facts.network.firewall import FORWARD_UNIT
 
 
 def interface_name(half: Half) -> str:
-    """As DGX OS names it."""
+    """Return the name that DGX OS gives the half."""
     return f"en{'P2' if half.side == 'B' else ''}p1s0f{half.port}np{half.port}"
 
 
@@ -19,7 +19,7 @@ def plan_for(wiring: Wiring) -> Plan:
 
 
 def files_for(wiring: Wiring, plan: Plan, node: str) -> dict[str, str]:
-    """By path. They name no renderer, so the node's own is used."""
+    """Return the node's files by path. They name no renderer, so the node's own is used."""
     names = {half: interface_name(half) for half in plan.on(node) if half.end in wiring.ends}
     if not names:
         return {}
@@ -32,8 +32,6 @@ def files_for(wiring: Wiring, plan: Plan, node: str) -> dict[str, str]:
         netplan.PATH: netplan.render(stanzas),
         netplan.SYSCTL_PATH: netplan.render_sysctl(dict.fromkeys(names.values(), settings)),
     }
-    return files | (
-        {FORWARD_UNIT: forwarding.render_unit(forwarding.passages(names))}
-        if plan.forwards(node)
-        else {}
-    )
+    if plan.forwards(node):
+        files[FORWARD_UNIT] = forwarding.render_unit(forwarding.passages(names))
+    return files

@@ -1,4 +1,4 @@
-"""Chooses the address plan for a cluster as it is now."""
+"""Chooses an address plan from the cluster's current addresses and its stored plan."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,25 +9,27 @@ from typing import Literal
 from cluster.network.addresses import addressing, lan, routing, uplinks
 from cluster.network.addresses.change import shortfalls, transit_shortfalls
 from cluster.network.plan import JUMBO_MTU, Plan
-from cluster.network.wiring import Half, Wiring
+from cluster.network.wiring import Half, Wiring, nodes_of
 from cluster.nodes.facts.network.ip import Interface
 from cluster.nodes.facts.node import Facts
-from cluster.results import Problem, Problems, Result
+from cluster.results import Problem, Problems, Result, verdict_of
 from cluster.text import listed
 
 Source = Literal["automatic", "fresh", "adopt", "nvidia-ring", "edited"]
 
 
 @dataclass(frozen=True)
-class Situation:
+class NetworkState:
+    """The cluster's cables, its nodes' facts and its stored plan."""
+
     wiring: Wiring
     facts: Facts
     numbers: Mapping[str, int]
     stored: Plan | None = None
 
     @cached_property
-    def claims(self) -> list[addressing.Claim]:
-        return uplinks.claims(self.wiring, self.facts, self.stored)
+    def used_ranges(self) -> list[addressing.UsedRange]:
+        return uplinks.used_ranges(self.wiring, self.facts, self.stored)
 
     @cached_property
     def interfaces(self) -> dict[Half, Interface]:
@@ -48,54 +50,51 @@ class Situation:
 
     @cached_property
     def needs_tuning(self) -> bool:
-        """Whether the network works, but has faults that only Patchbay's own files would mend."""
+        """Return whether the network has faults that only Patchbay's own files would fix."""
         free = (
             interface for half, interface in self.interfaces.items() if half not in self._uplinks
         )
         answering = lan.answering_ports(self.wiring, self.facts).items()
-        mendable = any(
+        fixable = any(
             set(ports) & set(lan.ports_to_restrict(self.facts[name])) for name, ports in answering
         )
-        return mendable or any(interface.leases or lan.strays(interface) for interface in free)
-
-    @cached_property
-    def found(self) -> Plan:
-        """What the interfaces hold now. A lease counts only on an uplink: its address belongs to the DHCP server."""
-        options = {
-            half: one.routable if half in self._uplinks else one.fixed
-            for half, one in self.interfaces.items()
-        }
-        held = {half: addresses[0] for half, addresses in options.items() if addresses}
-        return Plan(
-            held,
-            max((interface.mtu for interface in self.interfaces.values()), default=JUMBO_MTU),
-            "adopted",
+        return fixable or any(
+            interface.leases or lan.automatic_addresses(interface) for interface in free
         )
 
     @cached_property
-    def flaws_of_found(self) -> list[Result]:
-        """A `fail` among them stands against adopting it."""
-        return addressing.faults_of(self.found, self.wiring, self.claims) + self._unsaved()
+    def current(self) -> Plan:
+        """Return the addresses that the interfaces hold now, as a plan.
 
-    def _unsaved(self) -> list[Result]:
-        return [
-            Result(
-                "plan.adopt",
-                "fail",
-                (half.node,),
-                f"On {half.node}, {text}.",
-                "Use the automatic plan.",
-            )
-            for half, address in self.found.addresses.items()
-            for text in shortfalls(
-                self.facts[half.node], self.interfaces[half], address, self.found.mtu
-            )
-        ]
+        A lease counts only on an uplink: its address belongs to the DHCP server.
+        """
+        options = {
+            half: interface.routable if half in self._uplinks else interface.fixed
+            for half, interface in self.interfaces.items()
+        }
+        held = {half: addresses[0] for half, addresses in options.items() if addresses}
+        mtu = max((interface.mtu for interface in self.interfaces.values()), default=JUMBO_MTU)
+        return Plan(held, mtu, "adopted")
+
+    @cached_property
+    def faults_of_current(self) -> list[Result]:
+        """Return the faults of the current addresses. With a `fail`, they cannot be kept."""
+        faults = addressing.faults_of(self.current, self.wiring, self.used_ranges)
+        fix = "Use the automatic plan."
+        for half, address in self.current.addresses.items():
+            node = self.facts[half.node]
+            for text in shortfalls(node, self.interfaces[half], address, self.current.mtu):
+                summary = f"On {half.node}, {text}."
+                faults.append(Result("plan.adopt", "fail", (half.node,), summary, fix))
+        return faults
 
     @property
     def pinned(self) -> dict[Half, IPv4Interface]:
+        """Return the addresses that must stay, because their interfaces are uplinks."""
         return {
-            half: address for half, address in self.found.addresses.items() if half in self._uplinks
+            half: address
+            for half, address in self.current.addresses.items()
+            if half in self._uplinks
         }
 
     def allocate(
@@ -105,26 +104,31 @@ class Situation:
         within: IPv4Network | None = None,
         quorum: int = 2,
     ) -> Plan:
-        """An interface that must be left alone decides the MTU too, since both ends of a link need the same."""
+        """Return a plan that keeps what it can of `keep`.
+
+        An uplink decides the MTU too, since both ends of a link need the same.
+        """
         mtu = next((self.interfaces[half].mtu for half in self.pinned), mtu)
-        return Plan(
-            addressing.allocate(
-                self.wiring, self.claims, self.numbers, keep, self.pinned, within, quorum
-            ),
-            mtu,
+        addresses = addressing.allocate(
+            self.wiring, self.used_ranges, self.numbers, keep, self.pinned, within, quorum
         )
+        return Plan(addresses, mtu)
 
 
 def choose(
-    situation: Situation, source: Source, edited: Plan | None, found_answers: bool, within: str = ""
+    network: NetworkState,
+    source: Source,
+    edited: Plan | None,
+    current_works: bool,
+    within: str = "",
 ) -> tuple[Plan, list[Result]]:
-    """The plan and its warnings. `found_answers` says whether the present addresses carry pings."""
+    """Return the plan and its warnings. `current_works` if the current addresses carry pings."""
     if within.strip():
-        plan = _within(situation, source, addressing.read_range(within))
+        plan = _within(network, source, addressing.read_range(within))
     elif source == "adopt":
-        plan = _adopt(situation, found_answers)
+        plan = _keep_current(network, current_works)
     elif source == "nvidia-ring":
-        plan = addressing.nvidia_ring(situation.wiring)
+        plan = addressing.nvidia_ring(network.wiring)
     elif source == "edited":
         if edited is None:
             raise Problem(
@@ -132,47 +136,39 @@ def choose(
             )
         plan = replace(edited, origin="edited")
     elif source == "fresh":
-        plan = situation.allocate({}, JUMBO_MTU)
+        plan = network.allocate({}, JUMBO_MTU)
     else:
-        plan = _automatic(situation, found_answers)
-    faults = addressing.faults_of(plan, situation.wiring, situation.claims)
+        plan = _automatic(network, current_works)
+    faults = addressing.faults_of(plan, network.wiring, network.used_ranges)
     _refuse(faults)
     if plan.origin == "adopted":
         return plan, faults
-    plan = routing.routed(plan, situation.wiring)
+    plan = routing.routed(plan, network.wiring)
     fixed = [
-        half
-        for half in situation.pinned
-        if transit_shortfalls(situation.facts[half.node], plan, half)
+        half for half in network.pinned if transit_shortfalls(network.facts[half.node], plan, half)
     ]
     if fixed:
         summary = (
-            "The plan has no routes to distant nodes, since they would change an uplink:"
-            f" {listed(fixed)}."
+            "The plan has no routes to distant nodes,"
+            f" since they would change a port that carries SSH or a default route: {listed(fixed)}."
         )
         fix = "Reach each node at its management address, and apply again."
-        nodes = tuple(dict.fromkeys(half.node for half in fixed))
-        return replace(plan, routes=()), [
-            *faults,
-            Result("plan.routes", "warn", nodes, summary, fix),
-        ]
+        faults.append(Result("plan.routes", "warn", nodes_of(fixed), summary, fix))
+        plan = replace(plan, routes=())
     return plan, faults
 
 
-def _within(situation: Situation, source: Source, within: IPv4Network) -> Plan:
+def _within(network: NetworkState, source: Source, within: IPv4Network) -> Plan:
     if source not in ("automatic", "fresh"):
-        raise Problem(
-            "plan.range",
-            "A range goes with an automatic or a fresh plan only.",
-            "Leave one of the two out.",
-        )
-    stored = situation.stored if source == "automatic" else None
+        summary = "A range goes with an automatic or a fresh plan only."
+        raise Problem("plan.range", summary, "Leave one of the two out.")
+    stored = network.stored if source == "automatic" else None
     keep = {
-        half: a
-        for half, a in (stored.addresses if stored else {}).items()
-        if a.network.subnet_of(within)
+        half: address
+        for half, address in (stored.addresses if stored else {}).items()
+        if address.network.subnet_of(within)
     }
-    return situation.allocate(keep, stored.mtu if stored else JUMBO_MTU, within, quorum=1)
+    return network.allocate(keep, stored.mtu if stored else JUMBO_MTU, within, quorum=1)
 
 
 def _refuse(faults: list[Result]) -> None:
@@ -181,42 +177,31 @@ def _refuse(faults: list[Result]) -> None:
         raise Problems(failures)
 
 
-def _adopt(situation: Situation, answers: bool) -> Plan:
-    _refuse(situation.flaws_of_found)
-    if not answers:
-        raise Problem(
-            "plan.adopt",
-            "The present addresses do not answer on every link.",
-            "Validate to see why.",
-        )
-    return situation.found
+def _keep_current(network: NetworkState, current_works: bool) -> Plan:
+    _refuse(network.faults_of_current)
+    if not current_works:
+        summary = "The current addresses do not answer on every link."
+        raise Problem("plan.adopt", summary, "Validate to see why.")
+    return network.current
 
 
-def _automatic(situation: Situation, answers: bool) -> Plan:
-    """An adopted network is never touched, so one that needs more keeps its addresses and becomes Patchbay's."""
-    stored, take_over = (
-        situation.stored,
-        routing.needs_routes(situation.wiring) or situation.needs_tuning,
-    )
-    if stored and not any(
-        f.status == "fail" for f in addressing.faults_of(stored, situation.wiring, situation.claims)
-    ):
-        return (
-            replace(stored, origin="automatic")
-            if take_over and stored.origin == "adopted"
-            else stored
-        )
-    if stored:
-        known = situation.allocate(
-            situation.found.addresses | stored.addresses, stored.mtu
-        ).addresses
-        # An address of the stored plan may stay even where its neighbour has gone; a stray one may not.
-        agreed = {
-            half: address
-            for half, address in situation.found.addresses.items()
-            if known.get(half) == address
-        }
-        return situation.allocate(agreed | stored.addresses, stored.mtu, quorum=1)
-    if answers and not situation.flaws_of_found:
-        return replace(situation.found, origin="automatic") if take_over else situation.found
-    return situation.allocate(situation.found.addresses, JUMBO_MTU)
+def _automatic(network: NetworkState, current_works: bool) -> Plan:
+    """Return the stored plan or the current addresses if they work, or else change the fewest.
+
+    A plan of origin `adopted` never changes a node. So if the network needs more than it has, the
+    addresses stay and the origin becomes `automatic`.
+    """
+    stored, current = network.stored, network.current
+    take_over = routing.needs_routes(network.wiring) or network.needs_tuning
+    if not stored:
+        if current_works and not network.faults_of_current:
+            return replace(current, origin="automatic") if take_over else current
+        return network.allocate(current.addresses, JUMBO_MTU)
+    if verdict_of(addressing.faults_of(stored, network.wiring, network.used_ranges)) != "fail":
+        if take_over and stored.origin == "adopted":
+            return replace(stored, origin="automatic")
+        return stored
+    known = network.allocate(current.addresses | stored.addresses, stored.mtu).addresses
+    # An address of the stored plan may stay even where its neighbour has gone. Others may not.
+    agreed = dict(current.addresses.items() & known.items())
+    return network.allocate(agreed | stored.addresses, stored.mtu, quorum=1)

@@ -1,4 +1,4 @@
-"""Routes between members that share no cable, as on a ring of four or more."""
+"""Computes routes between nodes that share no cable, as on a ring of four or more."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -21,7 +21,10 @@ def routed(plan: Plan, wiring: Wiring) -> Plan:
 
 
 def routes_for(wiring: Wiring, addresses: Mapping[Half, IPv4Interface]) -> tuple[Route, ...]:
-    """From each node to every subnet that it is not on, the shortest way. Half A leads to A, and B to B."""
+    """Return the shortest route from each node to every subnet that it is not on.
+
+    Half A leads to half A, and B to B.
+    """
     if not needs_routes(wiring):
         return ()
     routes: dict[tuple[str, IPv4Network], Route] = {}
@@ -39,13 +42,13 @@ def routes_for(wiring: Wiring, addresses: Mapping[Half, IPv4Interface]) -> tuple
 
 
 def _first_hops(wiring: Wiring, node: str) -> Iterator[tuple[Segment, End, End]]:
-    """Each distant segment, with the port to leave by and the neighbour's port to aim at."""
-    met = {segment for segment in wiring.segments if segment.end_on(node)}
-    own = sorted(((end, s) for s in met if (end := s.end_on(node))), key=lambda pair: pair[0])
+    """Yield each distant segment, the port to leave by, and the neighbour's port to send to."""
+    visited = {segment for segment in wiring.segments if segment.end_on(node)}
+    own = sorted((end, segment) for segment in visited for end in segment.ends if end.node == node)
     queue = [(far.node, end, far) for end, segment in own for far in segment.ends if far != end]
     for reached, end, gateway in queue:
         for segment in wiring.segments:
-            if segment not in met and segment.end_on(reached):
-                met.add(segment)
+            if segment not in visited and segment.end_on(reached):
+                visited.add(segment)
                 queue += [(far.node, end, gateway) for far in segment.ends if far.node != reached]
                 yield segment, end, gateway

@@ -1,30 +1,29 @@
-"""What a network change must leave alone, and the ranges that it must keep out of."""
+"""Finds the interfaces that a network change must leave alone, and the ranges in use."""
 
 from collections.abc import Collection, Iterator
 
 from cluster.network.addresses import lan, netplan
-from cluster.network.addresses.addressing import Claim
+from cluster.network.addresses.addressing import UsedRange
 from cluster.network.plan import Plan
 from cluster.network.wiring import End, Half, Wiring
 from cluster.nodes.facts.network.ip import Route, route_to
 from cluster.nodes.facts.node import Facts, NodeFacts
 
-SHORTEST_CLAIM = 8  # VPNs stand in for a default route with 0.0.0.0/1 and the like
+SHORTEST_PREFIX = 8  # VPNs stand in for a default route with 0.0.0.0/1 and the like
 
 
 def protected(node: NodeFacts, facts: Facts) -> dict[str, str]:
-    """The fabric interfaces that also serve as an uplink, and how."""
+    """Return the 200G interfaces that are also uplinks, each with the reason."""
     reasons = {}
     needed = lan.needed_routes(node)
     defaults = {route.device for route in needed if route.is_default and route.table == "main"}
     for device in defaults:
-        # One that points at a member leads nowhere, unless it is the only way out.
+        # A default route to another node leads nowhere, unless it is the only way out.
         gateways = [
             route.via for route in node.routes if route.is_default and route.device == device
         ]
-        if len(defaults) == 1 or not any(
-            other.holder_of(via) for via in gateways for other in facts.values()
-        ):
+        to_peer = any(other.holder_of(via) for via in gateways for other in facts.values())
+        if len(defaults) == 1 or not to_peer:
             reasons[device] = "it carries the node's default route"
     way_back = route_to(needed, node.panel_address) if node.panel_address else None
     # The panel may run on this node, and reach the others from one of its addresses.
@@ -44,31 +43,31 @@ def protected(node: NodeFacts, facts: Facts) -> dict[str, str]:
 
 
 def protected_ends(node: NodeFacts, facts: Facts) -> dict[End, str]:
-    """The ports that hold a protected interface, and why."""
+    """Return the ports that have a protected interface, each with the reason."""
     reasons = protected(node, facts)
     return {
-        End(node.name, f.port): reasons[f.name]
-        for f in node.functions.values()
-        if f.name in reasons
+        End(node.name, function.port): reasons[function.name]
+        for function in node.functions.values()
+        if function.name in reasons
     }
 
 
 def way_out(node: NodeFacts) -> str:
-    """Returns what the owner must do before a protected interface can change."""
+    """Return what the owner must do before a protected interface can change."""
     port = node.management
     if port is None or port not in node.lan_ports:  # a tunnel may itself run over the fabric
         return (
-            f"Connect the RJ45 or Wi-Fi of {node.name} to your LAN, and give that address on its"
-            " page."
+            f"Connect the RJ45 or Wi-Fi of {node.name} to your LAN,"
+            " and give that address on its page."
         )
-    routing = f"route its traffic over {port.name}, not over the fabric."
+    routing = f"route its traffic over {port.name}, not over the 200G network."
     if node.holder_of(node.ssh_address) == port:
         return f"On {node.name}, {routing}"
     return f"Give {node.name} the address {port.routable[0].ip} on its page, and {routing}"
 
 
 def is_needed(node: NodeFacts, route: Route, facts: Facts) -> bool:
-    """Whether SSH, the way to a gateway or a network of the node's own may depend on this route."""
+    """Return whether SSH, a gateway or one of the node's own networks may depend on the route."""
     interface = node.interfaces.get(route.device)
     if not (interface and (interface.carrier or interface in node.lan_ports)):
         return False
@@ -87,19 +86,20 @@ def is_needed(node: NodeFacts, route: Route, facts: Facts) -> bool:
 
 
 def owned(node: NodeFacts, former: Plan | None = None) -> set[str]:
-    """The interfaces that Patchbay's own file configures now, or that still have what the former plan gave them."""
+    """Return the interfaces in Patchbay's file, or that still have the former plan's address."""
     planned = former.addresses if former else {}
     return {
-        f.name
-        for f in node.functions.values()
-        if any(stanza.path == netplan.PATH for stanza in node.stanzas_for(f.interface))
-        or planned.get(Half(node.name, f.port, f.side))
-        in {*f.interface.routable, *node.saved(f.interface).addresses}
+        function.name
+        for function in node.functions.values()
+        if any(stanza.path == netplan.PATH for stanza in node.stanzas_for(function.interface))
+        or planned.get(Half(node.name, function.port, function.side))
+        in {*function.interface.routable, *node.saved(function.interface).addresses}
     }
 
 
-def claims(wiring: Wiring, facts: Facts, former: Plan | None = None) -> list[Claim]:
-    found: list[Claim] = []
+def used_ranges(wiring: Wiring, facts: Facts, former: Plan | None = None) -> list[UsedRange]:
+    """Return the ranges that the nodes use for anything other than the 200G network."""
+    ranges: list[UsedRange] = []
     for name, node in facts.items():
         cabled = {
             function.name
@@ -107,22 +107,22 @@ def claims(wiring: Wiring, facts: Facts, former: Plan | None = None) -> list[Cla
             if End(name, function.port) in wiring.ends
         }
         keep_out = protected(node, facts).keys()
-        found += _claims(node, cabled | (owned(node, former) - keep_out))
+        ranges += _ranges_on(node, cabled | (owned(node, former) - keep_out))
         leases = (
             lease for port in sorted(cabled - keep_out) for lease in node.interfaces[port].leases
         )
-        found += (Claim(lease.network, name, "the range of a DHCP server") for lease in leases)
-    return [claim for claim in found if claim.network.prefixlen >= SHORTEST_CLAIM]
+        ranges += (UsedRange(lease.network, name, "the range of a DHCP server") for lease in leases)
+    return [used for used in ranges if used.network.prefixlen >= SHORTEST_PREFIX]
 
 
-def _claims(node: NodeFacts, fabric: Collection[str]) -> Iterator[Claim]:
+def _ranges_on(node: NodeFacts, fabric: Collection[str]) -> Iterator[UsedRange]:
     for name, interface in node.interfaces.items():
         if name not in fabric:
             for address in interface.addresses:
-                yield Claim(address.network, node.name, f"the subnet of {name}")
+                yield UsedRange(address.network, node.name, f"the subnet of {name}")
     for route in node.routes:
         if route.device not in fabric:
-            yield Claim(
+            yield UsedRange(
                 route.to, node.name, f"a route over {route.device or 'nothing'}", is_route=True
             )
     # A stanza whose device is absent or down today, such as a dock, still wants its subnet.
@@ -130,6 +130,6 @@ def _claims(node: NodeFacts, fabric: Collection[str]) -> Iterator[Claim]:
     for stanza in node.config.stanzas if node.config else ():
         if stanza not in ours:
             yield from (
-                Claim(address.network, node.name, f"set in {stanza.path}")
+                UsedRange(address.network, node.name, f"set in {stanza.path}")
                 for address in stanza.addresses
             )

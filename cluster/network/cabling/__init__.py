@@ -1,0 +1,1 @@
+"""Works out which cables are plugged in, and which to add or move."""

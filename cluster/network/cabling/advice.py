@@ -1,42 +1,50 @@
-"""What to do about a wiring: which end to move where, or which cable is missing."""
+"""Judges a wiring, and says which cable to add or move."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, product
 
 from cluster.network.cabling.rewiring import exchange
-from cluster.network.wiring import PORTS, Cable, End, Wiring
+from cluster.network.wiring import PORTS, Cable, End, Wiring, keys_of, nodes_of
 from cluster.results import Result
 from cluster.text import counted, listed
 
-FORCE_PORTS = "force the switch's ports to 200G: breakouts do not negotiate."
+FORCE_PORTS = "force the switch's ports to 200G: breakout cables do not negotiate a speed."
 
 
-def advise(wiring: Wiring, dark: Sequence[End] = ()) -> list[Result]:
+def advise(wiring: Wiring, no_link: Sequence[End] = ()) -> list[Result]:
     """Judge a wiring. `dark` are the ports that hold a cable but have no link."""
-    findings = [*_loops(wiring), *_gaps_or_dark(wiring, dark), *_cages(wiring), *_strangers(wiring)]
+    findings = [
+        *_loops(wiring),
+        *_gaps_or_dead_links(wiring, no_link),
+        *_wrong_ports(wiring),
+        *_unknown_ends(wiring),
+    ]
     if not any(finding.is_problem for finding in findings):
         findings.insert(0, Result("cables.layout", "pass", wiring.nodes, describe(wiring)))
     return findings
 
 
 def describe(wiring: Wiring) -> str:
-    count, boxes = len(wiring.nodes), wiring.switch_count
-    direct = counted(sum(not segment.switched for segment in wiring.segments), "direct cable")
-    switched = len({cable.a.node for cable in wiring.cables if cable.switch})
-    other = f"{count} nodes, of which {switched} are on a switch, with {direct}." if boxes else ""
+    count = len(wiring.nodes)
+    switches = wiring.switch_count
+    other = f"{count} nodes joined by {counted(len(wiring.cables), 'cable')}."
+    if switches:
+        direct = counted(sum(not segment.switched for segment in wiring.segments), "direct cable")
+        switched = len({cable.a.node for cable in wiring.cables if cable.switch})
+        other = f"{count} nodes, of which {switched} are on a switch, with {direct}."
     return {
-        "single": "A single unit needs no cable.",
+        "single": "A single node needs no cable.",
         "pair": f"A pair, joined by {counted(len(wiring.segments), 'cable')}.",
         "ring": f"A ring of {count}: {', '.join(wiring.cable_order)}.",
-        "switch": f"{count} nodes on {'a switch' if boxes < 2 else f'{boxes} switches'}.",
-        "other": other or f"{count} nodes joined by {counted(len(wiring.cables), 'cable')}.",
+        "switch": f"{count} nodes on {'a switch' if switches < 2 else f'{switches} switches'}.",
+        "other": other,
     }[wiring.layout]
 
 
 def move(wiring: Wiring, wrong: End) -> str:
-    """How to get the cable in this port into the node's other port."""
+    """Return the instruction to move the cable in this port to the node's other port."""
     other = End(wrong.node, 1 - wrong.port)
     if wiring.cable_at(other):
         return exchange(wrong, other)
@@ -52,188 +60,169 @@ def _loops(wiring: Wiring) -> Iterator[Result]:
             )
 
 
-def _gaps_or_dark(wiring: Wiring, dark: Sequence[End]) -> Iterator[Result]:
-    """A node that is cut off though its cable is in needs a link, not another cable."""
+def _gaps_or_dead_links(wiring: Wiring, no_link: Sequence[End]) -> Iterator[Result]:
+    """Yield why nodes are cut off. One whose cable is in needs a link, not another cable."""
     gaps = list(_gaps(wiring))
     cut_off = {node for gap in gaps if gap.status == "fail" for node in gap.nodes}
-    ends = [end for end in dark if end.node in cut_off]
-    nodes = tuple(dict.fromkeys(end.node for end in ends))
+    ends = [end for end in no_link if end.node in cut_off]
+    nodes = nodes_of(ends)
     if ends:
-        summary = (
-            f"{listed(ends)} {'each hold' if ends[1:] else 'holds'} a cable, but no link comes up."
-        )
+        verb = "each hold" if ends[1:] else "holds"
+        summary = f"{listed(ends)} {verb} a cable, but no link comes up."
         fix = (
-            f"If it leads to a switch, {FORCE_PORTS} Otherwise push the far end in, and switch that"
-            " unit on."
+            f"If it leads to a switch, {FORCE_PORTS} Otherwise push the far end in,"
+            " and switch that unit on."
         )
-        yield Result(
-            "cables.missing", "fail", nodes, summary, fix, ends=tuple(end.key for end in ends)
-        )
+        yield Result("cables.missing", "fail", nodes, summary, fix, ends=keys_of(ends))
     for gap in gaps:
-        if set(gap.nodes).isdisjoint(nodes):
+        rest = tuple(node for node in gap.nodes if node not in nodes)
+        if rest == gap.nodes:
             yield gap
-        elif not wiring.segments and (
-            rest := tuple(node for node in gap.nodes if node not in nodes)
-        ):
+        elif rest and not wiring.segments:
             yield replace(gap, nodes=rest, summary=f"No cable joins {listed(rest)} to the others.")
 
 
 def _gaps(wiring: Wiring) -> Iterator[Result]:
-    if len(wiring.islands) > 1 and not wiring.segments:
-        fix = (
-            "Plug the cables in, and push each until it clicks. If they are in and lead to a"
-            f" switch, {FORCE_PORTS}"
-        )
-        yield Result(
-            "cables.missing", "fail", wiring.nodes, f"No cable joins {listed(wiring.nodes)}.", fix
-        )
-    elif len(wiring.islands) > 1:
+    loose = _open_ends(wiring)
+    if loose:
+        summary = f"The ring is open: no cable links {listed(loose)}."
+        fix = f"Plug a cable from {' to '.join(map(str, loose))}, or push it in again."
+        why = "Nodes that share no cable cannot serve one model together."
+        yield Result("cables.missing", "warn", nodes_of(loose), summary, fix, why, keys_of(loose))
+    elif len(wiring.islands) > 1 and wiring.segments:
         yield from _islands(wiring)
-    elif loose := _open_ends(wiring):
-        yield Result(
-            "cables.missing",
-            "warn",
-            tuple(end.node for end in loose),
-            f"The ring is open: no cable links {listed(loose)}.",
-            f"Plug a cable from {' to '.join(map(str, loose))}, or push it in again.",
-            "Nodes that share no cable cannot serve one model together.",
-            tuple(end.key for end in loose),
+    elif len(wiring.islands) > 1:
+        summary = f"No cable joins {listed(wiring.nodes)}."
+        fix = (
+            "Plug the cables in, and push each until it clicks."
+            f" If they are in and lead to a switch, {FORCE_PORTS}"
         )
+        yield Result("cables.missing", "fail", wiring.nodes, summary, fix)
 
 
-def _free(wiring: Wiring, nodes: tuple[str, ...]) -> list[End]:
+def _free_ports(wiring: Wiring, nodes: tuple[str, ...]) -> list[End]:
     return [
         End(node, port) for node in nodes for port in PORTS if End(node, port) not in wiring.ends
     ]
 
 
 def _open_ends(wiring: Wiring) -> list[End]:
-    """Of a chain that one more cable would make a ring."""
+    """Return the two free ports of a chain that one more cable would make a ring."""
     is_chain = (
         len(wiring.islands) == 1
         and wiring.layout == "other"
-        and not any(s.switched for s in wiring.segments)
+        and not any(segment.switched for segment in wiring.segments)
     )
-    return sorted(_free(wiring, wiring.nodes), key=lambda end: end.port) if is_chain else []
+    return sorted(_free_ports(wiring, wiring.nodes), key=lambda end: end.port) if is_chain else []
 
 
 def _islands(wiring: Wiring) -> Iterator[Result]:
-    """Each fix counts on those before it, so that no port is named twice."""
+    """Yield a fix for each cut-off group. Each builds on the last, so no port is named twice."""
     on_switch = {cable.a.node for cable in wiring.cables if cable.switch}
     main, *others = sorted(wiring.islands, key=on_switch.isdisjoint)
-    mended, joined = wiring, main
+    extended, joined = wiring, main
     for island in others:
-        fix, cable = _join(mended, joined, island)
+        fix, cable = _join(extended, joined, island)
         if cable:
-            kept = (other for other in mended.cables if not set(other.ends) & set(cable.ends))
-            mended, joined = Wiring(wiring.nodes, (*kept, cable)), (*joined, *island)
-            loose = _open_ends(mended)
+            kept = (other for other in extended.cables if not set(other.ends) & set(cable.ends))
+            extended = Wiring(wiring.nodes, (*kept, cable))
+            joined = (*joined, *island)
+            loose = _open_ends(extended)
             if loose:
                 fix += f" Another, from {loose[0]} to {loose[1]}, closes the ring."
-        yield Result(
-            "cables.missing",
-            "fail",
-            island,
-            f"No cable joins {listed(island)} to {listed(main)}.",
-            fix,
-        )
+        summary = f"No cable joins {listed(island)} to {listed(main)}."
+        yield Result("cables.missing", "fail", island, summary, fix)
 
 
 def _join(
     wiring: Wiring, main: tuple[str, ...], island: tuple[str, ...]
 ) -> tuple[str, Cable | None]:
-    """What to do, and the cable that it adds."""
+    """Return the instruction that joins the island to the main group, and the cable it adds."""
     switched = [cable for cable in wiring.cables if cable.switch]
-    near, far = _free(wiring, main), _free(wiring, island)
+    near = _free_ports(wiring, main)
+    far = _free_ports(wiring, island)
     if any(cable.a.node in island for cable in switched):
-        return (
-            (
-                "They are on a switch of their own. Join the two switches by a 200G cable, and"
-                " bring its ports up."
-            ),
-            None,
+        fix = (
+            "They are on a switch of their own."
+            " Join the two switches by a 200G cable, and bring its ports up."
         )
-    if switched and (deaf := next(filter(wiring.cable_at, far), None)):
-        return (
-            (
-                f"{deaf} has a link, but hears no member. Move its cable to their switch, or join"
-                " the two switches."
-            ),
-            None,
+        return fix, None
+    isolated = next(filter(wiring.cable_at, far), None)
+    if switched and isolated:
+        fix = (
+            f"{isolated} has a link, but no other node answers on it."
+            " Move its cable to their switch, or join the two switches."
         )
+        return fix, None
     if switched and far:
-        cable = Cable(
-            min(far, key=lambda end: end.port != switched[0].a.port), switch=switched[0].switch
-        )
+        end = min(far, key=lambda end: end.port != switched[0].a.port)
+        cable = Cable(end, switch=switched[0].switch)
     elif near and far:
-        cable = Cable(
-            *min(((a, b) for a in near for b in far), key=lambda pair: pair[0].port == pair[1].port)
-        )
+        cable = Cable(*min(product(near, far), key=lambda pair: pair[0].port == pair[1].port))
     elif not (near or far or switched):
-        return (
-            f"{exchange(End(main[0], 1), End(island[0], 1))}, which makes one ring of the two.",
-            None,
-        )
+        swap = exchange(End(main[0], 1), End(island[0], 1))
+        return f"{swap}, which makes one ring of the two.", None
     else:
-        closed = island if not far else main
+        full = main if far else island
         opened = next(
-            cable for cable in reversed(wiring.cables) if cable.b and cable.a.node in closed
+            cable for cable in reversed(wiring.cables) if cable.b and cable.a.node in full
         )
         target = "the switch" if switched else (near or far)[0]
-        return (
-            f"Every port of {listed(closed)} is taken. Move the plug in {opened.b} to {target}.",
-            None,
-        )
+        fix = f"Every port of {listed(full)} is taken. Move the plug in {opened.b} to {target}."
+        return fix, None
     already = f" If it is in already, {FORCE_PORTS}" if cable.switch else ""
     return f"Plug a cable from {cable}, and push it in until it clicks.{already}", cable
 
 
 def misplaced(wiring: Wiring) -> list[End]:
-    """One end of each node that differs from the standard wiring, chosen so that the fewest nodes must change."""
+    """Return one port of each node that differs from the standard wiring, for the fewest nodes."""
     if wiring.layout == "ring":
         order = wiring.cable_order
         ahead = dict(zip(order, (*order[1:], order[0]), strict=True))
         against = [node for node in order if wiring.neighbours(node)[0] != ahead[node]]
-        return [
-            End(node, 0)
-            for node in min(against, [node for node in order if node not in against], key=len)
-        ]
+        along = [node for node in order if node not in against]
+        return [End(node, 0) for node in min(against, along, key=len)]
     if wiring.layout == "switch" and len(wiring.segments) == 1:
         usual = Counter(end.port for end in wiring.ends).most_common(1)[0][0]
         return [end for end in wiring.ends if end.port != usual]
     return []
 
 
-def reversed_runs(wiring: Wiring) -> list[tuple[End, End]]:
-    """The outer ports of each stretch of a ring that is wired the other way round.
+def _reversed_stretches(wiring: Wiring) -> list[tuple[End, End]]:
+    """Return the outer ports of each stretch of a ring that is wired the other way round.
 
-    Exchanging their plugs turns the whole stretch. No way moves fewer, since each of the two cables joins like ports.
+    Exchanging their plugs turns the whole stretch. No fix moves fewer plugs, since each of the two
+    cables joins ports of the same number.
     """
     wrong = {end.node for end in misplaced(wiring)}
     start = next(index for index, node in enumerate(wiring.cable_order) if node not in wrong)
     order = (*wiring.cable_order[start:], *wiring.cable_order[:start])
-    runs = (list(run) for is_wrong, run in groupby(order, wrong.__contains__) if is_wrong)
+    stretches = (
+        list(stretch) for is_wrong, stretch in groupby(order, wrong.__contains__) if is_wrong
+    )
 
-    def outer(run: list[str]) -> tuple[End, End]:
+    def outer(stretch: list[str]) -> tuple[End, End]:
         inner = {
-            end for s in wiring.segments if all(end.node in run for end in s.ends) for end in s.ends
+            end
+            for segment in wiring.segments
+            if all(end.node in stretch for end in segment.ends)
+            for end in segment.ends
         }
         first, last = (
-            End(node, port) for node in run for port in PORTS if End(node, port) not in inner
+            End(node, port) for node in stretch for port in PORTS if End(node, port) not in inner
         )
         return first, last
 
-    return [outer(run) for run in runs]
+    return [outer(stretch) for stretch in stretches]
 
 
-def _cages(wiring: Wiring) -> Iterator[Result]:
+def _wrong_ports(wiring: Wiring) -> Iterator[Result]:
     def finding(ends: tuple[End, ...], summary: str, fix: str, why: str) -> Result:
-        nodes, keys = tuple(dict.fromkeys(end.node for end in ends)), tuple(end.key for end in ends)
-        fix += ". Or keep the wiring: Patchbay addresses it as it is."
-        return Result("cables.cage", "warn", nodes, summary, fix, why, keys)
+        fix += ". Or leave it: Patchbay can give addresses to this wiring too."
+        return Result("cables.cage", "warn", nodes_of(ends), summary, fix, why, keys_of(ends))
 
     if wiring.layout == "ring":
-        for first, last in reversed_runs(wiring):
+        for first, last in _reversed_stretches(wiring):
             summary = f"{first.node}'s cables are in each other's ports."
             if first.node != last.node:
                 summary = f"The ring runs the other way round from {first.node} to {last.node}."
@@ -242,19 +231,19 @@ def _cages(wiring: Wiring) -> Iterator[Result]:
         return
     for end in misplaced(wiring):
         summary = (
-            f"{end.node} reaches the switch by Port {end.port}, and the others by Port"
-            f" {1 - end.port}."
+            f"{end.node} reaches the switch by Port {end.port},"
+            f" and the others by Port {1 - end.port}."
         )
         why = "Many recipes name one interface for all nodes."
         yield finding(tuple(End(end.node, port) for port in PORTS), summary, move(wiring, end), why)
 
 
-def _strangers(wiring: Wiring) -> Iterator[Result]:
+def _unknown_ends(wiring: Wiring) -> Iterator[Result]:
     for cable in wiring.cables:
         if not cable.b and cable.a not in wiring.ends:
             summary = (
-                f"{cable.a} has a link, but no other member is heard on it. Patchbay leaves that"
-                " port alone."
+                f"{cable.a} has a link, but no other node answers on it."
+                " Patchbay leaves that port alone."
             )
             fix = "If it leads to another unit, add that one as a node."
             yield Result(

@@ -1,11 +1,11 @@
-"""From the cables that are in to those that are wanted, touching the fewest plugs."""
+"""Lists the fewest plug moves that turn one wiring into another."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from cluster.network.layouts import standard_wiring
-from cluster.network.wiring import SWITCH, Cable, End, Layout, Socket, Wiring
+from cluster.network.wiring import SWITCH, Cable, End, Layout, Socket, Wiring, keys_of, nodes_of
 from cluster.results import Result
 
 
@@ -15,7 +15,7 @@ class Move(NamedTuple):
 
 
 def nearest(current: Wiring, layout: Layout) -> Wiring:
-    """The standard wiring of these nodes that leaves most cables where they are."""
+    """Return the standard wiring of these nodes that leaves most cables where they are."""
     if layout == "ring":
         return Wiring(current.nodes, standard_wiring(_ring_order(current), "ring").cables)
     if layout == "pair" and current.layout == "pair":
@@ -38,7 +38,7 @@ def nearest(current: Wiring, layout: Layout) -> Wiring:
 
 
 def _ring_order(current: Wiring) -> list[str]:
-    """Follows each cable that runs from a Port 0 to a Port 1, and joins the runs that they make."""
+    """Order the nodes by following each cable from a Port 0 to a Port 1, chain after chain."""
     onward = {}
     for cable in current.cables:
         if cable.b and cable.a.port != cable.b.port and cable.a.node != cable.b.node:
@@ -56,12 +56,16 @@ def _ring_order(current: Wiring) -> list[str]:
 
 
 def moves(current: Wiring, wanted: Wiring) -> list[Move]:
-    """In an order in which each port is free when its turn comes, as far as there is one."""
+    """Return the moves, in an order in which each port is free in its turn, where possible."""
     stays = {cable for cable in wanted.cables if _is_in(cable, current)}
     new = [cable for cable in wanted.cables if cable not in stays]
     kept, needed = ({end for cable in cables for end in cable.ends} for cables in (stays, new))
-    # A port that leads to no member may lead to storage, and is left alone unless it is needed.
-    old = [c for c in current.cables if c.a not in kept and (c.b or c.switch or c.a in needed)]
+    # A port that leads to no other node may lead to storage, and is left alone unless it is needed.
+    old = [
+        cable
+        for cable in current.cables
+        if cable.a not in kept and (cable.b or cable.switch or cable.a in needed)
+    ]
     reused = _matched(old, new)
     pulled = [
         Move(f"Unplug the cable from {cable}.", cable.ends)
@@ -71,22 +75,27 @@ def moves(current: Wiring, wanted: Wiring) -> list[Move]:
     plugged = [
         Move(f"Plug a cable from {cable}.", cable.ends) for cable in new if cable not in reused
     ]
-    shifts = {_only(was, cable): _only(cable, was) for cable, was in reused.items()}
+    shifts = {
+        _differing_end(was, cable): _differing_end(cable, was) for cable, was in reused.items()
+    }
     return [*pulled, *_shifted(shifts), *plugged]
 
 
 def _is_in(cable: Cable, current: Wiring) -> bool:
-    """The first node on a switch hears nobody, and so cannot tell that it is on one."""
-    found = current.cable_at(cable.a)
-    return bool(found and not found.b) if cable.switch else found == cable
+    """Return whether the cable is plugged in.
+
+    The first node on a switch gets no frames from others, so any unknown end counts as the switch.
+    """
+    plugged = current.cable_at(cable.a)
+    return bool(plugged and not plugged.b) if cable.switch else plugged == cable
 
 
-def _only(cable: Cable, other: Cable) -> End:
+def _differing_end(cable: Cable, other: Cable) -> End:
     return next(end for end in cable.ends if end not in other.ends)
 
 
 def _matched(old: list[Cable], new: list[Cable]) -> dict[Cable, Cable]:
-    """For as many new cables as possible, an old one that becomes it when one plug is moved."""
+    """Match as many new cables as possible to an old one that needs only one plug moved."""
     reused: dict[Cable, Cable] = {}
 
     def fits(was: Cable, cable: Cable) -> bool:
@@ -96,9 +105,10 @@ def _matched(old: list[Cable], new: list[Cable]) -> dict[Cable, Cable]:
 
     def place(was: Cable, tried: set[Cable]) -> bool:
         nodes = {end.node for end in was.ends}
-        for cable in sorted(
-            new, key=lambda cable: (cable in reused, {end.node for end in cable.ends} != nodes)
-        ):
+        best_first = sorted(
+            new, key=lambda cable: (cable in reused, set(nodes_of(cable.ends)) != nodes)
+        )
+        for cable in best_first:
             if cable not in tried and fits(was, cable):
                 tried.add(cable)
                 if cable not in reused or place(reused[cable], tried):
@@ -121,31 +131,31 @@ def _shifted(shifts: dict[End, End]) -> Iterator[Move]:
             del shifts[target]
             yield Move(f"{exchange(source, target)}.", (source, target))
         else:
-            first = ", once you have pulled the one that is there" if target in shifts else ""
-            yield Move(f"Move the plug in {source} to {target}{first}.", (source, target))
+            caveat = ", once you have pulled the one that is there" if target in shifts else ""
+            yield Move(f"Move the plug in {source} to {target}{caveat}.", (source, target))
 
 
-def exchange(one: End, other: End) -> str:
-    if one.node == other.node:
+def exchange(first: End, other: End) -> str:
+    if first.node == other.node:
         return (
-            f"Swap the two cables in {one.node}: move the one in Port 0 to Port 1, and the other to"
-            " Port 0"
+            f"Swap the two cables in {first.node}:"
+            " move the one in Port 0 to Port 1, and the other to Port 0"
         )
-    return f"Exchange the plugs in {one} and {other}"
+    return f"Exchange the plugs in {first} and {other}"
 
 
 def differences(planned: Wiring, seen: Wiring) -> list[Result]:
-    """A warning for each move that is still to be made, or a pass."""
-    found = []
-    for move in moves(seen, planned):
-        nodes, keys = (
-            tuple(dict.fromkeys(end.node for end in move.ends)),
-            tuple(end.key for end in move.ends),
-        )
-        end = next((end for end in move.ends if planned.cable_at(end)), move.ends[0])
+    """Return a warning for each move that is still to be made, or a pass."""
+    results = []
+    for fix, ends in moves(seen, planned):
+        end = next(filter(planned.cable_at, ends), ends[0])
         summary = f"{end} leads to {_far_end(seen, end)}; in the plan, to {_far_end(planned, end)}."
-        found.append(Result("cables.planned", "warn", nodes, summary, move.text, ends=keys))
-    return found or [Result("cables.planned", "pass", planned.nodes, "The cables are as planned.")]
+        results.append(
+            Result("cables.planned", "warn", nodes_of(ends), summary, fix, ends=keys_of(ends))
+        )
+    return results or [
+        Result("cables.planned", "pass", planned.nodes, "The cables are as planned.")
+    ]
 
 
 def _far_end(wiring: Wiring, near: End) -> str:
@@ -154,5 +164,5 @@ def _far_end(wiring: Wiring, near: End) -> str:
         return "nothing"
     return next(
         (str(end) for end in cable.ends if end != near),
-        "the switch" if cable.switch else "no member",
+        "the switch" if cable.switch else "no other node",
     )

@@ -1,0 +1,1 @@
+"""Chooses the pings and bandwidth tests to run, and locates a fault from their results."""

@@ -1,4 +1,4 @@
-"""Tells a bad node from a bad port or cable, by the pattern across tests."""
+"""Tells a bad node from a bad port or cable, by which tests failed."""
 
 from collections.abc import Iterator
 
@@ -10,10 +10,10 @@ Pair = frozenset[End]
 def culprits(
     wiring: Wiring, tested: set[Pair], bad: set[Pair], whole_nodes: bool = True
 ) -> Iterator[tuple[End, ...]]:
-    """The fewest places that account for all bad pairs: a node's ports, one port, or both ends of a pair.
+    """Yield the fewest places that explain the bad pairs: a node's ports, one port, or a pair.
 
-    A place is blamed only if every test through it is bad and there are several. If all tests are bad, nothing
-    stands out, and they are blamed together. So are the pairs on one switch that no single port accounts for.
+    A place is blamed only if it has several tests and all are bad. If every test is bad, all ports
+    are blamed together. So are the pairs on one switch that no single port explains.
     """
     ends = sorted({end for pair in tested for end in pair})
     if bad and bad == tested:
@@ -27,10 +27,10 @@ def culprits(
     through = {place: {pair for pair in tested if pair & set(place)} for place in places}
     suspects = {place: pairs for place, pairs in through.items() if len(pairs) > 1 and pairs <= bad}
     left = set(bad)
-    while (
-        suspects
-        and left & suspects[worst := max(suspects, key=lambda place: len(left & suspects[place]))]
-    ):
+    while suspects:
+        worst = max(suspects, key=lambda place: len(left & suspects[place]))
+        if not left & suspects[worst]:
+            break
         left -= suspects[worst]
         yield worst
     for segment in wiring.segments:

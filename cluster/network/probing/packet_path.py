@@ -9,7 +9,7 @@ from cluster.nodes.facts.node import Facts
 
 
 class Trip(NamedTuple):
-    """From a member to a fabric address of another that is not on one of its own subnets."""
+    """From one node to another's 200G address that is on none of its own subnets."""
 
     near: str
     far: str
@@ -22,7 +22,7 @@ class Crossing(NamedTuple):
     outward: str
 
 
-class Way(NamedTuple):
+class Trace(NamedTuple):
     source: IPv4Address | None = None
     crossings: tuple[Crossing, ...] = ()
     stuck_at: str = ""  # the node that has no route onward, or whose route leads back
@@ -37,29 +37,26 @@ def planned_trips(plan: Plan) -> list[Trip]:
     ]
 
 
-def follow(facts: Facts, near: str, target: IPv4Address) -> Way:
-    """It ends early, without blame, at an address that no node in `facts` holds."""
-    here, inward, source = near, "", None
+def follow(facts: Facts, near: str, target: IPv4Address) -> Trace:
+    """Trace a packet. At an address that no node in `facts` holds, it stops and blames nobody."""
+    node = facts[near]
+    inward, source = "", None
     crossings: list[Crossing] = []
-    while not facts[here].holder_of(target):
-        route = route_to(facts[here].routes, target)
-        if not route or route.is_default or route.device not in facts[here].fabric_names:
-            return Way(source, tuple(crossings), here)
+    while not node.holder_of(target):
+        route = route_to(node.routes, target)
+        if not route or route.is_default or route.device not in node.fabric_names:
+            return Trace(source, tuple(crossings), node.name)
         if inward:
-            crossings.append(Crossing(here, inward, route.device))
+            crossings.append(Crossing(node.name, inward, route.device))
         else:
-            source = next(
-                (address.ip for address in facts[here].interfaces[route.device].routable), None
-            )
-        holders = (
-            (name, held)
-            for name, node in facts.items()
-            if (held := node.holder_of(route.via or target))
-        )
-        onward = next(holders, None)
-        if not onward:
+            source = next((address.ip for address in node.interfaces[route.device].routable), None)
+        for next_node in facts.values():
+            interface = next_node.holder_of(route.via or target)
+            if interface:
+                break
+        else:
             break
-        if onward[0] in (near, *(crossing.node for crossing in crossings)):
-            return Way(source, tuple(crossings), here)
-        here, inward = onward[0], onward[1].name
-    return Way(source, tuple(crossings))
+        if next_node.name in (near, *(crossing.node for crossing in crossings)):
+            return Trace(source, tuple(crossings), node.name)
+        node, inward = next_node, interface.name
+    return Trace(source, tuple(crossings))

@@ -6,7 +6,10 @@ Pair = frozenset[End]
 
 
 def split(tested: set[Pair], bad: set[Pair]) -> tuple[list[End], list[End]] | None:
-    """Two groups, if the good pairs join each and the bad pairs all lie between them. A group of one is a bad port."""
+    """Return two groups of ports, if good pairs join each and all bad pairs lie between them.
+
+    A group of one is a bad port, and does not count.
+    """
     groups = [{end} for end in {end for pair in tested for end in pair}]
     for pair in tested - bad:
         joined = [group for group in groups if group & pair]

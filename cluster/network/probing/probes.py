@@ -1,4 +1,4 @@
-"""Which pings and connections to try."""
+"""Lists the pings and TCP connections that test the links between nodes."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Address
@@ -17,7 +17,7 @@ PING = ("ping", "-n", "-q", "-c", "1", "-w", "1", "-i", "0.2")
 
 
 class Path(NamedTuple):
-    """From one half to its like at another end of the segment."""
+    """From one half to the same half at another end of the segment."""
 
     near: Half
     far: Half
@@ -36,7 +36,11 @@ class Path(NamedTuple):
         )
 
     def ping(self, full_size: bool) -> list[str]:
-        """Bound to the address, not the interface: without arp_ignore the reply may arrive on the other half."""
+        """Return the ping command.
+
+        It binds to the address, not the interface: without arp_ignore the reply may arrive on the
+        other half.
+        """
         size = ["-M", "do", "-s", str(self.mtu - ICMP_HEADERS)] if full_size else []
         return [*PING, *size, "-I", str(self.source), str(self.target)]
 
@@ -44,14 +48,14 @@ class Path(NamedTuple):
         return f"{'jumbo' if full_size else 'ping'} {self.source} {self.target}"
 
     def is_silent(self, facts: Facts, full_size: bool = False) -> bool:
-        """Whether its ping was sent, and went unanswered."""
+        """Return whether its ping was sent and got no answer."""
         return self._outcome(facts, full_size).code not in (0, NOT_INSTALLED)
 
     def is_answered(self, facts: Facts) -> bool:
         return self._outcome(facts, False).ok
 
     def _outcome(self, facts: Facts, full_size: bool) -> Output:
-        """A small ping is needed only where the full-size one was lost."""
+        """Return how the ping ended. The small one is sent only if the full-size one was lost."""
         commands = facts[self.near.node].raw.commands
         return commands.get(self.name(full_size)) or commands[self.name(True)]
 
@@ -71,7 +75,7 @@ class Dial(NamedTuple):
 
 
 class Relay(NamedTuple):
-    """A member's fabric address that another reaches through a third."""
+    """A node's 200G address that another node reaches through a third."""
 
     near: str
     through: str
@@ -88,7 +92,7 @@ class Relay(NamedTuple):
 
 
 class Probes(NamedTuple):
-    """Worked out once: on a switch, their number grows with the square of the nodes."""
+    """All of a cluster's probes. Compute them once: on a switch there are nodes squared of them."""
 
     paths: list[Path]
     dials: list[Dial]
@@ -96,8 +100,8 @@ class Probes(NamedTuple):
 
     @classmethod
     def among(cls, wiring: Wiring, facts: Facts) -> "Probes":
-        found = paths(wiring, facts)
-        return cls(found, _dials(found, facts), _relays(found, facts))
+        planned = paths(wiring, facts)
+        return cls(planned, _dials(planned, facts), _relays(planned, facts))
 
 
 def function_at(facts: Facts, half: Half) -> Function | None:
@@ -105,8 +109,12 @@ def function_at(facts: Facts, half: Half) -> Function | None:
 
 
 def path_between(facts: Facts, near: Half, far: Half) -> Path | None:
-    """None unless both have a link and an address in one subnet: a ping would then leave by the default route."""
-    here, there = function_at(facts, near), function_at(facts, far)
+    """Return the path, or None unless both halves have a link and share a subnet.
+
+    Without that, a ping would leave by the default route.
+    """
+    here = function_at(facts, near)
+    there = function_at(facts, far)
     if not (here and there and here.interface.carrier and there.interface.carrier):
         return None
     for source in here.interface.routable:
@@ -125,31 +133,34 @@ def pairs_of_halves(wiring: Wiring) -> Iterator[tuple[Half, Half]]:
 
 
 def paths(wiring: Wiring, facts: Facts) -> list[Path]:
-    return [
-        path for near, far in pairs_of_halves(wiring) if (path := path_between(facts, near, far))
-    ]
+    possible = (path_between(facts, near, far) for near, far in pairs_of_halves(wiring))
+    return [path for path in possible if path]
 
 
 def _dials(paths: list[Path], facts: Facts) -> list[Dial]:
-    """Over every link, over management where members share its subnet, and from each of those addresses to itself."""
-    found = [path.dial for path in paths]
+    """Return the connections to try: over every link, and over a shared management subnet.
+
+    Each of those addresses also connects to itself.
+    """
+    planned = [path.dial for path in paths]
     uplinks = {name: node.management.routable[0] for name, node in facts.items() if node.management}
     for (near, source), (far, target) in permutations(uplinks.items(), 2):
         if source.network == target.network and source != target:
-            found.append(Dial(near, far, source.ip, target.ip))
-    own = (Dial(dial.near, dial.near, dial.source, dial.source, dial.ends[:1]) for dial in found)
-    return [*found, *dict.fromkeys(own)]
+            planned.append(Dial(near, far, source.ip, target.ip))
+    own = (Dial(dial.near, dial.near, dial.source, dial.source, dial.ends[:1]) for dial in planned)
+    return [*planned, *dict.fromkeys(own)]
 
 
 def _relays(paths: list[Path], facts: Facts) -> list[Relay]:
     holders = {path.source: path.near.node for path in paths}
-    return [
-        Relay(name, holders[route.via], far, target)
-        for name, node in facts.items()
-        if any(route.via in holders for route in node.routes)
-        for target, far in holders.items()
-        if (route := route_to(node.routes, target))
-        and route.via in holders
-        and not route.is_default
-        if len({name, holders[route.via], far}) == 3
-    ]
+    relays = []
+    for name, node in facts.items():
+        if not any(route.via in holders for route in node.routes):
+            continue
+        for target, far in holders.items():
+            route = route_to(node.routes, target)
+            if route and route.via in holders and not route.is_default:
+                through = holders[route.via]
+                if len({name, through, far}) == 3:
+                    relays.append(Relay(name, through, far, target))
+    return relays

@@ -1,6 +1,6 @@
-"""Which bandwidth tests to run, and which of them may run at once."""
+"""Chooses the bandwidth tests, and groups them into rounds that can run at once."""
 
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,19 +13,17 @@ HOP_MICROSECONDS = 0.3  # less than any switch adds, and more than a typical lat
 SLOW_MICROSECONDS = 10  # a direct cable takes 1.5
 
 
-class Contest(NamedTuple):
-    """Two tests that are meant to share a link."""
+class LoadRound(NamedTuple):
+    """Two tests that share a link on purpose, in the same direction or in opposite ones."""
 
     link: str
     opposed: bool
     tests: tuple[Test, Test]
 
 
-def among(wiring: Wiring, nodes: Container[str]) -> Wiring:
-    """Without the cables of the others, so that a circle closes around a node that is away."""
-    return Wiring(
-        wiring.nodes, tuple(c for c in wiring.cables if all(end.node in nodes for end in c.ends))
-    )
+def among(wiring: Wiring, nodes: Iterable[str]) -> Wiring:
+    """Drop the other nodes' cables, so that a circle of tests closes without them."""
+    return Wiring(wiring.nodes, wiring.among(nodes).cables)
 
 
 def recorded_places(wiring: Wiring) -> dict[End, str]:
@@ -33,18 +31,23 @@ def recorded_places(wiring: Wiring) -> dict[End, str]:
 
 
 def survey(wiring: Wiring, places: Places) -> list[Test]:
-    """Latency tests that tell which ports share a switch: from each to the first, where nothing is on record."""
+    """Return the latency tests that tell which ports share a switch, where none is recorded.
+
+    They run from each port to the first.
+    """
     unplaced = (
-        s for s in wiring.segments if s.switched and s.ends[2:] and places.keys().isdisjoint(s.ends)
+        segment
+        for segment in wiring.segments
+        if segment.switched and segment.ends[2:] and places.keys().isdisjoint(segment.ends)
     )
     return [(end, segment.ends[0]) for segment in unplaced for end in segment.ends[1:]]
 
 
 def surveyed_places(latencies: Mapping[Test, float]) -> dict[End, str]:
-    """A second switch adds its own delay. A port that is far slower than that stays unplaced.
+    """Group ports by switch, since a second switch adds delay. A far slower port stays unplaced.
 
-    If the first port is alone on its switch, all seem to be on one. No harm follows: only its own tests then cross,
-    and it is in one test at a time.
+    If the first port is alone on its switch, all seem to be on one. That does no harm: only its own
+    tests then cross between switches, and it is in one test at a time.
     """
     places: dict[End, str] = {}
     for anchor in dict.fromkeys(target for _, target in latencies):
@@ -70,42 +73,48 @@ def _by_switch(segment: Segment, places: Places) -> dict[str, list[End]]:
 
 
 def cover(wiring: Wiring, places: Places) -> list[Test]:
-    """Each port sends to the next, in a circle. That covers every cable, and any link between switches, both ways."""
+    """Return a circle of tests, in which each port sends to the next.
+
+    That covers every cable, and any link between switches, in both directions.
+    """
     circles = (
-        [end for group in _by_switch(s, places).values() for end in group] for s in wiring.segments
+        [end for group in _by_switch(segment, places).values() for end in group]
+        for segment in wiring.segments
     )
     return [test for ends in circles for test in pairwise((*ends, ends[0]))]
 
 
 def all_pairs(wiring: Wiring) -> list[Test]:
-    """Both ways between all ports that hear each other, in the order of a round-robin tournament."""
+    """Return both directions between all connected ports, in round-robin order."""
     one_way = [test for segment in wiring.segments for test in _tournament(segment.ends)]
     return [*one_way, *((target, source) for source, target in one_way)]
 
 
 def _tournament(ends: tuple[End, ...]) -> Iterator[Test]:
-    seats: list[End | None] = [*ends, *[None] * (len(ends) % 2)]
-    for _ in seats[1:]:
-        facing = zip(seats[: len(seats) // 2], reversed(seats), strict=False)
+    players: list[End | None] = [*ends, *[None] * (len(ends) % 2)]
+    for _ in players[1:]:
+        facing = zip(players[: len(players) // 2], reversed(players), strict=False)
         yield from ((source, target) for source, target in facing if source and target)
-        seats.insert(1, seats.pop())
+        players.insert(1, players.pop())
 
 
 def may_cross(wiring: Wiring, places: Places, test: Test) -> bool:
-    """Whether it may use a link between switches. With a port whose switch is not known, it may."""
+    """Return whether the test may use a link between switches. An unplaced port may."""
     cable = wiring.cable_at(test[0])
     here, there = (places.get(end) for end in test)
     return bool(cable and cable.switch) and (here is None or here != there)
 
 
 def rounds(wiring: Wiring, places: Places, tests: Iterable[Test]) -> list[list[Test]]:
-    """No node is in two tests of a round, as its ports share its PCIe links, and at most one test may cross."""
+    """Group tests into rounds, each with at most one test that may cross between switches.
+
+    No node is in two tests of a round, since its ports share its PCIe links.
+    """
     crossing = {test: may_cross(wiring, places, test) for test in tests}
     schedule: list[list[Test]] = []
     held: list[set[str | None]] = []
-    for test in sorted(
-        crossing, key=lambda test: not crossing[test]
-    ):  # the others fill in beside them
+    # Crossing tests first, and the others fill in beside them.
+    for test in sorted(crossing, key=lambda test: not crossing[test]):
         needs = {test[0].node, test[1].node, *([None] if crossing[test] else [])}
         free = next((number for number, taken in enumerate(held) if not taken & needs), len(held))
         if free == len(held):
@@ -116,8 +125,11 @@ def rounds(wiring: Wiring, places: Places, tests: Iterable[Test]) -> list[list[T
     return schedule
 
 
-def contests(wiring: Wiring, places: Places) -> Iterator[Contest]:
-    """The load rounds: on the link between two switches, or else on one port. A cable can only be loaded each way."""
+def contests(wiring: Wiring, places: Places) -> Iterator[LoadRound]:
+    """Yield the load rounds: on the link between two switches, or else on one port.
+
+    A direct cable can only be loaded in both directions at once.
+    """
     for segment in wiring.segments:
         sides = [
             (name, ends) for name, ends in _by_switch(segment, places).items() if name and ends[1:]
@@ -125,10 +137,10 @@ def contests(wiring: Wiring, places: Places) -> Iterator[Contest]:
         if sides[1:]:
             (here, (a, b, *_)), (there, (c, d, *_)) = sides[:2]
             link = f"the link between {here} and {there}"
-            yield Contest(link, False, ((a, c), (b, d)))
-            yield Contest(link, True, ((a, c), (d, b)))
+            yield LoadRound(link, False, ((a, c), (b, d)))
+            yield LoadRound(link, True, ((a, c), (d, b)))
             continue
         a, b, *others = segment.ends
         if others:
-            yield Contest(f"the link to {a}", False, ((b, a), (others[0], a)))
-        yield Contest(f"the link between {a} and {b}", True, ((a, b), (b, a)))
+            yield LoadRound(f"the link to {a}", False, ((b, a), (others[0], a)))
+        yield LoadRound(f"the link between {a} and {b}", True, ((a, b), (b, a)))

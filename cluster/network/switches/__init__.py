@@ -1,1 +1,1 @@
-"""Managed switches: what is plugged where, what a MikroTik reports, and what to change on it."""
+"""Switches: what is plugged into them, what a MikroTik reports, and what to change on it."""

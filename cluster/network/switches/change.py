@@ -1,39 +1,38 @@
-"""What to change on each switch, and the script with which a switch takes that back."""
+"""Collects the edits for each switch, and writes the script that undoes them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from cluster.network.switches import lossless
 from cluster.network.switches.edits import Edit, diff, undoing
 from cluster.network.switches.facts import SCHEDULER
-from cluster.network.switches.misconfigurations import TRAPS
+from cluster.network.switches.misconfigurations import CHECKS
 from cluster.network.switches.survey import Survey
 
 REVERT = "patchbay-revert"  # the scheduler's entry
 BACKUP = "patchbay-before"
 
-Changes = Mapping[str, list[Edit]]
-
 
 def changes(survey: Survey, be_lossless: bool | None = None) -> dict[str, list[Edit]]:
-    """By switch, for those that need any. None leaves PFC and ECN as they are."""
-    found: dict[str, list[Edit]] = {facts.name: [] for facts in survey.read}
-    for fault in (fault for find in TRAPS.values() for fault in find(survey)):
-        found[fault.switch] += fault.edits
+    """Return the edits of each switch that needs any. None leaves PFC and ECN as they are."""
+    by_switch: dict[str, list[Edit]] = {facts.name: [] for facts in survey.read}
+    for fault in (fault for find in CHECKS.values() for fault in find(survey)):
+        by_switch[fault.switch] += fault.edits
     for facts in survey.read if be_lossless is not None else ():
         turn = lossless.turn_on if be_lossless else lossless.turn_off
-        found[facts.name] += turn(facts, survey.fabric_ports(facts))
-    return {name: _merged(edits) for name, edits in found.items() if edits}
+        by_switch[facts.name] += turn(facts, survey.fabric_ports(facts))
+    return {name: _merged(edits) for name, edits in by_switch.items() if edits}
 
 
 def _merged(edits: list[Edit]) -> list[Edit]:
-    """One edit a row, so that a link bounces once. It takes the last one's place, after what that one needs."""
+    """Merge the edits of each row into one, so that a link drops only once.
+
+    The merged edit takes the place of the last, so that it follows whatever that one needs.
+    """
     rows: dict[tuple[object, ...], Edit] = {}
     for edit in edits:
         key = (edit.action, edit.menu, *edit.where.items())
-        if (
-            key in rows and edit.values.items() <= rows[key].values.items()
-        ):  # what follows its first mention may depend on it
+        # A mere repeat stays in its first place, since later edits may depend on it.
+        if key in rows and edit.values.items() <= rows[key].values.items():
             continue
         first = rows.get(key, edit) if edit.action == "add" else rows.pop(key, edit)
         rows[key] = edit._replace(
@@ -47,7 +46,10 @@ def commands(edits: list[Edit]) -> str:
 
 
 def revert_script(edits: list[Edit]) -> str:
-    """It may run after any number of the edits, so a step that has nothing to undo must not stop the rest."""
+    """Return the script that undoes the edits.
+
+    It may run after any number of them, so a step with nothing to undo must not stop the rest.
+    """
     steps = [f":do {{ {edit.command} }} on-error={{}}" for edit in undoing(edits)]
     return "\n".join([*steps, Edit("remove", SCHEDULER, {"name": REVERT}).command])
 

@@ -1,8 +1,11 @@
-"""The MikroTik CRS812's fast ports, and what a GB10 fabric needs of them. The values are from Petronella's guide."""
+"""The MikroTik CRS812's fast ports, and the settings that a GB10 cluster needs on them.
+
+The values are from Petronella's guide.
+"""
 
 TITLE = "MikroTik CRS812"
 
-# Each 400G cage breaks out to two legs, named by their first lanes.
+# Each 400G QSFP port has two breakout ports, or legs, named by their first lanes.
 LEGS = ("qsfp56-dd-1-1", "qsfp56-dd-1-5", "qsfp56-dd-2-1", "qsfp56-dd-2-5")
 PORTS = (*LEGS, "qsfp56-1-1", "qsfp56-2-1")
 LINK_PORT = "qsfp56-2-1"
@@ -15,10 +18,10 @@ MTU = 9000
 LAST_RESORT = 200_000_000  # the highest path cost of RSTP
 
 
-def cage_of(port: str) -> str:
+def qsfp_port_of(port: str) -> str:
     return port.rpartition("-")[0]
 
 
 def leg_of(port: str) -> int:
-    """1 or 2 for a leg of a breakout, else 0."""
+    """Return 1 or 2 for a breakout port, and 0 for any other."""
     return LEGS.index(port) % 2 + 1 if port in LEGS else 0

@@ -1,4 +1,4 @@
-"""One change to a RouterOS menu: as a console command, and turned round."""
+"""`Edit`: one change to a RouterOS menu, with its console command and its undo."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -6,15 +6,19 @@ from typing import Literal, NamedTuple
 from cluster.network.switches.facts import Row, SwitchFacts, gbps
 
 Values = dict[str, str | None]  # None unsets
+Action = Literal["set", "add", "remove"]
+
+_OPPOSITES: dict[Action, Action] = {"set": "set", "add": "remove", "remove": "add"}
 
 _CONSOLE_WORDS = {"true": "yes", "false": "no"}
-# Where a menu shows no value for these, they are unset. Any other is merely hidden, as `speed` is while negotiating.
+# Where a menu shows no value for these, they are unset. Any other is merely hidden, as `speed` is
+# while negotiating.
 _UNSETTABLE = ("path-cost", "internal-path-cost", "egress-rate-")
 _LISTS = ("tagged",)  # these may be empty, and have no order
 
 
 class Edit(NamedTuple):
-    action: Literal["set", "add", "remove"]
+    action: Action
     menu: str
     where: Row  # finds its row; by names, since a row that is added again has another id
     values: Values = {}
@@ -22,24 +26,18 @@ class Edit(NamedTuple):
 
     @property
     def command(self) -> str:
-        menu, row = "/" + self.menu.replace("/", " "), f"[find {_pairs(self.where)}]"
+        menu = "/" + self.menu.replace("/", " ")
+        row = f"[find {_pairs(self.where)}]"
         if self.action == "add":
             return f"{menu} add {_pairs({**self.where, **self.values})}"
         return f"{menu} {self.action} {row} {_pairs(self.values)}".rstrip()
 
     @property
     def undone(self) -> "Edit":
-        if self.action == "set":
-            return self._replace(values=self.before, before=self.values)
-        return Edit(
-            "remove" if self.action == "add" else "add",
-            self.menu,
-            self.where,
-            self.before,
-            self.values,
-        )
+        return Edit(_OPPOSITES[self.action], self.menu, self.where, self.before, self.values)
 
     def holds(self, facts: SwitchFacts) -> bool:
+        """Return whether the switch shows this edit as made."""
         row = facts.row(self.menu, self.where)
         if self.action == "remove":
             return not row
@@ -48,18 +46,17 @@ class Edit(NamedTuple):
         )
 
 
-def _same(key: str, found: str | None, wanted: str | None) -> bool:
+def _same(key: str, actual: str | None, wanted: str | None) -> bool:
     if key.startswith("egress-rate"):
-        return gbps(found or "") == gbps(wanted or "")
+        return gbps(actual or "") == gbps(wanted or "")
     if key in _LISTS:
-        return set((found or "").split(",")) == set((wanted or "").split(","))
-    return _CONSOLE_WORDS.get(found or "", found or None) == _CONSOLE_WORDS.get(
-        wanted or "", wanted
-    )
+        return set((actual or "").split(",")) == set((wanted or "").split(","))
+    shown = _CONSOLE_WORDS.get(actual or "", actual or None)
+    return shown == _CONSOLE_WORDS.get(wanted or "", wanted)
 
 
 def ensure(facts: SwitchFacts, menu: str, where: Row, values: Values) -> list[Edit]:
-    """What gives that row these values, adding it if need be. Nothing if it has them."""
+    """Return the edit that gives the row these values, or adds it. Empty if it has them."""
     row = facts.row(menu, where)
     if not row:
         return [Edit("add", menu, where, values)]
@@ -71,14 +68,11 @@ def ensure(facts: SwitchFacts, menu: str, where: Row, values: Values) -> list[Ed
     return [Edit("set", menu, where, changed, before)] if changed else []
 
 
-def remove(facts: SwitchFacts, menu: str, where: Row, health: Iterable[str]) -> list[Edit]:
-    """`keeping` names the values that would bring the row back."""
+def remove(facts: SwitchFacts, menu: str, where: Row, keys: Iterable[str]) -> list[Edit]:
+    """Return the edit that removes the row, if it exists. `keys` are what would bring it back."""
     row = facts.row(menu, where)
-    return (
-        [Edit("remove", menu, where, {}, {key: row[key] for key in health if key in row})]
-        if row
-        else []
-    )
+    before: Values = {key: row[key] for key in keys if key in row}
+    return [Edit("remove", menu, where, {}, before)] if row else []
 
 
 def undoing(edits: Iterable[Edit]) -> list[Edit]:
@@ -86,18 +80,15 @@ def undoing(edits: Iterable[Edit]) -> list[Edit]:
 
 
 def quoted(text: str) -> str:
-    """Names are the owner's, and end up in a script that the switch runs."""
+    """Quote a value for a RouterOS script. Names are the owner's, and may hold anything."""
     text = _CONSOLE_WORDS.get(text, text)
     if text.isascii() and text.replace("-", "").replace(".", "").isalnum():
         return text
-    plain = (
-        byte in range(32, 127) and chr(byte) not in '"\\$?'
+    escaped = "".join(
+        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\$?' else f"\\{byte:02X}"
         for byte in text.encode(errors="replace")
     )
-    parts = zip(text.encode(errors="replace"), plain, strict=True)
-    return (
-        '"' + "".join(chr(byte) if is_plain else f"\\{byte:02X}" for byte, is_plain in parts) + '"'
-    )
+    return f'"{escaped}"'
 
 
 def _pairs(values: Values | Row) -> str:
@@ -107,12 +98,14 @@ def _pairs(values: Values | Row) -> str:
 
 
 def diff(edits: Iterable[Edit]) -> str:
-    """As a unified diff reads: each row that changes, with its old and new values."""
+    """Return the edits as a unified diff: each row that changes, with its old and new values."""
     lines = []
     for edit in edits:
         lines.append(f"@@ /{edit.menu.replace('/', ' ')} {_pairs(edit.where)} @@")
         old = {key: value for key, value in sorted(edit.before.items()) if value is not None}
         new = dict(sorted(edit.values.items()))
-        lines += [f"-{_pairs(old or edit.where)}"] if old or edit.action == "remove" else []
-        lines += [f"+{_pairs(new or edit.where)}"] if edit.action != "remove" else []
+        if old or edit.action == "remove":
+            lines.append(f"-{_pairs(old or edit.where)}")
+        if edit.action != "remove":
+            lines.append(f"+{_pairs(new or edit.where)}")
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""What a RouterOS switch reports, menu by menu. Every value is a string."""
+"""Parses what a RouterOS switch reports, menu by menu. Every raw value is a string."""
 
 import re
 from dataclasses import dataclass, field
@@ -28,15 +28,8 @@ QOS_QUEUES = f"{CHIPS}/qos/tx-manager/queue"
 QOS_PFC = f"{CHIPS}/qos/priority-flow-control"
 
 NEEDED = (RESOURCE, ETHERNET, BRIDGES, MEMBERS, VLANS, HOSTS)
-OPTIONAL = (
-    SCHEDULER,
-    CHIPS,
-    QOS_PORTS,
-    QOS_PROFILES,
-    QOS_MAPS,
-    QOS_QUEUES,
-    QOS_PFC,
-)  # old versions lack some
+# Old versions lack some of these.
+OPTIONAL = (SCHEDULER, CHIPS, QOS_PORTS, QOS_PROFILES, QOS_MAPS, QOS_QUEUES, QOS_PFC)
 
 ROCE_CLASS, DEFAULT_CLASS = PRIORITY, 1
 _PREFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}
@@ -47,7 +40,7 @@ def is_on(value: str | None) -> bool:
 
 
 def gbps(value: str) -> float:
-    """Of `200Gbps`, `100.0G` or a number of bits a second. 0 for anything else."""
+    """Parse `200Gbps`, `100.0G` or a number of bits a second into Gb/s. Anything else is 0."""
     parts = re.fullmatch(r"([0-9]{1,20}(?:\.[0-9]+)?)([kmg]?)(?:bps)?", value.lower())
     return float(parts[1]) * _PREFIXES[parts[2]] / 1e9 if parts else 0
 
@@ -67,12 +60,12 @@ class Port:
 
     @property
     def name(self) -> str:
-        """As it left the factory, which tells the cage."""
+        """Return its factory name, which tells where it is on the switch."""
         return self.ethernet.get("default-name") or self.label
 
     @property
     def label(self) -> str:
-        """As the owner may have renamed it. Other menus know it by this."""
+        """Return its name as the owner may have set it. The other menus use this one."""
         return self.ethernet.get("name", "")
 
     @property
@@ -117,7 +110,7 @@ class Port:
 
     @property
     def role(self) -> str:
-        """In RSTP: root, designated, alternate, backup or disabled."""
+        """Return its role in RSTP: root, designated, alternate, backup or disabled."""
         return self.member.get("role", "").removesuffix("-port")
 
     @property
@@ -125,7 +118,7 @@ class Port:
         return self.role in ("alternate", "backup")
 
     def shaper(self, queue: int) -> float:
-        """In Gb/s; 0 for none."""
+        """Return the queue's rate limit in Gb/s, or 0 if it has none."""
         return gbps(self.qos.get(f"egress-rate-queue{queue}", ""))
 
 
@@ -166,7 +159,7 @@ class SwitchFacts:
 
     @cached_property
     def ports(self) -> dict[str, Port]:
-        found = (
+        ports = (
             Port(
                 row,
                 self.row(MONITOR, {"name": row["name"]}),
@@ -176,32 +169,35 @@ class SwitchFacts:
             for row in self.rows(ETHERNET)
             if "name" in row
         )
-        return {port.name: port for port in found}
+        return {port.name: port for port in ports}
 
     @property
     def macs(self) -> set[str]:
-        """Its own, of bridges and ports."""
+        """Return the MACs of the switch's own bridges and ports."""
         return {
             row.get("mac-address", "").lower()
             for row in (*self.rows(BRIDGES), *self.rows(ETHERNET))
         } - {""}
 
     def hosts_at(self, port: Port) -> set[str]:
-        """The MACs that the bridge has learnt there."""
+        """Return the MACs that the bridge has learnt on the port."""
         learnt = (row for row in self.rows(HOSTS) if not is_on(row.get("local")))
         there = (
             row for row in learnt if row.get("on-interface", row.get("interface")) == port.label
         )
         return {row.get("mac-address", "").lower() for row in there}
 
-    def is_dark(self, port: Port) -> bool:
-        """Has a cable and no link. A breakout's leg that negotiates can claim a link that its node does not see."""
+    def lacks_link(self, port: Port) -> bool:
+        """Return whether the port has a cable and no link.
+
+        A breakout port that negotiates can show a link that its node does not see.
+        """
         doubtful = bool(crs812.leg_of(port.name)) and is_on(port.ethernet.get("auto-negotiation"))
         return port.has_cable and (not port.linked or (doubtful and not self.hosts_at(port)))
 
     @property
     def main_bridge(self) -> str:
-        """The one that the chip offloads or, failing that, the one with most ports. Empty if there is none."""
+        """Return the bridge that the chip offloads, or else the one with most ports, if any."""
         names = [
             row.get("name", "") for row in self.rows(BRIDGES) if not is_on(row.get("disabled"))
         ]
@@ -212,42 +208,34 @@ class SwitchFacts:
 
         return max(names, key=weight, default="")
 
+    def marks_of(self, traffic_class: int, map_name: str | None = None) -> set[int]:
+        """Return the DSCP values that lead into the class, in one map or in any."""
+        profiles = {
+            row.get("name")
+            for row in self.rows(QOS_PROFILES)
+            if row.get("traffic-class") == str(traffic_class)
+        }
+        return {
+            mark
+            for row in self.rows(QOS_MAPS)
+            if row.get("profile") in profiles and map_name in (None, row.get("map", "default"))
+            for mark in numbers(row.get("dscp", ""))
+        }
+
     def lossless(self, port: str) -> Lossless:
         qos = self.ports[port].qos if port in self.ports else {}
         pause = self.row(QOS_PFC, {"name": qos.get("pfc", "")})
         both_ways = is_on(pause.get("rx")) and is_on(pause.get("tx"))
-        queue = self.row(
-            QOS_QUEUES,
-            {"tx-manager": qos.get("tx-manager", "default"), "traffic-class": str(ROCE_CLASS)},
-        )
-        profiles = {
-            row.get("name")
-            for row in self.rows(QOS_PROFILES)
-            if row.get("traffic-class") == str(ROCE_CLASS)
-        }
-        maps = (
-            row
-            for row in self.rows(QOS_MAPS)
-            if row.get("map", "default") == qos.get("map", "default")
-        )
+        queue = {"tx-manager": qos.get("tx-manager", "default"), "traffic-class": str(ROCE_CLASS)}
         return Lossless(
             numbers(pause.get("traffic-class", "")) if both_ways else (),
-            is_on(queue.get("ecn")),
+            is_on(self.row(QOS_QUEUES, queue).get("ecn")),
             qos.get("trust-l3") in ("trust", "keep"),
-            tuple(
-                sorted(
-                    {
-                        n
-                        for row in maps
-                        if row.get("profile") in profiles
-                        for n in numbers(row.get("dscp", ""))
-                    }
-                )
-            ),
+            tuple(sorted(self.marks_of(ROCE_CLASS, qos.get("map", "default")))),
         )
 
 
 def numbers(text: str) -> tuple[int, ...]:
-    """Of a list such as `1,3-4`."""
+    """Parse a list such as `1,3-4`."""
     spans = re.findall(r"([0-9]{1,2})(?:-([0-9]{1,2}))?", text)
     return tuple(n for first, last in spans for n in range(int(first), int(last or first) + 1))

@@ -1,4 +1,4 @@
-"""Whether the switches have a port for every unit."""
+"""Checks whether the switches have a port for every node."""
 
 from cluster.network.switches import crs812
 from cluster.network.switches.switching import Switching, units_served
@@ -9,8 +9,12 @@ CHECK = "switch.room"
 
 
 def room_for(wanted: Wiring, switching: Switching) -> list[Result]:
-    """Nothing while ports are to spare, or for a make whose ports are unknown. With no switch stored, only a note."""
-    needed, count = sum(bool(cable.switch) for cable in wanted.cables), len(switching.switches)
+    """Return a result if the ports are all used or too few, as far as the make is known.
+
+    With no switch stored, it is only a note.
+    """
+    needed = sum(bool(cable.switch) for cable in wanted.cables)
+    count = len(switching.switches)
     if any(switch.model != "crs812" for switch in switching.switches):
         return []
     ports = units_served(max(count, 1), len(switching.links))
@@ -24,8 +28,6 @@ def room_for(wanted: Wiring, switching: Switching) -> list[Result]:
     summary = f"{owned} 200G ports for {ports} units"
     if needed > ports:
         return [Result(CHECK, "warn", (), f"{summary}, not {needed}.", fix)]
-    return (
-        [Result(CHECK, "info", (), f"{summary}, so this leaves none free.")]
-        if needed == ports
-        else []
-    )
+    if needed == ports:
+        return [Result(CHECK, "info", (), f"{summary}, so this leaves none free.")]
+    return []

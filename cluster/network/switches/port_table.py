@@ -1,4 +1,4 @@
-"""A switch's fast ports as a table: what is in each, and what it last reported."""
+"""Builds the table of a switch's fast ports: what is in each, and its last state."""
 
 from typing import Any
 
@@ -9,13 +9,15 @@ from cluster.network.wiring import End
 
 
 def port_rows(switching: Switching, switch: Switch, facts: SwitchFacts) -> list[dict[str, Any]]:
-    used, rows = switching.ports_of(switch.name), []
+    used = switching.ports_of(switch.name)
+    rows = []
     for name in dict.fromkeys([*(crs812.PORTS if switch.model == "crs812" else ()), *used]):
-        far, leg = used.get(name), crs812.leg_of(name) if switch.model == "crs812" else 0
+        far = used.get(name)
+        leg = crs812.leg_of(name) if switch.model == "crs812" else 0
         rows.append(
             {
                 "port": name,
-                "breakout": {"cage": crs812.cage_of(name), "leg": leg} if leg else None,
+                "breakout": {"cage": crs812.qsfp_port_of(name), "leg": leg} if leg else None,
                 "node": far._asdict() if isinstance(far, End) else None,
                 "link": far._asdict() if far and not isinstance(far, End) else None,
                 "seen": _seen(facts, name) if name in facts.ports else None,
@@ -27,10 +29,7 @@ def port_rows(switching: Switching, switch: Switch, facts: SwitchFacts) -> list[
 def _seen(facts: SwitchFacts, name: str) -> dict[str, Any]:
     port = facts.ports[name]
     plain = ("label", "has_cable", "linked", "gbps", "fec", "l2mtu", "bridge", "offloaded", "role")
-    shapers = [
-        rate
-        for queue in (DEFAULT_CLASS, ROCE_CLASS)
-        if 0 < (rate := port.shaper(queue)) < crs812.GBPS
-    ]
+    rates = map(port.shaper, (DEFAULT_CLASS, ROCE_CLASS))
+    shapers = [rate for rate in rates if 0 < rate < crs812.GBPS]
     more = {"shaper_gbps": min(shapers, default=None), "lossless": facts.lossless(name).is_on}
     return {key: getattr(port, key) for key in plain} | more

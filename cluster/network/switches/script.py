@@ -1,4 +1,4 @@
-"""RouterOS commands for a CRS812 that nobody has read."""
+"""Writes a RouterOS script that sets up a CRS812, without having read the switch."""
 
 from cluster.network.switches import crs812
 from cluster.network.switches.change import BACKUP, commands
@@ -13,7 +13,7 @@ from cluster.network.switches.facts import (
     SwitchFacts,
 )
 from cluster.network.switches.lossless import turn_on
-from cluster.network.switches.misconfigurations import FORCED, JUMBO, PRICED_OUT
+from cluster.network.switches.misconfigurations import FORCED, HIGHEST_COST, JUMBO
 from cluster.network.switches.switching import Switching
 
 UPLINKS = ("ether1", "ether2")
@@ -21,20 +21,21 @@ ASSUMED_VERSION = "7.25"
 
 
 def planned_commands(switching: Switching, name: str, lossless: bool = False) -> str:
-    """For its factory state, where one bridge holds every port. Until a breakout is known, all their legs are set."""
+    """Return the script for a switch in its factory state, where one bridge holds every port.
+
+    Until one breakout port is known to be in use, it sets them all.
+    """
     used = switching.ports_of(name)
-    cages = {
-        crs812.cage_of(port)
-        for port in (used if any(map(crs812.leg_of, used)) else (*used, *crs812.LEGS))
-    }
-    ports = [port for port in crs812.PORTS if crs812.cage_of(port) in cages]
+    wanted = used if any(map(crs812.leg_of, used)) else (*used, *crs812.LEGS)
+    qsfp_ports = set(map(crs812.qsfp_port_of, wanted))
+    ports = [port for port in crs812.PORTS if crs812.qsfp_port_of(port) in qsfp_ports]
     parts = [
         f"# {quoted(name)}: a {crs812.TITLE} with RouterOS 7 in its factory state. Not tried on a"
         " real switch.\n# Paste it in Safe Mode (Ctrl-X), with no model running: the links drop"
         f" for a few seconds.\n/system backup save name={BACKUP}\n"
     ]
     if any(trunk.b.switch == name for trunk in switching.links):
-        edits = [Edit("set", MEMBERS, {"interface": port}, PRICED_OUT) for port in UPLINKS]
+        edits = [Edit("set", MEMBERS, {"interface": port}, HIGHEST_COST) for port in UPLINKS]
         parts.append(
             "# Or RSTP would prefer the LAN uplink, and block the link between the"
             f" switches.\n{commands(edits)}"
@@ -59,7 +60,5 @@ def _factory_state(name: str, ports: list[str]) -> SwitchFacts:
     queues = [{"tx-manager": "default", "traffic-class": str(number)} for number in range(8)]
     chips = [{"name": "switch1", "qos-hw-offloading": "false"}]
     version = [{"version": ASSUMED_VERSION}]
-    return SwitchFacts(
-        name,
-        {RESOURCE: version, ETHERNET: named, QOS_PORTS: named, QOS_QUEUES: queues, CHIPS: chips},
-    )
+    menus = {RESOURCE: version, ETHERNET: named, QOS_PORTS: named, QOS_QUEUES: queues, CHIPS: chips}
+    return SwitchFacts(name, menus)

@@ -1,9 +1,10 @@
-"""All that is known of a cluster's switches at one moment, and which of their ports carry the fabric."""
+"""`Survey`: one reading of a cluster's switches, and which of their ports the cluster uses."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from cluster.network.addresses.uplinks import protected_ends
+from cluster.network.cabling.discovery import linked_ends
 from cluster.network.switches import crs812
 from cluster.network.switches.facts import Port, SwitchFacts
 from cluster.network.switches.switching import Switching
@@ -25,24 +26,25 @@ class Survey:
         return [facts for facts in self.switches.values() if not facts.trouble]
 
     def port(self, socket: Socket) -> Port | None:
-        return (
-            self.switches[socket.switch].ports.get(socket.port)
-            if socket.switch in self.switches
-            else None
-        )
+        facts = self.switches.get(socket.switch)
+        return facts.ports.get(socket.port) if facts else None
 
     def fabric_ports(self, facts: SwitchFacts) -> list[Port]:
-        """A cable with no link counts while a node lacks one. A port that links to a stranger is never touched."""
+        """Return the switch's ports that belong to the 200G network.
+
+        A cable with no link counts while some node lacks one. A port that links to anything else is
+        never touched.
+        """
         known = self.switching.ports_of(facts.name)
         fast = [port for port in facts.ports.values() if port.is_fast]
-        lit = {
-            crs812.cage_of(port.name)
+        wide_links = {
+            crs812.qsfp_port_of(port.name)
             for port in fast
-            if port.gbps > crs812.GBPS and not facts.is_dark(port)
+            if port.gbps > crs812.GBPS and not facts.lacks_link(port)
         }
 
         def is_awaited(port: Port) -> bool:
-            return facts.is_dark(port) and crs812.cage_of(port.name) not in lit
+            return facts.lacks_link(port) and crs812.qsfp_port_of(port.name) not in wide_links
 
         return [port for port in fast if port.name in known or (self.unlinked and is_awaited(port))]
 
@@ -53,24 +55,24 @@ class Survey:
         return isinstance(self.far_end(facts, port), Socket)
 
     def affected(self, facts: SwitchFacts, ports: Iterable[Port]) -> list[End | str]:
-        """Whose traffic those ports carry: ports where these are known, else whole nodes."""
-        fars = [self.far_end(facts, port) for port in ports]
-        ends = [far for far in fars if isinstance(far, End)]
-        if any(isinstance(far, Socket) for far in fars):
+        """Return whose traffic those ports carry: nodes' ports if known, or else whole nodes."""
+        far_ends = [self.far_end(facts, port) for port in ports]
+        ends = [far for far in far_ends if isinstance(far, End)]
+        if any(isinstance(far, Socket) for far in far_ends):
             ends = list(self.switching.seats)
-        if None in fars or not ends:
+        if None in far_ends or not ends:
             return sorted({*(end.node for end in ends), *self.unlinked})
         return list(ends)
 
     def named(self, facts: SwitchFacts, ports: Iterable[Port]) -> str:
-        """`qsfp56-dd-1-1 (spark1) and qsfp56-2-1 (to switch2)`."""
+        """List the ports as in `qsfp56-dd-1-1 (spark1) and qsfp56-2-1 (to switch2)`."""
 
-        def one(port: Port) -> str:
+        def describe(port: Port) -> str:
             far = self.far_end(facts, port)
-            note = "" if far is None else far.node if isinstance(far, End) else f"to {far.switch}"
+            note = f"to {far.switch}" if isinstance(far, Socket) else far and far.node
             return f"{port.label} ({note})" if note and note != port.label else port.label
 
-        return listed(map(one, ports))
+        return listed(map(describe, ports))
 
 
 def survey_of(
@@ -89,23 +91,17 @@ def survey_of(
 
 
 def unlinked_nodes(wiring: Wiring, switching: Switching, facts: Facts) -> tuple[str, ...]:
-    """Those with no link at all, or none in a port that is recorded as leading to a switch.
+    """Return the nodes with no link at all, or none in a port that should lead to a switch.
 
-    A port that is known to be empty waits for a cable, and not for the switch.
+    A port that is known to be empty needs a cable, not a change to the switch.
     """
     wanted = [cable.a for cable in wiring.cables if cable.switch] or list(switching.seats)
-    lit = {
-        End(name, f.port)
-        for name, node in facts.items()
-        for f in node.functions.values()
-        if f.interface.carrier
-    }
     wanted += [
-        End(name, port) for name in facts.keys() - {end.node for end in lit} for port in PORTS
+        End(name, port) for name, node in facts.items() if not node.linked_names for port in PORTS
     ]
-    dark = {
-        end.node
-        for end in wanted
-        if end.node in facts and end not in lit and not facts[end.node].is_empty(end.port)
-    }
-    return tuple(name for name in facts if name in dark)
+    down = set(wanted).difference(linked_ends(facts))
+    return tuple(
+        name
+        for name, node in facts.items()
+        if any(End(name, port) in down and not node.is_empty(port) for port in PORTS)
+    )

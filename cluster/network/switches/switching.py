@@ -1,6 +1,6 @@
-"""Which node's port is on which port of which switch, and which links join the switches.
+"""`Switching`: which switch port each node is plugged into, and the links between switches.
 
-The cable graph cannot tell: to the nodes, joined switches are one.
+The wiring cannot tell this: to the nodes, joined switches look like one.
 """
 
 from collections.abc import Sequence
@@ -23,18 +23,18 @@ class Switch(NamedTuple):
 @dataclass(frozen=True)
 class Switching:
     switches: tuple[Switch, ...] = ()
-    seats: dict[End, Socket] = field(default_factory=dict)
+    seats: dict[End, Socket] = field(default_factory=dict)  # the switch port of each node port
     links: tuple[Trunk, ...] = ()
 
     def switch_of(self, end: End) -> str:
-        """Empty if it is on none, or nobody knows."""
+        """Return the name of the switch that the port is plugged into, if that is known."""
         return self.seats[end].switch if end in self.seats else ""
 
     def ends_on(self, switch: str) -> list[End]:
         return [end for end, port in self.seats.items() if port.switch == switch]
 
     def ports_of(self, switch: str) -> dict[str, End | Socket]:
-        """Its ports that carry the fabric, each with what is at the cable's other end."""
+        """Return the switch's ports in use, each with what is at the cable's other end."""
         cables: list[tuple[Socket, End | Socket]] = [
             (port, end) for end, port in self.seats.items()
         ]
@@ -42,16 +42,16 @@ class Switching:
         return {at.port: other for at, other in cables if at.switch == switch and at.port}
 
     def crossings(self, source: End, target: End) -> tuple[tuple[str, str], ...]:
-        """Each (from, to) step between switches that a packet takes. None on one switch, or where that is unknown."""
-        ways: dict[str, tuple[tuple[str, str], ...]] = {self.switch_of(source): ()}
+        """Return each (from, to) step between switches that a packet takes, as far as known."""
+        routes: dict[str, tuple[tuple[str, str], ...]] = {self.switch_of(source): ()}
         steps = [
             pair for a, b in self.links for pair in ((a.switch, b.switch), (b.switch, a.switch))
         ]
         for _ in self.links:
             for here, there in steps:
-                if here in ways and there not in ways:
-                    ways[there] = (*ways[here], (here, there))
-        return ways.get(self.switch_of(target), ())
+                if here in routes and there not in routes:
+                    routes[there] = (*routes[here], (here, there))
+        return routes.get(self.switch_of(target), ())
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -70,24 +70,29 @@ class Switching:
 
 
 def units_served(count: int, links: int = 0) -> int:
-    """Count the units that so many CRS812s have 200G ports for. Each link between them takes two ports."""
+    """Count the nodes that so many CRS812s have 200G ports for. A link between them takes two."""
     return len(crs812.PORTS) * count - 2 * max(links, count - 1)
 
 
 def standard_switching(ends: Sequence[End], count: int = 1) -> Switching:
-    """On one or two switches: CRS812s while they have room (6, or 5 each), else any with ports numbered from 1."""
-    each = -(-len(ends) // count)
+    """Spread the ports over one or two switches.
+
+    They are CRS812s while those have room (6 nodes, or 5 each), or else any make with ports
+    numbered from 1.
+    """
+    per_switch = -(-len(ends) // count)
     ports: Sequence[str] = [port for port in crs812.PORTS if count == 1 or port != crs812.LINK_PORT]
-    model: Model = "crs812" if each <= len(ports) else "other"
-    joint = crs812.LINK_PORT
+    model: Model = "crs812" if per_switch <= len(ports) else "other"
+    link_port = crs812.LINK_PORT
     if model == "other":
-        ports, joint = [str(number) for number in range(1, each + 1)], str(each + 1)
+        ports = [str(number) for number in range(1, per_switch + 1)]
+        link_port = str(per_switch + 1)
     elif count == 2:  # whole breakouts on the first switch: six nodes need three that way, not four
-        each += each % 2 if len(ends) > 2 and each < len(crs812.LEGS) else 0
+        per_switch += per_switch % 2 if len(ends) > 2 and per_switch < len(crs812.LEGS) else 0
     switches = tuple(Switch(f"switch{number}", model) for number in range(1, count + 1))
     seats = {
-        end: Socket(switches[index // each].name, ports[index % each])
+        end: Socket(switches[index // per_switch].name, ports[index % per_switch])
         for index, end in enumerate(ends)
     }
-    joints = [Socket(switch.name, joint) for switch in switches]
-    return Switching(switches, seats, tuple(map(Trunk, joints, joints[1:])))
+    link_ends = [Socket(switch.name, link_port) for switch in switches]
+    return Switching(switches, seats, tuple(map(Trunk, link_ends, link_ends[1:])))

@@ -1,4 +1,7 @@
-"""Keeps a fabric apart from the LAN by a VLAN, when its ports must move into the LAN's bridge to be offloaded."""
+"""Builds the VLAN that keeps the 200G network apart from the LAN on a shared bridge.
+
+It is needed when the ports must move into the LAN's bridge, the only one that the chip offloads.
+"""
 
 import re
 from itertools import count
@@ -14,7 +17,7 @@ FIRST_ID = 100
 
 
 def holds_the_lan(survey: Survey, facts: SwitchFacts) -> bool:
-    """Whether its main bridge has a slow port, or links to something that is no part of the fabric."""
+    """Return whether the main bridge has a slow port, or a link outside the 200G network."""
     fabric = survey.fabric_ports(facts)
     others = (
         port
@@ -31,14 +34,11 @@ def in_second_bridge(survey: Survey, facts: SwitchFacts) -> list[Port]:
 
 
 def fabric_vlan(survey: Survey) -> int | None:
-    """Returns the VLAN that the fabric has from Patchbay or needs now. None if it was never kept apart."""
-    ids = [
-        number(row.get("vlan-ids", ""))
-        for facts in survey.read
-        if (row := facts.row(VLANS, OWN_ROW))
-    ]
-    if ids:
-        return ids[0] or None
+    """Return the VLAN that Patchbay made or must make. None if the network was never apart."""
+    for facts in survey.read:
+        own = facts.row(VLANS, OWN_ROW)
+        if own:
+            return number(own.get("vlan-ids", "")) or None
     if not any(
         in_second_bridge(survey, facts) and holds_the_lan(survey, facts) for facts in survey.read
     ):
@@ -59,25 +59,25 @@ def fabric_vlan(survey: Survey) -> int | None:
 
 
 def obstacle(survey: Survey) -> str:
-    """Returns why Patchbay cannot safely make the VLAN. It is made on all switches or on none."""
+    """Return why Patchbay cannot safely make the VLAN. It is made on all switches or on none."""
     return next(filter(None, (_obstacle(survey, facts) for facts in survey.read)), "")
 
 
 def _obstacle(survey: Survey, facts: SwitchFacts) -> str:
-    fabric, main = survey.fabric_ports(facts), facts.main_bridge
+    fabric = survey.fabric_ports(facts)
+    main = facts.main_bridge
     seconds = {port.bridge for port in in_second_bridge(survey, facts)}
-    strangers = [port for port in facts.ports.values() if port.linked and port not in fabric]
+    other_ports = [port for port in facts.ports.values() if port.linked and port not in fabric]
     if len(seconds) > 1 or any(_filters(facts, bridge) for bridge in seconds):
-        return f"{facts.name} splits the fabric into several networks"
-    sharing = [port.label for port in strangers if port.bridge in seconds]
+        return f"{facts.name} splits the 200G network into several networks"
+    sharing = [port.label for port in other_ports if port.bridge in seconds]
     if sharing:
         return (
-            f"{listed(sharing)} on {facts.name} is in the fabric's bridge too, and would be cut off"
+            f"{listed(sharing)} on {facts.name} is in the 200G network's bridge too,"
+            " and would be cut off"
         )
-    moving = [port for port in fabric if not _is_member(facts, port)]
-    uplinks = [
-        str(far) for port in moving if (far := survey.far_end(facts, port)) in survey.uplinks
-    ]
+    moving = (survey.far_end(facts, port) for port in fabric if not _is_member(facts, port))
+    uplinks = [end for end in moving if end in survey.uplinks]
     if uplinks:
         return f"{listed(uplinks)} carries its node's SSH or default route, and would leave the LAN"
     if not fabric or _filters(facts, main):
@@ -89,8 +89,8 @@ def _obstacle(survey: Survey, facts: SwitchFacts) -> str:
         if row.get("bridge") == main and row != facts.row(VLANS, OWN_ROW)
     ]
     if rows or any(row.get("pvid", "1") != "1" for row in members if not facts.row(VLANS, OWN_ROW)):
-        return f"VLAN filtering would bring the unused VLAN settings of {facts.name} into force"
-    if len([port for port in strangers if port.bridge == main]) > 1:
+        return f"VLAN filtering would activate the unused VLAN settings of {facts.name}"
+    if len([port for port in other_ports if port.bridge == main]) > 1:
         return f"{facts.name} forwards LAN traffic, whose tagged frames VLAN filtering would drop"
     return ""
 
@@ -100,13 +100,16 @@ def _filters(facts: SwitchFacts, bridge: str) -> bool:
 
 
 def _is_tagged(survey: Survey, facts: SwitchFacts, port: Port) -> bool:
-    """A link to another switch of ours also carries the LAN, untagged: RSTP may block that switch's own uplink."""
+    """Return whether the port links to another managed switch, and so needs the VLAN tagged.
+
+    Such a link also carries the LAN, untagged, since RSTP may block that switch's own uplink.
+    """
     far = survey.far_end(facts, port)
     return isinstance(far, Socket) and survey.port(far) is not None
 
 
 def outside(survey: Survey, facts: SwitchFacts) -> list[Port]:
-    """Returns the fabric ports in the main bridge that the VLAN lacks."""
+    """Return the 200G network's ports in the main bridge that the VLAN lacks."""
     inside = (port for port in survey.fabric_ports(facts) if port.bridge == facts.main_bridge)
     return [port for port in inside if not _is_member(facts, port)]
 
@@ -115,13 +118,12 @@ def _is_member(facts: SwitchFacts, port: Port) -> bool:
     row = facts.row(VLANS, OWN_ROW)
     if not (row and port.bridge == row.get("bridge") and _filters(facts, port.bridge)):
         return False
-    return port.label in row.get("tagged", "").split(",") or port.member.get("pvid") == row.get(
-        "vlan-ids"
-    )
+    is_tagged = port.label in row.get("tagged", "").split(",")
+    return is_tagged or port.member.get("pvid") == row.get("vlan-ids")
 
 
 def joining(survey: Survey, facts: SwitchFacts, ports: list[Port], vlan: int) -> list[Edit]:
-    """Returns the edits that put these ports in the main bridge and the VLAN.
+    """Return the edits that put these ports in the main bridge and the VLAN.
 
     A node's port gets its bridge and its VLAN in one edit. Links between switches come last.
     """

@@ -1,1 +1,1 @@
-"""Pure: raw tool output to typed records, one module a tool."""
+"""Parses what nodes report into typed records, with one module for each tool."""

@@ -1,6 +1,7 @@
-"""Tells units apart without root, by the MAC addresses that their ports were made with.
+"""Tells units apart without root, by the factory MAC addresses of their ports.
 
-Units from one disk image share their host keys and machine id, and only root may read the serial number.
+Units from one disk image share their host keys and machine id, and only root may read the serial
+number.
 """
 
 import json
@@ -26,12 +27,16 @@ _MAC = re.compile(r"(?!00:00:00:00:00:00)([0-9a-f]{2}:){5}[0-9a-f]{2}")
 @dataclass(frozen=True)
 class Hardware:
     macs: frozenset[str] = frozenset()  # empty while unknown
-    # Where the unit itself holds the address that the panel dials. Both are empty for a name or a tunnel.
+    # Where the unit itself holds the address that the panel dials. Both are empty for a name or a
+    # tunnel.
     lan: IPv4Network | None = None
     lan_port: str = ""
 
     def contradicts(self, other: "Hardware") -> bool:
-        """Say whether `other` has none of this unit's ports. One is enough, since the ConnectX-7 comes and goes."""
+        """Return whether `other` has none of this unit's ports.
+
+        One port in common is enough, since the ConnectX-7 comes and goes.
+        """
         return bool(self.macs) and not self.macs & other.macs
 
     def updated(self, seen: "Hardware") -> "Hardware":
@@ -47,7 +52,7 @@ class Hardware:
 
 
 def parse_hardware(raw: Raw, dialled: str) -> Hardware:
-    """Read the answer to `REQUEST`. `dialled` is the address or name by which the panel reached the unit."""
+    """Parse the answer to `REQUEST`. The panel reached the unit at the address `dialled`."""
     macs = {
         path.split("/")[-2]: raw.text(path)
         for path in raw.files
@@ -60,7 +65,8 @@ def parse_hardware(raw: Raw, dialled: str) -> Hardware:
             macs[name] = interface.mac
             for address in interface.routable:
                 if str(address.ip) == dialled and not address.is_loopback:
-                    lan, lan_port = address.network, name
+                    lan = address.network
+                    lan_port = name
         # NetworkManager may give a port a random address. Then `ip` also shows the permanent one.
         macs |= {
             row["ifname"]: str(row["permaddr"]) for row in json.loads(listing) if "permaddr" in row

@@ -1,4 +1,7 @@
-"""What a node's operating system holds that bears on a launch. Files are read wherever a tool can be spared."""
+"""Requests and parses the host facts that matter for a launch: tools, disks and memory.
+
+Wherever it can, it reads a file instead of running a tool.
+"""
 
 import re
 from fnmatch import fnmatchcase
@@ -14,12 +17,8 @@ DOCKER_DATA = "/var/lib/docker"
 MODEL_CACHE = "~/.cache/huggingface"
 COMPILE_CACHES = ("~/.cache/vllm", "~/.cache/flashinfer", "~/.triton")
 MODELS = f"{MODEL_CACHE}/hub/models--*"
-LOGIND_FOLDERS = (
-    "/usr/lib/systemd",
-    "/usr/local/lib/systemd",
-    "/run/systemd",
-    "/etc/systemd",
-)  # the last wins
+# A later folder overrides an earlier one.
+LOGIND_FOLDERS = ("/usr/lib/systemd", "/usr/local/lib/systemd", "/run/systemd", "/etc/systemd")
 LINGER = "/var/lib/systemd/linger"
 REBOOT_REQUIRED = "/run/reboot-required"
 RESERVE = "/proc/sys/vm/min_free_kbytes"
@@ -32,30 +31,23 @@ LOGIND_REQUEST = Request(
     ),
     links=(f"{LINGER}/*",),
 )
+_TOOLS = ("docker", "earlyoom", "update-grub", *GPU_RUNTIMES)
 # A link is asked for to learn that a path exists, without reading it.
 REQUEST = LOGIND_REQUEST | Request(
     files=(meminfo.PATH, "/proc/cmdline", RESERVE, f"{MODELS}/refs/main"),
     links=(
-        *(
-            f"{at}/{tool}"
-            for tool in ("docker", "earlyoom", "update-grub", *GPU_RUNTIMES)
-            for at in BINARY_FOLDERS
-        ),
-        *(
-            *DOCKER_SOCKETS,
-            DOCKER_DATA,
-            f"/dev/shm/{SHARED_MEMORY}",
-            REBOOT_REQUIRED,
-            "~/",
-            MODEL_CACHE,
-            *COMPILE_CACHES,
-        ),
-        *(
-            f"{MODELS}/snapshots/*",
-            f"{MODELS}/blobs/*.incomplete",
-            *nccl_exports.PLAIN_FILES,
-            *nccl_exports.SHELL_FILES,
-        ),
+        *(f"{folder}/{tool}" for tool in _TOOLS for folder in BINARY_FOLDERS),
+        *DOCKER_SOCKETS,
+        DOCKER_DATA,
+        f"/dev/shm/{SHARED_MEMORY}",
+        REBOOT_REQUIRED,
+        "~/",
+        MODEL_CACHE,
+        *COMPILE_CACHES,
+        f"{MODELS}/snapshots/*",
+        f"{MODELS}/blobs/*.incomplete",
+        *nccl_exports.PLAIN_FILES,
+        *nccl_exports.SHELL_FILES,
         grub.DROP_INS,
     ),
 )
@@ -71,8 +63,8 @@ class Disk(NamedTuple):
     free_kb: int
 
 
-def present(raw: Raw, *patterns: str) -> list[str]:
-    """Those of the paths in REQUEST that exist."""
+def existing_paths(raw: Raw, *patterns: str) -> list[str]:
+    """Return the paths that exist and match these patterns, which `REQUEST` must hold."""
     home = raw.login.get("home", "")
     whole = [home + pattern[1:] if pattern.startswith("~/") else pattern for pattern in patterns]
     return [path for pattern in whole for path in raw.links if fnmatchcase(path, pattern)]
@@ -83,51 +75,27 @@ def has_tool(raw: Raw, *tools: str) -> bool:
 
 
 def caches(raw: Raw) -> list[str]:
-    return present(raw, MODEL_CACHE, *COMPILE_CACHES)
+    return existing_paths(raw, MODEL_CACHE, *COMPILE_CACHES)
 
 
 def follow_up(raw: Raw) -> Request:
-    """What can be asked only once REQUEST has said which paths exist."""
-    commands = {
-        "disks": [
-            "df",
-            "-k",
-            "--output=fstype,avail,file",
-            "/",
-            *present(raw, "~/", DOCKER_DATA),
-            *caches(raw),
-        ]
-    }
+    """Return the commands that depend on which paths `REQUEST` found."""
+    cache_folders = caches(raw)
+    folders = ["/", *existing_paths(raw, "~/", DOCKER_DATA), *cache_folders]
+    commands = {"disks": ["df", "-k", "--output=fstype,avail,file", *folders]}
     if has_tool(raw, "docker"):
         commands["groups"] = ["id", "-nG", raw.login["user"]]
     if has_tool(raw, "earlyoom"):
         commands["earlyoom"] = ["pgrep", "-a", "-x", "earlyoom"]
-    paths = present(raw, *nccl_exports.PLAIN_FILES, *nccl_exports.SHELL_FILES)
+    paths = existing_paths(raw, *nccl_exports.PLAIN_FILES, *nccl_exports.SHELL_FILES)
     if paths:
         commands[nccl_exports.COMMAND] = nccl_exports.command(paths)
-    if caches(raw) and raw.login["uid"] != "0":
-        commands["root's files"] = [
-            "find",
-            "-H",
-            *caches(raw),
-            "-maxdepth",
-            "5",
-            "-uid",
-            "0",
-            "-print",
-            "-quit",
-        ]
-    if present(raw, f"/dev/shm/{SHARED_MEMORY}"):
-        owned = ["-name", SHARED_MEMORY, "-uid", raw.login["uid"]]
-        commands["shared memory"] = [
-            "find",
-            "/dev/shm",
-            "-maxdepth",
-            "1",
-            *owned,
-            "-print",
-            "-quit",
-        ]
+    if cache_folders and raw.login["uid"] != "0":
+        first_of_root = ["-uid", "0", "-print", "-quit"]
+        commands["root's files"] = ["find", "-H", *cache_folders, "-maxdepth", "5", *first_of_root]
+    if existing_paths(raw, f"/dev/shm/{SHARED_MEMORY}"):
+        first_of_user = ["-name", SHARED_MEMORY, "-uid", raw.login["uid"], "-print", "-quit"]
+        commands["shared memory"] = ["find", "/dev/shm", "-maxdepth", "1", *first_of_user]
     return Request(commands=commands)
 
 
@@ -136,7 +104,7 @@ def memory(raw: Raw) -> meminfo.Memory:
 
 
 def printed(raw: Raw, command: str) -> str:
-    """Whatever its exit code: df and find report what they can, and complain of the rest."""
+    """Return a command's output, whatever its exit code: df and find print partial results."""
     return raw.commands[command].out.strip() if command in raw.commands else ""
 
 
@@ -146,7 +114,7 @@ def disks(raw: Raw) -> dict[str, Disk]:
 
 
 def removes_ipc(raw: Raw) -> bool:
-    """Whether logind deletes the login user's shared memory when their last session ends."""
+    """Return whether logind deletes the user's shared memory when their last session ends."""
     if int(raw.login.get("uid", 0)) < 1000 or f"{LINGER}/{raw.login['user']}" in raw.links:
         return False
     drop_ins = {

@@ -1,4 +1,4 @@
-"""What a machine is: DMI, the release files and the GPU's name."""
+"""Identifies a unit's make and software from DMI, the release files and the GPU's name."""
 
 import re
 from dataclasses import dataclass
@@ -8,16 +8,18 @@ from cluster.nodes.facts.ssh import host_keys
 from cluster.nodes.facts.system import gpu
 
 BOOT_FILES = ("/proc/sys/kernel/random/boot_id", "/proc/1/stat")
+_DMI_NAMES = ("sys_vendor", "product_name", "product_family", "board_name", "bios_version")
 REQUEST = Request(
     files=(
-        *("/etc/os-release", "/etc/dgx-release", "/etc/machine-id", *BOOT_FILES),
-        *(f"/proc/sys/kernel/{name}" for name in ("hostname", "osrelease")),
-        *(
-            f"/sys/class/dmi/id/{name}"
-            for name in ("sys_vendor", "product_name", "product_family", "board_name")
-        ),
-        *("/sys/class/dmi/id/bios_version", "/sys/class/infiniband/*/fw_ver"),
-    ),
+        "/etc/os-release",
+        "/etc/dgx-release",
+        "/etc/machine-id",
+        *BOOT_FILES,
+        "/proc/sys/kernel/hostname",
+        "/proc/sys/kernel/osrelease",
+        *(f"/sys/class/dmi/id/{name}" for name in _DMI_NAMES),
+        "/sys/class/infiniband/*/fw_ver",
+    )
 )
 REQUEST |= gpu.REQUEST | host_keys.REQUEST
 ROOT_REQUEST = Request(files=("/sys/class/dmi/id/product_serial",))
@@ -44,23 +46,22 @@ class Identity:
     gpu: str
     driver: str
     is_gb10: bool
-    machine: str  # the same under every address; the serial is part of it because cloned disks share a machine id
+    # The same at every address. It includes the serial, since cloned disks share a machine id.
+    machine: str
     boot: str
     bios: str = ""
     nic_firmware: str = ""  # empty while the NIC is powered down
 
 
 def parse_assignments(text: str) -> dict[str, str]:
-    """A release file's KEY=VALUE lines. A repeated key keeps its last value."""
+    """Parse a release file's KEY=VALUE lines. A repeated key keeps its last value."""
     pairs = re.findall(r"^\s*([A-Z_0-9]+)=(.*)$", text, re.MULTILINE)
     return {key: value.strip().strip("\"'") for key, value in pairs}
 
 
 def brand_of(dmi: str) -> str | None:
-    return next(
-        (name for pattern, name in BRANDS if re.search(pattern, dmi, re.IGNORECASE | re.DOTALL)),
-        None,
-    )
+    matching = (name for pattern, name in BRANDS if re.search(pattern, dmi, re.I | re.DOTALL))
+    return next(matching, None)
 
 
 def dgx_version(release: dict[str, str]) -> str:
@@ -68,22 +69,24 @@ def dgx_version(release: dict[str, str]) -> str:
 
 
 def parse_boot(raw: Raw) -> str:
-    """Differs after every reboot. A soft reboot keeps the kernel's boot id, so init's start time is part of it."""
+    """Return an id that differs after every reboot.
+
+    A soft reboot keeps the kernel's boot id, so init's start time is part of it.
+    """
     kernel, init = (raw.text(path) for path in BOOT_FILES)
     return "/".join([kernel, *init.rpartition(")")[2].split()[19:20]])
 
 
 def parse_identity(raw: Raw) -> Identity:
-    vendor, product, board, family = (
-        raw.text(f"/sys/class/dmi/id/{name}")
-        for name in ("sys_vendor", "product_name", "board_name", "product_family")
+    vendor, product, family, board, bios = (
+        raw.text(f"/sys/class/dmi/id/{name}") for name in _DMI_NAMES
     )
     brand = brand_of(f"{vendor} {product} {board}")
     dgx = parse_assignments(raw.text("/etc/dgx-release"))
     distribution = parse_assignments(raw.text("/etc/os-release")).get("PRETTY_NAME", "")
     card = gpu.state(raw)
     firmware = {raw.text(path) for path in raw.files if path.endswith("/fw_ver")} - {""}
-    # A GPU that answers settles it. Without a driver, the firmware's and the OS's word must do.
+    # The GPU's name is decisive. Without a driver, the names in the firmware and the OS must do.
     is_gb10 = (
         "GB10" in card.name if card else bool(brand) or "DGX Spark" in (family, dgx.get("DGX_NAME"))
     )
@@ -97,6 +100,6 @@ def parse_identity(raw: Raw) -> Identity:
         is_gb10=is_gb10,
         machine=f"{raw.text('/etc/machine-id')}/{raw.text('/sys/class/dmi/id/product_serial')}",
         boot=parse_boot(raw),
-        bios=raw.text("/sys/class/dmi/id/bios_version"),
+        bios=bios,
         nic_firmware=", ".join(sorted(firmware)),
     )

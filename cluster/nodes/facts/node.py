@@ -1,4 +1,4 @@
-"""One node's facts, put together from what it reported."""
+"""`NodeFacts`: everything that one node reported, parsed on demand."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -49,15 +49,14 @@ PORT_PREFIXES = ("en", "eth", "wl")  # of wired and wireless ports, and of VLANs
 
 @dataclass(frozen=True)
 class Saved:
-    """What an interface will have after a reboot."""
+    """The settings that an interface will have after a reboot."""
 
     stanzas: tuple[netconfig.Stanza, ...]
 
     @property
     def addresses(self) -> set[IPv4Interface]:
-        return {
-            address for stanza in self.stanzas for address in stanza.addresses
-        }  # netplan joins these lists
+        # Netplan joins the lists of all files.
+        return {address for stanza in self.stanzas for address in stanza.addresses}
 
     @property
     def mtu(self) -> int:
@@ -87,16 +86,12 @@ class NodeFacts:
     name: str
     raw: Raw
 
-    def _needed(self, command: str, parse: Callable[[str], T]) -> T:
+    def _parse_command(self, command: str, parse: Callable[[str], T]) -> T:
         output = self.raw.commands[command]
         if not output.ok:
             summary = f"{self.name} could not list its {command}: {last_line(output.err)}"
-            raise Problem(
-                "node.tools",
-                summary,
-                f"On {self.name}, run: sudo apt install iproute2",
-                [self.name],
-            )
+            fix = f"On {self.name}, run: sudo apt install iproute2"
+            raise Problem("node.tools", summary, fix, [self.name])
         try:
             return parse(output.out)
         except ValueError as error:
@@ -104,9 +99,8 @@ class NodeFacts:
 
     def _unreadable(self, what: str, cause: str) -> Problem:
         summary = f"What {self.name} reported as its {what} could not be read ({cause[:200]})."
-        return Problem(
-            "node.report", summary, "Try again. If it stays so, please report it.", [self.name]
-        )
+        fix = "Try again. If it happens again, please report it."
+        return Problem("node.report", summary, fix, [self.name])
 
     @cached_property
     def identity(self) -> identity.Identity:
@@ -114,15 +108,15 @@ class NodeFacts:
 
     @cached_property
     def interfaces(self) -> dict[str, ip.Interface]:
-        return self._needed("addresses", ip.parse_interfaces)
+        return self._parse_command("addresses", ip.parse_interfaces)
 
     @cached_property
     def routes(self) -> tuple[ip.Route, ...]:
-        return self._needed("routes", ip.parse_routes)
+        return self._parse_command("routes", ip.parse_routes)
 
     @cached_property
     def functions(self) -> dict[tuple[int, str], nic.Function]:
-        """Empty on an uncabled unit, whose NIC leaves the PCI bus soon after boot."""
+        """Return the NIC's halves. Without a cable there are none: it leaves the bus after boot."""
         unidentified = nic.unidentified(self.raw)
         if unidentified:
             raise self._unreadable("network cards", f"no vendor's id for {listed(unidentified)}")
@@ -136,14 +130,18 @@ class NodeFacts:
     def fabric_names(self) -> set[str]:
         return {function.name for function in self.functions.values()}
 
+    @property
+    def linked_names(self) -> list[str]:
+        """Return the 200G interfaces that have a link."""
+        return [function.name for function in self.functions.values() if function.interface.carrier]
+
     @cached_property
     def lan_ports(self) -> list[ip.Interface]:
-        """The wired and wireless ports that are not the fabric's. A bond or bridge stands for its members."""
-        ports = (i for name, i in self.interfaces.items() if name.startswith(PORT_PREFIXES))
+        """Return the other wired and wireless ports. A bond or bridge stands for its members."""
         names = {
-            port.master or port.name
-            for port in ports
-            if port.name.partition(".")[0] not in self.fabric_names
+            port.master or name
+            for name, port in self.interfaces.items()
+            if name.startswith(PORT_PREFIXES) and name.partition(".")[0] not in self.fabric_names
         }
         return [interface for name, interface in self.interfaces.items() if name in names]
 
@@ -157,7 +155,7 @@ class NodeFacts:
 
     @property
     def panel_address(self) -> IPv4Address | None:
-        """Where the panel's SSH comes from, as this node sees it."""
+        """Return the address that the panel's SSH comes from, as this node sees it."""
         return self._ssh_address(0)
 
     @property
@@ -166,11 +164,11 @@ class NodeFacts:
 
     @property
     def ssh_ends(self) -> list[str]:
-        """The panel's address and this node's, as text, since they may be IPv6."""
+        """Return the panel's address and this node's, as text, since they may be IPv6."""
         return self.raw.login.get("ssh_connection", "").split()[0:3:2]
 
     def ipv6_holders(self, addresses: Iterable[str]) -> list[str]:
-        """The names of the interfaces that hold any of these."""
+        """Return the names of the interfaces that hold any of these addresses."""
         wanted = {address.partition("%")[0] for address in addresses}
         return [
             name
@@ -180,19 +178,19 @@ class NodeFacts:
         ]
 
     def holder_of(self, address: IPv4Address | None) -> ip.Interface | None:
-        return next(
-            (i for i in self.interfaces.values() if any(own.ip == address for own in i.addresses)),
-            None,
-        )
+        for interface in self.interfaces.values():
+            if any(own.ip == address for own in interface.addresses):
+                return interface
+        return None
 
     @cached_property
     def management(self) -> ip.Interface | None:
-        """The uplink that SSH arrives on; for loopback, a tunnel or the fabric, the likeliest other one."""
-        defaults = [
-            route.device
-            for route in sorted(self.routes, key=lambda route: route.metric)
-            if route.is_default
-        ]
+        """Return the uplink that SSH arrives on.
+
+        If SSH arrives over loopback, a tunnel or the 200G network, return the likeliest uplink.
+        """
+        routes = sorted(self.routes, key=lambda route: route.metric)
+        defaults = [route.device for route in routes if route.is_default]
         uplinks = [
             interface
             for interface in self.interfaces.values()
@@ -203,66 +201,66 @@ class NodeFacts:
         arrival = self.holder_of(self.ssh_address)
         return min(
             uplinks,
-            key=lambda i: (
-                i not in self.lan_ports,
-                i != arrival,
-                defaults.index(i.name) if i.name in defaults else len(defaults),
+            key=lambda port: (
+                port not in self.lan_ports,
+                port != arrival,
+                defaults.index(port.name) if port.name in defaults else len(defaults),
             ),
             default=None,
         )
 
     def renderer(self, interface: str = "") -> Renderer:
-        """Who configures this interface, or, with none named, new ones."""
+        """Return the service that configures this interface or, with none named, a new one."""
         index = self.raw.text(f"/sys/class/net/{interface}/ifindex")
         if "\nNETWORK_FILE=" in self.raw.text(f"/run/systemd/netif/links/{index}"):
             return "networkd"
         if self.raw.commands["managers"].out.split()[:1] != ["active"]:
             return "networkd"
-        # On Ubuntu it runs for Wi-Fi, and leaves Ethernet alone unless netplan names it as a renderer.
+        # On Ubuntu, NetworkManager runs for Wi-Fi, and leaves Ethernet alone unless netplan names
+        # it as a renderer.
         states = dict(re.findall(r"(?m)^(.+):ethernet:(.+)$", self.raw.stdout("managed") or ""))
         concerned = {states[interface]} if interface in states else set(states.values())
         return "networkd" if concerned == {"unmanaged"} else "NetworkManager"
 
+    def no_link_reason(self, port: int) -> str:
+        """Return why the port has no link according to `ethtool`, if that was asked."""
+        return ethtool.parse_link(self.raw.stdout(ethtool.report_name(port)) or "").reason
+
     def is_empty(self, port: int) -> bool:
-        """Whether that cage is known to hold no cable."""
-        return (
-            "No cable"
-            in ethtool.parse_link(self.raw.stdout(ethtool.report_name(port)) or "").reason
-        )
+        """Return whether the port is known to hold no cable."""
+        return "No cable" in self.no_link_reason(port)
 
     def forwards(self, interface: str) -> bool | None:
-        """Whether it passes on what arrives there. `ip_forward` only sets this on all interfaces at once."""
-        return {"0": False, "1": True}.get(
-            self.raw.text(f"/proc/sys/net/ipv4/conf/{interface}/forwarding")
-        )
+        """Return whether the interface forwards. `ip_forward` only sets this on all at once."""
+        value = self.raw.text(f"/proc/sys/net/ipv4/conf/{interface}/forwarding")
+        return {"0": False, "1": True}.get(value)
 
     def has_route(self, interface: str, to: IPv4Network, via: IPv4Address) -> bool:
         return any(
-            (r.device, r.to, r.via, r.table) == (interface, to, via, "main") for r in self.routes
+            (route.device, route.to, route.via, route.table) == (interface, to, via, "main")
+            for route in self.routes
         )
 
     def stanzas_for(self, interface: ip.Interface) -> list[netconfig.Stanza]:
         driver = FABRIC_DRIVER if interface.name in self.fabric_names else ""
-        return [
-            stanza
-            for stanza in (self.config.stanzas if self.config else ())
-            if stanza.matches(interface, driver)
-        ]
+        stanzas = self.config.stanzas if self.config else ()
+        return [stanza for stanza in stanzas if stanza.matches(interface, driver)]
 
     def is_shared(self, stanza: netconfig.Stanza) -> bool:
-        """Whether it is a pattern that may also configure an uplink."""
-        uplinks = (
-            interface
+        """Return whether the stanza is a pattern that may also configure an uplink."""
+        return any(
+            stanza.matches(interface, driver)
             for name, interface in self.interfaces.items()
             if name not in self.fabric_names
+            for driver in ("", *stanza.drivers)
+            if not fnmatchcase(FABRIC_DRIVER, driver)
         )
-        drivers = [
-            driver for driver in ("", *stanza.drivers) if not fnmatchcase(FABRIC_DRIVER, driver)
-        ]
-        return any(stanza.matches(interface, driver) for interface in uplinks for driver in drivers)
 
     def saved(self, interface: ip.Interface) -> Saved:
-        """A catch-all pattern does not count, nor does a DHCP profile that waits beside a static one."""
+        """Return what the interface will have after a reboot.
+
+        A catch-all pattern does not count, nor does a DHCP profile beside a static one.
+        """
         own = [
             stanza
             for stanza in self.stanzas_for(interface)

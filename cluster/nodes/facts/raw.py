@@ -1,4 +1,7 @@
-"""What a node reported, word for word. It is plain JSON, so a stored run can be judged again."""
+"""A request to a node, and its unparsed answer.
+
+The answer is plain JSON, so a stored validation can be judged again.
+"""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -8,7 +11,7 @@ NOT_INSTALLED = 127
 
 
 class Output(NamedTuple):
-    """How a command ended. The code is 127 for a missing tool and 124 for one that ran out of time."""
+    """How a command ended. The code is 127 for a missing tool, and 124 for a timeout."""
 
     code: int
     out: str = ""
@@ -54,19 +57,18 @@ class Raw:
         return self.files.get(path, "").strip()
 
     def number(self, path: str) -> int | None:
-        """None unless the file holds one that a kernel could have written."""
+        """Return the file's number, or None if it holds none that a kernel could have written."""
         text = self.text(path)
         return int(text) if re.fullmatch(r"-?[0-9]{1,20}", text) else None
 
     def stdout(self, command: str) -> str | None:
-        """None unless the command ran and succeeded."""
+        """Return the command's output, or None unless it ran and succeeded."""
         output = self.commands.get(command)
         return output.out if output and output.ok else None
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "commands": {name: list(output) for name, output in self.commands.items()}
-        }
+        commands = {name: list(output) for name, output in self.commands.items()}
+        return vars(self) | {"commands": commands}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Raw":

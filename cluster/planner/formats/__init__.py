@@ -13,7 +13,7 @@ READERS = {MARK: own.read, "nodes_info": nvidia.read, "hosts": sparkrun.read}
 
 
 def read_design(text: str) -> tuple[Design, list[Result]]:
-    """With what the reader should know of it. Raises a Problem that gives the line and the cause."""
+    """Return the file's design, and remarks on it. Raise a `Problem` with the line and cause."""
     try:
         document = read_document(text, MAX_BYTES)
     except Malformed as fault:
@@ -21,12 +21,10 @@ def read_design(text: str) -> tuple[Design, list[Result]]:
     reader = next((reader for field, reader in READERS.items() if field in document.data), None)
     if reader is None:
         fix = (
-            f"Patchbay's own has the line `{MARK}: 1`, NVIDIA's has `nodes_info`, and sparkrun's"
-            " has `hosts`."
+            f"Patchbay's own has the line `{MARK}:"
+            " 1`, NVIDIA's has `nodes_info`, and sparkrun's has `hosts`."
         )
         raise unreadable("is in no format that Patchbay reads", fix=fix)
     design, remarks = reader(Place(document, (), document.data))
-    return design, [
-        *(Result("import.repeat", "warn", (), note) for note in document.notes[:10]),
-        *remarks,
-    ]
+    repeats = [Result("import.repeat", "warn", (), note) for note in document.notes[:10]]
+    return design, repeats + remarks

@@ -1,4 +1,4 @@
-"""The configuration of NVIDIA's `spark_cluster_setup` script, from its DGX Spark playbooks."""
+"""Reads the configuration of NVIDIA's `spark_cluster_setup` script, from its Spark playbooks."""
 
 import re
 
@@ -15,9 +15,8 @@ def read(file: Place) -> tuple[Design, list[Result]]:
     if all(node["password"].is_empty for node in nodes):
         return design, []
     summary = "The passwords in the file were not kept."
-    return design, [
-        Result("import.passwords", "info", (), summary, "Give the password when you add the nodes.")
-    ]
+    fix = "Give the password when you add the nodes."
+    return design, [Result("import.passwords", "info", (), summary, fix)]
 
 
 def _unit(node: Place) -> Unit:
@@ -26,8 +25,6 @@ def _unit(node: Place) -> Unit:
         raise address.fault(
             f"{address.text()} is NVIDIA's placeholder", "Put the unit's address in its place."
         )
-    port, user = (
-        node["port"].read(host_lists.read_port, 22),
-        node["user"].read(host_lists.read_user, ""),
-    )
+    port = node["port"].read(host_lists.read_port, 22)
+    user = node["user"].read(host_lists.read_user, "")
     return Unit("", address.read(host_lists.read_address), port, user)

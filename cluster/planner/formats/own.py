@@ -1,4 +1,4 @@
-"""Patchbay's own cluster file, as `writing.py` writes it and as people edit it."""
+"""Reads Patchbay's own cluster file, as `writing.py` writes it and as people edit it."""
 
 import base64
 import re
@@ -48,19 +48,12 @@ def read(file: Place) -> tuple[Design, list[Result]]:
     units = named(((node, _unit(node)) for node in nodes), file["nodes"]) if nodes else ()
     cables, notes = _cables(file["cables"], units)
     switching, logins = _switching(file, units)
-    name, description = file["name"].text(), file["description"].text(MAX_DESCRIPTION)
-    design = Design(
-        units,
-        cables,
-        switching,
-        _plan(file["address_plan"], units),
-        name,
-        description,
-        logins,
-        notes,
-    )
+    name = file["name"].text()
+    description = file["description"].text(MAX_DESCRIPTION)
+    plan = _plan(file["address_plan"], units)
+    design = Design(units, cables, switching, plan, name, description, logins, notes)
     faults = faults_of(design.plan, design.wiring, ()) if design.plan else []
-    fix = "The wizard proposes other addresses where these cannot work."
+    fix = "Set-up proposes other addresses where these cannot work."
     return design, [replace(fault, status="warn", fix=fix) for fault in faults[:10]]
 
 
@@ -74,14 +67,11 @@ def _matching(pattern: str, what: str) -> Callable[[str], str]:
 
 
 def _one_of(choices: tuple[T, ...], text: str) -> T:
-    found = next((choice for choice in choices if choice.lower() == text.lower()), None)
-    if found:
-        return found
-    raise Problem(
-        "import.format",
-        f"“{text[:80]}” is not one of: {', '.join(choices) or 'none is listed'}",
-        CORRECT_IT,
-    )
+    for choice in choices:
+        if choice.lower() == text.lower():
+            return choice
+    summary = f"“{text[:80]}” is not one of: {', '.join(choices) or 'none is listed'}"
+    raise Problem("import.format", summary, CORRECT_IT)
 
 
 _node_name = _matching(r"\w[\w-]{0,69}", "a name of letters, digits, hyphens and underscores")
@@ -92,12 +82,11 @@ _port_name = _matching(r"\w[\w ./:-]{0,62}", "the name of a switch's port")
 
 
 def _host_key(text: str) -> str:
-    """A comment may follow, as in a `.pub` file. The text is not echoed: it could be a private key."""
+    """Parse a public key, with or without a comment. Errors do not quote it: it may be private."""
     with suppress(ValueError):
         kind, blob, *_ = text.split()
-        if base64.b64decode(blob, validate=True).startswith(
-            len(kind).to_bytes(4) + kind.encode("ascii")
-        ):
+        header = len(kind).to_bytes(4) + kind.encode("ascii")
+        if base64.b64decode(blob, validate=True).startswith(header):
             return f"{kind} {blob}"
     raise Problem(
         "import.format", "`host_key` is not a public key", "Write it like `ssh-ed25519 AAAAC3…`."
@@ -123,12 +112,11 @@ def _unit(node: Place) -> Unit:
 
 def _end(units: Units, text: str) -> End:
     parts = re.fullmatch(r"(\S+?)\s*(?::|:?\sport)\s*([01])", text, re.IGNORECASE)
-    if parts and (
-        node := next((unit.name for unit in units if unit.name.lower() == parts[1].lower()), None)
-    ):
-        return End(node, int(parts[2]))
+    for unit in units:
+        if parts and unit.name.lower() == parts[1].lower():
+            return End(unit.name, int(parts[2]))
     fix = f"Write a node ({listed(unit.name for unit in units)}) and port 0 or 1, like spark1:0."
-    raise Problem("import.format", f"“{text[:80]}” is no port of this cluster", fix)
+    raise Problem("import.format", f"“{text[:80]}” is not a port of this cluster", fix)
 
 
 def _end_in_key(units: Units, key: str, place: Place) -> End:
@@ -140,7 +128,8 @@ def _cables(listing: Place, units: Units) -> tuple[tuple[Cable, ...], dict[End, 
     notes = {}
     for place in listing.items(2 * host_lists.MAX_NODES):
         place.allow(("from", "to", "network", "notes"))
-        near, far = place["from"].read(partial(_end, units)), place["to"].read(str.lower)
+        near = place["from"].read(partial(_end, units))
+        far = place["to"].read(str.lower)
         if far == SWITCH:
             cable = Cable(near, switch=place["network"].read(_port_name, SWITCH))
         else:
@@ -174,18 +163,16 @@ def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLo
         switches.append(Switch(name, place["model"].read(partial(_one_of, tuple(MODELS)), "other")))
         address = place["address"].read(host_lists.read_address, "")
         if address:
-            port, user = (
-                place["port"].read(host_lists.read_port, 443),
-                place["user"].read(host_lists.read_user, ""),
-            )
+            port = place["port"].read(host_lists.read_port, 443)
+            user = place["user"].read(host_lists.read_user, "")
             logins[name] = SwitchLogin(
                 address, port, user, place["certificate"].read(_certificate, "")
             )
-        for key, seat in place["ports"].entries().items():
-            end = _end_in_key(units, key, seat)
-            seats[end] = Socket(name, seat.read(_port_name, ""))
-            take(seat, end)
-            take(seat, seats[end])
+        for key, entry in place["ports"].entries().items():
+            end = _end_in_key(units, key, entry)
+            seats[end] = Socket(name, entry.read(_port_name, ""))
+            take(entry, end)
+            take(entry, seats[end])
 
     def socket(text: str) -> Socket:
         name, _, port = (part.strip() for part in text.partition(":"))
@@ -196,7 +183,8 @@ def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLo
     links = []
     for place in file["switch_links"].items(MAX_SWITCHES):
         place.allow(("from", "to"))
-        links.append(link := Trunk(place["from"].read(socket), place["to"].read(socket)))
+        link = Trunk(place["from"].read(socket), place["to"].read(socket))
+        links.append(link)
         if link.a.switch == link.b.switch:
             raise place.fault(f"a link cannot join {link.a.switch} to itself")
         for side in link:

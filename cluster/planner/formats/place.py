@@ -1,4 +1,4 @@
-"""A value in a file that knows its line, so that every refusal can name it."""
+"""`Place`: a value in a cluster file with its line, so that every error can name the line."""
 
 import re
 from collections.abc import Callable, Collection
@@ -11,7 +11,7 @@ from cluster.results import Problem
 
 T = TypeVar("T")
 
-CORRECT_IT = "Correct it; docs/planner.md describes the format."
+CORRECT_IT = "Correct the file. The manual's page on the planner describes its format."
 _UNSTORABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
@@ -38,7 +38,7 @@ class Place:
         return unreadable(cause, self.document.line_of(*self.path) or 1, fix)
 
     def entries(self) -> dict[str, "Place"]:
-        """Of a mapping, by its keys as they are written."""
+        """Return a mapping's values, by their keys as written."""
         if self.is_empty:
             return {}
         if not isinstance(self.value, dict):
@@ -49,14 +49,14 @@ class Place:
         }
 
     def __getitem__(self, name: str) -> "Place":
-        found = {plain_key(key): place for key, place in self.entries().items()}
-        return found.get(name) or Place(self.document, (*self.path, name), None)
+        by_key = {plain_key(key): place for key, place in self.entries().items()}
+        return by_key.get(name) or Place(self.document, (*self.path, name), None)
 
     def allow(self, names: Collection[str]) -> None:
+        """Raise if a mapping has a key other than these."""
         for key, place in self.entries().items():
-            if plain_key(key) not in names and not key.startswith(
-                ("x-", "x_")
-            ):  # those hold anchors
+            # Keys that start with x- hold YAML anchors.
+            if plain_key(key) not in names and not key.startswith(("x-", "x_")):
                 near = get_close_matches(plain_key(key)[:60], list(names), 1)
                 fix = (
                     f"Did you mean `{near[0]}`?"
@@ -83,14 +83,13 @@ class Place:
         text = "" if self.value is None else str(self.value).strip()
         if len(text) > most:
             raise self.fault(f"{self.label} is longer than the limit of {most:,} characters")
-        if _UNSTORABLE.search(
-            text := text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        ):
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        if _UNSTORABLE.search(text):
             raise self.fault(f"{self.label} holds a control character")
         return text.lower() if isinstance(self.value, bool) else text
 
     def read(self, reader: Callable[[str], T], default: T | None = None, most: int = 255) -> T:
-        """With no default, the value must be there."""
+        """Return the value as `reader` parses it. With no default, it must be there."""
         text = self.text(most)
         if not text:
             if default is None:

@@ -1,6 +1,4 @@
-"""A file of sparkrun's `~/.config/sparkrun/clusters/`."""
-
-from dataclasses import replace
+"""Reads a cluster file from sparkrun's `~/.config/sparkrun/clusters/`."""
 
 from cluster.nodes import host_lists
 from cluster.planner.design import Design, Unit
@@ -14,24 +12,23 @@ TAKEN = ("name", "description", "hosts", "user")
 
 
 def read(file: Place) -> tuple[Design, list[Result]]:
-    """Its `topology` names no ports and no order, so the cables are left for discovery to find."""
-    listing, user = file["hosts"], file["user"].read(host_lists.read_user, "")
+    """Return the design, without cables: the file's `topology` names no ports and no order."""
+    listing = file["hosts"]
+    user = file["user"].read(host_lists.read_user, "")
     places = [listing] if isinstance(listing.value, str) else listing.items(host_lists.MAX_NODES)
-    found = [
+    hosts = [
         (place, host) for place in places for host in place.read(host_lists.parse_hosts, most=4096)
     ]
-    if len(found) > host_lists.MAX_NODES:
+    if len(hosts) > host_lists.MAX_NODES:
         raise listing.fault(
-            f"there are {len(found)} hosts, and the limit is {host_lists.MAX_NODES}"
+            f"there are {len(hosts)} hosts, and the limit is {host_lists.MAX_NODES}"
         )
     units = named(
-        ((at, Unit("", host.address, host.port or 22, host.user or user)) for at, host in found),
+        ((at, Unit("", host.address, host.port or 22, host.user or user)) for at, host in hosts),
         listing,
     )
-    design = replace(
-        Design(units),
-        name=file["name"].text(),
-        description=file["description"].text(MAX_DESCRIPTION),
+    design = Design(
+        units, name=file["name"].text(), description=file["description"].text(MAX_DESCRIPTION)
     )
     left = [
         place.label

@@ -68,7 +68,7 @@ class RepairPreview(PreviewKind[RepairOutput, RepairPlan]):
     def make_plan(self, run: Run[RepairOutput]) -> RepairPlan:
         nodes = run.node_names(self.nodes)
         run.output.setting = self.setting
-        evidence = host_changes.look(run, nodes, "Read")
+        evidence = host_changes.read_nodes(run, nodes, "Read")
         changes = host_changes.plan(run, SETTINGS[self.setting], evidence, nodes)
         return RepairPlan(self.setting, evidence, changes)
 
@@ -123,13 +123,13 @@ class Repair(ApplyKind[RepairOutput, RepairPlan]):
         with run.shielded():  # a cancel must not leave a file written and its command not run
             done, failed = run.attempt(
                 "Repair",
-                lambda r: host_changes.carry_out(r, evidence.facts[r.name], plan.changes[r.name]),
+                lambda r: host_changes.apply(r, evidence.facts[r.name], plan.changes[r.name]),
                 nodes,
             )
             run.report(*(problem.result for problem in failed.values()))
             left = {}
             if done:
-                after = host_changes.look(run, list(done), "Check")
+                after = host_changes.read_nodes(run, list(done), "Check")
                 left = host_changes.plan(run, setting, after, list(done))
         if left:
             summary = f"The change was made on {listed(left)}, but the fault is still there."

@@ -11,7 +11,7 @@ from cluster.maintenance import hazards, regressions
 from cluster.maintenance.offer import Offer
 from cluster.models.jobs import Job
 from cluster.nodes.facts.node import NodeFacts
-from cluster.nodes.facts.system.apt import Change
+from cluster.nodes.facts.packages.apt import Change
 from cluster.results import Problem, Problems, Result
 from cluster.text import counted, listed
 from tasks.jobs import recovery

@@ -1,4 +1,4 @@
-"""Brings every node's fabric to the address plan."""
+"""The jobs that preview an address plan, and apply it to every node."""
 
 import time
 from functools import partial
@@ -19,13 +19,13 @@ from tasks.jobs.previewed import ApplyKind, PreviewKind
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.network import commit_confirm, pings
-from tasks.network.commit_confirm import Wanted, change_network
+from tasks.network.commit_confirm import TargetState, change_network
 from tasks.network.proposal import Proposal, ProposalOutput, propose
 from tasks.nodes import trust
-from tasks.nodes.observe import read_links, remember
+from tasks.nodes.observe import read_links, store_facts
 from tasks.serving.in_use import refuse_if_serving
 
-PROOF_SECONDS = 15  # a new MTU bounces a real link, which then takes several seconds to train
+LINK_TEST_SECONDS = 15  # a new MTU bounces a real link, which then takes several seconds to train
 
 
 class PlanChoice(BaseModel):
@@ -78,14 +78,16 @@ class Apply(PlanChoice, ApplyKind[ProposalOutput, Proposal]):
     force: bool = False
 
     def apply(self, run: Run[ProposalOutput], proposal: Proposal) -> None:
-        remember(run, proposal.facts)
+        store_facts(run, proposal.facts)
         if proposal.changes:
             refuse_if_serving(run, list(proposal.changes), "the apply", self.force)
             wanted = {
-                name: Wanted(change.state(), change.before)
+                name: TargetState(change.state(), change.before)
                 for name, change in proposal.changes.items()
             }
-            if not change_network(run, wanted, self.rollback_after, partial(_prove, run, proposal)):
+            if not change_network(
+                run, wanted, self.rollback_after, partial(_test_links, run, proposal)
+            ):
                 return
         _record(run.cluster, run.output)
         if proposal.changes:
@@ -124,20 +126,18 @@ def _record(cluster: Cluster, output: ProposalOutput) -> None:
         cluster.mark_changed()
 
 
-def _prove(run: Run, proposal: Proposal, deadline: float) -> list[Result]:
-    deadline = min(deadline, time.monotonic() + PROOF_SECONDS)
+def _test_links(run: Run, proposal: Proposal, deadline: float) -> list[Result]:
+    deadline = min(deadline, time.monotonic() + LINK_TEST_SECONDS)
     run.mark("Ping", run.nodes, "running")
 
-    def look() -> list[Result]:
+    def find_faults() -> list[Result]:
         facts = run.each("", read_links)
-        return pings.silent_links(run, proposal.wiring, facts) or pings.silent_routes(
-            run, proposal.plan, facts
-        )
+        link_faults = pings.silent_links(run, proposal.wiring, facts)
+        return link_faults or pings.silent_routes(run, proposal.plan, facts)
 
-    while (faults := look()) and time.monotonic() < deadline:
+    while (faults := find_faults()) and time.monotonic() < deadline:
         run.sleep(0.3)
     for name in run.nodes:
-        run.mark(
-            "Ping", [name], "failed" if any(name in fault.nodes for fault in faults) else "done"
-        )
+        failed = any(name in fault.nodes for fault in faults)
+        run.mark("Ping", [name], "failed" if failed else "done")
     return faults

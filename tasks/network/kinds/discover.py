@@ -1,4 +1,4 @@
-"""Finds the cables, and records them as the intended wiring."""
+"""The job that finds the cables, and records them as the intended wiring."""
 
 from django.contrib.auth.models import User
 
@@ -15,7 +15,7 @@ from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.network import cables, growth, planned, switch_reading
 from tasks.network.cables import CablesOutput
-from tasks.nodes.observe import read_facts, remember
+from tasks.nodes.observe import read_facts, store_facts
 
 
 @register("discover")
@@ -30,50 +30,40 @@ class Discover(JobKind[CablesOutput]):
 
     def run(self, run: Run[CablesOutput]) -> None:
         facts = cables.wake_ports(run, run.each("Read", read_facts))
-        remember(run, facts)
+        store_facts(run, facts)
         wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring())
         cables.note_seen(run, facts, wiring)
         cables.announce(run, wiring)
         _respect_reservations(run, wiring)
         run.cluster.set_wiring(wiring)
-        causes = switch_reading.learn(run)
+        causes = switch_reading.update_ports(run)
         states = growth.port_states(run.cluster)
-        meant = (
-            ports.with_dark_cables(wiring, states, to_switch=True)
-            if run.cluster.switches.exists()
-            else wiring
-        )
+        if run.cluster.switches.exists():
+            wiring = ports.with_unlinked_cables(wiring, states, to_switch=True)
         advice = [
-            *advise(run.cluster.wiring(), ports.dark_ends(states)),
-            *planned.differences(run.cluster, meant),
+            *advise(run.cluster.wiring(), ports.cabled_without_link(states)),
+            *planned.differences(run.cluster, wiring),
         ]
-        run.report(*with_cautions(switch_reading.explain(causes, advice), facts))
+        run.report(*with_cautions(switch_reading.fold_under(causes, advice), facts))
         replugged = sorted((run.cluster.seen or {})["replugged"])
         if replugged:
             summary = (
-                f"{listed(replugged)} got a cable while running, which often leaves the link at 13"
-                " Gb/s."
+                f"{listed(replugged)} got a cable while running,"
+                " which often leaves the link at 13 Gb/s."
             )
-            run.report(
-                Result(
-                    "cables.replugged",
-                    "info",
-                    tuple(replugged),
-                    summary,
-                    "Reboot with the cables in.",
-                )
-            )
+            fix = "Reboot with the cables in."
+            run.report(Result("cables.replugged", "info", tuple(replugged), summary, fix))
 
 
-def _respect_reservations(run: Run, found: Wiring) -> None:
-    """Refuses to drop a recorded cable of a node that somebody else has reserved. It may only be out for now."""
-    gone = [cable for cable in run.cluster.wiring().cables if cable not in found.cables]
+def _respect_reservations(run: Run, seen: Wiring) -> None:
+    """Refuse to drop a recorded cable of somebody else's reserved node. It may be out briefly."""
+    gone = [cable for cable in run.cluster.wiring().cables if cable not in seen.cables]
     nodes = {end.node for cable in gone for end in cable.ends}
-    held = claims.reserved(run.cluster, nodes, run.job.started_by)
-    if held:
+    reservations = claims.reserved(run.cluster, nodes, run.job.started_by)
+    if reservations:
         summary = (
             f"Nothing was recorded, since that would remove {listed(gone)}."
-            f" {held[0].result.summary}"
+            f" {reservations[0].result.summary}"
         )
         fix = "Ask them, or wait. An admin can remove the cable on its page, giving a reason."
-        raise Problem("node.reserved", summary, fix, held[0].result.nodes)
+        raise Problem("node.reserved", summary, fix, reservations[0].result.nodes)

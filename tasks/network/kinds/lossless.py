@@ -1,4 +1,4 @@
-"""Makes the change to PFC and ECN that a preview showed, or refuses."""
+"""The jobs that preview turning PFC and ECN on or off on the nodes, and make that change."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -102,55 +102,56 @@ class Lossless(ApplyKind[LosslessOutput, LosslessPlan]):
             )
         run.report(*(problem.result for problem in failed.values()))
         faults = run.each(
-            "Prove", lambda remote: _prove(run, remote, changes[remote.name], wiring, off), done
+            "Test links",
+            lambda remote: _test_links(run, remote, changes[remote.name], wiring, off),
+            done,
         )
         run.report(*filter(None, faults.values()))
-        proven = [name for name, fault in faults.items() if not fault]
-        if proven:
+        working = [name for name, fault in faults.items() if not fault]
+        if working:
             state = "back as they were" if off else "on, now and after every boot,"
             summary = (
-                f"PFC and ECN are {state} on {listed(proven)}. The switch must match: validate to see"
-                " that it does."
+                f"PFC and ECN are {state} on {listed(working)}."
+                " The switch must match: validate to see that it does."
             )
-            run.report(Result("lossless.done", "pass", tuple(proven), summary))
+            run.report(Result("lossless.done", "pass", tuple(working), summary))
 
 
 def _change(remote: Remote, change: Change) -> None:
-    """A first change that fails midway is taken back, since its record of the earlier settings goes with the file."""
+    """Make one node's change. Undo a first change that fails midway.
+
+    Its record of the earlier settings would otherwise be lost with the service's file.
+    """
     try:
-        host_changes.carry_out(remote, change.node, change.mend)
+        host_changes.apply(remote, change.node, change.host_change)
     except Problem as problem:
-        if change.mend.before == {lossless.UNIT_PATH: None}:
+        if change.host_change.before == {lossless.UNIT_PATH: None}:
             with suppress(Problem):
-                flow_control.take_back(remote, change)
+                flow_control.undo(remote, change)
         summary = problem.result.summary.replace("The repair", "The change", 1)
         raise Problem("lossless.failed", summary, problem.result.fix, [remote.name]) from None
 
 
-def _prove(run: Run, remote: Remote, change: Change, wiring: Wiring, off: bool) -> Result | None:
-    """Setting PFC can restart a link."""
-    linked = {
-        function.name for function in change.node.functions.values() if function.interface.carrier
-    }
+def _test_links(
+    run: Run, remote: Remote, change: Change, wiring: Wiring, off: bool
+) -> Result | None:
+    """Wait for the links, which setting PFC can restart, and check that the settings hold."""
     for _ in range(LINK_SECONDS * 4):
-        down = linked - {one.name for one in read_links(remote).interfaces.values() if one.carrier}
+        down = set(change.node.linked_names).difference(read_links(remote).linked_names)
         if not down:
             break
         run.sleep(0.25)
-    else:
+    if down:
         summary = (
-            f"On {remote.name}, {listed(sorted(down))} had no link {LINK_SECONDS} s after the"
-            " change."
+            f"On {remote.name},"
+            f" {listed(sorted(down))} had no link {LINK_SECONDS} s after the change."
         )
-        return Result(
-            "lossless.done",
-            "fail",
-            (remote.name,),
-            summary,
-            "Turn PFC off again, and reboot the node.",
-        )
-    if flow_control.change_of(remote, wiring, off).mend:
+        fix = "Turn PFC off again, and reboot the node."
+    elif flow_control.change_of(remote, wiring, off).host_change:
         summary = f"{remote.name} took the commands, and does not show the settings."
-        fix = "Look for another owner of them, such as lldpad or DCBX in the card's firmware."
-        return Result("lossless.done", "fail", (remote.name,), summary, fix)
-    return None
+        fix = (
+            "Look for something else that sets PFC, such as lldpad or DCBX in the card's firmware."
+        )
+    else:
+        return None
+    return Result("lossless.done", "fail", (remote.name,), summary, fix)

@@ -1,4 +1,7 @@
-"""Restores what was there before the last apply that changed something. It is itself a guarded change."""
+"""The job that restores the network from before the last apply that changed something.
+
+Like an apply, it undoes itself unless every node confirms.
+"""
 
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -15,10 +18,10 @@ from tasks.jobs.kind import JobKind, Remedy, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.network import applied_plans, commit_confirm
-from tasks.network.commit_confirm import NetworkChangeOutput, Wanted, change_network
+from tasks.network.commit_confirm import NetworkChangeOutput, TargetState, change_network
 from tasks.network.kinds.apply import Apply
 from tasks.nodes import trust
-from tasks.nodes.observe import read_facts, remember
+from tasks.nodes.observe import read_facts, store_facts
 from tasks.remote.node import Remote
 from tasks.serving.in_use import refuse_if_serving
 
@@ -52,22 +55,19 @@ class Rollback(JobKind[RollbackOutput]):
         last = applied_plans.undoable(run.cluster)
         if not last:
             summary = (
-                f"There is nothing to roll back: no apply has changed {run.cluster}, or the last one is"
-                " undone."
+                "There is nothing to roll back:"
+                f" no address plan has changed {run.cluster}, or the last one is undone."
             )
             raise Problem(
                 "network.rollback", summary, "To change the network, apply another address plan."
             )
         if self.undoes not in (None, last.pk):
             summary = (
-                "Another plan has been applied since, so the rollback would not be the one that was"
-                " shown."
+                "Another plan has been applied since,"
+                " so the rollback would not be the one that was shown."
             )
-            raise Problem(
-                "network.rollback",
-                summary,
-                "See what is in force under Network, and roll back from there.",
-            )
+            fix = "Look at the current addresses on the Network page, and roll back from there."
+            raise Problem("network.rollback", summary, fix)
         nodes = last.changed_members()
         facts, _ = run.attempt("", read_facts)
         wanted = run.each("Read", lambda remote: _old_state(remote, last.change, facts), nodes)
@@ -79,7 +79,7 @@ class Rollback(JobKind[RollbackOutput]):
             run.report(Result("network.rollback", "pass", tuple(nodes), summary))
             with run.shielded():
                 facts, away = run.attempt("", read_facts)
-                remember(run, facts)
+                store_facts(run, facts)
                 if not away:
                     trust.introduce(run, facts, None)
 
@@ -104,7 +104,8 @@ def _record(cluster: Cluster, undone_plan: int) -> None:
     cluster.mark_changed()
 
 
-def _old_state(remote: Remote, change: str, facts: Facts) -> Wanted:
+def _old_state(remote: Remote, change: str, facts: Facts) -> TargetState:
+    """Return the state that the node saved before the change. Raise if it is unsafe to restore."""
     kept = remote.call("guard.record", True, change=change)
     node = facts.get(remote.name) or read_facts(remote)
     for name, reason in uplinks.protected(node, facts).items():
@@ -119,12 +120,13 @@ def _old_state(remote: Remote, change: str, facts: Facts) -> Wanted:
         if path not in OWN_FILES and not path.endswith(RETIRED)
     }
     for path, text in expected.items():
-        now, old = node.raw.files.get(path), kept["before"]["files"][path]
+        now = node.raw.files.get(path)
+        old = kept["before"]["files"][path]
         if now not in (text, old and old["text"]):
             summary = (
-                f"{path} on {node.name} has been edited since the apply, and the rollback would"
-                " overwrite it."
+                f"{path} on {node.name} has been edited since the plan was applied,"
+                " and the rollback would overwrite it."
             )
             fix = f"Undo that edit, or restore what you need from {path}{RETIRED} by hand."
             raise Problem("network.rollback", summary, fix, [node.name])
-    return Wanted(kept["before"], {path: node.raw.files.get(path) for path in expected})
+    return TargetState(kept["before"], {path: node.raw.files.get(path) for path in expected})

@@ -1,4 +1,7 @@
-"""Backs the switches up, arms their reverts, changes them, proves that nothing was lost, and confirms."""
+"""The jobs that preview and change the switches' settings.
+
+The change backs each switch up, schedules its rollback, edits it, tests the links, and confirms.
+"""
 
 import time
 from collections.abc import Callable
@@ -21,11 +24,11 @@ from tasks.jobs.previewed import ApplyKind, PreviewKind, PreviewOutput
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.network import cables, switch_reading
-from tasks.network.switch_commit import POLL_SECONDS, Guarded
+from tasks.network.switch_commit import POLL_SECONDS, SwitchChange
 from tasks.remote.routeros import Login
 from tasks.serving.in_use import refuse_if_serving
 
-SETTLE_SECONDS = 40  # a link trains in about ten, and spanning tree may take thirty
+LINK_SECONDS = 40  # a link trains in about ten, and spanning tree may take thirty
 CONFIRM_SHARE = 0.3  # of the time until the revert, kept for confirming
 
 
@@ -115,39 +118,36 @@ class SwitchApply(LosslessChoice, ApplyKind[SwitchOutput, Proposal]):
             return
         run.output.switch_diffs = proposal.diffs()
         refuse_if_serving(run, list(proposal.nodes), "the change of the switches", self.force)
-        guards = [
-            Guarded(run, proposal.logins[name], edits, self.revert_after)
+        changes = [
+            SwitchChange(run, proposal.logins[name], edits, self.revert_after)
             for name, edits in proposal.changes.items()
         ]
 
-        def on_each(step: str, work: Callable[[Guarded], None]) -> None:
-            run.spread_all(step, {guard.login.name: partial(work, guard) for guard in guards})
+        def on_each(step: str, work: Callable[[SwitchChange], None]) -> None:
+            run.spread_all(step, {switch.login.name: partial(work, switch) for switch in changes})
 
-        on_each("Back up", Guarded.back_up)
+        on_each("Back up", SwitchChange.back_up)
         run.output.switch_change = change.BACKUP
         run.save_output()
         try:
-            on_each("Arm the revert", Guarded.arm)
-            on_each("Change", Guarded.make)
-            after = _prove(
-                run,
-                proposal,
-                min(guard.deadline for guard in guards) - CONFIRM_SHARE * self.revert_after,
-            )
+            on_each("Prepare rollback", SwitchChange.arm)
+            on_each("Change", SwitchChange.make)
+            deadline = min(switch.deadline for switch in changes)
+            after = _test_links(run, proposal, deadline - CONFIRM_SHARE * self.revert_after)
             with run.shielded():
-                on_each("Confirm", Guarded.confirm)
+                on_each("Confirm", SwitchChange.confirm)
         except Problem as problem:
             run.report(*results_of(problem))
-            _go_back(run, guards)
+            _roll_back(run, changes)
             return
         except BaseException:
-            _go_back(run, guards)
+            _roll_back(run, changes)
             raise
         run.output.changed_switches = list(proposal.changes)
         run.cluster.mark_changed()
         summary = (
-            f"{listed(proposal.changes)} took the change. What was there before is in"
-            f" {change.BACKUP}.backup."
+            f"{listed(proposal.changes)} took the change."
+            f" What was there before is in {change.BACKUP}.backup."
         )
         left = (replace(result, status="warn") for result in misconfigurations.results(after))
         run.report(*left, Result("switch.apply", "pass", tuple(run.nodes), summary))
@@ -156,14 +156,13 @@ class SwitchApply(LosslessChoice, ApplyKind[SwitchOutput, Proposal]):
 def _propose(run: Run, lossless: bool | None) -> Proposal:
     logins = switch_reading.logins(run)
     if not logins:
-        fix = "Add it under Switches, or with `patchbay switch add`."
+        fix = "Add it, with its address and password, on the Switches page."
         raise Problem("switch.none", f"{run.cluster} has no switch that Patchbay logs in to.", fix)
-    nodes = switch_reading.hear_nodes(run, "Read")
-    with suppress(
-        Problem
-    ):  # a node whose ports are switched off sends nothing, so the switch would not know it
+    nodes = switch_reading.announce_nodes(run, "Read")
+    # A node whose ports are down sends nothing, so the switch would not know it.
+    with suppress(Problem):
         if cables.wake_ports(run, nodes) is not nodes:
-            nodes = switch_reading.hear_nodes(run)
+            nodes = switch_reading.announce_nodes(run)
     survey = switch_reading.survey(run, logins, nodes, "Read")
     unread = [facts.trouble for facts in survey.switches.values() if facts.trouble]
     if unread:
@@ -172,102 +171,84 @@ def _propose(run: Run, lossless: bool | None) -> Proposal:
     busy = [facts.name for facts in survey.read if facts.row(SCHEDULER, {"name": change.REVERT})]
     if busy:
         fix = (
-            f"Wait for that. To keep the change, remove the scheduler's entry {change.REVERT}"
-            " there."
+            "Wait for that."
+            f" To keep the change, remove {change.REVERT} from the switch's scheduler."
         )
-        raise Problem(
-            "switch.reverting",
-            f"{listed(busy)} will soon take back an earlier, unconfirmed change.",
-            fix,
-        )
+        summary = f"{listed(busy)} will soon take back an earlier, unconfirmed change."
+        raise Problem("switch.reverting", summary, fix)
     return Proposal(logins, nodes, survey, change.changes(survey, lossless))
 
 
-def _prove(run: Run, proposal: Proposal, deadline: float) -> Survey:
-    """Waits for links to come up and faults to go. Only a loss undoes the change: a fault that stays is reported."""
-    deadline = min(deadline, time.monotonic() + SETTLE_SECONDS)
-    run.mark("Prove", proposal.changes, "running")
+def _test_links(run: Run, proposal: Proposal, deadline: float) -> Survey:
+    """Wait for links to come up and faults to go. Raise if anything that worked was lost.
+
+    A fault that merely stays is reported, and does not undo the change.
+    """
+    deadline = min(deadline, time.monotonic() + LINK_SECONDS)
+    run.mark("Test links", proposal.changes, "running")
     before = misconfigurations.results(proposal.survey)
     while True:
-        nodes = switch_reading.hear_nodes(run)
+        nodes = switch_reading.announce_nodes(run)
         after = switch_reading.survey(run, proposal.logins, nodes)
         losses = _losses(proposal, after)
         gone = [name for name in proposal.nodes if name not in nodes]
         if gone:
             fix = (
-                "If the panel reaches it through a port that the change touches, give it another"
-                " way in."
+                "If the panel reaches it through a port that the change touches,"
+                " connect its management port to your LAN first."
             )
-            losses.append(
-                Result(
-                    "switch.lost", "fail", tuple(gone), f"{listed(gone)} stopped answering.", fix
-                )
-            )
-        unsettled = after.unlinked or any(
-            r not in before and not r.repair for r in misconfigurations.results(after)
-        )
+            summary = f"{listed(gone)} stopped answering."
+            losses.append(Result("switch.lost", "fail", tuple(gone), summary, fix))
+        new_faults = (result for result in misconfigurations.results(after) if result not in before)
+        unsettled = after.unlinked or any(not result.repair for result in new_faults)
         if not (losses or unsettled) or time.monotonic() > deadline:
             break
         run.sleep(POLL_SECONDS)
-    run.mark("Prove", proposal.changes, "failed" if losses else "done")
+    run.mark("Test links", proposal.changes, "failed" if losses else "done")
     if losses:
         raise Problems(losses)
     return after
 
 
 def _losses(proposal: Proposal, after: Survey) -> list[Result]:
-    found = []
+    losses = []
     for name, now in after.switches.items():
-        was = proposal.survey.switches[name].ports.values()
+        linked = (port for port in proposal.survey.switches[name].ports.values() if port.linked)
+        down = [port.label for port in linked if not now.ports.get(port.name, port).linked]
+        ignored = [edit for edit in proposal.changes.get(name, ()) if not edit.holds(now)]
         if now.trouble:
+            summary = f"{name} stopped answering after the change."
             fix = (
-                "Its management may not cross the link between the switches: put its address on the"
-                " bridge."
+                "Its management traffic may not cross the link between the switches:"
+                " put its address on the bridge."
             )
-            found.append(
-                Result(
-                    "switch.lost", "fail", (), f"{name} stopped answering after the change.", fix
-                )
-            )
-        elif dark := [
-            port.label for port in was if port.linked and not now.ports.get(port.name, port).linked
-        ]:
-            summary = f"After the change, {name} had no link any more in {listed(dark)}."
-            found.append(
-                Result(
-                    "switch.lost", "fail", (), summary, "See that the cable there is made for 200G."
-                )
-            )
-        elif ignored := [edit for edit in proposal.changes.get(name, ()) if not edit.holds(now)]:
+        elif down:
+            summary = f"After the change, {name} had no link any more in {listed(down)}."
+            fix = "Check that the cable there is made for 200G."
+        elif ignored:
             summary = f"{name} did not keep this: {ignored[0].command}"
-            found.append(
-                Result(
-                    "switch.lost", "fail", (), summary, "Run it on the switch's console to see why."
-                )
-            )
-    return found
+            fix = "Run it on the switch's console to see why."
+        else:
+            continue
+        losses.append(Result("switch.lost", "fail", (), summary, fix))
+    return losses
 
 
-def _go_back(run: Run, guards: list[Guarded]) -> None:
+def _roll_back(run: Run, changes: list[SwitchChange]) -> None:
     with run.shielded():
-        back, _ = run.spread("Revert", {guard.login.name: guard.go_back for guard in guards})
+        back, _ = run.spread(
+            "Roll back", {switch.login.name: switch.roll_back for switch in changes}
+        )
     restored = [name for name, is_back in back.items() if is_back]
     if restored:
-        run.report(
-            Result(
-                "switch.revert",
-                "info",
-                (),
-                f"The earlier settings are in place on {listed(restored)}.",
-            )
-        )
+        summary = f"The earlier settings are in place on {listed(restored)}."
+        run.report(Result("switch.revert", "info", (), summary))
     unsure = [name for name, is_back in back.items() if not is_back]
     if unsure:
+        summary = f"{listed(unsure)} was not seen to revert."
         fix = (
-            f"On its console, run `/system backup load name={change.BACKUP}.backup`, which"
-            " reboots it."
+            f"On its console, run `/system backup load name={change.BACKUP}.backup`,"
+            " which reboots it."
         )
-        run.report(
-            Result("switch.revert", "fail", (), f"{listed(unsure)} was not seen to revert.", fix)
-        )
+        run.report(Result("switch.revert", "fail", (), summary, fix))
         run.cluster.mark_changed()

@@ -1,4 +1,4 @@
-"""Keeps the picture of what is plugged in current while somebody plugs. It records nothing as intended."""
+"""The job that follows the cables live while somebody plugs them in. It records no wiring."""
 
 from cluster.network.cabling.discovery import linked_ends
 from cluster.results import Problem, results_of
@@ -10,7 +10,7 @@ from tasks.network.cables import CablesOutput
 from tasks.nodes.observe import read_facts, read_links
 
 PAUSE_SECONDS = 0.4
-LOOKS_BETWEEN_LISTENS = 10  # two cables can be swapped between one look and the next
+POLLS_BETWEEN_SEARCHES = 10  # polling alone would miss two cables swapped between polls
 
 
 @register("watch")
@@ -24,27 +24,28 @@ class Watch(JobKind[CablesOutput]):
 
     def run(self, run: Run[CablesOutput]) -> None:
         _watch_a_while(run, "Read")
-        said = ""
+        is_waiting = False
         while True:
             try:
                 _watch_a_while(run, "")
-                said = ""
+                is_waiting = False
             except Problem as problem:  # people switch units off to cable them
                 if any(result.check != "node.reachable" for result in results_of(problem)):
                     raise
-                if not said:
-                    run.log(said := f"{problem} Waiting for it.")
+                if not is_waiting:
+                    run.log(f"{problem} Waiting for it.")
+                    is_waiting = True
                 run.sleep(1)
 
 
 def _watch_a_while(run: Run[CablesOutput], step: str) -> None:
-    """Listens once, and returns when a link has changed or it is time to listen again."""
+    """Find the cables once. Return when a link has changed, or it is time to search again."""
     facts = cables.wake_ports(run, run.each(step, read_facts))
     wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring(), step="")
     if cables.note_seen(run, facts, wiring) or not run.output.topology:
         cables.announce(run, wiring)
-        switch_reading.learn(run)  # which switch each cable is in
-    for _ in range(LOOKS_BETWEEN_LISTENS):
+        switch_reading.update_ports(run)  # which switch each cable is in
+    for _ in range(POLLS_BETWEEN_SEARCHES):
         run.sleep(PAUSE_SECONDS)
         links, away = run.attempt("", read_links)
         if away or linked_ends(links) != linked_ends(facts):

@@ -6,7 +6,7 @@ from functools import cached_property
 from cluster.network import ports
 from cluster.network.cabling import rewiring
 from cluster.network.cabling.advice import advise
-from cluster.network.growth import present_layout
+from cluster.network.growth import current_layout
 from cluster.network.layouts import layouts_for
 from cluster.network.wiring import End, Layout, Wiring
 from cluster.results import Result
@@ -47,7 +47,7 @@ class Cabling:
             return (self.plan or self.recorded).layout
         current = self.seen or self.recorded
         awaits_switch = self.switching.switches and not current.segments
-        expected = "switch" if awaits_switch else present_layout(current)
+        expected = "switch" if awaits_switch else current_layout(current)
         choices = (self.wish, expected, *self.layouts)
         return next((choice for choice in choices if choice in self.layouts), None)
 
@@ -56,7 +56,7 @@ class Cabling:
         """Return the present wiring. If a switch is the aim, a cable with no link leads there."""
         current = self.seen or self.recorded
         if self.layout == "switch":
-            return ports.with_dark_cables(current, self.ports, to_switch=True)
+            return ports.with_unlinked_cables(current, self.ports, to_switch=True)
         return current
 
     @cached_property
@@ -65,7 +65,7 @@ class Cabling:
             return self.plan or self.recorded
         current = self._current
         if self.layout == "switch":
-            current = current.seated(self.switching.seats, self.switching.links)
+            current = current.with_sockets(self.switching.seats, self.switching.links)
         return rewiring.nearest(current, self.layout) if self.layout else None
 
     @property
@@ -85,7 +85,7 @@ class Cabling:
     @cached_property
     def _flaws(self) -> list[Result]:
         """Return what is wrong with what is plugged in, whatever is recorded or planned."""
-        return advise(self.seen, ports.dark_ends(self.ports)) if self.seen else []
+        return advise(self.seen, ports.cabled_without_link(self.ports)) if self.seen else []
 
     @cached_property
     def advice(self) -> list[Result]:
@@ -135,4 +135,4 @@ class Cabling:
     @cached_property
     def drawn(self) -> Wiring | None:
         """Return what is plugged in, with the cables that have no link."""
-        return self.seen and ports.with_dark_cables(self.seen, self.ports, to_switch=False)
+        return self.seen and ports.with_unlinked_cables(self.seen, self.ports, to_switch=False)

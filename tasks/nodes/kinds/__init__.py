@@ -1,0 +1,1 @@
+"""The jobs that find, add and remove nodes, and install the panel's key."""

@@ -1,4 +1,7 @@
-"""Adds nodes. Every host is tried before any is changed, so that one mistake leaves nothing half done."""
+"""The job that adds nodes to a cluster.
+
+It tries every host before it changes any, so that one mistake leaves nothing half done.
+"""
 
 import getpass
 import shlex
@@ -36,6 +39,8 @@ from tasks.remote.target import Target
 
 @dataclass(eq=False)
 class Candidate:
+    """A unit that has accepted the login, and is not stored yet."""
+
     session: Session
     facts: NodeFacts
 
@@ -80,11 +85,11 @@ class Enrol(JobKind[EnrolOutput]):
 
     def run(self, run: Run[EnrolOutput]) -> None:
         targets = _targets(run, self)
-        with ExitStack() as unkept:
+        with ExitStack() as cleanup:
 
             def connect(target: Target) -> tuple[paramiko.Transport, str]:
                 transport, key = login.connect(target)
-                unkept.callback(transport.close)
+                cleanup.callback(transport.close)
                 run.log(f"host key {fingerprint(key)}", target.name)
                 return transport, key
 
@@ -95,25 +100,29 @@ class Enrol(JobKind[EnrolOutput]):
                 run, self, {targets[name]: key for name, (_, key) in connections.items()}
             )
             logins = {
-                name: partial(_log_in, run, replace(targets[name], host_key=key), transport, unkept)
+                name: partial(
+                    _log_in, run, replace(targets[name], host_key=key), transport, cleanup
+                )
                 for name, (transport, key) in connections.items()
             }
             tried = list(run.spread_all("Log in", logins).values())
-            newcomers = _without_repeats(run, tried)
-            _refuse_unfit(run, newcomers)
+            distinct = _without_repeats(run, tried)
+            _refuse_unsuitable(run, distinct)
             own_key = panel_keys.current().public
-            admissions = {
-                c.target.name: partial(trust.admit_panel, run.remote(c.session), own_key)
-                for c in newcomers
+            installs = {
+                candidate.target.name: partial(
+                    trust.authorize_panel, run.remote(candidate.session), own_key
+                )
+                for candidate in distinct
             }
-            run.spread_all("Install key", admissions)
-            stored = _store(run, newcomers, self.keep_password, own_key)
+            run.spread_all("Install key", installs)
+            stored = _store(run, distinct, self.keep_password, own_key)
             run.output.nodes = [node.name for node in stored.values()]
             _report_cloned_keys(run, stored)
-            planned.settle(run.cluster)
-            unkept.pop_all()
+            planned.store_details(run.cluster)
+            cleanup.pop_all()
         for candidate in tried:
-            if candidate in newcomers:
+            if candidate in distinct:
                 candidate.session.retarget(target_of(stored[candidate]))
                 session.keep(candidate.session)
             else:
@@ -121,69 +130,62 @@ class Enrol(JobKind[EnrolOutput]):
 
 
 def _targets(run: Run, params: Enrol) -> dict[str, Target]:
-    password, private_key = run.secrets.get("password", ""), run.secrets.get("private_key", "")
+    """Return the login to try for each typed host, by name."""
+    password = run.secrets.get("password", "")
+    private_key = run.secrets.get("private_key", "")
     sudo.check_password(password)
     if private_key:
         openssh.read_private_key(private_key)
+    by_address = {(node.address, node.port): node for node in reversed(run.nodes.values())}
     targets: dict[str, Target] = {}
     for host in host_lists.parse_hosts(params.hosts):
-        if str(host) in targets:
-            run.report(
-                Result(
-                    "node.repeat",
-                    "warn",
-                    (str(host),),
-                    f"{host} was entered twice; it is added once.",
-                )
-            )
+        name = str(host)
+        if name in targets:
+            summary = f"{name} was entered twice; it is added once."
+            run.report(Result("node.repeat", "warn", (name,), summary))
             continue
-        settings = openssh.settings_for(host.address, host.port, host.user or params.user)
-        port = settings.port
-        member = next(
-            (n for n in run.nodes.values() if (n.address, n.port) == (host.address, port)), None
-        )
-        user = (
-            host.user
-            or params.user
-            or (member.user if member else settings.user or getpass.getuser())
-        )
+        user = host.user or params.user
+        settings = openssh.settings_for(host.address, host.port, user)
+        node = by_address.get((host.address, settings.port))
+        if not user:
+            user = node.user if node else settings.user or getpass.getuser()
         target = Target(
-            str(host), host.address, port, host_lists.read_user(user), "", password, private_key
+            name, host.address, settings.port, host_lists.read_user(user), "", password, private_key
         )
-        if (
-            member and not password and member.user == user
-        ):  # the stored password is for that unit alone
-            target = replace(target_of(member), private_key=private_key)
-        elif member:
+        # A stored password is only ever sent to its own node and user.
+        if node and not password and node.user == user:
+            target = replace(target_of(node), private_key=private_key)
+        elif node:
             target = replace(
-                target,
-                name=member.name,
-                host_key=member.host_key,
-                next_host_key=member.next_host_key,
+                target, name=node.name, host_key=node.host_key, next_host_key=node.next_host_key
             )
-        targets[str(host)] = target
+        targets[name] = target
     return {target.name: target for target in targets.values()}
 
 
 def _require_trust(run: Run[EnrolOutput], params: Enrol, offered: dict[Target, str]) -> None:
-    """A key is trusted if it is pinned, accepted, or in known_hosts or an imported file, unless it contradicts one."""
+    """Raise unless every offered host key is trusted.
+
+    A key is trusted if it is pinned or accepted, or if known_hosts or an imported cluster file has
+    it. One that contradicts those files is refused.
+    """
     problems = []
     for target, key in offered.items():
-        unseen = not target.host_key and fingerprint(key) not in params.fingerprints
-        if unseen and planned.vouches(run.cluster, target.address, target.port, key):
+        if target.host_key or fingerprint(key) in params.fingerprints:
             continue
-        if not unseen:
+        if planned.knows_host_key(run.cluster, target.address, target.port, key):
             continue
         settings = openssh.settings_for(target.address, target.port, target.user)
-        if key in (known := openssh.known_host_keys(settings)):
+        known = openssh.known_host_keys(settings)
+        if key in known:
             continue
         if any(other.split()[0] == key.split()[0] for other in known):
             summary = (
                 f"The host key of {target.name} has changed from the one in ~/.ssh/known_hosts."
             )
             fix = (
-                "If it was reinstalled, run on the panel's machine: ssh-keygen -R"
-                f" {shlex.quote(settings.known_as)}"
+                "If it was reinstalled, run on the panel's machine:"
+                f" ssh-keygen -R {shlex.quote(settings.known_as)}"
             )
             problems.append(target.problem("node.host_key", summary, fix))
         elif not params.accept_host_keys:
@@ -201,11 +203,11 @@ def _require_trust(run: Run[EnrolOutput], params: Enrol, offered: dict[Target, s
 
 
 def _log_in(
-    run: Run, target: Target, transport: paramiko.Transport, unkept: ExitStack
+    run: Run, target: Target, transport: paramiko.Transport, cleanup: ExitStack
 ) -> Candidate:
     run.check()
     opened = Session(target)
-    unkept.callback(opened.close)
+    cleanup.callback(opened.close)
     opened.adopt(identify.log_in(transport, target))
     facts = read_facts(run.remote(opened))
     address = _management_instead(facts, target.address)
@@ -215,7 +217,7 @@ def _log_in(
             opened.adopt(identify.connect(moved))
             transport.close()
             run.log(
-                f"{target.address} is a lease on a fabric port, so {address} is used instead",
+                f"{target.address} is a DHCP address of a 200G port, so {address} is used instead",
                 target.name,
             )
             facts = read_facts(run.remote(opened))
@@ -223,15 +225,11 @@ def _log_in(
 
 
 def _management_instead(facts: NodeFacts, dialled: str) -> str:
-    """Return the management port's address, if the dialled one is a fabric port's address on the same LAN."""
-    arrival, port = facts.ssh_address, facts.holder_of(facts.ssh_address)
-    if not (
-        arrival
-        and str(arrival) == dialled
-        and port
-        and port.name in facts.fabric_names
-        and facts.management
-    ):
+    """Return the management port's address, if `dialled` is a 200G port's on the same LAN."""
+    arrival = facts.ssh_address
+    port = facts.holder_of(arrival)
+    on_fabric = port and port.name in facts.fabric_names
+    if not (arrival and str(arrival) == dialled and on_fabric and facts.management):
         return ""
     return next((str(own.ip) for own in facts.management.routable if arrival in own.network), "")
 
@@ -244,111 +242,103 @@ def _without_repeats(run: Run, candidates: list[Candidate]) -> list[Candidate]:
         if first is not candidate:
             names = f"{first.target.name} and {candidate.target.name}"
             summary = (
-                f"{identity.hostname} was entered twice: {names} are the same machine. It is added"
-                " once."
+                f"{identity.hostname} was entered twice: {names} are the same unit."
+                " It is added once."
             )
             run.report(Result("node.repeat", "warn", (identity.hostname,), summary))
     return list(firsts.values())
 
 
-def _refuse_unfit(run: Run, candidates: list[Candidate]) -> None:
+def _refuse_unsuitable(run: Run, candidates: list[Candidate]) -> None:
     problems = []
     stored = {node.machine: node for node in Node.objects.select_related("cluster")}
     for candidate in candidates:
         target, identity = candidate.target, candidate.facts.identity
-        twin = stored.get(identity.machine)
+        existing = stored.get(identity.machine)
         if not identity.is_gb10:
             gpu = f"its GPU is {identity.gpu}" if identity.gpu else "it shows no NVIDIA GPU"
             summary = (
-                f"{target.name} ({identity.hostname}, {identity.brand or 'make unknown'}) is not a"
-                f" GB10: {gpu}."
+                f"{target.name} ({identity.hostname},"
+                f" {identity.brand or 'make unknown'}) is not a GB10: {gpu}."
             )
-            problems.append(
-                target.problem("node.gb10", summary, "Check the address, or take it off the list.")
-            )
-        elif twin and twin.cluster != run.cluster:
-            summary = f"{target.name} is {twin}, which belongs to the cluster {twin.cluster}."
-            problems.append(target.problem("node.repeat", summary, "Remove it there first."))
-        elif twin and target.host_key not in (twin.host_key, twin.next_host_key):
+            fix = "Check the address, or take it off the list."
+            problems.append(target.problem("node.gb10", summary, fix))
+        elif existing and existing.cluster != run.cluster:
             summary = (
-                f"{target.name} says that it is {twin}, but its host key is not the pinned one."
+                f"{target.name} is {existing}, which belongs to the cluster {existing.cluster}."
             )
-            problems.append(
-                target.problem(
-                    "node.host_key", summary, f"Change the address on {twin}'s page instead."
-                )
+            problems.append(target.problem("node.repeat", summary, "Remove it there first."))
+        elif existing and target.host_key not in (existing.host_key, existing.next_host_key):
+            summary = (
+                f"{target.name} says that it is {existing},"
+                " but its host key is not the one that Patchbay has stored for it."
             )
+            fix = f"Change the address on {existing}'s page instead."
+            problems.append(target.problem("node.host_key", summary, fix))
     raise_any(problems)
-    machines = {node.machine for node in run.nodes.values()} | {
-        c.facts.identity.machine for c in candidates
-    }
+    machines = {node.machine for node in run.nodes.values()}
+    machines |= {candidate.facts.identity.machine for candidate in candidates}
     if len(machines) > host_lists.MAX_NODES:
-        raise Problem(
-            "hosts",
-            f"A cluster holds at most {host_lists.MAX_NODES} nodes.",
-            "Remove a node, or make a second cluster.",
-        )
+        summary = f"A cluster holds at most {host_lists.MAX_NODES} nodes."
+        raise Problem("hosts", summary, "Remove a node, or make a second cluster.")
 
 
 @transaction.atomic
 def _store(
     run: Run, candidates: list[Candidate], keep_password: bool, own_key: str
 ) -> dict[Candidate, Node]:
-    members = list(run.cluster.nodes.all())
+    nodes = list(run.cluster.nodes.all())
     stored = {}
     for candidate in candidates:
         target, identity = candidate.target, candidate.facts.identity
-        node = _member_for(candidate, members)
+        node = _existing_node(candidate, nodes)
         if node:
             summary = (
-                f"{node} is already a member. It is now reached as {target.user}@{target.address}."
+                f"{node} is already in the cluster."
+                f" It is now reached as {target.user}@{target.address}."
             )
             run.report(Result("node.repeat", "info", (node.name,), summary))
         else:
-            name = host_lists.node_name(identity.hostname, {member.name for member in members})
-            number = min(set(range(1, len(members) + 2)) - {member.number for member in members})
-            members.append(node := Node(cluster=run.cluster, name=name, number=number))
+            name = host_lists.node_name(identity.hostname, {existing.name for existing in nodes})
+            number = min(set(range(1, len(nodes) + 2)) - {existing.number for existing in nodes})
+            node = Node(cluster=run.cluster, name=name, number=number)
+            nodes.append(node)
             run.cluster.mark_changed()
-        node.address, node.port, node.user, node.host_key = (
-            target.address,
-            target.port,
-            target.user,
-            target.host_key,
-        )
+        node.address = target.address
+        node.port = target.port
+        node.user = target.user
+        node.host_key = target.host_key
         node.sealed_password = (
             (vault.seal(target.password) or node.sealed_password) if keep_password else ""
         )
         node.sudo_asks = bool(candidate.session.sudo_asks)
-        node.machine, node.profile, node.seen_at = (
-            identity.machine,
-            profile_of(candidate.facts),
-            timezone.now(),
-        )
+        node.machine = identity.machine
+        node.profile = profile_of(candidate.facts)
+        node.seen_at = timezone.now()
         node.hardware = target.hardware.to_json()
         node.panel_keys = list(dict.fromkeys([own_key, *node.panel_keys]))
         node.save()
         node.mark_cloned_key()
         stored[candidate] = node
-        run.report(*_introduce(node, candidate.facts))
+        run.report(*_describe_node(node, candidate.facts))
     return stored
 
 
-def _member_for(candidate: Candidate, members: list[Node]) -> Node | None:
-    """Return the member that this is. A reinstalled one has a new machine id, and a host key that was accepted."""
+def _existing_node(candidate: Candidate, nodes: list[Node]) -> Node | None:
+    """Return the cluster's node that this unit is, if any.
+
+    A reinstalled node has a new machine id, and a host key that was accepted.
+    """
     target = candidate.target
 
-    def was_reinstalled(member: Node) -> bool:
-        known = Hardware.from_json(member.hardware)
-        same_unit = (
-            not known.contradicts(target.hardware) if known.macs else not member.key_is_cloned
-        )
-        return same_unit and (member.address, member.port, member.host_key) == (
-            *target.place,
-            target.host_key,
-        )
+    def was_reinstalled(node: Node) -> bool:
+        known = Hardware.from_json(node.hardware)
+        same_unit = not known.contradicts(target.hardware) if known.macs else not node.key_is_cloned
+        same_place = (node.address, node.port) == target.place
+        return same_unit and same_place and node.host_key == target.host_key
 
-    same = (member for member in members if member.machine == candidate.facts.identity.machine)
-    return next(same, None) or next(filter(was_reinstalled, members), None)
+    same = (node for node in nodes if node.machine == candidate.facts.identity.machine)
+    return next(same, None) or next(filter(was_reinstalled, nodes), None)
 
 
 def _report_cloned_keys(run: Run, stored: dict[Candidate, Node]) -> None:
@@ -360,21 +350,20 @@ def _report_cloned_keys(run: Run, stored: dict[Candidate, Node]) -> None:
         run.report(host_keys.warning(cloned))
 
 
-def _introduce(node: Node, facts: NodeFacts) -> list[Result]:
+def _describe_node(node: Node, facts: NodeFacts) -> list[Result]:
     profile = {key: value or "unknown" for key, value in node.profile.items()}
     summary = (
-        "{name} is {brand}, with {os}, kernel {kernel}, driver {driver} and {renderer}; management"
-        " on {management}. Host key {key} is pinned."
-    ).format(name=node.name, key=fingerprint(node.host_key), **profile)
+        f"{node.name} is {profile['brand']}, with {profile['os']}, kernel {profile['kernel']},"
+        f" driver {profile['driver']} and {profile['renderer']}."
+        f" Its management port is {profile['management']}."
+        f" Its host key {fingerprint(node.host_key)} is stored."
+    )
     results = [Result("node.enrolled", "pass", (node.name,), summary)]
     if not facts.functions:
         summary = (
-            f"{node} shows no ConnectX-7. That is normal until it has a cable: the NIC powers down"
-            " without one."
+            f"{node} shows no ConnectX-7 (its 200G network card)."
+            " That is normal until it has a cable: the card powers down without one."
         )
-        results.append(
-            Result(
-                "nic.present", "info", (node.name,), summary, "Plug its cables in, then reboot it."
-            )
-        )
+        fix = "Plug its cables in, then reboot it."
+        results.append(Result("nic.present", "info", (node.name,), summary, fix))
     return results

@@ -1,4 +1,4 @@
-"""Lists the machines that announce SSH by mDNS, as DGX OS does."""
+"""The job that lists the computers that announce SSH by mDNS, as DGX OS does."""
 
 import os
 
@@ -12,9 +12,8 @@ from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 
 SERVICE = "_ssh._tcp.local."
-LISTEN_SECONDS = (
-    3  # a node that has just announced itself answers only after 1.2 s, and a busy one later
-)
+# A node that has just announced itself answers only after 1.2 s, and a busy one later.
+LISTEN_SECONDS = 3
 MAX_FOUND = 200
 
 
@@ -38,31 +37,25 @@ class Find(JobKind[FindOutput]):
                 interfaces=addresses or InterfaceChoice.All, ip_version=IPVersion.V4Only
             )
         except (OSError, RuntimeError, ValueError) as error:
-            raise Problem(
-                "find",
-                f"This machine cannot listen for mDNS: {error}",
-                "Type the addresses instead.",
-            ) from None
+            summary = f"The panel cannot listen for announcements (mDNS): {error}"
+            raise Problem("find", summary, "Type the addresses instead.") from None
         with mdns:
             ServiceBrowser(mdns, SERVICE, handlers=[lambda name, **_: names.add(name)])
             run.sleep(LISTEN_SECONDS)
-            found = []
+            computers = []
             for name in sorted(names)[:MAX_FOUND]:
                 run.check()
                 info = mdns.get_service_info(SERVICE, name, timeout=500)
-                if info and (own := info.parsed_addresses(IPVersion.V4Only)):
+                own = info.parsed_addresses(IPVersion.V4Only) if info else []
+                if info and own:
                     address = min(own, key=lambda text: text.startswith("169.254."))
-                    found.append(
-                        {
-                            "name": (info.server or name).partition(".")[0],
-                            "address": address,
-                            "port": info.port,
-                        }
-                    )
-        run.output.found = found
-        fix = "" if found else "mDNS does not cross routers or VPNs. Type the addresses instead."
-        run.report(
-            Result(
-                "find", "info", (), f"Found {counted(len(found), 'machine')} announcing SSH.", fix
-            )
+                    hostname = (info.server or name).partition(".")[0]
+                    computers.append({"name": hostname, "address": address, "port": info.port})
+        run.output.found = computers
+        summary = f"Found {counted(len(computers), 'computer')} announcing SSH."
+        fix = (
+            ""
+            if computers
+            else "The search does not cross routers or VPNs. Type the addresses instead."
         )
+        run.report(Result("find", "info", (), summary, fix))

@@ -1,4 +1,7 @@
-"""Puts the panel's current SSH key on each node, proves it with a new login, and only then takes the old ones off."""
+"""The job that installs the panel's current SSH key on each node.
+
+It takes the old keys off only after a login with the new one has worked.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -45,78 +48,67 @@ class InstallKey(JobKind[InstallKeyOutput]):
         def record(name: str, keys: list[str]) -> None:
             run.cluster.nodes.filter(name=name).update(panel_keys=list(dict.fromkeys(keys)))
 
-        with (
-            transaction.atomic()
-        ):  # or another rotation could delete this key before any node is known to need it
+        # In one transaction, or another rotation could delete this key before any node needs it.
+        with transaction.atomic():
             new, *retired = panel_keys.ring()
-            members = run.cluster.nodes.filter(name__in=run.nodes)
-            nodes = {node.name: node for node in members if is_behind(node, new.public)}
+            stored = run.cluster.nodes.filter(name__in=run.nodes)
+            nodes = {node.name: node for node in stored if has_old_key(node, new.public)}
             for name, node in nodes.items():
                 record(name, [new.public, *node.panel_keys])
 
         def install(remote: Remote) -> None:
-            trust.admit_panel(remote, new.public)
-            if not _admits(remote, new):
+            trust.authorize_panel(remote, new.public)
+            if not _accepts(remote, new):
                 fix = (
-                    "Check that its sshd reads ~/.ssh/authorized_keys, and that only its user can write"
-                    " to ~/.ssh."
+                    "Check that its sshd reads ~/.ssh/authorized_keys,"
+                    " and that only its user can write to ~/.ssh."
                 )
-                raise Problem(
-                    "ssh.panel_key",
-                    f"{remote.name} does not accept the new key.",
-                    fix,
-                    [remote.name],
-                )
+                summary = f"{remote.name} does not accept the new key."
+                raise Problem("ssh.panel_key", summary, fix, [remote.name])
 
         def revoke(remote: Remote) -> list[str]:
             """Return the panel keys that are left beside the new one."""
-            held = [key for key in nodes[remote.name].panel_keys if key != new.public]
-            for public in held:
+            old_keys = [key for key in nodes[remote.name].panel_keys if key != new.public]
+            for public in old_keys:
                 trust.revoke_panel(remote, public)
-            if any(_admits(remote, key) for key in retired if key.public in held):
+            if any(_accepts(remote, key) for key in retired if key.public in old_keys):
                 summary = f"{remote.name} accepts an old key by a line that Patchbay did not write."
-                raise Problem(
-                    "ssh.panel_key",
-                    summary,
-                    "Delete that line from its ~/.ssh/authorized_keys.",
-                    [remote.name],
-                )
+                fix = "Delete that line from its ~/.ssh/authorized_keys."
+                raise Problem("ssh.panel_key", summary, fix, [remote.name])
             return [key for key in trust.panel_keys_on(remote) if key != new.public]
 
-        reached, away = run.attempt("Reach", lambda remote: remote.call("ping"), nodes)
+        reached, away = run.attempt("Connect", lambda remote: remote.call("ping"), nodes)
         for name in away:
             record(name, nodes[name].panel_keys)
-        proved, unproved = run.attempt("Install", install, reached)
-        done, unrevoked = run.attempt("Revoke", revoke, proved)
+        installed, not_installed = run.attempt("Install key", install, reached)
+        done, unrevoked = run.attempt("Remove old keys", revoke, installed)
         for name in done:
             record(name, [new.public])
-        drop_spent_keys()
+        drop_unused_keys()
         run.output.installed = list(done)
-        _report(run, done, away | unproved | unrevoked)
+        _report(run, done, away | not_installed | unrevoked)
 
 
-def is_behind(node: Node, current: str) -> bool:
+def has_old_key(node: Node, current: str) -> bool:
     return any(key != current for key in node.panel_keys)
 
 
-def drop_spent_keys() -> None:
-    """Delete the retired keys that no node may still accept. An enrolment under way may be installing one."""
-    with (
-        suppress(Problem),
-        vault.changing_keys(),
-        transaction.atomic(),
-    ):  # a rotation that holds the lock does it later
+def drop_unused_keys() -> None:
+    """Delete the retired keys that no node may still accept.
+
+    It does nothing while nodes are being added, since that job may be installing one.
+    """
+    # If a rotation holds the lock, that rotation deletes them later.
+    with suppress(Problem), vault.changing_keys(), transaction.atomic():
         if not Job.objects.filter(state__in=ACTIVE, kind=Enrol.kind).exists():
-            panel_keys.drop_retired(
-                {key for keys in Node.objects.values_list("panel_keys", flat=True) for key in keys}
-            )
+            by_node = Node.objects.values_list("panel_keys", flat=True)
+            panel_keys.drop_retired({key for keys in by_node for key in keys})
 
 
-def _admits(remote: Remote, key: Key) -> bool:
+def _accepts(remote: Remote, key: Key) -> bool:
+    target = replace(remote.session.target, password="", private_key=key.private)
     try:
-        identify.connect(
-            replace(remote.session.target, password="", private_key=key.private)
-        ).script.transport.close()
+        identify.connect(target).script.transport.close()
     except Problem as problem:
         if problem.result.check == "node.login":
             return False
@@ -141,29 +133,22 @@ def _report(
     for name in done.keys() - clean:
         others = listed(map(fingerprint, done[name]))
         summary = (
-            f"The new key works on {name}. So does a panel key that this panel has no record of:"
-            f" {others}."
+            f"The new key works on {name}."
+            f" So does a panel key that this panel has no record of: {others}."
         )
         fix = (
-            "It is another panel's, or newer than a restored backup. To revoke it, edit"
-            " ~/.ssh/authorized_keys."
+            "It is another panel's, or newer than a restored backup."
+            " To revoke it, edit ~/.ssh/authorized_keys."
         )
         run.report(Result("ssh.panel_key", "warn", (name,), summary, fix))
     for name, problem in failed.items():
-        summary = f"An old key of the panel may still open {name}. {problem}"
+        summary = f"An old key of the panel may still log in to {name}. {problem}"
         if name in run.output.refused:
-            run.report(
-                Result(
-                    "ssh.panel_key",
-                    "fail",
-                    (name,),
-                    summary,
-                    f"{problem.result.fix} Then rotate again.",
-                )
-            )
+            fix = f"{problem.result.fix} Then rotate again."
+            run.report(Result("ssh.panel_key", "fail", (name,), summary, fix))
         else:
             fix = (
-                "The watcher finishes this once the node answers. If the cluster is not watched,"
-                " rotate again."
+                "The watcher finishes this once the node answers."
+                " If the cluster is not watched, rotate again."
             )
             run.report(Result("ssh.panel_key", "warn", (name,), summary, fix))

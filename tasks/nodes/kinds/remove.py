@@ -1,4 +1,4 @@
-"""Takes a node out of its cluster. Without cleaning, the node need not be reachable."""
+"""The job that takes a node out of its cluster. Only cleaning up needs the node to answer."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ from tasks.jobs.output import Json
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.network import commit_confirm, flow_control
-from tasks.network.commit_confirm import NetworkChangeOutput, Wanted, change_network
+from tasks.network.commit_confirm import NetworkChangeOutput, TargetState, change_network
 from tasks.nodes import trust
 from tasks.nodes.observe import read_facts
 from tasks.remote import session
@@ -27,10 +27,7 @@ from tasks.remote.node import Remote
 from tasks.serving import deployments
 from tasks.serving.in_use import running_models
 
-WITHOUT_CLEANING = (
-    "remove the node without cleaning up (leave out --clean); it then keeps its configuration and"
-    " keys"
-)
+WITHOUT_CLEANING = "remove the node without cleaning up; it then keeps its configuration and keys"
 
 
 @register("remove")
@@ -57,21 +54,13 @@ class Remove(JobKind[NetworkChangeOutput]):
 
     def run(self, run: Run[NetworkChangeOutput]) -> None:
         [name] = run.node_names([self.node])
-        serving = [
-            deployment
-            for deployment in deployments.reconcile(run, [name])
-            if name in deployment.nodes
-        ]
+        live = deployments.reconcile(run, [name])
+        serving = [deployment for deployment in live if name in deployment.nodes]
         if serving:
-            raise Problem(
-                "deployment.running",
-                f"{listed(serving)} is running on {name}.",
-                "Stop it first.",
-                [name],
-            )
-        facts, _ = run.attempt(
-            "", read_facts, [other for other in run.nodes if self.clean or other != name]
-        )
+            summary = f"{listed(serving)} is running on {name}."
+            raise Problem("deployment.running", summary, "Stop it first.", [name])
+        asked = [other for other in run.nodes if self.clean or other != name]
+        facts, _ = run.attempt("", read_facts, asked)
         if self.clean:
             node = facts.get(name) or _read_again(run, name)
             change = change_for(node, Plan({}), facts)
@@ -79,33 +68,26 @@ class Remove(JobKind[NetworkChangeOutput]):
                 models = running_models(run, [name], "the clean-up", instead=WITHOUT_CLEANING)
                 if models:
                     raise Problems(models)
-                if not change_network(run, {name: Wanted(change.state(), change.before)}):
+                if not change_network(run, {name: TargetState(change.state(), change.before)}):
                     return
-            run.each("Clean", _clean, [name])
+            run.each("Clean up", _clean, [name])
             kept = uplinks.owned(node) & uplinks.protected(node, facts).keys()
             if kept:
                 summary = (
-                    f"{netplan.PATH} stays on {name} for {listed(sorted(kept))}, which is also an"
-                    " uplink."
+                    f"{netplan.PATH} stays on {name} for {listed(sorted(kept))},"
+                    " which also carries its SSH or its default route."
                 )
-                run.report(
-                    Result(
-                        "node.removed",
-                        "warn",
-                        (name,),
-                        summary,
-                        "Delete it once that address is not needed.",
-                    )
-                )
+                fix = "Delete it once that address is not needed."
+                run.report(Result("node.removed", "warn", (name,), summary, fix))
         with run.shielded():
             with transaction.atomic():
                 run.nodes.pop(name).forget()
                 _exempt_from_rollback(run.cluster, name)
             session.drop(run.remotes.pop(name).session.target)
             facts.pop(name, None)
-            introduced = run.cluster.address_plans.exists()  # the keys outlast a rollback
-            revoked = not introduced or facts.keys() == run.nodes.keys()
-            if introduced and revoked:
+            has_peer_ssh = run.cluster.address_plans.exists()  # the keys outlast a rollback
+            revoked = not has_peer_ssh or facts.keys() == run.nodes.keys()
+            if has_peer_ssh and revoked:
                 trust.introduce(run, facts, run.cluster.plan())
         left = (
             "and Patchbay's network files and keys are off it"
@@ -113,21 +95,20 @@ class Remove(JobKind[NetworkChangeOutput]):
             else "and keeps its configuration and keys"
         )
         fix = (
-            "Find the cables again and apply, to bring the others up to date." if run.nodes else ""
+            "Find the cables again, and apply the address plan on the Network page."
+            if run.nodes
+            else ""
         )
         run.report(
             Result("node.removed", "pass", (name,), f"{name} is out of {run.cluster}, {left}.", fix)
         )
         if not revoked:
             summary = (
-                f"Not every node could be reached, so the others accept {name}'s key until the next"
-                " apply."
+                "Not every node could be reached,"
+                f" so the others accept {name}'s key until the address plan is applied again."
             )
-            run.report(
-                Result(
-                    "ssh.peers", "warn", tuple(run.nodes), summary, "Apply once all are reachable."
-                )
-            )
+            fix = "Once all nodes answer, apply the address plan on the Network page."
+            run.report(Result("ssh.peers", "warn", tuple(run.nodes), summary, fix))
 
     @classmethod
     def recover(cls, run: Run[NetworkChangeOutput], interrupted: Job) -> None:
@@ -158,18 +139,18 @@ class Remove(JobKind[NetworkChangeOutput]):
 
 
 def _read_again(run: Run, name: str) -> NodeFacts:
-    """Read a node that did not answer. If it still does not, say that it can leave all the same."""
+    """Read a node that did not answer. If it fails again, say how to remove it anyway."""
     try:
         return run.each("Read", read_facts, [name])[name]
     except Problem as problem:
         more = f"If {name} is off or gone, {WITHOUT_CLEANING}."
         raise Problems(
-            [replace(one, fix=f"{one.fix} {more}".strip()) for one in results_of(problem)]
+            [replace(result, fix=f"{result.fix} {more}".strip()) for result in results_of(problem)]
         ) from None
 
 
 def _exempt_from_rollback(cluster: Cluster, name: str) -> None:
-    """Take the node off past changes: a unit that joins under its name may not have their saved states."""
+    """Take the node off past changes. A later unit of that name may lack their saved states."""
     for stored in cluster.address_plans.exclude(change=""):
         if name in stored.changed_nodes:
             stored.changed_nodes.remove(name)
@@ -178,5 +159,5 @@ def _exempt_from_rollback(cluster: Cluster, name: str) -> None:
 
 def _clean(remote: Remote) -> None:
     remote.call("guard.uninstall", True)
-    flow_control.withdraw(remote)
-    trust.withdraw(remote)
+    flow_control.remove_from_node(remote)
+    trust.remove_from_node(remote)

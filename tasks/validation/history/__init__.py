@@ -1,1 +1,1 @@
-"""Baselines, comparisons and schedules."""
+"""Stores, queries and thins past validations and the baseline."""

@@ -1,4 +1,4 @@
-"""Keeps what each validation found, and says how it differs from the day when the cluster last worked."""
+"""Stores each validation's snapshot, compares it with the baseline, and updates the baseline."""
 
 from typing import Any
 
@@ -21,26 +21,28 @@ from tasks.jobs.run import Run
 from tasks.validation.output import ValidateOutput
 
 
-def note_run(run: Run[ValidateOutput], evidence: Evidence) -> None:
-    """Call it once the results are reported."""
+def store_snapshot(run: Run[ValidateOutput], evidence: Evidence) -> None:
+    """Store the snapshot and its changes since the baseline. Call it after reporting results."""
     taken = snapshot.take(evidence.facts, evidence.wiring, evidence.seen, run.output.bandwidth)
-    found = Snapshot.from_json(run.recorder.clean(taken.to_json()))
+    current = Snapshot.from_json(run.recorder.clean(taken.to_json()))
     with transaction.atomic():
         ValidationSnapshot.objects.update_or_create(
-            job=run.job, defaults={"snapshot": found.to_json(), "speeds": found.speeds or None}
+            job=run.job, defaults={"snapshot": current.to_json(), "speeds": current.speeds or None}
         )
         baseline = baseline_of(run.cluster)
-        run.output.changes = changes = sentences(baseline.as_snapshot(), found) if baseline else []
+        run.output.changes = changes = (
+            sentences(baseline.as_snapshot(), current) if baseline else []
+        )
         run.output.baseline = describe(baseline) if baseline else None
-        # What changed while nobody was looking must still be news at the owner's next run.
+        # What changed while nobody was looking must still show at the owner's next validation.
         unseen = changes and Job.objects.filter(UNATTENDED, pk=run.job.pk).exists()
         if verdict_of(run.results) == "pass" and not unseen:
-            _set_baseline(run.job, found)
-        _reset_signs(run, evidence)
+            _set_baseline(run.job, current)
+        _reset_watched_facts(run, evidence)
 
 
-def _reset_signs(run: Run, evidence: Evidence) -> None:
-    """From now on the watcher compares the nodes with what this run saw, even after a restart."""
+def _reset_watched_facts(run: Run, evidence: Evidence) -> None:
+    """Have the watcher compare the nodes with what this validation saw, even after a restart."""
     watcher_state, _ = WatcherState.objects.select_for_update().get_or_create(cluster=run.cluster)
     known = {
         name: watched_facts.WatchedFacts(**watcher_state.signs.get(name, {})) for name in run.nodes
@@ -52,13 +54,15 @@ def _reset_signs(run: Run, evidence: Evidence) -> None:
     watcher_state.signs = {
         name: seen.get(name, watched_facts.AWAY).after(known[name]).to_json() for name in run.nodes
     }
-    watcher_state.signs_at, watcher_state.reasons, watcher_state.stale_at = timezone.now(), [], None
+    watcher_state.signs_at = timezone.now()
+    watcher_state.reasons = []
+    watcher_state.stale_at = None
     watcher_state.save(update_fields=["signs", "signs_at", "reasons", "stale_at"])
 
 
-def _set_baseline(job: Job, found: Snapshot, chosen_by: User | None = None) -> None:
+def _set_baseline(job: Job, current: Snapshot, chosen_by: User | None = None) -> None:
     old = baseline_of(job.cluster)
-    kept = found.succeeding(old.as_snapshot()) if old else found
+    kept = current.succeeding(old.as_snapshot()) if old else current
     fields = {
         "job": job,
         "at": job.ended_at or timezone.now(),
@@ -77,47 +81,41 @@ def describe(baseline: Baseline) -> dict[str, Any]:
 
 
 def snapshot_of(cluster: Cluster, run: str) -> Snapshot:
-    """`run` is a job's number, or `baseline`."""
+    """Return the snapshot of `run`, which is a job's number or `baseline`."""
     run = run.strip().lower()
     if run == "baseline":
         baseline = baseline_of(cluster)
         if baseline:
             return baseline.as_snapshot()
-        raise Problem(
-            "history.baseline",
-            f"{cluster} has no baseline yet.",
-            "The first run that passes becomes it.",
-        )
+        fix = "The first validation that passes becomes the baseline."
+        raise Problem("history.baseline", f"{cluster} has no baseline yet.", fix)
     records = ValidationSnapshot.objects.filter(job__cluster=cluster)
-    if run.isdecimal() and len(run) < 10 and (record := records.filter(job=int(run)).first()):
-        if ValidateOutput.model_validate(record.job.output).thinned:
-            summary = f"What run {run} read from the nodes was removed for its age."
-            raise Problem("history.run", summary, "Choose the last run of that day.")
-        return record.as_snapshot()
-    fix = "Give the job number of a validation that read its nodes, or “baseline”."
-    raise Problem("history.run", f"{cluster} has no run “{run[:40]}”.", fix)
+    record = records.filter(job=int(run)).first() if run.isdecimal() and len(run) < 10 else None
+    if not record:
+        fix = "Give the job number of a validation that read its nodes, or “baseline”."
+        raise Problem("history.run", f"{cluster} has no validation “{run[:40]}”.", fix)
+    if ValidateOutput.model_validate(record.job.output).thinned:
+        summary = f"What job {run} read from the nodes was removed for its age."
+        raise Problem("history.run", summary, "Choose the last validation of that day.")
+    return record.as_snapshot()
 
 
 def choose_baseline(user: access.Person, job: Job) -> None:
-    """For a cluster that only ever warns, or to go back to an earlier day."""
+    """Make a validation the baseline: for a cluster that always warns, or to go back in time."""
     access.require(user, "operator", job.cluster)
     assert isinstance(user, User)
-    found = snapshot_of(job.cluster, str(job.pk))
+    current = snapshot_of(job.cluster, str(job.pk))
     if job.verdict not in ("pass", "warn"):
-        fix = "Choose a run that passed, with or without warnings."
+        fix = "Choose a validation that passed, with or without warnings."
         raise Problem(
-            "history.baseline", f"Run {job.pk} did not pass, so it cannot be the baseline.", fix
+            "history.baseline", f"Job {job.pk} did not pass, so it cannot be the baseline.", fix
         )
     with transaction.atomic():
         old = baseline_of(job.cluster)
-        _set_baseline(job, found, user)
+        _set_baseline(job, current, user)
         before = old and {"run": old.job_id}
+        after = {"run": job.pk}
         audit.record(
-            user,
-            "baseline.choose",
-            f"run {job.pk}",
-            job.cluster,
-            before=before,
-            after={"run": job.pk},
+            user, "baseline.choose", f"job {job.pk}", job.cluster, before=before, after=after
         )
     pubsub.publish()

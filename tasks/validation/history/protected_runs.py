@@ -1,4 +1,4 @@
-"""Keeps the runs on which a cluster's verdict rests from being deleted."""
+"""Deletes a job, unless it is a validation on which the cluster's verdict rests."""
 
 from django.db import transaction
 
@@ -12,20 +12,20 @@ from tasks.jobs import job_audit
 
 
 def require_deletable(job: Job) -> None:
-    """Raise if deleting this job would bring back an older and better verdict, or an older speed."""
+    """Raise if deleting the job would bring back an older, better verdict or an older speed."""
     if job.kind != "validate" or job.verdict == "pass":
         return
-    # The next run takes a slow link over from the last one that was judged.
+    # The next validation inherits a slow link from the last one that was judged.
     judged = last_job(job.cluster, "validate", state__in=(Job.State.PASSED, Job.State.FAILED))
     measured = last_measurement(job.cluster)
     if job in (last_validation(job.cluster), judged, measured):
         summary = (
-            f"Job {job.pk} holds the latest findings about {job.cluster}, and deleting it would"
-            " hide them."
+            f"Job {job.pk} holds the latest findings about {job.cluster},"
+            " and deleting it would hide them."
         )
         fix = (
-            f"Validate again{', with bandwidth' if job == measured else ''}. Then it can be"
-            " deleted."
+            f"Validate again{', with bandwidth' if job == measured else ''}."
+            " Then it can be deleted."
         )
         raise Problem("job.delete", summary, fix)
 

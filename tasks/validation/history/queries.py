@@ -1,4 +1,4 @@
-"""A cluster's past and present, as pages and the API read them."""
+"""Queries a cluster's past validations, measured speeds and live node states."""
 
 from datetime import datetime, timedelta
 from typing import Any
@@ -19,22 +19,21 @@ CURRENT_FOR = timedelta(seconds=30 + 3 * pace.LOOK)
 
 
 def runs(cluster: Cluster) -> QuerySet[Job]:
-    """Those that can be compared."""
+    """Return the validations that can be compared."""
     return cluster.jobs.filter(validation_snapshot__isnull=False).exclude(ended_at=None)
 
 
 def listed_runs(cluster: Cluster) -> QuerySet[Job]:
-    """With `changes` and `had_baseline` in place of all that each found."""
+    """Return those for a list, with `changes` and `had_baseline` instead of their whole output."""
     rows = runs(cluster).select_related("started_by").defer("params", "results", "output")
     return rows.annotate(changes=F("output__changes"), had_baseline=F("output__baseline"))
 
 
 def measurements(cluster: Cluster, most: int = MAX_MEASUREMENTS) -> dict[Cable, list[Measurement]]:
-    """Oldest first."""
+    """Return each cable's measured speeds, oldest first."""
     measured = cluster.jobs.filter(FULL, kind="validate", validation_snapshot__speeds__isnull=False)
-    rows = list(measured.values_list("pk", "created_at", "validation_snapshot__speeds")[:most])[
-        ::-1
-    ]
+    rows = list(measured.values_list("pk", "created_at", "validation_snapshot__speeds")[:most])
+    rows.reverse()
     keys = {cable: key_of(cable) for cable in cluster.wiring().cables}
     return {
         cable: [
@@ -51,7 +50,7 @@ def watching_of(cluster: Cluster) -> WatcherState:
 
 
 def ports_without_link(cluster: Cluster, since: datetime) -> set[End]:
-    """Return the ports in which the watcher's last look, if it began after `since`, found no link."""
+    """Return the ports without a link at the watcher's last poll, if that began after `since`."""
     rows = cluster.nodes.filter(vitals__at__gt=since).values_list("name", "vitals__values")
     return {
         End(name, port["port"])
@@ -62,8 +61,9 @@ def ports_without_link(cluster: Cluster, since: datetime) -> set[End]:
 
 
 def live_nodes(cluster: Cluster, watcher_state: WatcherState | None = None) -> list[dict[str, Any]]:
-    """Where no watcher has looked lately, `reachable` is None and there are no figures."""
-    enabled, lately = (watcher_state or watching_of(cluster)).enabled, timezone.now() - CURRENT_FOR
+    """Return each node's live state. Without a recent poll, `reachable` is None."""
+    enabled = (watcher_state or watching_of(cluster)).enabled
+    lately = timezone.now() - CURRENT_FOR
     rows = cluster.nodes.values_list("name", "vitals__at", "vitals__trouble", "vitals__values")
     return [
         (

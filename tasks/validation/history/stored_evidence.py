@@ -1,4 +1,4 @@
-"""Keeps what a validation judged, so that it can be bundled and judged again."""
+"""Stores the evidence that a validation judged, so that it can be bundled and judged again."""
 
 import gzip
 import json
@@ -16,19 +16,18 @@ from tasks.jobs.run import Run
 
 
 def keep(run: Run, evidence: Evidence, judged: Sequence[Result]) -> None:
-    """Call it once the results are reported."""
+    """Store the evidence, without secrets. Call it once the results are reported."""
     facts = {name: NodeFacts(name, scrubbed(node.raw)) for name, node in evidence.facts.items()}
     switches = {name: _settings_of(switch) for name, switch in evidence.switch_facts.items()}
     others = tuple(result for result in run.results if result not in judged)
     bundle = Bundle(replace(evidence, facts=facts, switch_facts=switches), tuple(judged), others)
-    packed = gzip.compress(
-        json.dumps(run.recorder.clean(bundle.to_json())).encode(), compresslevel=3
-    )
+    text = json.dumps(run.recorder.clean(bundle.to_json()))
+    packed = gzip.compress(text.encode(), compresslevel=3)
     StoredEvidence.objects.create(job=run.job, packed=packed)
 
 
 def _settings_of(switch: SwitchFacts) -> SwitchFacts:
-    """The LAN's hosts and the owner's notes are not ours to keep, and no check reads them."""
+    """Drop the LAN's hosts and the owner's comments. They are private, and no check reads them."""
     menus = {
         menu: [{key: value for key, value in row.items() if key != "comment"} for row in rows]
         for menu, rows in switch.menus.items()

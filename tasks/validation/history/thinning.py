@@ -11,21 +11,20 @@ NOTICE = Result(
     "job.pruned",
     "info",
     (),
-    "The checks that passed were removed for their age. The day's last run still has them.",
+    "The checks that passed were removed for their age. The day's last validation still has them.",
 )
 
 
 def thin_pruned_runs() -> None:
-    """Thin those whose logs have been pruned. A day keeps one run that measured speeds, and one that did not."""
-    runs = Job.objects.filter(
-        kind="validate", pruned=True, validation_snapshot__isnull=False
-    ).exclude(output__has_key=THINNED)
+    """Thin the validations whose logs have been pruned.
+
+    Each day keeps one that measured speeds, and one that did not.
+    """
+    pruned = Job.objects.filter(kind="validate", pruned=True, validation_snapshot__isnull=False)
+    jobs = pruned.exclude(output__has_key=THINNED).order_by("-pk")
+    rows = jobs.values_list("pk", "cluster", "created_at", "validation_snapshot__speeds")
     kept = set()
-    for pk, cluster, at, speeds in list(
-        runs.order_by("-pk").values_list(
-            "pk", "cluster", "created_at", "validation_snapshot__speeds"
-        )
-    ):
+    for pk, cluster, at, speeds in list(rows):
         day = (cluster, at.date(), bool(speeds))
         if day in kept:
             _thin(pk)
@@ -42,9 +41,8 @@ def _thin(number: int) -> None:
         *(result for result in job.results if result["status"] not in ("pass", "skip")),
         NOTICE.to_json(),
     ]
-    job.output = {key: value for key, value in job.output.items() if key != "ports"} | {
-        THINNED: True
-    }
+    job.output.pop("ports", None)
+    job.output[THINNED] = True
     for reading in job.output.get("bandwidth", ()):
         reading["counters"] = {
             name: count for name, count in reading.get("counters", {}).items() if count

@@ -1,0 +1,1 @@
+"""The job that validates a cluster."""

@@ -1,4 +1,7 @@
-"""Checks the cluster. A quick run only looks, pings and connects; a full one also measures, and logs in."""
+"""The job that validates a cluster.
+
+A quick validation reads, pings and connects. A full one also measures, and logs in between nodes.
+"""
 
 from dataclasses import replace
 from functools import reduce
@@ -20,14 +23,14 @@ from tasks.jobs.kind import JobKind, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.nodes.fact_collector import FactCollector
-from tasks.nodes.observe import remember
+from tasks.nodes.observe import store_facts
 from tasks.serving import deployments
 from tasks.serving.in_use import running_models
 from tasks.validation import bandwidth, collective, logins
 from tasks.validation.acceptances import with_accepted
 from tasks.validation.collection import collect
 from tasks.validation.history import stored_evidence
-from tasks.validation.history.baselines import note_run
+from tasks.validation.history.baselines import store_snapshot
 from tasks.validation.output import ValidateOutput
 
 
@@ -42,7 +45,7 @@ class Validate(JobKind[ValidateOutput]):
     full: bool = False
     seconds: int = Field(default=5, ge=1, le=60)
     all_pairs: bool = Field(
-        default=False, description="Measure between all ports that hear each other. Implies full."
+        default=False, description="Measure between all connected ports. Implies full."
     )
     load: bool = Field(default=False, description="Add the load rounds. Implies full.")
     force: bool = False
@@ -55,18 +58,15 @@ class Validate(JobKind[ValidateOutput]):
 
     @property
     def title(self) -> str:
-        more = [
-            words
-            for words, wanted in (("all pairs", self.all_pairs), ("load rounds", self.load))
-            if wanted
-        ]
+        extras = {"all pairs": self.all_pairs, "load rounds": self.load}
+        more = [words for words, wanted in extras.items() if wanted]
         if more:
             return f"Validate with {' and '.join(more)}"
         return "Validate with bandwidth" if self.full else self.label
 
     @property
     def measures_around_models(self) -> bool:
-        """Whether the links between idle nodes are measured while other nodes run a model."""
+        """Return whether idle nodes' links are measured while other nodes run a model."""
         return False
 
     @property
@@ -74,8 +74,11 @@ class Validate(JobKind[ValidateOutput]):
         return self.full
 
     @property
-    def hurried(self) -> bool:
-        """Somebody waits for it, and can repeat it in a second if a hiccup was taken for a dead node."""
+    def fails_fast(self) -> bool:
+        """Return whether to give up on a silent node early.
+
+        Somebody is waiting for a quick validation, and can repeat it in a second if that was wrong.
+        """
         return not (self.full or self.unattended)
 
     def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
@@ -84,26 +87,25 @@ class Validate(JobKind[ValidateOutput]):
     def run(self, run: Run[ValidateOutput]) -> None:
         if self.full:
             run.output.bandwidth = []
-        present = FactCollector(run, self.hurried)
-        evidence = collect(present)
-        run.report(*present.absences())
+        collector = FactCollector(run, self.fails_fast)
+        evidence = collect(collector)
+        run.report(*collector.failures())
         if self.full:
-            evidence = _in_full(run, present, self, evidence)
-        remember(run, evidence.facts)
+            evidence = _measure(run, collector, self, evidence)
+        store_facts(run, evidence.facts)
         judged = with_accepted(run.cluster, judge(evidence))
         run.report(*judged)
         if self.full:
-            gathered = (
-                fold_collective(result, run.results) for result in collective.measure(run, evidence)
-            )
+            measured = collective.measure(run, evidence, self.force)
+            gathered = (fold_collective(result, run.results) for result in measured)
             run.report(*with_accepted(run.cluster, gathered))
         deployments.reconcile(run, list(evidence.facts))
         stored_evidence.keep(run, evidence, judged)
-        note_run(run, evidence)
+        store_snapshot(run, evidence)
 
 
-def _in_full(
-    run: Run[ValidateOutput], present: FactCollector, params: Validate, evidence: Evidence
+def _measure(
+    run: Run[ValidateOutput], collector: FactCollector, params: Validate, evidence: Evidence
 ) -> Evidence:
     serving = (
         [] if params.force else running_models(run, list(evidence.facts), "the bandwidth test")
@@ -118,34 +120,28 @@ def _in_full(
         *serving,
         *(replace(claim.result, fix="Measure again once that has ended.") for claim in reserved),
     ]
-    run.report(
-        *(
-            replace(r, status="unknown", summary=f"Bandwidth was not measured. {r.summary}")
-            for r in in_use
-        )
-    )
-    idle = {
-        name: node
-        for name, node in evidence.facts.items()
-        if not any(name in r.nodes for r in in_use)
-    }
+    for result in in_use:
+        summary = f"Bandwidth was not measured. {result.summary}"
+        run.report(replace(result, status="unknown", summary=summary))
+    busy = {name for result in in_use for name in result.nodes}
+    idle = {name: node for name, node in evidence.facts.items() if name not in busy}
     if in_use and not (params.measures_around_models and len(idle) > 1):
         return evidence
     measured, places = bandwidth.measure(
         run, replace(evidence, facts=idle), params.seconds, params.all_pairs, params.load
     )
-    # Read again, so that what the tests did to the counters belongs to this run and not the next.
-    present.learn("", lambda remote: remote.gather(_counters(evidence, remote.name)))
-    logins.try_all(present, evidence.wiring)
-    run.report(*(result for result in present.absences() if result not in run.results))
+    # Read again, so that what the tests did to the counters counts for this validation.
+    collector.add_facts("", lambda remote: remote.gather(_counters(evidence, remote.name)))
+    logins.try_all(collector, evidence.wiring)
+    run.report(*(result for result in collector.failures() if result not in run.results))
 
     def stayed(flow: Flow) -> bool:
-        return all(end.node in present.facts for end in flow.ends)
+        return all(end.node in collector.facts for end in flow.ends)
 
     loads = tuple(load for load in measured.loads if all(map(stayed, load.flows)))
     measured = replace(
         measured,
-        facts=present.facts,
+        facts=collector.facts,
         flows=tuple(filter(stayed, measured.flows or ())),
         loads=loads,
     )

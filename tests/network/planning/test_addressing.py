@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cluster.network.addresses.addressing import (
-    Claim,
+    UsedRange,
     allocate,
     faults_of,
     nvidia_ring,
@@ -38,26 +38,26 @@ networks = st.builds(
     st.sampled_from([16, 21, 24, 30]),
 )
 claim_lists = st.lists(
-    st.builds(Claim, networks, st.just("a"), st.just("a use"), st.booleans()), max_size=5
+    st.builds(UsedRange, networks, st.just("a"), st.just("a use"), st.booleans()), max_size=5
 )
 
 
 @given(wirings(), wirings(), claim_lists)
-def test_plans_are_sound_stable_and_survive_any_rewiring(first, second, claims):
-    addresses = allocate(first, claims, NUMBERS, {}, {})
-    assert faults_of(Plan(addresses), first, claims) == []
+def test_plans_are_sound_stable_and_survive_any_rewiring(first, second, used):
+    addresses = allocate(first, used, NUMBERS, {}, {})
+    assert faults_of(Plan(addresses), first, used) == []
     assert not any(
-        address.network.overlaps(claim.network)
-        for address in addresses.values()
-        for claim in claims
+        address.network.overlaps(claim.network) for address in addresses.values() for claim in used
     )
-    assert allocate(first, claims, NUMBERS, addresses, {}) == addresses
-    assert faults_of(Plan(allocate(second, claims, NUMBERS, addresses, {})), second, claims) == []
+    assert allocate(first, used, NUMBERS, addresses, {}) == addresses
+    assert faults_of(Plan(allocate(second, used, NUMBERS, addresses, {})), second, used) == []
 
 
 def test_growing_keeps_the_addresses_that_can_stay():
     pair = Wiring(("a", "b"), (Cable(End("a", 0), End("b", 1)),))
-    old = allocate(pair, [Claim(IPv4Network("192.168.100.0/22"), "a", "a use")], NUMBERS, {}, {})
+    old = allocate(
+        pair, [UsedRange(IPv4Network("192.168.100.0/22"), "a", "a use")], NUMBERS, {}, {}
+    )
     assert old.items() < allocate(RING, [], NUMBERS, old, {}).items()
 
 
@@ -73,7 +73,7 @@ def test_nvidias_ring_plan():
     )
     assert given == set(wanted.split())
     [fault] = faults_of(
-        plan, RING, [Claim(IPv4Network("192.168.1.0/24"), "b", "the subnet of wlP9s9")]
+        plan, RING, [UsedRange(IPv4Network("192.168.1.0/24"), "b", "the subnet of wlP9s9")]
     )
     assert (
         fault.summary == "192.168.1.0/24 collides with 192.168.1.0/24, the subnet of wlP9s9 on b."
@@ -122,7 +122,7 @@ def test_public_addresses_are_refused_when_typed_and_warned_of_when_found():
     plan = Plan(allocate(RING, (), NUMBERS, {}, {}, IPv4Network("11.0.0.0/16")))
     with pytest.raises(Problem, match="are not private"):
         read_plan(plan.to_json(), None)
-    assert read_plan(plan.to_json(), in_force=plan) == plan
+    assert read_plan(plan.to_json(), current=plan) == plan
     assert [(fault.check, fault.status) for fault in faults_of(plan, RING, ())] == [
         ("plan.public", "warn")
     ]

@@ -5,7 +5,7 @@ import yaml
 
 from cluster.network.addresses import diffs, netplan
 from cluster.network.addresses.change import change_for
-from cluster.network.addresses.proposal import Situation, choose
+from cluster.network.addresses.proposal import NetworkState, choose
 from cluster.network.layouts import standard_wiring
 from cluster.nodes.facts.network.netconfig import scrubbed
 from cluster.nodes.facts.node import NodeFacts
@@ -20,7 +20,7 @@ A, B = "enp1s0f0np0", "enP2p1s0f0np0"
 
 def planned(a, b=None, source="automatic"):
     facts = {"a": a, "b": b or node("b")}
-    plan, _ = choose(Situation(PAIR, facts, {"a": 1, "b": 2}), source, None, found_answers=True)
+    plan, _ = choose(NetworkState(PAIR, facts, {"a": 1, "b": 2}), source, None, current_works=True)
     return plan, change_for(a, plan, facts)
 
 

@@ -89,7 +89,7 @@ def test_every_island_is_named_with_a_fix(wiring):
         ),
         (wired("abcd", "a0 sw", "b0 sw", "c0 sw2", "d0 sw2"), "Join the two switches"),
         (wired("abc"), "If they are in and lead to a switch, force the switch's ports to 200G"),
-        (wired("abc", "a0 sw", "b0 sw", "c0 ?"), "c Port 0 has a link, but hears no member"),
+        (wired("abc", "a0 sw", "b0 sw", "c0 ?"), "c Port 0 has a link, but no other node answers"),
         (
             wired("abcdef", "a0 b1", "b0 c1", "c0 a1", "d0 e1", "e0 f1", "f0 d1"),
             "the plugs in a Port 1 and d Port 1",

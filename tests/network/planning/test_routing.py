@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster.network.addresses import netplan, offline_plan
-from cluster.network.addresses.addressing import Claim, allocate, read_range
+from cluster.network.addresses.addressing import UsedRange, allocate, read_range
 from cluster.network.layouts import standard_wiring
 from cluster.network.plan import Plan
 from cluster.network.wiring import HALVES, Half
@@ -27,9 +27,9 @@ taken = st.lists(
 def test_whatever_was_there_before_nothing_collides_and_both_ends_agree(
     before, wiring, lans, quorum
 ):
-    claims = [Claim(lan, "a", "a LAN") for lan in lans]
+    used = [UsedRange(lan, "a", "a LAN") for lan in lans]
     addresses = allocate(
-        wiring, claims, NUMBERS, offline_plan.plan_for(before).addresses, {}, quorum=quorum
+        wiring, used, NUMBERS, offline_plan.plan_for(before).addresses, {}, quorum=quorum
     )
     assert set(addresses) == {half for end in wiring.ends for half in end.halves}
     assert len({address.ip for address in addresses.values()}) == len(addresses)

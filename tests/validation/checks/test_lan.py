@@ -4,7 +4,7 @@ import pytest
 
 from cluster.network.addresses import netplan
 from cluster.network.addresses.change import change_for
-from cluster.network.addresses.proposal import Situation, choose
+from cluster.network.addresses.proposal import NetworkState, choose
 from cluster.network.plan import Plan
 from cluster.nodes.facts.network import arp
 from cluster.nodes.facts.network.netconfig import MEMORY_FOLDER, scrubbed
@@ -21,10 +21,10 @@ AUTOMATIC = (
 
 def plan_for(room, stored=None, source="automatic"):
     facts = room.facts()
-    situation = Situation(
+    network = NetworkState(
         room.wiring, facts, {name: number for number, name in enumerate(facts, 1)}, stored
     )
-    plan, _ = choose(situation, source, None, found_answers=True)
+    plan, _ = choose(network, source, None, current_works=True)
     return plan, change_for(facts["a"], plan, facts, stored, on_switch=True)
 
 
@@ -57,7 +57,7 @@ def test_a_lease_beside_the_address_is_a_warning_and_an_apply_ends_it(subnet, me
         "192.168.0.1/24",
         "192.168.1.1/24",
     ]
-    assert f"{A0}: its default route goes" in change.live
+    assert f"{A0}: its default route is removed" in change.live
 
 
 def test_a_network_with_leases_beside_its_addresses_can_be_adopted_and_mended_later():

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster.network.addresses.change import change_for
-from cluster.network.addresses.proposal import Situation, choose
+from cluster.network.addresses.proposal import NetworkState, choose
 from cluster.nodes.facts.network.ip import route_to
 from cluster.results import Problem
 from cluster.validation.checks.evidence import Evidence
@@ -137,11 +137,11 @@ def test_no_advice_and_no_repair_cuts_the_panel_off(drawn):
 def test_an_apply_leaves_the_way_in_alone_and_keeps_clear_of_the_lan(drawn):
     room, _, way = drawn
     facts = room.facts()
-    situation = Situation(
+    network = NetworkState(
         room.wiring, facts, {name: number for number, name in enumerate(facts, 1)}
     )
     try:
-        plan, _ = choose(situation, "automatic", None, found_answers=True)
+        plan, _ = choose(network, "automatic", None, current_works=True)
         change = change_for(facts["a"], plan, facts, on_switch=True)
     except Problem as problem:
         assert way == A0 or not room.a.plugged, problem  # with another way in, it must find a plan

@@ -19,7 +19,7 @@ def xid(code, rest="pid=7, name=python3, Ch 00000008"):
 @pytest.mark.parametrize(
     ("line", "verdict", "words"),
     [
-        (xid(79, "GPU has fallen off the bus."), "fail", "machine must be restarted"),
+        (xid(79, "GPU has fallen off the bus."), "fail", "node must be restarted"),
         (xid(119), "fail", "GSP RPC Timeout"),
         (xid(48), "fail", "must be reset"),
         (xid(74), "fail", "looked into"),

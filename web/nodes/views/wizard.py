@@ -50,7 +50,7 @@ def _nodes(status: ClusterStatus, query: QueryDict) -> Context:
 def _cables(status: ClusterStatus, query: QueryDict) -> Context:
     cabling = Cabling(status.network, query.get("layout") or None)
     wanted, drawn = cabling.wanted, cabling.drawn
-    unlinked = ports.dark_ends(cabling.ports)
+    unlinked = ports.cabled_without_link(cabling.ports)
     return steps.cables_step(cabling) | {
         "cabling": cabling,
         "rewiring": "layout" in query and wanted != status.wiring,

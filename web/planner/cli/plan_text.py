@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from textwrap import fill
 
 from cluster.planner import guidance, parts
-from cluster.planner.study import Option, Study
+from cluster.planner.comparison import Comparison, Option
 from cluster.text import counted
 from web.core.cli import text
 from web.core.cli.report import Report
@@ -12,7 +12,7 @@ from web.core.cli.report import Report
 WIDTH = 100
 
 
-def render(study: Study, report: Report) -> str:
+def render(study: Comparison, report: Report) -> str:
     chosen = study.chosen
     sections = {
         f"Layouts for {counted(study.count, 'unit')}": _layouts(study),
@@ -43,7 +43,7 @@ def _table(rows: Iterable[Sequence[object]]) -> list[str]:
     return [("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
 
 
-def _layouts(study: Study) -> Iterator[str]:
+def _layouts(study: Comparison) -> Iterator[str]:
     for option in study.options:
         is_best = option is study.options[0] and len(study.options) > 1
         line = f"  {option.name}{' (recommended)' if is_best else ''}: {option.cost}"

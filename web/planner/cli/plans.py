@@ -45,10 +45,10 @@ def plan(
     create: str | None,
 ) -> Output:
     """Compare layouts: cables, addresses and parts. Needs no panel."""
-    from cluster.planner.study import study
+    from cluster.planner.comparison import compare_layouts
     from web.planner.cli import plan_text
 
-    studied = study(nodes, layout, list(models), recipes=not no_recipes)
+    studied = compare_layouts(nodes, layout, list(models), recipes=not no_recipes)
     answer = studied.to_json()
     notes = []
     if output:

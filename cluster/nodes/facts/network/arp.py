@@ -1,4 +1,4 @@
-"""The kernel's ARP table, and its settings for answering ARP."""
+"""Parses the kernel's ARP table, and its settings for answering ARP."""
 
 import re
 from contextlib import suppress
@@ -22,12 +22,12 @@ class Neighbour(NamedTuple):
 
 
 def parse_table(text: str) -> list[Neighbour]:
-    """Returns the entries that have a MAC."""
-    found = []
+    """Return the entries that have a MAC."""
+    entries = []
     for address, mac, device in _RESOLVED_ROW.findall(text):
         with suppress(ValueError):
-            found.append(Neighbour(IPv4Address(address), mac.lower(), device))
-    return found
+            entries.append(Neighbour(IPv4Address(address), mac.lower(), device))
+    return entries
 
 
 def neighbours(raw: Raw) -> list[Neighbour]:
@@ -35,19 +35,19 @@ def neighbours(raw: Raw) -> list[Neighbour]:
 
 
 def has_resolved(raw: Raw, route: Route) -> bool:
-    """Whether the table has a MAC for that route's gateway."""
+    """Return whether the table has a MAC for the route's gateway."""
     return any(
         (entry.address, entry.device) == (route.via, route.device) for entry in neighbours(raw)
     )
 
 
 def setting(raw: Raw, interface: str, name: str) -> int:
-    """Returns the value in force, which is the larger of the interface's own and that of `all`."""
+    """Return the effective value: the larger of the interface's own and that of `all`."""
     return max(
         raw.number(f"/proc/sys/net/ipv4/conf/{scope}/{name}") or 0 for scope in ("all", interface)
     )
 
 
 def answers_for_others(raw: Raw, interface: str) -> bool:
-    """Whether it answers ARP for the addresses of the node's other interfaces, as Linux does by default."""
+    """Return whether it answers ARP for the node's other interfaces, as is Linux's default."""
     return not (setting(raw, interface, "arp_ignore") or setting(raw, interface, "arp_filter"))

@@ -1,4 +1,4 @@
-"""The counters that tell of pauses, ECN marks and lost packets: RDMA's in sysfs, the port's in `ethtool -S`."""
+"""Reads the counters of pauses, ECN marks and lost packets, from sysfs and `ethtool -S`."""
 
 import re
 from collections.abc import Collection
@@ -12,20 +12,16 @@ class Counter(NamedTuple):
     name: str
     title: str
     at_sender: bool
-    statistic: str = (
-        ""  # a pattern for its lines of `ethtool -S`; without one it is a file in hw_counters
-    )
+    # A pattern for its lines of `ethtool -S`; without one it is a file in hw_counters.
+    statistic: str = ""
 
 
-RESENT, TIMEOUTS, SLOWED, PAUSED = (
-    "packet_seq_err",
-    "local_ack_timeout_err",
-    "rp_cnp_handled",
-    "rx_pause",
-)
-ADAPTIVE = (  # the card sent again on its own timer, with no word from the receiver
-    "roce_adp_retrans"
-)
+RESENT = "packet_seq_err"
+TIMEOUTS = "local_ack_timeout_err"
+SLOWED = "rp_cnp_handled"
+PAUSED = "rx_pause"
+# The card resent on its own timer, without a request from the receiver.
+ADAPTIVE = "roce_adp_retrans"
 RESENDS = (RESENT, ADAPTIVE)
 COUNTERS = (
     Counter(PAUSED, "Pauses received", True, r"rx_(?:prio\d|global)_pause"),
@@ -45,8 +41,8 @@ def _path(function: Function, counter: Counter) -> str:
     return f"/sys/class/infiniband/{function.rdma}/ports/1/hw_counters/{counter.name}"
 
 
-def _report(halves: Collection[Function]) -> dict[str, list[str]]:
-    """The halves repeat the port's statistics, so one is asked."""
+def _ethtool_command(halves: Collection[Function]) -> dict[str, list[str]]:
+    """Return the command for one half, since both report the same statistics for their port."""
     return {
         f"ethtool -S port {half.port}": ["ethtool", "-S", half.name] for half in list(halves)[:1]
     }
@@ -56,33 +52,27 @@ def request(halves: Collection[Function], with_port: bool = True) -> Request:
     files = tuple(
         _path(half, counter) for half in halves for counter in COUNTERS if not counter.statistic
     )
-    return Request(files, commands=_report(halves) if with_port else {})
+    return Request(files, commands=_ethtool_command(halves) if with_port else {})
 
 
 def parse_counters(raw: Raw, halves: Collection[Function]) -> dict[str, int]:
-    """One port's, less those that could not be read. Each half has RDMA queues of its own, so those counts add up."""
-    statistics = "".join(raw.stdout(name) or "" for name in _report(halves))
+    """Return one port's readable counters. Each half has its own RDMA queues, so those add up."""
+    statistics = "".join(raw.stdout(name) or "" for name in _ethtool_command(halves))
     counts = {}
     for counter in COUNTERS:
         if counter.statistic:
-            found = [
-                int(n)
-                for n in re.findall(
-                    rf"^\s*{counter.statistic}: (\d{{1,20}})$", statistics, re.MULTILINE
-                )
-            ]
+            line = rf"(?m)^\s*{counter.statistic}: (\d{{1,20}})$"
+            values = [int(digits) for digits in re.findall(line, statistics)]
         else:
-            found = [
-                number
-                for half in halves
-                if (number := raw.number(_path(half, counter))) is not None
-            ]
-        if found:
-            counts[counter.name] = sum(found)
+            numbers = (raw.number(_path(half, counter)) for half in halves)
+            values = [number for number in numbers if number is not None]
+        if values:
+            counts[counter.name] = sum(values)
     return counts
 
 
 def rise(before: dict[str, int], after: dict[str, int], at_sender: bool) -> dict[str, int]:
+    """Return how much each of the sender's, or the receiver's, counters has grown."""
     names = (counter.name for counter in COUNTERS if counter.at_sender == at_sender)
     return {
         name: max(0, after[name] - before[name])

@@ -1,4 +1,4 @@
-"""A half's PFC and DSCP settings as iproute2's `dcb` prints them, and its ECN switches where the driver has them."""
+"""Parses a half's PFC and DSCP settings from `dcb`, and its ECN settings from sysfs."""
 
 import re
 from collections.abc import Iterable
@@ -14,13 +14,19 @@ class Qos(NamedTuple):
     dscp: dict[int, int]  # to priority; empty while the card does not trust DSCP
 
     def lossless_priority(self, dscp: int) -> int | None:
-        """The priority that such packets travel on, if it pauses. Unlisted values keep the card's own map."""
+        """Return the priority that such packets travel on, if it pauses.
+
+        A DSCP that is not listed follows the card's own map.
+        """
         priority = self.dscp.get(dscp, dscp >> 3) if self.dscp else 0
         return priority if priority in self.pfc else None
 
 
 def ecn_path(interface: str, role: str, priority: int | str) -> str:
-    """Only NVIDIA's own driver has these. With the kernel's, the firmware's default holds, which is on."""
+    """Return the path of an ECN setting, which only NVIDIA's own driver has.
+
+    With the kernel's driver the firmware's default holds, which is on.
+    """
     return f"/sys/class/net/{interface}/ecn/{role}/enable/{priority}"
 
 
@@ -56,14 +62,12 @@ def parse_qos(raw: Raw, interface: str) -> Qos | None:
 
 
 def ecn_switches(raw: Raw, interface: str, priority: int) -> dict[str, bool]:
-    """By role; empty if the driver shows none."""
+    """Return whether ECN is on, by role. Empty if the driver does not show it."""
     values = {role: raw.number(ecn_path(interface, role, priority)) for role in ECN_ROLES}
     return {role: bool(value) for role, value in values.items() if value is not None}
 
 
 def global_pause(raw: Raw, interface: str) -> list[str]:
-    """The ways, "rx" and "tx", in which the whole port pauses."""
-    return [
-        way.lower()
-        for way in re.findall(r"^([RT]X):\s+on$", raw.stdout(f"ethtool -a {interface}") or "", re.M)
-    ]
+    """Return the directions, "rx" and "tx", in which the whole port pauses."""
+    report = raw.stdout(f"ethtool -a {interface}") or ""
+    return [direction.lower() for direction in re.findall(r"(?m)^([RT]X):\s+on$", report)]

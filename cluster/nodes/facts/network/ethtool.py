@@ -1,7 +1,9 @@
-"""`ethtool`."""
+"""Parses `ethtool`'s reports: link, error correction, cable label and statistics."""
 
 import re
 from typing import NamedTuple
+
+from cluster.nodes.facts.raw import Raw
 
 APPROVED_CABLES = ("NJAAKK-N911", "NJAAKK0006", "LMTQF022-SD-R")
 REPORTED_CABLES = ("NJAAKR-0006", "4X91U42988")  # owners say that these work
@@ -20,7 +22,10 @@ class Fec(NamedTuple):
 
 
 class Module(NamedTuple):
-    """A cable's label. Its type and length are left out: an approved cable decodes as QSFP28, 40G and 1 m."""
+    """A cable's label.
+
+    Its type and length are left out: an approved cable decodes as QSFP28, 40G and 1 m.
+    """
 
     vendor: str
     part: str
@@ -38,7 +43,7 @@ def _plain(part: str) -> str:
 
 
 def parse_fields(text: str) -> dict[str, str]:
-    """Most of its reports are lines of `name: value`. A repeated name keeps its first value."""
+    """Parse lines of `name: value`. A repeated name keeps its first value."""
     pairs = (line.partition(":") for line in reversed(text.splitlines()))
     return {name.strip(): value.strip() for name, colon, value in pairs if colon}
 
@@ -49,7 +54,7 @@ def _leading_number(text: str) -> int | None:
 
 
 def parse_link(text: str) -> Link:
-    """From plain `ethtool IF`."""
+    """Parse plain `ethtool IF`."""
     fields = parse_fields(text)
     word, _, reason = fields.get("Link detected", "").partition(" ")
     speed, lanes = (_leading_number(fields.get(name, "")) for name in ("Speed", "Lanes"))
@@ -57,31 +62,31 @@ def parse_link(text: str) -> Link:
 
 
 def parse_fec(text: str) -> Fec | None:
-    """From `ethtool --show-fec`. Older versions say only "Configured"."""
+    """Parse `ethtool --show-fec`. Older versions say only "Configured"."""
     fields = parse_fields(text)
-    configured = fields.get("Supported/Configured FEC encodings") or fields.get(
-        "Configured FEC encodings", ""
-    )
+    older = fields.get("Configured FEC encodings", "")
+    configured = fields.get("Supported/Configured FEC encodings") or older
     active = fields.get("Active FEC encoding")
     return Fec(configured, active) if active else None
 
 
 def parse_module(text: str) -> Module:
-    """From `ethtool -m`."""
+    """Parse `ethtool -m`."""
     fields = parse_fields(text)
     return Module(*(fields.get(f"Vendor {name}", "") for name in ("name", "PN", "SN")))
 
 
-def cable_serial(module_report: str) -> str:
-    return parse_module(module_report).serial
-
-
 def parse_statistics(text: str) -> dict[str, int]:
-    """From `ethtool -S`. The two halves of a port repeat its `_phy` counts."""
+    """Parse `ethtool -S`. Both halves of a port report the same `_phy` counts."""
     numbers = {name: _leading_number(value) for name, value in parse_fields(text).items()}
     return {name: number for name, number in numbers.items() if number is not None}
 
 
 def report_name(port: int, option: str = "") -> str:
-    """Where a node's report holds `ethtool OPTION` of a port."""
+    """Return the name under which a node's report holds `ethtool OPTION` for a port."""
     return f"ethtool {option} port {port}" if option else f"ethtool port {port}"
+
+
+def cable_serial(raw: Raw, port: int) -> str:
+    """Return the serial number of the port's cable, if the report has it."""
+    return parse_module(raw.stdout(report_name(port, "-m")) or "").serial

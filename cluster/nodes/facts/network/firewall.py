@@ -1,4 +1,4 @@
-"""`nft list ruleset` and `iptables -S`, as far as needed to tell which node filters what arrives or passes through."""
+"""Parses nftables and iptables rules, to tell whether a node drops or forwards packets."""
 
 import re
 
@@ -19,18 +19,16 @@ FORWARD_REQUEST = Request(
 
 
 def inbound_filter(raw: Raw) -> str:
-    """What may drop incoming packets, if anything. Patchbay's own tables guard single ports, and do not count."""
+    """Return the name of what may drop incoming packets, if anything.
+
+    Patchbay's own tables guard single ports, and do not count.
+    """
     table = ""
-    for block in re.split(
-        r"^\s*(?=table |chain )", raw.stdout("nft rules") or "", flags=re.MULTILINE
-    ):
+    for block in re.split(r"(?m)^\s*(?=table |chain )", raw.stdout("nft rules") or ""):
+        drops_input = "hook input" in block and re.search(r"\b(drop|reject)\b", block)
         if block.startswith("table "):
             table = block.partition("{")[0].strip()
-        elif (
-            "patchbay_" not in table
-            and "hook input" in block
-            and re.search(r"\b(drop|reject)\b", block)
-        ):
+        elif drops_input and "patchbay_" not in table:
             return "ufw" if "ufw-" in block else f"nftables {table}"
     rules = raw.stdout("iptables rules") or ""
     if re.search(r"^-(P INPUT|A INPUT .*-j) (DROP|REJECT)", rules, re.MULTILINE):
@@ -43,59 +41,52 @@ def forward_unit_enabled(raw: Raw) -> bool:
 
 
 def lacks_passage(raw: Raw, inward: str, outward: str) -> bool:
-    """Whether iptables could be read, and Docker's chain for users lacks our rule for this, or drops it earlier."""
+    """Return whether Patchbay's forwarding rule is missing, or an earlier rule drops the packets.
+
+    False if iptables could not be read.
+    """
     rule = f"-A {USER_CHAIN} -i {inward} -o {outward} -j ACCEPT"
-    passes = (
-        rule in _rules(raw, USER_CHAIN) and _fate(raw, USER_CHAIN, inward, outward)[0] == "ACCEPT"
-    )
+    target, _ = _verdict(raw, USER_CHAIN, inward, outward)
+    passes = rule in _rules(raw, USER_CHAIN) and target == "ACCEPT"
     return raw.stdout("chain FORWARD") is not None and not passes
 
 
 def transit_filter(raw: Raw, inward: str, outward: str) -> str:
-    """What drops packets on their way from one interface to the other, as far as plain rules tell."""
-    target, rule = _fate(raw, "FORWARD", inward, outward)
-    if not target and (rule := "-P FORWARD DROP") in _rules(raw, "FORWARD"):
-        target = "DROP"
-    if target not in ("DROP", "REJECT"):
+    """Return the simple rule or policy that drops packets between two interfaces, if any."""
+    target, rule = _verdict(raw, "FORWARD", inward, outward)
+    if target in ("DROP", "REJECT"):
+        return f"`{rule}`"
+    policy = "-P FORWARD DROP"
+    if target or policy not in _rules(raw, "FORWARD"):
         return ""
     rules = raw.stdout("chain FORWARD") or ""
-    owner = (
-        ""
-        if rule.startswith("-A")
-        else "Docker's "
-        if USER_CHAIN in rules
-        else "ufw's "
-        if "ufw-" in rules
-        else ""
-    )
-    return f"{owner}`{rule}`"
+    if USER_CHAIN in rules:
+        return f"Docker's `{policy}`"
+    return f"ufw's `{policy}`" if "ufw-" in rules else f"`{policy}`"
 
 
 def _rules(raw: Raw, chain: str) -> list[str]:
     return (raw.stdout(f"chain {chain}") or "").splitlines()
 
 
-def _fate(raw: Raw, chain: str, inward: str, outward: str) -> tuple[str, str]:
-    """The first verdict of a rule that asks about nothing but interfaces, and that rule."""
+def _verdict(raw: Raw, chain: str, inward: str, outward: str) -> tuple[str, str]:
+    """Return the first verdict of a rule that tests nothing but interfaces, and that rule."""
+    pattern = r"-A \S+(?: -i (\S+))?(?: -o (\S+))?(?: -m comment --comment .+?)? -j (\S+).*"
     for rule in _rules(raw, chain):
-        plain = re.fullmatch(
-            r"-A \S+(?: -i (\S+))?(?: -o (\S+))?(?: -m comment --comment .+?)? -j (\S+).*", rule
-        )
-        if not (plain and _names(plain[1], inward) and _names(plain[2], outward)):
+        parts = re.fullmatch(pattern, rule)
+        if not (parts and _matches(parts[1], inward) and _matches(parts[2], outward)):
             continue
-        if plain[3] == "RETURN":
+        target = parts[3]
+        if target == "RETURN":
             break
-        if plain[3] in ("ACCEPT", "DROP", "REJECT"):
-            return plain[3], rule
-        if (
-            plain[3] == USER_CHAIN != chain
-            and (found := _fate(raw, USER_CHAIN, inward, outward))[0]
-        ):
-            return found
+        if target == USER_CHAIN and chain != USER_CHAIN:
+            target, rule = _verdict(raw, USER_CHAIN, inward, outward)
+        if target in ("ACCEPT", "DROP", "REJECT"):
+            return target, rule
     return "", ""
 
 
-def _names(pattern: str | None, interface: str) -> bool:
+def _matches(pattern: str | None, interface: str) -> bool:
     return (
         not pattern
         or pattern == interface

@@ -1,6 +1,8 @@
-"""`ip -j address` and `ip -j route`."""
+"""Parses `ip -j address` and `ip -j route`."""
 
 import json
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 from typing import Any, TypeVar
@@ -20,18 +22,17 @@ class Interface:
     master: str = ""  # the bond or bridge that holds it
     ipv6: tuple[str, ...] = field(default=(), compare=False)
     leases: tuple[IPv4Interface, ...] = ()  # those of its addresses that expire
-    advertised: tuple[str, ...] = field(
-        default=(), compare=False
-    )  # the IPv6 ones that a router gave
+    # The IPv6 addresses that a router gave it.
+    advertised: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def routable(self) -> tuple[IPv4Interface, ...]:
-        """Its addresses, less the 169.254 ones that appear by themselves."""
+        """Return its addresses, without the automatic 169.254 ones."""
         return tuple(address for address in self.addresses if not address.is_link_local)
 
     @property
     def fixed(self) -> tuple[IPv4Interface, ...]:
-        """Its routable addresses, less its leases."""
+        """Return its routable addresses, without DHCP leases."""
         return tuple(address for address in self.routable if address not in self.leases)
 
 
@@ -51,7 +52,7 @@ class Route:
 def _get(row: Row, key: str, default: T) -> T:
     value = row.get(key, default)
     if type(value) is not type(default):
-        raise ValueError(f"`{key}` is no {type(default).__name__}")
+        raise ValueError(f"`{key}` is not a {type(default).__name__}")
     return value
 
 
@@ -69,7 +70,7 @@ def _rows(text: str) -> list[Row]:
 
 
 def parse_interfaces(text: str) -> dict[str, Interface]:
-    """Like `parse_routes`, it raises ValueError for any other text."""
+    """Return the interfaces by name. Raise ValueError if the text is not such a listing."""
     return {interface.name: interface for interface in map(_interface, _rows(text))}
 
 
@@ -77,12 +78,12 @@ def _interface(row: Row) -> Interface:
     name = _get(row, "ifname", "")
     if not name:
         raise ValueError("an interface has no name")
-    flags, entries = _get(row, "flags", list[str]()), _objects(row.get("addr_info", []))
-    ipv4, ipv6 = (
-        [entry for entry in entries if entry.get("family") == family]
-        for family in ("inet", "inet6")
-    )
-    fixed, leases = [e for e in ipv4 if not e.get("dynamic")], [e for e in ipv4 if e.get("dynamic")]
+    flags = _get(row, "flags", list[str]())
+    entries = _objects(row.get("addr_info", []))
+    ipv4 = [entry for entry in entries if entry.get("family") == "inet"]
+    ipv6 = [entry for entry in entries if entry.get("family") == "inet6"]
+    fixed = [entry for entry in ipv4 if not entry.get("dynamic")]
+    leases = [entry for entry in ipv4 if entry.get("dynamic")]
     return Interface(
         name=name,
         mac=_get(row, "address", "").lower(),
@@ -94,7 +95,9 @@ def _interface(row: Row) -> Interface:
         ipv6=tuple(_get(entry, "local", "") for entry in ipv6),
         leases=tuple(address for address in map(_address, leases) if not address.is_link_local),
         advertised=tuple(
-            _get(e, "local", "") for e in ipv6 if e.get("dynamic") and e.get("scope") == "global"
+            _get(entry, "local", "")
+            for entry in ipv6
+            if entry.get("dynamic") and entry.get("scope") == "global"
         ),
     )
 
@@ -104,24 +107,38 @@ def _address(entry: Row) -> IPv4Interface:
 
 
 def parse_routes(text: str) -> tuple[Route, ...]:
-    """Routes that lead somewhere or block something; not the kernel's entries for its own addresses."""
-    return tuple(
-        Route(
-            to=IPv4Network(
-                "0.0.0.0/0" if row.get("dst") == "default" else _get(row, "dst", ""), strict=False
-            ),
-            device=_get(hop, "dev", ""),
-            via=IPv4Address(_get(hop, "gateway", "")) if "gateway" in hop else None,
-            metric=_get(row, "metric", 0),
-            table=str(row.get("table", "main")),
-        )
-        for row in _rows(text)
-        if row.get("type") not in ("local", "broadcast", "multicast")
-        for hop in _objects(row.get("nexthops") or [row])
-    )
+    """Return the routes, without the kernel's entries for the node's own addresses.
+
+    Raise ValueError if the text is not such a listing.
+    """
+    routes = []
+    for row in _rows(text):
+        if row.get("type") in ("local", "broadcast", "multicast"):
+            continue
+        destination = "0.0.0.0/0" if row.get("dst") == "default" else _get(row, "dst", "")
+        routes += [
+            Route(
+                to=IPv4Network(destination, strict=False),
+                device=_get(hop, "dev", ""),
+                via=IPv4Address(_get(hop, "gateway", "")) if "gateway" in hop else None,
+                metric=_get(row, "metric", 0),
+                table=str(row.get("table", "main")),
+            )
+            for hop in _objects(row.get("nexthops") or [row])
+        ]
+    return tuple(routes)
 
 
 def route_to(routes: tuple[Route, ...], address: IPv4Address) -> Route | None:
-    """The main table's choice: the longest prefix, then the lowest metric."""
+    """Return the main table's route to an address: the longest prefix, then the lowest metric."""
     matching = [route for route in routes if route.table == "main" and address in route.to]
     return min(matching, key=lambda route: (-route.to.prefixlen, route.metric), default=None)
+
+
+def valid_addresses(texts: Iterable[str]) -> tuple[IPv4Interface, ...]:
+    """Parse IPv4 addresses with their prefixes, and skip any other text."""
+    addresses = []
+    for text in texts:
+        with suppress(ValueError):
+            addresses.append(IPv4Interface(text.strip()))
+    return tuple(addresses)

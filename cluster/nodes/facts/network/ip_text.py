@@ -1,11 +1,11 @@
-"""`ip address`, `ip link` and `ip route` as people run them: without -j, with or without -br."""
+"""Parses `ip address`, `ip link` and `ip route` as people paste them: plain, or with -br."""
 
 import re
 from contextlib import suppress
 from dataclasses import replace
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
-from cluster.nodes.facts.network.ip import Interface, Route
+from cluster.nodes.facts.network.ip import Interface, Route, valid_addresses
 
 LONG = r"^\d+: ([\w.-]+)(?:@\S+)?: <([A-Z_,-]*)> mtu (\d+)"
 BRIEF = r"^([\w.-]+)(?:@\S+)? (UP|DOWN|UNKNOWN|LOWERLAYERDOWN|DORMANT)(?=$| [0-9a-f]*[:.]| <)"
@@ -14,44 +14,47 @@ _MAC = r"(?<![\w:])[0-9a-f]{2}(?::[0-9a-f]{2}){5}(?![\w:/])"
 
 
 def parse_interfaces(text: str) -> list[Interface]:
-    """The MTU is 0 where it was not printed."""
-    found: list[Interface] = []
+    """Return the interfaces. The MTU is 0 where it was not printed."""
+    interfaces: list[Interface] = []
     for line in text.split("\n"):
         long = re.match(LONG, line)
+        brief = re.match(BRIEF, line)
         if long:
             flags = long[2].split(",")
             master = re.search(r" master (\S+)", line)
-            up, carrier = "UP" in flags, "LOWER_UP" in flags
-            found.append(
-                Interface(long[1], "", int(long[3]), up, carrier, (), master[1] if master else "")
+            interfaces.append(
+                Interface(
+                    long[1],
+                    "",
+                    int(long[3]),
+                    "UP" in flags,
+                    "LOWER_UP" in flags,
+                    (),
+                    master[1] if master else "",
+                )
             )
-        elif brief := re.match(BRIEF, line):
-            mac, enabled = (
-                re.search(_MAC, line),
-                "<" not in line or bool(re.search(r"[<,]UP[,>]", line)),
-            )
+        elif brief:
+            mac = re.search(_MAC, line)
+            enabled = "<" not in line or bool(re.search(r"[<,]UP[,>]", line))
             carrier = brief[2] in ("UP", "UNKNOWN")
-            found.append(
+            interfaces.append(
                 Interface(brief[1], mac[0] if mac else "", 0, enabled, carrier, _addresses(line))
             )
-        elif found and line.startswith("inet ") and len(found[-1].addresses) < 100:
-            found[-1] = replace(found[-1], addresses=found[-1].addresses + _addresses(line))
-        elif found and line.startswith("link/ether "):
-            found[-1] = replace(found[-1], mac=line.split()[1])
-    return found
+        elif interfaces and line.startswith("inet ") and len(interfaces[-1].addresses) < 100:
+            addresses = interfaces[-1].addresses + _addresses(line)
+            interfaces[-1] = replace(interfaces[-1], addresses=addresses)
+        elif interfaces and line.startswith("link/ether "):
+            interfaces[-1] = replace(interfaces[-1], mac=line.split()[1])
+    return interfaces
 
 
 def _addresses(line: str) -> tuple[IPv4Interface, ...]:
-    found = []
-    for word in re.findall(r"(?<= )[\d.]{7,15}/\d\d?\b", line):
-        with suppress(ValueError):
-            found.append(IPv4Interface(word))
-    return tuple(found)
+    return valid_addresses(re.findall(r"(?<= )[\d.]{7,15}/\d\d?\b", line))
 
 
 def parse_routes(text: str) -> list[tuple[Route, bool]]:
-    """Each IPv4 route, and whether its interface has a carrier."""
-    found = []
+    """Return each IPv4 route, and whether its interface has a carrier."""
+    routes = []
     for to, via, device, rest in re.findall(f"{ROUTE}(.*)", text, re.MULTILINE):
         metric = re.search(r" metric (\d+)", rest)
         with suppress(ValueError):
@@ -59,5 +62,5 @@ def parse_routes(text: str) -> list[tuple[Route, bool]]:
             route = Route(
                 network, device, IPv4Address(via) if via else None, int(metric[1]) if metric else 0
             )
-            found.append((route, "linkdown" not in rest))
-    return found
+            routes.append((route, "linkdown" not in rest))
+    return routes

@@ -1,4 +1,4 @@
-"""The network configuration of a node: netplan files and NetworkManager's own profiles."""
+"""Parses a node's netplan files and NetworkManager profiles, and masks their secrets."""
 
 import configparser
 import re
@@ -13,16 +13,12 @@ from typing import Any
 import yaml
 
 from cluster.nodes.facts.network import yaml_size
-from cluster.nodes.facts.network.ip import Interface
+from cluster.nodes.facts.network.ip import Interface, valid_addresses
 from cluster.nodes.facts.raw import Raw, Request
 from cluster.redaction import MASK
 
-# A later one shadows a file of the same name.
-NETPLAN_FOLDERS = (
-    "/lib/netplan",
-    "/etc/netplan",
-    "/run/netplan",
-)
+# A file in a later folder replaces one of the same name in an earlier folder.
+NETPLAN_FOLDERS = ("/lib/netplan", "/etc/netplan", "/run/netplan")
 PROFILE_FOLDER = "/etc/NetworkManager/system-connections"
 MEMORY_FOLDER = "/run/NetworkManager/system-connections"  # profiles that a reboot loses
 PROFILE_FOLDERS = (PROFILE_FOLDER, MEMORY_FOLDER)
@@ -57,10 +53,9 @@ class Stanza:
     dhcp: bool | None = None
     default_route: bool = False
     at_boot: bool = True  # whether it is still there after a reboot, and comes up by itself
-    routes: tuple[tuple[IPv4Network, IPv4Address], ...] = ()  # to where, and through whom
-    automatic: bool = (
-        False  # NetworkManager makes it anew at each boot, unless the interface has another profile
-    )
+    routes: tuple[tuple[IPv4Network, IPv4Address], ...] = ()  # destination and gateway
+    # NetworkManager makes it anew at each boot, unless the interface has another profile.
+    automatic: bool = False
 
     @property
     def is_profile(self) -> bool:
@@ -84,7 +79,7 @@ class NetConfig:
 
     @cached_property
     def netplan(self) -> dict[str, Tree | None]:
-        """Each file's `network` tree in the order that netplan reads them; None where it is not valid."""
+        """Return each file's `network` tree, in netplan's order. None for an invalid file."""
         by_name = {
             path.rpartition("/")[2]: path
             for folder in NETPLAN_FOLDERS
@@ -118,49 +113,46 @@ class NetConfig:
         return (*from_netplan, *filter(None, profiles))
 
     def users_of(self, stanza_id: str) -> Iterator[tuple[str, str]]:
-        """The file and name of each bond, bridge or VLAN that is built on this device."""
+        """Yield the file and name of each bond, bridge or VLAN that is built on this device."""
         for path, tree in self.netplan.items():
             for kind in ("bonds", "bridges", "vlans", "vrfs"):
-                for name, entry in _mapping(_mapping(tree).get(kind)).items():
-                    if stanza_id in (
-                        *_strings(_mapping(entry).get("interfaces")),
-                        _mapping(entry).get("link"),
-                    ):
+                for name, value in _mapping(_mapping(tree).get(kind)).items():
+                    entry = _mapping(value)
+                    if stanza_id in (*_strings(entry.get("interfaces")), entry.get("link")):
                         yield path, name
 
 
 def parse_netconfig(raw: Raw) -> NetConfig | None:
-    """None when the files could not be read, which needs root."""
-    return (
-        None
-        if raw.root_refused
-        else NetConfig({path: text for path, text in raw.files.items() if _ours(path)})
-    )
+    """Return the configuration, or None if root was refused, which reading it needs."""
+    if raw.root_refused:
+        return None
+    return NetConfig({path: text for path, text in raw.files.items() if _is_config(path)})
 
 
-def _ours(path: str) -> bool:
-    return path.rpartition("/")[0] in (*NETPLAN_FOLDERS, *PROFILE_FOLDERS) and not path.startswith(
-        _FROM_NETPLAN
-    )
+def _is_config(path: str) -> bool:
+    folder = path.rpartition("/")[0]
+    return folder in (*NETPLAN_FOLDERS, *PROFILE_FOLDERS) and not path.startswith(_FROM_NETPLAN)
 
 
 def load(text: str) -> Any:
-    """Netplan reads every scalar as text. YAML 1.1 would turn a MAC of digits into a number in base 60."""
+    """Load YAML with every scalar as text, as netplan does.
+
+    YAML 1.1 would turn a MAC that has only digits into a number in base 60.
+    """
     return yaml.load(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
 
 
 def network_tree(text: str) -> Tree | None:
+    """Return a netplan file's `network` tree, or None if the file is invalid or too large."""
     try:
-        if not yaml_size.is_modest(text):
+        if not yaml_size.is_within_limits(text):
             return None
         document = load(text)
     except (yaml.YAMLError, RecursionError):
         return None
-    return (
-        _mapping(_mapping(document).get("network"))
-        if not document or isinstance(document, dict)
-        else None
-    )
+    if document and not isinstance(document, dict):
+        return None
+    return _mapping(_mapping(document).get("network"))
 
 
 def _mapping(value: object) -> Tree:
@@ -168,64 +160,53 @@ def _mapping(value: object) -> Tree:
 
 
 def _strings(value: object) -> tuple[str, ...]:
-    items = value if isinstance(value, list) else [value] if value else []
-    return tuple(
-        str(next(iter(item), "")) if isinstance(item, dict) else str(item) for item in items
-    )
-
-
-def _ipv4(texts: tuple[str, ...]) -> tuple[IPv4Interface, ...]:
-    found = []
-    for text in texts:
-        with suppress(ValueError):
-            found.append(IPv4Interface(text.strip()))
-    return tuple(found)
+    if not value:
+        return ()
+    items = value if isinstance(value, list) else [value]
+    return tuple(str(next(iter(item), "") if isinstance(item, dict) else item) for item in items)
 
 
 def _routes(pairs: Iterable[tuple[object, object]]) -> tuple[tuple[IPv4Network, IPv4Address], ...]:
-    found = []
+    routes = []
     for to, via in pairs:
         with suppress(ValueError):
-            found.append((IPv4Network(str(to), strict=False), IPv4Address(str(via))))
-    return tuple(found)
+            routes.append((IPv4Network(str(to), strict=False), IPv4Address(str(via))))
+    return tuple(routes)
 
 
 def _number(value: object) -> int | None:
-    return (
-        int(value)
-        if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}", value) and int(value)
-        else None
-    )
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,9}", value):
+        return int(value) or None
+    return None
 
 
 def _from_netplan(path: str, name: str, entry: Tree, matching: Tree | None) -> Stanza:
     match = _mapping(matching["match"]) if matching else {"name": name}
     renamed = _strings(matching.get("set-name")) if matching and "name" in match else ()
-    routes = entry["routes"] if isinstance(entry.get("routes"), list) else []
+    routes = list(map(_mapping, entry["routes"])) if isinstance(entry.get("routes"), list) else []
+    has_default = any(route.get("to") in ("default", "0.0.0.0/0") for route in routes)
     profile = _mapping(entry.get("networkmanager"))
-    bound = _mapping(profile.get("passthrough")).get("connection.interface-name")
-    by_hand = _mapping(profile.get("passthrough")).get("connection.autoconnect") == "false"
-    # NetworkManager sometimes saves a profile with an empty `match`; its name still tells whose it is.
-    meant = (
-        None
-        if match
-        else re.fullmatch(r"(?:netplan-)?(en[Pp]\d\w+)", str(profile.get("name", name)))
-    )
+    passthrough = _mapping(profile.get("passthrough"))
+    is_manual = passthrough.get("connection.autoconnect") == "false"
+    names = match.get("name") or passthrough.get("connection.interface-name")
+    if not (match or names):
+        # NetworkManager sometimes saves an empty `match`. The profile's name still tells the
+        # device.
+        device = re.fullmatch(r"(?:netplan-)?(en[Pp]\d\w+)", str(profile.get("name", name)))
+        names = device and device[1]
+    dhcp = str(entry["dhcp4"]).lower() in ("true", "yes", "on", "y") if "dhcp4" in entry else None
     return Stanza(
         path=path,
         id=name,
-        names=_strings(match.get("name") or bound or (meant and meant[1])) + renamed,
+        names=_strings(names) + renamed,
         mac=str(match.get("macaddress", "")).lower(),
         drivers=_strings(match.get("driver")),
-        addresses=_ipv4(_strings(entry.get("addresses"))),
+        addresses=valid_addresses(_strings(entry.get("addresses"))),
         mtu=_number(entry.get("mtu")),
-        dhcp=(
-            str(entry["dhcp4"]).lower() in ("true", "yes", "on", "y") if "dhcp4" in entry else None
-        ),
-        default_route="gateway4" in entry
-        or any(_mapping(r).get("to") in ("default", "0.0.0.0/0") for r in routes),
-        at_boot=not (path.startswith("/run/") or "activation-mode" in entry or by_hand),
-        routes=_routes((_mapping(route).get("to"), _mapping(route).get("via")) for route in routes),
+        dhcp=dhcp,
+        default_route="gateway4" in entry or has_default,
+        at_boot=not (path.startswith("/run/") or "activation-mode" in entry or is_manual),
+        routes=_routes((route.get("to"), route.get("via")) for route in routes),
     )
 
 
@@ -254,17 +235,17 @@ def _from_profile(path: str, text: str) -> Stanza | None:
     routes = [
         f"{value},".split(",") for key, value in ipv4.items() if re.fullmatch(r"routes?\d*", key)
     ]
+    has_gateway = "gateway" in ipv4 or any(len(parts) > 1 for parts in addresses)
     automatic = profile.get(".nmmeta", "nm-generated", fallback="") == "true"
     return Stanza(
         path=path,
         id=connection.get("id", ""),
         names=_strings(connection.get("interface-name")),
         mac=wired.get("mac-address", "").lower(),
-        addresses=_ipv4(tuple(parts[0].rstrip(";") for parts in addresses)),
+        addresses=valid_addresses(parts[0].rstrip(";") for parts in addresses),
         mtu=_number(wired.get("mtu")),
         dhcp=ipv4.get("method", "auto") == "auto",
-        default_route=("gateway" in ipv4 or any(len(parts) > 1 for parts in addresses))
-        and ipv4.get("never-default") != "true",
+        default_route=has_gateway and ipv4.get("never-default") != "true",
         at_boot=automatic or not path.startswith(MEMORY_FOLDER),
         routes=_routes((parts[0], parts[1]) for parts in routes),
         automatic=automatic,
@@ -272,7 +253,7 @@ def _from_profile(path: str, text: str) -> Stanza | None:
 
 
 def without_secrets(path: str, text: str) -> str:
-    """These files also hold Wi-Fi and VPN keys, which must reach no page, log or database."""
+    """Mask a file's Wi-Fi and VPN keys, which must reach no page, log or database."""
     if path.startswith(PROFILE_FOLDERS):
         if "[connection]" not in text:  # such as a private key that is kept beside the profiles
             return MASK
@@ -282,7 +263,7 @@ def without_secrets(path: str, text: str) -> str:
             key + sign + (MASK if sign and _SECRET_KEY.search(key) else value)
             for key, sign, value in pairs
         )
-    if not _ours(path):
+    if not _is_config(path):
         return text
     if network_tree(text) is None:
         return "# Not valid YAML, so its secrets cannot be told from the rest.\n[\n"
@@ -294,7 +275,7 @@ def without_secrets(path: str, text: str) -> str:
 
 
 def _masked_comment(comment: str) -> str:
-    """Owners comment a Wi-Fi network out, key and all."""
+    """Mask a comment that may hold a key: owners comment out whole Wi-Fi networks."""
     return f"# {MASK}" if any(map(_SECRET_KEY.search, re.findall(r"[\w.-]+", comment))) else comment
 
 
@@ -307,6 +288,6 @@ def _masked(value: object) -> object:
 
 
 def scrubbed(raw: Raw) -> Raw:
-    """The report as it may be stored."""
+    """Return the report without secrets, so that it may be stored."""
     kept = (path for path in raw.files if not path.startswith(_FROM_NETPLAN))
     return replace(raw, files={path: without_secrets(path, raw.files[path]) for path in kept})

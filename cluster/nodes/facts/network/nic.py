@@ -1,4 +1,4 @@
-"""The ConnectX-7 as sysfs shows it."""
+"""Parses the ConnectX-7's ports, RDMA devices and GIDs from sysfs."""
 
 import re
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ REQUEST = Request(
         *(f"/sys/class/net/*/{name}" for name in ("device/vendor", "phys_port_name", "speed")),
         "/sys/class/infiniband/*/ports/1/state",
         *(
-            f"/sys/class/infiniband/*/ports/1/{t}/{n}"
-            for t in ("gids", "gid_attrs/types")
-            for n in ("?", "[1-3]?")
+            f"/sys/class/infiniband/*/ports/1/{table}/{slots}"
+            for table in ("gids", "gid_attrs/types")
+            for slots in ("?", "[1-3]?")
         ),
     ),
     links=("/sys/class/net/*/device", "/sys/class/infiniband/*/device"),
@@ -38,9 +38,8 @@ class Function:
     rdma_active: bool | None  # None if its state could not be read
     speed_mbps: int | None
     gids: dict[IPv4Address, int]  # the index of each address's RoCE v2 GID
-    gids_read: (
-        bool  # False if a slot held nonsense, so that an address may have a GID that is not listed
-    )
+    # False if a slot held nonsense, so that an address may have a GID that is not listed.
+    gids_read: bool
 
     @property
     def name(self) -> str:
@@ -48,7 +47,10 @@ class Function:
 
 
 def parse_functions(raw: Raw, interfaces: dict[str, Interface]) -> dict[tuple[int, str], Function]:
-    """Keyed by port and half. A port is the same function in both PCI domains, whatever it has been named."""
+    """Return the functions by port and half.
+
+    A port has the same function number in both PCI domains, whatever its interfaces are named.
+    """
     rdma_at = {
         target.rpartition("/")[2]: path.split("/")[4]
         for path, target in raw.links.items()
@@ -81,15 +83,14 @@ def parse_functions(raw: Raw, interfaces: dict[str, Interface]) -> dict[tuple[in
 
 
 def unidentified(raw: Raw) -> list[str]:
-    """The interfaces on the PCI bus whose vendor file holds no vendor's id. Any of them may be the NIC's."""
-    vendors = (
-        f"{path}/vendor"
-        for path, target in raw.links.items()
-        if _PCI.fullmatch(target.rpartition("/")[2])
-    )
-    read = (path for path in vendors if path.startswith("/sys/class/net/") and path in raw.files)
+    """Return the PCI interfaces whose vendor file is garbled. Any of them may be the NIC's."""
     return [
-        path.split("/")[4] for path in read if not re.fullmatch(r"0x[0-9a-f]{4}", raw.text(path))
+        path.split("/")[4]
+        for path, target in raw.links.items()
+        if path.startswith("/sys/class/net/")
+        and _PCI.fullmatch(target.rpartition("/")[2])
+        and f"{path}/vendor" in raw.files
+        and not re.fullmatch(r"0x[0-9a-f]{4}", raw.text(f"{path}/vendor"))
     ]
 
 
@@ -99,8 +100,8 @@ def _is_active(text: str) -> bool | None:
 
 
 def _roce_v2_gids(raw: Raw, folder: str) -> tuple[dict[IPv4Address, int], bool]:
-    """With whether every slot made sense."""
-    found, read = {}, True
+    """Return the GID index of each address, and whether every slot could be parsed."""
+    gids, all_valid = {}, True
     for index in reversed(range(GID_SLOTS)):
         path = f"{folder}/gid_attrs/types/{index}"
         if path not in raw.files or raw.text(path) == ROCE_V1:
@@ -108,10 +109,10 @@ def _roce_v2_gids(raw: Raw, folder: str) -> tuple[dict[IPv4Address, int], bool]:
         try:
             address = IPv6Address(raw.text(f"{folder}/gids/{index}")).ipv4_mapped
         except ValueError:
-            read = False
+            all_valid = False
             continue
         if raw.text(path) != ROCE_V2:
-            read = False
+            all_valid = False
         elif address:
-            found[address] = index
-    return found, read
+            gids[address] = index
+    return gids, all_valid

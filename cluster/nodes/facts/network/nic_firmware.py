@@ -1,4 +1,4 @@
-"""The ConnectX-7's firmware according to `devlink`, which asks the driver and leaves the card alone."""
+"""Parses the ConnectX-7's firmware versions from `devlink`, which does not touch the card."""
 
 import json
 
@@ -7,7 +7,7 @@ NO_VERSION = ("255.255.65535", "0.0.0000")  # what the driver says when the card
 
 
 def parse_pending(text: str) -> str:
-    """Return the version that is written to the card but not running yet. Empty if there is none, or no answer."""
+    """Return the version that is written to the card but not yet running, if one is known."""
     try:
         cards = [
             card["versions"]
@@ -20,11 +20,7 @@ def parse_pending(text: str) -> str:
         ]
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         return ""
-    return next(
-        (
-            stored
-            for running, stored in pairs
-            if stored != running and not {running, stored} & {*NO_VERSION}
-        ),
-        "",
-    )
+    for running, stored in pairs:
+        if stored != running and running not in NO_VERSION and stored not in NO_VERSION:
+            return stored
+    return ""

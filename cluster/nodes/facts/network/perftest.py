@@ -1,17 +1,17 @@
-"""`ib_write_bw` and `ib_write_lat`. Exit codes prove nothing and the JSON may be invalid, so this reads the tables."""
+"""Parses the tables of `ib_write_bw` and `ib_write_lat`.
+
+Their exit codes prove nothing, and their JSON may be invalid.
+"""
 
 import re
 from statistics import fmean
 
-_TO_GBPS = {
-    "Gb": 1.0,
-    "MiB": 8 * 2**20 / 1e9,
-    "MB": 8 * 2**20 / 1e9,
-}  # older builds say MB and mean MiB
+# Older builds say MB and mean MiB.
+_TO_GBPS = {"Gb": 1.0, "MiB": 8 * 2**20 / 1e9, "MB": 8 * 2**20 / 1e9}
 
 
 def _column(text: str, heading: str) -> list[tuple[float, float]]:
-    """The message size and this column's figure, for each row under the first header that has it."""
+    """Return each row's message size and value, under the first header with this column."""
     lines = iter(text.splitlines())
     header = next(
         (line[line.index("#bytes") :] for line in lines if heading in line.partition("#bytes")[2]),
@@ -28,7 +28,7 @@ def _column(text: str, heading: str) -> list[tuple[float, float]]:
 
 
 def parse_bandwidth(text: str) -> float | None:
-    """The average in Gb/s at the last message size, or None if no row was printed."""
+    """Return the average Gb/s at the last message size, or None if no row was printed."""
     for unit, factor in _TO_GBPS.items():
         rows = _column(text, f"BW average[{unit}/sec]")
         if rows:
@@ -37,11 +37,17 @@ def parse_bandwidth(text: str) -> float | None:
 
 
 def parse_latency(text: str) -> float | None:
-    """The typical time in microseconds at the first message size. A timed run prints only an average."""
+    """Return the typical microseconds at the first message size.
+
+    A test with a duration prints only an average, which is then used.
+    """
     rows = _column(text, "t_typical[usec]") or _column(text, "t_avg[usec]")
     return rows[0][1] if rows else None
 
 
 def is_uncalibrated(errors: str) -> bool:
-    """Say whether perftest failed to time its clock, as on a busy CPU. It then prints 0 Gb/s or `inf`, and exits 0."""
+    """Return whether perftest failed to time its clock, as on a busy CPU.
+
+    It then prints 0 Gb/s or `inf`, and exits 0.
+    """
     return "Correlation coefficient r^2" in errors

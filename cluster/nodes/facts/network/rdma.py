@@ -1,4 +1,4 @@
-"""RDMA devices and their GIDs, as `ibdev2netdev`, `rdma`, `ibv_devinfo`, `ibv_devices` and `show_gids` print them."""
+"""Parses RDMA devices and GIDs from `ibdev2netdev`, `rdma`, `ibv_*` and `show_gids`."""
 
 import re
 from contextlib import suppress
@@ -39,7 +39,7 @@ def _field(pattern: str, text: str) -> str | None:
 
 
 def parse_ibdev2netdev(text: str) -> list[Device]:
-    """With -v, the PCI address comes first and the card's details stand before the arrow."""
+    """Parse `ibdev2netdev`. With -v, a row also has the PCI address and the card's details."""
     rows = re.findall(
         r"^(?:[\d:.a-f]{12} )?(\w+) .{0,300}?==> (\S+) \((Up|Down)\)", text, re.MULTILINE
     )
@@ -47,7 +47,7 @@ def parse_ibdev2netdev(text: str) -> list[Device]:
 
 
 def parse_links(text: str) -> list[Device]:
-    """`rdma link`, plain or as JSON, which may be cut short."""
+    """Parse `rdma link`, plain or as JSON, which may be cut short."""
     plain = re.findall(r"^(?:link |\d+/\d+: )(\w+)/\d+:? (.*\bstate .*)", text, re.MULTILINE)
     objects = [
         re.sub(r'[":,\s]+', " ", row)
@@ -66,11 +66,13 @@ def parse_links(text: str) -> list[Device]:
 
 
 def parse_devinfo(text: str) -> list[Device]:
-    """An excerpt may lack the device's name."""
+    """Parse `ibv_devinfo`. An excerpt may lack the device's name."""
     devices = []
     for block in re.split(r"^(?=hca_id:)", text, flags=re.MULTILINE):
-        name, state = _field(r"^hca_id: (\S+)", block), _field(r"^state: PORT_(\w+)", block)
-        mtu, lanes = _field(r"^active_mtu: (\d+)", block), _field(r"^active_width: (\d+)X", block)
+        name = _field(r"^hca_id: (\S+)", block)
+        state = _field(r"^state: PORT_(\w+)", block)
+        mtu = _field(r"^active_mtu: (\d+)", block)
+        lanes = _field(r"^active_width: (\d+)X", block)
         speed = _field(r"^active_speed: (\d+(?:\.\d+)?) Gbps", block)
         if name or state or mtu or lanes:
             device = Device(
@@ -88,16 +90,15 @@ def parse_devinfo(text: str) -> list[Device]:
 
 
 def parse_guids(text: str) -> dict[str, str]:
-    """Each device's node GUID, from `ibv_devices`, or `rdma dev` plain or as JSON."""
+    """Return each device's node GUID, from `ibv_devices`, or `rdma dev` plain or as JSON."""
     table = re.findall(r"^(\w+) ([0-9a-f]{16})$", text, re.MULTILINE)
     plain = re.findall(r"^\d+: (\w+): node_type .{0,100}?node_guid (\S+)", text, re.MULTILINE)
-    return dict(
-        table + plain + re.findall(r'"ifname": ?"(\w+)"[^{}]{0,200}?"node_guid": ?"([\w:]+)"', text)
-    )
+    in_json = re.findall(r'"ifname": ?"(\w+)"[^{}]{0,200}?"node_guid": ?"([\w:]+)"', text)
+    return dict(table + plain + in_json)
 
 
 def parse_gids(text: str) -> list[Gid]:
-    """`show_gids`, or a loop over sysfs that prints index, GID, type and interface."""
+    """Parse `show_gids`, or a loop over sysfs that prints index, GID, type and interface."""
     table = re.findall(rf"^(\w+) \d+ (\d+) ({_GID})(?: [\d.]+)? v([12])\b", text, re.MULTILINE)
     loop = re.findall(rf"^(\d+):? ({_GID}) (?:IB/)?RoCE v([12]) ?(\S*)", text, re.MULTILINE)
     rows = [*table, *((netdev, slot, gid, version) for slot, gid, version, netdev in loop)]

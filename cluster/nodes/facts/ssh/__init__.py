@@ -1,0 +1,1 @@
+"""Parses a node's SSH files: host keys, user keys and known_hosts."""

@@ -1,4 +1,4 @@
-"""A node's SSH host keys, and what the panel knows of the one that it has pinned. No private key is read."""
+"""Parses a node's public SSH host keys, and records the state of the pinned one."""
 
 import re
 from dataclasses import replace
@@ -15,8 +15,8 @@ _PUBLIC_KEY = re.compile(r"[a-z0-9-]+ [A-Za-z0-9+/=]+")
 
 def public_part(text: str) -> str:
     """Return "TYPE BASE64" from a .pub file's text, or nothing if it holds no key."""
-    found = _PUBLIC_KEY.match(text)
-    return found[0] if found else ""
+    key_match = _PUBLIC_KEY.match(text)
+    return key_match[0] if key_match else ""
 
 
 def public_keys(raw: Raw) -> dict[str, str]:
@@ -37,7 +37,7 @@ def certificates(raw: Raw) -> list[str]:
 
 
 def with_pin(raw: Raw, pin: Pin) -> Raw:
-    """Add what only the panel knows, so that a stored run can be judged again."""
+    """Add the pin's state, which only the panel knows, so that it is stored with the report."""
     return replace(raw, login=raw.login | {"pin": pin})
 
 

@@ -1,4 +1,4 @@
-"""OpenSSH's known_hosts: which keys it holds for a name, and its text once hosts have new keys."""
+"""Reads OpenSSH's known_hosts, and rewrites it when hosts get new keys."""
 
 import base64
 import hmac
@@ -16,7 +16,7 @@ def name_for(host: str, port: int) -> str:
 
 
 def _entry(line: str) -> tuple[list[str], str]:
-    """Return a line's names and key. A comment, or a line with a marker such as @revoked, has no names."""
+    """Return a line's names and key. Comments and marked lines, such as @revoked, have none."""
     words = line.split()
     if len(words) < 3 or words[0].startswith(("#", "@")):
         return [], ""
@@ -39,29 +39,28 @@ def keys_of(text: str, name: str) -> list[str]:
 
 
 def rekeyed(text: str, changes: Sequence[KeyChange], keep_old: bool) -> str:
-    """Return the text with a line for each new key, below the old key's. OpenSSH accepts a host if any line fits.
+    """Return the text with a line for each new key, below the old key's line.
 
-    Other hosts keep their lines, also those that have the same old key. Doing it twice changes nothing more.
+    OpenSSH accepts a host if any line fits. Other hosts keep their lines, even with the same old
+    key. Doing it twice changes nothing more.
     """
-    lines, result = text.split("\n"), []
-    present = {(written, key) for names, key in map(_entry, lines) for written in names}
+    lines = text.split("\n")
+    existing = {(name, key) for names, key in map(_entry, lines) for name in names}
+    result = []
     for line in lines:
         names, key = _entry(line)
-        moving = {
-            change.keys[key]: own
-            for change in changes
-            if key in change.keys
-            and (own := [written for written in names if _is_one_of(written, change.names)])
-        }
-        staying = [
-            written for written in names if not any(written in own for own in moving.values())
-        ]
+        moving = {}
+        for change in changes:
+            own = [name for name in names if key in change.keys and _is_one_of(name, change.names)]
+            if own:
+                moving[change.keys[key]] = own
+        staying = [name for name in names if not any(name in own for own in moving.values())]
         if keep_old or not moving:
             result.append(line)
         elif staying:
             result.append(f"{','.join(staying)} {line.split(None, 1)[1]}")
-        for new, own in moving.items():
-            lacking = [written for written in own if (written, new) not in present]
+        for new_key, own in moving.items():
+            lacking = [name for name in own if (name, new_key) not in existing]
             if lacking:
-                result.append(f"{','.join(lacking)} {new}")
+                result.append(f"{','.join(lacking)} {new_key}")
     return "\n".join(result)

@@ -1,4 +1,4 @@
-"""The login user's public keys, and whose keys it accepts. No private key is read."""
+"""Parses the login user's public keys and authorized_keys. No private key is read."""
 
 import re
 
@@ -18,7 +18,7 @@ def _keys_in(text: str) -> set[str]:
 
 
 def _usable(raw: Raw) -> dict[str, set[str]]:
-    """By the path of the private half, where that exists."""
+    """Return the public keys whose private half exists, by the path of that half."""
     public = {
         path.removesuffix(".pub"): text for path, text in raw.files.items() if path.endswith(".pub")
     }
@@ -30,20 +30,22 @@ def _authorized(raw: Raw) -> str:
 
 
 def has_own_key(raw: Raw) -> bool:
-    """Whether it has the key that Patchbay makes."""
+    """Return whether the node has the key that Patchbay makes for it."""
     return f"{_folder(raw)}/{OWN_KEY}" in _usable(raw)
 
 
-def admits(host: Raw, guest: Raw) -> bool:
+def accepts_key_of(host: Raw, guest: Raw) -> bool:
+    """Return whether `host` accepts one of `guest`'s keys."""
     return any(keys & _keys_in(_authorized(host)) for keys in _usable(guest).values())
 
 
-def was_introduced(name: str, raws: dict[str, Raw]) -> bool:
+def had_peer_ssh(name: str, raws: dict[str, Raw]) -> bool:
+    """Return whether Patchbay has ever set up node-to-node SSH for this node."""
     return has_own_key(raws[name]) or any(
         f"patchbay-{name}" in _authorized(raw).split() for raw in raws.values()
     )
 
 
 def login_name(peer: str) -> str:
-    """Where a node's report holds its login to a peer."""
+    """Return the name under which a node's report holds its login to a peer."""
     return f"ssh {peer}"

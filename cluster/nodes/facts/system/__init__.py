@@ -1,0 +1,1 @@
+"""Parses a node's system facts: GPU, memory, kernel, clock and NCCL settings."""

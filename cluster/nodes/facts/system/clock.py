@@ -1,4 +1,4 @@
-"""A node's clock against the panel's."""
+"""Measures how far a node's clock is from the panel's."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ class Offset(NamedTuple):
 
 
 def timed(answer: Output, asked_at: float, answered_at: float) -> Raw:
-    """The node's answer, between the panel's own readings."""
+    """Return the node's time as a report, between the panel's times before and after."""
     return Raw(
         commands={"clock": answer._replace(out=f"{asked_at} {answer.out.strip()} {answered_at}")}
     )
@@ -25,8 +25,7 @@ def parse_offset(text: str) -> Offset | None:
         asked_at, node, answered_at = map(float, text.split())
     except ValueError:
         return None
-    if not all(
-        0 <= moment < LATEST for moment in (asked_at, node, answered_at)
-    ):  # `nan` and `inf` are floats too
+    # `nan` and `inf` are floats too.
+    if not all(0 <= moment < LATEST for moment in (asked_at, node, answered_at)):
         return None
     return Offset(node - (asked_at + answered_at) / 2, abs(answered_at - asked_at) / 2)

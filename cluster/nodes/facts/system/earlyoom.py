@@ -1,4 +1,4 @@
-"""earlyoom's options."""
+"""Parses the memory limit in earlyoom's options."""
 
 import re
 
@@ -8,7 +8,7 @@ DEFAULT_PERCENT = 10
 
 
 def minimum_percent(options: str, total_kb: int) -> float:
-    """The share of memory below which it kills. Given both limits, it takes the lower."""
+    """Return the share of free memory below which it kills. Of two limits it takes the lower."""
     limits = dict(LIMIT.findall(options))
     percents = [
         float(value) * (100 / total_kb if flag == "M" else 1) for flag, value in limits.items()

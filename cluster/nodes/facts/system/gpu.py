@@ -1,4 +1,4 @@
-"""`nvidia-smi`."""
+"""Parses the GPU's state and processes from `nvidia-smi`."""
 
 import re
 from typing import NamedTuple
@@ -11,21 +11,14 @@ REQUEST = Request(
         "gpu": ["nvidia-smi", f"--query-gpu={','.join(FIELDS)}", "--format=csv,noheader,nounits"]
     }
 )
+_QUERY_PROCESSES = "--query-compute-apps=pid,used_memory,process_name"
 PROCESS_REQUEST = Request(
-    commands={
-        "gpu processes": [
-            *(
-                "nvidia-smi",
-                "--query-compute-apps=pid,used_memory,process_name",
-                "--format=csv,noheader,nounits",
-            )
-        ]
-    }
+    commands={"gpu processes": ["nvidia-smi", _QUERY_PROCESSES, "--format=csv,noheader,nounits"]}
 )
 MODEL_MIB = 1024  # a desktop's own compute processes hold a few hundred
 
-# Without a header, a column is known by the look of its cells.
-_LOOKS = {
+# Without a header, a column is recognised by the form of its cells.
+_CELL_PATTERNS = {
     "name": r"NVIDIA .+",
     "driver_version": r"\d{3}\.\d{2,3}(\.\d{2})?",
     "clocks.sm": r"\d+ MHz",
@@ -37,7 +30,7 @@ _ALIASES = {"gpu_name": "name", "clocks.current.sm": "clocks.sm"}
 
 
 class Gpu(NamedTuple):
-    """None for what was not asked, or is `[N/A]`."""
+    """One GPU's state. A value is None if it was not asked for, or is `[N/A]`."""
 
     name: str
     driver: str
@@ -49,52 +42,39 @@ class Gpu(NamedTuple):
 
 
 def parse_csv(text: str, fields: tuple[str, ...] = ()) -> list[Gpu]:
-    """`--query-gpu` output. `fields` names its columns, where that is known."""
+    """Parse the output of `--query-gpu`. `fields` names its columns, if they are known."""
     gpus = []
     for line in text.splitlines():
         cells = [cell.strip() for cell in line.split(",")]
-        names = tuple(
-            _ALIASES.get(name, name) for cell in cells for name in [cell.partition(" [")[0]]
-        )
-        if set(names) & {*_LOOKS, *FIELDS}:
+        headings = (cell.partition(" [")[0] for cell in cells)
+        names = tuple(_ALIASES.get(heading, heading) for heading in headings)
+        if set(names) & {*_CELL_PATTERNS, *FIELDS}:
             fields = names
             continue
-        row = dict(zip(fields, cells, strict=False)) if fields else _by_look(cells)
-        if len(cells) > 1 and len(row) >= min(len(cells), 2):
-            numbers = (_number(row.get(field, "")) for field in FIELDS[2:])
-            name, driver, capability = (
-                row.get(field, "") for field in (*FIELDS[:2], "compute_cap")
-            )
-            gpus.append(
-                Gpu(
-                    name,
-                    driver,
-                    next(numbers),
-                    next(numbers),
-                    next(numbers),
-                    next(numbers),
-                    capability,
-                )
-            )
+        row = dict(zip(fields, cells, strict=False)) if fields else _guess_columns(cells)
+        if len(cells) > 1 and len(row) > 1:
+            name, driver, capability = (row.get(key, "") for key in (*FIELDS[:2], "compute_cap"))
+            mhz, utilization, watts, celsius = (_number(row.get(key, "")) for key in FIELDS[2:])
+            gpus.append(Gpu(name, driver, mhz, utilization, watts, celsius, capability))
     return gpus
 
 
-def _by_look(cells: list[str]) -> dict[str, str]:
+def _guess_columns(cells: list[str]) -> dict[str, str]:
     return {
         field: cell
-        for field, look in _LOOKS.items()
+        for field, pattern in _CELL_PATTERNS.items()
         for cell in reversed(cells)
-        if re.fullmatch(look, cell)
+        if re.fullmatch(pattern, cell)
     }
 
 
 def _number(cell: str) -> float | None:
-    found = re.match(r"\d{1,9}(\.\d{1,9})?", cell)
-    return float(found[0]) if found else None
+    digits = re.match(r"\d{1,9}(\.\d{1,9})?", cell)
+    return float(digits[0]) if digits else None
 
 
 def state(raw: Raw) -> Gpu | None:
-    """None if the GPU did not answer."""
+    """Return the GPU's state, or None if it did not answer."""
     return next(iter(parse_csv(raw.stdout("gpu") or "", FIELDS)), None)
 
 

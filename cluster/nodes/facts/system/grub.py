@@ -1,4 +1,4 @@
-"""GRUB's menu: which kernels a node can boot, and with which options."""
+"""Parses GRUB's menu: which kernels a node can boot, and with which options."""
 
 import re
 from typing import NamedTuple
@@ -14,9 +14,8 @@ ROOT_REQUEST = Request(commands={COMMAND: ["grep", "-aHnoE", _LINES, PATH]})
 
 
 class Menu(NamedTuple):
-    options: dict[
-        str, str
-    ]  # by kernel release, in the menu's order; empty if the menu could not be read
+    # By kernel release, in the menu's order; empty if the menu could not be read.
+    options: dict[str, str]
     pinned: bool  # the owner has chosen an entry, so the first may not be the one that boots
     saved: bool = False  # the choice is kept outside the menu, and may be the first entry after all
 
@@ -25,12 +24,10 @@ def parse_menu(raw: Raw) -> Menu:
     text = raw.stdout(COMMAND) or ""
     options: dict[str, str] = {}
     for release, words in re.findall(r"\blinux\s+\S*/vmlinuz-(\S+)(.*)", text):
-        options.setdefault(
-            release, words.strip()
-        )  # a kernel's recovery entry comes after its usual one
-    return Menu(
-        options, pinned=bool(options) and 'set default="0"' not in text, saved="saved_entry" in text
-    )
+        # A kernel's recovery entry comes after its usual one.
+        options.setdefault(release, words.strip())
+    pinned = bool(options) and 'set default="0"' not in text
+    return Menu(options, pinned, saved="saved_entry" in text)
 
 
 def drop_in(option: str) -> str:

@@ -1,4 +1,4 @@
-"""Faults of the GPU, the NIC and the machine in the kernel's log, each as grave as its maker says."""
+"""Finds GPU, NIC and system faults in the kernel's log, with their makers' severity."""
 
 import re
 import tomllib
@@ -10,12 +10,12 @@ from typing import NamedTuple
 from cluster.results import WORST_FIRST, Status
 
 _VENDOR = "If it recurs, run `sudo nvidia-bug-report.sh` and open a case with the vendor."
-_REBOOT = f"Reboot the unit. {_VENDOR}"
+_REBOOT = f"Reboot the node. {_VENDOR}"
 _POWER_CYCLE = (
-    "Unplug the unit from the mains for a minute. If it recurs, update its firmware, then ask the"
-    " vendor."
+    "Unplug the node from the mains for a minute."
+    " If it recurs, update its firmware, then ask the vendor."
 )
-_COOL = "Give the unit more air, and cap its clock with `sudo nvidia-smi -lgc 0,2000`."
+_COOL = "Give the node more air, and cap its clock with `sudo nvidia-smi -lgc 0,2000`."
 
 
 class Fault(NamedTuple):
@@ -26,7 +26,8 @@ class Fault(NamedTuple):
     xid: int | None = None
 
 
-# What each immediate action in NVIDIA's catalogue comes to. A GB10's GPU is reset by rebooting the unit.
+# What each immediate action in NVIDIA's catalogue means here. A GB10's GPU is reset by rebooting
+# the node.
 _RESET: tuple[Status, str, str] = ("fail", "NVIDIA says that the GPU must be reset", _REBOOT)
 _ACTIONS: dict[str, tuple[Status, str, str]] = {
     "IGNORE": ("info", "NVIDIA says that this needs no action", ""),
@@ -43,7 +44,7 @@ _ACTIONS: dict[str, tuple[Status, str, str]] = {
     "RESET_GPU": _RESET,
     "WORKFLOW_XID_48": _RESET,
     "RESTART_VM": _RESET,
-    "RESTART_BM": ("fail", "NVIDIA says that the machine must be restarted", _REBOOT),
+    "RESTART_BM": ("fail", "NVIDIA says that the node must be restarted", _REBOOT),
     "": ("warn", "NVIDIA's catalogue gives no action for it", _VENDOR),
 }
 _INVESTIGATE: tuple[Status, str, str] = (
@@ -75,7 +76,7 @@ _LINES = (
             "gpu.driver",
             "fail",
             "the GPU driver was updated, but the old one is still loaded.",
-            "Reboot.",
+            "Reboot the node.",
         ),
     ),
     (
@@ -132,7 +133,7 @@ _LINES = (
     ),
     (
         r"[Cc]ritical temperature reached|Temperature too high",
-        Fault("kernel.heat", "fail", "the unit overheated, and shut itself down.", _COOL),
+        Fault("kernel.heat", "fail", "the node overheated, and shut itself down.", _COOL),
     ),
     (
         r"Kernel panic - not syncing|Internal error: Oops|Unable to handle kernel|kernel BUG at",
@@ -153,7 +154,7 @@ _LINES = (
             "kernel.hung",
             "warn",
             "a process hung in the kernel for minutes.",
-            "See that memory and disk are not full.",
+            "Check that memory and disk are not full.",
         ),
     ),
     (
@@ -192,11 +193,11 @@ def _faults(text: str) -> Iterator[Fault]:
     xids = [_xid(int(code), rest) for code, rest in _XID.findall(text)]
     yield from xids
     for pattern, fault in _COMPILED:
-        said_by_xid = fault.check == "gpu.lost" and any(xid.xid == 79 for xid in xids)
-        if not said_by_xid and pattern.search(text):
+        is_repeat = fault.check == "gpu.lost" and any(xid.xid == 79 for xid in xids)
+        if not is_repeat and pattern.search(text):
             yield fault
 
 
 def find_faults(text: str) -> list[Fault]:
-    """Return each fault once, the gravest first."""
+    """Return each fault once, the most severe first."""
     return sorted(dict.fromkeys(_faults(text)), key=lambda fault: WORST_FIRST.index(fault.status))

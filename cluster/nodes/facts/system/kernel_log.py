@@ -1,4 +1,4 @@
-"""The kernel's log, from `journalctl -k` or `dmesg`."""
+"""Parses the kernel's log, from `journalctl -k` or `dmesg`."""
 
 import re
 from typing import Literal, NamedTuple
@@ -39,34 +39,30 @@ class Entry(NamedTuple):
 
     @property
     def concerns_nic(self) -> bool:
-        """The ConnectX-7 and its root ports have PCI domains 0000 and 0002 to themselves."""
+        """Return whether the line is about the ConnectX-7, which has PCI domains 0000 and 0002."""
         return bool(re.search(r"mlx5|cx7|\b000[02]:\w\w:\w\w\.\d", self.line))
 
 
 def parse_kernel_log(text: str) -> list[Entry]:
-    """The lines that say something about the NIC, PCIe or GPU memory."""
+    """Return the lines about the NIC, PCIe or GPU memory."""
     entries = []
     for line in text.splitlines():
         kind = next((kind for kind, pattern in _KINDS.items() if re.search(pattern, line)), None)
         if kind:
             stamp = re.match(r"\s*\[\s*([0-9]+\.[0-9]+)\]\s*(\S+ kernel: )?", line)
-            entries.append(
-                Entry(
-                    kind,
-                    float(stamp[1]) if stamp else None,
-                    line[stamp.end() if stamp else 0 :].strip(),
-                )
-            )
+            seconds = float(stamp[1]) if stamp else None
+            message = line[stamp.end() :] if stamp else line
+            entries.append(Entry(kind, seconds, message.strip()))
     return entries
 
 
 def of_this_boot(raw: Raw) -> list[Entry]:
-    """Empty where the node keeps no kernel log."""
+    """Return the entries since the last boot. Empty if the node keeps no kernel log."""
     return parse_kernel_log(raw.stdout(THIS_BOOT) or "")
 
 
 def late_plugs(entries: list[Entry]) -> list[Entry]:
-    """Cables that went in while the unit ran."""
+    """Return the entries for cables that were plugged in while the node was running."""
     late, removed = [], False
     for entry in entries:
         removed = removed or entry.kind == "removal"

@@ -1,4 +1,4 @@
-"""Kernels and drivers that are known to cause trouble: the shipped list, and the owner's additions."""
+"""Parses lists of kernels and drivers with known faults: the shipped one, and the owner's."""
 
 import re
 from collections.abc import Collection
@@ -44,7 +44,10 @@ class Entry:
     source: str = ""
 
     def covers(self, version: str) -> bool:
-        """7.0.0-1019 covers 7.0.0-1019-nvidia and the package's 7.0.0-1019.19, but not 7.0.0-10190."""
+        """Return whether the entry applies to this version.
+
+        7.0.0-1019 covers 7.0.0-1019-nvidia and the package's 7.0.0-1019.19, but not 7.0.0-10190.
+        """
         return any(
             fnmatchcase(version.lower(), self.version.lower() + rest) for rest in ("", "[-.+~_]*")
         )
@@ -59,10 +62,13 @@ class KnownBad:
     def kernel(
         self, version: str, cmdline: str = "", packages: Collection[str] = ()
     ) -> Entry | None:
-        """`packages` are for a kernel that is yet to boot: only its options tell of a running one."""
-        return _worst(
-            tuple(e for e in self.kernels if e.unless_package not in packages), version, cmdline
-        )
+        """Return the entry for this kernel, if it has a known fault.
+
+        Give `packages` only for a kernel that has yet to boot. For a running one, only its options
+        count.
+        """
+        entries = tuple(entry for entry in self.kernels if entry.unless_package not in packages)
+        return _worst(entries, version, cmdline)
 
     def driver(self, version: str) -> Entry | None:
         return _worst(self.drivers, version, "")
@@ -76,20 +82,19 @@ class KnownBad:
 
 
 def has_option(cmdline: str, option: str) -> bool:
-    """Of two values for one name, the kernel takes the last."""
+    """Return whether the option is set. Of two values for one name, the kernel takes the last."""
     name = option.partition("=")[0]
     return [word for word in cmdline.split() if word.partition("=")[0] == name][-1:] == [option]
 
 
 def _worst(entries: tuple[Entry, ...], version: str, cmdline: str) -> Entry | None:
     matching = [
-        e
-        for e in entries
-        if version and e.covers(version) and not has_option(cmdline, e.unless_option)
+        entry
+        for entry in entries
+        if version and entry.covers(version) and not has_option(cmdline, entry.unless_option)
     ]
-    worst = min(
-        matching, key=lambda entry: ("ok", "fail", "warn", "info").index(entry.status), default=None
-    )
+    precedence = ("ok", "fail", "warn", "info")
+    worst = min(matching, key=lambda entry: precedence.index(entry.status), default=None)
     return None if worst and worst.status == "ok" else worst
 
 
@@ -100,27 +105,26 @@ def shipped() -> KnownBad:
 
 def malformed(name: str, cause: str, line: int | None = None) -> Problem:
     summary = f"{name}{f', line {line}' if line else ''}: {cause}."
-    return Problem("versions.list", summary, "Correct it; docs/repairs.md describes the format.")
+    return Problem("versions.list", summary, "Correct the file. The manual describes its format.")
 
 
 def parse_known_bad(text: str, name: str = FILE) -> KnownBad:
-    """Works on YAML's nodes, so that 580.10 stays as written and every fault has its line."""
+    """Parse a list from its YAML nodes, so that 580.10 stays as written and errors have a line."""
     try:
         root = read_document(text, MAX_BYTES).root
     except Empty:
         return KnownBad()
     except Malformed as fault:
-        raise malformed(
-            name, fault.cause if fault.line else f"it {fault.cause}", fault.line
-        ) from None
-    found: dict[str, tuple[Entry, ...]] = {}
+        cause = fault.cause if fault.line else f"it {fault.cause}"
+        raise malformed(name, cause, fault.line) from None
+    parsed: dict[str, tuple[Entry, ...]] = {}
     for section, rows in _mapping(root, SECTIONS, name).items():
         if rows.value and not isinstance(rows, yaml.SequenceNode):
             raise _fault(
                 name, rows, f"`{section}` must be a list, each entry starting with “- version:”"
             )
-        found[section] = tuple(_entry(row, name) for row in rows.value)
-    return KnownBad(found.get("kernels", ()), found.get("drivers", ()))
+        parsed[section] = tuple(_entry(row, name) for row in rows.value)
+    return KnownBad(parsed.get("kernels", ()), parsed.get("drivers", ()))
 
 
 def _fault(name: str, node: yaml.Node, cause: str) -> Problem:
@@ -130,25 +134,23 @@ def _fault(name: str, node: yaml.Node, cause: str) -> Problem:
 def _mapping(node: yaml.Node, allowed: tuple[str, ...], name: str) -> dict[str, yaml.Node]:
     if not isinstance(node, yaml.MappingNode):
         raise _fault(name, node, f"expected `{allowed[0]}:` or `{allowed[1]}:` here")
-    found = {}
+    parsed = {}
     for key, value in node.value:
         word = plain_key(key.value) if isinstance(key.value, str) else ""
         if word not in allowed:
             raise _fault(name, key, f"`{word[:40]}` is not one of {listed(allowed)}")
-        if word in found:
+        if word in parsed:
             raise _fault(name, key, f"`{word}` is given twice")
-        found[word] = value
-    return found
+        parsed[word] = value
+    return parsed
 
 
 def _entry(node: yaml.Node, name: str) -> Entry:
     values: dict[str, Any] = {}
     for field, value in _mapping(node, tuple(FIELDS), name).items():
         pattern, meaning = FIELDS[field]
-        if not (
-            isinstance(value.value, str)
-            and re.fullmatch(pattern, text := " ".join(value.value.split()))
-        ):
+        text = " ".join(value.value.split()) if isinstance(value.value, str) else None
+        if text is None or not re.fullmatch(pattern, text):
             raise _fault(name, value, f"`{field}` must be {meaning}")
         values[field] = text
     status = cast(Severity, values.pop("status", "fail").lower())

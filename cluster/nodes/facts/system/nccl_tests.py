@@ -1,4 +1,4 @@
-"""The report of an nccl-tests program, such as `all_gather_perf`."""
+"""Parses the report of an nccl-tests program, such as `all_gather_perf`."""
 
 import re
 from typing import NamedTuple
@@ -28,10 +28,11 @@ class Report(NamedTuple):
 
 
 def parse_report(text: str) -> Report | None:
-    """None unless it holds a row or the average. Its closing "OK" only says that the data arrived."""
-    rows = tuple(
-        _row(*found.groups()) for line in text.splitlines() if (found := _ROW.fullmatch(line))
-    )
+    """Return the report, or None if it has neither a row nor the average.
+
+    Its closing "OK" is ignored, since that only says that the data arrived.
+    """
+    rows = tuple(_row(*match.groups()) for match in map(_ROW.fullmatch, text.splitlines()) if match)
     printed = re.search(rf"Avg bus bandwidth\s*:\s*({_NUMBER})", text)
     if not (rows or printed):
         return None
@@ -43,19 +44,10 @@ def parse_report(text: str) -> Report | None:
     name = re.search(r"Collective test \w+: (\w+)", text)
     bounds = re.search(r"Out of bounds values\s*:\s*(\d{1,15})", text)
     wrong = max(sum(row.wrong for row in rows), int(bounds[1]) if bounds else 0)
-    return Report(
-        name[1] if name else "",
-        len(set(re.findall(r"#\s+Rank\s+(\d+)", text))),
-        rows,
-        average,
-        wrong,
-    )
+    ranks = set(re.findall(r"#\s+Rank\s+(\d+)", text))
+    return Report(name[1] if name else "", len(ranks), rows, average, wrong)
 
 
 def _row(size: str, busbw: str, wrong: str, in_place: str, wrong_in_place: str) -> Row:
-    return Row(
-        int(size),
-        float(busbw),
-        float(in_place),
-        sum(int(n) for n in (wrong, wrong_in_place) if n != "N/A"),
-    )
+    errors = sum(int(count) for count in (wrong, wrong_in_place) if count != "N/A")
+    return Row(int(size), float(busbw), float(in_place), errors)

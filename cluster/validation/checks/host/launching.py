@@ -21,7 +21,7 @@ SHARED_DISKS = ("nfs", "cifs", "smb", "fuse.sshfs")
 def lacks_docker_group(node: NodeFacts) -> bool:
     groups = node.raw.stdout("groups")
     # A socket under /run/user belongs to rootless Docker.
-    sockets = host.present(node.raw, *host.DOCKER_SOCKETS)
+    sockets = host.existing_paths(node.raw, *host.DOCKER_SOCKETS)
     is_root = node.raw.login["uid"] == "0"
     return (
         groups is not None
@@ -65,7 +65,7 @@ def docker(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
             f"{first}Install Docker and NVIDIA's container toolkit.",
         )
         return
-    if not host.present(node.raw, *host.DOCKER_SOCKETS):
+    if not host.existing_paths(node.raw, *host.DOCKER_SOCKETS):
         yield Seen(
             "info",
             "Docker is not running.",
@@ -155,7 +155,7 @@ def caches(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     if example:
         what = f"root owns files in the login user's cache, such as {example}."
         yield Seen("info", what, "Give them back with `sudo chown -R`.", "cache-owner")
-    compiled = [path for path in host.present(raw, *host.COMPILE_CACHES) if path in disks]
+    compiled = [path for path in host.existing_paths(raw, *host.COMPILE_CACHES) if path in disks]
     shared = [path for path in compiled if disks[path].kind.startswith(SHARED_DISKS)]
     if shared:
         what = (
@@ -163,7 +163,7 @@ def caches(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
             f" {listed(shared)}."
         )
         yield Seen("info", what, "Keep compile caches on each node's own disk.")
-    partial = host.present(raw, f"{host.MODELS}/blobs/*.incomplete")
+    partial = host.existing_paths(raw, f"{host.MODELS}/blobs/*.incomplete")
     if partial:
         models = listed(dict.fromkeys(map(_model, partial)))
         yield Seen(

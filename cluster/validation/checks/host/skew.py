@@ -8,8 +8,8 @@ from statistics import median
 
 from cluster.nodes.facts import host
 from cluster.nodes.facts.node import NodeFacts
+from cluster.nodes.facts.packages.installers import FIRMWARE_MANAGER
 from cluster.nodes.facts.system import clock
-from cluster.nodes.facts.system.installers import FIRMWARE_MANAGER
 from cluster.results import Result
 from cluster.text import listed
 from cluster.validation.checks.check import Check, check, finding

@@ -153,5 +153,5 @@ def driver(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 )
 @on_each_node
 def pending(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
-    if host.present(node.raw, host.REBOOT_REQUIRED):
+    if host.existing_paths(node.raw, host.REBOOT_REQUIRED):
         yield Seen("info", "an update waits for a reboot.", "Reboot, and validate again.", "reboot")

@@ -6,7 +6,7 @@ from ipaddress import IPv4Network
 from itertools import combinations
 
 from cluster.network.cabling.advice import advise, move
-from cluster.network.ports import States, dark_ends, states_of
+from cluster.network.ports import States, cabled_without_link, states_of
 from cluster.network.wiring import PORTS, SWITCH, Cable, End, Wiring
 from cluster.nodes.facts.node import Facts
 from cluster.results import Result
@@ -137,7 +137,7 @@ def layout(evidence: Evidence) -> Iterator[Result]:
     states = states_of(evidence.facts)
     lost = [_no_link(cable, states) for cable in _lost_cables(evidence)]
     results: list[Result] = []
-    unlinked = dark_ends(states) if evidence.wiring is evidence.seen else ()
+    unlinked = cabled_without_link(states) if evidence.wiring is evidence.seen else ()
     for result in advise(evidence.wiring, unlinked):
         if result.check == "cables.missing":
             causes = [fault for fault in lost if set(fault.nodes) & set(result.nodes)]

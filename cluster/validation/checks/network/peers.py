@@ -149,9 +149,9 @@ def keys(evidence: Evidence) -> Iterator[Result]:
     refused = [
         (near, far)
         for near, far in permutations(raws, 2)
-        if not ssh_keys.admits(raws[far], raws[near])
+        if not ssh_keys.accepts_key_of(raws[far], raws[near])
     ]
-    introduced = {name for name in raws if ssh_keys.was_introduced(name, raws)}
+    introduced = {name for name in raws if ssh_keys.had_peer_ssh(name, raws)}
     broken = [pair for pair in refused if introduced >= set(pair)]
     if broken:
         at = [far if ssh_keys.has_own_key(raws[near]) else near for near, far in broken]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cluster.network.plan import JUMBO_MTU
 from cluster.network.switches import crs812, vlans
-from cluster.network.switches.misconfigurations import TRAPS
+from cluster.network.switches.misconfigurations import CHECKS
 from cluster.network.switches.survey import Survey, survey_of
 from cluster.results import Result
 from cluster.validation.checks.check import TRAFFIC, Applies, Check, check
@@ -50,7 +50,7 @@ def _setting(
     """Return the check that reports the switches' misconfigurations of this name."""
 
     def judge(evidence: Evidence) -> Iterator[Result]:
-        return (fault.result(name) for fault in TRAPS[name](_survey(evidence)))
+        return (fault.result(name) for fault in CHECKS[name](_survey(evidence)))
 
     return Check(name, passes, why, explains, applies, judge, rule, source, warns_ahead)
 

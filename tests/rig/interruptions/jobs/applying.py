@@ -22,9 +22,9 @@ flock {CHANGES} sleep 3
 class Applying:
     STEPS = {
         "Read": 0.3,
-        "Arm rollback": 0.2,
+        "Prepare rollback": 0.2,
         "Apply": 1.5,
-        "Reach": 0,
+        "Reconnect": 0,
         "Ping": 0.1,
         "Confirm": 0.3,
         "Node-to-node SSH": 0,

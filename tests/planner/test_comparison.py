@@ -15,11 +15,11 @@ from cluster.network.switches.port_capacity import room_for
 from cluster.network.switches.switching import Switch, Switching
 from cluster.nodes.facts.system.known_bad import KnownBad
 from cluster.planner import layouts, matching
+from cluster.planner.comparison import compare_layouts
 from cluster.planner.design import Design, Unit
 from cluster.planner.files import zipped
 from cluster.planner.formats import read_design
-from cluster.planner.models import read_wishes
-from cluster.planner.study import study
+from cluster.planner.models import read_wanted_models
 from cluster.results import Problem
 from cluster.serving.fit.assess import assess
 from cluster.serving.fit.cluster_specs import ClusterSpecs, Host
@@ -30,7 +30,7 @@ EVERY_PLAN = [(count, name) for count in range(1, 17) for name in layouts.names_
 
 @pytest.mark.parametrize(("count", "name"), EVERY_PLAN)
 def test_every_plan_is_sound_and_its_files_agree_with_it(count, name):
-    option = study(count, name, recipes=False).chosen
+    option = compare_layouts(count, name, recipes=False).chosen
     design, wiring = option.design, option.design.wiring
     assert (wiring.layout, len(wiring.nodes)) == (layouts.SHAPES[name], count)
     plugs = [plug for run in option.cable_list for plug in (run.start, run.end)]
@@ -66,15 +66,17 @@ def test_every_plan_is_sound_and_its_files_agree_with_it(count, name):
     ],
 )
 def test_parts_are_counted_and_priced(count, name, quantities, cost):
-    option = study(count, name, recipes=False).chosen
+    option = compare_layouts(count, name, recipes=False).chosen
     assert ([part.quantity for part in option.parts], option.cost) == (quantities, cost)
 
 
 def test_recipes_follow_the_layout():
-    switch, ring, _ = ({one.entry.name for one in option.running} for option in study(4).options)
+    switch, ring, _ = (
+        {one.entry.name for one in option.running} for option in compare_layouts(4).options
+    )
     assert "glm-5.3-flash-nvfp4-switch" in switch - ring
     assert "glm-5.3-flash-fp8-ring" in ring - switch
-    assert {one.entry.name for one in study(1).chosen.running} == {
+    assert {one.entry.name for one in compare_layouts(1).chosen.running} == {
         "qwen3.6-35b-llama-cpp",
         "qwen3.8-27b-solo",
     }
@@ -82,7 +84,7 @@ def test_recipes_follow_the_layout():
 
 @pytest.mark.parametrize(("count", "name"), [(2, "pair"), (3, "ring"), (6, "ring"), (8, "switch")])
 def test_a_plan_promises_the_recipes_that_the_real_cluster_then_offers(count, name):
-    option = study(count, name).chosen
+    option = compare_layouts(count, name).chosen
     wiring = option.design.wiring
     estate = ClusterSpecs(wiring, tuple(map(Host, wiring.nodes)), KnownBad())
     assert option.running == [
@@ -91,16 +93,16 @@ def test_a_plan_promises_the_recipes_that_the_real_cluster_then_offers(count, na
 
 
 def test_a_wanted_recipe_decides_the_count_and_the_recommendation():
-    found = study(None, wanted=["glm-5.3-flash-fp8-ring"])
+    found = compare_layouts(None, wanted=["glm-5.3-flash-fp8-ring"])
     assert (found.count, found.chosen.name) == (4, "ring")
-    [result] = study(4, "switch", ["glm-5.3-flash-fp8-ring"]).results
+    [result] = compare_layouts(4, "switch", ["glm-5.3-flash-fp8-ring"]).results
     assert (result.status, result.fix) == ("fail", "Choose ring.")
-    [result] = study(1, wanted=["deepseek"]).results
+    [result] = compare_layouts(1, wanted=["deepseek"]).results
     assert (result.summary, result.fix) == (
         "DeepSeek-V4-Flash needs at least 2 units.",
         "Plan for 2.",
     )
-    assert study(2, wanted=["glm, deepseek"]).results[0].check == "plan.together"
+    assert compare_layouts(2, wanted=["glm, deepseek"]).results[0].check == "plan.together"
 
 
 @pytest.mark.parametrize(
@@ -119,7 +121,7 @@ def test_a_wanted_recipe_decides_the_count_and_the_recommendation():
     ],
 )
 def test_models_are_known_by_name_or_size(typed, name, nodes):
-    [wish] = read_wishes([typed])
+    [wish] = read_wanted_models([typed])
     assert (wish.name, wish.min_nodes) == (name, nodes)
 
 
@@ -138,17 +140,17 @@ def test_models_are_known_by_name_or_size(typed, name, nodes):
 )
 def test_an_impossible_question_is_refused(question, said):
     with pytest.raises(Problem) as refusal:
-        study(*question)
+        compare_layouts(*question)
     assert said in str(refusal.value)
 
 
 def test_a_guessed_precision_is_owned_up_to():
-    guessed, told = read_wishes(["gpt-oss-120b, gpt-oss-120b BF16"])
+    guessed, told = read_wanted_models(["gpt-oss-120b, gpt-oss-120b BF16"])
     assert "at 4 bits it takes 1 unit" in guessed.estimate and "4 bits" not in told.estimate
 
 
 def test_a_model_too_large_for_the_named_layout_is_told_so():
-    [result] = study(None, "pair", ["405B FP8"]).results
+    [result] = compare_layouts(None, "pair", ["405B FP8"]).results
     assert (result.status, result.fix) == ("fail", "Plan for 4.")
 
 
@@ -163,7 +165,7 @@ def test_a_model_too_large_for_the_named_layout_is_told_so():
     ],
 )
 def test_room_to_grow_is_promised_only_where_there_is_some(count, name, room):
-    pros, _ = study(count, name, recipes=False).chosen.trade
+    pros, _ = compare_layouts(count, name, recipes=False).chosen.trade
     assert [
         int(word) for pro in pros if "room" in pro for word in pro.split() if word.isdigit()
     ] == [room] * bool(room)
@@ -171,7 +173,7 @@ def test_room_to_grow_is_promised_only_where_there_is_some(count, name, room):
 
 @pytest.mark.parametrize("count", range(4, 9))
 def test_a_long_ring_is_placed_so_that_each_cable_joins_units_that_touch(count):
-    option = study(count, "ring", recipes=False).chosen
+    option = compare_layouts(count, "ring", recipes=False).chosen
     words = option.trade[1][-1]
     stacks = [
         stack.split(", ")
@@ -201,7 +203,9 @@ def test_the_planner_and_growing_agree_on_what_two_switches_hold(count):
 
 
 def test_the_archive_keeps_netplan_files_private():
-    archive = zipfile.ZipFile(io.BytesIO(zipped(study(2, recipes=False).chosen.files, "plan")))
+    archive = zipfile.ZipFile(
+        io.BytesIO(zipped(compare_layouts(2, recipes=False).chosen.files, "plan"))
+    )
     assert archive.getinfo(f"plan/spark1{PATH}").external_attr >> 16 & 0o777 == 0o600
 
 

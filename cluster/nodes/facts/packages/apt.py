@@ -1,4 +1,4 @@
-"""What is installed, and what `apt-get --simulate` says that it would do."""
+"""Parses the list of installed packages, and the output of `apt-get --simulate`."""
 
 import re
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ def parse_installed(text: str) -> frozenset[str]:
 
 
 def parse_changes(text: str) -> list[Change]:
-    """A package that is removed only to be installed again counts once."""
+    """Return the changes. A package that is removed and installed again counts once."""
     changes = {
         name: Change(name, old, new)
         for action, name, old, new in _ACTION.findall(text)
@@ -40,7 +40,7 @@ def parse_changes(text: str) -> list[Change]:
 
 
 def parse_unfinished(text: str) -> list[str]:
-    """Packages that an interrupted dpkg unpacked and did not configure."""
+    """Return the packages that an interrupted dpkg unpacked and did not configure."""
     changed = {change.name for change in parse_changes(text)}
     return [
         name
@@ -50,13 +50,13 @@ def parse_unfinished(text: str) -> list[str]:
 
 
 def kernel_in(package: str) -> str:
-    """The release, as `uname -r` gives it, of the kernel that this package holds; else empty."""
+    """Return the release of the package's kernel, as `uname -r` gives it, if it has one."""
     match = _KERNEL_IMAGE.match(package)
     return match[1] if match else ""
 
 
-def complaint(text: str) -> str:
-    """The first error, since apt ends with a summary that names no cause."""
+def first_error(text: str) -> str:
+    """Return the first error, since apt ends with a summary that names no cause."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     errors = (line for line in lines if line.startswith(("E: ", "dpkg: error")))
     return next(errors, lines[-1] if lines else "").removeprefix("E: ")[:300]

@@ -1,4 +1,4 @@
-"""From a number of units and the models wanted to the layouts, side by side."""
+"""Compares the layouts for a number of units: their parts, cost and the models that they run."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,25 +12,24 @@ from cluster.planner.design import Design
 from cluster.results import Problem, Result, causes_first, verdict_of
 from cluster.text import counted, listed
 
-if (
-    TYPE_CHECKING
-):  # the recipe reader is slow to import, and a plan without recipes does not need it
-    from cluster.planner.models import Fitting, Wish
+# The recipe reader is slow to import, and a plan without recipes does not need it.
+if TYPE_CHECKING:
+    from cluster.planner.models import RecipeFit, WantedModel
 
 
 @dataclass(frozen=True)
 class Option:
     name: str
     design: Design
-    fittings: tuple["Fitting", ...]
-    unmet: tuple["Wish", ...]
+    fittings: tuple["RecipeFit", ...]
+    unmet: tuple["WantedModel", ...]
 
     @property
     def title(self) -> str:
         return layouts.title_of(self.name, len(self.design.units))
 
     @cached_property
-    def cable_list(self) -> list[parts.Run]:
+    def cable_list(self) -> list[parts.CableRow]:
         return parts.cable_list(self.design)
 
     @cached_property
@@ -39,19 +38,19 @@ class Option:
 
     @property
     def usd(self) -> int:
-        """Of the parts that have a price."""
+        """Return the cost of the parts that have a price."""
         return sum(part.usd or 0 for part in self.parts)
 
     @property
     def total_usd(self) -> int | None:
-        """Of all parts, with estimates. None if a part has neither a price nor an estimate."""
+        """Return the cost with estimates, or None if a part has neither price nor estimate."""
         if any(part.usd is None and part.estimated_usd is None for part in self.parts):
             return None
         return self.usd + sum(part.estimated_usd or 0 for part in self.parts)
 
     @property
     def cost(self) -> str:
-        """Give the total, so that layouts compare. A sum that leaves the switch out is never given as one."""
+        """Return the total in words. A sum that leaves out the switch is never given as a total."""
         switches = ("", "the switch", "two switches")[len(self.design.switching.switches)]
         if self.total_usd is None:
             return f"No total: no price is known for {switches}"
@@ -59,10 +58,10 @@ class Option:
 
     @property
     def trade(self) -> tuple[list[str], list[str]]:
-        return guidance.trade_of(self.name, self.design)
+        return guidance.pros_and_cons(self.name, self.design)
 
     @property
-    def running(self) -> list["Fitting"]:
+    def running(self) -> list["RecipeFit"]:
         return [fitting for fitting in self.fittings if fitting.runs]
 
     @cached_property
@@ -77,7 +76,7 @@ class Option:
             "title": self.title,
             "topology": wiring.layout,
             "cables": [cable.to_json() for cable in wiring.cables],
-            "cable_list": [run._asdict() for run in self.cable_list],
+            "cable_list": [row._asdict() for row in self.cable_list],
             "switches": [switch._asdict() for switch in self.design.switching.switches],
             "addresses": plan.to_json()["addresses"] if plan else [],
             "mtu": plan and plan.mtu,
@@ -92,30 +91,27 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Study:
+class Comparison:
     count: int
     options: tuple[Option, ...]  # the recommended one first
     chosen: Option
-    wishes: tuple["Wish", ...]
+    wishes: tuple["WantedModel", ...]
 
     @property
     def results(self) -> list[Result]:
-        """Whether the chosen layout runs what is wanted."""
+        """Return whether the chosen layout runs each wanted model."""
         return causes_first([*map(self._judge, self.wishes), *self._crowding()])
 
-    def _judge(self, wish: "Wish") -> Result:
+    def _judge(self, wish: "WantedModel") -> Result:
         if wish not in self.chosen.unmet and wish.estimate:
             summary = f"{wish.name} should fit. {wish.estimate}"
-            return Result(
-                "plan.model",
-                "unknown",
-                (),
-                summary,
-                "The catalogue has no recipe for it: bring your own.",
-            )
+            fix = "The catalogue has no recipe for it: bring your own."
+            return Result("plan.model", "unknown", (), summary, fix)
         if wish not in self.chosen.unmet:
             recipes = listed(
-                one.entry.name for one in self.chosen.running if one.entry.name in wish.recipes
+                fitting.entry.name
+                for fitting in self.chosen.running
+                if fitting.entry.name in wish.recipes
             )
             return Result("plan.model", "pass", (), f"{wish.name} runs, by {recipes}.")
         if wish.min_nodes > self.count:
@@ -127,7 +123,11 @@ class Study:
             )
             return Result("plan.model", "fail", (), summary, fix)
         why = next(
-            (one.notes[0] for one in self.chosen.fittings if one.entry.name in wish.recipes),
+            (
+                fitting.notes[0]
+                for fitting in self.chosen.fittings
+                if fitting.entry.name in wish.recipes
+            ),
             wish.estimate,
         )
         others = [option.name for option in self.options if wish not in option.unmet]
@@ -137,20 +137,11 @@ class Study:
         )
 
     def _crowding(self) -> Iterator[Result]:
-        if (
-            not self.chosen.unmet
-            and (together := sum(wish.min_nodes for wish in self.wishes)) > self.count
-        ):
-            summary = (
-                f"With units of its own for each, running them all at once takes {together} units."
-            )
-            yield Result(
-                "plan.together",
-                "info",
-                (),
-                summary,
-                f"On {counted(self.count, 'unit')}, they take turns.",
-            )
+        together = sum(wish.min_nodes for wish in self.wishes)
+        if together > self.count and not self.chosen.unmet:
+            summary = f"Running them all at once, each on its own units, takes {together} units."
+            fix = f"On {counted(self.count, 'unit')}, they take turns."
+            yield Result("plan.together", "info", (), summary, fix)
 
     def to_json(self) -> dict[str, Any]:
         results = self.results
@@ -169,45 +160,38 @@ class Study:
         }
 
 
-def study(
+def compare_layouts(
     count: int | None, layout: str = "", wanted: Sequence[str] = (), recipes: bool = True
-) -> Study:
-    """With no count, it takes the fewest units that run each wanted model."""
+) -> Comparison:
+    """Compare the layouts. With no count, take the fewest units that run each wanted model."""
     name = layouts.read_name(layout) if layout.strip() else ""
-    wishes: tuple[Wish, ...] = ()
+    wishes: tuple[WantedModel, ...] = ()
     if wanted:
-        from cluster.planner.models import read_wishes
+        from cluster.planner.models import read_wanted_models
 
-        wishes = read_wishes(wanted)
+        wishes = read_wanted_models(wanted)
     if count is None:
         count = _fewest(name, wishes)
     if name:
         layouts.require(name, count)
-    assessed: dict[Wiring, tuple[Fitting, ...]] = {}  # to a recipe, two switches are one
+    assessed: dict[Wiring, tuple[RecipeFit, ...]] = {}  # to a recipe, two switches are one
     options = []
-    for each in layouts.names_for(count):
-        design = layouts.design_of(each, count)
+    for layout_name in layouts.names_for(count):
+        design = layouts.design_of(layout_name, count)
         wiring = design.wiring
         if (recipes or wishes) and wiring not in assessed:
             from cluster.planner.models import fittings_on
 
             assessed[wiring] = fittings_on(wiring)
         fittings = assessed.get(wiring, ())
-        options.append(
-            Option(
-                each, design, fittings, tuple(w for w in wishes if not w.is_met(wiring, fittings))
-            )
-        )
+        unmet = tuple(wish for wish in wishes if not wish.is_met(wiring, fittings))
+        options.append(Option(layout_name, design, fittings, unmet))
     options.sort(key=lambda option: len(option.unmet))
-    return Study(
-        count,
-        tuple(options),
-        next((one for one in options if one.name == name), options[0]),
-        wishes,
-    )
+    chosen = next((option for option in options if option.name == name), options[0])
+    return Comparison(count, tuple(options), chosen, wishes)
 
 
-def _fewest(name: str, wishes: Sequence["Wish"]) -> int:
+def _fewest(name: str, wishes: Sequence["WantedModel"]) -> int:
     if not wishes:
         raise Problem(
             "plan.nodes", "Neither a number of units nor a model was given.", "Give one, or both."

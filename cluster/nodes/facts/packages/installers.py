@@ -1,25 +1,19 @@
-"""What installs software on a node behind Patchbay's back: another apt or dpkg, and NVIDIA's firmware manager."""
+"""Detects other installers that are running: apt, dpkg and NVIDIA's firmware manager."""
 
 import re
 
-FIRMWARE_MANAGER = (  # its package starts it, and so does each boot
-    "nvidia-spark-mlnx-firmware-manager"
-)
+# Its package starts it, and so does each boot.
+FIRMWARE_MANAGER = "nvidia-spark-mlnx-firmware-manager"
 SHOW_MANAGER = ["systemctl", "show", FIRMWARE_MANAGER, "--property=ActiveState,SubState,Job"]
-LIST_LOCKS = [
-    "lslocks",
-    "--noheadings",
-    "--raw",
-    "--notruncate",
-    "--output=COMMAND,PID,PATH",
-]  # paths need root
+# Only root sees the paths.
+LIST_LOCKS = ["lslocks", "--noheadings", "--raw", "--notruncate", "--output=COMMAND,PID,PATH"]
 APT_LOCKS = ("/var/lib/dpkg/lock-frontend", "/var/lib/dpkg/lock", "/var/lib/apt/lists/lock")
 
 
 def manager_runs(shown: str) -> bool:
-    """Say whether the service is at work, whatever its type: a oneshot is `activating` then, and others `active`.
+    """Return whether the service is running, or its start is queued.
 
-    One whose start is still queued counts too.
+    A running oneshot service is `activating`, and any other is `active`.
     """
     queued = re.search(r"^Job=\d", shown, re.MULTILINE)
     return bool(queued) or not re.search(r"^SubState=(dead|exited|failed)$", shown, re.MULTILINE)
@@ -32,8 +26,5 @@ def manager_failed(shown: str) -> bool:
 def lock_holders(listing: str) -> list[str]:
     """Return the programs that hold a lock of apt or dpkg, such as `apt-get (pid 812)`."""
     rows = (line.split(" ") for line in listing.splitlines())
-    return list(
-        dict.fromkeys(
-            f"{row[0]} (pid {row[1]})" for row in rows if len(row) == 3 and row[2] in APT_LOCKS
-        )
-    )
+    holders = (f"{row[0]} (pid {row[1]})" for row in rows if len(row) == 3 and row[2] in APT_LOCKS)
+    return list(dict.fromkeys(holders))

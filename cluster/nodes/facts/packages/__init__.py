@@ -1,0 +1,1 @@
+"""Parses what a node reports of its package and firmware installers."""
