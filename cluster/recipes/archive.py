@@ -1,4 +1,4 @@
-"""A recipe with its files as one ZIP file."""
+"""Packs a recipe with its files into a ZIP file, and unpacks one."""
 
 import io
 import stat
@@ -11,6 +11,7 @@ from cluster.recipes.gather import Bundle, Listed, gather, looks_like_recipe, te
 from cluster.results import Problem
 from cluster.text import listed
 
+CHECK = "recipe.archive"
 MAX_BYTES = files.MAX_TOTAL_BYTES + 2**20
 MAX_ENTRIES = 2 * files.MAX_FILES
 
@@ -30,53 +31,45 @@ def is_archive(raw: bytes) -> bool:
 
 
 def unpack(raw: bytes) -> tuple[str, Bundle]:
-    """The one recipe nearest its top, and that recipe's path."""
+    """Return the path of the one recipe nearest the top, and that recipe with its files."""
     try:
         tree = _Archive(zipfile.ZipFile(io.BytesIO(raw)))
-        texts = {
-            path: text_at(tree, path) or ""
-            for path in tree.listing
-            if path.endswith((".yaml", ".yml", ".json"))
-        }
-        found = [path for path, text in texts.items() if looks_like_recipe(text)]
-        found = [
-            path for path in found if path.count("/") == min(each.count("/") for each in found)
-        ]
-        if len(found) != 1:
-            held = f"several recipes: {listed(found[:5])}" if found else "no recipe"
-            raise Problem(
-                "recipe.archive", f"The ZIP file holds {held}.", "Pack one recipe with its mods."
-            )
-        return found[0], gather(texts[found[0]], found[0], tree)
+        paths = (path for path in tree.listing if path.endswith((".yaml", ".yml", ".json")))
+        texts = {path: text_at(tree, path) or "" for path in paths}
+        depths = {path: path.count("/") for path, text in texts.items() if looks_like_recipe(text)}
+        top = [path for path, depth in depths.items() if depth == min(depths.values())]
+        if len(top) != 1:
+            held = f"several recipes: {listed(top[:5])}" if top else "no recipe"
+            raise Problem(CHECK, f"The ZIP file holds {held}.", "Pack one recipe with its mods.")
+        [path] = top
+        return path, gather(texts[path], path, tree)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError):
-        raise Problem(
-            "recipe.archive", "The ZIP file is damaged or encrypted.", "Pack it again."
-        ) from None
+        raise Problem(CHECK, "The ZIP file is damaged or encrypted.", "Pack it again.") from None
 
 
 class _Archive(Listed):
     def __init__(self, archive: zipfile.ZipFile) -> None:
         entries = [
-            e
-            for e in archive.infolist()
-            if not e.is_dir() and not e.filename.startswith("__MACOSX/")
+            entry
+            for entry in archive.infolist()
+            if not entry.is_dir() and not entry.filename.startswith("__MACOSX/")
         ]
         if len(entries) > MAX_ENTRIES or sum(entry.file_size for entry in entries) > MAX_BYTES:
             summary = f"The ZIP file holds more than {MAX_ENTRIES:,} files or {MAX_BYTES >> 20} MB."
-            raise Problem("recipe.archive", summary, "Pack only the recipe and its mods.")
+            raise Problem(CHECK, summary, "Pack only the recipe and its mods.")
         if any(
             entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
             for entry in entries
         ):
             raise Problem(
-                "recipe.archive",
-                "The ZIP file is compressed in an unusual way.",
-                "Pack it with Deflate.",
+                CHECK, "The ZIP file is compressed in an unusual way.", "Pack it with Deflate."
             )
         links = [entry.filename for entry in entries if stat.S_ISLNK(entry.external_attr >> 16)]
         self._archive = archive
         self._entries = {
-            e.filename.replace("\\", "/"): e for e in entries if e.filename not in links
+            entry.filename.replace("\\", "/"): entry
+            for entry in entries
+            if entry.filename not in links
         }
         super().__init__({path: entry.file_size for path, entry in self._entries.items()}, links)
 
@@ -84,5 +77,6 @@ class _Archive(Listed):
         return {path: self._read(self._entries[path]) for path in paths}
 
     def _read(self, entry: zipfile.ZipInfo) -> File:
-        with self._archive.open(entry) as file:  # by its stated size, which bounds what is inflated
+        # Reading only the stated size bounds what is inflated.
+        with self._archive.open(entry) as file:
             return File(file.read(entry.file_size + 1), bool(entry.external_attr >> 16 & 0o100))

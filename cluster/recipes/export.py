@@ -1,4 +1,4 @@
-"""Writes a recipe out: in Patchbay's format, or as plain sparkrun version 2."""
+"""Exports a recipe in Patchbay's format, or as plain sparkrun version 2."""
 
 import re
 from typing import Any
@@ -12,6 +12,21 @@ from cluster.results import Problem
 from cluster.text import listed
 
 STYLES = ("patchbay", "sparkrun")
+_EMPTY: tuple[object, ...] = (None, [], {})
+_FIRST_KEYS = (
+    "recipe_version",
+    "description",
+    "model",
+    "model_revision",
+    "runtime",
+    "container",
+    "min_nodes",
+    "max_nodes",
+    "defaults",
+    "env",
+    "command",
+)
+# Patchbay's own fields that change a launch.
 _APPLIED = (
     "transports",
     "layouts",
@@ -29,7 +44,9 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.Node:
-        style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
+        style = "|" if "\n" in text else None
+        if re.search("[\x85\u2028\u2029]", text):
+            style = '"'
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 
@@ -52,41 +69,27 @@ def export(recipe: Recipe, style: str = "patchbay") -> str:
         "notes": recipe.remarks,
     }
     heading = _make_plain(recipe, data) if style == "sparkrun" else ""
-    order = (
-        "recipe_version",
-        "description",
-        "model",
-        "model_revision",
-        "runtime",
-        "container",
-        "min_nodes",
-    )
-    keys = dict.fromkeys(
-        (*order, "max_nodes", "defaults", "env", "command", *sparkrun.TAKEN, "notes")
-    )
-    written = {
-        key: data[key] for key in keys if data.get(key) not in (None, [], {})
-    } | recipe.unread
-    return heading + yaml.dump(
-        written, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000
-    )
+    keys = (*_FIRST_KEYS, *sparkrun.TAKEN, "notes")
+    written = {key: data[key] for key in keys if data.get(key) not in _EMPTY}
+    written |= recipe.unread
+    text = yaml.dump(written, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)
+    return heading + text
 
 
 def _make_plain(recipe: Recipe, data: dict[str, Any]) -> str:
-    """Our fields move into `metadata`, where sparkrun lets them be and from where they are read again."""
-    ours = {
-        key: data.pop(key)
-        for key in (*sparkrun.OURS, "notes")
-        if data.get(key) not in (None, [], {})
-    }
+    """Move Patchbay's fields into `metadata`. Return a comment on those that sparkrun ignores.
+
+    sparkrun leaves `metadata` alone, and Patchbay reads the fields back from there.
+    """
+    ours = {key: data.pop(key) for key in (*sparkrun.OURS, "notes") if data.get(key) not in _EMPTY}
     if ours:
         data["metadata"] = recipe.metadata | {sparkrun.OURS_IN_METADATA: ours}
     # Version 2 has no `{{`.
     data["command"] = without_escapes(recipe.command) or None
     for key in ("defaults", "env"):
         data[key] = {
-            name: without_escapes(v) if isinstance(v, str) else v
-            for name, v in data.get(key, {}).items()
+            name: without_escapes(value) if isinstance(value, str) else value
+            for name, value in data.get(key, {}).items()
         }
     if recipe.mounts:
         volumes = [
@@ -94,10 +97,8 @@ def _make_plain(recipe: Recipe, data: dict[str, Any]) -> str:
             for mount in recipe.mounts
         ]
         data["executor_config"] = data.get("executor_config", {}) | {"volumes": volumes}
-    lost = [key for key in _APPLIED if key in ours]
-    return (
-        f"# sparkrun 0.2.40 does not act on {listed(lost)}, in"
-        f" metadata.{sparkrun.OURS_IN_METADATA}.\n"
-        if lost
-        else ""
-    )
+    ignored = [key for key in _APPLIED if key in ours]
+    if not ignored:
+        return ""
+    place = f"metadata.{sparkrun.OURS_IN_METADATA}"
+    return f"# sparkrun 0.2.40 does not act on {listed(ignored)}, in {place}.\n"

@@ -1,4 +1,4 @@
-"""The fields of a recipe that have fields of their own. docs/recipes.md describes each."""
+"""The nested fields of a recipe, such as its mods, mounts, layouts and transports."""
 
 import re
 from ipaddress import IPv4Network
@@ -15,6 +15,7 @@ from cluster.recipes.values import (
     Defaults,
     Image,
     InnerPath,
+    Items,
     Link,
     ModelName,
     Part,
@@ -31,11 +32,11 @@ MODS_AT = "/workspace/mods"
 TransportName = Literal["pair", "switch", "ring3", "ring", "ring-patched", "sircl", "mesh", "dgpp"]
 Degree = Annotated[int, Field(ge=1, le=MAX_NODES)]
 Filled = Annotated[Text, Field(min_length=1)]
-_Listed = BeforeValidator(as_list)
+Sha256 = Annotated[Text, matching(r"[0-9a-f]{64}", "64 hexadecimal digits")]
 
 
 class Need(Part):
-    """Something that the recipe relies on and Patchbay does not provide. While it stands, no launch begins."""
+    """Something that the recipe relies on and Patchbay does not provide. It blocks every launch."""
 
     what: Filled
     fix: Text = "Provide it, then remove it from `needs`."
@@ -54,11 +55,12 @@ class Mod(Part):
 
     @property
     def folder(self) -> str:
-        """Among the recipe's files."""
+        """Return the mod's path among the recipe's files."""
         return f"mods/{self.name}"
 
     @property
     def at(self) -> str:
+        """Return the mod's path in the container."""
         return f"{MODS_AT}/{self.name}"
 
 
@@ -71,14 +73,14 @@ class Step(Part):
     source_host: Text = ""
 
     @model_validator(mode="after")
-    def _one_thing(self) -> Self:
+    def _check_run_or_copy(self) -> Self:
         if bool(self.run) == bool(self.copied):
             raise ValueError("must be a command, or have `copy`")
         return self
 
 
 class Executor(Part):
-    """Docker's options, as the author asked for them. None and empty mean that nothing was asked."""
+    """The Docker options that the recipe asks for. None and empty mean that it does not ask."""
 
     entrypoint: Text | None = None
     user: Text = ""
@@ -97,20 +99,22 @@ class Executor(Part):
     labels: Texts = []
 
 
-class Entry(Part):
+class DistributionEntry(Part):
+    """A model or an image that `distribution_config` lists."""
+
     name: Filled  # may be a placeholder, such as {model}
     revision: Revision = ""
-    target: Annotated[list[int], _Listed] = [-1]  # ranks; -1 is every one
+    target: Items[int] = [-1]  # ranks; -1 is every one
 
 
-class Spread(Part):
+class DistributionList(Part):
     enabled: bool = True
-    entries: Annotated[list[Entry], _Listed] = []
+    entries: Items[DistributionEntry] = []
 
 
 class Distribution(Part):
-    models: Spread = Spread()
-    containers: Spread = Spread()
+    models: DistributionList = DistributionList()
+    containers: DistributionList = DistributionList()
 
 
 def _halves(value: object) -> str:
@@ -130,23 +134,19 @@ class TransportOptions(Part):
 
     note: Text = ""
     library: ContainerPath = ""
-    sha256: Annotated[Text, matching(r"[0-9a-f]{64}", "64 hexadecimal digits")] = (
-        ""  # of the library
-    )
-    preload: Annotated[list[ContainerPath], _Listed] = []  # before the library
+    sha256: Sha256 = ""  # of the library
+    preload: Items[ContainerPath] = []  # before the library
     container: Image = ""
     env: Variables = {}
     defaults: Defaults = {}
-    halves: Annotated[Literal["", "one", "both"], BeforeValidator(_halves)] = (
-        ""  # of each port, for the ranks
-    )
-    subnets: Annotated[Text, AfterValidator(_range)] = (
-        ""  # the fabric's addresses must lie in this range
-    )
+    # How many halves of each port the model uses.
+    halves: Annotated[Literal["", "one", "both"], BeforeValidator(_halves)] = ""
+    # The range in which the addresses of the 200G network must lie.
+    subnets: Annotated[Text, AfterValidator(_range)] = ""
 
 
 def by_name(value: object) -> dict[str, Any]:
-    """A list of names stands for those transports without options."""
+    """Read `transports`. A list of names stands for those transports without options."""
     named = value if isinstance(value, dict) else dict.fromkeys(map(str, as_list(value)))
     return {
         str(name).strip().lower().replace("_", "-"): options or {}
@@ -155,7 +155,10 @@ def by_name(value: object) -> dict[str, Any]:
 
 
 class Layout(Part):
-    """In a bad layout, a size that is left out matches any. In a good one it is 1."""
+    """A way to split the model over nodes.
+
+    In a bad layout, a size that is left out matches any. In a good one it is 1.
+    """
 
     tensor: Degree | None = None
     pipeline: Degree | None = None
@@ -164,10 +167,14 @@ class Layout(Part):
     reason: Text = ""
     defaults: Defaults = {}
 
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return self.tensor or 1, self.pipeline or 1, self.data or 1
+
 
 class Layouts(Part):
-    good: Annotated[list[Layout], _Listed] = []
-    bad: Annotated[list[Layout], _Listed] = []
+    good: Items[Layout] = []
+    bad: Items[Layout] = []
 
 
 class Mount(Part):
@@ -182,12 +189,9 @@ class Mount(Part):
 
     @classmethod
     def from_text(cls, text: str) -> dict[str, Any]:
-        """Docker's `source:target:ro`."""
-        source, target, mode = (
-            *re.sub(r"^\$\{?HOME\}?/", "~/", text.strip()).split(":", 2),
-            "",
-            "",
-        )[:3]
+        """Read Docker's `source:target:ro`."""
+        source, _, rest = re.sub(r"^\$\{?HOME\}?/", "~/", text.strip()).partition(":")
+        target, _, mode = rest.partition(":")
         return {"source": source, "target": target or source, "read_only": "ro" in mode.split(",")}
 
 
@@ -199,13 +203,13 @@ KernelVersion = Annotated[
 class BadKernel(Part):
     version: Annotated[KernelVersion, Field(min_length=1)]  # how `uname -r` begins
     reason: Text = ""
-    unless_cmdline: Text = ""  # a boot option that mends it
+    unless_cmdline: Text = ""  # a boot option that fixes it
 
 
 class Kernel(Part):
     min: KernelVersion = ""
     max: KernelVersion = ""
-    bad: Annotated[list[BadKernel], _Listed] = []
+    bad: Items[BadKernel] = []
 
 
 class Source(Part):
@@ -225,7 +229,7 @@ class Source(Part):
         return value
 
 
-class Taken(Part):
+class KeptFile(Part):
     """A file or folder that is kept with the recipe, under `path`."""
 
     path: InnerPath
@@ -234,14 +238,17 @@ class Taken(Part):
     commit: Commit = ""
 
     @model_validator(mode="after")
-    def _pinned(self) -> Self:
+    def _check_commit(self) -> Self:
         if self.repository and not self.commit:
             raise ValueError("needs the `commit` at which to take it")
         return self
 
 
 class Supply(Part):
-    """What the owner must bring. With `image`, `path` or `secret`, its presence can be checked."""
+    """Something that the owner must provide.
+
+    Its presence is checked if it has an `image`, `path` or `secret`.
+    """
 
     what: Filled
     how: Text = ""
@@ -259,7 +266,7 @@ class ExtraWeights(Part):
 
 
 class Geometry(Part):
-    """For planning before any node holds the model's config.json."""
+    """A model's size and shape, for planning before any node holds its config.json."""
 
     size_gib: Size | None = None
     parameters: Text = ""
@@ -274,21 +281,19 @@ class Geometry(Part):
     linear_key_heads: Count | None = None
     linear_value_heads: Count | None = None
     attention_layers: Count | None = None  # those whose cache grows with every token
-    latent_dim: Count | None = (
-        None  # what latent attention caches for a token and layer, in place of keys and values
-    )
+    # What latent attention caches for a token and layer, in place of keys and values.
+    latent_dim: Count | None = None
     dense_width: Count | None = None
     max_context: Count | None = None
     quantization: Text = ""  # nvfp4 and fp8-block have rules of their own
     kv_dtype: Text = ""  # the checkpoint's, which `auto` takes
     lookup_tables: bool = False  # n-gram embeddings, which some engines read from disk
-    kv_bytes_per_token: Count | None = (
-        None  # all heads and layers together; it replaces the formula
-    )
+    # All heads and layers together; it replaces the formula.
+    kv_bytes_per_token: Count | None = None
 
 
 class Speed(Part):
-    """Somebody else's measurement."""
+    """A speed that somebody else has published."""
 
     tokens_per_second: Size
     credit: Filled

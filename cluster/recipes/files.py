@@ -11,6 +11,7 @@ from cluster.recipes.fields import MODS_AT, Need, Step
 from cluster.recipes.recipe import Recipe
 from cluster.results import Problem
 
+CHECK = "recipe.files"
 MAX_FILES = 500
 MAX_FILE_BYTES = 8 * 2**20
 MAX_TOTAL_BYTES = 16 * 2**20
@@ -27,7 +28,7 @@ class File:
 
     @property
     def text(self) -> str | None:
-        """None if it is not text."""
+        """Return the content as text, or None if it is binary."""
         try:
             return None if b"\0" in self.content else self.content.decode()
         except UnicodeDecodeError:
@@ -41,50 +42,48 @@ def check_sizes(sizes: Mapping[str, int]) -> None:
     fix = "Put large files in the image, or on the nodes with `mounts`."
     if len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_TOTAL_BYTES:
         limit = f"{MAX_FILES} files or {MAX_TOTAL_BYTES >> 20} MB"
-        raise Problem("recipe.files", f"The recipe's files pass the limit of {limit}.", fix)
+        raise Problem(CHECK, f"The recipe's files pass the limit of {limit}.", fix)
     for path, size in sizes.items():
         if size > MAX_FILE_BYTES:
-            raise Problem(
-                "recipe.files",
-                f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB.",
-                fix,
-            )
+            summary = f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MB."
+            raise Problem(CHECK, summary, fix)
 
 
 def check(files: Files) -> None:
+    """Raise if the files are too many or too large, or if a path is unsafe."""
     check_sizes({path: len(file.content) for path, file in files.items()})
     for path in files:
         parts = path.split("/")
         if len(path) > 300 or {"", ".", ".."} & {*parts} or not path.isprintable() or "\\" in path:
             fix = "Use a path like mods/fix/run.sh, without `..`."
-            raise Problem(
-                "recipe.files", f"{path[:100]!r} cannot be the name of a recipe's file.", fix
-            )
-        clash = next((p for n in range(1, len(parts)) if (p := "/".join(parts[:n])) in files), None)
-        if clash:
-            raise Problem(
-                "recipe.files", f"{clash} is both a file and a folder.", "Rename one of them."
-            )
+            raise Problem(CHECK, f"{path[:100]!r} cannot be the name of a recipe's file.", fix)
+        for depth in range(1, len(parts)):
+            folder = "/".join(parts[:depth])
+            if folder in files:
+                summary = f"{folder} is both a file and a folder."
+                raise Problem(CHECK, summary, "Rename one of them.")
 
 
 def under(files: Files, path: str) -> dict[str, File]:
-    """That file, or those in that folder."""
+    """Return the file at that path, or the files in that folder."""
     return {
         name: file for name, file in files.items() if name == path or name.startswith(f"{path}/")
     }
 
 
 def copied_from(step: Step) -> str:
-    """A path on the author's machine is known by its last part."""
+    """Return the path that a step copies from.
+
+    A path on the author's machine keeps only its last part.
+    """
     path = posixpath.normpath(step.copied)
     return posixpath.basename(path) if re.match(r"[/~$]|\.\.", path) else path
 
 
 def placed(recipe: Recipe, files: Files) -> dict[str, File]:
-    """By absolute path in the container."""
-    places = [(mod.folder, mod.at) for mod in recipe.mods] + [
-        (taken.path, taken.at) for taken in recipe.files
-    ]
+    """Return the files by their absolute path in the container."""
+    places = [(mod.folder, mod.at) for mod in recipe.mods]
+    places += [(kept.path, kept.at) for kept in recipe.files]
     for step in recipe.pre_exec:
         if step.copied:
             path = copied_from(step)
@@ -98,11 +97,14 @@ def placed(recipe: Recipe, files: Files) -> dict[str, File]:
 
 
 def saved_for_windows(files: Files) -> list[str]:
-    """A note on each script that bash would misread. What runs is what was approved, so none is converted."""
+    """Return a note on each script that bash would misread.
+
+    None is converted, since what runs must be what was approved.
+    """
     marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     return [
-        f"{path} has Windows line ends or a byte-order mark, which bash misreads. Save it as UTF-8"
-        " with LF line ends."
+        f"{path} has Windows line ends or a byte-order mark, which bash misreads."
+        " Save it as UTF-8 with LF line ends."
         for path, file in files.items()
         if path.endswith(".sh")
         and (file.content.startswith(marks) or file.content.partition(b"\n")[0].endswith(b"\r"))
@@ -110,22 +112,23 @@ def saved_for_windows(files: Files) -> list[str]:
 
 
 def missing(recipe: Recipe, files: Files) -> list[Need]:
-    """What the recipe names and its files lack."""
+    """Return what the recipe names and its files lack."""
     beside = (
-        "Import the recipe from its repository, or add it with `patchbay recipe add` from a folder"
-        " that has it."
+        "Import the recipe from its repository,"
+        " or add it with `patchbay recipe add` from a folder that has it."
     )
     needs = [
         Need(what=f"the mod {mod.reference}", fix=beside)
         for mod in recipe.mods
         if f"{mod.folder}/run.sh" not in files
     ]
-    for taken in recipe.files:
-        if not under(files, taken.path):
-            fix = "Fetch the author's files on the recipe's page, or with `patchbay recipe fetch`."
-            needs.append(Need(what=taken.path, fix=fix if taken.repository else beside))
+    for kept in recipe.files:
+        if not under(files, kept.path):
+            fix = "Fetch the author's files on the recipe's page."
+            needs.append(Need(what=kept.path, fix=fix if kept.repository else beside))
     for step in recipe.pre_exec:
-        if step.copied and not under(files, path := copied_from(step)):
+        path = copied_from(step)
+        if step.copied and not under(files, path):
             needs.append(
                 Need(what=f"{step.copied}, to copy", fix=f"Add it to the recipe's files as {path}.")
             )

@@ -17,18 +17,18 @@ from cluster.text import decode
 
 
 class Tree(Protocol):
-    """Paths are relative to its top, and never lead out of it or through a link."""
+    """A repository, folder or archive. Its paths never lead out of it or through a link."""
 
     def sizes(self, path: str) -> dict[str, int]:
-        """Of that regular file, or of those in that folder."""
+        """Return the size of that regular file, or of each in that folder."""
 
     def read(self, paths: list[str]) -> dict[str, File]: ...
 
     def links(self, path: str) -> list[str]:
-        """What is in that folder, but is no regular file."""
+        """Return what is in that folder but is no regular file."""
 
     def folders_named(self, name: str) -> list[str]:
-        """Wherever they are, if the whole tree may be searched."""
+        """Return the folders of that name at any depth, if the whole tree may be searched."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Bundle:
 
 
 def editable(text: str, referred: Referred = nothing) -> str:
-    """SparkRing's JSON has no place for what it lacks, so it is kept in our format."""
+    """Return the text to store. SparkRing's JSON is converted, as it cannot say what it lacks."""
     document = recipe_document(text)
     if not is_sparkring(document):
         return text
@@ -48,18 +48,19 @@ def editable(text: str, referred: Referred = nothing) -> str:
 
 
 def gather(text: str, path: str, tree: Tree) -> Bundle:
-    """`path` is the recipe's own."""
+    """Return the recipe at `path` in the tree, with the files that it names."""
     folders = _upwards(posixpath.dirname(path))
-    text = editable(
-        text,
-        lambda name: next(filter(None, (text_at(tree, _join(f, name)) for f in folders)), None),
-    )
+
+    def referred(name: str) -> str | None:
+        texts = (text_at(tree, _join(folder, name)) for folder in folders)
+        return next(filter(None, texts), None)
+
+    text = editable(text, referred)
     recipe = read_recipe(text)
     places = mod_places(recipe, tree, folders)
-    named = [taken.path for taken in recipe.files] + [
-        files.copied_from(step) for step in recipe.pre_exec if step.copied
-    ]
-    # Only from its own folder and nothing hidden, so that a stranger's recipe cannot ask for ~/.ssh.
+    named = [kept.path for kept in recipe.files]
+    named += [files.copied_from(step) for step in recipe.pre_exec if step.copied]
+    # Only its own folder and nothing hidden, so that a recipe cannot ask for ~/.ssh.
     places |= {
         name: _join(folders[0], name)
         for name in named
@@ -73,38 +74,38 @@ def mod_places(recipe: Recipe, tree: Tree, folders: list[str]) -> dict[str, str]
 
 
 def take(tree: Tree, places: dict[str, str]) -> tuple[dict[str, File], list[str]]:
-    """`places` leads from each path among the recipe's files to its path in the tree."""
+    """Read files from the tree, and return them with notes on what is left out.
+
+    `places` leads from each path among the recipe's files to its path in the tree.
+    """
     sources, sizes, notes = {}, {}, []
     for name, place in places.items():
         if not place:
             continue
         for path, size in tree.sizes(place).items():
             if not {".git", "__pycache__"} & set(path.split("/")):
-                sources[name + path.removeprefix(place)], sizes[name + path.removeprefix(place)] = (
-                    path,
-                    size,
-                )
+                target = name + path.removeprefix(place)
+                sources[target] = path
+                sizes[target] = size
         notes += [
             f"{link} is left out: it is a link or a submodule." for link in tree.links(place)[:20]
         ]
     files.check_sizes(sizes)
     read = tree.read(list(dict.fromkeys(sources.values())))
-    found = {name: read[path] for name, path in sources.items()}
-    files.check(found)
-    return found, notes
+    kept = {name: read[path] for name, path in sources.items()}
+    files.check(kept)
+    return kept, notes
 
 
 def text_at(tree: Tree, path: str) -> str | None:
     size = tree.sizes(path).get(path) if path else None
-    return (
-        decode(tree.read([path])[path].content)
-        if size is not None and size <= 2 * MAX_BYTES
-        else None
-    )
+    if size is None or size > 2 * MAX_BYTES:
+        return None
+    return decode(tree.read([path])[path].content)
 
 
 def _find_mod(mod: Mod, tree: Tree, folders: list[str]) -> str:
-    """As sparkrun does: beside the recipe, then in its registry."""
+    """Return a mod's folder, sought as sparkrun does: beside the recipe, then anywhere."""
     name = (
         re.sub(r"^@[^/]*/", "", mod.reference).removeprefix("./").removeprefix("mods/").rstrip("/")
     )
@@ -113,9 +114,9 @@ def _find_mod(mod: Mod, tree: Tree, folders: list[str]) -> str:
         for folder in folders
         for each in (f"mods/{name}", name, f"mods/{mod.name}")
     ]
-    found = next((place for place in near if place and _is_mod(tree, place)), None)
-    if found:
-        return found
+    for place in near:
+        if place and _is_mod(tree, place):
+            return place
     anywhere = [place for place in tree.folders_named(mod.name) if _is_mod(tree, place)]
     return anywhere[0] if len(anywhere) == 1 else ""
 
@@ -130,7 +131,7 @@ def _upwards(folder: str) -> list[str]:
 
 
 def _join(folder: str, name: str) -> str:
-    """Empty if it leads out of the tree."""
+    """Return the joined path, or nothing if it leads out of the tree."""
     path = posixpath.normpath(posixpath.join(folder, name))
     return "" if re.match(r"/|\.\.?(/|$)", path) or "\0" in path else path
 
@@ -158,7 +159,7 @@ class Listed:
 
 
 def looks_like_recipe(text: str) -> bool:
-    """Among the other YAML and JSON of a repository."""
+    """Return whether a YAML or JSON file of a repository seems to be a recipe."""
     if re.search(
         r'"schema"\s*:\s*"sparkring-(recipe|sparkcache-composition|serving-profile)/', text
     ):

@@ -26,13 +26,13 @@ def refuse_command_line(text: str) -> None:
         before = line[: call.start()].rpartition(" ")[2] if call else ""
         image = f" ({before[:100]})" if re.fullmatch(r"[\w.-]+[/:][\w./:@-]+", before) else ""
         fix = (
-            f"Write a recipe with the image{image} in `container`, {command} in `command`,"
-            " and the model in `model`."
+            f"Write a recipe with the image{image} in `container`,"
+            f" {command} in `command`, and the model in `model`."
         )
         raise Problem("recipe.format", "This is a `docker run` line, not a recipe.", fix)
     if call:
         fix = (
-            f"Write a recipe with {command} in `command`, the model in `model`,"
-            " and the image in `container`."
+            f"Write a recipe with {command} in `command`,"
+            " the model in `model`, and the image in `container`."
         )
         raise Problem("recipe.format", "This is a command line, not a recipe.", fix)

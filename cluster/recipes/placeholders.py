@@ -1,4 +1,4 @@
-"""`{name}` in a command, in the dialect of recent sparkrun."""
+"""Fills the `{name}` placeholders of a command, as recent sparkrun does."""
 
 import re
 from collections.abc import Mapping
@@ -9,11 +9,15 @@ MAX_PASSES = 10
 MAX_LENGTH = 20_000
 
 _NAME = r"(?<!\$)\{([A-Za-z_][\w.-]*)\}"  # `${NAME}` is the shell's
-_PLAIN, _ESCAPED = re.compile(_NAME), re.compile(r"\{\{|\}\}|" + _NAME)
+_PLAIN = re.compile(_NAME)
+_ESCAPED = re.compile(r"\{\{|\}\}|" + _NAME)
 
 
 class Filler:
-    """A text with `{{` anywhere doubles its literal braces; in any other, `}}` is just the end of some JSON."""
+    """Fills placeholders with values, which may hold placeholders themselves.
+
+    A text with `{{` anywhere doubles its literal braces. In any other, `}}` just ends some JSON.
+    """
 
     def __init__(self, values: Mapping[str, str]) -> None:
         self._values = values
@@ -29,7 +33,7 @@ class Filler:
         def replace(match: re.Match[str]) -> str:
             nonlocal length
             piece = self._value(match[1], within) if match[1] else match[0][0]
-            length = length + len(piece) - len(match[0])
+            length += len(piece) - len(match[0])
             if length > MAX_LENGTH:
                 raise _too_long()
             return piece
@@ -59,11 +63,9 @@ def _too_long() -> Problem:
 
 
 def without_escapes(text: str) -> str:
-    """With single braces, unless it would then be filled differently."""
+    """Return the text with single braces, unless it would then be filled differently."""
     if "{{" not in text:
         return text
     plain = _ESCAPED.sub(lambda match: match[0] if match[1] else match[0][0], text)
-    same = "{{" not in plain and _PLAIN.findall(plain) == [
-        name for name in _ESCAPED.findall(text) if name
-    ]
-    return plain if same else text
+    names = [name for name in _ESCAPED.findall(text) if name]
+    return plain if "{{" not in plain and _PLAIN.findall(plain) == names else text

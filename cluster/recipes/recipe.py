@@ -1,4 +1,4 @@
-"""A recipe, whatever format it came in."""
+"""The `Recipe` model, and reading one from text in any format."""
 
 import re
 from typing import Annotated, Any
@@ -15,20 +15,18 @@ from cluster.recipes.values import (
     MAX_NODES,
     Defaults,
     Image,
+    Items,
     ModelName,
     Revision,
     Size,
     Text,
     Texts,
     Variables,
-    as_list,
-    as_text,
     matching,
 )
 from cluster.results import Problem, Problems
 
-__all__ = ["MAX_NODES", "Need", "Recipe", "as_text", "read_recipe", "recipe_in"]
-
+# The fields that change no launch.
 DESCRIPTIVE = (
     "description",
     "metadata",
@@ -47,7 +45,6 @@ _CAUSES = {
     "too_short": "is empty",
 }
 DEFAULT_FLOOR_GIB = 1.0  # healthy recipes are published that leave only 2
-_Listed = BeforeValidator(as_list)
 
 
 class Recipe(BaseModel):
@@ -67,8 +64,8 @@ class Recipe(BaseModel):
     max_nodes: int | None = Field(None, ge=1)
     metadata: dict[str, Any] = {}
 
-    mods: Annotated[list[fields.Mod], _Listed] = []
-    pre_exec: Annotated[list[fields.Step], _Listed] = []
+    mods: Items[fields.Mod] = []
+    pre_exec: Items[fields.Step] = []
     post_exec: Texts = []
     post_commands: Texts = []  # kept to be shown, never run
     executor_config: fields.Executor = fields.Executor()
@@ -78,29 +75,29 @@ class Recipe(BaseModel):
         dict[fields.TransportName, fields.TransportOptions], BeforeValidator(fields.by_name)
     ] = {}
     layouts: fields.Layouts = fields.Layouts()
-    mounts: Annotated[list[fields.Mount], _Listed] = []
+    mounts: Items[fields.Mount] = []
     memory_floor_gib: Size | None = None
     kernel: fields.Kernel = fields.Kernel()
     source: fields.Source = fields.Source()
-    files: Annotated[list[fields.Taken], _Listed] = []
-    supply: Annotated[list[fields.Supply], _Listed] = []
-    extra_weights: Annotated[list[fields.ExtraWeights], _Listed] = []
+    files: Items[fields.KeptFile] = []
+    supply: Items[fields.Supply] = []
+    extra_weights: Items[fields.ExtraWeights] = []
     geometry: fields.Geometry = fields.Geometry()
-    speeds: Annotated[list[fields.Speed], _Listed] = []
+    speeds: Items[fields.Speed] = []
 
-    needs: Annotated[list[Need], _Listed] = []
+    needs: Items[Need] = []
     remarks: Texts = []  # the author's `notes`
     unread: dict[str, Any] = {}  # kept only so that an export has them
     notes: list[str] = []  # what reading it found
 
     @property
     def floor_gib(self) -> float:
-        """The memory that must stay available on each node. 0 turns the guard off."""
+        """Return the memory that must stay available on each node. 0 turns the guard off."""
         return DEFAULT_FLOOR_GIB if self.memory_floor_gib is None else self.memory_floor_gib
 
 
 def read_recipe(text: str, referred: Referred = nothing) -> Recipe:
-    """Raises a Problem that gives the line and the cause."""
+    """Read a recipe, or raise a Problem that gives the line and the cause."""
     return recipe_in(recipe_document(text), referred)
 
 
@@ -112,13 +109,14 @@ def recipe_document(text: str) -> Document:
 
 
 def recipe_in(document: Document, referred: Referred = nothing) -> Recipe:
-    found = next(
-        (found for read in FORMATS if (found := read(document, referred)) is not None), None
-    )
-    if found is None:
+    for read in FORMATS:
+        values = read(document, referred)
+        if values is not None:
+            break
+    else:
         fix = "Write it as sparkrun's or eugr's YAML, or SparkRing's JSON."
         raise Malformed("is in no format that Patchbay reads", fix=fix)
-    recipe, dropped = _validated(document, found)
+    recipe, dropped = _validated(document, values)
     if recipe.max_nodes and recipe.max_nodes < recipe.min_nodes:
         cause = f"it needs at least {recipe.min_nodes} nodes but allows at most {recipe.max_nodes}"
         raise Malformed(cause, document.line_of("max_nodes") or document.line_of("solo_only") or 1)
@@ -126,24 +124,23 @@ def recipe_in(document: Document, referred: Referred = nothing) -> Recipe:
     return recipe.model_copy(update={"notes": notes})
 
 
-def _validated(document: Document, found: dict[str, Any]) -> tuple[Recipe, list[str]]:
-    """A fault in a field that changes no launch costs only that field."""
+def _validated(document: Document, values: dict[str, Any]) -> tuple[Recipe, list[str]]:
+    """Return the recipe, and notes on the faulty descriptive fields that were dropped."""
     try:
-        return Recipe.model_validate(found), []
+        return Recipe.model_validate(values), []
     except ValidationError as error:
         faults = [
             (str(fault["loc"][0]), _explain(document, dict(fault)).result)
             for fault in error.errors()
         ]
-    grave = [result for field, result in faults if field not in DESCRIPTIVE]
-    if grave:
-        raise Problems(grave[:10])
+    fatal = [result for field, result in faults if field not in DESCRIPTIVE]
+    if fatal:
+        raise Problems(fatal[:10])
     notes = {
         field: f"{result.summary} So `{field}` is ignored." for field, result in reversed(faults)
     }
-    return Recipe.model_validate({key: found[key] for key in found.keys() - notes.keys()}), list(
-        notes.values()
-    )
+    sound = {key: values[key] for key in values.keys() - notes.keys()}
+    return Recipe.model_validate(sound), list(notes.values())
 
 
 def _explain(document: Document, fault: dict[str, Any]) -> Problem:

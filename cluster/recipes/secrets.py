@@ -1,4 +1,4 @@
-"""Which of a recipe's values are secrets."""
+"""Recognises secrets by name or shape, masks them, and expands references to stored ones."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ def is_secret(name: str) -> bool:
 
 
 def found_in(text: str) -> list[str]:
-    """Those that show by their shape: a Hugging Face token, or the login in a URL."""
+    """Return the secrets that show by their shape: a Hugging Face token, or a URL's login."""
     return _VALUE.findall(text)
 
 
@@ -35,10 +35,13 @@ REFERENCE = re.compile(r"\$\{(\w+)(?::?[-?][^{}]*)?\}|\$([A-Za-z_]\w*)")
 
 
 def referred_to(text: str) -> list[str]:
-    """The names in `${NAME}`, `${NAME:-x}` and `$NAME`."""
+    """Return the names in `${NAME}`, `${NAME:-x}` and `$NAME`."""
     return list(dict.fromkeys(braced or bare for braced, bare in REFERENCE.findall(text)))
 
 
 def expand(text: str, stored: Mapping[str, str]) -> str:
-    """Only for what no shell will read. A name that is not stored stays as it was written."""
-    return REFERENCE.sub(lambda found: stored.get(found[1] or found[2], found[0]), text)
+    """Replace references by stored secrets, in text that no shell will read.
+
+    Others stay as written.
+    """
+    return REFERENCE.sub(lambda match: stored.get(match[1] or match[2], match[0]), text)

@@ -9,15 +9,16 @@ import yaml
 from cluster.recipes import secrets
 from cluster.recipes.recipe import recipe_document
 
-Keep = Callable[
-    [str, str], str
-]  # given a name to go by and a value, stores it and gives the secret's name
+# Takes a suggested name and a value, stores the value, and returns the secret's name.
+Keep = Callable[[str, str], str]
 
-# Narrower than `secrets.is_secret`, since a wrong guess here changes the recipe: `eos_token` is no secret.
+# Narrower than `secrets.is_secret`, since a wrong guess here changes the recipe: `eos_token` is no
+# secret.
 _NAME = re.compile(
     r"(?i:(?:.*[_.-])?(?:(?:api|access|secret|admin)[_-]?key|secret|password|passwd"
     r"|(?:hf|hub|auth|access|api|github|bearer)[_-]?token))"
-    r"|(?!(?:.*_)?(?:PER|EOS|BOS|PAD|UNK|STOP|END|START|CACHE)_[A-Z]+$)(?:[A-Z0-9_]+_)?(?:TOKEN|KEY)"
+    r"|(?!(?:.*_)?(?:PER|EOS|BOS|PAD|UNK|STOP|END|START|CACHE)_[A-Z]+$)"
+    r"(?:[A-Z0-9_]+_)?(?:TOKEN|KEY)"
 )
 _NO_SECRET = re.compile(
     r"|true|false|yes|no|on|off|none|null|~|[01]|\{[\w.-]+\}|<.*>|\$\(.*", re.IGNORECASE | re.DOTALL
@@ -36,12 +37,12 @@ _ANCHOR = re.compile(r"(?:[&!]\S+\s+)*")
 
 
 def without_secrets(text: str, keep: Keep) -> str:
-    """Each is replaced by `${NAME}`. A text that has none comes back untouched."""
+    """Return the text with `${NAME}` for each secret. A text with none comes back untouched."""
     document = recipe_document(text)
     mover = _Mover(keep)
     # An alias gives one value several names, of which a secret's counts.
     named = sorted(
-        _scalars(document.root, ""), key=lambda each: _is_literal(each[0], each[1].value)
+        _scalars(document.root, ""), key=lambda each: _is_typed_secret(each[0], each[1].value)
     )
     scalars = {node.start_mark.index: (name, node) for name, node in named}
     pieces, position = [], 0
@@ -57,7 +58,7 @@ def without_secrets(text: str, keep: Keep) -> str:
 
 
 def _scalars(node: yaml.Node, name: str) -> Iterator[tuple[str, yaml.ScalarNode]]:
-    """Each value, with the key or the flag that it belongs to."""
+    """Yield each value, with the key or the flag that it belongs to."""
     if isinstance(node, yaml.ScalarNode):
         yield name, node
     elif isinstance(node, yaml.MappingNode):
@@ -65,16 +66,14 @@ def _scalars(node: yaml.Node, name: str) -> Iterator[tuple[str, yaml.ScalarNode]
             if (name, key.value) != ("supply", "secret"):  # which is a secret's name
                 yield from _scalars(value, str(key.value))
     else:
-        for before, item in zip([None, *node.value], node.value, strict=False):
-            flag = (
-                before.value
-                if isinstance(before, yaml.ScalarNode) and re.fullmatch(r"--[\w-]+", before.value)
-                else ""
-            )
+        flag = ""
+        for item in node.value:
             yield from _scalars(item, flag or name)
+            is_flag = isinstance(item, yaml.ScalarNode) and re.fullmatch(r"--[\w-]+", item.value)
+            flag = item.value if is_flag else ""
 
 
-def _is_literal(name: str, value: str) -> bool:
+def _is_typed_secret(name: str, value: str) -> bool:
     value = value.strip()
     is_reference = secrets.REFERENCE.fullmatch(value) or "${" in value
     return (
@@ -86,13 +85,15 @@ def _is_literal(name: str, value: str) -> bool:
 
 
 class _Mover:
+    """Replaces the secrets in pieces of a recipe's text by references, and has them stored."""
+
     def __init__(self, keep: Keep) -> None:
         self._keep = keep
         self.moved: dict[str, str] = {}
 
     def in_scalar(self, name: str, node: yaml.ScalarNode, written: str) -> str:
         value = str(node.value)
-        if _is_literal(name, value):
+        if _is_typed_secret(name, value):
             changed = self._reference(name, value.strip())
         elif node.style in ("|", ">"):
             return self._in_text(written)
@@ -105,10 +106,10 @@ class _Mover:
         return (anchor[0] if anchor else "") + json.dumps(changed, ensure_ascii=False) + ending
 
     def in_comments(self, text: str) -> str:
-        return self._in_text(_IN_COMMENT.sub(lambda found: self._setting(found, found[2]), text))
+        return self._in_text(_IN_COMMENT.sub(lambda match: self._setting(match, match[2]), text))
 
     def repeats(self, text: str) -> str:
-        """A value that is long and odd enough to be the same secret wherever else it stands."""
+        """Replace a secret wherever else it stands, if it is long and odd enough to be the same."""
         for value, reference in self.moved.items():
             if len(value) >= 12 and re.search(r"[0-9]", value):
                 text = re.sub(rf"(?<![\w/.-]){re.escape(value)}(?![\w/-])", reference, text)
@@ -116,38 +117,32 @@ class _Mover:
 
     def _in_text(self, text: str) -> str:
         text = _FALLBACK.sub(
-            lambda f: self._reference(f[1], f[2]) if _is_literal(f[1], f[2]) else f[0], text
+            lambda f: self._reference(f[1], f[2]) if _is_typed_secret(f[1], f[2]) else f[0], text
         )
-        text = _IN_SHELL.sub(lambda found: self._setting(found, found[2] or found[3]), text)
-        text = _BEARER.sub(lambda found: self._reference("API_KEY", found[0]), text)
+        text = _IN_SHELL.sub(lambda match: self._setting(match, match[2] or match[3]), text)
+        text = _BEARER.sub(lambda match: self._reference("API_KEY", match[0]), text)
         for value in sorted(set(secrets.found_in(text)), key=len, reverse=True):
             if "$" not in value:
-                text = text.replace(
-                    value,
-                    self._reference("HF_TOKEN" if value.startswith("hf_") else "LOGIN", value),
-                )
+                name = "HF_TOKEN" if value.startswith("hf_") else "LOGIN"
+                text = text.replace(value, self._reference(name, value))
         return text
 
-    def _setting(self, found: re.Match[str], name: str) -> str:
-        """Its quotes go too, since single ones would keep the shell from filling it in."""
-        value = next(group for group in found.groups()[-3:] if group)
-        is_prose = (
-            found[1][-1].isspace()
-            and value.isalpha()
-            and len(value) < secrets.MIN_LENGTH
-            and self._in_comment(found)
-        )
-        return (
-            found[1] + self._reference(name, value)
-            if _is_literal(name, value) and not is_prose
-            else found[0]
-        )
+    def _setting(self, match: re.Match[str], name: str) -> str:
+        """Replace a setting's secret value.
+
+        Its quotes go too: single ones would stop the shell's expansion.
+        """
+        value = next(group for group in match.groups()[-3:] if group)
+        is_short_word = value.isalpha() and len(value) < secrets.MIN_LENGTH
+        is_prose = is_short_word and match[1][-1].isspace() and self._in_comment(match)
+        if is_prose or not _is_typed_secret(name, value):
+            return match[0]
+        return match[1] + self._reference(name, value)
 
     @staticmethod
-    def _in_comment(found: re.Match[str]) -> bool:
-        return (
-            "#" in found.string[found.string.rfind("\n", 0, found.start()) + 1 : found.start() + 1]
-        )
+    def _in_comment(match: re.Match[str]) -> bool:
+        line_start = match.string.rfind("\n", 0, match.start()) + 1
+        return "#" in match.string[line_start : match.start() + 1]
 
     def _reference(self, name: str, value: str) -> str:
         if value not in self.moved:

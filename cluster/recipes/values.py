@@ -1,8 +1,8 @@
-"""The kinds of value that a recipe's fields hold."""
+"""The types of value that a recipe's fields hold, and how loosely written ones are read."""
 
 import json
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -12,18 +12,15 @@ MAX_NODES = 64
 
 
 def as_text(value: object) -> str:
-    """A value as a command line or the environment takes it."""
-    try:
-        text = (
-            value
-            if isinstance(value, str)
-            else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
-        )
-    except TypeError:
-        raise ValueError("must be text, a number, a list or a mapping") from None
-    if re.search(r"[\x00\ud800-\udfff]", text):
+    """Return a value as a command line or the environment takes it."""
+    if not isinstance(value, str):
+        try:
+            value = json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+        except TypeError:
+            raise ValueError("must be text, a number, a list or a mapping") from None
+    if re.search(r"[\x00\ud800-\udfff]", value):
         raise ValueError("holds a character that no command can take")
-    return text
+    return value
 
 
 def scalar(value: object) -> str:
@@ -33,7 +30,10 @@ def scalar(value: object) -> str:
 
 
 def pairs(value: object) -> dict[str, Any]:
-    """Also takes a list of `NAME=value`, as Docker Compose does. A name without a value is left out."""
+    """Read a mapping, or a list of `NAME=value` as in Docker Compose.
+
+    Names without a value are left out.
+    """
     if isinstance(value, list) and all(isinstance(item, str) and "=" in item for item in value):
         value = dict(item.split("=", 1) for item in value)
     if not isinstance(value, dict):
@@ -42,6 +42,7 @@ def pairs(value: object) -> dict[str, Any]:
 
 
 def _setting(value: object) -> object:
+    """Return the value unchanged, if it can be written as text."""
     as_text(value)
     return value
 
@@ -56,13 +57,17 @@ def matching(pattern: str, wanted: str) -> AfterValidator:
 
 
 def as_list(value: object) -> list[Any]:
-    """One item may be written without its dash."""
-    return [
-        item for item in (value if isinstance(value, list) else [value]) if item not in (None, "")
-    ]
+    """Return the items of a list. A single item may be written without its dash."""
+    items = value if isinstance(value, list) else [value]
+    return [item for item in items if item not in (None, "")]
 
 
-def _inside(text: str) -> str:
+def as_mapping(value: object) -> dict[str, Any]:
+    """Return a copy of a mapping with text keys, or an empty one for any other value."""
+    return {str(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+
+
+def _inner_path(text: str) -> str:
     parts = [part for part in text.split("/") if part not in ("", ".")]
     if not parts or text[0] in "/~" or ".." in parts or re.search(r"[\x00-\x1f\\]", text):
         raise ValueError("must be a path inside the recipe's folder or repository, without `..`")
@@ -70,7 +75,9 @@ def _inside(text: str) -> str:
 
 
 Text = Annotated[str, BeforeValidator(scalar)]
-Texts = Annotated[list[Text], BeforeValidator(as_list)]
+Item = TypeVar("Item")
+Items = Annotated[list[Item], BeforeValidator(as_list)]
+Texts = Items[Text]
 VariableName = Annotated[
     str, Field(min_length=1), matching(r"[A-Za-z_]\w*", "named with letters, digits and _")
 ]
@@ -87,7 +94,7 @@ Revision = Annotated[Text, matching(r"\w[\w./-]{0,99}", "a branch, tag or commit
 Image = Annotated[Text, matching(r"\w[\w./:@-]{0,400}", "an image's name, such as org/image:tag")]
 Commit = Annotated[Text, matching(r"[0-9a-f]{40}|[0-9a-f]{64}", "a whole commit id, of 40 digits")]
 Link = Annotated[Text, matching(r"https?://\S{1,500}", "an address that begins https://")]
-InnerPath = Annotated[Text, AfterValidator(_inside)]
+InnerPath = Annotated[Text, AfterValidator(_inner_path)]
 ContainerPath = Annotated[
     Text, matching(r"(?!.*/\.\.(/|$))/[^:,\x00-\x1f]{1,500}", "a path that begins with /")
 ]
@@ -96,13 +103,16 @@ Size = Annotated[float, Field(ge=0, le=10**6)]
 
 
 class Part(BaseModel):
-    """A mapping within a recipe. Its first field may stand for it, and its keys may be spelt in any case."""
+    """A mapping within a recipe.
+
+    Its keys may be in any case, and a plain text sets its first field.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", populate_by_name=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _plainly(cls, value: object) -> object:
+    def _normalise(cls, value: object) -> object:
         if isinstance(value, str):
             return cls.from_text(value)
         if isinstance(value, dict):
@@ -115,7 +125,7 @@ class Part(BaseModel):
 
 
 def fraction(text: str) -> float | None:
-    """Returns the number if it is above 0 and at most 1."""
+    """Return the number if it is above 0 and at most 1."""
     try:
         number = float(text)
     except ValueError:

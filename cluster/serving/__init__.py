@@ -1,1 +1,1 @@
-"""Pure: recipes, engines, transports and launch plans."""
+"""Plans how a model is served: engines, transports, placement and launch plans. Does no I/O."""

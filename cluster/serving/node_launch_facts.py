@@ -1,6 +1,7 @@
-"""What a node must report before a model is launched on it."""
+"""What to ask a node before a launch, and the report that it gives."""
 
 import glob
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import or_
@@ -8,7 +9,7 @@ from operator import or_
 from cluster.network import lossless
 from cluster.nodes.facts import host, node
 from cluster.nodes.facts.node import NodeFacts
-from cluster.nodes.facts.raw import Request
+from cluster.nodes.facts.raw import Raw, Request
 from cluster.nodes.facts.system import meminfo
 from cluster.serving import weights
 from cluster.serving.runtime.docker import Container
@@ -21,7 +22,7 @@ def request(service: Service) -> Request:
     recipe = service.recipe
     paths = (
         *(mount.source for mount in recipe.mounts),
-        *(one.path for one in recipe.supply if one.path),
+        *(item.path for item in recipe.supply if item.path),
     )
     files = (meminfo.PATH, KERNEL, CMDLINE, lossless.UNIT_PATH)
     own = Request(
@@ -40,14 +41,21 @@ class NodeLaunchFacts:
     proxied: tuple[str, ...] = ()  # the ranks that have a proxy
     build: str = ""  # names the image's contents alike on every node; read only where IDs differ
     other_image_id: str = ""  # of a build that it holds under the image's name, but is not to run
-    commits: dict[str, str] = field(
-        default_factory=dict
-    )  # chosen for all ranks, by `revisions.key_of`
+    # The commits that were chosen for all nodes, by `revisions.key_of`.
+    commits: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def raw(self) -> Raw:
+        return self.facts.raw
+
+    @property
+    def running(self) -> list[str]:
+        return [name for name, container in self.containers.items() if container.runs]
 
     @property
     def ports(self) -> set[int] | None:
-        """The TCP ports in use; None if that could not be read."""
-        text = self.facts.raw.stdout("listeners")
+        """Return the TCP ports in use, or None if they could not be read."""
+        text = self.raw.stdout("listeners")
         if text is None:
             return None
         ports = (
@@ -57,9 +65,11 @@ class NodeLaunchFacts:
 
     @property
     def memory(self) -> meminfo.Memory:
-        return meminfo.parse_meminfo(self.facts.raw.text(meminfo.PATH))
+        return meminfo.parse_meminfo(self.raw.text(meminfo.PATH))
 
     def has(self, path: str) -> bool:
-        """Only for the paths that `request` asks about."""
-        raw = self.facts.raw
-        return (raw.login["home"] + path[1:] if path.startswith("~/") else path) in raw.links
+        """Return whether the path exists. It must be one that `request` asks about."""
+        return weights.expand_home(self.raw, path) in self.raw.links
+
+
+Reports = Mapping[str, NodeLaunchFacts]  # by node

@@ -1,4 +1,4 @@
-"""Which nodes a model runs on, and in what order."""
+"""Chooses the nodes that a model runs on, and their order."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Group:
 
 
 class NoGroup(Problem):
-    """No such nodes will do. Whoever knows the recipe can add to the fix which other size would."""
+    """No suitable nodes exist. A caller that knows the recipe can add another size to the fix."""
 
     def __init__(self, summary: str, fix: str, nodes: Sequence[str] = ()) -> None:
         super().__init__("launch.nodes", summary, fix, nodes)
@@ -33,21 +33,19 @@ class NoGroup(Problem):
 def choose(
     wiring: Wiring, count: int, named: Sequence[str] = (), busy: Collection[str] = ()
 ) -> Group:
-    """The named nodes, the first of them serving; else the first that fit, idle ones if possible."""
-    needs, has = (
-        f"The recipe takes {counted(count, 'node')} (tensor x pipeline x data parallel)",
-        len(wiring.nodes),
-    )
+    """Return the named nodes, or else the first that fit, preferring idle ones.
+
+    The first node serves the endpoint.
+    """
+    needs = f"The recipe takes {counted(count, 'node')} (tensor x pipeline x data parallel)"
+    has = len(wiring.nodes)
     if count > has:
         fix = f"Add {counted(count - has, 'node')}, or choose a smaller recipe."
         raise NoGroup(f"{needs}, but the cluster has {has}.", fix)
     if named:
         if len(named) != count:
-            raise NoGroup(
-                f"{needs}, not {len(named)}.",
-                f"Name {count}, or none to let Patchbay choose.",
-                named,
-            )
+            fix = f"Name {count}, or none to let Patchbay choose."
+            raise NoGroup(f"{needs}, not {len(named)}.", fix, named)
         group = _group(wiring, named)
         if group:
             return group
@@ -68,7 +66,7 @@ def choose(
 
 
 def _switches(wiring: Wiring, group: Group) -> int:
-    """Ranks on two switches share the one link between them."""
+    """Return how many switches the group spans. Nodes on two share the one link between them."""
     ends = (end for node in group.nodes for end in group.ends_on(node))
     return max(
         1, len({cable.box for end in ends if (cable := wiring.cable_at(end)) and cable.switch})
@@ -85,14 +83,8 @@ def _candidates(wiring: Wiring, count: int, busy: Collection[str]) -> list[Seque
         for box in boxes
     ]
     shared += map(list, wiring.islands)
-    return [
-        *runs,
-        *(
-            sorted(nodes, key=lambda node: node in busy)[:count]
-            for nodes in shared
-            if len(nodes) >= count
-        ),
-    ]
+    idle_first = (sorted(nodes, key=lambda node: node in busy) for nodes in shared)
+    return [*runs, *(nodes[:count] for nodes in idle_first if len(nodes) >= count)]
 
 
 def _group(wiring: Wiring, nodes: Sequence[str]) -> Group | None:
@@ -121,14 +113,15 @@ def _not_joined(wiring: Wiring, nodes: Sequence[str], count: int) -> Problem:
         if nodes
         else f"No {count} of the nodes are all joined by cables."
     )
+    missing = [result for result in advise(wiring) if result.check == "cables.missing"]
     if wiring.layout == "ring" and count == 2:
         fix = f"Name two neighbours. The ring runs {', '.join(wiring.cable_order)}."
     elif wiring.layout == "ring":
         fix = (
-            f"A ring carries a model on one node, two neighbours or all its nodes. For {count}, use"
-            " a switch."
+            "A ring carries a model on one node, two neighbours or all its nodes."
+            f" For {count}, use a switch."
         )
-    elif missing := [result for result in advise(wiring) if result.check == "cables.missing"]:
+    elif missing:
         fix = f"{missing[0].fix} Then record the cables."
     else:
         fix = "Cable them as a pair, a ring or through one switch, and record the cables."

@@ -1,4 +1,4 @@
-"""Which nodes and which transport a recipe gets on a wiring, or why none. No node is asked."""
+"""Chooses a recipe's nodes and transport on a wiring, or says why none fits. No node is asked."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -13,7 +13,7 @@ from cluster.serving.engines import engine_of
 from cluster.serving.placement import Group
 from cluster.serving.service.service import Service, resolve
 from cluster.serving.service.settings import DEGREES
-from cluster.serving.transports import STOCK, TRANSPORTS, Transport, stock
+from cluster.serving.transports import STANDARD, TRANSPORTS, Transport, standard
 
 CHECK = "launch.transport"
 
@@ -37,18 +37,19 @@ def route(
     busy: Collection[str] = (),
     stored: Mapping[str, str] | None = None,
 ) -> Route:
-    """Return the first of the recipe's transports that fits. The override `transport` leaves only that one.
+    """Return the first of the recipe's transports that fits, with its nodes.
 
-    A refusal names other parallel sizes only if the recipe allows them and these nodes can carry them.
+    The override `transport` leaves only that one. A refusal names other parallel sizes only if the
+    recipe allows them and these nodes can carry them.
     """
     overrides = dict(overrides or {})
     try:
         return _route(recipe, wiring, overrides, nodes, busy, stored)
     except (placement.NoGroup, _NotCarried) as problem:
-        found = problem.result
+        refusal = problem.result
         other = _other_sizes(recipe, wiring, overrides, nodes, stored)
-        fix = f"{found.fix} Or set {other}, if the model fits that way." if other else found.fix
-        raise Problem(found.check, found.summary, fix, found.nodes) from None
+        fix = f"{refusal.fix} Or set {other}, if the model fits that way." if other else refusal.fix
+        raise Problem(refusal.check, refusal.summary, fix, refusal.nodes) from None
 
 
 def _other_sizes(
@@ -58,23 +59,18 @@ def _other_sizes(
     nodes: Sequence[str],
     stored: Mapping[str, str] | None,
 ) -> str:
-    """Return the settings of the largest layout that could be launched here, or "" if there is none."""
+    """Return the settings of the largest layout that could be launched here, if any."""
     most = min(len(wiring.nodes), recipe.max_nodes or len(wiring.nodes))
-    listed_good = [
-        (one.tensor or 1, one.pipeline or 1, one.data or 1) for one in recipe.layouts.good
-    ]
+    listed_good = [layout.sizes for layout in recipe.layouts.good]
     # Attention heads nearly always divide by a power of two, and seldom by anything else.
     usual = [(size, 1, 1) for size in (16, 8, 4, 2, 1)]
     for sizes in sorted(listed_good or usual, key=math.prod, reverse=True):
-        if not recipe.min_nodes <= math.prod(sizes) <= most or len(nodes) not in (
-            0,
-            math.prod(sizes),
-        ):
+        count = math.prod(sizes)
+        if not recipe.min_nodes <= count <= most or len(nodes) not in (0, count):
             continue
         with suppress(Problem):
-            now = resolve(
-                recipe, {k: v for k, v in overrides.items() if k != "transport"}, stored
-            ).parallel
+            settings = {key: value for key, value in overrides.items() if key != "transport"}
+            now = resolve(recipe, settings, stored).parallel
             changed = {
                 key: str(new)
                 for key, new, old in zip(DEGREES, sizes, now, strict=True)
@@ -102,7 +98,7 @@ def _route(
         try:
             group = placement.choose(wiring, service.nodes, nodes, busy)
             if group.shape == "single":
-                return Route(service, group, stock.SINGLE)
+                return Route(service, group, standard.SINGLE)
             if transport.fits(group):
                 _check_carries(transport, service)
                 return Route(service, group, transport)
@@ -119,61 +115,67 @@ def _route(
         f"a ring of {len(unfit.nodes)}" if unfit.shape == "ring" else TRANSPORTS[unfit.shape].needs
     )
     summary = (
-        f"It runs over {' or '.join(one.label for one in wanted)}, but here it would have"
-        f" {wiring_is}."
+        f"It runs over {' or '.join(option.label for option in wanted)},"
+        f" but here it would have {wiring_is}."
     )
-    fix = f"It needs {', or '.join(dict.fromkeys(one.needs for one in wanted))}."
+    fix = f"It needs {', or '.join(dict.fromkeys(option.needs for option in wanted))}."
     raise Problem(CHECK, summary, fix, unfit.nodes)
 
 
 def _offered(recipe: Recipe, chosen: str) -> list[tuple[Transport, str]]:
-    """Each transport, with the name under which the recipe has options for it."""
+    """Return each transport to try, with the name under which the recipe has options for it."""
     engine = engine_of(recipe)
-    own = [one for one in TRANSPORTS.values() if one.uses_nccl == (engine.talks != "verbs")]
+    own = [
+        transport
+        for transport in TRANSPORTS.values()
+        if transport.uses_nccl == (engine.talks != "verbs")
+    ]
     named: list[tuple[Transport, str]] = [(TRANSPORTS[name], name) for name in recipe.transports]
-    offered = [(one, name) for one, name in named if one in own]
+    offered = [(transport, name) for transport, name in named if transport in own]
     if not offered:
         patched = recipe.env.keys() & {"NCCL_SKIP_TREE_CONNECT", "NCCL_SWITCHLESS_RING_ONLY"}
-        usual = [TRANSPORTS["ring-patched"], *STOCK] if patched else STOCK
+        usual = [TRANSPORTS["ring-patched"], *STANDARD] if patched else STANDARD
         offered = (
-            [(one, "") for one in own if chosen]
-            or [(one, "") for one in usual if one in own]
+            [(transport, "") for transport in own if chosen]
+            or [(transport, "") for transport in usual if transport in own]
             or [(own[0], "")]
         )
     # On a pair and on a switch alike, every rank is every other's neighbour.
-    for one, twin in ((stock.PAIR, stock.SWITCH), (stock.SWITCH, stock.PAIR)):
-        offered += [(twin, one.name)] if one.name in recipe.transports and one in own else []
-    if chosen and not any(one.name == chosen for one, _ in offered):
-        choices = ", ".join(dict.fromkeys(one.name for one, _ in offered))
-        raise Problem(
-            "launch.override",
-            f"The recipe has no transport “{chosen[:40]}”.",
-            f"Choose from {choices}.",
+    for transport, twin in ((standard.PAIR, standard.SWITCH), (standard.SWITCH, standard.PAIR)):
+        offered += (
+            [(twin, transport.name)]
+            if transport.name in recipe.transports and transport in own
+            else []
         )
-    return [(one, name) for one, name in offered if chosen in ("", one.name)]
+    if chosen and not any(transport.name == chosen for transport, _ in offered):
+        choices = ", ".join(dict.fromkeys(transport.name for transport, _ in offered))
+        summary = f"The recipe has no transport “{chosen[:40]}”."
+        raise Problem("launch.override", summary, f"Choose from {choices}.")
+    return [(transport, name) for transport, name in offered if chosen in ("", transport.name)]
 
 
 def _check_carries(transport: Transport, service: Service) -> None:
+    """Raise if the transport is a ring of four or more, which cannot carry this service."""
     if not transport.long_ring:
         return
     engine = service.engine
+    fix = "Cable the nodes through a switch."
     if engine.talks == "rpc":
         summary = (
-            f"{engine.label} needs a cable from the first node to each other, which a ring of four"
-            " or more lacks."
+            f"{engine.label} needs a cable from the first node to each other,"
+            " which a ring of four or more lacks."
         )
-        raise _NotCarried(CHECK, summary, "Cable the nodes through a switch.")
-    if not engine.follows_cables:
+    elif not engine.follows_cables:
         summary = (
-            f"{engine.label} numbers the ranks itself, and on a ring of four or more they must"
-            " follow the cables."
+            f"{engine.label} chooses the order of the nodes itself,"
+            " and on a ring of four or more it must follow the cables."
         )
-        raise _NotCarried(
-            CHECK, summary, "Use `runtime: vllm`, or cable the nodes through a switch."
-        )
-    if service.parallel.tensor != service.nodes:
+        fix = "Use `runtime: vllm`, or cable the nodes through a switch."
+    elif service.parallel.tensor != service.nodes:
         summary = (
-            "A ring of four or more carries only tensor parallel: other layouts join nodes that"
-            " share no cable."
+            "A ring of four or more carries only tensor parallel:"
+            " other layouts join nodes that share no cable."
         )
-        raise _NotCarried(CHECK, summary, "Cable the nodes through a switch.")
+    else:
+        return
+    raise _NotCarried(CHECK, summary, fix)

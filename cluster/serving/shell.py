@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 
 from cluster.results import Problem
@@ -22,6 +22,7 @@ _TOKEN = re.compile(
 )
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)|([^'"\\]+)""", re.DOTALL)
 _GAP = re.compile(r"(?<=\\\n)(?:[ \t]*(?:#.*)?\n)+([ \t]*-)?")
+_LITERAL = re.compile(r"[\w./:=,-]+")
 _NUMBER = re.compile(r"-[\d.]+")
 
 
@@ -57,11 +58,12 @@ class Command:
 
     @property
     def is_shell(self) -> bool:
+        """Return whether it is `sh -c` or the like."""
         return bool(re.fullmatch(r"(\S*/)?(ba)?sh -[a-z]*c", " ".join(self.values[:2])))
 
     @property
     def argv(self) -> list[str]:
-        """A shell is started only for a command that needs one."""
+        """Return the arguments to run. A shell is started only for a command that needs one."""
         plain = not (self.before or self.after or any(word.source for word in self.words))
         return self.values if plain else ["bash", "-c", self.text]
 
@@ -78,12 +80,12 @@ class Command:
         return uses
 
     def _places(self, flags: Iterable[str]) -> list[tuple[int, int]]:
-        """Where each use of a flag begins and ends. `_` and `-` count as the same."""
+        """Return where each use of a flag begins and ends. `_` and `-` count as the same."""
         names = {flag.replace("_", "-") for flag in flags}
         return sorted(place for name in names for place in self._uses.get(name, ()))
 
     def word_of(self, *flags: str) -> Word | None:
-        """The last value given; an empty one for a flag without."""
+        """Return the flag's last value, which is empty if it has none, or None if it is absent."""
         places = self._places(flags)
         if not places:
             return None
@@ -96,48 +98,45 @@ class Command:
         return word.value if word else None
 
     def without(self, *flags: str) -> "Command":
-        gone = {index for start, end in self._places(flags) for index in range(start, end)}
-        if not gone:
-            return self
-        return replace(
-            self, words=tuple(word for index, word in enumerate(self.words) if index not in gone)
+        return self._dropping(
+            {at for start, end in self._places(flags) for at in range(start, end)}
         )
 
+    def _dropping(self, indexes: set[int]) -> "Command":
+        if not indexes:
+            return self
+        words = tuple(word for index, word in enumerate(self.words) if index not in indexes)
+        return replace(self, words=words)
+
     def first_only(self, *flags: str) -> "Command":
-        """Of a flag that takes a list, keeps the first value."""
-        gone: set[int] = set()
+        """Keep only the first value of a flag that takes a list."""
+        extra: set[int] = set()
         for _, end in self._places(flags):
-            gone.update(
-                takewhile(lambda index: not self.words[index].is_flag, range(end, len(self.words)))
-            )
-        return replace(
-            self, words=tuple(word for index, word in enumerate(self.words) if index not in gone)
-        )
+            following = range(end, len(self.words))
+            extra.update(takewhile(lambda index: not self.words[index].is_flag, following))
+        return self._dropping(extra)
 
     def plus(self, *values: object) -> "Command":
         return replace(self, words=(*self.words, *(Word(str(value)) for value in values)))
 
     def setting(self, flags: Sequence[str], value: object) -> "Command":
-        """Gives the flag this value, where it stood or else at the end. `flags` are its spellings."""
+        """Give a flag this value, where it stood or else at the end. `flags` are its spellings."""
         places = self._places(flags)
         at = places[0][0] if places else len(self.words)
         rest = self.without(*flags).words
         return replace(self, words=(*rest[:at], Word(flags[0]), Word(str(value)), *rest[at:]))
 
     def behind(self, *values: object) -> "Command":
-        """As the arguments of another program."""
+        """Return the command as the arguments of another program."""
         return replace(self, words=(*(Word(str(value)) for value in values), *self.words))
 
     def with_entrypoint(self, entrypoint: str) -> "Command":
-        """In the place of its program if that has the same name, else before it."""
+        """Put the entrypoint in place of the program if that has the same name, else before it."""
         words = entrypoint.split()
         if words[-1].rpartition("/")[2] == self.values[0].rpartition("/")[2]:
             return replace(self, words=self.words[1:]).behind(*words)
-        return (
-            self
-            if re.fullmatch(r"(\S*/)?(ba)?sh", words[0]) and len(words) < 3
-            else self.behind(*words)
-        )
+        is_bare_shell = re.fullmatch(r"(\S*/)?(ba)?sh", words[0]) and len(words) < 3
+        return self if is_bare_shell else self.behind(*words)
 
     def swapping(self, old: str, new: str) -> "Command":
         return replace(
@@ -148,19 +147,21 @@ class Command:
 @dataclass(frozen=True)
 class Script:
     text: str
-    spans: tuple[
-        tuple[int, int, tuple[Word, ...]], ...
-    ]  # each simple command's start, end and words
+    # Each simple command's start, end and words.
+    spans: tuple[tuple[int, int, tuple[Word, ...]], ...]
 
     @property
     def wrapped(self) -> str:
-        """The text of a script that is nothing but `bash -c TEXT`."""
-        if len(self.spans) == 1 and (only := self.command(0)).is_shell and len(only.words) == 3:
-            return "" if only.before or only.after or only.words[2].source else only.values[2]
-        return ""
+        """Return TEXT if the script is nothing but `bash -c TEXT`."""
+        if len(self.spans) != 1:
+            return ""
+        only = self.command(0)
+        if not only.is_shell or len(only.words) != 3:
+            return ""
+        return "" if only.before or only.after or only.words[2].source else only.values[2]
 
     def command(self, index: int, since: int = 0) -> Command:
-        """`since` drops the text before that offset."""
+        """Return one of the script's commands. `since` drops the text before that offset."""
         start, end, words = self.spans[index]
         before, after = self.text[since:start], self.text[end:]
         return Command(
@@ -174,11 +175,11 @@ def _is_blank(text: str) -> bool:
     return all(line.strip(" \t;\\")[:1] in ("", "#") for line in text.split("\n"))
 
 
+@lru_cache(8)  # one recipe's command is parsed again for each transport and layout that is tried
 def parse(text: str) -> Script:
     text = re.sub(r"\\[ \t]+\n", "\\\\\n", text)  # an unseen blank would end the command there
-    text = _GAP.sub(
-        lambda gap: gap[1] or gap[0], text
-    )  # so would an empty line or a commented-out flag
+    # So would an empty line, or a flag that is commented out.
+    text = _GAP.sub(lambda gap: gap[1] or gap[0], text)
     text = re.sub(r"(?<=\s)\\\s*\Z", "", text).strip()
     spans: list[tuple[int, int, tuple[Word, ...]]] = []
     words: list[Word] = []
@@ -187,13 +188,11 @@ def parse(text: str) -> Script:
         token = _TOKEN.match(text, at)
         if not token:
             line = text.count("\n", 0, at) + 1
-            raise Problem(
-                "recipe.command",
-                f"Line {line} of the command has a quote that is not closed.",
-                "Close it.",
-            )
+            summary = f"Line {line} of the command has a quote that is not closed."
+            raise Problem("recipe.command", summary, "Close it.")
         if token["word"]:
-            start, end = start if words else at, token.end()
+            start = start if words else at
+            end = token.end()
             words.append(_word(token["word"]))
         elif words and not token["gap"]:
             spans.append((start, end, tuple(words)))
@@ -203,7 +202,10 @@ def parse(text: str) -> Script:
 
 
 def _word(source: str) -> Word:
-    value, expands = "", source.startswith("~")
+    if _LITERAL.fullmatch(source):  # as most words are
+        return Word(source)
+    value = ""
+    expands = source.startswith("~")
     for single, double, escaped, bare in _QUOTED.findall(source):
         expands |= bool(re.search(r"[$`]", re.sub(r"\\.", "", double)) or re.search(r"[$`*]", bare))
         unescaped = re.sub(r'\\([$`"\\])|\\\n', r"\1", double)

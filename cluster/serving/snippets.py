@@ -1,4 +1,4 @@
-"""How to call an endpoint. The key is left to the caller's environment."""
+"""Writes examples of how to call an endpoint. The key is left to the caller's environment."""
 
 import json
 import shlex
@@ -12,19 +12,15 @@ def snippets(endpoint: str, model: str, has_key: bool) -> dict[str, str]:
     )
     key = 'os.environ["API_KEY"]' if has_key else '"none"'
     variable = "$API_KEY" if has_key else "none"
-    return {
-        "curl": curl + ' -H "Authorization: Bearer $API_KEY"' * has_key,
-        "Python": "\n".join(
-            [
-                *["import os"] * has_key,
-                "from openai import OpenAI",
-                f"client = OpenAI(base_url={json.dumps(endpoint)}, api_key={key})",
-                (
-                    f"reply = client.chat.completions.create(model={json.dumps(model)},"
-                    f" messages={json.dumps(question)})"
-                ),
-                "print(reply.choices[0].message.content)",
-            ]
-        ),
-        "Other tools": f"export OPENAI_BASE_URL={shlex.quote(endpoint)} OPENAI_API_KEY={variable}",
-    }
+    python = [
+        "from openai import OpenAI",
+        f"client = OpenAI(base_url={json.dumps(endpoint)}, api_key={key})",
+        f"reply = client.chat.completions.create(model={json.dumps(model)},"
+        f" messages={json.dumps(question)})",
+        "print(reply.choices[0].message.content)",
+    ]
+    if has_key:
+        curl += ' -H "Authorization: Bearer $API_KEY"'
+        python.insert(0, "import os")
+    shell = f"export OPENAI_BASE_URL={shlex.quote(endpoint)} OPENAI_API_KEY={variable}"
+    return {"curl": curl, "Python": "\n".join(python), "Other tools": shell}

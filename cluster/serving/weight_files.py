@@ -1,6 +1,7 @@
-"""Which of a repository's files an engine loads, judged by their names."""
+"""Picks the files of a model repository that an engine loads, by their names."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from cluster.serving.engines.base import Weights
@@ -19,7 +20,7 @@ _TOKENIZER = re.compile(r"(tokenizer|tekken|vocab)\.\w+(\.\w+)?|.*\.(model|tikto
 
 
 def needed(names: Iterable[str], weights: Weights) -> list[str]:
-    """Returns one format of the weights, or one quantisation, and all that goes with it."""
+    """Return one format of the weights, or one quantisation, and all that goes with it."""
     names = sorted(names)
     if weights.form == "file":
         return [name for name in names if name == weights.file]
@@ -40,9 +41,8 @@ def needed(names: Iterable[str], weights: Weights) -> list[str]:
     mistral, hf = (
         {name for name in names if form.fullmatch(name)} for form in (_MISTRAL_FORM, _HF_FORM)
     )
-    if weights.form == "mistral" or (
-        _has_weights(mistral) and (weights.form == "any" or not _has_weights(hf))
-    ):
+    prefers_mistral = _has_weights(mistral) and (weights.form == "any" or not _has_weights(hf))
+    if weights.form == "mistral" or prefers_mistral:
         return [name for name in names if name not in hf]
     return [name for name in names if name not in mistral]
 
@@ -72,11 +72,13 @@ def _has_weights(names: Iterable[str]) -> bool:
 
 
 def gaps(names: list[str], weights: Weights) -> Iterator[str]:
-    """Yields what is missing from the needed files."""
+    """Yield what is missing from the needed files."""
     if weights.form == "file":
-        yield from [] if names else [f"{weights.file} is missing"]
+        if not names:
+            yield f"{weights.file} is missing"
     elif weights.form == "tokenizer":
-        yield from [] if any(map(_TOKENIZER.fullmatch, names)) else ["the tokenizer is missing"]
+        if not any(map(_TOKENIZER.fullmatch, names)):
+            yield "the tokenizer is missing"
     elif not _has_weights(names):
         yield "the weights are missing"
     shards = [
@@ -84,11 +86,8 @@ def gaps(names: list[str], weights: Weights) -> Iterator[str]:
         for name in names
         if name.endswith(SUFFIXES) and (shard := _SHARD.fullmatch(name))
     ]
-    for stem, count, suffix in dict.fromkeys(shards):  # some count from 0
-        absent = [
-            name
-            for n in range(1, int(count) + 1)
-            if (name := f"{stem}-{n:05}-of-{count}{suffix}") not in names
-        ]
-        if shards.count((stem, count, suffix)) < int(count):
-            yield from (f"{name} is missing" for name in absent)
+    # Some count their shards from 0, so the number of shards decides.
+    for (stem, count, suffix), present in Counter(shards).items():
+        if present < int(count):
+            due = (f"{stem}-{number:05}-of-{count}{suffix}" for number in range(1, int(count) + 1))
+            yield from (f"{name} is missing" for name in due if name not in names)

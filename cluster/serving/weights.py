@@ -1,4 +1,4 @@
-"""Whether a node's Hugging Face cache holds a model."""
+"""Reads a node's Hugging Face cache: where a model lies, and whether it is whole."""
 
 import json
 import re
@@ -14,9 +14,8 @@ ROOTS_CACHE = f"/root/{CACHE}"
 MEASURED = "weights"  # among a node's commands: the sizes of its files, and its free disk
 DIGEST = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 COMMIT = re.compile(r"[0-9a-f]{40}")
-OWN_REFS = (  # in a repository's folder: what the hub said of a name whose ref names another commit
-    "patchbay-refs"
-)
+# In a repository's folder: what the hub said of a name whose ref names another commit.
+OWN_REFS = "patchbay-refs"
 
 
 class File(NamedTuple):
@@ -36,9 +35,8 @@ class Snapshot(NamedTuple):
     @property
     def weight_bytes(self) -> int:
         loaded = [file for file in self.files if file.name.endswith(SUFFIXES)]
-        return sum(
-            file.size for file in [file for file in loaded if "/" not in file.name] or loaded
-        )
+        at_top = [file for file in loaded if "/" not in file.name]
+        return sum(file.size for file in at_top or loaded)
 
 
 def is_path(weights: Weights) -> bool:
@@ -50,20 +48,14 @@ def cache_of(raw: Raw) -> str:
 
 
 def reclaiming(raw: Raw) -> list[str]:
-    """The command that gives root's files in the cache to the login user."""
+    """Return the command that gives root's files in the cache to the login user."""
     # With its closing slash a cache that is a link is entered; no link within it is followed.
-    return [
-        "chown",
-        "-R",
-        "-h",
-        "--from=0",
-        f"{raw.login['uid']}:{raw.login['gid']}",
-        f"{cache_of(raw)}/",
-    ]
+    owner = f"{raw.login['uid']}:{raw.login['gid']}"
+    return ["chown", "-R", "-h", "--from=0", owner, f"{cache_of(raw)}/"]
 
 
-def path_on(raw: Raw, weights: Weights) -> str:
-    return re.sub(r"^~(?=/)", lambda _: raw.login["home"], weights.name)
+def expand_home(raw: Raw, path: str) -> str:
+    return raw.login["home"] + path[1:] if path.startswith("~/") else path
 
 
 def is_repository(name: str) -> bool:
@@ -100,21 +92,22 @@ def measured(raw: Raw) -> dict[str, Any]:
 
 
 def offered(listing: dict[str, Any], weights: Weights) -> Snapshot:
-    """From the hub's answer, whose names become paths on a node."""
+    """Return the snapshot that the hub lists. Its names become paths on a node, so are checked."""
     files = {name: File(name, size, digest) for name, size, digest in listing["files"]}
     names = needed(files, weights)
     odd = [
-        n
-        for n in names
-        if {"", ".", ".."} & set(n.split("/")) or not DIGEST.fullmatch(str(files[n].digest))
+        name
+        for name in names
+        if {"", ".", ".."} & set(name.split("/")) or not DIGEST.fullmatch(str(files[name].digest))
     ]
-    odd += [] if DIGEST.fullmatch(str(listing["commit"])) else ["its commit"]
+    if not DIGEST.fullmatch(str(listing["commit"])):
+        odd.append("its commit")
     faults = [*gaps(names, weights), *(f"{name} is listed wrongly" for name in odd)]
     return Snapshot(listing["commit"], [files[name] for name in names], faults, listing["config"])
 
 
 def commit_on(raw: Raw, weights: Weights, refs: str = "refs") -> str:
-    """Returns the commit that the revision names in this node's cache, or else the revision itself."""
+    """Return the commit that the revision names in this cache, or else the revision itself."""
     return (
         raw.text(f"{folder_on(raw, weights.name)}/{refs}/{weights.revision or 'main'}")
         or weights.revision
@@ -129,7 +122,8 @@ def commits_on(raw: Raw, weights: Weights) -> list[str]:
 
 
 def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
-    folder, facts = folder_on(raw, weights.name), measured(raw).get("files")
+    folder = folder_on(raw, weights.name)
+    facts = measured(raw).get("files")
     top = f"{folder}/snapshots/{commit}/"
     # A blob may be a link into the cache's shared store, whose names are hashes of another kind.
     blobs = {
@@ -145,12 +139,11 @@ def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
     }
     names = needed(targets, weights)
     due = needed({*targets, *measured(raw).get("arriving", {}).get(top, ())}, weights)
-    files, faults = (
-        [],
-        [*gaps(names, weights), *(f"{name} is missing" for name in due if name not in targets)],
-    )
+    files = []
+    faults = [*gaps(names, weights), *(f"{name} is missing" for name in due if name not in targets)]
     for name in names:
-        about, blob = (facts or {}).get(top + name, {}), blobs.get(targets[name], "")
+        about = (facts or {}).get(top + name, {})
+        blob = blobs.get(targets[name], "")
         files.append(File(name, about.get("size", 0), blob if DIGEST.fullmatch(blob) else ""))
         if about.get("due") not in (None, files[-1].size):
             faults.append(f"{name} has the wrong size")
@@ -165,7 +158,10 @@ def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
 
 
 def is_held(raw: Raw, weights: Weights) -> bool:
-    """The revision's snapshot must exist, with every shard: a download may have stopped, or `main` moved on."""
+    """Return whether the node has the path, or the revision's snapshot with every shard.
+
+    A download may have stopped, or `main` may have moved on.
+    """
     if is_path(weights):
-        return path_on(raw, weights) in raw.links
+        return expand_home(raw, weights.name) in raw.links
     return not snapshot_on(raw, weights, commit_on(raw, weights)).faults

@@ -15,7 +15,7 @@ from tasks.jobs.run import Run
 from tasks.maintenance import updates
 from tasks.serving import copies, deployments, relaunching, restarts
 from tasks.serving.kinds.launch import Launch
-from tasks.serving.model_alerts import tell
+from tasks.serving.model_alerts import alert
 
 STEP = "Relaunch"
 
@@ -50,7 +50,7 @@ def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
             raise Problems(left)
         run.report(*left)
         if not hasattr(deployment, "source"):
-            restarts.let_go(deployment)
+            restarts.stop_watching(deployment)
             summary = f"{deployment} was stopped for {action}, and its recipe is no longer stored."
             run.report(
                 Result(
@@ -66,7 +66,7 @@ def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
 def bring_back(run: Run[PausingOutput]) -> None:
     """Launch each model that this job has stopped again, and report how that went."""
     for deployment in _still_paused(run):
-        nodes = deployments.members_of(run, deployment)
+        nodes = deployments.nodes_of(run, deployment)
         job = _relaunch(run, deployment)
         if job.state == Job.State.PASSED:
             launched = Launch.output_of(job)
@@ -95,7 +95,7 @@ def bring_back(run: Run[PausingOutput]) -> None:
             fix = f"Patchbay tries up to {restarts.MAX_RESTARTS} more times, once its nodes answer."
             run.report(Result("deployment.relaunch", "fail", tuple(nodes), summary, fix))
             DeploymentHealth.objects.filter(deployment=deployment).update(alerted=True)
-            tell(deployment, "fail", "did not come back", relaunching.failure_of(job), fix)
+            alert(deployment, "fail", "did not come back", relaunching.failure_of(job), fix)
 
 
 def leave_to_watcher(run: Run[PausingOutput]) -> None:
@@ -116,7 +116,7 @@ def _still_paused(run: Run[PausingOutput]) -> list[Deployment]:
 
 
 def _relaunch(run: Run, deployment: Deployment) -> Job:
-    nodes = deployments.members_of(run, deployment)
+    nodes = deployments.nodes_of(run, deployment)
     run.mark(STEP, nodes, "running")
     job = runner.run_nested(run, _Nested.again(deployment))
     run.mark(STEP, nodes, "done" if job.state == Job.State.PASSED else "failed")

@@ -69,7 +69,7 @@ class Watcher:
                 self._update_cluster(state, own)
             except Exception as error:
                 monitor.log_failure(f"the watcher could not attend to {state.cluster}", error)
-        self._model_monitors.go_round([state.cluster_id for state in claimed])
+        self._model_monitors.check_all([state.cluster_id for state in claimed])
 
     def _update_cluster(self, state: WatcherState, looks: dict[str, Look]) -> None:
         alerts = self._alerts[state.cluster_id]

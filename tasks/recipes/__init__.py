@@ -1,0 +1,1 @@
+"""Stores, approves and imports recipes, with their files and secrets."""

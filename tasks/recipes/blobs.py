@@ -1,4 +1,4 @@
-"""The contents of recipes' files."""
+"""Stores the contents of recipes' files, each once under its SHA-256."""
 
 from datetime import timedelta
 from typing import Any
@@ -21,7 +21,7 @@ def put(file: File) -> str:
 
 
 def store(files: Files) -> dict[str, Any]:
-    """Gives their manifest."""
+    """Store the files, and return their manifest."""
     return {
         path: {"sha256": put(file), "size": len(file.content), "executable": file.executable}
         for path, file in files.items()
@@ -29,6 +29,7 @@ def store(files: Files) -> dict[str, Any]:
 
 
 def joined(pieces: list[str]) -> bytes:
+    """Return a file that was uploaded in these pieces."""
     content = b""
     for sha256 in pieces:
         blob = Blob.objects.filter(sha256=sha256).first()
@@ -38,16 +39,13 @@ def joined(pieces: list[str]) -> bytes:
             )
         content = content + bytes(blob.content)
         if len(content) > MAX_FILE_BYTES:
-            raise Problem(
-                "recipe.files",
-                f"A file is larger than the limit of {MAX_FILE_BYTES >> 20} MB.",
-                "Leave it out, or put it in the recipe's image.",
-            )
+            summary = f"A file is larger than the limit of {MAX_FILE_BYTES >> 20} MB."
+            raise Problem("recipe.files", summary, "Leave it out, or put it in the recipe's image.")
     return content
 
 
 def sweep() -> None:
-    """Deletes what no version of any recipe has, and no deployment was launched from."""
+    """Delete what no version of any recipe has, and no deployment was launched from."""
     manifests = [
         row
         for model in (Recipe, RecipeVersion, Source)

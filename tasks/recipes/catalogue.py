@@ -1,4 +1,4 @@
-"""Takes a recipe from the catalogue into the panel's own."""
+"""Copies a recipe from the built-in catalogue into the panel's own recipes."""
 
 from dataclasses import replace
 from difflib import get_close_matches
@@ -16,18 +16,21 @@ class NoEntry(Problem):
 
 
 def entry_named(name: str) -> catalogue.Entry:
-    name, entries = tidy(name).strip().lower().removesuffix(".yaml")[:130], catalogue.entries()
+    name = tidy(name).strip().lower().removesuffix(".yaml")[:130]
+    entries = catalogue.entries()
     if name not in entries:
-        near = [known for known in entries if name in known] or get_close_matches(
-            name, entries, cutoff=0.5
-        )
-        fix = f"The nearest: {listed(near)}." if near else "`patchbay catalogue` lists them."
+        near = [known for known in entries if name in known]
+        near = near or get_close_matches(name, entries, cutoff=0.5)
+        fix = f"The nearest: {listed(near)}." if near else "See the Catalogue page."
         raise NoEntry("catalogue.missing", f"The catalogue has no entry named “{name}”.", fix)
     return entries[name]
 
 
 def add(user: access.Person, name: str) -> tuple[Recipe, list[Result]]:
-    """With warnings of what still keeps it from a launch. Adding it again fetches the files that it lacks."""
+    """Store an entry, and return it with warnings of what still keeps it from a launch.
+
+    Adding it again fetches the files that it lacks.
+    """
     access.require(user, "operator")
     entry = entry_named(name)
     recipe = Recipe.objects.filter(name__iexact=entry.name).first()
@@ -46,7 +49,6 @@ def add(user: access.Person, name: str) -> tuple[Recipe, list[Result]]:
             replace(r, status="warn", summary=f"{lacks} {r.summary}") for r in results_of(problem)
         ]
     if not recipe.approved:
-        warnings.append(
-            Result("recipe.approval", "warn", (), f"{recipe} is not approved yet.", "Ask an admin.")
-        )
+        summary = f"{recipe} is not approved yet."
+        warnings.append(Result("recipe.approval", "warn", (), summary, "Ask an admin."))
     return recipe, warnings

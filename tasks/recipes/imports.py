@@ -1,4 +1,4 @@
-"""Brings recipes, mods and authors' files from git repositories."""
+"""Imports recipes, mods and authors' files from git repositories."""
 
 import posixpath
 from collections import Counter
@@ -26,6 +26,8 @@ MAX_SOURCES = 5
 
 @dataclass
 class Found:
+    """One recipe that an import found."""
+
     path: str
     name: str
     ok: bool = False
@@ -55,7 +57,10 @@ def import_repository(
     overwrite: bool = False,
     approve: bool = False,
 ) -> Imported:
-    """`paths` are files or folders. Nobody has read what comes, so even an admin's import awaits approval."""
+    """Import the recipes among `paths`, which are files or folders.
+
+    Nobody has read them yet, so even an admin's import awaits approval unless asked otherwise.
+    """
     access.require(user, "admin" if approve else "operator")
     url, browsed_ref, browsed_path = repository.address(url)
     with _fetched(user, url, ref.strip() or browsed_ref) as commit:
@@ -63,23 +68,21 @@ def import_repository(
         texts = _recipes_in(commit, [path.strip().strip("/") for path in paths or [browsed_path]])
         names = _names(list(texts), commit)
         for path, text in texts.items():
-            found = Found(
-                path, names[path], exists=Recipe.objects.filter(name__iexact=names[path]).exists()
-            )
+            exists = Recipe.objects.filter(name__iexact=names[path]).exists()
+            found = Found(path, names[path], exists=exists)
             done.found.append(found)
             try:
                 bundle = gather(text, path, commit)
                 seen = review(bundle.text, bundle.files)
-                found.ok, found.model, found.files = seen["ok"], seen["model"], len(bundle.files)
+                found.ok = seen["ok"]
+                found.model = seen["model"]
+                found.files = len(bundle.files)
                 found.obstacles, found.notes = seen["obstacles"], [*bundle.notes, *seen["notes"]]
                 if dry_run:
                     continue
                 if found.exists and not overwrite:
-                    raise Problem(
-                        "recipe.name",
-                        f"There is already a recipe named {found.name}.",
-                        "Ask to replace it.",
-                    )
+                    summary = f"There is already a recipe named {found.name}."
+                    raise Problem("recipe.name", summary, "Ask to replace it.")
                 origin = {"repository": url, "commit": commit.id, "path": path}
                 remark = f"Imported from {commit.id[:10]}"
                 recipe = library.save_recipe(
@@ -106,9 +109,10 @@ def import_repository(
 def _fetched(
     user: access.Person, url: str, ref: str, unread: bool = False
 ) -> AbstractContextManager[repository.Commit]:
-    """The panel reaches machines that its users cannot, so only its admins choose freely where it connects.
+    """Fetch a commit, if the user may connect to that host.
 
-    `unread` says that the address comes from a recipe that no admin has approved.
+    The panel reaches machines that its users cannot, so only its admins choose freely. `unread`
+    says that the address comes from a recipe that no admin has approved.
     """
     is_admin = access.may(user, "admin")
     if (unread or not is_admin) and not repository.is_on(url, settings.GIT_HOSTS):
@@ -128,11 +132,8 @@ def _recipes_in(commit: repository.Commit, wanted: list[str]) -> dict[str, str]:
     within = tuple(f"{path}/" if path not in ("", ".") else "" for path in wanted)
     absent = [path for path in wanted if path not in ("", ".") and not commit.sizes(path)]
     if absent:
-        raise Problem(
-            "import.path",
-            f"The repository has no {listed(absent)[:300]}.",
-            "Check the path and its case.",
-        )
+        summary = f"The repository has no {listed(absent)[:300]}."
+        raise Problem("import.path", summary, "Check the path and its case.")
     sizes = {
         path: size
         for path, size in commit.listing.items()
@@ -141,11 +142,8 @@ def _recipes_in(commit: repository.Commit, wanted: list[str]) -> dict[str, str]:
     }
     narrow = "Name the folder or file that you want."
     if sum(sizes.values()) > MAX_SEARCHED_BYTES:
-        raise Problem(
-            "import.size",
-            f"It has more than {MAX_SEARCHED_BYTES >> 20} MB of YAML and JSON.",
-            narrow,
-        )
+        summary = f"It has more than {MAX_SEARCHED_BYTES >> 20} MB of YAML and JSON."
+        raise Problem("import.size", summary, narrow)
     texts = {path: decode(file.content) for path, file in commit.read(list(sizes)).items()}
     texts = {
         path: text for path, text in texts.items() if path in wanted or looks_like_recipe(text)
@@ -160,33 +158,29 @@ def _recipes_in(commit: repository.Commit, wanted: list[str]) -> dict[str, str]:
 
 
 def _names(paths: list[str], commit: repository.Commit) -> dict[str, str]:
-    """A file's stem, after its folder's name if the repository has another file of that name."""
-    counts = Counter(posixpath.basename(path).lower() for path in commit.listing)
+    """Name each recipe by its file's stem, after as much of its path as tells it from others."""
+    files_named = Counter(posixpath.basename(path).lower() for path in commit.listing)
+    files_ending = Counter(tuple(path.split("/")[-2:]) for path in commit.listing)
     names = {}
     for path in paths:
-        stem = posixpath.splitext(path)[0].split("/")
-        alike = counts[posixpath.basename(path).lower()] > 1
-        twins = (
-            [other for other in commit.listing if other.split("/")[-2:] == path.split("/")[-2:]]
-            if alike
-            else []
-        )
-        names[path] = "-".join(stem if len(twins) > 1 else stem[-2:] if alike else stem[-1:])[
-            -128:
-        ].lstrip("-._")
+        parts = posixpath.splitext(path)[0].split("/")
+        if files_named[posixpath.basename(path).lower()] == 1:
+            parts = parts[-1:]
+        elif files_ending[tuple(path.split("/")[-2:])] == 1:
+            parts = parts[-2:]
+        names[path] = "-".join(parts)[-128:].lstrip("-._")
     return names
 
 
 def fetch_files(user: access.Person, recipe: Recipe) -> Recipe:
-    """Takes what its `files` name in authors' repositories and it does not have yet."""
+    """Fetch what the recipe's `files` name in their authors' repositories, if not yet stored."""
     access.require(user, "operator")
     kept = recipe.files()
     sources: dict[tuple[str, str], list[str]] = {}
-    for taken in read_recipe(recipe.text).files:
-        if taken.repository and not files.under(kept, taken.path):
-            sources.setdefault((repository.address(taken.repository)[0], taken.commit), []).append(
-                taken.path
-            )
+    for wanted in read_recipe(recipe.text).files:
+        if wanted.repository and not files.under(kept, wanted.path):
+            url = repository.address(wanted.repository)[0]
+            sources.setdefault((url, wanted.commit), []).append(wanted.path)
     if len(sources) > MAX_SOURCES:
         raise Problem(
             "import.size", f"Its files come from more than {MAX_SOURCES} commits.", "Name fewer."
@@ -203,7 +197,7 @@ def fetch_files(user: access.Person, recipe: Recipe) -> Recipe:
 
 
 def fetch_mods(user: access.Person, recipe: Recipe, url: str, ref: str = "") -> Recipe:
-    """Takes the mods that it lacks from another repository, as many recipes expect of eugr's."""
+    """Fetch the recipe's missing mods from another repository, as many recipes expect eugr's."""
     access.require(user, "operator")
     url, browsed_ref, folder = repository.address(url)
     read = read_recipe(recipe.text)
@@ -211,16 +205,12 @@ def fetch_mods(user: access.Person, recipe: Recipe, url: str, ref: str = "") -> 
     if not lacking:
         return recipe
     with _fetched(user, url, ref.strip() or browsed_ref) as commit:
-        new, _ = take(
-            commit, mod_places(read.model_copy(update={"mods": lacking}), commit, [folder, ""])
-        )
+        places = mod_places(read.model_copy(update={"mods": lacking}), commit, [folder, ""])
+        new, _ = take(commit, places)
     if not new:
         summary = f"{url} has no mod named {listed(mod.name for mod in lacking)}."
-        raise Problem(
-            "import.path",
-            summary,
-            "Look in the recipe's own repository, or in eugr/spark-vllm-docker.",
-        )
+        fix = "Look in the recipe's own repository, or in eugr/spark-vllm-docker."
+        raise Problem("import.path", summary, fix)
     return library.change_files(
         user, recipe, new, f"Mods from {url[:150]} at {commit.id[:10]}", unread=True
     )

@@ -1,4 +1,4 @@
-"""Edits of recipes and of the record of deployments. None touches a node."""
+"""Saves, approves, restores and deletes recipes, and forgets ended deployments."""
 
 import re
 from collections.abc import Mapping
@@ -40,29 +40,31 @@ def save_recipe(
     approves: bool = True,
     unread: bool = False,
 ) -> Recipe:
-    """Creates or replaces it; without `kept` its files stay. The result's `moved` names the secrets taken out of it.
+    """Create or replace a recipe. Without `kept`, its files stay.
 
-    Anyone but an admin withdraws approval by any change. An admin gives it, unless `approves` is off or it would
-    cover files that somebody else left there. What is `unread` takes over no approval from what it replaces.
+    The result's `moved` names the secrets that were taken out of its text.
+
+    Any change by somebody other than an admin withdraws approval. An admin's save approves, unless
+    `approves` is off or it would cover files that somebody else left there. What is `unread` takes
+    over no approval from what it replaces.
     """
     access.require(user, "operator")
     assert isinstance(user, User)
-    name, text = tidy(name).strip(), editable(tidy(text))
+    name = tidy(name).strip()
+    text = editable(tidy(text))
     if not _NAME.fullmatch(name):
         fix = (
-            "Use up to 128 letters, digits, spaces, dots and hyphens, beginning with a letter or"
-            " digit."
+            "Use up to 128 letters, digits, spaces, dots and hyphens,"
+            " beginning with a letter or digit."
         )
         raise Problem("recipe.name", f"“{name[:130]}” cannot be a recipe's name.", fix)
     service_of(text)
     files.check(kept or {})
     with transaction.atomic():
-        recipe = Recipe.objects.select_for_update().filter(name__iexact=name).first() or Recipe(
-            name=name, version=0
-        )
-        if (
-            recipe.approved
-        ):  # operators propose drafts; an edit would stop this one on every cluster
+        recipe = Recipe.objects.select_for_update().filter(name__iexact=name).first()
+        recipe = recipe or Recipe(name=name, version=0)
+        # Operators propose drafts; an edit would stop this one on every cluster.
+        if recipe.approved:
             access.require(user, "admin")
         if based_on not in (None, recipe.version):
             raise recipe_audit.conflict(recipe, based_on)
@@ -107,7 +109,7 @@ def _without_secrets(user: User, name: str, text: str) -> tuple[str, tuple[str, 
 
 
 def _still_pinned(recipe: Recipe, text: str) -> dict[str, object]:
-    """Files from an author's repository go when the text names another commit for them."""
+    """Return the manifest, without authors' files for which the text now names another commit."""
     known = []
     with suppress(Problem):
         known = [(old.path, old.repository, old.commit) for old in read_recipe(recipe.text).files]
@@ -133,9 +135,8 @@ def _save_as_new_version(recipe: Recipe, remark: str) -> None:
 
 
 def _mark_approved(recipe: Recipe) -> bool:
-    if not Recipe.objects.filter(pk=recipe.pk, text=recipe.text, version=recipe.version).update(
-        approved=True
-    ):
+    unchanged = Recipe.objects.filter(pk=recipe.pk, text=recipe.text, version=recipe.version)
+    if not unchanged.update(approved=True):
         return False
     recipe.versions.filter(number=recipe.version).update(approved=True)
     return True
@@ -149,7 +150,7 @@ def change_files(
     unread: bool = False,
     based_on: int | None = None,
 ) -> Recipe:
-    """None removes a file."""
+    """Save the recipe with these files changed. None removes a file."""
     kept = {path: file for path, file in {**recipe.files(), **changed}.items() if file}
     remark = remark or f"Changed {listed(changed)}"
     based_on = based_on or recipe.version
@@ -173,8 +174,9 @@ def export_recipe(recipe: Recipe, style: str) -> str:
 
 
 def restore_recipe(user: access.Person, version: RecipeVersion) -> Recipe:
-    """As a new version, so that nothing is lost."""
-    name, remark = version.recipe.name, f"Restored {version}"
+    """Save an earlier version as a new one, so that nothing is lost."""
+    name = version.recipe.name
+    remark = f"Restored {version}"
     return save_recipe(
         user,
         name,
@@ -188,15 +190,12 @@ def restore_recipe(user: access.Person, version: RecipeVersion) -> Recipe:
 
 
 def approve_recipe(user: access.Person, recipe: Recipe, version: int | None = None) -> None:
-    """`version` is the one that was read."""
+    """Approve the recipe, unless it has changed since `version` was read."""
     access.require(user, "admin")
     with transaction.atomic():
         if version not in (None, recipe.version) or not _mark_approved(recipe):
-            raise Problem(
-                "recipe.approval",
-                f"{recipe} has changed meanwhile.",
-                "Read it again before you approve it.",
-            )
+            summary = f"{recipe} has changed meanwhile."
+            raise Problem("recipe.approval", summary, "Read it again before you approve it.")
         after = {"approved": True, "version": recipe.version}
         audit.record(
             user, "recipe.approve", recipe, before={"approved": recipe.approved}, after=after
@@ -206,7 +205,10 @@ def approve_recipe(user: access.Person, recipe: Recipe, version: int | None = No
 
 
 def delete_recipe(user: access.Person, recipe: Recipe) -> None:
-    """A model launched from it keeps running, and can still be stopped and relaunched by that name."""
+    """Delete a recipe.
+
+    A model launched from it keeps running, and can be stopped and relaunched.
+    """
     access.require(user, "admin" if recipe.approved else "operator")
     with transaction.atomic():
         audit.record(user, "recipe.delete", recipe, before=recipe_audit.values(recipe))
@@ -221,23 +223,14 @@ def forget_deployment(user: access.Person, deployment: Deployment) -> None:
         raise Problem("deployment.running", f"{deployment} is still running.", "Stop it first.")
     away = deployment.cluster.nodes.filter(name__in=deployment.uncleared or ())
     if away:
-        summary = (
-            f"A rank of {deployment} may be left on {listed(away)}, and Patchbay has yet to"
-            " remove it."
-        )
-        raise Problem(
-            "deployment.running",
-            summary,
-            "Wait until that node answers, or remove it from the cluster.",
-        )
+        summary = f"{deployment} may still run on {listed(away)}, and Patchbay has yet to stop it."
+        fix = "Wait until that node answers, or remove it from the cluster."
+        raise Problem("deployment.running", summary, fix)
     with transaction.atomic():
         before = {"model": deployment.model, "nodes": deployment.nodes, "state": deployment.state}
-        waiting = (
-            DeploymentHealth.objects.filter(deployment=deployment).exclude(restart_at=None).exists()
-        )
-        if waiting and (
-            others := claims.of_model(deployment, user if isinstance(user, User) else None)
-        ):
+        health = DeploymentHealth.objects.filter(deployment=deployment)
+        others = claims.of_model(deployment, user if isinstance(user, User) else None)
+        if others and health.exclude(restart_at=None).exists():
             raise claims.Claimed(others)  # it would never be restarted
         audit.record(user, "deployment.forget", deployment, deployment.cluster, before=before)
         deployment.delete()

@@ -1,4 +1,4 @@
-"""What an edit did to a recipe: for the audit log, and for somebody who was editing it at the same time."""
+"""Describes an edit of a recipe, for the audit log and for somebody who was editing it too."""
 
 from difflib import unified_diff
 from typing import Any
@@ -17,7 +17,7 @@ def values(recipe: Recipe) -> dict[str, Any]:
 
 
 def note_save(user: access.Person, recipe: Recipe, old: dict[str, Any], remark: str) -> None:
-    """Of an edit only the lines that changed, since the recipe's history has the rest."""
+    """Audit a save. Only the changed lines are recorded: the recipe's history has the rest."""
     before, after = audit.difference(old, values(recipe))
     if not (before or after):
         return

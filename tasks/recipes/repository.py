@@ -1,6 +1,7 @@
-"""Reads one commit of a stranger's git repository.
+"""Reads one commit of an untrusted git repository.
 
-It is never checked out: files come straight from the object store, so hooks, filters, links and submodules do nothing.
+It is never checked out. Files come straight from the object store, so hooks, filters, links and
+submodules do nothing.
 """
 
 import os
@@ -30,8 +31,13 @@ _PASSED_ON = re.compile(
     r"PATH|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|GIT_SSL_CA(INFO|PATH)", re.IGNORECASE
 )
 _SETTINGS = (
-    *("core.hooksPath=/dev/null", "credential.helper=", "gc.auto=0", "maintenance.auto=false"),
-    *("fetch.unpackLimit=1", "core.bigFileThreshold=16m", "pack.threads=1"),
+    "core.hooksPath=/dev/null",
+    "credential.helper=",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "fetch.unpackLimit=1",
+    "core.bigFileThreshold=16m",
+    "pack.threads=1",
 )
 _BROWSED = re.compile(r"(https://github\.com/[^/]+/[^/]+)/(?:tree|blob)/([^/]+)(?:/(.*))?")
 
@@ -41,25 +47,25 @@ def is_local(url: str) -> bool:
 
 
 def address(typed: str) -> tuple[str, str, str]:
-    """The repository; and the branch and path, if it is the address of a page on GitHub."""
+    """Return the repository's address, with the branch and path if it is a page on GitHub."""
     url = re.sub(r"^(?=(github|gitlab)\.com/)", "https://", tidy(typed).strip())
     browsed = _BROWSED.fullmatch(url)
     if browsed:
         return browsed[1], browsed[2], browsed[3] or ""
     if re.match(r"\w+://[^/]*@", url):
         raise Problem("import.url", "A repository's address may hold no login.", _BY_HAND)
-    if (
-        len(url) > 500
-        or not url.isprintable()
-        or not (is_local(url) or re.fullmatch(r"https?://\w[^\s?#]*", url))
-    ):
+    is_address = is_local(url) or re.fullmatch(r"https?://\w[^\s?#]*", url)
+    if len(url) > 500 or not url.isprintable() or not is_address:
         fix = "Give its https:// address, or its whole path on the panel's machine."
         raise Problem("import.url", "That is not an address from which Patchbay fetches.", fix)
     return url, "", ""
 
 
 def is_on(url: str, hosts: str) -> bool:
-    """`hosts` has commas between them. Each is a name with any port, for HTTPS, or begins with `http://`."""
+    """Return whether the address is on one of the hosts, which have commas between them.
+
+    Each is a name with any port, for HTTPS, or begins with `http://`.
+    """
     names = hosts.lower().replace(",", " ").split()
     origins = {
         name.rstrip("/") if "://" in name else f"https://{name.rstrip('/')}" for name in names
@@ -71,9 +77,8 @@ class Commit(Listed):
     def __init__(self, git: "_Git", commit: str) -> None:
         self._git, self.id = git, commit
         self._objects: dict[str, tuple[str, bool]] = {}
-        rows = git.run("ls-tree", "-r", "-l", "-z", commit, most=MAX_LISTING_BYTES).split(b"\0")[
-            :-1
-        ]
+        listing = git.run("ls-tree", "-r", "-l", "-z", commit, most=MAX_LISTING_BYTES)
+        rows = listing.split(b"\0")[:-1]
         if len(rows) > MAX_ENTRIES:
             raise Problem(
                 "import.size", f"The repository has more than {MAX_ENTRIES:,} files.", _BY_HAND
@@ -83,7 +88,8 @@ class Commit(Listed):
             about, path = row.decode(errors="replace").split("\t", 1)
             mode, _, name, size = about.split()
             if mode.startswith("100") and size.isdecimal():
-                sizes[path], self._objects[path] = int(size), (name, mode == "100755")
+                sizes[path] = int(size)
+                self._objects[path] = (name, mode == "100755")
             else:
                 others.append(path)
         super().__init__(sizes, others)
@@ -91,23 +97,20 @@ class Commit(Listed):
     def read(self, paths: list[str]) -> dict[str, File]:
         wanted = "".join(f"{self._objects[path][0]}\n" for path in paths)
         output = self._git.run("cat-file", "--batch", given=wanted) if paths else b""
-        found, position = {}, 0
+        contents, position = {}, 0
         for path in paths:
             start = output.index(b"\n", position) + 1
             position = start + self.listing[path] + 1
-            found[path] = File(output[start : position - 1], self._objects[path][1])
-        return found
+            contents[path] = File(output[start : position - 1], self._objects[path][1])
+        return contents
 
 
 @contextmanager
 def fetched(url: str, ref: str = "", redirects: bool = False) -> Iterator[Commit]:
-    """`ref` is a branch, a tag or a whole commit id. `url` has passed `address`."""
+    """Fetch a branch, a tag or a whole commit id. `url` must have passed `address`."""
     if ref and not re.fullmatch(r"\w[\w./+@-]{0,199}", ref, re.ASCII):
-        raise Problem(
-            "import.ref",
-            f"“{ref[:100]}” is no branch, tag or commit.",
-            "Leave it empty for the latest.",
-        )
+        summary = f"“{ref[:100]}” is no branch, tag or commit."
+        raise Problem("import.ref", summary, "Leave it empty for the latest.")
     if not shutil.which("git"):
         raise Problem("import.git", "The panel's machine has no git.", "Install git.")
     if not AT_ONCE.acquire(blocking=False):
@@ -116,42 +119,29 @@ def fetched(url: str, ref: str = "", redirects: bool = False) -> Iterator[Commit
         )
     try:
         with tempfile.TemporaryDirectory(prefix="patchbay-git-") as folder:
-            git = _Git(
-                Path(folder),
-                "file" if is_local(url) else "https:http" if url[4] == ":" else "https",
-            )
+            protocols = "https:http" if url.startswith("http:") else "https"
+            git = _Git(Path(folder), "file" if is_local(url) else protocols)
             git.run("init", "--quiet", "--bare", "--template=")
             git.run("config", "http.followRedirects", "initial" if redirects else "false")
-            source = re.sub(
-                r"^(https://gitlab\.com/.*?)(\.git)?/?$", r"\1.git", url
-            )  # or GitLab would redirect
-            git.run(
-                "fetch",
-                "--quiet",
-                "--depth=1",
-                "--no-tags",
-                "--no-recurse-submodules",
-                "--",
-                source,
-                ref or "HEAD",
-            )
+            # Or GitLab would redirect.
+            source = re.sub(r"^(https://gitlab\.com/.*?)(\.git)?/?$", r"\1.git", url)
+            options = ("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules")
+            git.run("fetch", *options, "--", source, ref or "HEAD")
             commit = git.run("rev-parse", "--verify", "FETCH_HEAD^{commit}").decode().strip()
             if re.fullmatch(r"[0-9a-f]{40}", ref) and commit != ref:
-                raise Problem(
-                    "import.ref",
-                    f"The repository gave {commit} for {ref}.",
-                    "Name a commit, not a tag's id.",
-                )
+                summary = f"The repository gave {commit} for {ref}."
+                raise Problem("import.ref", summary, "Name a commit, not a tag's id.")
             yield Commit(git, commit)
     finally:
         AT_ONCE.release()
 
 
 class _Git:
-    """With none of the settings, credentials or variables of the panel's user."""
+    """Runs git within limits, and with none of the settings or credentials of the panel's user."""
 
     def __init__(self, folder: Path, protocols: str) -> None:
-        self._folder, self._deadline = folder, time.monotonic() + MAX_SECONDS
+        self._folder = folder
+        self._deadline = time.monotonic() + MAX_SECONDS
         self._env = {
             name: value for name, value in os.environ.items() if _PASSED_ON.fullmatch(name)
         } | {
@@ -192,8 +182,8 @@ class _Git:
                 os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
         if process.returncode:
-            with stderr.open(errors="replace") as said:
-                raise _failure(said.read(10_000))
+            with stderr.open(errors="replace") as errors:
+                raise _failure(errors.read(10_000))
         return stdout.read_bytes()
 
     def _check_limits(self, too_much: bool) -> None:
@@ -206,32 +196,23 @@ class _Git:
             limit = f"{MAX_BYTES >> 20} MB or {MAX_ENTRIES:,} files"
             raise Problem("import.size", f"The repository passes the limit of {limit}.", _BY_HAND)
         if time.monotonic() > self._deadline:
-            raise Problem(
-                "import.time",
-                f"The repository did not arrive within {MAX_SECONDS} seconds.",
-                _BY_HAND,
-            )
+            summary = f"The repository did not arrive within {MAX_SECONDS} seconds."
+            raise Problem("import.time", summary, _BY_HAND)
 
 
-def _failure(said: str) -> Problem:
-    if "could not read Username" in said:
-        return Problem(
-            "import.fetch",
-            "The repository is private, or does not exist.",
-            f"Check its address. {_BY_HAND}",
-        )
-    if re.search(r"returned error: 30\d", said):
+def _failure(errors: str) -> Problem:
+    if "could not read Username" in errors:
+        summary = "The repository is private, or does not exist."
+        return Problem("import.fetch", summary, f"Check its address. {_BY_HAND}")
+    if re.search(r"returned error: 30\d", errors):
         summary = (
-            "That address redirects to another, which Patchbay follows only for an admin of the"
-            " panel."
+            "That address redirects to another,"
+            " which Patchbay follows only for an admin of the panel."
         )
-        return Problem(
-            "import.redirect",
-            summary,
-            "Give the address that it leads to. It may need .git at its end.",
-        )
+        fix = "Give the address that it leads to. It may need .git at its end."
+        return Problem("import.redirect", summary, fix)
     cause = next(
-        (line for line in said.splitlines() if line.startswith("fatal: ")), said
+        (line for line in errors.splitlines() if line.startswith("fatal: ")), errors
     ).removeprefix("fatal: ")
     fix = "Check the address, and the branch, tag or commit. A commit needs all its 40 digits."
     return Problem(

@@ -1,4 +1,4 @@
-"""Named secrets, which a recipe refers to as `${NAME}`. They can be set and used, but never read back."""
+"""Stores named secrets, which recipes refer to as `${NAME}`. People can never read them back."""
 
 import re
 
@@ -18,11 +18,11 @@ HF_TOKEN = "HF_TOKEN"
 def set_secret(user: access.Person, name: str, value: str) -> Secret:
     access.require(user, "admin")
     assert isinstance(user, User)
-    name, value = tidy(name).strip().upper(), tidy(value).strip()
+    name = tidy(name).strip().upper()
+    value = tidy(value).strip()
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,99}", name) or re.fullmatch(r"HF_[A-Z0-9]{30,}", name):
-        fix = (  # not repeated: it may be the secret itself
-            "Use up to 100 letters, digits and _, as in HF_TOKEN."
-        )
+        # The name is not repeated, since it may be the secret itself.
+        fix = "Use up to 100 letters, digits and _, as in HF_TOKEN."
         raise Problem("secret.name", "That cannot be a secret's name.", fix)
     if not secrets.MIN_LENGTH <= len(value) <= MAX_LENGTH or not value.isprintable():
         summary = f"A secret is one line of {secrets.MIN_LENGTH} to {MAX_LENGTH:,} characters."
@@ -36,7 +36,7 @@ def set_secret(user: access.Person, name: str, value: str) -> Secret:
 
 
 def adopt(user: User, wanted: str, value: str) -> str:
-    """Keeps a value that was typed into a recipe, and gives its name. It never replaces another."""
+    """Store a value that was typed into a recipe, and return its name. Replaces no other."""
     stem = re.sub(r"^(?=[0-9])", "_", re.sub(r"[^A-Z0-9]+", "_", wanted.upper()).strip("_"))
     name, number = stem, 1
     awaited = {HF_TOKEN, *users_of()}  # to fill one of these would change what was approved
@@ -52,9 +52,7 @@ def adopt(user: User, wanted: str, value: str) -> str:
 def delete_secret(user: access.Person, name: str) -> None:
     access.require(user, "admin")
     if not Secret.objects.filter(name=name.upper()).delete()[0]:
-        raise Problem(
-            "secret.name", "There is no secret of that name.", "See `patchbay secret list`."
-        )
+        raise Problem("secret.name", "There is no secret of that name.", "See the Secrets page.")
     audit.record(user, "secret.delete", name.upper())
     pubsub.publish()
 
@@ -68,13 +66,13 @@ def setters() -> dict[str, str | None]:
 
 
 def value_of(name: str) -> str:
-    """Empty if there is none."""
+    """Return the secret, or nothing if there is none of that name."""
     secret = Secret.objects.filter(name=name).first()
     return vault.unseal(secret.sealed) if secret else ""
 
 
 def values_for(text: str) -> dict[str, str]:
-    """Only those that this recipe's text names, and so that its approval covers."""
+    """Return the secrets that a recipe's text names, and that its approval therefore covers."""
     wanted = set(secrets.referred_to(text))
     return {
         secret.name: vault.unseal(secret.sealed)
@@ -84,9 +82,9 @@ def values_for(text: str) -> dict[str, str]:
 
 
 def users_of() -> dict[str, list[str]]:
-    """The recipes that refer to each name."""
-    found: dict[str, list[str]] = {}
+    """Return the recipes that refer to each name."""
+    users: dict[str, list[str]] = {}
     for recipe, text in Recipe.objects.values_list("name", "text"):
         for name in secrets.referred_to(text):
-            found.setdefault(name, []).append(recipe)
-    return found
+            users.setdefault(name, []).append(recipe)
+    return users

@@ -1,0 +1,1 @@
+"""Launches, stops, watches and benchmarks models on a cluster's nodes."""

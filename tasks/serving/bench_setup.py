@@ -1,4 +1,4 @@
-"""All that could move a benchmark's figures, as names and texts. An empty text is unknown."""
+"""Collects all that could affect a benchmark's figures. An empty value is unknown."""
 
 import hashlib
 import re
@@ -25,29 +25,22 @@ _PLACED = re.compile(
 
 
 def setup_of(run: Run, deployment: Deployment) -> dict[str, str]:
-    head, ranks = deployment.ranks[0], {rank["node"]: rank for rank in deployment.ranks}
-    refs = f"~/{weights.CACHE}/hub/models--{deployment.model.partition(':')[0].replace('/', '--')}/refs/*"
+    head = deployment.ranks[0]
+    ranks = {rank["node"]: rank for rank in deployment.ranks}
+    model = deployment.model.partition(":")[0]
+    refs = Request(files=(f"~/{weights.CACHE}/hub/{weights.folder_of(model)}/refs/*",))
 
     def read(remote: Remote) -> NodeFacts:
-        image = Request(
-            commands={
-                "image": [
-                    "docker",
-                    "inspect",
-                    "--format",
-                    "{{.Image}}",
-                    ranks[remote.name]["container"],
-                ]
-            }
-        )
-        return read_facts(remote, Request(files=(refs,)), image, need_root=False)
+        inspect = ["docker", "inspect", "--format", "{{.Image}}", ranks[remote.name]["container"]]
+        return read_facts(remote, refs, Request(commands={"image": inspect}), need_root=False)
 
     facts = run.each("Versions", read, deployment.nodes)
-    wiring, flags = run.cluster.wiring(), flags_of(head["argv"])
-    others = [one for one in deployments.reconcile(run, deployment.nodes) if one != deployment]
-    commit = head.get("commits", {}).get(
-        deployment.model.partition(":")[0]
-    )  # none if the engine fetched it
+    wiring = run.cluster.wiring()
+    flags = flags_of(head["argv"])
+    others = [
+        other for other in deployments.reconcile(run, deployment.nodes) if other != deployment
+    ]
+    commit = head.get("commits", {}).get(model)  # none if the engine fetched it
     return {
         "Topology": (
             describe(wiring).partition(":")[0].rstrip(".") if len(ranks) > 1 else "One node"
@@ -77,7 +70,7 @@ def setup_of(run: Run, deployment: Deployment) -> dict[str, str]:
 
 
 def patches_of(deployment: Deployment) -> str:
-    """A digest of what the recipe changed in its image, as it stood at the launch."""
+    """Return a digest of what the recipe changed in its image, as it stood at the launch."""
     began = deployment.job.created_at if deployment.job else deployment.created_at
     version = RecipeVersion.objects.filter(
         recipe__name=deployment.recipe, saved_at__lte=began
@@ -85,13 +78,8 @@ def patches_of(deployment: Deployment) -> str:
     if version is None:
         return ""
     recipe = read_recipe(version.text)
-    changes = (
-        recipe.mods,
-        recipe.pre_exec,
-        recipe.files,
-        recipe.mounts,
-        sorted(version.manifest.items()),
-    )
+    manifest = sorted(version.manifest.items())
+    changes = (recipe.mods, recipe.pre_exec, recipe.files, recipe.mounts, manifest)
     return hashlib.sha256(repr(changes).encode()).hexdigest()[:12] if any(changes) else "none"
 
 

@@ -1,4 +1,4 @@
-"""Stored benchmarks: who sees which, and two of them side by side."""
+"""Lists, deletes and compares stored benchmarks."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,16 +8,17 @@ from django.db.models import Q, QuerySet
 
 from cluster import access, audit
 from cluster.models.serving import Benchmark
-from cluster.serving.bench.figures import Row, caveats, compare_figures, compare_setups
-from cluster.text import listed
+from cluster.serving.bench.figures import SUBJECT, Row, caveats, compare_figures, compare_setups
+from cluster.text import counted, listed
 from tasks import pubsub
+
+NAMED_SETTINGS = 3  # in the line that sums up the engine's settings
 
 
 def visible_to(user: access.Person) -> QuerySet[Benchmark]:
     access.require(user, "viewer")
-    seen = (
-        Q() if access.may(user, "admin") else Q(cluster__in=access.clusters_of(user))
-    )  # some outlive their cluster
+    # An admin also sees those whose cluster has been deleted.
+    seen = Q() if access.may(user, "admin") else Q(cluster__in=access.clusters_of(user))
     return Benchmark.objects.filter(seen).select_related("cluster")
 
 
@@ -33,20 +34,44 @@ def delete(user: access.Person, benchmark: Benchmark) -> None:
 
 @dataclass
 class Comparison:
+    """Two benchmarks side by side. Show `subject`, `figures`, `conditions`, then `details`."""
+
     first: Benchmark
     second: Benchmark
 
     @cached_property
     def figures(self) -> list[Row]:
-        sums = ("right" if run.correct else "wrong" for run in (self.first, self.second))
-        return [
-            *compare_figures(self.first.as_figures(), self.second.as_figures()),
-            Row("17 times 23", *sums),
-        ]
+        first, second = ("right" if side.correct else "wrong" for side in (self.first, self.second))
+        rows = compare_figures(self.first.as_figures(), self.second.as_figures())
+        return [*rows, Row("17 times 23", first, second)]
 
     @cached_property
     def setup(self) -> list[Row]:
         return compare_setups(self.first.as_setup(), self.second.as_setup())
+
+    @property
+    def subject(self) -> list[Row]:
+        """Return what was measured: the model, the engine and the nodes."""
+        return [row for row in self.setup if row.name in SUBJECT]
+
+    @property
+    def conditions(self) -> list[Row]:
+        return [row for row in self.setup if not row.is_detail and row.name not in SUBJECT]
+
+    @property
+    def details(self) -> list[Row]:
+        """Return the engine's flags and variables."""
+        return [row for row in self.setup if row.is_detail]
+
+    @property
+    def details_summary(self) -> str:
+        differing = caveats(self.details)
+        if not differing:
+            return "The engine's settings are the same."
+        names = differing[:NAMED_SETTINGS]
+        if len(differing) > NAMED_SETTINGS:
+            names.append(f"{len(differing) - NAMED_SETTINGS} more")
+        return f"The engine's settings differ in {listed(names)}."
 
     @property
     def caveats(self) -> list[str]:
@@ -54,29 +79,31 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        if self.caveats:
+        names = caveats([*self.subject, *self.conditions])
+        settings = caveats(self.details)
+        if settings:
+            names.append(counted(len(settings), "engine setting"))
+        if names:
             return (
-                "Not a controlled comparison. Beside the layout, these differ or are unknown:"
-                f" {listed(self.caveats)}."
+                "Not a controlled comparison."
+                f" Beside the cabling, these differ or are unknown: {listed(names)}."
             )
-        same = not any(row.remark for row in self.setup)
-        return (
-            "The two set-ups are the same."
-            if same
-            else "A controlled comparison: only the layout differs."
-        )
+        if any(row.remark for row in self.setup):
+            return "A controlled comparison: only the cabling or the transport differs."
+        return "The two set-ups are the same."
 
     @property
     def text(self) -> str:
-        """Indented, so that a forum shows it as it is."""
-        rows = [
-            Row("", str(self.first), str(self.second)),
-            *self.figures,
-            Row("", "", ""),
-            *self.setup,
+        """Return the comparison as a table, indented so that a forum shows it as it is."""
+        gap = Row("", "", "")
+        heading = Row("", str(self.first), str(self.second))
+        rows = [heading, *self.subject, gap, *self.figures, gap, *self.conditions]
+        cells = [
+            [" ".join(cell.split()) for cell in (row.label, row.first, row.second, row.remark)]
+            for row in rows
         ]
-        cells = [[" ".join(cell.split()) for cell in row] for row in rows]
-        widths = [min(40, max(len(row[column]) for row in cells)) for column in range(4)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-        notes = [self.verdict, "Each figure is a median, with the lowest and highest sample."]
-        return "\n".join(f"    {line}".rstrip() for line in (*lines, "", *notes))
+        widths = [min(50, max(map(len, column))) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)) for row in cells]
+        lines += ["", self.details_summary, self.verdict]
+        lines.append("Each figure is a median, with the lowest and highest sample.")
+        return "\n".join(f"    {line}".rstrip() for line in lines)

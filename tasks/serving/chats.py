@@ -1,4 +1,4 @@
-"""What people ask a model, and its answers. They are kept apart from the job, encrypted, for the asker alone."""
+"""Stores what people ask a model, and its answers, encrypted and for the asker alone."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from cluster.results import Problem
 KIND = "chat"
 
 
-class Said(NamedTuple):
+class Conversation(NamedTuple):
     message: str
     answer: str  # or the engine's complaint, if the job failed
 
@@ -27,18 +27,18 @@ def keep_answer(job: Job, answer: str) -> None:
     Exchange.objects.filter(job=job).update(sealed_answer=vault.seal(answer))
 
 
-def read(user: access.Person, job: Job) -> Said | None:
-    """Returns None to anybody but the asker, admins included, and to a token that could not have asked."""
-    if (
-        job.kind != KIND
-        or job.started_by_id != user.pk
-        or not access.may(user, "operator", job.cluster)
-    ):
+def read(user: access.Person, job: Job) -> Conversation | None:
+    """Return the message and its answer, but only to the asker.
+
+    Anybody else gets None, admins included, and so does a token that could not have asked.
+    """
+    is_asker = job.kind == KIND and job.started_by_id == user.pk
+    if not (is_asker and access.may(user, "operator", job.cluster)):
         return None
     row = Exchange.objects.filter(job=job).first()
+    if row is None:
+        return None
     try:
-        return (
-            Said(vault.unseal(row.sealed_message), vault.unseal(row.sealed_answer)) if row else None
-        )
+        return Conversation(vault.unseal(row.sealed_message), vault.unseal(row.sealed_answer))
     except Problem:  # its key is lost, which the Security page reports
         return None

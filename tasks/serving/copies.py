@@ -1,4 +1,8 @@
-"""A recipe may run several times, each copy on nodes of its own. On one node its name is enough to find its rank."""
+"""Finds and stops the running copies of a recipe.
+
+A recipe may run several times, each copy on its own nodes. So on one node, the recipe's name is
+enough to find its rank.
+"""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -12,6 +16,7 @@ from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.results import Problem, Result
+from cluster.serving.runtime import rank_commands
 from tasks import pubsub
 from tasks.jobs import turns
 from tasks.jobs.kind import node_names
@@ -46,25 +51,26 @@ class CopyChoice(BaseModel):
         return [node for copy in self.chosen_copies(cluster) for node in copy.nodes]
 
 
-def holdings(run: Run, recipe: str) -> dict[Deployment, list[str]]:
-    """Newest first, each with the members that no later launch of the recipe has taken."""
-    found, taken = {}, set[str]()
+def nodes_by_copy(run: Run, recipe: str) -> dict[Deployment, list[str]]:
+    """Return the recipe's copies, newest first, each with the nodes that no later one took."""
+    copies = {}
+    taken = set[str]()
     for deployment in run.cluster.deployments.filter(recipe__iexact=recipe.strip()):
-        nodes = [node for node in deployments.members_of(run, deployment) if node not in taken]
+        nodes = [node for node in deployments.nodes_of(run, deployment) if node not in taken]
         if nodes or not taken or deployment.state in (State.STARTING, State.READY):
-            found[deployment] = nodes
+            copies[deployment] = nodes
         taken.update(deployment.nodes)
-    return found
+    return copies
 
 
 def chosen(
     run: Run, recipe: str, nodes: Collection[str], number: int | None
 ) -> dict[Deployment, list[str]]:
-    """Those with a rank on any of these nodes, or the one with this id; with neither, all."""
+    """Return the copies on any of these nodes, or the one with this id, or else all."""
     wanted = set(run.node_names(nodes)) if nodes else None
     return {
         deployment: held
-        for deployment, held in holdings(run, recipe).items()
+        for deployment, held in nodes_by_copy(run, recipe).items()
         if number in (None, deployment.pk) and (wanted is None or wanted & set(held))
     }
 
@@ -72,37 +78,34 @@ def chosen(
 def remove(
     run: Run, step: str, recipe: str, nodes: Collection[str]
 ) -> tuple[list[str], dict[str, Problem]]:
-    """The nodes that had a rank, and those on which one may be left."""
+    """Remove the recipe's ranks. Return the nodes that had one, and those that failed."""
     removed, failed = run.attempt(step, lambda remote: Ranks.on(remote).remove(recipe), nodes)
     return [node for node, names in removed.items() if names], failed
 
 
 def await_clearing(run: Run, recipe: str) -> None:
-    """Wait for the jobs that are removing earlier ranks of the recipe, which they know only by name.
+    """Wait for the jobs that are removing the recipe's earlier ranks, which they know by name.
 
-    A launch calls it once its deployment is stored: a job that starts after that leaves its nodes alone.
+    A launch calls it once its deployment is stored. A job that starts after that leaves its nodes
+    alone.
     """
-    earlier = set(
-        run.cluster.deployments.filter(recipe__iexact=recipe).values_list("pk", flat=True)
-    )
+    earlier = {copy.pk for copy in run.cluster.deployments.filter(recipe__iexact=recipe)}
     clearing = under_way([run.cluster]).filter(kind=deployments.CLEAR_KIND)
-    turns.wait_for(
-        run,
-        clearing.filter(pk__in=[job.pk for job in clearing if job.params["deployment"] in earlier]),
-    )
+    awaited = [job.pk for job in clearing if job.params["deployment"] in earlier]
+    turns.wait_for(run, clearing.filter(pk__in=awaited))
 
 
 def stop(
     run: Run, deployment: Deployment, pause_reason: str = ""
 ) -> tuple[list[str], list[Result]]:
-    """Take it down on purpose. With a reason, it is launched again afterwards."""
-    with (
-        transaction.atomic()
-    ):  # first, so that it is no death, and the watcher finishes it if this job is interrupted
+    """Stop a copy on purpose. With a `pause_reason`, it is launched again afterwards."""
+    # This comes first, so that the stop is not taken for a death,
+    # and so that the watcher finishes it if this job is interrupted.
+    with transaction.atomic():
         if pause_reason:
             restarts.pause(deployment, pause_reason)
         else:
-            restarts.let_go(deployment)
+            restarts.stop_watching(deployment)
         Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes or None)
     pubsub.publish()
     await_clearing(run, deployment.recipe)  # Docker refuses to remove a container twice at once
@@ -112,30 +115,27 @@ def stop(
 def take_down(
     run: Run, step: str, deployment: Deployment, state: Deployment.State
 ) -> tuple[list[str], list[Result]]:
-    """Remove its ranks and their firewall rules. Return the nodes that had one, and what may be left.
+    """Remove a copy's ranks and firewall. Return the nodes that had one, and what may be left.
 
     A node that is away is noted, and the watcher has it cleared when it answers again.
     """
     with run.shielded():
-        nodes = holdings(run, deployment.recipe).get(deployment, [])
+        nodes = nodes_by_copy(run, deployment.recipe).get(deployment, [])
         # A unit's first rank drains its requests and then releases the others.
-        head = (
-            nodes[:1] if deployment.ranks and deployment.ranks[0].get("runner") == "systemd" else []
-        )
+        head = nodes[:1] if any(map(rank_commands.is_unit, deployment.ranks)) else []
         stopped, failed = remove(run, step, deployment.recipe, head)
         more, also_failed = remove(run, step, deployment.recipe, nodes[len(head) :])
-        stopped, failed = stopped + more, failed | also_failed
+        stopped = stopped + more
+        failed = failed | also_failed
         away = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
         _note_outcome(
             deployment, state, away, removed_any=bool(stopped), refused=len(failed) > len(away)
         )
         rank_hooks.after_stop(run, deployment, [node for node in nodes if node not in failed])
     return stopped, [
-        (
-            deployments.left_for_later(deployment.recipe, node)
-            if node in away
-            else deployments.still_there(deployment.recipe, node, problem)
-        )
+        deployments.left_for_later(deployment.recipe, node)
+        if node in away
+        else deployments.still_there(deployment.recipe, node, problem)
         for node, problem in failed.items()
     ]
 
@@ -149,9 +149,8 @@ def _note_outcome(
     refused: bool,
 ) -> None:
     row = Deployment.objects.filter(pk=deployment.pk)
-    deployment.state = (
-        row.values_list("state", flat=True).first() or deployment.state
-    )  # another job may have set it
+    # Another job may have set it.
+    deployment.state = row.values_list("state", flat=True).first() or deployment.state
     if refused and not removed_any and deployment.state == State.READY:  # it is as it was
         restarts.watch_again(deployment)
         row.update(uncleared=None)
@@ -162,35 +161,26 @@ def _note_outcome(
 
 
 def clean_up_after(run: Run, job: Job) -> None:
-    """After an interrupted launch: keeps the model if it answers, else removes its ranks."""
+    """Finish an interrupted launch: keep the model if it answers, or else remove it."""
     for deployment in run.cluster.deployments.filter(job=job).exclude(state=State.STOPPED):
         nodes = tuple(deployment.nodes)
         if deployment in deployments.reconcile(run, nodes) and _answers(run, deployment):
             rank_hooks.when_ready(run, deployment)
-            run.report(
-                Result(
-                    "deployment.ready",
-                    "pass",
-                    nodes,
-                    f"{deployment} answers at {deployment.endpoint}.",
-                )
-            )
+            summary = f"{deployment} answers at {deployment.endpoint}."
+            run.report(Result("deployment.ready", "pass", nodes, summary))
         else:
             deployment.refresh_from_db()
             run.report(*take_down(run, "Clean up", deployment, State.FAILED)[1])
             summary = (
-                f"The launch of {deployment} was interrupted before the model was ready, and has"
-                " been undone."
+                f"The launch of {deployment} was interrupted before the model was ready,"
+                " and has been undone."
             )
-            run.report(
-                Result(
-                    "deployment.interrupted", "warn", nodes, summary, relaunching.advice(deployment)
-                )
-            )
+            fix = relaunching.advice(deployment)
+            run.report(Result("deployment.interrupted", "warn", nodes, summary, fix))
 
 
 def _answers(run: Run, deployment: Deployment) -> bool:
-    """Says whether it answers a request with its key, and refuses those without."""
+    """Return whether it answers a request with its key, and refuses those without."""
     url, key = deployment.local_url, deployment.api_key
     with suppress(Problem):
         head = run.remotes[deployment.nodes[0]]
@@ -198,10 +188,8 @@ def _answers(run: Run, deployment: Deployment) -> bool:
             return False
         if not key:
             return True
-        run.report(
-            proof := access_checks.prove(
-                head, deployment.recipe, url, deployment.ranks[0].get("engine_port")
-            )
-        )
+        engine_port = deployment.ranks[0].get("engine_port")
+        proof = access_checks.prove(head, deployment.recipe, url, engine_port)
+        run.report(proof)
         return proof.status == "pass"
     return False

@@ -1,4 +1,4 @@
-"""Keeps the record of deployments true to the nodes."""
+"""Keeps the stored state of deployments in step with what runs on the nodes."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from cluster.models.jobs import under_way
+from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.nodes.facts.raw import Request
 from cluster.results import Problem, Result
@@ -23,22 +24,20 @@ CLEAR_KIND = "clear"
 
 
 def set_state(deployment: Deployment, state: Deployment.State) -> None:
-    """Does nothing if another job has moved it on meanwhile."""
+    """Store a new state, unless another job has changed it meanwhile."""
     unchanged = Deployment.objects.filter(pk=deployment.pk, state=deployment.state)
-    if unchanged.update(
-        state=state, ended_at=None if state in LIVE else deployment.ended_at or timezone.now()
-    ):
+    ended_at = None if state in LIVE else deployment.ended_at or timezone.now()
+    if unchanged.update(state=state, ended_at=ended_at):
         deployment.state = state
     transaction.on_commit(pubsub.publish)
 
 
-def have_cleared(deployment: Deployment, reason: str = "") -> None:
-    """Show it as dead at once, and have it cleared away beside whatever job is running."""
+def mark_dead(deployment: Deployment, reason: str = "") -> None:
+    """Show a model as dead at once, and queue the job that clears it away."""
     with transaction.atomic():
         watched = DeploymentHealth.objects.filter(deployment=deployment, settled=False)
-        if (
-            not watched.exists()
-        ):  # a stop, an update or a reboot has taken it over, and that is no death
+        # A stop, an update or a reboot has taken it over, and that is no death.
+        if not watched.exists():
             return
         set_state(deployment, State.FAILED)
         watched.filter(down="").update(
@@ -46,84 +45,87 @@ def have_cleared(deployment: Deployment, reason: str = "") -> None:
         )
     with transaction.atomic():
         deployment.cluster.lock()  # a job and the watcher may both have seen the death
-        if (
-            not under_way([deployment.cluster])
-            .filter(kind=CLEAR_KIND, params__deployment=deployment.pk)
-            .exists()
-        ):
+        clearing = under_way([deployment.cluster]).filter(kind=CLEAR_KIND)
+        if not clearing.filter(params__deployment=deployment.pk).exists():
             params = {"deployment": deployment.pk, "reason": reason}
             dispatch.enqueue(deployment.cluster, registry.read_params(CLEAR_KIND, params))
 
 
-def members_of(run: Run, deployment: Deployment) -> list[str]:
+def busy_nodes(cluster: Cluster) -> set[str]:
+    """Return the nodes on which a model is recorded as running."""
+    return {node for model in cluster.deployments.filter(state__in=LIVE) for node in model.nodes}
+
+
+def nodes_of(run: Run, deployment: Deployment) -> list[str]:
+    """Return the deployment's nodes that are still in the cluster."""
     return [node for node in deployment.nodes if node in run.nodes]
 
 
 def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
-    """Those really live on any of these nodes. One that has lost a rank is marked failed; silence proves nothing.
+    """Return the deployments that really run on any of these nodes.
 
-    A job that changes the cluster waits until the dead are cleared away: their other ranks still hold ports and memory.
+    One that has lost a rank is marked failed. A silent node proves nothing.
+
+    A job that changes the cluster waits until the dead are cleared away, since their other ranks
+    still hold ports and memory.
     """
     concerned = set(run.nodes if nodes is None else nodes)
     recorded = run.cluster.deployments.filter(state__in=LIVE).select_related("job")
-    live = [one for one in recorded if nodes is None or concerned & set(one.nodes)]
+    live = [
+        deployment for deployment in recorded if nodes is None or concerned & set(deployment.nodes)
+    ]
     # A launch under way may not have made its containers yet.
     settled = [
-        one for one in live if not (one.state == State.STARTING and one.job and one.job.is_active)
+        deployment
+        for deployment in live
+        if not (deployment.state == State.STARTING and deployment.job and deployment.job.is_active)
     ]
-    seen, _ = run.attempt("", Ranks.on, {node for one in settled for node in members_of(run, one)})
+    seen, _ = run.attempt(
+        "", Ranks.on, {node for deployment in settled for node in nodes_of(run, deployment)}
+    )
 
     def is_gone(node: str, container: str) -> bool:
         if node not in seen:
             return node not in run.nodes
         return not seen[node].runs(container)
 
-    for one in settled:
-        gone = tuple(rank["node"] for rank in one.ranks if is_gone(rank["node"], rank["container"]))
+    for deployment in settled:
+        gone = tuple(
+            rank["node"] for rank in deployment.ranks if is_gone(rank["node"], rank["container"])
+        )
         if gone:
-            set_state(one, State.FAILED)
-            summary = f"{one} is no longer running on {listed(gone)}."
-            run.report(Result("deployment.gone", "info", gone, summary, relaunching.advice(one)))
+            set_state(deployment, State.FAILED)
+            summary = f"{deployment} is no longer running on {listed(gone)}."
+            run.report(
+                Result("deployment.gone", "info", gone, summary, relaunching.advice(deployment))
+            )
     if run.job.exclusive:
         _clear_the_dead(run, concerned)
-    return list(
-        recorded.filter(pk__in=[one.pk for one in live])
-    )  # the watcher may have seen a death meanwhile
+    # The watcher may have seen a death meanwhile.
+    return list(recorded.filter(pk__in=[deployment.pk for deployment in live]))
 
 
 def _clear_the_dead(run: Run, nodes: set[str]) -> None:
-    for one in run.cluster.deployments.filter(state=State.FAILED, health__settled=False):
-        if nodes & set(one.nodes):
-            have_cleared(one)
+    for deployment in run.cluster.deployments.filter(state=State.FAILED, health__settled=False):
+        if nodes & set(deployment.nodes):
+            mark_dead(deployment)
     turns.wait_for(run, under_way([run.cluster]).filter(kind=CLEAR_KIND))
 
 
 def still_there(recipe: str, node: str, problem: Problem) -> Result:
     fix = f"{problem.result.fix} Then stop {recipe} again.".strip()
-    return Result(
-        "deployment.stop",
-        "fail",
-        (node,),
-        f"{recipe} may still be running on {node}. {problem}",
-        fix,
-    )
+    summary = f"{recipe} may still be running on {node}. {problem}"
+    return Result("deployment.stop", "fail", (node,), summary, fix)
 
 
 def left_for_later(recipe: str, node: str) -> Result:
-    summary = (
-        f"{node} is off, or cut off from the panel, so its rank of {recipe} could not be removed."
-    )
-    return Result(
-        "deployment.stop",
-        "warn",
-        (node,),
-        summary,
-        f"Patchbay removes it when {node} answers again.",
-    )
+    summary = f"{node} is off, or cut off from the panel, so {recipe} could not be removed there."
+    fix = f"Patchbay removes it when {node} answers again."
+    return Result("deployment.stop", "warn", (node,), summary, fix)
 
 
 def return_cache(run: Run, deployment: Deployment, without: Iterable[str] = ()) -> None:
-    """Gives the login user what the engine downloaded as root, which their own tools could not update."""
+    """Give the login user what the engine downloaded as root, so that their tools can update it."""
 
     fix = f"Run there: sudo chown -R $USER: ~/{weights.CACHE}"
 

@@ -1,6 +1,6 @@
-"""Which recipes a cluster can run, from the database alone."""
+"""Lists which recipes a cluster can run, from the database alone."""
 
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -14,23 +14,24 @@ from cluster.models.serving import LIVE
 from cluster.nodes.facts.system import meminfo
 from cluster.recipes import catalogue, files
 from cluster.recipes.fields import Geometry
-from cluster.recipes.recipe import Recipe as Read
+from cluster.recipes.recipe import Recipe as ParsedRecipe
 from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem, Result, results_of
 from cluster.serving.fit.assess import STATES, Fit, assess
 from cluster.serving.fit.cluster_specs import ClusterSpecs, Host
-from cluster.serving.fit.config import GIB, read_config
+from cluster.serving.fit.config import known_geometry
 from tasks.nodes import known_bad
 from tasks.recipes import secrets
 
-CACHED = 1024  # open pages ask again at every change of anything
+# Open pages ask again at every change of anything, so readings and verdicts are kept.
+CACHED = 1024
 
 
 @dataclass(frozen=True)
 class Row:
     name: str
     stored: bool  # else it is only in the catalogue
-    recipe: Read | None
+    recipe: ParsedRecipe | None
     fit: Fit
 
     def to_json(self) -> dict[str, Any]:
@@ -38,12 +39,10 @@ class Row:
         return {"name": self.name, "stored": self.stored, "model": model, **self.fit.to_json()}
 
 
-def remember(recipe: Read, config: str | bytes | None, size_bytes: int | None) -> None:
-    """Keeps what was read of its model. What was not read this time, or cannot be, stays as it was."""
-    found = Geometry(size_gib=size_bytes / GIB if size_bytes else None)
-    with suppress(Problem):
-        found = read_config(config, size_bytes) if config else found
-    known = found.model_dump(exclude_defaults=True)
+def remember(recipe: ParsedRecipe, config: str | bytes | None, size_bytes: int | None) -> None:
+    """Store what was read of the recipe's model. What was not read this time stays as it was."""
+    geometry, _ = known_geometry(config, size_bytes)
+    known = geometry.model_dump(exclude_defaults=True)
     if known:
         row, _ = ModelGeometry.objects.get_or_create(
             model=recipe.model, revision=recipe.model_revision
@@ -51,47 +50,70 @@ def remember(recipe: Read, config: str | bytes | None, size_bytes: int | None) -
         kept = {
             name: value
             for name, value in row.geometry.items()
-            if name == "size_gib" or not found.heads
+            if name == "size_gib" or not geometry.heads
         }
         ModelGeometry.objects.filter(pk=row.pk).update(geometry=kept | known)
 
 
 def rows(cluster: Cluster) -> list[Row]:
-    """The stored recipes and then the rest of the catalogue, in each those that run first."""
-    estate, secret_names = estate_of(cluster), frozenset(secrets.names())
-    geometries = {
-        (row.model, row.revision): Geometry(**row.geometry) for row in ModelGeometry.objects.all()
-    }
+    """Judge every stored recipe, and then the rest of the catalogue.
 
-    def fit_of(text: str) -> Fit:
+    A recipe takes some milliseconds the first time, and again after any change of the cluster.
+    So a page should call `stored_rows` with one page of recipes instead.
+    """
+    return [*stored_rows(cluster, Recipe.objects.all()), *catalogue_rows(cluster)]
+
+
+def stored_rows(cluster: Cluster, recipes: Iterable[Recipe]) -> list[Row]:
+    """Judge only these stored recipes. Those that can run come first."""
+    judge = _Judge(cluster)
+    return _best_first(judge.stored(recipe) for recipe in recipes)
+
+
+def catalogue_rows(cluster: Cluster) -> list[Row]:
+    """Judge the catalogue's entries that are not stored. Those that can run come first."""
+    judge = _Judge(cluster)
+    taken = {name.lower() for name in Recipe.objects.values_list("name", flat=True)}
+    offered = (entry for entry in catalogue.entries().values() if entry.name not in taken)
+    return _best_first(
+        Row(entry.name, False, entry.recipe, judge.fit(entry.text)) for entry in offered
+    )
+
+
+def _best_first(judged: Iterable[Row]) -> list[Row]:
+    return sorted(judged, key=lambda row: [*STATES.values()].index(row.fit.state))
+
+
+class _Judge:
+    """Judges recipes against one reading of the cluster, the secrets and the models' sizes."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._specs = _specs_of(cluster)
+        self._secret_names = frozenset(secrets.names())
+        self._geometries = {
+            (row.model, row.revision): Geometry(**row.geometry)
+            for row in ModelGeometry.objects.all()
+        }
+
+    def fit(self, text: str) -> Fit:
         recipe = _read(text)
-        return _assess(
-            text, estate, geometries.get((recipe.model, recipe.model_revision)), secret_names
-        )
+        geometry = self._geometries.get((recipe.model, recipe.model_revision))
+        return _assess(text, self._specs, geometry, self._secret_names)
 
-    found = []
-    for stored in Recipe.objects.all():
+    def stored(self, stored: Recipe) -> Row:
         try:
             recipe = _read(stored.text)
-            found.append(
-                Row(stored.name, True, recipe, fit_of(stored.text).plus(_unready(stored, recipe)))
-            )
+            fit = self.fit(stored.text).plus(_stored_obstacles(stored, recipe))
         except Problem as problem:
-            found.append(Row(stored.name, True, None, Fit(tuple(results_of(problem)))))
-    taken = {row.name.lower() for row in found}
-    offered = (entry for entry in catalogue.entries().values() if entry.name not in taken)
-    found += [Row(entry.name, False, entry.recipe, fit_of(entry.text)) for entry in offered]
-    return sorted(found, key=lambda row: (not row.stored, [*STATES.values()].index(row.fit.state)))
+            return Row(stored.name, True, None, Fit(tuple(results_of(problem))))
+        return Row(stored.name, True, recipe, fit)
 
 
-def estate_of(cluster: Cluster) -> ClusterSpecs:
+def _specs_of(cluster: Cluster) -> ClusterSpecs:
     validation = last_validation(cluster)
     texts = [KeyTextTransform(path, "raw__files") for path in ("/proc/cmdline", meminfo.PATH)]
-    seen = (
-        {row[0]: row[1:] for row in validation.observations.values_list("node", *texts)}
-        if validation
-        else {}
-    )
+    observed = validation.observations.values_list("node", *texts) if validation else ()
+    seen = {row[0]: row[1:] for row in observed}
     live = list(cluster.deployments.filter(state__in=LIVE))
     hosts = []
     for node in cluster.nodes.all():
@@ -111,21 +133,18 @@ _read = lru_cache(CACHED)(read_recipe)
 
 @lru_cache(CACHED)
 def _assess(
-    text: str, estate: ClusterSpecs, geometry: Geometry | None, secret_names: frozenset[str]
+    text: str, specs: ClusterSpecs, geometry: Geometry | None, secret_names: frozenset[str]
 ) -> Fit:
-    return assess(_read(text), estate, geometry, secret_names)
+    return assess(_read(text), specs, geometry, secret_names)
 
 
-def _unready(stored: Recipe, recipe: Read) -> list[Result]:
+def _stored_obstacles(stored: Recipe, recipe: ParsedRecipe) -> list[Result]:
     lacking = files.missing(recipe, dict.fromkeys(stored.manifest, files.File(b"")))
-    found = [
+    obstacles = [
         Result("recipe.files", "fail", (), f"The recipe lacks {need.what}.", need.fix)
         for need in lacking
     ]
     if not stored.approved:
-        found.append(
-            Result(
-                "recipe.approval", "fail", (), "It is not approved yet.", "Ask an admin to read it."
-            )
-        )
-    return found
+        summary = "It is not approved yet."
+        obstacles.append(Result("recipe.approval", "fail", (), summary, "Ask an admin to read it."))
+    return obstacles

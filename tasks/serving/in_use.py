@@ -1,4 +1,4 @@
-"""Keeps disturbing work away from running models, whoever started them."""
+"""Refuses work that would disturb a running model, whoever started that model."""
 
 from cluster.nodes.facts.system import gpu
 from cluster.results import Problems, Result
@@ -8,8 +8,11 @@ from tasks.serving import deployments
 
 
 def running_models(run: Run, nodes: list[str], act: str, instead: str = "") -> list[Result]:
-    """A `fail` for each model that `act` would disturb on these nodes. `instead` is for what cannot be forced."""
-    fix = f"Stop it first, or {instead or f'force {act} (--force)'}."
+    """Return a failure for each model that `act` would disturb on these nodes.
+
+    `instead` is the advice for work that cannot be forced.
+    """
+    fix = f"Stop it first, or {instead or f'force {act}'}."
     results = []
     for deployment in deployments.reconcile(run, nodes):
         shared = [name for name in deployment.nodes if name in nodes]
@@ -28,5 +31,6 @@ def running_models(run: Run, nodes: list[str], act: str, instead: str = "") -> l
 
 
 def refuse_if_serving(run: Run, nodes: list[str], act: str, force: bool) -> None:
-    if not force and (results := running_models(run, nodes, act)):
+    results = [] if force else running_models(run, nodes, act)
+    if results:
         raise Problems(results)

@@ -1,4 +1,4 @@
-"""What a launch is asked to do, and which of its settings an operator may override."""
+"""The parameters of a launch, and which of its settings an operator may override."""
 
 import re
 from typing import Self
@@ -12,14 +12,34 @@ from cluster.models.nodes import Cluster
 # A recipe may put any other setting into a script, a path or a plug-in's name, and it runs as root.
 # Only these are known to be harmless.
 NUMBERS = (
-    *("port", "tensor_parallel", "pipeline_parallel", "data_parallel", "gpu_memory_utilization"),
-    *("max_model_len", "max_num_seqs", "max_num_batched_tokens", "block_size", "seed"),
-    *("num_speculative_tokens", "size_gib", "ep_size", "expert_parallel", "enable_expert_parallel"),
-    *("enable_prefix_caching", "enable_chunked_prefill", "enforce_eager"),
+    "port",
+    "tensor_parallel",
+    "pipeline_parallel",
+    "data_parallel",
+    "gpu_memory_utilization",
+    "max_model_len",
+    "max_num_seqs",
+    "max_num_batched_tokens",
+    "block_size",
+    "seed",
+    "num_speculative_tokens",
+    "size_gib",
+    "ep_size",
+    "expert_parallel",
+    "enable_expert_parallel",
+    "enable_prefix_caching",
+    "enable_chunked_prefill",
+    "enforce_eager",
 )
 WORDS = (
-    *("transport", "host", "dtype", "kv_cache_dtype", "served_model_name"),
-    *("api_key", "default_api_key", "hf_token"),
+    "transport",
+    "host",
+    "dtype",
+    "kv_cache_dtype",
+    "served_model_name",
+    "api_key",
+    "default_api_key",
+    "hf_token",
 )
 _NUMBER = re.compile(r"-?[0-9.]+[kKmM]?|auto|true|false|yes|no|on|off", re.IGNORECASE)
 _WORD = re.compile(r"\w[\w.:/+=@-]*", re.ASCII)
@@ -56,8 +76,8 @@ def require_harmless_override(cluster: Cluster, name: str, value: str) -> None:
     fix = f"Ask an admin of {cluster} to launch it."
     if key not in (*NUMBERS, *WORDS):
         summary = (
-            f"Setting `{key[:100]}` needs the admin role, "
-            "since it could change which commands run as root."
+            f"Setting `{key[:100]}` needs the admin role,"
+            " since it could change which commands run as root."
         )
         allowed = f"An operator may set {', '.join(NUMBERS + WORDS)}."
         raise access.Forbidden("launch.override", summary, f"{fix} {allowed}")

@@ -6,14 +6,13 @@ from django.contrib.auth.models import User
 
 from cluster.models import recipes
 from cluster.models.nodes import Cluster
-from cluster.models.serving import LIVE
 from cluster.recipes.recipe import Recipe, read_recipe
 from cluster.results import Problem
 from cluster.serving.route import Route, route
 from tasks.jobs import claims
 from tasks.jobs.kind import node_names
 from tasks.recipes import secrets
-from tasks.serving import relaunching
+from tasks.serving import deployments, relaunching
 from tasks.serving.launch_request import LaunchRequest
 
 
@@ -26,7 +25,7 @@ def place(
     busy: Collection[str],
     values: Mapping[str, str],
 ) -> Route:
-    """Idle nodes first, then those that run the person's own models, and others' only as a last resort."""
+    """Choose idle nodes first, then those with the person's own models, and others' last."""
     wiring = cluster.wiring()
     claimed = {
         node for claim in claims.on(cluster, wiring.nodes, person) for node in claim.result.nodes
@@ -38,7 +37,7 @@ def place(
 
 
 def launcher(cluster: Cluster, params: LaunchRequest, user: User | None) -> User | None:
-    """A launch that the panel starts by itself is a restart, on behalf of whoever launched it before."""
+    """Return on whose behalf a launch runs. The panel restarts a model for its earlier owner."""
     if user or not params.relaunch:
         return user
     earlier = relaunching.find(cluster, params)
@@ -53,8 +52,7 @@ def likely_nodes(cluster: Cluster, params: LaunchRequest, user: User | None) -> 
     stored = recipes.Recipe.objects.filter(name__iexact=params.recipe.strip()).first()
     if not (stored and claims.on(cluster, node_names(cluster), user)):
         return []
-    live = cluster.deployments.filter(state__in=LIVE)
-    busy = {node for deployment in live for node in deployment.nodes}
+    busy = deployments.busy_nodes(cluster)
     try:
         recipe = read_recipe(stored.text)
         values = secrets.values_for(stored.text)

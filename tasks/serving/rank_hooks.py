@@ -1,4 +1,4 @@
-"""What is done around a model's ranks: before they start, once they answer and after they stop."""
+"""The steps around a model's ranks: before they start, once they answer and after they stop."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -16,17 +16,20 @@ from tasks.serving.runtime.inference_probe import served_name
 
 
 def before_start(run: Run, deployment: Deployment, plan: LaunchPlan) -> None:
-    """The record exists and earlier ranks are gone. A Problem ends the launch, and `after_stop` follows."""
-    memory_guard.set_on(run, deployment, plan.service.recipe.memory_floor_gib)
+    """Set the memory guards. A Problem ends the launch, and `after_stop` follows.
+
+    By now the deployment is stored, and earlier ranks are gone.
+    """
+    memory_guard.set_on(run, deployment, plan.service.recipe.floor_gib)
 
 
 def when_ready(run: Run, deployment: Deployment) -> None:
-    """Mark it ready and have it watched. Also for a launch that was interrupted and whose model answers."""
+    """Mark the model ready and have it watched, also after an interrupted launch that worked."""
     with run.shielded():
-        boots, _ = run.attempt("", boot_of, deployments.members_of(run, deployment))
+        boots, _ = run.attempt("", boot_of, deployments.nodes_of(run, deployment))
         with transaction.atomic():
             deployments.set_state(deployment, Deployment.State.READY)
-            restarts.take_into_keeping(deployment)
+            restarts.start_watching(deployment)
             DeploymentHealth.objects.filter(deployment=deployment).update(boots=boots)
         name = ""
         with suppress(Problem):
@@ -39,6 +42,9 @@ def when_ready(run: Run, deployment: Deployment) -> None:
 
 
 def after_stop(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
-    """After a stop or a failed launch, under a shield. `nodes` are those known to hold no rank of it any more."""
+    """Lift the memory guards and give back the cache, after a stop or a failed launch.
+
+    Call it within `run.shielded`. `nodes` are those known to hold no rank any more.
+    """
     memory_guard.lift(run, deployment, nodes)
     deployments.return_cache(run, deployment, without=set(deployment.nodes) - set(nodes))

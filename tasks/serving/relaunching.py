@@ -11,29 +11,29 @@ from django.utils import timezone
 from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
+from tasks.jobs.output import JobOutput
 from tasks.jobs.turns import GAVE_UP_TURN
 from tasks.serving.launch_request import LaunchRequest
 
 
 def advice(deployment: Deployment) -> str:
-    """Say how to start it again by hand."""
+    """Return how to start the model again by hand."""
     command = shlex.join(["patchbay", "relaunch", deployment.cluster.name, deployment.recipe])
     return f"Press Launch again on its page, or run `{command}`."
 
 
 def find(cluster: Cluster, params: LaunchRequest) -> Deployment | None:
-    """Return the deployment with the given id, or else the recipe's newest that has a rank on every named node.
+    """Return the deployment with the given id, or else the recipe's newest on the named nodes.
 
     One that became ready is preferred to a later launch that failed.
     """
-    rows = cluster.deployments.filter(recipe__iexact=params.recipe.strip()).select_related(
-        "health", "owner"
-    )
+    rows = cluster.deployments.select_related("health", "owner")
+    rows = rows.filter(recipe__iexact=params.recipe.strip())
     if params.deployment is not None:
         rows = rows.filter(pk=params.deployment)
     named = {name.lower() for name in params.nodes}
-    found = [one for one in rows if named <= {node.lower() for node in one.nodes}]
-    return min(found, key=lambda one: not hasattr(one, "health"), default=None)
+    matching = [row for row in rows if named <= {node.lower() for node in row.nodes}]
+    return min(matching, key=lambda row: not hasattr(row, "health"), default=None)
 
 
 def tries_at(deployment: Deployment) -> QuerySet[Job]:
@@ -54,16 +54,14 @@ def failure_of(job: Job) -> str:
 
 
 def successors(deployment: Deployment) -> list[Deployment]:
-    """Return the live models that were launched on its nodes since it ended, and were not there before."""
+    """Return the live models that took its nodes after it ended, and were not there before."""
     since = deployment.ended_at or deployment.created_at
     later = deployment.cluster.deployments.filter(state__in=LIVE, created_at__gt=since)
-    on_its_nodes = (
-        one for one in later.select_related("job") if set(one.nodes) & set(deployment.nodes)
-    )
     return [
-        one
-        for one in on_its_nodes
-        if not (_is_relaunch(one) and _have_run_together(deployment, one))
+        other
+        for other in later.select_related("job")
+        if set(other.nodes) & set(deployment.nodes)
+        if not (_is_relaunch(other) and _have_run_together(deployment, other))
     ]
 
 
@@ -72,14 +70,14 @@ def _is_relaunch(deployment: Deployment) -> bool:
 
 
 def _have_run_together(first: Deployment, second: Deployment) -> bool:
-    """Say whether their recipes have ever served from one node at the same time."""
+    """Return whether their recipes have ever served from one node at the same time."""
     served = first.cluster.deployments.filter(health__isnull=False)
     pairs = product(served.filter(recipe=first.recipe), served.filter(recipe=second.recipe))
     return any(
-        set(one.nodes) & set(other.nodes)
-        and one.created_at < _end_of(other)
-        and other.created_at < _end_of(one)
-        for one, other in pairs
+        set(copy.nodes) & set(other.nodes)
+        and copy.created_at < _end_of(other)
+        and other.created_at < _end_of(copy)
+        for copy, other in pairs
     )
 
 
@@ -97,5 +95,8 @@ def downloading_launches(cluster: Cluster, recipe: str, nodes: Sequence[str]) ->
         job
         for job in launches
         if job.params["recipe"].strip().lower() == recipe.strip().lower()
-        and (not named or named & {node.lower() for node in job.output["aside"]})
+        and (
+            not named
+            or named & {node.lower() for node in JobOutput.model_validate(job.output).aside or ()}
+        )
     ]

@@ -1,4 +1,7 @@
-"""When a model that went down is launched again. The tries are capped, so one that freezes its node cannot loop."""
+"""Decides when a model that went down is launched again.
+
+The tries are capped, so that a model that freezes its node cannot loop.
+"""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -11,52 +14,47 @@ from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.results import Result
 from tasks import pace, pubsub
-from tasks.serving.model_alerts import tell
+from tasks.serving.model_alerts import alert
 
 MAX_RESTARTS = 3
-FORGIVEN_AFTER_SECONDS = 3600  # of being seen to serve
+# The count of restarts is reset once the model has been seen to serve for this long.
+RESET_AFTER_SECONDS = 3600
 
 Down = DeploymentHealth.Down
 _NOT_SERVING = {"settled": True, "gauges": {}, "away": []}
 
 
 @transaction.atomic
-def take_into_keeping(deployment: Deployment) -> None:
-    """Have a model that has just answered watched. It takes over from any copy that went down on its nodes."""
-    nodes, launch = set(deployment.nodes), deployment.launch
-    ended = DeploymentHealth.objects.filter(deployment__cluster=deployment.cluster).exclude(
-        deployment__state__in=LIVE
-    )
+def start_watching(deployment: Deployment) -> None:
+    """Watch a model that has just answered. It replaces any copy that went down on its nodes."""
+    nodes = set(deployment.nodes)
+    launch = deployment.launch
+    here = DeploymentHealth.objects.filter(deployment__cluster=deployment.cluster)
+    ended = here.exclude(deployment__state__in=LIVE)
     replaced = []
     for earlier in ended.filter(Q(settled=False) | Q(down__gt="") | Q(restart_at__isnull=False)):
         theirs = set(earlier.deployment.nodes)
         if earlier.deployment.recipe.lower() != deployment.recipe.lower():
-            if (
-                theirs & nodes
-                and earlier.settled
-                and not earlier.restart_at
-                and not launch.get("relaunch")
-            ):
-                let_go(earlier.deployment)  # somebody has chosen another model for its nodes
+            is_abandoned = earlier.settled and not earlier.restart_at
+            if theirs & nodes and is_abandoned and not launch.get("relaunch"):
+                stop_watching(earlier.deployment)  # somebody has chosen another model for its nodes
         elif theirs <= nodes or (theirs & nodes and earlier.settled):
-            let_go(earlier.deployment)
+            stop_watching(earlier.deployment)
             replaced.append(earlier)
-    automatic, now = (
-        deployment.job is not None and deployment.job.started_by is None,
-        timezone.now(),
-    )
+    automatic = deployment.job is not None and deployment.job.started_by is None
+    now = timezone.now()
     fields = {
         "restart": bool(launch.get("restart")),
-        "restarts": max((one.restarts for one in replaced if automatic), default=0),
+        "restarts": max((health.restarts for health in replaced if automatic), default=0),
         "looked_at": now,
         "fresh_until": now + timedelta(seconds=pace.FRESH),
     }
     DeploymentHealth.objects.update_or_create(deployment=deployment, defaults=fields)
-    if any(one.alerted or (one.settled and one.down == Down.DIED) for one in replaced):
-        tell(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
+    if any(health.alerted or (health.settled and health.down == Down.DIED) for health in replaced):
+        alert(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
 
 
-def let_go(deployment: Deployment) -> None:
+def stop_watching(deployment: Deployment) -> None:
     """Stop watching it, call off its restart, and stop showing it as down."""
     DeploymentHealth.objects.filter(deployment=deployment).update(
         restart_at=None, down="", **_NOT_SERVING
@@ -64,17 +62,11 @@ def let_go(deployment: Deployment) -> None:
 
 
 def pause(deployment: Deployment, reason: str) -> None:
-    """Stop watching it, and have it launched again once the job that is about to stop it has ended."""
+    """Stop watching the model, and launch it again once the job that stops it has ended."""
+    paused = {"down": Down.PAUSED, "trouble": reason, "fix": ""}
+    due = {"restarts": 0, "restart_at": timezone.now()}
     DeploymentHealth.objects.update_or_create(
-        deployment=deployment,
-        defaults={
-            "down": Down.PAUSED,
-            "trouble": reason,
-            "fix": "",
-            "restarts": 0,
-            "restart_at": timezone.now(),
-        }
-        | _NOT_SERVING,
+        deployment=deployment, defaults=paused | due | _NOT_SERVING
     )
 
 
@@ -88,14 +80,17 @@ def watch_again(deployment: Deployment) -> None:
 def call_off(
     cluster: Cluster, recipe: str, nodes: Collection[str], number: int | None
 ) -> list[Deployment]:
-    """Let go of the recipe's copies that are down on these nodes. Return those that were waiting to restart."""
+    """Stop watching the recipe's copies that are down on these nodes.
+
+    Return those that were waiting to restart.
+    """
     meant = [
         health
         for health in _down(cluster, recipe)
         if number in (None, health.deployment.pk) and set(nodes) & set(health.deployment.nodes)
     ]
     for health in meant:
-        let_go(health.deployment)
+        stop_watching(health.deployment)
     return [health.deployment for health in meant if health.restart_at]
 
 
@@ -113,20 +108,18 @@ def note_death(deployment: Deployment, cause: Result) -> str:
     if health is None:
         return "It has been stopped or launched again meanwhile."
     again = health.restart and health.restarts < MAX_RESTARTS
-    trouble = cause.summary.partition(" Its last lines")[0]
-    restart_at = timezone.now() + _pause(health.restarts) if again else None
+    summary = cause.summary.partition(" Its last lines")[0]
+    restart_at = timezone.now() + _delay(health.restarts) if again else None
     DeploymentHealth.objects.filter(pk=health.pk).update(
-        down=Down.DIED, trouble=trouble, fix=cause.fix, restart_at=restart_at, **_NOT_SERVING
+        down=Down.DIED, trouble=summary, fix=cause.fix, restart_at=restart_at, **_NOT_SERVING
     )
     if again:
         outlook = f"It will be launched again (try {health.restarts + 1} of {MAX_RESTARTS})."
+    elif health.restart:
+        outlook = f"After {MAX_RESTARTS} restarts it is left stopped."
     else:
-        outlook = (
-            f"After {MAX_RESTARTS} restarts it is left stopped."
-            if health.restart
-            else "It is left stopped."
-        )
-    tell(deployment, "fail", "has stopped", trouble, cause.fix, outlook)
+        outlook = "It is left stopped."
+    alert(deployment, "fail", "has stopped", summary, cause.fix, outlook)
     transaction.on_commit(pubsub.publish)
     return outlook
 
@@ -135,26 +128,18 @@ def note_try(health: DeploymentHealth) -> None:
     """Count a try before its outcome is known, since it may take the panel's own node down."""
     tries = health.restarts + 1
     pending = DeploymentHealth.objects.filter(pk=health.pk).exclude(restart_at=None)
-    pending.update(restarts=tries, restart_at=timezone.now() + _pause(tries))
+    pending.update(restarts=tries, restart_at=timezone.now() + _delay(tries))
 
 
 @transaction.atomic
 def give_up(health: DeploymentHealth, failure: str) -> None:
     """Stop trying, and alert. `failure` is why the last try failed."""
-    if (
-        DeploymentHealth.objects.filter(pk=health.pk)
-        .exclude(restart_at=None)
-        .update(restart_at=None, alerted=True)
-    ):
-        tell(
-            health.deployment,
-            "fail",
-            "could not be restarted",
-            f"Gave up after {MAX_RESTARTS} tries.",
-            failure,
-        )
+    pending = DeploymentHealth.objects.filter(pk=health.pk).exclude(restart_at=None)
+    if pending.update(restart_at=None, alerted=True):
+        summary = f"Gave up after {MAX_RESTARTS} tries."
+        alert(health.deployment, "fail", "could not be restarted", summary, failure)
         transaction.on_commit(pubsub.publish)
 
 
-def _pause(tries: int) -> timedelta:
+def _delay(tries: int) -> timedelta:
     return timedelta(seconds=pace.LOOK * 4**tries)

@@ -1,4 +1,4 @@
-"""The models in a cluster's caches, as they were last seen."""
+"""Lists the models in a cluster's caches as they were last seen, and what uses each."""
 
 import re
 from collections.abc import Iterable
@@ -29,16 +29,27 @@ class ListingOutput(JobOutput):
 def users_of(
     model: str, nodes: Iterable[str], deployments: Iterable[Deployment]
 ) -> list[Deployment]:
-    """A drafter, or a model given by its path in the cache, shows in a rank's command or in what its launch brought."""
+    """Return the deployments that use the model on any of these nodes.
+
+    A drafter, or a model given by its path in the cache, shows in a rank's command or among the
+    models that its launch needed.
+    """
     names = "|".join(map(re.escape, (model, f"models--{model.replace('/', '--')}")))
-    named, wanted = re.compile(rf"(?<![\w.-])({names})(?![\w.-])"), set(nodes)
+    named = re.compile(rf"(?<![\w.-])({names})(?![\w.-])")
+    wanted = set(nodes)
 
-    def words(one: Deployment) -> str:
-        brought = _models_of(one.job) if one.job else []
-        ranks = (word for rank in one.ranks for word in (*rank["argv"], *rank.get("commits", ())))
-        return " ".join([one.model, *brought, *ranks])
+    def words(deployment: Deployment) -> str:
+        needed = transfers_of(deployment.job).models if deployment.job else []
+        ranks = (
+            word for rank in deployment.ranks for word in (*rank["argv"], *rank.get("commits", ()))
+        )
+        return " ".join([deployment.model, *needed, *ranks])
 
-    return [one for one in deployments if wanted & set(one.nodes) and named.search(words(one))]
+    return [
+        deployment
+        for deployment in deployments
+        if wanted & set(deployment.nodes) and named.search(words(deployment))
+    ]
 
 
 def last_listing(cluster: Cluster) -> Job | None:
@@ -46,38 +57,40 @@ def last_listing(cluster: Cluster) -> Job | None:
 
 
 def holders(cluster: Cluster) -> list[Deployment]:
-    """Returns the deployments that need their weights: those that run, and those that may be restarted."""
+    """Return the deployments that need their weights: they run, or may be restarted."""
     owed = Q(health__restart_at__isnull=False) | Q(health__settled=False)
     return list(cluster.deployments.filter(Q(state__in=LIVE) | owed).select_related("job"))
 
 
 def fetching(cluster: Cluster) -> list[Job]:
-    """Returns the downloads under way, those of launches included."""
+    """Return the downloads under way, those of launches included."""
     return [job for job in under_way([cluster]) if turns.is_downloading(job)]
 
 
-def bringers_of(cluster: Cluster, model: str) -> list[Job]:
-    return _bringing(model, fetching(cluster))
+def downloads_of(cluster: Cluster, model: str) -> list[Job]:
+    return _needing(model, fetching(cluster))
 
 
-def _bringing(model: str, jobs: Iterable[Job]) -> list[Job]:
-    return [job for job in jobs if model in _models_of(job)]
+def _needing(model: str, jobs: Iterable[Job]) -> list[Job]:
+    return [job for job in jobs if model in transfers_of(job).models]
 
 
-def _models_of(job: Job) -> list[str]:
-    return TransferOutput.model_validate(job.output).models
+def transfers_of(job: Job) -> TransferOutput:
+    """Return what a launch or a download needs, and is transferring now."""
+    return TransferOutput.model_validate(job.output)
 
 
 def cached(cluster: Cluster, listing: Job | None) -> list[dict[str, Any]]:
-    held, jobs = holders(cluster), fetching(cluster)
+    held = holders(cluster)
+    jobs = fetching(cluster)
     return [
         row
         | {
             "size": amount(row["bytes"]),
             "used_by": list(
-                dict.fromkeys(one.recipe for one in users_of(row["model"], [row["node"]], held))
+                dict.fromkeys(user.recipe for user in users_of(row["model"], [row["node"]], held))
             ),
-            "brought_by": [job.pk for job in _bringing(row["model"], jobs)],
+            "brought_by": [job.pk for job in _needing(row["model"], jobs)],
         }
         for row in (ListingOutput.model_validate(listing.output).cached if listing else ())
     ]

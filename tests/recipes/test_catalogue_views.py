@@ -136,3 +136,21 @@ def test_the_launch_form_asks_for_restarts(owner, ring):
     owner.post("/clusters/lab/start/launch", {"recipe": "own", "restart": "on"})
     assert Job.objects.get().params["restart"] is True
     assert 'name="restart" checked' in owner.get(STEP).text
+
+
+def test_one_page_of_recipes_is_judged_as_in_the_whole_list(ring):
+    for name, size in (("big", 16), ("small", 1), ("unasked", 1)):
+        text = f"model: a/b\ndefaults: {{tensor_parallel: {size}}}"
+        Recipe.objects.create(name=name, text=text, approved=True)
+    page = fit.stored_rows(ring, Recipe.objects.exclude(name="unasked"))
+    assert [(row.name, row.fit.state) for row in page] == [("small", "caveat"), ("big", "no")]
+    assert page == [row for row in fit.rows(ring) if row.name in ("big", "small")]
+
+
+def test_the_engine_is_named_in_the_catalogue_and_in_an_export(owner):
+    assert owner.get("/api/v1/catalogue/glm-5.3-flash-fp8-ray").json()["engine"] == "vllm"
+    assert '<span class="tag">llama-cpp</span>' in owner.get("/catalogue").text
+    Recipe.objects.create(name="own", text="command: llama-server -hf a/b")
+    assert "runtime: llama-cpp" in owner.get("/recipes/own/export").text
+    assert "runtime: llama-cpp" in owner.get("/api/v1/recipes/own/export").json()["text"]
+    assert "<dd>llama-cpp</dd>" in owner.get("/recipes/own").text

@@ -1,9 +1,12 @@
 """Benchmarks, through a real panel on simulated nodes. tests/rig has one against a real server."""
 
 from cluster.models.nodes import Cluster
+from cluster.models.serving import Benchmark
 from cluster.recipes.files import File
+from cluster.serving.bench.figures import CONDITIONS, SUBJECT
 from tasks.recipes import library
 from tasks.serving.bench_setup import patches_of
+from tasks.serving.benchmarks import Comparison
 
 QUICK = ("--tokens", 9, "--repeats", 2, "--streams", "1,4", "--prompt-tokens", 64)
 RECIPE = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\ndefaults: {tensor_parallel: 2}"
@@ -66,6 +69,7 @@ def test_a_pair_is_compared_with_a_switch(panel, lab, tmp_path):
         "--max-model-len"
     ]
     assert "Not a controlled comparison" in both["document"]
+    assert {row["name"] for row in both["setup"] if not row["is_detail"]} == {*SUBJECT, *CONDITIONS}
 
 
 def test_a_changed_mod_is_part_of_the_set_up(admin_user):
@@ -76,3 +80,20 @@ def test_a_changed_mod_is_part_of_the_set_up(admin_user):
         launched.append(cluster.deployments.create(recipe="r"))
     plain, one, two, one_again = map(patches_of, launched)
     assert plain == "none" and one == one_again != two
+
+
+def test_a_comparison_of_two_models_sums_up_the_engines_flags():
+    def measured(number, model, speed):
+        setup = {"Topology": "pair", "OS": "7.3", "Model": model, "Engine": "vllm"}
+        setup |= {f"--{model}-{index}": "on" for index in range(30)}
+        figures = [{"name": "Decode, prose", "unit": "tok/s", "samples": [speed]}]
+        return Benchmark(number, recipe=model, setup=setup, figures=figures, correct=True)
+
+    both = Comparison(measured(1, "a", 10), measured(2, "b", 20))
+    assert [row.name for row in both.subject] == ["Model", "Engine", "Topology"]
+    assert [row.name for row in both.conditions] == ["OS"]
+    assert (len(both.details), len(both.caveats)) == (60, 61)
+    assert both.verdict.endswith("Model and 60 engine settings.")
+    assert "differ in --a-0, --a-1, --a-2 and 57 more." in both.text
+    assert "--b-0" not in both.text
+    assert both.text.index("Model") < both.text.index("Speed of writing prose")

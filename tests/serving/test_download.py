@@ -114,7 +114,8 @@ def test_a_model_is_downloaded_ahead_while_another_has_the_memory_and_the_port(r
     job = room.start_held("download", "next")
     code, refused = room.panel.cli("storage", "c", "--delete", "acme/next-30b")
     assert (
-        code and f"is being brought by “Download next” (job {job})" in failure(refused)["summary"]
+        code
+        and f"is being downloaded by “Download next” (job {job})" in failure(refused)["summary"]
     )
     assert failure(room.panel.cli("download", "c", "next")[1])["check"] == "job.busy"
     room.hub_open.set()

@@ -303,7 +303,7 @@ def test_a_rank_that_dies_is_named_with_its_last_lines_and_nothing_is_left(room)
     died = failures(report)["deployment.rank"]
     assert (code, died["nodes"]) == (1, ["b"])
     assert (
-        "Rank 1 on b ended (exit code 1)" in died["summary"]
+        "process on b ended (exit code 1)" in died["summary"]
         and "CUDA out of memory" in died["summary"]
     )
     assert died["caused_by"] == "vllm.out_of_memory@b"

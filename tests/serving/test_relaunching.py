@@ -130,7 +130,7 @@ def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running
 ):
     class Overtaken(Run):
         def attempt(self, *_):
-            deployments.have_cleared(Deployment.objects.get())
+            deployments.mark_dead(Deployment.objects.get())
             return {}, {}
 
     cluster = Cluster.objects.create(name="c")
@@ -144,7 +144,7 @@ def test_a_model_whose_death_the_watcher_stores_while_a_job_looks_is_not_running
 
 def test_a_dead_copy_that_was_launched_again_by_hand_is_not_mourned(cluster):
     for state, node in (("failed", "a"), ("failed", "b"), ("ready", "a")):
-        restarts.take_into_keeping(deployed(cluster, state, node, ran=False))
+        restarts.start_watching(deployed(cluster, state, node, ran=False))
     assert list(DeploymentHealth.objects.order_by("pk").values_list("settled", flat=True)) == [
         True,
         False,
@@ -155,7 +155,7 @@ def test_a_dead_copy_that_was_launched_again_by_hand_is_not_mourned(cluster):
 def test_another_model_on_its_nodes_ends_the_notice_of_a_death_but_not_a_pending_restart(cluster):
     deployed(cluster, "failed", "a", settled=True, down="died")
     waiting(cluster)
-    restarts.take_into_keeping(deployed(cluster, "ready", "a", recipe="other", ran=False))
+    restarts.start_watching(deployed(cluster, "ready", "a", recipe="other", ran=False))
     assert list(DeploymentHealth.objects.order_by("pk").values_list("down", flat=True)) == [
         "",
         "died",
@@ -175,19 +175,19 @@ def test_an_embedding_model_is_not_probed_for_text():
 
 def test_a_cancelled_restart_is_not_tried_again(cluster):
     waiting(cluster)
-    DeploymentMonitors().go_round([cluster.pk])
+    DeploymentMonitors().check_all([cluster.pk])
     cluster.jobs.update(cancel_requested=True, state="cancelled", ended_at=timezone.now())
     DeploymentHealth.objects.update(restart_at=timezone.now())
-    DeploymentMonitors().go_round([cluster.pk])
+    DeploymentMonitors().check_all([cluster.pk])
     assert (cluster.jobs.count(), DeploymentHealth.objects.get().restart_at) == (1, None)
 
 
 def test_no_second_try_starts_while_the_first_downloads(cluster):
     waiting(cluster)
-    DeploymentMonitors().go_round([cluster.pk])
+    DeploymentMonitors().check_all([cluster.pk])
     cluster.jobs.update(state="running", exclusive=False)
     DeploymentHealth.objects.update(restart_at=timezone.now())
-    DeploymentMonitors().go_round([cluster.pk])
+    DeploymentMonitors().check_all([cluster.pk])
     assert (cluster.jobs.count(), DeploymentHealth.objects.get().restarts) == (1, 1)
 
 
@@ -229,7 +229,7 @@ def node(cluster):
 
 
 def tries_after_a_round(cluster):
-    DeploymentMonitors().go_round([cluster.pk])
+    DeploymentMonitors().check_all([cluster.pk])
     return cluster.jobs.filter(kind="launch").count()
 
 
@@ -286,7 +286,7 @@ def test_a_relaunch_by_name_shows_as_a_try(cluster, node):
 def test_a_rank_that_has_yet_to_be_removed_is_not_forgotten(cluster, node):
     stopped, admin = deployed(cluster, "stopped", "a"), User.objects.create_superuser("admin")
     stopped.uncleared = ["a"]
-    with pytest.raises(Problem, match="may be left on a"):
+    with pytest.raises(Problem, match="may still run on a"):
         library.forget_deployment(admin, stopped)
     node.delete()
     library.forget_deployment(admin, stopped)

@@ -1,4 +1,7 @@
-"""The recipes that come with Patchbay, one a YAML file in this folder. None has been run on a GB10 by this project."""
+"""The recipes that come with Patchbay, each a YAML file in this folder.
+
+This project has run none of them on a GB10.
+"""
 
 from dataclasses import dataclass
 from functools import cache
@@ -16,7 +19,6 @@ class Entry:
 
 @cache
 def entries() -> dict[str, Entry]:
-    texts = {
-        path.stem: path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("*.yaml"))
-    }
+    paths = sorted(Path(__file__).parent.glob("*.yaml"))
+    texts = {path.stem: path.read_text("utf-8") for path in paths}
     return {name: Entry(name, text, read_recipe(text)) for name, text in texts.items()}

@@ -1,4 +1,4 @@
-"""Recipe formats. Each turns a document into the fields of `cluster.recipes.recipe.Recipe`."""
+"""The recipe formats. Each turns a document into the fields of a `Recipe`."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,11 +1,10 @@
-"""How a format reaches the files that a recipe refers to."""
+"""The type of function through which a format reads the other files that a recipe refers to."""
 
 from collections.abc import Callable
 
-Referred = Callable[
-    [str], str | None
-]  # a file's text by the path that the recipe gives, if it is at hand
+# A file's text by the path that the recipe gives, if it is at hand.
+Referred = Callable[[str], str | None]
 
 
 def nothing(path: str) -> None:
-    """For a recipe that came alone."""
+    """Find no file, for a recipe that came alone."""

@@ -1,4 +1,7 @@
-"""SparkRing's JSON. It has no command, and keeps the image and the environment in other files of its repository."""
+"""Reads SparkRing's JSON recipes.
+
+They have no command, and keep the image and the environment in other files of the repository.
+"""
 
 import re
 from typing import Any
@@ -6,7 +9,7 @@ from typing import Any
 from cluster.document import Document, Malformed, read_document
 from cluster.recipes.formats import sparkring_flags as flags
 from cluster.recipes.formats.referred import Referred
-from cluster.recipes.values import as_list
+from cluster.recipes.values import as_list, as_mapping
 from cluster.results import Problem
 from cluster.text import listed
 
@@ -19,31 +22,28 @@ SCHEMAS = (
     "sparkring-serving-profile/v1",
 )
 READ = (
-    *(
-        "schema",
-        "recipe_id",
-        "status",
-        "title",
-        "hardware",
-        "topology",
-        "transport",
-        "model",
-        "draft_model",
-        "runtime",
-    ),
-    *(
-        "serving",
-        "serving_common",
-        "served_model_name",
-        "profiles",
-        "preferred_profile",
-        "vllm_args",
-        "environment",
-    ),
-    *("base_recipe", "sparkcache", "release"),
+    "schema",
+    "recipe_id",
+    "status",
+    "title",
+    "hardware",
+    "topology",
+    "transport",
+    "model",
+    "draft_model",
+    "runtime",
+    "serving",
+    "serving_common",
+    "served_model_name",
+    "profiles",
+    "preferred_profile",
+    "vllm_args",
+    "environment",
+    "base_recipe",
+    "sparkcache",
+    "release",
 )
 _FROM_THERE = "Import it from SparkRing's repository"
-_THEN = "remove this from `needs`"
 
 
 def is_sparkring(document: Document) -> bool:
@@ -55,23 +55,15 @@ def read(document: Document, referred: Referred) -> Json | None:
         return None
     data = _pointed_at(document.data, referred)
     needs: list[Json] = []
-    notes = (
-        []
-        if data.get("schema") in SCHEMAS
-        else [f"The schema {str(data.get('schema'))[:80]} is unknown."]
-    )
+    notes = []
+    if data.get("schema") not in SCHEMAS:
+        notes.append(f"The schema {str(data.get('schema'))[:80]} is unknown.")
     base = data.get("base_recipe")
-    if base:
-        found = _json(base, referred)
-        if found:
-            data = _merged(found, data)
-        else:
-            needs.append(
-                {
-                    "what": f"the settings of {base}",
-                    "fix": f"{_FROM_THERE}, or add them and {_THEN}.",
-                }
-            )
+    base_settings = _json(base, referred)
+    if base_settings:
+        data = _merged(base_settings, data)
+    elif base:
+        needs.append(_need(f"the settings of {base}", f"{_FROM_THERE}, or add them"))
     model, runtime, drafter = (_part(data, key) for key in ("model", "runtime", "draft_model"))
     if not model.get("repository"):
         fix = "Choose a recipe, a composition, or a profile's config.json."
@@ -86,12 +78,10 @@ def read(document: Document, referred: Referred) -> Json | None:
     cache = _part(data, "sparkcache")
     if cache:
         what = (
-            f"SparkCache ({cache.get('kv_connector', 'its connector')}) in the image, and a folder"
-            " for it on each node"
+            f"SparkCache ({cache.get('kv_connector', 'its connector')}) in the image,"
+            " and a folder for it on each node"
         )
-        needs.append(
-            {"what": what, "fix": f"Add its --kv-transfer-config and a mount, and {_THEN}."}
-        )
+        needs.append(_need(what, "Add its --kv-transfer-config and a mount,"))
     if line.left_out:
         notes.append(
             "No flag is known for these serving fields, so they are left out:"
@@ -106,13 +96,12 @@ def read(document: Document, referred: Referred) -> Json | None:
     if ignored:
         notes.append(f"Ignored: {listed(ignored)}.")
     size = model.get("index_total_size") or model.get("weights_bytes")
+    name = data.get("recipe_id") or "profile"
     fields = {
         "model": model["repository"],
         "model_revision": model.get("revision"),
-        "description": (
-            data.get("title")
-            or f"SparkRing's {data.get('recipe_id') or 'profile'} ({data.get('status', 'no status')})"
-        ),
+        "description": data.get("title")
+        or f"SparkRing's {name} ({data.get('status', 'no status')})",
         "runtime": engine,
         "container": image,
         "command": line.text,
@@ -129,8 +118,11 @@ def read(document: Document, referred: Referred) -> Json | None:
 
 
 def _part(data: Json, key: str) -> Json:
-    value = data.get(key)
-    return {str(name): item for name, item in value.items()} if isinstance(value, dict) else {}
+    return as_mapping(data.get(key))
+
+
+def _need(what: str, action: str) -> Json:
+    return {"what": what, "fix": f"{action} and remove this from `needs`."}
 
 
 def _json(path: object, referred: Referred) -> Json:
@@ -142,25 +134,26 @@ def _json(path: object, referred: Referred) -> Json:
 
 
 def _pointed_at(data: Json, referred: Referred) -> Json:
-    """A deployment only names the file that has its settings."""
+    """Return the settings, read from another file if this one only points to it."""
     path = _part(data, "configuration").get("path")
     if not path:
         return data
-    found = _json(path, referred)
-    if not found:
+    settings = _json(path, referred)
+    if not settings:
         raise Malformed(
             f"only points to {str(path)[:200]}", fix=f"{_FROM_THERE}, or import that file."
         )
-    return found | {key: data[key] for key in ("title", "release") if key in data}
+    return settings | {key: data[key] for key in ("title", "release") if key in data}
 
 
 def _merged(base: Json, over: Json) -> Json:
-    both = [key for key in over if isinstance(base.get(key), dict) and isinstance(over[key], dict)]
-    return (
-        base
-        | over
-        | {key: base[key] | {k: v for k, v in over[key].items() if v is not None} for key in both}
-    )
+    """Return `base` updated by `over`, one level deep."""
+    merged = base | over
+    for key, part in over.items():
+        if isinstance(base.get(key), dict) and isinstance(part, dict):
+            given = {name: value for name, value in part.items() if value is not None}
+            merged[key] = base[key] | given
+    return merged
 
 
 def _serving(data: Json, notes: list[str]) -> Json:
@@ -184,7 +177,8 @@ def _serving(data: Json, notes: list[str]) -> Json:
 
 
 def _command(data: Json, engine: str, serving: Json) -> flags.Line:
-    program, entrypoint = flags.PROGRAMS[engine], str(_part(data, "runtime").get("entrypoint"))
+    program = flags.PROGRAMS[engine]
+    entrypoint = str(_part(data, "runtime").get("entrypoint"))
     if engine == "vllm" and re.fullmatch(r"/[\w./-]*/vllm", entrypoint):
         program = entrypoint + program.removeprefix("vllm")
     if not isinstance(data.get("vllm_args"), list):
@@ -200,13 +194,8 @@ def _environment(data: Json, referred: Referred, needs: list[Json]) -> Json:
     if path:
         text = referred(path) if isinstance(path, str) and path.endswith(".env.example") else None
         if text is None:
-            needs.append(
-                {
-                    "what": f"the variables in {path}",
-                    "fix": f"{_FROM_THERE}, or add them to `env` and {_THEN}.",
-                }
-            )
-        # <LIKE_THIS> marks what each site fills in: interfaces and addresses.
+            needs.append(_need(f"the variables in {path}", f"{_FROM_THERE}, or add them to `env`"))
+        # <LIKE_THIS> marks what each owner fills in: interfaces and addresses.
         settings = re.findall(
             r"^(?:export )?([A-Za-z_]\w*)=(.*)$", text or "", re.MULTILINE | re.ASCII
         )
@@ -229,25 +218,25 @@ def _image(data: Json, referred: Referred, needs: list[Json]) -> str | None:
                 return image
     script = runtime.get("build_script") or runtime.get("image_builder")
     if script:
-        what, fix = (
-            f"an image built with SparkRing's {script}",
-            f"Build it, name it in `container` and {_THEN}.",
-        )
+        what = f"an image built with SparkRing's {script}"
+        action = "Build it, name it in `container`"
     elif runtime.get("image_lock") and not lock:
-        what, fix = (
-            f"the image named in {runtime['image_lock']}",
-            f"{_FROM_THERE}, or set `container` and {_THEN}.",
-        )
+        what = f"the image named in {runtime['image_lock']}"
+        action = f"{_FROM_THERE}, or set `container`"
     else:
-        where = f" (see {data['release']})" if data.get("release") else ""
-        what, fix = f"SparkRing's image{where}", f"Name it in `container` and {_THEN}."
-    needs.append({"what": what, "fix": fix})
+        what = "SparkRing's image" + (f" (see {data['release']})" if data.get("release") else "")
+        action = "Name it in `container`"
+    needs.append(_need(what, action))
     return None
 
 
 def _topology(data: Json, serving: Json, env: Json) -> Json:
-    """Moves the patched library from `env` to the transport that loads it."""
-    hardware, transport = _part(data, "hardware"), _part(data, "transport")
+    """Return the node count and the transport.
+
+    A patched library moves from `env` to that transport.
+    """
+    hardware = _part(data, "hardware")
+    transport = _part(data, "transport")
     topology = str(hardware.get("topology") or data.get("topology") or "")
     counted = re.search(r"-([0-9]{1,2})$", topology)
     ranks = (

@@ -1,4 +1,4 @@
-"""The command that SparkRing's `serving` fields stand for."""
+"""Builds the engine's command from SparkRing's `serving` fields."""
 
 import json
 import re
@@ -22,56 +22,46 @@ _SHARED = (
 PLAIN = {
     "vllm": (
         *_SHARED,
-        *(
-            "tensor_parallel_size",
-            "pipeline_parallel_size",
-            "data_parallel_size",
-            "decode_context_parallel_size",
-        ),
-        *(
-            "max_model_len",
-            "max_num_seqs",
-            "max_num_batched_tokens",
-            "gpu_memory_utilization",
-            "block_size",
-        ),
-        *(
-            "tokenizer_mode",
-            "tool_call_parser",
-            "reasoning_parser",
-            "max_cudagraph_capture_size",
-            "mamba_cache_mode",
-        ),
-        *(
-            "cp_kv_cache_interleave_size",
-            "dcp_kv_cache_interleave_size",
-            "kv_cache_memory_bytes",
-            "moe_backend",
-        ),
-        *(
-            "linear_backend",
-            "kda_prefill_backend",
-            "prefill_schedule_interval",
-            "limit_mm_per_prompt",
-        ),
-        *(
-            "async_scheduling",
-            "enable_chunked_prefill",
-            "enable_prefix_caching",
-            "enable_expert_parallel",
-        ),
-        *("enforce_eager", "trust_remote_code", "scheduler_reserve_full_isl"),
+        "tensor_parallel_size",
+        "pipeline_parallel_size",
+        "data_parallel_size",
+        "decode_context_parallel_size",
+        "max_model_len",
+        "max_num_seqs",
+        "max_num_batched_tokens",
+        "gpu_memory_utilization",
+        "block_size",
+        "tokenizer_mode",
+        "tool_call_parser",
+        "reasoning_parser",
+        "max_cudagraph_capture_size",
+        "mamba_cache_mode",
+        "cp_kv_cache_interleave_size",
+        "dcp_kv_cache_interleave_size",
+        "kv_cache_memory_bytes",
+        "moe_backend",
+        "linear_backend",
+        "kda_prefill_backend",
+        "prefill_schedule_interval",
+        "limit_mm_per_prompt",
+        "async_scheduling",
+        "enable_chunked_prefill",
+        "enable_prefix_caching",
+        "enable_expert_parallel",
+        "enforce_eager",
+        "trust_remote_code",
+        "scheduler_reserve_full_isl",
     ),
     "sglang": (
         *_SHARED,
-        *(
-            "context_length",
-            "chunked_prefill_size",
-            "max_running_requests",
-            "max_total_tokens",
-            "mem_fraction_static",
-        ),
-        *("tool_call_parser", "reasoning_parser", "trust_remote_code"),
+        "context_length",
+        "chunked_prefill_size",
+        "max_running_requests",
+        "max_total_tokens",
+        "mem_fraction_static",
+        "tool_call_parser",
+        "reasoning_parser",
+        "trust_remote_code",
     ),
 }
 RENAMED = {
@@ -101,13 +91,15 @@ DEFAULT_NAMES = {
     "pp_size": "pipeline_parallel",
 }
 # What Patchbay sets by itself, and what only describes.
-_UNSAID = re.compile(
+_NO_FLAG_NEEDED = re.compile(
     r"node_count|distributed_executor_backend|preferred|sircl|(.*_)?(note|status|observed)"
 )
 
 
 @dataclass
 class Line:
+    """A command under construction, with the defaults of its placeholders."""
+
     parts: list[str]
     defaults: dict[str, Any] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
@@ -124,22 +116,22 @@ def from_fields(engine: str, program: str, serving: dict[str, Any]) -> Line:
     names = {name: name for name in PLAIN[engine]} | RENAMED[engine]
     for name, given in {names[key]: serving[key] for key in names if key in serving}.items():
         value = int(given) if isinstance(given, float) and given.is_integer() else given
-        flag, default = name.replace("_", "-"), DEFAULT_NAMES.get(name, name)
+        flag = name.replace("_", "-")
+        default = DEFAULT_NAMES.get(name, name)
         if isinstance(value, bool):
-            line.parts += [f"--{flag}"] if value else [f"--no-{flag}"] if engine == "vllm" else []
+            if value:
+                line.parts.append(f"--{flag}")
+            elif engine == "vllm":
+                line.parts.append(f"--no-{flag}")
         elif value is not None:
-            line.defaults[default] = (
-                json.dumps(value, default=str) if isinstance(value, dict | list) else value
-            )
-            line.parts.append(
-                f"--{flag} {{{default}}}"
-                if isinstance(value, int | float)
-                else f"--{flag} '{{{default}}}'"
-            )
+            is_nested = isinstance(value, dict | list)
+            line.defaults[default] = json.dumps(value, default=str) if is_nested else value
+            quote = "" if isinstance(value, int | float) else "'"
+            line.parts.append(f"--{flag} {quote}{{{default}}}{quote}")
     line.left_out = [
         key
         for key, value in serving.items()
-        if key not in names and value and not _UNSAID.fullmatch(key)
+        if key not in names and value and not _NO_FLAG_NEEDED.fullmatch(key)
     ]
     return line
 

@@ -1,4 +1,7 @@
-"""sparkrun's YAML, version 2; eugr's, which it calls version 1; and Patchbay's, which adds fields to it."""
+"""Reads YAML recipes: sparkrun's (version 2), eugr's (version 1), and Patchbay's.
+
+Patchbay's format is sparkrun's with more fields.
+"""
 
 import difflib
 import re
@@ -10,7 +13,7 @@ from pydantic import ValidationError
 from cluster.document import Document, plain_key
 from cluster.recipes.fields import Executor, Geometry, Mount
 from cluster.recipes.formats.referred import Referred
-from cluster.recipes.values import as_list
+from cluster.recipes.values import as_list, as_mapping
 from cluster.text import listed
 
 BASIC = (
@@ -26,8 +29,18 @@ BASIC = (
 )
 HOOKS = ("mods", "pre_exec", "post_exec", "post_commands", "executor_config", "distribution_config")
 OURS = (
-    *("transports", "layouts", "mounts", "memory_floor_gib", "kernel", "source", "files", "supply"),
-    *("extra_weights", "geometry", "speeds", "needs"),
+    "transports",
+    "layouts",
+    "mounts",
+    "memory_floor_gib",
+    "kernel",
+    "source",
+    "files",
+    "supply",
+    "extra_weights",
+    "geometry",
+    "speeds",
+    "needs",
 )
 TAKEN = (*BASIC, *HOOKS, *OURS, "metadata")
 READ = (
@@ -41,7 +54,7 @@ READ = (
     "notes",
     "patches",
 )
-SILENT = ("name", "pull_image", "maintainer", "build_args")  # the last is read in `launchers`
+SILENT = ("name", "pull_image", "maintainer", "build_args")  # `launcher_defaults` reads the last
 OURS_IN_METADATA = "patchbay"  # where a plain sparkrun file carries our fields
 NOT_BUILT = "no image is built, so it must be on the nodes or in a registry"
 IGNORED = {
@@ -70,7 +83,7 @@ _FALLBACK = re.compile(r"\$\{\w+:?-([^{}]+)\}")
 
 
 def read(document: Document, referred: Referred) -> dict[str, Any] | None:
-    data = _given(document.data)
+    data = _without_empty(document.data)
     if not data.keys() & {*BASIC, "recipe_version", "runtime"}:
         return None
     notes = []
@@ -78,8 +91,8 @@ def read(document: Document, referred: Referred) -> dict[str, Any] | None:
         if key not in data and isinstance(data.get(other), dict if key == "env" else str):
             data[key] = data.pop(other)
             notes.append(f"`{other}` is read as `{key}`.")
-    metadata = _mapping(data.get("metadata"))
-    data = _given(_mapping(metadata.pop(OURS_IN_METADATA, None))) | data
+    metadata = as_mapping(data.get("metadata"))
+    data = _without_empty(as_mapping(metadata.pop(OURS_IN_METADATA, None))) | data
     fields = {key: data[key] for key in TAKEN if key in data}
     _take_metadata(fields, metadata)
     _take_names(fields)
@@ -104,12 +117,8 @@ def read(document: Document, referred: Referred) -> dict[str, Any] | None:
     return fields | more | {"notes": [*notes, *_notes(data), *remarks]}
 
 
-def _given(data: dict[str, Any]) -> dict[str, Any]:
+def _without_empty(data: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in data.items() if value not in (None, "", [], {})}
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return {str(key): item for key, item in value.items()} if isinstance(value, dict) else {}
 
 
 def _is_set(value: object) -> bool:
@@ -120,20 +129,19 @@ def _take_metadata(fields: dict[str, Any], metadata: dict[str, Any]) -> None:
     if not isinstance(fields.get("metadata"), dict):
         return
     fields["metadata"] = metadata
-    if (
-        metadata.get("description")
-        and fields.setdefault("description", metadata["description"]) == metadata["description"]
-    ):
+    description = metadata.get("description")
+    if description and fields.setdefault("description", description) == description:
         del metadata["description"]
     geometry = {ours: metadata[theirs] for theirs, ours in GEOMETRY.items() if theirs in metadata}
     fields.setdefault(
-        "geometry", {key: value for key, value in geometry.items() if _fits(Geometry, {key: value})}
+        "geometry",
+        {key: value for key, value in geometry.items() if _is_valid(Geometry, {key: value})},
     )
 
 
 def _take_names(fields: dict[str, Any]) -> None:
-    """The model and the image, which some authors give in `defaults` or only in the command."""
-    defaults = _mapping(fields.get("defaults"))
+    """Fill in the model and the image, which some authors give in `defaults` or in the command."""
+    defaults = as_mapping(fields.get("defaults"))
     words = fields.get("command")
     if isinstance(words, list) and all(isinstance(word, str | int | float) for word in words):
         fields["command"] = _joined([str(word) for word in words])
@@ -151,12 +159,12 @@ def _take_names(fields: dict[str, Any]) -> None:
         if isinstance(name, str):
             name = _FALLBACK.sub(r"\1", name)
             fields[key] = re.sub(
-                r"\{(\w+)\}", lambda found: str(defaults.get(found[1], found[0])), name
+                r"\{(\w+)\}", lambda match: str(defaults.get(match[1], match[0])), name
             )
 
 
 def _joined(items: list[str]) -> str:
-    """A list is either one argument an item, as in Docker Compose, or pieces of the command line."""
+    """Join a command that is a list: of arguments, as in Docker Compose, or of pieces of a line."""
     if " " in items[0].strip():
         return "".join(
             f"{' ' if item.startswith('-') else chr(10)}{item}" for item in items
@@ -167,6 +175,7 @@ def _joined(items: list[str]) -> str:
 
 
 def _take_docker(fields: dict[str, Any], volumes: list[Any]) -> list[str]:
+    """Read `executor_config` and the volumes into the fields. Return notes on what is left out."""
     notes = []
     if isinstance(fields.get("executor_config"), dict):
         options = {plain_key(key): value for key, value in fields["executor_config"].items()}
@@ -175,26 +184,24 @@ def _take_docker(fields: dict[str, Any], volumes: list[Any]) -> list[str]:
             if isinstance(options.get(key), dict):
                 options[key] = [f"{name}={value}" for name, value in options[key].items()]
         fields["executor_config"] = {
-            key: value for key, value in options.items() if _fits(Executor, {key: value})
+            key: value for key, value in options.items() if _is_valid(Executor, {key: value})
         }
         unfit = [key for key in options if key not in fields["executor_config"]]
         notes += [
             f"`executor_config.{key[:60]}` is ignored: Patchbay cannot read it." for key in unfit
         ]
     fields["mounts"] = as_list(fields.get("mounts"))
-    known = [Mount.model_validate(mount) for mount in fields["mounts"] if _fits(Mount, mount)]
+    known = [Mount.model_validate(mount) for mount in fields["mounts"] if _is_valid(Mount, mount)]
     for volume in [each for item in volumes for each in _volumes(item)]:
-        if not _fits(Mount, volume):
+        if not _is_valid(Mount, volume):
             fix = "Give it in `mounts`, as /path/on/node:/path/in/container, and remove this."
             fields["needs"].append({"what": f"the volume {str(volume)[:200]}", "fix": fix})
-        elif (
-            (mount := Mount.model_validate(volume))
-            .source.rstrip("/")
-            .endswith("/.cache/huggingface")
-        ):
+            continue
+        mount = Mount.model_validate(volume)
+        if mount.source.rstrip("/").endswith("/.cache/huggingface"):
             notes.append(
-                f"The volume {mount.source} is left out: the login user's Hugging Face cache is"
-                " mounted."
+                f"The volume {mount.source} is left out:"
+                " the login user's Hugging Face cache is mounted."
             )
         elif mount not in known:
             fields["mounts"].append(volume)
@@ -202,13 +209,16 @@ def _take_docker(fields: dict[str, Any], volumes: list[Any]) -> list[str]:
 
 
 def _volumes(item: object) -> list[object]:
-    """A mapping may lead from each path on the node to its place."""
+    """Return the volumes in one item.
+
+    A mapping may lead from each path on the node to its target.
+    """
     if isinstance(item, dict) and "source" not in item:
         return [f"{source}:{target}" for source, target in item.items()]
     return [item]
 
 
-def _fits(kind: type[Executor | Geometry | Mount], value: object) -> bool:
+def _is_valid(kind: type[Executor | Geometry | Mount], value: object) -> bool:
     try:
         kind.model_validate(value)
     except ValidationError:
@@ -226,10 +236,8 @@ def _notes(data: dict[str, Any]) -> list[str]:
             if data[key] != "docker-pull":
                 notes.append(f"`{key}` is ignored: {IGNORED[key]}.")
         elif key not in (*TAKEN, *READ, *SILENT):
-            alike = difflib.get_close_matches(
-                key[:60], [name for name in (*TAKEN, *READ) if name not in data], 1, 0.8
-            )
-            notes.append(
-                f"`{key[:60]}` is ignored." + (f" Did you mean `{alike[0]}`?" if alike else "")
-            )
+            absent = [name for name in (*TAKEN, *READ) if name not in data]
+            alike = difflib.get_close_matches(key[:60], absent, 1, 0.8)
+            hint = f" Did you mean `{alike[0]}`?" if alike else ""
+            notes.append(f"`{key[:60]}` is ignored.{hint}")
     return notes

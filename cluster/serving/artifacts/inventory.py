@@ -1,13 +1,13 @@
-"""What a launch needs, and which members already hold it."""
+"""Lists the image and the weights that a launch needs, and which nodes already hold them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cluster.results import Result
 from cluster.serving import weights
 from cluster.serving.artifacts import revisions
 from cluster.serving.engines.base import Seat, Weights
-from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.node_launch_facts import NodeLaunchFacts, Reports
 from cluster.serving.service.service import Service
 from cluster.serving.weight_files import needed
 from cluster.serving.weights import Snapshot
@@ -17,13 +17,19 @@ _OWN_CACHE = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE")
 
 @dataclass(frozen=True)
 class Need:
+    """One repository that a launch loads, with the nodes that need it and those that hold it."""
+
     wanted: Weights
     revision: str  # to ask the hub for
     nodes: tuple[str, ...]  # that load it
-    snapshot: Snapshot | None  # None while neither a member nor the hub has offered it
+    snapshot: Snapshot | None  # None while neither a node nor the hub has offered it
     holders: tuple[str, ...] = ()
     downloader: str = ""  # a node that reached the hub
     refusal: Result | None = None  # why none did
+
+    @property
+    def commit(self) -> str:
+        return self.snapshot.commit if self.snapshot else ""
 
     @property
     def lacking(self) -> tuple[str, ...]:
@@ -31,7 +37,7 @@ class Need:
 
     @property
     def waits_for_hub(self) -> bool:
-        """Whether the hub was reached, but was busy."""
+        """Return whether the hub was reached, but was busy."""
         return self.refusal is not None and self.refusal.check == "storage.later"
 
     @property
@@ -41,28 +47,26 @@ class Need:
 
 @dataclass(frozen=True)
 class ArtifactInventory:
-    sites: dict[
-        str, NodeLaunchFacts
-    ]  # the ranks' first; other members' only if something is lacking
+    # The launch's own nodes come first. The others are asked only if something is lacking.
+    reports: dict[str, NodeLaunchFacts]
     needs: list[Need]
-    image_bytes: int = 0  # 0 if no member holds it
-    docker_rooms: dict[str, dict[str, int]] = field(
-        default_factory=dict
-    )  # free and device, where it is lacking
+    image_bytes: int = 0  # 0 if no node holds it
+    # The `free` bytes and the `device` of Docker's disk, on the nodes that lack the image.
+    docker_disks: dict[str, dict[str, int]] = field(default_factory=dict)
     without_image: tuple[str, ...] = ()  # the ranks' nodes that lack the build to run
 
     @property
     def is_complete(self) -> bool:
-        """Whether nothing is left that Patchbay can bring."""
+        """Return whether nothing is left to download or copy."""
         return not (self.without_image or any(need.is_to_arrive for need in self.needs))
 
     def main_need(self, service: Service) -> Need | None:
-        """Returns the need for the main model, if Patchbay brings it."""
+        """Return the need for the main model, if Patchbay fetches it."""
         return next((need for need in self.needs if need.wanted == service.weights[0]), None)
 
 
 def has_own_cache(service: Service) -> bool:
-    """Returns whether the recipe leads its engine to another cache than the login user's."""
+    """Return whether the recipe leads its engine to another cache than the login user's."""
     places = (weights.MOUNTED_AT, f"{weights.MOUNTED_AT}/hub")
     mounted = any(mount.target.rstrip("/") in places for mount in service.recipe.mounts)
     homes = (
@@ -75,18 +79,19 @@ def has_own_cache(service: Service) -> bool:
 
 
 def repositories(service: Service) -> list[Weights]:
-    return [one for one in service.weights if weights.is_repository(one.name)]
+    return [wanted for wanted in service.weights if weights.is_repository(wanted.name)]
 
 
-def supplied(service: Service) -> list[Weights]:
-    """Returns those that Patchbay brings to the login user's cache."""
+def managed_repositories(service: Service) -> list[Weights]:
+    """Return the repositories that Patchbay puts into the login user's cache."""
     enabled = service.recipe.distribution_config.models.enabled
     return repositories(service) if enabled and not has_own_cache(service) else []
 
 
 def loaders(service: Service, nodes: Sequence[str]) -> list[str]:
-    """Returns the nodes, given in the order of their ranks, whose ranks read the weights."""
-    blank, engine = ("",) * len(nodes), service.engine
+    """Return the nodes, given in the order of their ranks, whose ranks read the weights."""
+    blank = ("",) * len(nodes)
+    engine = service.engine
     seats = {
         node: Seat(rank, blank, engine.meeting_ports, blank) for rank, node in enumerate(nodes)
     }
@@ -96,23 +101,21 @@ def loaders(service: Service, nodes: Sequence[str]) -> list[str]:
 
 
 def need_of(
-    service: Service,
-    wanted: Weights,
-    nodes: Sequence[str],
-    sites: Mapping[str, NodeLaunchFacts],
-    commit: str = "",
+    service: Service, wanted: Weights, nodes: Sequence[str], reports: Reports, commit: str = ""
 ) -> Need:
-    """Returns one commit for all ranks: the first that the revision names and a member holds whole.
+    """Choose one commit for all nodes: the first that the revision names and a node holds whole.
 
     `commit` is one that has been chosen already.
     """
     revision = revisions.revision_of(service, wanted)
-    raws = {node: site.facts.raw for node, site in sites.items()}
-    for one in [commit] if commit else revisions.candidates(wanted, revision, raws.values()):
-        found = {node: weights.snapshot_on(raw, wanted, one) for node, raw in raws.items()}
-        whole = {node: snapshot for node, snapshot in found.items() if not snapshot.faults}
+    raws = {node: report.raw for node, report in reports.items()}
+    for candidate in [commit] if commit else revisions.candidates(wanted, revision, raws.values()):
+        snapshots = {
+            node: weights.snapshot_on(raw, wanted, candidate) for node, raw in raws.items()
+        }
+        whole = {node: snapshot for node, snapshot in snapshots.items() if not snapshot.faults}
         if whole:
-            # Members may hold different formats. All get the one that the engine would pick from among them.
+            # Nodes may hold different formats. All get the one that the engine would pick.
             picked = set(needed({name for held in whole.values() for name in _sizes(held)}, wanted))
             best = max(
                 whole.values(), key=lambda held: (_sizes(held).keys() <= picked, len(held.files))

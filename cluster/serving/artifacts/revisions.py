@@ -1,4 +1,4 @@
-"""Which commit of each repository a launch loads."""
+"""Chooses which commit of each model repository a launch loads."""
 
 from collections.abc import Collection
 
@@ -12,19 +12,17 @@ SHORTEST_COMMIT = 7
 
 
 def key_of(service: Service, wanted: Weights) -> str:
-    """Returns the repository's name, with the revision added if the recipe loads another revision of it first."""
-    first = next((one for one in service.weights if one.name == wanted.name), wanted)
-    return (
-        wanted.name
-        if first.revision == wanted.revision
-        else f"{wanted.name}@{wanted.revision or MAIN}"
-    )
+    """Return the repository's name, with its revision if the recipe loads another one first."""
+    first = next((other for other in service.weights if other.name == wanted.name), wanted)
+    if first.revision == wanted.revision:
+        return wanted.name
+    return f"{wanted.name}@{wanted.revision or MAIN}"
 
 
 def revision_of(service: Service, wanted: Weights) -> str:
-    """Returns the branch, tag or commit to load: a relaunch's, the command's, the recipe's, or else `main`."""
+    """Return the revision to load: a relaunch's, the command's, the recipe's, or else `main`."""
     recipe = service.recipe
-    pins = {one.model: one.revision for one in recipe.extra_weights}
+    pins = {extra.model: extra.revision for extra in recipe.extra_weights}
     main = recipe.model.partition(":")[0]
     pins[main] = recipe.model_revision or pins.get(main, "")
     return (
@@ -36,12 +34,12 @@ def revision_of(service: Service, wanted: Weights) -> str:
 
 
 def needs_patchbay(service: Service, wanted: Weights) -> bool:
-    """Returns whether the engine, left to itself, would load another revision than the one that is pinned."""
+    """Return whether the engine, left to itself, would load another revision than the pinned."""
     return revision_of(service, wanted) != (wanted.revision or MAIN)
 
 
 def candidates(wanted: Weights, revision: str, raws: Collection[Raw]) -> list[str]:
-    """Returns the commits that the revision names in these caches, in their order. It never guesses."""
+    """Return the commits that the revision names in these caches, in order. Never guesses."""
     if weights.COMMIT.fullmatch(revision):
         return [revision]
     asked = wanted._replace(revision=revision)

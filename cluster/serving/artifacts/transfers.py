@@ -1,4 +1,4 @@
-"""Who copies from whom, and by which cables."""
+"""Plans copies between nodes over the 200G network, and words their progress."""
 
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -10,16 +10,21 @@ from cluster.nodes.facts.node import NodeFacts
 
 PYTHON = ["python3", "-I", "-c", "import sys;exec(eval(sys.stdin.buffer.readline()))"]
 SSH_OPTIONS = (
-    *("BatchMode=yes", "StrictHostKeyChecking=yes", "ConnectTimeout=10", "ServerAliveInterval=10"),
-    *(
-        "ProxyCommand=none",
-        "ControlPath=none",
-    ),  # the user's own settings might lead over another network
-    *("Compression=no", "Ciphers=^aes128-gcm@openssh.com"),
+    "BatchMode=yes",
+    "StrictHostKeyChecking=yes",
+    "ConnectTimeout=10",
+    "ServerAliveInterval=10",
+    # The user's own settings for these two might lead over another network.
+    "ProxyCommand=none",
+    "ControlPath=none",
+    "Compression=no",
+    "Ciphers=^aes128-gcm@openssh.com",
 )
 
 
 class Hop(NamedTuple):
+    """An SSH connection from one node to a neighbour."""
+
     start: str
     end: str
     own: str  # fabric addresses
@@ -35,34 +40,34 @@ Way = tuple[Hop, ...]  # from a receiver to its source
 
 
 def hops(wiring: Wiring, facts: Mapping[str, NodeFacts]) -> list[Hop]:
-    """One each way between any two nodes that share a cable or a switch, and a subnet on it."""
-    found: dict[tuple[str, str], Hop] = {}
+    """Return one hop each way between any two nodes that share a cable or switch, and a subnet."""
+    by_ends: dict[tuple[str, str], Hop] = {}
     for segment in wiring.segments:
         addresses = {
             node: [
                 address
-                for (port, _), function in sorted(one.functions.items())
+                for (port, _), function in sorted(facts[node].functions.items())
                 if port == end.port and function.interface.carrier
                 for address in function.interface.routable
             ]
-            for node, one in facts.items()
+            for node in facts
             if (end := segment.end_on(node))
         }
-        for a, b in combinations(addresses, 2):
-            for x, y in product(addresses[a], addresses[b]):
-                if x.network == y.network and x != y:
-                    found.setdefault(
-                        (a, b), Hop(a, b, str(x.ip), str(y.ip), facts[b].raw.login["user"])
-                    )
-                    found.setdefault(
-                        (b, a), Hop(b, a, str(y.ip), str(x.ip), facts[a].raw.login["user"])
-                    )
-    return list(found.values())
+        for first, second in combinations(addresses, 2):
+            for near, far in product(addresses[first], addresses[second]):
+                if near.network == far.network and near != far:
+                    users = [facts[node].raw.login["user"] for node in (first, second)]
+                    there = Hop(first, second, str(near.ip), str(far.ip), users[1])
+                    back = Hop(second, first, there.far, there.own, users[0])
+                    by_ends.setdefault((first, second), there)
+                    by_ends.setdefault((second, first), back)
+    return list(by_ends.values())
 
 
 def _ways(links: Sequence[Hop], node: str, holders: Collection[str]) -> Iterator[Way]:
-    """The shortest to each holder."""
-    seen, queue = {node}, list[Way]([()])
+    """Yield the shortest way from the node to each holder."""
+    seen = {node}
+    queue = list[Way]([()])
     for way in queue:
         for hop in links:
             if hop.start == (way[-1].end if way else node) and hop.end not in seen:
@@ -75,7 +80,10 @@ def _ways(links: Sequence[Hop], node: str, holders: Collection[str]) -> Iterator
 def next_wave(
     links: Sequence[Hop], holders: Collection[str], lacking: Collection[str]
 ) -> dict[str, Way]:
-    """The copies that can run now. A node waits for one on its way that needs the files too; others only pass on."""
+    """Return the copies that can run now, by receiver.
+
+    A node waits for one on its way that needs the files too. Other nodes only pass them on.
+    """
     wave: dict[str, Way] = {}
     for node in lacking:
         busy = [way[-1].end for way in wave.values()]
@@ -97,19 +105,17 @@ def command(way: Way) -> list[str]:
 
 
 def amount(size: float) -> str:
-    unit, name = next(
-        ((u, n) for u, n in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")) if size >= u), (1e3, "kB")
-    )
-    return f"{size / unit:.1f} {name}"
+    for unit, name in ((1e12, "TB"), (1e9, "GB"), (1e6, "MB")):
+        if size >= unit:
+            return f"{size / unit:.1f} {name}"
+    return f"{size / 1e3:.1f} kB"
 
 
 def progress(moved: int, kept: int, total: int, seconds: float) -> str:
-    """What was there already counts as done, but not towards the speed."""
+    """Describe a transfer. What was there already counts as done, but not towards the speed."""
     done = f"{amount(moved + kept)} of {amount(total)}"
     if not moved:
         return done
     left = max(0, total - moved - kept) * seconds / moved
-    return (
-        f"{done} at {amount(moved / seconds)}/s,"
-        f" {f'{left / 60:.0f} min' if left > 90 else f'{left:.0f} s'} left"
-    )
+    time_left = f"{left / 60:.0f} min" if left > 90 else f"{left:.0f} s"
+    return f"{done} at {amount(moved / seconds)}/s, {time_left} left"

@@ -1,1 +1,1 @@
-"""Pure: what a benchmark asks, how the answers are counted, and how two runs compare."""
+"""A benchmark's prompts, the reading of its replies, and the comparison of its figures."""

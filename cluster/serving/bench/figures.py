@@ -1,5 +1,6 @@
-"""A benchmark's figures, and two runs side by side."""
+"""A benchmark's figures with their plain labels, and the comparison of two benchmarks."""
 
+import re
 import shlex
 from dataclasses import dataclass
 from statistics import median
@@ -7,6 +8,48 @@ from typing import Any, NamedTuple
 
 # What a comparison of layouts means to vary. Anything else that differs spoils it.
 LAYOUT = ("Topology", "Transport")
+# The entries of a stored set-up: what was measured, and under which conditions.
+# Any other entry is one of the engine's flags or variables.
+SUBJECT = ("Model", "Engine", "Nodes", *LAYOUT)
+CONDITIONS = (
+    "Model revision",
+    "Image",
+    "Image digest",
+    "Mods, files and mounts",
+    "OS",
+    "Kernel",
+    "Driver",
+    "NIC firmware",
+    "Sharing its nodes",
+    "Thinking",
+    "Tokens a request",
+)
+_ADDRESS_FLAGS = (
+    "--host",
+    "--port",
+    "--master-addr",
+    "--master-port",
+    "--dist-init-addr",
+    "--rpc",
+    "--api-key",
+)
+# Benchmarks are compared by their figures' stored names, so plain words go beside those.
+_LABELS = {
+    r"Decode, (.+)": r"Speed of writing \1",
+    r"Prefill, (\d+) tokens": r"Speed of reading a \1-token prompt",
+    r"First token, (\d+) tokens": r"Wait for the answer to a \1-token prompt",
+    r"Aggregate, 1 stream": "Total speed with 1 request",
+    r"Aggregate, (\d+) streams": r"Total speed with \1 requests at once",
+}
+
+
+def label_of(name: str) -> str:
+    """Return a figure's stored name in plain words."""
+    for pattern, label in _LABELS.items():
+        match = re.fullmatch(pattern, name)
+        if match:
+            return match.expand(label)
+    return name
 
 
 @dataclass(frozen=True)
@@ -14,6 +57,10 @@ class Figure:
     name: str
     unit: str  # "tok/s" or "ms"
     samples: tuple[float, ...]
+
+    @property
+    def label(self) -> str:
+        return label_of(self.name)
 
     @property
     def median(self) -> float:
@@ -36,10 +83,17 @@ class Figure:
 
 
 class Row(NamedTuple):
+    """One line of a comparison."""
+
     name: str
     first: str
     second: str
     remark: str = ""
+    is_detail: bool = False  # a flag or variable of the engine
+
+    @property
+    def label(self) -> str:
+        return label_of(self.name)
 
 
 def compare_figures(first: list[Figure], second: list[Figure]) -> list[Row]:
@@ -61,28 +115,30 @@ def _change(first: Figure | None, second: Figure | None) -> str:
     change = f"{second.median / first.median - 1:+.0%}"
     if min(len(first.samples), len(second.samples)) < 2:
         return f"{change}, spread unknown"
-    overlap = max(min(first.samples), min(second.samples)) <= min(
-        max(first.samples), max(second.samples)
-    )
-    return f"{change}, within the spread" if overlap else change
+    apart = max(first.samples) < min(second.samples) or max(second.samples) < min(first.samples)
+    return change if apart else f"{change}, within the spread"
 
 
 def compare_setups(first: dict[str, str], second: dict[str, str]) -> list[Row]:
-    """What is unknown for either run may differ too."""
+    """Return the rows of what was measured, then the conditions, then the engine's settings."""
+    names = first | second
+    described = [name for name in (*SUBJECT, *CONDITIONS) if name in names]
     rows = []
-    for name in first | second:
-        a, b = first.get(name, "not set"), second.get(name, "not set")
-        remark = (
-            "unknown"
-            if "" in (a, b)
-            else ""
-            if a == b
-            else "compared"
-            if name in LAYOUT
-            else "differs"
-        )
-        rows.append(Row(name, a or "unknown", b or "unknown", remark))
+    for name in dict.fromkeys([*described, *names]):
+        before = first.get(name, "not set")
+        after = second.get(name, "not set")
+        remark = _remark(name, before, after)
+        is_detail = name not in described
+        rows.append(Row(name, before or "unknown", after or "unknown", remark, is_detail))
     return rows
+
+
+def _remark(name: str, before: str, after: str) -> str:
+    if not (before and after):  # so it may differ too
+        return "unknown"
+    if before == after:
+        return ""
+    return "compared" if name in LAYOUT else "differs"
 
 
 def caveats(setup: list[Row]) -> list[str]:
@@ -90,16 +146,7 @@ def caveats(setup: list[Row]) -> list[str]:
 
 
 def flags_of(argv: list[str]) -> dict[str, str]:
-    """An engine's command as one entry a flag, less those that only say where it runs."""
-    places = (
-        "--host",
-        "--port",
-        "--master-addr",
-        "--master-port",
-        "--dist-init-addr",
-        "--rpc",
-        "--api-key",
-    )
+    """Return an engine's command as one entry a flag, less those that only say where it runs."""
     flags: dict[str, list[str]] = {}
     current = flags["Command"] = []
     for word in argv:
@@ -108,4 +155,8 @@ def flags_of(argv: list[str]) -> dict[str, str]:
             current = flags[name] = [value] if value else []
         else:
             current.append(word)
-    return {name: shlex.join(words) or "on" for name, words in flags.items() if name not in places}
+    return {
+        name: shlex.join(words) or "on"
+        for name, words in flags.items()
+        if name not in _ADDRESS_FLAGS
+    }

@@ -1,4 +1,7 @@
-"""What a benchmark asks. Every prompt opens with a salt, or the engine would answer from its prefix cache."""
+"""The prompts of a benchmark.
+
+Each opens with a salt, or the engine would answer from its prefix cache.
+"""
 
 import json
 import random
@@ -9,21 +12,22 @@ DECODE = {
         "Write a long story about a lighthouse keeper who finds a letter addressed to next year."
     ),
     "code": (
-        "Write a Python module with an LRU cache class, type annotations, docstrings and unit"
-        " tests."
+        "Write a Python module with an LRU cache class,"
+        " type annotations, docstrings and unit tests."
     ),
     "maths": (
-        "Solve 3x^2 - 14x + 8 = 0 step by step, then find the area between that curve and the x"
-        " axis."
+        "Solve 3x^2 - 14x + 8 = 0 step by step,"
+        " then find the area between that curve and the x axis."
     ),
 }
 QUESTION, ANSWER = "What is 17 times 23? Answer with the number only.", "391"
 THINKING_BUDGET = 1024  # with less, a thinking model may end before it answers
 
-# Each is one token in common vocabularies, so a prompt comes out near the length that was asked for.
+# Each is one token in common vocabularies, so a prompt comes out near the length that was asked
+# for.
 _WORDS = (
-    "time year people way day man thing world life hand part child eye place work week case point"
-    " water room"
+    "time year people way day man thing world life hand part"
+    " child eye place work week case point water room"
 )
 
 
@@ -37,7 +41,10 @@ def filler(tokens: int, salt: str) -> str:
 
 
 def body(model: str, prompt: str, max_tokens: int, to_the_end: bool = True) -> str:
-    """`to_the_end` keeps the model going, so that every run generates as much."""
+    """Return a request's body.
+
+    `to_the_end` keeps the model going, so that each generates as much.
+    """
     return json.dumps(
         {
             "model": model,

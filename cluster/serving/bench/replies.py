@@ -1,4 +1,7 @@
-"""Reads a streamed reply. Tokens are counted from `usage`: with speculation, one chunk holds several."""
+"""Reads a streamed reply, with its timing.
+
+Tokens are counted from `usage`: with speculative decoding, one chunk holds several.
+"""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +17,10 @@ class BadReply(Exception):
 
 @dataclass(frozen=True)
 class Reply:
-    """Times are seconds on the node's clock, from when the requests of one batch were sent."""
+    """One answer.
+
+    Its times are seconds on the node's clock, since its batch of requests was sent.
+    """
 
     first_at: float
     last_at: float
@@ -26,7 +32,10 @@ class Reply:
 
     @property
     def decode_rate(self) -> float | None:
-        """The first token belongs to the prefill. None if all came at once, or some before the clock began."""
+        """Return the tokens a second after the first, which belongs to the prefill.
+
+        It is None if all came at once, or some before the clock began.
+        """
         if self.thought_unseen or self.last_at <= self.first_at:
             return None
         return (self.tokens - 1) / (self.last_at - self.first_at)
@@ -34,9 +43,9 @@ class Reply:
 
 def read_reply(status: int, lines: Sequence[tuple[float, str]]) -> Reply:
     if status != 200:
-        said = " ".join(line for _, line in lines)
+        text = " ".join(line for _, line in lines)
         raise BadReply(
-            f"it answered {status}: {said}" if status else f"it did not answer: {said}", status
+            f"it answered {status}: {text}" if status else f"it did not answer: {text}", status
         )
     try:
         events = [
@@ -54,24 +63,23 @@ def _from_events(events: list[tuple[float, Any]]) -> Reply:
     for at, event in events:
         error = event.get("error")
         if error:  # vLLM sends these inside a 200
-            raise BadReply(
-                "it failed in mid-answer:"
-                f" {error.get('message') if isinstance(error, dict) else error}"
-            )
+            message = error.get("message") if isinstance(error, dict) else error
+            raise BadReply(f"it failed in mid-answer: {message}")
         usage = event.get("usage") or usage
         for choice in event.get("choices") or ():
             delta = choice.get("delta") or {}
             reasoning = delta.get("reasoning_content") or delta.get("reasoning")
-            text, thought = text + (delta.get("content") or ""), thought or bool(reasoning)
+            text = text + (delta.get("content") or "")
+            thought = thought or bool(reasoning)
             # Tokens without text, such as an ignored end mark, show only in the closing chunk.
             if delta.get("content") or reasoning or choice.get("finish_reason"):
                 times.append(at)
     if not (times and usage and usage.get("completion_tokens")):
         raise BadReply("its stream ended without `usage`, and chunks are not tokens")
     cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-    computed, tokens = int(usage["prompt_tokens"]) - int(cached), int(usage["completion_tokens"])
+    computed = int(usage["prompt_tokens"]) - int(cached)
+    tokens = int(usage["completion_tokens"])
     thought = thought or "think>" in text  # many chat templates write the opening tag themselves
-    unseen = not thought and bool(
-        (usage.get("completion_tokens_details") or {}).get("reasoning_tokens")
-    )
+    details = {} if thought else usage.get("completion_tokens_details") or {}
+    unseen = bool(details.get("reasoning_tokens"))
     return Reply(times[0], times[-1], computed, tokens, text, thought or unseen, unseen)

@@ -1,4 +1,4 @@
-"""What Patchbay must know of an engine to launch it."""
+"""The base class of inference engines: how flags are spelt, and what each rank runs."""
 
 import json
 import re
@@ -12,8 +12,10 @@ from cluster.serving.shell import Command
 from cluster.text import listed
 
 Runner = Literal["docker", "systemd"]
-# Which of a repository's files are loaded. Mistral publishes weights twice, as "hf" and as "mistral".
-# "any" takes Mistral's form where there is one, as vLLM does. "tokenizer" and "file" load no weights.
+# Which of a repository's files are loaded.
+# Mistral publishes weights twice, as "hf" and as "mistral".
+# "any" takes Mistral's form where there is one, as vLLM does. "tokenizer" and "file" load no
+# weights.
 Form = Literal["any", "hf", "mistral", "tokenizer", "file"]
 
 
@@ -57,20 +59,19 @@ class Part:
 
     command: Command
     env: dict[str, str] = field(default_factory=dict)
-    files: dict[str, str] = field(
-        default_factory=dict
-    )  # by path in the container, or in a unit's folder
+    # By path in the container, or in a unit's folder.
+    files: dict[str, str] = field(default_factory=dict)
     prelude: tuple[str, ...] = ()  # shell commands that come first
     programs: tuple[str, ...] = ()  # that the image must have; `a|b` for either
     turn: int = 0  # ranks start turn by turn
     gate: int = 0  # the next turn begins once this port listens
-    private: tuple[range, ...] = ()  # the known ports that only members may reach
+    private: tuple[range, ...] = ()  # the known ports that only the model's own nodes may reach
     needs_weights: bool = True
     serves_head: bool = False  # the first rank must hold a connection to its gate
 
 
 class Engine:
-    """As it stands, an engine whose recipes are read but not launched. A subclass launches one."""
+    """An engine whose recipes are read but not launched. A subclass launches one."""
 
     launches: ClassVar[bool] = False
     default_image: ClassVar[str] = ""
@@ -79,19 +80,16 @@ class Engine:
     flags: ClassVar[dict[str, tuple[str, ...]]] = {}
     switches: ClassVar[dict[str, tuple[str, ...]]] = {}  # flags that take no value
     listing: ClassVar[tuple[str, ...]] = ()  # settings whose flag takes several values
-    secret_flags: ClassVar[
-        dict[str, str]
-    ] = {}  # the variable that does the same as the setting's flag
+    # The variable that does the same as the setting's flag.
+    secret_flags: ClassVar[dict[str, str]] = {}
     meeting_ports: ClassVar[tuple[int, ...]] = ()  # where a search for free ones begins
     port_span: ClassVar[int] = 1  # how many it uses from each of those on
     runner: ClassVar[Runner] = "docker"
     talks: ClassVar[Literal["nccl", "rpc", "verbs"]] = "nccl"
-    follows_cables: ClassVar[bool] = (
-        True  # its ranks are numbered as Patchbay says, which a long ring needs
-    )
-    own_secrets: ClassVar[
-        tuple[str, ...]
-    ] = ()  # variables that get a new random value at each launch
+    # Its ranks are numbered as Patchbay says, which a long ring needs.
+    follows_cables: ClassVar[bool] = True
+    # Variables that get a new random value at each launch.
+    own_secrets: ClassVar[tuple[str, ...]] = ()
     has_config: ClassVar[bool] = False  # defaults without a flag go into its config file
     placement: ClassVar[tuple[str, ...]] = ()  # flags that Patchbay sets for each rank
     env: ClassVar[dict[str, str]] = {}
@@ -102,25 +100,21 @@ class Engine:
         self.program = re.compile(rf"(^|[\s/'\"])({program})($|\s)")
 
     def generate(self, model: str) -> Command:
-        """The start of the command for a recipe that has none."""
+        """Return the start of the command for a recipe that has none."""
         return Command(())
 
     def switched_off(self, flag: str) -> tuple[str, ...]:
-        """How to say no to a switch, where leaving it out is not enough."""
+        """Return the flag that turns a switch off, where leaving it out is not enough."""
         return ()
 
     def tidy(self, command: Command) -> tuple[Command, list[str]]:
-        """Takes out what Patchbay decides, with a note for each."""
+        """Return the command without the flags that Patchbay sets itself, and notes on those."""
         fixed = [flag for flag in self.placement if command.get(flag) is not None]
-        notes = (
-            [f"Patchbay places the ranks, so the command's {listed(fixed)} is replaced."]
-            if fixed
-            else []
-        )
-        return command.without(*self.placement), notes
+        note = f"Patchbay chooses the nodes, so the command's {listed(fixed)} is replaced."
+        return command.without(*self.placement), [note] if fixed else []
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
-        """Why it cannot be launched so, and the fix."""
+        """Return why the command cannot be launched on that many nodes, and the fix."""
         if not self.launches:
             fix = "Use a recipe for vLLM, SGLang, llama.cpp, TensorRT-LLM or DGPP."
             return f"Patchbay reads recipes for {self.label} but cannot launch them.", fix
@@ -130,18 +124,19 @@ class Engine:
         return "api_key" in self.secret_flags
 
     def part(self, command: Command, seat: Seat) -> Part:
+        """Return what one rank runs."""
         return Part(command)
 
     def doomed_by(self, line: str) -> tuple[str, str] | None:
-        """What a line of its log says has gone wrong although the engine goes on, and the fix."""
+        """Return a summary and a fix if a log line shows a fault that the engine ignores."""
         return None
 
     def weights(self, command: Command, model: str) -> list[Weights]:
-        """Returns all that the command loads, the main model first."""
+        """Return all that the command loads, the main model first."""
         return [Weights(model)]
 
     def weights_copy_at(self, env: Mapping[str, str]) -> str:
-        """Returns the folder on a node where a rank writes its own copy of its weights, if it writes one."""
+        """Return the folder on a node where the engine writes a copy of the weights, if any."""
         return ""
 
     def generates_text(self, command: Command) -> bool:
@@ -149,7 +144,7 @@ class Engine:
 
 
 def spelled(*names: str) -> dict[str, tuple[str, ...]]:
-    """Settings whose flag is their name."""
+    """Return the flags of settings whose flag is their name."""
     return {name: ("--" + name.replace("_", "-"),) for name in names}
 
 
@@ -158,42 +153,48 @@ def size_of(command: Command, *flags: str) -> int:
     return int(size) if re.fullmatch("[0-9]{1,6}", size) else 1
 
 
-def values_of(command: Command, *flags: str) -> list[str]:
-    """Returns every value of a flag that takes a list."""
-    names, found = {flag.replace("_", "-") for flag in flags}, []
+def refuse_data_parallel(engine: Engine, command: Command, nodes: int) -> tuple[str, str] | None:
+    """Return a refusal unless the tensor and pipeline sizes alone span the nodes."""
+    tensor = size_of(command, *engine.flags["tensor_parallel"])
+    pipeline = size_of(command, *engine.flags["pipeline_parallel"])
+    if tensor * pipeline == nodes:
+        return None
+    summary = f"{engine.label} spans nodes only by tensor and pipeline parallel."
+    return summary, "Set data_parallel to 1, and launch a copy on each group of nodes."
+
+
+def values_of(command: Command, flag: str) -> list[str]:
+    """Return every value of a flag that takes a list."""
+    values = []
     for index, word in enumerate(command.words):
         name, _, joined = word.value.partition("=")
-        if name.replace("_", "-") in names:
-            found += [
-                joined,
-                *(
-                    one.value
-                    for one in takewhile(lambda one: not one.is_flag, command.words[index + 1 :])
-                ),
-            ]
-    return list(filter(None, found))
+        if name.replace("_", "-") == flag:
+            following = takewhile(lambda later: not later.is_flag, command.words[index + 1 :])
+            values += [joined, *(later.value for later in following)]
+    return list(filter(None, values))
 
 
 def adapters(command: Command, flag: str, key: str) -> list[Weights]:
-    """Returns the LoRA repositories that a flag lists, each as PATH, NAME=PATH or JSON with the path under `key`."""
-    found = []
+    """Return the LoRA repositories that a flag lists.
+
+    Each is written as PATH, as NAME=PATH, or as JSON with the path under `key`.
+    """
+    repositories = []
     for value in values_of(command, flag):
         path = value.rpartition("=")[2]
         with suppress(ValueError, LookupError, TypeError, RecursionError):
             path = str(json.loads(value)[key])
-        found += on_hub(path)
-    return found
+        repositories += on_hub(path)
+    return repositories
 
 
 def on_hub(
     name: str | None, revision: str | None = "", file: str = "", form: Form = "any"
 ) -> list[Weights]:
-    """Returns the repository that a flag's value names, or nothing for a path or an absent flag."""
-    return (
-        [Weights(name, revision or "", file, form)]
-        if name and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)
-        else []
-    )
+    """Return the repository that a flag's value names, or nothing for a path or an absent flag."""
+    if name and re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        return [Weights(name, revision or "", file, form)]
+    return []
 
 
 def block(first: int, count: int = 1) -> range:

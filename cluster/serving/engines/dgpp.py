@@ -1,4 +1,7 @@
-"""DGPP, a program on the node itself. A recipe's defaults are the keys of `engine` in its own deployment files."""
+"""The DGPP engine, which runs on the node itself, without a container.
+
+A recipe's defaults are the keys of `engine` in DGPP's own deployment files.
+"""
 
 import json
 from collections.abc import Mapping
@@ -26,8 +29,10 @@ class Dgpp(Engine):
             "prefix_cache_gib",
             "queue_limit",
             "bf16_weights",
+            "default_max_tokens",
+            "admission",
+            "dflash_model",
         ),
-        **spelled("default_max_tokens", "admission", "dflash_model"),
     }
     switches = spelled("decode_graph", "mtp")
     meeting_ports = (29970, 29971)
@@ -35,9 +40,8 @@ class Dgpp(Engine):
     placement = ("--rank", "--peer", "--fabric-port", "--journal-port")
 
     def generate(self, model: str) -> Command:
-        return Command(()).plus(
-            "dgpp-serve", "--checkpoint-dir" if model.startswith(("/", "~")) else "--model", model
-        )
+        flag = "--checkpoint-dir" if model.startswith(("/", "~")) else "--model"
+        return Command(()).plus("dgpp-serve", flag, model)
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
         if size_of(command, "--world") != nodes:
@@ -53,10 +57,8 @@ class Dgpp(Engine):
                 "nodes": seat.addresses,
                 "engine": seat.config,
             }
-            command, files = (
-                command.plus("--config", "config.json"),
-                {"config.json": json.dumps(config)},
-            )
+            command = command.plus("--config", "config.json")
+            files = {"config.json": json.dumps(config)}
         if seat.nodes == 1:
             return Part(command, files=files, programs=programs)
         fabric, journal = seat.meeting_ports
@@ -83,7 +85,7 @@ class Dgpp(Engine):
         return [Weights(name, "".join(revision), form="hf") for name, *revision in split]
 
     def weights_copy_at(self, env: Mapping[str, str]) -> str:
-        """Returns where DGPP keeps each rank's resident image, which it writes at a model's first start."""
+        """Return where DGPP keeps the resident image that it writes at a model's first start."""
         if env.get("DGPP_RESIDENT_CACHE") == "off":
             return ""
         return env.get("DGPP_RESIDENT_CACHE_DIR") or "~/.cache/dgpp/resident"

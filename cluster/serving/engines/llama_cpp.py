@@ -1,4 +1,4 @@
-"""llama.cpp's server, which reaches other nodes through its RPC servers."""
+"""The llama.cpp engine, whose server reaches other nodes through their RPC servers."""
 
 import re
 
@@ -52,9 +52,8 @@ class LlamaCpp(Engine):
     offline_env = {"HF_HUB_OFFLINE": "1", "LLAMA_OFFLINE": "1", "LLAMA_ARG_OFFLINE": "1"}
 
     def generate(self, model: str) -> Command:
-        if model.startswith(("/", "~")):
-            return Command(()).plus("llama-server", "--model", model)
-        return Command(()).plus("llama-server", "-hf", model)
+        flag = "--model" if model.startswith(("/", "~")) else "-hf"
+        return Command(()).plus("llama-server", flag, model)
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
         if command.get("--rpc") is not None:
@@ -67,10 +66,8 @@ class LlamaCpp(Engine):
             return Part(command)
         port = seat.meeting_ports[0]
         if seat.rank == 0:
-            return Part(
-                command.plus("--rpc", ",".join(f"{address}:{port}" for address in seat.direct[1:])),
-                turn=1,
-            )
+            workers = ",".join(f"{address}:{port}" for address in seat.direct[1:])
+            return Part(command.plus("--rpc", workers), turn=1)
         worker = Command(()).plus(
             "sh", "-c", _WORKER, "rpc-server", "--host", seat.direct[seat.rank], "--port", port
         )
@@ -87,8 +84,8 @@ class LlamaCpp(Engine):
         lost = re.search(r"Failed to connect to ([0-9.]+:[0-9]+)\s*$", line)
         if lost:
             summary = (
-                f"llama.cpp could not reach its worker at {lost[1]}, and would have served"
-                " without it."
+                f"llama.cpp could not reach its worker at {lost[1]},"
+                " and would have served without it."
             )
             return summary, "Validate the cluster, and let that port through the worker's firewall."
         return None

@@ -1,4 +1,8 @@
-"""SGLang. Its ranks start together: with data-parallel attention the first waits for the others before it listens."""
+"""The SGLang engine.
+
+Its ranks start together: with data-parallel attention the first waits for the others before it
+listens.
+"""
 
 import json
 import re
@@ -14,14 +18,15 @@ from cluster.serving.engines.base import (
     adapters,
     block,
     on_hub,
-    size_of,
+    refuse_data_parallel,
     spelled,
 )
 from cluster.serving.shell import Command
 
 KEY_VARIABLE = "PATCHBAY_API_KEY"
 KEY_FILE = "/etc/patchbay/sglang.yaml"  # SGLang reads no key from its environment
-# SGLang loads these in Mistral's form, and any other model in Hugging Face's where a repository has both.
+# SGLang loads these in Mistral's form, and any other model in Hugging Face's where a repository has
+# both.
 _MISTRAL_FORM = re.compile("mistral-large-3|mistral-small-4|leanstral", re.IGNORECASE)
 
 
@@ -50,8 +55,6 @@ class Sglang(Engine):
             "dtype",
             "quantization",
             "load_format",
-        ),
-        **spelled(
             "kv_cache_dtype",
             "attention_backend",
             "chat_template",
@@ -75,53 +78,37 @@ class Sglang(Engine):
         return super().tidy(command.without("--enable-metrics").plus("--enable-metrics"))
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
-        sizes = (
-            size_of(command, *self.flags[key]) for key in ("tensor_parallel", "pipeline_parallel")
-        )
-        if next(sizes) * next(sizes) != nodes:
-            summary = "SGLang spans nodes only by tensor and pipeline parallel."
-            return summary, "Set data_parallel to 1, and launch a copy on each group of nodes."
-        return None
+        return refuse_data_parallel(self, command, nodes)
 
     def takes_key(self, command: Command) -> bool:
-        return command.get("--config") is None and bool(
-            self.program.search(" ".join(command.values))
-        )
+        is_called = self.program.search(" ".join(command.values))
+        return bool(is_called) and command.get("--config") is None
 
     def part(self, command: Command, seat: Seat) -> Part:
         files = {}
         if seat.api_key and seat.rank == 0:
-            command, files = (
-                command.plus("--config", KEY_FILE),
-                {KEY_FILE: json.dumps({"api-key": seat.api_key})},
-            )
+            command = command.plus("--config", KEY_FILE)
+            files = {KEY_FILE: json.dumps({"api-key": seat.api_key})}
         if seat.nodes == 1:
             return Part(command, files=files)
         port = seat.meeting_ports[0]
         command = command.plus("--dist-init-addr", f"{seat.head_address}:{port}")
         command = command.plus("--nnodes", seat.nodes, "--node-rank", seat.rank)
         env = {"SGLANG_HOST_IP": seat.address}
-        if (
-            seat.rank
-        ):  # each runs a health server, which would otherwise take the model's port on its node
+        # Each runs a health server, which would otherwise take the model's port on its node.
+        if seat.rank:
             command = command.without("--port").plus("--port", port + self.port_span - 1)
         return Part(command, env, files, private=(block(port, self.port_span),))
 
     def weights(self, command: Command, model: str) -> list[Weights]:
         main = command.get("--model-path", "--model") or model
         draft = command.get("--speculative-draft-model-path", "--speculative-draft-model")
-        revision, draft_revision = (
-            command.get("--revision") or "",
-            command.get("--speculative-draft-model-revision"),
-        )
+        revision = command.get("--revision") or ""
+        draft_revision = command.get("--speculative-draft-model-revision")
         form: Form = "any" if _MISTRAL_FORM.search(main) else "hf"
-        wanted = [
-            Weights(
-                main,
-                revision,
-                form="mistral" if command.get("--load-format") == "mistral" else form,
-            )
-        ]
+        if command.get("--load-format") == "mistral":
+            form = "mistral"
+        wanted = [Weights(main, revision, form=form)]
         if draft and (draft != main or draft_revision not in (None, revision)):
             wanted.append(Weights(draft, draft_revision or ""))
         wanted += on_hub(command.get("--tokenizer-path"), revision, form="tokenizer")

@@ -1,9 +1,10 @@
-"""TensorRT-LLM, whose ranks are started by Open MPI.
+"""The TensorRT-LLM engine, whose ranks are started by Open MPI.
 
-mpirun expects SSH. So that no container holds a key to a node, each worker instead waits for one command, which must
-come with this launch's token, and runs it with the worker's own settings.
+mpirun expects SSH, but no container may hold a key to a node. So each worker waits for one command,
+which must come with this launch's token, and runs it with its own settings.
 """
 
+import shlex
 from itertools import pairwise
 
 from cluster.serving.engines.base import (
@@ -15,7 +16,7 @@ from cluster.serving.engines.base import (
     Weights,
     block,
     on_hub,
-    size_of,
+    refuse_data_parallel,
 )
 from cluster.serving.shell import Command
 
@@ -30,9 +31,9 @@ if verb == "call":
         worker.shutdown(socket.SHUT_WR)
         worker.recv(1)  # until the command ends
     sys.exit()
-with socket.create_server((host, int(port))) as door:
+with socket.create_server((host, int(port))) as server:
     while True:
-        caller, _ = door.accept()
+        caller, _ = server.accept()
         caller.settimeout(10)
         try:
             message = caller.makefile("rb").read(1 << 20)
@@ -73,8 +74,10 @@ class TensorRtLlm(Engine):
             "served_model_name",
             "kv_cache_dtype",
             "chat_template",
+            "reasoning_parser",
+            "tool_parser",
+            "extra_llm_api_options",
         ),
-        **_spelled("reasoning_parser", "tool_parser", "extra_llm_api_options"),
     }
     switches = _spelled("trust_remote_code", "enable_chunked_prefill")
     meeting_ports = (25100,)
@@ -86,52 +89,43 @@ class TensorRtLlm(Engine):
         return Command(()).plus("trtllm-serve", model)
 
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
-        sizes = (
-            size_of(command, *self.flags[key]) for key in ("tensor_parallel", "pipeline_parallel")
-        )
-        if next(sizes) * next(sizes) != nodes:
-            summary = "TensorRT-LLM spans nodes only by tensor and pipeline parallel."
-            return summary, "Set data_parallel to 1, and launch a copy on each group of nodes."
-        if nodes > 1 and {"mpirun", "mpiexec", "trtllm-llmapi-launch"} & {*command.values}:
-            return (
-                "The command starts MPI itself.",
-                "Begin it with trtllm-serve: Patchbay adds mpirun.",
-            )
-        return None
+        refusal = refuse_data_parallel(self, command, nodes)
+        starts_mpi = {"mpirun", "mpiexec", "trtllm-llmapi-launch"} & {*command.values}
+        if nodes > 1 and starts_mpi and not refusal:
+            fix = "Begin it with trtllm-serve: Patchbay adds mpirun."
+            return "The command starts MPI itself.", fix
+        return refusal
 
     def part(self, command: Command, seat: Seat) -> Part:
         if seat.nodes == 1:
             return Part(command)
-        port, files, programs = (
-            seat.meeting_ports[0],
-            {RELAY_AT: RELAY},
-            ("python3", "mpirun", "trtllm-llmapi-launch"),
-        )
-        # mpirun gives every rank its own OMPI_MCA_*, so these name subnets and not the first node's interface.
+        port = seat.meeting_ports[0]
+        files = {RELAY_AT: RELAY}
+        programs = ("python3", "mpirun", "trtllm-llmapi-launch")
+        # mpirun gives every rank its own OMPI_MCA_*, so these name subnets and not the first node's
+        # interface.
         env = dict.fromkeys(
             ("OMPI_MCA_btl_tcp_if_include", "OMPI_MCA_oob_tcp_if_include"), seat.network
         )
         if seat.rank:
             wait = Command(()).plus("python3", RELAY_AT, "wait", port, seat.address)
             return Part(wait, env, files, programs=programs, gate=port, private=(block(port),))
-        command = command.behind(
-            *("mpirun", "--allow-run-as-root", "--leave-session-attached", "--bind-to", "none"),
-            *(
-                "--mca",
-                "plm_rsh_agent",
-                f"python3 {RELAY_AT} call {port}",
-                "--mca",
-                "plm_rsh_no_tree_spawn",
-                1,
-            ),
-            *("-np", seat.nodes, "-H", ",".join(seat.addresses), "trtllm-llmapi-launch"),
+        mpirun = (
+            "mpirun --allow-run-as-root --leave-session-attached --bind-to none"
+            f" --mca plm_rsh_agent 'python3 {RELAY_AT} call {port}' --mca plm_rsh_no_tree_spawn 1"
+            f" -np {seat.nodes} -H {','.join(seat.addresses)} trtllm-llmapi-launch"
         )
+        command = command.behind(*shlex.split(mpirun))
         return Part(command, env, files, programs=programs, turn=1)
 
     def weights(self, command: Command, model: str) -> list[Weights]:
         words = [word for word in command.words if word.value != "serve"]
         named = next(
-            (b for a, b in pairwise(words) if a.value.endswith("trtllm-serve") and not b.is_flag),
+            (
+                word
+                for before, word in pairwise(words)
+                if before.value.endswith("trtllm-serve") and not word.is_flag
+            ),
             None,
         )
         main = named.value if named and "$" not in named.source else model

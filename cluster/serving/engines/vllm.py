@@ -1,4 +1,4 @@
-"""vLLM, over several nodes by its own multiprocessing backend."""
+"""The vLLM engine, which spans several nodes with its own multiprocessing backend."""
 
 import json
 import re
@@ -24,23 +24,25 @@ from cluster.serving.shell import Command
 
 BACKEND = "--distributed-executor-backend"
 PLACEMENT = (
-    *("--nnodes", "-n", "--node-rank", "-r", "--master-addr", "--master-port", "--headless"),
-    *(
-        "--data-parallel-rank",
-        "-dpn",
-        "--data-parallel-start-rank",
-        "-dpr",
-        "--data-parallel-size-local",
-        "-dpl",
-    ),
-    *(
-        "--data-parallel-address",
-        "-dpa",
-        "--data-parallel-rpc-port",
-        "-dpp",
-        "--data-parallel-backend",
-        "-dpb",
-    ),
+    "--nnodes",
+    "-n",
+    "--node-rank",
+    "-r",
+    "--master-addr",
+    "--master-port",
+    "--headless",
+    "--data-parallel-rank",
+    "-dpn",
+    "--data-parallel-start-rank",
+    "-dpr",
+    "--data-parallel-size-local",
+    "-dpl",
+    "--data-parallel-address",
+    "-dpa",
+    "--data-parallel-rpc-port",
+    "-dpp",
+    "--data-parallel-backend",
+    "-dpb",
 )
 
 
@@ -65,21 +67,30 @@ class Vllm(Engine):
             "runner",
             "dtype",
             "seed",
-        ),
-        **spelled("max_model_len", "max_num_seqs", "max_num_batched_tokens", "block_size"),
-        **spelled(
+            "max_model_len",
+            "max_num_seqs",
+            "max_num_batched_tokens",
+            "block_size",
             "kv_cache_dtype",
             "kv_cache_memory_bytes",
             "load_format",
             "attention_backend",
             "chat_template",
+            "tokenizer",
+            "tokenizer_mode",
+            "tool_call_parser",
+            "reasoning_parser",
         ),
-        **spelled("tokenizer", "tokenizer_mode", "tool_call_parser", "reasoning_parser"),
     }
     switches = {
         "enable_expert_parallel": ("--enable-expert-parallel", "-ep"),
-        **spelled("enforce_eager", "trust_remote_code", "enable_auto_tool_choice"),
-        **spelled("enable_prefix_caching", "enable_chunked_prefill"),
+        **spelled(
+            "enforce_eager",
+            "trust_remote_code",
+            "enable_auto_tool_choice",
+            "enable_prefix_caching",
+            "enable_chunked_prefill",
+        ),
     }
     listing = ("served_model_name", "api_key")
     secret_flags = {"api_key": "VLLM_API_KEY", "hf_token": "HF_TOKEN"}
@@ -114,13 +125,11 @@ class Vllm(Engine):
     def refusal(self, command: Command, nodes: int) -> tuple[str, str] | None:
         if re.search(r"\bray\s+start\b", command.before):
             summary = "The command starts Ray itself, which would run code for anyone who connects."
-            return (
-                summary,
-                (
-                    "Remove `ray start`. With `runtime: vllm-ray`, Patchbay starts it behind a"
-                    " firewall."
-                ),
+            fix = (
+                "Remove `ray start`."
+                " With `runtime: vllm-ray`, Patchbay starts it behind a firewall."
             )
+            return summary, fix
         return None
 
     def part(self, command: Command, seat: Seat) -> Part:
@@ -134,37 +143,39 @@ class Vllm(Engine):
         )
         ports = seat.meeting_ports[:1]
         if size_of(command, *self.flags["data_parallel"]) > 1:
-            # vLLM derives the data-parallel rank from the node's. Naming it would make each replica its own server.
+            # vLLM derives the data-parallel rank from the node's.
+            # Naming it would make each replica its own server.
             command = command.plus("--data-parallel-address", seat.head_address)
-            command, ports = (
-                command.plus("--data-parallel-rpc-port", seat.meeting_ports[1]),
-                seat.meeting_ports,
-            )
+            command = command.plus("--data-parallel-rpc-port", seat.meeting_ports[1])
+            ports = seat.meeting_ports
         if seat.rank:
             return Part(command.without("--api-server-count", "-asc").plus("--headless"))
         return Part(command, private=tuple(map(block, ports)))
 
     def weights(self, command: Command, model: str) -> list[Weights]:
         words = command.words
-        named = next((b for a, b in pairwise(words) if a.value == "serve" and not b.is_flag), None)
+        named = next(
+            (
+                word
+                for before, word in pairwise(words)
+                if before.value == "serve" and not word.is_flag
+            ),
+            None,
+        )
         main = named.value if named and "$" not in named.source else command.get("--model") or model
         draft = command.get("--speculative-config.model", "-sc.model")
         pinned = command.get("--speculative-config.revision", "-sc.revision")
         with suppress(ValueError, AttributeError, RecursionError):
             config = json.loads(command.get(*self.flags["speculative_config"]) or "")
-            draft, pinned = config.get("model"), config.get("revision")
+            draft = config.get("model")
+            pinned = config.get("revision")
         name, _, quantisation = main.partition(":")
-        revision, tokenizer_revision = (
-            command.get("--revision") or "",
-            command.get("--tokenizer-revision"),
-        )
+        revision = command.get("--revision") or ""
+        tokenizer_revision = command.get("--tokenizer-revision")
         wanted = [Weights(name, revision, quantisation, _form(command))]
         pinned = pinned if isinstance(pinned, str) else ""
-        if (
-            isinstance(draft, str)
-            and "/" in draft
-            and (draft != main or pinned not in ("", revision))
-        ):
+        differs = draft != main or pinned not in ("", revision)
+        if isinstance(draft, str) and "/" in draft and differs:
             wanted.append(Weights(draft, pinned))
         wanted += on_hub(command.get("--tokenizer"), tokenizer_revision, form="tokenizer")
         wanted += on_hub(command.get("--hf-config-path"), revision, "config.json", "file")
@@ -186,10 +197,9 @@ def _form(command: Command) -> Form:
 
 POOLING = ("embed", "embedding", "classify", "score", "reward")
 RAY_NOTE = (
-    "The command names Ray, which many images lack; vLLM's own backend is used unless `runtime` is"
-    " vllm-ray."
+    "The command names Ray, which many images lack;"
+    " vLLM's own backend is used unless `runtime` is vllm-ray."
 )
-PROGRAM = (  # the last is SparkRing's wrapper
-    r"vllm serve|vllm\.entrypoints\.[\w.]+|toolchain\.py serve"
-)
+# The last is SparkRing's wrapper.
+PROGRAM = r"vllm serve|vllm\.entrypoints\.[\w.]+|toolchain\.py serve"
 ENGINE = Vllm("vllm", "vLLM", PROGRAM, ("vllm-distributed", "eugr-vllm", "eugr"))

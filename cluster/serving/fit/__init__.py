@@ -1,1 +1,1 @@
-"""Whether a model fits: its layouts, its memory, and the nodes of a cluster. docs/catalogue.md has the formulas."""
+"""Works out whether a model fits a cluster: its layouts, its memory and the nodes."""

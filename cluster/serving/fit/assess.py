@@ -1,4 +1,4 @@
-"""Whether a recipe runs on a cluster, from what is on record. No node is asked."""
+"""Judges whether a recipe can run on a cluster, from stored facts. No node is asked."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -31,9 +31,8 @@ class Fit:
     layout: Layout | None = None
     memory: Memory | None = None
     overrides: Mapping[str, str] = field(default_factory=dict)  # that a launch needs
-    layouts: tuple[Layout, ...] | None = (
-        None  # all that the model allows on up to the cluster's nodes
-    )
+    # All that the model allows on up to the cluster's nodes.
+    layouts: tuple[Layout, ...] | None = None
 
     @property
     def state(self) -> str:
@@ -41,12 +40,9 @@ class Fit:
 
     @property
     def problems(self) -> list[Result]:
-        """What stops it, or else its caveats."""
-        return [
-            r
-            for r in causes_first(self.results)
-            if (r.status == "fail" if self.state == "no" else r.is_problem)
-        ]
+        """Return what stops it, or else its caveats."""
+        problems = [result for result in causes_first(self.results) if result.is_problem]
+        return [result for result in problems if result.status == "fail"] or problems
 
     @property
     def settings(self) -> list[str]:
@@ -56,7 +52,6 @@ class Fit:
         return replace(self, results=(*self.results, *results))
 
     def to_json(self) -> dict[str, Any]:
-        figures = ("node_gib", "weights_gib", "kv_gib", "kv_tokens")
         return {
             "state": self.state,
             "results": [result.to_json() for result in causes_first(self.results)],
@@ -64,10 +59,7 @@ class Fit:
             "transport": self.transport or None,
             "layout": self.layout and self.layout._asdict(),
             "overrides": dict(self.overrides),
-            "memory": (
-                self.memory
-                and {name: (n := getattr(self.memory, name)) and round(n, 1) for name in figures}
-            ),
+            "memory": self.memory and self.memory.to_json(),
             "layouts": (
                 None if self.layouts is None else [layout._asdict() for layout in self.layouts]
             ),
@@ -75,34 +67,34 @@ class Fit:
 
 
 def assess(
-    recipe: Recipe,
-    estate: ClusterSpecs,
-    read: Geometry | None = None,
-    secrets: Collection[str] = (),
+    recipe: Recipe, specs: ClusterSpecs, read: Geometry | None = None, secrets: Collection[str] = ()
 ) -> Fit:
-    """`read` is from the model's config.json, and `secrets` names those that are stored."""
+    """Judge a recipe, and list the layouts that its model allows.
+
+    `read` is from the model's config.json, and `secrets` names those that are stored.
+    """
     try:
         service = resolve(recipe)
     except Problem as problem:
         return Fit(tuple(results_of(problem)))
     geometry = combined(read, recipe.geometry)
     by_size = [
-        model.workable(geometry, service, size) for size in range(len(estate.wiring.nodes), 0, -1)
+        model.workable(geometry, service, size) for size in range(len(specs.wiring.nodes), 0, -1)
     ]
-    layouts = (
-        None if None in by_size else tuple(layout for some in by_size for layout in some or ())
-    )
-    fit = _try(recipe, estate, geometry, {})
+    layouts = None
+    if None not in by_size:
+        layouts = tuple(layout for some in by_size for layout in some or ())
+    fit = _try_layout(recipe, specs, geometry, {})
     if _wants_another_layout(fit):
-        fit = _otherwise(fit, service, estate, geometry, layouts or ())
+        fit = _try_other_layouts(fit, service, specs, geometry, layouts or ())
     return replace(fit, layouts=layouts).plus(list(_supplies(recipe, secrets)))
 
 
-def assess_briefly(recipe: Recipe, estate: ClusterSpecs) -> Fit:
-    """Gives the same state as `assess`, without working out the layouts that the recipe does not list."""
-    fit = _try(recipe, estate, recipe.geometry, {})
+def assess_briefly(recipe: Recipe, specs: ClusterSpecs) -> Fit:
+    """Return the same state as `assess`, but try only the layouts that the recipe lists."""
+    fit = _try_layout(recipe, specs, recipe.geometry, {})
     if _wants_another_layout(fit) and recipe.layouts.good:
-        fit = _otherwise(fit, resolve(recipe), estate, recipe.geometry, ())
+        fit = _try_other_layouts(fit, resolve(recipe), specs, recipe.geometry, ())
     return fit.plus(list(_supplies(recipe, ())))
 
 
@@ -110,105 +102,85 @@ def _wants_another_layout(fit: Fit) -> bool:
     return any(result.status == "fail" and result.check in OF_LAYOUT for result in fit.results)
 
 
-def _try(
-    recipe: Recipe, estate: ClusterSpecs, geometry: Geometry, overrides: Mapping[str, str]
+def _try_layout(
+    recipe: Recipe, specs: ClusterSpecs, geometry: Geometry, overrides: Mapping[str, str]
 ) -> Fit:
-    avoided = {host.name for host in estate.hosts if host.serving}
-    faults = kernel_findings(recipe.kernel, list(estate.hosts), estate.known_bad, alone=False)
+    avoided = {host.name for host in specs.hosts if host.serving}
+    faults = kernel_findings(recipe.kernel, list(specs.hosts), specs.known_bad, alone=False)
     avoided.update(node for fault in faults if fault.status == "fail" for node in fault.nodes)
     try:
-        way = route(recipe, estate.wiring, overrides, busy=avoided)
+        chosen = route(recipe, specs.wiring, overrides, busy=avoided)
     except Problem as problem:
         return Fit(tuple(results_of(problem)))
-    service, nodes = way.service, way.group.nodes
-    node_gib = estate.memory_gib(nodes)
+    service, nodes = chosen.service, chosen.group.nodes
+    node_gib = specs.memory_gib(nodes)
     results = (
         *service.obstacles(),
         *model.judge(geometry, service, node_gib),
-        *_nodes(way, estate),
+        *_node_findings(chosen, specs),
     )
     estimate = memory.estimate(geometry, service, node_gib)
-    return Fit(results, nodes, way.transport.name, Layout.of(service), estimate, overrides)
+    return Fit(results, nodes, chosen.transport.name, Layout.of(service), estimate, overrides)
 
 
-def _otherwise(
+def _try_other_layouts(
     failed: Fit,
     service: Service,
-    estate: ClusterSpecs,
+    specs: ClusterSpecs,
     geometry: Geometry,
     valid: tuple[Layout, ...],
 ) -> Fit:
-    """A layout that the recipe lists as good is offered. One that is only worked out is named in the fix."""
+    """Return a fit with another layout that the recipe lists as good, or else the failed one.
+
+    A layout that is only worked out is not offered, but named in the fix.
+    """
     recipe, cause = service.recipe, failed.problems[0]
     good = [Layout.from_good(layout) for layout in recipe.layouts.good]
-    allowed = range(recipe.min_nodes, (recipe.max_nodes or len(estate.hosts)) + 1)
+    allowed = range(recipe.min_nodes, (recipe.max_nodes or len(specs.hosts)) + 1)
     # Data parallel saves a dense model nothing, and a pipeline is slower than a tensor split.
     worked_out = sorted(
-        (one for one in valid if one.data == 1 and one.nodes in allowed),
-        key=lambda one: one.pipeline,
+        (other for other in valid if other.data == 1 and other.nodes in allowed),
+        key=lambda other: other.pipeline,
     )
-    for layout in [one for one in dict.fromkeys([*good, *worked_out]) if one != Layout.of(service)][
-        :MAX_TRIES
-    ]:
-        fit = _try(recipe, estate, geometry, layout.overrides(service))
+    others = [other for other in dict.fromkeys([*good, *worked_out]) if other != Layout.of(service)]
+    for layout in others[:MAX_TRIES]:
+        fit = _try_layout(recipe, specs, geometry, layout.overrides(service))
         if fit.state == "no":
             continue
         if layout in good:
             summary = f"{cause.summary} It runs as {layout}, which the recipe also lists."
-            return fit.plus(
-                [
-                    Result(
-                        "fit.other_layout",
-                        "warn",
-                        (),
-                        summary,
-                        f"Launch with {listed(fit.settings)}.",
-                    )
-                ]
-            )
+            fix = f"Launch with {listed(fit.settings)}."
+            return fit.plus([Result("fit.other_layout", "warn", (), summary, fix)])
         if fit.memory and fit.memory.weights_gib:
             fix = (
-                f"{cause.fix} By calculation it fits on {listed(fit.nodes)} with"
-                f" {listed(fit.settings)}."
+                f"{cause.fix} By calculation it fits on {listed(fit.nodes)}"
+                f" with {listed(fit.settings)}."
             )
-            return replace(
-                failed,
-                results=tuple(replace(r, fix=fix) if r is cause else r for r in failed.results),
-            )
-    if cause.check == "launch.nodes" and recipe.min_nodes > len(estate.hosts):
+            results = tuple(replace(r, fix=fix) if r is cause else r for r in failed.results)
+            return replace(failed, results=results)
+    if cause.check == "launch.nodes" and recipe.min_nodes > len(specs.hosts):
         fix = f"It takes no fewer than {recipe.min_nodes}: add nodes, or choose a smaller recipe."
         return replace(failed, results=(replace(cause, fix=fix),))
     return failed
 
 
-def _nodes(way: Route, estate: ClusterSpecs) -> Iterator[Result]:
-    service, hosts = way.service, estate.among(way.group.nodes)
+def _node_findings(chosen: Route, specs: ClusterSpecs) -> Iterator[Result]:
+    service = chosen.service
+    hosts = specs.among(chosen.group.nodes)
     busy = tuple(host.name for host in hosts if host.serving)
     if busy:
         models = listed(dict.fromkeys(name for host in hosts for name in host.serving))
         summary = f"Too few nodes are free: {models} runs on {listed(busy)}."
-        yield Result(
-            "fit.in_use",
-            "fail",
-            busy,
-            summary,
-            "Stop that, or launch by hand if both fit in memory.",
-        )
-    yield from kernel_findings(
-        service.recipe.kernel, hosts, estate.known_bad, alone=len(hosts) == 1
-    )
-    if way.transport.caveat:
-        yield way.transport.caveat
+        fix = "Stop that, or launch by hand if both fit in memory."
+        yield Result("fit.in_use", "fail", busy, summary, fix)
+    yield from kernel_findings(service.recipe.kernel, hosts, specs.known_bad, alone=len(hosts) == 1)
+    if chosen.transport.caveat:
+        yield chosen.transport.caveat
     if service.options.note:
         yield Result("fit.transport_note", "warn", (), service.options.note)
-    if estate.faulty:
-        yield Result(
-            "fit.verdict",
-            "warn",
-            (),
-            "The last validation found a fault.",
-            "Mend it, and validate again.",
-        )
+    if specs.faulty:
+        summary = "The last validation found a fault."
+        yield Result("fit.verdict", "warn", (), summary, "Fix it, and validate again.")
 
 
 def _supplies(recipe: Recipe, secrets: Collection[str]) -> Iterator[Result]:

@@ -1,4 +1,4 @@
-"""What is on record of a cluster's nodes, and whether their kernels suit a recipe."""
+"""The stored facts about a cluster's nodes, and whether their kernels suit a recipe."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from cluster.text import listed
 
 @dataclass(frozen=True)
 class Host:
-    """Empty and None are unknown."""
+    """What is known of one node. Empty and None are unknown."""
 
     name: str
     kernel: str = ""
@@ -40,7 +40,7 @@ class ClusterSpecs:
 def kernel_findings(
     wanted: Kernel, hosts: list[Host], known_bad: KnownBad, alone: bool
 ) -> list[Result]:
-    """One result for all the nodes that share a fault."""
+    """Return one result for each kernel fault, with all the nodes that share it."""
     nodes: dict[tuple[Status, str, str], list[str]] = {}
     for host in hosts:
         for fault in _kernel_faults(wanted, host, known_bad, alone):
@@ -54,53 +54,35 @@ def kernel_findings(
 def _kernel_faults(
     wanted: Kernel, host: Host, known_bad: KnownBad, alone: bool
 ) -> Iterator[tuple[Status, str, str]]:
-    version = host.kernel
-    running = _numbers(version)
+    kernel = f"kernel {host.kernel}"
+    validate = "Validate the cluster."
+    running = _numbers(host.kernel)
     if not running:
         if wanted != Kernel():
-            yield (
-                "unknown",
-                "the kernel is unknown, and the recipe limits it.",
-                "Validate the cluster.",
-            )
+            yield "unknown", "the kernel is unknown, and the recipe limits it.", validate
         return
     if running < _numbers(wanted.min):
-        yield (
-            "fail",
-            f"kernel {version} is older than the recipe's {wanted.min}.",
-            "Update the node.",
-        )
+        yield "fail", f"{kernel} is older than the recipe's {wanted.min}.", "Update the node."
     most = _numbers(wanted.max)
     if most and running[: len(most)] > most:
-        yield (
-            "fail",
-            f"kernel {version} is newer than the recipe's {wanted.max}.",
-            "Boot an older kernel.",
-        )
+        yield "fail", f"{kernel} is newer than the recipe's {wanted.max}.", "Boot an older kernel."
     own = tuple(
         Entry(bad.version, bad.reason, unless_option=bad.unless_cmdline) for bad in wanted.bad
     )
     general = tuple(entry for entry in known_bad.kernels if not (alone and entry.rdma_only))
-    entry = KnownBad(own).kernel(version, host.cmdline) or KnownBad(general).kernel(
-        version, host.cmdline
-    )
-    if entry and entry.unless_option and not host.cmdline:
-        summary = f"kernel {version} needs {entry.unless_option}, and its options are unknown."
-        yield "unknown", summary, "Validate the cluster."
-    elif entry and entry.status != "ok":
-        fix = (
-            f"Boot it with {entry.unless_option}."
-            if entry.unless_option
-            else "Boot another kernel."
-        )
-        yield (
-            entry.status,
-            f"kernel {version} is known to be bad. {entry.problem}",
-            entry.fix or fix,
-        )
+    entry = KnownBad(own).kernel(host.kernel, host.cmdline)
+    entry = entry or KnownBad(general).kernel(host.kernel, host.cmdline)
+    if not entry:
+        return
+    option = entry.unless_option
+    if option and not host.cmdline:
+        yield "unknown", f"{kernel} needs {option}, and its options are unknown.", validate
+    elif entry.status != "ok":
+        fix = f"Boot it with {option}." if option else "Boot another kernel."
+        yield entry.status, f"{kernel} is known to be bad. {entry.problem}", entry.fix or fix
 
 
 def _numbers(version: str) -> tuple[int, ...]:
-    """6.17.0-1032-nvidia is (6, 17, 0, 1032)."""
+    """Return the numbers of a version, such as (6, 17, 0, 1032) for 6.17.0-1032-nvidia."""
     leading = re.match(r"[0-9.-]*", version[:40])
     return tuple(map(int, re.findall(r"[0-9]+", leading[0] if leading else "")))

@@ -1,10 +1,11 @@
-"""A model's geometry, from its config.json."""
+"""Reads a model's geometry (its layers, heads and experts) from its config.json."""
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from cluster.recipes.fields import Geometry
-from cluster.results import Problem
+from cluster.results import Problem, Result
 from cluster.text import decode
 
 MAX_BYTES = 32 * 2**20  # a quantised model's may list every layer of every expert
@@ -49,47 +50,62 @@ Config = dict[str, Any]
 
 
 def read_config(text: str | bytes, size_bytes: int | None = None) -> Geometry:
-    """What the file does not say, or says oddly, stays None."""
+    """Return the geometry. What the file does not say, or says oddly, stays None."""
     outer = _parse(text)
     config = outer
     for _ in NESTED:
-        config = next((inner for key in NESTED if (inner := _part(config, key))), config)
-    found: dict[str, Any] = {name: _count(config, *keys) for name, keys in NAMES.items()}
-    heads, hidden = found["heads"], found["hidden_size"]
+        config = next(filter(None, (_part(config, key) for key in NESTED)), config)
+    fields: dict[str, Any] = {name: _count(config, *keys) for name, keys in NAMES.items()}
+    heads, hidden = fields["heads"], fields["hidden_size"]
     rank = _count(config, "kv_lora_rank")
     if rank:
-        found |= {
+        fields |= {
             "latent_dim": rank + (_count(config, "qk_rope_head_dim") or 0),
             "kv_heads": None,
             "head_dim": None,
         }
     elif heads:
-        found["kv_heads"] = 1 if config.get("multi_query") is True else found["kv_heads"] or heads
-        found["head_dim"] = found["head_dim"] or (
+        fields["kv_heads"] = 1 if config.get("multi_query") is True else fields["kv_heads"] or heads
+        fields["head_dim"] = fields["head_dim"] or (
             hidden // heads if hidden and hidden % heads == 0 else None
         )
     linear = _count(_part(config, "linear_attn_config"), "num_heads")
     if linear:
-        found |= {"linear_key_heads": linear, "linear_value_heads": linear}
-    if found["experts"]:
-        found["expert_width"] = found["expert_width"] or _count(config, "intermediate_size")
+        fields |= {"linear_key_heads": linear, "linear_value_heads": linear}
+    if fields["experts"]:
+        fields["expert_width"] = fields["expert_width"] or _count(config, "intermediate_size")
     else:
-        found["dense_width"] = _count(config, "intermediate_size")
+        fields["dense_width"] = _count(config, "intermediate_size")
     quantised = _part(outer, "quantization_config") or _part(config, "quantization_config")
+    has_fp8_cache = (
+        quantised.get("kv_cache_scheme") or quantised.get("kv_cache_quant_algo") == "FP8"
+    )
     return Geometry(
-        **found,
+        **fields,
         size_gib=size_bytes / GIB if size_bytes else None,
-        attention_layers=_attention_layers(config, found["layers"]) or None,
+        attention_layers=_attention_layers(config, fields["layers"]) or None,
         quantization=_quantization(quantised),
         lookup_tables=any(config.get(key) for key in LOOKUP_TABLES),
-        kv_dtype="fp8"
-        if quantised.get("kv_cache_scheme") or quantised.get("kv_cache_quant_algo") == "FP8"
-        else "",
+        kv_dtype="fp8" if has_fp8_cache else "",
     )
 
 
+def known_geometry(
+    text: str | bytes | None, size_bytes: int | None
+) -> tuple[Geometry, list[Result]]:
+    """Return as much of the geometry as can be read, with a finding if config.json cannot."""
+    size_only = Geometry(size_gib=size_bytes / GIB if size_bytes else None)
+    try:
+        return read_config(text, size_bytes) if text else size_only, []
+    except Problem as problem:
+        return size_only, [replace(problem.result, status="unknown")]
+
+
 def combined(read: Geometry | None, written: Geometry) -> Geometry:
-    """config.json knows the shape best; the recipe knows if part of the weights stays on disk."""
+    """Merge config.json's geometry with the recipe's.
+
+    config.json knows the shape best. The recipe knows if part of the weights stays on disk.
+    """
     if read is None:
         return written
     known = read.model_dump(exclude_defaults=True)
@@ -121,10 +137,9 @@ def _part(config: Config, key: str) -> Config:
 
 
 def _count(config: Config, *keys: str) -> int | None:
-    return next(
-        (value for key in keys if type(value := config.get(key)) is int and 0 < value <= 10**9),
-        None,
-    )
+    """Return the first of these values that is a plausible whole number."""
+    values = map(config.get, keys)
+    return next((value for value in values if type(value) is int and 0 < value <= 10**9), None)
 
 
 def _attention_layers(config: Config, layers: int | None) -> int | None:

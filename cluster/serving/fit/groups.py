@@ -1,4 +1,4 @@
-"""How a cluster's cables let it be shared among several models."""
+"""Splits a cluster into groups of cabled nodes that could each run a model."""
 
 from cluster.network.wiring import Wiring
 from cluster.results import Problem
@@ -12,13 +12,13 @@ Split = tuple[Group, ...]
 
 
 def splits(wiring: Wiring) -> list[Split]:
-    """Each uses every node, in groups whose members are cabled together."""
-    found = (_split(wiring, SIZES[start:]) for start in range(len(SIZES) - 1))
-    return [split for split in dict.fromkeys(found) if 1 < len(split) < len(wiring.nodes)]
+    """Return the ways to divide all the nodes into groups that are cabled together."""
+    candidates = (_split(wiring, SIZES[start:]) for start in range(len(SIZES) - 1))
+    return [split for split in dict.fromkeys(candidates) if 1 < len(split) < len(wiring.nodes)]
 
 
 def described(split: Split) -> str:
-    """Such as "four plus a pair"."""
+    """Describe a split, such as "four plus a pair"."""
     sizes = [len(group.nodes) for group in split]
     return " plus ".join(_several(sizes.count(size), size) for size in dict.fromkeys(sizes))
 
@@ -26,10 +26,8 @@ def described(split: Split) -> str:
 def _several(count: int, size: int) -> str:
     if count == 1:
         return "a pair" if size == 2 else WORDS[size]
-    return (
-        f"{WORDS.get(count, count)}"
-        f" {'pairs' if size == 2 else 'alone' if size == 1 else f'{WORDS[size]}s'}"
-    )
+    plural = {1: "alone", 2: "pairs"}.get(size, f"{WORDS[size]}s")
+    return f"{WORDS.get(count, count)} {plural}"
 
 
 def _split(wiring: Wiring, sizes: tuple[int, ...]) -> Split:

@@ -7,6 +7,7 @@ from cluster.recipes import fields
 from cluster.recipes.fields import Geometry
 from cluster.results import Result, Status
 from cluster.serving.service.service import Service
+from cluster.serving.service.settings import DEGREES
 
 SHARDING = ("vllm", "sglang", "trtllm")  # the others split by layer, or check for themselves
 # A rank's slice of an expert must be a multiple of this, in the kernel that vLLM picks by default.
@@ -25,7 +26,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def from_good(cls, good: fields.Layout) -> "Layout":
-        return cls(good.tensor or 1, good.pipeline or 1, good.data or 1, bool(good.expert))
+        return cls(*good.sizes, bool(good.expert))
 
     @property
     def nodes(self) -> int:
@@ -41,34 +42,36 @@ class Layout(NamedTuple):
         return all(getattr(bad, name) in (None, value) for name, value in self._asdict().items())
 
     def overrides(self, service: Service) -> dict[str, str]:
-        """What a launch of that service must set to get this layout."""
+        """Return the settings with which a launch of the service gets this layout."""
         now = Layout.of(service)
-        sizes = zip(
-            ("tensor_parallel", "pipeline_parallel", "data_parallel"), self, now, strict=False
-        )
+        sizes = zip(DEGREES, self, now, strict=False)
         changed = {name: str(size) for name, size, old in sizes if size != old}
         sized = next(
             (key for key in ("ep_size", "expert_parallel") if key in service.engine.flags), None
         )
         if sized and (self.expert or now.expert):
-            return changed | {sized: str(self.tensor if self.expert else 1)}
-        return changed | (
-            {"enable_expert_parallel": str(self.expert).lower()}
-            if self.expert != now.expert
-            else {}
-        )
+            changed[sized] = str(self.tensor if self.expert else 1)
+        elif self.expert != now.expert:
+            changed["enable_expert_parallel"] = str(self.expert).lower()
+        return changed
 
 
 def faults(model: Geometry, layout: Layout, engine: str, moe_backend: str = "") -> list[Result]:
-    """A failure stops every build of the engine; a warning only some of its kernels."""
+    """Return why the model does not divide that way.
+
+    A failure stops every build of the engine, and a warning only some of its kernels.
+    """
     if engine not in SHARDING:
         return []
-    found = [*_attention(model, layout), *_experts(model, layout, engine, moe_backend)]
-    return [Result("fit.layout", status, (), summary) for status, summary in found]
+    reasons = [*_attention(model, layout), *_experts(model, layout, engine, moe_backend)]
+    return [Result("fit.layout", status, (), summary) for status, summary in reasons]
 
 
 def valid(model: Geometry, nodes: int, engine: str) -> list[Layout] | None:
-    """Those of exactly that many nodes, the widest tensor first. None if the geometry does not say."""
+    """Return the layouts for exactly that many nodes, the widest tensor split first.
+
+    It is None if the geometry does not say.
+    """
     if engine not in SHARDING or not (model.heads and model.layers):
         return None
     divisors = [size for size in range(nodes, 0, -1) if nodes % size == 0]
@@ -79,17 +82,17 @@ def valid(model: Geometry, nodes: int, engine: str) -> list[Layout] | None:
         if nodes % (tensor * pipeline) == 0
         for expert in (False, True)
     )
-    spanned = (one for one in candidates if one.data == 1 or engine == "vllm")
-    offered = (
-        one
-        for one in spanned
-        if not one.expert or (model.experts and expert_ranks(one, engine) > 1)
-    )
-    return [layout for layout in offered if not faults(model, layout, engine)]
+    return [
+        layout
+        for layout in candidates
+        if layout.data == 1 or engine == "vllm"
+        if not layout.expert or (model.experts and expert_ranks(layout, engine) > 1)
+        if not faults(model, layout, engine)
+    ]
 
 
 def expert_ranks(layout: Layout, engine: str) -> int:
-    """vLLM spreads a layer's experts over the data-parallel ranks too."""
+    """Return how many ranks share a layer's experts. vLLM counts the data-parallel ones too."""
     return layout.tensor * (layout.data if engine == "vllm" else 1)
 
 
@@ -104,34 +107,28 @@ def _attention(model: Geometry, layout: Layout) -> Iterator[tuple[Status, str]]:
     uneven = next(
         (f"{count} {what}" for what, count in split.items() if count and count % tensor), None
     )
+    kv = None if model.latent_dim else model.kv_heads
     if uneven:
-        yield "fail", f"The model's {uneven} do not divide among {tensor} tensor ranks."
-    elif (kv := model.kv_heads) and not model.latent_dim and kv % tensor and tensor % kv:
-        yield (
-            "fail",
-            (
-                f"The model's {kv} KV heads can be neither shared out nor copied evenly to {tensor}"
-                " tensor ranks."
-            ),
-        )
+        yield "fail", f"The model's {uneven} do not divide among {tensor} nodes."
+    elif kv and kv % tensor and tensor % kv:
+        yield "fail", f"The model's {kv} KV heads do not share or copy evenly among {tensor} nodes."
     if model.layers and layout.pipeline > model.layers:
-        yield (
-            "fail",
-            f"The model's {model.layers} layers are too few for {layout.pipeline} pipeline stages.",
-        )
+        stages = f"{layout.pipeline} pipeline stages"
+        yield "fail", f"The model's {model.layers} layers are too few for {stages}."
 
 
 def _experts(
     model: Geometry, layout: Layout, engine: str, moe_backend: str
 ) -> Iterator[tuple[Status, str]]:
-    ranks, width = expert_ranks(layout, engine), model.expert_width
+    ranks = expert_ranks(layout, engine)
+    width = model.expert_width
     if layout.expert:
         if model.dense_width and not model.experts and engine == "vllm":
             yield "fail", "Expert parallel is on, but the model has no experts."
         elif model.experts and model.experts % ranks and engine == "sglang":
-            yield "fail", f"SGLang cannot share {model.experts} experts evenly among {ranks} ranks."
+            yield "fail", f"SGLang cannot share {model.experts} experts evenly among {ranks} nodes."
     elif width and width % ranks:
-        yield "fail", f"An expert's width of {width} does not divide among {ranks} ranks."
+        yield "fail", f"An expert's width of {width} does not divide among {ranks} nodes."
     elif (
         width
         and ranks > 1
@@ -141,10 +138,5 @@ def _experts(
         step = SLICES.get(model.quantization, 1)
         if width // ranks % step:
             need = f"vLLM's usual {model.quantization} kernel needs a multiple of {step}"
-            yield (
-                "warn",
-                (
-                    f"Each of {ranks} ranks gets {width // ranks} of an expert's width of {width},"
-                    f" and {need}."
-                ),
-            )
+            share = f"{width // ranks} of an expert's width of {width}"
+            yield "warn", f"Each of {ranks} nodes gets {share}, and {need}."

@@ -1,4 +1,4 @@
-"""The words for a model's node that is off or has rebooted."""
+"""The findings for a model's node that is off or has rebooted."""
 
 from collections.abc import Sequence
 
@@ -9,16 +9,14 @@ REBOOTED = "deployment.node_rebooted"
 
 
 def off(nodes: Sequence[str]) -> Result:
-    """Return the finding for nodes that do not answer. From outside, a frozen or unplugged node looks the same."""
+    """Return the finding for nodes that do not answer.
+
+    From outside, a frozen or unplugged node looks the same.
+    """
     verb, its = ("are", "their") if nodes[1:] else ("is", "its")
     summary = f"{listed(nodes)} {verb} off, or cut off from the panel."
-    return Result(
-        "deployment.node_off",
-        "fail",
-        tuple(nodes),
-        summary,
-        f"Check {its} power and network cable.",
-    )
+    fix = f"Check {its} power and network cable."
+    return Result("deployment.node_off", "fail", tuple(nodes), summary, fix)
 
 
 def rebooted(nodes: Sequence[str]) -> Result:

@@ -1,4 +1,4 @@
-"""What an engine says of itself in Prometheus's format."""
+"""Reads an engine's Prometheus metrics, and turns them into the gauges that pages show."""
 
 import math
 import re
@@ -32,24 +32,30 @@ LARGEST = 1e99  # so that no sum or rate overflows
 
 
 def read_metrics(text: str) -> dict[str, float]:
-    """Those that it has. Data-parallel engines each give a series: counts add up, and the fullest cache counts."""
+    """Return the known metrics that the text has.
+
+    Data-parallel engines each give a series. Counts add up, and of the caches the fullest counts.
+    """
     series: dict[str, list[float]] = {}
     for (name, _), value in _samples(text).items():
         series.setdefault(name, []).append(value)
-    found = {
+    by_gauge = {
         gauge: next((series[name] for name in names if name in series), [])
         for gauge, names in NAMES.items()
     }
     return {
         gauge: max(values) if gauge == "kv_cache_usage" else sum(values)
-        for gauge, values in found.items()
+        for gauge, values in by_gauge.items()
         if values
     }
 
 
 def _samples(text: str) -> dict[tuple[str, frozenset[tuple[str, str]]], float]:
-    """Return the last value of each wanted series. Lines are parsed singly, so that a garbled one costs only itself."""
-    found = {}
+    """Return the last value of each wanted series.
+
+    Lines are parsed singly, so that a garbled one costs only itself.
+    """
+    samples = {}
     for line in text.splitlines():
         wanted = _WANTED.match(line)
         if wanted:
@@ -57,14 +63,14 @@ def _samples(text: str) -> dict[tuple[str, frozenset[tuple[str, str]]], float]:
                 [family] = text_string_to_metric_families(line)
                 sample = family.samples[0]
                 if 0 <= sample.value <= LARGEST:
-                    found[wanted[1], frozenset(sample.labels.items())] = float(sample.value)
-    return found
+                    samples[wanted[1], frozenset(sample.labels.items())] = float(sample.value)
+    return samples
 
 
 def gauges_of(
     now: dict[str, float], earlier: dict[str, float], seconds: float
 ) -> dict[str, float | None]:
-    """The rate is the mean since the earlier reading. What is not known is None."""
+    """Return the gauges, with None for unknown. The rate is the mean since the earlier reading."""
     tokens = now.get("generated_tokens", -1) - earlier.get("generated_tokens", math.inf)
     return {
         "tokens_per_second": round(tokens / seconds, 1) if tokens >= 0 and seconds > 0 else None,

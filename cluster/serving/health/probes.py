@@ -1,4 +1,7 @@
-"""The real requests that prove a model ready. `/health` proves nothing: it stays 200 after a worker has died."""
+"""The test requests that prove a model ready.
+
+`/health` proves nothing: it stays 200 after a worker has died.
+"""
 
 import json
 from collections.abc import Callable
@@ -23,7 +26,7 @@ class Probe(NamedTuple):
 
 
 def _generated(reply: Any) -> object:
-    """A thinking model may spend a short budget and leave no text, so tokens count too."""
+    """Return whether it generated anything. A thinking model may leave tokens but no text."""
     choice = reply["choices"][0]
     text = choice.get("text") or (choice.get("message") or {}).get("content")
     return choice.get("finish_reason") != "error" and (text or reply["usage"]["completion_tokens"])
@@ -57,12 +60,12 @@ POOLING = (
 
 
 def is_not_offered(status: int) -> bool:
-    """The server does not do this kind of thing, as against trying and failing."""
+    """Return whether the server does not offer such requests, as against failing at one."""
     return status in (400, 404, 405, 422, 501)
 
 
 def served_name(text: str) -> str:
-    """From `/v1/models`."""
+    """Return the model's name from the answer of `/v1/models`."""
     with suppress(ValueError, LookupError, TypeError):
         return str(json.loads(text)["data"][0]["id"])
     return ""

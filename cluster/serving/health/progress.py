@@ -1,4 +1,4 @@
-"""How far an engine has got with loading, from a line of its log."""
+"""Reads from an engine's log how far it has got with loading."""
 
 import re
 
@@ -20,7 +20,7 @@ _STAGES = {
 
 
 def progress_of(line: str) -> str:
-    """Empty if the line says nothing of it."""
+    """Return the stage that a log line shows, or nothing."""
     bars = _BAR.findall(line)
     if bars:
         what, percent, left = bars[-1]

@@ -1,0 +1,1 @@
+"""Builds a launch plan, and checks it against the nodes before anything starts."""

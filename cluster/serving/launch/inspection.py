@@ -1,4 +1,4 @@
-"""Whether an image, or a node that runs the engine itself, has what the transport and the engine need."""
+"""Looks in an image, or on a node, for the programs and libraries that a launch needs."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,22 +6,29 @@ from cluster.nodes.facts.raw import Output
 from cluster.results import Result, Status
 from cluster.serving.transports.base import Mark
 
-# Takes three arguments a mark, and prints one word for each. Without paths, the text names programs.
+# Takes three arguments a mark, and prints one word for each.
+# Without paths, the text names programs.
 SCRIPT = """PATH="$PATH:$HOME/.local/bin"
 while [ $# -gt 0 ]; do
-  said=absent
+  state=absent
   if [ -z "$1" ]; then
-    for name in $(IFS='|'; echo $2); do command -v "$name" >/dev/null && said=present; done
+    for name in $(IFS='|'; echo $2); do command -v "$name" >/dev/null && state=present; done
   fi
   for path in $1; do
     [ -e "$path" ] || continue
-    said=present
-    if [ -n "$2" ]; then grep -aqE -e "$2" "$path"; case $? in 0) ;; 1) said=other;; *) said=unread;; esac; fi
-    if [ -n "$3" ]; then case $(sha256sum <"$path") in "$3"*) ;; "") said=unread;; *) said=changed;; esac; fi
+    state=present
+    if [ -n "$2" ]; then
+      grep -aqE -e "$2" "$path"
+      case $? in 0) ;; 1) state=other;; *) state=unread;; esac
+    fi
+    if [ -n "$3" ]; then
+      case $(sha256sum <"$path") in "$3"*) ;; "") state=unread;; *) state=changed;; esac
+    fi
     break
   done
-  echo $said; shift 3
+  echo $state; shift 3
 done"""
+_IMAGE_FIX = "Use an image that has it, or mount it from the node."
 
 
 def program(names: str) -> Mark:
@@ -35,37 +42,29 @@ def arguments(marks: Sequence[Mark]) -> list[str]:
 def judge(
     node: str, image: str, marks: Sequence[Mark], output: Output, may_be_added: bool
 ) -> Iterator[Result]:
-    """`may_be_added` if the recipe changes its container before the engine starts."""
-    where, words = f"{image} on {node}" if image else node, output.out.split()[-len(marks) :]
+    """Yield a result for each mark, from the script's output.
+
+    `may_be_added` says that the recipe changes its container before the engine starts.
+    """
+    where = f"{image} on {node}" if image else node
+    words = output.out.split()[-len(marks) :]
     if not output.ok or len(words) != len(marks):
         words = ["unread"] * len(marks)
     for mark, word in zip(marks, words, strict=True):
         status: Status = "warn" if may_be_added else "fail"
-        at = f" at {mark.paths}" if mark.paths and mark.certain else ""
-        fix = (
-            "Use an image that has it, or mount it from the node."
-            if image
-            else f"Install it on {node}."
-        )
         if word == "present":
-            yield Result("launch.contents", "pass", (node,), f"{where} has {mark.what}.")
+            status = "pass"
+            summary = f"{where} has {mark.what}."
+            fix = ""
         elif word == "changed":
             summary = f"In {where}, {mark.paths} is not the build that the recipe pins."
-            yield Result(
-                "launch.contents",
-                status,
-                (node,),
-                summary,
-                "Use that build, or correct the SHA-256.",
-            )
+            fix = "Use that build, or correct the SHA-256."
         elif word == "other" or (word == "absent" and mark.certain):
-            yield Result("launch.contents", status, (node,), f"{where} lacks {mark.what}{at}.", fix)
+            at = f" at {mark.paths}" if mark.paths and mark.certain else ""
+            summary = f"{where} lacks {mark.what}{at}."
+            fix = _IMAGE_FIX if image else f"Install it on {node}."
         else:
+            status = "unknown"
             summary = f"Patchbay could not tell whether {where} has {mark.what}."
-            yield Result(
-                "launch.contents",
-                "unknown",
-                (node,),
-                summary,
-                "If the ranks hang or end, suspect that.",
-            )
+            fix = "If the model hangs or ends while it starts, check that first."
+        yield Result("launch.contents", status, (node,), summary, fix)

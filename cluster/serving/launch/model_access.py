@@ -1,14 +1,14 @@
-"""How a rank reaches the weights on its node.
+"""Gives each rank the variables, mounts and paths that lead it to the weights on its node.
 
-An offline engine finds a model through `refs/`. Each rank is shown refs of Patchbay's own in place of the owner's,
-so any engine loads the chosen commit and the owner's refs stay as they are.
+An offline engine finds a model through `refs/`. Each rank is shown Patchbay's own refs in place of
+the owner's. So any engine loads the chosen commit, and the owner's refs stay as they are.
 """
 
 import hashlib
 import json
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from cluster.nodes.facts.raw import Raw
@@ -20,9 +20,8 @@ from cluster.serving.service.service import Service
 from cluster.serving.service.wanted_weights import IN_CONTAINER, ON_NODE
 from cluster.serving.shell import Command, Word
 
-VIEWS = (  # in the login user's home; not in ~/.cache, which Docker often makes as root
-    ".local/share/patchbay/views"
-)
+# In the login user's home; not in ~/.cache, which Docker often makes as root.
+VIEWS = ".local/share/patchbay/views"
 _DOWNLOADS = re.compile(r"\b(hf|huggingface-cli) +download\b|\b(snapshot|hf_hub)_download\(")
 
 
@@ -43,28 +42,27 @@ class Access:
     view: View | None = None  # to write on the node first
 
 
-def pointed(command: Command, service: Service, site: NodeLaunchFacts) -> Command:
-    """Returns the command with the weights named as this node holds them."""
-    raw, held = site.facts.raw, _held(service, site)
+def pointed(command: Command, service: Service, report: NodeLaunchFacts) -> Command:
+    """Return the command with the weights named as this node holds them."""
+    raw = report.raw
+    held = _held(service, report)
     for wanted in service.weights:
         if wanted.name.startswith("~/"):  # the login user's home, not the container's
-            command = command.swapping(wanted.name, weights.path_on(raw, wanted))
+            command = command.swapping(wanted.name, weights.expand_home(raw, wanted.name))
     if inventory.has_own_cache(service):
         return command
     cache = weights.MOUNTED_AT if service.engine.runner == "docker" else weights.cache_of(raw)
-    command = _edited(
-        command,
-        lambda text: re.sub(rf"(?<![\w./-]){ON_NODE}(?=/hub/models--)", lambda _: cache, text),
-    )
+    command = _substituted(command, rf"{ON_NODE}(?=/hub/models--)", cache)
     if _is_online(service, held) and _takes_revision(service):
         for wanted, commit in held.items():
             command = _at_commit(command, service, wanted, commit)
     return command
 
 
-def on(service: Service, site: NodeLaunchFacts, needs_weights: bool) -> Access:
-    """Returns the variables and mounts that lead a rank to its node's cache."""
-    raw, held = site.facts.raw, _held(service, site) if needs_weights else {}
+def on(service: Service, report: NodeLaunchFacts, needs_weights: bool) -> Access:
+    """Return the variables and mounts that lead a rank to its node's cache."""
+    raw = report.raw
+    held = _held(service, report) if needs_weights else {}
     online = needs_weights and _is_online(service, held)
     view = None if online else _view(raw, held)
     known = held if not online or _takes_revision(service) else {}
@@ -75,37 +73,34 @@ def on(service: Service, site: NodeLaunchFacts, needs_weights: bool) -> Access:
         home = view.folder if view else weights.cache_of(raw)
         return Access({"HF_HOME": home} | env, [], [hub], commits, False, view)
     # A step that names a model's files may change them.
-    writable = online or bool(
-        re.search(rf"{IN_CONTAINER}/hub\b", " ".join([service.command.before, *service.steps]))
-    )
+    scripts = " ".join([service.command.before, *service.steps])
+    writable = online or bool(re.search(rf"{IN_CONTAINER}/hub\b", scripts))
     refs = {folder: f"{view.folder}/hub/{folder}/refs" for folder in view.refs} if view else {}
     options, writes = cache_mounts.options(service, raw, writable, refs)
     return Access({"HF_HOME": weights.MOUNTED_AT} | env, options, [hub], commits, writes, view)
 
 
-def _held(service: Service, site: NodeLaunchFacts) -> dict[Weights, str]:
-    """Returns the commit of each repository that is whole on the node, or is being brought there."""
-    found = {}
+def _held(service: Service, report: NodeLaunchFacts) -> dict[Weights, str]:
+    """Return the commit of each repository that is whole on the node, or on its way there."""
+    commits = {}
     for wanted in [] if inventory.has_own_cache(service) else inventory.repositories(service):
-        commit = site.commits.get(revisions.key_of(service, wanted))
+        commit = report.commits.get(revisions.key_of(service, wanted))
+        commit = commit or inventory.need_of(service, wanted, (), {"": report}).commit
         if commit:
-            found[wanted] = commit
-        elif snapshot := inventory.need_of(service, wanted, (), {"": site}).snapshot:
-            found[wanted] = snapshot.commit
-    return found
+            commits[wanted] = commit
+    return commits
 
 
 def _is_online(service: Service, held: dict[Weights, str]) -> bool:
-    """Returns whether the engine may ask the hub: for what is lacking, or because the recipe wants to."""
+    """Return whether the engine may ask the hub: for what is lacking, or as the recipe wishes."""
     if any(wanted not in held for wanted in inventory.repositories(service)):
         return True
     setting = service.env.get("HF_HUB_OFFLINE")
     downloads = bool(_DOWNLOADS.search(" ".join([service.command.text, *service.steps])))
     asked = downloads if setting is None else setting.lower() in ("0", "false", "no", "off", "")
     # Online, an engine that takes no revision would follow the hub's `main`.
-    return asked and (
-        _takes_revision(service) or not any(revisions.needs_patchbay(service, one) for one in held)
-    )
+    is_pinned = any(revisions.needs_patchbay(service, wanted) for wanted in held)
+    return asked and (_takes_revision(service) or not is_pinned)
 
 
 def _takes_revision(service: Service) -> bool:
@@ -113,7 +108,7 @@ def _takes_revision(service: Service) -> bool:
 
 
 def _at_commit(command: Command, service: Service, wanted: Weights, commit: str) -> Command:
-    """Returns the command with the commit named in it: the main model's by its flag, another's by its path."""
+    """Name the commit in the command: the main model's by its flag, another's by its path."""
     if wanted.revision == commit:
         return command
     if wanted == service.weights[0]:
@@ -122,16 +117,14 @@ def _at_commit(command: Command, service: Service, wanted: Weights, commit: str)
     if wanted.name == service.weights[0].name:
         return command.swapping(wanted.revision, commit) if wanted.revision else command
     path = f"{weights.MOUNTED_AT}/hub/{weights.folder_of(wanted.name)}/snapshots/{commit}"
-    return _edited(
-        command,
-        lambda text: re.sub(rf"(?<![\w./-]){re.escape(wanted.name)}(?![\w./=-])", path, text),
-    )
+    return _substituted(command, rf"{re.escape(wanted.name)}(?![\w./=-])", path)
 
 
-def _edited(command: Command, edit: Callable[[str], str]) -> Command:
-    return replace(
-        command, words=tuple(Word(edit(word.value), edit(word.source)) for word in command.words)
-    )
+def _substituted(command: Command, pattern: str, new: str) -> Command:
+    """Return the command with the pattern replaced wherever it begins a name or a path."""
+    edit = partial(re.sub, rf"(?<![\w./-]){pattern}", lambda _: new)
+    words = tuple(Word(edit(word.value), edit(word.source)) for word in command.words)
+    return replace(command, words=words)
 
 
 def _view(raw: Raw, held: dict[Weights, str]) -> View | None:

@@ -1,8 +1,6 @@
-"""A launch plan: for each rank, what to start, when, and behind which firewall rules."""
+"""Builds the launch plan: what each rank starts, when, and behind which firewall rules."""
 
-import itertools
 import shlex
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
@@ -18,7 +16,7 @@ from cluster.serving.engines.base import Part, Seat, block
 from cluster.serving.launch import addressing, inspection, model_access, proxy, rank_firewall
 from cluster.serving.launch.proxy import Proxy
 from cluster.serving.launch.rank_firewall import RankFirewall
-from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.node_launch_facts import Reports
 from cluster.serving.route import Route
 from cluster.serving.runtime import docker, seccomp, units
 from cluster.serving.service import launcher_defaults
@@ -26,6 +24,7 @@ from cluster.serving.service.service import Service
 from cluster.serving.transports import RING_ONLY, Link, Transport, links
 from cluster.serving.transports.base import Mark
 from cluster.serving.transports.link import fabric_of
+from cluster.serving.weights import expand_home
 from cluster.text import listed
 
 EVERYWHERE = ("0.0.0.0", "::", "")
@@ -45,7 +44,7 @@ class Rank:
     is_unit: bool  # else a container
     mounts: list[str]  # Docker's options for the recipe's own
     marks: list[Mark]  # what its image must have
-    fence: RankFirewall | None
+    firewall: RankFirewall | None
     access: model_access.Access
     image: str  # as its node names it
     image_id: str
@@ -95,22 +94,22 @@ class LaunchPlan:
 
 
 def plan_launch(
-    name: str,
-    route: Route,
-    sites: Mapping[str, NodeLaunchFacts],
-    head_address: str,
-    files: Files | None = None,
+    name: str, route: Route, reports: Reports, head_address: str, files: Files | None = None
 ) -> LaunchPlan:
-    """`head_address` is where the panel reaches the first node. `files` are the recipe's, by path in a container."""
+    """Return the plan for a route.
+
+    `head_address` is where the panel reaches the first node. `files` are the recipe's, by path in a
+    container.
+    """
     service, transport, nodes = route.service, route.transport, route.group.nodes
-    facts, halves = {node: site.facts for node, site in sites.items()}, service.options.halves
-    ways = links(route.group, transport, facts, halves)
+    facts = {node: report.facts for node, report in reports.items()}
+    halves = service.options.halves
+    by_node = links(route.group, transport, facts, halves)
     needs = tuple(addressing.findings(service.options, fabric_of(route.group, facts, halves)))
-    addresses, direct = zip(
-        *((str(ways[node].address), str(ways[node].direct)) for node in nodes), strict=True
-    )
-    network = ",".join(dict.fromkeys(str(way.network) for way in ways.values()))
-    *ports, spare_port = _free_ports(service, sites)
+    addresses = tuple(str(by_node[node].address) for node in nodes)
+    direct = tuple(str(by_node[node].direct) for node in nodes)
+    network = ",".join(dict.fromkeys(str(link.network) for link in by_node.values()))
+    *ports, spare_port = _free_ports(service, reports)
     front = proxy.for_service(docker.container_name(name, 0), service, spare_port)
     key = service.api_key if service.engine.takes_key(service.command) else ""
     seats = (
@@ -118,12 +117,12 @@ def plan_launch(
         for rank in range(len(nodes))
     )
     ranks = tuple(
-        _rank(name, route, sites, ways[nodes[seat.rank]], seat, files or {}, front)
+        _rank(name, route, reports, by_node[nodes[seat.rank]], seat, files or {}, front)
         for seat in seats
     )
     notes = [
-        f"The recipe's {variable}={service.env[variable]} is replaced by {value}, which this layout"
-        " needs."
+        f"The recipe's {variable}={service.env[variable]} is replaced by {value},"
+        " which this layout needs."
         for variable, value in transport.required.items()
         if service.env.get(variable, value) != value
     ]
@@ -131,7 +130,7 @@ def plan_launch(
     if dropped:
         notes.append(f"Left out, since only a ring of four or more uses them: {listed(dropped)}.")
     bound = "" if service.host in EVERYWHERE else service.host
-    public = bound or _public_address(sites[nodes[0]].facts, head_address, service.host == "::")
+    public = bound or _public_address(reports[nodes[0]].facts, head_address, service.host == "::")
     local_url = _url(bound or ("::1" if service.host == "::" else "127.0.0.1"), service.port)
     endpoint = f"{_url(public, service.port)}/v1"
     return LaunchPlan(
@@ -139,79 +138,68 @@ def plan_launch(
     )
 
 
-def _free_ports(service: Service, sites: Mapping[str, NodeLaunchFacts]) -> tuple[int, ...]:
-    """Returns those on which the ranks meet, and then one for the key's proxy."""
-    taken, span = (
-        {service.port}.union(*(site.ports or () for site in sites.values())),
-        service.engine.port_span,
-    )
-    found = []
-    for first in (*service.engine.meeting_ports, proxy.FIRST_PORT):
-        found.append(
-            next(
-                port for port in itertools.count(first, span) if taken.isdisjoint(block(port, span))
-            )
-        )
-        taken.update(block(found[-1], span))
-    return tuple(found)
+def _free_ports(service: Service, reports: Reports) -> list[int]:
+    """Return the ports on which the ranks meet, and then one for the key's proxy."""
+    taken = {service.port}.union(*(report.ports or () for report in reports.values()))
+    span = service.engine.port_span
+    ports = []
+    for port in (*service.engine.meeting_ports, proxy.FIRST_PORT):
+        while not taken.isdisjoint(block(port, span)):
+            port += span
+        ports.append(port)
+        taken.update(block(port, span))
+    return ports
 
 
 def _rank(
     name: str,
     route: Route,
-    sites: Mapping[str, NodeLaunchFacts],
+    reports: Reports,
     link: Link,
     seat: Seat,
     files: Files,
     front: Proxy | None,
 ) -> Rank:
     service, node = route.service, route.group.nodes[seat.rank]
-    raw, engine, container = (
-        sites[node].facts.raw,
-        service.engine,
-        docker.container_name(name, seat.rank),
-    )
+    raw = reports[node].raw
+    engine = service.engine
+    container = docker.container_name(name, seat.rank)
     command = proxy.behind(front, service.command, service)
     entrypoint = service.recipe.executor_config.entrypoint
     if entrypoint:
         command = command.with_entrypoint(entrypoint)
-    part = engine.part(model_access.pointed(command, service, sites[node]), seat)
-    access = model_access.on(service, sites[node], part.needs_weights)
+    part = engine.part(model_access.pointed(command, service, reports[node]), seat)
+    access = model_access.on(service, reports[node], part.needs_weights)
     env = access.env | _env(route) | link.env | part.env
-    guard = _fence(container, service, sites, raw, seat, part, front)
+    firewall = _firewall(container, service, reports, raw, seat, part, front)
     marks = route.transport.marks(service.options, service.env) if engine.talks == "nccl" else []
-    marks += [inspection.program(_at_home(program, raw)) for program in part.programs]
+    marks += [inspection.program(expand_home(raw, program)) for program in part.programs]
     mounts = [
-        f"--mount=type=bind,source={_at_home(one.source, raw)},target={one.target}{',readonly' * one.read_only}"
-        for one in service.recipe.mounts
+        f"--mount=type=bind,source={expand_home(raw, mount.source)},target={mount.target}"
+        + ",readonly" * mount.read_only
+        for mount in service.recipe.mounts
     ]
     argv, node_files = part.command.argv, {}
-    image = sites[node].image or service.image
-    if engine.runner == "systemd":
-        home = raw.login["home"]
-        # Or the log would be root's.
-        texts = part.files | {
-            "start": units.script(argv, env),
-            "log": "",
-        }
-        node_files = {
-            f"{units.folder(home, container)}/{path}": text for path, text in texts.items()
-        }
+    image = reports[node].image or service.image
+    home = raw.login["home"]
+    folder = units.folder(home, container)
+    is_unit = engine.runner == "systemd"
+    if is_unit:
+        # The log is made beforehand, or it would be root's.
+        texts = part.files | {"start": units.script(argv, env), "log": ""}
+        node_files = {f"{folder}/{path}": text for path, text in texts.items()}
         calls = [docker.Call(units.start(container, raw.login["user"], home))]
     else:
-        # logind's RemoveIPC deletes a user's shared memory when their last SSH session ends, but never root's.
-        options = [
-            "--user",
-            f"0:{guard.group if guard else 0}",
-            *(docker.RDMA if seat.nodes > 1 else ()),
-        ]
+        # logind's RemoveIPC deletes a user's shared memory when their last SSH session ends, but
+        # never root's.
+        options = ["--user", f"0:{firewall.group if firewall else 0}"]
+        if seat.nodes > 1:
+            options += docker.RDMA
         options += docker.asked_for(service.recipe.executor_config)[0]
         if seccomp.applies(service.recipe.executor_config):
-            path = f"{units.folder(raw.login['home'], container)}/{seccomp.FILE}"
-            node_files, options = (
-                {path: seccomp.profile()},
-                [*options, f"--security-opt=seccomp={path}"],
-            )
+            path = f"{folder}/{seccomp.FILE}"
+            node_files = {path: seccomp.profile()}
+            options = [*options, f"--security-opt=seccomp={path}"]
         options += [*access.options, *mounts]
         hidden = {
             variable: value for variable, value in env.items() if service.is_secret(variable, value)
@@ -230,13 +218,13 @@ def _rank(
         argv,
         calls,
         node_files,
-        engine.runner == "systemd",
+        is_unit,
         mounts,
         marks,
-        guard,
+        firewall,
         access,
         image,
-        sites[node].image_id,
+        reports[node].image_id,
     )
 
 
@@ -256,48 +244,46 @@ def _env(route: Route) -> dict[str, str]:
     )
 
 
-def _fence(
+def _firewall(
     name: str,
     service: Service,
-    sites: Mapping[str, NodeLaunchFacts],
+    reports: Reports,
     raw: Raw,
     seat: Seat,
     part: Part,
     front: Proxy | None,
 ) -> RankFirewall | None:
-    """A lone rank gets one too, unless its endpoint is open: torch's store listens on every address."""
+    """Return the rank's firewall, if it needs one.
+
+    A lone rank gets one too, unless its endpoint is open: torch's store listens on every address.
+    """
     group = rank_firewall.free_group(raw) if service.engine.runner == "docker" else 0
     diversion = (
         (front.engine_port, front.port) if front and front.diverted and not seat.rank else None
     )
     if (seat.nodes == 1 and not front) or not (group or part.private or diversion):
         return None
-    fabric = (one.interface for site in sites.values() for one in site.facts.functions.values())
-    members = dict.fromkeys(
-        [*seat.addresses, *(str(address.ip) for one in fabric for address in one.routable)]
+    functions = (
+        function for report in reports.values() for function in report.facts.functions.values()
     )
-    return RankFirewall(
-        name,
-        tuple(members),
-        part.private,
-        group,
-        0 if seat.rank or front else service.port,
-        diversion,
-    )
+    addresses = (address for function in functions for address in function.interface.routable)
+    peers = dict.fromkeys([*seat.addresses, *(str(address.ip) for address in addresses)])
+    public_port = 0 if seat.rank or front else service.port
+    return RankFirewall(name, tuple(peers), part.private, group, public_port, diversion)
 
 
 def _after(steps: list[str], argv: list[str]) -> list[str]:
-    """Each step has a shell of its own, and the first that fails ends the container."""
+    """Return a command that runs the steps first, each in its own shell. A failure ends it."""
     script = "".join(f"bash -c {shlex.quote(step)} || exit\n" for step in steps)
     return ["bash", "-c", f'{script}exec "$@"', "patchbay", *argv] if steps else argv
 
 
-def _at_home(path: str, raw: Raw) -> str:
-    return raw.login["home"] + path[1:] if path.startswith("~/") else path
-
-
 def _public_address(facts: NodeFacts, enrolled_as: str, ipv6: bool) -> str:
-    """Loopback, or a short name that may be only an SSH alias, would mean nothing on the user's machine."""
+    """Return the node's address for the endpoint.
+
+    Loopback, or a short name that may be only an SSH alias, would mean nothing on the user's
+    machine.
+    """
     with suppress(ValueError):
         address = ip_address(enrolled_as)
         if not address.is_loopback and (address.version == 4 or ipv6):
@@ -308,4 +294,4 @@ def _public_address(facts: NodeFacts, enrolled_as: str, ipv6: bool) -> str:
 
 
 def _url(host: str, port: int) -> str:
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,7 +1,7 @@
-"""What would spoil a launch, found before anything is started."""
+"""Checks a launch plan against its nodes: ports, paths, other models and the network."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from cluster.network import lossless
 from cluster.network.traffic_classes import DSCPS
@@ -9,175 +9,134 @@ from cluster.nodes.facts import host
 from cluster.results import Result
 from cluster.serving import weights
 from cluster.serving.launch.plan import LaunchPlan
-from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.node_launch_facts import NodeLaunchFacts, Reports
 from cluster.serving.runtime import docker
 from cluster.text import listed
 
-Sites = Mapping[str, NodeLaunchFacts]
 
-
-def preflight(name: str, plan: LaunchPlan, sites: Sites) -> list[Result]:
-    checks = (_paths, _distribution, _neighbours, _network, _traffic_class, _shared_memory)
-    found = [result for check in checks for result in check(name, plan, sites)]
-    return found + [Result("recipe.note", "info", (), note) for note in plan.notes]
+def preflight(name: str, plan: LaunchPlan, reports: Reports) -> list[Result]:
+    return [
+        *_paths(plan, reports),
+        *_distribution(plan),
+        *_other_models(name, reports),
+        *_network(plan),
+        *_traffic_class(plan, reports),
+        *_shared_memory(plan, reports),
+        *(Result("recipe.note", "info", (), note) for note in plan.notes),
+    ]
 
 
 def port_findings(
-    plan: LaunchPlan, site: NodeLaunchFacts, launched: Iterable[tuple[int, str]] = ()
+    plan: LaunchPlan, report: NodeLaunchFacts, launched: Iterable[tuple[int, str]] = ()
 ) -> Iterator[Result]:
-    """`site` is the first rank's, and `launched` gives the port and the recipe of the launches there."""
-    head, port = plan.ranks[0].node, plan.service.port
-    present = {*site.proxied, *(name for name, one in site.containers.items() if one.runs)}
-    holders = [
+    """Check the endpoint's port and address on the first node, whose report this is.
+
+    `launched` gives the port and the recipe of earlier launches there.
+    """
+    head, container = plan.ranks[0].node, plan.ranks[0].container
+    host, port = plan.service.host, plan.service.port
+    present = {*report.proxied, *report.running}
+    others = [
         recipe
         for used, recipe in launched
-        if used == port and docker.container_name(recipe, 0) in present
+        if used == port and docker.container_name(recipe, 0) in present - {container}
     ]
-    others = [
-        recipe for recipe in holders if docker.container_name(recipe, 0) != plan.ranks[0].container
-    ]
-    free = next(other for other in itertools.count(port + 1) if other not in (site.ports or ()))
-    if site.ports is None:
-        summary, fix = (
-            f"{head} could not list its ports.",
-            f"On {head}, run: sudo apt install iproute2",
-        )
-        yield Result("launch.port", "unknown", (head,), summary, fix)
-    elif port not in site.ports:
+    free = next(other for other in itertools.count(port + 1) if other not in (report.ports or ()))
+    if report.ports is None:
+        fix = f"On {head}, run: sudo apt install iproute2"
+        yield Result("launch.port", "unknown", (head,), f"{head} could not list its ports.", fix)
+    elif port not in report.ports:
         yield Result("launch.port", "pass", (head,), f"Port {port} is free on {head}.")
     elif others:
         summary = f"The model {others[0]} has port {port} on {head}."
-        yield Result(
-            "launch.port",
-            "fail",
-            (head,),
-            summary,
-            f"Stop {others[0]} first, or launch with port={free}.",
-        )
-    elif (
-        plan.ranks[0].container not in present
-    ):  # else it is what is left of this recipe, which is removed first
+        fix = f"Stop {others[0]} first, or launch with port={free}."
+        yield Result("launch.port", "fail", (head,), summary, fix)
+    elif container not in present:  # what is left of this recipe is removed first
         fix = f"Stop what listens there (`sudo ss -ltnp` names it), or launch with port={free}."
         yield Result("launch.port", "fail", (head,), f"Port {port} is in use on {head}.", fix)
-    if plan.service.host == "localhost" or plan.service.host.startswith(("127.", "::1")):
-        summary = (
-            f"The recipe listens on {plan.service.host}, so only programs on {head} can reach it."
-        )
-        yield Result(
-            "launch.host",
-            "warn",
-            (head,),
-            summary,
-            "Launch with host=0.0.0.0 to open it to the network.",
-        )
+    if host == "localhost" or host.startswith(("127.", "::1")):
+        summary = f"The recipe listens on {host}, so only programs on {head} can reach it."
+        fix = "Launch with host=0.0.0.0 to open it to the network."
+        yield Result("launch.host", "warn", (head,), summary, fix)
 
 
-def _paths(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
+def _paths(plan: LaunchPlan, reports: Reports) -> Iterator[Result]:
     recipe = plan.service.recipe
     wanted = {
         mount.source: "Create it there, or take the mount out of the recipe."
         for mount in recipe.mounts
     }
     wanted |= {
-        one.path: one.how or f"Put {one.what} there."
-        for one in recipe.supply
-        if one.path[:1] in ("/", "~")
+        item.path: item.how or f"Put {item.what} there."
+        for item in recipe.supply
+        if item.path[:1] in ("/", "~")
     }
     for path, fix in wanted.items():
-        lacking = tuple(node for node, site in sites.items() if not site.has(path))
+        lacking = tuple(node for node, report in reports.items() if not report.has(path))
         if lacking:
             yield Result(
                 "launch.mount", "fail", lacking, f"{path} is not on {listed(lacking)}.", fix
             )
+    loaders = [rank.node for rank in plan.ranks if rank.part.needs_weights]
     for model in filter(weights.is_path, plan.service.weights):
-        lacking = tuple(
-            node for node in loaders(plan) if not weights.is_held(sites[node].facts.raw, model)
-        )
-        if lacking:
-            summary = f"{model.name} is not on {listed(lacking)}"
-            if plan.service.image:
-                yield Result(
-                    "launch.model",
-                    "info",
-                    lacking,
-                    f"{summary}, so it must be inside the container.",
-                )
-            else:
-                yield Result("launch.model", "fail", lacking, f"{summary}.", "Put it there.")
+        lacking = tuple(node for node in loaders if not reports[node].has(model.name))
+        summary = f"{model.name} is not on {listed(lacking)}"
+        if lacking and plan.service.image:
+            summary += ", so it must be inside the container."
+            yield Result("launch.model", "info", lacking, summary)
+        elif lacking:
+            yield Result("launch.model", "fail", lacking, f"{summary}.", "Put it there.")
 
 
-def _distribution(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
+def _distribution(plan: LaunchPlan) -> Iterator[Result]:
     asked = plan.service.recipe.distribution_config
     if asked.models.entries or asked.containers.entries or not asked.containers.enabled:
         summary = (
-            "Of `distribution_config`, only `models.enabled` is applied. List further models in"
-            " `extra_weights`."
+            "Of `distribution_config`, only `models.enabled` is applied."
+            " List further models in `extra_weights`."
         )
         yield Result("recipe.note", "info", (), summary)
 
 
-def loaders(plan: LaunchPlan) -> list[str]:
-    return [rank.node for rank in plan.ranks if rank.part.needs_weights]
-
-
-def _neighbours(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
-    for node, site in sites.items():
-        own = docker.belonging_to(name, site.containers)
-        others = [
-            other
-            for other, container in site.containers.items()
-            if container.runs and other not in own
-        ]
+def _other_models(name: str, reports: Reports) -> Iterator[Result]:
+    for node, report in reports.items():
+        own = docker.belonging_to(name, report.running)
+        others = [docker.recipe_of(other) for other in report.running if other not in own]
         if others:
+            summary = f"{node} already runs {listed(others)}."
             fix = "If both do not fit in memory, stop the other first."
-            yield Result(
-                "launch.shared",
-                "warn",
-                (node,),
-                f"{node} already runs {listed(map(docker.recipe_of, others))}.",
-                fix,
-            )
+            yield Result("launch.shared", "warn", (node,), summary, fix)
 
 
-def _network(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
+def _network(plan: LaunchPlan) -> Iterator[Result]:
     if plan.transport.caveat:
         yield plan.transport.caveat
     wireless = tuple(rank.node for rank in plan.ranks if rank.link.interface.startswith("wl"))
     if wireless:
         summary = (
-            f"The ranks meet over Wi-Fi on {listed(wireless)}, so the model stops whenever that"
-            " drops."
+            f"The model's processes connect over Wi-Fi on {listed(wireless)},"
+            " so it stops whenever that drops."
         )
-        yield Result(
-            "launch.wifi",
-            "warn",
-            wireless,
-            summary,
-            "Connect the RJ45 port, and use its address for the node.",
-        )
+        fix = "Connect the RJ45 port, and use its address for the node."
+        yield Result("launch.wifi", "warn", wireless, summary, fix)
 
 
-def _traffic_class(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
+def _traffic_class(plan: LaunchPlan, reports: Reports) -> Iterator[Result]:
     value = plan.service.env.get(lossless.TRAFFIC_CLASS, "0")
-    pausing = tuple(node for node, site in sites.items() if site.facts.raw.text(lossless.UNIT_PATH))
+    pausing = tuple(node for node, report in reports.items() if report.raw.text(lossless.UNIT_PATH))
     if pausing and plan.ranks[1:] and lossless.dscp_of(value) not in DSCPS:
         summary = (
-            f"{lossless.TRAFFIC_CLASS}={value} puts NCCL's traffic outside the class that PFC"
-            " protects."
+            f"{lossless.TRAFFIC_CLASS}={value} puts the model's traffic outside the class"
+            " that flow control (PFC) protects."
         )
-        yield Result(
-            "launch.traffic_class",
-            "warn",
-            pausing,
-            summary,
-            "Take it out of the recipe, or set it to 106.",
-        )
+        fix = "Take it out of the recipe, or set it to 106."
+        yield Result("launch.traffic_class", "warn", pausing, summary, fix)
 
 
-def _shared_memory(name: str, plan: LaunchPlan, sites: Sites) -> Iterator[Result]:
+def _shared_memory(plan: LaunchPlan, reports: Reports) -> Iterator[Result]:
     """Note where a logout would delete the model's shared memory. Containers run as root."""
     units = (rank.node for rank in plan.ranks if rank.is_unit)
-    nodes = tuple(node for node in units if host.removes_ipc(sites[node].facts.raw))
+    nodes = tuple(node for node in units if host.removes_ipc(reports[node].raw))
     if nodes:
         summary = (
             f"This model runs as the login user. On {listed(nodes)}, Linux deletes that user's"

@@ -1,14 +1,15 @@
-"""Where the proxy that checks a model's API key listens, and its service on the node.
+"""Plans the proxy that checks a model's API key: its addresses, and its service on the node.
 
-No engine guards all its routes, and a recipe can lose the key on the way. So the engine is moved to loopback, and the
-proxy takes its port. A script's engine cannot be moved: the firewall then sends its port's traffic to the proxy.
+No engine guards all its routes, and a recipe can lose the key on the way. So the engine is moved to
+loopback, and the proxy takes its port. A script's engine cannot be moved: the firewall then sends
+its port's traffic to the proxy.
 """
 
 import hashlib
 import json
 from dataclasses import dataclass
 
-from cluster.nodes.facts.raw import Raw
+from cluster.serving.runtime import units
 from cluster.serving.service.service import Service
 from cluster.serving.shell import Command
 
@@ -18,14 +19,14 @@ FIRST_PORT = 28000
 LOOPBACK = "127.0.0.1"
 OWN_SOURCE = "127.80.66.1"  # by which the firewall knows the proxy's own calls
 PROPERTIES = (
-    *(
-        "Type=notify",
-        "Restart=always",
-        "RestartSec=1",
-        "StartLimitIntervalSec=0",
-        "LimitNOFILE=65536",
-    ),
-    *("DynamicUser=yes", "AmbientCapabilities=CAP_NET_BIND_SERVICE", "OOMScoreAdjust=-900"),
+    "Type=notify",
+    "Restart=always",
+    "RestartSec=1",
+    "StartLimitIntervalSec=0",
+    "LimitNOFILE=65536",
+    "DynamicUser=yes",
+    "AmbientCapabilities=CAP_NET_BIND_SERVICE",
+    "OOMScoreAdjust=-900",
 )
 
 
@@ -41,20 +42,19 @@ class Proxy:
 
     @property
     def moved_to(self) -> int | None:
-        """The port on loopback to which the engine was moved, if it was."""
+        """Return the port on loopback to which the engine was moved, if it was."""
         return None if self.diverted else self.engine_port
 
     def program(self, code: str) -> str:
-        """Returns the proxy's code, with the call that starts it."""
+        """Return the proxy's code, with the call that starts it."""
         names = ("host", "port", "engine_host", "engine_port", "key_sha256")
-        settings = {name: getattr(self, name) for name in names} | {
-            "source": OWN_SOURCE if self.diverted else ""
-        }
+        settings = {name: getattr(self, name) for name in names}
+        settings["source"] = OWN_SOURCE if self.diverted else ""
         return f"{code}\nmain({json.dumps(settings)!r})\n"
 
 
 def for_service(name: str, service: Service, spare_port: int) -> Proxy | None:
-    """Returns None for an open endpoint."""
+    """Return the service's proxy, or None if its endpoint has no key."""
     if not service.api_key:
         return None
     digest = hashlib.sha256(service.api_key.encode()).hexdigest()
@@ -65,13 +65,12 @@ def for_service(name: str, service: Service, spare_port: int) -> Proxy | None:
 
 
 def behind(proxy: Proxy | None, command: Command, service: Service) -> Command:
-    """Returns the engine's command, listening where only the proxy's node reaches it."""
+    """Return the engine's command, listening where only the proxy's node reaches it."""
     if not proxy or proxy.diverted:
         return command
     flags = service.engine.flags
-    return command.setting(flags["host"], proxy.engine_host).setting(
-        flags["port"], proxy.engine_port
-    )
+    command = command.setting(flags["host"], proxy.engine_host)
+    return command.setting(flags["port"], proxy.engine_port)
 
 
 def path_of(name: str) -> str:
@@ -82,27 +81,10 @@ def unit_of(name: str) -> str:
     return f"key-proxy-{name}"
 
 
-def cluster_status(raw: Raw) -> list[str]:
-    """Returns the names of the ranks that have a proxy on that node."""
-    return [
-        path.removeprefix(f"{FOLDER}/").removesuffix(".py")
-        for path in raw.links
-        if path.startswith(f"{FOLDER}/")
-    ]
-
-
 def start(name: str) -> list[str]:
-    """The command returns once the proxy listens. systemd opens the file, so only root need read it."""
-    properties = (
-        f"--property={one}" for one in (*PROPERTIES, f"StandardInput=file:{path_of(name)}")
-    )
-    return [
-        "systemd-run",
-        "--quiet",
-        "--collect",
-        f"--unit={unit_of(name)}",
-        *properties,
-        "/usr/bin/python3",
-        "-IS",
-        "-",
-    ]
+    """Return a command that starts the proxy, and ends once it listens.
+
+    systemd opens the program's file, so only root need read it.
+    """
+    properties = (*PROPERTIES, f"StandardInput=file:{path_of(name)}")
+    return units.run_service(unit_of(name), properties, ["/usr/bin/python3", "-IS", "-"])

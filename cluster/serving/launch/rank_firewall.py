@@ -1,7 +1,7 @@
-"""The nftables table that keeps a rank's own ports to the members of its group.
+"""Writes the nftables rules that open a rank's own ports only to the model's other nodes.
 
-Engines also listen on ports that they pick at random. So a container runs under a group id of its own, and no socket
-of that group may answer a stranger, except from the port of an open API.
+Engines also listen on ports that they pick at random. So a container runs under a group id of its
+own. No socket of that group may answer an outsider, except from the port of an open API.
 """
 
 import hashlib
@@ -17,40 +17,38 @@ FOLDER = "/run/patchbay-fences"  # emptied by a reboot, as the rules and the ran
 PATTERN = f"{FOLDER}/*.nft"
 REQUEST = Request(files=(PATTERN,))
 FIRST_GROUP = 60800  # in a range that neither Ubuntu nor systemd hands out
-PRIORITIES = {
-    "filter": -10,
-    "nat": -110,
-}  # just before those of Docker and of the node's own firewall
+# Just before those of Docker and of the node's own firewall.
+PRIORITIES = {"filter": -10, "nat": -110}
 CHECK = ["nft", "--check", "--file", "-"]
 
 
 @dataclass(frozen=True)
 class RankFirewall:
     name: str  # the rank's
-    members: tuple[str, ...]  # their addresses
+    peers: tuple[str, ...]  # their addresses
     ports: tuple[range, ...]
     group: int  # 0 for none
     public_port: int  # 0 for none
-    diversion: tuple[int, int] | None = (
-        None  # a port of the node, and the one that gets its connections
-    )
+    # A port of the node, and the one that gets its connections.
+    diversion: tuple[int, int] | None = None
 
     @property
     def rules(self) -> str:
-        """Replaces an earlier table of that name, in one transaction."""
-        members, table = _set(self.members), f"table inet {table_of(self.name)}"
+        """Return rules that replace any earlier table of that name, in one transaction."""
+        peers = _set(self.peers)
+        table = f"table inet {table_of(self.name)}"
         chains = []
         if self.ports:
             ports = _set(
                 f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in self.ports
             )
             refuse = f"tcp dport {ports} tcp flags & (syn | ack) == syn reject with tcp reset"
-            chains += _chain("input", 'iifname "lo" accept', f"ip saddr {members} accept", refuse)
+            chains += _chain("input", 'iifname "lo" accept', f"ip saddr {peers} accept", refuse)
         if self.group:
             public = [f"tcp sport {self.public_port} accept"] if self.public_port else []
             mute = f"meta skgid {self.group} tcp flags & (syn | ack) == syn | ack drop"
             chains += _chain(
-                "output", 'oifname "lo" accept', f"ip daddr {members} accept", *public, mute
+                "output", 'oifname "lo" accept', f"ip daddr {peers} accept", *public, mute
             )
         if self.diversion:
             divert = "fib daddr type local tcp dport {} dnat to :{}".format(*self.diversion)
@@ -78,6 +76,6 @@ def path_of(name: str) -> str:
 
 
 def free_group(raw: Raw) -> int:
-    cluster_status = " ".join(text for path, text in raw.files.items() if path.startswith(FOLDER))
-    taken = set(map(int, re.findall(r"skgid (\d+)", cluster_status)))
+    rules = " ".join(text for path, text in raw.files.items() if path.startswith(FOLDER))
+    taken = set(map(int, re.findall(r"skgid (\d+)", rules)))
     return next(group for group in itertools.count(FIRST_GROUP) if group not in taken)

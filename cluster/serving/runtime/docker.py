@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import re
+import shlex
 import tarfile
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -21,38 +22,18 @@ LIST = [
     "--format",
     "{{.Names}}\t{{.State}}\t{{.Status}}",
 ]
-COMPILE_CACHE = (  # a volume, so node-local even where the home folder is on NFS
-    "patchbay-compiled:/cache/compiled"
-)
-OPTIONS = (
-    *(
-        "--gpus",
-        "all",
-        "--network",
-        "host",
-        "--ipc",
-        "host",
-        "--shm-size",
-        "32g",
-        "--cap-add",
-        "IPC_LOCK",
-    ),
-    *(
-        "--ulimit",
-        "memlock=-1:-1",
-        "--ulimit",
-        "nofile=1048576:1048576",
-        "--ulimit",
-        "stack=67108864",
-    ),
-    *("--restart", "no"),
+# A volume, so node-local even where the home folder is on NFS.
+COMPILE_CACHE = "patchbay-compiled:/cache/compiled"
+OPTIONS = shlex.split(
+    "--gpus all --network host --ipc host --shm-size 32g --cap-add IPC_LOCK --ulimit memlock=-1:-1"
+    " --ulimit nofile=1048576:1048576 --ulimit stack=67108864 --restart no"
 )
 RDMA = ("--device", "/dev/infiniband")
 LOOK_SECONDS = 120
 
 
 class Container(NamedTuple):
-    """How a rank stands. A systemd unit is described in the same words."""
+    """The state of a rank's container. A systemd unit is described in the same words."""
 
     state: str
     status: str  # such as "Exited (1) 2 seconds ago"
@@ -74,7 +55,7 @@ def container_name(recipe: str, rank: int) -> str:
 
 
 def recipe_of(container: str) -> str:
-    """Returns the recipe's name as the container's has it."""
+    """Return the recipe's name as the container's has it."""
     return re.sub(r"^patchbay-|-rank\d+$", "", container)
 
 
@@ -89,16 +70,16 @@ class Call(NamedTuple):
 
 
 def asked_for(executor: Executor) -> tuple[list[str], list[str]]:
-    """The options of a recipe's `executor_config` that are honoured, and a note on each that is not."""
-    lists = {"cap-add": executor.cap_add, "ulimit": executor.ulimit, "device": executor.devices}
-    lists |= {
+    """Return the options of `executor_config` that are honoured, and a note on each other."""
+    lists = {
+        "cap-add": executor.cap_add,
+        "ulimit": executor.ulimit,
+        "device": executor.devices,
         "security-opt": executor.security_opt,
         "shm-size": [executor.shm_size],
         "ipc": [executor.ipc],
-    }
-    lists |= {
         "memory": [executor.memory_limit],
-        "label": [x for x in executor.labels if not x.startswith("patchbay")],
+        "label": [label for label in executor.labels if not label.startswith("patchbay")],
     }
     options = [f"--{flag}={value}" for flag, values in lists.items() for value in values if value]
     ignored = {
@@ -110,11 +91,11 @@ def asked_for(executor: Executor) -> tuple[list[str], list[str]]:
         "gpus": (executor.gpus not in ("", "all"), "a node has one GPU"),
         "auto_remove": (
             executor.auto_remove,
-            "a rank that ends is kept until its log has been read",
+            "a container that ends is kept until its log has been read",
         ),
         "restart_policy": (
             executor.restart_policy not in ("", "no"),
-            "ranks restart only together, by the panel",
+            "the panel restarts all of a model's containers together",
         ),
     }
     notes = [
@@ -136,21 +117,10 @@ def start(
     files: Mapping[str, File],
 ) -> list[Call]:
     name = container_name(recipe, rank)
-    command = [
-        "--name",
-        name,
-        "--label",
-        f"{LABEL}={recipe}",
-        "--label",
-        f"patchbay.rank={rank}",
-        *OPTIONS,
-        *options,
-    ]
-    command += [
-        "--volume",
-        COMPILE_CACHE,
-        *(word for item in env.items() for word in ("--env", "=".join(item))),
-    ]
+    command = ["--name", name, "--label", f"{LABEL}={recipe}", "--label", f"patchbay.rank={rank}"]
+    command += [*OPTIONS, *options, "--volume", COMPILE_CACHE]
+    for variable, value in env.items():
+        command += ["--env", f"{variable}={value}"]
     command += ["--env-file", "/dev/stdin"] if secret_env else []
     command += ["--entrypoint", "", image, *argv]
     hidden = "".join(f"{name}={value}\n" for name, value in secret_env.items())
@@ -164,12 +134,13 @@ def start(
 
 
 def _copy_in(container: str, files: Mapping[str, File]) -> Call:
-    """Straight into the container, so that they go when it does."""
+    """Return the call that copies files straight into the container, so that they go with it."""
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w") as archive:
         for path, file in files.items():
             entry = tarfile.TarInfo(path.lstrip("/"))
-            entry.size, entry.mode = len(file.content), 0o755 if file.executable else 0o644
+            entry.size = len(file.content)
+            entry.mode = 0o755 if file.executable else 0o644
             archive.addfile(entry, io.BytesIO(file.content))
     try:
         return Call(["docker", "cp", "-", f"{container}:/"], packed.getvalue().decode())
@@ -181,28 +152,22 @@ def _copy_in(container: str, files: Mapping[str, File]) -> Call:
 def look_inside(
     image: str, mounts: Iterable[str], script: str, arguments: Iterable[str]
 ) -> list[str]:
-    """Returns a command that runs the script in the image.
+    """Return a command that runs the script in the image.
 
-    A cancel kills the command's process group. Killed while it starts, `docker run` would leave its container behind.
-    So it gets a session and a time limit of its own.
+    A cancel kills the command's process group. Killed while it starts, `docker run` would leave its
+    container behind. So it gets a session and a time limit of its own.
     """
-    apart = ["setsid", "--wait", "timeout", "--kill-after=5", str(LOOK_SECONDS)]
-    options = [
-        "--rm",
-        "--pull=never",
-        "--network",
-        "none",
-        "--user",
-        "0:0",
-        *mounts,
-        "--entrypoint",
-        "",
-    ]
-    return [*apart, "docker", "run", *options, image, "sh", "-c", script, "probe", *arguments]
+    start = f"setsid --wait timeout --kill-after=5 {LOOK_SECONDS} docker run"
+    options = "--rm --pull=never --network none --user 0:0"
+    probe = ["sh", "-c", script, "probe", *arguments]
+    return [*start.split(), *options.split(), *mounts, "--entrypoint", "", image, *probe]
 
 
 def copy_name(image: str) -> str:
-    """What a copy of the image goes by. `docker load` drops a registry's digest, so a tag stands in for it."""
+    """Return the name for a copy of the image.
+
+    `docker load` drops a digest, so a tag replaces it.
+    """
     name, _, digest = image.partition("@")
     return f"{re.sub(r':[^/]*$', '', name)}:{digest.replace(':', '-')[:128]}" if digest else image
 

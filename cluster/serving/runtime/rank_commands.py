@@ -1,4 +1,4 @@
-"""Commands for a rank as a deployment records it, whether it is a container or a systemd unit. They need root."""
+"""Root's commands for a recorded rank, whether it is a container or a systemd unit."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,20 +11,15 @@ def is_unit(rank: Recorded) -> bool:
 
 
 def process_id(rank: Recorded) -> list[str]:
-    """Prints its main process's id; 0 or nothing once it has ended."""
+    """Return a command that prints its main process's id, or 0 or nothing once it has ended."""
     if is_unit(rank):
-        return [
-            "systemctl",
-            "show",
-            "--property=MainPID",
-            "--value",
-            f"{rank['container']}.service",
-        ]
+        unit = f"{rank['container']}.service"
+        return ["systemctl", "show", "--property=MainPID", "--value", unit]
     return ["docker", "inspect", "--format", "{{.State.Pid}}", rank["container"]]
 
 
 def kill(rank: Recorded) -> list[str]:
-    """Ends it at once. Its log and its firewall rules stay until it is removed."""
+    """Return a command that ends it at once. Its log and firewall stay until it is removed."""
     if is_unit(rank):
         return ["systemctl", "kill", "--signal=KILL", f"{rank['container']}.service"]
     return ["docker", "kill", rank["container"]]

@@ -1,8 +1,9 @@
 """A seccomp profile that allows io_uring, through which fast loaders read the weights.
 
-Docker's own profile has refused it since version 25, and cannot be extended. This one refuses the other calls that
-Docker's keeps from a container, after the list at docs.docker.com/engine/security/seccomp. Those that the kernel
-itself ties to a capability, such as `reboot`, need no rule.
+Docker's own profile has refused it since version 25, and cannot be extended. This one refuses the
+other calls that Docker's keeps from a container, after the list at
+docs.docker.com/engine/security/seccomp. Those that the kernel itself ties to a capability, such as
+`reboot`, need no rule.
 """
 
 import json
@@ -43,10 +44,9 @@ REFUSED_WITHOUT = {
 
 
 def applies(executor: Executor) -> bool:
-    """A privileged container is not filtered, and a recipe may have a profile of its own."""
-    return not executor.privileged and not any(
-        option.startswith("seccomp") for option in executor.security_opt
-    )
+    """Return whether to use the profile: not if privileged, or if the recipe has its own."""
+    has_own = any(option.startswith("seccomp") for option in executor.security_opt)
+    return not (executor.privileged or has_own)
 
 
 def profile() -> str:
@@ -64,8 +64,8 @@ def profile() -> str:
             for caps, calls in REFUSED_WITHOUT.items()
         ),
         _refuse("clone") | admin | {"args": [new_user]},
-        _refuse("clone3", errno=ENOSYS)
-        | admin,  # its flags cannot be read, so libc is made to use clone
+        # The flags of clone3 cannot be read, so libc is made to use clone.
+        _refuse("clone3", errno=ENOSYS) | admin,
         *(
             _refuse("socket") | {"args": [{"index": 0, "op": "SCMP_CMP_EQ", "value": n}]}
             for n in (AF_ALG, AF_VSOCK)

@@ -1,4 +1,4 @@
-"""Which API key a recipe and its overrides give an endpoint."""
+"""Works out which API key a recipe and its overrides give an endpoint."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -26,22 +26,24 @@ def given(
     overrides: Mapping[str, str],
     stored: Mapping[str, str],
 ) -> Key:
-    """`env` has the key of any flag in the command. Only an override can open the endpoint."""
+    """Return the key. Only an override can leave the endpoint without one.
+
+    `env` already has the key of any flag in the command.
+    """
     if any(
         plain_key(name).lstrip("_") == "api_key" and value.lower() == NO_KEY
         for name, value in overrides.items()
     ):
         return Key("", wanted=False)
-    value = _without_flag(settings, engine, stored) or env.get(
-        engine.secret_flags.get("api_key", ""), ""
-    )
+    variable = engine.secret_flags.get("api_key", "")
+    value = _without_flag(settings, engine, stored) or env.get(variable, "")
     if value.lower() in NOT_KEYS:
         return Key("", True, f"The API key “{value}” is replaced by a new one. {OPEN_FIX}")
     return Key(value, True)
 
 
 def _without_flag(settings: Settings, engine: Engine, stored: Mapping[str, str]) -> str:
-    """Returns the setting `api_key` where the command has no flag that carries it."""
+    """Return the setting `api_key` where the command has no flag that carries it."""
     if settings.is_engine and "api_key" in engine.flags:
         return ""
     written = next(

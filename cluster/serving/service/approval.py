@@ -1,4 +1,4 @@
-"""Everything of a recipe that reaches a node, as an admin must see it."""
+"""Lists everything of a recipe that reaches a node, for the admin who approves it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from typing import Any
 
 from cluster.recipes import files, secrets
 from cluster.recipes.files import Files
-from cluster.recipes.recipe import Recipe, as_text
+from cluster.recipes.recipe import Recipe
+from cluster.recipes.values import as_text
 from cluster.serving.service.review import revealed
 from cluster.serving.service.service import Service
 
@@ -25,9 +26,10 @@ class ShownFile:
 
 
 def as_root(service: Service, text: str, stored: Mapping[str, str | None]) -> list[tuple[str, str]]:
-    """Headings with their text, in the order in which they take effect. `stored` says who set each secret.
+    """Return headings with their text, in the order in which they take effect.
 
-    Nothing is masked: saved text holds no secret, and a mask could hide code.
+    `stored` says who set each secret. Nothing is masked: saved text holds no secret, and a mask
+    could hide code.
     """
     recipe = service.recipe
     docker = recipe.executor_config.model_dump(exclude_defaults=True)
@@ -54,11 +56,7 @@ def as_root(service: Service, text: str, stored: Mapping[str, str | None]) -> li
             service.image,
             *(entry.name for entry in recipe.distribution_config.containers.entries),
         ],
-        "Weights": list(
-            dict.fromkeys(
-                f"{name} at {revision}" if revision else name for name, revision in weights
-            )
-        ),
+        "Weights": [f"{name} at {pin}" if pin else name for name, pin in dict.fromkeys(weights)],
         "Docker options that it asks for": _settings(docker),
         "Folders of the node that it mounts": [
             f"{mount.source} at {mount.target}, {'read-only' if mount.read_only else 'writable'}"
@@ -96,9 +94,7 @@ def shown_files(recipe: Recipe | None, kept: Files) -> list[ShownFile]:
         places = list(files.placed(recipe, {path: file})) if recipe else []
         seen = None if text is None else revealed(text)
         holds_secret = bool(secrets.found_in(text or ""))
-        shown.append(
-            ShownFile(
-                path, len(file.content), file.sha256, seen, places, path in scripts, holds_secret
-            )
-        )
+        size = len(file.content)
+        runs = path in scripts
+        shown.append(ShownFile(path, size, file.sha256, seen, places, runs, holds_secret))
     return shown

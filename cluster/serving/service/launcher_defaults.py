@@ -1,4 +1,7 @@
-"""What sparkrun and eugr's launcher give every container, which their recipes therefore leave out."""
+"""The variables and images that sparkrun's and eugr's launchers provide for their recipes.
+
+Those recipes leave them out, so Patchbay provides them too.
+"""
 
 import re
 import shlex
@@ -28,10 +31,11 @@ _LOCAL_TAG = re.compile(r"(vllm-node(?:-[\w.-]+)?)(:latest)?")
 
 
 def env(engine: Engine, command: Command, own: Mapping[str, str]) -> dict[str, str]:
-    """Returns the variables that a recipe gets unless it sets them. `own` are those that it sets."""
+    """Return the variables that a recipe gets unless it sets them. `own` are those that it sets."""
     if engine.name not in ON_TORCH:
         return {}
-    # vLLM refuses expandable segments beside a KV connector, and torch has a newer name for the variable.
+    # vLLM refuses expandable segments beside a KV connector, and torch has a newer name for the
+    # variable.
     keeps_allocator = command.get(*KV_CONNECTOR) is not None or "PYTORCH_ALLOC_CONF" in own
     return (
         GB10 | COMPILE_CACHES | ({} if keeps_allocator else {ALLOCATOR: "expandable_segments:True"})
@@ -39,7 +43,10 @@ def env(engine: Engine, command: Command, own: Mapping[str, str]) -> dict[str, s
 
 
 def published_image(recipe: Recipe) -> str:
-    """Returns what to pull for one of eugr's local tags. Empty for any other image, or a build of the recipe's own."""
+    """Return the image to pull for one of eugr's local tags, or nothing for any other.
+
+    A recipe with build arguments of its own has none.
+    """
     arguments = set(_build_arguments(recipe))
     tag = _LOCAL_TAG.fullmatch(recipe.container)
     if not tag or arguments - B12X_ARGUMENTS - IDLE_ARGUMENTS:
@@ -48,16 +55,16 @@ def published_image(recipe: Recipe) -> str:
 
 
 def own_build(recipe: Recipe) -> list[Supply]:
-    """Returns the image that the owner must build, where none is published for the recipe's local tag."""
+    """Return the image that the owner must build, if none is published for the recipe's tag."""
     image = recipe.container
     if (
         not _LOCAL_TAG.fullmatch(image)
         or published_image(recipe)
-        or any(one.image == image for one in recipe.supply)
+        or any(item.image == image for item in recipe.supply)
     ):
         return []
     command = shlex.join(["./build-and-copy.sh", "-t", image, *_build_arguments(recipe)])[:300]
-    how = f"In a checkout of eugr/spark-vllm-docker on any member, run: {command}"
+    how = f"In a checkout of eugr/spark-vllm-docker on any node, run: {command}"
     return [Supply(what=f"a build of {image}", how=how, image=image)]
 
 

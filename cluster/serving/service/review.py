@@ -1,4 +1,4 @@
-"""What a recipe would run, for a person to read before it is stored or approved."""
+"""Checks a recipe without any node, and shows what changed between two versions of it."""
 
 import difflib
 import re
@@ -18,28 +18,30 @@ MAX_DIFF_LINES = 5000
 
 
 def service_of(text: str, stored: Iterable[str] = ()) -> Service:
-    """Raises a Problem with its line. `stored` names the stored secrets; their values play no part."""
+    """Return what a recipe would run, or raise a Problem that gives the line.
+
+    `stored` names the stored secrets. Their values play no part.
+    """
     document = recipe_document(text)
     recipe = recipe_in(document)
     try:
-        return resolve(
-            recipe, {}, dict.fromkeys(set(stored) & set(secrets.referred_to(text)), MASK)
-        )
+        names = set(stored) & set(secrets.referred_to(text))
+        return resolve(recipe, {}, dict.fromkeys(names, MASK))
     except Problem as problem:
         key = re.search(r"`([\w.-]+)`", str(problem))
         line = document.lines.get(("defaults", key[1])) if key else None
         line = line or document.line_of("command")
         if not line:
             raise
-        raise Problem(
-            problem.result.check, f"Line {line} of the recipe: {problem}", problem.result.fix
-        ) from None
+        summary = f"Line {line} of the recipe: {problem}"
+        raise Problem(problem.result.check, summary, problem.result.fix) from None
 
 
 def review(text: str, kept: Files | None = None, stored: Iterable[str] = ()) -> dict[str, Any]:
-    """`ok` means that it reads and renders; `launchable` that nothing in it stands in the way of a launch.
+    """Return what a recipe would run, with its obstacles, warnings and notes.
 
-    Without `kept`, its files are not looked into.
+    `ok` means that it reads and renders, and `launchable` that nothing in it blocks a launch.
+    Without `kept`, its files are not checked.
     """
     try:
         service = service_of(text, stored)
@@ -74,8 +76,8 @@ def review(text: str, kept: Files | None = None, stored: Iterable[str] = ()) -> 
 
 
 def revealed(text: str) -> str:
-    """Spells out the characters with which code could look other than it runs."""
-    return re.sub(r"[^\t\n -~]", lambda found: _spelt(found[0]), text)
+    """Spell out the characters with which code could look other than it runs."""
+    return re.sub(r"[^\t\n -~]", lambda match: _spelt(match[0]), text)
 
 
 def _spelt(character: str) -> str:
@@ -92,26 +94,23 @@ class Change:
 
 
 def changes(old_text: str, old: Files, new_text: str, new: Files) -> list[Change]:
-    found = [
-        _change(
-            "Recipe text", File(old_text.encode()) if old_text else None, File(new_text.encode())
-        )
-    ]
-    found += [_change(path, old.get(path), new.get(path)) for path in sorted({*old, *new})]
-    return [change for change in found if change]
+    before = File(old_text.encode()) if old_text else None
+    candidates = [_change("Recipe text", before, File(new_text.encode()))]
+    candidates += [_change(path, old.get(path), new.get(path)) for path in sorted({*old, *new})]
+    return [change for change in candidates if change]
 
 
 def _change(path: str, old: File | None, new: File | None) -> Change | None:
     if old == new:
         return None
-    action = "changed" if old and new else "added" if new else "removed"
+    action = "added" if new else "removed"
+    if old and new:
+        action = "changed"
     before, after = (file.text if file else "" for file in (old, new))
     if before is None or after is None:
         return Change(path, action, "", "It is not text.")
-    if (
-        before.count("\n") + after.count("\n") > MAX_DIFF_LINES
-        or len(before) + len(after) > 100 * MAX_DIFF_LINES
-    ):
+    both = before + after
+    if both.count("\n") > MAX_DIFF_LINES or len(both) > 100 * MAX_DIFF_LINES:
         return Change(path, action, "", "It is too long to compare here.")
     lines = difflib.unified_diff(
         revealed(before).splitlines(), revealed(after).splitlines(), path, path, lineterm=""

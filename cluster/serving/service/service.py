@@ -1,17 +1,17 @@
-"""A recipe with its overrides: what is to be served, before any node is chosen."""
+"""Resolves a recipe and its overrides into what is to be served, before any node is chosen."""
 
 import math
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cluster.document import plain_key
 from cluster.recipes import secrets
 from cluster.recipes.fields import Layout, TransportOptions
-from cluster.recipes.recipe import MAX_NODES, Recipe
-from cluster.recipes.values import fraction
+from cluster.recipes.recipe import Recipe
+from cluster.recipes.values import MAX_NODES, fraction
 from cluster.results import Problem, Result
 from cluster.serving.engines import identify
 from cluster.serving.engines.base import Engine, Weights, size_of
@@ -28,6 +28,12 @@ MAX_TYPOS = 10
 _RANK_LAUNCHER = re.compile(
     r"\b(torchrun|torch\.distributed\.(run|launch)|deepspeed|accelerate launch)\s"
 )
+
+
+_UNFILLED = re.compile(r"^(?:-[\w.-]+=)?\{([A-Za-z_][\w.-]*)\}$", re.MULTILINE)
+_SETTING = re.compile(r"""(?<![\w-])(--[\w-]+(?=[ =])|\w+(?==))[ =]['"]?([^\s'"$-][^\s'"]*)""")
+
+Reason = tuple[str, str]  # a summary and its fix
 
 
 class Parallel(NamedTuple):
@@ -49,29 +55,30 @@ class Service:
     port: int
     parallel: Parallel
     notes: tuple[str, ...]
-    steps: tuple[
-        str, ...
-    ] = ()  # shell commands to run in each container first: its mods and `pre_exec`
+    # Shell commands to run in each container first: its mods and `pre_exec`.
+    steps: tuple[str, ...] = ()
     options: TransportOptions = field(default_factory=TransportOptions)
     api_key: str = ""
     wants_key: bool = True
     config: dict[str, object] = field(default_factory=dict)
-    mended: tuple[str, ...] = ()  # the flags that were typed with a dash
+    dashed_flags: tuple[str, ...] = ()  # the flags that were typed with a dash
     # A relaunch takes what ran before, whatever the names point at now.
     pinned_commits: dict[str, str] = field(default_factory=dict)  # by repository
     pinned_image_id: str = ""
 
     @property
     def nodes(self) -> int:
-        """Each has one GPU."""
+        """Return how many nodes it takes. Each has one GPU."""
         return math.prod(self.parallel)
 
     @property
     def takes_address(self) -> bool:
-        """Whether Patchbay can tell the engine where to listen. It edits only a script's last call."""
-        called_once = self.is_engine and not self.engine.program.search(
-            " ".join(self.command.before.split())
-        )
+        """Return whether Patchbay can tell the engine where to listen.
+
+        Only the engine's last call in a script is edited.
+        """
+        called_earlier = self.engine.program.search(" ".join(self.command.before.split()))
+        called_once = self.is_engine and not called_earlier
         return called_once and {"host", "port"} <= self.engine.flags.keys()
 
     @property
@@ -80,18 +87,23 @@ class Service:
 
     @property
     def image_source(self) -> str:
-        """What to pull if no member holds the image."""
+        """Return what to pull if no node holds the image."""
         return launcher_defaults.published_image(self.recipe) or self.image
 
     @property
     def expert_parallel(self) -> bool:
-        return _expert_parallel(self.engine, self.command)
+        flags = self.engine.flags
+        size = size_of(self.command, *flags.get("ep_size", ()), *flags.get("expert_parallel", ()))
+        return size > 1 or self.command.get(*self.engine.switches.get(EXPERT, ())) is not None
 
     def is_secret(self, name: str, value: str) -> bool:
         return secrets.holds_secret(name, value) or any(secret in value for secret in self.secrets)
 
     def with_secrets(self, api_key: str, token: str) -> "Service":
-        """Gives it this key unless it has one or is open, and this token for what its ranks say to each other."""
+        """Return the service with this key, unless it has one or is open.
+
+        `token` is for what its ranks send to each other.
+        """
         added = dict.fromkeys(self.engine.own_secrets, token)
         key = (self.api_key or api_key) if self.wants_key else ""
         if key and self.engine.takes_key(self.command):
@@ -105,90 +117,76 @@ class Service:
         )
 
     def obstacles(self) -> list[Result]:
-        """Why no cluster could launch it as it stands."""
-        recipe, command = self.recipe, self.command
-        found = [self.engine.refusal(command, self.nodes)]
-        found += [
-            (f"The recipe needs {need.what}, which Patchbay cannot apply.", need.fix)
-            for need in recipe.needs
+        """Return why no cluster could launch it as it stands."""
+        reasons = [
+            self.engine.refusal(self.command, self.nodes),
+            *self._recipe_obstacles(),
+            *self._key_obstacles(),
+            *self._command_obstacles(),
         ]
-        if not recipe.min_nodes <= self.nodes <= (recipe.max_nodes or MAX_NODES):
-            limit = (
-                f"at least {recipe.min_nodes}"
-                if self.nodes < recipe.min_nodes
-                else f"at most {recipe.max_nodes or MAX_NODES}"
+        return [Result("recipe.launchable", "fail", (), *reason) for reason in reasons if reason]
+
+    def _recipe_obstacles(self) -> Iterator[Reason]:
+        recipe = self.recipe
+        for need in recipe.needs:
+            yield f"The recipe needs {need.what}, which Patchbay cannot apply.", need.fix
+        allowed = max(recipe.min_nodes, min(self.nodes, recipe.max_nodes or MAX_NODES))
+        if allowed != self.nodes:
+            limit = f"at least {allowed}" if self.nodes < allowed else f"at most {allowed}"
+            takes = counted(self.nodes, "node")
+            yield (
+                f"Its parallel sizes take {takes}, but the recipe runs on {limit}.",
+                f"Give it {counted(allowed, 'node')}:"
+                " tensor, pipeline and data parallel must multiply to that.",
             )
-            summary = (
-                f"Its parallel sizes take {counted(self.nodes, 'node')}, but the recipe runs on"
-                f" {limit}."
-            )
-            wanted = (
-                recipe.min_nodes if self.nodes < recipe.min_nodes else recipe.max_nodes or MAX_NODES
-            )
-            fix = (
-                f"Give it {counted(wanted, 'node')}: tensor, pipeline and data parallel must"
-                " multiply to that."
-            )
-            found.append((summary, fix))
         for bad in recipe.layouts.bad:
-            if _matches(bad, self.parallel, None) and bad.expert in (None, self.expert_parallel):
-                summary = (
-                    f"The recipe says that this parallel layout does not work. {bad.reason}".strip()
-                )
-                found.append((summary, "Change tensor_parallel or pipeline_parallel."))
-        if self.engine.runner != "docker" and (
-            recipe.mods or recipe.pre_exec or recipe.files or recipe.mounts
-        ):
-            summary = (
-                f"{self.engine.label} runs without a container, so it takes no mods, pre_exec,"
-                " files or mounts."
+            if _matches(bad, self.parallel) and bad.expert in (None, self.expert_parallel):
+                summary = f"The recipe says that this parallel layout does not work. {bad.reason}"
+                yield summary.strip(), "Change tensor_parallel or pipeline_parallel."
+        needs_container = recipe.mods or recipe.pre_exec or recipe.files or recipe.mounts
+        if needs_container and self.engine.runner != "docker":
+            yield (
+                f"{self.engine.label} runs without a container,"
+                " so it takes no mods, pre_exec, files or mounts.",
+                "Prepare the nodes by hand, and remove those.",
             )
-            found.append((summary, "Prepare the nodes by hand, and remove those."))
+
+    def _key_obstacles(self) -> Iterator[Reason]:
         if not re.fullmatch(r"([!-~]([ -~]*[!-~])?)?", self.api_key):
-            summary = (
-                "The API key has a character that no request could carry, or a blank at one end."
+            yield (
+                "The API key has a character that no request could carry, or a blank at one end.",
+                "Use plain letters, digits and punctuation.",
             )
-            found.append((summary, "Use plain letters, digits and punctuation."))
         if self.wants_key and ":" in self.host and not self.takes_address:
-            found.append(
-                (
-                    "The key of a script's engine can be checked only on IPv4.",
-                    "Launch with host=0.0.0.0.",
-                )
+            summary = "The key of a script's engine can be checked only on IPv4."
+            yield summary, "Launch with host=0.0.0.0."
+
+    def _command_obstacles(self) -> Iterator[Reason]:
+        yield from self._unknown_command()
+        yield from self._wrong_shares()
+        yield from ((typo.summary, typo.fix) for typo in self._typos() if typo.is_certain)
+        for name in _UNFILLED.findall("\n".join(self.command.values)):
+            fix = f"Add `{name}` to `defaults`, or set it at launch."
+            yield f"The command's {{{name}}} has no value.", fix
+        if any(secret in " ".join([*self.command.argv, *self.steps]) for secret in self.secrets):
+            yield (
+                "The command holds a secret,"
+                " which anyone on the node could read in the list of processes.",
+                "Pass it by a variable in `env`.",
             )
-        found += [self._unknown_command(), self._wrong_share()]
-        found += [(typo.summary, typo.fix) for typo in self._typos() if typo.is_certain]
-        for name in re.findall(
-            r"^(?:-[\w.-]+=)?\{([A-Za-z_][\w.-]*)\}$", "\n".join(command.values), re.MULTILINE
-        ):
-            found.append(
-                (
-                    f"The command's {{{name}}} has no value.",
-                    f"Add `{name}` to `defaults`, or set it at launch.",
-                )
-            )
-        if any(secret in " ".join([*command.argv, *self.steps]) for secret in self.secrets):
-            summary = (
-                "The command holds a secret, which anyone on the node could read in the list of"
-                " processes."
-            )
-            found.append((summary, "Pass it by a variable in `env`."))
         broken = [
             name
             for name, value in self.env.items()
             if self.is_secret(name, value) and "\n" in value
         ]
         if broken:
-            found.append(
-                (f"The secret in {listed(broken)} has a line break.", "Write it on one line.")
-            )
-        return [Result("recipe.launchable", "fail", (), *reason) for reason in found if reason]
+            yield f"The secret in {listed(broken)} has a line break.", "Write it on one line."
 
     def warnings(self) -> list[str]:
         """Return what looks like a slip in the command, but does not stop a launch."""
         dashes = [
             f"A flag is typed with a dash for its hyphens, and is read as {flag}."
-            for flag in self.mended
+            for flag in self.dashed_flags
         ]
         return [
             *dashes,
@@ -198,44 +196,35 @@ class Service:
     def _typos(self) -> list[typos.Typo]:
         if not (self.is_engine and self.recipe.command):
             return []
-        found = typos.find(self.command, self.engine, self.recipe.model)[:MAX_TYPOS]
-        return [typo._replace(summary=secrets.masked(typo.summary, self.secrets)) for typo in found]
+        slips = typos.find(self.command, self.engine, self.recipe.model)[:MAX_TYPOS]
+        return [typo._replace(summary=secrets.masked(typo.summary, self.secrets)) for typo in slips]
 
-    def _wrong_share(self) -> tuple[str, str] | None:
+    def _wrong_shares(self) -> Iterator[Reason]:
         for key in SHARES:
             word = self.command.word_of(*self.engine.flags.get(key, ()))
-            if (
-                word
-                and not word.source
-                and not word.value.startswith("{")
-                and fraction(word.value) is None
-            ):
-                summary = (
-                    f"`{key}` is “{word.value[:40]}”, but must be a share above 0 and at most 1."
+            if not word or word.source or word.value.startswith("{"):
+                continue
+            if fraction(word.value) is None:
+                yield (
+                    f"`{key}` is “{word.value[:40]}”, but must be a share above 0 and at most 1.",
+                    "Write 80% as 0.8.",
                 )
-                return summary, "Write 80% as 0.8."
-        return None
 
-    def _unknown_command(self) -> tuple[str, str] | None:
-        """A command that shows no engine is run only as written: on one node, and if `runtime` names its engine."""
+    def _unknown_command(self) -> Iterator[Reason]:
+        """Refuse a command that shows no engine, unless it is for one node and has a `runtime`."""
         if self.is_engine or not self.engine.launches:
-            return None
-        label, program = self.engine.label, self.command.values[0][:60]
+            return
         if not self.recipe.runtime or _RANK_LAUNCHER.search(self.command.text):
-            summary = f"The command runs {program}, which is no engine that Patchbay launches."
+            program = self.command.values[0][:60]
             fix = "Call vLLM, SGLang, llama.cpp, TensorRT-LLM or DGPP in it."
-            return (
-                summary,
-                (
-                    fix
-                    if self.recipe.runtime
-                    else f"{fix} If it is a script for one of them, set `runtime`."
-                ),
+            if not self.recipe.runtime:
+                fix += " If it is a script for one of them, set `runtime`."
+            yield f"The command runs {program}, which is no engine that Patchbay launches.", fix
+        elif self.nodes > 1:
+            yield (
+                f"The command shows no call of {self.engine.label} to give each node's flags to.",
+                "Call the engine in the command itself, or use one node.",
             )
-        if self.nodes > 1:
-            summary = f"The command shows no call of {label} to give each rank's flags to."
-            return summary, "Call the engine in the command itself, or use one node."
-        return None
 
 
 def resolve(
@@ -244,27 +233,31 @@ def resolve(
     stored: Mapping[str, str] | None = None,
     transport: str = "",
 ) -> Service:
-    """`stored` are the secrets that the recipe may refer to, and `transport` names the options that apply."""
+    """Return the service for a recipe and its overrides.
+
+    `stored` are the secrets that the recipe may refer to. `transport` names the options that apply.
+    """
     overrides, stored = overrides or {}, stored or {}
     for setting, value in overrides.items():
         if stored.keys() & secrets.referred_to(value):
             summary = (
-                f"The value of `{setting[:100]}` refers to a stored secret, which only the recipe"
-                " may do."
+                f"The value of `{setting[:100]}` refers to a stored secret,"
+                " which only the recipe may do."
             )
             raise Problem("launch.override", summary, "Edit the recipe to use it.")
     engine, engine_notes = identify(recipe)
     options = next(
-        (one for name, one in recipe.transports.items() if name == transport), TransportOptions()
+        (given for name, given in recipe.transports.items() if name == transport),
+        TransportOptions(),
     )
-    changes = {"defaults": recipe.defaults | options.defaults, "env": recipe.env | options.env}
-    recipe = recipe.model_copy(
-        update=changes | {"container": options.container or recipe.container}
-    )
-    recipe, overrides = _sized(recipe, overrides)
-    recipe = recipe.model_copy(
-        update={"supply": [*recipe.supply, *launcher_defaults.own_build(recipe)]}
-    )
+    changes = {
+        "defaults": recipe.defaults | options.defaults,
+        "env": recipe.env | options.env,
+        "container": options.container or recipe.container,
+    }
+    recipe, overrides = _sized(recipe.model_copy(update=changes), overrides)
+    supply = [*recipe.supply, *launcher_defaults.own_build(recipe)]
+    recipe = recipe.model_copy(update={"supply": supply})
     settings, parallel, notes = _laid_out(recipe, engine, overrides)
     if overrides:
         _refuse_other_code(recipe, engine, settings.command)
@@ -273,9 +266,7 @@ def resolve(
         notes.append(f"No `container` is given; {engine.default_image} is used.")
     published = launcher_defaults.published_image(recipe)
     if published:
-        notes.append(
-            f"If no member holds {recipe.container}, {published} is pulled under that name."
-        )
+        notes.append(f"If no node holds {recipe.container}, {published} is pulled under that name.")
     notes += [options.note, *docker.asked_for(recipe.executor_config)[1]]
     command, command_notes = (
         engine.tidy(settings.command) if settings.is_engine else (settings.command, [])
@@ -289,6 +280,7 @@ def resolve(
     key = api_keys.given(settings, engine, env, overrides, stored)
     if not key.value:
         env.pop(engine.secret_flags.get("api_key", ""), None)
+    notes = [*recipe.notes, *engine_notes, *env_notes, *notes, *command_notes, key.note]
     return Service(
         recipe=recipe,
         engine=engine,
@@ -300,54 +292,42 @@ def resolve(
         host=settings.effective("host"),
         port=settings.number("port", 65535),
         parallel=parallel,
-        notes=tuple(
-            dict.fromkeys(
-                filter(
-                    None,
-                    [*recipe.notes, *engine_notes, *env_notes, *notes, *command_notes, key.note],
-                )
-            )
-        ),
+        notes=tuple(dict.fromkeys(filter(None, notes))),
         steps=(*mods, *settings.steps),
         options=options,
         api_key=key.value,
         wants_key=key.wanted,
         config=settings.config,
-        mended=settings.mended,
+        dashed_flags=settings.dashed_flags,
     )
 
 
 def _sized(recipe: Recipe, overrides: Mapping[str, str]) -> tuple[Recipe, dict[str, str]]:
-    """Returns the recipe with the size that the overrides give its model, and the other overrides."""
+    """Return the recipe with the model size that the overrides give, and the other overrides."""
     others = {key: value for key, value in overrides.items() if plain_key(key) != SIZE}
     for text in (value.strip() for key, value in overrides.items() if key not in others):
         if not re.fullmatch(r"[0-9]{1,5}(\.[0-9]{1,9})?", text) or not float(text):
             summary = f"`{SIZE}` is “{text[:40]}”, but must be a number above 0."
-            raise Problem(
-                "launch.override",
-                summary,
-                "Give the GiB that the weights take on all ranks together.",
-            )
-        recipe = recipe.model_copy(
-            update={"geometry": recipe.geometry.model_copy(update={SIZE: float(text)})}
-        )
+            fix = "Give the GiB that the weights take on all nodes together."
+            raise Problem("launch.override", summary, fix)
+        geometry = recipe.geometry.model_copy(update={SIZE: float(text)})
+        recipe = recipe.model_copy(update={"geometry": geometry})
     return recipe, others
 
 
 def _laid_out(
     recipe: Recipe, engine: Engine, overrides: Mapping[str, str]
 ) -> tuple[Settings, Parallel, list[str]]:
-    """With the defaults of the recipe's good layout of those sizes, if it has one."""
+    """Return the settings, parallel sizes and notes. A matching good layout adds its defaults."""
     settings = Settings(recipe, engine, overrides)
     parallel = Parallel(*(settings.number(key, MAX_NODES) for key in DEGREES))
     unsized = recipe.min_nodes > 1 == math.prod(parallel) and not settings.names_a_degree
     if unsized:
         parallel = Parallel(recipe.min_nodes, 1, 1)
-    good = next((one for one in recipe.layouts.good if _matches(one, parallel, 1)), None)
+    good = next((layout for layout in recipe.layouts.good if layout.sizes == parallel), None)
     if good:
         if good.defaults:
-            tuned = recipe.model_copy(update={"defaults": recipe.defaults | good.defaults})
-            settings = Settings(tuned, engine, overrides)
+            settings = Settings(_with_defaults(recipe, good.defaults), engine, overrides)
         if good.expert and EXPERT in engine.switches and EXPERT not in map(plain_key, overrides):
             settings.force(EXPERT, "true")
     if not unsized:
@@ -358,79 +338,62 @@ def _laid_out(
 
 
 def _refuse_other_code(recipe: Recipe, engine: Engine, command: Command) -> None:
-    """A model's repository is code too, once the engine is told to trust it."""
-    if command.get("--trust-remote-code", "--trust_remote_code") is None:
+    """Raise if an override makes an engine that trusts a model's code load an unapproved one."""
+    if command.get("--trust-remote-code") is None:
         return
-    written = Settings(recipe, engine, {}).command
-    approved = {one.model: one.revision for one in recipe.extra_weights}.items()
-    known = {
-        *approved,
-        *((one.name, one.revision) for one in engine.weights(written, recipe.model)),
-    }
-    for layout in recipe.layouts.good:
-        laid_out = Settings(
-            recipe.model_copy(update={"defaults": recipe.defaults | layout.defaults}), engine, {}
-        )
-        known |= {
-            (one.name, one.revision) for one in engine.weights(laid_out.command, recipe.model)
+    approved = set({extra.model: extra.revision for extra in recipe.extra_weights}.items())
+    for defaults in ({}, *(good.defaults for good in recipe.layouts.good if good.defaults)):
+        written = Settings(_with_defaults(recipe, defaults), engine, {}).command
+        approved |= {
+            (model.name, model.revision) for model in engine.weights(written, recipe.model)
         }
-    others = [
-        one.name
-        for one in engine.weights(command, recipe.model)
-        if (one.name, one.revision) not in known
-    ]
-    if others:
-        summary = (
-            f"The recipe trusts a model's own code, and this version of {others[0][:200]} was not"
-            " approved with it."
-        )
-        raise Problem("launch.override", summary, "Edit the recipe to use it.")
+    for model in engine.weights(command, recipe.model):
+        if (model.name, model.revision) not in approved:
+            summary = (
+                "The recipe trusts a model's own code,"
+                f" and this version of {model.name[:200]} was not approved with it."
+            )
+            raise Problem("launch.override", summary, "Edit the recipe to use it.")
 
 
-def _matches(layout: Layout, parallel: Parallel, absent: int | None) -> bool:
-    sizes = (size or absent for size in (layout.tensor, layout.pipeline, layout.data))
+def _with_defaults(recipe: Recipe, defaults: dict[str, object]) -> Recipe:
+    return recipe.model_copy(update={"defaults": recipe.defaults | defaults})
+
+
+def _matches(bad: Layout, parallel: Parallel) -> bool:
+    sizes = (bad.tensor, bad.pipeline, bad.data)
     return all(size in (None, actual) for size, actual in zip(sizes, parallel, strict=True))
-
-
-def _expert_parallel(engine: Engine, command: Command) -> bool:
-    size = size_of(
-        command, *engine.flags.get("ep_size", ()), *engine.flags.get("expert_parallel", ())
-    )
-    return size > 1 or command.get(*engine.switches.get(EXPERT, ())) is not None
 
 
 def _secrets_to_env(
     command: Command, env: dict[str, str], engine: Engine, stored: Mapping[str, str]
 ) -> tuple[Command, dict[str, str]]:
-    """Anyone on a node can read a command line; only root and Docker's users can read a container's environment."""
+    """Move keys and tokens from the command's flags into its variables.
+
+    Anyone on a node can read a command line. Only root and Docker's users can read a container's
+    environment.
+    """
     for key, variable in engine.secret_flags.items():
         word = command.word_of(*engine.flags[key])
-        if word:
-            named = (
-                secrets.REFERENCE.fullmatch(word.value)
-                if word.source or word.value.startswith("${")
-                else None
-            )
-            if named or not word.source:
-                name = named[1] or named[2] if named else ""
-                value = env.get(name) or stored.get(name, "") if named else word.value
-                command, env = (
-                    command.without(*engine.flags[key]),
-                    env | ({variable: value} if value else {}),
-                )
+        if not word:
+            continue
+        value = word.value
+        reference = secrets.REFERENCE.fullmatch(value)
+        if reference and (word.source or value.startswith("${")):
+            name = reference[1] or reference[2]
+            value = env.get(name) or stored.get(name, "")
+        elif word.source:  # only the container's shell can work it out
+            continue
+        command = command.without(*engine.flags[key])
+        if value:
+            env = env | {variable: value}
     return command, env
 
 
 def _secrets(command: Command, values: Mapping[str, str], steps: list[str]) -> tuple[str, ...]:
-    found = [value for name, value in values.items() if secrets.is_secret(name)]
-    found += secrets.found_in(" ".join([command.text, *steps, *values.values()]))
-    for name, value in re.findall(
-        r"""(?<![\w-])(--[\w-]+(?=[ =])|\w+(?==))[ =]['"]?([^\s'"$-][^\s'"]*)""", command.text
-    ):
-        if secrets.is_secret(name):
-            found.append(value)
-    return tuple(
-        dict.fromkeys(
-            value for value in found if len(value) >= secrets.MIN_LENGTH and value[0] != "$"
-        )
-    )
+    """Return the secrets in a service's settings, command and steps."""
+    named = [*values.items(), *_SETTING.findall(command.text)]
+    candidates = [value for name, value in named if secrets.is_secret(name)]
+    candidates += secrets.found_in(" ".join([command.text, *steps, *values.values()]))
+    long_enough = (value for value in candidates if len(value) >= secrets.MIN_LENGTH)
+    return tuple(dict.fromkeys(value for value in long_enough if value[0] != "$"))

@@ -1,4 +1,4 @@
-"""A recipe's defaults with the overrides of one launch, and the flags that they stand for."""
+"""Merges a recipe's defaults with a launch's overrides, and gives each setting its flag."""
 
 import json
 import re
@@ -6,7 +6,8 @@ from collections.abc import Mapping
 
 from cluster.document import plain_key
 from cluster.recipes import secrets
-from cluster.recipes.recipe import Recipe, as_text
+from cluster.recipes.recipe import Recipe
+from cluster.recipes.values import as_text
 from cluster.results import Problem
 from cluster.serving.engines.base import Engine
 from cluster.serving.service.template import Filled, Template
@@ -26,16 +27,8 @@ APPROVED_ONLY = (
     "tokenizer",
     "trust_remote_code",
 )
-_TRUTH = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_TRUE = ("true", "yes", "on", "1")
+_FALSE = ("false", "no", "off", "0")
 
 
 class Settings:
@@ -55,7 +48,7 @@ class Settings:
         generated = Filled(engine.generate(recipe.model), {}, engine.launches)
         filled = generated if self._generated else template.command(recipe.command, engine)
 
-        self.is_engine, self.mended = filled.is_engine, filled.mended
+        self.is_engine, self.dashed_flags = filled.is_engine, filled.dashed_flags
         self.env = {name: template.value(text) for name, text in recipe.env.items()} | filled.env
         self.notes = [
             f"The placeholder {{{name}}} has no value." for name in template.filler.unknown[:20]
@@ -74,7 +67,10 @@ class Settings:
         return any(plain_key(name) in DEGREES for name in self._written | self._given)
 
     def effective(self, key: str) -> str:
-        """The command has the last word, unless only the container's shell could read it."""
+        """Return a setting's value.
+
+        The command's counts, unless only the container's shell can read it.
+        """
         word = self.command.word_of(*self._engine.flags.get(key, ()))
         return word.value if word and not word.source else self.values[key]
 
@@ -89,33 +85,23 @@ class Settings:
         self.values[key] = value
         if key in self._flags:
             flags = self._flags[key]
-            command = (
-                self.command.first_only(*flags) if key in self._engine.listing else self.command
-            )
-            self.command = _with_setting(command.without(*flags), self._engine, key, value)
+            if key in self._engine.listing:
+                self.command = self.command.first_only(*flags)
+            self.command = _with_setting(self.command.without(*flags), self._engine, key, value)
 
     def _apply(self, name: str, value: str) -> None:
-        """Gives a setting its flag where the template has no placeholder for it."""
-        key, unplaced = plain_key(name), name not in self._placed
+        """Give a setting its flag where the template has no placeholder for it."""
+        key = plain_key(name)
+        unplaced = name not in self._placed
+        is_spare_default = self._generated and unplaced and name in self._written
         known = key in (*self._flags, *ALWAYS, *APPROVED_ONLY)
-        if (
-            self._engine.has_config
-            and self._generated
-            and unplaced
-            and name in self._written
-            and not known
-        ):
+        if is_spare_default and self._engine.has_config and not known:
             self.config[key] = _typed(value)
         elif name in self._given and unplaced:
             if key not in (*self._flags, *DEGREES, "port", "api_key"):
-                choices = ", ".join(
-                    sorted({*self._placed, *self._flags, "port", "api_key"} - {*APPROVED_ONLY})
-                )
-                raise Problem(
-                    "launch.override",
-                    f"The recipe makes no use of `{name}`.",
-                    f"Set one of: {choices}.",
-                )
+                choices = {*self._placed, *self._flags, "port", "api_key"} - {*APPROVED_ONLY}
+                fix = f"Set one of: {', '.join(sorted(choices))}."
+                raise Problem("launch.override", f"The recipe makes no use of `{name}`.", fix)
             self.force(key, value)
         elif key in self._flags:
             if self.command.get(*self._flags[key]) is not None or (key in DEGREES and value == "1"):
@@ -123,18 +109,11 @@ class Settings:
             if key in ALWAYS or self._generated:
                 self.command = _with_setting(self.command, self._engine, key, value)
             elif unplaced:
-                self.notes.append(
-                    f"The default `{name}` has no effect, since the command does not use it."
-                )
-        elif (
-            self._generated
-            and unplaced
-            and name in self._written
-            and key not in (*DEGREES, "api_key")
-        ):
-            self.notes.append(
-                f"The default `{name}` is ignored: write a `command` that passes it on."
-            )
+                note = f"The default `{name}` has no effect, since the command does not use it."
+                self.notes.append(note)
+        elif is_spare_default and key not in (*DEGREES, "api_key"):
+            note = f"The default `{name}` is ignored: write a `command` that passes it on."
+            self.notes.append(note)
 
 
 def _typed(text: str) -> object:
@@ -145,41 +124,38 @@ def _typed(text: str) -> object:
 
 
 def _checked(overrides: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
+    """Return the overrides, named as the recipe's defaults are. Raise for any that is unsafe."""
     spellings = {plain_key(name): name for name in defaults}
     given = {}
     for typed, value in overrides.items():
         key = plain_key(typed).lstrip("_")
         if key in APPROVED_ONLY:
-            raise Problem(
-                "launch.override",
-                f"`{key}` is part of what was approved.",
-                "Edit the recipe to change it.",
-            )
-        if not re.fullmatch(r"[a-z][\w.]{0,99}", key, re.ASCII):
-            raise Problem(
-                "launch.override",
-                f"“{typed[:100]}” is not the name of a setting.",
-                "Write it like port=8001.",
-            )
-        if len(value) > MAX_OVERRIDE or re.search(r"[\x00\ud800-\udfff]", value):
+            summary = f"`{key}` is part of what was approved."
+            fix = "Edit the recipe to change it."
+        elif not re.fullmatch(r"[a-z][\w.]{0,99}", key, re.ASCII):
+            summary = f"“{typed[:100]}” is not the name of a setting."
+            fix = "Write it like port=8001."
+        elif len(value) > MAX_OVERRIDE or re.search(r"[\x00\ud800-\udfff]", value):
             summary = f"The value of `{key}` is not text of at most {MAX_OVERRIDE:,} characters."
-            raise Problem("launch.override", summary, "Type it again.")
-        if re.match(r"-+[A-Za-z]", value) and not secrets.is_secret(key):
-            raise Problem(
-                "launch.override",
-                f"The value of `{key}` would be read as a flag.",
-                "Add flags in the recipe.",
-            )
-        given[spellings.get(key, key)] = value
+            fix = "Type it again."
+        elif re.match(r"-+[A-Za-z]", value) and not secrets.is_secret(key):
+            summary = f"The value of `{key}` would be read as a flag."
+            fix = "Add flags in the recipe."
+        else:
+            given[spellings.get(key, key)] = value
+            continue
+        raise Problem("launch.override", summary, fix)
     return given
 
 
 def _with_setting(command: Command, engine: Engine, key: str, value: str) -> Command:
     if key in engine.flags:
         return command.plus(engine.flags[key][0], value)
-    if value.lower() not in _TRUTH:
+    if value.lower() not in _TRUE + _FALSE:
         raise Problem(
             "recipe.value", f"`{key}` is “{value[:40]}”, but must be true or false.", "Correct it."
         )
     flag = engine.switches[key][0]
-    return command.plus(flag) if _TRUTH[value.lower()] else command.plus(*engine.switched_off(flag))
+    return (
+        command.plus(flag) if value.lower() in _TRUE else command.plus(*engine.switched_off(flag))
+    )

@@ -1,4 +1,4 @@
-"""Finds slips of typing and pasting in an engine's command, before the engine refuses them at a launch."""
+"""Finds typing and pasting mistakes in an engine's command, before a launch fails on them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ class Typo(NamedTuple):
 
 
 def with_hyphens(word: Word, engine: Engine) -> Word:
-    """Return a flag that was typed with a dash as it was meant. Any other word is returned as it is."""
+    """Return the word, with hyphens in place of dashes if it is a flag."""
     flag = _FLAG.match(word.value)
     if not flag or not _DASH.search(flag[0]):
         return word
@@ -42,12 +42,12 @@ def with_hyphens(word: Word, engine: Engine) -> Word:
 
 
 def find(command: Command, engine: Engine, model: str) -> list[Typo]:
-    """Return the values that have lost their flag, the flags that have lost their value, and curly quotes."""
+    """Return the values without a flag, the flags without a value, and any curly quotes."""
     curly = [word for word in command.words if _CURLY_QUOTE.search(word.value)]
     if curly:  # the shell splits such a value anywhere, so nothing else can be judged
         summary = (
-            f"{_quoted(curly[0])} in the command has curly quotes, which the shell and JSON take"
-            " for letters."
+            f"{_quoted(curly[0])} in the command has curly quotes,"
+            " which the shell and JSON take for letters."
         )
         return [Typo(summary, "Type them again as ' and \".", is_certain=False)]
     line = " ".join(value.replace(" ", "_") for value in command.values)
@@ -57,38 +57,30 @@ def find(command: Command, engine: Engine, model: str) -> list[Typo]:
         index for index, word in enumerate(command.words) if word.is_flag and index >= program_end
     ]
     positional = command.words[program_end : starts[0] if starts else None]
-    found = [
+    typos = [
         _lost_flag(word, engine, True) for word in positional if _JSON_MEMBER.match(word.value)
     ]
     for start, end in zip(starts, [*starts[1:], len(command.words)], strict=False):
         flag, *values = command.words[start:end]
-        if not any(
-            value.source for value in (flag, *values)
-        ):  # only the container's shell knows what those become
-            found += _judge(flag.value, values, engine, "" if positional else model)
-    return found
+        # Only the container's shell knows what those become.
+        if not any(value.source for value in (flag, *values)):
+            typos += _judge(flag.value, values, engine, "" if positional else model)
+    return typos
 
 
 def _judge(flag: str, values: Sequence[Word], engine: Engine, model: str) -> Iterator[Typo]:
-    """Judge one flag with the words up to the next. `model` may stand among them, if it has not come yet."""
+    """Judge one flag and the words up to the next. `model` may be among them, if still to come."""
     name, joined, _ = flag.partition("=")
     name = name.replace("_", "-")
-    keys = {
-        key
-        for key, spellings in engine.flags.items()
-        if name in (one.replace("_", "-") for one in spellings)
-    }
-    is_switch = any(
-        name == one.replace("_", "-") for spellings in engine.switches.values() for one in spellings
-    )
+    keys = _settings_of(name, engine.flags)
+    is_switch = bool(_settings_of(name, engine.switches))
     if keys and not (values or joined) and keys.isdisjoint(OPTIONAL_VALUE):
         summary = f"{name} has no value in the command, so {engine.label} would refuse it."
         yield Typo(summary, "Write its value after it, or remove it.", is_certain=True)
-    takes_list = (
-        not keys.isdisjoint(engine.listing)
-        if keys
-        else not is_switch and bool(_LIST_FLAG.search(name))
-    )
+    if keys:
+        takes_list = not keys.isdisjoint(engine.listing)
+    else:
+        takes_list = not is_switch and bool(_LIST_FLAG.search(name))
     for word in values if joined or is_switch else values[1:]:
         if model and (word.value == model or "/" in word.value):
             model = ""
@@ -98,25 +90,26 @@ def _judge(flag: str, values: Sequence[Word], engine: Engine, model: str) -> Ite
             yield _lost_flag(word, engine, bool(keys or is_switch))
 
 
+def _settings_of(flag: str, flags: dict[str, tuple[str, ...]]) -> set[str]:
+    """Return the settings for which this flag is one of the spellings."""
+    return {key for key in flags for spelling in flags[key] if spelling.replace("_", "-") == flag}
+
+
 def _lost_flag(word: Word, engine: Engine, is_certain: bool) -> Typo:
     if not is_certain:
         summary = (
             f"{_quoted(word)} in the command follows another value, so it may have lost its flag."
         )
-        return Typo(
-            summary,
-            "Put its flag before it, unless the flag before takes several values.",
-            is_certain,
-        )
+        fix = "Put its flag before it, unless the flag before takes several values."
+        return Typo(summary, fix, is_certain)
     summary = (
         f"{_quoted(word)} in the command has lost its flag. {engine.label} refuses extra arguments."
     )
     flag = _likely_flag(word.value, engine)
     braces = _JSON_MEMBER.match(word.value) and not word.value.lstrip().startswith("{")
-    fix = f"Put {f'its flag, probably {flag},' if flag else 'its flag'} before it"
-    return Typo(
-        summary, fix + (", and { } around the JSON." if braces else ", or remove it."), is_certain
-    )
+    fix = f"Put its flag, probably {flag}, before it" if flag else "Put its flag before it"
+    fix += ", and { } around the JSON." if braces else ", or remove it."
+    return Typo(summary, fix, is_certain)
 
 
 def _likely_flag(value: str, engine: Engine) -> str:

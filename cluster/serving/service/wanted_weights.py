@@ -1,4 +1,4 @@
-"""The repositories and paths that a recipe's engine will load."""
+"""Lists the model repositories and paths that a recipe's engine will load."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from cluster.serving import weights
 from cluster.serving.engines.base import Engine, Weights
 from cluster.serving.shell import Command
 
-# The ways in which a recipe names the login user's cache: as its container sees it, or as its author's node does.
+# The ways in which a recipe names the login user's cache: as its container sees it, or as its
+# author's node does.
 IN_CONTAINER = rf"(?:{weights.MOUNTED_AT}|/root/\.cache/huggingface|\$HF_HOME|\$\{{HF_HOME\}})"
 ON_NODE = r"(?:~|\$HOME|\$\{HOME\}|/home/[\w.-]+)/\.cache/huggingface"
 _IN_CACHE = re.compile(
@@ -20,42 +21,47 @@ _IN_CACHE = re.compile(
 def loaded_by(
     recipe: Recipe, engine: Engine, command: Command, env: dict[str, str]
 ) -> list[Weights]:
-    """Returns them with the main model first."""
-    found: list[Weights] = []
-    for one in engine.weights(command, recipe.model):
-        path = _IN_CACHE.match(one.name)
-        _add(found, _named_by(path, one) if path else one)
-    named = {one.name for one in found}
-    found += [
-        Weights(one.model, one.revision) for one in recipe.extra_weights if one.model not in named
+    """Return all that the engine will load, the main model first."""
+    entries: list[Weights] = []
+    for entry in engine.weights(command, recipe.model):
+        path = _IN_CACHE.match(entry.name)
+        _add(entries, _named_by(path, entry) if path else entry)
+    named = {entry.name for entry in entries}
+    entries += [
+        Weights(entry.model, entry.revision)
+        for entry in recipe.extra_weights
+        if entry.model not in named
     ]
-    for one in _in_paths([command.text, *env.values(), *(step.run for step in recipe.pre_exec)]):
-        _add(found, one)
-    return list(dict.fromkeys(found))
+    for entry in _in_paths([command.text, *env.values(), *(step.run for step in recipe.pre_exec)]):
+        _add(entries, entry)
+    return list(dict.fromkeys(entries))
 
 
 def _in_paths(texts: list[str]) -> Iterator[Weights]:
     for path in _IN_CACHE.finditer("\n".join(texts)):
-        if weights.is_repository((one := _named_by(path, Weights(""))).name):
-            yield one
+        entry = _named_by(path, Weights(""))
+        if weights.is_repository(entry.name):
+            yield entry
 
 
 def _named_by(path: re.Match[str], loaded: Weights) -> Weights:
-    """Returns the repository that a path in the cache belongs to, and as much of it as the path needs."""
-    one = loaded._replace(name=weights.name_of(path["folder"]), revision=path["commit"] or "")
+    """Return the repository of a path in the cache, narrowed to what the path needs."""
+    entry = loaded._replace(name=weights.name_of(path["folder"]), revision=path["commit"] or "")
     file = path["file"] or ""
     if file.endswith(".gguf") and "mmproj" not in file.lower():  # it may be the first of several
-        return one._replace(file=file)
-    return one._replace(file=file, form="file") if re.search(r"\.[A-Za-z]\w*$", file) else one
+        return entry._replace(file=file)
+    return entry._replace(file=file, form="file") if re.search(r"\.[A-Za-z]\w*$", file) else entry
 
 
-def _add(found: list[Weights], one: Weights) -> None:
-    """Adds it, unless an earlier entry brings the same files."""
+def _add(entries: list[Weights], entry: Weights) -> None:
+    """Add an entry, unless an earlier one already covers its files."""
     same = [
-        known for known in found if known.name == one.name and one.revision in ("", known.revision)
+        known
+        for known in entries
+        if known.name == entry.name and entry.revision in ("", known.revision)
     ]
     whole = any(known.form != "tokenizer" and not known.file for known in same)
-    if not (whole and not one.file) and not (
-        same and one == Weights(one.name, one.revision) and same[0].file
-    ):
-        found.append(one._replace(revision=same[0].revision) if same else one)
+    is_covered = whole and not entry.file
+    is_vaguer = same and same[0].file and entry == Weights(entry.name, entry.revision)
+    if not (is_covered or is_vaguer):
+        entries.append(entry._replace(revision=same[0].revision) if same else entry)

@@ -1,16 +1,22 @@
-"""How ranks reach each other. `cluster.serving.route` picks one."""
+"""The transports: the ways in which a model's nodes exchange data. `route` picks one."""
 
 import re
 
 from cluster.serving.placement import Group
-from cluster.serving.transports import mesh, patched, sircl, stock, verbs
+from cluster.serving.transports import mesh, patched, sircl, standard, verbs
 from cluster.serving.transports.base import Transport
 from cluster.serving.transports.link import Link, links
 
-STOCK = (stock.PAIR, stock.SWITCH, stock.RING3, stock.RING)
+STANDARD = (standard.PAIR, standard.SWITCH, standard.RING3, standard.RING)
 TRANSPORTS = {
-    one.name: one
-    for one in (*STOCK, patched.TRANSPORT, sircl.TRANSPORT, mesh.TRANSPORT, verbs.TRANSPORT)
+    transport.name: transport
+    for transport in (
+        *STANDARD,
+        patched.TRANSPORT,
+        sircl.TRANSPORT,
+        mesh.TRANSPORT,
+        verbs.TRANSPORT,
+    )
 }
 # Some of these act by being set at all, so they are dropped where the wiring is no long ring.
 RING_ONLY = re.compile(
@@ -21,5 +27,5 @@ __all__ = ["RING_ONLY", "STOCK", "TRANSPORTS", "Link", "Transport", "links", "tr
 
 
 def transport_for(group: Group) -> Transport:
-    """What stock NCCL would use."""
-    return next(transport for transport in (stock.SINGLE, *STOCK) if transport.fits(group))
+    """Return the transport that standard NCCL would use for the group."""
+    return next(transport for transport in (standard.SINGLE, *STANDARD) if transport.fits(group))

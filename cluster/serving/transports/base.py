@@ -1,4 +1,4 @@
-"""What Patchbay must know of a transport."""
+"""The `Transport` class: which wirings one fits, and which variables the ranks get."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ from cluster.nodes.facts.raw import Raw, Request
 from cluster.recipes.fields import TransportOptions
 from cluster.results import Problem, Result
 from cluster.serving.placement import Group
+
+APPLY_FIX = "Apply the network plan on the Network page, then validate."
 
 
 class Mark(NamedTuple):
@@ -39,7 +41,7 @@ class Fabric:
         return self.facts[half.node].functions[half.port, half.side]
 
     def between(self, node: str, other: str) -> list[tuple[Half, Half]]:
-        """The two ends of each lane that joins them, half A first."""
+        """Return the two ends of each lane that joins two nodes, half A first."""
         ends = ((segment.end_on(node), segment.end_on(other)) for segment in self.group.segments)
         lanes = (
             lane
@@ -54,9 +56,7 @@ class Fabric:
         index = self.function(half).gids.get(address)
         if index is None:
             summary = f"{half} has no RoCE v2 GID for {address}."
-            raise Problem(
-                "launch.network", summary, "Apply the network plan, then validate.", [half.node]
-            )
+            raise Problem("launch.network", summary, APPLY_FIX, [half.node])
         return index
 
 

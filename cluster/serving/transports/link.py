@@ -1,4 +1,4 @@
-"""Each rank's way to the others, from its cables and live addresses."""
+"""Works out each rank's interface, address and RDMA devices from its cables and addresses."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface, IPv4Network
@@ -8,12 +8,16 @@ from cluster.nodes.facts.network.nic import Function
 from cluster.nodes.facts.node import Facts
 from cluster.results import Problem
 from cluster.serving.placement import Group
-from cluster.serving.transports.base import Fabric, Transport
+from cluster.serving.transports.base import APPLY_FIX, Fabric, Transport
 from cluster.text import listed
 
 SOCKET_VARIABLES = (
-    *("NCCL_SOCKET_IFNAME", "GLOO_SOCKET_IFNAME", "TP_SOCKET_IFNAME"),
-    *("MN_IF_NAME", "OMPI_MCA_btl_tcp_if_include", "UCX_NET_DEVICES"),
+    "NCCL_SOCKET_IFNAME",
+    "GLOO_SOCKET_IFNAME",
+    "TP_SOCKET_IFNAME",
+    "MN_IF_NAME",
+    "OMPI_MCA_btl_tcp_if_include",
+    "UCX_NET_DEVICES",
 )
 
 
@@ -28,12 +32,12 @@ class Link:
 
 
 def fabric_of(group: Group, facts: Facts, halves: str = "") -> Fabric:
-    """`halves` is the recipe's option of that name."""
+    """Return the group with its usable halves. `halves` is the recipe's option of that name."""
     usable = _usable_halves(group, facts)
-    first = {half.end: half for half in sorted(usable, reverse=True)}
-    return Fabric(
-        group, facts, {half: usable[half] for half in first.values()} if halves == "one" else usable
-    )
+    if halves == "one":
+        first = {half.end: half for half in sorted(usable, reverse=True)}
+        usable = {half: usable[half] for half in first.values()}
+    return Fabric(group, facts, usable)
 
 
 def links(group: Group, transport: Transport, facts: Facts, halves: str = "") -> dict[str, Link]:
@@ -43,26 +47,26 @@ def links(group: Group, transport: Transport, facts: Facts, halves: str = "") ->
 
 def _link(node: str, transport: Transport, fabric: Fabric, all_halves: bool) -> Link:
     own = fabric.halves(node)
+    management = fabric.facts[node].management
     if not own:  # alone, and so needing neither a cable nor a default route
-        interface, address = "lo", IPv4Interface("127.0.0.1/8")
+        interface = "lo"
+        address = IPv4Interface("127.0.0.1/8")
     elif transport.meets_on_fabric:
-        interface, address = fabric.function(own[0]).name, fabric.usable[own[0]]
-    elif management := fabric.facts[node].management:
+        interface = fabric.function(own[0]).name
+        address = fabric.usable[own[0]]
+    elif management:
         interface, address = management.name, management.routable[0]
     else:
-        summary = f"{node} has no management address, at which the ranks of a ring must meet."
-        raise Problem(
-            "launch.network",
-            summary,
-            "Connect its RJ45 port to the same network as the others.",
-            [node],
-        )
-    devices, env = tuple(fabric.function(half).rdma for half in own), {}
+        summary = f"{node} has no management address, which the nodes of a ring need to meet."
+        fix = "Connect its RJ45 port to the same network as the others."
+        raise Problem("launch.network", summary, fix, [node])
+    devices = tuple(fabric.function(half).rdma for half in own)
+    env = {}
     if transport.uses_nccl:
         env = dict.fromkeys(SOCKET_VARIABLES if own else SOCKET_VARIABLES[:2], interface)
-        env |= {"VLLM_HOST_IP": str(address.ip)} | (
-            {"NCCL_IB_HCA": ",".join(devices)} if own else {}
-        )
+        env["VLLM_HOST_IP"] = str(address.ip)
+        if own:
+            env["NCCL_IB_HCA"] = ",".join(devices)
     direct = next(
         (fabric.usable[near] for near, _ in fabric.between(node, fabric.group.nodes[0])), address
     )
@@ -73,10 +77,10 @@ def _link(node: str, transport: Transport, fabric: Fabric, all_halves: bool) -> 
 
 
 def _usable_halves(group: Group, facts: Facts) -> dict[Half, IPv4Interface]:
-    """A half counts only if it is up on every rank of its segment, with an address in a subnet that they share."""
+    """Return the halves that are up on every rank of their segment, with a shared subnet."""
     usable: dict[Half, IPv4Interface] = {}
     for segment in group.segments:
-        found: dict[Half, IPv4Interface] = {}
+        working: dict[Half, IPv4Interface] = {}
         for side in HALVES:
             halves = [half for half in segment.halves(side) if half.node in group.nodes]
             held = {
@@ -87,16 +91,15 @@ def _usable_halves(group: Group, facts: Facts) -> dict[Half, IPv4Interface]:
                 *({address.network for address in own} for own in held.values())
             )
             if shared:
-                found |= {
-                    half: next(a for a in own if a.network == min(shared))
+                working |= {
+                    half: next(address for address in own if address.network == min(shared))
                     for half, own in held.items()
                 }
-        if not found:
+        if not working:
             ends = [end for end in segment.ends if end.node in group.nodes]
             summary = f"{listed(ends)} have no working RDMA link with addresses in one subnet."
-            fix = "Apply the network plan, then validate."
-            raise Problem("launch.network", summary, fix, [end.node for end in ends])
-        usable |= found
+            raise Problem("launch.network", summary, APPLY_FIX, [end.node for end in ends])
+        usable |= working
     return usable
 
 

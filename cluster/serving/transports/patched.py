@@ -1,22 +1,26 @@
-"""A ring on an NCCL that was patched not to connect its trees, which would join nodes that share no cable."""
+"""The transport for a ring with a patched NCCL.
+
+The patch keeps NCCL from connecting its trees, which would join nodes that share no cable.
+"""
 
 import re
 from collections.abc import Mapping
 
 from cluster.recipes.fields import TransportOptions
-from cluster.serving.transports import stock
+from cluster.serving.transports import standard
 from cluster.serving.transports.base import Env, Fabric, Mark, Transport
 
 LIBRARY = "/opt/sparkring/nccl/libnccl.so.2"
 # Older patches read the first and newer ones the second.
 SWITCHES = {"NCCL_SKIP_TREE_CONNECT": "1", "NCCL_SWITCHLESS_RING_ONLY": "1"}
-REQUIRED = stock.RING.required | SWITCHES
-RING_TUNING = stock.TUNING | {
+REQUIRED = standard.RING.required | SWITCHES
+RING_TUNING = standard.TUNING | {
     "NCCL_CROSS_NIC": "1",
     "NCCL_MIN_NCHANNELS": "4",
     "NCCL_MAX_NCHANNELS": "4",
+    "NCCL_PROTO": "LL,LL128,Simple",
+    "NCCL_P2P_LEVEL": "SYS",
 }
-RING_TUNING |= {"NCCL_PROTO": "LL,LL128,Simple", "NCCL_P2P_LEVEL": "SYS"}
 ADVISED = RING_TUNING | {"TORCH_USE_RTLD_GLOBAL": "1"}
 
 
@@ -30,11 +34,9 @@ def _preloaded(env: Mapping[str, str]) -> list[str]:
 
 
 def libraries(options: TransportOptions, env: Mapping[str, str]) -> Env:
-    """vLLM opens NCCL by its path and PyTorch by its name; both must get the same."""
-    library, others = (
-        _library(options, env),
-        (path for path in _preloaded(env) if "libnccl" not in path),
-    )
+    """Return the variables that load the library: vLLM opens it by path, and PyTorch by name."""
+    library = _library(options, env)
+    others = (path for path in _preloaded(env) if "libnccl" not in path)
     return {
         "VLLM_NCCL_SO_PATH": library,
         "LD_PRELOAD": ":".join(dict.fromkeys([*options.preload, *others, library])),
@@ -52,17 +54,17 @@ def marks(options: TransportOptions, env: Mapping[str, str]) -> list[Mark]:
 
 
 def per_rank(fabric: Fabric, node: str) -> Env:
-    """One half of each port, as in the published set-ups."""
+    """Return the variables that use one half of each port, as the published set-ups do."""
     halves = {half.port: half for half in reversed(fabric.halves(node))}
     devices = ",".join(fabric.function(halves[port]).rdma for port in sorted(halves))
-    return stock.prefix_length(fabric, node) | {"NCCL_IB_HCA": devices}
+    return standard.prefix_length(fabric, node) | {"NCCL_IB_HCA": devices}
 
 
 TRANSPORT = Transport(
     "ring-patched",
     "ring with patched NCCL",
     "a ring of four or more",
-    stock.is_long_ring,
+    standard.is_long_ring,
     REQUIRED,
     ADVISED,
     meets_on_fabric=False,

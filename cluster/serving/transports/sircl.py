@@ -1,4 +1,4 @@
-"""SparkRing's SIRCL: its own all-reduce on a ring of four, with patched NCCL for everything else."""
+"""SparkRing's SIRCL, a transport for a ring of four: its own all-reduce, and patched NCCL."""
 
 import posixpath
 from collections.abc import Mapping
@@ -29,8 +29,12 @@ def _marks(options: TransportOptions, env: Mapping[str, str]) -> list[Mark]:
 
 
 def _per_rank(fabric: Fabric, node: str) -> Env:
-    """Its two rounds pair ranks 0-1 and 2-3, then 0-3 and 1-2, so slot 0 is not always Port 0."""
-    nodes, env = fabric.group.nodes, patched.per_rank(fabric, node)
+    """Return the variables that name the rank's two peers.
+
+    SIRCL's rounds pair ranks 0-1 and 2-3, then 0-3 and 1-2. So slot 0 is not always Port 0.
+    """
+    nodes = fabric.group.nodes
+    env = patched.per_rank(fabric, node)
     for slot, flip in enumerate((1, 3)):
         near, far = fabric.between(node, nodes[nodes.index(node) ^ flip])[0]
         env[f"SPARK_TP4_PEER{slot}"] = str(fabric.usable[far].ip)

@@ -1,10 +1,13 @@
-"""DGPP's own RDMA. It opens queue pairs to every peer over the two halves of one port, so a ring cannot carry it."""
+"""DGPP's own RDMA transport.
+
+It connects to every peer over the two halves of one port, so a ring cannot carry it.
+"""
 
 from cluster.serving.transports.base import Env, Fabric, Transport
 
 
 def _per_rank(fabric: Fabric, node: str) -> Env:
-    """Lanes are matched by their place in the list, so half A comes first everywhere."""
+    """Return the RDMA devices, half A first: DGPP matches lanes by their place in the list."""
     halves = fabric.halves(node)
     return {
         "DGPP_ROCE_DEVICES": " ".join(fabric.function(half).rdma for half in halves),

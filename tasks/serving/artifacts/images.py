@@ -1,4 +1,4 @@
-"""Brings an image to the nodes that lack it: pulled once, then copied over the fabric."""
+"""Pulls an image once, and copies it over the 200G network to the nodes that lack it."""
 
 import hashlib
 from collections.abc import Collection, Iterable
@@ -29,9 +29,10 @@ def _hash(text: str) -> str:
 
 
 def _label_of(image: str) -> str:
-    """Returns the name of an empty folder that lies beside each archive made for a recipe's image.
+    """Return the name of an empty folder that lies beside each archive of a recipe's image.
 
-    The archive's own name depends on the tag and ID that the source gave it, which a later launch does not know.
+    The archive's own name depends on the tag and ID that the source gave it, which a later launch
+    does not know.
     """
     return f"for-{_hash(image)}"
 
@@ -42,10 +43,10 @@ def _pull(service: Service, remote: Remote) -> None:
     here.tag(service.image_source, service.image)
 
 
-def pull_once(run: Run, service: Service, stock: ArtifactInventory) -> None:
-    """Pulls the image on the first member that reaches its registry."""
+def pull_once(run: Run, service: Service, inventory: ArtifactInventory) -> None:
+    """Pull the image on the first node that reaches its registry."""
     failures: list[Problem] = []
-    for node in stock.sites:
+    for node in inventory.reports:
         failed = run.attempt(PULL, partial(_pull, service), [node])[1]
         if not failed:
             return
@@ -53,15 +54,15 @@ def pull_once(run: Run, service: Service, stock: ArtifactInventory) -> None:
     raise_any(failures[:1])
 
 
-def copy(run: Run, service: Service, stock: ArtifactInventory) -> None:
-    """Copies the build to run to the ranks that lack it. One that no cable reaches pulls its own."""
+def copy(run: Run, service: Service, inventory: ArtifactInventory) -> None:
+    """Copy the build to the nodes that lack it. One that no cable reaches pulls its own."""
     image = service.image
-    uncabled = _copy_by_cable(run, image, stock)
-    differing = [node for node in uncabled if stock.sites[node].other_image_id]
+    uncabled = _copy_by_cable(run, image, inventory)
+    differing = [node for node in uncabled if inventory.reports[node].other_image_id]
     if differing:
         summary = (
-            f"{image} is another build on {listed(differing)}, and no addressed cable leads to the"
-            " right one."
+            f"{image} is another build on {listed(differing)},"
+            " and no addressed cable leads to the right one."
         )
         raise Problem(
             "launch.image_ids", summary, "Pull or load the same build on each node.", differing
@@ -69,46 +70,44 @@ def copy(run: Run, service: Service, stock: ArtifactInventory) -> None:
     run.each(PULL, partial(_pull, service), uncabled)
 
 
-def _copy_by_cable(run: Run, image: str, stock: ArtifactInventory) -> list[str]:
-    """Copies it as an archive, since a file can be resumed and checked. Returns the nodes that no cable reaches."""
-    sites, lacking, spreading = stock.sites, list(stock.without_image), Spreading(run, stock.sites)
-    wave = transfers.next_wave(
-        spreading.links, [node for node in sites if sites[node].image_id], lacking
-    )
+def _copy_by_cable(run: Run, image: str, inventory: ArtifactInventory) -> list[str]:
+    """Copy the image, and return the nodes that no cable reaches.
+
+    It goes as an archive, since a file can be resumed and checked.
+    """
+    reports = inventory.reports
+    lacking = list(inventory.without_image)
+    spreading = Spreading(run, inventory.reports)
+    holders = [node for node in reports if reports[node].image_id]
+    wave = transfers.next_wave(spreading.links, holders, lacking)
     if not wave:
         return lacking
     source = next(iter(wave.values()))[-1].end
-    held, name, label = sites[source], docker.copy_name(image), _label_of(image)
-    if held.other_image_id or any(sites[node].other_image_id for node in lacking):
-        name = image = builds.own_name(
-            image, held.build
-        )  # so that the owner's own tags stay as they are
+    held = reports[source]
+    name = docker.copy_name(image)
+    label = _label_of(image)
+    if held.other_image_id or any(reports[node].other_image_id for node in lacking):
+        # So that the owner's own tags stay as they are.
+        name = image = builds.own_name(image, held.build)
     archive = f"{ARCHIVES}/{_hash(f'{image} {held.image_id}')}"
-    folders = {node: f"{site.facts.raw.login['home']}/{archive}" for node, site in sites.items()}
+    folders = {node: f"{report.raw.login['home']}/{archive}" for node, report in reports.items()}
 
     def ask(what: str, verb: str, remote: Remote, **arguments: Any) -> Any:
         path = f"{folders[remote.name]}/image.tar"
-        return store_client.ask(
-            remote,
-            f"{what} {image}",
-            verb,
-            Docker.on(remote).root,
-            remote.log,
-            path=path,
-            **arguments,
-        )
+        root = Docker.on(remote).root
+        action = f"{what} {image}"
+        return store_client.ask(remote, action, verb, root, remote.log, path=path, **arguments)
 
     def make_folder(remote: Remote) -> None:
         store_client.make_folder(
-            remote, sites[remote.name].facts.raw, f"{folders[remote.name]}/{label}"
+            remote, reports[remote.name].raw, f"{folders[remote.name]}/{label}"
         )
 
     reachable = [node for node in lacking if transfers.next_wave(spreading.links, [source], [node])]
     run.each("", make_folder, [source, *reachable])
     Docker.on(run.remotes[source]).tag(held.image, name)
-    packed = run.each(
-        "Pack the image", partial(ask, "save", "images.pack_image", image=name), [source]
-    )[source]
+    pack = partial(ask, "save", "images.pack_image", image=name)
+    packed = run.each("Pack the image", pack, [source])[source]
     files = [("image.tar", packed["size"], packed["digest"])]
     try:
         copier = spreading.copier(COPY, image, "peer.copy_file", folders, files=files)
@@ -124,27 +123,29 @@ def _copy_by_cable(run: Run, image: str, stock: ArtifactInventory) -> list[str]:
 
 
 def sweep(run: Run, image: str, ranks: Collection[str]) -> None:
-    """Removes archives that outlasted their use: Docker may finish loading one after its job was interrupted."""
+    """Remove leftover archives. Docker may finish loading one after its job was interrupted."""
     labels = Request(links=(f"~/{ARCHIVES}/*/{_label_of(image)}",))
-    found, _ = run.attempt("", lambda remote: remote.gather(labels).links, ranks)
-    names = {PurePosixPath(label).parent.name for paths in found.values() for label in paths}
+    by_node, _ = run.attempt("", lambda remote: remote.gather(labels).links, ranks)
+    names = {PurePosixPath(label).parent.name for paths in by_node.values() for label in paths}
     if names and not transfer_lock.holder(run, image):
+        others = [node for node in run.nodes if node not in ranks]
         for name in names:
-            _discard_ranks_last(
-                run, f"{ARCHIVES}/{name}", [node for node in run.nodes if node not in ranks], ranks
-            )
+            _discard_ranks_last(run, f"{ARCHIVES}/{name}", others, ranks)
 
 
 def _discard_ranks_last(
     run: Run, archive: str, others: Iterable[str], ranks: Iterable[str]
 ) -> None:
-    """Removes an archive. The ranks keep theirs while another node is away, since a later launch looks only there."""
+    """Remove an archive from the other nodes, and then from the launch's own.
+
+    Those keep theirs while another node is away, since a later launch looks only there.
+    """
     if _discard(run, archive, others):
         _discard(run, archive, ranks)
 
 
 def _discard(run: Run, archive: str, nodes: Iterable[str]) -> bool:
-    """Removes an archive, and returns whether all the nodes answered."""
+    """Remove an archive, and return whether all the nodes answered."""
 
     def remove(remote: Remote) -> None:
         remote.run(

@@ -1,4 +1,4 @@
-"""Looks for a launch's image and weights: on its nodes, then on the other members, then on the hub."""
+"""Looks for a launch's image and weights: on its nodes, then on the others, then on the hub."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -10,20 +10,20 @@ from django.conf import settings
 
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.raw import Output, Raw
-from cluster.results import Problem
+from cluster.results import Result
 from cluster.serving import node_launch_facts, weights
 from cluster.serving.artifacts import revisions
 from cluster.serving.artifacts.inventory import (
     ArtifactInventory,
     Need,
     loaders,
+    managed_repositories,
     need_of,
     repositories,
-    supplied,
 )
 from cluster.serving.engines.base import Weights
 from cluster.serving.launch import builds, rank_firewall
-from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.node_launch_facts import NodeLaunchFacts, Reports
 from cluster.serving.runtime import docker
 from cluster.serving.service.service import Service
 from cluster.text import listed
@@ -34,19 +34,16 @@ from tasks.serving.artifacts import store_client
 from tasks.serving.runtime.containers import Docker
 from tasks.serving.runtime.ranks import Ranks
 
-Sites = dict[str, NodeLaunchFacts]
-BRIEF_SECONDS, PATIENT_SECONDS = (
-    3,
-    3600,
-)  # for a hub that is busy: while other jobs wait, and while they need not
+# How long to wait for a busy hub: while other jobs wait too, and while they need not.
+BRIEF_SECONDS = 3
+PATIENT_SECONDS = 3600
 
 
-def look(service: Service, remote: Remote) -> NodeLaunchFacts:
-    here = Ranks.on(
-        remote
-    )  # before the ports, so that one held by a rank or proxy that is stopping has an owner
+def read_node(service: Service, remote: Remote) -> NodeLaunchFacts:
+    # Before the ports, so that one held by a rank or proxy that is stopping has an owner.
+    here = Ranks.on(remote)
     raw = remote.gather(node_launch_facts.request(service) | rank_firewall.REQUEST)
-    folders = [weights.folder_on(raw, one.name) for one in repositories(service)]
+    folders = [weights.folder_on(raw, model.name) for model in repositories(service)]
     places: dict[str, Any] = {
         "cache": weights.cache_of(raw),
         "copies": service.engine.weights_copy_at(service.env),
@@ -70,97 +67,107 @@ def hub_access(run: Run) -> dict[str, Any]:
     return {"hub": settings.HUB_URL.rstrip("/"), "token": token}
 
 
-def take(
-    run: Run, service: Service, ranks: Sites, earlier: ArtifactInventory | None = None
+def take_inventory(
+    run: Run,
+    service: Service,
+    nodes: Sequence[str],
+    step: str = "",
+    earlier: ArtifactInventory | None = None,
 ) -> ArtifactInventory:
-    """Returns what the ranks need and who holds it. `ranks` are in their order. `earlier` has chosen the commits."""
+    """Return what the launch needs and who holds it. Changes nothing.
+
+    `nodes` are in the order of their ranks. `earlier` has already chosen the commits.
+    """
     chosen = {need.wanted: need for need in earlier.needs if need.snapshot} if earlier else {}
-    sites = _with_one_build(run, service, ranks)
-    needs = _needs(service, list(ranks), sites, chosen)
-    if _without_image(service, ranks, sites) or any(need.lacking for need in needs):
-        others = run.attempt(
-            "", partial(look, service), [node for node in run.nodes if node not in ranks]
-        )[0]
-        sites = _with_one_build(run, service, ranks | others)
-        needs = _needs(service, list(ranks), sites, chosen)
+    read = partial(read_node, service)
+    own = run.each(step, read, nodes)
+    reports = _with_one_build(run, service, own)
+    needs = _needs(service, nodes, reports, chosen)
+    if _without_image(service, nodes, reports) or any(need.lacking for need in needs):
+        others = run.attempt("", read, [node for node in run.nodes if node not in own])[0]
+        reports = _with_one_build(run, service, own | others)
+        needs = _needs(service, nodes, reports, chosen)
     commits: dict[str, str] = {}
     for index, need in enumerate(needs):
         key = revisions.key_of(service, need.wanted)
-        known = commits.get(key) or _commit_of(chosen.get(need.wanted))
-        if known and known != _commit_of(need):  # two parts of one revision come from one commit
-            need = need_of(service, need.wanted, need.nodes, sites, known)
-        if not need.snapshot and (before := chosen.get(need.wanted)) and before.downloader in sites:
+        before = chosen.get(need.wanted)
+        known = commits.get(key) or _commit_of(before)
+        if known and known != need.commit:  # two parts of one revision come from one commit
+            need = need_of(service, need.wanted, need.nodes, reports, known)
+        if not need.snapshot and before and before.downloader in reports:
             need = replace(need, snapshot=before.snapshot, downloader=before.downloader)
-        needs[index] = need = need if need.snapshot else _from_hub(run, service, need, sites, known)
-        commits |= {key: need.snapshot.commit} if need.snapshot else {}
+        if not need.snapshot:
+            need = _from_hub(run, service, need, reports, known)
+        if need.snapshot:
+            commits[key] = need.commit
+        needs[index] = need
     refused = {revisions.key_of(service, need.wanted) for need in needs if need.refusal}
     commits = {key: commit for key, commit in commits.items() if key not in refused}
-    sites = {node: replace(one, commits=commits) for node, one in sites.items()}
-    bare = _without_image(service, ranks, sites)
-    return ArtifactInventory(sites, needs, *_image_room(run, service, sites, bare), bare)
+    reports = {node: replace(report, commits=commits) for node, report in reports.items()}
+    bare = _without_image(service, nodes, reports)
+    return ArtifactInventory(reports, needs, *_image_disks(run, service, reports, bare), bare)
 
 
 def _commit_of(need: Need | None) -> str:
-    return need.snapshot.commit if need and need.snapshot else ""
+    return need.commit if need else ""
 
 
 def _needs(
-    service: Service, nodes: Sequence[str], sites: Sites, chosen: Mapping[Weights, Need]
+    service: Service, nodes: Sequence[str], reports: Reports, chosen: Mapping[Weights, Need]
 ) -> list[Need]:
     loading = loaders(service, nodes)
     return [
-        need_of(service, one, loading, sites, _commit_of(chosen.get(one)))
-        for one in supplied(service)
+        need_of(service, wanted, loading, reports, _commit_of(chosen.get(wanted)))
+        for wanted in managed_repositories(service)
     ]
 
 
-def _without_image(service: Service, ranks: Sites, sites: Sites) -> tuple[str, ...]:
-    return tuple(node for node in ranks if service.image and not sites[node].image_id)
+def _without_image(service: Service, nodes: Sequence[str], reports: Reports) -> tuple[str, ...]:
+    return tuple(node for node in nodes if service.image and not reports[node].image_id)
 
 
-def _with_one_build(run: Run, service: Service, sites: Sites) -> Sites:
-    """Returns the sites, of which only those that hold the build to run count as holding the image."""
+def _with_one_build(run: Run, service: Service, reports: Reports) -> Reports:
+    """Return the reports, with the image counted as held only where it is the build to run."""
     image, pinned = service.image, service.pinned_image_id
-    if not image or (
-        builds.agree(list(sites.values()), pinned) and not (pinned and _lacks_image(sites))
-    ):
-        return sites
+    all_hold = all(report.image_id for report in reports.values())
+    if not image or (builds.agree(list(reports.values()), pinned) and (all_hold or not pinned)):
+        return reports
     names = list(filter(None, dict.fromkeys((image, docker.copy_name(image), pinned))))
 
     def read(remote: Remote) -> list[builds.Held]:
         asked: dict[str, Any] = {"names": names, "pattern": builds.own_name(image, "*")}
-        found = store_client.ask(
+        rows = store_client.ask(
             remote, "ask Docker", "images.list_builds", Docker.on(remote).root, **asked
         )
-        return [builds.Held(*one) for one in found]
+        return [builds.Held(*row) for row in rows]
 
-    return builds.settled(sites, run.each("", read, sites), pinned)
-
-
-def _lacks_image(sites: Sites) -> bool:
-    return not all(one.image_id for one in sites.values())
+    return builds.settled(reports, run.each("", read, reports), pinned)
 
 
-def _image_room(
-    run: Run, service: Service, sites: Sites, bare: Sequence[str]
+def _image_disks(
+    run: Run, service: Service, reports: Reports, bare: Sequence[str]
 ) -> tuple[int, dict[str, Any]]:
-    """Returns the image's size, and the room that Docker has on each node that lacks it."""
+    """Return the image's size, and the room that Docker has on each node that lacks it."""
 
     def weigh(remote: Remote) -> Any:
-        image = sites[remote.name].image or service.image
+        image = reports[remote.name].image or service.image
         return store_client.ask(
             remote, "ask Docker", "images.weigh_image", Docker.on(remote).root, image=image
         )
 
-    holder = [node for node in sites if sites[node].image_id][:1]
-    rooms = run.attempt("", weigh, [*bare, *holder] if bare and holder else [])[0]
-    size = max((rooms[node]["size"] for node in holder if node in rooms), default=0)
-    return size, {node: rooms[node] for node in bare if node in rooms}
+    holder = [node for node in reports if reports[node].image_id][:1]
+    disks = run.attempt("", weigh, [*bare, *holder] if bare and holder else [])[0]
+    size = max((disks[node]["size"] for node in holder if node in disks), default=0)
+    return size, {node: disks[node] for node in bare if node in disks}
 
 
-def _from_hub(run: Run, service: Service, need: Need, sites: Sites, commit: str) -> Need:
-    """Returns the need with what the hub offers. One member with a way there is enough, and a loader is asked first."""
-    name, patience = need.wanted.name, BRIEF_SECONDS if run.has_deadline else PATIENT_SECONDS
+def _from_hub(run: Run, service: Service, need: Need, reports: Reports, commit: str) -> Need:
+    """Return the need with what the hub offers.
+
+    One node that reaches the hub is enough, and one that loads the model is asked first.
+    """
+    name = need.wanted.name
+    patience = BRIEF_SECONDS if run.has_deadline else PATIENT_SECONDS
     asked: dict[str, Any] = hub_access(run) | {
         "model": name,
         "revision": commit or need.revision,
@@ -175,18 +182,15 @@ def _from_hub(run: Run, service: Service, need: Need, sites: Sites, commit: str)
     first = need.lacking[0]
     listings, failed = run.attempt("", describe, [first])
     if failed and failed[first].result.check == "storage.unreachable":
-        listings = run.attempt("", describe, [node for node in sites if node != first])[0]
+        listings = run.attempt("", describe, [node for node in reports if node != first])[0]
     if not listings:
         return replace(need, refusal=failed[first].result)
     node, listing = next(iter(listings.items()))
     snapshot = weights.offered(listing, need.wanted)
     if snapshot.faults:
-        summary, fix = (
-            f"On the hub, {listed(snapshot.faults[:3])}.",
-            "Check the model's name and quantisation.",
-        )
-        return replace(need, refusal=Problem("storage.refused", summary, fix).result)
-    held = need_of(
-        service, need.wanted, need.nodes, sites, snapshot.commit
-    )  # a pinned download leaves no ref
+        summary = f"On the hub, {listed(snapshot.faults[:3])}."
+        fix = "Check the model's name and quantisation."
+        return replace(need, refusal=Result("storage.refused", "fail", (), summary, fix))
+    # A pinned download leaves no ref.
+    held = need_of(service, need.wanted, need.nodes, reports, snapshot.commit)
     return held if held.snapshot else replace(need, snapshot=snapshot, downloader=node)

@@ -1,4 +1,4 @@
-"""Copies files from the nodes that hold them to those that lack them, over the fabric."""
+"""Copies files over the 200G network, from the nodes that hold them to those that lack them."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import Any
 from cluster.results import Problem
 from cluster.serving.artifacts import transfers
 from cluster.serving.artifacts.transfers import Hop, Way
-from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.node_launch_facts import Reports
 from tasks.jobs.run import Run, raise_any
 from tasks.nodes import trust
 from tasks.remote.node import Remote
@@ -16,9 +16,11 @@ from tasks.serving.artifacts import store_client
 
 
 class Spreading:
-    def __init__(self, run: Run, sites: dict[str, NodeLaunchFacts]) -> None:
+    """Copies files in waves: each node that has received them can send them on."""
+
+    def __init__(self, run: Run, reports: Reports) -> None:
         self.run = run
-        self.facts = {node: site.facts for node, site in sites.items()}
+        self.facts = {node: report.facts for node, report in reports.items()}
         self.links = transfers.hops(run.cluster.wiring(), self.facts)
         self.tried: set[Hop] = set()
 
@@ -29,30 +31,30 @@ class Spreading:
         nodes: Collection[str],
         copy: Callable[[Remote, Way], None],
     ) -> list[str]:
-        """Returns the nodes to which no cable leads. A holder whose copy proves corrupt is mended from another."""
-        run, lacking, corrupt = (
-            self.run,
-            [node for node in nodes if node not in holders],
-            list[Problem](),
-        )
-        mended: set[str] = set()
+        """Copy to the nodes, and return those to which no cable leads.
+
+        A holder whose copy proves corrupt is repaired from another.
+        """
+        run = self.run
+        lacking = [node for node in nodes if node not in holders]
+        corrupt = list[Problem]()
+        repaired: set[str] = set()
         while wave := transfers.next_wave(self.links, holders, lacking):
             self._trust({hop for way in wave.values() for hop in way})
-            done, failed = run.spread(
-                step, {node: partial(copy, run.remotes[node], way) for node, way in wave.items()}
-            )
+            copies = {node: partial(copy, run.remotes[node], way) for node, way in wave.items()}
+            done, failed = run.spread(step, copies)
             raise_any(
                 problem for problem in failed.values() if problem.result.check != "storage.corrupt"
             )
             corrupt += failed.values()
             sources = {wave[node][-1].end for node in failed}
-            raise_any(
-                failed.values() if sources & mended else ()
-            )  # then the fault is not the holder's
-            mended |= sources
+            if sources & repaired:  # then the fault is not the holder's
+                raise_any(failed.values())
+            repaired |= sources
             holders = [node for node in holders if node not in sources] + list(done)
             lacking = [node for node in nodes if node not in holders]
-        raise_any(corrupt if lacking else ())
+        if lacking:
+            raise_any(corrupt)
         run.report(*(replace(problem.result, status="warn") for problem in corrupt))
         return lacking
 
@@ -60,19 +62,16 @@ class Spreading:
         self, step: str, name: str, operation: str, folders: dict[str, str], **what: Any
     ) -> Callable[[Remote, Way], None]:
         def copy(remote: Remote, way: Way) -> None:
-            holder, show = way[-1].end, cell(self.run, step, remote)
-            ends: dict[str, Any] = {
-                "source": folders[holder],
-                "folder": folders[remote.name],
-                **what,
-            }
+            holder = way[-1].end
             store_client.ask(
                 remote,
                 f"copy {name} from {holder}",
                 operation,
-                show=show,
+                show=cell(self.run, step, remote),
                 argv=transfers.command(way),
-                **ends,
+                source=folders[holder],
+                folder=folders[remote.name],
+                **what,
             )
 
         return copy
@@ -90,5 +89,5 @@ class Spreading:
 
 
 def cell(run: Run, step: str, remote: Remote) -> Callable[[str], None]:
-    """Returns the function that shows a node's progress in the job's grid."""
+    """Return the function that shows a node's progress in the job's grid."""
     return partial(run.mark, step, [remote.name], "running")

@@ -1,4 +1,4 @@
-"""Runs `tasks.store` on a node, and tells the job how far it has come."""
+"""Runs `tasks.store` on a node, and reports its progress to the job."""
 
 import json
 import time
@@ -15,7 +15,7 @@ from tasks import store
 from tasks.remote.node import Remote
 from tasks.serving.runtime.containers import LONG
 
-TELL_SECONDS = 5
+PROGRESS_SECONDS = 5
 START = """
 import importlib.util, json
 class Loader:
@@ -23,17 +23,18 @@ class Loader:
         if name.partition(".")[0] == "patchbay_store":
             return importlib.util.spec_from_loader(name, self, is_package="." not in name)
     def create_module(self, spec): pass
-    def exec_module(self, module): exec(SOURCES[module.__name__.partition(".")[2] or "__init__"], vars(module))
+    def exec_module(self, module):
+        exec(SOURCES[module.__name__.partition(".")[2] or "__init__"], vars(module))
 sys.meta_path.insert(0, Loader())
 from patchbay_store.main import main
 main(*json.loads(sys.stdin.buffer.readline()))
 """
 FIXES = {
     "refused": (
-        "Check the model's name and revision. A gated model needs its licence accepted and HF_TOKEN"
-        " stored."
+        "Check the model's name and revision."
+        " A gated model needs its licence accepted and HF_TOKEN stored."
     ),
-    "unreachable": "Give one node a way to the hub, or put the model in any member's cache.",
+    "unreachable": "Give one node a way to the hub, or put the model in any node's cache.",
     "later": "Try again later. A stored HF_TOKEN raises the hub's rate limit.",
     "corrupt": (
         "Delete the model on the Storage page from the node that it came from, and launch again."
@@ -44,11 +45,10 @@ FIXES = {
 
 class StoreFailure(Problem):
     def __init__(self, node: str, what: str, kind: str, why: str) -> None:
-        fix = FIXES.get(kind, "Mend that, and try again: what has arrived is kept.")
+        fix = FIXES.get(kind, "Fix that, and try again: what has arrived is kept.")
         super().__init__(
             f"storage.{kind}", f"{node} could not {what}: {why[:300].rstrip('.')}.", fix, [node]
         )
-        self.kind = kind
 
 
 @cache
@@ -58,7 +58,7 @@ def _program() -> str:
 
 
 def request(verb: str, arguments: dict[str, Any]) -> str:
-    """All goes by standard input, since a request may hold a token."""
+    """Return the program and its request. Both go by standard input, as it may hold a token."""
     return f"{_program()}\n{json.dumps([verb, arguments])}\n"
 
 
@@ -71,35 +71,44 @@ def ask(
     timeout: float = 120,
     **arguments: Any,
 ) -> Any:
-    """`what` completes "spark1 could not ...", and `show` takes a long task's progress."""
-    total = sum(size for _, size, _ in arguments.get("files", ()))
-    began = told = time.monotonic()
-    ending: dict[str, Any] = {"kind": "system", "error": "python3 ended without a word"}
+    """Run one verb of the store on a node, and return its result.
 
-    def hear(line: str) -> None:
-        nonlocal told, ending
+    `what` completes "spark1 could not ...", and `show` takes a long task's progress.
+    """
+    total = sum(size for _, size, _ in arguments.get("files", ()))
+    began = shown_at = time.monotonic()
+    ending: dict[str, Any] = {"kind": "system", "error": "python3 ended without any output"}
+
+    def on_line(line: str) -> None:
+        nonlocal shown_at, ending
         if not line.startswith('{"'):
             ending["error"] = last_line(line) or ending.get("error")
-        elif "note" in (message := json.loads(line)):
+            return
+        message = json.loads(line)
+        now = time.monotonic()
+        if "note" in message:
             remote.log(message["note"])
         elif "moved" not in message:
             ending = message
-        elif show and (now := time.monotonic()) - told > TELL_SECONDS:
-            told = now
+        elif show and now - shown_at > PROGRESS_SECONDS:
+            shown_at = now
             show(progress(message["moved"], message["kept"], total, now - began))
 
     if show:
-        remote.follow(PYTHON, hear, LONG, root, request(verb, arguments))
+        remote.follow(PYTHON, on_line, LONG, root, request(verb, arguments))
     else:  # a followed line is cut at a length that these answers exceed
         output = remote.run(PYTHON, root, request(verb, arguments), timeout=timeout)
-        hear(output.out.strip().rpartition("\n")[2] or last_line(output.err))
+        on_line(output.out.strip().rpartition("\n")[2] or last_line(output.err))
     if "result" not in ending:
         raise StoreFailure(remote.name, what, ending["kind"], ending["error"])
     return ending["result"]
 
 
 def make_folder(remote: Remote, raw: Raw, path: str) -> None:
-    """Makes a folder under ~/.cache as the login user. `docker run -v` may have made ~/.cache itself as root."""
+    """Make a folder under ~/.cache as the login user.
+
+    `docker run -v` may have made ~/.cache itself as root.
+    """
     if not remote.run(["mkdir", "-p", path]).ok:
         login = raw.login
         remote.run(

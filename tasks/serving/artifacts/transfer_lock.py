@@ -8,12 +8,12 @@ from django.db import transaction
 from cluster.models.jobs import Job, under_way
 from tasks.jobs import turns
 from tasks.jobs.run import Run
-from tasks.serving.storage import TransferOutput
+from tasks.serving.storage import TransferOutput, transfers_of
 
 
 @contextmanager
 def hold(run: Run[TransferOutput], name: str) -> Iterator[None]:
-    """Wait until no other job is bringing or deleting this model or image, and keep others out."""
+    """Wait until no other job is transferring or deleting this, and keep the others out."""
 
     @transaction.atomic
     def take() -> Job | None:
@@ -35,6 +35,6 @@ def hold(run: Run[TransferOutput], name: str) -> Iterator[None]:
 
 
 def holder(run: Run, name: str) -> Job | None:
-    """Return another job that is bringing this model or image now."""
+    """Return another job that is transferring this model or image now."""
     others = under_way([run.cluster]).filter(output__has_key="bringing").exclude(pk=run.job.pk)
-    return next((job for job in others if job.output["bringing"] == name), None)
+    return next((job for job in others if transfers_of(job).bringing == name), None)

@@ -1,4 +1,4 @@
-"""Brings a model's files to the nodes that lack them: downloaded once, then copied over the fabric."""
+"""Downloads a model once, and copies it over the 200G network to the nodes that lack it."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -19,36 +19,41 @@ DOWNLOAD, COPY = "Download the model", "Copy the model"
 
 
 def download(
-    run: Run, service: Service, need: Need, stock: ArtifactInventory, nodes: Iterable[str]
+    run: Run, service: Service, need: Need, inventory: ArtifactInventory, nodes: Iterable[str]
 ) -> None:
-    """Downloads with the hub's own client where a node has one. Our downloader checks that, and does the rest."""
+    """Download with the hub's own client if a node has one. Ours checks that, and does the rest."""
     assert need.snapshot
-    snapshot, doing = need.snapshot, f"download {need.wanted.name}"
+    snapshot = need.snapshot
+    doing = f"download {need.wanted.name}"
     access: dict[str, Any] = locate_artifacts.hub_access(run) | {"model": need.wanted.name}
 
     def fetch(remote: Remote) -> None:
-        site, show, files = stock.sites[remote.name], cell(run, DOWNLOAD, remote), snapshot.files
-        raw = site.facts.raw
-        if not all(
-            file.digest for file in files
-        ):  # the holder's are plain files, whose hashes only the hub knows
-            offer = weights.offered(
-                store_client.ask(remote, doing, "hub.describe", revision=snapshot.commit, **access),
-                need.wanted,
+        report = inventory.reports[remote.name]
+        show = cell(run, DOWNLOAD, remote)
+        files = snapshot.files
+        raw = report.raw
+        # The holder's are plain files, whose hashes only the hub knows.
+        if not all(file.digest for file in files):
+            listing = store_client.ask(
+                remote, doing, "hub.describe", revision=need.commit, **access
             )
+            offer = weights.offered(listing, need.wanted)
             if offer.faults:
-                raise Problem(
-                    "storage.refused",
-                    f"On the hub, {listed(offer.faults[:3])}.",
-                    store_client.FIXES["refused"],
-                )
+                summary = f"On the hub, {listed(offer.faults[:3])}."
+                raise Problem("storage.refused", summary, store_client.FIXES["refused"])
             files = offer.files
         unlock(remote, raw)
         what: dict[str, Any] = access | {"commit": snapshot.commit, "files": files}
         what["folder"] = weights.folder_on(raw, need.wanted.name)
-        if not store_client.ask(remote, doing, "client.on_node", show=show, **what) and site.image:
+        if (
+            not store_client.ask(remote, doing, "client.on_node", show=show, **what)
+            and report.image
+        ):
             # An image gets no token but the one that its recipe gives it anyway.
-            inside: dict[str, Any] = {"image": site.image, "token": service.env.get("HF_TOKEN", "")}
+            inside: dict[str, Any] = {
+                "image": report.image,
+                "token": service.env.get("HF_TOKEN", ""),
+            }
             inside["user"] = f"{raw.login['uid']}:{raw.login['gid']}"
             store_client.ask(
                 remote, doing, "client.in_image", Docker.on(remote).root, show, **what | inside
@@ -58,11 +63,12 @@ def download(
     run.each(DOWNLOAD, fetch, nodes)
 
 
-def copy(run: Run, service: Service, need: Need, stock: ArtifactInventory) -> None:
-    """Copies from the holders to the other nodes that load it. One that no cable reaches downloads its own."""
+def copy(run: Run, service: Service, need: Need, inventory: ArtifactInventory) -> None:
+    """Copy the model to the nodes that load it. One that no cable reaches downloads its own."""
     assert need.snapshot
-    name, spreading = need.wanted.name, Spreading(run, stock.sites)
-    raws = {node: site.facts.raw for node, site in stock.sites.items()}
+    name = need.wanted.name
+    spreading = Spreading(run, inventory.reports)
+    raws = {node: report.raw for node, report in inventory.reports.items()}
     folders = {node: weights.folder_on(raw, name) for node, raw in raws.items()}
     what: dict[str, Any] = {
         "commit": need.snapshot.commit,
@@ -71,13 +77,12 @@ def copy(run: Run, service: Service, need: Need, stock: ArtifactInventory) -> No
     }
     run.each("", lambda remote: unlock(remote, raws[remote.name]), need.lacking)
     copier = spreading.copier(COPY, name, "peer.copy_model", folders, **what)
-    download(
-        run, service, need, stock, spreading.spread(COPY, list(need.holders), need.nodes, copier)
-    )
+    uncabled = spreading.spread(COPY, list(need.holders), need.nodes, copier)
+    download(run, service, need, inventory, uncabled)
 
 
 def unlock(remote: Remote, raw: Raw) -> None:
-    """Makes a cache that the login user can write to, taking back what a container has left there as root."""
+    """Make the cache writable for the login user, taking back what a container left as root."""
     if weights.measured(raw).get("locked"):
         remote.log(f"Giving root's files in ~/{weights.CACHE} to {raw.login['user']}")
         remote.run(weights.reclaiming(raw), True, timeout=120)

@@ -1,1 +1,1 @@
-"""Looks after models that are ready: gauges, probes, alerts and restarts."""
+"""Watches running models: gauges, test requests, alerts and restarts."""

@@ -1,4 +1,4 @@
-"""Has ranks removed from nodes that were away when their model was stopped, once those nodes answer again."""
+"""Finishes the stop of a model on a node that was away, once that node answers again."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -17,28 +17,24 @@ class Leftovers:
     def __init__(self) -> None:
         self._monitors: dict[tuple[int, str], NodeMonitor] = {}  # by deployment and node
 
-    def go_round(self, cluster_ids: Collection[int]) -> None:
+    def check_all(self, cluster_ids: Collection[int]) -> None:
         awaited: dict[tuple[int, str], NodeMonitor] = {}
-        rows = Deployment.objects.filter(
-            cluster__in=cluster_ids, uncleared__isnull=False
-        ).select_related("cluster")
-        for deployment in rows:
+        rows = Deployment.objects.filter(cluster__in=cluster_ids, uncleared__isnull=False)
+        for deployment in rows.select_related("cluster"):
             with suppress(Problem):  # the next round asks again
-                awaited |= self._attend(deployment)
+                awaited |= self._clear_if_back(deployment)
         for gone in self._monitors.keys() - awaited.keys():
             self._monitors.pop(gone).stop()
 
-    def _attend(self, deployment: Deployment) -> dict[tuple[int, str], NodeMonitor]:
+    def _clear_if_back(self, deployment: Deployment) -> dict[tuple[int, str], NodeMonitor]:
         """Start the removal if a node is back. Return the monitors that are still needed."""
         cluster, own = deployment.cluster, {}
-        if (
-            under_way([cluster])
-            .filter(kind__in=registry.names_where(lambda kind: kind.stops_models))
-            .exists()
-        ):
+        stopping = registry.names_where(lambda kind: kind.stops_models)
+        if under_way([cluster]).filter(kind__in=stopping).exists():
             return {}
         for node in cluster.nodes.filter(name__in=deployment.uncleared or ()):
-            key, session = (deployment.pk, node.name), session_for(target_of(node))
+            key = (deployment.pk, node.name)
+            session = session_for(target_of(node))
             own[key] = self._monitors[key] = self._monitors.get(key) or NodeMonitor(session)
             own[key].session = session
         if own and not any(monitor.seen_at for monitor in own.values()):

@@ -1,4 +1,7 @@
-"""Polls one model's ranks and metrics. `/health` stays good after a rank has died, so it is never asked."""
+"""Polls one model's ranks and metrics, and reports when it has died.
+
+`/health` stays good after a rank has died, so it is never asked.
+"""
 
 import logging
 import threading
@@ -14,7 +17,7 @@ from tasks import pace
 from tasks.jobs.run import Cancelled
 from tasks.remote.session import Session
 from tasks.serving.health.node_monitor import NodeMonitor
-from tasks.serving.runtime.inference_probe import ask, headers_for
+from tasks.serving.runtime.inference_probe import ask, http
 
 logger = logging.getLogger(__name__)
 
@@ -30,16 +33,13 @@ class DeploymentMonitor:
     def __init__(self, deployment: Deployment, sessions: Mapping[str, Session]) -> None:
         self.name = f"{deployment} on {deployment.cluster}"
         self.gauges: dict[str, float | None] = {}
-        self.pulse = FailureDetector(LOOKS_OF_PATIENCE * pace.LOOK, time.monotonic())
+        self.detector = FailureDetector(LOOKS_OF_PATIENCE * pace.LOOK, time.monotonic())
         self._generates = deployment.generates_text
-        self._ranks, self._url, self._key = (
-            deployment.ranks,
-            deployment.local_url,
-            deployment.api_key,
-        )
-        self._answers = (
-            deployment.condition == "ready"
-        )  # else it must answer a request before it counts as ready
+        self._ranks = deployment.ranks
+        self._url = deployment.local_url
+        self._key = deployment.api_key
+        # One that was not ready must answer a request before it counts as ready.
+        self._answers = deployment.condition == "ready"
         self._asked_at: float | None = None  # of a probe that is under way
         self._stopped = threading.Event()
         self._reading: tuple[dict[str, float], float] = {}, 0.0
@@ -52,38 +52,37 @@ class DeploymentMonitor:
 
     @property
     def lost_rank(self) -> str:
-        """Name the first rank that is known not to run."""
-        lost = (rank for rank in self._ranks if self.nodes[rank["node"]].lost)
-        return next(
-            (f"Rank {rank['rank']} on {rank['node']} is no longer running." for rank in lost), ""
-        )
+        """Name the first node on which the model is known not to run."""
+        for name, node in self.nodes.items():
+            if node.lost:
+                return f"The model's process on {name} is no longer running."
+        return ""
+
+    @property
+    def death(self) -> str:
+        """Return why the model counts as dead, or nothing."""
+        return self.lost_rank or self.detector.death
 
     @property
     def doubt(self) -> Result | None:
-        """Say why it may not be serving, though its nodes answer."""
-        trouble = next((node.trouble for node in self.nodes.values() if node.trouble), None)
-        if trouble:
-            return trouble
-        if self.pulse.in_doubt:
-            return Result(
-                "deployment.ready", "unknown", (), self.pulse.complaint, "Read its ranks' logs."
-            )
+        """Return why it may not be serving, though its nodes answer."""
+        for node in self.nodes.values():
+            if node.problem:
+                return node.problem
         asked_at = self._asked_at
-        if asked_at and time.monotonic() - asked_at > pace.FRESH:
-            return Result(
-                "deployment.ready",
-                "unknown",
-                (),
-                "It has yet to answer a request.",
-                "Read its ranks' logs.",
-            )
-        return None
+        if self.detector.in_doubt:
+            summary = self.detector.complaint
+        elif asked_at and time.monotonic() - asked_at > pace.FRESH:
+            summary = "It has yet to answer a request."
+        else:
+            return None
+        return Result("deployment.ready", "unknown", (), summary, "Read the model's logs.")
 
     @property
     def seen_at(self) -> datetime | None:
         """Return when it was last known to serve, or None if that is in question."""
-        times = [at for node in self.nodes.values() if (at := node.seen_at)]
-        return min(times) if self._answers and len(times) == len(self.nodes) else None
+        times = [node.seen_at for node in self.nodes.values()]
+        return min(filter(None, times)) if self._answers and all(times) else None
 
     def stop(self) -> None:
         self._stopped.set()
@@ -96,9 +95,11 @@ class DeploymentMonitor:
             if any(node.away for node in self.nodes.values()):
                 self._answers = False
             if not self._head.seen_at:
-                self.gauges, pause = {}, pace.LOOK / 10
+                self.gauges = {}
+                pause = pace.LOOK / 10
                 continue
-            looks, pause = looks + 1, pace.LOOK
+            looks += 1
+            pause = pace.LOOK
             try:
                 self._look(looks)
             except Problem:  # the node's own monitor says why
@@ -113,45 +114,38 @@ class DeploymentMonitor:
     def _look(self, looks: int) -> None:
         had_metrics = bool(self._reading[0])
         self._read_gauges()
-        if (
-            looks == 1 and self.gauges["running"]
-        ):  # the next reading shows its work sooner than a queued probe would
+        # The next reading shows its work sooner than a queued probe would.
+        if looks == 1 and self.gauges["running"]:
             return
         fell_silent = had_metrics and not self._reading[0]
-        quiet = self.pulse.quiet_for(time.monotonic()) > LOOKS_OF_QUIET * pace.LOOK
+        quiet = self.detector.quiet_for(time.monotonic()) > LOOKS_OF_QUIET * pace.LOOK
         if fell_silent or quiet:
-            self.pulse.worked = False
+            self.detector.worked = False
         stalled = quiet and self.gauges["running"]
-        if (
-            fell_silent
-            or stalled
-            or not self._answers
-            or self.pulse.in_doubt
-            or looks % LOOKS_BETWEEN_PROBES == 0
-        ):
+        unproven = not self._answers or self.detector.in_doubt
+        if fell_silent or stalled or unproven or looks % LOOKS_BETWEEN_PROBES == 0:
             self._probe()
-            self._answers = not self.pulse.in_doubt
+            self._answers = not self.detector.in_doubt
 
     def _read_gauges(self) -> None:
-        url = self._url + metrics.PATHS.get(self._ranks[0].get("engine", ""), "/metrics")
-        status, text = self._head.remote.call(
-            "http", url=url, body=None, headers=headers_for(self._key), timeout=10
-        )
-        (earlier, then), now = self._reading, time.monotonic()
+        path = metrics.PATHS.get(self._ranks[0].get("engine", ""), "/metrics")
+        status, text = http(self._head.remote, self._url + path, self._key)
+        earlier, then = self._reading
+        now = time.monotonic()
         reading = metrics.read_metrics(text) if status == 200 else {}
-        self.gauges, self._reading = metrics.gauges_of(reading, earlier, now - then), (reading, now)
-        self.pulse.read(reading, now)
+        self.gauges = metrics.gauges_of(reading, earlier, now - then)
+        self._reading = (reading, now)
+        self.detector.read(reading, now)
 
     def _probe(self) -> None:
-        """Put a request to it, unless it has just worked: then one might only wait in its queue."""
-        if not self.pulse.worked:
+        """Send a test request, unless the model has just worked: it might only be queued."""
+        if not self.detector.worked:
             asked_at = self._asked_at = time.monotonic()
             answer = ask(self._head.remote, self._url, self._key, self._generates, PROBE_SECONDS)
             self._read_gauges()
             if answer.state == "ready":
-                self.pulse.answered(time.monotonic())
-            elif not self.pulse.worked:
-                self.pulse.failed(
-                    answer.detail, answer.state == "broken", asked_at, time.monotonic()
-                )
-        self.pulse.worked = False
+                self.detector.answered(time.monotonic())
+            elif not self.detector.worked:
+                is_error = answer.state == "broken"
+                self.detector.failed(answer.detail, is_error, asked_at, time.monotonic())
+        self.detector.worked = False

@@ -1,4 +1,4 @@
-"""Polls one node of a model from a thread of its own, so that a silent node or a slow request delays no other."""
+"""Polls one node of a model in its own thread, so that a silent node delays no other."""
 
 import logging
 import threading
@@ -25,16 +25,18 @@ MISSES = 2  # one may be a hiccup
 
 
 class NodeMonitor:
-    """Reports whether the node answers and, if it is given a container, whether that runs. It uses no database."""
+    """Reports whether the node answers and, if given one, whether a container runs.
+
+    It uses no database.
+    """
 
     def __init__(self, session: Session, container: str = "") -> None:
         self.session, self._container = session, container
-        self.seen_at: datetime | None = (
-            None  # when its rank was last seen running; None since any failure
-        )
+        # When its rank was last seen running; None since any failure.
+        self.seen_at: datetime | None = None
         self.boot = ""  # in which its rank was seen running
         self.lost = False  # the node answers, and its rank does not run
-        self.trouble: Result | None = None  # the node answers, but could not be asked
+        self.problem: Result | None = None  # the node answers, but could not be asked
         self._misses = 0
         self._refused_by_sudo: Target | None = None
         self._waiting_since: float | None = None
@@ -45,17 +47,18 @@ class NodeMonitor:
 
     @property
     def away(self) -> bool:
-        """Whether it has missed two looks, or been silent for long. Timeouts add up, so the clock counts too."""
+        """Return whether it has missed two polls, or been silent for long.
+
+        Timeouts add up, so the clock counts too.
+        """
         since = self._waiting_since
-        silent = (
-            since is not None
-            and time.monotonic() - max(since, self.session.heard_at) > SILENT_SECONDS
-        )
-        return silent or self._misses >= MISSES
+        if since and time.monotonic() - max(since, self.session.heard_at) > SILENT_SECONDS:
+            return True
+        return self._misses >= MISSES
 
     @property
     def has_answered(self) -> bool:
-        return bool(self.seen_at or self.lost or self.trouble) and not self.away
+        return bool(self.seen_at or self.lost or self.problem) and not self.away
 
     @property
     def remote(self) -> Remote:
@@ -71,26 +74,27 @@ class NodeMonitor:
     def _watch(self) -> None:
         looks, pause, refused_until = 0, 0.0, 0.0
         while not self.lost and not self._stopped.wait(pause):
-            looks, pause, session = looks + 1, pace.LOOK, self.session
-            if (
-                time.monotonic() < refused_until and not session.is_connected
-            ):  # another login might lock the account
+            looks += 1
+            pause = pace.LOOK
+            session = self.session
+            # Another login might lock the account.
+            if time.monotonic() < refused_until and not session.is_connected:
                 continue
             if self.seen_at:  # a first login may be slow, and has time limits of its own
                 self._waiting_since = time.monotonic()
             try:
                 self._look(looks)
             except Unreachable:
-                self._misses, self.seen_at, self.trouble = self._misses + 1, None, None
+                self._misses += 1
+                self.seen_at = None
+                self.problem = None
                 continue
             except Problem as problem:
-                self.seen_at, self.trouble = None, problem.result
-                if (
-                    problem.result.check in REFUSALS
-                ):  # a booting node turns everyone away, so it gets one more try
-                    refused_until = time.monotonic() + (
-                        pace.REBOOT / 2 if self._misses else 10 * pace.REBOOT
-                    )
+                self.seen_at, self.problem = None, problem.result
+                # A booting node turns everyone away, so it gets one more try.
+                if problem.result.check in REFUSALS:
+                    wait = pace.REBOOT / 2 if self._misses else 10 * pace.REBOOT
+                    refused_until = time.monotonic() + wait
             except Cancelled:
                 return
             except Exception:
@@ -99,18 +103,20 @@ class NodeMonitor:
             self._misses, self._waiting_since = 0, None
 
     def _look(self, looks: int) -> None:
-        began, boot = timezone.now(), boot_of(self.remote)
+        began = timezone.now()
+        boot = boot_of(self.remote)
         if self.seen_at and boot == self.boot and looks % LOOKS_BETWEEN_RANKS:
             return
         if self._container and self._rank_is_gone(boot):
             self.lost = True
         else:
-            self.seen_at, self.boot, self.trouble = began, boot, None
+            self.seen_at, self.boot, self.problem = began, boot, None
 
     def _rank_is_gone(self, boot: str) -> bool:
-        """Ask Docker. Where that needs a sudo password that is not kept, only a reboot proves the rank gone.
+        """Ask Docker whether the rank has gone.
 
-        The model's own monitor then notices any other death, by its metrics and its requests.
+        Where that needs a sudo password that is not kept, only a reboot proves it gone. The model's
+        own monitor then notices any other death, by its metrics and its requests.
         """
         login = self.session.target
         if login != self._refused_by_sudo:  # more wrong passwords might lock the account

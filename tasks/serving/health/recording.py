@@ -1,4 +1,4 @@
-"""Stores what a model's monitor has seen, and alerts when the model becomes unreachable or is back."""
+"""Stores what a model's monitor has seen, and alerts when it becomes unreachable or is back."""
 
 from datetime import timedelta
 
@@ -10,7 +10,7 @@ from cluster.serving.health import causes
 from tasks import pace, pubsub
 from tasks.serving import restarts
 from tasks.serving.health.monitor import DeploymentMonitor
-from tasks.serving.model_alerts import tell
+from tasks.serving.model_alerts import alert
 
 
 @transaction.atomic
@@ -22,18 +22,17 @@ def record(health: DeploymentHealth, monitor: DeploymentMonitor) -> None:
         for name, node in nodes.items()
         if node.away or (name in health.away and not node.has_answered)
     ]
-    trouble = causes.off(away) if away else monitor.doubt
-    summary, fix = (
-        (masked(trouble.summary, deployment.secrets), trouble.fix) if trouble else ("", "")
-    )
+    problem = causes.off(away) if away else monitor.doubt
+    summary = masked(problem.summary, deployment.secrets) if problem else ""
+    fix = problem.fix if problem else ""
     fields: dict[str, object] = {
-        "gauges": {} if trouble else monitor.gauges,
+        "gauges": {} if problem else monitor.gauges,
         "away": away,
         "trouble": summary,
         "fix": fix,
         "boots": {name: node.boot for name, node in nodes.items() if node.boot} | health.boots,
     }
-    if trouble:
+    if problem:
         fields |= {"fresh_until": health.looked_at, "alerted": health.alerted or bool(away)}
     elif seen_at:
         fields |= {
@@ -41,15 +40,14 @@ def record(health: DeploymentHealth, monitor: DeploymentMonitor) -> None:
             "fresh_until": seen_at + timedelta(seconds=pace.FRESH),
             "alerted": False,
         }
-    if monitor.pulse.served > restarts.FORGIVEN_AFTER_SECONDS:
+    if monitor.detector.served > restarts.RESET_AFTER_SECONDS:
         fields["restarts"] = 0
-    if not DeploymentHealth.objects.filter(pk=health.pk, settled=False).update(
-        **fields
-    ):  # it is being stopped
+    watched = DeploymentHealth.objects.filter(pk=health.pk, settled=False)
+    if not watched.update(**fields):  # it is being stopped
         return
     if away and not health.alerted:
-        tell(deployment, "fail", "is unreachable", summary, fix)
-    elif seen_at and health.alerted and not trouble:
-        tell(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
+        alert(deployment, "fail", "is unreachable", summary, fix)
+    elif seen_at and health.alerted and not problem:
+        alert(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
     if summary != health.trouble:
         transaction.on_commit(pubsub.publish)

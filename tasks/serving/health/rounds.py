@@ -1,4 +1,4 @@
-"""The watcher's round of the models: store how they are, clear away the dead, and restart those that are owed it."""
+"""The watcher's check of all models: stores their health, clears the dead, and restarts them."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -25,50 +25,53 @@ class DeploymentMonitors:
         self._monitors: dict[int, DeploymentMonitor] = {}
         self._leftovers = Leftovers()
 
-    def go_round(self, cluster_ids: Collection[int]) -> None:
-        """Attend to every model of these clusters. If a job is refused, the next round asks again."""
-        own = DeploymentHealth.objects.filter(deployment__cluster__in=cluster_ids).select_related(
-            "deployment__cluster"
-        )
-        kept = list(own.filter(settled=False))
-        for gone in self._monitors.keys() - {health.pk for health in kept}:
+    def check_all(self, cluster_ids: Collection[int]) -> None:
+        """Check every model of these clusters. If a job is refused, the next round asks again."""
+        own = DeploymentHealth.objects.filter(deployment__cluster__in=cluster_ids)
+        watched = list(own.filter(settled=False).select_related("deployment__cluster"))
+        for gone in self._monitors.keys() - {health.pk for health in watched}:
             self._monitors.pop(gone).stop()
-        for health in kept:
+        for health in watched:
             with suppress(Problem):
-                self._attend(health)
-        self._leftovers.go_round(cluster_ids)
+                self._check(health)
+        self._leftovers.check_all(cluster_ids)
         for number in own.exclude(restart_at=None).values_list("pk", flat=True):
             with suppress(Problem):
                 _restart(number)
 
     def dead(self) -> list[str]:
-        """Name the models that have died, and that no round has cleared away. It reads no database."""
-        return [one.name for one in self._monitors.values() if one.lost_rank or one.pulse.death]
+        """Name the models that have died, and that no round has cleared away.
 
-    def _attend(self, health: DeploymentHealth) -> None:
+        It reads no database.
+        """
+        return [monitor.name for monitor in self._monitors.values() if monitor.death]
+
+    def _check(self, health: DeploymentHealth) -> None:
         deployment = health.deployment
         nodes = deployment.cluster.nodes.filter(name__in=deployment.nodes)
         sessions = {node.name: session_for(target_of(node)) for node in nodes}
-        if deployment.state not in LIVE or len(sessions) < len(
-            deployment.nodes
-        ):  # a job saw it first
-            deployments.have_cleared(deployment)
+        # A job has noticed its death first.
+        if deployment.state not in LIVE or len(sessions) < len(deployment.nodes):
+            deployments.mark_dead(deployment)
             return
         if health.pk not in self._monitors:
             self._monitors[health.pk] = DeploymentMonitor(deployment, sessions)
         monitor = self._monitors[health.pk]
         for name, session in sessions.items():
             monitor.nodes[name].session = session
-        death = monitor.lost_rank or monitor.pulse.death
+        death = monitor.death  # read once, since its threads go on
         if death:
-            deployments.have_cleared(deployment, masked(death, deployment.secrets)[:1000])
+            deployments.mark_dead(deployment, masked(death, deployment.secrets)[:1000])
         else:
             recording.record(health, monitor)
 
 
 @transaction.atomic
 def _restart(number: int) -> None:
-    """Start the next try if it is due. The row is read again, since a stop or a try may just have ended."""
+    """Start the next try if it is due.
+
+    The row is read again, since a stop or a try may just have ended.
+    """
     health = (
         DeploymentHealth.objects.filter(pk=number).select_related("deployment__cluster").first()
     )
@@ -79,7 +82,7 @@ def _restart(number: int) -> None:
     if last_try and last_try.is_active:
         return
     if last_try and last_try.cancel_requested:
-        restarts.let_go(deployment)
+        restarts.stop_watching(deployment)
     elif turns.cleanups(deployment.cluster).exists():
         return  # a try that was interrupted may turn out to have worked
     elif health.restarts >= restarts.MAX_RESTARTS:
@@ -90,13 +93,9 @@ def _restart(number: int) -> None:
 
 
 def _must_wait(deployment: Deployment) -> bool:
-    """Say whether a node of it is away or taken, or another job is changing the cluster."""
-    if relaunching.successors(deployment):
+    """Return whether a node of it is away or taken, or another job is changing the cluster."""
+    if relaunching.successors(deployment) or deployment.uncleared:
         return True
     cluster = deployment.cluster
-    missed = cluster.nodes.filter(name__in=deployment.nodes, vitals__trouble__gt="")
-    return (
-        bool(deployment.uncleared)
-        or missed.exists()
-        or under_way([cluster]).filter(exclusive=True).exists()
-    )
+    away = cluster.nodes.filter(name__in=deployment.nodes, vitals__trouble__gt="")
+    return away.exists() or under_way([cluster]).filter(exclusive=True).exists()

@@ -1,4 +1,4 @@
-"""Puts one message to a running model, from its own node."""
+"""The `chat` job: sends one message to a running model, from its own node."""
 
 import json
 
@@ -13,7 +13,7 @@ from tasks.jobs.output import JobOutput, Json
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.serving import chats
-from tasks.serving.runtime.inference_probe import headers_for, served_name
+from tasks.serving.runtime.inference_probe import http, served_name
 
 MAX_TOKENS = 768
 SECONDS = 300
@@ -46,9 +46,8 @@ class Chat(JobKind[ChatOutput]):
         return {"deployment": self.deployment}
 
     def run(self, run: Run[ChatOutput]) -> None:
-        deployment = run.cluster.deployments.filter(
-            pk=self.deployment, state=Deployment.State.READY
-        ).first()
+        ready = run.cluster.deployments.filter(state=Deployment.State.READY)
+        deployment = ready.filter(pk=self.deployment).first()
         if deployment is None:
             raise Problem(
                 "chat", "That model is not serving.", "Wait until it is ready, or launch it again."
@@ -60,13 +59,7 @@ class Chat(JobKind[ChatOutput]):
         body = json.dumps(
             {"model": served_name(head, url, key), "messages": messages, "max_tokens": MAX_TOKENS}
         )
-        status, text = head.call(
-            "http",
-            url=f"{url}/v1/chat/completions",
-            body=body,
-            headers=headers_for(key),
-            timeout=SECONDS,
-        )
+        status, text = http(head, f"{url}/v1/chat/completions", key, body, SECONDS)
         try:
             choice = json.loads(text)["choices"][0]
             answer = str(choice["message"].get("content") or "")

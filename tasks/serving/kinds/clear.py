@@ -1,7 +1,7 @@
-"""Finds out why a model died, removes all its ranks, and alerts. A single rank is never repaired.
+"""The `clear` job: finds out why a model died, removes all its ranks, and alerts.
 
-It runs beside other jobs. It touches only nodes that no later launch of the recipe has taken, and a launch that
-takes one waits for it: see `copies.await_clearing`.
+A single rank is never repaired. The job runs beside others, and touches only nodes that no later
+launch of the recipe has taken. A launch that takes one waits for it: see `copies.await_clearing`.
 """
 
 from dataclasses import replace
@@ -26,8 +26,8 @@ from tasks.remote.target import Unreachable
 from tasks.serving import copies, deployments, restarts
 from tasks.serving.kinds import stop
 from tasks.serving.launch.rank_logs import KEPT_LINES, RankLogs
-from tasks.serving.model_alerts import tell
-from tasks.serving.runtime.log_follower import ended
+from tasks.serving.model_alerts import alert
+from tasks.serving.runtime.log_follower import LAST_LINES, ended
 from tasks.serving.runtime.ranks import Ranks
 
 State = Deployment.State
@@ -66,14 +66,8 @@ class Clear(JobKind[JobOutput]):
             elif deployment and health and not self.leftovers:
                 _clear_away(run, deployment, health, self.reason)
             else:
-                run.report(
-                    Result(
-                        "deployment.gone",
-                        "info",
-                        (),
-                        "It has been stopped or cleared away already.",
-                    )
-                )
+                summary = "It has been stopped or cleared away already."
+                run.report(Result("deployment.gone", "info", (), summary))
 
     @classmethod
     def remedy(cls, job: Job, original: Job) -> Remedy | None:
@@ -84,12 +78,13 @@ def _clear_away(run: Run, deployment: Deployment, health: DeploymentHealth, reas
     for secret in deployment.secrets:
         run.recorder.hide(secret)
     deployments.set_state(deployment, State.FAILED)
-    found = _diagnose(run, deployment, health, reason)
-    run.report(*found)
-    Deployment.objects.filter(pk=deployment.pk).update(
-        uncleared=deployment.nodes
-    )  # in case this job is interrupted
-    outlook = restarts.note_death(deployment, Result.from_json(run.recorder.clean_result(found[0])))
+    diagnosis = _diagnose(run, deployment, health, reason)
+    run.report(*diagnosis)
+    # In case this job is interrupted.
+    Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes)
+    outlook = restarts.note_death(
+        deployment, Result.from_json(run.recorder.clean_result(diagnosis[0]))
+    )
     run.report(*copies.take_down(run, "Stop the rest", deployment, State.FAILED)[1])
     run.report(Result("deployment.restart", "info", (), outlook))
 
@@ -97,43 +92,41 @@ def _clear_away(run: Run, deployment: Deployment, health: DeploymentHealth, reas
 def _diagnose(
     run: Run, deployment: Deployment, health: DeploymentHealth, reason: str
 ) -> list[Result]:
-    """Return why it died, the root cause first. A node that is off or has rebooted explains all else."""
-    logs, held = (
-        RankLogs(run, deployment),
-        copies.holdings(run, deployment.recipe).get(deployment, []),
-    )
+    """Return why it died, the root cause first.
+
+    A node that is off or rebooted explains the rest.
+    """
+    logs = RankLogs(run, deployment)
+    held = copies.nodes_by_copy(run, deployment.recipe).get(deployment, [])
     boots, failed = run.attempt("", boot_of, held)
     off = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
     rebooted = [node for node, boot in boots.items() if health.boots.get(node, boot) != boot]
-    seen, _ = run.attempt("Read logs", partial(_last_words, run, logs, deployment), boots)
+    seen, _ = run.attempt("Read logs", partial(_read_ending, run, logs, deployment), boots)
     endings = [ending for node, ending in seen.items() if ending and node not in rebooted]
-    found = [
-        *([causes.off(off)] if off else ()),
-        *([causes.rebooted(rebooted)] if rebooted else ()),
-    ]
-    if found:
-        return [*found, *(replace(ending, caused_by=found[0].key) for ending in endings)]
+    outages = [causes.off(off)] if off else []
+    if rebooted:
+        outages.append(causes.rebooted(rebooted))
+    if outages:
+        return [*outages, *(replace(ending, caused_by=outages[0].key) for ending in endings)]
     summary = f"{deployment} has died. {reason}".strip()
     unexplained = Result(
-        "deployment.dead", "fail", tuple(deployment.nodes), summary, "Read its ranks' logs."
+        "deployment.dead", "fail", tuple(deployment.nodes), summary, "Read the model's logs."
     )
     return logs.explain(endings or [unexplained])
 
 
-def _last_words(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> Result | None:
+def _read_ending(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> Result | None:
     """Copy the end of this node's log into the job. Return how its rank ended, if it has."""
-    rank, here = (
-        next(rank for rank in deployment.ranks if rank["node"] == remote.name),
-        Ranks.on(remote),
-    )
+    rank = next(rank for rank in deployment.ranks if rank["node"] == remote.name)
+    here = Ranks.on(remote)
     lines = run.recorder.clean(here.tail(rank["container"], KEPT_LINES))
     for line in lines:
         remote.log(line)
         logs.keep(remote.name, line)
     if here.runs(rank["container"]):
         return None
-    found, last = here.found.get(rank["container"]), [line[:400] for line in lines[-12:]]
-    return ended(remote.name, rank["rank"], found.status if found else "removed", last)
+    last = [line[:400] for line in lines[-LAST_LINES:]]
+    return ended(remote.name, here.found.get(rank["container"]), last)
 
 
 def _remove_leftovers(run: Run, deployment: Deployment) -> None:
@@ -147,4 +140,4 @@ def _remove_leftovers(run: Run, deployment: Deployment) -> None:
     run.report(*left)
     failures = [f"{result.summary} {result.fix}" for result in left if result.status == "fail"]
     if failures:
-        tell(deployment, "warn", "could not be removed", *run.recorder.clean(failures))
+        alert(deployment, "warn", "could not be removed", *run.recorder.clean(failures))

@@ -1,6 +1,7 @@
-"""Deletes a model from the nodes' caches, unless a deployment needs it there or a job is bringing it."""
+"""The `delete_model` job: deletes a model from the nodes' caches, unless something needs it."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -45,55 +46,41 @@ class DeleteModel(JobKind[ListingOutput]):
         return claims.reserved(cluster, self.held_nodes(cluster, user), user)
 
     def run(self, run: Run[ListingOutput]) -> None:
-        model, nodes = self.model.strip(), run.node_names(self.nodes)
+        model = self.model.strip()
+        nodes = run.node_names(self.nodes)
         if not weights.is_repository(model):
-            raise Problem(
-                "storage.model",
-                f"“{model[:100]}” is not a model's name.",
-                "Write it as OWNER/NAME.",
-            )
+            summary = f"“{model[:100]}” is not a model's name."
+            raise Problem("storage.model", summary, "Write it as OWNER/NAME.")
         deployments.reconcile(run)
-        jobs = storage.bringers_of(run.cluster, model)
+        jobs = storage.downloads_of(run.cluster, model)
         if jobs:
-            summary = f"{model} is being brought by “{jobs[0].title}” (job {jobs[0].pk})."
+            summary = f"{model} is being downloaded by “{jobs[0].title}” (job {jobs[0].pk})."
             raise Problem("storage.in_use", summary, "Wait for that job to end, or cancel it.")
         users = storage.users_of(model, nodes, storage.holders(run.cluster))
         if users:
-            waits = all(one.state not in LIVE for one in users)
-            summary = f"{model} is {'needed for the restart of' if waits else 'in use by'} {listed(users)}."
+            is_live = any(deployment.state in LIVE for deployment in users)
+            use = "in use by" if is_live else "needed for the restart of"
+            summary = f"{model} is {use} {listed(users)}."
             raise Problem("storage.in_use", summary, "Stop that first.")
 
-        def delete(remote: Remote) -> bool:
+        def delete(remote: Remote) -> Any:
             raw = remote.gather(Request())
             places: dict[str, Any] = {
                 "folder": weights.folder_on(raw, model),
                 "views": f"{raw.login['home']}/{VIEWS}",
             }
+            ask = partial(store_client.ask, remote, f"delete {model}", "local_cache.delete")
             with suppress(store_client.StoreFailure):  # a container may have downloaded it as root
-                return bool(
-                    store_client.ask(
-                        remote, f"delete {model}", "local_cache.delete", timeout=600, **places
-                    )
-                )
-            return bool(
-                store_client.ask(
-                    remote, f"delete {model}", "local_cache.delete", True, timeout=600, **places
-                )
-            )
+                return ask(timeout=600, **places)
+            return ask(root=True, timeout=600, **places)
 
         held, failed = run.attempt("Delete", delete, nodes)
         ListModels().run(run)
         deleted = tuple(node for node in held if held[node])
         if deleted:
-            run.report(
-                Result(
-                    "storage.delete", "pass", deleted, f"{model} is deleted from {listed(deleted)}."
-                )
-            )
+            summary = f"{model} is deleted from {listed(deleted)}."
+            run.report(Result("storage.delete", "pass", deleted, summary))
         raise_any(failed.values())
         if not deleted:
-            raise Problem(
-                "storage.model",
-                f"{model} is not cached on {listed(nodes)}.",
-                "Check its name in the list.",
-            )
+            summary = f"{model} is not cached on {listed(nodes)}."
+            raise Problem("storage.model", summary, "Check its name on the Storage page.")

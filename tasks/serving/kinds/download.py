@@ -1,14 +1,16 @@
-"""Brings a recipe's image and weights to its nodes ahead of a launch. Whatever runs there goes on running."""
+"""The `download` job: puts a recipe's image and weights on its nodes ahead of a launch.
+
+Whatever runs there goes on running.
+"""
 
 from django.contrib.auth.models import User
 from pydantic import Field
 
 from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
-from cluster.models.serving import LIVE
 from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem, Problems, Result
-from cluster.serving.artifacts.inventory import repositories, supplied
+from cluster.serving.artifacts.inventory import managed_repositories, repositories
 from cluster.serving.service.service import Service, resolve
 from cluster.text import listed
 from tasks.jobs import claims
@@ -17,8 +19,9 @@ from tasks.jobs.kind import JobKind
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.recipes import secrets
-from tasks.serving import placement
-from tasks.serving.artifacts import supply
+from tasks.serving import deployments, placement
+from tasks.serving.artifacts import provisioning
+from tasks.serving.artifacts.locate_artifacts import take_inventory
 from tasks.serving.kinds import list_models
 from tasks.serving.kinds.launch import Launch
 from tasks.serving.launch import selection
@@ -27,7 +30,7 @@ from tasks.serving.storage import TransferOutput
 
 @register("download")
 class Download(JobKind[TransferOutput]):
-    """Brings a recipe's image and weights to its nodes, and starts nothing."""
+    """Downloads a recipe's image and weights to its nodes, and starts nothing."""
 
     label = "Download ahead"
     needs_stable_links = True
@@ -55,65 +58,56 @@ class Download(JobKind[TransferOutput]):
         service, nodes = _choose(run, self)
         for secret in service.secrets:
             run.recorder.hide(secret)
-        run.output.models = [one.name for one in service.weights]
+        run.output.models = [model.name for model in service.weights]
         run.save_output()
         try:
             with run.without_deadline():
-                run.report(*_bring(run, service, nodes))
+                run.report(*_download(run, service, nodes))
         finally:
             list_models.refresh(run, always=True)
-        left = [one.name for one in repositories(service) if one not in supplied(service)]
+        left = [
+            model.name
+            for model in repositories(service)
+            if model not in managed_repositories(service)
+        ]
         if left:
             summary = (
-                f"{listed(left)} was not downloaded: the recipe has a cache of its own, or turns"
-                " copying off."
+                f"{listed(left)} was not downloaded:"
+                " the recipe has a cache of its own, or turns copying off."
             )
-            run.report(
-                Result(
-                    "launch.model", "warn", tuple(nodes), summary, "Put it on the nodes by hand."
-                )
-            )
+            fix = "Put it on the nodes by hand."
+            run.report(Result("launch.model", "warn", tuple(nodes), summary, fix))
 
 
-def _bring(run: Run[TransferOutput], service: Service, nodes: list[str]) -> list[Result]:
-    """Returns how the nodes stand once all has arrived."""
-    stock = supply.survey(run, service, nodes, "Look")
-    for _ in range(supply.ROUNDS):
-        findings = supply.findings(service, nodes, stock)
-        failures = [need.refusal for need in stock.needs if need.refusal]
+def _download(run: Run[TransferOutput], service: Service, nodes: list[str]) -> list[Result]:
+    """Transfer what is lacking, and return the findings once all has arrived."""
+    inventory = take_inventory(run, service, nodes, "Check the nodes")
+    for _ in range(provisioning.ROUNDS):
+        findings = provisioning.findings(service, nodes, inventory)
+        failures = [need.refusal for need in inventory.needs if need.refusal]
         failures = failures or [result for result in findings if result.status == "fail"]
         if failures:
             raise Problems(failures)
-        if stock.is_complete:
+        if inventory.is_complete:
             return findings
         for result in findings:
             run.log(result.summary)
-        supply.bring(run, service, nodes, stock)
-        stock = supply.survey(run, service, run.node_names(nodes), "", stock)
-    raise supply.still_lacking(service, stock)
+        provisioning.transfer(run, service, nodes, inventory)
+        inventory = take_inventory(run, service, run.node_names(nodes), "", inventory)
+    raise provisioning.still_lacking(service, inventory)
 
 
 def _choose(run: Run, params: Download) -> tuple[Service, list[str]]:
-    """Returns what a launch would serve, and where. Named nodes need not be a group that could run it."""
+    """Return what a launch would serve, and where. Named nodes need not be able to run it."""
     stored = selection.approved(params.recipe)
-    recipe, values, members = (
-        read_recipe(stored.text),
-        secrets.values_for(stored.text),
-        run.node_names(params.nodes),
-    )
-    busy = {node for one in run.cluster.deployments.filter(state__in=LIVE) for node in one.nodes}
+    recipe = read_recipe(stored.text)
+    values = secrets.values_for(stored.text)
+    named = run.node_names(params.nodes) if params.nodes else []
+    busy = deployments.busy_nodes(run.cluster)
     try:
-        chosen = placement.place(
-            run.cluster,
-            run.job.started_by,
-            recipe,
-            {},
-            members if params.nodes else (),
-            busy,
-            values,
-        )
+        chosen = placement.place(run.cluster, run.job.started_by, recipe, {}, named, busy, values)
     except Problem:
-        if not params.nodes:
+        if not named:
             raise
-        return resolve(recipe, {}, values), members
-    return chosen.service, members if params.nodes else list(chosen.group.nodes)
+        return resolve(recipe, {}, values), named
+    return chosen.service, named or list(chosen.group.nodes)

@@ -1,4 +1,4 @@
-"""Launches a recipe, and returns once the model has answered a real request."""
+"""The `launch` job: starts a recipe, and ends once the model has answered a real request."""
 
 import shlex
 from collections.abc import Mapping
@@ -20,7 +20,8 @@ from tasks.jobs.kind import JobKind, Remedy, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.serving import copies, placement, relaunching
-from tasks.serving.artifacts import supply
+from tasks.serving.artifacts import provisioning
+from tasks.serving.artifacts.locate_artifacts import take_inventory
 from tasks.serving.kinds import list_models, stop
 from tasks.serving.launch import deploying, readiness, selection
 from tasks.serving.launch.deploying import LaunchOutput
@@ -69,7 +70,7 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
             require_harmless_override(cluster, name, value)
 
     def prepare(self, cluster: Cluster) -> tuple[Self, dict[str, str]]:
-        """Take the secrets out of the overrides, and name the deployment that a relaunch repeats."""
+        """Take the secrets out of the overrides, and name the deployment that is relaunched."""
         secrets = {
             key: value for key, value in self.overrides.items() if is_secret(key) or found_in(value)
         }
@@ -103,28 +104,27 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
 
     def run(self, run: Run[LaunchOutput]) -> None:
         reported: list[Result] = []
-        for rounds_left in range(
-            supply.ROUNDS, -1, -1
-        ):  # other jobs run while files arrive, so each round starts anew
+        # Other jobs run while files arrive, so each round starts anew.
+        for rounds_left in range(provisioning.ROUNDS, -1, -1):
             choice = selection.choose(run, self)
-            plan, stock, findings = _preflight(run, choice)
+            plan, inventory, findings = _preflight(run, choice)
             reported = _report(run, findings, reported)
             goes_on = not self.dry_run and verdict_of(findings) != "fail"
-            if stock.is_complete or not goes_on:
+            if inventory.is_complete or not goes_on:
                 break
             if not rounds_left:
-                raise supply.still_lacking(plan.service, stock)
-            with turns.give_up_turn(run, nodes := choice.route.group.nodes):
+                raise provisioning.still_lacking(plan.service, inventory)
+            nodes = choice.route.group.nodes
+            with turns.give_up_turn(run, nodes):
                 try:
-                    supply.bring(run, plan.service, nodes, stock)
+                    provisioning.transfer(run, plan.service, nodes, inventory)
                 finally:
                     list_models.refresh(run)
         for rank in plan.ranks:
-            run.log(
-                f"Rank {rank.rank}: {shlex.join(run.recorder.clean(rank.calls[0].argv))}", rank.node
-            )
+            command = shlex.join(run.recorder.clean(rank.calls[0].argv))
+            run.log(f"Rank {rank.rank}: {command}", rank.node)
         if goes_on:
-            supply.arrange(run, plan, stock)
+            provisioning.point_at_commits(run, plan, inventory)
             deploying.deploy(run, choice, plan)
             list_models.refresh_if_without(run, plan)
 
@@ -148,23 +148,34 @@ def _preflight(
 ) -> tuple[LaunchPlan, ArtifactInventory, list[Result]]:
     name, service, nodes = choice.name, choice.route.service, choice.route.group.nodes
     require_fresh(run, list(nodes), slow_will_do=choice.params.relaunch)
-    stock = supply.survey(run, service, nodes, "Preflight")
-    sites = {node: stock.sites[node] for node in nodes}
-    plan = plan_launch(name, choice.route, sites, run.nodes[nodes[0]].address, choice.files)
+    inventory = take_inventory(run, service, nodes, "Preflight")
+    reports = {node: inventory.reports[node] for node in nodes}
+    plan = plan_launch(name, choice.route, reports, run.nodes[nodes[0]].address, choice.files)
     run.output.endpoint = plan.endpoint
     run.output.ranks = plan.ranks_json()
     run.output.transport = plan.transport.name
-    run.output.models = [one.name for one in service.weights]
-    findings = [*supply.preflight(run, name, plan, stock), *selection.strangers(run, name, sites)]
-    findings += [*readiness.of_hosts(run, plan, sites), *readiness.of_endpoint(plan)]
-    findings += readiness.of_contents(run, plan, set(nodes) - set(stock.without_image))
-    return plan, stock, findings
+    run.output.models = [model.name for model in service.weights]
+    findings = [
+        *provisioning.preflight(run, name, plan, inventory),
+        *selection.unrecorded_copies(run, name, reports),
+    ]
+    findings += [*readiness.of_hosts(run, plan, reports), *readiness.of_endpoint(plan)]
+    findings += readiness.of_contents(run, plan, set(nodes) - set(inventory.without_image))
+    return plan, inventory, findings
 
 
 def _report(run: Run, findings: list[Result], earlier: list[Result]) -> list[Result]:
-    """Reports what is new since an earlier round, and withdraws the problems that have gone. Returns what stands."""
-    now, before = ({(one.key, one.status) for one in results} for results in (findings, earlier))
-    gone = [one for one in earlier if one.is_problem and (one.key, one.status) not in now]
-    run.results = [one for one in run.results if one not in gone]
-    run.report(*(new := [one for one in findings if (one.key, one.status) not in before]))
-    return [one for one in earlier if one not in gone] + new
+    """Report what is new since an earlier round, and withdraw the problems that have gone.
+
+    Return all that now stands.
+    """
+    now, before = (
+        {(result.key, result.status) for result in results} for results in (findings, earlier)
+    )
+    gone = [
+        result for result in earlier if result.is_problem and (result.key, result.status) not in now
+    ]
+    run.results = [result for result in run.results if result not in gone]
+    new = [result for result in findings if (result.key, result.status) not in before]
+    run.report(*new)
+    return [result for result in earlier if result not in gone] + new

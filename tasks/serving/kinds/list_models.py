@@ -1,7 +1,8 @@
-"""Lists the models in each node's Hugging Face cache."""
+"""The `list_models` job: lists the models in each node's Hugging Face cache."""
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 from cluster.nodes.facts.raw import Request
@@ -26,28 +27,24 @@ class ListModels(JobKind[ListingOutput]):
 
     def run(self, run: Run[ListingOutput]) -> None:
         def look(remote: Remote) -> Any:
-            return store_client.ask(
-                remote,
-                "read its cache",
-                "local_cache.inventory",
-                cache=weights.cache_of(remote.gather(Request())),
-            )
+            cache = weights.cache_of(remote.gather(Request()))
+            return store_client.ask(remote, "read its cache", "local_cache.inventory", cache=cache)
 
-        found, failed = run.attempt("Read the cache", look)
+        caches, failed = run.attempt("Read the cache", look)
         run.report(*(replace(problem.result, status="unknown") for problem in failed.values()))
         rows = [
             {"model": weights.name_of(row.pop("folder")), "node": node, **row}
-            for node, shelf in found.items()
-            for row in shelf["models"]
+            for node, cache in caches.items()
+            for row in cache["models"]
         ]
         run.output.cached = sorted(rows, key=lambda row: row["model"].lower())
-        run.output.free = {node: shelf["free"] for node, shelf in found.items()}
+        run.output.free = {node: cache["free"] for node, cache in caches.items()}
 
 
 def refresh(run: Run, always: bool = False) -> None:
-    """Has the caches read again, by a job of its own, since this job has changed them.
+    """Queue a job that reads the caches again, since this one has changed them.
 
-    A launch does so only once somebody has asked for the list.
+    Without `always`, that happens only once somebody has asked for the list.
     """
     if always or storage.last_listing(run.cluster):
         with suppress(Problem):
@@ -55,18 +52,11 @@ def refresh(run: Run, always: bool = False) -> None:
 
 
 def refresh_if_without(run: Run, plan: LaunchPlan) -> None:
-    """Has the caches read again if the last list lacks a model that these ranks have loaded."""
+    """Queue a new listing if the last one lacks a model that these ranks have loaded."""
     listing = storage.last_listing(run.cluster)
-    shown = (
-        {(row["model"], row["node"]) for row in ListModels.output_of(listing).cached}
-        if listing
-        else set()
-    )
-    names = [one.name for one in plan.service.weights if weights.is_repository(one.name)]
-    if any(
-        (name, rank.node) not in shown
-        for name in names
-        for rank in plan.ranks
-        if rank.part.needs_weights
-    ):
+    cached = ListModels.output_of(listing).cached if listing else []
+    shown = {(row["model"], row["node"]) for row in cached}
+    names = [model.name for model in plan.service.weights if weights.is_repository(model.name)]
+    nodes = [rank.node for rank in plan.ranks if rank.part.needs_weights]
+    if not shown.issuperset(product(names, nodes)):
         refresh(run)

@@ -1,4 +1,4 @@
-"""Follows the log of every rank of a model, until told to stop or until all have ended."""
+"""The `logs` job: follows a model's log on all its nodes, until cancelled or the model ends."""
 
 from cluster.models.serving import LIVE
 from cluster.results import Problem
@@ -31,37 +31,32 @@ class Logs(JobKind[JobOutput]):
 
     def run(self, run: Run[JobOutput]) -> None:
         found = copies.chosen(run, self.recipe, self.nodes, self.deployment)
-        deployment = min(found, key=lambda one: one.state not in LIVE, default=None)
+        deployment = min(found, key=lambda copy: copy.state not in LIVE, default=None)
         if deployment is None:
-            raise Problem(
-                "deployment.logs",
-                f"“{self.recipe[:130]}” has not been launched here.",
-                "Launch it first.",
-            )
+            summary = f"“{self.recipe[:130]}” has not been launched here."
+            raise Problem("deployment.logs", summary, "Launch it first.")
         for secret in deployment.secrets:
             run.recorder.hide(secret)
         seen, away = run.attempt("", Ranks.on, found[deployment])
         containers = {
-            rank["node"]: (rank["rank"], rank["container"])
+            rank["node"]: rank["container"]
             for rank in deployment.ranks
             if rank["node"] in seen and rank["container"] in seen[rank["node"]].found
         }
         if not containers:
             raise_any(away.values())
             deployments.reconcile(run, deployment.nodes)
-            raise Problem(
-                "deployment.logs",
-                f"{deployment} has no ranks left.",
-                "Its launch job keeps the first log.",
-            )
+            summary = f"{deployment} is gone from its nodes, and its logs with it."
+            raise Problem("deployment.logs", summary, "Its launch job keeps the first log.")
         run.report(*(problem.result for problem in away.values()))
 
-        with Followers(run, containers, str(EARLIER_LINES)) as followers:
-            told = 0
-            while followers.busy or told < len(followers.endings):
-                news = followers.endings[told:]
+        with Followers(run, str(EARLIER_LINES)) as followers:
+            followers.add(containers)
+            reported = 0
+            while followers.busy or reported < len(followers.endings):
+                news = followers.endings[reported:]
                 if news:
-                    told += len(news)
+                    reported += len(news)
                     run.report(*news)
                     deployments.reconcile(run, deployment.nodes)
                 run.sleep(0.1)

@@ -1,4 +1,4 @@
-"""Removes every rank of a model. A node that is away is cleared when it answers again."""
+"""The `stop` job: removes a model from its nodes, and later from any that is away now."""
 
 from django.contrib.auth.models import User
 
@@ -43,7 +43,8 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         chosen = self.chosen_copies(cluster)
         if not chosen:
             last = cluster.deployments.filter(recipe__iexact=self.recipe.strip()).first()
-            if not (last and claims.is_same(last.owner, user)):  # it removes ranks by name alone
+            # The job then removes ranks by their name alone.
+            if not (last and claims.is_same(last.owner, user)):
                 return claims.reserved(cluster, node_names(cluster, self.nodes), user)
         others = [copy for copy in chosen if not claims.is_same(copy.owner, user)]
         models = [claim for copy in others for claim in claims.of_model(copy, user)]
@@ -68,7 +69,7 @@ class Stop(CopyChoice, JobKind[StopOutput]):
     def run(self, run: Run[StopOutput]) -> None:
         _wait_for_cancelled_launches(run)
         found = list(copies.chosen(run, self.recipe, self.nodes, self.deployment))
-        known = next(iter(copies.holdings(run, self.recipe)), None)
+        known = next(iter(copies.nodes_by_copy(run, self.recipe)), None)
         recipe = Recipe.objects.filter(name__iexact=self.recipe.strip()).first()
         name = str(known or recipe or self.recipe)
         called_off = restarts.call_off(
@@ -76,13 +77,13 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         )
         stopped: list[str] = []
         left: list[Result] = []
-        for deployment in [one for one in found if one.state != STOPPED] or found[:1]:
+        for deployment in [copy for copy in found if copy.state != STOPPED] or found[:1]:
             nodes, problems = copies.stop(run, deployment)
-            stopped, left = stopped + nodes, left + problems
-        if self.deployment is None and not (
-            stopped or left
-        ):  # with no record, the ranks' names still tell
-            recorded = {node for one in found for node in one.nodes}
+            stopped += nodes
+            left += problems
+        # Ranks of which there is no record can still be found by their names.
+        if self.deployment is None and not (stopped or left):
+            recorded = {node for copy in found for node in copy.nodes}
             others = [node for node in run.node_names(self.nodes) if node not in recorded]
             with run.shielded():
                 stopped, failed = copies.remove(run, "" if found else "Stop", name, others)
@@ -92,37 +93,22 @@ class Stop(CopyChoice, JobKind[StopOutput]):
                 if not found
             ]
         if stopped:
-            run.report(
-                Result(
-                    "deployment.stop",
-                    "pass",
-                    tuple(stopped),
-                    f"Stopped {name} on {listed(stopped)}.",
-                )
-            )
+            summary = f"Stopped {name} on {listed(stopped)}."
+            run.report(Result("deployment.stop", "pass", tuple(stopped), summary))
         for deployment in called_off:
-            run.report(
-                Result(
-                    "deployment.restart",
-                    "info",
-                    tuple(deployment.nodes),
-                    f"{name} will not be restarted.",
-                )
-            )
+            summary = f"{name} will not be restarted."
+            run.report(Result("deployment.restart", "info", tuple(deployment.nodes), summary))
         if any(result.status == "fail" for result in left):
             raise Problems(left)
         if left:
-            summary = f"{name} now counts as stopped, and will not be restarted."
-            run.report(
-                *left, *([] if called_off else [Result("deployment.restart", "info", (), summary)])
-            )
+            run.report(*left)
+            if not called_off:
+                summary = f"{name} now counts as stopped, and will not be restarted."
+                run.report(Result("deployment.restart", "info", (), summary))
             return
         if not (stopped or known or recipe):
-            raise Problem(
-                "recipe.name",
-                f"Nothing named “{name[:130]}” is stored or running.",
-                "Check the recipe's name.",
-            )
+            summary = f"Nothing named “{name[:130]}” is stored or running."
+            raise Problem("recipe.name", summary, "Check the recipe's name.")
         if not stopped:
             where = f" on {listed(self.nodes)}" if self.nodes else ""
             run.report(Result("deployment.stop", "pass", (), f"{name} was not running{where}."))
@@ -163,5 +149,8 @@ def _wait_for_cancelled_launches(run: Run) -> None:
         return
     turns.wait_for(run, under_way([run.cluster]).filter(pk__in=numbers))
     for job in run.cluster.jobs.filter(pk__in=numbers):
-        summary = f"Cancelled “{job.title}” (job {job.pk}), which was downloading. What has arrived is kept."
+        summary = (
+            f"Cancelled “{job.title}” (job {job.pk}), which was downloading."
+            " What has arrived is kept."
+        )
         run.report(Result("deployment.stop", "pass", (), summary))

@@ -1,0 +1,1 @@
+"""The steps of a launch: choose, check, record, start, and wait for an answer."""

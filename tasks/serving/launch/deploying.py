@@ -28,15 +28,13 @@ class LaunchOutput(TransferOutput):
 def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
     name, params = choice.name, choice.params
     nodes = [rank.node for rank in plan.ranks]
-    for earlier, held in copies.holdings(run, name).items():
+    for earlier, held in copies.nodes_by_copy(run, name).items():
         if earlier.state == State.FAILED and (not params.nodes or set(earlier.nodes) & set(nodes)):
-            gone, failed = copies.remove(
-                run, "", name, elsewhere := [node for node in held if node not in nodes]
-            )
+            elsewhere = [node for node in held if node not in nodes]
+            gone, failed = copies.remove(run, "", name, elsewhere)
             if gone:
-                rank_hooks.after_stop(
-                    run, earlier, [node for node in elsewhere if node not in failed]
-                )
+                cleared = [node for node in elsewhere if node not in failed]
+                rank_hooks.after_stop(run, earlier, cleared)
     deployment = _record(run, choice, plan)
     pubsub.publish()
     run.output.deployment = deployment.pk
@@ -45,18 +43,15 @@ def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
         copies.await_clearing(run, name)
         raise_any(copies.remove(run, "", name, nodes)[1].values())
         rank_hooks.before_start(run, deployment, plan)
-        starting.fence_in(run, plan)
+        starting.protect_ports(run, plan)
         logs = RankLogs(run, deployment)
-        outcome = logs.explain(starting.bring_up(run, name, plan, logs.hear))
+        outcome = logs.explain(starting.start_and_wait(run, name, plan, logs.on_line))
     except BaseException as reason:
         cancelled = isinstance(reason, Cancelled) and not isinstance(reason, Overdue)
         if cancelled:  # it may be a try at restarting an earlier copy
             restarts.call_off(run.cluster, name, nodes, None)
-        run.report(
-            *copies.take_down(
-                run, "Clean up", deployment, State.STOPPED if cancelled else State.FAILED
-            )[1]
-        )
+        state = State.STOPPED if cancelled else State.FAILED
+        run.report(*copies.take_down(run, "Clean up", deployment, state)[1])
         raise
     run.report(*outcome)
     if verdict_of(outcome) == "fail":
@@ -67,7 +62,7 @@ def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
 
 @transaction.atomic
 def _record(run: Run, choice: Choice, plan: LaunchPlan) -> Deployment:
-    """Store the deployment with all that a relaunch needs. The recipe may have been edited or deleted meanwhile."""
+    """Store the deployment with all that a relaunch needs. The recipe may since have changed."""
     params, source = choice.params, choice.source
     deployment = run.cluster.deployments.create(
         recipe=choice.name,

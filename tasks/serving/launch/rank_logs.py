@@ -1,4 +1,4 @@
-"""Reads along in the ranks' logs: how far they have got, and what a failure means."""
+"""Reads the ranks' logs for their loading progress, and for the cause of a failure."""
 
 from collections import defaultdict, deque
 from dataclasses import replace
@@ -20,38 +20,33 @@ class RankLogs:
         self._run, self._deployment = run, deployment
         self._lines: dict[str, deque[str]] = defaultdict(lambda: deque(maxlen=KEPT_LINES))
         self._progress: dict[str, str] = {}
-        self._told: set[str] = set()
+        self._explained: set[str] = set()
 
     def keep(self, node: str, line: str) -> None:
         self._lines[node].append(line[:2000])
 
-    def hear(self, node: str, line: str) -> None:
-        """While loading. A known line is explained at once, since a hung launch never gets to its failure."""
+    def on_line(self, node: str, line: str) -> None:
+        """Take a line during loading.
+
+        A known fault is explained at once, as a launch may hang on it.
+        """
         self.keep(node, line)
         progress = progress_of(line)
         if progress and progress != self._progress.get(node):
             self._progress[node] = progress
             self._run.mark(WAIT, [node], "running", progress)
         for known in named_in(line[:2000]):
-            if known.check not in self._told:
-                self._told.add(known.check)
+            if known.check not in self._explained:
+                self._explained.add(known.check)
                 self._run.log(f"Patchbay: {known.summary} {known.fix}", node)
 
     def explain(self, outcome: list[Result]) -> list[Result]:
-        """Puts the causes of a failure first, and folds it under them."""
+        """Return a failed outcome with its causes first, and the rest marked as caused by them."""
         if verdict_of(outcome) != "fail":
             return outcome
-        rebooted = [result for result in outcome if result.check == REBOOTED]
-        if rebooted:
-            return [
-                *rebooted,
-                *(replace(r, caused_by=rebooted[0].key) for r in outcome if r not in rebooted),
-            ]
-        causes = memory_guard.kills(self._run, self._deployment) or causes_in(self._lines)
-        return [
-            *causes,
-            *(
-                replace(r, caused_by=causes[0].key) if causes and r.is_problem else r
-                for r in outcome
-            ),
-        ]
+        causes = [result for result in outcome if result.check == REBOOTED]
+        effects = [result for result in outcome if result.check != REBOOTED]
+        causes = causes or memory_guard.kills(self._run, self._deployment) or causes_in(self._lines)
+        if causes:
+            effects = [replace(r, caused_by=causes[0].key) if r.is_problem else r for r in effects]
+        return [*causes, *effects]

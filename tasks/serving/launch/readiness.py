@@ -1,4 +1,4 @@
-"""Whether the nodes and the image have what the endpoint, the transport and the engine need."""
+"""Checks that the nodes and the image have what the endpoint, transport and engine need."""
 
 from collections.abc import Collection
 from urllib.parse import urlsplit
@@ -7,7 +7,7 @@ from cluster.models.serving import Deployment
 from cluster.results import Result
 from cluster.serving.launch import inspection, preflight
 from cluster.serving.launch.plan import LaunchPlan
-from cluster.serving.node_launch_facts import NodeLaunchFacts
+from cluster.serving.node_launch_facts import Reports
 from cluster.serving.runtime import docker
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
@@ -15,24 +15,23 @@ from tasks.serving.runtime import access_checks
 from tasks.serving.runtime.containers import Docker
 
 
-def of_hosts(run: Run, plan: LaunchPlan, sites: dict[str, NodeLaunchFacts]) -> list[Result]:
+def of_hosts(run: Run, plan: LaunchPlan, reports: Reports) -> list[Result]:
     def look(remote: Remote) -> list[Result]:
-        facts = sites[remote.name].facts
-        return list(
-            plan.transport.prerequisites(facts, remote.gather(plan.transport.request(facts)))
-        )
+        facts = reports[remote.name].facts
+        raw = remote.gather(plan.transport.request(facts))
+        return list(plan.transport.prerequisites(facts, raw))
 
     head = plan.ranks[0].node
     return [
-        *preflight.port_findings(plan, sites[head], _ports_in_use(run, head)),
+        *preflight.port_findings(plan, reports[head], _ports_in_use(run, head)),
         *access_checks.obstacles(run, plan),
         *plan.addressing,
-        *(result for found in run.each("", look, sites).values() for result in found),
+        *(result for results in run.each("", look, reports).values() for result in results),
     ]
 
 
 def of_contents(run: Run, plan: LaunchPlan, nodes: Collection[str]) -> list[Result]:
-    """Looks into the image on those nodes, in a container with no network and no GPU."""
+    """Look into the image on those nodes, in a container with no network and no GPU."""
     service = plan.service
     ranks = {rank.node: rank for rank in plan.ranks if rank.node in nodes and rank.marks}
 
@@ -47,7 +46,8 @@ def of_contents(run: Run, plan: LaunchPlan, nodes: Collection[str]) -> list[Resu
         changed = bool(service.steps or service.recipe.files)
         return list(inspection.judge(remote.name, service.image, rank.marks, output, changed))
 
-    return [result for found in run.each("Look inside", look, ranks).values() for result in found]
+    by_node = run.each("Check the image", look, ranks)
+    return [result for results in by_node.values() for result in results]
 
 
 def of_endpoint(plan: LaunchPlan) -> list[Result]:
@@ -58,8 +58,10 @@ def of_endpoint(plan: LaunchPlan) -> list[Result]:
 
 
 def _ports_in_use(run: Run, node: str) -> list[tuple[int, str]]:
-    """Returns the port and the recipe of the latest launches whose first rank was on that node."""
+    """Return the port and the recipe of the latest launches that served from that node."""
     recent = run.cluster.deployments.exclude(state=Deployment.State.STOPPED)[:100]
     return [
-        (urlsplit(one.endpoint).port or 0, one.recipe) for one in recent if one.nodes[:1] == [node]
+        (urlsplit(launch.endpoint).port or 0, launch.recipe)
+        for launch in recent
+        if launch.nodes[:1] == [node]
     ]

@@ -12,6 +12,7 @@ from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem, Problems, Result
 from cluster.serving.engines import engine_of
 from cluster.serving.health import causes
+from cluster.serving.node_launch_facts import Reports
 from cluster.serving.route import Route
 from cluster.serving.runtime import docker
 from cluster.serving.service.service import Service, resolve
@@ -20,7 +21,6 @@ from tasks.jobs import claims, sudo
 from tasks.jobs.run import Run
 from tasks.recipes import secrets
 from tasks.serving import copies, deployments, placement, relaunching
-from tasks.serving.artifacts import supply
 from tasks.serving.launch_request import LaunchRequest
 
 SAME_KEY = "default_api_key"  # an override: the key to use if the recipe gives none
@@ -37,40 +37,32 @@ class Choice:
 
 
 def choose(run: Run, params: LaunchRequest) -> Choice:
-    """Read the recipe, or what a relaunch ran before, and pick the nodes. Changes nothing on them."""
+    """Read the recipe, or what a relaunch ran before, and pick the nodes.
+
+    Changes nothing on them.
+    """
     if not params.relaunch:
         stored = approved(params.recipe)
-        return _choose(
-            run,
-            stored.name,
-            stored,
-            params.model_copy(update={"overrides": params.overrides | run.secrets}),
-        )
+        params = params.model_copy(update={"overrides": params.overrides | run.secrets})
+        return _choose(run, stored.name, stored, params)
     earlier = _earlier(run, params)
     before = earlier.launch
     same = {
         "nodes": earlier.nodes,
         "deployment": earlier.pk,
         "overrides": before.get("overrides", {}),
+        "restart": params.restart or before.get("restart", False),
     }
-    params = params.model_copy(
-        update=same | {"restart": params.restart or before.get("restart", False)}
-    )
-    return _choose(run, earlier.recipe, earlier.source, params, earlier)
+    return _choose(run, earlier.recipe, earlier.source, params.model_copy(update=same), earlier)
 
 
 def _earlier(run: Run, params: LaunchRequest) -> Deployment:
-    earlier, anew = (
-        relaunching.find(run.cluster, params),
-        "Launch a recipe anew, with `patchbay launch` or Run.",
-    )
+    earlier = relaunching.find(run.cluster, params)
+    anew = "Launch a recipe anew, on the Running page."
     if earlier is None:
         where = listed(params.nodes)[:200] or run.cluster
-        raise Problem(
-            "deployment.relaunch",
-            f"“{params.recipe[:130]}” has no earlier launch on {where}.",
-            anew,
-        )
+        summary = f"“{params.recipe[:130]}” has no earlier launch on {where}."
+        raise Problem("deployment.relaunch", summary, anew)
     if not hasattr(earlier, "source"):
         raise Problem(
             "deployment.relaunch", f"The recipe that {earlier} ran from is no longer stored.", anew
@@ -83,7 +75,7 @@ def _earlier(run: Run, params: LaunchRequest) -> Deployment:
 
 
 def approved(name: str) -> Recipe:
-    """Returns the stored recipe of that name, if an admin has approved it."""
+    """Return the stored recipe of that name, if an admin has approved it."""
     recipe = Recipe.objects.filter(name__iexact=name.strip()).first()
     if recipe is None:
         known = listed(Recipe.objects.values_list("name", flat=True)[:20])
@@ -103,55 +95,51 @@ def _choose(
     earlier: Deployment | None = None,
 ) -> Choice:
     """Pick the nodes and the transport. A dry run goes on past what stands in the way."""
-    recipe, kept, values = read_recipe(source.text), source.files(), secrets.values_for(source.text)
-    overrides, former_key = dict(params.overrides), earlier.api_key if earlier else ""
+    recipe = read_recipe(source.text)
+    kept = source.files()
+    values = secrets.values_for(source.text)
+    overrides = dict(params.overrides)
+    former_key = earlier.api_key if earlier else ""
     default_key = overrides.pop(SAME_KEY, "")
     if not engine_of(recipe).launches:
         raise Problems(resolve(recipe).obstacles())
 
-    members = run.node_names(params.nodes)
+    allowed = run.node_names(params.nodes)
     live = deployments.reconcile(run)
-    busy, named = {node for one in live for node in one.nodes}, members if params.nodes else ()
+    busy = {node for model in live for node in model.nodes}
+    named = allowed if params.nodes else ()
     person = placement.launcher(run.cluster, params, run.job.started_by)
     chosen = placement.place(run.cluster, person, recipe, overrides, named, busy, values)
-    if former_key and chosen.service.api_key not in (
-        "",
-        former_key,
-    ):  # a stored secret has changed since
+    # A stored secret may have changed since.
+    if former_key and chosen.service.api_key not in ("", former_key):
         chosen = placement.place(
             run.cluster, person, recipe, overrides | {"api_key": former_key}, named, busy, values
         )
-    service = chosen.service.with_secrets(
-        former_key or default_key or f"sk-{token_hex(24)}", token_hex(24)
-    )
+    api_key = former_key or default_key or f"sk-{token_hex(24)}"
+    service = chosen.service.with_secrets(api_key, token_hex(24))
     service = _pinned(service, earlier) if earlier else service
     for secret in service.secrets:
         run.recorder.hide(secret)
 
-    # A second copy is started only on nodes named for it, so that a repeated command starts nothing.
-    running = [
-        one for one in live if one.recipe.lower() == name.lower() and set(one.nodes) & set(members)
-    ]
+    # A second copy is started only on nodes named for it, so that a repeated command starts
+    # nothing.
+    has_room = len(run.nodes) - len(busy) >= service.nodes and not earlier
     obstacles = [
-        _already_running(one, len(run.nodes) - len(busy) >= service.nodes and not earlier)
-        for one in running
+        _already_running(model, has_room)
+        for model in live
+        if model.recipe.lower() == name.lower() and set(model.nodes) & set(allowed)
     ]
     if earlier and not run.job.started_by:
-        obstacles += [claim.result for claim in claims.against_restart(earlier)]
+        blocking = claims.against_restart(earlier)
     else:
-        obstacles += [
-            claim.result
-            for claim in claims.against_running_job(run.job, chosen.group.nodes, person)
-        ]
+        blocking = claims.against_running_job(run.job, chosen.group.nodes, person)
+    obstacles += [claim.result for claim in blocking]
     if params.restart and not (earlier and earlier.launch.get("restart")):
         obstacles += _unrestartable(run, service, chosen.group.nodes)
     obstacles += service.obstacles()
     for need in files.missing(recipe, kept):
-        obstacles.append(
-            Result(
-                "recipe.launchable", "fail", (), f"The recipe's files lack {need.what}.", need.fix
-            )
-        )
+        summary = f"The recipe's files lack {need.what}."
+        obstacles.append(Result("recipe.launchable", "fail", (), summary, need.fix))
     if obstacles and not params.dry_run:
         raise Problems(obstacles)
     run.report(*obstacles)
@@ -161,7 +149,7 @@ def _choose(
 
 
 def _unrestartable(run: Run, service: Service, nodes: Sequence[str]) -> list[Result]:
-    """Return a failure if a restart would need a sudo password, which nobody would be there to give."""
+    """Return a failure if a restart would need a sudo password that nobody is there to give."""
     asking = tuple(node for node in sudo.without_password(run.cluster) if node in nodes)
     if not asking or (service.nodes == 1 and not service.wants_key):
         return []
@@ -171,7 +159,10 @@ def _unrestartable(run: Run, service: Service, nodes: Sequence[str]) -> list[Res
 
 
 def _pinned(service: Service, earlier: Deployment) -> Service:
-    """Return the service, held to the weights and the image that the earlier ranks ran. The first rank's count."""
+    """Return the service, held to the weights and the image that ran before.
+
+    Where the ranks differed, the first one's count.
+    """
     commits = {
         name: commit
         for rank in reversed(earlier.ranks)
@@ -195,20 +186,20 @@ def _already_running(deployment: Deployment, has_room: bool) -> Result:
     return Result("deployment.running", "fail", nodes, summary, fix)
 
 
-def strangers(run: Run, name: str, sites: supply.Sites) -> list[Result]:
-    """What is left of our own launch is replaced; a model that this panel never started is not."""
-    known = {node for nodes in copies.holdings(run, name).values() for node in nodes}
+def unrecorded_copies(run: Run, name: str, reports: Reports) -> list[Result]:
+    """Return a failure if the recipe runs on a node where this panel never started it.
+
+    What is left of the panel's own launch is simply replaced.
+    """
+    known = {node for nodes in copies.nodes_by_copy(run, name).values() for node in nodes}
     nodes = tuple(
         node
-        for node, site in sites.items()
-        if node not in known
-        and any(site.containers[own].runs for own in docker.belonging_to(name, site.containers))
+        for node, report in reports.items()
+        if node not in known and docker.belonging_to(name, report.running)
     )
+    if not nodes:
+        return []
     summary = (
         f"{name} is already running on {listed(nodes)}, though this panel has no record of it."
     )
-    return (
-        [Result("deployment.running", "fail", nodes, summary, f"Stop {name} first.")]
-        if nodes
-        else []
-    )
+    return [Result("deployment.running", "fail", nodes, summary, f"Stop {name} first.")]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from cluster.nodes.facts.raw import Output
 from cluster.results import Problem, Result, verdict_of
 from cluster.serving.launch.plan import LaunchPlan, Rank
 from cluster.text import last_line, listed
@@ -12,52 +13,53 @@ from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
 from tasks.serving.runtime import access_checks
 from tasks.serving.runtime.inference_probe import ask
-from tasks.serving.runtime.log_follower import Followers, RankEnded
+from tasks.serving.runtime.log_follower import LOG_FIX, Followers, RankEnded
 from tasks.serving.runtime.page_cache import PageCache
 from tasks.serving.runtime.ranks import Ranks
 
 WAIT = "Load the model"
 BROKEN_ANSWERS = 3
 REMINDER_SECONDS = 60
-WORD_SECONDS = 10  # for a follower to say how a rank ended
+ENDING_SECONDS = 10  # for a follower to say how a rank ended
 
 
-def fence_in(run: Run, plan: LaunchPlan) -> None:
-    """Sets every firewall and starts the key's proxy. No rank starts without them."""
-    fences = {rank.node: rank.fence for rank in plan.ranks if rank.fence}
+def protect_ports(run: Run, plan: LaunchPlan) -> None:
+    """Set every firewall and starts the key's proxy. No rank starts without them."""
+    rules = {rank.node: rank.firewall for rank in plan.ranks if rank.firewall}
     run.check()
     with run.shielded():
-        run.each("Firewall", lambda remote: Ranks.on(remote).fence_in(fences[remote.name]), fences)
+        run.each(
+            "Firewall", lambda remote: Ranks.on(remote).set_firewall(rules[remote.name]), rules
+        )
         front = plan.proxy
         if front:
-            run.each(
-                "API key", lambda remote: Ranks.on(remote).start_proxy(front), [plan.ranks[0].node]
-            )
+            head = plan.ranks[0].node
+            run.each("API key", lambda remote: Ranks.on(remote).start_proxy(front), [head])
 
 
-def bring_up(
+def start_and_wait(
     run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str], None]
 ) -> list[Result]:
     nodes = tuple(rank.node for rank in plan.ranks)
 
-    def heard(node: str, line: str) -> None:
+    def read_line(node: str, line: str) -> None:
         on_line(node, line)
-        doom = plan.service.engine.doomed_by(line)
-        if doom:
-            followers.endings.append(Result("deployment.rank", "fail", (node,), *doom))
+        fault = plan.service.engine.doomed_by(line)
+        if fault:
+            followers.endings.append(Result("deployment.rank", "fail", (node,), *fault))
 
     started: list[str] = []
     state = "failed"
     cache = PageCache(run, nodes)
     cache.drop()
     try:
-        with Followers(run, {}, on_line=heard) as followers:
+        with Followers(run, on_line=read_line) as followers:
             try:
                 for turn in plan.turns:
                     _start(run, turn)
                     started += [rank.node for rank in turn]
                     run.mark(WAIT, [rank.node for rank in turn], "running")
-                    followers.add({rank.node: (rank.rank, rank.container) for rank in turn})
+                    followers.add({rank.node: rank.container for rank in turn})
                     for rank in turn:
                         _await_gate(run, rank, followers, cache)
                 result = replace(_poll(run, name, plan, followers, cache), nodes=nodes)
@@ -67,11 +69,8 @@ def bring_up(
             return [result]
         doubts = list(_idle_workers(run, name, plan))
         if plan.proxy:
-            doubts.append(
-                access_checks.prove(
-                    run.remotes[nodes[0]], name, plan.local_url, plan.proxy.moved_to
-                )
-            )
+            head = run.remotes[nodes[0]]
+            doubts.append(access_checks.prove(head, name, plan.local_url, plan.proxy.moved_to))
         if verdict_of(doubts) == "fail":
             return doubts
         state = "done"
@@ -94,8 +93,13 @@ def _start(run: Run, turn: list[Rank]) -> None:
 
 
 def _await_gate(run: Run, rank: Rank, followers: Followers, cache: PageCache) -> None:
-    """Asks the kernel, since a connection of ours might be taken for a rank's."""
-    remote, port, reminded = followers.guarded(rank.node), rank.part.gate, time.monotonic()
+    """Wait until the rank's port listens.
+
+    The kernel is asked, since a connection of ours might be taken for another rank's.
+    """
+    remote = followers.guarded(rank.node)
+    port = rank.part.gate
+    reminded = time.monotonic()
     while port:
         try:
             output = remote.run(["ss", "-Hltn", f"sport = :{port}"])
@@ -104,51 +108,37 @@ def _await_gate(run: Run, rank: Rank, followers: Followers, cache: PageCache) ->
             continue
         if not output.ok:
             summary = f"{rank.node} could not list its ports: {last_line(output.err)}"
-            raise Problem(
-                "node.tools",
-                summary,
-                f"On {rank.node}, run: sudo apt install iproute2",
-                [rank.node],
-            )
+            fix = f"On {rank.node}, run: sudo apt install iproute2"
+            raise Problem("node.tools", summary, fix, [rank.node])
         if output.out.strip():
             return
         if time.monotonic() - reminded > REMINDER_SECONDS:
             reminded = time.monotonic()
-            run.log(f"Waiting for rank {rank.rank} to listen on port {port}.", rank.node)
+            run.log(f"Waiting for the model's process to listen on port {port}.", rank.node)
         cache.trim()
         run.sleep(0.2)
 
 
 def _idle_workers(run: Run, name: str, plan: LaunchPlan) -> Iterator[Result]:
-    """llama.cpp serves alone, and looks healthy, when it does not use a worker."""
+    """Report the workers that the model does not use. llama.cpp looks healthy without them."""
     gates = {rank.node: rank.part.gate for rank in plan.ranks if rank.part.serves_head}
-    used = run.each(
-        "",
-        lambda r: r.run(["ss", "-Htn", "state", "established", f"sport = :{gates[r.name]}"]),
-        gates,
-    )
+
+    def connections(remote: Remote) -> Output:
+        return remote.run(["ss", "-Htn", "state", "established", f"sport = :{gates[remote.name]}"])
+
     fix = "See in its log that it finds that RPC device, and that n_gpu_layers gives it layers."
-    for node, output in used.items():
+    for node, output in run.each("", connections, gates).items():
         if not output.ok:
-            yield Result(
-                "deployment.rank",
-                "unknown",
-                (node,),
-                f"{node} could not say whether {name} uses it.",
-                fix,
-            )
+            summary = f"{node} could not say whether {name} uses it."
+            yield Result("deployment.rank", "unknown", (node,), summary, fix)
         elif not output.out.strip():
-            yield Result(
-                "deployment.rank",
-                "fail",
-                (node,),
-                f"{name} answers, but without its worker on {node}.",
-                fix,
-            )
+            summary = f"{name} answers, but without its worker on {node}."
+            yield Result("deployment.rank", "fail", (node,), summary, fix)
 
 
 def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers, cache: PageCache) -> Result:
-    service, head = plan.service, followers.guarded(plan.ranks[0].node)
+    service = plan.service
+    head = followers.guarded(plan.ranks[0].node)
     generates = service.engine.generates_text(service.command)
     began = reminded = time.monotonic()
     broken = 0
@@ -160,24 +150,14 @@ def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers, cache: Pa
             run.sleep(1)
             continue
         if answer.state == "ready":
-            followers.await_first_lines(WORD_SECONDS)
+            followers.await_first_lines(ENDING_SECONDS)
             _confirm_ranks(run, plan, followers)
-            return Result(
-                "deployment.ready",
-                "pass",
-                (),
-                f"{name} answered {answer.detail} at {plan.endpoint}.",
-            )
+            summary = f"{name} answered {answer.detail} at {plan.endpoint}."
+            return Result("deployment.ready", "pass", (), summary)
         broken = broken + 1 if answer.state == "broken" else 0
         if broken == BROKEN_ANSWERS:
             summary = f"{name} started but cannot answer: {answer.detail}"
-            return Result(
-                "deployment.ready",
-                "fail",
-                (),
-                summary,
-                "Mend what its log names, and launch again.",
-            )
+            return Result("deployment.ready", "fail", (), summary, LOG_FIX)
         if time.monotonic() - reminded > REMINDER_SECONDS:
             reminded = time.monotonic()
             run.log(f"Waiting for {name} after {(reminded - began) / 60:.0f} min: {answer.detail}.")
@@ -186,11 +166,12 @@ def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers, cache: Pa
 
 
 def _confirm_ranks(run: Run, plan: LaunchPlan, followers: Followers) -> None:
-    """The head may answer just before word of another rank's end arrives.
+    """Raise unless every rank runs. The first may answer just before another's end is noticed.
 
-    No word comes if Docker could not note a start, as on a full disk: it then lists a live container as created.
+    No end is noticed if Docker could not note a start, as on a full disk. It then lists a live
+    container as created.
     """
-    deadline = time.monotonic() + WORD_SECONDS
+    deadline = time.monotonic() + ENDING_SECONDS
     while True:
         seen = run.each("", Ranks.on, [rank.node for rank in plan.ranks])
         idle = [rank.node for rank in plan.ranks if not seen[rank.node].runs(rank.container)]
@@ -198,12 +179,10 @@ def _confirm_ranks(run: Run, plan: LaunchPlan, followers: Followers) -> None:
             break
         followers.check()
         if time.monotonic() > deadline:
-            summary = f"The model answers, but its rank on {listed(idle)} is not listed as running."
-            raise Problem(
-                "deployment.rank",
-                summary,
-                "See that the disk there has room, and launch again.",
-                idle,
+            summary = (
+                f"The model answers, but its process on {listed(idle)} is not listed as running."
             )
+            fix = "See that the disk there has room, and launch again."
+            raise Problem("deployment.rank", summary, fix, idle)
         run.sleep(0.5)
     followers.check()

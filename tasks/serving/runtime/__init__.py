@@ -1,0 +1,1 @@
+"""Acts on a model's ranks on the nodes: containers, logs, firewall, proxy and memory guard."""

@@ -1,4 +1,4 @@
-"""Docker on one node."""
+"""Runs Docker on one node: finds, pulls, starts and removes images and containers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,68 +26,57 @@ class Docker:
 
     @classmethod
     def on(cls, remote: Remote) -> "Docker":
-        """As the login user, or else through sudo."""
+        """Reach Docker as the login user, or else through sudo."""
         output = remote.run(docker.LIST)
         root = "permission denied" in output.err.lower()
         if root:
             output = remote.run(docker.LIST, root=True)
+        name = remote.name
+        if output.code == NOT_INSTALLED:
+            fix = "Install Docker and NVIDIA's container toolkit."
+            raise DockerAbsent("node.docker", f"Docker is not installed on {name}.", fix, [name])
         if not output.ok:
-            name, absent = remote.name, output.code == NOT_INSTALLED
-            summary = (
-                f"Docker is not installed on {name}."
-                if absent
-                else f"Docker on {name} says: {_why(output)}"
-            )
-            fix = (
-                "Install Docker and NVIDIA's container toolkit."
-                if absent
-                else "Run there: sudo systemctl start docker"
-            )
-            raise (DockerAbsent if absent else Problem)("node.docker", summary, fix, [name])
+            fix = "Run there: sudo systemctl start docker"
+            raise Problem("node.docker", f"Docker on {name} says: {_why(output)}", fix, [name])
         return cls(remote, root, docker.parse_containers(output.out))
 
-    def image_id(self, image: str) -> str:
-        output = self.remote.run(docker.image_id(image), self.root)
-        return output.out.strip() if output.ok else ""
-
     def find(self, image: str) -> tuple[str, str]:
-        """Its ID and its name here, whether it was pulled or copied. Both are empty if it is absent."""
-        names = dict.fromkeys((image, docker.copy_name(image)))
-        return next(((found, name) for name in names if (found := self.image_id(name))), ("", ""))
+        """Return the image's ID and its name here, pulled or copied. Both are empty if absent."""
+        for name in dict.fromkeys((image, docker.copy_name(image))):
+            output = self.remote.run(docker.image_id(name), self.root)
+            if output.ok and output.out.strip():
+                return output.out.strip(), name
+        return "", ""
 
     def tag(self, image: str, name: str) -> None:
-        if (
-            image != name
-            and not (output := self.remote.run(["docker", "tag", image, name], self.root)).ok
-        ):
-            raise self._problem(
-                "launch.image", f"could not tag {image}: {last_line(output.err)}", "Pull it again."
-            )
+        if image == name:
+            return
+        output = self.remote.run(["docker", "tag", image, name], self.root)
+        if not output.ok:
+            what = f"could not tag {image}: {last_line(output.err)}"
+            raise self._problem("launch.image", what, "Pull it again.")
 
     def pull(self, image: str) -> None:
-        said = [""]
+        last = ""
 
-        def note(line: str) -> None:
-            said[0] = line.strip() or said[0]
+        def on_line(line: str) -> None:
+            nonlocal last
+            last = line.strip() or last
             self.remote.log(line)
 
-        if not self.follow(docker.pull(image), note).ok:
-            fix = (
-                "Check its name and the node's way to the registry, or build or load the image on"
-                " the node."
+        if not self.follow(docker.pull(image), on_line).ok:
+            fix = _known_fix(last) or (
+                "Check its name and the node's way to the registry,"
+                " or build or load the image on the node."
             )
-            raise self._problem(
-                "launch.image",
-                f"could not pull {image}: {said[0][:300]}",
-                _known_fix(said[0]) or fix,
-            )
+            raise self._problem("launch.image", f"could not pull {image}: {last[:300]}", fix)
 
     def start(self, argv: list[str], stdin: str) -> None:
         output = self.remote.run(argv, self.root, stdin, timeout=300)
         if not output.ok:
             fix = (
-                "Check that the image has the recipe's program, and that `docker run --gpus all`"
-                " works there."
+                "Check that the image has the recipe's program,"
+                " and that `docker run --gpus all` works there."
             )
             what = f"could not start its container: {_why(output)}"
             raise self._problem("launch.start", what, _known_fix(output.err) or fix)
@@ -96,7 +85,7 @@ class Docker:
         return self.remote.follow(argv, on_line, LONG, self.root)
 
     def remove(self, recipe: str) -> list[str]:
-        """Removes the recipe's containers, and returns their names."""
+        """Remove the recipe's containers, and return their names."""
         names = docker.belonging_to(recipe, self.found)
         if names:
             output = self.remote.run(docker.remove(names), self.root, timeout=120)
@@ -112,10 +101,10 @@ class Docker:
 
 
 def _known_fix(error: str) -> str:
-    """The cause and the fix of an error of Docker's, if it is a known one."""
+    """Return the cause and the fix of an error of Docker's, if it is a known one."""
     return next((f"{result.summary} {result.fix}" for result in named_in(error)), "")
 
 
 def _why(output: Output) -> str:
-    """Docker ends many errors with a line that only points to its help."""
+    """Return Docker's last line of error, without the line that only points to its help."""
     return last_line("\n".join(line for line in output.err.splitlines() if "--help'" not in line))

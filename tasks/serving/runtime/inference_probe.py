@@ -1,4 +1,4 @@
-"""Puts a real request to a model, from its own node."""
+"""Sends a real request to a model from its own node, to see whether it serves."""
 
 from typing import Literal, NamedTuple
 
@@ -14,16 +14,23 @@ class Answer(NamedTuple):
 
 
 def headers_for(api_key: str) -> dict[str, str]:
-    return {"Content-Type": "application/json"} | (
-        {"Authorization": f"Bearer {api_key}"} if api_key else {}
-    )
+    headers = {"Content-Type": "application/json"}
+    if api_key:
+        headers["Authorization"] = f"Bearer {api_key}"
+    return headers
+
+
+def http(
+    remote: Remote, url: str, api_key: str, body: str | None = None, seconds: float = 10
+) -> tuple[int, str]:
+    """Send a request from the node, and return the status (0 for no reply) and the text."""
+    headers = headers_for(api_key)
+    status, text = remote.call("http", url=url, body=body, headers=headers, timeout=seconds)
+    return status, text
 
 
 def served_name(remote: Remote, url: str, api_key: str) -> str:
-    _, listing = remote.call(
-        "http", url=f"{url}/v1/models", body=None, headers=headers_for(api_key), timeout=10
-    )
-    return probes.served_name(listing)
+    return probes.served_name(http(remote, f"{url}/v1/models", api_key)[1])
 
 
 def ask(
@@ -33,22 +40,19 @@ def ask(
     generates: bool = True,
     seconds: float = FIRST_ANSWER_SECONDS,
 ) -> Answer:
-    headers = headers_for(api_key)
-    status, text = remote.call(
-        "http", url=f"{url}/v1/models", body=None, headers=headers, timeout=10
-    )
+    status, text = http(remote, f"{url}/v1/models", api_key)
     if status in (401, 403):
         return Answer(
             "broken", f"/v1/models gave {status}: it wants an API key that the recipe does not give"
         )
     if status in (0, 429, 502, 503):
         return Answer("waiting", "it is not serving yet")
-    model, complaints = probes.served_name(text), []
-    # Only the server knows what kind of model it has, so the other kind is tried when one is not offered.
+    model = probes.served_name(text)
+    complaints = []
+    # Only the server knows what kind of model it has, so the other kind is tried when one is not
+    # offered.
     for probe in probes.GENERATING + probes.POOLING if generates else probes.POOLING:
-        status, text = remote.call(
-            "http", url=url + probe.path, body=probe.body(model), headers=headers, timeout=seconds
-        )
+        status, text = http(remote, url + probe.path, api_key, probe.body(model), seconds)
         if probe.succeeded(status, text):
             return Answer("ready", probe.name)
         if status in (0, 429, 503):  # a full queue is no fault

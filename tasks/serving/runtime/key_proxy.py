@@ -1,7 +1,7 @@
 """An HTTP proxy that passes on only the requests that carry a model's API key.
 
-It runs on the model's first node as a service of its own, and needs only the standard library.
-Each connection carries one request. So no request can follow another's key, and bodies need no parsing.
+It runs on the model's first node as a service of its own, and needs only the standard library. Each
+connection carries one request. So no request can follow another's key, and bodies need no parsing.
 """
 
 import asyncio
@@ -59,25 +59,18 @@ class Answer(Exception):
     """A response that the proxy gives itself."""
 
     def __init__(self, status: int, message: str = "", headers: Headers | None = None) -> None:
-        error = {
-            "error": {"message": message, "type": HTTPStatus(status).name.lower(), "code": status}
-        }
-        body = json.dumps(error).encode() if message else b""
-        described = (
-            [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
-            if body
-            else []
-        )
-        always = [("Access-Control-Allow-Origin", "*"), ("Connection", "close")]
-        head = Head(
-            f"HTTP/1.1 {status} {HTTPStatus(status).phrase}",
-            [*(headers or ()), *described, *always],
-        )
-        self.status, self.head, self.body = status, head, body
+        error = {"message": message, "type": HTTPStatus(status).name.lower(), "code": status}
+        body = json.dumps({"error": error}).encode() if message else b""
+        headers = list(headers or ())
+        if body:
+            headers += [("Content-Type", "application/json"), ("Content-Length", str(len(body)))]
+        headers += [("Access-Control-Allow-Origin", "*"), ("Connection", "close")]
+        self.head = Head(f"HTTP/1.1 {status} {HTTPStatus(status).phrase}", headers)
+        self.status, self.body = status, body
 
 
 async def read_head(reader: StreamReader) -> Head:
-    """Raises ValueError for a head that is malformed or too long."""
+    """Read a request's or a response's head. Raise ValueError if it is malformed or too long."""
     try:
         text = (await reader.readuntil(END_OF_HEAD)).decode("latin-1")
     except asyncio.LimitOverrunError:
@@ -93,7 +86,7 @@ async def read_head(reader: StreamReader) -> Head:
 
 
 def key_in(request: Head, key_sha256: str) -> str:
-    """Returns the right key if the request has it, as OpenAI's or Anthropic's clients send it."""
+    """Return the right key if the request has it, as OpenAI's or Anthropic's clients send it."""
     scheme, _, token = request.get("authorization").partition(" ")
     bearer = token.strip() if scheme.lower() == "bearer" else ""
     for key in (bearer, request.get("x-api-key")):
@@ -103,11 +96,15 @@ def key_in(request: Head, key_sha256: str) -> str:
 
 
 def admit(request: Head, key_sha256: str) -> tuple[Head, bool]:
-    """Returns the head to send to the engine, and whether the client's further bytes may follow it."""
+    """Return the head for the engine, and whether the client's further bytes may follow it.
+
+    Raise `Answer` for a request that the proxy answers itself.
+    """
     parts = REQUEST_LINE.fullmatch(request.line)
     if not parts:
         raise ValueError("it is not HTTP/1.1")
-    method, path = parts[1], parts[2].partition("?")[0]
+    method = parts[1]
+    path = parts[2].partition("?")[0]
     key = key_in(request, key_sha256)
     if key:
         upgrades = request.get("upgrade").lower() == "websocket"
@@ -143,7 +140,7 @@ async def copy(reader: StreamReader, writer: StreamWriter) -> None:
 
 
 async def send_rest(client: StreamReader, engine: StreamWriter) -> None:
-    """Passes on the body, and then the client's leaving, at which the engine stops generating."""
+    """Pass on the body, and then the client's leaving, at which the engine stops generating."""
     with suppress(OSError):
         await copy(client, engine)
     with suppress(OSError):
@@ -163,9 +160,8 @@ async def send_response(engine: StreamReader, client: StreamWriter) -> None:
 
 async def relay(settings: Settings, reader: StreamReader, writer: StreamWriter) -> None:
     try:
-        request, has_key = admit(
-            await asyncio.wait_for(read_head(reader), HEAD_SECONDS), settings.key_sha256
-        )
+        head = await asyncio.wait_for(read_head(reader), HEAD_SECONDS)
+        request, has_key = admit(head, settings.key_sha256)
     except ValueError as error:
         raise Answer(400, f"The request cannot be read: {error}.") from None
     try:
@@ -193,18 +189,19 @@ async def discard(reader: StreamReader) -> None:
             pass
 
 
-async def attend(settings: Settings, reader: StreamReader, writer: StreamWriter) -> None:
+async def handle(settings: Settings, reader: StreamReader, writer: StreamWriter) -> None:
     with closing(writer), suppress(OSError, EOFError, ValueError, asyncio.TimeoutError):
         try:
             await relay(settings, reader, writer)
         except Answer as answer:
             writer.write(answer.head.encode() + answer.body)
         writer.write_eof()
-        # To close with a body unread would reset the connection, and the client might lose the response.
+        # To close with a body unread would reset the connection, and the client might lose the
+        # response.
         await asyncio.wait_for(discard(reader), DISCARD_SECONDS)
 
 
-def tell_systemd_ready() -> None:
+def notify_systemd() -> None:
     address = os.environ.get("NOTIFY_SOCKET")
     if address:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
@@ -212,17 +209,16 @@ def tell_systemd_ready() -> None:
 
 
 async def serve(settings: Settings) -> None:
-    host = (
-        "" if settings.host == "::" else settings.host
-    )  # both kinds of address, as the engines take it
+    # Both kinds of address, as the engines take it.
+    host = "" if settings.host == "::" else settings.host
     server = await asyncio.start_server(
-        lambda *streams: attend(settings, *streams),
+        lambda *streams: handle(settings, *streams),
         host,
         settings.port,
         limit=MAX_HEAD_BYTES,
         backlog=BACKLOG,
     )
-    tell_systemd_ready()
+    notify_systemd()
     await server.serve_forever()
 
 

@@ -5,10 +5,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from types import TracebackType
 
 from cluster.results import Problem, Result
 from cluster.serving.health import causes
+from cluster.serving.runtime.docker import Container
 from tasks.jobs.run import Cancelled, Run
 from tasks.nodes.boots import boot_of
 from tasks.remote.node import Remote
@@ -19,45 +19,42 @@ LAST_LINES = 12
 AWAY_SECONDS = 60  # a node that is loading weights may not answer for a while
 
 
+LOG_FIX = "Fix what its log names, and launch again."
+
+
 class RankEnded(Exception):
     pass
 
 
 class Followers:
-    """`containers` maps each node to its rank, and the name of that rank's container or unit."""
+    """Follows the logs of ranks, each in a thread. `endings` says which have ended, and how."""
 
     def __init__(
         self,
         run: Run,
-        containers: Mapping[str, tuple[int, str]],
         tail: str = "all",
         on_line: Callable[[str, str], None] = lambda node, line: None,
     ) -> None:
         self.endings: list[Result] = []
-        self._run, self._first, self._tail, self._on_line = run, containers, tail, on_line
+        self._run, self._tail, self._on_line = run, tail, on_line
         self._closing = threading.Event()
         self._threads: list[threading.Thread] = []
-        self._unheard: dict[str, str] = {}  # the ranks of which no line has come yet, by node
+        self._silent: dict[str, str] = {}  # the ranks of which no line has come yet, by node
 
     def __enter__(self) -> "Followers":
-        self.add(self._first)
         return self
 
-    def add(self, containers: Mapping[str, tuple[int, str]]) -> None:
-        for node, rank in containers.items():
-            self._unheard[node] = rank[1]
+    def add(self, containers: Mapping[str, str]) -> None:
+        """Follow more ranks, given as the name of the container or unit on each node."""
+        for node, name in containers.items():
+            self._silent[node] = name
             thread = threading.Thread(
-                target=self._follow,
-                args=(node, *rank, self._tail),
-                daemon=True,
-                name=f"logs-{node}",
+                target=self._follow, args=(node, name), daemon=True, name=f"logs-{node}"
             )
             self._threads.append(thread)
             thread.start()
 
-    def __exit__(
-        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._closing.set()
         for thread in self._threads:
             thread.join()
@@ -72,24 +69,26 @@ class Followers:
             raise RankEnded
 
     def await_first_lines(self, seconds: float) -> None:
-        """Waits for the log of each rank that has printed something. A model may answer before that is being read."""
-        unheard, deadline = dict(self._unheard), time.monotonic() + seconds
+        """Wait for the log of each rank that has printed something. A model may answer first."""
+        silent = dict(self._silent)
+        deadline = time.monotonic() + seconds
         tails, _ = self._run.attempt(
-            "", lambda remote: Ranks.on(remote).tail(unheard[remote.name], 1), unheard
+            "", lambda remote: Ranks.on(remote).tail(silent[remote.name], 1), silent
         )
         due = [node for node, lines in tails.items() if "".join(lines).strip()]
-        while any(node in self._unheard for node in due) and time.monotonic() < deadline:
+        while any(node in self._silent for node in due) and time.monotonic() < deadline:
             self._run.sleep(0.05)
 
     def guarded(self, node: str) -> Remote:
-        """A node whose calls are cut short when any rank ends."""
+        """Return the node, with calls that are cut short when any rank ends."""
         return replace(self._run.remotes[node], check=self.check)
 
     def _check_open(self) -> None:
         if self._closing.is_set():
             raise Cancelled
 
-    def _follow(self, node: str, rank: int, name: str, tail: str) -> None:
+    def _follow(self, node: str, name: str) -> None:
+        tail = self._tail
         remote = replace(self._run.remotes[node], check=self._check_open)
         last: deque[str] = deque(maxlen=LAST_LINES)
         lost_at, boot = None, ""
@@ -100,49 +99,45 @@ class Followers:
                 masked = self._run.recorder.clean(line)  # before a cut can split a secret
                 last.append(masked[:400])
                 self._on_line(node, masked)
-                self._unheard.pop(node, None)
+                self._silent.pop(node, None)
 
         while not self._closing.is_set():
             try:
                 here = Ranks.on(remote)
-                lost_at, boot = None, boot or boot_of(remote)
+                lost_at = None
+                boot = boot or boot_of(remote)
                 if name in here.found:
                     since, tail = tail, "0"
                     here.follow(name, since, on_line)
                 container = Ranks.on(remote).found.get(name)
                 if not (container and container.runs):
-                    ending = ended(node, rank, container.status if container else "removed", last)
-                    self.endings.append(
-                        ending if boot_of(remote) == boot else causes.rebooted([node])
-                    )
+                    same_boot = boot_of(remote) == boot
+                    ending = ended(node, container, last) if same_boot else causes.rebooted([node])
+                    self.endings.append(ending)
                     return
             except Problem as problem:
-                if time.monotonic() - (lost_at := lost_at or time.monotonic()) > AWAY_SECONDS:
-                    cause = (
-                        causes.off([node]) if isinstance(problem, Unreachable) else problem.result
-                    )
-                    self.endings.append(
-                        replace(
-                            problem.result,
-                            summary=f"Rank {rank} is lost. {cause.summary}",
-                            fix=cause.fix,
-                        )
-                    )
+                lost_at = lost_at or time.monotonic()
+                if time.monotonic() - lost_at > AWAY_SECONDS:
+                    is_off = isinstance(problem, Unreachable)
+                    cause = causes.off([node]) if is_off else problem.result
+                    summary = f"The model's process on {node} is lost. {cause.summary}"
+                    self.endings.append(replace(problem.result, summary=summary, fix=cause.fix))
                     return
             except Cancelled:
                 return
             self._closing.wait(1)
 
 
-def ended(node: str, rank: int, status: str, last: Sequence[str]) -> Result:
+def ended(node: str, container: Container | None, last: Sequence[str]) -> Result:
+    """Return the failure for a rank that has ended or been removed, with its last lines."""
+    status = container.status if container else "removed"
     how = status.partition(")")[0].lower().replace("exited (", "exit code ")
     lines = "Its last lines:\n" + "\n".join(last) if last else "It printed nothing."
-    fix = "Mend what its log names, and launch again."
+    fix = LOG_FIX
     if how == "exit code 137":
         fix = (
-            "It was killed, often for want of memory: see `journalctl -k` and `journalctl -u"
-            " earlyoom` there."
+            "It was killed, often for want of memory:"
+            " see `journalctl -k` and `journalctl -u earlyoom` there."
         )
-    return Result(
-        "deployment.rank", "fail", (node,), f"Rank {rank} on {node} ended ({how}). {lines}", fix
-    )
+    summary = f"The model's process on {node} ended ({how}). {lines}"
+    return Result("deployment.rank", "fail", (node,), summary, fix)

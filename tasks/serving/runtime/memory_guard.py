@@ -6,9 +6,8 @@ from collections.abc import Collection
 from cluster.models.serving import Deployment
 from cluster.nodes.facts.raw import Request
 from cluster.nodes.facts.system.meminfo import GIB
-from cluster.recipes.recipe import DEFAULT_FLOOR_GIB
 from cluster.results import Problem, Result
-from cluster.serving.runtime import rank_commands
+from cluster.serving.runtime import rank_commands, units
 from cluster.text import last_line
 from tasks.agent import guard, memory
 from tasks.jobs.run import Run
@@ -27,12 +26,10 @@ def _ranks(deployment: Deployment) -> dict[str, rank_commands.Recorded]:
     return {rank["node"]: rank for rank in deployment.ranks}
 
 
-def set_on(run: Run, deployment: Deployment, floor_gib: float | None) -> None:
-    """Starts a guard for each rank. With a floor of 0 it never acts."""
-    ranks, floor_kb = (
-        _ranks(deployment),
-        round((DEFAULT_FLOOR_GIB if floor_gib is None else floor_gib) * GIB),
-    )
+def set_on(run: Run, deployment: Deployment, floor_gib: float) -> None:
+    """Start a guard for each rank. With a floor of 0 it never acts."""
+    ranks = _ranks(deployment)
+    floor_kb = round(floor_gib * GIB)
 
     def start(remote: Remote) -> None:
         rank = ranks[remote.name]
@@ -41,19 +38,11 @@ def set_on(run: Run, deployment: Deployment, floor_gib: float | None) -> None:
         )
         remote.call("guard.install", True, code=agent_client.sources())
         remote.run(["systemctl", "stop", _unit(rank)], True)
-        options = [
-            "--quiet",
-            "--collect",
-            f"--unit={_unit(rank)}",
-            *(f"--property={one}" for one in PROPERTIES),
-        ]
-        output = remote.run(["systemd-run", *options, *guard.COMMAND, "memory", orders], True)
+        argv = [*guard.COMMAND, "memory", orders]
+        output = remote.run(units.run_service(_unit(rank), PROPERTIES, argv), True)
         if not output.ok:
-            raise Problem(
-                "memory.guard",
-                last_line(output.err),
-                "Check that systemd answers on the node, and launch again.",
-            )
+            fix = "Check that systemd answers on the node, and launch again."
+            raise Problem("memory.guard", last_line(output.err), fix)
 
     for node, problem in run.attempt("", start, ranks)[1].items():
         summary = (
@@ -71,7 +60,7 @@ def lift(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
 
 
 def kills(run: Run, deployment: Deployment) -> list[Result]:
-    """A failure for each rank that its guard has killed."""
+    """Return a failure for each rank that its guard has killed."""
     paths = {
         node: memory.note_path(rank["container"])
         for node, rank in _ranks(deployment).items()
@@ -85,12 +74,12 @@ def kills(run: Run, deployment: Deployment) -> list[Result]:
 
 def _killed(deployment: Deployment, node: str, available_kb: int, floor_kb: int) -> Result:
     summary = (
-        f"The memory guard on {node} killed {deployment}: {available_kb / GIB:.1f} GiB was left, "
-        f"and its floor is {floor_kb / GIB:.1f}."
+        f"The memory guard on {node} killed {deployment}:"
+        f" {available_kb / GIB:.1f} GiB was left, and its floor is {floor_kb / GIB:.1f}."
     )
     fix = (
-        "Lower the memory share or the context length, stop other work there, or lower"
-        " memory_floor_gib."
+        "Lower the memory share or the context length,"
+        " stop other work there, or lower memory_floor_gib."
     )
     return Result(
         "memory.guard", "fail", (node,), summary, fix, "A node that runs out of memory freezes."

@@ -1,6 +1,7 @@
 """Drops the nodes' page cache before and during a load.
 
-The GPU shares the host's memory, but CUDA counts cached pages as taken. Reading the weights fills the cache again.
+The GPU shares the host's memory, but CUDA counts cached pages as taken. Reading the weights fills
+the cache again.
 """
 
 import time
@@ -18,26 +19,30 @@ MOST_KB = 8 * meminfo.GIB
 
 class PageCache:
     def __init__(self, run: Run, nodes: Collection[str]) -> None:
-        self._run, self._nodes = run, list(nodes)
+        self._run = run
+        self._nodes = list(nodes)
         self._looked_at = time.monotonic()
 
     def drop(self) -> None:
-        """Before any rank starts. A node that cannot is reported, and left alone afterwards."""
+        """Drop the cache before any rank starts.
+
+        A node that cannot is reported, then left alone.
+        """
         done, failed = self._run.attempt(
             "Free memory", lambda remote: _drop(remote, flush=True), self._nodes
         )
         self._nodes = list(done)
         for node, problem in failed.items():
             summary = (
-                f"{node} could not drop its page cache, so the engine may find less memory than is"
-                " free."
+                f"{node} could not drop its page cache,"
+                " so the engine may find less memory than is free."
             )
             self._run.report(
                 Result("memory.cache", "info", (node,), f"{summary} {problem}", problem.result.fix)
             )
 
     def trim(self) -> None:
-        """Drops it again where it has grown. It may be called as often as a caller likes."""
+        """Drop the cache again where it has grown. It is cheap to call often."""
         if time.monotonic() - self._looked_at >= LOOK_SECONDS:
             self._run.attempt("", _trim, self._nodes)
             self._looked_at = time.monotonic()

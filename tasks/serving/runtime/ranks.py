@@ -1,4 +1,4 @@
-"""The ranks on one node, whether they are containers or systemd units."""
+"""Starts, follows and removes the ranks on one node, whether containers or systemd units."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,13 +20,16 @@ from tasks.serving.runtime.containers import LONG, Docker, DockerAbsent
 
 @dataclass(frozen=True)
 class Ranks:
-    """As they stood when the node was reached. A deployment records each one's name as its `container`."""
+    """The ranks on one node, as they stood when it was reached.
+
+    A deployment records each one's name as its `container`.
+    """
 
     remote: Remote
     found: dict[str, Container]  # by name; `.runs` says whether it lives
     docker: Docker | None
     pids: dict[str, str]  # of those that are units
-    fenced: list[str]
+    firewalled: list[str]
     proxied: list[str]
     home: str
 
@@ -40,22 +43,23 @@ class Ranks:
         names = [units.name_of(path) for path in raw.links if path.endswith(".service")]
         states = {name: units.parse_state(remote.run(units.show(name)).out) for name in names}
         found = (here.found if here else {}) | {name: state for name, (state, _) in states.items()}
-        fenced = [units.name_of(path) for path in raw.links if path.endswith(".nft")]
+        firewalled = [units.name_of(path) for path in raw.links if path.endswith(".nft")]
         pids = {name: pid for name, (_, pid) in states.items()}
-        return cls(remote, found, here, pids, fenced, proxy.cluster_status(raw), raw.login["home"])
+        proxied = [units.name_of(path) for path in raw.links if path.endswith(".py")]
+        return cls(remote, found, here, pids, firewalled, proxied, raw.login["home"])
 
     def runs(self, name: str) -> bool:
         return name in self.found and self.found[name].runs
 
     def follow(self, name: str, tail: str, on_line: Callable[[str], None]) -> None:
-        """Returns when it ends. `tail` is how many earlier lines to give, or "all"."""
+        """Pass on a rank's log until it ends. `tail` is how many earlier lines, or "all"."""
         if name in self.pids:
             self.remote.follow(units.logs(name, self.home, self.pids[name], tail), on_line, LONG)
         elif self.docker and name in self.found:
             self.docker.follow(docker.logs(name, tail), on_line)
 
     def tail(self, name: str, count: int) -> list[str]:
-        """The last lines of its log, without waiting for more."""
+        """Return the last lines of a rank's log, without waiting for more."""
         lines: list[str] = []
         if name in self.pids:
             self.remote.follow(units.logs(name, self.home, "0", str(count)), lines.append, LONG)
@@ -63,7 +67,7 @@ class Ranks:
             self.docker.follow(docker.logs(name, str(count), follow=False), lines.append)
         return lines
 
-    def fence_in(self, rules: RankFirewall) -> None:
+    def set_firewall(self, rules: RankFirewall) -> None:
         path = rank_firewall.path_of(rules.name)
         self.remote.call("write", True, path=path, text=rules.rules, mode=0o644)
         output = self.remote.run(["nft", "-f", path], True)
@@ -86,20 +90,24 @@ class Ranks:
     def start(self, rank: Rank) -> None:
         for path, text in rank.node_files.items():
             self.remote.call("write", path=path, text=text, mode=0o600 if rank.is_unit else 0o644)
-        remove_files = ["rm", "-rf", units.folder(self.home, rank.container)]
-        if not rank.is_unit:
-            try:
-                here = self.docker or Docker.on(self.remote)
-                for call in rank.calls:
-                    here.start(*call)
-            finally:
-                self.remote.run(remove_files)  # Docker has read them
-        elif not (output := self.remote.run(rank.calls[0].argv, True)).ok:
-            self.remote.run(remove_files)
-            raise self._problem("launch.start", "start its unit", output, "systemctl status")
+        if rank.is_unit:
+            output = self.remote.run(rank.calls[0].argv, True)
+            if not output.ok:
+                self._remove_files(rank.container)
+                raise self._problem("launch.start", "start its service", output, "systemctl status")
+            return
+        try:
+            here = self.docker or Docker.on(self.remote)
+            for call in rank.calls:
+                here.start(*call)
+        finally:
+            self._remove_files(rank.container)  # Docker has read them
+
+    def _remove_files(self, name: str) -> None:
+        self.remote.run(["rm", "-rf", units.folder(self.home, name)])
 
     def remove(self, recipe: str) -> list[str]:
-        """Removes the recipe's ranks, and only then their proxy and firewall rules. Returns the ranks' names."""
+        """Remove the recipe's ranks, and only then their proxy and firewall. Return their names."""
         names = self.docker.remove(recipe) if self.docker else []
         for name in docker.belonging_to(recipe, self.pids):
             unit = f"{name}.service"
@@ -111,7 +119,7 @@ class Ranks:
                     "deployment.stop", f"stop {name}", output, f"systemctl status {name}"
                 )
             self.remote.run(["systemctl", "reset-failed", unit], True)
-            self.remote.run(["rm", "-rf", units.folder(self.home, name)])
+            self._remove_files(name)
             names.append(name)
         for name in docker.belonging_to(recipe, self.proxied):
             unit = proxy.unit_of(name)
@@ -121,7 +129,7 @@ class Ranks:
                     "deployment.stop", "stop its proxy", output, f"systemctl status {unit}"
                 )
             self.remote.run(["rm", "-f", proxy.path_of(name)], True)
-        for name in docker.belonging_to(recipe, self.fenced):
+        for name in docker.belonging_to(recipe, self.firewalled):
             output = self.remote.run(
                 ["nft", "delete", "table", "inet", rank_firewall.table_of(name)], True
             )

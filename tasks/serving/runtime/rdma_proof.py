@@ -1,4 +1,7 @@
-"""Proves from the NIC's counters that a model's ranks talk over RDMA. NCCL falls back to sockets without a word."""
+"""Proves from the NIC's counters that a model's nodes talk over RDMA.
+
+NCCL falls back to sockets without any warning.
+"""
 
 from cluster.models.serving import Deployment
 from cluster.monitoring.vitals import RDMA_COUNTERS
@@ -14,24 +17,16 @@ BYTES_A_COUNT = 4
 
 
 def prove(run: Run, deployment: Deployment) -> list[Result]:
-    nodes, head = tuple(deployment.nodes), deployment.ranks[0]
+    nodes = tuple(deployment.nodes)
+    head = deployment.ranks[0]
     if len(nodes) == 1:
         return []
     if head.get("engine") == "llama-cpp":
-        return [
-            Result(
-                CHECK,
-                "skip",
-                nodes,
-                "llama.cpp's RPC may use TCP, which RDMA counters do not show.",
-            )
-        ]
+        summary = "llama.cpp's RPC may use TCP, which RDMA counters do not show."
+        return [Result(CHECK, "skip", nodes, summary)]
     if any(word.startswith(("--data-parallel", "-dp", "--dp")) for word in head["argv"]):
-        return [
-            Result(
-                CHECK, "skip", nodes, "With data parallel, one request need not cross the fabric."
-            )
-        ]
+        summary = "With data parallel, one request need not cross the 200G network."
+        return [Result(CHECK, "skip", nodes, summary)]
     devices = {rank["node"]: rank.get("devices", ()) for rank in deployment.ranks}
 
     def count(remote: Remote) -> int:
@@ -44,13 +39,8 @@ def prove(run: Run, deployment: Deployment) -> list[Result]:
 
     try:
         before = run.each("", count, nodes)
-        answer = ask(
-            run.remotes[nodes[0]],
-            deployment.local_url,
-            deployment.api_key,
-            deployment.generates_text,
-            60,
-        )
+        url, key = deployment.local_url, deployment.api_key
+        answer = ask(run.remotes[nodes[0]], url, key, deployment.generates_text, 60)
         if answer.state != "ready":
             raise Problem(
                 CHECK, f"A second request failed: {answer.detail}", "Read the model's log."
@@ -58,29 +48,21 @@ def prove(run: Run, deployment: Deployment) -> list[Result]:
         run.sleep(0.1)  # the kernel caches these counters for some milliseconds
         moved = {node: after - before[node] for node, after in run.each("", count, nodes).items()}
     except Problem as problem:
-        summary = f"Whether {deployment} uses the fabric is not known. {problem}"
+        summary = f"Whether {deployment} uses the 200G network is not known. {problem}"
         return [Result(CHECK, "unknown", nodes, summary, problem.result.fix)]
     idle = tuple(node for node, size in moved.items() if size <= 0)
     if idle:
         summary = (
-            f"{deployment} answered, but no RDMA traffic moved on {listed(idle)}: its ranks likely"
-            " talk over TCP."
+            f"{deployment} answered, but no RDMA traffic moved on {listed(idle)}:"
+            " its nodes likely talk over TCP."
         )
         fix = (
-            "Launch with NCCL_DEBUG=INFO in the recipe's env, and look for NET/IB. The image needs"
-            " libibverbs."
+            "Launch with NCCL_DEBUG=INFO in the recipe's env, and look for NET/IB."
+            " The image needs libibverbs."
         )
-        return [
-            Result(
-                CHECK,
-                "warn",
-                idle,
-                summary,
-                fix,
-                "Over sockets a collective is about seven times slower.",
-            )
-        ]
+        why = "Over TCP, an exchange between the nodes is about seven times slower."
+        return [Result(CHECK, "warn", idle, summary, fix, why)]
     summary = (
-        f"One request moved at least {min(moved.values()) / 1e3:,.0f} kB over RDMA on every rank."
+        f"One request moved at least {min(moved.values()) / 1e3:,.0f} kB over RDMA on every node."
     )
     return [Result(CHECK, "pass", nodes, summary)]

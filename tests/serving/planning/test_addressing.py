@@ -34,7 +34,7 @@ def test_a_recipes_range_is_checked_against_the_live_addresses():
         planned(FOUR, transports={"ring": {"subnets": "10.0.0.0/8"}}).addressing[0].status == "pass"
     )
     [fault] = planned(FOUR, transports={"ring": {"subnets": "198.18.0.0/16"}}).addressing
-    assert (fault.status, "--within 198.18.0.0/16" in fault.fix) == ("fail", True)
+    assert (fault.status, "within 198.18.0.0/16" in fault.fix) == ("fail", True)
     with pytest.raises(Problem, match="must be a range of addresses"):
         planned(FOUR, transports={"ring": {"subnets": "10.10.<link>.<node>"}})
 

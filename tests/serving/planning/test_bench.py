@@ -3,7 +3,14 @@ import json
 import pytest
 
 from cluster.serving.bench import prompts
-from cluster.serving.bench.figures import Figure, caveats, compare_figures, compare_setups, flags_of
+from cluster.serving.bench.figures import (
+    Figure,
+    caveats,
+    compare_figures,
+    compare_setups,
+    flags_of,
+    label_of,
+)
 from cluster.serving.bench.replies import BadReply, read_reply
 
 
@@ -91,3 +98,18 @@ def test_thinking_that_is_not_streamed_gives_no_decode_rate():
     assert (hidden.decode_rate, hidden.thought) == (None, True)
     shown = read_reply(200, [said(1, content="hm</think>"), said(9, content="391"), usage])
     assert (shown.decode_rate, shown.thought) == (5, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("Decode, code", "Speed of writing code"),
+        ("Prefill, 1024 tokens", "Speed of reading a 1024-token prompt"),
+        ("First token, 64 tokens", "Wait for the answer to a 64-token prompt"),
+        ("Aggregate, 1 stream", "Total speed with 1 request"),
+        ("Aggregate, 16 streams", "Total speed with 16 requests at once"),
+        ("17 times 23", "17 times 23"),
+    ],
+)
+def test_a_stored_figure_has_a_plain_label(name, label):
+    assert label_of(name) == label

@@ -53,7 +53,7 @@ def test_the_proxy_has_the_port_and_the_engine_only_loopback(runtime, wiring):
         [plan.ranks_json(), head.calls[0].argv]
     )
     if runtime != "dgpp":  # which runs as the login user
-        assert head.fence.group and not head.fence.public_port
+        assert head.firewall.group and not head.firewall.public_port
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_key_can_be_given_or_declined_whatever_the_engine(fields):
     written = planned(defaults={"api_key": "${R_KEY}"}, stored={"R_KEY": "from-a-secret"}, **fields)
     assert written.service.api_key == "from-a-secret"
     opened = planned(overrides={"api_key": "none"}, **fields)
-    assert (opened.proxy, opened.service.api_key, opened.ranks[0].fence) == (None, "", None)
+    assert (opened.proxy, opened.service.api_key, opened.ranks[0].firewall) == (None, "", None)
     assert "127.0.0.1" not in opened.ranks[0].argv
 
 
@@ -80,7 +80,8 @@ def test_a_scripts_port_is_sent_to_the_proxy_by_the_firewall():
     plan = planned(**SCRIPT)
     assert plan.ranks[0].argv == ["/opt/serve.sh"]
     assert (
-        plan.ranks[0].fence.diversion == (8000, plan.proxy.port) and plan.proxy.engine_port == 8000
+        plan.ranks[0].firewall.diversion == (8000, plan.proxy.port)
+        and plan.proxy.engine_port == 8000
     )
 
 
@@ -143,4 +144,4 @@ def test_a_script_that_calls_its_engine_twice_keeps_its_port():
         PAIR, command="vllm serve a/b --port {port} || vllm serve a/b --port {port} --enforce-eager"
     )
     assert plan.ranks[0].argv[-1].count("--port 8000") == 2
-    assert [rank.fence.diversion for rank in plan.ranks] == [(8000, plan.proxy.port), None]
+    assert [rank.firewall.diversion for rank in plan.ranks] == [(8000, plan.proxy.port), None]

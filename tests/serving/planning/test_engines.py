@@ -72,7 +72,8 @@ def test_rays_head_comes_first_and_each_rank_keeps_its_own_devices():
     differing = {name for name, value in worker.env.items() if head.env[name] != value}
     assert "NCCL_IB_HCA" in differing and differing <= set(json.loads(*copied(head).values()))
     assert (
-        "tcp dport { 26379-26578 }" in worker.fence.rules and "sport 8000" not in worker.fence.rules
+        "tcp dport { 26379-26578 }" in worker.firewall.rules
+        and "sport 8000" not in worker.firewall.rules
     )
 
 

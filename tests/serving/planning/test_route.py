@@ -66,7 +66,7 @@ def test_the_wiring_and_the_recipe_pick_the_transport(wiring, nodes, fields, nam
         ),
         (MIRRORED, {"transports": ["mesh"]}, "each Port 0 cabled to the next node's Port 1"),
         (FOUR, {"runtime": "dgpp"}, "or nodes on one switch"),
-        (FOUR, {"runtime": "vllm-ray"}, "numbers the ranks itself"),
+        (FOUR, {"runtime": "vllm-ray"}, "chooses the order of the nodes"),
         (FOUR, {"runtime": "llama-cpp"}, "a cable from the first node to each other"),
     ],
 )

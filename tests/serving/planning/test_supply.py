@@ -191,7 +191,7 @@ def test_a_relaunch_runs_its_build_though_the_tag_has_moved():
     )
     assert (refusal.status, refusal.summary) == (
         "fail",
-        "No member still holds the build of c that ran before, 1. That name is now 3 on a.",
+        "No node still holds the build of c that ran before, 1. That name is now 3 on a.",
     )
 
 

@@ -30,7 +30,9 @@ def bench(cluster: str, **params: Any) -> Output:
     """Measure the speed of a running model."""
     return text.with_sections(
         run_job(cluster, "bench", params),
-        figures=lambda rows: [f"{row['name']:<28}{Figure.from_json(row)}" for row in rows],
+        figures=lambda rows: [
+            f"{figure.label:<46}{figure}" for figure in map(Figure.from_json, rows)
+        ],
         benchmark=lambda number: [f"Stored as benchmark {number}."],
     )
 

@@ -1,4 +1,4 @@
-"""NCCL as NVIDIA ships it: on a pair, through a switch, and on rings."""
+"""The transports of NCCL as NVIDIA ships it: on a pair, through a switch, and on rings."""
 
 from collections.abc import Mapping
 from ipaddress import collapse_addresses
@@ -8,7 +8,8 @@ from cluster.results import Result
 from cluster.serving.placement import Group
 from cluster.serving.transports.base import Env, Fabric, Mark, Transport
 
-# With NCCL_NET set, NCCL fails instead of falling back to TCP. Given the version and family, it finds the GID itself.
+# With NCCL_NET set, NCCL fails instead of falling back to TCP.
+# Given the version and family, it finds the GID itself.
 ROCE = {
     "NCCL_NET": "IB",
     "NCCL_IB_DISABLE": "0",
@@ -34,22 +35,19 @@ def is_long_ring(group: Group) -> bool:
 
 
 def prefix_length(fabric: Fabric, node: str) -> Env:
-    """NCCL takes every subnet for a /24 unless told."""
-    return {
-        "NCCL_IB_SUBNET_PREFIX_LEN": str(
-            max(address.network.prefixlen for address in fabric.usable.values())
-        )
-    }
+    """Return the subnets' prefix length. NCCL takes every subnet for a /24 unless told."""
+    longest = max(address.network.prefixlen for address in fabric.usable.values())
+    return {"NCCL_IB_SUBNET_PREFIX_LEN": str(longest)}
 
 
 def _address_range(fabric: Fabric, node: str) -> Env:
-    """NCCL takes only one, and it must hold both halves."""
+    """Return the node's address range, if one holds both halves. NCCL takes only one."""
     ranges = list(collapse_addresses(fabric.usable[half].network for half in fabric.halves(node)))
     return {"NCCL_IB_ADDR_RANGE": str(ranges[0])} if len(ranges) == 1 else {}
 
 
 def _routes_by_subnet(options: TransportOptions, env: Mapping[str, str]) -> list[Mark]:
-    """A library holds the name of each variable that it reads."""
+    """Return the mark of an NCCL that routes by subnet: it holds that variable's name."""
     named = options.library or env.get("VLLM_NCCL_SO_PATH")
     what = "an NCCL that picks the port by subnet (2.30u1 or later)"
     return [Mark(what, named or LIBRARIES, "IB_SUBNET_AWARE_ROUTING", certain=bool(named))]
@@ -97,9 +95,9 @@ RING = Transport(
         "launch.transport",
         "warn",
         (),
-        "Stock NCCL on a ring of four or more is newer and less proven than the patched one.",
-        "If the ranks hang while connecting, use a recipe for `ring-patched`, two neighbours or a"
-        " switch.",
+        "Unpatched NCCL on a ring of four or more is newer and less proven than the patched one.",
+        "If the nodes hang while connecting, use a recipe for `ring-patched`,"
+        " two neighbours or a switch.",
     ),
     per_rank=prefix_length,
     marks=_routes_by_subnet,
