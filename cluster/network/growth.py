@@ -29,9 +29,8 @@ class AddressChange(NamedTuple):
         return "new" if self.after else "removed"
 
     def to_json(self) -> dict[str, Any]:
-        place = {"node": self.half.node, "port": self.half.port, "half": self.half.side}
         before, after = (address and str(address) for address in (self.before, self.after))
-        return place | {"before": before, "after": after, "fate": self.word}
+        return self.half.to_json() | {"before": before, "after": after, "fate": self.word}
 
 
 def address_changes(before: Plan, after: Plan) -> list[AddressChange]:

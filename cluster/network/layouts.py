@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cluster.network.wiring import PORTS, SWITCH, Cable, End, Layout, Socket, Trunk, Wiring
+from cluster.network.wiring import SWITCH, Cable, End, Layout, Socket, Trunk, Wiring
 
 MAX_RING = 8
 
@@ -19,18 +19,11 @@ def layouts_for(count: int) -> list[Layout]:
     return ["switch", "ring"] if count <= MAX_RING else ["switch"]
 
 
-def standard_wiring(
-    nodes: Sequence[str], layout: Layout, switches: int = 1, cables: int = 1
-) -> Wiring:
-    """Return a layout's wiring. A pair may have two `cables`.
-
-    Two `switches` take half of the nodes each, and have a link between them.
-    """
+def standard_wiring(nodes: Sequence[str], layout: Layout, switches: int = 1) -> Wiring:
+    """Return a layout's wiring. Two `switches` take half of the nodes each, and are linked."""
     following = list(zip(nodes, (*nodes[1:], *nodes[:1]), strict=True))
     wanted = {
-        "pair": [
-            Cable(End(a, port), End(b, port)) for a, b in following[:1] for port in PORTS[:cables]
-        ],
+        "pair": [Cable(End(a, 0), End(b, 0)) for a, b in following[:1]],
         "ring": [Cable(End(a, 0), End(b, 1)) for a, b in following],
         "switch": [Cable(End(node, 0), switch=SWITCH) for node in nodes],
     }

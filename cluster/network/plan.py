@@ -22,7 +22,7 @@ class Route(NamedTuple):
     via: IPv4Address
 
     def to_json(self) -> dict[str, Any]:
-        return _half_json(self.half) | {"to": str(self.to), "via": str(self.via)}
+        return self.half.to_json() | {"to": str(self.to), "via": str(self.via)}
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Plan:
 
     def to_json(self) -> dict[str, Any]:
         rows = [
-            _half_json(half) | {"address": str(address)} for half, address in self.addresses.items()
+            half.to_json() | {"address": str(address)} for half, address in self.addresses.items()
         ]
         routes = {"routes": [route.to_json() for route in self.routes]} if self.routes else {}
         return {"origin": self.origin, "mtu": self.mtu, "addresses": rows, **routes}
@@ -65,11 +65,7 @@ class Plan:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Plan":
         """Parse a stored or typed plan. Raise a `Problem` that says what is wrong with it."""
-        mtu = str(data.get("mtu", JUMBO_MTU)).strip()
-        if not (mtu.isdecimal() and len(mtu) < 6 and int(mtu) in MTU_RANGE):
-            raise Problem(
-                "plan.mtu", f"“{mtu}” is not an MTU from 1500 to 9216.", f"Use {JUMBO_MTU}."
-            )
+        mtu = read_mtu(str(data.get("mtu", JUMBO_MTU)).strip())
         try:
             halves = {_half(row): str(row["address"]) for row in data["addresses"]}
             routes = [
@@ -82,19 +78,21 @@ class Plan:
                 " Routes follow from them."
             )
             raise Problem("plan.valid", "That is not an address plan.", fix) from None
-        addresses = {half: _address(half, text) for half, text in halves.items()}
-        return cls(addresses, int(mtu), data.get("origin", "edited"), tuple(routes))
-
-
-def _half_json(half: Half) -> dict[str, Any]:
-    return {"node": half.node, "port": half.port, "half": half.side}
+        addresses = {half: read_address(half, text) for half, text in halves.items()}
+        return cls(addresses, mtu, data.get("origin", "edited"), tuple(routes))
 
 
 def _half(row: dict[str, Any]) -> Half:
     return Half(str(row["node"]), int(row["port"]), str(row["half"]))
 
 
-def _address(half: Half, text: str) -> IPv4Interface:
+def read_mtu(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 6 and int(text) in MTU_RANGE):
+        raise Problem("plan.mtu", f"“{text}” is not an MTU from 1500 to 9216.", f"Use {JUMBO_MTU}.")
+    return int(text)
+
+
+def read_address(half: Half, text: str) -> IPv4Interface:
     text = "".join(text.split())
     try:
         return IPv4Interface(text if "/" in text else f"{text}/24")

@@ -1,11 +1,15 @@
 """`Wiring`: the cables between nodes and switches, and the layout that they make."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import Any, Literal, NamedTuple
+
+from cluster.results import Problem
+from cluster.text import listed
 
 Layout = Literal["single", "pair", "ring", "switch", "other"]
 
@@ -51,6 +55,9 @@ class Half(NamedTuple):
     def end(self) -> End:
         return End(self.node, self.port)
 
+    def to_json(self) -> dict[str, Any]:
+        return {"node": self.node, "port": self.port, "half": self.side}
+
 
 class Socket(NamedTuple):
     """A port of one switch. The port's name may be unknown."""
@@ -65,6 +72,16 @@ class Socket(NamedTuple):
 def nodes_of(places: Iterable[End | Half]) -> tuple[str, ...]:
     """Return the nodes of these ports or halves, each once."""
     return tuple(dict.fromkeys(place.node for place in places))
+
+
+def read_end(text: str, nodes: Collection[str], check: str) -> End:
+    """Parse a port as people type it, such as `spark1:0` or `Spark1 port 0`."""
+    parts = re.fullmatch(r"(\S+?)\s*(?::|:?\sport)\s*([01])", text.strip(), re.IGNORECASE)
+    for node in nodes:
+        if parts and node.lower() == parts[1].lower():
+            return End(node, int(parts[2]))
+    fix = f"Write a node ({listed(nodes)}) and port 0 or 1, like spark1:0."
+    raise Problem(check, f"“{text[:80]}” is not a port of this cluster.", fix)
 
 
 def keys_of(ends: Iterable[End]) -> tuple[str, ...]:

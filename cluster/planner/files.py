@@ -57,9 +57,7 @@ def files_of(design: Design) -> dict[str, str]:
 
 def mode_of(path: str) -> int:
     """Return the file's permissions. Netplan warns of a file that others can read."""
-    if "/netplan/" in path:
-        return 0o600
-    return 0o755 if path.endswith(".sh") else 0o644
+    return 0o600 if "/netplan/" in path else 0o644
 
 
 def zipped(files: Mapping[str, str], folder: str) -> bytes:

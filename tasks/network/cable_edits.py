@@ -1,32 +1,21 @@
 """Adds and removes recorded cables. Nothing here touches a node."""
 
-import re
-
 from cluster import audit
 from cluster.access import Person
 from cluster.models.nodes import Cable, Cluster
 from cluster.network import wiring
 from cluster.network.wiring import SWITCH, End, Wiring, nodes_of
 from cluster.results import Problem
-from cluster.text import listed
 from tasks.jobs import claims
 from tasks.nodes.inventory import editing
 
 
 def _free_end(current: Wiring, text: str) -> End:
-    parts = re.fullmatch(r"(.+?)\s*(?::|\sport)\s*([01])", text.strip(), re.IGNORECASE)
-    node = next(
-        (name for name in current.nodes if parts and name.lower() == parts[1].lower()), None
-    )
-    if not (parts and node):
-        fix = f"Write a node ({listed(current.nodes)}) and port 0 or 1, like spark1:0."
-        raise Problem("cable.end", f"“{text[:80]}” is not a port of this cluster.", fix)
-    end = End(node, int(parts[2]))
+    end = wiring.read_end(text, current.nodes, "cable.end")
     cable = current.cable_at(end)
     if cable:
-        raise Problem(
-            "cable.end", f"{end} already holds a cable ({cable}).", "Remove that one first.", [node]
-        )
+        summary = f"{end} already holds a cable ({cable})."
+        raise Problem("cable.end", summary, "Remove that one first.", [end.node])
     return end
 
 

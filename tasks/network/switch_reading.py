@@ -79,7 +79,7 @@ def survey(run: Run, managed: Mapping[str, Login], facts: Facts, step: str = "")
 
 
 def announce_nodes(run: Run, step: str = "") -> Facts:
-    """Have each node send a frame, since a switch forgets a silent host. Return their links."""
+    """Make each node send a frame, since a switch forgets a silent host. Return their links."""
     token = cables.new_token()
 
     def announce(remote: Remote) -> NodeFacts:

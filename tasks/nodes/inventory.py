@@ -150,7 +150,7 @@ def edit_node(
 
 
 def _require_own_host_key(user: Person, node: Node) -> None:
-    """Raise if the node shares its host key with one in a cluster that the user is no admin of.
+    """Raise if the node shares its host key with one that the user does not administer.
 
     Units from one disk image share a key, so the pin would not stop a move to that node's address.
     """

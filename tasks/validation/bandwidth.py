@@ -137,7 +137,7 @@ def _halves_alone(tester: PortTester, flow: Flow) -> Flow:
 
 
 def _loopback(tester: PortTester, flows: list[Flow]) -> dict[str, float]:
-    """Have each end of a throttled link send to itself, which uses its NIC and no cable."""
+    """Make each end of a throttled link send to itself, which uses its NIC and no cable."""
     throttled = [
         flow
         for flow in flows

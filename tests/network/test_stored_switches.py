@@ -91,7 +91,7 @@ def test_other_switches_get_their_ports_by_hand_and_a_checklist(owner, ring):
         near: Socket("left", "1"),
         far: Socket("right", "Ethernet1/3"),
     }
-    assert ring.switching().crossings(near, far) == (("left", "right"),)
+    assert [link.switches for link in ring.switching().links] == [{"left", "right"}]
     assert [ring.wiring().sockets[end].switch for end in (near, far)] == ["left", "right"]
     assert "(on record: 1 and 32) to 200G" in owner.get("/clusters/lab/switches").text
     assert "is not a port of lab" in post(owner, "switches/left/plug", port="2", far="left:3").text

@@ -3,7 +3,8 @@
 They share these when one switch carries both, or when both use one subnet.
 """
 
-from ipaddress import IPv4Interface
+from collections.abc import Iterable
+from ipaddress import IPv4Interface, IPv4Network
 
 from cluster.network.wiring import Wiring
 from cluster.nodes.facts.network import arp
@@ -11,11 +12,17 @@ from cluster.nodes.facts.network.ip import Interface, Route
 from cluster.nodes.facts.node import Facts, NodeFacts
 
 
+def _live_ports(node: NodeFacts) -> list[Interface]:
+    return [port for port in node.lan_ports if port.carrier]
+
+
+def _subnets(ports: Iterable[Interface]) -> set[IPv4Network]:
+    return {address.network for port in ports for address in port.routable}
+
+
 def leases(node: NodeFacts, interface: Interface) -> list[IPv4Interface]:
     """Return the 200G interface's DHCP addresses that are in the subnet of a LAN port."""
-    subnets = {
-        address.network for port in node.lan_ports if port.carrier for address in port.routable
-    }
+    subnets = _subnets(_live_ports(node))
     return [lease for lease in interface.leases if lease.network in subnets]
 
 
@@ -29,7 +36,7 @@ def is_spare(node: NodeFacts, route: Route) -> bool:
     """Return whether the route leaves by a 200G port, and a LAN port could take its traffic."""
     if route.device not in node.fabric_names or route.table != "main":
         return False
-    live = {port.name for port in node.lan_ports if port.carrier}
+    live = {port.name for port in _live_ports(node)}
     others = [other for other in node.routes if other.device in live and other.table == "main"]
     if any(other.via == route.via and route.to.subnet_of(other.to) for other in others):
         return True
@@ -62,7 +69,7 @@ def ports_to_restrict(node: NodeFacts) -> list[str]:
     arrival = node.holder_of(node.ssh_address)
     if arrival and arrival.name in node.fabric_names:
         return []
-    live = {port.name for port in node.lan_ports if port.carrier} | node.fabric_names
+    live = {port.name for port in _live_ports(node)} | node.fabric_names
     hidden = [
         address.ip
         for name, other in node.interfaces.items()
@@ -91,9 +98,7 @@ def answering_ports(wiring: Wiring, facts: Facts) -> dict[str, list[str]]:
     functions = [
         (node, function.interface) for node in nodes for function in node.functions.values()
     ]
-    lan = {
-        address.network for node in nodes for port in node.lan_ports for address in port.routable
-    }
+    lan = _subnets(port for node in nodes for port in node.lan_ports)
     fabric = {
         address.ip
         for _, interface in functions
@@ -103,19 +108,12 @@ def answering_ports(wiring: Wiring, facts: Facts) -> dict[str, list[str]]:
     shared = {lease.network for node, interface in functions for lease in leases(node, interface)}
     for node in nodes:
         receivers = {entry.device for entry in arp.neighbours(node.raw) if entry.address in fabric}
-        shared |= {
-            address.network
-            for port in node.lan_ports
-            if port.name in receivers
-            for address in port.routable
-        }
+        shared |= _subnets(port for port in node.lan_ports if port.name in receivers)
     answering = {
         node.name: [
             port.name
-            for port in node.lan_ports
-            if port.carrier
-            and any(address.network in shared for address in port.routable)
-            and arp.answers_for_others(node.raw, port.name)
+            for port in _live_ports(node)
+            if shared & _subnets([port]) and arp.answers_for_others(node.raw, port.name)
         ]
         for node in nodes
     }

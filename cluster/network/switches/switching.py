@@ -41,18 +41,6 @@ class Switching:
         cables += [pair for a, b in self.links for pair in ((a, b), (b, a))]
         return {at.port: other for at, other in cables if at.switch == switch and at.port}
 
-    def crossings(self, source: End, target: End) -> tuple[tuple[str, str], ...]:
-        """Return each (from, to) step between switches that a packet takes, as far as known."""
-        routes: dict[str, tuple[tuple[str, str], ...]] = {self.switch_of(source): ()}
-        steps = [
-            pair for a, b in self.links for pair in ((a.switch, b.switch), (b.switch, a.switch))
-        ]
-        for _ in self.links:
-            for here, there in steps:
-                if here in routes and there not in routes:
-                    routes[there] = (*routes[here], (here, there))
-        return routes.get(self.switch_of(target), ())
-
     def to_json(self) -> dict[str, Any]:
         return {
             "switches": [switch._asdict() for switch in self.switches],

@@ -10,19 +10,18 @@ from ipaddress import IPv4Interface
 from typing import TypeVar, get_args
 
 from cluster.network.addresses.addressing import faults_of
-from cluster.network.plan import JUMBO_MTU, Origin, Plan
+from cluster.network.plan import JUMBO_MTU, Origin, Plan, read_address, read_mtu
 from cluster.network.switches.switching import MODELS, Switch, Switching
-from cluster.network.wiring import HALVES, SWITCH, Cable, End, Half, Socket, Trunk
+from cluster.network.wiring import HALVES, SWITCH, Cable, End, Half, Socket, Trunk, read_end
 from cluster.nodes import host_lists
 from cluster.planner.design import Design, SwitchLogin, Unit
 from cluster.planner.formats.place import CORRECT_IT, Place
 from cluster.planner.formats.units import named
 from cluster.planner.writing import MARK, VERSION
 from cluster.results import Problem, Result
-from cluster.text import listed
 
 T = TypeVar("T", bound=str)
-Units = tuple[Unit, ...]
+EndReader = Callable[[str], End]
 
 FIELDS = (
     MARK,
@@ -46,11 +45,12 @@ def read(file: Place) -> tuple[Design, list[Result]]:
     file.allow(FIELDS)
     nodes = file["nodes"].items(host_lists.MAX_NODES)
     units = named(((node, _unit(node)) for node in nodes), file["nodes"]) if nodes else ()
-    cables, notes = _cables(file["cables"], units)
-    switching, logins = _switching(file, units)
+    end_reader = partial(read_end, nodes=[unit.name for unit in units], check="import.format")
+    cables, notes = _cables(file["cables"], end_reader)
+    switching, logins = _switching(file, end_reader)
     name = file["name"].text()
     description = file["description"].text(MAX_DESCRIPTION)
-    plan = _plan(file["address_plan"], units)
+    plan = _plan(file["address_plan"], end_reader)
     design = Design(units, cables, switching, plan, name, description, logins, notes)
     faults = faults_of(design.plan, design.wiring, ()) if design.plan else []
     fix = "Set-up proposes other addresses where these cannot work."
@@ -110,32 +110,17 @@ def _unit(node: Place) -> Unit:
     )
 
 
-def _end(units: Units, text: str) -> End:
-    parts = re.fullmatch(r"(\S+?)\s*(?::|:?\sport)\s*([01])", text, re.IGNORECASE)
-    for unit in units:
-        if parts and unit.name.lower() == parts[1].lower():
-            return End(unit.name, int(parts[2]))
-    fix = f"Write a node ({listed(unit.name for unit in units)}) and port 0 or 1, like spark1:0."
-    raise Problem("import.format", f"“{text[:80]}” is not a port of this cluster", fix)
-
-
-def _end_in_key(units: Units, key: str, place: Place) -> End:
-    return replace(place, value=key).read(partial(_end, units))
-
-
-def _cables(listing: Place, units: Units) -> tuple[tuple[Cable, ...], dict[End, str]]:
+def _cables(listing: Place, end_reader: EndReader) -> tuple[tuple[Cable, ...], dict[End, str]]:
     cables: list[Cable] = []
     notes = {}
     for place in listing.items(2 * host_lists.MAX_NODES):
         place.allow(("from", "to", "network", "notes"))
-        near = place["from"].read(partial(_end, units))
+        near = place["from"].read(end_reader)
         far = place["to"].read(str.lower)
         if far == SWITCH:
             cable = Cable(near, switch=place["network"].read(_port_name, SWITCH))
         else:
-            cable = Cable(
-                near, None if far == "unknown" else place["to"].read(partial(_end, units))
-            )
+            cable = Cable(near, None if far == "unknown" else place["to"].read(end_reader))
         taken = [end for other in cables for end in other.ends]
         twice = next((end for end in cable.ends if end in taken or cable.a == cable.b), None)
         if twice:
@@ -145,7 +130,7 @@ def _cables(listing: Place, units: Units) -> tuple[tuple[Cable, ...], dict[End, 
     return tuple(cables), {end: text for end, text in notes.items() if text}
 
 
-def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLogin]]:
+def _switching(file: Place, end_reader: EndReader) -> tuple[Switching, dict[str, SwitchLogin]]:
     switches: list[Switch] = []
     logins, seats = {}, {}
     taken: set[End | Socket] = set()
@@ -169,7 +154,7 @@ def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLo
                 address, port, user, place["certificate"].read(_certificate, "")
             )
         for key, entry in place["ports"].entries().items():
-            end = _end_in_key(units, key, entry)
+            end = replace(entry, value=key).read(end_reader)
             seats[end] = Socket(name, entry.read(_port_name, ""))
             take(entry, end)
             take(entry, seats[end])
@@ -192,24 +177,19 @@ def _switching(file: Place, units: Units) -> tuple[Switching, dict[str, SwitchLo
     return Switching(tuple(switches), seats, tuple(links)), logins
 
 
-def _plan(place: Place, units: Units) -> Plan | None:
+def _plan(place: Place, end_reader: EndReader) -> Plan | None:
     if place.is_empty:
         return None
     place.allow(("origin", "mtu", "addresses"))
     addresses: dict[Half, IPv4Interface] = {}
     for key, halves in place["addresses"].entries().items():
-        end = _end_in_key(units, key, halves)
+        end = replace(halves, value=key).read(end_reader)
         halves.allow([side.lower() for side in HALVES])
         given = {half: halves[half.side.lower()] for half in end.halves}
         addresses |= {
-            half: at.read(partial(_address, half)) for half, at in given.items() if not at.is_empty
+            half: at.read(partial(read_address, half))
+            for half, at in given.items()
+            if not at.is_empty
         }
-    mtu = place["mtu"].read(
-        lambda text: Plan.from_json({"mtu": text, "addresses": []}).mtu, JUMBO_MTU
-    )
+    mtu = place["mtu"].read(read_mtu, JUMBO_MTU)
     return Plan(addresses, mtu, place["origin"].read(partial(_one_of, get_args(Origin)), "edited"))
-
-
-def _address(half: Half, text: str) -> IPv4Interface:
-    row = {"node": half.node, "port": half.port, "half": half.side, "address": text}
-    return Plan.from_json({"addresses": [row]}).addresses[half]

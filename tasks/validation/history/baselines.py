@@ -42,7 +42,7 @@ def store_snapshot(run: Run[ValidateOutput], evidence: Evidence) -> None:
 
 
 def _reset_watched_facts(run: Run, evidence: Evidence) -> None:
-    """Have the watcher compare the nodes with what this validation saw, even after a restart."""
+    """Make the watcher compare the nodes with what this validation saw, even after a restart."""
     watcher_state, _ = WatcherState.objects.select_for_update().get_or_create(cluster=run.cluster)
     known = {
         name: watched_facts.WatchedFacts(**watcher_state.signs.get(name, {})) for name in run.nodes
