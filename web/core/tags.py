@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString
 
 from cluster import access, text
 from cluster.nodes import fingerprints
-from web.core import controls, prose
+from web.core import controls, prose, tabs
 
 register = template.Library()
 register.filter("listed", text.listed)
@@ -106,14 +106,17 @@ def diff_lines(diff: str) -> list[tuple[str, str]]:
     return [(DIFF_CLASSES.get(line[:1], "same"), line) for line in lines]
 
 
-@register.simple_tag(takes_context=True)
-def tab(context: template.Context, label: str, route: str, *also: str) -> SafeString:
-    """Return a link to a cluster's page, marked as current there and on the routes in `also`."""
-    current = context["request"].resolver_match.url_name in (route, *also)
-    url = reverse(route, args=[context["cluster"].name])
-    return format_html(
-        '<a href="{}" aria-current="{}">{}</a>', url, "page" if current else "false", label
-    )
+@register.inclusion_tag("core/tabs.html", takes_context=True)
+def cluster_tabs(context: template.Context) -> dict[str, Any]:
+    route = context["request"].resolver_match.url_name
+    current_tab = tabs.tab_of(route)
+    pages = tabs.pages_under(current_tab, context["user"], context["cluster"])
+    return {
+        "cluster": context["cluster"],
+        "tabs": tabs.TABS,
+        "current_tab": current_tab,
+        "pages": [(page, page.is_at(route)) for page in pages],
+    }
 
 
 @register.simple_block_tag(takes_context=True)
