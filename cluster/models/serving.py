@@ -207,7 +207,7 @@ class Benchmark(models.Model):
         ordering = ["-id"]
 
     def __str__(self) -> str:
-        return f"Run {self.pk}: {self.recipe}{' (simulated)' if self.simulated else ''}"
+        return f"Benchmark {self.pk}: {self.recipe}{' (simulated)' if self.simulated else ''}"
 
     def as_figures(self) -> list[Figure]:
         return [Figure.from_json(figure) for figure in self.figures]

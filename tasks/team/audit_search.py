@@ -16,6 +16,7 @@ from cluster.team import audit_file
 from cluster.team.audit_file import COLUMNS, FORMATS
 from cluster.team.time_parsing import read_past
 from cluster.text import tidy
+from tasks.team.audit_words import actions_with
 
 PANEL = "Patchbay"  # stands for the panel itself where a person's name would be
 MAX_WORDS = 10
@@ -50,7 +51,7 @@ def find(user: access.Person, search: Search, cluster: Cluster | None = None) ->
     if cluster:
         entries = entries.filter(cluster=cluster)
     for word in _words(_clean(search.q)):
-        entries = entries.filter(words__contains=word)
+        entries = entries.filter(Q(words__contains=word) | Q(action__in=actions_with(word)))
     who = _clean(search.who)
     if who:
         stored_as = "" if who.lower() == PANEL.lower() else who

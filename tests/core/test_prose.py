@@ -1,11 +1,11 @@
 import pytest
 
-from web.core.prose import lead_first, with_code
+from web.core.prose import as_html, lead_first
 
 
 def test_code_is_set_as_code_and_stays_text():
     assert (
-        with_code("Run `a <b>`, <i>not</i> `c")
+        as_html("Run `a <b>`, <i>not</i> `c")
         == "Run <code>a &lt;b&gt;</code>, &lt;i&gt;not&lt;/i&gt; `c"
     )
 

@@ -18,7 +18,7 @@ def test_a_job_replays_after_a_reload_and_can_be_cancelled(page, panel, lab):
 
     press(page, "Cancel")
     expect(page.locator(".card > header .status")).to_have_text("Cancelled")
-    expect(page.locator(".log p").last).to_contain_text("The job ended: cancelled.")
+    expect(page.locator(".log p").last).to_contain_text("The job has ended.")
     expect(page.locator(".grid td.busy")).to_have_count(0)
     lines, cells = (
         page.locator(".log p").all_text_contents(),

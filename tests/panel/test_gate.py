@@ -33,7 +33,7 @@ def test_an_owner_is_not_locked_out(client, db, settings, monkeypatch, host):
     "host", ["rebound.example", "127.0.0.1.rebound.example", "a.local.example", "nots.net"]
 )
 def test_a_strangers_name_is_refused_with_the_setting_to_change(client, host):
-    for address in ("/login", "/healthz", "/static/patchbay/base.css", "/api/v1/clusters"):
+    for address in ("/login", "/healthz", "/static/patchbay/core/base.css", "/api/v1/clusters"):
         answer = client.get(address, headers={"Host": host, "X-Forwarded-Host": "localhost"})
         assert answer.status_code == 400 and "PATCHBAY_ALLOWED_HOSTS" in answer.text
     assert answer.json()["results"][0]["check"] == "request.host"

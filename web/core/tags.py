@@ -14,7 +14,7 @@ from django.utils.safestring import SafeString
 
 from cluster import access, text
 from cluster.nodes import fingerprints
-from web.core import controls, prose, tabs
+from web.core import controls, prose, tabs, terms
 
 register = template.Library()
 register.filter("listed", text.listed)
@@ -23,10 +23,14 @@ register.filter("may", access.may)
 register.filter("operates", lambda user, cluster: access.may(user, "operator", cluster))
 register.filter("administers", lambda user, cluster: access.may(user, "admin", cluster))
 register.filter("may_edit", controls.may_edit)
-register.filter("with_code", prose.with_code)
+register.filter("as_html", prose.as_html)
+register.filter("with_terms", prose.with_terms)
+register.filter("utc", prose.utc)
+register.filter("local_time", prose.local_time)
 register.filter("lead_first", prose.lead_first)
 register.filter("shell", shlex.join)
 register.filter("fingerprint", fingerprints.fingerprint)
+register.simple_tag(terms.term)
 
 # It shows only where its card would otherwise be empty.
 WITHHELD = SafeString('<span class="withheld empty">Your role does not allow this.</span>')
@@ -43,7 +47,14 @@ TONES = {
 
 
 # Any other state is shown by its own name.
-STATE_WORDS = {"warn": "Warning", "fail": "Fault", "skip": "Skipped", "info": "Note"}
+STATE_WORDS = {
+    "warn": "Warning",
+    "fail": "Fault",
+    "unknown": "Not checked",
+    "error": "Not checked",
+    "skip": "Skipped",
+    "info": "Note",
+}
 
 
 DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
@@ -81,9 +92,22 @@ def ago(moment: datetime | None) -> str:
         return "never"
     span = _span((timezone.now() - moment).total_seconds())
     words = f"{span} ago" if span else "just now"
-    return format_html(
-        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), f"{moment:%F %T} UTC", words
-    )
+    html = '<time datetime="{}" title="{}" data-local>{}</time>'
+    return format_html(html, moment.isoformat(), prose.utc(moment), words)
+
+
+@register.filter
+def join_text(parts: Iterable[object], separator: str = " ") -> str:
+    """Join without escaping, unlike Django's `join`, for a filter that does escape."""
+    return separator.join(map(str, parts))
+
+
+@register.simple_tag(takes_context=True)
+def page_query(context: template.Context, parameter: str, number: int) -> str:
+    """Return the query of the open page, with another page number in this parameter."""
+    query = context["request"].GET.copy()
+    query[parameter] = number
+    return f"?{query.urlencode()}"
 
 
 @register.filter

@@ -15,6 +15,12 @@ from tasks.monitoring.status.cluster_status import ClusterStatus
 from web import features
 from web.core.views import Context, go
 
+# A job that ends as `errored` was refused, or could not go on. Its findings say which.
+OUTCOMES: dict[str, tuple[str, str]] = {
+    Job.State.PASSED: ("pass", "Done"),
+    Job.State.ERRORED: ("warn", "Not done"),
+}
+
 
 class KindPages:
     """The defaults, for a kind of job that has no entry."""
@@ -30,9 +36,11 @@ class KindPages:
         """Send the browser to the page that shows a job that it has just started."""
         return go(request, "job", job.pk)
 
-    def status_of(self, job: Job) -> tuple[str, str] | None:
-        """Return a state and a word to show in place of the job's own."""
-        return None
+    def status_of(self, job: Job) -> tuple[str, str]:
+        """Return the state whose icon shows how the job stands, and the words beside it."""
+        if job.verdict == "warn":
+            return "warn", "Warnings"
+        return OUTCOMES.get(job.state, (job.state, job.state.title()))
 
     def job_context(self, status: ClusterStatus, job: Job) -> Context:
         """Return more context for the job's own page."""

@@ -18,8 +18,7 @@ register.filter("remedy", registry.remedy_for)
 def job_status(job: Job) -> SafeString:
     if job.is_active and job.cancel_requested:
         return status(job.state, "Cancelling")
-    usual = ("warn", "Warnings") if job.verdict == "warn" else (job.state, "")
-    return status(*pages_of(job.kind).status_of(job) or usual)
+    return status(*pages_of(job.kind).status_of(job))
 
 
 @register.filter

@@ -21,6 +21,18 @@ from web.network import geometry
 
 register = template.Library()
 
+PLAN_ORIGINS = {
+    "automatic": "Chosen by Patchbay",
+    "nvidia-ring": "NVIDIA’s ring addresses",
+    "adopted": "Kept from the nodes",
+    "edited": "Edited by hand",
+}
+
+
+@register.filter
+def plan_origin(origin: str) -> str:
+    return PLAN_ORIGINS.get(origin, origin)
+
 
 @register.simple_tag
 def plan_fields(plan: Plan, wiring: Wiring) -> SafeString:
@@ -69,15 +81,15 @@ def shape(wiring: Wiring) -> str:
     if not count:
         return "No nodes"
     if not wiring.cables and wiring.layout != "single":
-        return f"{count} units, no cables"
+        return f"{count} nodes, no cables"
     switches = f"{wiring.switch_count} switches" if wiring.switch_count > 1 else "a switch"
     names = {
-        "single": "One unit",
+        "single": "One node",
         "pair": "Pair",
         "ring": f"Ring of {count}",
-        "switch": f"{count} units on {switches}",
+        "switch": f"{count} nodes on {switches}",
     }
-    return names.get(wiring.layout, f"{count} units, {text.counted(len(wiring.cables), 'cable')}")
+    return names.get(wiring.layout, f"{count} nodes, {text.counted(len(wiring.cables), 'cable')}")
 
 
 @register.simple_tag

@@ -16,14 +16,14 @@ class EnrolPages(KindPages):
         ticked = [host for host in form.getlist("found") if host not in typed.split()]
         hosts = "\n".join([typed, *ticked]).strip()
         if not hosts:
-            fix = "Type each unit's name or address, one a line."
-            raise Problem("node.hosts", "No host was given.", fix)
+            fix = "Type each unit's name or address, one per line."
+            raise Problem("node.hosts", "No unit was given.", fix)
         return values | {"hosts": hosts}
 
-    def status_of(self, job: Job) -> tuple[str, str] | None:
+    def status_of(self, job: Job) -> tuple[str, str]:
         if job.state == Job.State.ERRORED and Enrol.output_of(job).untrusted:
             return "info", "Asked about host keys"  # as every first attempt does
-        return None
+        return super().status_of(job)
 
 
 PAGES = {Enrol.kind: EnrolPages()}

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import template
+from django.core.paginator import Paginator
 
 from cluster.models.jobs import Job
 from cluster.models.serving import Deployment
@@ -15,6 +16,8 @@ from tasks.serving import fit, overview
 register = template.Library()
 register.filter("own_chats", overview.own_chats)
 
+RECIPES_PER_PAGE = 10
+
 
 @register.filter
 def engine_name(recipe: Recipe | str | None) -> str:
@@ -24,17 +27,29 @@ def engine_name(recipe: Recipe | str | None) -> str:
 
 @register.inclusion_tag("recipes/catalogue/list.html", takes_context=True)
 def recipe_list(context: template.Context) -> dict[str, Any]:
+    """Show one page of the recipes that match the search, and whether each can run here."""
     status = context["cluster_status"]
-    rows = fit.rows(status.cluster)
+    request = context["request"]
+    search = request.GET.get("q", "")
+    rows = [row for row in fit.rows(status.cluster) if _matches(row, search)]
+    stored = Paginator([row for row in rows if row.stored], RECIPES_PER_PAGE)
     return {
         "cluster": status.cluster,
         "user": context["user"],
+        "request": request,
+        "search": search,
         "busy": any(job.exclusive for job in status.active),
         "splits": [(groups.described(split), split) for split in groups.splits(status.wiring)],
-        "stored": [row for row in rows if row.stored],
+        "stored": stored.get_page(request.GET.get("recipes")),
         "offered": [row for row in rows if not row.stored and row.fit.state != "no"],
         "unfit": [row for row in rows if not row.stored and row.fit.state == "no"],
     }
+
+
+def _matches(row: fit.Row, search: str) -> bool:
+    """Return whether each word of the search is in the recipe's name or in its model's."""
+    text = f"{row.name} {row.recipe.model if row.recipe else ''}".casefold()
+    return all(word in text for word in search.casefold().split())
 
 
 @register.filter("snippets")

@@ -1,22 +1,26 @@
 """Template tags that show people one another's work: jobs, reservations and notes."""
 
-import json
-from datetime import datetime
+import re
+from contextlib import suppress
 from typing import Any
 
 from django import template
-from django.utils.html import format_html
+from django.utils.html import escape
 from django.utils.safestring import SafeString
 
 from cluster.models.nodes import Cluster
 from cluster.models.team import Note
 from cluster.network.wiring import Cable
 from tasks.notifications import notices
-from tasks.team import current_work, notes
+from tasks.team import audit_words, current_work, notes
+from web.core import prose
 
 register = template.Library()
+register.filter("action_in_words", audit_words.sentence)
+register.filter("labelled", audit_words.labelled)
 
 MAX_SHOWN = 6  # of each kind, where several clusters share the strip
+ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)")
 
 
 @register.inclusion_tag("team/sharing/at_work.html", takes_context=True)
@@ -59,27 +63,17 @@ def about(by_subject: dict[str, Note], thing: Cable | str) -> Note | None:
 
 
 @register.filter
-def local_time(moment: datetime) -> SafeString:
-    """Show a time in UTC. A script rewrites it in the reader's zone."""
-    return format_html(
-        '<time datetime="{}" data-local>{}</time>', moment.isoformat(), f"{moment:%F %H:%M} UTC"
-    )
+def audit_value(text: str) -> SafeString:
+    """Return a stored value as it is, unless it is a time."""
+    if prose.TIME.fullmatch(text):
+        return prose.as_html(text)
+    if ISO_TIME.fullmatch(text):
+        with suppress(ValueError):
+            return prose.local_time(text)
+    return escape(text)
 
 
 @register.filter
-def as_fields(value: Any) -> list[tuple[str, str]]:
-    """Return the `before` or `after` of an audit entry, or a conflict's other side, as text."""
-    if value is None:
-        return []
-    values = value if isinstance(value, dict) else {"": value}
-    return [(name.replace("_", " "), _in_words(item)) for name, item in values.items()]
-
-
-def _in_words(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, list):
-        return ", ".join(map(_in_words, value))
-    if isinstance(value, dict):
-        return json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value)
+def date_or_text(value: str) -> str:
+    """Return the type of input for a searched time. An address may give a span, such as 7d."""
+    return "date" if re.fullmatch(r"(\d{4}-\d\d-\d\d)?", value) else "text"

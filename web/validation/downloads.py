@@ -26,7 +26,7 @@ FILES = {
     "json": ("json", "application/json"),
     "markdown": ("md", "text/markdown"),
 }
-STYLES = ("base.css", "parts.css", "picture.css", "report.css")
+STYLES = ("core/base.css", "core/parts.css", "network/picture.css", "validation/report.css")
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
@@ -77,4 +77,6 @@ def _html(report: Report) -> str:
         "styles": mark_safe("\n".join((folder / name).read_text() for name in STYLES)),
         "picture": mark_safe(picture),
     }
-    return render_to_string("validation/explain/report.html", context)
+    html = render_to_string("validation/explain/report.html", context)
+    # The file has no script to open an explanation, so each is left as a tooltip.
+    return re.sub(r'<button type="button"( class="term".*?)</button>', r"<abbr\1</abbr>", html)

@@ -14,6 +14,7 @@ from tasks import pace
 from tasks.validation.history import baselines, queries
 
 MAX_CHOICES = 300
+OUTCOMES = {"pass": "passed", "warn": "warnings", "fail": "found a fault", "error": "not done"}
 
 
 class HistoryContext:
@@ -32,7 +33,7 @@ class HistoryContext:
         """Return each validation's number and label. A template would take ten times as long."""
         rows = queries.runs(self.cluster).values_list("pk", "ended_at", "verdict")[:MAX_CHOICES]
         return [
-            (str(pk), f"Run {pk}, {at.day} {at:%b %H:%M %Z}, {verdict}")
+            (str(pk), f"Job {pk}, {at:%F %H:%M} UTC, {OUTCOMES.get(verdict, verdict)}")
             for pk, at, verdict in rows
             if at
         ]
@@ -41,6 +42,19 @@ class HistoryContext:
     def newest(self) -> str:
         """Return the job number of the last validation that can be compared, or nothing."""
         return str(queries.runs(self.cluster).values_list("pk", flat=True).first() or "")
+
+    @cached_property
+    def suggested_pair(self) -> dict[str, str]:
+        """Return the two validations to compare at first, or nothing if there are not two.
+
+        The newest is compared with the baseline or, if it is the baseline, with the one before it.
+        """
+        numbers = list(queries.runs(self.cluster).values_list("pk", flat=True)[:2])
+        if numbers and self.baseline and self.baseline.job_id != numbers[0]:
+            return {"before": "baseline", "after": str(numbers[0])}
+        if len(numbers) == 2:
+            return {"before": str(numbers[1]), "after": str(numbers[0])}
+        return {}
 
     @cached_property
     def charts(self) -> dict[Cable, chart.Chart]:

@@ -9,6 +9,7 @@ from cluster.team.audit_file import FORMATS
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.team import audit_search
 from tasks.team.audit_search import Search
+from tasks.team.audit_words import ACTIONS
 from web.core.downloads import streamed
 from web.core.forms import whole_number
 from web.core.paging import PAGE_SIZE
@@ -28,16 +29,25 @@ def of_cluster(request: HttpRequest, status: ClusterStatus) -> Context:
 def _entries(request: HttpRequest, cluster: Cluster | None) -> Context:
     """Return the entries before a given one, so that a page neither counts the log nor shifts."""
     search = Search.model_validate(request.GET.dict())
+    form = {"search": search, "actions": _action_choices(search.action)}
     try:
         entries = audit_search.find(request.user, search, cluster)
     except Problem as problem:
-        return {"search": search, "results": results_of(problem)}
+        return form | {"results": results_of(problem)}
     before = whole_number(request.GET.get("before", ""), max_digits=18)
     if before is not None:
         entries = entries.filter(pk__lt=before)
     rows = list(entries[: PAGE_SIZE + 1])
     older = rows[-2].pk if len(rows) > PAGE_SIZE else None
-    return {"search": search, "entries": rows[:PAGE_SIZE], "older": older}
+    return form | {"entries": rows[:PAGE_SIZE], "older": older}
+
+
+def _action_choices(chosen: str) -> list[tuple[str, str]]:
+    """Return each action with its words. An address may also name a group, such as `node`."""
+    choices = sorted(ACTIONS.items(), key=lambda choice: choice[1])
+    if chosen and chosen not in ACTIONS:
+        choices.insert(0, (chosen, f"All about: {chosen}"))
+    return choices
 
 
 @page

@@ -13,17 +13,18 @@ from web.core.views import Context, cluster_action, cluster_page, go, paged
 
 @cluster_page("validation/history/index.html")
 def index(request: HttpRequest, status: ClusterStatus) -> Context:
-    return {"runs": paged(request, queries.listed_runs(status.cluster))}
+    runs = paged(request, queries.listed_runs(status.cluster))
+    return {"runs": runs, "chosen": status.history.suggested_pair}
 
 
 @cluster_page("validation/history/compare.html")
 def comparison(request: HttpRequest, status: ClusterStatus) -> Context:
-    chosen = {
-        "before": request.GET.get("before", "baseline"),
-        "after": request.GET.get("after", status.history.newest),
-    }
+    defaults = status.history.suggested_pair
+    chosen = {side: request.GET.get(side, defaults.get(side, "")) for side in ("before", "after")}
+    if not all(chosen.values()):
+        return {"too_few": True}
     try:
-        before, after = (baselines.snapshot_of(status.cluster, run) for run in chosen.values())
+        before, after = (baselines.snapshot_of(status.cluster, job) for job in chosen.values())
     except Problem as problem:
         return {"chosen": chosen, "results": [problem.result]}
     return {"chosen": chosen, "changes": sentences(before, after), "rows": compare(before, after)}

@@ -1,4 +1,0 @@
-import "./controls.js";
-import "./job.js";
-import "./live.js";
-import "./sudo.js";
