@@ -27,6 +27,15 @@ def pages_of(client, addresses):
     }
 
 
+def every_page(client):
+    declared = [route for route in routes.declared().values() if route.method == "GET"]
+    addresses = {
+        route.address for route in declared if not route.pattern.startswith(("/api/", "/healthz"))
+    }
+    addresses |= {"/nowhere", *(f"/clusters/lab/setup/{step}" for step in STEPS)}
+    return pages_of(client, sorted(addresses)) | pages_of(Client(), ["/login"])
+
+
 def show(page, html):
     """With its styles, but without the scripts, which need a panel."""
 
@@ -44,12 +53,7 @@ def show(page, html):
 def test_no_page_has_a_serious_barrier(db, client):
     world.build()
     client.force_login(User.objects.get(username="founder"))
-    declared = [route for route in routes.declared().values() if route.method == "GET"]
-    addresses = {
-        route.address for route in declared if not route.pattern.startswith(("/api/", "/healthz"))
-    }
-    addresses |= {"/nowhere", *(f"/clusters/lab/setup/{step}" for step in STEPS)}
-    pages = pages_of(client, sorted(addresses)) | pages_of(Client(), ["/login"])
+    pages = every_page(client)
     assert len(pages) >= 50
     with open_chromium() as browser:  # only now: Django refuses queries while Playwright runs
         page, found = browser.new_page(), []

@@ -23,7 +23,7 @@ register = template.Library()
 
 PLAN_ORIGINS = {
     "automatic": "Chosen by Patchbay",
-    "nvidia-ring": "NVIDIA’s ring addresses",
+    "nvidia-ring": "NVIDIA's ring addresses",
     "adopted": "Kept from the nodes",
     "edited": "Edited by hand",
 }
