@@ -95,7 +95,7 @@ def test_an_invitation_makes_one_account(owner):
 @pytest.mark.parametrize(
     ("kind", "form", "complaint"),
     [
-        ("enrol", {"hosts": " \r\n"}, "No host was given"),
+        ("enrol", {"hosts": " \r\n"}, "No unit was given"),
         ("launch", {"recipe": "tiny", "overrides": "port 80"}, "KEY=VALUE"),
         ("validate", {"seconds": "many"}, "seconds"),
         ("dance", {}, "no kind of job"),

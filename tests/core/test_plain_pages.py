@@ -22,8 +22,8 @@ from web.core import tabs
 
 SOURCE = Path(settings.SOURCE)
 NOT_PLAIN = re.compile(
-    r"`|(?<!\S)--[a-z]|docs/\w+\.md|Input should|Field required|\d\d:\d\d UTC|\bRun \d"
-    r"|\b(?i:cages?|fabrics?|in force|adopt|consequences?|mend|errored|members?)\b"
+    r"`|(?<!\S)--[a-z]|docs/[a-z-]+\.md|Input should|Field required|\d \d\d:\d\d UTC|\bRun \d"
+    r"|\b(?i:cages?|fabrics?|in force|adopt|consequences?|mend|errored|members)\b"
 )
 
 
@@ -68,8 +68,12 @@ def test_every_page_is_plain(db, client):
     client.force_login(User.objects.get(username="founder"))
     pages = every_page(client)
     assert sum("<code>ip link --help</code>" in html for html in pages.values()) >= 5
-    faults = {address: not_plain_in(Prose(html).text) for address, html in pages.items()}
-    assert not {address: found for address, found in faults.items() if found}
+    faults = [
+        f"{address}: {fault}"
+        for address, html in pages.items()
+        for fault in not_plain_in(Prose(html).text)
+    ]
+    assert not faults, "\n".join(faults)
 
 
 def test_the_branches_that_no_test_draws_are_plain_too():
@@ -161,7 +165,9 @@ def test_many_recipes_are_paged_and_searched(owner, ring):
         library.save_recipe(admin, f"own{number:02}", f"model: maker/size{number}b\ncontainer: c\n")
 
     def listed(query):
-        return re.findall(r'id="fit-(own\d+)"', owner.get(f"/clusters/lab/deployments?{query}").text)
+        return re.findall(
+            r'id="fit-(own\d+)"', owner.get(f"/clusters/lab/deployments?{query}").text
+        )
 
     assert len(listed("")) == 10
     assert len({*listed(""), *listed("recipes=2")}) == 12

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from web.core.prose import as_html, lead_first
+from web.core.prose import as_html, lead_first, with_terms
 
 
 def test_code_is_set_as_code_and_stays_text():

@@ -9,7 +9,7 @@ def test_a_job_replays_after_a_reload_and_can_be_cancelled(page, panel, lab):
     enrol(panel, lab, "spark1", "spark2", layout="pair")
     assert panel.cli("apply", "lab", "--yes")[0] == 0
     page.goto("/clusters/lab/setup")
-    page.get_by_label("seconds a test").fill("60")
+    page.get_by_label("seconds per test").fill("60")
     press(page, "Test bandwidth")
     follow(page, "Validate with bandwidth")
     expect(page.locator(".grid td.busy").first).to_be_visible()
@@ -99,24 +99,24 @@ def test_a_refresh_disturbs_no_typing_focus_or_fold(page, panel):
     add_job(panel)
     page.goto("/clusters/lab/setup")
     page.get_by_text("Log in with a key or an agent").click()
-    page.get_by_label("Hosts").fill("spark")
+    page.get_by_label("Names or addresses").fill("spark")
     write(panel, "UPDATE cluster_cluster SET description = 'Renamed elsewhere'")
     theirs = '{"hosts": "theirs", "user": "them"}'
     write(panel, "UPDATE cluster_job SET kind = 'enrol', state = 'errored', params = ?", [[theirs]])
     expect(page.locator("#heading")).to_contain_text("Renamed elsewhere")
-    expect(page.get_by_label("User unless")).to_have_value(
+    expect(page.get_by_label("User your login")).to_have_value(
         "them"
     )  # a field that was left alone follows
     page.keyboard.type("1")
-    expect(page.get_by_label("Hosts")).to_have_value("spark1")
+    expect(page.get_by_label("Names or addresses")).to_have_value("spark1")
     expect(page.get_by_label("Private key")).to_be_visible()
 
     press(page, "Add nodes")  # it would now log in as somebody whom the reader did not type
     expect(page.locator("#enrol-0-reply")).to_contain_text("nothing was sent")
     assert read(panel, "SELECT COUNT(*) FROM cluster_job") == [(1,)]
-    page.get_by_label("Hosts").clear()
+    page.get_by_label("Names or addresses").clear()
     press(page, "Add nodes")
-    expect(page.locator("#enrol-0-reply")).to_contain_text("No host was given")
+    expect(page.locator("#enrol-0-reply")).to_contain_text("No unit was given")
 
 
 def test_a_changed_host_key_is_reviewed_and_a_node_removed(page, panel, lab):
@@ -131,10 +131,11 @@ def test_a_changed_host_key_is_reviewed_and_a_node_removed(page, panel, lab):
     expect(page.locator(".flash")).to_contain_text("is pinned")
     page.get_by_label("Clean up").check()
     press(page, "Remove spark2")
-    expect(page.locator(".card > header .status")).to_have_text("Passed")
+    expect(page.locator(".card > header .status")).to_have_text("Done")
     follow(page, "Overview")
     expect(page.locator("#picture .unit")).to_have_count(1)
 
+    follow(page, "Manage")
     follow(page, "Settings")
     press(page, "Delete cluster")
     expect(page.get_by_role("heading", name="Set up your first cluster")).to_be_visible()

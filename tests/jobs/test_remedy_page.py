@@ -1,4 +1,4 @@
-"""The button that mends what a job left uneven."""
+"""The button that finishes what a job left undone."""
 
 from playwright.sync_api import expect
 
@@ -36,7 +36,7 @@ def test_a_stop_that_a_node_refused_is_finished_from_its_page(
     assert barriers(page) == []
     press(page, "Stop solo on one")
     page.wait_for_url(lambda url: not url.endswith(missed))
-    expect(page.locator("[data-reveal] > header")).to_contain_text("Passed")
+    expect(page.locator("[data-reveal] > header")).to_contain_text("Done")
     assert not lab["one"].containers
 
     page.goto(missed)

@@ -30,14 +30,14 @@ def test_a_fault_is_injected_found_and_cleared_and_the_pair_is_updated(page):
     expect(page.locator("#injected")).to_contain_text("Nothing is injected")
 
     page.goto("/clusters/demo-pair/updates")
-    press(page, "Look for updates")
+    press(page, "Check for updates")
     expect(page.locator("#offers")).to_contain_text(
         "5 packages (kernel 6.17.0-1032-nvidia) and 1 firmware update"
     )
     expect(page.locator("#update")).to_contain_text(
         "demo-pair-chat will be stopped for the update, then brought back"
     )
-    page.get_by_label("Do not measure bandwidth").check()
+    page.get_by_label("Skip the bandwidth test").check()
     press(page, "Update")
     expect(page.locator("main")).to_contain_text(
         "Updated pair-2, and the quick checks are no worse"
@@ -45,5 +45,5 @@ def test_a_fault_is_injected_found_and_cleared_and_the_pair_is_updated(page):
     expect(page.locator("main")).to_contain_text(
         "demo-pair-chat is back on pair-1 and pair-2 with the same key"
     )
-    press(page, "Look for updates")
+    press(page, "Check for updates")
     expect(page.get_by_text("Up to date")).to_have_count(2)

@@ -68,7 +68,7 @@ def test_a_failed_recording_is_shown_until_the_cables_change(owner, ring):
 def test_two_joined_switches_are_never_drawn_as_three(owner, ring):
     def drawn():
         page = owner.get(CABLES).text.partition('id="seen"')[2]
-        return page.count('<g class="switch">'), "3 units on 2 switches" in page
+        return page.count('<g class="switch">'), "3 nodes on 2 switches" in page
 
     nodes = ring.wiring().nodes
     ring.set_wiring(Wiring(nodes))

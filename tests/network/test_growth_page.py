@@ -36,7 +36,7 @@ def test_the_guide_leads_from_a_pair_to_a_routed_ring(page, panel, lab):
     expect(page.locator("#routes summary")).to_contain_text("16 routes")
     follow(page, "Continue to Apply")
     press(page, "Apply")
-    expect(page.locator("#change")).to_contain_text("The plan is in force")
+    expect(page.locator("#change")).to_contain_text("The plan is applied")
 
     page.goto(guide)
     expect(page.locator("#grow-apply")).to_contain_text("Done")

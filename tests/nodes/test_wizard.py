@@ -35,7 +35,7 @@ def test_from_bare_cables_to_a_served_model_while_a_teammate_watches(page, open_
     follow(teammate, "Continue set-up: Nodes")
     steps_done = teammate.locator(".steps .done")
 
-    page.get_by_label("Hosts").fill(lab.hosts(*NAMES))
+    page.get_by_label("Names or addresses").fill(lab.hosts(*NAMES))
     page.locator("#adding [name=password]").fill(units[0].spec.password)
     press(page, "Add nodes")
     expect(page.locator("#untrusted dd")).to_have_count(3)
@@ -59,10 +59,8 @@ def test_from_bare_cables_to_a_served_model_while_a_teammate_watches(page, open_
     lab.plug("spark2:0", "spark3:1")
     lab.plug("spark3:0", "spark1:1")
     expect(page.locator("#seen .cable.plugged")).to_have_count(3)
-    press(page, "Reboot 3 units")
-    expect(teammate.locator(".banner.busy")).to_contain_text(
-        "Reboot is under way, started by owner"
-    )
+    press(page, "Reboot 3 nodes")
+    expect(teammate.locator(".banner.busy")).to_contain_text("Reboot is running, started by owner")
     expect(page.locator("#replugged")).to_have_count(0)
     press(page, "Record this wiring")
     expect(steps_done).to_have_count(2)
@@ -80,7 +78,7 @@ def test_from_bare_cables_to_a_served_model_while_a_teammate_watches(page, open_
     assert "192.168.0.1" in units[0].run("ip", "-j", "address").out
 
     follow(page, "Continue to Validate")
-    page.get_by_label("seconds a test").fill("1")
+    page.get_by_label("seconds per test").fill("1")
     press(page, "Test bandwidth")
     expect(page.locator("#picture .cable.pass", has_text="Gb/s")).to_have_count(3)
     assert barriers(page) == []
@@ -89,7 +87,7 @@ def test_from_bare_cables_to_a_served_model_while_a_teammate_watches(page, open_
     page.get_by_label("Recipe text").fill(RECIPE)
     page.locator("#new-recipe [name=name]").fill("tiny")
     press(page, "Save recipe")
-    page.get_by_label("Overrides").fill("port=8123")
+    page.get_by_label("Settings to override").fill("port=8123")
     press(page, "Preview")
     expect(page.locator("#ranks")).to_contain_text("NCCL_IB_HCA")
     assert not units[0].containers
@@ -111,7 +109,7 @@ def test_from_bare_cables_to_a_served_model_while_a_teammate_watches(page, open_
     assert not any(unit.containers for unit in units)
     follow(page, "Jobs")
     expect(page.locator("tr", has_text="Add nodes").locator(".status")).to_have_text(
-        ["Passed", "Asked about host keys"]
+        ["Done", "Asked about host keys"]
     )
 
 
@@ -124,7 +122,7 @@ def test_a_refused_login_keeps_what_was_typed(page, lab):
     page.get_by_label("Name").fill("lab")
     press(page, "Create cluster")
 
-    page.get_by_label("Hosts").fill(unit.login)
+    page.get_by_label("Names or addresses").fill(unit.login)
     page.locator("#adding [name=password]").fill("not the password")
     press(page, "Add nodes")
     press(page, "Trust and add")
@@ -132,7 +130,7 @@ def test_a_refused_login_keeps_what_was_typed(page, lab):
     expect(page.locator("#adding [name=password]")).to_have_value("not the password")
 
     page.reload()
-    expect(page.get_by_label("Hosts")).to_have_value(unit.login)
+    expect(page.get_by_label("Names or addresses")).to_have_value(unit.login)
     page.locator("#adding [name=password]").fill(unit.spec.password)
     page.locator("#adding [name=password]").press("Enter")
     expect(page.locator("#members")).to_contain_text("spark1")
@@ -142,6 +140,10 @@ def test_a_plan_edited_by_hand_survives_its_mistakes_and_can_be_rolled_back(page
     enrol(panel, lab, "spark1", "spark2", layout="pair")
     page.goto("/clusters/lab/setup")
     expect(page.locator("#diffs")).to_be_visible()
+    page.get_by_role("button", name="half A", exact=True).press("Enter")
+    expect(page.locator("#meaning:popover-open")).to_contain_text("two network interfaces")
+    page.keyboard.press("Escape")
+    expect(page.locator("#meaning")).to_be_hidden()
     page.get_by_text("Edit by hand").click()
     near, far = (page.get_by_label(f"{name} Port 0 half A") for name in ("spark1", "spark2"))
     near.fill("10.9.8.1")
@@ -157,19 +159,20 @@ def test_a_plan_edited_by_hand_survives_its_mistakes_and_can_be_rolled_back(page
 
     follow(page, "Continue to Apply")
     press(page, "Apply")
-    expect(page.locator("#change")).to_contain_text("The plan is in force")
+    expect(page.locator("#change")).to_contain_text("The plan is applied")
     assert "10.9.8.2" in lab["spark2"].run("ip", "-j", "address").out
     follow(page, "Network")
     press(page, "Roll back")
-    expect(page.locator("#job-heading ~ .card > header .status")).to_have_text("Passed")
+    expect(page.locator("#job-heading ~ .card > header .status")).to_have_text("Done")
     assert "10.9.8.2" not in lab["spark2"].run("ip", "-j", "address").out
 
+    follow(page, "Hardware")
     follow(page, "Network")
     press(page, "Preview the rolled-back plan")
     follow(page, "Continue to Apply")
     other_tab = page.context.new_page()
     other_tab.goto("/clusters/lab/setup/network")
-    other_tab.get_by_role("button", name="Fresh").click()
+    other_tab.get_by_role("button", name="New addresses").click()
     expect(other_tab.locator("#plan")).to_contain_text("192.168.100.2/24")
     write(panel, "UPDATE cluster_cluster SET description = 'Renamed elsewhere'")
     expect(page.locator("#heading")).to_contain_text("Renamed elsewhere")
@@ -185,12 +188,12 @@ def test_one_unit_is_ticked_from_those_found_and_needs_no_cable(page, panel, lab
     write(panel, "UPDATE cluster_job SET kind = 'find', output = ?", [[found]])
     page.goto("/clusters/lab/setup")
     page.get_by_label("spark1.local").check()
-    page.get_by_label("User unless").fill(unit.spec.user)
+    page.get_by_label("User your login").fill(unit.spec.user)
     page.locator("#adding [name=password]").fill(unit.spec.password)
     press(page, "Add nodes")
     press(page, "Trust and add")
     follow(page, "Continue to Cables")
-    expect(page.locator("#standard")).to_contain_text("One unit needs no cable")
+    expect(page.locator("#standard")).to_contain_text("A single node needs no cable")
     follow(page, "Overview")
     follow(page, "Continue set-up: Validate")
     press(page, "Run the quick checks")
@@ -202,8 +205,10 @@ def test_one_unit_is_ticked_from_those_found_and_needs_no_cable(page, panel, lab
     expect(page.locator("#new-recipe .banner.fail")).to_be_visible()
     expect(page.get_by_label("Recipe text")).to_have_value("model: [unclosed")
     page.get_by_label("Recipe text").clear()
-    page.get_by_label("Or a file").set_input_files(
-        {"name": "a.yaml", "mimeType": "text/yaml", "buffer": RECIPE.encode()}
-    )
+    upload = {"name": "a.yaml", "mimeType": "text/yaml", "buffer": RECIPE.encode()}
+    page.get_by_label("Or a file").set_input_files(upload)
+    press(page, "Clear")
+    expect(page.get_by_label("Or a file")).to_have_value("")
+    page.get_by_label("Or a file").set_input_files(upload)
     press(page, "Save recipe")
     expect(page.locator("#choosing dl")).to_contain_text("example/tiny")

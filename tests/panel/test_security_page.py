@@ -27,7 +27,7 @@ def test_a_password_that_is_not_kept_is_asked_for_and_the_key_is_rotated(page, p
     page.get_by_role("dialog").get_by_label("Password").fill(unit.spec.password)
     page.keyboard.press("Enter")
     page.wait_for_url("**/jobs/*")  # as the button that was pressed asks
-    expect(page.locator("main").get_by_text("Passed").first).to_be_visible()
+    expect(page.locator("main").get_by_text("Done").first).to_be_visible()
     assert questions == ["Reboot one now?"] * 2
 
     page.goto("/security")

@@ -21,7 +21,10 @@ def post(client, route, method="post", **body):
 
 def test_the_page_answers_a_question_and_keeps_what_was_typed_when_it_cannot(teammate):
     page = teammate.get("/planner", {"nodes": "", "model": ["Qwen3.5-397B-A17B", ""]}).text
-    assert ("Your models on 3 units: ring of 3" in page, "Make it a cluster" in page) == (
+    assert (
+        "Your models on 3 units: ring of 3" in page,
+        "Create a cluster from this plan" in page,
+    ) == (
         True,
         False,
     )

@@ -71,7 +71,7 @@ def test_a_misspelt_name_gets_the_nearest(owner):
 
 
 def test_speeds_are_credited_and_marked(owner):
-    assert "not run by us" in owner.get("/catalogue").text
+    assert "Speeds that others have published" in owner.get("/catalogue").text
     speeds = [
         speed
         for entry in owner.get("/api/v1/catalogue").json()["catalogue"]

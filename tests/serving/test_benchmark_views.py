@@ -10,7 +10,7 @@ def test_under_a_comparison_each_delete_button_removes_the_run_that_it_names(own
     page = owner.get(f"/clusters/lab/benchmarks/{first.pk}", {"against": second.pk}).text
     beside_the_choice = page.partition('name="against"')[2]
     address, number = re.search(
-        r'(?s) action="([^"]*/delete)".*?Delete run (\d+)', beside_the_choice
+        r'(?s) action="([^"]*/delete)".*?Delete benchmark (\d+)', beside_the_choice
     ).groups()
     owner.post(address)
     assert (int(number), list(Benchmark.objects.all())) == (second.pk, [first])

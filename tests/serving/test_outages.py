@@ -16,7 +16,7 @@ from tasks.serving import outages
 from tasks.team.people import status_links
 
 OFF = "spark1 is off, or cut off from the panel."
-GREEN = re.compile(r'#icon-pass"/></svg>(Ready|<a href="/clusters/lab/deployments/)')
+GREEN = re.compile(r'#icon-pass"/></svg>\s*(Ready|<a href="/clusters/lab/deployments/)')
 
 
 @pytest.fixture

@@ -31,13 +31,14 @@ def test_a_model_is_asked_shows_its_key_on_request_is_measured_and_is_launched_a
     press(page, "Send")
     expect(page.locator("#chat")).to_contain_text("<b>Hello</b>")
     expect(page.locator("#chat")).to_contain_text("This model is simulated")
+    expect(page.get_by_label("Your message")).to_have_value("")
     expect(page.locator("#gauges")).to_contain_text("0%")
 
     follow(page, "Benchmarks")
     for number in (1, 2):
         press(page, "Benchmark")
-        expect(page.locator("#runs")).to_contain_text(f"Run {number}: solo")
-    follow(page, "Run 1: solo")
+        expect(page.locator("#runs")).to_contain_text(f"Benchmark {number}: solo")
+    follow(page, "Benchmark 1: solo")
     press(page, "Compare")
     expect(page.locator("#compared-figures")).to_contain_text("Aggregate, 32 streams")
 

@@ -37,5 +37,5 @@ def test_a_model_is_downloaded_ahead_and_can_be_deleted_only_once_stopped(
     ]
 
     lab.units["b"].power_off()
-    press(page, "Read the caches")
+    press(page, "Check the disks")
     expect(page.get_by_text("b could not be read, so models there are not listed.")).to_be_visible()

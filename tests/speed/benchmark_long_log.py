@@ -54,7 +54,10 @@ def visit(page, job, lines):
     page.goto("about:blank")
     took = {
         "open": timed(
-            page, lambda: page.goto(f"/jobs/{job}", wait_until="commit"), "lastChild", "job ended"
+            page,
+            lambda: page.goto(f"/jobs/{job}", wait_until="commit"),
+            "lastChild",
+            "job has ended",
         )
     }
     assert page.locator(".grid td.pass").count(), (
@@ -65,7 +68,7 @@ def visit(page, job, lines):
         page, lambda: earlier.dispatch_event("click"), "firstChild", f" {lines - 998}."
     )
     took["search"] = timed(page, lambda: search.fill("LINE 7."), "firstChild", "line 7.")
-    timed(page, search.clear, "lastChild", "job ended")
+    timed(page, search.clear, "lastChild", "job has ended")
     took["filter by node"] = timed(
         page, lambda: node.select_option("spark2"), "lastChild", "spark2"
     )

@@ -41,11 +41,12 @@ def test_a_reservation_shows_live_steers_launches_and_is_overridden(
     follow(ann, "Reserve…")
     ann.get_by_label("Note").fill("<b>thesis</b>")
     press(ann, "Reserve")
-    expect(page.locator("#at-work")).to_contain_text("ann holds spark1 until")
+    expect(page.locator("#at-work")).to_contain_text("ann reserved spark1 until")
     expect(page.locator("#at-work")).to_contain_text("<b>thesis</b>")
 
     page.get_by_role("button", name="Test bandwidth").click()
     expect(page.locator("#revalidate .reply")).to_contain_text("ann has reserved spark1")
+    expect(page.locator("#revalidate .reply")).not_to_contain_text("UTC")
     page.get_by_label("Reason to override").fill("a new cable")
     page.keyboard.press("Enter")
     expect(ann.locator("#at-work")).to_contain_text("owner: Validate with bandwidth")
@@ -62,10 +63,10 @@ def test_a_reservation_shows_live_steers_launches_and_is_overridden(
     assert panel.cli(*launch, "--override", "=urgent")[0] == 0
 
     ann.goto("/clusters/lab/audit")
-    ann.get_by_label("Action").fill("claim")
+    ann.get_by_label("Action").select_option(label="Overrode somebody's reservation or work")
     press(ann, "Search")
     expect(ann.locator(".entries .after")).to_have_text(
-        ["Afterreason=urgent", "Afterreasona new cable"]
+        ["After Reason =urgent", "After Reason a new cable"]
     )
     with ann.expect_download() as download:
         follow(ann, "CSV")
@@ -109,7 +110,7 @@ def test_a_form_follows_others_until_it_is_typed_in_and_then_loses_nothing(page,
     press(ann, "Save note")
     expect(ann.locator(".conflict dd")).to_have_text("his")
     expect(note(ann)).to_have_value("hers")
-    press(ann, "Save mine over theirs")
+    press(ann, "Replace their change with mine")
     expect(note(page)).to_have_value("hers")
     assert panel.cli("discover", "lab")[0] == 0
     assert panel.cli("note", "lab", "spark1:0")[1]["notes"][0]["text"] == "hers"

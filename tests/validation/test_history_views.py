@@ -106,3 +106,18 @@ def test_markup_reaches_a_service_that_reads_html_as_text():
             f"{hook.url}?format=html", "fail", "lab has a fault", MARKUP
         ) == sender.Outcome("JSON")
     assert hook.messages[0]["message"].startswith("&lt;img")
+
+
+def test_compare_never_opens_on_a_validation_against_itself(owner, ring, runs):
+    def opens_on():
+        return tuple(owner.get("/clusters/lab/compare").context["chosen"].values())
+
+    old, new = runs
+    ring.jobs.update(state="passed", verdict="warn")
+    assert opens_on() == (str(old), str(new))
+    owner.post(f"/clusters/lab/history/{old}/baseline")
+    assert opens_on() == ("baseline", str(new))
+    owner.post(f"/clusters/lab/history/{new}/baseline")
+    assert opens_on() == (str(old), str(new))
+    ring.jobs.filter(pk=old).delete()
+    assert "needs two validations" in owner.get("/clusters/lab/compare").text

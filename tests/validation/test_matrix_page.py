@@ -11,9 +11,9 @@ def test_all_pairs_fill_the_heat_map_and_pfc_is_turned_on_from_the_page(page, pa
 
     page.goto("/clusters/lab/bandwidth")
     expect(page.get_by_text("Nothing has been measured yet")).to_be_visible()
-    page.get_by_label("All pairs").check()
-    page.get_by_label("Load rounds").check()
-    page.get_by_label("seconds a test").fill("1")
+    page.get_by_label("Test every pair").check()
+    page.get_by_label("test under load").check()
+    page.get_by_label("seconds per test").fill("1")
     press(page, "Measure")
     expect(page.locator(".heat td.slow")).to_have_count(4)
     expect(page.locator(".heat td.healthy")).to_have_count(2)
@@ -21,7 +21,7 @@ def test_all_pairs_fill_the_heat_map_and_pfc_is_turned_on_from_the_page(page, pa
     expect(page.locator("#load-2")).to_contain_text("One flow each way")
     assert barriers(page) == []
 
-    press(page, "Preview turning on")
+    press(page, "Preview turning them on")
     expect(page.locator("#diffs")).to_contain_text("dcb pfc set dev enp1s0f0np0 prio-pfc 3:on")
     assert not lab["a"].read(UNIT_PATH)
     press(page, "Make this change")
