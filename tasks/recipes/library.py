@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from cluster import access, audit
 from cluster.models.recipes import Recipe, RecipeVersion
@@ -235,3 +236,9 @@ def forget_deployment(user: access.Person, deployment: Deployment) -> None:
         audit.record(user, "deployment.forget", deployment, deployment.cluster, before=before)
         deployment.delete()
     pubsub.publish()
+
+
+def search(words: str) -> QuerySet[Recipe]:
+    """Return the stored recipes that have each of the words in their name or text."""
+    matches = (Q(name__icontains=word) | Q(text__icontains=word) for word in words.split())
+    return Recipe.objects.filter(*matches)

@@ -40,7 +40,7 @@ def test_a_model_is_asked_shows_its_key_on_request_is_measured_and_is_launched_a
         expect(page.locator("#runs")).to_contain_text(f"Benchmark {number}: solo")
     follow(page, "Benchmark 1: solo")
     press(page, "Compare")
-    expect(page.locator("#compared-figures")).to_contain_text("Aggregate, 32 streams")
+    expect(page.locator("#compared-figures")).to_contain_text("with 32 requests at once")
 
     follow(page, "Overview")
     lab["one"].power_off()

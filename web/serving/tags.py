@@ -11,12 +11,14 @@ from cluster.recipes.recipe import Recipe
 from cluster.serving.engines import engine_of
 from cluster.serving.fit import groups
 from cluster.serving.snippets import snippets
+from tasks.recipes import library
 from tasks.serving import fit, overview
 
 register = template.Library()
 register.filter("own_chats", overview.own_chats)
 
 RECIPES_PER_PAGE = 10
+MAX_SEARCH = 100  # characters
 
 
 @register.filter
@@ -30,9 +32,9 @@ def recipe_list(context: template.Context) -> dict[str, Any]:
     """Show one page of the recipes that match the search, and whether each can run here."""
     status = context["cluster_status"]
     request = context["request"]
-    search = request.GET.get("q", "")
-    rows = [row for row in fit.rows(status.cluster) if _matches(row, search)]
-    stored = Paginator([row for row in rows if row.stored], RECIPES_PER_PAGE)
+    search = request.GET.get("q", "")[:MAX_SEARCH].replace("\0", "")
+    page = Paginator(library.search(search), RECIPES_PER_PAGE).get_page(request.GET.get("recipes"))
+    catalogue = [row for row in fit.catalogue_rows(status.cluster) if _matches(row, search)]
     return {
         "cluster": status.cluster,
         "user": context["user"],
@@ -40,9 +42,10 @@ def recipe_list(context: template.Context) -> dict[str, Any]:
         "search": search,
         "busy": any(job.exclusive for job in status.active),
         "splits": [(groups.described(split), split) for split in groups.splits(status.wiring)],
-        "stored": stored.get_page(request.GET.get("recipes")),
-        "offered": [row for row in rows if not row.stored and row.fit.state != "no"],
-        "unfit": [row for row in rows if not row.stored and row.fit.state == "no"],
+        "stored": fit.stored_rows(status.cluster, page),
+        "page": page,
+        "offered": [row for row in catalogue if row.fit.state != "no"],
+        "unfit": [row for row in catalogue if row.fit.state == "no"],
     }
 
 

@@ -20,7 +20,7 @@ defaults:
 supply:
   - what: the same build of dgpp-serve on every node
     how: >-
-      Install one release from https://github.com/HawkBearPig/dgpp/releases, as that project's docs/release-install.md
+      Install one release from https://github.com/HawkBearPig/dgpp/releases, as that project's `docs/release-install.md`
       describes, and link its dgpp-serve into ~/.local/bin.
   - what: the libraries that dgpp-serve links to, on every node
     how: Run `sudo apt install libibverbs1 ibverbs-providers libnl-route-3-200 libavformat60 libavcodec60 libswscale7`.

@@ -58,7 +58,7 @@ supply:
   - what: one build of the patched NCCL, as ~/nccl-patched/libnccl.so.2 on every node
     how: >-
       In https://github.com/jnardiello/GLM-5.3-Flash-FP8-4-DGX-Spark-Switchless at e2aa207db7a3,
-      run scripts/node/nccl/build.sh and then install-nccl.sh, as step 4 of its docs/install-from-zero.md shows.
+      run scripts/node/nccl/build.sh and then install-nccl.sh, as step 4 of its `docs/install-from-zero.md` shows.
     path: ~/nccl-patched/libnccl.so.2
 extra_weights:
   - model: incoai/GLM-5.3-Flash-DFlash2

@@ -76,7 +76,7 @@ env:
   XDG_CACHE_HOME: /cache/compiled
 supply:
   - what: SparkRing's forwarding rules on every node
-    how: Follow docs/GLM53_SPARK_MESH_HOST_SETUP.md in https://github.com/FujitsuPolycom/sparkring.
+    how: Follow `docs/GLM53_SPARK_MESH_HOST_SETUP.md` in https://github.com/FujitsuPolycom/sparkring.
 layouts:
   good: [{tensor: 4}]
   bad:

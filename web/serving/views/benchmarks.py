@@ -26,7 +26,15 @@ def detail(request: HttpRequest, status: ClusterStatus, pk: int) -> Context:
     both = None
     if against is not None:
         both = benchmarks.Comparison(run, get_object_or_404(visible, pk=against))
-    return {"run": run, "both": both, "others": visible.exclude(pk=pk)[:CHOICES]}
+    # Compared with itself, its set-up is sorted into the same groups as in a comparison.
+    alone = benchmarks.Comparison(run, run)
+    return {
+        "run": run,
+        "both": both,
+        "setup": [*alone.subject, *alone.conditions],
+        "details": alone.details,
+        "others": visible.exclude(pk=pk)[:CHOICES],
+    }
 
 
 @action

@@ -1,19 +1,29 @@
 """The Explain page, which says what pasted output or a log means."""
 
 import json
+from collections.abc import Iterable
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from cluster import access
 from cluster.results import Problem
+from cluster.text import listed
 from cluster.validation.explain import MAX_BYTES, explain
+from cluster.validation.explain.kind import Kind
 from cluster.validation.explain.kinds import KINDS
 from web.core.middleware import is_htmx
 from web.core.views import action, page
 from web.validation.findings import arrange
 
-TITLES = list(dict.fromkeys(kind.title for kind in KINDS))
+
+def _titles(kinds: Iterable[Kind]) -> str:
+    """List what these kinds of text are called. A command with options is marked as code."""
+    titles = dict.fromkeys(kind.title for kind in kinds)
+    return listed([f"`{title}`" if " -" in title else title for title in titles])
+
+
+TITLES = _titles(KINDS)
 
 
 @page
@@ -35,7 +45,7 @@ def explain_text(request: HttpRequest) -> HttpResponse:
         "text": text,
         "explanation": explanation,
         "findings": arrange(explanation.results),
-        "read_as": list(dict.fromkeys(part.kind.title for part in explanation.parts)),
+        "read_as": _titles(part.kind for part in explanation.parts),
         "values": json.dumps(
             [part.to_json() for part in explanation.parts], indent=2, ensure_ascii=False
         ),
