@@ -197,7 +197,7 @@ def roll_back(run: Run, change: str, nodes: list[str], own_deadline: float) -> N
             run.report(problem.result)
 
 
-def recover(run: Run, interrupted: Job, is_recorded: bool) -> list[str] | None:
+def recover(run: Run[NetworkChangeOutput], interrupted: Job, is_recorded: bool) -> list[str] | None:
     """Leave the nodes of an interrupted change all old or all new. Return them if it stands.
 
     A change `is_recorded` only after all have confirmed it.
@@ -211,6 +211,7 @@ def recover(run: Run, interrupted: Job, is_recorded: bool) -> list[str] | None:
     nodes = [name for name in output.changed if name in run.nodes]
     with run.shielded():
         if is_recorded or _all_confirmed(run, output.change, nodes):
+            run.output.changed = nodes
             return nodes
         roll_back(run, output.change, nodes, own_deadline=0)
     return None

@@ -61,7 +61,8 @@ def test_only_the_previewed_change_is_made(pair):
     lab["b"].write(CONF, "NCCL_IB_DISABLE=1\nNCCL_NET=Socket\n", 0o644)
     assert job(panel, "repair", preview=preview["id"])["results"][0]["fix"] == "Preview again."
     assert "#" not in lab["b"].read(CONF)
-    assert panel.cli("repair", "c", "nccl-settings", "--yes")[1]["repaired"] == ["b"]
+    repair = panel.cli("repair", "c", "nccl-settings", "--yes")[1]
+    assert repair["repaired"] == repair["needed_on"] == ["b"]
     assert lab["b"].read(CONF) == "# NCCL_IB_DISABLE=1\n# NCCL_NET=Socket\n"
     assert job(panel, "repair_preview", setting="nccl-settings")["output"]["needed_on"] == []
     assert (

@@ -77,7 +77,8 @@ def test_pfc_is_previewed_outlasts_a_reboot_ends_the_drops_and_is_undone(six):
     lab["b"].run("dcb", "app", "add", "dev", NIC, "dscp-prio", "26:4")
     preview = panel.cli("lossless", "c", "--dry-run")[1]
     assert preview["needed_on"] == list(NAMES) and card(lab["a"]) == Card()
-    assert panel.cli("lossless", "c", "--yes")[0] == 0
+    status, made = panel.cli("lossless", "c", "--yes")
+    assert (status, made["needed_on"]) == (0, list(NAMES))
     assert panel.cli("lossless", "c", "--yes")[1]["needed_on"] == []
     assert (
         "dcb pfc set"

@@ -113,6 +113,7 @@ class Repair(ApplyKind[RepairOutput, RepairPlan]):
         setting = SETTINGS[plan.setting]
         evidence = plan.evidence
         nodes = list(plan.changes)
+        run.output.needed_on = nodes
         run.output.diffs = plan.content()
         run.check()
         run.cluster.mark_changed()

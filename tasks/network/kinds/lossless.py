@@ -90,6 +90,7 @@ class Lossless(ApplyKind[LosslessOutput, LosslessPlan]):
     def apply(self, run: Run[LosslessOutput], plan: LosslessPlan) -> None:
         off, changes = plan
         wiring = run.cluster.wiring()
+        run.output.needed_on = list(changes)
         refuse_if_serving(run, list(changes), "the change", self.force)
         run.output.diffs = plan.content()
         run.output.lossless = not off
