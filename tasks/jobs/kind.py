@@ -12,7 +12,7 @@ from cluster.models.nodes import Cluster
 from cluster.results import Result
 from tasks.jobs import claims
 from tasks.jobs.claims import Claim
-from tasks.jobs.output import JobOutput, Json
+from tasks.jobs.output import UNFINISHED, JobOutput, Json
 from tasks.jobs.run import Run
 
 Output = TypeVar("Output", bound=JobOutput)
@@ -141,11 +141,14 @@ class JobKind(BaseModel, Generic[Output]):
     @classmethod
     def job_to_recover(cls, interrupted: Job) -> int | None:
         """Return the id that a `recover` job should be given, or None if none is needed."""
-        return interrupted.pk if cls.needs_recovery else None
+        return interrupted.pk if cls.needs_recovery or UNFINISHED in interrupted.output else None
 
     @classmethod
     def recover(cls, run: Run[Output], interrupted: Job) -> None:
-        """Find out what an interrupted job left on the nodes, and finish or undo it."""
+        """Find out what an interrupted job left on the nodes, and finish or undo it.
+
+        If it left unfinished work, `run.output` has taken over its output.
+        """
         run.report(nothing_to_recover(interrupted.pk))
 
     @classmethod

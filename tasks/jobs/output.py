@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ConfigDict
 
 Json = dict[str, Any]
+# The key of a job's output that holds work which cannot be undone, and so must be finished.
+UNFINISHED = "in_hand"
 
 
 class JobOutput(BaseModel):

@@ -11,12 +11,11 @@ from django.db import transaction
 from cluster.models.jobs import Job
 from cluster.results import Problem, Result
 from tasks.jobs import dispatch, endings, registry
+from tasks.jobs.output import UNFINISHED
 from tasks.jobs.run import Run
 
 KIND = "recover"
 BUG = "job.bug"
-# The key of a job's output that holds work which cannot be undone, and so must be finished.
-UNFINISHED = "in_hand"
 MAX_BROKEN_RECOVERIES = 3  # in a row
 
 

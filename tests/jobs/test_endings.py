@@ -30,6 +30,25 @@ def test_a_recovery_that_is_itself_interrupted_is_taken_up_again(cluster):
     assert cluster.jobs.get(state="queued").params == {"job": apply.pk}
 
 
+def test_a_recovery_that_has_taken_over_a_reboot_hands_it_to_the_next(cluster):
+    reboot = cluster.jobs.create(kind="reboot", state="interrupted")
+    progress = {"kind": "reboot", "boots": {}, "links": {}, "marks": None}
+    first = orphan(cluster, "recover", params={"job": reboot.pk}, output={"in_hand": progress})
+    assert cluster.jobs.get(state="queued").params == {"job": first.pk}
+
+
+def test_a_recovery_names_the_nodes_on_which_the_change_stands(transactional_db):
+    cluster = Cluster.objects.create(name="c")
+    cluster.nodes.create(name="a", number=1, address="127.0.0.1", port=9, machine="a")
+    output = {"change": "x", "changed": ["a"], "plan": {"mtu": 9000, "addresses": []}}
+    cluster.address_plans.create(plan=output["plan"], change="x", changed_nodes=["a"])
+    apply = cluster.jobs.create(kind="apply", state="interrupted", output=output)
+    job = cluster.jobs.create(kind="recover", state="running", params={"job": apply.pk})
+    runner.run_claimed(job, Recover(job=apply.pk))
+    job.refresh_from_db()
+    assert (job.state, job.output["changed"]) == ("passed", ["a"])
+
+
 def test_an_update_that_was_interrupted_between_nodes_offers_the_rest(cluster):
     job = orphan(cluster, "update", output={"updated": ["a"], "left": ["b"]})
     assert remedy_for(job).params.nodes == ["b"] and cluster.jobs.count() == 1

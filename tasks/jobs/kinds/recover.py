@@ -9,7 +9,7 @@ from cluster.models.nodes import Cluster
 from cluster.results import Result
 from tasks.jobs import recovery, registry
 from tasks.jobs.kind import AnyKind, JobKind, Remedy, node_names, nothing_to_recover
-from tasks.jobs.output import JobOutput
+from tasks.jobs.output import UNFINISHED, JobOutput
 from tasks.jobs.run import Run
 
 
@@ -31,6 +31,8 @@ class Recover(JobKind[JobOutput]):
             return
         kind = _acting_kind(interrupted)
         run.output = kind.output_type()()
+        if UNFINISHED in interrupted.output:
+            recovery.take_over(run, interrupted)
         kind.recover(run, interrupted)
 
     def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
@@ -44,15 +46,13 @@ class Recover(JobKind[JobOutput]):
 
     @classmethod
     def disturbed_nodes(cls, job: Job) -> list[str]:
-        if recovery.UNFINISHED in job.output:
+        if UNFINISHED in job.output:
             return _acting_kind(job).disturbed_nodes(job)
         return node_names(job.cluster)
 
     @classmethod
     def job_to_recover(cls, interrupted: Job) -> int | None:
-        if recovery.UNFINISHED in interrupted.output:
-            return interrupted.pk
-        return cls.model_validate(interrupted.params).job
+        return super().job_to_recover(interrupted) or cls.model_validate(interrupted.params).job
 
     @classmethod
     def left_to_do(cls, interrupted: Job) -> list[Result]:
@@ -77,5 +77,5 @@ def _original(job: Job) -> Job:
 
 def _acting_kind(job: Job) -> type[AnyKind]:
     """Return the kind whose work a job does. A recovery does that of the job that it follows."""
-    unfinished = job.output.get(recovery.UNFINISHED)
+    unfinished = job.output.get(UNFINISHED)
     return registry.kinds()[unfinished["kind"] if unfinished else _original(job).kind]

@@ -13,7 +13,6 @@ from cluster.results import Problems, Result
 from cluster.text import listed
 from cluster.validation.checks.speed.bandwidth import RECORDED, is_slow_link
 from cluster.validation.history.change_messages import STOOD_BACK
-from tasks.jobs import recovery
 from tasks.jobs.kind import JobKind, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
@@ -70,17 +69,16 @@ class Reboot(JobKind[RebootOutput]):
         return node_names(job.cluster) if cls.output_of(job).in_hand else []
 
     @classmethod
-    def job_to_recover(cls, interrupted: Job) -> int | None:
-        return interrupted.pk if cls.output_of(interrupted).in_hand else None
-
-    @classmethod
     def recover(cls, run: Run[RebootOutput], interrupted: Job) -> None:
         """Finish the reboot, since it cannot be undone."""
-        if not cls.output_of(interrupted).in_hand:
+        progress = run.output.in_hand
+        if not progress:
             super().recover(run, interrupted)
             return
-        recovery.take_over(run, interrupted)
-        _resume(run)
+        progress.boots = {name: boot for name, boot in progress.boots.items() if name in run.nodes}
+        with _models_brought_back(run):
+            rebooting.order_if_missed(run, progress.boots)
+            _finish(run, progress)
 
 
 def _refuse_bad_kernels(run: Run, nodes: list[str], allow_known_bad: bool) -> None:
@@ -135,16 +133,6 @@ def _reboot(run: Run[RebootOutput], params: Reboot, boots: dict[str, str]) -> No
         run.save_output()
         rebooting.order(run, panel_hosts, panel_hosts)
     _finish(run, progress)
-
-
-def _resume(run: Run[RebootOutput]) -> None:
-    """Go on with a reboot that this job has taken over."""
-    progress = run.output.in_hand
-    assert progress
-    progress.boots = {name: boot for name, boot in progress.boots.items() if name in run.nodes}
-    with _models_brought_back(run):
-        rebooting.order_if_missed(run, progress.boots)
-        _finish(run, progress)
 
 
 def _finish(run: Run[RebootOutput], progress: RebootProgress) -> None:

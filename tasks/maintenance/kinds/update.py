@@ -126,17 +126,24 @@ class Update(JobKind[UpdateOutput]):
         return [progress.node] if progress else []
 
     @classmethod
-    def job_to_recover(cls, interrupted: Job) -> int | None:
-        return interrupted.pk if cls.output_of(interrupted).in_hand else None
-
-    @classmethod
     def recover(cls, run: Run[UpdateOutput], interrupted: Job) -> None:
-        """Finish the node that was being updated, since it cannot be undone."""
-        if not cls.output_of(interrupted).in_hand:
+        """Finish the node that was being updated, since it cannot be undone. Begin no other."""
+        progress = run.output.in_hand
+        if not progress:
             super().recover(run, interrupted)
             return
-        recovery.take_over(run, interrupted)
-        _resume(run)
+        [name] = run.node_names([progress.node])
+        with _finishing(run, Update(**progress.params)), run.shielded():
+            if progress.rebooting:
+                rebooting.order_if_missed(run, {name: progress.boot})
+            else:
+                run.each(
+                    "Wait",
+                    lambda r: detached.require_success(r, detached.wait_if_running(run, r)),
+                    [name],
+                )
+                refuse_if_serving(run, [name], "the rest of the update", progress.params["force"])
+            _update_node(run, progress)
 
     @classmethod
     def left_to_do(cls, interrupted: Job) -> list[Result]:
@@ -163,24 +170,6 @@ class Update(JobKind[UpdateOutput]):
         }
         label = f"Update and reboot {listed(nodes)}"
         return Remedy(label, Update(nodes=nodes, **options), f"{label} now?")
-
-
-def _resume(run: Run[UpdateOutput]) -> None:
-    """Finish the node that an interrupted job was updating, and begin no other."""
-    progress = run.output.in_hand
-    assert progress
-    [name] = run.node_names([progress.node])
-    with _finishing(run, Update(**progress.params)), run.shielded():
-        if progress.rebooting:
-            rebooting.order_if_missed(run, {name: progress.boot})
-        else:
-            run.each(
-                "Wait",
-                lambda r: detached.require_success(r, detached.wait_if_running(run, r)),
-                [name],
-            )
-            refuse_if_serving(run, [name], "the rest of the update", progress.params["force"])
-        _update_node(run, progress)
 
 
 def _refuse_hazards(
