@@ -82,6 +82,7 @@ LABELS = {
     "all_pairs": "Test every pair",
     "by": "Logged in with",
     "clean": "Clean up",
+    "deployment": "Model number",
     "dry_run": "Preview only",
     "enabled": "On",
     "expires_at": "Expires",
@@ -102,7 +103,7 @@ LABELS = {
     "streams": "Requests at a time",
     "unattended": "Started automatically",
 }
-OUTCOMES = {"passed": "done", "failed": "ended with a fault", "errored": "not done"}
+OUTCOMES = {"passed": "done", "failed": "found a fault", "errored": "not done"}
 
 
 def sentence(action: str) -> str:

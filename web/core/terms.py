@@ -28,8 +28,8 @@ MEANINGS = {
         "The memory in which a model keeps the conversations that it is working on. When it is"
         " full, new requests have to wait."
     ),
-    "TP": "Tensor parallel: each layer of the model is split over this many nodes.",
-    "PP": "Pipeline parallel: the model's layers are divided into this many groups, in a row.",
+    r"TP|tensor \d+": "Tensor parallel: each layer of the model is split over this many nodes.",
+    r"PP|pipeline \d+": "Pipeline parallel: this many nodes each run some of the layers, in turn.",
     "DP": "Data parallel: this many copies of the model share the requests.",
     "EP": "Expert parallel: the experts of a mixture-of-experts model are spread over the nodes.",
     "PFC": (
