@@ -2,6 +2,7 @@
 
 from django.contrib.auth.models import User
 
+from cluster.models.validation import ValidationSnapshot
 from cluster.results import Result
 from tests.core.test_accessibility import pages_of, show
 from tests.support import world
@@ -33,6 +34,7 @@ def test_no_text_is_cut_hidden_or_laid_over_other_text(db, client):
             "bandwidth": [ends | {"gbps": 196.0}],
         },
     )
+    ValidationSnapshot.objects.get_or_create(job_id=1, defaults={"snapshot": {}})
     client.force_login(User.objects.get(username="founder"))
     pages = pages_of(client, [f"/clusters/lab/{page}" for page in PAGES])
     assert len(pages) == len(PAGES)

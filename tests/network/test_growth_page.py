@@ -10,14 +10,14 @@ def test_the_guide_leads_from_a_pair_to_a_routed_ring(page, panel, lab):
     assert panel.cli("apply", "lab", "--yes")[0] == 0
     page.goto("/clusters/lab/grow")
     expect(page.locator("#wanted h2")).to_have_text("Ring of 3")
-    page.get_by_label("Units", exact=False).first.select_option("4")
+    page.locator("#goal").get_by_label("Nodes").select_option("4")
     page.wait_for_url("**/grow?size=4")
     follow(page, "Ring")
     guide = page.url
     expect(page.locator("#grow-cables li").first).to_have_text(
         "Move the plug in b Port 0 to b Port 1."
     )
-    expect(page.locator("#fate-stays")).to_contain_text("a Port 0 A")
+    expect(page.locator("#fate-stays")).to_contain_text("a Port 0 half A")
 
     units = [lab.add(name) for name in "cd"]
     add = ["add", "lab", *(unit.login for unit in units), "--password-stdin", "--accept-host-keys"]
@@ -32,7 +32,7 @@ def test_the_guide_leads_from_a_pair_to_a_routed_ring(page, panel, lab):
     expect(page.locator("#moves")).to_have_count(0)
     press(page, "Record this wiring")
     follow(page, "Continue to Network")
-    expect(page.locator("#fate-changes")).to_contain_text("b Port 0 A")
+    expect(page.locator("#fate-changes")).to_contain_text("b Port 0 half A")
     expect(page.locator("#routes summary")).to_contain_text("16 routes")
     follow(page, "Continue to Apply")
     press(page, "Apply")

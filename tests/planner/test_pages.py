@@ -14,7 +14,7 @@ def test_a_plan_becomes_a_cluster_and_a_file(page, panel, lab):
     expect(page.locator("#parts")).to_contain_text("$435")
     follow(page, "Printable cable list")
     expect(page.locator("#cable-list tbody tr").last).to_have_text(
-        "3spark3 Port 0spark1 Port 1cable"
+        "3 spark3 Port 0 spark1 Port 1 cable"
     )
     follow(page, "Back")
     page.get_by_label("Name", exact=True).fill("lab")
@@ -44,6 +44,6 @@ def test_a_plan_becomes_a_cluster_and_a_file(page, panel, lab):
     page.get_by_label("Cluster file").set_input_files(download.value.path())
     press(page, "Import")
     expect(page.locator("#import")).to_contain_text("There is already a cluster named lab")
-    page.get_by_label("Call it").fill("copy")
+    page.get_by_label("Call the cluster").fill("copy")
     press(page, "Import")
     expect(page.locator("[name=hosts]")).to_have_value("\n".join(logins))

@@ -11,7 +11,7 @@ def test_a_teammates_page_follows_their_role_and_a_status_link_its_revocation(
     page.locator("#invite select").select_option("viewer")
     page.get_by_label("For whom").fill("the guest")
     press(page, "Make a link")
-    expect(page.locator("#invitations")).to_contain_text("Makes viewer of lab")
+    expect(page.locator("#invitations")).to_contain_text("Makes its user viewer of lab")
     guest = join(open_browser(), page.locator("#invite code").inner_text(), "guest")
     guest.goto("/clusters/lab/settings")
     expect(guest.locator("main form")).to_have_count(0)
