@@ -5,14 +5,20 @@ import shlex
 from typing import get_args
 
 import pytest
+from ninja import Router
 
+from cluster.models.jobs import Worker
+from cluster.models.nodes import Cluster
 from cluster.recipes import fields
 from cluster.serving import engines, transports
 from cluster.validation.checks.host import resources
+from tasks.jobs import registry, runner
 from tests.serving.planning.test_engines import KEY, planned
 from tests.support.commands import parse
 from tests.support.harness import ROOT
 from tests.validation.checks.host.hosts import evidence_of, unit
+from web.jobs import cli as jobs_cli
+from web.nodes import api as nodes_api
 
 PAGES = [
     ROOT / "README.md",
@@ -38,9 +44,13 @@ def test_links_lead_somewhere(page):
 @each_page
 def test_the_paths_that_it_names_exist(page):
     named = re.findall(
-        r"`((?:cluster|tasks|web|tests|scripts)/[a-z_/.-]*)`", page.read_text("utf-8")
+        r"`((?:cluster|tasks|web|templates|tests|scripts)/[a-z_/.-]*)`", page.read_text("utf-8")
     )
-    examples = ("cluster/serving/engines/acme.py", "cluster/serving/transports/tcp.py")
+    examples = (
+        "cluster/serving/engines/acme.py",
+        "cluster/serving/transports/tcp.py",
+        "tasks/nodes/kinds/kernels.py",
+    )
     assert [path for path in named if not (ROOT / path).exists() and path not in examples] == []
 
 
@@ -80,6 +90,55 @@ def test_the_example_of_a_transport(monkeypatch):
         "Socket",
         "Socket",
     ]
+
+
+@pytest.fixture
+def kernels_kind(monkeypatch):
+    registry.kinds()
+    monkeypatch.setattr(registry, "_registered", dict(registry._registered))
+    kind = example("A kind of job", {"__name__": __name__})["Kernels"]
+    registry.kinds.cache_clear()
+    yield kind
+    registry.kinds.cache_clear()
+
+
+def run_job(client, kind, params, **secrets):
+    body = {"cluster": "lab", "kind": kind, "params": params, "secrets": secrets}
+    number = client.post("/api/v1/jobs", body, content_type="application/json").json()["id"]
+    worker, _ = Worker.objects.get_or_create(host="test", pid=1)
+    runner.claim_and_run(number, worker.pk)
+    return client.get(f"/api/v1/jobs/{number}").json()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_examples_of_a_kind_of_job_and_a_route(kernels_kind, lab, owner, rf):
+    lab.add("spark1")
+    cluster = Cluster.objects.create(name="lab")
+    params = {"hosts": lab.hosts(), "accept_host_keys": True}
+    added = run_job(owner, "enrol", params, password="spark-demo")
+    assert added["state"] == "passed", added["results"]
+    kernel = cluster.nodes.get().profile["kernel"]
+
+    job = run_job(owner, "kernels", {})
+    assert job["output"] == {"kernels": {"spark1": kernel}}
+    assert [result["summary"] for result in job["results"]] == [f"spark1 runs {kernel}."]
+
+    names = vars(nodes_api) | {"router": Router(), "Kernels": kernels_kind}
+    request = rf.get("/")
+    request.user = cluster.jobs.first().started_by
+    assert example("A route", names)["get_kernels"](request, "lab") == {"spark1": kernel}
+
+
+def test_the_example_of_a_command(monkeypatch):
+    monkeypatch.setattr(jobs_cli, "run_job", lambda *arguments: arguments)
+    command = example("A command", {})["kernels"]
+    started = command.main(["lab", "--nodes", "a,b"], standalone_mode=False)
+    assert started == ("lab", "kernels", {"nodes": ["a", "b"]})
+
+
+def test_the_readme_lists_every_page():
+    linked = re.findall(r"(?m)^\| \[.*?\]\((docs/.*?)\)", (ROOT / "README.md").read_text("utf-8"))
+    assert sorted(ROOT / path for path in linked) == sorted(ROOT.glob("docs/*.md"))
 
 
 def test_a_recipe_can_name_every_transport():

@@ -175,7 +175,7 @@ def test_the_b12x_loader_gets_io_uring_from_a_profile_that_patchbay_writes(name,
 
 def test_the_manual_says_which_entries_need_something_from_the_owner():
     rows = re.findall(
-        r"(?m)^\| (`.*`) \| [\d, ]+ \|.*\|(.*)\|$", (ROOT / "docs/catalogue.md").read_text("utf-8")
+        r"(?m)^\| (`.*`) \| [\d, ]+ \|.*\|(.*)\|$", (ROOT / "docs/recipes.md").read_text("utf-8")
     )
     needs = {
         name: bool(what.strip()) for names, what in rows for name in re.findall(r"`(.*?)`", names)

@@ -1,4 +1,4 @@
-"""A quick sample of the interruption run: each job, and each kind of blow. docs/faults.md has the whole."""
+"""Interrupts each job, and in each way, once. docs/architecture.md describes the full test."""
 
 import os
 

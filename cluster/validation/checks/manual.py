@@ -33,10 +33,9 @@ validation and after a reboot. Automatic validations do not move that starting p
 you still see what they found at your next one. A cable's label and error correction are read again
 only after its link has dropped.
 
-A finding may offer a [repair](repairs.md), and a warning can be accepted. A validation can be
-[compared with the baseline](revalidation.md), and [exported as a report](explain.md).
-
-No threshold has been tried on a real GB10.
+[Validation](validation.md) says how to run the checks, accept a warning and share a report.
+A finding may offer a [repair](maintenance.md#repair-a-setting). Before you rely on a threshold,
+read [what has not run on real hardware](getting-started.md#what-has-not-run-on-real-hardware).
 
 | Term | Meaning |
 |---|---|

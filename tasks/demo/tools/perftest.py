@@ -1,6 +1,6 @@
 """Simulates `ib_write_bw` and `ib_write_lat`.
 
-The rates are those measured on real units: see docs/demo.md for the credit.
+The rates are those measured on real units: see docs/getting-started.md for the credit.
 """
 
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""Interrupts jobs on the rig, and judges what is left. See docs/faults.md."""
+"""Interrupts jobs on the rig, and judges what is left. See docs/architecture.md."""

@@ -77,7 +77,7 @@ def test_a_link_at_full_speed_gets_no_advice_about_its_mtu():
 
 
 def test_every_kind_has_a_case_and_is_in_the_manual():
-    manual = (ROOT / "docs/explain.md").read_text()
+    manual = (ROOT / "docs/cli.md").read_text()
     assert {kind.name for kind in KINDS} == {case.kind for case in CASES.values()}
     assert [kind.name for kind in KINDS if f"`{kind.name}`" not in manual] == []
 

@@ -1,4 +1,5 @@
-# Versions that are known to cause trouble. Add your own in known-bad.yaml in the data folder: see docs/repairs.md.
+# Versions that are known to cause trouble.
+# Add your own in known-bad.yaml in the data folder: see docs/maintenance.md.
 kernels:
   - version: 7.0.0-1019
     unless_option: kho=off

@@ -1,4 +1,4 @@
-"""Loads the table of known faults from `faults/`. docs/explain.md describes its fields."""
+"""Loads the table of known faults from `faults/`. docs/extending.md describes its fields."""
 
 import math
 import re
