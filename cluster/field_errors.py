@@ -15,6 +15,7 @@ _CAUSES = {
     "string_too_long": "may have at most {max_length} characters",
     "too_short": "needs {min_length} or more values",
     "too_long": "may have at most {max_length} values",
+    "string_pattern_mismatch": "is not in the expected form",
     "literal_error": "must be {expected}",
     "enum": "must be {expected}",
     "value_error": "is wrong: {error}",
@@ -46,6 +47,11 @@ def _sentence(error: Mapping[str, Any]) -> str:
     subject = f"“{name}”" if name else "The request"
     if path and isinstance(path[-1], int):
         subject = f"Each value of {subject}"
+    return f"{subject} {cause_of(error)}."
+
+
+def cause_of(error: Mapping[str, Any]) -> str:
+    """Return what is wrong with the value, such as "must be a whole number"."""
     expected = _TYPES.get(error["type"].partition("_")[0])
     cause = _CAUSES.get(error["type"], f"must be {expected}" if expected else "cannot be read")
-    return f"{subject} {cause.format_map(context)}."
+    return cause.format_map(error.get("ctx", {}))

@@ -1,10 +1,10 @@
 """The `Recipe` model, and reading one from text in any format."""
 
-import re
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from cluster import field_errors
 from cluster.document import MAX_BYTES, Document, Malformed, read_document
 from cluster.recipes import fields
 from cluster.recipes.fields import Need
@@ -147,6 +147,6 @@ def _explain(document: Document, fault: dict[str, Any]) -> Problem:
     path = [str(part) for part in fault["loc"] if part != "[key]"]
     if fault["type"] == "missing" and len(path) == 1:
         return Malformed(f"has no `{path[0]}`", fix=f"Add a line that begins `{path[0]}:`.")
-    cause = _CAUSES.get(fault["type"]) or re.sub(r"^(Value error,|Input|String) ", "", fault["msg"])
+    cause = _CAUSES.get(fault["type"]) or field_errors.cause_of(fault).removeprefix("is wrong: ")
     name = ".".join(part for part in path if not part.isdecimal())
     return Malformed(f"`{name[:80]}` {cause}", document.line_of(*path) or 1)

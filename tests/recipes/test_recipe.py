@@ -121,7 +121,7 @@ def test_what_is_ignored_is_said():
         ),
         (
             "model: a/b\ntransports:\n- pair\n- token-ring",
-            "`transports.token-ring` should be 'pair', 'switch'",
+            "`transports.token-ring` must be 'pair', 'switch'",
         ),
         (
             "model: a/b\nfiles:\n- path: ../x",
@@ -136,7 +136,7 @@ def test_what_is_ignored_is_said():
         ("model: a/b\nenv: [1\ncommand: x", "begins on line 2"),
         (
             "model: a/b\n\nmin_nodes: two",
-            "Line 3 of the recipe: `min_nodes` should be a valid integer",
+            "Line 3 of the recipe: `min_nodes` must be a whole number",
         ),
         (
             "model: a/b\nenv:\n  OK: 1\n  NOT OK: 1",
