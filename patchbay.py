@@ -1,4 +1,6 @@
-"""Gives a checkout the name that the wheel has, so that `patchbay.manage` imports in an editable install too."""
+"""Gives a checkout the name that the wheel has, so that `patchbay.manage` imports in an editable
+install too.
+"""
 
 from pathlib import Path
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from cluster.network.wiring import End
 from cluster.results import Result
 from cluster.validation.checks.speed.bandwidth import RECORDED
-from cluster.validation.history.change_messages import STOOD_BACK
+from cluster.validation.history.change_messages import NODE_IN_USE
 from cluster.validation.history.speeds import Reading, ends_of
 
 SEVERITY = {"unknown": 1, "warn": 2, "fail": 3}
@@ -42,7 +42,7 @@ def regressions(before: Marks, after: Iterable[Result]) -> list[Result]:
         for result in after
         if result.is_problem
         and not is_skew(result)
-        and result.check not in STOOD_BACK
+        and result.check not in NODE_IN_USE
         and any(SEVERITY[result.status] > before.get(place, 0) for place in _places(result))
     ]
 

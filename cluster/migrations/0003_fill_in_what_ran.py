@@ -6,7 +6,9 @@ from django.db import migrations
 
 
 def fill_in(apps: Any, schema_editor: Any) -> None:
-    """Give each deployment the approved version of its recipe that was current when its launch began."""
+    """Give each deployment the approved version of its recipe that was current when its launch
+    began.
+    """
     recipes, sources = (
         apps.get_model("cluster", "Recipe").objects,
         apps.get_model("cluster", "Source").objects,

@@ -13,7 +13,9 @@ REPORTS = 50  # of one node, the newest that are searched for one that shows its
 
 
 def hardware_in(raw: Any, node: Any) -> dict[str, Any]:
-    """Return the hardware that a report shows, if its serial number proves that it came from this unit."""
+    """Return the hardware that a report shows, if its serial number proves that it came from this
+    unit.
+    """
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         paths = ("/etc/machine-id", "/sys/class/dmi/id/product_serial")
         if "/".join(raw["files"][path].strip() for path in paths) != node.machine:

@@ -25,7 +25,7 @@ class AddressPlan(models.Model):
     def as_plan(self) -> Plan:
         return Plan.from_json(self.plan)
 
-    def changed_members(self) -> list[str]:
+    def changed_nodes_in_cluster(self) -> list[str]:
         """Return the nodes that it changed and that are still in the cluster."""
         present = set(self.cluster.nodes.values_list("name", flat=True))
         return [name for name in self.changed_nodes if name in present]

@@ -51,7 +51,7 @@ class Growth:
     newcomers: tuple[str, ...]  # placeholder names for the nodes that are not added yet
     moves: list[rewiring.Move]
     plan: Plan  # a forecast: the nodes' other networks are not known here
-    fates: list[AddressChange]
+    address_changes: list[AddressChange]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -60,7 +60,7 @@ class Growth:
             "newcomers": list(self.newcomers),
             "cables": [cable.to_json() for cable in self.wanted.cables],
             "moves": [move.text for move in self.moves],
-            "addresses": [change.to_json() for change in self.fates],
+            "addresses": [change.to_json() for change in self.address_changes],
             "routes": [route.to_json() for route in self.plan.routes],
         }
 

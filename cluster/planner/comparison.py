@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 class Option:
     name: str
     design: Design
-    fittings: tuple["RecipeFit", ...]
+    recipe_fits: tuple["RecipeFit", ...]
     unmet: tuple["WantedModel", ...]
 
     @property
@@ -62,7 +62,7 @@ class Option:
 
     @property
     def running(self) -> list["RecipeFit"]:
-        return [fitting for fitting in self.fittings if fitting.runs]
+        return [fit for fit in self.recipe_fits if fit.runs]
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -85,8 +85,8 @@ class Option:
             "total_usd": self.total_usd,
             "pros": pros,
             "cons": cons,
-            "recipes": [fitting.to_json() for fitting in self.fittings],
-            "unmet": [wish.name for wish in self.unmet],
+            "recipes": [fit.to_json() for fit in self.recipe_fits],
+            "unmet": [model.name for model in self.unmet],
         }
 
 
@@ -95,49 +95,45 @@ class Comparison:
     count: int
     options: tuple[Option, ...]  # the recommended one first
     chosen: Option
-    wishes: tuple["WantedModel", ...]
+    wanted_models: tuple["WantedModel", ...]
 
     @property
     def results(self) -> list[Result]:
         """Return whether the chosen layout runs each wanted model."""
-        return causes_first([*map(self._judge, self.wishes), *self._crowding()])
+        return causes_first([*map(self._judge, self.wanted_models), *self._crowding()])
 
-    def _judge(self, wish: "WantedModel") -> Result:
-        if wish not in self.chosen.unmet and wish.estimate:
-            summary = f"{wish.name} should fit. {wish.estimate}"
+    def _judge(self, model: "WantedModel") -> Result:
+        if model not in self.chosen.unmet and model.estimate:
+            summary = f"{model.name} should fit. {model.estimate}"
             fix = "The catalogue has no recipe for it: bring your own."
             return Result("plan.model", "unknown", (), summary, fix)
-        if wish not in self.chosen.unmet:
+        if model not in self.chosen.unmet:
             recipes = listed(
-                fitting.entry.name
-                for fitting in self.chosen.running
-                if fitting.entry.name in wish.recipes
+                fit.entry.name for fit in self.chosen.running if fit.entry.name in model.recipes
             )
-            return Result("plan.model", "pass", (), f"{wish.name} runs, by {recipes}.")
-        if wish.min_nodes > self.count:
-            summary = f"{wish.name} needs at least {wish.min_nodes} units. {wish.estimate}".strip()
+            return Result("plan.model", "pass", (), f"{model.name} runs, by {recipes}.")
+        if model.min_nodes > self.count:
+            summary = (
+                f"{model.name} needs at least {model.min_nodes} units. {model.estimate}".strip()
+            )
             fix = (
-                f"Plan for {wish.min_nodes}."
-                if wish.min_nodes <= MAX_NODES
+                f"Plan for {model.min_nodes}."
+                if model.min_nodes <= MAX_NODES
                 else "Choose smaller weights."
             )
             return Result("plan.model", "fail", (), summary, fix)
         why = next(
-            (
-                fitting.notes[0]
-                for fitting in self.chosen.fittings
-                if fitting.entry.name in wish.recipes
-            ),
-            wish.estimate,
+            (fit.notes[0] for fit in self.chosen.recipe_fits if fit.entry.name in model.recipes),
+            model.estimate,
         )
-        others = [option.name for option in self.options if wish not in option.unmet]
-        fix = f"Choose {' or '.join(others)}." if others else f"Plan for {wish.min_nodes}."
+        others = [option.name for option in self.options if model not in option.unmet]
+        fix = f"Choose {' or '.join(others)}." if others else f"Plan for {model.min_nodes}."
         return Result(
-            "plan.model", "fail", (), f"{wish.name} does not run on this layout. {why}", fix
+            "plan.model", "fail", (), f"{model.name} does not run on this layout. {why}", fix
         )
 
     def _crowding(self) -> Iterator[Result]:
-        together = sum(wish.min_nodes for wish in self.wishes)
+        together = sum(model.min_nodes for model in self.wanted_models)
         if together > self.count and not self.chosen.unmet:
             summary = f"Running them all at once, each on its own units, takes {together} units."
             fix = f"On {counted(self.count, 'unit')}, they take turns."
@@ -165,13 +161,13 @@ def compare_layouts(
 ) -> Comparison:
     """Compare the layouts. With no count, take the fewest units that run each wanted model."""
     name = layouts.read_name(layout) if layout.strip() else ""
-    wishes: tuple[WantedModel, ...] = ()
+    wanted_models: tuple[WantedModel, ...] = ()
     if wanted:
         from cluster.planner.models import read_wanted_models
 
-        wishes = read_wanted_models(wanted)
+        wanted_models = read_wanted_models(wanted)
     if count is None:
-        count = _fewest(name, wishes)
+        count = _fewest(name, wanted_models)
     if name:
         layouts.require(name, count)
     assessed: dict[Wiring, tuple[RecipeFit, ...]] = {}  # to a recipe, two switches are one
@@ -179,24 +175,24 @@ def compare_layouts(
     for layout_name in layouts.names_for(count):
         design = layouts.design_of(layout_name, count)
         wiring = design.wiring
-        if (recipes or wishes) and wiring not in assessed:
+        if (recipes or wanted_models) and wiring not in assessed:
             from cluster.planner.models import fittings_on
 
             assessed[wiring] = fittings_on(wiring)
-        fittings = assessed.get(wiring, ())
-        unmet = tuple(wish for wish in wishes if not wish.is_met(wiring, fittings))
-        options.append(Option(layout_name, design, fittings, unmet))
+        recipe_fits = assessed.get(wiring, ())
+        unmet = tuple(model for model in wanted_models if not model.is_met(wiring, recipe_fits))
+        options.append(Option(layout_name, design, recipe_fits, unmet))
     options.sort(key=lambda option: len(option.unmet))
     chosen = next((option for option in options if option.name == name), options[0])
-    return Comparison(count, tuple(options), chosen, wishes)
+    return Comparison(count, tuple(options), chosen, wanted_models)
 
 
-def _fewest(name: str, wishes: Sequence["WantedModel"]) -> int:
-    if not wishes:
+def _fewest(name: str, wanted_models: Sequence["WantedModel"]) -> int:
+    if not wanted_models:
         raise Problem(
             "plan.nodes", "Neither a number of units nor a model was given.", "Give one, or both."
         )
-    least = min(max(wish.min_nodes for wish in wishes), MAX_NODES)
+    least = min(max(model.min_nodes for model in wanted_models), MAX_NODES)
     counts = [
         count for count in range(1, MAX_NODES + 1) if not name or name in layouts.names_for(count)
     ]

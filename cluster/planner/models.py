@@ -98,9 +98,9 @@ class WantedModel:
     min_nodes: int = 1
     estimate: str = ""
 
-    def is_met(self, wiring: Wiring, fittings: Iterable[RecipeFit]) -> bool:
+    def is_met(self, wiring: Wiring, recipe_fits: Iterable[RecipeFit]) -> bool:
         if self.recipes:
-            return any(fitting.runs and fitting.entry.name in self.recipes for fitting in fittings)
+            return any(fit.runs and fit.entry.name in self.recipes for fit in recipe_fits)
         # On a ring, stock NCCL joins only two neighbours.
         return self.min_nodes <= (2 if wiring.layout == "ring" else len(wiring.nodes))
 
@@ -125,7 +125,7 @@ def fittings_on(wiring: Wiring) -> tuple[RecipeFit, ...]:
         fit = assess_briefly(entry.recipe, specs)
         results = tuple(result for result in fit.results if result.check != "fit.kernel")
         matching.append(RecipeFit(entry, replace(fit, results=results)))
-    return tuple(sorted(matching, key=lambda fitting: [*STATES.values()].index(fitting.fit.state)))
+    return tuple(sorted(matching, key=lambda fit: [*STATES.values()].index(fit.fit.state)))
 
 
 def read_wanted_models(texts: Iterable[str]) -> tuple[WantedModel, ...]:

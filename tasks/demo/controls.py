@@ -28,7 +28,7 @@ def clear(user: access.Person, cluster: Cluster, unit: str, fault: str) -> None:
 
 def inject_into_switches(user: access.Person, cluster: Cluster, fault: str) -> None:
     access.require(user, "operator", cluster)
-    traps.spring(showroom.switches_of(showroom.units_of(cluster)), fault)
+    traps.inject(showroom.switches_of(showroom.units_of(cluster)), fault)
 
 
 def _chosen(user: access.Person, cluster: Cluster, name: str) -> Unit:

@@ -22,8 +22,6 @@ from cluster.validation.history.change_messages import Message, without_mentions
 from tasks.notifications import notices
 from tasks.notifications.announcing import broadcast, label_of
 
-COMMAND_LINE = audit.COMMAND_LINE
-
 
 @dataclass(frozen=True)
 class Claim:
@@ -143,7 +141,7 @@ def respect(
     for holder in {claim.holder for claim in claims}:
         held = listed(dict.fromkeys(claim.held for claim in claims if claim.holder == holder))
         text = f"{user} overrode {held} in {cluster}, for “{target}”. The reason given: {reason}"
-        notices.tell(holder, text)
+        notices.add(holder, text)
         title = f"{label_of(cluster)}: {user} overrode {holder}'s claim"
         broadcast(Message("warn", title[:200], without_mentions(f"For {holder}: {text}")))
 

@@ -19,7 +19,7 @@ REBOOT_REQUIRED = "/run/reboot-required"
 DPKG_JOURNAL = "/var/lib/dpkg/updates/[0-9]*"
 
 
-def look(
+def read_offers(
     run: Run, nodes: Iterable[str], skip_firmware: bool, refresh: bool = True
 ) -> tuple[dict[str, Offer], dict[str, Problem]]:
     """Return each node's available updates, and why other nodes could not tell."""
@@ -45,7 +45,7 @@ def look(
     return run.attempt("Look" if refresh else "", ask, nodes)
 
 
-def look_when_idle(
+def read_offers_when_idle(
     run: Run, nodes: list[str], skip_firmware: bool, refresh: bool = True
 ) -> dict[str, Offer]:
     """Return each node's updates, once nothing else is installing. Raise if one cannot tell."""
@@ -55,7 +55,7 @@ def look_when_idle(
         installers.wait(run, remote)
 
     while True:
-        offers, failed = look(run, nodes, skip_firmware, refresh)
+        offers, failed = read_offers(run, nodes, skip_firmware, refresh)
         raise_any(failed.values())
         busy = [name for name, offer in offers.items() if offer.busy]
         if not busy:

@@ -53,7 +53,7 @@ def replace(run: Run, facts: Facts, nodes: list[str]) -> None:
         _rekey_known_hosts(run, "Forget old keys", facts, changes, keep_old=False)
         # Patchbay's own lines may name addresses that the nodes have left.
         if run.cluster.address_plans.exists():
-            trust.introduce(run, facts, run.cluster.plan())
+            trust.set_up_peer_ssh(run, facts, run.cluster.plan())
         run.each("", lambda remote: remote.call("host_keys.finish", True), nodes)
         run.cluster.nodes.filter(name__in=nodes).update(next_host_key="")
     for name in nodes:

@@ -12,7 +12,7 @@ def pending(remote: Remote) -> str:
     return nic_firmware.parse_pending(remote.run(nic_firmware.COMMAND).out)
 
 
-def troubles(remote: Remote) -> list[Result]:
+def warnings_after_boot(remote: Remote) -> list[Result]:
     """Return the warnings for a node that has just booted, and whose firmware manager has ended."""
     name = remote.name
     warnings = []

@@ -8,7 +8,7 @@ from tasks.maintenance.kinds.offers import Offers
 
 
 def updates_overview(cluster: Cluster) -> Json:
-    look = updates.last_look(cluster)
+    look = updates.last_offers_job(cluster)
     update = updates.last_update(cluster)
     jobs = filter(None, (last_job(cluster, "offers", "reboot"), update))
     job = max(jobs, key=lambda job: job.pk, default=None)

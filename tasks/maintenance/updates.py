@@ -11,7 +11,7 @@ from cluster.text import listed
 ENDED = (Job.State.PASSED, Job.State.FAILED, Job.State.ERRORED)
 
 
-def last_look(cluster: Cluster) -> Job | None:
+def last_offers_job(cluster: Cluster) -> Job | None:
     """Return the last search for updates, unless a node has been updated since."""
     job = cluster.jobs.filter(kind="offers", state__in=ENDED, output__has_key="offers").first()
     if job is None:

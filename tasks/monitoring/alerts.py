@@ -21,7 +21,7 @@ from cluster.results import Result
 from cluster.validation.history import change_messages
 from tasks import pace, pubsub
 from tasks.jobs import registry
-from tasks.monitoring.node_poller import Look
+from tasks.monitoring.node_poller import Poll
 from tasks.notifications.announcing import broadcast, label_of
 from tasks.validation.kinds.validate import Validate
 
@@ -37,10 +37,10 @@ class Alerts:
         self._since: dict[Subject, datetime] = {}  # when each came into its present state
         self._waiting: set[Subject] = set()  # changed, and neither validated nor announced since
 
-    def announce(self, watcher_state: WatcherState, looks: Mapping[str, Look]) -> None:
+    def announce(self, watcher_state: WatcherState, polls: Mapping[str, Poll]) -> None:
         # A cluster that was never validated is still being set up.
         current = (
-            self._observe(watcher_state.cluster, looks) if watcher_state.signs and looks else []
+            self._observe(watcher_state.cluster, polls) if watcher_state.signs and polls else []
         )
         for job in unannounced_runs(watcher_state):
             self._announce_run(watcher_state, job)
@@ -88,17 +88,17 @@ class Alerts:
             causes = self._seen[subject].applied_to(causes)
         return list(causes)
 
-    def _observe(self, cluster: Cluster, looks: Mapping[str, Look]) -> list[Subject]:
+    def _observe(self, cluster: Cluster, polls: Mapping[str, Poll]) -> list[Subject]:
         """Note what has changed. Return the nodes and cables that were polled again since."""
         disturbed = _disturbed_nodes(cluster)
-        looks = {name: look for name, look in looks.items() if name not in disturbed}
+        polls = {name: poll for name, poll in polls.items() if name not in disturbed}
         states = [
-            Presence((name,), fault=look.problem.result if look.problem else None)
-            for name, look in looks.items()
-            if not look.problem or look.problem.result.check in change_messages.NO_ANSWER
+            Presence((name,), fault=poll.problem.result if poll.problem else None)
+            for name, poll in polls.items()
+            if not poll.problem or poll.problem.result.check in change_messages.NO_ANSWER
         ]
         answering = {
-            name: look.signs for name, look in looks.items() if look.signs and not look.problem
+            name: poll.signs for name, poll in polls.items() if poll.signs and not poll.problem
         }
         recorded = cluster.wiring()
         states += presence.of_cables(self._cables_of(cluster, recorded), answering)
@@ -107,10 +107,10 @@ class Alerts:
             self._since[subject] = timezone.now()  # its time runs only while it can be seen
         current = []
         for state in states:
-            own = [looks[name] for name in state.nodes]
-            self._note(state, max(look.at for look in own))
+            own = [polls[name] for name in state.nodes]
+            self._note(state, max(poll.at for poll in own))
             # A poll of a node that has lost power hangs, so its last answer may be old.
-            if all(look.at >= self._since[state.subject] or look.refused for look in own):
+            if all(poll.at >= self._since[state.subject] or poll.refused for poll in own):
                 current.append(state.subject)
         return current
 

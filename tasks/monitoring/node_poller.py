@@ -26,7 +26,7 @@ COMMAND_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Look:
+class Poll:
     """The outcome of one poll."""
 
     at: datetime  # when it began
@@ -45,7 +45,7 @@ class NodePoller:
     def __init__(self, session: Session) -> None:
         self.session, self.target = session, session.target
         self._agent: AgentClient | None = None
-        self.latest: Look | None = None
+        self.latest: Poll | None = None
         self._stopped = threading.Event()
         self._earlier: tuple[Raw, float] | None = None
         self._gpu: gpu.Gpu | None = None
@@ -62,7 +62,7 @@ class NodePoller:
             pause = pace.LOOK
             began = timezone.now()
             try:
-                self.latest = self._look(began)
+                self.latest = self._poll(began)
                 was_away = False
             except Problem as problem:
                 self._earlier = None
@@ -74,7 +74,7 @@ class NodePoller:
                     was_away = False
                     continue
                 certain = was_away or check in REFUSALS
-                self.latest = Look(began, watched_facts.AWAY if certain else None, problem=problem)
+                self.latest = Poll(began, watched_facts.AWAY if certain else None, problem=problem)
                 was_away = True
                 if check in OTHER_MACHINE_CHECKS:  # the node may yet turn up, there or elsewhere
                     pause = pace.SETTLE
@@ -86,7 +86,7 @@ class NodePoller:
                 logger.exception("could not poll %s", self.target.name)
                 pause = pace.REBOOT
 
-    def _look(self, began: datetime) -> Look:
+    def _poll(self, began: datetime) -> Poll:
         raw = self._gather(vitals.REQUEST)
         now = time.monotonic()
         driver = ""  # an older answer might contradict a validation made since
@@ -96,9 +96,9 @@ class NodePoller:
             self._gpu_due = now + pace.GPU
         earlier, then = self._earlier or (None, now)
         self._earlier = raw, now
-        return Look(
+        return Poll(
             began,
-            watched_facts.signs_of(raw, driver),
+            watched_facts.parse_watched_facts(raw, driver),
             vitals.vitals_of(raw, self._gpu, earlier, now - then),
         )
 

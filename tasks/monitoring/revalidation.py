@@ -11,7 +11,7 @@ from cluster.models.nodes import Cluster
 from cluster.monitoring import staleness
 from cluster.validation.history.watched_facts import WatchedFacts
 from tasks import pace, pubsub
-from tasks.monitoring.node_poller import Look
+from tasks.monitoring.node_poller import Poll
 from tasks.validation import unattended
 
 
@@ -22,7 +22,7 @@ class Revalidation:
         # The first of a series of changes that have not settled.
         self._unsettled_since = timezone.now()
 
-    def update(self, watcher_state: WatcherState, looks: dict[str, Look], has_news: bool) -> None:
+    def update(self, watcher_state: WatcherState, polls: dict[str, Poll], has_news: bool) -> None:
         """Note what has changed, and validate when it is due. `has_news`: an alert waits for it.
 
         While a job runs, links come and go by design. What lasts is seen afterwards.
@@ -30,9 +30,9 @@ class Revalidation:
         if not watcher_state.signs:  # not validated yet
             return
         seen = {
-            name: look.signs
-            for name, look in looks.items()
-            if look.signs and look.at > watcher_state.signs_at
+            name: poll.signs
+            for name, poll in polls.items()
+            if poll.signs and poll.at > watcher_state.signs_at
         }
         known = {name: WatchedFacts(**values) for name, values in watcher_state.signs.items()}
         now = known | {name: signs.after(known.get(name, signs)) for name, signs in seen.items()}
@@ -46,31 +46,31 @@ class Revalidation:
             _store_changes(watcher_state, known, now)
             watcher_state.refresh_from_db(fields=["reasons", "stale_at"])
         # After a refusal, a validation would only try the same login again.
-        if not any(look.refused for look in looks.values()) and self._is_due(
-            watcher_state, looks, has_news
+        if not any(poll.refused for poll in polls.values()) and self._is_due(
+            watcher_state, polls, has_news
         ):
             reasons = "; ".join(reason.text for reason in watcher_state.as_reasons())
             unattended.start(watcher_state.cluster, f"Revalidate: {reasons}")
 
-    def _is_due(self, watcher_state: WatcherState, looks: dict[str, Look], has_news: bool) -> bool:
+    def _is_due(self, watcher_state: WatcherState, polls: dict[str, Poll], has_news: bool) -> bool:
         cluster, changed_at = watcher_state.cluster, watcher_state.stale_at
         if changed_at is None:
             return False
-        settled = _has_settled(cluster, looks, changed_at)
-        if not (settled or self._is_flapping(watcher_state, looks)):
+        settled = _has_settled(cluster, polls, changed_at)
+        if not (settled or self._is_flapping(watcher_state, polls)):
             return False
         if _was_tried(cluster, changed_at):
             return False
         return (settled and has_news) or _has_paused(cluster)
 
-    def _is_flapping(self, watcher_state: WatcherState, looks: dict[str, Look]) -> bool:
+    def _is_flapping(self, watcher_state: WatcherState, polls: dict[str, Poll]) -> bool:
         """Return whether links alone have kept changing for too long to wait for them to settle."""
         only_links = all(reason.topic == "link" for reason in watcher_state.as_reasons())
         lasted = (watcher_state.stale_at or self._unsettled_since) - self._unsettled_since
         return (
             only_links
             and lasted.total_seconds() >= pace.ALERT
-            and not any(look.problem for look in looks.values())
+            and not any(poll.problem for poll in polls.values())
         )
 
 
@@ -107,13 +107,13 @@ def _outdate(cluster: Cluster) -> None:
         cluster.mark_changed()
 
 
-def _has_settled(cluster: Cluster, looks: dict[str, Look], changed_at: datetime) -> bool:
+def _has_settled(cluster: Cluster, polls: dict[str, Poll], changed_at: datetime) -> bool:
     """Return whether nothing has changed for long enough.
 
     A node that has not answered since the change gets the time of a reboot.
     An earlier answer does not count, since a poll of a node that has lost power hangs.
     """
-    answered = [name for name, look in looks.items() if not look.problem and look.at > changed_at]
+    answered = [name for name, poll in polls.items() if not poll.problem and poll.at > changed_at]
     seconds = pace.REBOOT if cluster.nodes.exclude(name__in=answered).exists() else pace.SETTLE
     return _has_passed(seconds, changed_at)
 

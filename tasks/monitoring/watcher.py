@@ -16,7 +16,7 @@ from tasks import pace, pubsub
 from tasks.health import monitor
 from tasks.monitoring import schedules
 from tasks.monitoring.alerts import Alerts
-from tasks.monitoring.node_poller import Look, NodePoller
+from tasks.monitoring.node_poller import NodePoller, Poll
 from tasks.monitoring.revalidation import Revalidation
 from tasks.monitoring.unrecorded_alerts import UnrecordedAlerts
 from tasks.nodes import panel_key
@@ -40,7 +40,7 @@ class Watcher:
         while True:
             try:
                 unrecorded.announce(self._latest_facts(), self._model_monitors.dead())
-                self.go_round()
+                self.run_round()
             except Exception as error:
                 monitor.log_failure("the watcher could not make its round", error)
                 connection.close()
@@ -48,36 +48,36 @@ class Watcher:
 
     def _latest_facts(self) -> dict[str, WatchedFacts]:
         """Return what each node showed at its last poll, without reading the database."""
-        looks = {
+        polls = {
             f"{poller.target.name} ({poller.target.address})": poller.latest
             for poller, _ in self._pollers.values()
         }
-        return {name: look.signs for name, look in looks.items() if look and look.signs}
+        return {name: poll.signs for name, poll in polls.items() if poll and poll.signs}
 
-    def go_round(self) -> None:
+    def run_round(self) -> None:
         claimed = self._claim()
         watched = [state.cluster_id for state in claimed if state.enabled]
         nodes = list(Node.objects.filter(cluster__in=watched))
         for gone in self._pollers.keys() - {node.pk for node in nodes}:
             _stop_poller(self._pollers.pop(gone)[0])
-        looks = {node: look for node in nodes if (look := self._latest_poll(node))}
+        polls = {node: poll for node in nodes if (poll := self._latest_poll(node))}
         with suppress(IntegrityError):  # a node was removed just now
-            _store_vitals(looks)
+            _store_vitals(polls)
         for state in claimed:
-            own = {n.name: look for n, look in looks.items() if n.cluster_id == state.cluster_id}
+            own = {n.name: poll for n, poll in polls.items() if n.cluster_id == state.cluster_id}
             try:
                 self._update_cluster(state, own)
             except Exception as error:
                 monitor.log_failure(f"the watcher could not attend to {state.cluster}", error)
         self._model_monitors.check_all([state.cluster_id for state in claimed])
 
-    def _update_cluster(self, state: WatcherState, looks: dict[str, Look]) -> None:
+    def _update_cluster(self, state: WatcherState, polls: dict[str, Poll]) -> None:
         alerts = self._alerts[state.cluster_id]
-        alerts.announce(state, looks)
-        if looks:
-            self._revalidations[state.cluster_id].update(state, looks, alerts.has_news(state))
+        alerts.announce(state, polls)
+        if polls:
+            self._revalidations[state.cluster_id].update(state, polls, alerts.has_news(state))
         schedules.start_due(state.cluster)
-        answered = {name: look.at for name, look in looks.items() if not look.problem}
+        answered = {name: poll.at for name, poll in polls.items() if not poll.problem}
         panel_key.catch_up(state.cluster, answered)
 
     def _claim(self) -> list[WatcherState]:
@@ -87,7 +87,7 @@ class Watcher:
             WatcherState.objects.filter(cluster=cluster, worker=None).update(worker=self.worker_id)
         return list(WatcherState.objects.filter(worker=self.worker_id).select_related("cluster"))
 
-    def _latest_poll(self, node: Node) -> Look | None:
+    def _latest_poll(self, node: Node) -> Poll | None:
         """Return a node's last poll, starting its poller if need be.
 
         A refused login is tried again only once it has been edited, or a job has logged in.
@@ -96,23 +96,23 @@ class Watcher:
         try:
             target = target_of(node)
         except Problem as problem:
-            return Look(timezone.now(), None, problem=problem)
+            return Poll(timezone.now(), None, problem=problem)
         poller, seen_at = self._pollers.get(node.pk, (None, None))
-        look = poller.latest if poller else None
-        refused = bool(look and look.refused)
+        poll = poller.latest if poller else None
+        refused = bool(poll and poll.refused)
         if poller is None or poller.target != target or (refused and node.seen_at != seen_at):
             if poller:
                 poller.stop()
             poller = NodePoller(session.session_for(target))
-            look = None
+            poll = None
         poller.session = session.session_for(target)  # enrolling it again replaces the kept one
         self._pollers[node.pk] = poller, node.seen_at
-        if look and isinstance(look.problem, HostKeyChanged) and not node.offered_host_key:
+        if poll and isinstance(poll.problem, HostKeyChanged) and not node.offered_host_key:
             Node.objects.filter(pk=node.pk, host_key=target.host_key).update(
-                offered_host_key=look.problem.offered
+                offered_host_key=poll.problem.offered
             )
             pubsub.publish()
-        return look
+        return poll
 
 
 def _stop_poller(poller: NodePoller) -> None:
@@ -123,17 +123,17 @@ def _stop_poller(poller: NodePoller) -> None:
         poller.session.close()
 
 
-def _store_vitals(looks: dict[Node, Look]) -> None:
+def _store_vitals(polls: dict[Node, Poll]) -> None:
     """Store the polls in one write. No page is notified: those that show them ask for them."""
     now = timezone.now()  # a failure holds until the next poll, but an answer grows old
     rows = [
         Vitals(
             node=node,
-            at=now if look.problem else look.at,
-            trouble=str(look.problem or ""),
-            values=look.vitals,
+            at=now if poll.problem else poll.at,
+            trouble=str(poll.problem or ""),
+            values=poll.vitals,
         )
-        for node, look in looks.items()
+        for node, poll in polls.items()
     ]
     Vitals.objects.bulk_create(
         rows,

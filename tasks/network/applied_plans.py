@@ -32,4 +32,4 @@ def require_plan_unchanged(cluster: Cluster, based_on: str | None) -> None:
 def undoable(cluster: Cluster) -> AddressPlan | None:
     """Return the last plan that changed something, unless it is rolled back or its nodes left."""
     last = cluster.address_plans.exclude(change="").order_by("-pk").first()
-    return last if last and not last.rolled_back_at and last.changed_members() else None
+    return last if last and not last.rolled_back_at and last.changed_nodes_in_cluster() else None

@@ -27,7 +27,7 @@ class Progress:
 
     row: ClusterPlan
     design: Design
-    members: tuple[Unit, ...]
+    nodes: tuple[Unit, ...]
     matches: dict[str, str]  # the node of each unit that has come
 
     @property
@@ -36,7 +36,7 @@ class Progress:
 
     @property
     def unplanned(self) -> list[str]:
-        return [node.name for node in self.members if node.name not in self.matches.values()]
+        return [node.name for node in self.nodes if node.name not in self.matches.values()]
 
     @property
     def units(self) -> list[tuple[Unit, str]]:
@@ -45,9 +45,7 @@ class Progress:
     @cached_property
     def real(self) -> Design:
         """Return the design, with the nodes' own names."""
-        return matching.in_real_names(
-            self.design, self.matches, [node.name for node in self.members]
-        )
+        return matching.in_real_names(self.design, self.matches, [node.name for node in self.nodes])
 
     @property
     def wiring(self) -> Wiring | None:
@@ -55,7 +53,7 @@ class Progress:
         if self.awaited or self.unplanned or not self.design.cables:
             return None
         planned = self.real.wiring
-        return Wiring(tuple(node.name for node in self.members), planned.cables, planned.trunks)
+        return Wiring(tuple(node.name for node in self.nodes), planned.cables, planned.trunks)
 
     def differences(self, seen: Wiring) -> list[Result]:
         wiring = self.wiring
@@ -75,9 +73,9 @@ def progress_of(cluster: Cluster) -> Progress | None:
     if not row:
         return None
     design = Design.from_json(row.design)
-    members = tuple(map(unit_of, cluster.nodes.all()))
+    nodes = tuple(map(unit_of, cluster.nodes.all()))
     return Progress(
-        row, design, members, matching.match(design, members, row.chosen, cluster.seen_wiring())
+        row, design, nodes, matching.match(design, nodes, row.chosen, cluster.seen_wiring())
     )
 
 

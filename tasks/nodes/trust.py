@@ -48,7 +48,7 @@ def remove_from_node(remote: Remote) -> None:
         revoke_panel(remote, key.public)
 
 
-def introduce(run: Run, facts: Facts, plan: Plan | None, dry_run: bool = False) -> list[str]:
+def set_up_peer_ssh(run: Run, facts: Facts, plan: Plan | None, dry_run: bool = False) -> list[str]:
     """Let these nodes log in to each other. Return those that changed, or would change.
 
     A failure is only a warning.

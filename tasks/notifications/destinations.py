@@ -71,7 +71,7 @@ def remove(user: access.Person, destination: Destination) -> None:
     pubsub.publish()
 
 
-def try_out(user: access.Person, destination: Destination) -> None:
+def send_test(user: access.Person, destination: Destination) -> None:
     """Send a test message. If it arrives, retry the messages that have been waiting."""
     access.require(user, "admin")
     audit.record(user, "destination.test", destination)

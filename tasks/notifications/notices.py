@@ -9,7 +9,7 @@ from cluster.models.team import Notice
 MAX_NOTICES = 20  # for each person; older ones are dropped
 
 
-def tell(person: User, text: str) -> None:
+def add(person: User, text: str) -> None:
     Notice.objects.create(user=person, text=text)
     older = Notice.objects.filter(user=person).values_list("pk", flat=True)[MAX_NOTICES:]
     Notice.objects.filter(pk__in=list(older)).delete()

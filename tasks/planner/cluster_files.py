@@ -83,7 +83,7 @@ def assign(user: Person, cluster: Cluster, chosen: Mapping[str, str]) -> None:
         progress = progress_of(cluster)
         chosen = {unit: node for unit, node in chosen.items() if node}
         units = [unit.name for unit in progress.design.units]
-        members = [node.name for node in progress.members]
+        members = [node.name for node in progress.nodes]
         for noun, given, known in (
             ("unit", list(chosen), units),
             ("node", list(chosen.values()), members),

@@ -14,10 +14,10 @@ from tasks.validation import revalidation
 FRESH_FOR = timedelta(minutes=10)
 
 
-def require_fresh(run: Run, nodes: Iterable[str], slow_will_do: bool = False) -> None:
+def require_fresh(run: Run, nodes: Iterable[str], allow_slow_links: bool = False) -> None:
     """Validate unless that has just been done, and raise if there is a fault among these nodes.
 
-    `slow_will_do` lets a slow link pass, for a model that is better off slow than down.
+    `allow_slow_links` lets a slow link pass, for a model that is better off slow than down.
     """
     wanted = set(nodes)
     last = last_validation(run.cluster)
@@ -29,7 +29,7 @@ def require_fresh(run: Run, nodes: Iterable[str], slow_will_do: bool = False) ->
         return [
             result
             for result in results
-            if _concerns(result, wanted) and not (slow_will_do and is_slow_link(result))
+            if _concerns(result, wanted) and not (allow_slow_links and is_slow_link(result))
         ]
 
     if not results or any(result.check != "bandwidth" for result in faults()):

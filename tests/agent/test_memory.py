@@ -7,7 +7,10 @@ LOOKS = round(PATIENCE_SECONDS / PAUSE_SECONDS)
 
 
 def killed_at(readings, floor_mib=1024):
-    """The number of the reading at which the rank is killed. Each is MiB available, of swap free and swappable."""
+    """The number of the reading at which the rank is killed.
+
+    Each is MiB available, of swap free and swappable.
+    """
     shortage = Shortage(floor_mib * MIB)
     for number, (available, swap, anonymous) in enumerate(readings):
         text = (

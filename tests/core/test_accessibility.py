@@ -1,4 +1,7 @@
-"""axe-core on every page that tests/routes declares. Other tests run it on what only a live panel draws."""
+"""axe-core on every page that tests/routes declares.
+
+Other tests run it on what only a live panel draws.
+"""
 
 from urllib.parse import urlsplit
 

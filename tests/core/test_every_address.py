@@ -1,4 +1,7 @@
-"""What holds for every page. tests/routes/test_route_walk.py fails for a page that is not listed in tests/routes."""
+"""What holds for every page.
+
+tests/routes/test_route_walk.py fails for a page that is not listed in tests/routes.
+"""
 
 import re
 

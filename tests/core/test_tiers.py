@@ -1,4 +1,6 @@
-"""Runs pytest on small test files, with this folder's conftest.py, to see what it marks and what it chooses."""
+"""Runs pytest on small test files, with this folder's conftest.py, to see what it marks and what it
+chooses.
+"""
 
 import os
 import re

@@ -1,4 +1,6 @@
-"""Each fault that the demo can inject is the first finding, and clearing it gives a clean pass again."""
+"""Each fault that the demo can inject is the first finding, and clearing it gives a clean pass
+again.
+"""
 
 import re
 import subprocess

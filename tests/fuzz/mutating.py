@@ -1,4 +1,6 @@
-"""Damages a real output in the ways that wires, locales, full disks and other versions do, and in some worse ones."""
+"""Damages a real output in the ways that wires, locales, full disks and other versions do, and in
+some worse ones.
+"""
 
 import json
 import re

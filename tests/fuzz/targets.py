@@ -169,7 +169,11 @@ def node_report(random):
     _ = evidence.probes
     assert judge(evidence)
     is_json(
-        [profile_of(node), report.describe(node), watched_facts.signs_of(node.raw, "").to_json()]
+        [
+            profile_of(node),
+            report.describe(node),
+            watched_facts.parse_watched_facts(node.raw, "").to_json(),
+        ]
     )
     is_json(
         [

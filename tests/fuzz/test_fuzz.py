@@ -1,4 +1,7 @@
-"""Any input gives a result or a `Problem`. For a campaign: FUZZ_TIMES=50 FUZZ_SEED=7 pytest tests/fuzz."""
+"""Any input gives a result or a `Problem`.
+
+For a campaign: FUZZ_TIMES=50 FUZZ_SEED=7 pytest tests/fuzz.
+"""
 
 import os
 import traceback

@@ -1,4 +1,7 @@
-"""The rules of an update and a reboot, on simulated units. tests/rig has them with real apt, dpkg and systemd."""
+"""The rules of an update and a reboot, on simulated units.
+
+tests/rig has them with real apt, dpkg and systemd.
+"""
 
 import pytest
 

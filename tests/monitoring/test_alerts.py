@@ -1,4 +1,7 @@
-"""Each change of state is announced once, within a minute. The watcher's rounds are made by hand, on a set clock."""
+"""Each change of state is announced once, within a minute.
+
+The watcher's rounds are made by hand, on a set clock.
+"""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -13,7 +16,7 @@ from cluster.results import Problem, Result
 from cluster.validation.history.watched_facts import AWAY, WatchedFacts
 from tasks import pace
 from tasks.monitoring.alerts import Alerts
-from tasks.monitoring.node_poller import Look
+from tasks.monitoring.node_poller import Poll
 from tasks.monitoring.revalidation import Revalidation
 
 NAMES = ("a", "b", "c")
@@ -28,7 +31,9 @@ MINUTE = 50  # seconds; the rest is for the look before a round, and the deliver
 
 
 class Ring:
-    """Three nodes in a ring, the watcher's round of them, and a worker that ends validations as told."""
+    """Three nodes in a ring, the watcher's round of them, and a worker that ends validations as
+    told.
+    """
 
     def __init__(self, monkeypatch):
         self.now = timezone.now()
@@ -51,7 +56,7 @@ class Ring:
     def look(self, name):
         check = self.troubles.get(name)
         if check:
-            return Look(
+            return Poll(
                 self.now, AWAY, problem=Problem(check, f"{name} is unreachable.", "", [name])
             )
         dark = self.pulled | {
@@ -60,7 +65,7 @@ class Ring:
         ends = [
             end for cable in CABLES if cable not in dark for end in cable.ends if end.node == name
         ]
-        return Look(
+        return Poll(
             self.now, WatchedFacts(boot="first", drops={str(end.port): self.drops for end in ends})
         )
 

@@ -1,4 +1,7 @@
-"""One pair of simulated units under a real panel whose watcher hurries. Each test leaves the pair healthy."""
+"""One pair of simulated units under a real panel whose watcher hurries.
+
+Each test leaves the pair healthy.
+"""
 
 import time
 
@@ -178,7 +181,8 @@ def test_a_pulled_cable_is_told_once_though_the_first_delivery_fails(pair):
     pair.until(lambda: len(pair.hook.messages) > 1, "word of the recovery")
     fault, recovery = pair.hook.titles
     assert fault == "lab has a fault"
-    # At this pace a slow validation loses to the watcher's own alert. test_alerts.py tests their order.
+    # At this pace a slow validation loses to the watcher's own alert. test_alerts.py tests their
+    # order.
     assert recovery in ("lab is healthy again", "lab is back, but not validated yet")
 
 

@@ -9,7 +9,7 @@ from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
 from cluster.validation.history.watched_facts import WatchedFacts
 from tasks import pace
-from tasks.monitoring.node_poller import Look
+from tasks.monitoring.node_poller import Poll
 from tasks.monitoring.revalidation import Revalidation
 
 SIGNS = WatchedFacts(boot="first", drops={"0": 1})
@@ -40,8 +40,8 @@ def test_a_node_not_heard_since_a_change_gets_time_to_reboot(db, calm, spark2, v
         reasons=[["link", "spark1:0", "spark1 Port 0 lost and regained its link"]],
         stale_at=change,
     )
-    looks = {"spark1": Look(now, SIGNS)}
+    looks = {"spark1": Poll(now, SIGNS)}
     if spark2 != "never looked at":
-        looks["spark2"] = Look(now if spark2 == "answered since" else change - SECOND, SIGNS)
+        looks["spark2"] = Poll(now if spark2 == "answered since" else change - SECOND, SIGNS)
     Revalidation().update(watcher_state, looks, has_news=False)
     assert cluster.jobs.filter(kind="validate").exists() is validates

@@ -11,7 +11,7 @@ from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
 from cluster.validation.history.watched_facts import WatchedFacts
 from tasks import pace
-from tasks.monitoring.node_poller import Look
+from tasks.monitoring.node_poller import Poll
 from tasks.monitoring.watcher import Watcher, _store_vitals
 from tasks.monitoring.watcher_setting import set_watched
 from tasks.validation.history.queries import CURRENT_FOR, live_nodes
@@ -26,17 +26,17 @@ def cluster(db):
 def test_one_worker_watches_a_cluster_until_it_is_gone(cluster):
     first, second = (Worker.objects.create(host="here", pid=pid) for pid in (1, 2))
     for worker in first, second:
-        Watcher(worker.pk).go_round()
+        Watcher(worker.pk).run_round()
     assert WatcherState.objects.get().worker == first
     first.delete()
-    Watcher(second.pk).go_round()
+    Watcher(second.pk).run_round()
     assert WatcherState.objects.get().worker == second
 
 
 def test_a_node_whose_looks_have_stopped_is_not_shown_as_reachable(cluster):
     node = cluster.nodes.create(name="spark1", number=1, machine="1", address="127.0.0.1")
     for age, reachable in ((timedelta(), True), (CURRENT_FOR, None)):
-        _store_vitals({node: Look(timezone.now() - age, WatchedFacts())})
+        _store_vitals({node: Poll(timezone.now() - age, WatchedFacts())})
         assert live_nodes(cluster)[0]["reachable"] is reachable
 
 
@@ -59,7 +59,7 @@ def test_a_refused_password_is_tried_once_and_a_corrected_one_at_once(
     watcher = Watcher(Worker.objects.create(host="here", pid=1).pk)
 
     def look():
-        watcher.go_round()
+        watcher.run_round()
         return live_nodes(cluster)[0]
 
     assert "refused the login" in wait_for(lambda: look()["trouble"])

@@ -312,7 +312,10 @@ def test_a_confirmation_that_arrives_after_the_order_to_go_back_does_not_win(
 
 
 def go_back_unasked(monkeypatch, name, operation, skipped):
-    """Lets a node's deadline fall on one request after its change. A status is read in the middle of the way back."""
+    """Lets a node's deadline fall on one request after its change.
+
+    A status is read in the middle of the way back.
+    """
     answer, reach, requests, midway = (
         server.OPERATIONS[operation],
         netstate.reach,

@@ -61,8 +61,11 @@ def test_a_hand_made_ring_gains_routes_and_loses_all_that_is_stale_on_a_switch(p
 
     rewire(lab, *(f"{name}:0 switch" for name in "abcde"))
     assert panel.cli("discover", "c")[1]["topology"] == "switch"
-    fates = {(row["node"], row["port"]): row["fate"] for row in apply(panel)["addresses"]}
-    assert (fates["a", 0], {fates[name, 1] for name in "abcde"}) == ("stays", {"removed"})
+    address_changes = {(row["node"], row["port"]): row["fate"] for row in apply(panel)["addresses"]}
+    assert (address_changes["a", 0], {address_changes[name, 1] for name in "abcde"}) == (
+        "stays",
+        {"removed"},
+    )
     assert (lab["b"].read(FORWARD_UNIT), lab["b"].kernel.docker_user) == (None, [])
     assert panel.cli("rollback", "c", "--yes")[0] == 0
     assert len(lab["b"].kernel.docker_user) == 4

@@ -1,4 +1,6 @@
-"""A switch's revert removes its own entry last, so the entry does not prove that the revert is still to come."""
+"""A switch's revert removes its own entry last, so the entry does not prove that the revert is
+still to come.
+"""
 
 import time
 from types import SimpleNamespace

@@ -1,4 +1,7 @@
-"""Cloned units, swapped addresses and new keys, through a real panel. tests/rig repeats them with OpenSSH."""
+"""Cloned units, swapped addresses and new keys, through a real panel.
+
+tests/rig repeats them with OpenSSH.
+"""
 
 from contextlib import contextmanager, suppress
 
@@ -48,7 +51,10 @@ def problems(report):
 
 @pytest.fixture(scope="module")
 def room(tmp_path_factory):
-    """The tests run in order: a and b are clones until the repair. So is the stranger, which is no member."""
+    """The tests run in order: a and b are clones until the repair.
+
+    So is the stranger, which is no member.
+    """
     folder = tmp_path_factory.mktemp("identity")
     panel = Panel(folder / "home", env={"PATCHBAY_WATCH_SECONDS": 0.5})
     with Lab(folder / "lab", pace=0.05) as lab, panel:

@@ -1,4 +1,7 @@
-"""HTTPS of the panel's own. Every test stays on loopback, and says that its port is published further."""
+"""HTTPS of the panel's own.
+
+Every test stays on loopback, and says that its port is published further.
+"""
 
 import asyncio
 import re

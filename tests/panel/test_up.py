@@ -140,7 +140,8 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
         "patchbay",
         "gb10_patchbay",
     }
-    # -S leaves out the editable install, through which the checkout would supply whatever the wheel lacks.
+    # -S leaves out the editable install, through which the checkout would supply whatever the wheel
+    # lacks.
     path = os.pathsep.join([str(site), str(Path(httpx.__file__).parent.parent)])
     command = [sys.executable, "-S", str(site / "bin" / "patchbay")]
     with Panel(

@@ -16,7 +16,8 @@ def processor_seconds():
 
 
 def measure(what, work, runs):
-    work()  # imports the code and reads the catalogue; no plan or fit is kept from one run to the next
+    # imports the code and reads the catalogue; no plan or fit is kept from one run to the next
+    work()
     times = {"elapsed": [], "processor": []}
     for _ in range(runs):
         elapsed, processor = time.perf_counter(), processor_seconds()

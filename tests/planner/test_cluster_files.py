@@ -1,4 +1,6 @@
-"""Plans and cluster files from the command line, through a real panel and real SSH to simulated units."""
+"""Plans and cluster files from the command line, through a real panel and real SSH to simulated
+units.
+"""
 
 import json
 

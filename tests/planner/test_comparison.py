@@ -88,7 +88,7 @@ def test_a_plan_promises_the_recipes_that_the_real_cluster_then_offers(count, na
     wiring = option.design.wiring
     estate = ClusterSpecs(wiring, tuple(map(Host, wiring.nodes)), KnownBad())
     assert option.running == [
-        one for one in option.fittings if assess(one.entry.recipe, estate).state != "no"
+        one for one in option.recipe_fits if assess(one.entry.recipe, estate).state != "no"
     ]
 
 

@@ -17,7 +17,7 @@ from cluster.network.wiring import End, Socket, Trunk
 from cluster.results import Problem
 from tasks.demo.lab import Lab
 from tasks.demo.network import hotplug, wires
-from tasks.demo.routeros.traps import TRAPS, spring
+from tasks.demo.routeros.traps import TRAPS, inject
 from tasks.demo.state.lab import Station
 from tasks.demo.state.switch_network import Jack
 from tasks.remote.routeros import Login, RouterOS, UnknownCertificate, Unreachable
@@ -100,7 +100,7 @@ EXPECTED = {
 
 @pytest.mark.parametrize("trap", TRAPS)
 def test_a_trap_is_named_mended_and_brought_back_by_the_revert_script(room, trap):
-    spring(list(room.switches.values()), trap)
+    inject(list(room.switches.values()), trap)
     check, gbps = EXPECTED[trap]
     assert checks(look(room)) == {check} and gbps in (None, across(room).gbps)
     changes = change.changes(look(room))
@@ -113,7 +113,7 @@ def test_a_trap_is_named_mended_and_brought_back_by_the_revert_script(room, trap
 
 def test_the_planned_commands_set_the_breakouts_while_only_the_link_is_known(room):
     for name, device in room.switches.items():
-        spring([device], "breakout")
+        inject([device], "breakout")
         device.run(planned_commands(replace(PLANNED, seats={}), name))
     assert look(room).unlinked == ()
 
@@ -121,7 +121,7 @@ def test_the_planned_commands_set_the_breakouts_while_only_the_link_is_known(roo
 def test_the_revert_script_works_after_any_number_of_the_edits(room):
     device = room.switches["switch2"]
     for trap in ("rstp", "l2mtu", "second-bridge", "shaper"):
-        spring([device], trap)
+        inject([device], trap)
     edits = change.changes(look(room), True)["switch2"]
     for count in range(0, len(edits) + 1, 3):
         device.run(change.commands(edits[:count]) + change.revert_script(edits))
@@ -173,7 +173,7 @@ def test_a_port_that_leads_to_a_stranger_is_left_alone(room):
 
 @pytest.mark.parametrize("stored", [PLANNED, Switching(PLANNED.switches)])
 def test_a_breakout_that_claims_a_link_which_no_node_sees_is_forced(room, stored):
-    spring([room.switches["switch2"]], "breakout")
+    inject([room.switches["switch2"]], "breakout")
     survey = look(room, stored)
     menus = survey.switches["switch2"].menus
     next(row for row in menus[MONITOR] if row["name"] == "qsfp56-dd-1-1").update(
@@ -208,7 +208,7 @@ def test_without_serials_the_bridges_tell_the_link(room):
     room.trunks[0].serial = ""
     link = Trunk(Socket("switch1", "qsfp56-2-1"), Socket("switch2", "qsfp56-2-1"))
     assert look(room, Switching(PLANNED.switches)).switching.links == (link,)
-    spring([room.switches["switch2"]], "rstp")
+    inject([room.switches["switch2"]], "rstp")
     assert checks(look(room, Switching(PLANNED.switches))) == {"switch.rstp"}
 
 
@@ -296,7 +296,7 @@ def on_the_lan(lab):
 
 def test_a_fabric_in_a_second_bridge_stays_off_the_lan_at_every_edit(room):
     assert len(on_the_lan(room)) == 6
-    spring(list(room.switches.values()), "second-bridge")
+    inject(list(room.switches.values()), "second-bridge")
     room.switches["switch2"].run("/interface bridge set [find name=bridge] vlan-filtering=yes")
     room.switches["switch2"].run("/interface bridge vlan add bridge=bridge vlan-ids=100")
     room.switches["switch1"].run(
@@ -333,7 +333,7 @@ def test_a_fabric_in_a_second_bridge_stays_off_the_lan_at_every_edit(room):
     ],
 )
 def test_a_vlan_that_could_cut_something_off_is_left_to_the_owner(room, command, reason):
-    spring(list(room.switches.values()), "second-bridge")
+    inject(list(room.switches.values()), "second-bridge")
     room.switches["switch2"].run(command)
     survey = look(room)
     assert change.changes(survey) == {}

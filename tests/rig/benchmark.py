@@ -140,7 +140,9 @@ def family(pid):
 
 
 def weigh(stats):
-    """Resident megabytes, and processor seconds with those of ended children, from lines of /proc/PID/stat."""
+    """Resident megabytes, and processor seconds with those of ended children, from lines of
+    /proc/PID/stat.
+    """
     rows = [line.rpartition(")")[2].split() for line in stats]
     megabytes = sum(int(row[21]) for row in rows) * os.sysconf("SC_PAGE_SIZE") / 1e6
     return megabytes, sum(int(ticks) for row in rows for ticks in row[11:15]) / TICKS

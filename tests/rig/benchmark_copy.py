@@ -1,4 +1,7 @@
-"""Sets a copy of weights against `tar | ssh` on one cable. As root: .venv/bin/python -m tests.rig.benchmark_copy"""
+"""Sets a copy of weights against `tar | ssh` on one cable.
+
+As root: .venv/bin/python -m tests.rig.benchmark_copy
+"""
 
 import os
 import shlex

@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 VERSION = "0.4.2"
-# OpenSSH finds ~ in the password file rather than in HOME, so sparkrun gets a password file of its own.
+# OpenSSH finds ~ in the password file rather than in HOME, so sparkrun gets a password file of its
+# own.
 ENTER = 'mount --bind "$HOME/passwd" /etc/passwd && exec "$@"'
 
 

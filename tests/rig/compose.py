@@ -1,4 +1,6 @@
-"""Runs docker-compose.yml's commands as processes: each with its own host name, /tmp and process ids, not as root."""
+"""Runs docker-compose.yml's commands as processes: each with its own host name, /tmp and process
+ids, not as root.
+"""
 
 import os
 import pwd
@@ -14,8 +16,10 @@ from tests.support import postgres
 from tests.support.harness import PATCHBAY, ROOT, wait_for
 
 NOBODY = pwd.getpwnam("nobody").pw_uid
-# The checkout and its Python may lie where only root can look, so the processes keep the right to read.
-# Changing user clears the signal by which `unshare --kill-child` ends them, so setpriv sets it again.
+# The checkout and its Python may lie where only root can look, so the processes keep the right to
+# read.
+# Changing user clears the signal by which `unshare --kill-child` ends them, so setpriv sets it
+# again.
 ENTER = """
 hostname "$SERVICE"; mount --bind "$STACK_FOLDER/hosts" /etc/hosts; mount --bind "$STACK_FOLDER/srv" /srv; cd /srv
 mount --bind "$STACK_FOLDER/tmp-$SERVICE" /mnt
@@ -103,7 +107,8 @@ class Stack:
         own = self.folder / f"tmp-{name}"
         own.mkdir(exist_ok=True)
         own.chmod(0o1777)
-        # A checkout under /tmp must stay in sight, so the private /tmp is mounted elsewhere and named in its place.
+        # A checkout under /tmp must stay in sight, so the private /tmp is mounted elsewhere and
+        # named in its place.
         argv = [word.replace("/tmp/", "/mnt/") for word in map(str, argv)]
         argv = [
             *{"patchbay": PATCHBAY, "python": [sys.executable]}.get(argv[0], argv[:1]),

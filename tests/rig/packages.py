@@ -10,7 +10,8 @@ SLOW = (
     " postinst is done"
 )
 MODULES = "linux-modules-nvidia-580-open-"
-# As NVIDIA's package does: it starts a service that goes on after dpkg has ended. This one writes until GATE exists.
+# As NVIDIA's package does: it starts a service that goes on after dpkg has ended. This one writes
+# until GATE exists.
 FLASHED = "/var/log/flashed"
 FLASH = (
     f"systemd-run --quiet --unit={FIRMWARE_MANAGER} sh -c 'until [ -e {GATE} ]; do sleep 0.1; done;"
@@ -45,7 +46,9 @@ def install_first_versions(rig, node):
 
 
 def offer_kernel(rig, node, release, with_modules=True):
-    """As Ubuntu does: a newer metapackage draws in an image, and NVIDIA's modules, with names of their own."""
+    """As Ubuntu does: a newer metapackage draws in an image, and NVIDIA's modules, with names of
+    their own.
+    """
     image = f"linux-image-{release}"
     publish(rig, node, image, "1", postinst=f"/usr/local/bin/gb10-hardware set kernel={release}")
     folder = f"/lib/modules/{release}/kernel/nvidia-580-open"

@@ -1,9 +1,10 @@
-"""By hand: launches a CPU build of vLLM on two rig nodes, and asks every route in its own table without the key.
+"""By hand: launches a CPU build of vLLM on two rig nodes, and asks every route in its own table
+without the key.
 
     python -m tests.rig.real_vllm VENV CACHE
 
-VENV holds vLLM. CACHE is a Hugging Face cache with the model, which goes to the first node only. It needs root,
-15 GB of disk and 10 GB of memory.
+VENV holds vLLM. CACHE is a Hugging Face cache with the model, which goes to the first node only. It
+needs root, 15 GB of disk and 10 GB of memory.
 """
 
 import json

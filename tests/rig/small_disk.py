@@ -1,4 +1,7 @@
-"""A small file system for a panel's data folder, which a test fills as a download would. It needs root."""
+"""A small file system for a panel's data folder, which a test fills as a download would.
+
+It needs root.
+"""
 
 import os
 import shutil
@@ -78,7 +81,10 @@ class SmallDisk:
         self._download.unlink(missing_ok=True)
 
     def drop_ballast(self):
-        """Give its room back to the disk, or each ballast would be larger than the last. Then await a new reserve."""
+        """Give its room back to the disk, or each ballast would be larger than the last.
+
+        Then await a new reserve.
+        """
         with closing(self._connect()) as database:
             for statement in ("PRAGMA secure_delete = OFF", "DROP TABLE ballast", "VACUUM"):
                 database.execute(statement).fetchall()

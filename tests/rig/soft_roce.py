@@ -1,9 +1,10 @@
-"""Runs the real perftest over Soft-RoCE in QEMU with Patchbay's own arguments, and parses what it prints.
+"""Runs the real perftest over Soft-RoCE in QEMU with Patchbay's own arguments, and parses what it
+prints.
 
     python -m tests.rig.soft_roce FOLDER
 
-It needs root, mmdebstrap, cpio and qemu-system-x86, but no KVM. FOLDER keeps the guest and its console log.
-The guest has no network card: each of its two RDMA devices sends to itself.
+It needs root, mmdebstrap, cpio and qemu-system-x86, but no KVM. FOLDER keeps the guest and its
+console log. The guest has no network card: each of its two RDMA devices sends to itself.
 """
 
 import os
@@ -63,7 +64,10 @@ def build(root: Path) -> None:
 
 
 def script(tests: "dict[str, Tool]", first_port: int) -> str:
-    """Return the guest's init. Like a validation, it starts a test's servers, waits until they listen, then sends."""
+    """Return the guest's init.
+
+    Like a validation, it starts a test's servers, waits until they listen, then sends.
+    """
     lines = [BOOT, f"modprobe --all {' '.join(MODULES)}"]
     for number, (device, address) in enumerate(HALVES.items()):
         lines += [

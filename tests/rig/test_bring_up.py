@@ -87,7 +87,8 @@ def test_a_working_network_is_adopted_and_rivals_are_retired_and_restored(rig, s
     assert (code, adopted["changed"], adopted["plan"]["origin"]) == (0, [], "adopted")
     assert rig.networks() == by_hand
 
-    # One file now configures management, a fabric port and Wi-Fi; and a profile of nmcli's wants another port.
+    # One file now configures management, a fabric port and Wi-Fi; and a profile of nmcli's wants
+    # another port.
     wifi = "  wifis:\n    wlP9s9:\n      access-points: {home: {password: wifi-secret-1}}\n"
     rig.sh(
         1,

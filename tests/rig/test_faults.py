@@ -1,6 +1,7 @@
 """Every fault of the rig is named first, with its node, cause and fix; and what is healthy passes.
 
-One ring of three serves all. FAULT_RIG="4 switch apply discover" tries another size, layout or way of setting up.
+One ring of three serves all. FAULT_RIG="4 switch apply discover" tries another size, layout or way
+of setting up.
 """
 
 import os

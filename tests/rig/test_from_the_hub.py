@@ -1,4 +1,6 @@
-"""From bare cables to a model that is named by its hub name, with a real engine, Docker and hub client."""
+"""From bare cables to a model that is named by its hub name, with a real engine, Docker and hub
+client.
+"""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""A real panel on a small disk that a download fills. Its nodes are simulated; mounting the disk needs root."""
+"""A real panel on a small disk that a download fills.
+
+Its nodes are simulated; mounting the disk needs root.
+"""
 
 import pytest
 

@@ -1,4 +1,6 @@
-"""Every layout from bare cables to a passing full validation, and a long ring's routes on a real kernel and Docker."""
+"""Every layout from bare cables to a passing full validation, and a long ring's routes on a real
+kernel and Docker.
+"""
 
 import json
 from ipaddress import ip_interface

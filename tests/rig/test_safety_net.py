@@ -95,7 +95,8 @@ def test_a_cancel_a_restart_a_dead_fabric_and_a_bad_file_each_leave_the_old_netw
 
 def test_a_node_that_loses_management_comes_back_by_itself(rig, pair):
     old = rig.networks()
-    # Stands for any change that takes management down: it lasts for as long as Patchbay's file does.
+    # Stands for any change that takes management down: it lasts for as long as Patchbay's file
+    # does.
     # The way back is slow, so that the panel may get through while the node is still on it.
     saboteur = f"""#!/bin/sh
 if [ -e {OWN_FILE} ]; then nft 'add table inet cut; add chain inet cut in {{type filter hook input priority 0; policy drop;}}'

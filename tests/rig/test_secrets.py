@@ -1,4 +1,6 @@
-"""Secrets on real nodes: real sshd, sudo and Docker, with every program that starts there written down."""
+"""Secrets on real nodes: real sshd, sudo and Docker, with every program that starts there written
+down.
+"""
 
 import subprocess
 from contextlib import contextmanager

@@ -51,7 +51,8 @@ for path in sys.argv[2:]:
     except OSError:
         print(0)
 """
-# Prints the error of io_uring_setup, keyctl and unshare(CLONE_NEWUSER) in turn, and then starts a thread.
+# Prints the error of io_uring_setup, keyctl and unshare(CLONE_NEWUSER) in turn, and then starts a
+# thread.
 CALLS = """
 import ctypes, os, threading
 libc, x86 = ctypes.CDLL(None, use_errno=True), os.uname().machine == "x86_64"
@@ -67,7 +68,9 @@ def ask(rig, endpoint, key="", check=True):
 
 
 def statuses(rig, url, *paths):
-    """What a stranger on the management network gets for a POST to each path; 0 if the port is closed."""
+    """What a stranger on the management network gets for a POST to each path; 0 if the port is
+    closed.
+    """
     return [
         int(word)
         for word in rig("ctl", sys.executable, "-c", POST, url.removesuffix("/v1"), *paths).split()

@@ -16,7 +16,9 @@ GENERATED = (
 
 
 def learnt(rig, node):
-    """The fabric interfaces that have a lease, and those that have an IPv6 address from the LAN's router."""
+    """The fabric interfaces that have a lease, and those that have an IPv6 address from the LAN's
+    router.
+    """
     rows = [
         row
         for row in json.loads(rig("root", node, "ip", "-j", "address"))

@@ -18,7 +18,10 @@ UPDATE = ("update", "lab", "--yes", "--quick")  # the simulated units' tests mea
 
 @pytest.fixture
 def boots(rig):
-    """A pair, and the nodes in the order in which they rebooted. A rig node only halts, so this switches it on."""
+    """A pair, and the nodes in the order in which they rebooted.
+
+    A rig node only halts, so this switches it on.
+    """
     rig.up(2, "pair")
     rig("address")
     order, done = [], threading.Event()
@@ -93,7 +96,8 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     assert kernels(rig) == [GOOD, GOOD]
     assert [rig.sh(node, f"cat {RUNS}; dpkg --audit") for node in rig.nodes] == ["run\n"] * 2
 
-    # A bad kernel needs leave, and is then a regression that spares the other node. Its model comes back.
+    # A bad kernel needs leave, and is then a regression that spares the other node. Its model comes
+    # back.
     rig.sh(1, IMPORT_STAND_IN, stdin=(ENGINES / "stand_in_vllm.py").read_text())
     add_recipes(panel, tmp_path, solo=STAND_IN)
     code, launched = panel.cli("launch", "lab", "solo", "--nodes", "spark1")
@@ -117,7 +121,8 @@ def test_an_update_outlives_all_that_can_happen_to_the_panel(rig, boots, start_p
     assert statuses(rig, launched["endpoint"], "/invocations") == [401]
     assert panel.cli("stop", "lab", "solo")[0] == 0
 
-    # An update that would take sshd or the GPU away is refused, and holding what it names is the cure.
+    # An update that would take sshd or the GPU away is refused, and holding what it names is the
+    # cure.
     packages.offer_kernel(rig, 2, "7.1.0-1-nvidia", with_modules=False)
     packages.publish(rig, 2, "slow", "3", conflicts="openssh-server")
     code, report = panel.cli(*UPDATE, "--allow-bad-kernel")

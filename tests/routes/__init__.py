@@ -1,4 +1,6 @@
-"""Who may use each route. Every module here may give `ROUTES`, `JOBS` (a kind's least role) and `furnish(cluster)`.
+"""Who may use each route.
+
+Every module here may give `ROUTES`, `JOBS` (a kind's least role) and `furnish(cluster)`.
 
 The least role is one of:
 
@@ -33,7 +35,10 @@ SAMPLES = {
 
 @dataclass(frozen=True)
 class Route:
-    """`at` fills the pattern, where a sample or 1 will not do. `also` lists usual statuses that look like refusals."""
+    """`at` fills the pattern, where a sample or 1 will not do.
+
+    `also` lists usual statuses that look like refusals.
+    """
 
     call: str
     least: str

@@ -1,4 +1,7 @@
-"""Stored switches. `switch1` has a login that no job of the walk uses, and job 950 is a finished check."""
+"""Stored switches.
+
+`switch1` has a login that no job of the walk uses, and job 950 is a finished check.
+"""
 
 from cluster.models.network import store_switching
 from cluster.network.switches.switching import Switch, Switching

@@ -1,4 +1,7 @@
-"""People, invitations, tokens and status links. `guest` is a viewer, and every secret link ends in `known`."""
+"""People, invitations, tokens and status links.
+
+`guest` is a viewer, and every secret link ends in `known`.
+"""
 
 from datetime import timedelta
 

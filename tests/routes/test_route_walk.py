@@ -1,4 +1,7 @@
-"""Walks every route, with every method, and every socket, as everybody. tests/routes says who may use which."""
+"""Walks every route, with every method, and every socket, as everybody.
+
+tests/routes says who may use which.
+"""
 
 import json
 import re
@@ -30,7 +33,8 @@ METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 ACCOUNT = {"open", "account", "own-account"}
 OPERATOR = ACCOUNT | {"viewer", "operator", "some-operator"}
 TOKEN = {"open", "account"}
-# What each caller may use. The outsider is the admin of another cluster. Every token is a panel admin's.
+# What each caller may use. The outsider is the admin of another cluster. Every token is a panel
+# admin's.
 MAY = {
     "stranger": {"open"},
     "newcomer": ACCOUNT,
@@ -58,7 +62,10 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def callers(django_db_setup, django_db_blocker):
-    """The headers of each. The panel is stored once for all of these tests, since no call leaves a trace."""
+    """The headers of each.
+
+    The panel is stored once for all of these tests, since no call leaves a trace.
+    """
     with (
         django_db_blocker.unblock(),
         transaction.atomic(),

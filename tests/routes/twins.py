@@ -1,4 +1,7 @@
-"""For each named address of the pages, the routes of /api/v1 that do the same. `C` is /clusters/{cluster}."""
+"""For each named address of the pages, the routes of /api/v1 that do the same.
+
+`C` is /clusters/{cluster}.
+"""
 
 TWINS = {
     "clusters": "GET /clusters",

@@ -25,7 +25,10 @@ def owner_of(panel):
 
 
 def crawl(client, *starts):
-    """Every page and download that links lead to, by address. A link with a query is followed but leads no further."""
+    """Every page and download that links lead to, by address.
+
+    A link with a query is followed but leads no further.
+    """
     found, waiting = {}, ["/", *starts]
     while waiting:
         address = waiting.pop()

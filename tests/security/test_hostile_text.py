@@ -1,4 +1,6 @@
-"""One hostile text, as a node's host name, a note, a recipe's value and a log line, all the way through a panel."""
+"""One hostile text, as a node's host name, a note, a recipe's value and a log line, all the way
+through a panel.
+"""
 
 import csv
 import io

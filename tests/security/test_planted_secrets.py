@@ -1,4 +1,7 @@
-"""Secrets go in by every door, do their work, and are then looked for everywhere. tests/rig looks on the nodes."""
+"""Secrets go in by every door, do their work, and are then looked for everywhere.
+
+tests/rig looks on the nodes.
+"""
 
 import base64
 import json

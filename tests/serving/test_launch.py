@@ -110,7 +110,8 @@ def ring(tmp_path_factory):
 def room(ring):
     yield ring
     ring.lab.pace = 0.05
-    # Through the panel, which would otherwise take the missing containers for dead ranks and start a job of its own.
+    # Through the panel, which would otherwise take the missing containers for dead ranks and start
+    # a job of its own.
     rows = ring.panel.api("GET", "deployments").json()["deployments"]
     for recipe in {row["recipe"] for row in rows if row["state"] == "ready"}:
         ring.finish(ring.start("stop", recipe))

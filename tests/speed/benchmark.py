@@ -1,4 +1,6 @@
-"""Times pages while 20 people watch a cluster that is being validated: .venv/bin/python -m tests.speed.benchmark
+"""Times pages while 20 people watch a cluster that is being validated:
+
+.venv/bin/python -m tests.speed.benchmark
 
 It exits with 1 if the 95th percentile is over the goal.
 """
@@ -31,7 +33,9 @@ PAGES = [
 
 
 def warm_up(panel, session):
-    """A page's first drawing compiles its templates, which a panel that has run for a while is past."""
+    """A page's first drawing compiles its templates, which a panel that has run for a while is
+    past.
+    """
     for page in set(PAGES):
         httpx.get(
             panel.url + page,

@@ -1,4 +1,6 @@
-"""Times a click until the job's first step is in the page: .venv/bin/python -m tests.speed.benchmark_click
+"""Times a click until the job's first step is in the page:
+
+.venv/bin/python -m tests.speed.benchmark_click
 
 It exits with 1 if a button's median is over the goal.
 """

@@ -43,7 +43,9 @@ def flood(lab, rate, seconds):
 
 
 async def view(socket, heard, known):
-    """Messages are read afterwards, and equal ones kept once, since 50 viewers would not share the panel's cores."""
+    """Messages are read afterwards, and equal ones kept once, since 50 viewers would not share the
+    panel's cores.
+    """
     while True:
         message = await socket.recv(decode=False)
         now, alike = time.time(), known.setdefault(message[:200], message)

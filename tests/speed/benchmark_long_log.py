@@ -1,4 +1,6 @@
-"""Opens, searches and downloads a million-line log: .venv/bin/python -m tests.speed.benchmark_long_log
+"""Opens, searches and downloads a million-line log:
+
+.venv/bin/python -m tests.speed.benchmark_long_log
 
 It exits with 1 if anything takes longer than its goal.
 """
@@ -30,7 +32,10 @@ SHOWN = (
 
 
 def lengthen(panel, job, lines):
-    """The launch's log gains these lines from spark1, before its end. So spark2 speaks only at the very start."""
+    """The launch's log gains these lines from spark1, before its end.
+
+    So spark2 speaks only at the very start.
+    """
     [end] = panel.api("GET", f"jobs/{job}/earlier").json()["events"][-1:]
     move = "UPDATE cluster_event SET number = ? WHERE job_id = ? AND kind = 'end'"
     write(panel, move, [(end["number"] + lines, job)])

@@ -26,7 +26,10 @@ def gather(people):
 
 @transaction.atomic
 def grow_to(jobs, full_every=10):
-    """Adds copies of the real full validation, most of them without the bandwidth test. Returns the number of jobs."""
+    """Adds copies of the real full validation, most of them without the bandwidth test.
+
+    Returns the number of jobs.
+    """
     job = Job.objects.filter(kind="validate", validation_snapshot__speeds__isnull=False).last()
     for number in range(1, jobs - Job.objects.count() + 1):
         again, record = copy(job), copy(job.validation_snapshot)

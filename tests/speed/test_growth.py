@@ -1,4 +1,7 @@
-"""No page or API route asks more of the database as nodes or history grow. A new one is covered without a line here."""
+"""No page or API route asks more of the database as nodes or history grow.
+
+A new one is covered without a line here.
+"""
 
 import re
 from collections import Counter
@@ -58,7 +61,9 @@ def addresses(cluster):
 
 
 def cost(client, address):
-    """The status, the queries by table, how many large columns were read, and the rows of unpaged lists."""
+    """The status, the queries by table, how many large columns were read, and the rows of unpaged
+    lists.
+    """
     read, large = JSONField.from_db_value, []
 
     def counting(field, value, *more):

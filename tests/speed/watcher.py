@@ -1,4 +1,6 @@
-"""One person's browser: it asks what live.js, history.js and job.js would ask, and times each answer."""
+"""One person's browser: it asks what live.js, history.js and job.js would ask, and times each
+answer.
+"""
 
 import asyncio
 import html

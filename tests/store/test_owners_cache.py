@@ -1,4 +1,6 @@
-"""The cache is shared with the real `huggingface_hub`: we use what it wrote, and it finds what we wrote."""
+"""The cache is shared with the real `huggingface_hub`: we use what it wrote, and it finds what we
+wrote.
+"""
 
 import fcntl
 import json

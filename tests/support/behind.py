@@ -45,7 +45,10 @@ def stored(panel):
 
 
 def add_job(panel):
-    """Job 1 of the cluster `lab`. It counts as ended, so that no worker takes it, but has no last event yet."""
+    """Job 1 of the cluster `lab`.
+
+    It counts as ended, so that no worker takes it, but has no last event yet.
+    """
     assert panel.api("POST", "clusters", json={"name": "lab"}).is_success
     write(
         panel,

@@ -1,4 +1,7 @@
-"""A real browser on a real panel. Every page's console is watched, and a complaint there fails the test."""
+"""A real browser on a real panel.
+
+Every page's console is watched, and a complaint there fails the test.
+"""
 
 import pytest
 from playwright.sync_api import expect
@@ -8,7 +11,8 @@ from tests.support.driving import join, open_chromium
 expect.set_options(timeout=60_000)
 
 
-# Not for the whole session: while Playwright runs, Django takes this thread for an event loop's and refuses queries.
+# Not for the whole session: while Playwright runs, Django takes this thread for an event loop's and
+# refuses queries.
 @pytest.fixture(scope="module")
 def chromium():
     with open_chromium() as browser:

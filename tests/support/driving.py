@@ -23,7 +23,8 @@ QUIET = [
 
 @contextmanager
 def open_chromium():
-    # The headless shell is the same engine without the browser's own window, and takes far less CPU.
+    # The headless shell is the same engine without the browser's own window, and takes far less
+    # CPU.
     names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     if not program:
@@ -33,7 +34,9 @@ def open_chromium():
 
 
 def barriers(page):
-    """What axe-core finds serious or critical: in the light theme on a desktop, then in the dark one on a phone."""
+    """What axe-core finds serious or critical: in the light theme on a desktop, then in the dark
+    one on a phone.
+    """
     found, size = [], page.viewport_size
     page.evaluate(AXE_SCRIPT)
     for theme, width in (("light", 1280), ("dark", 390)):
@@ -54,7 +57,9 @@ def barriers(page):
 
 
 def press(page, name):
-    """Before the page's scripts have loaded, a form is sent the plain way, which leads to another page."""
+    """Before the page's scripts have loaded, a form is sent the plain way, which leads to another
+    page.
+    """
     button = page.get_by_role("button", name=name, exact=True)
     button.wait_for()
     button.page.wait_for_load_state()

@@ -1,6 +1,8 @@
-"""Runs a Python script in a process that is forked from a server, which has already done its imports.
+"""Runs a Python script in a process that is forked from a server, which has already done its
+imports.
 
-The tests start hundreds of panels and commands, and those imports would take a quarter of their time.
+The tests start hundreds of panels and commands, and those imports would take a quarter of their
+time.
 """
 
 import ctypes
@@ -33,7 +35,10 @@ class Script(NamedTuple):
 
 
 class Forked:
-    """A running script, with the methods of `subprocess.Popen` that the tests use. Its streams are files' paths."""
+    """A running script, with the methods of `subprocess.Popen` that the tests use.
+
+    Its streams are files' paths.
+    """
 
     def __init__(self, script: Script, stdin: Path, stdout: Path, stderr: Path) -> None:
         self._process = _context.Process(

@@ -27,7 +27,8 @@ HTTP = httpx.Client(trust_env=False, verify=False, limits=httpx.Limits(max_keepa
 def wait_for(condition, what="the condition", seconds=60):
     """Returns the condition's first true value.
 
-    Asking takes CPU from what is awaited. So it asks less often as the wait goes on, and if asking is slow.
+    Asking takes CPU from what is awaited. So it asks less often as the wait goes on, and if asking
+    is slow.
     """
     began = asked_at = time.monotonic()
     while not (value := condition()):
@@ -41,11 +42,11 @@ def wait_for(condition, what="the condition", seconds=60):
 class Panel:
     """A panel in a home of its own.
 
-    `demo` is True or a layout, and `flags` are more of those of `up`.
-    `prefix` goes before every command, such as [rig, "ctl"].
-    It must exec, and change only the network namespace.
-    A new home starts with a copy of a migrated database. With `bare`, the panel makes its home and database itself.
-    The panel and its commands are forked, to save time. With `bare` or `command`, each starts a new Python.
+    `demo` is True or a layout, and `flags` are more of those of `up`. `prefix` goes before every
+    command, such as [rig, "ctl"]. It must exec, and change only the network namespace. A new home
+    starts with a copy of a migrated database. With `bare`, the panel makes its home and database
+    itself. The panel and its commands are forked, to save time. With `bare` or `command`, each
+    starts a new Python.
     """
 
     allowed = True  # false during a test that is not marked e2e

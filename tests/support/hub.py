@@ -73,7 +73,9 @@ def xet_hash(data):
 
 @cache
 def xorb(data):
-    """Returns the file as Xet stores it: in chunks, each after its two lengths, and here not compressed."""
+    """Returns the file as Xet stores it: in chunks, each after its two lengths, and here not
+    compressed.
+    """
     chunks = (data[start : start + CHUNK] for start in range(0, len(data), CHUNK))
     return b"".join((b"\0" + len(chunk).to_bytes(3, "little")) * 2 + chunk for chunk in chunks)
 

@@ -1,4 +1,7 @@
-"""A database that `patchbay migrate` has made. All processes of a run copy the same one, since migrating is slow."""
+"""A database that `patchbay migrate` has made.
+
+All processes of a run copy the same one, since migrating is slow.
+"""
 
 import atexit
 import fcntl

@@ -49,7 +49,9 @@ class Client:
 
 
 class Server(Client):
-    """Listens only on a socket in its folder, which also serves a panel in another network namespace."""
+    """Listens only on a socket in its folder, which also serves a panel in another network
+    namespace.
+    """
 
     def __init__(self, user=USER, password=None, options=()):
         super().__init__(tempfile.mkdtemp(prefix="patchbay-pg-", dir="/tmp"), user, password)

@@ -1,7 +1,9 @@
-"""Chooses the tests to repeat on PostgreSQL, so that all SQL which may behave differently there is sent.
+"""Chooses the tests to repeat on PostgreSQL, so that all SQL which may behave differently there is
+sent.
 
-Two runs share the folder named in TESTS_SQL. The first, on SQLite, records the statements of each test.
-The second keeps each test marked `database`, and then the quickest others that send the rest of that SQL.
+Two runs share the folder named in TESTS_SQL. The first, on SQLite, records the statements of each
+test. The second keeps each test marked `database`, and then the quickest others that send the rest
+of that SQL.
 """
 
 import json
@@ -60,7 +62,10 @@ class Recording:
 
 
 def recorded(folder: Path) -> dict[str, Recorded]:
-    """Returns what each test sent that may differ. A shared panel names a statement only for its first test."""
+    """Returns what each test sent that may differ.
+
+    A shared panel names a statement only for its first test.
+    """
     lines = (line for file in folder.glob("*.jsonl") for line in file.read_text().splitlines())
     rows = map(json.loads, lines)
     return {
@@ -70,7 +75,9 @@ def recorded(folder: Path) -> dict[str, Recorded]:
 
 
 def parts_of(statement: str) -> list[str]:
-    """Returns the conditions and column lists that may differ, or the statement if it may differ as a whole."""
+    """Returns the conditions and column lists that may differ, or the statement if it may differ as
+    a whole.
+    """
     if MAY_DIFFER_AS_A_WHOLE.search(statement):
         return [statement]
     parts = re.split(r" (?:FROM|WHERE|AND|OR|ORDER BY|LIMIT) ", statement)

@@ -1,4 +1,6 @@
-"""A stored panel with something behind every route, and hostile text wherever a person or a node can put any."""
+"""A stored panel with something behind every route, and hostile text wherever a person or a node
+can put any.
+"""
 
 from django.apps import apps
 from django.contrib.auth.models import User

@@ -1,4 +1,6 @@
-"""Runs the collective test's two ranks on one real GPU, with the variables that a pair gets. Needs CUDA and torch.
+"""Runs the collective test's two ranks on one real GPU, with the variables that a pair gets.
+
+Needs CUDA and torch.
 
     python -m tests.validation.collective_on_gpu plan >plan.json     # where Patchbay is installed
     python tests/validation/collective_on_gpu.py run plan.json >logs.json

@@ -207,6 +207,6 @@ def test_a_switchs_settings_are_judged_again(tmp_path):
             lab.add(name, password=PASSWORD)
         lab.wire("two-switches")
         bring_up(lab, panel)
-        traps.spring(list(lab.switches.values()), "l2mtu")
+        traps.inject(list(lab.switches.values()), "l2mtu")
         assert "switch.l2mtu" in assert_replays(panel, validated(panel))
         assert b"switch-demo" not in bundled(panel, identify=True)

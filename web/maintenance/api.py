@@ -23,7 +23,7 @@ class Updates(Schema):
 @router.get("/clusters/{cluster}/updates", response=Updates)
 def get_updates(request: HttpRequest, cluster: str) -> Json:
     row = lookup.cluster(request, cluster)
-    look = updates.last_look(row)
+    look = updates.last_offers_job(row)
     return {
         "offers": look and Offers.output_of(look).offers,
         "last_look": look,

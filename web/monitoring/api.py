@@ -75,7 +75,7 @@ class NewDestination(Body):
 @router.get("/clusters/{cluster}/watcher", response=Watcher)
 def get_watcher(request: HttpRequest, cluster: str) -> Json:
     row = lookup.cluster(request, cluster)
-    state = queries.watching_of(row)
+    state = queries.watcher_state_of(row)
     stale = [reason.text for reason in state.as_reasons()]
     return {"enabled": state.enabled, "stale": stale, "nodes": queries.live_nodes(row)}
 
@@ -120,7 +120,7 @@ def add_destination(request: HttpRequest, body: NewDestination) -> Status[object
 
 @router.post("/destinations/{destination}/test", response=Destination)
 def try_destination(request: HttpRequest, destination: int) -> monitoring.Destination:
-    destinations.try_out(request.user, _destination(request, destination))
+    destinations.send_test(request.user, _destination(request, destination))
     return _destination(request, destination)
 
 

@@ -58,7 +58,7 @@ def add_destination(request: HttpRequest) -> HttpResponse:
 @action
 def try_destination(request: HttpRequest, pk: int) -> HttpResponse:
     destination = get_object_or_404(destinations.visible_to(request.user), pk=pk)
-    destinations.try_out(request.user, destination)
+    destinations.send_test(request.user, destination)
     return go(request, "notifications", say=f"{destination} took the test message.")
 
 

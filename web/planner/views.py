@@ -79,8 +79,8 @@ def index(request: HttpRequest) -> HttpResponse:
         return render(
             request, "planner/index.html", context | {"results": results_of(problem)}, status=400
         )
-    columns = [{fit.entry.name: fit for fit in option.fittings} for option in studied.options]
-    names = {name for wish in studied.wishes for name in wish.recipes} or columns[0]
+    columns = [{fit.entry.name: fit for fit in option.recipe_fits} for option in studied.options]
+    names = {name for wish in studied.wanted_models for name in wish.recipes} or columns[0]
     recipes = [[column[name] for column in columns] for name in sorted(names)]
     return render(request, "planner/index.html", context | _shown(studied) | {"recipes": recipes})
 

@@ -7,9 +7,9 @@ from cluster.results import Result, causes_first, verdict_of
 
 # Checks that only a full validation can clear.
 MEASURED = ("bandwidth", "latency", "nccl.collective")
-STOOD_BACK = ("deployment.running", "node.reserved")  # a test left out a node that is in use
+NODE_IN_USE = ("deployment.running", "node.reserved")  # a test left out a node that is in use
 # Those say nothing of the cluster, and a reminder of a slow link says nothing new.
-NOT_A_STATE = (*STOOD_BACK, "bandwidth.recorded")
+NOT_ANNOUNCED = (*NODE_IN_USE, "bandwidth.recorded")
 NO_ANSWER = ("node.reachable", "node.login", "node.host_key", "node.identity")
 UNREAD = (*NO_ANSWER, "node.tools", "node.operation", "node.report")
 NO_LINK = "link.up"
@@ -42,7 +42,7 @@ def open_causes(
     One that it could not judge stays open.
     """
     current = [
-        r for r in results if r.is_problem and not r.caused_by and r.check not in NOT_A_STATE
+        r for r in results if r.is_problem and not r.caused_by and r.check not in NOT_ANNOUNCED
     ]
     identities = set(map(identity, current))
     others = [cause for cause in announced if identity(cause) not in identities]

@@ -65,7 +65,7 @@ def functions_of(raw: Raw) -> list[nic.Function]:
     return list(nic.parse_functions(raw, interfaces).values())
 
 
-def signs_of(raw: Raw, driver: str) -> WatchedFacts:
+def parse_watched_facts(raw: Raw, driver: str) -> WatchedFacts:
     drops: dict[str, int] = {}
     for function in functions_of(raw):
         if function.interface.carrier:

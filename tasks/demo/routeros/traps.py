@@ -52,7 +52,7 @@ TRAPS = {
 }
 
 
-def spring(devices: list[Device], name: str) -> None:
+def inject(devices: list[Device], name: str) -> None:
     """Put a fault into the switches. It stays until Patchbay or their consoles fix it."""
     if name not in TRAPS:
         summary = f"The demo has no switch fault “{name[:60]}”."

@@ -25,7 +25,9 @@ class Offers(JobKind[OffersOutput]):
     skip_firmware: bool = False
 
     def run(self, run: Run[OffersOutput]) -> None:
-        offers, failed = available_updates.look(run, run.node_names(self.nodes), self.skip_firmware)
+        offers, failed = available_updates.read_offers(
+            run, run.node_names(self.nodes), self.skip_firmware
+        )
         run.output.offers = [offer.to_json() for offer in offers.values()]
         run.report(*(result for offer in offers.values() for result in offer.results()))
         due = [name for name, offer in offers.items() if offer.has_work]

@@ -12,7 +12,7 @@ from cluster.models.jobs import Job, last_validation
 from cluster.results import Problems, Result
 from cluster.text import listed
 from cluster.validation.checks.speed.bandwidth import RECORDED, is_slow_link
-from cluster.validation.history.change_messages import STOOD_BACK
+from cluster.validation.history.change_messages import NODE_IN_USE
 from tasks.jobs.kind import JobKind, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
@@ -147,7 +147,7 @@ def _finish(run: Run[RebootOutput], progress: RebootProgress) -> None:
         }
         run.cluster.save(update_fields=["seen"])
     rebooting.await_links(run, progress.links)
-    for warnings in run.each("", nic_firmware.troubles, boots).values():
+    for warnings in run.each("", nic_firmware.warnings_after_boot, boots).values():
         run.report(*warnings)
     _revalidate(run, list(boots), progress.marks, progress.measures)
     run.output.unset("in_hand")
@@ -160,6 +160,6 @@ def _revalidate(run: Run, nodes: list[str], marks: Marks | None, measures: bool)
     job = revalidation.validate(run, "Revalidate", nodes, full=measures)
     worse = [] if marks is None else regressions(marks, job.as_results())
     links = [
-        r for r in job.as_results() if measures and r.check in ("bandwidth", RECORDED, *STOOD_BACK)
+        r for r in job.as_results() if measures and r.check in ("bandwidth", RECORDED, *NODE_IN_USE)
     ]
     run.report(*revalidation.excerpt(list(dict.fromkeys([*worse, *links]))))

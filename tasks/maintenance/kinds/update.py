@@ -92,7 +92,7 @@ class Update(JobKind[UpdateOutput]):
             for name, problem in away.items()
             if name in nodes or problem.result.check == "update.install"
         )
-        offers = available_updates.look_when_idle(run, nodes, self.skip_firmware)
+        offers = available_updates.read_offers_when_idle(run, nodes, self.skip_firmware)
         _refuse_hazards((note for offer in offers.values() for note in offer.notes), self)
         for offer in offers.values():
             run.report(*(offer.notes if offer.has_work else offer.results()))
@@ -232,7 +232,7 @@ def _update_node(run: Run[UpdateOutput], progress: NodeProgress) -> Job | None:
         _reboot(run, progress)
         rebooting.await_return(run, {name: progress.boot}, rebooting.FIRMWARE_MINUTES)
     rebooting.await_links(run, progress.links)
-    run.report(*run.each("", nic_firmware.troubles, [name])[name])
+    run.report(*run.each("", nic_firmware.warnings_after_boot, [name])[name])
     changes = _changes(run, progress)
     run.output.updated.append(name)
     run.output.left.remove(name)
@@ -298,7 +298,7 @@ def _install(run: Run, progress: NodeProgress, params: Update) -> None:
     offer = None
     for step, column in COLUMNS.items():
         if offer is None:
-            offer = available_updates.look_when_idle(
+            offer = available_updates.read_offers_when_idle(
                 run, [name], params.skip_firmware, refresh=False
             )[name]
         if step in offer.steps:

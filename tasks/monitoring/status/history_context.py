@@ -63,7 +63,7 @@ class HistoryContext:
 
     @cached_property
     def watcher_state(self) -> WatcherState:
-        return queries.watching_of(self.cluster)
+        return queries.watcher_state_of(self.cluster)
 
     @cached_property
     def live_nodes(self) -> list[dict[str, Any]]:

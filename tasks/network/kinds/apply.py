@@ -54,7 +54,9 @@ class Preview(PlanChoice, PreviewKind[ProposalOutput, Proposal]):
     def show(self, run: Run[ProposalOutput], proposal: Proposal) -> None:
         changed = list(proposal.changes)
         run.output.changed = changed
-        run.output.ssh_changed = trust.introduce(run, proposal.facts, proposal.plan, dry_run=True)
+        run.output.ssh_changed = trust.set_up_peer_ssh(
+            run, proposal.facts, proposal.plan, dry_run=True
+        )
         if changed:
             summary = f"The plan would change the network of {listed(changed)}."
         elif proposal.plan.origin == "adopted":
@@ -99,7 +101,7 @@ class Apply(PlanChoice, ApplyKind[ProposalOutput, Proposal]):
             summary = "Every node's network follows the plan already. Nothing was changed."
         run.report(Result("network.apply", "pass", tuple(run.nodes), summary))
         with run.shielded():  # the change stands, so the job must not end as cancelled
-            run.output.ssh_changed = trust.introduce(run, proposal.facts, proposal.plan)
+            run.output.ssh_changed = trust.set_up_peer_ssh(run, proposal.facts, proposal.plan)
 
     @classmethod
     def recover(cls, run: Run[ProposalOutput], interrupted: Job) -> None:

@@ -68,7 +68,7 @@ class Rollback(JobKind[RollbackOutput]):
             )
             fix = "Look at the current addresses on the Network page, and roll back from there."
             raise Problem("network.rollback", summary, fix)
-        nodes = last.changed_members()
+        nodes = last.changed_nodes_in_cluster()
         facts, _ = run.attempt("", read_facts)
         wanted = run.each("Read", lambda remote: _old_state(remote, last.change, facts), nodes)
         refuse_if_serving(run, nodes, "the rollback", self.force)
@@ -81,7 +81,7 @@ class Rollback(JobKind[RollbackOutput]):
                 facts, away = run.attempt("", read_facts)
                 store_facts(run, facts)
                 if not away:
-                    trust.introduce(run, facts, None)
+                    trust.set_up_peer_ssh(run, facts, None)
 
     @classmethod
     def recover(cls, run: Run[RollbackOutput], interrupted: Job) -> None:

@@ -56,7 +56,7 @@ def network_step(network: NetworkStatus) -> Json:
         "plan": Plan.from_json(output.plan) if output.plan else None,
         "outdated": outdated,
         "may_adopt": network.has_addresses or output.adoptable,
-        "fates": output.addresses if replaces else [],
+        "address_changes": output.addresses if replaces else [],
         "draft": output.plan or refused_edit or earlier,
         "source": job.params["source"] if job else usual_source,
     }

@@ -88,7 +88,7 @@ class Remove(JobKind[NetworkChangeOutput]):
             has_peer_ssh = run.cluster.address_plans.exists()  # the keys outlast a rollback
             revoked = not has_peer_ssh or facts.keys() == run.nodes.keys()
             if has_peer_ssh and revoked:
-                trust.introduce(run, facts, run.cluster.plan())
+                trust.set_up_peer_ssh(run, facts, run.cluster.plan())
         left = (
             "and Patchbay's network files and keys are off it"
             if self.clean

@@ -85,7 +85,7 @@ class Spreading:
         untried = hops - self.tried
         self.tried |= hops
         if any(self.run.each("", refused, {hop.start for hop in untried}).values()):
-            trust.introduce(self.run, self.facts, None)
+            trust.set_up_peer_ssh(self.run, self.facts, None)
 
 
 def cell(run: Run, step: str, remote: Remote) -> Callable[[str], None]:

@@ -147,7 +147,7 @@ def _preflight(
     run: Run[LaunchOutput], choice: Choice
 ) -> tuple[LaunchPlan, ArtifactInventory, list[Result]]:
     name, service, nodes = choice.name, choice.route.service, choice.route.group.nodes
-    require_fresh(run, list(nodes), slow_will_do=choice.params.relaunch)
+    require_fresh(run, list(nodes), allow_slow_links=choice.params.relaunch)
     inventory = take_inventory(run, service, nodes, "Preflight")
     reports = {node: inventory.reports[node] for node in nodes}
     plan = plan_launch(name, choice.route, reports, run.nodes[nodes[0]].address, choice.files)

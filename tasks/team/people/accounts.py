@@ -15,10 +15,9 @@ from cluster.models.team import Invitation, PasswordReset, Token, digest
 from cluster.results import Problem, Result
 from cluster.text import listed, tidy
 from tasks import pubsub
-from tasks.jobs import claims
 from tasks.team.people import invitations, logins, revoking, tokens
 
-LOCAL_USER = claims.COMMAND_LINE  # no person can take it, since a user name holds no space
+LOCAL_USER = audit.COMMAND_LINE  # no person can take it, since a user name holds no space
 MAX_PASSWORD = 1024
 EVERY_CLUSTER = "*"
 

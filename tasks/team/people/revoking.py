@@ -39,7 +39,7 @@ def follow_roles(by: By, person: User) -> None:
         PasswordReset.objects.filter(created_by=person).delete()
     for held in claims.reservations_now().filter(holder=person).exclude(cluster__in=operated):
         notice = f"Your reservation of {held} in {held.cluster} ended with your role there."
-        notices.tell(person, notice)
+        notices.add(person, notice)
         reservations.remove(by, held)
     waiting = unstarted_jobs.jobs().filter(started_by=person)
     forbidden = [job for job in waiting if not _may_start(person, job)]

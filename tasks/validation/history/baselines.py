@@ -48,7 +48,7 @@ def _reset_watched_facts(run: Run, evidence: Evidence) -> None:
         name: watched_facts.WatchedFacts(**watcher_state.signs.get(name, {})) for name in run.nodes
     }
     seen = {
-        name: watched_facts.signs_of(node.raw, node.identity.driver)
+        name: watched_facts.parse_watched_facts(node.raw, node.identity.driver)
         for name, node in evidence.facts.items()
     }
     watcher_state.signs = {

@@ -45,7 +45,7 @@ def measurements(cluster: Cluster, most: int = MAX_MEASUREMENTS) -> dict[Cable, 
     }
 
 
-def watching_of(cluster: Cluster) -> WatcherState:
+def watcher_state_of(cluster: Cluster) -> WatcherState:
     return WatcherState.objects.filter(cluster=cluster).first() or WatcherState()
 
 
@@ -62,7 +62,7 @@ def ports_without_link(cluster: Cluster, since: datetime) -> set[End]:
 
 def live_nodes(cluster: Cluster, watcher_state: WatcherState | None = None) -> list[dict[str, Any]]:
     """Return each node's live state. Without a recent poll, `reachable` is None."""
-    enabled = (watcher_state or watching_of(cluster)).enabled
+    enabled = (watcher_state or watcher_state_of(cluster)).enabled
     lately = timezone.now() - CURRENT_FOR
     rows = cluster.nodes.values_list("name", "vitals__at", "vitals__trouble", "vitals__values")
     return [

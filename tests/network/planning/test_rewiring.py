@@ -130,26 +130,31 @@ def grown(wiring, more, layout=""):
         more,
         layout,
     )
-    fates = {f"{fate.half.node}{fate.half.port}": fate.word for fate in change.fates}
-    return [move.text for move in change.moves], fates, change
+    address_changes = {
+        f"{fate.half.node}{fate.half.port}": fate.word for fate in change.address_changes
+    }
+    return [move.text for move in change.moves], address_changes, change
 
 
 def test_a_pair_grows_into_a_ring_and_its_addresses_follow_the_cable():
-    texts, fates, change = grown(wired("ab", "a0 b0"), 1)
+    texts, address_changes, change = grown(wired("ab", "a0 b0"), 1)
     assert texts[0] == "Move the plug in b Port 0 to b Port 1."
-    assert (len(texts), fates["a0"]) == (3, "stays")
+    assert (len(texts), address_changes["a0"]) == (3, "stays")
     assert str(change.plan.addresses["b", 1, "A"]) == "192.168.100.2/24"
 
 
 def test_a_ring_becomes_a_switch_and_one_more_node_changes_no_other():
-    texts, fates, _ = grown(standard_wiring("abc", "ring"), 1, " Switch ")
+    texts, address_changes, _ = grown(standard_wiring("abc", "ring"), 1, " Switch ")
     assert [text.split()[0] for text in texts] == ["Unplug"] * 3 + ["Plug"] * 4
-    assert (fates["a0"], {fates[f"{node}1"] for node in "abc"}) == ("stays", {"removed"})
-    texts, fates, _ = grown(wired("abc", "a1 sw", "b1 sw", "c1 sw"), 1)
+    assert (address_changes["a0"], {address_changes[f"{node}1"] for node in "abc"}) == (
+        "stays",
+        {"removed"},
+    )
+    texts, address_changes, _ = grown(wired("abc", "a1 sw", "b1 sw", "c1 sw"), 1)
     assert texts == ["Plug a cable from new1 Port 1 to the switch."]
-    assert fates == {"a1": "stays", "b1": "stays", "c1": "stays", "new11": "new"}
-    texts, fates, _ = grown(standard_wiring("abcd", "ring"), 1)
-    assert (len(texts), list(fates.values()).count("stays")) == (2, 7)
+    assert address_changes == {"a1": "stays", "b1": "stays", "c1": "stays", "new11": "new"}
+    texts, address_changes, _ = grown(standard_wiring("abcd", "ring"), 1)
+    assert (len(texts), list(address_changes.values()).count("stays")) == (2, 7)
 
 
 @pytest.mark.parametrize(("more", "layout"), [(-1, ""), (14, ""), (6, "ring"), (1, "mesh")])

@@ -1,4 +1,6 @@
-"""Plans over random wirings: nothing collides, linked ports agree, and every address is reached the shortest way."""
+"""Plans over random wirings: nothing collides, linked ports agree, and every address is reached the
+shortest way.
+"""
 
 from ipaddress import IPv4Network
 from itertools import combinations

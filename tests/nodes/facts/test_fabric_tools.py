@@ -1,4 +1,6 @@
-"""The parsers of ethtool, perftest and the kernel log, on a GB10's own output where that is at hand."""
+"""The parsers of ethtool, perftest and the kernel log, on a GB10's own output where that is at
+hand.
+"""
 
 import pytest
 from hypothesis import given

@@ -1,5 +1,6 @@
 #!/usr/bin/python3
-"""Takes the place of ray, ggml-rpc-server, llama-server or dgpp-serve, by the name that it is called.
+"""Takes the place of ray, ggml-rpc-server, llama-server or dgpp-serve, by the name that it is
+called.
 
 Each opens its port late and dials only once, so a launch works only in the right order.
 """

@@ -1,5 +1,7 @@
 #!/usr/bin/python3
-"""Takes vLLM's place in a container: its ranks really meet at the addresses given, and it answers with who came."""
+"""Takes vLLM's place in a container: its ranks really meet at the addresses given, and it answers
+with who came.
+"""
 
 import argparse
 import json

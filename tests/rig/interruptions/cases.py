@@ -31,7 +31,10 @@ class Case(NamedTuple):
 
 
 def cases_of(seed, layout="pair"):
-    """Endless. A case depends only on the seed, the layout and its number. Beyond a pair, the job is an apply."""
+    """Endless.
+
+    A case depends only on the seed, the layout and its number. Beyond a pair, the job is an apply.
+    """
     dice, numbers = random.Random(seed), itertools.count(1)
     matrix = [
         (job, step, blow) for job, kind in JOBS.items() for step in kind.STEPS for blow in BLOWS

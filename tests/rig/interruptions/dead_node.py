@@ -1,4 +1,6 @@
-"""How long the other node's results take while one node is silent: python -m tests.rig.interruptions.dead_node"""
+"""How long the other node's results take while one node is silent: python -m
+tests.rig.interruptions.dead_node
+"""
 
 import os
 import statistics

@@ -70,7 +70,10 @@ def check_nothing_is_left(site):
 
 
 def old_listeners(site, seconds=LISTENER_SECONDS):
-    """Test servers close by themselves. Rather than wait for that, each look judges those that earlier looks saw."""
+    """Test servers close by themselves.
+
+    Rather than wait for that, each look judges those that earlier looks saw.
+    """
     listening = (
         f"ss -Hltn 'sport != :22 and sport != :{HUB_PORT} and not src 127.0.0.0/8' | awk '{{print"
         " $4}'"

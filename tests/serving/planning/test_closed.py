@@ -1,4 +1,6 @@
-"""Every endpoint is planned behind the proxy for its key, and a command that is no engine's is refused."""
+"""Every endpoint is planned behind the proxy for its key, and a command that is no engine's is
+refused.
+"""
 
 import hashlib
 import json

@@ -1,4 +1,6 @@
-"""Appends each new SQL statement of this process to the file named in TESTS_SQL_LOG. tests/support/repeats.py reads it.
+"""Appends each new SQL statement of this process to the file named in TESTS_SQL_LOG.
+
+tests/support/repeats.py reads it.
 
 Python imports this module at start-up when its folder is on PYTHONPATH.
 """
@@ -15,7 +17,9 @@ seen: set[str] = set()
 
 @cache
 def shape(sql: str) -> str:
-    """Returns the statement on one line, without what varies with its data: numbers and the lengths of lists."""
+    """Returns the statement on one line, without what varies with its data: numbers and the lengths
+    of lists.
+    """
     sql = re.sub(r"%s(, %s)+", "%s", re.sub(r"\d+", "0", " ".join(sql.split())))
     sql = re.sub(
         r"IN \((,?'(true|false|null)')+\)", "IN (%s)", sql

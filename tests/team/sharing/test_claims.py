@@ -6,6 +6,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.utils import timezone
 
+from cluster import audit
 from cluster.models.jobs import Job
 from cluster.models.recipes import Recipe
 from cluster.models.serving import DeploymentHealth
@@ -123,7 +124,7 @@ def test_only_its_owner_or_an_admin_cancels_a_launch_that_is_loading(ring, ann, 
 
 
 def test_the_panels_command_line_shares_models_with_the_panels_admins_only(ring, ann, owner):
-    local = User.objects.create_superuser(claims.COMMAND_LINE)
+    local = User.objects.create_superuser(audit.COMMAND_LINE)
     serve(ring, owner.user, "spark1")
     serve(ring, ann.user, "spark2")
     with pytest.raises(claims.Claimed, match=r"^ann is running solo on spark2\.$"):

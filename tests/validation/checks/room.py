@@ -153,7 +153,10 @@ def _sysfs(name, nic, held):
 
 
 class Room:
-    """Its units are a, b, c and so on. Segment k has 192.168.(2k) and .(2k+1), and unit n is host n in both."""
+    """Its units are a, b, c and so on.
+
+    Segment k has 192.168.(2k) and .(2k+1), and unit n is host n in both.
+    """
 
     def __init__(self, layout="pair", size=2):
         names = "abcdefgh"[:size]
@@ -197,7 +200,10 @@ class Room:
         return facts
 
     def flows(self, slow=lambda ends: False, halves=(98, 98), alone=(), **more):
-        """`slow` picks, by their ends such as "a:0", the tests that read as given. The others are healthy."""
+        """`slow` picks, by their ends such as "a:0", the tests that read as given.
+
+        The others are healthy.
+        """
 
         def flow(source, target):
             if not slow({source.key, target.key}):

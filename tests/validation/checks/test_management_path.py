@@ -30,7 +30,8 @@ CUTTING = (
     r" (enable|deny|reset)"
     r"|nmcli (networking|radio)|ip (address|addr|route) flush|iptables -[FP]|nft flush"
 )
-# Files that are copied by hand onto units which have no panel. Its text says to have a keyboard and screen at hand.
+# Files that are copied by hand onto units which have no panel. Its text says to have a keyboard and
+# screen at hand.
 BY_HAND = "cluster/planner/files.py"
 
 

@@ -1,4 +1,6 @@
-"""Tool output in the real tools' shapes, each with its kind, verdict, some words of the answer and some values."""
+"""Tool output in the real tools' shapes, each with its kind, verdict, some words of the answer and
+some values.
+"""
 
 # ruff: noqa: E501
 

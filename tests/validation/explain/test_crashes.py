@@ -46,7 +46,8 @@ TORCHRUN = (
     + traceback("torch.distributed.elastic.multiprocessing.errors.ChildFailedError: ", "<module>")
 )
 
-# Each fatal ending, and the words of its innermost error. None of these errors is in the table, but for the kills.
+# Each fatal ending, and the words of its innermost error. None of these errors is in the table, but
+# for the kills.
 ENDINGS = {
     "python": (traceback("ValueError: odd rope type"), "odd rope type"),
     "no message": (traceback("AssertionError"), "AssertionError, at: step()"),

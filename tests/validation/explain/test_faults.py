@@ -82,7 +82,10 @@ def test_every_row_has_a_source_and_every_problem_a_fix():
 
 
 def test_no_pattern_can_run_past_the_end_of_a_line_without_a_bound():
-    """A dot and a negated class match line ends too. Lines are short, so this keeps the time linear."""
+    """A dot and a negated class match line ends too.
+
+    Lines are short, so this keeps the time linear.
+    """
     unbounded = re.compile(r"(?:(?<!\\)\.|\[\^[^\]]*\]|\\[sWD]|\))(?:[*+]|\{\d*,\})")
     patterns = [
         re.sub(r"\[(?!\^)[^\]]*\]", "x", pattern) for fault in FAULTS for pattern in fault.patterns

@@ -96,7 +96,10 @@ def get_address_plan(request: HttpRequest, cluster: str) -> Json:
     row = lookup.cluster(request, cluster)
     current = current_address_plan(row)
     undoable = applied_plans.undoable(row)
-    rollback = undoable and {"applied_at": undoable.applied_at, "nodes": undoable.changed_members()}
+    rollback = undoable and {
+        "applied_at": undoable.applied_at,
+        "nodes": undoable.changed_nodes_in_cluster(),
+    }
     return {
         "plan": current and current.plan,
         "version": edits.version(applied_plans.plan_values(row)),

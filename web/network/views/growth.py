@@ -37,7 +37,9 @@ def index(request: HttpRequest, status: ClusterStatus) -> Context:
     }
     recorded = status.wiring == change.wanted
     applied = (
-        recorded and status.steps[3].done and all(fate.word == "stays" for fate in change.fates)
+        recorded
+        and status.steps[3].done
+        and all(fate.word == "stays" for fate in change.address_changes)
     )
     return {
         "change": change,
@@ -47,7 +49,7 @@ def index(request: HttpRequest, status: ClusterStatus) -> Context:
         "sizes": range(max(size, 1), MAX_NODES + 1),
         "layouts": layouts_for(wanted),
         "marks": marks,
-        "fates": [fate.to_json() for fate in change.fates],
+        "address_changes": [address.to_json() for address in change.address_changes],
         "recorded": recorded,
         "applied": applied,
         "validated": applied and status.steps[4].done,

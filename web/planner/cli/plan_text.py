@@ -47,8 +47,8 @@ def _layouts(study: Comparison) -> Iterator[str]:
     for option in study.options:
         is_best = option is study.options[0] and len(study.options) > 1
         line = f"  {option.name}{' (recommended)' if is_best else ''}: {option.cost}"
-        if option.fittings:
-            line += f", {len(option.running)} of {len(option.fittings)} recipes"
+        if option.recipe_fits:
+            line += f", {len(option.running)} of {len(option.recipe_fits)} recipes"
         yield line
         for mark, points in zip("+-", option.trade, strict=True):
             yield from (_wrapped(point, f"    {mark} ") for point in points)

@@ -1,9 +1,8 @@
 """The jobs that are interrupted.
 
-Each class makes a site ready for one case, and has
-- `STEPS`: the job's steps, each with the seconds within which a blow is aimed;
-- `start()`, which returns the job's number;
-- `judge(jobs)`, which looks at the nodes, mends what the panel says differs, and returns how the cluster stood.
+Each class makes a site ready for one case, and has - `STEPS`: the job's steps, each with the
+seconds within which a blow is aimed; - `start()`, which returns the job's number; - `judge(jobs)`,
+which looks at the nodes, mends what the panel says differs, and returns how the cluster stood.
 """
 
 from tests.rig.interruptions.jobs.applying import Applying

@@ -1,4 +1,7 @@
-"""An apply that moves the fabric to other subnets. Beyond a pair, it starts from bare cables where it can."""
+"""An apply that moves the fabric to other subnets.
+
+Beyond a pair, it starts from bare cables where it can.
+"""
 
 from tests.rig.interruptions import evidence
 from tests.rig.interruptions.site import CLUSTER, name_of
@@ -12,7 +15,8 @@ FIRST_PLAN_IN_FORCE = (
     "SELECT 1 FROM cluster_addressplan WHERE rolled_back_at IS NULL GROUP BY cluster_id HAVING"
     " count(*) = 1"
 )
-# Holds the guard's lock for a moment, so that a blow can fall between one node's confirmation and the other's.
+# Holds the guard's lock for a moment, so that a blow can fall between one node's confirmation and
+# the other's.
 DAWDLE = f"""
 until grep -qs applying {CHANGES}/$(cat {CHANGES}/pending 2>/dev/null).state; do sleep 0.1; done
 flock {CHANGES} sleep 3

@@ -40,7 +40,10 @@ class Copying(Launching):
             )
 
     def judge(self, jobs):
-        """What has partly arrived is kept on purpose. It must never pass for whole, and a second launch ends it."""
+        """What has partly arrived is kept on purpose.
+
+        It must never pass for whole, and a second launch ends it.
+        """
         self.rig.sh(1, f"for link in {CABLE} {HUB}; do tc qdisc del dev $link root || true; done")
         whole = [hashlib.sha256(shard).hexdigest() for shard in SHARDS.values()]
         assert all(set(self._shards(node)) <= set(whole) for node in self.rig.nodes), (
