@@ -102,7 +102,7 @@ def test_a_node_that_loses_management_comes_back_by_itself(rig, pair):
 if [ -e {OWN_FILE} ]; then nft 'add table inet cut; add chain inet cut in {{type filter hook input priority 0; policy drop;}}'
 else nft delete table inet cut && sleep 4; fi
 exec /usr/sbin/netplan "$@"
-"""  # noqa: E501
+"""
     rig.write(2, "/usr/local/sbin/netplan", saboteur)
     rig.sh(2, "chmod 755 /usr/local/sbin/netplan")
     code, report = pair.cli("apply", "lab", "--yes", "--fresh", "--rollback-after", 25)

@@ -2,8 +2,6 @@
 some values.
 """
 
-# ruff: noqa: E501
-
 import textwrap
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """A crash never passes, whatever wrote it; and an error that a program survived does not fail."""
 
-# ruff: noqa: E501
-
 import random
 from textwrap import indent
 
