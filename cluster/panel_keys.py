@@ -56,7 +56,7 @@ def read_or_make() -> Key:
     return Key(home.secret_file(KEY_FILE, generate))
 
 
-def start_afresh() -> None:
+def reset() -> None:
     """Delete the key and the retired ones, and make another."""
     for path in home.folder().glob(f"{KEY_FILE}*"):
         path.unlink()

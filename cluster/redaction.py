@@ -90,7 +90,7 @@ class Secrets:
         """Mask more in a log's line or a summary, which nothing parses. Call it after `mask`."""
         for pattern in self._in_prose:
             text = pattern.sub(rf"\g<lead>{MASK}", text)
-        return by_shape(self._without_pieces(text))
+        return mask_by_pattern(self._without_pieces(text))
 
     def _without_pieces(self, line: str) -> str:
         """Mask the pieces of a long secret that was wrapped over several lines."""
@@ -160,7 +160,7 @@ def _in_base64(raw: bytes) -> Iterator[str]:
         yield base64.b64encode(bytes(before) + raw).decode()[first:last]
 
 
-def by_shape(line: str) -> str:
+def mask_by_pattern(line: str) -> str:
     """Mask what looks secret, such as a key that an image sets or a prompt that an engine logs."""
     if any(map(line.lower().__contains__, _HINTS + _HINTS_OF_CONVERSATION)):
         line = _CONVERSATION.sub(rf"\1{MASK}", line)

@@ -1,4 +1,4 @@
-"""Collects every feature's addresses. Each needs a login unless its view says otherwise.
+"""Collects every feature's URLs. Each needs a login unless its view says otherwise.
 
 A feature's `urls.py` lists them as `of_panel`, and as `of_cluster` for those under a cluster's.
 """

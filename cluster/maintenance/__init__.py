@@ -1,1 +1,1 @@
-"""Decides about updates: what is on offer, how it is installed, and whether it did harm."""
+"""Rules for updates: which are available, how they are installed, and whether they did harm."""

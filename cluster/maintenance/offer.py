@@ -1,4 +1,4 @@
-"""Describes the updates that are on offer for one node."""
+"""Describes the package and firmware updates that are available for one node."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any

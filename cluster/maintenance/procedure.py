@@ -1,4 +1,4 @@
-"""Builds NVIDIA's commands for updating a DGX Spark, with options that keep them from asking."""
+"""Builds NVIDIA's commands for updating a DGX Spark, with options that turn off their prompts."""
 
 from dataclasses import dataclass
 

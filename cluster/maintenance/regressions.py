@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from cluster.network.wiring import End
 from cluster.results import Result
 from cluster.validation.checks.speed.bandwidth import RECORDED
-from cluster.validation.history.change_messages import NODE_IN_USE
+from cluster.validation.history.alert_messages import NODE_IN_USE
 from cluster.validation.history.speeds import Reading, ends_of
 
 SEVERITY = {"unknown": 1, "warn": 2, "fail": 3}

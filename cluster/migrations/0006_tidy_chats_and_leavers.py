@@ -38,7 +38,7 @@ def mask_logged_requests(apps: Any, schema_editor: Any) -> None:
     events = apps.get_model("cluster", "Event").objects
     logged = Q(*(Q(text__contains=words) for words in LOGGED_REQUESTS), _connector=Q.OR)
     for pk in list(events.filter(logged, kind="line").values_list("pk", flat=True)):
-        events.filter(pk=pk).update(text=redaction.by_shape(events.get(pk=pk).text))
+        events.filter(pk=pk).update(text=redaction.mask_by_pattern(events.get(pk=pk).text))
 
 
 def remove_what_leavers_hold(apps: Any, schema_editor: Any) -> None:

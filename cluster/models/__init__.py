@@ -1,4 +1,4 @@
-"""The database's models, one module a feature. Django finds them through this module."""
+"""The database's models, in one module for each feature. Django finds them through this module."""
 
 from cluster.models import (  # noqa: F401
     jobs,

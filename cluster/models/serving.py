@@ -1,4 +1,4 @@
-"""Models for deployments: their source, health, chats and benchmarks."""
+"""Database models for deployments (launched LLMs), with their health, chats and benchmarks."""
 
 import json
 from datetime import timedelta

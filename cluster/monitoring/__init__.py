@@ -1,1 +1,1 @@
-"""Judges what the watcher sees between validations, and says when schedules are due."""
+"""Rules for the watcher, which polls the nodes between validations, and for schedules."""

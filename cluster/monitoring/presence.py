@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cluster.network.wiring import Cable
 from cluster.results import Result, causes_first
-from cluster.validation.history.change_messages import NO_ANSWER, NO_LINK, identity
+from cluster.validation.history.alert_messages import NO_ANSWER, NO_LINK, identity
 from cluster.validation.history.watched_facts import WatchedFacts
 
 

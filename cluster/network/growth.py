@@ -1,4 +1,4 @@
-"""Forecasts growing or rewiring a cluster: the plugs to move, and the addresses that change."""
+"""Works out which plugs move and which addresses change when a cluster grows or is rewired."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

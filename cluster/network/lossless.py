@@ -1,4 +1,4 @@
-"""Builds the commands that set and undo PFC and ECN on a node, and the service for them."""
+"""Builds the commands and the service that turn flow control (PFC and ECN) on or off on a node."""
 
 import json
 import re

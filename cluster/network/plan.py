@@ -1,4 +1,4 @@
-"""An address plan: the address of every half, the MTU, and any routes."""
+"""`Plan`: the address of every 200G interface, the MTU, and any routes."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The traffic classes that nodes and switches agree on when RoCE is lossless."""
+"""The priorities and DSCP values that nodes and switches must share for flow control (PFC)."""
 
 PRIORITY = 3
 # 26 is RoCE's by convention (traffic class 106). NCCL, perftest and most engines send 0 unless told

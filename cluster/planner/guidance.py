@@ -1,4 +1,4 @@
-"""The planner's advice for buyers. The measurements in it are other people's."""
+"""The planner's advice for buyers: the pros and cons of each layout, from others' measurements."""
 
 from typing import NamedTuple
 

@@ -1,4 +1,4 @@
-"""Finds the catalogue's recipes that run on a wiring, and the models that a person names."""
+"""Tells the planner which catalogue recipes, and which LLMs that a buyer wants, fit a wiring."""
 
 import math
 import re

@@ -46,7 +46,7 @@ def cable_list(design: Design) -> list[CableRow]:
     for cable in sorted(wiring.cables, key=lambda cable: ring and cable.a.port):
         ends = (cable.b, cable.a) if ring and cable.a.port else (cable.a, cable.b or cable.socket)
         start, end = map(str, ends)
-        leg = cable.socket and crs812.leg_of(cable.socket.port)
+        leg = cable.socket and crs812.breakout_number(cable.socket.port)
         if cable.socket and leg:
             breakout = (cable.socket.switch, crs812.qsfp_port_of(cable.socket.port))
             number = numbers.setdefault(breakout, len(numbers) + 1)

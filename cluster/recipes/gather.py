@@ -1,4 +1,4 @@
-"""Finds a recipe's mods and other files in the repository, folder or archive that it came in."""
+"""Finds a recipe's mods (patch scripts) and other files in its repository, folder or archive."""
 
 import posixpath
 import re

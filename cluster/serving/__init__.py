@@ -1,1 +1,1 @@
-"""Plans how a model is served: engines, transports, placement and launch plans. Does no I/O."""
+"""Plans how a model is served, without I/O. A rank is one of the model's processes on a node."""

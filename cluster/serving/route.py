@@ -1,4 +1,4 @@
-"""Chooses a recipe's nodes and transport on a wiring, or says why none fits. No node is asked."""
+"""Chooses the nodes and the transport for a recipe, or says why none fits. No node is asked."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence

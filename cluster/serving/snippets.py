@@ -1,4 +1,4 @@
-"""Writes examples of how to call an endpoint. The key is left to the caller's environment."""
+"""Writes example code that calls a served model. It reads the API key from a variable."""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""Reads a node's Hugging Face cache: where a model lies, and whether it is whole."""
+"""Reads a node's Hugging Face cache: where a model's files are, and whether they are complete."""
 
 import json
 import re
@@ -47,7 +47,7 @@ def cache_of(raw: Raw) -> str:
     return f"{raw.login['home']}/{CACHE}"
 
 
-def reclaiming(raw: Raw) -> list[str]:
+def chown_command(raw: Raw) -> list[str]:
     """Return the command that gives root's files in the cache to the login user."""
     # With its closing slash a cache that is a link is entered; no link within it is followed.
     owner = f"{raw.login['uid']}:{raw.login['gid']}"

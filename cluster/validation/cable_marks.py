@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cluster.network.wiring import Cable, End, Wiring
 from cluster.results import WORST_FIRST, Result
-from cluster.validation.history.change_messages import is_unread
+from cluster.validation.history.alert_messages import is_unread
 from cluster.validation.history.speeds import Reading, ends_of, speed_of
 
 WORDS = {
@@ -24,11 +24,11 @@ class Mark:
     state: str
     # As last measured, unless the cable is known to be broken or one of its nodes is away.
     gbps: float | None = None
-    is_dark: bool = False  # it is plugged in, but has no link
+    has_no_link: bool = False  # it is plugged in, but has no link
 
     @property
     def word(self) -> str:
-        return "No link" if self.is_dark else WORDS[self.state]
+        return "No link" if self.has_no_link else WORDS[self.state]
 
     @property
     def label(self) -> str:
@@ -101,7 +101,7 @@ def plugged(
 
     def mark(cable: Cable) -> Mark:
         if cable.a in dark:
-            return Mark("warn", is_dark=True)
+            return Mark("warn", has_no_link=True)
         state = state_of(cable, about_ports)
         return Mark(state if state in ("warn", "fail") else "plugged")
 

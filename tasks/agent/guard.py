@@ -1,4 +1,4 @@
-"""Makes a network change that undoes itself unless the panel confirms it.
+"""Applies a network change on the node, and rolls it back unless the panel confirms it.
 
 That holds whatever becomes of the panel or the power. Arming saves the old state and starts two
 watchers: a transient service that sleeps until the deadline, and a unit that runs at the next boot.

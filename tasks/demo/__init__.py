@@ -11,6 +11,6 @@ __all__ = ["LAYOUTS", "start"]
 
 def start(layout: str | None = None) -> list[str]:
     """Start the units in this process, make their clusters if new, and return lines to print."""
-    from tasks.demo.showroom import open_showroom
+    from tasks.demo.cluster_setup import set_up_clusters
 
-    return open_showroom(layout)
+    return set_up_clusters(layout)

@@ -32,7 +32,7 @@ def plan(checklist: Path) -> None:
     store(checklist, list(STEPS))
 
 
-def carry_on(checklist: Path, cluster: Cluster, units: list[Unit]) -> None:
+def run_remaining_jobs(checklist: Path, cluster: Cluster, units: list[Unit]) -> None:
     """Run the jobs that are left on the checklist.
 
     It gives up for good at one that does not pass: somebody has cancelled it, or taken the cluster

@@ -4,8 +4,8 @@ from cluster import access
 from cluster.models.nodes import Cluster
 from cluster.results import Problem
 from tasks import pubsub
-from tasks.demo import faults, showroom
-from tasks.demo.routeros import traps
+from tasks.demo import cluster_setup, faults
+from tasks.demo.routeros import switch_faults
 from tasks.demo.unit import Unit
 
 
@@ -13,7 +13,7 @@ def units_of(cluster: Cluster) -> list[Unit]:
     if not cluster.simulated:
         fix = "`patchbay up --demo` adds clusters that are."
         raise Problem("demo.cluster", f"{cluster} is not simulated.", fix)
-    return showroom.units_of(cluster)
+    return cluster_setup.units_of(cluster)
 
 
 def inject(user: access.Person, cluster: Cluster, unit: str, fault: str) -> None:
@@ -28,7 +28,7 @@ def clear(user: access.Person, cluster: Cluster, unit: str, fault: str) -> None:
 
 def inject_into_switches(user: access.Person, cluster: Cluster, fault: str) -> None:
     access.require(user, "operator", cluster)
-    traps.inject(showroom.switches_of(showroom.units_of(cluster)), fault)
+    switch_faults.inject(cluster_setup.switches_of(cluster_setup.units_of(cluster)), fault)
 
 
 def _chosen(user: access.Person, cluster: Cluster, name: str) -> Unit:

@@ -13,7 +13,7 @@ from tasks.demo.hardware import BRANDS, FUNCTIONS, Cable, Spec, Trunk
 from tasks.demo.layouts import SWITCHES, cables_for
 from tasks.demo.network import hotplug
 from tasks.demo.routeros.device import Device
-from tasks.demo.routeros.traps import FAST
+from tasks.demo.routeros.switch_faults import FAST
 from tasks.demo.state.lab import LabState
 from tasks.demo.unit import Unit, store, unit_file
 

@@ -55,14 +55,14 @@ class Server(Listener):
             )
             transport.start_server(threading.Event(), Login(self.unit))
 
-    def hang_up(self) -> None:
+    def drop_connections(self) -> None:
         for connection in self._connections:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         super().close()
-        self.hang_up()
+        self.drop_connections()
 
 
 class Login(paramiko.ServerInterface):

@@ -71,7 +71,7 @@ class Unit(UnitState):
         with self.lab.lock:
             install.new_host_key(self.disk)
             self.save()
-            self.server.hang_up()
+            self.server.drop_connections()
 
     def power_on(self) -> None:
         with self.lab.lock:
@@ -96,7 +96,7 @@ class Unit(UnitState):
             self.boot_id = ""
             for container in self.containers.values():
                 container.end(255)
-            self.server.hang_up()
+            self.server.drop_connections()
             hotplug.notice_cables(self.lab)
             self.save()
 

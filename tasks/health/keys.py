@@ -11,7 +11,7 @@ from django.db.models import Model, QuerySet
 from cluster import home, panel_faults, panel_keys, vault
 from cluster.panel_faults import PanelFault
 from cluster.text import listed
-from tasks.health.sealed import stored_secrets
+from tasks.health.encrypted_columns import stored_secrets
 
 MAX_NAMED = 5
 SAMPLE = 5  # of each column, where one secret that opens is enough

@@ -18,7 +18,7 @@ from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.models.team import MAX_REASON, Reservation
 from cluster.results import Problem, Problems, Result
 from cluster.text import listed, tidy
-from cluster.validation.history.change_messages import Message, without_mentions
+from cluster.validation.history.alert_messages import Message, without_mentions
 from tasks.notifications import notices
 from tasks.notifications.announcing import broadcast, label_of
 
@@ -120,7 +120,7 @@ def _refusal(check: str, nodes: Iterable[str], summary: str) -> Result:
     return Result(check, "fail", tuple(nodes), summary, fix)
 
 
-def respect(
+def enforce(
     claims: list[Claim], user: User | None, cluster: Cluster, target: object, override: str = ""
 ) -> None:
     """Raise `Claimed` unless an admin gives a reason. Record an override, and tell the holders.
@@ -146,12 +146,12 @@ def respect(
         broadcast(Message("warn", title[:200], without_mentions(f"For {holder}: {text}")))
 
 
-def respect_on(
+def enforce_on(
     nodes: Collection[str], user: access.Person, cluster: Cluster, target: str, override: str
 ) -> None:
     """Check the claims on these nodes before an edit of what is stored about them."""
     assert isinstance(user, User)
-    respect(on(cluster, nodes, user), user, cluster, target, override)
+    enforce(on(cluster, nodes, user), user, cluster, target, override)
 
 
 def against_running_job(job: Job, nodes: Collection[str], person: User | None) -> list[Claim]:

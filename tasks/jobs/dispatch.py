@@ -60,7 +60,7 @@ def enqueue(
             if follower:
                 return follower
             blocking = params.blocking_claims(cluster, user)
-            claims.respect(blocking, user, cluster, params.title, override)
+            claims.enforce(blocking, user, cluster, params.title, override)
             if user:  # last, so that nobody types a password only to be refused
                 sudo.require_password(cluster, secrets, params.uses_sudo)
             if params.exclusive:
@@ -116,7 +116,7 @@ def cancel(user: access.Person, job: Job) -> None:
             if loading and not access.may(user, "admin", job.cluster):
                 raise claims.Claimed(loading)
             action = f"Cancel {job_audit.name_of(job)}"
-            claims.respect(loading, user, job.cluster, action, "Cancelled by an admin")
+            claims.enforce(loading, user, job.cluster, action, "Cancelled by an admin")
     endings.end_if_queued(job, "The job was cancelled before it began.")
     pubsub.publish()
 

@@ -62,7 +62,7 @@ def run_claimed(job: Job, params: AnyKind) -> None:
     run = None
     try:
         run = Run(job, params.minutes, params.output_type()())
-        state = _carry_out(run, params)
+        state = _execute(run, params)
         _keep_trying(job, lambda: _end(run, state))
     except Exception as error:
         _end_abnormally(job, error, run)
@@ -92,7 +92,7 @@ def run_nested(outer: Run, params: AnyKind, started_by: User | None = None) -> J
     return job
 
 
-def _carry_out(run: Run, params: AnyKind) -> Job.State:
+def _execute(run: Run, params: AnyKind) -> Job.State:
     try:
         if params.exclusive or params.needs_stable_links:
             turns.wait_for_background_jobs(run)

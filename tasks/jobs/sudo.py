@@ -1,4 +1,4 @@
-"""Handles the sudo password of nodes that keep none. It is given with a job, and ends with it."""
+"""Handles a sudo password that is given with a job, for nodes that have none stored."""
 
 from collections.abc import Mapping
 

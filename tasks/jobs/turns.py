@@ -1,6 +1,7 @@
-"""Makes jobs wait for each other. A cluster runs one changing job at a time: that job has the turn.
+"""Makes jobs wait for each other, since only one at a time may change a cluster.
 
-A launch gives up the turn while it downloads, and takes it again afterwards.
+That job is said to have the turn. A launch gives up the turn while it downloads, and takes it again
+afterwards.
 """
 
 from collections.abc import Callable, Iterator, Sequence

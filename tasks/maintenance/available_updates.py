@@ -29,7 +29,7 @@ def read_offers(
         state = detached.state_of(remote)
         if state.runs:
             return Offer(remote.name, busy=True)
-        work = installers.at_work(remote)
+        work = installers.describe_running(remote)
         if work:  # a running dpkg would look like one that was cut short
             return Offer(remote.name, busy=True, busy_with=work)
         raw = remote.gather(Request(files=(REBOOT_REQUIRED,), links=(DPKG_JOURNAL,)))

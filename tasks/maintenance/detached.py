@@ -34,7 +34,7 @@ def wait_if_running(run: Run, remote: Remote) -> UnitState:
     return _follow(run, remote, state.step)
 
 
-def carry_out(run: Run, remote: Remote, step: str) -> None:
+def run_step(run: Run, remote: Remote, step: str) -> None:
     last = wait_if_running(run, remote)
     if last.step:  # what is left of it holds the name
         remote.run(["systemctl", "reset-failed" if last.failed else "stop", UNIT], root=True)

@@ -16,7 +16,7 @@ WAIT_MINUTES = 30
 REQUEST = Request(commands={"manager": installers.SHOW_MANAGER, "locks": installers.LIST_LOCKS})
 
 
-def at_work(remote: Remote) -> str:
+def describe_running(remote: Remote) -> str:
     """Return what is being installed, as a clause. Empty if nothing is."""
     outputs = remote.gather(REQUEST, root=True).commands
     for name, output in outputs.items():
@@ -36,7 +36,7 @@ def at_work(remote: Remote) -> str:
 def wait(run: Run, remote: Remote) -> None:
     """Return once nothing is being installed."""
     deadline = time.monotonic() + 60 * WAIT_MINUTES
-    work = at_work(remote)
+    work = describe_running(remote)
     logged = ""
     while work:
         if time.monotonic() > deadline:
@@ -51,4 +51,4 @@ def wait(run: Run, remote: Remote) -> None:
         logged = work
         run.sleep(0.5)
         with suppress(Problem):  # sshd, Python and systemd may be among what is being replaced
-            work = at_work(remote)
+            work = describe_running(remote)

@@ -1,4 +1,4 @@
-"""Decides what the Updates page shows: what waits for each node, and the job to follow."""
+"""Decides what the Updates page shows: each node's available updates, and the job to follow."""
 
 from cluster.models.jobs import last_job
 from cluster.models.nodes import Cluster

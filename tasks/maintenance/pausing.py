@@ -63,7 +63,7 @@ def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
             )
 
 
-def bring_back(run: Run[PausingOutput]) -> None:
+def relaunch_paused(run: Run[PausingOutput]) -> None:
     """Launch each model that this job has stopped again, and report how that went."""
     for deployment in _still_paused(run):
         nodes = deployments.nodes_of(run, deployment)

@@ -53,7 +53,7 @@ def await_installers(run: Run, nodes: Iterable[str]) -> None:
     run.each("", lambda remote: installers.wait(run, remote), nodes)
 
 
-def order(run: Run, nodes: list[str], panel_hosts: list[str]) -> None:
+def request_reboot(run: Run, nodes: list[str], panel_hosts: list[str]) -> None:
     """Reboot the nodes once none is installing. A timer lets the answer arrive before SSH ends."""
 
     def reboot(remote: Remote) -> None:
@@ -73,17 +73,17 @@ def order(run: Run, nodes: list[str], panel_hosts: list[str]) -> None:
     run.each("Reboot", reboot, nodes)
 
 
-def order_if_missed(run: Run, boots: Mapping[str, str]) -> None:
+def request_missed_reboot(run: Run, boots: Mapping[str, str]) -> None:
     """Reboot the nodes that are still in these boots: a worker may have died before it did.
 
     A node that refuses is already on its way down.
     """
     now, _ = run.attempt("", boot_of, boots)
     missed = [name for name, boot in now.items() if boot == boots[name]]
-    working, _ = run.attempt("", installers.at_work, missed)
+    working, _ = run.attempt("", installers.describe_running, missed)
     await_installers(run, [name for name, work in working.items() if work])
     with suppress(Problem):
-        order(run, missed, [])
+        request_reboot(run, missed, [])
 
 
 def await_return(run: Run, boots: Mapping[str, str], minutes: float = RETURN_MINUTES) -> None:

@@ -18,8 +18,8 @@ from cluster.monitoring import presence
 from cluster.monitoring.presence import Presence
 from cluster.network.wiring import Cable, Wiring
 from cluster.results import Result
-from cluster.validation.history import change_messages
-from tasks import pace, pubsub
+from cluster.validation.history import alert_messages
+from tasks import intervals, pubsub
 from tasks.jobs import registry
 from tasks.monitoring.node_poller import Poll
 from tasks.notifications.announcing import broadcast, label_of
@@ -45,7 +45,7 @@ class Alerts:
         for job in unannounced_runs(watcher_state):
             self._announce_run(watcher_state, job)
         now = timezone.now()
-        hold = timedelta(seconds=pace.ALERT)
+        hold = timedelta(seconds=intervals.ALERT)
         due = {
             subject
             for subject in current
@@ -67,7 +67,7 @@ class Alerts:
     def _announce_run(self, watcher_state: WatcherState, job: Job) -> None:
         began = job.started_at or job.created_at
         later = {subject for subject, since in self._since.items() if since > began}
-        causes = change_messages.open_causes(
+        causes = alert_messages.open_causes(
             watcher_state.announced_results(), job.as_results(), job.state == Job.State.ERRORED
         )
         watcher_state.told_at = job.ended_at
@@ -95,7 +95,7 @@ class Alerts:
         states = [
             Presence((name,), fault=poll.problem.result if poll.problem else None)
             for name, poll in polls.items()
-            if not poll.problem or poll.problem.result.check in change_messages.NO_ANSWER
+            if not poll.problem or poll.problem.result.check in alert_messages.NO_ANSWER
         ]
         answering = {
             name: poll.signs for name, poll in polls.items() if poll.signs and not poll.problem
@@ -181,7 +181,7 @@ def announce(
     validated: bool = True,
 ) -> None:
     """Store the causes that are open now. Queue an alert if they differ from the last ones."""
-    message = change_messages.message_for(
+    message = alert_messages.message_for(
         label_of(watcher_state.cluster),
         watcher_state.announced_results(),
         causes,

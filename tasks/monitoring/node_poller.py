@@ -14,7 +14,7 @@ from cluster.nodes.facts.raw import Raw, Request
 from cluster.nodes.facts.system import gpu
 from cluster.results import Problem
 from cluster.validation.history import watched_facts
-from tasks import pace
+from tasks import intervals
 from tasks.remote.agent_client import AgentClient
 from tasks.remote.login import OTHER_MACHINE_CHECKS, REFUSALS
 from tasks.remote.session import Session
@@ -59,7 +59,7 @@ class NodePoller:
         pause = 0.0
         was_away = False
         while not self._stopped.wait(pause):
-            pause = pace.LOOK
+            pause = intervals.LOOK
             began = timezone.now()
             try:
                 self.latest = self._poll(began)
@@ -70,21 +70,21 @@ class NodePoller:
                 check = problem.result.check
                 if check == "node.login" and was_away:
                     # A booting node refuses everyone, so it gets one more try.
-                    pause = pace.REBOOT / 2
+                    pause = intervals.REBOOT / 2
                     was_away = False
                     continue
                 certain = was_away or check in REFUSALS
                 self.latest = Poll(began, watched_facts.AWAY if certain else None, problem=problem)
                 was_away = True
                 if check in OTHER_MACHINE_CHECKS:  # the node may yet turn up, there or elsewhere
-                    pause = pace.SETTLE
+                    pause = intervals.SETTLE
                 elif isinstance(problem, Unproven):  # each try is a failed login in somebody's log
-                    pause = pace.REBOOT
+                    pause = intervals.REBOOT
                 elif check in REFUSALS:
                     return
             except Exception:
                 logger.exception("could not poll %s", self.target.name)
-                pause = pace.REBOOT
+                pause = intervals.REBOOT
 
     def _poll(self, began: datetime) -> Poll:
         raw = self._gather(vitals.REQUEST)
@@ -93,7 +93,7 @@ class NodePoller:
         if now >= self._gpu_due:
             self._gpu = gpu.state(self._gather(gpu.REQUEST))
             driver = self._gpu.driver if self._gpu else ""
-            self._gpu_due = now + pace.GPU
+            self._gpu_due = now + intervals.GPU
         earlier, then = self._earlier or (None, now)
         self._earlier = raw, now
         return Poll(

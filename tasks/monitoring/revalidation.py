@@ -10,7 +10,7 @@ from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
 from cluster.monitoring import staleness
 from cluster.validation.history.watched_facts import WatchedFacts
-from tasks import pace, pubsub
+from tasks import intervals, pubsub
 from tasks.monitoring.node_poller import Poll
 from tasks.validation import unattended
 
@@ -41,7 +41,7 @@ class Revalidation:
         ):
             return
         if now != known:
-            if not watcher_state.stale_at or _has_passed(pace.SETTLE, watcher_state.stale_at):
+            if not watcher_state.stale_at or _has_passed(intervals.SETTLE, watcher_state.stale_at):
                 self._unsettled_since = timezone.now()
             _store_changes(watcher_state, known, now)
             watcher_state.refresh_from_db(fields=["reasons", "stale_at"])
@@ -69,7 +69,7 @@ class Revalidation:
         lasted = (watcher_state.stale_at or self._unsettled_since) - self._unsettled_since
         return (
             only_links
-            and lasted.total_seconds() >= pace.ALERT
+            and lasted.total_seconds() >= intervals.ALERT
             and not any(poll.problem for poll in polls.values())
         )
 
@@ -114,7 +114,9 @@ def _has_settled(cluster: Cluster, polls: dict[str, Poll], changed_at: datetime)
     An earlier answer does not count, since a poll of a node that has lost power hangs.
     """
     answered = [name for name, poll in polls.items() if not poll.problem and poll.at > changed_at]
-    seconds = pace.REBOOT if cluster.nodes.exclude(name__in=answered).exists() else pace.SETTLE
+    seconds = (
+        intervals.REBOOT if cluster.nodes.exclude(name__in=answered).exists() else intervals.SETTLE
+    )
     return _has_passed(seconds, changed_at)
 
 
@@ -134,4 +136,6 @@ def _has_paused(cluster: Cluster) -> bool:
         .filter(created_at__gt=hour_ago)
         .values_list("created_at", flat=True)
     )
-    return not recent or _has_passed(staleness.pause_after(len(recent), pace.SETTLE), recent[0])
+    return not recent or _has_passed(
+        staleness.pause_after(len(recent), intervals.SETTLE), recent[0]
+    )

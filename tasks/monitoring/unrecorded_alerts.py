@@ -1,4 +1,4 @@
-"""Alerts about lost nodes, links and models while the database cannot be written.
+"""Sends alerts about lost nodes, links and models while the database cannot be written.
 
 Ordinary alerts pass through the database.
 """

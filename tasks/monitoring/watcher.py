@@ -12,7 +12,7 @@ from cluster.models.monitoring import Vitals, WatcherState
 from cluster.models.nodes import Cluster, Node
 from cluster.results import Problem
 from cluster.validation.history.watched_facts import WatchedFacts
-from tasks import pace, pubsub
+from tasks import intervals, pubsub
 from tasks.health import monitor
 from tasks.monitoring import schedules
 from tasks.monitoring.alerts import Alerts
@@ -23,7 +23,7 @@ from tasks.nodes import panel_key
 from tasks.remote import session, stored_nodes
 from tasks.remote.stored_nodes import target_of
 from tasks.remote.target import HostKeyChanged
-from tasks.serving.health.rounds import DeploymentMonitors
+from tasks.serving.health.supervisor import DeploymentMonitors
 
 
 class Watcher:
@@ -44,7 +44,7 @@ class Watcher:
             except Exception as error:
                 monitor.log_failure("the watcher could not make its round", error)
                 connection.close()
-            time.sleep(pace.LOOK)
+            time.sleep(intervals.LOOK)
 
     def _latest_facts(self) -> dict[str, WatchedFacts]:
         """Return what each node showed at its last poll, without reading the database."""
@@ -78,7 +78,7 @@ class Watcher:
             self._revalidations[state.cluster_id].update(state, polls, alerts.has_news(state))
         schedules.start_due(state.cluster)
         answered = {name: poll.at for name, poll in polls.items() if not poll.problem}
-        panel_key.catch_up(state.cluster, answered)
+        panel_key.retry_install(state.cluster, answered)
 
     def _claim(self) -> list[WatcherState]:
         """Return this worker's clusters, taking any that has none. It keeps them until it dies."""

@@ -29,7 +29,7 @@ def add_cable(user: Person, cluster: Cluster, a: str, b: str, override: str = ""
                 "cable.end", f"A cable cannot join {near.node} to itself.", "Choose another node."
             )
         cable = wiring.Cable(near, far, "" if far else SWITCH)
-        claims.respect_on(nodes_of(cable.ends), user, cluster, f"Add the cable {cable}", override)
+        claims.enforce_on(nodes_of(cable.ends), user, cluster, f"Add the cable {cable}", override)
         cluster.set_wiring(Wiring(current.nodes, (*current.cables, cable)))
         audit.record(user, "cable.add", cable, cluster, after={"ends": cable.to_json()})
 
@@ -37,7 +37,7 @@ def add_cable(user: Person, cluster: Cluster, a: str, b: str, override: str = ""
 def remove_cable(user: Person, cable: Cable, override: str = "") -> None:
     with editing(user, cable.cluster):
         nodes = [end.node for end in cable.as_wiring().ends]
-        claims.respect_on(nodes, user, cable.cluster, f"Remove the cable {cable}", override)
+        claims.enforce_on(nodes, user, cable.cluster, f"Remove the cable {cable}", override)
         audit.record(
             user, "cable.remove", cable, cable.cluster, before={"ends": cable.as_wiring().to_json()}
         )

@@ -142,7 +142,7 @@ def _check_applied(run: Run, remote: Remote, change: str, deadline: float) -> No
 
 def _reconnect(run: Run, remote: Remote, change: str, deadline: float) -> None:
     """Check that a new connection gets through, and not just because the node rolled back."""
-    _retry(run, deadline, lambda: login.knock(remote.session.target))
+    _retry(run, deadline, lambda: login.require_reachable(remote.session.target))
     _check_applied(run, remote, change, deadline)
 
 

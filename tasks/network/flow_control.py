@@ -1,4 +1,4 @@
-"""Reads the nodes' PFC and ECN, and works out the change that turns them on or off."""
+"""Reads the nodes' flow control (PFC and ECN), and works out the change that turns it on or off."""
 
 from dataclasses import dataclass
 from re import fullmatch

@@ -1,4 +1,4 @@
-"""Forecasts a stored cluster's growth or rewiring. It stores nothing, and asks no node."""
+"""Reads a stored cluster, and works out what growing or rewiring it would take. Changes nothing."""
 
 from cluster.models.nodes import Cluster
 from cluster.network import ports

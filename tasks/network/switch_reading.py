@@ -127,7 +127,7 @@ def update_ports(run: Run) -> list[Result]:
     return faults + [replace(result, status="unknown") for result in unread]
 
 
-def fold_under(causes: list[Result], results: Iterable[Result]) -> list[Result]:
+def mark_caused_by(causes: list[Result], results: Iterable[Result]) -> list[Result]:
     """Return the causes and the results, with each problem marked as caused by a failure.
 
     A cable that seems to be missing then folds under the switch port that gives it no link.

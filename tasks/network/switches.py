@@ -184,7 +184,7 @@ def remove(user: Person, switch: Switch, override: str = "") -> None:
     """Remove the switch from the panel. It keeps its settings."""
     with editing(user, switch.cluster, "admin"):
         nodes = _nodes_behind(switch.cluster.switching(), switch.name)
-        claims.respect_on(nodes, user, switch.cluster, f"Remove {switch}", override)
+        claims.enforce_on(nodes, user, switch.cluster, f"Remove {switch}", override)
         audit.record(user, "switch.remove", switch, switch.cluster, before=values_of(switch))
         switch.delete()
 
@@ -196,7 +196,7 @@ def plug(user: Person, switch: Switch, port: str, far: str, override: str = "") 
         stored = cluster.switching()
         near = _socket(switch, port)
         other = _far_end(switch, far)
-        claims.respect_on(
+        claims.enforce_on(
             _nodes_using(stored, near, other), user, cluster, f"Record {other} in {near}", override
         )
         new = _without(stored, near, other)
@@ -227,7 +227,7 @@ def unplug(user: Person, switch: Switch, port: str, override: str = "") -> None:
                 f"Nothing is recorded in {switch}'s port {port[:80]}.",
                 "Reload the page.",
             )
-        claims.respect_on(
+        claims.enforce_on(
             _nodes_using(stored, near), user, cluster, f"Forget what is in {near}", override
         )
         store_switching(cluster, _without(stored, near))

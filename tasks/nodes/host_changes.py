@@ -1,4 +1,4 @@
-"""Plans a repair of a host setting from the nodes' current files, and applies it."""
+"""Plans and applies the repair of a node's setting, from the files that the node has now."""
 
 from contextlib import suppress
 

@@ -1,4 +1,4 @@
-"""Asks each node the second round of questions that the host checks need."""
+"""Reads the further facts that the host checks need, which depend on a node's first answers."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor

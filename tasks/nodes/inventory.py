@@ -103,7 +103,7 @@ def delete_cluster(user: Person, cluster: Cluster, override: str = "") -> None:
             raise Problem(
                 "deployment.running", f"{cluster} is serving {listed(live)}.", "Stop it first."
             )
-        claims.respect_on(cluster.wiring().nodes, user, cluster, f"Delete {cluster}", override)
+        claims.enforce_on(cluster.wiring().nodes, user, cluster, f"Delete {cluster}", override)
         before = {"nodes": list(cluster.wiring().nodes), **cluster_values(cluster)}
         audit.record(user, "cluster.delete", cluster, cluster, before=before)
         cluster.delete()
@@ -133,7 +133,7 @@ def edit_node(
         node.refresh_from_db()
         old = node_values(node)
         edits.require_unchanged(based_on, old, "node.edit", node, node.cluster)
-        claims.respect_on([node.name], user, node.cluster, f"Edit {node}", override)
+        claims.enforce_on([node.name], user, node.cluster, f"Edit {node}", override)
         node.address = node.address if address is None else host_lists.read_address(address)
         node.port = node.port if port is None else host_lists.read_port(str(port))
         node.user = node.user if login is None else host_lists.read_user(login)

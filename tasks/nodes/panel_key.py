@@ -98,7 +98,7 @@ def _record_key_on_nodes(key: str) -> None:
     Node.objects.filter(pk__in=unrecorded).update(panel_keys=[key])
 
 
-def catch_up(cluster: Cluster, answered: Mapping[str, datetime]) -> None:
+def retry_install(cluster: Cluster, answered: Mapping[str, datetime]) -> None:
     """Start the job if a node with an old key has answered the watcher since the last try."""
     current = panel_keys.current().public
     nodes = cluster.nodes.filter(name__in=answered).only("cluster", "name", "panel_keys")

@@ -1,1 +1,1 @@
-"""Sends alerts through Apprise or a webhook, and keeps notices for single people."""
+"""Sends alerts through Apprise or a webhook, and stores notices that pages show to one person."""

@@ -2,7 +2,7 @@
 
 from cluster.models.monitoring import Delivery, Destination
 from cluster.models.nodes import Cluster
-from cluster.validation.history import change_messages
+from cluster.validation.history import alert_messages
 from tasks.notifications import delivery
 
 MAX_WAITING = 50  # for each destination; older messages are dropped
@@ -12,9 +12,9 @@ def label_of(cluster: Cluster) -> str:
     return f"{cluster} (simulated)" if cluster.simulated else cluster.name
 
 
-def broadcast(message: change_messages.Message) -> None:
+def broadcast(message: alert_messages.Message) -> None:
     for destination in Destination.objects.all():
-        delivery.hurry(destination)
+        delivery.shorten_retry_wait(destination)
         destination.waiting.create(**message._asdict())
         oldest = destination.waiting.order_by("-pk").values_list("pk", flat=True)[MAX_WAITING:]
         Delivery.objects.filter(pk__in=list(oldest)).delete()

@@ -8,7 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from cluster.models.monitoring import Delivery, Destination
-from tasks import pace
+from tasks import intervals
 from tasks.health import monitor
 from tasks.notifications import destinations, sender
 
@@ -28,7 +28,7 @@ def work() -> None:
         except Exception as error:
             monitor.log_failure("could not look for notifications", error)
             connection.close()
-        time.sleep(min(pace.LOOK, POLL_SECONDS))
+        time.sleep(min(intervals.LOOK, POLL_SECONDS))
 
 
 def claim_due() -> list[Delivery]:
@@ -38,7 +38,7 @@ def claim_due() -> list[Delivery]:
     return [delivery for delivery in oldest.values() if _claim(delivery)]
 
 
-def hurry(destination: Destination) -> None:
+def shorten_retry_wait(destination: Destination) -> None:
     """End a long pause between tries, so that a new message does not wait behind an old one."""
     now = timezone.now()
     destination.waiting.filter(due_at__gt=now + CLAIM).update(due_at=now)
@@ -72,7 +72,7 @@ def attempt(delivery: Delivery) -> bool:
     outcome = destinations.deliver(delivery.destination, delivery.tone, delivery.title, body)
     in_the_way = outcome.blames_message and delivery.destination.waiting.count() > 1
     if outcome.should_retry and not in_the_way:
-        pause = min(MAX_PAUSE_SECONDS, pace.RETRY * 2 ** min(delivery.attempts, 20))
+        pause = min(MAX_PAUSE_SECONDS, intervals.RETRY * 2 ** min(delivery.attempts, 20))
         row.update(attempts=delivery.attempts + 1, due_at=timezone.now() + timedelta(seconds=pause))
         return False
     row.delete()

@@ -9,8 +9,8 @@ from django.db import Error
 from cluster import vault
 from cluster.models.monitoring import Destination
 from cluster.results import Problem
-from cluster.validation.history.change_messages import Message
-from tasks import pace
+from cluster.validation.history.alert_messages import Message
+from tasks import intervals
 from tasks.notifications import sender
 
 _lock = threading.Lock()
@@ -51,6 +51,6 @@ def _deliver(sealed: str, subject: str, message: Message, earlier: threading.Thr
     if earlier:
         earlier.join()  # so that alerts arrive in order
     while (url := _urls.get(sealed)) and sender.send(url, *message).should_retry:
-        time.sleep(pace.RETRY)
+        time.sleep(intervals.RETRY)
         if _titles[subject] != message.title:
             return

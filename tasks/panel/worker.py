@@ -38,10 +38,12 @@ def work(runs_jobs: bool = True, schedules: bool = True, pulse: Path | None = No
         ):
             threading.Thread(target=duty, daemon=True, name=name).start()
     if runs_jobs:
-        threading.Thread(target=_beat, args=(worker, pulse), daemon=True, name="heartbeat").start()
+        threading.Thread(
+            target=_send_heartbeats, args=(worker, pulse), daemon=True, name="heartbeat"
+        ).start()
         _take_jobs(worker)
     else:
-        _beat(worker, pulse)
+        _send_heartbeats(worker, pulse)
 
 
 def _register(runs_jobs: bool) -> Worker:
@@ -76,7 +78,7 @@ def _take_jobs(worker: Worker) -> None:
     ).start()
 
 
-def _beat(worker: Worker, pulse: Path | None) -> None:
+def _send_heartbeats(worker: Worker, pulse: Path | None) -> None:
     while True:
         try:
             worker.beat_at = timezone.now()

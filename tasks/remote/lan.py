@@ -1,4 +1,4 @@
-"""Asks a LAN, by ARP, which addresses belong to a unit's ports."""
+"""Uses ARP to find which addresses on the LAN belong to a unit, by its ports' MAC addresses."""
 
 import socket
 import time

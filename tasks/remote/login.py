@@ -43,7 +43,7 @@ def open_socket(target: Target) -> socket.socket | paramiko.ProxyCommand:
     return connection
 
 
-def knock(target: Target) -> None:
+def require_reachable(target: Target) -> None:
     """Raise unless a new connection gets through, which a kept one cannot show.
 
     It does not log in.

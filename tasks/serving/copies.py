@@ -1,4 +1,4 @@
-"""Finds and stops the running copies of a recipe.
+"""Finds and stops the running copies (deployments) of a recipe.
 
 A recipe may run several times, each copy on its own nodes. So on one node, the recipe's name is
 enough to find its rank.
@@ -22,7 +22,7 @@ from tasks.jobs import turns
 from tasks.jobs.kind import node_names
 from tasks.jobs.run import Run
 from tasks.remote.target import Unreachable
-from tasks.serving import deployments, rank_hooks, relaunching, restarts
+from tasks.serving import deployments, lifecycle, relaunching, restarts
 from tasks.serving.runtime import access_checks
 from tasks.serving.runtime.inference_probe import ask
 from tasks.serving.runtime.ranks import Ranks
@@ -131,7 +131,7 @@ def take_down(
         _note_outcome(
             deployment, state, away, removed_any=bool(stopped), refused=len(failed) > len(away)
         )
-        rank_hooks.after_stop(run, deployment, [node for node in nodes if node not in failed])
+        lifecycle.after_stop(run, deployment, [node for node in nodes if node not in failed])
     return stopped, [
         deployments.left_for_later(deployment.recipe, node)
         if node in away
@@ -165,7 +165,7 @@ def clean_up_after(run: Run, job: Job) -> None:
     for deployment in run.cluster.deployments.filter(job=job).exclude(state=State.STOPPED):
         nodes = tuple(deployment.nodes)
         if deployment in deployments.reconcile(run, nodes) and _answers(run, deployment):
-            rank_hooks.when_ready(run, deployment)
+            lifecycle.when_ready(run, deployment)
             summary = f"{deployment} answers at {deployment.endpoint}."
             run.report(Result("deployment.ready", "pass", nodes, summary))
         else:

@@ -1,4 +1,4 @@
-"""Keeps the stored state of deployments in step with what runs on the nodes."""
+"""Checks which deployments (launched models) still run on the nodes, and stores their state."""
 
 from collections.abc import Iterable
 
@@ -124,18 +124,18 @@ def left_for_later(recipe: str, node: str) -> Result:
     return Result("deployment.stop", "warn", (node,), summary, fix)
 
 
-def return_cache(run: Run, deployment: Deployment, without: Iterable[str] = ()) -> None:
+def restore_cache_owner(run: Run, deployment: Deployment, without: Iterable[str] = ()) -> None:
     """Give the login user what the engine downloaded as root, so that their tools can update it."""
 
     fix = f"Run there: sudo chown -R $USER: ~/{weights.CACHE}"
 
-    def give_back(remote: Remote) -> None:
-        output = remote.run(weights.reclaiming(remote.gather(Request())), True, timeout=120)
+    def chown_cache(remote: Remote) -> None:
+        output = remote.run(weights.chown_command(remote.gather(Request())), True, timeout=120)
         if not output.ok:
             raise Problem("launch.cache", last_line(output.err), fix)
 
     wrote = {rank["node"] for rank in deployment.ranks if rank.get("writes_cache")}
-    _, failed = run.attempt("", give_back, (wrote & set(run.nodes)) - set(without))
+    _, failed = run.attempt("", chown_cache, (wrote & set(run.nodes)) - set(without))
     for node, problem in failed.items():
         summary = f"Files downloaded on {node} may still belong to root: {problem}"
         run.report(Result("launch.cache", "info", (node,), summary, fix))

@@ -1,7 +1,7 @@
 """Sends an alert about one model to every destination."""
 
 from cluster.models.serving import Deployment
-from cluster.validation.history.change_messages import Message, without_mentions
+from cluster.validation.history.alert_messages import Message, without_mentions
 from tasks.notifications.announcing import broadcast, label_of
 
 

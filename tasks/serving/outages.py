@@ -91,14 +91,14 @@ def _down(deployment: Deployment, health: DeploymentHealth) -> Outage:
     paused = health.down == DeploymentHealth.Down.PAUSED
     as_planned = paused and health.restart_at and len(tries) == trying
     headline = "is stopped" if paused else "has died"
-    outlook = "It is being launched again." if trying else _outlook(deployment, health)
+    outlook = "It is being launched again." if trying else _what_happens_next(deployment, health)
     status: Status = "warn" if as_planned else "fail"
     return Outage(
         deployment, status, headline, health.trouble, health.fix, outlook, tries, health.settled
     )
 
 
-def _outlook(deployment: Deployment, health: DeploymentHealth) -> str:
+def _what_happens_next(deployment: Deployment, health: DeploymentHealth) -> str:
     if not health.settled:
         return "Patchbay is reading its logs to find the cause."
     if health.restarts >= MAX_RESTARTS:

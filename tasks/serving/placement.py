@@ -1,4 +1,4 @@
-"""Places a launch on nodes that nobody else has a claim on, if there are any that fit."""
+"""Places a launch on nodes that nobody else has reserved or is using, if any of them fit."""
 
 from collections.abc import Collection, Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Decides when a model that went down is launched again.
+"""Stores when a model that went down is due for a restart, and when to give up.
 
 The tries are capped, so that a model that freezes its node cannot loop.
 """
@@ -13,7 +13,7 @@ from django.utils import timezone
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.results import Result
-from tasks import pace, pubsub
+from tasks import intervals, pubsub
 from tasks.serving.model_alerts import alert
 
 MAX_RESTARTS = 3
@@ -47,7 +47,7 @@ def start_watching(deployment: Deployment) -> None:
         "restart": bool(launch.get("restart")),
         "restarts": max((health.restarts for health in replaced if automatic), default=0),
         "looked_at": now,
-        "fresh_until": now + timedelta(seconds=pace.FRESH),
+        "fresh_until": now + timedelta(seconds=intervals.FRESH),
     }
     DeploymentHealth.objects.update_or_create(deployment=deployment, defaults=fields)
     if any(health.alerted or (health.settled and health.down == Down.DIED) for health in replaced):
@@ -77,7 +77,7 @@ def watch_again(deployment: Deployment) -> None:
     )
 
 
-def call_off(
+def cancel_restarts(
     cluster: Cluster, recipe: str, nodes: Collection[str], number: int | None
 ) -> list[Deployment]:
     """Stop watching the recipe's copies that are down on these nodes.
@@ -142,4 +142,4 @@ def give_up(health: DeploymentHealth, failure: str) -> None:
 
 
 def _delay(tries: int) -> timedelta:
-    return timedelta(seconds=pace.LOOK * 4**tries)
+    return timedelta(seconds=intervals.LOOK * 4**tries)

@@ -45,7 +45,7 @@ def build_of(image: dict[str, Any]) -> str:
     return hashlib.sha256(contents.encode()).hexdigest()
 
 
-def weigh_image(image: str) -> dict[str, int]:
+def measure_image(image: str) -> dict[str, int]:
     """Return an image's size, or 0 if it is not here, and the room on Docker's disk."""
     size = 0
     with suppress(Failure, ValueError):

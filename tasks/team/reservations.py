@@ -40,7 +40,7 @@ def reserve(
         nodes = _nodes(cluster, names)
         wanted = [node.name for node in nodes]
         in_the_way = claims.on(cluster, wanted, user)
-        claims.respect(in_the_way, user, cluster, f"Reserve {listed(wanted)}", override)
+        claims.enforce(in_the_way, user, cluster, f"Reserve {listed(wanted)}", override)
         _require_no_job(cluster, wanted, user)
         replaced = []
         for earlier in claims.reservations_now().filter(cluster=cluster):
@@ -64,7 +64,7 @@ def release(user: access.Person, reservation: Reservation, override: str = "") -
     with transaction.atomic():
         cluster.lock()
         others = claims.reserved(cluster, reservation.node_names, user)
-        claims.respect(others, user, cluster, f"Release {reservation}", override)
+        claims.enforce(others, user, cluster, f"Release {reservation}", override)
         remove(user, reservation)
     pubsub.publish()
 

@@ -4,8 +4,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from cluster.network.probing import schedule
-from cluster.network.probing.schedule import Places, Test
+from cluster.network.probing import bandwidth_plan
+from cluster.network.probing.bandwidth_plan import Places, Test
 from cluster.network.wiring import End, nodes_of
 from cluster.results import Problem
 from cluster.validation.checks import slow_readings
@@ -26,15 +26,19 @@ def measure(
 ) -> tuple[Evidence, Places]:
     """Add the measurements. The facts must be fresh: a GID's index moves when an address does."""
     tester = PortTester(run, evidence, seconds)
-    wiring = schedule.among(evidence.wiring, evidence.facts)
+    wiring = bandwidth_plan.among(evidence.wiring, evidence.facts)
     run.mark(STEP, nodes_of(wiring.ends), "running")
-    places = schedule.recorded_places(wiring)
-    timed = tester.latencies(schedule.survey(wiring, places))
-    places |= schedule.surveyed_places(
+    places = bandwidth_plan.recorded_places(wiring)
+    timed = tester.latencies(bandwidth_plan.survey(wiring, places))
+    places |= bandwidth_plan.surveyed_places(
         {test: us for test, us in timed.items() if isinstance(us, float)}
     )
-    tests = schedule.all_pairs(wiring) if all_pairs else schedule.cover(wiring, places)
-    rounds = schedule.rounds(wiring, places, tests)
+    tests = (
+        bandwidth_plan.all_pairs(wiring)
+        if all_pairs
+        else bandwidth_plan.circle_of_tests(wiring, places)
+    )
+    rounds = bandwidth_plan.rounds(wiring, places, tests)
     _refuse_if_too_long(len(rounds), seconds)
     one_way = {frozenset(test): test for test in reversed(tests)}.values()
     latencies = {frozenset(test): us for test, us in timed.items()}
@@ -49,7 +53,7 @@ def measure(
     flows = [by_test[test] for test in tests]
     loopback = _loopback(tester, flows)
     _mark_ended(run, STEP, flows)
-    loads = _under_load(tester, list(schedule.contests(wiring, places))) if load else []
+    loads = _under_load(tester, list(bandwidth_plan.load_rounds(wiring, places))) if load else []
     measured = replace(evidence, flows=tuple(flows), loopback=loopback, loads=(*clashes, *loads))
     return measured, places
 
@@ -159,11 +163,15 @@ def _loopback(tester: PortTester, flows: list[Flow]) -> dict[str, float]:
     return {name: gbps for name, gbps in rates.items() if gbps is not None}
 
 
-def _under_load(tester: PortTester, contests: list[schedule.LoadRound]) -> list[Load]:
-    tester.run.log(f"load rounds: about {len(contests) * tester.seconds} s")
-    ends = (end for contest in contests for test in contest.tests for end in test)
+def _under_load(tester: PortTester, load_rounds: list[bandwidth_plan.LoadRound]) -> list[Load]:
+    tester.run.log(f"load rounds: about {len(load_rounds) * tester.seconds} s")
+    ends = (end for load_round in load_rounds for test in load_round.tests for end in test)
     tester.run.mark(LOAD_STEP, nodes_of(ends), "running")
-    results = zip(contests, tester.rounds([contest.tests for contest in contests]), strict=True)
-    loads = [Load(contest.link, contest.opposed, tuple(flows)) for contest, flows in results]
+    results = zip(
+        load_rounds, tester.rounds([load_round.tests for load_round in load_rounds]), strict=True
+    )
+    loads = [
+        Load(load_round.link, load_round.opposed, tuple(flows)) for load_round, flows in results
+    ]
     _mark_ended(tester.run, LOAD_STEP, [flow for load in loads for flow in load.flows])
     return loads

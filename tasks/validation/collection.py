@@ -1,4 +1,4 @@
-"""Collects the evidence for a validation, in as few rounds as its questions allow."""
+"""Collects the evidence for a validation from the nodes, in as few round trips as it can."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace

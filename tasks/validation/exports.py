@@ -13,7 +13,7 @@ from cluster.network.wiring import Wiring
 from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.raw import Raw
 from cluster.results import Problem
-from cluster.validation.history.change_messages import is_unread
+from cluster.validation.history.alert_messages import is_unread
 from cluster.validation.reports import privacy
 from cluster.validation.reports.bundle import files
 from cluster.validation.reports.report import Report, describe

@@ -1,4 +1,4 @@
-"""What a validation stores besides its results."""
+"""`ValidateOutput`: what a validation job stores besides its findings."""
 
 from tasks.jobs.output import JobOutput, Json
 

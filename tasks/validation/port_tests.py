@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from cluster.network.probing import probes
+from cluster.network.probing.bandwidth_plan import Test
 from cluster.network.probing.probes import Path
-from cluster.network.probing.schedule import Test
 from cluster.network.wiring import End, Half
 from cluster.nodes.facts.network import congestion
 from cluster.results import Problem

@@ -1,4 +1,4 @@
-"""Validates in the middle of another job, and tells what has become worse."""
+"""Validates in the middle of another job, such as an update, and says what has become worse."""
 
 from dataclasses import replace
 

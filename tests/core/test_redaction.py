@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cluster.redaction import Secrets, by_shape, spellings
+from cluster.redaction import Secrets, mask_by_pattern, spellings
 
 KEY = "Zq7-planted.key_0123"
 
@@ -37,7 +37,7 @@ KEY = "Zq7-planted.key_0123"
     ],
 )
 def test_a_key_that_nobody_announced_is_masked_and_the_rest_stays(line):
-    assert by_shape(line.replace("§", KEY)) == line.replace("§", "********")
+    assert mask_by_pattern(line.replace("§", KEY)) == line.replace("§", "********")
 
 
 @pytest.mark.parametrize(
@@ -55,11 +55,11 @@ def test_a_key_that_nobody_announced_is_masked_and_the_rest_stays(line):
     ],
 )
 def test_what_only_sounds_secret_stays(line):
-    assert by_shape(line) == line
+    assert mask_by_pattern(line) == line
 
 
 def test_a_hugging_face_token_shows_by_itself():
-    assert by_shape(f"using hf_{'a' * 34}.") == "using ********."
+    assert mask_by_pattern(f"using hf_{'a' * 34}.") == "using ********."
 
 
 @given(st.text(min_size=1))

@@ -251,7 +251,7 @@ def test_a_cancel_lets_the_node_in_hand_finish_and_brings_the_models_back(site):
     before = site.launch()
     job = site.stall_update()
     site.panel.api("POST", f"jobs/{job}/cancel")
-    site.a.server.hang_up()
+    site.a.server.drop_connections()
     site.await_line(job, "trying again")
     site.a.faults.dpkg_stalls = False
     ended = site.ended(job)

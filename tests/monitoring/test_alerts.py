@@ -14,7 +14,7 @@ from cluster.models.nodes import Cluster
 from cluster.network.wiring import Cable, End, Wiring
 from cluster.results import Problem, Result
 from cluster.validation.history.watched_facts import AWAY, WatchedFacts
-from tasks import pace
+from tasks import intervals
 from tasks.monitoring.alerts import Alerts
 from tasks.monitoring.node_poller import Poll
 from tasks.monitoring.revalidation import Revalidation
@@ -98,8 +98,8 @@ class Ring:
 
     def after(self, seconds):
         """Let time pass, and return the titles of the new messages."""
-        for _ in range(round(seconds / pace.LOOK)):
-            self.now += timedelta(seconds=pace.LOOK)
+        for _ in range(round(seconds / intervals.LOOK)):
+            self.now += timedelta(seconds=intervals.LOOK)
             watcher_state, looks = (
                 WatcherState.objects.get(),
                 {name: self.look(name) for name in NAMES},
@@ -158,7 +158,7 @@ def test_a_node_without_power_is_told_before_its_validation_and_not_again(ring):
 
 def test_a_short_absence_is_not_told(ring):
     ring.troubles["c"] = "node.reachable"
-    assert ring.after(pace.SETTLE) == []
+    assert ring.after(intervals.SETTLE) == []
     ring.troubles.clear()
     assert ring.after(2 * MINUTE) == []
 
@@ -208,22 +208,22 @@ def test_a_run_that_began_before_a_cable_was_pulled_does_not_take_the_alert_back
     ring.pulled.add(FIRST)
     assert ring.after(MINUTE) == [FAULT]
     ring.end(job, [])
-    assert ring.after(pace.SETTLE) == []
+    assert ring.after(intervals.SETTLE) == []
 
 
 def test_a_link_that_never_stops_flapping_is_validated_but_ever_more_rarely(ring):
     counts = []
     for _ in range(60):
         ring.drops += 1
-        ring.after(pace.LOOK)
+        ring.after(intervals.LOOK)
         counts.append(ring.validations)
-    assert counts[round(MINUTE / pace.LOOK)] == 1
+    assert counts[round(MINUTE / intervals.LOOK)] == 1
     assert counts[-1] <= 4
 
 
 def test_a_cable_that_was_taken_off_the_record_is_no_news(ring):
     ring.pulled.add(FIRST)
-    assert ring.after(pace.LOOK) == []
+    assert ring.after(intervals.LOOK) == []
     ring.cluster.set_wiring(Wiring(NAMES, CABLES[1:]))
     ring.findings = list
     assert ring.after(2 * MINUTE) == []

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from cluster import vault
 from cluster.models.monitoring import Delivery, Destination
-from cluster.validation.history.change_messages import Message
+from cluster.validation.history.alert_messages import Message
 from tasks.notifications import delivery, sender, urgent
 from tasks.notifications.announcing import broadcast
 from tests.support.harness import wait_for

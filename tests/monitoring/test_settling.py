@@ -8,7 +8,7 @@ from django.utils import timezone
 from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
 from cluster.validation.history.watched_facts import WatchedFacts
-from tasks import pace
+from tasks import intervals
 from tasks.monitoring.node_poller import Poll
 from tasks.monitoring.revalidation import Revalidation
 
@@ -19,11 +19,11 @@ SECOND = timedelta(seconds=1)
 @pytest.mark.parametrize(
     ("calm", "spark2", "validates"),
     [
-        (pace.SETTLE, "answered since", True),
-        (pace.SETTLE, "answered before", False),  # a look at a node that has lost power hangs
-        (pace.SETTLE, "never looked at", False),
-        (pace.REBOOT, "answered before", True),
-        (pace.REBOOT, "never looked at", True),
+        (intervals.SETTLE, "answered since", True),
+        (intervals.SETTLE, "answered before", False),  # a look at a node that has lost power hangs
+        (intervals.SETTLE, "never looked at", False),
+        (intervals.REBOOT, "answered before", True),
+        (intervals.REBOOT, "never looked at", True),
     ],
 )
 def test_a_node_not_heard_since_a_change_gets_time_to_reboot(db, calm, spark2, validates):

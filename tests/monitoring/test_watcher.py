@@ -10,7 +10,7 @@ from cluster.models.jobs import Worker
 from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
 from cluster.validation.history.watched_facts import WatchedFacts
-from tasks import pace
+from tasks import intervals
 from tasks.monitoring.node_poller import Poll
 from tasks.monitoring.watcher import Watcher, _store_vitals
 from tasks.monitoring.watcher_setting import set_watched
@@ -43,7 +43,7 @@ def test_a_node_whose_looks_have_stopped_is_not_shown_as_reachable(cluster):
 def test_a_refused_password_is_tried_once_and_a_corrected_one_at_once(
     cluster, lab, admin_user, monkeypatch
 ):
-    monkeypatch.setattr(pace, "LOOK", 0.005)
+    monkeypatch.setattr(intervals, "LOOK", 0.005)
     monkeypatch.setenv("HOME", str(lab.folder))
     monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
     unit = lab.add("spark1")

@@ -10,7 +10,7 @@ import pytest
 from cluster.network.switches import crs812
 from tasks.demo import faults
 from tasks.demo.lab import Lab
-from tasks.demo.routeros import traps
+from tasks.demo.routeros import switch_faults
 from tasks.demo.state.switch_menus import SCHEDULER
 from tests.support.harness import Panel, wait_for
 
@@ -177,7 +177,7 @@ def test_each_trap_is_named_with_its_consequences_under_it_and_fixed(
     story, trap, check, consequence
 ):
     lab, panel, _ = story
-    traps.inject(list(lab.switches.values()), trap)
+    switch_faults.inject(list(lab.switches.values()), trap)
     measuring = FULL if consequence == "bandwidth" else ()
     code, report = panel.cli("validate", "c", *measuring)
     repair(panel)
@@ -251,8 +251,8 @@ def test_a_change_that_is_cancelled_midway_is_taken_back_at_once(story, stranger
 def test_a_switch_that_is_cut_off_by_the_change_reverts_by_itself(story):
     lab, panel, _ = story
     second = lab.switches["switch2"]
-    traps.inject([second], "rstp")
-    traps.inject(list(lab.switches.values()), "l2mtu")
+    switch_faults.inject([second], "rstp")
+    switch_faults.inject(list(lab.switches.values()), "l2mtu")
     second.make.lan_over_trunks, before = False, settings(lab)
     code, report = panel.cli("switch", "apply", "c", "--yes", "--revert-after", "5")
     after, second.make.lan_over_trunks = settings(lab), True
@@ -266,7 +266,7 @@ def test_a_switch_that_is_cut_off_by_the_change_reverts_by_itself(story):
 
 def test_without_a_scheduler_nothing_is_changed(story):
     lab, panel, _ = story
-    traps.inject(list(lab.switches.values()), "fec-off")
+    switch_faults.inject(list(lab.switches.values()), "fec-off")
     lab.switches["switch2"].make.scheduler, before = False, settings(lab)
     code, report = panel.cli("switch", "apply", "c", "--yes")
     after, lab.switches["switch2"].make.scheduler = settings(lab), True
@@ -278,9 +278,9 @@ def test_without_a_scheduler_nothing_is_changed(story):
 
 def test_a_change_that_is_not_the_previewed_one_is_refused(story):
     lab, panel, _ = story
-    traps.inject([lab.switches["switch1"]], "fec-off")
+    switch_faults.inject([lab.switches["switch1"]], "fec-off")
     preview = panel.cli("switch", "apply", "c", "--dry-run")[1]["job"]
-    traps.inject([lab.switches["switch1"]], "shaper")
+    switch_faults.inject([lab.switches["switch1"]], "shaper")
     before, body = (
         settings(lab),
         {"cluster": "c", "kind": "switch_apply", "params": {"preview": preview}},
@@ -340,7 +340,7 @@ def test_when_the_panel_dies_midway_the_switch_reverts(story):
     """Last, since it ends the panel."""
     lab, panel, _ = story
     device = lab.switches["switch1"]
-    traps.inject([device], "l2mtu")
+    switch_faults.inject([device], "l2mtu")
     before, changed = settings(lab), device.changed
 
     def kill_at_first_edit(path, row):

@@ -28,7 +28,7 @@ def swap(one, other):
     one.server, other.server = other.server, one.server
     for unit in (one, other):
         unit.server.unit = unit
-        unit.server.hang_up()
+        unit.server.drop_connections()
 
 
 def key_of(unit):

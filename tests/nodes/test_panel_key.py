@@ -23,7 +23,7 @@ def test_a_rotation_gets_its_job_although_the_watcher_sees_the_new_key_first(tmp
 
     def watcher_round():
         try:
-            panel_key.catch_up(cluster, {"a": timezone.now()})
+            panel_key.retry_install(cluster, {"a": timezone.now()})
         finally:
             connection.close()
 

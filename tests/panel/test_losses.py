@@ -21,8 +21,8 @@ from web.database_settings import SQLITE_FILE
 ENV = {"PATCHBAY_WATCH_SECONDS": 3600, "PATCHBAY_DATABASE_URL": ""}
 KILLED_DRAFT = """
 import os, pathlib, sys
-from tasks.panel.backup import drafts
-with drafts.replacing(pathlib.Path(sys.argv[1])) as draft:
+from tasks.panel.backup import atomic_write
+with atomic_write.replacing(pathlib.Path(sys.argv[1])) as draft:
     draft.write(b"keys"), draft.flush(), os.kill(os.getpid(), 9)
 """
 

@@ -34,7 +34,7 @@ from django.test import Client
 from django.contrib.auth.models import User
 from cluster import home, vault
 from cluster.models.jobs import Job
-from tasks.health.sealed import stored_secrets
+from tasks.health.encrypted_columns import stored_secrets
 
 owner = User.objects.get(username="owner")
 browser = Client()

@@ -66,7 +66,7 @@ def test_an_interrupted_rotation_loses_nothing_and_the_next_finishes_it(admin, m
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(vault, "seal", seal_then_die)
         rotation.rotate(admin)
-    assert opened() == ALL and rotation.census(admin).under_older_keys == 5 - done
+    assert opened() == ALL and rotation.count_secrets(admin).under_older_keys == 5 - done
     assert rotation.rotate(admin).under_older_keys == 0 and opened() == ALL
 
 

@@ -17,7 +17,7 @@ from cluster.network.wiring import End, Socket, Trunk
 from cluster.results import Problem
 from tasks.demo.lab import Lab
 from tasks.demo.network import hotplug, wires
-from tasks.demo.routeros.traps import TRAPS, inject
+from tasks.demo.routeros.switch_faults import SWITCH_FAULTS, inject
 from tasks.demo.state.lab import Station
 from tasks.demo.state.switch_network import Jack
 from tasks.remote.routeros import Login, RouterOS, UnknownCertificate, Unreachable
@@ -98,7 +98,7 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("trap", TRAPS)
+@pytest.mark.parametrize("trap", SWITCH_FAULTS)
 def test_a_trap_is_named_mended_and_brought_back_by_the_revert_script(room, trap):
     inject(list(room.switches.values()), trap)
     check, gbps = EXPECTED[trap]
@@ -291,7 +291,9 @@ def reach_n5(lab):
 
 
 def on_the_lan(lab):
-    return [cable.ends[0] for cable in lab.cables if lab.network.hears_the_lan(Jack.of(cable.jack))]
+    return [
+        cable.ends[0] for cable in lab.cables if lab.network.reaches_the_lan(Jack.of(cable.jack))
+    ]
 
 
 def test_a_fabric_in_a_second_bridge_stays_off_the_lan_at_every_edit(room):

@@ -125,7 +125,7 @@ def main(folder: Path) -> int:
     from tasks.validation import bandwidth, perftests
     from tasks.validation.kinds.validate import Validate
 
-    lengths = (1, bandwidth.CLOSER_LOOK_SECONDS, Validate().seconds)
+    lengths = (1, bandwidth.RETEST_SECONDS, Validate().seconds)
     tools = [*map(perftests.bandwidth_for, lengths), perftests.LATENCY]
     tests = {f"test{number}": tool for number, tool in enumerate(tools * perftests.TRIES)}
     if not (folder / "kernel").exists():

@@ -3,10 +3,10 @@
 from cluster.models.nodes import Cluster
 from cluster.models.serving import Benchmark
 from cluster.recipes.files import File
+from cluster.serving.bench.comparison import Comparison
 from cluster.serving.bench.figures import CONDITIONS, SUBJECT
 from tasks.recipes import library
 from tasks.serving.bench_setup import patches_of
-from tasks.serving.benchmarks import Comparison
 
 QUICK = ("--tokens", 9, "--repeats", 2, "--streams", "1,4", "--prompt-tokens", 64)
 RECIPE = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\ndefaults: {tensor_parallel: 2}"

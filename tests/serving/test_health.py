@@ -149,7 +149,7 @@ def test_a_node_that_was_only_cut_off_is_no_death(site):
     model = site.launch("duo", restart=True)
     management = site.b.kernel.interfaces[MANAGEMENT]
     management.up = False
-    site.b.server.hang_up()
+    site.b.server.drop_connections()
     assert site.await_state(model, "unreachable")["trouble"].startswith("b is off")
     management.up = True
     site.await_state(model, "ready")

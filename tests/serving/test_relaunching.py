@@ -19,7 +19,7 @@ from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Overdue, Run
 from tasks.recipes import blobs, library
 from tasks.serving import copies, deployments, outages, relaunching, restarts
-from tasks.serving.health.rounds import DeploymentMonitors
+from tasks.serving.health.supervisor import DeploymentMonitors
 from tasks.serving.kinds.clear import Clear
 from tasks.serving.kinds.launch import Launch
 from tasks.serving.launch import selection

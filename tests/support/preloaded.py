@@ -23,7 +23,7 @@ LIBRARIES = """
     uvicorn.protocols.websockets.auto
 """
 SETTINGS = ("web.login_settings", "web.settings")
-READ_SETTINGS_ON_IMPORT = ("tasks.pace", "tasks.jobs.queue")
+READ_SETTINGS_ON_IMPORT = ("tasks.intervals", "tasks.jobs.queue")
 LEFT_TO_THE_CHILD = ("web.panel.asgi",)  # it makes the middleware
 
 _set_up = django.setup

@@ -11,7 +11,7 @@ from cluster.validation.reports.bundle import files
 from cluster.validation.reports.bundle.replay import replay
 from tasks.demo import faults
 from tasks.demo.lab import Lab
-from tasks.demo.routeros import traps
+from tasks.demo.routeros import switch_faults
 from tests.support.harness import Panel, wait_for
 
 NAMES = ("zermatt", "master", "andermatt")
@@ -207,6 +207,6 @@ def test_a_switchs_settings_are_judged_again(tmp_path):
             lab.add(name, password=PASSWORD)
         lab.wire("two-switches")
         bring_up(lab, panel)
-        traps.inject(list(lab.switches.values()), "l2mtu")
+        switch_faults.inject(list(lab.switches.values()), "l2mtu")
         assert "switch.l2mtu" in assert_replays(panel, validated(panel))
         assert b"switch-demo" not in bundled(panel, identify=True)

@@ -10,7 +10,7 @@ from cluster.models.nodes import Cluster
 from cluster.models.validation import StoredEvidence
 from cluster.results import Result
 from cluster.validation.checks.judge import judge
-from cluster.validation.history.change_messages import message_for, open_causes
+from cluster.validation.history.alert_messages import message_for, open_causes
 from cluster.validation.reports.bundle import files
 from cluster.validation.reports.bundle.contents import Bundle
 from cluster.validation.reports.bundle.replay import replay

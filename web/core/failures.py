@@ -1,4 +1,4 @@
-"""Recognises errors that are no bug: a panel fault, a busy database, a race with a deletion."""
+"""Recognises errors that are not bugs: a panel fault, a busy database, a race with a deletion."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""Middleware for every page: static files, the login, and headers that confine the browser."""
+"""Middleware for every page: static files, the login, and security headers."""
 
 from collections.abc import Callable
 from typing import Any

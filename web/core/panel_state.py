@@ -1,4 +1,4 @@
-"""Locks the data folder, and records where its panel runs.
+"""Locks the data folder, and records the address of the panel that is running on it.
 
 Client commands read that record, so this imports nothing heavy.
 """

@@ -1,4 +1,4 @@
-"""Answers a refusal as JSON, shaped like a job that could not run: `error`, and its results."""
+"""Builds the JSON answer to a refused request, in the same form as a job that could not run."""
 
 from django.http import JsonResponse
 

@@ -22,7 +22,7 @@ from tasks.busy import Busy
 from tasks.edits import Conflict
 from tasks.jobs.claims import Claimed
 from tasks.monitoring.status.cluster_status import ClusterStatus
-from web.core import repeats
+from web.core import double_submit
 from web.core.middleware import is_htmx
 from web.core.paging import page_of
 
@@ -86,7 +86,7 @@ def action(view: Action) -> Action:
     @wraps(view)
     def act(request: HttpRequest, **arguments: Any) -> HttpResponse:
         try:
-            return repeats.once(request, lambda: view(request, **arguments))
+            return double_submit.once(request, lambda: view(request, **arguments))
         except PanelFault as fault:
             return refuse(request, fault, fault.http_status)
         except Problem as problem:

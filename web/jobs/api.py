@@ -13,7 +13,7 @@ from tasks.health import monitor
 from tasks.jobs import dispatch, registry
 from tasks.network import applied_plans
 from tasks.team import current_work
-from tasks.validation.history import protected_runs
+from tasks.validation.history import job_deletion
 from web.core.api import lookup
 from web.core.api.paging import Page
 from web.core.api.schemas import Body, Json, Override, list_of
@@ -84,7 +84,7 @@ def get_job(request: HttpRequest, job: int) -> Job:
 
 @router.delete("/jobs/{job}", response={204: None})
 def delete_job(request: HttpRequest, job: int) -> None:
-    protected_runs.delete_job(request.user, lookup.job(request, job))
+    job_deletion.delete_job(request.user, lookup.job(request, job))
 
 
 @router.post("/jobs/{job}/cancel", response=schemas.Job)

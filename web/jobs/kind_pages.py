@@ -1,4 +1,4 @@
-"""Lets a feature change what the forms and pages of jobs do for one of its kinds of job.
+"""Lets a feature customise the form and the job page for one of its kinds of job.
 
 Most kinds need nothing here. One that does gets a subclass of `KindPages`, and an entry in
 `PAGES` in its feature's `web/FEATURE/kinds.py`.

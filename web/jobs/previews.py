@@ -1,4 +1,4 @@
-"""The page that shows a previewed change and then applies it, for repairs, PFC and switches.
+"""Shared view code for the pages that preview a change and apply it: repairs, PFC and switches.
 
 Each such page's template extends `jobs/preview.html`.
 """

@@ -17,7 +17,7 @@ from cluster.models.nodes import Cluster
 from tasks.jobs import dispatch
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.team import current_work
-from tasks.validation.history import protected_runs
+from tasks.validation.history import job_deletion
 from web.core.views import (
     Context,
     action,
@@ -97,5 +97,5 @@ def cancel(request: HttpRequest, pk: int) -> HttpResponse:
 @action
 def delete(request: HttpRequest, pk: int) -> HttpResponse:
     job = _job(request, pk)
-    protected_runs.delete_job(request.user, job)
+    job_deletion.delete_job(request.user, job)
     return go(request, "cluster-jobs", job.cluster, say=f"Job {pk} is deleted.")

@@ -1,4 +1,4 @@
-"""What job pages do for a repair."""
+"""Customises the job page for a repair."""
 
 from tasks.maintenance.kinds.repair import Repair
 from web.jobs.previews import ChangePages

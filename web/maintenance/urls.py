@@ -1,4 +1,4 @@
-"""The addresses of repairs and updates."""
+"""The URLs of repairs and updates."""
 
 from django.urls import path
 

@@ -1,4 +1,4 @@
-"""The addresses of the watcher, schedules, notifications and metrics."""
+"""The URLs of the watcher, schedules, notifications and metrics."""
 
 from django.urls import path
 

@@ -1,4 +1,4 @@
-"""The pages and forms for the watcher, schedules and notifications, and Prometheus's address."""
+"""The pages and forms for the watcher, schedules and notifications, and Prometheus's URL."""
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse

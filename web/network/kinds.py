@@ -1,4 +1,4 @@
-"""What forms and job pages do for the jobs that change the network or the switches."""
+"""Customises the forms and job pages for the jobs that change the network or the switches."""
 
 from itertools import product
 
@@ -46,7 +46,9 @@ class ApplyPages(PlanForm):
     def job_context(self, status: ClusterStatus, job: Job) -> Context:
         """Offer the preview again, if it became outdated before it could be applied."""
         preview = status.cluster.jobs.filter(kind=Preview.kind, pk=failed_preview_id(job)).first()
-        return {"outdated": preview} if preview and status.network.was_overtaken(preview) else {}
+        return (
+            {"outdated": preview} if preview and status.network.expired_unapplied(preview) else {}
+        )
 
 
 PAGES = {

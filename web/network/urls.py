@@ -1,4 +1,4 @@
-"""The addresses of cables, address plans, growth, PFC and ECN, and switches."""
+"""The URLs of cables, address plans, growth, PFC and ECN, and switches."""
 
 from django.urls import path
 

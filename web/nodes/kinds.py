@@ -1,4 +1,4 @@
-"""What forms and job pages do for the job that adds nodes."""
+"""Customises the form and the job page for the job that adds nodes."""
 
 from django.http import QueryDict
 

@@ -1,4 +1,4 @@
-"""The addresses of clusters, their nodes, and the set-up wizard."""
+"""The URLs of clusters, their nodes, and the set-up wizard."""
 
 from django.urls import path
 

@@ -1,4 +1,4 @@
-"""The addresses of the panel's health, its Security page, and the demo's faults."""
+"""The URLs of the panel's health, its Security page, and the demo's faults."""
 
 from django.urls import path
 

@@ -1,4 +1,4 @@
-"""The addresses of the planner and of cluster files."""
+"""The URLs of the planner and of cluster files."""
 
 from django.urls import path
 

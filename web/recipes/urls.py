@@ -1,4 +1,4 @@
-"""The addresses of recipes, the catalogue and stored secrets."""
+"""The URLs of recipes, the catalogue and stored secrets."""
 
 from django.urls import path
 

@@ -7,6 +7,7 @@ from ninja import Field, Query, Router, Schema
 
 from cluster import access
 from cluster.models import serving
+from cluster.serving.bench import comparison
 from tasks.recipes import library
 from tasks.serving import benchmarks, overview, storage
 from tasks.serving.kinds.list_models import ListModels
@@ -110,7 +111,7 @@ def delete_benchmark(request: HttpRequest, benchmark: int) -> None:
 
 @router.get("/benchmarks/{benchmark}/compare/{other}")
 def compare_benchmarks(request: HttpRequest, benchmark: int, other: int) -> Json:
-    both = benchmarks.Comparison(get_benchmark(request, benchmark), get_benchmark(request, other))
+    both = comparison.Comparison(get_benchmark(request, benchmark), get_benchmark(request, other))
     return {
         "figures": [row._asdict() for row in both.figures],
         "setup": [row._asdict() for row in both.setup],

@@ -1,4 +1,4 @@
-"""The addresses of deployments, stored models and benchmarks."""
+"""The URLs of deployments, stored models and benchmarks."""
 
 from django.urls import path
 

@@ -1,4 +1,4 @@
-"""The addresses of logins, accounts, people, status links, reservations and the audit log."""
+"""The URLs of logins, accounts, people, status links, reservations and the audit log."""
 
 from django.contrib.auth.views import LogoutView
 from django.urls import path

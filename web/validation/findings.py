@@ -1,4 +1,4 @@
-"""Arranges results for reading: each cause with what it causes, then those that need nothing."""
+"""Orders findings for display: each cause with what it causes, then those that need no action."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What job pages do for a validation."""
+"""Customises the job page for a validation."""
 
 from cluster.models.jobs import Job
 from tasks.validation.kinds.validate import Validate

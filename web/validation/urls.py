@@ -1,4 +1,4 @@
-"""The addresses of past validations, bandwidth, accepted warnings, reports and Explain."""
+"""The URLs of past validations, bandwidth, accepted warnings, reports and Explain."""
 
 from django.urls import path
 

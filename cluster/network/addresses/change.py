@@ -144,7 +144,7 @@ def change_for(
                 f"The plan would change {interface.name} on {node.name},"
                 f" and {keep_out[interface.name]}."
             )
-            raise Problem("network.uplink", summary, uplinks.way_out(node), [node.name])
+            raise Problem("network.uplink", summary, uplinks.fix_for_protected(node), [node.name])
     managed = [interface for interface in wanted if interface.name not in keep_out]
     # A port outside the plan may lead to storage or a LAN, and share a pattern with one inside it.
     outside = node.fabric_names - {interface.name for interface in wanted} - set(dropped)
@@ -176,15 +176,15 @@ def change_for(
             live += [
                 f"{name}: {address} is removed" for address in lan.automatic_addresses(interface)
             ]
-    passages = forwarding.passages(halves) if plan.forwards(node.name) else []
-    if any(firewall.lacks_passage(node.raw, *passage) for passage in passages):
+    forwarded_pairs = forwarding.forwarded_pairs(halves) if plan.forwards(node.name) else []
+    if any(firewall.lacks_forward_rule(node.raw, *pair) for pair in forwarded_pairs):
         live.append(
             f"the firewall's {firewall.USER_CHAIN} chain lets traffic pass between Port 0"
             " and Port 1"
         )
-    elif passages and not firewall.forward_unit_enabled(node.raw):
+    elif forwarded_pairs and not firewall.forward_unit_enabled(node.raw):
         live.append(f"{forwarding.UNIT} is enabled")
-    tuned = {name: settings for name in halves.values() if passages or name not in keep_out}
+    tuned = {name: settings for name in halves.values() if forwarded_pairs or name not in keep_out}
     released = {port.name: cleared for port in node.lan_ports if _was_restricted(node, port.name)}
     candidates = lan.ports_to_restrict(node) if on_switch else []
     answering = [name for name in candidates if arp.answers_for_others(node.raw, name)]
@@ -199,11 +199,11 @@ def change_for(
     texts = {
         netplan.PATH: netplan.render(stanzas) if stanzas else None,
         netplan.SYSCTL_PATH: netplan.render_sysctl(tuned) if tuned else None,
-        firewall.FORWARD_UNIT: forwarding.render_unit(passages) if passages else None,
+        firewall.FORWARD_UNIT: forwarding.render_unit(forwarded_pairs) if forwarded_pairs else None,
         **_without_conflicts(node, [*managed, *stale], needed),
     }
     files = {path: text for path, text in texts.items() if text != node.raw.files.get(path)}
-    units = [forwarding.UNIT] if passages or had_forwarded else []
+    units = [forwarding.UNIT] if forwarded_pairs or had_forwarded else []
     before = {path: node.raw.files.get(path) for path in files}
     change = Change(files, before, links, live, units, released | restricted)
     if change:

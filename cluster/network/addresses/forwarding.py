@@ -10,15 +10,15 @@ from cluster.nodes.facts.network.firewall import FORWARD_UNIT, USER_CHAIN
 UNIT = FORWARD_UNIT.rpartition("/")[2]
 IPTABLES = "/usr/sbin/iptables"
 
-Passage = tuple[str, str]  # the incoming and the outgoing interface
+InterfacePair = tuple[str, str]  # the incoming and the outgoing interface
 
 
-def passages(names: Mapping[Half, str]) -> list[Passage]:
+def forwarded_pairs(names: Mapping[Half, str]) -> list[InterfacePair]:
     """Return both directions between a node's two A halves, and between its two B halves."""
     return [(names[a], names[b]) for a, b in permutations(sorted(names), 2) if a.side == b.side]
 
 
-def render_unit(wanted: list[Passage]) -> str:
+def render_unit(wanted: list[InterfacePair]) -> str:
     """Return the service's file. Docker keeps an existing chain, so either may start first."""
     rules = [f"{USER_CHAIN} -i {inward} -o {outward} -j ACCEPT" for inward, outward in wanted]
     lines = [

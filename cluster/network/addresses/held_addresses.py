@@ -1,4 +1,4 @@
-"""Records the 200G addresses that a node holds, and compares them with a plan."""
+"""Lists the 200G addresses that a node has now, and compares them with a plan."""
 
 from collections.abc import Mapping
 

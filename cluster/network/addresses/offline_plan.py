@@ -33,5 +33,5 @@ def files_for(wiring: Wiring, plan: Plan, node: str) -> dict[str, str]:
         netplan.SYSCTL_PATH: netplan.render_sysctl(dict.fromkeys(names.values(), settings)),
     }
     if plan.forwards(node):
-        files[FORWARD_UNIT] = forwarding.render_unit(forwarding.passages(names))
+        files[FORWARD_UNIT] = forwarding.render_unit(forwarding.forwarded_pairs(names))
     return files

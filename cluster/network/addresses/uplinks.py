@@ -1,4 +1,4 @@
-"""Finds the interfaces that a network change must leave alone, and the ranges in use."""
+"""Finds what a network change must leave alone: the ports for SSH and the LAN, and used subnets."""
 
 from collections.abc import Collection, Iterator
 
@@ -52,7 +52,7 @@ def protected_ends(node: NodeFacts, facts: Facts) -> dict[End, str]:
     }
 
 
-def way_out(node: NodeFacts) -> str:
+def fix_for_protected(node: NodeFacts) -> str:
     """Return what the owner must do before a protected interface can change."""
     port = node.management
     if port is None or port not in node.lan_ports:  # a tunnel may itself run over the fabric

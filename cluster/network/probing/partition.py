@@ -1,4 +1,4 @@
-"""Finds the two groups that a fault between two switches leaves."""
+"""Splits the ports into the two groups that a broken link between switches would explain."""
 
 from cluster.network.wiring import End
 

@@ -22,6 +22,6 @@ def qsfp_port_of(port: str) -> str:
     return port.rpartition("-")[0]
 
 
-def leg_of(port: str) -> int:
+def breakout_number(port: str) -> int:
     """Return 1 or 2 for a breakout port, and 0 for any other."""
     return LEGS.index(port) % 2 + 1 if port in LEGS else 0

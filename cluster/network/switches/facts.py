@@ -192,7 +192,9 @@ class SwitchFacts:
 
         A breakout port that negotiates can show a link that its node does not see.
         """
-        doubtful = bool(crs812.leg_of(port.name)) and is_on(port.ethernet.get("auto-negotiation"))
+        doubtful = bool(crs812.breakout_number(port.name)) and is_on(
+            port.ethernet.get("auto-negotiation")
+        )
         return port.has_cable and (not port.linked or (doubtful and not self.hosts_at(port)))
 
     @property

@@ -1,6 +1,6 @@
-"""Builds the edits that turn PFC and ECN on or off on a MikroTik, after its QoS manual.
+"""Builds the edits that turn flow control (PFC and ECN) on or off on a MikroTik switch.
 
-Unmarked packets are made lossless too.
+They follow MikroTik's QoS manual. Unmarked packets are made lossless too.
 """
 
 from cluster.network.switches import crs812

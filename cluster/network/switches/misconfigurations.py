@@ -76,7 +76,7 @@ def _force(facts: SwitchFacts, ports: list[Port]) -> list[Edit]:
     firsts = [
         facts.ports.get(f"{crs812.qsfp_port_of(port.name)}-1")
         for port in ports
-        if crs812.leg_of(port.name) == 2
+        if crs812.breakout_number(port.name) == 2
     ]
     holding_lanes = [port for port in firsts if port and not port.linked and port not in ports]
     return _set(facts, holding_lanes, FORCED) + _set(facts, ports, FORCED | {"disabled": "false"})

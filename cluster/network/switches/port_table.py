@@ -13,7 +13,7 @@ def port_rows(switching: Switching, switch: Switch, facts: SwitchFacts) -> list[
     rows = []
     for name in dict.fromkeys([*(crs812.PORTS if switch.model == "crs812" else ()), *used]):
         far = used.get(name)
-        leg = crs812.leg_of(name) if switch.model == "crs812" else 0
+        leg = crs812.breakout_number(name) if switch.model == "crs812" else 0
         rows.append(
             {
                 "port": name,

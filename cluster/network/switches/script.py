@@ -26,7 +26,7 @@ def planned_commands(switching: Switching, name: str, lossless: bool = False) ->
     Until one breakout port is known to be in use, it sets them all.
     """
     used = switching.ports_of(name)
-    wanted = used if any(map(crs812.leg_of, used)) else (*used, *crs812.LEGS)
+    wanted = used if any(map(crs812.breakout_number, used)) else (*used, *crs812.LEGS)
     qsfp_ports = set(map(crs812.qsfp_port_of, wanted))
     ports = [port for port in crs812.PORTS if crs812.qsfp_port_of(port) in qsfp_ports]
     parts = [

@@ -1,4 +1,4 @@
-"""The type of function through which a format reads the other files that a recipe refers to."""
+"""Defines the callback with which a format's reader opens other files that a recipe names."""
 
 from collections.abc import Callable
 

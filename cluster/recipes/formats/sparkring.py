@@ -1,4 +1,4 @@
-"""Reads SparkRing's JSON recipes.
+"""Reads the JSON recipes of SparkRing, another project that serves models on rings.
 
 They have no command, and keep the image and the environment in other files of the repository.
 """

@@ -1,6 +1,7 @@
-"""Reads YAML recipes: sparkrun's (version 2), eugr's (version 1), and Patchbay's.
+"""Reads YAML recipes: those of the launchers sparkrun and spark-vllm-docker, and Patchbay's.
 
-Patchbay's format is sparkrun's with more fields.
+sparkrun's format is version 2, and that of eugr's spark-vllm-docker is version 1. Patchbay's format
+is sparkrun's with more fields.
 """
 
 import difflib

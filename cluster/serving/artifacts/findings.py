@@ -112,7 +112,7 @@ def _unobtainable(service: Service, need: Need, refusal: Result, reports: Report
     has_own_access = (
         refusal.check == "storage.unreachable" or {"HF_TOKEN", "HF_ENDPOINT"} & service.env.keys()
     )
-    pinned = service.pinned_commits or revisions.needs_patchbay(service, wanted)
+    pinned = service.pinned_commits or revisions.would_ignore_pin(service, wanted)
     cached = {
         commit for report in reports.values() for commit in weights.commits_on(report.raw, wanted)
     }
@@ -138,7 +138,7 @@ def _unobtainable(service: Service, need: Need, refusal: Result, reports: Report
 def pin_findings(service: Service, nodes: Sequence[str], reports: Reports) -> Iterator[Result]:
     """Yield a failure for each pinned model that nothing would put on the nodes."""
     for wanted in [] if managed_repositories(service) else repositories(service):
-        if not revisions.needs_patchbay(service, wanted):
+        if not revisions.would_ignore_pin(service, wanted):
             continue
         pinned = f"{wanted.name} is pinned to {revisions.revision_of(service, wanted)}"
         if has_own_cache(service):

@@ -33,7 +33,7 @@ def revision_of(service: Service, wanted: Weights) -> str:
     )
 
 
-def needs_patchbay(service: Service, wanted: Weights) -> bool:
+def would_ignore_pin(service: Service, wanted: Weights) -> bool:
     """Return whether the engine, left to itself, would load another revision than the pinned."""
     return revision_of(service, wanted) != (wanted.revision or MAIN)
 

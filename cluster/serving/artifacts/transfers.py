@@ -1,4 +1,4 @@
-"""Plans copies between nodes over the 200G network, and words their progress."""
+"""Plans copies between nodes over the 200G network, and formats their progress."""
 
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence

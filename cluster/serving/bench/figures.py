@@ -1,4 +1,4 @@
-"""A benchmark's figures with their plain labels, and the comparison of two benchmarks."""
+"""A benchmark's figures with their labels, and the rows that set two benchmarks side by side."""
 
 import re
 import shlex

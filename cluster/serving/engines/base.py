@@ -127,7 +127,7 @@ class Engine:
         """Return what one rank runs."""
         return Part(command)
 
-    def doomed_by(self, line: str) -> tuple[str, str] | None:
+    def ignored_fault_in(self, line: str) -> tuple[str, str] | None:
         """Return a summary and a fix if a log line shows a fault that the engine ignores."""
         return None
 

@@ -80,7 +80,7 @@ class LlamaCpp(Engine):
             serves_head=True,
         )
 
-    def doomed_by(self, line: str) -> tuple[str, str] | None:
+    def ignored_fault_in(self, line: str) -> tuple[str, str] | None:
         lost = re.search(r"Failed to connect to ([0-9.]+:[0-9]+)\s*$", line)
         if lost:
             summary = (

@@ -1,4 +1,4 @@
-"""Judges a service's layout and memory, by the model's geometry and what the recipe says."""
+"""Judges whether a model's split over the nodes is valid, and whether it fits their memory."""
 
 from dataclasses import replace
 

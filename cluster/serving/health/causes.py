@@ -1,4 +1,4 @@
-"""The findings for a model's node that is off or has rebooted."""
+"""Builds the findings that say a model stopped because its node is off or has rebooted."""
 
 from collections.abc import Sequence
 

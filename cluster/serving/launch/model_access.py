@@ -1,4 +1,4 @@
-"""Gives each rank the variables, mounts and paths that lead it to the weights on its node.
+"""Gives each rank the variables, mounts and paths with which it finds the weights on its node.
 
 An offline engine finds a model through `refs/`. Each rank is shown Patchbay's own refs in place of
 the owner's. So any engine loads the chosen commit, and the owner's refs stay as they are.
@@ -42,7 +42,7 @@ class Access:
     view: View | None = None  # to write on the node first
 
 
-def pointed(command: Command, service: Service, report: NodeLaunchFacts) -> Command:
+def with_local_weights(command: Command, service: Service, report: NodeLaunchFacts) -> Command:
     """Return the command with the weights named as this node holds them."""
     raw = report.raw
     held = _held(service, report)
@@ -99,7 +99,7 @@ def _is_online(service: Service, held: dict[Weights, str]) -> bool:
     downloads = bool(_DOWNLOADS.search(" ".join([service.command.text, *service.steps])))
     asked = downloads if setting is None else setting.lower() in ("0", "false", "no", "off", "")
     # Online, an engine that takes no revision would follow the hub's `main`.
-    is_pinned = any(revisions.needs_patchbay(service, wanted) for wanted in held)
+    is_pinned = any(revisions.would_ignore_pin(service, wanted) for wanted in held)
     return asked and (_takes_revision(service) or not is_pinned)
 
 

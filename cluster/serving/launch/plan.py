@@ -168,7 +168,7 @@ def _rank(
     entrypoint = service.recipe.executor_config.entrypoint
     if entrypoint:
         command = command.with_entrypoint(entrypoint)
-    part = engine.part(model_access.pointed(command, service, reports[node]), seat)
+    part = engine.part(model_access.with_local_weights(command, service, reports[node]), seat)
     access = model_access.on(service, reports[node], part.needs_weights)
     env = access.env | _env(route) | link.env | part.env
     firewall = _firewall(container, service, reports, raw, seat, part, front)

@@ -1,4 +1,4 @@
-"""The Docker commands that serve a model, and what they print."""
+"""Builds the Docker commands that serve a model, and parses their output."""
 
 import base64
 import hashlib

@@ -1,4 +1,4 @@
-"""Root's commands for a recorded rank, whether it is a container or a systemd unit."""
+"""Builds the commands that find a rank's process id and kill it, under Docker or systemd."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -8,7 +8,7 @@ from cluster.recipes import files, secrets
 from cluster.recipes.files import Files
 from cluster.recipes.recipe import Recipe
 from cluster.recipes.values import as_text
-from cluster.serving.service.review import revealed
+from cluster.serving.service.review import escape_invisible
 from cluster.serving.service.service import Service
 
 MAX_SHOWN_BYTES = 256 * 1024
@@ -78,7 +78,9 @@ def as_root(service: Service, text: str, stored: Mapping[str, str | None]) -> li
         "Command": [service.command.text],
     }
     return [
-        (heading, revealed("\n".join(lines))) for heading, lines in sections.items() if any(lines)
+        (heading, escape_invisible("\n".join(lines)))
+        for heading, lines in sections.items()
+        if any(lines)
     ]
 
 
@@ -92,7 +94,7 @@ def shown_files(recipe: Recipe | None, kept: Files) -> list[ShownFile]:
     for path, file in kept.items():
         text = file.text if len(file.content) <= MAX_SHOWN_BYTES else None
         places = list(files.placed(recipe, {path: file})) if recipe else []
-        seen = None if text is None else revealed(text)
+        seen = None if text is None else escape_invisible(text)
         holds_secret = bool(secrets.found_in(text or ""))
         size = len(file.content)
         runs = path in scripts

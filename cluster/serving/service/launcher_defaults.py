@@ -1,4 +1,4 @@
-"""The variables and images that sparkrun's and eugr's launchers provide for their recipes.
+"""The variables and images that recipes written for other launchers take for granted.
 
 Those recipes leave them out, so Patchbay provides them too.
 """

@@ -75,7 +75,7 @@ def review(text: str, kept: Files | None = None, stored: Iterable[str] = ()) -> 
     }
 
 
-def revealed(text: str) -> str:
+def escape_invisible(text: str) -> str:
     """Spell out the characters with which code could look other than it runs."""
     return re.sub(r"[^\t\n -~]", lambda match: _spelt(match[0]), text)
 
@@ -113,7 +113,11 @@ def _change(path: str, old: File | None, new: File | None) -> Change | None:
     if both.count("\n") > MAX_DIFF_LINES or len(both) > 100 * MAX_DIFF_LINES:
         return Change(path, action, "", "It is too long to compare here.")
     lines = difflib.unified_diff(
-        revealed(before).splitlines(), revealed(after).splitlines(), path, path, lineterm=""
+        escape_invisible(before).splitlines(),
+        escape_invisible(after).splitlines(),
+        path,
+        path,
+        lineterm="",
     )
     remark = ""
     if old and new and old.executable != new.executable:

@@ -1,4 +1,4 @@
-"""SparkRing's virtual mesh (RoCEnante), a transport for a ring of four.
+"""A transport for a ring of four: the virtual mesh (RoCEnante) of the SparkRing project.
 
 Each NIC forwards in hardware between its two neighbours.
 """

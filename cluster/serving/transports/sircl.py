@@ -1,4 +1,4 @@
-"""SparkRing's SIRCL, a transport for a ring of four: its own all-reduce, and patched NCCL."""
+"""A transport for a ring of four, with its own all-reduce and patched NCCL: SparkRing's SIRCL."""
 
 import posixpath
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""DGPP's own RDMA transport.
+"""The transport of the DGPP engine, which uses RDMA directly instead of NCCL.
 
 It connects to every peer over the two halves of one port, so a ring cannot carry it.
 """

@@ -1,1 +1,1 @@
-"""The checks, which turn facts and intent into findings. Each module holds one theme."""
+"""The checks, which judge the nodes' facts against the stored plan. A module holds one theme."""

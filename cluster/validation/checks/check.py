@@ -1,4 +1,4 @@
-"""Defines what a check is. To add one, write a function under `@check` in a theme's module."""
+"""Defines what a check is. To add one, write a function under `@check` in its theme's module."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -83,7 +83,7 @@ def judge(evidence: Evidence) -> list[Result]:
     return causes_first(with_cautions(folded, evidence.facts))
 
 
-def fold_collective(result: Result, judged: list[Result]) -> Result:
+def mark_collective_cause(result: Result, judged: list[Result]) -> Result:
     """Return the NCCL test's finding as caused by whatever slows or stops RDMA anywhere.
 
     The test crosses every node and link.

@@ -26,7 +26,7 @@ def with_cautions(results: Iterable[Result], facts: Facts) -> list[Result]:
 def _cautions(node: NodeFacts, facts: Facts) -> dict[str, str]:
     ends = uplinks.protected_ends(node, facts)
     return {
-        end.key: f"Leave {end} alone while {reason}. {uplinks.way_out(node)}"
+        end.key: f"Leave {end} alone while {reason}. {uplinks.fix_for_protected(node)}"
         for end, reason in ends.items()
     }
 

@@ -1,4 +1,7 @@
-"""Names the likely cause of a slow link, from figures in Gb/s that Petronella's guide gives."""
+"""Decides whether a link's measured speed is too low, and names the likely cause.
+
+The figures are in Gb/s, and come from Petronella's guide.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

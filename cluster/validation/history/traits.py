@@ -1,4 +1,4 @@
-"""Picks the facts about a node that are worth comparing.
+"""Picks the versions and settings of a node that are compared between validations.
 
 What changes by itself is left out, such as GID indexes, leases and counters.
 """

@@ -1,4 +1,4 @@
-"""Reads the few cheap facts about a node whose change puts a verdict out of date."""
+"""Parses the facts that the watcher polls to notice that a verdict is out of date."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any

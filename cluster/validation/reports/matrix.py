@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from math import inf
 from typing import Any, NamedTuple
 
-from cluster.network.probing.schedule import Places
+from cluster.network.probing.bandwidth_plan import Places
 from cluster.network.wiring import End
 from cluster.nodes.facts.network import congestion
 from cluster.results import Result

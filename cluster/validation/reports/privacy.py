@@ -30,7 +30,7 @@ def bundle_without_secrets(bundle: Bundle) -> Bundle:
     """Mask what looks like a secret. The panel's own secrets, and netplan's, were never stored."""
 
     def mask(text: str) -> str:
-        return redaction.by_shape(without_secrets(text))
+        return redaction.mask_by_pattern(without_secrets(text))
 
     return rewritten(bundle, mask, mask)
 

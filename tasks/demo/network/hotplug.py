@@ -1,4 +1,4 @@
-"""Does what a unit's driver and netplan do when a link comes or goes."""
+"""Simulates what a unit's driver and netplan do when a cable is plugged in or pulled."""
 
 import re
 

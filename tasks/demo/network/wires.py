@@ -1,4 +1,4 @@
-"""Works out which interfaces reach each other, and the way that a packet takes."""
+"""Works out which simulated interfaces reach each other, and the path of a packet."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Address

@@ -1,4 +1,4 @@
-"""What a unit's Docker remembers of a container."""
+"""The state of a container in a simulated unit's Docker."""
 
 import shlex
 import time

@@ -1,4 +1,4 @@
-"""Builds the disk of a new unit, as it leaves the shop."""
+"""Builds the disk of a new simulated unit, with its factory software."""
 
 import uuid
 from collections.abc import Callable

@@ -20,13 +20,13 @@ def kernel_packages(release: str) -> dict[str, str]:
     return dict.fromkeys((IMAGE + release, MODULES + release), release.removesuffix("-nvidia"))
 
 
-def _as_sold() -> dict[str, str]:
+def _factory_packages() -> dict[str, str]:
     return kernel_packages(KERNEL) | {DRIVER_PACKAGE: DRIVER, "openssl": "3.0.13-0ubuntu3.5"}
 
 
 @dataclass
 class Software:
-    installed: dict[str, str] = field(default_factory=_as_sold)
+    installed: dict[str, str] = field(default_factory=_factory_packages)
     offered: dict[str, str] = field(default_factory=dict)
     boot_options: str = OPTIONS  # as update-grub last wrote them
     bios_offered: str = ""

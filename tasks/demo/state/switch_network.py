@@ -166,7 +166,7 @@ class Network:
             and self._passes(None, way, None)
         )
 
-    def hears_the_lan(self, jack: Jack) -> bool:
+    def reaches_the_lan(self, jack: Jack) -> bool:
         way = self.way(self.bridges[jack], LAN)
         return way is not None and self._passes(jack, way, None)
 

@@ -1,4 +1,4 @@
-"""Simulates `tasks.store`. Its hub has every model, as files with only a size."""
+"""Simulates `tasks.store`, the download program. Every model exists, as files with only a size."""
 
 import fnmatch
 import hashlib
@@ -166,7 +166,7 @@ def list_builds(process: Process, names: list[str], pattern: str) -> list[tuple[
     return [(name, f"sha256:{docker.digest(name)}", docker.digest(name)) for name in present]
 
 
-def weigh_image(process: Process, image: str) -> dict[str, int]:
+def measure_image(process: Process, image: str) -> dict[str, int]:
     return {"size": 0, **_room(process.unit)}
 
 
@@ -184,6 +184,6 @@ def unpack_image(process: Process, path: str) -> None:
 
 
 _MODELS = (measure, inventory, delete, write_view, name_commit, describe, download, copy_model)
-_IMAGES = (copy_file, list_builds, weigh_image, pack_image, unpack_image)
+_IMAGES = (copy_file, list_builds, measure_image, pack_image, unpack_image)
 VERBS: dict[str, Callable[..., object]] = {verb.__name__: verb for verb in (*_MODELS, *_IMAGES)}
 VERBS |= {"on_node": no_client, "in_image": no_client}

@@ -12,7 +12,7 @@ from cluster.models.jobs import Job, last_validation
 from cluster.results import Problems, Result
 from cluster.text import listed
 from cluster.validation.checks.speed.bandwidth import RECORDED, is_slow_link
-from cluster.validation.history.change_messages import NODE_IN_USE
+from cluster.validation.history.alert_messages import NODE_IN_USE
 from tasks.jobs.kind import JobKind, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
@@ -77,7 +77,7 @@ class Reboot(JobKind[RebootOutput]):
             return
         progress.boots = {name: boot for name, boot in progress.boots.items() if name in run.nodes}
         with _models_brought_back(run):
-            rebooting.order_if_missed(run, progress.boots)
+            rebooting.request_missed_reboot(run, progress.boots)
             _finish(run, progress)
 
 
@@ -106,7 +106,7 @@ def _models_brought_back(run: Run[RebootOutput]) -> Iterator[None]:
         pausing.leave_to_watcher(run)
         raise
     run.save_output()
-    pausing.bring_back(run)
+    pausing.relaunch_paused(run)
 
 
 def _reboot(run: Run[RebootOutput], params: Reboot, boots: dict[str, str]) -> None:
@@ -126,12 +126,12 @@ def _reboot(run: Run[RebootOutput], params: Reboot, boots: dict[str, str]) -> No
     )
     run.output.in_hand = progress
     run.save_output()
-    rebooting.order(run, others, panel_hosts)
+    rebooting.request_reboot(run, others, panel_hosts)
     if panel_hosts:  # last, since this job goes down with it
         rebooting.await_return(run, progress.boots)
         progress.boots = boots
         run.save_output()
-        rebooting.order(run, panel_hosts, panel_hosts)
+        rebooting.request_reboot(run, panel_hosts, panel_hosts)
     _finish(run, progress)
 
 

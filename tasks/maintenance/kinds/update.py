@@ -135,7 +135,7 @@ class Update(JobKind[UpdateOutput]):
         [name] = run.node_names([progress.node])
         with _finishing(run, Update(**progress.params)), run.shielded():
             if progress.rebooting:
-                rebooting.order_if_missed(run, {name: progress.boot})
+                rebooting.request_missed_reboot(run, {name: progress.boot})
             else:
                 run.each(
                     "Wait",
@@ -248,7 +248,7 @@ def _reboot(run: Run, progress: NodeProgress) -> None:
     progress.boot = _facts(run, name).identity.boot
     progress.rebooting = True
     run.save_output()
-    rebooting.order(run, [name], [name] if progress.runs_panel else [])
+    rebooting.request_reboot(run, [name], [name] if progress.runs_panel else [])
 
 
 def _is_no_worse(run: Run[UpdateOutput], progress: NodeProgress, job: Job, changes: str) -> bool:
@@ -306,7 +306,7 @@ def _install(run: Run, progress: NodeProgress, params: Update) -> None:
             if step != "repair":
                 setattr(progress, step, [asdict(change) for change in getattr(offer, step)])
             run.save_output()
-            run.each(column, partial(detached.carry_out, run, step=step), [name])
+            run.each(column, partial(detached.run_step, run, step=step), [name])
             offer = None
 
 
@@ -367,7 +367,7 @@ def _finish(run: Run[UpdateOutput], params: Update) -> None:
     unmeasured = run.output.unmeasured
     if unmeasured:
         run.report(not_measured(unmeasured, on_purpose=not params.full))
-    pausing.bring_back(run)
+    pausing.relaunch_paused(run)
     left = run.output.left
     if left:
         run.report(still_to_update(left))

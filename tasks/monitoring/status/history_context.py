@@ -10,7 +10,7 @@ from cluster.network.wiring import Cable
 from cluster.team.time_parsing import WEEKDAYS
 from cluster.validation.checks.slow_readings import HEALTHY
 from cluster.validation.history import chart
-from tasks import pace
+from tasks import intervals
 from tasks.validation.history import baselines, queries
 
 MAX_CHOICES = 300
@@ -19,7 +19,7 @@ OUTCOMES = {"pass": "passed", "warn": "warnings", "fail": "found a fault", "erro
 
 class HistoryContext:
     weekdays = WEEKDAYS
-    look_seconds = pace.LOOK
+    look_seconds = intervals.LOOK
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster

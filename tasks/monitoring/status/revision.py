@@ -1,4 +1,4 @@
-"""Hashes all that pages show, so that an open page can tell that it is out of date.
+"""Hashes the data that pages show, so that an open page can tell that it is out of date.
 
 That works even if a notification was lost.
 """

@@ -34,7 +34,7 @@ class Discover(JobKind[CablesOutput]):
         wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring())
         cables.note_seen(run, facts, wiring)
         cables.announce(run, wiring)
-        _respect_reservations(run, wiring)
+        _refuse_if_reserved(run, wiring)
         run.cluster.set_wiring(wiring)
         causes = switch_reading.update_ports(run)
         states = growth.port_states(run.cluster)
@@ -44,7 +44,7 @@ class Discover(JobKind[CablesOutput]):
             *advise(run.cluster.wiring(), ports.cabled_without_link(states)),
             *planned.differences(run.cluster, wiring),
         ]
-        run.report(*with_cautions(switch_reading.fold_under(causes, advice), facts))
+        run.report(*with_cautions(switch_reading.mark_caused_by(causes, advice), facts))
         replugged = sorted((run.cluster.seen or {})["replugged"])
         if replugged:
             summary = (
@@ -55,7 +55,7 @@ class Discover(JobKind[CablesOutput]):
             run.report(Result("cables.replugged", "info", tuple(replugged), summary, fix))
 
 
-def _respect_reservations(run: Run, seen: Wiring) -> None:
+def _refuse_if_reserved(run: Run, seen: Wiring) -> None:
     """Refuse to drop a recorded cable of somebody else's reserved node. It may be out briefly."""
     gone = [cable for cable in run.cluster.wiring().cables if cable not in seen.cables]
     nodes = {end.node for cable in gone for end in cable.ends}

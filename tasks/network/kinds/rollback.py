@@ -111,7 +111,7 @@ def _old_state(remote: Remote, change: str, facts: Facts) -> TargetState:
     for name, reason in uplinks.protected(node, facts).items():
         if name in kept["before"]["links"]:
             summary = f"The rollback would change {name} on {node.name}, and {reason}."
-            raise Problem("network.uplink", summary, uplinks.way_out(node), [node.name])
+            raise Problem("network.uplink", summary, uplinks.fix_for_protected(node), [node.name])
     # Another file may also configure management, so a later edit of it must not be overwritten.
     left = {path: file and file["text"] for path, file in kept["after"]["files"].items()}
     expected = {

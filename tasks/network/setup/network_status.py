@@ -1,4 +1,4 @@
-"""Works out the state of a cluster's 200G network: its applied plan, and the reader's preview."""
+"""Works out the state of a cluster's 200G network: its applied plan, and the user's preview."""
 
 from functools import cached_property
 
@@ -70,7 +70,7 @@ class NetworkStatus:
             result.check == "network.preview" for job in attempts for result in job.as_results()
         )
 
-    def was_overtaken(self, preview: Job) -> bool:
+    def expired_unapplied(self, preview: Job) -> bool:
         """Return whether a preview showed a change, and became outdated without being applied."""
         showed_change = preview.state == Job.State.PASSED and Preview.output_of(preview).changed
         if not (showed_change and self.is_outdated(preview)):

@@ -43,7 +43,7 @@ def network_step(network: NetworkStatus) -> Json:
     last_good = network.own_preview(state=Job.State.PASSED)
     outdated = None
     # An automatic plan is simply previewed again. One that the reader chose must not give way.
-    if not job and last_good and _was_chosen(last_good) and network.was_overtaken(last_good):
+    if not job and last_good and _was_chosen(last_good) and network.expired_unapplied(last_good):
         outdated = last_good
     earlier = network.plan.to_json() if network.plan else {}
     if last_good:
@@ -78,6 +78,6 @@ def apply_step(network: NetworkStatus, number: int | None) -> Json:
         "job": job,
         "preview": preview,
         "plan": preview and Plan.from_json(Preview.output_of(preview).plan),
-        "outdated": shown if shown and network.was_overtaken(shown) else None,
+        "outdated": shown if shown and network.expired_unapplied(shown) else None,
         "undoable": applied_plans.undoable(network.cluster),
     }

@@ -9,7 +9,7 @@ from django.db import connection, transaction
 from cluster import audit, home, panel_keys, vault
 from cluster.results import Problem
 from tasks.health import database, keys
-from tasks.health.sealed import stored_secrets
+from tasks.health.encrypted_columns import stored_secrets
 from tasks.panel.backup import files, integrity, old_files, restoring, saving, tables
 
 
@@ -36,7 +36,7 @@ def reset_keys(confirm: Callable[[str], None]) -> KeysReset:
     if vault_is_lost and lost == stored:
         vault.store_keys([vault.Key.new()])
     if ssh_is_lost:
-        panel_keys.start_afresh()
+        panel_keys.reset()
     with transaction.atomic():
         forgotten = list(dict.fromkeys(secret.forget() for secret in lost))
         if not tables.due(tables.applied()):

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from cluster import home
 from cluster.results import Problem
-from tasks.panel.backup import archive, drafts, files, integrity, tables
+from tasks.panel.backup import archive, atomic_write, files, integrity, tables
 
 FOLDER = "backups"
 LOCK_FILE = "backup.lock"
@@ -54,7 +54,7 @@ def _writing(path: Path) -> Iterator[IO[bytes]]:
     with (home.folder() / LOCK_FILE).open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # two backups must not share a draft
         try:
-            with drafts.replacing(path) as draft:
+            with atomic_write.replacing(path) as draft:
                 yield draft
         except OSError as error:
             fix = "Choose a folder that you may write to, with room in it."

@@ -10,14 +10,14 @@ from cluster.nodes.facts.raw import Request
 from cluster.results import Problem
 from cluster.serving.artifacts import transfers
 from cluster.serving.artifacts.inventory import ArtifactInventory
-from cluster.serving.launch import builds
+from cluster.serving.launch import image_builds
 from cluster.serving.runtime import docker
 from cluster.serving.service.service import Service
 from cluster.text import listed
 from tasks.jobs.run import Run, raise_any
 from tasks.remote.node import Remote
 from tasks.serving.artifacts import store_client, transfer_lock
-from tasks.serving.artifacts.peer_copy import Spreading
+from tasks.serving.artifacts.peer_copy import PeerCopier
 from tasks.serving.runtime.containers import Docker
 
 ARCHIVES = ".cache/patchbay/images"
@@ -77,7 +77,7 @@ def _copy_by_cable(run: Run, image: str, inventory: ArtifactInventory) -> list[s
     """
     reports = inventory.reports
     lacking = list(inventory.without_image)
-    spreading = Spreading(run, inventory.reports)
+    spreading = PeerCopier(run, inventory.reports)
     holders = [node for node in reports if reports[node].image_id]
     wave = transfers.next_wave(spreading.links, holders, lacking)
     if not wave:
@@ -88,7 +88,7 @@ def _copy_by_cable(run: Run, image: str, inventory: ArtifactInventory) -> list[s
     label = _label_of(image)
     if held.other_image_id or any(reports[node].other_image_id for node in lacking):
         # So that the owner's own tags stay as they are.
-        name = image = builds.own_name(image, held.build)
+        name = image = image_builds.own_name(image, held.build)
     archive = f"{ARCHIVES}/{_hash(f'{image} {held.image_id}')}"
     folders = {node: f"{report.raw.login['home']}/{archive}" for node, report in reports.items()}
 

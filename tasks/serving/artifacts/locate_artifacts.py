@@ -1,4 +1,4 @@
-"""Looks for a launch's image and weights: on its nodes, then on the others, then on the hub."""
+"""Looks for a launch's image and weights: on its nodes, on the others, then on Hugging Face."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ from cluster.serving.artifacts.inventory import (
     repositories,
 )
 from cluster.serving.engines.base import Weights
-from cluster.serving.launch import builds, rank_firewall
+from cluster.serving.launch import image_builds, rank_firewall
 from cluster.serving.node_launch_facts import NodeLaunchFacts, Reports
 from cluster.serving.runtime import docker
 from cluster.serving.service.service import Service
@@ -130,18 +130,20 @@ def _with_one_build(run: Run, service: Service, reports: Reports) -> Reports:
     """Return the reports, with the image counted as held only where it is the build to run."""
     image, pinned = service.image, service.pinned_image_id
     all_hold = all(report.image_id for report in reports.values())
-    if not image or (builds.agree(list(reports.values()), pinned) and (all_hold or not pinned)):
+    if not image or (
+        image_builds.agree(list(reports.values()), pinned) and (all_hold or not pinned)
+    ):
         return reports
     names = list(filter(None, dict.fromkeys((image, docker.copy_name(image), pinned))))
 
-    def read(remote: Remote) -> list[builds.Held]:
-        asked: dict[str, Any] = {"names": names, "pattern": builds.own_name(image, "*")}
+    def read(remote: Remote) -> list[image_builds.Held]:
+        asked: dict[str, Any] = {"names": names, "pattern": image_builds.own_name(image, "*")}
         rows = store_client.ask(
             remote, "ask Docker", "images.list_builds", Docker.on(remote).root, **asked
         )
-        return [builds.Held(*row) for row in rows]
+        return [image_builds.Held(*row) for row in rows]
 
-    return builds.settled(reports, run.each("", read, reports), pinned)
+    return image_builds.with_chosen_build(reports, run.each("", read, reports), pinned)
 
 
 def _image_disks(
@@ -152,7 +154,7 @@ def _image_disks(
     def weigh(remote: Remote) -> Any:
         image = reports[remote.name].image or service.image
         return store_client.ask(
-            remote, "ask Docker", "images.weigh_image", Docker.on(remote).root, image=image
+            remote, "ask Docker", "images.measure_image", Docker.on(remote).root, image=image
         )
 
     holder = [node for node in reports if reports[node].image_id][:1]

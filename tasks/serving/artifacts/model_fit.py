@@ -1,4 +1,4 @@
-"""Judges whether a model fits its nodes, by what its files say."""
+"""Judges whether a model fits its nodes, from its config.json and the size of its weights."""
 
 from collections.abc import Iterator
 

@@ -15,7 +15,7 @@ from tasks.remote.node import Remote
 from tasks.serving.artifacts import store_client
 
 
-class Spreading:
+class PeerCopier:
     """Copies files in waves: each node that has received them can send them on."""
 
     def __init__(self, run: Run, reports: Reports) -> None:

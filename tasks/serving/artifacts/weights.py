@@ -12,7 +12,7 @@ from cluster.text import listed
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 from tasks.serving.artifacts import locate_artifacts, store_client
-from tasks.serving.artifacts.peer_copy import Spreading, cell
+from tasks.serving.artifacts.peer_copy import PeerCopier, cell
 from tasks.serving.runtime.containers import Docker
 
 DOWNLOAD, COPY = "Download the model", "Copy the model"
@@ -67,7 +67,7 @@ def copy(run: Run, service: Service, need: Need, inventory: ArtifactInventory) -
     """Copy the model to the nodes that load it. One that no cable reaches downloads its own."""
     assert need.snapshot
     name = need.wanted.name
-    spreading = Spreading(run, inventory.reports)
+    spreading = PeerCopier(run, inventory.reports)
     raws = {node: report.raw for node, report in inventory.reports.items()}
     folders = {node: weights.folder_on(raw, name) for node, raw in raws.items()}
     what: dict[str, Any] = {
@@ -85,5 +85,5 @@ def unlock(remote: Remote, raw: Raw) -> None:
     """Make the cache writable for the login user, taking back what a container left as root."""
     if weights.measured(raw).get("locked"):
         remote.log(f"Giving root's files in ~/{weights.CACHE} to {raw.login['user']}")
-        remote.run(weights.reclaiming(raw), True, timeout=120)
+        remote.run(weights.chown_command(raw), True, timeout=120)
     store_client.make_folder(remote, raw, f"{weights.cache_of(raw)}/hub")

@@ -1,4 +1,4 @@
-"""Finishes the stop of a model on a node that was away, once that node answers again."""
+"""Finishes stopping a model on a node that was unreachable, once that node answers again."""
 
 from collections.abc import Collection
 from contextlib import suppress

@@ -13,7 +13,7 @@ from cluster.models.serving import Deployment
 from cluster.results import Problem, Result
 from cluster.serving.health import metrics
 from cluster.serving.health.failure_detector import FailureDetector
-from tasks import pace
+from tasks import intervals
 from tasks.jobs.run import Cancelled
 from tasks.remote.session import Session
 from tasks.serving.health.node_monitor import NodeMonitor
@@ -33,7 +33,7 @@ class DeploymentMonitor:
     def __init__(self, deployment: Deployment, sessions: Mapping[str, Session]) -> None:
         self.name = f"{deployment} on {deployment.cluster}"
         self.gauges: dict[str, float | None] = {}
-        self.detector = FailureDetector(LOOKS_OF_PATIENCE * pace.LOOK, time.monotonic())
+        self.detector = FailureDetector(LOOKS_OF_PATIENCE * intervals.LOOK, time.monotonic())
         self._generates = deployment.generates_text
         self._ranks = deployment.ranks
         self._url = deployment.local_url
@@ -72,7 +72,7 @@ class DeploymentMonitor:
         asked_at = self._asked_at
         if self.detector.in_doubt:
             summary = self.detector.complaint
-        elif asked_at and time.monotonic() - asked_at > pace.FRESH:
+        elif asked_at and time.monotonic() - asked_at > intervals.FRESH:
             summary = "It has yet to answer a request."
         else:
             return None
@@ -96,10 +96,10 @@ class DeploymentMonitor:
                 self._answers = False
             if not self._head.seen_at:
                 self.gauges = {}
-                pause = pace.LOOK / 10
+                pause = intervals.LOOK / 10
                 continue
             looks += 1
-            pause = pace.LOOK
+            pause = intervals.LOOK
             try:
                 self._look(looks)
             except Problem:  # the node's own monitor says why
@@ -108,7 +108,7 @@ class DeploymentMonitor:
                 return
             except Exception:
                 logger.exception("could not look at a model")
-                self._answers, pause = False, pace.REBOOT
+                self._answers, pause = False, intervals.REBOOT
             self._asked_at = None
 
     def _look(self, looks: int) -> None:
@@ -118,7 +118,7 @@ class DeploymentMonitor:
         if looks == 1 and self.gauges["running"]:
             return
         fell_silent = had_metrics and not self._reading[0]
-        quiet = self.detector.quiet_for(time.monotonic()) > LOOKS_OF_QUIET * pace.LOOK
+        quiet = self.detector.quiet_for(time.monotonic()) > LOOKS_OF_QUIET * intervals.LOOK
         if fell_silent or quiet:
             self.detector.worked = False
         stalled = quiet and self.gauges["running"]

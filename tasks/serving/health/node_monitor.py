@@ -8,7 +8,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from cluster.results import Problem, Result
-from tasks import pace
+from tasks import intervals
 from tasks.jobs.run import Cancelled
 from tasks.nodes.boots import boot_of
 from tasks.remote.agent_client import SILENT_SECONDS
@@ -75,7 +75,7 @@ class NodeMonitor:
         looks, pause, refused_until = 0, 0.0, 0.0
         while not self.lost and not self._stopped.wait(pause):
             looks += 1
-            pause = pace.LOOK
+            pause = intervals.LOOK
             session = self.session
             # Another login might lock the account.
             if time.monotonic() < refused_until and not session.is_connected:
@@ -93,13 +93,13 @@ class NodeMonitor:
                 self.seen_at, self.problem = None, problem.result
                 # A booting node turns everyone away, so it gets one more try.
                 if problem.result.check in REFUSALS:
-                    wait = pace.REBOOT / 2 if self._misses else 10 * pace.REBOOT
+                    wait = intervals.REBOOT / 2 if self._misses else 10 * intervals.REBOOT
                     refused_until = time.monotonic() + wait
             except Cancelled:
                 return
             except Exception:
                 logger.exception("could not look at %s", session.target.name)
-                self.seen_at, pause = None, pace.REBOOT
+                self.seen_at, pause = None, intervals.REBOOT
             self._misses, self._waiting_since = 0, None
 
     def _look(self, looks: int) -> None:

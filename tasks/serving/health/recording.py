@@ -7,7 +7,7 @@ from django.db import transaction
 from cluster.models.serving import DeploymentHealth
 from cluster.recipes.secrets import masked
 from cluster.serving.health import causes
-from tasks import pace, pubsub
+from tasks import intervals, pubsub
 from tasks.serving import restarts
 from tasks.serving.health.monitor import DeploymentMonitor
 from tasks.serving.model_alerts import alert
@@ -37,7 +37,7 @@ def record(health: DeploymentHealth, monitor: DeploymentMonitor) -> None:
     elif seen_at:
         fields |= {
             "looked_at": seen_at,
-            "fresh_until": seen_at + timedelta(seconds=pace.FRESH),
+            "fresh_until": seen_at + timedelta(seconds=intervals.FRESH),
             "alerted": False,
         }
     if monitor.detector.served > restarts.RESET_AFTER_SECONDS:

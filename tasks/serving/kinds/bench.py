@@ -33,7 +33,7 @@ QUEUE_FULL = (429, 503)
 
 
 @dataclass
-class Asker:
+class PromptSender:
     """Sends a batch of prompts to a model, all at once, from its first node."""
 
     head: Remote
@@ -85,7 +85,7 @@ class Bench(CopyChoice, JobKind[BenchOutput]):
         head = deployment.nodes[0]
         remote = run.remotes[head]
         model = served_name(remote, deployment.local_url, deployment.api_key)
-        ask = Asker(remote, deployment, model)
+        ask = PromptSender(remote, deployment, model)
         figures: list[Figure] = []
         step = "Check an answer"
         try:
@@ -146,7 +146,7 @@ def _salted(text: str) -> str:
     return prompts.salted(text, secrets.token_hex(4))
 
 
-def _check_a_sum(run: Run, ask: Asker) -> tuple[bool, bool]:
+def _check_a_sum(run: Run, ask: PromptSender) -> tuple[bool, bool]:
     """Return whether the model gets a sum right, and whether it thought first.
 
     With a missing patch, a model can be fast and silently wrong.
@@ -175,7 +175,7 @@ def _check_a_sum(run: Run, ask: Asker) -> tuple[bool, bool]:
     return correct, reply.thought
 
 
-def _decode(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
+def _decode(run: Run, ask: PromptSender, params: Bench) -> Iterator[Figure]:
     for kind, text in prompts.DECODE.items():
         replies = [ask([_salted(text)], params.tokens)[0] for _ in range(params.repeats)]
         rates = tuple(rate for reply in replies if (rate := reply.decode_rate))
@@ -186,7 +186,7 @@ def _decode(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
             run.report(Result("bench.decode", "unknown", (), summary))
 
 
-def _prefill(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
+def _prefill(run: Run, ask: PromptSender, params: Bench) -> Iterator[Figure]:
     for size in sorted(set(params.prompt_tokens or PROMPT_TOKENS)):
         try:
             replies = [
@@ -205,7 +205,7 @@ def _prefill(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
         yield Figure(f"First token, {size} tokens", "ms", waits)
 
 
-def _aggregate(run: Run, ask: Asker, params: Bench) -> Iterator[Figure]:
+def _aggregate(run: Run, ask: PromptSender, params: Bench) -> Iterator[Figure]:
     """Measure all tokens over the time until the last, including prefill and queueing."""
     for count in sorted(set(params.streams or STREAMS)):
         texts = [prompts.DECODE["prose"]] * count

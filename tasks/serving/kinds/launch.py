@@ -23,11 +23,11 @@ from tasks.serving import copies, placement, relaunching
 from tasks.serving.artifacts import provisioning
 from tasks.serving.artifacts.locate_artifacts import take_inventory
 from tasks.serving.kinds import list_models, stop
-from tasks.serving.launch import deploying, readiness, selection
+from tasks.serving.launch import deploying, prerequisites, selection
 from tasks.serving.launch.deploying import LaunchOutput
 from tasks.serving.launch.selection import Choice
 from tasks.serving.launch_request import LaunchRequest, require_harmless_override
-from tasks.validation.verdict import require_fresh
+from tasks.validation.before_launch import require_fresh
 
 
 @register("launch")
@@ -159,8 +159,8 @@ def _preflight(
         *provisioning.preflight(run, name, plan, inventory),
         *selection.unrecorded_copies(run, name, reports),
     ]
-    findings += [*readiness.of_hosts(run, plan, reports), *readiness.of_endpoint(plan)]
-    findings += readiness.of_contents(run, plan, set(nodes) - set(inventory.without_image))
+    findings += [*prerequisites.of_hosts(run, plan, reports), *prerequisites.of_endpoint(plan)]
+    findings += prerequisites.of_contents(run, plan, set(nodes) - set(inventory.without_image))
     return plan, inventory, findings
 
 

@@ -72,7 +72,7 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         known = next(iter(copies.nodes_by_copy(run, self.recipe)), None)
         recipe = Recipe.objects.filter(name__iexact=self.recipe.strip()).first()
         name = str(known or recipe or self.recipe)
-        called_off = restarts.call_off(
+        called_off = restarts.cancel_restarts(
             run.cluster, name, run.node_names(self.nodes), self.deployment
         )
         stopped: list[str] = []

@@ -9,7 +9,7 @@ from tasks import pubsub
 from tasks.jobs.output import Json
 from tasks.jobs.run import Cancelled, Overdue, Run, raise_any
 from tasks.recipes import blobs
-from tasks.serving import copies, placement, rank_hooks, restarts
+from tasks.serving import copies, lifecycle, placement, restarts
 from tasks.serving.launch import starting
 from tasks.serving.launch.rank_logs import RankLogs
 from tasks.serving.launch.selection import Choice
@@ -34,7 +34,7 @@ def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
             gone, failed = copies.remove(run, "", name, elsewhere)
             if gone:
                 cleared = [node for node in elsewhere if node not in failed]
-                rank_hooks.after_stop(run, earlier, cleared)
+                lifecycle.after_stop(run, earlier, cleared)
     deployment = _record(run, choice, plan)
     pubsub.publish()
     run.output.deployment = deployment.pk
@@ -42,14 +42,14 @@ def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
         run.save_output()
         copies.await_clearing(run, name)
         raise_any(copies.remove(run, "", name, nodes)[1].values())
-        rank_hooks.before_start(run, deployment, plan)
+        lifecycle.before_start(run, deployment, plan)
         starting.protect_ports(run, plan)
         logs = RankLogs(run, deployment)
         outcome = logs.explain(starting.start_and_wait(run, name, plan, logs.on_line))
     except BaseException as reason:
         cancelled = isinstance(reason, Cancelled) and not isinstance(reason, Overdue)
         if cancelled:  # it may be a try at restarting an earlier copy
-            restarts.call_off(run.cluster, name, nodes, None)
+            restarts.cancel_restarts(run.cluster, name, nodes, None)
         state = State.STOPPED if cancelled else State.FAILED
         run.report(*copies.take_down(run, "Clean up", deployment, state)[1])
         raise
@@ -57,7 +57,7 @@ def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
     if verdict_of(outcome) == "fail":
         run.report(*copies.take_down(run, "Clean up", deployment, State.FAILED)[1])
         return
-    rank_hooks.when_ready(run, deployment)
+    lifecycle.when_ready(run, deployment)
 
 
 @transaction.atomic

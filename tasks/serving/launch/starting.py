@@ -44,7 +44,7 @@ def start_and_wait(
 
     def read_line(node: str, line: str) -> None:
         on_line(node, line)
-        fault = plan.service.engine.doomed_by(line)
+        fault = plan.service.engine.ignored_fault_in(line)
         if fault:
             followers.endings.append(Result("deployment.rank", "fail", (node,), *fault))
 

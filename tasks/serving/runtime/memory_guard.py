@@ -1,4 +1,7 @@
-"""Sets and lifts the memory guard of each rank. `tasks.agent.memory` is the other side."""
+"""Starts and stops each rank's memory guard, which kills it before the node runs out of memory.
+
+`tasks.agent.memory` is the guard itself.
+"""
 
 import json
 from collections.abc import Collection

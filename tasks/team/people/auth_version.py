@@ -1,4 +1,4 @@
-"""Tells open sockets whether anybody's rights have changed, so that each need not check its own."""
+"""Hashes everybody's logins, tokens and roles, so that open sockets notice a change cheaply."""
 
 from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session

@@ -27,7 +27,7 @@ def revoke_credentials(by: By, person: User) -> None:
     )
 
 
-def follow_roles(by: By, person: User) -> None:
+def revoke_beyond_roles(by: By, person: User) -> None:
     """Remove all that the person's present roles would not allow them to make."""
     # Read it afresh, without the roles or the token that this request began with.
     person = User.objects.get(pk=person.pk)

@@ -67,7 +67,7 @@ def set_role(user: access.Person, cluster: Cluster, username: str, role: str | N
         rows.delete()
     action = "role.set" if wanted else "role.remove"
     audit.record(user, action, person, cluster, before={"role": held}, after={"role": wanted})
-    revoking.follow_roles(user, person)
+    revoking.revoke_beyond_roles(user, person)
     transaction.on_commit(pubsub.publish)
     return person
 
@@ -97,7 +97,7 @@ def edit(
     if not person.is_active:
         sessions.end_all_of(person)
         revoking.revoke_credentials(user, person)
-    revoking.follow_roles(user, person)
+    revoking.revoke_beyond_roles(user, person)
     action = "person.edit"
     if person.is_active != before["active"]:
         action = "person.reactivate" if person.is_active else "person.deactivate"

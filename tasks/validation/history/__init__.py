@@ -1,1 +1,1 @@
-"""Stores, queries and thins past validations and the baseline."""
+"""Stores, queries and trims past validations and the baseline."""

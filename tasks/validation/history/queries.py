@@ -12,10 +12,10 @@ from cluster.models.nodes import Cluster
 from cluster.network.wiring import Cable, End
 from cluster.validation.history.chart import Measurement
 from cluster.validation.history.speeds import key_of
-from tasks import pace
+from tasks import intervals
 
 MAX_MEASUREMENTS = 500
-CURRENT_FOR = timedelta(seconds=30 + 3 * pace.LOOK)
+CURRENT_FOR = timedelta(seconds=30 + 3 * intervals.LOOK)
 
 
 def runs(cluster: Cluster) -> QuerySet[Job]:

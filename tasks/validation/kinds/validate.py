@@ -15,7 +15,7 @@ from cluster.models.nodes import Cluster
 from cluster.nodes.facts.network import congestion, sysfs
 from cluster.nodes.facts.raw import Request
 from cluster.validation.checks.evidence import Evidence
-from cluster.validation.checks.judge import fold_collective, judge
+from cluster.validation.checks.judge import judge, mark_collective_cause
 from cluster.validation.checks.measurements import Flow
 from cluster.validation.reports import matrix
 from tasks.jobs import claims
@@ -97,7 +97,7 @@ class Validate(JobKind[ValidateOutput]):
         run.report(*judged)
         if self.full:
             measured = collective.measure(run, evidence, self.force)
-            gathered = (fold_collective(result, run.results) for result in measured)
+            gathered = (mark_collective_cause(result, run.results) for result in measured)
             run.report(*with_accepted(run.cluster, gathered))
         deployments.reconcile(run, list(evidence.facts))
         stored_evidence.keep(run, evidence, judged)

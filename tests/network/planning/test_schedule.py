@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cluster.network.probing import schedule
+from cluster.network.probing import bandwidth_plan
 from cluster.network.probing.partition import split
 from cluster.network.wiring import Cable, End, Wiring
 
@@ -38,8 +38,12 @@ def crosses(truth, test):
 @given(fabrics(), st.booleans())
 def test_a_round_shares_no_node_and_no_link_between_switches(fabric, everything):
     wiring, truth, known = fabric
-    tests = schedule.all_pairs(wiring) if everything else schedule.cover(wiring, known)
-    rounds = schedule.rounds(wiring, known, tests)
+    tests = (
+        bandwidth_plan.all_pairs(wiring)
+        if everything
+        else bandwidth_plan.circle_of_tests(wiring, known)
+    )
+    rounds = bandwidth_plan.rounds(wiring, known, tests)
     assert sorted(test for one in rounds for test in one) == sorted(tests)
     for one in rounds:
         assert len({end.node for test in one for end in test}) == 2 * len(one)
@@ -49,7 +53,7 @@ def test_a_round_shares_no_node_and_no_link_between_switches(fabric, everything)
 @given(fabrics())
 def test_the_cover_has_every_port_and_the_link_between_switches_both_ways(fabric):
     wiring, truth, known = fabric
-    tests = schedule.cover(wiring, known)
+    tests = bandwidth_plan.circle_of_tests(wiring, known)
     assert (
         sorted(source for source, _ in tests)
         == sorted(target for _, target in tests)
@@ -66,7 +70,7 @@ def test_the_cover_has_every_port_and_the_link_between_switches_both_ways(fabric
 @given(fabrics())
 def test_all_pairs_are_all_that_hear_each_other(fabric):
     wiring = fabric[0]
-    assert sorted(schedule.all_pairs(wiring)) == sorted(
+    assert sorted(bandwidth_plan.all_pairs(wiring)) == sorted(
         t for s in wiring.segments for t in permutations(s.ends, 2)
     )
 
@@ -79,21 +83,21 @@ def test_latency_places_ports_well_enough_to_share_nothing(seats):
     )
     timed = {
         test: 2.5 + 0.6 * crosses(truth, test) + noise[test[0]]
-        for test in schedule.survey(wiring, {})
+        for test in bandwidth_plan.survey(wiring, {})
     }
-    places = schedule.surveyed_places(timed)
+    places = bandwidth_plan.surveyed_places(timed)
     assert places.keys() == truth.keys() and len(set(places.values())) <= len(set(truth.values()))
-    for one in schedule.rounds(wiring, places, schedule.all_pairs(wiring)):
+    for one in bandwidth_plan.rounds(wiring, places, bandwidth_plan.all_pairs(wiring)):
         assert sum(crosses(truth, test) for test in one) <= 1
 
 
 def test_a_port_that_answers_slowly_stays_unplaced():
     a, b, c = on_switch(3).ends
-    assert schedule.surveyed_places({(b, a): 2.5, (c, a): 85.0}) == {
+    assert bandwidth_plan.surveyed_places({(b, a): 2.5, (c, a): 85.0}) == {
         a: "a's switch",
         b: "a's switch",
     }
-    assert schedule.surveyed_places({(b, a): 85.0, (c, a): 85.0}) == {}
+    assert bandwidth_plan.surveyed_places({(b, a): 85.0, (c, a): 85.0}) == {}
 
 
 @pytest.mark.parametrize(
@@ -110,12 +114,17 @@ def test_a_port_that_answers_slowly_stays_unplaced():
 def test_no_round_is_wasted(boxes, covering, everything):
     wiring = on_switch(len(boxes))
     places = {end: box for end, box in zip(wiring.ends, boxes, strict=True) if box != "?"}
-    assert len(schedule.rounds(wiring, places, schedule.cover(wiring, places))) == covering
-    assert len(schedule.rounds(wiring, places, schedule.all_pairs(wiring))) == everything
+    assert (
+        len(bandwidth_plan.rounds(wiring, places, bandwidth_plan.circle_of_tests(wiring, places)))
+        == covering
+    )
+    assert (
+        len(bandwidth_plan.rounds(wiring, places, bandwidth_plan.all_pairs(wiring))) == everything
+    )
 
 
 def test_a_circle_closes_around_a_node_that_is_away():
-    tests = schedule.cover(schedule.among(on_switch(4), "abd"), {})
+    tests = bandwidth_plan.circle_of_tests(bandwidth_plan.among(on_switch(4), "abd"), {})
     assert ["".join(end.node for end in test) for test in tests] == ["ab", "bd", "da"]
 
 
@@ -130,9 +139,9 @@ def test_a_circle_closes_around_a_node_that_is_away():
 )
 def test_load_rounds_meet_on_the_link_between_switches_or_else_on_a_port(boxes, expected):
     wiring = on_switch(len(boxes))
-    contests = schedule.contests(wiring, dict(zip(wiring.ends, boxes, strict=True)))
+    load_rounds = bandwidth_plan.load_rounds(wiring, dict(zip(wiring.ends, boxes, strict=True)))
     assert [
-        " ".join(source.node + target.node for source, target in c.tests) for c in contests
+        " ".join(source.node + target.node for source, target in c.tests) for c in load_rounds
     ] == expected
 
 

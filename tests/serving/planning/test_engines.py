@@ -88,9 +88,11 @@ def test_llamas_workers_come_first_each_on_its_cable_to_the_head():
 def test_llamas_word_of_a_lost_worker_is_told_from_a_failed_download():
     assert (
         "192.168.100.2:50052"
-        in llama_cpp.ENGINE.doomed_by("0.00.010.992 E Failed to connect to 192.168.100.2:50052")[0]
+        in llama_cpp.ENGINE.ignored_fault_in(
+            "0.00.010.992 E Failed to connect to 192.168.100.2:50052"
+        )[0]
     )
-    assert not llama_cpp.ENGINE.doomed_by("Failed to connect to huggingface.co port 443")
+    assert not llama_cpp.ENGINE.ignored_fault_in("Failed to connect to huggingface.co port 443")
 
 
 def test_sglang_gets_its_key_in_a_file():

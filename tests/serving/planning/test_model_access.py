@@ -99,7 +99,7 @@ def test_a_snapshots_path_in_its_authors_home_is_that_commit_in_the_container():
     assert named.weights == [Weights("c/d", OLD)]
     assert (
         f"/cache/huggingface/{SNAPSHOT}"
-        in model_access.pointed(named.command, named, site()).values
+        in model_access.with_local_weights(named.command, named, site()).values
     )
     assert model_access.on(named, site(), True).commits == {"c/d": OLD}
 
@@ -135,7 +135,7 @@ def test_an_engine_that_is_online_is_told_each_commit():
         service(f"{command}\nenv: {{HF_HUB_OFFLINE: 0}}"), pinned_commits={"a/b": OLD, "c/d": OLD}
     )
     pointed, access = (
-        model_access.pointed(online.command, online, site()),
+        model_access.with_local_weights(online.command, online, site()),
         model_access.on(online, site(), True),
     )
     assert (pointed.get("--revision"), pointed.get("-sc")) == (

@@ -14,8 +14,8 @@ from cluster.serving.artifacts import findings, transfers
 from cluster.serving.artifacts.inventory import ArtifactInventory, Need, loaders, need_of
 from cluster.serving.artifacts.transfers import Hop
 from cluster.serving.engines.base import Weights
-from cluster.serving.launch import builds
-from cluster.serving.launch.builds import Held
+from cluster.serving.launch import image_builds
+from cluster.serving.launch.image_builds import Held
 from cluster.serving.node_launch_facts import NodeLaunchFacts
 from cluster.serving.service.service import resolve
 from cluster.serving.weight_files import needed
@@ -172,7 +172,10 @@ def images(pinned="", **held):
         node: [Held(one[0] if n else "c", *one) for n, one in enumerate(some)]
         for node, some in held.items()
     }
-    return {node: one.image for node, one in builds.settled(sites, lists, pinned).items()}
+    return {
+        node: one.image
+        for node, one in image_builds.with_chosen_build(sites, lists, pinned).items()
+    }
 
 
 def test_ranks_run_one_build_whatever_ids_their_image_stores_give_it():

@@ -9,12 +9,12 @@ from django.http import HttpResponse
 
 from cluster.models.jobs import Job
 from cluster.models.team import Invitation, Membership, StatusLink, Token
-from web.core import repeats
+from web.core import double_submit
 
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(repeats, "SECONDS", 3600)
+    monkeypatch.setattr(double_submit, "SECONDS", 3600)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_both_clicks_get_the_answer_of_the_first(owner, address, model):
 
 def test_another_person_or_a_later_click_acts_again(owner, account, monkeypatch):
     owner.post("/account/add-token", {"name": "script"})
-    monkeypatch.setattr(repeats, "SECONDS", 0)
+    monkeypatch.setattr(double_submit, "SECONDS", 0)
     member = account("member")
     for _ in range(2):
         member.post("/account/add-token", {"name": "script"})
@@ -65,7 +65,7 @@ def test_the_second_click_waits_for_the_first(rf):
     def click():
         request = rf.post("/anything")
         request.session = SimpleNamespace(session_key="waiting")
-        return repeats.once(request, act).text
+        return double_submit.once(request, act).text
 
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(click)

@@ -13,7 +13,7 @@ from cluster.models.serving import DeploymentHealth
 from cluster.models.team import Entry, Reservation
 from tasks.jobs import claims, dispatch
 from tasks.monitoring import schedules
-from tasks.serving.health.rounds import DeploymentMonitors
+from tasks.serving.health.supervisor import DeploymentMonitors
 from tasks.serving.kinds.clear import Clear
 from tasks.serving.kinds.stop import Stop
 

@@ -6,7 +6,7 @@ from ipaddress import IPv6Address, ip_interface
 
 import yaml
 
-from cluster.network.probing import probes, schedule
+from cluster.network.probing import bandwidth_plan, probes
 from cluster.network.wiring import Cable, End, Wiring
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.raw import Output, Raw
@@ -214,7 +214,7 @@ class Room:
             }
             return Flow(source, target, sum(halves), **sides, **more)
 
-        return tuple(flow(*pair) for pair in schedule.cover(self.wiring, {}))
+        return tuple(flow(*pair) for pair in bandwidth_plan.circle_of_tests(self.wiring, {}))
 
     def results(self, **more):
         evidence = Evidence(self.facts(), self.wiring, self.seen, **more)

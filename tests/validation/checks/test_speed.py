@@ -6,7 +6,7 @@ import pytest
 
 from cluster.network.wiring import End
 from cluster.results import Result
-from cluster.validation.checks.judge import fold_collective
+from cluster.validation.checks.judge import mark_collective_cause
 from cluster.validation.checks.measurements import Flow
 from tests.validation.checks.room import Room
 
@@ -132,7 +132,7 @@ def test_a_slow_link_names_the_counter_that_rose():
 def test_a_slow_collective_folds_under_a_slow_link_only():
     room, slow = Room(), Result("nccl.collective", "fail", ("a", "b"), "3 GB/s")
     assert (
-        fold_collective(slow, room.results(flows=room.flows(bool, (13, 13)))).caused_by
+        mark_collective_cause(slow, room.results(flows=room.flows(bool, (13, 13)))).caused_by
         == "bandwidth@a:0,b:0"
     )
-    assert not fold_collective(slow, room.results(replugged=("a",))).caused_by
+    assert not mark_collective_cause(slow, room.results(replugged=("a",))).caused_by

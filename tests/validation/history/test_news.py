@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from cluster.results import Result
-from cluster.validation.history.change_messages import message_for, open_causes
+from cluster.validation.history.alert_messages import message_for, open_causes
 
 DOWN = Result("link", "fail", ("a",), "No link.", "Plug it in.")
 ECHO = Result("ping", "fail", ("a",), "No ping.", caused_by=DOWN.key)

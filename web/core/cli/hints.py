@@ -1,4 +1,4 @@
-"""Names the option that gets past a refusal. Findings also appear on pages, so they name none."""
+"""Suggests the command-line option that overrides a refusal, since findings name no options."""
 
 from collections.abc import Iterable, Iterator
 

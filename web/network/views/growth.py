@@ -1,4 +1,4 @@
-"""The guide to a larger cluster, or another layout. Its steps and its state are the wizard's."""
+"""The Grow or rewire page, which reuses the set-up wizard's steps."""
 
 from django.http import HttpRequest
 

@@ -18,7 +18,7 @@ router = Router(tags=["panel"])
 @router.get("/vault")
 def get_vault(request: HttpRequest) -> Json:
     """Say how many secrets are stored, and whether each can be decrypted."""
-    return rotation.census(request.user).to_json()
+    return rotation.count_secrets(request.user).to_json()
 
 
 @router.post("/vault/rotate")

@@ -1,4 +1,4 @@
-"""Builds refusals that need no database, template or style sheet.
+"""Builds plain error responses that need no database, template or style sheet.
 
 Under a refused host name, none of those could be fetched.
 """

@@ -1,4 +1,4 @@
-"""ASGI middleware that refuses requests that are too frequent or too large, and foreign sockets.
+"""ASGI middleware that refuses too frequent or too large requests, and other sites' WebSockets.
 
 Django's middleware cannot: Django reads the whole body first, and has none for WebSockets.
 """

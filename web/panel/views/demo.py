@@ -13,16 +13,16 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
     cluster = cluster_named(request, name)
     if not cluster.simulated:
         return go(request, "cluster", cluster)
-    from tasks.demo import showroom
+    from tasks.demo import cluster_setup
     from tasks.demo.faults import FAULTS
-    from tasks.demo.routeros.traps import TRAPS
+    from tasks.demo.routeros.switch_faults import SWITCH_FAULTS
 
-    units = showroom.units_of(cluster)
+    units = cluster_setup.units_of(cluster)
     context = {
         "units": units,
         "faults": FAULTS,
         "present": [(unit.name, key, FAULTS[key]) for unit in units for key in list(unit.injected)],
-        "traps": TRAPS if showroom.switches_of(units) else {},
+        "traps": SWITCH_FAULTS if cluster_setup.switches_of(units) else {},
     }
     return render_cluster(request, "panel/demo/faults.html", ClusterStatus(cluster), context)
 

@@ -14,7 +14,7 @@ from web.panel import limits
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    census = rotation.census(request.user)
+    census = rotation.count_secrets(request.user)
     nodes = Node.objects.filter(cluster__in=access.clusters_of(request.user))
     context = {
         "census": census,

@@ -3,6 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
+from cluster.serving.bench import comparison
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.serving import benchmarks
 from web.core.forms import whole_number
@@ -25,9 +26,9 @@ def detail(request: HttpRequest, status: ClusterStatus, pk: int) -> Context:
     against = whole_number(request.GET.get("against", ""))
     both = None
     if against is not None:
-        both = benchmarks.Comparison(run, get_object_or_404(visible, pk=against))
+        both = comparison.Comparison(run, get_object_or_404(visible, pk=against))
     # Compared with itself, its set-up is sorted into the same groups as in a comparison.
-    alone = benchmarks.Comparison(run, run)
+    alone = comparison.Comparison(run, run)
     return {
         "run": run,
         "both": both,

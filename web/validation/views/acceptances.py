@@ -1,4 +1,4 @@
-"""The forms that accept a warning, and that take that back."""
+"""The forms that accept a warning, and that revoke an acceptance."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404

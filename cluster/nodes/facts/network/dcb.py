@@ -1,4 +1,4 @@
-"""Parses a half's PFC and DSCP settings from `dcb`, and its ECN settings from sysfs."""
+"""Parses an interface's flow control settings: PFC and DSCP from `dcb`, and ECN from sysfs."""
 
 import re
 from collections.abc import Iterable

@@ -40,7 +40,7 @@ def forward_unit_enabled(raw: Raw) -> bool:
     return all(path in raw.files for path in FORWARD_REQUEST.files)
 
 
-def lacks_passage(raw: Raw, inward: str, outward: str) -> bool:
+def lacks_forward_rule(raw: Raw, inward: str, outward: str) -> bool:
     """Return whether Patchbay's forwarding rule is missing, or an earlier rule drops the packets.
 
     False if iptables could not be read.

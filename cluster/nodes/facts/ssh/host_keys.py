@@ -1,4 +1,4 @@
-"""Parses a node's public SSH host keys, and records the state of the pinned one."""
+"""Parses a node's public SSH host keys, and notes the state of the one that the panel trusts."""
 
 import re
 from dataclasses import replace

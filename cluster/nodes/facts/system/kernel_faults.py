@@ -1,4 +1,4 @@
-"""Finds GPU, NIC and system faults in the kernel's log, with their makers' severity."""
+"""Finds GPU, NIC and system faults in the kernel's log, and rates each as its vendor does."""
 
 import re
 import tomllib

@@ -1,4 +1,4 @@
-"""Checks what only a launch needs. These findings are notes, and never change the verdict."""
+"""Checks node settings that only a launch needs, such as Docker. They never change the verdict."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Network
@@ -97,7 +97,7 @@ def docker(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     source="earlyoom's manual; spark-arena/sparkrun, which sets 2%",
 )
 @on_each_node
-def early_killer(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
+def earlyoom_limit(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     percent = eager_earlyoom(node)
     if percent:
         what = f"earlyoom may kill a model once less than {percent:.3g}% of memory is available."

@@ -1,4 +1,4 @@
-"""Checks that all nodes run the same versions, and agree on the time."""
+"""Checks that all nodes run the same software versions, and that their clocks agree."""
 
 import re
 from collections import Counter, defaultdict
@@ -36,7 +36,7 @@ def _newness(version: str) -> tuple[list[int], str]:
     return [int(digits) for digits in re.findall(r"\d{1,18}", version)], version
 
 
-def _catching_up(evidence: Evidence, behind: list[str], ahead: list[str], field: str) -> str:
+def _update_advice(evidence: Evidence, behind: list[str], ahead: list[str], field: str) -> str:
     """Return the fix that makes the nodes behind match those ahead.
 
     An update also brings the kernel and the driver of those ahead, which may be known to be bad.
@@ -101,7 +101,7 @@ def _same(
                 behind, ahead = (
                     (nodes, others) if _newness(odd) < _newness(usual) else (others, nodes)
                 )
-                fix = _catching_up(evidence, behind, ahead, field)
+                fix = _update_advice(evidence, behind, ahead, field)
                 if known_bad & set(nodes) and not known_bad & set(others) and behind is others:
                     fix = f"Put {usual} on {listed(nodes)}."
                 yield finding("warn", nodes, summary, fix)

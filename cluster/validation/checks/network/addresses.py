@@ -1,4 +1,4 @@
-"""Checks that both halves of every cabled port have the right address."""
+"""Checks that both interfaces (halves) of every cabled port have the right address."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Checks that the 200G network will be the same after a reboot."""
+"""Checks the saved network files, so that the 200G network will be the same after a reboot."""
 
 from collections.abc import Iterator
 from ipaddress import IPv4Interface

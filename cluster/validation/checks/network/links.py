@@ -1,4 +1,4 @@
-"""Checks that each link is up on both halves, and runs at full speed."""
+"""Checks that each link is up on both of its port's interfaces, and runs at full speed."""
 
 from collections.abc import Iterator
 

@@ -226,10 +226,10 @@ def saved(evidence: Evidence) -> Iterator[Result]:
                 for interface in own.values()
             ):
                 lacks.append("forwarding")
-            passages = forwarding.passages(
+            forwarded_pairs = forwarding.forwarded_pairs(
                 {half: interface.name for half, interface in own.items()}
             )
-            blocked = any(firewall.lacks_passage(node.raw, *passage) for passage in passages)
+            blocked = any(firewall.lacks_forward_rule(node.raw, *pair) for pair in forwarded_pairs)
             if blocked or not firewall.forward_unit_enabled(node.raw):
                 lacks.append(f"its rules in the firewall's {firewall.USER_CHAIN} chain")
         if lacks:

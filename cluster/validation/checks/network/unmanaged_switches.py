@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cluster.network.probing import schedule
+from cluster.network.probing import bandwidth_plan
 from cluster.network.probing.partition import Pair, split
 from cluster.network.wiring import End, Segment
 from cluster.results import Result, Status
@@ -43,7 +43,7 @@ def _shared(evidence: Evidence) -> list[Segment]:
 
 
 def _between(evidence: Evidence, sides: tuple[list[End], list[End]]) -> str:
-    places = schedule.recorded_places(evidence.wiring)
+    places = bandwidth_plan.recorded_places(evidence.wiring)
 
     def name(ends: list[End]) -> str:
         known = {places.get(end, "") for end in ends}

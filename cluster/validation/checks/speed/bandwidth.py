@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from cluster.network.probing.bandwidth_plan import SLOW_MICROSECONDS
 from cluster.network.probing.fault_location import culprits
-from cluster.network.probing.schedule import SLOW_MICROSECONDS
 from cluster.network.wiring import End
 from cluster.nodes.facts.network.congestion import RESENDS
 from cluster.nodes.facts.system import kernel_log

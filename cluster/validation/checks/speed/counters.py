@@ -145,7 +145,7 @@ def errors(evidence: Evidence) -> Iterator[Result]:
 )
 def resent(evidence: Evidence) -> Iterator[Result]:
     lost = {
-        (end, name): _unprovoked(evidence, end, name)
+        (end, name): _growth_without_load_tests(evidence, end, name)
         for end, _ in evidence.ports()
         for name in RESENDS
     }
@@ -176,7 +176,7 @@ def resent(evidence: Evidence) -> Iterator[Result]:
         yield finding("skip", unread, f"There are no RDMA counters for {listed(unread)}.")
 
 
-def _unprovoked(evidence: Evidence, end: End, name: str) -> Growth | None:
+def _growth_without_load_tests(evidence: Evidence, end: End, name: str) -> Growth | None:
     """Return the growth of a resend counter, less what this validation's load tests caused.
 
     The check on congestion judges those.

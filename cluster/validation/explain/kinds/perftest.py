@@ -3,7 +3,7 @@
 import re
 
 from cluster.network.plan import JUMBO_MTU
-from cluster.network.probing.schedule import SLOW_MICROSECONDS
+from cluster.network.probing.bandwidth_plan import SLOW_MICROSECONDS
 from cluster.network.wiring import HALVES
 from cluster.nodes.facts.network.perftest import parse_bandwidth, parse_latency
 from cluster.results import Result

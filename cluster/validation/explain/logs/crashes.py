@@ -1,4 +1,4 @@
-"""Finds errors by their shape alone, and judges whether the program survived each."""
+"""Finds errors in a log by their format alone, and judges whether the program survived each."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -6,8 +6,8 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from cluster.results import Status
+from cluster.validation.explain.logs.error_patterns import COMPLAINT, DEADLY, ENDING, GIVING_UP
 from cluster.validation.explain.logs.lines import Line, is_foreign, parse_lines
-from cluster.validation.explain.logs.shapes import COMPLAINT, DEADLY, ENDING, GIVING_UP
 
 LAST_LINES = 3  # an error that is logged among these is taken to have ended the program
 CONTINUED_LINES = 2  # of an exception's message that are quoted with its first

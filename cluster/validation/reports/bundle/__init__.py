@@ -1,1 +1,1 @@
-"""Packs all that a validation judged into one file, and judges such a file again."""
+"""Bundles: files that hold all the raw facts of a validation, so that it can be judged again."""

@@ -6,7 +6,7 @@ import pytest
 from cluster.nodes.facts.system.nccl_tests import parse_report
 from cluster.results import Result
 from cluster.validation.checks.host.collective import MARK, RankLog, assess, judge_ranks
-from cluster.validation.checks.judge import fold_collective
+from cluster.validation.checks.judge import mark_collective_cause
 from cluster.validation.collective_test import candidates, size_for
 
 SAMPLES = Path(__file__).parents[5] / "shared/samples/nccl-tests"
@@ -67,7 +67,9 @@ def test_a_break_quotes_nccl_from_the_rank_that_ended_first():
 def test_a_slow_gather_folds_under_a_slow_cable_but_not_under_a_full_disk():
     slow = judge_ranks("img", {"a": done(2.8)}, False)
     disk, cable = (Result(check, "fail", ("a",), "") for check in ("disk.free", "bandwidth"))
-    assert [fold_collective(slow, others).caused_by for others in ([disk], [disk, cable])] == [
+    assert [
+        mark_collective_cause(slow, others).caused_by for others in ([disk], [disk, cable])
+    ] == [
         "",
         "bandwidth@a",
     ]

@@ -1,4 +1,4 @@
-"""How often the watcher polls the nodes, and its other intervals, which are multiples of that."""
+"""The watcher's intervals: how often it polls the nodes, and the multiples of that."""
 
 import logging
 import os

@@ -1,4 +1,4 @@
-"""The steps around a model's ranks: before they start, once they answer and after they stop."""
+"""Does Patchbay's own work before a model starts, once it answers and after it stops."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -38,7 +38,7 @@ def when_ready(run: Run, deployment: Deployment) -> None:
             )
         DeploymentHealth.objects.filter(deployment=deployment).update(served_as=name[:255])
         run.report(*rdma_proof.prove(run, deployment))
-        deployments.return_cache(run, deployment)
+        deployments.restore_cache_owner(run, deployment)
 
 
 def after_stop(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
@@ -47,4 +47,4 @@ def after_stop(run: Run, deployment: Deployment, nodes: Collection[str]) -> None
     Call it within `run.shielded`. `nodes` are those known to hold no rank any more.
     """
     memory_guard.lift(run, deployment, nodes)
-    deployments.return_cache(run, deployment, without=set(deployment.nodes) - set(nodes))
+    deployments.restore_cache_owner(run, deployment, without=set(deployment.nodes) - set(nodes))

@@ -49,7 +49,7 @@ def switches_of(units: list[Unit]) -> list[Device]:
     return [lab_in(units[0].lab.folder).switches[name] for name in names]
 
 
-def open_showroom(layout: str | None) -> list[str]:
+def set_up_clusters(layout: str | None) -> list[str]:
     if layout and layout not in LAYOUTS:
         summary = f"The demo has no layout “{layout}”."
         raise Problem("demo.layout", summary, f"Choose from {', '.join(LAYOUTS)}.")
@@ -77,7 +77,7 @@ def open_showroom(layout: str | None) -> list[str]:
             bring_up.plan(checklist)
         if checklist.exists():
             threading.Thread(
-                target=bring_up.carry_on, args=(checklist, cluster, units), daemon=True
+                target=bring_up.run_remaining_jobs, args=(checklist, cluster, units), daemon=True
             ).start()
         elif not cluster.nodes.exists():
             lines.append(f"{cluster.name}: {_how_to_add(units)}")

@@ -1,4 +1,4 @@
-"""Picks the one build of an image that every node runs.
+"""Picks the build of an image that all nodes will run, when they hold different ones.
 
 Docker's two image stores give one image different IDs. So builds are compared by their layers and
 settings.
@@ -38,7 +38,7 @@ def own_name(image: str, build: str) -> str:
     return f"{repository_of(image)}:{OWN_TAG}{build[:12]}"
 
 
-def settled(
+def with_chosen_build(
     reports: Reports, held: Mapping[str, Sequence[Held]], pinned_id: str
 ) -> dict[str, NodeLaunchFacts]:
     """Return the reports, with the image counted as held only where it is the build to run.

@@ -1,4 +1,4 @@
-"""The watcher's check of all models: stores their health, clears the dead, and restarts them."""
+"""Checks all models for the watcher: stores their health, and cleans up and restarts dead ones."""
 
 from collections.abc import Collection
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Words the alert that is sent when a problem begins or ends."""
+"""Works out which problems have begun or ended since the last alert, and writes the next one."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

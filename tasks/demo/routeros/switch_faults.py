@@ -1,4 +1,4 @@
-"""The demo's switch faults: mistakes that owners make, as the commands that make them."""
+"""The demo's switch faults: common wrong settings, each with the commands that cause it."""
 
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ LEGS = [lane for lane in LANES if lane.startswith("qsfp56-dd") and lane[-1] in "
 FAST = [*LEGS, "qsfp56-1-1", "qsfp56-2-1"]
 
 
-class Trap(NamedTuple):
+class SwitchFault(NamedTuple):
     title: str
     script: str
 
@@ -21,32 +21,32 @@ def _each(command: str, ports: list[str]) -> str:
 
 _ETHERNET = "/interface ethernet set [find default-name={}] "
 _QOS_PORT = "/interface ethernet switch qos port set [find name={}] "
-TRAPS = {
-    "breakout": Trap(
+SWITCH_FAULTS = {
+    "breakout": SwitchFault(
         "Let the breakouts negotiate", _each(_ETHERNET + "auto-negotiation=yes", LEGS)
     ),
-    "l2mtu": Trap(
+    "l2mtu": SwitchFault(
         "Leave the frame size (l2mtu) at its default",
         _each(_ETHERNET + "l2mtu=1584 mtu=1500", FAST),
     ),
-    "rstp": Trap(
+    "rstp": SwitchFault(
         "Give the LAN uplink its usual path cost",
         "/interface bridge port set [find interface=ether1] !path-cost !internal-path-cost",
     ),
-    "second-bridge": Trap(
+    "second-bridge": SwitchFault(
         "Move the 200G network to a second bridge",
         ":do { /interface bridge add name=fabric } on-error={}\n"
         + _each("/interface bridge port set [find interface={}] bridge=fabric", FAST),
     ),
-    "shaper": Trap(
+    "shaper": SwitchFault(
         "Cap the queues at 100G",
         _each(_QOS_PORT + "egress-rate-queue1=100G egress-rate-queue3=100G", FAST),
     ),
-    "leg-100g": Trap(
+    "leg-100g": SwitchFault(
         "Force one breakout port to 100G",
         _each(_ETHERNET + "auto-negotiation=no speed=100G-baseCR4", LEGS[:1]),
     ),
-    "fec-off": Trap(
+    "fec-off": SwitchFault(
         "Turn FEC off on one breakout port", _each(_ETHERNET + "fec-mode=off", LEGS[:1])
     ),
 }
@@ -54,11 +54,11 @@ TRAPS = {
 
 def inject(devices: list[Device], name: str) -> None:
     """Put a fault into the switches. It stays until Patchbay or their consoles fix it."""
-    if name not in TRAPS:
+    if name not in SWITCH_FAULTS:
         summary = f"The demo has no switch fault “{name[:60]}”."
-        raise Problem("demo.fault", summary, f"Choose from {', '.join(TRAPS)}.")
+        raise Problem("demo.fault", summary, f"Choose from {', '.join(SWITCH_FAULTS)}.")
     if not devices:
         fix = "Start the panel with `patchbay up --demo two-switches`."
         raise Problem("demo.fault", "This cluster has no simulated switch.", fix)
     for device in devices:
-        device.run(TRAPS[name].script)
+        device.run(SWITCH_FAULTS[name].script)

@@ -72,7 +72,7 @@ def _by_switch(segment: Segment, places: Places) -> dict[str, list[End]]:
     return groups
 
 
-def cover(wiring: Wiring, places: Places) -> list[Test]:
+def circle_of_tests(wiring: Wiring, places: Places) -> list[Test]:
     """Return a circle of tests, in which each port sends to the next.
 
     That covers every cable, and any link between switches, in both directions.
@@ -125,7 +125,7 @@ def rounds(wiring: Wiring, places: Places, tests: Iterable[Test]) -> list[list[T
     return schedule
 
 
-def contests(wiring: Wiring, places: Places) -> Iterator[LoadRound]:
+def load_rounds(wiring: Wiring, places: Places) -> Iterator[LoadRound]:
     """Yield the load rounds: on the link between two switches, or else on one port.
 
     A direct cable can only be loaded in both directions at once.
