@@ -1,4 +1,4 @@
-"""Finds the cables with raw Ethernet frames, which need no IP configuration."""
+"""Finds the cables with raw Ethernet frames, which need no IP address, and stores what it saw."""
 
 import secrets
 import time

@@ -1,4 +1,4 @@
-"""Customises the job page for a validation."""
+"""Words the status of a validation's job as "Passed" or "Found a fault"."""
 
 from cluster.models.jobs import Job
 from tasks.validation.kinds.validate import Validate

@@ -1,4 +1,4 @@
-"""Builds the disk of a new simulated unit, with its factory software."""
+"""Builds the disk of a new simulated unit, with its OS release, host key and netplan files."""
 
 import uuid
 from collections.abc import Callable
