@@ -110,7 +110,7 @@ def test_a_model_that_patchbay_downloads_answers_and_sees_no_token(pair):
         f"mkdir -p {CACHE}; cd {CACHE}; echo secret | tee token >stored_tokens; chown -R spark: ..",
     )
     report = launch(panel, "plain", "--nodes", "spark1")
-    assert "is to be downloaded on spark1" in str(report["results"])
+    assert "will be downloaded on spark1" in str(report["results"])
     assert "Paris" in ask(rig, report["endpoint"], report["api_key"])
     assert rig.sh(
         1, "docker exec patchbay-plain-rank0 sh -c 'cd $HF_HOME; : >written; ls'"
@@ -148,7 +148,7 @@ def test_a_model_that_the_real_client_downloaded_is_copied_and_answers_at_its_pi
     rig.sh(2, "chown -R spark: ~spark/.cache")
 
     report = launch(panel, "pinned", "--nodes", "spark2")
-    assert "is to be copied from spark1, for spark2" in str(report["results"])
+    assert "will be copied from spark1, for spark2" in str(report["results"])
     assert "Paris" in ask(rig, report["endpoint"], report["api_key"])
     assert report["ranks"][0]["commits"] == {MODEL: COMMIT}
     assert rig.sh(2, f"cat {CACHE}/{FOLDER}/refs/main") == OTHER_COMMIT
