@@ -16,8 +16,7 @@ and where that threshold comes from. `scripts/document-checks` generates it from
 
 A quick validation (`patchbay validate CLUSTER`) reads every node, detects the cables, pings and
 opens TCP connections. A full one (`--full`) also measures bandwidth and latency, runs an NCCL
-test, and has the nodes log in to each other. It does not load nodes that serve a model, unless
-you give `--force`.
+test, and has the nodes log in to each other.
 
 | Status | Meaning |
 |---|---|
@@ -36,19 +35,7 @@ only after its link has dropped.
 [Validation](validation.md) says how to run the checks, accept a warning and share a report.
 A finding may offer a [repair](maintenance.md#repair-a-setting). Before you rely on a threshold,
 read [what has not run on real hardware](getting-started.md#what-has-not-run-on-real-hardware).
-
-| Term | Meaning |
-|---|---|
-| 200G network | the ConnectX-7 links between the nodes |
-| half | each 200G port appears as two interfaces, half A and half B, which share its speed |
-| RDMA, RoCE | how nodes write straight into each other's memory; RoCE is RDMA over Ethernet |
-| GID | an RDMA address, kept in a numbered table for each device |
-| NCCL | NVIDIA's library through which a model's GPUs exchange data |
-| MTU, jumbo frames | the largest packet that a link carries; jumbo frames are those of 9000 bytes |
-| FEC | error correction on a link; 200G needs the Reed-Solomon (RS) kind |
-| PFC, ECN | how a busy switch pauses senders (PFC) or asks them to slow down (ECN) |
-| DSCP | the mark in a packet that says which priority it has |
-| RSTP | how switches find a loop, and block one of its links |"""
+The [glossary](getting-started.md#glossary) explains the network terms."""
 
 READINGS_OPENING = """\
 ## What a slow reading means
@@ -67,8 +54,8 @@ CLOSING = """\
 - **Whether a faulty USB-PD controller keeps a GPU slow.** Only removing mains power tells.
 - **A lock-up that logged nothing, or heat as its cause.** Only errors that reached the kernel
   log are found.
-- **The switch's own settings:** a breakout's speed, a second bridge, RSTP, a queue shaper. A
-  node sees only the effect, so the cause is named as likely.
+- **The settings of a switch that Patchbay cannot log in to:** a breakout's speed, a second
+  bridge, RSTP, a queue shaper. A node sees only the effect, so the cause is named as likely.
 - **A throttled NIC, without a measurement.** Every status looks healthy. A late plug is a hint;
   `--full` settles it.
 - **Faults that exist only once a model is launched:** an NCCL without ring support, a fall-back
