@@ -77,27 +77,30 @@ def pros_and_cons(name: str, design: Design) -> tuple[list[str], list[str]]:
     switches = design.switching.switches
     if name == "single":
         pros = ["No cable and no network to set up."]
-        return pros, ["Models end at about 200B parameters of 4 bits."]
+        return pros, ["The largest models that fit have about 200B parameters, at 4 bits each."]
     if name == "pair":
         pros = [
-            "One cable, no switch, and stock NCCL.",
-            "Models of up to about 405B parameters of 4 bits.",
+            "It needs one cable and no switch, and any ordinary recipe runs.",
+            "Models of up to about 405B parameters fit, at 4 bits each.",
         ]
         return pros, ["A second cable adds a path, not speed."]
     if name == "ring" and count == 3:
         pros = ["No switch, and every unit has a cable to every other.", "NVIDIA supports it."]
-        cons = ["Few models divide by three: expect a pipeline, three copies, or a pair plus one."]
+        cons = [
+            "Few models can split each layer three ways. Give each unit some of the layers,"
+            " run three copies, or use the units as a pair plus one."
+        ]
         return pros, cons
     if name == "ring":
         return ["No switch to buy, power or set up."], _against_long_ring(count)
-    pros = ["Stock NCCL and any ordinary recipe, on any group of units."]
+    pros = ["Any ordinary recipe runs, on any group of units."]
     cons = ["Recipes written only for a ring do not run on it."] if count >= 4 else []
     if switches[0].model == "crs812":
         room = units_served(len(switches)) - count
         if room:
             pros.append(f"There is room for {counted(room, 'more unit')}, without moving a cable.")
         else:
-            cons.append("Every 200G port is taken: one more unit takes another switch.")
+            cons.append("Every 200G port is taken: one more unit needs another switch.")
         cons.append("The switch needs settings of its own. Patchbay writes and checks them.")
     else:
         cons.append(
@@ -118,15 +121,15 @@ def pros_and_cons(name: str, design: Design) -> tuple[list[str], list[str]]:
 
 
 def _against_long_ring(count: int) -> list[str]:
-    odd = f"Few models divide by {count}, so the whole ring will seldom serve one."
+    odd = f"Few models can be split {count} ways, so the whole ring will seldom serve one."
     return [
-        "Stock NCCL fails between units that share no cable: it takes recipes made for a ring.",
+        "Standard NCCL fails between units that share no cable, so it needs ring recipes.",
         (
-            "A model runs on one unit, two neighbours or the whole ring,"
-            " and there only as tensor parallel."
+            "A model runs on one unit, two neighbours or the whole ring. On the whole ring,"
+            " each of its layers must be split over all units (tensor parallel)."
         ),
         *([odd] if count % 2 else []),
-        "NVIDIA supports rings of three. Published speeds are for rings of four.",
+        "NVIDIA supports only rings of three. Owners have published speeds for rings of four.",
         _placing(count),
     ]
 

@@ -16,6 +16,7 @@ from tasks.demo.layouts import LAYOUTS
 from tasks.demo.network.listener import LOOPBACK
 from tasks.demo.routeros.device import Device
 from tasks.demo.unit import Unit
+from tasks.recipes import library
 
 RECIPES = Path(__file__).parent / "recipes"
 MAKES = (
@@ -56,9 +57,9 @@ def set_up_clusters(layout: str | None) -> list[str]:
     lab = lab_in(home.folder() / "demo")
     if not lab.units:  # only the first time, so that a deleted recipe stays deleted
         for path in sorted(RECIPES.glob("*.yaml")):
-            Recipe.objects.get_or_create(
-                name=path.stem, defaults={"text": path.read_text(), "approved": True}
-            )
+            if not Recipe.objects.filter(name=path.stem).exists():
+                recipe = Recipe(name=path.stem, text=path.read_text(), approved=True, version=0)
+                library.save_as_new_version(recipe, "")
     for unit in lab.units.values():
         unit.power_on()  # the panel may have stopped in the middle of a reboot
         Node.objects.filter(address=LOOPBACK, host_key=unit.host_key).update(port=unit.port)

@@ -47,18 +47,19 @@ def note_end(job_id: int) -> None:
     if not snapshot:
         return
     job = snapshot.job
-    output = registry.kind_of(job).output_of(job)
+    kind = registry.kind_of(job)
+    output = kind.output_of(job)
     now = _state(job.cluster) if output.aside is None else snapshot.state
     before, after = audit.difference(snapshot.state, now)
     changes = output.changes_for_audit(passed=job.state == Job.State.PASSED)
-    after = {"outcome": job.state} | {key: value for key, value in changes.items() if value} | after
+    made = {key: value for key, value in changes.items() if value}
     audit.record(
         job.started_by,
         "job.end",
         name_of(job),
         job.cluster,
         before=before or None,
-        after=after,
+        after={"outcome": kind.outcome_of(job)} | made | after,
         token=job.token,
     )
     snapshot.delete()

@@ -164,6 +164,11 @@ class JobKind(BaseModel, Generic[Output]):
         """
         return None
 
+    @classmethod
+    def outcome_of(cls, job: Job) -> str:
+        """Return how the job's own work went. That is its state, unless it reports other faults."""
+        return job.state
+
     def is_covered_by(self, later: Json) -> bool:
         """Return whether a job of this kind with the parameters `later` did this one's work."""
         done_nodes = {name.lower() for name in later.get("nodes", ())}

@@ -81,7 +81,7 @@ def save_recipe(
         if changed:
             recipe.text, recipe.manifest, recipe.saved_by = text, manifest, user
             recipe.origin = recipe.origin if origin is None else dict(origin)
-            _save_as_new_version(recipe, remark)
+            save_as_new_version(recipe, remark)
         elif recipe.approved:
             _mark_approved(recipe)
         recipe_audit.note_save(user, recipe, old, remark)
@@ -124,7 +124,7 @@ def _still_pinned(recipe: Recipe, text: str) -> dict[str, object]:
     }
 
 
-def _save_as_new_version(recipe: Recipe, remark: str) -> None:
+def save_as_new_version(recipe: Recipe, remark: str) -> None:
     recipe.version += 1
     recipe.save()
     same = ("text", "manifest", "origin", "approved", "saved_by", "saved_at")

@@ -1,5 +1,6 @@
 """Puts the audit log's actions and stored values into plain words. Exports keep the codes."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -103,7 +104,7 @@ LABELS = {
     "streams": "Requests at a time",
     "unattended": "Started automatically",
 }
-OUTCOMES = {"passed": "done", "failed": "found a fault", "errored": "not done"}
+OUTCOMES = {"passed": "done", "errored": "not done"}
 
 
 def sentence(action: str) -> str:
@@ -127,6 +128,8 @@ def labelled(values: Any) -> list[tuple[str, str]]:
             continue
         if key in ("outcome", "state"):
             value = OUTCOMES.get(str(value), value)
+        elif key == "source" and value == "adopt":
+            value = "the current addresses"
         rows += _rows(_label(key), value)
     return rows
 
@@ -135,6 +138,8 @@ def _label(key: str) -> str:
     """Return a key as a label. Only its first word is ours: names may follow."""
     first, space, rest = key.partition(" ")
     first = first.replace("_", " ")
+    rest = re.sub(r":([01]):([AB])$", r" Port \1 half \2", rest)
+    rest = re.sub(r":([01])\b", r" Port \1", rest)
     return LABELS.get(key) or f"{first[:1].upper()}{first[1:]}{space}{rest}"
 
 

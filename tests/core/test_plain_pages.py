@@ -11,8 +11,9 @@ from django.contrib.auth.models import User
 from django.template import Context, Template
 
 from cluster import audit
-from cluster.models.jobs import Job
+from cluster.models.jobs import Job, JobStartSnapshot
 from cluster.results import Result
+from tasks.jobs import job_audit
 from tasks.recipes import library
 from tasks.team import audit_words
 from tests.core.test_accessibility import every_page
@@ -121,6 +122,43 @@ def test_a_jobs_outcome_says_what_happened(kind, state, results, words):
     assert Prose(Template("{% job_status job %}").render(Context({"job": job}))).text == f" {words}"
 
 
+@pytest.mark.parametrize(
+    ("removal", "words"), [("pass", "done"), ("warn", "partly done"), ("fail", "failed")]
+)
+def test_the_audit_log_judges_a_clearing_by_what_it_removed(owner, ring, removal, words):
+    results = [DIED, result("deployment.stop", removal)]
+    job = ring.jobs.create(kind="clear", state="failed", results=results)
+    JobStartSnapshot.objects.create(job=job, state={}, overridden=[])
+    job_audit.note_end(job.pk)
+    assert f"Outcome {words}" in text_of(owner.get("/audit"))
+
+
+@pytest.mark.parametrize("role", ["viewer", "operator"])
+def test_only_those_who_may_act_are_offered_a_way_to(db, client, role):
+    """These are links and folds, which the walk over every route does not count as controls."""
+    lab = world.build()
+    results = [
+        Result("a", "warn", ("spark1",), "One.", repair="apply").to_json(),
+        Result("b", "info", ("spark1",), "Two.", repair="remove-ipc").to_json(),
+    ]
+    lab.jobs.update(results=results)
+    user = User.objects.create(username="somebody")
+    lab.memberships.create(user=user, role=role)
+    client.force_login(user)
+    text = " ".join(Prose(html).text for html in every_page(client).values())
+    offers = {
+        "Accept this warning",
+        "Preview the network plan",
+        "Change the plan",
+        "Edit by hand",
+        "Launch another",
+        "Paste a new recipe",
+    }
+    assert {offer for offer in offers if offer in text} == (offers if role != "viewer" else set())
+    launch = client.get(f"/jobs/{lab.jobs.get(kind='launch').pk}")
+    assert ("Preview the repair" in launch.text) == (role != "viewer")
+
+
 def test_a_cancellation_is_called_that(owner, ring):
     results = [result("job.cancelled", "unknown")]
     job = ring.jobs.create(kind="stop", state="cancelled", verdict="error", results=results)
@@ -158,6 +196,15 @@ def test_the_audit_log_is_in_words_and_its_export_in_codes(owner, ring):
         assert row in text_of(page)
     assert "data-local>2031-03-01 09:00 UTC" in page.text
     assert b"claim.override" in b"".join(owner.get("/audit/export?format=csv"))
+
+
+def test_the_audit_log_names_ports_as_other_pages_do():
+    values = {"address a:0:B": "10.0.0.1/24", "cable a:0 to b:1": "recorded", "source": "adopt"}
+    assert audit_words.labelled(values) == [
+        ("Address a Port 0 half B", "10.0.0.1/24"),
+        ("Cable a Port 0 to b Port 1", "recorded"),
+        ("Source", "the current addresses"),
+    ]
 
 
 def test_many_recipes_are_paged_and_searched(owner, ring):

@@ -1,10 +1,10 @@
-"""What forms and job pages do for the jobs that launch a model or clear a dead one away."""
+"""Customises the forms and job pages for launching a model and for cleaning up a dead one."""
 
 from django.http import QueryDict
 
 from cluster.models.jobs import Job
 from cluster.results import Problem
-from tasks.serving.kinds.clear import Clear
+from tasks.serving.kinds.clear import PARTLY_DONE, Clear
 from tasks.serving.kinds.launch import Launch
 from web.core.views import Context
 from web.jobs.kind_pages import KindPages
@@ -25,13 +25,10 @@ class LaunchPages(KindPages):
 
 class ClearPages(KindPages):
     def status_of(self, job: Job) -> tuple[str, str]:
-        """Judge the clearing. The job also reports why the model died, so it ends as `failed`."""
-        if job.state != Job.State.FAILED:
+        outcome = Clear.outcome_of(job)
+        if outcome == job.state:
             return super().status_of(job)
-        removals = {r.status for r in job.as_results() if r.check == "deployment.stop"}
-        if "fail" in removals:
-            return super().status_of(job)
-        return ("warn", "Partly done") if "warn" in removals else ("pass", "Done")
+        return ("warn", "Partly done") if outcome == PARTLY_DONE else ("pass", "Done")
 
 
 PAGES = {Launch.kind: LaunchPages(), Clear.kind: ClearPages()}

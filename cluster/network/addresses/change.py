@@ -91,12 +91,12 @@ def _live_differences(
 ) -> list[str]:
     differences = []
     if list(interface.routable) != addresses:
-        old = listed(interface.routable) or "no address"
-        differences.append(f"{old} becomes {listed(addresses) or 'no address'}")
+        old = listed(interface.routable) or "none"
+        differences.append(f"address changes from {old} to {listed(addresses) or 'none'}")
     if addresses and not interface.enabled:
         differences.append("it is down, and is brought up")
     if interface.mtu != mtu:
-        differences.append(f"MTU {interface.mtu} becomes {mtu}")
+        differences.append(f"MTU changes from {interface.mtu} to {mtu}")
     if any(route.is_default and route.device == interface.name for route in routes):
         differences.append("its default route is removed")
     return [f"{interface.name}: {difference}" for difference in differences]

@@ -2,7 +2,7 @@ description: Qwen3.8-Flash-Next in NVFP4 on two nodes. Six nodes serve it best a
 model: RadixArk/Qwen3.8-Flash-Next-NVFP4
 model_revision: 7b719225242aacd3dbd3f9407468c2ee9a9d2594 # its author names none; owners' launchers use this one
 runtime: vllm
-# It mends the loading of the n-gram table. A stock image starts too, and gives wrong answers.
+# It fixes the loading of the n-gram table. A stock image starts too, and gives wrong answers.
 container: oxbyte/qwen3.8-flash-next-dual-spark:latest
 min_nodes: 2
 max_nodes: 2

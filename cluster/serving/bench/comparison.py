@@ -82,7 +82,7 @@ class Comparison:
         if names:
             return (
                 "Not a controlled comparison."
-                f" Beside the cabling, these differ or are unknown: {listed(names)}."
+                f" Besides the cabling, these differ or are unknown: {listed(names)}."
             )
         if any(row.remark for row in self.setup):
             return "A controlled comparison: only the cabling or the transport differs."

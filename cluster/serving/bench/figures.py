@@ -112,9 +112,9 @@ def compare_figures(first: list[Figure], second: list[Figure]) -> list[Row]:
 def _change(first: Figure | None, second: Figure | None) -> str:
     if not (first and second and first.median):
         return ""
-    change = f"{second.median / first.median - 1:+.0%}"
+    change = f"{second.median / first.median - 1:+z.0%}"
     if min(len(first.samples), len(second.samples)) < 2:
-        return f"{change}, spread unknown"
+        return f"{change}, measured only once"
     apart = max(first.samples) < min(second.samples) or max(second.samples) < min(first.samples)
     return change if apart else f"{change}, within the spread"
 

@@ -142,5 +142,8 @@ def _shared_memory(plan: LaunchPlan, reports: Reports) -> Iterator[Result]:
             f"This model runs as the login user. On {listed(nodes)}, Linux deletes that user's"
             " shared memory when they last log out (RemoveIPC), which can stop a model."
         )
-        fix = "To prevent that, preview the repair and apply it."
+        fix = (
+            "To prevent that, press Preview the repair on this job's page,"
+            " or run `patchbay repair CLUSTER remove-ipc`."
+        )
         yield Result("logind.remove_ipc", "info", nodes, summary, fix, repair="remove-ipc")

@@ -12,6 +12,7 @@ from cluster.validation.history.traits import OPTIONS, Traits
 
 SPEED_NOISE = 0.07  # healthy links measure 185 to 196 Gb/s from one run to the next
 MAX_VALUE = 120
+ABSENT = "not in the cluster"
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def differences(node: str, before: Traits, after: Traits) -> list[Change]:
 def _presence(snapshot: Snapshot, name: str) -> str:
     if name in snapshot.nodes:
         return "read"
-    return "not read" if name in snapshot.wiring.nodes else "no member"
+    return "not read" if name in snapshot.wiring.nodes else ABSENT
 
 
 def _cables(before: Snapshot, after: Snapshot) -> Iterator[Change]:
@@ -100,8 +101,8 @@ def phrase(change: Change) -> str:
     """Return words for a node's change, such as `kernel 6.17.0-1032 to 7.0.0-1019`."""
     before, after = change.before, change.after
     if change.what == "node":
-        if "no member" in (before, after):
-            return "joined the cluster" if before == "no member" else "left the cluster"
+        if ABSENT in (before, after):
+            return "joined the cluster" if before == ABSENT else "left the cluster"
         return "answers again" if after == "read" else "could not be read"
     if change.what == OPTIONS:
         old = set(before.split())

@@ -31,6 +31,7 @@ from tasks.serving.runtime.log_follower import LAST_LINES, ended
 from tasks.serving.runtime.ranks import Ranks
 
 State = Deployment.State
+PARTLY_DONE = "partly done"
 
 
 @register(deployments.CLEAR_KIND)
@@ -68,6 +69,14 @@ class Clear(JobKind[JobOutput]):
             else:
                 summary = "It has been stopped or cleared away already."
                 run.report(Result("deployment.gone", "info", (), summary))
+
+    @classmethod
+    def outcome_of(cls, job: Job) -> str:
+        """Judge the clearing. The job also reports why the model died, so it ends as `failed`."""
+        removals = {r.status for r in job.as_results() if r.check == "deployment.stop"}
+        if job.state != Job.State.FAILED or "fail" in removals:
+            return job.state
+        return PARTLY_DONE if "warn" in removals else Job.State.PASSED.value
 
     @classmethod
     def remedy(cls, job: Job, original: Job) -> Remedy | None:

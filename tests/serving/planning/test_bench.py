@@ -72,7 +72,7 @@ def test_prompts_share_no_prefix():
     [
         ((19, 20, 21), "+100%"),
         ((10.5, 11, 12), "+10%, within the spread"),
-        ((5,), "-50%, spread unknown"),
+        ((5,), "-50%, measured only once"),
     ],
 )
 def test_a_change_is_weighed_against_the_spread(samples, remark):
