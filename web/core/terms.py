@@ -55,7 +55,7 @@ MEANINGS = {
     ),
     "RSTP": (
         "The protocol by which switches find a loop and block one of its links. A blocked port"
-        " carries no traffic."
+        " carries no traffic. Root and Designated ports are not blocked."
     ),
     "forwarded by": "The switch chip passes packets on at full speed. The CPU is far slower.",
     "RDMA": "Remote direct memory access: one node writes straight into another's memory.",
