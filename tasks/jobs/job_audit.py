@@ -36,7 +36,7 @@ def note_cancel(by: access.Person | str | None, job: Job, reason: str) -> None:
     )
 
 
-def note_return(job: Job) -> None:
+def note_resumed(job: Job) -> None:
     """Keep the cluster's state anew, since other jobs have run while this model was downloading."""
     JobStartSnapshot.objects.filter(job=job).update(state=_state(job.cluster))
 

@@ -96,5 +96,5 @@ def _take_turn(run: Run) -> Job | None:
     run.output.unset("aside")
     run.save_output()
     cancel_followers(run.cluster)
-    job_audit.note_return(run.job)
+    job_audit.note_resumed(run.job)
     return None

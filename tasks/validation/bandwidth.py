@@ -8,7 +8,7 @@ from cluster.network.probing import bandwidth_plan
 from cluster.network.probing.bandwidth_plan import Places, Test
 from cluster.network.wiring import End, nodes_of
 from cluster.results import Problem
-from cluster.validation.checks import slow_readings
+from cluster.validation.checks import slow_link_causes
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Flow, Load
 from tasks.jobs.run import Run
@@ -87,7 +87,7 @@ def _in_rounds(tester: PortTester, rounds: list[list[Test]]) -> tuple[dict[Test,
         slow = [
             flow
             for flow in flows
-            if evidence.on_switch(flow.source) and slow_readings.falls_short(evidence, flow)
+            if evidence.on_switch(flow.source) and slow_link_causes.falls_short(evidence, flow)
         ]
         if len(slow) > 1:
             together.append(slow)
@@ -97,7 +97,7 @@ def _in_rounds(tester: PortTester, rounds: list[list[Test]]) -> tuple[dict[Test,
     cured = (
         slow
         for slow in together
-        if not any(slow_readings.falls_short(evidence, by_test[flow.test]) for flow in slow)
+        if not any(slow_link_causes.falls_short(evidence, by_test[flow.test]) for flow in slow)
     )
     return by_test, [
         Load("a link between switches", False, tuple(slow), planned=False) for slow in cured
@@ -114,7 +114,7 @@ def _with_latency(flow: Flow, microseconds: float | str) -> Flow:
 
 def _slowest(evidence: Evidence, flows: list[Flow]) -> list[Flow]:
     """Return each port's slowest flow among those that fall short. Findings show no others."""
-    slow = [flow for flow in flows if slow_readings.falls_short(evidence, flow)]
+    slow = [flow for flow in flows if slow_link_causes.falls_short(evidence, flow)]
     ends = dict.fromkeys(end for flow in slow for end in flow.test)
     worst = {
         min((flow for flow in slow if end in flow.ends), key=lambda flow: flow.gbps or 0).test
@@ -145,7 +145,7 @@ def _loopback(tester: PortTester, flows: list[Flow]) -> dict[str, float]:
     throttled = [
         flow
         for flow in flows
-        if flow.halves and all(map(slow_readings.is_throttled, flow.halves.values()))
+        if flow.halves and all(map(slow_link_causes.is_throttled, flow.halves.values()))
     ]
     ends = {end.node: (end, *(flow.ends - {end})) for flow in throttled for end in flow.ends}
 

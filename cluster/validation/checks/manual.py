@@ -6,7 +6,7 @@ from types import ModuleType
 from cluster.validation.checks import host
 from cluster.validation.checks.check import Check
 from cluster.validation.checks.judge import THEMES, checks_of
-from cluster.validation.checks.slow_readings import READINGS
+from cluster.validation.checks.slow_link_causes import READINGS
 
 OPENING = """\
 # Checks

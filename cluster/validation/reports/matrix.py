@@ -8,7 +8,7 @@ from cluster.network.probing.bandwidth_plan import Places
 from cluster.network.wiring import End
 from cluster.nodes.facts.network import congestion
 from cluster.results import Result
-from cluster.validation.checks import slow_readings
+from cluster.validation.checks import slow_link_causes
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Flow
 from cluster.validation.checks.speed import lossless
@@ -20,8 +20,8 @@ KEYS = ("bandwidth", "load", "ports")
 CHECKS = ("bandwidth", "congestion", "inferred", "latency", "rdma")
 # The least Gb/s of each shade, with its word, so that colour is never the only sign.
 SHADES = (
-    (slow_readings.HEALTHY, "healthy"),
-    (slow_readings.USABLE, "usable"),
+    (slow_link_causes.HEALTHY, "healthy"),
+    (slow_link_causes.USABLE, "usable"),
     (90, "slow"),
     (0, "crawling"),
 )

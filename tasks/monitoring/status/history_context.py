@@ -8,7 +8,7 @@ from cluster.models.nodes import Cluster
 from cluster.models.validation import Baseline
 from cluster.network.wiring import Cable
 from cluster.team.time_parsing import WEEKDAYS
-from cluster.validation.checks.slow_readings import HEALTHY
+from cluster.validation.checks.slow_link_causes import HEALTHY
 from cluster.validation.history import chart
 from tasks import intervals
 from tasks.validation.history import baselines, queries

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from cluster.models.serving import DeploymentHealth
 from cluster.recipes.secrets import masked
-from cluster.serving.health import causes
+from cluster.serving.health import node_findings
 from tasks import intervals, pubsub
 from tasks.serving import restarts
 from tasks.serving.health.monitor import DeploymentMonitor
@@ -22,7 +22,7 @@ def record(health: DeploymentHealth, monitor: DeploymentMonitor) -> None:
         for name, node in nodes.items()
         if node.away or (name in health.away and not node.has_answered)
     ]
-    problem = causes.off(away) if away else monitor.doubt
+    problem = node_findings.off(away) if away else monitor.doubt
     summary = masked(problem.summary, deployment.secrets) if problem else ""
     fix = problem.fix if problem else ""
     fields: dict[str, object] = {

@@ -14,7 +14,7 @@ from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.results import Result
-from cluster.serving.health import causes
+from cluster.serving.health import node_findings
 from cluster.text import listed
 from tasks.jobs.kind import JobKind, Remedy
 from tasks.jobs.output import JobOutput
@@ -112,9 +112,9 @@ def _diagnose(
     rebooted = [node for node, boot in boots.items() if health.boots.get(node, boot) != boot]
     seen, _ = run.attempt("Read logs", partial(_read_ending, run, logs, deployment), boots)
     endings = [ending for node, ending in seen.items() if ending and node not in rebooted]
-    outages = [causes.off(off)] if off else []
+    outages = [node_findings.off(off)] if off else []
     if rebooted:
-        outages.append(causes.rebooted(rebooted))
+        outages.append(node_findings.rebooted(rebooted))
     if outages:
         return [*outages, *(replace(ending, caused_by=outages[0].key) for ending in endings)]
     summary = f"{deployment} has died. {reason}".strip()

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from cluster.models.serving import Deployment
 from cluster.results import Result, verdict_of
-from cluster.serving.health.causes import REBOOTED
+from cluster.serving.health.node_findings import REBOOTED
 from cluster.serving.health.progress import progress_of
 from cluster.validation.explain.logs import causes_in, named_in
 from tasks.jobs.run import Run

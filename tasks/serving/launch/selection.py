@@ -11,7 +11,7 @@ from cluster.recipes.files import Files
 from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem, Problems, Result
 from cluster.serving.engines import engine_of
-from cluster.serving.health import causes
+from cluster.serving.health import node_findings
 from cluster.serving.node_launch_facts import Reports
 from cluster.serving.route import Route
 from cluster.serving.runtime import docker
@@ -176,7 +176,7 @@ def _pinned(service: Service, earlier: Deployment) -> Service:
 def _already_running(deployment: Deployment, has_room: bool) -> Result:
     nodes = tuple(deployment.nodes)
     if deployment.condition == "unreachable":
-        cause = causes.off(deployment.health.away)
+        cause = node_findings.off(deployment.health.away)
         summary = f"{deployment} is unreachable, and may still be running. {cause.summary}"
         return Result(
             "deployment.running", "fail", nodes, summary, f"{cause.fix} Or stop {deployment} first."

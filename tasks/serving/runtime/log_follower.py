@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from cluster.results import Problem, Result
-from cluster.serving.health import causes
+from cluster.serving.health import node_findings
 from cluster.serving.runtime.docker import Container
 from tasks.jobs.run import Cancelled, Run
 from tasks.nodes.boots import boot_of
@@ -112,14 +112,18 @@ class Followers:
                 container = Ranks.on(remote).found.get(name)
                 if not (container and container.runs):
                     same_boot = boot_of(remote) == boot
-                    ending = ended(node, container, last) if same_boot else causes.rebooted([node])
+                    ending = (
+                        ended(node, container, last)
+                        if same_boot
+                        else node_findings.rebooted([node])
+                    )
                     self.endings.append(ending)
                     return
             except Problem as problem:
                 lost_at = lost_at or time.monotonic()
                 if time.monotonic() - lost_at > AWAY_SECONDS:
                     is_off = isinstance(problem, Unreachable)
-                    cause = causes.off([node]) if is_off else problem.result
+                    cause = node_findings.off([node]) if is_off else problem.result
                     summary = f"The model's process on {node} is lost. {cause.summary}"
                     self.endings.append(replace(problem.result, summary=summary, fix=cause.fix))
                     return

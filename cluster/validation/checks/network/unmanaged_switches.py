@@ -7,7 +7,7 @@ from cluster.network.probing.partition import Pair, split
 from cluster.network.wiring import End, Segment
 from cluster.results import Result, Status
 from cluster.text import listed
-from cluster.validation.checks import slow_readings
+from cluster.validation.checks import slow_link_causes
 from cluster.validation.checks.check import check, finding, nodes_of
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Flow
@@ -99,17 +99,17 @@ def _by_flows(evidence: Evidence, segment: Segment) -> Result | None:
         for flow in evidence.flows or ()
         if flow.gbps is not None and flow.source in segment.ends
     ]
-    slow = [flow for flow in flows if slow_readings.falls_short(evidence, flow)]
+    slow = [flow for flow in flows if slow_link_causes.falls_short(evidence, flow)]
     bad: set[Pair] = {flow.ends for flow in slow}
     sides = split({flow.ends for flow in flows}, bad)
     if not sides:
         return None
     worst = min(slow, key=lambda flow: flow.gbps or 0)
     # A reading with a status of its own points to other traffic, not to a fault.
-    if slow_readings.reading_of(worst, switched=True).status:
+    if slow_link_causes.reading_of(worst, switched=True).status:
         return None
     cause, fix = _cause(worst)
-    status: Status = "fail" if (worst.gbps or 0) < slow_readings.USABLE else "warn"
+    status: Status = "fail" if (worst.gbps or 0) < slow_link_causes.USABLE else "warn"
     summary = (
         f"Traffic {_between(evidence, sides)} falls to {worst.gbps:.1f} Gb/s,"
         " and is healthy within each group."

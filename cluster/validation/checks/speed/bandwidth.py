@@ -10,11 +10,11 @@ from cluster.nodes.facts.network.congestion import RESENDS
 from cluster.nodes.facts.system import kernel_log
 from cluster.results import Result
 from cluster.text import listed
-from cluster.validation.checks import slow_readings
+from cluster.validation.checks import slow_link_causes
 from cluster.validation.checks.check import check, finding, nodes_of
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Flow
-from cluster.validation.checks.slow_readings import HEALTHY, USABLE
+from cluster.validation.checks.slow_link_causes import HEALTHY, USABLE
 from cluster.validation.checks.sources import GUIDE, NVIDIA, OWN, OWNERS, forum
 from cluster.validation.checks.speed.counters import DROPS_A_CHANGE, growth
 
@@ -52,7 +52,7 @@ def _blamed(evidence: Evidence, slow: list[Flow]) -> Iterator[tuple[tuple[End, .
     tested = {flow.ends for flow in _measured(evidence)}
     for node, gbps in evidence.loopback.items():
         own = [flow for flow in _measured(evidence) if node in nodes_of(flow.ends)]
-        if own and slow_readings.is_throttled(gbps):
+        if own and slow_link_causes.is_throttled(gbps):
             yield tuple(sorted({end for flow in own for end in flow.ends if end.node == node})), own
             slow = [flow for flow in slow if flow not in own]
     for ends in culprits(evidence.wiring, tested, {flow.ends for flow in slow}):
@@ -85,10 +85,10 @@ def bandwidth(evidence: Evidence) -> Iterator[Result]:
         yield finding(
             "unknown", [flow.source, flow.target], summary, "Fix that, and validate again."
         )
-    slow = [flow for flow in _measured(evidence) if slow_readings.falls_short(evidence, flow)]
+    slow = [flow for flow in _measured(evidence) if slow_link_causes.falls_short(evidence, flow)]
     for ends, flows in _blamed(evidence, slow):
         worst = min(flows, key=lambda flow: flow.gbps or 0)
-        reading = slow_readings.reading_of(worst, evidence.on_switch(worst.source))
+        reading = slow_link_causes.reading_of(worst, evidence.on_switch(worst.source))
         figures = [" + ".join(f"{gbps:.1f}" for gbps in worst.halves.values())]
         if worst.alone:
             figures.append(listed(f"{gbps:.1f}" for gbps in worst.alone.values()) + " alone")
@@ -228,7 +228,7 @@ def _proven(evidence: Evidence, node: str) -> bool:
     own = [flow for flow in evidence.flows or () if node in nodes_of(flow.ends)]
     if own:
         return not any(
-            flow.gbps is None or slow_readings.falls_short(evidence, flow) for flow in own
+            flow.gbps is None or slow_link_causes.falls_short(evidence, flow) for flow in own
         )
     drops = (
         growth(evidence, end, "carrier_down_count", min)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from cluster.nodes.facts.network.congestion import PAUSED, RESENT, SLOWED, TIMEOUTS, resends
 from cluster.results import Result, Status
-from cluster.validation.checks import slow_readings
+from cluster.validation.checks import slow_link_causes
 from cluster.validation.checks.check import check, finding
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Load
@@ -46,7 +46,7 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
         )
     ends = {end for flow in load.flows for end in flow.ends}
     if any(
-        flow.ends <= ends and slow_readings.falls_short(evidence, flow)
+        flow.ends <= ends and slow_link_causes.falls_short(evidence, flow)
         for flow in evidence.flows or ()
     ):
         return Behaviour(
@@ -68,8 +68,8 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
     losing = resent >= FEW_RESENDS or rose[TIMEOUTS] > 0
     fair = min(rates) >= STARVED * sum(rates) / len(rates)
     # Pauses alone keep the link full.
-    least = BACKED_OFF if losing or rose[SLOWED] else slow_readings.USABLE
-    fast = min(rates) >= slow_readings.USABLE if load.opposed else sum(rates) >= least and fair
+    least = BACKED_OFF if losing or rose[SLOWED] else slow_link_causes.USABLE
+    fast = min(rates) >= slow_link_causes.USABLE if load.opposed else sum(rates) >= least and fair
     if losing and (load.opposed or not fast):
         return Behaviour(
             "warn", "Drops packets", f"The path drops packets under load: {lost}.", PATH_FIX
@@ -119,10 +119,10 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
     "A path that drops packets under load makes RDMA stall, just when several nodes send at once.",
     applies=lambda evidence: bool(evidence.loads),
     rule=(
-        f"Load tests. Two flows one way must total {slow_readings.USABLE} Gb/s,"
+        f"Load tests. Two flows one way must total {slow_link_causes.USABLE} Gb/s,"
         f" or {BACKED_OFF} if resends or ECN slowed them, neither under half its share;"
         " resends are then a note, unless the nodes have PFC on."
-        f" One flow each way must reach {slow_readings.USABLE} with under {FEW_RESENDS} resends."
+        f" One flow each way must reach {slow_link_causes.USABLE} with under {FEW_RESENDS} resends."
     ),
     source=f"{GUIDE} measures {BACKED_OFF} on one half through a switch; the thresholds are {OWN}",
 )

@@ -7,7 +7,7 @@ from cluster.network.probing.bandwidth_plan import SLOW_MICROSECONDS
 from cluster.network.wiring import HALVES
 from cluster.nodes.facts.network.perftest import parse_bandwidth, parse_latency
 from cluster.results import Result
-from cluster.validation.checks.slow_readings import HEALTHY_ALONE, USABLE, is_throttled
+from cluster.validation.checks.slow_link_causes import HEALTHY_ALONE, USABLE, is_throttled
 from cluster.validation.explain import ports
 from cluster.validation.explain.kind import (
     NUMBER,
