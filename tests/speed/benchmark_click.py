@@ -14,7 +14,7 @@ from tests.speed.setting import browser_page, serving_cluster
 from tests.support.harness import wait_for
 
 GOAL_MS = 100
-REST_MS = 700  # for the page to follow the end of the last job
+REST_MS = 2200  # an earlier click would count as the second of a double click
 BUTTONS = {"Revalidate": "/clusters/lab/", "Run the quick checks": "/clusters/lab/setup/validate"}
 STEP = "job-step:not(:empty)"
 GRID = ".grid td[class]"  # the wizard's, which waits for the page to be drawn again
