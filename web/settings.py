@@ -95,7 +95,7 @@ AUTH_PASSWORD_VALIDATORS = [
 # A browser does not let plain HTTP replace a cookie that HTTPS set, so it has names of its own.
 _COOKIES = "patchbay_plain" if options.plain_http() else "patchbay"
 SESSION_COOKIE_NAME = f"{_COOKIES}_session"
-SESSION_ENGINE = "web.team.session_store"
+SESSION_ENGINE = "tasks.team.people.session_store"
 CSRF_COOKIE_NAME = f"{_COOKIES}_csrf"
 CSRF_COOKIE_HTTPONLY = True
 CSRF_FAILURE_VIEW = "web.panel.views.errors.stale_form"

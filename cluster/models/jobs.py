@@ -130,6 +130,11 @@ def under_way(clusters: Iterable[Cluster]) -> models.QuerySet[Job]:
     return Job.objects.filter(in_any_of(clusters), state__in=ACTIVE).order_by("-created_at")
 
 
+def summarised(jobs: models.QuerySet[Job]) -> models.QuerySet[Job]:
+    """Return the query with what a list of jobs shows, and without the large columns."""
+    return jobs.select_related("cluster", "started_by").defer("results", "output", "cluster__seen")
+
+
 def last_job(cluster: Cluster, *kinds: str, **conditions: object) -> Job | None:
     """Return the cluster's newest job of these kinds."""
     # One query a kind: asked for several in order of id, SQLite would walk the whole history.

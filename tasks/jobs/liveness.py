@@ -33,6 +33,10 @@ def jobs_can_run() -> bool:
     )
 
 
+def forget_local_worker(pid: int) -> None:
+    Worker.objects.filter(host=socket.gethostname(), pid=pid).delete()
+
+
 def interrupt_orphans(own_id: int | None) -> None:
     """Forget the workers that are dead, and end their jobs."""
     this_process = socket.gethostname(), os.getpid()

@@ -18,7 +18,7 @@ from cluster.models.nodes import Node
 from cluster.results import Problem, Problems, Result, results_of
 from cluster.text import listed
 from tasks.jobs import sudo
-from tasks.jobs.events import Recorder
+from tasks.jobs.log.recorder import Recorder
 from tasks.jobs.output import JobOutput
 from tasks.remote import stored_nodes
 from tasks.remote.node import Remote

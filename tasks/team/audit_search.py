@@ -45,9 +45,13 @@ def visible_to(user: access.Person) -> QuerySet[Entry]:
     )
 
 
-def find(user: access.Person, search: Search, cluster: Cluster | None = None) -> QuerySet[Entry]:
-    """Return the matching entries, newest first."""
+def find(
+    user: access.Person, search: Search, cluster: Cluster | None = None, before: int | None = None
+) -> QuerySet[Entry]:
+    """Return the matching entries, newest first. `before` is an entry's id."""
     entries = visible_to(user)
+    if before is not None:
+        entries = entries.filter(pk__lt=before)
     if cluster:
         entries = entries.filter(cluster=cluster)
     for word in _words(_clean(search.q)):

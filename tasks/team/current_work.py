@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet
 
 from cluster import access
-from cluster.models.jobs import Job, in_any_of, under_way
+from cluster.models.jobs import Job, in_any_of, summarised, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.models.team import Reservation
@@ -21,7 +21,7 @@ class Work(NamedTuple):
 
 def on(clusters: Iterable[Cluster]) -> Work:
     clusters = list(clusters)
-    jobs = under_way(clusters).select_related("cluster", "started_by").defer("results", "output")
+    jobs = summarised(under_way(clusters))
     models = Deployment.objects.filter(cluster__in=clusters, state__in=LIVE)
     return Work(
         [job for job in jobs if not registry.kind_of(job).follows],
@@ -34,11 +34,23 @@ def reserved(clusters: Iterable[Cluster]) -> QuerySet[Reservation]:
     return claims.reservations_now().filter(cluster__in=clusters)
 
 
-def listed_jobs(user: access.Person, cluster: Cluster | None = None) -> QuerySet[Job]:
-    """Return the jobs of one cluster, or of all the user's, without their large columns."""
+def visible_jobs(user: access.Person) -> QuerySet[Job]:
+    jobs = Job.objects.filter(cluster__in=access.clusters_of(user))
+    return jobs.select_related("cluster", "started_by")
+
+
+def listed_jobs(
+    user: access.Person,
+    cluster: Cluster | None = None,
+    kind: str = "",
+    state: str | None = None,
+    before: int | None = None,
+) -> QuerySet[Job]:
+    """Return the jobs of one cluster, or of all the user's. `before` is a job's id."""
     where = Q(cluster=cluster) if cluster else in_any_of(access.clusters_of(user))
-    jobs = Job.objects.filter(where).select_related("cluster", "started_by")
-    return jobs.defer("results", "output")
+    wanted = {"kind": kind or None, "state": state, "pk__lt": before}
+    given = {name: value for name, value in wanted.items() if value is not None}
+    return summarised(Job.objects.filter(where, **given))
 
 
 def last_own_job(

@@ -7,8 +7,9 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from tasks.jobs.log import reader
 from tests.support.behind import add_events, add_job, write
-from web.jobs import consumers, joblog
+from web.jobs import consumers
 
 SOCKETS = ["/" + str(route.pattern).replace("<int:pk>", "1") for route in consumers.routes]
 
@@ -61,7 +62,7 @@ def test_only_a_logged_in_page_of_this_panel_gets_in(panel, browser):
 
 
 def test_a_job_is_sent_whole_from_any_cursor(panel, browser):
-    session, count = browser.cookies["patchbay_session"], joblog.BATCH + 5
+    session, count = browser.cookies["patchbay_session"], reader.BATCH + 5
     add_events(panel, range(1, count + 1))
     with open_socket(panel, "/ws/jobs/1", session) as socket:
         assert numbers(socket) + numbers(socket) == list(range(1, count + 1))

@@ -46,8 +46,8 @@ ALL = ["deployment", "destination", "job", "node", "secret"]
 
 def test_the_old_key_opens_nothing_afterwards(admin, tmp_path):
     [old], in_hand = vault.key_ring(), Deployment.objects.get().sealed_secrets
-    census = rotation.rotate(admin)
-    assert (census.secrets, census.under_older_keys, census.unreadable) == (5, 0, [])
+    counts = rotation.rotate(admin)
+    assert (counts.secrets, counts.under_older_keys, counts.unreadable) == (5, 0, [])
     assert opened() == ALL and not any(map(old.opens, sealed()))
     assert vault.unseal(in_hand) == "deployment"  # as a running job holds it
     assert (tmp_path / vault.KEY_FILE).stat().st_mode & 0o777 == 0o600

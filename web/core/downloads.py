@@ -11,12 +11,8 @@ def whole(name: str, content_type: str, content: str | bytes) -> HttpResponse:
     return HttpResponse(content, content_type, headers=_saved_as(name))
 
 
-def streamed(
-    name: str, content_type: str, pieces: Iterator[str] | AsyncIterator[str]
-) -> StreamingHttpResponse:
-    if isinstance(pieces, Iterator):
-        pieces = _one_by_one(pieces)
-    return StreamingHttpResponse(pieces, content_type=content_type, headers=_saved_as(name))
+def streamed(name: str, content_type: str, pieces: Iterator[str]) -> StreamingHttpResponse:
+    return StreamingHttpResponse(_one_by_one(pieces), content_type, headers=_saved_as(name))
 
 
 def _saved_as(name: str) -> dict[str, str]:

@@ -11,13 +11,15 @@ from cluster import access
 from cluster.models.jobs import Event, Job
 from tasks.health import monitor
 from tasks.jobs import dispatch, registry
+from tasks.jobs.log import reader
 from tasks.network import applied_plans
 from tasks.team import current_work
 from tasks.validation.history import job_deletion
 from web.core.api import lookup
 from web.core.api.paging import Page
 from web.core.api.schemas import Body, Json, Override, list_of
-from web.jobs import joblog, schemas
+from web.jobs import schemas
+from web.jobs.downloads import log_file
 
 router = Router(tags=["jobs"])
 
@@ -64,10 +66,8 @@ def start_job(request: HttpRequest, body: NewJob) -> Status[Job]:
 def list_jobs(request: HttpRequest, only: Query[JobFilter]) -> Json:
     """List jobs, newest first."""
     cluster = lookup.cluster(request, only.cluster) if only.cluster else None
-    wanted = {"kind": only.kind or None, "state": only.state, "pk__lt": only.before}
-    given = {name: value for name, value in wanted.items() if value is not None}
-    rows = current_work.listed_jobs(request.user, cluster).filter(**given)
-    return only.of("jobs", schemas.summarised(rows))
+    rows = current_work.listed_jobs(request.user, cluster, only.kind, only.state, only.before)
+    return only.of("jobs", rows)
 
 
 @router.get("/job-kinds", response=list_of("kinds", schemas.JobKind, paged=False))
@@ -96,7 +96,7 @@ def cancel_job(request: HttpRequest, job: int) -> Job:
 @router.get("/jobs/{job}/log")
 def download_log(request: HttpRequest, job: int) -> StreamingHttpResponse:
     """Download all of a job's events so far, as plain text."""
-    return joblog.download(lookup.job(request, job).pk)
+    return log_file(lookup.job(request, job))
 
 
 @router.get("/jobs/{job}/events", response=schemas.Events)
@@ -105,10 +105,10 @@ def list_events(request: HttpRequest, job: int, cursor: Query[Cursor]) -> Json:
     row = lookup.job(request, job)
     patience = cursor.wait if row.is_active else 0
     began = time.monotonic()
-    events = joblog.after(row.pk, cursor.after)
+    events = reader.after(row.pk, cursor.after)
     while not events and time.monotonic() - began < patience:
         time.sleep(min(POLL_SECONDS + (time.monotonic() - began) / 10, QUIET_POLL_SECONDS))
-        events = joblog.after(row.pk, cursor.after)
+        events = reader.after(row.pk, cursor.after)
     fault = monitor.failed_write() if patience and not events else None
     if fault:  # the job's end may never be stored
         raise fault
@@ -120,6 +120,6 @@ def list_events(request: HttpRequest, job: int, cursor: Query[Cursor]) -> Json:
 
 
 @router.get("/jobs/{job}/earlier", response=schemas.EarlierEvents)
-def list_earlier_events(request: HttpRequest, job: int, search: Query[joblog.Search]) -> Json:
+def list_earlier_events(request: HttpRequest, job: int, search: Query[reader.Search]) -> Json:
     """Search a log from its end. Steps and results are given whatever their text."""
-    return joblog.earlier(lookup.job(request, job).pk, search)
+    return reader.earlier(lookup.job(request, job).pk, search)

@@ -9,7 +9,6 @@ import logging
 import random
 import time
 from contextlib import suppress
-from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 from urllib.parse import parse_qs
@@ -24,12 +23,15 @@ from django.urls import path, re_path
 from cluster import access
 from cluster.models.nodes import Cluster
 from tasks import pubsub
+from tasks.jobs.kind import node_names
+from tasks.jobs.log import reader
 from tasks.monitoring.status import revision
-from tasks.team.people import auth_version
+from tasks.team.people import auth_version, roles
+from tasks.team.people.session_store import SessionStore
 from web.core import render_throttle
 from web.core.api.guard import bearer_of
 from web.core.forms import whole_number
-from web.jobs import feeds, joblog
+from web.jobs import feeds
 from web.jobs.feeds import QUIET_SECONDS
 from web.jobs.readers import read
 
@@ -60,7 +62,7 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
     """Admits a logged-in page or a token's holder, for as long as its login and roles last."""
 
     channel_layer_alias = None  # pubsub listens once for all sockets
-    roles: dict[int, access.Role | None]
+    held: roles.Held
     sees_all = False
     following: asyncio.Task[None] | None = None
 
@@ -72,7 +74,7 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
         raise NotImplementedError
 
     async def connect(self) -> None:
-        self.roles = {}
+        self.held = {}
         if await read(self._why_close):
             await self.close(REFUSED)
             return
@@ -123,27 +125,17 @@ class Follower(AsyncJsonWebsocketConsumer):  # type: ignore[misc]
                 return REFUSED
         except Cluster.DoesNotExist:
             return REFUSED
-        before, saw_all = self.roles, self.sees_all
+        before, saw_all = self.held, self.sees_all
         self.sees_all = access.may(user, "admin")
         if self.sees_all:
             return None
-        self.roles = {
-            cluster.pk: access.role_on(user, cluster)
-            for cluster in access.clusters_of(user).only("pk")
-        }
-        lowered = [
-            pk
-            for pk, role in before.items()
-            if role and not access.covers(self.roles.get(pk), role)
-        ]
-        return DEMOTED if saw_all or Cluster.objects.filter(pk__in=lowered).exists() else None
+        self.held = roles.held_by(user)
+        return DEMOTED if saw_all or roles.were_lowered(before, self.held) else None
 
     def _caller(self) -> access.Person:
         authorization = dict(self.scope["headers"]).get(b"authorization", b"")
         key = self.scope["cookies"].get(settings.SESSION_COOKIE_NAME)
-        request: Any = SimpleNamespace(
-            session=import_module(settings.SESSION_ENGINE).SessionStore(key)
-        )
+        request: Any = SimpleNamespace(session=SessionStore(key))
         return bearer_of(authorization.decode("latin-1")) or auth.get_user(request)
 
 
@@ -160,12 +152,12 @@ class JobSocket(Follower):
         await super().connect()
 
     def cluster(self) -> Cluster:
-        return Cluster.objects.only("pk").get(jobs=self.job_id)
+        return reader.cluster_of(self.job_id)
 
     async def send_all(self) -> None:
         cursor = self._asked("after")
         tail = self._asked("tail")
-        last, ended = await read(joblog.last, self.job_id)
+        last, ended = await read(reader.last, self.job_id)
         if tail and last - tail > cursor:
             await self.send(await read(self._summary, cursor, last - tail))
             cursor = last - tail
@@ -181,8 +173,8 @@ class JobSocket(Follower):
         return whole_number(query.get(name, [""])[0]) or 0
 
     def _summary(self, above: int, skipped: int) -> str:
-        nodes = list(self.cluster().nodes.values_list("name", flat=True))
-        events = joblog.outline(self.job_id, above, skipped)
+        nodes = node_names(self.cluster())
+        events = reader.outline(self.job_id, above, skipped)
         return json.dumps({"events": events, "skipped": skipped, "nodes": nodes})
 
 
@@ -205,7 +197,7 @@ class PanelSocket(Follower):
 
     async def _revision(self) -> str:
         since = max(pubsub.panel_notified_at(), time.monotonic() - QUIET_SECONDS / 2)
-        return await read(revision.current, None if self.sees_all else self.roles, since)
+        return await read(revision.current, None if self.sees_all else self.held, since)
 
 
 class NoSocket(AsyncJsonWebsocketConsumer):  # type: ignore[misc]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from cluster.models.jobs import Event
 from tasks import pubsub
-from web.jobs import joblog
+from tasks.jobs.log import reader
 from web.jobs.readers import read
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Feed:
             if piece.after > cursor:
                 edge = piece.after
         # No further than the next shared piece, so that it falls in with the others.
-        own = await read(_piece, self.job_id, cursor, min(edge - cursor, joblog.BATCH))
+        own = await read(_piece, self.job_id, cursor, min(edge - cursor, reader.BATCH))
         if own:
             return own
         raise LogRemoved
@@ -52,7 +52,7 @@ class Feed:
         with pubsub.listening(pubsub.job_topic(self.job_id)) as wakeup:
             while True:
                 try:
-                    piece = await read(_piece, self.job_id, self._cursor, joblog.BATCH)
+                    piece = await read(_piece, self.job_id, self._cursor, reader.BATCH)
                 except Exception:
                     logger.exception("could not read the events of job %s", self.job_id)
                     piece = None
@@ -61,7 +61,7 @@ class Feed:
                     self._cursor = piece.last
                     self._grown.set()
                     self._grown.clear()
-                if not piece or piece.last - piece.after < joblog.BATCH:
+                if not piece or piece.last - piece.after < reader.BATCH:
                     await pubsub.wait(wakeup, QUIET_SECONDS)
 
 
@@ -89,7 +89,7 @@ def joined(job_id: int, last_number: int) -> Iterator[Feed]:
 
 
 def _piece(job_id: int, cursor: int, most: int) -> Piece | None:
-    events = joblog.after(job_id, cursor, most)
+    events = reader.after(job_id, cursor, most)
     if not events:
         return None
     message = json.dumps({"events": events}, separators=(",", ":"))

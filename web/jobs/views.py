@@ -11,10 +11,11 @@ from django.shortcuts import get_object_or_404, render
 from django_htmx.http import trigger_client_event
 from pydantic import ValidationError
 
-from cluster import access, field_errors
+from cluster import field_errors
 from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from tasks.jobs import dispatch
+from tasks.jobs.log import reader
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.team import current_work
 from tasks.validation.history import job_deletion
@@ -29,15 +30,13 @@ from web.core.views import (
     render_cluster,
     stay,
 )
-from web.jobs import joblog
+from web.jobs.downloads import log_file
 from web.jobs.forms import job_params, start_job
 from web.jobs.kind_pages import pages_of
 
 
 def _job(request: HttpRequest, pk: int) -> Job:
-    job = get_object_or_404(Job.objects.select_related("cluster", "started_by"), pk=pk)
-    access.require(request.user, "viewer", job.cluster)
-    return job
+    return get_object_or_404(current_work.visible_jobs(request.user), pk=pk)
 
 
 @page
@@ -61,7 +60,7 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
 
 @page
 def log(request: HttpRequest, pk: int) -> StreamingHttpResponse:
-    return joblog.download(_job(request, pk).pk)
+    return log_file(_job(request, pk))
 
 
 @page
@@ -69,11 +68,11 @@ def earlier(request: HttpRequest, pk: int) -> HttpResponse:
     """Answer the log's script, which was sent only the end of a long log."""
     job = _job(request, pk)
     try:
-        search = joblog.Search.model_validate(request.GET.dict())
+        search = reader.Search.model_validate(request.GET.dict())
     except ValidationError as error:
         summary = field_errors.describe(error.errors())
         return HttpResponseBadRequest(summary, content_type="text/plain; charset=utf-8")
-    return JsonResponse(joblog.earlier(job.pk, search))
+    return JsonResponse(reader.earlier(job.pk, search))
 
 
 @cluster_action

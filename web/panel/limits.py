@@ -14,7 +14,8 @@ from cluster.planner import formats
 from cluster.recipes import files
 from cluster.validation import explain
 from tasks.agent import host
-from tasks.jobs import dispatch, events
+from tasks.jobs import dispatch
+from tasks.jobs.log import recorder
 from tasks.recipes import secrets
 from web.core.api import guard
 from web.panel.gate import rate, request_filter
@@ -85,7 +86,7 @@ def table() -> list[Limit]:
         Limit("Active jobs in a cluster", str(dispatch.MAX_ACTIVE_JOBS), "refused as busy"),
         Limit(
             "A job's log",
-            f"{events.MAX_LINES:,} lines, {events.MAX_CHARACTERS:,} characters",
+            f"{recorder.MAX_LINES:,} lines, {recorder.MAX_CHARACTERS:,} characters",
             "the log says so and ends; the job goes on",
         ),
         Limit("A line of a node's output", _size(host.MAX_LINE), "it is split"),

@@ -29,6 +29,10 @@ def visible_to(user: access.Person) -> QuerySet[Invitation]:
     return rows.filter(admin=False).exclude(clusters=None).exclude(clusters__in=others)
 
 
+def of_cluster(user: access.Person, cluster: Cluster) -> QuerySet[Invitation]:
+    return visible_to(user).filter(clusters=cluster)
+
+
 def create(
     user: access.Person, admin: bool, role: str, clusters: Sequence[Cluster], note: str = ""
 ) -> tuple[Invitation, str]:

@@ -11,6 +11,19 @@ from cluster.results import Problem
 from tasks import pubsub
 from tasks.team.people import accounts, inputs, revoking, sessions
 
+Held = dict[int, access.Role | None]  # by cluster id
+
+
+def held_by(user: access.Person) -> Held:
+    clusters = access.clusters_of(user).only("pk")
+    return {cluster.pk: access.role_on(user, cluster) for cluster in clusters}
+
+
+def were_lowered(before: Held, now: Held) -> bool:
+    """Return whether a role is lower or gone, on a cluster that still exists."""
+    lowered = [pk for pk, role in before.items() if role and not access.covers(now.get(pk), role)]
+    return Cluster.objects.filter(pk__in=lowered).exists()
+
 
 def visible_to(user: access.Person) -> QuerySet[User]:
     """Return the user, the panel's admins, and those who share a cluster with the user.

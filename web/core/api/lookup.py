@@ -10,6 +10,7 @@ from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster, Node
 from cluster.models.recipes import Recipe
 from cluster.text import listed
+from tasks.team import current_work
 from web.core.api.errors import Missing
 
 M = TypeVar("M", bound=Model)
@@ -34,8 +35,7 @@ def recipe(request: HttpRequest, name: str) -> Recipe:
 
 
 def job(request: HttpRequest, number: int) -> Job:
-    visible = Job.objects.filter(cluster__in=access.clusters_of(request.user))
-    return numbered(visible.select_related("cluster", "started_by"), "job", number)
+    return numbered(current_work.visible_jobs(request.user), "job", number)
 
 
 def numbered(rows: QuerySet[M], noun: str, number: int) -> M:

@@ -1,6 +1,6 @@
 """The Click classes and options with which every feature declares its commands.
 
-A command returns a `Report` or an `Output`, and `main` prints it. Its docstring is its help.
+A command returns a `Report` or an `Output`, and `web/cli.py` prints it. Its docstring is its help.
 """
 
 import re
@@ -19,7 +19,7 @@ UNUSED_OPTIONS: ContextVar[tuple[click.Option, ...]] = ContextVar("unused_option
 
 
 class HelpRequested(Exception):
-    """Carries the help text to `main`, which may have to print it as JSON."""
+    """Carries the help text to `web/cli.py`, which may have to print it as JSON."""
 
 
 def _show_help(ctx: click.Context, _: object, given: bool) -> None:

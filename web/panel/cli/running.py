@@ -136,7 +136,7 @@ def prune(dry_run: bool) -> Report:
 @command()
 def django() -> NoReturn:
     """Run one of Django's own commands: see `patchbay django help`."""
-    # As the first word, it never gets here: `main.run` hands the whole line to Django.
+    # As the first word, it never gets here: `web.cli.run` hands the whole line to Django.
     raise UsageError("`django` must be the first word.")
 
 

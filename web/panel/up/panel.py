@@ -4,7 +4,6 @@ import gc
 import logging
 import os
 import signal
-import socket
 import sys
 import threading
 import time
@@ -77,15 +76,15 @@ def run(
 
         from django.urls import resolve
 
-        from cluster.models.jobs import Worker
         from tasks.health import keys, monitor, reserve
+        from tasks.jobs import liveness
         from tasks.panel import pruning
         from tasks.team.people import accounts
 
         pruning.keep_days()  # raises now if its setting is wrong, not hours later
         with database.explain_errors():
             # The lock proves the last worker dead, even if a zombie or another program has its id.
-            Worker.objects.filter(host=socket.gethostname(), pid=last.get("worker") or 0).delete()
+            liveness.forget_local_worker(last.get("worker") or 0)
             accounts.admit_local_token()
             link = None
             if not accounts.people().exists():

@@ -22,7 +22,7 @@ def index(request: HttpRequest, name: str) -> HttpResponse:
         "units": units,
         "faults": FAULTS,
         "present": [(unit.name, key, FAULTS[key]) for unit in units for key in list(unit.injected)],
-        "traps": SWITCH_FAULTS if cluster_setup.switches_of(units) else {},
+        "switch_faults": SWITCH_FAULTS if cluster_setup.switches_of(units) else {},
     }
     return render_cluster(request, "panel/demo/faults.html", ClusterStatus(cluster), context)
 

@@ -14,10 +14,9 @@ from web.panel import limits
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    census = rotation.count_secrets(request.user)
     nodes = Node.objects.filter(cluster__in=access.clusters_of(request.user))
     context = {
-        "census": census,
+        "counts": rotation.count_secrets(request.user),
         "ssh_key": panel_key.state(request.user),
         "key_file": home.folder() / vault.KEY_FILE,
         "nodes": nodes.select_related("cluster").order_by("cluster__name", "number"),

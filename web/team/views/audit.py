@@ -30,13 +30,11 @@ def _entries(request: HttpRequest, cluster: Cluster | None) -> Context:
     """Return the entries before a given one, so that a page neither counts the log nor shifts."""
     search = Search.model_validate(request.GET.dict())
     form = {"search": search, "actions": _action_choices(search.action)}
+    before = whole_number(request.GET.get("before", ""), max_digits=18)
     try:
-        entries = audit_search.find(request.user, search, cluster)
+        entries = audit_search.find(request.user, search, cluster, before)
     except Problem as problem:
         return form | {"results": results_of(problem)}
-    before = whole_number(request.GET.get("before", ""), max_digits=18)
-    if before is not None:
-        entries = entries.filter(pk__lt=before)
     rows = list(entries[: PAGE_SIZE + 1])
     older = rows[-2].pk if len(rows) > PAGE_SIZE else None
     return form | {"entries": rows[:PAGE_SIZE], "older": older}

@@ -48,7 +48,7 @@ def of_cluster(request: HttpRequest, status: ClusterStatus) -> Context:
     }
     if access.may(user, "admin", cluster):
         context["others"] = roles.without_role(user, cluster)
-        context["invitations"] = invitations.visible_to(user).filter(clusters=cluster)
+        context["invitations"] = invitations.of_cluster(user, cluster)
         context["status_links"] = status_links.of_cluster(user, cluster)
     return context
 

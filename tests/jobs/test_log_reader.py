@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 
 from cluster.models.jobs import Event
 from cluster.models.nodes import Cluster
-from web.jobs import joblog
+from tasks.jobs.log import reader
 
 TEXTS = ["Loading", "ÉCHEC du rang", "100% of a_b", "Ошибка", "loaded", "1000 of a b"]
 
@@ -21,7 +21,7 @@ def job(db):
 def pages(job, **search):
     found, before = [], None
     while before != 1:
-        page = joblog.earlier(job.pk, joblog.Search(before=before, **search))
+        page = reader.earlier(job.pk, reader.Search(before=before, **search))
         found.append([event["number"] for event in page["events"]])
         before = page["before"]
     return found
@@ -45,8 +45,8 @@ def test_a_search_is_literal_and_ignores_letter_case(job, search, numbers):
 
 
 def test_a_search_goes_back_in_stretches_and_misses_nothing(job, monkeypatch):
-    monkeypatch.setattr(joblog, "WINDOW", 2)
-    monkeypatch.setattr(joblog, "STRETCH", 3)
+    monkeypatch.setattr(reader, "WINDOW", 2)
+    monkeypatch.setattr(reader, "STRETCH", 3)
     job.events.create(number=7, kind="end", data={"state": "passed"})
     assert pages(job) == [[6, 7], [4, 5], [2, 3], [1]]
     assert pages(job, q="loading") == [[7], [], [1]]

@@ -5,7 +5,8 @@ from cluster import vault
 from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.results import Result
-from tasks.jobs import endings, events
+from tasks.jobs import endings
+from tasks.jobs.log import recorder
 from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Cancelled, Run
 
@@ -22,7 +23,7 @@ def stored(run):
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_LINES", 3), ("MAX_CHARACTERS", 12)])
 def test_a_full_log_says_so_once_and_results_still_arrive(run, monkeypatch, limit, value):
-    monkeypatch.setattr(events, limit, value)
+    monkeypatch.setattr(recorder, limit, value)
     for _ in range(6):
         run.log("line")
         run.mark("Step", ["a"], "running")
@@ -61,7 +62,7 @@ def test_a_job_whose_worker_was_taken_for_dead_stops_and_adds_nothing_to_its_log
 def test_a_large_batch_is_stored_whole_and_as_django_would(run):
     began, texts = (
         timezone.now(),
-        [f"{number}% of 'it' %s" for number in range(3 * events.ROWS_AN_INSERT)],
+        [f"{number}% of 'it' %s" for number in range(3 * recorder.ROWS_AN_INSERT)],
     )
     run.log("\n".join(texts), "a")
     run.mark("Step", ["a"], "running", "half")

@@ -1,17 +1,13 @@
 """Reads a job's log in pieces, since it may not fit the panel's memory or a browser's."""
 
-from collections.abc import AsyncIterator, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from django.db.models import Q, QuerySet
-from django.http import StreamingHttpResponse
 from pydantic import BaseModel, Field
 
 from cluster.models.jobs import Event
-from web.core import downloads
-from web.jobs.readers import read
-
-Json = dict[str, Any]
+from cluster.models.nodes import Cluster
+from tasks.jobs.output import Json
 
 BATCH = 2000
 WINDOW = 500  # what a page draws at a time
@@ -28,6 +24,10 @@ class Search(BaseModel):
         pattern=r"^[^\x00]*$",
         description="What a line must hold, in any letter case.",
     )
+
+
+def cluster_of(job_id: int) -> Cluster:
+    return Cluster.objects.only("pk").get(jobs=job_id)
 
 
 def last(job_id: int) -> tuple[int, bool]:
@@ -70,14 +70,12 @@ def earlier(job_id: int, search: Search) -> Json:
     return {"events": matches[::-1], "before": floor}
 
 
-def download(job_id: int) -> StreamingHttpResponse:
-    async def pieces() -> AsyncIterator[str]:
-        cursor = 0
-        while events := await read(after, job_id, cursor):
-            yield "".join(map(_line, events))
-            cursor = events[-1]["number"]
-
-    return downloads.streamed(f"patchbay-job-{job_id}.log", "text/plain; charset=utf-8", pieces())
+def as_text(job_id: int) -> Iterator[str]:
+    """Yield the whole log as text, a batch of events at a time."""
+    cursor = 0
+    while events := after(job_id, cursor):
+        yield "".join(map(_line, events))
+        cursor = events[-1]["number"]
 
 
 def _plainest_part(needle: str) -> str:
