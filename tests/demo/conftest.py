@@ -1,6 +1,7 @@
 import pytest
 
 from tasks.demo.lab import Lab
+from tests.support.by_hand import address_by_hand
 
 
 @pytest.fixture
@@ -15,5 +16,5 @@ def pair(room):
     room.add("a")
     room.add("b", brand="asus", renderer="NetworkManager")
     room.wire("pair")
-    room.address_by_hand()
+    address_by_hand(room)
     return room

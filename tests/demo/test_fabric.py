@@ -8,7 +8,7 @@ import pytest
 from tasks.agent import guard
 from tasks.agent.basics import Call
 from tasks.demo.host import SimulatedHost
-from tasks.demo.lab import HAND_MADE
+from tests.support.by_hand import HAND_MADE
 
 A, B = "enp1s0f0np0", "enP2p1s0f0np0"
 

@@ -15,6 +15,7 @@ from tasks.remote import login
 from tasks.remote.node import Remote
 from tasks.remote.session import Session
 from tasks.remote.target import Target
+from tests.support.by_hand import change_host_key
 
 
 def remote(unit, password="spark-demo"):
@@ -141,7 +142,7 @@ def test_power_and_a_new_host_key_show_over_ssh(room):
         session.call("ping")
     unit.power_on()
     assert session.call("ping")
-    unit.change_host_key()
+    change_host_key(unit)
     with pytest.raises(Problem, match="has changed"):
         Session(session.session.target).script(root=False)
 

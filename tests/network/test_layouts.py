@@ -1,5 +1,7 @@
 """Routes and growth on the demo's units. tests/rig proves them on a real kernel."""
 
+from tests.support.by_hand import address_by_hand
+
 FORWARD_UNIT = "/etc/systemd/system/patchbay-forward.service"
 
 
@@ -38,7 +40,7 @@ def test_a_hand_made_ring_gains_routes_and_loses_all_that_is_stale_on_a_switch(p
     for name in "abcde":
         lab.add(name, renderer="NetworkManager" if name in "bd" else "networkd")
     lab.wire("ring")
-    lab.address_by_hand()
+    address_by_hand(lab)
     assert enrol(panel, lab) == "ring"
     assert apply(panel, "--adopt")["changed"] == []
     routed = apply(panel)
@@ -75,7 +77,7 @@ def test_an_adopted_ring_becomes_a_mixture_in_a_range_of_its_own(panel, lab):
     for name in "abc":
         lab.add(name)
     lab.wire("ring")
-    lab.address_by_hand()
+    address_by_hand(lab)
     enrol(panel, lab)
     assert apply(panel)["plan"]["origin"] == "adopted"
 

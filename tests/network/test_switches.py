@@ -12,6 +12,7 @@ from tasks.demo import faults
 from tasks.demo.lab import Lab
 from tasks.demo.routeros import switch_faults
 from tasks.demo.state.switch_menus import SCHEDULER
+from tests.support.by_hand import change_certificate
 from tests.support.harness import Panel, wait_for
 
 FULL = ("--full", "--seconds", "1")
@@ -319,7 +320,7 @@ def test_pfc_and_ecn_go_on_and_off(story):
 def test_a_new_certificate_gets_no_password_and_costs_only_that_switch(story):
     lab, panel, _ = story
     device = lab.switches["switch1"]
-    device.change_certificate()
+    change_certificate(device)
     device.requests.clear()
     report = panel.cli("validate", "c")[1]
     assert (report["verdict"], named(report), device.requests) == ("warn", ["switch.read"], [])

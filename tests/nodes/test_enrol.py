@@ -8,6 +8,7 @@ import pytest
 from zeroconf import ServiceInfo, Zeroconf
 
 from cluster.nodes.fingerprints import fingerprint
+from tests.support.by_hand import change_host_key
 from tests.support.harness import Panel, wait_for
 
 PASSWORD = "spark-demo"
@@ -99,7 +100,7 @@ def test_no_credential_goes_to_an_untrusted_or_changed_key(panel, lab):
     assert not unit.passwords_heard
     assert add(panel, unit.login, "--fingerprint", fingerprint(unit.host_key), accept=False)[0] == 0
 
-    unit.change_host_key()
+    change_host_key(unit)
     unit.power_cycle()
     heard = unit.logins, str(unit.passwords_heard)
     for code, report in (panel.cli("validate", "c"), add(panel, unit.login)):

@@ -21,6 +21,7 @@ from tasks.demo.routeros.switch_faults import SWITCH_FAULTS, inject
 from tasks.demo.state.lab import Station
 from tasks.demo.state.switch_network import Jack
 from tasks.remote.routeros import Login, RouterOS, UnknownCertificate, Unreachable
+from tests.support.by_hand import change_certificate
 
 PLANNED = standard_switching([End(f"n{number}", 0) for number in range(1, 7)], 2)
 FIRST_LEG = "[find default-name=qsfp56-dd-1-1]"
@@ -247,7 +248,7 @@ def test_the_pin_is_checked_on_every_connection(lab):
     device = lab.add_switch("s")
     with RouterOS(login(device)) as switch:
         switch.read()
-    device.change_certificate()
+    change_certificate(device)
     device.requests.clear()
     with pytest.raises(UnknownCertificate) as refusal:
         switch.read()

@@ -12,6 +12,7 @@ from tasks.demo import sshd
 from tasks.demo.lab import Lab
 from tasks.jobs import registry
 from tests.support import behind
+from tests.support.by_hand import change_host_key
 from tests.support.harness import Panel, wait_for
 
 PASSWORDS = {"a": "the first password", "b": "the second password"}
@@ -167,7 +168,7 @@ def test_forgetting_a_kept_password_takes_its_root_away(room):
 def test_a_changed_host_key_is_sent_no_credential_by_any_job_until_it_is_accepted(room):
     impostor = room.lab["b"]
     room.set_password("b", PASSWORDS["b"])
-    impostor.change_host_key()
+    change_host_key(impostor)
     room.login_attempts.clear()
     impostor.power_cycle()
     before = [unit.read(netplan.PATH) for unit in room.lab.units.values()]

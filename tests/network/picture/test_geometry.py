@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from cluster.network.layouts import layouts_for, standard_wiring
 from cluster.network.wiring import PORTS, Cable, End, Wiring
+from tests.network.planning.wirings import on_two_switches
 from web.network.geometry import Box, draw
 
 NAMES = [f"spark{number}" for number in range(1, 17)]
@@ -14,7 +15,7 @@ STANDARD = [
     for count in range(1, 17)
     for layout in layouts_for(count)
 ]
-STANDARD += [standard_wiring(NAMES[:count], "switch", switches=2) for count in (3, 6, 16)]
+STANDARD += [on_two_switches(NAMES[:count]) for count in (3, 6, 16)]
 
 
 @st.composite
@@ -105,7 +106,7 @@ def test_a_standard_wiring_has_no_crossing_and_suits_a_phone(wiring):
 
 
 def test_two_switches_are_drawn_with_their_own_cables_and_the_link_between_them():
-    wiring = standard_wiring(NAMES[:6], "switch", switches=2)
+    wiring = on_two_switches(NAMES[:6])
     drawing = draw(wiring)
     boxes = {switch.name: switch.box for switch in drawing.switches}
     assert all(

@@ -13,7 +13,7 @@ from cluster.network.growth import grow
 from cluster.network.layouts import layouts_for, standard_wiring
 from cluster.network.wiring import Cable, End, Wiring
 from cluster.results import Problem
-from tests.network.planning.wirings import NAMES, rings, wired, wirings
+from tests.network.planning.wirings import NAMES, on_two_switches, rings, wired, wirings
 
 
 def carry_out(wiring, texts):
@@ -112,7 +112,7 @@ def test_mixtures_and_two_switches_are_described():
         True,
         "4 nodes, of which 3 are on a switch, with 1 direct cable.",
     )
-    two = standard_wiring(NAMES, "switch", switches=2)
+    two = on_two_switches(NAMES)
     assert (describe(two), len(two.segments), two == standard_wiring(NAMES, "switch")) == (
         "16 nodes on 2 switches.",
         1,

@@ -2,7 +2,8 @@
 
 from hypothesis import strategies as st
 
-from cluster.network.wiring import PORTS, Cable, End, Wiring
+from cluster.network.layouts import standard_wiring
+from cluster.network.wiring import PORTS, Cable, End, Socket, Trunk, Wiring
 
 NAMES = tuple("abcdefghijklmnop")
 
@@ -17,6 +18,16 @@ def wired(nodes, *cables):
         return Cable(a, End(far[0], int(far[1])))
 
     return Wiring(tuple(nodes), tuple(cable(*text.split()) for text in cables))
+
+
+def on_two_switches(nodes):
+    """Two linked switches, with half of the nodes on each."""
+    first, second = Socket("switch1"), Socket("switch2")
+    sockets = {
+        End(node, 0): first if 2 * index < len(nodes) else second
+        for index, node in enumerate(nodes)
+    }
+    return standard_wiring(nodes, "switch").with_sockets(sockets, [Trunk(first, second)])
 
 
 @st.composite
