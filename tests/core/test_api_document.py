@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 import pytest
+from playwright.sync_api import expect
 from pydantic import BaseModel
 
 from tasks.jobs import registry
@@ -83,3 +84,12 @@ def test_the_page_works_under_the_content_policy(page):
     with page.expect_response("**/api/v1/clusters") as created:
         page.get_by_role("button", name="Execute").click()
     assert (created.value.status, created.value.json()["name"]) == (201, "tried")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "colour"), [("light", "rgba(0, 0, 0, 0)"), ("dark", "rgb(28, 32, 34)")]
+)
+def test_the_page_follows_the_readers_theme(page, scheme, colour):
+    page.goto("/api/v1/docs")
+    page.emulate_media(color_scheme=scheme)
+    expect(page.locator("html")).to_have_css("background-color", colour)

@@ -1,6 +1,5 @@
 """Completes the OpenAPI document that Ninja reads off the routes, and shows it as a page."""
 
-import json
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -33,9 +32,8 @@ class SwaggerPage(Swagger):
     """Ninja's page, with the CSRF token that a session needs for "Try it out"."""
 
     def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
-        options = json.dumps(self.settings | {"url": self.get_openapi_url(api, kwargs)})
-        context = {"swagger_settings": options, "api": api, "add_csrf": True}
-        page = render(request, self.template, context)
+        settings = self.settings | {"url": self.get_openapi_url(api, kwargs)}
+        page = render(request, "core/api_docs.html", {"settings": settings})
         # Its style sheet holds its icons.
         page["Content-Security-Policy"] = f"{CONTENT_POLICY}; img-src 'self' data:"
         return page
