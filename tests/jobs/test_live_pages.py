@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.behind import add_events, add_job, read, write
+from tests.support.by_hand import change_host_key
 from tests.support.driving import PASSWORD, enrol, follow, press
 
 
@@ -122,7 +123,7 @@ def test_a_refresh_disturbs_no_typing_focus_or_fold(page, panel):
 def test_a_changed_host_key_is_reviewed_and_a_node_removed(page, panel, lab):
     enrol(panel, lab, "spark1", "spark2", layout="pair")
     panel.cli("validate", "lab")
-    lab["spark2"].change_host_key()
+    change_host_key(lab["spark2"])
     lab["spark2"].power_cycle()
     page.goto("/clusters/lab/")
     press(page, "Revalidate")

@@ -6,6 +6,7 @@ import io
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.by_hand import address_by_hand
 from tests.support.driving import PASSWORD, enrol, follow, press
 from tests.support.harness import wait_for
 
@@ -29,7 +30,7 @@ def ann(page, open_browser, panel, lab):
 def test_a_reservation_shows_live_steers_launches_and_is_overridden(
     page, ann, panel, lab, tmp_path
 ):
-    lab.address_by_hand()
+    address_by_hand(lab)
     for unit in lab.units.values():
         unit.run("docker", "pull", "acme/vllm:1")
     for name in ("solo", "other"):
