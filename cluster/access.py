@@ -22,7 +22,7 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 
 class Forbidden(Problem):
-    pass
+    http_status = 403
 
 
 class Hidden(Http404):

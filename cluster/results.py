@@ -52,6 +52,8 @@ class Problem(Exception):
     Any other exception is a bug.
     """
 
+    http_status = 400  # with which the API refuses
+
     def __init__(self, check: str, summary: str, fix: str, nodes: Iterable[str] = ()) -> None:
         super().__init__(summary)
         self.result = Result(check, "fail", tuple(nodes), summary, fix)

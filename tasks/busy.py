@@ -5,6 +5,8 @@ from cluster.results import Problem
 
 
 class Busy(Problem):
+    http_status = 409
+
     def __init__(self, job: Job) -> None:
         who = f", started by {job.started_by}" if job.started_by else ""
         summary = f"{job.cluster} is busy: “{job.title}” (job {job.pk}{who}) is still running."

@@ -14,7 +14,7 @@ from typing_extensions import TypeVar
 
 from cluster import vault
 from cluster.models.jobs import Event, Job
-from cluster.models.nodes import Node
+from cluster.models.nodes import Cluster, Node
 from cluster.results import Problem, Problems, Result, results_of
 from cluster.text import listed
 from tasks.jobs import sudo
@@ -104,15 +104,7 @@ class Run(Generic[Output_co]):
 
     def node_names(self, names: Iterable[str] = ()) -> list[str]:
         """Return the named nodes, or all. Raise for an unknown name or a cluster without nodes."""
-        if not self.nodes:
-            summary = f"{self.cluster} has no nodes yet."
-            raise Problem("cluster.nodes", summary, "Add its nodes first.")
-        known = {name.lower(): name for name in self.nodes}
-        unknown = [name for name in names if name.lower() not in known]
-        if unknown:
-            summary = f"{self.cluster} has no node named {listed(unknown)}."
-            raise Problem("cluster.nodes", summary, f"Choose from {listed(self.nodes)}.")
-        return list(dict.fromkeys(known[name.lower()] for name in names)) or list(self.nodes)
+        return choose_nodes(self.cluster, list(self.nodes), list(names))
 
     def log(self, text: str, node: str = "") -> None:
         for line in text.splitlines() or [""]:
@@ -221,6 +213,18 @@ class Run(Generic[Output_co]):
         done, failed = self.attempt(step, work, nodes)
         raise_any(failed.values())
         return done
+
+
+def choose_nodes(cluster: Cluster, known: list[str], names: list[str]) -> list[str]:
+    """Return the known nodes that have these names in any case, or all if none is given."""
+    if not known:
+        raise Problem("cluster.nodes", f"{cluster} has no nodes yet.", "Add its nodes first.")
+    spelling = {name.lower(): name for name in known}
+    unknown = [name for name in names if name.lower() not in spelling]
+    if unknown:
+        summary = f"{cluster} has no node named {listed(unknown)[:200]}."
+        raise Problem("cluster.nodes", summary, f"Choose from {listed(known)}.")
+    return list(dict.fromkeys(spelling[name.lower()] for name in names)) or known
 
 
 def _with_advice(result: Result) -> Result:

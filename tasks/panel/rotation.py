@@ -1,9 +1,8 @@
 """Encrypts every stored secret under a new key while the panel runs, keeping each readable."""
 
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.utils import timezone
 
@@ -26,9 +25,6 @@ class SecretCounts:
     retired_keys: int
     rotated_at: datetime | None
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 def count_secrets(user: access.Person) -> SecretCounts:
     access.require(user, "admin")
@@ -50,10 +46,10 @@ def rotate(user: access.Person) -> SecretCounts:
             with suppress(Problem):  # it was unreadable before, and `count_secrets` names it
                 secret.seal_again()
         _drop_unused_keys()
-    found = count_secrets(user)
-    audit.record(user, "vault.rotate", vault.KEY_FILE, after={"secrets": found.secrets})
+    counts = count_secrets(user)
+    audit.record(user, "vault.rotate", vault.KEY_FILE, after={"secrets": counts.secrets})
     pubsub.publish()
-    return found
+    return counts
 
 
 def _drop_unused_keys() -> None:

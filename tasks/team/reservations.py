@@ -17,6 +17,8 @@ from cluster.text import listed, tidy
 from tasks import pubsub
 from tasks.busy import Busy
 from tasks.jobs import claims, registry
+from tasks.jobs.kind import node_names
+from tasks.jobs.run import choose_nodes
 
 MAX_DAYS = 30
 
@@ -107,15 +109,8 @@ def _note(text: str) -> str:
 
 
 def _nodes(cluster: Cluster, names: Iterable[str]) -> list[Node]:
-    known = {node.name.lower(): node for node in cluster.nodes.all()}
-    wanted = [word for name in names for word in tidy(name).lower().replace(",", " ").split()]
-    if not known:
-        raise Problem("cluster.nodes", f"{cluster} has no nodes yet.", "Add its nodes first.")
-    unknown = [name for name in wanted if name not in known]
-    if unknown:
-        summary = f"{cluster} has no node named {listed(unknown)[:200]}."
-        raise Problem("cluster.nodes", summary, f"Choose from {listed(known.values())}.")
-    return [node for name, node in known.items() if not wanted or name in wanted]
+    words = tidy(" ".join(names)).lower().replace(",", " ").split()
+    return list(cluster.nodes.filter(name__in=choose_nodes(cluster, node_names(cluster), words)))
 
 
 def _require_no_job(cluster: Cluster, nodes: list[str], user: User) -> None:

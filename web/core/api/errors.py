@@ -10,10 +10,7 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
 from cluster import field_errors
-from cluster.access import Forbidden
 from cluster.results import Problem
-from tasks.busy import Busy
-from tasks.edits import Conflict
 from web.core import failures
 from web.core.refusal import refusal
 
@@ -26,8 +23,7 @@ SEE_DOCS = "See /api/v1/docs."
 class Missing(Problem):
     """What a route names does not exist, or the caller may not see it."""
 
-
-STATUSES = {Http404: 404, Forbidden: 403, Missing: 404, Busy: 409, Conflict: 409}
+    http_status = 404
 
 
 DJANGO_STATUSES = {Http404: 404, PermissionDenied: 403, SuspiciousOperation: 400, BadRequest: 400}
@@ -61,8 +57,7 @@ def _field_of(path: Sequence[str | int]) -> Sequence[str | int]:
 
 def _answer(request: HttpRequest, error: Exception) -> JsonResponse:
     if isinstance(error, Problem):
-        usual = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
-        return refusal(getattr(error, "http_status", usual), error)
+        return refusal(error.http_status, error)
     if isinstance(error, ValidationError):
         faults = (fault | {"loc": _field_of(fault["loc"])} for fault in error.errors[:MAX_FAULTS])
         return refusal(400, _bad_request(field_errors.describe(faults)))

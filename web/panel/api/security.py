@@ -18,13 +18,13 @@ router = Router(tags=["panel"])
 @router.get("/vault")
 def get_vault(request: HttpRequest) -> Json:
     """Say how many secrets are stored, and whether each can be decrypted."""
-    return rotation.count_secrets(request.user).to_json()
+    return asdict(rotation.count_secrets(request.user))
 
 
 @router.post("/vault/rotate")
 def rotate_key(request: HttpRequest) -> Json:
     """Encrypt every stored secret under a new key. Jobs may be running."""
-    return rotation.rotate(request.user).to_json()
+    return asdict(rotation.rotate(request.user))
 
 
 @router.get("/ssh-key")
