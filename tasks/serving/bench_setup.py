@@ -3,7 +3,6 @@
 import hashlib
 import re
 
-from cluster.models.recipes import RecipeVersion
 from cluster.models.serving import Deployment
 from cluster.network.cabling.advice import describe
 from cluster.nodes.facts.node import NodeFacts
@@ -70,15 +69,11 @@ def setup_of(run: Run, deployment: Deployment) -> dict[str, str]:
 
 
 def patches_of(deployment: Deployment) -> str:
-    """Return a digest of what the recipe changed in its image, as it stood at the launch."""
-    began = deployment.job.created_at if deployment.job else deployment.created_at
-    version = RecipeVersion.objects.filter(
-        recipe__name=deployment.recipe, saved_at__lte=began
-    ).first()
-    if version is None:
+    """Return a digest of what the recipe that it runs from changed in its image."""
+    if not hasattr(deployment, "source"):
         return ""
-    recipe = read_recipe(version.text)
-    manifest = sorted(version.manifest.items())
+    recipe = read_recipe(deployment.source.text)
+    manifest = sorted(deployment.source.manifest.items())
     changes = (recipe.mods, recipe.pre_exec, recipe.files, recipe.mounts, manifest)
     return hashlib.sha256(repr(changes).encode()).hexdigest()[:12] if any(changes) else "none"
 

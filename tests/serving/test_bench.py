@@ -1,7 +1,7 @@
 """Benchmarks, through a real panel on simulated nodes. tests/rig has one against a real server."""
 
 from cluster.models.nodes import Cluster
-from cluster.models.serving import Benchmark
+from cluster.models.serving import Benchmark, Source
 from cluster.recipes.files import File
 from cluster.serving.bench.comparison import Comparison
 from cluster.serving.bench.figures import CONDITIONS, SUBJECT
@@ -74,12 +74,21 @@ def test_a_pair_is_compared_with_a_switch(panel, lab, tmp_path):
 
 def test_a_changed_mod_is_part_of_the_set_up(admin_user):
     cluster, launched = Cluster.objects.create(name="c"), []
+
+    def run_from(source):
+        deployment = cluster.deployments.create(recipe="r")
+        same = {"text": source.text, "manifest": source.manifest, "version": source.version}
+        Source.objects.create(deployment=deployment, **same)
+        return deployment
+
     for script in (None, b"one", b"two", b"one"):
         mods, kept = ("\nmods: [mods/a]", {"mods/a/run.sh": File(script)}) if script else ("", {})
-        library.save_recipe(admin_user, "r", RECIPE + mods, kept)
-        launched.append(cluster.deployments.create(recipe="r"))
+        launched.append(run_from(library.save_recipe(admin_user, "r", RECIPE + mods, kept)))
     plain, one, two, one_again = map(patches_of, launched)
     assert plain == "none" and one == one_again != two
+    # A relaunch runs the mod that ran before, whatever the recipe has become.
+    assert patches_of(run_from(launched[2].source)) == two
+    assert patches_of(cluster.deployments.create(recipe="r")) == ""
 
 
 def test_a_comparison_of_two_models_sums_up_the_engines_flags():
