@@ -36,15 +36,17 @@ def changes_in(version: RecipeVersion) -> list[Change]:
 
 
 def approval_details(recipe: Recipe) -> Json:
-    """Return what the recipe would run, the files that it lacks, and its unapproved changes."""
+    """Return the recipe's review, what it would run and lacks, and its unapproved changes."""
     kept = recipe.files()
     setters = secrets.setters()
-    details: Json = {"files": shown_files(None, kept)}
+    reviewed = review(recipe.text, kept, setters)
+    notes = reviewed["notes"][len(reviewed["obstacles"]) :]
+    details: Json = {"review": reviewed, "notes": notes, "files": shown_files(None, kept)}
     with suppress(Problem):  # its review says why
         service = service_of(recipe.text, setters)
         read = service.recipe
         fetched = (entry for entry in read.files if entry.repository)
-        details = {
+        details |= {
             "read": read,
             "as_root": as_root(service, recipe.text, setters),
             "files": shown_files(read, kept),

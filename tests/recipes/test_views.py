@@ -39,6 +39,11 @@ def test_a_teammates_file_awaits_approval_and_is_shown(teammate, admin):
         assert part in shown
 
 
+def test_the_page_names_a_script_that_was_saved_for_windows(teammate, admin):
+    library.save_recipe(admin, "r", TEXT, {"mods/fix/run.sh": File(b"echo\r\n")})
+    assert "run.sh has Windows line ends" in teammate.get("/recipes/r").text
+
+
 def test_a_version_is_restored_with_its_files(teammate, admin):
     library.save_recipe(admin, "r", TEXT, MOD)
     library.save_recipe(admin, "r", TEXT.replace("a/b", "c/d"), {}, approves=False, unread=True)

@@ -30,19 +30,17 @@ def index(request: HttpRequest) -> HttpResponse:
 def _recipe_page(
     request: HttpRequest, template: str, recipe: Recipe, **context: Any
 ) -> HttpResponse:
-    review = queries.review_of(recipe, recipe.text)
-    notes = review["notes"][len(review["obstacles"]) :]
-    context |= {"recipe": recipe, "review": review, "notes": notes}
+    context |= {"recipe": recipe, "review": queries.review_of(recipe, recipe.text)}
     return render(request, template, context)
 
 
 @page
 def detail(request: HttpRequest, name: str) -> HttpResponse:
     recipe = get_object_or_404(Recipe, name=name)
-    context = queries.approval_details(recipe)
+    context = queries.approval_details(recipe) | {"recipe": recipe}
     context["version"] = recipe.saved_at.isoformat()
     context["targets"] = access.clusters_of(request.user, "operator").exclude(nodes=None)
-    return _recipe_page(request, "recipes/detail.html", recipe, **context)
+    return render(request, "recipes/detail.html", context)
 
 
 @action
