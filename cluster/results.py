@@ -36,6 +36,11 @@ class Result:
     def is_problem(self) -> bool:
         return self.status in ("fail", "warn", "unknown")
 
+    @property
+    def with_fix(self) -> str:
+        """Return the summary and the fix as one text."""
+        return f"{self.summary} {self.fix}"
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"nodes": list(self.nodes), "ends": list(self.ends), "key": self.key}
 
