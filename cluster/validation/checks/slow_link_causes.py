@@ -14,6 +14,9 @@ from cluster.validation.checks.measurements import Flow
 HEALTHY = 184  # both halves at once; where NVIDIA Sync passes a link
 USABLE = 175  # NVIDIA's bar for NCCL, 21.875 GB/s
 HEALTHY_ALONE = 90  # one half gives 92.6 at MTU 1500, and 109 to 112 with jumbo frames
+THROTTLED = (
+    "That is typical of a throttled network card, likely from a cable plugged in while running."
+)
 
 
 class Reading(NamedTuple):
@@ -45,8 +48,7 @@ def _only_together(flow: Flow) -> bool:
 
 
 # A quick validation repeats the summary of the last slow reading as it was stored. To reword a
-# cause
-# that can be a warning makes the acceptances of those repeats lapse.
+# cause that can be a warning makes the acceptances of those repeats lapse.
 READINGS = (
     Reading(
         "0, on either half",
@@ -58,8 +60,7 @@ READINGS = (
     Reading(
         "10 to 16 on each half",
         lambda flow, switched: all(map(is_throttled, _each_half(flow))),
-        "That is typical of a throttled network card,"
-        " likely from a cable plugged in while running.",
+        THROTTLED,
         "Reboot {nodes} with the cables in. If that fails, unplug the mains for a minute;"
         " then update the driver.",
         "reboot",

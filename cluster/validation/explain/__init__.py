@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from cluster.results import WORST_FIRST, Problem, Result, Verdict, causes_first, verdict_of
 from cluster.text import decode
 from cluster.validation.explain import wrapping
-from cluster.validation.explain.kind import Kind, Values, finding
+from cluster.validation.explain.kind import Reading
 from cluster.validation.explain.kinds import KINDS
 from cluster.validation.explain.logs import fold, is_named
 from cluster.validation.explain.paste import Section, sections
@@ -21,29 +21,10 @@ MAX_OUTPUTS = 200
 MAX_RESULTS = 40  # of one output
 MAX_SUMMARY = 900
 
-_LESS = "Give it the part that matters, such as the last 2,000 lines of a log."
-
-
-class Part(NamedTuple):
-    kind: Kind
-    host: str
-    values: Values
-    results: list[Result]
-    leads: bool = False
-
-    def to_json(self) -> dict[str, Any]:
-        verdict = verdict_of(self.results)
-        return {
-            "kind": self.kind.name,
-            "host": self.host or None,
-            "verdict": verdict,
-            "values": self.values,
-        }
-
 
 @dataclass(frozen=True)
 class Explanation:
-    parts: list[Part]  # the most severe first
+    parts: list[Reading]  # the most severe first
     unread: list[Result]
 
     @property
@@ -80,26 +61,24 @@ def explain(paste: str | bytes) -> Explanation:
 def _explain(paste: str | bytes) -> Explanation:
     text = decode(paste) if isinstance(paste, bytes) and len(paste) <= MAX_BYTES else paste
     if isinstance(text, bytes) or len(text) > MAX_CHARACTERS:
-        raise Problem(
-            "explain.size", f"The text is longer than {MAX_CHARACTERS:,} characters.", _LESS
-        )
+        raise _too_much(f"is longer than {MAX_CHARACTERS:,} characters")
     if max(text.count("\n"), text.count("\r")) > MAX_LINES:
-        raise Problem("explain.size", f"The text is longer than {MAX_LINES:,} lines.", _LESS)
+        raise _too_much(f"is longer than {MAX_LINES:,} lines")
     if not text.strip():
         raise Problem(
             "explain.empty", "There is no text to explain.", "Give it a tool's output or a log."
         )
-    parts: list[Part] = []
+    parts: list[Reading] = []
     unread = []
     for count, section in enumerate(sections(text), 1):
         found = _best_reading(section)
         parts += found
         if max(count, len(parts)) > MAX_OUTPUTS:
-            raise Problem("explain.size", f"The text holds more than {MAX_OUTPUTS} outputs.", _LESS)
+            raise _too_much(f"holds more than {MAX_OUTPUTS} outputs")
         if section.command and section.text and not found:
             tool = section.command.removeprefix("sudo ").split(" ")[0]
             summary = f"The output of `{tool}` is not recognised. The verdict leaves it out."
-            unread.append(finding("info", "explain.unrecognised", summary))
+            unread.append(Result("explain.unrecognised", "info", (), summary))
     if not parts:
         fix = (
             "Paste more of it, or the output of a tool such as ibdev2netdev, ethtool,"
@@ -111,7 +90,12 @@ def _explain(paste: str | bytes) -> Explanation:
     return Explanation(sorted(parts, key=_severity), unread)
 
 
-def _best_reading(section: Section) -> list[Part]:
+def _too_much(how: str) -> Problem:
+    fix = "Give it the part that matters, such as the last 2,000 lines of a log."
+    return Problem("explain.size", f"The text {how}.", fix)
+
+
+def _best_reading(section: Section) -> list[Reading]:
     """Return the reading that finds the most: as pasted, or with wrapped lines joined again."""
     forms = dict.fromkeys(tuple(section.cleaned(way)) for way in wrapping.ways_to_read(section.raw))
     readings = [
@@ -124,11 +108,11 @@ def _best_reading(section: Section) -> list[Part]:
     return max(readings, key=_amount_read)
 
 
-def _is_failed_log(part: Part) -> bool:
+def _is_failed_log(part: Reading) -> bool:
     return bool(part.values.get("faults")) and verdict_of(part.results) == "fail"
 
 
-def _amount_read(parts: list[Part]) -> int:
+def _amount_read(parts: list[Reading]) -> int:
     """Count the values that were read and the faults that were named."""
     figures = [
         value
@@ -146,13 +130,11 @@ def _count(value: object) -> int:
     return int(value is not None and value is not False and value != "")
 
 
-def _parts(section: Section) -> Iterator[Part]:
+def _parts(section: Section) -> Iterator[Reading]:
     for kind in KINDS:
-        for values, results, leads in kind.readings(section):
-            shown = causes_first(dict.fromkeys(results))[:MAX_RESULTS]
-            yield Part(
-                kind, section.host, values, [_on(section.host, result) for result in shown], leads
-            )
+        for reading in kind.readings(section):
+            shown = causes_first(dict.fromkeys(reading.results))[:MAX_RESULTS]
+            yield replace(reading, results=[_on(section.host, result) for result in shown])
 
 
 def _on(host: str, result: Result) -> Result:
@@ -162,6 +144,6 @@ def _on(host: str, result: Result) -> Result:
     )
 
 
-def _severity(part: Part) -> list[int]:
+def _severity(part: Reading) -> list[int]:
     counts = Counter(result.status for result in part.results if result.is_problem)
     return [not counts["fail"], not part.leads, *(not counts[status] for status in WORST_FIRST)]

@@ -1,26 +1,39 @@
-"""Registers the readers for each kind of pasted text, and holds their shared helpers."""
+"""Registers the readers for each kind of pasted text, and holds what they read."""
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
-from cluster.results import Result, Status
+from cluster.results import Result, Status, verdict_of
 from cluster.validation.explain.paste import Section
 
 Values = dict[str, Any]
 
-NUMBER = r"\d{1,15}(?:\.\d{1,20})?"
-IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
 
+@dataclass
+class Reading:
+    """What a reader makes of one output. If it adds no finding, the output is not of its kind."""
 
-class Reading(NamedTuple):
-    values: Values
-    results: list[Result]
+    kind: "Kind"
+    host: str
+    values: Values = field(default_factory=dict)
+    results: list[Result] = field(default_factory=list)
     leads: bool = False  # it holds the cause of what the other readings of the same text show
 
+    def add(self, status: Status, check: str, summary: str, fix: str = "") -> None:
+        self.results.append(Result(check, status, (), summary, fix))
 
-Reader = Callable[[Section], Reading | None]
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "kind": self.kind.name,
+            "host": self.host or None,
+            "verdict": verdict_of(self.results),
+            "values": self.values,
+        }
+
+
+Reader = Callable[[Section, Reading], None]
 
 
 @dataclass(frozen=True)
@@ -36,8 +49,9 @@ class Kind:
             return
         for output in self._outputs(section):
             if output is section or self.pattern.search(output.with_command):
-                reading = self.read(output)
-                if reading:
+                reading = Reading(self, section.host)
+                self.read(output, reading)
+                if reading.results:
                     yield reading
 
     def _outputs(self, section: Section) -> Iterator[Section]:
@@ -66,7 +80,7 @@ KINDS: list[Kind] = []
 def kind(
     name: str, title: str, pattern: str, once: tuple[str, ...] = ()
 ) -> Callable[[Reader], Reader]:
-    """Register a reader, which runs where `pattern` is found and may still return None.
+    """Register a reader, which runs where `pattern` is found and may still add no finding.
 
     `once` has, in their order, the lines that the tool prints once a run, or once for each value
     that their groups capture.
@@ -78,32 +92,3 @@ def kind(
         return read
 
     return register
-
-
-def finding(status: Status, check: str, summary: str, fix: str = "") -> Result:
-    return Result(check, status, (), summary, fix)
-
-
-def every(pattern: str, text: str) -> list[Any]:
-    return re.findall(pattern, text, re.MULTILINE)
-
-
-def first(pattern: str, text: str) -> str | None:
-    match = re.search(pattern, text, re.MULTILINE)
-    return match[1] if match else None
-
-
-def last(pattern: str, text: str) -> str | None:
-    return next(reversed(every(pattern, text)), None)
-
-
-def number(text: str | None) -> float | None:
-    """Parse a number. A whole one is an int, so that JSON shows it as the tool did."""
-    digits = (text or "").replace(",", "")
-    if not re.fullmatch(r"\d+(\.\d+)?", digits):
-        return None
-    return float(digits) if "." in digits else int(digits)
-
-
-def version_order(version: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d+", version)]

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from cluster.recipes import secrets
 from cluster.validation.explain import prefixes
 from cluster.validation.explain.logs import Log, read_log
 from cluster.validation.explain.logs.lines import plain
+from cluster.validation.explain.patterns import every, first, number
 from cluster.validation.explain.wrapping import Unwrap
 
 MAX_LINE = 1000  # no tool says anything that matters further right, and patterns stay quick
@@ -46,7 +48,22 @@ class Section:
     def log(self) -> Log:
         return read_log(self.text)
 
-    def cleaned(self, unwrap: Unwrap = list) -> list["Section"]:
+    def has(self, pattern: str) -> bool:
+        return bool(re.search(pattern, self.text, re.MULTILINE))
+
+    def every(self, pattern: str) -> list[Any]:
+        return every(pattern, self.text)
+
+    def first(self, pattern: str) -> str | None:
+        return first(pattern, self.text)
+
+    def last(self, pattern: str) -> str | None:
+        return next(reversed(self.every(pattern)), None)
+
+    def number(self, pattern: str) -> float | None:
+        return number(self.first(pattern))
+
+    def cleaned(self, unwrap: Unwrap) -> list["Section"]:
         """Return each host's part, without the lines' prefixes."""
         hosts = prefixes.split(self.raw.split("\n"), unwrap)
         return [

@@ -225,3 +225,8 @@ def test_the_command_needs_no_panel_and_no_django(tmp_path):
     assert (fast.returncode, b"110.00 Gb/s is healthy" in fast.stdout) == (0, True)
     assert (strange.returncode, json.loads(strange.stdout)["verdict"]) == (2, "error")
     assert not (tmp_path / "none").exists()
+
+
+def test_the_status_that_curl_shows_with_v_is_read():
+    found = explain('< HTTP/1.1 503 Service Unavailable\n< server: uvicorn\n{"status": "ok"}\n')
+    assert (found.verdict, found.parts[0].values["http_status"]) == ("fail", 503)

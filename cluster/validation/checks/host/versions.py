@@ -1,5 +1,6 @@
 """Checks that no node runs a kernel or a driver that is known to be bad."""
 
+import re
 from collections.abc import Iterator
 from typing import cast
 
@@ -14,6 +15,10 @@ from cluster.validation.checks.host.per_node import Seen, on_each_node
 from cluster.validation.checks.sources import OWN
 
 KHO_OFF = "kho=off"
+
+
+def version_order(version: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"\d{1,18}", version)]
 
 
 def bad_kernel(node: NodeFacts, known: KnownBad) -> Entry | None:

@@ -12,6 +12,10 @@ from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import forum, github
 
 
+def is_narrow(link: sysfs.Pcie) -> bool:
+    return link.width < FULL_PCIE.width or link.gigatransfers < FULL_PCIE.gigatransfers
+
+
 def _has_nic(evidence: Evidence) -> bool:
     return any(node.functions for node in evidence.facts.values())
 
@@ -38,8 +42,7 @@ def width_and_speed(evidence: Evidence) -> Iterator[Result]:
         narrow = [
             f"half {side} ({sides[side].pci}) runs at x{link.width} and {link.gigatransfers:g} GT/s"
             for side, link in links.items()
-            if link
-            and (link.width < FULL_PCIE.width or link.gigatransfers < FULL_PCIE.gigatransfers)
+            if link and is_narrow(link)
         ]
         if narrow:
             summary = (

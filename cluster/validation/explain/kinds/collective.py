@@ -1,8 +1,8 @@
 """Explains the output of nccl-tests."""
 
 from cluster.nodes.facts.system.nccl_tests import parse_report
-from cluster.validation.checks.host.collective import assess
-from cluster.validation.explain.kind import Reading, finding, kind
+from cluster.validation.checks.host.collective import HEALTHY_RING, assess
+from cluster.validation.explain.kind import Reading, kind
 from cluster.validation.explain.paste import Section
 
 _PATTERN = (
@@ -17,16 +17,14 @@ _PATTERN = (
     _PATTERN,
     once=(r"^# nccl-tests version", r"^# nThread", r"Avg bus bandwidth"),
 )
-def nccl_tests(section: Section) -> Reading:
+def nccl_tests(section: Section, reading: Reading) -> None:
     report = parse_report(section.text)
     if report is None:
         fix = "If it hung or failed there, run it with NCCL_DEBUG=INFO and paste that."
-        return Reading(
-            {},
-            [finding("unknown", "nccl.bandwidth", "The test began, but no result is shown.", fix)],
-        )
+        reading.add("unknown", "nccl.bandwidth", "The test began, but no result is shown.", fix)
+        return
     largest = max((row.size for row in report.rows), default=0)
-    values = {
+    reading.values = {
         "collective": report.collective or None,
         "ranks": report.ranks or None,
         "rows": len(report.rows),
@@ -35,44 +33,25 @@ def nccl_tests(section: Section) -> Reading:
         "largest_bytes": largest or None,
         "wrong": report.wrong,
     }
-    figures = (
-        f"The bus bandwidth is {report.average:.2f} GB/s on average and {report.best:.2f} at best."
-    )
     if report.ranks == 1:
-        return Reading(
-            values,
-            [
-                finding(
-                    "info", "nccl.bandwidth", "This test ran as one process, so it used no cable."
-                )
-            ],
-        )
-    # Small sizes pull a sweep's average down, so the best size is judged. With no row, the lower
-    # bar holds.
-    status, cause, fix = assess(report.best, largest, ring=False)
-    verdict = "That is healthy." if status == "pass" else cause
-    if status == "fail" and " OK" in section.text:
-        verdict += " Its “OK” only says that the data arrived intact."
-    if (
-        status != "pass"
-        and report.ranks > 2
-        and assess(report.best, largest, ring=True)[0] == "pass"
-    ):
-        status, verdict = "warn", "That is normal on a ring, but slow through a switch."
-    results = [finding(status, "nccl.bandwidth", f"{figures} {verdict}".strip(), fix)]
+        reading.add("info", "nccl.bandwidth", "This test ran as one process, so it used no cable.")
+        return
     if report.wrong:
         fix = (
             "Run the same NCCL build on every node, and look at the error counters in `ethtool -S`."
         )
-        results.insert(
-            0, finding("fail", "nccl.wrong", f"{report.wrong} values arrived wrong.", fix)
-        )
+        reading.add("fail", "nccl.wrong", f"{report.wrong} values arrived wrong.", fix)
+    # Small sizes pull a sweep's average down, so the best size is judged. With no row, the lower
+    # bar holds.
+    status, verdict, fix = assess(report.best, largest, ring=False)
+    if status == "pass":
+        verdict = "That is healthy."
+    elif report.ranks > 2 and report.best >= HEALTHY_RING:
+        verdict = "That is normal on a ring, but slow through a switch."
+    elif status == "fail" and " OK" in section.text:
+        verdict += " Its “OK” only says that the data arrived intact."
+    figures = f"{report.average:.2f} GB/s on average and {report.best:.2f} at best"
+    reading.add(status, "nccl.bandwidth", f"The bus bandwidth is {figures}. {verdict}".strip(), fix)
     if "Authorization required" in section.text:
-        results.append(
-            finding(
-                "info",
-                "nccl.noise",
-                "The “Authorization required” lines come from X11, and are harmless.",
-            )
-        )
-    return Reading(values, results)
+        summary = "The “Authorization required” lines come from X11, and are harmless."
+        reading.add("info", "nccl.noise", summary)

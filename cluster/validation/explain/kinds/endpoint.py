@@ -5,17 +5,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from cluster.results import Result
 from cluster.serving.health.metrics import read_metrics
 from cluster.text import counted, listed
-from cluster.validation.explain.kind import Reading, Values, finding, first, kind, last, number
+from cluster.validation.explain.kind import Reading, kind
 from cluster.validation.explain.paste import Section
+from cluster.validation.explain.patterns import number
 
 MAX_BROKEN_OBJECTS = 20
 _ANSWER = (
     r'"object": ?"(?:chat\.completion|text_completion|list|model|error)|"error": ?\{'
     r'|"choices": ?\[|"status": ?"ok"'
 )
+_STATUS = r"^(?:< )?HTTP/[\d.]+ (\d{3})\b"  # `curl -v` puts "< " before it
 FULL_CACHE = 0.9
 
 
@@ -43,63 +44,48 @@ def _at(value: Any, *path: str | int, a: type | tuple[type, ...] = str) -> Any:
     return value if isinstance(value, a) else None
 
 
-@kind("api-response", "a model server's answer", rf"^(?:< )?HTTP/[\d.]+ \d{{3}}\b|{_ANSWER}")
-def response(section: Section) -> Reading | None:
+def _error_in(answer: dict[str, Any]) -> str | None:
+    is_error = answer.get("object") == "error"
+    return _at(answer, "error", "message") or (_at(answer, "message") if is_error else None)
+
+
+@kind("api-response", "a model server's answer", f"{_STATUS}|{_ANSWER}")
+def response(section: Section, reading: Reading) -> None:
     objects = list(_objects(section.raw))
-    status = number(last(r"^HTTP/[\d.]+ (\d{3})\b", section.text))
-    errors = [
-        text
-        for answer in objects
-        if (
-            text := _at(answer, "error", "message")
-            or (answer.get("object") == "error" and _at(answer, "message"))
-        )
-    ]
-    models = [
-        text
-        for answer in objects
-        for row in _at(answer, "data", a=list) or ()
-        if (text := _at(row, "id"))
-    ]
+    status = number(section.last(_STATUS))
+    errors = list(filter(None, map(_error_in, objects)))
+    rows = (row for answer in objects for row in _at(answer, "data", a=list) or ())
+    models = [name for row in rows if (name := _at(row, "id"))]
     replies = [answer for answer in objects if _at(answer, "choices", a=list) is not None]
-    values: Values = {"http_status": status}
+    reading.values["http_status"] = status
     if errors:
-        values["error"] = errors[0]
-        result = _refusal(errors[0])
+        _refusal(reading, errors[0])
     elif status and status >= 400:
-        fix = (
-            "Send the API key."
-            if status == 401
-            else "Check the address, and read the server's log."
-        )
-        result = finding("fail", "endpoint.error", f"The server answered with HTTP {status}.", fix)
+        fix = "Check the address, and read the server's log."
+        if status == 401:
+            fix = "Send the API key."
+        reading.add("fail", "endpoint.error", f"The server answered with HTTP {status}.", fix)
     elif replies:
-        result = _reply(replies, "[DONE]" in section.text, values)
+        _reply(reading, replies, done="[DONE]" in section.text)
     elif models:
-        values["models"] = models
+        reading.values["models"] = models
         summary = (
             f"The server offers {listed(models)}. Only a real request proves that it can generate."
         )
-        result = finding("pass", "endpoint.models", summary)
-    elif status or any(each == {"status": "ok"} for each in objects):
+        reading.add("pass", "endpoint.models", summary)
+    elif status or {"status": "ok"} in objects:
         summary = (
             "The server answers."
             " It can do that while the model is dead, so only a real request proves that it works."
         )
-        result = finding("pass", "endpoint.health", summary)
-    elif first(r'("object": ?"(?:chat\.completion|model)|"choices": ?\[)', section.text):
-        result = finding(
-            "unknown",
-            "endpoint.reply",
-            "This answer of a model server is cut short, or is not valid JSON.",
-            "Paste all of it.",
-        )
-    else:
-        return None
-    return Reading(values, [result])
+        reading.add("pass", "endpoint.health", summary)
+    elif section.has(r'"object": ?"(?:chat\.completion|model)|"choices": ?\['):
+        summary = "This answer of a model server is cut short, or is not valid JSON."
+        reading.add("unknown", "endpoint.reply", summary, "Paste all of it.")
 
 
-def _refusal(message: str) -> Result:
+def _refusal(reading: Reading, message: str) -> None:
+    reading.values["error"] = message
     fix = "Read the server's log."
     if "does not exist" in message:
         fix = "Ask for a model that /v1/models lists."
@@ -108,85 +94,71 @@ def _refusal(message: str) -> Result:
             "The engine has crashed."
             " Read every node's log for the first error, then restart the model on all nodes."
         )
-    return finding(
-        "fail", "endpoint.error", f"The server answered with an error: {message[:300]}", fix
-    )
+    summary = f"The server answered with an error: {message[:300]}"
+    reading.add("fail", "endpoint.error", summary, fix)
 
 
-def _reply(replies: list[dict[str, Any]], done: bool, values: Values) -> Result:
+def _reply(reading: Reading, replies: list[dict[str, Any]], done: bool) -> None:
     def latest(*path: str | int, a: type | tuple[type, ...] = str) -> Any:
-        return next(
-            (found for reply in reversed(replies) if (found := _at(reply, *path, a=a)) is not None),
-            None,
-        )
+        values = (_at(reply, *path, a=a) for reply in reversed(replies))
+        return next((value for value in values if value is not None), None)
 
     def count(name: str) -> int | None:
         found = number(str(latest("usage", name, a=(int, float, str))))
         return None if found is None else int(found)
 
     places = (("message", "content"), ("delta", "content"), ("text",))
-    content = "".join(
-        _at(reply, "choices", 0, *place) or "" for reply in replies for place in places
-    )
+    pieces = (_at(reply, "choices", 0, *place) or "" for reply in replies for place in places)
+    model = latest("model")
     tokens = count("completion_tokens")
     finish = latest("choices", 0, "finish_reason")
-    values |= {
-        "model": latest("model"),
-        "content": content,
+    reading.values |= {
+        "model": model,
+        "content": "".join(pieces),
         "finish_reason": finish,
         "completion_tokens": tokens,
         "prompt_tokens": count("prompt_tokens"),
     }
     if not (finish or done):
-        return finding(
-            "unknown",
-            "endpoint.reply",
-            "The reply has no end: the stream broke off, or the paste did.",
-        )
-    if finish in ("error", "abort"):
+        summary = "The reply has no end: the stream broke off, or the paste did."
+        reading.add("unknown", "endpoint.reply", summary)
+    elif finish in ("error", "abort"):
         summary = f"The server broke its reply off, with the finish reason “{finish}”."
-        return finding("fail", "endpoint.reply", summary, "Read the server's log.")
-    size = f" with {counted(tokens, 'token')}" if tokens else ""
-    cut = " The reply stopped at the token limit." if finish == "length" else ""
-    return finding(
-        "pass", "endpoint.reply", f"{values['model'] or 'The model'} answered{size}.{cut}"
-    )
+        reading.add("fail", "endpoint.reply", summary, "Read the server's log.")
+    else:
+        size = f" with {counted(tokens, 'token')}" if tokens else ""
+        cut = " The reply stopped at the token limit." if finish == "length" else ""
+        reading.add("pass", "endpoint.reply", f"{model or 'The model'} answered{size}.{cut}")
 
 
-def _metrics(text: str, prefix: str) -> Reading | None:
-    samples = [line for line in text.splitlines() if line.startswith(prefix) and line[-1].isdigit()]
-    values = read_metrics("\n".join(samples))
+def _metrics(section: Section, reading: Reading, prefix: str) -> None:
+    samples = section.every(rf"^{prefix}.*\d$")
+    if not samples:
+        return
+    reading.values = values = dict(read_metrics("\n".join(samples)))
     state = [f"{values[key]:g} requests {key}" for key in ("running", "waiting") if key in values]
     if "kv_cache_usage" in values:
         state.append(f"the KV cache {values['kv_cache_usage']:.1%} full")
-    summary = (
-        f"The server has {listed(state)}." if state else "These metrics do not show the queue."
-    )
-    results = [finding("pass" if state else "info", "endpoint.load", summary)]
+    if state:
+        reading.add("pass", "endpoint.load", f"The server has {listed(state)}.")
+    else:
+        reading.add("info", "endpoint.load", "These metrics do not show the queue.")
     if values.get("waiting") and values.get("kv_cache_usage", 0) >= FULL_CACHE:
-        fix = "Shorten the contexts, raise the memory share, or use more nodes."
-        results.append(
-            finding(
-                "warn",
-                "endpoint.queue",
-                "Requests wait because the KV cache, the memory for the conversations in progress,"
-                " is full.",
-                fix,
-            )
+        summary = (
+            "Requests wait because the KV cache, the memory for the conversations in progress,"
+            " is full."
         )
+        fix = "Shorten the contexts, raise the memory share, or use more nodes."
+        reading.add("warn", "endpoint.queue", summary, fix)
     elif values.get("waiting"):
         summary = "Requests wait, likely at the limit of those that may run at once."
-        results.append(
-            finding(
-                "info", "endpoint.queue", summary, "Raise max_num_seqs, or --parallel in llama.cpp."
-            )
-        )
-    return Reading(dict(values), results) if samples else None
+        fix = "Raise max_num_seqs, or --parallel in llama.cpp."
+        reading.add("info", "endpoint.queue", summary, fix)
 
 
 @kind("vllm-metrics", "vLLM metrics", r"^vllm:\w", once=(r"^(vllm:num_requests_running\S*) ",))
-def vllm_metrics(section: Section) -> Reading | None:
-    return _metrics(section.text, "vllm:")
+def vllm_metrics(section: Section, reading: Reading) -> None:
+    _metrics(section, reading, "vllm:")
 
 
 @kind(
@@ -195,5 +167,5 @@ def vllm_metrics(section: Section) -> Reading | None:
     r"^llamacpp:\w",
     once=(r"^llamacpp:prompt_tokens_total ",),
 )
-def llama_metrics(section: Section) -> Reading | None:
-    return _metrics(section.text, "llamacpp:")
+def llama_metrics(section: Section, reading: Reading) -> None:
+    _metrics(section, reading, "llamacpp:")

@@ -5,19 +5,20 @@ from cluster.nodes.facts.node import FABRIC_DRIVER
 from cluster.text import listed
 from cluster.validation.checks.speed.counters import DAMAGED_FRAMES
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import Reading, finding, first, kind, number
+from cluster.validation.explain.kind import Reading, kind
 from cluster.validation.explain.paste import Section
+from cluster.validation.explain.patterns import first
 
 DAMAGE = ("rx_crc_errors_phy", "rx_symbol_err_phy", "rx_pcs_symbol_err_phy")
 _LINK = r"^(?:Settings for \S+:|Speed: (?:\d+Mb/s|Unknown!)|Link detected: )"
 
 
 @kind("ethtool", "ethtool", _LINK, once=(r"^Settings for ", r"^Speed: ", r"^Link detected: "))
-def link(section: Section) -> Reading:
+def link(section: Section, reading: Reading) -> None:
     parsed = ethtool.parse_link(section.text)
     fields = ethtool.parse_fields(section.text)
-    name = first(r"^Settings for (\S+):", section.text) or first(r"ethtool (\w+)", section.command)
-    values = {
+    name = section.first(r"^Settings for (\S+):") or first(r"ethtool (\w+)", section.command)
+    reading.values = {
         "interface": name,
         "link": parsed.up,
         "speed_mbps": parsed.speed_mbps,
@@ -32,39 +33,28 @@ def link(section: Section) -> Reading:
             f"{subject} has no link: it sees no cable."
             " That is normal only for a port that is not used."
         )
-        result = finding("warn", "link.down", summary, ports.CABLE_IT)
+        reading.add("warn", "link.down", summary, ports.CABLE_IT)
     elif parsed.up is False and "No partner" in parsed.reason:
         summary = f"{subject} has a cable in but no link: no partner answers at the far end."
-        result = finding(
-            "fail",
-            "link.down",
-            summary,
-            f"See that the far end is on and plugged in. {ports.FORCE_200G}",
-        )
+        fix = f"See that the far end is on and plugged in. {ports.FORCE_200G}"
+        reading.add("fail", "link.down", summary, fix)
     elif parsed.up is False:
         reason = f" ({parsed.reason})" if parsed.reason else ""
-        result = finding("fail", "link.down", f"{subject} has no link{reason}.", ports.CABLE_IT)
-    elif parsed.speed_mbps and name and name.startswith(("enP7", "wl", "enx")):
-        result = finding(
-            "info",
-            "link.speed",
+        reading.add("fail", "link.down", f"{subject} has no link{reason}.", ports.CABLE_IT)
+    elif parsed.speed_mbps and subject.startswith(("enP7", "wl", "enx")):
+        summary = (
             f"{subject} is a management port, not a 200G port,"
-            f" and runs at {parsed.speed_mbps} Mb/s.",
+            f" and runs at {parsed.speed_mbps} Mb/s."
         )
+        reading.add("info", "link.speed", summary)
     elif parsed.speed_mbps:
-        result = ports.judge_speed(
-            subject, parsed.speed_mbps / 1000, " Only ib_write_bw shows what it really carries."
-        )
+        note = " Only ib_write_bw shows what it really carries."
+        ports.judge_speed(reading, subject, parsed.speed_mbps / 1000, note)
     elif parsed.up:
-        result = finding("pass", "link.up", f"{subject} has a link. Its speed is not shown.")
+        reading.add("pass", "link.up", f"{subject} has a link. Its speed is not shown.")
     else:
-        result = finding(
-            "unknown",
-            "link.up",
-            "This shows neither a speed nor a link.",
-            "Paste all that ethtool printed.",
-        )
-    return Reading(values, [result])
+        summary = "This shows neither a speed nor a link."
+        reading.add("unknown", "link.up", summary, "Paste all that ethtool printed.")
 
 
 @kind(
@@ -73,27 +63,21 @@ def link(section: Section) -> Reading:
     r"^Active FEC encoding:",
     once=(r"^FEC parameters", r"^Active FEC"),
 )
-def fec(section: Section) -> Reading | None:
+def fec(section: Section, reading: Reading) -> None:
     parsed = ethtool.parse_fec(section.text)
     if not parsed:
-        return None
+        return
+    reading.values = {"interface": section.first(r"^FEC parameters for (\S+):"), **parsed._asdict()}
     setting = f" (configured: {parsed.configured})" if parsed.configured else ""
-    result = finding("pass", "link.fec", f"Error correction is active: {parsed.active}{setting}.")
     if parsed.active.lower() in ("none", "off"):
         summary = (
             f"No error correction is reported{setting}."
             " Forcing Reed-Solomon (RS) correction has not been seen to change the bandwidth."
         )
-        result = finding(
-            "info",
-            "link.fec",
-            summary,
-            "Only if CRC errors grow, try `sudo ethtool --set-fec IF encoding rs`.",
-        )
-    return Reading(
-        {"interface": first(r"^FEC parameters for (\S+):", section.text), **parsed._asdict()},
-        [result],
-    )
+        fix = "Only if CRC errors grow, try `sudo ethtool --set-fec IF encoding rs`."
+        reading.add("info", "link.fec", summary, fix)
+    else:
+        reading.add("pass", "link.fec", f"Error correction is active: {parsed.active}{setting}.")
 
 
 @kind(
@@ -102,11 +86,11 @@ def fec(section: Section) -> Reading | None:
     r"^firmware-version:|^driver: mlx5",
     once=(r"^driver: ", r"^firmware-version:"),
 )
-def driver(section: Section) -> Reading:
+def driver(section: Section, reading: Reading) -> None:
     fields = ethtool.parse_fields(section.text)
     firmware, _, psid = fields.get("firmware-version", "").partition(" ")
     name = fields.get("driver", FABRIC_DRIVER)
-    values = {
+    reading.values = {
         "driver": fields.get("driver"),
         "version": fields.get("version"),
         "firmware": firmware or None,
@@ -117,7 +101,7 @@ def driver(section: Section) -> Reading:
     )
     if name != FABRIC_DRIVER:
         summary = f"This interface uses the driver {name}, so it is not the ConnectX-7."
-    return Reading(values, [finding("info", "nic.firmware", summary)])
+    reading.add("info", "nic.firmware", summary)
 
 
 @kind(
@@ -126,42 +110,30 @@ def driver(section: Section) -> Reading:
     r"^Vendor PN ?:|^Identifier ?: 0x",
     once=(r"^Identifier ?:", r"^Vendor PN"),
 )
-def module(section: Section) -> Reading:
+def module(section: Section, reading: Reading) -> None:
     parsed = ethtool.parse_module(section.text)
     fields = ethtool.parse_fields(section.text)
-    length = number(first(r"^Length \(Copper or Active cable\) ?: ([\d.]+) ?m", section.text))
-    values = {
+    reading.values = {
         "vendor": parsed.vendor or None,
         "part": parsed.part or None,
         "known": parsed.is_known,
-        "length_m": length,
+        "length_m": section.number(r"^Length \(Copper or Active cable\) ?: ([\d.]+) ?m"),
     }
     label = f"{parsed.vendor} {parsed.part}".strip()
-    if parsed.is_known:
-        description = (
-            "an approved cable"
-            if parsed.part in ethtool.APPROVED_CABLES
-            else "a cable that is known to work"
-        )
-        results = [finding("pass", "cable.part", f"{label} is {description}.")]
+    if parsed.part in ethtool.APPROVED_CABLES:
+        reading.add("pass", "cable.part", f"{label} is an approved cable.")
+    elif parsed.is_known:
+        reading.add("pass", "cable.part", f"{label} is a cable that is known to work.")
     elif parsed.part:
         summary = (
             f"{label} is not on the list of known cables. That is no fault if it links at 200G."
         )
-        results = [finding("info", "cable.part", summary)]
+        reading.add("info", "cable.part", summary)
     else:
-        results = [
-            finding("info", "cable.part", "The cable's part number, Vendor PN, is not shown.")
-        ]
+        reading.add("info", "cable.part", "The cable's part number, Vendor PN, is not shown.")
     if "QSFP28" in fields.get("Identifier", "") or "40G" in fields.get("Transceiver type", ""):
-        results.append(
-            finding(
-                "info",
-                "cable.label",
-                "Good 200G cables decode as QSFP28, 40G and 1 m too. That is normal.",
-            )
-        )
-    return Reading(values, results)
+        summary = "Good 200G cables decode as QSFP28, 40G and 1 m too. That is normal."
+        reading.add("info", "cable.label", summary)
 
 
 @kind(
@@ -170,38 +142,19 @@ def module(section: Section) -> Reading:
     r"^[rt]x_\w+_phy: \d",
     once=(r"^NIC statistics", r"^rx_crc_errors_phy"),
 )
-def statistics(section: Section) -> Reading:
-    counts = {
-        name: count
-        for name, count in ethtool.parse_statistics(section.text).items()
-        if name.endswith("_phy")
-    }
-    results = [
-        finding(
-            "pass", "link.errors", f"These lines count fewer than {DAMAGED_FRAMES} damaged frames."
-        )
-    ]
+def statistics(section: Section, reading: Reading) -> None:
+    parsed = ethtool.parse_statistics(section.text)
+    reading.values = counts = {name: parsed[name] for name in parsed if name.endswith("_phy")}
     damage = [
         f"{name} is {counts[name]:,}" for name in DAMAGE if counts.get(name, 0) >= DAMAGED_FRAMES
     ]
     if damage:
+        summary = f"Frames have arrived damaged since boot: {listed(damage)}."
         fix = "Look again after some traffic. If that grows, reseat or change the cable."
-        results = [
-            finding(
-                "warn",
-                "link.errors",
-                f"Frames have arrived damaged since boot: {listed(damage)}.",
-                fix,
-            )
-        ]
-    if any(
-        count for name, count in counts.items() if "err_lane" in name or "corrected_bits" in name
-    ):
-        results.append(
-            finding(
-                "info",
-                "link.corrected",
-                "Lane errors and corrected bits are normal, even in millions.",
-            )
-        )
-    return Reading(counts, results)
+        reading.add("warn", "link.errors", summary, fix)
+    else:
+        summary = f"These lines count fewer than {DAMAGED_FRAMES} damaged frames."
+        reading.add("pass", "link.errors", summary)
+    if any(counts[name] for name in counts if "err_lane" in name or "corrected_bits" in name):
+        summary = "Lane errors and corrected bits are normal, even in millions."
+        reading.add("info", "link.corrected", summary)

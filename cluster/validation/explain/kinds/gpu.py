@@ -1,23 +1,13 @@
 """Explains `nvidia-smi`, as a table, as CSV or with `-q`."""
 
 import re
-from collections.abc import Iterator
 
 from cluster.nodes.facts.system import gpu, known_bad
-from cluster.results import Result
 from cluster.text import listed
 from cluster.validation.checks.host.resources import BUSY_PERCENT, COOL_IT, HOT_CELSIUS, LOW_MHZ
-from cluster.validation.explain.kind import (
-    NUMBER,
-    Reading,
-    Values,
-    every,
-    finding,
-    first,
-    kind,
-    number,
-)
+from cluster.validation.explain.kind import Reading, kind
 from cluster.validation.explain.paste import Section
+from cluster.validation.explain.patterns import NUMBER, first, number
 
 _FAILED = (
     r"NVIDIA-SMI has failed|^Failed to initialize NVML|^No devices were found"
@@ -38,82 +28,61 @@ _CSV = (
     rf"NVIDIA-SMI \d|{_ROW}|{_PROCESS}|{_FAILED}",
     once=(r"NVIDIA-SMI \d",),
 )
-def table(section: Section) -> Reading:
-    text = section.text
-    if re.search(_FAILED, text, re.MULTILINE):
+def table(section: Section, reading: Reading) -> None:
+    if section.has(_FAILED):
         fix = (
             "After an update, reboot."
             " If it stays, install the NVIDIA modules for the running kernel."
         )
-        return Reading(
-            {},
-            [finding("fail", "gpu.present", "nvidia-smi cannot reach the GPU or its driver.", fix)],
-        )
+        reading.add("fail", "gpu.present", "nvidia-smi cannot reach the GPU or its driver.", fix)
+        return
     processes = [
         {"pid": int(pid), "type": use, "name": name, "mib": number(mib)}
-        for pid, use, name, mib in every(_PROCESS, text)
+        for pid, use, name, mib in section.every(_PROCESS)
     ]
-    values = {
-        "name": first(_ROW, text),
-        "driver": first(r"Driver Version: ([\d.]+)", text),
-        "cuda": first(r"CUDA Version: ([\d.]+)", text),
-        "celsius": max(map(int, every(r" (\d{1,3})C P\d", text)), default=None),
-        "watts": number(first(r" (\d+)W /", text)),
-        "utilization": number(first(r"\| (\d+)% \w+ \|", text)),
-        "memory_total_mib": number(first(r"MiB / (\d+)MiB", text)),
+    reading.values = {
+        "name": section.first(_ROW),
+        "driver": section.first(r"Driver Version: ([\d.]+)"),
+        "cuda": section.first(r"CUDA Version: ([\d.]+)"),
+        "celsius": max(map(int, section.every(r" (\d{1,3})C P\d")), default=None),
+        "watts": section.number(r" (\d+)W /"),
+        "utilization": section.number(r"\| (\d+)% \w+ \|"),
+        "memory_total_mib": section.number(r"MiB / (\d+)MiB"),
         "processes": processes,
     }
-    results = list(_judge(values, "Not Supported" in text))
+    _judge(reading, no_memory="Not Supported" in section.text)
     large = [f"{p['name']} ({p['mib']} MiB)" for p in processes if (p["mib"] or 0) >= gpu.MODEL_MIB]
     if large:
-        results.append(
-            finding(
-                "info", "gpu.processes", f"A new model must share the memory with {listed(large)}."
-            )
-        )
-    return Reading(values, results)
+        summary = f"A new model must share the memory with {listed(large)}."
+        reading.add("info", "gpu.processes", summary)
 
 
 @kind(
     "nvidia-smi", "nvidia-smi", r"^GPU Current Temp ?:|^[HS]W Thermal Slowdown ?: (?:Not )?Active"
 )
-def details(section: Section) -> Reading:
-    text = section.text
-    values = {
-        "name": first(r"^Product Name ?: (.+)", text),
-        "driver": first(r"^Driver Version ?: ([\d.]+)", text),
-        "celsius": number(first(r"^GPU Current Temp ?: (\d+) C", text)),
-        "watts": number(first(rf"Power Draw ?: ({NUMBER}) W", text)),
-        "utilization": number(first(r"^GPU ?: (\d+) %", text)),
+def details(section: Section, reading: Reading) -> None:
+    reading.values = {
+        "name": section.first(r"^Product Name ?: (.+)"),
+        "driver": section.first(r"^Driver Version ?: ([\d.]+)"),
+        "celsius": section.number(r"^GPU Current Temp ?: (\d+) C"),
+        "watts": section.number(rf"Power Draw ?: ({NUMBER}) W"),
+        "utilization": section.number(r"^GPU ?: (\d+) %"),
     }
-    results = list(_judge(values, no_memory=False))
-    if first(r"(Thermal Slowdown) ?: Active", text):
-        results.append(
-            finding(
-                "warn",
-                "gpu.slowdown",
-                "The driver is slowing the GPU down because it is hot.",
-                COOL_IT,
-            )
-        )
-    return Reading(values, results)
+    _judge(reading, no_memory=False)
+    if section.has(r"Thermal Slowdown ?: Active"):
+        summary = "The driver is slowing the GPU down because it is hot."
+        reading.add("warn", "gpu.slowdown", summary, COOL_IT)
 
 
 @kind("nvidia-smi", "nvidia-smi", rf"{_CSV}|--query-gpu")
-def csv(section: Section) -> Reading | None:
+def csv(section: Section, reading: Reading) -> None:
     asked = tuple((first(r"--query-gpu[= ](\S+)", section.command) or "").strip("\"'").split(","))
     rows = "\n".join(line for line in section.text.split("\n") if 1 <= line.count(",") <= 30)
-    gpus = [each for each in gpu.parse_csv(rows, asked if asked[1:] else ()) if _is_plausible(each)]
-    if not gpus:
-        return None
-    each = [
-        {key: None if value == "" else value for key, value in card._asdict().items()}
-        | {"memory_total_mib": number(first(rf"\b({NUMBER}) MiB", rows))}
-        for card in gpus
-    ]
-    return Reading(
-        each[-1], [result for values in each for result in _judge(values, "N/A" in rows)]
-    )
+    for card in filter(_is_plausible, gpu.parse_csv(rows, asked if asked[1:] else ())):
+        fields = card._asdict().items()
+        reading.values = {key: None if value == "" else value for key, value in fields}
+        reading.values["memory_total_mib"] = number(first(rf"\b({NUMBER}) MiB", rows))
+        _judge(reading, no_memory="N/A" in rows)
 
 
 def _is_plausible(card: gpu.Gpu) -> bool:
@@ -123,41 +92,27 @@ def _is_plausible(card: gpu.Gpu) -> bool:
     return has_driver or has_figure or bool(re.fullmatch(r"NVIDIA \w*\d\w*", card.name))
 
 
-def _judge(values: Values, no_memory: bool) -> Iterator[Result]:
+def _judge(reading: Reading, no_memory: bool) -> None:
+    values = reading.values
     driver = values["driver"]
-    yield finding(
-        "pass",
-        "gpu.present",
-        f"{values['name'] or 'The GPU'} answers" + (f", with driver {driver}." if driver else "."),
-    )
+    with_driver = f", with driver {driver}" if driver else ""
+    reading.add("pass", "gpu.present", f"{values['name'] or 'The GPU'} answers{with_driver}.")
     bad = known_bad.shipped().driver(driver or "")
-    if bad:
-        yield finding(
-            "pass" if bad.status == "ok" else bad.status,
-            "versions.driver",
-            f"Driver {driver}: {bad.problem}",
-            bad.fix,
-        )
+    if bad and bad.status != "ok":
+        reading.add(bad.status, "versions.driver", f"Driver {driver}: {bad.problem}", bad.fix)
     if (values["utilization"] or 0) >= BUSY_PERCENT and 0 < (values.get("sm_mhz") or 0) < LOW_MHZ:
         summary = (
             f"The GPU is busy at only {values['sm_mhz']:g} MHz, where about 2400 is usual:"
             " likely a stuck power state."
         )
-        yield finding(
-            "warn",
-            "gpu.clock",
-            summary,
-            "Unplug the mains for a minute. If it stays, ask the vendor.",
-        )
+        fix = "Unplug the mains for a minute. If it stays, ask the vendor."
+        reading.add("warn", "gpu.clock", summary, fix)
     if (values["celsius"] or 0) >= HOT_CELSIUS:
         summary = (
             f"The GPU is at {values['celsius']:g} °C."
             " At that heat a GB10 slows down, and has been seen to switch off."
         )
-        yield finding("warn", "gpu.temperature", summary, COOL_IT)
+        reading.add("warn", "gpu.temperature", summary, COOL_IT)
     if no_memory:
-        yield finding(
-            "info",
-            "gpu.memory",
-            "A GB10 shows no memory figure, since it shares the host's. Use `free -h`.",
-        )
+        summary = "A GB10 shows no memory figure, since it shares the host's. Use `free -h`."
+        reading.add("info", "gpu.memory", summary)

@@ -2,82 +2,55 @@
 
 import re
 
+from cluster.validation.checks.host.versions import version_order
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import (
-    Reading,
-    every,
-    finding,
-    first,
-    kind,
-    number,
-    version_order,
-)
+from cluster.validation.explain.kind import Reading, kind
 from cluster.validation.explain.paste import Section
+from cluster.validation.explain.patterns import first, number
 
 _ROUTEROS = r"^(?:(?:current|upgrade)-firmware: \d|status: (?:link-ok|no-link|auto-init-failed))"
 
 
 @kind("lldpctl", "lldpctl", r"^LLDP neighbors:|, via: (?:LLDP|CDP)")
-def lldpctl(section: Section) -> Reading:
-    neighbours, results = [], []
+def lldpctl(section: Section, reading: Reading) -> None:
+    neighbours = []
     for block in re.split(r"^Interface: ", section.text, flags=re.MULTILINE)[1:]:
         local = block.partition(",")[0][:40]
         name = first(r"^SysName: (.*)", block)
         # Linux gives a MAC as the port's id, and the name in its description.
         port = first(r"^PortID: (?:ifname|local) (.*)", block) or first(r"^PortDescr: (.*)", block)
-        neighbours.append(
-            {
-                "interface": local,
-                "name": name,
-                "port": port,
-                "mac": first(r"^PortID: mac (\S+)", block),
-            }
-        )
-        summary = f"{local} is connected to {name or 'a neighbour'}" + (
-            f", on its port {port}." if port else "."
-        )
-        results.append(finding("info", "lldp.neighbour", summary))
-    none = finding(
-        "info",
-        "lldp.neighbour",
-        "No neighbour was found. That proves little: the far end must run LLDP too.",
-    )
-    return Reading({"neighbours": neighbours}, results or [none])
+        mac = first(r"^PortID: mac (\S+)", block)
+        neighbours.append({"interface": local, "name": name, "port": port, "mac": mac})
+        on_port = f", on its port {port}" if port else ""
+        summary = f"{local} is connected to {name or 'a neighbour'}{on_port}."
+        reading.add("info", "lldp.neighbour", summary)
+    reading.values["neighbours"] = neighbours
+    if not neighbours:
+        summary = "No neighbour was found. That proves little: the far end must run LLDP too."
+        reading.add("info", "lldp.neighbour", summary)
 
 
 @kind("routeros", "RouterOS", _ROUTEROS, once=(r"^name: ", r"^status: "))
-def routeros(section: Section) -> Reading:
+def routeros(section: Section, reading: Reading) -> None:
     names = "current-firmware|upgrade-firmware|name|status|rate|fec|auto-negotiation"
-    fields = dict(every(rf"^({names}): (\S+)$", section.text))
-    now, offered, status = (
-        fields.get(key, "") for key in ("current-firmware", "upgrade-firmware", "status")
-    )
-    port = fields.get("name", "The switch port")
-    results = []
+    fields = dict(section.every(rf"^({names}): (\S+)$"))
+    reading.values = {key.replace("-", "_"): value for key, value in fields.items()}
+    now = fields.get("current-firmware", "")
+    offered = fields.get("upgrade-firmware", "")
     if now and version_order(now) < version_order(offered):
         summary = (
             f"The switch's boot firmware, {now}, is behind its RouterOS, which brings {offered}."
         )
-        results.append(
-            finding(
-                "warn",
-                "switch.firmware",
-                summary,
-                "Run `/system routerboard upgrade` and reboot it.",
-            )
-        )
+        fix = "Run `/system routerboard upgrade` and reboot it."
+        reading.add("warn", "switch.firmware", summary, fix)
     elif now and offered:
-        results.append(
-            finding("pass", "switch.firmware", f"The switch's boot firmware, {now}, is up to date.")
-        )
+        reading.add("pass", "switch.firmware", f"The switch's boot firmware, {now}, is up to date.")
+    port = fields.get("name", "The switch port")
+    status = fields.get("status")
     gbps = number(fields.get("rate", "").removesuffix("Gbps"))
     if status in ("no-link", "auto-init-failed"):
-        results.append(
-            finding("fail", "switch.link", f"{port} has no link ({status}).", ports.FORCE_200G)
-        )
+        reading.add("fail", "switch.link", f"{port} has no link ({status}).", ports.FORCE_200G)
     elif gbps and not port.startswith(("ether", "sfp")):
-        results.append(ports.judge_speed(port, gbps))
-    values = {key.replace("-", "_"): value for key, value in fields.items()}
-    return Reading(
-        values, results or [finding("info", "switch.status", "This is part of a RouterOS report.")]
-    )
+        ports.judge_speed(reading, port, gbps)
+    if not reading.results:
+        reading.add("info", "switch.status", "This is part of a RouterOS report.")

@@ -5,10 +5,10 @@ from itertools import takewhile
 from textwrap import dedent
 
 from cluster.nodes.facts.network.netconfig import NetConfig, Stanza
-from cluster.results import Result
 from cluster.validation.explain import ports
-from cluster.validation.explain.kind import Reading, every, finding, kind
+from cluster.validation.explain.kind import Reading, kind
 from cluster.validation.explain.paste import Section
+from cluster.validation.explain.patterns import every
 
 PATH = "/etc/netplan/pasted.yaml"
 DEFAULT_MTU = 1500
@@ -17,28 +17,21 @@ MAX_CHARACTERS, MAX_COLLECTIONS, MAX_ALIASES, MAX_FILES = 20_000, 300, 8, 16
 
 
 @kind("netplan", "netplan file", r"^(?:network|ethernets):$")
-def netplan(section: Section) -> Reading | None:
+def netplan(section: Section, reading: Reading) -> None:
     texts = _files(section.raw)
     whole = "".join(texts)
     too_much = len(whole) > MAX_CHARACTERS or len(every(r"[\[{]|[-?] ", whole)) > MAX_COLLECTIONS
     if too_much or len(every(r"\*[\w-]", whole)) > MAX_ALIASES or len(texts) > MAX_FILES:
         summary = "This netplan text is too long or too deeply nested to read."
-        return Reading(
-            {}, [finding("unknown", "netplan.size", summary, "Paste one file at a time.")]
-        )
+        reading.add("unknown", "netplan.size", summary, "Paste one file at a time.")
+        return
     if not re.search(r"\b(?:ethernets|renderer|wifis|bonds):", whole):
-        return None
+        return
     config = NetConfig({f"{PATH}{index:02}": text for index, text in enumerate(texts)})
     if config.unreadable:
         fix = "Indent with spaces, not tabs, and check it with `sudo netplan generate`."
-        return Reading(
-            {},
-            [
-                finding(
-                    "fail", "netplan.syntax", "This netplan file is not valid YAML as pasted.", fix
-                )
-            ],
-        )
+        reading.add("fail", "netplan.syntax", "This netplan file is not valid YAML as pasted.", fix)
+        return
     renderers = [
         tree["renderer"]
         for tree in config.netplan.values()
@@ -54,7 +47,27 @@ def netplan(section: Section) -> Reading | None:
         for stanza in config.stanzas
     ]
     fabric = [stanza for stanza in config.stanzas if ports.on_fabric(_name(stanza))]
-    used = ports.ports_up({_name(stanza): True for stanza in fabric if stanza.addresses})
+    reading.values = {"renderer": renderers[-1] if renderers else None, "interfaces": rows}
+    _judge_ports_in_use(reading, config, fabric)
+    for stanza in fabric:
+        if stanza.dhcp or stanza.default_route:
+            what = "DHCP" if stanza.dhcp else "a default route"
+            summary = f"{_name(stanza)} is a 200G interface but has {what}."
+            reading.add("warn", "address.static", summary, ports.ADDRESS_IT)
+        elif not stanza.names:
+            summary = f"The profile of {stanza.id} matches any interface."
+            reading.add("warn", "netplan.match", summary, "Delete its `match: {}` line.")
+    if not reading.results:
+        reading.add("info", "netplan.fabric", "This file gives no 200G interface a static address.")
+
+
+def _has_no_link_local(config: NetConfig, stanza: Stanza) -> bool:
+    entry = (config.netplan[stanza.path] or {})["ethernets"][stanza.id]
+    return isinstance(entry, dict) and entry.get("link-local") == []
+
+
+def _judge_ports_in_use(reading: Reading, config: NetConfig, fabric: list[Stanza]) -> None:
+    used = ports.ports_of(_name(stanza) for stanza in fabric if stanza.addresses)
     in_use = [stanza for stanza in fabric if ports.port_of(_name(stanza)) in used]
     addresses = {
         _name(stanza): stanza.addresses
@@ -65,48 +78,22 @@ def netplan(section: Section) -> Reading | None:
         for stanza in in_use
         if not (addresses[_name(stanza)] or stanza.dhcp or _has_no_link_local(config, stanza))
     ]
-    results = [
-        *ports.judge_addresses({name: own for name, own in addresses.items() if name not in bare}),
-        *map(_bare_half, bare),
-        *ports.judge_mtus(
-            {_name(stanza): stanza.mtu or DEFAULT_MTU for stanza in in_use if stanza.addresses}
-        ),
-    ]
-    for stanza in fabric:
-        if stanza.dhcp or stanza.default_route:
-            summary = (
-                f"{_name(stanza)} is a 200G interface but has"
-                f" {'DHCP' if stanza.dhcp else 'a default route'}."
-            )
-            results.append(finding("warn", "address.static", summary, ports.ADDRESS_IT))
-        elif not stanza.names:
-            summary = f"The profile of {stanza.id} matches any interface."
-            results.append(
-                finding("warn", "netplan.match", summary, "Delete its `match: {}` line.")
-            )
-    if not results:
-        results.append(
-            finding("info", "netplan.fabric", "This file gives no 200G interface a static address.")
+    ports.judge_addresses(
+        reading, {name: addresses[name] for name in addresses if name not in bare}
+    )
+    for name in bare:
+        summary = (
+            f"{name} has no IPv4 address, nor `link-local: []`."
+            " NCCL cannot use that half of the cable, and NetworkManager may give it a 169.254"
+            " address, which renumbers its RDMA addresses (GID table)."
         )
-    return Reading({"renderer": renderers[-1] if renderers else None, "interfaces": rows}, results)
-
-
-def _has_no_link_local(config: NetConfig, stanza: Stanza) -> bool:
-    entry = (config.netplan[stanza.path] or {})["ethernets"][stanza.id]
-    return isinstance(entry, dict) and entry.get("link-local") == []
-
-
-def _bare_half(name: str) -> Result:
-    summary = (
-        f"{name} has no IPv4 address, nor `link-local: []`."
-        " NCCL cannot use that half of the cable, and NetworkManager may give it a 169.254"
-        " address, which renumbers its RDMA addresses (GID table)."
-    )
-    fix = (
-        "Give it a static address in a subnet of its own, and `link-local: []`."
-        " Patchbay's network plan does that."
-    )
-    return finding("warn", "address.missing", summary, fix)
+        fix = (
+            "Give it a static address in a subnet of its own, and `link-local: []`."
+            " Patchbay's network plan does that."
+        )
+        reading.add("warn", "address.missing", summary, fix)
+    sizes = {_name(stanza): stanza.mtu or DEFAULT_MTU for stanza in in_use if stanza.addresses}
+    ports.judge_mtus(reading, sizes)
 
 
 def _name(stanza: Stanza) -> str:
