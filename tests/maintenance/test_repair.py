@@ -3,6 +3,7 @@
 import pytest
 
 from tasks.demo.lab import Lab
+from tests.support.by_hand import address_by_hand
 from tests.support.harness import Panel, wait_for
 
 CONF = "/etc/nccl.conf"
@@ -17,7 +18,7 @@ def pair(tmp_path_factory):
     with Lab(folder / "lab", pace=0.2) as lab, Panel(folder / "home") as panel:
         lab.add("a"), lab.add("b")
         lab.wire("pair")
-        lab.address_by_hand()
+        address_by_hand(lab)
         assert (
             panel.cli(
                 "add",

@@ -1,11 +1,12 @@
 from playwright.sync_api import expect
 
+from tests.support.by_hand import address_by_hand
 from tests.support.driving import enrol, follow, press
 
 
 def test_a_warning_is_accepted_revoked_and_repaired_from_the_page(page, panel, lab):
     enrol(panel, lab, "a", "b", layout="pair")
-    lab.address_by_hand()
+    address_by_hand(lab)
     lab["b"].write("/etc/nccl.conf", "NCCL_IB_DISABLE=1\n", 0o644)
     assert panel.cli("validate", "lab")[1]["verdict"] == "warn"
 

@@ -9,6 +9,7 @@ import pytest
 
 from tasks.demo.lab import Lab
 from tests.support.behind import write
+from tests.support.by_hand import change_host_key
 from tests.support.harness import Panel, wait_for
 from tests.support.webhook import SECRET, Webhook
 
@@ -212,7 +213,7 @@ def test_missed_schedules_run_once_and_give_way_to_a_person(pair):
 
 def test_a_changed_host_key_is_told_once_and_sent_no_login(pair):
     last, unit, told = pair.newest(), pair.lab["spark2"], len(pair.hook.messages)
-    unit.change_host_key()
+    change_host_key(unit)
     unit.power_off()
     unit.power_on()
     pair.until(lambda: len(pair.hook.messages) > told, "word of the key")

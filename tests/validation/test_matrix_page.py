@@ -1,12 +1,13 @@
 from playwright.sync_api import expect
 
 from cluster.network.lossless import UNIT_PATH
+from tests.support.by_hand import address_by_hand
 from tests.support.driving import barriers, enrol, follow, press
 
 
 def test_all_pairs_fill_the_heat_map_and_pfc_is_turned_on_from_the_page(page, panel, lab):
     enrol(panel, lab, "a", "b", "c", layout="switch")
-    lab.address_by_hand()
+    address_by_hand(lab)
     lab["c"].faults.speed[0] = 100_000
 
     page.goto("/clusters/lab/bandwidth")

@@ -2,11 +2,10 @@
 
 import pytest
 
-from cluster.network.layouts import standard_wiring
 from cluster.nodes.facts.network.firewall import transit_filter
 from cluster.nodes.facts.raw import Output, Raw
 from cluster.validation.checks.network.cables import wiring_faults
-from tests.network.planning.wirings import wired
+from tests.network.planning.wirings import on_two_switches, wired
 from tests.validation.checks.room import A0, A1, Room
 
 DOCKER = (
@@ -57,9 +56,7 @@ def test_the_rule_that_drops_is_found(forward, user, found):
 
 def test_a_lost_link_between_two_switches_is_named():
     seen = wired("abcd", "a0 sw", "b0 sw", "c0 sw2", "d0 sw2")
-    [fault] = wiring_faults(
-        standard_wiring("abcd", "switch", switches=2), seen, Room("switch", 4).facts()
-    )
+    [fault] = wiring_faults(on_two_switches("abcd"), seen, Room("switch", 4).facts())
     assert (
         fault.summary
         == "a and b reach each other, but not c and d: the cable from switch1 to switch2 is missing"
