@@ -97,7 +97,7 @@ def _watch() -> NoReturn:
             if title() != logged_title:
                 logged_title = title()
                 current = finding()
-                logger.warning("%s", f"{current.summary} {current.fix}" if current else WELL)
+                logger.warning("%s", current.with_fix if current else WELL)
                 pubsub.publish()
         except Exception as error:
             log_failure("could not test the panel's health", error)

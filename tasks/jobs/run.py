@@ -141,6 +141,13 @@ class Run(Generic[Output_co]):
             self.check()
             time.sleep(min(left, 0.05))
 
+    def polls(self, seconds: float, pause: float) -> Iterator[None]:
+        """Yield at once, and again after each pause, until the time is up."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            yield
+            self.sleep(pause)
+
     @contextmanager
     def shielded(self) -> Iterator[None]:
         """Ignore a cancel meanwhile, as while cleaning up."""

@@ -29,9 +29,7 @@ class PanelAlerts:
         if title != self._open_alert:
             if not is_worse and time.monotonic() - self._last_true_at < STEADY_SECONDS:
                 return
-            body = (
-                f"{finding.summary} {finding.fix}" if finding else "It records and alerts as usual."
-            )
+            body = finding.with_fix if finding else "It records and alerts as usual."
             urgent.announce_without_database("panel", title or monitor.WELL, body, good=not title)
             self._open_alert = title
             self._store()

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from cluster.nodes.facts.raw import Output, Raw, Request
+from cluster.results import Problem
+from cluster.text import last_line
 from tasks.remote.session import Session
 
 
@@ -33,6 +35,12 @@ class Remote:
         return Output(
             *self.call("run", root, argv=argv, stdin=stdin, timeout=timeout, follow=False)
         )
+
+    def require(self, output: Output, check: str, failure: str, fix: str) -> str:
+        """Return what a command printed. If it failed, raise `failure` with the tool's reason."""
+        if not output.ok:
+            raise Problem(check, f"{failure}: {last_line(output.err)}", fix, [self.name])
+        return output.out
 
     def follow(
         self,

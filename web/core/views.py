@@ -39,7 +39,7 @@ def page(view: View) -> View:
         try:
             return view(request, **arguments)
         except access.Forbidden as refusal:
-            raise PermissionDenied(f"{refusal} {refusal.result.fix}") from None
+            raise PermissionDenied(refusal.result.with_fix) from None
         except Http404:
             if not is_htmx(request):
                 raise

@@ -48,8 +48,9 @@ class Recorder:
         self._thread = threading.Thread(target=self._work, daemon=True, name=f"events-{job.pk}")
         self._thread.start()
 
-    def hide(self, secret: str) -> None:
-        self.secrets.add(secret)
+    def hide(self, *secrets: str) -> None:
+        for secret in secrets:
+            self.secrets.add(secret)
 
     def clean(self, value: Any) -> Any:
         """Return the same JSON without secrets, colours or unprintable characters."""

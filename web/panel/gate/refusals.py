@@ -13,7 +13,7 @@ def plain_refusal(path: str, status: int, problem: Problem) -> HttpResponse:
     if path.startswith("/api/v1/"):
         response: HttpResponse = refusal(status, problem)
     else:
-        words = f"{problem.result.summary} {problem.result.fix}\n"
+        words = f"{problem.result.with_fix}\n"
         response = HttpResponse(words, status=status, content_type="text/plain; charset=utf-8")
     response["X-Content-Type-Options"] = "nosniff"
     response["Cache-Control"] = "no-store"

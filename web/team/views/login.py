@@ -28,8 +28,7 @@ class LoginForm(AuthenticationForm):
 
     def get_invalid_login_error(self) -> ValidationError:
         if self.request and throttle.is_locked(self.request):
-            wait = throttle.Throttled().result
-            return ValidationError(f"{wait.summary} {wait.fix}")
+            return ValidationError(throttle.Throttled().result.with_fix)
         return ValidationError("The name or the password is wrong, or the account is deactivated.")
 
 
