@@ -26,7 +26,7 @@ class Option:
 
     @property
     def title(self) -> str:
-        return layouts.title_of(self.name, len(self.design.units))
+        return layouts.KINDS[self.name].title.format(count=len(self.design.units))
 
     @cached_property
     def cable_list(self) -> list[parts.CableRow]:
@@ -103,11 +103,12 @@ class Comparison:
         return causes_first([*map(self._judge, self.wanted_models), *self._crowding()])
 
     def _judge(self, model: "WantedModel") -> Result:
-        if model not in self.chosen.unmet and model.estimate:
+        is_met = model not in self.chosen.unmet
+        if is_met and model.estimate:
             summary = f"{model.name} should fit. {model.estimate}"
             fix = "The catalogue has no recipe for it: bring your own."
             return Result("plan.model", "unknown", (), summary, fix)
-        if model not in self.chosen.unmet:
+        if is_met:
             recipes = listed(
                 fit.entry.name for fit in self.chosen.running if fit.entry.name in model.recipes
             )

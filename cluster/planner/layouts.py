@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from typing import NamedTuple
 
 from cluster.network.addresses import offline_plan
 from cluster.network.layouts import MAX_RING, layouts_for, standard_wiring
@@ -13,19 +14,20 @@ from cluster.results import Problem
 
 TWO_SWITCHES = "two-switches"
 MIN_ON_TWO_SWITCHES = 4
-SHAPES: dict[str, Layout] = {
-    "single": "single",
-    "pair": "pair",
-    "ring": "ring",
-    "switch": "switch",
-    TWO_SWITCHES: "switch",
-}
-TAKES = {
-    "single": "one unit",
-    "pair": "two units",
-    "ring": f"3 to {MAX_RING} units",
-    "switch": f"2 to {MAX_NODES} units",
-    TWO_SWITCHES: f"{MIN_ON_TWO_SWITCHES} to {MAX_NODES} units",
+
+
+class Kind(NamedTuple):
+    shape: Layout
+    title: str
+    takes: str
+
+
+KINDS = {
+    "single": Kind("single", "One unit", "one unit"),
+    "pair": Kind("pair", "Pair", "two units"),
+    "ring": Kind("ring", "Ring of {count}", f"3 to {MAX_RING} units"),
+    "switch": Kind("switch", "One switch", f"2 to {MAX_NODES} units"),
+    TWO_SWITCHES: Kind("switch", "Two switches", f"{MIN_ON_TWO_SWITCHES} to {MAX_NODES} units"),
 }
 SYNONYMS = {
     "solo": "single",
@@ -53,11 +55,11 @@ def names_for(count: int) -> list[str]:
 def read_name(text: str) -> str:
     word = re.sub(r"[\s_]+", "-", text.strip().lower())
     name = SYNONYMS.get(word, word)
-    if name not in SHAPES:
+    if name not in KINDS:
         raise Problem(
             "plan.layout",
             f"There is no layout named “{text[:40]}”.",
-            f"Choose from {', '.join(SHAPES)}.",
+            f"Choose from {', '.join(KINDS)}.",
         )
     return name
 
@@ -66,27 +68,17 @@ def require(name: str, count: int) -> None:
     """Raise unless the layout suits this number of units."""
     possible = names_for(count)
     if name not in possible:
-        summary = f"The layout {name} takes {TAKES[name]}, not {count}."
+        summary = f"The layout {name} takes {KINDS[name].takes}, not {count}."
         raise Problem("plan.layout", summary, f"For {count}, choose {' or '.join(possible)}.")
-
-
-def title_of(name: str, count: int) -> str:
-    titles = {
-        "single": "One unit",
-        "pair": "Pair",
-        "ring": f"Ring of {count}",
-        "switch": "One switch",
-    }
-    return titles.get(name, "Two switches")
 
 
 def design_of(name: str, count: int) -> Design:
     require(name, count)
     names = [f"spark{number}" for number in range(1, count + 1)]
-    wiring = standard_wiring(names, SHAPES[name])
+    wiring = standard_wiring(names, KINDS[name].shape)
     plan = offline_plan.plan_for(wiring) if wiring.cables else None
     design = Design(tuple(map(Unit, names)), wiring.cables, plan=plan)
-    if SHAPES[name] != "switch":
+    if KINDS[name].shape != "switch":
         return design
     switches = 2 if name == TWO_SWITCHES else 1
     return replace(design, switching=standard_switching(wiring.ends, switches))

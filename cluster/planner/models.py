@@ -11,7 +11,7 @@ from cluster.nodes.facts.system.known_bad import KnownBad
 from cluster.recipes import catalogue
 from cluster.recipes.fields import Speed
 from cluster.results import Problem
-from cluster.serving.fit.assess import STATES, Fit, assess_briefly
+from cluster.serving.fit.assess import Fit, assess_briefly
 from cluster.serving.fit.cluster_specs import ClusterSpecs, Host
 from cluster.serving.fit.config import GIB
 from cluster.serving.fit.groups import SIZES
@@ -125,7 +125,7 @@ def fittings_on(wiring: Wiring) -> tuple[RecipeFit, ...]:
         fit = assess_briefly(entry.recipe, specs)
         results = tuple(result for result in fit.results if result.check != "fit.kernel")
         matching.append(RecipeFit(entry, replace(fit, results=results)))
-    return tuple(sorted(matching, key=lambda fit: [*STATES.values()].index(fit.fit.state)))
+    return tuple(sorted(matching, key=lambda fit: fit.fit.order))
 
 
 def read_wanted_models(texts: Iterable[str]) -> tuple[WantedModel, ...]:

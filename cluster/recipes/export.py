@@ -26,17 +26,8 @@ _FIRST_KEYS = (
     "env",
     "command",
 )
-# Patchbay's own fields that change a launch.
-_APPLIED = (
-    "transports",
-    "layouts",
-    "mounts",
-    "memory_floor_gib",
-    "kernel",
-    "files",
-    "extra_weights",
-    "needs",
-)
+# Patchbay's own fields that sparkrun loses nothing by ignoring.
+_DESCRIBING = ("source", "supply", "geometry", "speeds", "notes")
 
 
 class _Dumper(yaml.SafeDumper):
@@ -97,7 +88,7 @@ def _make_plain(recipe: Recipe, data: dict[str, Any]) -> str:
             for mount in recipe.mounts
         ]
         data["executor_config"] = data.get("executor_config", {}) | {"volumes": volumes}
-    ignored = [key for key in _APPLIED if key in ours]
+    ignored = [key for key in ours if key not in _DESCRIBING]
     if not ignored:
         return ""
     place = f"metadata.{sparkrun.OURS_IN_METADATA}"

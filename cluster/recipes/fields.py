@@ -59,6 +59,10 @@ class Mod(Part):
         return f"mods/{self.name}"
 
     @property
+    def script(self) -> str:
+        return f"{self.folder}/run.sh"
+
+    @property
     def at(self) -> str:
         """Return the mod's path in the container."""
         return f"{MODS_AT}/{self.name}"
@@ -170,6 +174,11 @@ class Layout(Part):
     @property
     def sizes(self) -> tuple[int, int, int]:
         return self.tensor or 1, self.pipeline or 1, self.data or 1
+
+    def matches(self, *split: int) -> bool:
+        """Return whether this bad layout covers a tensor, pipeline, data and expert setting."""
+        named = (self.tensor, self.pipeline, self.data, self.expert)
+        return all(own in (None, actual) for own, actual in zip(named, split, strict=True))
 
 
 class Layouts(Part):

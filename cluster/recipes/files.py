@@ -4,7 +4,7 @@ import codecs
 import hashlib
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from cluster.recipes.fields import MODS_AT, Need, Step
@@ -64,11 +64,9 @@ def check(files: Files) -> None:
                 raise Problem(CHECK, summary, "Rename one of them.")
 
 
-def under(files: Files, path: str) -> dict[str, File]:
+def under(paths: Iterable[str], path: str) -> list[str]:
     """Return the file at that path, or the files in that folder."""
-    return {
-        name: file for name, file in files.items() if name == path or name.startswith(f"{path}/")
-    }
+    return [name for name in paths if name == path or name.startswith(f"{path}/")]
 
 
 def copied_from(step: Step) -> str:
@@ -89,10 +87,10 @@ def placed(recipe: Recipe, files: Files) -> dict[str, File]:
             path = copied_from(step)
             places.append((path, step.dest or f"{MODS_AT}/{posixpath.basename(path)}"))
     return {
-        posixpath.normpath(at + name.removeprefix(path)): file
+        posixpath.normpath(at + name.removeprefix(path)): files[name]
         for path, at in places
         if at
-        for name, file in under(files, path).items()
+        for name in under(files, path)
     }
 
 
@@ -111,8 +109,8 @@ def saved_for_windows(files: Files) -> list[str]:
     ]
 
 
-def missing(recipe: Recipe, files: Files) -> list[Need]:
-    """Return what the recipe names and its files lack."""
+def missing(recipe: Recipe, files: Collection[str]) -> list[Need]:
+    """Return what the recipe names and its files, given by their paths, lack."""
     beside = (
         "Import the recipe from its repository,"
         " or add it with `patchbay recipe add` from a folder that has it."
@@ -120,7 +118,7 @@ def missing(recipe: Recipe, files: Files) -> list[Need]:
     needs = [
         Need(what=f"the mod {mod.reference}", fix=beside)
         for mod in recipe.mods
-        if f"{mod.folder}/run.sh" not in files
+        if mod.script not in files
     ]
     for kept in recipe.files:
         if not under(files, kept.path):

@@ -10,9 +10,9 @@ from cluster.recipes import files
 from cluster.recipes.export import export
 from cluster.recipes.fields import Mod
 from cluster.recipes.files import File
-from cluster.recipes.formats.referred import Referred, nothing
 from cluster.recipes.formats.sparkring import is_sparkring
 from cluster.recipes.recipe import Recipe, read_recipe, recipe_document, recipe_in
+from cluster.recipes.values import Referred
 from cluster.text import decode
 
 
@@ -38,7 +38,7 @@ class Bundle:
     notes: list[str]
 
 
-def editable(text: str, referred: Referred = nothing) -> str:
+def editable(text: str, referred: Referred = lambda path: None) -> str:
     """Return the text to store. SparkRing's JSON is converted, as it cannot say what it lacks."""
     document = recipe_document(text)
     if not is_sparkring(document):
@@ -143,12 +143,11 @@ class Listed:
         self.listing, self._others = sizes, others
 
     def sizes(self, path: str) -> dict[str, int]:
-        if path in self.listing:
-            return {path: self.listing[path]}
-        return {name: size for name, size in self.listing.items() if name.startswith(f"{path}/")}
+        names = [path] if path in self.listing else files.under(self.listing, path)
+        return {name: self.listing[name] for name in names}
 
     def links(self, path: str) -> list[str]:
-        return [name for name in self._others if f"{name}/".startswith(f"{path}/")]
+        return files.under(self._others, path)
 
     def folders_named(self, name: str) -> list[str]:
         return [

@@ -29,17 +29,15 @@ class Filler:
 
     def fill(self, text: str, within: tuple[str, ...] = ()) -> str:
         length = len(text)
+        _check_length(length)
 
         def replace(match: re.Match[str]) -> str:
             nonlocal length
             piece = self._value(match[1], within) if match[1] else match[0][0]
             length += len(piece) - len(match[0])
-            if length > MAX_LENGTH:
-                raise _too_long()
+            _check_length(length)
             return piece
 
-        if length > MAX_LENGTH:
-            raise _too_long()
         return (_ESCAPED if "{{" in text else _PLAIN).sub(replace, text)
 
     def _value(self, name: str, within: tuple[str, ...]) -> str:
@@ -56,10 +54,10 @@ class Filler:
         return self._filled[name]
 
 
-def _too_long() -> Problem:
-    return Problem(
-        "recipe.command", f"The command is longer than {MAX_LENGTH:,} characters.", "Shorten it."
-    )
+def _check_length(length: int) -> None:
+    if length > MAX_LENGTH:
+        summary = f"The command is longer than {MAX_LENGTH:,} characters."
+        raise Problem("recipe.command", summary, "Shorten it.")
 
 
 def without_escapes(text: str) -> str:

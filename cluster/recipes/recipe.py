@@ -9,7 +9,6 @@ from cluster.document import MAX_BYTES, Document, Malformed, read_document
 from cluster.recipes import fields
 from cluster.recipes.fields import Need
 from cluster.recipes.formats import FORMATS
-from cluster.recipes.formats.referred import Referred, nothing
 from cluster.recipes.pasted_commands import refuse_command_line
 from cluster.recipes.values import (
     MAX_NODES,
@@ -17,6 +16,7 @@ from cluster.recipes.values import (
     Image,
     Items,
     ModelName,
+    Referred,
     Revision,
     Size,
     Text,
@@ -96,9 +96,9 @@ class Recipe(BaseModel):
         return DEFAULT_FLOOR_GIB if self.memory_floor_gib is None else self.memory_floor_gib
 
 
-def read_recipe(text: str, referred: Referred = nothing) -> Recipe:
+def read_recipe(text: str) -> Recipe:
     """Read a recipe, or raise a Problem that gives the line and the cause."""
-    return recipe_in(recipe_document(text), referred)
+    return recipe_in(recipe_document(text))
 
 
 def recipe_document(text: str) -> Document:
@@ -108,7 +108,7 @@ def recipe_document(text: str) -> Document:
     return read_document(text)
 
 
-def recipe_in(document: Document, referred: Referred = nothing) -> Recipe:
+def recipe_in(document: Document, referred: Referred = lambda path: None) -> Recipe:
     for read in FORMATS:
         values = read(document, referred)
         if values is not None:

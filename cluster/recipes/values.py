@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -9,6 +10,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from cluster.document import plain_key
 
 MAX_NODES = 64
+# Returns the text of another file that a recipe names by its path, if that is at hand.
+Referred = Callable[[str], str | None]
 
 
 def as_text(value: object) -> str:
@@ -65,6 +68,10 @@ def as_list(value: object) -> list[Any]:
 def as_mapping(value: object) -> dict[str, Any]:
     """Return a copy of a mapping with text keys, or an empty one for any other value."""
     return {str(key): item for key, item in value.items()} if isinstance(value, dict) else {}
+
+
+def part_of(data: dict[str, Any], key: str) -> dict[str, Any]:
+    return as_mapping(data.get(key))
 
 
 def _inner_path(text: str) -> str:

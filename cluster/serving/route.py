@@ -142,11 +142,8 @@ def _offered(recipe: Recipe, chosen: str) -> list[tuple[Transport, str]]:
         )
     # On a pair and on a switch alike, every rank is every other's neighbour.
     for transport, twin in ((standard.PAIR, standard.SWITCH), (standard.SWITCH, standard.PAIR)):
-        offered += (
-            [(twin, transport.name)]
-            if transport.name in recipe.transports and transport in own
-            else []
-        )
+        if transport.name in recipe.transports and transport in own:
+            offered.append((twin, transport.name))
     if chosen and not any(transport.name == chosen for transport, _ in offered):
         choices = ", ".join(dict.fromkeys(transport.name for transport, _ in offered))
         summary = f"The recipe has no transport “{chosen[:40]}”."

@@ -155,13 +155,3 @@ def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
         ]
     config = (facts or {}).get(f"{top}config.json", {}).get("text", "")
     return Snapshot(commit, files, list(dict.fromkeys(faults)), config)
-
-
-def is_held(raw: Raw, weights: Weights) -> bool:
-    """Return whether the node has the path, or the revision's snapshot with every shard.
-
-    A download may have stopped, or `main` may have moved on.
-    """
-    if is_path(weights):
-        return expand_home(raw, weights.name) in raw.links
-    return not snapshot_on(raw, weights, commit_on(raw, weights)).faults

@@ -97,7 +97,7 @@ def import_repository(
                 )
                 done.stored.append(recipe.name)
             except Problem as problem:
-                found.notes = [f"{result.summary} {result.fix}" for result in results_of(problem)]
+                found.notes = [result.with_fix for result in results_of(problem)]
                 if not dry_run:
                     done.results += [
                         replace(each, summary=f"{path}: {each.summary}")
@@ -201,7 +201,7 @@ def fetch_mods(user: access.Person, recipe: Recipe, url: str, ref: str = "") -> 
     access.require(user, "operator")
     url, browsed_ref, folder = repository.address(url)
     read = read_recipe(recipe.text)
-    lacking = [mod for mod in read.mods if f"{mod.folder}/run.sh" not in recipe.manifest]
+    lacking = [mod for mod in read.mods if mod.script not in recipe.manifest]
     if not lacking:
         return recipe
     with _fetched(user, url, ref.strip() or browsed_ref) as commit:

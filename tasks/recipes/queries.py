@@ -50,7 +50,7 @@ def approval_details(recipe: Recipe) -> Json:
             "read": read,
             "as_root": as_root(service, recipe.text, setters),
             "files": shown_files(read, kept),
-            "lacks_mods": any(f"{mod.folder}/run.sh" not in kept for mod in read.mods),
+            "lacks_mods": any(mod.script not in kept for mod in read.mods),
             "lacks_files": any(not files.under(kept, entry.path) for entry in fetched),
         }
     last = None if recipe.approved else recipe.versions.filter(approved=True).first()

@@ -17,7 +17,7 @@ from cluster.recipes.fields import Geometry
 from cluster.recipes.recipe import Recipe as ParsedRecipe
 from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem, Result, results_of
-from cluster.serving.fit.assess import STATES, Fit, assess
+from cluster.serving.fit.assess import Fit, assess
 from cluster.serving.fit.cluster_specs import ClusterSpecs, Host
 from cluster.serving.fit.config import known_geometry
 from tasks.nodes import known_bad
@@ -81,7 +81,7 @@ def catalogue_rows(cluster: Cluster) -> list[Row]:
 
 
 def _best_first(judged: Iterable[Row]) -> list[Row]:
-    return sorted(judged, key=lambda row: [*STATES.values()].index(row.fit.state))
+    return sorted(judged, key=lambda row: row.fit.order)
 
 
 class _Judge:

@@ -32,7 +32,7 @@ EVERY_PLAN = [(count, name) for count in range(1, 17) for name in layouts.names_
 def test_every_plan_is_sound_and_its_files_agree_with_it(count, name):
     option = compare_layouts(count, name, recipes=False).chosen
     design, wiring = option.design, option.design.wiring
-    assert (wiring.layout, len(wiring.nodes)) == (layouts.SHAPES[name], count)
+    assert (wiring.layout, len(wiring.nodes)) == (layouts.KINDS[name].shape, count)
     plugs = [plug for run in option.cable_list for plug in (run.start, run.end)]
     assert len(set(plugs)) == len(plugs) == 2 * (len(wiring.cables) + len(wiring.trunks))
     assert {str(end) for end in wiring.ends} <= set(plugs)

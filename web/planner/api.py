@@ -11,7 +11,7 @@ from tasks.network import planned
 from tasks.planner import cluster_files
 from web.core.api import lookup
 from web.core.api.schemas import Body, Json
-from web.planner import downloads
+from web.planner.views import plan_files
 
 router = Router(tags=["planner"])
 
@@ -49,7 +49,7 @@ def plan_layouts(request: HttpRequest, question: Query[Question]) -> Json:
 def download_plan_files(request: HttpRequest, nodes: int, layout: str = "") -> HttpResponse:
     """Download a layout's cable list, netplan files and switch settings, as a zip archive."""
     access.require(request.user, "viewer")
-    return downloads.plan_files(compare_layouts(nodes, layout, recipes=False))
+    return plan_files(compare_layouts(nodes, layout, recipes=False))
 
 
 @router.post("/planner/clusters", response={201: Json})

@@ -11,6 +11,7 @@ from cluster.models.nodes import Cluster
 from cluster.nodes.host_lists import MAX_NODES
 from cluster.planner import guidance, parts
 from cluster.planner.comparison import Comparison, compare_layouts
+from cluster.planner.files import zipped
 from cluster.planner.formats import MAX_BYTES
 from cluster.planner.models import families
 from cluster.results import Problem, results_of
@@ -20,7 +21,6 @@ from tasks.planner import cluster_files
 from web.core import downloads
 from web.core.forms import fields, whole_number
 from web.core.views import Context, action, cluster_action, cluster_named, go, page, stay
-from web.planner import downloads as plan_downloads
 
 FIRST_COUNT = 4  # the fewest at which the choice of layout matters
 
@@ -92,7 +92,12 @@ def sheet(request: HttpRequest) -> HttpResponse:
 
 @page
 def files(request: HttpRequest) -> HttpResponse:
-    return plan_downloads.plan_files(_study_layout(request))
+    return plan_files(_study_layout(request))
+
+
+def plan_files(study: Comparison) -> HttpResponse:
+    folder = f"plan-{study.count}-{study.chosen.name}"
+    return downloads.whole(f"{folder}.zip", "application/zip", zipped(study.chosen.files, folder))
 
 
 @action
@@ -119,7 +124,7 @@ def import_file(request: HttpRequest) -> HttpResponse:
     messages.success(request, f"{cluster} is imported.")
     for remark in remarks:
         show = messages.warning if remark.is_problem else messages.info
-        show(request, f"{remark.summary} {remark.fix}")
+        show(request, remark.with_fix)
     return go(request, "setup", cluster)
 
 

@@ -185,11 +185,9 @@ def _plan(place: Place, end_reader: EndReader) -> Plan | None:
     for key, halves in place["addresses"].entries().items():
         end = replace(halves, value=key).read(end_reader)
         halves.allow([side.lower() for side in HALVES])
-        given = {half: halves[half.side.lower()] for half in end.halves}
-        addresses |= {
-            half: at.read(partial(read_address, half))
-            for half, at in given.items()
-            if not at.is_empty
-        }
+        for half in end.halves:
+            given = halves[half.side.lower()]
+            if not given.is_empty:
+                addresses[half] = given.read(partial(read_address, half))
     mtu = place["mtu"].read(read_mtu, JUMBO_MTU)
     return Plan(addresses, mtu, place["origin"].read(partial(_one_of, get_args(Origin)), "edited"))

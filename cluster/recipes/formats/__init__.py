@@ -5,7 +5,7 @@ from typing import Any
 
 from cluster.document import Document
 from cluster.recipes.formats import sparkring, sparkrun
-from cluster.recipes.formats.referred import Referred
+from cluster.recipes.values import Referred
 
 # Each gives None for a document that is not in its format.
 FORMATS: tuple[Callable[[Document, Referred], dict[str, Any] | None], ...] = (

@@ -8,8 +8,7 @@ from typing import Any
 
 from cluster.document import Document, Malformed, read_document
 from cluster.recipes.formats import sparkring_flags as flags
-from cluster.recipes.formats.referred import Referred
-from cluster.recipes.values import as_list, as_mapping
+from cluster.recipes.values import Referred, as_list, part_of
 from cluster.results import Problem
 from cluster.text import listed
 
@@ -64,7 +63,7 @@ def read(document: Document, referred: Referred) -> Json | None:
         data = _merged(base_settings, data)
     elif base:
         needs.append(_need(f"the settings of {base}", f"{_FROM_THERE}, or add them"))
-    model, runtime, drafter = (_part(data, key) for key in ("model", "runtime", "draft_model"))
+    model, runtime, drafter = (part_of(data, key) for key in ("model", "runtime", "draft_model"))
     if not model.get("repository"):
         fix = "Choose a recipe, a composition, or a profile's config.json."
         raise Malformed(
@@ -75,7 +74,7 @@ def read(document: Document, referred: Referred) -> Json | None:
     line = _command(data, engine, serving)
     env = _environment(data, referred, needs)
     image = _image(data, referred, needs)
-    cache = _part(data, "sparkcache")
+    cache = part_of(data, "sparkcache")
     if cache:
         what = (
             f"SparkCache ({cache.get('kv_connector', 'its connector')}) in the image,"
@@ -117,10 +116,6 @@ def read(document: Document, referred: Referred) -> Json | None:
     return {key: value for key, value in fields.items() if value is not None}
 
 
-def _part(data: Json, key: str) -> Json:
-    return as_mapping(data.get(key))
-
-
 def _need(what: str, action: str) -> Json:
     return {"what": what, "fix": f"{action} and remove this from `needs`."}
 
@@ -135,7 +130,7 @@ def _json(path: object, referred: Referred) -> Json:
 
 def _pointed_at(data: Json, referred: Referred) -> Json:
     """Return the settings, read from another file if this one only points to it."""
-    path = _part(data, "configuration").get("path")
+    path = part_of(data, "configuration").get("path")
     if not path:
         return data
     settings = _json(path, referred)
@@ -157,20 +152,20 @@ def _merged(base: Json, over: Json) -> Json:
 
 
 def _serving(data: Json, notes: list[str]) -> Json:
-    serving = _part(data, "serving_common") | _part(data, "serving")
-    profiles = _part(data, "profiles")
+    serving = part_of(data, "serving_common") | part_of(data, "serving")
+    profiles = part_of(data, "profiles")
     if profiles:
         chosen = next(
             (name for name in profiles if name == data.get("preferred_profile")),
             next(iter(profiles)),
         )
-        serving |= _part(profiles, chosen)
+        serving |= part_of(profiles, chosen)
         notes.append(f"Of the profiles {listed(profiles)}, {chosen} is taken.")
-    speculation = _part(serving, "speculation")
+    speculation = part_of(serving, "speculation")
     if speculation:
         if "draft_kv_cache_dtype" in speculation:
             speculation["kv_cache_dtype"] = speculation.pop("draft_kv_cache_dtype")
-        drafter = _part(data, "draft_model")
+        drafter = part_of(data, "draft_model")
         named = {"model": drafter.get("repository"), "revision": drafter.get("revision")}
         serving["speculation"] = {key: value for key, value in named.items() if value} | speculation
     return serving
@@ -178,7 +173,7 @@ def _serving(data: Json, notes: list[str]) -> Json:
 
 def _command(data: Json, engine: str, serving: Json) -> flags.Line:
     program = flags.PROGRAMS[engine]
-    entrypoint = str(_part(data, "runtime").get("entrypoint"))
+    entrypoint = str(part_of(data, "runtime").get("entrypoint"))
     if engine == "vllm" and re.fullmatch(r"/[\w./-]*/vllm", entrypoint):
         program = entrypoint + program.removeprefix("vllm")
     if not isinstance(data.get("vllm_args"), list):
@@ -190,7 +185,7 @@ def _command(data: Json, engine: str, serving: Json) -> flags.Line:
 
 def _environment(data: Json, referred: Referred, needs: list[Json]) -> Json:
     env = {}
-    path = _part(data, "runtime").get("environment_template")
+    path = part_of(data, "runtime").get("environment_template")
     if path:
         text = referred(path) if isinstance(path, str) and path.endswith(".env.example") else None
         if text is None:
@@ -204,12 +199,12 @@ def _environment(data: Json, referred: Referred, needs: list[Json]) -> Json:
             for name, value in settings
             if not re.search(r"<\w+>", value)
         }
-    return env | _part(data, "environment")
+    return env | part_of(data, "environment")
 
 
 def _image(data: Json, referred: Referred, needs: list[Json]) -> str | None:
-    runtime = _part(data, "runtime")
-    lock = _part(_json(runtime.get("image_lock"), referred), "serving_image")
+    runtime = part_of(data, "runtime")
+    lock = part_of(_json(runtime.get("image_lock"), referred), "serving_image")
     locked = lock.get("repository") and f"{lock['repository']}@{lock.get('manifest_digest')}"
     # A bare id names an image on its author's machines.
     if not runtime.get("image_id") or runtime.get("image"):
@@ -235,8 +230,8 @@ def _topology(data: Json, serving: Json, env: Json) -> Json:
 
     A patched library moves from `env` to that transport.
     """
-    hardware = _part(data, "hardware")
-    transport = _part(data, "transport")
+    hardware = part_of(data, "hardware")
+    transport = part_of(data, "transport")
     topology = str(hardware.get("topology") or data.get("topology") or "")
     counted = re.search(r"-([0-9]{1,2})$", topology)
     ranks = (
@@ -258,7 +253,7 @@ def _topology(data: Json, serving: Json, env: Json) -> Json:
             name = "mesh"
         elif (
             "sircl" in carrier
-            or _part(serving, "sircl").get("default")
+            or part_of(serving, "sircl").get("default")
             or env.get("SIRCL_ENABLED") == "1"
         ):
             name = "sircl"

@@ -13,8 +13,7 @@ from pydantic import ValidationError
 
 from cluster.document import Document, plain_key
 from cluster.recipes.fields import Executor, Geometry, Mount
-from cluster.recipes.formats.referred import Referred
-from cluster.recipes.values import as_list, as_mapping
+from cluster.recipes.values import Part, Referred, as_list, as_mapping, part_of
 from cluster.text import listed
 
 BASIC = (
@@ -92,7 +91,7 @@ def read(document: Document, referred: Referred) -> dict[str, Any] | None:
         if key not in data and isinstance(data.get(other), dict if key == "env" else str):
             data[key] = data.pop(other)
             notes.append(f"`{other}` is read as `{key}`.")
-    metadata = as_mapping(data.get("metadata"))
+    metadata = part_of(data, "metadata")
     data = _without_empty(as_mapping(metadata.pop(OURS_IN_METADATA, None))) | data
     fields = {key: data[key] for key in TAKEN if key in data}
     _take_metadata(fields, metadata)
@@ -134,15 +133,12 @@ def _take_metadata(fields: dict[str, Any], metadata: dict[str, Any]) -> None:
     if description and fields.setdefault("description", description) == description:
         del metadata["description"]
     geometry = {ours: metadata[theirs] for theirs, ours in GEOMETRY.items() if theirs in metadata}
-    fields.setdefault(
-        "geometry",
-        {key: value for key, value in geometry.items() if _is_valid(Geometry, {key: value})},
-    )
+    fields.setdefault("geometry", _valid_fields(Geometry, geometry))
 
 
 def _take_names(fields: dict[str, Any]) -> None:
     """Fill in the model and the image, which some authors give in `defaults` or in the command."""
-    defaults = as_mapping(fields.get("defaults"))
+    defaults = part_of(fields, "defaults")
     words = fields.get("command")
     if isinstance(words, list) and all(isinstance(word, str | int | float) for word in words):
         fields["command"] = _joined([str(word) for word in words])
@@ -184,9 +180,7 @@ def _take_docker(fields: dict[str, Any], volumes: list[Any]) -> list[str]:
         for key in ("ulimit", "labels"):
             if isinstance(options.get(key), dict):
                 options[key] = [f"{name}={value}" for name, value in options[key].items()]
-        fields["executor_config"] = {
-            key: value for key, value in options.items() if _is_valid(Executor, {key: value})
-        }
+        fields["executor_config"] = _valid_fields(Executor, options)
         unfit = [key for key in options if key not in fields["executor_config"]]
         notes += [
             f"`executor_config.{key[:60]}` is ignored: Patchbay cannot read it." for key in unfit
@@ -219,7 +213,11 @@ def _volumes(item: object) -> list[object]:
     return [item]
 
 
-def _is_valid(kind: type[Executor | Geometry | Mount], value: object) -> bool:
+def _valid_fields(kind: type[Part], values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if _is_valid(kind, {key: value})}
+
+
+def _is_valid(kind: type[Part], value: object) -> bool:
     try:
         kind.model_validate(value)
     except ValidationError:

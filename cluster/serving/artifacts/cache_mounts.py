@@ -73,11 +73,8 @@ def _home_volume(service: Service) -> str:
 
 
 def _model_folders(service: Service, raw: Raw) -> list[str]:
-    paths = {
-        weights.expand_home(raw, model.name)
-        for model in service.weights
-        if weights.is_path(model) and weights.is_held(raw, model)
-    }
+    named = filter(weights.is_path, service.weights)
+    paths = {weights.expand_home(raw, model.name) for model in named} & raw.links.keys()
     # A GGUF file may be the first of several, so its folder is mounted.
     folders = {
         path.rpartition("/")[0] or path if path.endswith(".gguf") else path for path in paths

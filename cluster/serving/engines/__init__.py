@@ -11,11 +11,10 @@ ENGINES = (vllm.ENGINE, llama_cpp.ENGINE, sglang.ENGINE, trtllm.ENGINE, dgpp.ENG
 
 def engine_named(name: str) -> Engine:
     """Return the engine with this name or alias. An unknown one can be read but not launched."""
-    for engine in (vllm_ray.ENGINE, *ENGINES):
-        if name in engine.aliases:
+    for engine in (*ENGINES, vllm_ray.ENGINE):
+        if name in (engine.name, *engine.aliases):
             return engine
-    known = (engine for engine in ENGINES if name == engine.name)
-    return next(known, None) or Engine(name, name, re.escape(name))
+    return Engine(name, name, re.escape(name))
 
 
 def engine_of(recipe: Recipe) -> Engine:

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import ClassVar, Literal, NamedTuple
 
-from cluster.serving.shell import Command
+from cluster.serving.shell import Command, Word
 from cluster.text import listed
 
 Runner = Literal["docker", "systemd"]
@@ -146,6 +146,14 @@ class Engine:
 def spelled(*names: str) -> dict[str, tuple[str, ...]]:
     """Return the flags of settings whose flag is their name."""
     return {name: ("--" + name.replace("_", "-"),) for name in names}
+
+
+def model_after(words: Iterable[Word], pattern: str) -> str:
+    """Return the model that follows the matching word, unless only the shell can work it out."""
+    for before, word in pairwise(words):
+        if re.fullmatch(pattern, before.value) and not word.is_flag:
+            return "" if "$" in word.source else word.value
+    return ""
 
 
 def size_of(command: Command, *flags: str) -> int:

@@ -5,6 +5,7 @@ A recipe's defaults are the keys of `engine` in DGPP's own deployment files.
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 
 from cluster.serving.engines.base import Engine, Part, Seat, Weights, block, size_of, spelled
 from cluster.serving.shell import Command
@@ -59,23 +60,15 @@ class Dgpp(Engine):
             }
             command = command.plus("--config", "config.json")
             files = {"config.json": json.dumps(config)}
+        part = Part(command, files=files, programs=programs)
         if seat.nodes == 1:
-            return Part(command, files=files, programs=programs)
+            return part
         fabric, journal = seat.meeting_ports
-        command = command.plus(
-            "--rank", seat.rank, "--fabric-port", fabric, "--journal-port", journal
-        )
+        placed = ("--rank", seat.rank, "--fabric-port", fabric, "--journal-port", journal)
         if seat.rank:
-            return Part(
-                command.plus("--peer", seat.head_address), files=files, programs=programs, turn=1
-            )
-        return Part(
-            command,
-            files=files,
-            programs=programs,
-            gate=journal,
-            private=(block(fabric), block(journal)),
-        )
+            return replace(part, command=command.plus(*placed, "--peer", seat.head_address), turn=1)
+        private = (block(fabric), block(journal))
+        return replace(part, command=command.plus(*placed), gate=journal, private=private)
 
     def weights(self, command: Command, model: str) -> list[Weights]:
         names = filter(None, (command.get(*MODEL) or model, command.get("--dflash-model")))

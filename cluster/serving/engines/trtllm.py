@@ -5,7 +5,6 @@ which must come with this launch's token, and runs it with its own settings.
 """
 
 import shlex
-from itertools import pairwise
 
 from cluster.serving.engines.base import (
     COMPILE_CACHES,
@@ -15,6 +14,7 @@ from cluster.serving.engines.base import (
     Seat,
     Weights,
     block,
+    model_after,
     on_hub,
     refuse_data_parallel,
 )
@@ -120,15 +120,7 @@ class TensorRtLlm(Engine):
 
     def weights(self, command: Command, model: str) -> list[Weights]:
         words = [word for word in command.words if word.value != "serve"]
-        named = next(
-            (
-                word
-                for before, word in pairwise(words)
-                if before.value.endswith("trtllm-serve") and not word.is_flag
-            ),
-            None,
-        )
-        main = named.value if named and "$" not in named.source else model
+        main = model_after(words, ".*trtllm-serve") or model
         tokenizer = on_hub(command.get("--tokenizer"), form="tokenizer")
         return [Weights(main, command.get(*self.flags["revision"]) or "", form="hf"), *tokenizer]
 

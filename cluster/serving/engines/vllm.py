@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from itertools import pairwise
 from typing import ClassVar
 
 from cluster.serving.engines.base import (
@@ -16,6 +15,7 @@ from cluster.serving.engines.base import (
     Weights,
     adapters,
     block,
+    model_after,
     on_hub,
     size_of,
     spelled,
@@ -153,16 +153,7 @@ class Vllm(Engine):
         return Part(command, private=tuple(map(block, ports)))
 
     def weights(self, command: Command, model: str) -> list[Weights]:
-        words = command.words
-        named = next(
-            (
-                word
-                for before, word in pairwise(words)
-                if before.value == "serve" and not word.is_flag
-            ),
-            None,
-        )
-        main = named.value if named and "$" not in named.source else command.get("--model") or model
+        main = model_after(command.words, "serve") or command.get("--model") or model
         draft = command.get("--speculative-config.model", "-sc.model")
         pinned = command.get("--speculative-config.revision", "-sc.revision")
         with suppress(ValueError, AttributeError, RecursionError):

@@ -39,6 +39,11 @@ class Fit:
         return STATES[verdict_of(self.results)]
 
     @property
+    def order(self) -> int:
+        """Return a sort key that puts what runs first."""
+        return [*STATES.values()].index(self.state)
+
+    @property
     def problems(self) -> list[Result]:
         """Return what stops it, or else its caveats."""
         problems = [result for result in causes_first(self.results) if result.is_problem]
@@ -185,8 +190,9 @@ def _node_findings(chosen: Route, specs: ClusterSpecs) -> Iterator[Result]:
 
 def _supplies(recipe: Recipe, secrets: Collection[str]) -> Iterator[Result]:
     for wanted in (*recipe.supply, *launcher_defaults.own_build(recipe)):
-        if wanted.secret and wanted.secret not in secrets:
+        summary = f"You must supply {wanted.what}."
+        if not wanted.secret:  # only a node could say whether it is there
+            yield Result("fit.supply", "unknown", (), summary, wanted.how)
+        elif wanted.secret not in secrets:
             fix = f"{wanted.how} Store it as the secret {wanted.secret}.".strip()
-            yield Result("fit.supply", "fail", (), f"You must supply {wanted.what}.", fix)
-        elif not wanted.secret:  # only a node could say whether it is there
-            yield Result("fit.supply", "unknown", (), f"You must supply {wanted.what}.", wanted.how)
+            yield Result("fit.supply", "fail", (), summary, fix)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from cluster.recipes.fields import Geometry
+from cluster.recipes.values import part_of
 from cluster.results import Problem, Result
 from cluster.text import decode
 
@@ -54,7 +55,7 @@ def read_config(text: str | bytes, size_bytes: int | None = None) -> Geometry:
     outer = _parse(text)
     config = outer
     for _ in NESTED:
-        config = next(filter(None, (_part(config, key) for key in NESTED)), config)
+        config = next(filter(None, (part_of(config, key) for key in NESTED)), config)
     fields: dict[str, Any] = {name: _count(config, *keys) for name, keys in NAMES.items()}
     heads, hidden = fields["heads"], fields["hidden_size"]
     rank = _count(config, "kv_lora_rank")
@@ -69,14 +70,14 @@ def read_config(text: str | bytes, size_bytes: int | None = None) -> Geometry:
         fields["head_dim"] = fields["head_dim"] or (
             hidden // heads if hidden and hidden % heads == 0 else None
         )
-    linear = _count(_part(config, "linear_attn_config"), "num_heads")
+    linear = _count(part_of(config, "linear_attn_config"), "num_heads")
     if linear:
         fields |= {"linear_key_heads": linear, "linear_value_heads": linear}
     if fields["experts"]:
         fields["expert_width"] = fields["expert_width"] or _count(config, "intermediate_size")
     else:
         fields["dense_width"] = _count(config, "intermediate_size")
-    quantised = _part(outer, "quantization_config") or _part(config, "quantization_config")
+    quantised = part_of(outer, "quantization_config") or part_of(config, "quantization_config")
     has_fp8_cache = (
         quantised.get("kv_cache_scheme") or quantised.get("kv_cache_quant_algo") == "FP8"
     )
@@ -131,11 +132,6 @@ def _parse(text: str | bytes) -> Config:
     return config
 
 
-def _part(config: Config, key: str) -> Config:
-    value = config.get(key)
-    return value if isinstance(value, dict) else {}
-
-
 def _count(config: Config, *keys: str) -> int | None:
     """Return the first of these values that is a plausible whole number."""
     values = map(config.get, keys)
@@ -149,7 +145,7 @@ def _attention_layers(config: Config, layers: int | None) -> int | None:
     if isinstance(kinds, list):
         known = {*map(str, kinds)} <= GROWING | BOUNDED
         return sum(kind in GROWING for kind in kinds) if known else None
-    full = _part(config, "linear_attn_config").get("full_attn_layers")
+    full = part_of(config, "linear_attn_config").get("full_attn_layers")
     if isinstance(full, list):
         return len(full)
     pattern = config.get("hybrid_override_pattern")
@@ -165,7 +161,7 @@ def _attention_layers(config: Config, layers: int | None) -> int | None:
 
 def _quantization(quantised: Config) -> str:
     groups = [
-        group for group in _part(quantised, "config_groups").values() if isinstance(group, dict)
+        group for group in part_of(quantised, "config_groups").values() if isinstance(group, dict)
     ]
     formats = [part.get(key) for part in (quantised, *groups) for key in ("quant_algo", "format")]
     if any("nvfp4" in str(name).lower() for name in formats):

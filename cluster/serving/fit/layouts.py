@@ -38,8 +38,8 @@ class Layout(NamedTuple):
         ]
         return (" x ".join(sizes) or "one node") + (" with expert parallel" if self.expert else "")
 
-    def matches(self, bad: fields.Layout) -> bool:
-        return all(getattr(bad, name) in (None, value) for name, value in self._asdict().items())
+    def is_known_bad(self, service: Service) -> bool:
+        return any(bad.matches(*self) for bad in service.recipe.layouts.bad)
 
     def overrides(self, service: Service) -> dict[str, str]:
         """Return the settings with which a launch of the service gets this layout."""

@@ -41,16 +41,14 @@ def judge(model: Geometry, service: Service, node_gib: float) -> list[Result]:
 def workable(model: Geometry, service: Service, nodes: int) -> list[Layout] | None:
     """Return the valid layouts, less those that the recipe knows to fail."""
     valid = layouts.valid(model, nodes, service.engine.name)
-    return valid and [
-        layout for layout in valid if not any(map(layout.matches, service.recipe.layouts.bad))
-    ]
+    return valid and [layout for layout in valid if not layout.is_known_bad(service)]
 
 
 def _layout(model: Geometry, service: Service) -> list[Result]:
     recipe = service.recipe
     layout = Layout.of(service)
     engine = service.engine.name
-    if any(map(layout.matches, recipe.layouts.bad)):
+    if layout.is_known_bad(service):
         return []  # it is among the service's obstacles
     # Its image may pad what the standard engine cannot divide.
     if layout in map(Layout.from_good, recipe.layouts.good):

@@ -62,6 +62,24 @@ class LaunchPlan:
     addressing: tuple[Result, ...] = ()  # how the fabric meets what the recipe asks of it
 
     @property
+    def by_node(self) -> dict[str, Rank]:
+        return {rank.node: rank for rank in self.ranks}
+
+    @property
+    def head(self) -> str:
+        """Return the node that serves the endpoint."""
+        return self.ranks[0].node
+
+    @property
+    def loaders(self) -> list[str]:
+        """Return the nodes whose ranks read the weights."""
+        return [rank.node for rank in self.ranks if rank.part.needs_weights]
+
+    @property
+    def firewalls(self) -> dict[str, RankFirewall]:
+        return {rank.node: rank.firewall for rank in self.ranks if rank.firewall}
+
+    @property
     def turns(self) -> list[list[Rank]]:
         numbers = sorted({rank.part.turn for rank in self.ranks})
         return [[rank for rank in self.ranks if rank.part.turn == number] for number in numbers]

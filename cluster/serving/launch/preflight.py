@@ -33,7 +33,7 @@ def port_findings(
 
     `launched` gives the port and the recipe of earlier launches there.
     """
-    head, container = plan.ranks[0].node, plan.ranks[0].container
+    head, container = plan.head, plan.ranks[0].container
     host, port = plan.service.host, plan.service.port
     present = {*report.proxied, *report.running}
     others = [
@@ -77,9 +77,8 @@ def _paths(plan: LaunchPlan, reports: Reports) -> Iterator[Result]:
             yield Result(
                 "launch.mount", "fail", lacking, f"{path} is not on {listed(lacking)}.", fix
             )
-    loaders = [rank.node for rank in plan.ranks if rank.part.needs_weights]
     for model in filter(weights.is_path, plan.service.weights):
-        lacking = tuple(node for node in loaders if not reports[node].has(model.name))
+        lacking = tuple(node for node in plan.loaders if not reports[node].has(model.name))
         summary = f"{model.name} is not on {listed(lacking)}"
         if lacking and plan.service.image:
             summary += ", so it must be inside the container."

@@ -89,7 +89,7 @@ def _settings(values: dict[str, Any]) -> list[str]:
 
 
 def shown_files(recipe: Recipe | None, kept: Files) -> list[ShownFile]:
-    scripts = {f"{mod.folder}/run.sh" for mod in recipe.mods} if recipe else set()
+    scripts = {mod.script for mod in recipe.mods} if recipe else set()
     shown = []
     for path, file in kept.items():
         text = file.text if len(file.content) <= MAX_SHOWN_BYTES else None

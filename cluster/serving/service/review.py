@@ -46,17 +46,8 @@ def review(text: str, kept: Files | None = None, stored: Iterable[str] = ()) -> 
     try:
         service = service_of(text, stored)
     except Problem as problem:
-        notes = [f"{result.summary} {result.fix}" for result in results_of(problem)]
-        nothing = {
-            "engine": "",
-            "model": "",
-            "command": "",
-            "launchable": False,
-            "obstacles": [],
-            "warnings": [],
-        }
-        return {"ok": False, **nothing, "notes": notes, "problem": problem.result.to_json()}
-    obstacles = [f"{result.summary} {result.fix}" for result in service.obstacles()]
+        return unreadable(problem)
+    obstacles = [result.with_fix for result in service.obstacles()]
     if kept is not None:
         obstacles += [
             f"The recipe lacks {need.what}. {need.fix}"
@@ -72,6 +63,21 @@ def review(text: str, kept: Files | None = None, stored: Iterable[str] = ()) -> 
         "obstacles": obstacles,
         "warnings": warnings,
         "notes": [*obstacles, *warnings, *service.notes, *files.saved_for_windows(kept or {})],
+    }
+
+
+def unreadable(problem: Problem) -> dict[str, Any]:
+    """Return the review of a recipe that cannot be read."""
+    return {
+        "ok": False,
+        "engine": "",
+        "model": "",
+        "command": "",
+        "launchable": False,
+        "obstacles": [],
+        "warnings": [],
+        "notes": [result.with_fix for result in results_of(problem)],
+        "problem": problem.result.to_json(),
     }
 
 

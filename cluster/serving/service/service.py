@@ -5,11 +5,11 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from cluster.document import plain_key
 from cluster.recipes import secrets
-from cluster.recipes.fields import Layout, TransportOptions
+from cluster.recipes.fields import TransportName, TransportOptions
 from cluster.recipes.recipe import Recipe
 from cluster.recipes.values import MAX_NODES, fraction
 from cluster.results import Problem, Result
@@ -140,7 +140,7 @@ class Service:
                 " tensor, pipeline and data parallel must multiply to that.",
             )
         for bad in recipe.layouts.bad:
-            if _matches(bad, self.parallel) and bad.expert in (None, self.expert_parallel):
+            if bad.matches(*self.parallel, self.expert_parallel):
                 summary = f"The recipe says that this parallel layout does not work. {bad.reason}"
                 yield summary.strip(), "Change tensor_parallel or pipeline_parallel."
         needs_container = recipe.mods or recipe.pre_exec or recipe.files or recipe.mounts
@@ -246,10 +246,7 @@ def resolve(
             )
             raise Problem("launch.override", summary, "Edit the recipe to use it.")
     engine, engine_notes = identify(recipe)
-    options = next(
-        (given for name, given in recipe.transports.items() if name == transport),
-        TransportOptions(),
-    )
+    options = recipe.transports.get(cast(TransportName, transport), TransportOptions())
     changes = {
         "defaults": recipe.defaults | options.defaults,
         "env": recipe.env | options.env,
@@ -358,11 +355,6 @@ def _refuse_other_code(recipe: Recipe, engine: Engine, command: Command) -> None
 
 def _with_defaults(recipe: Recipe, defaults: dict[str, object]) -> Recipe:
     return recipe.model_copy(update={"defaults": recipe.defaults | defaults})
-
-
-def _matches(bad: Layout, parallel: Parallel) -> bool:
-    sizes = (bad.tensor, bad.pipeline, bad.data)
-    return all(size in (None, actual) for size, actual in zip(sizes, parallel, strict=True))
 
 
 def _secrets_to_env(

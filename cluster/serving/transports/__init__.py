@@ -23,7 +23,7 @@ RING_ONLY = re.compile(
     r"NCCL_(SKIP_TREE_CONNECT|SWITCHLESS_\w+)|SIRCL_ENABLED|VLLM_SPARK_TP4_\w*MODE"
 )
 
-__all__ = ["RING_ONLY", "STOCK", "TRANSPORTS", "Link", "Transport", "links", "transport_for"]
+__all__ = ["RING_ONLY", "TRANSPORTS", "Link", "Transport", "links", "transport_for"]
 
 
 def transport_for(group: Group) -> Transport:

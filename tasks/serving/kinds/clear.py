@@ -147,6 +147,6 @@ def _remove_leftovers(run: Run, deployment: Deployment) -> None:
         summary = where if removed else f"Nothing was left of {deployment}."
         run.report(Result("deployment.stop", "pass", tuple(removed), summary))
     run.report(*left)
-    failures = [f"{result.summary} {result.fix}" for result in left if result.status == "fail"]
+    failures = [result.with_fix for result in left if result.status == "fail"]
     if failures:
         alert(deployment, "warn", "could not be removed", *run.recorder.clean(failures))

@@ -38,7 +38,7 @@ class RankLogs:
         for known in named_in(line[:2000]):
             if known.check not in self._explained:
                 self._explained.add(known.check)
-                self._run.log(f"Patchbay: {known.summary} {known.fix}", node)
+                self._run.log(f"Patchbay: {known.with_fix}", node)
 
     def explain(self, outcome: list[Result]) -> list[Result]:
         """Return a failed outcome with its causes first, and the rest marked as caused by them."""

@@ -102,7 +102,7 @@ class Docker:
 
 def _known_fix(error: str) -> str:
     """Return the cause and the fix of an error of Docker's, if it is a known one."""
-    return next((f"{result.summary} {result.fix}" for result in named_in(error)), "")
+    return next((result.with_fix for result in named_in(error)), "")
 
 
 def _why(output: Output) -> str:

@@ -201,15 +201,13 @@ def test_a_model_is_held_only_when_whole(files, wanted, held):
         f"{REPOSITORY}/snapshots/{name}": f"{REPOSITORY}/blobs/{n}" for n, name in enumerate(files)
     }
     refs = {f"{REPOSITORY}/refs/main": "new\n"}
-    assert (
-        weights.is_held(
-            Raw(refs, snapshots | {blob: blob for blob in snapshots.values()}, {}, LOGIN), wanted
-        )
-        == held
-    )
-    assert not weights.is_held(
-        Raw(refs, snapshots, {}, LOGIN), wanted
-    )  # links whose blobs are gone
+
+    def is_held(links):
+        raw = Raw(refs, links, {}, LOGIN)
+        return not weights.snapshot_on(raw, wanted, weights.commit_on(raw, wanted)).faults
+
+    assert is_held(snapshots | {blob: blob for blob in snapshots.values()}) == held
+    assert not is_held(snapshots)  # links whose blobs are gone
 
 
 @pytest.mark.parametrize(

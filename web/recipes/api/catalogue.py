@@ -11,7 +11,6 @@ from cluster.models import recipes
 from cluster.recipes.catalogue import Entry, entries
 from cluster.serving.engines import engine_of
 from cluster.serving.fit import groups
-from cluster.serving.fit.assess import STATES
 from tasks.recipes import catalogue, queries
 from tasks.serving import fit
 from web.core.api import lookup
@@ -70,10 +69,9 @@ def list_fitting_recipes(request: HttpRequest, cluster: str, page: Query[LongPag
         {"summary": groups.described(split), "groups": [list(group.nodes) for group in split]}
         for split in groups.splits(row.wiring())
     ]
-    states = [*STATES.values()]
     found, following = page.among(
         fit.rows(row),
-        lambda recipe: f"{not recipe.stored:d}{states.index(recipe.fit.state)}{recipe.name}",
+        lambda recipe: f"{not recipe.stored:d}{recipe.fit.order}{recipe.name}",
     )
     return {"recipes": [recipe.to_json() for recipe in found], "next": following, "splits": splits}
 

@@ -112,7 +112,7 @@ def show_stored(answer: Report) -> Output:
 @files_argument
 def check(paths: list[str]) -> Output:
     """Read recipes, and show the commands that they would run. Needs no panel."""
-    from cluster.serving.service.review import review
+    from cluster.serving.service.review import review, unreadable
     from web.recipes.cli.local_files import read_bundle
 
     rows, results, lines = [], [], []
@@ -123,8 +123,7 @@ def check(paths: list[str]) -> Output:
             row = review(bundle.text, bundle.files)
             row["notes"] += bundle.notes
         except Problem as problem:
-            row = {"ok": False, "launchable": False, "engine": "", "model": "", "command": ""}
-            row["notes"] = [f"{result.summary} {result.fix}" for result in results_of(problem)]
+            row = unreadable(problem)
             is_unreadable |= problem.result.check == "cli.file"
         rows.append({"file": path, **row})
         results += _check_results(path, row)
