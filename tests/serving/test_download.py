@@ -7,6 +7,7 @@ import pytest
 
 from tasks.demo.lab import Lab
 from tasks.demo.tools import store
+from tests.support.by_hand import address_by_hand
 from tests.support.harness import Panel, wait_for
 
 pytestmark = pytest.mark.e2e
@@ -82,7 +83,7 @@ def cluster(tmp_path_factory):
         for unit in lab.units.values():  # as root, as `docker run -v` leaves it
             unit.disk.make_folder(f"{unit.spec.home}/.cache")
         lab.wire("pair")
-        lab.address_by_hand()
+        address_by_hand(lab)
         assert (
             panel.cli(
                 "add", "c", *hosts, "--password-stdin", "--accept-host-keys", stdin="spark-demo\n"

@@ -7,6 +7,7 @@ from tasks.demo.engines import answers
 from tasks.demo.hardware import MANAGEMENT
 from tasks.demo.lab import Lab
 from tasks.serving.health.monitor import LOOKS_BETWEEN_PROBES
+from tests.support.by_hand import address_by_hand
 from tests.support.harness import Panel, wait_for
 from tests.support.webhook import Webhook
 
@@ -25,7 +26,7 @@ class Site:
         self.name = folder.name.replace("_", "-")
         self.a, self.b = lab.add("a"), lab.add("b")
         lab.wire("pair")
-        lab.address_by_hand()
+        address_by_hand(lab)
         panel.api("POST", "clusters", json={"name": self.name}).raise_for_status()
         self.run("enrol", {"password": "spark-demo"}, hosts=lab.hosts(), accept_host_keys=True)
         self.run("discover")

@@ -16,6 +16,7 @@ from tasks.demo.host import SimulatedHost
 from tasks.demo.lab import Lab
 from tasks.serving.artifacts.images import ARCHIVES
 from tests.support.behind import write
+from tests.support.by_hand import address_by_hand
 from tests.support.harness import Panel, wait_for
 
 KEY, TOKEN = "key-0123456789", "hf_" + "t" * 30
@@ -91,7 +92,7 @@ def ring(tmp_path_factory):
         for name in "abc":
             lab.add(name, in_docker_group=name != "b").run("docker", "pull", "acme/vllm:1")
         lab.wire("ring")
-        lab.address_by_hand()
+        address_by_hand(lab)
         hosts = [unit.login for unit in lab.units.values()]
         assert (
             panel.cli(

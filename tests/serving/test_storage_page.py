@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.by_hand import address_by_hand
 from tests.support.driving import enrol, press
 
 pytestmark = pytest.mark.e2e
@@ -14,7 +15,7 @@ def test_a_model_is_downloaded_ahead_and_can_be_deleted_only_once_stopped(
     page, panel, lab, tmp_path
 ):
     enrol(panel, lab, "a", "b", layout="pair")
-    lab.address_by_hand()
+    address_by_hand(lab)
     recipe = tmp_path / "duo.yaml"
     recipe.write_text(RECIPE)
     assert panel.cli("recipe", "add", recipe)[0] == 0

@@ -2,11 +2,10 @@
 
 import pytest
 
-from cluster.network.layouts import standard_wiring
 from cluster.results import Problem
 from cluster.serving.launch.plan import plan_launch
 from cluster.serving.placement import choose
-from tests.network.planning.wirings import wired
+from tests.network.planning.wirings import on_two_switches, wired
 from tests.serving.planning.test_engines import planned
 from tests.serving.planning.test_plan import PAIR, column, site
 from tests.serving.planning.test_route import FOUR, routed
@@ -40,7 +39,7 @@ def test_a_recipes_range_is_checked_against_the_live_addresses():
 
 
 def test_nodes_are_chosen_by_their_cables():
-    two = standard_wiring("abcdef", "switch", switches=2)
+    two = on_two_switches("abcdef")
     assert choose(two, 3, busy={"a"}).nodes == ("d", "e", "f")
     mixture = wired("abcd", "a0 sw", "b0 sw", "c0 sw", "c1 d0")
     assert (choose(mixture, 3).shape, choose(mixture, 2, busy={"a", "b"}).shape) == (
