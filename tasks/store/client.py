@@ -50,9 +50,9 @@ os._exit(0)
 _WEIGHTS = (".safetensors", ".bin", ".pt", ".pth", ".gguf")
 
 
-def on_node(hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]) -> bool:
+def on_node(hub: str, token: str, model: str, folder: str, commit: str, files: list[Item]) -> bool:
     """Run the login user's client, and say whether there is one. Call it before `in_image`."""
-    expect(Path(folder), commit, [Item(*file).name for file in files])
+    expect(Path(folder), commit, [item.name for item in files])
     ask = _request(hub, token_for(hub, token), model, folder, commit, files)
     return any(
         _drive([python, "-c", DRIVER], ask, Path(folder), files, "on the node")
@@ -68,7 +68,7 @@ def in_image(
     model: str,
     folder: str,
     commit: str,
-    files: list[Any],
+    files: list[Item],
 ) -> bool:
     """Run an image's client, and say whether it has one.
 
@@ -95,14 +95,13 @@ def _pythons() -> Iterator[str]:
 
 
 def _request(
-    hub: str, token: str, model: str, folder: str, commit: str, files: list[Any]
+    hub: str, token: str, model: str, folder: str, commit: str, files: list[Item]
 ) -> dict[str, Any]:
     """Return what to ask of the client.
 
     Weights that are partly here are left out, since it would start them anew.
     """
-    items = [Item(*file) for file in files]
-    large = [item for item in items if item.name.endswith(_WEIGHTS)]
+    large = [item for item in files if item.name.endswith(_WEIGHTS)]
     new = [
         item.name
         for item in large
@@ -110,7 +109,7 @@ def _request(
     ]
     # The client links each file as it arrives. With the weights last, a snapshot that has them
     # has the rest too.
-    turns = [[item.name for item in items if item not in large], new]
+    turns = [[item.name for item in files if item not in large], new]
     env = {"HF_ENDPOINT": hub, "HF_HUB_OFFLINE": "0", "TRANSFORMERS_OFFLINE": "0"}
     env |= {"HF_HUB_DISABLE_PROGRESS_BARS": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
     if _available_kb() < XET_MEMORY_KB:
@@ -125,7 +124,7 @@ def _available_kb() -> int:
 
 
 def _drive(
-    argv: list[str], ask: dict[str, Any], folder: Path, files: list[Any], where: str
+    argv: list[str], ask: dict[str, Any], folder: Path, files: list[Item], where: str
 ) -> bool:
     """Run the driver and report its progress. Say whether it found the client."""
     with tempfile.TemporaryFile() as output:
@@ -147,7 +146,7 @@ def _drive(
             assert process.stdin
             with suppress(BrokenPipeError):
                 process.stdin.write(f"{json.dumps(ask)}\n".encode())
-            _watch(process, folder, [Item(*file) for file in files])
+            _watch(process, folder, files)
         output.seek(0)
         printed = output.read().decode(errors="replace")
     words = dict(re.findall(r"^patchbay: (\w+) (.+)$", printed, re.MULTILINE))

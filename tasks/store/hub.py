@@ -18,6 +18,7 @@ from .verified_download import PIECE, Failure, Item, report
 
 MAX_LISTING, MAX_CONFIG = 1 << 25, 1 << 20
 MAX_PAGES, LONGEST_PAUSE = 50, 60
+DOWNLOAD_PATIENCE = 3600  # seconds of retries in which nothing arrives
 PUBLIC_HUB = "https://huggingface.co"
 
 
@@ -148,15 +149,14 @@ def download(
     folder: str,
     commit: str,
     ref: str,
-    files: list[Any],
-    patience: float = 3600,
+    files: list[Item],
 ) -> dict[str, int]:
     """Check each file that is here against its hash, and download the rest."""
     token = token_for(hub, token)
 
     def source(item: Item, offset: int) -> Iterator[bytes]:
         url = f"{hub}/{quote(model)}/resolve/{commit}/{quote(item.name)}"
-        tries = Backoff(patience)
+        tries = Backoff(DOWNLOAD_PATIENCE)
         while offset < item.size:
             began = offset
             why: Exception = Failure("broken", "it ended early")
@@ -169,11 +169,11 @@ def download(
                     raise
                 why = error
             if offset > began:
-                tries = Backoff(patience)
+                tries = Backoff(DOWNLOAD_PATIENCE)
             elif not tries.wait(why, item.name):
                 raise Failure("broken", f"{item.name} broke off: {why}")
 
-    return save_model(Path(folder), commit, ref, [Item(*entry) for entry in files], source)
+    return save_model(Path(folder), commit, ref, files, source)
 
 
 def _pieces(url: str, token: str, offset: int, size: int) -> Iterator[bytes]:

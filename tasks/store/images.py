@@ -85,5 +85,5 @@ def pack_image(image: str, path: str) -> dict[str, Any]:
     return {"size": archive.stat().st_size, "digest": hash_file.read_text()}
 
 
-def unpack_image(path: str) -> dict[str, str]:
-    return {"said": _docker("load", "--input", path)}
+def unpack_image(path: str) -> None:
+    _docker("load", "--input", path)

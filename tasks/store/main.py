@@ -4,11 +4,13 @@ import errno
 from importlib import import_module
 from typing import Any
 
-from .verified_download import Failure, report
+from .verified_download import Failure, Item, report
 
 
 def main(verb: str, arguments: dict[str, Any]) -> None:
     module, _, function = verb.partition(".")
+    if "files" in arguments:
+        arguments["files"] = [Item(*file) for file in arguments["files"]]
     try:
         operation = getattr(import_module(f".{module}", __package__), function)
         ending = {"result": operation(**arguments)}

@@ -84,16 +84,16 @@ class Peer(threading.local):
 
 
 def copy_model(
-    argv: list[str], source: str, folder: str, commit: str, ref: str, files: list[Any]
+    argv: list[str], source: str, folder: str, commit: str, ref: str, files: list[Item]
 ) -> dict[str, int]:
     peer = Peer(argv, f"{source}/snapshots/{commit}")
     with ThreadPoolExecutor(STREAMS) as pool:
-        items = list(pool.map(peer.with_digest, (Item(*file) for file in files)))
+        items = list(pool.map(peer.with_digest, files))
     return save_model(Path(folder), commit, ref, items, peer.read)
 
 
-def copy_file(argv: list[str], source: str, folder: str, files: list[Any]) -> dict[str, int]:
-    item = Item(*files[0])
+def copy_file(argv: list[str], source: str, folder: str, files: list[Item]) -> dict[str, int]:
+    [item] = files
     progress = Progress()
     save_verified(Path(folder, item.name), item, Peer(argv, source).read, progress)
     return {"moved": progress.moved}

@@ -8,6 +8,7 @@ import pytest
 
 from tasks.store import hub as downloader
 from tasks.store.images import build_of
+from tasks.store.verified_download import Item
 from tests.store.node import (
     FIRST,
     SECOND,
@@ -130,7 +131,7 @@ def test_errors_are_borne_for_an_hour(hub, tmp_path, monkeypatch):
     monkeypatch.setattr(downloader.time, "sleep", pauses.append)
     hub.refusals = [(503, {})] * 100
     with pytest.raises(downloader.Failure, match="broke off: the hub answered 503"):
-        downloader.download(ref="main", **what | {"files": what["files"][:1]})
+        downloader.download(ref="main", **what | {"files": [Item(*what["files"][0])]})
     assert pauses[:8] == [1, 2, 4, 8, 16, 32, 60, 60] and 3500 < sum(pauses) <= 3600
 
 
