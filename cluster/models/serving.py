@@ -1,6 +1,7 @@
 """Database models for deployments (launched LLMs), with their health, chats and benchmarks."""
 
 import json
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -74,6 +75,13 @@ class Deployment(models.Model):
     @property
     def nodes(self) -> list[str]:
         return [rank["node"] for rank in self.ranks]
+
+    @property
+    def ranks_by_node(self) -> dict[str, dict[str, Any]]:
+        return {rank["node"]: rank for rank in self.ranks}
+
+    def is_on_any(self, nodes: Iterable[str]) -> bool:
+        return not set(self.nodes).isdisjoint(nodes)
 
     @property
     def condition(self) -> str:

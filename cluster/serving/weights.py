@@ -47,11 +47,14 @@ def cache_of(raw: Raw) -> str:
     return f"{raw.login['home']}/{CACHE}"
 
 
+def owner_of(raw: Raw) -> str:
+    return f"{raw.login['uid']}:{raw.login['gid']}"
+
+
 def chown_command(raw: Raw) -> list[str]:
     """Return the command that gives root's files in the cache to the login user."""
     # With its closing slash a cache that is a link is entered; no link within it is followed.
-    owner = f"{raw.login['uid']}:{raw.login['gid']}"
-    return ["chown", "-R", "-h", "--from=0", owner, f"{cache_of(raw)}/"]
+    return ["chown", "-R", "-h", "--from=0", owner_of(raw), f"{cache_of(raw)}/"]
 
 
 def expand_home(raw: Raw, path: str) -> str:

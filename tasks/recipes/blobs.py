@@ -37,7 +37,7 @@ def joined(pieces: list[str]) -> bytes:
             raise Problem(
                 "recipe.files", f"The panel has no piece {sha256[:64]}.", "Upload it again."
             )
-        content = content + bytes(blob.content)
+        content += bytes(blob.content)
         if len(content) > MAX_FILE_BYTES:
             summary = f"A file is larger than the limit of {MAX_FILE_BYTES >> 20} MB."
             raise Problem("recipe.files", summary, "Leave it out, or put it in the recipe's image.")
@@ -46,12 +46,12 @@ def joined(pieces: list[str]) -> bytes:
 
 def sweep() -> None:
     """Delete what no version of any recipe has, and no deployment was launched from."""
-    manifests = [
-        row
+    used = {
+        entry["sha256"]
         for model in (Recipe, RecipeVersion, Source)
-        for row in model.objects.values_list("manifest")
-    ]
-    used = {entry["sha256"] for (manifest,) in manifests for entry in manifest.values()}
+        for manifest in model.objects.values_list("manifest", flat=True)
+        for entry in manifest.values()
+    }
     old = Blob.objects.filter(stored_at__lt=timezone.now() - GRACE)
     for sha256 in set(old.values_list("sha256", flat=True)) - used:
         old.filter(sha256=sha256).delete()

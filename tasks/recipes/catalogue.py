@@ -8,11 +8,11 @@ from cluster.models.recipes import Recipe
 from cluster.recipes import catalogue
 from cluster.results import Problem, Result, results_of
 from cluster.text import listed, tidy
-from tasks.recipes import imports, library
+from tasks.recipes import imports, library, queries
 
 
 class NoEntry(Problem):
-    pass
+    http_status = 404
 
 
 def entry_named(name: str) -> catalogue.Entry:
@@ -33,7 +33,7 @@ def add(user: access.Person, name: str) -> tuple[Recipe, list[Result]]:
     """
     access.require(user, "operator")
     entry = entry_named(name)
-    recipe = Recipe.objects.filter(name__iexact=entry.name).first()
+    recipe = queries.named(entry.name)
     if recipe and recipe.text != entry.text:
         summary = f"There is already a recipe named {recipe}, and it differs from the catalogue's."
         raise Problem("recipe.name", summary, "Use that one, or delete it first.")

@@ -17,7 +17,7 @@ from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem, Result, results_of
 from cluster.serving.service.review import review
 from cluster.text import decode, listed
-from tasks.recipes import library, repository
+from tasks.recipes import library, queries, repository
 
 MAX_RECIPES = 300
 MAX_SEARCHED_BYTES = 32 * 2**20
@@ -68,8 +68,7 @@ def import_repository(
         texts = _recipes_in(commit, [path.strip().strip("/") for path in paths or [browsed_path]])
         names = _names(list(texts), commit)
         for path, text in texts.items():
-            exists = Recipe.objects.filter(name__iexact=names[path]).exists()
-            found = Found(path, names[path], exists=exists)
+            found = Found(path, names[path], exists=bool(queries.named(names[path])))
             done.found.append(found)
             try:
                 bundle = gather(text, path, commit)

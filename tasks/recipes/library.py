@@ -6,7 +6,6 @@ from contextlib import suppress
 
 from django.contrib.auth.models import User
 from django.db import transaction
-from django.db.models import Q, QuerySet
 
 from cluster import access, audit
 from cluster.models.recipes import Recipe, RecipeVersion
@@ -45,9 +44,9 @@ def save_recipe(
 
     The result's `moved` names the secrets that were taken out of its text.
 
-    Any change by somebody other than an admin withdraws approval. An admin's save approves, unless
-    `approves` is off or it would cover files that somebody else left there. What is `unread` takes
-    over no approval from what it replaces.
+    Only an admin may change an approved recipe. An admin's save approves, unless `approves` is off
+    or it would cover files that somebody else left there. What is `unread` takes over no approval
+    from what it replaces.
     """
     access.require(user, "operator")
     assert isinstance(user, User)
@@ -76,8 +75,6 @@ def save_recipe(
         if access.may(user, "admin"):
             stands = recipe.approved and not (unread and changed)
             recipe.approved = stands or (approves and (kept is not None or not manifest))
-        elif changed:
-            recipe.approved = False
         if changed:
             recipe.text, recipe.manifest, recipe.saved_by = text, manifest, user
             recipe.origin = recipe.origin if origin is None else dict(origin)
@@ -236,9 +233,3 @@ def forget_deployment(user: access.Person, deployment: Deployment) -> None:
         audit.record(user, "deployment.forget", deployment, deployment.cluster, before=before)
         deployment.delete()
     pubsub.publish()
-
-
-def search(words: str) -> QuerySet[Recipe]:
-    """Return the stored recipes that have each of the words in their name or text."""
-    matches = (Q(name__icontains=word) | Q(text__icontains=word) for word in words.split())
-    return Recipe.objects.filter(*matches)

@@ -2,6 +2,10 @@
 
 from contextlib import suppress
 
+from django.db.models import Q, QuerySet
+
+from cluster import access
+from cluster.models.nodes import Cluster
 from cluster.models.recipes import Recipe, RecipeVersion
 from cluster.recipes import files
 from cluster.recipes.files import File
@@ -17,8 +21,31 @@ def stored_names() -> dict[str, str]:
     return {name.lower(): name for name in Recipe.objects.values_list("name", flat=True)}
 
 
+def named(name: str) -> Recipe | None:
+    return Recipe.objects.filter(name__iexact=name.strip()).first()
+
+
+def search(words: str = "") -> QuerySet[Recipe]:
+    """Return the stored recipes that have each of the words in their name or text."""
+    matches = (Q(name__icontains=word) | Q(text__icontains=word) for word in words.split())
+    return Recipe.objects.filter(*matches).select_related("saved_by")
+
+
+def versions_of(recipe: Recipe) -> QuerySet[RecipeVersion]:
+    return recipe.versions.select_related("saved_by")
+
+
+def version_numbered(recipe: Recipe, number: int | None) -> RecipeVersion | None:
+    return recipe.versions.filter(number=number or 0).first()
+
+
+def launch_targets(user: access.Person) -> QuerySet[Cluster]:
+    """Return the clusters with nodes on which the user may launch."""
+    return access.clusters_of(user, "operator").exclude(nodes=None)
+
+
 def require_free_name(name: str) -> None:
-    if Recipe.objects.filter(name__iexact=name).exists():
+    if named(name):
         summary = f"There is already a recipe named {name}."
         raise Problem("recipe.name", summary, "Choose another name, or edit that one.")
 

@@ -3,6 +3,7 @@
 import re
 
 from django.contrib.auth.models import User
+from django.db.models import QuerySet
 
 from cluster import access, audit, vault
 from cluster.models.recipes import Recipe, Secret
@@ -55,6 +56,11 @@ def delete_secret(user: access.Person, name: str) -> None:
         raise Problem("secret.name", "There is no secret of that name.", "See the Secrets page.")
     audit.record(user, "secret.delete", name.upper())
     pubsub.publish()
+
+
+def stored() -> QuerySet[Secret]:
+    """Return the secrets without their values."""
+    return Secret.objects.select_related("saved_by").defer("sealed")
 
 
 def names() -> list[str]:

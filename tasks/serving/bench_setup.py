@@ -25,7 +25,7 @@ _PLACED = re.compile(
 
 def setup_of(run: Run, deployment: Deployment) -> dict[str, str]:
     head = deployment.ranks[0]
-    ranks = {rank["node"]: rank for rank in deployment.ranks}
+    ranks = deployment.ranks_by_node
     model = deployment.model.partition(":")[0]
     refs = Request(files=(f"~/{weights.CACHE}/hub/{weights.folder_of(model)}/refs/*",))
 
@@ -83,6 +83,6 @@ def _all(values: list[str]) -> str:
 
 
 def _revision(raw: Raw, wanted: str) -> str:
-    if re.fullmatch(r"[0-9a-f]{40}", wanted):
+    if weights.COMMIT.fullmatch(wanted):
         return wanted
     return next((raw.text(path) for path in raw.files if path.endswith(f"/refs/{wanted}")), "")

@@ -7,12 +7,19 @@ from cluster import access, audit
 from cluster.models.serving import Benchmark
 from tasks import pubsub
 
+CHOICES = 100
 
-def visible_to(user: access.Person) -> QuerySet[Benchmark]:
+
+def visible_to(user: access.Person, before: int | None = None) -> QuerySet[Benchmark]:
     access.require(user, "viewer")
     # An admin also sees those whose cluster has been deleted.
     seen = Q() if access.may(user, "admin") else Q(cluster__in=access.clusters_of(user))
-    return Benchmark.objects.filter(seen).select_related("cluster")
+    older = Q(pk__lt=before) if before else Q()
+    return Benchmark.objects.filter(seen, older).select_related("cluster")
+
+
+def to_compare_with(user: access.Person, benchmark: Benchmark) -> QuerySet[Benchmark]:
+    return visible_to(user).exclude(pk=benchmark.pk)[:CHOICES]
 
 
 def delete(user: access.Person, benchmark: Benchmark) -> None:

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import Q
 from pydantic import BaseModel, Field
 
-from cluster.models.jobs import Job, under_way
+from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.results import Problem, Result
@@ -24,7 +24,7 @@ from tasks.jobs.run import Run
 from tasks.remote.target import Unreachable
 from tasks.serving import deployments, lifecycle, relaunching, restarts
 from tasks.serving.runtime import access_checks
-from tasks.serving.runtime.inference_probe import ask
+from tasks.serving.runtime.inference_probe import Endpoint
 from tasks.serving.runtime.ranks import Ranks
 
 State = Deployment.State
@@ -40,11 +40,11 @@ class CopyChoice(BaseModel):
     def chosen_copies(self, cluster: Cluster) -> list[Deployment]:
         """Return those that are meant, of the copies that run or are waiting to restart."""
         active = cluster.deployments.filter(Q(state__in=LIVE) | Q(health__restart_at__isnull=False))
-        named = set(node_names(cluster, self.nodes))
+        named = node_names(cluster, self.nodes)
         return [
             copy
             for copy in active.filter(recipe__iexact=self.recipe.strip()).select_related("owner")
-            if self.deployment in (None, copy.pk) and named & set(copy.nodes)
+            if self.deployment in (None, copy.pk) and copy.is_on_any(named)
         ]
 
     def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
@@ -57,7 +57,7 @@ def nodes_by_copy(run: Run, recipe: str) -> dict[Deployment, list[str]]:
     taken = set[str]()
     for deployment in run.cluster.deployments.filter(recipe__iexact=recipe.strip()):
         nodes = [node for node in deployments.nodes_of(run, deployment) if node not in taken]
-        if nodes or not taken or deployment.state in (State.STARTING, State.READY):
+        if nodes or not taken or deployment.state in LIVE:
             copies[deployment] = nodes
         taken.update(deployment.nodes)
     return copies
@@ -90,7 +90,7 @@ def await_clearing(run: Run, recipe: str) -> None:
     alone.
     """
     earlier = {copy.pk for copy in run.cluster.deployments.filter(recipe__iexact=recipe)}
-    clearing = under_way([run.cluster]).filter(kind=deployments.CLEAR_KIND)
+    clearing = deployments.clearing(run.cluster)
     awaited = [job.pk for job in clearing if job.params["deployment"] in earlier]
     turns.wait_for(run, clearing.filter(pk__in=awaited))
 
@@ -125,8 +125,8 @@ def take_down(
         head = nodes[:1] if any(map(rank_commands.is_unit, deployment.ranks)) else []
         stopped, failed = remove(run, step, deployment.recipe, head)
         more, also_failed = remove(run, step, deployment.recipe, nodes[len(head) :])
-        stopped = stopped + more
-        failed = failed | also_failed
+        stopped += more
+        failed |= also_failed
         away = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
         _note_outcome(
             deployment, state, away, removed_any=bool(stopped), refused=len(failed) > len(away)
@@ -181,15 +181,14 @@ def clean_up_after(run: Run, job: Job) -> None:
 
 def _answers(run: Run, deployment: Deployment) -> bool:
     """Return whether it answers a request with its key, and refuses those without."""
-    url, key = deployment.local_url, deployment.api_key
+    endpoint = Endpoint.of(deployment, run)
     with suppress(Problem):
-        head = run.remotes[deployment.nodes[0]]
-        if ask(head, url, key, deployment.generates_text, 60).state != "ready":
+        if endpoint.ask(60).state != "ready":
             return False
-        if not key:
+        if not endpoint.api_key:
             return True
         engine_port = deployment.ranks[0].get("engine_port")
-        proof = access_checks.prove(head, deployment.recipe, url, engine_port)
+        proof = access_checks.prove(endpoint.head, deployment.recipe, endpoint.url, engine_port)
         run.report(proof)
         return proof.status == "pass"
     return False

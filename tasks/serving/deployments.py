@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from cluster.models.jobs import under_way
+from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.nodes.facts.raw import Request
@@ -45,10 +46,13 @@ def mark_dead(deployment: Deployment, reason: str = "") -> None:
         )
     with transaction.atomic():
         deployment.cluster.lock()  # a job and the watcher may both have seen the death
-        clearing = under_way([deployment.cluster]).filter(kind=CLEAR_KIND)
-        if not clearing.filter(params__deployment=deployment.pk).exists():
+        if not clearing(deployment.cluster).filter(params__deployment=deployment.pk).exists():
             params = {"deployment": deployment.pk, "reason": reason}
             dispatch.enqueue(deployment.cluster, registry.read_params(CLEAR_KIND, params))
+
+
+def clearing(cluster: Cluster) -> QuerySet[Job]:
+    return under_way([cluster]).filter(kind=CLEAR_KIND)
 
 
 def busy_nodes(cluster: Cluster) -> set[str]:
@@ -71,9 +75,7 @@ def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
     """
     concerned = set(run.nodes if nodes is None else nodes)
     recorded = run.cluster.deployments.filter(state__in=LIVE).select_related("job")
-    live = [
-        deployment for deployment in recorded if nodes is None or concerned & set(deployment.nodes)
-    ]
+    live = [model for model in recorded if nodes is None or model.is_on_any(concerned)]
     # A launch under way may not have made its containers yet.
     settled = [
         deployment
@@ -107,9 +109,9 @@ def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
 
 def _clear_the_dead(run: Run, nodes: set[str]) -> None:
     for deployment in run.cluster.deployments.filter(state=State.FAILED, health__settled=False):
-        if nodes & set(deployment.nodes):
+        if deployment.is_on_any(nodes):
             mark_dead(deployment)
-    turns.wait_for(run, under_way([run.cluster]).filter(kind=CLEAR_KIND))
+    turns.wait_for(run, clearing(run.cluster))
 
 
 def still_there(recipe: str, node: str, problem: Problem) -> Result:
@@ -126,7 +128,6 @@ def left_for_later(recipe: str, node: str) -> Result:
 
 def restore_cache_owner(run: Run, deployment: Deployment, without: Iterable[str] = ()) -> None:
     """Give the login user what the engine downloaded as root, so that their tools can update it."""
-
     fix = f"Run there: sudo chown -R $USER: ~/{weights.CACHE}"
 
     def chown_cache(remote: Remote) -> None:

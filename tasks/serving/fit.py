@@ -21,7 +21,7 @@ from cluster.serving.fit.assess import Fit, assess
 from cluster.serving.fit.cluster_specs import ClusterSpecs, Host
 from cluster.serving.fit.config import known_geometry
 from tasks.nodes import known_bad
-from tasks.recipes import secrets
+from tasks.recipes import queries, secrets
 
 # Open pages ask again at every change of anything, so readings and verdicts are kept.
 CACHED = 1024
@@ -73,7 +73,7 @@ def stored_rows(cluster: Cluster, recipes: Iterable[Recipe]) -> list[Row]:
 def catalogue_rows(cluster: Cluster) -> list[Row]:
     """Judge the catalogue's entries that are not stored. Those that can run come first."""
     judge = _Judge(cluster)
-    taken = {name.lower() for name in Recipe.objects.values_list("name", flat=True)}
+    taken = queries.stored_names()
     offered = (entry for entry in catalogue.entries().values() if entry.name not in taken)
     return _best_first(
         Row(entry.name, False, entry.recipe, judge.fit(entry.text)) for entry in offered
@@ -139,10 +139,9 @@ def _assess(
 
 
 def _stored_obstacles(stored: Recipe, recipe: ParsedRecipe) -> list[Result]:
-    lacking = files.missing(recipe, dict.fromkeys(stored.manifest, files.File(b"")))
     obstacles = [
         Result("recipe.files", "fail", (), f"The recipe lacks {need.what}.", need.fix)
-        for need in lacking
+        for need in files.missing(recipe, stored.manifest)
     ]
     if not stored.approved:
         summary = "It is not approved yet."

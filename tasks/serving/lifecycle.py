@@ -1,42 +1,30 @@
-"""Does Patchbay's own work before a model starts, once it answers and after it stops."""
+"""Does Patchbay's own work once a model answers, and after it stops."""
 
 from collections.abc import Collection
 from contextlib import suppress
 
 from django.db import transaction
 
-from cluster.models.serving import Deployment, DeploymentHealth
+from cluster.models.serving import Deployment
 from cluster.results import Problem
-from cluster.serving.launch.plan import LaunchPlan
 from tasks.jobs.run import Run
 from tasks.nodes.boots import boot_of
 from tasks.serving import deployments, restarts
 from tasks.serving.runtime import memory_guard, rdma_proof
-from tasks.serving.runtime.inference_probe import served_name
-
-
-def before_start(run: Run, deployment: Deployment, plan: LaunchPlan) -> None:
-    """Set the memory guards. A Problem ends the launch, and `after_stop` follows.
-
-    By now the deployment is stored, and earlier ranks are gone.
-    """
-    memory_guard.set_on(run, deployment, plan.service.recipe.floor_gib)
+from tasks.serving.runtime.inference_probe import Endpoint
 
 
 def when_ready(run: Run, deployment: Deployment) -> None:
     """Mark the model ready and have it watched, also after an interrupted launch that worked."""
+    health = restarts.health_of(deployment)
     with run.shielded():
         boots, _ = run.attempt("", boot_of, deployments.nodes_of(run, deployment))
         with transaction.atomic():
             deployments.set_state(deployment, Deployment.State.READY)
             restarts.start_watching(deployment)
-            DeploymentHealth.objects.filter(deployment=deployment).update(boots=boots)
-        name = ""
+            health.update(boots=boots)
         with suppress(Problem):
-            name = served_name(
-                run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key
-            )
-        DeploymentHealth.objects.filter(deployment=deployment).update(served_as=name[:255])
+            health.update(served_as=Endpoint.of(deployment, run).served_name()[:255])
         run.report(*rdma_proof.prove(run, deployment))
         deployments.restore_cache_owner(run, deployment)
 

@@ -12,18 +12,24 @@ from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem
 from cluster.serving.artifacts.transfers import amount
 from tasks.jobs.output import Json
+from tasks.recipes import queries
 from tasks.serving import chats, storage
 from tasks.serving.kinds.chat import Chat
 from tasks.serving.kinds.download import Download
-from tasks.serving.kinds.list_models import ListModels
 from tasks.team import current_work
 
 SHOWN_CHATS = 5
 
 
-def deployments_of(user: access.Person) -> QuerySet[Deployment]:
-    visible = Deployment.objects.filter(cluster__in=access.clusters_of(user))
+def deployments_of(user: access.Person, cluster: Cluster | None = None) -> QuerySet[Deployment]:
+    """Return the deployments of a cluster that the user may see, or else of all such."""
+    clusters = [cluster] if cluster else access.clusters_of(user)
+    visible = Deployment.objects.filter(cluster__in=clusters)
     return visible.select_related("cluster", "owner", "health")
+
+
+def ended(cluster: Cluster) -> QuerySet[Deployment]:
+    return cluster.deployments.exclude(state__in=LIVE)
 
 
 def in_state(deployments: QuerySet[Deployment], state: str) -> QuerySet[Deployment]:
@@ -44,7 +50,7 @@ def own_chats(deployment: Deployment, user: User) -> list[tuple[Job, object]]:
 def storage_overview(user: access.Person, cluster: Cluster) -> Json:
     """Return what the Storage page shows."""
     listing = storage.last_listing(cluster)
-    free = ListModels.output_of(listing).free if listing else {}
+    free = storage.contents_of(listing).free
     results = listing.as_results() if listing else []
     unread = (node for result in results if result.status == "unknown" for node in result.nodes)
     return {
@@ -54,7 +60,7 @@ def storage_overview(user: access.Person, cluster: Cluster) -> Json:
         "unread": list(dict.fromkeys(unread)),
         "job": last_job(cluster, *storage.KINDS, Download.kind, started_by__isnull=False),
         "own_download": current_work.last_own_job(user, cluster, Download.kind),
-        "recipes": list(Recipe.objects.values_list("name", flat=True)),
+        "recipes": list(queries.stored_names().values()),
     }
 
 

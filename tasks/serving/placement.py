@@ -4,14 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 
 from django.contrib.auth.models import User
 
-from cluster.models import recipes
 from cluster.models.nodes import Cluster
 from cluster.recipes.recipe import Recipe, read_recipe
 from cluster.results import Problem
 from cluster.serving.route import Route, route
 from tasks.jobs import claims
 from tasks.jobs.kind import node_names
-from tasks.recipes import secrets
+from tasks.recipes import queries, secrets
 from tasks.serving import deployments, relaunching
 from tasks.serving.launch_request import LaunchRequest
 
@@ -49,7 +48,7 @@ def likely_nodes(cluster: Cluster, params: LaunchRequest, user: User | None) -> 
 
     The launch chooses again once it has read the nodes, and says why if it can go nowhere.
     """
-    stored = recipes.Recipe.objects.filter(name__iexact=params.recipe.strip()).first()
+    stored = queries.named(params.recipe)
     if not (stored and claims.on(cluster, node_names(cluster), user)):
         return []
     busy = deployments.busy_nodes(cluster)

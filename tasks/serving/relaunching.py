@@ -60,21 +60,18 @@ def successors(deployment: Deployment) -> list[Deployment]:
     return [
         other
         for other in later.select_related("job")
-        if set(other.nodes) & set(deployment.nodes)
-        if not (_is_relaunch(other) and _have_run_together(deployment, other))
+        if other.is_on_any(deployment.nodes) and not _has_returned_beside(deployment, other)
     ]
 
 
-def _is_relaunch(deployment: Deployment) -> bool:
-    return bool(deployment.job and deployment.job.params.get("relaunch"))
-
-
-def _have_run_together(first: Deployment, second: Deployment) -> bool:
-    """Return whether their recipes have ever served from one node at the same time."""
+def _has_returned_beside(first: Deployment, second: Deployment) -> bool:
+    """Return whether the second is a relaunch, and their recipes have shared a node before."""
+    if not (second.job and second.job.params.get("relaunch")):
+        return False
     served = first.cluster.deployments.filter(health__isnull=False)
     pairs = product(served.filter(recipe=first.recipe), served.filter(recipe=second.recipe))
     return any(
-        set(copy.nodes) & set(other.nodes)
+        copy.is_on_any(other.nodes)
         and copy.created_at < _end_of(other)
         and other.created_at < _end_of(copy)
         for copy, other in pairs

@@ -24,6 +24,11 @@ Down = DeploymentHealth.Down
 _NOT_SERVING = {"settled": True, "gauges": {}, "away": []}
 
 
+def health_of(deployment: Deployment) -> QuerySet[DeploymentHealth]:
+    """Return a query, through which a change overwrites no field that another process has set."""
+    return DeploymentHealth.objects.filter(deployment=deployment)
+
+
 @transaction.atomic
 def start_watching(deployment: Deployment) -> None:
     """Watch a model that has just answered. It replaces any copy that went down on its nodes."""
@@ -56,9 +61,7 @@ def start_watching(deployment: Deployment) -> None:
 
 def stop_watching(deployment: Deployment) -> None:
     """Stop watching it, call off its restart, and stop showing it as down."""
-    DeploymentHealth.objects.filter(deployment=deployment).update(
-        restart_at=None, down="", **_NOT_SERVING
-    )
+    health_of(deployment).update(restart_at=None, down="", **_NOT_SERVING)
 
 
 def pause(deployment: Deployment, reason: str) -> None:
@@ -72,9 +75,7 @@ def pause(deployment: Deployment, reason: str) -> None:
 
 def watch_again(deployment: Deployment) -> None:
     """Go back to watching a model that could not be stopped."""
-    DeploymentHealth.objects.filter(deployment=deployment).update(
-        settled=False, restart_at=None, down="", trouble="", fix=""
-    )
+    health_of(deployment).update(settled=False, restart_at=None, down="", trouble="", fix="")
 
 
 def cancel_restarts(
@@ -84,33 +85,24 @@ def cancel_restarts(
 
     Return those that were waiting to restart.
     """
-    meant = [
-        health
-        for health in _down(cluster, recipe)
-        if number in (None, health.deployment.pk) and set(nodes) & set(health.deployment.nodes)
-    ]
-    for health in meant:
-        stop_watching(health.deployment)
-    return [health.deployment for health in meant if health.restart_at]
-
-
-def _down(cluster: Cluster, recipe: str) -> QuerySet[DeploymentHealth]:
-    copies = DeploymentHealth.objects.filter(
-        deployment__cluster=cluster, deployment__recipe__iexact=recipe
-    )
-    return copies.filter(Q(down__gt="") | Q(restart_at__isnull=False)).select_related("deployment")
+    is_down = Q(health__down__gt="") | Q(health__restart_at__isnull=False)
+    down = cluster.deployments.filter(is_down, recipe__iexact=recipe).select_related("health")
+    meant = [copy for copy in down if number in (None, copy.pk) and copy.is_on_any(nodes)]
+    for copy in meant:
+        stop_watching(copy)
+    return [copy for copy in meant if copy.health.restart_at]
 
 
 @transaction.atomic
 def note_death(deployment: Deployment, cause: Result) -> str:
     """Record the cause, plan the restart and alert. Return what happens next."""
-    health = DeploymentHealth.objects.filter(deployment=deployment, settled=False).first()
+    health = health_of(deployment).filter(settled=False).first()
     if health is None:
         return "It has been stopped or launched again meanwhile."
     again = health.restart and health.restarts < MAX_RESTARTS
     summary = cause.summary.partition(" Its last lines")[0]
     restart_at = timezone.now() + _delay(health.restarts) if again else None
-    DeploymentHealth.objects.filter(pk=health.pk).update(
+    health_of(deployment).update(
         down=Down.DIED, trouble=summary, fix=cause.fix, restart_at=restart_at, **_NOT_SERVING
     )
     if again:
@@ -127,14 +119,14 @@ def note_death(deployment: Deployment, cause: Result) -> str:
 def note_try(health: DeploymentHealth) -> None:
     """Count a try before its outcome is known, since it may take the panel's own node down."""
     tries = health.restarts + 1
-    pending = DeploymentHealth.objects.filter(pk=health.pk).exclude(restart_at=None)
+    pending = health_of(health.deployment).exclude(restart_at=None)
     pending.update(restarts=tries, restart_at=timezone.now() + _delay(tries))
 
 
 @transaction.atomic
 def give_up(health: DeploymentHealth, failure: str) -> None:
     """Stop trying, and alert. `failure` is why the last try failed."""
-    pending = DeploymentHealth.objects.filter(pk=health.pk).exclude(restart_at=None)
+    pending = health_of(health.deployment).exclude(restart_at=None)
     if pending.update(restart_at=None, alerted=True):
         summary = f"Gave up after {MAX_RESTARTS} tries."
         alert(health.deployment, "fail", "could not be restarted", summary, failure)

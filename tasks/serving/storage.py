@@ -1,7 +1,7 @@
 """Lists the models in a cluster's caches as they were last seen, and what uses each."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from django.db.models import Q
@@ -27,7 +27,7 @@ class ListingOutput(JobOutput):
 
 
 def users_of(
-    model: str, nodes: Iterable[str], deployments: Iterable[Deployment]
+    model: str, nodes: Collection[str], deployments: Iterable[Deployment]
 ) -> list[Deployment]:
     """Return the deployments that use the model on any of these nodes.
 
@@ -36,7 +36,6 @@ def users_of(
     """
     names = "|".join(map(re.escape, (model, f"models--{model.replace('/', '--')}")))
     named = re.compile(rf"(?<![\w.-])({names})(?![\w.-])")
-    wanted = set(nodes)
 
     def words(deployment: Deployment) -> str:
         needed = transfers_of(deployment.job).models if deployment.job else []
@@ -48,12 +47,16 @@ def users_of(
     return [
         deployment
         for deployment in deployments
-        if wanted & set(deployment.nodes) and named.search(words(deployment))
+        if deployment.is_on_any(nodes) and named.search(words(deployment))
     ]
 
 
 def last_listing(cluster: Cluster) -> Job | None:
     return last_job(cluster, *KINDS, output__has_key="free")
+
+
+def contents_of(listing: Job | None) -> ListingOutput:
+    return ListingOutput.model_validate(listing.output if listing else {})
 
 
 def holders(cluster: Cluster) -> list[Deployment]:
@@ -67,11 +70,7 @@ def fetching(cluster: Cluster) -> list[Job]:
     return [job for job in under_way([cluster]) if turns.is_downloading(job)]
 
 
-def downloads_of(cluster: Cluster, model: str) -> list[Job]:
-    return _needing(model, fetching(cluster))
-
-
-def _needing(model: str, jobs: Iterable[Job]) -> list[Job]:
+def needing(model: str, jobs: Iterable[Job]) -> list[Job]:
     return [job for job in jobs if model in transfers_of(job).models]
 
 
@@ -90,7 +89,7 @@ def cached(cluster: Cluster, listing: Job | None) -> list[dict[str, Any]]:
             "used_by": list(
                 dict.fromkeys(user.recipe for user in users_of(row["model"], [row["node"]], held))
             ),
-            "brought_by": [job.pk for job in _needing(row["model"], jobs)],
+            "brought_by": [job.pk for job in needing(row["model"], jobs)],
         }
-        for row in (ListingOutput.model_validate(listing.output).cached if listing else ())
+        for row in contents_of(listing).cached
     ]

@@ -10,7 +10,6 @@ from cluster.models import serving
 from cluster.serving.bench import comparison
 from tasks.recipes import library
 from tasks.serving import benchmarks, overview, storage
-from tasks.serving.kinds.list_models import ListModels
 from web.core.api import lookup
 from web.core.api.paging import LongPage, Page
 from web.core.api.schemas import Json, Name, list_of
@@ -62,9 +61,8 @@ class Benchmark(Schema):
 @router.get("/deployments", response=list_of("deployments", Deployment))
 def list_deployments(request: HttpRequest, only: Query[DeploymentFilter]) -> Json:
     """List deployments, newest first, with those that have ended."""
-    rows = overview.deployments_of(request.user)
-    if only.cluster:
-        rows = rows.filter(cluster=lookup.cluster(request, only.cluster))
+    cluster = lookup.cluster(request, only.cluster) if only.cluster else None
+    rows = overview.deployments_of(request.user, cluster)
     if only.state:
         rows = overview.in_state(rows, only.state)
     return only.of("deployments", rows)
@@ -87,7 +85,7 @@ def get_storage(request: HttpRequest, cluster: str) -> Json:
     listing = storage.last_listing(row)
     return {
         "cached": storage.cached(row, listing),
-        "free": ListModels.output_of(listing).free if listing else {},
+        "free": storage.contents_of(listing).free,
         "read_at": listing and listing.created_at,
     }
 
@@ -95,8 +93,7 @@ def get_storage(request: HttpRequest, cluster: str) -> Json:
 @router.get("/benchmarks", response=list_of("benchmarks", Benchmark))
 def list_benchmarks(request: HttpRequest, page: Query[Page], before: int | None = None) -> Json:
     """List benchmarks, newest first. With `before`, only those with a lower id."""
-    rows = benchmarks.visible_to(request.user)
-    return page.of("benchmarks", rows.filter(pk__lt=before) if before else rows)
+    return page.of("benchmarks", benchmarks.visible_to(request.user, before))
 
 
 @router.get("/benchmarks/{benchmark}", response=Benchmark)

@@ -11,7 +11,7 @@ from cluster.recipes.recipe import Recipe
 from cluster.serving.engines import engine_of
 from cluster.serving.fit import groups
 from cluster.serving.snippets import snippets
-from tasks.recipes import library
+from tasks.recipes import queries
 from tasks.serving import fit, overview
 
 register = template.Library()
@@ -33,7 +33,7 @@ def recipe_list(context: template.Context) -> dict[str, Any]:
     status = context["cluster_status"]
     request = context["request"]
     search = request.GET.get("q", "")[:MAX_SEARCH].replace("\0", "")
-    page = Paginator(library.search(search), RECIPES_PER_PAGE).get_page(request.GET.get("recipes"))
+    page = Paginator(queries.search(search), RECIPES_PER_PAGE).get_page(request.GET.get("recipes"))
     catalogue = [row for row in fit.catalogue_rows(status.cluster) if _matches(row, search)]
     return {
         "cluster": status.cluster,

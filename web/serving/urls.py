@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from web.serving.views import benchmarks, deployments, storage
+from web.serving.views import benchmarks, deployments
 
 of_cluster = [
     path("deployments", deployments.index, name="deployments"),
@@ -10,7 +10,7 @@ of_cluster = [
     path("deployments/<int:pk>/forget", deployments.forget, name="deployment-forget"),
     path("deployments/<int:pk>/key", deployments.reveal_key, name="deployment-key"),
     path("gauges", deployments.gauges, name="gauges"),
-    path("storage", storage.index, name="storage"),
+    path("storage", deployments.storage, name="storage"),
     path("benchmarks", benchmarks.index, name="benchmarks"),
     path("benchmarks/<int:pk>", benchmarks.detail, name="benchmark"),
     path("benchmarks/<int:pk>/delete", benchmarks.delete, name="benchmark-delete"),

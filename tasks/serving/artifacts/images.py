@@ -18,6 +18,7 @@ from tasks.jobs.run import Run, raise_any
 from tasks.remote.node import Remote
 from tasks.serving.artifacts import store_client, transfer_lock
 from tasks.serving.artifacts.peer_copy import PeerCopier
+from tasks.serving.artifacts.store_client import ask_docker
 from tasks.serving.runtime.containers import Docker
 
 ARCHIVES = ".cache/patchbay/images"
@@ -77,7 +78,7 @@ def _copy_by_cable(run: Run, image: str, inventory: ArtifactInventory) -> list[s
     """
     reports = inventory.reports
     lacking = list(inventory.without_image)
-    spreading = PeerCopier(run, inventory.reports)
+    spreading = PeerCopier(run, reports)
     holders = [node for node in reports if reports[node].image_id]
     wave = transfers.next_wave(spreading.links, holders, lacking)
     if not wave:
@@ -94,9 +95,7 @@ def _copy_by_cable(run: Run, image: str, inventory: ArtifactInventory) -> list[s
 
     def ask(what: str, verb: str, remote: Remote, **arguments: Any) -> Any:
         path = f"{folders[remote.name]}/image.tar"
-        root = Docker.on(remote).root
-        action = f"{what} {image}"
-        return store_client.ask(remote, action, verb, root, remote.log, path=path, **arguments)
+        return ask_docker(remote, f"{what} {image}", verb, show=remote.log, path=path, **arguments)
 
     def make_folder(remote: Remote) -> None:
         store_client.make_folder(
@@ -110,8 +109,9 @@ def _copy_by_cable(run: Run, image: str, inventory: ArtifactInventory) -> list[s
     packed = run.each("Pack the image", pack, [source])[source]
     files = [("image.tar", packed["size"], packed["digest"])]
     try:
-        copier = spreading.copier(COPY, image, "peer.copy_file", folders, files=files)
-        uncabled = spreading.spread(COPY, [source], lacking, copier)
+        uncabled = spreading.spread(
+            COPY, image, "peer.copy_file", folders, [source], lacking, files=files
+        )
     except Problem as problem:
         if problem.result.check == "storage.corrupt":
             _discard(run, archive, [source])

@@ -27,10 +27,12 @@ from cluster.serving.node_launch_facts import NodeLaunchFacts, Reports
 from cluster.serving.runtime import docker
 from cluster.serving.service.service import Service
 from cluster.text import listed
+from tasks.jobs.output import Json
 from tasks.jobs.run import Run
 from tasks.recipes import secrets
 from tasks.remote.node import Remote
 from tasks.serving.artifacts import store_client
+from tasks.serving.artifacts.store_client import ask_docker
 from tasks.serving.runtime.containers import Docker
 from tasks.serving.runtime.ranks import Ranks
 
@@ -44,12 +46,10 @@ def read_node(service: Service, remote: Remote) -> NodeLaunchFacts:
     here = Ranks.on(remote)
     raw = remote.gather(node_launch_facts.request(service) | rank_firewall.REQUEST)
     folders = [weights.folder_on(raw, model.name) for model in repositories(service)]
-    places: dict[str, Any] = {
-        "cache": weights.cache_of(raw),
-        "copies": service.engine.weights_copy_at(service.env),
-    }
+    cache = weights.cache_of(raw)
+    copies = service.engine.weights_copy_at(service.env)
     sizes = store_client.ask(
-        remote, "read its cache", "local_cache.measure", folders=folders, **places
+        remote, "read its cache", "local_cache.measure", folders=folders, cache=cache, copies=copies
     )
     raw |= Raw(commands={weights.MEASURED: Output(0, json.dumps(sizes))})
     image_id, image = (
@@ -60,11 +60,11 @@ def read_node(service: Service, remote: Remote) -> NodeLaunchFacts:
     )
 
 
-def hub_access(run: Run) -> dict[str, Any]:
+def hub_access(run: Run, model: str) -> dict[str, Any]:
     token = secrets.value_of(secrets.HF_TOKEN)
     if token:
         run.recorder.hide(token)
-    return {"hub": settings.HUB_URL.rstrip("/"), "token": token}
+    return {"hub": settings.HUB_URL.rstrip("/"), "token": token, "model": model}
 
 
 def take_inventory(
@@ -135,12 +135,10 @@ def _with_one_build(run: Run, service: Service, reports: Reports) -> Reports:
     ):
         return reports
     names = list(filter(None, dict.fromkeys((image, docker.copy_name(image), pinned))))
+    pattern = image_builds.own_name(image, "*")
 
     def read(remote: Remote) -> list[image_builds.Held]:
-        asked: dict[str, Any] = {"names": names, "pattern": image_builds.own_name(image, "*")}
-        rows = store_client.ask(
-            remote, "ask Docker", "images.list_builds", Docker.on(remote).root, **asked
-        )
+        rows = ask_docker(remote, "ask Docker", "images.list_builds", names=names, pattern=pattern)
         return [image_builds.Held(*row) for row in rows]
 
     return image_builds.with_chosen_build(reports, run.each("", read, reports), pinned)
@@ -153,9 +151,7 @@ def _image_disks(
 
     def weigh(remote: Remote) -> Any:
         image = reports[remote.name].image or service.image
-        return store_client.ask(
-            remote, "ask Docker", "images.measure_image", Docker.on(remote).root, image=image
-        )
+        return ask_docker(remote, "ask Docker", "images.measure_image", image=image)
 
     holder = [node for node in reports if reports[node].image_id][:1]
     disks = run.attempt("", weigh, [*bare, *holder] if bare and holder else [])[0]
@@ -170,8 +166,7 @@ def _from_hub(run: Run, service: Service, need: Need, reports: Reports, commit: 
     """
     name = need.wanted.name
     patience = BRIEF_SECONDS if run.has_deadline else PATIENT_SECONDS
-    asked: dict[str, Any] = hub_access(run) | {
-        "model": name,
+    asked: Json = hub_access(run, name) | {
         "revision": commit or need.revision,
         "patience": patience,
     }

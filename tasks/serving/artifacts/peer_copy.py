@@ -27,21 +27,38 @@ class PeerCopier:
     def spread(
         self,
         step: str,
+        name: str,
+        verb: str,
+        folders: dict[str, str],
         holders: list[str],
         nodes: Collection[str],
-        copy: Callable[[Remote, Way], None],
+        **what: Any,
     ) -> list[str]:
         """Copy to the nodes, and return those to which no cable leads.
 
         A holder whose copy proves corrupt is repaired from another.
         """
         run = self.run
+
+        def copy(node: str, way: Way) -> None:
+            holder = way[-1].end
+            store_client.ask(
+                run.remotes[node],
+                f"copy {name} from {holder}",
+                verb,
+                show=cell(run, step, node),
+                argv=transfers.command(way),
+                source=folders[holder],
+                folder=folders[node],
+                **what,
+            )
+
         lacking = [node for node in nodes if node not in holders]
         corrupt = list[Problem]()
         repaired: set[str] = set()
         while wave := transfers.next_wave(self.links, holders, lacking):
             self._trust({hop for way in wave.values() for hop in way})
-            copies = {node: partial(copy, run.remotes[node], way) for node, way in wave.items()}
+            copies = {node: partial(copy, node, way) for node, way in wave.items()}
             done, failed = run.spread(step, copies)
             raise_any(
                 problem for problem in failed.values() if problem.result.check != "storage.corrupt"
@@ -58,24 +75,6 @@ class PeerCopier:
         run.report(*(replace(problem.result, status="warn") for problem in corrupt))
         return lacking
 
-    def copier(
-        self, step: str, name: str, operation: str, folders: dict[str, str], **what: Any
-    ) -> Callable[[Remote, Way], None]:
-        def copy(remote: Remote, way: Way) -> None:
-            holder = way[-1].end
-            store_client.ask(
-                remote,
-                f"copy {name} from {holder}",
-                operation,
-                show=cell(self.run, step, remote),
-                argv=transfers.command(way),
-                source=folders[holder],
-                folder=folders[remote.name],
-                **what,
-            )
-
-        return copy
-
     def _trust(self, hops: set[Hop]) -> None:
         def refused(remote: Remote) -> bool:
             return not all(
@@ -88,6 +87,6 @@ class PeerCopier:
             trust.set_up_peer_ssh(self.run, self.facts, None)
 
 
-def cell(run: Run, step: str, remote: Remote) -> Callable[[str], None]:
+def cell(run: Run, step: str, node: str) -> Callable[[str], None]:
     """Return the function that shows a node's progress in the job's grid."""
-    return partial(run.mark, step, [remote.name], "running")
+    return partial(run.mark, step, [node], "running")

@@ -4,22 +4,25 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+from cluster.nodes.facts.system.meminfo import GIB
 from cluster.results import Problem, Problems, Result
 from cluster.serving import weights
 from cluster.serving.artifacts import findings as artifact_findings
 from cluster.serving.artifacts import revisions
 from cluster.serving.artifacts.inventory import ArtifactInventory, loaders
-from cluster.serving.fit import cluster_specs
+from cluster.serving.fit import cluster_specs, config, model
+from cluster.serving.launch import capacity
 from cluster.serving.launch import preflight as checks
 from cluster.serving.launch.plan import LaunchPlan
-from cluster.serving.node_launch_facts import CMDLINE, KERNEL
+from cluster.serving.node_launch_facts import CMDLINE, KERNEL, Reports
 from cluster.serving.service.service import Service
 from cluster.text import listed
 from tasks.jobs.run import Run
 from tasks.nodes import known_bad
 from tasks.recipes import secrets
 from tasks.remote.node import Remote
-from tasks.serving.artifacts import images, model_fit, store_client, transfer_lock
+from tasks.serving import fit
+from tasks.serving.artifacts import images, store_client, transfer_lock
 from tasks.serving.artifacts import weights as fetching
 from tasks.serving.artifacts.locate_artifacts import take_inventory
 from tasks.serving.storage import TransferOutput
@@ -44,7 +47,7 @@ def findings(service: Service, nodes: Sequence[str], inventory: ArtifactInventor
 def preflight(run: Run, name: str, plan: LaunchPlan, inventory: ArtifactInventory) -> list[Result]:
     """Return all the findings that can end a launch before it starts. Changes nothing."""
     service = plan.service
-    reports = {rank.node: inventory.reports[rank.node] for rank in plan.ranks}
+    reports = {node: inventory.reports[node] for node in plan.by_node}
     hosts = [
         cluster_specs.Host(node, report.raw.text(KERNEL), report.raw.text(CMDLINE))
         for node, report in reports.items()
@@ -55,7 +58,7 @@ def preflight(run: Run, name: str, plan: LaunchPlan, inventory: ArtifactInventor
             service.recipe.kernel, hosts, known_bad.load(), alone=service.nodes == 1
         ),
         *findings(service, list(reports), inventory),
-        *model_fit.findings(name, service, inventory, reports),
+        *_fit_findings(name, service, inventory, reports),
         *_secrets(service),
     ]
 
@@ -112,7 +115,7 @@ def still_lacking(service: Service, inventory: ArtifactInventory) -> Problem:
 
 def point_at_commits(run: Run, plan: LaunchPlan, inventory: ArtifactInventory) -> None:
     """Write on each node what leads its rank to the chosen commits."""
-    ranks = {rank.node: rank for rank in plan.ranks}
+    ranks = plan.by_node
 
     def write(remote: Remote) -> None:
         raw = inventory.reports[remote.name].raw
@@ -144,3 +147,18 @@ def _secrets(service: Service) -> Iterator[Result]:
             summary = f"The recipe needs {item.what}, and no stored secret is named {item.secret}."
             fix = item.how or f"Add {item.secret} on the Secrets page."
             yield Result("launch.secret", "warn", (), summary, fix)
+
+
+def _fit_findings(
+    name: str, service: Service, inventory: ArtifactInventory, reports: Reports
+) -> Iterator[Result]:
+    """Judge whether the model fits, from its config.json and the size of its weights."""
+    need = inventory.main_need(service)
+    main = need.snapshot if need else None
+    text, size = (main.config or None, main.weight_bytes or None) if main else (None, None)
+    if main and service.weights[0].name == service.recipe.model.partition(":")[0]:
+        fit.remember(service.recipe, text, size)
+    totals = [report.memory.total_kb / GIB for report in reports.values() if report.memory.total_kb]
+    yield from model.preflight(text, size, service, min(totals, default=None))
+    geometry = config.combined(config.known_geometry(text, size)[0], service.recipe.geometry)
+    yield from capacity.memory_findings(name, service, geometry, reports)

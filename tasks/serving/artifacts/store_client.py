@@ -10,10 +10,11 @@ from typing import Any
 from cluster.nodes.facts.raw import Raw
 from cluster.results import Problem
 from cluster.serving.artifacts.transfers import PYTHON, progress
+from cluster.serving.weights import owner_of
 from cluster.text import last_line
 from tasks import store
 from tasks.remote.node import Remote
-from tasks.serving.runtime.containers import LONG
+from tasks.serving.runtime.containers import LONG, Docker
 
 PROGRESS_SECONDS = 5
 START = """
@@ -104,16 +105,18 @@ def ask(
     return ending["result"]
 
 
+def ask_docker(remote: Remote, what: str, verb: str, **arguments: Any) -> Any:
+    """Run a verb that uses Docker, through sudo where the login user may not."""
+    return ask(remote, what, verb, Docker.on(remote).root, **arguments)
+
+
 def make_folder(remote: Remote, raw: Raw, path: str) -> None:
     """Make a folder under ~/.cache as the login user.
 
     `docker run -v` may have made ~/.cache itself as root.
     """
     if not remote.run(["mkdir", "-p", path]).ok:
-        login = raw.login
-        remote.run(
-            ["chown", "--from=0", f"{login['uid']}:{login['gid']}", f"{login['home']}/.cache"], True
-        )
+        remote.run(["chown", "--from=0", owner_of(raw), f"{raw.login['home']}/.cache"], True)
         output = remote.run(["mkdir", "-p", path])
         if not output.ok:
             raise StoreFailure(remote.name, f"make {path}", "system", last_line(output.err))

@@ -1,7 +1,6 @@
 """Downloads a model once, and copies it over the 200G network to the nodes that lack it."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from cluster.nodes.facts.raw import Raw
 from cluster.results import Problem
@@ -9,11 +8,11 @@ from cluster.serving import weights
 from cluster.serving.artifacts.inventory import ArtifactInventory, Need
 from cluster.serving.service.service import Service
 from cluster.text import listed
+from tasks.jobs.output import Json
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 from tasks.serving.artifacts import locate_artifacts, store_client
 from tasks.serving.artifacts.peer_copy import PeerCopier, cell
-from tasks.serving.runtime.containers import Docker
 
 DOWNLOAD, COPY = "Download the model", "Copy the model"
 
@@ -25,11 +24,10 @@ def download(
     assert need.snapshot
     snapshot = need.snapshot
     doing = f"download {need.wanted.name}"
-    access: dict[str, Any] = locate_artifacts.hub_access(run) | {"model": need.wanted.name}
+    access = locate_artifacts.hub_access(run, need.wanted.name)
 
     def fetch(remote: Remote) -> None:
         report = inventory.reports[remote.name]
-        show = cell(run, DOWNLOAD, remote)
         files = snapshot.files
         raw = report.raw
         # The holder's are plain files, whose hashes only the hub knows.
@@ -43,22 +41,15 @@ def download(
                 raise Problem("storage.refused", summary, store_client.FIXES["refused"])
             files = offer.files
         unlock(remote, raw)
-        what: dict[str, Any] = access | {"commit": snapshot.commit, "files": files}
-        what["folder"] = weights.folder_on(raw, need.wanted.name)
-        if (
-            not store_client.ask(remote, doing, "client.on_node", show=show, **what)
-            and report.image
-        ):
+        folder = weights.folder_on(raw, need.wanted.name)
+        what: Json = access | {"commit": need.commit, "files": files, "folder": folder}
+        what["show"] = cell(run, DOWNLOAD, remote.name)
+        if not store_client.ask(remote, doing, "client.on_node", **what) and report.image:
             # An image gets no token but the one that its recipe gives it anyway.
-            inside: dict[str, Any] = {
-                "image": report.image,
-                "token": service.env.get("HF_TOKEN", ""),
-            }
-            inside["user"] = f"{raw.login['uid']}:{raw.login['gid']}"
-            store_client.ask(
-                remote, doing, "client.in_image", Docker.on(remote).root, show, **what | inside
-            )
-        store_client.ask(remote, doing, "hub.download", show=show, ref=need.revision, **what)
+            token = service.env.get("HF_TOKEN", "")
+            inside: Json = {"image": report.image, "token": token, "user": weights.owner_of(raw)}
+            store_client.ask_docker(remote, doing, "client.in_image", **what | inside)
+        store_client.ask(remote, doing, "hub.download", ref=need.revision, **what)
 
     run.each(DOWNLOAD, fetch, nodes)
 
@@ -70,14 +61,11 @@ def copy(run: Run, service: Service, need: Need, inventory: ArtifactInventory) -
     spreading = PeerCopier(run, inventory.reports)
     raws = {node: report.raw for node, report in inventory.reports.items()}
     folders = {node: weights.folder_on(raw, name) for node, raw in raws.items()}
-    what: dict[str, Any] = {
-        "commit": need.snapshot.commit,
-        "ref": need.revision,
-        "files": need.snapshot.files,
-    }
+    what = {"commit": need.commit, "ref": need.revision, "files": need.snapshot.files}
     run.each("", lambda remote: unlock(remote, raws[remote.name]), need.lacking)
-    copier = spreading.copier(COPY, name, "peer.copy_model", folders, **what)
-    uncabled = spreading.spread(COPY, list(need.holders), need.nodes, copier)
+    uncabled = spreading.spread(
+        COPY, name, "peer.copy_model", folders, list(need.holders), need.nodes, **what
+    )
     download(run, service, need, inventory, uncabled)
 
 

@@ -17,7 +17,7 @@ from tasks import intervals
 from tasks.jobs.run import Cancelled
 from tasks.remote.session import Session
 from tasks.serving.health.node_monitor import NodeMonitor
-from tasks.serving.runtime.inference_probe import ask, http
+from tasks.serving.runtime.inference_probe import Endpoint
 
 logger = logging.getLogger(__name__)
 
@@ -34,20 +34,18 @@ class DeploymentMonitor:
         self.name = f"{deployment} on {deployment.cluster}"
         self.gauges: dict[str, float | None] = {}
         self.detector = FailureDetector(LOOKS_OF_PATIENCE * intervals.LOOK, time.monotonic())
-        self._generates = deployment.generates_text
-        self._ranks = deployment.ranks
-        self._url = deployment.local_url
-        self._key = deployment.api_key
+        self._server = deployment.local_url, deployment.api_key, deployment.generates_text
+        self._metrics_path = metrics.PATHS.get(deployment.ranks[0].get("engine", ""), "/metrics")
         # One that was not ready must answer a request before it counts as ready.
         self._answers = deployment.condition == "ready"
         self._asked_at: float | None = None  # of a probe that is under way
         self._stopped = threading.Event()
         self._reading: tuple[dict[str, float], float] = {}, 0.0
         self.nodes = {
-            rank["node"]: NodeMonitor(sessions[rank["node"]], rank["container"])
-            for rank in self._ranks
+            node: NodeMonitor(sessions[node], rank["container"])
+            for node, rank in deployment.ranks_by_node.items()
         }
-        self._head = self.nodes[self._ranks[0]["node"]]
+        self._head = self.nodes[deployment.nodes[0]]
         threading.Thread(target=self._watch, daemon=True, name=f"monitor-{deployment.pk}").start()
 
     @property
@@ -128,8 +126,7 @@ class DeploymentMonitor:
             self._answers = not self.detector.in_doubt
 
     def _read_gauges(self) -> None:
-        path = metrics.PATHS.get(self._ranks[0].get("engine", ""), "/metrics")
-        status, text = http(self._head.remote, self._url + path, self._key)
+        status, text = Endpoint(self._head.remote, *self._server).http(self._metrics_path)
         earlier, then = self._reading
         now = time.monotonic()
         reading = metrics.read_metrics(text) if status == 200 else {}
@@ -141,7 +138,7 @@ class DeploymentMonitor:
         """Send a test request, unless the model has just worked: it might only be queued."""
         if not self.detector.worked:
             asked_at = self._asked_at = time.monotonic()
-            answer = ask(self._head.remote, self._url, self._key, self._generates, PROBE_SECONDS)
+            answer = Endpoint(self._head.remote, *self._server).ask(PROBE_SECONDS)
             self._read_gauges()
             if answer.state == "ready":
                 self.detector.answered(time.monotonic())

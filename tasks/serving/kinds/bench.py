@@ -19,11 +19,10 @@ from tasks.jobs.kind import JobKind
 from tasks.jobs.output import JobOutput, Json
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
-from tasks.remote.node import Remote
 from tasks.serving import copies, deployments
 from tasks.serving.bench_setup import setup_of
 from tasks.serving.copies import CopyChoice
-from tasks.serving.runtime.inference_probe import headers_for, served_name
+from tasks.serving.runtime.inference_probe import Endpoint
 
 STREAMS = (1, 2, 4, 8, 16, 32)
 PROMPT_TOKENS = (1024, 8192)
@@ -36,16 +35,18 @@ QUEUE_FULL = (429, 503)
 class PromptSender:
     """Sends a batch of prompts to a model, all at once, from its first node."""
 
-    head: Remote
-    deployment: Deployment
+    endpoint: Endpoint
     model: str
 
     def __call__(self, texts: Iterable[str], tokens: int, to_the_end: bool = True) -> list[Reply]:
-        url = f"{self.deployment.local_url}/v1/chat/completions"
+        url = f"{self.endpoint.url}/v1/chat/completions"
         bodies = [prompts.body(self.model, text, tokens, to_the_end) for text in texts]
-        headers = headers_for(self.deployment.api_key)
-        answers = self.head.call(
-            "streams", url=url, bodies=bodies, headers=headers, timeout=SILENCE_SECONDS
+        answers = self.endpoint.head.call(
+            "streams",
+            url=url,
+            bodies=bodies,
+            headers=self.endpoint.headers,
+            timeout=SILENCE_SECONDS,
         )
         return [read_reply(status, lines) for status, lines in answers]
 
@@ -83,9 +84,8 @@ class Bench(CopyChoice, JobKind[BenchOutput]):
             run.recorder.hide(secret)
         setup = setup_of(run, deployment)
         head = deployment.nodes[0]
-        remote = run.remotes[head]
-        model = served_name(remote, deployment.local_url, deployment.api_key)
-        ask = PromptSender(remote, deployment, model)
+        endpoint = Endpoint.of(deployment, run)
+        ask = PromptSender(endpoint, endpoint.served_name())
         figures: list[Figure] = []
         step = "Check an answer"
         try:

@@ -13,7 +13,7 @@ from tasks.jobs.output import JobOutput, Json
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.serving import chats
-from tasks.serving.runtime.inference_probe import http, served_name
+from tasks.serving.runtime.inference_probe import Endpoint
 
 MAX_TOKENS = 768
 SECONDS = 300
@@ -54,12 +54,13 @@ class Chat(JobKind[ChatOutput]):
             )
         for secret in deployment.secrets:
             run.recorder.hide(secret)
-        head, url, key = run.remotes[deployment.nodes[0]], deployment.local_url, deployment.api_key
+        endpoint = Endpoint.of(deployment, run)
+        head = (endpoint.head.name,)
         messages = [{"role": "user", "content": chats.message_of(run.job)}]
         body = json.dumps(
-            {"model": served_name(head, url, key), "messages": messages, "max_tokens": MAX_TOKENS}
+            {"model": endpoint.served_name(), "messages": messages, "max_tokens": MAX_TOKENS}
         )
-        status, text = http(head, f"{url}/v1/chat/completions", key, body, SECONDS)
+        status, text = endpoint.http("/v1/chat/completions", body, SECONDS)
         try:
             choice = json.loads(text)["choices"][0]
             answer = str(choice["message"].get("content") or "")
@@ -67,8 +68,8 @@ class Chat(JobKind[ChatOutput]):
             # An engine's complaint may quote the message.
             chats.keep_answer(run.job, in_words(" ".join(run.recorder.clean(text).split()))[:300])
             summary = f"{deployment} gave no chat answer ({status or 'no reply'})."
-            run.report(Result("chat", "fail", (head.name,), summary, "Look at its log."))
+            run.report(Result("chat", "fail", head, summary, "Look at its log."))
             return
         chats.keep_answer(run.job, run.recorder.clean(answer))
         run.output.cut_short = choice.get("finish_reason") == "length"
-        run.report(Result("chat", "pass", (head.name,), f"{deployment} answered."))
+        run.report(Result("chat", "pass", head, f"{deployment} answered."))

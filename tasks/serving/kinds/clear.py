@@ -126,16 +126,16 @@ def _diagnose(
 
 def _read_ending(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> Result | None:
     """Copy the end of this node's log into the job. Return how its rank ended, if it has."""
-    rank = next(rank for rank in deployment.ranks if rank["node"] == remote.name)
+    name = deployment.ranks_by_node[remote.name]["container"]
     here = Ranks.on(remote)
-    lines = run.recorder.clean(here.tail(rank["container"], KEPT_LINES))
+    lines = run.recorder.clean(here.tail(name, KEPT_LINES))
     for line in lines:
         remote.log(line)
         logs.keep(remote.name, line)
-    if here.runs(rank["container"]):
+    if here.runs(name):
         return None
     last = [line[:400] for line in lines[-LAST_LINES:]]
-    return ended(remote.name, here.found.get(rank["container"]), last)
+    return ended(remote.name, here.found.get(name), last)
 
 
 def _remove_leftovers(run: Run, deployment: Deployment) -> None:

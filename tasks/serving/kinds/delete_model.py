@@ -52,7 +52,7 @@ class DeleteModel(JobKind[ListingOutput]):
             summary = f"“{model[:100]}” is not a model's name."
             raise Problem("storage.model", summary, "Write it as OWNER/NAME.")
         deployments.reconcile(run)
-        jobs = storage.downloads_of(run.cluster, model)
+        jobs = storage.needing(model, storage.fetching(run.cluster))
         if jobs:
             summary = f"{model} is being downloaded by “{jobs[0].title}” (job {jobs[0].pk})."
             raise Problem("storage.in_use", summary, "Wait for that job to end, or cancel it.")

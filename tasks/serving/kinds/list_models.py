@@ -53,10 +53,8 @@ def refresh(run: Run, always: bool = False) -> None:
 
 def refresh_if_without(run: Run, plan: LaunchPlan) -> None:
     """Queue a new listing if the last one lacks a model that these ranks have loaded."""
-    listing = storage.last_listing(run.cluster)
-    cached = ListModels.output_of(listing).cached if listing else []
+    cached = storage.contents_of(storage.last_listing(run.cluster)).cached
     shown = {(row["model"], row["node"]) for row in cached}
     names = [model.name for model in plan.service.weights if weights.is_repository(model.name)]
-    nodes = [rank.node for rank in plan.ranks if rank.part.needs_weights]
-    if not shown.issuperset(product(names, nodes)):
+    if not shown.issuperset(product(names, plan.loaders)):
         refresh(run)

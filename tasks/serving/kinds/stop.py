@@ -4,7 +4,6 @@ from django.contrib.auth.models import User
 
 from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
-from cluster.models.recipes import Recipe
 from cluster.models.serving import Deployment
 from cluster.results import Problem, Problems, Result
 from cluster.text import listed
@@ -14,6 +13,7 @@ from tasks.jobs.kind import JobKind, Remedy, node_names
 from tasks.jobs.output import JobOutput, Json
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
+from tasks.recipes import queries
 from tasks.serving import copies, deployments, relaunching, restarts
 from tasks.serving.copies import CopyChoice
 
@@ -70,7 +70,7 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         _wait_for_cancelled_launches(run)
         found = list(copies.chosen(run, self.recipe, self.nodes, self.deployment))
         known = next(iter(copies.nodes_by_copy(run, self.recipe)), None)
-        recipe = Recipe.objects.filter(name__iexact=self.recipe.strip()).first()
+        recipe = queries.named(self.recipe)
         name = str(known or recipe or self.recipe)
         called_off = restarts.cancel_restarts(
             run.cluster, name, run.node_names(self.nodes), self.deployment

@@ -13,6 +13,7 @@ from tasks.serving import copies, lifecycle, placement, restarts
 from tasks.serving.launch import starting
 from tasks.serving.launch.rank_logs import RankLogs
 from tasks.serving.launch.selection import Choice
+from tasks.serving.runtime import memory_guard
 from tasks.serving.storage import TransferOutput
 
 State = Deployment.State
@@ -27,9 +28,9 @@ class LaunchOutput(TransferOutput):
 
 def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
     name, params = choice.name, choice.params
-    nodes = [rank.node for rank in plan.ranks]
+    nodes = list(plan.by_node)
     for earlier, held in copies.nodes_by_copy(run, name).items():
-        if earlier.state == State.FAILED and (not params.nodes or set(earlier.nodes) & set(nodes)):
+        if earlier.state == State.FAILED and (not params.nodes or earlier.is_on_any(nodes)):
             elsewhere = [node for node in held if node not in nodes]
             gone, failed = copies.remove(run, "", name, elsewhere)
             if gone:
@@ -42,7 +43,7 @@ def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
         run.save_output()
         copies.await_clearing(run, name)
         raise_any(copies.remove(run, "", name, nodes)[1].values())
-        lifecycle.before_start(run, deployment, plan)
+        memory_guard.set_on(run, deployment, plan.service.recipe.floor_gib)
         starting.protect_ports(run, plan)
         logs = RankLogs(run, deployment)
         outcome = logs.explain(starting.start_and_wait(run, name, plan, logs.on_line))

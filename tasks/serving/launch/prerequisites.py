@@ -1,6 +1,7 @@
 """Checks that the nodes and the image have what the endpoint, transport and engine need."""
 
 from collections.abc import Collection
+from itertools import chain
 from urllib.parse import urlsplit
 
 from cluster.models.serving import Deployment
@@ -21,12 +22,11 @@ def of_hosts(run: Run, plan: LaunchPlan, reports: Reports) -> list[Result]:
         raw = remote.gather(plan.transport.request(facts))
         return list(plan.transport.prerequisites(facts, raw))
 
-    head = plan.ranks[0].node
     return [
-        *preflight.port_findings(plan, reports[head], _ports_in_use(run, head)),
+        *preflight.port_findings(plan, reports[plan.head], _ports_in_use(run, plan.head)),
         *access_checks.obstacles(run, plan),
         *plan.addressing,
-        *(result for results in run.each("", look, reports).values() for result in results),
+        *chain(*run.each("", look, reports).values()),
     ]
 
 
@@ -46,15 +46,14 @@ def of_contents(run: Run, plan: LaunchPlan, nodes: Collection[str]) -> list[Resu
         changed = bool(service.steps or service.recipe.files)
         return list(inspection.judge(remote.name, service.image, rank.marks, output, changed))
 
-    by_node = run.each("Check the image", look, ranks)
-    return [result for results in by_node.values() for result in results]
+    return list(chain(*run.each("Check the image", look, ranks).values()))
 
 
 def of_endpoint(plan: LaunchPlan) -> list[Result]:
     if plan.proxy:
         return []
     summary = f"It has no API key, as asked, so whoever reaches {plan.endpoint} can use the model."
-    return [Result("launch.api_key", "info", (plan.ranks[0].node,), summary)]
+    return [Result("launch.api_key", "info", (plan.head,), summary)]
 
 
 def _ports_in_use(run: Run, node: str) -> list[tuple[int, str]]:

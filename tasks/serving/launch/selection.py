@@ -19,7 +19,7 @@ from cluster.serving.service.service import Service, resolve
 from cluster.text import listed
 from tasks.jobs import claims, sudo
 from tasks.jobs.run import Run
-from tasks.recipes import secrets
+from tasks.recipes import queries, secrets
 from tasks.serving import copies, deployments, placement, relaunching
 from tasks.serving.launch_request import LaunchRequest
 
@@ -76,7 +76,7 @@ def _earlier(run: Run, params: LaunchRequest) -> Deployment:
 
 def approved(name: str) -> Recipe:
     """Return the stored recipe of that name, if an admin has approved it."""
-    recipe = Recipe.objects.filter(name__iexact=name.strip()).first()
+    recipe = queries.named(name)
     if recipe is None:
         known = listed(Recipe.objects.values_list("name", flat=True)[:20])
         fix = f"Choose from {known}, or add it." if known else "Add it first."
@@ -127,7 +127,7 @@ def _choose(
     obstacles = [
         _already_running(model, has_room)
         for model in live
-        if model.recipe.lower() == name.lower() and set(model.nodes) & set(allowed)
+        if model.recipe.lower() == name.lower() and model.is_on_any(allowed)
     ]
     if earlier and not run.job.started_by:
         blocking = claims.against_restart(earlier)

@@ -1,7 +1,7 @@
 """Starts a plan's ranks in their order, and waits for the model's first answer."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from cluster.nodes.facts.raw import Output
@@ -12,7 +12,7 @@ from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
 from tasks.serving.runtime import access_checks
-from tasks.serving.runtime.inference_probe import ask
+from tasks.serving.runtime.inference_probe import Endpoint
 from tasks.serving.runtime.log_follower import LOG_FIX, Followers, RankEnded
 from tasks.serving.runtime.page_cache import PageCache
 from tasks.serving.runtime.ranks import Ranks
@@ -24,8 +24,8 @@ ENDING_SECONDS = 10  # for a follower to say how a rank ended
 
 
 def protect_ports(run: Run, plan: LaunchPlan) -> None:
-    """Set every firewall and starts the key's proxy. No rank starts without them."""
-    rules = {rank.node: rank.firewall for rank in plan.ranks if rank.firewall}
+    """Set every firewall and start the key's proxy. No rank starts without them."""
+    rules = plan.firewalls
     run.check()
     with run.shielded():
         run.each(
@@ -33,14 +33,13 @@ def protect_ports(run: Run, plan: LaunchPlan) -> None:
         )
         front = plan.proxy
         if front:
-            head = plan.ranks[0].node
-            run.each("API key", lambda remote: Ranks.on(remote).start_proxy(front), [head])
+            run.each("API key", lambda remote: Ranks.on(remote).start_proxy(front), [plan.head])
 
 
 def start_and_wait(
     run: Run, name: str, plan: LaunchPlan, on_line: Callable[[str, str], None]
 ) -> list[Result]:
-    nodes = tuple(rank.node for rank in plan.ranks)
+    nodes = tuple(plan.by_node)
 
     def read_line(node: str, line: str) -> None:
         on_line(node, line)
@@ -56,10 +55,11 @@ def start_and_wait(
         with Followers(run, on_line=read_line) as followers:
             try:
                 for turn in plan.turns:
-                    _start(run, turn)
-                    started += [rank.node for rank in turn]
-                    run.mark(WAIT, [rank.node for rank in turn], "running")
-                    followers.add({rank.node: rank.container for rank in turn})
+                    containers = {rank.node: rank.container for rank in turn}
+                    _start(run, plan, containers)
+                    started += containers
+                    run.mark(WAIT, containers, "running")
+                    followers.add(containers)
                     for rank in turn:
                         _await_gate(run, rank, followers, cache)
                 result = replace(_poll(run, name, plan, followers, cache), nodes=nodes)
@@ -69,7 +69,7 @@ def start_and_wait(
             return [result]
         doubts = list(_idle_workers(run, name, plan))
         if plan.proxy:
-            head = run.remotes[nodes[0]]
+            head = run.remotes[plan.head]
             doubts.append(access_checks.prove(head, name, plan.local_url, plan.proxy.moved_to))
         if verdict_of(doubts) == "fail":
             return doubts
@@ -79,17 +79,16 @@ def start_and_wait(
         run.mark(WAIT, started, state)
 
 
-def _start(run: Run, turn: list[Rank]) -> None:
-    ranks = {rank.node: rank for rank in turn}
-
+def _start(run: Run, plan: LaunchPlan, nodes: Iterable[str]) -> None:
     def start(remote: Remote) -> None:
+        rank = plan.by_node[remote.name]
         here = Ranks.on(remote)
-        remote.run(["mkdir", "-p", *ranks[remote.name].access.folders])
-        here.start(ranks[remote.name])
+        remote.run(["mkdir", "-p", *rank.access.folders])
+        here.start(rank)
 
     run.check()
     with run.shielded():  # a `docker run` cut short could make its container after the clean-up
-        run.each("Start", start, ranks)
+        run.each("Start", start, nodes)
 
 
 def _await_gate(run: Run, rank: Rank, followers: Followers, cache: PageCache) -> None:
@@ -138,14 +137,14 @@ def _idle_workers(run: Run, name: str, plan: LaunchPlan) -> Iterator[Result]:
 
 def _poll(run: Run, name: str, plan: LaunchPlan, followers: Followers, cache: PageCache) -> Result:
     service = plan.service
-    head = followers.guarded(plan.ranks[0].node)
     generates = service.engine.generates_text(service.command)
+    endpoint = Endpoint(followers.guarded(plan.head), plan.local_url, service.api_key, generates)
     began = reminded = time.monotonic()
     broken = 0
     while True:
         followers.check()
         try:
-            answer = ask(head, plan.local_url, service.api_key, generates)
+            answer = endpoint.ask()
         except Unreachable:  # its follower decides when it is lost
             run.sleep(1)
             continue
@@ -173,7 +172,7 @@ def _confirm_ranks(run: Run, plan: LaunchPlan, followers: Followers) -> None:
     """
     deadline = time.monotonic() + ENDING_SECONDS
     while True:
-        seen = run.each("", Ranks.on, [rank.node for rank in plan.ranks])
+        seen = run.each("", Ranks.on, plan.by_node)
         idle = [rank.node for rank in plan.ranks if not seen[rank.node].runs(rank.container)]
         if not idle:
             break

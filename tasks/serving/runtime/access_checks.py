@@ -1,5 +1,7 @@
 """Checks that a model is closed to anybody without its key, before and after it starts."""
 
+from itertools import chain
+
 from cluster.results import Problem, Result
 from cluster.serving.launch import rank_firewall
 from cluster.serving.launch.plan import LaunchPlan
@@ -7,7 +9,7 @@ from cluster.serving.service.api_keys import OPEN_FIX
 from cluster.text import listed
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
-from tasks.serving.runtime.inference_probe import http
+from tasks.serving.runtime.inference_probe import Endpoint
 
 # The chat route, and those that engines leave open although they have a key.
 POSTED = ("/v1/chat/completions", "/invocations", "/generate", "/completion", "/tokenize")
@@ -18,12 +20,10 @@ def obstacles(run: Run, plan: LaunchPlan) -> list[Result]:
 
     Changes nothing.
     """
-    firewalls = {rank.node: rank.firewall for rank in plan.ranks if rank.firewall}
-    head = plan.ranks[0].node
 
     def look(remote: Remote) -> list[Result]:
         node = remote.name
-        firewall = firewalls.get(remote.name)
+        firewall = plan.firewalls.get(node)
         check = "launch.firewall" if firewall else "launch.api_key"
         guard = "its firewall" if firewall else "the proxy for its API key"
         refusal = f"The model does not start on {node} without {guard}"
@@ -41,14 +41,15 @@ def obstacles(run: Run, plan: LaunchPlan) -> list[Result]:
         fix = f"On {node}, run: sudo apt install nftables"
         return [Result(check, "fail", (node,), f"{refusal}. {why}", fix)]
 
-    nodes = dict.fromkeys([*([head] if plan.proxy else ()), *firewalls])
-    return [result for results in run.each("", look, nodes).values() for result in results]
+    nodes = dict.fromkeys([*([plan.head] if plan.proxy else ()), *plan.firewalls])
+    return list(chain(*run.each("", look, nodes).values()))
 
 
 def prove(head: Remote, name: str, url: str, moved_to: int | None) -> Result:
     """Ask the endpoint without its key, and check that a moved engine listens only on loopback."""
-    statuses = {path: http(head, url + path, "", "{}", 30)[0] for path in POSTED}
-    statuses["/v1/models"] = http(head, f"{url}/v1/models", "", seconds=30)[0]
+    keyless = Endpoint(head, url)
+    statuses = {path: keyless.http(path, "{}", 30)[0] for path in POSTED}
+    statuses["/v1/models"] = keyless.http("/v1/models", seconds=30)[0]
     answered = [
         f"{path} ({status or 'no reply'})" for path, status in statuses.items() if status != 401
     ]

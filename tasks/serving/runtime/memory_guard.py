@@ -25,13 +25,9 @@ def _unit(rank: rank_commands.Recorded) -> str:
     return f"memory-guard-{rank['container']}"
 
 
-def _ranks(deployment: Deployment) -> dict[str, rank_commands.Recorded]:
-    return {rank["node"]: rank for rank in deployment.ranks}
-
-
 def set_on(run: Run, deployment: Deployment, floor_gib: float) -> None:
     """Start a guard for each rank. With a floor of 0 it never acts."""
-    ranks = _ranks(deployment)
+    ranks = deployment.ranks_by_node
     floor_kb = round(floor_gib * GIB)
 
     def start(remote: Remote) -> None:
@@ -56,7 +52,7 @@ def set_on(run: Run, deployment: Deployment, floor_gib: float) -> None:
 
 
 def lift(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
-    ranks = _ranks(deployment)
+    ranks = deployment.ranks_by_node
     run.attempt(
         "", lambda remote: remote.run(["systemctl", "stop", _unit(ranks[remote.name])], True), nodes
     )
@@ -64,14 +60,12 @@ def lift(run: Run, deployment: Deployment, nodes: Collection[str]) -> None:
 
 def kills(run: Run, deployment: Deployment) -> list[Result]:
     """Return a failure for each rank that its guard has killed."""
-    paths = {
-        node: memory.note_path(rank["container"])
-        for node, rank in _ranks(deployment).items()
-        if node in run.nodes
-    }
-    notes, _ = run.attempt(
-        "", lambda r: r.gather(Request(files=(paths[r.name],))).text(paths[r.name]), paths
-    )
+
+    def read_note(remote: Remote) -> str:
+        path = memory.note_path(deployment.ranks_by_node[remote.name]["container"])
+        return remote.gather(Request(files=(path,))).text(path)
+
+    notes, _ = run.attempt("", read_note, [node for node in deployment.nodes if node in run.nodes])
     return [_killed(deployment, node, **json.loads(note)) for node, note in notes.items() if note]
 
 

@@ -40,31 +40,33 @@ class Ranks:
         except DockerAbsent:
             here = None
         raw = remote.gather(Request(links=(units.PATTERN, rank_firewall.PATTERN, proxy.PATTERN)))
-        names = [units.name_of(path) for path in raw.links if path.endswith(".service")]
-        states = {name: units.parse_state(remote.run(units.show(name)).out) for name in names}
-        found = (here.found if here else {}) | {name: state for name, (state, _) in states.items()}
-        firewalled = [units.name_of(path) for path in raw.links if path.endswith(".nft")]
-        pids = {name: pid for name, (_, pid) in states.items()}
-        proxied = [units.name_of(path) for path in raw.links if path.endswith(".py")]
-        return cls(remote, found, here, pids, firewalled, proxied, raw.login["home"])
+
+        def names(suffix: str) -> list[str]:
+            return [units.name_of(path) for path in raw.links if path.endswith(suffix)]
+
+        found = dict(here.found) if here else {}
+        pids = {}
+        for name in names(".service"):
+            found[name], pids[name] = units.parse_state(remote.run(units.show(name)).out)
+        return cls(remote, found, here, pids, names(".nft"), names(".py"), raw.login["home"])
 
     def runs(self, name: str) -> bool:
         return name in self.found and self.found[name].runs
 
-    def follow(self, name: str, tail: str, on_line: Callable[[str], None]) -> None:
+    def follow(
+        self, name: str, tail: str, on_line: Callable[[str], None], wait: bool = True
+    ) -> None:
         """Pass on a rank's log until it ends. `tail` is how many earlier lines, or "all"."""
         if name in self.pids:
-            self.remote.follow(units.logs(name, self.home, self.pids[name], tail), on_line, LONG)
+            pid = self.pids[name] if wait else "0"
+            self.remote.follow(units.logs(name, self.home, pid, tail), on_line, LONG)
         elif self.docker and name in self.found:
-            self.docker.follow(docker.logs(name, tail), on_line)
+            self.docker.follow(docker.logs(name, tail, wait), on_line)
 
     def tail(self, name: str, count: int) -> list[str]:
         """Return the last lines of a rank's log, without waiting for more."""
         lines: list[str] = []
-        if name in self.pids:
-            self.remote.follow(units.logs(name, self.home, "0", str(count)), lines.append, LONG)
-        elif self.docker and name in self.found:
-            self.docker.follow(docker.logs(name, str(count), follow=False), lines.append)
+        self.follow(name, str(count), lines.append, wait=False)
         return lines
 
     def set_firewall(self, rules: RankFirewall) -> None:

@@ -10,7 +10,7 @@ from cluster.results import Problem, Result
 from cluster.text import listed
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
-from tasks.serving.runtime.inference_probe import ask
+from tasks.serving.runtime.inference_probe import Endpoint
 
 CHECK = "deployment.rdma"
 BYTES_A_COUNT = 4
@@ -27,10 +27,10 @@ def prove(run: Run, deployment: Deployment) -> list[Result]:
     if any(word.startswith(("--data-parallel", "-dp", "--dp")) for word in head["argv"]):
         summary = "With data parallel, one request need not cross the 200G network."
         return [Result(CHECK, "skip", nodes, summary)]
-    devices = {rank["node"]: rank.get("devices", ()) for rank in deployment.ranks}
 
     def count(remote: Remote) -> int:
-        folders = [RDMA_COUNTERS.format(device) for device in devices[remote.name]]
+        devices = deployment.ranks_by_node[remote.name].get("devices", ())
+        folders = map(RDMA_COUNTERS.format, devices)
         paths = tuple(f"{folder}/port_{way}_data" for folder in folders for way in ("xmit", "rcv"))
         raw = remote.gather(Request(files=paths))
         if not raw.files:
@@ -39,8 +39,7 @@ def prove(run: Run, deployment: Deployment) -> list[Result]:
 
     try:
         before = run.each("", count, nodes)
-        url, key = deployment.local_url, deployment.api_key
-        answer = ask(run.remotes[nodes[0]], url, key, deployment.generates_text, 60)
+        answer = Endpoint.of(deployment, run).ask(60)
         if answer.state != "ready":
             raise Problem(
                 CHECK, f"A second request failed: {answer.detail}", "Read the model's log."

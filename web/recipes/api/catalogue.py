@@ -14,10 +14,9 @@ from cluster.serving.fit import groups
 from tasks.recipes import catalogue, queries
 from tasks.serving import fit
 from web.core.api import lookup
-from web.core.api.errors import Missing
 from web.core.api.paging import LongPage
 from web.core.api.schemas import Answer, Finding, Json, list_of, with_fields
-from web.recipes.schemas import Recipe
+from web.recipes.api.recipes import Recipe
 
 router = Router(tags=["recipes"])
 
@@ -51,13 +50,13 @@ def list_catalogue(request: HttpRequest) -> Json:
 @router.get("/catalogue/{entry}", response=CatalogueEntry)
 def get_catalogue_entry(request: HttpRequest, entry: str) -> Json:
     access.require(request.user, "viewer")
-    found = _named(entry)
+    found = catalogue.entry_named(entry)
     return _describe(found, queries.stored_names()) | {"text": found.text}
 
 
 @router.post("/catalogue/{entry}/add", response=AddedRecipe)
 def add_catalogue_entry(request: HttpRequest, entry: str) -> recipes.Recipe:
-    recipe, warnings = catalogue.add(request.user, _named(entry).name)
+    recipe, warnings = catalogue.add(request.user, catalogue.entry_named(entry).name)
     return with_fields(recipe, results=[warning.to_json() for warning in warnings])
 
 
@@ -74,13 +73,6 @@ def list_fitting_recipes(request: HttpRequest, cluster: str, page: Query[LongPag
         lambda recipe: f"{not recipe.stored:d}{recipe.fit.order}{recipe.name}",
     )
     return {"recipes": [recipe.to_json() for recipe in found], "next": following, "splits": splits}
-
-
-def _named(name: str) -> Entry:
-    try:
-        return catalogue.entry_named(name)
-    except catalogue.NoEntry as absent:
-        raise Missing(absent.result.check, absent.result.summary, absent.result.fix) from None
 
 
 def _describe(entry: Entry, stored: Container[str]) -> Json:

@@ -18,9 +18,15 @@ from web.core.api import lookup
 from web.core.api.errors import Missing
 from web.core.api.paging import LongPage
 from web.core.api.schemas import Answer, Body, Json, Name, list_of, with_fields
-from web.recipes.schemas import Recipe
 
 router = Router(tags=["recipes"])
+
+
+class Recipe(Schema):
+    name: str
+    approved: bool
+    saved_at: datetime
+    saved_by: Name | None
 
 
 class RecipeDetail(Recipe):
@@ -114,7 +120,7 @@ def _reviewed(row: recipes.Recipe) -> recipes.Recipe:
 
 
 def _numbered(request: HttpRequest, recipe: str, number: int) -> recipes.RecipeVersion:
-    found = lookup.recipe(request, recipe).versions.filter(number=number).first()
+    found = queries.version_numbered(lookup.recipe(request, recipe), number)
     if found:
         return found
     summary = f"{recipe} has no version {number}."
@@ -124,9 +130,7 @@ def _numbered(request: HttpRequest, recipe: str, number: int) -> recipes.RecipeV
 @router.get("/recipes", response=list_of("recipes", Recipe))
 def list_recipes(request: HttpRequest, page: Query[LongPage]) -> Json:
     access.require(request.user, "viewer")
-    return page.of(
-        "recipes", recipes.Recipe.objects.select_related("saved_by").defer("text"), by="name"
-    )
+    return page.of("recipes", queries.search().defer("text"), by="name")
 
 
 @router.get("/recipes/{recipe}", response=RecipeWithText)
@@ -229,9 +233,7 @@ def fetch_files(request: HttpRequest, recipe: str, body: Source) -> recipes.Reci
 @router.get("/recipes/{recipe}/versions", response=list_of("versions", RecipeVersion))
 def list_versions(request: HttpRequest, recipe: str, page: Query[LongPage]) -> Json:
     """List a recipe's versions, newest first."""
-    rows = (
-        lookup.recipe(request, recipe).versions.select_related("saved_by").defer("text", "manifest")
-    )
+    rows = queries.versions_of(lookup.recipe(request, recipe)).defer("text", "manifest")
     return page.of("versions", rows, by="-number")
 
 
@@ -258,7 +260,7 @@ def list_secrets(request: HttpRequest, page: Query[LongPage]) -> Json:
     """List the stored secrets' names, never their values."""
     access.require(request.user, "admin")
     users = secrets.users_of()
-    rows = recipes.Secret.objects.only("name", "saved_at")
+    rows = secrets.stored()
     return page.of(
         "secrets", rows, "name", lambda row: with_fields(row, recipes=users.get(row.name, []))
     )

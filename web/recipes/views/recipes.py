@@ -21,7 +21,7 @@ from web.core.views import action, cluster_named, go, page, paged
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    stored = paged(request, Recipe.objects.select_related("saved_by"))
+    stored = paged(request, queries.search())
     secret_names = secrets.names()
     rows = [(row, queries.review_of(row, row.text, secret_names)) for row in stored]
     return render(request, "recipes/index.html", {"recipes": stored, "rows": rows})
@@ -39,7 +39,7 @@ def detail(request: HttpRequest, name: str) -> HttpResponse:
     recipe = get_object_or_404(Recipe, name=name)
     context = queries.approval_details(recipe) | {"recipe": recipe}
     context["version"] = recipe.saved_at.isoformat()
-    context["targets"] = access.clusters_of(request.user, "operator").exclude(nodes=None)
+    context["targets"] = queries.launch_targets(request.user)
     return render(request, "recipes/detail.html", context)
 
 
@@ -114,9 +114,9 @@ def _saved(request: HttpRequest, recipe: Recipe) -> HttpResponse:
 @page
 def history(request: HttpRequest, name: str) -> HttpResponse:
     recipe = get_object_or_404(Recipe, name=name)
-    versions = recipe.versions.select_related("saved_by")
+    versions = queries.versions_of(recipe)
     number = whole_number(request.GET.get("version", ""))
-    chosen = versions.filter(number=number or 0).first() or versions.first()
+    chosen = queries.version_numbered(recipe, number) or versions.first()
     changes = queries.changes_in(chosen) if chosen else []
     context = {"versions": versions, "chosen": chosen, "changes": changes}
     return _recipe_page(request, "recipes/history.html", recipe, **context)

@@ -5,7 +5,6 @@ from django.shortcuts import render
 from django.views.decorators.debug import sensitive_post_parameters
 
 from cluster import access
-from cluster.models.recipes import Secret
 from tasks.recipes import secrets
 from web.core.forms import fields
 from web.core.views import action, go, page
@@ -15,10 +14,7 @@ from web.core.views import action, go, page
 def index(request: HttpRequest) -> HttpResponse:
     access.require(request.user, "admin")
     users = secrets.users_of()
-    rows = [
-        (secret, users.get(secret.name, []))
-        for secret in Secret.objects.select_related("saved_by").defer("sealed")
-    ]
+    rows = [(secret, users.get(secret.name, [])) for secret in secrets.stored()]
     return render(request, "recipes/secrets.html", {"rows": rows})
 
 

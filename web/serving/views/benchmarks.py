@@ -9,8 +9,6 @@ from tasks.serving import benchmarks
 from web.core.forms import whole_number
 from web.core.views import Context, action, cluster_page, go, paged
 
-CHOICES = 100
-
 
 @cluster_page("serving/benchmarks/index.html")
 def index(request: HttpRequest, status: ClusterStatus) -> Context:
@@ -34,7 +32,7 @@ def detail(request: HttpRequest, status: ClusterStatus, pk: int) -> Context:
         "both": both,
         "setup": [*alone.subject, *alone.conditions],
         "details": alone.details,
-        "others": visible.exclude(pk=pk)[:CHOICES],
+        "others": benchmarks.to_compare_with(request.user, run),
     }
 
 

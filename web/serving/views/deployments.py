@@ -1,4 +1,4 @@
-"""The pages of the models that a cluster runs, and of those that it ran."""
+"""The pages of the models that a cluster runs, that it ran, and that its nodes store."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -6,9 +6,9 @@ from django.utils.cache import add_never_cache_headers
 
 from cluster import access
 from cluster.models.nodes import Cluster
-from cluster.models.serving import LIVE
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.recipes import library
+from tasks.serving import overview
 from web.core.views import Context, cluster_action, cluster_page, go, paged, plain_cluster_page
 
 # The one card that follows the models, so that no whole page has to.
@@ -17,7 +17,7 @@ gauges = plain_cluster_page("serving/running/gauges.html")
 
 @cluster_page("serving/deployments/index.html")
 def index(request: HttpRequest, status: ClusterStatus) -> Context:
-    return {"ended": paged(request, status.cluster.deployments.exclude(state__in=LIVE))}
+    return {"ended": paged(request, overview.ended(status.cluster))}
 
 
 @cluster_page("serving/deployments/detail.html")
@@ -38,3 +38,8 @@ def reveal_key(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
     response = render(request, "core/copy.html", {"text": key, "what": "the API key"})
     add_never_cache_headers(response)
     return response
+
+
+@cluster_page("serving/storage/index.html")
+def storage(request: HttpRequest, status: ClusterStatus) -> Context:
+    return overview.storage_overview(request.user, status.cluster)
