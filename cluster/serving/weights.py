@@ -126,7 +126,8 @@ def commits_on(raw: Raw, weights: Weights) -> list[str]:
 
 def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
     folder = folder_on(raw, weights.name)
-    facts = measured(raw).get("files")
+    sizes = measured(raw)
+    facts = sizes.get("files", {})  # a link whose blob is gone is not among them
     top = f"{folder}/snapshots/{commit}/"
     # A blob may be a link into the cache's shared store, whose names are hashes of another kind.
     blobs = {
@@ -137,15 +138,14 @@ def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
     targets = {
         path.removeprefix(top): target
         for path, target in raw.links.items()
-        if path.startswith(top)
-        and (path in facts if facts is not None else target in blobs or "/blobs/" not in target)
+        if path.startswith(top) and path in facts
     }
     names = needed(targets, weights)
-    due = needed({*targets, *measured(raw).get("arriving", {}).get(top, ())}, weights)
+    due = needed({*targets, *sizes.get("arriving", {}).get(top, ())}, weights)
     files = []
     faults = [*gaps(names, weights), *(f"{name} is missing" for name in due if name not in targets)]
     for name in names:
-        about = (facts or {}).get(top + name, {})
+        about = facts[top + name]
         blob = blobs.get(targets[name], "")
         files.append(File(name, about.get("size", 0), blob if DIGEST.fullmatch(blob) else ""))
         if about.get("due") not in (None, files[-1].size):
@@ -156,5 +156,5 @@ def snapshot_on(raw: Raw, weights: Weights, commit: str) -> Snapshot:
             for shard in about.get("shards", ())
             if beside + shard not in targets
         ]
-    config = (facts or {}).get(f"{top}config.json", {}).get("text", "")
+    config = facts.get(f"{top}config.json", {}).get("text", "")
     return Snapshot(commit, files, list(dict.fromkeys(faults)), config)

@@ -113,9 +113,7 @@ def _what_happens_next(deployment: Deployment, health: DeploymentHealth) -> str:
         return f"It waits for its nodes, on which {listed(others)} has been launched since."
     if health.down == DeploymentHealth.Down.PAUSED and not health.restarts:
         return "It will be launched again with the same address and key, once its nodes are back."
-    when = (
-        f"once {listed(deployment.uncleared)} answers"
-        if deployment.uncleared
-        else "once its nodes answer and are free"
-    )
+    when = "once its nodes answer and are free"
+    if deployment.uncleared:
+        when = f"once {listed(deployment.uncleared)} answers"
     return f"It will be launched again {when} (try {health.restarts + 1} of {MAX_RESTARTS})."

@@ -56,9 +56,8 @@ def estimate(model: Geometry, service: Service, node_gib: float) -> Memory:
     pool = (_amount(service.command.get("--kv-cache-memory-bytes", "--kv-cache-memory")) or 0) / GIB
     # vLLM wants its share free even where a fixed pool takes its place.
     claim = node_gib * (_share(service) or 0)
-    share = None if pool else _share(service)
-    limit = claim if share else node_gib - service.recipe.floor_gib
-    kv = pool or (max(0, limit - weights) if share and weights is not None else None)
+    limit = claim if claim and not pool else node_gib - service.recipe.floor_gib
+    kv = pool or (max(0, limit - weights) if claim and weights is not None else None)
     cost = _token_bytes(model, layout, service) if engine in SHARDING else None
     tokens = int(kv * GIB / cost) if kv is not None and cost else None
     return Memory(node_gib, weights, kv, tokens, limit, pool, claim, _doubt(model, service))

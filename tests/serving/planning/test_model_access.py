@@ -11,6 +11,7 @@ from cluster.serving.engines.base import Weights
 from cluster.serving.launch import model_access
 from cluster.serving.node_launch_facts import NodeLaunchFacts
 from cluster.serving.service.service import resolve
+from tests.serving.planning.test_plan import measured
 
 CACHE, OLD, NEW = "/h/.cache/huggingface", "1" * 40, "2" * 40
 SNAPSHOT = f"hub/models--c--d/snapshots/{OLD}"
@@ -34,7 +35,7 @@ def site(*more):
     raw = Raw(
         {f"{top}/refs/main": NEW for top in tops},
         {path: path for path in paths},
-        {},
+        measured(paths),
         {"home": "/h"},
     )
     return NodeLaunchFacts(NodeFacts("n", raw))

@@ -73,6 +73,11 @@ def site(wiring, node, without="", listening=(), prefix=24):
     return NodeLaunchFacts(NodeFacts(node, Raw(files, links, commands, LOGIN)))
 
 
+def measured(paths):
+    """What a node says when these paths lead to files."""
+    return {weights.MEASURED: Output(0, json.dumps({"files": {path: {} for path in paths}}))}
+
+
 def planned(wiring, flags="", named=(), env="{}", **faults):
     chosen = route(
         read_recipe(f"model: a/b\ncontainer: c\nenv: {env}\ncommand: vllm serve a/b {flags}"),
@@ -202,12 +207,12 @@ def test_a_model_is_held_only_when_whole(files, wanted, held):
     }
     refs = {f"{REPOSITORY}/refs/main": "new\n"}
 
-    def is_held(links):
-        raw = Raw(refs, links, {}, LOGIN)
+    def is_held(commands):
+        raw = Raw(refs, snapshots, commands, LOGIN)
         return not weights.snapshot_on(raw, wanted, weights.commit_on(raw, wanted)).faults
 
-    assert is_held(snapshots | {blob: blob for blob in snapshots.values()}) == held
-    assert not is_held(snapshots)  # links whose blobs are gone
+    assert is_held(measured(snapshots)) == held
+    assert not is_held(measured([]))  # links whose blobs are gone
 
 
 @pytest.mark.parametrize(

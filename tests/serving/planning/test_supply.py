@@ -20,6 +20,7 @@ from cluster.serving.node_launch_facts import NodeLaunchFacts
 from cluster.serving.service.service import resolve
 from cluster.serving.weight_files import needed
 from cluster.serving.weights import File, Snapshot
+from tests.serving.planning.test_plan import measured
 
 TOP, OLD, NEW = "/h/.cache/huggingface/hub/models--a--b", "1" * 40, "2" * 40
 GGUFS = [
@@ -47,7 +48,7 @@ def site(files=None, links=None, commands=None, **more):
 
 def holding(commit, main, name="model.safetensors"):
     path = f"{TOP}/snapshots/{commit}/{name}"
-    return site({f"{TOP}/refs/main": main}, {path: path})
+    return site({f"{TOP}/refs/main": main}, {path: path}, measured([path]))
 
 
 @pytest.mark.parametrize(
