@@ -102,7 +102,6 @@ def _flap(spot: Spot, times: int) -> None:
     for unit, halves in tampering.link_of(spot):
         for half in halves if unit is spot.unit or not (cable and cable.switch) else ():
             half.link_downs = max(0, half.link_downs + times)
-            half.link_ups = max(1, half.link_ups + times)
 
 
 def _boot_kernel(unit: UnitState, present: bool, option: str = "") -> None:

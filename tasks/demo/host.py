@@ -12,7 +12,7 @@ from tasks.demo import sysfs
 from tasks.demo.engines import answers
 from tasks.demo.hardware import GATEWAY
 from tasks.demo.network import wires
-from tasks.demo.process import Exit, Process, UnitHost
+from tasks.demo.process import Exit, Process, UnitHost, Unsupported
 from tasks.demo.state.disk import ROOT, failure
 from tasks.demo.state.kernel import IP_FORWARD
 from tasks.demo.state.lab import Station
@@ -22,9 +22,6 @@ FIRST_DYNAMIC_PORT = 40000
 
 
 class SimulatedHost(UnitHost):
-    def as_root(self) -> "SimulatedHost":
-        return SimulatedHost(self.unit, ROOT)
-
     @contextmanager
     def _locked(self) -> Iterator[None]:
         with self.unit.lab.lock:
@@ -130,6 +127,10 @@ class SimulatedHost(UnitHost):
                 TOOLS[name](process, args)
             except Exit as ending:
                 code, error = ending.code, ending.message
+            except Unsupported:
+                code, error = 2, f"{name}: the demo does not simulate `{' '.join([name, *args])}`"
+            except OSError as failed:
+                code, error = 1, f"{name}: {failed.filename}: {failed.strerror}"
         if command.on_line:
             process.print(*error.splitlines())
             process.flush()
@@ -175,17 +176,10 @@ class SimulatedHost(UnitHost):
         return answers.as_stream(*self.http(url, body, headers, timeout), body, self.unit.lab.pace)
 
     def echo(self, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:
-        def is_answered(source: IPv4Address, target: IPv4Address, size: int) -> bool:
-            chosen = self.kernel.holder_of(source) and self.kernel.route_to(target, "")
-            if not chosen or size > chosen[0].mtu:
-                return False
-            path = wires.round_trip(self.unit, target, source)
-            return path is not None and size <= path.mtu
-
         with self._locked():
             return [
-                self.user == ROOT and is_answered(IPv4Address(a), IPv4Address(b), size)
-                for a, b, size in calls
+                self.user == ROOT and wires.answers_ping(self.unit, source, target, size)
+                for source, target, size in calls
             ]
 
     def listen_tcp(self, seconds: float) -> int:

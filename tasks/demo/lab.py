@@ -10,10 +10,9 @@ import yaml
 
 from tasks.demo import boot
 from tasks.demo.hardware import BRANDS, FUNCTIONS, Cable, Spec, Trunk
-from tasks.demo.layouts import SWITCHES, cables_for
+from tasks.demo.layouts import FAST, SWITCHES, cables_for
 from tasks.demo.network import hotplug
 from tasks.demo.routeros.device import Device
-from tasks.demo.routeros.switch_faults import FAST
 from tasks.demo.state.lab import LabState
 from tasks.demo.unit import Unit, store, unit_file
 

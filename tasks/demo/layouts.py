@@ -13,6 +13,7 @@ LAYOUTS = {
 }
 SWITCHES = ("switch1", "switch2")
 LEGS = ("qsfp56-dd-1-1", "qsfp56-dd-1-5", "qsfp56-dd-2-1", "qsfp56-dd-2-5")
+FAST = (*LEGS, "qsfp56-1-1", "qsfp56-2-1")
 
 
 def cables_for(layout: str, names: list[str]) -> list[tuple[str, str]]:

@@ -2,13 +2,13 @@
 
 import threading
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Self
 
 from tasks.agent.host import TIMED_OUT, Host
 from tasks.demo.state.disk import ROOT
-from tasks.demo.state.kernel import Kernel
+from tasks.demo.state.kernel import Interface, Kernel
 from tasks.demo.state.lab import UnitState
 
 KILLED = -9
@@ -21,15 +21,15 @@ class Exit(Exception):
         self.message, self.code = message, code
 
 
-def unsupported(tool: str, args: list[str]) -> Exit:
-    return Exit(f"{tool}: the demo does not simulate `{' '.join([tool, *args])}`", 2)
+class Unsupported(Exception):
+    """Ends a tool that was given a command line which the demo does not simulate."""
 
 
 class Killed(Exception):
     """Ends a killed process. A thread cannot be killed, so all that it tries next fails."""
 
 
-class UnitHost(Host, ABC):
+class UnitHost(Host):
     """One process's view of a unit, until it is killed or the unit goes down.
 
     `SimulatedHost` completes it. The tools need only this part.
@@ -39,8 +39,8 @@ class UnitHost(Host, ABC):
         self.unit, self.kernel, self.user = unit, unit.kernel, user
         self.killed = threading.Event()
 
-    @abstractmethod
-    def as_root(self) -> "UnitHost": ...
+    def as_root(self) -> Self:
+        return type(self)(self.unit, ROOT)
 
     def check_alive(self) -> None:
         if self.kernel.halted or self.killed.is_set():
@@ -65,6 +65,11 @@ class Process:
     @property
     def kernel(self) -> Kernel:
         return self.host.kernel
+
+    def interface(self, name: str) -> Interface:
+        if name not in self.kernel.interfaces:
+            raise Exit(f'Cannot find device "{name}"')
+        return self.kernel.interfaces[name]
 
     def need_root(self, refusal: str, code: int = 1) -> None:
         if self.host.user != ROOT:

@@ -19,7 +19,6 @@ from tasks.agent.server import serve
 from tasks.demo.arguments import option
 from tasks.demo.host import SimulatedHost
 from tasks.demo.network.listener import Listener
-from tasks.demo.state import keys
 from tasks.demo.state.disk import ROOT
 from tasks.demo.state.install import HOST_KEY
 from tasks.demo.state.lab import UnitState
@@ -85,8 +84,8 @@ class Login(paramiko.ServerInterface):
         return self._verdict(username, bool(password) and password == self.unit.spec.password)
 
     def check_auth_publickey(self, username: str, key: paramiko.PKey) -> int:
-        listed = self.unit.read("~/.ssh/authorized_keys") or ""
-        return self._verdict(username, keys.lists(listed, f"{key.get_name()} {key.get_base64()}"))
+        offered = f"{key.get_name()} {key.get_base64()}"
+        return self._verdict(username, self.unit.accepts_key(offered))
 
     def check_channel_request(self, kind: str, chanid: int) -> int:
         return OPEN_SUCCEEDED if kind == "session" else OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED

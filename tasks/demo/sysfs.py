@@ -9,13 +9,14 @@ from tasks.demo.hardware import BRANDS, FUNCTIONS, Function
 from tasks.demo.network import renderers, wires
 from tasks.demo.state.disk import matching, parents
 from tasks.demo.state.kernel import Interface
-from tasks.demo.state.lab import UnitState
+from tasks.demo.state.lab import Station, UnitState
 from tasks.demo.state.software import MODULES
 
 Files = dict[str, object]
 ROOT_ONLY = ("/sys/class/dmi/id/product_serial",)
 GID_SLOTS = 16
 LEAKED_CMA_KB = 940_604
+STATISTICS = ("rx_bytes", "tx_bytes", "rx_crc_errors")
 COUNTERS = {
     "counters": (
         "symbol_error",
@@ -63,10 +64,8 @@ def _gids(mac: str, addresses: Iterable[IPv4Interface], shift: int) -> dict[int,
 def _pci(unit: UnitState, function: Function) -> Files:
     return {
         "vendor": "0x15b3",
-        "device": "0x1021",
         "current_link_width": unit.faults.pcie_width[function.side],
-        "max_link_width": 4,
-        **dict.fromkeys(("current_link_speed", "max_link_speed"), "32.0 GT/s PCIe"),
+        "current_link_speed": "32.0 GT/s PCIe",
     }
 
 
@@ -74,23 +73,14 @@ def _net(unit: UnitState, interface: Interface) -> Files:
     files: Files = {
         "ifindex": interface.index,
         "address": interface.mac,
-        "mtu": interface.mtu,
-        "operstate": "up" if interface.carrier else "down",
-        "carrier_up_count": interface.link_ups,
         "carrier_down_count": interface.link_downs,
-        "carrier_changes": interface.link_ups + interface.link_downs,
-        **{
-            f"statistics/{name}": interface.counters[name]
-            for name in ("rx_bytes", "tx_bytes", "rx_crc_errors")
-        },
+        **{f"statistics/{name}": interface.counters[name] for name in STATISTICS},
     }
-    function = interface.function
     if interface.up:  # otherwise reading these fails
-        speed = wires.speed(unit, function.port) if function else 10_000
+        speed = wires.speed_at(Station(unit, interface))
         files |= {"carrier": int(interface.carrier), "speed": speed if interface.carrier else -1}
-    if function:
-        files["phys_port_name"] = f"p{function.port}"
-        files |= {f"device/{name}": value for name, value in _pci(unit, function).items()}
+    if interface.function:
+        files["phys_port_name"] = f"p{interface.function.port}"
     return files
 
 
@@ -98,18 +88,14 @@ def _infiniband(unit: UnitState, interface: Interface) -> Files:
     counters = ((folder, name) for folder, names in COUNTERS.items() for name in names)
     return {
         "ports/1/state": "4: ACTIVE" if interface.carrier else "1: DOWN",
-        "ports/1/phys_state": "5: LinkUp" if interface.carrier else "3: Disabled",
-        "ports/1/link_layer": "Ethernet",
         **{f"ports/1/{folder}/{name}": interface.counters[name] for folder, name in counters},
-        **_gid_files(
-            interface.name, interface.mac, tuple(interface.addresses), unit.faults.gid_shift
-        ),
+        **_gid_files(interface.mac, tuple(interface.addresses), unit.faults.gid_shift),
         "fw_ver": unit.software.nic_firmware,
     }
 
 
 @lru_cache(maxsize=1_000)
-def _gid_files(netdev: str, mac: str, addresses: tuple[IPv4Interface, ...], shift: int) -> Files:
+def _gid_files(mac: str, addresses: tuple[IPv4Interface, ...], shift: int) -> Files:
     table = _gids(mac, addresses, shift)
     files: Files = {}
     for index in range(max(GID_SLOTS, max(table) + 1)):
@@ -117,7 +103,6 @@ def _gid_files(netdev: str, mac: str, addresses: tuple[IPv4Interface, ...], shif
         files[f"ports/1/gids/{index}"] = packed.hex(":", 2)
         if index in table:
             files[f"ports/1/gid_attrs/types/{index}"] = "RoCE v2" if index % 2 else "IB/RoCE v1"
-            files[f"ports/1/gid_attrs/ndevs/{index}"] = netdev
     return files
 
 
@@ -185,11 +170,10 @@ def _folders(unit: UnitState) -> dict[str, Callable[[], Files]]:
         folders[f"/sys/class/net/{name}"] = partial(_net, unit, interface)
         function = interface.function
         if function:
-            folders[f"/sys/class/infiniband/{function.rdma}"] = partial(
-                _infiniband, unit, interface
-            )
-            folders[f"/sys/class/infiniband/{function.rdma}/device"] = partial(_pci, unit, function)
-            folders[f"/sys/bus/pci/devices/{function.pci}"] = partial(_pci, unit, function)
+            rdma = f"/sys/class/infiniband/{function.rdma}"
+            folders[rdma] = partial(_infiniband, unit, interface)
+            folders[f"{rdma}/device"] = partial(_pci, unit, function)
+            folders[f"/sys/class/net/{name}/device"] = partial(_pci, unit, function)
     return folders
 
 

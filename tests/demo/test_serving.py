@@ -1,4 +1,3 @@
-import json
 import time
 
 from cluster.serving.health import probes
@@ -90,7 +89,7 @@ def test_following_a_log_ends_with_its_container(room):
     start(unit, argv=["vllm", "serve", "org/m"])
     assert SimulatedHost(unit, "root").run(docker.logs(name, "all"), on_line=lines.append).code == 0
     assert "out of memory" in lines[-1]
-    assert json.loads(unit.run("docker", "inspect", name).out)[0]["State"]["ExitCode"] == 1
+    assert containers(unit)[name].status == "Exited (1)"
 
 
 def test_docker_needs_its_group_and_a_registry(room):

@@ -152,9 +152,9 @@ class Server:
     def helpers(self) -> list["Server"] | None:
         """Return the workers that it was told of, or None unless it reaches them all."""
         container = self.container
-        others = [other for other in running(self.unit.lab) if other.is_helper]
         if self.is_helper:
             return []
+        others = [other for other in running(self.unit.lab) if other.is_helper]
         ray = container.env.get("RAY_ADDRESS")
         if ray:
             reached = [other for other in others if other.container.env.get("RAY_ADDRESS") == ray]
@@ -227,13 +227,12 @@ class Server:
         return ""
 
 
+def running_on(unit: UnitState) -> list[Server]:
+    return [Server(unit, container) for container in unit.containers.values() if container.runs]
+
+
 def running(lab: LabState) -> list[Server]:
-    return [
-        Server(unit, container)
-        for unit in lab.units.values()
-        for container in unit.containers.values()
-        if container.runs
-    ]
+    return [server for unit in lab.units.values() for server in running_on(unit)]
 
 
 def advance(lab: LabState) -> None:
@@ -243,7 +242,7 @@ def advance(lab: LabState) -> None:
 
 def listening(unit: UnitState) -> dict[int, Server]:
     advance(unit.lab)
-    own = [server for server in running(unit.lab) if server.unit is unit]
+    own = running_on(unit)
     peer_ports = {server.peer_port: server for server in own if server.peer_port}
     return peer_ports | {server.port: server for server in own if server.port and server.started}
 

@@ -26,7 +26,6 @@ def _update_links(unit: UnitState) -> None:
         interface = unit.kernel.interfaces.get(function.netdev)
         if interface and interface.linked != wires.is_linked(unit, function.port):
             interface.linked = not interface.linked
-            interface.link_ups += interface.linked
             interface.link_downs += not interface.linked
             if interface.up:
                 renderers.configure(unit, interface, renderers.choose(unit.kernel, interface))

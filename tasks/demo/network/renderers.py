@@ -1,14 +1,17 @@
-"""Simulates netplan: merges its files, and configures interfaces as its renderers would."""
+"""Simulates netplan: merges its files, and configures interfaces as its renderers would.
+
+It knows only IPv4, and matches interfaces only by name.
+"""
 
 from fnmatch import fnmatchcase
-from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+from ipaddress import IPv4Address, IPv4Interface
 from typing import Any
 
 import yaml
 
 from tasks.demo.hardware import GATEWAY, MANAGEMENT
 from tasks.demo.state.disk import Disk
-from tasks.demo.state.kernel import EVERYWHERE, Interface, Kernel, Route
+from tasks.demo.state.kernel import EVERYWHERE, Interface, Kernel, Route, destination
 from tasks.demo.state.lab import UnitState
 
 Tree = dict[str, Any]
@@ -54,47 +57,29 @@ def generate(disk: Disk, root: str = "") -> dict[str, Tree]:
     return _definitions(network, network.get("renderer", "networkd"))
 
 
-def _is_on(value: object) -> bool:
-    return str(value).lower() in ("true", "yes", "on", "y")
-
-
 def _addresses(definition: Tree) -> list[IPv4Interface]:
-    texts = [
-        next(iter(item)) if isinstance(item, dict) else item
-        for item in definition.get("addresses", [])
-    ]
+    texts = definition.get("addresses", [])
     for text in texts:
         if "/" not in text:
             raise ValueError(f"address '{text}' is missing /prefixlength")
-    return [IPv4Interface(text) for text in texts if ":" not in text]
+    return [IPv4Interface(text) for text in texts]
 
 
 def _routes(definition: Tree) -> list[Route]:
-    old_style = (
-        [{"to": "default", "via": definition["gateway4"]}] if "gateway4" in definition else []
-    )
     return [
         Route(
-            to=EVERYWHERE if route["to"] == "default" else IPv4Network(route["to"], strict=False),
+            to=destination(route["to"]),
             via=IPv4Address(route["via"]) if "via" in route else None,
             metric=int(route.get("metric", 0)),
             protocol="static",
         )
-        for route in (*definition.get("routes", []), *old_style)
-        if ":" not in route["to"] + route.get("via", "")
+        for route in definition.get("routes", [])
     ]
 
 
 def matches(name: str, definition: Tree, interface: Interface) -> bool:
-    match = definition.get("match", {"name": name}) or {}
-    return (
-        interface.name != "lo"
-        and fnmatchcase(interface.name, match.get("name", "*"))
-        and match.get("macaddress", interface.mac).lower() == interface.mac
-        and fnmatchcase(
-            "mlx5_core" if interface.function else "r8127", str(match.get("driver", "*"))
-        )
-    )
+    pattern = definition.get("match", {"name": name}).get("name", "")
+    return interface.name != "lo" and fnmatchcase(interface.name, pattern)
 
 
 def profile_name(name: str, definition: Tree) -> str:
@@ -136,11 +121,11 @@ def configure(unit: UnitState, interface: Interface, name: str) -> None:
     interface.mtu = int(definition.get("mtu", 0)) or interface.mtu
     if definition.get("link-local") == []:
         interface.settings["ipv6/addr_gen_mode"] = "1"
-    if interface.linked or _is_on(definition.get("ignore-carrier")):
+    if interface.linked:
         interface.addresses = _addresses(definition)
         interface.routes = _routes(definition)
     # Only the LAN has a DHCP server.
-    if interface.name == MANAGEMENT and _is_on(definition.get("dhcp4")):
+    if interface.name == MANAGEMENT and definition.get("dhcp4") in ("true", "yes"):
         interface.leased = True
         interface.addresses.append(IPv4Interface(f"{unit.address}/24"))
         interface.routes.append(

@@ -5,10 +5,10 @@ from ipaddress import IPv4Address
 
 from tasks.demo.hardware import FULL_SPEED, MANAGEMENT, Cable
 from tasks.demo.state.lab import Station, UnitState
-from tasks.demo.state.switch_network import Crossing, Jack
+from tasks.demo.state.switch_network import PLAIN_MTU, Crossing, Jack
 
 MAX_HOPS = 16
-PLAIN_MTU = 1500
+LAN_SPEED = 10_000
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,12 @@ def speed(unit: UnitState, port: int) -> int:
         _jack_mbps(unit, cable) or FULL_SPEED,
         *(other.faults.speed[at] for other, at in unit.lab.ports_on([cable])),
     )
+
+
+def speed_at(station: Station) -> int:
+    """Return the speed of an interface's link in Mb/s."""
+    function = station.interface.function
+    return speed(station.unit, function.port) if function else LAN_SPEED
 
 
 def neighbours(station: Station) -> list[Station]:
@@ -124,10 +130,10 @@ def one_way(unit: UnitState, address: IPv4Address, device: str = "") -> Path | N
     return Path(unit, tuple(hops))
 
 
-def source_for(unit: UnitState, address: IPv4Address, device: str = "") -> IPv4Address | None:
+def _source_for(unit: UnitState, address: IPv4Address) -> IPv4Address | None:
     if address.is_loopback or unit.kernel.holder_of(address):
         return address
-    chosen = unit.kernel.route_to(address, device)
+    chosen = unit.kernel.route_to(address)
     if not chosen:
         return None
     return chosen[1].source or next((own.ip for own in chosen[0].addresses), None)
@@ -137,10 +143,16 @@ def round_trip(
     unit: UnitState, address: IPv4Address, source: IPv4Address | None = None, device: str = ""
 ) -> Path | None:
     """Return the way there, if the answer also finds its way back."""
-    source = source or source_for(unit, address, device)
+    source = source or _source_for(unit, address)
     there = one_way(unit, address, device)
     back = one_way(there.target, source) if there and source else None
     return there if back and back.target is unit else None
+
+
+def answers_ping(unit: UnitState, source: str, target: str, size: int) -> bool:
+    """Say whether a packet of this size gets an answer. With no source, the route chooses one."""
+    path = round_trip(unit, IPv4Address(target), IPv4Address(source) if source else None)
+    return path is not None and size <= path.mtu
 
 
 def reach(

@@ -43,8 +43,6 @@ def read(lab: LabState, device: SwitchState, path: str) -> list[Row] | Row:
             "platform": "MikroTik",
             "version": f"{device.make.version} (stable)",
         }
-    if path == "file":
-        return [{"name": name, "type": "backup"} for name in device.files]
     if path == f"{BRIDGE}/host":
         return _hosts(lab, device)
     return [shown(lab, device, path, row) for row in device.rows(path)]

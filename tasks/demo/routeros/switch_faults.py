@@ -3,11 +3,8 @@
 from typing import NamedTuple
 
 from cluster.results import Problem
+from tasks.demo.layouts import FAST, LEGS
 from tasks.demo.routeros.device import Device
-from tasks.demo.state.switch_menus import LANES
-
-LEGS = [lane for lane in LANES if lane.startswith("qsfp56-dd") and lane[-1] in "15"]
-FAST = [*LEGS, "qsfp56-1-1", "qsfp56-2-1"]
 
 
 class SwitchFault(NamedTuple):
@@ -15,7 +12,7 @@ class SwitchFault(NamedTuple):
     script: str
 
 
-def _each(command: str, ports: list[str]) -> str:
+def _each(command: str, ports: tuple[str, ...]) -> str:
     return "\n".join(command.format(port) for port in ports)
 
 

@@ -3,8 +3,8 @@
 import uuid
 from collections.abc import Callable
 
+from cluster import panel_keys
 from tasks.demo.hardware import FUNCTIONS, MANAGEMENT, Spec
-from tasks.demo.state import keys
 from tasks.demo.state.disk import Disk, Entry
 
 # Files whose presence is looked for, and the tool that each comes with.
@@ -61,9 +61,9 @@ def fresh_disk(spec: Spec) -> Disk:
 
 
 def new_host_key(disk: Disk) -> None:
-    private, public = keys.new_pair()
-    disk.write(HOST_KEY, private, 0o600)
-    disk.write(f"{HOST_KEY}.pub", f"{public}\n")
+    key = panel_keys.Key(panel_keys.generate())
+    disk.write(HOST_KEY, key.private, 0o600)
+    disk.write(f"{HOST_KEY}.pub", f"{key.public}\n")
 
 
 def place_tools(disk: Disk, has_tool: Callable[[str], bool]) -> None:

@@ -22,6 +22,11 @@ BOOT_SECONDS = 90  # what a boot would have taken
 EVERYWHERE = IPv4Network("0.0.0.0/0")
 
 
+def destination(text: str) -> IPv4Network:
+    """Parse where a route leads, as `ip` and netplan write it."""
+    return EVERYWHERE if text == "default" else IPv4Network(text, strict=False)
+
+
 @dataclass(frozen=True)
 class Route:
     to: IPv4Network
@@ -40,7 +45,6 @@ class Interface:
     mtu: int = 1500
     up: bool = False
     linked: bool = False  # the wire has something live at its far end
-    link_ups: int = 0
     link_downs: int = 0
     addresses: list[IPv4Interface] = field(default_factory=list)
     leased: bool = False

@@ -108,6 +108,16 @@ class UnitState(ABC):
         absent = {"nvidia-smi": not self.spec.gb10, "nmcli": self.spec.renderer != "NetworkManager"}
         return name not in self.spec.missing and not absent.get(name)
 
+    def accepts_key(self, public_key: str) -> bool:
+        """Say whether authorized_keys lists the key, which is written "TYPE BASE64"."""
+        lines = (self.read("~/.ssh/authorized_keys") or "").splitlines()
+        blob = public_key.split()[1]
+        return any(blob in line.split() for line in lines if not line.lstrip().startswith("#"))
+
+    def add_image(self, name: str) -> None:
+        self.images = sorted({*self.images, name})
+        self.save()
+
     def cable(self, port: int) -> Cable | None:
         end = f"{self.name}:{port}"
         return next((cable for cable in self.lab.cables if end in cable.ends), None)

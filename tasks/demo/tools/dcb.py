@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.process import Exit, Process, Unsupported
 from tasks.demo.state.kernel import Interface
 
 PRIORITIES = range(8)
@@ -30,12 +30,10 @@ def card_of(interface: Interface) -> Card:
 def dcb(process: Process, args: list[str]) -> None:
     words = [arg for arg in args if arg != "-N"]
     if words[2:3] != ["dev"] or not words[3:]:
-        raise unsupported("dcb", args)
-    interface = process.kernel.interfaces.get(words[3])
-    if not (interface and interface.function):
-        raise Exit(
-            f"Attribute read: {'Operation not supported' if interface else 'No such device'}"
-        )
+        raise Unsupported
+    interface = process.interface(words[3])
+    if not interface.function:
+        raise Exit("Attribute read: Operation not supported")
     card = card_of(interface)
     pairs = [word.partition(":")[::2] for word in words[5:]]
     if words[1] != "show":
@@ -62,4 +60,4 @@ def dcb(process: Process, args: list[str]) -> None:
                     raise Exit("Attribute write: No such file or directory")
                 del card.dscp[int(dscp)]
         case _:
-            raise unsupported("dcb", args)
+            raise Unsupported

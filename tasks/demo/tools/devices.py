@@ -3,121 +3,94 @@
 from tasks.demo.arguments import option
 from tasks.demo.engines import servers
 from tasks.demo.network import wires
-from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.process import Exit, Process, Unsupported
 from tasks.demo.state.kernel import Interface
+from tasks.demo.state.lab import Station
 from tasks.demo.tools.dcb import card_of
 
-UNITS = {"clocks.sm": " MHz", "utilization.gpu": " %", "power.draw": " W"}
+NOT_PERMITTED = "netlink error: Operation not permitted"
 
 
 def ethtool(process: Process, args: list[str]) -> None:
-    if (
-        args[:1] == ["-A"]
-        and args[2:] == ["rx", "on", "tx", "on"]
-        and args[1] in process.kernel.interfaces
-    ):
-        process.need_root("netlink error: Operation not permitted")
-        card_of(process.kernel.interfaces[args[1]]).pause = True
+    match args:
+        case ["-A", name, "rx", "on", "tx", "on"]:
+            process.need_root(NOT_PERMITTED)
+            card_of(process.interface(name)).pause = True
+        case ["-a", name]:
+            state = "on" if card_of(process.interface(name)).pause else "off"
+            process.print(f"Pause parameters for {name}:", f"RX:\t\t{state}", f"TX:\t\t{state}")
+        case ["-m", name]:
+            _print_module(process, process.interface(name))
+        case ["--show-fec", name]:
+            active = "RS" if process.interface(name).carrier else "None"
+            process.print("Supported/Configured FEC encodings: Auto")
+            process.print(f"Active FEC encoding: {active}")
+        case ["-S", name]:
+            _print_statistics(process, process.interface(name))
+        case [name]:
+            _print_link(process, process.interface(name))
+        case _:
+            raise Unsupported
+
+
+def _print_module(process: Process, interface: Interface) -> None:
+    process.need_root(NOT_PERMITTED)
+    cable = Station(process.unit, interface).cable
+    if not cable:
+        raise Exit("netlink error: Input/output error")
+    fields = {
+        "Identifier": "0x11 (QSFP28)",
+        "Vendor name": "Amphenol",
+        "Vendor PN": "NJAAKK-N911",
+        "Vendor SN": cable.serial,
+    }
+    process.print(*(f"\t{name:<42}: {value}" for name, value in fields.items()))
+
+
+def _print_link(process: Process, interface: Interface) -> None:
+    station = Station(process.unit, interface)
+    process.print(f"Settings for {interface.name}:")
+    if interface.carrier:
+        process.print(f"\tSpeed: {wires.speed_at(station)}Mb/s", "\tLink detected: yes")
         return
-    if args[:-1] not in ([], ["-m"], ["--show-fec"], ["-S"], ["-a"]) or not args:
-        raise unsupported("ethtool", args)
-    interface = process.kernel.interfaces.get(args[-1])
-    if not interface:
-        raise Exit("netlink error: No such device")
-    cable = interface.function and process.unit.cable(interface.function.port)
-    if args[0] == "-m":
-        process.need_root("netlink error: Operation not permitted")
-        if not cable:
-            raise Exit("netlink error: Input/output error")
-        fields = {
-            "Identifier": "0x11 (QSFP28)",
-            "Vendor name": "Amphenol",
-            "Vendor PN": "NJAAKK-N911",
-            "Vendor SN": cable.serial,
-        }
-        process.print(*(f"\t{name:<42}: {value}" for name, value in fields.items()))
-    elif args[0] == "--show-fec":
-        active = "RS" if interface.carrier else "None"
-        process.print("Supported/Configured FEC encodings: Auto", f"Active FEC encoding: {active}")
-    elif args[0] == "-S":
-        process.print(
-            "NIC statistics:",
-            *(f"     {name}: {count}" for name, count in _statistics(process, interface)),
-        )
-    elif args[0] == "-a":
-        state = "on" if card_of(interface).pause else "off"
-        process.print(
-            f"Pause parameters for {interface.name}:",
-            "Autonegotiate:\toff",
-            f"RX:\t\t{state}",
-            f"TX:\t\t{state}",
-        )
-    elif interface.carrier:
-        speed = wires.speed(process.unit, interface.function.port) if interface.function else 10_000
-        process.print(
-            f"Settings for {interface.name}:", f"\tSpeed: {speed}Mb/s", "\tLink detected: yes"
-        )
-    else:
-        reason = ""
-        if interface.up:
-            reason = " (Autoneg, No partner detected)" if cable else " (No cable)"
-        process.print(
-            f"Settings for {interface.name}:", "\tSpeed: Unknown!", f"\tLink detected: no{reason}"
-        )
+    reason = " (Autoneg, No partner detected)" if station.cable else " (No cable)"
+    process.print("\tSpeed: Unknown!", f"\tLink detected: no{reason if interface.up else ''}")
 
 
-def _statistics(process: Process, interface: Interface) -> list[tuple[str, int]]:
-    """Return the port's counters, which both halves print alike.
+def _print_statistics(process: Process, interface: Interface) -> None:
+    """Print the port's counters, which both halves show alike.
 
     The driver names a pause counter after the priority that pauses.
     """
     halves = process.kernel.halves(interface.function.port) if interface.function else []
     kind = f"prio{min(card_of(interface).pfc)}" if card_of(interface).pfc else "global"
-    pauses = [
-        (f"{way}_{kind}_pause", sum(half.counters[f"{way}_pause"] for half in halves))
-        for way in ("rx", "tx")
-    ]
-    return [("rx_discards_phy", 0), *pauses]
+    process.print("NIC statistics:", "     rx_discards_phy: 0")
+    for way in ("rx", "tx"):
+        count = sum(half.counters[f"{way}_pause"] for half in halves)
+        process.print(f"     {way}_{kind}_pause: {count}")
 
 
 def _gpu(process: Process, busy: bool) -> dict[str, str]:
     return {
-        "index": "0",
         "name": "NVIDIA GB10",
         "driver_version": process.unit.software.driver,
-        "compute_cap": "12.1",
         "clocks.sm": str(process.unit.faults.gpu_mhz),
         "utilization.gpu": "93" if busy else "0",
         "power.draw": "48.50" if busy else "11.02",
         "temperature.gpu": "61" if busy else "40",
-        **dict.fromkeys(("memory.total", "memory.used", "memory.free"), "[N/A]"),
     }
 
 
 def nvidia_smi(process: Process, args: list[str]) -> None:
-    models = [server for server in servers.running(process.unit.lab) if server.unit is process.unit]
-    gpu_query = option(args, "--query-gpu")
-    query = gpu_query or option(args, "--query-compute-apps")
-    if gpu_query:
-        known = _gpu(process, busy=bool(models))
-        units = {} if "nounits" in option(args, "--format") else UNITS
-        rows = [{name: value + units.get(name, "") for name, value in known.items()}]
-    elif query:
-        known = {"pid": "", "process_name": "", "used_memory": "96000"}
-        rows = [
-            known
-            | {
-                "pid": str(pid),
-                "process_name": "llama-server" if server.is_llama else "VLLM::Worker",
-            }
-            for pid, server in enumerate(models, 4000)
-        ]
+    models = servers.running_on(process.unit)
+    gpu = _gpu(process, busy=bool(models))
+    names = option(args, "--query-gpu").split(",")
+    if option(args, "--format") != "csv,noheader,nounits":
+        raise Unsupported
+    if gpu.keys() >= set(names):
+        process.print(", ".join(gpu[name] for name in names))
+    elif option(args, "--query-compute-apps") == "pid,used_memory,process_name":
+        for pid, server in enumerate(models, 4000):
+            process.print(f"{pid}, 96000, {'llama-server' if server.is_llama else 'VLLM::Worker'}")
     else:
-        raise unsupported("nvidia-smi", args)
-    names = query.split(",")
-    unknown = [name for name in names if name not in known]
-    if unknown:
-        raise Exit(f'Field "{unknown[0]}" is not a valid field to query.', 2)
-    if "noheader" not in option(args, "--format"):
-        process.print(", ".join(names))
-    process.print(*(", ".join(row[name] for name in names) for row in rows))
+        raise Unsupported

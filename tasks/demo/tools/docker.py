@@ -2,15 +2,13 @@
 
 import hashlib
 import io
-import json
-import re
 import tarfile
 import time
 from collections import defaultdict
 
 from tasks.demo.arguments import option
 from tasks.demo.engines import servers
-from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.process import Exit, Process, Unsupported
 from tasks.demo.state.containers import Container
 from tasks.demo.tools import collective
 
@@ -26,7 +24,7 @@ def setsid(process: Process, args: list[str]) -> None:
         case ["--wait", "timeout", _, _, "docker", *rest]:
             docker(process, rest)
         case _:
-            raise unsupported("setsid", args)
+            raise Unsupported
 
 
 def docker(process: Process, args: list[str]) -> None:
@@ -37,7 +35,7 @@ def docker(process: Process, args: list[str]) -> None:
         case ["pull", image]:
             _pull(process, image)
         case ["tag", image, name] if image in process.unit.images:
-            process.unit.images = sorted({*process.unit.images, name})
+            process.unit.add_image(name)
         case ["image", "inspect", "--format", "{{.Id}}", image]:
             if image not in process.unit.images:
                 raise Exit(f"Error response from daemon: No such image: {image}")
@@ -59,14 +57,12 @@ def docker(process: Process, args: list[str]) -> None:
             _copy_in(process, _named(process, place.partition(":")[0]))
         case ["start", name]:
             _start(process, _named(process, name))
-        case ["ps", *rest]:
-            _list(process, rest)
+        case ["ps", "--all", "--filter", label, "--format", "{{.Names}}\t{{.State}}\t{{.Status}}"]:
+            _list(process, label.removeprefix("label="))
         case ["inspect", "--format", "{{.State.Pid}}", name]:
             process.print(str(ENGINE_PID if _named(process, name).runs else 0))
         case ["inspect", "--format", "{{.Image}}", name]:
             process.print(f"sha256:{digest(_named(process, name).image)}")
-        case ["inspect", name]:
-            process.print(json.dumps([_details(_named(process, name))]))
         case ["logs", *rest, name]:
             _logs(process, _named(process, name), rest)
         case ["kill", name]:
@@ -78,7 +74,7 @@ def docker(process: Process, args: list[str]) -> None:
                 process.print(name)
             process.unit.save()
         case _:
-            raise unsupported("docker", args)
+            raise Unsupported
 
 
 def digest(text: str) -> str:
@@ -102,8 +98,7 @@ def _pull(process: Process, image: str) -> None:
     process.print(f"Pulling {image} (simulated)")
     process.sleep(PULL_SECONDS * unit.lab.pace)
     process.print(f"Digest: sha256:{digest(image)}", f"Status: Downloaded newer image for {image}")
-    unit.images = sorted({*unit.images, image})
-    unit.save()
+    unit.add_image(image)
 
 
 def _create(process: Process, args: list[str]) -> Container:
@@ -112,9 +107,7 @@ def _create(process: Process, args: list[str]) -> Container:
         flag, joined, value = args.pop(0).partition("=")
         options[flag].append(value if joined or flag in SWITCHES or not args else args.pop(0))
     if not (args and options["--name"] and (options["--detach"] or options["-d"])):
-        raise Exit(
-            "docker: the demo simulates only `docker run --detach --name NAME ... IMAGE`", 125
-        )
+        raise Unsupported
     name, (image, *argv) = options["--name"][-1], args
     if image not in process.unit.images:
         _pull(process, image)
@@ -158,42 +151,11 @@ def _pairs(texts: list[str]) -> dict[str, str]:
     return {name: value for name, _, value in (text.partition("=") for text in texts)}
 
 
-def _details(container: Container) -> dict[str, object]:
-    state = {
-        "Status": "running" if container.runs else "exited",
-        "ExitCode": container.exit_code or 0,
-        "Running": container.runs,
-    }
-    env = [f"{name}={value}" for name, value in container.env.items()]
-    config = {
-        "Image": container.image,
-        "Cmd": container.argv,
-        "Env": env,
-        "Labels": container.labels,
-    }
-    return {"Name": f"/{container.name}", "State": state, "Config": config}
-
-
-def _list(process: Process, args: list[str]) -> None:
-    label, _, value = option(args, "--filter").removeprefix("label=").partition("=")
+def _list(process: Process, label: str) -> None:
     for container in process.unit.containers.values():
-        wanted = not label or (label in container.labels and value in ("", container.labels[label]))
-        if wanted and (container.runs or "--all" in args or "-a" in args):
-            template = option(args, "--format", default="{{.Names}}\t{{.Image}}\t{{.Status}}")
-            process.print(_row(container, template))
-
-
-def _row(container: Container, template: str) -> str:
-    fields = {
-        "Names": container.name,
-        "Image": container.image,
-        "State": "running" if container.runs else "exited",
-        "Status": "Up" if container.runs else f"Exited ({container.exit_code})",
-    }
-    try:
-        return re.sub(r"\{\{\.?(.*?)\}\}", lambda match: fields[match[1]], template)
-    except KeyError:
-        raise unsupported("docker", ["ps", "--format", template]) from None
+        if label in container.labels:
+            state = "running\tUp" if container.runs else f"exited\tExited ({container.exit_code})"
+            process.print(f"{container.name}\t{state}")
 
 
 def _logs(process: Process, container: Container, args: list[str]) -> None:
@@ -206,6 +168,6 @@ def _logs(process: Process, container: Container, args: list[str]) -> None:
             servers.Server(process.unit, container).advance()
         process.print(*container.log[shown:])
         shown = len(container.log)
-        return not (container.runs and {"--follow", "-f"} & set(args))
+        return not (container.runs and "--follow" in args)
 
     process.wait_until(print_new_lines)

@@ -3,71 +3,59 @@
 import re
 from itertools import takewhile
 
+from cluster import panel_keys
 from tasks.demo.arguments import option
-from tasks.demo.process import Exit, Process, unsupported
-from tasks.demo.state import keys
+from tasks.demo.process import Exit, Process, Unsupported
 from tasks.demo.state.disk import ROOT
 
 
 def rm(process: Process, args: list[str]) -> None:
-    flags = "".join(arg for arg in args if arg.startswith("-"))
-    for path in (arg for arg in args if not arg.startswith("-")):
-        if "f" not in flags and path not in process.unit.disk.entries:
-            raise Exit(f"rm: cannot remove '{path}': No such file or directory")
-        if path == "/":
-            raise Exit("rm: it is dangerous to operate recursively on '/'")
-        try:
-            process.unit.disk.remove(path, process.host.user, recursive="r" in flags)
-        except OSError as error:
-            raise Exit(f"rm: cannot remove '{path}': {error.strerror}") from None
-        process.unit.save()
+    flags, *paths = args
+    if flags not in ("-f", "-rf"):
+        raise Unsupported
+    for path in paths:
+        process.unit.disk.remove(path, process.host.user, recursive=flags == "-rf")
+    process.unit.save()
 
 
 def mkdir(process: Process, args: list[str]) -> None:
     if args[:1] != ["-p"]:
-        raise unsupported("mkdir", args)
+        raise Unsupported
     for path in args[1:]:
-        try:
-            process.host.make_folder(path)
-        except OSError as error:
-            raise Exit(f"mkdir: cannot create directory '{path}': {error.strerror}") from None
+        process.host.make_folder(path)
 
 
 def chown(process: Process, args: list[str]) -> None:
     """Change the owner. A unit has two users, so what does not go to root goes to the other."""
     words = [arg for arg in args if not arg.startswith("-")]
     if len(words) != 2:
-        raise unsupported("chown", args)
+        raise Unsupported
     disk = process.unit.disk
     top = disk.resolve(words[1])
     if top not in disk.entries:
         raise Exit(f"chown: cannot access '{words[1]}': No such file or directory")
     process.need_root(f"chown: changing ownership of '{words[1]}': Operation not permitted")
+    owner = ROOT if words[0].partition(":")[0] in ("0", ROOT) else process.unit.spec.user
     for path, entry in disk.entries.items():
         if path == top or ("-R" in args and path.startswith(f"{top}/")):
-            entry.owner = (
-                ROOT if words[0].partition(":")[0] in ("0", ROOT) else process.unit.spec.user
-            )
+            entry.owner = owner
     process.unit.save()
 
 
 def ssh_keygen(process: Process, args: list[str]) -> None:
     path = option(args, "-f")
     if option(args, "-t") != "ed25519" or not path:
-        raise unsupported("ssh-keygen", args)
+        raise Unsupported
     if process.host.glob(path):
         raise Exit(f"{path} already exists.")
-    private, public = keys.new_pair()
-    try:
-        process.host.write(path, private, 0o600)
-        process.host.write(f"{path}.pub", f"{public} {option(args, '-C')}\n", 0o644)
-    except OSError as error:
-        raise Exit(f'Saving key "{path}" failed: {error.strerror}') from None
+    key = panel_keys.Key(panel_keys.generate())
+    process.host.write(path, key.private, 0o600)
+    process.host.write(f"{path}.pub", f"{key.public} {option(args, '-C')}\n", 0o644)
 
 
 def stat(process: Process, args: list[str]) -> None:
     if option(args, "-c") != "%a":
-        raise unsupported("stat", args)
+        raise Unsupported
     entry = process.unit.disk.find(args[-1], process.host.user)
     if not entry:
         raise Exit(f"stat: cannot statx '{args[-1]}': No such file or directory")
@@ -77,7 +65,7 @@ def stat(process: Process, args: list[str]) -> None:
 def find(process: Process, args: list[str]) -> None:
     """Print the first thing that root owns."""
     if option(args, "-uid") != "0" or "-quit" not in args:
-        raise unsupported("find", args)
+        raise Unsupported
     disk = process.unit.disk
     tops = tuple(
         f"{disk.resolve(top)}/"
@@ -93,13 +81,8 @@ def find(process: Process, args: list[str]) -> None:
 
 def grep(process: Process, args: list[str]) -> None:
     if args[:1] != ["-aHnoE"]:
-        raise unsupported("grep", args)
-    pattern = (
-        args[1]
-        .replace("[:space:]", r"\s")
-        .replace("[:blank:]", r" \t")
-        .replace("[:alnum:]", "a-zA-Z0-9")
-    )
+        raise Unsupported
+    pattern = args[1].replace("[:blank:]", r" \t")
     for path in args[2:]:
         for number, line in enumerate((process.host.read(path) or "").splitlines(), 1):
             process.print(*(f"{path}:{number}:{match[0]}" for match in re.finditer(pattern, line)))
@@ -112,7 +95,7 @@ def tail(process: Process, args: list[str]) -> None:
     pid = option(args, "--pid")
     shown = 0
     if not count:
-        raise unsupported("tail", args)
+        raise Unsupported
 
     def print_new_lines() -> bool:
         nonlocal shown

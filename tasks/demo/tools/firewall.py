@@ -5,7 +5,8 @@ from itertools import dropwhile
 from tasks.demo.arguments import option
 from tasks.demo.hardware import FUNCTIONS
 from tasks.demo.network import wires
-from tasks.demo.process import Exit, Process, unsupported
+from tasks.demo.process import Exit, Process, Unsupported
+from tasks.demo.state.lab import UnitState
 
 SSH_FAILED = 255
 
@@ -14,7 +15,7 @@ def nft(process: Process, args: list[str]) -> None:
     """List the rules. Loading a table changes nothing: no simulated program needs to be stopped."""
     is_change = args[:1] in (["-f"], ["--check"]) or args[:2] == ["delete", "table"]
     if not is_change and args != ["list", "ruleset"]:
-        raise unsupported("nft", args)
+        raise Unsupported
     process.need_root("Operation not permitted (you must be root)")
     if args[0] == "-f" and process.host.read(args[1]) is None:
         raise Exit(f'Error: Could not open file "{args[1]}": No such file or directory')
@@ -52,29 +53,27 @@ def iptables(process: Process, args: list[str]) -> None:
             if " ".join(rule) not in rules:
                 raise Exit("iptables: Bad rule (does a matching rule exist in that chain?).")
             rules.remove(" ".join(rule))
-        case ["-F", "DOCKER-USER"]:
-            rules.clear()
         case ["-N", "DOCKER-USER"]:
             raise Exit("iptables: Chain already exists.")
         case ["-X", "DOCKER-USER"]:
             raise Exit("iptables: Device or resource busy.")
         case _:
-            raise unsupported("iptables", args)
+            raise Unsupported
 
 
 def ssh(process: Process, args: list[str]) -> None:
-    """Log in with any key in ~/.ssh that the other unit has authorised."""
     if args[-1:] != ["true"]:
-        raise unsupported("ssh", args)
-    address, unit = args[-2], process.unit
+        raise Unsupported
+    log_in(process.unit, args)
+
+
+def log_in(unit: UnitState, args: list[str]) -> UnitState:
+    """Return the unit that `ssh ... ADDRESS COMMAND` reaches, with any key in ~/.ssh."""
+    address, user = args[-2], option(args, "-l")
     path = wires.reach(unit, address, port=22)
     if not path:
         raise Exit(f"ssh: connect to host {address} port 22: No route to host", SSH_FAILED)
-    user = option(args, "-l", default=unit.spec.user)
-    allowed = path.target.read("~/.ssh/authorized_keys") or ""
-    keys = [
-        (unit.read(file) or "").split()[1:2]
-        for file in unit.disk.glob(f"{unit.spec.home}/.ssh/*.pub")
-    ]
-    if user != path.target.spec.user or not any(key and key[0] in allowed.split() for key in keys):
+    own_keys = filter(None, map(unit.read, unit.disk.glob(f"{unit.spec.home}/.ssh/*.pub")))
+    if user != path.target.spec.user or not any(map(path.target.accepts_key, own_keys)):
         raise Exit(f"{user}@{address}: Permission denied (publickey,password).", SSH_FAILED)
+    return path.target

@@ -1,43 +1,32 @@
-"""Simulates iproute2's `ip` and `ss`."""
+"""Simulates `ip`, `ss` and `ping`."""
 
 import json
-from ipaddress import IPv4Address, IPv4Interface, IPv4Network
+from ipaddress import IPv4Address, IPv4Interface
 
 from tasks.demo.arguments import option
 from tasks.demo.engines import servers
 from tasks.demo.network import wires
-from tasks.demo.process import Exit, Process, unsupported
-from tasks.demo.state.kernel import EVERYWHERE, Interface, Route
+from tasks.demo.process import Exit, Process, Unsupported
+from tasks.demo.state.kernel import EVERYWHERE, Interface, Route, destination
 
 NOT_PERMITTED = "RTNETLINK answers: Operation not permitted"
 MTU_RANGE = range(68, 9979)
+PING_HEADERS = 28
 
 
 def ip(process: Process, args: list[str]) -> None:
-    words = [arg for arg in args if not arg.startswith("-")]
     try:
-        match words:
-            case ["address" | "addr" | "link"] | ["address" | "addr" | "link", "show", *_] if (
-                "-j" in args
-            ):
-                named = (
-                    [_device(process, words[-1])]
-                    if len(words) > 2
-                    else process.kernel.interfaces.values()
-                )
-                process.print(json.dumps([_interface_row(interface) for interface in named]))
-            case ["route"] | ["route", "show"] | ["route", "show", "table", "all" | "main"] if (
-                "-j" in args
-            ):
+        match args:
+            case ["-j", "address"]:
+                rows = map(_interface_row, process.kernel.interfaces.values())
+                process.print(json.dumps(list(rows)))
+            case ["-j", "-4", "route"] | ["-j", "-4", "route", "show", "table", "all"]:
                 process.print(json.dumps([_route_row(*pair) for pair in process.kernel.routes()]))
-            case ["route", "get", address, *_] if "-j" in args:
-                process.print(json.dumps([_route_get(process, IPv4Address(address))]))
-            case ["link", "set", "dev", name, *changes] | ["link", "set", name, *changes]:
+            case ["link", "set", "dev", name, *changes]:
                 _set_link(_to_change(process, name), changes)
-            case ["address" | "addr", "add" | "delete" | "del" as verb, address, "dev", name]:
-                _set_address(
-                    _to_change(process, name), IPv4Interface(address), wanted=verb == "add"
-                )
+            case ["address", "add" | "delete" as verb, address, "dev", name]:
+                interface = _to_change(process, name)
+                _set_address(interface, IPv4Interface(address), wanted=verb == "add")
             case ["route", "add" | "replace", to, *rest]:
                 _replace_route(_to_change(process, option(rest, "dev")), to, rest)
             case ["route", "del" | "delete", to, *rest]:
@@ -45,34 +34,25 @@ def ip(process: Process, args: list[str]) -> None:
             case ["neigh", "flush", "dev", name]:
                 _to_change(process, name)  # these units remember no ARP answers
             case _:
-                raise unsupported("ip", args)
+                raise Unsupported
     except ValueError as error:
         raise Exit(f"Error: {error}.") from None
 
 
-def _device(process: Process, name: str) -> Interface:
-    if name not in process.kernel.interfaces:
-        raise Exit(f'Cannot find device "{name}"')
-    return process.kernel.interfaces[name]
-
-
 def _to_change(process: Process, name: str) -> Interface:
-    interface = _device(process, name)
+    interface = process.interface(name)
     process.need_root(NOT_PERMITTED, 2)
     return interface
 
 
 def _interface_row(interface: Interface) -> dict[str, object]:
     state = ["UP", "LOWER_UP" if interface.linked else "NO-CARRIER"] if interface.up else []
+    kind = ["LOOPBACK"] if interface.name == "lo" else ["BROADCAST", "MULTICAST"]
     return {
         "ifindex": interface.index,
         "ifname": interface.name,
-        "flags": [
-            *(["LOOPBACK"] if interface.name == "lo" else ["BROADCAST", "MULTICAST"]),
-            *state,
-        ],
+        "flags": kind + state,
         "mtu": interface.mtu,
-        "operstate": "UP" if interface.carrier else "DOWN",
         "address": interface.mac,
         "addr_info": [
             {"family": "inet", "local": str(address.ip), "prefixlen": address.network.prefixlen}
@@ -95,20 +75,6 @@ def _route_row(interface: Interface, route: Route) -> dict[str, object]:
         **{key: value for key, value in optional.items() if value},
         "flags": [] if interface.linked else ["linkdown"],
     }
-
-
-def _route_get(process: Process, address: IPv4Address) -> dict[str, object]:
-    row: dict[str, object] = {
-        "dst": str(address),
-        "prefsrc": str(wires.source_for(process.unit, address)),
-    }
-    if address.is_loopback or process.kernel.holder_of(address):
-        return row | {"type": "local", "dev": "lo"}
-    chosen = process.kernel.route_to(address)
-    if not chosen:
-        raise Exit("RTNETLINK answers: Network is unreachable", 2)
-    interface, route = chosen
-    return row | {"dev": interface.name} | ({"gateway": str(route.via)} if route.via else {})
 
 
 def _set_link(interface: Interface, changes: list[str]) -> None:
@@ -142,17 +108,14 @@ def _replace_route(interface: Interface, to: str, words: list[str]) -> None:
     )
     if via and not _on_link(interface, via):
         raise Exit("Error: Nexthop has invalid gateway.", 2)
-    network = EVERYWHERE if to == "default" else IPv4Network(to)
-    new = Route(
-        network, via, source, int(option(words, "metric") or 0), option(words, "proto") or "boot"
-    )
+    metric = int(option(words, "metric", default="0"))
+    new = Route(destination(to), via, source, metric, option(words, "proto", default="boot"))
     others = [old for old in interface.routes if (old.to, old.metric) != (new.to, new.metric)]
     interface.routes = [*others, new]
 
 
 def _delete_route(interface: Interface, to: str) -> None:
-    network = EVERYWHERE if to == "default" else IPv4Network(to)
-    routes = [route for route in interface.routes if route.to == network]
+    routes = [route for route in interface.routes if route.to == destination(to)]
     if not routes:
         raise Exit("RTNETLINK answers: No such process", 2)
     interface.routes.remove(routes[0])
@@ -165,11 +128,20 @@ def ss(process: Process, args: list[str]) -> None:
         )
         process.print(*(f"0 0 0.0.0.0:{port} 0.0.0.0:*" for port in in_use))
         return
-    if not args or not set("ltn") <= set(args[0]):
-        raise unsupported("ss", args)
+    if args[:1] != ["-Hltn"]:
+        raise Unsupported
     hosts = dict.fromkeys((22, *process.kernel.listeners), "0.0.0.0")
     hosts |= servers.addresses(process.unit)
-    only = " ".join(args[1:]).rpartition(":")[2].strip(" )")  # as in `sport = :8000`
+    only = " ".join(args[1:]).rpartition(":")[2]  # as in `sport = :8000`
     for port in sorted(hosts):
         if only in ("", str(port)):
             process.print(f"LISTEN 0      128    {hosts[port]}:{port} 0.0.0.0:*")
+
+
+def ping(process: Process, args: list[str]) -> None:
+    size = int(option(args, "-s", default="56")) + PING_HEADERS
+    if not wires.answers_ping(process.unit, option(args, "-I"), args[-1], size):
+        process.sleep(float(option(args, "-w", default="1")) * process.unit.lab.pace)
+        process.print("1 packets transmitted, 0 received, 100% packet loss, time 0ms")
+        raise Exit
+    process.print("1 packets transmitted, 1 received, 0% packet loss, time 0ms")

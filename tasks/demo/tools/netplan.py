@@ -1,10 +1,8 @@
 """Simulates `netplan`, `networkctl` and `nmcli`."""
 
 from tasks.agent.profiles import FROM_NETPLAN
-from tasks.demo.arguments import option
 from tasks.demo.network import renderers
-from tasks.demo.process import Exit, Process, unsupported
-from tasks.demo.state.kernel import Interface
+from tasks.demo.process import Exit, Process, Unsupported
 
 
 def netplan(process: Process, args: list[str]) -> None:
@@ -12,7 +10,7 @@ def netplan(process: Process, args: list[str]) -> None:
         _generate(process, args[2])
         return
     if args not in (["generate"], ["apply"]):
-        raise unsupported("netplan", args)
+        raise Unsupported
     process.need_root("ERROR: Permission denied")
     kernel = process.kernel
     kernel.netplan = _generate(process, "")
@@ -27,12 +25,6 @@ def _generate(process: Process, root: str) -> dict[str, renderers.Tree]:
         return renderers.generate(process.unit.disk, root)
     except ValueError as error:
         raise Exit(str(error)) from None
-
-
-def _device(process: Process, name: str) -> Interface:
-    if name not in process.kernel.interfaces:
-        raise Exit(f"Error: Device '{name}' not found.", 10)
-    return process.kernel.interfaces[name]
 
 
 def _drop_orphans(process: Process) -> None:
@@ -50,12 +42,12 @@ def networkctl(process: Process, args: list[str]) -> None:
         case ["reload"]:
             _drop_orphans(process)
         case ["reconfigure", *names]:
-            for interface in [_device(process, name) for name in names]:
+            for interface in map(process.interface, names):
                 chosen = renderers.choose(kernel, interface)
                 if chosen and kernel.netplan[chosen]["renderer"] == "networkd":
                     renderers.configure(process.unit, interface, chosen)
         case _:
-            raise unsupported("networkctl", args)
+            raise Unsupported
 
 
 def nmcli(process: Process, args: list[str]) -> None:
@@ -81,18 +73,16 @@ def nmcli(process: Process, args: list[str]) -> None:
         case ["connection", "load", *_]:
             process.need_root("Error: failed to load connections: access denied.")
             _drop_orphans(process)
-        case [*_, "connection", "up", "uuid", profile, "ifname", _]:
+        case [*_, "connection", "up", "uuid", profile, "ifname", device]:
             process.need_root(
                 "Error: Connection activation failed: Not authorized to control networking.", 4
             )
-            interface = _device(process, option(args, "ifname"))
+            interface = process.interface(device)
             if profile not in profiles:
                 raise Exit(f"Error: unknown connection '{profile}'.", 10)
             if not renderers.matches(profile, process.kernel.netplan[profile], interface):
-                error = (
-                    f"Error: device '{interface.name}' not compatible with connection '{profile}'."
-                )
+                error = f"Error: device '{device}' not compatible with connection '{profile}'."
                 raise Exit(error, 4)
             renderers.configure(process.unit, interface, profile)
         case _:
-            raise unsupported("nmcli", args)
+            raise Unsupported

@@ -22,7 +22,6 @@ SHARED_WITH_DROPS = 163.8 / 196  # of a link that several senders fill, with nei
 ROCE_HEADERS = 96
 SAMPLES = 4
 RULE = "-" * 87
-FLAGS_WITH_VALUES = ("-d", "-x", "-D", "-s", "-q", "-p", "-m", "-n", "-i")
 
 
 def _test(process: Process, args: list[str], seconds: float) -> Stream:
@@ -43,13 +42,9 @@ def _test(process: Process, args: list[str], seconds: float) -> Stream:
     gid = sysfs.gids(process.unit, interface).get(index)
     station = Station(process.unit, interface)
     address = gid.ipv4_mapped if gid else None
-    servers = [
-        arg
-        for before, arg in zip(["", *args], args, strict=False)
-        if arg[0] != "-" and before not in FLAGS_WITH_VALUES
-    ]
-    if servers:
-        stream = _send(process, station, address, servers[0], port, seconds)
+    # A client names its server last.
+    if "." in args[-1]:
+        stream = _send(process, station, address, args[-1], port, seconds)
     else:
         stream = _serve(process, Stream(station, address), port)
     if stream.gbps is None:
@@ -181,14 +176,15 @@ def _crosses_cpu(sender: Station, receiver: Station) -> bool:
     return any(by_fault) or bool(ends and wires.crossing(sender, receiver).in_cpu)
 
 
+def _half_rate(unit: UnitState, side: str, healthy: float) -> float:
+    """Return the Gb/s that a half's PCIe link carries, given what a healthy one would."""
+    return THROTTLED if unit.faults.throttled else healthy * unit.faults.pcie_width[side] / 4
+
+
 def port_rate(unit: UnitState, port: int) -> float:
     """Return what both halves carry together, in Gb/s."""
-    faults = unit.faults
-    halves = sum(
-        THROTTLED if faults.throttled else HALF_DIRECT * width / 4
-        for width in faults.pcie_width.values()
-    )
-    if port in faults.cpu_forwarded:
+    halves = sum(_half_rate(unit, side, HALF_DIRECT) for side in "AB")
+    if port in unit.faults.cpu_forwarded:
         return min(halves, CPU_FORWARDED)
     return min(halves, wires.speed(unit, port) / 1000 * WIRE_SHARE)
 
@@ -215,9 +211,7 @@ def _rate(stream: Stream, streams: list[Stream]) -> float:
         half = HALF_SWITCHED if cable and cable.switch else HALF_DIRECT
         if stream.mtu < 4096:
             half = HALF_SMALL_MTU
-        half = (
-            THROTTLED if unit.faults.throttled else half * unit.faults.pcie_width[function.side] / 4
-        )
+        half = _half_rate(unit, function.side, half)
         wire = wires.speed(unit, function.port) / 1000 * WIRE_SHARE
         if stream.sender and _crosses_cpu(stream.sender, stream.receiver):
             wire = CPU_FORWARDED

@@ -7,12 +7,10 @@ import shlex
 from collections.abc import Callable
 from typing import Any
 
-from tasks.demo.arguments import option
 from tasks.demo.engines.memory import bytes_of
-from tasks.demo.network import wires
-from tasks.demo.process import Process, unsupported
+from tasks.demo.process import Exit, Process, Unsupported
 from tasks.demo.state.lab import UnitState
-from tasks.demo.tools import docker
+from tasks.demo.tools import docker, firewall
 from tasks.demo.tools.system import FREE_KB
 from tasks.store.layout import OWN_REFS
 from tasks.store.verified_download import Failure
@@ -26,7 +24,7 @@ def python3(process: Process, args: list[str]) -> None:
         verb, arguments = json.loads(process.stdin.splitlines()[-1])
         act = VERBS[verb.partition(".")[2]]
     except (ValueError, LookupError):
-        raise unsupported("python3", args) from None
+        raise Unsupported from None
     try:
         process.print(json.dumps({"result": act(process, **arguments)}))
     except (Failure, OSError) as error:
@@ -129,16 +127,10 @@ def _save_model(
 def _unit_behind(unit: UnitState, argv: list[str]) -> UnitState:
     """Return the unit that a chain of `ssh` commands leads to, over the simulated cables."""
     while argv[0] == "ssh":
-        path = wires.reach(unit, argv[-2], port=22)
-        key = (unit.read("~/.ssh/id_patchbay.pub") or "").split()[1:2]
-        if not path:
-            raise Failure("broken", f"ssh: connect to host {argv[-2]} port 22: No route to host")
-        if not key or key[0] not in (path.target.read("~/.ssh/authorized_keys") or ""):
-            raise Failure(
-                "broken",
-                f"{option(argv, '-l')}@{argv[-2]}: Permission denied (publickey,password).",
-            )
-        unit = path.target
+        try:
+            unit = firewall.log_in(unit, argv)
+        except Exit as refusal:
+            raise Failure("broken", refusal.message) from None
         argv = shlex.split(argv[-1])
     return unit
 
@@ -179,8 +171,7 @@ def unpack_image(process: Process, path: str) -> None:
     image = process.host.read(path)
     if not image:
         raise Failure("docker", f"open {path}: no such file or directory")
-    process.unit.images = sorted({*process.unit.images, image})
-    process.unit.save()
+    process.unit.add_image(image)
 
 
 _MODELS = (measure, inventory, delete, write_view, name_commit, describe, download, copy_model)

@@ -11,13 +11,14 @@ from cluster.serving.launch import proxy
 from tasks.agent import guard
 from tasks.demo.arguments import option
 from tasks.demo.engines import proxies, servers
-from tasks.demo.process import Exit, Process, UnitHost, unsupported
+from tasks.demo.process import Exit, Process, UnitHost, Unsupported
 
 RENDERERS = {"NetworkManager": "NetworkManager", "systemd-networkd": "networkd"}
 SERVICE_PID = 5000
 RUNNING = {"LoadState": "loaded", "ActiveState": "active", "SubState": "running"}
 ABSENT = {"LoadState": "not-found", "ActiveState": "inactive", "SubState": "dead"}
 DENIED = "Interactive authentication required."
+START_FAILED = "Job for {}.service failed because the control process exited with error code."
 UNITS = "/etc/systemd/system"
 WANTED = f"{UNITS}/multi-user.target.wants"
 
@@ -82,9 +83,7 @@ def _start_proxy(process: Process, name: str, flags: list[str]) -> None:
         if "StandardInput" in flag
     )
     if proxies.settings_in(program).port in servers.addresses(process.unit):
-        raise Exit(
-            f"Job for {name}.service failed because the control process exited with error code."
-        )
+        raise Exit(START_FAILED.format(name))
     process.host.write(proxies.service_file(name), program)
 
 
@@ -95,80 +94,66 @@ def systemd_run(process: Process, args: list[str]) -> None:
     name = option(flags, "--unit", default=f"run-{uuid.uuid4().hex}")
     if name in process.kernel.services or name in process.kernel.kept_units:
         raise Exit(f"Failed to start transient service unit: Unit {name}.service already exists.")
-    if not argv:
-        raise Exit("Command line to execute required.")
     if name.startswith(proxy.unit_of("")):
         _start_proxy(process, name, flags)
     elif "--remain-after-exit" in flags:
         _start_kept(process.host.as_root(), name, argv, flags)
     else:
-        delay = float(option(flags, "--on-active", default="0").rstrip("s"))
+        delay = float(option(flags, "--on-active", default="0"))
         start_service(process.host.as_root(), name, argv, delay)
 
 
-def _is_active(process: Process, name: str) -> bool:
-    if name in RENDERERS:
-        return RENDERERS[name] in process.kernel.managers
-    started = name in process.kernel.services or name in process.kernel.oneshots
-    return started or (name in ("ssh", "docker") and process.unit.has_tool(name))
-
-
-def _manage(process: Process, verb: str, name: str, now: bool) -> None:
-    host, enabling_link = process.host, f"{WANTED}/{name}.service"
-    if verb == "enable":
-        host.link(enabling_link, f"{UNITS}/{name}.service")
-    elif verb == "disable":
-        host.remove(enabling_link)
-    if verb == "restart" or (verb == "disable" and now):
-        stop_oneshot(host, name)
-    if verb in ("start", "restart") or (verb == "enable" and now):
-        start_oneshot(host, name)
-
-
 def systemctl(process: Process, args: list[str]) -> None:
-    verb, *names = [arg.removesuffix(".service") for arg in args if not arg.startswith("-")] or [""]
-    if verb == "is-active":
-        states = [_is_active(process, name) for name in names]
-        process.print(*("active" if state else "inactive" for state in states))
-        if not any(states):
-            raise Exit(code=3)
-        return
-    if verb == "is-system-running":
-        process.print("running")
-        return
-    if verb == "show":
-        state = process.kernel.kept_units.get(
-            names[0], RUNNING if names[0] in process.kernel.services else ABSENT
-        )
-        process.print(*(f"{name}={value}" for name, value in state.items()))
-        return
-    process.need_root(f"Failed to {verb}: {DENIED}")
-    match verb, names:
-        case "start", ["systemd-networkd"]:
-            process.kernel.managers.add("networkd")
-        case ("reload", ["systemd-logind"]) | ("daemon-reload", []):
+    kernel = process.kernel
+    match [arg.removesuffix(".service") for arg in args if not arg.startswith("-")]:
+        case ["is-active", *names]:
+            states = [RENDERERS.get(name) in kernel.managers for name in names]
+            process.print(*("active" if state else "inactive" for state in states))
+            if not any(states):
+                raise Exit(code=3)
+        case ["is-system-running"]:
+            process.print("running")
+        case ["show", name, *_]:
+            state = kernel.kept_units.get(name, RUNNING if name in kernel.services else ABSENT)
+            process.print(*(f"{key}={value}" for key, value in state.items()))
+        case words:
+            process.need_root(f"Failed to {words[0]}: {DENIED}")
+            _change(process.host, words, now="--now" in args)
+
+
+def _change(host: UnitHost, words: list[str], now: bool) -> None:
+    """Carry out a command of `systemctl` that needs root."""
+    kernel = host.kernel
+    match words:
+        case ["start", "systemd-networkd"]:
+            kernel.managers.add("networkd")
+        case ["reload", "systemd-logind"] | ["daemon-reload"]:
             pass
-        case "stop", [name] if process.host.read(proxies.service_file(name)):
-            process.host.remove(proxies.service_file(name))
-        case "stop", [name] if name in process.kernel.oneshots:
-            stop_oneshot(process.host, name)
-        case "start" | "stop" | "restart" | "enable" | "disable", [name] if unit_file(
-            process.host, name
+        case ["start", name] if unit_file(host, name):
+            start_oneshot(host, name)
+        case ["enable", name] if unit_file(host, name):
+            host.link(f"{WANTED}/{name}.service", f"{UNITS}/{name}.service")
+        case ["disable", name] if unit_file(host, name):
+            host.remove(f"{WANTED}/{name}.service")
+            if now:
+                _stop_oneshot(host, name)
+        case ["stop", name] if host.read(proxies.service_file(name)):
+            host.remove(proxies.service_file(name))
+        case ["stop", name] if name in kernel.oneshots or unit_file(host, name):
+            _stop_oneshot(host, name)
+        case ["stop" | "reset-failed", name] if (
+            kernel.kept_units.get(name, {}).get("MainPID") == "0"
         ):
-            _manage(process, verb, name, "--now" in args)
-        case "stop" | "reset-failed", [name] if (
-            process.kernel.kept_units.get(name, {}).get("MainPID") == "0"
-        ):
-            del process.kernel.kept_units[name]
-        case "kill" | "stop", [name]:
-            switch = process.kernel.services.get(name)
+            del kernel.kept_units[name]
+        case ["kill" | "stop" as verb, name]:
+            switch = kernel.services.get(name)
             if not switch:
                 raise Exit(f"Failed to {verb} unit {name}.service: Unit {name}.service not loaded.")
             switch.set()
-        case "reboot", []:
-            process.unit.reboot()
+        case ["reboot"]:
+            host.unit.reboot()
         case _:
-            raise unsupported("systemctl", args)
+            raise Unsupported
 
 
 def unit_file(host: UnitHost, name: str) -> str | None:
@@ -178,16 +163,15 @@ def unit_file(host: UnitHost, name: str) -> str | None:
 def start_oneshot(host: UnitHost, name: str) -> None:
     """Run the commands of a service that has a unit file."""
     text = unit_file(host, name) or ""
-    if name not in host.kernel.oneshots:
-        if not _run_lines(host, text, "ExecStart"):
-            raise Exit(
-                f"Job for {name}.service failed because the control process exited with error code."
-            )
-        if "RemainAfterExit=yes" in text:
-            host.kernel.oneshots[name] = text
+    if name in host.kernel.oneshots:
+        return
+    if not _run_lines(host, text, "ExecStart"):
+        raise Exit(START_FAILED.format(name))
+    if "RemainAfterExit=yes" in text:
+        host.kernel.oneshots[name] = text
 
 
-def stop_oneshot(host: UnitHost, name: str) -> None:
+def _stop_oneshot(host: UnitHost, name: str) -> None:
     _run_lines(host, host.kernel.oneshots.pop(name, ""), "ExecStop")
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from tasks.demo.process import Exit, Process, UnitHost, unsupported
+from tasks.demo.process import Exit, Process, UnitHost, Unsupported
 from tasks.demo.state.software import FIRMWARE_MANAGER, KHO_PACKAGE, NEWER_NIC_FIRMWARE
 from tasks.demo.tools import systemd
 
@@ -16,7 +16,7 @@ def _verb(args: list[str]) -> str:
 def apt_get(process: Process, args: list[str]) -> None:
     software = process.unit.software
     if _verb(args) not in ("update", "dist-upgrade"):
-        raise unsupported("apt-get", args)
+        raise Unsupported
     if "--simulate" not in args:
         process.need_root("E: Could not open lock file (13: Permission denied)", 100)
     process.print("Reading package lists...")
@@ -78,7 +78,7 @@ def firmware_manager(process: Process, args: list[str]) -> None:
 
 def devlink(process: Process, args: list[str]) -> None:
     if _verb(args) != "dev info":
-        raise unsupported("devlink", args)
+        raise Unsupported
     software = process.unit.software
     versions = {
         "running": {"fw.version": software.nic_firmware},
@@ -93,7 +93,7 @@ def devlink(process: Process, args: list[str]) -> None:
 
 def dpkg_query(process: Process, args: list[str]) -> None:
     if "--show" not in args:
-        raise unsupported("dpkg-query", args)
+        raise Unsupported
     process.print(*(f"installed {name}" for name in process.unit.software.installed))
 
 
@@ -123,4 +123,4 @@ def fwupdmgr(process: Process, args: list[str]) -> None:
             process.unit.save()
             process.print("Successfully installed firmware")
         case _:
-            raise unsupported("fwupdmgr", args)
+            raise Unsupported
