@@ -160,10 +160,23 @@ def _explain(error: yaml.MarkedYAMLError) -> Problem:
 
 def _check_limits(text: str) -> None:
     """Raise if the text would be too large or too deep with its aliases written out."""
+    for line, values, characters, depth in expanded_sizes(text, _Loader):
+        if depth > MAX_DEPTH:
+            raise Malformed(f"it is nested deeper than the limit of {MAX_DEPTH}", line)
+        if values > MAX_VALUES or characters > MAX_EXPANDED:
+            limit = f"{MAX_VALUES:,} values or {MAX_EXPANDED // 1024} KB"
+            raise Malformed(f"with its aliases written out it passes the limit of {limit}", line)
+
+
+def expanded_sizes(text: str, loader: Any) -> Iterator[tuple[int, int, int, int]]:
+    """Yield, while parsing, the line, the values and characters so far, and the depth there.
+
+    An alias counts as what it stands for. Raise `Malformed` if that is itself or nothing.
+    """
     sizes: dict[str, tuple[int, int, int]] = {}
     opened: list[tuple[str | None, int, int]] = []
     values = characters = deepest = 0
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, loader):
         line = event.start_mark.line + 1 if event.start_mark else 1
         depth = len(opened)
         if isinstance(event, yaml.AliasEvent):
@@ -188,11 +201,7 @@ def _check_limits(text: str) -> None:
                 deepest - len(opened),
             )
         deepest = max(deepest, depth)
-        if depth > MAX_DEPTH:
-            raise Malformed(f"it is nested deeper than the limit of {MAX_DEPTH}", line)
-        if values > MAX_VALUES or characters > MAX_EXPANDED:
-            limit = f"{MAX_VALUES:,} values or {MAX_EXPANDED // 1024} KB"
-            raise Malformed(f"with its aliases written out it passes the limit of {limit}", line)
+        yield line, values, characters, depth
 
 
 def _index(

@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+from cluster.document import Malformed
 from cluster.nodes.facts.network import yaml_size
 from cluster.nodes.facts.network.ip import Interface, valid_addresses
 from cluster.nodes.facts.raw import Raw, Request
@@ -35,6 +36,8 @@ _IGNORED_PROFILES = ("~", ".nmmeta", ".pem", ".der")  # NetworkManager does not 
 _SECRET_KEY = re.compile(
     r"pass(word|phrase)|psk|secret|private|shared|(^|[.-])(pass|cak|pin|keys?\d?)$", re.IGNORECASE
 )
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 Tree = dict[str, Any]
 
@@ -139,16 +142,16 @@ def load(text: str) -> Any:
 
     YAML 1.1 would turn a MAC that has only digits into a number in base 60.
     """
-    return yaml.load(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+    return yaml.load(text, Loader=_LOADER)
 
 
 def network_tree(text: str) -> Tree | None:
     """Return a netplan file's `network` tree, or None if the file is invalid or too large."""
     try:
-        if not yaml_size.is_within_limits(text):
+        if not yaml_size.is_within_limits(text, _LOADER):
             return None
         document = load(text)
-    except (yaml.YAMLError, RecursionError):
+    except (yaml.YAMLError, Malformed):
         return None
     if document and not isinstance(document, dict):
         return None
