@@ -33,7 +33,7 @@ class AddressPlan(models.Model):
 
 def current_address_plan(cluster: Cluster) -> AddressPlan | None:
     """Return the newest plan that has not been rolled back."""
-    return cluster.address_plans.filter(rolled_back_at=None).order_by("-pk").first()
+    return cluster.address_plans.filter(rolled_back_at=None).last()
 
 
 class Switch(models.Model):

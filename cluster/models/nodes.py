@@ -55,10 +55,13 @@ class Cluster(models.Model):
         recorded = self.wiring()
         return recorded if recorded.cables else self.seen_wiring() or recorded
 
+    def cable_rows(self) -> models.QuerySet["Cable"]:
+        return self.cables.order_by("pk").prefetch_related("plugs__node")
+
     @transaction.atomic
     def set_wiring(self, wanted: Wiring) -> None:
         """Record these cables. Those that stay keep their rows."""
-        stored = {cable: cable.as_wiring() for cable in self.cables.prefetch_related("plugs__node")}
+        stored = {cable: cable.as_wiring() for cable in self.cable_rows()}
         gone = [row.pk for row, cable in stored.items() if cable not in wanted.cables]
         new = [cable for cable in wanted.cables if cable not in stored.values()]
         self.cables.filter(pk__in=gone).delete()
@@ -81,7 +84,7 @@ class Cluster(models.Model):
 
     def plan(self) -> Plan | None:
         """Return the current address plan."""
-        stored = self.address_plans.filter(rolled_back_at=None).order_by("-pk").first()
+        stored = self.address_plans.filter(rolled_back_at=None).last()
         return stored.as_plan() if stored else None
 
     def switching(self) -> Switching:

@@ -98,6 +98,6 @@ def grow(
 
 def current_layout(wiring: Wiring) -> Layout:
     """Return the layout of the cabled nodes, even if the newest nodes have no cables yet."""
-    if any(cable.switch for cable in wiring.cables):
+    if wiring.switch_cables:
         return "switch"
     return "ring" if len(wiring.cables) > 1 and len(wiring.nodes) > 2 else wiring.layout

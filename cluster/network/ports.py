@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from cluster.network.wiring import PORTS, SWITCH, Cable, End, Wiring
+from cluster.network.wiring import SWITCH, Cable, End, Half, Wiring, all_ports
+from cluster.nodes.facts.network.ip import Interface
 from cluster.nodes.facts.node import Facts, NodeFacts
 
 # `dark` holds a cable but has no link. `off` is administratively down.
@@ -11,13 +12,22 @@ State = Literal["linked", "dark", "empty", "off", "unknown"]
 States = Mapping[End, State]
 
 
+def interfaces_of(*nodes: NodeFacts) -> dict[Half, Interface]:
+    """Return the interface of each half that these nodes have."""
+    return {
+        Half(node.name, port, side): function.interface
+        for node in nodes
+        for (port, side), function in node.functions.items()
+    }
+
+
 def states_of(facts: Facts) -> dict[End, State]:
     """Return the state of every node's ports. Only `ethtool` tells `dark` from `empty`."""
-    return {End(name, port): _state(node, port) for name, node in facts.items() for port in PORTS}
+    return {end: _state(facts[end.node], end.port) for end in all_ports(facts)}
 
 
 def _state(node: NodeFacts, port: int) -> State:
-    halves = [function.interface for function in node.functions.values() if function.port == port]
+    halves = node.halves_of(port)
     if any(interface.carrier for interface in halves):
         return "linked"
     if halves and not any(interface.enabled for interface in halves):

@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from cluster.results import Problem
 from cluster.text import listed
 
+T = TypeVar("T")
 Layout = Literal["single", "pair", "ring", "switch", "other"]
 
 PORTS = (0, 1)
@@ -72,6 +73,19 @@ class Socket(NamedTuple):
 def nodes_of(places: Iterable[End | Half]) -> tuple[str, ...]:
     """Return the nodes of these ports or halves, each once."""
     return tuple(dict.fromkeys(place.node for place in places))
+
+
+def all_ports(nodes: Iterable[str]) -> list[End]:
+    return [End(node, port) for node in nodes for port in PORTS]
+
+
+def connected(items: Sequence[T], links: Iterable[Iterable[T]]) -> list[tuple[T, ...]]:
+    """Group the items that the links join. Groups and their members keep the items' order."""
+    groups = {item: {item} for item in items}
+    for link in links:
+        joined = {member for item in link for member in groups[item]}
+        groups.update(dict.fromkeys(joined, joined))
+    return list(dict.fromkeys(tuple(sorted(group, key=items.index)) for group in groups.values()))
 
 
 def read_end(text: str, nodes: Collection[str], check: str) -> End:
@@ -187,20 +201,28 @@ class Wiring:
         return Wiring(tuple(node for node in self.nodes if node in chosen), cables, self.trunks)
 
     @property
+    def switch_cables(self) -> list[Cable]:
+        return [cable for cable in self.cables if cable.switch]
+
+    @property
+    def switched_nodes(self) -> set[str]:
+        return {cable.a.node for cable in self.switch_cables}
+
+    @property
     def sockets(self) -> dict[End, Socket]:
         return {cable.a: cable.socket for cable in self.cables if cable.socket}
 
     @property
     def has_unknown_switch(self) -> bool:
         """Return whether there are joined switches, and a cable whose switch is not known."""
-        return bool(self.trunks) and any(cable.switch and not cable.socket for cable in self.cables)
+        return bool(self.trunks) and not all(cable.socket for cable in self.switch_cables)
 
     @property
     def switch_count(self) -> int:
         """Count the switches that the cables lead to, each joined switch once."""
         if self.has_unknown_switch:
             return len({socket.switch for socket in (*self.sockets.values(), *chain(*self.trunks))})
-        return len({cable.box for cable in self.cables if cable.switch})
+        return len({cable.box for cable in self.switch_cables})
 
     @cached_property
     def _plugs(self) -> dict[End, Cable]:
@@ -217,10 +239,9 @@ class Wiring:
         ]
         rails: dict[tuple[str, int], list[End]] = defaultdict(list)
         plugged: Counter[tuple[str, str]] = Counter()
-        for cable in self.cables:
-            if cable.switch:
-                rails[cable.switch, plugged[cable.switch, cable.a.node]].append(cable.a)
-                plugged[cable.switch, cable.a.node] += 1
+        for cable in self.switch_cables:
+            rails[cable.switch, plugged[cable.switch, cable.a.node]].append(cable.a)
+            plugged[cable.switch, cable.a.node] += 1
         return (
             *direct,
             *(Segment(tuple(ends), switched=True) for ends in rails.values() if len(ends) > 1),
@@ -230,6 +251,10 @@ class Wiring:
     def ends(self) -> list[End]:
         """Return every port that leads to another node."""
         return sorted((end for segment in self.segments for end in segment.ends), key=self._rank)
+
+    @property
+    def halves(self) -> list[Half]:
+        return [half for end in self.ends for half in end.halves]
 
     def neighbours(self, node: str) -> list[str]:
         """Return the nodes that share a segment with this one, those on Port 0 first."""
@@ -244,17 +269,8 @@ class Wiring:
     @cached_property
     def islands(self) -> tuple[tuple[str, ...], ...]:
         """Return the groups of nodes that reach each other, largest first."""
-        groups: list[list[str]] = []
-        for start in self.nodes:
-            if not any(start in group for group in groups):
-                group = [start]
-                for node in group:
-                    group.extend(other for other in self.neighbours(node) if other not in group)
-                groups.append(group)
-        return tuple(
-            tuple(sorted(group, key=self.nodes.index))
-            for group in sorted(groups, key=len, reverse=True)
-        )
+        groups = connected(self.nodes, (nodes_of(segment.ends) for segment in self.segments))
+        return tuple(sorted(groups, key=len, reverse=True))
 
     @cached_property
     def layout(self) -> Layout:

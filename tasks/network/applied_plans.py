@@ -1,5 +1,7 @@
 """Queries about the address plans that were applied."""
 
+from django.db.models import QuerySet
+
 from cluster.models.network import AddressPlan
 from cluster.models.nodes import Cluster
 from tasks import edits
@@ -29,7 +31,17 @@ def require_plan_unchanged(cluster: Cluster, based_on: str | None) -> None:
         raise edits.Conflict(summary, current, edits.version(current))
 
 
+def history(cluster: Cluster) -> QuerySet[AddressPlan]:
+    """Return the applied plans, newest first."""
+    return cluster.address_plans.order_by("-pk")
+
+
+def last_change(cluster: Cluster) -> AddressPlan | None:
+    """Return the last plan that changed something."""
+    return history(cluster).exclude(change="").first()
+
+
 def undoable(cluster: Cluster) -> AddressPlan | None:
     """Return the last plan that changed something, unless it is rolled back or its nodes left."""
-    last = cluster.address_plans.exclude(change="").order_by("-pk").first()
+    last = last_change(cluster)
     return last if last and not last.rolled_back_at and last.changed_nodes_in_cluster() else None

@@ -31,9 +31,9 @@ def wake_ports(run: Run, facts: Facts) -> Facts:
     """
     down: dict[str, list[str]] = {}
     for name, node in facts.items():
-        for function in node.functions.values():
-            if not function.interface.enabled:
-                down.setdefault(name, []).append(function.name)
+        for interface in node.fabric_interfaces:
+            if not interface.enabled:
+                down.setdefault(name, []).append(interface.name)
     if not down:
         return facts
 
@@ -53,7 +53,7 @@ def wake_ports(run: Run, facts: Facts) -> Facts:
         links = run.each("", read_links, facts)
         all_up = all(set(names) <= set(links[node].linked_names) for node, names in cabled.items())
         if all_up or time.monotonic() > deadline:
-            return {name: NodeFacts(name, facts[name].raw | links[name].raw) for name in facts}
+            return {name: node.plus(links[name].raw) for name, node in facts.items()}
         run.sleep(0.3)
 
 
@@ -75,7 +75,7 @@ def find_wiring(
             groups = new_groups
             wiring = discovery.wiring_from(wiring.nodes, groups, _serials(run, facts, groups))
         alone = seconds == QUICK_SECONDS and any(len(group) == 1 for group in groups)
-        split = len(groups) > 1 and any(cable.switch for cable in wiring.cables)
+        split = len(groups) > 1 and wiring.switch_cables
         if wiring == expected or not (alone or split):
             break
     return wiring
@@ -172,7 +172,7 @@ def _with_reasons(run: Run, facts: Facts) -> Facts:
     requests = {name: reasons_request(node) for name, node in facts.items()}
     unasked = [name for name in facts if requests[name].commands]
     answers, _ = run.attempt("", lambda remote: remote.gather(requests[remote.name]), unasked)
-    return facts | {name: NodeFacts(name, facts[name].raw | raw) for name, raw in answers.items()}
+    return facts | {name: facts[name].plus(raw) for name, raw in answers.items()}
 
 
 class CablesOutput(JobOutput):

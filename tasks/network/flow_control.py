@@ -5,7 +5,6 @@ from re import fullmatch
 from typing import Any
 
 from cluster.network import lossless
-from cluster.network.addresses.lan import switched_nodes
 from cluster.network.lossless import UNIT, UNIT_PATH, Before
 from cluster.network.wiring import Wiring
 from cluster.nodes.facts.network import dcb
@@ -34,8 +33,8 @@ class Change:
 
 
 def switched_interfaces(node: NodeFacts, wiring: Wiring) -> list[str]:
-    ports = {cable.a.port for cable in wiring.cables if cable.switch and cable.a.node == node.name}
-    return [function.name for function in node.functions.values() if function.port in ports]
+    ports = [cable.a.port for cable in wiring.switch_cables if cable.a.node == node.name]
+    return [half.name for port in ports for half in node.halves_of(port)]
 
 
 def read(remote: Remote, node: NodeFacts, wiring: Wiring) -> Raw:
@@ -52,7 +51,7 @@ def read(remote: Remote, node: NodeFacts, wiring: Wiring) -> Raw:
 def changes(run: Run, step: str, off: bool) -> dict[str, Change]:
     """Return the change for each node that needs one."""
     wiring = run.cluster.wiring()
-    if not (off or switched_nodes(wiring)):
+    if not (off or wiring.switched_nodes):
         summary = (
             f"No cable of {run.cluster} leads to a switch."
             " A direct cable has one sender, and needs no PFC."
@@ -68,7 +67,7 @@ def change_of(remote: Remote, wiring: Wiring, off: bool) -> Change:
     text = files.get(UNIT_PATH)
     earlier = _recorded(node, text)
     wanted = [] if off else switched_interfaces(node, wiring)
-    if not (off or wanted) and node.name in switched_nodes(wiring):
+    if not (off or wanted) and node.name in wiring.switched_nodes:
         raise _refusal(node, "the ConnectX-7 is not there.", "Plug its cable in, and reboot it.")
     left = [name for name in earlier if name not in wanted and name in node.interfaces]
     now = _states(remote, node, [*wanted, *left])

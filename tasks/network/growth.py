@@ -3,13 +3,13 @@
 from cluster.models.nodes import Cluster
 from cluster.network import ports
 from cluster.network.growth import Growth, current_layout, grow
-from cluster.network.wiring import PORTS, End, Wiring
+from cluster.network.wiring import Wiring, all_ports
 
 
 def plugged_in(cluster: Cluster) -> Wiring | None:
     """Return the wiring that was last seen, with the switches' ports as far as they are known."""
     seen = cluster.seen_wiring()
-    if not (seen and any(cable.switch for cable in seen.cables)):
+    if not (seen and seen.switch_cables):
         return seen
     switching = cluster.switching()
     return seen.with_sockets(switching.seats, switching.links)
@@ -18,7 +18,7 @@ def plugged_in(cluster: Cluster) -> Wiring | None:
 def port_states(cluster: Cluster) -> ports.States:
     """Return each port's state at the last look."""
     seen = cluster.seen or {}
-    ends = (End(node, port) for node in seen.get("nodes", ()) for port in PORTS)
+    ends = all_ports(seen.get("nodes", ()))
     return {end: seen.get("ports", {}).get(end.key, "unknown") for end in ends}
 
 

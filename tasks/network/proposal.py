@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cluster.network import growth
-from cluster.network.addresses import diffs, lan
+from cluster.network.addresses import diffs
 from cluster.network.addresses.change import CORRECT_FILE, Change, change_for
 from cluster.network.addresses.proposal import NetworkState, Source, choose
 from cluster.network.cabling.advice import advise
@@ -70,9 +70,7 @@ def propose(
     changes, problems = {}, []
     for name, node in facts.items():
         try:
-            changes[name] = change_for(
-                node, chosen, facts, stored, name in lan.switched_nodes(wiring)
-            )
+            changes[name] = change_for(node, chosen, facts, stored, name in wiring.switched_nodes)
         except Problem as problem:
             problems.append(problem)
     raise_any(problems)
@@ -115,12 +113,7 @@ def _wiring(run: Run, facts: Facts) -> Wiring:
         fix = "Record the cables first, on the Cables page."
         raise Problem("cables.missing", f"No cables are recorded for {run.cluster}.", fix)
     ends = (end for cable in wiring.cables for end in cable.ends)  # an empty port may well be down
-    all_up = all(
-        function.interface.enabled
-        for end in ends
-        for function in facts[end.node].functions.values()
-        if function.port == end.port
-    )
+    all_up = all(half.enabled for end in ends for half in facts[end.node].halves_of(end.port))
     faults = [result for result in advise(wiring) if result.check == "cables.loop"]
     if all_up:
         faults += wiring_faults(wiring, cables.find_wiring(run, facts, wiring), facts)

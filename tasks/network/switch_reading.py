@@ -88,7 +88,7 @@ def announce_nodes(run: Run, step: str = "") -> Facts:
             cables.exchange_frames(remote, node, token, FRAME_SECONDS)
         except Problem as problem:
             remote.log(f"sent no frame, so the switch may not know it: {problem}")
-        return NodeFacts(node.name, node.raw | remote.gather(cables.reasons_request(node)))
+        return node.plus(remote.gather(cables.reasons_request(node)))
 
     facts, away = run.attempt(step, announce, run.nodes)
     for name, problem in away.items():

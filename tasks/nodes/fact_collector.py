@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from django.utils import timezone
 
-from cluster.nodes.facts.node import Facts, NodeFacts
+from cluster.nodes.facts.node import Facts
 from cluster.nodes.facts.raw import Raw
 from cluster.results import Problem, Result, results_of
 from tasks.jobs.run import Run, raise_any
@@ -67,7 +67,7 @@ class FactCollector:
     ) -> None:
         """Ask the nodes, and add their answers to their facts."""
         for name, raw in self.ask(step, work, nodes).items():
-            self.facts[name] = NodeFacts(name, self.facts[name].raw | raw)
+            self.facts[name] = self.facts[name].plus(raw)
 
     def failures(self) -> list[Result]:
         """Return why nodes dropped out. An unreadable answer counts as unknown, not as a fault."""

@@ -27,4 +27,4 @@ def follow_up(remote: Remote, node: NodeFacts) -> NodeFacts:
         more = pool.submit(remote.gather, host.follow_up(node.raw))
         asked_at = time.time()
         timed = clock.timed(remote.run(clock.COMMAND), asked_at, time.time())
-        return replace(node, raw=node.raw | more.result() | timed)
+        return node.plus(more.result() | timed)

@@ -76,15 +76,8 @@ def set_up_peer_ssh(run: Run, facts: Facts, plan: Plan | None, dry_run: bool = F
 
 def _peer(run: Run, facts: Facts, plan: Plan | None, name: str, key: str | None) -> Peer:
     node, node_facts = run.nodes[name], facts[name]
-    fabric = (
-        plan.on(name).values()
-        if plan
-        else [
-            address
-            for function in node_facts.functions.values()
-            for address in function.interface.routable
-        ]
-    )
+    held = (address for half in node_facts.fabric_interfaces for address in half.routable)
+    fabric = plan.on(name).values() if plan else held
     addresses = (*fabric, *(node_facts.management.routable if node_facts.management else ()))
     # The port that sshd listens on. The panel may use a tunnel's.
     port = node_facts.raw.login["ssh_connection"].rpartition(" ")[2]

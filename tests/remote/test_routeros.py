@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from cluster.network.switches import change, misconfigurations
 from cluster.network.switches.edits import Edit, undoing
-from cluster.network.switches.facts import BRIDGES, MONITOR, SwitchFacts
+from cluster.network.switches.facts import BRIDGES, MONITOR, SwitchFacts, gbps
 from cluster.network.switches.port_discovery import updated_switching
 from cluster.network.switches.script import planned_commands
 from cluster.network.switches.survey import Survey
@@ -137,7 +137,8 @@ def test_lossless_suits_the_version_and_comes_off_again(room, version, rate):
     survey = look(room)
     facts = survey.switches["switch1"]
     assert facts.lossless("qsfp56-dd-1-1") == ((3,), True, True, (0, 26))
-    assert (facts.ports["qsfp56-dd-1-1"].shaper(3), change.changes(survey, True)) == (rate, {})
+    limit = gbps(facts.ports["qsfp56-dd-1-1"].qos.get("egress-rate-queue3", ""))
+    assert (limit, change.changes(survey, True)) == (rate, {})
     make(room, off := change.changes(survey, False))
     assert not across(room).pfc and "patchbay" not in str(room.switches["switch1"].menus)
     room.switches["switch1"].run(change.commands(undoing(off["switch1"])))

@@ -173,7 +173,7 @@ def _spacing(wiring: Wiring) -> Spacing:
 
 def _rows(wiring: Wiring) -> dict[str, int]:
     """Return each node's row: in cable order, but with the nodes of one switch together."""
-    boxes = {cable.a.node: cable.box for cable in reversed(wiring.cables) if cable.switch}
+    boxes = {cable.a.node: cable.box for cable in reversed(wiring.switch_cables)}
     order = (
         sorted(wiring.nodes, key=boxes.__getitem__)
         if wiring.layout == "switch"
@@ -185,7 +185,7 @@ def _rows(wiring: Wiring) -> dict[str, int]:
 def _boxes(wiring: Wiring) -> list[str]:
     """Return the switches from the top. The last units' comes first, so that no cables cross."""
     joined = {socket.switch for trunk in wiring.trunks for socket in trunk}
-    return sorted(joined | {cable.box for cable in wiring.cables if cable.switch}, reverse=True)
+    return sorted(joined | {cable.box for cable in wiring.switch_cables}, reverse=True)
 
 
 def _bridges(wiring: Wiring, switches: dict[str, Switch]) -> tuple[Bridge, ...]:

@@ -4,7 +4,7 @@ from itertools import product
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 
-from cluster.models.jobs import Job
+from cluster.models.jobs import Job, last_job
 from cluster.models.nodes import Cluster
 from cluster.network.wiring import HALVES, PORTS, End
 from cluster.text import tidy
@@ -45,7 +45,7 @@ class PreviewPages(PlanForm):
 class ApplyPages(PlanForm):
     def job_context(self, status: ClusterStatus, job: Job) -> Context:
         """Offer the preview again, if it became outdated before it could be applied."""
-        preview = status.cluster.jobs.filter(kind=Preview.kind, pk=failed_preview_id(job)).first()
+        preview = last_job(status.cluster, Preview.kind, pk=failed_preview_id(job))
         return (
             {"outdated": preview} if preview and status.network.expired_unapplied(preview) else {}
         )

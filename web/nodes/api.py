@@ -75,7 +75,7 @@ class Cluster(Schema):
     changed_at: datetime = Field(validation_alias="cluster.changed_at")
     version: Version
     nodes: list[Node] = Field(validation_alias="cluster.nodes.all")
-    cables: list[Cable]
+    cables: list[Cable] = Field(validation_alias="cluster.cable_rows")
     validation: Validation | None
     deployments: list[Deployment] = Field(
         validation_alias="running", description="Those that have not ended."
@@ -86,10 +86,6 @@ class Cluster(Schema):
     @staticmethod
     def resolve_version(status: ClusterStatus) -> str:
         return edits.version(inventory.cluster_values(status.cluster))
-
-    @staticmethod
-    def resolve_cables(status: ClusterStatus) -> Any:
-        return status.cluster.cables.order_by("pk").prefetch_related("plugs__node")
 
     @staticmethod
     def resolve_validation(status: ClusterStatus) -> Json | None:

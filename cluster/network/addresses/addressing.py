@@ -212,7 +212,7 @@ def nvidia_ring(wiring: Wiring) -> Plan:
 
 def faults_of(plan: Plan, wiring: Wiring, used: Sequence[UsedRange]) -> list[Result]:
     """Return the plan's faults. With a `fail` it cannot work; with a `warn` it can."""
-    cabled = [half for end in wiring.ends for half in end.halves]
+    cabled = wiring.halves
     faults = [
         _fault(f"{half} has no address.", half) for half in cabled if half not in plan.addresses
     ]

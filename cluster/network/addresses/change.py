@@ -147,9 +147,9 @@ def change_for(
             raise Problem("network.uplink", summary, uplinks.fix_for_protected(node), [node.name])
     managed = [interface for interface in wanted if interface.name not in keep_out]
     # A port outside the plan may lead to storage or a LAN, and share a pattern with one inside it.
-    outside = node.fabric_names - {interface.name for interface in wanted} - set(dropped)
+    outside = node.fabric_names - {*halves.values(), *dropped}
     spared = keep_out.keys() | {name for name in outside if node.interfaces[name].routable}
-    needed = {stanza for name in spared for stanza in node.stanzas_for(node.interfaces[name])}
+    needed = set(node.stanzas_of(*spared))
 
     stanzas = _own_stanzas(node, keep_out)
     had_forwarded = firewall.FORWARD_UNIT in node.raw.files
@@ -219,11 +219,8 @@ def _was_restricted(node: NodeFacts, name: str) -> bool:
 
 
 def _is_given_by_others(node: NodeFacts, name: str, addresses: set[IPv4Interface]) -> bool:
-    stanzas = node.stanzas_for(node.interfaces[name])
-    return any(
-        stanza.path != netplan.PATH and addresses.intersection(stanza.addresses)
-        for stanza in stanzas
-    )
+    others = (stanza for stanza in node.stanzas_of(name) if stanza.path != netplan.PATH)
+    return any(addresses.intersection(stanza.addresses) for stanza in others)
 
 
 def _interface(node: NodeFacts, half: Half) -> Interface:
@@ -271,8 +268,7 @@ def _own_stanzas(node: NodeFacts, names: dict[str, str]) -> dict[str, Tree]:
     """Return what Patchbay's file says of these interfaces, to be carried over unchanged."""
     return {
         stanza.id: netplan.read_stanza(node.raw.files[netplan.PATH], stanza.id)
-        for name in names
-        for stanza in node.stanzas_for(node.interfaces[name])
+        for stanza in node.stanzas_of(*names)
         if stanza.path == netplan.PATH
     }
 
@@ -333,12 +329,7 @@ def _refuse_side_effects(node: NodeFacts, change: Change) -> None:
             " so netplan would refuse any change."
         )
         raise Problem("network.files", summary, CORRECT_FILE, [node.name])
-    touched = {
-        stanza.id
-        for name in change.links
-        for stanza in node.stanzas_for(node.interfaces[name])
-        if not node.is_shared(stanza)
-    }
+    touched = {stanza.id for stanza in node.stanzas_of(*change.links) if not node.is_shared(stanza)}
     if netplan.remainder(node.config, touched) != netplan.remainder(after, touched):
         summary = (
             "Removing the old 200G configuration"

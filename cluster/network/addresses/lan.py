@@ -84,28 +84,22 @@ def ports_to_restrict(node: NodeFacts) -> list[str]:
     ]
 
 
-def switched_nodes(wiring: Wiring) -> set[str]:
-    return {cable.a.node for cable in wiring.cables if cable.switch}
-
-
 def answering_ports(wiring: Wiring, facts: Facts) -> dict[str, list[str]]:
     """Return, by node, the LAN ports that get the 200G network's ARP requests and would answer.
 
     A port that answers a request notes the sender in the ARP table, so a 200G address there shows
     that the switch is shared.
     """
-    nodes = [node for name, node in facts.items() if name in switched_nodes(wiring)]
-    functions = [
-        (node, function.interface) for node in nodes for function in node.functions.values()
-    ]
+    nodes = [node for name, node in facts.items() if name in wiring.switched_nodes]
+    halves = [(node, interface) for node in nodes for interface in node.fabric_interfaces]
     lan = _subnets(port for node in nodes for port in node.lan_ports)
     fabric = {
         address.ip
-        for _, interface in functions
+        for _, interface in halves
         for address in interface.routable
         if not any(address.ip in net for net in lan)
     }
-    shared = {lease.network for node, interface in functions for lease in leases(node, interface)}
+    shared = {lease.network for node, interface in halves for lease in leases(node, interface)}
     for node in nodes:
         receivers = {entry.device for entry in arp.neighbours(node.raw) if entry.address in fabric}
         shared |= _subnets(port for port in node.lan_ports if port.name in receivers)

@@ -9,7 +9,7 @@ from typing import Literal
 from cluster.network.addresses import addressing, lan, routing, uplinks
 from cluster.network.addresses.change import shortfalls, transit_shortfalls
 from cluster.network.plan import JUMBO_MTU, Plan
-from cluster.network.probing.probes import function_at
+from cluster.network.ports import interfaces_of
 from cluster.network.wiring import Half, Wiring, nodes_of
 from cluster.nodes.facts.network.ip import Interface
 from cluster.nodes.facts.node import Facts
@@ -34,9 +34,8 @@ class NetworkState:
 
     @cached_property
     def interfaces(self) -> dict[Half, Interface]:
-        halves = (half for end in self.wiring.ends for half in end.halves)
-        functions = {half: function_at(self.facts, half) for half in halves}
-        return {half: function.interface for half, function in functions.items() if function}
+        present = interfaces_of(*self.facts.values())
+        return {half: present[half] for half in self.wiring.halves if half in present}
 
     @cached_property
     def _uplinks(self) -> set[Half]:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from cluster.network.addresses import lan, netplan
 from cluster.network.addresses.addressing import UsedRange
 from cluster.network.plan import Plan
-from cluster.network.wiring import End, Half, Wiring
+from cluster.network.ports import interfaces_of
+from cluster.network.wiring import End, Wiring
 from cluster.nodes.facts.network.ip import Route, route_to
 from cluster.nodes.facts.node import Facts, NodeFacts
 
@@ -28,11 +29,7 @@ def protected(node: NodeFacts, facts: Facts) -> dict[str, str]:
     way_back = route_to(needed, node.panel_address) if node.panel_address else None
     # The panel may run on this node, and reach the others from one of its addresses.
     sources = {other.panel_address for other in facts.values()}
-    sources -= {
-        lease.ip
-        for function in node.functions.values()
-        for lease in lan.leases(node, function.interface)
-    }
+    sources -= {lease.ip for port in node.fabric_interfaces for lease in lan.leases(node, port)}
     holders = map(node.holder_of, (node.ssh_address, *sources))
     paths = [holder.name for holder in holders if holder]
     paths += node.ipv6_holders(end for other in facts.values() for end in other.ssh_ends)
@@ -45,11 +42,8 @@ def protected(node: NodeFacts, facts: Facts) -> dict[str, str]:
 def protected_ends(node: NodeFacts, facts: Facts) -> dict[End, str]:
     """Return the ports that have a protected interface, each with the reason."""
     reasons = protected(node, facts)
-    return {
-        End(node.name, function.port): reasons[function.name]
-        for function in node.functions.values()
-        if function.name in reasons
-    }
+    halves = interfaces_of(node).items()
+    return {half.end: reasons[port.name] for half, port in halves if port.name in reasons}
 
 
 def fix_for_protected(node: NodeFacts) -> str:
@@ -89,11 +83,10 @@ def owned(node: NodeFacts, former: Plan | None = None) -> set[str]:
     """Return the interfaces in Patchbay's file, or that still have the former plan's address."""
     planned = former.addresses if former else {}
     return {
-        function.name
-        for function in node.functions.values()
-        if any(stanza.path == netplan.PATH for stanza in node.stanzas_for(function.interface))
-        or planned.get(Half(node.name, function.port, function.side))
-        in {*function.interface.routable, *node.saved(function.interface).addresses}
+        interface.name
+        for half, interface in interfaces_of(node).items()
+        if any(stanza.path == netplan.PATH for stanza in node.stanzas_for(interface))
+        or planned.get(half) in {*interface.routable, *node.saved(interface).addresses}
     }
 
 
@@ -101,11 +94,7 @@ def used_ranges(wiring: Wiring, facts: Facts, former: Plan | None = None) -> lis
     """Return the ranges that the nodes use for anything other than the 200G network."""
     ranges: list[UsedRange] = []
     for name, node in facts.items():
-        cabled = {
-            function.name
-            for function in node.functions.values()
-            if End(name, function.port) in wiring.ends
-        }
+        cabled = {port.name for half, port in interfaces_of(node).items() if half in wiring.halves}
         keep_out = protected(node, facts).keys()
         ranges += _ranges_on(node, cabled | (owned(node, former) - keep_out))
         leases = (
@@ -126,7 +115,7 @@ def _ranges_on(node: NodeFacts, fabric: Collection[str]) -> Iterator[UsedRange]:
                 route.to, node.name, f"a route over {route.device or 'nothing'}", is_route=True
             )
     # A stanza whose device is absent or down today, such as a dock, still wants its subnet.
-    ours = {stanza for name in fabric for stanza in node.stanzas_for(node.interfaces[name])}
+    ours = node.stanzas_of(*fabric)
     for stanza in node.config.stanzas if node.config else ():
         if stanza not in ours:
             yield from (

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby, product
 
 from cluster.network.cabling.rewiring import exchange
-from cluster.network.wiring import PORTS, Cable, End, Wiring, keys_of, nodes_of
+from cluster.network.wiring import Cable, End, Wiring, all_ports, keys_of, nodes_of
 from cluster.results import Result
 from cluster.text import counted, listed
 
@@ -14,7 +14,7 @@ FORCE_PORTS = "force the switch's ports to 200G: breakout cables do not negotiat
 
 
 def advise(wiring: Wiring, no_link: Sequence[End] = ()) -> list[Result]:
-    """Judge a wiring. `dark` are the ports that hold a cable but have no link."""
+    """Judge a wiring. `no_link` are the ports that hold a cable but have no link."""
     findings = [
         *_loops(wiring),
         *_gaps_or_dead_links(wiring, no_link),
@@ -32,7 +32,7 @@ def describe(wiring: Wiring) -> str:
     other = f"{count} nodes joined by {counted(len(wiring.cables), 'cable')}."
     if switches:
         direct = counted(sum(not segment.switched for segment in wiring.segments), "direct cable")
-        switched = len({cable.a.node for cable in wiring.cables if cable.switch})
+        switched = len(wiring.switched_nodes)
         other = f"{count} nodes, of which {switched} are on a switch, with {direct}."
     return {
         "single": "A single node needs no cable.",
@@ -101,9 +101,7 @@ def _gaps(wiring: Wiring) -> Iterator[Result]:
 
 
 def _free_ports(wiring: Wiring, nodes: tuple[str, ...]) -> list[End]:
-    return [
-        End(node, port) for node in nodes for port in PORTS if End(node, port) not in wiring.ends
-    ]
+    return [end for end in all_ports(nodes) if end not in wiring.ends]
 
 
 def _open_ends(wiring: Wiring) -> list[End]:
@@ -118,8 +116,7 @@ def _open_ends(wiring: Wiring) -> list[End]:
 
 def _islands(wiring: Wiring) -> Iterator[Result]:
     """Yield a fix for each cut-off group. Each builds on the last, so no port is named twice."""
-    on_switch = {cable.a.node for cable in wiring.cables if cable.switch}
-    main, *others = sorted(wiring.islands, key=on_switch.isdisjoint)
+    main, *others = sorted(wiring.islands, key=wiring.switched_nodes.isdisjoint)
     extended, joined = wiring, main
     for island in others:
         fix, cable = _join(extended, joined, island)
@@ -138,10 +135,10 @@ def _join(
     wiring: Wiring, main: tuple[str, ...], island: tuple[str, ...]
 ) -> tuple[str, Cable | None]:
     """Return the instruction that joins the island to the main group, and the cable it adds."""
-    switched = [cable for cable in wiring.cables if cable.switch]
+    switched = wiring.switch_cables
     near = _free_ports(wiring, main)
     far = _free_ports(wiring, island)
-    if any(cable.a.node in island for cable in switched):
+    if wiring.switched_nodes.intersection(island):
         fix = (
             "They are on a switch of their own."
             " Join the two switches by a 200G cable, and bring its ports up."
@@ -208,9 +205,7 @@ def _reversed_stretches(wiring: Wiring) -> list[tuple[End, End]]:
             if all(end.node in stretch for end in segment.ends)
             for end in segment.ends
         }
-        first, last = (
-            End(node, port) for node in stretch for port in PORTS if End(node, port) not in inner
-        )
+        first, last = (end for end in all_ports(stretch) if end not in inner)
         return first, last
 
     return [outer(stretch) for stretch in stretches]
@@ -235,7 +230,7 @@ def _wrong_ports(wiring: Wiring) -> Iterator[Result]:
             f" and the others by Port {1 - end.port}."
         )
         why = "Many recipes name one interface for all nodes."
-        yield finding(tuple(End(end.node, port) for port in PORTS), summary, move(wiring, end), why)
+        yield finding(tuple(all_ports([end.node])), summary, move(wiring, end), why)
 
 
 def _unknown_ends(wiring: Wiring) -> Iterator[Result]:

@@ -1,7 +1,7 @@
 """Works out the cables from the test frames that each port received."""
 
-from cluster.network.ports import States
-from cluster.network.wiring import SWITCH, Cable, End, Wiring
+from cluster.network.ports import States, interfaces_of
+from cluster.network.wiring import SWITCH, Cable, End, Wiring, connected
 from cluster.nodes.facts.node import Facts
 
 # By node and interface: the MACs whose frames arrived there.
@@ -11,13 +11,8 @@ UNREAD: States = {}
 
 def linked_ends(facts: Facts) -> list[End]:
     """Return the ports that have a link."""
-    ends = (
-        End(name, function.port)
-        for name, node in facts.items()
-        for function in node.functions.values()
-        if function.interface.carrier
-    )
-    return list(dict.fromkeys(ends))
+    interfaces = interfaces_of(*facts.values()).items()
+    return list(dict.fromkeys(half.end for half, interface in interfaces if interface.carrier))
 
 
 def connected_groups(facts: Facts, received: Received) -> list[list[End]]:
@@ -27,16 +22,13 @@ def connected_groups(facts: Facts, received: Received) -> list[list[End]]:
     """
     ends = linked_ends(facts)
     owners = owners_of_macs(facts)
-    groups = {end: {end} for end in ends}
-    for name, node in facts.items():
-        for function in node.functions.values():
-            near = End(name, function.port)
-            for far in map(owners.get, received.get(name, {}).get(function.name, ())):
-                if far and near in groups and far in groups:
-                    joined = groups[near] | groups[far]
-                    groups.update(dict.fromkeys(joined, joined))
-    ordered = (tuple(sorted(group, key=ends.index)) for group in groups.values())
-    return [list(group) for group in dict.fromkeys(ordered)]
+    links = (
+        (half.end, owners[mac])
+        for half, interface in interfaces_of(*facts.values()).items()
+        for mac in received.get(half.node, {}).get(interface.name, ())
+        if half.end in ends and owners.get(mac) in ends
+    )
+    return [list(group) for group in connected(ends, links)]
 
 
 def wiring_from(nodes: tuple[str, ...], groups: list[list[End]], serials: dict[End, str]) -> Wiring:
@@ -59,11 +51,7 @@ def wiring_from(nodes: tuple[str, ...], groups: list[list[End]], serials: dict[E
 
 
 def owners_of_macs(facts: Facts) -> dict[str, End]:
-    return {
-        function.interface.mac: End(name, function.port)
-        for name, node in facts.items()
-        for function in node.functions.values()
-    }
+    return {interface.mac: half.end for half, interface in interfaces_of(*facts.values()).items()}
 
 
 def newly_plugged(

@@ -22,7 +22,7 @@ def nearest(current: Wiring, layout: Layout) -> Wiring:
         return current
     if layout != "switch":
         return standard_wiring(current.nodes, layout)
-    switched = [cable for cable in current.cables if cable.switch]
+    switched = current.switch_cables
     port = next((port for port, _ in Counter(cable.a.port for cable in switched).most_common(1)), 0)
     sockets = {cable.a.node: cable.socket for cable in switched}
     load = Counter(socket.switch for socket in sockets.values() if socket)

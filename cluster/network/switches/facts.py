@@ -74,11 +74,9 @@ class Port:
 
     @property
     def linked(self) -> bool:
-        return (
-            self.link.get("status") == "link-ok"
-            if self.link
-            else is_on(self.ethernet.get("running"))
-        )
+        if self.link:
+            return self.link.get("status") == "link-ok"
+        return is_on(self.ethernet.get("running"))
 
     @property
     def gbps(self) -> float:
@@ -118,8 +116,9 @@ class Port:
         return self.role in ("alternate", "backup")
 
     def shaper(self, queue: int) -> float:
-        """Return the queue's rate limit in Gb/s, or 0 if it has none."""
-        return gbps(self.qos.get(f"egress-rate-queue{queue}", ""))
+        """Return the queue's rate limit in Gb/s, or 0 if it has none below the link's speed."""
+        rate = gbps(self.qos.get(f"egress-rate-queue{queue}", ""))
+        return rate if rate < crs812.GBPS else 0
 
 
 class Lossless(NamedTuple):

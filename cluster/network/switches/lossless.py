@@ -43,7 +43,9 @@ def turn_on(facts: SwitchFacts, ports: list[Port]) -> list[Edit]:
     edits += ensure(facts, QOS_QUEUES, _queue(DEFAULT_CLASS), SHARED)
     edits += ensure(facts, QOS_QUEUES, _queue(PRIORITY), SHARED | {"ecn": "true"})
     edits += ensure(facts, QOS_QUEUES, _queue(CNP_PRIORITY), {"schedule": "strict-priority"})
-    lacking = [port for port in ports if not facts.lossless(port.name).is_on or _is_capped(port)]
+    lacking = [
+        port for port in ports if not facts.lossless(port.name).is_on or port.shaper(PRIORITY)
+    ]
     if lacking:
         pause: Values = {"traffic-class": str(PRIORITY), "rx": "true", "tx": "true"}
         edits += ensure(facts, QOS_PFC, {"name": PAUSE}, pause)
@@ -55,10 +57,6 @@ def turn_on(facts: SwitchFacts, ports: list[Port]) -> list[Edit]:
     for chip in (row for row in facts.rows(CHIPS) if row.get("qos-hw-offloading") == "false"):
         edits += ensure(facts, CHIPS, {"name": chip["name"]}, {"qos-hw-offloading": "true"})
     return edits
-
-
-def _is_capped(port: Port) -> bool:
-    return 0 < port.shaper(PRIORITY) < crs812.GBPS
 
 
 def _classify(facts: SwitchFacts, name: str, traffic_class: int, marks: list[int]) -> list[Edit]:

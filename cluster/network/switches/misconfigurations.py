@@ -85,8 +85,8 @@ def _force(facts: SwitchFacts, ports: list[Port]) -> list[Edit]:
 def ports_without_link(survey: Survey, facts: SwitchFacts) -> Iterator[Fault]:
     ports = [
         port
-        for port in survey.fabric_ports(facts)
-        if facts.lacks_link(port) and not survey.is_trunk(facts, port) and _force(facts, [port])
+        for port in filter(facts.lacks_link, survey.fabric_ports(facts))
+        if not isinstance(survey.far_end(facts, port), Socket) and _force(facts, [port])
     ]
     if survey.unlinked and ports:
         off = any(is_on(port.ethernet.get("disabled")) for port in ports)
@@ -243,12 +243,7 @@ def _move_to_main_bridge(
 
 def _lan_ports(survey: Survey, facts: SwitchFacts) -> list[Port]:
     """Return the main bridge's linked ports that are not part of the 200G network."""
-    fabric = survey.fabric_ports(facts)
-    return [
-        port
-        for port in facts.ports.values()
-        if port.linked and port.bridge == facts.main_bridge != "" and port not in fabric
-    ]
+    return [port for port in survey.other_bridged_ports(facts) if port.linked]
 
 
 def _uplinks(survey: Survey, facts: SwitchFacts) -> list[Port]:
@@ -333,9 +328,7 @@ def _raise_uplink_cost(
 
 def shapers(survey: Survey, facts: SwitchFacts) -> Iterator[Fault]:
     for queue in (DEFAULT_CLASS, ROCE_CLASS):
-        capped = [
-            port for port in survey.fabric_ports(facts) if 0 < port.shaper(queue) < crs812.GBPS
-        ]
+        capped = [port for port in survey.fabric_ports(facts) if port.shaper(queue)]
         if not capped:
             continue
         setting = f"egress-rate-queue{queue}"

@@ -29,7 +29,6 @@ def port_rows(switching: Switching, switch: Switch, facts: SwitchFacts) -> list[
 def _seen(facts: SwitchFacts, name: str) -> dict[str, Any]:
     port = facts.ports[name]
     plain = ("label", "has_cable", "linked", "gbps", "fec", "l2mtu", "bridge", "offloaded", "role")
-    rates = map(port.shaper, (DEFAULT_CLASS, ROCE_CLASS))
-    shapers = [rate for rate in rates if 0 < rate < crs812.GBPS]
+    shapers = filter(None, map(port.shaper, (DEFAULT_CLASS, ROCE_CLASS)))
     more = {"shaper_gbps": min(shapers, default=None), "lossless": facts.lossless(name).is_on}
     return {key: getattr(port, key) for key in plain} | more

@@ -8,7 +8,7 @@ from cluster.network.cabling.discovery import linked_ends
 from cluster.network.switches import crs812
 from cluster.network.switches.facts import Port, SwitchFacts
 from cluster.network.switches.switching import Switching
-from cluster.network.wiring import PORTS, End, Socket, Wiring
+from cluster.network.wiring import End, Socket, Wiring, all_ports, nodes_of
 from cluster.nodes.facts.node import Facts
 from cluster.text import listed
 
@@ -48,11 +48,14 @@ class Survey:
 
         return [port for port in fast if port.name in known or (self.unlinked and is_awaited(port))]
 
+    def other_bridged_ports(self, facts: SwitchFacts) -> list[Port]:
+        """Return the main bridge's ports that are not part of the 200G network."""
+        fabric = self.fabric_ports(facts)
+        bridged = (port for port in facts.ports.values() if port.bridge == facts.main_bridge != "")
+        return [port for port in bridged if port not in fabric]
+
     def far_end(self, facts: SwitchFacts, port: Port) -> End | Socket | None:
         return self.switching.ports_of(facts.name).get(port.name)
-
-    def is_trunk(self, facts: SwitchFacts, port: Port) -> bool:
-        return isinstance(self.far_end(facts, port), Socket)
 
     def affected(self, facts: SwitchFacts, ports: Iterable[Port]) -> list[End | str]:
         """Return whose traffic those ports carry: nodes' ports if known, or else whole nodes."""
@@ -82,11 +85,8 @@ def survey_of(
     facts: Facts,
     mtu: int,
 ) -> Survey:
-    uplinks = (
-        tuple(end for node in facts.values() for end in protected_ends(node, facts))
-        if switches
-        else ()
-    )
+    nodes = facts.values() if switches else ()
+    uplinks = tuple(end for node in nodes for end in protected_ends(node, facts))
     return Survey(switching, switches, unlinked_nodes(wiring, switching, facts), mtu, uplinks)
 
 
@@ -95,13 +95,8 @@ def unlinked_nodes(wiring: Wiring, switching: Switching, facts: Facts) -> tuple[
 
     A port that is known to be empty needs a cable, not a change to the switch.
     """
-    wanted = [cable.a for cable in wiring.cables if cable.switch] or list(switching.seats)
-    wanted += [
-        End(name, port) for name, node in facts.items() if not node.linked_names for port in PORTS
-    ]
+    wanted = [cable.a for cable in wiring.switch_cables] or list(switching.seats)
+    wanted += all_ports(name for name, node in facts.items() if not node.linked_names)
     down = set(wanted).difference(linked_ends(facts))
-    return tuple(
-        name
-        for name, node in facts.items()
-        if any(End(name, port) in down and not node.is_empty(port) for port in PORTS)
-    )
+    unlinked = (end for end in all_ports(facts) if end in down)
+    return nodes_of(end for end in unlinked if not facts[end.node].is_empty(end.port))

@@ -18,13 +18,7 @@ FIRST_ID = 100
 
 def holds_the_lan(survey: Survey, facts: SwitchFacts) -> bool:
     """Return whether the main bridge has a slow port, or a link outside the 200G network."""
-    fabric = survey.fabric_ports(facts)
-    others = (
-        port
-        for port in facts.ports.values()
-        if port.bridge == facts.main_bridge != "" and port not in fabric
-    )
-    return any(port.linked or not port.is_fast for port in others)
+    return any(port.linked or not port.is_fast for port in survey.other_bridged_ports(facts))
 
 
 def in_second_bridge(survey: Survey, facts: SwitchFacts) -> list[Port]:

@@ -86,6 +86,10 @@ class NodeFacts:
     name: str
     raw: Raw
 
+    def plus(self, raw: Raw) -> "NodeFacts":
+        """Return these facts with a further answer of the node."""
+        return NodeFacts(self.name, self.raw | raw)
+
     def _parse_command(self, command: str, parse: Callable[[str], T]) -> T:
         output = self.raw.commands[command]
         if not output.ok:
@@ -127,13 +131,20 @@ class NodeFacts:
         return netconfig.parse_netconfig(self.raw)
 
     @cached_property
+    def fabric_interfaces(self) -> list[ip.Interface]:
+        return [function.interface for function in self.functions.values()]
+
+    @cached_property
     def fabric_names(self) -> set[str]:
-        return {function.name for function in self.functions.values()}
+        return {interface.name for interface in self.fabric_interfaces}
+
+    def halves_of(self, port: int) -> list[ip.Interface]:
+        return [function.interface for function in self.functions.values() if function.port == port]
 
     @property
     def linked_names(self) -> list[str]:
         """Return the 200G interfaces that have a link."""
-        return [function.name for function in self.functions.values() if function.interface.carrier]
+        return [interface.name for interface in self.fabric_interfaces if interface.carrier]
 
     @cached_property
     def lan_ports(self) -> list[ip.Interface]:
@@ -145,11 +156,9 @@ class NodeFacts:
         }
         return [interface for name, interface in self.interfaces.items() if name in names]
 
-    def _ssh_address(self, field: int) -> IPv4Address | None:
+    def _ssh_address(self, end: int) -> IPv4Address | None:
         try:
-            return IPv4Address(
-                self.raw.login["ssh_connection"].split()[field].removeprefix("::ffff:")
-            )
+            return IPv4Address(self.ssh_ends[end].removeprefix("::ffff:"))
         except (LookupError, ValueError):  # over IPv6, or not set
             return None
 
@@ -160,7 +169,7 @@ class NodeFacts:
 
     @property
     def ssh_address(self) -> IPv4Address | None:
-        return self._ssh_address(2)
+        return self._ssh_address(1)
 
     @property
     def ssh_ends(self) -> list[str]:
@@ -245,6 +254,10 @@ class NodeFacts:
         driver = FABRIC_DRIVER if interface.name in self.fabric_names else ""
         stanzas = self.config.stanzas if self.config else ()
         return [stanza for stanza in stanzas if stanza.matches(interface, driver)]
+
+    def stanzas_of(self, *names: str) -> list[netconfig.Stanza]:
+        """Return the stanzas for the interfaces of these names."""
+        return [stanza for name in names for stanza in self.stanzas_for(self.interfaces[name])]
 
     def is_shared(self, stanza: netconfig.Stanza) -> bool:
         """Return whether the stanza is a pattern that may also configure an uplink."""

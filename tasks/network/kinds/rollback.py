@@ -48,7 +48,7 @@ class Rollback(JobKind[RollbackOutput]):
     force: bool = False
 
     def held_nodes(self, cluster: Cluster, user: User | None) -> list[str]:
-        last = cluster.address_plans.exclude(change="").order_by("-pk").first()
+        last = applied_plans.last_change(cluster)
         return list(last.changed_nodes) if last else node_names(cluster)
 
     def run(self, run: Run[RollbackOutput]) -> None:

@@ -95,7 +95,7 @@ class NetworkStatus:
 
     @cached_property
     def _newest_plan(self) -> AddressPlan | None:
-        return self.cluster.address_plans.order_by("-pk").first()
+        return self.cluster.address_plans.last()
 
     @property
     def rolled_back(self) -> AddressPlan | None:

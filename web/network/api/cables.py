@@ -52,8 +52,7 @@ class AddressPlan(Schema):
 
 @router.get("/clusters/{cluster}/cables", response=Cables)
 def list_cables(request: HttpRequest, cluster: str) -> Json:
-    rows = lookup.cluster(request, cluster).cables.order_by("pk")
-    return {"cables": rows.prefetch_related("plugs__node")}
+    return {"cables": lookup.cluster(request, cluster).cable_rows()}
 
 
 @router.post("/clusters/{cluster}/cables", response={201: Cables})

@@ -9,7 +9,7 @@ from web.core.views import Context, cluster_page, paged
 
 @cluster_page("network/index.html")
 def index(request: HttpRequest, status: ClusterStatus) -> Context:
-    history = paged(request, status.cluster.address_plans.order_by("-pk"))
+    history = paged(request, applied_plans.history(status.cluster))
     nodes = status.wiring.nodes
     return {
         "current": status.network.applied,

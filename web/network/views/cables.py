@@ -3,7 +3,7 @@
 from django.http import Http404, HttpRequest, HttpResponse
 
 from cluster.models.nodes import Cable, Cluster
-from cluster.network.wiring import PORTS, End
+from cluster.network.wiring import all_ports
 from cluster.validation import cable_marks
 from cluster.validation.history.speeds import readings_for
 from tasks.monitoring.status.cluster_status import ClusterStatus
@@ -14,7 +14,7 @@ from web.core.views import Context, cluster_action, cluster_page, go
 
 
 def _cable(cluster: Cluster, key: str) -> Cable:
-    for stored in cluster.cables.prefetch_related("plugs__node"):
+    for stored in cluster.cable_rows():
         if any(end.key == key for end in stored.as_wiring().ends):
             return stored
     raise Http404
@@ -22,12 +22,11 @@ def _cable(cluster: Cluster, key: str) -> Cable:
 
 @cluster_page("network/cables/index.html")
 def index(request: HttpRequest, status: ClusterStatus) -> Context:
-    ends = (End(node, port) for node in status.wiring.nodes for port in PORTS)
     written = {note.subject: note for note in status.cluster.notes.all()}
     recorded = notes.subjects(status.wiring)
     strays = [note for note in written.values() if note.subject not in recorded]
     return {
-        "free": [end for end in ends if not status.wiring.cable_at(end)],
+        "free": [end for end in all_ports(status.wiring.nodes) if not status.wiring.cable_at(end)],
         "notes": written,
         "strays": [(note, notes.version_of(note.text)) for note in strays],
     }

@@ -11,7 +11,7 @@ from cluster.models.network import Switch
 from cluster.models.nodes import Cluster
 from cluster.network.switches.checklist import checklist
 from cluster.network.switches.switching import MODELS
-from cluster.network.wiring import PORTS, End
+from cluster.network.wiring import all_ports
 from cluster.results import Problem, Result
 from tasks.jobs import dispatch
 from tasks.monitoring.status.cluster_status import ClusterStatus
@@ -58,7 +58,7 @@ def index(request: HttpRequest, status: ClusterStatus) -> Context:
         "switches": [switches.describe(row, switching) for row in rows],
         "managed": any(row.address for row in rows),
         "models": MODELS,
-        "ends": [End(node, port) for node in status.wiring.nodes for port in PORTS],
+        "ends": all_ports(status.wiring.nodes),
         "checklist": checklist(switching, ""),
         "next_name": next(name for name in names if name not in map(str, rows)),
         "has_room": len(rows) < switches.MAX_SWITCHES,

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from cluster.models.nodes import Cluster
-from cluster.network.wiring import PORTS, End
+from cluster.network.wiring import all_ports
 from tasks import edits
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.nodes import inventory
@@ -17,10 +17,9 @@ index = plain_cluster_page("nodes/index.html")
 @cluster_page("nodes/detail.html")
 def detail(request: HttpRequest, status: ClusterStatus, node: str) -> Context:
     row = get_object_or_404(status.cluster.nodes, name=node)
-    ends = (End(node, port) for port in PORTS)
     return {
         "node": row,
-        "ports": {end: status.wiring.cable_at(end) for end in ends},
+        "ports": {end: status.wiring.cable_at(end) for end in all_ports([node])},
         "results": [result for result in status.results if node in result.nodes],
         "version": edits.version(inventory.node_values(row)),
     }
