@@ -16,6 +16,11 @@ class Call(NamedTuple):
     emit: Callable[[str], None]
 
 
+def by_name(prefix: str, *operations: Callable[..., object]) -> dict[str, Callable[..., object]]:
+    """Return the operations under the names by which the panel calls them."""
+    return {prefix + operation.__name__: operation for operation in operations}
+
+
 def ping(call: Call) -> bool:
     return True
 
@@ -77,7 +82,4 @@ def dial(call: Call, calls: list[tuple[str, str, int]], timeout: float) -> list[
     return call.host.dial_tcp(calls, timeout)
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {
-    operation.__name__: operation
-    for operation in (ping, gather, run, write, find, http, frames, echo, listen, dial)
-}
+OPERATIONS = by_name("", ping, gather, run, write, find, http, frames, echo, listen, dial)

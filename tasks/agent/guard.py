@@ -9,11 +9,10 @@ import errno
 import json
 import os
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from . import memory, netstate
-from .basics import Call
+from .basics import Call, by_name
 from .host import Host
 from .netstate import State
 
@@ -275,7 +274,4 @@ def main(host: Host, arguments: list[str]) -> None:
             )
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {
-    f"guard.{operation.__name__}": operation
-    for operation in (install, arm, start, status, confirm, undo, record, uninstall)
-}
+OPERATIONS = by_name("guard.", install, arm, start, status, confirm, undo, record, uninstall)

@@ -1,9 +1,8 @@
 """Replaces sshd's host keys. No private key leaves the node, and each step can be repeated."""
 
 import json
-from collections.abc import Callable
 
-from .basics import Call
+from .basics import Call, by_name
 
 STAGED = "/etc/ssh/patchbay-host-keys.json"
 DRAFT = "/etc/ssh/patchbay-draft-key"
@@ -52,6 +51,4 @@ def finish(call: Call) -> None:
     call.host.remove(STAGED)
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {
-    f"host_keys.{op.__name__}": op for op in (stage, install, finish)
-}
+OPERATIONS = by_name("host_keys.", stage, install, finish)

@@ -7,9 +7,8 @@ it ends with its rank.
 import json
 import re
 import time
-from collections.abc import Callable
 
-from .basics import Call
+from .basics import Call, by_name
 from .host import Host
 
 NOTES = "/run/patchbay-memory"
@@ -83,4 +82,4 @@ def drop_cache(call: Call, flush: bool) -> None:
     call.host.tune(DROP_CACHES, "3" if flush else "1")
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {"memory.drop_cache": drop_cache}
+OPERATIONS = by_name("memory.", drop_cache)

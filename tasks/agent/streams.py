@@ -4,11 +4,10 @@ The clock is the node's, so SSH adds nothing to the times.
 """
 
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from .basics import Call
+from .basics import Call, by_name
 
 MAX_LINES = 20_000
 
@@ -32,4 +31,4 @@ def streams(
         return list(pool.map(ask, bodies))
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {"streams": streams}
+OPERATIONS = by_name("", streams)

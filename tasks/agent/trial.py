@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable
 
-from .basics import Call
+from .basics import Call, by_name
 
 FOLDERS = ("/lib/netplan/", "/etc/netplan/", "/run/netplan/")
 # netplan 1.1 reloads systemd even with --root-dir, which would regenerate the node's real files.
@@ -34,4 +33,4 @@ def try_netplan(call: Call, files: dict[str, str | None]) -> str:
     return reason(ran.err.replace(root, "")) or f"it ended with code {ran.code}"
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {"try_netplan": try_netplan}
+OPERATIONS = by_name("", try_netplan)

@@ -1,8 +1,6 @@
 """Edits the login user's ~/.ssh: Patchbay's lines in it, and the node's key for its peers."""
 
-from collections.abc import Callable
-
-from .basics import Call
+from .basics import Call, by_name
 from .host import MAX_FILE
 
 KEY_NAME = "id_patchbay"
@@ -55,6 +53,4 @@ def drop_key(call: Call) -> None:
         call.host.remove(f"{_folder(call)}/{KEY_NAME}{suffix}")
 
 
-OPERATIONS: dict[str, Callable[..., object]] = {
-    f"trust.{op.__name__}": op for op in (set_block, own_key, drop_key)
-}
+OPERATIONS = by_name("trust.", set_block, own_key, drop_key)
