@@ -119,7 +119,7 @@ def _execute(unit: UnitState, channel: paramiko.Channel, command: str) -> str:
     if not command.endswith(COMMAND):
         return "This unit is simulated: it runs Patchbay's node script and nothing else."
     before = shlex.split(command.removesuffix(COMMAND))
-    stdin = io.BufferedReader(_Input(channel))
+    stdin = channel.makefile("rb")
     refusal = "sudo" in before and _sudo(unit, channel, stdin, before)
     if refusal:
         return refusal
@@ -139,7 +139,7 @@ def _execute(unit: UnitState, channel: paramiko.Channel, command: str) -> str:
 
 
 def _sudo(
-    unit: UnitState, channel: paramiko.Channel, stdin: io.BufferedIOBase, words: list[str]
+    unit: UnitState, channel: paramiko.Channel, stdin: paramiko.ChannelFile, words: list[str]
 ) -> str:
     """Act as sudo, and return its refusal if any.
 
@@ -158,16 +158,3 @@ def _sudo(
             return "" if spec.sudo == "password" else f"{spec.user} is not in the sudoers file."
         channel.sendall_stderr(b"Sorry, try again.\n")
     return f"sudo: {SUDO_TRIES} incorrect password attempts"
-
-
-class _Input(io.RawIOBase):
-    def __init__(self, channel: paramiko.Channel) -> None:
-        self._channel = channel
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        data = self._channel.recv(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)

@@ -38,11 +38,7 @@ def _gbps(lab: LabState, device: SwitchState, port: str) -> int:
 
 def read(lab: LabState, device: SwitchState, path: str) -> list[Row] | Row:
     if path == "system/resource":
-        return {
-            "board-name": BOARD,
-            "platform": "MikroTik",
-            "version": f"{device.make.version} (stable)",
-        }
+        return {"board-name": BOARD, "version": f"{device.make.version} (stable)"}
     if path == f"{BRIDGE}/host":
         return _hosts(lab, device)
     return [shown(lab, device, path, row) for row in device.rows(path)]
@@ -70,18 +66,14 @@ def shown(lab: LabState, device: SwitchState, path: str, row: Row) -> Row:
     jack = Jack(device.name, device.find(ETHERNET, name=row["interface"])["default-name"])
     row = row | {"hw-offload": _flag(network.is_offloaded(jack))}
     if not (jack in network.bridges and _gbps(lab, device, jack.port)):
-        return row | {"inactive": "true", "status": "inactive"}
+        return row
     role = network.roles.get(jack, "designated")
     upper = network.designated.get(jack, jack)
+    bridge_mac = lab.switches[upper.switch].mac(1) if upper else LAN_MAC
     return row | {
-        "inactive": "false",
-        "status": "in-bridge",
         "role": f"{role}-port",
-        "forwarding": _flag(role != "alternate"),
         "port-id": _port_id(jack),
-        "designated-bridge-id": (
-            f"0x8000.{lab.switches[upper.switch].mac(1) if upper else LAN_MAC}"
-        ),
+        "designated-bridge-id": f"0x8000.{bridge_mac}",
         "designated-port-id": _port_id(upper),
     }
 
@@ -121,7 +113,5 @@ def monitor(lab: LabState, device: SwitchState, row: Row) -> Row:
     gbps = _gbps(lab, device, port)
     if gbps:
         fec = "fec91" if row["fec-mode"] == "auto" else row["fec-mode"]
-        reading |= {"status": "link-ok", "rate": f"{gbps}Gbps", "full-duplex": "true", "fec": fec}
-    if row["auto-negotiation"] != "true":
-        return reading | {"auto-negotiation": "disabled"}
-    return reading | {"auto-negotiation": "done" if gbps else "failed"}
+        reading |= {"status": "link-ok", "rate": f"{gbps}Gbps", "fec": fec}
+    return reading

@@ -21,12 +21,11 @@ TRUNK = 200 * WIRE_SHARE
 SHARED_WITH_DROPS = 163.8 / 196  # of a link that several senders fill, with neither PFC nor ECN
 ROCE_HEADERS = 96
 SAMPLES = 4
-RULE = "-" * 87
 
 
 def _test(process: Process, args: list[str], seconds: float) -> Stream:
     device = option(args, "-d")
-    port = int(option(args, "-p", default="18515"))
+    port = int(option(args, "-p"))
     interface = next(
         (i for i in process.kernel.interfaces.values() if i.function and i.function.rdma == device),
         None,
@@ -38,7 +37,7 @@ def _test(process: Process, args: list[str], seconds: float) -> Stream:
             " Port number 1 state is Down\n Couldn't set the link layer\n"
             " Couldn't get context for the device"
         )
-    index = int(option(args, "-x", default="3"))
+    index = int(option(args, "-x"))
     gid = sysfs.gids(process.unit, interface).get(index)
     station = Station(process.unit, interface)
     address = gid.ipv4_mapped if gid else None
@@ -59,36 +58,21 @@ def ib_write_lat(process: Process, args: list[str]) -> None:
     usec = DIRECT_USEC + SWITCH_USEC * max(switches, bool(cable and cable.switch))
     figures = (usec - 0.06, usec + 0.5, usec, usec + 0.01, 0.02, usec + 0.1, usec + 0.5)
     process.print(
-        RULE,
-        "                    RDMA_Write Latency Test",
-        RULE,
         " #bytes #iterations    t_min[usec]    t_max[usec]  t_typical[usec]    t_avg[usec]   "
         " t_stdev[usec]   99% percentile[usec]   99.9% percentile[usec]",
-        f" 2       {option(args, '-n', default='1000'):<14}"
-        + "".join(f"{figure:<15.2f}" for figure in figures),
-        RULE,
+        f" 2       {option(args, '-n'):<14}" + "".join(f"{figure:<15.2f}" for figure in figures),
     )
 
 
 def ib_write_bw(process: Process, args: list[str]) -> None:
-    seconds = float(option(args, "-D", default="1"))
+    seconds = float(option(args, "-D"))
     stream = _test(process, args, seconds)
-    device = option(args, "-d")
-    index = option(args, "-x", default="3")
     size = int(option(args, "-s", default="65536"))
     messages = (stream.gbps or 0) * 1e9 / 8 / size
     process.print(
-        RULE,
-        "                    RDMA_Write BW Test",
-        f" Dual-port       : OFF\t\tDevice         : {device}",
-        f" Mtu             : {stream.mtu}[B]",
-        " Link type       : Ethernet",
-        f" GID index       : {index}",
-        RULE,
         " #bytes     #iterations    BW peak[Gb/sec]    BW average[Gb/sec]   MsgRate[Mpps]",
         f" {size:<10} {int(messages * seconds):<16} 0.00               {stream.gbps:<6.2f}\t\t  "
         f" {messages / 1e6:.6f}",
-        RULE,
     )
 
 
