@@ -35,11 +35,12 @@ def add_cable(user: Person, cluster: Cluster, a: str, b: str, override: str = ""
 
 
 def remove_cable(user: Person, cable: Cable, override: str = "") -> None:
-    with editing(user, cable.cluster):
-        nodes = [end.node for end in cable.as_wiring().ends]
-        claims.enforce_on(nodes, user, cable.cluster, f"Remove the cable {cable}", override)
-        audit.record(
-            user, "cable.remove", cable, cable.cluster, before={"ends": cable.as_wiring().to_json()}
+    cluster = cable.cluster
+    with editing(user, cluster):
+        wired = cable.as_wiring()
+        claims.enforce_on(
+            nodes_of(wired.ends), user, cluster, f"Remove the cable {cable}", override
         )
+        audit.record(user, "cable.remove", cable, cluster, before={"ends": wired.to_json()})
         cable.delete()
-        cable.cluster.mark_changed()
+        cluster.mark_changed()

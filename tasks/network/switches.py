@@ -14,7 +14,7 @@ from cluster.network.switches.facts import SwitchFacts
 from cluster.network.switches.port_table import port_rows
 from cluster.network.switches.script import planned_commands
 from cluster.network.switches.switching import MODELS, Switching
-from cluster.network.wiring import End, Socket, Trunk
+from cluster.network.wiring import End, Socket, Trunk, nodes_of
 from cluster.nodes import host_lists
 from cluster.results import Problem
 from cluster.text import listed, tidy
@@ -183,7 +183,7 @@ def accept_certificate(user: Person, switch: Switch, fingerprint: str) -> None:
 def remove(user: Person, switch: Switch, override: str = "") -> None:
     """Remove the switch from the panel. It keeps its settings."""
     with editing(user, switch.cluster, "admin"):
-        nodes = _nodes_behind(switch.cluster.switching(), switch.name)
+        nodes = nodes_of(switch.cluster.switching().ends_on(switch.name))
         claims.enforce_on(nodes, user, switch.cluster, f"Remove {switch}", override)
         audit.record(user, "switch.remove", switch, switch.cluster, before=values_of(switch))
         switch.delete()
@@ -205,14 +205,8 @@ def plug(user: Person, switch: Switch, port: str, far: str, override: str = "") 
         else:
             store_switching(cluster, replace(new, links=(*new.links, Trunk(near, other))))
         cluster.mark_changed()
-        audit.record(
-            user,
-            "switch.plug",
-            near,
-            cluster,
-            before=_recorded_in(stored, near),
-            after={"far": str(other)},
-        )
+        before = _recorded_in(stored, near)
+        audit.record(user, "switch.plug", near, cluster, before=before, after={"far": str(other)})
 
 
 def unplug(user: Person, switch: Switch, port: str, override: str = "") -> None:
@@ -233,10 +227,6 @@ def unplug(user: Person, switch: Switch, port: str, override: str = "") -> None:
         store_switching(cluster, _without(stored, near))
         cluster.mark_changed()
         audit.record(user, "switch.unplug", near, cluster, before=before)
-
-
-def _nodes_behind(switching: Switching, name: str) -> set[str]:
-    return {end.node for end in switching.ends_on(name)}
 
 
 def _nodes_using(switching: Switching, *places: Socket | End) -> set[str]:
@@ -265,9 +255,9 @@ def _socket(switch: Switch, port: str) -> Socket:
     port = tidy(port).strip()
     if switch.model == "crs812":
         port = port.lower()
-    if switch.model == "crs812" and port not in crs812.PORTS:
-        summary = f"“{port[:80]}” is not a 200G port of a {crs812.TITLE}."
-        raise Problem("switch.port", summary, f"Choose from {listed(crs812.PORTS)}.")
+        if port not in crs812.PORTS:
+            summary = f"“{port[:80]}” is not a 200G port of a {crs812.TITLE}."
+            raise Problem("switch.port", summary, f"Choose from {listed(crs812.PORTS)}.")
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9/._ -]{0,62}", port):
         fix = "Write it as the switch does, such as 7 or Ethernet1/3."
         raise Problem("switch.port", f"“{port[:80]}” cannot name a port.", fix)

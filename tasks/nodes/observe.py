@@ -50,9 +50,7 @@ def profile_of(facts: NodeFacts) -> dict[str, object]:
     identity, management = facts.identity, facts.management
     return {
         **{key: getattr(identity, key) for key in ("brand", "os", "kernel", "driver")},
-        "renderer": facts.renderer(
-            next((function.name for function in facts.functions.values()), "")
-        ),
+        "renderer": facts.renderer(next((half.name for half in facts.fabric_interfaces), "")),
         "management": management.name if management else "",
         "management_address": str(management.routable[0].ip) if management else "",
         "addresses": held_addresses.held_by(facts),

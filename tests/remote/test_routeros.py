@@ -102,8 +102,8 @@ EXPECTED = {
 @pytest.mark.parametrize("trap", SWITCH_FAULTS)
 def test_a_trap_is_named_mended_and_brought_back_by_the_revert_script(room, trap):
     inject(list(room.switches.values()), trap)
-    check, gbps = EXPECTED[trap]
-    assert checks(look(room)) == {check} and gbps in (None, across(room).gbps)
+    check, rate = EXPECTED[trap]
+    assert checks(look(room)) == {check} and rate in (None, across(room).gbps)
     changes = change.changes(look(room))
     make(room, changes)
     assert checks(look(room)) == set() and across(room).gbps > 200

@@ -171,6 +171,10 @@ class SwitchFacts:
         return {port.name: port for port in ports}
 
     @property
+    def fast_ports(self) -> list[Port]:
+        return [port for port in self.ports.values() if port.is_fast]
+
+    @property
     def macs(self) -> set[str]:
         """Return the MACs of the switch's own bridges and ports."""
         return {

@@ -28,7 +28,7 @@ RATE = f"egress-rate-queue{PRIORITY}"
 SHARED: Values = {"schedule": "high-priority-group", "weight": "1"}
 
 
-def _queue(number: int) -> dict[str, str]:
+def queue_row(number: int) -> dict[str, str]:
     return {"tx-manager": "default", "traffic-class": str(number)}
 
 
@@ -40,9 +40,9 @@ def turn_on(facts: SwitchFacts, ports: list[Port]) -> list[Edit]:
         raise Problem("switch.lossless", summary, "Update RouterOS on it.")
     edits = _classify(facts, ROCE, PRIORITY, sorted(DSCPS))
     edits += _classify(facts, CNP, CNP_PRIORITY, [CNP_DSCP])
-    edits += ensure(facts, QOS_QUEUES, _queue(DEFAULT_CLASS), SHARED)
-    edits += ensure(facts, QOS_QUEUES, _queue(PRIORITY), SHARED | {"ecn": "true"})
-    edits += ensure(facts, QOS_QUEUES, _queue(CNP_PRIORITY), {"schedule": "strict-priority"})
+    edits += ensure(facts, QOS_QUEUES, queue_row(DEFAULT_CLASS), SHARED)
+    edits += ensure(facts, QOS_QUEUES, queue_row(PRIORITY), SHARED | {"ecn": "true"})
+    edits += ensure(facts, QOS_QUEUES, queue_row(CNP_PRIORITY), {"schedule": "strict-priority"})
     lacking = [
         port for port in ports if not facts.lossless(port.name).is_on or port.shaper(PRIORITY)
     ]
@@ -88,8 +88,8 @@ def turn_off(facts: SwitchFacts, ports: list[Port]) -> list[Edit]:
         edits += ensure(facts, QOS_PORTS, {"name": port.label}, off)
     if any(_has_pfc(port) for port in facts.ports.values() if port not in ports):
         return edits
-    if facts.row(QOS_QUEUES, _queue(PRIORITY)):
-        edits += ensure(facts, QOS_QUEUES, _queue(PRIORITY), {"ecn": "false"})
+    if facts.row(QOS_QUEUES, queue_row(PRIORITY)):
+        edits += ensure(facts, QOS_QUEUES, queue_row(PRIORITY), {"ecn": "false"})
     for row in facts.rows(QOS_MAPS):
         if row.get("profile") in (ROCE, CNP) and row.get("dynamic") != "true":
             edits += remove(facts, QOS_MAPS, {"dscp": row["dscp"], "profile": row["profile"]}, ())

@@ -21,7 +21,7 @@ def updated_switching(
     seen: dict[End, Socket] = {}
     foreign: set[Socket] = set()
     for facts in read:
-        for port in _fast(facts):
+        for port in facts.fast_ports:
             socket = Socket(facts.name, port.name)
             ends = {owners[mac] for mac in facts.hosts_at(port) if mac in owners}
             if (
@@ -54,10 +54,6 @@ def _has_moved(trunk: Trunk, seen: list[Trunk], switches: Mapping[str, SwitchFac
     return not all(port and port.has_cable for port in ports)
 
 
-def _fast(facts: SwitchFacts) -> list[Port]:
-    return [port for port in facts.ports.values() if port.is_fast]
-
-
 def _leads_away(stored: Switching, socket: Socket, end: End) -> bool:
     """Return whether the socket is the link to the switch that this node is recorded on.
 
@@ -75,7 +71,7 @@ def _trunks(near: SwitchFacts, far: SwitchFacts) -> Iterator[Trunk]:
     A cable's two ends read the same serial, even with no link. Optics do not, so spanning tree is
     asked too.
     """
-    ports = (sorted(_fast(facts), key=lambda port: not port.linked) for facts in (near, far))
+    ports = (sorted(facts.fast_ports, key=lambda port: not port.linked) for facts in (near, far))
     pairs = list(product(*ports))
     cabled = {a.serial: (a, b) for a, b in reversed(pairs) if a.serial and a.serial == b.serial}
     joined = list(cabled.values()) or [

@@ -12,7 +12,7 @@ from cluster.network.switches.facts import (
     RESOURCE,
     SwitchFacts,
 )
-from cluster.network.switches.lossless import turn_on
+from cluster.network.switches.lossless import queue_row, turn_on
 from cluster.network.switches.misconfigurations import FORCED, HIGHEST_COST, JUMBO
 from cluster.network.switches.switching import Switching
 
@@ -57,7 +57,7 @@ def planned_commands(switching: Switching, name: str, lossless: bool = False) ->
 
 def _factory_state(name: str, ports: list[str]) -> SwitchFacts:
     named = [{"name": port} for port in ports]
-    queues = [{"tx-manager": "default", "traffic-class": str(number)} for number in range(8)]
+    queues = [queue_row(number) for number in range(8)]
     chips = [{"name": "switch1", "qos-hw-offloading": "false"}]
     version = [{"version": ASSUMED_VERSION}]
     menus = {RESOURCE: version, ETHERNET: named, QOS_PORTS: named, QOS_QUEUES: queues, CHIPS: chips}

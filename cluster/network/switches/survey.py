@@ -36,7 +36,7 @@ class Survey:
         never touched.
         """
         known = self.switching.ports_of(facts.name)
-        fast = [port for port in facts.ports.values() if port.is_fast]
+        fast = facts.fast_ports
         wide_links = {
             crs812.qsfp_port_of(port.name)
             for port in fast

@@ -21,17 +21,9 @@ def parse_interfaces(text: str) -> list[Interface]:
         brief = re.match(BRIEF, line)
         if long:
             flags = long[2].split(",")
-            master = re.search(r" master (\S+)", line)
+            master = line.partition(" master ")[2].partition(" ")[0]
             interfaces.append(
-                Interface(
-                    long[1],
-                    "",
-                    int(long[3]),
-                    "UP" in flags,
-                    "LOWER_UP" in flags,
-                    (),
-                    master[1] if master else "",
-                )
+                Interface(long[1], "", int(long[3]), "UP" in flags, "LOWER_UP" in flags, (), master)
             )
         elif brief:
             mac = re.search(_MAC, line)

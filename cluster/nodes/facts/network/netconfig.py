@@ -221,16 +221,12 @@ def _from_profile(path: str, text: str) -> Stanza | None:
         profile.read_string(text)
     except configparser.Error:
         return None
-    connection, ipv4 = (
-        dict(profile[name]) if name in profile else {} for name in ("connection", "ipv4")
-    )
-    wired = next(
-        (dict(profile[name]) for name in ("ethernet", "802-3-ethernet") if name in profile), {}
-    )
-    if (
-        connection.get("type") not in ("ethernet", "802-3-ethernet")
-        or connection.get("autoconnect") == "false"
-    ):
+    sections = {name: dict(section) for name, section in profile.items()}
+    connection = sections.get("connection", {})
+    ipv4 = sections.get("ipv4", {})
+    wired = sections.get("ethernet", sections.get("802-3-ethernet", {}))
+    is_wired = connection.get("type") in ("ethernet", "802-3-ethernet")
+    if not is_wired or connection.get("autoconnect") == "false":
         return None
     addresses = [
         value.split(",") for key, value in ipv4.items() if re.fullmatch(r"address(es)?\d*", key)

@@ -55,121 +55,85 @@ _INVESTIGATE: tuple[Status, str, str] = (
 
 _XID = re.compile(r"\bXid \([^)\n]{0,60}\):? ?(\d{1,4})\b(.*)")
 _MLX5 = r"mlx5\w{0,9} .{0,200}"
+_SEVERITY = r"Health issue observed.{0,80}severity"
+_LEAK = "Will cause a leak of a command resource"
 # A line, and its fault. The NIC's are those that the mlx5 driver logs as errors.
-_LINES = (
-    (
-        r"fallen off the bus",
-        Fault(
-            "gpu.lost",
-            "fail",
-            "the GPU has fallen off the bus: the driver can no longer reach it.",
-            _REBOOT,
-        ),
+_LINES = {
+    r"fallen off the bus": Fault(
+        "gpu.lost",
+        "fail",
+        "the GPU has fallen off the bus: the driver can no longer reach it.",
+        _REBOOT,
     ),
-    (
-        r"RmInitAdapter failed|rm_init_adapter failed",
-        Fault("gpu.start", "fail", "the driver could not start the GPU.", _POWER_CYCLE),
+    r"RmInitAdapter failed|rm_init_adapter failed": Fault(
+        "gpu.start", "fail", "the driver could not start the GPU.", _POWER_CYCLE
     ),
-    (
-        r"NVRM: API mismatch",
-        Fault(
-            "gpu.driver",
-            "fail",
-            "the GPU driver was updated, but the old one is still loaded.",
-            "Reboot the node.",
-        ),
+    r"NVRM: API mismatch": Fault(
+        "gpu.driver",
+        "fail",
+        "the GPU driver was updated, but the old one is still loaded.",
+        "Reboot the node.",
     ),
-    (
-        r"health compromised|"
-        + _MLX5
-        + r"(?:Fatal error \d+ detected|Health issue observed.{0,80}severity\([0-3]\))",
-        Fault(
-            "nic.health",
-            "fail",
-            "the ConnectX-7's firmware failed its driver's health check.",
-            _POWER_CYCLE,
-        ),
+    rf"health compromised|{_MLX5}(?:Fatal error \d+ detected|{_SEVERITY}\([0-3]\))": Fault(
+        "nic.health",
+        "fail",
+        "the ConnectX-7's firmware failed its driver's health check.",
+        _POWER_CYCLE,
     ),
-    (
-        r"Will cause a leak of a command resource|"
-        + _MLX5
-        + r"(?:firmware internal error|health recovery failed)",
-        Fault(
-            "nic.health",
-            "fail",
-            "the ConnectX-7's firmware stopped answering its driver.",
-            _POWER_CYCLE,
-        ),
+    rf"{_LEAK}|{_MLX5}(?:firmware internal error|health recovery failed)": Fault(
+        "nic.health",
+        "fail",
+        "the ConnectX-7's firmware stopped answering its driver.",
+        _POWER_CYCLE,
     ),
-    (
-        _MLX5 + r"Health issue observed.{0,80}severity\(4\)",
-        Fault(
-            "nic.health",
-            "warn",
-            "the ConnectX-7's firmware reported a warning about its health.",
-            _POWER_CYCLE,
-        ),
+    rf"{_MLX5}{_SEVERITY}\(4\)": Fault(
+        "nic.health",
+        "warn",
+        "the ConnectX-7's firmware reported a warning about its health.",
+        _POWER_CYCLE,
     ),
-    (
-        r"mlx5_core.{0,200}(?:probe .{0,40}failed with error|mlx5_(?:load|init)_one failed)",
-        Fault("nic.start", "fail", "the driver could not start the ConnectX-7.", _POWER_CYCLE),
+    r"mlx5_core.{0,200}(?:probe .{0,40}failed with error|mlx5_(?:load|init)_one failed)": Fault(
+        "nic.start", "fail", "the driver could not start the ConnectX-7.", _POWER_CYCLE
     ),
-    (
-        _MLX5 + r"High [Tt]emperature",
-        Fault("nic.heat", "warn", "the ConnectX-7 or its cable is too hot.", _COOL),
+    rf"{_MLX5}High [Tt]emperature": Fault(
+        "nic.heat", "warn", "the ConnectX-7 or its cable is too hot.", _COOL
     ),
-    (
-        _MLX5 + r"Cable error",
-        Fault(
-            "cable.error",
-            "warn",
-            "the ConnectX-7 refused a cable.",
-            "Reseat or change the cable, then reboot.",
-        ),
+    rf"{_MLX5}Cable error": Fault(
+        "cable.error",
+        "warn",
+        "the ConnectX-7 refused a cable.",
+        "Reseat or change the cable, then reboot.",
     ),
-    (
-        _MLX5 + r"(?:TX timeout|transmit queue \d+ timed out)|NETDEV WATCHDOG: .{0,40}mlx5",
-        Fault("nic.stall", "warn", "a send queue of the ConnectX-7 stalled.", _POWER_CYCLE),
+    rf"{_MLX5}(?:TX timeout|transmit queue \d+ timed out)|NETDEV WATCHDOG: .{{0,40}}mlx5": Fault(
+        "nic.stall", "warn", "a send queue of the ConnectX-7 stalled.", _POWER_CYCLE
     ),
-    (
-        r"[Cc]ritical temperature reached|Temperature too high",
-        Fault("kernel.heat", "fail", "the node overheated, and shut itself down.", _COOL),
+    r"[Cc]ritical temperature reached|Temperature too high": Fault(
+        "kernel.heat", "fail", "the node overheated, and shut itself down.", _COOL
     ),
-    (
-        r"Kernel panic - not syncing|Internal error: Oops|Unable to handle kernel|kernel BUG at",
-        Fault("kernel.crash", "fail", "the kernel crashed.", _REBOOT),
+    r"Kernel panic - not syncing|Internal error: Oops|Unable to handle kernel|kernel BUG at": Fault(
+        "kernel.crash", "fail", "the kernel crashed.", _REBOOT
     ),
-    (
-        r"BUG: soft lockup|hard LOCKUP|rcu_\w{1,20} (?:self-)?detected stall",
-        Fault(
-            "kernel.lockup",
-            "fail",
-            "a processor locked up. On a GB10 that often follows a lack of memory.",
-            _REBOOT,
-        ),
+    r"BUG: soft lockup|hard LOCKUP|rcu_\w{1,20} (?:self-)?detected stall": Fault(
+        "kernel.lockup",
+        "fail",
+        "a processor locked up. On a GB10 that often follows a lack of memory.",
+        _REBOOT,
     ),
-    (
-        r"task \S{1,40} blocked for more than",
-        Fault(
-            "kernel.hung",
-            "warn",
-            "a process hung in the kernel for minutes.",
-            "Check that memory and disk are not full.",
-        ),
+    r"task \S{1,40} blocked for more than": Fault(
+        "kernel.hung",
+        "warn",
+        "a process hung in the kernel for minutes.",
+        "Check that memory and disk are not full.",
     ),
-    (
-        r"I/O error, dev nvme|EXT4-fs error|nvme\d+: controller is down",
-        Fault(
-            "disk.errors",
-            "fail",
-            "the disk reported errors.",
-            "Back up your files, and ask the vendor.",
-        ),
+    r"I/O error, dev nvme|EXT4-fs error|nvme\d+: controller is down": Fault(
+        "disk.errors",
+        "fail",
+        "the disk reported errors.",
+        "Back up your files, and ask the vendor.",
     ),
-)
-_COMPILED = [(re.compile(pattern), fault) for pattern, fault in _LINES]
+}
 
-PATTERN = "|".join([r"Xid \(", *(pattern for pattern, _ in _LINES)])  # also for `journalctl --grep`
+PATTERN = "|".join([r"Xid \(", *_LINES])  # also for `journalctl --grep`
 
 
 @cache
@@ -192,9 +156,9 @@ def _xid(code: int, rest: str) -> Fault:
 def _faults(text: str) -> Iterator[Fault]:
     xids = [_xid(int(code), rest) for code, rest in _XID.findall(text)]
     yield from xids
-    for pattern, fault in _COMPILED:
+    for pattern, fault in _LINES.items():
         is_repeat = fault.check == "gpu.lost" and any(xid.xid == 79 for xid in xids)
-        if not is_repeat and pattern.search(text):
+        if not is_repeat and re.search(pattern, text):
             yield fault
 
 
