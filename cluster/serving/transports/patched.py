@@ -44,11 +44,9 @@ def libraries(options: TransportOptions, env: Mapping[str, str]) -> Env:
 
 
 def marks(options: TransportOptions, env: Mapping[str, str]) -> list[Mark]:
-    patched = Mark(
-        "NCCL patched for rings", _library(options, env), "|".join(SWITCHES).replace("NCCL_", "")
-    )
+    text = "|".join(SWITCHES).replace("NCCL_", "")
     return [
-        patched._replace(sha256=options.sha256),
+        Mark("NCCL patched for rings", _library(options, env), text, options.sha256),
         *(Mark("a library to preload", path) for path in options.preload),
     ]
 

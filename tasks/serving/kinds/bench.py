@@ -80,8 +80,7 @@ class Bench(CopyChoice, JobKind[BenchOutput]):
 
     def run(self, run: Run[BenchOutput]) -> None:
         deployment = _ready(run, self)
-        for secret in deployment.secrets:
-            run.recorder.hide(secret)
+        run.recorder.hide(*deployment.secrets)
         setup = setup_of(run, deployment)
         head = deployment.nodes[0]
         endpoint = Endpoint.of(deployment, run)

@@ -52,10 +52,8 @@ class Chat(JobKind[ChatOutput]):
             raise Problem(
                 "chat", "That model is not serving.", "Wait until it is ready, or launch it again."
             )
-        for secret in deployment.secrets:
-            run.recorder.hide(secret)
+        run.recorder.hide(*deployment.secrets)
         endpoint = Endpoint.of(deployment, run)
-        head = (endpoint.head.name,)
         messages = [{"role": "user", "content": chats.message_of(run.job)}]
         body = json.dumps(
             {"model": endpoint.served_name(), "messages": messages, "max_tokens": MAX_TOKENS}
@@ -68,8 +66,8 @@ class Chat(JobKind[ChatOutput]):
             # An engine's complaint may quote the message.
             chats.keep_answer(run.job, in_words(" ".join(run.recorder.clean(text).split()))[:300])
             summary = f"{deployment} gave no chat answer ({status or 'no reply'})."
-            run.report(Result("chat", "fail", head, summary, "Look at its log."))
+            run.report(Result("chat", "fail", (endpoint.head.name,), summary, "Look at its log."))
             return
         chats.keep_answer(run.job, run.recorder.clean(answer))
         run.output.cut_short = choice.get("finish_reason") == "length"
-        run.report(Result("chat", "pass", head, f"{deployment} answered."))
+        run.report(Result("chat", "pass", (endpoint.head.name,), f"{deployment} answered."))

@@ -84,8 +84,7 @@ class Clear(JobKind[JobOutput]):
 
 
 def _clear_away(run: Run, deployment: Deployment, health: DeploymentHealth, reason: str) -> None:
-    for secret in deployment.secrets:
-        run.recorder.hide(secret)
+    run.recorder.hide(*deployment.secrets)
     deployments.set_state(deployment, State.FAILED)
     diagnosis = _diagnose(run, deployment, health, reason)
     run.report(*diagnosis)

@@ -56,8 +56,7 @@ class Download(JobKind[TransferOutput]):
 
     def run(self, run: Run[TransferOutput]) -> None:
         service, nodes = _choose(run, self)
-        for secret in service.secrets:
-            run.recorder.hide(secret)
+        run.recorder.hide(*service.secrets)
         run.output.models = [model.name for model in service.weights]
         run.save_output()
         try:

@@ -169,9 +169,8 @@ def _report(run: Run, findings: list[Result], earlier: list[Result]) -> list[Res
 
     Return all that now stands.
     """
-    now, before = (
-        {(result.key, result.status) for result in results} for results in (findings, earlier)
-    )
+    now = {(result.key, result.status) for result in findings}
+    before = {(result.key, result.status) for result in earlier}
     gone = [
         result for result in earlier if result.is_problem and (result.key, result.status) not in now
     ]

@@ -35,8 +35,7 @@ class Logs(JobKind[JobOutput]):
         if deployment is None:
             summary = f"“{self.recipe[:130]}” has not been launched here."
             raise Problem("deployment.logs", summary, "Launch it first.")
-        for secret in deployment.secrets:
-            run.recorder.hide(secret)
+        run.recorder.hide(*deployment.secrets)
         seen, away = run.attempt("", Ranks.on, found[deployment])
         containers = {
             rank["node"]: rank["container"]

@@ -118,8 +118,7 @@ def _choose(
     api_key = former_key or default_key or f"sk-{token_hex(24)}"
     service = chosen.service.with_secrets(api_key, token_hex(24))
     service = _pinned(service, earlier) if earlier else service
-    for secret in service.secrets:
-        run.recorder.hide(secret)
+    run.recorder.hide(*service.secrets)
 
     # A second copy is started only on nodes named for it, so that a repeated command starts
     # nothing.

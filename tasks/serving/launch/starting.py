@@ -7,7 +7,7 @@ from dataclasses import replace
 from cluster.nodes.facts.raw import Output
 from cluster.results import Problem, Result, verdict_of
 from cluster.serving.launch.plan import LaunchPlan, Rank
-from cluster.text import last_line, listed
+from cluster.text import listed
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
@@ -105,11 +105,9 @@ def _await_gate(run: Run, rank: Rank, followers: Followers, cache: PageCache) ->
         except Unreachable:  # its follower decides when it is lost
             run.sleep(1)
             continue
-        if not output.ok:
-            summary = f"{rank.node} could not list its ports: {last_line(output.err)}"
-            fix = f"On {rank.node}, run: sudo apt install iproute2"
-            raise Problem("node.tools", summary, fix, [rank.node])
-        if output.out.strip():
+        fix = f"On {rank.node}, run: sudo apt install iproute2"
+        ports = remote.require(output, "node.tools", f"{rank.node} could not list its ports", fix)
+        if ports.strip():
             return
         if time.monotonic() - reminded > REMINDER_SECONDS:
             reminded = time.monotonic()
@@ -170,18 +168,12 @@ def _confirm_ranks(run: Run, plan: LaunchPlan, followers: Followers) -> None:
     No end is noticed if Docker could not note a start, as on a full disk. It then lists a live
     container as created.
     """
-    deadline = time.monotonic() + ENDING_SECONDS
-    while True:
+    for _ in run.polls(ENDING_SECONDS, 0.5):
         seen = run.each("", Ranks.on, plan.by_node)
         idle = [rank.node for rank in plan.ranks if not seen[rank.node].runs(rank.container)]
-        if not idle:
-            break
         followers.check()
-        if time.monotonic() > deadline:
-            summary = (
-                f"The model answers, but its process on {listed(idle)} is not listed as running."
-            )
-            fix = "See that the disk there has room, and launch again."
-            raise Problem("deployment.rank", summary, fix, idle)
-        run.sleep(0.5)
-    followers.check()
+        if not idle:
+            return
+    summary = f"The model answers, but its process on {listed(idle)} is not listed as running."
+    fix = "See that the disk there has room, and launch again."
+    raise Problem("deployment.rank", summary, fix, idle)

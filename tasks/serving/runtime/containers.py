@@ -52,9 +52,8 @@ class Docker:
         if image == name:
             return
         output = self.remote.run(["docker", "tag", image, name], self.root)
-        if not output.ok:
-            what = f"could not tag {image}: {last_line(output.err)}"
-            raise self._problem("launch.image", what, "Pull it again.")
+        failure = f"{self.remote.name} could not tag {image}"
+        self.remote.require(output, "launch.image", failure, "Pull it again.")
 
     def pull(self, image: str) -> None:
         last = ""

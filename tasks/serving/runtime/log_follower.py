@@ -4,6 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from cluster.results import Problem, Result
@@ -17,8 +18,6 @@ from tasks.serving.runtime.ranks import Ranks
 
 LAST_LINES = 12
 AWAY_SECONDS = 60  # a node that is loading weights may not answer for a while
-
-
 LOG_FIX = "Fix what its log names, and launch again."
 
 
@@ -26,7 +25,7 @@ class RankEnded(Exception):
     pass
 
 
-class Followers:
+class Followers(AbstractContextManager["Followers"]):
     """Follows the logs of ranks, each in a thread. `endings` says which have ended, and how."""
 
     def __init__(
@@ -40,9 +39,6 @@ class Followers:
         self._closing = threading.Event()
         self._threads: list[threading.Thread] = []
         self._silent: dict[str, str] = {}  # the ranks of which no line has come yet, by node
-
-    def __enter__(self) -> "Followers":
-        return self
 
     def add(self, containers: Mapping[str, str]) -> None:
         """Follow more ranks, given as the name of the container or unit on each node."""
@@ -71,13 +67,13 @@ class Followers:
     def await_first_lines(self, seconds: float) -> None:
         """Wait for the log of each rank that has printed something. A model may answer first."""
         silent = dict(self._silent)
-        deadline = time.monotonic() + seconds
         tails, _ = self._run.attempt(
             "", lambda remote: Ranks.on(remote).tail(silent[remote.name], 1), silent
         )
         due = [node for node, lines in tails.items() if "".join(lines).strip()]
-        while any(node in self._silent for node in due) and time.monotonic() < deadline:
-            self._run.sleep(0.05)
+        for _ in self._run.polls(seconds, 0.05):
+            if not any(node in self._silent for node in due):
+                return
 
     def guarded(self, node: str) -> Remote:
         """Return the node, with calls that are cut short when any rank ends."""

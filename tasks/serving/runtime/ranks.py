@@ -17,6 +17,9 @@ from tasks.remote.node import Remote
 from tasks.serving.runtime import key_proxy
 from tasks.serving.runtime.containers import LONG, Docker, DockerAbsent
 
+STOP = "deployment.stop"
+STOP_SECONDS = units.DRAIN_SECONDS + 30
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -113,13 +116,9 @@ class Ranks:
         names = self.docker.remove(recipe) if self.docker else []
         for name in docker.belonging_to(recipe, self.pids):
             unit = f"{name}.service"
-            output = self.remote.run(
-                ["systemctl", "stop", unit], True, timeout=units.DRAIN_SECONDS + 30
-            )
+            output = self.remote.run(["systemctl", "stop", unit], True, timeout=STOP_SECONDS)
             if not output.ok:
-                raise self._problem(
-                    "deployment.stop", f"stop {name}", output, f"systemctl status {name}"
-                )
+                raise self._problem(STOP, f"stop {name}", output, f"systemctl status {name}")
             self.remote.run(["systemctl", "reset-failed", unit], True)
             self._remove_files(name)
             names.append(name)
@@ -127,17 +126,14 @@ class Ranks:
             unit = proxy.unit_of(name)
             output = self.remote.run(["systemctl", "stop", unit], True)
             if not output.ok and "not loaded" not in output.err:
-                raise self._problem(
-                    "deployment.stop", "stop its proxy", output, f"systemctl status {unit}"
-                )
+                raise self._problem(STOP, "stop its proxy", output, f"systemctl status {unit}")
             self.remote.run(["rm", "-f", proxy.path_of(name)], True)
         for name in docker.belonging_to(recipe, self.firewalled):
-            output = self.remote.run(
-                ["nft", "delete", "table", "inet", rank_firewall.table_of(name)], True
-            )
+            table = rank_firewall.table_of(name)
+            output = self.remote.run(["nft", "delete", "table", "inet", table], True)
             if not output.ok and "No such file" not in output.err:
                 raise self._problem(
-                    "deployment.stop", "remove its firewall rules", output, "sudo nft list tables"
+                    STOP, "remove its firewall rules", output, "sudo nft list tables"
                 )
             self.remote.run(["rm", "-f", rank_firewall.path_of(name)], True)
         return names

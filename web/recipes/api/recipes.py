@@ -89,14 +89,13 @@ class Upload(Body):
     executable: bool = False
 
 
-class RecipeText(Body):
-    text: str
-    files: Annotated[dict[str, Upload], Field(max_length=MAX_FILES)] | None = None
-    version: int | None = None
-
-
 class Draft(Body):
     text: str
+
+
+class RecipeText(Draft):
+    files: Annotated[dict[str, Upload], Field(max_length=MAX_FILES)] | None = None
+    version: int | None = None
 
 
 class Source(Body):
