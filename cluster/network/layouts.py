@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cluster.network.wiring import SWITCH, Cable, End, Layout, Socket, Trunk, Wiring
+from cluster.network.wiring import SWITCH, Cable, End, Layout, Wiring
 
 MAX_RING = 8
 
@@ -19,21 +19,11 @@ def layouts_for(count: int) -> list[Layout]:
     return ["switch", "ring"] if count <= MAX_RING else ["switch"]
 
 
-def standard_wiring(nodes: Sequence[str], layout: Layout, switches: int = 1) -> Wiring:
-    """Return a layout's wiring. Two `switches` take half of the nodes each, and are linked."""
+def standard_wiring(nodes: Sequence[str], layout: Layout) -> Wiring:
     following = list(zip(nodes, (*nodes[1:], *nodes[:1]), strict=True))
     wanted = {
         "pair": [Cable(End(a, 0), End(b, 0)) for a, b in following[:1]],
         "ring": [Cable(End(a, 0), End(b, 1)) for a, b in following],
         "switch": [Cable(End(node, 0), switch=SWITCH) for node in nodes],
     }
-    wiring = Wiring(tuple(nodes), tuple(wanted.get(layout, ())))
-    if layout != "switch" or switches == 1:
-        return wiring
-    first = Socket(f"{SWITCH}1")
-    second = Socket(f"{SWITCH}2")
-    sockets = {
-        End(node, 0): first if 2 * index < len(nodes) else second
-        for index, node in enumerate(nodes)
-    }
-    return wiring.with_sockets(sockets, [Trunk(first, second)])
+    return Wiring(tuple(nodes), tuple(wanted.get(layout, ())))

@@ -6,17 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
-import yaml
-
 from tasks.demo import boot
-from tasks.demo.hardware import BRANDS, FUNCTIONS, Cable, Spec, Trunk
+from tasks.demo.hardware import BRANDS, Cable, Spec, Trunk
 from tasks.demo.layouts import FAST, SWITCHES, cables_for
 from tasks.demo.network import hotplug
 from tasks.demo.routeros.device import Device
 from tasks.demo.state.lab import LabState
 from tasks.demo.unit import Unit, store, unit_file
 
-HAND_MADE = "/etc/netplan/40-cx7.yaml"
 MANAGED = "managed"  # stands for all switches that have settings; `network` finds the way
 
 
@@ -171,22 +168,3 @@ class Lab(LabState):
             self.plug(near, far, throttle=False)
         if layout == "two-switches":
             self.join(*(f"{name} qsfp56-2-1" for name in SWITCHES))
-
-    def address_by_hand(self, mtu: int = 9000) -> None:
-        """Give every cabled unit a healthy netplan file, as a careful owner would."""
-        segments: dict[str, list[str]] = {}
-        for cable in self.cables:
-            segments.setdefault(cable.switch or cable.serial, []).extend(cable.ends)
-        stanzas: dict[str, dict[str, object]] = {}
-        for number, ends in enumerate(segments.values()):
-            for host, end in enumerate(ends, 1):
-                name, _, port = end.rpartition(":")
-                for half, function in enumerate(f for f in FUNCTIONS if f.port == int(port)):
-                    address = f"192.168.{100 + 2 * number + half}.{host}/24"
-                    stanza = {"addresses": [address], "dhcp4": False, "link-local": [], "mtu": mtu}
-                    stanzas.setdefault(name, {})[function.netdev] = stanza
-        for name, ethernets in stanzas.items():
-            self[name].write(
-                HAND_MADE, yaml.safe_dump({"network": {"version": 2, "ethernets": ethernets}})
-            )
-            self[name].run("netplan", "apply")

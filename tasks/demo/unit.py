@@ -67,12 +67,6 @@ class Unit(UnitState):
         """Run a command as root."""
         return SimulatedHost(self, ROOT).run(list(argv))
 
-    def change_host_key(self) -> None:
-        with self.lab.lock:
-            install.new_host_key(self.disk)
-            self.save()
-            self.server.drop_connections()
-
     def power_on(self) -> None:
         with self.lab.lock:
             if not (self.running or self.lab.closed):

@@ -37,11 +37,6 @@ class Device(SwitchState):
         with self.lab.lock:
             console.run(self, script)
 
-    def change_certificate(self) -> None:
-        with self.lab.lock:
-            self.pem = new_certificate(self.name)
-            self.server.load_certificate()
-
     def changed(self, path: str, row: Row) -> None:
         if path == SCHEDULER:
             self._set_timer(row)
