@@ -1,7 +1,6 @@
 """Finds the cables with raw Ethernet frames, which need no IP address, and stores what it saw."""
 
 import secrets
-import time
 
 from django.utils import timezone
 
@@ -48,13 +47,11 @@ def wake_ports(run: Run, facts: Facts) -> Facts:
         return [name for name, answer in answers.items() if answer.code in (0, NOT_INSTALLED)]
 
     cabled = run.each("", bring_up, down)
-    deadline = time.monotonic() + TRAINING_SECONDS
-    while True:
+    for _ in run.polls(TRAINING_SECONDS, 0.3):
         links = run.each("", read_links, facts)
-        all_up = all(set(names) <= set(links[node].linked_names) for node, names in cabled.items())
-        if all_up or time.monotonic() > deadline:
-            return {name: node.plus(links[name].raw) for name, node in facts.items()}
-        run.sleep(0.3)
+        if all(set(names) <= set(links[node].linked_names) for node, names in cabled.items()):
+            break
+    return {name: node.plus(links[name].raw) for name, node in facts.items()}
 
 
 def find_wiring(

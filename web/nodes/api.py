@@ -8,7 +8,7 @@ from ninja import Field, Query, Router, Schema, Status
 
 from cluster import access
 from cluster.models import nodes
-from cluster.models.jobs import under_way
+from cluster.models.jobs import summarised, under_way
 from cluster.network import ports
 from cluster.network.cabling.advice import advise
 from cluster.nodes.fingerprints import fingerprint
@@ -19,7 +19,7 @@ from tasks.nodes import inventory
 from web.core.api import lookup
 from web.core.api.paging import LongPage
 from web.core.api.schemas import BasedOn, Body, Finding, Json, Override, Version, list_of
-from web.jobs.schemas import JobSummary, summarised
+from web.jobs.schemas import JobSummary
 from web.network.schemas import Cable
 from web.serving.schemas import Deployment, Outage
 

@@ -137,11 +137,10 @@ def _test_links(
     run: Run, remote: Remote, change: Change, wiring: Wiring, off: bool
 ) -> Result | None:
     """Wait for the links, which setting PFC can restart, and check that the settings hold."""
-    for _ in range(LINK_SECONDS * 4):
+    for _ in run.polls(LINK_SECONDS, 0.25):
         down = set(change.node.linked_names).difference(read_links(remote).linked_names)
         if not down:
             break
-        run.sleep(0.25)
     if down:
         summary = (
             f"On {remote.name},"
