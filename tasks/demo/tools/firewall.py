@@ -69,7 +69,8 @@ def ssh(process: Process, args: list[str]) -> None:
 
 def log_in(unit: UnitState, args: list[str]) -> UnitState:
     """Return the unit that `ssh ... ADDRESS COMMAND` reaches, with any key in ~/.ssh."""
-    address, user = args[-2], option(args, "-l")
+    address = args[-2]
+    user = option(args, "-l")
     path = wires.reach(unit, address, port=22)
     if not path:
         raise Exit(f"ssh: connect to host {address} port 22: No route to host", SSH_FAILED)
