@@ -11,6 +11,7 @@ from cluster.nodes.facts.system import grub
 from cluster.nodes.facts.system.known_bad import Entry, KnownBad
 from cluster.results import Result, Status
 from cluster.text import listed
+from cluster.validation.checks.host.versions import version_order
 
 KNOWN_BAD, REMOVAL, NO_MODULES = HAZARDS = "update.kernel", "update.removal", "update.modules"
 
@@ -136,11 +137,7 @@ def _named(pattern: str, packages: Iterable[str]) -> list[str]:
 def _newest(packages: Iterable[str]) -> str:
     """Return the kernel that GRUB puts first."""
     releases = filter(None, map(apt.kernel_in, packages))
-    return max(
-        releases,
-        key=lambda release: ([int(n) for n in re.findall(r"\d{1,18}", release)], release),
-        default="",
-    )
+    return max(releases, key=version_order, default="")
 
 
 def _hold(packages: Iterable[str]) -> str:

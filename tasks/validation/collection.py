@@ -13,13 +13,13 @@ from cluster.network.cabling import discovery
 from cluster.network.probing import probes
 from cluster.network.probing.probes import Probes
 from cluster.network.wiring import Wiring
+from cluster.nodes.facts import host
 from cluster.nodes.facts.network import ethtool, firewall, sysfs
 from cluster.nodes.facts.network.nic import Function
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.raw import Output, Raw, Request
 from cluster.nodes.facts.ssh import ssh_keys
 from cluster.nodes.facts.system import kernel_log
-from cluster.validation.checks import host
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.history import snapshot
 from tasks.network import cables, flow_control, pings, switch_reading

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from cluster.network.wiring import End
 from cluster.results import Result, Status
+from cluster.text import listed
 from cluster.validation.checks.evidence import Evidence
 
 Judge = Callable[[Evidence], Iterable[Result]]
@@ -16,7 +17,7 @@ TRAFFIC = ("ping", "tcp", "ssh.login", "bandwidth", "latency")
 
 
 def has_links(evidence: Evidence) -> bool:
-    return any(evidence.ports())
+    return bool(evidence.ports)
 
 
 def several_nodes(evidence: Evidence) -> bool:
@@ -103,5 +104,10 @@ def needs_apply(status: Status, at: Iterable[End | str], summary: str) -> Result
     return finding(status, at, summary, APPLY_AGAIN, "apply")
 
 
-def nodes_of(ends: Iterable[End]) -> list[str]:
-    return list(dict.fromkeys(end.node for end in ends))
+def if_any(
+    status: Status, at: Iterable[End | str], wording: str, fix: str = "", repair: str = ""
+) -> Iterator[Result]:
+    """Yield a finding if there are any such places. They are listed at the `{}` in its wording."""
+    places = dict.fromkeys(at)
+    if places:
+        yield finding(status, places, wording.replace("{}", listed(places), 1), fix, repair)

@@ -8,7 +8,8 @@ from cluster.network.plan import Plan
 from cluster.network.probing.probes import Probes, function_at
 from cluster.network.switches.facts import SwitchFacts
 from cluster.network.switches.switching import Switching
-from cluster.network.wiring import Cable, End, Half, Segment, Wiring
+from cluster.network.wiring import Cable, End, Half, Wiring
+from cluster.nodes.facts.network.ip import Interface
 from cluster.nodes.facts.network.nic import Function
 from cluster.nodes.facts.node import Facts
 from cluster.nodes.facts.system.known_bad import KnownBad, shipped
@@ -39,6 +40,15 @@ class Evidence:
     def probes(self) -> Probes:
         return Probes.among(self.wiring, self.facts)
 
+    @property
+    def measured(self) -> list[Flow]:
+        return [flow for flow in self.flows or () if flow.gbps is not None]
+
+    @property
+    def has_no_record(self) -> bool:
+        """Return whether no cables are recorded, so that `wiring` is what was found."""
+        return self.wiring is self.seen
+
     def function(self, half: Half) -> Function | None:
         return function_at(self.facts, half)
 
@@ -54,25 +64,20 @@ class Evidence:
             if function and function.interface.carrier
         }
 
-    def ports(self) -> Iterator[tuple[End, dict[Half, Function]]]:
-        """Yield each cabled port that has a link, with its halves."""
-        return ((end, halves) for end in self.wiring.ends if (halves := self.linked(end)))
+    def interfaces(self, *ends: End) -> dict[Half, Interface]:
+        return {half: function.interface for half, function in self.linked(*ends).items()}
 
-    def segments(self) -> Iterator[tuple[Segment, dict[Half, Function]]]:
-        return (
-            (segment, halves)
-            for segment in self.wiring.segments
-            if (halves := self.linked(*segment.ends))
-        )
+    @cached_property
+    def ports(self) -> list[End]:
+        """Return the cabled ports that have a link."""
+        return [end for end in self.wiring.ends if self.linked(end)]
 
     def cables(self) -> Iterator[tuple[Cable, list[End]]]:
         """Yield each cable that has a link, with those of its ends that could be read."""
-        live = dict(self.ports())
-        return (
-            (cable, ends)
-            for cable in self.wiring.cables
-            if (ends := [end for end in cable.ends if end in live])
-        )
+        for cable in self.wiring.cables:
+            ends = [end for end in cable.ends if end in self.ports]
+            if ends:
+                yield cable, ends
 
     def on_switch(self, end: End) -> bool:
         cable = self.wiring.cable_at(end)

@@ -9,7 +9,7 @@ from cluster.results import Result, causes_first
 from cluster.validation.checks import host
 from cluster.validation.checks.check import Check
 from cluster.validation.checks.evidence import Evidence
-from cluster.validation.checks.host import host_keys
+from cluster.validation.checks.host import collective, host_keys
 from cluster.validation.checks.management_port import with_cautions
 from cluster.validation.checks.network import (
     addresses,
@@ -47,6 +47,7 @@ THEMES = (
     bandwidth,
     lossless,
     congestion,
+    collective,
 )
 # The checks, or families of them, whose warning or failure can account for a poor NCCL test.
 SLOW_NCCL = {"bandwidth", "latency", "rdma", "link", "pcie", "mtu", "gpu", "kernel.known"}

@@ -6,29 +6,21 @@ from dataclasses import replace
 
 from cluster.network.addresses import uplinks
 from cluster.network.wiring import End
-from cluster.nodes.facts.node import Facts, NodeFacts
+from cluster.nodes.facts.node import Facts
 from cluster.results import Problem, Result
 
 
 def with_cautions(results: Iterable[Result], facts: Facts) -> list[Result]:
     """Return the results, with such fixes saying first how to manage the node another way."""
     results = list(results)
-    named = {
-        End.from_key(key).node for result in results if result.fix for key in result.ends
-    } & facts.keys()
-    cautions: dict[str, str] = {}
-    for name in sorted(named):
+    named = {End.from_key(key).node for result in results if result.fix for key in result.ends}
+    cautions = {}
+    for name in named & facts.keys():
         with suppress(Problem):  # a report that cannot be parsed has a finding of its own
-            cautions |= _cautions(facts[name], facts)
+            for end, reason in uplinks.protected_ends(facts[name], facts).items():
+                first = uplinks.fix_for_protected(facts[name])
+                cautions[end.key] = f"Leave {end} alone while {reason}. {first}"
     return [_cautioned(result, cautions) for result in results]
-
-
-def _cautions(node: NodeFacts, facts: Facts) -> dict[str, str]:
-    ends = uplinks.protected_ends(node, facts)
-    return {
-        end.key: f"Leave {end} alone while {reason}. {uplinks.fix_for_protected(node)}"
-        for end, reason in ends.items()
-    }
 
 
 def _cautioned(result: Result, cautions: dict[str, str]) -> Result:

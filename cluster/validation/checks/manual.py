@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from types import ModuleType
 
-from cluster.validation.checks import host
 from cluster.validation.checks.check import Check
 from cluster.validation.checks.judge import THEMES, checks_of
 from cluster.validation.checks.slow_link_causes import READINGS
@@ -120,7 +119,6 @@ def _section(theme: ModuleType, checks: Iterable[Check]) -> str:
 
 def page() -> str:
     sections = [_section(theme, checks_of(theme)) for theme in THEMES]
-    sections.append(_section(host.collective, host.MEASURED))
     rows = (
         (reading.figures, reading.cause, reading.fix.format(nodes="the node"))
         for reading in READINGS

@@ -88,11 +88,8 @@ def refusal(node: NodeFacts, why: str, fix: str = "Fix it by hand.") -> Problem:
 def _remove_ipc(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:
     if not host.removes_ipc(node.raw):
         return HostChange()
-    return HostChange(
-        files,
-        {LOGIND_FILE: f"{HEADING}[Login]\nRemoveIPC=no\n"},
-        [["systemctl", "reload", "systemd-logind"]],
-    )
+    after = {LOGIND_FILE: f"{HEADING}[Login]\nRemoveIPC=no\n"}
+    return HostChange(files, after, [["systemctl", "reload", "systemd-logind"]])
 
 
 def _nccl_settings(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:
@@ -100,15 +97,12 @@ def _nccl_settings(node: NodeFacts, evidence: Evidence, files: Files) -> HostCha
     after = {}
     for path, text in files.items():
         lines = (text or "").split("\n")
-        for number in sorted({export.line for export in stale if export.path == path}):
+        own = [export for export in stale if export.path == path]
+        for number in sorted({export.line for export in own}):
             line = lines[number - 1] if number <= len(lines) else ""
-            names = {
-                export.name for export in stale if (export.path, export.line) == (path, number)
-            }
-            if (
-                not re.fullmatch(nccl_exports.ASSIGNMENTS, line)
-                or set(re.findall(r"(?<!\S)(\w+)=", line)) != names
-            ):
+            names = {export.name for export in own if export.line == number}
+            assigned = set(re.findall(r"(?<!\S)(\w+)=", line))
+            if assigned != names or not re.fullmatch(nccl_exports.ASSIGNMENTS, line):
                 raise refusal(node, f"line {number} of {path} holds more than the stale setting.")
             indent = line[: len(line) - len(line.lstrip())]
             # In a shell's file the line may be all that an `if` holds, and an empty one is an
@@ -139,11 +133,8 @@ def _kernel_option(node: NodeFacts, evidence: Evidence, files: Files) -> HostCha
             node, "update-grub is not installed, so it does not seem to boot by GRUB.", fix
         )
     line = 'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT {}"\n'
-    return HostChange(
-        files,
-        {path: HEADING + line.format(option) for path, option in options.items()},
-        [["update-grub"]],
-    )
+    after = {path: HEADING + line.format(option) for path, option in options.items()}
+    return HostChange(files, after, [["update-grub"]])
 
 
 def _earlyoom(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:
@@ -171,11 +162,8 @@ def _cache_owner(node: NodeFacts, evidence: Evidence, files: Files) -> HostChang
     wide = [folder for folder in folders if SYSTEM_FOLDER.fullmatch(folder)]
     if wide:
         raise refusal(node, f"a cache is a link to {wide[0]}, which may hold more than the cache.")
-    return HostChange(
-        commands=[
-            ["chown", "-R", "-h", "--from=0", f"{raw.login['uid']}:{raw.login['gid']}", *folders]
-        ]
-    )
+    owner = f"{raw.login['uid']}:{raw.login['gid']}"
+    return HostChange(commands=[["chown", "-R", "-h", "--from=0", owner, *folders]])
 
 
 def _docker_group(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:

@@ -29,9 +29,7 @@ class Reading(NamedTuple):
 
 
 def falls_short(evidence: Evidence, flow: Flow) -> bool:
-    jumbo = all(
-        function.interface.mtu >= JUMBO_MTU for function in evidence.linked(*flow.ends).values()
-    )
+    jumbo = all(half.mtu >= JUMBO_MTU for half in evidence.interfaces(*flow.ends).values())
     return flow.gbps is not None and flow.gbps < (HEALTHY if jumbo else USABLE)
 
 

@@ -64,7 +64,7 @@ def output_of(evidence: Evidence, places: Places) -> dict[str, list[Row]]:
     """
     judged = ((load, behaviour(evidence, load)) for load in evidence.loads if load.planned)
     return {
-        "bandwidth": [_flow(flow) for flow in evidence.flows or () if flow.gbps is not None],
+        "bandwidth": [_flow(flow) for flow in evidence.measured],
         "load": [
             {
                 "title": load.title,
@@ -74,7 +74,7 @@ def output_of(evidence: Evidence, places: Places) -> dict[str, list[Row]]:
             }
             for load, outcome in judged
         ],
-        "ports": [_port(evidence, end, places) for end, _ in evidence.ports()],
+        "ports": [_port(evidence, end, places) for end in evidence.ports],
     }
 
 

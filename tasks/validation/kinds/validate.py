@@ -151,7 +151,6 @@ def _measure(
 
 
 def _counters(evidence: Evidence, node: str) -> Request:
-    ports = (
-        congestion.request(halves.values()) for end, halves in evidence.ports() if end.node == node
-    )
+    own = (end for end in evidence.ports if end.node == node)
+    ports = (congestion.request(evidence.linked(end).values()) for end in own)
     return reduce(or_, ports, sysfs.COUNTER_REQUEST)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from cluster.results import Result, Status
@@ -46,14 +46,17 @@ class RankLog:
     complaint: str = ""  # the other line that best explains a failure
     ended_alone: bool = False  # and not because another rank had
 
+    @property
+    def is_done(self) -> bool:
+        return self.said.get("stage") == "done"
+
     def note(self, line: str) -> None:
         with suppress(ValueError, TypeError):
             if line.startswith(MARK):
                 self.said |= json.loads(line.removeprefix(MARK))
                 return
-        if _weight(line) > _weight(self.complaint) or (
-            line.strip() and not _weight(self.complaint)
-        ):
+        known = _weight(self.complaint)
+        if _weight(line) > known or (line.strip() and not known):
             self.complaint = line.strip()[:300]
 
 
@@ -78,11 +81,8 @@ def assess(busbw: float, size_bytes: int, ring: bool = False) -> tuple[Status, s
             "That is typical of a throttled network card."
             " If the cables measure well, NCCL is using TCP sockets instead of RDMA."
         )
-        return (
-            "fail",
-            cause,
-            "Reboot with the cables in. If the cables are fast, set NCCL_NET_PLUGIN=none.",
-        )
+        fix = "Reboot with the cables in. If the cables are fast, set NCCL_NET_PLUGIN=none."
+        return "fail", cause, fix
     if not ring and ONE_HALF[0] <= busbw <= ONE_HALF[1]:
         fix = "Give both halves of the port an address, and list both in NCCL_IB_HCA."
         return "warn", "Likely only one half of the link carries traffic.", fix
@@ -95,7 +95,7 @@ def assess(busbw: float, size_bytes: int, ring: bool = False) -> tuple[Status, s
 # These summaries cannot be judged again from stored evidence. To reword a warning here or in
 # `assess` makes its acceptances lapse.
 def judge_ranks(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
-    if any(log.said.get("stage") != "done" for log in logs.values()):
+    if not all(log.is_done for log in logs.values()):
         return _broken(image, logs, ring)
     corrupted = [node for node, log in logs.items() if not log.said["intact"]]
     if corrupted:
@@ -110,32 +110,26 @@ def judge_ranks(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
             for node, log in logs.items()
             if log.said["cuda_build"] and not log.said["has_nccl"]
         ]
-        reason = (
-            f"{image} cannot use the GPU on {listed(without_gpu)}"
-            if without_gpu
-            else f"{image} has no CUDA"
-        )
+        reason = f"{image} has no CUDA"
+        fix = "Pull an engine's image on every node."
+        if without_gpu:
+            reason = f"{image} cannot use the GPU on {listed(without_gpu)}"
+            fix = "Check that `docker run --gpus all` works there."
         summary = (
             f"NCCL was not measured: {reason}."
             f" Over TCP (gloo) all {len(logs)} nodes connected, and their data arrived."
         )
-        fix = (
-            "Check that `docker run --gpus all` works there."
-            if without_gpu
-            else "Pull an engine's image on every node."
-        )
         return result("info", logs, summary, fix)
     status, cause, fix = assess(slowest["busbw"], slowest["asked"], ring)
     summary = f"An NCCL all-gather in {image} reaches {slowest['busbw']:.1f} GB/s of bus bandwidth"
-    healthy = f", where {HEALTHY_RING if ring else HEALTHY} or more is healthy"
-    return result(
-        status, logs, f"{summary}{'' if status == 'pass' else healthy}. {cause}".strip(), fix
-    )
+    if status != "pass":
+        summary += f", where {HEALTHY_RING if ring else HEALTHY} or more is healthy"
+    return result(status, logs, f"{summary}. {cause}".strip(), fix)
 
 
 def _broken(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
     """Return the finding for a test that did not finish, from the node that got least far."""
-    unfinished = [node for node, log in logs.items() if log.said.get("stage") != "done"]
+    unfinished = [node for node, log in logs.items() if not log.is_done]
     node = min(unfinished, key=lambda name: (not logs[name].ended_alone, len(logs[name].said)))
     stage = logs[node].said.get("stage")
     complaint = logs[node].complaint or "it printed nothing."
@@ -158,12 +152,7 @@ def _broken(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
             summary,
             "Check that `docker run --gpus all` works with that image there.",
         )
-    broke = result(
-        "fail",
-        logs,
-        f"The all-gather in {image} broke on {node}: {complaint}",
-        "See the job's log.",
-    )
+    summary = f"The all-gather in {image} broke on {node}: {complaint}"
     if ring:  # the image may be at fault, and pairs within the ring still work
-        return replace(broke, status="warn", fix="On a ring the image needs NCCL 2.30u1 or later.")
-    return broke
+        return result("warn", logs, summary, "On a ring the image needs NCCL 2.30u1 or later.")
+    return result("fail", logs, summary, "See the job's log.")

@@ -6,7 +6,7 @@ from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.ssh import host_keys
 from cluster.results import Result
 from cluster.text import listed
-from cluster.validation.checks.check import check, finding
+from cluster.validation.checks.check import check, if_any
 from cluster.validation.checks.evidence import Evidence
 
 REPAIR = "host-keys"
@@ -68,14 +68,11 @@ def repair_effects(node: NodeFacts, facts: Facts) -> list[str]:
 )
 def own_keys(evidence: Evidence) -> Iterator[Result]:
     changing = unfinished(evidence.facts)
-    if changing:
-        summary = (
-            f"The change of host keys on {listed(changing)} was not finished,"
-            " so the old keys may still be accepted."
-        )
-        yield finding(
-            "warn", changing, summary, "Run the repair again: it goes on where it stopped.", REPAIR
-        )
+    wording = (
+        "The change of host keys on {} was not finished, so the old keys may still be accepted."
+    )
+    fix = "Run the repair again: it goes on where it stopped."
+    yield from if_any("warn", changing, wording, fix, REPAIR)
     nodes = [name for name in cloned(evidence.facts) if name not in changing]
     if nodes:
         yield warning(nodes)

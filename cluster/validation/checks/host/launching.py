@@ -169,13 +169,11 @@ def caches(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
         yield Seen(
             "info", f"the download of {models} is unfinished.", "Run `hf download` for it again."
         )
-    refs = {
-        path.removesuffix("/refs/main"): raw.text(path)
+    dangling = [
+        _model(path)
         for path in raw.files
         if path.endswith("/refs/main")
-    }
-    dangling = [
-        _model(at) for at, commit in refs.items() if f"{at}/snapshots/{commit}" not in raw.links
+        and f"{path.removesuffix('refs/main')}snapshots/{raw.text(path)}" not in raw.links
     ]
     if dangling:
         what = f"refs/main of {listed(dangling)} points at a snapshot that is not there."

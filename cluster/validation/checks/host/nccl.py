@@ -61,16 +61,11 @@ def _fault(export: Export, node: NodeFacts) -> str:
     if name == "NCCL_IB_HCA":
         return _device_fault(value, live)
     if name == "VLLM_HOST_IP":
-        held = {
-            str(address.ip)
-            for interface in node.interfaces.values()
-            for address in interface.addresses
-        }
+        held = {str(a.ip) for interface in node.interfaces.values() for a in interface.addresses}
         is_wrong = value not in held and re.fullmatch(r"[\d.]+", value)
         return "is not an address of this node" if is_wrong else ""
-    usable = _chosen(
-        value, (item.name for item in node.interfaces.values() if item.carrier and item.routable)
-    )
+    up = (item.name for item in node.interfaces.values() if item.carrier and item.routable)
+    usable = _chosen(value, up)
     if not usable:
         return "names no interface that is up with an address"
     return (
@@ -82,14 +77,8 @@ def _gid_fault(value: str, live: list[Function]) -> str:
     if value == "-1":  # NCCL's default: it looks for itself
         return ""
     index = int(value) if value.isdecimal() else 0
-    actual = sorted(
-        {
-            at
-            for function in live
-            if index not in function.gids.values()
-            for at in function.gids.values()
-        }
-    )
+    missed = (function.gids.values() for function in live if index not in function.gids.values())
+    actual = sorted(set().union(*missed))
     if not actual:
         return ""
     fault = f"misses the RoCE v2 GID (the port's RDMA address), now at {listed(actual)}"

@@ -34,6 +34,10 @@ SHUTDOWN = re.compile(
 )
 
 
+def _has_gpu(evidence: Evidence) -> bool:
+    return any(gpu.state(node.raw) for node in evidence.facts.values())
+
+
 @check(
     "gpu.answers",
     "Every GPU answers.",
@@ -65,7 +69,7 @@ def answers(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     "gpu.temperature",
     "No GPU is too hot.",
     "A hot GB10 slows itself down, and owners have seen it switch off without warning.",
-    applies=lambda evidence: any(gpu.state(node.raw) for node in evidence.facts.values()),
+    applies=_has_gpu,
     rule=f"Warns from {HOT_CELSIUS} °C.",
     source=(
         "https://github.com/NVIDIA/open-gpu-kernel-modules/issues/1358 (thermal"
@@ -117,7 +121,7 @@ def kernel_log_faults(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     "gpu.clocks",
     "No GPU is stuck at a low clock.",
     "Such a GPU looks busy, and a model that spans several nodes runs only as fast as the slowest.",
-    applies=lambda evidence: any(gpu.state(node.raw) for node in evidence.facts.values()),
+    applies=_has_gpu,
     rule=(
         f"Warns below {LOW_MHZ} MHz at {BUSY_PERCENT}% load or more."
         " An idle GPU at a low clock is skipped."

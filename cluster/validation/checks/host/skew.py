@@ -1,6 +1,5 @@
 """Checks that all nodes run the same software versions, and that their clocks agree."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -12,10 +11,10 @@ from cluster.nodes.facts.packages.installers import FIRMWARE_MANAGER
 from cluster.nodes.facts.system import clock
 from cluster.results import Result
 from cluster.text import listed
-from cluster.validation.checks.check import Check, check, finding
+from cluster.validation.checks.check import Check, check, finding, if_any
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.host.per_node import OWN_RULE
-from cluster.validation.checks.host.versions import bad_kernel
+from cluster.validation.checks.host.versions import bad_kernel, version_order
 
 MAX_CLOCK_SECONDS = 5
 
@@ -30,10 +29,6 @@ def _has_bad_kernel(node: NodeFacts, evidence: Evidence) -> bool:
 def _has_bad_driver(node: NodeFacts, evidence: Evidence) -> bool:
     entry = evidence.known_bad.driver(node.identity.driver)
     return bool(entry and entry.status != "info")
-
-
-def _newness(version: str) -> tuple[list[int], str]:
-    return [int(digits) for digits in re.findall(r"\d{1,18}", version)], version
 
 
 def _update_advice(evidence: Evidence, behind: list[str], ahead: list[str], field: str) -> str:
@@ -90,20 +85,22 @@ def _same(
             }
             trusted = [version for name, version in versions.items() if name not in known_bad]
             votes = Counter(trusted or versions.values())
-            usual = max(votes, key=lambda version: (votes[version], _newness(version)))
-            others = [name for name, version in versions.items() if version == usual]
-            for odd in dict.fromkeys(version for version in versions.values() if version != usual):
-                nodes = [name for name, version in versions.items() if version == odd]
+            usual = max(votes, key=lambda version: (votes[version], version_order(version)))
+            holders = defaultdict(list)
+            for name, version in versions.items():
+                holders[version].append(name)
+            others = holders.pop(usual)
+            for odd, nodes in holders.items():
                 summary = (
                     f"The {noun} on {listed(nodes)} is {odd},"
                     f" which differs from {usual} on {listed(others)}."
                 )
-                behind, ahead = (
-                    (nodes, others) if _newness(odd) < _newness(usual) else (others, nodes)
-                )
-                fix = _update_advice(evidence, behind, ahead, field)
-                if known_bad & set(nodes) and not known_bad & set(others) and behind is others:
+                if version_order(odd) < version_order(usual):
+                    fix = _update_advice(evidence, nodes, others, field)
+                elif known_bad & set(nodes) and not known_bad & set(others):
                     fix = f"Put {usual} on {listed(nodes)}."
+                else:
+                    fix = _update_advice(evidence, others, nodes, field)
                 yield finding("warn", nodes, summary, fix)
 
     among = " of one brand" if field == "bios" else ""
@@ -151,8 +148,7 @@ def clocks(evidence: Evidence) -> Iterator[Result]:
     }
     offsets = {name: offset for name, offset in read.items() if offset}
     unread = [name for name in read if name not in offsets]
-    if unread:
-        yield finding("unknown", unread, f"The clock of {listed(unread)} could not be read.")
+    yield from if_any("unknown", unread, "The clock of {} could not be read.")
     if not offsets:
         return
     seconds = [offset.seconds for offset in offsets.values()]

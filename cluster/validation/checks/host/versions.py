@@ -17,8 +17,9 @@ from cluster.validation.checks.sources import OWN
 KHO_OFF = "kho=off"
 
 
-def version_order(version: str) -> list[int]:
-    return [int(digits) for digits in re.findall(r"\d{1,18}", version)]
+def version_order(version: str) -> tuple[list[int], str]:
+    """Return a key that sorts versions from old to new."""
+    return [int(digits) for digits in re.findall(r"\d{1,18}", version)], version
 
 
 def bad_kernel(node: NodeFacts, known: KnownBad) -> Entry | None:

@@ -2,11 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from ipaddress import IPv4Address, IPv4Interface
+from ipaddress import IPv4Address, IPv4Interface, IPv4Network
 
 from cluster.network.addresses import lan
-from cluster.network.wiring import HALVES, Half
-from cluster.nodes.facts.network.nic import Function
+from cluster.network.wiring import HALVES, End, Half
 from cluster.nodes.facts.node import NodeFacts
 from cluster.results import Result
 from cluster.text import listed
@@ -17,13 +16,17 @@ from cluster.validation.checks.sources import GUIDE, NVIDIA, OWN, OWNERS, github
 ABOVE = ("address", "route", "gid", *TRAFFIC)
 
 
-def _held(evidence: Evidence, linked: dict[Half, Function]) -> dict[Half, list[IPv4Interface]]:
-    """Return the 200G addresses of those halves that have any."""
+def _held(evidence: Evidence, *ends: End) -> dict[Half, list[IPv4Interface]]:
+    """Return the 200G addresses of those halves that have a link and any."""
     held = {
-        half: lan.fabric_addresses(evidence.facts[half.node], f.interface)
-        for half, f in linked.items()
+        half: lan.fabric_addresses(evidence.facts[half.node], interface)
+        for half, interface in evidence.interfaces(*ends).items()
     }
     return {half: addresses for half, addresses in held.items() if addresses}
+
+
+def _subnets(addresses: list[IPv4Interface]) -> set[IPv4Network]:
+    return {address.network for address in addresses}
 
 
 @check(
@@ -39,33 +42,30 @@ def _held(evidence: Evidence, linked: dict[Half, Function]) -> dict[Half, list[I
     source=f"{GUIDE}; {OWNERS}",
 )
 def assigned(evidence: Evidence) -> Iterator[Result]:
-    linked = evidence.linked(*evidence.wiring.ends)
-    held = _held(evidence, linked)
-    unaddressed = {
-        half: function.interface for half, function in linked.items() if half not in held
-    }
+    held = _held(evidence, *evidence.ports)
+    linked = evidence.interfaces(*evidence.ports)
+    unaddressed = {half: interface for half, interface in linked.items() if half not in held}
+    ends = dict.fromkeys(half.end for half in unaddressed)
     saved = {
         half: sorted(evidence.facts[half.node].saved(interface).addresses)
         for half, interface in unaddressed.items()
     }
-    if len(unaddressed) == len(linked) and not any(saved.values()):
-        only = (
-            ", only link-local ones (169.254)"
-            if any(interface.addresses for interface in unaddressed.values())
-            else ""
-        )
-        if any(interface.leases for interface in unaddressed.values()):
+    if not held and not any(saved.values()):
+        only = ""
+        if any(interface.leases for interface in linked.values()):
             only = " of its own, only leases from the LAN that shares its switch"
+        elif any(interface.addresses for interface in linked.values()):
+            only = ", only link-local ones (169.254)"
         summary = f"The 200G network has no addresses{only}."
         yield finding(
             "fail",
-            (half.end for half in unaddressed),
+            ends,
             summary,
             "Apply a network plan, on the Network page.",
             "apply",
         )
         return
-    for end in dict.fromkeys(half.end for half in unaddressed):
+    for end in ends:
         own = [half for half in unaddressed if half.end == end]
         place = end if own[1:] else f"{own[0]} ({unaddressed[own[0]].name})"
         stray = [address.ip for half in own for address in unaddressed[half].addresses]
@@ -108,15 +108,12 @@ def _reconnect(node: NodeFacts, interface: str) -> str:
     source=OWNERS,
 )
 def link_local(evidence: Evidence) -> Iterator[Result]:
-    for end, linked in evidence.ports():
-        addressed = [
-            function.interface for function in linked.values() if function.interface.routable
-        ]
+    for end in evidence.ports:
         stray = [
-            f"{a.ip} on {interface.name}"
-            for interface in addressed
-            for a in interface.addresses
-            if a.is_link_local
+            f"{address.ip} on {interface.name}"
+            for interface in evidence.interfaces(end).values()
+            for address in interface.addresses
+            if interface.routable and address.is_link_local
         ]
         if stray:
             yield needs_apply(
@@ -133,13 +130,10 @@ def link_local(evidence: Evidence) -> Iterator[Result]:
     source=github("eugr/spark-vllm-docker", 270),
 )
 def halves_apart(evidence: Evidence) -> Iterator[Result]:
-    for segment, linked in evidence.segments():
-        held = Counter(
-            (h.end, net)
-            for h, own in _held(evidence, linked).items()
-            for net in {a.network for a in own}
-        )
-        shared = {end: subnet for (end, subnet), count in held.items() if count > 1}
+    for segment in evidence.wiring.segments:
+        held = _held(evidence, *segment.ends)
+        counts = Counter((half.end, subnet) for half in held for subnet in _subnets(held[half]))
+        shared = {end: subnet for (end, subnet), count in counts.items() if count > 1}
         if shared:
             summary = (
                 f"Both halves of {listed(shared)} are in the same subnet,"
@@ -148,9 +142,7 @@ def halves_apart(evidence: Evidence) -> Iterator[Result]:
             fix = (
                 "Give each half a subnet of its own: apply a new network plan, on the Network page."
             )
-            yield finding(
-                "warn", [end for end in segment.ends if end in shared], summary, fix, "apply"
-            )
+            yield finding("warn", shared, summary, fix, "apply")
 
 
 @check(
@@ -168,8 +160,8 @@ def halves_apart(evidence: Evidence) -> Iterator[Result]:
 def as_planned(evidence: Evidence) -> Iterator[Result]:
     assert evidence.plan
     planned = evidence.plan.addresses
-    for end, linked in evidence.ports():
-        held = _held(evidence, linked)
+    for end in evidence.ports:
+        held = _held(evidence, end)
         if any(half not in planned for half in held):
             yield needs_apply("warn", [end], f"The address plan does not cover {end}.")
             continue
@@ -195,38 +187,25 @@ def as_planned(evidence: Evidence) -> Iterator[Result]:
 )
 def subnets_agree(evidence: Evidence) -> Iterator[Result]:
     holders: dict[IPv4Address, list[Half]] = defaultdict(list)
-    for segment, linked in evidence.segments():
+    for segment in evidence.wiring.segments:
         mismatched: list[Half] = []
-        held = _held(evidence, linked)
+        held = _held(evidence, *segment.ends)
         for side in HALVES:
-            lane = {half: own for half, own in held.items() if half.side == side}
-            votes = Counter(
-                subnet for addresses in lane.values() for subnet in {a.network for a in addresses}
-            )
+            lane = {half: _subnets(own) for half, own in held.items() if half.side == side}
+            votes = Counter(subnet for subnets in lane.values() for subnet in subnets)
             agreed = {
                 subnet for subnet, count in votes.most_common(1) if count > 1 or len(lane) == 1
             }
-            mismatched += [
-                half
-                for half, addresses in lane.items()
-                if not agreed & {a.network for a in addresses}
-            ]
-            for half, addresses in lane.items():
-                for address in addresses:
+            mismatched += [half for half in lane if not agreed & lane[half]]
+            for half in lane:
+                for address in held[half]:
                     holders[address.ip].append(half)
         if mismatched:
-            words = listed(
-                f"{half} has {listed(linked[half].interface.routable)}"
-                for half in sorted(mismatched)
-            )
-            summary = f"Linked ports are in different subnets: {words}."
-            yield needs_apply(
-                "fail",
-                [end for end in segment.ends if any(h.end == end for h in mismatched)],
-                summary,
-            )
+            linked = evidence.interfaces(*segment.ends)
+            words = listed(f"{h} has {listed(linked[h].routable)}" for h in sorted(mismatched))
+            ends = [half.end for half in held if half in mismatched]
+            yield needs_apply("fail", ends, f"Linked ports are in different subnets: {words}.")
     for ip, halves in holders.items():
         if len(halves) > 1:
-            yield needs_apply(
-                "fail", (h.end for h in halves), f"{listed(halves)} have the same address, {ip}."
-            )
+            summary = f"{listed(halves)} have the same address, {ip}."
+            yield needs_apply("fail", (half.end for half in halves), summary)

@@ -1,13 +1,13 @@
 """Checks that each cable is plugged in, and in the right port."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from ipaddress import IPv4Network
 from itertools import combinations
 
 from cluster.network.cabling.advice import advise, move
 from cluster.network.ports import States, cabled_without_link, states_of
-from cluster.network.wiring import PORTS, SWITCH, Cable, End, Wiring
+from cluster.network.wiring import PORTS, SWITCH, Cable, End, Wiring, nodes_of
 from cluster.nodes.facts.node import Facts
 from cluster.results import Result
 from cluster.text import listed
@@ -57,9 +57,8 @@ def cables_match(evidence: Evidence) -> Iterator[Result]:
     if evidence.seen is None:
         yield finding("unknown", evidence.facts, "Detecting the cables needs root on every node.")
         states = states_of(evidence.facts)
-        for cable in evidence.wiring.cables:
-            was_read = all(end.node in evidence.facts for end in cable.ends)
-            if was_read and cable.a in evidence.wiring.ends and not evidence.linked(*cable.ends):
+        for cable in _judged(evidence.wiring, evidence.facts):
+            if not evidence.linked(*cable.ends):
                 yield _no_link(cable, states)
         return
     yield from wiring_faults(evidence.wiring, evidence.seen, evidence.facts)
@@ -118,7 +117,7 @@ def _subnets(evidence: Evidence, end: End) -> set[IPv4Network]:
     source=NVIDIA,
 )
 def layout(evidence: Evidence) -> Iterator[Result]:
-    if evidence.wiring is evidence.seen and len(evidence.facts) < len(evidence.wiring.nodes):
+    if evidence.has_no_record and len(evidence.facts) < len(evidence.wiring.nodes):
         yield finding(
             "unknown",
             evidence.wiring.nodes,
@@ -137,14 +136,14 @@ def layout(evidence: Evidence) -> Iterator[Result]:
     states = states_of(evidence.facts)
     lost = [_no_link(cable, states) for cable in _lost_cables(evidence)]
     results: list[Result] = []
-    unlinked = cabled_without_link(states) if evidence.wiring is evidence.seen else ()
+    unlinked = cabled_without_link(states) if evidence.has_no_record else ()
     for result in advise(evidence.wiring, unlinked):
         if result.check == "cables.missing":
             causes = [fault for fault in lost if set(fault.nodes) & set(result.nodes)]
             results += causes or [_gap(evidence, result)]
         elif result.check != "cables.cage":
             results.append(result)
-        elif not evidence.seen or not _broken(evidence.wiring, evidence.seen, list(evidence.facts)):
+        elif not evidence.seen or not _broken(evidence.wiring, evidence.seen, evidence.facts):
             # It works as it is. A loose cable should first go back where it was.
             results.append(replace(result, status="info"))
     yield from dict.fromkeys(results)
@@ -155,28 +154,14 @@ def _gap(evidence: Evidence, recorded: Result) -> Result:
 
     It may be plugged in all the same: a new node's ports are not even switched on.
     """
-    if evidence.wiring is evidence.seen:
+    if evidence.has_no_record:
         return recorded
-    gaps = [
-        result
-        for result in advise(evidence.seen or evidence.wiring)
-        if result.check == "cables.missing"
-    ]
-    if any(set(gap.nodes) & set(recorded.nodes) for gap in gaps):
-        return replace(
-            recorded,
-            fix=(
-                f"{recorded.fix} Once that is done, find the cables again on the Cables page,"
-                " then apply the network plan."
-            ),
-        )
+    again = "the cables again on the Cables page, then apply the network plan."
+    for gap in advise(evidence.seen or evidence.wiring):
+        if gap.check == "cables.missing" and set(gap.nodes) & set(recorded.nodes):
+            return replace(recorded, fix=f"{recorded.fix} Once that is done, find {again}")
     summary = f"The cables of {listed(recorded.nodes)} are plugged in, but not all are recorded."
-    return replace(
-        recorded,
-        summary=summary,
-        fix="Find the cables again on the Cables page, then apply the network plan.",
-        repair="discover",
-    )
+    return replace(recorded, summary=summary, fix=f"Find {again}", repair="discover")
 
 
 def _lost_cables(evidence: Evidence) -> Iterator[Cable]:
@@ -204,7 +189,7 @@ def wiring_faults(intended: Wiring, seen: Wiring, facts: Facts) -> list[Result]:
 def record_faults(intended: Wiring, seen: Wiring, states: States) -> list[Result]:
     """Say how what is plugged in differs from what is recorded, in the fewest moves."""
     faults = []
-    nodes = list(dict.fromkeys(end.node for end in states))
+    nodes = nodes_of(states)
     broken = _broken(intended, seen, nodes)
     while broken:
         node = min(nodes, key=lambda name: len(_broken(intended, _swapped(seen, name), nodes)))
@@ -263,23 +248,20 @@ def _reachable_from(wiring: Wiring, end: End) -> set[End]:
     return set(cable.ends) - {end} if cable else set()
 
 
-def _broken(intended: Wiring, seen: Wiring, nodes: list[str]) -> list[Cable]:
+def _broken(intended: Wiring, seen: Wiring, nodes: Collection[str]) -> list[Cable]:
     def holds(cable: Cable) -> bool:
-        present = {
-            end
-            for end in _reachable_from(intended, cable.a)
-            if seen.cable_at(end) or not cable.switch
-        }
-        return bool(seen.cable_at(cable.a)) and (
-            not present or bool(present & _reachable_from(seen, cable.a))
-        )
+        if not seen.cable_at(cable.a):
+            return False
+        expected = _reachable_from(intended, cable.a)
+        present = {end for end in expected if seen.cable_at(end) or not cable.switch}
+        return not present or bool(present & _reachable_from(seen, cable.a))
 
-    known = (cable for cable in intended.cables if cable.a in intended.ends)
-    return [
-        cable
-        for cable in known
-        if all(end.node in nodes for end in cable.ends) and not holds(cable)
-    ]
+    return [cable for cable in _judged(intended, nodes) if not holds(cable)]
+
+
+def _judged(wiring: Wiring, read: Iterable[str]) -> list[Cable]:
+    """Return the cables that lead to another node, and whose ends could all be read."""
+    return [cable for cable in wiring.among(read).cables if cable.a in wiring.ends]
 
 
 def _swapped(wiring: Wiring, node: str) -> Wiring:

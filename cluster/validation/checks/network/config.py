@@ -18,10 +18,10 @@ SAVED = ("address.saved", "mtu.saved")
 
 
 def _readable(evidence: Evidence) -> Iterator[tuple[End, NodeFacts, list[Interface]]]:
-    for end, linked in evidence.ports():
+    for end in evidence.ports:
         node = evidence.facts[end.node]
         if node.config:
-            yield end, node, [function.interface for function in linked.values()]
+            yield end, node, list(evidence.interfaces(end).values())
 
 
 def _any_readable(evidence: Evidence) -> bool:
@@ -104,29 +104,19 @@ def rivals(evidence: Evidence) -> Iterator[Result]:
 )
 def unbound(evidence: Evidence) -> Iterator[Result]:
     for end, node, interfaces in _readable(evidence):
-        for interface in interfaces:
-            held = (
-                stanza
-                for stanza in node.stanzas_for(interface)
-                if set(stanza.addresses) & set(interface.routable)
+        culprits = [
+            (interface.name, stanza)
+            for interface in interfaces
+            for stanza in node.stanzas_for(interface)
+            if set(stanza.addresses) & set(interface.routable) and _is_unbound(node, stanza)
+        ]
+        for name, stanza in culprits[:1]:
+            summary = (
+                f"{stanza.path} holds the address of {end} ({name}), but is bound to no interface."
             )
-            culprit = next((stanza for stanza in held if _is_unbound(node, stanza)), None)
-            if culprit:
-                summary = (
-                    f"{culprit.path} holds the address of {end} ({interface.name}),"
-                    " but is bound to no interface."
-                )
-                line = (
-                    f"interface-name={interface.name}"
-                    if culprit.is_profile
-                    else f"match: {{name: {interface.name}}}"
-                )
-                fix = (
-                    f"On {end.node}, add `{line}` to that profile."
-                    " It takes effect at the next boot."
-                )
-                yield finding("warn", [end], summary, fix)
-                break
+            line = f"interface-name={name}" if stanza.is_profile else f"match: {{name: {name}}}"
+            fix = f"On {end.node}, add `{line}` to that profile. It takes effect at the next boot."
+            yield finding("warn", [end], summary, fix)
 
 
 def _is_unbound(node: NodeFacts, stanza: Stanza) -> bool:
@@ -141,11 +131,8 @@ def _is_unbound(node: NodeFacts, stanza: Stanza) -> bool:
     return "match" in entry and not entry["match"] and "connection.interface-name" not in str(entry)
 
 
-def _leases(evidence: Evidence) -> dict[End, list[IPv4Interface]]:
-    return {
-        end: [lease for function in linked.values() for lease in function.interface.leases]
-        for end, linked in evidence.ports()
-    }
+def _leases(evidence: Evidence, *ends: End) -> list[IPv4Interface]:
+    return [lease for half in evidence.interfaces(*ends).values() for lease in half.leases]
 
 
 @check(
@@ -154,7 +141,7 @@ def _leases(evidence: Evidence) -> dict[End, list[IPv4Interface]]:
     "An address from DHCP brings the LAN's routes onto the 200G network."
     " Without a DHCP server, the retries may disturb .local names (mDNS).",
     ("route.default", "address.ipv6", "arp"),
-    lambda evidence: _any_readable(evidence) or any(_leases(evidence).values()),
+    lambda evidence: _any_readable(evidence) or any(_leases(evidence, *evidence.ports)),
     rule=(
         "Warns when a cabled half has a lease, or its files ask for one."
         " An unused factory profile beside a static one is a note."
@@ -162,49 +149,36 @@ def _leases(evidence: Evidence) -> dict[End, list[IPv4Interface]]:
     source=f"{github('NVIDIA/dgx-spark-playbooks', 56)} (cause unconfirmed)",
 )
 def dhcp(evidence: Evidence) -> Iterator[Result]:
-    leases = _leases(evidence)
-    for end in filter(leases.get, leases):
-        yield needs_apply(
-            "warn", [end], f"{end} has leased {listed(leases[end])} from a DHCP server."
-        )
+    for end in evidence.ports:
+        leases = listed(_leases(evidence, end))
+        if leases:
+            yield needs_apply("warn", [end], f"{end} has leased {leases} from a DHCP server.")
     for end, node, interfaces in _readable(evidence):
-        if leases[end]:
+        if _leases(evidence, end):
             continue
         asking = {
-            path
-            for interface in interfaces
-            if node.saved(interface).dhcp
-            for path in node.saved(interface).paths
+            path for saved in map(node.saved, interfaces) if saved.dhcp for path in saved.paths
         }
-        stanzas = (
-            (interface, stanza)
-            for interface in interfaces
-            for stanza in node.stanzas_for(interface)
-            if stanza.dhcp and not node.is_shared(stanza)
-        )
         waiting = {
             stanza.path
-            for interface, stanza in stanzas
-            if stanza not in node.saved(interface).stanzas and not stanza.in_memory
+            for interface in interfaces
+            for stanza in node.stanzas_for(interface)
+            if stanza.dhcp and not (node.is_shared(stanza) or stanza.in_memory)
+            if stanza not in node.saved(interface).stanzas
         }
         if asking:
-            yield needs_apply(
-                "warn",
-                [end],
-                f"{end} asks for an address by DHCP, as {listed(sorted(asking))} says.",
-            )
+            summary = f"{end} asks for an address by DHCP, as {listed(sorted(asking))} says."
+            yield needs_apply("warn", [end], summary)
         elif waiting:
             summary = (
                 f"{end} still has a DHCP profile from the factory, which is not in use:"
                 f" {listed(sorted(waiting))}."
             )
-            yield finding(
-                "info",
-                [end],
-                summary,
+            fix = (
                 "If you remove it, pick it by the interface that it names."
-                " The number in its name differs between nodes.",
+                " The number in its name differs between nodes."
             )
+            yield finding("info", [end], summary, fix)
 
 
 @check(

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from ipaddress import IPv4Network
+from itertools import product
 
 from cluster.network.addresses import lan
-from cluster.network.wiring import End
+from cluster.network.wiring import End, nodes_of
 from cluster.nodes.facts.network import arp
 from cluster.results import Result
 from cluster.text import listed
-from cluster.validation.checks.check import TRAFFIC, check, finding, needs_apply, nodes_of
+from cluster.validation.checks.check import TRAFFIC, check, finding, needs_apply
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import GUIDE, OWN, OWNERS
 
@@ -33,21 +34,15 @@ OTHER_SUBNETS = (
 )
 def collision(evidence: Evidence) -> Iterator[Result]:
     collisions: dict[tuple[IPv4Network, IPv4Network, str], list[End]] = defaultdict(list)
-    for end, linked in evidence.ports():
+    for end in evidence.ports:
         node = evidence.facts[end.node]
-        subnets = {
-            address.network for function in linked.values() for address in function.interface.fixed
-        }
+        subnets = {a.network for half in evidence.interfaces(end).values() for a in half.fixed}
         for name, other in node.interfaces.items():
             in_use = other in node.lan_ports or (other.carrier and name not in node.fabric_names)
             taken = {address.network for address in other.routable if in_use}
-            for key in sorted(
-                (ours, theirs, name)
-                for ours in subnets
-                for theirs in taken
-                if ours.overlaps(theirs)
-            ):
-                collisions[key].append(end)
+            for ours, theirs in sorted(product(subnets, taken)):
+                if ours.overlaps(theirs):
+                    collisions[ours, theirs, name].append(end)
     for (ours, theirs, name), ends in collisions.items():
         summary = (
             f"The 200G network's subnet {ours} collides with {theirs},"
@@ -66,10 +61,8 @@ def collision(evidence: Evidence) -> Iterator[Result]:
     source=OWNERS,
 )
 def advertised(evidence: Evidence) -> Iterator[Result]:
-    for end, linked in evidence.ports():
-        learnt = [
-            address for function in linked.values() for address in function.interface.advertised
-        ]
+    for end in evidence.ports:
+        learnt = [ip for half in evidence.interfaces(end).values() for ip in half.advertised]
         if learnt:
             yield needs_apply(
                 "warn", [end], f"{end} has taken the IPv6 address {listed(learnt)} from a router."
@@ -79,7 +72,7 @@ def advertised(evidence: Evidence) -> Iterator[Result]:
 def _has_table_on_a_switch(evidence: Evidence) -> bool:
     return any(
         evidence.on_switch(end) and arp.TABLE in evidence.facts[end.node].raw.files
-        for end, _ in evidence.ports()
+        for end in evidence.ports
     )
 
 

@@ -6,7 +6,7 @@ from cluster.network.wiring import End
 from cluster.nodes.facts.network import ethtool
 from cluster.results import Result
 from cluster.text import listed
-from cluster.validation.checks.check import TRAFFIC, check, finding
+from cluster.validation.checks.check import TRAFFIC, check, finding, if_any
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import GUIDE, NVIDIA, OWNERS
 
@@ -23,12 +23,12 @@ FULL_SPEED_MBPS = 200_000
     source=GUIDE,
 )
 def halves_up(evidence: Evidence) -> Iterator[Result]:
-    for end, linked in evidence.ports():
+    for end in evidence.ports:
         for half in end.halves:
             function = evidence.function(half)
             if not function:
                 continue
-            if half not in linked:
+            if not function.interface.carrier:
                 summary = (
                     f"{half} ({function.name}) is down while the other half of the port is up."
                 )
@@ -86,9 +86,8 @@ def speed(evidence: Evidence) -> Iterator[Result]:
             )
 
 
-def _reports(evidence: Evidence, option: str) -> dict[End, str]:
-    names = ((end, ethtool.report_name(end.port, option)) for end, _ in evidence.ports())
-    return {end: evidence.facts[end.node].raw.stdout(name) or "" for end, name in names}
+def _report(evidence: Evidence, end: End, option: str) -> str:
+    return evidence.facts[end.node].raw.stdout(ethtool.report_name(end.port, option)) or ""
 
 
 @check(
@@ -104,9 +103,7 @@ def _reports(evidence: Evidence, option: str) -> dict[End, str]:
     source=f"{OWNERS}: forcing RS on such a link did not change its bandwidth",
 )
 def fec(evidence: Evidence) -> Iterator[Result]:
-    modes = {
-        end: ethtool.parse_fec(report) for end, report in _reports(evidence, "--show-fec").items()
-    }
+    modes = {end: ethtool.parse_fec(_report(evidence, end, "--show-fec")) for end in evidence.ports}
     for _, ends in evidence.cables():
         known = {end: mode for end in ends if (mode := modes[end])}
         words = listed(
@@ -133,12 +130,9 @@ def fec(evidence: Evidence) -> Iterator[Result]:
                 " Healthy links have shown this too.",
             )
     unread = [end for end, mode in modes.items() if not mode]
-    if unread:
-        yield finding(
-            "skip",
-            unread,
-            f"ethtool does not give the error correction (FEC) mode of {listed(unread)}.",
-        )
+    yield from if_any(
+        "skip", unread, "ethtool does not give the error correction (FEC) mode of {}."
+    )
 
 
 @check(
@@ -152,12 +146,10 @@ def fec(evidence: Evidence) -> Iterator[Result]:
     source=f"NVIDIA's user guide for the first three; {OWNERS}",
 )
 def cable_part(evidence: Evidence) -> Iterator[Result]:
-    modules = {
-        end: ethtool.parse_module(report) for end, report in _reports(evidence, "-m").items()
-    }
     unread = []
     for cable, ends in evidence.cables():
-        module = next((modules[end] for end in ends if modules[end].part), None)
+        modules = (ethtool.parse_module(_report(evidence, end, "-m")) for end in ends)
+        module = next((module for module in modules if module.part), None)
         if not module:
             unread += ends
         elif not module.is_known:
@@ -166,7 +158,4 @@ def cable_part(evidence: Evidence) -> Iterator[Result]:
                 " which is not on NVIDIA's list."
             )
             yield finding("info", ends, summary, "Measure it with a full validation.")
-    if unread:
-        yield finding(
-            "skip", unread, f"The label of the cable in {listed(unread)} could not be read."
-        )
+    yield from if_any("skip", unread, "The label of the cable in {} could not be read.")

@@ -1,11 +1,12 @@
 """Checks that the ends of every link agree on the largest packet size (MTU)."""
 
 from collections.abc import Iterator
+from statistics import multimode
 
 from cluster.network.plan import JUMBO_MTU
 from cluster.results import Result, Status
 from cluster.text import listed
-from cluster.validation.checks.check import check, finding, needs_apply
+from cluster.validation.checks.check import check, if_any, needs_apply
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import GUIDE, NVIDIA, OWNERS
 
@@ -19,11 +20,11 @@ from cluster.validation.checks.sources import GUIDE, NVIDIA, OWNERS
     source=f"{GUIDE}; {OWNERS}",
 )
 def match(evidence: Evidence) -> Iterator[Result]:
-    for segment, linked in evidence.segments():
-        sizes = {half: function.interface.mtu for half, function in linked.items()}
+    for segment in evidence.wiring.segments:
+        sizes = {half: own.mtu for half, own in evidence.interfaces(*segment.ends).items()}
         # Where nothing is planned, the commonest size is right, and of two equally common the
         # larger.
-        usual = max(sizes.values(), key=lambda size: (list(sizes.values()).count(size), size))
+        usual = max(multimode(sizes.values()), default=0)
         wanted = evidence.plan.mtu if evidence.plan else usual
         odd = [half for half, size in sizes.items() if size != wanted]
         if odd:
@@ -45,14 +46,8 @@ def match(evidence: Evidence) -> Iterator[Result]:
     source=NVIDIA,
 )
 def jumbo(evidence: Evidence) -> Iterator[Result]:
-    small = {half: f.interface.mtu for half, f in evidence.linked(*evidence.wiring.ends).items()}
-    small = {half: size for half, size in small.items() if size < JUMBO_MTU}
-    if small:
-        ends = list(dict.fromkeys(half.end for half in small))
-        summary = (
-            f"Jumbo frames are off on {listed(ends)}:"
-            f" the MTU is {listed(sorted(set(small.values())))}."
-        )
-        yield finding(
-            "info", ends, summary, f"For full speed, apply a network plan with MTU {JUMBO_MTU}."
-        )
+    linked = evidence.interfaces(*evidence.ports)
+    small = {half: own.mtu for half, own in linked.items() if own.mtu < JUMBO_MTU}
+    wording = f"Jumbo frames are off on {{}}: the MTU is {listed(sorted(set(small.values())))}."
+    fix = f"For full speed, apply a network plan with MTU {JUMBO_MTU}."
+    yield from if_any("info", (half.end for half in small), wording, fix)

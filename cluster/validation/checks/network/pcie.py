@@ -7,7 +7,7 @@ from cluster.nodes.facts.network.sysfs import FULL_PCIE
 from cluster.nodes.facts.system import kernel_log
 from cluster.results import Result
 from cluster.text import counted, listed
-from cluster.validation.checks.check import always, check, finding
+from cluster.validation.checks.check import always, check, finding, if_any
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import forum, github
 
@@ -79,9 +79,8 @@ def fatal_errors(evidence: Evidence) -> Iterator[Result]:
             (kernel_log.THIS_BOOT, "since it booted"),
             (kernel_log.LAST_BOOT, "before its reboot"),
         ):
-            errors = kernel_log.fatal_errors(
-                kernel_log.parse_kernel_log(node.raw.stdout(command) or "")
-            )
+            entries = kernel_log.parse_kernel_log(node.raw.stdout(command) or "")
+            errors = kernel_log.fatal_errors(entries)
             if errors:
                 lines = counted(len(errors), "line")
                 summary = (
@@ -97,7 +96,4 @@ def fatal_errors(evidence: Evidence) -> Iterator[Result]:
     silent = [
         name for name, node in evidence.facts.items() if not kernel_log.of_this_boot(node.raw)
     ]
-    if silent:
-        yield finding(
-            "skip", silent, f"No kernel log on {listed(silent)} to search for PCIe errors."
-        )
+    yield from if_any("skip", silent, "No kernel log on {} to search for PCIe errors.")

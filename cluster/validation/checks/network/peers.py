@@ -7,16 +7,17 @@ from itertools import permutations
 from cluster.network.probing import probes
 from cluster.network.probing.probes import Dial
 from cluster.nodes.facts.network import firewall
+from cluster.nodes.facts.raw import Output
 from cluster.nodes.facts.ssh import ssh_keys
 from cluster.results import Result, Status
 from cluster.text import last_line, listed
-from cluster.validation.checks.check import check, finding
+from cluster.validation.checks.check import check, finding, if_any
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import GUIDE, NVIDIA, github
 
 
-def _blocked(evidence: Evidence, dials: list[Dial]) -> Iterator[tuple[list[str], list[Dial]]]:
-    """Yield the fewest nodes that account for the failed connections, with those connections."""
+def _blocked(evidence: Evidence, dials: list[Dial], status: Status) -> Iterator[Result]:
+    """Yield findings for the fewest nodes that account for the failed connections."""
     outputs = {dial: evidence.facts[dial.near].raw.commands.get(dial.name) for dial in dials}
     left = [dial for dial, output in outputs.items() if output and not output.ok]
     failed = {(dial.source, dial.target) for dial in left}
@@ -33,8 +34,9 @@ def _blocked(evidence: Evidence, dials: list[Dial]) -> Iterator[tuple[list[str],
         counts = Counter(name for dial in left for name in suspects[dial])
         worst = max((filters[name], count) for name, count in counts.items())
         nodes = sorted(name for name, count in counts.items() if (filters[name], count) == worst)
-        yield nodes, [dial for dial in left if suspects[dial] & set(nodes)]
-        left = [dial for dial in left if not suspects[dial] & set(nodes)]
+        blamed = [dial for dial in left if suspects[dial] & set(nodes)]
+        yield _firewall(evidence, status, nodes, blamed)
+        left = [dial for dial in left if dial not in blamed]
 
 
 def _firewall(evidence: Evidence, status: Status, nodes: list[str], dials: list[Dial]) -> Result:
@@ -50,19 +52,9 @@ def _firewall(evidence: Evidence, status: Status, nodes: list[str], dials: list[
         f" {dial.near} cannot connect to {'itself' if dial.far == dial.near else dial.far} at"
         f" {dial.target} ({evidence.facts[dial.near].raw.commands[dial.name].err})."
     )
-    held = (
-        address
-        for name in nodes
-        for interface in evidence.facts[name].interfaces.values()
-        for address in interface.routable
-    )
-    subnets = sorted(
-        {
-            address.network
-            for address in held
-            if any(dial.target in address.network for dial in dials)
-        }
-    )
+    interfaces = (each for name in nodes for each in evidence.facts[name].interfaces.values())
+    held = {address.network for interface in interfaces for address in interface.routable}
+    subnets = sorted(subnet for subnet in held if any(dial.target in subnet for dial in dials))
     fix = f"In the firewall of {listed(nodes)}, allow all TCP from {listed(subnets)}."
     if filters in ([], ["ufw"]):
         fix += f" With ufw: `{'; '.join(f'sudo ufw allow from {subnet}' for subnet in subnets)}`."
@@ -76,12 +68,7 @@ def _dials(evidence: Evidence, on_fabric: bool) -> list[Dial]:
 
 def _untried(evidence: Evidence, dials: list[Dial], status: Status) -> Iterator[Result]:
     missed = [dial.far for dial in dials if dial.name not in evidence.facts[dial.near].raw.commands]
-    if missed:
-        yield finding(
-            status,
-            missed,
-            f"TCP connections to {listed(dict.fromkeys(missed))} could not be tried.",
-        )
+    return if_any(status, missed, "TCP connections to {} could not be tried.")
 
 
 @check(
@@ -101,9 +88,7 @@ def over_fabric(evidence: Evidence) -> Iterator[Result]:
     # Where not even a ping arrives, TCP is not the cause.
     silent = {path.dial for path in evidence.probes.paths if path.is_silent(evidence.facts)}
     dials = [dial for dial in _dials(evidence, on_fabric=True) if dial not in silent]
-    yield from (
-        _firewall(evidence, "fail", nodes, failed) for nodes, failed in _blocked(evidence, dials)
-    )
+    yield from _blocked(evidence, dials, "fail")
     yield from _untried(evidence, dials, "unknown")
 
 
@@ -122,8 +107,7 @@ def over_fabric(evidence: Evidence) -> Iterator[Result]:
 def over_management(evidence: Evidence) -> Iterator[Result]:
     dials = _dials(evidence, on_fabric=False)
     needed = evidence.wiring.layout == "ring"
-    for nodes, failed in _blocked(evidence, dials):
-        yield _firewall(evidence, "warn" if needed else "info", nodes, failed)
+    yield from _blocked(evidence, dials, "warn" if needed else "info")
     yield from _untried(evidence, dials, "unknown" if needed else "skip")
 
 
@@ -172,13 +156,12 @@ def keys(evidence: Evidence) -> Iterator[Result]:
         yield finding("info", (name for pair in refused for name in pair), summary, fix, "apply")
 
 
-def _logins(evidence: Evidence) -> list[tuple[str, str]]:
-    pairs = permutations(evidence.facts, 2)
-    return [
-        (near, far)
-        for near, far in pairs
-        if ssh_keys.login_name(far) in evidence.facts[near].raw.commands
-    ]
+def _logins(evidence: Evidence) -> dict[tuple[str, str], Output]:
+    return {
+        (near, far): output
+        for near, far in permutations(evidence.facts, 2)
+        if (output := evidence.facts[near].raw.commands.get(ssh_keys.login_name(far)))
+    }
 
 
 @check(
@@ -194,17 +177,11 @@ def _logins(evidence: Evidence) -> list[tuple[str, str]]:
 )
 def logins(evidence: Evidence) -> Iterator[Result]:
     facts = evidence.facts
-    outputs = {
-        (near, far): facts[near].raw.commands[ssh_keys.login_name(far)]
-        for near, far in _logins(evidence)
-    }
+    outputs = _logins(evidence)
     failed = [pair for pair, output in outputs.items() if not output.ok]
     if failed:
         # The owner's own key may need a passphrase or an agent, which this login does not have.
-        ours = any(
-            ssh_keys.has_own_key(facts[near].raw) and ssh_keys.has_own_key(facts[far].raw)
-            for near, far in failed
-        )
+        ours = any(all(ssh_keys.has_own_key(facts[name].raw) for name in pair) for pair in failed)
         common = sorted(set(facts).intersection(*failed)) or [far for _, far in failed]
         summary = f"SSH fails from {_pairs(failed)}: {last_line(outputs[failed[0]].err)}"
         fix = (

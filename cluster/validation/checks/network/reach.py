@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from cluster.network.addresses import lan, uplinks
 from cluster.network.probing.fault_location import culprits
 from cluster.network.probing.probes import Path
-from cluster.network.wiring import End
+from cluster.network.wiring import End, nodes_of
 from cluster.nodes.facts.network import arp, firewall
 from cluster.nodes.facts.network.ip import Route, route_to
 from cluster.nodes.facts.network.nic import GID_SLOTS
 from cluster.nodes.facts.raw import NOT_INSTALLED
 from cluster.results import Result
 from cluster.text import listed
-from cluster.validation.checks.check import TRAFFIC, check, finding, needs_apply, nodes_of
+from cluster.validation.checks.check import TRAFFIC, check, finding, needs_apply
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.network.lan import OTHER_SUBNETS
 from cluster.validation.checks.sources import GUIDE, OWN, OWNERS, github
@@ -40,9 +40,9 @@ def has_paths(evidence: Evidence) -> bool:
     source=GUIDE,
 )
 def default_route(evidence: Evidence) -> Iterator[Result]:
-    for end, linked in evidence.ports():
+    for end in evidence.ports:
         node = evidence.facts[end.node]
-        names = [function.name for function in linked.values()]
+        names = [function.name for function in evidence.linked(end).values()]
         defaults = [route for route in node.routes if route.is_default and route.table == "main"]
         own = [route for route in defaults if route.device in names]
         if not own:
@@ -134,10 +134,9 @@ def peer_routes(evidence: Evidence) -> Iterator[Result]:
     source=f"{github('MiaAI-Lab/Qwen3.8-Flash-Next-Dual-DGX-Sparks', 30)}; {OWNERS}",
 )
 def gids(evidence: Evidence) -> Iterator[Result]:
-    for end, linked in evidence.ports():
-        unlisted = [
-            (f, a.ip) for f in linked.values() for a in f.interface.routable if a.ip not in f.gids
-        ]
+    for end in evidence.ports:
+        halves = evidence.linked(end).values()
+        unlisted = [(f, a.ip) for f in halves for a in f.interface.routable if a.ip not in f.gids]
         lacking = [f"{address} on {f.rdma}" for f, address in unlisted if f.gids_read]
         if lacking:
             summary = f"{end} has no RDMA address (RoCE v2 GID) for {listed(lacking)}."
@@ -159,9 +158,8 @@ def _unanswered(
     if full_size:  # where nothing arrives, size is not the cause
         paths = [path for path in paths if not path.is_silent(evidence.facts)]
     failed = [path for path in paths if path.is_silent(evidence.facts, full_size)]
-    for ends in culprits(
-        evidence.wiring, {p.ends for p in paths}, {p.ends for p in failed}, whole_nodes=False
-    ):
+    tested = {path.ends for path in paths}
+    for ends in culprits(evidence.wiring, tested, {p.ends for p in failed}, whole_nodes=False):
         yield ends, [path for path in failed if path.ends & set(ends)]
 
 

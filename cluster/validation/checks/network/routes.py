@@ -12,7 +12,13 @@ from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.raw import NOT_INSTALLED
 from cluster.results import Result
 from cluster.text import listed
-from cluster.validation.checks.check import APPLY_AGAIN, check, finding, has_links, needs_apply
+from cluster.validation.checks.check import (
+    APPLY_AGAIN,
+    check,
+    finding,
+    has_links,
+    needs_apply,
+)
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import OWN, github
 
@@ -51,17 +57,12 @@ def distant(evidence: Evidence) -> Iterator[Result]:
                 "apply",
             )
         return
-    for end, linked in evidence.ports():
-        node = evidence.facts[end.node]
-        planned = (
-            (route, function)
-            for half, function in linked.items()
-            for route in evidence.plan.routes_by(half)
-        )
+    for end in evidence.ports:
         lost = [
             route
-            for route, function in planned
-            if not node.has_route(function.name, route.to, route.via)
+            for half, function in evidence.linked(end).items()
+            for route in evidence.plan.routes_by(half)
+            if not evidence.facts[end.node].has_route(function.name, route.to, route.via)
         ]
         if lost:
             words = listed(f"{route.to} via {route.via}" for route in lost)
@@ -83,29 +84,23 @@ def distant(evidence: Evidence) -> Iterator[Result]:
 )
 def transit(evidence: Evidence) -> Iterator[Result]:
     facts = evidence.facts
-    planned = _is_routed(evidence)
     lost = [
         Trip(relay.near, relay.far, relay.target)
         for relay in evidence.probes.relays
         if facts[relay.near].raw.commands[relay.name].code not in (0, NOT_INSTALLED)
     ]
-    faults = [
-        fault if planned else replace(fault, status="warn") for fault in transit_faults(facts, lost)
-    ]
+    faults = transit_faults(facts, lost)
     # A dead cable or a missing route has its own finding, and cuts every way that leads over it.
-    cut = [result for result in distant.judge(evidence) if result.is_problem] if faults else []
-    unlinked = [end for end in evidence.wiring.ends if not evidence.linked(end)]
-    if cut or unlinked:
+    lacks_route = any(result.is_problem for result in distant.judge(evidence))
+    if faults and (lacks_route or evidence.ports != evidence.wiring.ends):
         faults = [
             fault for fault in faults if fault.check in ("route.forwarding", "route.firewall")
         ]
-        if lost and not faults:
-            yield finding(
-                "skip",
-                facts,
-                "Routes through neighbours can be judged once every link and route is there.",
-            )
-    yield from (replace(fault, check="") for fault in faults)
+        if not faults:
+            summary = "Routes through neighbours can be judged once every link and route is there."
+            yield finding("skip", facts, summary)
+    for fault in faults:
+        yield replace(fault, check="", status="fail" if _is_routed(evidence) else "warn")
 
 
 def transit_faults(facts: Facts, lost: Sequence[Trip]) -> list[Result]:
@@ -134,9 +129,8 @@ def transit_faults(facts: Facts, lost: Sequence[Trip]) -> list[Result]:
         for cause in causes:
             faults.setdefault((cause.check, cause.nodes), cause)
         if not causes:
-            unexplained.append(
-                (trip, list(dict.fromkeys(crossing.node for crossing in crossings)) or [trip.far])
-            )
+            through = list(dict.fromkeys(crossing.node for crossing in crossings))
+            unexplained.append((trip, through or [trip.far]))
     return [*faults.values(), *_suspects(unexplained)]
 
 
@@ -221,15 +215,12 @@ def saved(evidence: Evidence) -> Iterator[Result]:
             if (route.to, route.via) not in node.saved(interface).routes
         ]
         if plan.forwards(name):
-            if any(
-                f"/{interface.name}/forwarding = 1" not in node.raw.text(netplan.SYSCTL_PATH)
-                for interface in own.values()
-            ):
+            names = {half: interface.name for half, interface in own.items()}
+            sysctl = node.raw.text(netplan.SYSCTL_PATH)
+            if any(f"/{interface}/forwarding = 1" not in sysctl for interface in names.values()):
                 lacks.append("forwarding")
-            forwarded_pairs = forwarding.forwarded_pairs(
-                {half: interface.name for half, interface in own.items()}
-            )
-            blocked = any(firewall.lacks_forward_rule(node.raw, *pair) for pair in forwarded_pairs)
+            pairs = forwarding.forwarded_pairs(names)
+            blocked = any(firewall.lacks_forward_rule(node.raw, *pair) for pair in pairs)
             if blocked or not firewall.forward_unit_enabled(node.raw):
                 lacks.append(f"its rules in the firewall's {firewall.USER_CHAIN} chain")
         if lacks:

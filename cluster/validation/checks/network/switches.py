@@ -7,6 +7,7 @@ from cluster.network.plan import JUMBO_MTU
 from cluster.network.switches import crs812, vlans
 from cluster.network.switches.misconfigurations import CHECKS
 from cluster.network.switches.survey import Survey, survey_of
+from cluster.network.wiring import nodes_of
 from cluster.results import Result
 from cluster.validation.checks.check import TRAFFIC, Applies, Check, check
 from cluster.validation.checks.evidence import Evidence
@@ -69,7 +70,7 @@ def _setting(
 def read(evidence: Evidence) -> Iterator[Result]:
     for name, facts in evidence.switch_facts.items():
         if facts.trouble:
-            nodes = tuple(dict.fromkeys(end.node for end in evidence.switching.ends_on(name)))
+            nodes = nodes_of(evidence.switching.ends_on(name))
             yield replace(facts.trouble, check="", status="unknown", nodes=nodes, subject=name)
 
 

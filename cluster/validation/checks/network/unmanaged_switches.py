@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from cluster.network.probing import bandwidth_plan
-from cluster.network.probing.partition import Pair, split
-from cluster.network.wiring import End, Segment
+from cluster.network.probing.partition import split
+from cluster.network.wiring import End, Segment, nodes_of
 from cluster.results import Result, Status
 from cluster.text import listed
 from cluster.validation.checks import slow_link_causes
-from cluster.validation.checks.check import check, finding, nodes_of
+from cluster.validation.checks.check import TRAFFIC, check, finding
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Flow
 from cluster.validation.checks.sources import GUIDE
@@ -62,30 +62,24 @@ def _by_pings(evidence: Evidence, segment: Segment) -> Result | None:
         lost = {path.ends for path in paths if path.is_silent(evidence.facts, full_size)}
         sides = split({path.ends for path in paths}, lost)
         if sides:
-            summary = f"{what} {_between(evidence, sides)}, and all is well within each group."
-            return finding(
-                "fail",
-                segment.ends,
-                f"{summary} The fault is on the path between two switches.",
-                fix,
+            summary = (
+                f"{what} {_between(evidence, sides)}, and all is well within each group."
+                " The fault is on the path between two switches."
             )
+            return finding("fail", segment.ends, summary, fix)
     return None
 
 
 def _cause(worst: Flow) -> tuple[str, str]:
     gbps = worst.gbps or 0
     if gbps < DETOUR and worst.resent:
-        return (
-            "A switch likely forwards it in its CPU, as it does for a port in a second bridge.",
-            OFFLOAD,
-        )
+        cause = "A switch likely forwards it in its CPU, as it does for a port in a second bridge."
+        return cause, OFFLOAD
     if gbps < DETOUR:
         return "It likely takes a detour over the LAN.", UNBLOCK
     if HALF_RATE[0] < gbps < HALF_RATE[1]:
-        return (
-            "The link between two switches likely runs at 100G, or a queue shaper caps it.",
-            UNCAP,
-        )
+        cause = "The link between two switches likely runs at 100G, or a queue shaper caps it."
+        return cause, UNCAP
     fix = (
         "Stop other traffic between the switches and measure again."
         " Then look at that link's error counters."
@@ -94,14 +88,9 @@ def _cause(worst: Flow) -> tuple[str, str]:
 
 
 def _by_flows(evidence: Evidence, segment: Segment) -> Result | None:
-    flows = [
-        flow
-        for flow in evidence.flows or ()
-        if flow.gbps is not None and flow.source in segment.ends
-    ]
+    flows = [flow for flow in evidence.measured if flow.source in segment.ends]
     slow = [flow for flow in flows if slow_link_causes.falls_short(evidence, flow)]
-    bad: set[Pair] = {flow.ends for flow in slow}
-    sides = split({flow.ends for flow in flows}, bad)
+    sides = split({flow.ends for flow in flows}, {flow.ends for flow in slow})
     if not sides:
         return None
     worst = min(slow, key=lambda flow: flow.gbps or 0)
@@ -121,7 +110,7 @@ def _by_flows(evidence: Evidence, segment: Segment) -> Result | None:
     "inferred.trunk",
     "The nodes on the switch do not fall into two groups that reach each other badly.",
     "Every model that spans both groups sends its traffic between them.",
-    ("ping", "tcp", "ssh.login", "bandwidth", "latency", "rdma.resent"),
+    (*TRAFFIC, "rdma.resent"),
     lambda evidence: bool(_shared(evidence)),
     rule=(
         "With four or more nodes on a switch:"

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from cluster.network.probing.bandwidth_plan import SLOW_MICROSECONDS
 from cluster.network.probing.fault_location import culprits
-from cluster.network.wiring import End
+from cluster.network.wiring import End, nodes_of
 from cluster.nodes.facts.network.congestion import RESENDS
 from cluster.nodes.facts.system import kernel_log
 from cluster.results import Result
 from cluster.text import listed
 from cluster.validation.checks import slow_link_causes
-from cluster.validation.checks.check import check, finding, nodes_of
+from cluster.validation.checks.check import check, finding, if_any
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Flow
-from cluster.validation.checks.slow_link_causes import HEALTHY, USABLE
+from cluster.validation.checks.slow_link_causes import HEALTHY, USABLE, falls_short
 from cluster.validation.checks.sources import GUIDE, NVIDIA, OWN, OWNERS, forum
 from cluster.validation.checks.speed.counters import DROPS_A_CHANGE, growth
 
@@ -24,10 +24,6 @@ RECORDED = "bandwidth.recorded"
 def is_slow_link(result: Result) -> bool:
     """Say whether this is a slow reading, of this run or on record from an earlier one."""
     return result.check in ("bandwidth", RECORDED) and result.status in ("fail", "warn")
-
-
-def _measured(evidence: Evidence) -> list[Flow]:
-    return [flow for flow in evidence.flows or () if flow.gbps is not None]
 
 
 def _place(evidence: Evidence, ends: tuple[End, ...]) -> str:
@@ -49,9 +45,9 @@ def _blamed(evidence: Evidence, slow: list[Flow]) -> Iterator[tuple[tuple[End, .
     Nodes whose card is slow even to itself come first: on a pair, nothing else can tell which end
     it is.
     """
-    tested = {flow.ends for flow in _measured(evidence)}
+    tested = {flow.ends for flow in evidence.measured}
     for node, gbps in evidence.loopback.items():
-        own = [flow for flow in _measured(evidence) if node in nodes_of(flow.ends)]
+        own = [flow for flow in evidence.measured if node in nodes_of(flow.ends)]
         if own and slow_link_causes.is_throttled(gbps):
             yield tuple(sorted({end for flow in own for end in flow.ends if end.node == node})), own
             slow = [flow for flow in slow if flow not in own]
@@ -82,10 +78,8 @@ def bandwidth(evidence: Evidence) -> Iterator[Result]:
             f"The bandwidth between {flow.source} and {flow.target} could not be measured:"
             f" {flow.trouble}"
         )
-        yield finding(
-            "unknown", [flow.source, flow.target], summary, "Fix that, and validate again."
-        )
-    slow = [flow for flow in _measured(evidence) if slow_link_causes.falls_short(evidence, flow)]
+        yield finding("unknown", flow.test, summary, "Fix that, and validate again.")
+    slow = [flow for flow in evidence.measured if falls_short(evidence, flow)]
     for ends, flows in _blamed(evidence, slow):
         worst = min(flows, key=lambda flow: flow.gbps or 0)
         reading = slow_link_causes.reading_of(worst, evidence.on_switch(worst.source))
@@ -102,20 +96,14 @@ def bandwidth(evidence: Evidence) -> Iterator[Result]:
             f" where {HEALTHY} or more is healthy. {reading.cause}"
         )
         status = reading.status or ("fail" if (worst.gbps or 0) < USABLE else "warn")
-        yield finding(
-            status,
-            ends,
-            summary.strip(),
-            reading.fix.format(nodes=listed(nodes_of(ends))),
-            reading.repair,
-        )
+        fix = reading.fix.format(nodes=listed(nodes_of(ends)))
+        yield finding(status, ends, summary.strip(), fix, reading.repair)
 
 
 def _on_record(evidence: Evidence) -> list[Result]:
     """Return the earlier slow readings of links that still exist and were not measured again."""
-    waiting = {end.key for end in evidence.wiring.ends} - {
-        end.key for flow in _measured(evidence) for end in flow.ends
-    }
+    measured = {end for flow in evidence.measured for end in flow.ends}
+    waiting = {end.key for end in evidence.wiring.ends if end not in measured}
     slow = filter(is_slow_link, evidence.earlier)
     accepted = (
         replace(r, status="warn", accepted="")
@@ -152,13 +140,13 @@ def recorded(evidence: Evidence) -> Iterator[Result]:
     "latency",
     f"Every link answers within {SLOW_MICROSECONDS} µs.",
     "Every token waits for many small exchanges between the nodes.",
-    applies=lambda evidence: any(flow.gbps for flow in _measured(evidence)),
+    applies=lambda evidence: any(flow.gbps for flow in evidence.measured),
     rule=f"Full validation: warns when ib_write_lat's typical time is over {SLOW_MICROSECONDS} µs.",
     source=f"eugr/spark-vllm-docker measures 1.47 µs on a direct cable; the threshold is {OWN}",
 )
 def latency(evidence: Evidence) -> Iterator[Result]:
     times = {
-        flow.ends: flow.latency_us for flow in _measured(evidence) if flow.latency_us is not None
+        flow.ends: flow.latency_us for flow in evidence.measured if flow.latency_us is not None
     }
     slow = {pair: time for pair, time in times.items() if time > SLOW_MICROSECONDS}
     for ends in culprits(evidence.wiring, set(times), set(slow)):
@@ -171,9 +159,9 @@ def latency(evidence: Evidence) -> Iterator[Result]:
             " On a switch, check that its chip forwards these ports, not its CPU."
         )
         yield finding("warn", ends, summary, fix)
-    missed = [flow for flow in _measured(evidence) if flow.latency_trouble]
+    missed = [flow for flow in evidence.measured if flow.latency_trouble]
     if missed:
-        ends = tuple(end for flow in missed for end in (flow.source, flow.target))
+        ends = tuple(end for flow in missed for end in flow.test)
         yield finding(
             "unknown", ends, f"Latency could not be measured: {missed[0].latency_trouble}"
         )
@@ -199,25 +187,14 @@ def hotplug(evidence: Evidence) -> Iterator[Result]:
         if (kernel_log.late_plugs(log) if log else name in evidence.replugged)
     ]
     unproven = [name for name in late if not _proven(evidence, name)]
-    if unproven:
-        summary = (
-            f"A cable was plugged into {listed(unproven)} while running,"
-            " so the link may be throttled."
-        )
-        fix = f"Reboot {listed(unproven)} with the cables in, or measure with a full validation."
-        yield finding("warn", unproven, summary, fix, "reboot")
+    wording = "A cable was plugged into {} while running, so the link may be throttled."
+    fix = f"Reboot {listed(unproven)} with the cables in, or measure with a full validation."
+    yield from if_any("warn", unproven, wording, fix, "reboot")
     proven = [name for name in late if name not in unproven]
-    if proven:
-        yield finding(
-            "info",
-            proven,
-            f"A cable was plugged into {listed(proven)} while running, and measured healthy.",
-        )
+    wording = "A cable was plugged into {} while running, and measured healthy."
+    yield from if_any("info", proven, wording)
     silent = [name for name, log in logs.items() if not log and name not in late]
-    if silent:
-        yield finding(
-            "skip", silent, f"No kernel log on {listed(silent)} to tell when its cables went in."
-        )
+    yield from if_any("skip", silent, "No kernel log on {} to tell when its cables went in.")
 
 
 def _proven(evidence: Evidence, node: str) -> bool:
@@ -227,12 +204,10 @@ def _proven(evidence: Evidence, node: str) -> bool:
     """
     own = [flow for flow in evidence.flows or () if node in nodes_of(flow.ends)]
     if own:
-        return not any(
-            flow.gbps is None or slow_link_causes.falls_short(evidence, flow) for flow in own
-        )
+        return not any(flow.gbps is None or falls_short(evidence, flow) for flow in own)
     drops = (
         growth(evidence, end, "carrier_down_count", min)
-        for end, _ in evidence.ports()
+        for end in evidence.ports
         if end.node == node
     )
     cleared = any(

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from cluster.nodes.facts.network.congestion import PAUSED, RESENT, SLOWED, TIMEOUTS, resends
 from cluster.results import Result, Status
-from cluster.validation.checks import slow_link_causes
 from cluster.validation.checks.check import check, finding
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Load
+from cluster.validation.checks.slow_link_causes import USABLE, falls_short
 from cluster.validation.checks.sources import GUIDE, OWN
 from cluster.validation.checks.speed import lossless
 
@@ -45,10 +45,7 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
             "unknown", "Not measured", f"It could not be measured: {unmeasured.trouble}"
         )
     ends = {end for flow in load.flows for end in flow.ends}
-    if any(
-        flow.ends <= ends and slow_link_causes.falls_short(evidence, flow)
-        for flow in evidence.flows or ()
-    ):
+    if any(flow.ends <= ends and falls_short(evidence, flow) for flow in evidence.measured):
         return Behaviour(
             "skip",
             "Slow even alone",
@@ -60,16 +57,14 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
         for name in (TIMEOUTS, SLOWED, PAUSED)
     }
     resent = sum(resends(flow.counters) for flow in load.flows)
-    lost = (
-        f"{resent:,} resends and {rose[TIMEOUTS]:,} timeouts"
-        if rose[TIMEOUTS]
-        else f"{resent:,} resends"
-    )
+    lost = f"{resent:,} resends"
+    if rose[TIMEOUTS]:
+        lost += f" and {rose[TIMEOUTS]:,} timeouts"
     losing = resent >= FEW_RESENDS or rose[TIMEOUTS] > 0
     fair = min(rates) >= STARVED * sum(rates) / len(rates)
     # Pauses alone keep the link full.
-    least = BACKED_OFF if losing or rose[SLOWED] else slow_link_causes.USABLE
-    fast = min(rates) >= slow_link_causes.USABLE if load.opposed else sum(rates) >= least and fair
+    least = BACKED_OFF if losing or rose[SLOWED] else USABLE
+    fast = min(rates) >= USABLE if load.opposed else sum(rates) >= least and fair
     if losing and (load.opposed or not fast):
         return Behaviour(
             "warn", "Drops packets", f"The path drops packets under load: {lost}.", PATH_FIX
@@ -119,10 +114,10 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
     "A path that drops packets under load makes RDMA stall, just when several nodes send at once.",
     applies=lambda evidence: bool(evidence.loads),
     rule=(
-        f"Load tests. Two flows one way must total {slow_link_causes.USABLE} Gb/s,"
+        f"Load tests. Two flows one way must total {USABLE} Gb/s,"
         f" or {BACKED_OFF} if resends or ECN slowed them, neither under half its share;"
         " resends are then a note, unless the nodes have PFC on."
-        f" One flow each way must reach {slow_link_causes.USABLE} with under {FEW_RESENDS} resends."
+        f" One flow each way must reach {USABLE} with under {FEW_RESENDS} resends."
     ),
     source=f"{GUIDE} measures {BACKED_OFF} on one half through a switch; the thresholds are {OWN}",
 )

@@ -8,7 +8,7 @@ from cluster.nodes.facts.network import sysfs
 from cluster.nodes.facts.network.congestion import RESENDS
 from cluster.results import Result
 from cluster.text import counted, listed
-from cluster.validation.checks.check import check, finding
+from cluster.validation.checks.check import check, finding, if_any
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import GUIDE, OWN
 
@@ -129,8 +129,7 @@ def errors(evidence: Evidence) -> Iterator[Result]:
                 yield finding("warn", [end, *ends], summary, RESEAT)
             else:
                 yield finding("info", [end, *ends], summary)
-    if unread:
-        yield finding("skip", unread, f"There are no error counters for {listed(unread)}.")
+    yield from if_any("skip", unread, "There are no error counters for {}.")
 
 
 @check(
@@ -146,7 +145,7 @@ def errors(evidence: Evidence) -> Iterator[Result]:
 def resent(evidence: Evidence) -> Iterator[Result]:
     lost = {
         (end, name): _growth_without_load_tests(evidence, end, name)
-        for end, _ in evidence.ports()
+        for end in evidence.ports
         for name in RESENDS
     }
     for segment in evidence.wiring.segments:
@@ -171,9 +170,8 @@ def resent(evidence: Evidence) -> Iterator[Result]:
             )
         elif grown:
             yield finding("info", ends, summary)
-    unread = [end for end, _ in evidence.ports() if not any(lost[end, name] for name in RESENDS)]
-    if unread:
-        yield finding("skip", unread, f"There are no RDMA counters for {listed(unread)}.")
+    unread = [end for end in evidence.ports if not any(lost[end, name] for name in RESENDS)]
+    yield from if_any("skip", unread, "There are no RDMA counters for {}.")
 
 
 def _growth_without_load_tests(evidence: Evidence, end: End, name: str) -> Growth | None:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from cluster.network.lossless import TRAFFIC_CLASS, UNIT, UNIT_PATH, dscp_of
 from cluster.network.switches.facts import Lossless
-from cluster.network.wiring import End
+from cluster.network.wiring import End, nodes_of
 from cluster.nodes.facts.network import dcb
 from cluster.nodes.facts.system import nccl_exports
 from cluster.results import Result
 from cluster.text import listed
-from cluster.validation.checks.check import check, finding, nodes_of
+from cluster.validation.checks.check import check, finding, if_any
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.sources import OWN
 
@@ -20,7 +20,7 @@ ON_SWITCH = (
 
 
 def switched_ports(evidence: Evidence) -> list[End]:
-    return [end for end, _ in evidence.ports() if evidence.on_switch(end)]
+    return [end for end in evidence.ports if evidence.on_switch(end)]
 
 
 def settings_of(evidence: Evidence, end: End) -> dict[str, dcb.Qos]:
@@ -80,82 +80,63 @@ def _is_installed(evidence: Evidence, end: End) -> bool:
 def _on_nodes(evidence: Evidence, read: list[End], on: dict[End, int]) -> Iterator[Result]:
     off = [end for end in read if end not in on]
     lapsed = [end for end in off if _is_installed(evidence, end)]
-    if lapsed:
-        summary = (
-            f"PFC was turned on for {listed(lapsed)}, and is off now,"
-            " as after a reload of the driver."
-        )
-        yield finding(
-            "warn",
-            lapsed,
-            summary,
-            f"On {listed(nodes_of(lapsed))}, run: sudo systemctl restart {UNIT}",
-        )
+    wording = "PFC was turned on for {}, and is off now, as after a reload of the driver."
+    fix = f"On {listed(nodes_of(lapsed))}, run: sudo systemctl restart {UNIT}"
+    yield from if_any("warn", lapsed, wording, fix)
+
     partly = [end for end in off if _pauses(evidence, end) and end not in lapsed]
-    if partly:
-        summary = (
-            f"PFC is on for {listed(partly)}, but not for packets without a priority mark (DSCP"
-            f" 0), which NCCL sends unless {TRAFFIC_CLASS} is set."
-        )
-        yield finding("warn", partly, summary, ON_NODES)
-    lacking = [end for end in off if end not in (*lapsed, *partly)]
-    if on and lacking:
-        yield finding(
-            "warn", lacking, f"PFC is off for {listed(lacking)}, and on for {listed(on)}.", ON_NODES
-        )
+    wording = (
+        "PFC is on for {}, but not for packets without a priority mark (DSCP 0),"
+        f" which NCCL sends unless {TRAFFIC_CLASS} is set."
+    )
+    yield from if_any("warn", partly, wording, ON_NODES)
+
+    if on:
+        lacking = [end for end in off if end not in (*lapsed, *partly)]
+        wording = f"PFC is off for {{}}, and on for {listed(on)}."
+        yield from if_any("warn", lacking, wording, ON_NODES)
     if len(set(on.values())) > 1:
         words = listed(f"{priority} for {end}" for end, priority in on.items())
         yield finding("warn", on, f"The nodes pause different priorities: {words}.", ON_NODES)
+
     without_ecn = [
         end
         for end, priority in on.items()
         for name in settings_of(evidence, end)
         if not all(dcb.ecn_switches(evidence.facts[end.node].raw, name, priority).values())
     ]
-    if without_ecn:
-        yield finding(
-            "warn",
-            without_ecn,
-            "ECN, which asks senders to slow down,"
-            f" is off for {listed(dict.fromkeys(without_ecn))}, although PFC is on.",
-            ON_NODES,
-        )
+    wording = "ECN, which asks senders to slow down, is off for {}, although PFC is on."
+    yield from if_any("warn", without_ecn, wording, ON_NODES)
 
 
 def _against_switch(evidence: Evidence, read: list[End], on: dict[End, int]) -> Iterator[Result]:
     agreed = {end: switch_agrees(evidence, end, on.get(end)) for end in read}
-    ignored = [end for end in on if agreed[end] is False]
-    if ignored:
-        summary = (
-            f"PFC is on for {listed(ignored)},"
-            " but the switch does not pause that traffic on every port along its path."
-        )
-        yield finding("warn", ignored, summary, ON_SWITCH)
-    ignoring = [end for end in read if agreed[end] is False and not _is_installed(evidence, end)]
-    if ignoring and not on:
-        summary = f"The switch has PFC on, and {listed(ignoring)} would ignore its pauses."
-        yield finding("warn", ignoring, summary, ON_NODES)
+    differing = [end for end in read if agreed[end] is False]
+    if not on:
+        ignoring = [end for end in differing if not _is_installed(evidence, end)]
+        wording = "The switch has PFC on, and {} would ignore its pauses."
+        yield from if_any("warn", ignoring, wording, ON_NODES)
+
+    wording = (
+        "PFC is on for {}, but the switch does not pause that traffic on every port along its path."
+    )
+    yield from if_any("warn", (end for end in on if end in differing), wording, ON_SWITCH)
+
     unmarked = [
-        end
-        for end in on
-        if agreed[end] and not all(port.ecn for port in _switch_side(evidence, end))
+        end for end in on if agreed[end] and not all(p.ecn for p in _switch_side(evidence, end))
     ]
-    if unmarked:
-        summary = (
-            f"The switch pauses {listed(unmarked)},"
-            " but does not first ask senders to slow down (ECN). No packets are lost either way."
-        )
-        yield finding("info", unmarked, summary)
-    unseen = [end for end in on if agreed[end] is None]
-    if unseen:
-        summary = f"PFC is on for {listed(unseen)}, and the switch's PFC settings cannot be read."
-        yield finding(
-            "info",
-            unseen,
-            summary,
-            "A load test, on the Bandwidth page,"
-            " shows whether the switch pauses senders or drops packets.",
-        )
+    wording = (
+        "The switch pauses {}, but does not first ask senders to slow down (ECN)."
+        " No packets are lost either way."
+    )
+    yield from if_any("info", unmarked, wording)
+
+    wording = "PFC is on for {}, and the switch's PFC settings cannot be read."
+    fix = (
+        "A load test, on the Bandwidth page,"
+        " shows whether the switch pauses senders or drops packets."
+    )
+    yield from if_any("info", (end for end in on if agreed[end] is None), wording, fix)
 
 
 def _against_nccl(evidence: Evidence, on: dict[End, int]) -> Iterator[Result]:
@@ -196,30 +177,22 @@ def agree(evidence: Evidence) -> Iterator[Result]:
     ]
     yield from results
     if read == ports and not results:
-        where = (
-            "the nodes and the switch"
-            if all(_switch_side(evidence, end) for end in ports)
-            else "every node"
+        sees_switch = all(_switch_side(evidence, end) for end in ports)
+        where = "the nodes and the switch" if sees_switch else "every node"
+        summary = (
+            f"PFC is off for {where}. That is fine:"
+            " PFC, which pauses senders on a busy link, is optional."
         )
-        yield finding(
-            "pass",
-            evidence.facts,
-            f"PFC is on for {where}, so a busy link pauses senders instead of dropping packets."
-            if on
-            else (
-                f"PFC is off for {where}. That is fine:"
-                " PFC, which pauses senders on a busy link, is optional."
-            ),
-        )
+        if on:
+            summary = (
+                f"PFC is on for {where}, so a busy link pauses senders instead of dropping packets."
+            )
+        yield finding("pass", evidence.facts, summary)
     unread = [end for end in ports if end not in read]
-    if unread:
-        expected = on or any(
-            _is_installed(evidence, e) or switch_agrees(evidence, e, None) is False for e in unread
-        )
-        summary = f"`dcb` does not give the PFC settings of {listed(unread)}."
-        yield finding(
-            "unknown" if expected else "skip",
-            unread,
-            summary,
-            "Install iproute2 5.11 or later there, which has `dcb`.",
-        )
+    expected = on or any(
+        _is_installed(evidence, end) or switch_agrees(evidence, end, None) is False
+        for end in unread
+    )
+    wording = "`dcb` does not give the PFC settings of {}."
+    fix = "Install iproute2 5.11 or later there, which has `dcb`."
+    yield from if_any("unknown" if expected else "skip", unread, wording, fix)
