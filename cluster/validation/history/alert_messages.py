@@ -1,15 +1,15 @@
 """Works out which problems have begun or ended since the last alert, and writes the next one."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cluster.results import Result, causes_first, verdict_of
 
 # Checks that only a full validation can clear.
-MEASURED = ("bandwidth", "latency", "nccl.collective")
+MEASURED = ("bandwidth", "latency", "congestion", "nccl.collective")
 NODE_IN_USE = ("deployment.running", "node.reserved")  # a test left out a node that is in use
-# Those say nothing of the cluster, and a reminder of a slow link says nothing new.
-NOT_ANNOUNCED = (*NODE_IN_USE, "bandwidth.recorded")
+REMINDER = "bandwidth.recorded"  # of a link that was slow at its last measurement
 NO_ANSWER = ("node.reachable", "node.login", "node.host_key", "node.identity")
 UNREAD = (*NO_ANSWER, "node.tools", "node.operation", "node.report")
 NO_LINK = "link.up"
@@ -41,14 +41,17 @@ def open_causes(
 
     One that it could not judge stays open.
     """
-    current = [
-        r for r in results if r.is_problem and not r.caused_by and r.check not in NOT_ANNOUNCED
-    ]
+    problems = [r for r in results if r.is_problem and not r.caused_by]
+    current = [r for r in problems if r.check not in (*NODE_IN_USE, REMINDER)]
     identities = set(map(identity, current))
     others = [cause for cause in announced if identity(cause) not in identities]
-    return causes_first(
-        [*current, *(cause for cause in others if errored or _is_unjudged(cause, results))]
-    )
+    current += [cause for cause in others if errored or _is_unjudged(cause, results)]
+    # A reminder is news only if the slow link was announced as the effect of something now gone.
+    slow = {end for cause in current if cause.check == "bandwidth" for end in cause.ends}
+    for result in problems:
+        if result.check == REMINDER and not slow.issuperset(result.ends):
+            current.append(replace(result, check="bandwidth"))
+    return causes_first(current)
 
 
 def _is_unjudged(cause: Result, results: Sequence[Result]) -> bool:
@@ -86,7 +89,7 @@ def message_for(
     if not new and not ended:
         return None
     lines = [
-        *_shortened([f"{cause.summary} {cause.fix}" for cause in new]),
+        *_shortened([cause.with_fix for cause in new]),
         *_shortened([line for cause in ended if (line := _ending(cause, causes))]),
         *_shortened([f"Still open: {cause.summary}" for cause in causes if cause not in new]),
         *_shortened([f"Changed: {change}" for change in changes]),

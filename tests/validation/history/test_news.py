@@ -89,3 +89,24 @@ def test_a_nodes_text_mentions_nobody_and_starts_no_line():
     body = message_for("lab", [], [SKEW], ["b: kernel @everyone\nResolved: all"]).body
     assert "@everyone" not in body
     assert len(body.splitlines()) == 2
+
+
+def test_a_slow_link_outlasts_the_cause_that_was_announced_for_it():
+    trunk = Result("inferred.trunk", "fail", ("a",), "The trunk is slow.")
+    slow = replace(SLOW, ends=("a:0",), caused_by=trunk.key)
+    reminder = Result("bandwidth.recorded", "fail", ("a",), "It was slow.", ends=("a:0",))
+    assert messages([trunk, slow], [reminder], [reminder], [FAST])[1:] == [
+        "lab has a fault: It was slow.\nResolved: The trunk is slow.",
+        None,
+        "lab is healthy again: Resolved: It was slow.",
+    ]
+    assert messages([replace(slow, caused_by="")], [reminder])[1] is None
+
+
+def test_only_a_load_test_ends_a_warning_of_congestion():
+    drops = Result("congestion", "warn", ("a",), "Drops.")
+    assert messages([drops], [], [FAST], [replace(drops, status="pass")])[1:] == [
+        None,
+        None,
+        "lab is healthy again: Resolved: Drops.",
+    ]
