@@ -44,6 +44,7 @@ class Bundle:
             "others": _results(self.others),
             "wiring": evidence.wiring.to_json(),
             "seen": evidence.seen and evidence.seen.to_json(),
+            "no_record": evidence.has_no_record,
             "plan": evidence.plan and evidence.plan.to_json(),
             "switching": evidence.switching.to_json(),
             "flows": (
@@ -67,10 +68,12 @@ class Bundle:
     def from_json(cls, data: Json) -> "Bundle":
         """Read a bundle. Raise what pydantic and the parts' own readers raise."""
         read = _Shape.model_validate(data)
+        wiring = read.wiring.as_wiring()
+        seen = read.seen.as_wiring() if read.seen else None
         evidence = Evidence(
             facts=_facts(read.facts, read.wiring.nodes),
-            wiring=read.wiring.as_wiring(),
-            seen=read.seen.as_wiring() if read.seen else None,
+            wiring=wiring,
+            seen=wiring if read.no_record else seen,
             plan=Plan.from_json(read.plan) if read.plan else None,
             flows=read.flows,
             loopback=read.loopback,
@@ -129,6 +132,7 @@ class _Shape(BaseModel):
     others: tuple[Result, ...]
     wiring: _Wiring
     seen: _Wiring | None
+    no_record: bool = False
     plan: Json | None
     switching: _Switching
     flows: tuple[Flow, ...] | None
