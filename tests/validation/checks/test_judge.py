@@ -2,8 +2,8 @@ import pytest
 
 from cluster.network.wiring import Wiring
 from cluster.nodes.facts.raw import Output
-from cluster.validation.checks import manual
 from cluster.validation.checks.judge import CHECKS
+from scripts import document_checks
 from tests.support.harness import ROOT
 from tests.validation.checks.room import A0, Room
 
@@ -61,7 +61,7 @@ def test_every_check_has_a_name_of_its_own_a_threshold_and_a_source():
 
 
 def test_the_manual_is_current():
-    assert (ROOT / "docs/checks.md").read_text("utf-8") == manual.page(), (
+    assert (ROOT / "docs/checks.md").read_text("utf-8") == document_checks.page(), (
         "run scripts/document-checks"
     )
 

@@ -1,6 +1,7 @@
-"""Makes docs/checks.md from the checks themselves. `scripts/document-checks` writes it."""
+"""Writes docs/checks.md from the checks themselves. Run it with `scripts/document-checks`."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 
 from cluster.validation.checks.check import Check
@@ -125,3 +126,7 @@ def page() -> str:
     )
     readings = _table(("Reading", "Likely cause", "Fix"), *rows)
     return "\n\n".join([OPENING, *sections, READINGS_OPENING, readings, CLOSING]) + "\n"
+
+
+if __name__ == "__main__":
+    Path("docs/checks.md").write_text(page(), "utf-8")
