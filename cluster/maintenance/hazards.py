@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cluster.maintenance.offer import Offer
 from cluster.nodes.facts.packages import apt
 from cluster.nodes.facts.raw import Raw, Request
 from cluster.nodes.facts.system import grub
 from cluster.nodes.facts.system.known_bad import Entry, KnownBad
-from cluster.results import Result, Status
+from cluster.results import Problems, Result, Status
 from cluster.text import listed
 from cluster.validation.checks.host.versions import version_order
 
@@ -95,11 +95,8 @@ def of_reboot(node: str, system: System, known: KnownBad, alone: bool) -> list[R
 
     This reads what is on disk, because a module's build or a package's boot option may have failed.
     """
-    return [
-        result
-        for release in system.next_kernels
-        for result in of_boot(node, release, system, known, alone)
-    ]
+    kernels = system.next_kernels
+    return [note for release in kernels for note in of_boot(node, release, system, known, alone)]
 
 
 def of_boot(node: str, release: str, system: System, known: KnownBad, alone: bool) -> list[Result]:
@@ -124,6 +121,18 @@ def of_boot(node: str, release: str, system: System, known: KnownBad, alone: boo
         )
         warnings.append(Result(KNOWN_BAD, "warn", (node,), summary, f"{fix} Then try again."))
     return warnings
+
+
+def refuse(notes: Iterable[Result], allow_bad_kernel: bool, opening: str = "") -> None:
+    """Raise if any of the notes warns of a hazard that was not allowed."""
+    barring = {REMOVAL, NO_MODULES} if allow_bad_kernel else HAZARDS
+    faults = [
+        replace(note, status="fail", summary=f"{opening} {note.summary}".lstrip())
+        for note in notes
+        if note.check in barring and note.is_problem
+    ]
+    if faults:
+        raise Problems(faults)
 
 
 def _does_harm(entry: Entry, alone: bool) -> bool:

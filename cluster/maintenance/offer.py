@@ -23,11 +23,9 @@ class Offer:
 
     @property
     def kernels(self) -> list[str]:
-        return [
-            release
-            for change in self.packages
-            if change.new and (release := kernel_in(change.name))
-        ]
+        return list(
+            filter(None, (kernel_in(change.name) for change in self.packages if change.new))
+        )
 
     @property
     def steps(self) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from cluster.network.wiring import Cable
+from cluster.network.wiring import Cable, keys_of, nodes_of
 from cluster.results import Result, causes_first
 from cluster.validation.history.alert_messages import NO_ANSWER, NO_LINK, identity
 from cluster.validation.history.watched_facts import WatchedFacts
@@ -41,8 +41,8 @@ def of_cables(cables: Iterable[Cable], answering: Mapping[str, WatchedFacts]) ->
     """
     states = []
     for cable in cables:
-        nodes = tuple(end.node for end in cable.ends)
-        ends = tuple(end.key for end in cable.ends)
+        nodes = nodes_of(cable.ends)
+        ends = keys_of(cable.ends)
         if not all(node in answering for node in nodes):
             continue
         fault = None

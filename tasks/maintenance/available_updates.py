@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from cluster.maintenance import hazards, procedure
 from cluster.maintenance.offer import Offer
+from cluster.nodes.facts.host import REBOOT_REQUIRED
 from cluster.nodes.facts.packages import apt, fwupd
 from cluster.nodes.facts.raw import NOT_INSTALLED, Request
 from cluster.results import Problem, Result, Status
@@ -15,7 +16,6 @@ from tasks.remote.node import Remote
 
 REFRESH_SECONDS = 300
 LIST_SECONDS = 120
-REBOOT_REQUIRED = "/run/reboot-required"
 DPKG_JOURNAL = "/var/lib/dpkg/updates/[0-9]*"
 
 
@@ -34,8 +34,7 @@ def read_offers(
             return Offer(remote.name, busy=True, busy_with=work)
         raw = remote.gather(Request(files=(REBOOT_REQUIRED,), links=(DPKG_JOURNAL,)))
         reboot_is_due = state.step or REBOOT_REQUIRED in raw.files or nic_firmware.pending(remote)
-        offer = Offer(remote.name, needs_reboot=bool(reboot_is_due))
-        offer.cut_short = bool(raw.links)
+        offer = Offer(remote.name, cut_short=bool(raw.links), needs_reboot=bool(reboot_is_due))
         _add_packages(remote, offer, refresh)
         offer.notes += hazards.of_update(offer, system_of(remote), known, alone=len(run.nodes) == 1)
         if not skip_firmware:
@@ -65,10 +64,9 @@ def read_offers_when_idle(
 
 def system_of(remote: Remote) -> hazards.System:
     raw = remote.gather(hazards.ROOT_REQUEST, root=True, timeout=LIST_SECONDS)
-    listing = raw.commands[hazards.INSTALLED]
-    if not listing.ok:
-        summary = f"{remote.name} cannot list its packages: {last_line(listing.err)}"
-        raise Problem("update.packages", summary, "Run there: sudo dpkg --audit", [remote.name])
+    failure = f"{remote.name} cannot list its packages"
+    fix = "Run there: sudo dpkg --audit"
+    remote.require(raw.commands[hazards.INSTALLED], "update.packages", failure, fix)
     return hazards.parse_system(raw)
 
 

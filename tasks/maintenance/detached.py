@@ -7,7 +7,6 @@ from cluster.maintenance import procedure
 from cluster.maintenance.procedure import UNIT, UnitState
 from cluster.nodes.facts.packages import apt
 from cluster.results import Problem
-from cluster.text import last_line
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
@@ -15,14 +14,13 @@ from tasks.remote.target import Unreachable
 FOLLOW_HOURS = 3
 AWAY_MINUTES = 20
 TAIL_SECONDS = 60  # of one `tail`, after which the unit is asked again
+SEE_UNIT = f"Run there: systemctl status {UNIT}"
 
 
 def state_of(remote: Remote) -> UnitState:
-    ran = remote.run(procedure.SHOW_UNIT)
-    if not ran.ok:
-        summary = f"{remote.name} cannot say whether an update is running: {last_line(ran.err)}"
-        raise Problem("update.state", summary, f"Run there: systemctl status {UNIT}", [remote.name])
-    return procedure.parse_unit(ran.out)
+    failure = f"{remote.name} cannot say whether an update is running"
+    shown = remote.require(remote.run(procedure.SHOW_UNIT), "update.state", failure, SEE_UNIT)
+    return procedure.parse_unit(shown)
 
 
 def wait_if_running(run: Run, remote: Remote) -> UnitState:
@@ -40,10 +38,7 @@ def run_step(run: Run, remote: Remote, step: str) -> None:
         remote.run(["systemctl", "reset-failed" if last.failed else "stop", UNIT], root=True)
     with suppress(Unreachable):  # it may have started all the same
         ran = remote.run(procedure.detached(step), root=True)
-        if not ran.ok:
-            summary = f"{remote.name} would not start its update: {last_line(ran.err)}"
-            fix = f"Run there: systemctl status {UNIT}"
-            raise Problem("update.install", summary, fix, [remote.name])
+        remote.require(ran, "update.install", f"{remote.name} would not start its update", SEE_UNIT)
     state = _follow(run, remote, step)
     if state.step != step:
         summary = (

@@ -3,7 +3,6 @@
 Until a new key is in use, the panel and the other nodes accept both it and the old one.
 """
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +18,7 @@ from cluster.nodes.facts.ssh import host_keys, known_hosts
 from cluster.nodes.facts.ssh.known_hosts import KeyChange
 from cluster.nodes.fingerprints import fingerprint
 from cluster.results import Problem, Result
-from cluster.text import last_line, listed
+from cluster.text import listed
 from cluster.validation.checks.host.host_keys import cloned
 from tasks.agent.host import MAX_FILE, Host
 from tasks.agent.host_keys import STAGED
@@ -135,16 +134,12 @@ def _install_keys(run: Run, remote: Remote) -> None:
         return
     # Test first, since a bad configuration would keep sshd down.
     for argv in (["sshd", "-t"], ["systemctl", "try-restart", "ssh.service"]):
-        ran = remote.run(argv, root=True)
-        if not ran.ok:
-            summary = f"On {remote.name}, `{' '.join(argv)}` failed: {last_line(ran.err)}"
-            raise Problem("repair.failed", summary, AGAIN, [remote.name])
-    deadline = time.monotonic() + RESTART_SECONDS
-    while time.monotonic() < deadline:
+        failure = f"On {remote.name}, `{' '.join(argv)}` failed"
+        remote.require(remote.run(argv, root=True), "repair.failed", failure, AGAIN)
+    for _ in run.polls(RESTART_SECONDS, 0.2):
         with suppress(Unreachable):
             if _offered_key(remote) == wanted:
                 return
-        run.sleep(0.2)
     summary = f"sshd on {remote.name} does not offer the new key. Both keys are accepted for now."
     fix = f"Look at HostKey in its sshd_config. {AGAIN}"
     raise Problem("repair.failed", summary, fix, [remote.name])

@@ -7,7 +7,7 @@ from cluster.nodes.facts.packages import installers
 from cluster.nodes.facts.packages.installers import FIRMWARE_MANAGER
 from cluster.nodes.facts.raw import Request
 from cluster.results import Problem
-from cluster.text import last_line, listed
+from cluster.text import listed
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 
@@ -20,13 +20,8 @@ def describe_running(remote: Remote) -> str:
     """Return what is being installed, as a clause. Empty if nothing is."""
     outputs = remote.gather(REQUEST, root=True).commands
     for name, output in outputs.items():
-        if not output.ok:
-            summary = (
-                f"{remote.name} cannot say whether something is being installed:"
-                f" {last_line(output.err)}"
-            )
-            fix = f"Run there: sudo {' '.join(REQUEST.commands[name])}"
-            raise Problem(BUSY, summary, fix, [remote.name])
+        failure = f"{remote.name} cannot say whether something is being installed"
+        remote.require(output, BUSY, failure, f"Run there: sudo {' '.join(REQUEST.commands[name])}")
     if installers.manager_runs(outputs["manager"].out):
         return f"{FIRMWARE_MANAGER} is checking or writing the NIC's firmware"
     holders = installers.lock_holders(outputs["locks"].out)

@@ -18,6 +18,7 @@ from tasks.serving.kinds.launch import Launch
 from tasks.serving.model_alerts import alert
 
 STEP = "Relaunch"
+RELAUNCH = "deployment.relaunch"
 
 
 class PausingOutput(JobOutput):
@@ -37,7 +38,7 @@ def announce(run: Run, nodes: Collection[str], action: str) -> None:
     """Say which models will be stopped and brought back, before any is."""
     deployments.reconcile(run, nodes)
     for result in updates.effect_on_models(run.cluster, nodes, action):
-        run.log(f"{result.summary} {result.fix}".strip())
+        run.log(result.with_fix.strip())
 
 
 def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
@@ -66,8 +67,10 @@ def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
 def relaunch_paused(run: Run[PausingOutput]) -> None:
     """Launch each model that this job has stopped again, and report how that went."""
     for deployment in _still_paused(run):
-        nodes = deployments.nodes_of(run, deployment)
-        job = _relaunch(run, deployment)
+        nodes = tuple(deployments.nodes_of(run, deployment))
+        run.mark(STEP, nodes, "running")
+        job = runner.run_nested(run, _Nested.again(deployment))
+        run.mark(STEP, nodes, "done" if job.state == Job.State.PASSED else "failed")
         if job.state == Job.State.PASSED:
             launched = Launch.output_of(job)
             summary = (
@@ -75,27 +78,18 @@ def relaunch_paused(run: Run[PausingOutput]) -> None:
                 f" {launched.endpoint}."
             )
             run.log(summary)
-            run.report(Result("deployment.relaunch", "pass", tuple(nodes), summary))
+            run.report(Result(RELAUNCH, "pass", nodes, summary))
             run.output.relaunched = [*run.output.relaunched, launched.deployment]
         elif job.cancel_requested:
             summary = f"{deployment} is left stopped: its relaunch (job {job.pk}) was cancelled."
-            run.report(
-                Result(
-                    "deployment.relaunch",
-                    "warn",
-                    tuple(nodes),
-                    summary,
-                    relaunching.advice(deployment),
-                )
-            )
+            run.report(Result(RELAUNCH, "warn", nodes, summary, relaunching.advice(deployment)))
         else:
-            summary = (
-                f"{deployment} did not come back (job {job.pk}). {relaunching.failure_of(job)}"
-            )
+            failure = relaunching.failure_of(job)
+            summary = f"{deployment} did not come back (job {job.pk}). {failure}"
             fix = f"Patchbay tries up to {restarts.MAX_RESTARTS} more times, once its nodes answer."
-            run.report(Result("deployment.relaunch", "fail", tuple(nodes), summary, fix))
+            run.report(Result(RELAUNCH, "fail", nodes, summary, fix))
             DeploymentHealth.objects.filter(deployment=deployment).update(alerted=True)
-            alert(deployment, "fail", "did not come back", relaunching.failure_of(job), fix)
+            alert(deployment, "fail", "did not come back", failure, fix)
 
 
 def leave_to_watcher(run: Run[PausingOutput]) -> None:
@@ -104,7 +98,7 @@ def leave_to_watcher(run: Run[PausingOutput]) -> None:
         summary = (
             f"{deployment} is still stopped. Patchbay launches it again once its nodes answer."
         )
-        run.report(Result("deployment.relaunch", "warn", tuple(deployment.nodes), summary))
+        run.report(Result(RELAUNCH, "warn", tuple(deployment.nodes), summary))
 
 
 def _still_paused(run: Run[PausingOutput]) -> list[Deployment]:
@@ -113,11 +107,3 @@ def _still_paused(run: Run[PausingOutput]) -> list[Deployment]:
         health__down=DeploymentHealth.Down.PAUSED, health__restart_at__isnull=False
     )
     return list(waiting.order_by("pk"))
-
-
-def _relaunch(run: Run, deployment: Deployment) -> Job:
-    nodes = deployments.nodes_of(run, deployment)
-    run.mark(STEP, nodes, "running")
-    job = runner.run_nested(run, _Nested.again(deployment))
-    run.mark(STEP, nodes, "done" if job.state == Job.State.PASSED else "failed")
-    return job

@@ -1,6 +1,5 @@
 """Reboots nodes, and waits until they and their links are back."""
 
-import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,6 @@ from cluster.nodes.facts.identity import BOOT_FILES
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.raw import Request
 from cluster.results import Problem
-from cluster.text import last_line
 from tasks.jobs.run import Run
 from tasks.maintenance import installers
 from tasks.nodes.boots import boot_of
@@ -34,9 +32,8 @@ def _read_local(path: str) -> str | None:
 
 def panel_nodes(run: Run) -> list[str]:
     """Return the node that runs this panel, if any. In a container, only the boot id shows it."""
-    reports, _ = run.attempt(
-        "", lambda remote: remote.gather(Request(files=(MACHINE_ID, HOSTNAME, BOOT_ID)))
-    )
+    request = Request(files=(MACHINE_ID, HOSTNAME, BOOT_ID))
+    reports, _ = run.attempt("", lambda remote: remote.gather(request))
 
     def nodes_with_same(*paths: str) -> list[str]:
         return [
@@ -64,9 +61,8 @@ def request_reboot(run: Run, nodes: list[str], panel_hosts: list[str]) -> None:
             )
         timer = ["--on-active=1", "--timer-property=AccuracySec=100ms"]
         ran = remote.run(["systemd-run", "--quiet", *timer, "systemctl", "reboot"], root=True)
-        if not ran.ok:
-            summary = f"{remote.name} would not reboot: {last_line(ran.err)}"
-            raise Problem("node.reboot", summary, "Run there: sudo reboot", [remote.name])
+        failure = f"{remote.name} would not reboot"
+        remote.require(ran, "node.reboot", failure, "Run there: sudo reboot")
 
     await_installers(run, nodes)
     run.cluster.mark_changed()
@@ -90,19 +86,17 @@ def await_return(run: Run, boots: Mapping[str, str], minutes: float = RETURN_MIN
     """Wait for the nodes, and for what they install as they boot. `boots` are the old boot ids."""
 
     def wait(remote: Remote) -> None:
-        deadline = time.monotonic() + 60 * minutes
-        fault, fix = "has not come back", "Look at its power light and its screen."
-        while time.monotonic() < deadline:
+        fault, fix = away = "has not come back", "Look at its power light and its screen."
+        for _ in run.polls(60 * minutes, 0.5):
             try:
                 if boot_of(remote) != boots[remote.name]:
                     remote.run(["systemctl", "is-system-running", "--wait"], timeout=BOOT_SECONDS)
                     return
                 fault, fix = "has not rebooted", "Run there: sudo reboot"
             except Unreachable:
-                fault, fix = "has not come back", "Look at its power light and its screen."
+                fault, fix = away
             except Problem as problem:  # logins are refused while it goes down and comes up
                 fault, fix = f"has not let the panel back in ({problem})", problem.result.fix
-            run.sleep(0.5)
         summary = f"{remote.name} {fault} in {minutes:g} minutes."
         raise Problem("node.reboot", summary, fix, [remote.name])
 
@@ -111,11 +105,8 @@ def await_return(run: Run, boots: Mapping[str, str], minutes: float = RETURN_MIN
 
 
 def _links_of(node: NodeFacts) -> list[str]:
-    linked = [
-        function.interface for function in node.functions.values() if function.interface.carrier
-    ]
     # One without an address is not waited for: it may stay down after a boot.
-    return [f"{interface.name} {address}" for interface in linked for address in interface.routable]
+    return [f"{name} {ip}" for name in node.linked_names for ip in node.interfaces[name].routable]
 
 
 def links_now(run: Run) -> Links:
@@ -124,13 +115,7 @@ def links_now(run: Run) -> Links:
 
 def await_links(run: Run, before: Links) -> None:
     """Wait for the links, which come up after SSH answers. A validation names any that do not."""
-    deadline = time.monotonic() + SETTLE_SECONDS
-    while time.monotonic() < deadline:
+    for _ in run.polls(SETTLE_SECONDS, 0.5):
         now = links_now(run)
-        if all(
-            set(links) <= set(now.get(name, ()))
-            for name, links in before.items()
-            if name in run.nodes
-        ):
+        if all(set(before.get(name, ())) <= set(now.get(name, ())) for name in run.nodes):
             return
-        run.sleep(0.5)

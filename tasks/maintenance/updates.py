@@ -7,23 +7,31 @@ from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE
 from cluster.results import Result
 from cluster.text import listed
+from tasks.jobs.output import JobOutput
 
 ENDED = (Job.State.PASSED, Job.State.FAILED, Job.State.ERRORED)
+
+
+def updated_since(job: Job) -> set[str]:
+    """Return the nodes that later jobs have updated."""
+    later = job.cluster.jobs.filter(kind__in=("update", "recover"), pk__gt=job.pk).order_by()
+    return set().union(*filter(None, later.values_list("output__updated", flat=True)))
 
 
 def last_offers_job(cluster: Cluster) -> Job | None:
     """Return the last search for updates, unless a node has been updated since."""
     job = cluster.jobs.filter(kind="offers", state__in=ENDED, output__has_key="offers").first()
-    if job is None:
-        return None
-    later = cluster.jobs.filter(kind__in=("update", "recover"), pk__gt=job.pk).order_by()
-    return None if any(later.values_list("output__updated", flat=True)) else job
+    return job if job and not updated_since(job) else None
 
 
 def last_update(cluster: Cluster) -> Job | None:
     """Return the last update, or the recovery that finished it."""
     job = cluster.jobs.filter(kind="update").first()
-    while job and (successor := cluster.jobs.filter(pk=job.output.get("finished_by", 0)).first()):
+    while job:
+        finished_by = JobOutput.model_validate(job.output).finished_by
+        successor = cluster.jobs.filter(pk=finished_by or 0).first()
+        if successor is None:
+            break
         job = successor
     return job
 

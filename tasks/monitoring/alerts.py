@@ -16,11 +16,12 @@ from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
 from cluster.monitoring import presence
 from cluster.monitoring.presence import Presence
-from cluster.network.wiring import Cable, Wiring
+from cluster.network.wiring import Cable, Wiring, keys_of
 from cluster.results import Result
 from cluster.validation.history import alert_messages
 from tasks import intervals, pubsub
 from tasks.jobs import registry
+from tasks.jobs.output import JobOutput
 from tasks.monitoring.node_poller import Poll
 from tasks.notifications.announcing import broadcast, label_of
 from tasks.validation.kinds.validate import Validate
@@ -37,46 +38,34 @@ class Alerts:
         self._since: dict[Subject, datetime] = {}  # when each came into its present state
         self._waiting: set[Subject] = set()  # changed, and neither validated nor announced since
 
-    def announce(self, watcher_state: WatcherState, polls: Mapping[str, Poll]) -> None:
+    def announce(self, watcher: WatcherState, polls: Mapping[str, Poll]) -> None:
         # A cluster that was never validated is still being set up.
-        current = (
-            self._observe(watcher_state.cluster, polls) if watcher_state.signs and polls else []
-        )
-        for job in unannounced_runs(watcher_state):
-            self._announce_run(watcher_state, job)
+        current = self._observe(watcher.cluster, polls) if watcher.signs and polls else []
+        for job in unannounced_runs(watcher):
+            self._announce_run(watcher, job)
         now = timezone.now()
         hold = timedelta(seconds=intervals.ALERT)
-        due = {
-            subject
-            for subject in current
-            if subject in self._waiting and now - self._since[subject] >= hold
-        }
+        due = {each for each in self._waiting & set(current) if now - self._since[each] >= hold}
         if due:
-            announce(
-                watcher_state,
-                self._updated_causes(due, watcher_state.announced_results()),
-                validated=False,
-            )
+            causes = self._updated_causes(due, watcher.announced_results())
+            announce(watcher, causes, validated=False)
             self._waiting -= due
 
-    def has_news(self, watcher_state: WatcherState) -> bool:
+    def has_news(self, watcher: WatcherState) -> bool:
         """Return whether a node or link has come or gone without an alert."""
-        announced = watcher_state.announced_results()
+        announced = watcher.announced_results()
         return self._updated_causes(self._waiting, announced) != announced
 
-    def _announce_run(self, watcher_state: WatcherState, job: Job) -> None:
+    def _announce_run(self, watcher: WatcherState, job: Job) -> None:
         began = job.started_at or job.created_at
         later = {subject for subject, since in self._since.items() if since > began}
         causes = alert_messages.open_causes(
-            watcher_state.announced_results(), job.as_results(), job.state == Job.State.ERRORED
+            watcher.announced_results(), job.as_results(), job.state == Job.State.ERRORED
         )
-        watcher_state.told_at = job.ended_at
+        watcher.told_at = job.ended_at
         # A long run must not take back what was announced while it ran.
-        announce(
-            watcher_state,
-            self._updated_causes(later - self._waiting, causes),
-            Validate.output_of(job).changes,
-        )
+        causes = self._updated_causes(later - self._waiting, causes)
+        announce(watcher, causes, Validate.output_of(job).changes)
         if job.state != Job.State.ERRORED:
             self._waiting &= later
 
@@ -116,7 +105,7 @@ class Alerts:
 
     def _forget_removed(self, names: Iterable[str]) -> None:
         nodes = {(name,) for name in names}
-        cables = {tuple(end.key for end in cable.ends) for cable in self._cables}
+        cables = {keys_of(cable.ends) for cable in self._cables}
         for subject in self._seen.keys() - nodes - cables:
             del self._seen[subject], self._since[subject]
             self._waiting.discard(subject)
@@ -136,11 +125,8 @@ class Alerts:
         if recorded.cables:
             self._cables = set(recorded.cables)
         elif seen:
-            taken = {end for cable in seen.cables for end in cable.ends}
-            self._cables = {
-                *seen.cables,
-                *(cable for cable in self._cables if taken.isdisjoint(cable.ends)),
-            }
+            pulled = (cable for cable in self._cables if not any(map(seen.cable_at, cable.ends)))
+            self._cables = {*seen.cables, *pulled}
         return self._cables
 
 
@@ -154,41 +140,38 @@ def _disturbed_nodes(cluster: Cluster) -> set[str]:
     return {node for job in jobs for node in registry.kind_of(job).disturbed_nodes(job)}
 
 
-def unannounced_runs(watcher_state: WatcherState) -> list[Job]:
+def unannounced_runs(watcher: WatcherState) -> list[Job]:
     """Return the validations that have ended since the last one that was considered.
 
     Of an update's validations only the last counts, since versions must differ half way.
     """
-    ended = watcher_state.cluster.jobs.filter(
-        kind="validate", state__in=("passed", "failed", "errored")
-    )
-    if watcher_state.told_at:
-        ended = ended.filter(ended_at__gt=watcher_state.told_at)
+    ended = watcher.cluster.jobs.filter(kind="validate", state__in=("passed", "failed", "errored"))
+    if watcher.told_at:
+        ended = ended.filter(ended_at__gt=watcher.told_at)
     jobs = list(ended.order_by("ended_at"))
-    updates = watcher_state.cluster.jobs.filter(kind__in=("update", "recover"))
+    updates = watcher.cluster.jobs.filter(kind__in=("update", "recover"))
     if not jobs or updates.filter(state__in=ACTIVE).exists():
         return []
-    outputs = updates.filter(ended_at__gte=jobs[0].ended_at).values_list("output", flat=True)
-    half_way = {pk for output in outputs for pk in output.get("validations", [])[:-1]}
+    recent = updates.filter(ended_at__gte=jobs[0].ended_at)
+    half_way = {
+        pk for job in recent for pk in JobOutput.model_validate(job.output).validations[:-1]
+    }
     return [job for job in jobs if job.pk not in half_way]
 
 
 @transaction.atomic
 def announce(
-    watcher_state: WatcherState,
+    watcher: WatcherState,
     causes: Sequence[Result],
     changes: Sequence[str] = (),
     validated: bool = True,
 ) -> None:
     """Store the causes that are open now. Queue an alert if they differ from the last ones."""
+    label = label_of(watcher.cluster)
     message = alert_messages.message_for(
-        label_of(watcher_state.cluster),
-        watcher_state.announced_results(),
-        causes,
-        changes,
-        validated,
+        label, watcher.announced_results(), causes, changes, validated
     )
     if message:
         broadcast(message)
-    watcher_state.told = [result.to_json() for result in causes]
-    watcher_state.save(update_fields=["told", "told_at"])
+    watcher.told = [result.to_json() for result in causes]
+    watcher.save(update_fields=["told", "told_at"])

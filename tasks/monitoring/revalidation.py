@@ -1,5 +1,6 @@
 """Marks a verdict as stale when a node changes, and validates again once things have settled."""
 
+from dataclasses import asdict
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -22,51 +23,49 @@ class Revalidation:
         # The first of a series of changes that have not settled.
         self._unsettled_since = timezone.now()
 
-    def update(self, watcher_state: WatcherState, polls: dict[str, Poll], has_news: bool) -> None:
+    def update(self, state: WatcherState, polls: dict[str, Poll], has_news: bool) -> None:
         """Note what has changed, and validate when it is due. `has_news`: an alert waits for it.
 
         While a job runs, links come and go by design. What lasts is seen afterwards.
         """
-        if not watcher_state.signs:  # not validated yet
+        if not state.signs:  # not validated yet
             return
         seen = {
             name: poll.signs
             for name, poll in polls.items()
-            if poll.signs and poll.at > watcher_state.signs_at
+            if poll.signs and poll.at > state.signs_at
         }
-        known = {name: WatchedFacts(**values) for name, values in watcher_state.signs.items()}
+        known = {name: WatchedFacts(**values) for name, values in state.signs.items()}
         now = known | {name: signs.after(known.get(name, signs)) for name, signs in seen.items()}
-        if (now == known and not watcher_state.reasons) or unattended.has_running_job(
-            watcher_state.cluster
-        ):
+        if (now == known and not state.reasons) or unattended.has_running_job(state.cluster):
             return
         if now != known:
-            if not watcher_state.stale_at or _has_passed(intervals.SETTLE, watcher_state.stale_at):
+            if not state.stale_at or _has_passed(intervals.SETTLE, state.stale_at):
                 self._unsettled_since = timezone.now()
-            _store_changes(watcher_state, known, now)
-            watcher_state.refresh_from_db(fields=["reasons", "stale_at"])
+            _store_changes(state, known, now)
+            state.refresh_from_db(fields=["reasons", "stale_at"])
         # After a refusal, a validation would only try the same login again.
         if not any(poll.refused for poll in polls.values()) and self._is_due(
-            watcher_state, polls, has_news
+            state, polls, has_news
         ):
-            reasons = "; ".join(reason.text for reason in watcher_state.as_reasons())
-            unattended.start(watcher_state.cluster, f"Revalidate: {reasons}")
+            reasons = "; ".join(reason.text for reason in state.as_reasons())
+            unattended.start(state.cluster, f"Revalidate: {reasons}")
 
-    def _is_due(self, watcher_state: WatcherState, polls: dict[str, Poll], has_news: bool) -> bool:
-        cluster, changed_at = watcher_state.cluster, watcher_state.stale_at
+    def _is_due(self, state: WatcherState, polls: dict[str, Poll], has_news: bool) -> bool:
+        cluster, changed_at = state.cluster, state.stale_at
         if changed_at is None:
             return False
         settled = _has_settled(cluster, polls, changed_at)
-        if not (settled or self._is_flapping(watcher_state, polls)):
+        if not (settled or self._is_flapping(state, polls)):
             return False
         if _was_tried(cluster, changed_at):
             return False
         return (settled and has_news) or _has_paused(cluster)
 
-    def _is_flapping(self, watcher_state: WatcherState, polls: dict[str, Poll]) -> bool:
+    def _is_flapping(self, state: WatcherState, polls: dict[str, Poll]) -> bool:
         """Return whether links alone have kept changing for too long to wait for them to settle."""
-        only_links = all(reason.topic == "link" for reason in watcher_state.as_reasons())
-        lasted = (watcher_state.stale_at or self._unsettled_since) - self._unsettled_since
+        only_links = all(reason.topic == "link" for reason in state.as_reasons())
+        lasted = (state.stale_at or self._unsettled_since) - self._unsettled_since
         return (
             only_links
             and lasted.total_seconds() >= intervals.ALERT
@@ -79,13 +78,13 @@ def _has_passed(seconds: float, since: datetime) -> bool:
 
 
 def _store_changes(
-    watcher_state: WatcherState, known: dict[str, WatchedFacts], now: dict[str, WatchedFacts]
+    state: WatcherState, known: dict[str, WatchedFacts], now: dict[str, WatchedFacts]
 ) -> None:
-    cluster = watcher_state.cluster
-    before = watcher_state.as_reasons()
+    cluster = state.cluster
+    before = state.as_reasons()
     wiring = cluster.known_wiring()
     new_reasons = staleness.reasons_after([], known, now, wiring)
-    fields: dict[str, object] = {"signs": {name: signs.to_json() for name, signs in now.items()}}
+    fields: dict[str, object] = {"signs": {name: asdict(signs) for name, signs in now.items()}}
     if new_reasons:
         fields |= {
             "reasons": staleness.reasons_after(before, known, now, wiring),
@@ -93,7 +92,7 @@ def _store_changes(
         }
     with transaction.atomic():
         # A validation that has ended meanwhile knows better.
-        row = WatcherState.objects.filter(pk=watcher_state.pk, signs_at=watcher_state.signs_at)
+        row = WatcherState.objects.filter(pk=state.pk, signs_at=state.signs_at)
         if not (row.update(**fields) and new_reasons):
             return
         _outdate(cluster)

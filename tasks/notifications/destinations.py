@@ -24,7 +24,7 @@ EXAMPLES = (
 
 def visible_to(user: access.Person) -> QuerySet[Destination]:
     access.require(user, "admin")
-    return Destination.objects.prefetch_related("waiting")
+    return Destination.objects.prefetch_related("waiting").defer("sealed_url")
 
 
 def add(user: access.Person, name: str, url: str) -> Destination:

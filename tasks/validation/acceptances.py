@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from cluster import access, audit
@@ -68,6 +69,10 @@ def accept(
         audit.record(user, "warning.accept", created.key, cluster, after=after)
         _update_verdicts(cluster)
     return created
+
+
+def active_first(cluster: Cluster) -> QuerySet[Acceptance]:
+    return cluster.acceptances.order_by("state", "-pk")
 
 
 def revoke(user: access.Person, acceptance: Acceptance) -> None:
@@ -161,11 +166,9 @@ def _warning(results: list[Result], finding: str, summary: str) -> Result:
     if len({result.key for result in unchanged}) == 1:
         return unchanged[0]
     keys = dict.fromkeys(result.key for result in unchanged or results if result.status == "warn")
-    fix = (
-        f"Choose from {listed(keys)}."
-        if keys
-        else "The last validation has no warning left to accept."
-    )
+    fix = "The last validation has no warning left to accept."
+    if keys:
+        fix = f"Choose from {listed(keys)}."
     if unchanged:
         refusal = f"Several warnings are named {finding}."
     elif warnings:

@@ -8,9 +8,9 @@ from cluster.network.probing import bandwidth_plan
 from cluster.network.probing.bandwidth_plan import Places, Test
 from cluster.network.wiring import End, nodes_of
 from cluster.results import Problem
-from cluster.validation.checks import slow_link_causes
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.measurements import Flow, Load
+from cluster.validation.checks.slow_link_causes import falls_short, is_throttled
 from tasks.jobs.run import Run
 from tasks.validation import perftests
 from tasks.validation.perftests import Tool, Unmeasured
@@ -33,23 +33,20 @@ def measure(
     places |= bandwidth_plan.surveyed_places(
         {test: us for test, us in timed.items() if isinstance(us, float)}
     )
-    tests = (
-        bandwidth_plan.all_pairs(wiring)
-        if all_pairs
-        else bandwidth_plan.circle_of_tests(wiring, places)
-    )
+    if all_pairs:
+        tests = bandwidth_plan.all_pairs(wiring)
+    else:
+        tests = bandwidth_plan.circle_of_tests(wiring, places)
     rounds = bandwidth_plan.rounds(wiring, places, tests)
     _refuse_if_too_long(len(rounds), seconds)
     one_way = {frozenset(test): test for test in reversed(tests)}.values()
+    surveyed = set(map(frozenset, timed))
+    timed |= tester.latencies([test for test in one_way if frozenset(test) not in surveyed])
     latencies = {frozenset(test): us for test, us in timed.items()}
-    untimed = [test for test in one_way if frozenset(test) not in latencies]
-    latencies |= {frozenset(test): us for test, us in tester.latencies(untimed).items()}
     by_test, clashes = _in_rounds(tester, rounds)
     by_test |= {test: _with_latency(by_test[test], latencies[frozenset(test)]) for test in one_way}
-    by_test |= {
-        flow.test: _halves_alone(tester, flow)
-        for flow in _slowest(evidence, [by_test[test] for test in tests])
-    }
+    for flow in _slowest(evidence, [by_test[test] for test in tests]):
+        by_test[flow.test] = _halves_alone(tester, flow)
     flows = [by_test[test] for test in tests]
     loopback = _loopback(tester, flows)
     _mark_ended(run, STEP, flows)
@@ -87,7 +84,7 @@ def _in_rounds(tester: PortTester, rounds: list[list[Test]]) -> tuple[dict[Test,
         slow = [
             flow
             for flow in flows
-            if evidence.on_switch(flow.source) and slow_link_causes.falls_short(evidence, flow)
+            if evidence.on_switch(flow.source) and falls_short(evidence, flow)
         ]
         if len(slow) > 1:
             together.append(slow)
@@ -97,7 +94,7 @@ def _in_rounds(tester: PortTester, rounds: list[list[Test]]) -> tuple[dict[Test,
     cured = (
         slow
         for slow in together
-        if not any(slow_link_causes.falls_short(evidence, by_test[flow.test]) for flow in slow)
+        if not any(falls_short(evidence, by_test[flow.test]) for flow in slow)
     )
     return by_test, [
         Load("a link between switches", False, tuple(slow), planned=False) for slow in cured
@@ -114,7 +111,7 @@ def _with_latency(flow: Flow, microseconds: float | str) -> Flow:
 
 def _slowest(evidence: Evidence, flows: list[Flow]) -> list[Flow]:
     """Return each port's slowest flow among those that fall short. Findings show no others."""
-    slow = [flow for flow in flows if slow_link_causes.falls_short(evidence, flow)]
+    slow = [flow for flow in flows if falls_short(evidence, flow)]
     ends = dict.fromkeys(end for flow in slow for end in flow.test)
     worst = {
         min((flow for flow in slow if end in flow.ends), key=lambda flow: flow.gbps or 0).test
@@ -143,18 +140,15 @@ def _halves_alone(tester: PortTester, flow: Flow) -> Flow:
 def _loopback(tester: PortTester, flows: list[Flow]) -> dict[str, float]:
     """Make each end of a throttled link send to itself, which uses its NIC and no cable."""
     throttled = [
-        flow
-        for flow in flows
-        if flow.halves and all(map(slow_link_causes.is_throttled, flow.halves.values()))
+        flow for flow in flows if flow.halves and all(map(is_throttled, flow.halves.values()))
     ]
     ends = {end.node: (end, *(flow.ends - {end})) for flow in throttled for end in flow.ends}
 
     def to_itself(own: End, other: End) -> float | None:
         with suppress(Unmeasured):
             path = tester.paths(own, other)[0]
-            return tester.figure(
-                _retest_tool(tester), path._replace(far=path.near, target=path.source)
-            )
+            loop = path._replace(far=path.near, target=path.source)
+            return tester.figure(_retest_tool(tester), loop)
         return None
 
     rates, _ = tester.run.spread(
@@ -163,15 +157,12 @@ def _loopback(tester: PortTester, flows: list[Flow]) -> dict[str, float]:
     return {name: gbps for name, gbps in rates.items() if gbps is not None}
 
 
-def _under_load(tester: PortTester, load_rounds: list[bandwidth_plan.LoadRound]) -> list[Load]:
-    tester.run.log(f"load rounds: about {len(load_rounds) * tester.seconds} s")
-    ends = (end for load_round in load_rounds for test in load_round.tests for end in test)
+def _under_load(tester: PortTester, rounds: list[bandwidth_plan.LoadRound]) -> list[Load]:
+    tester.run.log(f"load rounds: about {len(rounds) * tester.seconds} s")
+    schedule = [each.tests for each in rounds]
+    ends = (end for tests in schedule for test in tests for end in test)
     tester.run.mark(LOAD_STEP, nodes_of(ends), "running")
-    results = zip(
-        load_rounds, tester.rounds([load_round.tests for load_round in load_rounds]), strict=True
-    )
-    loads = [
-        Load(load_round.link, load_round.opposed, tuple(flows)) for load_round, flows in results
-    ]
+    results = zip(rounds, tester.rounds(schedule), strict=True)
+    loads = [Load(each.link, each.opposed, tuple(flows)) for each, flows in results]
     _mark_ended(tester.run, LOAD_STEP, [flow for load in loads for flow in load.flows])
     return loads

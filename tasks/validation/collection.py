@@ -12,7 +12,7 @@ from cluster.models.jobs import Job
 from cluster.network.cabling import discovery
 from cluster.network.probing import probes
 from cluster.network.probing.probes import Probes
-from cluster.network.wiring import Wiring
+from cluster.network.wiring import Wiring, nodes_of
 from cluster.nodes.facts import host
 from cluster.nodes.facts.network import ethtool, firewall, sysfs
 from cluster.nodes.facts.network.nic import Function
@@ -41,14 +41,13 @@ def collect(collector: FactCollector) -> Evidence:
     run = collector.run
     collector.facts = collector.ask("Read", _read, run.node_names())
     recorded = run.cluster.wiring()
-    evidence = _with_history(
-        run.job,
-        Evidence(collector.facts, recorded, plan=run.cluster.plan(), known_bad=known_bad.load()),
+    evidence = Evidence(
+        collector.facts, recorded, plan=run.cluster.plan(), known_bad=known_bad.load()
     )
+    evidence = _with_history(run.job, evidence)
     # With the cables on record, the probes need not wait for the search for cables.
-    seen = _find_cables_and_probe(
-        collector, evidence, _open_ports(collector) if recorded.cables else {}
-    )
+    ports = _open_ports(collector) if recorded.cables else {}
+    seen = _find_cables_and_probe(collector, evidence, ports)
     wiring = recorded if recorded.cables or seen is None else seen
     if not recorded.cables:
         ports = _open_ports(collector)
@@ -61,11 +60,8 @@ def collect(collector: FactCollector) -> Evidence:
         )
     _read_firewalls(collector)
     # A port that is merely down would later seem to have gained a cable.
-    all_up = all(
-        function.interface.enabled
-        for node in collector.facts.values()
-        for function in node.functions.values()
-    )
+    halves = (half for node in collector.facts.values() for half in node.functions.values())
+    all_up = all(half.interface.enabled for half in halves)
     if seen and not collector.away and (recorded.cables or all_up):
         cables.note_seen(run, collector.facts, seen)
     boots = (run.cluster.seen or {}).get("replugged", {})
@@ -169,23 +165,13 @@ def _find_cables_and_probe(
 
 
 def _is_unexpected(seen: Wiring, recorded: Wiring, away: set[str]) -> bool:
-    of_absent_nodes = {
-        end
-        for cable in recorded.cables
-        if {end.node for end in cable.ends} & away
-        for end in cable.ends
-    }
-    new_cables = [
-        cable
-        for cable in seen.cables
-        if cable not in recorded.cables and cable.a not in of_absent_nodes
+    cut_off = (cable for cable in recorded.cables if away & set(nodes_of(cable.ends)))
+    excused = {end for cable in cut_off for end in cable.ends}
+    new = [
+        cable for cable in seen.cables if cable not in recorded.cables and cable.a not in excused
     ]
-    doubtful = (
-        recorded.cables
-        or seen.layout == "other"
-        or any(not (cable.b or cable.switch) for cable in new_cables)
-    )
-    return bool(new_cables and doubtful)
+    leads_nowhere = any(not (cable.b or cable.switch) for cable in new)
+    return bool(new and (recorded.cables or seen.layout == "other" or leads_nowhere))
 
 
 def _probe(remote: Remote, node: NodeFacts, wanted: Probes, ports: dict[str, int]) -> Raw:
@@ -205,11 +191,7 @@ def _probe(remote: Remote, node: NodeFacts, wanted: Probes, ports: dict[str, int
 
 def _read_firewalls(collector: FactCollector) -> None:
     """Read the firewall rules if a connection has failed. They tell at which end."""
-    outputs = (
-        (name, output)
-        for node in collector.facts.values()
-        for name, output in node.raw.commands.items()
-    )
+    outputs = (each for node in collector.facts.values() for each in node.raw.commands.items())
     if any(name.startswith("tcp ") and not output.ok for name, output in outputs):
         has_root = [name for name, node in collector.facts.items() if not node.raw.root_refused]
         collector.add_facts(

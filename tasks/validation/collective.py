@@ -17,13 +17,14 @@ from cluster.text import last_line
 from cluster.validation import collective_test
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.host.collective import RankLog, judge_ranks, result
+from cluster.validation.collective_test import REMOVE, SECONDS, START
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 from tasks.serving.in_use import running_models
 from tasks.serving.runtime.containers import Docker
 
 STEP = "NCCL test"
-REMOVE_BY_HAND = f"Run there: {' '.join(collective_test.REMOVE)}"
+REMOVE_BY_HAND = f"Run there: {' '.join(REMOVE)}"
 MEMORY_AND_PORTS = Request(files=(meminfo.PATH,), commands={"listeners": ["ss", "-Hltn"]})
 
 Dockers = Mapping[str, Docker]
@@ -106,7 +107,7 @@ def _find_image(run: Run, dockers: Dockers) -> tuple[str, dict[str, str]]:
         with _containers(run, dockers, probes) as refusals:
             if refusals:
                 continue
-            if all(output.ok for output in _on_all(run, dockers, collective_test.START).values()):
+            if all(output.ok for output in _on_all(run, dockers, START).values()):
                 return image, ids
     raise Skipped("No container image with torch is on every node, and the test pulls none.")
 
@@ -122,7 +123,7 @@ def _containers(
 
     def create(remote: Remote) -> Output:
         # A killed worker may have left one that it never started.
-        _docker(dockers[remote.name], collective_test.REMOVE)
+        _docker(dockers[remote.name], REMOVE)
         return _docker(dockers[remote.name], commands[remote.name])
 
     try:
@@ -144,7 +145,7 @@ def _containers(
 def _remove(run: Run, docker: Docker) -> None:
     """Remove the container. Docker may be removing it already, since it has ended."""
     for _ in range(50):
-        output = _docker(docker, collective_test.REMOVE)
+        output = _docker(docker, REMOVE)
         if output.ok or "No such container" in output.err:
             return
         if "in progress" not in output.err:
@@ -172,18 +173,11 @@ def _gather(run: Run, dockers: Dockers, logs: Mapping[str, RankLog]) -> None:
         try:
             with suppress(AnotherRankEnded):
                 stoppable = replace(remote, check=check)
-                stoppable.follow(
-                    collective_test.START,
-                    note,
-                    collective_test.SECONDS + 30,
-                    dockers[remote.name].root,
-                )
+                stoppable.follow(START, note, SECONDS + 30, dockers[remote.name].root)
                 log.ended_alone = not failed.is_set()
         finally:
-            if log.said.get("stage") != "done":
+            if not log.is_done:
                 failed.set()
 
     run.each(STEP, follow_rank, dockers)
-    run.mark(
-        STEP, [name for name, log in logs.items() if log.said.get("stage") != "done"], "failed"
-    )
+    run.mark(STEP, [name for name, log in logs.items() if not log.is_done], "failed")

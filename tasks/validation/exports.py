@@ -67,12 +67,12 @@ def validation(cluster: Cluster, number: int | None) -> Job:
     """Return the finished validation with this job number, or the last one."""
     job = last_validation(cluster) if number is None else cluster.jobs.filter(pk=number).first()
     if job is None:
-        summary = (
-            f"{cluster} has not been validated yet."
-            if number is None
-            else f"{cluster} has no job {number}."
+        cause = "has not been validated yet" if number is None else f"has no job {number}"
+        raise Problem(
+            "report.job",
+            f"{cluster} {cause}.",
+            "Validate the cluster, and report on that validation.",
         )
-        raise Problem("report.job", summary, "Validate the cluster, and report on that validation.")
     if job.kind != "validate" or job.state not in ENDED:
         summary = f"Job {job.pk} is not a validation that has run to its end."
         raise Problem("report.job", summary, "Name none, to get the last validation.")
@@ -104,7 +104,7 @@ def _wiring_of(job: Job, facts: Facts) -> Wiring:
     record = ValidationSnapshot.objects.filter(job=job).first()
     found = record.as_snapshot().wiring if record else known
     names = tuple(dict.fromkeys([*found.nodes, *facts]))
-    cables = [cable for cable in known.cables if all(end.node in names for end in cable.ends)]
+    cables = known.among(names).cables
     unread = [cable for cable in cables if any(is_unread(end.node, results) for end in cable.ends)]
     # With its neighbour silent, a port seems to lead nowhere.
     unsure = {end for cable in unread for end in cable.ends}

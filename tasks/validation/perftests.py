@@ -2,7 +2,6 @@
 
 import re
 import threading
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -43,12 +42,8 @@ LATENCY = Tool("ib_write_lat", "-n 1000", 1, perftest.parse_latency)
 
 
 def bandwidth_for(seconds: int) -> Tool:
-    return Tool(
-        "ib_write_bw",
-        f"-D {seconds} -s 65536 -q 4 --report_gbits",
-        seconds,
-        perftest.parse_bandwidth,
-    )
+    options = f"-D {seconds} -s 65536 -q 4 --report_gbits"
+    return Tool("ib_write_bw", options, seconds, perftest.parse_bandwidth)
 
 
 class Ports:
@@ -141,14 +136,12 @@ def _await_servers(
     run: Run, remote: Remote, tool: Tool, servers: list[Future[Output]], ports: set[int]
 ) -> None:
     """Wait until the ports are listening. Connecting to see whether it is ready ends a server."""
-    deadline = time.monotonic() + START_SECONDS
-    while not ports <= _listening(remote):
-        ended = next((server for server in servers if server.done()), None)
-        if ended:
-            figure_of(remote.name, tool, ended.result())
-        if time.monotonic() > deadline:
-            raise Unmeasured(f"{tool.name} did not start listening on {remote.name}.")
-        run.sleep(0.02)
+    for _ in run.polls(START_SECONDS, 0.02):
+        if ports <= _listening(remote):
+            return
+        for server in filter(Future.done, servers):
+            figure_of(remote.name, tool, server.result())
+    raise Unmeasured(f"{tool.name} did not start listening on {remote.name}.")
 
 
 def figure_of(node: str, tool: Tool, output: Output) -> float:

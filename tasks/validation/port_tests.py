@@ -71,11 +71,11 @@ class PortTester:
                     raise
         return self._try(tool, path)
 
+    def _trial(self, tool: Tool, paths: list[Path]) -> Trial:
+        return Trial(self.run, self.evidence.facts, tool, paths, self.ports)
+
     def _try(self, tool: Tool, path: Path) -> float:
-        with (
-            self._noting_unreachable(),
-            Trial(self.run, self.evidence.facts, tool, [path], self.ports) as trial,
-        ):
+        with self._noting_unreachable(), self._trial(tool, [path]) as trial:
             return trial.figures()[path.near.side]
 
     def paths(self, source: End, target: End) -> list[Path]:
@@ -103,9 +103,7 @@ class PortTester:
 
         def prepare(test: Test) -> Trial | str:
             try:
-                return stack.enter_context(
-                    Trial(self.run, self.evidence.facts, tool, self.paths(*test), self.ports)
-                )
+                return stack.enter_context(self._trial(tool, self.paths(*test)))
             except Unmeasured as trouble:
                 return str(trouble)
 
@@ -131,14 +129,11 @@ class PortTester:
         counted = []
         receivers = set()
         for flow in flows.values():
-            counters = congestion.rise(
-                before[flow.source], self.counts[flow.source], at_sender=True
-            )
-            if flow.target not in receivers:
-                counters |= congestion.rise(
-                    before[flow.target], self.counts[flow.target], at_sender=False
-                )
-            receivers.add(flow.target)
+            source, target = flow.test
+            counters = congestion.rise(before[source], self.counts[source], at_sender=True)
+            if target not in receivers:
+                counters |= congestion.rise(before[target], self.counts[target], at_sender=False)
+            receivers.add(target)
             counted.append(flow._replace(counters=counters, resent=congestion.resends(counters)))
         return counted
 

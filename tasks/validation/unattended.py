@@ -50,8 +50,7 @@ def start(cluster: Cluster, because: str, full: bool = False) -> Job | None:
             old = list(quick.values_list("pk", flat=True)[KEPT_QUICK_RUNS:])
             baselines = Baseline.objects.exclude(job=None).values("job")
             Job.objects.filter(pk__in=old).exclude(pk__in=baselines).delete()
-            params = Unattended.model_validate(
-                {"because": because, "full": full, "unattended": True}
+            return dispatch.enqueue(
+                cluster, Unattended(because=because, full=full, unattended=True)
             )
-            return dispatch.enqueue(cluster, params)
     return None

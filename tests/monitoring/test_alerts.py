@@ -71,8 +71,7 @@ class Ring:
 
     def signs(self):
         return {
-            name: self.look(name).signs.after(WatchedFacts(boot="first")).to_json()
-            for name in NAMES
+            name: vars(self.look(name).signs.after(WatchedFacts(boot="first"))) for name in NAMES
         }
 
     def findings(self):

@@ -35,7 +35,7 @@ def test_a_node_not_heard_since_a_change_gets_time_to_reboot(db, calm, spark2, v
     change = now - calm * SECOND
     watcher_state = WatcherState.objects.create(
         cluster=cluster,
-        signs=dict.fromkeys(("spark1", "spark2"), SIGNS.to_json()),
+        signs=dict.fromkeys(("spark1", "spark2"), vars(SIGNS)),
         signs_at=change - 60 * SECOND,
         reasons=[["link", "spark1:0", "spark1 Port 0 lost and regained its link"]],
         stale_at=change,

@@ -6,6 +6,7 @@ from cluster.validation.checks.repairs import SETTINGS
 from tasks.maintenance.kinds.repair import Repair
 from tasks.maintenance.overview import updates_overview
 from tasks.monitoring.status.cluster_status import ClusterStatus
+from tasks.validation import acceptances
 from web.core.views import Context, cluster_page, paged
 from web.jobs import previews
 
@@ -16,7 +17,7 @@ preview_repair = previews.start_view(Repair, "repair")
 def repairs(request: HttpRequest, status: ClusterStatus) -> Context:
     return {
         "repairable": [result for result in status.results if result.repair in SETTINGS],
-        "acceptances": paged(request, status.cluster.acceptances.order_by("state", "-pk")),
+        "acceptances": paged(request, acceptances.active_first(status.cluster)),
     }
 
 

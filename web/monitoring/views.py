@@ -45,7 +45,7 @@ def remove_schedule(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResp
 
 @page
 def notifications(request: HttpRequest) -> HttpResponse:
-    rows = destinations.visible_to(request.user).defer("sealed_url")
+    rows = destinations.visible_to(request.user)
     return render(request, "monitoring/notifications.html", {"destinations": rows})
 
 

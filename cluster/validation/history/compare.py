@@ -24,12 +24,7 @@ class Change:
     cable: Cable | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "subject": self.subject,
-            "what": self.what,
-            "before": self.before,
-            "after": self.after,
-        }
+        return {name: value for name, value in vars(self).items() if name != "cable"}
 
 
 def compare(before: Snapshot, after: Snapshot) -> list[Change]:
@@ -89,11 +84,9 @@ def _cables(before: Snapshot, after: Snapshot) -> Iterator[Change]:
 def _speeds(before: Snapshot, after: Snapshot) -> Iterator[Change]:
     for cable in after.wiring.cables:
         was, now = (snapshot.speeds.get(key_of(cable)) for snapshot in (before, after))
-        if (
-            was is not None
-            and now is not None
-            and abs(now - was) > max(1, SPEED_NOISE * max(was, now))
-        ):
+        if was is None or now is None:
+            continue
+        if abs(now - was) > max(1, SPEED_NOISE * max(was, now)):
             yield Change(str(cable), "Gb/s", f"{was:.0f}", f"{now:.0f}", cable)
 
 

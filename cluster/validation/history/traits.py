@@ -15,7 +15,6 @@ from cluster.text import listed
 # By label; what could not be read is absent, and so never counts as a change.
 Traits = dict[str, str]
 
-BIOS = "/sys/class/dmi/id/bios_version"
 OPTIONS = "kernel options"
 DRIVER = "driver"
 VERSION_FILES = (
@@ -23,7 +22,7 @@ VERSION_FILES = (
     "/proc/cmdline",
     "/etc/os-release",
     "/etc/dgx-release",
-    BIOS,
+    "/sys/class/dmi/id/bios_version",
     "/sys/class/infiniband/*/fw_ver",
 )
 REQUEST = Request(files=(*VERSION_FILES, "/sys/class/net/*/device/current_link_width"))
@@ -32,11 +31,8 @@ REQUEST = Request(files=(*VERSION_FILES, "/sys/class/net/*/device/current_link_w
 def versions(raw: Raw) -> Traits:
     """Return the node's versions. It needs only files, so that the watcher can ask often."""
     identity = parse_identity(raw)
-    options = (
-        word
-        for word in raw.text("/proc/cmdline").split()
-        if not word.startswith(("BOOT_IMAGE=", "initrd="))
-    )
+    words = raw.text("/proc/cmdline").split()
+    options = (word for word in words if not word.startswith(("BOOT_IMAGE=", "initrd=")))
     traits = {
         "kernel": identity.kernel,
         OPTIONS: " ".join(sorted(options)),
@@ -55,9 +51,8 @@ def traits_of(node: NodeFacts) -> Traits:
     for port in PORTS:
         halves = [function for function in node.functions.values() if function.port == port]
         if halves:
-            traits |= {
-                f"Port {port} {label}": value for label, value in _port(node, halves).items()
-            }
+            for label, value in _port(node, halves).items():
+                traits[f"Port {port} {label}"] = value
     widths = {
         f.side: node.raw.text(f"/sys/class/net/{f.name}/device/current_link_width")
         for f in node.functions.values()
@@ -70,25 +65,23 @@ def _port(node: NodeFacts, halves: list[Function]) -> Traits:
     traits = {}
     # A lost link takes its addresses along, and is reported by itself.
     if all(half.interface.carrier for half in halves):
+        held = (address for half in halves for address in sorted(half.interface.routable))
         traits = {
             "link": _distinct(f"{half.speed_mbps / 1000:g}G" for half in halves if half.speed_mbps),
-            "MTU": _distinct(str(half.interface.mtu) for half in halves),
-            "addresses": (
-                _distinct(str(a) for half in halves for a in sorted(half.interface.routable))
-                or "none"
-            ),
+            "MTU": _distinct(half.interface.mtu for half in halves),
+            "addresses": _distinct(held) or "none",
         }
     if node.config and not node.raw.root_refused:
         saved = [node.saved(half.interface) for half in halves]
         addresses = _distinct(
-            str(address) for settings in saved for address in sorted(settings.addresses)
+            address for settings in saved for address in sorted(settings.addresses)
         )
         traits["saved addresses"] = addresses or "none"
         if addresses:
-            traits["saved MTU"] = _distinct(str(settings.mtu) for settings in saved)
+            traits["saved MTU"] = _distinct(settings.mtu for settings in saved)
             traits["files"] = _distinct(path for settings in saved for path in settings.paths)
     return traits
 
 
-def _distinct(values: Iterable[str]) -> str:
-    return listed(dict.fromkeys(filter(None, values)))
+def _distinct(values: Iterable[object]) -> str:
+    return listed(dict.fromkeys(values))

@@ -1,7 +1,6 @@
 """Parses the facts that the watcher polls to notice that a verdict is out of date."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from cluster.nodes.facts.host import REBOOT_REQUIRED
 from cluster.nodes.facts.identity import BOOT_FILES, parse_boot
@@ -11,22 +10,9 @@ from cluster.nodes.facts.raw import Raw, Request
 from cluster.validation.history.traits import DRIVER, VERSION_FILES, Traits, versions
 
 NET = "/sys/class/net"
+_LINK_FILES = ("device/vendor", "phys_port_name", "carrier", "speed", "carrier_down_count")
 REQUEST = Request(
-    files=(
-        *BOOT_FILES,
-        *VERSION_FILES,
-        REBOOT_REQUIRED,
-        *(
-            f"{NET}/*/{name}"
-            for name in (
-                "device/vendor",
-                "phys_port_name",
-                "carrier",
-                "speed",
-                "carrier_down_count",
-            )
-        ),
-    ),
+    files=(*BOOT_FILES, *VERSION_FILES, REBOOT_REQUIRED, *(f"{NET}/*/{f}" for f in _LINK_FILES)),
     links=(f"{NET}/*/device", "/sys/class/infiniband/*/device"),
 )
 
@@ -42,14 +28,9 @@ class WatchedFacts:
 
     def after(self, known: "WatchedFacts") -> "WatchedFacts":
         """Return these facts, completed from the known ones."""
-        return (
-            replace(known, away=True)
-            if self.away
-            else replace(self, versions=known.versions | self.versions)
-        )
-
-    def to_json(self) -> dict[str, Any]:
-        return dict(vars(self))
+        if self.away:
+            return replace(known, away=True)
+        return replace(self, versions=known.versions | self.versions)
 
 
 AWAY = WatchedFacts(away=True)

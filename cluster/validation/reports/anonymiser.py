@@ -9,25 +9,9 @@ from cluster.validation.reports.pseudonyms import Style
 
 WITHHELD = "reason withheld"
 # As a name, one of these says nothing about an owner, and replacing it would garble our sentences.
-_COMMON_WORDS = (
-    "cable",
-    "cluster",
-    "docker",
-    "fabric",
-    "gb10",
-    "gpu",
-    "link",
-    "node",
-    "pair",
-    "port",
-    "ring",
-    "root",
-    "single",
-    SWITCH,
-    "test",
-    "the",
-    "unit",
-    "user",
+_COMMON_WORDS = re.compile(
+    f"cable|cluster|docker|fabric|gb10|gpu|link|node|pair|port|ring|root|single|{SWITCH}"
+    "|test|the|unit|user"
 )
 _ADDRESS = re.compile(r"[\d.]+|[\da-f:]*:[\da-f:]*")
 _SERIAL = re.compile(r"(?:Vendor SN[ \t]*:|DGX_SERIAL_NUMBER=)[ \t\"']*([^\s\"']+)")
@@ -111,5 +95,6 @@ class Anonymiser:
         return (
             len(word) > 1
             and not (word.isdecimal() and len(word) < 5)
-            and word.lower() not in (*_COMMON_WORDS, *self._style.kept_words)
+            and not _COMMON_WORDS.fullmatch(word.lower())
+            and word.lower() not in self._style.kept_words
         )

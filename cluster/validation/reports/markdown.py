@@ -1,6 +1,7 @@
 """Writes a report as Markdown, for a forum post."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from cluster.results import Result, causes_first
@@ -32,30 +33,21 @@ def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> Iterator[str]:
         yield f"| {' | '.join(cells)} |"
 
 
-def _finding(result: Result, follows: bool) -> str:
-    accepted = f" (Accepted: {plain(result.accepted)}.)" if result.accepted else ""
-    if follows:
-        return f"  - Caused by this: {_prose(result.summary)}"
-    fix = f" **Fix:** {_prose(result.fix)}" if result.fix else ""
-    return f"- **{WORDS[result.status]}:** {_prose(result.summary)}{accepted}{fix}"
-
-
-def _findings(results: Iterable[Result]) -> Iterator[str]:
-    ordered = causes_first(results)
-    shown = [result for result in ordered if result.status in WORDS]
-    causes = {result.key for result in shown if not result.caused_by}
-    following = [result for result in shown if result.caused_by in causes]
+def _findings(results: Sequence[Result]) -> Iterator[str]:
+    shown = [result for result in causes_first(results) if result.status in WORDS]
+    effects: dict[str, list[Result]] = {result.key: [] for result in shown if not result.caused_by}
+    alone: list[Result] = []
     for result in shown:
-        if result.caused_by not in causes:
-            yield _finding(result, follows=False)
-            yield from (
-                _finding(each, follows=True) for each in following if each.caused_by == result.key
-            )
-            following = [each for each in following if each.caused_by != result.key]
-    passed, skipped = (
-        sum(result.status == status for result in ordered) for status in ("pass", "skip")
-    )
-    yield f"- {counted(passed, 'check')} passed" + (f", {skipped} skipped." if skipped else ".")
+        effects.get(result.caused_by, alone).append(result)
+    for result in alone:
+        accepted = f" (Accepted: {plain(result.accepted)}.)" if result.accepted else ""
+        fix = f" **Fix:** {_prose(result.fix)}" if result.fix else ""
+        yield f"- **{WORDS[result.status]}:** {_prose(result.summary)}{accepted}{fix}"
+        for effect in effects.pop(result.key, ()):
+            yield f"  - Caused by this: {_prose(effect.summary)}"
+    counts = Counter(result.status for result in results)
+    skipped = f", {counts['skip']} skipped" if counts["skip"] else ""
+    yield f"- {counted(counts['pass'], 'check')} passed{skipped}."
 
 
 def render(report: Report) -> str:

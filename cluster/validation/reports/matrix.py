@@ -40,20 +40,13 @@ def _flow(flow: Flow) -> Row:
 
 
 def _port(evidence: Evidence, end: End, places: Places) -> Row:
-    counters = congestion.parse_counters(
-        evidence.facts[end.node].raw, evidence.linked(end).values()
-    )
-    pfc = (
-        lossless.priority_of(evidence, end) is not None
-        if lossless.settings_of(evidence, end)
-        else None
-    )
+    raw = evidence.facts[end.node].raw
+    pauses = lossless.priority_of(evidence, end) is not None
     return {
-        "node": end.node,
-        "port": end.port,
+        **end._asdict(),
         "switch": places.get(end),
-        "pfc": pfc,
-        "counters": counters,
+        "pfc": pauses if lossless.settings_of(evidence, end) else None,
+        "counters": congestion.parse_counters(raw, evidence.linked(end).values()),
     }
 
 
@@ -62,7 +55,6 @@ def output_of(evidence: Evidence, places: Places) -> dict[str, list[Row]]:
 
     A flow's counters are their rise during it, and a port's are its totals since boot.
     """
-    judged = ((load, behaviour(evidence, load)) for load in evidence.loads if load.planned)
     return {
         "bandwidth": [_flow(flow) for flow in evidence.measured],
         "load": [
@@ -70,9 +62,10 @@ def output_of(evidence: Evidence, places: Places) -> dict[str, list[Row]]:
                 "title": load.title,
                 "opposed": load.opposed,
                 "flows": list(map(_flow, load.flows)),
-                **outcome._asdict(),
+                **behaviour(evidence, load)._asdict(),
             }
-            for load, outcome in judged
+            for load in evidence.loads
+            if load.planned
         ],
         "ports": [_port(evidence, end, places) for end in evidence.ports],
     }
@@ -82,11 +75,8 @@ def problems(results: Iterable[Result]) -> list[Result]:
     """Return the problems that the figures show, with their causes."""
     all_problems = [result for result in results if result.is_problem]
     shown = [result for result in all_problems if result.check.partition(".")[0] in CHECKS]
-    return [
-        result
-        for result in all_problems
-        if result in shown or any(result.key == effect.caused_by for effect in shown)
-    ]
+    causes = {result.caused_by for result in shown}
+    return [result for result in all_problems if result in shown or result.key in causes]
 
 
 class Cell(NamedTuple):

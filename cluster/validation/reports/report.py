@@ -82,11 +82,14 @@ class Report:
                 accepted=text(old.accepted),
             )
 
+        def reading(old: Reading) -> Reading:
+            figures = {key: old[key] for key in ("gbps", "from_port", "to_port")}
+            return {"from": name(old["from"]), "to": name(old["to"]), **figures}
+
         cables = (
             Cable(end(c.a), c.b and end(c.b), c.switch and name(c.switch))
             for c in self.wiring.cables
         )
-        figures = ("gbps", "from_port", "to_port")
         return replace(
             self,
             wiring=Wiring(tuple(map(name, self.wiring.nodes)), tuple(cables)),
@@ -94,14 +97,7 @@ class Report:
                 name(node): {k: text(v) for k, v in traits.items()}
                 for node, traits in self.nodes.items()
             },
-            bandwidth=[
-                {
-                    "from": name(row["from"]),
-                    "to": name(row["to"]),
-                    **{key: row[key] for key in figures},
-                }
-                for row in self.bandwidth
-            ],
+            bandwidth=list(map(reading, self.bandwidth)),
             changes=None if self.changes is None else [text(change) for change in self.changes],
             results=[result(each) for each in self.results],
         )

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
 from cluster.maintenance import hazards
 from cluster.maintenance.regressions import Marks, marks_of, regressions
 from cluster.models.jobs import Job, last_validation
-from cluster.results import Problems, Result
+from cluster.results import Result
 from cluster.text import listed
 from cluster.validation.checks.speed.bandwidth import RECORDED, is_slow_link
 from cluster.validation.history.alert_messages import NODE_IN_USE
@@ -86,15 +85,13 @@ def _refuse_bad_kernels(run: Run, nodes: list[str], allow_known_bad: bool) -> No
     known = known_bad.load()
     alone = len(run.nodes) == 1
     unfit = [
-        replace(result, status="fail")
+        result
         for name, system in run.each("", available_updates.system_of, nodes).items()
         for release in system.next_kernels
         if release != system.running
         for result in hazards.of_boot(name, release, system, known, alone)
-        if not (allow_known_bad and result.check == hazards.KNOWN_BAD)
     ]
-    if unfit:
-        raise Problems(unfit)
+    hazards.refuse(unfit, allow_known_bad)
 
 
 @contextmanager

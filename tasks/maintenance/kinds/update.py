@@ -1,20 +1,18 @@
 """The job that updates nodes one at a time, and halts if the cluster gets worse."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
 from functools import partial
+from typing import TypeVar
 
 from pydantic import BaseModel, Field
 
 from cluster.maintenance import hazards, regressions
 from cluster.maintenance.offer import Offer
 from cluster.models.jobs import Job
-from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.packages.apt import Change
-from cluster.results import Problem, Problems, Result
+from cluster.results import Problem, Result
 from cluster.text import counted, listed
-from tasks.jobs import recovery
 from tasks.jobs.kind import JobKind, Remedy, nodes_with_problem
 from tasks.jobs.output import Json
 from tasks.jobs.registry import register
@@ -22,15 +20,19 @@ from tasks.jobs.run import Cancelled, Run, raise_any
 from tasks.maintenance import available_updates, detached, nic_firmware, pausing, rebooting
 from tasks.maintenance.pausing import PausingOutput
 from tasks.maintenance.rebooting import Links
-from tasks.maintenance.updates import not_measured, still_to_update
+from tasks.maintenance.updates import not_measured, still_to_update, updated_since
 from tasks.nodes import known_bad
 from tasks.nodes.observe import read_facts
+from tasks.remote.node import Remote
 from tasks.serving import deployments
 from tasks.serving.in_use import refuse_if_serving
 from tasks.validation import revalidation
 from tasks.validation.kinds.validate import Validate
 
+T = TypeVar("T")
+
 VERSIONS = {"os": "OS", "kernel": "kernel", "driver": "GPU driver", "nic_firmware": "NIC firmware"}
+REFUSED = "The update was refused."
 MAX_NAMED = 3
 COLUMNS = {"repair": "Repair dpkg", "packages": "Packages", "firmware": "Firmware"}
 
@@ -47,8 +49,8 @@ class NodeProgress(BaseModel):
     links: Links
     marks: regressions.Marks
     rates: dict[str, float] = {}
-    packages: list[Json]
-    firmware: list[Json]
+    packages: list[Change]
+    firmware: list[Change]
     rebooting: bool
     reboots_again: bool = False
 
@@ -93,7 +95,8 @@ class Update(JobKind[UpdateOutput]):
             if name in nodes or problem.result.check == "update.install"
         )
         offers = available_updates.read_offers_when_idle(run, nodes, self.skip_firmware)
-        _refuse_hazards((note for offer in offers.values() for note in offer.notes), self)
+        notes = (note for offer in offers.values() for note in offer.notes)
+        hazards.refuse(notes, self.allow_bad_kernel, REFUSED)
         for offer in offers.values():
             run.report(*(offer.notes if offer.has_work else offer.results()))
         due = run.output.left = [name for name in nodes if offers[name].has_work]
@@ -114,9 +117,8 @@ class Update(JobKind[UpdateOutput]):
                     before = before or revalidation.validate(run, "Validate", due, self.full)
                 run.check()
                 with run.shielded():
-                    before = _update_node(
-                        run, _begin_node(run, name, before, self, name in panel_hosts)
-                    )
+                    progress = _begin_node(run, name, before, self, name in panel_hosts)
+                    before = _update_node(run, progress)
                 if before is None:
                     break
 
@@ -133,15 +135,15 @@ class Update(JobKind[UpdateOutput]):
             super().recover(run, interrupted)
             return
         [name] = run.node_names([progress.node])
+
+        def await_step(remote: Remote) -> None:
+            detached.require_success(remote, detached.wait_if_running(run, remote))
+
         with _finishing(run, Update(**progress.params)), run.shielded():
             if progress.rebooting:
                 rebooting.request_missed_reboot(run, {name: progress.boot})
             else:
-                run.each(
-                    "Wait",
-                    lambda r: detached.require_success(r, detached.wait_if_running(run, r)),
-                    [name],
-                )
+                run.each("Wait", await_step, [name])
                 refuse_if_serving(run, [name], "the rest of the update", progress.params["force"])
             _update_node(run, progress)
 
@@ -156,12 +158,7 @@ class Update(JobKind[UpdateOutput]):
         left = next((r.nodes for r in job.as_results() if r.check == "update.left"), ())
         if not left or nodes_with_problem(job, "update.regression"):
             return None  # one click must not spread what made a node worse
-        later = job.cluster.jobs.filter(pk__gt=job.pk, kind__in=(cls.kind, recovery.KIND))
-        updated = {
-            name
-            for names in later.values_list("output__updated", flat=True)
-            for name in names or ()
-        }
+        updated = updated_since(job)
         nodes = [name for name in left if name not in updated]
         if not nodes:
             return None
@@ -172,30 +169,19 @@ class Update(JobKind[UpdateOutput]):
         return Remedy(label, Update(nodes=nodes, **options), f"{label} now?")
 
 
-def _refuse_hazards(
-    notes: Iterable[Result], params: Update, opening: str = "The update was refused."
-) -> None:
-    barring = set(hazards.HAZARDS) - ({hazards.KNOWN_BAD} if params.allow_bad_kernel else set())
-    found = [note for note in notes if note.check in barring and note.is_problem]
-    if found:
-        raise Problems(
-            replace(note, status="fail", summary=f"{opening} {note.summary}") for note in found
-        )
-
-
 def _refuse_foreign_models(run: Run, nodes: list[str], params: Update) -> None:
     ours = {name for deployment in deployments.reconcile(run, nodes) for name in deployment.nodes}
     refuse_if_serving(run, [name for name in nodes if name not in ours], "the update", params.force)
 
 
-def _facts(run: Run, name: str) -> NodeFacts:
-    return run.each("", read_facts, [name])[name]
+def _ask(run: Run, name: str, work: Callable[[Remote], T]) -> T:
+    return run.each("", work, [name])[name]
 
 
 def _begin_node(
     run: Run[UpdateOutput], name: str, before: Job, params: Update, runs_panel: bool
 ) -> NodeProgress:
-    identity = _facts(run, name).identity
+    identity = _ask(run, name, read_facts).identity
     progress = run.output.in_hand = NodeProgress(
         kind=params.kind,
         params=params.model_dump(),
@@ -219,20 +205,21 @@ def _update_node(run: Run[UpdateOutput], progress: NodeProgress) -> Job | None:
     params = Update(**progress.params)
     if not progress.rebooting:
         _install(run, progress, params)
-        system = run.each("", available_updates.system_of, [name])[name]
+        system = _ask(run, name, available_updates.system_of)
         unfit = hazards.of_reboot(name, system, known_bad.load(), alone=len(run.nodes) == 1)
-        _refuse_hazards(unfit, params, f"The update is installed, but {name} was not rebooted.")
+        opening = f"The update is installed, but {name} was not rebooted."
+        hazards.refuse(unfit, params.allow_bad_kernel, opening)
         _reboot(run, progress)
     # Packages, too, may bring firmware that is written during the boot.
     rebooting.await_return(run, {name: progress.boot}, rebooting.FIRMWARE_MINUTES)
-    version = "" if progress.reboots_again else run.each("", nic_firmware.pending, [name])[name]
+    version = "" if progress.reboots_again else _ask(run, name, nic_firmware.pending)
     if version:
         run.log(f"the NIC has yet to load firmware {version}: rebooting once more", name)
         progress.reboots_again = True
         _reboot(run, progress)
         rebooting.await_return(run, {name: progress.boot}, rebooting.FIRMWARE_MINUTES)
     rebooting.await_links(run, progress.links)
-    run.report(*run.each("", nic_firmware.warnings_after_boot, [name])[name])
+    run.report(*_ask(run, name, nic_firmware.warnings_after_boot))
     changes = _changes(run, progress)
     run.output.updated.append(name)
     run.output.left.remove(name)
@@ -245,7 +232,7 @@ def _update_node(run: Run[UpdateOutput], progress: NodeProgress) -> Job | None:
 
 def _reboot(run: Run, progress: NodeProgress) -> None:
     name = progress.node
-    progress.boot = _facts(run, name).identity.boot
+    progress.boot = _ask(run, name, read_facts).identity.boot
     progress.rebooting = True
     run.save_output()
     rebooting.request_reboot(run, [name], [name] if progress.runs_panel else [])
@@ -275,11 +262,9 @@ def _is_no_worse(run: Run[UpdateOutput], progress: NodeProgress, job: Job, chang
         )
         run.report(Result("update.regression", "fail", (name,), summary, fix), *worse)
         return False
-    outcome = (
-        "and the quick checks are no worse"
-        if name in run.output.unmeasured
-        else "with no regression"
-    )
+    outcome = "with no regression"
+    if name in run.output.unmeasured:
+        outcome = "and the quick checks are no worse"
     run.report(Result("update.node", "pass", (name,), f"Updated {name}, {outcome}: {changes}."))
     if not run.output.left:
         problems = [result for result in job.as_results() if result.is_problem]
@@ -302,9 +287,9 @@ def _install(run: Run, progress: NodeProgress, params: Update) -> None:
                 run, [name], params.skip_firmware, refresh=False
             )[name]
         if step in offer.steps:
-            _refuse_hazards(offer.notes, params)
+            hazards.refuse(offer.notes, params.allow_bad_kernel, REFUSED)
             if step != "repair":
-                setattr(progress, step, [asdict(change) for change in getattr(offer, step)])
+                setattr(progress, step, getattr(offer, step))
             run.save_output()
             run.each(column, partial(detached.run_step, run, step=step), [name])
             offer = None
@@ -312,13 +297,13 @@ def _install(run: Run, progress: NodeProgress, params: Update) -> None:
 
 def _changes(run: Run, progress: NodeProgress) -> str:
     name, old = progress.node, progress.versions
-    now = _facts(run, name).identity
+    now = _ask(run, name, read_facts).identity
     moved = [key for key in old if old[key] != getattr(now, key)]
     words = [
         f"{VERSIONS[key]} {old[key] or 'none'} to {getattr(now, key) or 'none'}" for key in moved
     ]
     words += [f"firmware of {change}" for change in _written_firmware(run, progress)]
-    packages = [Change(**change) for change in progress.packages]
+    packages = progress.packages
     if packages:
         words.append(
             listed(packages) if len(packages) <= MAX_NAMED else counted(len(packages), "package")
@@ -332,12 +317,10 @@ def _written_firmware(run: Run, progress: NodeProgress) -> list[Change]:
     fwupdmgr also exits 0 when it skips a device, or when the boot does not write what it staged.
     """
     name = progress.node
-    wanted = [Change(**change) for change in progress.firmware]
+    wanted = progress.firmware
     after = Offer(name)
     if wanted:
-        run.each(
-            "", lambda remote: available_updates.add_firmware(remote, after, refresh=False), [name]
-        )
+        _ask(run, name, partial(available_updates.add_firmware, offer=after, refresh=False))
     run.report(*after.notes)
     for change in (change for change in wanted if change in after.firmware):
         summary = f"{name}'s {change.name} still has firmware {change.old}, not {change.new}."

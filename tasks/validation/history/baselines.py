@@ -1,5 +1,6 @@
 """Stores each validation's snapshot, compares it with the baseline, and updates the baseline."""
 
+from dataclasses import asdict
 from typing import Any
 
 from django.contrib.auth.models import User
@@ -13,9 +14,10 @@ from cluster.models.nodes import Cluster
 from cluster.models.validation import Baseline, ValidationSnapshot
 from cluster.results import Problem, verdict_of
 from cluster.validation.checks.evidence import Evidence
-from cluster.validation.history import snapshot, watched_facts
+from cluster.validation.history import snapshot
 from cluster.validation.history.compare import sentences
 from cluster.validation.history.snapshot import Snapshot
+from cluster.validation.history.watched_facts import AWAY, WatchedFacts, parse_watched_facts
 from tasks import pubsub
 from tasks.jobs.run import Run
 from tasks.validation.output import ValidateOutput
@@ -30,12 +32,10 @@ def store_snapshot(run: Run[ValidateOutput], evidence: Evidence) -> None:
             job=run.job, defaults={"snapshot": current.to_json(), "speeds": current.speeds or None}
         )
         baseline = baseline_of(run.cluster)
-        run.output.changes = changes = (
-            sentences(baseline.as_snapshot(), current) if baseline else []
-        )
+        run.output.changes = sentences(baseline.as_snapshot(), current) if baseline else []
         run.output.baseline = describe(baseline) if baseline else None
         # What changed while nobody was looking must still show at the owner's next validation.
-        unseen = changes and Job.objects.filter(UNATTENDED, pk=run.job.pk).exists()
+        unseen = run.output.changes and Job.objects.filter(UNATTENDED, pk=run.job.pk).exists()
         if verdict_of(run.results) == "pass" and not unseen:
             _set_baseline(run.job, current)
         _reset_watched_facts(run, evidence)
@@ -43,21 +43,15 @@ def store_snapshot(run: Run[ValidateOutput], evidence: Evidence) -> None:
 
 def _reset_watched_facts(run: Run, evidence: Evidence) -> None:
     """Make the watcher compare the nodes with what this validation saw, even after a restart."""
-    watcher_state, _ = WatcherState.objects.select_for_update().get_or_create(cluster=run.cluster)
-    known = {
-        name: watched_facts.WatchedFacts(**watcher_state.signs.get(name, {})) for name in run.nodes
-    }
-    seen = {
-        name: watched_facts.parse_watched_facts(node.raw, node.identity.driver)
-        for name, node in evidence.facts.items()
-    }
-    watcher_state.signs = {
-        name: seen.get(name, watched_facts.AWAY).after(known[name]).to_json() for name in run.nodes
-    }
-    watcher_state.signs_at = timezone.now()
-    watcher_state.reasons = []
-    watcher_state.stale_at = None
-    watcher_state.save(update_fields=["signs", "signs_at", "reasons", "stale_at"])
+    state, _ = WatcherState.objects.select_for_update().get_or_create(cluster=run.cluster)
+    signs = {}
+    for name in run.nodes:
+        node = evidence.facts.get(name)
+        seen = parse_watched_facts(node.raw, node.identity.driver) if node else AWAY
+        signs[name] = asdict(seen.after(WatchedFacts(**state.signs.get(name, {}))))
+    WatcherState.objects.filter(pk=state.pk).update(
+        signs=signs, signs_at=timezone.now(), reasons=[], stale_at=None
+    )
 
 
 def _set_baseline(job: Job, current: Snapshot, chosen_by: User | None = None) -> None:

@@ -5,8 +5,8 @@ from django.db import transaction
 from cluster.models.jobs import Job
 from cluster.models.validation import ValidationSnapshot
 from cluster.results import Result
+from tasks.validation.output import ValidateOutput
 
-THINNED = "thinned"  # a key of a job's output
 NOTICE = Result(
     "job.pruned",
     "info",
@@ -21,7 +21,7 @@ def thin_pruned_runs() -> None:
     Each day keeps one that measured speeds, and one that did not.
     """
     pruned = Job.objects.filter(kind="validate", pruned=True, validation_snapshot__isnull=False)
-    jobs = pruned.exclude(output__has_key=THINNED).order_by("-pk")
+    jobs = pruned.exclude(output__has_key="thinned").order_by("-pk")
     rows = jobs.values_list("pk", "cluster", "created_at", "validation_snapshot__speeds")
     kept = set()
     for pk, cluster, at, speeds in list(rows):
@@ -37,16 +37,15 @@ def _thin(number: int) -> None:
     if record is None:  # it was deleted just now
         return
     job = record.job
-    job.results = [
-        *(result for result in job.results if result["status"] not in ("pass", "skip")),
-        NOTICE.to_json(),
-    ]
-    job.output.pop("ports", None)
-    job.output[THINNED] = True
-    for reading in job.output.get("bandwidth", ()):
-        reading["counters"] = {
-            name: count for name, count in reading.get("counters", {}).items() if count
-        }
+    kept = (result for result in job.results if result["status"] not in ("pass", "skip"))
+    job.results = [*kept, NOTICE.to_json()]
+    output = ValidateOutput.model_validate(job.output)
+    output.unset("ports")
+    output.thinned = True
+    for reading in output.bandwidth:
+        counters = reading.get("counters", {})
+        reading["counters"] = {name: count for name, count in counters.items() if count}
+    job.output = output.to_json()
     job.save(update_fields=["results", "output"])
     record.delete()  # SQLite would keep the room of a row that had only shrunk
     ValidationSnapshot.objects.create(

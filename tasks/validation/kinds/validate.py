@@ -107,19 +107,11 @@ class Validate(JobKind[ValidateOutput]):
 def _measure(
     run: Run[ValidateOutput], collector: FactCollector, params: Validate, evidence: Evidence
 ) -> Evidence:
-    serving = (
-        [] if params.force else running_models(run, list(evidence.facts), "the bandwidth test")
-    )
+    in_use = [] if params.force else running_models(run, list(evidence.facts), "the bandwidth test")
     # A test within another job was not cleared with the people who have reserved the other nodes.
-    reserved = (
-        claims.reserved(run.cluster, evidence.facts, run.job.started_by)
-        if params.measures_around_models
-        else []
-    )
-    in_use = [
-        *serving,
-        *(replace(claim.result, fix="Measure again once that has ended.") for claim in reserved),
-    ]
+    if params.measures_around_models:
+        for claim in claims.reserved(run.cluster, evidence.facts, run.job.started_by):
+            in_use.append(replace(claim.result, fix="Measure again once that has ended."))
     for result in in_use:
         summary = f"Bandwidth was not measured. {result.summary}"
         run.report(replace(result, status="unknown", summary=summary))
@@ -139,12 +131,8 @@ def _measure(
         return all(end.node in collector.facts for end in flow.ends)
 
     loads = tuple(load for load in measured.loads if all(map(stayed, load.flows)))
-    measured = replace(
-        measured,
-        facts=collector.facts,
-        flows=tuple(filter(stayed, measured.flows or ())),
-        loads=loads,
-    )
+    flows = tuple(filter(stayed, measured.flows or ()))
+    measured = replace(measured, facts=collector.facts, flows=flows, loads=loads)
     for key, rows in matrix.output_of(measured, places).items():
         setattr(run.output, key, rows)
     return measured

@@ -3,6 +3,7 @@
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema
 
+from cluster.models.jobs import summarised
 from cluster.validation.history.compare import compare, sentences
 from cluster.validation.history.speeds import key_of
 from cluster.validation.reports import matrix
@@ -15,7 +16,7 @@ from tasks.validation.output import ValidateOutput
 from web.core.api import lookup
 from web.core.api.paging import Page
 from web.core.api.schemas import Body, Json, list_of
-from web.jobs.schemas import JobSummary, summarised
+from web.jobs.schemas import JobSummary
 
 router = Router(tags=["validation"])
 

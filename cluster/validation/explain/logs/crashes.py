@@ -62,44 +62,33 @@ class Error(NamedTuple):
     status: Status
 
 
-class Judged(NamedTuple):
-    errors: list[Error]
-    limits: list[Status]  # for each line, the worst that a fault named on it can be
+def judge_errors(
+    lines: Sequence[Line], deaths: Collection[int]
+) -> tuple[list[Error], list[Status]]:
+    """Return every error and, for each line, the worst that a fault named on it can be.
 
-
-def judge_errors(lines: Sequence[Line], deaths: Collection[int]) -> Judged:
-    """Return every error in the lines. `deaths` are the lines that are known to report a crash."""
-    deaths = {
-        *deaths,
-        *(
-            at
-            for at, line in enumerate(lines)
-            if line.level != "quiet" and ENDING.search(line.message)
-        ),
-    }
+    `deaths` are the lines that are known to report a crash.
+    """
+    candidates = (at for at, line in enumerate(lines) if line.level != "quiet")
+    deaths = {*deaths, *(at for at in candidates if ENDING.search(lines[at].message))}
     survived = _survived(lines, deaths)
     limits = [_limit(line, alive) for line, alive in zip(lines, survived, strict=True)]
     errors = []
     in_traceback: set[int] = set()
     for error in _exceptions(lines, survived, deaths):
         errors.append(error)
-        own = [
-            at
-            for at in range(max(error.start, error.at - 400), error.at + 1)
-            if at not in in_traceback
-        ]
-        in_traceback.update(own)
+        own = set(range(max(error.start, error.at - 400), error.at + 1)) - in_traceback
+        in_traceback |= own
         for at in own:
-            if lines[at].level == lines[error.at].level and (
-                at == error.at or error.status != "fail"
-            ):
+            same_level = lines[at].level == lines[error.at].level
+            if same_level and (at == error.at or error.status != "fail"):
                 limits[at] = error.status
     raised = {error.at for error in errors}
     for at in range(len(lines)):
         found = None if at in raised else _other_error(lines, at, survived[at])
         if found and not (found.shape == "remark" and at in in_traceback):
             errors.append(found)
-    return Judged(sorted(errors, key=lambda error: error.at), limits)
+    return sorted(errors, key=lambda error: error.at), limits
 
 
 def _survived(lines: Sequence[Line], deaths: Collection[int]) -> list[bool]:
@@ -157,7 +146,8 @@ def _exceptions(
                 status = _judge_exception(lines, first, at, outermost in _OUTERMOST, alive, served)
             if _CONTINUED.search(quote):
                 quote = " ".join([quote, *_continuation(lines, at)])
-            source = "" if frame is None else _source(lines, frame, at)
+            # An exception without a message is quoted with the statement that raised it.
+            source = lines[frame + 1].message if frame is not None and frame + 1 < at else ""
             if source and " " not in quote and not _FRAME.search(source):
                 quote = f"{quote}, at: {source}"
             shape: Shape = "ending" if _GROUP.match(quote) or _STOPPED.match(quote) else "message"
@@ -167,14 +157,9 @@ def _exceptions(
             outermost = ""
     if start is not None and frame is not None:
         status = _judge_exception(lines, start, frame, False, survived[frame], served)
-        is_traceback = _TRACEBACK in lines[start].message
-        yield Error(
-            "ending",
-            start,
-            frame,
-            lines[frame].message,
-            "warn" if status == "fail" and not is_traceback else status,
-        )
+        if status == "fail" and _TRACEBACK not in lines[start].message:
+            status = "warn"
+        yield Error("ending", start, frame, lines[frame].message, status)
 
 
 def _exception(line: Line, near_frame: bool, frame: Line | None) -> str:
@@ -184,11 +169,8 @@ def _exception(line: Line, near_frame: bool, frame: Line | None) -> str:
     """
     message = line.message
     ends_frames = near_frame and frame is not None and frame.level == line.level
-    if (
-        _EXCEPTION.match(message)
-        or _GROUP.match(message)
-        or (ends_frames and _ANY_EXCEPTION.match(message))
-    ):
+    is_usual = _EXCEPTION.match(message) or _GROUP.match(message)
+    if is_usual or (ends_frames and _ANY_EXCEPTION.match(message)):
         return message
     match = _PREFIXED_EXCEPTION.search(message) if near_frame else None
     return message[match.start() :] if match else ""
@@ -206,11 +188,6 @@ def _continuation(lines: Sequence[Line], at: int) -> list[str]:
         return line[1:] == lines[at][1:] and not starts_more
 
     return [line.message for line in takewhile(belongs, lines[at + 1 : at + 1 + CONTINUED_LINES])]
-
-
-def _source(lines: Sequence[Line], frame: int, at: int) -> str:
-    """Return the statement that raised an exception which has no message of its own."""
-    return lines[frame + 1].message if frame + 1 < at else ""
 
 
 def _judge_exception(
@@ -287,4 +264,6 @@ def would_be_hidden(line: str, previous: str) -> bool:
 
 
 def reports_failure(remark: Error) -> bool:
-    return remark.quote.startswith("NCCL WARN") or bool(_FAILURE_WORDS.search(remark.quote))
+    if remark.status == "fail" or remark.quote.startswith("NCCL WARN"):
+        return True
+    return remark.status != "info" and bool(_FAILURE_WORDS.search(remark.quote))

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from re import Match
 from typing import NamedTuple
@@ -53,9 +53,8 @@ def read_log(text: str) -> Log:
         if _is_death(hit.fault) and lines[hit.lines[0]].level != "quiet"
     }
     errors, limits = judge_errors(lines, deaths)
-    known = _known(
-        hits, lines, limits, {e.at for e in errors if e.status == "fail" and e.shape == "message"}
-    )
+    raised = {error.at for error in errors if error.status == "fail" and error.shape == "message"}
+    known = _known(hits, lines, limits, raised)
     named = {at for hit in hits if hit.fault.role != "slowdown" for at in hit.lines}
     unnamed = [error for error in errors if error.at not in named]
     found = _with_errors(known, unnamed, errors, lines, VLLM_ERROR if VLLM.search(text) else ERROR)
@@ -147,12 +146,9 @@ def _hits(lines: Sequence[Line]) -> list[_Hit]:
     """Return every match of the table, except in source code and on lines known to be harmless."""
     text = "\n".join(line.message for line in lines)
     starts = list(accumulate(len(line.message) + 1 for line in lines))
+    line_at = partial(bisect_right, starts)
     hits = [
-        _Hit(
-            fault,
-            match,
-            range(bisect_right(starts, match.start()), bisect_right(starts, match.end() - 1) + 1),
-        )
+        _Hit(fault, match, range(line_at(match.start()), line_at(match.end() - 1) + 1))
         for fault in known_faults()
         if fault.role != "family"
         for match in fault.matches(text)
@@ -257,8 +253,10 @@ def _with_errors(
         else:
             further = messages
         further = [error for error in further if not (lead and lead.quote in error.quote)]
-        wording = "It also failed with: “{}”"
-        added = [_quoted(error, FURTHER, "fail", wording) for error in further[:MAX_FURTHER_ERRORS]]
+        added = [
+            _quoted(error, FURTHER, "fail", "It also failed with")
+            for error in further[:MAX_FURTHER_ERRORS]
+        ]
     elif not lead:
         added = [_ending(error, lines) for error in fatal if error.shape == "ending"][:1]
     slow = [found for found in failures if _role(found.result) == "slowdown"]
@@ -267,16 +265,12 @@ def _with_errors(
 
 def _unnamed(error: Error, check: str) -> _Finding:
     """Quote an error that the table does not name, with the advice for its family if it has one."""
-    program = "engine" if check == VLLM_ERROR else "program"
-    found = _quoted(error, check, "fail", f"The {program} failed with: “{{}}”", _UNKNOWN)
+    opening = f"The {'engine' if check == VLLM_ERROR else 'program'} failed with"
     for fault in known_faults():
-        match = next(fault.matches(error.quote), None) if fault.role == "family" else None
-        if match:
-            summary, fix = fault.words(match)
-            return found._replace(
-                result=replace(found.result, summary=f"{found.result.summary} {summary}", fix=fix)
-            )
-    return found
+        for match in fault.matches(error.quote) if fault.role == "family" else ():
+            meaning, fix = fault.words(match)
+            return _quoted(error, check, "fail", opening, fix, meaning)
+    return _quoted(error, check, "fail", opening, _UNKNOWN)
 
 
 def _end_of(first: Error, errors: Sequence[Error]) -> int:
@@ -286,33 +280,17 @@ def _end_of(first: Error, errors: Sequence[Error]) -> int:
 
 def _last_error_before(errors: Sequence[Error], crash: int) -> list[Error]:
     """Return the last error that was logged before a crash that gives no reason itself."""
-    remarks = (
-        e
-        for e in errors
-        if e.shape == "remark" and e.at <= crash and (e.status == "fail" or reports_failure(e))
-    )
-    return [
-        error for error in remarks if error.status != "info" or error.quote.startswith("NCCL WARN")
-    ][-1:]
+    remarks = (error for error in errors if error.shape == "remark" and error.at <= crash)
+    return list(filter(reports_failure, remarks))[-1:]
 
 
 def _ending(error: Error, lines: Sequence[Line]) -> _Finding:
     if error.start < error.at or error.quote.startswith(("Traceback", "File ")):
-        summary = "The program crashed, and its traceback is cut off before the error, at: “{}”"
-        return _quoted(error, ENDED, "fail", summary, "Paste the lines that follow.")
-    found = _quoted(
-        error,
-        ENDED,
-        "fail",
-        "The program ended abnormally: “{}”",
-        "Read the lines before it, and `sudo dmesg`.",
-    )
-    if not error.at:
-        return found
-    summary = (
-        f"{found.result.summary} The line before is: “{_shortened(lines[error.at - 1].message)}”"
-    )
-    return found._replace(result=replace(found.result, summary=summary))
+        opening = "The program crashed, and its traceback is cut off before the error, at"
+        return _quoted(error, ENDED, "fail", opening, "Paste the lines that follow.")
+    before = f"The line before is: “{_shortened(lines[error.at - 1].message)}”" if error.at else ""
+    fix = "Read the lines before it, and `sudo dmesg`."
+    return _quoted(error, ENDED, "fail", "The program ended abnormally", fix, before)
 
 
 def _survived(errors: Sequence[Error], check: str) -> list[_Finding]:
@@ -324,11 +302,14 @@ def _survived(errors: Sequence[Error], check: str) -> list[_Finding]:
         shown, key=lambda error: (WORST_FIRST.index(error.status), error.shape != "message")
     )
     if error.status == "info":
-        return [_quoted(error, check, "info", "The program met an error and went on: “{}”")]
-    summary = "The program met an error that may not have stopped it: “{}”"
-    return [_quoted(error, check, "warn", summary, "See that the model answers a real request.")]
+        return [_quoted(error, check, "info", "The program met an error and went on")]
+    opening = "The program met an error that may not have stopped it"
+    return [_quoted(error, check, "warn", opening, "See that the model answers a real request.")]
 
 
-def _quoted(error: Error, check: str, status: Status, wording: str, fix: str = "") -> _Finding:
+def _quoted(
+    error: Error, check: str, status: Status, opening: str, fix: str = "", closing: str = ""
+) -> _Finding:
     quote = _shortened(error.quote)
-    return _Finding(Result(check, status, (), wording.format(quote), fix), error.at, quote)
+    summary = f"{opening}: “{quote}” {closing}".rstrip()
+    return _Finding(Result(check, status, (), summary, fix), error.at, quote)
