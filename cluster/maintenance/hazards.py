@@ -190,13 +190,8 @@ def _lost_modules(offer: Offer, system: System, after: frozenset[str]) -> Iterat
             )
             kept = _named(_METAPACKAGE if is_new else _PREBUILT + ".*", system.installed)
             hold = f", or run {_hold(kept)} there to update the rest" if kept else ""
-            yield Result(
-                NO_MODULES,
-                "warn",
-                (offer.node,),
-                summary,
-                f"Wait until the modules are published{hold}.",
-            )
+            fix = f"Wait until the modules are published{hold}."
+            yield Result(NO_MODULES, "warn", (offer.node,), summary, fix)
 
 
 def _bad_kernels(

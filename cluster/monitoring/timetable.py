@@ -45,37 +45,25 @@ def read_timetable(every: str, at: str, weekday: str, zone: str) -> Timetable:
     every, at, weekday, zone = (tidy(text).strip() for text in (every, at, weekday, zone))
     period = {"hourly": "hour", "daily": "day", "weekly": "week"}.get(every.lower(), every.lower())
     if period not in PERIODS:
-        raise Problem(
-            "schedule.every",
-            f"A schedule cannot run every “{every[:40]}”.",
-            "Choose hour, day or week.",
-        )
+        summary = f"A schedule cannot run every “{every[:40]}”."
+        raise Problem("schedule.every", summary, "Choose hour, day or week.")
     clock = re.fullmatch(
         r"([01]?[0-9]|2[0-3])?:([0-5][0-9])(:00)?", at or (":00" if period == "hour" else "")
     )
     if not clock or not (clock[1] or period == "hour"):
-        raise Problem(
-            "schedule.at",
-            f"“{at[:40]}” is not a time of day.",
-            "Write it like 03:30, on a 24-hour clock.",
-        )
+        summary = f"“{at[:40]}” is not a time of day."
+        raise Problem("schedule.at", summary, "Write it like 03:30, on a 24-hour clock.")
     days = [
         n
         for n, day in enumerate(WEEKDAYS)
         if len(weekday) > 2 and day.lower().startswith(weekday.lower())
     ]
     if period == "week" and not days:
-        raise Problem(
-            "schedule.weekday",
-            f"“{weekday[:40]}” is not a day of the week.",
-            "Name one, such as Sunday.",
-        )
+        summary = f"“{weekday[:40]}” is not a day of the week."
+        raise Problem("schedule.weekday", summary, "Name one, such as Sunday.")
     known = next((name for name in zones() if name.lower() == zone.lower().replace(" ", "_")), None)
     if not known:
-        raise Problem(
-            "schedule.zone",
-            f"“{zone[:60]}” is not a time zone.",
-            "Name one like Europe/Berlin, or UTC.",
-        )
+        summary = f"“{zone[:60]}” is not a time zone."
+        raise Problem("schedule.zone", summary, "Name one like Europe/Berlin, or UTC.")
     hour = 0 if period == "hour" else int(clock[1])
     return Timetable(period, time(hour, int(clock[2])), days[0] if period == "week" else 0, known)

@@ -53,15 +53,8 @@ def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
         if not hasattr(deployment, "source"):
             restarts.stop_watching(deployment)
             summary = f"{deployment} was stopped for {action}, and its recipe is no longer stored."
-            run.report(
-                Result(
-                    "update.stopped",
-                    "warn",
-                    tuple(deployment.nodes),
-                    summary,
-                    "Launch a recipe anew.",
-                )
-            )
+            fix = "Launch a recipe anew."
+            run.report(Result("update.stopped", "warn", tuple(deployment.nodes), summary, fix))
 
 
 def relaunch_paused(run: Run[PausingOutput]) -> None:

@@ -68,11 +68,8 @@ def validation(cluster: Cluster, number: int | None) -> Job:
     job = last_validation(cluster) if number is None else cluster.jobs.filter(pk=number).first()
     if job is None:
         cause = "has not been validated yet" if number is None else f"has no job {number}"
-        raise Problem(
-            "report.job",
-            f"{cluster} {cause}.",
-            "Validate the cluster, and report on that validation.",
-        )
+        summary = f"{cluster} {cause}."
+        raise Problem("report.job", summary, "Validate the cluster, and report on that validation.")
     if job.kind != "validate" or job.state not in ENDED:
         summary = f"Job {job.pk} is not a validation that has run to its end."
         raise Problem("report.job", summary, "Name none, to get the last validation.")

@@ -59,14 +59,8 @@ class Check:
                 f"The check {self.name} could not read what the nodes reported"
                 f" ({type(error).__name__}: {error})."
             )
-            yield Result(
-                self.name,
-                "unknown",
-                tuple(evidence.facts),
-                summary[:400],
-                "Please report this as a bug in Patchbay.",
-                self.why,
-            )
+            fix = "Please report this as a bug in Patchbay."
+            yield Result(self.name, "unknown", tuple(evidence.facts), summary[:400], fix, self.why)
             return
         if not has_findings:
             yield Result(self.name, "pass", tuple(evidence.facts), self.passes)

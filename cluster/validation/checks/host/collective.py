@@ -138,20 +138,12 @@ def _broken(image: str, logs: Mapping[str, RankLog], ring: bool) -> Result:
             f"The nodes did not connect to each other for the NCCL test in {image}. {node}:"
             f" {complaint}"
         )
-        return result(
-            "unknown",
-            logs,
-            summary,
-            "See the job's log, and look for a firewall between the nodes.",
-        )
+        fix = "See the job's log, and look for a firewall between the nodes."
+        return result("unknown", logs, summary, fix)
     if stage != "gathering":
         summary = f"The NCCL test could not start in {image} on {node}: {complaint}"
-        return result(
-            "unknown",
-            [node],
-            summary,
-            "Check that `docker run --gpus all` works with that image there.",
-        )
+        fix = "Check that `docker run --gpus all` works with that image there."
+        return result("unknown", [node], summary, fix)
     summary = f"The all-gather in {image} broke on {node}: {complaint}"
     if ring:  # the image may be at fault, and pairs within the ring still work
         return result("warn", logs, summary, "On a ring the image needs NCCL 2.30u1 or later.")

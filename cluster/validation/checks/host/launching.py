@@ -59,25 +59,16 @@ def docker(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
             " off the panel. "
         )
     if not host.has_tool(node.raw, "docker"):
-        yield Seen(
-            "info",
-            "Docker is not installed.",
-            f"{first}Install Docker and NVIDIA's container toolkit.",
-        )
+        what = "Docker is not installed."
+        yield Seen("info", what, f"{first}Install Docker and NVIDIA's container toolkit.")
         return
     if not host.existing_paths(node.raw, *host.DOCKER_SOCKETS):
-        yield Seen(
-            "info",
-            "Docker is not running.",
-            f"{first}Run there: sudo systemctl enable --now docker",
-        )
+        what = "Docker is not running."
+        yield Seen("info", what, f"{first}Run there: sudo systemctl enable --now docker")
     if not host.has_tool(node.raw, *host.GPU_RUNTIMES):
+        what = "containers cannot reach the GPU: NVIDIA's container toolkit is not installed."
         fix = "Run there: sudo apt install nvidia-container-toolkit"
-        yield Seen(
-            "info",
-            "containers cannot reach the GPU: NVIDIA's container toolkit is not installed.",
-            fix,
-        )
+        yield Seen("info", what, fix)
     if lacks_docker_group(node):
         user = node.raw.login["user"]
         what = f"{user} is not in the docker group, so Docker needs sudo."
@@ -125,12 +116,8 @@ def remove_ipc(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
             f"a program of {node.raw.login['user']} uses shared memory,"
             " which Linux deletes when that user last logs out (RemoveIPC)."
         )
-        yield Seen(
-            "info",
-            what,
-            "If that program is a model, turn off RemoveIPC on the Repairs page.",
-            "remove-ipc",
-        )
+        fix = "If that program is a model, turn off RemoveIPC on the Repairs page."
+        yield Seen("info", what, fix, "remove-ipc")
 
 
 @check(

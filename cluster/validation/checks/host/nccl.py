@@ -123,11 +123,8 @@ def settings(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
         yield Seen("warn", f"NCCL settings are stale: {what}.", fix, "nccl-settings")
     for export in nccl_exports.parse_exports(node.raw):
         if export.name == GID_INDEX and export.value.isdecimal() and export not in stale:
-            yield Seen(
-                "info",
-                f"{_place(export)} fixes an index that can change at a reboot.",
-                "Take that line out. NCCL finds the index by itself.",
-            )
+            what = f"{_place(export)} fixes an index that can change at a reboot."
+            yield Seen("info", what, "Take that line out. NCCL finds the index by itself.")
     output = node.raw.commands.get(nccl_exports.COMMAND)
     if output and output.code not in (0, 1):
         yield Seen("skip", f"not every start-up file could be searched: {last_line(output.err)}")

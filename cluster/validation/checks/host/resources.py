@@ -108,11 +108,8 @@ def kernel_log_faults(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
         yield Seen(fault.status, fault.what, fault.fix)
     for fault in kernel_faults.find_faults(node.raw.stdout(kernel_log.LAST_BOOT) or ""):
         if fault.status == "fail" and fault not in faults:
-            yield Seen(
-                "warn",
-                f"before the last reboot {fault.what}",
-                "If it recurs, open a case with the vendor.",
-            )
+            what = f"before the last reboot {fault.what}"
+            yield Seen("warn", what, "If it recurs, open a case with the vendor.")
     if not faults and not kernel_log.of_this_boot(node.raw):
         yield Seen("skip", "there is no kernel log to search for faults.")
 
@@ -137,21 +134,15 @@ def clocks(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     if not card or (card.sm_mhz or 0) >= LOW_MHZ:
         return
     if card.sm_mhz is None or (card.utilization or 0) < BUSY_PERCENT:
-        yield Seen(
-            "skip",
-            "the GPU's clock under load is not known.",
-            "Validate while a model is answering.",
-        )
+        what = "the GPU's clock under load is not known."
+        yield Seen("skip", what, "Validate while a model is answering.")
     else:
         what = (
             f"the GPU runs at {card.sm_mhz:.0f} MHz under load,"
             " so it is likely stuck in a low-power state."
         )
-        yield Seen(
-            "warn",
-            what,
-            "Shut it down and unplug the mains for a minute. If it stays, ask the vendor.",
-        )
+        fix = "Shut it down and unplug the mains for a minute. If it stays, ask the vendor."
+        yield Seen("warn", what, fix)
 
 
 @check(
@@ -230,11 +221,8 @@ def last_boot(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
 def disk(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     disks = host.disks(node.raw)
     if not disks:
-        yield Seen(
-            "unknown",
-            "the free disk space could not be read.",
-            "Run `df` there, and see whether it hangs on a mounted disk.",
-        )
+        what = "the free disk space could not be read."
+        yield Seen("unknown", what, "Run `df` there, and see whether it hangs on a mounted disk.")
         return
     # Folders on one disk are read a moment apart, so the first that is about as full stands for
     # them all.
@@ -246,8 +234,5 @@ def disk(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
             "warn", f"the disk of {path} is nearly full: {least / GIB:.1f} GiB is free.", fix
         )
     elif least < ROOMY_DISK_GIB * GIB:
-        yield Seen(
-            "info",
-            f"the disk of {path} has {least / GIB:.0f} GiB free, less than a large model takes.",
-            fix,
-        )
+        what = f"the disk of {path} has {least / GIB:.0f} GiB free, less than a large model takes."
+        yield Seen("info", what, fix)

@@ -57,13 +57,7 @@ def assigned(evidence: Evidence) -> Iterator[Result]:
         elif any(interface.addresses for interface in linked.values()):
             only = ", only link-local ones (169.254)"
         summary = f"The 200G network has no addresses{only}."
-        yield finding(
-            "fail",
-            ends,
-            summary,
-            "Apply a network plan, on the Network page.",
-            "apply",
-        )
+        yield finding("fail", ends, summary, "Apply a network plan, on the Network page.", "apply")
         return
     for end in ends:
         own = [half for half in unaddressed if half.end == end]
@@ -80,13 +74,8 @@ def assigned(evidence: Evidence) -> Iterator[Result]:
             commands = "; ".join(
                 _reconnect(evidence.facts[end.node], unaddressed[half].name) for half in lost
             )
-            yield finding(
-                "fail",
-                [end],
-                summary,
-                f"On {end.node}, run `{commands}`, or apply the network plan again.",
-                "apply",
-            )
+            fix = f"On {end.node}, run `{commands}`, or apply the network plan again."
+            yield finding("fail", [end], summary, fix, "apply")
         else:
             yield needs_apply("fail", [end], f"{place} has no address{only}.")
 

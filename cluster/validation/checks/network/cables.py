@@ -118,20 +118,13 @@ def _subnets(evidence: Evidence, end: End) -> set[IPv4Network]:
 )
 def layout(evidence: Evidence) -> Iterator[Result]:
     if evidence.has_no_record and len(evidence.facts) < len(evidence.wiring.nodes):
-        yield finding(
-            "unknown",
-            evidence.wiring.nodes,
-            "No cables are recorded, and not every node could be asked.",
-        )
+        summary = "No cables are recorded, and not every node could be asked."
+        yield finding("unknown", evidence.wiring.nodes, summary)
         return
     if evidence.seen is None and not evidence.wiring.cables and several_nodes(evidence):
         summary = "No cables are recorded, and detecting them needs root on every node."
-        yield finding(
-            "unknown",
-            evidence.wiring.nodes,
-            summary,
-            "Enter each node's sudo password on that node's page.",
-        )
+        fix = "Enter each node's sudo password on that node's page."
+        yield finding("unknown", evidence.wiring.nodes, summary, fix)
         return
     states = states_of(evidence.facts)
     lost = [_no_link(cable, states) for cable in _lost_cables(evidence)]

@@ -46,12 +46,8 @@ def files(evidence: Evidence) -> Iterator[Result]:
             )
             yield finding("unknown", [name], summary, f"Enter the sudo password on {name}'s page.")
         elif node.config.unreadable:
-            yield finding(
-                "warn",
-                [name],
-                f"{listed(node.config.unreadable)} on {name} is not valid YAML.",
-                CORRECT_FILE,
-            )
+            summary = f"{listed(node.config.unreadable)} on {name} is not valid YAML."
+            yield finding("warn", [name], summary, CORRECT_FILE)
 
 
 @check(
@@ -79,14 +75,9 @@ def rivals(evidence: Evidence) -> Iterator[Result]:
             f"{stanza.path} gives {listed(stanza.addresses)}"
             for stanza in next(iter(ports.values()))
         )
+        summary = f"Competing netplan files configure {listed(ports)}: {words}."
         fix = "Apply the network plan again: it removes the competing file, and keeps a copy."
-        yield finding(
-            "warn",
-            ports,
-            f"Competing netplan files configure {listed(ports)}: {words}.",
-            fix,
-            "apply",
-        )
+        yield finding("warn", ports, summary, fix, "apply")
 
 
 @check(

@@ -32,13 +32,8 @@ def halves_up(evidence: Evidence) -> Iterator[Result]:
                 summary = (
                     f"{half} ({function.name}) is down while the other half of the port is up."
                 )
-                yield finding(
-                    "fail",
-                    [end],
-                    summary,
-                    f"Apply the network plan again, or reboot {end.node}.",
-                    "apply",
-                )
+                fix = f"Apply the network plan again, or reboot {end.node}."
+                yield finding("fail", [end], summary, fix, "apply")
             elif function.rdma_active is None:
                 yield finding(
                     "unknown", [end], f"The state of {function.rdma}, on {half}, could not be read."

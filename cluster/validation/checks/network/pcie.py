@@ -55,11 +55,8 @@ def width_and_speed(evidence: Evidence) -> Iterator[Result]:
             )
             yield finding("warn", [name], summary, fix)
         elif not all(links.values()):
-            yield finding(
-                "unknown",
-                [name],
-                f"The PCIe width and speed of {name}'s network card could not be read.",
-            )
+            summary = f"The PCIe width and speed of {name}'s network card could not be read."
+            yield finding("unknown", [name], summary)
 
 
 @check(

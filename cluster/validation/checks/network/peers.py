@@ -143,13 +143,8 @@ def keys(evidence: Evidence) -> Iterator[Result]:
             f"Node-to-node SSH is broken from {_pairs(broken)}:"
             " a key is gone or no longer accepted."
         )
-        yield finding(
-            "warn",
-            at,
-            summary,
-            "Apply the network plan again: it also hands out the keys.",
-            "apply",
-        )
+        fix = "Apply the network plan again: it also hands out the keys."
+        yield finding("warn", at, summary, fix, "apply")
     elif refused:
         summary = f"Node-to-node SSH is not set up from {_pairs(refused)}."
         fix = "Applying a network plan sets it up."

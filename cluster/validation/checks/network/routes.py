@@ -49,13 +49,8 @@ def distant(evidence: Evidence) -> Iterator[Result]:
                 "Nodes that share no cable have no routes to each other."
                 " Some ring recipes need them."
             )
-            yield finding(
-                "info",
-                evidence.facts,
-                summary,
-                "Apply the automatic network plan, which adds them.",
-                "apply",
-            )
+            fix = "Apply the automatic network plan, which adds them."
+            yield finding("info", evidence.facts, summary, fix, "apply")
         return
     for end in evidence.ports:
         lost = [
@@ -197,11 +192,8 @@ def saved(evidence: Evidence) -> Iterator[Result]:
     assert plan
     for name, node in evidence.facts.items():
         if not node.config:
-            yield finding(
-                "unknown",
-                [name],
-                f"Whether {name}'s routes survive a reboot could not be read without root.",
-            )
+            summary = f"Whether {name}'s routes survive a reboot could not be read without root."
+            yield finding("unknown", [name], summary)
             continue
         own = {
             half: function.interface
@@ -224,8 +216,5 @@ def saved(evidence: Evidence) -> Iterator[Result]:
             if blocked or not firewall.forward_unit_enabled(node.raw):
                 lacks.append(f"its rules in the firewall's {firewall.USER_CHAIN} chain")
         if lacks:
-            yield needs_apply(
-                "warn",
-                [name],
-                f"After a reboot or a start of Docker, {name} may lack {listed(lacks)}.",
-            )
+            summary = f"After a reboot or a start of Docker, {name} may lack {listed(lacks)}."
+            yield needs_apply("warn", [name], summary)

@@ -46,11 +46,8 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
         )
     ends = {end for flow in load.flows for end in flow.ends}
     if any(flow.ends <= ends and falls_short(evidence, flow) for flow in evidence.measured):
-        return Behaviour(
-            "skip",
-            "Slow even alone",
-            "The link is slow even for one flow, so its behaviour under load was not judged.",
-        )
+        meaning = "The link is slow even for one flow, so its behaviour under load was not judged."
+        return Behaviour("skip", "Slow even alone", meaning)
     rates = [flow.gbps or 0 for flow in load.flows]
     rose = {
         name: sum(flow.counters.get(name, 0) for flow in load.flows)
@@ -78,23 +75,16 @@ def behaviour(evidence: Evidence, load: Load) -> Behaviour:
             "warn", "Slow under load", "Nothing was lost, but the link should carry more.", fix
         )
     if not all(RESENT in flow.counters for flow in load.flows):
-        return Behaviour(
-            "unknown",
-            "No counters",
-            "The rates are healthy, but the loss counters could not be read.",
-        )
+        meaning = "The rates are healthy, but the loss counters could not be read."
+        return Behaviour("unknown", "No counters", meaning)
     if losing and all(lossless.priority_of(evidence, end) is not None for end in ends):
         fix = (
             "Turn on PFC for the switch too, on the Switches page. By hand:"
             " on every port, trust the packets' priority marks (DSCP),"
             " put marks 0 and 26 in one class, and turn PFC on for it."
         )
-        return Behaviour(
-            "warn",
-            "PFC is ignored",
-            f"The nodes have PFC on, yet packets were dropped: {lost}.",
-            fix,
-        )
+        meaning = f"The nodes have PFC on, yet packets were dropped: {lost}."
+        return Behaviour("warn", "PFC is ignored", meaning, fix)
     if losing:
         meaning = (
             f"That is congestion control at work, not a fault: the senders backed off, with {lost}."

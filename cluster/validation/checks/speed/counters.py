@@ -162,12 +162,8 @@ def resent(evidence: Evidence) -> Iterator[Result]:
         if any(
             _is_much(count, growth(evidence, end, "port_xmit_packets")) for end, _, count in grown
         ):
-            yield finding(
-                "warn",
-                ends,
-                summary,
-                "Run a full validation, which shows whether a cable or a switch loses them.",
-            )
+            fix = "Run a full validation, which shows whether a cable or a switch loses them."
+            yield finding("warn", ends, summary, fix)
         elif grown:
             yield finding("info", ends, summary)
     unread = [end for end in evidence.ports if not any(lost[end, name] for name in RESENDS)]
