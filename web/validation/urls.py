@@ -2,19 +2,19 @@
 
 from django.urls import path
 
-from web.validation.views import acceptances, bandwidth, explain, history, reports
+from web.validation import views
 
 of_cluster = [
-    path("history", history.index, name="history"),
-    path("compare", history.comparison, name="compare"),
-    path("history/<int:pk>/baseline", history.choose_baseline, name="baseline-choose"),
-    path("bandwidth", bandwidth.index, name="bandwidth"),
-    path("accept", acceptances.accept, name="accept"),
-    path("acceptances/<int:pk>/revoke", acceptances.revoke, name="acceptance-revoke"),
-    path("jobs/<int:pk>/report", reports.report, name="report"),
-    path("jobs/<int:pk>/bundle", reports.bundle, name="bundle"),
+    path("history", views.history, name="history"),
+    path("compare", views.comparison, name="compare"),
+    path("history/<int:pk>/baseline", views.choose_baseline, name="baseline-choose"),
+    path("bandwidth", views.bandwidth, name="bandwidth"),
+    path("accept", views.accept, name="accept"),
+    path("acceptances/<int:pk>/revoke", views.revoke, name="acceptance-revoke"),
+    path("jobs/<int:pk>/report", views.report, name="report"),
+    path("jobs/<int:pk>/bundle", views.bundle, name="bundle"),
 ]
 of_panel = [
-    path("explain", explain.index, name="explain"),
-    path("explain-text", explain.explain_text, name="explain-text"),
+    path("explain", views.explain_page, name="explain"),
+    path("explain-text", views.explain_text, name="explain-text"),
 ]
