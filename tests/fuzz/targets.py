@@ -172,7 +172,7 @@ def node_report(random):
         [
             profile_of(node),
             report.describe(node),
-            watched_facts.parse_watched_facts(node.raw, "").to_json(),
+            vars(watched_facts.parse_watched_facts(node.raw, "")),
         ]
     )
     is_json(
