@@ -6,14 +6,15 @@ from typing import Any
 
 from django.contrib.auth.models import AnonymousUser, User
 from django.core.serializers.json import DjangoJSONEncoder
+from django.db import transaction
 
+from cluster import pubsub
 from cluster.models.nodes import Cluster
 from cluster.models.team import Entry, Token
 
 MAX_TEXT = 20_000  # characters in one value
-COMMAND_LINE = (
-    "command line"  # whoever is on the panel's machine; also the account behind the token there
-)
+# Whoever is on the panel's machine, and the account behind the token there.
+COMMAND_LINE = "command line"
 
 
 def record(
@@ -26,7 +27,7 @@ def record(
     after: Any = None,
     token: Token | None = None,
 ) -> None:
-    """Add an entry to the audit log.
+    """Add an entry to the audit log. Once it is stored, open pages are told to refresh.
 
     `action` reads like `node.edit`. `before` and `after` are JSON, and must never hold a secret.
     The token is the one with which `user` is calling, unless another is given.
@@ -45,6 +46,7 @@ def record(
     }
     words = "\n".join(_leaves(list(fields.values()))).casefold()
     Entry.objects.create(cluster=cluster, words=words, **fields)
+    transaction.on_commit(pubsub.publish)
 
 
 def record_change(

@@ -1,9 +1,8 @@
 """Puts faults into a demo cluster and takes them out, for the Faults page and the API."""
 
-from cluster import access
+from cluster import access, pubsub
 from cluster.models.nodes import Cluster
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.demo import cluster_setup, faults
 from tasks.demo.routeros import switch_faults
 from tasks.demo.unit import Unit

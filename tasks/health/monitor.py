@@ -12,19 +12,17 @@ from typing import NoReturn
 from django.apps import apps
 from django.db import connection
 
-from cluster import disk, home, panel_faults
+from cluster import disk, home, panel_faults, pubsub
 from cluster.panel_faults import PanelFault
 from cluster.results import Result
-from tasks import pubsub
 from tasks.health import database, keys, reserve
 
 logger = logging.getLogger(__name__)
 
 LOOK_SECONDS = 2
 SHORTEST_SCAN_PAUSE_SECONDS = 10
-SCAN_PAUSE_FACTOR = (
-    500  # reading the whole database takes at most one part in this many of the time
-)
+# Reading the whole database takes at most one part in this many of the time.
+SCAN_PAUSE_FACTOR = 500
 LOW = "The panel's disk is nearly full"
 WELL = "The panel is working normally again"
 

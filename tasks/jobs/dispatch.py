@@ -11,7 +11,6 @@ from django.db import IntegrityError, transaction
 from cluster import access, vault
 from cluster.models.jobs import ACTIVE, UNATTENDED, Job, under_way
 from cluster.models.nodes import Cluster
-from tasks import pubsub
 from tasks.busy import Busy
 from tasks.health import monitor
 from tasks.jobs import claims, endings, job_audit, queue, registry, sudo, turns
@@ -79,7 +78,6 @@ def enqueue(
             params.on_queued(job)
             job_audit.note_start(job, params, [claim.key for claim in blocking], given)
             transaction.on_commit(partial(queue.send, job.pk))
-            transaction.on_commit(pubsub.publish)
     except IntegrityError:
         # The constraint of one changing job for each cluster has the last word.
         raise Busy(cluster.jobs.filter(exclusive=True).latest("pk")) from None
@@ -118,7 +116,6 @@ def cancel(user: access.Person, job: Job) -> None:
             action = f"Cancel {job_audit.name_of(job)}"
             claims.enforce(loading, user, job.cluster, action, "Cancelled by an admin")
     endings.end_if_queued(job, "The job was cancelled before it began.")
-    pubsub.publish()
 
 
 def request_cancel(by: access.Person | str | None, job: Job, reason: str = "") -> bool:

@@ -7,9 +7,9 @@ from django.db import transaction
 from django.db.models import Max
 from django.utils import timezone
 
+from cluster import pubsub
 from cluster.models.jobs import Event, Job
 from cluster.results import Result
-from tasks import pubsub
 from tasks.jobs import job_audit
 
 

@@ -144,9 +144,11 @@ class Run(Generic[Output_co]):
     def polls(self, seconds: float, pause: float) -> Iterator[None]:
         """Yield at once, and again after each pause, until the time is up."""
         deadline = time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        while True:
             yield
             self.sleep(pause)
+            if time.monotonic() >= deadline:
+                return
 
     @contextmanager
     def shielded(self) -> Iterator[None]:

@@ -10,9 +10,9 @@ from django.contrib.auth.models import User
 from django.db import InterfaceError, OperationalError, connection, transaction
 from django.utils import timezone
 
+from cluster import pubsub
 from cluster.models.jobs import Job
 from cluster.results import Problem, Result, causes_first, results_of, verdict_of
-from tasks import pubsub
 from tasks.health import database, monitor
 from tasks.jobs import endings, recovery, registry, turns
 from tasks.jobs.kind import AnyKind

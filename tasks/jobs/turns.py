@@ -11,9 +11,9 @@ from functools import partial
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from cluster import pubsub
 from cluster.models.jobs import UNATTENDED, Job, under_way
 from cluster.models.nodes import Cluster
-from tasks import pubsub
 from tasks.jobs import job_audit, registry
 from tasks.jobs.run import Cancelled, Run
 

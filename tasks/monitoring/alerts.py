@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from cluster import pubsub
 from cluster.models.jobs import ACTIVE, Job, under_way
 from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
@@ -19,7 +20,7 @@ from cluster.monitoring.presence import Presence
 from cluster.network.wiring import Cable, Wiring, keys_of
 from cluster.results import Result
 from cluster.validation.history import alert_messages
-from tasks import intervals, pubsub
+from tasks import intervals
 from tasks.jobs import registry
 from tasks.jobs.output import JobOutput
 from tasks.monitoring.node_poller import Poll

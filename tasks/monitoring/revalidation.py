@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from django.utils import timezone
 
+from cluster import pubsub
 from cluster.models.jobs import Job, last_validation
 from cluster.models.monitoring import WatcherState
 from cluster.models.nodes import Cluster
 from cluster.monitoring import staleness
 from cluster.validation.history.watched_facts import WatchedFacts
-from tasks import intervals, pubsub
+from tasks import intervals
 from tasks.monitoring.node_poller import Poll
 from tasks.validation import unattended
 

@@ -10,7 +10,6 @@ from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE
 from cluster.monitoring.timetable import read_timetable
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.jobs import claims
 from tasks.validation import unattended
 
@@ -34,7 +33,6 @@ def add(
         if is_new:
             after = {"when": str(timetable), "bandwidth": full}
             audit.record(user, "schedule.add", schedule, cluster, after=after)
-    pubsub.publish()
     return schedule
 
 
@@ -44,7 +42,6 @@ def remove(user: access.Person, schedule: Schedule) -> None:
         before = {"when": str(schedule.timetable), "bandwidth": schedule.full}
         audit.record(user, "schedule.remove", schedule, schedule.cluster, before=before)
         schedule.delete()
-    pubsub.publish()
 
 
 def start_due(cluster: Cluster) -> None:

@@ -8,11 +8,12 @@ from datetime import datetime
 from django.db import IntegrityError, connection
 from django.utils import timezone
 
+from cluster import pubsub
 from cluster.models.monitoring import Vitals, WatcherState
 from cluster.models.nodes import Cluster, Node
 from cluster.results import Problem
 from cluster.validation.history.watched_facts import WatchedFacts
-from tasks import intervals, pubsub
+from tasks import intervals
 from tasks.health import monitor
 from tasks.monitoring import schedules
 from tasks.monitoring.alerts import Alerts

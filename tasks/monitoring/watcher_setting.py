@@ -1,9 +1,8 @@
 """Switches a cluster's watcher on and off."""
 
-from cluster import access, audit
+from cluster import access, audit, pubsub
 from cluster.models.monitoring import Vitals, WatcherState
 from cluster.models.nodes import Cluster
-from tasks import pubsub
 
 
 def set_watched(user: access.Person, cluster: Cluster, enabled: bool) -> None:

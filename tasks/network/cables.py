@@ -4,6 +4,7 @@ import secrets
 
 from django.utils import timezone
 
+from cluster import pubsub
 from cluster.network import ports
 from cluster.network.cabling import discovery
 from cluster.network.wiring import End, Wiring, nodes_of
@@ -11,7 +12,6 @@ from cluster.nodes.facts.network import ethtool
 from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.raw import NOT_INSTALLED, Raw, Request
 from cluster.text import listed
-from tasks import pubsub
 from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
 from tasks.network import growth

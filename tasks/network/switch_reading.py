@@ -6,7 +6,7 @@ from functools import partial
 
 from django.utils import timezone
 
-from cluster import vault
+from cluster import pubsub, vault
 from cluster.models.network import store_switching
 from cluster.network.cabling.discovery import owners_of_macs
 from cluster.network.plan import JUMBO_MTU
@@ -16,7 +16,6 @@ from cluster.network.switches.survey import Survey, survey_of
 from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.results import Problem, Result
 from cluster.validation.checks.evidence import Evidence
-from tasks import pubsub
 from tasks.jobs.run import Run
 from tasks.network import cables
 from tasks.nodes.observe import read_links

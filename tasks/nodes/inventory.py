@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from django.db import transaction
 
-from cluster import access, audit, vault
+from cluster import access, audit, pubsub, vault
 from cluster.access import Person, Role
 from cluster.models.jobs import under_way
 from cluster.models.nodes import Cluster, Node
@@ -15,7 +15,7 @@ from cluster.nodes import host_lists
 from cluster.nodes.fingerprints import fingerprint as fingerprint_of
 from cluster.results import Problem
 from cluster.text import listed, tidy
-from tasks import edits, pubsub
+from tasks import edits
 from tasks.busy import Busy
 from tasks.jobs import claims, dispatch, sudo
 
@@ -66,7 +66,6 @@ def create_cluster(user: Person, name: str, description: str = "") -> Cluster:
         cluster = Cluster.objects.create(name=name, description=_description(description))
         after = {"name": name, **cluster_values(cluster)}
         audit.record(user, "cluster.add", cluster, cluster, after=after)
-    pubsub.publish()
     return cluster
 
 
@@ -87,7 +86,6 @@ def describe_cluster(
         cluster.description = _description(description)
         cluster.save(update_fields=["description"])
         audit.record_change(user, "cluster.edit", cluster, cluster, old, cluster_values(cluster))
-    pubsub.publish()
 
 
 def delete_cluster(user: Person, cluster: Cluster, override: str = "") -> None:

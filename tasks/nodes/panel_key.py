@@ -8,15 +8,15 @@ from typing import Any
 
 from django.contrib.auth.models import User
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from cluster import access, audit, panel_keys, vault
+from cluster import access, audit, panel_keys, pubsub, vault
 from cluster.models.jobs import ACTIVE, Job, last_job
 from cluster.models.nodes import Cluster, Node
 from cluster.nodes.fingerprints import fingerprint
 from cluster.results import Problem
 from cluster.text import listed
-from tasks import pubsub
 from tasks.jobs import dispatch
 from tasks.nodes.kinds.install_key import InstallKey, drop_unused_keys, has_old_key
 
@@ -34,13 +34,16 @@ class State:
         return asdict(self)
 
 
+def all_nodes() -> QuerySet[Node]:
+    return Node.objects.select_related("cluster").order_by("cluster__name", "number")
+
+
 def state(user: access.Person) -> State:
     access.require(user, "admin")
     current = panel_keys.current().public
-    nodes = Node.objects.select_related("cluster").order_by("cluster__name", "number")
     behind = [
         {"cluster": node.cluster.name, "node": node.name}
-        for node in nodes
+        for node in all_nodes()
         if has_old_key(node, current)
     ]
     jobs = (

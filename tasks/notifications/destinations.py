@@ -6,11 +6,10 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from cluster import access, audit, vault
+from cluster import access, audit, pubsub, vault
 from cluster.models.monitoring import Destination
 from cluster.results import Problem
 from cluster.text import tidy
-from tasks import pubsub
 from tasks.notifications import sender
 
 MAX_DESTINATIONS = 20
@@ -57,7 +56,6 @@ def add(user: access.Person, name: str, url: str) -> Destination:
         raise Problem(
             "destination.name", "Another destination has that name.", "Choose another."
         ) from None
-    pubsub.publish()
     return destination
 
 
@@ -68,7 +66,6 @@ def remove(user: access.Person, destination: Destination) -> None:
             user, "destination.remove", destination, before={"service": destination.service}
         )
         destination.delete()
-    pubsub.publish()
 
 
 def send_test(user: access.Person, destination: Destination) -> None:

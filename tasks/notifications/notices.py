@@ -21,3 +21,7 @@ def of(user: access.Person) -> QuerySet[Notice]:
     if token and token.cluster_id:  # a notice may name another cluster
         return Notice.objects.none()
     return Notice.objects.filter(user=user.pk)
+
+
+def dismiss(user: access.Person, number: int) -> None:
+    of(user).filter(pk=number).delete()

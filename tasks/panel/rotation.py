@@ -8,7 +8,6 @@ from django.utils import timezone
 
 from cluster import access, audit, vault
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.health.encrypted_columns import stored_secrets
 
 # Longer than any job: one that is running may hold a row that it read before the rotation.
@@ -48,7 +47,6 @@ def rotate(user: access.Person) -> SecretCounts:
         _drop_unused_keys()
     counts = count_secrets(user)
     audit.record(user, "vault.rotate", vault.KEY_FILE, after={"secrets": counts.secrets})
-    pubsub.publish()
     return counts
 
 

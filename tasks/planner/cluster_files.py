@@ -16,7 +16,6 @@ from cluster.planner.formats import read_design
 from cluster.planner.writing import write_design
 from cluster.results import Problem, Result
 from cluster.text import listed
-from tasks import pubsub
 from tasks.network import planned
 from tasks.nodes import inventory
 from tasks.team.notes import subject_of
@@ -100,7 +99,6 @@ def assign(user: Person, cluster: Cluster, chosen: Mapping[str, str]) -> None:
         planned.store_details(cluster)
         after = progress_of(cluster).matches
         audit.record(user, "plan.match", cluster, cluster, before=progress.matches, after=after)
-    pubsub.publish()
 
 
 def drop_plan(user: Person, cluster: Cluster) -> None:
@@ -110,7 +108,6 @@ def drop_plan(user: Person, cluster: Cluster) -> None:
         progress = progress_of(cluster)
         progress.row.delete()
         audit.record(user, "plan.drop", cluster, cluster, before=_outline(progress.design))
-    pubsub.publish()
 
 
 def export_cluster(user: Person, cluster: Cluster) -> str:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from cluster import access, audit
+from cluster import access, audit, pubsub
 from cluster.models.recipes import Recipe, RecipeVersion
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.recipes import files
@@ -20,7 +20,6 @@ from cluster.results import Problem
 from cluster.serving.engines import engine_of
 from cluster.serving.service.review import service_of
 from cluster.text import listed, tidy
-from tasks import pubsub
 from tasks.jobs import claims
 from tasks.recipes import blobs, recipe_audit, secrets
 
@@ -199,7 +198,6 @@ def approve_recipe(user: access.Person, recipe: Recipe, version: int | None = No
             user, "recipe.approve", recipe, before={"approved": recipe.approved}, after=after
         )
     recipe.approved = True
-    pubsub.publish()
 
 
 def delete_recipe(user: access.Person, recipe: Recipe) -> None:
@@ -212,7 +210,6 @@ def delete_recipe(user: access.Person, recipe: Recipe) -> None:
         audit.record(user, "recipe.delete", recipe, before=recipe_audit.values(recipe))
         recipe.delete()
         blobs.sweep()
-    pubsub.publish()
 
 
 def forget_deployment(user: access.Person, deployment: Deployment) -> None:
@@ -232,4 +229,3 @@ def forget_deployment(user: access.Person, deployment: Deployment) -> None:
             raise claims.Claimed(others)  # it would never be restarted
         audit.record(user, "deployment.forget", deployment, deployment.cluster, before=before)
         deployment.delete()
-    pubsub.publish()

@@ -31,6 +31,16 @@ def search(words: str = "") -> QuerySet[Recipe]:
     return Recipe.objects.filter(*matches).select_related("saved_by")
 
 
+def summaries() -> QuerySet[Recipe]:
+    """Return all recipes, without their text."""
+    return search().defer("text")
+
+
+def version_summaries(recipe: Recipe) -> QuerySet[RecipeVersion]:
+    """Return the recipe's versions, without their text and files."""
+    return versions_of(recipe).defer("text", "manifest")
+
+
 def versions_of(recipe: Recipe) -> QuerySet[RecipeVersion]:
     return recipe.versions.select_related("saved_by")
 

@@ -10,7 +10,6 @@ from cluster.models.recipes import Recipe, Secret
 from cluster.recipes import secrets
 from cluster.results import Problem
 from cluster.text import tidy
-from tasks import pubsub
 
 MAX_LENGTH = 8192
 HF_TOKEN = "HF_TOKEN"
@@ -32,7 +31,6 @@ def set_secret(user: access.Person, name: str, value: str) -> Secret:
         name=name, defaults={"sealed": vault.seal(value), "saved_by": user}
     )
     audit.record(user, "secret.add" if new else "secret.replace", name)
-    pubsub.publish()
     return secret
 
 
@@ -55,7 +53,6 @@ def delete_secret(user: access.Person, name: str) -> None:
     if not Secret.objects.filter(name=name.upper()).delete()[0]:
         raise Problem("secret.name", "There is no secret of that name.", "See the Secrets page.")
     audit.record(user, "secret.delete", name.upper())
-    pubsub.publish()
 
 
 def stored() -> QuerySet[Secret]:

@@ -5,7 +5,6 @@ from django.db import transaction
 from cluster import audit, vault
 from cluster.models.nodes import Node
 from cluster.nodes.facts.hardware import Hardware
-from tasks import pubsub
 from tasks.remote import session
 from tasks.remote.target import OtherNode, Place, Target
 
@@ -39,7 +38,6 @@ def store_sighting(node: Node) -> str:
             after=seen.found._asdict(),
         )
     kept.retarget(kept.target)
-    pubsub.publish()
     return (
         f"it has moved from {seen.stored.address} to {seen.found.address}, and is reached there"
         " from now on"

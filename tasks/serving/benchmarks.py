@@ -5,7 +5,6 @@ from django.db.models import Q, QuerySet
 
 from cluster import access, audit
 from cluster.models.serving import Benchmark
-from tasks import pubsub
 
 CHOICES = 100
 
@@ -29,4 +28,3 @@ def delete(user: access.Person, benchmark: Benchmark) -> None:
             user, "benchmark.delete", benchmark, benchmark.cluster, before={"id": benchmark.pk}
         )
         benchmark.delete()
-    pubsub.publish()

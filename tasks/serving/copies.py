@@ -12,12 +12,12 @@ from django.db import transaction
 from django.db.models import Q
 from pydantic import BaseModel, Field
 
+from cluster import pubsub
 from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.results import Problem, Result
 from cluster.serving.runtime import rank_commands
-from tasks import pubsub
 from tasks.jobs import turns
 from tasks.jobs.kind import node_names
 from tasks.jobs.run import Run

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from cluster import pubsub
 from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
@@ -13,7 +14,6 @@ from cluster.nodes.facts.raw import Request
 from cluster.results import Problem, Result
 from cluster.serving import weights
 from cluster.text import last_line, listed
-from tasks import pubsub
 from tasks.jobs import dispatch, registry, turns
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote

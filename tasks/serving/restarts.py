@@ -10,10 +10,11 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from cluster import pubsub
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.results import Result
-from tasks import intervals, pubsub
+from tasks import intervals
 from tasks.serving.model_alerts import alert
 
 MAX_RESTARTS = 3

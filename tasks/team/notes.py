@@ -8,7 +8,7 @@ from cluster.models.team import MAX_NOTE, Note
 from cluster.network.wiring import Cable, Wiring
 from cluster.results import Problem
 from cluster.text import listed, tidy
-from tasks import edits, pubsub
+from tasks import edits
 
 
 def subject_of(thing: Cable | str) -> str:
@@ -69,5 +69,4 @@ def write(
             note.save()
         else:
             note.delete()
-    pubsub.publish()
     return note

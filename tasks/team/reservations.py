@@ -14,7 +14,6 @@ from cluster.models.team import MAX_RESERVATION_NOTE, Reservation
 from cluster.results import Problem
 from cluster.team.time_parsing import read_future
 from cluster.text import listed, tidy
-from tasks import pubsub
 from tasks.busy import Busy
 from tasks.jobs import claims, registry
 from tasks.jobs.kind import node_names
@@ -55,7 +54,6 @@ def reserve(
         made.nodes.set(nodes)
         under_way([cluster]).filter(UNATTENDED, params__full=True).update(cancel_requested=True)
         audit.record(user, "reservation.add", made, cluster, before=before, after=_values(made))
-    pubsub.publish()
     return made
 
 
@@ -68,7 +66,6 @@ def release(user: access.Person, reservation: Reservation, override: str = "") -
         others = claims.reserved(cluster, reservation.node_names, user)
         claims.enforce(others, user, cluster, f"Release {reservation}", override)
         remove(user, reservation)
-    pubsub.publish()
 
 
 def remove(by: access.Person | str, reservation: Reservation) -> None:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from cluster import access, audit
+from cluster import access, audit, pubsub
 from cluster.models.jobs import Job, last_validation
 from cluster.models.nodes import Cluster
 from cluster.models.validation import MAX_REASON, Acceptance
@@ -16,7 +16,6 @@ from cluster.results import Problem, Result, causes_first, verdict_of
 from cluster.text import listed, tidy
 from cluster.validation.checks.acceptance import reworded, still_holds
 from cluster.validation.reports.bundle import files
-from tasks import pubsub
 
 State = Acceptance.State
 

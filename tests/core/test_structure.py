@@ -1,6 +1,7 @@
 """The rules of the source's layout that `lint-imports` cannot state."""
 
 import ast
+import re
 from graphlib import TopologicalSorter
 
 import grimp
@@ -51,3 +52,17 @@ def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph(*SOURCE, cache_dir=None)
     imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
     assert len(list(TopologicalSorter(imports).static_order())) == len(graph.modules)
+
+
+def test_no_query_is_written_in_web():
+    """The exceptions page or look up a row in whatever query they are given."""
+    query = re.compile(
+        r"\.objects\b|(?<!register)\.(filter|exclude|order_by|select_related|prefetch_related"
+        r"|annotate|values_list|only|defer)\("
+    )
+    paths = [path for path in (ROOT / "web").rglob("*.py") if query.search(path.read_text())]
+    assert sorted(str(path.relative_to(ROOT)) for path in paths) == [
+        "web/core/api/lookup.py",
+        "web/core/api/paging.py",
+        "web/core/paging.py",
+    ]

@@ -4,9 +4,9 @@ import json
 import pytest
 from django.db import connection
 
+from cluster import pubsub
 from cluster.models.jobs import Event
 from cluster.models.nodes import Cluster
-from tasks import pubsub
 from web.jobs import feeds
 
 

@@ -20,9 +20,8 @@ from django.conf import settings
 from django.contrib import auth
 from django.urls import path, re_path
 
-from cluster import access
+from cluster import access, pubsub
 from cluster.models.nodes import Cluster
-from tasks import pubsub
 from tasks.jobs.kind import node_names
 from tasks.jobs.log import reader
 from tasks.monitoring.status import revision

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from cluster import pubsub
 from cluster.models.jobs import Event
-from tasks import pubsub
 from tasks.jobs.log import reader
 from web.jobs.readers import read
 

@@ -3,19 +3,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from django.db.models import QuerySet
 from ninja import Field, Schema
 
 from cluster.models import jobs
 from tasks.jobs import registry
 from tasks.serving import chats
 from web.core.api.schemas import Answer, Finding, Json, Name, NullIfEmpty
-
-
-def summarised(rows: QuerySet[jobs.Job]) -> QuerySet[jobs.Job]:
-    """Return the query with what `JobSummary` reads, and without the large columns."""
-    rows = rows.select_related("cluster", "started_by")
-    return rows.defer("params", "results", "output", "cluster__seen")
 
 
 class JobSummary(Schema):

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from django.db import Error, connection, transaction
 
-from cluster import redaction
+from cluster import pubsub, redaction
 from cluster.models.jobs import Event, Job
 from cluster.results import Result
-from tasks import pubsub
 from tasks.health import monitor, reserve
 
 BATCH_SECONDS = 0.025

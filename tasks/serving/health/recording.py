@@ -4,10 +4,11 @@ from datetime import timedelta
 
 from django.db import transaction
 
+from cluster import pubsub
 from cluster.models.serving import DeploymentHealth
 from cluster.recipes.secrets import masked
 from cluster.serving.health import node_findings
-from tasks import intervals, pubsub
+from tasks import intervals
 from tasks.serving import restarts
 from tasks.serving.health.monitor import DeploymentMonitor
 from tasks.serving.model_alerts import alert

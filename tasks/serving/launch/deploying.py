@@ -2,10 +2,10 @@
 
 from django.db import transaction
 
+from cluster import pubsub
 from cluster.models.serving import Deployment, Source
 from cluster.results import verdict_of
 from cluster.serving.launch.plan import LaunchPlan
-from tasks import pubsub
 from tasks.jobs.output import Json
 from tasks.jobs.run import Cancelled, Overdue, Run, raise_any
 from tasks.recipes import blobs

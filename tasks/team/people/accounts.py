@@ -14,7 +14,6 @@ from cluster.models.nodes import Cluster
 from cluster.models.team import Invitation, PasswordReset, Token, digest
 from cluster.results import Problem, Result
 from cluster.text import listed, tidy
-from tasks import pubsub
 from tasks.team.people import invitations, logins, revoking, tokens
 
 LOCAL_USER = audit.COMMAND_LINE  # no person can take it, since a user name holds no space
@@ -124,7 +123,6 @@ def revoke_all_but_password(user: User, by: access.Person | str) -> None:
     revoking.revoke_credentials(by, user)
     if user.identities.all().delete()[0]:
         audit.record(by, "sso.disconnect", user)
-    transaction.on_commit(pubsub.publish)
 
 
 @transaction.atomic

@@ -14,7 +14,6 @@ from cluster import access, audit
 from cluster.models.nodes import Cluster
 from cluster.models.team import Invitation, Membership, Token, digest
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.team.people import inputs, tokens
 
 LIFE = timedelta(days=7)
@@ -62,7 +61,6 @@ def issue(
     )
     invitation.clusters.set([] if admin else clusters)
     _record(user or audit.COMMAND_LINE, "invitation.create", invitation, "after")
-    transaction.on_commit(pubsub.publish)
     return invitation, secret
 
 
@@ -76,7 +74,6 @@ def remove(by: access.Person | str, invitation: Invitation) -> None:
     """Delete an invitation, without checking any role."""
     _record(by, "invitation.revoke", invitation, "before")
     invitation.delete()
-    transaction.on_commit(pubsub.publish)
 
 
 def find(secret: str) -> Invitation | None:
@@ -115,7 +112,6 @@ def redeem(invitation: Invitation | None, user: User) -> None:
         if not access.covers(held, invitation.role):
             user.memberships.update_or_create(cluster=cluster, defaults=offered)
             audit.record(user, "role.set", user, cluster, before={"role": held}, after=offered)
-    transaction.on_commit(pubsub.publish)
 
 
 def _use_up(invitation: Invitation) -> bool:

@@ -8,7 +8,6 @@ from cluster import access, audit
 from cluster.models.nodes import Cluster
 from cluster.models.team import Membership
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.team.people import accounts, inputs, revoking, sessions
 
 Held = dict[int, access.Role | None]  # by cluster id
@@ -81,7 +80,6 @@ def set_role(user: access.Person, cluster: Cluster, username: str, role: str | N
     action = "role.set" if wanted else "role.remove"
     audit.record(user, action, person, cluster, before={"role": held}, after={"role": wanted})
     revoking.revoke_beyond_roles(user, person)
-    transaction.on_commit(pubsub.publish)
     return person
 
 
@@ -115,4 +113,3 @@ def edit(
     if person.is_active != before["active"]:
         action = "person.reactivate" if person.is_active else "person.deactivate"
     audit.record(user, action, person, before=before, after=after)
-    transaction.on_commit(pubsub.publish)

@@ -13,7 +13,6 @@ from django.utils import timezone
 from cluster import access, audit
 from cluster.models.team import digest
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.team.people import tokens
 
 ORIGIN = "origin"  # in a session's data: when, from where and with what it logged in
@@ -86,7 +85,6 @@ def _end(user: access.Person, logins: list[Login]) -> None:
         Session.objects.filter(pk=login.id).delete()
         before = {"browser": login.browser, "address": login.address}
         audit.record(user, "session.end", user, before=before)
-    transaction.on_commit(pubsub.publish)
 
 
 def end_all_of(person: User) -> None:

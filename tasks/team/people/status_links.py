@@ -11,7 +11,6 @@ from cluster import access, audit
 from cluster.models.nodes import Cluster
 from cluster.models.team import StatusLink, digest
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.team.people import inputs
 
 MAX_LINKS = 20  # a cluster
@@ -33,7 +32,6 @@ def create(user: access.Person, cluster: Cluster, note: str) -> tuple[StatusLink
         note=inputs.label(note), digest=digest(secret), created_by=user, token=access.token_of(user)
     )
     audit.record(user, "status_link.create", link, cluster, after={"note": link.note})
-    transaction.on_commit(pubsub.publish)
     return link, secret
 
 
@@ -47,7 +45,6 @@ def remove(by: access.Person | str, link: StatusLink) -> None:
     """Delete a link, without checking any role."""
     audit.record(by, "status_link.revoke", link, link.cluster, before={"note": link.note})
     link.delete()
-    transaction.on_commit(pubsub.publish)
 
 
 def cluster_for(secret: str) -> Cluster | None:

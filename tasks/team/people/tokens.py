@@ -17,7 +17,6 @@ from cluster import access, audit
 from cluster.models.nodes import Cluster
 from cluster.models.team import Invitation, PasswordReset, StatusLink, Token, digest
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.team import unstarted_jobs
 from tasks.team.people import inputs
 
@@ -83,7 +82,6 @@ def create(
             expires_at=expiry(user, timedelta(days=days)),
         )
         audit.record(user, "token.create", token, after=_described(token))
-    pubsub.publish()
     return token, secret
 
 
@@ -91,7 +89,6 @@ def revoke(user: access.Person, token: Token) -> None:
     if token.user_id != require_own_account(user).pk:
         access.require(user, "admin")
     destroy(user, Token.objects.filter(pk=token.pk))
-    pubsub.publish()
 
 
 @transaction.atomic

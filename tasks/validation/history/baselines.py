@@ -18,7 +18,6 @@ from cluster.validation.history import snapshot
 from cluster.validation.history.compare import sentences
 from cluster.validation.history.snapshot import Snapshot
 from cluster.validation.history.watched_facts import AWAY, WatchedFacts, parse_watched_facts
-from tasks import pubsub
 from tasks.jobs.run import Run
 from tasks.validation.output import ValidateOutput
 
@@ -112,4 +111,3 @@ def choose_baseline(user: access.Person, job: Job) -> None:
         audit.record(
             user, "baseline.choose", f"job {job.pk}", job.cluster, before=before, after=after
         )
-    pubsub.publish()

@@ -6,7 +6,6 @@ from cluster import access, audit
 from cluster.access import Person
 from cluster.models.jobs import Job, last_job, last_measurement, last_validation
 from cluster.results import Problem
-from tasks import pubsub
 from tasks.busy import Busy
 from tasks.jobs import job_audit
 
@@ -39,4 +38,3 @@ def delete_job(user: Person, job: Job) -> None:
         before = {"state": job.state, "started by": job.started_by and job.started_by.username}
         audit.record(user, "job.delete", job_audit.name_of(job), job.cluster, before=before)
         job.delete()
-    pubsub.publish()

@@ -10,6 +10,7 @@ from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster, Node
 from cluster.models.recipes import Recipe
 from cluster.text import listed
+from tasks.recipes import queries
 from tasks.team import current_work
 from web.core.api.errors import Missing
 
@@ -31,7 +32,7 @@ def node(request: HttpRequest, cluster_name: str, name: str) -> Node:
 
 def recipe(request: HttpRequest, name: str) -> Recipe:
     access.require(request.user, "viewer")
-    return named(Recipe.objects.all(), "recipe", name, "Store it with `patchbay recipe add`.")
+    return named(queries.search(), "recipe", name, "Store it with `patchbay recipe add`.")
 
 
 def job(request: HttpRequest, number: int) -> Job:

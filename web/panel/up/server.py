@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 
 import uvicorn
 
+from cluster import pubsub
 from cluster.results import Problem
-from tasks import pubsub
 from web.panel.gate import options
 from web.panel.up import tls
 

@@ -4,8 +4,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from cluster import access, home, vault
-from cluster.models.nodes import Node
+from cluster import home, vault
 from tasks.nodes import panel_key
 from tasks.panel import rotation
 from web.core.views import action, go, page
@@ -14,12 +13,11 @@ from web.panel import limits
 
 @page
 def index(request: HttpRequest) -> HttpResponse:
-    nodes = Node.objects.filter(cluster__in=access.clusters_of(request.user))
     context = {
         "counts": rotation.count_secrets(request.user),
         "ssh_key": panel_key.state(request.user),
         "key_file": home.folder() / vault.KEY_FILE,
-        "nodes": nodes.select_related("cluster").order_by("cluster__name", "number"),
+        "nodes": panel_key.all_nodes(),
         "public_url": settings.PUBLIC_URL,
         "proxies": settings.TRUSTED_PROXIES,
         "limits": limits.table(),

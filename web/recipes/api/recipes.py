@@ -129,7 +129,7 @@ def _numbered(request: HttpRequest, recipe: str, number: int) -> recipes.RecipeV
 @router.get("/recipes", response=list_of("recipes", Recipe))
 def list_recipes(request: HttpRequest, page: Query[LongPage]) -> Json:
     access.require(request.user, "viewer")
-    return page.of("recipes", queries.search().defer("text"), by="name")
+    return page.of("recipes", queries.summaries(), by="name")
 
 
 @router.get("/recipes/{recipe}", response=RecipeWithText)
@@ -232,7 +232,7 @@ def fetch_files(request: HttpRequest, recipe: str, body: Source) -> recipes.Reci
 @router.get("/recipes/{recipe}/versions", response=list_of("versions", RecipeVersion))
 def list_versions(request: HttpRequest, recipe: str, page: Query[LongPage]) -> Json:
     """List a recipe's versions, newest first."""
-    rows = queries.versions_of(lookup.recipe(request, recipe)).defer("text", "manifest")
+    rows = queries.version_summaries(lookup.recipe(request, recipe))
     return page.of("versions", rows, by="-number")
 
 

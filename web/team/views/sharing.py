@@ -38,7 +38,7 @@ def release(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
 
 @action
 def dismiss(request: HttpRequest, pk: int) -> HttpResponse:
-    notices.of(request.user).filter(pk=pk).delete()
+    notices.dismiss(request.user, pk)
     return stay(request, "clusters")
 
 
