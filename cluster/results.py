@@ -62,6 +62,7 @@ class Problem(Exception):
     def __init__(self, check: str, summary: str, fix: str, nodes: Iterable[str] = ()) -> None:
         super().__init__(summary)
         self.result = Result(check, "fail", tuple(nodes), summary, fix)
+        self.results = [self.result]
 
 
 class Problems(Problem):
@@ -71,10 +72,6 @@ class Problems(Problem):
         self.results = list(results)
         self.result = self.results[0]
         Exception.__init__(self, " ".join(result.summary for result in self.results))
-
-
-def results_of(problem: Problem) -> list[Result]:
-    return problem.results if isinstance(problem, Problems) else [problem.result]
 
 
 def verdict_of(results: Iterable[Result]) -> Verdict:

@@ -15,7 +15,7 @@ from typing_extensions import TypeVar
 from cluster import vault
 from cluster.models.jobs import Event, Job
 from cluster.models.nodes import Cluster, Node
-from cluster.results import Problem, Problems, Result, results_of
+from cluster.results import Problem, Problems, Result
 from cluster.text import listed
 from tasks.jobs import sudo
 from tasks.jobs.log.recorder import Recorder
@@ -87,15 +87,15 @@ class Run(Generic[Output_co]):
         for session in self._sudo_sessions:
             session.close()
         self._sudo_sessions.clear()
-        self._store_sightings()
+        self._store_connection_facts()
         for name, remote in self.remotes.items():
             asks, remote.session.sudo_asks = remote.session.sudo_asks, None
             if asks is not None:
                 self.cluster.nodes.filter(name=name).exclude(sudo_asks=asks).update(sudo_asks=asks)
 
-    def _store_sightings(self) -> None:
+    def _store_connection_facts(self) -> None:
         for node in self.nodes.values():
-            move = stored_nodes.store_sighting(node)
+            move = stored_nodes.store_connection_facts(node)
             if move:
                 self.log(move, node.name)
 
@@ -170,7 +170,7 @@ class Run(Generic[Output_co]):
             self._deadline += time.monotonic() - began
             self.has_deadline = True
 
-    def spread(
+    def in_parallel(
         self, step: str, work: Mapping[str, Callable[[], T]]
     ) -> tuple[dict[str, T], dict[str, Problem]]:
         """Do each node's work at once, as one step. Return the values, and the problems.
@@ -191,7 +191,7 @@ class Run(Generic[Output_co]):
 
         with ThreadPoolExecutor(len(work) or 1, f"job-{self.job.pk}") as pool:
             futures = {name: pool.submit(do, name) for name in work}
-        self._store_sightings()
+        self._store_connection_facts()
         done, failed = {}, {}
         for name, future in futures.items():
             try:
@@ -202,9 +202,9 @@ class Run(Generic[Output_co]):
                     self.cluster.nodes.filter(name=name).update(offered_host_key=problem.offered)
         return done, failed
 
-    def spread_all(self, step: str, work: Mapping[str, Callable[[], T]]) -> dict[str, T]:
+    def all_in_parallel(self, step: str, work: Mapping[str, Callable[[], T]]) -> dict[str, T]:
         """Do each node's work at once, and raise if any fails."""
-        done, failed = self.spread(step, work)
+        done, failed = self.in_parallel(step, work)
         raise_any(failed.values())
         return done
 
@@ -213,7 +213,7 @@ class Run(Generic[Output_co]):
     ) -> tuple[dict[str, T], dict[str, Problem]]:
         """Do the same work on these nodes, or all. Return the values, and the problems."""
         names = self.node_names() if nodes is None else nodes
-        return self.spread(step, {name: partial(work, self.remotes[name]) for name in names})
+        return self.in_parallel(step, {name: partial(work, self.remotes[name]) for name in names})
 
     def each(
         self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None
@@ -249,6 +249,6 @@ def _with_advice(result: Result) -> Result:
 
 
 def raise_any(problems: Iterable[Problem]) -> None:
-    results = [result for problem in problems for result in results_of(problem)]
+    results = [result for problem in problems for result in problem.results]
     if results:
         raise Problems(dict.fromkeys(results))

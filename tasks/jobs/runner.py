@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from cluster import pubsub
 from cluster.models.jobs import Job
-from cluster.results import Problem, Result, causes_first, results_of, verdict_of
+from cluster.results import Problem, Result, causes_first, verdict_of
 from tasks.health import database, monitor
 from tasks.jobs import endings, recovery, registry, turns
 from tasks.jobs.kind import AnyKind
@@ -99,7 +99,7 @@ def _execute(run: Run, params: AnyKind) -> Job.State:
         run.prepare()
         params.run(run)
     except Problem as problem:
-        run.report(*results_of(problem))
+        run.report(*problem.results)
         return Job.State.ERRORED
     except Cancelled as reason:
         if params.follows:  # being told to stop is how these end

@@ -108,7 +108,7 @@ class NodePoller:
         Asking the session anew would drop a slow connection that a job is waiting on.
         """
         if not (self._agent and self._agent.alive and self._agent.transport.is_active()):
-            self._agent = self.session.script(root=False)
+            self._agent = self.session.agent(root=False)
         return Raw.from_json(
             self._agent.call("gather", asdict(request) | {"timeout": COMMAND_SECONDS})
         )

@@ -93,7 +93,7 @@ class Watcher:
 
         A refused login is tried again only once it has been edited, or a job has logged in.
         """
-        stored_nodes.store_sighting(node)
+        stored_nodes.store_connection_facts(node)
         try:
             target = target_of(node)
         except Problem as problem:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from cluster.models.jobs import Job
-from cluster.results import Problem, Result, results_of
+from cluster.results import Problem, Result
 from cluster.text import listed
 from tasks.jobs.kind import nothing_to_recover
 from tasks.jobs.output import JobOutput
@@ -94,7 +94,7 @@ def change_network(
     except Problem as problem:
         if not touched:
             raise
-        run.report(*results_of(problem))
+        run.report(*problem.results)
     finally:
         if not confirmed:
             run.output.changed = []

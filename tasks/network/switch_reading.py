@@ -47,7 +47,7 @@ def read_one(login: Login) -> SwitchFacts:
 
 def survey(run: Run, managed: Mapping[str, Login], facts: Facts, step: str = "") -> Survey:
     """Read the switches, and store what they report. An unread switch has `trouble` set."""
-    read, failed = run.spread(
+    read, failed = run.in_parallel(
         step, {name: partial(read_one, login) for name, login in managed.items()}
     )
     for name, switch_facts in read.items():

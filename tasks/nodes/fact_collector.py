@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from cluster.nodes.facts.node import Facts
 from cluster.nodes.facts.raw import Raw
-from cluster.results import Problem, Result, results_of
+from cluster.results import Problem, Result
 from tasks.jobs.run import Run, raise_any
 from tasks.remote import login
 from tasks.remote.node import Remote
@@ -71,7 +71,7 @@ class FactCollector:
 
     def failures(self) -> list[Result]:
         """Return why nodes dropped out. An unreadable answer counts as unknown, not as a fault."""
-        results = (result for problem in self.away.values() for result in results_of(problem))
+        results = (result for problem in self.away.values() for result in problem.results)
         return [
             replace(result, status="unknown") if result.check == "node.report" else result
             for result in results
@@ -141,7 +141,7 @@ def _unless_silent(
 
     def log_in_and_work() -> T:
         # A login has time limits of its own, and a ping would only repeat it.
-        remote.session.script(root=False)
+        remote.session.agent(root=False)
         logged_in.set()
         return work(remote)
 

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from cluster import access
 from cluster.models.recipes import Recipe
 from cluster.recipes import catalogue
-from cluster.results import Problem, Result, results_of
+from cluster.results import Problem, Result
 from cluster.text import listed, tidy
 from tasks.recipes import imports, library, queries
 
@@ -46,7 +46,7 @@ def add(user: access.Person, name: str) -> tuple[Recipe, list[Result]]:
     except Problem as problem:
         lacks = f"{recipe} is stored without its author's files."
         warnings = [
-            replace(r, status="warn", summary=f"{lacks} {r.summary}") for r in results_of(problem)
+            replace(r, status="warn", summary=f"{lacks} {r.summary}") for r in problem.results
         ]
     if not recipe.approved:
         summary = f"{recipe} is not approved yet."

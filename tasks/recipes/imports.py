@@ -14,7 +14,7 @@ from cluster.recipes import files
 from cluster.recipes.files import File
 from cluster.recipes.gather import gather, looks_like_recipe, mod_places, take
 from cluster.recipes.recipe import read_recipe
-from cluster.results import Problem, Result, results_of
+from cluster.results import Problem, Result
 from cluster.serving.service.review import review
 from cluster.text import decode, listed
 from tasks.recipes import library, queries, repository
@@ -96,11 +96,10 @@ def import_repository(
                 )
                 done.stored.append(recipe.name)
             except Problem as problem:
-                found.notes = [result.with_fix for result in results_of(problem)]
+                found.notes = [result.with_fix for result in problem.results]
                 if not dry_run:
                     done.results += [
-                        replace(each, summary=f"{path}: {each.summary}")
-                        for each in results_of(problem)
+                        replace(each, summary=f"{path}: {each.summary}") for each in problem.results
                     ]
     return done
 

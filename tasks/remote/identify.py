@@ -16,7 +16,7 @@ READ_SECONDS = 10
 
 
 class Identified(NamedTuple):
-    script: AgentClient  # as the login user
+    agent: AgentClient  # as the login user
     hardware: Hardware
 
 
@@ -28,14 +28,14 @@ def log_in(transport: paramiko.Transport, target: Target) -> Identified:
     """Log in, and check the hardware. A connection stays with one machine, so once is enough."""
     login.log_in(transport, target)
     try:
-        script = AgentClient(transport, target, root=False)
-        raw = script.gather(hardware.REQUEST, READ_SECONDS)
+        agent = AgentClient(transport, target, root=False)
+        raw = agent.gather(hardware.REQUEST, READ_SECONDS)
         seen = hardware.parse_hardware(raw, target.address)
         require_same_unit(target, seen, raw.text(hardware.HOSTNAME))
     except BaseException:
         transport.close()
         raise
-    return Identified(script, seen)
+    return Identified(agent, seen)
 
 
 def require_same_unit(target: Target, seen: Hardware, hostname: str) -> None:

@@ -36,14 +36,14 @@ class Here:
 
 
 class Peer:
-    def __init__(self, script: AgentClient) -> None:
-        self._script = script
+    def __init__(self, agent: AgentClient) -> None:
+        self._agent = agent
 
     def dial(self, calls: list[tuple[str, str, int]]) -> None:
-        self._script.call("dial", {"calls": calls, "timeout": DIAL_SECONDS})
+        self._agent.call("dial", {"calls": calls, "timeout": DIAL_SECONDS})
 
     def table(self) -> str:
-        return self._script.gather(arp.TABLE_REQUEST, timeout=1).text(arp.TABLE)
+        return self._agent.gather(arp.TABLE_REQUEST, timeout=1).text(arp.TABLE)
 
 
 def mac_of(address: str) -> str:

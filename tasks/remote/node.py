@@ -23,7 +23,7 @@ class Remote:
     def call(self, operation: str, /, root: bool = False, **arguments: object) -> Any:
         """Run one of the operations in `tasks.agent`."""
         self.check()
-        return self.session.script(root).call(operation, arguments, self.check)
+        return self.session.agent(root).call(operation, arguments, self.check)
 
     def gather(self, request: Request, root: bool = False, timeout: float = 10) -> Raw:
         """Read all the files and run all the commands at once, in one round trip."""
@@ -55,4 +55,4 @@ class Remote:
         If `on_line` raises, it is killed.
         """
         arguments = {"argv": argv, "stdin": stdin, "timeout": timeout, "follow": True}
-        return Output(*self.session.script(root).call("run", arguments, self.check, on_line))
+        return Output(*self.session.agent(root).call("run", arguments, self.check, on_line))

@@ -103,5 +103,5 @@ def _try(target: Target) -> identify.Identified | None:
         connection = identify.connect(target)
         if connection.hardware.lan_port == target.hardware.lan_port:
             return connection
-        connection.script.transport.close()
+        connection.agent.transport.close()
     return None

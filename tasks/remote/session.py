@@ -19,7 +19,7 @@ TRUSTED_SECONDS = 1  # a connection quiet for longer is tried before it is relie
 STALE_SECONDS = 3
 
 
-class Sighting(NamedTuple):
+class ConnectionFacts(NamedTuple):
     """What a new connection has shown of a node."""
 
     stored: Place
@@ -37,38 +37,38 @@ class Session:
         self.target = target
         self._stored = target.place  # where the database has it; the target says where it was found
         self._search = Search()
-        self.sighting: Sighting | None = None  # to be stored, if it is set
+        self.connection_facts: ConnectionFacts | None = None  # to be stored, if it is set
         self._transport: paramiko.Transport | None = None
-        self._scripts: dict[bool, AgentClient] = {}
+        self._agents: dict[bool, AgentClient] = {}
         self._connecting = threading.Lock()
         self._starting = {False: threading.Lock(), True: threading.Lock()}
         self._failure: tuple[float, Problem] | None = None
         self.sudo_asks: bool | None = None  # to be stored, if it is set
 
-    def script(self, root: bool) -> AgentClient:
+    def agent(self, root: bool) -> AgentClient:
         """Return the agent, as the login user or as root. Reconnect if the node has been away."""
         with self._starting[root]:
-            script = self._scripts.get(root)
+            agent = self._agents.get(root)
             # The password changed while the agent was starting.
-            if root and script and script.target.password != self.target.password:
-                script.close()
-            if script and script.alive and script.transport.is_active():
+            if root and agent and agent.target.password != self.target.password:
+                agent.close()
+            if agent and agent.alive and agent.transport.is_active():
                 with suppress(Unreachable):
-                    if time.monotonic() - script.heard_at > TRUSTED_SECONDS:
-                        script.call("ping", {}, patience=STALE_SECONDS)
-                    return script
+                    if time.monotonic() - agent.heard_at > TRUSTED_SECONDS:
+                        agent.call("ping", {}, patience=STALE_SECONDS)
+                    return agent
             try:
                 transport = self._connection()
                 # A new connection brings the agent that identified the unit.
-                script = self._scripts.get(root)
-                if not (script and script.alive and script.transport is transport):
-                    script = self._scripts[root] = AgentClient(transport, self.target, root)
+                agent = self._agents.get(root)
+                if not (agent and agent.alive and agent.transport is transport):
+                    agent = self._agents[root] = AgentClient(transport, self.target, root)
             except SudoNeedsPassword:
                 self.sudo_asks = True
                 raise
             if root:
-                self.sudo_asks = script.sudo_asked
-            return script
+                self.sudo_asks = agent.sudo_asked
+            return agent
 
     @property
     def is_connected(self) -> bool:
@@ -76,7 +76,7 @@ class Session:
 
     @property
     def heard_at(self) -> float:
-        return max((script.heard_at for script in list(self._scripts.values())), default=0.0)
+        return max((agent.heard_at for agent in list(self._agents.values())), default=0.0)
 
     def allow_search(self) -> None:
         """Let the next failed connection search at once.
@@ -99,11 +99,11 @@ class Session:
     def _update(self, target: Target) -> None:
         former, self.target = self.target, target
         if former.password != target.password:
-            as_root = self._scripts.pop(True, None)
+            as_root = self._agents.pop(True, None)
             if as_root:
                 as_root.close()
-        for script in list(self._scripts.values()):
-            script.target = target
+        for agent in list(self._agents.values()):
+            agent.target = target
 
     def _connection(self) -> paramiko.Transport:
         asked_at = time.monotonic()
@@ -130,12 +130,12 @@ class Session:
 
     def adopt(self, found: identify.Identified) -> paramiko.Transport:
         """Use this connection from now on."""
-        place = found.script.target.place
+        place = found.agent.target.place
         hardware = self.target.hardware.updated(found.hardware)
         if (place, hardware) != (self._stored, self.target.hardware):
-            self.sighting = Sighting(self._stored, place, hardware)
-        self._scripts[False] = found.script
-        self._transport = found.script.transport
+            self.connection_facts = ConnectionFacts(self._stored, place, hardware)
+        self._agents[False] = found.agent
+        self._transport = found.agent.transport
         self._search = Search()
         self._update(
             replace(self.target, address=place.address, port=place.port, hardware=hardware)
@@ -166,15 +166,15 @@ class JobSession(Session):
     def heard_at(self) -> float:
         return self._kept.heard_at
 
-    def script(self, root: bool) -> AgentClient:
+    def agent(self, root: bool) -> AgentClient:
         if not root:
-            script = self._kept.script(root=False)
+            agent = self._kept.agent(root=False)
             self._follow()
-            return script
+            return agent
         if self._refusal:  # a mistyped password is tried once, or it might lock the account
             raise self._refusal
         try:
-            return super().script(root=True)
+            return super().agent(root=True)
         except SudoNeedsPassword as refusal:
             self._refusal = refusal
             raise
@@ -219,10 +219,10 @@ def _peers_of(target: Target) -> list[AgentClient]:
         for other in target.others
         if other.hardware.lan == target.hardware.lan
     )
-    scripts = (
-        session._scripts.get(False) for session in sessions if session and session.is_connected
+    agents = (
+        session._agents.get(False) for session in sessions if session and session.is_connected
     )
-    return [script for script in scripts if script and script.alive]
+    return [agent for agent in agents if agent and agent.alive]
 
 
 def keep(session: Session) -> None:

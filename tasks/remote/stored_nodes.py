@@ -9,16 +9,16 @@ from tasks.remote import session
 from tasks.remote.target import OtherNode, Place, Target
 
 
-def store_sighting(node: Node) -> str:
+def store_connection_facts(node: Node) -> str:
     """Store a node's hardware and present address, unless it was edited meanwhile.
 
     Return a sentence for the log if it has moved.
     """
     kept = session.kept_for(node.machine)
-    if not (kept and kept.sighting):
+    if not (kept and kept.connection_facts):
         return ""
-    seen = kept.sighting
-    kept.sighting = None
+    seen = kept.connection_facts
+    kept.connection_facts = None
     values = {**seen.found._asdict(), "hardware": seen.hardware.to_json(), "offered_host_key": ""}
     with transaction.atomic():
         unedited = Node.objects.filter(

@@ -16,7 +16,7 @@ from cluster.recipes import catalogue, files
 from cluster.recipes.fields import Geometry
 from cluster.recipes.recipe import Recipe as ParsedRecipe
 from cluster.recipes.recipe import read_recipe
-from cluster.results import Problem, Result, results_of
+from cluster.results import Problem, Result
 from cluster.serving.fit.assess import Fit, assess
 from cluster.serving.fit.cluster_specs import ClusterSpecs, Host
 from cluster.serving.fit.config import known_geometry
@@ -105,7 +105,7 @@ class _Judge:
             recipe = _read(stored.text)
             fit = self.fit(stored.text).plus(_stored_obstacles(stored, recipe))
         except Problem as problem:
-            return Row(stored.name, True, None, Fit(tuple(results_of(problem))))
+            return Row(stored.name, True, None, Fit(tuple(problem.results)))
         return Row(stored.name, True, recipe, fit)
 
 

@@ -151,7 +151,7 @@ def _loopback(tester: PortTester, flows: list[Flow]) -> dict[str, float]:
             return tester.figure(_retest_tool(tester), loop)
         return None
 
-    rates, _ = tester.run.spread(
+    rates, _ = tester.run.in_parallel(
         "", {name: partial(to_itself, *pair) for name, pair in ends.items()}
     )
     return {name: gbps for name, gbps in rates.items() if gbps is not None}

@@ -122,7 +122,7 @@ class PortTester:
     def _measure(self, trials: Round) -> list[Flow]:
         """Run one round. Two flows into one port share its counters, which go with the first."""
         before = dict(self.counts)
-        flows = self.run.spread_all(
+        flows = self.run.all_in_parallel(
             "", {test[0].node: partial(self._flow, test, trial) for test, trial in trials.items()}
         )
         self._count(end for test in trials for end in test)

@@ -144,7 +144,7 @@ def test_power_and_a_new_host_key_show_over_ssh(room):
     assert session.call("ping")
     change_host_key(unit)
     with pytest.raises(Problem, match="has changed"):
-        Session(session.session.target).script(root=False)
+        Session(session.session.target).agent(root=False)
 
 
 def test_a_reopened_lab_is_the_same_even_if_a_port_is_taken(pair):

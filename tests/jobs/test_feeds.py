@@ -2,9 +2,9 @@ import asyncio
 import json
 
 import pytest
-from django.db import connection
+from django.db import connection, transaction
 
-from cluster import pubsub
+from cluster import audit, pubsub
 from cluster.models.jobs import Event
 from cluster.models.nodes import Cluster
 from web.jobs import feeds
@@ -24,7 +24,7 @@ def job(transactional_db, monkeypatch):
         return await asyncio.to_thread(once)
 
     monkeypatch.setattr(feeds, "read", read)
-    monkeypatch.setattr(feeds, "QUIET_SECONDS", 3600)  # so only a ring brings news
+    monkeypatch.setattr(feeds, "QUIET_SECONDS", 3600)  # so only a notification brings news
     monkeypatch.setattr(feeds, "KEPT_PIECES", 2)
     monkeypatch.setattr(pubsub, "_loop", None)
     return Cluster.objects.create(name="lab").jobs.create(kind="logs")
@@ -56,3 +56,24 @@ def test_sockets_share_pieces_and_one_that_is_behind_falls_in(job):
             assert later is not feed
 
     asyncio.run(asyncio.wait_for(happen(), 60))
+
+
+def test_an_audit_entry_tells_open_pages_once_it_is_stored(job):
+    def edit(is_undone):
+        with transaction.atomic():
+            audit.record(None, "cluster.edit", job.cluster)
+            transaction.set_rollback(is_undone)
+        pubsub.publish("after")
+
+    async def notified(is_undone):
+        with pubsub.listening(pubsub.PANEL) as pages, pubsub.listening("after") as after:
+            await asyncio.sleep(0)  # the listener joins the group
+            await feeds.read(edit, is_undone)
+            assert await pubsub.wait(after, 30)
+            return pages.is_set()
+
+    async def happen():
+        pubsub.use_loop(asyncio.get_running_loop())
+        return [await notified(is_undone) for is_undone in (True, False)]
+
+    assert asyncio.run(happen()) == [False, True]

@@ -39,4 +39,4 @@ def test_a_panel_on_a_node_finds_it_at_its_own_address_unless_a_proxy_leads_ther
     )
 
     found = Search().try_after(Unreachable(moved, "the connection timed out"), moved, [])
-    assert (found and found.script.target.address) == found_at
+    assert (found and found.agent.target.address) == found_at

@@ -2,12 +2,12 @@
 
 from django.http import JsonResponse
 
-from cluster.results import Problem, results_of
+from cluster.results import Problem
 from tasks.edits import Conflict
 
 
 def refusal(status: int, problem: Problem) -> JsonResponse:
-    results = [result.to_json() for result in results_of(problem)]
+    results = [result.to_json() for result in problem.results]
     body: dict[str, object] = {"verdict": "error", "results": results}
     if isinstance(problem, Conflict):
         body |= {"current": problem.current, "version": problem.version}

@@ -17,7 +17,7 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 from cluster import access
 from cluster.models.nodes import Cluster
 from cluster.panel_faults import PanelFault
-from cluster.results import Problem, results_of
+from cluster.results import Problem
 from tasks.busy import Busy
 from tasks.edits import Conflict
 from tasks.jobs.claims import Claimed
@@ -108,7 +108,7 @@ def cluster_action(view: Action) -> Action:
 def refuse(request: HttpRequest, problem: Problem, status: int) -> HttpResponse:
     template = "core/refusal.html" if is_htmx(request) else "core/refused.html"
     context = {
-        "results": results_of(problem),
+        "results": problem.results,
         "job": problem.job if isinstance(problem, Busy) else None,
         "conflict": problem if isinstance(problem, Conflict) else None,
         "may_override": isinstance(problem, Claimed) and problem.may_override,

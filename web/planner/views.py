@@ -14,7 +14,7 @@ from cluster.planner.comparison import Comparison, compare_layouts
 from cluster.planner.files import zipped
 from cluster.planner.formats import MAX_BYTES
 from cluster.planner.models import families
-from cluster.results import Problem, results_of
+from cluster.results import Problem
 from cluster.text import decode
 from cluster.validation import cable_marks
 from tasks.planner import cluster_files
@@ -77,7 +77,7 @@ def index(request: HttpRequest) -> HttpResponse:
         )
     except Problem as problem:
         return render(
-            request, "planner/index.html", context | {"results": results_of(problem)}, status=400
+            request, "planner/index.html", context | {"results": problem.results}, status=400
         )
     columns = [{fit.entry.name: fit for fit in option.recipe_fits} for option in studied.options]
     names = {name for wish in studied.wanted_models for name in wish.recipes} or columns[0]

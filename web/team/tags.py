@@ -23,8 +23,8 @@ MAX_SHOWN = 6  # of each kind, where several clusters share the strip
 ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)")
 
 
-@register.inclusion_tag("team/sharing/at_work.html", takes_context=True)
-def at_work(context: template.Context) -> dict[str, Any]:
+@register.inclusion_tag("team/sharing/work_in_progress.html", takes_context=True)
+def work_in_progress(context: template.Context) -> dict[str, Any]:
     """Show the work on the page's cluster, or else on all that the reader may see."""
     cluster = context.get("cluster")
     status = context.get("cluster_status")

@@ -6,7 +6,7 @@ from typing import Any
 
 from cluster.recipes.fields import Geometry
 from cluster.recipes.recipe import Recipe
-from cluster.results import Problem, Result, causes_first, results_of, verdict_of
+from cluster.results import Problem, Result, causes_first, verdict_of
 from cluster.serving.fit import memory, model
 from cluster.serving.fit.cluster_specs import ClusterSpecs, kernel_findings
 from cluster.serving.fit.config import combined
@@ -81,7 +81,7 @@ def assess(
     try:
         service = resolve(recipe)
     except Problem as problem:
-        return Fit(tuple(results_of(problem)))
+        return Fit(tuple(problem.results))
     geometry = combined(read, recipe.geometry)
     by_size = [
         model.workable(geometry, service, size) for size in range(len(specs.wiring.nodes), 0, -1)
@@ -116,7 +116,7 @@ def _try_layout(
     try:
         chosen = route(recipe, specs.wiring, overrides, busy=avoided)
     except Problem as problem:
-        return Fit(tuple(results_of(problem)))
+        return Fit(tuple(problem.results))
     service, nodes = chosen.service, chosen.group.nodes
     node_gib = specs.memory_gib(nodes)
     results = (

@@ -11,7 +11,7 @@ from cluster.recipes import files, secrets
 from cluster.recipes.files import File, Files
 from cluster.recipes.recipe import recipe_document, recipe_in
 from cluster.redaction import MASK
-from cluster.results import Problem, results_of
+from cluster.results import Problem
 from cluster.serving.service.service import Service, resolve
 
 MAX_DIFF_LINES = 5000
@@ -76,7 +76,7 @@ def unreadable(problem: Problem) -> dict[str, Any]:
         "launchable": False,
         "obstacles": [],
         "warnings": [],
-        "notes": [result.with_fix for result in results_of(problem)],
+        "notes": [result.with_fix for result in problem.results],
         "problem": problem.result.to_json(),
     }
 

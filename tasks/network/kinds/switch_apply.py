@@ -17,7 +17,7 @@ from cluster.network.switches.edits import Edit
 from cluster.network.switches.facts import SCHEDULER
 from cluster.network.switches.survey import Survey
 from cluster.nodes.facts.node import Facts
-from cluster.results import Problem, Problems, Result, results_of
+from cluster.results import Problem, Problems, Result
 from cluster.text import listed
 from tasks.jobs.output import Json
 from tasks.jobs.previewed import ApplyKind, PreviewKind, PreviewOutput
@@ -124,7 +124,9 @@ class SwitchApply(LosslessChoice, ApplyKind[SwitchOutput, Proposal]):
         ]
 
         def on_each(step: str, work: Callable[[SwitchChange], None]) -> None:
-            run.spread_all(step, {switch.login.name: partial(work, switch) for switch in changes})
+            run.all_in_parallel(
+                step, {switch.login.name: partial(work, switch) for switch in changes}
+            )
 
         on_each("Back up", SwitchChange.back_up)
         run.output.switch_change = change.BACKUP
@@ -137,7 +139,7 @@ class SwitchApply(LosslessChoice, ApplyKind[SwitchOutput, Proposal]):
             with run.shielded():
                 on_each("Confirm", SwitchChange.confirm)
         except Problem as problem:
-            run.report(*results_of(problem))
+            run.report(*problem.results)
             _roll_back(run, changes)
             return
         except BaseException:
@@ -236,7 +238,7 @@ def _losses(proposal: Proposal, after: Survey) -> list[Result]:
 
 def _roll_back(run: Run, changes: list[SwitchChange]) -> None:
     with run.shielded():
-        back, _ = run.spread(
+        back, _ = run.in_parallel(
             "Roll back", {switch.login.name: switch.roll_back for switch in changes}
         )
     restored = [name for name, is_back in back.items() if is_back]

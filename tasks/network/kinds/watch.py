@@ -1,7 +1,7 @@
 """The job that follows the cables live while somebody plugs them in. It records no wiring."""
 
 from cluster.network.cabling.discovery import linked_ends
-from cluster.results import Problem, results_of
+from cluster.results import Problem
 from tasks.jobs.kind import JobKind
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
@@ -30,7 +30,7 @@ class Watch(JobKind[CablesOutput]):
                 _watch_a_while(run, "")
                 is_waiting = False
             except Problem as problem:  # people switch units off to cable them
-                if any(result.check != "node.reachable" for result in results_of(problem)):
+                if any(result.check != "node.reachable" for result in problem.results):
                     raise
                 if not is_waiting:
                     run.log(f"{problem} Waiting for it.")

@@ -93,7 +93,7 @@ class Enrol(JobKind[EnrolOutput]):
                 run.log(f"host key {fingerprint(key)}", target.name)
                 return transport, key
 
-            connections = run.spread_all(
+            connections = run.all_in_parallel(
                 "Connect", {name: partial(connect, target) for name, target in targets.items()}
             )
             _require_trust(
@@ -105,7 +105,7 @@ class Enrol(JobKind[EnrolOutput]):
                 )
                 for name, (transport, key) in connections.items()
             }
-            tried = list(run.spread_all("Log in", logins).values())
+            tried = list(run.all_in_parallel("Log in", logins).values())
             distinct = _without_repeats(run, tried)
             _refuse_unsuitable(run, distinct)
             own_key = panel_keys.current().public
@@ -115,7 +115,7 @@ class Enrol(JobKind[EnrolOutput]):
                 )
                 for candidate in distinct
             }
-            run.spread_all("Install key", installs)
+            run.all_in_parallel("Install key", installs)
             stored = _store(run, distinct, self.keep_password, own_key)
             run.output.nodes = [node.name for node in stored.values()]
             _report_cloned_keys(run, stored)

@@ -108,7 +108,7 @@ def drop_unused_keys() -> None:
 def _accepts(remote: Remote, key: Key) -> bool:
     target = replace(remote.session.target, password="", private_key=key.private)
     try:
-        identify.connect(target).script.transport.close()
+        identify.connect(target).agent.transport.close()
     except Problem as problem:
         if problem.result.check == "node.login":
             return False

@@ -12,7 +12,7 @@ from cluster.network.addresses import netplan, uplinks
 from cluster.network.addresses.change import change_for
 from cluster.network.plan import Plan
 from cluster.nodes.facts.node import NodeFacts
-from cluster.results import Problem, Problems, Result, results_of
+from cluster.results import Problem, Problems, Result
 from cluster.text import listed
 from tasks.jobs.kind import JobKind, Remedy, node_names, nodes_with_problem
 from tasks.jobs.output import Json
@@ -145,7 +145,7 @@ def _read_again(run: Run, name: str) -> NodeFacts:
     except Problem as problem:
         more = f"If {name} is off or gone, {WITHOUT_CLEANING}."
         raise Problems(
-            [replace(result, fix=f"{result.fix} {more}".strip()) for result in results_of(problem)]
+            [replace(result, fix=f"{result.fix} {more}".strip()) for result in problem.results]
         ) from None
 
 

@@ -78,9 +78,9 @@ def _copy_by_cable(run: Run, image: str, inventory: ArtifactInventory) -> list[s
     """
     reports = inventory.reports
     lacking = list(inventory.without_image)
-    spreading = PeerCopier(run, reports)
+    peers = PeerCopier(run, reports)
     holders = [node for node in reports if reports[node].image_id]
-    wave = transfers.next_wave(spreading.links, holders, lacking)
+    wave = transfers.next_wave(peers.links, holders, lacking)
     if not wave:
         return lacking
     source = next(iter(wave.values()))[-1].end
@@ -102,14 +102,14 @@ def _copy_by_cable(run: Run, image: str, inventory: ArtifactInventory) -> list[s
             remote, reports[remote.name].raw, f"{folders[remote.name]}/{label}"
         )
 
-    reachable = [node for node in lacking if transfers.next_wave(spreading.links, [source], [node])]
+    reachable = [node for node in lacking if transfers.next_wave(peers.links, [source], [node])]
     run.each("", make_folder, [source, *reachable])
     Docker.on(run.remotes[source]).tag(held.image, name)
     pack = partial(ask, "save", "images.pack_image", image=name)
     packed = run.each("Pack the image", pack, [source])[source]
     files = [("image.tar", packed["size"], packed["digest"])]
     try:
-        uncabled = spreading.spread(
+        uncabled = peers.distribute(
             COPY, image, "peer.copy_file", folders, [source], lacking, files=files
         )
     except Problem as problem:

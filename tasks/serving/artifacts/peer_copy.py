@@ -24,7 +24,7 @@ class PeerCopier:
         self.links = transfers.hops(run.cluster.wiring(), self.facts)
         self.tried: set[Hop] = set()
 
-    def spread(
+    def distribute(
         self,
         step: str,
         name: str,
@@ -59,7 +59,7 @@ class PeerCopier:
         while wave := transfers.next_wave(self.links, holders, lacking):
             self._trust({hop for way in wave.values() for hop in way})
             copies = {node: partial(copy, node, way) for node, way in wave.items()}
-            done, failed = run.spread(step, copies)
+            done, failed = run.in_parallel(step, copies)
             raise_any(
                 problem for problem in failed.values() if problem.result.check != "storage.corrupt"
             )

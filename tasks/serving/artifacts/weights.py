@@ -58,12 +58,12 @@ def copy(run: Run, service: Service, need: Need, inventory: ArtifactInventory) -
     """Copy the model to the nodes that load it. One that no cable reaches downloads its own."""
     assert need.snapshot
     name = need.wanted.name
-    spreading = PeerCopier(run, inventory.reports)
+    peers = PeerCopier(run, inventory.reports)
     raws = {node: report.raw for node, report in inventory.reports.items()}
     folders = {node: weights.folder_on(raw, name) for node, raw in raws.items()}
     what = {"commit": need.commit, "ref": need.revision, "files": need.snapshot.files}
     run.each("", lambda remote: unlock(remote, raws[remote.name]), need.lacking)
-    uncabled = spreading.spread(
+    uncabled = peers.distribute(
         COPY, name, "peer.copy_model", folders, list(need.holders), need.nodes, **what
     )
     download(run, service, need, inventory, uncabled)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from cluster.results import Problem, Result, causes_first, results_of, verdict_of
+from cluster.results import Problem, Result, causes_first, verdict_of
 
 Report = dict[str, Any]
 Row = dict[str, Any]
@@ -39,7 +39,7 @@ def of_notes(check: str, summaries: Iterable[str], **more: Any) -> Report:
 
 
 def of_problem(problem: Problem, **more: Any) -> Report:
-    return of_results(results_of(problem), **more) | {"verdict": "error"}
+    return of_results(problem.results, **more) | {"verdict": "error"}
 
 
 def has_failed(report: Report) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 
 from click import Choice, argument, option
 
-from cluster.results import Problem, Result, results_of
+from cluster.results import Problem, Result
 from cluster.text import counted, listed
 from web.core.cli import files, report, terminal, text
 from web.core.cli.client import Client, Refused
@@ -48,7 +48,7 @@ def add(paths: list[str]) -> Output:
             is_locked_out = isinstance(problem, Refused) and problem.status == 401
             if is_locked_out or problem.result.check == "cli.panel":
                 raise
-            for result in results_of(problem):
+            for result in problem.results:
                 results.append(replace(result, summary=f"{path}: {result.summary}"))
         else:
             stored[row["name"]] = path

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
 from cluster.models.nodes import Cluster
-from cluster.results import Problem, results_of
+from cluster.results import Problem
 from cluster.team.audit_file import FORMATS
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.team import audit_search
@@ -34,7 +34,7 @@ def _entries(request: HttpRequest, cluster: Cluster | None) -> Context:
     try:
         entries = audit_search.find(request.user, search, cluster, before)
     except Problem as problem:
-        return form | {"results": results_of(problem)}
+        return form | {"results": problem.results}
     rows = list(entries[: PAGE_SIZE + 1])
     older = rows[-2].pk if len(rows) > PAGE_SIZE else None
     return form | {"entries": rows[:PAGE_SIZE], "older": older}

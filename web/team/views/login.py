@@ -12,7 +12,7 @@ from django.shortcuts import redirect, render
 from django.utils.decorators import method_decorator
 from django.views.decorators.http import require_http_methods
 
-from cluster.results import Problem, Result, results_of
+from cluster.results import Problem, Result
 from tasks.team.people import accounts, invitations, logins, passwords, sso
 from web.core.views import go
 from web.team import authentication, throttle
@@ -74,7 +74,7 @@ def change_password(request: HttpRequest) -> HttpResponse:
     try:
         authentication.change_password(request, form.get("old", ""), _new_password(form), revoke)
     except Problem as problem:
-        context = {"results": results_of(problem), "revoke": revoke}
+        context = {"results": problem.results, "revoke": revoke}
         return render(request, "team/people/password.html", context)
     changed = "Your password is changed, and your other browsers are logged out."
     outcome = "are revoked" if revoke else "still work"
@@ -97,7 +97,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
                 authentication.log_in(request, user)
             return redirect("clusters")
         except Problem as problem:
-            results = results_of(problem)
+            results = problem.results
     context = {
         "invitation": invitation,
         "secret": secret,
@@ -120,7 +120,7 @@ def reset(request: HttpRequest, secret: str) -> HttpResponse:
             )
             return redirect("clusters")
         except Problem as problem:
-            results = results_of(problem)
+            results = problem.results
     context = {"whose": whose, "results": results}
     return render(request, "team/people/reset.html", context, status=200 if whose else 404)
 

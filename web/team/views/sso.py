@@ -10,7 +10,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_GET
 
 from cluster.models.team import digest
-from cluster.results import Problem, results_of
+from cluster.results import Problem
 from tasks.team.people import invitations, logins, sso
 from web.core.views import action, stay
 from web.team import authentication, oidc
@@ -77,6 +77,4 @@ def connect_key(request: HttpRequest) -> str:
 
 
 def _refused(request: HttpRequest, problem: Problem) -> HttpResponse:
-    return render(
-        request, "team/people/sso_refused.html", {"results": results_of(problem)}, status=400
-    )
+    return render(request, "team/people/sso_refused.html", {"results": problem.results}, status=400)
