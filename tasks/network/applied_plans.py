@@ -1,4 +1,4 @@
-"""Queries about the address plans that were applied."""
+"""Finds applied address plans, and refuses an edit if the plan has changed since it began."""
 
 from django.db.models import QuerySet
 

@@ -1,4 +1,4 @@
-"""Lists which recipes a cluster can run, from the database alone."""
+"""Lists which recipes a cluster can run, without SSH. Stores each model's geometry for that."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Splits a cluster into groups of cabled nodes that could each run a model."""
+"""Lists the ways to divide a whole cluster into cabled groups, such as four plus a pair."""
 
 from cluster.network.wiring import Wiring
 from cluster.results import Problem

@@ -1,4 +1,4 @@
-"""The Nodes page, and each node's own. Rebooting and removing a node are jobs."""
+"""Shows the Nodes page and each node's own, saves a node's login, and accepts its host key."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
