@@ -60,13 +60,17 @@ class Alerts:
     def _announce_run(self, watcher: WatcherState, job: Job) -> None:
         began = job.started_at or job.created_at
         later = {subject for subject, since in self._since.items() if since > began}
+        output = Validate.output_of(job)
         causes = alert_messages.open_causes(
-            watcher.announced_results(), job.as_results(), job.state == Job.State.ERRORED
+            watcher.announced_results(),
+            job.as_results(),
+            errored=job.state == Job.State.ERRORED,
+            load_tested=bool(output.load),
         )
         watcher.told_at = job.ended_at
         # A long run must not take back what was announced while it ran.
         causes = self._updated_causes(later - self._waiting, causes)
-        announce(watcher, causes, Validate.output_of(job).changes)
+        announce(watcher, causes, output.changes)
         if job.state != Job.State.ERRORED:
             self._waiting &= later
 

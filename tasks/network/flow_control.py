@@ -33,8 +33,9 @@ class Change:
 
 
 def switched_interfaces(node: NodeFacts, wiring: Wiring) -> list[str]:
-    ports = [cable.a.port for cable in wiring.switch_cables if cable.a.node == node.name]
-    return [half.name for port in ports for half in node.halves_of(port)]
+    """Return the interfaces in the node's own order, which the stored service's text follows."""
+    ports = {cable.a.port for cable in wiring.switch_cables if cable.a.node == node.name}
+    return [function.name for function in node.functions.values() if function.port in ports]
 
 
 def read(remote: Remote, node: NodeFacts, wiring: Wiring) -> Raw:

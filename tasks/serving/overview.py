@@ -22,9 +22,10 @@ SHOWN_CHATS = 5
 
 
 def deployments_of(user: access.Person, cluster: Cluster | None = None) -> QuerySet[Deployment]:
-    """Return the deployments of a cluster that the user may see, or else of all such."""
-    clusters = [cluster] if cluster else access.clusters_of(user)
-    visible = Deployment.objects.filter(cluster__in=clusters)
+    """Return the deployments that the user may see, in one cluster or in all."""
+    visible = Deployment.objects.filter(cluster__in=access.clusters_of(user))
+    if cluster:
+        visible = visible.filter(cluster=cluster)
     return visible.select_related("cluster", "owner", "health")
 
 

@@ -9,8 +9,8 @@ from tasks.remote.node import Remote
 
 # It asks nothing, changes no file and leaves no connection behind.
 SSH = (
-    *("ssh", "-n", "-o", "BatchMode=yes", "-o", "ConnectTimeout=5"),
-    *("-o", "StrictHostKeyChecking=yes", "-o", "UpdateHostKeys=no", "-o", "ControlPath=none"),
+    "ssh -n -o BatchMode=yes -o ConnectTimeout=5 -o StrictHostKeyChecking=yes"
+    " -o UpdateHostKeys=no -o ControlPath=none"
 )
 
 
@@ -34,7 +34,7 @@ def try_all(collector: FactCollector, wiring: Wiring) -> None:
             if address and ssh_keys.accepts_key_of(facts[peer].raw, facts[remote.name].raw):
                 login = facts[peer].raw.login
                 port = login["ssh_connection"].rpartition(" ")[2] or "22"
-                argv = [*SSH, "-p", port, "-l", login["user"], str(address), "true"]
+                argv = [*SSH.split(), "-p", port, "-l", login["user"], str(address), "true"]
                 outputs[ssh_keys.login_name(peer)] = remote.run(argv, timeout=20)
         return Raw(commands=outputs)
 

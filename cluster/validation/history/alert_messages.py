@@ -10,6 +10,7 @@ from cluster.results import Result, causes_first, verdict_of
 MEASURED = ("bandwidth", "latency", "congestion", "nccl.collective")
 NODE_IN_USE = ("deployment.running", "node.reserved")  # a test left out a node that is in use
 REMINDER = "bandwidth.recorded"  # of a link that was slow at its last measurement
+TRUNK = "inferred.trunk"  # a link between switches, judged by the speeds of the links through it
 NO_ANSWER = ("node.reachable", "node.login", "node.host_key", "node.identity")
 UNREAD = (*NO_ANSWER, "node.tools", "node.operation", "node.report")
 NO_LINK = "link.up"
@@ -35,7 +36,10 @@ def is_unread(node: str, results: Iterable[Result]) -> bool:
 
 
 def open_causes(
-    announced: Iterable[Result], results: Sequence[Result], errored: bool = False
+    announced: Iterable[Result],
+    results: Sequence[Result],
+    errored: bool = False,
+    load_tested: bool = False,
 ) -> list[Result]:
     """Return the problems that are open after a validation.
 
@@ -45,22 +49,45 @@ def open_causes(
     current = [r for r in problems if r.check not in (*NODE_IN_USE, REMINDER)]
     identities = set(map(identity, current))
     others = [cause for cause in announced if identity(cause) not in identities]
-    current += [cause for cause in others if errored or _is_unjudged(cause, results)]
+    current += [
+        cause
+        for cause in others
+        if errored or _is_unmeasured(cause, results, load_tested) or _is_unjudged(cause, results)
+    ]
     # A reminder is news only if the slow link was announced as the effect of something now gone.
-    slow = {end for cause in current if cause.check == "bandwidth" for end in cause.ends}
+    slow = {end for cause in current if cause.check in ("bandwidth", TRUNK) for end in cause.ends}
     for result in problems:
         if result.check == REMINDER and not slow.issuperset(result.ends):
             current.append(replace(result, check="bandwidth"))
     return causes_first(current)
 
 
+def _is_unmeasured(cause: Result, results: Sequence[Result], load_tested: bool) -> bool:
+    """Say whether only a measurement can end this problem, and the validation made none."""
+    if cause.check == TRUNK:
+        return any(r.check == REMINDER and r.is_problem and _overlap(r, cause) for r in results)
+    if not cause.check.startswith(MEASURED):
+        return False
+    own = [r for r in results if r.check == cause.check]
+    if any(r.status in ("skip", "unknown") and _overlap(r, cause) for r in own):
+        return True
+    if cause.check == "congestion":  # it also has a note that comes without a load test
+        return not load_tested
+    if cause.check == "nccl.collective":  # its only note says that the test ran without GPUs
+        return all(r.status in ("info", "skip") and not r.accepted for r in own)
+    return all(r.status == "skip" for r in own)
+
+
+def _overlap(a: Result, b: Result) -> bool:
+    """Say whether two findings share a port or, if one names no port, a node."""
+    if a.ends and b.ends:
+        return not set(a.ends).isdisjoint(b.ends)
+    return not set(a.nodes).isdisjoint(b.nodes)
+
+
 def _is_unjudged(cause: Result, results: Sequence[Result]) -> bool:
     if cause.check in UNREAD:
         return False
-    if cause.check.startswith(MEASURED) and not any(
-        r.check == cause.check and r.status != "skip" for r in results
-    ):
-        return True
     if any(r.is_problem and identity(r) == identity(cause) for r in results):
         return True  # it is still there, now caused by another finding
     for lost in (result for result in results if result.check == NO_LINK and result.is_problem):

@@ -38,7 +38,10 @@ def _findings(results: Sequence[Result]) -> Iterator[str]:
     effects: dict[str, list[Result]] = {result.key: [] for result in shown if not result.caused_by}
     alone: list[Result] = []
     for result in shown:
-        effects.get(result.caused_by, alone).append(result)
+        if result.caused_by in effects:
+            effects[result.caused_by].append(result)
+        else:
+            alone.append(result)
     for result in alone:
         accepted = f" (Accepted: {plain(result.accepted)}.)" if result.accepted else ""
         fix = f" **Fix:** {_prose(result.fix)}" if result.fix else ""

@@ -34,7 +34,9 @@ class DeploymentMonitor:
         self.name = f"{deployment} on {deployment.cluster}"
         self.gauges: dict[str, float | None] = {}
         self.detector = FailureDetector(LOOKS_OF_PATIENCE * intervals.LOOK, time.monotonic())
-        self._server = deployment.local_url, deployment.api_key, deployment.generates_text
+        self._url = deployment.local_url
+        self._key = deployment.api_key
+        self._generates = deployment.generates_text
         self._metrics_path = metrics.PATHS.get(deployment.ranks[0].get("engine", ""), "/metrics")
         # One that was not ready must answer a request before it counts as ready.
         self._answers = deployment.condition == "ready"
@@ -125,8 +127,11 @@ class DeploymentMonitor:
             self._probe()
             self._answers = not self.detector.in_doubt
 
+    def _endpoint(self) -> Endpoint:
+        return Endpoint(self._head.remote, self._url, self._key, self._generates)
+
     def _read_gauges(self) -> None:
-        status, text = Endpoint(self._head.remote, *self._server).http(self._metrics_path)
+        status, text = self._endpoint().http(self._metrics_path)
         earlier, then = self._reading
         now = time.monotonic()
         reading = metrics.read_metrics(text) if status == 200 else {}
@@ -138,7 +143,7 @@ class DeploymentMonitor:
         """Send a test request, unless the model has just worked: it might only be queued."""
         if not self.detector.worked:
             asked_at = self._asked_at = time.monotonic()
-            answer = Endpoint(self._head.remote, *self._server).ask(PROBE_SECONDS)
+            answer = self._endpoint().ask(PROBE_SECONDS)
             self._read_gauges()
             if answer.state == "ready":
                 self.detector.answered(time.monotonic())

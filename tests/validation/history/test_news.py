@@ -10,12 +10,13 @@ ECHO = Result("ping", "fail", ("a",), "No ping.", caused_by=DOWN.key)
 SKEW = Result("skew", "warn", ("b",), "Drivers differ.")
 SLOW = Result("bandwidth", "fail", ("a",), "Slow.")
 FAST = Result("bandwidth", "pass", ("a",), "Fast.")
+WAS_SLOW = Result("bandwidth.recorded", "fail", ("a",), "It was slow.", ends=("a:0",))
 
 
-def messages(*runs):
+def messages(*runs, load_tested=False):
     told, said = [], []
     for results in runs:
-        causes = open_causes(told, results)
+        causes = open_causes(told, results, load_tested=load_tested)
         message = message_for("lab", told, causes, [])
         told, said = causes, [*said, message and f"{message.title}: {message.body}"]
     return said
@@ -92,21 +93,46 @@ def test_a_nodes_text_mentions_nobody_and_starts_no_line():
 
 
 def test_a_slow_link_outlasts_the_cause_that_was_announced_for_it():
-    trunk = Result("inferred.trunk", "fail", ("a",), "The trunk is slow.")
-    slow = replace(SLOW, ends=("a:0",), caused_by=trunk.key)
-    reminder = Result("bandwidth.recorded", "fail", ("a",), "It was slow.", ends=("a:0",))
-    assert messages([trunk, slow], [reminder], [reminder], [FAST])[1:] == [
-        "lab has a fault: It was slow.\nResolved: The trunk is slow.",
+    narrow = Result("pcie.width", "fail", ("a",), "The card has two lanes.")
+    slow = replace(SLOW, ends=("a:0",), caused_by=narrow.key)
+    assert messages([narrow, slow], [WAS_SLOW], [WAS_SLOW], [FAST])[1:] == [
+        "lab has a fault: It was slow.\nResolved: The card has two lanes.",
         None,
         "lab is healthy again: Resolved: It was slow.",
     ]
-    assert messages([replace(slow, caused_by="")], [reminder])[1] is None
+    assert messages([replace(slow, caused_by="")], [WAS_SLOW])[1] is None
 
 
-def test_only_a_load_test_ends_a_warning_of_congestion():
-    drops = Result("congestion", "warn", ("a",), "Drops.")
-    assert messages([drops], [], [FAST], [replace(drops, status="pass")])[1:] == [
+def test_a_slow_link_between_switches_stays_open_until_it_is_measured():
+    trunk = Result("inferred.trunk", "fail", ("a", "b"), "Slow trunk.", ends=("a:0", "b:0"))
+    slow = replace(SLOW, ends=("a:0",), caused_by=trunk.key)
+    assert messages([trunk, slow], [WAS_SLOW], [FAST])[1:] == [
         None,
-        None,
-        "lab is healthy again: Resolved: Drops.",
+        "lab is healthy again: Resolved: Slow trunk.",
     ]
+
+
+@pytest.mark.parametrize("status", ["pass", "info"])
+def test_only_a_load_test_ends_a_warning_of_congestion(status):
+    drops = Result("congestion", "warn", ("a",), "Drops.")
+    better = replace(drops, status=status)
+    assert messages([drops], [], [FAST], [better])[1:] == [None, None, None]
+    assert (
+        messages([drops], [better], load_tested=True)[1] == "lab is healthy again: Resolved: Drops."
+    )
+
+
+def test_an_nccl_test_without_gpus_ends_no_warning():
+    slow = Result("nccl.collective", "warn", ("a",), "Slow.")
+    accepted = replace(slow, status="info", accepted="by ann")
+    assert messages([slow], [replace(slow, status="info")], [accepted])[1:] == [
+        None,
+        "lab is healthy again: Resolved: Slow.",
+    ]
+
+
+@pytest.mark.parametrize("check", ["bandwidth", "latency", "congestion", "nccl.collective"])
+def test_a_measurement_that_failed_resolves_nothing(check):
+    slow = Result(check, "warn", ("a", "b"), "Slow.", ends=("a:0", "b:0"))
+    broken = Result(check, "unknown", ("a",), "Not measured.")
+    assert "Still open: Slow." in messages([slow], [broken], load_tested=True)[1]
