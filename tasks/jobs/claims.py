@@ -71,7 +71,7 @@ def reserved(
 def serving(cluster: Cluster, nodes: Collection[str], person: User | None) -> list[Claim]:
     """Return the claims of other people's models on any of these nodes."""
     live = cluster.deployments.filter(state__in=LIVE).select_related("owner")
-    models = [model for model in live if set(model.nodes) & set(nodes)]
+    models = [model for model in live if model.is_on_any(nodes)]
     return [claim for model in models for claim in of_model(model, person)]
 
 

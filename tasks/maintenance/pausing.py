@@ -81,7 +81,7 @@ def relaunch_paused(run: Run[PausingOutput]) -> None:
             summary = f"{deployment} did not come back (job {job.pk}). {failure}"
             fix = f"Patchbay tries up to {restarts.MAX_RESTARTS} more times, once its nodes answer."
             run.report(Result(RELAUNCH, "fail", nodes, summary, fix))
-            DeploymentHealth.objects.filter(deployment=deployment).update(alerted=True)
+            restarts.health_of(deployment).update(alerted=True)
             alert(deployment, "fail", "did not come back", failure, fix)
 
 

@@ -42,7 +42,7 @@ def effect_on_models(
     """Return what an action on these nodes will do to each model that runs there."""
     results = []
     for model in cluster.deployments.filter(state__in=LIVE).select_related("source").order_by("pk"):
-        if not set(model.nodes) & set(nodes):
+        if not model.is_on_any(nodes):
             continue
         own = tuple(model.nodes)
         stops = f"{model} will be stopped for {action}"

@@ -94,7 +94,7 @@ def bandwidth(request: HttpRequest, status: ClusterStatus) -> Context:
         "shades": matrix.SHADES,
         "job": status.validating or status.failed_measurement,
         "counters": COUNTERS,
-        "switched": any(cable.switch for cable in status.wiring.cables),
+        "switched": bool(status.wiring.switch_cables),
         "agreement": [result for result in status.results if result.check == "lossless.agree"],
         **(_figures(shown) if shown else {}),
     }

@@ -12,6 +12,7 @@ from cluster.nodes.facts import host
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.system import earlyoom, grub, nccl_exports
 from cluster.results import Problem
+from cluster.serving.weights import owner_of
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.host import host_keys, launching, nccl, versions
 from cluster.validation.checks.network import reach
@@ -162,8 +163,7 @@ def _cache_owner(node: NodeFacts, evidence: Evidence, files: Files) -> HostChang
     wide = [folder for folder in folders if SYSTEM_FOLDER.fullmatch(folder)]
     if wide:
         raise refusal(node, f"a cache is a link to {wide[0]}, which may hold more than the cache.")
-    owner = f"{raw.login['uid']}:{raw.login['gid']}"
-    return HostChange(commands=[["chown", "-R", "-h", "--from=0", owner, *folders]])
+    return HostChange(commands=[["chown", "-R", "-h", "--from=0", owner_of(raw), *folders]])
 
 
 def _docker_group(node: NodeFacts, evidence: Evidence, files: Files) -> HostChange:

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from cluster.network.cabling.advice import advise, move
 from cluster.network.ports import States, cabled_without_link, states_of
-from cluster.network.wiring import PORTS, SWITCH, Cable, End, Wiring, nodes_of
+from cluster.network.wiring import SWITCH, Cable, End, Wiring, all_ports, nodes_of
 from cluster.nodes.facts.node import Facts
 from cluster.results import Result
 from cluster.text import listed
@@ -90,7 +90,7 @@ def addressed_port(evidence: Evidence) -> Iterator[Result]:
             f"{move(evidence.wiring, end)}, then reboot {node}."
             " Or keep the wiring, and apply a new network plan."
         )
-        yield finding("fail", [End(node, port) for port in PORTS], summary, fix)
+        yield finding("fail", all_ports([node]), summary, fix)
 
 
 def _subnets(evidence: Evidence, end: End) -> set[IPv4Network]:
@@ -160,7 +160,7 @@ def _gap(evidence: Evidence, recorded: Result) -> Result:
 def _lost_cables(evidence: Evidence) -> Iterator[Cable]:
     """Yield the unrecorded cables without a link, going by the addresses on their ports."""
     wiring = evidence.wiring
-    ports = (End(node, port) for node in evidence.facts for port in PORTS)
+    ports = all_ports(evidence.facts)
     unlinked = [end for end in ports if not wiring.cable_at(end) and not evidence.linked(end)]
     for end in list(unlinked):
         far = next(
@@ -189,7 +189,7 @@ def record_faults(intended: Wiring, seen: Wiring, states: States) -> list[Result
         left = _broken(intended, _swapped(seen, node), nodes)
         if len(left) >= len(broken):
             break
-        ports = [End(node, port) for port in PORTS]
+        ports = all_ports([node])
         held = list(filter(seen.cable_at, ports))
         summary = (
             f"{node}'s cables are in each other's ports."
