@@ -15,7 +15,7 @@ from cluster.models.nodes import Cluster
 from cluster.models.team import Membership, Token
 from cluster.results import Problem
 
-Role = Literal["viewer", "operator", "admin"]
+Role = Literal["viewer", "user", "operator", "admin"]
 Person = User | AnonymousUser
 
 ROLES: tuple[Role, ...] = get_args(Role)

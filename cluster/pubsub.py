@@ -16,6 +16,7 @@ from channels.layers import get_channel_layer
 logger = logging.getLogger(__name__)
 
 PANEL = "panel"  # anything but a job's events has changed
+GATEWAY = "gateway"  # a model was closed to new requests, or opened again
 GROUP = "pubsub"  # each web server joins it once, however many sockets it has
 RETRY_SECONDS = 1
 REJOIN_SECONDS = 30  # a group forgets its members after a day, and when Redis restarts

@@ -8,7 +8,7 @@ from types import ModuleType
 
 FEATURES = (
     *("nodes", "network", "validation", "maintenance", "monitoring", "recipes", "serving"),
-    *("planner", "jobs", "team", "panel"),
+    *("gateway", "planner", "jobs", "team", "panel"),
 )
 
 

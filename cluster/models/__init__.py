@@ -1,6 +1,7 @@
 """The database's models, in one module for each feature. Django finds them through this module."""
 
 from cluster.models import (  # noqa: F401
+    gateway,
     jobs,
     monitoring,
     network,

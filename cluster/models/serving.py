@@ -58,6 +58,14 @@ class Deployment(models.Model):
     uncleared = models.JSONField(
         null=True, blank=True, help_text="Nodes from which its ranks have yet to be removed."
     )
+    replaced_by = models.ForeignKey(
+        Job,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="The launch that takes its nodes.",
+    )
     created_at = models.DateTimeField(auto_now_add=True)
     ended_at = models.DateTimeField(null=True, blank=True)
 
@@ -147,6 +155,7 @@ class DeploymentHealth(models.Model):
     served_as = models.CharField(
         max_length=255, blank=True, help_text="The name that requests must give."
     )
+    listed = models.JSONField(default=list, help_text="The entries of its /v1/models.")
     boots = models.JSONField(default=dict, help_text="By node, the boot in which its rank ran.")
     gauges = models.JSONField(default=dict)
     away = models.JSONField(default=list, help_text="Its nodes that do not answer.")
@@ -175,6 +184,45 @@ class DeploymentHealth(models.Model):
 
     def __str__(self) -> str:
         return f"health of {self.deployment}"
+
+
+class Traffic(models.Model):
+    """What the gateway and jobs tell each other about a model's requests."""
+
+    deployment = models.OneToOneField(Deployment, models.CASCADE, related_name="traffic")
+    used_at = models.DateTimeField(
+        null=True, blank=True, help_text="When the gateway last had a request running there."
+    )
+    closed_by = models.ForeignKey(
+        Job,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="It gets no new request while this job runs.",
+    )
+    closed_at = models.DateTimeField(null=True, blank=True)
+    running = models.PositiveIntegerField(default=0, help_text="Requests, since it was closed.")
+    reported_at = models.DateTimeField(
+        null=True, blank=True, help_text="When the gateway counted those."
+    )
+
+    def __str__(self) -> str:
+        return f"traffic of {self.deployment}"
+
+
+class Demand(models.Model):
+    """Requests at the gateway for a model that loads on request, and is not running."""
+
+    deployment = models.OneToOneField(
+        Deployment, models.CASCADE, related_name="demand", help_text="Its last one."
+    )
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+    obstacle = models.TextField(blank=True, help_text="Why it is not being loaded, for callers.")
+
+    def __str__(self) -> str:
+        return f"demand for {self.deployment}"
 
 
 class Source(Contents):

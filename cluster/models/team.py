@@ -23,6 +23,7 @@ def digest(secret: str) -> str:
 
 class Roles(models.TextChoices):
     VIEWER = "viewer"
+    USER = "user"  # a viewer who may also use the models, through the gateway
     OPERATOR = "operator"
     ADMIN = "admin"
 
@@ -60,6 +61,13 @@ class Token(models.Model):
         null=True, blank=True, help_text="Only the data folder's own token has none."
     )
     used_at = models.DateTimeField(null=True, blank=True)
+    inference = models.BooleanField(db_default=False, help_text="It reaches only the gateway.")
+    max_requests = models.PositiveIntegerField(
+        null=True, blank=True, help_text="At the gateway, at once."
+    )
+    daily_tokens = models.PositiveBigIntegerField(
+        null=True, blank=True, help_text="At the gateway: prompts and answers, in a day of UTC."
+    )
 
     class Meta:
         ordering = ["-id"]

@@ -19,12 +19,13 @@ def when_ready(run: Run, deployment: Deployment) -> None:
     health = restarts.health_of(deployment)
     with run.shielded():
         boots, _ = run.attempt("", boot_of, deployments.nodes_of(run, deployment))
+        names: dict[str, object] = {}
+        with suppress(Problem):
+            names = Endpoint.of(deployment, run).names()
         with transaction.atomic():
             deployments.set_state(deployment, Deployment.State.READY)
             restarts.start_watching(deployment)
-            health.update(boots=boots)
-        with suppress(Problem):
-            health.update(served_as=Endpoint.of(deployment, run).served_name()[:255])
+            health.update(boots=boots, **names)
         run.report(*rdma_proof.prove(run, deployment))
         deployments.restore_cache_owner(run, deployment)
 

@@ -32,6 +32,7 @@ def _generated(reply: Any) -> object:
     return choice.get("finish_reason") != "error" and (text or reply["usage"]["completion_tokens"])
 
 
+MAX_LISTED = 100  # names of one server, which has one for each adapter
 _QUESTION = "What is the capital of France?"
 GENERATING = (
     Probe(
@@ -64,8 +65,19 @@ def is_not_offered(status: int) -> bool:
     return status in (400, 404, 405, 422, 501)
 
 
+def listed_models(text: str) -> list[dict[str, Any]]:
+    """Return each model's name, and its context's length if given, from `/v1/models`."""
+    with suppress(ValueError, LookupError, TypeError, AttributeError):
+        return [_listed(entry) for entry in json.loads(text)["data"][:MAX_LISTED]]
+    return []
+
+
+def _listed(entry: dict[str, Any]) -> dict[str, Any]:
+    name = {"id": str(entry["id"])[:255].replace("\0", "")}
+    length = entry.get("max_model_len")
+    return name | {"max_model_len": length} if isinstance(length, int) else name
+
+
 def served_name(text: str) -> str:
     """Return the model's name from the answer of `/v1/models`."""
-    with suppress(ValueError, LookupError, TypeError):
-        return str(json.loads(text)["data"][0]["id"])
-    return ""
+    return next((entry["id"] for entry in listed_models(text)), "")

@@ -48,6 +48,11 @@ class Endpoint:
     def served_name(self) -> str:
         return probes.served_name(self.http("/v1/models")[1])
 
+    def names(self) -> dict[str, object]:
+        """Return the names that it serves, as the fields of a `DeploymentHealth`."""
+        text = self.http("/v1/models")[1]
+        return {"served_as": probes.served_name(text), "listed": probes.listed_models(text)}
+
     def ask(self, seconds: float = FIRST_ANSWER_SECONDS) -> Answer:
         status, text = self.http("/v1/models")
         if status in (401, 403):

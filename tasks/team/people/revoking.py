@@ -31,7 +31,9 @@ def revoke_beyond_roles(by: By, person: User) -> None:
     """Remove all that the person's present roles would not allow them to make."""
     # Read it afresh, without the roles or the token that this request began with.
     person = User.objects.get(pk=person.pk)
-    visible, operated, administered = (access.clusters_of(person, role) for role in access.ROLES)
+    visible = access.clusters_of(person, "viewer")
+    operated = access.clusters_of(person, "operator")
+    administered = access.clusters_of(person, "admin")
     tokens.destroy(by, person.tokens.exclude(cluster=None).exclude(cluster__in=visible))
     invited = Invitation.objects.exclude(pk__in=invitations.working())
     _delete_links(by, person, invited, StatusLink.objects.exclude(cluster__in=administered))

@@ -1,0 +1,1 @@
+"""The gateway's rules: reading requests, choosing a copy, counting tokens and wording errors."""

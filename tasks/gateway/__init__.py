@@ -1,0 +1,1 @@
+"""What the gateway stores and reads: aliases, keys, usage, and the way to each model."""

@@ -1,0 +1,1 @@
+"""Changes which model runs: draining, replacing, schedules and loading on request."""
