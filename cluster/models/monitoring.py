@@ -1,9 +1,10 @@
 """Models for the watcher's state, schedules, and where alerts go."""
 
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from cluster.models.jobs import Worker
+from cluster.models.jobs import Job, Worker
 from cluster.models.nodes import Cluster, Node
 from cluster.monitoring.staleness import Reason
 from cluster.monitoring.timetable import Timetable
@@ -56,6 +57,8 @@ class Vitals(models.Model):
 
 
 class Schedule(models.Model):
+    """A validation or, if it has a recipe, a launch that replaces what holds its nodes."""
+
     cluster = models.ForeignKey(Cluster, models.CASCADE, related_name="schedules")
     full = models.BooleanField(default=False)
     every = models.CharField(max_length=8)
@@ -64,10 +67,29 @@ class Schedule(models.Model):
     zone = models.CharField(max_length=64)
     due_at = models.DateTimeField()
 
+    recipe = models.CharField(max_length=128, blank=True)
+    nodes = models.JSONField(default=list, blank=True)
+    overrides = models.JSONField(default=dict, blank=True)
+    restart = models.BooleanField(default=False)
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text="For whom it launches.",
+    )
+    job = models.ForeignKey(
+        Job, models.SET_NULL, null=True, blank=True, related_name="+", help_text="Its last launch."
+    )
+    outcome = models.TextField(blank=True, help_text="Of its last time; empty while that runs.")
+
     class Meta:
         ordering = ["id"]
 
     def __str__(self) -> str:
+        if self.recipe:
+            return f"Launch {self.recipe} {self.timetable}"
         return f"{'Full' if self.full else 'Quick'} validation {self.timetable}"
 
     @property

@@ -66,7 +66,12 @@ class Deployment(models.Model):
         related_name="+",
         help_text="The launch that takes its nodes.",
     )
+    pinned = models.BooleanField(default=False, help_text="Nothing automatic stops it.")
+    load_on_request = models.BooleanField(default=False, help_text="As its recipe said.")
+    idle_minutes = models.FloatField(null=True, blank=True, help_text="As its recipe said.")
+    standby = models.BooleanField(default=False, help_text="It is unloaded; a request loads it.")
     created_at = models.DateTimeField(auto_now_add=True)
+    ready_at = models.DateTimeField(null=True, blank=True)
     ended_at = models.DateTimeField(null=True, blank=True)
 
     class Meta:
@@ -74,7 +79,8 @@ class Deployment(models.Model):
         indexes = [
             models.Index(
                 fields=["cluster"], condition=models.Q(uncleared__isnull=False), name="uncleared"
-            )
+            ),
+            models.Index(fields=["cluster"], condition=models.Q(standby=True), name="standby"),
         ]
 
     def __str__(self) -> str:
@@ -166,6 +172,9 @@ class DeploymentHealth(models.Model):
     )
     fresh_until = models.DateTimeField(
         null=True, blank=True, help_text="When that look is too old to rely on."
+    )
+    used_at = models.DateTimeField(
+        null=True, blank=True, help_text="When its engine was last seen to work for somebody."
     )
     alerted = models.BooleanField(
         default=False, help_text="People were told that it is unreachable."
