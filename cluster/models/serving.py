@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from cluster import vault
 from cluster.models.jobs import Job
-from cluster.models.nodes import Cluster
+from cluster.models.nodes import Cluster, Node
 from cluster.models.recipes import Contents
 from cluster.results import Problem
 from cluster.serving.bench.figures import Figure
@@ -66,6 +66,9 @@ class Deployment(models.Model):
         related_name="+",
         help_text="The launch that takes its nodes.",
     )
+    adoption = models.JSONField(
+        null=True, blank=True, help_text="What started it, if Patchbay did not. See `Adoption`."
+    )
     pinned = models.BooleanField(default=False, help_text="Nothing automatic stops it.")
     load_on_request = models.BooleanField(default=False, help_text="As its recipe said.")
     idle_minutes = models.FloatField(null=True, blank=True, help_text="As its recipe said.")
@@ -96,6 +99,16 @@ class Deployment(models.Model):
 
     def is_on_any(self, nodes: Iterable[str]) -> bool:
         return not set(self.nodes).isdisjoint(nodes)
+
+    @property
+    def adopted(self) -> bool:
+        return self.adoption is not None
+
+    def why_no_relaunch(self, after_reboot: bool = False) -> str:
+        """Return a sentence on why it cannot be started again as it ran, or nothing if it can."""
+        if self.adoption is None:
+            return "" if hasattr(self, "source") else "Its recipe is no longer stored."
+        return str(self.adoption["no_start_after_reboot" if after_reboot else "no_start"])
 
     @property
     def condition(self) -> str:
@@ -232,6 +245,17 @@ class Demand(models.Model):
 
     def __str__(self) -> str:
         return f"demand for {self.deployment}"
+
+
+class Sighting(models.Model):
+    """The engines that were last seen on a node, and that Patchbay did not start."""
+
+    node = models.OneToOneField(Node, models.CASCADE, related_name="sighting")
+    processes = models.JSONField(default=list, help_text="With secrets masked.")
+    at = models.DateTimeField(help_text="When the look began.")
+
+    def __str__(self) -> str:
+        return f"engines on {self.node}"
 
 
 class Source(Contents):
