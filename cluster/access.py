@@ -1,8 +1,8 @@
 """Decides who may do what. No other module does.
 
 A role is held on a cluster, and the panel's admins hold every role on all of them. With no cluster
-named, `viewer` is any account, `operator` is an operator of some cluster, and `admin` is an admin
-of the panel.
+named, `viewer` is any account, `user` and `operator` are those roles on some cluster, and `admin`
+is an admin of the panel.
 """
 
 from typing import Any, Literal, cast, get_args
@@ -80,7 +80,7 @@ def _holds(user: Person, role: Role, cluster: Cluster | None) -> bool:
         return user.is_active
     if cluster:
         return covers(_roles(user).get(cluster.pk), role)
-    if role == "operator":
+    if role in ("user", "operator"):
         return any(covers(held, role) for held in _roles(user).values())
     return role == "viewer"
 

@@ -29,6 +29,7 @@ COMMANDS = {
     "web.serving.cli.deployments": "launch relaunch stop logs",
     "web.serving.cli.storage": "download storage",
     "web.serving.cli.benchmarks": "bench benchmarks",
+    "web.gateway.cli": "alias",
     "web.planner.cli.plans": "plan planned export import",
     "web.team.cli.people": "invite invitation people reset-password",
     "web.team.cli.access": "session token status-link",

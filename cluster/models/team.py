@@ -88,6 +88,15 @@ class Token(models.Model):
     def expired(self) -> bool:
         return bool(self.expires_at and self.expires_at <= timezone.now())
 
+    @property
+    def reaches_gateway(self) -> bool:
+        return self.role != Roles.VIEWER
+
+    @property
+    def binds_owner(self) -> bool:
+        """Say whether it has a limit that its owner cannot lift."""
+        return bool(self.max_requests or self.daily_tokens) and not self.user.is_superuser
+
 
 class Invitation(models.Model):
     """A link that works once. It makes a panel admin, or gives `role` on each of `clusters`."""

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 ACTIONS = {
+    "alias.remove": "Removed an alias",
+    "alias.set": "Pointed an alias to a model",
     "backup.create": "Made a backup",
     "backup.restore": "Restored a backup",
     "baseline.choose": "Chose a baseline",
@@ -70,8 +72,9 @@ ACTIONS = {
     "switch.plug": "Recorded where a switch port leads",
     "switch.remove": "Removed a switch",
     "switch.unplug": "Forgot where a switch port leads",
-    "token.create": "Made an API token",
-    "token.revoke": "Revoked an API token",
+    "token.create": "Made an API token or a personal key",
+    "token.limit": "Changed the limits of a key",
+    "token.revoke": "Revoked an API token or a personal key",
     "vault.rotate": "Replaced the key that encrypts secrets",
     "warning.accept": "Accepted a warning",
     "warning.revoke": "Stopped accepting a warning",
@@ -83,6 +86,7 @@ LABELS = {
     "all_pairs": "Test every pair",
     "by": "Logged in with",
     "clean": "Clean up",
+    "daily_tokens": "Tokens a day",
     "deployment": "Model number",
     "dry_run": "Preview only",
     "enabled": "On",
@@ -92,7 +96,9 @@ LABELS = {
     "full": "Test bandwidth",
     "given in secret": "Secrets given",
     "id": "Number",
+    "inference": "Only for the gateway",
     "load": "Test under load",
+    "max_requests": "Requests at once",
     "mtu": "MTU",
     "overrides": "Setting",
     "preview": "Previewed in job",

@@ -7,8 +7,9 @@ The least role is one of:
 open           no login
 account        any account
 own-account    any account, but no token that has limits
-viewer, operator, admin
+viewer, user, operator, admin
                that role on the cluster that the route is about
+some-user      a user of any cluster
 some-operator  an operator of any cluster
 panel          an admin of the panel
 """
@@ -22,7 +23,7 @@ from urllib.parse import urlencode
 
 from django.urls import URLResolver, get_resolver
 
-ON_A_CLUSTER = ("viewer", "operator", "admin")
+ON_A_CLUSTER = ("viewer", "user", "operator", "admin")
 SAMPLES = {
     **dict.fromkeys(("name", "cluster", "recipe"), "lab"),
     "node": "spark1",

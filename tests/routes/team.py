@@ -92,6 +92,9 @@ ROUTES = [
     Route("POST /api/v1/people/<username>/password-reset", "panel", at=GUEST),
     Route("POST /people/<pk>/revoke-access", "panel", at=GUEST),
     Route("POST /api/v1/people/<username>/revoke-access", "panel", at=GUEST),
+    Route("POST /account/add-key", "some-user", body={"name": "laptop"}),
+    Route("POST /account/tokens/<pk>/limit", "panel", body={"max_requests": 2}, at={"pk": 900}),
+    Route("PATCH /api/v1/tokens/<token>", "panel", body={"max_requests": 2}, at={"token": 900}),
     # Of somebody else's token. Anybody may revoke their own.
     Route("POST /account/tokens/<pk>/revoke", "panel", at={"pk": 900}),
     Route("DELETE /api/v1/tokens/<token>", "panel", at={"token": 900}),
@@ -103,6 +106,8 @@ def furnish(cluster):
     text = cluster.description[:100]
     cluster.memberships.create(user=guest, role="viewer")
     Token.objects.create(pk=900, user=guest, name=text, digest="guest", expires_at=later)
+    key = {"inference": True, "role": "user", "max_requests": 1, "daily_tokens": 1000}
+    Token.objects.create(pk=901, user=guest, name=text, digest="key", expires_at=later, **key)
     Invitation.objects.create(
         pk=1, digest=digest("known"), note=text, expires_at=later
     ).clusters.add(cluster)

@@ -31,22 +31,25 @@ from web.jobs import consumers
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 ACCOUNT = {"open", "account", "own-account"}
-OPERATOR = ACCOUNT | {"viewer", "operator", "some-operator"}
+USER = {"viewer", "user", "some-user"}
+OPERATOR = ACCOUNT | USER | {"operator", "some-operator"}
 TOKEN = {"open", "account"}
 # What each caller may use. The outsider is the admin of another cluster. Every token is a panel
 # admin's.
 MAY = {
     "stranger": {"open"},
     "newcomer": ACCOUNT,
-    "outsider": ACCOUNT | {"some-operator"},
+    "outsider": ACCOUNT | {"some-user", "some-operator"},
     "viewer": ACCOUNT | {"viewer"},
+    "user": ACCOUNT | USER,
     "operator": OPERATOR,
     "admin": OPERATOR | {"admin"},
     "panel": OPERATOR | {"admin", "panel"},
     "expired token": {"open"},
     "viewer token": TOKEN | {"viewer"},
-    "operator token": TOKEN | {"viewer", "operator", "some-operator"},
-    "lab token": TOKEN | {"viewer", "operator", "admin"},
+    "inference token": {"open"},
+    "operator token": TOKEN | USER | {"operator", "some-operator"},
+    "lab token": TOKEN | {"viewer", "user", "operator", "admin"},
     "elsewhere token": TOKEN,
 }
 SEES_ALL = ("panel", "viewer token", "operator token")
@@ -94,6 +97,7 @@ def admit_callers():
         headers[name] = {"Cookie": client.cookies.output(attrs=(), header="", sep=";").strip()}
     scopes = {
         "expired": {"expires_at": timezone.now()},
+        "inference": {"inference": True, "role": "user"},
         **{role: {"role": role} for role in ("viewer", "operator")},
         **{cluster.name: {"cluster": cluster} for cluster in (lab, elsewhere)},
     }
@@ -185,7 +189,11 @@ def faults(who, route, answer, text, writes):
     else:
         hidden = route.least in routes.ON_A_CLUSTER and "viewer" not in MAY[who]
         refusals = (404,) if hidden else (403, 404)
-        if not (sent_to_log_in(answer) if MAY[who] == {"open"} else status in refusals):
+        if who == "inference token":
+            refused = status == 403 and "personal key" in text
+        else:
+            refused = sent_to_log_in(answer) if MAY[who] == {"open"} else status in refusals
+        if not refused:
             yield f"got {status}"
         if writes:
             yield f"was refused, but wrote to {sorted(writes)}"
@@ -307,6 +315,7 @@ def test_every_socket(panel):
     headers = {"stranger": {}} | {who: person.headers for who, person in people.items()}
     headers |= {
         "viewer token": crowd.token(panel),
+        "inference token": crowd.token(panel, inference=True),
         "elsewhere token": crowd.token(panel, cluster="elsewhere"),
     }
     for pattern, least in SOCKETS.items():

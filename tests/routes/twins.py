@@ -110,6 +110,8 @@ TWINS = {
     "sessions-end": "DELETE /me/sessions",
     "password": "POST /me/password",
     "token-add": "POST /tokens",
+    "key-add": "POST /tokens",
+    "token-limit": "PATCH /tokens/{token}",
     "token-revoke": "DELETE /tokens/{token}",
     "sso-disconnect": "DELETE /me/sign-on",
     # Sharing

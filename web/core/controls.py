@@ -11,12 +11,16 @@ from cluster.models.recipes import Recipe
 from tasks.jobs import registry
 
 # The routes that each role may post to. Any other route is an operator's.
-# `proposer` is an operator of some cluster, and `panel` an admin of the whole panel.
+# `caller` is a user of some cluster, `proposer` an operator of some cluster, and `panel` an admin
+# of the whole panel.
 _ROUTES = {
     "account": (
         "explain-text token-add token-revoke sso-disconnect session-end sessions-end notice-dismiss"
     ),
-    "proposer": "catalogue-add recipe-add recipe-import-look recipe-import-take",
+    "caller": "key-add",
+    "proposer": (
+        "catalogue-add recipe-add recipe-import-look recipe-import-take alias-set alias-remove"
+    ),
     "editor": (
         "recipe-save recipe-delete recipe-fetch recipe-restore recipe-files-add recipe-file-remove"
     ),
@@ -27,12 +31,13 @@ _ROUTES = {
     "panel": (
         "cluster-add node-accept-key recipe-approve catalogue-launch secret-set secret-delete"
         " destination-add destination-test destination-remove invite person-edit person-reset"
-        " person-revoke"
+        " person-revoke token-limit"
     ),
 }
 NEEDS = {route: need for need, routes in _ROUTES.items() for route in routes.split()}
 _ON_THE_PANEL: dict[str, access.Role] = {
     "account": "viewer",
+    "caller": "user",
     "proposer": "operator",
     "panel": "admin",
 }

@@ -12,6 +12,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django_htmx.http import HttpResponseClientRedirect
 from servestatic.middleware import ServeStaticMiddleware
 
+from web.core.api.guard import refuse_personal_key
+
 API_PREFIX = "api/v1/"
 CONTENT_POLICY = (
     "default-src 'self'; base-uri 'none'; object-src 'none'; frame-src 'none'; worker-src 'none'; "
@@ -50,7 +52,7 @@ class LoginRequired(LoginRequiredMiddleware):
         if refusal and is_htmx(request):  # or the login form would land inside the page
             page = urlsplit(request.headers.get("HX-Current-URL", "/")).path
             return HttpResponseClientRedirect(redirect_to_login(page).url, status=401)
-        return refusal
+        return refusal and (refuse_personal_key(request) or refusal)
 
 
 def page_headers(get_response: Respond) -> Respond:

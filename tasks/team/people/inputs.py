@@ -12,7 +12,7 @@ def role(text: str) -> access.Role:
         if known == tidy(text).strip().lower():
             return known
     summary = f"“{text[:40]}” is not a role."
-    raise Problem("account.role", summary, "Choose viewer, operator or admin.")
+    raise Problem("account.role", summary, "Choose viewer, user, operator or admin.")
 
 
 def label(text: str) -> str:

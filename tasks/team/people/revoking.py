@@ -5,6 +5,7 @@ Each function runs in that change's transaction. It deletes, so a role given bac
 
 from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from cluster import access
 from cluster.models.jobs import Job
@@ -35,6 +36,10 @@ def revoke_beyond_roles(by: By, person: User) -> None:
     operated = access.clusters_of(person, "operator")
     administered = access.clusters_of(person, "admin")
     tokens.destroy(by, person.tokens.exclude(cluster=None).exclude(cluster__in=visible))
+    keys = person.tokens.filter(inference=True, expires_at__gt=timezone.now())
+    if access.may(person, "user"):
+        keys = keys.exclude(cluster=None).exclude(cluster__in=access.clusters_of(person, "user"))
+    tokens.destroy(by, keys)
     invited = Invitation.objects.exclude(pk__in=invitations.working())
     _delete_links(by, person, invited, StatusLink.objects.exclude(cluster__in=administered))
     if not access.may(person, "admin"):

@@ -1,4 +1,4 @@
-"""Makes, checks and revokes API tokens.
+"""Makes, checks and revokes API tokens, and the personal keys that reach only the gateway.
 
 A token is shown once, expires, and never does more than its owner may do at that moment.
 """
@@ -18,12 +18,13 @@ from cluster.models.nodes import Cluster
 from cluster.models.team import Invitation, PasswordReset, StatusLink, Token, digest
 from cluster.results import Problem
 from tasks.team import unstarted_jobs
-from tasks.team.people import inputs
+from tasks.team.people import inputs, key_limits
 
 PREFIX = "pbt_"  # so that a scanner can recognise one that has leaked
 DEFAULT_DAYS, MAX_DAYS = 90, 730
 MAX_TOKENS = 50  # a person
 USE_NOTED_EVERY = timedelta(minutes=5)
+LINKS: Any = (Invitation, PasswordReset, StatusLink)  # what a token can make, besides tokens
 
 
 def require_own_account(user: access.Person) -> User:
@@ -56,14 +57,26 @@ def expiry(user: access.Person | None, life: timedelta) -> datetime:
 
 
 def create(
-    user: access.Person, name: str, role: str, cluster: Cluster | None, days: int
+    user: access.Person,
+    name: str,
+    role: str | None,
+    cluster: Cluster | None,
+    days: int,
+    inference: bool = False,
 ) -> tuple[Token, str]:
+    """Make a token, or with `inference` a personal key. Return it with its secret."""
     owner = require_own_account(user)
-    access.require(user, "viewer", cluster)
+    least: access.Role = "user" if inference else "viewer"
+    access.require(user, least, cluster)
+    role = inputs.role(role or least)
+    if inference and role != least:
+        summary = "A personal key reaches only the gateway, so it takes no other role than user."
+        raise Problem("token.role", summary, "Leave the role out.")
     name = inputs.label(name)
     if not name:
         summary = "A token needs a name."
-        fix = "Name it after what will use it, such as prometheus."
+        example = "laptop" if inference else "prometheus"
+        fix = f"Name it after what will use it, such as {example}."
         raise Problem("token.name", summary, fix)
     if not 1 <= days <= MAX_DAYS:
         summary = f"A token lasts from 1 to {MAX_DAYS} days."
@@ -72,15 +85,23 @@ def create(
         summary = f"A person holds at most {MAX_TOKENS} tokens."
         raise Problem("token.count", summary, "Revoke one first.")
     secret = PREFIX + secrets.token_urlsafe(32)
+    token = Token(
+        user=owner,
+        name=name,
+        digest=digest(secret),
+        role=role,
+        inference=inference,
+        cluster=cluster,
+        parent=access.token_of(user),
+        created_at=timezone.now(),
+        expires_at=expiry(user, timedelta(days=days)),
+    )
     with transaction.atomic():
-        token = owner.tokens.create(
-            name=name,
-            digest=digest(secret),
-            role=inputs.role(role),
-            cluster=cluster,
-            parent=access.token_of(user),
-            expires_at=expiry(user, timedelta(days=days)),
-        )
+        old = key_limits.predecessor_of(token)
+        if old:
+            token.pk = old.pk
+            token.max_requests, token.daily_tokens = old.max_requests, old.daily_tokens
+        token.save()
         audit.record(user, "token.create", token, after=_described(token))
     return token, secret
 
@@ -95,7 +116,7 @@ def revoke(user: access.Person, token: Token) -> None:
 def destroy(by: access.Person | str, chosen: QuerySet[Token]) -> None:
     """Revoke tokens, with the tokens and links that they made and their waiting jobs.
 
-    It checks no role.
+    It checks no role. A token that has a limit stays in the list, expired, to hand the limit on.
     """
     family: dict[int, Token] = {}
     generation = list(chosen)
@@ -106,17 +127,28 @@ def destroy(by: access.Person | str, chosen: QuerySet[Token]) -> None:
         by, unstarted_jobs.jobs().filter(token__in=family), "the token that started it was revoked"
     )
     for token in family.values():
-        kinds: Any = Invitation, PasswordReset, StatusLink
-        links = [str(link) for kind in kinds for link in kind.objects.filter(token=token)]
+        links = [str(link) for kind in LINKS for link in kind.objects.filter(token=token)]
         before = _described(token) | ({"links": links} if links else {})
         audit.record(by, "token.revoke", token, before=before)
-    Token.objects.filter(pk__in=family).delete()
+        if token.binds_owner:
+            _end_but_keep(token)
+    ended = [pk for pk, token in family.items() if not token.binds_owner]
+    Token.objects.filter(pk__in=ended).delete()
+
+
+def _end_but_keep(token: Token) -> None:
+    for kind in LINKS:
+        kind.objects.filter(token=token).delete()
+    token.digest = digest(secrets.token_urlsafe(32))
+    token.expires_at = timezone.now()
+    token.parent = token.cluster = None  # or deleting either would delete it
+    token.save()
 
 
 def holder_of(secret: str) -> User | None:
+    """Return whose API token this is. A personal key is nobody's login."""
     now = timezone.now()
-    current = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=now), user__is_active=True)
-    token = current.select_related("user").filter(digest=digest(secret)).first()
+    token = _working(secret).filter(inference=False).select_related("user").first()
     if token is None:
         return None
     if token.expires_at and (token.used_at is None or now - token.used_at > USE_NOTED_EVERY):
@@ -125,10 +157,21 @@ def holder_of(secret: str) -> User | None:
     return token.as_caller()
 
 
+def is_personal_key(secret: str) -> bool:
+    return _working(secret).filter(inference=True).exists()
+
+
+def _working(secret: str) -> QuerySet[Token]:
+    unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
+    return Token.objects.filter(unexpired, user__is_active=True, digest=digest(secret))
+
+
 def _described(token: Token) -> dict[str, object]:
+    at_gateway = {"inference": token.inference, **key_limits.limits_of(token)}
     return {
         "owner": token.user.username,
         "role": token.role,
         "cluster": token.cluster and token.cluster.name,
         "expires_at": token.expires_at and token.expires_at.isoformat(timespec="seconds"),
+        **{name: value for name, value in at_gateway.items() if value},
     }

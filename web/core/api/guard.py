@@ -69,10 +69,25 @@ def _guarded(view: View) -> View:
 
 def bearer_of(authorization: str) -> access.Person | None:
     """Return whose token an Authorization header holds, or None if it holds no bearer token."""
-    scheme, _, secret = authorization.partition(" ")
-    if scheme.lower() != "bearer":
+    secret = _secret_in(authorization)
+    if secret is None:
         return None
-    return tokens.holder_of(secret.strip()) or AnonymousUser()
+    return tokens.holder_of(secret) or AnonymousUser()
+
+
+def _secret_in(authorization: str) -> str | None:
+    scheme, _, secret = authorization.partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
+def refuse_personal_key(request: HttpRequest) -> HttpResponse | None:
+    """Return a refusal if the request holds a key that is only for the gateway."""
+    secret = _secret_in(request.headers.get("Authorization", ""))
+    if not secret or not tokens.is_personal_key(secret):
+        return None
+    summary = "This is a personal key, which reaches only the models under /v1."
+    fix = "Use the address on the Connect page. For anything else, make an API token under Account."
+    return refusal(403, Problem("access.scope", summary, fix))
 
 
 def refuse_anonymous(request: HttpRequest) -> HttpResponse | None:
@@ -81,6 +96,9 @@ def refuse_anonymous(request: HttpRequest) -> HttpResponse | None:
     request.user = bearer or request.user
     if request.user.is_authenticated:
         return None
+    response = refuse_personal_key(request)
+    if response:
+        return response
     summary = "This needs a login."
     if bearer:
         summary = "The panel does not know this token: it may have expired or been revoked."

@@ -13,6 +13,7 @@ from cluster.models import team
 from tasks.team.people import (
     accounts,
     invitations,
+    key_limits,
     passwords,
     roles,
     sessions,
@@ -71,6 +72,9 @@ class Token(Schema):
     expires_at: datetime | None
     expired: bool
     used_at: datetime | None
+    inference: bool
+    max_requests: int | None
+    daily_tokens: int | None
 
 
 class CreatedToken(Token):
@@ -125,11 +129,19 @@ class NewInvitation(Body):
 
 class NewToken(Body):
     name: str
-    role: access.Role = Field(
-        "viewer", description="The most that it may do. It never does more than its owner."
+    role: access.Role | None = Field(
+        None, description="The most that it may do, within its owner's roles. By default, viewer."
     )
+    inference: bool = Field(False, description="A personal key: it reaches /v1 and nothing else.")
     cluster: str | None = Field(None, description="The one cluster that it may reach.")
     days: int = tokens.DEFAULT_DAYS
+
+
+class TokenLimits(Body):
+    """Its limits at the gateway. Null lifts one, and what is left out stays as it is."""
+
+    max_requests: int | None = Field(None, description="At once.")
+    daily_tokens: int | None = Field(None, description="Prompts and answers, in a day of UTC.")
 
 
 class NewStatusLink(Body):
@@ -251,7 +263,7 @@ def revoke_invitation(request: HttpRequest, invitation: int) -> None:
 
 @router.get("/tokens", response=list_of("tokens", Token))
 def list_tokens(request: HttpRequest, page: Query[Page]) -> Json:
-    """List your tokens. A panel admin gets everybody's."""
+    """List your tokens and personal keys. A panel admin gets everybody's."""
     return page.of("tokens", tokens.visible_to(request.user))
 
 
@@ -259,8 +271,19 @@ def list_tokens(request: HttpRequest, page: Query[Page]) -> Json:
 def create_token(request: HttpRequest, body: NewToken) -> Status[object]:
     """Make a token. Only this answer holds its secret. It ends with the token that made it."""
     cluster = lookup.cluster(request, body.cluster) if body.cluster else None
-    row, secret = tokens.create(request.user, body.name, body.role, cluster, body.days)
+    row, secret = tokens.create(
+        request.user, body.name, body.role, cluster, body.days, body.inference
+    )
     return Status(201, with_fields(row, secret=secret))
+
+
+@router.patch("/tokens/{token}", response=Token)
+def limit_token(request: HttpRequest, token: int, body: TokenLimits) -> team.Token:
+    """Set or lift a key's limits at the gateway. It needs a panel admin."""
+    row = lookup.numbered(tokens.visible_to(request.user), "token", token)
+    limits = key_limits.limits_of(row) | body.model_dump(exclude_unset=True)
+    key_limits.set_limits(request.user, row, **limits)
+    return row
 
 
 @router.delete("/tokens/{token}", response={204: None})

@@ -1,15 +1,16 @@
 """The commands for browser sessions, API tokens and status links."""
 
-from click import Choice, argument, option
+from click import BadParameter, Choice, UsageError, argument, option
 
+from cluster.text import counted
 from web.core.cli import report, text
 from web.core.cli.client import Client
-from web.core.cli.commands import ID, Group, cluster_argument
+from web.core.cli.commands import ID, Group, cluster_argument, flag
 from web.core.cli.report import Output, Report, Row
 from web.team.cli.people import ROLES
 
 session = Group("session", help="List and end your sessions in browsers.")
-token = Group("token", help="Create, list and revoke API tokens.")
+token = Group("token", help="Create, list, limit and revoke API tokens and personal keys.")
 status_link = Group("status-link", help="Create, list and revoke read-only status links.")
 
 
@@ -38,7 +39,8 @@ def end_session(id: str) -> Report:
 
 @token.command("create")
 @argument("name")
-@option("--role", type=Choice(ROLES), default="viewer", show_default=True, help="Its highest role.")
+@option("--role", type=Choice(ROLES), help="Its highest role. By default, viewer.")
+@flag("--inference", help="Make a personal key, which reaches /v1 and nothing else.")
 @option("--cluster", help="The one cluster that it may reach.")
 @option("--days", metavar="N", default=90, show_default=True, help="How long it lasts.")
 def create_token(**body: object) -> Report:
@@ -57,6 +59,26 @@ def list_tokens() -> Report:
     return report.of_notes("token", notes, tokens=rows)
 
 
+def _limit(word: str) -> str:
+    digits = word.replace(",", "").replace("_", "").strip().lower()
+    if digits != "none" and not (digits.isdecimal() and len(digits) < 20):
+        raise BadParameter(f"“{word}” is neither a whole number nor none.")
+    return digits
+
+
+@token.command("limit")
+@argument("id", type=ID)
+@option("--max-requests", metavar="N|none", type=_limit, help="Its requests at once.")
+@option("--daily-tokens", metavar="N|none", type=_limit, help="Its tokens in a day of UTC.")
+def limit_token(id: int, **limits: str | None) -> Report:
+    """Set or lift a key's limits at the gateway."""
+    body = {name: None if word == "none" else int(word) for name, word in limits.items() if word}
+    if not body:
+        raise UsageError("give --max-requests, --daily-tokens or both.")
+    row = Client().call("PATCH", "tokens", id, body=body)
+    return report.of_notes("token", [_describe_token(row)], token=row)
+
+
 @token.command("revoke")
 @argument("id", type=ID)
 def revoke_token(id: int) -> Report:
@@ -66,9 +88,18 @@ def revoke_token(id: int) -> Report:
 
 
 def _describe_token(row: Row) -> str:
-    scope = f"up to {row['role']} of {row['cluster'] or 'any cluster'}"
+    reach = "only the models" if row["inference"] else f"up to {row['role']}"
     ends = "expired on" if row["expired"] else "until"
-    return f"{row['id']}: {row['name']} ({row['owner']}), {scope}, {ends} {row['expires_at'][:10]}"
+    parts = [
+        f"{row['id']}: {row['name']} ({row['owner']})",
+        f"{reach} of {row['cluster'] or 'any cluster'}",
+        f"{ends} {row['expires_at'][:10]}",
+    ]
+    if row["max_requests"]:
+        parts.append(f"{counted(row['max_requests'], 'request')} at once")
+    if row["daily_tokens"]:
+        parts.append(f"{row['daily_tokens']:,} tokens a day")
+    return ", ".join(parts)
 
 
 @status_link.command("create")

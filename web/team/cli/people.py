@@ -10,7 +10,7 @@ from web.core.cli.commands import ID, Group, cluster_argument, command, flag
 from web.core.cli.report import Output, Report, Row
 from web.panel.cli.running import open_data_folder, panel_url
 
-ROLES = ("viewer", "operator", "admin")
+ROLES = ("viewer", "user", "operator", "admin")
 
 people = Group("people", help="List people, and change what they may do.")
 invitation = Group("invitation", help="List and revoke the links that `invite` makes.")
