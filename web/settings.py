@@ -51,7 +51,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "web.core.middleware.LoginRequired",
+    "web.core.login.LoginRequired",
     "axes.middleware.AxesMiddleware",
 ]
 TEMPLATES = [

@@ -1,18 +1,12 @@
-"""Middleware for every page: static files, the login, and security headers."""
+"""Middleware for every page: static files and security headers."""
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlsplit
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.conf import settings
-from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.contrib.auth.views import redirect_to_login
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django_htmx.http import HttpResponseClientRedirect
+from django.http import HttpRequest, HttpResponse
 from servestatic.middleware import ServeStaticMiddleware
-
-from web.core.api.guard import refuse_personal_key
 
 API_PREFIX = "api/v1/"
 CONTENT_POLICY = (
@@ -42,17 +36,6 @@ def static_files(get_response: Respond) -> Respond:
         return handle(request)
 
     return respond
-
-
-class LoginRequired(LoginRequiredMiddleware):
-    def process_view(self, request: HttpRequest, *view: Any) -> HttpResponseBase | None:
-        if is_api(request):  # it asks for a token itself, and refuses in JSON
-            return None
-        refusal = super().process_view(request, *view)
-        if refusal and is_htmx(request):  # or the login form would land inside the page
-            page = urlsplit(request.headers.get("HX-Current-URL", "/")).path
-            return HttpResponseClientRedirect(redirect_to_login(page).url, status=401)
-        return refusal and (refuse_personal_key(request) or refusal)
 
 
 def page_headers(get_response: Respond) -> Respond:
