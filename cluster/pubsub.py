@@ -25,6 +25,7 @@ _loop: asyncio.AbstractEventLoop | None = None
 _loop_lock = threading.Lock()
 _listeners: dict[asyncio.Event, str] = {}
 _panel_notified_at = float("-inf")
+_changes = 0
 
 
 def job_topic(job_id: int) -> str:
@@ -39,6 +40,8 @@ def use_loop(loop: asyncio.AbstractEventLoop) -> None:
 
 def publish(topic: str = PANEL) -> None:
     """Notify the topic's listeners. It returns at once, and any thread may call it."""
+    global _changes
+    _changes += topic in (PANEL, GATEWAY)
     with _loop_lock:
         if _loop is None or _loop.is_closed():
             loop = asyncio.new_event_loop()
@@ -63,6 +66,14 @@ def listening(topic: str) -> Iterator[asyncio.Event]:
 def panel_notified_at() -> float:
     """Return the `time.monotonic()` at which this process last received the topic PANEL."""
     return _panel_notified_at
+
+
+def changes() -> int:
+    """Return a number that grows with each notification of PANEL or GATEWAY.
+
+    This process's own count as soon as they are published.
+    """
+    return _changes
 
 
 async def wait(event: asyncio.Event, seconds: float) -> bool:
@@ -103,7 +114,8 @@ async def _receive_forever() -> None:
 
 
 def _wake(topic: str) -> None:
-    global _panel_notified_at
+    global _panel_notified_at, _changes
+    _changes += topic in (PANEL, GATEWAY)
     if topic == PANEL:
         _panel_notified_at = time.monotonic()
     for event, wanted in _listeners.items():

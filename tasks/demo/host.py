@@ -173,7 +173,7 @@ class SimulatedHost(UnitHost):
             return answers.answer(self.unit, url, body, headers)
 
     def stream(self, url: str, body: str | None, headers: dict[str, str], timeout: float) -> Lines:
-        return answers.as_stream(*self.http(url, body, headers, timeout), body, self.unit.lab.pace)
+        return answers.as_stream(*self.http(url, body, headers, timeout), self.unit.lab.pace)
 
     def echo(self, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:
         with self._locked():

@@ -1,4 +1,4 @@
-"""A real SSH server for one unit, on loopback. The only command that it runs is the agent."""
+"""A real SSH server for one unit, on loopback. It runs the agent, and forwards ports to engines."""
 
 import io
 import logging
@@ -12,11 +12,13 @@ from paramiko.common import (
     AUTH_FAILED,
     AUTH_SUCCESSFUL,
     OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED,
+    OPEN_FAILED_CONNECT_FAILED,
     OPEN_SUCCEEDED,
 )
 
 from tasks.agent.server import serve
 from tasks.demo.arguments import option
+from tasks.demo.engines import forwarded
 from tasks.demo.host import SimulatedHost
 from tasks.demo.network.listener import Listener
 from tasks.demo.state.disk import ROOT
@@ -25,6 +27,7 @@ from tasks.demo.state.lab import UnitState
 from tasks.remote.agent_client import COMMAND, READY
 
 SUDO_TRIES = 3
+ACCEPT_SECONDS = 1
 
 # A client that hangs up early is no news, but Paramiko would log a traceback.
 logging.getLogger(__name__).addHandler(logging.NullHandler())
@@ -52,7 +55,7 @@ class Server(Listener):
             transport.add_server_key(
                 paramiko.Ed25519Key.from_private_key(io.StringIO(self.unit.disk.read(HOST_KEY)))
             )
-            transport.start_server(threading.Event(), Login(self.unit))
+            transport.start_server(threading.Event(), Login(self.unit, transport))
 
     def drop_connections(self) -> None:
         for connection in self._connections:
@@ -65,9 +68,12 @@ class Server(Listener):
 
 
 class Login(paramiko.ServerInterface):
-    def __init__(self, unit: UnitState) -> None:
+    def __init__(self, unit: UnitState, transport: paramiko.Transport) -> None:
         self.unit = unit
+        self._transport = transport
         self._counted = False
+        self._origins: dict[int, str] = {}  # of the forwarded channels that have yet to be served
+        self._sessions: list[paramiko.Channel] = []  # Paramiko closes one that nobody holds
 
     def _verdict(self, username: str, proved: bool) -> int:
         if not proved or username != self.unit.spec.user:
@@ -89,6 +95,26 @@ class Login(paramiko.ServerInterface):
 
     def check_channel_request(self, kind: str, chanid: int) -> int:
         return OPEN_SUCCEEDED if kind == "session" else OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
+
+    def check_channel_direct_tcpip_request(
+        self, chanid: int, origin: tuple[str, int], destination: tuple[str, int]
+    ) -> int:
+        host, port = destination
+        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        if not forwarded.listens(self.unit, url):
+            return OPEN_FAILED_CONNECT_FAILED
+        self._origins[chanid] = url
+        threading.Thread(target=self._forward, daemon=True, name=f"demo-{self.unit.name}").start()
+        return OPEN_SUCCEEDED
+
+    def _forward(self) -> None:
+        """Serve the next forwarded channel. Sessions wait in the same queue."""
+        while self._transport.is_active():
+            channel = self._transport.accept(ACCEPT_SECONDS)
+            if channel and channel.get_id() in self._origins:
+                forwarded.serve(self.unit, channel, self._origins.pop(channel.get_id()))
+                return
+            self._sessions += [channel] if channel else []
 
     def check_channel_exec_request(self, channel: paramiko.Channel, command: bytes) -> bool:
         arguments = self.unit, channel, command.decode(errors="replace")

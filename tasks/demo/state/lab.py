@@ -5,6 +5,7 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Address
@@ -78,6 +79,7 @@ class UnitState(ABC):
         self.boot_id: str = saved.get("boot_id", "")
         self.kernel = Kernel(halted=True)
         self.logins = self.passwords_heard = 0
+        self.running_requests: Counter[str] = Counter()  # by container
 
     @abstractmethod
     def save(self) -> None: ...

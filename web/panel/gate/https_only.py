@@ -10,16 +10,10 @@ from django.conf import settings
 from django.http import HttpResponse, HttpResponseRedirect
 
 from cluster.results import Problem
+from web.core.asgi import Message, Receive, Send, headers_of
 from web.panel.gate import names, options
 from web.panel.gate.refusals import plain_refusal
-from web.panel.gate.request_filter import (
-    Message,
-    Receive,
-    Send,
-    headers_of,
-    refuse_socket,
-    send_response,
-)
+from web.panel.gate.request_filter import refuse_socket, send_response
 
 
 class HttpsOnly:
@@ -58,7 +52,8 @@ def _redirect_or_refuse(scope: Message) -> HttpResponse:
     proxied = "x-forwarded-for" in headers or "x-forwarded-proto" in headers
     path = scope["raw_path"].decode("latin-1")
     is_page = scope["method"] in ("GET", "HEAD") and path.startswith("/")
-    if is_page and not proxied and "authorization" not in headers:
+    has_key = "authorization" in headers or "x-api-key" in headers
+    if is_page and not proxied and not has_key:
         query = scope["query_string"].decode("latin-1")
         return HttpResponseRedirect(f"https://{host}{path}" + (f"?{query}" if query else ""))
     fix = (

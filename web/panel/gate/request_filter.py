@@ -3,7 +3,6 @@
 Django's middleware cannot: Django reads the whole body first, and has none for WebSockets.
 """
 
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from django.conf import settings
@@ -11,16 +10,13 @@ from django.http import HttpResponse, parse_cookie
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from cluster.results import Problem
+from web.core.asgi import Message, Receive, Send, headers_of
 from web.panel.gate import names, rate
 from web.panel.gate.refusals import plain_refusal
 
 MAX_UPLOAD_BYTES = 20 * 2**20
 MAX_BODY_BYTES = 4 * 2**20  # for everything but uploads
 SOCKET_REFUSED = 4403
-
-Message = dict[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
 
 
 class _TooLarge(Exception):
@@ -88,12 +84,6 @@ class RequestFilterMiddleware:
             summary = f"{what} may hold at most {limit // 2**20} MB."
             problem = Problem("request.size", summary, "Send only the part that matters.")
             await send_response(send, plain_refusal(scope["path"], 413, problem))
-
-
-def headers_of(scope: Message) -> dict[str, str]:
-    return {
-        name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())
-    }
 
 
 async def refuse_socket(receive: Receive, send: Send) -> None:

@@ -93,6 +93,7 @@ def run(
         reserve.hold_log()
         monitor.start(reserve.keep)
         web_server = server.Server()
+        cleanup.callback(web_server.gateway.stop)
         notes = [mode, *listener.notes]
         if demo is not None:
             from tasks.demo import start

@@ -5,6 +5,7 @@ import errno
 import gc
 import logging
 import os
+import resource
 import socket
 import ssl
 from collections.abc import Iterator
@@ -24,6 +25,9 @@ LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 MAX_SOCKET_MESSAGE = 64 * 1024
 TLS_HANDSHAKE = b"\x16"  # the first byte that a TLS client sends
 FIRST_BYTE_SECONDS = 60
+# Longer than clients keep a connection, or one could send a request just as it is closed.
+KEEP_ALIVE_SECONDS = 100
+MAX_OPEN_FILES = 10_240  # the most that macOS allows
 
 
 @dataclass(frozen=True)
@@ -95,13 +99,23 @@ def urls_of(listener: Listener) -> tuple[str, str]:
     return url(local, secure and not options.is_loopback(local)), url(shared, secure)
 
 
+def _allow_open_files() -> None:
+    """Raise the usual limit of 1,024. Each request at the gateway needs two or three."""
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MAX_OPEN_FILES if most == resource.RLIM_INFINITY else min(most, MAX_OPEN_FILES)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+
+
 class Server(uvicorn.Server):
     def __init__(self) -> None:
+        from web.gateway.proxy.application import gateway
         from web.panel.asgi import application
 
         self._openings: set[asyncio.Task[None]] = set()
         self._loop = asyncio.new_event_loop()
         pubsub.use_loop(self._loop)
+        gateway.start(self._loop)
+        self.gateway = gateway
         config = uvicorn.Config(
             application,
             lifespan="off",
@@ -109,6 +123,9 @@ class Server(uvicorn.Server):
             access_log=False,  # paths hold the secrets of invitations
             server_header=False,
             proxy_headers=False,  # the application knows which proxies to believe
+            # httptools, if it is installed, loses the body of a request that offers HTTP/2.
+            http="h11",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             ws_per_message_deflate=False,
             ws_max_size=MAX_SOCKET_MESSAGE,
         )
@@ -117,6 +134,7 @@ class Server(uvicorn.Server):
     def serve_forever(self, listener: Listener) -> None:
         # Otherwise each full collection would walk all that was imported, and stall every page.
         gc.freeze()
+        _allow_open_files()
         serving = self._serve_both(listener) if listener.context else self.serve([listener.socket])
         self._loop.run_until_complete(serving)
 
