@@ -40,6 +40,13 @@ class Timetable:
         times = (datetime.combine(day, self.at, zone).astimezone(UTC) for day in days)
         return next(due for due in times if due > moment)
 
+    def last_between(self, due_at: datetime, now: datetime) -> datetime:
+        """Return the latest time that has come, given an earlier one that was due."""
+        last = max(due_at, now - timedelta(days=8))
+        while (following := self.next_after(last)) <= now:
+            last = following
+        return last
+
 
 def read_timetable(every: str, at: str, weekday: str, zone: str) -> Timetable:
     every, at, weekday, zone = (tidy(text).strip() for text in (every, at, weekday, zone))

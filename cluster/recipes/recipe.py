@@ -45,6 +45,7 @@ _CAUSES = {
     "too_short": "is empty",
 }
 DEFAULT_FLOOR_GIB = 1.0  # healthy recipes are published that leave only 2
+MAX_IDLE_MINUTES = 366 * 24 * 60
 
 
 class Recipe(BaseModel):
@@ -77,6 +78,8 @@ class Recipe(BaseModel):
     layouts: fields.Layouts = fields.Layouts()
     mounts: Items[fields.Mount] = []
     memory_floor_gib: Size | None = None
+    load_on_request: bool = False
+    idle_minutes: float | None = Field(None, gt=0, le=MAX_IDLE_MINUTES)
     kernel: fields.Kernel = fields.Kernel()
     source: fields.Source = fields.Source()
     files: Items[fields.KeptFile] = []

@@ -43,6 +43,9 @@ class NodeLaunchFacts:
     other_image_id: str = ""  # of a build that it holds under the image's name, but is not to run
     # The commits that were chosen for all nodes, by `revisions.key_of`.
     commits: dict[str, str] = field(default_factory=dict)
+    # What the models that the launch replaces are expected to give back.
+    freed_ports: frozenset[int] = frozenset()
+    freed_kb: int = 0
 
     @property
     def raw(self) -> Raw:
@@ -61,11 +64,14 @@ class NodeLaunchFacts:
         ports = (
             row[3].rpartition(":")[2] for row in map(str.split, text.splitlines()) if len(row) > 3
         )
-        return {int(port) for port in ports if port.isdecimal()}
+        return {int(port) for port in ports if port.isdecimal()} - self.freed_ports
 
     @property
     def memory(self) -> meminfo.Memory:
-        return meminfo.parse_meminfo(self.raw.text(meminfo.PATH))
+        memory = meminfo.parse_meminfo(self.raw.text(meminfo.PATH))
+        if memory.available_kb is None:
+            return memory
+        return memory._replace(available_kb=memory.available_kb + self.freed_kb)
 
     def has(self, path: str) -> bool:
         """Return whether the path exists. It must be one that `request` asks about."""

@@ -33,6 +33,8 @@ OURS = (
     "layouts",
     "mounts",
     "memory_floor_gib",
+    "load_on_request",
+    "idle_minutes",
     "kernel",
     "source",
     "files",

@@ -176,7 +176,7 @@ def _node_findings(chosen: Route, specs: ClusterSpecs) -> Iterator[Result]:
     if busy:
         models = listed(dict.fromkeys(name for host in hosts for name in host.serving))
         summary = f"Too few nodes are free: {models} runs on {listed(busy)}."
-        fix = "Stop that model. If both fit in memory, use the Launch step of Set-up instead."
+        fix = "Stop or replace that model. If both fit in memory, use the Launch step of Set-up."
         yield Result("fit.in_use", "fail", busy, summary, fix)
     yield from kernel_findings(service.recipe.kernel, hosts, specs.known_bad, alone=len(hosts) == 1)
     if chosen.transport.caveat:

@@ -67,6 +67,13 @@ def _samples(text: str) -> dict[tuple[str, frozenset[tuple[str, str]]], float]:
     return samples
 
 
+def shows_use(now: dict[str, float], earlier: dict[str, float]) -> bool:
+    """Return whether the engine has a request, or has worked since the earlier reading."""
+    counters = {"prompt_tokens", "generated_tokens"} & now.keys() & earlier.keys()
+    has_worked = any(now[name] > earlier[name] for name in counters)
+    return has_worked or bool(now.get("running") or now.get("waiting"))
+
+
 def gauges_of(
     now: dict[str, float], earlier: dict[str, float], seconds: float
 ) -> dict[str, float | None]:

@@ -42,6 +42,8 @@ def _judge(
     least = (rank.weights_gib or 0) + rank.pool_gib + floor
     others = list(map(docker.recipe_of, running))
     has = f"{node} has {available:.1f} GiB of memory available"
+    if report.freed_kb:
+        has = f"After the replace, {node} has at most {available:.1f} GiB of memory available"
     if others:
         has += f" beside {listed(others)}"
     freeing = _freeing(others, total - available)

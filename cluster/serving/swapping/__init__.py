@@ -1,0 +1,1 @@
+"""The rules of swapping models: what a replace frees, and whose turn it is to be loaded."""
