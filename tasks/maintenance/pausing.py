@@ -9,13 +9,13 @@ from cluster.models.jobs import Job
 from cluster.models.serving import Deployment, DeploymentHealth
 from cluster.results import Problems, Result
 from cluster.text import listed
-from tasks.jobs import runner
 from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
 from tasks.maintenance import updates
 from tasks.serving import copies, deployments, relaunching, restarts
-from tasks.serving.kinds.launch import Launch
+from tasks.serving.kinds.launch import Launch, relaunch_within
 from tasks.serving.model_alerts import alert
+from tasks.serving.swapping import draining
 
 STEP = "Relaunch"
 RELAUNCH = "deployment.relaunch"
@@ -26,19 +26,16 @@ class PausingOutput(JobOutput):
     relaunched: list[int] = []  # those that took their places
 
 
-class _Nested(Launch):
-    """A launch within a job that already has the cluster's turn."""
-
-    @property
-    def exclusive(self) -> bool:
-        return False
-
-
 def announce(run: Run, nodes: Collection[str], action: str) -> None:
     """Say which models will be stopped and brought back, before any is."""
     deployments.reconcile(run, nodes)
     for result in updates.effect_on_models(run.cluster, nodes, action):
         run.log(result.with_fix.strip())
+
+
+def drain(run: Run, nodes: Collection[str]) -> None:
+    """Let the models on these nodes finish their requests. A cancel ends the wait."""
+    draining.before_stop(run, deployments.reconcile(run, nodes))
 
 
 def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
@@ -62,7 +59,7 @@ def relaunch_paused(run: Run[PausingOutput]) -> None:
     for deployment in _still_paused(run):
         nodes = tuple(deployments.nodes_of(run, deployment))
         run.mark(STEP, nodes, "running")
-        job = runner.run_nested(run, _Nested.again(deployment))
+        job = relaunch_within(run, deployment)
         run.mark(STEP, nodes, "done" if job.state == Job.State.PASSED else "failed")
         if job.state == Job.State.PASSED:
             launched = Launch.output_of(job)

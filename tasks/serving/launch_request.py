@@ -1,7 +1,7 @@
 """The parameters of a launch, and which of its settings an operator may override."""
 
 import re
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -58,6 +58,17 @@ class LaunchRequest(BaseModel):
         description="Repeat the recipe's last deployment exactly. `nodes` chooses among copies.",
     )
     deployment: int | None = Field(default=None, description="With `relaunch`: that deployment.")
+    replace: bool = Field(
+        default=False,
+        description="Stop the models on its nodes, and bring them back if it fails.",
+    )
+    allow_no_return: bool = Field(
+        default=False, description="With `replace`: even a model that could not be brought back."
+    )
+    pin: bool = Field(default=False, description="Let nothing automatic unload or replace it.")
+    automatic: Literal["", "schedule", "request"] = Field(
+        default="", description="Set by the panel. The launch then obeys pins and all reservations."
+    )
 
     @model_validator(mode="after")
     def _check_relaunch(self) -> Self:
@@ -67,6 +78,8 @@ class LaunchRequest(BaseModel):
             )
         if self.deployment is not None and not self.relaunch:
             raise ValueError("`deployment` needs `relaunch`")
+        if self.automatic and not self.replace:
+            raise ValueError("`automatic` needs `replace`")
         return self
 
 

@@ -88,6 +88,10 @@ def of_deployment(deployment: Deployment) -> Outage | None:
 def _down(deployment: Deployment, health: DeploymentHealth) -> Outage:
     tries = tuple(reversed(relaunching.tries_at(deployment).defer("output")[:SHOWN_TRIES]))
     trying = any(job.is_active for job in tries)
+    swap = deployment.replaced_by
+    if swap and swap.is_active and not trying:
+        outlook = f"Job {swap.pk} is replacing it."
+        return Outage(deployment, "warn", "is stopped", health.trouble, outlook=outlook)
     paused = health.down == DeploymentHealth.Down.PAUSED
     as_planned = paused and health.restart_at and len(tries) == trying
     headline = "is stopped" if paused else "has died"

@@ -1,6 +1,7 @@
 """Places a launch on nodes that nobody else has reserved or is using, if any of them fit."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 from django.contrib.auth.models import User
 
@@ -13,6 +14,7 @@ from tasks.jobs.kind import node_names
 from tasks.recipes import queries, secrets
 from tasks.serving import deployments, relaunching
 from tasks.serving.launch_request import LaunchRequest
+from tasks.serving.swapping import occupants
 
 
 def place(
@@ -35,6 +37,22 @@ def place(
     return chosen
 
 
+def place_launch(
+    cluster: Cluster,
+    person: User | None,
+    params: LaunchRequest,
+    recipe: Recipe,
+    overrides: Mapping[str, str],
+    named: Sequence[str],
+    values: Mapping[str, str],
+) -> Route:
+    """Place a launch beside the running models or, for a replace, on their nodes."""
+    on_nodes = partial(place, cluster, person, recipe, overrides, values=values)
+    if params.replace and not named:
+        return occupants.place_instead(cluster, params, person, on_nodes)
+    return on_nodes(named, deployments.busy_nodes(cluster))
+
+
 def launcher(cluster: Cluster, params: LaunchRequest, user: User | None) -> User | None:
     """Return on whose behalf a launch runs. The panel restarts a model for its earlier owner."""
     if user or not params.relaunch:
@@ -51,10 +69,10 @@ def likely_nodes(cluster: Cluster, params: LaunchRequest, user: User | None) -> 
     stored = queries.named(params.recipe)
     if not (stored and claims.on(cluster, node_names(cluster), user)):
         return []
-    busy = deployments.busy_nodes(cluster)
     try:
         recipe = read_recipe(stored.text)
         values = secrets.values_for(stored.text)
-        return list(place(cluster, user, recipe, params.overrides, (), busy, values).group.nodes)
+        chosen = place_launch(cluster, user, params, recipe, params.overrides, (), values)
+        return list(chosen.group.nodes)
     except Problem:
         return []

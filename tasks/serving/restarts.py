@@ -56,6 +56,9 @@ def start_watching(deployment: Deployment) -> None:
         "fresh_until": now + timedelta(seconds=intervals.FRESH),
     }
     DeploymentHealth.objects.update_or_create(deployment=deployment, defaults=fields)
+    copies = deployment.cluster.deployments.filter(recipe__iexact=deployment.recipe)
+    copies.filter(standby=True).update(standby=False)
+    copies.filter(pk=deployment.pk).update(ready_at=now)
     if any(health.alerted or (health.settled and health.down == Down.DIED) for health in replaced):
         alert(deployment, "pass", "is serving again", f"It answers at {deployment.endpoint}.")
 

@@ -20,6 +20,8 @@ ACTIONS = {
     "cluster.import": "Imported a cluster",
     "cluster.plan": "Created a cluster from a plan",
     "deployment.forget": "Removed an earlier model from the list",
+    "deployment.pin": "Pinned a model",
+    "deployment.unpin": "Unpinned a model",
     "destination.add": "Added a destination for notifications",
     "destination.remove": "Removed a destination for notifications",
     "destination.test": "Sent a test notification",
@@ -84,6 +86,7 @@ ACTIONS = {
 # Any other key is shown by its own name.
 LABELS = {
     "all_pairs": "Test every pair",
+    "automatic": "Started automatically, by",
     "by": "Logged in with",
     "clean": "Clean up",
     "daily_tokens": "Tokens a day",

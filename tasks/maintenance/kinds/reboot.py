@@ -59,6 +59,7 @@ class Reboot(JobKind[RebootOutput]):
         rebooting.await_installers(run, nodes)  # before a model is stopped for it
         _refuse_bad_kernels(run, nodes, self.allow_bad_kernel)
         pausing.announce(run, nodes, "the reboot")
+        pausing.drain(run, nodes)
         with _models_brought_back(run):
             pausing.pause(run, nodes, "the reboot")
             _reboot(run, self, {name: node.identity.boot for name, node in facts.items()})

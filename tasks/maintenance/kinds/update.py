@@ -110,6 +110,7 @@ class Update(JobKind[UpdateOutput]):
         before: Job | None = None
         with _finishing(run, self):
             for name in list(due):
+                pausing.drain(run, [name])
                 run.check()  # between nodes is the one place where a cancel or the deadline acts
                 with run.shielded():
                     pausing.pause(run, [name], "the update")

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 
-from cluster.models.jobs import under_way
+from cluster.models.jobs import ACTIVE, under_way
 from cluster.models.serving import Deployment
 from cluster.results import Problem
 from tasks.jobs import dispatch, registry
@@ -20,6 +20,7 @@ class Leftovers:
     def check_all(self, cluster_ids: Collection[int]) -> None:
         awaited: dict[tuple[int, str], NodeMonitor] = {}
         rows = Deployment.objects.filter(cluster__in=cluster_ids, uncleared__isnull=False)
+        rows = rows.exclude(replaced_by__state__in=ACTIVE)  # that launch is removing them
         for deployment in rows.select_related("cluster"):
             with suppress(Problem):  # the next round asks again
                 awaited |= self._clear_if_back(deployment)

@@ -9,6 +9,8 @@ import time
 from collections.abc import Mapping
 from datetime import datetime
 
+from django.utils import timezone
+
 from cluster.models.serving import Deployment
 from cluster.results import Problem, Result
 from cluster.serving.health import metrics
@@ -33,6 +35,8 @@ class DeploymentMonitor:
     def __init__(self, deployment: Deployment, sessions: Mapping[str, Session]) -> None:
         self.name = f"{deployment} on {deployment.cluster}"
         self.gauges: dict[str, float | None] = {}
+        # When it last worked for somebody else. What it did before now is unknown, so that counts.
+        self.used_at = timezone.now()
         self.detector = FailureDetector(LOOKS_OF_PATIENCE * intervals.LOOK, time.monotonic())
         self._url = deployment.local_url
         self._key = deployment.api_key
@@ -113,7 +117,10 @@ class DeploymentMonitor:
 
     def _look(self, looks: int) -> None:
         had_metrics = bool(self._reading[0])
+        before = self._reading[0]
         self._read_gauges()
+        if metrics.shows_use(self._reading[0], before):  # `before` includes the last probe's work
+            self.used_at = timezone.now()
         # The next reading shows its work sooner than a queued probe would.
         if looks == 1 and self.gauges["running"]:
             return

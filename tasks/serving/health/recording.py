@@ -28,6 +28,7 @@ def record(health: DeploymentHealth, monitor: DeploymentMonitor) -> None:
     fix = problem.fix if problem else ""
     fields: dict[str, object] = {
         "gauges": {} if problem else monitor.gauges,
+        "used_at": monitor.used_at,
         "away": away,
         "trouble": summary,
         "fix": fix,

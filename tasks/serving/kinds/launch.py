@@ -1,20 +1,24 @@
 """The `launch` job: starts a recipe, and ends once the model has answered a real request."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Self
 
 from django.contrib.auth.models import User
 
 from cluster import access
+from cluster.models.gateway import Alias
 from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.models.serving import Deployment
 from cluster.recipes.secrets import found_in, is_secret
-from cluster.results import Result, verdict_of
+from cluster.results import Problem, Problems, Result, verdict_of
 from cluster.serving.artifacts.inventory import ArtifactInventory
 from cluster.serving.launch.plan import LaunchPlan, plan_launch
-from tasks.jobs import claims, sudo, turns
+from tasks.gateway import aliases
+from tasks.jobs import runner, sudo, turns
 from tasks.jobs.claims import Claim
 from tasks.jobs.kind import JobKind, Remedy, node_names
 from tasks.jobs.registry import register
@@ -27,7 +31,10 @@ from tasks.serving.launch import deploying, prerequisites, selection
 from tasks.serving.launch.deploying import LaunchOutput
 from tasks.serving.launch.selection import Choice
 from tasks.serving.launch_request import LaunchRequest, require_harmless_override
+from tasks.serving.swapping import occupants, replacing
 from tasks.validation.before_launch import require_fresh
+
+FREEING_SECONDS = 15  # for the driver to give back a stopped model's memory
 
 
 @register("launch")
@@ -52,7 +59,10 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
     def title(self) -> str:
         if self.dry_run:
             return f"Preview {self.recipe}"
-        return f"{'Relaunch' if self.relaunch else 'Launch'} {self.recipe}"
+        if self.automatic == "request":
+            return f"Load {self.recipe} on request"
+        title = f"{'Relaunch' if self.relaunch else 'Launch'} {self.recipe}"
+        return f"{title} on schedule" if self.automatic else title
 
     @property
     def exclusive(self) -> bool:
@@ -99,7 +109,7 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
     def blocking_claims(self, cluster: Cluster, user: User | None) -> list[Claim]:
         if self.relaunch and not user:
             earlier = relaunching.find(cluster, self)
-            return claims.against_restart(earlier) if earlier else []
+            return selection.claims_against_panel(self, earlier) if earlier else []
         return super().blocking_claims(cluster, user)
 
     def run(self, run: Run[LaunchOutput]) -> None:
@@ -120,13 +130,18 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
                     provisioning.transfer(run, plan.service, nodes, inventory)
                 finally:
                     list_models.refresh(run)
-        for rank in plan.ranks:
-            command = shlex.join(run.recorder.clean(rank.calls[0].argv))
-            run.log(f"Rank {rank.rank}: {command}", rank.node)
-        if goes_on:
+        if self.replace:
+            _announce_replace(run, self, choice.replaced, list(plan.by_node))
+        if not goes_on:
+            _log_commands(run, plan)
+            return
+        with _in_place_of_others(run, self, list(plan.by_node)):
+            if choice.replaced:
+                plan, inventory = _check_again(run, choice, inventory)
+            _log_commands(run, plan)
             provisioning.point_at_commits(run, plan, inventory)
             deploying.deploy(run, choice, plan)
-            list_models.refresh_if_without(run, plan)
+        list_models.refresh_if_without(run, plan)
 
     @classmethod
     def job_to_recover(cls, interrupted: Job) -> int | None:
@@ -136,6 +151,7 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
     @classmethod
     def recover(cls, run: Run[LaunchOutput], interrupted: Job) -> None:
         copies.clean_up_after(run, interrupted)
+        _finish_replace(run, interrupted)
 
     @classmethod
     def remedy(cls, job: Job, original: Job) -> Remedy | None:
@@ -143,12 +159,111 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
         return stop.remedy_for_deployment(job, deployment)
 
 
+class _Nested(Launch):
+    """A launch within a job that already has the cluster's turn."""
+
+    @property
+    def exclusive(self) -> bool:
+        return False
+
+
+def relaunch_within(run: Run, deployment: Deployment) -> Job:
+    """Start a model again within a job that has stopped it. Return that launch once it ends."""
+    return runner.run_nested(run, _Nested.again(deployment))
+
+
+def _announce_replace(
+    run: Run[LaunchOutput], params: Launch, models: list[Deployment], nodes: Sequence[str]
+) -> None:
+    run.output.replaced = [model.recipe for model in models]
+    for result in replacing.preview(models, nodes):
+        if params.dry_run or not models:
+            run.report(result)
+        elif verdict_of(run.results) != "fail":
+            run.log(result.summary)
+
+
+@contextmanager
+def _in_place_of_others(run: Run, params: Launch, nodes: Sequence[str]) -> Iterator[None]:
+    """For a replace, free the nodes first, and finish or undo the swap however the launch ends."""
+    if not params.replace:
+        yield
+        return
+    try:
+        replacing.free_nodes(run, params, nodes)
+        try:
+            yield
+        except Problem as problem:  # models were stopped for it, so it has failed, not been refused
+            run.report(*problem.results)
+    finally:
+        _finish_replace(run, run.job)
+
+
+def _finish_replace(run: Run, job: Job) -> None:
+    """Move the aliases if the job's model answers, and otherwise bring the replaced ones back."""
+    successor = job.cluster.deployments.filter(job=job, state=Deployment.State.READY).first()
+    with run.shielded():
+        if not successor:
+            replacing.bring_back(run, job, relaunch_within)
+            return
+        if job.params.get("automatic") != "request":
+            for name in dict.fromkeys(model.recipe for model in replacing.replaced_by(job)):
+                _move_aliases(run, job, name, successor)
+        replacing.retire(run, job, successor.recipe)
+
+
+def _move_aliases(run: Run, job: Job, old: str, successor: Deployment) -> None:
+    if occupants.is_same_recipe(successor, old):
+        return
+    if not replacing.has_copy(run.cluster, old):
+        for alias in aliases.move(job.started_by, run.cluster, old, successor.recipe):
+            summary = f"The alias {alias} now leads to {successor}."
+            run.report(Result("launch.alias", "info", (), summary, subject=alias))
+    for kept in Alias.objects.filter(model__iexact=old):
+        summary = f"The alias {kept} stays with {old}, since another copy of that still serves."
+        run.report(Result("launch.alias", "info", (), summary, subject=kept.name))
+
+
+def _log_commands(run: Run, plan: LaunchPlan) -> None:
+    for rank in plan.ranks:
+        command = shlex.join(run.recorder.clean(rank.calls[0].argv))
+        run.log(f"Rank {rank.rank}: {command}", rank.node)
+
+
+def _check_again(
+    run: Run[LaunchOutput], choice: Choice, earlier: ArtifactInventory
+) -> tuple[LaunchPlan, ArtifactInventory]:
+    """Plan anew with the real ports and memory, now that the replaced models have gone."""
+    service, nodes = choice.route.service, choice.route.group.nodes
+    for _ in run.polls(FREEING_SECONDS, 1):
+        inventory = take_inventory(run, service, nodes, "", earlier)
+        plan, findings = _plan(run, choice, inventory)
+        failures = [result for result in findings if result.status == "fail"]
+        if not any(result.check == "launch.memory" for result in failures):
+            break
+    if failures:
+        raise Problems(failures)
+    if not inventory.is_complete:
+        raise provisioning.still_lacking(service, inventory)
+    return plan, inventory
+
+
 def _preflight(
     run: Run[LaunchOutput], choice: Choice
 ) -> tuple[LaunchPlan, ArtifactInventory, list[Result]]:
-    name, service, nodes = choice.name, choice.route.service, choice.route.group.nodes
+    service, nodes = choice.route.service, choice.route.group.nodes
     require_fresh(run, list(nodes), allow_slow_links=choice.params.relaunch)
     inventory = take_inventory(run, service, nodes, "Preflight")
+    inventory = replace(inventory, reports=occupants.as_if_gone(inventory.reports, choice.replaced))
+    plan, findings = _plan(run, choice, inventory)
+    findings += prerequisites.of_contents(run, plan, set(nodes) - set(inventory.without_image))
+    return plan, inventory, findings
+
+
+def _plan(
+    run: Run[LaunchOutput], choice: Choice, inventory: ArtifactInventory
+) -> tuple[LaunchPlan, list[Result]]:
+    name, service, nodes = choice.name, choice.route.service, choice.route.group.nodes
     reports = {node: inventory.reports[node] for node in nodes}
     plan = plan_launch(name, choice.route, reports, run.nodes[nodes[0]].address, choice.files)
     run.output.endpoint = plan.endpoint
@@ -160,8 +275,7 @@ def _preflight(
         *selection.unrecorded_copies(run, name, reports),
     ]
     findings += [*prerequisites.of_hosts(run, plan, reports), *prerequisites.of_endpoint(plan)]
-    findings += prerequisites.of_contents(run, plan, set(nodes) - set(inventory.without_image))
-    return plan, inventory, findings
+    return plan, findings
 
 
 def _report(run: Run, findings: list[Result], earlier: list[Result]) -> list[Result]:

@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 
 from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
-from cluster.models.serving import Deployment
+from cluster.models.serving import LIVE, Deployment
 from cluster.results import Problem, Problems, Result
 from cluster.text import listed
 from tasks.jobs import claims, dispatch, turns
@@ -16,6 +16,7 @@ from tasks.jobs.run import Run
 from tasks.recipes import queries
 from tasks.serving import copies, deployments, relaunching, restarts
 from tasks.serving.copies import CopyChoice
+from tasks.serving.swapping import draining, on_request
 
 STOPPED = Deployment.State.STOPPED
 
@@ -72,9 +73,11 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         known = next(iter(copies.nodes_by_copy(run, self.recipe)), None)
         recipe = queries.named(self.recipe)
         name = str(known or recipe or self.recipe)
-        called_off = restarts.cancel_restarts(
-            run.cluster, name, run.node_names(self.nodes), self.deployment
-        )
+        serving = [copy for copy in found if copy.state in LIVE]
+        draining.before_stop(run, serving, draining.BRIEF_SECONDS)
+        named = run.node_names(self.nodes)
+        called_off = restarts.cancel_restarts(run.cluster, name, named, self.deployment)
+        unloaded = on_request.call_off(run.cluster, name, named, self.deployment)
         stopped: list[str] = []
         left: list[Result] = []
         for deployment in [copy for copy in found if copy.state != STOPPED] or found[:1]:
@@ -84,7 +87,7 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         # Ranks of which there is no record can still be found by their names.
         if self.deployment is None and not (stopped or left):
             recorded = {node for copy in found for node in copy.nodes}
-            others = [node for node in run.node_names(self.nodes) if node not in recorded]
+            others = [node for node in named if node not in recorded]
             with run.shielded():
                 stopped, failed = copies.remove(run, "" if found else "Stop", name, others)
             left = [
@@ -98,6 +101,9 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         for deployment in called_off:
             summary = f"{name} will not be restarted."
             run.report(Result("deployment.restart", "info", tuple(deployment.nodes), summary))
+        if unloaded or any(copy.load_on_request for copy in serving):
+            summary = f"Requests will not load {name} until somebody launches it again."
+            run.report(Result("deployment.unload", "info", (), summary))
         if any(result.status == "fail" for result in left):
             raise Problems(left)
         if left:

@@ -24,6 +24,7 @@ class LaunchOutput(TransferOutput):
     ranks: list[Json] = []
     transport: str = ""
     deployment: int = 0
+    replaced: list[str] = []  # the running models whose nodes it takes, or would
 
 
 def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
@@ -49,7 +50,7 @@ def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
         outcome = logs.explain(starting.start_and_wait(run, name, plan, logs.on_line))
     except BaseException as reason:
         cancelled = isinstance(reason, Cancelled) and not isinstance(reason, Overdue)
-        if cancelled:  # it may be a try at restarting an earlier copy
+        if cancelled and not params.replace:  # it may be a try at restarting an earlier copy
             restarts.cancel_restarts(run.cluster, name, nodes, None)
         state = State.STOPPED if cancelled else State.FAILED
         run.report(*copies.take_down(run, "Clean up", deployment, state)[1])
@@ -76,6 +77,9 @@ def _record(run: Run, choice: Choice, plan: LaunchPlan) -> Deployment:
         ranks=run.recorder.clean(plan.ranks_json()),
         job=run.job,
         owner=placement.launcher(run.cluster, params, run.job.started_by),
+        pinned=params.pin,
+        load_on_request=plan.service.recipe.load_on_request,
+        idle_minutes=plan.service.recipe.idle_minutes,
     )
     same = {"text": source.text, "origin": source.origin, "version": source.version}
     Source.objects.create(deployment=deployment, manifest=blobs.store(choice.kept), **same)

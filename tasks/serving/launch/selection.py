@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from secrets import token_hex
 
+from django.contrib.auth.models import User
+
 from cluster.models.recipes import Recipe
 from cluster.models.serving import Deployment, Source
 from cluster.recipes import files
@@ -22,6 +24,7 @@ from tasks.jobs.run import Run
 from tasks.recipes import queries, secrets
 from tasks.serving import copies, deployments, placement, relaunching
 from tasks.serving.launch_request import LaunchRequest
+from tasks.serving.swapping import occupants
 
 SAME_KEY = "default_api_key"  # an override: the key to use if the recipe gives none
 
@@ -34,6 +37,7 @@ class Choice:
     params: LaunchRequest  # with its secret overrides
     source: Recipe | Source  # as it was read
     kept: Files  # by path in the recipe
+    replaced: list[Deployment]  # the running models that must make room
 
 
 def choose(run: Run, params: LaunchRequest) -> Choice:
@@ -52,6 +56,7 @@ def choose(run: Run, params: LaunchRequest) -> Choice:
         "deployment": earlier.pk,
         "overrides": before.get("overrides", {}),
         "restart": params.restart or before.get("restart", False),
+        "pin": params.pin or earlier.pinned,
     }
     return _choose(run, earlier.recipe, earlier.source, params.model_copy(update=same), earlier)
 
@@ -109,17 +114,21 @@ def _choose(
     busy = {node for model in live for node in model.nodes}
     named = allowed if params.nodes else ()
     person = placement.launcher(run.cluster, params, run.job.started_by)
-    chosen = placement.place(run.cluster, person, recipe, overrides, named, busy, values)
+    chosen = placement.place_launch(run.cluster, person, params, recipe, overrides, named, values)
     # A stored secret may have changed since.
     if former_key and chosen.service.api_key not in ("", former_key):
         chosen = placement.place(
             run.cluster, person, recipe, overrides | {"api_key": former_key}, named, busy, values
         )
+    if params.replace:  # direct callers keep their key across a swap there and back
+        default_key = default_key or occupants.former_key(run.cluster, name)
     api_key = former_key or default_key or f"sk-{token_hex(24)}"
     service = chosen.service.with_secrets(api_key, token_hex(24))
     service = _pinned(service, earlier) if earlier else service
     run.recorder.hide(*service.secrets)
 
+    nodes = chosen.group.nodes
+    replaced = occupants.on(run.cluster, nodes) if params.replace else []
     # A second copy is started only on nodes named for it, so that a repeated command starts
     # nothing.
     has_room = len(run.nodes) - len(busy) >= service.nodes and not earlier
@@ -127,14 +136,13 @@ def _choose(
         _already_running(model, has_room)
         for model in live
         if model.recipe.lower() == name.lower() and model.is_on_any(allowed)
+        if model not in replaced
     ]
-    if earlier and not run.job.started_by:
-        blocking = claims.against_restart(earlier)
-    else:
-        blocking = claims.against_running_job(run.job, chosen.group.nodes, person)
-    obstacles += [claim.result for claim in blocking]
+    obstacles += _claims(run, params, earlier, nodes, person)
+    if params.replace:
+        obstacles += occupants.obstacles(run.cluster, params, nodes)
     if params.restart and not (earlier and earlier.launch.get("restart")):
-        obstacles += _unrestartable(run, service, chosen.group.nodes)
+        obstacles += _unrestartable(run, service, nodes)
     obstacles += service.obstacles()
     for need in files.missing(recipe, kept):
         summary = f"The recipe's files lack {need.what}."
@@ -142,9 +150,36 @@ def _choose(
     if obstacles and not params.dry_run:
         raise Problems(obstacles)
     run.report(*obstacles)
-    return Choice(
-        name, replace(chosen, service=service), files.placed(recipe, kept), params, source, kept
-    )
+    for model in replaced:
+        if occupants.is_same_recipe(model, name):
+            restart = params.restart or model.launch.get("restart", False)
+            params = params.model_copy(
+                update={"restart": restart, "pin": params.pin or model.pinned}
+            )
+    route = replace(chosen, service=service)
+    return Choice(name, route, files.placed(recipe, kept), params, source, kept, replaced)
+
+
+def _claims(
+    run: Run,
+    params: LaunchRequest,
+    earlier: Deployment | None,
+    nodes: Sequence[str],
+    person: User | None,
+) -> list[Result]:
+    if run.job.started_by or not earlier:
+        blocking = claims.against_running_job(run.job, nodes, person)
+    else:
+        blocking = claims_against_panel(params, earlier)
+    return [claim.result for claim in blocking]
+
+
+def claims_against_panel(params: LaunchRequest, earlier: Deployment) -> list[claims.Claim]:
+    """Return the claims against a relaunch that nobody started.
+
+    A load on request has its own rules: it may unload anybody's model, if that has opted in.
+    """
+    return [] if params.automatic == "request" else claims.against_restart(earlier)
 
 
 def _unrestartable(run: Run, service: Service, nodes: Sequence[str]) -> list[Result]:
@@ -181,7 +216,9 @@ def _already_running(deployment: Deployment, has_room: bool) -> Result:
             "deployment.running", "fail", nodes, summary, f"{cause.fix} Or stop {deployment} first."
         )
     summary = f"{deployment} is already running on {listed(nodes)}, at {deployment.endpoint}."
-    fix = "Stop it first, or name other nodes for another copy." if has_room else "Stop it first."
+    fix = "Stop it first, or replace it."
+    if has_room:
+        fix = "Stop it first, replace it, or name other nodes for another copy."
     return Result("deployment.running", "fail", nodes, summary, fix)
 
 
