@@ -25,6 +25,7 @@ from tasks.remote import session, stored_nodes
 from tasks.remote.stored_nodes import target_of
 from tasks.remote.target import HostKeyChanged
 from tasks.serving.health.supervisor import DeploymentMonitors
+from tasks.serving.swapping import loading, scheduled
 
 
 class Watcher:
@@ -77,6 +78,8 @@ class Watcher:
         alerts.announce(state, polls)
         if polls:
             self._revalidations[state.cluster_id].update(state, polls, alerts.has_news(state))
+        scheduled.start_due(state.cluster)
+        loading.start_due(state.cluster)
         schedules.start_due(state.cluster)
         answered = {name: poll.at for name, poll in polls.items() if not poll.problem}
         panel_key.retry_install(state.cluster, answered)

@@ -2,6 +2,7 @@
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from cluster import access
 from cluster.models.jobs import Job, last_job
@@ -16,6 +17,7 @@ from tasks.recipes import queries
 from tasks.serving import chats, storage
 from tasks.serving.kinds.chat import Chat
 from tasks.serving.kinds.download import Download
+from tasks.serving.swapping import on_request, scheduled
 from tasks.team import current_work
 
 SHOWN_CHATS = 5
@@ -65,12 +67,23 @@ def storage_overview(user: access.Person, cluster: Cluster) -> Json:
     }
 
 
+def swapping_overview(cluster: Cluster) -> Json:
+    """Return what the Swapping page shows."""
+    return {
+        "unloaded": list(on_request.unloaded().filter(cluster=cluster).select_related("demand")),
+        "schedules": list(scheduled.of(cluster)),
+        "recipes": list(Recipe.objects.filter(approved=True).values_list("name", flat=True)),
+    }
+
+
 def launch_step(user: access.Person | None, cluster: Cluster, wanted: str) -> Json:
     """Return what the Launch step shows, for the `wanted` recipe or else the user's last."""
     job = last_job(cluster, "launch")
     own = current_work.last_own_job(user, cluster, "launch")
     if job and job.params.get("dry_run"):
         job = own  # a preview is shown only to its maker
+    if job and own and not job.started_by and job.created_at < (own.ended_at or timezone.now()):
+        job = own  # and not the relaunch within a replace that failed
     typed = own.params if own else {}
     stored = {recipe.name: recipe for recipe in Recipe.objects.defer("text")}
     names = (wanted, typed.get("recipe", ""), *stored)

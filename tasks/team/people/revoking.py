@@ -7,8 +7,9 @@ from django.contrib.auth.models import User
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from cluster import access
+from cluster import access, audit
 from cluster.models.jobs import Job
+from cluster.models.monitoring import Schedule
 from cluster.models.team import Invitation, PasswordReset, StatusLink
 from tasks.jobs import claims, registry
 from tasks.notifications import notices
@@ -48,6 +49,11 @@ def revoke_beyond_roles(by: By, person: User) -> None:
         notice = f"Your reservation of {held} in {held.cluster} ended with your role there."
         notices.add(person, notice)
         reservations.remove(by, held)
+    for schedule in Schedule.objects.filter(owner=person).exclude(cluster__in=operated):
+        cluster = schedule.cluster
+        notices.add(person, f"Your schedule “{schedule}” in {cluster} ended with your role there.")
+        audit.record(by, "schedule.remove", schedule, cluster)
+        schedule.delete()
     waiting = unstarted_jobs.jobs().filter(started_by=person)
     forbidden = [job for job in waiting if not _may_start(person, job)]
     unstarted_jobs.cancel(by, forbidden, f"{person} no longer has the role that it needs")
