@@ -36,6 +36,7 @@ TABS = {
     ],
     "Models": [
         Page("Running", "deployments", ("deployment",)),
+        Page("Swapping", "swapping"),
         Page("Storage", "storage"),
         Page("Benchmarks", "benchmarks", ("benchmark",)),
     ],

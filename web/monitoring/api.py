@@ -1,19 +1,23 @@
-"""The API for the watcher, scheduled validations, and where alerts are sent."""
+"""The API for the watcher, schedules, and where alerts are sent."""
 
 from datetime import datetime
 
 from django.http import HttpRequest
 from ninja import Field, Query, Router, Schema, Status
 
+from cluster import access
 from cluster.models import monitoring
+from cluster.monitoring.timetable import read_timetable
+from cluster.results import Problem
 from cluster.team.time_parsing import WEEKDAYS
 from tasks.monitoring import schedules
 from tasks.monitoring.watcher_setting import set_watched
 from tasks.notifications import destinations
+from tasks.serving.launch_request import LaunchRequest
 from tasks.validation.history import queries
 from web.core.api import lookup
 from web.core.api.paging import LongPage
-from web.core.api.schemas import Body, Json, list_of
+from web.core.api.schemas import Body, Json, Name, list_of
 
 router = Router(tags=["monitoring"])
 
@@ -32,12 +36,24 @@ class WatcherEdit(Body):
 
 class Schedule(Schema):
     id: int
+    summary: str
     full: bool
     every: str
     at: str
     weekday: str | None
     zone: str
     due_at: datetime
+    recipe: str = Field(description="Empty for a validation, as are the fields below.")
+    nodes: list[str]
+    overrides: dict[str, str]
+    restart: bool
+    owner: Name | None
+    job: int | None = Field(validation_alias="job_id", description="Its last launch.")
+    outcome: str = Field(description="What happened when it was last due.")
+
+    @staticmethod
+    def resolve_summary(schedule: monitoring.Schedule) -> str:
+        return str(schedule)
 
     @staticmethod
     def resolve_at(schedule: monitoring.Schedule) -> str:
@@ -54,6 +70,10 @@ class NewSchedule(Body):
     weekday: str = ""
     zone: str = "UTC"
     full: bool = False
+    recipe: str = Field("", description="Launch this in place of what runs, and do not validate.")
+    nodes: list[str] = []
+    overrides: dict[str, str] = {}
+    restart: bool = False
 
 
 class Destination(Schema):
@@ -88,13 +108,22 @@ def switch_watcher(request: HttpRequest, cluster: str, body: WatcherEdit) -> Jso
 
 @router.get("/clusters/{cluster}/schedules", response=list_of("schedules", Schedule))
 def list_schedules(request: HttpRequest, cluster: str, page: Query[LongPage]) -> Json:
-    return page.of("schedules", lookup.cluster(request, cluster).schedules.all(), by="pk")
+    return page.of("schedules", schedules.of(lookup.cluster(request, cluster)), by="pk")
 
 
 @router.post("/clusters/{cluster}/schedules", response={201: Schedule})
 def add_schedule(request: HttpRequest, cluster: str, body: NewSchedule) -> Status[object]:
     row = lookup.cluster(request, cluster)
-    return Status(201, schedules.add(request.user, row, **body.model_dump()))
+    access.require(request.user, "operator", row)
+    when = body.every, body.at, body.weekday, body.zone
+    has_settings = body.nodes or body.overrides or body.restart
+    if body.full if body.recipe else has_settings:
+        summary = "A schedule either validates, or launches a recipe with its nodes and settings."
+        raise Problem("schedule.kind", summary, "Add one schedule for each.")
+    if not body.recipe:
+        return Status(201, schedules.add(request.user, row, body.full, *when))
+    launch = LaunchRequest(**body.model_dump(include={"recipe", "nodes", "overrides", "restart"}))
+    return Status(201, schedules.add_launch(request.user, row, launch, read_timetable(*when)))
 
 
 @router.delete("/clusters/{cluster}/schedules/{schedule}", response={204: None})

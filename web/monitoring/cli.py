@@ -1,16 +1,21 @@
-"""The `status` command."""
+"""The `status` and `schedule` commands."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from click import argument
+from click import Choice, argument, option
 
 from cluster.results import Result, Status
 from cluster.text import counted
 from web.core.cli import report, text
 from web.core.cli.client import Client
-from web.core.cli.commands import command
-from web.core.cli.report import Output, Row
+from web.core.cli.commands import ID, Group, cluster_argument, command, flag, nodes_option
+from web.core.cli.report import Output, Report, Row
 from web.network.cli.addresses import cable_line
+from web.serving.cli.deployments import restart_option, set_option
+from web.team.cli.sharing import zone_option
+
+schedule = Group("schedule", help="Launch a model, or validate, at set times.")
 
 
 @command()
@@ -75,5 +80,52 @@ def _lines(clusters: list[Row]) -> Iterator[str]:
         yield f"{cluster['name']}{label}: {nodes}, {cables}{validated}"
         yield from map("  {name}  {user}@{address}:{port}".format_map, cluster["nodes"])
         yield from (cable_line(cable["ends"]) for cable in cluster["cables"])
-        yield from map("  {recipe} is {state}  {endpoint}".format_map, cluster["deployments"])
+        for model in cluster["deployments"]:
+            pinned = " and pinned" if model["pinned"] else ""
+            yield f"  {model['recipe']} is {model['state']}{pinned}  {model['endpoint']}"
         yield from map("  Job {id} is {state}: {title}".format_map, cluster["active_jobs"])
+
+
+@schedule.command("add")
+@cluster_argument
+@argument("recipe", required=False, help="Launch it in place of what runs. Without it, validate.")
+@option("--every", type=Choice(["day", "week", "hour"]), default="day", show_default=True)
+@option("--at", metavar="HH:MM", required=True, help="The time of day, or :MM for every hour.")
+@option("--weekday", default="", help="For a weekly schedule, such as Sunday.")
+@zone_option
+@nodes_option(help="Run it on these nodes.")
+@set_option
+@restart_option
+@flag("--full", help="For a validation: also measure bandwidth.")
+def add_schedule(
+    cluster: str, recipe: str | None, overrides: list[tuple[str, str]], **body: Any
+) -> Report:
+    """Add a schedule."""
+    body |= {"recipe": recipe or "", "overrides": dict(overrides)}
+    if body["weekday"] and body["every"] == "day":
+        body["every"] = "week"
+    row = Client().call("POST", "clusters", cluster, "schedules", body=body)
+    return report.of_notes("schedule", [_describe_schedule(row)], schedule=row)
+
+
+@schedule.command("list")
+@cluster_argument
+def list_schedules(cluster: str) -> Report:
+    """List a cluster's schedules."""
+    rows = Client().get_all("clusters", cluster, "schedules")
+    notes = list(map(_describe_schedule, rows)) or [f"{cluster} has no schedule."]
+    return report.of_notes("schedule", notes, schedules=rows)
+
+
+@schedule.command("remove")
+@cluster_argument
+@argument("id", type=ID, help="As `patchbay schedule list` shows it.")
+def remove_schedule(cluster: str, id: int) -> Report:
+    """Remove a schedule."""
+    Client().call("DELETE", "clusters", cluster, "schedules", id)
+    return report.of_notes("schedule", ["The schedule is removed."])
+
+
+def _describe_schedule(row: Row) -> str:
+    line = f"{row['id']}: {row['summary']}. Next: {text.local_time(row['due_at'])}."
+    return f"{line} Last time: {row['outcome']}" if row["outcome"] else line

@@ -8,6 +8,7 @@ of_cluster = [
     path("vitals", views.vitals, name="vitals"),
     path("watcher", views.set_watcher, name="watcher"),
     path("add-schedule", views.add_schedule, name="schedule-add"),
+    path("schedule-launch", views.schedule_launch, name="schedule-launch"),
     path("schedules/<int:pk>/remove", views.remove_schedule, name="schedule-remove"),
 ]
 of_panel = [

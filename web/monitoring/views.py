@@ -7,13 +7,16 @@ from django.views.decorators.http import require_safe
 
 from cluster import access
 from cluster.models.nodes import Cluster
+from cluster.monitoring.timetable import read_timetable
 from tasks.monitoring import schedules
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.monitoring.watcher_setting import set_watched
 from tasks.notifications import destinations
+from tasks.serving.kinds.launch import Launch
 from web.core.api.guard import refuse_anonymous
 from web.core.forms import fields
 from web.core.views import Context, action, cluster_action, cluster_page, go, page
+from web.jobs.forms import job_params
 
 
 @cluster_page("monitoring/vitals.html")
@@ -38,9 +41,21 @@ def add_schedule(request: HttpRequest, cluster: Cluster) -> HttpResponse:
 
 
 @cluster_action
+def schedule_launch(request: HttpRequest, cluster: Cluster) -> HttpResponse:
+    access.require(request.user, "operator", cluster)
+    launch = job_params(Launch.kind, request.POST)
+    assert isinstance(launch, Launch)
+    timetable = read_timetable(*fields(request, "every", "at", "weekday", "zone"))
+    added = schedules.add_launch(request.user, cluster, launch, timetable)
+    return go(request, "swapping", cluster, say=f"Scheduled: {added}.")
+
+
+@cluster_action
 def remove_schedule(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
-    schedules.remove(request.user, get_object_or_404(cluster.schedules, pk=pk))
-    return go(request, "cluster-settings", cluster, say="The schedule is removed.")
+    schedule = get_object_or_404(cluster.schedules, pk=pk)
+    schedules.remove(request.user, schedule)
+    route = "swapping" if schedule.recipe else "cluster-settings"
+    return go(request, route, cluster, say="The schedule is removed.")
 
 
 @page

@@ -10,9 +10,10 @@ from cluster.models import serving
 from cluster.serving.bench import comparison
 from tasks.recipes import library
 from tasks.serving import benchmarks, overview, storage
+from tasks.serving.swapping import pins
 from web.core.api import lookup
 from web.core.api.paging import LongPage, Page
-from web.core.api.schemas import Json, Name, list_of
+from web.core.api.schemas import Body, Json, Name, Override, list_of
 from web.serving.schemas import Deployment, DeploymentState
 
 router = Router(tags=["serving"])
@@ -37,6 +38,11 @@ class DeploymentDetail(Deployment):
         if not access.may(context["request"].user, "operator", deployment.cluster):
             return None
         return deployment.api_key or None
+
+
+class DeploymentEdit(Body):
+    pinned: bool
+    override: Override = ""
 
 
 class Storage(Schema):
@@ -71,6 +77,16 @@ def list_deployments(request: HttpRequest, only: Query[DeploymentFilter]) -> Jso
 @router.get("/deployments/{deployment}", response=DeploymentDetail)
 def get_deployment(request: HttpRequest, deployment: int) -> serving.Deployment:
     return lookup.numbered(overview.deployments_of(request.user), "deployment", deployment)
+
+
+@router.patch("/deployments/{deployment}", response=Deployment)
+def pin_deployment(
+    request: HttpRequest, deployment: int, body: DeploymentEdit
+) -> serving.Deployment:
+    """Pin or unpin a running model."""
+    row = get_deployment(request, deployment)
+    pins.set_pinned(request.user, row, body.pinned, body.override)
+    return row
 
 
 @router.delete("/deployments/{deployment}", response={204: None})

@@ -23,6 +23,7 @@ class DeploymentSummary(Schema):
         description="`ready` only while the watcher has lately seen it serve.",
     )
     owner: Name | None
+    pinned: bool = Field(description="Nothing automatic unloads or replaces it.")
 
 
 class Deployment(DeploymentSummary):
@@ -34,6 +35,9 @@ class Deployment(DeploymentSummary):
     ranks: list[Json] = Field(
         description="Each has `node`, `rank`, `env` and `argv`, with secrets masked."
     )
+    load_on_request: bool
+    idle_minutes: float | None
+    standby: bool = Field(description="It is unloaded, and a request at the gateway loads it.")
     job: int | None = Field(validation_alias="job_id")
     created_at: datetime
     ended_at: datetime | None

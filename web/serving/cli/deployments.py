@@ -26,13 +26,12 @@ restart_option = flag(
     "--restart", help="Launch it again, up to three times, if it dies or a node reboots."
 )
 dry_run_option = flag("--dry-run", help="Only show the plan, and check that it can run.")
-
-
-@command()
-@cluster_argument
-@argument("recipe")
-@nodes_option(help="Run it on these nodes.")
-@option(
+replace_option = flag(
+    "--replace", help="Take the place of the models on its nodes. They come back if it fails."
+)
+no_return_option = flag("--allow-no-return", help="Replace even a model that could not come back.")
+pin_option = flag("--pin", help="Let nothing automatic unload or replace it.")
+set_option = option(
     "--set",
     "overrides",
     metavar="KEY=VALUE",
@@ -40,7 +39,17 @@ dry_run_option = flag("--dry-run", help="Only show the plan, and check that it c
     multiple=True,
     help="Change a default.",
 )
+
+
+@command()
+@cluster_argument
+@argument("recipe")
+@nodes_option(help="Run it on these nodes.")
+@set_option
 @restart_option
+@replace_option
+@no_return_option
+@pin_option
 @dry_run_option
 @override_option
 def launch(cluster: str, overrides: list[tuple[str, str]], **params: Any) -> Output:
@@ -53,7 +62,11 @@ def launch(cluster: str, overrides: list[tuple[str, str]], **params: Any) -> Out
 @argument("recipe")
 @copy_option
 @restart_option
+@replace_option
+@no_return_option
+@pin_option
 @dry_run_option
+@override_option
 def relaunch(cluster: str, **params: Any) -> Output:
     """Start a model again, exactly as it last ran."""
     return _launch(cluster, params | {"relaunch": True})

@@ -9,7 +9,17 @@ from cluster.models.nodes import Cluster
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.recipes import library
 from tasks.serving import overview
-from web.core.views import Context, cluster_action, cluster_page, go, paged, plain_cluster_page
+from tasks.serving.swapping import pins
+from web.core.forms import override
+from web.core.views import (
+    Context,
+    cluster_action,
+    cluster_page,
+    go,
+    paged,
+    plain_cluster_page,
+    stay,
+)
 
 # The one card that follows the models, so that no whole page has to.
 gauges = plain_cluster_page("serving/running/gauges.html")
@@ -38,6 +48,19 @@ def reveal_key(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
     response = render(request, "core/copy.html", {"text": key, "what": "the API key"})
     add_never_cache_headers(response)
     return response
+
+
+@cluster_action
+def pin(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
+    deployment = get_object_or_404(cluster.deployments, pk=pk)
+    pinned = request.POST.get("pinned") == "true"
+    pins.set_pinned(request.user, deployment, pinned, override(request))
+    return stay(request, "deployment", cluster, pk)
+
+
+@cluster_page("serving/swapping.html")
+def swapping(request: HttpRequest, status: ClusterStatus) -> Context:
+    return overview.swapping_overview(status.cluster)
 
 
 @cluster_page("serving/storage/index.html")
