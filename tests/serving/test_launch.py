@@ -74,7 +74,8 @@ class Room:
             report["endpoint"].replace("/v1", "/invocations"),
             {"Authorization": f"Bearer {key}"},
         )
-        return SimulatedHost(self.lab["c"], "root").http(url, "{}", headers if key else {}, 10)[0]
+        body = '{"messages": [{"role": "user", "content": "Hi"}]}'
+        return SimulatedHost(self.lab["c"], "root").http(url, body, headers if key else {}, 10)[0]
 
     def containers(self):
         return {
@@ -398,15 +399,16 @@ def test_archives_that_outlasted_their_copy_go_with_the_next_launch_that_reaches
 
 
 def test_a_launch_interrupted_just_after_the_first_answer_is_finished(room, monkeypatch):
-    http = SimulatedHost.http
+    http, asked = SimulatedHost.http, []
 
-    def lose_the_panel_once_ready(*arguments):
-        if room.states()[0] == "ready":
+    def lose_the_panel_once_answered(host, url, *arguments):
+        if url.endswith("/v1/models") and any("completions" in earlier for earlier in asked):
             monkeypatch.undo()
             room.panel.kill()
-        return http(*arguments)
+        asked.append(url)
+        return http(host, url, *arguments)
 
-    monkeypatch.setattr(SimulatedHost, "http", lose_the_panel_once_ready)
+    monkeypatch.setattr(SimulatedHost, "http", lose_the_panel_once_answered)
     job = room.start("launch", "solo")
     wait_for(lambda: room.panel.process.returncode is not None, "the answer")
     room.panel.start()

@@ -10,7 +10,7 @@ pages = get_asgi_application()
 
 # ruff: noqa: E402 (models can be imported only now)
 from cluster.gateway.routes import is_gateway
-from web.core.asgi import Message, Receive, Send
+from web.asgi_types import Message, Receive, Send
 from web.gateway.proxy.application import gateway
 from web.jobs.consumers import sockets
 from web.panel.gate.request_filter import guarded

@@ -12,7 +12,7 @@ from cluster.gateway import limits, offers, routes
 from cluster.gateway.errors import Refusal
 from cluster.models.team import digest
 from tasks.gateway.table import Key, Table
-from web.core.asgi import Message, Receive, Send
+from web.asgi_types import Message, Receive, Send
 from web.gateway.proxy.caller import Caller, HungUp
 from web.gateway.proxy.shared import Shared
 from web.gateway.proxy.state import READ_SECONDS

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cluster.gateway import errors, routes
 from cluster.gateway.errors import Refusal
-from web.core.asgi import Message, Receive, Send, headers_of
+from web.asgi_types import Message, Receive, Send, headers_of
 
 Headers = Iterable[tuple[bytes, bytes]]
 

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.http import HttpResponse, HttpResponseRedirect
 
 from cluster.results import Problem
-from web.core.asgi import Message, Receive, Send, headers_of
+from web.asgi_types import Message, Receive, Send, headers_of
 from web.panel.gate import names, options
 from web.panel.gate.refusals import plain_refusal
 from web.panel.gate.request_filter import refuse_socket, send_response

@@ -10,7 +10,7 @@ from django.http import HttpResponse, parse_cookie
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from cluster.results import Problem
-from web.core.asgi import Message, Receive, Send, headers_of
+from web.asgi_types import Message, Receive, Send, headers_of
 from web.panel.gate import names, rate
 from web.panel.gate.refusals import plain_refusal
 
