@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 TOKEN_FILE = "token"
+CERTIFICATE_FILE = "tls.crt"  # the one that the panel makes for itself
 
 
 def folder() -> Path:

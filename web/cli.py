@@ -30,7 +30,7 @@ COMMANDS = {
     "web.serving.cli.pins": "pin unpin",
     "web.serving.cli.storage": "download storage",
     "web.serving.cli.benchmarks": "bench benchmarks",
-    "web.gateway.cli": "alias",
+    "web.gateway.cli": "alias usage",
     "web.planner.cli.plans": "plan planned export import",
     "web.team.cli.people": "invite invitation people reset-password",
     "web.team.cli.access": "session token status-link",

@@ -28,6 +28,7 @@ CURRENT = Q(state__in=LIVE) | Q(health__down__in=DeploymentHealth.Down.values)
 
 
 class Listed(NamedTuple):
+    id: int
     name: str
     model: str
     may_change: bool
@@ -50,7 +51,7 @@ def visible_to(user: access.Person) -> list[Listed]:
         is_public = not home and alias.model.lower() in recipes
         if home & seen or is_public or access.may(user, "admin"):
             may_change = access.may(user, "operator") and home <= operated
-            rows.append(Listed(alias.name, alias.model, may_change))
+            rows.append(Listed(alias.pk, alias.name, alias.model, may_change))
     return rows
 
 

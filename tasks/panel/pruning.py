@@ -1,4 +1,7 @@
-"""Removes the logs and raw samples of old jobs, and keeps their results."""
+"""Removes the logs and raw samples of old jobs, and keeps their results.
+
+It also adds up old days of usage.
+"""
 
 import os
 import time
@@ -15,6 +18,7 @@ from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.models.validation import Baseline, StoredEvidence
 from cluster.results import Problem
+from tasks.gateway import usage
 from tasks.health import monitor
 from tasks.recipes import blobs
 from tasks.validation.history import thinning
@@ -68,6 +72,7 @@ def prune(days: int) -> int:
         _prune(job, days)
     if days:
         thinning.thin_pruned_runs()
+        usage.merge_old_days()
     return len(old)
 
 

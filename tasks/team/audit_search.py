@@ -9,11 +9,12 @@ from django.utils import timezone
 from pydantic import BaseModel, Field
 
 from cluster import access, audit
+from cluster.export import FORMATS
 from cluster.models.nodes import Cluster
 from cluster.models.team import Entry
 from cluster.results import Problem
 from cluster.team import audit_file
-from cluster.team.audit_file import COLUMNS, FORMATS
+from cluster.team.audit_file import COLUMNS
 from cluster.team.time_parsing import read_past
 from cluster.text import tidy
 from tasks.team.audit_words import actions_with

@@ -15,7 +15,7 @@ from cluster.models.team import Membership, Token, digest
 from cluster.network.layouts import standard_wiring
 from cluster.results import Result
 from tests.support.harness import ROOT
-from web.monitoring.metrics import GAUGES
+from web.monitoring.metrics import COUNTERS, GAUGES
 
 HOSTILE = 'a"} 1\npatchbay_workers 9\n\\'
 
@@ -132,4 +132,5 @@ def test_it_names_only_the_clusters_that_the_token_may_see(client, lab, limit):
 
 def test_the_manual_names_every_gauge():
     manual = (ROOT / "docs/api.md").read_text()
-    assert [name for name in GAUGES if f"`{name}`" not in manual] == []
+    names = [*GAUGES, *(f"gateway_{name}_total" for name in COUNTERS)]
+    assert [name for name in names if f"`{name}`" not in manual] == []

@@ -117,6 +117,13 @@ TWINS = {
     "token-limit": "PATCH /tokens/{token}",
     "token-revoke": "DELETE /tokens/{token}",
     "sso-disconnect": "DELETE /me/sign-on",
+    # The gateway
+    "connect": "GET /gateway, GET /aliases, GET /tokens",
+    "certificate": "GET /gateway",
+    "alias-set": "PUT /aliases/{alias}",
+    "alias-remove": "DELETE /aliases/{alias}",
+    "usage": "GET /usage, GET /usage/export",
+    "usage-export": "GET /usage/export",
     # Sharing
     "reservations": "GET C/reservations",
     "reserve": "POST C/reservations",

@@ -9,6 +9,7 @@ from django.db import connection
 from django.utils import timezone
 
 from cluster import audit, vault
+from cluster.models.gateway import Usage
 from cluster.models.nodes import Cluster
 from cluster.models.serving import Benchmark, Deployment
 from cluster.network.layouts import standard_wiring
@@ -78,7 +79,9 @@ def _hidden():
         kind="discover", title=HIDDEN, state="running", exclusive=True, started_by=member
     )
     cluster.deployments.create(recipe="lab", model=HIDDEN, endpoint=HIDDEN, state="ready", ranks=[])
-    for owner in (cluster, None):  # a benchmark outlives its cluster
+    for owner in (cluster, None):  # a benchmark and usage outlive their cluster
+        names = dict.fromkeys(("person", "token", "model"), HIDDEN)
+        Usage.objects.create(day=timezone.now(), token_id=1, cluster=owner, requests=1, **names)
         Benchmark.objects.create(cluster=owner, recipe=HIDDEN, setup=[], figures=[], correct=True)
     audit.record(member, "cluster.edit", cluster, cluster)
     audit.record(member, "cluster.delete", f"{HIDDEN}-before")

@@ -10,6 +10,7 @@ import stat
 import time
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from cluster import disk, home
 from cluster.results import Problem
@@ -98,6 +99,11 @@ def read() -> dict[str, Any]:
         return dict(json.loads((home.folder() / STATE_FILE).read_text()))
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return {}
+
+
+def is_local(link: str) -> bool:
+    """Return whether the link leads to whichever computer opens it, so is no use to others."""
+    return link.startswith("http") and urlsplit(link).hostname in ("localhost", "127.0.0.1", "::1")
 
 
 def write(**values: Any) -> None:

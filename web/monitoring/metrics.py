@@ -1,11 +1,12 @@
-"""Names and describes the gauges that Prometheus scrapes."""
+"""Names and describes the gauges and counters that Prometheus scrapes."""
 
 from collections.abc import Iterable
 
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from cluster.models.nodes import Cluster
+from cluster import access
+from tasks.gateway import usage
 from tasks.monitoring.status.samples import samples
 
 # Each gauge's labels, and what it means.
@@ -66,17 +67,36 @@ GAUGES = {
         "How much of its KV cache is in use.",
     ),
 }
+# What the gateway has counted, by the field of `Usage`.
+COUNTERS = {
+    "requests": "Requests through the gateway.",
+    "prompt_tokens": "Tokens in their prompts.",
+    "completion_tokens": "Tokens in their answers.",
+}
+COUNTER_LABELS = {"cluster": "cluster__name", "person": "who", "token": "key", "model": "model"}
 
 
 class Metrics(Collector):
-    def __init__(self, clusters: Iterable[Cluster]) -> None:
-        self.clusters = clusters
+    def __init__(self, user: access.Person) -> None:
+        self.user = user
 
-    def collect(self) -> Iterable[GaugeMetricFamily]:
+    def collect(self) -> Iterable[Metric]:
+        return (*self._gauges(), *self._counters())
+
+    def _counters(self) -> Iterable[Metric]:
+        rows = list(usage.running_totals(self.user))
+        for count, meaning in COUNTERS.items():
+            name = f"patchbay_gateway_{count}"
+            family = CounterMetricFamily(name, meaning, labels=list(COUNTER_LABELS))
+            for row in rows:
+                family.add_metric([row[field] for field in COUNTER_LABELS.values()], row[count])
+            yield family
+
+    def _gauges(self) -> Iterable[Metric]:
         families = {
             name: GaugeMetricFamily(f"patchbay_{name}", meaning, labels=labels.split())
             for name, (labels, meaning) in GAUGES.items()
         }
-        for name, labels, value in samples(self.clusters):
+        for name, labels, value in samples(access.clusters_of(self.user)):
             families[name].add_metric([str(label) for label in labels], float(value))
         return families.values()

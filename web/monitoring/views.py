@@ -94,5 +94,5 @@ def scrape(request: HttpRequest) -> HttpResponse:
 
     from web.monitoring.metrics import Metrics
 
-    text = generate_latest(Metrics(access.clusters_of(request.user)))
+    text = generate_latest(Metrics(request.user))
     return HttpResponse(text, content_type=CONTENT_TYPE_PLAIN_0_0_4)

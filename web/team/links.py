@@ -1,12 +1,13 @@
 """Builds the links that are given to other people, and shows a new link or token once."""
 
-from urllib.parse import urlsplit
-
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django_htmx.http import trigger_client_event
+
+from cluster.models.team import Invitation
+from web.core.panel_state import is_local
 
 
 def absolute(request: HttpRequest, route: str, *args: str) -> str:
@@ -16,12 +17,16 @@ def absolute(request: HttpRequest, route: str, *args: str) -> str:
     return request.build_absolute_uri(path)
 
 
-def shown_once(request: HttpRequest, text: str, terms: str) -> HttpResponse:
-    """Answer with a new link or token. Only its hash is stored, so it cannot be shown again."""
-    context = {"link": text, "terms": terms, "is_local": is_local(text)}
+def first_page(invitation: Invitation | None) -> str:
+    """Return where an invitation leads. Somebody who came only to use the models needs a key."""
+    return reverse("connect" if invitation and invitation.role == "user" else "clusters")
+
+
+def shown_once(request: HttpRequest, text: str, terms: str, variable: str = "") -> HttpResponse:
+    """Answer with a new link or token. Only its hash is stored, so it cannot be shown again.
+
+    With `variable`, also show the command that puts it into that variable.
+    """
+    command = variable and f"export {variable}={text}"
+    context = {"link": text, "terms": terms, "is_local": is_local(text), "command": command}
     return trigger_client_event(render(request, "team/people/link.html", context), "stored")
-
-
-def is_local(link: str) -> bool:
-    """Return whether the link leads to whichever computer opens it, so is no use to others."""
-    return link.startswith("http") and urlsplit(link).hostname in ("localhost", "127.0.0.1", "::1")

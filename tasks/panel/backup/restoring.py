@@ -13,8 +13,10 @@ from cluster import audit, home, panel_keys, vault
 from cluster.models.jobs import ACTIVE, Job, Worker
 from cluster.models.monitoring import Delivery
 from cluster.models.serving import Deployment, DeploymentHealth
+from cluster.models.team import Token
 from cluster.results import Problem, Result
 from cluster.text import listed
+from tasks.gateway import usage
 from tasks.health import database, keys
 from tasks.jobs import endings
 from tasks.panel.backup import archive, files, integrity, old_files, saving, tables
@@ -60,6 +62,8 @@ def restore(file: IO[bytes], passphrase: Callable[[], str], replace: bool) -> Re
                 tables.fill(models[line["table"]], line)
         tables.reset_sequences(models.values())
     call_command("migrate", interactive=False, verbosity=0)
+    # A new key with a revoked key's id would be charged with that one's usage.
+    tables.number_after(Token, usage.highest_key_id())
     _end_unfinished_work()
     after = {"backup made at": made_at}
     if replaced:

@@ -10,7 +10,7 @@ from django.core.management.color import no_style
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
-from django.db.models import BinaryField, Field, JSONField, Model
+from django.db.models import BinaryField, Field, JSONField, Max, Model
 
 from tasks.panel.backup.archive import Line
 
@@ -122,6 +122,19 @@ def reset_sequences(models: Iterable[type[Model]]) -> None:
     with connection.cursor() as cursor:
         for statement in connection.ops.sequence_reset_sql(no_style(), list(models)):
             cursor.execute(statement)
+
+
+def number_after(model: type[Model], last: int) -> None:
+    """Make the database give new rows higher ids than `last`, and than any row has."""
+    table = model._meta.db_table
+    last = max(last, model._base_manager.aggregate(last=Max("pk", default=0))["last"])
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("DELETE FROM sqlite_sequence WHERE name = %s", [table])
+            cursor.execute("INSERT INTO sqlite_sequence VALUES (%s, %s)", [table, last])
+        else:
+            sequence = "pg_get_serial_sequence(%s, 'id')"
+            cursor.execute(f"SELECT setval({sequence}, %s, false)", [table, last + 1])
 
 
 def drop_all() -> None:

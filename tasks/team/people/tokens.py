@@ -49,6 +49,10 @@ def visible_to(user: access.Person) -> QuerySet[Token]:
     return rows if access.may(user, "admin") else rows.filter(user=owner)
 
 
+def own_keys(user: access.Person) -> QuerySet[Token]:
+    return visible_to(user).filter(user=user.pk, inference=True)
+
+
 def expiry(user: access.Person | None, life: timedelta) -> datetime:
     """Return when something that is made now expires: never later than the token that makes it."""
     token = Token.in_use_by(user)

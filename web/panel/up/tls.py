@@ -19,7 +19,6 @@ from cluster import home
 from cluster.results import Problem
 from web.panel.gate import options
 
-CERTIFICATE_FILE = "tls.crt"
 KEY_FILE = "tls.key"
 LIFE = timedelta(days=820)  # Apple's systems trust none that lasts over 825 days
 RENEW_WITHIN = timedelta(days=30)
@@ -49,7 +48,7 @@ def from_files(certificate: Path, key: Path) -> Tls:
 
 def self_signed() -> Tls:
     """Return the panel's own certificate. Make it if it is missing or about to expire."""
-    certificate = home.folder() / CERTIFICATE_FILE
+    certificate = home.folder() / home.CERTIFICATE_FILE
     key = home.folder() / KEY_FILE
     fix = f"Delete {certificate}, and the panel makes a new one."
     soon = datetime.now(UTC) + RENEW_WITHIN
@@ -108,7 +107,7 @@ def _make(certificate_file: Path, key_file: Path) -> None:
     certificate_file.unlink(missing_ok=True)
     key_file.unlink(missing_ok=True)
     home.secret_file(KEY_FILE, lambda: key_text)
-    home.secret_file(CERTIFICATE_FILE, lambda: certificate_text)
+    home.secret_file(home.CERTIFICATE_FILE, lambda: certificate_text)
 
 
 def _own_names() -> list[x509.GeneralName]:

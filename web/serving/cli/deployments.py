@@ -84,6 +84,9 @@ def _launch(cluster: str, params: Row) -> Output:
         if row["api_key"]:
             job["api_key"] = row["api_key"]
             lines.append(f"API key: {row['api_key']}")
+        job["gateway"] = client.page_url("v1")
+        lines.append(f"Gateway: {job['gateway']}, as the model {row['recipe']}")
+        lines.append(f"Keys and settings for the gateway: {client.page_url('connect')}")
         job["chat"] = client.page_url("clusters", row["cluster"], "deployments", row["id"])
         lines.append(f"Chat with it: {job['chat']}")
     return Output(job, text.render(job, lines))

@@ -7,8 +7,8 @@ from django.http import HttpRequest, HttpResponseBase
 from ninja import Query, Router, Schema, Status
 from pydantic import Field
 
+from cluster.export import FORMATS
 from cluster.models import team
-from cluster.team.audit_file import FORMATS
 from tasks.notifications import notices
 from tasks.team import audit_search, current_work, notes, reservations
 from tasks.team.people import tokens

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from click import IntRange, argument, option
 
-from cluster.results import Problem
+from cluster.export import format_of
 from cluster.team import audit_file
 from cluster.text import counted
 from web.core.cli import files, report, text
@@ -45,10 +45,7 @@ def audit(limit: int, export: str | None, **filters: str) -> Report:
 
 
 def _export(path: Path, filters: dict[str, str]) -> Report:
-    format = path.suffix.lower().removeprefix(".")
-    if format not in audit_file.FORMATS:
-        summary = f"{path.name} does not end in .csv or .json."
-        raise Problem("audit.format", summary, "Its ending chooses the format.")
+    format = format_of(path.name, "audit.format")
     entries = Client().get_all("audit", key="entries", limit=MAX_PAGE, **filters)
     files.write_new(str(path), "".join(audit_file.pieces([entries], format)).encode())
     summary = f"Wrote {counted(len(entries), 'row')} to {path}."

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from cluster import access
+from cluster.gateway import clients
 from tasks.team.people import key_limits, sessions, sso, tokens
 from web.core.forms import fields, whole_number
 from web.core.views import action, cluster_named, page, stay
@@ -39,7 +40,8 @@ def add_token(request: HttpRequest, inference: bool = False) -> HttpResponse:
     token, secret = tokens.create(
         request.user, form.get("name", ""), form.get("role"), cluster, days, inference
     )
-    return shown_once(request, secret, f"It works until {token.expires_at:%Y-%m-%d}.")
+    terms = f"It works until {token.expires_at:%Y-%m-%d}."
+    return shown_once(request, secret, terms, clients.KEY if inference else "")
 
 
 @action

@@ -3,9 +3,9 @@
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 
+from cluster.export import FORMATS
 from cluster.models.nodes import Cluster
 from cluster.results import Problem
-from cluster.team.audit_file import FORMATS
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.team import audit_search
 from tasks.team.audit_search import Search

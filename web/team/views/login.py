@@ -16,6 +16,7 @@ from cluster.results import Problem, Result
 from tasks.team.people import accounts, invitations, logins, passwords, sso
 from web.core.views import go
 from web.team import authentication, throttle
+from web.team.links import first_page
 
 form_page = require_http_methods(["GET", "HEAD", "POST"])
 
@@ -95,7 +96,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             else:
                 user = accounts.join(secret, form.get("username", ""), _new_password(form))
                 authentication.log_in(request, user)
-            return redirect("clusters")
+            return redirect(first_page(invitation))
         except Problem as problem:
             results = problem.results
     context = {

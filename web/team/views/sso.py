@@ -14,6 +14,7 @@ from cluster.results import Problem
 from tasks.team.people import invitations, logins, sso
 from web.core.views import action, stay
 from web.team import authentication, oidc
+from web.team.links import first_page
 
 PURPOSE = "sso"  # in the session: why the browser left for the provider
 
@@ -38,7 +39,7 @@ def leave_for_provider(request: HttpRequest, secret: str = "") -> HttpResponse:
     request.session[PURPOSE] = {
         "connect": connecting,
         "invitation": secret and digest(secret),
-        "next": after if is_local else "/",
+        "next": after if is_local else "",
     }
     return away
 
@@ -53,7 +54,8 @@ def return_from_provider(request: HttpRequest) -> HttpResponse:
             sso.connect(request.user, claims)
             messages.success(request, f"You can now log in with {sso.name()}.")
             return redirect("account")
-        user = sso.account_for(claims, invitations.with_digest(purpose.get("invitation", "")))
+        invitation = invitations.with_digest(purpose.get("invitation", ""))
+        user = sso.account_for(claims, invitation)
     except Problem as problem:
         if purpose:  # else no sign-on was begun here
             reason = f"single sign-on: {problem.result.summary}"
@@ -61,7 +63,7 @@ def return_from_provider(request: HttpRequest) -> HttpResponse:
         return _refused(request, problem)
     authentication.log_in(request, user)
     logins.record_success(user, "single sign-on", authentication.address_of(request))
-    return redirect(purpose.get("next", "/"))
+    return redirect(purpose.get("next") or first_page(invitation))
 
 
 @action
