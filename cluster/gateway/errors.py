@@ -71,14 +71,15 @@ def from_engine(
     reply = _object_in(body)
     error = reply.get("error")
     has_message = isinstance(error, dict) and isinstance(error.get("message"), str)
-    if status == 503:
-        return unavailable("model_unavailable", f"{model} cannot answer now: {_quoted(body)}")
-    if has_message and (dialect == "openai" or reply.get("type") == "error"):
-        return None
     quoted = _quoted(body)
+    if status == 503:
+        return unavailable("model_unavailable", f"{model} cannot answer now: {quoted}")
     if status in (404, 405) and quoted.lower() in ("not found", "file not found", ""):
         return Refusal(404, "route_not_served", f"The engine of {model} does not serve {path}.")
-    return Refusal(max(status, 400), "engine_error", quoted or f"{model} answered {status}.")
+    if has_message and (dialect == "openai" or reply.get("type") == "error"):
+        return None
+    message = quoted or f"{model} answered {status}."
+    return Refusal(status if status >= 400 else 502, "engine_error", message)
 
 
 def _object_in(body: bytes) -> dict[str, Any]:

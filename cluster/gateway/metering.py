@@ -105,7 +105,7 @@ class Meter:
         if self._unfinished or not data.endswith(_EVENT_ENDS):
             data = self._whole_events(data)
         if not self._held and not _WORTH_READING.search(data):
-            self._events += data.count(b"data:")
+            self._events += data.count(b"\ndata:") + data.startswith(b"data:")
             return data
         return b"".join(map(self._pass_on, filter(None, _AFTER_EVENT.split(data))))
 

@@ -1,6 +1,7 @@
 """What the official clients must be able to do through the gateway, on the demo and on the rig."""
 
 import json
+import sys
 
 import anthropic
 import openai
@@ -108,3 +109,38 @@ def both_get_their_errors(url, key, model):
     with pytest.raises(anthropic.AuthenticationError) as raised:
         anthropic_client(url, "wrong").models.list()
     assert raised.value.body["error"]["type"] == "authentication_error"
+
+
+def hang_up_on_a_long_answer(client, model):
+    endless = {"max_tokens": 900, "extra_body": {"ignore_eos": True}}
+    with client.chat.completions.create(
+        model=model, messages=QUESTION, stream=True, **endless
+    ) as stream:
+        next(stream), next(stream)
+
+
+def main(url, model, task):
+    """Does a task from another network namespace, with the key from stdin. Prints its result."""
+    key = sys.stdin.read()
+    for_openai, for_anthropic = openai_client(url, key), anthropic_client(url, key)
+    if task == "stream":
+        counts = [
+            openai_streams(for_openai, model),
+            openai_streams_responses(for_openai, model),
+            anthropic_streams(for_anthropic, model),
+        ]
+        print(json.dumps([sum(column) for column in zip(*counts, strict=True)]))
+    elif task == "tools":
+        openai_calls_a_tool(for_openai, model)
+        anthropic_calls_a_tool(for_anthropic, model)
+        both_get_their_errors(url, key, model)
+    elif task == "hang up":
+        hang_up_on_a_long_answer(for_openai, model)
+    else:
+        with pytest.raises(openai.InternalServerError) as raised:
+            for_openai.chat.completions.create(model=model, messages=QUESTION)
+        print(raised.value.status_code, raised.value.body["message"])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
