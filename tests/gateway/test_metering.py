@@ -22,7 +22,9 @@ COUNTS = {"prompt_tokens": 9, "completion_tokens": 2}
 WORDS = (chunk('é "usage": {"prompt_tokens": 1}'), chunk("data: x\n\n"))
 LAST = chunk("", "stop")
 USAGE = {"id": "1", "choices": [], "usage": COUNTS}
-START = {"message": {"usage": {"input_tokens": 4, "cache_read_input_tokens": 5, "output_tokens": 1}}}
+START = {
+    "message": {"usage": {"input_tokens": 4, "cache_read_input_tokens": 5, "output_tokens": 1}}
+}
 STREAMS = {
     "chat": stream(*WORDS, LAST, USAGE, "[DONE]"),
     "with CRLF": stream(*WORDS, LAST, USAGE, "[DONE]", end="\r\n\r\n"),

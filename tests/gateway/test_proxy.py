@@ -135,7 +135,9 @@ def error_in(lines):
 
 
 def test_the_engine_gets_its_own_key_and_name_and_nothing_of_the_callers(site):
-    body = '{"model": "SOLO", "seed": 123456789012345678901234567890, "top_p": 1.10, "x": "\\ud800"}'
+    body = (
+        '{"model": "SOLO", "seed": 123456789012345678901234567890, "top_p": 1.10, "x": "\\ud800"}'
+    )
     extras = {"x-api-key": site.key, "Cookie": "patchbay_session=1", "anthropic-beta": "tools"}
     answer = HTTP.post(f"{site.panel.url}{CHAT}?beta=true", content=body, headers=extras)
     assert answer.text == stand_in.WHOLE

@@ -83,6 +83,21 @@ def add_recipes(panel, folder, **texts):
     assert panel.cli("recipe", "add", *(folder / f"{name}.yaml" for name in texts))[0] == 0
 
 
+def install_llama(rig):
+    """Puts llama.cpp's image and its small model on the first node."""
+    image, cache = subprocess.check_output([ENGINES / "build-llama-image"], text=True).split()
+    with open(image) as file:
+        rig.sh(1, "docker import - rig/llama-cpp", stdin=file)
+    with subprocess.Popen(
+        ["tar", "-C", cache, "-c", "hub/models--rig--SmolLM2-135M-Instruct-GGUF"], stdout=-1
+    ) as tar:
+        rig.sh(
+            1,
+            "cd ~spark; mkdir -p .cache/huggingface; tar -C .cache/huggingface -x",
+            stdin=tar.stdout,
+        )
+
+
 def containers(rig):
     return [
         name
@@ -98,19 +113,9 @@ def failure(report):
 def test_llama_cpp_answers_outlives_the_panel_holds_off_an_apply_and_stops(
     rig, start_panel, tmp_path
 ):
-    image, cache = subprocess.check_output([ENGINES / "build-llama-image"], text=True).split()
     rig.up(2, "pair")
     rig("address")
-    with open(image) as file:
-        rig.sh(1, "docker import - rig/llama-cpp", stdin=file)
-    with subprocess.Popen(
-        ["tar", "-C", cache, "-c", "hub/models--rig--SmolLM2-135M-Instruct-GGUF"], stdout=-1
-    ) as tar:
-        rig.sh(
-            1,
-            "cd ~spark; mkdir -p .cache/huggingface; tar -C .cache/huggingface -x",
-            stdin=tar.stdout,
-        )
+    install_llama(rig)
     panel = start_panel()
     rig.enrol(panel)
     command = (
