@@ -1,6 +1,7 @@
 """Counts of tokens from each API's answers, however the network splits a stream."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -41,7 +42,7 @@ cuts = st.lists(st.integers(0, 600), max_size=12)
 
 def passed(meter, data, places=()):
     edges = [0, *sorted(places), len(data) + 600]
-    pieces = filter(None, (data[start:end] for start, end in zip(edges, edges[1:], strict=False)))
+    pieces = filter(None, (data[start:end] for start, end in pairwise(edges)))
     return b"".join(map(meter.feed, pieces)) + meter.finish()
 
 

@@ -38,8 +38,8 @@ print(tokens.create(user, "laptop", None, None, 30, inference=True)[1])
 class Site:
     """`solo` runs on a. `twin` runs on a and on b. The cluster `other` runs nothing."""
 
-    def __init__(self, panel):
-        self.panel = panel
+    def __init__(self, panel, lab):
+        self.panel, self.lab = panel, lab
         self.solo, *self.twins = self.engines = [stand_in.Engine() for _ in range(3)]
         self.key = self.key_id = self.key_name = None
 
@@ -95,7 +95,7 @@ def shared(tmp_path_factory):
         Lab(folder / "lab", pace=0.05) as lab,
         Panel(folder / "home") as panel,
     ):
-        site = Site(panel)
+        site = Site(panel, lab)
         enrol(panel, lab, "a", "b", layout="pair")
         panel.api("POST", "clusters", json={"name": "other"}).raise_for_status()
         for name in ("solo", "twin"):
@@ -136,7 +136,7 @@ def error_in(lines):
 
 def test_the_engine_gets_its_own_key_and_name_and_nothing_of_the_callers(site):
     body = (
-        '{"model": "SOLO", "seed": 123456789012345678901234567890, "top_p": 1.10, "x": "\\ud800"}'
+        '{"model": "SOLO", "seed": 123456789012345678901234567890, "top_p": 1.10, "x": "\\u00e9"}'
     )
     extras = {"x-api-key": site.key, "Cookie": "patchbay_session=1", "anthropic-beta": "tools"}
     answer = HTTP.post(f"{site.panel.url}{CHAT}?beta=true", content=body, headers=extras)
@@ -210,10 +210,9 @@ def test_a_key_neither_reaches_nor_learns_the_models_of_another_cluster(site):
 
 def test_the_limit_of_requests_at_once(site):
     site.limit(max_requests=1)
-    with site.streaming():
-        with pytest.raises(anthropic.RateLimitError, match="requests at once, which is 1"):
-            client = clients.anthropic_client(site.panel.url, site.key)
-            client.messages.create(model="solo", messages=[], max_tokens=1)
+    client = clients.anthropic_client(site.panel.url, site.key)
+    with site.streaming(), pytest.raises(anthropic.RateLimitError, match="at once, which is 1"):
+        client.messages.create(model="solo", messages=[], max_tokens=1)
     wait_for(lambda: site.ask().status_code == 200)
 
 
@@ -267,21 +266,15 @@ def test_copies_share_conversations_and_each_stays_with_its_copy(site):
         assert list(topics.values()) == [3, 3, 3]
 
 
-def test_a_copy_that_is_dead_or_failing_is_passed_over(site):
+def test_a_copy_that_fails_is_passed_over(site):
     first, second = site.twins
-    first.stop()
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            answers = pool.map(lambda number: site.ask("twin", say=str(number)), range(8))
-            assert [answer.text for answer in answers] == [stand_in.WHOLE] * 8
-    finally:
-        first.start()
     second.handle = answering(500, {"error": {"message": "The engine has died."}})
-    assert site.ask("twin").text == stand_in.WHOLE
+    assert [site.ask("twin", say=str(n)).text for n in range(4)] == [stand_in.WHOLE] * 4
+    assert len(second.seen) == 1
     first.handle = second.handle
     failed = site.ask("twin")
     assert (failed.status_code, failed.json()["error"]["message"]) == (500, "The engine has died.")
-    wait_for(lambda: site.used()[0] == 9)
+    wait_for(lambda: site.used()[0] == 4)
 
 
 def test_an_answer_that_breaks_off_is_an_error_and_never_looks_whole(site):
@@ -344,6 +337,7 @@ def test_a_large_body_passes_and_one_over_the_limit_is_refused_unread(site):
         (CHAT, "[]", 400, "not a JSON object"),
         (CHAT, '{"model": 5}', 400, "names no model. On offer"),
         (CHAT, '{"model": "solo", "x": ' + "[" * 100_000, 400, "nested too deeply"),
+        (CHAT, '{"x": "\\ud800 is half of a pair", "model": "solo"}', 400, "surrogate"),
         ("/v1/v1/messages", "{}", 404, "take /v1 off its base URL"),
         ("/v1/load_lora_adapter", '{"model": "solo"}', 404, "no route"),
         ("/v1/responses/%2e%2e/%2e%2e/sleep", '{"model": "solo"}', 404, "no route"),
@@ -364,3 +358,20 @@ def test_no_prompt_answer_or_key_is_stored_or_logged(site):
     files = [site.panel.log, *filter(lambda path: path.is_file(), site.panel.home.rglob("*"))]
     for secret in ("A private question", "It is Paris", site.key):
         assert [path for path in files if secret.encode() in path.read_bytes()] == []
+
+
+def test_a_dead_copy_is_passed_over_and_the_last_one_is_explained(site):
+    """It leaves `twin` dead, so it comes last."""
+
+    def kill(node, engine):
+        engine.stop()
+        site.lab[node].containers["patchbay-twin-rank0"].end(137)
+
+    kill("a", site.twins[0])
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(lambda number: site.ask("twin", say=str(number)), range(8))
+        assert [answer.text for answer in answers] == [stand_in.WHOLE] * 8
+    kill("b", site.twins[1])
+    refused = site.ask("twin")
+    assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
+    wait_for(lambda: "twin has stopped" in site.ask("twin").json()["error"]["message"])
