@@ -19,6 +19,8 @@ PROMPT_START = 1000  # characters by which a plain completion is recognised
 # TensorRT-LLM would otherwise add the counts to every event.
 ASK_FOR_USAGE = {"include_usage": True, "continuous_usage_stats": False}
 UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
+HALF_A_CHARACTER = "it has a lone surrogate, as when a text was cut in the middle of an emoji"
+_LONE_SURROGATE = re.compile(rb"\\u[dD][89abAB]..(?!\\u)")
 
 
 class _Block(msgspec.Struct):
@@ -44,7 +46,8 @@ class JsonBody:
         except RecursionError:
             raise invalid("The request's JSON is nested too deeply.") from None
         except UNREADABLE as error:
-            raise invalid(f"The request is not a JSON object: {error}.") from None
+            cause = HALF_A_CHARACTER if _LONE_SURROGATE.search(data) else error
+            raise invalid(f"The request is not a JSON object: {cause}.") from None
         self.content_type = "application/json"
         self.model = self._text("model")
         self.previous_response = self._text("previous_response_id")

@@ -5,7 +5,7 @@ import re
 import sys
 
 from tests.gateway import clients
-from tests.rig.test_serving import ENGINES, LLAMA, add_recipes, install_llama
+from tests.rig.test_serving import ENGINES, KEY, LLAMA, add_recipes, install_llama
 from tests.support.harness import wait_for
 
 TEMPLATE = "/cache/huggingface/tools.jinja"
@@ -23,8 +23,9 @@ table inet owner {{
 END
 """
 METRICS = """
-import urllib.request
-print(urllib.request.urlopen("http://127.0.0.1:8000/metrics").read().decode())
+import sys, urllib.request as http
+key = {"Authorization": "Bearer " + sys.stdin.read()}
+print(http.urlopen(http.Request("http://127.0.0.1:8000/metrics", headers=key)).read().decode())
 """
 
 
@@ -38,7 +39,7 @@ def tokens_counted(panel):
 
 
 def gauge(rig, name):
-    metrics = rig("root", 1, "python3", "-c", METRICS)
+    metrics = rig("root", 1, "python3", "-c", METRICS, stdin=KEY)
     return float(re.search(rf"^llamacpp:{name} (\S+)", metrics, re.MULTILINE)[1])
 
 
@@ -56,7 +57,7 @@ def test_the_clients_work_directly_through_ssh_and_without_forwarding(rig, start
     panel = start_panel()
     rig.enrol(panel)
     add_recipes(panel, tmp_path, smol=LLAMA + COMMAND)
-    assert panel.cli("launch", "lab", "smol")[0] == 0
+    assert panel.cli("launch", "lab", "smol", "--set", f"api_key={KEY}")[0] == 0
     assert panel.cli("alias", "default", "smol")[0] == 0
     key = panel.cli("token", "create", "laptop", "--inference")[1]["secret"]
 

@@ -115,7 +115,7 @@ def measure(setting, folder, commands, arguments):
     must_pass(panel, "launch", "lab", MODEL, "--nodes", "spark3", "--set", f"port={engine}")
     must_pass(panel, "alias", "default", MODEL)
     setting.in_lab(lead_to_engine)
-    made = panel.cli("token", "create", "benchmark", "--inference")[1]
+    made = panel.api("POST", "tokens", json={"name": "benchmark", "inference": True}).json()
     limits = {"max_requests": 1000, "daily_tokens": 10**9}
     panel.api("PATCH", f"tokens/{made['id']}", json=limits).raise_for_status()
     bodies = {"small": body_of(1, 10), "long": body_of(25, 2000)}
