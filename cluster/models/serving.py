@@ -104,11 +104,11 @@ class Deployment(models.Model):
     def adopted(self) -> bool:
         return self.adoption is not None
 
-    def why_no_relaunch(self, after_reboot: bool = False) -> str:
+    def why_no_relaunch(self) -> str:
         """Return a sentence on why it cannot be started again as it ran, or nothing if it can."""
         if self.adoption is None:
             return "" if hasattr(self, "source") else "Its recipe is no longer stored."
-        return str(self.adoption["no_start_after_reboot" if after_reboot else "no_start"])
+        return str(self.adoption["no_start"])
 
     @property
     def condition(self) -> str:

@@ -110,6 +110,9 @@ class Host:
         with open(path, "w") as file:
             file.write(value)
 
+    def signal(self, pid: int, number: int) -> None:
+        os.kill(pid, number)
+
     @contextmanager
     def lock(self, folder: str) -> Iterator[None]:
         descriptor = os.open(folder, os.O_RDONLY)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from . import basics, guard, host_keys, memory, streams, trial, trust
+from . import basics, guard, host_keys, memory, processes, streams, trial, trust
 from .basics import Call
 from .host import Host
 from .outbox import Outbox
 
 OPERATIONS: dict[str, Callable[..., object]] = {
     name: operation
-    for module in (basics, guard, host_keys, memory, streams, trial, trust)
+    for module in (basics, guard, host_keys, memory, processes, streams, trial, trust)
     for name, operation in module.OPERATIONS.items()
 }
 

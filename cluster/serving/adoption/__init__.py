@@ -1,0 +1,1 @@
+"""Recognises models that Patchbay did not start, from what their nodes show of them."""

@@ -1,0 +1,1 @@
+"""Finds, adopts, stops and starts the models that Patchbay did not launch."""

@@ -1,0 +1,49 @@
+"""The watcher's part: stores what its pollers saw, and adopts a model again that has come back."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from datetime import datetime
+
+from django.db import IntegrityError
+
+from cluster.models.jobs import under_way
+from cluster.models.nodes import Node
+from cluster.models.serving import Deployment, DeploymentHealth
+from cluster.results import Problem
+from cluster.serving.adoption.members import Member
+from tasks.jobs import dispatch
+from tasks.serving.adoption import sightings
+from tasks.serving.kinds.adopt import Adopt
+
+Glance = tuple[datetime, list[Member]]  # when it began, and what it saw
+
+
+class Lookout:
+    def __init__(self) -> None:
+        self._stored: dict[int, datetime] = {}  # by node
+        self._tried: dict[int, object] = {}  # by deployment, the process that a job was given
+
+    def store(self, node: Node, glance: Glance | None) -> None:
+        if glance and self._stored.get(node.pk) != glance[0]:
+            with suppress(IntegrityError):  # the node was removed just now
+                sightings.store(node, glance[1], glance[0])
+            self._stored[node.pk] = glance[0]
+
+    def adopt_returned(self, cluster_ids: Collection[int]) -> None:
+        """Adopt each model that died and that its owner, Docker or systemd has started again."""
+        dead = Deployment.objects.filter(
+            cluster__in=cluster_ids,
+            adoption__isnull=False,
+            health__down=DeploymentHealth.Down.DIED,
+            health__settled=True,
+        )
+        for deployment in dead.select_related("cluster"):
+            cluster, own = deployment.cluster, sightings.found_of(deployment)
+            for found in sightings.strangers(cluster):
+                is_back = found.is_same_as(own) and found.state in ("serving", "unread")
+                if not is_back or self._tried.get(deployment.pk) == found.head.identity:
+                    continue
+                if not under_way([cluster]).filter(exclusive=True).exists():
+                    with suppress(Problem):  # the next round asks again
+                        dispatch.enqueue(cluster, Adopt(again=deployment.pk))
+                        self._tried[deployment.pk] = found.head.identity
