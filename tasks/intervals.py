@@ -25,6 +25,7 @@ def _read() -> float:
 
 LOOK = _read()
 GPU = 6 * LOOK  # nvidia-smi costs more than all the files together
+ENGINES = 3 * LOOK  # between looks at the process list, for models that something else started
 FRESH = max(FRESH_SECONDS, 5 * LOOK)  # a model that was last seen longer ago is not shown as ready
 SETTLE = 3 * LOOK
 ALERT = 6 * LOOK  # how long a lost or returned node or link waits for a validation to announce it

@@ -28,6 +28,7 @@ COMMANDS = {
     "web.recipes.cli.secrets": "secret",
     "web.serving.cli.deployments": "launch relaunch stop logs",
     "web.serving.cli.pins": "pin unpin",
+    "web.serving.cli.adoption": "adopt unadopt draft",
     "web.serving.cli.storage": "download storage",
     "web.serving.cli.benchmarks": "bench benchmarks",
     "web.gateway.cli": "alias usage",

@@ -15,7 +15,7 @@ class Migration(migrations.Migration):
             name="adoption",
             field=models.JSONField(
                 blank=True,
-                help_text="What started it, if Patchbay did not. See `Adoption`.",
+                help_text="Its processes, if Patchbay did not start it.",
                 null=True,
             ),
         ),

@@ -67,7 +67,7 @@ class Deployment(models.Model):
         help_text="The launch that takes its nodes.",
     )
     adoption = models.JSONField(
-        null=True, blank=True, help_text="What started it, if Patchbay did not. See `Adoption`."
+        null=True, blank=True, help_text="Its processes, if Patchbay did not start it."
     )
     pinned = models.BooleanField(default=False, help_text="Nothing automatic stops it.")
     load_on_request = models.BooleanField(default=False, help_text="As its recipe said.")

@@ -1,6 +1,6 @@
 """The demo's named faults, and how each is put into a unit and taken out again.
 
-The rig has all but `power-cut` and `memory-hog`.
+The rig has all but `power-cut`, `memory-hog` and the models of other launchers.
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ from typing import Any
 
 from cluster.results import Problem
 from tasks.demo import tampering
+from tasks.demo.engines import foreign
 from tasks.demo.hardware import FULL_SPEED
 from tasks.demo.state.kernel import Interface, Route
 from tasks.demo.state.lab import UnitState
@@ -21,7 +22,16 @@ FLAPS = 21
 HOG_KB = 100 << 20
 RIVAL = "/etc/netplan/98-other-tool.yaml"
 DEAD_BOND = "bond0"
-GONE_AFTER_BOOT = ("power-cut", "throttle", "flapping", "stale-route", "firewall", "memory-hog")
+MODELS = ("sparkrun-model", "eugr-model", "compose-model")
+GONE_AFTER_BOOT = (
+    "power-cut",
+    "throttle",
+    "flapping",
+    "stale-route",
+    "firewall",
+    "memory-hog",
+    *MODELS,
+)
 
 
 @dataclass(frozen=True)
@@ -131,6 +141,12 @@ def _rival(spot: Spot) -> None:
     spot.unit.write(RIVAL, f"network:\n  version: 2\n  ethernets:\n{stanza}")
 
 
+def _eugr_model(spot: Spot) -> None:
+    peer = next(unit for unit, _ in tampering.link_of(spot) if unit is not spot.unit)
+    head = str(spot.halves[0].addresses[0].ip)
+    foreign.start(spot.memo, {spot.unit: foreign.of_eugr(0, head), peer: foreign.of_eugr(1, head)})
+
+
 FAULTS = {
     "unplugged": Fault("Pull out the cable", tampering.pull_cable, tampering.restore_cables),
     "power-cut": Fault(
@@ -208,6 +224,24 @@ FAULTS = {
     "memory-hog": Fault(
         "Have another program take 100 GiB",
         **_setting(lambda unit: unit.faults, "other_memory_kb", HOG_KB, 0),
+        needs="",
+    ),
+    "sparkrun-model": Fault(
+        "Start a model with sparkrun",
+        lambda s: foreign.start(s.memo, {s.unit: foreign.of_sparkrun()}),
+        lambda s: foreign.remove(s.memo, s.unit.lab),
+        needs="",
+    ),
+    "eugr-model": Fault(
+        "Start a model on two nodes with eugr's launcher",
+        _eugr_model,
+        lambda s: foreign.remove(s.memo, s.unit.lab),
+        needs="addresses",
+    ),
+    "compose-model": Fault(
+        "Start a model with Docker Compose",
+        lambda s: foreign.start(s.memo, {s.unit: foreign.of_compose()}),
+        lambda s: foreign.remove(s.memo, s.unit.lab),
         needs="",
     ),
     "gid-shift": Fault(

@@ -98,6 +98,14 @@ class SimulatedHost(UnitHost):
                 for interface in self.kernel.interfaces.values():
                     interface.settings["ipv4/forwarding"] = value.strip()
 
+    def signal(self, pid: int, number: int) -> None:
+        with self._changing():
+            if self.user != ROOT:
+                raise failure(errno.EPERM, str(pid))
+            for container in self.unit.containers.values():
+                if container.pid == pid:
+                    container.end(128 + number)
+
     @contextmanager
     def lock(self, folder: str) -> Iterator[None]:
         self.mode(folder)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache, partial
 from ipaddress import IPv4Interface, IPv6Address
 
-from tasks.demo.engines import memory
+from tasks.demo.engines import memory, processes
 from tasks.demo.hardware import BRANDS, FUNCTIONS, Function
 from tasks.demo.network import renderers, wires
 from tasks.demo.state.disk import matching, parents
@@ -166,6 +166,9 @@ def _folders(unit: UnitState) -> dict[str, Callable[[], Files]]:
         "/boot/grub": partial(_grub, unit),
         "/lib/modules": partial(_modules, unit),
     }
+    for container in unit.containers.values():
+        if container.runs and container.pid:
+            folders[f"/proc/{container.pid}"] = partial(processes.files_of, unit, container)
     for name, interface in unit.kernel.interfaces.items():
         folders[f"/sys/class/net/{name}"] = partial(_net, unit, interface)
         function = interface.function
@@ -182,7 +185,7 @@ def read(unit: UnitState, path: str) -> str | None:
         if path.startswith(f"{folder}/"):
             value = files().get(path[len(folder) + 1 :])
             if value is not None:
-                return f"{value}\n"
+                return str(value) if str(value).endswith("\0") else f"{value}\n"
     return None
 
 

@@ -47,10 +47,10 @@ def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
         if any(result.status == "fail" for result in left):
             raise Problems(left)
         run.report(*left)
-        if not hasattr(deployment, "source"):
+        if deployment.why_no_relaunch():
             restarts.stop_watching(deployment)
-            summary = f"{deployment} was stopped for {action}, and its recipe is no longer stored."
-            fix = "Launch a recipe anew."
+            summary = f"{deployment} was stopped for {action}. {deployment.why_no_relaunch()}"
+            fix = relaunching.advice(deployment) if deployment.adopted else "Launch a recipe anew."
             run.report(Result("update.stopped", "warn", tuple(deployment.nodes), summary, fix))
 
 

@@ -46,12 +46,16 @@ def effect_on_models(
             continue
         own = tuple(model.nodes)
         stops = f"{model} will be stopped for {action}"
-        if hasattr(model, "source"):
+        if not model.why_no_relaunch():
             summary = f"{stops}, then brought back on {listed(own)} with the same address and key."
             results.append(Result("update.models", "info", own, summary))
         else:
-            summary = f"{stops} and cannot be brought back: its recipe is no longer stored."
-            fix = "Launch a recipe anew afterwards."
+            summary = f"{stops} and cannot be brought back. {model.why_no_relaunch()}"
+            fix = (
+                "Start it again afterwards."
+                if model.adopted
+                else "Launch a recipe anew afterwards."
+            )
             results.append(Result("update.models", "warn", own, summary, fix))
     return results
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from typing import Any
@@ -13,12 +14,15 @@ from cluster.monitoring import vitals
 from cluster.nodes.facts.raw import Raw, Request
 from cluster.nodes.facts.system import gpu
 from cluster.results import Problem
+from cluster.serving.adoption.members import Member
 from cluster.validation.history import watched_facts
 from tasks import intervals
 from tasks.remote.agent_client import AgentClient
 from tasks.remote.login import OTHER_MACHINE_CHECKS, REFUSALS
+from tasks.remote.node import Remote
 from tasks.remote.session import Session
 from tasks.remote.target import Unproven
+from tasks.serving.adoption import survey
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +54,9 @@ class NodePoller:
         self._earlier: tuple[Raw, float] | None = None
         self._gpu: gpu.Gpu | None = None
         self._gpu_due = 0.0
+        # The engines that something else started, and when the look for them began.
+        self.glance: tuple[datetime, list[Member]] | None = None
+        self._glance_due = 0.0
         threading.Thread(target=self._watch, daemon=True, name=f"poller-{self.target.name}").start()
 
     def stop(self) -> None:
@@ -64,9 +71,10 @@ class NodePoller:
             try:
                 self.latest = self._poll(began)
                 was_away = False
+                self._look_for_engines()
             except Problem as problem:
-                self._earlier = None
-                self._gpu_due = 0
+                self._earlier = self.glance = None
+                self._gpu_due = self._glance_due = 0
                 check = problem.result.check
                 if check == "node.login" and was_away:
                     # A booting node refuses everyone, so it gets one more try.
@@ -101,6 +109,15 @@ class NodePoller:
             watched_facts.parse_watched_facts(raw, driver),
             vitals.vitals_of(raw, self._gpu, earlier, now - then),
         )
+
+    def _look_for_engines(self) -> None:
+        if time.monotonic() < self._glance_due:
+            return
+        self._glance_due = time.monotonic() + intervals.ENGINES
+        remote = Remote(self.session, lambda: None, lambda text: None)
+        began = timezone.now()
+        with suppress(Problem):  # the next poll says so, if the node has gone
+            self.glance = began, survey.glance(remote, self.glance[1] if self.glance else ())
 
     def _gather(self, request: Request) -> Raw:
         """Return the node's answer, over the agent of the last poll if that still runs.

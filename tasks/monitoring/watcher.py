@@ -24,6 +24,7 @@ from tasks.nodes import panel_key
 from tasks.remote import session, stored_nodes
 from tasks.remote.stored_nodes import target_of
 from tasks.remote.target import HostKeyChanged
+from tasks.serving.health.lookout import Lookout
 from tasks.serving.health.supervisor import DeploymentMonitors
 from tasks.serving.swapping import loading, scheduled
 
@@ -32,6 +33,7 @@ class Watcher:
     def __init__(self, worker_id: int) -> None:
         self.worker_id = worker_id
         self._model_monitors = DeploymentMonitors()
+        self._lookout = Lookout()
         self._alerts: dict[int, Alerts] = defaultdict(Alerts)  # by cluster
         self._revalidations: dict[int, Revalidation] = defaultdict(Revalidation)
         # By node: its poller, and when a job last reached it.
@@ -65,6 +67,9 @@ class Watcher:
         polls = {node: poll for node in nodes if (poll := self._latest_poll(node))}
         with suppress(IntegrityError):  # a node was removed just now
             _store_vitals(polls)
+        for node in nodes:
+            if node.pk in self._pollers:
+                self._lookout.store(node, self._pollers[node.pk][0].glance)
         for state in claimed:
             own = {n.name: poll for n, poll in polls.items() if n.cluster_id == state.cluster_id}
             try:
@@ -72,6 +77,7 @@ class Watcher:
             except Exception as error:
                 monitor.log_failure(f"the watcher could not attend to {state.cluster}", error)
         self._model_monitors.check_all([state.cluster_id for state in claimed])
+        self._lookout.adopt_returned(watched)
 
     def _update_cluster(self, state: WatcherState, polls: dict[str, Poll]) -> None:
         alerts = self._alerts[state.cluster_id]

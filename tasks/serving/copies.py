@@ -23,6 +23,7 @@ from tasks.jobs.kind import node_names
 from tasks.jobs.run import Run
 from tasks.remote.target import Unreachable
 from tasks.serving import deployments, lifecycle, relaunching, restarts
+from tasks.serving.adoption import stopping
 from tasks.serving.runtime import access_checks
 from tasks.serving.runtime.inference_probe import Endpoint
 from tasks.serving.runtime.ranks import Ranks
@@ -121,23 +122,30 @@ def take_down(
     """
     with run.shielded():
         nodes = nodes_by_copy(run, deployment.recipe).get(deployment, [])
-        # A unit's first rank drains its requests and then releases the others.
-        head = nodes[:1] if any(map(rank_commands.is_unit, deployment.ranks)) else []
-        stopped, failed = remove(run, step, deployment.recipe, head)
-        more, also_failed = remove(run, step, deployment.recipe, nodes[len(head) :])
-        stopped += more
-        failed |= also_failed
+        end = stopping.stop if deployment.adopted else _remove_in_order
+        stopped, failed = end(run, step, deployment, nodes)
         away = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
         _note_outcome(
             deployment, state, away, removed_any=bool(stopped), refused=len(failed) > len(away)
         )
-        lifecycle.after_stop(run, deployment, [node for node in nodes if node not in failed])
+        if not deployment.adopted:
+            lifecycle.after_stop(run, deployment, [node for node in nodes if node not in failed])
     return stopped, [
         deployments.left_for_later(deployment.recipe, node)
         if node in away
         else deployments.still_there(deployment.recipe, node, problem)
         for node, problem in failed.items()
     ]
+
+
+def _remove_in_order(
+    run: Run, step: str, deployment: Deployment, nodes: list[str]
+) -> tuple[list[str], dict[str, Problem]]:
+    # A unit's first rank drains its requests and then releases the others.
+    head = nodes[:1] if any(map(rank_commands.is_unit, deployment.ranks)) else []
+    stopped, failed = remove(run, step, deployment.recipe, head)
+    more, also_failed = remove(run, step, deployment.recipe, nodes[len(head) :])
+    return stopped + more, failed | also_failed
 
 
 @transaction.atomic
@@ -164,7 +172,10 @@ def clean_up_after(run: Run, job: Job) -> None:
     """Finish an interrupted launch: keep the model if it answers, or else remove it."""
     for deployment in run.cluster.deployments.filter(job=job).exclude(state=State.STOPPED):
         nodes = tuple(deployment.nodes)
-        if deployment in deployments.reconcile(run, nodes) and _answers(run, deployment):
+        if deployment.adopted and deployment.state == State.READY:  # it has answered already
+            continue
+        runs = deployment in deployments.reconcile(run, nodes)
+        if runs and not deployment.adopted and _answers(run, deployment):
             lifecycle.when_ready(run, deployment)
             summary = f"{deployment} answers at {deployment.endpoint}."
             run.report(Result("deployment.ready", "pass", nodes, summary))

@@ -1,6 +1,7 @@
 """Checks which deployments (launched models) still run on the nodes, and stores their state."""
 
 from collections.abc import Iterable
+from functools import partial
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -18,6 +19,8 @@ from tasks.jobs import dispatch, registry, turns
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
 from tasks.serving import relaunching
+from tasks.serving.adoption import sightings
+from tasks.serving.adoption.control import AdoptedRank
 from tasks.serving.runtime.ranks import Ranks
 
 State = Deployment.State
@@ -65,6 +68,17 @@ def nodes_of(run: Run, deployment: Deployment) -> list[str]:
     return [node for node in deployment.nodes if node in run.nodes]
 
 
+def rank_runs(deployment: Deployment, remote: Remote) -> bool:
+    """Ask a node whether the deployment's rank runs there. It uses no database."""
+    if deployment.adopted:
+        return adopted_rank(deployment, remote).runs()
+    return Ranks.on(remote).runs(deployment.ranks_by_node[remote.name]["container"])
+
+
+def adopted_rank(deployment: Deployment, remote: Remote) -> AdoptedRank:
+    return AdoptedRank(remote, sightings.found_of(deployment).member_on(remote.name))
+
+
 def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
     """Return the deployments that really run on any of these nodes.
 
@@ -82,19 +96,15 @@ def reconcile(run: Run, nodes: Iterable[str] | None = None) -> list[Deployment]:
         for deployment in live
         if not (deployment.state == State.STARTING and deployment.job and deployment.job.is_active)
     ]
-    seen, _ = run.attempt(
-        "", Ranks.on, {node for deployment in settled for node in nodes_of(run, deployment)}
-    )
-
-    def is_gone(node: str, container: str) -> bool:
-        if node not in seen:
-            return node not in run.nodes
-        return not seen[node].runs(container)
-
+    launched = (deployment for deployment in settled if not deployment.adopted)
+    seen, _ = run.attempt("", Ranks.on, {node for one in launched for node in nodes_of(run, one)})
     for deployment in settled:
-        gone = tuple(
-            rank["node"] for rank in deployment.ranks if is_gone(rank["node"], rank["container"])
-        )
+        if deployment.adopted:
+            runs, _ = run.attempt("", partial(rank_runs, deployment), nodes_of(run, deployment))
+        else:
+            ranks = (rank for rank in deployment.ranks if rank["node"] in seen)
+            runs = {rank["node"]: seen[rank["node"]].runs(rank["container"]) for rank in ranks}
+        gone = tuple(node for node in deployment.nodes if not runs.get(node, node in run.nodes))
         if gone:
             set_state(deployment, State.FAILED)
             summary = f"{deployment} is no longer running on {listed(gone)}."

@@ -5,6 +5,7 @@ from cluster.results import Problems, Result
 from cluster.text import listed
 from tasks.jobs.run import Run
 from tasks.serving import deployments
+from tasks.serving.adoption import sightings
 
 
 def running_models(run: Run, nodes: list[str], act: str, instead: str = "") -> list[Result]:
@@ -21,13 +22,14 @@ def running_models(run: Run, nodes: list[str], act: str, instead: str = "") -> l
             results.append(Result("deployment.running", "fail", tuple(shared), summary, fix))
     others = [name for name in nodes if not any(name in result.nodes for result in results)]
     reports, _ = run.attempt("", lambda remote: remote.gather(gpu.PROCESS_REQUEST), others)
+    unknown = []
     for name, raw in reports.items():
         processes = gpu.likely_models(raw)
         if processes:
             named = listed(f"{process.name} (pid {process.pid})" for process in processes)
             summary = f"A model is running on {name}'s GPU, and {act} would disturb it: {named}."
-            results.append(Result("deployment.running", "fail", (name,), summary, fix))
-    return results
+            unknown.append(Result("deployment.running", "fail", (name,), summary, fix))
+    return results + sightings.with_causes(run, unknown)
 
 
 def refuse_if_serving(run: Run, nodes: list[str], act: str, force: bool) -> None:

@@ -13,7 +13,7 @@ from cluster.results import Status
 from cluster.text import listed
 from tasks.jobs import claims
 from tasks.serving import relaunching
-from tasks.serving.restarts import MAX_RESTARTS
+from tasks.serving.restarts import ADOPTED_AGAIN, MAX_RESTARTS
 
 SHOWN_TRIES = 5
 UNWATCHED = "Nothing has looked at it lately."
@@ -108,7 +108,8 @@ def _what_happens_next(deployment: Deployment, health: DeploymentHealth) -> str:
     if health.restarts >= MAX_RESTARTS:
         return f"Patchbay gave up after {MAX_RESTARTS} tries, so it is left stopped."
     if not health.restart_at:
-        return "It is left stopped."
+        is_awaited = deployment.adopted and health.down == DeploymentHealth.Down.DIED
+        return ADOPTED_AGAIN if is_awaited else "It is left stopped."
     claimed = claims.against_restart(deployment)
     if claimed:
         return f"It waits for its nodes: {claimed[0].result.summary}"

@@ -15,6 +15,7 @@ from cluster.serving.artifacts.transfers import amount
 from tasks.jobs.output import Json
 from tasks.recipes import queries
 from tasks.serving import chats, storage
+from tasks.serving.adoption import adopting
 from tasks.serving.kinds.chat import Chat
 from tasks.serving.kinds.download import Download
 from tasks.serving.swapping import on_request, scheduled
@@ -41,6 +42,16 @@ def in_state(deployments: QuerySet[Deployment], state: str) -> QuerySet[Deployme
         return deployments.filter(state=state)
     live = deployments.filter(state__in=LIVE)
     return deployments.filter(pk__in=[row.pk for row in live if row.condition == state])
+
+
+def drafted_recipe(deployment: Deployment) -> Json:
+    """Return the recipe drafted from an adopted model, or why there is none."""
+    if not deployment.adopted:
+        return {}
+    try:
+        return {"draft": adopting.recipe_of(deployment)}
+    except Problem as problem:
+        return {"no_draft": problem.result}
 
 
 def own_chats(deployment: Deployment, user: User) -> list[tuple[Job, object]]:

@@ -18,6 +18,8 @@ from tasks.serving.launch_request import LaunchRequest
 
 def advice(deployment: Deployment) -> str:
     """Return how to start the model again by hand."""
+    if deployment.adopted and deployment.why_no_relaunch():
+        return "Start it the way that it was started before, or launch the recipe drafted from it."
     command = shlex.join(["patchbay", "relaunch", deployment.cluster.name, deployment.recipe])
     return f"Press Launch again on its page, or run `{command}`."
 
@@ -65,8 +67,8 @@ def successors(deployment: Deployment) -> list[Deployment]:
 
 
 def _has_returned_beside(first: Deployment, second: Deployment) -> bool:
-    """Return whether the second is a relaunch, and their recipes have shared a node before."""
-    if not (second.job and second.job.params.get("relaunch")):
+    """Return whether the second is relaunched or adopted, and they have shared a node before."""
+    if not (second.adopted or (second.job and second.job.params.get("relaunch"))):
         return False
     served = first.cluster.deployments.filter(health__isnull=False)
     pairs = product(served.filter(recipe=first.recipe), served.filter(recipe=second.recipe))

@@ -20,6 +20,7 @@ from tasks.serving.model_alerts import alert
 MAX_RESTARTS = 3
 # The count of restarts is reset once the model has been seen to serve for this long.
 RESET_AFTER_SECONDS = 3600
+ADOPTED_AGAIN = "If it is started again in the same way, Patchbay adopts it again."
 
 Down = DeploymentHealth.Down
 _NOT_SERVING = {"settled": True, "gauges": {}, "away": []}
@@ -114,7 +115,7 @@ def note_death(deployment: Deployment, cause: Result) -> str:
     elif health.restart:
         outlook = f"After {MAX_RESTARTS} restarts it is left stopped."
     else:
-        outlook = "It is left stopped."
+        outlook = ADOPTED_AGAIN if deployment.adopted else "It is left stopped."
     alert(deployment, "fail", "has stopped", summary, cause.fix, outlook)
     transaction.on_commit(pubsub.publish)
     return outlook

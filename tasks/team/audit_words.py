@@ -19,6 +19,8 @@ ACTIONS = {
     "cluster.edit": "Edited a cluster",
     "cluster.import": "Imported a cluster",
     "cluster.plan": "Created a cluster from a plan",
+    "deployment.adopt": "Adopted a model that something else started",
+    "deployment.release": "Released an adopted model, and left it running",
     "deployment.forget": "Removed an earlier model from the list",
     "deployment.pin": "Pinned a model",
     "deployment.unpin": "Unpinned a model",

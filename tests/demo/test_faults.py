@@ -72,7 +72,9 @@ def ring(tmp_path_factory):
         yield panel, lab["b"]
 
 
-@pytest.mark.parametrize("name", [name for name in faults.FAULTS if name != "memory-hog"])
+@pytest.mark.parametrize(
+    "name", [name for name in faults.FAULTS if name not in ("memory-hog", *faults.MODELS)]
+)
 def test_it_is_the_first_finding_until_it_is_cleared(ring, name):
     """The harmless ones come last, and so also show that all before them were cleared."""
     panel, unit = ring

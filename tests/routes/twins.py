@@ -65,6 +65,7 @@ TWINS = {
     "deployment-key": "GET /deployments/{deployment}",
     "deployment-forget": "DELETE /deployments/{deployment}",
     "deployment-pin": "PATCH /deployments/{deployment}",
+    "deployment-release": "POST /deployments/{deployment}/release",
     "swapping": "GET /deployments, GET C/schedules",
     "schedule-launch": "POST C/schedules",
     "storage": "GET C/storage",

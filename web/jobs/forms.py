@@ -38,4 +38,5 @@ def start_job(request: HttpRequest, cluster: Cluster, params: AnyKind) -> Job:
     key = tidy(form.get("private_key", "")).strip()
     secrets = {name: form.get(name, "") for name in form if sudo.is_password(name)}
     secrets |= {"password": form.get("password", ""), "private_key": key and f"{key}\n"}
+    secrets["api_key"] = form.get("api_key", "").strip()
     return dispatch.start(request.user, cluster, params, secrets, override(request))

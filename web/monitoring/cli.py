@@ -83,6 +83,8 @@ def _lines(clusters: list[Row]) -> Iterator[str]:
         for model in cluster["deployments"]:
             pinned = " and pinned" if model["pinned"] else ""
             yield f"  {model['recipe']} is {model['state']}{pinned}  {model['endpoint']}"
+        for model in cluster["found"]:
+            yield f"  {model['name']} was started by {model['started_by']}, and is not adopted"
         yield from map("  Job {id} is {state}: {title}".format_map, cluster["active_jobs"])
 
 

@@ -21,7 +21,7 @@ from web.core.api.paging import LongPage
 from web.core.api.schemas import BasedOn, Body, Finding, Json, Override, Version, list_of
 from web.jobs.schemas import JobSummary
 from web.network.schemas import Cable
-from web.serving.schemas import Deployment, Outage
+from web.serving.schemas import Deployment, FoundModel, Outage
 
 router = Router(tags=["clusters"])
 
@@ -79,6 +79,10 @@ class Cluster(Schema):
     validation: Validation | None
     deployments: list[Deployment] = Field(
         validation_alias="running", description="Those that have not ended."
+    )
+    found: list[FoundModel] = Field(
+        validation_alias="strangers",
+        description="The models that something else started, and that nobody has adopted.",
     )
     outages: list[Outage] = Field(description="The models that should be serving and are not.")
     active_jobs: list[JobSummary]

@@ -10,6 +10,7 @@ from cluster.models import serving
 from cluster.serving.bench import comparison
 from tasks.recipes import library
 from tasks.serving import benchmarks, overview, storage
+from tasks.serving.adoption import adopting
 from tasks.serving.swapping import pins
 from web.core.api import lookup
 from web.core.api.paging import LongPage, Page
@@ -43,6 +44,14 @@ class DeploymentDetail(Deployment):
 class DeploymentEdit(Body):
     pinned: bool
     override: Override = ""
+
+
+class Release(Body):
+    override: Override = ""
+
+
+class Draft(Schema):
+    recipe: str = Field(description="Its YAML text, which holds no secret.")
 
 
 class Storage(Schema):
@@ -92,6 +101,18 @@ def pin_deployment(
 @router.delete("/deployments/{deployment}", response={204: None})
 def forget_deployment(request: HttpRequest, deployment: int) -> None:
     library.forget_deployment(request.user, get_deployment(request, deployment))
+
+
+@router.post("/deployments/{deployment}/release", response={204: None})
+def release_deployment(request: HttpRequest, deployment: int, body: Release) -> None:
+    """Forget an adopted model, and leave it running. An `adopt` job adopts one."""
+    adopting.release(request.user, get_deployment(request, deployment), body.override)
+
+
+@router.get("/deployments/{deployment}/draft", response=Draft)
+def draft_recipe(request: HttpRequest, deployment: int) -> Json:
+    """Draft a recipe from an adopted model's command. Nothing is stored."""
+    return {"recipe": adopting.recipe_of(get_deployment(request, deployment))}
 
 
 @router.get("/clusters/{cluster}/storage", response=Storage)

@@ -6,6 +6,7 @@ from typing import Literal
 from ninja import Field, Schema
 
 from cluster.results import Status
+from cluster.serving.adoption.found import State
 from web.core.api.schemas import Answer, Json, Name
 
 DeploymentState = Literal[
@@ -26,7 +27,26 @@ class DeploymentSummary(Schema):
     pinned: bool = Field(description="Nothing automatic unloads or replaces it.")
 
 
+class FoundModel(Schema):
+    name: str = Field(description="The name that it gets when it is adopted.")
+    model: str
+    engine: str
+    nodes: list[str]
+    started_by: str = Field(validation_alias="head.launcher")
+    state: State
+    needs_key: bool = Field(validation_alias="head.needs_key")
+    open: bool = Field(validation_alias="is_open", description="To the network, without a key.")
+
+
+class Adoption(Schema):
+    started_by: str
+    place: str = Field(description="Its container, service or process on its first node.")
+    exposure: str = Field(description="What anybody can call without a key. Empty if nothing.")
+    no_start: str = Field(description="Why Patchbay cannot start it again. Empty if it can.")
+
+
 class Deployment(DeploymentSummary):
+    adoption: Adoption | None = Field(description="Null for a model that Patchbay launched.")
     model: str
     trouble: str = Field(
         "", validation_alias="health.trouble", description="Why it is not serving, or why it ended."

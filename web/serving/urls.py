@@ -10,6 +10,7 @@ of_cluster = [
     path("deployments/<int:pk>/forget", deployments.forget, name="deployment-forget"),
     path("deployments/<int:pk>/key", deployments.reveal_key, name="deployment-key"),
     path("deployments/<int:pk>/pin", deployments.pin, name="deployment-pin"),
+    path("deployments/<int:pk>/release", deployments.release, name="deployment-release"),
     path("swapping", deployments.swapping, name="swapping"),
     path("gauges", deployments.gauges, name="gauges"),
     path("storage", deployments.storage, name="storage"),

@@ -124,7 +124,7 @@ def _with_absolute_paths(command: Command, head: Member) -> Command:
     return Command(()).plus(*(_absolute(w, head) if is_relative(w) else w for w in words))
 
 
-def _mounts(head: Member, words: list[str]) -> Iterator[dict[str, object]]:
+def _mounts(head: Member, words: list[str]) -> Iterator[dict[str, Any]]:
     """Yield the mounts that the command's paths lie in. Patchbay mounts the cache itself."""
     paths = [word for word in words if word.startswith("/")]
     if not head.image:

@@ -55,9 +55,9 @@ def needs_key(found: Found, was_given: bool, status: Status) -> Result:
 def exposure(endpoint: str, has_key: bool, routes: Sequence[str]) -> str:
     """Return a sentence on what anybody on the network can call. `routes` answer without a key."""
     if not has_key:
-        return f"It is open: anybody who can reach {endpoint} can use it, without a key."
+        return f"Anybody who can reach {endpoint} can use it, without a key."
     if routes:
-        return f"It is partly open: it answers {listed(routes)} without its key."
+        return f"Anybody who can reach it can call {listed(routes)}, which its key does not cover."
     return ""
 
 
@@ -71,7 +71,7 @@ def caveats(found: Found, open_sentence: str) -> list[Result]:
     """Return what the owner should know of a model that is adopted."""
     results = []
     if open_sentence:
-        summary = f"{found}{open_sentence.removeprefix('It')}"
+        summary = f"{found} is open to the network. {open_sentence}"
         results.append(finding(found, "open", "warn", summary, CLOSING))
     if found.missing_nodes:
         more = counted(found.missing_nodes, "more node")

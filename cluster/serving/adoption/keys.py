@@ -46,7 +46,8 @@ def masked(call: Call, env: dict[str, str]) -> Masked:
     """Return the command and the variables that tune it, without their secrets."""
     found = [*api_keys(call, env), *(value for name, value in env.items() if is_secret(name))]
     found += secrets.found_in(" ".join([*call.argv, *env.values()]))
-    argv, flag = [], ""
+    argv: list[str] = []
+    flag = ""
     for word in call.command.words:
         name, equals, value = word.value.partition("=")
         # A key may begin with a hyphen.

@@ -72,7 +72,7 @@ class Process:
     @classmethod
     def from_json(cls, row: dict[str, Any]) -> "Process":
         environ = row["environ"]
-        read = {
+        read: dict[str, Any] = {
             "argv": [printable(word) for word in row["argv"][:MAX_WORDS]],
             "listeners": [*filter(None, map(_listener, row["listeners"]))],
             "env": None if environ is None else variables(environ),

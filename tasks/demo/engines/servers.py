@@ -5,6 +5,7 @@ A server has no thread. Whoever looks at one first moves it on to the present.
 
 import json
 import math
+import random
 import time
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,7 @@ from tasks.demo.state.containers import Container
 from tasks.demo.state.lab import LabState, UnitState
 
 LINE_SECONDS = 0.2
+FIRST_PID, LAST_PID = 10_000, 4_000_000
 RENDEZVOUS = 2  # the stage at which the ranks wait for each other
 VLLM = (
     "INFO Starting {engine} (simulated) with model {model}",
@@ -225,6 +227,21 @@ class Server:
         container.memory_kb += more
         self.unit.kernel.cached_kb += self.weights_kb // stages
         return ""
+
+
+def start(unit: UnitState, container: Container) -> None:
+    """Start a container's engine from the beginning, as a new process."""
+    taken = addresses(unit)
+    container.exit_code = None
+    container.stage, container.stage_at, container.memory_kb = 0, time.time(), 0
+    container.pid = 2 * random.randrange(FIRST_PID // 2, LAST_PID // 2)  # its main process is odd
+    try:
+        server = Server(unit, container)
+        if server.startup_log and server.port in taken:
+            container.end(1, "OSError: [Errno 98] Address already in use")
+    except ValueError as error:
+        container.end(2, f"error: {error}")
+    unit.save()
 
 
 def running_on(unit: UnitState) -> list[Server]:

@@ -1,5 +1,6 @@
 """The state of a container in a simulated unit's Docker."""
 
+import hashlib
 import shlex
 import time
 from dataclasses import dataclass, field
@@ -20,6 +21,14 @@ class Container:
     stage_at: float = field(default_factory=time.time)
     memory_kb: int = 0  # what its engine holds while it runs
     exit_code: int | None = None
+    pid: int = 0  # of its engine; each start gives it a new one
+    # For the containers of other launchers:
+    idle_command: list[str] = field(default_factory=list)  # its main process, if not the engine
+    is_removed_on_stop: bool = False
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.name.encode()).hexdigest()
 
     @property
     def runs(self) -> bool:

@@ -2,8 +2,8 @@
 
 import hashlib
 import io
+import json
 import tarfile
-import time
 from collections import defaultdict
 
 from tasks.demo.arguments import option
@@ -59,6 +59,12 @@ def docker(process: Process, args: list[str]) -> None:
             _start(process, _named(process, name))
         case ["ps", "--all", "--filter", label, "--format", "{{.Names}}\t{{.State}}\t{{.Status}}"]:
             _list(process, label.removeprefix("label="))
+        case ["container", "inspect", *names]:
+            process.print(json.dumps([_inspected(_named(process, name)) for name in names]))
+        case ["image", "inspect", "--format", "{{json .Config.Env}}", _]:
+            process.print("[]")
+        case ["stop", *_, name]:
+            _stop(process, _named(process, name))
         case ["inspect", "--format", "{{.State.Pid}}", name]:
             process.print(str(ENGINE_PID if _named(process, name).runs else 0))
         case ["inspect", "--format", "{{.Image}}", name]:
@@ -83,9 +89,34 @@ def digest(text: str) -> str:
 
 
 def _named(process: Process, name: str) -> Container:
-    if name not in process.unit.containers:
-        raise Exit(f"Error response from daemon: No such container: {name}")
-    return process.unit.containers[name]
+    for container in process.unit.containers.values():
+        if name in (container.name, container.id):
+            return container
+    raise Exit(f"Error response from daemon: No such container: {name}")
+
+
+def _inspected(container: Container) -> dict[str, object]:
+    main_pid = container.pid - 1 if container.idle_command else container.pid
+    return {
+        "Id": container.id,
+        "Name": f"/{container.name}",
+        "Image": f"sha256:{digest(container.image)}",
+        "State": {"Pid": main_pid if container.runs else 0},
+        "HostConfig": {"AutoRemove": container.is_removed_on_stop, "NetworkMode": "host"},
+        "Config": {
+            "Image": container.image,
+            "Cmd": container.idle_command or container.argv,
+            "Env": [f"{name}={value}" for name, value in container.env.items()],
+            "Labels": container.labels,
+        },
+    }
+
+
+def _stop(process: Process, container: Container) -> None:
+    container.end(0, "INFO Shutting down")
+    if container.is_removed_on_stop:
+        del process.unit.containers[container.name]
+    process.unit.save()
 
 
 def _pull(process: Process, image: str) -> None:
@@ -134,17 +165,9 @@ def _copy_in(process: Process, container: Container) -> None:
 
 
 def _start(process: Process, container: Container) -> None:
-    taken = servers.addresses(process.unit)
-    container.exit_code = None
-    container.stage_at = time.time()
-    try:
-        server = servers.Server(process.unit, container)
-        if server.startup_log and server.port in taken:
-            container.end(1, "OSError: [Errno 98] Address already in use")
-    except ValueError as error:
-        container.end(2, f"error: {error}")
-    process.unit.save()
-    process.print(digest(container.name))
+    if not container.runs:
+        servers.start(process.unit, container)
+    process.print(container.id)
 
 
 def _pairs(texts: list[str]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.network.wiring import Cable, Wiring
 from cluster.results import Result
+from cluster.serving.adoption.found import Found
 from cluster.validation import cable_marks
 from cluster.validation.cable_marks import Mark
 from cluster.validation.checks.speed.bandwidth import RECORDED
@@ -19,6 +20,7 @@ from tasks.jobs import registry
 from tasks.monitoring.status.history_context import HistoryContext
 from tasks.network.setup.network_status import NetworkStatus, predates_change
 from tasks.serving import outages
+from tasks.serving.adoption import sightings
 from tasks.team import current_work
 from tasks.validation.history import queries
 from tasks.validation.kinds.validate import Validate
@@ -86,6 +88,11 @@ class ClusterStatus:
     def running(self) -> list[Deployment]:
         live = self.cluster.deployments.filter(state__in=LIVE)
         return list(live.select_related("health", "owner"))
+
+    @cached_property
+    def strangers(self) -> list[Found]:
+        """Return the models that something else started, and that nobody has adopted."""
+        return sightings.strangers(self.cluster)
 
     @property
     def serving(self) -> list[Deployment]:

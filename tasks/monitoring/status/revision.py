@@ -18,7 +18,7 @@ from cluster.models.monitoring import Vitals, WatcherState
 from cluster.models.network import AddressPlan
 from cluster.models.nodes import Cluster, Node
 from cluster.models.recipes import Recipe
-from cluster.models.serving import LIVE, Deployment, DeploymentHealth
+from cluster.models.serving import LIVE, Deployment, DeploymentHealth, Sighting
 from cluster.models.team import Entry
 from tasks.health import monitor
 
@@ -66,6 +66,7 @@ def _read() -> dict[int | None, str]:
             "deployment__cluster", "pk", "trouble", "restarts", "restart_at"
         ),
         Vitals.objects.exclude(trouble="").values_list("node__cluster", "node"),
+        Sighting.objects.exclude(processes=[]).values_list("node__cluster", "processes"),
         WatcherState.objects.values_list("cluster", "enabled", "reasons"),
     ]
     rows: dict[int | None, list[object]] = defaultdict(list)

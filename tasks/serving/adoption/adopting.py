@@ -112,7 +112,7 @@ def record(run: Run, found: Found, way: Access, names: dict[str, object]) -> Dep
     deployment = run.cluster.deployments.create(
         **fields_of(found, way),
         job=run.job,
-        owner=run.job.started_by or (last and last.owner),
+        owner=run.job.started_by or (last.owner if last else None),
         pinned=bool(last and is_return and last.pinned),
     )
     watch(deployment, found, names)

@@ -48,6 +48,7 @@ class AdoptedRank:
         return ran
 
     def start(self) -> None:
+        """Start its service or its container. One that runs already is left as it is."""
         is_unit = self.member.control == "unit"
         self._require(self._systemctl("start") if is_unit else self._docker("start"), "start")
 
@@ -60,7 +61,9 @@ class AdoptedRank:
     def _end(self) -> None:
         member = self.member
         identity = {"pid": member.pid, "started": member.started}
-        if not self.remote.call("processes.end", self._needs_root(), **identity, patience=TERM_SECONDS):
+        if not self.remote.call(
+            "processes.end", self._needs_root(), **identity, patience=TERM_SECONDS
+        ):
             summary = f"Process {member.pid} on {member.node} does not end, even when it is killed."
             fix = "A process that is stuck in the GPU driver goes only with a reboot."
             raise Problem("deployment.stop", summary, fix, [member.node])

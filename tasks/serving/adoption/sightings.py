@@ -20,7 +20,7 @@ from tasks import intervals
 from tasks.jobs.run import Run
 from tasks.serving.adoption import survey
 
-SHOWN_FOR = timedelta(seconds=max(300, 3 * intervals.GPU))
+SHOWN_FOR = timedelta(seconds=max(300, 3 * intervals.ENGINES))
 LOOKED_BACK = 50  # adopted deployments, for the name that a model had
 
 
@@ -95,7 +95,9 @@ def _named(cluster: Cluster, models: list[Found]) -> list[Found]:
     return named
 
 
-def with_causes(run: Run, results: Sequence[Result]) -> list[Result]:
+def with_causes(
+    run: Run, results: Sequence[Result], leaving: Sequence[Deployment] = ()
+) -> list[Result]:
     """Return the results, with the model named that takes a node's memory, port or GPU."""
     explained = list(filter(findings.is_explained_by_a_model, results))
     if not explained:
@@ -107,7 +109,7 @@ def with_causes(run: Run, results: Sequence[Result]) -> list[Result]:
     for name, members in seen.items():
         store(run.nodes[name], members, began)
     others = unadopted(run.cluster, [one for members in seen.values() for one in members])
-    ours = [found_of(deployment) for deployment in live(run.cluster)]
+    ours = [found_of(deployment) for deployment in live(run.cluster) if deployment not in leaving]
     return [
         findings.with_cause(result, run.cluster.name, others, ours)
         if result in explained

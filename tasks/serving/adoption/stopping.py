@@ -15,7 +15,7 @@ RESTART_SECONDS = intervals.LOOK / 2  # systemd and a shell's loop start a progr
 
 
 def stop(
-    run: Run, step: str, deployment: Deployment, nodes: Collection[str]
+    run: Run, step: str, deployment: Deployment, nodes: list[str]
 ) -> tuple[list[str], dict[str, Problem]]:
     """Return the nodes on which it ran, and those that failed."""
     deployment.refresh_from_db(fields=["adoption"])

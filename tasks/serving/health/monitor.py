@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Mapping
 from datetime import datetime
+from functools import partial
 
 from django.utils import timezone
 
@@ -18,6 +19,7 @@ from cluster.serving.health.failure_detector import FailureDetector
 from tasks import intervals
 from tasks.jobs.run import Cancelled
 from tasks.remote.session import Session
+from tasks.serving import deployments
 from tasks.serving.health.node_monitor import NodeMonitor
 from tasks.serving.runtime.inference_probe import Endpoint
 
@@ -48,8 +50,8 @@ class DeploymentMonitor:
         self._stopped = threading.Event()
         self._reading: tuple[dict[str, float], float] = {}, 0.0
         self.nodes = {
-            node: NodeMonitor(sessions[node], rank["container"])
-            for node, rank in deployment.ranks_by_node.items()
+            node: NodeMonitor(sessions[node], partial(deployments.rank_runs, deployment))
+            for node in deployment.nodes
         }
         self._head = self.nodes[deployment.nodes[0]]
         threading.Thread(target=self._watch, daemon=True, name=f"monitor-{deployment.pk}").start()

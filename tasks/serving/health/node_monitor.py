@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from datetime import datetime
 
 from django.utils import timezone
@@ -16,7 +17,6 @@ from tasks.remote.login import REFUSALS
 from tasks.remote.node import Remote
 from tasks.remote.session import Session
 from tasks.remote.target import Target, Unreachable
-from tasks.serving.runtime.ranks import Ranks
 
 logger = logging.getLogger(__name__)
 
@@ -25,13 +25,13 @@ MISSES = 2  # one may be a hiccup
 
 
 class NodeMonitor:
-    """Reports whether the node answers and, if given one, whether a container runs.
+    """Reports whether the node answers and, if given a way to ask, whether a rank runs.
 
     It uses no database.
     """
 
-    def __init__(self, session: Session, container: str = "") -> None:
-        self.session, self._container = session, container
+    def __init__(self, session: Session, runs: Callable[[Remote], bool] | None = None) -> None:
+        self.session, self._runs = session, runs
         # When its rank was last seen running; None since any failure.
         self.seen_at: datetime | None = None
         self.boot = ""  # in which its rank was seen running
@@ -107,21 +107,21 @@ class NodeMonitor:
         boot = boot_of(self.remote)
         if self.seen_at and boot == self.boot and looks % LOOKS_BETWEEN_RANKS:
             return
-        if self._container and self._rank_is_gone(boot):
+        if self._runs and self._rank_is_gone(self._runs, boot):
             self.lost = True
         else:
             self.seen_at, self.boot, self.problem = began, boot, None
 
-    def _rank_is_gone(self, boot: str) -> bool:
-        """Ask Docker whether the rank has gone.
+    def _rank_is_gone(self, runs: Callable[[Remote], bool], boot: str) -> bool:
+        """Ask the node whether the rank has gone.
 
-        Where that needs a sudo password that is not kept, only a reboot proves it gone. The model's
-        own monitor then notices any other death, by its metrics and its requests.
+        Where Docker needs a sudo password that is not kept, only a reboot proves it gone. The
+        model's own monitor then notices any other death, by its metrics and its requests.
         """
         login = self.session.target
         if login != self._refused_by_sudo:  # more wrong passwords might lock the account
             try:
-                return not Ranks.on(self.remote).runs(self._container)
+                return not runs(self.remote)
             except Problem as problem:
                 if problem.result.check != "node.sudo":
                     raise

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from cluster.models.nodes import Cluster
 from cluster.models.serving import Deployment
-from cluster.results import Problem, Result
+from cluster.results import Problem, Result, Status
 from cluster.serving.adoption import findings, keys
 from cluster.serving.adoption.findings import CHECK, described, finding
 from cluster.serving.adoption.found import Found
@@ -37,9 +37,9 @@ class Adopt(JobKind[AdoptOutput]):
     label = "Adopt running models"
     minutes = 30
 
-    models: list[str] = Field([], max_length=64, description="Only those with these names.")
+    models: list[str] = Field(default=[], max_length=64, description="Only those with these names.")
     dry_run: bool = False
-    again: int | None = Field(None, description="Only the return of this deployment, which died.")
+    again: int | None = Field(default=None, description="Only this dead deployment, if it is back.")
 
     @property
     def title(self) -> str:
@@ -106,7 +106,7 @@ class Adopt(JobKind[AdoptOutput]):
         given = run.secrets.get(KEY, "")
         way = adopting.access_to(run, found, seen, given, *(row.api_key for row in earlier[:1]))
         if way is None:
-            status = "warn" if self.dry_run and not given else "fail"
+            status: Status = "warn" if self.dry_run and not given else "fail"
             run.report(findings.needs_key(found, bool(given), status))
             return
         row: Json = {"name": found.name, "model": found.model, "endpoint": way.endpoint}

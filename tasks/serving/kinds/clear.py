@@ -15,6 +15,7 @@ from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.results import Result
 from cluster.serving.health import node_findings
+from cluster.serving.runtime.docker import Container
 from cluster.text import listed
 from tasks.jobs.kind import JobKind, Remedy
 from tasks.jobs.output import JobOutput
@@ -88,12 +89,15 @@ def _clear_away(run: Run, deployment: Deployment, health: DeploymentHealth, reas
     deployments.set_state(deployment, State.FAILED)
     diagnosis = _diagnose(run, deployment, health, reason)
     run.report(*diagnosis)
-    # In case this job is interrupted.
-    Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes)
+    # Docker or systemd may be starting an adopted model again, so only a stop removes it.
+    removes = not deployment.adopted
+    if removes:  # in case this job is interrupted
+        Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes)
     outlook = restarts.note_death(
         deployment, Result.from_json(run.recorder.clean_result(diagnosis[0]))
     )
-    run.report(*copies.take_down(run, "Stop the rest", deployment, State.FAILED)[1])
+    if removes:
+        run.report(*copies.take_down(run, "Stop the rest", deployment, State.FAILED)[1])
     run.report(Result("deployment.restart", "info", (), outlook))
 
 
@@ -125,16 +129,24 @@ def _diagnose(
 
 def _read_ending(run: Run, logs: RankLogs, deployment: Deployment, remote: Remote) -> Result | None:
     """Copy the end of this node's log into the job. Return how its rank ended, if it has."""
-    name = deployment.ranks_by_node[remote.name]["container"]
-    here = Ranks.on(remote)
-    lines = run.recorder.clean(here.tail(name, KEPT_LINES))
+    if deployment.adopted:
+        rank = deployments.adopted_rank(deployment, remote)
+        lines, runs = rank.tail(KEPT_LINES), rank.runs()
+        container: Container | None = Container("exited", "its exit code is not known")
+    else:
+        name, here = deployment.ranks_by_node[remote.name]["container"], Ranks.on(remote)
+        lines, runs, container = here.tail(name, KEPT_LINES), here.runs(name), here.found.get(name)
+    lines = run.recorder.clean(lines)
     for line in lines:
         remote.log(line)
         logs.keep(remote.name, line)
-    if here.runs(name):
+    if runs:
         return None
     last = [line[:400] for line in lines[-LAST_LINES:]]
-    return ended(remote.name, here.found.get(name), last)
+    if deployment.adopted and not last:
+        summary = f"The model's process on {remote.name} has ended, and left no log."
+        return Result("deployment.rank", "fail", (remote.name,), summary)
+    return ended(remote.name, container, last)
 
 
 def _remove_leftovers(run: Run, deployment: Deployment) -> None:

@@ -24,10 +24,11 @@ from tasks.jobs.kind import JobKind, Remedy, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.serving import copies, placement, relaunching
+from tasks.serving.adoption import sightings
 from tasks.serving.artifacts import provisioning
 from tasks.serving.artifacts.locate_artifacts import take_inventory
 from tasks.serving.kinds import list_models, stop
-from tasks.serving.launch import deploying, prerequisites, selection
+from tasks.serving.launch import deploying, prerequisites, selection, starting_again
 from tasks.serving.launch.deploying import LaunchOutput
 from tasks.serving.launch.selection import Choice
 from tasks.serving.launch_request import LaunchRequest, require_harmless_override
@@ -113,6 +114,10 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
         return super().blocking_claims(cluster, user)
 
     def run(self, run: Run[LaunchOutput]) -> None:
+        earlier = relaunching.find(run.cluster, self) if self.relaunch else None
+        if earlier and earlier.adopted:
+            self._start_adopted(run, earlier)
+            return
         reported: list[Result] = []
         # Other jobs run while files arrive, so each round starts anew.
         for rounds_left in range(provisioning.ROUNDS, -1, -1):
@@ -142,6 +147,20 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
             provisioning.point_at_commits(run, plan, inventory)
             deploying.deploy(run, choice, plan)
         list_models.refresh_if_without(run, plan)
+
+    def _start_adopted(self, run: Run[LaunchOutput], earlier: Deployment) -> None:
+        starting_again.require_startable(run, earlier, self.replace)
+        run.output.endpoint, run.output.ranks = earlier.endpoint, earlier.ranks
+        if self.replace:
+            refusals = occupants.obstacles(run.cluster, self, earlier.nodes)
+            if refusals:
+                raise Problems(refusals)
+            _announce_replace(run, self, occupants.on(run.cluster, earlier.nodes), earlier.nodes)
+        if self.dry_run:
+            run.report(starting_again.preview(earlier))
+            return
+        with _in_place_of_others(run, self, earlier.nodes):
+            run.output.deployment = starting_again.start(run, earlier, self.pin).pk
 
     @classmethod
     def job_to_recover(cls, interrupted: Job) -> int | None:
@@ -275,7 +294,7 @@ def _plan(
         *selection.unrecorded_copies(run, name, reports),
     ]
     findings += [*prerequisites.of_hosts(run, plan, reports), *prerequisites.of_endpoint(plan)]
-    return plan, findings
+    return plan, sightings.with_causes(run, findings, choice.replaced)
 
 
 def _report(run: Run, findings: list[Result], earlier: list[Result]) -> list[Result]:

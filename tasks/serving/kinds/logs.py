@@ -1,11 +1,12 @@
 """The `logs` job: follows a model's log on all its nodes, until cancelled or the model ends."""
 
-from cluster.models.serving import LIVE
+from cluster.models.serving import LIVE, Deployment
 from cluster.results import Problem
 from tasks.jobs.kind import JobKind
 from tasks.jobs.output import JobOutput
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run, raise_any
+from tasks.remote.node import Remote
 from tasks.serving import copies, deployments
 from tasks.serving.runtime.log_follower import Followers
 from tasks.serving.runtime.ranks import Ranks
@@ -36,6 +37,9 @@ class Logs(JobKind[JobOutput]):
             summary = f"“{self.recipe[:130]}” has not been launched here."
             raise Problem("deployment.logs", summary, "Launch it first.")
         run.recorder.hide(*deployment.secrets)
+        if deployment.adopted:
+            _follow_adopted(run, deployment)
+            return
         seen, away = run.attempt("", Ranks.on, found[deployment])
         containers = {
             rank["node"]: rank["container"]
@@ -59,3 +63,17 @@ class Logs(JobKind[JobOutput]):
                     run.report(*news)
                     deployments.reconcile(run, deployment.nodes)
                 run.sleep(0.1)
+
+
+def _follow_adopted(run: Run, deployment: Deployment) -> None:
+    def follow(remote: Remote) -> bool:
+        return deployments.adopted_rank(deployment, remote).follow(EARLIER_LINES, remote.log)
+
+    has_log, away = run.attempt("", follow, deployments.nodes_of(run, deployment))
+    deployments.reconcile(run, deployment.nodes)
+    if not any(has_log.values()):
+        raise_any(away.values())
+        summary = f"{deployment} writes to no file, container or journal that Patchbay can read."
+        fix = "Look at the terminal in which it was started."
+        raise Problem("deployment.logs", summary, fix)
+    run.report(*(problem.result for problem in away.values()))

@@ -25,6 +25,7 @@ from tasks.jobs.run import Run
 from tasks.nodes.fact_collector import FactCollector
 from tasks.nodes.observe import store_facts
 from tasks.serving import deployments
+from tasks.serving.adoption import sightings
 from tasks.serving.in_use import running_models
 from tasks.validation import bandwidth, collective, logins
 from tasks.validation.acceptances import with_accepted
@@ -94,7 +95,7 @@ class Validate(JobKind[ValidateOutput]):
             evidence = _measure(run, collector, self, evidence)
         store_facts(run, evidence.facts)
         judged = with_accepted(run.cluster, judge(evidence))
-        run.report(*judged)
+        run.report(*sightings.with_causes(run, judged))
         if self.full:
             measured = collective.measure(run, evidence, self.force)
             gathered = (mark_collective_cause(result, run.results) for result in measured)

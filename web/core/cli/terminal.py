@@ -62,10 +62,10 @@ def ask_password(prompt: str) -> str:
         return ""
 
 
-def password_from_stdin(flag: str = "--password-stdin") -> str:
+def password_from_stdin(flag: str = "--password-stdin", prompt: str = "Password: ") -> str:
     """Return the first line of stdin. Spaces around it are part of the password."""
     if can_ask():
-        return ask_password("Password: ")
+        return ask_password(prompt)
     raw = sys.stdin.buffer.readline(MAX_PASSWORD_BYTES + 3).removesuffix(b"\n").removesuffix(b"\r")
     fix = "Pipe in the password as one line of UTF-8."
     if not 0 < len(raw) <= MAX_PASSWORD_BYTES:

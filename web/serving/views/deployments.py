@@ -9,6 +9,7 @@ from cluster.models.nodes import Cluster
 from tasks.monitoring.status.cluster_status import ClusterStatus
 from tasks.recipes import library
 from tasks.serving import overview
+from tasks.serving.adoption import adopting
 from tasks.serving.swapping import pins
 from web.core.forms import override
 from web.core.views import (
@@ -32,7 +33,15 @@ def index(request: HttpRequest, status: ClusterStatus) -> Context:
 
 @cluster_page("serving/deployments/detail.html")
 def detail(request: HttpRequest, status: ClusterStatus, pk: int) -> Context:
-    return {"deployment": get_object_or_404(status.cluster.deployments, pk=pk)}
+    deployment = get_object_or_404(status.cluster.deployments, pk=pk)
+    return {"deployment": deployment} | overview.drafted_recipe(deployment)
+
+
+@cluster_action
+def release(request: HttpRequest, cluster: Cluster, pk: int) -> HttpResponse:
+    deployment = get_object_or_404(cluster.deployments, pk=pk)
+    adopting.release(request.user, deployment, override(request))
+    return go(request, "deployments", cluster, say=f"{deployment} is released, and still runs.")
 
 
 @cluster_action

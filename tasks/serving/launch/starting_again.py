@@ -22,7 +22,7 @@ CHECK = "deployment.relaunch"
 WAIT = "Wait for an answer"
 SCRIPT_SECONDS = 600  # for a start script to get as far as the engine
 POLL_SECONDS = intervals.LOOK / 2
-COPIED = ("recipe", "model", "endpoint", "local_url", "sealed_secrets", "ranks", "owner", "pinned")
+COPIED = ("recipe", "model", "endpoint", "local_url", "sealed_secrets", "ranks")
 State = Deployment.State
 
 
@@ -56,7 +56,7 @@ def preview(earlier: Deployment) -> Result:
     return Result(CHECK, "pass", tuple(earlier.nodes), f"This starts {places} again.")
 
 
-def start(run: Run, earlier: Deployment) -> Deployment:
+def start(run: Run, earlier: Deployment, pin: bool) -> Deployment:
     """Return the new deployment, which is ready. A start that fails leaves nothing running."""
     own = sightings.found_of(earlier)
     run.recorder.hide(*earlier.secrets)
@@ -64,10 +64,14 @@ def start(run: Run, earlier: Deployment) -> Deployment:
         **{name: getattr(earlier, name) for name in COPIED},
         adoption=(earlier.adoption or {}) | {"ended": False},
         job=run.job,
+        owner=run.job.started_by or earlier.owner,
+        pinned=pin or earlier.pinned,
     )
     pubsub.publish()
     try:
-        run.each("Start", lambda node: AdoptedRank(node, own.member_on(node.name)).start(), own.nodes)
+        run.each(
+            "Start", lambda node: AdoptedRank(node, own.member_on(node.name)).start(), own.nodes
+        )
         run.mark(WAIT, own.nodes, "running")
         found, seen = _wait_until_it_serves(run, own)
         way = adopting.access_to(run, found, seen, earlier.api_key)
@@ -118,5 +122,7 @@ def _ended(run: Run, own: Found) -> Problem:
     lines = run.attempt("", last_lines, own.nodes[:1])[0].get(own.head.node, [])
     summary = f"{own} ended on {own.head.node} before it answered."
     if lines:
-        summary += " Its last lines:\n" + "\n".join(line[:400] for line in run.recorder.clean(lines))
+        summary += " Its last lines:\n" + "\n".join(
+            line[:400] for line in run.recorder.clean(lines)
+        )
     return Problem("deployment.rank", summary, "Fix what its log names.", own.nodes[:1])

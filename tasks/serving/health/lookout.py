@@ -1,4 +1,4 @@
-"""The watcher's part: stores what its pollers saw, and adopts a model again that has come back."""
+"""Stores the engines that the watcher saw, and adopts a model again that has come back."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -20,14 +20,14 @@ Glance = tuple[datetime, list[Member]]  # when it began, and what it saw
 
 class Lookout:
     def __init__(self) -> None:
-        self._stored: dict[int, datetime] = {}  # by node
+        self._stored: dict[int, Glance] = {}  # by node
         self._tried: dict[int, object] = {}  # by deployment, the process that a job was given
 
     def store(self, node: Node, glance: Glance | None) -> None:
-        if glance and self._stored.get(node.pk) != glance[0]:
+        if glance and glance is not self._stored.get(node.pk):
             with suppress(IntegrityError):  # the node was removed just now
                 sightings.store(node, glance[1], glance[0])
-            self._stored[node.pk] = glance[0]
+            self._stored[node.pk] = glance
 
     def adopt_returned(self, cluster_ids: Collection[int]) -> None:
         """Adopt each model that died and that its owner, Docker or systemd has started again."""
