@@ -111,7 +111,7 @@ def test_every_fault_of_the_rig_is_here():
     listing = subprocess.check_output(
         ["sed", "-n", r"s/^fault_\(.*\)() {.*/\1/p", ROOT / "tests/rig/rig/faults.sh"]
     )
-    demo_only = ("power-cut", "memory-hog")
+    demo_only = ("power-cut", "memory-hog", *faults.MODELS)
     of_the_switch = {"pfc-ignored"}  # in the demo, that is a setting of its switch
     of_ssh = {"cloned-keys", "swapped-addresses", "sudo-rs"}  # the demo does not offer these
     assert {

@@ -74,3 +74,4 @@ class Sparkrun:
         ]
         done = subprocess.run(argv, input="y\n", capture_output=True, text=True, timeout=900)
         assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout

@@ -50,7 +50,7 @@ class Release(Body):
     override: Override = ""
 
 
-class Draft(Schema):
+class DraftedRecipe(Schema):
     recipe: str = Field(description="Its YAML text, which holds no secret.")
 
 
@@ -109,7 +109,7 @@ def release_deployment(request: HttpRequest, deployment: int, body: Release) -> 
     adopting.release(request.user, get_deployment(request, deployment), body.override)
 
 
-@router.get("/deployments/{deployment}/draft", response=Draft)
+@router.get("/deployments/{deployment}/draft", response=DraftedRecipe)
 def draft_recipe(request: HttpRequest, deployment: int) -> Json:
     """Draft a recipe from an adopted model's command. Nothing is stored."""
     return {"recipe": adopting.recipe_of(get_deployment(request, deployment))}
