@@ -18,7 +18,7 @@ from tasks.serving import chats, storage
 from tasks.serving.adoption import adopting
 from tasks.serving.kinds.chat import Chat
 from tasks.serving.kinds.download import Download
-from tasks.serving.swapping import on_request, scheduled
+from tasks.serving.swapping import occupants, on_request, scheduled
 from tasks.team import current_work
 
 SHOWN_CHATS = 5
@@ -100,6 +100,7 @@ def launch_step(user: access.Person | None, cluster: Cluster, wanted: str) -> Js
     names = (wanted, typed.get("recipe", ""), *stored)
     chosen = next((stored[name] for name in names if name in stored), None)
     values: Json = {"job": job, "recipes": list(stored.values()), "chosen": chosen}
+    values["without_return"] = occupants.without_return(cluster)
     if chosen:
         repeats = typed.get("recipe") == chosen.name and not typed.get("relaunch")
         values["typed"] = typed if repeats else {}

@@ -67,12 +67,6 @@ def on_nodes_of(running: list[Deployment], deployment: Deployment) -> list[Deplo
     return [model for model in running if model.is_on_any(deployment.nodes)]
 
 
-@register.filter
-def without_return(running: list[Deployment]) -> list[Deployment]:
-    """Return the models that a failed replace could not bring back."""
-    return [model for model in running if model.why_no_relaunch()]
-
-
 @register.simple_tag(takes_context=True)
 def launched_by(context: template.Context, job: Job | None) -> Deployment | None:
     """Return the model that this job launched, if it is ready."""

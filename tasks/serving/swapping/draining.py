@@ -19,7 +19,7 @@ STEP = "Finish requests"
 LIMIT_SECONDS = 600  # for a replace, an update or a reboot
 BRIEF_SECONDS = 10  # for a plain stop
 # The gateway cannot hold back direct callers, so work that must cut off nobody soon gives way.
-DIRECT_SECONDS = 12 * intervals.LOOK
+DIRECT_LOOKS = 12
 POLL_SECONDS = 0.5
 METRICS_SECONDS = 5
 
@@ -37,7 +37,7 @@ def before_stop(run: Run, models: Sequence[Deployment], seconds: float = LIMIT_S
 
 def require_idle(run: Run, models: Sequence[Deployment], seconds: float = LIMIT_SECONDS) -> None:
     """Close the models and wait for their requests. Raise if one may still have any."""
-    for model, count in _drain(run, models, seconds, DIRECT_SECONDS).items():
+    for model, count in _drain(run, models, seconds, DIRECT_LOOKS * intervals.LOOK).items():
         state = "still has requests running" if count else "could not be asked whether it is idle"
         summary = f"{model} {state}, so it was left as it is."
         raise Problem("deployment.drain", summary, "Nothing needs to be done.", model.nodes)

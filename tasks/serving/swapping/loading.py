@@ -23,7 +23,6 @@ from tasks.serving.kinds.unload import Unload
 from tasks.serving.model_alerts import alert
 from tasks.serving.swapping import on_request
 
-TIMING = Timing().scaled(intervals.LOOK / intervals.DEFAULT_SECONDS)
 COUNTED_FAILURES = 10
 
 
@@ -46,7 +45,7 @@ def start_due(cluster: Cluster) -> None:
 def _load(cluster: Cluster, loaded: list[Loaded], reserved: set[str]) -> None:
     wanted = _wanted(cluster)
     now = timezone.now().timestamp()
-    reasons = turn_taking.obstacles(list(wanted), loaded, reserved, now, TIMING)
+    reasons = turn_taking.obstacles(list(wanted), loaded, reserved, now, _timing())
     for model, reason in reasons.items():
         demand = wanted[model]
         _tell_callers(demand, reason or _start_load(demand.deployment))
@@ -55,7 +54,7 @@ def _load(cluster: Cluster, loaded: list[Loaded], reserved: set[str]) -> None:
 def _wanted(cluster: Cluster) -> dict[Wanted, Demand]:
     """Return the models that callers still ask for, and that no job is loading yet."""
     unloaded = set(on_request.unloaded().filter(cluster=cluster).values_list("pk", flat=True))
-    lapsed_before = timezone.now() - timedelta(seconds=TIMING.lapse)
+    lapsed_before = timezone.now() - timedelta(seconds=_timing().lapse)
     wanted = {}
     for demand in Demand.objects.filter(deployment__cluster=cluster).select_related("deployment"):
         model = demand.deployment
@@ -131,10 +130,10 @@ def _unload(cluster: Cluster, loaded: dict[Deployment, Loaded], reserved: set[st
         if model.idle_minutes is None:
             continue
         idle_seconds = 60 * model.idle_minutes
-        if not turn_taking.is_due_to_unload(use, idle_seconds, reserved, now, TIMING):
+        if not turn_taking.is_due_to_unload(use, idle_seconds, reserved, now, _timing()):
             continue
         last_try = last_job(cluster, Unload.kind, params__deployment=model.pk)
-        pause = max(idle_seconds, TIMING.back_off)
+        pause = max(idle_seconds, _timing().back_off)
         has_just_tried = last_try and now - _seconds(last_try.created_at) < pause
         if not has_just_tried and not _obstacle_to_jobs(model):
             with suppress(Problem):  # the next round asks again
@@ -155,6 +154,10 @@ def _loaded(model: Deployment) -> Loaded:
         gateway_used_at=_seconds(traffic.used_at if traffic else None),
         engine_used_at=_seconds(health.used_at if health else None),
     )
+
+
+def _timing() -> Timing:
+    return Timing().scaled(intervals.LOOK / intervals.DEFAULT_SECONDS)
 
 
 def _seconds(moment: datetime | None) -> float:

@@ -107,6 +107,12 @@ def can_come_back(model: Deployment) -> bool:
     return not model.why_no_relaunch()
 
 
+def without_return(cluster: Cluster) -> list[Deployment]:
+    """Return the running models that a failed replace could not bring back."""
+    live = cluster.deployments.filter(state__in=LIVE).select_related("source")
+    return [model for model in live if not can_come_back(model)]
+
+
 def _refusal(model: Deployment, summary: str, fix: str) -> Result:
     return Result(CHECK, "fail", tuple(model.nodes), summary, fix, subject=model.recipe)
 

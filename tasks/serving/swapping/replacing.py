@@ -129,6 +129,10 @@ def bring_back(run: Run, job: Job, relaunch: Relaunch) -> None:
             Deployment.objects.filter(pk=model.pk).update(replaced_by=None)
             traffic.reopen(model)
             run.report(Result(CHECK, "info", tuple(model.nodes), f"{model} was not stopped."))
+        elif is_paused and relaunching.tries_at(model).exists():
+            # That try has a recovery of its own, which keeps the model if it answers.
+            summary = f"{model} was already on its way back. Patchbay goes on with that."
+            run.report(Result(CHECK, "info", tuple(model.nodes), summary, subject=model.recipe))
         elif is_paused:
             run.report(_relaunch(run, model, relaunch))
         elif _ended_during(model, job) and not occupants.can_come_back(model):

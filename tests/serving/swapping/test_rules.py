@@ -15,7 +15,7 @@ from cluster.monitoring.timetable import read_timetable
 from cluster.recipes.export import export
 from cluster.recipes.recipe import read_recipe
 from cluster.results import Problem, Result
-from tasks.jobs import claims
+from tasks.jobs import claims, dispatch
 from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
 from tasks.monitoring import schedules
@@ -25,6 +25,7 @@ from tasks.serving.kinds.launch import Launch
 from tasks.serving.kinds.unload import Unload
 from tasks.serving.swapping import loading, occupants, on_request, pins, scheduled
 from tasks.team.people import revoking
+from tests.support.fixtures import NODES
 
 TEXT = "model: acme/tiny\nruntime: vllm\ncontainer: acme/vllm:1\n"
 HOUR = timedelta(hours=1)
@@ -56,9 +57,9 @@ def deployed(cluster, recipe, *nodes, state="ready", **fields):
     return Deployment.objects.get(pk=model.pk)
 
 
-def reserve(cluster, holder):
+def reserve(cluster, holder, nodes=("spark1",)):
     held = cluster.reservations.create(holder=holder, until=timezone.now() + HOUR)
-    held.nodes.add(cluster.nodes.get(name="spark1"))
+    held.nodes.set(cluster.nodes.filter(name__in=nodes))
 
 
 def alerts():
@@ -96,6 +97,24 @@ def test_a_replace_takes_the_nodes_of_the_one_model_that_can_be_meant(ring, ann)
         nodes_for(ring, ann, "night")
     schedule(ann, ring, "day", "08:00")
     assert nodes_for(ring, ann, "night", automatic="schedule") == ("spark2",)
+
+
+@pytest.mark.parametrize("claim", ["is running", "has reserved"])
+@pytest.mark.parametrize("how", [{}, {"nodes": ["spark1"]}, {"relaunch": True}])
+def test_only_an_admin_with_a_reason_replaces_on_somebody_elses_nodes(
+    ring, ann, admin_user, claim, how
+):
+    bob = operator(ring, "bob")
+    deployed(ring, "night", state="stopped")
+    deployed(ring, "day", *NODES, owner=bob if claim == "is running" else None)
+    if claim == "has reserved":
+        reserve(ring, bob, NODES)
+    params = Launch(recipe="night", replace=True, **how)
+    for person in (ann, admin_user):
+        with pytest.raises(claims.Claimed, match=f"bob {claim}"):
+            dispatch.start(person, ring, params)
+    assert dispatch.start(admin_user, ring, params, override="urgent").state == "queued"
+    assert "urgent" in Notice.objects.get(user=bob).text
 
 
 def test_a_model_that_could_not_come_back_is_replaced_only_if_that_is_allowed(ring, ann):
