@@ -142,7 +142,7 @@ def _copy_of(deployment: Deployment, closed: dict[int, datetime]) -> Copy:
         return _copy(deployment, "unreachable", cause)
     if is_live and deployment.pk not in closed and not (health and health.settled):
         return _copy(deployment, "ready")
-    replacing = Job.objects.filter(pk=deployment.replaced_by_id or 0, state__in=ACTIVE).first()
+    replacing = _replacing(deployment)
     if replacing:
         successor = replacing.params.get("recipe", "another model")
         cause = f"{deployment} is being replaced. {_loading(successor, replacing.pk)}"
@@ -157,6 +157,13 @@ def _copy_of(deployment: Deployment, closed: dict[int, datetime]) -> Copy:
     trouble = health.trouble if health else ""
     cause = " ".join(filter(None, (f"{deployment} has stopped.", trouble, outlook)))
     return _copy(deployment, "dead", cause)
+
+
+def _replacing(deployment: Deployment) -> Job | None:
+    """Return the launch that waits for the model's requests, or that has taken its nodes."""
+    closed_by = Traffic.objects.filter(deployment=deployment).values("closed_by")
+    is_meant = Q(pk=deployment.replaced_by_id or 0) | Q(pk__in=closed_by)
+    return Job.objects.filter(is_meant, kind="launch", state__in=ACTIVE).first()
 
 
 def _copy(deployment: Deployment, state: State, cause: str = "") -> Copy:

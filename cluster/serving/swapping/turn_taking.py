@@ -102,7 +102,7 @@ def _lasting_obstacle(
         if other.pinned:
             return f"{other.name} holds its nodes, and is pinned."
         if not other.opted_in:
-            return f"{other.name} holds its nodes, and its recipe does not load on request."
+            return f"{other.name} holds its nodes, and does not load on request."
         if not other.serves:
             return f"{other.name} holds its nodes, and is not known to be idle."
         if _has_stayed(other, now, timing) and _is_used_directly(other, now, timing):

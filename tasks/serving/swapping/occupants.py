@@ -78,7 +78,7 @@ def obstacles(cluster: Cluster, params: LaunchRequest, nodes: Collection[str]) -
         results += against_automatic(cluster, nodes, models)
     for model in models:
         if params.automatic == "request" and not model.load_on_request:
-            summary = f"{model} holds the nodes, and its recipe does not load on request."
+            summary = f"{model} holds the nodes, and does not load on request."
             results.append(_refusal(model, summary, "Stop it, or replace it by hand."))
         if not can_come_back(model) and not params.allow_no_return:
             summary = f"{model} would not come back if the launch failed. {model.why_no_relaunch()}"

@@ -30,7 +30,7 @@ Relaunch = Callable[[Run, Deployment], Job]
 def preview(models: Sequence[Deployment], nodes: Sequence[str]) -> list[Result]:
     """Return what a replace would do to each model."""
     if not models:
-        summary = f"No model runs on {listed(nodes)}, so none needs to be stopped."
+        summary = f"No launched or adopted model runs on {listed(nodes)}, so none is stopped."
         return [Result(CHECK, "info", tuple(nodes), summary)]
     results = []
     for model in models:
@@ -122,8 +122,8 @@ def bring_back(run: Run, job: Job, relaunch: Relaunch) -> None:
     for model in replaced_by(job):
         health = getattr(model, "health", None) or DeploymentHealth()
         is_paused = health.down == DeploymentHealth.Down.PAUSED and health.restart_at
-        if is_paused and model.state in LIVE:  # its stop was cut short
-            run.report(*copies.stop(run, model, health.trouble)[1])
+        if model.condition == "stopping":  # its stop was cut short
+            run.report(*copies.stop(run, model, health.trouble if is_paused else "")[1])
             model.refresh_from_db()
         if model.state in LIVE:
             Deployment.objects.filter(pk=model.pk).update(replaced_by=None)

@@ -25,7 +25,8 @@ RECIPES = {
     "unpulled": DUO.replace(":1", ":2"),
     "coder": ON_REQUEST,
     "writer": ON_REQUEST,
-    "napper": ON_REQUEST + "idle_minutes: 0.03\n",
+    # Longer than the watcher's pause between test requests, which must not count as use.
+    "napper": ON_REQUEST + "idle_minutes: 0.05\n",
 }
 
 

@@ -13,6 +13,7 @@ from tests.support.harness import wait_for
 
 # At the fixture's interval, a model counts as idle after 1.2 s, and stays loaded for 2.4 s.
 STAY_SECONDS = 2.4
+PAST_IDLE_SECONDS = 4.5  # napper unloads after 3
 
 
 def answer_or_cause(pair, model):
@@ -30,7 +31,7 @@ def await_hearing(pair, model, words):
 def test_an_idle_model_is_unloaded_and_a_request_loads_it_until_somebody_stops_it(pair):
     old = pair.serve("napper")
     with pair.slow_stream("default"):
-        time.sleep(2 * STAY_SECONDS)
+        time.sleep(PAST_IDLE_SECONDS)
         assert pair.running() == {"napper": "ready"}
     wait_for(lambda: not pair.running(), "the unload")
     assert pair.containers() == []
@@ -43,6 +44,22 @@ def test_an_idle_model_is_unloaded_and_a_request_loads_it_until_somebody_stops_i
     assert pair.panel.cli("stop", "lab", "napper")[0] == 0
     with pytest.raises(openai.NotFoundError):
         pair.ask("napper")
+
+
+def test_a_pin_a_reservation_or_a_direct_caller_holds_off_an_unload(pair):
+    def assert_it_stays():
+        time.sleep(PAST_IDLE_SECONDS)
+        assert pair.running() == {"napper": "ready"}
+
+    pair.launch("napper", pin=True)
+    assert_it_stays()
+    held = pair.panel.cli("reserve", "lab", "--nodes", "b", "--for", "1h")[1]["reservation"]
+    assert pair.panel.cli("unpin", "lab", "napper")[0] == 0
+    assert_it_stays()
+    with pair.direct_request():
+        assert pair.panel.cli("release", "lab", held["id"])[0] == 0
+        assert_it_stays()
+    wait_for(lambda: not pair.running(), "the unload")
 
 
 def test_a_pin_a_reservation_or_a_direct_caller_holds_off_a_load(pair):
