@@ -43,12 +43,12 @@ def pause(run: Run[PausingOutput], nodes: Collection[str], action: str) -> None:
     for deployment in deployments.reconcile(run, nodes):
         run.output.paused = [*run.output.paused, deployment.pk]
         run.save_output()
-        _, left = copies.stop(run, deployment, f"It was stopped for {action} (job {run.job.pk}).")
+        reason = f"It was stopped for {action} (job {run.job.pk})."
+        _, left = copies.stop(run, deployment, "" if deployment.why_no_relaunch() else reason)
         if any(result.status == "fail" for result in left):
             raise Problems(left)
         run.report(*left)
         if deployment.why_no_relaunch():
-            restarts.stop_watching(deployment)
             summary = f"{deployment} was stopped for {action}. {deployment.why_no_relaunch()}"
             fix = relaunching.advice(deployment) if deployment.adopted else "Launch a recipe anew."
             run.report(Result("update.stopped", "warn", tuple(deployment.nodes), summary, fix))

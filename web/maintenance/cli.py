@@ -44,7 +44,7 @@ def repair(cluster: str, dry_run: bool, yes: bool, **params: Any) -> Report | Ou
 @flag("--allow-bad-kernel", help="Install a kernel that is known to be bad.")
 @flag("--quick", help="Do not measure bandwidth.")
 @flag("--full", help="Measure bandwidth first, and after each node. This is the default.")
-@flag("--force", help="Go ahead even while a model runs that Patchbay did not start.")
+@flag("--force", help="Go ahead even while a model runs that Patchbay cannot bring back.")
 @override_option
 def update(
     cluster: str, dry_run: bool, yes: bool, quick: bool, full: bool, **params: Any

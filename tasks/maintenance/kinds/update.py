@@ -11,7 +11,7 @@ from cluster.maintenance import hazards, regressions
 from cluster.maintenance.offer import Offer
 from cluster.models.jobs import Job
 from cluster.nodes.facts.packages.apt import Change
-from cluster.results import Problem, Result
+from cluster.results import Problem, Problems, Result
 from cluster.text import counted, listed
 from tasks.jobs.kind import JobKind, Remedy, nodes_with_problem
 from tasks.jobs.output import Json
@@ -25,7 +25,7 @@ from tasks.nodes import known_bad
 from tasks.nodes.observe import read_facts
 from tasks.remote.node import Remote
 from tasks.serving import deployments
-from tasks.serving.in_use import refuse_if_serving
+from tasks.serving.in_use import refuse_if_serving, running_models
 from tasks.validation import revalidation
 from tasks.validation.kinds.validate import Validate
 
@@ -80,7 +80,7 @@ class Update(JobKind[UpdateOutput]):
     skip_firmware: bool = False
     allow_bad_kernel: bool = False
     full: bool = Field(True, description="Measure bandwidth first, and after each node.")
-    force: bool = Field(False, description="Even under a model that Patchbay did not start.")
+    force: bool = Field(False, description="Even under a model that Patchbay cannot bring back.")
 
     def run(self, run: Run[UpdateOutput]) -> None:
         nodes = run.node_names(self.nodes)
@@ -102,7 +102,8 @@ class Update(JobKind[UpdateOutput]):
         due = run.output.left = [name for name in nodes if offers[name].has_work]
         if not due:
             return
-        _refuse_foreign_models(run, due, self)
+        if not self.force:
+            _refuse_to_lose_models(run, due)
         pausing.announce(run, due, "the update")
         panel_hosts = rebooting.panel_nodes(run)
         due.sort(key=lambda name: name in panel_hosts)
@@ -170,9 +171,18 @@ class Update(JobKind[UpdateOutput]):
         return Remedy(label, Update(nodes=nodes, **options), f"{label} now?")
 
 
-def _refuse_foreign_models(run: Run, nodes: list[str], params: Update) -> None:
-    ours = {name for deployment in deployments.reconcile(run, nodes) for name in deployment.nodes}
-    refuse_if_serving(run, [name for name in nodes if name not in ours], "the update", params.force)
+def _refuse_to_lose_models(run: Run, nodes: list[str]) -> None:
+    """Raise if a model that Patchbay did not launch, and cannot start, runs on these nodes."""
+    known = deployments.reconcile(run, nodes)
+    held = {name for model in known for name in model.nodes}
+    refusals = running_models(run, [name for name in nodes if name not in held], "the update")
+    for model in known:
+        if model.adopted and model.why_no_relaunch():
+            summary = f"{model} would not come back after the update. {model.why_no_relaunch()}"
+            fix = "Stop it first, or force the update."
+            refusals.append(Result("deployment.running", "fail", tuple(model.nodes), summary, fix))
+    if refusals:
+        raise Problems(refusals)
 
 
 def _ask(run: Run, name: str, work: Callable[[Remote], T]) -> T:

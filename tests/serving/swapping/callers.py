@@ -18,6 +18,22 @@ from tests.support.harness import wait_for
 TOO_LARGE = {"served_model_name": "too-large-900b"}
 
 
+def said(job, check="launch.replace"):
+    return " ".join(result["summary"] for result in job["results"] if result["check"] == check)
+
+
+def answer_or_cause(pair, model):
+    try:
+        return pair.ask(model)
+    except openai.InternalServerError as error:
+        assert error.status_code == 503
+        return error.body["message"]
+
+
+def await_hearing(pair, model, words):
+    wait_for(lambda: words in answer_or_cause(pair, model), f"“{words}”")
+
+
 class Caller:
     """Anything but a whole answer, or a 503 that says when to ask again, is an error."""
 

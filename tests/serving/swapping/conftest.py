@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from tasks.demo import faults
 from tasks.demo.engines import answers
 from tasks.demo.engines.servers import Server
 from tasks.demo.lab import Lab
@@ -130,6 +131,19 @@ class Pair:
         assert self.panel.cli("alias", "default", recipe)[0] == 0
         return self.deployment(number)
 
+    def adopt(self, fault):
+        """Has another launcher start a model on a, and adopts it under the alias `default`."""
+
+        def is_serving():
+            found = self.panel.api("GET", "clusters/lab").json()["found"]
+            return [row["state"] for row in found] == ["serving"]
+
+        faults.inject(self.lab["a"], fault)
+        wait_for(is_serving, "the watcher to find it")
+        [model] = self.panel.cli("adopt", "lab", "--yes")[1]["adopted"]
+        assert self.panel.cli("alias", "default", model["name"])[0] == 0
+        return self.deployment(model["deployment"])
+
     def deployment(self, number=None):
         """With its key. Without a number, the newest."""
         return self.panel.api("GET", f"deployments/{number or self.deployments()[0]['id']}").json()
@@ -139,6 +153,17 @@ class Pair:
             return not self.panel.api("GET", "clusters/lab").json()["active_jobs"]
 
         wait_for(is_quiet, "every job to end")
+
+    def stop_all(self):
+        """Says whether none was left. A load that was asked for earlier may get in the way."""
+        self.settle()
+        standby = [row["recipe"] for row in self.deployments() if row["standby"]]
+        left = [*standby, *self.running()]
+        for recipe in left:
+            body = {"cluster": "lab", "kind": "stop", "params": {"recipe": recipe}}
+            self.panel.api("POST", "jobs", json=body)
+            self.settle()
+        return not left
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +187,6 @@ def pair(shared_pair):
     yield shared_pair
     for unit in shared_pair.lab.units.values():
         unit.faults.out_of_memory = unit.faults.no_registry = False
-    shared_pair.settle()
-    standby = {row["recipe"] for row in shared_pair.deployments() if row["standby"]}
-    for recipe in {*standby, *shared_pair.running()}:
-        shared_pair.finish(shared_pair.start("stop", recipe))
+    wait_for(shared_pair.stop_all, "every model to be stopped")
+    for fault in faults.MODELS:
+        faults.clear(shared_pair.lab["a"], fault)

@@ -7,25 +7,13 @@ from itertools import pairwise
 import openai
 import pytest
 
-from tests.serving.swapping.callers import Caller, asking
+from tests.serving.swapping.callers import Caller, asking, await_hearing
 from tests.support import behind
 from tests.support.harness import wait_for
 
 # At the fixture's interval, a model counts as idle after 1.2 s, and stays loaded for 2.4 s.
 STAY_SECONDS = 2.4
 PAST_IDLE_SECONDS = 4.5  # napper unloads after 3
-
-
-def answer_or_cause(pair, model):
-    try:
-        return pair.ask(model)
-    except openai.InternalServerError as error:
-        assert error.status_code == 503
-        return error.body["message"]
-
-
-def await_hearing(pair, model, words):
-    wait_for(lambda: words in answer_or_cause(pair, model), f"“{words}”")
 
 
 def test_an_idle_model_is_unloaded_and_a_request_loads_it_until_somebody_stops_it(pair):

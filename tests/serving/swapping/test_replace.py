@@ -3,13 +3,9 @@
 import openai
 import pytest
 
-from tests.serving.swapping.callers import TOO_LARGE
+from tests.serving.swapping.callers import TOO_LARGE, said
 from tests.support import behind
 from tests.support.harness import wait_for
-
-
-def said(job, check="launch.replace"):
-    return " ".join(result["summary"] for result in job["results"] if result["check"] == check)
 
 
 def assert_is_back(pair, old):
@@ -27,7 +23,7 @@ def test_a_dry_run_judges_the_nodes_as_they_would_be_and_stops_nothing(pair):
     old = pair.serve("day")
     assert pair.panel.cli("launch", "lab", "night", "--dry-run")[0] == 1
     code, report = pair.panel.cli("launch", "lab", "night", "--replace", "--dry-run")
-    assert (code, report["endpoint"]) == (0, old["endpoint"])
+    assert (code, report["endpoint"], report["replaced"]) == (0, old["endpoint"], ["day"])
     assert "This replaces day on a and b" in said(report)
     assert pair.deployment()["id"] == old["id"] and pair.ask("default") == "acme/day"
 
