@@ -25,29 +25,7 @@ PAGE_MS = 150
 GROWTH_MB = 5
 ROUNDS = 20
 WARM_UP = 30
-# Each is one token in common tokenizers.
-WORDS = [
-    "the",
-    "of",
-    "and",
-    "to",
-    "in",
-    "is",
-    "that",
-    "for",
-    "it",
-    "with",
-    "as",
-    "was",
-    "on",
-    "be",
-    "by",
-    "this",
-    "from",
-    "have",
-    "are",
-    "not",
-]
+WORDS = "the of and to in is that for it with as was on be by this"  # one token each
 _in_lab = ExitStack()
 
 
@@ -65,7 +43,7 @@ def body_of(turns, words):
     messages = [
         {
             "role": ("user", "assistant")[turn % 2],
-            "content": " ".join(chance.choices(WORDS, k=words)),
+            "content": " ".join(chance.choices(WORDS.split(), k=words)),
         }
         for turn in range(turns)
     ]

@@ -8,9 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 
-import httpx
-
-from tests.support.harness import HTTP, ROOT, wait_for
+from tests.support.harness import ROOT, wait_for
 
 LITELLM_VERSION = "1.108.22"
 LITELLM_KEY = "sk-benchmark-0123456789abcdef0123456789"
@@ -84,15 +82,15 @@ def nginx(command, folder, engine_port):
 def _running(argv, folder, port, env):
     log = folder / f"{port}.log"
 
-    def answers():
+    def listens():
         assert process.poll() is None, log.read_text()
-        with suppress(httpx.TransportError):
-            return HTTP.get(f"http://127.0.0.1:{port}/")
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
 
     with log.open("w") as output:
         process = subprocess.Popen(argv, cwd=folder, env=env, stdout=output, stderr=output)
     try:
-        wait_for(answers, argv[0], seconds=300)
+        wait_for(listens, argv[0], seconds=300)
         yield port
     finally:
         process.kill()
