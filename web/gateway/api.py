@@ -6,7 +6,6 @@ from django.http import HttpRequest, HttpResponseBase
 from ninja import Query, Router, Schema
 from pydantic import BaseModel, Field
 
-from cluster.gateway.offers import State
 from cluster.gateway.usage import DEFAULT_DAYS
 from cluster.models import gateway
 from tasks.gateway import aliases, offered, usage
@@ -34,7 +33,7 @@ class AliasTarget(Body):
 class OfferedModel(Answer):
     name: str = Field(description="Its recipe's name, or an adopted model's.")
     other_names: list[str] = Field(description="Its aliases, and the names that its engine serves.")
-    state: State
+    state: offered.Condition
     cause: str = Field(description="Why it does not answer.")
     context: int | None = Field(description="The most tokens in a request, if its engine says.")
 

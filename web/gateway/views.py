@@ -26,6 +26,7 @@ MAX_ROWS = 50  # in a table of the Usage page
 # The look and the words for each state of a model.
 STATES = {
     "ready": ("ready", "Ready"),
+    "unknown": ("unknown", "Not checked"),
     "loading": ("starting", "Loading"),
     "stopping": ("stopping", "Stopping"),
     "on_request": ("", "Loads on request"),

@@ -74,7 +74,8 @@ def listed_models(text: str) -> list[dict[str, Any]]:
 
 def _listed(entry: dict[str, Any]) -> dict[str, Any]:
     name = {"id": str(entry["id"])[:255].replace("\0", "")}
-    length = entry.get("max_model_len")
+    meta = entry.get("meta")  # llama.cpp's
+    length = entry.get("max_model_len") or (meta.get("n_ctx") if isinstance(meta, dict) else None)
     return name | {"max_model_len": length} if isinstance(length, int) else name
 
 

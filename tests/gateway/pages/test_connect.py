@@ -8,6 +8,7 @@ import tomllib
 import pytest
 
 from cluster.gateway import clients
+from cluster.serving.health import probes
 from web.core import panel_state
 from web.panel.up import tls
 
@@ -35,11 +36,32 @@ def test_it_offers_the_models_of_the_clusters_that_one_may_use(owner, account, s
     assert model_in_settings(ann) == "tiny"
 
 
+def test_a_model_whose_last_request_failed_is_not_shown_as_ready(owner, serve):
+    health = serve("lab", "tiny").health
+    health.trouble = "A test request failed."
+    health.save()
+    assert owner.api("GET", "gateway").json()["models"][0]["state"] == "unknown"
+    assert "Not checked" in owner.get("/connect").text.partition('id="offers"')[2]
+
+
 @pytest.mark.parametrize("name", ["{file:~/.ssh/id_rsa}", "a$(id)", 'a"b', "a\nb"])
 def test_an_odd_served_name_gets_into_no_settings(owner, serve, name):
     serve("lab", "tiny", name)
     page = owner.get("/connect", {"model": name}).text
     assert name not in html.unescape(page.partition('id="tools"')[2])
+
+
+@pytest.mark.parametrize(
+    ("fields", "length"),
+    [
+        ({"max_model_len": 4096}, 4096),
+        ({"meta": {"n_ctx": 2048, "n_ctx_train": 8192}}, 2048),
+        ({"meta": "odd"}, None),
+    ],
+)
+def test_the_context_is_read_from_each_engines_list(fields, length):
+    (entry,) = probes.listed_models(json.dumps({"data": [{"id": "tiny", **fields}]}))
+    assert entry.get("max_model_len") == length
 
 
 @pytest.mark.parametrize("context", [None, 65536])

@@ -21,6 +21,9 @@ def test_a_user_gets_answers_and_their_usage_outlasts_a_restore(chromium, compla
         page.on("dialog", lambda dialog: dialog.accept())
         export = following.join_and_make_key(page, panel, tmp_path, "ann")
         assert not barriers(page)
+        served = page.get_by_label("For the model").select_option(index=1)[0]
+        expect(page.locator("#client-curl")).to_contain_text(served)
+        expect(page.locator("#add-key")).to_contain_text(export)
 
         def output_of(commands):
             options = following.shell(tmp_path)
@@ -38,6 +41,8 @@ def test_a_user_gets_answers_and_their_usage_outlasts_a_restore(chromium, compla
         expect(legend).to_contain_text("demo-pair-chat 3")
         page.locator("#chart-requests").press("ArrowLeft")
         expect(legend).to_contain_text("demo-pair-chat 0")
+        page.locator("#chart-tokens .u-over").hover()
+        expect(page.locator("#chart-tokens .legend")).to_contain_text("demo-pair-chat 0")
         assert not barriers(page)
 
         assert ANSWER[:20] in output_of(f"rm patchbay.crt\n{save}\n{curl}")
