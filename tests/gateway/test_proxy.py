@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import anthropic
+import httpx
 import openai
 import pytest
 from aiohttp import web
@@ -17,7 +18,7 @@ from aiohttp import web
 from cluster.gateway.limits import MAX_BODY_BYTES
 from tasks.demo.lab import Lab
 from tests.gateway import clients, stand_in
-from tests.support import postgres
+from tests.support import nginx, postgres
 from tests.support.driving import enrol
 from tests.support.harness import HTTP, Panel, wait_for
 from web.database_settings import SQLITE_FILE
@@ -171,6 +172,19 @@ def test_hanging_up_before_any_answer_frees_the_engine(site):
         client.sendall(request.encode() + b'\r\n{"model":"solo"}')
         wait_for(lambda: site.solo.running == 1)
     wait_for(lambda: site.solo.running == 0)
+
+
+@nginx.needed
+def test_the_manuals_nginx_passes_a_large_body_each_token_and_a_hang_up(site, tmp_path):
+    port = nginx.free_port()
+    body = {"model": "solo", "prompt": "x" * 25 * 2**20} | ENDLESS | {"interval": 1000}
+    with (
+        nginx.in_front_of(site.panel, port, tmp_path) as trust,
+        httpx.Client(verify=trust, trust_env=False, headers=site.headers, timeout=30) as client,
+    ):
+        with client.stream("POST", f"https://localhost:{port}{CHAT}", json=body) as answer:
+            assert '"0 "' in next(answer.iter_lines())
+        wait_for(lambda: site.solo.running == 0)
 
 
 def test_a_revoked_key_loses_its_running_stream_and_its_next_request(site):

@@ -162,6 +162,17 @@ def test_a_socket_opens_only_for_the_panels_own_pages(proxied, host, origin, adm
     assert ("revision" in heard) == admitted
 
 
+def test_the_gateway_answers_any_host_and_origin_but_only_to_a_key(proxied):
+    panel, owner = proxied
+    foreign = {"Host": "rebound.example", "Origin": "http://other.example"}
+    cookie = {"Cookie": f"patchbay_session={owner.cookies['patchbay_session']}"}
+    assert owner.get("/v1/models", headers=foreign | cookie).status_code == 401
+    key = panel.api("POST", "tokens", json={"name": "a", "inference": True}).json()["secret"]
+    answer = owner.get("/v1/models", headers=foreign | {"x-api-key": key})
+    assert (answer.status_code, answer.headers["Access-Control-Allow-Origin"]) == (200, "*")
+    assert "Access-Control-Allow-Origin" not in owner.get("/api/v1/me").headers
+
+
 def test_too_much_is_refused_before_it_is_sent_and_when_it_comes_in_chunks(proxied):
     panel = proxied[0]
     with socket.create_connection(("127.0.0.1", panel.port), 30) as wire:
@@ -198,3 +209,5 @@ def test_without_a_proxy_no_forwarded_header_counts_and_a_flood_is_told_to_wait(
         assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
         assert "PATCHBAY_RATE_LIMIT" in refused.json()["results"][0]["fix"]
         assert panel.api("GET", "limits").status_code == 200
+        key = {"x-api-key": panel.token}
+        assert {owner.get("/v1/models", headers=key).status_code for _ in range(40)} == {200}

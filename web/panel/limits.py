@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from cluster import document
+from cluster.gateway import limits as gateway
 from cluster.nodes import host_lists
 from cluster.nodes.facts.network import yaml_size
 from cluster.planner import formats
@@ -41,11 +42,14 @@ def table() -> list[Limit]:
     unread = "413, before it is read"
     refused = "refused, naming the limit"
     later = "429, with Retry-After"
+    full = "503, with Retry-After"
     return [
         Limit("Requests with one token or session", _rate(1), later),
         Limit("Requests from one address", _rate(rate.CALLERS_AN_ADDRESS), later),
         Limit("An upload", _size(request_filter.MAX_UPLOAD_BYTES), unread),
-        Limit("Any other request", _size(request_filter.MAX_BODY_BYTES), unread),
+        Limit(
+            "Any other request, except at the gateway", _size(request_filter.MAX_BODY_BYTES), unread
+        ),
         Limit(
             "JSON for the API",
             f"{_size(guard.MAX_BODY_BYTES)}, {guard.MAX_DEPTH} levels deep",
@@ -90,4 +94,12 @@ def table() -> list[Limit]:
             "the log says so and ends; the job goes on",
         ),
         Limit("A line of a node's output", _size(host.MAX_LINE), "it is split"),
+        Limit("A request at the gateway", _size(gateway.MAX_BODY_BYTES), unread),
+        Limit("The gateway's waiting requests in all", _size(gateway.MAX_WAITING_BYTES), full),
+        Limit("The gateway's requests at once", f"{gateway.MAX_REQUESTS:,}", full),
+        Limit(
+            "A model's whole answer, or one event of a stream",
+            _size(gateway.MAX_ANSWER_BYTES),
+            "502, or an error that ends the stream",
+        ),
     ]
