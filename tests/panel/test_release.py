@@ -34,21 +34,28 @@ from django.test import Client
 from django.contrib.auth.models import User
 from cluster import home, vault
 from cluster.models.jobs import Job
+from tasks.gateway.table import read_table
 from tasks.health.encrypted_columns import stored_secrets
 
 owner = User.objects.get(username="owner")
 browser = Client()
 browser.force_login(owner, "django.contrib.auth.backends.ModelBackend")
 script = Client(headers={"Authorization": "Bearer " + (home.folder() / "token").read_text()})
-paths = ["clusters/demo-pair", "recipes/tiny"]
+paths = ["clusters/demo-pair", "recipes/tiny", "usage"]
 paths += [f"jobs/{number}" for number in Job.objects.values_list("pk", flat=True)]
 statuses = {f"/{path}": browser.get(f"/{path}", follow=True).status_code for path in paths}
 statuses |= {f"/api/v1/{path}": script.get(f"/api/v1/{path}").status_code for path in paths}
+statuses |= {path: browser.get(path).status_code for path in ("/connect", "/account")}
+table = read_table()
+gateway = {
+    "keys": {key.name: key.may_use_models for key in table.keys.values()},
+    "models": {copy.name: table.servers[copy.deployment].api_key for copy in table.models.copies},
+}
 secrets = {}
 for secret in stored_secrets():
     secrets.setdefault(secret.model.__name__, []).append(vault.unseal(secret.sealed))
 logs_in = owner.check_password(sys.stdin.read())
-print(json.dumps({"statuses": statuses, "secrets": secrets, "logs_in": logs_in}))
+print(json.dumps({"statuses": statuses, "secrets": secrets, "logs_in": logs_in} | gateway))
 """
 
 
@@ -115,6 +122,8 @@ def assert_whole(panel, old_tables, tables):
     read = json.loads(done.stdout)
     assert read["logs_in"]
     assert read["statuses"] == dict.fromkeys(read["statuses"], 200)
+    assert read["keys"] == {"local": True, "wall": False}  # a viewer's reaches no model
+    assert read["models"] == {"tiny": make.API_KEY}
     secrets = read["secrets"]
     assert secrets["Node"] == ["spark-demo", "spark-demo"]
     assert secrets["Secret"] == [make.HUB_TOKEN]

@@ -12,12 +12,13 @@ from contextlib import contextmanager
 from cluster.redaction import spellings
 from tests.security import browsing
 from tests.support import behind
-from tests.support.harness import Panel, wait_for
+from tests.support.harness import HTTP, Panel, wait_for
 from tests.support.webhook import Webhook
 
 KEPT, ASKED = "planted-kept-'pw\"-1", "planted-asked-pw-2"
 STORED, TYPED, API_KEY = "planted-stored-3", "hf_" + "planted4" * 4, "planted-api-key-5"
 UNANNOUNCED, HOOK = "planted-by-the-image-6", "planted-hook-7"
+PROMPT = "planted-prompt-8"
 RECIPE = f"""
 model: acme/tiny
 runtime: vllm
@@ -55,6 +56,8 @@ def task_bodies(heard):
 
 
 def use_them_all(panel, lab, folder):
+    """Returns the personal key that it made."""
+
     def done(*words, stdin=""):
         code, report = panel.cli(*words, stdin=stdin)
         assert code == 0, report
@@ -90,6 +93,12 @@ def use_them_all(panel, lab, folder):
         STORED,
     ]
 
+    key = done("token", "create", "laptop", "--inference")["secret"]
+    question = {"model": "duo", "messages": [{"role": "user", "content": PROMPT}]}
+    chat = f"{panel.url}/v1/chat/completions"
+    HTTP.post(chat, json=question, headers={"x-api-key": key}, timeout=60).raise_for_status()
+    wait_for(lambda: panel.api("GET", "usage").json()["usage"], "the count")
+
     # The engine tells all, while the key is rotated under the job that follows it.
     body = {
         "cluster": "c",
@@ -109,6 +118,7 @@ def use_them_all(panel, lab, folder):
         unit.power_cycle()
     done("validate", "c", "--sudo-password-stdin", stdin=ASKED)
     assert done("key", "check")["unreadable"] == []
+    return key
 
 
 def test_a_planted_secret_is_in_no_database_log_broker_message_or_page(tmp_path, lab):
@@ -122,7 +132,7 @@ def test_a_planted_secret_is_in_no_database_log_broker_message_or_page(tmp_path,
         try:
             destination = {"name": "chat", "url": f"{hook.url}/{HOOK}"}
             panel.api("POST", "destinations", json=destination).raise_for_status()
-            use_them_all(panel, lab, tmp_path)
+            key = use_them_all(panel, lab, tmp_path)
         finally:
             second_worker.terminate()
         jobs = [job["id"] for job in panel.api("GET", "jobs").json()["jobs"]]
@@ -146,12 +156,18 @@ def test_a_planted_secret_is_in_no_database_log_broker_message_or_page(tmp_path,
         }
         places |= {"output": (panel.output + "".join(second_worker.communicate())).encode()}
         places |= {str(file): file.read_bytes() for file in panel.home.rglob("*") if file.is_file()}
-        secrets = [KEPT, ASKED, STORED, TYPED, API_KEY, UNANNOUNCED, HOOK, browsing.PASSWORD]
+        secrets = [KEPT, ASKED, STORED, TYPED, API_KEY, UNANNOUNCED, HOOK, browsing.PASSWORD, key]
 
     assert (
         len(task_bodies(heard)) >= 8 and b"' told" in places["database"]
     )  # the search looks where things are
-    assert {"/security", "/clusters/c/nodes/a", f"/jobs/{jobs[0]}/log"} <= pages.keys()
+    assert {
+        "/security",
+        "/connect",
+        "/usage",
+        "/clusters/c/nodes/a",
+        f"/jobs/{jobs[0]}/log",
+    } <= pages.keys()
     found = {
         (secret, place)
         for place, content in places.items()

@@ -7,6 +7,7 @@ from django.contrib.auth.models import User
 from django.utils import timezone
 
 from cluster import vault
+from cluster.models.gateway import Usage
 from cluster.models.monitoring import Destination, Vitals
 from cluster.models.network import store_switching
 from cluster.models.nodes import Cluster
@@ -152,6 +153,10 @@ class Stock:
         )
         for owner in User.objects.filter(username="reader"):
             Token.objects.create(user=owner, digest=name, cluster=cluster, expires_at=self.later)
+            names = dict.fromkeys(("person", "token", "model"), name)
+            Usage.objects.create(
+                day=now, user=owner, token_id=person.pk, cluster=cluster, requests=1, **names
+            )
         Invitation.objects.create(
             digest=name, created_by=person, expires_at=self.later
         ).clusters.add(cluster)
