@@ -107,6 +107,7 @@ def shared(tmp_path_factory):
             port = f"port={engine.port}"
             code, launched = panel.cli("launch", "lab", name, "--nodes", node, "--set", port)
             assert code == 0, launched
+            assert launched["gateway"] == f"{panel.url}/v1"
             engine.key = launched["api_key"]
         yield site
         assert "Traceback" not in panel.output
@@ -220,6 +221,20 @@ def test_a_key_neither_reaches_nor_learns_the_models_of_another_cluster(site):
             "No model named “X” is running for this key. None is on offer now."
         )
     assert site.solo.seen == []
+
+
+@pytest.mark.parametrize(
+    ("scope", "status"),
+    [
+        ({"inference": True, "cluster": "lab"}, 200),
+        ({"inference": True, "cluster": "other"}, 404),
+        ({"role": "user"}, 200),
+        ({"role": "viewer"}, 403),
+    ],
+)
+def test_even_an_admins_key_keeps_to_its_own_cluster_and_role(site, scope, status):
+    site.key = site.panel.api("POST", "tokens", json={"name": "narrow"} | scope).json()["secret"]
+    assert site.ask().status_code == status
 
 
 def test_the_limit_of_requests_at_once(site):

@@ -1,5 +1,6 @@
 """From an invitation to counted answers, in a browser and a shell, over the panel's own HTTPS."""
 
+import re
 import subprocess
 
 from playwright.sync_api import expect
@@ -7,7 +8,7 @@ from playwright.sync_api import expect
 from tasks.demo.engines.routes.reply import ANSWER
 from tests.gateway.pages import following
 from tests.support.driving import barriers, follow
-from tests.support.harness import Panel, wait_for
+from tests.support.harness import HTTP, Panel, wait_for
 
 CLIENTS = ("curl", "openai-client-for-python", "anthropic-client-for-python")
 
@@ -62,10 +63,15 @@ def test_a_user_gets_answers_and_their_usage_outlasts_a_restore(chromium, compla
         assert panel.run("usage").stdout.splitlines()[-1].split()[:2] == ["Total", "4"]
         assert panel.cli("usage", "--export", tmp_path / "usage.csv")[0] == 0
         assert '"ann","laptop","demo-pair"' in (tmp_path / "usage.csv").read_text()
+        made = panel.run("token", "create", "kept", "--inference").stdout
+        assert f"Use it at {panel.url}/v1" in made.replace("https:", "http:")
+        kept = {"x-api-key": re.search(r"pbt_\S+", made)[0]}
         assert panel.cli("backup", tmp_path / "backup")[0] == 0
 
     restored = Panel(tmp_path / "restored")
     assert restored.cli("restore", tmp_path / "backup")[0] == 0
     with restored:
         assert restored.cli("usage")[1]["usage"] == [row]
+        assert restored.cli("alias")[1]["aliases"] == {"default": "demo-pair-chat"}
+        assert HTTP.get(f"{restored.url}/v1/models", headers=kept).status_code == 200
         assert restored.api("POST", "tokens", json={"name": "new"}).json()["id"] > key_id

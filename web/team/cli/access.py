@@ -45,9 +45,13 @@ def end_session(id: str) -> Report:
 @option("--days", metavar="N", default=90, show_default=True, help="How long it lasts.")
 def create_token(**body: object) -> Report:
     """Create a token, and print it once."""
-    row = Client().call("POST", "tokens", body=body)
+    client = Client()
+    row = client.call("POST", "tokens", body=body)
     secret = row.pop("secret")
     notes = [_describe_token(row), f"It is shown only now: {secret}"]
+    if row["inference"]:
+        gateway, connect = client.page_url("v1"), client.page_url("connect")
+        notes.append(f"Use it at {gateway}. For each program's settings, open {connect}")
     return report.of_notes("token", notes, token=row, secret=secret)
 
 
@@ -90,9 +94,10 @@ def revoke_token(id: int) -> Report:
 def _describe_token(row: Row) -> str:
     reach = "only the models" if row["inference"] else f"up to {row['role']}"
     ends = "expired on" if row["expired"] else "until"
+    clusters = row["cluster"] or "its owner's clusters"
     parts = [
         f"{row['id']}: {row['name']} ({row['owner']})",
-        f"{reach} of {row['cluster'] or 'any cluster'}",
+        f"{reach} of {clusters}",
         f"{ends} {row['expires_at'][:10]}",
     ]
     if row["max_requests"]:
