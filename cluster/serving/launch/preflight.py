@@ -103,7 +103,7 @@ def _other_models(name: str, reports: Reports) -> Iterator[Result]:
         others = [docker.recipe_of(other) for other in report.running if other not in own]
         if others:
             summary = f"{node} already runs {listed(others)}."
-            fix = "If both do not fit in memory, stop the other first."
+            fix = "If both do not fit in memory, replace the other, or stop it first."
             yield Result("launch.shared", "warn", (node,), summary, fix)
 
 

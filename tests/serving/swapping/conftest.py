@@ -167,10 +167,11 @@ class Pair:
 
 
 @pytest.fixture(scope="module")
-def shared_pair(tmp_path_factory):
+def shared_pair(tmp_path_factory, request):
+    """With the parameter `redis`, the worker is a process of its own."""
     folder = tmp_path_factory.mktemp("swapping")
-    env = {"PATCHBAY_WATCH_SECONDS": 0.2}
-    with Lab(folder / "lab", pace=0.05) as lab, Panel(folder / "home", env=env) as panel:
+    options = {"env": {"PATCHBAY_WATCH_SECONDS": 0.2}, "redis": hasattr(request, "param")}
+    with Lab(folder / "lab", pace=0.05) as lab, Panel(folder / "home", **options) as panel:
         enrol(panel, lab, "a", "b", layout="pair")
         address_by_hand(lab)
         for unit in lab.units.values():

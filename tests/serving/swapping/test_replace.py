@@ -1,9 +1,13 @@
 """Replacing and draining, through a real panel and its gateway on simulated nodes."""
 
+import os
+import shutil
+import signal
+
 import openai
 import pytest
 
-from tests.serving.swapping.callers import TOO_LARGE, said
+from tests.serving.swapping.callers import TOO_LARGE, Caller, asking, said
 from tests.support import behind
 from tests.support.harness import wait_for
 
@@ -179,3 +183,21 @@ def test_an_alias_stays_while_another_copy_serves(pair):
     assert "stays with small" in said(job, "launch.alias") and pair.ask("default") == "acme/small"
     pair.launch("tiny", replace=True, nodes=["b"])
     assert pair.ask("default") == "acme/tiny"
+
+
+@pytest.mark.skipif(not shutil.which("redis-server"), reason="needs redis-server")
+@pytest.mark.parametrize("shared_pair", ["redis"], indirect=True)
+def test_callers_lose_no_answer_if_only_the_worker_dies_while_the_new_model_loads(pair):
+    old = pair.serve("day")
+    caller = Caller(pair.client, "default", True)
+    with asking(caller) as await_answers, pair.never_loading("night"):
+        await_answers()
+        job = pair.start("launch", "night", replace=True)
+        pair.await_containers("night")
+        [(worker,)] = behind.read(pair.panel, "SELECT pid FROM cluster_worker WHERE runs_jobs")
+        assert worker != pair.panel.process.pid
+        os.kill(worker, signal.SIGKILL)
+        assert pair.finish(job)["state"] == "interrupted"
+        await_answers()
+    assert caller.story == ["acme/day", 503, "acme/day"]
+    assert_is_back(pair, old)
