@@ -25,6 +25,10 @@ class Sparkrun:
         self.command, self.rig, self.home = command, rig, home
         keys = home / ".ssh"
         keys.mkdir(0o700, parents=True)
+        # Else it tries to clone its recipe registries.
+        config = home / ".config/sparkrun"
+        config.mkdir(parents=True)
+        (config / "registries.yaml").write_text("{config_version: 1, registries: []}\n")
         users = Path("/etc/passwd").read_text()
         (home / "passwd").write_text(users.replace(f":{pwd.getpwuid(0).pw_dir}:", f":{home}:", 1))
         subprocess.run(
@@ -67,6 +71,7 @@ class Sparkrun:
             "env",
             "-i",
             "PATH=/usr/bin:/bin",
+            "HF_HUB_OFFLINE=1",
             *settings,
             *private,
             self.command,
@@ -74,4 +79,3 @@ class Sparkrun:
         ]
         done = subprocess.run(argv, input="y\n", capture_output=True, text=True, timeout=900)
         assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout

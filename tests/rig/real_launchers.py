@@ -1,12 +1,13 @@
 """By hand: adopts models that the real sparkrun, and eugr's real launcher, have started on the rig.
 
-    python -m tests.rig.real_launchers PYTHON [CHECKOUT]
+    python -m tests.rig.real_launchers [--sparkrun PYTHON] [--eugr CHECKOUT]
 
 PYTHON is a Python 3.12, for sparkrun. CHECKOUT is one of eugr/spark-vllm-docker. It needs root.
 sparkrun starts the real llama.cpp on one node, and the stand-in for vLLM on two. eugr's launcher
 starts the real Ray on two nodes, with that stand-in.
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,8 @@ from pathlib import Path
 
 from tests.rig import benchmark_sparkrun
 from tests.rig.control import Rig
-from tests.rig.test_adoption import answer_of, first_line_with, serving
+from tests.rig.test_adoption import answer_of, first_line_with, official_clients, serving
+from tests.rig.test_gateway import TEMPLATE
 from tests.rig.test_serving import ENGINES, add_recipes, containers, install_llama
 from tests.support.harness import Panel, wait_for
 
@@ -26,7 +28,8 @@ model: rig/SmolLM2-135M-Instruct-GGUF:Q8_0
 runtime: llama-cpp
 container: vllm-node
 defaults: {{port: 8000, host: 0.0.0.0}}
-command: llama-server -hf {{model}} --host {{host}} --port {{port}} -c 512 -t 1 --api-key {KEY}
+command: llama-server -hf {{model}} --offline --host {{host}} --port {{port}} -c 2048 -t 1
+  --api-key {KEY} --chat-template-file {TEMPLATE}
 """,
     "pair": """
 recipe_version: "2"
@@ -48,7 +51,7 @@ libraries=$(ldd $tools /usr/lib/python3.*/lib-dynload/*.so | grep -o '/[^ :]* ' 
 tar -ch --hard-dereference $tools /usr/lib/python3.* /usr/lib/*/libstdc++.so.6 /usr/lib/*/libgcc_s.so.1 \
   /usr/lib/*/lib{dl.so.2,rt.so.1,pthread.so.0,util.so.1} $libraries /etc/passwd | tar -x
 ln -s usr/bin bin; mkdir -p root; mkdir -m 1777 tmp
-tar -c . | docker import -c 'ENV PATH=/usr/local/bin:/usr/bin' - vllm-node
+tar -c . | docker import -c 'ENV PATH=/usr/local/bin:/usr/bin RAY_USAGE_STATS_ENABLED=0' - vllm-node
 """
 
 
@@ -58,7 +61,10 @@ def files_for_image(folder, checkout):
     root = folder / "image"
     root.mkdir()
     subprocess.run(["tar", "-C", root, "-xf", image, "./usr/local"], check=True)
-    programs = {"usr/local/bin/vllm": (ENGINES / "stand_in_vllm.py").read_text()}
+    programs = {
+        "usr/local/bin/vllm": (ENGINES / "stand_in_vllm.py").read_text(),
+        "usr/local/bin/kill": '#!/bin/bash\nkill "$@"\n',
+    }
     if checkout:
         for_nodes = ["--python-version", "3.13", "--only-binary=:all:", "--no-compile"]
         target = ["--target", root / "usr/local/lib/python3.13/dist-packages"]
@@ -75,6 +81,8 @@ def files_for_image(folder, checkout):
 
 def prepare(rig, folder, checkout):
     install_llama(rig)
+    template = (ENGINES / "tools.jinja").read_text()
+    rig.sh(1, "cat > ~spark/.cache/huggingface/tools.jinja", stdin=template)
     root = files_for_image(folder, checkout)
     with subprocess.Popen(["tar", "-C", root, "-c", "."], stdout=subprocess.PIPE) as tar:
         rig("root", 1, "bash", "-ec", MAKE_IMAGE, stdin=tar.stdout)
@@ -98,6 +106,8 @@ def adopt_and_stop(rig, panel, name, launcher, nodes, answer):
     text = answer_of(rig, panel, name)
     print(f"Adopted: {model}\nThrough the gateway: {text}")
     assert answer in text
+    if name == "smol":
+        official_clients(rig, panel, name, "stream", "tools")
     if launcher == "sparkrun":
         assert first_line_with(panel, name, "")
     draft = panel.run("draft", "lab", name).stdout
@@ -113,23 +123,25 @@ def with_sparkrun(rig, panel, folder, python):
     sparkrun = benchmark_sparkrun.Sparkrun(command, rig, folder / "sparkrun")
     sparkrun.setup("ssh", "--no-include-self")
     for name, text in RECIPES.items():
-        (folder / f"{name}.yaml").write_text(
-            text + "distribution_config: {models: {enabled: false}}\n"
-        )
-    sparkrun.run("run", folder / "smol.yaml", "--hosts", rig.hosts(1)[0], "--no-follow")
+        (folder / f"{name}.yaml").write_text(text)
+    options = ("--cluster", "lab", "--offline", "--no-follow")
+    sparkrun.run("run", folder / "smol.yaml", "--hosts", rig.hosts(1)[0], *options)
     draft = adopt_and_stop(rig, panel, "smol", "sparkrun", ["spark1"], "Paris")
     add_recipes(panel, folder, drafted=draft)
     code, report = panel.cli("launch", "lab", "drafted")
     assert code == 0 and "Paris" in answer_of(rig, panel, "drafted"), report
     assert panel.cli("stop", "lab", "drafted")[0] == 0
 
-    sparkrun.run("run", folder / "pair.yaml", "--cluster", "lab", "--no-follow")
+    sparkrun.run("run", folder / "pair.yaml", *options, "--no-ready-wait")  # it cannot stream
     adopt_and_stop(rig, panel, "pair", "sparkrun", ["spark1", "spark2"], "met ['")
 
 
 def with_eugr(rig, panel, checkout):
     with subprocess.Popen(["tar", "-C", checkout, "-c", "."], stdout=subprocess.PIPE) as tar:
         rig("ssh", 1, "mkdir eugr && tar -C eugr -x", stdin=tar.stdout)
+    make_key = "test -e .ssh/id_ed25519 || ssh-keygen -qt ed25519 -N '' -f .ssh/id_ed25519"
+    key = rig("ssh", 1, f"{make_key}; cat .ssh/id_ed25519.pub")
+    rig("ssh", 2, "cat >> .ssh/authorized_keys", stdin=key)
     nodes = [rig.links(node)["enp1s0f0np0"][1][0].partition("/")[0] for node in rig.nodes]
     launch = f"eugr/launch-cluster.sh -n {','.join(nodes)} --eth-if enp1s0f0np0 --ib-if rocep1s0f0"
     serve = "env HF_HUB_OFFLINE=1 vllm serve acme/tiny --host 0.0.0.0 --port 8000 -tp 2"
@@ -141,24 +153,30 @@ def with_eugr(rig, panel, checkout):
         print(rig("ssh", 1, "cat eugr.log"))
 
 
-def main(python, checkout=None):
-    checkout = checkout and Path(checkout)
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--sparkrun", metavar="PYTHON")
+    parser.add_argument("--eugr", metavar="CHECKOUT", type=Path)
+    args = parser.parse_args()
+    if not (args.sparkrun or args.eugr):
+        parser.error("name at least one launcher")
     rig = Rig("real-launchers")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         try:
             rig.up(2, "pair")
             rig("address")
-            prepare(rig, folder, checkout)
+            prepare(rig, folder, args.eugr)
             with Panel(folder / "home", prefix=[*rig.prefix, "ctl"], bare=True) as panel:
                 rig.enrol(panel)
-                with_sparkrun(rig, panel, folder, python)
-                if checkout:
-                    with_eugr(rig, panel, checkout)
+                if args.sparkrun:
+                    with_sparkrun(rig, panel, folder, args.sparkrun)
+                if args.eugr:
+                    with_eugr(rig, panel, args.eugr)
         finally:
             rig("down")
     print("All were adopted, answered through the gateway, and were stopped.")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from tests.gateway import clients
 from tests.rig.test_serving import ENGINES, add_recipes, install_llama
 from tests.support.harness import wait_for
 
@@ -63,6 +64,12 @@ def answer_of(rig, panel, model):
     return wait_for(lambda: rig("ctl", *argv, stdin=panel.token, check=False), model, 30)
 
 
+def official_clients(rig, panel, model, *tasks):
+    key = panel.cli("token", "create", model, "--inference")[1]["secret"]
+    for task in tasks:
+        rig("ctl", sys.executable, clients.__file__, panel.url, model, task, stdin=key)
+
+
 def serving(panel):
     (cluster,) = panel.cli("status", "lab")[1]["clusters"]
     return {row["name"]: row for row in cluster["found"] if row["state"] == "serving"}
@@ -95,6 +102,7 @@ def test_llama_cpp_is_adopted_however_it_was_started(rig, start_panel, tmp_path)
     assert adopted["typed"]["endpoint"] == "http://127.0.0.1:8004/v1"
     for name in adopted:
         assert "Paris" in answer_of(rig, panel, name)
+    official_clients(rig, panel, "smol", "stream")
     for name in ("smol", "bridged", "service", "typed"):
         assert first_line_with(panel, name, "llama"), name
     assert pids == rig.sh(1, "grep -l '^llama-server$' /proc/[0-9]*/comm")

@@ -17,7 +17,8 @@ from cluster.serving.engines.vllm import BACKEND
 MAX_NAME = 100
 SNAPSHOT = re.compile(r".*/models--([\w.-]+?)--([\w.-]+)/snapshots/(\w+)(?:/(.*))?")
 # "headless" is a worker whose first node was not found. "unread" has a port that only Docker knows.
-State = Literal["serving", "loading", "headless", "unreachable", "unread"]
+# "left_over" was adopted and has died, although some of its processes still run.
+State = Literal["serving", "loading", "headless", "unreachable", "unread", "left_over"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Found:
 
     members: tuple[Member, ...]
     name: str
+    has_died: bool = False
 
     def __str__(self) -> str:
         return self.name
@@ -57,6 +59,8 @@ class Found:
             return "headless"
         if self.head.obstacle:
             return "unread" if self.head.docker_refusal else "unreachable"
+        if self.has_died:
+            return "left_over"
         return "serving" if self.head.serves else "loading"
 
     @property
@@ -74,10 +78,13 @@ class Found:
     def member_on(self, node: str) -> Member:
         return self.members[self.nodes.index(node)]
 
+    def shares_a_process_with(self, other: "Found") -> bool:
+        engines = {member.identity for member in self.members if member.role != "ray"}
+        return any(member.identity in engines for member in other.members)
+
     def is_same_as(self, other: "Found") -> bool:
         """Return whether the two are one model, now or after it was started again."""
-        engines = {member.identity for member in self.members if member.role != "ray"}
-        if any(member.identity in engines for member in other.members):
+        if self.shares_a_process_with(other):
             return True
         one, two = self.head, other.head
         if (one.node, one.uid, one.role, self.model) != (two.node, two.uid, two.role, other.model):

@@ -174,8 +174,9 @@ def _node_findings(chosen: Route, specs: ClusterSpecs) -> Iterator[Result]:
     hosts = specs.among(chosen.group.nodes)
     busy = tuple(host.name for host in hosts if host.serving)
     if busy:
-        models = listed(dict.fromkeys(name for host in hosts for name in host.serving))
-        summary = f"Too few nodes are free: {models} runs on {listed(busy)}."
+        models = dict.fromkeys(name for host in hosts for name in host.serving)
+        verb = "runs" if len(models) == 1 else "run"
+        summary = f"Too few nodes are free: {listed(models)} {verb} on {listed(busy)}."
         fix = "Stop or replace that model. If both fit in memory, use the Launch step of Set-up."
         yield Result("fit.in_use", "fail", busy, summary, fix)
     yield from kernel_findings(service.recipe.kernel, hosts, specs.known_bad, alone=len(hosts) == 1)

@@ -87,12 +87,19 @@ def _named(cluster: Cluster, models: list[Found]) -> list[Found]:
     named = []
     for found in models:
         others = {name for name, model in in_use if model != found.model}
-        former = next((row.recipe for row in earlier_runs(cluster, found)), "")
+        last = next(iter(earlier_runs(cluster, found)), None)
+        former = last.recipe if last else ""
         keeps_name = former and former.lower() not in others
         name = former if keeps_name else free_name(found.name, taken | others)
         in_use.add((name.lower(), found.model))
-        named.append(replace(found, name=name))
+        named.append(replace(found, name=name, has_died=_is_left_of(found, last)))
     return named
+
+
+def _is_left_of(found: Found, ended: Deployment | None) -> bool:
+    if ended is None or ended.state != Deployment.State.FAILED:
+        return False
+    return found.shares_a_process_with(found_of(ended))
 
 
 def with_causes(

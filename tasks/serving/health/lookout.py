@@ -10,6 +10,7 @@ from cluster.models.jobs import under_way
 from cluster.models.nodes import Node
 from cluster.models.serving import Deployment, DeploymentHealth
 from cluster.results import Problem
+from cluster.serving.adoption.found import Found
 from cluster.serving.adoption.members import Member
 from tasks.jobs import dispatch
 from tasks.serving.adoption import sightings
@@ -21,7 +22,7 @@ Glance = tuple[datetime, list[Member]]  # when it began, and what it saw
 class Lookout:
     def __init__(self) -> None:
         self._stored: dict[int, Glance] = {}  # by node
-        self._tried: dict[int, object] = {}  # by deployment, the process that a job was given
+        self._tried: dict[int, object] = {}  # by deployment, the processes that a job was given
 
     def store(self, node: Node, glance: Glance | None) -> None:
         if glance and glance is not self._stored.get(node.pk):
@@ -40,10 +41,16 @@ class Lookout:
         for deployment in dead.select_related("cluster"):
             cluster, own = deployment.cluster, sightings.found_of(deployment)
             for found in sightings.strangers(cluster):
-                is_back = found.is_same_as(own) and found.state in ("serving", "unread")
-                if not is_back or self._tried.get(deployment.pk) == found.head.identity:
+                processes = [member.identity for member in found.members]
+                if not _is_back(own, found) or self._tried.get(deployment.pk) == processes:
                     continue
                 if not under_way([cluster]).filter(exclusive=True).exists():
                     with suppress(Problem):  # the next round asks again
                         dispatch.enqueue(cluster, Adopt(again=deployment.pk))
-                        self._tried[deployment.pk] = found.head.identity
+                        self._tried[deployment.pk] = processes
+
+
+def _is_back(own: Found, found: Found) -> bool:
+    """Return whether it may answer again. Its nodes are seen one by one, so all are awaited."""
+    may_answer = found.head.serves or found.state == "unread"
+    return found.is_same_as(own) and may_answer and len(found.members) >= len(own.members)

@@ -6,6 +6,7 @@ from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
 from cluster.models.serving import LIVE, Deployment
 from cluster.results import Problem, Problems, Result
+from cluster.serving.adoption import findings
 from cluster.text import listed
 from tasks.jobs import claims, dispatch, turns
 from tasks.jobs.claims import Claim
@@ -15,6 +16,7 @@ from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.recipes import queries
 from tasks.serving import copies, deployments, relaunching, restarts
+from tasks.serving.adoption import sightings
 from tasks.serving.copies import CopyChoice
 from tasks.serving.swapping import draining, on_request
 
@@ -112,6 +114,8 @@ class Stop(CopyChoice, JobKind[StopOutput]):
                 summary = f"{name} now counts as stopped, and will not be restarted."
                 run.report(Result("deployment.restart", "info", (), summary))
             return
+        if not stopped and self.deployment is None:
+            _refuse_if_not_adopted(run, name, named)
         if not (stopped or known or recipe):
             summary = f"Nothing named “{name[:130]}” is stored or running."
             raise Problem("recipe.name", summary, "Check the recipe's name.")
@@ -131,6 +135,15 @@ class Stop(CopyChoice, JobKind[StopOutput]):
         if str(later["recipe"]).lower() != self.recipe.lower():
             return False
         return later.get("deployment") in (None, self.deployment) and super().is_covered_by(later)
+
+
+def _refuse_if_not_adopted(run: Run[StopOutput], name: str, nodes: list[str]) -> None:
+    """Raise for a model of that name that runs, and is not Patchbay's to stop."""
+    for found in sightings.strangers(run.cluster):
+        if found.name.lower() == name.strip().lower() and set(found.nodes) & set(nodes):
+            summary = f"{findings.described(found)} is not adopted, so it was left running."
+            fix = "Adopt it first, or stop it with the tool that started it."
+            raise Problem("adopt.stop", summary, fix, found.nodes)
 
 
 def remedy_for_deployment(job: Job, number: int | None) -> Remedy | None:

@@ -3,12 +3,13 @@
 import json
 
 import pytest
+from playwright.sync_api import expect
 
 from tasks.demo import faults
 from tasks.demo.engines import servers
 from tasks.demo.lab import Lab
 from tests.support.by_hand import address_by_hand
-from tests.support.driving import enrol
+from tests.support.driving import barriers, enrol, follow, join, press
 from tests.support.harness import HTTP, Panel, wait_for
 
 pytestmark = pytest.mark.e2e
@@ -27,6 +28,11 @@ def running(tmp_path_factory):
         assert panel.cli("recipe", "add", folder / "own.yaml")[0] == 0
         yield panel, lab
         assert "Traceback" not in panel.output
+
+
+@pytest.fixture
+def panel(running):
+    return running[0]
 
 
 @pytest.fixture
@@ -124,6 +130,34 @@ def test_sparkruns_model_is_shown_adopted_used_released_and_stopped(site):
     )
 
 
+def test_the_pages_show_it_unasked_and_lead_to_a_chat_and_a_recipe(site, open_browser):
+    panel, lab = site
+    page = join(open_browser(), panel.setup_link, "owner")
+    link = panel.cli("invite", "--role", "viewer", "--cluster", "lab")[1]["link"]
+    viewer = join(open_browser(), link, "viewer")
+    page.goto("/clusters/lab")
+    viewer.goto("/clusters/lab/deployments")
+    faults.inject(lab["a"], "sparkrun-model")
+    for one in (page, viewer):
+        expect(one.locator("#found")).to_contain_text("at port 8000, without a key")
+    expect(viewer.locator("#found button")).to_have_count(0)
+    assert barriers(page) == []
+
+    press(page, f"Adopt {SPARKRUNS}")
+    expect(viewer.locator(".deployment")).to_contain_text("Anybody who can reach")
+    expect(viewer.locator("#found")).to_have_count(0)
+    page.goto("/clusters/lab/deployments")
+    follow(page, SPARKRUNS)
+    page.locator("#ask [name=message]").fill("Hello")
+    page.locator("#ask button").click()
+    expect(page.locator("#chat .stack p").nth(1)).to_contain_text("simulated")
+    follow(page, "the drafted recipe")
+    expect(page.get_by_label("Recipe text")).to_be_visible()
+    assert barriers(page) == []
+    press(page, "Release")
+    expect(viewer.locator("#found")).to_contain_text(SPARKRUNS)
+
+
 def test_two_nodes_are_one_model_which_its_drafted_recipe_replaces(site, tmp_path):
     panel, lab = site
     faults.inject(lab["b"], "eugr-model")
@@ -142,7 +176,7 @@ def test_two_nodes_are_one_model_which_its_drafted_recipe_replaces(site, tmp_pat
     assert panel.cli("adopt", "lab", "--dry-run")[1]["adopted"] == []
 
 
-def test_a_key_is_found_and_shown_nowhere(site):
+def test_a_key_is_found_and_shown_nowhere(site, tmp_path):
     panel, lab = site
     model = adopted(site, "compose-model")
     (engine,) = engines(lab["a"])
@@ -155,6 +189,9 @@ def test_a_key_is_found_and_shown_nowhere(site):
         line = next(line for line in logs.stdout if "was given" in line)
         logs.terminate()
     shown = [json.dumps(row), line, panel.run("draft", "lab", COMPOSES).stdout, panel.output]
+    panel.cli("validate", "lab")
+    assert panel.cli("bundle", "lab", tmp_path / "bundle.json")[0] == 0
+    shown.append((tmp_path / "bundle.json").read_text())
     stored = [path.read_bytes() for path in panel.home.rglob("*") if path.is_file()]
     assert key not in "".join(shown) and not any(key.encode() in data for data in stored)
 
@@ -215,5 +252,18 @@ def test_one_that_dies_is_left_alone_and_adopted_again_when_it_is_back(site):
 
     # The record of its first run must not reach the container once it is released.
     assert panel.cli("unadopt", "lab", COMPOSES)[0] == 0
-    assert panel.cli("stop", "lab", COMPOSES)[0] == 0
-    assert engine.runs
+    code, report = panel.cli("stop", "lab", COMPOSES)
+    assert code == 2 and "is not adopted" in said(report, "adopt.stop") and engine.runs
+
+
+def test_what_is_left_of_a_dead_model_is_not_shown_as_serving_and_can_be_stopped(site):
+    panel, lab = site
+    faults.inject(lab["a"], "eugr-model")
+    wait_for(lambda: (found_serving(panel) or {}).get("nodes") == ["a", "b"], "both ranks")
+    (model,) = panel.cli("adopt", "lab", "--yes")[1]["adopted"]
+    (head,), (worker,) = engines(lab["a"]), engines(lab["b"])
+    worker.end(1, "RuntimeError: it broke")
+    wait_for(lambda: [row["state"] for row in cluster(panel)["found"]] == ["left_over"])
+    assert head.runs
+    assert panel.cli("stop", "lab", model["name"])[0] == 0
+    assert not head.runs and cluster(panel)["outages"] == []
