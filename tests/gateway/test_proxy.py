@@ -22,6 +22,7 @@ from tests.support import nginx, postgres
 from tests.support.driving import enrol
 from tests.support.harness import HTTP, Panel, wait_for
 from web.database_settings import SQLITE_FILE
+from web.gateway.proxy import pacing
 
 CHAT = "/v1/chat/completions"
 ENDLESS = {"stream": True, "max_tokens": 10**6, "interval": 0.02}
@@ -156,6 +157,22 @@ def test_a_stream_is_counted_and_is_what_the_engine_would_have_sent(site, option
     direct = HTTP.post(f"http://127.0.0.1:{site.solo.port}{CHAT}", json=body)
     assert site.post(json=body).content == direct.content
     wait_for(lambda: site.used() == [1, 7, 5])
+
+
+def test_streams_that_are_paced_arrive_whole_and_leave_their_connections_usable(site):
+    count = pacing.UNPACED_STREAMS + 6
+    body = {"model": "solo", "stream": True, "max_tokens": 20, "interval": 0.005}
+    all_have_come = asyncio.Barrier(count)
+
+    async def together(request):
+        await all_have_come.wait()
+        return await stand_in.chat(request)
+
+    expected = HTTP.post(f"http://127.0.0.1:{site.solo.port}{CHAT}", json=body).text
+    site.solo.handle = together
+    with ThreadPoolExecutor(count) as pool:
+        assert set(pool.map(lambda _: site.post(json=body).text, range(2 * count))) == {expected}
+    wait_for(lambda: site.used() == [2 * count, 14 * count, 40 * count], "the counts")
 
 
 def test_hanging_up_on_a_stream_frees_the_engine_and_counts_what_came(site):

@@ -16,6 +16,7 @@ from cluster.redaction import MASK
 from cluster.results import Problem
 from tasks.gateway.links import Link
 from web.gateway.proxy.caller import Caller
+from web.gateway.proxy.pacing import Pacer
 
 PASSED_TO_ENGINE = ("accept", "anthropic-version", "anthropic-beta", "openai-beta", "x-request-id")
 PASSED_TO_CALLER = (b"content-type", b"x-request-id", b"request-id", b"retry-after")
@@ -44,7 +45,7 @@ class Attempt:
         self._asks_for_usage = bool(not sends_usage and body and body.streams_without_usage)
         self.meter = Meter(hides_usage=self._asks_for_usage)
 
-    async def run(self, on_stream: Callable[[], None]) -> None:
+    async def run(self, pacer: Pacer, on_stream: Callable[[], None]) -> None:
         """Pass a stream on as it comes, or read any other answer whole. `finish` sends the rest.
 
         So a caller gets all of an answer that is not streamed, or else an error.
@@ -62,7 +63,8 @@ class Attempt:
                 else:
                     self._body = None
                     on_stream()
-                    await self._stream(answer)
+                    with pacer.stream():
+                        await self._stream(answer, pacer)
         except (aiohttp.ClientError, OSError, Problem) as error:
             raise CopyFailed(self._no_answer(error)) from None
 
@@ -93,7 +95,7 @@ class Attempt:
             # The engine may have closed a kept connection just as this request was sent.
             return await request(caller.method, url, headers=headers)
 
-    async def _stream(self, answer: aiohttp.ClientResponse) -> None:
+    async def _stream(self, answer: aiohttp.ClientResponse, pacer: Pacer) -> None:
         caller = self._caller
         caller.gets_events = answer.content_type == EVENTS
         await caller.begin(answer.status, [*self._headers, (b"x-accel-buffering", b"no")])
@@ -105,6 +107,8 @@ class Attempt:
                     raise limits.answer_too_large(self.copy.name)
             if piece:
                 await caller.write(piece)
+            if answer.connection:  # else the whole answer has arrived
+                await pacer.wait(answer.connection.transport)
         self._rest = self.meter.finish()
 
     async def _read_whole(self, answer: aiohttp.ClientResponse) -> bytes:

@@ -175,7 +175,7 @@ class Exchange:
         shared.balancer.running[copy.deployment] += 1
         try:
             async with self._interruptible():
-                await attempt.run(on_stream=self._drop_body)
+                await attempt.run(shared.pacer, on_stream=self._drop_body)
         except BaseException as error:
             if self._caller.is_answered or isinstance(error, HungUp):
                 attempt.meter.cut_short()

@@ -13,6 +13,7 @@ from cluster.gateway.offers import Copy
 from cluster.gateway.routes import Route
 from tasks.gateway.ledger import Account
 from tasks.gateway.table import Key, Server, Table
+from web.gateway.proxy.pacing import Pacer
 from web.gateway.proxy.state import State
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Shared:
     def __init__(self) -> None:
         self.state = State()
         self.balancer = Balancer()
+        self.pacer = Pacer()
         self.responses: Recent[StoredResponse] = Recent()
         self.running_by_key: Counter[int] = Counter()
         self.waiting_bytes = 0
