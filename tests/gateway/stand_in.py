@@ -31,6 +31,8 @@ def token(text, finish_reason=None):
 
 async def chat(request):
     """Answers at once, or streams the numbers below `max_tokens`, one each `interval` seconds."""
+    if request.method != "POST":
+        raise web.HTTPNotFound
     body = json.loads(await request.read())
     if not body.get("stream"):
         return web.Response(text=WHOLE, content_type="application/json")

@@ -14,6 +14,7 @@ from tests.speed.setting import percentile
 STREAMS = 256
 TOKENS_A_SECOND = 50
 PAGES = ("/", "/clusters/lab/", "/clusters/lab/deployments", "/jobs")
+PAUSE_SECONDS = 0.2  # between pages
 NUMBER = re.compile(rb'"content": "(\d+) "')
 
 
@@ -29,10 +30,14 @@ async def _hold(panel, key, model, session, seconds):
     async with aiohttp.ClientSession(panel.url, connector=connector) as client:
         for page in PAGES:
             await _time_page(client, page, session)
+        at_rest = []
+        for page in PAGES * 10:
+            await asyncio.sleep(PAUSE_SECONDS)
+            at_rest.append(await _time_page(client, page, session))
         streams = asyncio.gather(*(_stream(client, key, body) for _ in range(STREAMS)))
         pages, memory = [], []
         while not streams.done():
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(PAUSE_SECONDS)
             pages.append(await _time_page(client, PAGES[len(pages) % len(PAGES)], session))
             memory.append(_resident_mb(panel.process.pid))
     ends = streams.result()
@@ -44,6 +49,7 @@ async def _hold(panel, key, model, session, seconds):
         "slowest_stream_seconds": round(max(took for _, took in ends), 2),
         "memory_mb_after_a_quarter": memory[len(memory) // 4],
         "memory_mb_at_the_end": memory[-1],
+        "page_ms_median_at_rest": round(statistics.median(at_rest)),
         "page_ms_median": round(statistics.median(pages)),
         "page_ms_95th": round(percentile(pages, 0.95)),
     }
