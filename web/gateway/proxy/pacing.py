@@ -24,7 +24,7 @@ class Pacer:
             self._streams -= 1
 
     async def wait(self, from_engine: asyncio.Transport | None) -> None:
-        """Leave a stream's next tokens in its socket for a while, if there are very many streams."""
+        """Leave a stream's next tokens in its socket for a while, if there are many streams."""
         if self._streams <= UNPACED_STREAMS or not (from_engine and from_engine.is_reading()):
             return
         from_engine.pause_reading()
