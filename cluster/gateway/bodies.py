@@ -20,6 +20,9 @@ PROMPT_START = 1000  # characters by which a plain completion is recognised
 ASK_FOR_USAGE = {"include_usage": True, "continuous_usage_stats": False}
 UNREADABLE = (msgspec.MsgspecError, UnicodeError, RecursionError)
 HALF_A_CHARACTER = "it has a lone surrogate, as when a text was cut in the middle of an emoji"
+BYTES_A_TOKEN = 4
+# Images and sound, as OpenAI's and Anthropic's clients send them.
+_ATTACHMENTS = (re.compile(rb';base64,[^"]*'), re.compile(rb'"data": ?"[^"]*'))
 _LONE_SURROGATE = re.compile(rb"\\u[dD][89abAB]..(?!\\u)")
 
 
@@ -67,6 +70,12 @@ class JsonBody:
         if ask_for_usage:
             changes["stream_options"] = (self._small("stream_options") or {}) | ASK_FOR_USAGE
         return msgspec.json.encode(self._fields | changes) if changes else self._data
+
+    def estimate_tokens(self) -> int:
+        """Return a guess at the prompt's tokens, from the size of the body's text."""
+        attached = (found.span() for kind in _ATTACHMENTS for found in kind.finditer(self._data))
+        text_bytes = len(self._data) - sum(end - start for start, end in attached)
+        return max(0, text_bytes) // BYTES_A_TOKEN
 
     def conversation(self) -> int | None:
         """Return a number that is the same for each turn of a conversation.
@@ -137,6 +146,9 @@ class FormBody:
         start, end = self._span
         whole = memoryview(self._data)
         return b"".join((whole[:start], model.encode(), whole[end:]))
+
+    def estimate_tokens(self) -> int:
+        return 0
 
     def conversation(self) -> None:
         return None

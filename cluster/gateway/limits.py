@@ -8,6 +8,7 @@ MAX_BODY_BYTES = 100 * 2**20
 MAX_WAITING_BYTES = 500 * 2**20  # of all the requests whose answers have yet to begin
 MAX_ANSWER_BYTES = 500 * 2**20  # of one that is not streamed, or of one event
 MAX_REQUESTS = 1024  # at once
+STALLED_SECONDS = 60  # without a further piece of a request's body
 
 
 def too_large() -> Refusal:
@@ -15,6 +16,11 @@ def too_large() -> Refusal:
         f"A request may hold at most {MAX_BODY_BYTES // 2**20} MB. Send fewer or smaller files."
     )
     return Refusal(413, "request_too_large", message)
+
+
+def stalled() -> Refusal:
+    message = f"The request's body stopped arriving for {STALLED_SECONDS} s. Send it again."
+    return Refusal(408, "request_stalled", message)
 
 
 def answer_too_large(model: str) -> Refusal:

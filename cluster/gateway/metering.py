@@ -1,6 +1,7 @@
 """Reads the counts of tokens from an engine's answer, whole or streamed."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -9,6 +10,7 @@ from msgspec import Raw
 from cluster.gateway.bodies import UNREADABLE
 
 MAX_COUNT = 10**10  # a larger count is garbage, and its sums would overflow the database
+MAX_ID = 200
 _EVENT_ENDS = (b"\n\n", b"\r\n\r\n")
 _AFTER_EVENT = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
 _DATA = re.compile(rb"^data: ?(\{.*\})\s*$", re.MULTILINE)
@@ -51,6 +53,7 @@ class Meter:
 
     def __init__(self, hides_usage: bool = False) -> None:
         self.response_id = ""
+        self.on_response_id: Callable[[str], None] | None = None
         self._hides_usage = hides_usage  # the gateway asked for it, and the client did not
         self._counts: dict[str, int] = {}
         self._has_total = False  # the usage in Anthropic's first event is only a start
@@ -76,9 +79,11 @@ class Meter:
     def _count(self, name: str) -> int:
         return self._counts.get(name, 0)
 
-    def cut_short(self) -> None:
-        """Count each event as a token, since a stream that is cut never brings its usage."""
+    def cut_short(self, prompt_estimate: int) -> None:
+        """Estimate the counts that have not come. Each event of a stream counts as a token."""
         if not self._has_total:
+            if not self.prompt_tokens:
+                self._counts["prompt_tokens"] = prompt_estimate
             self._counts["completion_tokens"] = self._events
 
     def read(self, data: bytes) -> _Answer | None:
@@ -91,7 +96,10 @@ class Meter:
             if isinstance(part, _Part) and part.usage:
                 self._add(part.usage)
                 self._has_total |= part is not answer.message
-        self.response_id = self.response_id or str((answer.response or answer).id or "")
+        if not self.response_id:
+            self.response_id = str((answer.response or answer).id or "")[:MAX_ID]
+            if self.response_id and self.on_response_id:
+                self.on_response_id(self.response_id)
         return answer
 
     def _add(self, usage: _Usage) -> None:

@@ -1,6 +1,6 @@
 """Decides which copies of a model a name stands for, and lists the models that a key may use."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -32,6 +32,9 @@ class Copy:
     def served_names(self) -> dict[str, str]:
         return {entry["id"].casefold(): entry["id"] for entry in self.served}
 
+    def is_named(self, name: str) -> bool:
+        return self.name.casefold() == name.casefold()
+
     def served_as(self, asked: str) -> str:
         """Return the name to give its engine. An adapter has a name of its own."""
         first = next(iter(self.served_names.values()), asked)
@@ -49,7 +52,6 @@ class Offer:
 
     id: str
     copy: Copy  # the nearest to answering
-    kind: Literal["recipe", "served", "alias"]
 
     def to_json(self, dialect: Dialect) -> dict[str, Any]:
         copy = self.copy
@@ -63,9 +65,16 @@ class Offer:
 
 
 @dataclass(frozen=True)
+class AliasTarget:
+    model: str
+    # By cluster, what has replaced the model there. It serves the keys that reach no other copy.
+    successors: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Models:
     copies: tuple[Copy, ...] = ()
-    aliases: dict[str, str] = field(default_factory=dict)
+    aliases: dict[str, AliasTarget] = field(default_factory=dict)
 
     def named(self, name: str, clusters: Collection[int]) -> list[Copy]:
         """Return the copies to ask, or else those that explain why none answers, the best first.
@@ -74,9 +83,7 @@ class Models:
         """
         if not name.strip():
             raise invalid(f"The request names no model. {self._on_offer(clusters)}")
-        matches = [
-            [copy for copy in copies if copy.cluster in clusters] for copies in self._matches(name)
-        ]
+        matches = self._matches(name, clusters)
         for copies in matches:
             ready = [copy for copy in copies if copy.state == "ready"]
             if ready:
@@ -86,24 +93,36 @@ class Models:
             return sorted(others, key=lambda copy: STATES.index(copy.state))
         raise self._unknown(name, clusters)
 
-    def _matches(self, name: str) -> list[list[Copy]]:
-        """Return the copies that have it as their recipe's name, as a served name, as an alias."""
+    def _matches(self, name: str, clusters: Collection[int]) -> list[list[Copy]]:
+        """Return the copies that the name stands for on these clusters, in groups, the best first.
+
+        An alias comes first, so that no later model of that name gets its callers' prompts.
+        """
         wanted = name.strip().casefold()
+        visible = [copy for copy in self.copies if copy.cluster in clusters]
         target = self._targets.get(wanted)
+        if target:
+            behind = [copy for copy in visible if copy.is_named(target.model)] or [
+                copy for copy in visible if copy.is_named(target.successors.get(copy.cluster, ""))
+            ]
+            if behind or not self._has_copy(target.model):
+                return [behind]
         return [
-            [copy for copy in self.copies if copy.name.casefold() == wanted],
-            [copy for copy in self.copies if wanted in copy.served_names],
-            [copy for copy in self.copies if copy.name.casefold() == target],
+            [copy for copy in visible if copy.is_named(wanted)],
+            [copy for copy in visible if wanted in copy.served_names],
         ]
 
     @cached_property
-    def _targets(self) -> dict[str, str]:
-        return {name.casefold(): model.casefold() for name, model in self.aliases.items()}
+    def _targets(self) -> dict[str, AliasTarget]:
+        return {name.casefold(): target for name, target in self.aliases.items()}
+
+    def _has_copy(self, model: str) -> bool:
+        return any(copy.is_named(model) for copy in self.copies)
 
     def _unknown(self, name: str, clusters: Collection[int]) -> Refusal:
         on_offer = self._on_offer(clusters)
-        is_elsewhere = any(self._matches(name))
-        if name.strip().casefold() in self._targets and not is_elsewhere:
+        target = self._targets.get(name.strip().casefold())
+        if target and not self._has_copy(target.model):
             message = f"The model behind the alias “{name}” is not running. {on_offer}"
             return unavailable("model_stopped", message)
         message = f"No model named “{name[:200]}” is running for this key. {on_offer}"
@@ -120,22 +139,12 @@ class Models:
     def all_names(self, clusters: Collection[int]) -> list[Offer]:
         """Return every name that stands for a copy on these clusters, aliases first."""
         copies = [copy for copy in self.copies if copy.cluster in clusters]
-        names: dict[str, Offer] = {}
-        for offer in self._candidates(copies):
-            best = self.named(offer.id, clusters)[0]
-            names.setdefault(offer.id.casefold(), Offer(offer.id, best, offer.kind))
-        return list(names.values())
-
-    def _candidates(self, copies: list[Copy]) -> Iterator[Offer]:
-        for alias, model in self.aliases.items():
-            yield from (
-                Offer(alias, c, "alias") for c in copies if c.name.casefold() == model.casefold()
-            )
-        yield from (Offer(copy.name, copy, "recipe") for copy in copies)
-        for copy in copies:
-            yield from (
-                Offer(name, copy, "served") for name in copy.served_names.values() if name.strip()
-            )
+        served = (name for copy in copies for name in copy.served_names.values() if name.strip())
+        offers: dict[str, Offer] = {}
+        for name in (*self.aliases, *(copy.name for copy in copies), *served):
+            if any(self._matches(name, clusters)):
+                offers.setdefault(name.casefold(), Offer(name, self.named(name, clusters)[0]))
+        return list(offers.values())
 
 
 def _is_offered(copy: Copy) -> bool:

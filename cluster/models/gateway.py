@@ -13,6 +13,10 @@ class Alias(models.Model):
     model = models.CharField(
         max_length=128, help_text="A recipe's name, or the name of an adopted model."
     )
+    successors = models.JSONField(
+        default=dict,
+        help_text="By cluster id, what has replaced its model there while another cluster has it.",
+    )
 
     class Meta:
         ordering = ["name"]
@@ -41,7 +45,7 @@ class Usage(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["day", "token_id", "cluster", "model"], name="one_count_a_day"
+                fields=["day", "token_id", "token", "cluster", "model"], name="one_count_a_day"
             )
         ]
 

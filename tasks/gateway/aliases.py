@@ -52,6 +52,8 @@ def visible_to(user: access.Person) -> list[Listed]:
         if home & seen or is_public or access.may(user, "admin"):
             may_change = access.may(user, "operator") and home <= operated
             rows.append(Listed(alias.pk, alias.name, alias.model, may_change))
+        elif own := [model for number, model in alias.successors.items() if int(number) in seen]:
+            rows.append(Listed(alias.pk, alias.name, own[0], may_change=False))
     return rows
 
 
@@ -78,7 +80,8 @@ def point(user: access.Person, name: str, model: str) -> Alias:
     if home and not home & _cluster_ids(user, "operator"):
         summary = f"{target} has not been launched on a cluster that you operate."
         raise access.Forbidden("alias.access", summary, "Launch it first, or ask a panel admin.")
-    if target != alias.model:
+    if target != alias.model or alias.successors:
+        alias.successors = {}
         _store(user, alias, target, _only_cluster_of(alias.model, target))
     return alias
 
@@ -103,17 +106,26 @@ def move(
 ) -> list[str]:
     """Point a replaced model's aliases to its successor, and return their names.
 
-    It checks no role. While another cluster still serves the old model, the aliases stay with it.
+    It checks no role. While another cluster still serves the old model, the aliases stay with it,
+    and lead to the successor only for keys that cannot reach that cluster.
     """
+    if old_model.lower() == new_model.lower():
+        return []
     elsewhere = Deployment.objects.filter(CURRENT, recipe__iexact=old_model).exclude(
         cluster=cluster
     )
-    if old_model.lower() == new_model.lower() or elsewhere.exists():
-        return []
-    aliases = list(Alias.objects.filter(model__iexact=old_model))
-    for alias in aliases:
-        _store(by, alias, new_model, cluster)
-    return [alias.name for alias in aliases]
+    here = str(cluster.pk)
+    moved = []
+    for alias in Alias.objects.all():
+        leads_to_old = alias.model.lower() == old_model.lower()
+        if leads_to_old and not elsewhere.exists():
+            alias.successors.pop(here, None)
+            _store(by, alias, new_model, cluster)
+            moved.append(alias.name)
+        elif leads_to_old or alias.successors.get(here, "").lower() == old_model.lower():
+            alias.successors[here] = new_model
+            alias.save()
+    return moved
 
 
 def _store(
@@ -142,7 +154,7 @@ def _check_new_name(name: str) -> None:
 
 
 def _check_is_no_real_name(name: str) -> None:
-    """Raise if a model has this name, since that would win over the alias."""
+    """Raise if a model has this name, since the alias would hide it."""
     if queries.named(name) or name.lower() in _real_names(Deployment.objects.all()):
         summary = f"{name} is already the name of a model."
         raise Problem("alias.name", summary, "Choose another name for the alias.")

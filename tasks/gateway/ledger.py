@@ -85,7 +85,7 @@ def _exists(deployment: int) -> bool:
 
 
 def _add_usage(account: Account, counts: Counter[str]) -> None:
-    same = {"day": account.day, "token_id": account.token_id, "model": account.model}
+    same = {name: getattr(account, name) for name in ("day", "token_id", "token", "model")}
     rows = Usage.objects.filter(cluster=account.cluster, **same)
     if rows.update(**{name: F(name) + count for name, count in counts.items()}):
         return
@@ -93,7 +93,6 @@ def _add_usage(account: Account, counts: Counter[str]) -> None:
         user=User.objects.filter(pk=account.user).first(),  # either may just have been removed
         cluster=Cluster.objects.filter(pk=account.cluster).first(),
         person=account.person,
-        token=account.token,
         **same,
         **counts,
     )

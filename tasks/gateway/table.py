@@ -8,7 +8,7 @@ from typing import Any
 from django.db.models import Q
 
 from cluster import access
-from cluster.gateway.offers import Copy, Models, State
+from cluster.gateway.offers import AliasTarget, Copy, Models, State
 from cluster.models.gateway import Alias
 from cluster.models.jobs import ACTIVE, Event, Job
 from cluster.models.nodes import Cluster, Node
@@ -26,7 +26,8 @@ ALWAYS_USAGE_FLAGS = ("--enable-force-include-usage", "--stream-response-default
 
 @dataclass(frozen=True)
 class Key:
-    id: int
+    id: int  # a limited key's successor takes it over
+    digest: str = field(repr=False)
     name: str
     user: int
     person: str
@@ -47,6 +48,10 @@ class Server:
     api_key: str = field(repr=False)
     always_sends_usage: bool
 
+    @property
+    def authorization(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self.api_key}"} if self.api_key else {}
+
 
 @dataclass(frozen=True)
 class Table:
@@ -63,7 +68,7 @@ def read_table() -> Table:
     copies = []
     for deployment in deployments:
         copy = _copy_of(deployment, closed)
-        if copy.state == "ready":
+        if copy.state in ("ready", "unreachable") and deployment.pk not in closed:
             try:
                 servers[deployment.pk] = _server_of(deployment)
             except Problem as problem:
@@ -79,7 +84,10 @@ def read_models() -> Models:
 
 
 def _with_others(copies: list[Copy]) -> Models:
-    aliases = dict(Alias.objects.values_list("name", "model"))
+    aliases = {
+        alias.name: AliasTarget(alias.model, {int(n): m for n, m in alias.successors.items()})
+        for alias in Alias.objects.all()
+    }
     return Models((*_launching(), *copies, *_waiting_for_requests()), aliases)
 
 
@@ -95,6 +103,7 @@ def _keys() -> dict[str, Key]:
             clusters &= {token.cluster_id}
         keys[token.digest] = Key(
             id=token.pk,
+            digest=token.digest,
             name=token.name,
             user=user.pk,
             person=user.username,

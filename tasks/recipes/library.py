@@ -8,6 +8,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from cluster import access, audit, pubsub
+from cluster.models.jobs import ACTIVE, Job
 from cluster.models.recipes import Recipe, RecipeVersion
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
 from cluster.recipes import files
@@ -203,11 +204,13 @@ def approve_recipe(user: access.Person, recipe: Recipe, version: int | None = No
 def delete_recipe(user: access.Person, recipe: Recipe) -> None:
     """Delete a recipe.
 
-    A model launched from it keeps running, and can be stopped and relaunched.
+    A model launched from it keeps running, and can be stopped and relaunched. No request loads it.
     """
     access.require(user, "admin" if recipe.approved else "operator")
     with transaction.atomic():
         audit.record(user, "recipe.delete", recipe, before=recipe_audit.values(recipe))
+        launched = Deployment.objects.filter(recipe__iexact=recipe.name)
+        launched.update(standby=False, load_on_request=False, idle_minutes=None)
         recipe.delete()
         blobs.sweep()
 
@@ -222,10 +225,14 @@ def forget_deployment(user: access.Person, deployment: Deployment) -> None:
         fix = "Wait until that node answers, or remove it from the cluster."
         raise Problem("deployment.running", summary, fix)
     with transaction.atomic():
+        replace = Job.objects.filter(pk=deployment.replaced_by_id or 0, state__in=ACTIVE).first()
+        if replace:
+            summary = f"{deployment} comes back if “{replace.title}” (job {replace.pk}) fails."
+            raise Problem("deployment.running", summary, "Remove it once that has ended.")
         before = {"model": deployment.model, "nodes": deployment.nodes, "state": deployment.state}
         health = DeploymentHealth.objects.filter(deployment=deployment)
         others = claims.of_model(deployment, user if isinstance(user, User) else None)
-        if others and health.exclude(restart_at=None).exists():
+        if others and (deployment.standby or health.exclude(restart_at=None).exists()):
             raise claims.Claimed(others)  # it would never be restarted
         audit.record(user, "deployment.forget", deployment, deployment.cluster, before=before)
         deployment.delete()

@@ -1,7 +1,7 @@
 """Finds and stops the running copies (deployments) of a recipe.
 
 A recipe may run several times, each copy on its own nodes. So on one node, the recipe's name is
-enough to find its rank.
+enough to find its rank. An adopted model is known by its processes instead.
 """
 
 from collections.abc import Collection
@@ -54,10 +54,16 @@ class CopyChoice(BaseModel):
 
 def nodes_by_copy(run: Run, recipe: str) -> dict[Deployment, list[str]]:
     """Return the recipe's copies, newest first, each with the nodes that no later one took."""
-    copies = {}
+    copies: dict[Deployment, list[str]] = {}
     taken = set[str]()
     for deployment in run.cluster.deployments.filter(recipe__iexact=recipe.strip()):
-        nodes = [node for node in deployments.nodes_of(run, deployment) if node not in taken]
+        nodes = list(deployments.nodes_of(run, deployment))
+        if deployment.adopted:
+            has_ended = (deployment.adoption or {})["ended"] and deployment.state not in LIVE
+            if not (has_ended and copies):
+                copies[deployment] = nodes
+            continue
+        nodes = [node for node in nodes if node not in taken]
         if nodes or not taken or deployment.state in LIVE:
             copies[deployment] = nodes
         taken.update(deployment.nodes)

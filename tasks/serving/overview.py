@@ -93,8 +93,10 @@ def launch_step(user: access.Person | None, cluster: Cluster, wanted: str) -> Js
     own = current_work.last_own_job(user, cluster, "launch")
     if job and job.params.get("dry_run"):
         job = own  # a preview is shown only to its maker
-    if job and own and not job.started_by and job.created_at < (own.ended_at or timezone.now()):
-        job = own  # and not the relaunch within a replace that failed
+    failed_replace = job and _replace_around(job)
+    if failed_replace:
+        job = failed_replace
+        own = job if user and job.started_by_id == user.pk else None
     typed = own.params if own else {}
     stored = {recipe.name: recipe for recipe in Recipe.objects.defer("text")}
     names = (wanted, typed.get("recipe", ""), *stored)
@@ -109,3 +111,11 @@ def launch_step(user: access.Person | None, cluster: Cluster, wanted: str) -> Js
         except Problem as problem:
             values["faults"] = [problem.result]
     return values
+
+
+def _replace_around(launch: Job) -> Job | None:
+    """Return the replace that has started this launch, to bring the old model back."""
+    old = Deployment.objects.filter(pk=launch.params.get("deployment") or 0)
+    replace = Job.objects.filter(pk__in=old.values("replaced_by"), pk__lt=launch.pk).first()
+    is_within = replace and launch.created_at < (replace.ended_at or timezone.now())
+    return replace if is_within else None

@@ -24,7 +24,7 @@ from web.core import tabs
 SOURCE = Path(settings.SOURCE)
 NOT_PLAIN = re.compile(
     r"`|(?<!\S)--[a-z]|docs/\S+\.md|Input should|Field required|\d \d\d:\d\d UTC|\bRun \d"
-    r"|\b(?i:cages?|fabrics?(?! \(DDC)|in force|adopt|consequences?|mend|errored|members)\b"
+    r"|\b(?i:cages?|fabrics?(?! \(DDC)|in force|consequences?|mend|errored|members)\b"
 )
 
 

@@ -80,8 +80,8 @@ def test_an_engine_that_gives_no_usage_loses_no_event():
 @pytest.mark.parametrize(
     ("events", "expected"),
     [
-        ([chunk("a")] * 4, (0, 4)),
-        ([chunk("data: data: data:")], (0, 1)),
+        ([chunk("a")] * 4, (50, 4)),
+        ([chunk("data: data: data:")], (50, 1)),
         ([START, {"delta": {}}, {"delta": {}}], (9, 3)),
         ([*WORDS, LAST, USAGE | {"usage": COUNTS | {"completion_tokens": 1}}], (9, 1)),
     ],
@@ -89,7 +89,7 @@ def test_an_engine_that_gives_no_usage_loses_no_event():
 def test_a_stream_that_is_cut_before_its_usage_counts_its_events(events, expected):
     meter = Meter()
     meter.feed(stream(*events))
-    meter.cut_short()
+    meter.cut_short(prompt_estimate=50)
     assert counts(meter) == expected
 
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import sqlite3
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,9 @@ import openai
 import pytest
 from aiohttp import web
 
-from cluster.gateway.limits import MAX_BODY_BYTES
+from cluster.gateway import limits
+from cluster.gateway.errors import Refusal
+from cluster.gateway.routes import Route
 from tasks.demo.lab import Lab
 from tests.gateway import clients, stand_in
 from tests.support import nginx, postgres
@@ -23,6 +26,10 @@ from tests.support.driving import enrol
 from tests.support.harness import HTTP, Panel, wait_for
 from web.database_settings import SQLITE_FILE
 from web.gateway.proxy import pacing
+from web.gateway.proxy.attempt import STALE_SECONDS
+from web.gateway.proxy.caller import Caller
+from web.gateway.proxy.exchange import Exchange
+from web.gateway.proxy.shared import Shared
 
 CHAT = "/v1/chat/completions"
 ENDLESS = {"stream": True, "max_tokens": 10**6, "interval": 0.02}
@@ -34,6 +41,15 @@ from tasks.team.people import tokens
 user = User.objects.create_user({name!r})
 Membership.objects.create(user=user, cluster=Cluster.objects.get(name={cluster!r}), role="user")
 print(tokens.create(user, "laptop", None, None, 30, inference=True)[1])
+"""
+ROTATE = """
+from django.contrib.auth.models import User
+from django.db import transaction
+from tasks.team.people import tokens
+user = User.objects.get(username="rotator")
+with transaction.atomic():
+    tokens.revoke(user, user.tokens.get())
+    print(tokens.create(user, "next", None, None, 30, inference=True)[1])
 """
 
 
@@ -50,11 +66,13 @@ class Site:
         made = self.panel.api("POST", "tokens", json=body).raise_for_status().json()
         self.key, self.key_id, self.key_name = made["secret"], made["id"], name
 
-    def add_person(self, name, cluster):
-        script = ADD_PERSON.format(name=name, cluster=cluster)
+    def run(self, script):
         done = self.panel.run("django", "shell", "--no-imports", "-c", script)
         assert done.returncode == 0, done.stderr
-        self.key = done.stdout.strip()
+        return done.stdout.strip()
+
+    def add_person(self, name, cluster):
+        self.key = self.run(ADD_PERSON.format(name=name, cluster=cluster))
         wait_for(lambda: self.get("/v1/models").status_code == 200, "the key")
 
     def limit(self, **limits):
@@ -75,9 +93,9 @@ class Site:
         return self.post(path, json={"model": model, "messages": messages} | fields)
 
     @contextmanager
-    def streaming(self, model="solo"):
+    def streaming(self, model="solo", **fields):
         """Gives the lines of a stream that has begun, and would not end."""
-        body = {"model": model} | ENDLESS
+        body = {"model": model} | ENDLESS | fields
         with HTTP.stream("POST", self.panel.url + CHAT, json=body, headers=self.headers) as answer:
             lines = filter(None, answer.iter_lines())
             assert '"0 "' in next(lines)
@@ -183,6 +201,14 @@ def test_hanging_up_on_a_stream_frees_the_engine_and_counts_what_came(site):
     wait_for(lambda: site.used()[2] >= 3)
 
 
+def test_hanging_up_does_not_escape_the_limit_of_tokens(site):
+    site.limit(daily_tokens=1000)
+    with site.streaming(prompt="word " * 1000):
+        pass
+    wait_for(lambda: 1250 <= site.used()[1] < 1300, "the estimate")
+    assert site.ask().status_code == 429
+
+
 def test_hanging_up_before_any_answer_frees_the_engine(site):
     site.solo.handle = silent
     request = f"POST {CHAT} HTTP/1.1\r\nHost: a\r\nx-api-key: {site.key}\r\nContent-Length: 16\r\n"
@@ -226,6 +252,19 @@ def test_a_person_who_loses_access_is_cut_off(site, name, method, route, body):
         site.panel.api(method, route, json=body).raise_for_status()
         assert site.ask().status_code in (401, 403)
         assert error_in(lines)["code"] in ("invalid_api_key", "key_not_allowed")
+
+
+def test_the_successor_of_a_limited_key_has_neither_its_streams_nor_its_name(site):
+    site.add_person("rotator", "lab")
+    tokens = site.panel.api("GET", "tokens").json()["tokens"]
+    site.key_id = max(token["id"] for token in tokens)
+    site.limit(daily_tokens=10**6)
+    with site.streaming() as lines:
+        site.key = site.run(ROTATE)
+        assert error_in(lines)["code"] == "invalid_api_key"
+    site.key_name = "next"
+    assert site.ask().status_code == 200
+    wait_for(lambda: site.used() == [1, 7, 3])
 
 
 def test_a_key_neither_reaches_nor_learns_the_models_of_another_cluster(site):
@@ -346,6 +385,43 @@ def test_an_answer_that_breaks_off_is_an_error_and_never_looks_whole(site):
         list(client.messages.create(model="solo", messages=[], max_tokens=1, stream=True))
 
 
+def test_a_request_that_the_engine_has_worked_on_is_not_sent_to_it_again(site):
+    async def work_and_close(request):
+        await asyncio.sleep(STALE_SECONDS + 0.2)
+        request.transport.close()
+        return web.Response()
+
+    site.solo.handle = work_and_close
+    assert site.ask().status_code == 503 and len(site.solo.seen) == 1
+
+
+def test_a_body_that_stops_arriving_ends_its_request(monkeypatch):
+    monkeypatch.setattr(limits, "STALLED_SECONDS", 0.01)
+    shared, pieces = Shared(), asyncio.Queue()
+    pieces.put_nowait({"type": "http.request", "body": b"{", "more_body": True})
+    scope = {"method": "POST", "path": CHAT, "query_string": b"", "headers": []}
+    with pytest.raises(Refusal, match="stopped arriving"):
+        asyncio.run(Exchange(shared, Caller(scope, pieces.get, None), Route(CHAT), None).run())
+    assert shared.waiting_bytes == 0
+
+
+def test_a_response_can_be_cancelled_while_it_streams(site):
+    async def handle(request):
+        if request.path.endswith("cancel"):
+            return web.json_response({"id": "resp_live", "status": "cancelled"})
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(
+            b'data: {"type": "response.created", "response": {"id": "resp_live"}}\n\n'
+        )
+        return await silent(request)
+
+    site.solo.handle = handle
+    client = clients.openai_client(site.panel.url, site.key)
+    with client.responses.create(model="solo", input="", stream=True) as stream:
+        assert client.responses.cancel(next(stream).response.id).status == "cancelled"
+
+
 def test_an_engines_error_does_not_show_its_key_nor_blame_the_callers(site):
     site.solo.handle = answering(400, {"error": {"message": f"Bad: Bearer {site.solo.key}"}})
     answer = site.ask()
@@ -372,7 +448,7 @@ def test_a_large_body_passes_and_one_over_the_limit_is_refused_unread(site):
     assert site.ask(say="x" * 30 * 2**20).status_code == 200
     request = f"POST {CHAT} HTTP/1.1\r\nHost: a\r\nx-api-key: {site.key}\r\n"
     with socket.create_connection(("127.0.0.1", site.panel.port), 30) as client:
-        client.sendall(f"{request}Content-Length: {MAX_BODY_BYTES + 1}\r\n\r\n".encode())
+        client.sendall(f"{request}Content-Length: {limits.MAX_BODY_BYTES + 1}\r\n\r\n".encode())
         assert client.recv(1000).startswith(b"HTTP/1.1 413")
 
 
@@ -404,6 +480,32 @@ def test_no_prompt_answer_or_key_is_stored_or_logged(site):
     files = [site.panel.log, *filter(lambda path: path.is_file(), site.panel.home.rglob("*"))]
     for secret in ("A private question", "It is Paris", site.key):
         assert [path for path in files if secret.encode() in path.read_bytes()] == []
+
+
+def test_a_model_whose_node_has_lost_only_ssh_serves_for_as_long_as_it_answers(site):
+    def is_away():
+        return "solo" not in [model["id"] for model in site.get("/v1/models").json()["data"]]
+
+    async def slow_for_one(request):
+        if b"slow" in await request.read():
+            await asyncio.to_thread(may_answer.wait, 60)
+        return await stand_in.chat(request)
+
+    may_answer = threading.Event()
+    site.solo.handle = slow_for_one
+    with ThreadPoolExecutor(1) as pool, pytest.MonkeyPatch.context() as patch:
+        running = pool.submit(site.ask, say="slow")
+        wait_for(lambda: site.solo.running == 1)
+        patch.setattr(site.lab["a"].server, "take", socket.socket.close)
+        site.lab["a"].server.drop_connections()
+        wait_for(lambda: is_away() and len(site.solo.seen) > 1, "a test request", seconds=25)
+        assert site.ask().status_code == 200
+        may_answer.set()
+        assert running.result().status_code == 200
+
+        site.solo.handle = answering(500, {"error": {"message": "A rank is missing."}})
+        wait_for(lambda: site.ask().json()["error"].get("code") == "model_unreachable")
+    wait_for(lambda: not is_away(), "the node to be back", seconds=60)
 
 
 def test_a_dead_copy_is_passed_over_and_the_last_one_is_explained(site):

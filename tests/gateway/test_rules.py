@@ -9,7 +9,7 @@ from cluster.gateway import errors
 from cluster.gateway.balancing import MAX_EXTRA_REQUESTS, SUSPECT_SECONDS, Balancer
 from cluster.gateway.bodies import read_body
 from cluster.gateway.errors import Refusal
-from cluster.gateway.offers import Copy, Models
+from cluster.gateway.offers import AliasTarget, Copy, Models
 
 SYSTEM = {"role": "system", "content": "Be brief."}
 QUESTION = {"role": "user", "content": "Why?"}
@@ -81,13 +81,42 @@ MODELS = Models(
         copy(4, "old", "dead"),
         copy(5, "secret", cluster=2),
     ),
-    {"default": "big", "night": "stopped", "theirs": "secret"},
+    {
+        "default": AliasTarget("big"),
+        "night": AliasTarget("stopped"),
+        "theirs": AliasTarget("secret"),
+    },
 )
 
 
 @pytest.mark.parametrize("name", ["big", " BIG ", "acme/big", "adapter", "Default"])
 def test_a_name_stands_for_the_copies_that_answer(name):
     assert [found.deployment for found in MODELS.named(name, {1})] == [1]
+
+
+@pytest.mark.parametrize("state", ["ready", "loading", "dead"])
+def test_a_later_model_with_an_aliass_name_gets_none_of_its_callers(state):
+    later = copy(2, "default", cluster=2), copy(3, "other", cluster=2, served=["default"])
+    models = Models((copy(1, "big", state), *later), {"default": AliasTarget("big")})
+    assert [found.deployment for found in models.named("default", {1, 2})] == [1]
+    assert [found.deployment for found in models.named("default", {2})] == [2]
+
+    stopped = Models(later, models.aliases)
+    with pytest.raises(Refusal, match="behind the alias “default” is not running"):
+        stopped.named("default", {1, 2})
+
+
+def test_an_alias_leads_to_the_successor_for_keys_that_reach_no_other_copy():
+    copies = copy(1, "new"), copy(2, "old", cluster=2)
+    models = Models(copies, {"default": AliasTarget("old", {1: "new"})})
+    assert [models.named("default", seen)[0].name for seen in ({1}, {1, 2})] == ["new", "old"]
+    assert [offer.id for offer in models.offers({1})] == ["default", "new"]
+
+
+def test_the_estimate_of_a_prompt_leaves_out_images_and_sound():
+    data = "A" * 10**6
+    parts = [{"url": f"data:image/png;base64,{data}"}, {"data": data}, {"text": "abc " * 1000}]
+    assert 1000 <= body(messages=parts).estimate_tokens() < 1020
 
 
 def test_the_engine_gets_the_name_that_it_serves():

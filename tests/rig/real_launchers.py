@@ -41,6 +41,8 @@ defaults: {port: 8000, host: 0.0.0.0, tensor_parallel: 2}
 command: vllm serve {model} --host {host} --port {port} -tp {tensor_parallel}
 """,
 }
+# Later versions demand a token, which the launcher of January 2026 does not make.
+RAY_PACKAGE = "ray[default]==2.53.0"
 RAY = "#!/usr/bin/python3\nfrom ray.scripts.scripts import main\nmain()\n"
 # The launchers' scripts need a shell's usual tools inside the container.
 MAKE_IMAGE = r"""
@@ -69,7 +71,7 @@ def files_for_image(folder, checkout):
         for_nodes = ["--python-version", "3.13", "--only-binary=:all:", "--no-compile"]
         target = ["--target", root / "usr/local/lib/python3.13/dist-packages"]
         pip = [sys.executable, "-m", "pip", "install", "--quiet", *for_nodes, *target]
-        subprocess.run([*pip, "ray[default]"], check=True)
+        subprocess.run([*pip, RAY_PACKAGE], check=True)
         programs["usr/local/bin/ray"] = RAY
         for script in checkout.glob("run-cluster-node.sh"):  # newer versions have none
             programs[script.name] = script.read_text()

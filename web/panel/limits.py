@@ -95,6 +95,7 @@ def table() -> list[Limit]:
         ),
         Limit("A line of a node's output", _size(host.MAX_LINE), "it is split"),
         Limit("A request at the gateway", _size(gateway.MAX_BODY_BYTES), unread),
+        Limit("A pause within its body", f"{gateway.STALLED_SECONDS} s", "408"),
         Limit("The gateway's waiting requests in all", _size(gateway.MAX_WAITING_BYTES), full),
         Limit("The gateway's requests at once", f"{gateway.MAX_REQUESTS:,}", full),
         Limit(

@@ -15,6 +15,7 @@ from cluster.serving.engines.base import model_after, size_of
 from cluster.serving.engines.vllm import BACKEND
 
 MAX_NAME = 100
+REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?")
 SNAPSHOT = re.compile(r".*/models--([\w.-]+?)--([\w.-]+)/snapshots/(\w+)(?:/(.*))?")
 # "headless" is a worker whose first node was not found. "unread" has a port that only Docker knows.
 # "left_over" was adopted and has died, although some of its processes still run.
@@ -74,6 +75,10 @@ class Found:
         workers = [place for place in self.head.places if place.startswith("rpc ")]
         named = max(size_of(command, "--nnodes"), len(workers) + 1, _ranks_of(self.head))
         return max(0, named - len(self.members))
+
+    def is_copy_of(self, model: str) -> bool:
+        """Return whether it has these weights. One path may hold other weights elsewhere."""
+        return model == self.model and bool(REPOSITORY.fullmatch(model))
 
     def member_on(self, node: str) -> Member:
         return self.members[self.nodes.index(node)]

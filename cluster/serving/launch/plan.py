@@ -148,7 +148,7 @@ def plan_launch(
     if dropped:
         notes.append(f"Left out, since only a ring of four or more uses them: {listed(dropped)}.")
     bound = "" if service.host in EVERYWHERE else service.host
-    public = bound or _public_address(reports[nodes[0]].facts, head_address, service.host == "::")
+    public = bound or public_address(reports[nodes[0]].facts, head_address, service.host == "::")
     local_url = _url(bound or ("::1" if service.host == "::" else "127.0.0.1"), service.port)
     endpoint = f"{_url(public, service.port)}/v1"
     return LaunchPlan(
@@ -296,7 +296,7 @@ def _after(steps: list[str], argv: list[str]) -> list[str]:
     return ["bash", "-c", f'{script}exec "$@"', "patchbay", *argv] if steps else argv
 
 
-def _public_address(facts: NodeFacts, enrolled_as: str, ipv6: bool) -> str:
+def public_address(facts: NodeFacts, enrolled_as: str, ipv6: bool) -> str:
     """Return the node's address for the endpoint.
 
     Loopback, or a short name that may be only an SSH alias, would mean nothing on the user's

@@ -12,6 +12,7 @@ from cluster.maintenance.offer import Offer
 from cluster.models.jobs import Job
 from cluster.nodes.facts.packages.apt import Change
 from cluster.results import Problem, Problems, Result
+from cluster.serving.adoption import findings as adoption_findings
 from cluster.text import counted, listed
 from tasks.jobs.kind import JobKind, Remedy, nodes_with_problem
 from tasks.jobs.output import Json
@@ -25,6 +26,7 @@ from tasks.nodes import known_bad
 from tasks.nodes.observe import read_facts
 from tasks.remote.node import Remote
 from tasks.serving import deployments
+from tasks.serving.adoption import sightings
 from tasks.serving.in_use import refuse_if_serving, running_models
 from tasks.validation import revalidation
 from tasks.validation.kinds.validate import Validate
@@ -181,6 +183,11 @@ def _refuse_to_lose_models(run: Run, nodes: list[str]) -> None:
             summary = f"{model} would not come back after the update. {model.why_no_relaunch()}"
             fix = "Stop it first, or force the update."
             refusals.append(Result("deployment.running", "fail", tuple(model.nodes), summary, fix))
+    seen, _ = sightings.look(run, "", held.intersection(nodes))
+    for found in sightings.unadopted(run.cluster, [one.member for one in seen]):
+        summary = f"{adoption_findings.described(found)} would not come back after the update."
+        fix = "Adopt it or stop it first, or force the update."
+        refusals.append(Result("deployment.running", "fail", tuple(found.nodes), summary, fix))
     if refusals:
         raise Problems(refusals)
 

@@ -16,8 +16,10 @@ from cluster.serving.adoption import draft, findings
 from cluster.serving.adoption.found import Found
 from cluster.serving.adoption.members import Seen
 from cluster.serving.health.failure_detector import in_words
+from cluster.serving.launch.plan import public_address
 from tasks.jobs import claims
 from tasks.jobs.run import Run
+from tasks.nodes.observe import read_links
 from tasks.serving import restarts
 from tasks.serving.adoption import sightings, survey
 from tasks.serving.runtime.access_checks import POSTED
@@ -56,7 +58,8 @@ def access_to(run: Run, found: Found, seen: Iterable[Seen], *keys: str) -> Acces
     key = next(filter(answers, candidates), "") if head.needs_key else ""
     if head.needs_key and not key:
         return None
-    endpoint = head.endpoint(run.nodes[head.node].address)
+    address = public_address(read_links(remote), run.nodes[head.node].address, head.address == "::")
+    endpoint = head.endpoint(address)
     exposure = ""
     if head.is_on_network:
         routes = [path for path in POSTED if key and answers("", path)]

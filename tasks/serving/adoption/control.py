@@ -52,6 +52,11 @@ class AdoptedRank:
         is_unit = self.member.control == "unit"
         self._require(self._systemctl("start") if is_unit else self._docker("start"), "start")
 
+    def require_present(self) -> None:
+        """Raise if its service or its container has been removed."""
+        is_unit = self.member.control == "unit"
+        self._require(self._systemctl("cat") if is_unit else self._docker(*MAIN_PID), "start")
+
     def is_active(self) -> bool:
         """Return whether its service or its container runs, whatever runs in that."""
         if self.member.control == "unit":

@@ -86,7 +86,7 @@ def _named(cluster: Cluster, models: list[Found]) -> list[Found]:
     in_use = {(name.lower(), model) for name, model in running}
     named = []
     for found in models:
-        others = {name for name, model in in_use if model != found.model}
+        others = {name for name, model in in_use if not found.is_copy_of(model)}
         last = next(iter(earlier_runs(cluster, found)), None)
         former = last.recipe if last else ""
         keeps_name = former and former.lower() not in others

@@ -140,7 +140,8 @@ class Launch(LaunchRequest, JobKind[LaunchOutput]):
         if not goes_on:
             _log_commands(run, plan)
             return
-        with _in_place_of_others(run, self, list(plan.by_node)):
+        makes_way = plan.service.recipe.load_on_request
+        with _in_place_of_others(run, self, list(plan.by_node), makes_way):
             if choice.replaced:
                 plan, inventory = _check_again(run, choice, inventory)
             _log_commands(run, plan)
@@ -203,13 +204,15 @@ def _announce_replace(
 
 
 @contextmanager
-def _in_place_of_others(run: Run, params: Launch, nodes: Sequence[str]) -> Iterator[None]:
+def _in_place_of_others(
+    run: Run, params: Launch, nodes: Sequence[str], makes_way: bool = False
+) -> Iterator[None]:
     """For a replace, free the nodes first, and finish or undo the swap however the launch ends."""
     if not params.replace:
         yield
         return
     try:
-        replacing.free_nodes(run, params, nodes)
+        replacing.free_nodes(run, params, nodes, makes_way)
         try:
             yield
         except Problem as problem:  # models were stopped for it, so it has failed, not been refused

@@ -31,7 +31,8 @@ def deploy(run: Run[LaunchOutput], choice: Choice, plan: LaunchPlan) -> None:
     name, params = choice.name, choice.params
     nodes = list(plan.by_node)
     for earlier, held in copies.nodes_by_copy(run, name).items():
-        if earlier.state == State.FAILED and (not params.nodes or earlier.is_on_any(nodes)):
+        is_meant = not params.nodes or earlier.is_on_any(nodes)
+        if earlier.state == State.FAILED and is_meant and not earlier.adopted:
             elsewhere = [node for node in held if node not in nodes]
             gone, failed = copies.remove(run, "", name, elsewhere)
             if gone:

@@ -119,7 +119,8 @@ def _refusal(model: Deployment, summary: str, fix: str) -> Result:
 
 def former_key(cluster: Cluster, recipe: str) -> str:
     """Return the API key of the recipe's last launch, unless a person has stopped that."""
-    served = cluster.deployments.filter(recipe__iexact=recipe, health__isnull=False)
+    launched = cluster.deployments.filter(recipe__iexact=recipe, adoption__isnull=True)
+    served = launched.filter(health__isnull=False)
     last = served.values("pk")[:1]
     goes_on = Q(state__in=LIVE) | Q(standby=True) | Q(replaced_by__isnull=False)
     model = served.filter(goes_on, pk__in=last).first()

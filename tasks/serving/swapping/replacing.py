@@ -19,7 +19,7 @@ from tasks.jobs.run import Run
 from tasks.serving import copies, relaunching, restarts
 from tasks.serving.launch_request import LaunchRequest
 from tasks.serving.model_alerts import alert
-from tasks.serving.swapping import draining, occupants, traffic
+from tasks.serving.swapping import draining, occupants, on_request, traffic
 from tasks.serving.swapping.occupants import CHECK
 
 STEP = "Bring back"
@@ -44,30 +44,37 @@ def preview(models: Sequence[Deployment], nodes: Sequence[str]) -> list[Result]:
     return results
 
 
-def free_nodes(run: Run, params: LaunchRequest, nodes: Collection[str]) -> None:
-    """Let the requests of the models on these nodes finish, and stop the models."""
+def free_nodes(run: Run, params: LaunchRequest, nodes: Collection[str], makes_way: bool) -> None:
+    """Let the requests of the models on these nodes finish, and stop the models.
+
+    `makes_way` says whether the successor lets requests load other models in its place.
+    """
     models = occupants.on(run.cluster, nodes)
     if params.automatic == "request":
         draining.require_idle(run, models)
     else:
         draining.before_stop(run, models)
     run.check()
+    ends_turns = not makes_way and all(model.load_on_request for model in models)
     with transaction.atomic():
         # Somebody may have pinned or reserved during the wait.
         refusals = occupants.obstacles(run.cluster, params, nodes)
         if refusals:
             raise Problems(refusals)
-        replaced = [*models, *_absent_holders(run, params, nodes)]
+        replaced = [*models, *_absent_holders(run, params, nodes, ends_turns)]
         Deployment.objects.filter(pk__in=[one.pk for one in replaced]).update(replaced_by=run.job)
     reason = f"It was stopped to make room for {params.recipe} (job {run.job.pk})."
     for model in models:
         _stop(run, model, reason)
 
 
-def _absent_holders(run: Run, params: LaunchRequest, nodes: Collection[str]) -> list[Deployment]:
+def _absent_holders(
+    run: Run, params: LaunchRequest, nodes: Collection[str], ends_turns: bool
+) -> list[Deployment]:
     """Return the models that last served on these nodes, and are now down or unloaded.
 
-    Their aliases lead nowhere once the nodes are taken, so they are replaced too.
+    Their aliases lead nowhere once the nodes are taken, so they are replaced too. With
+    `ends_turns`, so are all that a request could have loaded there until now.
     """
     if params.automatic == "request":
         return []
@@ -81,6 +88,13 @@ def _absent_holders(run: Run, params: LaunchRequest, nodes: Collection[str]) -> 
         if is_last and is_awaited and not claims.of_model(model, run.job.started_by):
             holders.append(model)
         unseen -= set(model.nodes)
+    if ends_turns:
+        waiting = on_request.unloaded().filter(cluster=run.cluster).select_related("owner")
+        holders += [
+            model
+            for model in waiting
+            if model.is_on_any(nodes) and not claims.of_model(model, run.job.started_by)
+        ]
     return holders
 
 

@@ -24,6 +24,7 @@ from tasks.notifications.announcing import broadcast, label_of
 from tasks.recipes import queries
 from tasks.serving import relaunching
 from tasks.serving.kinds.launch import Launch
+from tasks.serving.launch.selection import SAME_KEY
 from tasks.serving.swapping import occupants
 
 
@@ -131,10 +132,19 @@ def _act(schedule: Schedule, times: dict[Schedule, datetime]) -> None:
 
 
 def _is_as_scheduled(model: Deployment, schedule: Schedule) -> bool:
-    if not occupants.is_same_recipe(model, schedule.recipe):
+    """Return whether a launch would change nothing. The model's API key does not count."""
+    recipe = queries.named(schedule.recipe)
+    source = getattr(model, "source", None)
+    if not (recipe and source and occupants.is_same_recipe(model, schedule.recipe)):
         return False
-    ran_with = model.launch.get("overrides", {})
-    return all(ran_with.get(name) == value for name, value in schedule.overrides.items())
+    overrides = model.launch.get("overrides", {}).items()
+    ran_with = {name: value for name, value in overrides if name not in (SAME_KEY, "api_key")}
+    wanted = {name: value for name, value in schedule.overrides.items() if name != "api_key"}
+    return (
+        ran_with == wanted
+        and (source.text, source.manifest) == (recipe.text, recipe.manifest)
+        and (model.launch.get("restart", False) or not schedule.restart)
+    )
 
 
 def _cancel_overtaken(schedule: Schedule) -> None:

@@ -2,10 +2,12 @@
 
 import pytest
 
+from cluster.gateway.offers import AliasTarget
 from cluster.models.gateway import Alias
 from cluster.models.recipes import Recipe
 from cluster.models.team import Entry
 from tasks.gateway import aliases
+from tasks.gateway.table import read_models
 
 
 def point(browser, name, model):
@@ -79,8 +81,14 @@ def test_a_replace_moves_aliases_unless_another_cluster_still_serves_the_model(
     point(owner, "default", "old")
     assert aliases.move("ann", clusters["lab"], "old", "new") == []
 
+    lab = clusters["lab"].pk
+    assert read_models().aliases == {"default": AliasTarget("old", {lab: "new"})}
+    assert aliases.move("ann", clusters["lab"], "new", "newer") == []
+    assert read_models().aliases == {"default": AliasTarget("old", {lab: "newer"})}
+
     elsewhere.delete()
     assert aliases.move("ann", clusters["lab"], "old", "new") == ["default"]
+    assert read_models().aliases == {"default": AliasTarget("new")}
     entry = Entry.objects.first()
     assert (entry.who, entry.before, entry.after) == ("ann", {"model": "old"}, {"model": "new"})
     assert listed(owner) == {"default": "new"}

@@ -1,13 +1,15 @@
 """Models of other launchers on simulated units, from first sight to their stop."""
 
 import json
+import shlex
 
 import pytest
 from playwright.sync_api import expect
 
 from tasks.demo import faults
-from tasks.demo.engines import servers
+from tasks.demo.engines import answers, foreign, servers
 from tasks.demo.lab import Lab
+from tasks.demo.state.containers import Container
 from tests.support.by_hand import address_by_hand
 from tests.support.driving import barriers, enrol, follow, join, press
 from tests.support.harness import HTTP, Panel, wait_for
@@ -105,7 +107,7 @@ def test_sparkruns_model_is_shown_adopted_used_released_and_stopped(site):
         assert f"Adopt {SPARKRUNS}" in said(refusal, check)
 
     code, preview = panel.cli("adopt", "lab", "--dry-run")
-    assert (code, preview["adopted"][0]["endpoint"]) == (0, "http://127.0.0.1:8000/v1")
+    assert (code, preview["adopted"][0]["endpoint"]) == (0, "http://192.0.2.11:8000/v1")
     assert panel.cli("adopt", "lab")[0] == 2  # nobody has agreed
     assert ask(panel, SPARKRUNS) == 404
     done = panel.run("adopt", "lab", "--yes")
@@ -267,3 +269,47 @@ def test_what_is_left_of_a_dead_model_is_not_shown_as_serving_and_can_be_stopped
     assert head.runs
     assert panel.cli("stop", "lab", model["name"])[0] == 0
     assert not head.runs and cluster(panel)["outages"] == []
+
+
+@pytest.mark.parametrize(
+    ("weights", "names"), [("demo/twin-8b", ["twin-8b"] * 2), ("/model", ["model", "model-2"])]
+)
+def test_two_on_one_node_share_a_name_only_as_copies_and_both_are_stopped(site, weights, names):
+    panel, lab = site
+    with lab["a"].lab.lock:
+        for port in (8001, 8002):
+            command = shlex.split(
+                f"vllm serve {weights} --port {port} --gpu-memory-utilization 0.15"
+            )
+            foreign.start({}, {lab["a"]: Container(f"on{port}", foreign.IMAGE, command, {}, {})})
+    wait_for(lambda: [row["state"] for row in cluster(panel)["found"]] == ["serving"] * 2)
+    assert [model["name"] for model in panel.cli("adopt", "lab", "--yes")[1]["adopted"]] == names
+    for name in set(names):
+        assert panel.cli("stop", "lab", name)[0] == 0
+    assert engines(lab["a"]) == []
+    for port in (8001, 8002):
+        lab["a"].containers.pop(f"on{port}", None)
+
+
+def test_adopting_again_is_tried_again_after_a_failed_test_request(site):
+    def tries():
+        jobs = panel.api("GET", "jobs").json()["jobs"]
+        return sum(job["kind"] == "adopt" and job["id"] > died for job in jobs)
+
+    panel, lab = site
+    adopted(site, "compose-model")
+    (engine,) = engines(lab["a"])
+    engine.end(1, "RuntimeError: it broke")
+    wait_for(lambda: "adopts it again" in str(cluster(panel)["outages"]), "its death")
+    died = panel.api("GET", "jobs").json()["jobs"][0]["id"]
+    answer = answers.answer
+
+    def too_busy(unit, url, body, headers):
+        return (500, "{}") if "messages" in (body or "") else answer(unit, url, body, headers)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(answers, "answer", too_busy)
+        assert lab["a"].run("docker", "start", engine.name).code == 0
+        wait_for(lambda: tries() >= 2, "a second try")
+        assert ask(panel, COMPOSES) == 503
+    wait_for(lambda: ask(panel, COMPOSES) == 200, "its return")

@@ -1,5 +1,6 @@
 """What a replace, an update and a request do to a model that another launcher started."""
 
+from tasks.demo import faults
 from tests.serving.swapping.callers import TOO_LARGE, Caller, asking, await_hearing, said
 from tests.support.harness import wait_for
 
@@ -74,3 +75,31 @@ def test_no_request_unloads_an_adopted_model(pair):
     old = pair.adopt(KEPT)
     await_hearing(pair, "napper", "helper-8b holds its nodes, and does not load on request")
     assert pair.ask("default") == old["model"]
+
+
+def test_nothing_is_stopped_for_a_container_that_has_been_removed(pair):
+    pair.adopt(KEPT)
+    night = pair.launch("night", replace=True)["output"]["deployment"]
+    del pair.lab["a"].containers["llm-vllm-1"]
+    code, refusal = pair.panel.cli("relaunch", "lab", "helper-8b", "--replace")
+    assert code == 2 and "llm-vllm-1" in said(refusal, "deployment.start")
+    assert pair.deployment(night)["state"] == "ready"
+
+
+def test_an_update_stops_nothing_before_it_refuses_for_a_model_that_is_not_adopted(pair):
+    old = pair.adopt(KEPT)
+    faults.inject(pair.lab["a"], REMOVED)
+    offer_update(pair.lab["a"])
+    code, refusal = pair.panel.cli("update", "lab", "--yes", "--quick")
+    assert code == 2 and "coder-30b-vllm" in said(refusal, "deployment.running")
+    assert pair.deployment(old["id"])["state"] == "ready"
+
+
+def test_the_drafted_recipe_does_not_keep_the_adopted_models_key(pair, tmp_path):
+    old = pair.adopt(KEPT)
+    draft = tmp_path / "helper-8b.yaml"
+    draft.write_text(pair.panel.run("draft", "lab", "helper-8b").stdout)
+    assert pair.panel.cli("recipe", "add", draft)[0] == 0
+    pair.launch("helper-8b", replace=True)
+    assert pair.deployment()["api_key"] not in ("", old["api_key"])
+    assert pair.panel.api("DELETE", "recipes/helper-8b").status_code == 204

@@ -87,3 +87,12 @@ def test_a_schedule_replaces_the_model_and_moves_its_alias(pair):
     await_hearing(pair, "default", "acme/night")
     wait_for(lambda: "It launched night." in pair.panel.run("schedule", "list", "lab").stdout)
     assert pair.panel.cli("schedule", "remove", "lab", added["schedule"]["id"])[0] == 0
+
+
+def test_a_replace_that_ends_the_turns_moves_the_alias_of_an_unloaded_model(pair):
+    pair.launch("writer")
+    pair.serve("coder", replace=True)
+    await_hearing(pair, "writer", "acme/writer")
+    pair.settle()
+    pair.launch("night", replace=True)
+    assert pair.ask("default") == "acme/night"

@@ -19,7 +19,7 @@ from tasks.jobs import claims, dispatch
 from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
 from tasks.monitoring import schedules
-from tasks.recipes import library
+from tasks.recipes import library, queries
 from tasks.serving import placement
 from tasks.serving.kinds.launch import Launch
 from tasks.serving.kinds.unload import Unload
@@ -182,6 +182,43 @@ def test_a_later_schedule_cancels_an_earlier_ones_download(ring, ann):
     assert launches(ring) == [] and alerts() == []
     assert ring.jobs.get(pk=slow.pk).cancel_requested
     assert ring.schedules.get().outcome == "day was running already."
+
+
+@pytest.mark.parametrize(
+    ("ran_with", "wanted", "edit", "expected"),
+    [
+        ({"overrides": {"max_model_len": "4096"}}, {}, "", ["day"]),
+        ({}, {"restart": True}, "", ["day"]),
+        ({}, {}, "defaults: {max_model_len: 4096}", ["day"]),
+        ({"overrides": {"api_key": "sk-0123456789"}, "restart": True}, {}, "", []),
+    ],
+)
+def test_a_schedule_replaces_its_own_recipe_if_that_runs_otherwise(
+    ring, ann, admin_user, ran_with, wanted, edit, expected
+):
+    deployed(ring, "day", owner=ann, sealed_secrets=Deployment.seal("", (), ran_with))
+    library.save_recipe(admin_user, "day", TEXT + edit)
+    overdue(ann, ring, "day", 1, **wanted)
+    assert launches(ring) == expected
+
+
+def test_a_model_cannot_be_forgotten_while_a_replace_may_bring_it_back(ring, ann):
+    job = ring.jobs.create(kind="launch", state="running", params={"recipe": "night"})
+    old = deployed(ring, "day", state="stopped", replaced_by=job)
+    with pytest.raises(Problem, match="day comes back if"):
+        library.forget_deployment(ann, old)
+    ring.jobs.update(state="passed")
+    library.forget_deployment(ann, old)
+    assert not ring.deployments.exists()
+
+
+def test_only_its_owner_or_deleting_its_recipe_ends_an_unloaded_model(ring, ann, admin_user):
+    model = deployed(ring, "day", state="stopped", owner=ann, standby=True, load_on_request=True)
+    with pytest.raises(claims.Claimed):
+        library.forget_deployment(operator(ring, "bob"), model)
+    assert on_request.waiting_for_requests() == [model]
+    library.delete_recipe(admin_user, queries.named("day"))
+    assert on_request.waiting_for_requests() == []
 
 
 @pytest.mark.parametrize("cause", ["pinned", "reserved", "bob is running", "no longer an operator"])

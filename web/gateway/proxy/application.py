@@ -123,17 +123,16 @@ class Gateway:
 
     def _end_what_may_not_go_on(self, table: Table) -> None:
         """End the requests whose key is no longer good, and those that wait on a lost copy."""
-        keys = {key.id: key for key in table.keys.values() if _is_current(key)}
         copies = {copy.deployment: copy for copy in table.models.copies}
         for exchange in self._exchanges:
-            key = keys.get(exchange.key.id)
+            key = table.keys.get(exchange.key.digest)
             asked = exchange.attempt.copy if exchange.attempt else None
-            if key is None:
+            if key is None or not _is_current(key):
                 exchange.interrupt(_unknown_key())
             elif asked and not (key.may_use_models and asked.cluster in key.clusters):
                 exchange.interrupt(_not_allowed(key))
             else:
-                exchange.give_up_if_lost(copies)
+                exchange.give_up_if_lost(table, copies)
 
 
 def _key_of(caller: Caller, table: Table) -> Key:
@@ -178,7 +177,7 @@ def _listing(caller: Caller, table: Table, key: Key) -> dict[str, object]:
     if not name:
         return offers.listing(table.models.offers(key.clusters), caller.dialect)
     copy = table.models.named(name, key.clusters)[0]
-    return offers.Offer(name, copy, "served").to_json(caller.dialect)
+    return offers.Offer(name, copy).to_json(caller.dialect)
 
 
 gateway = Gateway()

@@ -20,6 +20,7 @@ from web.gateway.proxy.pacing import Pacer
 
 PASSED_TO_ENGINE = ("accept", "anthropic-version", "anthropic-beta", "openai-beta", "x-request-id")
 PASSED_TO_CALLER = (b"content-type", b"x-request-id", b"request-id", b"retry-after")
+STALE_SECONDS = 1  # within which a connection fails that the engine had closed already
 EVENTS = "text/event-stream"
 
 
@@ -41,6 +42,7 @@ class Attempt:
         self._body = body
         self._headers: list[tuple[bytes, bytes]] = []
         self._rest = b""
+        self._prompt_estimate = 0
         sends_usage = link.server.always_sends_usage or caller.path not in routes.COMPLETIONS
         self._asks_for_usage = bool(not sends_usage and body and body.streams_without_usage)
         self.meter = Meter(hides_usage=self._asks_for_usage)
@@ -61,7 +63,7 @@ class Attempt:
                     self._rest = await self._read_whole(answer)
                     self.meter.read(self._rest)
                 else:
-                    self._body = None
+                    self._drop_body()
                     on_stream()
                     with pacer.stream():
                         await self._stream(answer, pacer)
@@ -74,13 +76,22 @@ class Attempt:
         else:
             await self._caller.answer(self.status, self._rest, self._headers)
 
+    def cut_short(self) -> None:
+        """Estimate the usage of an answer that will not end."""
+        self._drop_body()
+        self.meter.cut_short(self._prompt_estimate)
+
+    def _drop_body(self) -> None:
+        if self._body:
+            self._prompt_estimate = self._body.estimate_tokens()
+        self._body = None
+
     async def _send(self) -> aiohttp.ClientResponse:
         caller = self._caller
         server = self._link.server
         given = caller.headers
         headers = {name: given[name] for name in PASSED_TO_ENGINE if name in given}
-        if server.api_key:
-            headers["authorization"] = f"Bearer {server.api_key}"
+        headers |= server.authorization
         data = None
         if self._body:
             headers["content-type"] = self._body.content_type
@@ -89,10 +100,12 @@ class Attempt:
         query = f"?{caller.query}" if caller.query else ""
         url = URL(f"{server.local_url}{caller.path}{query}", encoded=True)
         request = partial(self._link.session.request, data=data, allow_redirects=False)
+        began = time.monotonic()
         try:
             return await request(caller.method, url, headers=headers)
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
-            # The engine may have closed a kept connection just as this request was sent.
+            if time.monotonic() - began > STALE_SECONDS:  # the engine has worked on it
+                raise
             return await request(caller.method, url, headers=headers)
 
     async def _stream(self, answer: aiohttp.ClientResponse, pacer: Pacer) -> None:

@@ -2,15 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
+from functools import partial
 
-from cluster.gateway import limits
+from cluster.gateway import limits, routes
 from cluster.gateway.bodies import Body, read_body
 from cluster.gateway.errors import Refusal, unavailable
 from cluster.gateway.offers import Copy
 from cluster.gateway.routes import Route
 from tasks.gateway.table import Key, Server, Table
+from web.asgi_types import Message
 from web.gateway.proxy.attempt import Attempt, CopyFailed
 from web.gateway.proxy.caller import Caller, HungUp
 from web.gateway.proxy.shared import Shared, StoredResponse
@@ -38,7 +40,7 @@ class Exchange:
         if self._scope and not self._scope.expired():
             self._scope.reschedule(0)
 
-    def give_up_if_lost(self, copies: dict[int, Copy]) -> None:
+    def give_up_if_lost(self, table: Table, copies: dict[int, Copy]) -> None:
         """Stop waiting on a silent copy that has died or is cut off, by the latest table."""
         if not self.attempt or time.monotonic() - self.attempt.heard_at < SILENT_SECONDS:
             return
@@ -47,7 +49,9 @@ class Exchange:
         if now is None:
             self.interrupt(CopyFailed(unavailable("model_stopped", f"{asked.name} was stopped.")))
         elif now.state in ("unreachable", "dead"):
-            self.interrupt(CopyFailed(now.refusal))
+            server = table.servers.get(now.deployment)
+            if server is None or self._shared.probe(now, server).has_failed:
+                self.interrupt(CopyFailed(now.refusal))
 
     @asynccontextmanager
     async def _interruptible(self) -> AsyncIterator[None]:
@@ -88,7 +92,7 @@ class Exchange:
             raise Refusal(415, "compressed_request", summary)
         pieces = []
         while True:
-            message = await self._caller.receive()
+            message = await self._next_piece()
             if message["type"] == "http.disconnect":
                 raise HungUp
             pieces.append(message["body"])
@@ -102,6 +106,13 @@ class Exchange:
                 break
         if not self._route.response_id:
             self._body = read_body(b"".join(pieces), headers.get("content-type", ""))
+
+    async def _next_piece(self) -> Message:
+        try:
+            async with asyncio.timeout(limits.STALLED_SECONDS):
+                return await self._caller.receive()
+        except TimeoutError:
+            raise limits.stalled() from None
 
     def _drop_body(self) -> None:
         self._body = None
@@ -140,9 +151,35 @@ class Exchange:
             return table, self._ready_in(table)
         except Refusal:  # a launch may just have ended
             table = await self._shared.state.current(RECHECK_SECONDS)
-            return table, self._ready_in(table)
+        working = await self._unreachable_but_working(table)
+        table = await self._shared.state.current()
+        return table, self._ready_in(table, working)
 
-    def _ready_in(self, table: Table) -> list[Copy]:
+    async def _unreachable_but_working(self, table: Table) -> list[int]:
+        probes = {
+            copy.deployment: self._shared.probe(copy, table.servers[copy.deployment])
+            for copy in self._named_in(table)
+            if copy.state == "unreachable" and copy.deployment in table.servers
+        }
+        return [deployment for deployment, probe in probes.items() if await probe.passes()]
+
+    def _ready_in(self, table: Table, working: Collection[int] = ()) -> list[Copy]:
+        copies = self._named_in(table)
+        ready = [
+            copy
+            for copy in copies
+            if copy.state == "ready"
+            or (copy.deployment in working and copy.deployment in table.servers)
+        ]
+        if not ready:
+            if copies[0].state == "on_request" and self._body:
+                self._shared.state.batch.demanded.add(copies[0].deployment)
+            raise copies[0].refusal
+        stored = self._stored_response()
+        return [copy for copy in ready if stored and copy.deployment == stored.deployment] or ready
+
+    def _named_in(self, table: Table) -> list[Copy]:
+        """Return the copies that the request names, the nearest to answering first."""
         stored = self._stored_response()
         if self._body:
             copies = table.models.named(self._body.model, self.key.clusters)
@@ -151,14 +188,7 @@ class Exchange:
             copies = [copy for copy in visible if stored and copy.deployment == stored.deployment]
         if not copies:
             raise _unknown_response()
-        best = copies[0]
-        if best.state == "on_request" and self._body:
-            self._shared.state.batch.demanded.add(best.deployment)
-        if best.state != "ready":
-            raise best.refusal
-        return [
-            copy for copy in copies if stored and copy.deployment == stored.deployment
-        ] or copies
+        return copies
 
     def _stored_response(self) -> StoredResponse | None:
         """Return the earlier response that the request names. It must be the caller's own."""
@@ -172,13 +202,15 @@ class Exchange:
         shared = self._shared
         link = shared.link_to(copy.deployment, server)
         attempt = self.attempt = Attempt(self._caller, copy, link, self._body)
+        if self._route.path == routes.RESPONSES:
+            attempt.meter.on_response_id = partial(shared.note_response, self.key, copy)
         shared.balancer.running[copy.deployment] += 1
         try:
             async with self._interruptible():
                 await attempt.run(shared.pacer, on_stream=self._drop_body)
         except BaseException as error:
             if self._caller.is_answered or isinstance(error, HungUp):
-                attempt.meter.cut_short()
+                attempt.cut_short()
                 shared.count(self.key, self._route, copy, attempt.meter)
             raise
         finally:

@@ -18,6 +18,7 @@ from web.gateway.proxy.state import State
 
 if TYPE_CHECKING:
     from tasks.gateway.links import Link
+    from web.gateway.proxy.probing import Probe
 
 
 class StoredResponse(NamedTuple):
@@ -37,6 +38,7 @@ class Shared:
         self.running_by_key: Counter[int] = Counter()
         self.waiting_bytes = 0
         self._links: dict[tuple[int, Server], Link] = {}
+        self._probes: Recent[Probe] = Recent()
 
     def link_to(self, deployment: int, server: Server) -> "Link":
         # Imported only now: aiohttp takes memory that a panel without callers need not spend.
@@ -47,6 +49,20 @@ class Shared:
             link = self._links[deployment, server] = Link(server)
         return link
 
+    def probe(self, copy: Copy, server: Server) -> "Probe":
+        """Return the copy's current test request, which all who wait for it share."""
+        from web.gateway.proxy.probing import Probe
+
+        probe = self._probes.get(copy.deployment)
+        if probe is None or probe.is_old:
+            probe = Probe(copy, self.link_to(copy.deployment, server))
+            self._probes.set(copy.deployment, probe)
+        return probe
+
+    def note_response(self, key: Key, copy: Copy, response_id: str) -> None:
+        """Let its maker read or cancel a response that is under way, and is counted at its end."""
+        self.responses.set(response_id, StoredResponse(copy.deployment, key.user, True))
+
     def count(self, key: Key, route: Route, copy: Copy, meter: Meter) -> None:
         """Count a request and its tokens. Reading a stored response again counts nothing."""
         prompt, completion = meter.prompt_tokens, meter.completion_tokens
@@ -54,7 +70,7 @@ class Shared:
             earlier = self.responses.get(route.response_id)
             if earlier and earlier.is_counted:
                 return
-            response_id = route.response_id or meter.response_id[:200]
+            response_id = route.response_id or meter.response_id
             if response_id:
                 stored = StoredResponse(copy.deployment, key.user, prompt + completion > 0)
                 self.responses.set(response_id, stored)
