@@ -9,6 +9,7 @@ from cluster import access
 from cluster.document import plain_key
 from cluster.models.nodes import Cluster
 
+SAME_KEY = "default_api_key"  # an override: the key to use if the recipe gives none
 # A recipe may put any other setting into a script, a path or a plug-in's name, and it runs as root.
 # Only these are known to be harmless.
 NUMBERS = (
@@ -38,7 +39,7 @@ WORDS = (
     "kv_cache_dtype",
     "served_model_name",
     "api_key",
-    "default_api_key",
+    SAME_KEY,
     "hf_token",
 )
 _NUMBER = re.compile(r"-?[0-9.]+[kKmM]?|auto|true|false|yes|no|on|off", re.IGNORECASE)

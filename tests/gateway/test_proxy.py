@@ -1,6 +1,7 @@
 """A real panel in front of engines on real ports: what passes, what is counted, and what is cut off."""
 
 import asyncio
+import concurrent.futures.thread
 import json
 import socket
 import sqlite3
@@ -319,6 +320,14 @@ def test_a_panel_that_is_stopped_stores_its_last_counts(site):
     assert site.used() == [1, 7, 3]
 
 
+def test_a_stop_signal_may_come_while_work_is_handed_to_a_thread():
+    stopping = threading.Thread(target=Shared().state.store_before_exit)
+    with concurrent.futures.thread._global_shutdown_lock:
+        stopping.start()
+        stopping.join(10)
+        assert not stopping.is_alive()
+
+
 def test_requests_are_answered_while_nothing_can_be_written_and_are_counted_later(site):
     with locked_database(site.panel):
         for _ in range(15):
@@ -486,6 +495,10 @@ def test_a_model_whose_node_has_lost_only_ssh_serves_for_as_long_as_it_answers(s
     def is_away():
         return "solo" not in [model["id"] for model in site.get("/v1/models").json()["data"]]
 
+    def is_tested():
+        site.lab["a"].server.drop_connections()
+        return is_away() and len(site.solo.seen) > 1
+
     async def slow_for_one(request):
         if b"slow" in await request.read():
             await asyncio.to_thread(may_answer.wait, 60)
@@ -497,8 +510,7 @@ def test_a_model_whose_node_has_lost_only_ssh_serves_for_as_long_as_it_answers(s
         running = pool.submit(site.ask, say="slow")
         wait_for(lambda: site.solo.running == 1)
         patch.setattr(site.lab["a"].server, "take", socket.socket.close)
-        site.lab["a"].server.drop_connections()
-        wait_for(lambda: is_away() and len(site.solo.seen) > 1, "a test request", seconds=25)
+        wait_for(is_tested, "a test request", seconds=25)
         assert site.ask().status_code == 200
         may_answer.set()
         assert running.result().status_code == 200

@@ -23,10 +23,8 @@ from tasks.jobs import claims, sudo
 from tasks.jobs.run import Run
 from tasks.recipes import queries, secrets
 from tasks.serving import copies, deployments, placement, relaunching
-from tasks.serving.launch_request import LaunchRequest
+from tasks.serving.launch_request import SAME_KEY, LaunchRequest
 from tasks.serving.swapping import occupants
-
-SAME_KEY = "default_api_key"  # an override: the key to use if the recipe gives none
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ from tasks.notifications.announcing import broadcast, label_of
 from tasks.recipes import queries
 from tasks.serving import relaunching
 from tasks.serving.kinds.launch import Launch
-from tasks.serving.launch.selection import SAME_KEY
+from tasks.serving.launch_request import SAME_KEY
 from tasks.serving.swapping import occupants
 
 

@@ -4,11 +4,11 @@ Everything here runs in the web server's event loop, apart from the queries, whi
 """
 
 import asyncio
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from datetime import date
 from typing import TypeVar
 
@@ -37,6 +37,7 @@ class State:
         self._reading = asyncio.Lock()
         self._reader = ThreadPoolExecutor(1, "gateway-read")
         self._writer = ThreadPoolExecutor(1, "gateway-write")
+        self._writing = threading.Lock()
         self._storing: asyncio.Task[None] | None = None
 
     async def current(self, max_age: float = STALE_SECONDS) -> Table:
@@ -75,18 +76,27 @@ class State:
         batch = self.batch
         self.batch = ledger.Batch()
         try:
-            await _query(self._writer, lambda: ledger.store(batch))
+            await _query(self._writer, lambda: self._write(batch))
         except Exception as error:
             self.batch.take_back(batch)
             monitor.log_failure("the gateway could not store its counts", error)
             await asyncio.sleep(STOP_SECONDS)
 
     def store_before_exit(self) -> None:
-        """Store what is left. A signal's handler calls it, so the event loop stands still."""
+        """Store what is left. A signal's handler calls it, so the event loop stands still.
+
+        It uses no thread pool: the signal may have come while the loop held the lock of all pools.
+        """
         batch = self.batch
         self.batch = ledger.Batch()
-        with suppress(Exception):  # an empty batch still waits for the one before it
-            self._writer.submit(lambda: batch and ledger.store(batch)).result(STOP_SECONDS)
+        writer = threading.Thread(target=self._write, args=(batch,), daemon=True)
+        writer.start()
+        writer.join(STOP_SECONDS)
+
+    def _write(self, batch: ledger.Batch) -> None:
+        with self._writing:  # an empty batch still waits for the one before it
+            if batch:
+                ledger.store(batch)
 
 
 async def _query(thread: ThreadPoolExecutor, function: Callable[[], Value]) -> Value:
