@@ -16,6 +16,7 @@ from paramiko.common import (
     OPEN_SUCCEEDED,
 )
 
+from cluster.serving.endpoints import url_of
 from tasks.agent.server import serve
 from tasks.demo.arguments import option
 from tasks.demo.engines import forwarded
@@ -100,7 +101,7 @@ class Login(paramiko.ServerInterface):
         self, chanid: int, origin: tuple[str, int], destination: tuple[str, int]
     ) -> int:
         host, port = destination
-        url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        url = url_of(host, port)
         if not forwarded.listens(self.unit, url):
             return OPEN_FAILED_CONNECT_FAILED
         self._origins[chanid] = url

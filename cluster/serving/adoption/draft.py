@@ -20,6 +20,7 @@ from cluster.serving.adoption.members import Member
 from cluster.serving.adoption.processes import base_name
 from cluster.serving.engines import engine_named
 from cluster.serving.engines.base import Engine
+from cluster.serving.engines.llama_cpp import REPOSITORY
 from cluster.serving.engines.vllm import BACKEND
 from cluster.serving.service import environment
 from cluster.serving.shell import Command, Word
@@ -30,7 +31,7 @@ _PLACED = re.compile(
     r"NCCL_\w+|\w+_(CACHE|CACHE_\w+|WORKSPACE_BASE|CONFIG_ROOT)|LLAMA_ARG_(HOST|PORT|RPC)"
 )
 _SETTINGS = ("gpu_memory_utilization", "max_model_len", "max_num_seqs")
-_MODEL_FLAGS = ("-m", "--model", "-hf", "-hfr", "--hf-repo")
+_MODEL_FLAGS = ("-m", "--model", *REPOSITORY)
 
 
 def draft(found: Found) -> str:

@@ -12,10 +12,11 @@ from cluster.serving.adoption.members import BY_HAND, Control, Member
 from cluster.serving.adoption.processes import base_name, rank_in
 from cluster.serving.engines import engine_named
 from cluster.serving.engines.base import model_after, size_of
+from cluster.serving.engines.llama_cpp import REPOSITORY
 from cluster.serving.engines.vllm import BACKEND
+from cluster.serving.weights import is_repository
 
 MAX_NAME = 100
-REPOSITORY = re.compile(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?")
 SNAPSHOT = re.compile(r".*/models--([\w.-]+?)--([\w.-]+)/snapshots/(\w+)(?:/(.*))?")
 # "headless" is a worker whose first node was not found. "unread" has a port that only Docker knows.
 # "left_over" was adopted and has died, although some of its processes still run.
@@ -78,7 +79,7 @@ class Found:
 
     def is_copy_of(self, model: str) -> bool:
         """Return whether it has these weights. One path may hold other weights elsewhere."""
-        return model == self.model and bool(REPOSITORY.fullmatch(model))
+        return model == self.model and "/" in model and is_repository(model.partition(":")[0])
 
     def member_on(self, node: str) -> Member:
         return self.members[self.nodes.index(node)]
@@ -184,7 +185,7 @@ def weights_word(member: Member) -> str:
     """Return the model as the command names it: a repository or a path. It may name none."""
     command = member.call.command
     if member.engine == "llama-cpp":
-        named = command.get("-hf", "-hfr", "--hf-repo") or command.get("-m", "--model")
+        named = command.get(*REPOSITORY) or command.get("-m", "--model")
         return named or member.env.get("LLAMA_ARG_HF_REPO") or member.env.get("LLAMA_ARG_MODEL", "")
     flagged = command.get("--model-path", "--model", "--checkpoint-dir")
     return flagged or model_after(command.words, "serve") or _after_program(member)

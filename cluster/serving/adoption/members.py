@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from cluster.serving.adoption import keys, processes
 from cluster.serving.adoption.containers import DOCKER, EUGR, SPARKRUN, Container
 from cluster.serving.adoption.processes import Call, Process, Role
+from cluster.serving.endpoints import local_url_of, url_of
 from cluster.serving.runtime import docker
 
 SYSTEMD, BY_HAND = "systemd", "hand"
@@ -76,15 +77,14 @@ class Member(BaseModel):
     @property
     def is_on_network(self) -> bool:
         """Return whether other machines can call it, unless a firewall keeps them out."""
-        return self.is_published and not (self.address.startswith("127.") or self.address == "::1")
+        return self.is_published and not _is_loopback(self.address)
 
     @property
     def local_url(self) -> str:
-        loopback = {"0.0.0.0": "127.0.0.1", "::": "::1"}
-        return _url(loopback.get(self.address, self.address), self.port)
+        return local_url_of(self.address, self.port)
 
     def endpoint(self, node_address: str) -> str:
-        return _url(node_address if self.listens_everywhere else self.address, self.port) + "/v1"
+        return url_of(node_address if self.listens_everywhere else self.address, self.port) + "/v1"
 
     @property
     def place(self) -> str:
@@ -96,8 +96,8 @@ class Member(BaseModel):
         return f"process {self.pid}"
 
 
-def _url(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+def _is_loopback(address: str) -> bool:
+    return address.startswith("127.") or address == "::1"
 
 
 @dataclass(frozen=True)
@@ -227,7 +227,7 @@ def _note_address(
             outside, member.is_published = container.address if container else "", False
         if not outside:
             obstacle = "It runs in a network of its own, which its node cannot reach."
-        elif address.startswith("127.") or address == "::1":
+        elif _is_loopback(address):
             obstacle = "It listens only on its container's loopback, which its node cannot reach."
         address = address and outside
     if call.command.get(*TLS_FLAGS) is not None:

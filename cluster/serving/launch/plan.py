@@ -1,17 +1,15 @@
 """Builds the launch plan: what each rank starts, when, and behind which firewall rules."""
 
 import shlex
-from contextlib import suppress
 from dataclasses import dataclass
-from ipaddress import ip_address
 from typing import Any
 
-from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.raw import Raw
 from cluster.recipes import secrets
 from cluster.recipes.files import File, Files
 from cluster.redaction import MASK
 from cluster.results import Result
+from cluster.serving.endpoints import local_url_of, public_address, url_of
 from cluster.serving.engines.base import Part, Seat, block
 from cluster.serving.launch import addressing, inspection, model_access, proxy, rank_firewall
 from cluster.serving.launch.proxy import Proxy
@@ -149,8 +147,8 @@ def plan_launch(
         notes.append(f"Left out, since only a ring of four or more uses them: {listed(dropped)}.")
     bound = "" if service.host in EVERYWHERE else service.host
     public = bound or public_address(reports[nodes[0]].facts, head_address, service.host == "::")
-    local_url = _url(bound or ("::1" if service.host == "::" else "127.0.0.1"), service.port)
-    endpoint = f"{_url(public, service.port)}/v1"
+    local_url = local_url_of(service.host or "0.0.0.0", service.port)
+    endpoint = f"{url_of(public, service.port)}/v1"
     return LaunchPlan(
         service, transport, ranks, endpoint, local_url, front, (*service.notes, *notes), needs
     )
@@ -294,22 +292,3 @@ def _after(steps: list[str], argv: list[str]) -> list[str]:
     """Return a command that runs the steps first, each in its own shell. A failure ends it."""
     script = "".join(f"bash -c {shlex.quote(step)} || exit\n" for step in steps)
     return ["bash", "-c", f'{script}exec "$@"', "patchbay", *argv] if steps else argv
-
-
-def public_address(facts: NodeFacts, enrolled_as: str, ipv6: bool) -> str:
-    """Return the node's address for the endpoint.
-
-    Loopback, or a short name that may be only an SSH alias, would mean nothing on the user's
-    machine.
-    """
-    with suppress(ValueError):
-        address = ip_address(enrolled_as)
-        if not address.is_loopback and (address.version == 4 or ipv6):
-            return enrolled_as
-    if facts.ssh_address and not facts.ssh_address.is_loopback:
-        return str(facts.ssh_address)
-    return str(facts.management.routable[0].ip) if facts.management else enrolled_as
-
-
-def _url(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -15,8 +15,8 @@ from cluster.results import Problem
 from cluster.serving.adoption import draft, findings
 from cluster.serving.adoption.found import Found
 from cluster.serving.adoption.members import Seen
+from cluster.serving.endpoints import public_address
 from cluster.serving.health.failure_detector import in_words
-from cluster.serving.launch.plan import public_address
 from tasks.jobs import claims
 from tasks.jobs.run import Run
 from tasks.nodes.observe import read_links

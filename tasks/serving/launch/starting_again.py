@@ -36,7 +36,7 @@ def require_startable(run: Run, earlier: Deployment, replaces: bool) -> None:
     if gone:
         summary = f"{earlier} ran on {listed(gone)}, which {run.cluster} no longer has."
         raise Problem(CHECK, summary, "Launch the recipe drafted from it.", gone)
-    run.each("", lambda node: _rank_on(node, own).require_present(), own.nodes)
+    run.each("", lambda node: deployments.adopted_rank(earlier, node).require_present(), own.nodes)
     live = deployments.reconcile(run, own.nodes)
     earlier.refresh_from_db()
     if replaces:
@@ -49,10 +49,6 @@ def require_startable(run: Run, earlier: Deployment, replaces: bool) -> None:
     if others:
         summary = f"{listed(others)} has taken its nodes, and both may not fit in memory."
         raise Problem("deployment.running", summary, "Stop that first, or replace it.", own.nodes)
-
-
-def _rank_on(node: Remote, own: Found) -> AdoptedRank:
-    return AdoptedRank(node, own.member_on(node.name))
 
 
 def preview(earlier: Deployment) -> Result:
@@ -74,7 +70,7 @@ def start(run: Run, earlier: Deployment, pin: bool) -> Deployment:
     )
     pubsub.publish()
     try:
-        run.each("Start", lambda node: _rank_on(node, own).start(), own.nodes)
+        run.each("Start", lambda node: deployments.adopted_rank(earlier, node).start(), own.nodes)
         run.mark(WAIT, own.nodes, "running")
         found, seen = _wait_until_it_serves(run, own)
         way = adopting.access_to(run, found, seen, earlier.api_key)
