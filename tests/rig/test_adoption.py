@@ -122,6 +122,10 @@ def test_llama_cpp_is_adopted_however_it_was_started(rig, start_panel, tmp_path)
     for name in ("bridged", "service"):
         code, report = panel.cli("relaunch", "lab", name)
         assert code == 0 and "Paris" in answer_of(rig, panel, name), report
+    assert panel.cli("stop", "lab", "service")[0] == 0
+    rig.sh(1, "rm /etc/systemd/system/llm.service; systemctl daemon-reload")
+    code, report = panel.cli("relaunch", "lab", "service", "--dry-run")
+    assert code == 2 and "llm.service" in report["results"][0]["summary"], report
     add_recipes(panel, tmp_path, smol=draft)
     code, report = panel.cli("launch", "lab", "smol")
     assert code == 0 and "Paris" in answer_of(rig, panel, "smol"), (draft, report)
