@@ -3,11 +3,11 @@
 import re
 
 import httpx
-from websockets.sync.client import connect
 
 from cluster.gateway.limits import MAX_BODY_BYTES
 from tests.support import nginx
 from tests.support.harness import ROOT, Panel
+from tests.support.live_socket import assert_hears_of_a_change
 
 
 def test_it_takes_the_largest_request_that_the_gateway_does():
@@ -35,10 +35,4 @@ def test_the_first_admin_joins_and_watches_through_tls(tmp_path):
         assert str(page.url) == f"{public}/"
         assert [cookie.secure for cookie in browser.cookies.jar] == [True, True]
         assert f"{public}/v1" in browser.get(f"{public}/connect").text
-        cookies = {"Cookie": "; ".join(map("=".join, browser.cookies.items()))}
-        address = f"wss://localhost:{port}/ws/panel"
-        with connect(
-            address, ssl=trust, origin=public, additional_headers=cookies, proxy=None
-        ) as live:
-            panel.api("POST", "clusters", json={"name": "lab"}).raise_for_status()
-            assert live.recv(30)
+        assert_hears_of_a_change(panel, browser, public, trust)

@@ -12,10 +12,10 @@ from datetime import timedelta
 
 import httpx
 import pytest
-from websockets.sync.client import connect
 
 from cluster.results import Problem
 from tests.support.harness import Panel
+from tests.support.live_socket import assert_hears_of_a_change
 from web.core.cli.client import Client
 from web.panel.gate.https_only import HttpsOnly
 from web.panel.up import server, tls
@@ -157,15 +157,7 @@ def test_people_and_commands_get_in_under_its_own_certificate(tmp_path):
             "max-age=0",
         )
         assert all(cookie.secure for cookie in browser.cookies.jar)
-        cookies = {
-            "Cookie": "; ".join(f"{name}={value}" for name, value in browser.cookies.items())
-        }
-        address = f"wss://127.0.0.1:{panel.port}/ws/panel"
-        with connect(
-            address, ssl=trust, origin=url, additional_headers=cookies, proxy=None
-        ) as live:
-            panel.api("POST", "clusters", json={"name": "lab"}).raise_for_status()
-            assert live.recv(30)
+        assert_hears_of_a_change(panel, browser, url, trust)
         assert panel.run("status").returncode == 0
 
         printed = re.search(r"(\w\w:){31}\w\w", panel.output)[0]
