@@ -1,16 +1,17 @@
 """Finds the cables with raw Ethernet frames, which need no IP address, and stores what it saw."""
 
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 
 from django.utils import timezone
 
 from cluster import pubsub
 from cluster.network import ports
 from cluster.network.cabling import discovery
-from cluster.network.wiring import End, Wiring, nodes_of
+from cluster.network.wiring import End, Wiring
 from cluster.nodes.facts.network import ethtool
 from cluster.nodes.facts.node import Facts, NodeFacts
-from cluster.nodes.facts.raw import NOT_INSTALLED, Raw, Request
+from cluster.nodes.facts.raw import NOT_INSTALLED, Request
 from cluster.text import listed
 from tasks.jobs.output import JobOutput
 from tasks.jobs.run import Run
@@ -62,15 +63,12 @@ def find_wiring(
     An unexpected result is checked again, in case a busy node began late.
     """
     received: discovery.Received = {}
-    groups: list[list[End]] = []
-    wiring = Wiring(tuple(run.nodes))
+    serials: dict[End, str] = {}
     # On a switch, nodes that began late see only each other, as if on a second switch.
     for seconds in (QUICK_SECONDS, PATIENT_SECONDS, PATIENT_SECONDS * len(facts) / 4):
-        _listen(run, facts, seconds, step, received)
-        new_groups = discovery.connected_groups(facts, received)
-        if new_groups != groups:
-            groups = new_groups
-            wiring = discovery.wiring_from(wiring.nodes, groups, _serials(run, facts, groups))
+        _listen(run, facts, seconds, step, received, serials)
+        groups = discovery.connected_groups(facts, received)
+        wiring = discovery.wiring_from(tuple(run.nodes), groups, serials)
         alone = seconds == QUICK_SECONDS and any(len(group) == 1 for group in groups)
         split = len(groups) > 1 and wiring.switch_cables
         if wiring == expected or not (alone or split):
@@ -95,32 +93,45 @@ def exchange_frames(
 
 
 def _listen(
-    run: Run, facts: Facts, seconds: float, step: str, received: discovery.Received
+    run: Run,
+    facts: Facts,
+    seconds: float,
+    step: str,
+    received: discovery.Received,
+    serials: dict[End, str],
 ) -> None:
-    """Exchange test frames on all nodes, and add the senders to `received`."""
+    """Exchange test frames on all nodes, and add the senders to `received`.
+
+    The cables' serial numbers are read meanwhile, unless `serials` has them.
+    """
     token = new_token()
-    answers = run.each(
-        step, lambda remote: exchange_frames(remote, facts[remote.name], token, seconds), facts
-    )
-    for name, answer in answers.items():
+
+    def listen(remote: Remote) -> dict[str, list[str]]:
+        node = facts[remote.name]
+        with ThreadPoolExecutor(1) as pool:
+            senders = pool.submit(exchange_frames, remote, node, token, seconds)
+            _read_serials(remote, node, serials)
+        return senders.result()
+
+    for name, answer in run.each(step, listen, facts).items():
         for interface, macs in answer.items():
             received.setdefault(name, {}).setdefault(interface, []).extend(macs)
 
 
-def _serials(run: Run, facts: Facts, groups: list[list[End]]) -> dict[End, str]:
-    """Read the cables' serial numbers, wherever exactly two ports are connected."""
-    ends = [end for group in groups if len(group) == 2 for end in group]
-
-    def read(remote: Remote) -> Raw:
+def _read_serials(remote: Remote, node: NodeFacts, serials: dict[End, str]) -> None:
+    """Add the serial number of the cable in each linked port that `serials` lacks."""
+    unread = {
+        function.port: function.name
+        for function in node.functions.values()
+        if function.interface.carrier and End(node.name, function.port) not in serials
+    }
+    if unread:
         commands = {
-            ethtool.report_name(function.port, "-m"): ["ethtool", "-m", function.name]
-            for function in facts[remote.name].functions.values()
-            if End(remote.name, function.port) in ends
+            ethtool.report_name(port, "-m"): ["ethtool", "-m", name]
+            for port, name in unread.items()
         }
-        return remote.gather(Request(commands=commands), root=True)
-
-    reports = run.each("", read, nodes_of(ends))
-    return {end: ethtool.cable_serial(reports[end.node], end.port) for end in ends}
+        raw = remote.gather(Request(commands=commands), root=True)
+        serials.update({End(node.name, port): ethtool.cable_serial(raw, port) for port in unread})
 
 
 def note_seen(run: Run, facts: Facts, wiring: Wiring) -> bool:

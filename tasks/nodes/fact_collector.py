@@ -14,18 +14,21 @@ from cluster.nodes.facts.node import Facts
 from cluster.nodes.facts.raw import Raw
 from cluster.results import Problem, Result
 from tasks.jobs.run import Run, raise_any
-from tasks.remote import login
+from tasks.nodes import silence
+from tasks.nodes.silence import in_background
 from tasks.remote.node import Remote
-from tasks.remote.session import Session
 from tasks.remote.target import Unreachable
 
 T = TypeVar("T")
 
 # How long a logged-in node may ignore a ping after another has finished. A busy node still answers.
 SILENT_SECONDS = 4
-PORT_TEST_AFTER = 0.5
-PORT_TEST_SECONDS = 1.2  # long enough for one lost SYN
+PING_EVERY_SECONDS = 0.25
+POLL_SECONDS = 0.05
+LEFT_OUT_AFTER_SECONDS = 0.15  # of the first round, if the node has sent nothing in it
+SUSPECTED_AFTER_SECONDS = 0.75  # of quiet, at any other time
 MISSED_FOR = timedelta(minutes=1)  # how long a node that the watcher missed counts as down
+GONE = "it stopped answering, and takes no new connection"
 
 
 class FactCollector:
@@ -38,10 +41,28 @@ class FactCollector:
         self.run, self._fail_fast = run, fail_fast
         self.facts: Facts = {}
         self.away: dict[str, Problem] = {}
+        self._may_leave_out = False
+        self._is_gone: dict[str, Future[bool]] = {}  # for each node that was left out
         missed = run.cluster.nodes.filter(
             vitals__trouble__gt="", vitals__at__gt=timezone.now() - MISSED_FOR
         )
         self._missed = set(missed.values_list("name", flat=True))
+
+    def collect(self, all_rounds: Callable[[], T]) -> T:
+        """Return what `all_rounds` makes of the answers to its calls of `ask`.
+
+        With `fail_fast`, nobody waits for a node that is silent from the start. Whether it is gone
+        is found out meanwhile. If it is not, all rounds are repeated with it.
+        """
+        self._may_leave_out = self._fail_fast
+        value = all_rounds()
+        alive = [name for name, is_gone in self._is_gone.items() if not is_gone.result()]
+        if not alive:
+            return value
+        for name in alive:
+            self.run.log("was slow to answer, so all nodes are read again", name)
+        self.facts, self.away, self._is_gone = {}, {}, {}
+        return all_rounds()
 
     def ask(
         self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None
@@ -53,14 +74,37 @@ class FactCollector:
         def ask_node(remote: Remote) -> T:
             if remote.name in self._missed and not remote.session.is_connected:
                 _require_answer(remote, finished)
-            return _unless_silent(remote, work, finished, self._fail_fast)
+            return _unless_silent(remote, work, finished, self._early_check(remote))
 
         answers, failed = self.run.attempt(step, ask_node, names)
+        self._may_leave_out = False
         self.away |= failed
         self.facts = {name: node for name, node in self.facts.items() if name not in failed}
         if not (answers or self.facts):
             raise_any(self.away.values())
         return answers
+
+    def _early_check(self, remote: Remote) -> Callable[[], None]:
+        """Return a check for one round, which raises as soon as the node may be given up."""
+        node, session = self.run.nodes[remote.name], remote.session
+        asked_at = time.monotonic()
+        tested_at = None  # a quiet spell is tested once, since sshd punishes idle connections
+
+        def check() -> None:
+            nonlocal tested_at
+            if not (self._fail_fast and session.is_connected):
+                return
+            quiet_since = max(asked_at, session.heard_at)
+            quiet = time.monotonic() - quiet_since
+            if self._may_leave_out and quiet_since == asked_at and quiet > LEFT_OUT_AFTER_SECONDS:
+                self._is_gone[node.name] = in_background(lambda: silence.is_gone(node, session))
+                raise Unreachable(session.target, GONE)
+            if quiet > SUSPECTED_AFTER_SECONDS and tested_at != quiet_since:
+                tested_at = quiet_since
+                if silence.is_gone(node, session):
+                    raise Unreachable(session.target, GONE)
+
+        return check
 
     def add_facts(
         self, step: str, work: Callable[[Remote], Raw], nodes: Iterable[str] | None = None
@@ -78,55 +122,13 @@ class FactCollector:
         ]
 
 
-def _in_background(work: Callable[[], T]) -> Future[T]:
-    """Start the work in a thread that nobody waits for."""
-    future: Future[T] = Future()
-
-    def do() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=do, daemon=True).start()
-    return future
-
-
-def _test_port(session: Session) -> Future[None]:
-    return _in_background(lambda: login.open_socket(session.target).close())
-
-
-class _SilenceDetector:
-    """Tells early that a node is gone: its connection is quiet, and a new one fails too."""
-
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._since = time.monotonic()
-        self._port_test: tuple[Future[None], float] | None = None
-
-    def check(self) -> None:
-        now = time.monotonic()
-        if (
-            not self._session.is_connected
-            or now - max(self._since, self._session.heard_at) < PORT_TEST_AFTER
-        ):
-            self._port_test = None
-            return
-        self._port_test = self._port_test or (_test_port(self._session), now)
-        port_test, started_at = self._port_test
-        if not port_test.done() and now - started_at > PORT_TEST_SECONDS:
-            raise Unreachable(
-                self._session.target, "it stopped answering, and takes no new connection"
-            )
-
-
 def _require_answer(remote: Remote, finished: threading.Event) -> None:
     """Raise unless the node's SSH port answers before another node has finished.
 
     This keeps a job from waiting for a node that the watcher has already found down.
     """
-    port_test = _test_port(remote.session)
-    while not wait([port_test], 0.1).done:
+    port_test = silence.try_port(remote.session)
+    while not wait([port_test], POLL_SECONDS).done:
         remote.check()
         if finished.is_set():
             raise Unreachable(remote.session.target, "it is still not answering")
@@ -134,7 +136,10 @@ def _require_answer(remote: Remote, finished: threading.Event) -> None:
 
 
 def _unless_silent(
-    remote: Remote, work: Callable[[Remote], T], finished: threading.Event, fail_fast: bool
+    remote: Remote,
+    work: Callable[[Remote], T],
+    finished: threading.Event,
+    early_check: Callable[[], None],
 ) -> T:
     """Return the work's result. Raise if the node falls silent after another has finished."""
     logged_in = threading.Event()
@@ -145,17 +150,20 @@ def _unless_silent(
         logged_in.set()
         return work(remote)
 
-    answer = _in_background(log_in_and_work)
-    ping, pinged_at, detector = None, 0.0, None
-    while not wait([answer], 0.25).done:
+    answer = in_background(log_in_and_work)
+    ping, pinged_at = None, float("-inf")
+    alone_until = time.monotonic()  # the last time at which no other node had finished
+    while not wait([answer], POLL_SECONDS).done:
         remote.check()
-        if fail_fast and finished.is_set():
-            detector = detector or _SilenceDetector(remote.session)
-            detector.check()
-        if finished.is_set() and logged_in.is_set() and (ping is None or ping.done()):
-            ping = _in_background(lambda: remote.call("ping"))
-            pinged_at = time.monotonic()
-        elif ping and time.monotonic() - pinged_at > SILENT_SECONDS:
+        now = time.monotonic()
+        is_due = ping is None or (ping.done() and now - pinged_at > PING_EVERY_SECONDS)
+        if is_due and logged_in.is_set():
+            ping, pinged_at = in_background(lambda: remote.call("ping")), now
+        if not finished.is_set():
+            alone_until = now
+            continue
+        early_check()
+        if ping and now - max(pinged_at, alone_until) > SILENT_SECONDS:
             raise Unreachable(
                 remote.session.target,
                 f"it stayed silent for {SILENT_SECONDS} s after others answered",

@@ -75,6 +75,13 @@ class Session:
         return bool(self._transport and self._transport.is_active())
 
     @property
+    def peer_address(self) -> str:
+        """Return the IP address that the open connection leads to, if that is known."""
+        with suppress(OSError):
+            return str(self._transport.getpeername()[0]) if self._transport else ""
+        return ""
+
+    @property
     def heard_at(self) -> float:
         return max((agent.heard_at for agent in list(self._agents.values())), default=0.0)
 
@@ -161,6 +168,10 @@ class JobSession(Session):
     @property
     def is_connected(self) -> bool:
         return self._kept.is_connected
+
+    @property
+    def peer_address(self) -> str:
+        return self._kept.peer_address
 
     @property
     def heard_at(self) -> float:

@@ -19,7 +19,7 @@ from cluster.nodes.facts.network.nic import Function
 from cluster.nodes.facts.node import NodeFacts
 from cluster.nodes.facts.raw import Output, Raw, Request
 from cluster.nodes.facts.ssh import ssh_keys
-from cluster.nodes.facts.system import kernel_log
+from cluster.nodes.facts.system import grub, kernel_log
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.history import snapshot
 from tasks.network import cables, flow_control, pings, switch_reading
@@ -29,7 +29,7 @@ from tasks.nodes.observe import read_facts
 from tasks.remote.node import Remote
 
 REQUEST = sysfs.REQUEST | ssh_keys.REQUEST | host.REQUEST | snapshot.REQUEST
-ROOT_REQUEST = kernel_log.ROOT_REQUEST | host.ROOT_REQUEST
+ROOT_REQUEST = kernel_log.ROOT_REQUEST | grub.ROOT_REQUEST
 LISTENER_SECONDS = 20
 UNSEEN_FOR = timedelta(days=1)
 # A job with one of these in its output may have taken a link down.
@@ -38,6 +38,10 @@ LINK_CHANGE_KEYS = ["change", "switch_change", "lossless"]
 
 def collect(collector: FactCollector) -> Evidence:
     """Return the evidence of the nodes that answer throughout. The collector holds the others."""
+    return collector.collect(partial(_in_rounds, collector))
+
+
+def _in_rounds(collector: FactCollector) -> Evidence:
     run = collector.run
     collector.facts = collector.ask("Read", _read, run.node_names())
     recorded = run.cluster.wiring()
@@ -114,6 +118,19 @@ def _ask_ports(remote: Remote, evidence: Evidence) -> Raw:
     return answers | Raw(commands=kept)
 
 
+def _ask_about_last_boot(remote: Remote, evidence: Evidence) -> Raw:
+    """Read the last boot's kernel log. Earlier answers hold until the next boot."""
+    node = evidence.facts[remote.name]
+    if node.raw.root_refused:
+        return Raw()
+    before = evidence.previous[node.name].raw if evidence.same_boot(node.name) else Raw()
+    request = kernel_log.LAST_BOOT_REQUEST
+    kept = {name: before.commands[name] for name in request.commands if name in before.commands}
+    if len(kept) == len(request.commands) and all(map(kernel_log.is_final, kept.values())):
+        return Raw(commands=kept)
+    return remote.gather(request, root=True)
+
+
 def _has_link(function: Function) -> bool:
     return function.interface.carrier
 
@@ -136,10 +153,11 @@ def _find_cables_and_probe(
 
     def ask_all(remote: Remote) -> Raw:
         node = facts[remote.name]
-        with ThreadPoolExecutor(4) as pool:
+        with ThreadPoolExecutor(5) as pool:
             listening = pool.submit(listen, remote, cables.QUICK_SECONDS)
             parts = [
                 pool.submit(_ask_ports, remote, evidence),
+                pool.submit(_ask_about_last_boot, remote, evidence),
                 pool.submit(lambda: host_evidence.follow_up(remote, node).raw),
                 pool.submit(flow_control.read, remote, node, recorded),
             ]

@@ -23,7 +23,7 @@ from web.jobs.downloads import log_file
 
 router = Router(tags=["jobs"])
 
-POLL_SECONDS = 0.025  # as often as a job stores a batch of events
+POLL_SECONDS = 0.015
 QUIET_POLL_SECONDS = 0.25  # a job may be quiet for minutes
 
 
@@ -50,6 +50,9 @@ class JobFilter(Page):
 class Cursor(BaseModel):
     after: int = Field(0, ge=0, description="The number of the last event seen.")
     wait: float = Field(0, ge=0, le=30, description="Seconds to wait if there is nothing new.")
+    collect: float = Field(
+        0, ge=0, le=30, description="Seconds of `wait` to spend in any case, unless the job ends."
+    )
 
 
 @router.post("/jobs", response={201: schemas.Job})
@@ -105,11 +108,9 @@ def list_events(request: HttpRequest, job: int, cursor: Query[Cursor]) -> Json:
     """List the events after a cursor, waiting for one if asked to."""
     row = lookup.job(request, job)
     patience = cursor.wait if row.is_active else 0
-    began = time.monotonic()
+    if patience:
+        _await_events(row.pk, cursor)
     events = reader.after(row.pk, cursor.after)
-    while not events and time.monotonic() - began < patience:
-        time.sleep(min(POLL_SECONDS + (time.monotonic() - began) / 10, QUIET_POLL_SECONDS))
-        events = reader.after(row.pk, cursor.after)
     fault = monitor.failed_write() if patience and not events else None
     if fault:  # the job's end may never be stored
         raise fault
@@ -118,6 +119,18 @@ def list_events(request: HttpRequest, job: int, cursor: Query[Cursor]) -> Json:
         "cursor": events[-1]["number"] if events else cursor.after,
         "ended": events[-1]["kind"] == Event.Kind.END if events else not row.is_active,
     }
+
+
+def _await_events(job_id: int, cursor: Cursor) -> None:
+    """Return once there are enough new events to answer with, or the wait is over."""
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < cursor.wait:
+        number, has_ended = reader.last(job_id)
+        enough = reader.BATCH if waited < cursor.collect else 1
+        if has_ended or number - cursor.after >= enough:
+            return
+        quiet = max(0, waited - cursor.collect)
+        time.sleep(min(POLL_SECONDS + quiet / 10, QUIET_POLL_SECONDS))
 
 
 @router.get("/jobs/{job}/earlier", response=schemas.EarlierEvents)

@@ -12,6 +12,7 @@ from web.core.cli.client import Client
 from web.core.cli.report import Report, Row
 
 WAIT_SECONDS = 20
+COLLECT_SECONDS = 0.3  # a request for each event would take processor time from the job
 
 # The reason given with --override. It holds for every job that the command starts.
 OVERRIDE = ContextVar("override", default="")
@@ -52,9 +53,8 @@ class Follower:
     def follow(self) -> Row:
         """Return the job once it has ended."""
         while True:
-            page = self._client.get(
-                "jobs", self.job, "events", after=self._cursor, wait=WAIT_SECONDS
-            )
+            query = {"after": self._cursor, "wait": WAIT_SECONDS, "collect": COLLECT_SECONDS}
+            page = self._client.get("jobs", self.job, "events", **query)
             self._cursor = page["cursor"]
             for event in page["events"]:
                 self._show(event)

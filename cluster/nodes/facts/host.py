@@ -52,11 +52,6 @@ _PATHS = Request(
     ),
 )
 REQUEST = LOGIND_REQUEST | clock_cap.FILES_REQUEST | _PATHS
-ROOT_REQUEST = grub.ROOT_REQUEST | Request(
-    commands={
-        "last boot": ["journalctl", "-k", "-b", "-1", "-n", "200", "-q", "-o", "cat", "--no-pager"]
-    }
-)
 
 
 class Disk(NamedTuple):

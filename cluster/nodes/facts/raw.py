@@ -32,7 +32,9 @@ class Request:
 
     def __or__(self, other: "Request") -> "Request":
         return Request(
-            self.files + other.files, self.links + other.links, self.commands | other.commands
+            tuple(dict.fromkeys(self.files + other.files)),
+            tuple(dict.fromkeys(self.links + other.links)),
+            self.commands | other.commands,
         )
 
 

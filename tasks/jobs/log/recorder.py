@@ -43,7 +43,7 @@ class Recorder:
         self._full = self._disk_is_full = False
         self._adding = threading.Lock()
         self._has_events = threading.Event()
-        self._closed = False
+        self._closed = threading.Event()
         self._thread = threading.Thread(target=self._work, daemon=True, name=f"events-{job.pk}")
         self._thread.start()
 
@@ -72,7 +72,9 @@ class Recorder:
         text = self.secrets.mask_prose(self.clean(text))
         data = self.clean(data)
         with self._adding:
-            if self._closed or (kind == Event.Kind.LINE and (self._full or self._disk_is_full)):
+            if self._closed.is_set() or (
+                kind == Event.Kind.LINE and (self._full or self._disk_is_full)
+            ):
                 return
             if kind == Event.Kind.LINE:
                 self._lines += 1
@@ -91,7 +93,7 @@ class Recorder:
     def close(self) -> None:
         """Return once every event is stored. If that raises, it may be called again."""
         with self._adding:
-            self._closed = True
+            self._closed.set()
         self._has_events.set()
         self._thread.join()
         if self._batch:
@@ -100,7 +102,7 @@ class Recorder:
 
     def _work(self) -> None:
         polled_at = time.monotonic()
-        while not self._closed:
+        while not self._closed.is_set():
             self._has_events.wait(CANCEL_POLL_SECONDS)
             self._has_events.clear()
             try:
@@ -113,8 +115,7 @@ class Recorder:
             except Error as error:
                 monitor.log_failure(f"could not store the events of job {self._job_id}", error)
                 connection.close()
-            if not self._closed:
-                time.sleep(BATCH_SECONDS)
+            self._closed.wait(BATCH_SECONDS)
         connection.close()
 
     def _poll_for_cancel(self) -> None:
@@ -123,7 +124,7 @@ class Recorder:
             given_up = state == Job.State.INTERRUPTED
             if given_up:  # this worker was taken for dead, and the log has its end
                 with self._adding:
-                    self._closed = True
+                    self._closed.set()
                     self._batch.clear()
             if asked or given_up:
                 self._on_cancel()

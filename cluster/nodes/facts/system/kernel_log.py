@@ -3,7 +3,7 @@
 import re
 from typing import Literal, NamedTuple
 
-from cluster.nodes.facts.raw import Raw, Request
+from cluster.nodes.facts.raw import Output, Raw, Request
 from cluster.nodes.facts.system import kernel_faults
 
 Kind = Literal["boot", "removal", "plugin", "module", "fatal", "correctable", "power", "no_memory"]
@@ -24,10 +24,11 @@ _GREP = "|".join([*(_KINDS[kind] for kind in _WANTED), kernel_faults.PATTERN])
 _JOURNAL = ["-q", "--no-pager", "-o", "short-monotonic", "--grep", _GREP]
 
 THIS_BOOT, LAST_BOOT = "kernel log", "kernel log of the last boot"
-ROOT_REQUEST = Request(
+ROOT_REQUEST = Request(commands={THIS_BOOT: ["journalctl", "-k", "-b", "0", *_JOURNAL]})
+LAST_BOOT_REQUEST = Request(  # for root too
     commands={
-        name: ["journalctl", "-k", "-b", boot, *_JOURNAL]
-        for name, boot in ((THIS_BOOT, "0"), (LAST_BOOT, "-1"))
+        LAST_BOOT: ["journalctl", "-k", "-b", "-1", *_JOURNAL],
+        "last boot": ["journalctl", "-k", "-b", "-1", "-n", "200", "-q", "-o", "cat", "--no-pager"],
     }
 )
 
@@ -41,6 +42,14 @@ class Entry(NamedTuple):
     def concerns_nic(self) -> bool:
         """Return whether the line is about the ConnectX-7, which has PCI domains 0000 and 0002."""
         return bool(re.search(r"mlx5|cx7|\b000[02]:\w\w:\w\w\.\d", self.line))
+
+
+def is_final(output: Output) -> bool:
+    """Return whether journalctl has read the log, or has found that there is no such boot.
+
+    It exits with 1 for that, and also when no line matches.
+    """
+    return output.ok or (output.code == 1 and (not output.err or "boot" in output.err))
 
 
 def parse_kernel_log(text: str) -> list[Entry]:
