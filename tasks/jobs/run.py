@@ -74,7 +74,7 @@ class Run(Generic[Output_co]):
             self.recorder.secrets.add_password(secret, public_text)
 
     def _session(self, node: Node, given: Mapping[str, str]) -> Session:
-        kept = session_for(target_of(node))
+        kept = session_for(target_of(node, self.nodes.values()))
         kept.allow_search()
         password = sudo.given_for(node.name, given)
         if node.sealed_password or not password:

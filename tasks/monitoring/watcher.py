@@ -67,7 +67,7 @@ class Watcher:
         nodes = list(Node.objects.filter(cluster__in=watched))
         for gone in self._pollers.keys() - {node.pk for node in nodes}:
             _stop_poller(self._pollers.pop(gone)[0])
-        polls = {node: poll for node in nodes if (poll := self._latest_poll(node))}
+        polls = {node: poll for node in nodes if (poll := self._latest_poll(node, nodes))}
         with suppress(IntegrityError):  # a node was removed just now
             self._recorder.store(polls)
         for node in nodes:
@@ -101,14 +101,14 @@ class Watcher:
             WatcherState.objects.filter(cluster=cluster, worker=None).update(worker=self.worker_id)
         return list(WatcherState.objects.filter(worker=self.worker_id).select_related("cluster"))
 
-    def _latest_poll(self, node: Node) -> Poll | None:
+    def _latest_poll(self, node: Node, nodes: list[Node]) -> Poll | None:
         """Return a node's last poll, starting its poller if need be.
 
         A refused login is tried again only once it has been edited, or a job has logged in.
         """
         stored_nodes.store_connection_facts(node)
         try:
-            target = target_of(node)
+            target = target_of(node, nodes)
         except Problem as problem:
             return Poll(timezone.now(), None, problem=problem)
         poller, seen_at = self._pollers.get(node.pk, (None, None))

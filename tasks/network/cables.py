@@ -19,6 +19,7 @@ from tasks.network import growth
 from tasks.nodes.observe import read_links
 from tasks.remote.node import Remote
 
+BRIEF_SECONDS = 0.1  # enough to confirm the expected cables. Any other result gets a longer try
 QUICK_SECONDS = 0.25
 PATIENT_SECONDS = 1.0
 TRAINING_SECONDS = 10  # a real link takes several seconds to come up
@@ -65,13 +66,14 @@ def find_wiring(
     received: discovery.Received = {}
     serials: dict[End, str] = {}
     # On a switch, nodes that began late see only each other, as if on a second switch.
-    for seconds in (QUICK_SECONDS, PATIENT_SECONDS, PATIENT_SECONDS * len(facts) / 4):
+    tries = (BRIEF_SECONDS, QUICK_SECONDS, PATIENT_SECONDS, PATIENT_SECONDS * len(facts) / 4)
+    for seconds in tries if expected and expected.cables else tries[1:]:
         _listen(run, facts, seconds, step, received, serials)
         groups = discovery.connected_groups(facts, received)
         wiring = discovery.wiring_from(tuple(run.nodes), groups, serials)
         alone = seconds == QUICK_SECONDS and any(len(group) == 1 for group in groups)
         split = len(groups) > 1 and wiring.switch_cables
-        if wiring == expected or not (alone or split):
+        if wiring == expected or not (seconds == BRIEF_SECONDS or alone or split):
             break
     return wiring
 

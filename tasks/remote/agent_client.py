@@ -1,5 +1,7 @@
 """Starts the agent (`tasks.agent`) on an SSH channel, and carries requests to it."""
 
+from __future__ import annotations
+
 import itertools
 import json
 import queue
@@ -12,11 +14,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import paramiko
-
 from cluster.nodes.facts.raw import Raw, Request
 from cluster.text import last_line
-from tasks.remote import sudo_prompts
+from tasks.remote import ssh, sudo_prompts
 from tasks.remote.target import Target, Unreachable
 
 READY = "patchbay-is-ready"
@@ -58,7 +58,7 @@ def sources() -> dict[str, str]:
 class AgentClient:
     """One running copy of the agent. Any number of threads may call it at once."""
 
-    def __init__(self, transport: paramiko.Transport, target: Target, root: bool) -> None:
+    def __init__(self, transport: ssh.Transport, target: Target, root: bool) -> None:
         self.transport, self.target = transport, target
         self._numbers = itertools.count(1)
         self._waiting: dict[int, queue.SimpleQueue[dict[str, Any]]] = {}
@@ -67,12 +67,12 @@ class AgentClient:
         self.sudo_asked = False
         try:
             self._start(sudo_prompts.prefix(bool(target.password)) if root else "")
-        except paramiko.ChannelException:  # the connection is sound, and other jobs are using it
+        except ssh.ChannelException:  # the connection is sound, and other jobs are using it
             fix = "Wait for another job to end, or raise MaxSessions in its sshd_config."
             raise target.problem(
                 "node.busy", f"SSH on {target.name} allows no more sessions.", fix
             ) from None
-        except (OSError, EOFError, paramiko.SSHException):
+        except (OSError, EOFError, ssh.SSHException):
             transport.close()
             raise Unreachable(target, "the connection dropped") from None
         self.heard_at = time.monotonic()
@@ -122,7 +122,7 @@ class AgentClient:
     def close(self) -> None:
         """Close the channel. The agent then stops what it had started, and exits."""
         self.alive = False
-        with suppress(OSError, EOFError, paramiko.SSHException):
+        with suppress(OSError, EOFError, ssh.SSHException):
             self._channel.close()
 
     def _read(self) -> None:
@@ -145,7 +145,7 @@ class AgentClient:
     def _send(self, number: int, operation: str, arguments: dict[str, Any]) -> None:
         request = json.dumps({"id": number, "op": operation, "args": arguments})
         # The caller notices a lost connection while it waits for the answer.
-        with self._sending, suppress(OSError, EOFError, paramiko.SSHException):
+        with self._sending, suppress(OSError, EOFError, ssh.SSHException):
             self._channel.sendall(f"{request}\n".encode())
 
     def call(

@@ -1,14 +1,14 @@
 """Logs in, and proves which unit has answered before it is sent a sudo password or a change."""
 
+from __future__ import annotations
+
 import re
 from typing import NamedTuple
-
-import paramiko
 
 from cluster.nodes import host_lists
 from cluster.nodes.facts import hardware
 from cluster.nodes.facts.hardware import Hardware
-from tasks.remote import login
+from tasks.remote import login, ssh
 from tasks.remote.agent_client import AgentClient
 from tasks.remote.target import OtherNode, Target, WrongUnit
 
@@ -24,7 +24,7 @@ def connect(target: Target) -> Identified:
     return log_in(login.connect(target)[0], target)
 
 
-def log_in(transport: paramiko.Transport, target: Target) -> Identified:
+def log_in(transport: ssh.Transport, target: Target) -> Identified:
     """Log in, and check the hardware. A connection stays with one machine, so once is enough."""
     login.log_in(transport, target)
     try:

@@ -1,15 +1,15 @@
 """Opens an SSH connection, checks the host key, and only then logs in."""
 
+from __future__ import annotations
+
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-import paramiko
-
 from cluster import panel_keys
 from cluster.results import Problem
-from tasks.remote import lan, openssh
+from tasks.remote import lan, openssh, ssh
 from tasks.remote.target import HostKeyChanged, Target, Unproven, Unreachable, WrongUnit
 
 CONNECT_SECONDS = 5
@@ -20,11 +20,11 @@ OTHER_MACHINE_CHECKS = ("node.host_key", "node.identity")
 REFUSALS = ("node.login", *OTHER_MACHINE_CHECKS)  # trying again at once will not help
 
 
-def open_socket(target: Target) -> socket.socket | paramiko.ProxyCommand:
+def open_socket(target: Target) -> socket.socket | ssh.ProxyCommand:
     try:
         settings = openssh.settings_for(target.address, target.port, target.user)
         if settings.proxy_command:
-            return paramiko.ProxyCommand(settings.proxy_command)
+            return ssh.ProxyCommand(settings.proxy_command)
         connection = socket.create_connection((settings.hostname, target.port), CONNECT_SECONDS)
     except (socket.gaierror, UnicodeError, openssh.NameNotFound):
         raise Unreachable(
@@ -53,15 +53,15 @@ def require_reachable(target: Target) -> None:
         connection.settimeout(CONNECT_SECONDS)
         if not connection.recv(4):
             raise Unreachable(target, NO_ANSWER)
-    except (OSError, paramiko.SSHException):
+    except (OSError, ssh.SSHException):
         raise Unreachable(target, NO_ANSWER) from None
     finally:
         connection.close()
 
 
-def connect(target: Target) -> tuple[paramiko.Transport, str]:
+def connect(target: Target) -> tuple[ssh.Transport, str]:
     """Return a connection that is not yet logged in, and the host key that it proved."""
-    transport = paramiko.Transport(open_socket(target))
+    transport = ssh.Transport(open_socket(target))
     transport.banner_timeout = transport.handshake_timeout = transport.auth_timeout = LOGIN_SECONDS
     pinned_types = [
         key.partition(" ")[0].replace("ssh-rsa", "rsa-sha2-512") for key in target.host_keys
@@ -71,7 +71,7 @@ def connect(target: Target) -> tuple[paramiko.Transport, str]:
     try:
         transport.start_client(timeout=LOGIN_SECONDS)
         offered = openssh.public_text(transport.get_remote_server_key())
-    except (OSError, EOFError, paramiko.SSHException):
+    except (OSError, EOFError, ssh.SSHException):
         transport.close()
         # A unit without power looks like this through a jump host or a forwarded port.
         reason = "the SSH handshake broke off" if transport.remote_version else NO_ANSWER
@@ -87,7 +87,7 @@ def connect(target: Target) -> tuple[paramiko.Transport, str]:
     return transport, offered
 
 
-def _may_send_password(transport: paramiko.Transport, target: Target) -> bool:
+def _may_send_password(transport: ssh.Transport, target: Target) -> bool:
     """Say whether this is surely the node.
 
     Before a login, only ARP tells it from a clone that has its address.
@@ -100,7 +100,7 @@ def _may_send_password(transport: paramiko.Transport, target: Target) -> bool:
 
 
 def _attempts(
-    transport: paramiko.Transport, target: Target, with_password: bool
+    transport: ssh.Transport, target: Target, with_password: bool
 ) -> Iterator[Callable[[], object]]:
     """Yield the ways to log in. Given ones come before found ones, since sshd allows six tries."""
     if target.private_key:
@@ -117,11 +117,11 @@ def _attempts(
         yield partial(transport.auth_publickey, target.user, key)
 
 
-def log_in(transport: paramiko.Transport, target: Target) -> None:
+def log_in(transport: ssh.Transport, target: Target) -> None:
     try:
         with_password = bool(target.password) and _may_send_password(transport, target)
         for attempt in _attempts(transport, target, with_password):
-            with suppress(paramiko.SSHException, EOFError, OSError):
+            with suppress(ssh.SSHException, EOFError, OSError):
                 attempt()
             if transport.is_authenticated():
                 return

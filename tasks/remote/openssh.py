@@ -1,5 +1,7 @@
 """Reads the OpenSSH set-up of the panel's user: ~/.ssh/config, known_hosts, keys and agent."""
 
+from __future__ import annotations
+
 import io
 import os
 import pwd
@@ -11,10 +13,9 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import paramiko
-
 from cluster.nodes.facts.ssh import known_hosts
 from cluster.results import Problem
+from tasks.remote import ssh
 
 READ_SECONDS = 15  # `Match exec` runs a command, and CanonicalizeHostname asks DNS
 
@@ -132,14 +133,14 @@ def known_host_keys(settings: Settings) -> list[str]:
     return keys
 
 
-def public_text(key: paramiko.PKey) -> str:
+def public_text(key: ssh.PKey) -> str:
     return f"{key.get_name()} {key.get_base64()}"
 
 
-def read_private_key(text: str) -> paramiko.PKey:
-    kinds: list[type[paramiko.PKey]] = [paramiko.Ed25519Key, paramiko.ECDSAKey, paramiko.RSAKey]
+def read_private_key(text: str) -> ssh.PKey:
+    kinds: list[type[ssh.PKey]] = [ssh.Ed25519Key, ssh.ECDSAKey, ssh.RSAKey]
     for kind in kinds:
-        with suppress(paramiko.SSHException, ValueError, TypeError, IndexError):
+        with suppress(ssh.SSHException, ValueError, TypeError, IndexError):
             return kind.from_private_key(io.StringIO(text.strip() + "\n"))
     if "PRIVATE KEY" not in text:
         raise Problem(
@@ -152,10 +153,10 @@ def read_private_key(text: str) -> paramiko.PKey:
     raise Problem("ssh.key", "The private key cannot be read.", fix)
 
 
-def own_keys(settings: Settings) -> Iterator[paramiko.PKey]:
+def own_keys(settings: Settings) -> Iterator[ssh.PKey]:
     """Yield the keys that `ssh ADDRESS` would try."""
     for path in settings.identity_files:
         with suppress(OSError, ValueError, RuntimeError, Problem):
             yield read_private_key(Path(path).expanduser().read_text())
-    with suppress(paramiko.SSHException), closing(paramiko.Agent()) as agent:
+    with suppress(ssh.SSHException), closing(ssh.Agent()) as agent:
         yield from agent.get_keys()

@@ -1,16 +1,16 @@
 """Keeps one SSH connection to each node, which all jobs of a worker share."""
 
+from __future__ import annotations
+
 import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-import paramiko
-
 from cluster.nodes.facts.hardware import Hardware
 from cluster.results import Problem
-from tasks.remote import identify
+from tasks.remote import identify, ssh
 from tasks.remote.agent_client import AgentClient
 from tasks.remote.search import Search
 from tasks.remote.target import Place, SudoNeedsPassword, Target, Unreachable
@@ -38,7 +38,7 @@ class Session:
         self._stored = target.place  # where the database has it; the target says where it was found
         self._search = Search()
         self.connection_facts: ConnectionFacts | None = None  # to be stored, if it is set
-        self._transport: paramiko.Transport | None = None
+        self._transport: ssh.Transport | None = None
         self._agents: dict[bool, AgentClient] = {}
         self._connecting = threading.Lock()
         self._starting = {False: threading.Lock(), True: threading.Lock()}
@@ -112,7 +112,7 @@ class Session:
         for agent in list(self._agents.values()):
             agent.target = target
 
-    def _connection(self) -> paramiko.Transport:
+    def _connection(self) -> ssh.Transport:
         asked_at = time.monotonic()
         with self._connecting:
             # Connecting failed while this caller waited its turn.
@@ -135,7 +135,7 @@ class Session:
                 return found
             raise
 
-    def adopt(self, found: identify.Identified) -> paramiko.Transport:
+    def adopt(self, found: identify.Identified) -> ssh.Transport:
         """Use this connection from now on."""
         place = found.agent.target.place
         hardware = self.target.hardware.updated(found.hardware)
@@ -190,7 +190,7 @@ class JobSession(Session):
             self._refusal = refusal
             raise
 
-    def _connection(self) -> paramiko.Transport:
+    def _connection(self) -> ssh.Transport:
         transport = self._kept._connection()
         self._follow()
         return transport

@@ -1,5 +1,7 @@
 """Builds a node's SSH target from its row, and stores what a connection has learnt about it."""
 
+from collections.abc import Iterable
+
 from django.db import transaction
 
 from cluster import audit, vault
@@ -44,8 +46,10 @@ def store_connection_facts(node: Node) -> str:
     )
 
 
-def target_of(node: Node) -> Target:
-    rows = Node.objects.filter(cluster=node.cluster_id).exclude(pk=node.pk)
+def target_of(node: Node, loaded: Iterable[Node] | None = None) -> Target:
+    """Return how to reach the node. `loaded` saves a query, and must hold its whole cluster."""
+    if loaded is None:
+        loaded = Node.objects.filter(cluster=node.cluster_id).defer("profile")
     others = (
         OtherNode(
             row.name,
@@ -54,7 +58,8 @@ def target_of(node: Node) -> Target:
             row.machine,
             Hardware.from_json(row.hardware),
         )
-        for row in rows.defer("profile")
+        for row in loaded
+        if row.cluster_id == node.cluster_id and row.pk != node.pk
     )
     return Target(
         name=node.name,

@@ -1,5 +1,7 @@
 """Opens TCP connections from a node's side, through SSH connections that no job uses."""
 
+from __future__ import annotations
+
 import ipaddress
 import shlex
 import socket
@@ -8,12 +10,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-import paramiko
-from paramiko.common import OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED
-
 from cluster.nodes.facts.raw import Request
 from cluster.results import Problem
-from tasks.remote import identify
+from tasks.remote import identify, ssh
 from tasks.remote.agent_client import READY
 from tasks.remote.target import Target, Unreachable
 
@@ -35,7 +34,11 @@ while piece := server.recv({PIECE_BYTES}):
     sys.stdout.buffer.write(piece)
     sys.stdout.flush()
 """
-SSH_ERRORS = (OSError, EOFError, paramiko.SSHException)
+ADMINISTRATIVELY_PROHIBITED = 1  # a reason for refusing a channel, from RFC 4254
+
+
+def _ssh_errors() -> tuple[type[Exception], ...]:
+    return OSError, EOFError, ssh.SSHException
 
 
 class Tunnel:
@@ -44,7 +47,7 @@ class Tunnel:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._lock = threading.Lock()
-        self._transports: list[paramiko.Transport] = []
+        self._transports: list[ssh.Transport] = []
         self._own_address = ""
         self._failure: tuple[float, Problem] | None = None
         self._may_forward = True
@@ -72,7 +75,7 @@ class Tunnel:
         for transport in list(self._transports):
             transport.close()
 
-    def _forward(self, host: str, port: int) -> paramiko.Channel | None:
+    def _forward(self, host: str, port: int) -> ssh.Channel | None:
         """Return a forwarded channel, or None if sshd forbids those."""
         transport = self._transport(0)
         began = time.monotonic()
@@ -80,16 +83,16 @@ class Tunnel:
             return transport.open_channel(
                 "direct-tcpip", (host, port), ("127.0.0.1", 0), timeout=OPEN_SECONDS
             )
-        except paramiko.ChannelException as refusal:
-            if refusal.code != OPEN_FAILED_ADMINISTRATIVELY_PROHIBITED:
+        except ssh.ChannelException as refusal:
+            if refusal.code != ADMINISTRATIVELY_PROHIBITED:
                 raise ConnectionRefusedError from None
             self._may_forward = False
-        except SSH_ERRORS:
+        except _ssh_errors():
             # Paramiko gives the reason to only one of several threads that are refused at once.
             self._require_alive(transport, began)
         return None
 
-    def _relay(self, host: str, port: int) -> paramiko.Channel:
+    def _relay(self, host: str, port: int) -> ssh.Channel:
         channel = self._session()
         # In hexadecimal, so that every login shell passes it on alike.
         command = f"""python3 -IS -c 'exec(bytes.fromhex("{RELAY.encode().hex()}"))'"""
@@ -103,30 +106,30 @@ class Tunnel:
                     raise EOFError
                 printed = printed[-len(READY) :] + piece
             channel.settimeout(None)
-        except SSH_ERRORS:
+        except _ssh_errors():
             channel.close()
             raise ConnectionRefusedError from None
         return channel
 
-    def _session(self) -> paramiko.Channel:
+    def _session(self) -> ssh.Channel:
         """Open a session on the first connection that has room. sshd allows ten on each."""
         for number in range(MAX_CONNECTIONS):
             transport = self._transport(number)
             began = time.monotonic()
             try:
                 return transport.open_session(timeout=OPEN_SECONDS)
-            except SSH_ERRORS:
+            except _ssh_errors():
                 self._require_alive(transport, began)
         summary = f"SSH on {self._target.name} allows no more sessions."
         fix = "Set AllowTcpForwarding to yes in its sshd_config."
         raise self._target.problem("node.busy", summary, fix)
 
-    def _require_alive(self, transport: paramiko.Transport, asked_at: float) -> None:
+    def _require_alive(self, transport: ssh.Transport, asked_at: float) -> None:
         if not transport.is_active() or time.monotonic() - asked_at >= OPEN_SECONDS:
             transport.close()
             raise Unreachable(self._target, "it stopped answering")
 
-    def _transport(self, number: int) -> paramiko.Transport:
+    def _transport(self, number: int) -> ssh.Transport:
         with self._lock:
             self._transports = [each for each in self._transports if each.is_active()]
             if number < len(self._transports):
@@ -140,7 +143,7 @@ class Tunnel:
                 raise
             return self._transports[-1]
 
-    def _log_in(self) -> paramiko.Transport:
+    def _log_in(self) -> ssh.Transport:
         agent = identify.connect(self._target).agent
         try:
             seen = agent.gather(Request(), OPEN_SECONDS).login.get("ssh_connection", "")
@@ -168,12 +171,12 @@ def _own_address(connection: object, ssh_connection: str) -> str:
     return ""
 
 
-def _pump(channel: paramiko.Channel, far: socket.socket) -> None:
+def _pump(channel: ssh.Channel, far: socket.socket) -> None:
     """Copy both ways until either side ends, and then close the other."""
 
     def send() -> None:
         _copy(far.recv, channel.sendall)
-        with suppress(*SSH_ERRORS):
+        with suppress(*_ssh_errors()):
             channel.close()
 
     sender = threading.Thread(target=send, daemon=True, name="tunnel")
@@ -182,12 +185,12 @@ def _pump(channel: paramiko.Channel, far: socket.socket) -> None:
         _copy(channel.recv, far.sendall)
         with suppress(OSError):
             far.shutdown(socket.SHUT_RDWR)
-        with suppress(*SSH_ERRORS):
+        with suppress(*_ssh_errors()):
             channel.close()
         sender.join()
 
 
 def _copy(read: Callable[[int], bytes], write: Callable[[bytes], object]) -> None:
-    with suppress(*SSH_ERRORS):
+    with suppress(*_ssh_errors()):
         while piece := read(PIECE_BYTES):
             write(piece)

@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .checked_blobs import checking
 from .hub import token_for
 from .layout import expect, partials_of, size_of
 from .verified_download import STREAMS, Item, report
@@ -142,7 +143,7 @@ def _drive(
             )
         except OSError:
             return False
-        with process:
+        with process, checking(folder, files):
             assert process.stdin
             with suppress(BrokenPipeError):
                 process.stdin.write(f"{json.dumps(ask)}\n".encode())

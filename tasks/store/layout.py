@@ -11,6 +11,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from . import checked_blobs
 from .verified_download import (
     PARTIAL,
     STREAMS,
@@ -74,6 +75,7 @@ def save_model(
         )
     progress.add(kept=sum(item.size for item in kept))
     items = [item for item in items if item not in kept]
+    checked = checked_blobs.take_record(folder)
 
     def save_blob(item: Item) -> None:
         blob = folder / "blobs" / item.digest
@@ -83,7 +85,10 @@ def save_model(
                 for shorter in partials[1:]:
                     shorter.unlink()
                 partials[0].replace(f"{blob}{PARTIAL}")
-            save_verified(blob, item, source, progress)
+            if checked.get(item.digest) == checked_blobs.stamp_of(blob):
+                progress.add(kept=item.size)
+            else:
+                save_verified(blob, item, source, progress)
             Path(f"{blob}{PARTIAL}").unlink(missing_ok=True)
 
     blobs = sorted({item.digest: item for item in items}.values(), key=lambda item: -item.size)

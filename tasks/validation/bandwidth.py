@@ -1,5 +1,6 @@
 """Measures every link's bandwidth, retests the slow ones, and runs the load rounds."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,9 +23,17 @@ LONGEST_MINUTES = 90  # leaves the job time for retests
 
 
 def measure(
-    run: Run, evidence: Evidence, seconds: int, all_pairs: bool, load: bool
+    run: Run,
+    evidence: Evidence,
+    seconds: int,
+    all_pairs: bool,
+    load: bool,
+    start_light_work: Callable[[], None],
 ) -> tuple[Evidence, Places]:
-    """Add the measurements. The facts must be fresh: a GID's index moves when an address does."""
+    """Add the measurements. The facts must be fresh: a GID's index moves when an address does.
+
+    `start_light_work` is called once the latencies are known, which it might have disturbed.
+    """
     tester = PortTester(run, evidence, seconds)
     wiring = bandwidth_plan.among(evidence.wiring, evidence.facts)
     run.mark(STEP, nodes_of(wiring.ends), "running")
@@ -43,6 +52,7 @@ def measure(
     surveyed = set(map(frozenset, timed))
     timed |= tester.latencies([test for test in one_way if frozenset(test) not in surveyed])
     latencies = {frozenset(test): us for test, us in timed.items()}
+    start_light_work()
     by_test, clashes = _in_rounds(tester, rounds)
     by_test |= {test: _with_latency(by_test[test], latencies[frozenset(test)]) for test in one_way}
     for flow in _slowest(evidence, [by_test[test] for test in tests]):

@@ -145,6 +145,7 @@ def _find_cables_and_probe(
     has_root = not any(node.raw.root_refused for node in facts.values())
     received: discovery.Received = {}
     wanted = Probes.among(recorded, facts)
+    first_seconds = cables.BRIEF_SECONDS if recorded.cables else cables.QUICK_SECONDS
 
     def listen(remote: Remote, seconds: float) -> None:
         if has_root:
@@ -154,7 +155,7 @@ def _find_cables_and_probe(
     def ask_all(remote: Remote) -> Raw:
         node = facts[remote.name]
         with ThreadPoolExecutor(5) as pool:
-            listening = pool.submit(listen, remote, cables.QUICK_SECONDS)
+            listening = pool.submit(listen, remote, first_seconds)
             parts = [
                 pool.submit(_ask_ports, remote, evidence),
                 pool.submit(_ask_about_last_boot, remote, evidence),

@@ -1,10 +1,15 @@
 """Tests SSH logins between the nodes, wherever their keys should allow one."""
 
+from concurrent.futures import Future
+from functools import partial
+
 from cluster.network.probing import probes
 from cluster.network.wiring import Wiring
+from cluster.nodes.facts.node import Facts
 from cluster.nodes.facts.raw import Raw
 from cluster.nodes.facts.ssh import ssh_keys
-from tasks.nodes.fact_collector import FactCollector
+from tasks.jobs.run import Run
+from tasks.nodes.silence import in_background
 from tasks.remote.node import Remote
 
 # It asks nothing, changes no file and leaves no connection behind.
@@ -14,9 +19,9 @@ SSH = (
 )
 
 
-def try_all(collector: FactCollector, wiring: Wiring) -> None:
-    facts = collector.facts
-    names = list(collector.facts)
+def start_all(run: Run, facts: Facts, wiring: Wiring) -> dict[str, Future[Raw]]:
+    """Start each node's logins in the background, and return how they will have ended."""
+    names = list(facts)
     # Use the first path that has just carried TCP: a 200G link, or else the management network.
     working = (
         dial
@@ -38,4 +43,4 @@ def try_all(collector: FactCollector, wiring: Wiring) -> None:
                 outputs[ssh_keys.login_name(peer)] = remote.run(argv, timeout=20)
         return Raw(commands=outputs)
 
-    collector.add_facts("Log in", log_in)
+    return {name: in_background(partial(log_in, run.remotes[name])) for name in names}

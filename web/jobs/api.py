@@ -23,7 +23,7 @@ from web.jobs.downloads import log_file
 
 router = Router(tags=["jobs"])
 
-POLL_SECONDS = 0.015
+POLL_SECONDS = 0.01
 QUIET_POLL_SECONDS = 0.25  # a job may be quiet for minutes
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from django.db import connection
 from django.db.models import Q, QuerySet
 from pydantic import BaseModel, Field
 
@@ -31,9 +32,15 @@ def cluster_of(job_id: int) -> Cluster:
 
 
 def last(job_id: int) -> tuple[int, bool]:
-    """Return the last event's number, and whether it is the job's end."""
-    events = Event.objects.filter(job=job_id).order_by("-number")
-    number, kind = events.values_list("number", "kind").first() or (0, "")
+    """Return the last event's number, and whether it is the job's end.
+
+    It is plain SQL, since a waiting command asks many times a second.
+    """
+    table = Event._meta.db_table
+    with connection.cursor() as cursor:
+        query = f"SELECT number, kind FROM {table} WHERE job_id = %s ORDER BY number DESC LIMIT 1"
+        cursor.execute(query, [job_id])
+        number, kind = cursor.fetchone() or (0, "")
     return number, kind == Event.Kind.END
 
 

@@ -3,13 +3,14 @@
 It tries every host before it changes any, so that one mistake leaves nothing half done.
 """
 
+from __future__ import annotations
+
 import getpass
 import shlex
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-import paramiko
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.utils import timezone
@@ -31,7 +32,7 @@ from tasks.jobs.run import Run, raise_any
 from tasks.network import planned
 from tasks.nodes import trust
 from tasks.nodes.observe import profile_of, read_facts
-from tasks.remote import identify, login, openssh, session
+from tasks.remote import identify, login, openssh, session, ssh
 from tasks.remote.session import Session
 from tasks.remote.stored_nodes import target_of
 from tasks.remote.target import Target
@@ -87,7 +88,7 @@ class Enrol(JobKind[EnrolOutput]):
         targets = _targets(run, self)
         with ExitStack() as cleanup:
 
-            def connect(target: Target) -> tuple[paramiko.Transport, str]:
+            def connect(target: Target) -> tuple[ssh.Transport, str]:
                 transport, key = login.connect(target)
                 cleanup.callback(transport.close)
                 run.log(f"host key {fingerprint(key)}", target.name)
@@ -202,9 +203,7 @@ def _require_trust(run: Run[EnrolOutput], params: Enrol, offered: dict[Target, s
     raise_any(problems)
 
 
-def _log_in(
-    run: Run, target: Target, transport: paramiko.Transport, cleanup: ExitStack
-) -> Candidate:
+def _log_in(run: Run, target: Target, transport: ssh.Transport, cleanup: ExitStack) -> Candidate:
     run.check()
     opened = Session(target)
     cleanup.callback(opened.close)

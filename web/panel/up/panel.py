@@ -87,6 +87,7 @@ def run(
         keys.make_missing()
         reserve.hold_log()
         monitor.start(reserve.keep)
+        monitor.start(process.release_free_memory)
         web_server = server.Server()
         cleanup.callback(web_server.gateway.stop)
         notes = [mode, *listener.notes]

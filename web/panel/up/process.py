@@ -8,14 +8,16 @@ import signal
 from contextlib import ExitStack
 
 M_ARENA_MAX = -8  # from glibc's malloc.h
+IS_GLIBC = platform.libc_ver()[0] == "glibc"
+LIBC = ctypes.CDLL(None)
 
 
 def prepare() -> None:
     """Pause the garbage collector until `resume_gc`, and make all threads share one heap."""
     gc.disable()  # imports leave little garbage, and looking for it takes a fifth of the start
     # glibc makes up to eight heaps for each core, and what is freed in one is of no use to another.
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+    if IS_GLIBC:
+        LIBC.mallopt(M_ARENA_MAX, 1)
 
 
 def stop_on_signals(cleanup: ExitStack) -> None:
@@ -38,6 +40,12 @@ def stop_on_signals(cleanup: ExitStack) -> None:
 
     for number in stops:
         signal.signal(number, stop)
+
+
+def release_free_memory() -> None:
+    """Give back to the system what is free inside the heap. glibc only shortens the heap's end."""
+    if IS_GLIBC:
+        LIBC.malloc_trim(0)
 
 
 def resume_gc() -> None:

@@ -34,9 +34,11 @@ def run(runs_jobs: bool, schedules: bool, pulse: Path | None) -> NoReturn:
     panel_state.join_workers()
     database.set_up_django(SETTINGS)
     _wait_for_database()
+    from tasks.health import monitor
     from tasks.panel import worker
 
     process.resume_gc()
+    monitor.start(process.release_free_memory)
     worker.work(runs_jobs, schedules, pulse)
     os._exit(1)
 
