@@ -14,6 +14,7 @@ from tasks.remote.target import HostKeyChanged, Target, Unproven, Unreachable, W
 
 CONNECT_SECONDS = 5
 LOGIN_SECONDS = 15
+IDLE_WAKE_SECONDS = 0.5  # paramiko's own 0.1 s costs a hundredth of a core for eight nodes
 NO_ANSWER = "it does not answer"
 # Another machine answers, and has been sent no password.
 OTHER_MACHINE_CHECKS = ("node.host_key", "node.identity")
@@ -84,6 +85,7 @@ def connect(target: Target) -> tuple[ssh.Transport, str]:
             raise WrongUnit(target, owner)
         raise HostKeyChanged(target, offered)
     transport.set_keepalive(30)
+    transport.sock.settimeout(IDLE_WAKE_SECONDS)
     return transport, offered
 
 

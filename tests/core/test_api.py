@@ -1,10 +1,12 @@
 import base64
 import re
+from types import SimpleNamespace
 
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
+from cluster.models.jobs import Job
 from cluster.models.nodes import Cluster
 from cluster.models.recipes import Recipe
 from cluster.models.serving import Benchmark
@@ -137,6 +139,27 @@ def test_a_job_is_started_listed_cancelled_and_read_from_a_cursor(call):
         "cursor": 1,
         "ended": True,
     }
+
+
+def test_collecting_events_ends_with_its_time_a_full_page_or_the_job(call, monkeypatch):
+    new = {"cluster": "lab", "kind": "enrol", "params": {"hosts": "a"}}
+    job = Job.objects.get(pk=call("post", "jobs", new).json()["id"])
+    naps = []
+
+    def nap(seconds):
+        naps.append(job.events.create(number=job.events.count() + 1, kind="line"))
+
+    def numbers(query):
+        page = call("get", f"jobs/{job.pk}/events?{query}").json()
+        return [event["number"] for event in page["events"]]
+
+    monkeypatch.setattr("web.jobs.api.time", SimpleNamespace(monotonic=naps.__len__, sleep=nap))
+    assert numbers("wait=30") == [1]
+    assert numbers("after=1&wait=30&collect=3") == [2, 3, 4]
+    monkeypatch.setattr("tasks.jobs.log.reader.BATCH", 2)
+    assert numbers("after=4&wait=30&collect=9") == [5, 6]
+    job.events.create(number=7, kind="end", data={})
+    assert numbers("after=6&wait=30&collect=9") == [7]
 
 
 def test_nodes_and_cables_are_edited(call):

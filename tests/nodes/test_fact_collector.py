@@ -2,11 +2,11 @@
 
 import threading
 import time
-from concurrent.futures import Future
 
 import pytest
 
 from tasks.nodes import fact_collector
+from tasks.remote import login
 from tasks.remote.node import Remote
 from tasks.remote.session import Session
 from tasks.remote.target import Target, Unreachable
@@ -31,10 +31,10 @@ def ask(lab, monkeypatch):
     another_finished = threading.Event()
     another_finished.set()
 
-    def ask(remote_type, session_type, fail_fast=True):
+    def ask(remote_type, session_type):
         remote = remote_type(session_type(target), lambda: None, print)
         fact_collector._unless_silent(
-            remote, lambda remote: remote.call("ping"), another_finished, fail_fast
+            remote, lambda remote: remote.call("ping"), another_finished, lambda: None
         )
         return unit.logins
 
@@ -50,24 +50,6 @@ def test_a_node_that_falls_silent_after_its_login_is_given_up(ask):
         ask(Frozen, Session)
 
 
-@pytest.mark.parametrize(
-    ("fail_fast", "port_answers", "reason"),
-    [
-        (True, False, "takes no new connection"),
-        (True, True, "stayed silent"),
-        (False, False, "stayed silent"),
-    ],
-)
-def test_only_a_hurried_run_gives_up_early_and_only_on_a_closed_door(
-    ask, monkeypatch, fail_fast, port_answers, reason
-):
-    monkeypatch.setattr(fact_collector, "SILENT_SECONDS", 3)
-    if not port_answers:
-        monkeypatch.setattr(fact_collector, "_test_port", lambda session: Future())
-    with pytest.raises(Unreachable, match=reason):
-        ask(Frozen, Session, fail_fast)
-
-
 def test_a_missed_node_is_let_in_if_its_port_answers_and_is_not_waited_for_otherwise(
     lab, monkeypatch
 ):
@@ -79,7 +61,7 @@ def test_a_missed_node_is_let_in_if_its_port_answers_and_is_not_waited_for_other
     )
     fact_collector._require_answer(remote, finished)
 
-    monkeypatch.setattr(fact_collector.login, "open_socket", lambda target: never.wait(30))
+    monkeypatch.setattr(login, "open_socket", lambda target: never.wait(30))
     finished.set()
     with pytest.raises(Unreachable, match="still not answering"):
         fact_collector._require_answer(remote, finished)

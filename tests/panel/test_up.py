@@ -156,14 +156,14 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path):
             assert httpx.get(url, trust_env=False).status_code == 200
 
 
-def test_the_web_server_does_not_load_the_demo():
-    """A panel without simulated nodes has no use for its memory."""
+def test_the_web_server_loads_neither_the_demo_nor_ssh():
+    """A panel without simulated nodes or tunnels has no use for their memory."""
     script = "import sys, web.panel.asgi, django.urls; django.urls.resolve('/healthz'); print(*sys.modules)"
     env = os.environ | {"DJANGO_SETTINGS_MODULE": "web.settings"}
     loaded = subprocess.check_output(
         [sys.executable, "-c", script], cwd=ROOT, env=env, text=True
     ).split()
-    assert "web.jobs.views" in loaded and "tasks.demo.lab" not in loaded
+    assert "web.jobs.views" in loaded and not {"tasks.demo.lab", "paramiko"} & set(loaded)
 
 
 def test_a_worker_loads_nothing_that_serves_pages_or_searches_the_network():

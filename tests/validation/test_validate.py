@@ -69,6 +69,20 @@ def test_an_unattended_run_does_not_swallow_flaps(ring):
     assert causes(panel.cli("validate", "c")[1]) == []
 
 
+def test_the_last_boots_log_is_kept_until_the_next_boot(ring):
+    lab, panel = ring
+    unit = lab["b"]
+    panel.cli("validate", "c")
+    unit.last_log = [(9.0, "NVRM: NV_ERR_NO_MEMORY")]  # no real log changes like this
+    assert causes(panel.cli("validate", "c")[1]) == []
+    unit.kernel.note("NVRM: NV_ERR_NO_MEMORY")
+    unit.power_cycle()
+    for _ in range(2):
+        assert ("memory.last_boot", "b") in causes(panel.cli("validate", "c")[1])
+    unit.shut_down()
+    unit.power_on()
+
+
 def test_a_node_that_drops_out_midway_is_one_failure(ring):
     lab, panel = ring
     lab["a"].faults.pcie_width["B"] = 2
