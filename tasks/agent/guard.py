@@ -149,6 +149,15 @@ def status(call: Call, change: str) -> dict[str, str]:
     return answer
 
 
+def await_status(call: Call, change: str, states: list[str], seconds: float) -> dict[str, str]:
+    """Return the status as soon as its state is one of these, or after `seconds`."""
+    deadline = time.monotonic() + seconds
+    while True:
+        answer = status(call, change)
+        if answer["state"] in states or time.monotonic() >= deadline or call.stop.wait(0.01):
+            return answer
+
+
 def confirm(call: Call, change: str) -> bool:
     """Make the change permanent. Return False if the node has rolled back already."""
     with call.host.lock(CHANGES):
@@ -274,4 +283,6 @@ def main(host: Host, arguments: list[str]) -> None:
             )
 
 
-OPERATIONS = by_name("guard.", install, arm, start, status, confirm, undo, record, uninstall)
+OPERATIONS = by_name(
+    "guard.", install, arm, start, status, await_status, confirm, undo, record, uninstall
+)

@@ -121,11 +121,15 @@ def status_of(run: Run, remote: Remote, change: str, deadline: float) -> dict[st
 def _await(
     run: Run, remote: Remote, change: str, states: Collection[str], deadline: float
 ) -> dict[str, str]:
-    while True:
-        status = status_of(run, remote, change, deadline)
-        if status["state"] in states or time.monotonic() >= deadline:
-            return status
-        run.sleep(0.05)
+    """Return the change's status once it is in one of the states, or at the deadline."""
+
+    def ask() -> Any:
+        seconds = deadline - time.monotonic()
+        return remote.call(
+            "guard.await_status", True, change=change, states=list(states), seconds=seconds
+        )
+
+    return dict(_retry(run, deadline, ask))
 
 
 def _apply(run: Run, remote: Remote, change: str, deadline: float) -> None:

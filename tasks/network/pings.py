@@ -12,7 +12,7 @@ from cluster.nodes.facts.raw import NOT_INSTALLED, Output, Raw, Request
 from cluster.results import Problem, Result
 from cluster.validation.checks.network.routes import transit_faults
 from tasks.jobs.run import Run
-from tasks.nodes.observe import NOTHING_MORE, read_facts
+from tasks.nodes.observe import NOTHING_MORE, read_network
 from tasks.remote.node import Remote
 
 ECHO_SECONDS = 0.5
@@ -99,4 +99,4 @@ def silent_routes(run: Run, plan: Plan, facts: Facts) -> list[Result]:
     if not lost:
         by_node = run.each("", ping, {trip.near for trip in trips})
         lost = [trip for own in by_node.values() for trip in own]
-    return transit_faults(run.each("", read_facts, facts), lost) if lost else []
+    return transit_faults(run.each("", read_network, facts), lost) if lost else []

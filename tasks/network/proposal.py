@@ -19,7 +19,7 @@ from tasks.jobs.previewed import PreviewOutput
 from tasks.jobs.run import Run, raise_any
 from tasks.network import cables, pings, planned
 from tasks.network.commit_confirm import NetworkChangeOutput
-from tasks.nodes.observe import read_facts
+from tasks.nodes.observe import read_network
 from tasks.remote.node import Remote
 
 
@@ -56,7 +56,7 @@ def propose(
 ) -> Proposal:
     """Return the change, and put it into the output. A `frozen` plan is taken as previewed."""
     pending = Request(files=(PENDING,))
-    facts = run.each("Read", lambda remote: read_facts(remote, more_as_root=pending))
+    facts = run.each("Read", lambda remote: read_network(remote, more_as_root=pending))
     refuse_pending(facts)
     wiring = _wiring(run, facts)
     numbers = {name: node.number for name, node in run.nodes.items()}

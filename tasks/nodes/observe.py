@@ -11,6 +11,7 @@ from cluster.nodes.facts.network.netconfig import scrubbed
 from cluster.nodes.facts.node import Facts, NodeFacts
 from cluster.nodes.facts.raw import Raw, Request
 from cluster.nodes.facts.ssh import host_keys
+from cluster.nodes.facts.system import gpu
 from cluster.results import Problem
 from tasks.jobs.run import Run
 from tasks.remote.node import Remote
@@ -25,9 +26,18 @@ def read_facts(
     need_root: bool = True,
 ) -> NodeFacts:
     """Read the node. Without `need_root`, a refusal by sudo only leaves some facts unknown."""
+    return _read(remote, node.REQUEST | more, more_as_root, need_root)
+
+
+def read_network(remote: Remote, more_as_root: Request = NOTHING_MORE) -> NodeFacts:
+    """Read the node, but not its GPU. nvidia-smi is slow, and hangs on a GPU that has failed."""
+    return _read(remote, node.NETWORK_REQUEST, more_as_root, need_root=True)
+
+
+def _read(remote: Remote, request: Request, more_as_root: Request, need_root: bool) -> NodeFacts:
     with ThreadPoolExecutor(1) as pool:
         as_root = pool.submit(remote.gather, node.ROOT_REQUEST | more_as_root, root=True)
-        raw = remote.gather(node.REQUEST | more)
+        raw = remote.gather(request)
         try:
             raw |= as_root.result()
         except Problem as problem:
@@ -61,8 +71,11 @@ def profile_of(facts: NodeFacts) -> dict[str, object]:
 def store_facts(run: Run, facts: Facts) -> None:
     """Update the nodes' profiles, and store their raw reports with the job."""
     for name, node_facts in facts.items():
+        profile = profile_of(node_facts)
+        if not gpu.REQUEST.commands.keys() <= node_facts.raw.commands.keys():
+            profile["driver"] = run.nodes[name].profile.get("driver", "")
         run.cluster.nodes.filter(name=name).update(
-            profile=profile_of(node_facts), seen_at=timezone.now(), offered_host_key=""
+            profile=profile, seen_at=timezone.now(), offered_host_key=""
         )
     Observation.objects.bulk_create(
         Observation(

@@ -323,31 +323,31 @@ def go_back_unasked(monkeypatch, name, operation, skipped):
         [],
     )
 
-    def answer_late(call, change):
+    def answer_late(call, change, **waiting):
         def look_and_reach(host, state):
             if host is call.host:
                 midway.append(guard.status(call, change))
             reach(host, state)
 
         if call.host.unit.name != name:
-            return answer(call, change)
-        status = guard.status(call, change)
+            return answer(call, change, **waiting)
+        status = answer(call, change, **waiting) if waiting else guard.status(call, change)
         if status["state"] == "applied" and next(requests) == skipped:
             monkeypatch.setattr(netstate, "reach", look_and_reach)
             guard.main(call.host, ["boot"])
             monkeypatch.undo()
             status = midway[0]
-        return status if operation == "guard.status" else answer(call, change)
+        return answer(call, change) if operation == "guard.confirm" else status
 
     monkeypatch.setitem(server.OPERATIONS, operation, answer_late)
 
 
 def test_a_node_that_goes_back_before_the_confirmation_is_the_one_named(panel, ring, monkeypatch):
     for step, operation, skipped in (
-        ("Apply", "guard.status", 0),
-        ("Reconnect", "guard.status", 1),
+        ("Apply", "guard.await_status", 0),
+        ("Reconnect", "guard.status", 0),
         ("Confirm", "guard.confirm", 0),
-        ("Ping", "guard.status", 2),
+        ("Ping", "guard.status", 1),
     ):
         ring["b"].cable(0).drops_jumbo = step == "Ping"
         go_back_unasked(monkeypatch, "b", operation, skipped)

@@ -23,6 +23,12 @@ def ring(tmp_path_factory):
         yield lab, panel
 
 
+def test_finding_cables_does_not_forget_a_nodes_driver(ring):
+    panel = ring[1]
+    assert panel.cli("discover", "c")[0] == 0
+    assert panel.api("GET", "clusters/c/nodes/a").json()["profile"]["driver"].startswith("580.")
+
+
 def test_a_full_run_measures_and_logs_in(ring):
     _, report = ring[1].cli("validate", "c", *FULL)
     passed = {result["check"] for result in report["results"] if result["status"] == "pass"}

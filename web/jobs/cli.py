@@ -12,7 +12,7 @@ from web.core.cli.client import Client
 from web.core.cli.report import Report, Row
 
 WAIT_SECONDS = 20
-COLLECT_SECONDS = 0.3  # a request for each event would take processor time from the job
+COLLECT_SECONDS = 0.5  # a request for each event would take processor time from the job
 
 # The reason given with --override. It holds for every job that the command starts.
 OVERRIDE = ContextVar("override", default="")

@@ -21,7 +21,7 @@ REQUEST = Request(
         "/sys/class/infiniband/*/fw_ver",
     )
 )
-REQUEST |= gpu.REQUEST | host_keys.REQUEST
+REQUEST |= host_keys.REQUEST  # the GPU's name and driver come from `gpu.REQUEST`
 ROOT_REQUEST = Request(files=("/sys/class/dmi/id/product_serial",))
 
 # A pattern over vendor, product and board, and the name that the unit is sold under.

@@ -11,6 +11,7 @@ from typing import Literal, TypeVar
 from cluster.nodes.facts import identity
 from cluster.nodes.facts.network import arp, ethtool, firewall, ip, netconfig, nic
 from cluster.nodes.facts.raw import Raw, Request
+from cluster.nodes.facts.system import gpu
 from cluster.results import Problem
 from cluster.text import last_line, listed
 
@@ -24,7 +25,7 @@ LINK_REQUEST = nic.REQUEST | Request(
         "routes": ["ip", "-j", "-4", "route", "show", "table", "all"],
     }
 )
-REQUEST = (
+NETWORK_REQUEST = (
     LINK_REQUEST
     | identity.REQUEST
     | arp.REQUEST
@@ -40,6 +41,7 @@ REQUEST = (
         },
     )
 )
+REQUEST = NETWORK_REQUEST | gpu.REQUEST
 ROOT_REQUEST = identity.ROOT_REQUEST | netconfig.ROOT_REQUEST | firewall.FORWARD_REQUEST
 ROOT_REQUEST |= Request(files=("/etc/sysctl.d/*patchbay*",))
 

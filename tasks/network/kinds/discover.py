@@ -15,7 +15,7 @@ from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.network import cables, growth, planned, switch_reading
 from tasks.network.cables import CablesOutput
-from tasks.nodes.observe import read_facts, store_facts
+from tasks.nodes.observe import read_network, store_facts
 
 
 @register("discover")
@@ -29,7 +29,7 @@ class Discover(JobKind[CablesOutput]):
         return []
 
     def run(self, run: Run[CablesOutput]) -> None:
-        facts = cables.wake_ports(run, run.each("Read", read_facts))
+        facts = cables.wake_ports(run, run.each("Read", read_network))
         store_facts(run, facts)
         wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring())
         cables.note_seen(run, facts, wiring)

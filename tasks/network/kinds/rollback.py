@@ -21,7 +21,7 @@ from tasks.network import applied_plans, commit_confirm
 from tasks.network.commit_confirm import NetworkChangeOutput, TargetState, change_network
 from tasks.network.kinds.apply import Apply
 from tasks.nodes import trust
-from tasks.nodes.observe import read_facts, store_facts
+from tasks.nodes.observe import read_network, store_facts
 from tasks.remote.node import Remote
 from tasks.serving.in_use import refuse_if_serving
 
@@ -69,7 +69,7 @@ class Rollback(JobKind[RollbackOutput]):
             fix = "Look at the current addresses on the Network page, and roll back from there."
             raise Problem("network.rollback", summary, fix)
         nodes = last.changed_nodes_in_cluster()
-        facts, _ = run.attempt("", read_facts)
+        facts, _ = run.attempt("", read_network)
         wanted = run.each("Read", lambda remote: _old_state(remote, last.change, facts), nodes)
         refuse_if_serving(run, nodes, "the rollback", self.force)
         run.output.undone_plan = last.pk
@@ -78,7 +78,7 @@ class Rollback(JobKind[RollbackOutput]):
             summary = f"The old files, addresses and MTU are back on {listed(nodes)}."
             run.report(Result("network.rollback", "pass", tuple(nodes), summary))
             with run.shielded():
-                facts, away = run.attempt("", read_facts)
+                facts, away = run.attempt("", read_network)
                 store_facts(run, facts)
                 if not away:
                     trust.set_up_peer_ssh(run, facts, None)
@@ -107,7 +107,7 @@ def _record(cluster: Cluster, undone_plan: int) -> None:
 def _old_state(remote: Remote, change: str, facts: Facts) -> TargetState:
     """Return the state that the node saved before the change. Raise if it is unsafe to restore."""
     kept = remote.call("guard.record", True, change=change)
-    node = facts.get(remote.name) or read_facts(remote)
+    node = facts.get(remote.name) or read_network(remote)
     for name, reason in uplinks.protected(node, facts).items():
         if name in kept["before"]["links"]:
             summary = f"The rollback would change {name} on {node.name}, and {reason}."

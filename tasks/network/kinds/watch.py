@@ -7,7 +7,7 @@ from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.network import cables, switch_reading
 from tasks.network.cables import CablesOutput
-from tasks.nodes.observe import read_facts, read_links
+from tasks.nodes.observe import read_links, read_network
 
 PAUSE_SECONDS = 0.4
 POLLS_BETWEEN_SEARCHES = 10  # polling alone would miss two cables swapped between polls
@@ -41,7 +41,7 @@ class Watch(JobKind[CablesOutput]):
 
 def _watch_a_while(run: Run[CablesOutput], step: str) -> None:
     """Find the cables once. Return when a link has changed, or it is time to search again."""
-    facts = cables.wake_ports(run, run.each(step, read_facts))
+    facts = cables.wake_ports(run, run.each(step, read_network))
     wiring = cables.find_wiring(run, facts, run.cluster.seen_wiring(), step="")
     if cables.note_seen(run, facts, wiring) or not run.output.topology:
         cables.announce(run, wiring)

@@ -8,9 +8,9 @@ GOAL, RUNS = 10, 3
 
 def main():
     ours, theirs = Timing(), Timing()
-    with bare(3, "ring") as (rig, folder):
-        theirs.take(rig, sparkrun.Sparkrun(rig, folder).bring_up)
-    for _ in range(RUNS):
+    for _ in range(RUNS):  # in turns, so that both meet the same load
+        with bare(3, "ring") as (rig, folder):
+            theirs.take(rig, sparkrun.Sparkrun(rig, folder).bring_up)
         with cluster(3, "ring") as (rig, panel):
             ours.take(rig, lambda: bring_up(rig, panel))
     seconds = {"patchbay_seconds": ours.to_json(), "sparkrun_seconds": theirs.to_json()}

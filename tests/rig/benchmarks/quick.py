@@ -3,21 +3,18 @@
 from tests.rig.benchmarks import sparkrun
 from tests.rig.benchmarks.timing import Timing, bare, bring_up, cluster, must_pass, report_ratio
 
-GOAL, RUNS = 10, 3
-
-
-def validations(size):
-    with cluster(size, "switch") as (rig, panel):
-        bring_up(rig, panel)
-        return Timing().take(rig, lambda: must_pass(panel, "validate", "lab"), 3 * RUNS)
+GOAL, ROUNDS = 10, 5
 
 
 def main():
-    with bare(4, "switch") as (rig, folder):
-        peer = sparkrun.Sparkrun(rig, folder)
+    ours, theirs = Timing(), Timing()
+    with bare(4, "switch", "peer") as (their_rig, folder), cluster(4, "switch") as (rig, panel):
+        peer = sparkrun.Sparkrun(their_rig, folder)
         peer.bring_up()
-        theirs = Timing().take(rig, lambda: peer.setup("check"), RUNS)
-    ours = validations(4)
+        bring_up(rig, panel)
+        for _ in range(ROUNDS):  # in turns, so that both meet the same load
+            theirs.take(their_rig, lambda: peer.setup("check"))
+            ours.take(rig, lambda: must_pass(panel, "validate", "lab"), 3)
     seconds = {"patchbay_seconds": ours.to_json(), "sparkrun_seconds": theirs.to_json()}
     report_ratio(theirs.median / ours.median, GOAL, holds=ours.logins == 0, **seconds)
 

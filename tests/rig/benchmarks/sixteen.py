@@ -1,9 +1,14 @@
 """Times a quick validation of 16 nodes on a switch, beside one of four."""
 
-from tests.rig.benchmarks.quick import validations
-from tests.rig.benchmarks.timing import report
+from tests.rig.benchmarks.timing import Timing, bring_up, cluster, must_pass, report
 
-GOAL = 4
+GOAL, RUNS = 4, 9
+
+
+def validations(size):
+    with cluster(size, "switch") as (rig, panel):
+        bring_up(rig, panel)
+        return Timing().take(rig, lambda: must_pass(panel, "validate", "lab"), RUNS)
 
 
 def main():

@@ -14,9 +14,9 @@ from tests.support.harness import Panel
 
 
 @contextmanager
-def bare(size, layout):
+def bare(size, layout, name="benchmark"):
     """Yields a new rig, and an empty folder."""
-    rig = Rig(f"benchmark-{os.getpid()}")
+    rig = Rig(f"{name}-{os.getpid()}")
     try:
         with tempfile.TemporaryDirectory() as folder:
             yield rig.up(size, layout), Path(folder)

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
-import dcb
+import qos
 
 STATE = Path("/var/lib/gb10/hardware.json")
 LIVE = Path("/run/gb10")
@@ -388,7 +388,7 @@ def create_function(function: Function) -> None:
     symlink(rdma / "device", pci)
     symlink(LIVE / "net" / function.netdev / "device", pci)
     write(LIVE / "net" / function.netdev / "phys_port_name", f"p{function.cage}")
-    dcb.reset(function.netdev)
+    qos.reset(function.netdev)
     for role in ("roce_np", "roce_rp"):
         write_all(
             LIVE / "net" / function.netdev / "ecn" / role / "enable", dict.fromkeys("01234567", 1)

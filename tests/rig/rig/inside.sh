@@ -112,7 +112,7 @@ first_boot() {
   install -d -m 777 usr/local/lib/gb10/__pycache__
   install "$HERE"/{docker,uname} usr/local/bin
   install -m 666 /dev/null var/log/docker-argv.log
-  ln -s ../lib/gb10/dcb.py usr/local/sbin/dcb
+  install "$HERE"/dcb usr/local/sbin
   for tool in gb10-hardware ib_write_{bw,lat} ethtool ibdev2netdev ibv_devinfo nvidia-{ctk,smi} rdma show_gids; do
     ln -s ../lib/gb10/launch.py usr/local/bin/$tool
   done

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-import dcb
-from hardware import BOARD_ID, FUNCTIONS, Port, State, load, read_counter, read_ports
+import qos
+from hardware import BOARD_ID, FUNCTIONS, Function, State, load, read_counter, read_ports
 
 LINK_MODES = """1000baseT/Full 10000baseT/Full 1000baseKX/Full 10000baseKR/Full 10000baseR_FEC
     40000baseKR4/Full 40000baseCR4/Full 25000baseCR/Full 25000baseKR/Full 50000baseCR2/Full
@@ -122,7 +122,18 @@ def rdma(state: State, args: list[str]) -> None:
         )
 
 
-def ethtool_settings(state: State, port: Port) -> None:
+class Link:
+    """What ethtool needs of a function. `read_ports` would make it half as slow again."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        try:
+            self.active = Path(f"/sys/class/net/{function.netdev}/carrier").read_text() == "1\n"
+        except OSError:  # it is down
+            self.active = False
+
+
+def ethtool_settings(state: State, port: Link) -> None:
     cage = state["cages"][port.function.cage]
     modes = ("\n\t" + " " * 24).join(LINK_MODES)
     speed = f"{cage['speed']}Mb/s\n\tLanes: 4" if port.active else "Unknown!"
@@ -152,7 +163,7 @@ def ethtool_settings(state: State, port: Port) -> None:
 \tLink detected: {link}""")
 
 
-def ethtool_driver(state: State, port: Port) -> None:
+def ethtool_driver(state: State, port: Link) -> None:
     print(f"""driver: mlx5_core
 version: {state["kernel"]}
 firmware-version: {state["nic_firmware"]} ({BOARD_ID})
@@ -165,7 +176,7 @@ supports-register-dump: no
 supports-priv-flags: yes""")
 
 
-def ethtool_module(state: State, port: Port) -> None:
+def ethtool_module(state: State, port: Link) -> None:
     cage = state["cages"][port.function.cage]
     if os.geteuid() != 0:
         fail("netlink error: Operation not permitted")
@@ -187,7 +198,7 @@ def ethtool_module(state: State, port: Port) -> None:
         print(f"\t{name:<42}: {value}")
 
 
-def ethtool_statistics(state: State, port: Port) -> None:
+def ethtool_statistics(state: State, port: Link) -> None:
     net = Path("/sys/class/net") / port.function.netdev
     values = {
         name: int((net / "statistics" / name).read_text())
@@ -210,7 +221,7 @@ def ethtool_statistics(state: State, port: Port) -> None:
     halves = [function for function in FUNCTIONS if function.cage == port.function.cage]
     priorities = [
         f"prio{number}"
-        for number, on in dcb.read(port.function.netdev, "pfc").items()
+        for number, on in qos.read(port.function.netdev, "pfc").items()
         if on == "on"
     ]
     for way in ("rx", "tx"):
@@ -231,13 +242,13 @@ def ethtool_statistics(state: State, port: Port) -> None:
         print(f"     {name}: {value}")
 
 
-def ethtool_fec(state: State, port: Port) -> None:
+def ethtool_fec(state: State, port: Link) -> None:
     print(f"FEC parameters for {port.function.netdev}:\nSupported/Configured FEC encodings: Auto")
     print(f"Active FEC encoding: {'RS' if port.active else 'None'}")
 
 
-def ethtool_pause(state: State, port: Port) -> None:
-    ways = dcb.read(port.function.netdev, "pause")
+def ethtool_pause(state: State, port: Link) -> None:
+    ways = qos.read(port.function.netdev, "pause")
     print(
         f"Pause parameters for {port.function.netdev}:\nAutonegotiate:\toff\nRX:\t\t{ways['rx']}\nTX:\t\t{ways['tx']}"
     )
@@ -257,13 +268,13 @@ def ethtool(state: State, args: list[str]) -> None:
         "-a": ethtool_pause,
     }
     if args[:1] == ["-A"] and any([function.netdev] == args[1:2] for function in FUNCTIONS):
-        dcb.store(
+        qos.store(
             args[1],
             "pause",
-            dcb.read(args[1], "pause") | dict(zip(args[2::2], args[3::2], strict=True)),
+            qos.read(args[1], "pause") | dict(zip(args[2::2], args[3::2], strict=True)),
         )
         return
-    port = next((port for port in read_ports(state) if [port.function.netdev] == args[-1:]), None)
+    port = next((Link(function) for function in FUNCTIONS if [function.netdev] == args[-1:]), None)
     report = reports.get(" ".join(args[:-1]))
     if port is None or report is None:
         os.execv("/usr/sbin/ethtool", ["ethtool", *args])

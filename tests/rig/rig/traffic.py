@@ -7,7 +7,7 @@ import socket
 import time
 from pathlib import Path
 
-import dcb
+import qos
 from hardware import LIVE, Function, Port, add_to_counter, load
 
 HALF_DIRECT = 111.8  # what one PCIe x4 half can move
@@ -93,7 +93,7 @@ class Flow:
             return ""
         return (
             "paused"
-            if cage["honours_pfc"] and dcb.pausing_priority(self.function.netdev)
+            if cage["honours_pfc"] and qos.pausing_priority(self.function.netdev)
             else "dropped"
         )
 
