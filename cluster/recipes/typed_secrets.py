@@ -33,13 +33,35 @@ _IN_COMMENT = re.compile(
 )
 _FALLBACK = re.compile(r"\$\{(\w{1,100}):?-([^{}$\n]{1,999})\}")
 _BEARER = re.compile(r"(?<=Bearer )[\w.~+/=-]{8,999}")
+_SCRIPTS = ("command", "pre_exec", "post_exec", "run")
+_SHELL_PART = re.compile(
+    r"""(?<!\S)\#[^\n]*
+    | \\.
+    | "(?:[^"\\]|\\.)*+"
+    | <<-?[ ]?['"]?(?P<end>\w+).*?(?:^[ \t]*(?P=end)$|\Z)  # a here-document has no quotes
+    | sh[ ]-[a-z]{0,9}c[ ]'[^']*+'  # the inner shell expands it
+    | (?P<quoted>'[^']*+')""",
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
 _ANCHOR = re.compile(r"(?:[&!]\S+\s+)*")
 
 
 def without_secrets(text: str, keep: Keep) -> str:
     """Return the text with `${NAME}` for each secret. A text with none comes back untouched."""
-    document = recipe_document(text)
     mover = _Mover(keep)
+    moved = _rewritten(text, mover.in_scalar, mover.in_comments)
+    if not mover.moved:
+        return text
+    return _rewritten(mover.repeats(moved), mover.in_single_quotes, lambda between: between)
+
+
+def _rewritten(
+    text: str,
+    in_scalar: Callable[[str, yaml.ScalarNode, str], str],
+    in_comments: Callable[[str], str],
+) -> str:
+    """Return the recipe with each value, and all that is between them, passed through these."""
+    document = recipe_document(text)
     # An alias gives one value several names, of which a secret's counts.
     named = sorted(
         _scalars(document.root, ""), key=lambda each: _is_typed_secret(each[0], each[1].value)
@@ -49,12 +71,25 @@ def without_secrets(text: str, keep: Keep) -> str:
     for start, (name, node) in sorted(scalars.items()):
         written = document.text[start : node.end_mark.index]
         pieces += [
-            mover.in_comments(document.text[position:start]),
-            mover.in_scalar(name, node, written),
+            in_comments(document.text[position:start]),
+            in_scalar(name, node, written),
         ]
         position = node.end_mark.index
-    moved = "".join([*pieces, mover.in_comments(document.text[position:])])
-    return mover.repeats(moved) if mover.moved else text
+    return "".join([*pieces, in_comments(document.text[position:])])
+
+
+def _with_change(node: yaml.ScalarNode, written: str, change: Callable[[str], str]) -> str:
+    """Return how a value is written after the change."""
+    if node.style in ("|", ">"):
+        return change(written)
+    changed = change(node.value)
+    return written if changed == node.value else _written_anew(written, changed)
+
+
+def _written_anew(written: str, value: str) -> str:
+    anchor = _ANCHOR.match(written)
+    ending = written[len(written.rstrip()) :]  # a block's last line break
+    return (anchor[0] if anchor else "") + json.dumps(value, ensure_ascii=False) + ending
 
 
 def _scalars(node: yaml.Node, name: str) -> Iterator[tuple[str, yaml.ScalarNode]]:
@@ -92,18 +127,22 @@ class _Mover:
         self.moved: dict[str, str] = {}
 
     def in_scalar(self, name: str, node: yaml.ScalarNode, written: str) -> str:
-        value = str(node.value)
-        if _is_typed_secret(name, value):
-            changed = self._reference(name, value.strip())
-        elif node.style in ("|", ">"):
-            return self._in_text(written)
-        else:
-            changed = self._in_text(value)
-        if changed == value:
+        if _is_typed_secret(name, node.value):
+            return _written_anew(written, self._reference(name, node.value.strip()))
+        return _with_change(node, written, self._in_text)
+
+    def in_single_quotes(self, name: str, node: yaml.ScalarNode, written: str) -> str:
+        """Move a script's new references out of single quotes, where no shell expands them."""
+
+        def reopened(part: re.Match[str]) -> str:
+            text = part[0]
+            for reference in set(self.moved.values()) if part["quoted"] else ():
+                text = text.replace(reference, f"""'"{reference}"'""")
+            return text
+
+        if name not in _SCRIPTS:
             return written
-        anchor = _ANCHOR.match(written)
-        ending = written[len(written.rstrip()) :]  # a block's last line break
-        return (anchor[0] if anchor else "") + json.dumps(changed, ensure_ascii=False) + ending
+        return _with_change(node, written, lambda script: _SHELL_PART.sub(reopened, script))
 
     def in_comments(self, text: str) -> str:
         return self._in_text(_IN_COMMENT.sub(lambda match: self._setting(match, match[2]), text))

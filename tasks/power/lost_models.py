@@ -3,8 +3,6 @@
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from django.db import transaction
-
 from cluster.models.serving import Deployment, DeploymentHealth
 from cluster.results import Result
 from cluster.serving.health import node_findings
@@ -22,10 +20,7 @@ def fail_jobs(run: Run, dead: Collection[str]) -> None:
     """End as failed each container's job that ran on one of these nodes, and alert."""
     for job in (each for each in deployments.reconcile(run, dead) if each.is_job):
         cause = node_findings.off([name for name in job.nodes if name in dead])
-        with transaction.atomic():
-            deployments.set_state(job, Deployment.State.FAILED)
-            Deployment.objects.filter(pk=job.pk).update(uncleared=job.nodes)
-            restarts.note_death(job, cause)
+        copies.note_death(run, job, cause)
         leavings.copy_log(run, job, set(deployments.nodes_of(run, job)) - set(dead))
         run.report(*copies.take_down(run, "Stop", job, Deployment.State.FAILED)[1])
         summary = f"{job} has failed: {cause.summary}"

@@ -70,6 +70,11 @@ def nodes_by_copy(run: Run, recipe: str) -> dict[Deployment, list[str]]:
     return copies
 
 
+def nodes_held(run: Run, deployment: Deployment) -> list[str]:
+    """Return the copy's nodes that no later copy of its recipe has taken."""
+    return nodes_by_copy(run, deployment.recipe).get(deployment, [])
+
+
 def chosen(
     run: Run, recipe: str, nodes: Collection[str], number: int | None
 ) -> dict[Deployment, list[str]]:
@@ -121,6 +126,16 @@ def stop(
     return take_down(run, "Stop", deployment, State.STOPPED)
 
 
+def note_death(run: Run, deployment: Deployment, cause: Result) -> str:
+    """Store that a copy has died and is yet to be taken down. Return what follows, in words."""
+    with transaction.atomic():
+        deployments.set_state(deployment, State.FAILED)
+        # Docker or systemd may be starting an adopted model again, so only a stop removes it.
+        if not deployment.adopted:
+            Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes)
+        return restarts.note_death(deployment, Result.from_json(run.recorder.clean_result(cause)))
+
+
 def take_down(
     run: Run, step: str, deployment: Deployment, state: Deployment.State
 ) -> tuple[list[str], list[Result]]:
@@ -129,7 +144,7 @@ def take_down(
     A node that is away is noted, and the watcher has it cleared when it answers again.
     """
     with run.shielded():
-        nodes = nodes_by_copy(run, deployment.recipe).get(deployment, [])
+        nodes = nodes_held(run, deployment)
         end = stopping.stop if deployment.adopted else _remove_in_order
         stopped, failed = end(run, step, deployment, nodes)
         away = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]

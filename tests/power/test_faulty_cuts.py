@@ -10,7 +10,7 @@ from cluster.models.nodes import Cluster
 from cluster.models.power import SmartPlug
 from tasks.demo.plugs import apis
 from tasks.jobs import registry, runner
-from tasks.maintenance import rebooting
+from tasks.maintenance import pausing, rebooting
 from tasks.power import absences, plugs, shutdown, silent_nodes
 from tasks.remote import session
 from tasks.remote.stored_nodes import target_of
@@ -132,3 +132,22 @@ def test_the_node_that_runs_the_panel_is_cut_by_the_timer_and_never_shut_down_fi
     assert plug.cuts == 1 and "systemd-shutdown" not in str(room.lab["a"].last_log)
     assert room.run("power", action="off") == ""
     assert plug.on and plug.cuts == 1
+
+
+def test_a_silent_node_that_answers_again_before_the_cut_keeps_its_power(room, monkeypatch):
+    plug = room.add("a")
+    room.lab["a"].power_off()
+    monkeypatch.setattr(pausing, "drain", lambda run, nodes: room.lab["a"].power_on())
+    assert room.run("power", action="cycle") == ""
+    assert plug.cuts == 0 and "began to answer meanwhile" in str(room.cluster.jobs.get().results)
+
+
+def test_the_node_that_runs_home_assistant_is_shut_down_after_the_others_are_cut(room, monkeypatch):
+    room.add("a")
+    served = room.add("b", "home-assistant")
+    room.cluster.nodes.filter(name="a").update(profile={"management_address": "127.0.0.1"})
+    host, cuts_by_then = room.lab["a"], []
+    shut_down = host.shut_down
+    monkeypatch.setattr(host, "shut_down", lambda: (cuts_by_then.append(served.cuts), shut_down()))
+    assert room.run("power", action="off") == ""
+    assert cuts_by_then == [1]

@@ -1,3 +1,7 @@
+import json
+import os
+import subprocess
+
 import pytest
 
 from cluster.recipes.recipe import read_recipe
@@ -67,3 +71,25 @@ def test_a_secret_leaves_the_text(text, secret):
 )
 def test_what_is_no_secret_stays(text):
     assert moved(text) == (f"model: a/b\n{text}", [])
+
+
+@pytest.mark.parametrize("style", ["command: |\n  {}\n", "command: {!j}", "pre_exec: [{!j}]"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "echo 'Authorization: Bearer sesame-1234567' \"it's\" 'b'",
+        "# don't\necho 'https://me:sesame@example.org/a' 'x'",
+        "echo \"Bearer sesame-1234567\" \\' 'again sesame-1234567'",
+        "sh -c 'echo --api-key sesame-1234567'",
+        "cat <<END\n'Bearer sesame-1234567'\nEND\necho 'Bearer sesame-1234567'",
+    ],
+)
+def test_a_script_does_the_same_without_its_secret(style, script):
+    def printed(script, **env):
+        return subprocess.check_output(["bash", "-c", script], env=os.environ | env)
+
+    as_block = script.replace("\n", "\n  ")
+    after, [secret] = moved(style.replace("{}", as_block).replace("{!j}", json.dumps(script)))
+    recipe = read_recipe(after)
+    assert "sesame" not in after
+    assert printed(recipe.command or recipe.pre_exec[0].run, KEPT=secret) == printed(script)

@@ -24,7 +24,7 @@ from tasks.jobs.run import Run
 from tasks.nodes.boots import boot_of
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
-from tasks.serving import copies, deployments, restarts
+from tasks.serving import copies, deployments
 from tasks.serving.kinds import stop
 from tasks.serving.launch import finishing
 from tasks.serving.launch.rank_logs import KEPT_LINES, RankLogs
@@ -72,7 +72,7 @@ class Clear(JobKind[JobOutput]):
             if deployment and deployment.uncleared and self.leftovers:
                 _remove_leftovers(run, deployment)
             elif deployment and health and deployment.has_finished:
-                leavings.copy_log(run, deployment, _held(run, deployment))
+                leavings.copy_log(run, deployment, copies.nodes_held(run, deployment))
                 finishing.finish(run, deployment)
             elif deployment and health and not self.leftovers:
                 _clear_away(run, deployment, health, self.reason)
@@ -93,10 +93,6 @@ class Clear(JobKind[JobOutput]):
         return stop.remedy_for_deployment(job, original.params.get("deployment"))
 
 
-def _held(run: Run, deployment: Deployment) -> list[str]:
-    return copies.nodes_by_copy(run, deployment.recipe).get(deployment, [])
-
-
 def _clear_away(run: Run, deployment: Deployment, health: DeploymentHealth, reason: str) -> None:
     run.recorder.hide(*deployment.secrets)
     deployments.set_state(deployment, State.FAILED)
@@ -104,14 +100,8 @@ def _clear_away(run: Run, deployment: Deployment, health: DeploymentHealth, reas
     run.report(*diagnosis)
     if not deployment.is_model:
         leavings.note_log(run, deployment, deployment.nodes)
-    # Docker or systemd may be starting an adopted model again, so only a stop removes it.
-    removes = not deployment.adopted
-    if removes:  # in case this job is interrupted
-        Deployment.objects.filter(pk=deployment.pk).update(uncleared=deployment.nodes)
-    outlook = restarts.note_death(
-        deployment, Result.from_json(run.recorder.clean_result(diagnosis[0]))
-    )
-    if removes:
+    outlook = copies.note_death(run, deployment, diagnosis[0])
+    if not deployment.adopted:
         run.report(*copies.take_down(run, "Stop the rest", deployment, State.FAILED)[1])
     run.report(Result("deployment.restart", "info", (), outlook))
 
@@ -124,7 +114,7 @@ def _diagnose(
     A node that is off or rebooted explains the rest.
     """
     logs = RankLogs(run, deployment)
-    boots, failed = run.attempt("", boot_of, _held(run, deployment))
+    boots, failed = run.attempt("", boot_of, copies.nodes_held(run, deployment))
     off = [node for node, problem in failed.items() if isinstance(problem, Unreachable)]
     rebooted = [node for node, boot in boots.items() if health.boots.get(node, boot) != boot]
     seen, _ = run.attempt("Read logs", partial(_read_ending, run, logs, deployment), boots)
@@ -167,7 +157,7 @@ def _remove_leftovers(run: Run, deployment: Deployment) -> None:
     """Finish a stop that could not reach a node, or that was interrupted."""
     state = State.STOPPED if deployment.state in LIVE else State(deployment.state)
     if not deployment.is_model:
-        leavings.copy_log(run, deployment, _held(run, deployment))
+        leavings.copy_log(run, deployment, copies.nodes_held(run, deployment))
     removed, left = copies.take_down(run, "Remove", deployment, state)
     if removed or not left:
         where = f"Removed what was left of {deployment} on {listed(removed)}."

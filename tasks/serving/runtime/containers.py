@@ -105,17 +105,20 @@ class Docker:
 
     def written_by(self, name: str) -> list[str]:
         """Return the files that would be lost with a container."""
+        return self._written(name, self._inspect(name))
+
+    def _written(self, name: str, inspected: str) -> list[str]:
         changes = self._ask(written_files.command(name), f"list the files of {name}")
-        inspected = self._inspect(name)
         files = written_files.worth_keeping(changes, docker.parse_keeping(inspected)[1])
         return [*docker.unnamed_volumes(inspected), *files]
 
     def _keep(self, name: str) -> bool:
         """Stop a container, and set it aside if it has written files. Return whether it has."""
         self._ask(docker.stop(name), f"stop {name}")
-        if not self.written_by(name):
+        inspected = self._inspect(name)
+        if not self._written(name, inspected):
             return False
-        kept_as, _ = docker.parse_keeping(self._inspect(name))
+        kept_as, _ = docker.parse_keeping(inspected)
         self._ask(["docker", "rename", name, kept_as], f"rename {name}")
         return True
 
