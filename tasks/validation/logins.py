@@ -11,6 +11,7 @@ from cluster.nodes.facts.ssh import ssh_keys
 from tasks.jobs.run import Run
 from tasks.nodes.silence import in_background
 from tasks.remote.node import Remote
+from tasks.validation.perftests import SIDE_WORK_AFTER_SECONDS
 
 # It asks nothing, changes no file and leaves no connection behind.
 SSH = (
@@ -32,6 +33,7 @@ def start_all(run: Run, facts: Facts, wiring: Wiring) -> dict[str, Future[Raw]]:
 
     def log_in(remote: Remote) -> Raw:
         """Log in to each peer in turn. Each node starts at its next: sshd refuses many at once."""
+        run.sleep(SIDE_WORK_AFTER_SECONDS)
         place = names.index(remote.name)
         outputs = {}
         for peer in names[place + 1 :] + names[:place]:

@@ -19,6 +19,8 @@ from tasks.remote.node import Remote
 
 FIRST_PORT = 18515
 START_SECONDS = 10
+# Other work begins this long after a test, so as not to slow its start or its clock's calibration.
+SIDE_WORK_AFTER_SECONDS = 0.4
 TRIES = 3  # of a test whose clock could not be calibrated
 UNCALIBRATED = "could not calibrate its clock, likely because the processor is busy."
 
@@ -64,13 +66,15 @@ class Ports:
 
 
 class Trial:
-    """One test, on paths between two nodes. Its servers start at once, and wait for `figures`."""
+    """One test, on paths between two nodes. Its servers start after `delay`, and wait."""
 
-    def __init__(self, run: Run, facts: Facts, tool: Tool, paths: list[Path], ports: Ports) -> None:
+    def __init__(
+        self, run: Run, facts: Facts, tool: Tool, paths: list[Path], ports: Ports, delay: float = 0
+    ) -> None:
         self.run, self.facts, self.tool, self.paths = run, facts, tool, paths
         self._ended = threading.Event()
         self._pool = ThreadPoolExecutor(2 * len(paths) + 1)
-        self._ports = self._pool.submit(self._serve, ports)
+        self._ports = self._pool.submit(self._serve, ports, delay)
 
     def __enter__(self) -> Self:
         return self
@@ -92,7 +96,8 @@ class Trial:
             for path, client in zip(self.paths, clients, strict=True)
         }
 
-    def _serve(self, ports: Ports) -> list[int]:
+    def _serve(self, ports: Ports, delay: float) -> list[int]:
+        self._ended.wait(delay)
         receiver = self._remote(self.paths[0].far.node)
         taken = ports.take(receiver, len(self.paths))
         servers = self._start(receiver, taken, server=True)

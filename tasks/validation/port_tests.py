@@ -41,7 +41,10 @@ class PortTester:
         """Yield each round's flows. The next round's servers start meanwhile, to save time."""
         self.counts.clear()
         with ExitStack() as stack:
-            prepared = (self._prepare(tests, stack) for tests in schedule)
+            prepared = (
+                self._prepare(tests, stack, perftests.SIDE_WORK_AFTER_SECONDS if number else 0)
+                for number, tests in enumerate(schedule)
+            )
             current = next(prepared, None)
             while current:
                 self._count(end for test in current for end in test if end not in self.counts)
@@ -71,8 +74,8 @@ class PortTester:
                     raise
         return self._try(tool, path)
 
-    def _trial(self, tool: Tool, paths: list[Path]) -> Trial:
-        return Trial(self.run, self.evidence.facts, tool, paths, self.ports)
+    def _trial(self, tool: Tool, paths: list[Path], delay: float = 0) -> Trial:
+        return Trial(self.run, self.evidence.facts, tool, paths, self.ports, delay)
 
     def _try(self, tool: Tool, path: Path) -> float:
         with self._noting_unreachable(), self._trial(tool, [path]) as trial:
@@ -98,12 +101,12 @@ class PortTester:
             raise Unmeasured("the test starts over TCP, which is blocked.")
         return path
 
-    def _prepare(self, tests: Sequence[Test], stack: ExitStack) -> Round:
+    def _prepare(self, tests: Sequence[Test], stack: ExitStack, delay: float = 0) -> Round:
         tool = perftests.bandwidth_for(self.seconds)
 
         def prepare(test: Test) -> Trial | str:
             try:
-                return stack.enter_context(self._trial(tool, self.paths(*test)))
+                return stack.enter_context(self._trial(tool, self.paths(*test), delay))
             except Unmeasured as trouble:
                 return str(trouble)
 

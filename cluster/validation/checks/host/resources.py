@@ -228,7 +228,7 @@ def disk(node: NodeFacts, evidence: Evidence) -> Iterator[Seen]:
     # them all.
     least = min(space.free_kb for space in disks.values())
     path = next(path for path, space in disks.items() if space.free_kb - least < GIB / 10)
-    fix = "Delete models or images that you no longer need (`docker system df` lists Docker's)."
+    fix = "Delete models or images that you no longer need, on the Storage page."
     if least < CRITICAL_DISK_GIB * GIB:
         yield Seen(
             "warn", f"the disk of {path} is nearly full: {least / GIB:.1f} GiB is free.", fix
