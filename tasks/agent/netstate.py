@@ -6,6 +6,7 @@ Applying a change and undoing it are the same operation: both bring the node to 
 import itertools
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypedDict
 
@@ -222,13 +223,18 @@ def _activate(host: Host, links: dict[str, Link]) -> list[Ran]:
         done.append(host.run(["systemctl", "start", "systemd-networkd"]))
         done.append(host.run(["networkctl", "reload"]))
         done.append(host.run(["networkctl", "reconfigure", *networkd]))
-    for name, link in links.items():
-        if link["profile"]:
-            # A DHCP profile may wait for a server in vain.
-            wait = SETTLE_SECONDS if link["addresses"] else 0
-            uuid = link.get("active", {}).get("uuid", "")
-            done.append(profiles.activate(host, name, links, link["profile"], uuid, wait))
-    return done
+    with_profile = [name for name, link in links.items() if link["profile"]]
+    known = profiles.listed(host) if with_profile else []
+
+    def activate(name: str) -> Ran:
+        link = links[name]
+        wait = SETTLE_SECONDS if link["addresses"] else 0  # DHCP may wait for a server in vain
+        uuid = link.get("active", {}).get("uuid", "")
+        return profiles.activate(host, known, name, links, link["profile"], uuid, wait)
+
+    # All at once, since NetworkManager spends a while checking that each address is free.
+    with ThreadPoolExecutor() as pool:
+        return [*done, *pool.map(activate, with_profile)]
 
 
 def _settle(host: Host, links: dict[str, Link], by_any_means: bool) -> list[str]:

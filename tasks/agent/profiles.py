@@ -63,13 +63,17 @@ def load(
 
 
 def activate(
-    host: Host, interface: str, changing: Collection[str], name: str, uuid: str, wait: int
+    host: Host,
+    known: list[Profile],
+    interface: str,
+    changing: Collection[str],
+    name: str,
+    uuid: str,
+    wait: int,
 ) -> Ran:
     """Bring up the profile with that UUID, or else that name. Never take it from an uplink."""
     matching = [
-        profile
-        for profile in listed(host)
-        if (profile.uuid == uuid if uuid else profile.name == name)
+        profile for profile in known if (profile.uuid == uuid if uuid else profile.name == name)
     ]
     if not matching:
         return Ran(1, err=f"NetworkManager has no profile “{name}”")
