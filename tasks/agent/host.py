@@ -197,7 +197,7 @@ class Host:
             next_send = 0.0
             while (now := time.monotonic()) < deadline:
                 if now >= next_send:
-                    next_send = now + 0.05
+                    next_send = now + min(0.05, seconds / 5)
                     for endpoint, name in sockets.items():
                         with suppress(OSError):  # the link may drop at any moment
                             endpoint.sendto(frame, (name, ETHER_TYPE, 0, 0, b"\xff" * 6))

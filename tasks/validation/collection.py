@@ -145,7 +145,11 @@ def _find_cables_and_probe(
     has_root = not any(node.raw.root_refused for node in facts.values())
     received: discovery.Received = {}
     wanted = Probes.among(recorded, facts)
-    first_seconds = cables.BRIEF_SECONDS if recorded.cables else cables.QUICK_SECONDS
+    # After a change, the nodes are busy with their ports, and some would miss a brief exchange.
+    is_routine = (
+        recorded.cables and all(map(evidence.same_boot, facts)) and not evidence.own_changes
+    )
+    first_seconds = cables.BRIEF_SECONDS if is_routine else cables.QUICK_SECONDS
 
     def listen(remote: Remote, seconds: float) -> None:
         if has_root:
