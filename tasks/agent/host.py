@@ -206,6 +206,8 @@ class Host:
                         data, sender = endpoint.recvfrom(2048)
                         if data.startswith(payload):
                             senders[sockets[endpoint]].add(sender[4].hex(":"))
+            # The kernel takes tens of milliseconds to close each packet socket.
+            threading.Thread(target=stack.pop_all().close, daemon=True).start()
         return {name: sorted(macs) for name, macs in senders.items()}
 
     def echo(self, calls: list[tuple[str, str, int]], timeout: float) -> list[bool]:

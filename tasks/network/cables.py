@@ -19,7 +19,7 @@ from tasks.network import growth
 from tasks.nodes.observe import read_links
 from tasks.remote.node import Remote
 
-BRIEF_SECONDS = 0.1  # enough to confirm the expected cables. Any other result gets a longer try
+BRIEF_SECONDS = 0.1  # enough for expected or direct cables. Anything else gets a longer try
 QUICK_SECONDS = 0.25
 PATIENT_SECONDS = 1.0
 TRAINING_SECONDS = 10  # a real link takes several seconds to come up
@@ -66,16 +66,29 @@ def find_wiring(
     received: discovery.Received = {}
     serials: dict[End, str] = {}
     # On a switch, nodes that began late see only each other, as if on a second switch.
-    tries = (BRIEF_SECONDS, QUICK_SECONDS, PATIENT_SECONDS, PATIENT_SECONDS * len(facts) / 4)
-    for seconds in tries if expected and expected.cables else tries[1:]:
+    for seconds in (
+        BRIEF_SECONDS,
+        QUICK_SECONDS,
+        PATIENT_SECONDS,
+        PATIENT_SECONDS * len(facts) / 4,
+    ):
         _listen(run, facts, seconds, step, received, serials)
         groups = discovery.connected_groups(facts, received)
         wiring = discovery.wiring_from(tuple(run.nodes), groups, serials)
         alone = seconds == QUICK_SECONDS and any(len(group) == 1 for group in groups)
         split = len(groups) > 1 and wiring.switch_cables
-        if wiring == expected or not (seconds == BRIEF_SECONDS or alone or split):
+        doubtful = seconds == BRIEF_SECONDS and not all(
+            _is_one_cable(group, serials) for group in groups
+        )
+        if wiring == expected or not (doubtful or alone or split):
             break
     return wiring
+
+
+def _is_one_cable(group: list[End], serials: dict[End, str]) -> bool:
+    """Return whether these are two ports whose cable has the same serial number at both ends."""
+    found = {serials.get(end, "") for end in group}
+    return len(group) == 2 and len(found) == 1 and "" not in found
 
 
 def new_token() -> str:

@@ -8,6 +8,7 @@ import os
 import socket
 import threading
 import time
+from importlib import import_module
 from pathlib import Path
 
 from django.db import connection
@@ -28,7 +29,9 @@ def work(runs_jobs: bool = True, schedules: bool = True, pulse: Path | None = No
     """Work for ever. No shutdown is needed: the next worker ends this one's jobs."""
     monitor.start(PanelAlerts().announce if schedules else lambda: None)
     worker = _register(runs_jobs)
-    registry.kinds()  # so that no job waits for their imports
+    # So that no job waits for these imports.
+    registry.kinds()
+    import_module("paramiko")
     gc.freeze()  # as in the web server
     if schedules:
         for name, duty in (
