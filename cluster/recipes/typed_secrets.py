@@ -8,6 +8,7 @@ import yaml
 
 from cluster.recipes import secrets
 from cluster.recipes.recipe import recipe_document
+from cluster.results import Problem
 
 # Takes a suggested name and a value, stores the value, and returns the secret's name.
 Keep = Callable[[str, str], str]
@@ -37,9 +38,10 @@ _SCRIPTS = ("command", "pre_exec", "post_exec", "run")
 _SHELL_PART = re.compile(
     r"""(?<!\S)\#[^\n]*
     | \\.
-    | "(?:[^"\\]|\\.)*+"
-    | <<-?[ ]?['"]?(?P<end>\w+).*?(?:^[ \t]*(?P=end)$|\Z)  # a here-document has no quotes
-    | sh[ ]-[a-z]{0,9}c[ ]'[^']*+'  # the inner shell expands it
+    | (?P<double>"(?:[^"\\]|\\.)*+")
+    | (?<!<)<<-?[ ]?(?P<literal>['"\\])?(?P<end>[A-Za-z_]\w*).*?(?:^[ \t]*(?P=end)$|\Z)
+    # An inner shell expands it.
+    | (?:(?:sh|\bsu)(?:[ ]+[\w-]+){0,6}?[ ]+-[a-z]{0,9}c|\beval)[ ]+'[^']*+'
     | (?P<quoted>'[^']*+')""",
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
@@ -136,8 +138,13 @@ class _Mover:
 
         def reopened(part: re.Match[str]) -> str:
             text = part[0]
-            for reference in set(self.moved.values()) if part["quoted"] else ():
-                text = text.replace(reference, f"""'"{reference}"'""")
+            for reference in (each for each in set(self.moved.values()) if each in text):
+                nested = rf"\$\([^)']*(?:'[^']*'[^)']*)*'[^']*{re.escape(reference)}"
+                if part["literal"] or (part["double"] and re.search(nested, text)):
+                    summary = "A secret stands within quotes, where no shell would fill it in."
+                    raise Problem("recipe.secret", summary, "Use double quotes there.")
+                if part["quoted"]:
+                    text = text.replace(reference, f"""'"{reference}"'""")
             return text
 
         if name not in _SCRIPTS:

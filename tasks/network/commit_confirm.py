@@ -124,12 +124,15 @@ def _await(
     """Return the change's status once it is in one of the states, or at the deadline."""
 
     def ask() -> Any:
-        seconds = deadline - time.monotonic()
+        seconds = min(1, deadline - time.monotonic())  # reconnecting may make it late
         return remote.call(
             "guard.await_status", True, change=change, states=list(states), seconds=seconds
         )
 
-    return dict(_retry(run, deadline, ask))
+    while True:
+        status = dict(_retry(run, deadline, ask))
+        if status["state"] in states or time.monotonic() >= deadline:
+            return status
 
 
 def _apply(run: Run, remote: Remote, change: str, deadline: float) -> None:

@@ -16,6 +16,7 @@ from cluster.results import Problem, Result
 from tasks.jobs.run import Run, raise_any
 from tasks.nodes import silence
 from tasks.nodes.silence import in_background
+from tasks.remote import login
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
 
@@ -25,8 +26,9 @@ T = TypeVar("T")
 SILENT_SECONDS = 4
 PING_EVERY_SECONDS = 0.25
 POLL_SECONDS = 0.05
-LEFT_OUT_AFTER_SECONDS = 0.15  # of the first round, if the node has sent nothing in it
-SUSPECTED_AFTER_SECONDS = 0.75  # of quiet, at any other time
+LEFT_OUT_AFTER_SECONDS = 0.1  # of the first round, if the node has sent nothing in it
+FIRST_TRY_SECONDS = 0.05  # in which a node that is only busy takes a connection
+SUSPECTED_AFTER_SECONDS = 0.5  # of quiet, at any other time
 MISSED_FOR = timedelta(minutes=1)  # how long a node that the watcher missed counts as down
 GONE = "it stopped answering, and takes no new connection"
 
@@ -55,14 +57,20 @@ class FactCollector:
         is found out meanwhile. If it is not, all rounds are repeated with it.
         """
         self._may_leave_out = self._fail_fast
-        value = all_rounds()
-        alive = [name for name, is_gone in self._is_gone.items() if not is_gone.result()]
-        if not alive:
-            return value
-        for name in alive:
+        try:
+            value = all_rounds()
+            if not self._left_out_alive():
+                return value
+        except Problem:
+            if not self._left_out_alive():
+                raise
+        for name in self._left_out_alive():
             self.run.log("was slow to answer, so all nodes are read again", name)
         self.facts, self.away, self._is_gone = {}, {}, {}
         return all_rounds()
+
+    def _left_out_alive(self) -> list[str]:
+        return [name for name, is_gone in self._is_gone.items() if not is_gone.result()]
 
     def ask(
         self, step: str, work: Callable[[Remote], T], nodes: Iterable[str] | None = None
@@ -88,20 +96,26 @@ class FactCollector:
         """Return a check for one round, which raises as soon as the node may be given up."""
         node, session = self.run.nodes[remote.name], remote.session
         asked_at = time.monotonic()
-        tested_at = None  # a quiet spell is tested once, since sshd punishes idle connections
+        # A quiet spell is tested once, since sshd punishes idle connections.
+        may_leave_out, tested_at = self._may_leave_out, None
 
         def check() -> None:
-            nonlocal tested_at
+            nonlocal may_leave_out, tested_at
             if not (self._fail_fast and session.is_connected):
                 return
             quiet_since = max(asked_at, session.heard_at)
             quiet = time.monotonic() - quiet_since
-            if self._may_leave_out and quiet_since == asked_at and quiet > LEFT_OUT_AFTER_SECONDS:
-                self._is_gone[node.name] = in_background(lambda: silence.is_gone(node, session))
-                raise Unreachable(session.target, GONE)
+            if may_leave_out and quiet_since == asked_at and quiet > LEFT_OUT_AFTER_SECONDS:
+                may_leave_out = False
+                if silence.is_gone(session, FIRST_TRY_SECONDS):
+                    seconds = silence.patience_for(node, session)
+                    self._is_gone[node.name] = in_background(
+                        lambda: silence.is_gone(session, seconds)
+                    )
+                    raise Unreachable(session.target, GONE)
             if quiet > SUSPECTED_AFTER_SECONDS and tested_at != quiet_since:
                 tested_at = quiet_since
-                if silence.is_gone(node, session):
+                if silence.is_gone(session, silence.OTHER_SECONDS):
                     raise Unreachable(session.target, GONE)
 
         return check
@@ -127,7 +141,7 @@ def _require_answer(remote: Remote, finished: threading.Event) -> None:
 
     This keeps a job from waiting for a node that the watcher has already found down.
     """
-    port_test = silence.try_port(remote.session)
+    port_test = in_background(lambda: login.open_socket(remote.session.target).close())
     while not wait([port_test], POLL_SECONDS).done:
         remote.check()
         if finished.is_set():

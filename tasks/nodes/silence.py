@@ -1,13 +1,16 @@
 """Tells a node that is gone from one that is only busy, whose kernel still takes a connection."""
 
+import errno
+import selectors
+import socket
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
+from contextlib import ExitStack
 from typing import TypeVar
 
 from cluster.models.nodes import Node
-from tasks.remote import login
 from tasks.remote.session import Session
 
 T = TypeVar("T")
@@ -31,26 +34,37 @@ def in_background(work: Callable[[], T]) -> Future[T]:
     return future
 
 
-def try_port(session: Session) -> Future[None]:
-    return in_background(lambda: login.open_socket(session.target).close())
-
-
-def is_gone(node: Node, session: Session) -> bool:
+def is_gone(session: Session, seconds: float) -> bool:
     """Return whether a connected node stays quiet, and answers none of several new connections.
 
     TCP would send a lost SYN again only after a second, so each try is a new connection.
+    Behind a jump host there is no telling, and the answer is no.
     """
+    peer = session.peer
+    if not peer:
+        return False
+    family = socket.AF_INET6 if ":" in peer[0] else socket.AF_INET
     began = time.monotonic()
-    seconds = WIRED_SECONDS if _is_wired(node, session) else OTHER_SECONDS
-    tries = []
-    while time.monotonic() - began < seconds:
-        tries.append(try_port(session))
-        if wait(tries, TRY_EVERY_SECONDS, FIRST_COMPLETED).done or session.heard_at > began:
-            return False
+    with ExitStack() as stack, selectors.DefaultSelector() as tries:
+        while (left := began + seconds - time.monotonic()) > 0:
+            attempt = stack.enter_context(socket.socket(family))
+            attempt.setblocking(False)
+            error = attempt.connect_ex(peer)
+            if error == errno.EINPROGRESS:
+                tries.register(attempt, selectors.EVENT_WRITE, attempt)
+            errors = [error]
+            for ended, _ in tries.select(min(left, TRY_EVERY_SECONDS)):
+                tries.unregister(ended.fileobj)
+                errors.append(ended.data.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
+            if {0, errno.ECONNREFUSED} & set(errors) or session.heard_at > began:
+                return False
+            if errors[1:]:  # such as no route, which comes at once
+                time.sleep(TRY_EVERY_SECONDS)
     return True
 
 
-def _is_wired(node: Node, session: Session) -> bool:
-    """Return whether the connection goes straight to the node's wired management port."""
+def patience_for(node: Node, session: Session) -> float:
+    """Return how long to try a node that has been silent while others answered in full."""
     is_ethernet = node.profile.get("management", "").startswith(("en", "eth"))
-    return bool(is_ethernet and node.profile.get("management_address") == session.peer_address)
+    is_direct = session.peer and session.peer[0] == node.profile.get("management_address")
+    return WIRED_SECONDS if is_ethernet and is_direct else OTHER_SECONDS

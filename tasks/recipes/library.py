@@ -11,6 +11,7 @@ from cluster import access, audit, pubsub
 from cluster.models.jobs import ACTIVE, Job
 from cluster.models.recipes import Recipe, RecipeVersion
 from cluster.models.serving import LIVE, Deployment, DeploymentHealth
+from cluster.panel_faults import PanelFault
 from cluster.recipes import files
 from cluster.recipes.export import export
 from cluster.recipes.files import File, Files
@@ -94,15 +95,15 @@ def _without_secrets(user: User, name: str, text: str) -> tuple[str, tuple[str, 
         moved.append(secrets.adopt(user, f"{name[:50]}_{key[-40:]}", value))
         return moved[-1]
 
-    text = without_secrets(text, keep)
-    if moved:
-        try:
+    try:
+        text = without_secrets(text, keep)
+        if moved:
             service_of(text)
-        except Problem as problem:
-            summary = (
-                f"With ${{NAME}} in place of its secrets, the recipe no longer reads. {problem}"
-            )
-            raise Problem("recipe.secret", summary, "Keep tokens and keys in `env` only.") from None
+    except PanelFault:
+        raise
+    except Problem as problem:
+        summary = f"With ${{NAME}} in place of its secrets, the recipe no longer works. {problem}"
+        raise Problem("recipe.secret", summary, "Keep tokens and keys in `env` only.") from None
     return text, tuple(moved)
 
 

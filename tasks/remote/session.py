@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import socket
 import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cluster.nodes.facts.hardware import Hardware
 from cluster.results import Problem
@@ -75,11 +76,12 @@ class Session:
         return bool(self._transport and self._transport.is_active())
 
     @property
-    def peer_address(self) -> str:
-        """Return the IP address that the open connection leads to, if that is known."""
-        with suppress(OSError):
-            return str(self._transport.getpeername()[0]) if self._transport else ""
-        return ""
+    def peer(self) -> tuple[Any, ...] | None:
+        """Return the socket address that the open connection leads to, unless it uses a proxy."""
+        if self._transport and isinstance(self._transport.sock, socket.socket):
+            with suppress(OSError):
+                return tuple(self._transport.sock.getpeername())
+        return None
 
     @property
     def heard_at(self) -> float:
@@ -170,8 +172,8 @@ class JobSession(Session):
         return self._kept.is_connected
 
     @property
-    def peer_address(self) -> str:
-        return self._kept.peer_address
+    def peer(self) -> tuple[Any, ...] | None:
+        return self._kept.peer
 
     @property
     def heard_at(self) -> float:

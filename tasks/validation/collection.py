@@ -31,6 +31,7 @@ from tasks.remote.node import Remote
 REQUEST = sysfs.REQUEST | ssh_keys.REQUEST | host.REQUEST | snapshot.REQUEST
 ROOT_REQUEST = kernel_log.ROOT_REQUEST | grub.ROOT_REQUEST
 LISTENER_SECONDS = 20
+FEW_NODES = 4
 UNSEEN_FOR = timedelta(days=1)
 # A job with one of these in its output may have taken a link down.
 LINK_CHANGE_KEYS = ["change", "switch_change", "lossless"]
@@ -145,11 +146,13 @@ def _find_cables_and_probe(
     has_root = not any(node.raw.root_refused for node in facts.values())
     received: discovery.Received = {}
     wanted = Probes.among(recorded, facts)
-    # After a change, the nodes are busy with their ports, and some would miss a brief exchange.
+    # Among many nodes, or ones that are busy after a change, some would miss a brief exchange.
     is_routine = (
         recorded.cables and all(map(evidence.same_boot, facts)) and not evidence.own_changes
     )
-    first_seconds = cables.BRIEF_SECONDS if is_routine else cables.QUICK_SECONDS
+    first_seconds = (
+        cables.BRIEF_SECONDS if is_routine and len(facts) <= FEW_NODES else cables.QUICK_SECONDS
+    )
 
     def listen(remote: Remote, seconds: float) -> None:
         if has_root:

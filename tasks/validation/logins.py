@@ -11,6 +11,7 @@ from cluster.nodes.facts.ssh import ssh_keys
 from tasks.jobs.run import Run
 from tasks.nodes.silence import in_background
 from tasks.remote.node import Remote
+from tasks.remote.target import Unreachable
 from tasks.validation.perftests import SIDE_WORK_AFTER_SECONDS
 
 # It asks nothing, changes no file and leaves no connection behind.
@@ -20,29 +21,45 @@ SSH = (
 )
 
 
-def start_all(run: Run, facts: Facts, wiring: Wiring) -> dict[str, Future[Raw]]:
-    """Start each node's logins in the background, and return how they will have ended."""
-    names = list(facts)
-    # Use the first path that has just carried TCP: a 200G link, or else the management network.
-    working = (
-        dial
-        for dial in probes.Probes.among(wiring, facts).dials
-        if facts[dial.near].raw.stdout(dial.name) is not None
-    )
-    addresses = {(dial.near, dial.far): dial.target for dial in reversed(list(working))}
+class Logins:
+    """Each node's logins to its peers. They run in the background, beside the bandwidth tests."""
 
-    def log_in(remote: Remote) -> Raw:
+    def __init__(self, run: Run, facts: Facts, wiring: Wiring) -> None:
+        self._run, self._facts = run, facts
+        # Use the first path that has just carried TCP: a 200G link, or else the management network.
+        working = (
+            dial
+            for dial in probes.Probes.among(wiring, facts).dials
+            if facts[dial.near].raw.stdout(dial.name) is not None
+        )
+        self._addresses = {(dial.near, dial.far): dial.target for dial in reversed(list(working))}
+        self._started: dict[str, Future[Raw]] = {}
+
+    def start(self) -> None:
+        def soon(remote: Remote) -> Raw:
+            self._run.sleep(SIDE_WORK_AFTER_SECONDS)
+            return self._log_in(remote)
+
+        for name in self._facts:
+            self._started[name] = in_background(partial(soon, self._run.remotes[name]))
+
+    def outcome(self, remote: Remote) -> Raw:
+        """Return how the node's logins ended. Repeat them if it was away, since it may be back."""
+        try:
+            return self._started[remote.name].result()
+        except Unreachable:
+            return self._log_in(remote)
+
+    def _log_in(self, remote: Remote) -> Raw:
         """Log in to each peer in turn. Each node starts at its next: sshd refuses many at once."""
-        run.sleep(SIDE_WORK_AFTER_SECONDS)
+        facts, names = self._facts, list(self._facts)
         place = names.index(remote.name)
         outputs = {}
         for peer in names[place + 1 :] + names[:place]:
-            address = addresses.get((remote.name, peer))
+            address = self._addresses.get((remote.name, peer))
             if address and ssh_keys.accepts_key_of(facts[peer].raw, facts[remote.name].raw):
                 login = facts[peer].raw.login
                 port = login["ssh_connection"].rpartition(" ")[2] or "22"
                 argv = [*SSH.split(), "-p", port, "-l", login["user"], str(address), "true"]
                 outputs[ssh_keys.login_name(peer)] = remote.run(argv, timeout=20)
         return Raw(commands=outputs)
-
-    return {name: in_background(partial(log_in, run.remotes[name])) for name in names}

@@ -6,6 +6,7 @@ import pytest
 
 from cluster.recipes.recipe import read_recipe
 from cluster.recipes.typed_secrets import without_secrets
+from cluster.results import Problem
 
 TOKEN = "hf_" + "aB3" * 11
 
@@ -81,6 +82,8 @@ def test_what_is_no_secret_stays(text):
         "# don't\necho 'https://me:sesame@example.org/a' 'x'",
         "echo \"Bearer sesame-1234567\" \\' 'again sesame-1234567'",
         "sh -c 'echo --api-key sesame-1234567'",
+        "bash -euo pipefail -c 'echo --password \"sesame$;(1)\"'",
+        "cat <<< x; echo $((1<<3)) 'Bearer sesame-1234567'",
         "cat <<END\n'Bearer sesame-1234567'\nEND\necho 'Bearer sesame-1234567'",
     ],
 )
@@ -93,3 +96,12 @@ def test_a_script_does_the_same_without_its_secret(style, script):
     recipe = read_recipe(after)
     assert "sesame" not in after
     assert printed(recipe.command or recipe.pre_exec[0].run, KEPT=secret) == printed(script)
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["cat <<'END'\nBearer sesame-1234567\nEND", "echo \"$(echo 'Bearer sesame-1234567')\""],
+)
+def test_a_secret_that_no_shell_would_fill_in_is_refused(script):
+    with pytest.raises(Problem, match="no shell would fill it in"):
+        moved(f"command: {json.dumps(script)}")

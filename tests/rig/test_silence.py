@@ -5,7 +5,14 @@ import json
 from tests.rig.interruptions.blows import MUTE
 from tests.support.harness import wait_for
 
-SESSIONS = "pkill -{} -u spark -f '^sshd(-session)?: spark'"
+# Holds the open connection, and drops the first new one.
+STALL = """pkill -STOP -u spark -f '^sshd(-session)?: spark'
+nft -f - <<RULES
+table inet stall {
+    chain in { type filter hook input priority -300; tcp dport 22 tcp flags syn numgen inc mod 999 0 drop; }
+}
+RULES"""
+RESUME = "pkill -CONT -u spark -f '^sshd(-session)?: spark'"
 
 
 def troubles(report):
@@ -19,10 +26,10 @@ def test_a_slow_node_is_read_again_and_a_silent_one_is_left_out(rig, start_panel
     rig.enrol(panel)
     assert panel.cli("apply", "lab", "--yes")[0] == 0
 
-    rig.sh(2, SESSIONS.format("STOP"))
+    rig.sh(2, STALL)
     command = panel.spawn("validate", "lab", "--json")
     wait_for(lambda: "spark2: was slow to answer" in command.stderr.readline(), "a second try")
-    rig.sh(2, SESSIONS.format("CONT"))
+    rig.sh(2, RESUME)
     report = json.loads(command.communicate(timeout=60)[0])
     assert report["verdict"] == "pass", report
     assert any(result["check"] == "ping.jumbo" for result in report["results"])

@@ -3,7 +3,6 @@
 A quick validation reads, pings and connects. A full one also measures, and logs in between nodes.
 """
 
-from concurrent.futures import Future
 from dataclasses import replace
 from functools import reduce
 from operator import or_
@@ -14,7 +13,7 @@ from pydantic import Field, model_validator
 
 from cluster.models.nodes import Cluster
 from cluster.nodes.facts.network import congestion, sysfs
-from cluster.nodes.facts.raw import Raw, Request
+from cluster.nodes.facts.raw import Request
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.judge import judge, mark_collective_cause
 from cluster.validation.checks.measurements import Flow
@@ -29,11 +28,12 @@ from tasks.power import absences, findings
 from tasks.serving import deployments
 from tasks.serving.adoption import sightings
 from tasks.serving.in_use import running_models
-from tasks.validation import bandwidth, collective, logins
+from tasks.validation import bandwidth, collective
 from tasks.validation.acceptances import with_accepted
 from tasks.validation.collection import collect
 from tasks.validation.history import stored_evidence
 from tasks.validation.history.baselines import store_snapshot
+from tasks.validation.logins import Logins
 from tasks.validation.output import ValidateOutput
 
 
@@ -129,22 +129,18 @@ def _measure(
     idle = {name: node for name, node in evidence.facts.items() if name not in busy}
     if in_use and not (params.measures_around_models and len(idle) > 1):
         return evidence
-    tried: dict[str, Future[Raw]] = {}
-
-    def start_logins() -> None:
-        tried.update(logins.start_all(run, evidence.facts, evidence.wiring))
-
+    logins = Logins(run, evidence.facts, evidence.wiring)
     measured, places = bandwidth.measure(
         run,
         replace(evidence, facts=idle),
         params.seconds,
         params.all_pairs,
         params.load,
-        start_logins,
+        logins.start,
     )
     # Read again, so that what the tests did to the counters counts for this validation.
     collector.add_facts("", lambda remote: remote.gather(_counters(evidence, remote.name)))
-    collector.add_facts("Log in", lambda remote: tried[remote.name].result())
+    collector.add_facts("Log in", logins.outcome)
 
     def stayed(flow: Flow) -> bool:
         return all(end.node in collector.facts for end in flow.ends)

@@ -22,6 +22,7 @@ _KINDS: dict[Kind, str] = {
 _WANTED: tuple[Kind, ...] = ("boot", "removal", "plugin", "module", "fatal")
 _GREP = "|".join([*(_KINDS[kind] for kind in _WANTED), kernel_faults.PATTERN])
 _JOURNAL = ["-q", "--no-pager", "-o", "short-monotonic", "--grep", _GREP]
+_NO_SUCH_BOOT = re.compile("No journal boot entry found|No such boot ID|no persistent journal")
 
 THIS_BOOT, LAST_BOOT = "kernel log", "kernel log of the last boot"
 ROOT_REQUEST = Request(commands={THIS_BOOT: ["journalctl", "-k", "-b", "0", *_JOURNAL]})
@@ -49,7 +50,9 @@ def is_final(output: Output) -> bool:
 
     It exits with 1 for that, and also when no line matches.
     """
-    return output.ok or (output.code == 1 and (not output.err or "boot" in output.err))
+    return output.ok or (
+        output.code == 1 and (not output.err or bool(_NO_SUCH_BOOT.search(output.err)))
+    )
 
 
 def parse_kernel_log(text: str) -> list[Entry]:
