@@ -8,7 +8,7 @@ from pathlib import Path
 
 def main() -> None:
     sys.path.insert(0, str(Path(__file__).resolve().parent))
-    # Looking for garbage, during the imports and at the exit, took a fifth of a short command.
+    # Looking for garbage, during the imports and at the exit, takes a fifth of a short command.
     gc.disable()
     from web.cli import run
 
