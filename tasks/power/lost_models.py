@@ -1,7 +1,6 @@
 """Deals with what went down with a node: models return when it has power again, and jobs fail."""
 
-from collections.abc import Collection, Mapping
-from datetime import datetime
+from collections.abc import Collection
 
 from cluster.models.serving import Deployment, DeploymentHealth
 from cluster.results import Result
@@ -28,28 +27,13 @@ def fail_jobs(run: Run, dead: Collection[str]) -> None:
 
 
 def mark_to_return(run: Run[PausingOutput], silent: Collection[str], action: str) -> None:
-    """Give a restart to each model that was found dead after one of these nodes fell silent."""
+    """Give a restart to each model that died with one of these silent nodes."""
     turns.wait_for(run, deployments.clearing(run.cluster))
     absent = absences.of_cluster(run.cluster)
     since = {name: absent[name].at for name in silent if name in absent}
     for model in run.cluster.deployments.filter(health__down=Down.DIED):
-        if died_with(model, since) and not model.why_no_relaunch():
+        if relaunching.died_with(model, since) and not model.why_no_relaunch():
             restarts.pause(model, f"It waits for {action} (job {run.job.pk}).")
-
-
-def died_with(model: Deployment, silent_since: Mapping[str, datetime]) -> bool:
-    """Return whether one of these nodes was silent when the model was found dead.
-
-    The model's death may be recorded first. Its rank then could not be removed from that node.
-    """
-    ended_at = model.ended_at
-    return model.is_on_any(
-        [
-            name
-            for name, at in silent_since.items()
-            if name in (model.uncleared or ()) or (ended_at and ended_at >= at)
-        ]
-    )
 
 
 def choose_to_relaunch(

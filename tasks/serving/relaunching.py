@@ -1,8 +1,8 @@
 """Finds the deployment that a relaunch repeats, and the jobs that have tried to repeat it."""
 
 import shlex
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from itertools import product
 
 from django.db.models import QuerySet
@@ -14,6 +14,9 @@ from cluster.models.serving import LIVE, Deployment
 from tasks.jobs.output import JobOutput
 from tasks.jobs.turns import GAVE_UP_TURN
 from tasks.serving.launch_request import LaunchRequest
+
+# A node that runs out of memory or overheats may lose its model first, and freeze soon after.
+BEFORE_FREEZE = timedelta(minutes=1)
 
 
 def advice(deployment: Deployment) -> str:
@@ -36,6 +39,16 @@ def find(cluster: Cluster, params: LaunchRequest) -> Deployment | None:
     named = {name.lower() for name in params.nodes}
     matching = [row for row in rows if named <= {node.lower() for node in row.nodes}]
     return min(matching, key=lambda row: not hasattr(row, "health"), default=None)
+
+
+def died_with(model: Deployment, silent_since: Mapping[str, datetime]) -> bool:
+    """Return whether a model died while one of these nodes was silent, or just before that."""
+    ended_at = model.ended_at
+    return model.is_on_any(
+        name
+        for name, at in silent_since.items()
+        if name in (model.uncleared or ()) or (ended_at and ended_at > at - BEFORE_FREEZE)
+    )
 
 
 def tries_at(deployment: Deployment) -> QuerySet[Job]:

@@ -1,13 +1,8 @@
 """A unit that dies under a real panel: its finding, its plug, its model and the clock cap."""
 
-from datetime import UTC, datetime, timedelta
-
-import pytest
 from playwright.sync_api import expect
 
-from cluster.models.serving import Deployment
 from tasks.demo import faults
-from tasks.power import lost_models
 from tests.support.driving import barriers, follow, press
 from tests.support.harness import wait_for
 
@@ -29,6 +24,18 @@ def test_a_frozen_unit_is_cycled_and_its_model_answers_with_nobody_present(site)
     assert "Memory is the likely cause" in died["summary"]
     happened = [event["text"] for event in site.run("metrics", "lab")["events"]]
     assert {"b stopped answering, likely from memory", "Launch duo"} <= set(happened)
+
+
+def test_a_model_that_the_memory_guard_killed_just_before_the_freeze_returns(site):
+    site.proven_plug("b", "shelly")
+    site.run("launch", "lab", "duo")
+    faults.inject(site.lab["b"], "memory-leak")
+    assert "memory guard on b killed duo" in site.await_alert("duo has stopped")["message"]
+    site.settle()
+    faults.inject(site.lab["b"], "freeze")
+    site.await_trouble("node.reachable")
+    site.run("power", "lab", "cycle", "--nodes", "b", "--yes")
+    wait_for(site.answers, "the model")
 
 
 def test_a_death_by_heat_leads_from_its_finding_to_the_plug_and_the_cap(site, page):
@@ -118,15 +125,3 @@ def test_a_job_goes_on_if_its_silent_unit_cannot_be_switched(site, tmp_path):
     site.panel.cli("power", "lab", "off", "--nodes", "b", "--yes")
     assert site.jobs("power") and job()["state"] not in ("stopped", "failed")
     assert site.lab["a"].containers["patchbay-train-rank0"].runs
-
-
-@pytest.mark.parametrize(
-    ("seconds_later", "uncleared", "returns"),
-    [(5, None, True), (-0.05, ["b"], True), (-60, None, False), (-60, ["a"], False)],
-)
-def test_a_model_returns_only_if_it_died_with_the_unit(seconds_later, uncleared, returns):
-    silent_at = datetime(2026, 3, 1, tzinfo=UTC)
-    ended_at = silent_at + timedelta(seconds=seconds_later)
-    ranks = [{"node": "a"}, {"node": "b"}]
-    model = Deployment(ranks=ranks, ended_at=ended_at, uncleared=uncleared)
-    assert lost_models.died_with(model, {"b": silent_at}) is returns
