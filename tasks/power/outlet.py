@@ -1,5 +1,6 @@
 """`Outlet`: switches one node's plug within a job, and checks that it did as it was told."""
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -68,8 +69,8 @@ class Outlet:
             else:
                 self.client.switch(False)
             if self.client.a_read_ends_its_timer:
-                back_at += TIMER_LAG_SECONDS
-            elif not self._reads(False, SWITCH_SECONDS):
+                back_at = time.monotonic() + self.off_seconds + TIMER_LAG_SECONDS
+            elif self._stays_on(until=back_at if self.client.has_timer else math.inf):
                 raise self._stuck(False)
         finally:
             self.run.sleep(back_at - time.monotonic())
@@ -104,6 +105,22 @@ class Outlet:
                 if self.client.is_on() == on:
                     return True
         return False
+
+    def _stays_on(self, until: float) -> bool:
+        """Return whether the plug reads as on, and never as off, while it should be off.
+
+        No answer proves nothing, nor does one after its timer has run out. The node's next boot
+        then shows whether the power was cut.
+        """
+        was_on = False
+        for _ in self.run.polls(SWITCH_SECONDS, POLL_SECONDS):
+            with suppress(Problem):
+                if not self.client.is_on():
+                    return False
+                if time.monotonic() >= until:
+                    break
+                was_on = True
+        return was_on
 
     def _stuck(self, on: bool) -> Problem:
         fix = "See whether it is locked, or has a fault, in its own app."

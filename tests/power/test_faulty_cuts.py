@@ -11,7 +11,7 @@ from cluster.models.power import SmartPlug
 from tasks.demo.plugs import apis
 from tasks.jobs import registry, runner
 from tasks.maintenance import pausing, rebooting
-from tasks.power import absences, plugs, shutdown, silent_nodes
+from tasks.power import absences, outlet, plugs, shutdown, silent_nodes
 from tasks.remote import session
 from tasks.remote.stored_nodes import target_of
 
@@ -86,8 +86,38 @@ def test_a_lost_request_after_the_shutdown_does_not_leave_the_node_off(room, mon
     assert lost and plug.cuts == 1 and room.lab["a"].running
 
 
-def test_a_tasmota_is_not_read_while_its_timer_runs(room, monkeypatch):
+def test_a_plug_that_gives_no_answer_while_it_is_off_is_not_called_stuck(room, monkeypatch):
+    monkeypatch.setattr(outlet, "SWITCH_SECONDS", 2)
+    plug = room.add("a")
+
+    def silent_while_off(relay, request):
+        if not relay.on:
+            raise OSError
+        return apis.shelly(relay, request)
+
+    monkeypatch.setitem(apis.APIS, "shelly", silent_while_off)
+    assert room.run("power", action="cycle") == ""
+    assert plug.cuts == 1 and room.lab["a"].running
+
+
+@pytest.mark.parametrize("kind", ["shelly", "home-assistant"])
+def test_a_plug_that_stays_on_is_called_stuck(room, monkeypatch, kind):
+    monkeypatch.setattr(outlet, "SWITCH_SECONDS", 0.5)
+    plug = room.add("a", kind)
+    SmartPlug.objects.update(off_seconds=5)
+    monkeypatch.setattr(plug, "switch", lambda on, after=0: None)
+    assert "did not switch off" in room.run("power", action="cycle")
+
+
+@pytest.mark.parametrize("delay", [0, 0.8])
+def test_a_tasmota_is_not_read_while_its_timer_runs(room, monkeypatch, delay):
     room.add("a", "tasmota")
+
+    def slow_to_cut(relay, request):
+        time.sleep(delay * ("backlog" in request.target.lower()))
+        return apis.tasmota(relay, request)
+
+    monkeypatch.setitem(apis.APIS, "tasmota", slow_to_cut)
     unit, switched = room.lab["a"], {}
     set_mains = unit.set_mains
     monkeypatch.setattr(
