@@ -1,11 +1,15 @@
-"""A panel with a validated pair of simulated nodes, a model's recipe, and a webhook for alerts."""
+"""The `site`: a panel with a validated pair, a model's recipe and a webhook. And the `room`."""
 
 from dataclasses import dataclass
 
 import pytest
 
 from tasks.demo.lab import Lab
+from tasks.power import shutdown, silent_nodes
+from tasks.remote import session
+from tasks.remote.stored_nodes import target_of
 from tests.gateway import clients
+from tests.power.room import Room
 from tests.support.by_hand import address_by_hand
 from tests.support.driving import enrol
 from tests.support.harness import HTTP, Panel, wait_for
@@ -102,3 +106,15 @@ def site(tmp_path, panel):
         site.run("validate", "lab")
         panel.api("POST", "destinations", json={"name": "hook", "url": webhook.url})
         yield site
+
+
+@pytest.fixture
+def room(lab, admin_user, monkeypatch):
+    monkeypatch.setenv("HOME", str(lab.folder))
+    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+    monkeypatch.setattr(shutdown, "HALT_SECONDS", 0.5)
+    monkeypatch.setattr(silent_nodes, "METER_LAG_SECONDS", 0.5)
+    room = Room(lab, admin_user)
+    yield room
+    for node in room.cluster.nodes.all():
+        session.drop(target_of(node))

@@ -3,64 +3,13 @@
 import time
 
 import pytest
-from django.utils import timezone
 
-from cluster import vault
-from cluster.models.nodes import Cluster
 from cluster.models.power import SmartPlug
 from tasks.demo.plugs import apis
-from tasks.jobs import registry, runner
 from tasks.maintenance import pausing, rebooting
-from tasks.power import absences, outlet, plugs, shutdown, silent_nodes
-from tasks.remote import session
-from tasks.remote.stored_nodes import target_of
+from tasks.power import absences, outlet, shutdown
 
 pytestmark = pytest.mark.django_db(transaction=True)
-
-
-class Room:
-    def __init__(self, lab, admin):
-        self.lab, self.admin = lab, admin
-        self.cluster = Cluster.objects.create(name="lab")
-
-    def add(self, name, kind="shelly", **state):
-        """Adds a node with a proven plug, and returns the plug."""
-        unit = self.lab.add(name)
-        node = self.cluster.nodes.create(
-            name=name,
-            number=unit.number,
-            machine=name,
-            address="127.0.0.1",
-            port=unit.port,
-            user=unit.spec.user,
-            host_key=unit.host_key,
-            sealed_password=vault.seal(unit.spec.password),
-        )
-        plug = self.lab.add_plug(kind, name, **state)
-        plugs.add(self.admin, node, kind, plug.url, plug.outlet, plug.password)
-        SmartPlug.objects.update(proven_at=timezone.now(), off_seconds=1)
-        return plug
-
-    def run(self, kind, **params):
-        """Returns the text of the job's problems."""
-        job = self.cluster.jobs.create(
-            kind=kind, params=params, state="running", started_by=self.admin
-        )
-        runner.run_claimed(job, registry.read_params(kind, params))
-        job.refresh_from_db()
-        return " ".join(result.summary for result in job.as_results() if result.is_problem)
-
-
-@pytest.fixture
-def room(lab, admin_user, monkeypatch):
-    monkeypatch.setenv("HOME", str(lab.folder))
-    monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
-    monkeypatch.setattr(shutdown, "HALT_SECONDS", 0.5)
-    monkeypatch.setattr(silent_nodes, "METER_LAG_SECONDS", 0.5)
-    room = Room(lab, admin_user)
-    yield room
-    for node in room.cluster.nodes.all():
-        session.drop(target_of(node))
 
 
 def test_a_node_that_does_not_shut_down_keeps_its_power_and_leaves_no_other_off(room, monkeypatch):

@@ -9,18 +9,14 @@ from cluster import pubsub
 from cluster.models.monitoring import Vitals
 from cluster.models.nodes import Node
 from cluster.models.readings import Incident
-from cluster.monitoring import deaths
-from tasks.jobs.registry import disturbed_nodes
 from tasks.maintenance.rebooting import is_this_boot
-from tasks.monitoring.history import series
+from tasks.monitoring.history import silences
 from tasks.monitoring.history.alarms import Alarms
 from tasks.monitoring.node_poller import Poll
 from tasks.power import absences
 from tasks.remote.target import Unreachable
 
 Kind = Incident.Kind
-# After a longer gap without the watcher, a node's last readings are not those of its last minutes.
-UNWATCHED_FOR = timedelta(minutes=5)
 # A node that still answers this long after it was told to shut down is not doing so.
 SHUTDOWN_TAKES = timedelta(minutes=10)
 
@@ -49,7 +45,7 @@ class Incidents:
         return shut_down
 
     def _note_silence(self, node: Node, poll: Poll, last: Vitals) -> None:
-        if not (node.name in disturbed_nodes(node.cluster) or _was_rebooted(node, poll.at)):
+        if not silences.is_meant(node, poll.at):
             self._silence(node, poll, last).save()
             transaction.on_commit(pubsub.publish)
 
@@ -60,7 +56,7 @@ class Incidents:
             if poll.at > absence.at + (SHUTDOWN_TAKES if is_going_down else timedelta()):
                 absences.end(absence, boot, poll.at)
         elif last.boot not in ("", boot) and not node.incidents.filter(next_boot=boot).exists():
-            if node.name in disturbed_nodes(node.cluster) or _was_rebooted(node, last.answered_at):
+            if silences.is_meant(node, last.answered_at):
                 reboot = Incident(node=node, kind=Kind.REBOOT, at=poll.at, boot=last.boot)
             else:
                 reboot = self._silence(node, poll, last)
@@ -71,25 +67,7 @@ class Incidents:
         at = last.answered_at or poll.at
         is_recent = (
             self._answered_at.get(node.pk) == at
-            or poll.at - at < UNWATCHED_FOR
+            or poll.at - at < silences.UNWATCHED_FOR
             or bool(poll.signs and is_this_boot(poll.signs.boot))  # the panel went down with it
         )
-        readings = series.last_minutes(node, at, deaths.KEPT_SECONDS) if is_recent else []
-        cause, text = deaths.diagnose(readings)
-        return Incident(
-            node=node,
-            kind=Kind.SILENT,
-            at=at if is_recent else poll.at,
-            boot=last.boot,
-            installing=last.installing,
-            cause=cause,
-            text=text,
-            last_minutes=deaths.sample(readings),
-            clock_cap=node.cluster.clock_cap,
-        )
-
-
-def _was_rebooted(node: Node, since: datetime | None) -> bool:
-    """Return whether a job that reboots nodes has ended since then."""
-    jobs = node.cluster.jobs.filter(kind__in=("reboot", "update", "power", "prove_plug"))
-    return bool(since and jobs.filter(ended_at__gt=since).exists())
+        return silences.incident_of(node, last, at if is_recent else poll.at, is_recent)

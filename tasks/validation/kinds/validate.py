@@ -22,6 +22,7 @@ from tasks.jobs import claims
 from tasks.jobs.kind import JobKind, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
+from tasks.monitoring.history import silences
 from tasks.nodes.fact_collector import FactCollector
 from tasks.nodes.observe import store_facts
 from tasks.power import absences, findings
@@ -94,9 +95,11 @@ class Validate(JobKind[ValidateOutput]):
         collector = FactCollector(run, self.fails_fast)
         evidence = collect(collector)
         absences.note_answers(run.cluster, {n: f.identity.boot for n, f in evidence.facts.items()})
-        absent = absences.of_cluster(run.cluster)
-        run.report(*(findings.explain(result, absent) for result in collector.failures()))
         reported = collector.failures()
+        absent = absences.of_cluster(run.cluster)
+        missing = run.nodes.keys() - evidence.facts.keys() - absent.keys()
+        absent |= silences.unrecorded(run.cluster, missing)
+        run.report(*(findings.explain(result, absent) for result in reported))
         if self.full:
             evidence = _measure(run, collector, self, evidence)
             run.report(*(result for result in collector.failures() if result not in reported))
