@@ -41,8 +41,8 @@ def openssl(process: Process, args: list[str]) -> None:
         raise Unsupported
     process.kernel.busy_programs += 1
     try:
-        # A plug is read in real seconds, whatever the lab's pace.
-        process.sleep(max(1.5, int(option(args, "-seconds")) * process.unit.lab.pace))
+        # A plug is read in real seconds, whatever the lab's pace, and a busy panel reads it late.
+        process.sleep(max(4, int(option(args, "-seconds")) * process.unit.lab.pace))
     finally:
         process.kernel.busy_programs -= 1
 
