@@ -13,9 +13,9 @@ from django.utils import timezone
 from cluster.nodes.facts.node import Facts
 from cluster.nodes.facts.raw import Raw
 from cluster.results import Problem, Result
+from tasks.background import in_background
 from tasks.jobs.run import Run, raise_any
 from tasks.nodes import silence
-from tasks.nodes.silence import in_background
 from tasks.remote import login
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable

@@ -3,35 +3,15 @@
 import errno
 import selectors
 import socket
-import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import ExitStack
-from typing import TypeVar
 
 from cluster.models.nodes import Node
 from tasks.remote.session import Session
 
-T = TypeVar("T")
-
 TRY_EVERY_SECONDS = 0.1
 WIRED_SECONDS = 0.4
 OTHER_SECONDS = 1.5  # Wi-Fi and tunnels may hold packets back
-
-
-def in_background(work: Callable[[], T]) -> Future[T]:
-    """Start the work in a thread that nobody waits for."""
-    future: Future[T] = Future()
-
-    def do() -> None:
-        try:
-            future.set_result(work())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=do, daemon=True).start()
-    return future
 
 
 def is_gone(session: Session, seconds: float) -> bool:

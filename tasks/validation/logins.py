@@ -8,8 +8,8 @@ from cluster.network.wiring import Wiring
 from cluster.nodes.facts.node import Facts
 from cluster.nodes.facts.raw import Raw
 from cluster.nodes.facts.ssh import ssh_keys
+from tasks.background import in_background
 from tasks.jobs.run import Run
-from tasks.nodes.silence import in_background
 from tasks.remote.node import Remote
 from tasks.remote.target import Unreachable
 from tasks.validation.perftests import SIDE_WORK_AFTER_SECONDS
