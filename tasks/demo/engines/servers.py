@@ -8,7 +8,7 @@ import math
 import random
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from cluster.serving.engines.sglang import KEY_FILE
 from cluster.serving.runtime.docker import KEEP_LABEL
@@ -272,8 +272,7 @@ class Program(Server):
         if self.port:
             return [*begun, f"Listening on port {self.port}"]
         steps = min(int(self.container.flag("--steps", default="10")), MAX_STEPS)
-        losses = (f"step {step}/{steps}: loss {3 / step**0.5:.3f}" for step in range(1, steps + 1))
-        return [*begun, *losses, "Saved the checkpoint"]
+        return [*begun, *_losses(steps), "Saved the checkpoint"]
 
     def advance(self) -> None:
         container = self.container
@@ -295,6 +294,11 @@ class Program(Server):
         if not any(f"{folder}/".startswith(f"{mount}/") for mount in container.mounted):
             container.written.append(f"{folder}/model.safetensors")
         container.end(0)
+
+
+@lru_cache(4)  # every look at a container makes its Program anew
+def _losses(steps: int) -> tuple[str, ...]:
+    return tuple(f"step {step}/{steps}: loss {3 / step**0.5:.3f}" for step in range(1, steps + 1))
 
 
 def server_in(unit: UnitState, container: Container) -> Server:
