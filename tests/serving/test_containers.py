@@ -14,7 +14,7 @@ from tests.support.harness import Panel, wait_for
 BASE = "runtime: container\ncontainer: acme/any:1\n"
 RECIPES = {
     "brief": BASE + "command: python train.py --steps 1",
-    "train": BASE + "min_nodes: 2\ndefaults: {steps: 40}\ncommand: torchrun t.py --steps {steps}",
+    "train": BASE + "min_nodes: 2\ndefaults: {steps: 200}\ncommand: torchrun t.py --steps {steps}",
     "stray": BASE + "command: python train.py --steps 1 --output-dir /workspace/out",
     "studio": BASE + "command: python main.py --port 8188",
     "wrong": BASE + "port: 8188\nhealth: /nowhere\ncommand: python main.py --port {port}",

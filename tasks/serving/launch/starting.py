@@ -157,6 +157,8 @@ def _watch_job(run: Run, name: str, plan: LaunchPlan, followers: Followers) -> l
             return []
     followers.await_first_lines(ENDING_SECONDS)
     _confirm_ranks(run, plan, followers)
+    if followers.finished == plan.by_node.keys():
+        return []
     summary = (
         f"{name} is running on {listed(plan.by_node)}. It has no `port`, so it is a job:"
         " only its own nodes can connect to it, and it is never started again by itself."
