@@ -53,7 +53,7 @@ def effect_on_models(
             summary = f"{stops} and cannot be brought back. {model.why_no_relaunch()}"
             fix = (
                 "Start it again afterwards."
-                if model.adopted
+                if model.adopted or model.is_job
                 else "Launch a recipe anew afterwards."
             )
             results.append(Result("update.models", "warn", own, summary, fix))
