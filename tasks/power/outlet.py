@@ -1,6 +1,5 @@
 """`Outlet`: switches one node's plug within a job, and checks that it did as it was told."""
 
-import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -70,7 +69,7 @@ class Outlet:
                 self.client.switch(False)
             if self.client.a_read_ends_its_timer:
                 back_at = time.monotonic() + self.off_seconds + TIMER_LAG_SECONDS
-            elif self._stays_on(until=back_at if self.client.has_timer else math.inf):
+            elif self._stays_on(until=back_at):
                 raise self._stuck(False)
         finally:
             self.run.sleep(back_at - time.monotonic())
@@ -107,11 +106,13 @@ class Outlet:
         return False
 
     def _stays_on(self, until: float) -> bool:
-        """Return whether the plug reads as on, and never as off, while it should be off.
+        """Return whether the plug has failed to switch off.
 
-        No answer proves nothing, nor does one after its timer has run out. The node's next boot
-        then shows whether the power was cut.
+        One with a timer is on again after `until`, so only an earlier answer counts. Lacking that,
+        the node's next boot shows whether the power was cut.
         """
+        if not self.client.has_timer:
+            return not self._reads(False, SWITCH_SECONDS)
         was_on = False
         for _ in self.run.polls(SWITCH_SECONDS, POLL_SECONDS):
             with suppress(Problem):

@@ -16,6 +16,7 @@ class PowerProgress(BaseModel):
     action: Action
     force: bool = False
     boots: dict[str, str]  # the boot that each node is leaving; empty for a silent one
+    last_seen: dict[str, str] = {}  # the boot in which the watcher last saw each silent node
     cut: list[str] = []  # the nodes whose plugs may have been switched
     marks: Marks | None = None  # the findings of the last validation
 

@@ -3,11 +3,17 @@
 import time
 
 import pytest
+from django.utils import timezone
 
+from cluster.models.monitoring import Vitals
 from cluster.models.power import SmartPlug
 from tasks.demo.plugs import apis
 from tasks.maintenance import pausing, rebooting
+from tasks.nodes.boots import boot_of
 from tasks.power import absences, outlet, shutdown
+from tasks.remote import session
+from tasks.remote.node import Remote
+from tasks.remote.stored_nodes import target_of
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -56,6 +62,18 @@ def test_a_plug_that_stays_on_is_called_stuck(room, monkeypatch, kind):
     SmartPlug.objects.update(off_seconds=5)
     monkeypatch.setattr(plug, "switch", lambda on, after=0: None)
     assert "did not switch off" in room.run("power", action="cycle")
+
+
+def test_a_silent_node_that_returns_in_its_old_boot_was_not_cycled(room, monkeypatch):
+    plug, unit = room.add("a", "tasmota"), room.lab["a"]
+    node, lan = room.cluster.nodes.get(), unit.kernel.interfaces["enP7s7"]
+    remote = Remote(session.session_for(target_of(node)), lambda: None, print)
+    Vitals.objects.create(node=node, at=timezone.now(), boot=boot_of(remote))
+    lan.up = False
+    unit.server.drop_connections()
+    monkeypatch.setattr(plug, "switch", lambda on, after=0: setattr(lan, "up", True))
+    assert "a answers again, but has not rebooted" in room.run("power", action="cycle")
+    assert "Booted and back" not in str(room.cluster.jobs.get().results)
 
 
 @pytest.mark.parametrize("delay", [0, 0.8])

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from cluster.maintenance.regressions import marks_of
 from cluster.models.jobs import Job, last_validation
+from cluster.models.monitoring import Vitals
 from cluster.models.nodes import Cluster
 from cluster.results import Problem, Result
 from cluster.text import listed
@@ -16,6 +17,7 @@ from tasks.jobs.kind import JobKind, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.maintenance import pausing
+from tasks.nodes.boots import boot_of
 from tasks.notifications.announcing import alert_about
 from tasks.power import absences, cut_safety, lost_models, plugs, shutdown, silent_nodes
 from tasks.power.outlet import Outlet
@@ -98,11 +100,13 @@ def _run(run: Run[PowerOutput], params: Power) -> None:
     if claimed:
         raise claims.Claimed(claimed)
     last = last_validation(run.cluster)
+    vitals = Vitals.objects.filter(node__cluster=run.cluster, node__name__in=silent)
     progress = PowerProgress(
         kind=params.kind,
         action=action,
         force=params.force,
         boots=boots | dict.fromkeys(silent, ""),
+        last_seen=dict(vitals.values_list("node__name", "boot")),
         marks=marks_of(last.as_results()) if last else None,
     )
     outlets = _outlets(run, progress.boots, required=action != "off")
@@ -148,9 +152,7 @@ def _finish(run: Run[PowerOutput], progress: PowerProgress) -> None:
     if not nodes:
         return
     shutdown.await_return(run, progress.boots)
-    run.report(Result(CHECK, "pass", nodes, f"Booted and back: {listed(nodes)}."))
-    for name in progress.cut if run.job.started_by is None else ():
-        alert_about(run.nodes[name], "", "has booted", f"Job {run.job.pk} cycled its power.")
+    _report_return(run, progress)
     shutdown.await_links(run)
     still_away = absences.of_cluster(run.cluster)
     if progress.marks is not None and not still_away:
@@ -158,6 +160,22 @@ def _finish(run: Run[PowerOutput], progress: PowerProgress) -> None:
         run.report(*revalidation.worse_than(progress.marks, job))
     run.output.unset("in_hand")
     lost_models.choose_to_relaunch(run, nodes, still_away)
+
+
+def _report_return(run: Run[PowerOutput], progress: PowerProgress) -> None:
+    """Say which nodes have booted. A silent one may only have been cut off, and its plug stuck."""
+    now, _ = run.attempt("", boot_of, progress.silent)
+    ran_on = [name for name, boot in now.items() if boot == progress.last_seen.get(name)]
+    for name in ran_on:
+        summary = f"{name} answers again, but has not rebooted, so its power was not cut."
+        fix = "See whether its plug is locked or feeds something else, and prove it again."
+        run.report(Result(CHECK, "fail", (name,), summary, fix))
+    booted = tuple(name for name in progress.boots if name not in ran_on)
+    if booted:
+        run.report(Result(CHECK, "pass", booted, f"Booted and back: {listed(booted)}."))
+    for name in booted if run.job.started_by is None else ():
+        if name in progress.cut:
+            alert_about(run.nodes[name], "", "has booted", f"Job {run.job.pk} cycled its power.")
 
 
 def _resume(run: Run[PowerOutput], progress: PowerProgress) -> None:
