@@ -11,13 +11,16 @@ from cluster.models.readings import Incident
 pytestmark = pytest.mark.django_db(transaction=True)
 
 
+@pytest.mark.parametrize("nodes", ["ab", "b"])
 @pytest.mark.parametrize(
     ("seconds_ago", "was_rebooted", "names_cause"),
     [(5, False, True), (5, True, False), (600, False, False)],
 )
-def test_it_names_the_cause_from_the_last_minutes(room, seconds_ago, was_rebooted, names_cause):
-    room.add("a")
-    room.add("b")
+def test_it_names_the_cause_from_the_last_minutes(
+    room, nodes, seconds_ago, was_rebooted, names_cause
+):
+    for name in nodes:
+        room.add(name)
     node, at = room.cluster.nodes.get(name="b"), timezone.now() - timedelta(seconds=seconds_ago)
     Vitals.objects.create(node=node, at=at, answered_at=at, boot="1")
     node.readings.create(at=at.timestamp(), gpu_celsius=94)

@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from cluster.models.nodes import Cluster
 from cluster.nodes.facts.network import congestion, sysfs
 from cluster.nodes.facts.raw import Request
+from cluster.results import Problem, Problems, Result
 from cluster.validation.checks.evidence import Evidence
 from cluster.validation.checks.judge import judge, mark_collective_cause
 from cluster.validation.checks.measurements import Flow
@@ -93,13 +94,13 @@ class Validate(JobKind[ValidateOutput]):
         if self.full:
             run.output.bandwidth = []
         collector = FactCollector(run, self.fails_fast)
-        evidence = collect(collector)
+        try:
+            evidence = collect(collector)
+        except Problem as problem:  # such as when no node answers
+            raise Problems(_explained(run, problem.results)) from problem
         absences.note_answers(run.cluster, {n: f.identity.boot for n, f in evidence.facts.items()})
         reported = collector.failures()
-        absent = absences.of_cluster(run.cluster)
-        missing = run.nodes.keys() - evidence.facts.keys() - absent.keys()
-        absent |= silences.unrecorded(run.cluster, missing)
-        run.report(*(findings.explain(result, absent) for result in reported))
+        run.report(*_explained(run, reported))
         if self.full:
             evidence = _measure(run, collector, self, evidence)
             run.report(*(result for result in collector.failures() if result not in reported))
@@ -115,6 +116,16 @@ class Validate(JobKind[ValidateOutput]):
         deployments.reconcile(run, list(evidence.facts))
         stored_evidence.keep(run, evidence, judged)
         store_snapshot(run, evidence)
+
+
+def _explained(run: Run, results: list[Result]) -> list[Result]:
+    """Return the results, each node's silence with what is known about it."""
+    absent = absences.of_cluster(run.cluster)
+    silent = {
+        node for result in results if result.check == findings.SILENT for node in result.nodes
+    }
+    absent |= silences.unrecorded(run.cluster, silent - absent.keys())
+    return [findings.explain(result, absent) for result in results]
 
 
 def _measure(
