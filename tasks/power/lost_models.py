@@ -30,9 +30,9 @@ def mark_to_return(run: Run[PausingOutput], silent: Collection[str], action: str
     """Give a restart to each model that died with one of these silent nodes."""
     turns.wait_for(run, deployments.clearing(run.cluster))
     absent = absences.of_cluster(run.cluster)
-    since = {name: absent[name].at for name in silent if name in absent}
+    incidents = [absent[name] for name in silent if name in absent]
     for model in run.cluster.deployments.filter(health__down=Down.DIED):
-        if relaunching.died_with(model, since) and not model.why_no_relaunch():
+        if relaunching.died_with(model, incidents) and not model.why_no_relaunch():
             restarts.pause(model, f"It waits for {action} (job {run.job.pk}).")
 
 

@@ -119,9 +119,9 @@ def _down(deployment: Deployment, health: DeploymentHealth) -> Outage:
 def _left_stopped(deployment: Deployment) -> str:
     silent = absences().filter(node__cluster=deployment.cluster_id, node__name__in=deployment.nodes)
     cyclable = silent.filter(kind=Incident.Kind.SILENT, node__smart_plug__proven_at__isnull=False)
-    since = dict(cyclable.values_list("node__name", "at"))
-    if relaunching.died_with(deployment, since) and not deployment.why_no_relaunch():
-        return f"It comes back if Patchbay cycles the power of {listed(since)}."
+    if relaunching.died_with(deployment, cyclable) and not deployment.why_no_relaunch():
+        nodes = listed(incident.node for incident in cyclable)
+        return f"It comes back if Patchbay cycles the power of {nodes}."
     return "It is left stopped."
 
 

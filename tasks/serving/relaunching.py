@@ -1,7 +1,7 @@
 """Finds the deployment that a relaunch repeats, and the jobs that have tried to repeat it."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from itertools import product
 
@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from cluster.models.jobs import Job, under_way
 from cluster.models.nodes import Cluster
+from cluster.models.readings import Incident
 from cluster.models.serving import LIVE, Deployment
 from tasks.jobs.output import JobOutput
 from tasks.jobs.turns import GAVE_UP_TURN
@@ -41,14 +42,15 @@ def find(cluster: Cluster, params: LaunchRequest) -> Deployment | None:
     return min(matching, key=lambda row: not hasattr(row, "health"), default=None)
 
 
-def died_with(model: Deployment, silent_since: Mapping[str, datetime]) -> bool:
-    """Return whether a model died while one of these nodes was silent, or just before that."""
-    ended_at = model.ended_at
-    return model.is_on_any(
-        name
-        for name, at in silent_since.items()
-        if name in (model.uncleared or ()) or (ended_at and ended_at > at - BEFORE_FREEZE)
-    )
+def died_with(model: Deployment, absences: Iterable[Incident]) -> bool:
+    """Return whether a model died while one of its nodes was away, or just before one froze."""
+    for absence in absences:
+        name, froze = absence.node.name, absence.kind == Incident.Kind.SILENT
+        since = absence.at - BEFORE_FREEZE if froze else absence.at
+        died_since = model.ended_at and model.ended_at > since
+        if name in model.nodes and (died_since or name in (model.uncleared or ())):
+            return True
+    return False
 
 
 def tries_at(deployment: Deployment) -> QuerySet[Job]:

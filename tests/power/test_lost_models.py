@@ -25,7 +25,7 @@ from tasks.serving import outages, relaunching
 def test_a_model_returns_only_if_it_died_with_the_unit(ring, seconds_later, uncleared, returns):
     silent_at = timezone.now()
     node = ring.nodes.get(name="spark2")
-    node.incidents.create(kind="silent", at=silent_at, boot="1")
+    incident = node.incidents.create(kind="silent", at=silent_at, boot="1")
     SmartPlug.objects.create(
         node=node, kind="shelly", url="http://127.0.0.1:9", proven_at=silent_at, off_seconds=30
     )
@@ -40,6 +40,12 @@ def test_a_model_returns_only_if_it_died_with_the_unit(ring, seconds_later, uncl
     Source.objects.create(deployment=model, version=1)
     DeploymentHealth.objects.create(deployment=model, settled=True, down="died")
 
-    assert relaunching.died_with(model, {"spark2": silent_at}) is returns
+    assert relaunching.died_with(model, [incident]) is returns
     promise = "It comes back if Patchbay cycles the power of spark2."
     assert outages.of_deployment(model).outlook == (promise if returns else "It is left stopped.")
+
+
+def test_a_model_that_crashed_just_before_a_shutdown_stays_down(ring):
+    shutdown = ring.nodes.get(name="spark2").incidents.create(kind="off", at=timezone.now())
+    model = Deployment(ranks=[{"node": "spark2"}], ended_at=shutdown.at - timedelta(seconds=5))
+    assert not relaunching.died_with(model, [shutdown])
