@@ -52,8 +52,8 @@ CLOSING = """\
 - **A GPU that alternates between fast and slow at a normal clock.** Only a benchmark under load
   shows it. Differing firmware, drivers and kernels are reported.
 - **Whether a faulty USB-PD controller keeps a GPU slow.** Only removing mains power tells.
-- **A lock-up that logged nothing, or heat as its cause.** Only errors that reached the kernel
-  log are found.
+- **The cause of a lock-up that logged nothing,** unless the watcher's
+  [last readings](monitoring.md#when-a-node-dies) show heat or a lack of memory.
 - **The settings of a switch that Patchbay cannot log in to:** a breakout's speed, a second
   bridge, RSTP, a queue shaper. A node sees only the effect, so the cause is named as likely.
 - **A throttled NIC, without a measurement.** Every status looks healthy. A late plug is a hint;
