@@ -93,7 +93,8 @@ def test_a_page_resumes_when_the_panel_is_back(page, panel, complaints):
     expect(page.locator(".log p")).to_contain_text(["line 1", "line 2", "line 3"])
     expect(page.locator(".log p")).to_have_count(3)
     expect(page.locator("#offline")).to_be_hidden()
-    complaints[:] = [text for text in complaints if "ERR_CONNECTION" not in text]
+    while_down = ("ERR_CONNECTION", "Connection closed before receiving a handshake response")
+    complaints[:] = [text for text in complaints if not any(part in text for part in while_down)]
 
 
 def test_a_refresh_disturbs_no_typing_focus_or_fold(page, panel):

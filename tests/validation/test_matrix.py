@@ -89,10 +89,12 @@ def test_pfc_is_previewed_outlasts_a_reboot_ends_the_drops_and_is_undone(six):
     set_up_switches(lab, lossless=True)
     boot = lab["a"].boot_id
     lab["a"].reboot()
-    wait_for(
-        lambda: lab["a"].running and lab["a"].boot_id != boot and card(lab["a"]).pauses_roce,
-        "PFC after a boot",
-    )
+
+    def has_booted_with_pfc():
+        with lab.lock:  # half way through a boot, the unit has no interfaces
+            return lab["a"].running and lab["a"].boot_id != boot and card(lab["a"]).pauses_roce
+
+    wait_for(has_booted_with_pfc, "PFC after a boot")
     load, found = one_way()
     assert (load["word"], found) == ("Healthy", []) and all(
         flow["counters"]["rx_pause"] for flow in load["flows"]
