@@ -114,8 +114,11 @@ def _await_silence(run: Run, remote: Remote) -> None:
     raise Problem("power.shutdown", summary, fix, [remote.name])
 
 
-def await_return(run: Run, boots: Mapping[str, str]) -> None:
-    """Wait for the nodes to boot, and record those that have. `boots` are the old boot ids."""
+def await_return(run: Run, boots: Mapping[str, str]) -> dict[str, str]:
+    """Wait for the nodes to boot, record those that have, and return their present boot ids.
+
+    `boots` are the old ones.
+    """
     absent = absences.of_cluster(run.cluster)
     may_flash = any(absent[name].installing for name in boots if name in absent)
     minutes = rebooting.FIRMWARE_MINUTES if may_flash else rebooting.RETURN_MINUTES
@@ -123,8 +126,10 @@ def await_return(run: Run, boots: Mapping[str, str]) -> None:
         rebooting.await_return(run, boots, minutes, AUTO_BOOT)
     finally:
         with run.shielded():
-            absences.note_answers(run.cluster, run.attempt("", boot_of, boots)[0])
+            now, _ = run.attempt("", boot_of, boots)
+            absences.note_answers(run.cluster, now)
             absences.note_missing(run.cluster, boots)
+    return now
 
 
 def await_links(run: Run) -> None:

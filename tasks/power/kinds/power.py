@@ -17,7 +17,6 @@ from tasks.jobs.kind import JobKind, node_names
 from tasks.jobs.registry import register
 from tasks.jobs.run import Run
 from tasks.maintenance import pausing
-from tasks.nodes.boots import boot_of
 from tasks.notifications.announcing import alert_about
 from tasks.power import absences, cut_safety, lost_models, plugs, shutdown, silent_nodes
 from tasks.power.outlet import Outlet
@@ -151,8 +150,8 @@ def _finish(run: Run[PowerOutput], progress: PowerProgress) -> None:
     nodes = tuple(progress.boots)
     if not nodes:
         return
-    shutdown.await_return(run, progress.boots)
-    _report_return(run, progress)
+    now = shutdown.await_return(run, progress.boots)
+    _report_return(run, progress, now)
     shutdown.await_links(run)
     still_away = absences.of_cluster(run.cluster)
     if progress.marks is not None and not still_away:
@@ -162,9 +161,8 @@ def _finish(run: Run[PowerOutput], progress: PowerProgress) -> None:
     lost_models.choose_to_relaunch(run, nodes, still_away)
 
 
-def _report_return(run: Run[PowerOutput], progress: PowerProgress) -> None:
+def _report_return(run: Run[PowerOutput], progress: PowerProgress, now: dict[str, str]) -> None:
     """Say which nodes have booted. A silent one may only have been cut off, and its plug stuck."""
-    now, _ = run.attempt("", boot_of, progress.silent)
     ran_on = [name for name, boot in now.items() if boot == progress.last_seen.get(name)]
     for name in ran_on:
         summary = f"{name} answers again, but has not rebooted, so its power was not cut."
